@@ -1,0 +1,1 @@
+"""The service: storage, jobs, scoring, HTTP and the command line."""

@@ -1,0 +1,1 @@
+"""Credit models: arrays and tables in, numbers out."""

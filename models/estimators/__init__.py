@@ -1,0 +1,1 @@
+"""One file a model, each following scikit-learn's conventions."""

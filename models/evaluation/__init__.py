@@ -1,0 +1,1 @@
+"""How good, fair and stable a model is."""

@@ -1,0 +1,1 @@
+"""What a model reads: typed tables, the input schema and encoders."""

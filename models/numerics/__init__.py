@@ -1,0 +1,1 @@
+"""Kernels, losses and solvers that the estimators share."""

@@ -1,0 +1,105 @@
+"""How a probability of default becomes a score, a grade and a decision."""
+
+import math
+from bisect import bisect_left
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Decision = Literal["approve", "refer", "decline"]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class PointsScale(_Settings):
+    """score = offset + factor ln((1 - PD) / PD), so a higher score is always safer."""
+
+    base_score: float = Field(600, ge=-1e6, le=1e6)
+    base_odds: float = Field(50, ge=1e-6, le=1e6, description="Goods per bad at `base_score`.")
+    points_to_double_odds: float = Field(20, ge=0.01, le=1e4)
+
+    @cached_property
+    def factor(self) -> float:
+        return self.points_to_double_odds / math.log(2)
+
+    @cached_property
+    def offset(self) -> float:
+        return self.base_score - self.factor * math.log(self.base_odds)
+
+    def score(self, log_odds_of_default: float) -> float:
+        return self.offset - self.factor * log_odds_of_default
+
+
+class Grade(_Settings):
+    name: str = Field(min_length=1, max_length=40)
+    max_pd: Probability
+
+
+class ReasonWording(_Settings):
+    """An analyst's own code and sentence for one field."""
+
+    code: str | None = Field(None, min_length=1, max_length=40)
+    text: str | None = Field(None, min_length=1, max_length=300)
+
+
+_DEFAULT_GRADES = tuple(
+    Grade(name=name, max_pd=max_pd)
+    for name, max_pd in zip("ABCDEFG", (0.02, 0.05, 0.10, 0.17, 0.30, 0.50, 1.0), strict=True)
+)
+
+
+class Policy(_Settings):
+    scale: PointsScale = PointsScale()
+    grades: tuple[Grade, ...] = Field(_DEFAULT_GRADES, min_length=1, max_length=50)
+    cost_ratio: float = Field(
+        5, gt=0, le=1e6, description="What a default costs, in earnings of one good loan."
+    )
+    approve_max_pd: Probability | None = Field(
+        None, description="Approve up to this PD. Omitted: no refer band."
+    )
+    decline_above_pd: Probability | None = Field(
+        None, description="Decline above this PD. Omitted: 1 / (1 + cost_ratio)."
+    )
+    reasons: dict[str, ReasonWording] = Field({}, description="Wording, by field.")
+
+    @cached_property
+    def decline_cutoff(self) -> float:
+        if self.decline_above_pd is not None:
+            return self.decline_above_pd
+        # A loan breaks even where PD * cost_ratio = 1 - PD.
+        return 1 / (1 + self.cost_ratio)
+
+    @cached_property
+    def approve_cutoff(self) -> float:
+        return self.decline_cutoff if self.approve_max_pd is None else self.approve_max_pd
+
+    @cached_property
+    def _grade_limits(self) -> list[float]:
+        return [grade.max_pd for grade in self.grades]
+
+    def grade(self, pd: float) -> str:
+        return self.grades[bisect_left(self._grade_limits, pd)].name
+
+    def decide(self, pd: float) -> Decision:
+        if pd > self.decline_cutoff:
+            return "decline"
+        return "approve" if pd <= self.approve_cutoff else "refer"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.approve_cutoff > self.decline_cutoff:
+            raise ValueError(
+                f"approve_max_pd ({self.approve_cutoff:g}) is above the decline cut-off "
+                f"({self.decline_cutoff:g})"
+            )
+        limits = self._grade_limits
+        if limits[-1] != 1 or any(better >= worse for better, worse in pairwise(limits)):
+            raise ValueError("grades must have rising max_pd values, the last of them 1")
+        if len({grade.name for grade in self.grades}) < len(self.grades):
+            raise ValueError("grades must have different names")
+        return self

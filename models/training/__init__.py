@@ -1,0 +1,1 @@
+"""From a table to judged, calibrated models."""
