@@ -1,0 +1,114 @@
+"""A model as bytes: one zip of a JSON manifest and plain arrays, which holds no code.
+
+manifest.json                 format version, provenance, input schema, grades, kinds of terms
+intercept.npy
+terms/N/NAME.npy              the arrays of term N
+terms/N/encoder/NAME.npy      and of its encoder
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.explain.kernel import KernelTerm
+from riskplane.models.explain.linear import LinearTerm
+from riskplane.models.explain.term import Term
+from riskplane.models.explain.trees import TreeTerm
+from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.schema import InputSchema
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+TERMS: dict[str, type[Term]] = {term.kind: term for term in (LinearTerm, KernelTerm, TreeTerm)}
+
+
+class CorruptArtifact(Exception):
+    """The bytes are not a model that this release can score with."""
+
+
+class _Manifest(BaseModel):
+    format_version: int
+    provenance: dict[str, Any]
+    input_schema: InputSchema
+    grades: tuple[str, ...] | None
+    terms: list[str]
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
+    """The same model and provenance always give the same bytes."""
+    manifest = _Manifest(
+        format_version=FORMAT_VERSION,
+        provenance=dict(provenance),
+        input_schema=model.schema,
+        grades=model.grades,
+        terms=[term.kind for term in model.terms],
+    )
+    text = json.dumps(manifest.model_dump(mode="json"), indent=1, sort_keys=True)
+    folders = {".": {"intercept": model.intercept}}
+    for number, term in enumerate(model.terms):
+        folders[f"terms/{number}"] = term.arrays()
+        folders[f"terms/{number}/encoder"] = term.encoder.arrays()
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        # A bare ZipInfo has a fixed date and no compression.
+        archive.writestr(zipfile.ZipInfo(MANIFEST), text)
+        for folder, arrays in folders.items():
+            for name, array in arrays.items():
+                member = zipfile.ZipInfo(str(PurePosixPath(folder, f"{name}.npy")))
+                with archive.open(member, "w") as file:
+                    np.save(file, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def load(data: bytes, sha256: str) -> CreditModel:
+    if checksum(data) != sha256:
+        raise CorruptArtifact("the artifact does not match its checksum")
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return _read_model(archive)
+    except CorruptArtifact:
+        raise
+    except Exception as error:  # Damage shows as a dozen kinds of error from zipfile and numpy.
+        raise CorruptArtifact(f"the artifact is malformed: {error}") from error
+
+
+def _read_model(archive: zipfile.ZipFile) -> CreditModel:
+    # With nothing compressed, no member can be larger than the artifact itself.
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise ValueError("it has a compressed member")
+    # The version comes first, as a later format may change everything else.
+    document = json.loads(archive.read(MANIFEST))
+    if document["format_version"] > FORMAT_VERSION:
+        raise CorruptArtifact(
+            f"the artifact has format {document['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}: upgrade Riskplane"
+        )
+    manifest = _Manifest.model_validate(document)
+    terms = []
+    for number, kind in enumerate(manifest.terms):
+        encoder = Encoder.from_arrays(**_read_folder(archive, f"terms/{number}/encoder"))
+        terms.append(TERMS[kind](encoder, **_read_folder(archive, f"terms/{number}")))
+    intercept = _read_folder(archive, ".")["intercept"]
+    return CreditModel(manifest.input_schema, terms, intercept, manifest.grades)
+
+
+def _read_folder(archive: zipfile.ZipFile, folder: str) -> dict[str, NDArray[Any]]:
+    return {
+        path.stem: np.lib.format.read_array(io.BytesIO(archive.read(str(path))), allow_pickle=False)
+        for path in map(PurePosixPath, archive.namelist())
+        if path.suffix == ".npy" and str(path.parent) == folder
+    }
