@@ -1,0 +1,137 @@
+"""The target's values as outcomes: 1 for default and 0 otherwise, or a grade's position."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from riskplane.models.errors import InputError
+from riskplane.models.features.spelling import category_key
+from riskplane.models.wording import listed
+
+if TYPE_CHECKING:
+    from riskplane.models.specification import Label, Labels, TrainingSpec
+
+_MOST_TARGET_VALUES = 1_000
+
+
+@dataclass(frozen=True)
+class Labelling:
+    classes: tuple[str, ...]
+    """What each outcome is called: good and bad, or the grades from best to worst."""
+    outcomes: Mapping[str, int]
+    """By target value. A value that is absent here is left out of training."""
+    indeterminate: frozenset[str]
+    notices: tuple[str, ...] = ()
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """A column as a person would write it: the number 6 is `6` and not `6.0`."""
+    text = values.cast(pl.String)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
+def read_labels(spec: TrainingSpec, target: pl.Series) -> Labelling:
+    """Match the caller's labels to `target`, which has been through `as_text`."""
+    values = target.drop_nulls().unique().sort().to_list()
+    if not values:
+        raise InputError(f"The target '{spec.target}' is empty.")
+    if len(values) == 1:
+        raise InputError(
+            f"The target '{spec.target}' has only one class, {listed(values)}. "
+            "Training needs at least two."
+        )
+    if len(values) > _MOST_TARGET_VALUES:
+        raise InputError(
+            f"The target '{spec.target}' has {len(values):,} different values, "
+            "so it does not hold classes."
+        )
+    indeterminate = _find("indeterminate_label", spec.indeterminate_label, spec.target, values)
+    if spec.grades is None:
+        return _good_and_bad(spec, values, indeterminate)
+    return _graded(spec, spec.grades, values, indeterminate)
+
+
+def _matching(label: Label, values: Sequence[str]) -> list[str]:
+    """Text matches letter for letter. 1, 1.0 and "1" are one label, as are true and "TRUE"."""
+    if isinstance(label, str) and label.strip() in values:
+        return [label.strip()]
+    key = category_key(label)
+    if isinstance(label, str) and any(letter.isalpha() for letter in key):
+        return []
+    return [value for value in values if category_key(value) == key]
+
+
+def _find(option: str, labels: Labels | None, target: str, values: Sequence[str]) -> frozenset[str]:
+    found: set[str] = set()
+    for label in [] if labels is None else labels if isinstance(labels, list) else [labels]:
+        matches = _matching(label, values)
+        if not matches:
+            raise InputError(
+                f"{option} '{label}' is not a value of the target '{target}'. "
+                f"Its values are {listed(values)}."
+            )
+        found.update(matches)
+    return frozenset(found)
+
+
+def _good_and_bad(
+    spec: TrainingSpec, values: Sequence[str], indeterminate: frozenset[str]
+) -> Labelling:
+    bad = _find("bad_label", spec.bad_label, spec.target, values)
+    good = _find("good_label", spec.good_label, spec.target, values)
+    if twice := (bad & good) | (indeterminate & (bad | good)):
+        raise InputError(
+            f"{listed(sorted(twice))} is named in more than one of bad_label, good_label "
+            "and indeterminate_label."
+        )
+    notices: tuple[str, ...] = ()
+    if spec.good_label is None:
+        good = frozenset(values) - bad - indeterminate
+        bad_keys = {category_key(value) for value in bad}
+        if lookalikes := sorted(value for value in good if category_key(value) in bad_keys):
+            raise InputError(
+                f"The target '{spec.target}' also holds {listed(lookalikes)}, which looks like "
+                "bad_label spelled another way. Add it to bad_label, or give good_label."
+            )
+        if len(good) > 1:
+            notices = (
+                f"The target values {listed(sorted(good))} all count as good. "
+                "Give good_label to leave out loans whose outcome is not known yet.",
+            )
+    outcomes = dict.fromkeys(good, 0) | dict.fromkeys(bad, 1)
+    return Labelling(("good", "bad"), outcomes, indeterminate, notices)
+
+
+def _graded(
+    spec: TrainingSpec,
+    grades: Sequence[Label],
+    values: Sequence[str],
+    indeterminate: frozenset[str],
+) -> Labelling:
+    def name(label: Label) -> str:
+        return next(iter(_matching(label, values)), str(label))
+
+    merges = {name(rare): name(joined) for rare, joined in spec.merge_grades.items()}
+    classes = [grade for grade in map(name, grades) if grade not in merges]
+    if len(set(classes)) < len(classes):
+        raise InputError("grades names a grade twice.")
+    for rare, joined in merges.items():
+        if joined not in classes:
+            raise InputError(
+                f"merge_grades joins '{rare}' to '{joined}', which is not a grade that remains. "
+                f"Those are {listed(classes)}."
+            )
+    if len(classes) < 2:
+        raise InputError("merge_grades leaves only one class. Training needs at least two.")
+    graded = {value: merges.get(value, value) for value in values if value not in indeterminate}
+    if unknown := [value for value, grade in graded.items() if grade not in classes]:
+        raise InputError(
+            f"The target '{spec.target}' holds {listed(unknown)}, which grades does not list. "
+            "Add each to grades, merge_grades or indeterminate_label."
+        )
+    outcomes = {value: classes.index(grade) for value, grade in graded.items()}
+    return Labelling(tuple(classes), outcomes, indeterminate)

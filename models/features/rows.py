@@ -1,0 +1,171 @@
+"""Which rows of a table a job learns from, and whether they are enough."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.errors import InputError
+from riskplane.models.features.labels import as_text, read_labels
+
+if TYPE_CHECKING:
+    from riskplane.models.specification import TrainingSpec
+
+MIN_ROWS = 40
+MIN_PER_OUTCOME = 10
+MIN_PER_GRADE = 5
+_LATE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Rows:
+    positions: Integers
+    """In the table, from 0. Every other array has one entry for each position."""
+    outcome: Integers
+    classes: tuple[str, ...]
+    weight: Floats | None
+    groups: Integers | None
+    late: Booleans | None
+    """The rows to judge on out of time."""
+    left_out: dict[str, int]
+    notices: tuple[str, ...]
+
+
+def select_rows(spec: TrainingSpec, frame: pl.DataFrame) -> Rows:
+    target = as_text(frame.get_column(spec.target))
+    labelling = read_labels(spec, target)
+    outcome = target.replace_strict(labelling.outcomes, default=None, return_dtype=pl.Int64)
+    weight = None if spec.weight_column is None else _weights(frame.get_column(spec.weight_column))
+    dates = None if spec.date_column is None else _dates(frame.get_column(spec.date_column), spec)
+
+    causes = {
+        "a blank target": target.is_null(),
+        "an indeterminate outcome": target.is_in(list(labelling.indeterminate)).fill_null(False),
+        "neither label": outcome.is_null(),
+    }
+    if weight is not None:
+        causes["a blank weight"] = weight.is_null()
+        causes["a zero weight"] = (weight == 0).fill_null(False)
+    if dates is not None:
+        causes["a blank date"] = dates.is_null()
+    kept = np.ones(frame.height, dtype=bool)
+    left_out = {}
+    for cause, applies in causes.items():
+        if count := int((kept & applies.to_numpy()).sum()):
+            left_out[cause] = count
+            kept &= ~applies.to_numpy()
+
+    positions = np.flatnonzero(kept)
+    if len(positions) < MIN_ROWS:
+        raise InputError(
+            f"Too few rows: {len(positions)} are usable, and training needs at least {MIN_ROWS}."
+            + "".join(f" {sentence}" for sentence in _left_out_sentences(left_out))
+        )
+    grouping = None if spec.group_column is None else frame.get_column(spec.group_column)
+    rows = Rows(
+        positions=positions,
+        outcome=outcome.gather(positions).to_numpy(),
+        classes=labelling.classes,
+        weight=None if weight is None else weight.gather(positions).to_numpy(),
+        groups=None if grouping is None else _group_codes(grouping.gather(positions)),
+        late=None if dates is None else _late(dates.gather(positions), spec),
+        left_out=left_out,
+        notices=(*labelling.notices, *_left_out_sentences(left_out)),
+    )
+    _check_enough(spec, rows)
+    return rows
+
+
+def early_rows(late: Booleans, groups: Integers | None) -> Booleans:
+    """The rows before the judged period, less those of any customer who is judged."""
+    return ~late if groups is None else ~np.isin(groups, groups[late])
+
+
+def _left_out_sentences(left_out: dict[str, int]) -> list[str]:
+    return [
+        f"{count:,} {'row was' if count == 1 else 'rows were'} left out for {cause}."
+        for cause, count in left_out.items()
+    ]
+
+
+def _weights(column: pl.Series) -> pl.Series:
+    if not column.dtype.is_numeric():
+        raise InputError(f"weight_column '{column.name}' must hold numbers.")
+    if len(negative := (column < 0).arg_true()):
+        raise InputError(f"weight_column '{column.name}' is negative in row {negative[0] + 1}.")
+    return column.cast(pl.Float64)
+
+
+def _dates(column: pl.Series, spec: TrainingSpec) -> pl.Series:
+    # A number, such as a year or 202403, orders rows as well as a date does.
+    if column.dtype != pl.Date and (spec.test_from or not column.dtype.is_numeric()):
+        raise InputError(
+            f"date_column '{column.name}' does not hold dates. "
+            "Upload the file again with that column's kind set to date."
+        )
+    return column
+
+
+def _late(dates: pl.Series, spec: TrainingSpec) -> Booleans:
+    if spec.test_from is not None:
+        return (dates >= spec.test_from).to_numpy()
+    # One date is never cut in two, so take the boundary that comes nearest to the wanted share.
+    order = dates.to_physical().to_numpy()
+    days, counts = np.unique(order, return_counts=True)
+    if len(days) == 1:
+        raise InputError(f"date_column '{dates.name}' holds one date, so no rows are later.")
+    share_from = 1 - np.cumsum(counts[:-1]) / len(order)
+    return order >= days[1 + np.argmin(np.abs(share_from - _LATE_SHARE))]
+
+
+def _group_codes(column: pl.Series) -> Integers:
+    """A row without a group is a group of its own."""
+    codes = column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    blank = codes == 0
+    codes[blank] = codes.max() + 1 + np.arange(blank.sum())
+    return codes
+
+
+def _check_enough(spec: TrainingSpec, rows: Rows) -> None:
+    least = MIN_PER_OUTCOME if spec.grades is None else MIN_PER_GRADE
+    everyone = np.ones(len(rows.outcome), dtype=bool)
+    _require(spec, rows, everyone, least, "")
+    if rows.late is not None:
+        advice = f" by '{spec.date_column}' (move test_from)"
+        early = early_rows(rows.late, rows.groups)
+        _require(spec, rows, early, least, f" before the judged period{advice}")
+        if spec.grades is None:
+            _require(spec, rows, rows.late, 2, f" in the judged period{advice}")
+        elif not rows.late.any():
+            raise InputError(f"No rows are in the judged period{advice}.")
+
+
+def _require(spec: TrainingSpec, rows: Rows, among: Booleans, least: int, where: str) -> None:
+    units = np.arange(len(among)) if rows.groups is None else rows.groups
+    unit = "rows" if rows.groups is None else f"groups of '{spec.group_column}'"
+    counts = {
+        name: len(np.unique(units[among & (rows.outcome == outcome)]))
+        for outcome, name in enumerate(rows.classes)
+    }
+    rare = {name: count for name, count in counts.items() if count < least}
+    if not rare:
+        return
+    found = ", ".join(f"'{name}' has {count}" for name, count in rare.items())
+    if spec.grades is None:
+        problem = "Only one class is left" if 0 in rare.values() else f"Too few {unit}"
+        raise InputError(f"{problem}{where}: {found}, and each outcome needs {least} {unit}.")
+    common = [name for name in rows.classes if name not in rare] or rows.classes[:1]
+    position = rows.classes.index
+    merges = ", ".join(
+        f'"{name}": "{min(common, key=lambda other: abs(position(other) - position(name)))}"'
+        for name in rare
+        if name not in common
+    )
+    raise InputError(
+        f"Some grades are too rare to learn{where}: {found}, and each needs {least} {unit}. "
+        f"Join each to a neighbour with merge_grades, such as {{{merges}}}."
+    )

@@ -1,0 +1,101 @@
+"""What training says about a version and about a job. Stored as JSON beside the artifact."""
+
+from typing import Any, Literal
+
+from riskplane.models.evaluation.fairness import AgeTest
+from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics
+from riskplane.models.evaluation.rating import RatingMetrics
+from riskplane.models.evaluation.results import Result
+from riskplane.models.evaluation.stability import Reference
+from riskplane.models.policy import PointsScale
+
+
+class Validation(Result):
+    """How the metrics were measured."""
+
+    method: Literal["nested_cross_validation", "hold_out", "out_of_time"]
+    sentence: str
+    rows: int
+
+
+class DataSummary(Result):
+    rows: int
+    """The rows that the model learned from."""
+    defaults: int | None
+    """None for a rating model."""
+    class_rows: dict[str, int]
+    rows_left_out: dict[str, int]
+    """By cause, worded to follow "left out for"."""
+    columns_set_aside: dict[str, str]
+    """Every column that is not scored, with why."""
+    protected: tuple[str, ...]
+
+
+class EffectPoint(Result):
+    label: str
+    share: float
+    """Of the sampled training rows."""
+    log_odds: float
+    """The field's mean contribution here. Above 0 is riskier than the average applicant.
+
+    In a rating model it is the pull toward the worse grades.
+    """
+
+
+class ScorecardBin(Result):
+    label: str
+    rows: float
+    default_rate: float | None
+    weight_of_evidence: float
+    """ln(share of goods / share of bads), smoothed: above 0 is safer."""
+    log_odds: float
+
+    def points(self, scale: PointsScale) -> float:
+        return -scale.factor * self.log_odds
+
+
+class Scorecard(Result):
+    """The score is `base_points` plus the points of one bin from each field."""
+
+    intercept: float
+    fields: dict[str, list[ScorecardBin]]
+
+    def base_points(self, scale: PointsScale) -> float:
+        return scale.score(self.intercept)
+
+
+class DoubtfulRow(Result):
+    row: int
+    """In the training table, from 1."""
+    label: str
+    discount: float
+    """From 0 to 1: how far the robust loss ignored this row."""
+
+
+class VersionReport(Result):
+    algorithm: str
+    metrics: BinaryMetrics | RatingMetrics
+    validation: Validation
+    parameters: dict[str, Any]
+    seed: int
+    library_versions: dict[str, str]
+    data: DataSummary
+    importance: dict[str, float]
+    """Each field's mean absolute contribution in log-odds, the largest first."""
+    effects: dict[str, list[EffectPoint]]
+    scorecard: Scorecard | None = None
+    blend_weights: dict[str, float] | None = None
+    doubtful_rows: tuple[DoubtfulRow, ...] = ()
+    age_test: AgeTest | None = None
+    reference: Reference
+    unhonoured_options: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    cpu_seconds: float
+
+
+class Leaderboard(Result):
+    recommended: str | None
+    """An algorithm, or None if none honoured the job's options."""
+    why: str
+    versus_scorecard: dict[str, AucComparison]
+    """Each algorithm's AUC less the scorecard's, on the same rows. Empty without a scorecard."""
