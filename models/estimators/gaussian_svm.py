@@ -1,0 +1,48 @@
+"""The classic soft-margin SVM, which the papers take as their baseline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sklearn.utils.class_weight import compute_class_weight
+
+from riskplane.models.arrays import Floats
+from riskplane.models.estimators.svm_base import BaseSVM, TrainingSet
+from riskplane.models.numerics.hinge import HingeProblem, HingeSolver
+from riskplane.models.numerics.solving import Solution
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GaussianSVM(BaseSVM):
+    """One plane that minimises |w|^2/2 + C sum max(0, 1 - y f(x)), with a free bias.
+
+    With every row a landmark it is scikit-learn's SVC. On fewer, its time is linear in the rows.
+
+    Parameters, beside those of `BaseSVM`
+    ----------
+    C : the cost of the loss.
+    class_weight : None, "balanced", or a factor on C for each class.
+    solver : "newton", or "qp" for the dual through qpsolvers.
+    max_iter : the cap on Newton steps.
+    tol : the duality gap to reach, as a share of the objective.
+    """
+
+    C: float = 1.0
+    class_weight: Mapping[Any, float] | str | None = None
+    solver: str = "newton"
+    max_iter: int = 1000
+    tol: float = 1e-6
+
+    _nystrom: ClassVar[bool] = True
+
+    def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
+        factors = compute_class_weight(
+            self.class_weight,
+            classes=training.classes,
+            y=training.classes[training.labels],
+            sample_weight=training.weight,
+        )
+        cost = self.C * training.weight * factors[training.labels]
+        problem = HingeProblem.classic(training.design, training.signs(), cost)
+        solution = HingeSolver(self.solver, self.max_iter, self.tol).solve(problem)
+        return solution.plane[:, None], [solution]

@@ -1,0 +1,78 @@
+"""RLS-GNHSVM: the geometric nonparallel hyperplane SVM with a robust least-squares loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.errors import InputError
+from riskplane.models.estimators.svm_base import TrainingSet
+from riskplane.models.estimators.twin import JointTwinSVM, least_squares_sum
+from riskplane.models.numerics.dead_zone import DeadZoneProblem
+from riskplane.models.numerics.losses import forgiven_share, huber_loss, ramp_loss
+from riskplane.models.numerics.newton import Iterate
+from riskplane.models.numerics.solving import Solution
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RLSGNHSVM(JointTwinSVM):
+    """Two planes under a loss that limits the pull of outliers. See `JointTwinSVM` for J.
+
+    With I_s(r) = max(|r| - s, 0)^2, the losses are
+
+        huber  I_eps(r) - I_t(r)            convex; what the paper's algorithm minimises
+        ramp   min(I_eps(r), (t - eps)^2)   bounded; what the paper's text describes
+
+    Parameters, beside those of `BaseSVM`
+    ----------
+    c1 : how strongly each plane is drawn to its own class.
+    c2 : the cost of the loss.
+    eps : residuals below this are free.
+    t : residuals beyond this are outliers. Must exceed `eps`.
+    loss : "huber" or "ramp".
+    solver : "newton", or "qp" for the paper's concave-convex procedure through qpsolvers.
+    max_iter : the cap on Newton steps or QPs, for each loss in turn.
+    tol : the ramp stops once a step lowers J by less than this share, and "qp" once no outlier's
+        residual moves by more. Newton's Huber solution is exact.
+
+    Attributes
+    ----------
+    discount_ : for each training row, the share of I_eps(r) that the loss forgave. It is 0 for
+        a row that overshoots its own label, since that casts no doubt on the label.
+    """
+
+    eps: float = 0.1
+    t: float = 1.2
+    loss: str = "huber"
+    max_iter: int = 500
+    tol: float = 1e-6
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if self.t <= self.eps:
+            raise InputError(
+                f"RLSGNHSVM's t ({self.t}) must exceed its eps ({self.eps}), or the loss is zero."
+            )
+
+    def _solve_sum(self, training: TrainingSet, penalty: Floats) -> Solution:
+        targets, ramp = training.signs(), self.loss == "ramp"
+        problem = DeadZoneProblem(
+            training.design, penalty, targets, training.weight, self.c2, self.eps, self.t
+        )
+        if self.solver == "qp":
+            solution = problem.by_cccp(ramp=ramp, max_iter=self.max_iter, tol=self.tol)
+            scores = training.design.times(solution.plane)
+        else:
+            start = training.warm_starts.get("huber") or Iterate.at(
+                training.design, least_squares_sum(training, penalty, self.c2)
+            )
+            solution, point = problem.huber_by_newton(start, self.max_iter)
+            training.warm_starts["huber"] = point
+            if ramp:
+                solution, point = problem.ramp_by_newton(point, self.max_iter, self.tol)
+            scores = point.scores
+
+        shortfall = np.maximum(1 - targets * scores, 0.0) * (training.weight > 0)
+        charged = (ramp_loss if ramp else huber_loss)(shortfall, self.eps, self.t)
+        self.discount_ = forgiven_share(charged, huber_loss(shortfall, self.eps, np.inf))
+        return solution

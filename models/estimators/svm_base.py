@@ -1,0 +1,196 @@
+"""What the nine SVMs share: checks of the input, the kernel map and scikit-learn's protocol.
+
+Each model is a dataclass, which writes the `__init__` that scikit-learn reads its parameters from.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.errors import InputError
+from riskplane.models.estimators.svm_parameters import RULES, Rule
+from riskplane.models.numerics.design import Design, FeatureMap
+from riskplane.models.numerics.kernel import scale_gamma
+from riskplane.models.numerics.landmarks import cluster_centres
+from riskplane.models.numerics.qp import check_qp_size
+from riskplane.models.numerics.solving import Solution
+
+
+class Sample(NamedTuple):
+    """Training data that has been checked."""
+
+    rows: Floats
+    classes: NDArray[Any]
+    labels: Integers  # positions in `classes`
+    weight: Floats
+
+
+@dataclass(eq=False)
+class TrainingSet:
+    """A sample under one feature map, with the work that fits of other settings can reuse."""
+
+    design: Design
+    classes: NDArray[Any]
+    labels: Integers
+    weight: Floats
+    # Only convex problems may start from here, so that no fit depends on the one before it.
+    warm_starts: dict[Any, Any] = field(default_factory=dict)
+
+    def signs(self, label: int = 1) -> Floats:
+        return np.where(self.labels == label, 1.0, -1.0)
+
+    def class_weight(self, label: int) -> Floats:
+        return self.weight * (self.labels == label)
+
+    @cached_property
+    def class_grams(self) -> list[Floats]:
+        """Z'Z over the rows of each class."""
+        return [self.design.gram(self.class_weight(k)) for k in range(len(self.classes))]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier made of planes in the space of a kernel.
+
+    Parameters
+    ----------
+    kernel : "rbf" for k(x, l) = exp(-gamma |x - l|^2), or "linear".
+    gamma : a number, or "scale" for 1 / (sum of the features' variances).
+    n_landmarks : the most points l that the kernel is taken against.
+    landmarks : "auto" takes the training rows if there are at most `n_landmarks`, which is the
+        exact model, and otherwise k-means centres. "centres" always takes centres.
+    random_state : seeds the choice of centres.
+
+    Attributes
+    ----------
+    expansion_ : the fitted planes, as arrays.
+    objective_ : the objective at the solution, summed over the problems solved.
+    objective_paths_ : for each of those problems, its objective along the solver's descent.
+    n_iter_ : the most iterations that any of them took.
+    """
+
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    n_landmarks: int = 300
+    landmarks: str = "auto"
+    random_state: int | np.random.RandomState | None = 0
+
+    _rules: ClassVar[Mapping[str, Rule]] = RULES
+    _multiclass: ClassVar[bool] = False
+    _nystrom: ClassVar[bool] = False
+
+    @abstractmethod
+    def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
+        """The planes, of shape (width of z, planes), and the solutions that they came from."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the planes. A weight of 2 counts a row twice, so weights act as the costs do."""
+        self.check_parameters()
+        sample = self._check_sample(X, y, sample_weight)
+        self._check_size(sample)
+        self._fit_on(self._training_set(sample, self._choose_landmarks(sample)))
+        return self
+
+    def margins(self, X: ArrayLike) -> Floats:
+        """Every plane's signed value, of shape (rows, planes). Calibrate on these."""
+        check_is_fitted(self, "expansion_")
+        return self.expansion_.margins(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """With two classes, positive for `classes_[1]`. With more, a column for each class."""
+        votes = self._votes(self.margins(X))
+        if votes.shape[1] == 2:
+            return votes[:, 1] - votes[:, 0]
+        return votes[:, 0] if votes.shape[1] == 1 else votes
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        decision = self.decision_function(X)
+        winners = (decision > 0).astype(int) if decision.ndim == 1 else decision.argmax(axis=1)
+        return self.classes_[winners]
+
+    def check_parameters(self) -> None:
+        """Raise InputError for a parameter that `fit` would refuse. Needs no data."""
+        for name, value in self.get_params().items():
+            if name in self._rules and not self._rules[name].allows(value):
+                raise InputError(
+                    f"{type(self).__name__}'s {name} must be {self._rules[name].wording}, "
+                    f"not {value!r}."
+                )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self._multiclass
+        return tags
+
+    def _votes(self, margins: Floats) -> Floats:
+        """A column a class, of which the largest wins; or one column, whose sign decides."""
+        return margins
+
+    def _check_sample(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Sample:
+        rows, targets = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(targets)
+        classes, labels = np.unique(targets, return_inverse=True)
+        if len(classes) == 1:
+            raise InputError(f"y holds only one class, {classes[0]}. At least two are needed.")
+        if len(classes) > 2 and not self._multiclass:
+            raise InputError(
+                f"Only binary classification is supported. y holds {len(classes)} classes: "
+                "use MBSVM, RHMBSVM or RSVMRHHQ."
+            )
+        weight = _check_weight(sample_weight, len(rows))
+        if len(weightless := classes[np.bincount(labels, weight) == 0]):
+            raise InputError(f"sample_weight is zero for every row of class {weightless[0]}.")
+        return Sample(rows, classes, labels, weight)
+
+    def _check_size(self, sample: Sample) -> None:
+        if self.get_params().get("solver") == "qp":
+            check_qp_size(len(sample.rows))
+
+    def _choose_landmarks(self, sample: Sample) -> Floats | None:
+        if self.kernel == "linear":
+            return None
+        if self.landmarks == "auto" and np.count_nonzero(sample.weight) <= self.n_landmarks:
+            return np.unique(sample.rows[sample.weight > 0], axis=0)
+        random = check_random_state(self.random_state)
+        return cluster_centres(sample.rows, sample.weight, self.n_landmarks, random)
+
+    def _training_set(self, sample: Sample, landmarks: Floats | None) -> TrainingSet:
+        feature_map = FeatureMap()
+        if landmarks is not None:
+            scaled = isinstance(self.gamma, str)
+            gamma = scale_gamma(sample.rows, sample.weight) if scaled else float(self.gamma)
+            feature_map = (FeatureMap.nystrom if self._nystrom else FeatureMap)(landmarks, gamma)
+        design = Design(feature_map, sample.rows)
+        return TrainingSet(design, sample.classes, sample.labels, sample.weight)
+
+    def _fit_on(self, training: TrainingSet) -> Floats:
+        planes, solutions = self._fit_planes(training)
+        self.classes_ = training.classes
+        self.expansion_ = training.design.feature_map.expansion(planes)
+        self.objective_paths_ = [np.array(solution.objectives) for solution in solutions]
+        self.objective_ = sum(solution.objectives[-1] for solution in solutions)
+        self.n_iter_ = max(solution.iterations for solution in solutions)
+        return planes
+
+
+def _check_weight(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weight = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    if weight.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weight.shape}, and there are {rows} rows.")
+    if (weight < 0).any():
+        raise InputError("sample_weight holds a negative weight.")
+    return weight
