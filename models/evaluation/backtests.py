@@ -1,0 +1,48 @@
+"""Tests of a live model against outcomes, after the ECB's validation reporting instructions."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv, ndtr
+
+from riskplane.models.evaluation.results import Result
+
+
+class Concentration(Result):
+    """Both are 0 when every grade is equally full. The index is 1 when one grade holds all."""
+
+    coefficient_of_variation: float
+    herfindahl_index: float
+
+
+def jeffreys_p_value(pd: float, defaults: float, loans: float) -> float:
+    """p = BetaCDF(PD; D + 1/2, N - D + 1/2). A small p says that the PD is too low."""
+    return float(betainc(defaults + 0.5, loans - defaults + 0.5, pd))
+
+
+def jeffreys_interval(defaults: float, loans: float) -> tuple[float, float]:
+    """A 95% interval for a default rate: the middle of the same Beta distribution."""
+    low, high = betaincinv(defaults + 0.5, loans - defaults + 0.5, [0.025, 0.975])
+    rate = defaults / loans
+    return min(float(low), rate), max(float(high), rate)
+
+
+def auc_change_p_value(initial: float, now: float, variance: float | None) -> float | None:
+    """p = 1 - Phi((AUC_initial - AUC_now) / s). A small p says that ranking has worsened."""
+    if not variance:
+        return None
+    return float(ndtr((now - initial) / math.sqrt(variance)))
+
+
+def concentration(counts: ArrayLike) -> Concentration | None:
+    """CV = sqrt(K sum (R_i - 1/K)^2) and HI = 1 + ln((CV^2 + 1) / K) / ln K, over K grades."""
+    counts = np.asarray(counts, dtype=np.float64)
+    grades = len(counts)
+    if grades < 2 or not counts.any():
+        return None
+    squared = grades * float(np.square(counts / counts.sum() - 1 / grades).sum())
+    return Concentration(
+        coefficient_of_variation=math.sqrt(squared),
+        herfindahl_index=1 + math.log((squared + 1) / grades) / math.log(grades),
+    )

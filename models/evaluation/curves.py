@@ -1,0 +1,58 @@
+"""The points of a default model's charts."""
+
+import numpy as np
+
+from riskplane.models.evaluation.calibration import CalibrationBin, calibration_bins
+from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.evaluation.ranking import RankedRows
+from riskplane.models.evaluation.results import Result
+from riskplane.models.policy import PointsScale
+
+
+class RocPoint(Result):
+    false_positive_rate: float
+    """The share of good loans declined."""
+    true_positive_rate: float
+    """The share of defaults declined."""
+
+
+class ScoreBand(Result):
+    low: float
+    high: float
+    share_of_goods: float
+    share_of_bads: float
+
+
+def roc(evidence: Evidence, points: int = 200) -> list[RocPoint]:
+    """At most `points` corners of the curve from (0, 0) to (1, 1), evenly spread along it."""
+    ranking = _ranked(evidence).ranking
+    goods, bads = (np.append(0, np.cumsum(w[::-1])) for w in (ranking.goods, ranking.bads))
+    x, y = goods / goods[-1], bads / bads[-1]
+    kept = np.arange(len(x))
+    if len(x) > points:
+        kept = np.unique(np.searchsorted(x + y, np.linspace(0, 2, points)))
+    return [RocPoint(false_positive_rate=x[i], true_positive_rate=y[i]) for i in kept]
+
+
+def calibration(evidence: Evidence, bins: int = 10) -> list[CalibrationBin]:
+    return calibration_bins(_ranked(evidence), bins)
+
+
+def score_distribution(evidence: Evidence, scale: PointsScale, bands: int = 30) -> list[ScoreBand]:
+    """Bands of equal width. The outermost also hold the furthest 0.1% of scores beyond them."""
+    ranked = _ranked(evidence)
+    scores = scale.offset - scale.factor * evidence.log_odds[:, 0]
+    scores = np.clip(scores, *np.quantile(scores, [0.001, 0.999]))
+    edges = np.histogram_bin_edges(scores, bands)
+    goods, bads = (
+        np.histogram(scores, edges, weights=weight / weight.sum())[0]
+        for weight in (ranked.good_weight, ranked.bad_weight)
+    )
+    return [
+        ScoreBand(low=low, high=high, share_of_goods=good, share_of_bads=bad)
+        for low, high, good, bad in zip(edges[:-1], edges[1:], goods, bads, strict=True)
+    ]
+
+
+def _ranked(evidence: Evidence) -> RankedRows:
+    return RankedRows.of(evidence.outcome, evidence.pd, evidence.weight)

@@ -1,0 +1,70 @@
+"""The rows that a version was judged on, kept so that any later policy can be judged too.
+
+They hold predictions, outcomes and audit groups, and none of the scored fields.
+"""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.errors import InputError
+from riskplane.models.evaluation.groups import Groups, groups_of
+from riskplane.models.evaluation.results import weights_or_ones
+
+__all__ = ["Evidence", "Groups", "groups_of"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    log_odds: Floats
+    """(rows, 1) log-odds of default, or (rows, grades) logits."""
+    outcome: Integers
+    """1 for a default, or the grade's position."""
+    weight: Floats | None = None
+    groups: Mapping[str, Groups] = field(default_factory=dict)
+
+    @property
+    def is_rating(self) -> bool:
+        return self.log_odds.shape[1] > 1
+
+    @cached_property
+    def pd(self) -> Floats:
+        if self.is_rating:
+            raise InputError("A rating model predicts grades, not a probability of default.")
+        return expit(self.log_odds[:, 0])
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return weights_or_ones(self.weight, len(self.outcome))
+
+    def to_bytes(self) -> bytes:
+        # Column names are the user's text, so they go in JSON and never name a zip member.
+        labels = json.dumps({name: groups.labels for name, groups in self.groups.items()})
+        arrays: dict[str, Any] = {
+            "log_odds": self.log_odds,
+            "outcome": self.outcome.astype(np.int16),
+            "group_labels": np.frombuffer(labels.encode(), dtype=np.uint8),
+            "group_codes": np.array([g.codes for g in self.groups.values()], dtype=np.int16),
+        }
+        if self.weight is not None:
+            arrays["weight"] = self.weight
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, **arrays)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            labels = json.loads(arrays["group_labels"].tobytes())
+            groups = {
+                name: Groups(tuple(labels[name]), codes)
+                for name, codes in zip(labels, arrays["group_codes"], strict=True)
+            }
+            return cls(arrays["log_odds"], arrays["outcome"], arrays.get("weight"), groups)
