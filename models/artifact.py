@@ -103,6 +103,8 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
         encoder = Encoder.from_arrays(**_read_folder(archive, f"terms/{number}/encoder"))
         terms.append(TERMS[kind](encoder, **_read_folder(archive, f"terms/{number}")))
     intercept = _read_folder(archive, ".")["intercept"]
+    if intercept.dtype != np.float64:
+        raise ValueError(f"the intercept is {intercept.dtype}")
     return CreditModel(manifest.input_schema, terms, intercept, manifest.grades)
 
 

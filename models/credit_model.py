@@ -50,17 +50,16 @@ class CreditModel:
 
     def log_odds(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs)."""
-        log_odds = np.empty((self._count_rows(matrix), self._outputs))
-        log_odds[:] = self.intercept
+        log_odds = self.intercept[None].repeat(self._count_rows(matrix), 0)
         for term in self.terms:
-            log_odds += term.values(matrix)
+            term.add_values(matrix, log_odds)
         return log_odds
 
     def contributions(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs, fields), which add up to `log_odds` less `base`."""
         contributions = np.zeros((self._count_rows(matrix), self._outputs, self._fields))
         for term in self.terms:
-            contributions += term.contributions(matrix)
+            term.add_contributions(matrix, contributions)
         return contributions
 
     def warm_up(self) -> None:

@@ -7,14 +7,14 @@ on field j's columns, b_lj its mean over the training applicants, and d = a - b:
     phi_j = sum_l w_l d_lj * integral over s in [0, 1] of prod_{i != j} (b_li + s d_li)
 
 The integrand is a polynomial, so fields / 2 quadrature nodes are exact. Fewer usually reach
-rounding error: every factor lies in [0, 1], so the k-th derivative is at most (sum_i |d_li|)^k.
-Each group of landmarks takes the smallest rule which that bound puts within `TOLERANCE`.
+rounding error. Each group of landmarks takes the smallest rule whose error, bounded through
+sum_j |d_lj|, cannot pass `TOLERANCE`.
 """
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -110,10 +110,13 @@ class KernelTerm(Term):
     @cached_property
     def _explanation(self) -> tuple[Integers, Integers, Floats, Floats, Floats]:
         fields, players = np.unique(self.encoder.fields, return_inverse=True)
-        exact_pairs = max(1, math.ceil(len(fields) / 4))
-        limits = [quadrature.largest_growth(2 * n, TOLERANCE) for n in range(1, exact_pairs)]
-        # Growth never passes the number of fields, so rules beyond that would go unused.
-        limits = [limit for limit in limits if limit < len(fields)]
+        factors = len(fields) - 1
+        limits: list[float] = []
+        for nodes in range(2, factors // 2 + 1, 2):
+            limit = quadrature.steepest_product(nodes, factors, TOLERANCE)
+            if limit >= factors:  # No slope passes 1, so this rule serves every applicant.
+                break
+            limits.append(limit)
         rules = quadrature.rules(2, len(limits) + 1)
         return fields, players, _in_groups(self.mean_factors), rules, np.array(limits)
 
@@ -173,7 +176,10 @@ def _add_shapley_values(
     limits: Floats,
     contributions: Floats,
 ) -> None:
-    """`fields` are those the encoder reads, and `players` each column's position among them."""
+    """`fields` are those the encoder reads, and `players` each column's position among them.
+
+    limits[k] is the steepness up to which k + 1 pairs of nodes are enough.
+    """
     count, columns, outputs = len(fields), landmarks.shape[1], weights.shape[1]
     gaps, integrals = np.empty((count, WIDTH)), np.empty((count, WIDTH))
     prefixes = np.empty((2 * count, WIDTH))
@@ -188,13 +194,13 @@ def _add_shapley_values(
             for column in range(columns):
                 gap = splat(encoded[row, column]) - load(landmarks, group * columns + column)
                 store(gaps, players[column], multiply_add(gap, gap, load(gaps, players[column])))
-            growth = splat(0.0)
+            steepness = splat(0.0)
             for j in range(count):
                 gap = exp2(splat(rate) * load(gaps, j)) - load(mean_factors, group * count + j)
                 store(gaps, j, gap)
-                growth = growth + maximum(gap, splat(0.0) - gap)
+                steepness = steepness + maximum(gap, splat(0.0) - gap)
 
-            pairs, steepest = 1, max(unpack(growth))
+            pairs, steepest = 1, max(unpack(steepness))
             while pairs <= len(limits) and steepest > limits[pairs - 1]:
                 pairs += 1
             for pair in range(pairs * (pairs - 1) // 2, pairs * (pairs + 1) // 2):
@@ -227,8 +233,7 @@ def _add_two_nodes(
     """
     count = len(gaps)
     s, t = splat(rules[pair, 0, 0]), splat(rules[pair, 0, 1])
-    at_s: Any = splat(rules[pair, 1, 0])
-    at_t: Any = splat(rules[pair, 1, 1])
+    at_s, at_t = splat(rules[pair, 1, 0]), splat(rules[pair, 1, 1])
     for j in range(count):
         store(prefixes, 2 * j, at_s)
         store(prefixes, 2 * j + 1, at_t)

@@ -140,7 +140,7 @@ def total(lanes: Any) -> float:
     return (a + b) + (c + d)
 
 
-# Adding this rounds a float to a whole k, and leaves k + 1023, the exponent of 2^k, in its low bits.
+# Adding this rounds a float to a whole k, and leaves the exponent bits of 2^k at its low end.
 _ROUNDER = 2.0**52 + 1023
 _TAYLOR = tuple(math.log(2) ** n / math.factorial(n) for n in range(13))
 

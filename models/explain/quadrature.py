@@ -6,7 +6,7 @@ kernels the integrand is a polynomial, and a rule of n nodes is exact up to degr
 """
 
 from functools import cache
-from math import lgamma, log
+from math import exp, lgamma, log, perm
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -25,10 +25,15 @@ def rules(step: int, count: int) -> Floats:
     return np.stack([(nodes.reshape(-1, step) + 1) / 2, weights.reshape(-1, step) / 2], axis=1)
 
 
-def largest_growth(nodes: int, tolerance: float) -> float:
-    """The largest g for which the rule is within tolerance, if |f^(2n)| <= g^(2n) on [0, 1].
+def steepest_product(nodes: int, factors: int, tolerance: float) -> float:
+    """How steep a product of linear factors may be for a rule to integrate it within tolerance.
 
-    error <= max |f^(2n)| (n!)^4 / ((2n + 1) ((2n)!)^3)
+    Each of the m factors lies in [0, 1], steepness g is the sum of their absolute slopes, and
+    m >= 2n, or the rule would be exact. By the rule's remainder and Maclaurin's inequality:
+
+        error <= max |f^(2n)| (n!)^4 / ((2n + 1) ((2n)!)^3)
+        |f^(2n)| <= m! / (m - 2n)! (g / m)^(2n)
     """
-    log_constant = 4 * lgamma(nodes + 1) - log(2 * nodes + 1) - 3 * lgamma(2 * nodes + 1)
-    return float(np.exp((log(tolerance) - log_constant) / (2 * nodes)))
+    order = 2 * nodes
+    log_remainder = 4 * lgamma(nodes + 1) - log(order + 1) - 3 * lgamma(order + 1)
+    return factors * exp((log(tolerance) - log_remainder - log(perm(factors, order))) / order)

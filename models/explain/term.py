@@ -37,26 +37,28 @@ class Term(ABC):
     def scaled(self, factor: float) -> Self: ...
 
     @abstractmethod
-    def _add_values(self, encoded: Floats, values: Floats) -> None:
-        """Add to a (rows, outputs) array. The caller vouches for the shapes."""
+    def _add_values(self, encoded: Floats, values: Floats) -> None: ...
 
     @abstractmethod
-    def _add_contributions(self, encoded: Floats, contributions: Floats) -> None:
-        """Add to a (rows, outputs, fields) array. The caller vouches for the shapes."""
+    def _add_contributions(self, encoded: Floats, contributions: Floats) -> None: ...
 
     def values(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs)."""
-        encoded = self.encoder.transform(matrix)
-        values = np.zeros((len(encoded), self.outputs))
-        self._add_values(encoded, values)
+        values = np.zeros((len(matrix), self.outputs))
+        self.add_values(matrix, values)
         return values
 
-    def contributions(self, matrix: Floats) -> Floats:
-        """(rows, fields) -> (rows, outputs, fields), which add up to `values` less `base`."""
-        encoded = self.encoder.transform(matrix)
-        contributions = np.zeros((len(encoded), self.outputs, np.shape(matrix)[1]))
-        self._add_contributions(encoded, contributions)
-        return contributions
+    def add_values(self, matrix: Floats, values: Floats) -> None:
+        """Add this term's values to a (rows, outputs) array."""
+        if values.shape != (len(matrix), self.outputs):
+            raise ValueError(f"the values do not fit an array of shape {values.shape}")
+        self._add_values(self.encoder.transform(matrix), values)
+
+    def add_contributions(self, matrix: Floats, contributions: Floats) -> None:
+        """Add each field's part of `values` less `base` to a (rows, outputs, fields) array."""
+        if contributions.shape != (len(matrix), self.outputs, matrix.shape[1]):
+            raise ValueError(f"contributions do not fit an array of shape {contributions.shape}")
+        self._add_contributions(self.encoder.transform(matrix), contributions)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         names = [field.name for field in fields(self) if field.name != "encoder"]

@@ -87,7 +87,11 @@ class Encoder:
             exact = dict(zip(keys.tolist(), entries.tolist(), strict=True))
             name: Any = dict(enumerate(MODES)).get(mode)
             columns.append(Column(field, name, knots, values, missing.item(), exact))
-        return cls(columns)
+        encoder = cls(columns)
+        stored = zip((layout, numbers), encoder.arrays().values(), strict=True)
+        if any((a.shape, a.tobytes()) != (b.shape, b.tobytes()) for a, b in stored):
+            raise ValueError("an encoder's layout does not describe its numbers")
+        return encoder
 
 
 def _pack(columns: Sequence[Column]) -> tuple[Integers, Floats]:
