@@ -1,12 +1,15 @@
 """RLS-GNHSVM: the geometric nonparallel hyperplane SVM with a robust least-squares loss."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_base import TrainingSet
+from riskplane.models.estimators.svm_parameters import NON_NEGATIVE, RULES, Rule
 from riskplane.models.estimators.twin import JointTwinSVM, least_squares_sum
 from riskplane.models.numerics.dead_zone import DeadZoneProblem
 from riskplane.models.numerics.losses import forgiven_share, huber_loss, ramp_loss
@@ -46,6 +49,8 @@ class RLSGNHSVM(JointTwinSVM):
     loss: str = "huber"
     max_iter: int = 500
     tol: float = 1e-6
+
+    _rules: ClassVar[Mapping[str, Rule]] = RULES | {"eps": NON_NEGATIVE}
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -1,9 +1,11 @@
-"""The values that the SVMs' parameters may take. A name means the same in every model."""
+"""The values that the SVMs' parameters may take."""
 
 from collections.abc import Callable, Mapping
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeGuard
+
+from numpy.random import RandomState
 
 # Solvers factor (landmarks, landmarks) matrices, so time grows with the cube of this.
 MAX_LANDMARKS = 5000
@@ -29,6 +31,12 @@ def _is_class_weight(value: object) -> bool:
     return value is None or one_of("balanced").allows(value)
 
 
+def _is_seed(value: object) -> bool:
+    if isinstance(value, Integral):
+        return 0 <= int(value) < 2**32
+    return value is None or isinstance(value, RandomState)
+
+
 POSITIVE = Rule("a number above 0", lambda value: _is_number(value) and value > 0)
 NON_NEGATIVE = Rule("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
 COUNT = Rule(
@@ -36,8 +44,8 @@ COUNT = Rule(
 )
 
 RULES = {
-    **dict.fromkeys(["C", "c", "c1", "c2", "t", "tol", "weight_tol"], POSITIVE),
-    **dict.fromkeys(["K", "eps", "eta"], NON_NEGATIVE),
+    **dict.fromkeys(["C", "c", "c1", "c2", "eps", "t", "tol", "weight_tol"], POSITIVE),
+    **dict.fromkeys(["K", "eta"], NON_NEGATIVE),
     **dict.fromkeys(["max_iter", "max_rounds"], COUNT),
     "kernel": one_of("linear", "rbf"),
     "landmarks": one_of("auto", "centres"),
@@ -51,5 +59,6 @@ RULES = {
         f"a whole number from 1 to {MAX_LANDMARKS:,}",
         lambda value: COUNT.allows(value) and value <= MAX_LANDMARKS,
     ),
+    "random_state": Rule("None, a RandomState or a whole number from 0 to 2**32 - 1", _is_seed),
     "class_weight": Rule("None, 'balanced' or a dict of weights above 0", _is_class_weight),
 }
