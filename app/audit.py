@@ -1,0 +1,55 @@
+"""The audit trail: who did what, when and why. It is written in the transaction of the deed."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from riskplane.app.db.tables import audit_events
+
+
+class AuditEvent(BaseModel):
+    seq: int
+    at: datetime
+    actor: str
+    action: str
+    model: str | None
+    reason: str | None
+    details: dict[str, Any]
+
+
+def record(
+    connection: sa.Connection,
+    actor: str,
+    action: str,
+    *,
+    model: str | None = None,
+    reason: str | None = None,
+    **details: Any,
+) -> None:
+    connection.execute(
+        audit_events.insert().values(
+            actor=actor, action=action, model=model, reason=reason, details=details
+        )
+    )
+
+
+def events(
+    connection: sa.Connection,
+    *,
+    model: str | None = None,
+    actions: Collection[str] = (),
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[AuditEvent]:
+    """Newest first."""
+    query = audit_events.select().order_by(audit_events.c.seq.desc()).limit(limit)
+    if model is not None:
+        query = query.where(audit_events.c.model == model)
+    if actions:
+        query = query.where(audit_events.c.action.in_(actions))
+    if before is not None:
+        query = query.where(audit_events.c.seq < before)
+    return [AuditEvent(**row) for row in connection.execute(query).mappings()]

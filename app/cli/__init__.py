@@ -1,0 +1,35 @@
+"""The `riskplane` command."""
+
+import sys
+
+import typer
+
+from riskplane.app.cli import keys, records, scoring, serving, training
+from riskplane.app.cli.terminal import notices
+from riskplane.app.errors import as_refusal
+
+commands = typer.Typer(
+    help="Train credit-risk models, and get decisions with their reasons. "
+    "Settings are RISKPLANE_* environment variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    *(serving.serve, serving.worker, serving.migrate),
+    *(training.train, training.promote, training.rollback, scoring.score, scoring.demo_traffic),
+    *(records.purge, records.erase),
+):
+    commands.command()(command)
+commands.add_typer(keys.commands, name="keys")
+
+
+def main() -> None:
+    try:
+        commands()
+    except Exception as error:
+        cause = error if isinstance(error, OSError) else as_refusal(error)
+        if cause is None:
+            raise
+        notices.print(f"Error: {cause}", style="red")
+        sys.exit(1)

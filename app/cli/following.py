@@ -1,0 +1,54 @@
+"""Watching a job from the terminal, and printing its leaderboard."""
+
+import time
+
+import sqlalchemy as sa
+from rich import box
+from rich.table import Column, Table
+
+from riskplane.app.cli.terminal import progress_bars, results, warn
+from riskplane.app.errors import Conflict
+from riskplane.app.jobs.records import UNFINISHED, Job, get_job
+
+_BINARY = {"auc": "AUC", "gini": "Gini", "ks": "KS", "brier": "Brier", "log_loss": "Log loss"}
+_RATING = {"accuracy": "Accuracy", "within_one_notch": "Within one notch", "log_loss": "Log loss"}
+
+
+def follow(engine: sa.Engine, job: Job) -> Job:
+    """Wait for the job to succeed, with a bar for each algorithm."""
+    with progress_bars() as bars:
+        bar_of = {fit.algorithm: bars.add_task(fit.algorithm, total=1) for fit in job.fits}
+        while job.status in UNFINISHED:
+            time.sleep(0.2)
+            with engine.connect() as connection:
+                job = get_job(connection, job.id)
+            for fit in job.fits:
+                label = f"{fit.algorithm} (failed)" if fit.error else fit.algorithm
+                bars.update(bar_of[fit.algorithm], completed=fit.progress, description=label)
+    if job.status != "succeeded":
+        raise Conflict(job.error or "The job was cancelled.")
+    return job
+
+
+def print_leaderboard(job: Job) -> None:
+    warn(job.warnings)
+    headings = _BINARY if "auc" in job.versions[0].metrics else _RATING
+    first = next(iter(headings))
+    figures = [Column(heading, justify="right", no_wrap=True) for heading in headings.values()]
+    table = Table("Version", Column("Algorithm", no_wrap=True), *figures, box=box.SIMPLE_HEAD)
+    table.pad_edge = table.show_edge = False
+    table.collapse_padding = True
+    for version in sorted(job.versions, key=lambda version: -version.metrics[first]):
+        metrics = version.metrics
+        cells = [f"{metrics[name]:.3f}" for name in headings]
+        if metrics.get("auc_low") is not None:
+            cells[0] += f" ({metrics['auc_low']:.3f}-{metrics['auc_high']:.3f})"
+        best = version.version == job.recommended_version
+        number = f"{version.version} *" if best else str(version.version)
+        table.add_row(number, version.algorithm, *cells, style="bold" if best else None)
+    results.print(table)
+    if job.leaderboard:
+        mark = "* Recommended. " if job.recommended_version else ""
+        results.print(f"\n{mark}{job.leaderboard.why}")
+    if job.promote and job.recommended_version:
+        results.print(f"Version {job.recommended_version} of '{job.model}' is live.")

@@ -1,0 +1,45 @@
+"""riskplane purge, riskplane erase"""
+
+from typing import Annotated
+
+import typer
+
+from riskplane.app.auth.roles import COMMAND_LINE
+from riskplane.app.cli.terminal import Reason, connect, results
+from riskplane.app.datasets.store import erase_dataset, sweep_interrupted_uploads
+from riskplane.app.decisions import erasure
+from riskplane.app.errors import Invalid
+
+
+def purge(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+) -> None:
+    """Erase the decisions that are older than RISKPLANE_RETENTION_MONTHS."""
+    settings, engine = connect()
+    cutoff = erasure.retention_cutoff(settings.retention_months)
+    if dry_run:
+        verb, count = "Would erase", erasure.count_older(engine, cutoff)
+    else:
+        verb, count = "Erased", erasure.purge(engine, cutoff, COMMAND_LINE.name)
+        sweep_interrupted_uploads(engine)
+    results.print(f"{verb} {count:,} decisions made before {cutoff:%Y-%m-%d %H:%M} UTC.")
+
+
+def erase(
+    reference: Annotated[str | None, typer.Option(help="Every decision with it.")] = None,
+    decision_id: Annotated[str | None, typer.Option(help="One decision.")] = None,
+    dataset_id: Annotated[str | None, typer.Option(help="One uploaded table.")] = None,
+    reason: Reason = None,
+) -> None:
+    """Erase one applicant's decisions, or one data set."""
+    if [reference, decision_id, dataset_id].count(None) != 2:
+        raise Invalid("Give one of --reference, --decision-id and --dataset-id.")
+    _, engine = connect()
+    if dataset_id is not None:
+        erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
+        results.print("Erased the data set.")
+        return
+    count = erasure.erase_applicant(
+        engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
+    )
+    results.print(f"Erased {count:,} decisions.")

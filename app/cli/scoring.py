@@ -1,0 +1,100 @@
+"""riskplane score, riskplane demo-traffic"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from riskplane.app import demo
+from riskplane.app.auth.roles import COMMAND_LINE
+from riskplane.app.cli import terminal
+from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
+from riskplane.app.demo.traffic import replay_sample
+from riskplane.app.errors import Invalid
+from riskplane.app.importing import ReadOptions, open_applicants
+from riskplane.app.scoring.portfolio import score_portfolio
+from riskplane.app.scoring.scorers import Scorers
+
+
+def score(
+    file: terminal.File,
+    model: Annotated[str, typer.Option()],
+    output: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="A CSV file. Omitted: standard output.")
+    ] = None,
+    version: Annotated[int | None, typer.Option(min=1, help="Omitted: the live one.")] = None,
+    reference_column: Annotated[
+        str | None, typer.Option(help="The column with your own id for each row.")
+    ] = None,
+    encoding: terminal.Encoding = None,
+    delimiter: terminal.Delimiter = None,
+    decimal: terminal.Decimal = None,
+    header_row: terminal.HeaderRow = None,
+    sheet: terminal.Sheet = None,
+) -> None:
+    """Score every row of a file, and write the rows back with their answers."""
+    options = ReadOptions.model_validate(
+        {
+            "encoding": encoding,
+            "delimiter": delimiter,
+            "decimal": decimal,
+            "header_row": header_row,
+            "sheet": sheet,
+        }
+    )
+    if output and output.exists() and output.samefile(file):
+        raise Invalid("--output is the file being scored. Choose another name.")
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl", ".gz", ".zip"):
+        raise Invalid(f"--output is written as CSV, so it must not end in {output.suffix}.")
+    settings, engine = connect()
+    scorer = Scorers(engine).find(model, version)
+    errors = 0
+    with (
+        open_applicants(file, scorer.model.schema, options, settings.file_limits) as applicants,
+        _destination(output) as destination,
+        progress_bars() as bars,
+    ):
+        warn(applicants.warnings)
+        bar = bars.add_task(f"Scoring with version {scorer.version}", total=applicants.rows)
+        for piece in score_portfolio(
+            engine, scorer, applicants, COMMAND_LINE.name, reference_column
+        ):
+            destination.write(piece.csv)
+            errors += piece.errors
+            bars.advance(bar, piece.rows)
+    notices.print(f"Scored {applicants.rows - errors:,} of {applicants.rows:,} rows.")
+    if errors:
+        warn([f"{errors:,} rows were not scored. The error column says why."])
+
+
+@contextmanager
+def _destination(output: Path | None) -> Iterator[BinaryIO]:
+    """A file appears only when it is whole, so a failure never leaves half of one."""
+    if output is None or (output.exists() and not output.is_file()):
+        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as stream:
+            yield stream
+        return
+    partial = output.with_name(output.name + ".part")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(output)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def demo_traffic(
+    days: Annotated[int, typer.Option(min=1, max=365)] = 30,
+    per_day: Annotated[int, typer.Option(min=1, max=10_000)] = 50,
+    drift: Annotated[bool, typer.Option("--drift", help="Shift the later applicants.")] = False,
+) -> None:
+    """Replay the bundled sample through the demo model, to see monitoring at work."""
+    decisions, outcomes = replay_sample(connect()[1], days, per_day, drift)
+    results.print(
+        f"Logged {decisions:,} sample decisions for '{demo.MODEL}', dated over the past {days} "
+        f"days, and {outcomes:,} outcomes. They are marked as demo traffic. The model was trained "
+        "on these rows, so their realised AUC flatters it."
+    )

@@ -1,0 +1,99 @@
+"""riskplane serve, riskplane worker, riskplane migrate"""
+
+import json
+import shlex
+from contextlib import ExitStack
+from typing import Annotated
+
+import sqlalchemy as sa
+import typer
+
+from riskplane.app import demo
+from riskplane.app.auth.keys import key_ring
+from riskplane.app.cli.following import follow, print_leaderboard
+from riskplane.app.cli.terminal import connect, notices, results
+from riskplane.app.cli.training import submit_file
+from riskplane.app.importing import ReadOptions
+from riskplane.app.jobs.embedded import embedded_worker
+from riskplane.app.jobs.records import UNFINISHED, list_jobs
+from riskplane.app.registry.versions import get_version, list_models
+from riskplane.app.settings import Settings
+from riskplane.models.features.contract import Contract
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, an API key must exist.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8000,
+    with_demo: Annotated[
+        bool, typer.Option("--demo", help="Train and promote a model on the bundled sample.")
+    ] = False,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Run only the API.")] = False,
+) -> None:
+    """Migrate the database, and run the API with one training worker."""
+    from riskplane.app.web import server  # other commands need not wait for the web stack
+
+    settings, engine = connect()
+    needs_key = key_ring(engine).required
+    with server.listen(host, port, needs_key) as listener, ExitStack() as workers:
+        address = server.address_of(listener)
+        greeting = [f"Dashboard: {address}/models"]
+        demo_is_due = with_demo and not _has_demo(engine)
+        if demo_is_due or not no_worker:
+            workers.enter_context(embedded_worker(engine, settings.log_level))
+        if demo_is_due:
+            _train_demo(engine, settings)
+        if no_worker:
+            workers.close()
+        if with_demo:
+            greeting += _try_it(engine, address, needs_key)
+        server.run(settings, listener, when_ready=lambda: results.print("\n".join(greeting)))
+
+
+def worker() -> None:
+    """Run a training worker. It also scores challengers and keeps monitoring up to date."""
+    from riskplane.app.jobs.worker import run_worker  # other commands need not load LightGBM
+
+    run_worker(connect()[0])
+
+
+def migrate() -> None:
+    """Bring the database up to this release. Every other command does so too."""
+    connect()
+    notices.print("The database is up to date.")
+
+
+def _has_demo(engine: sa.Engine) -> bool:
+    with engine.connect() as connection:
+        return any(model.name == demo.MODEL for model in list_models(connection))
+
+
+def _train_demo(engine: sa.Engine, settings: Settings) -> None:
+    notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
+    with engine.connect() as connection:
+        interrupted = [job for job in list_jobs(connection, demo.MODEL) if job.status in UNFINISHED]
+    options = {
+        "name": demo.MODEL,
+        "target": demo.TARGET,
+        "bad_label": demo.BAD_LABEL,
+        "promote": "true",
+    }
+    job = next(iter(interrupted), None) or submit_file(
+        engine, settings, demo.SAMPLE, list(options.items()), ReadOptions()
+    )
+    print_leaderboard(follow(engine, job))
+
+
+def _try_it(engine: sa.Engine, address: str, needs_key: bool) -> list[str]:
+    with engine.connect() as connection:
+        [model] = [model for model in list_models(connection) if model.name == demo.MODEL]
+        if model.live_version is None:
+            return [f"'{demo.MODEL}' has no live version. Promote one to score with it."]
+        schema = get_version(connection, demo.MODEL, model.live_version).input_schema
+    body = json.dumps({"model": demo.MODEL, "applicant": Contract(schema).example()})
+    key = ' -H "Authorization: Bearer $RISKPLANE_KEY"' if needs_key else ""
+    return [
+        "Score an applicant" + (", with your key in RISKPLANE_KEY:" if needs_key else ":"),
+        f"curl -s {address}/score{key} -H 'Content-Type: application/json' -d {shlex.quote(body)}",
+    ]

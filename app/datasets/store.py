@@ -1,0 +1,135 @@
+"""Storing, loading and erasing data sets."""
+
+import hashlib
+import io
+import uuid
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+import polars as pl
+import sqlalchemy as sa
+
+from riskplane.app import audit
+from riskplane.app.db.engine import flush_deleted
+from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
+from riskplane.app.errors import Conflict, NotFound
+from riskplane.app.importing import Imported, Profile
+from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.table import Table
+
+_PIECE_BYTES = 2 * 2**20
+
+
+class Dataset(Profile):
+    id: str
+    name: str | None
+    data_hash: str
+    created_at: datetime
+    created_by: str
+
+
+def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor: str) -> Dataset:
+    dataset_id = uuid.uuid4().hex
+    file = io.BytesIO()
+    imported.table.frame.rechunk().write_parquet(file)
+    content = file.getbuffer()
+    for position, start in enumerate(range(0, len(content), _PIECE_BYTES)):
+        piece = bytes(content[start : start + _PIECE_BYTES])
+        with engine.begin() as connection:
+            connection.execute(
+                dataset_pieces.insert().values(
+                    dataset_id=dataset_id, position=position, content=piece
+                )
+            )
+    spellings = imported.table.spellings
+    with engine.begin() as connection:
+        connection.execute(
+            datasets.insert().values(
+                id=dataset_id,
+                name=name,
+                rows=imported.profile.rows,
+                data_hash=hashlib.sha256(content).hexdigest(),
+                profile=imported.profile.model_dump(mode="json"),
+                spellings={key: value.model_dump(mode="json") for key, value in spellings.items()},
+                created_by=actor,
+            )
+        )
+        audit.record(connection, actor, "upload", dataset_id=dataset_id, name=name)
+        return get_dataset(connection, dataset_id)
+
+
+def get_dataset(connection: sa.Connection, dataset_id: str) -> Dataset:
+    return _describe(_find(connection, dataset_id))
+
+
+def list_datasets(connection: sa.Connection, limit: int = 100) -> list[Dataset]:
+    """Newest first."""
+    rows = connection.execute(datasets.select().order_by(datasets.c.created_at.desc()).limit(limit))
+    return [_describe(row) for row in rows]
+
+
+def load_table(
+    connection: sa.Connection, dataset_id: str, only: Collection[str] | None = None
+) -> Table:
+    """With `only`, the frame holds just those of them that exist; the kinds still cover all."""
+    row = _find(connection, dataset_id)
+    content = b"".join(
+        connection.scalars(
+            sa.select(dataset_pieces.c.content)
+            .where(dataset_pieces.c.dataset_id == dataset_id)
+            .order_by(dataset_pieces.c.position)
+        )
+    )
+    if hashlib.sha256(content).hexdigest() != row.data_hash:
+        raise Conflict(f"Data set {dataset_id!r} fails its checksum. Upload the file again.")
+    kinds = {column["name"]: column["kind"] for column in row.profile["columns"]}
+    # By position, because polars reads a name such as `^x$` or `*` as a pattern.
+    wanted = [index for index, name in enumerate(kinds) if only is None or name in only]
+    frame = pl.read_parquet(content, columns=wanted) if wanted else pl.DataFrame()
+    spellings = {name: Spelling(**spelling) for name, spelling in row.spellings.items()}
+    return Table(frame, kinds, spellings)
+
+
+def erase_dataset(
+    engine: sa.Engine, dataset_id: str, actor: str, reason: str | None = None
+) -> None:
+    """Versions trained on it go on working: they hold its hash, and none of its rows."""
+    with engine.begin() as connection:
+        _find(connection, dataset_id)
+        connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
+        using = sa.select(jobs.c.id).where(
+            jobs.c.dataset_id == dataset_id, jobs.c.finished_at.is_(None)
+        )
+        if job_id := connection.scalar(using):
+            raise Conflict(f"Job {job_id} is using this data set. Wait for it, or cancel it.")
+        connection.execute(dataset_pieces.delete().where(dataset_pieces.c.dataset_id == dataset_id))
+        audit.record(connection, actor, "erase_dataset", reason=reason, dataset_id=dataset_id)
+    flush_deleted(engine)
+
+
+def sweep_interrupted_uploads(engine: sa.Engine) -> None:
+    with engine.begin() as connection:
+        connection.execute(
+            dataset_pieces.delete().where(
+                dataset_pieces.c.created_at < now() - timedelta(hours=1),
+                dataset_pieces.c.dataset_id.not_in(sa.select(datasets.c.id)),
+            )
+        )
+
+
+def _find(connection: sa.Connection, dataset_id: str) -> Row:
+    row = connection.execute(datasets.select().where(datasets.c.id == dataset_id)).first()
+    if row is None:
+        raise NotFound(f"There is no data set with the dataset_id {dataset_id!r}.")
+    return row
+
+
+def _describe(row: Row) -> Dataset:
+    return Dataset(
+        **row.profile,
+        id=row.id,
+        name=row.name,
+        data_hash=row.data_hash,
+        created_at=row.created_at,
+        created_by=row.created_by,
+    )

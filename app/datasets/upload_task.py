@@ -1,0 +1,26 @@
+"""The task that reads an uploaded file and stores it as a data set."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from riskplane.app.datasets.store import store_dataset
+from riskplane.app.db.engine import open_database
+from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.tasks import Message, perform
+
+
+def upload(
+    database_url: str,
+    path: str,
+    options: dict[str, Any],
+    limits: dict[str, Any],
+    name: str | None,
+    actor: str,
+) -> Iterator[Message]:
+    imported = read_table(Path(path), ReadOptions(**options), Limits(**limits))
+    yield store_dataset(open_database(database_url), imported, name, actor).model_dump(mode="json")
+
+
+if __name__ == "__main__":
+    perform(upload)

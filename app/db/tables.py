@@ -1,0 +1,229 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Text
+
+metadata = sa.MetaData()
+
+Row = sa.Row[*tuple[Any, ...]]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Timestamp(sa.TypeDecorator[datetime]):
+    """A moment in UTC. SQLite keeps no time zone, so it is put back on reading."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def _serial() -> Column[int]:
+    # Only a plain INTEGER key counts up by itself on SQLite, where it has 64 bits anyway.
+    return Column("seq", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _created() -> tuple[Column[datetime], Column[str]]:
+    return (
+        Column("created_at", Timestamp, nullable=False, default=now),
+        Column("created_by", Text, nullable=False),
+    )
+
+
+def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    condition = sa.text(where)
+    return sa.Index(
+        name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition
+    )
+
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text),
+    Column("rows", Integer, nullable=False),
+    Column("data_hash", Text, nullable=False),
+    Column("profile", JSON, nullable=False),
+    Column("spellings", JSON, nullable=False),
+    *_created(),
+)
+
+# One Parquet file in pieces, so that no single write holds SQLite's lock for long. The pieces are
+# written before their `datasets` row, hence no foreign key.
+dataset_pieces = sa.Table(
+    "dataset_pieces",
+    metadata,
+    Column("dataset_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("created_at", Timestamp, nullable=False, default=now),
+    Column("content", LargeBinary, nullable=False),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("live_version", Integer),
+    Column("challenger_version", Integer),
+    Column("policy_version", Integer, nullable=False),
+    *_created(),
+)
+
+policies = sa.Table(
+    "policies",
+    metadata,
+    Column("model", ForeignKey("models.name"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("policy", JSON, nullable=False),
+    *_created(),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False, index=True),
+    Column("dataset_id", Text, nullable=False),
+    Column("data_hash", Text, nullable=False),
+    Column("spec", JSON, nullable=False),
+    Column("promote", Boolean, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("error", Text),
+    Column("warnings", JSON, nullable=False),
+    Column("recommended_version", Integer),
+    Column("leaderboard", JSON(none_as_null=True)),
+    Column("finished_at", Timestamp),
+    *_created(),
+)
+
+# One algorithm of one job. Its results wait here until the job ends and they become a version.
+fits = sa.Table(
+    "fits",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id"), primary_key=True),
+    Column("algorithm", Text, primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("error", Text),
+    Column("worker", Text),
+    Column("job_warnings", JSON(none_as_null=True)),
+    Column("input_schema", JSON(none_as_null=True)),
+    Column("report", JSON(none_as_null=True)),
+    Column("artifact_sha256", Text),
+    Column("artifact", LargeBinary),
+    Column("evidence", LargeBinary),
+    Column("workings", LargeBinary),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    Column("model", ForeignKey("models.name"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("job_id", ForeignKey("jobs.id"), nullable=False),
+    Column("algorithm", Text, nullable=False),
+    *_created(),
+    Column("metrics", JSON, nullable=False),
+    Column("input_schema", JSON, nullable=False),
+    Column("report", JSON, nullable=False),
+    Column("artifact_sha256", Text, nullable=False),
+    Column("artifact", LargeBinary, nullable=False),
+    Column("evidence", LargeBinary, nullable=False),
+    sa.UniqueConstraint("job_id", "algorithm", name="one_version_a_fit"),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("seen_at", Timestamp),  # null once it has stopped in good order
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    _serial(),
+    Column("id", Text, nullable=False),
+    Column("created_at", Timestamp, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("policy_version", Integer, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("reference", Text),
+    Column("idempotency_key", Text),
+    Column("request_hash", Text),
+    Column("position", Integer, nullable=False),  # in its batch
+    Column("probability_of_default", Double),
+    Column("score", Double, nullable=False),
+    Column("grade", Text, nullable=False),
+    Column("decision", Text),
+    Column("log_odds", LargeBinary, nullable=False),  # little-endian float64, one an output
+    Column("inputs", LargeBinary, nullable=False),  # its row of the field matrix, likewise
+    Column("applicant", Text, nullable=False),  # JSON, as sent
+    Column("answer", Text, nullable=False),  # JSON, as answered
+    Column("defaulted", Boolean),
+    Column("challenger_version", Integer),
+    Column("challenger_pd", Double),
+    Column("challenger_decision", Text),
+    Column("challenger_answer", Text),  # JSON; null until the worker has scored it
+    Column("summarised", Boolean, nullable=False, server_default=sa.false()),  # by monitoring
+    sa.Index("decisions_by_id", "id", unique=True),
+    sa.Index("decisions_by_model", "model", "seq"),
+    _partial_index("decisions_by_reference", "reference", where="reference IS NOT NULL"),
+    _partial_index(
+        "decisions_by_idempotency_key",
+        *("caller", "idempotency_key", "position"),
+        where="idempotency_key IS NOT NULL",
+        unique=True,
+    ),
+    _partial_index(
+        "decisions_awaiting_challenger",
+        "seq",
+        where="challenger_version IS NOT NULL AND challenger_answer IS NULL",
+    ),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("revoked_at", Timestamp),
+    *_created(),
+    _partial_index("api_keys_by_name", "name", where="revoked_at IS NULL", unique=True),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("key_sha256", ForeignKey("api_keys.sha256"), nullable=False),
+    Column("expires_at", Timestamp, nullable=False),
+)
+
+audit_events = sa.Table(
+    "audit_events",
+    metadata,
+    _serial(),
+    Column("at", Timestamp, nullable=False, default=now),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("model", Text, index=True),
+    Column("reason", Text),
+    Column("details", JSON, nullable=False),
+)

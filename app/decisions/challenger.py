@@ -1,0 +1,73 @@
+"""Shadow scoring. The worker reads the log, so a challenger can never slow or fail an answer."""
+
+import json
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from riskplane.app import monitoring
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.errors import Conflict
+from riskplane.app.scoring.scorers import Scorers
+from riskplane.models.errors import InputError
+
+_ROWS_AT_A_TIME = 500
+_KEPT = ("version", "probability_of_default", "score", "grade", "decision", "warnings")
+_WAITING = sa.and_(
+    decisions.c.challenger_version.is_not(None), decisions.c.challenger_answer.is_(None)
+)
+
+
+def score_in_shadow(engine: sa.Engine, scorers: Scorers) -> bool:
+    """Give some waiting decisions their challenger's answer. True if more may be waiting."""
+    scorer_of = attrgetter("model", "challenger_version", "policy_version")
+    columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
+    with engine.connect() as connection:
+        rows = connection.execute(
+            sa.select(columns).where(_WAITING).order_by(decisions.c.seq).limit(_ROWS_AT_A_TIME)
+        ).all()
+    answers: dict[int, dict[str, Any]] = {}
+    for key, group in groupby(sorted(rows, key=scorer_of), scorer_of):
+        answers |= _answers(scorers, key, list(group))
+    if answers:
+        with engine.begin() as connection:
+            monitoring.withdraw(connection, decisions.c.seq.in_(answers))
+            connection.execute(
+                decisions.update().where(decisions.c.seq == sa.bindparam("target")),
+                [_columns(seq, answer) for seq, answer in answers.items()],
+            )
+    return len(rows) == _ROWS_AT_A_TIME
+
+
+def _answers(
+    scorers: Scorers, key: tuple[str, int, int], rows: list[Row]
+) -> dict[int, dict[str, Any]]:
+    answers, accepted = {}, {}
+    try:
+        scorer = scorers.exact(*key)
+    except Conflict as damage:
+        return {row.seq: {"version": key[1], "error": str(damage)} for row in rows}
+    for row in rows:
+        # The champion may score a field that the challenger never heard of.
+        applicant = json.loads(row.applicant)
+        own = {name: applicant[name] for name in scorer.model.schema.names if name in applicant}
+        try:
+            accepted[row.seq] = scorer.accept(own)
+        except InputError as error:
+            answers[row.seq] = {"version": scorer.version, "error": str(error)}
+    assessments = scorer.assess(list(accepted.values()), explain=False)
+    for seq, assessment in zip(accepted, assessments, strict=True):
+        answers[seq] = {name: assessment.answer[name] for name in _KEPT}
+    return answers
+
+
+def _columns(seq: int, answer: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "target": seq,
+        "challenger_pd": answer.get("probability_of_default"),
+        "challenger_decision": answer.get("decision"),
+        "challenger_answer": to_json(answer).decode(),
+    }

@@ -1,0 +1,72 @@
+"""Taking decisions out of the log: one applicant's on request, and all that are too old."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from dateutil.relativedelta import relativedelta
+
+from riskplane.app import audit, monitoring
+from riskplane.app.db.engine import flush_deleted
+from riskplane.app.db.tables import decisions, now
+from riskplane.app.errors import Invalid, NotFound
+
+_ROWS_AT_A_TIME = 1_000  # so that scoring gets the write lock in between
+
+
+def erase_applicant(
+    engine: sa.Engine,
+    actor: str,
+    *,
+    reference: str | None = None,
+    decision_id: str | None = None,
+    reason: str | None = None,
+) -> int:
+    """Erase one decision, or every decision with a reference, in any model."""
+    if (reference is None) == (decision_id is None):
+        raise Invalid("Give either `reference` or `decision_id`.")
+    theirs = decisions.c.id == decision_id if decision_id else decisions.c.reference == reference
+    with engine.begin() as connection:
+        ids = connection.scalars(sa.select(decisions.c.id).where(theirs)).all()
+        if not ids:
+            raise NotFound("No decision has that " + ("id." if decision_id else "reference."))
+        _delete(connection, theirs)
+        # The trail names the decisions and not the reference, which may identify the person.
+        audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)
+    flush_deleted(engine)
+    return len(ids)
+
+
+def retention_cutoff(months: int) -> datetime:
+    return now() - relativedelta(months=months)
+
+
+def count_older(engine: sa.Engine, cutoff: datetime) -> int:
+    with engine.connect() as connection:
+        query = sa.select(sa.func.count()).where(decisions.c.created_at < cutoff)
+        return connection.execute(query).scalar_one()
+
+
+def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> int:
+    """Erase every decision made before `cutoff`."""
+    oldest = (
+        sa.select(decisions.c.seq)
+        .where(decisions.c.created_at < cutoff)
+        .order_by(decisions.c.seq)
+        .limit(_ROWS_AT_A_TIME)
+    )
+    # Recorded first, so that a purge that is interrupted still leaves its trace.
+    due = count_older(engine, cutoff)
+    with engine.begin() as connection:
+        audit.record(connection, actor, "purge", decisions=due, before=cutoff.isoformat())
+    while True:
+        with engine.begin() as connection:
+            if not (batch := connection.scalars(oldest).all()):
+                break
+            _delete(connection, decisions.c.seq.in_(batch))
+    flush_deleted(engine)
+    return due
+
+
+def _delete(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
+    monitoring.withdraw(connection, condition)
+    connection.execute(decisions.delete().where(condition))

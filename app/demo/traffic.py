@@ -1,0 +1,62 @@
+"""Sample traffic, so that a newcomer has something to monitor."""
+
+import csv
+import random
+import uuid
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from riskplane.app import demo
+from riskplane.app.db.tables import now
+from riskplane.app.decisions.outcomes import Outcome, record_outcomes
+from riskplane.app.decisions.writing import Origin, commit, new_entry
+from riskplane.app.scoring.scorers import Scorers
+
+_ORIGIN = Origin(caller="demo", channel="demo")
+_DAYS_UNTIL_AN_OUTCOME = 3
+
+
+def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tuple[int, int]:
+    """Log decisions dated over the past days, on the `demo` channel, with the sample's outcomes.
+
+    With `drift`, the later half ask for larger, longer loans. Returns the two counts.
+    """
+    scorer = Scorers(engine).find(demo.MODEL)
+    with demo.SAMPLE.open(newline="") as file:
+        sample = list(csv.DictReader(file))
+    draw = random.Random(0)
+    decisions, outcomes = 0, []
+    for days_ago in reversed(range(days)):
+        rows = draw.choices(sample, k=round(per_day * draw.uniform(0.7, 1.3)))
+        applications = [
+            scorer.accept(
+                _applicant(row, stretched=drift and days_ago < days / 2),
+                reference=f"sample-{uuid.uuid4().hex[:8]}",
+            )
+            for row in rows
+        ]
+        at = now() - timedelta(days=days_ago)
+        assessments = scorer.assess(applications, explain=False)
+        entries = [new_entry(scorer, assessment, _ORIGIN, 0, at) for assessment in assessments]
+        commit(engine, entries)
+        decisions += len(entries)
+        if days_ago >= _DAYS_UNTIL_AN_OUTCOME:
+            outcomes += [
+                Outcome(decision_id=entry["id"], defaulted=row[demo.TARGET] == demo.BAD_LABEL)
+                for entry, row in zip(entries, rows, strict=True)
+            ]
+    record_outcomes(engine, outcomes, _ORIGIN.caller, demo.MODEL)
+    return decisions, len(outcomes)
+
+
+def _applicant(row: dict[str, str], stretched: bool) -> dict[str, str | int]:
+    applicant: dict[str, str | int] = {
+        name: int(text) if text.isdigit() else text
+        for name, text in row.items()
+        if name != demo.TARGET
+    }
+    if stretched:
+        applicant["amount"] = int(row["amount"]) + 3_000
+        applicant["duration_months"] = int(row["duration_months"]) + 12
+    return applicant

@@ -1,0 +1,1 @@
+"""Training jobs: queued by the API, run by workers, one subprocess a fit."""

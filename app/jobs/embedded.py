@@ -1,0 +1,38 @@
+"""A worker that lives and dies with the command that started it."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import sqlalchemy as sa
+
+from riskplane.app.db.engine import url_of
+from riskplane.app.repeating import repeat
+from riskplane.app.tasks import Task
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def embedded_worker(engine: sa.Engine, log_level: str) -> Iterator[None]:
+    """A child process, started again if it dies."""
+    orders, env = {"log_level": log_level}, {"RISKPLANE_DATABASE_URL": url_of(engine)}
+    stopping = threading.Event()
+    with ExitStack() as running:
+        task = running.enter_context(Task("riskplane.app.jobs.worker", orders, env))
+
+        def revive() -> None:
+            nonlocal task
+            if task.has_ended(within=0):
+                log.warning("The worker stopped; starting another")
+                running.close()
+                task = running.enter_context(Task("riskplane.app.jobs.worker", orders, env))
+
+        watcher = repeat("keep the worker running", revive, 2, stopping)
+        try:
+            yield
+        finally:
+            stopping.set()
+            watcher.join()
+            task.stop(within=6)

@@ -1,0 +1,87 @@
+"""The task that fits one algorithm of one job."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+
+import sqlalchemy as sa
+
+from riskplane.app.datasets.store import load_table
+from riskplane.app.db.engine import open_database
+from riskplane.app.db.tables import Row, fits, jobs
+from riskplane.app.errors import DATABASE_DOWN
+from riskplane.app.jobs.records import update_fit
+from riskplane.app.tasks import Message, perform
+from riskplane.models import artifact, training
+from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.report import VersionReport
+from riskplane.models.specification import TrainingSpec
+
+
+def fit(database_url: str, job_id: str, algorithm: str, threads: int) -> Iterable[Message]:
+    engine = open_database(database_url)
+    with engine.connect() as connection:
+        job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
+        table = load_table(connection, job.dataset_id)
+        members = _members(connection, job_id) if algorithm == "blend" else []
+    progress = _progress_reporter(engine, job_id, algorithm)
+    spec = TrainingSpec(**job.spec)
+    candidate = training.fit(table, spec, algorithm, progress, members=members, threads=threads)
+    store_candidate(engine, job_id, job.data_hash, candidate)
+    return ()
+
+
+def store_candidate(
+    engine: sa.Engine, job_id: str, data_hash: str, candidate: training.Candidate
+) -> None:
+    report = candidate.report.model_dump(mode="json")
+    provenance = {
+        key: report[key] for key in ("algorithm", "parameters", "seed", "library_versions")
+    }
+    content = artifact.dump(candidate.model, provenance | {"data_hash": data_hash})
+    update_fit(
+        engine,
+        job_id,
+        candidate.report.algorithm,
+        status="succeeded",
+        progress=1,
+        job_warnings=candidate.job_warnings,
+        input_schema=candidate.model.schema.model_dump(mode="json"),
+        report=report,
+        artifact=content,
+        artifact_sha256=artifact.checksum(content),
+        evidence=candidate.evidence.to_bytes(),
+        workings=candidate.workings,
+    )
+
+
+def _members(connection: sa.Connection, job_id: str) -> list[training.Candidate]:
+    done = fits.select().where(fits.c.job_id == job_id, fits.c.status == "succeeded")
+    return [_candidate(row) for row in connection.execute(done.order_by(fits.c.position))]
+
+
+def _candidate(row: Row) -> training.Candidate:
+    return training.Candidate(
+        model=artifact.load(row.artifact, row.artifact_sha256),
+        report=VersionReport(**row.report),
+        evidence=Evidence.from_bytes(row.evidence),
+        job_warnings=row.job_warnings,
+        workings=row.workings,
+    )
+
+
+def _progress_reporter(engine: sa.Engine, job_id: str, algorithm: str) -> Callable[[float], None]:
+    reported_at = 0.0
+
+    def report(progress: float) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at > 0.5:
+            with contextlib.suppress(*DATABASE_DOWN):  # not worth losing the fit for
+                update_fit(engine, job_id, algorithm, progress=float(progress))
+            reported_at = time.monotonic()
+
+    return report
+
+
+if __name__ == "__main__":
+    perform(fit)

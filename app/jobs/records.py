@@ -1,0 +1,113 @@
+"""A job's state, as callers see it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from riskplane.app.db.tables import Row, fits, jobs, now
+from riskplane.app.errors import NotFound
+from riskplane.app.registry.versions import VersionSummary, list_versions
+from riskplane.models.report import Leaderboard
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+# What a fit holds only until its job ends.
+_RESULTS = ("input_schema", "report", "artifact_sha256", "artifact", "evidence", "workings")
+
+
+class Fit(BaseModel):
+    algorithm: str
+    status: Status
+    progress: float
+    error: str | None
+    worker: str | None
+
+
+class Job(BaseModel):
+    id: str
+    model: str
+    dataset_id: str
+    status: Status
+    progress: float = Field(description="From 0 to 1.")
+    error: str | None
+    warnings: list[str]
+    recommended_version: int | None
+    leaderboard: Leaderboard | None
+    versions: list[VersionSummary]
+    fits: list[Fit]
+    spec: dict[str, Any]
+    promote: bool
+    created_at: datetime
+    created_by: str
+    finished_at: datetime | None
+
+
+def get_job(connection: sa.Connection, job_id: str) -> Job:
+    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFound(f"There is no job {job_id!r}.")
+    return _describe(connection, row)
+
+
+def list_jobs(connection: sa.Connection, model: str | None = None, limit: int = 50) -> list[Job]:
+    """Newest first."""
+    query = jobs.select().order_by(jobs.c.created_at.desc()).limit(limit)
+    if model is not None:
+        query = query.where(jobs.c.model == model)
+    return [_describe(connection, row) for row in connection.execute(query).all()]
+
+
+def unfinished_jobs(connection: sa.Connection) -> dict[str, Status]:
+    query = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.status.in_(UNFINISHED))
+    return {row.id: row.status for row in connection.execute(query)}
+
+
+def claim_ending(connection: sa.Connection, job_id: str, status: Status, **values: Any) -> bool:
+    """End the job, unless it has ended already. Of all who try, exactly one is told True."""
+    ended = connection.execute(
+        jobs.update()
+        .where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
+        .values(status=status, finished_at=now(), **values)
+    )
+    return ended.rowcount == 1
+
+
+def close_fits(connection: sa.Connection, job_id: str) -> None:
+    """Stop the fits that are still going, and drop what the others left for the job's end."""
+    own = fits.update().where(fits.c.job_id == job_id)
+    connection.execute(own.where(fits.c.status.in_(UNFINISHED)).values(status="cancelled"))
+    connection.execute(own.values(dict.fromkeys(_RESULTS)))
+
+
+def fail_job(engine: sa.Engine, job_id: str, error: str) -> None:
+    with engine.begin() as connection:
+        if claim_ending(connection, job_id, "failed", error=error):
+            close_fits(connection, job_id)
+
+
+def update_fit(engine: sa.Engine, job_id: str, algorithm: str, **values: Any) -> bool:
+    """False, and no change, if the fit has ended: it may have been cancelled, or run twice."""
+    with engine.begin() as connection:
+        updated = connection.execute(
+            fits.update()
+            .where(fits.c.job_id == job_id, fits.c.algorithm == algorithm)
+            .where(fits.c.status.in_(UNFINISHED))
+            .values(**values)
+        )
+    return updated.rowcount == 1
+
+
+def _describe(connection: sa.Connection, row: Row) -> Job:
+    own = sa.select(fits.c[*Fit.model_fields]).where(fits.c.job_id == row.id)
+    steps = [Fit(**fit) for fit in connection.execute(own.order_by(fits.c.position)).mappings()]
+    done = sum(1 if fit.status == "failed" else fit.progress for fit in steps) / len(steps)
+    succeeded = row.status == "succeeded"
+    return Job(
+        **row._asdict(),
+        progress=1.0 if succeeded else round(min(done, 0.99), 3),
+        versions=list_versions(connection, row.model, row.id) if succeeded else [],
+        fits=steps,
+    )

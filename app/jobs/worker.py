@@ -1,0 +1,115 @@
+"""The worker: runs jobs, takes over those of dead workers, and tends the decision log."""
+
+import contextlib
+import logging
+import os
+import signal
+import threading
+import time
+import uuid
+from functools import partial
+from typing import NoReturn
+
+import sqlalchemy as sa
+from dbos import DBOS
+
+from riskplane.app import monitoring
+from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.decisions.challenger import score_in_shadow
+from riskplane.app.errors import DATABASE_DOWN
+from riskplane.app.jobs import heartbeats, queue
+from riskplane.app.jobs.records import fail_job, unfinished_jobs
+from riskplane.app.jobs.workflows import register_workflows
+from riskplane.app.repeating import repeat
+from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.settings import Settings
+from riskplane.app.tasks import perform
+
+log = logging.getLogger("riskplane.app.jobs.worker")
+
+_JOBS_AT_ONCE = 4  # a job only waits for its fits, which are what `fits_per_worker` limits
+
+
+def run_worker(settings: Settings) -> NoReturn:
+    """Work until SIGTERM or SIGINT. The database must have been migrated."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    engine = open_database(settings.database_url)
+    worker_id = uuid.uuid4().hex[:12]
+    timeout = settings.worker_timeout_seconds
+    heartbeats.beat(engine, worker_id)
+    pulse = repeat("send a heartbeat", partial(heartbeats.beat, engine, worker_id), 1, stopping)
+    _launch(engine, settings, worker_id)
+    repeat("recover jobs", _Recovery(engine, worker_id, timeout), 1, stopping)
+    repeat("score in shadow", partial(score_in_shadow, engine, Scorers(engine)), 0.5, stopping)
+    repeat("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
+    log.info("Worker started", extra={"fields": {"worker": worker_id}})
+    stopping.wait()
+    pulse.join(5)
+    with contextlib.suppress(*DATABASE_DOWN):
+        heartbeats.sign_off(engine, worker_id)
+    # Unfinished workflows must stay as they are for the next worker, so nothing is unwound. The
+    # fits' processes end with this one.
+    os._exit(0)
+
+
+def _launch(engine: sa.Engine, settings: Settings, worker_id: str) -> None:
+    DBOS(
+        config={
+            "name": queue.APPLICATION,
+            "system_database_url": url_of(engine),
+            "application_version": queue.WORKFLOW_VERSION,
+            "executor_id": worker_id,
+            "serializer": queue.SERIALIZER,
+            "run_migrations": False,
+            "sys_db_pool_size": 8,
+            "log_level": "WARNING",
+        }
+    )
+    register_workflows(engine, settings, worker_id)
+    DBOS.launch()
+    for name, at_once in (
+        (queue.JOB_QUEUE, _JOBS_AT_ONCE),
+        (queue.FIT_QUEUE, settings.fits_per_worker),
+    ):
+        DBOS.register_queue(name, worker_concurrency=at_once, polling_interval_sec=0.25)
+
+
+class _Recovery:
+    """Hands dead workers' workflows back to the queues, and fails jobs that cannot go on."""
+
+    def __init__(self, engine: sa.Engine, worker_id: str, timeout: float) -> None:
+        self._engine = engine
+        self._worker_id = worker_id
+        self._timeout = timeout
+        self._quiet_until = 0.0
+
+    def __call__(self) -> None:
+        try:
+            alive = heartbeats.roll_call(self._engine, self._timeout)
+        except DATABASE_DOWN:
+            # After an outage every heartbeat is old. Give the living time to show it.
+            self._quiet_until = time.monotonic() + self._timeout
+            raise
+        dead = [name for name, beats in alive.items() if not beats and name != self._worker_id]
+        if dead and time.monotonic() >= self._quiet_until:
+            if recovered := DBOS.recover_workflows(dead):
+                log.warning("Took over %d workflows from stopped workers", len(recovered))
+            else:  # only now is it sure that they hold nothing more
+                heartbeats.forget(self._engine, dead)
+        self._fail_abandoned_jobs()
+
+    def _fail_abandoned_jobs(self) -> None:
+        with self._engine.connect() as connection:
+            job_ids = list(unfinished_jobs(connection))
+        if not job_ids:
+            return
+        given_up = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+        for workflow in DBOS.list_workflows(workflow_ids=job_ids, status=given_up):
+            cause = workflow.error or "its workers kept stopping"
+            fail_job(self._engine, workflow.workflow_id, f"The job could not finish: {cause}")
+
+
+if __name__ == "__main__":
+    perform(lambda: run_worker(Settings()), niceness=5)

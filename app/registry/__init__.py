@@ -1,0 +1,1 @@
+"""Models by name: their immutable versions, which one is live, and their policies."""

@@ -1,0 +1,77 @@
+"""A model's decision policies. A change adds a version; old decisions keep the one they used."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from riskplane.app import audit
+from riskplane.app.db.tables import models, policies, versions
+from riskplane.app.errors import Invalid, NotFound
+from riskplane.app.registry.versions import get_model, lock_model
+from riskplane.models.policy import Policy
+
+
+class PolicyVersion(BaseModel):
+    version: int
+    policy: Policy
+    created_at: datetime
+    created_by: str
+
+
+def get_policy(connection: sa.Connection, name: str, number: int | None = None) -> PolicyVersion:
+    """The policy in force, or an earlier one."""
+    current = get_model(connection, name).policy_version
+    query = policies.select().where(
+        policies.c.model == name, policies.c.version == (number or current)
+    )
+    row = connection.execute(query).mappings().first()
+    if row is None:
+        raise NotFound(f"Model {name!r} has no policy version {number}.")
+    return PolicyVersion(**row)
+
+
+def change_policy(
+    connection: sa.Connection,
+    name: str,
+    changes: Mapping[str, Any],
+    actor: str,
+    reason: str | None = None,
+) -> PolicyVersion:
+    """Replace the named settings of the policy in force, and keep the others."""
+    number = lock_model(connection, name).policy_version + 1
+    policy = Policy.model_validate(get_policy(connection, name).policy.model_dump() | dict(changes))
+    if "reasons" in changes:
+        _refuse_unknown_fields(connection, name, policy)
+    store_policy(connection, name, number, policy, actor)
+    connection.execute(models.update().where(models.c.name == name).values(policy_version=number))
+    audit.record(
+        connection,
+        actor,
+        "change_policy",
+        model=name,
+        reason=reason,
+        policy_version=number,
+        changed=sorted(changes),
+    )
+    return get_policy(connection, name)
+
+
+def store_policy(
+    connection: sa.Connection, name: str, number: int, policy: Policy, actor: str
+) -> None:
+    # Stored whole, so that a later release's defaults cannot change a past decision.
+    connection.execute(
+        policies.insert().values(
+            model=name, version=number, policy=policy.model_dump(mode="json"), created_by=actor
+        )
+    )
+
+
+def _refuse_unknown_fields(connection: sa.Connection, name: str, policy: Policy) -> None:
+    schemas = connection.scalars(sa.select(versions.c.input_schema).where(versions.c.model == name))
+    known = {field["name"] for schema in schemas for field in schema["fields"]}
+    if unknown := sorted(policy.reasons.keys() - known):
+        raise Invalid(f"No version of {name!r} scores {', '.join(map(repr, unknown))}.")

@@ -1,0 +1,110 @@
+"""Reading models and their versions."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from riskplane.app.db.tables import Row, jobs, models, versions
+from riskplane.app.errors import Conflict, NotFound
+from riskplane.models import artifact
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.report import VersionReport
+
+
+class ModelState(BaseModel):
+    name: str
+    live_version: int | None
+    challenger_version: int | None
+    policy_version: int
+    created_at: datetime
+
+
+class VersionSummary(BaseModel):
+    version: int
+    algorithm: str
+    metrics: dict[str, Any]
+    job_id: str
+    created_at: datetime
+    created_by: str
+
+
+class Version(VersionSummary):
+    model: str
+    dataset_id: str
+    data_hash: str
+    artifact_sha256: str
+    input_schema: InputSchema
+    report: VersionReport
+
+
+_SUMMARY = [versions.c[name] for name in VersionSummary.model_fields]
+
+
+def list_models(connection: sa.Connection) -> list[ModelState]:
+    rows = connection.execute(models.select().order_by(models.c.name))
+    return [ModelState(**row) for row in rows.mappings()]
+
+
+def get_model(connection: sa.Connection, name: str) -> ModelState:
+    row = connection.execute(models.select().where(models.c.name == name)).mappings().first()
+    if row is None:
+        raise NotFound(f"There is no model named {name!r}.")
+    return ModelState(**row)
+
+
+def lock_model(connection: sa.Connection, name: str) -> ModelState:
+    """The model's state, which no one else can change until this transaction ends."""
+    unchanged = {"policy_version": models.c.policy_version}
+    connection.execute(models.update().where(models.c.name == name).values(unchanged))
+    return get_model(connection, name)
+
+
+def live_version(model: ModelState) -> int:
+    if model.live_version is None:
+        raise Conflict(f"Model {model.name!r} has no live version. Promote one, or give `version`.")
+    return model.live_version
+
+
+def list_versions(
+    connection: sa.Connection, name: str, job_id: str | None = None
+) -> list[VersionSummary]:
+    query = sa.select(*_SUMMARY).where(versions.c.model == name).order_by(versions.c.version)
+    if job_id is not None:
+        query = query.where(versions.c.job_id == job_id)
+    return [VersionSummary(**row) for row in connection.execute(query).mappings()]
+
+
+def get_version(connection: sa.Connection, name: str, number: int) -> Version:
+    details = versions.c["model", "artifact_sha256", "input_schema", "report"]
+    row = _read(connection, name, number, *_SUMMARY, *details, jobs.c.dataset_id, jobs.c.data_hash)
+    return Version(**row._asdict())
+
+
+def load_evidence(connection: sa.Connection, name: str, number: int) -> Evidence:
+    return Evidence.from_bytes(_read(connection, name, number, versions.c.evidence).evidence)
+
+
+def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel:
+    row = _read(connection, name, number, versions.c.artifact, versions.c.artifact_sha256)
+    try:
+        return artifact.load(row.artifact, row.artifact_sha256)
+    except artifact.CorruptArtifact as error:
+        raise Conflict(f"Version {number} of {name!r} cannot be used. {error}") from error
+
+
+def _read(
+    connection: sa.Connection, name: str, number: int, *columns: sa.ColumnElement[Any]
+) -> Row:
+    row = connection.execute(
+        sa.select(*columns)
+        .select_from(versions.join(jobs))
+        .where(versions.c.model == name, versions.c.version == number)
+    ).first()
+    if row is None:
+        get_model(connection, name)
+        raise NotFound(f"Model {name!r} has no version {number}.")
+    return row

@@ -1,0 +1,32 @@
+"""Chores that a process repeats in the background."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from riskplane.app.errors import DATABASE_DOWN
+
+log = logging.getLogger(__name__)
+
+
+def repeat(
+    name: str, chore: Callable[[], object], seconds: float, until: threading.Event
+) -> threading.Thread:
+    """Run `chore` in a thread of its own. If it returns True it has more to do, and goes on."""
+
+    def loop() -> None:
+        failing = False
+        while not until.is_set():
+            more = False
+            try:
+                more, failing = chore() is True, False
+            except Exception as error:
+                if not failing:  # once an outage is enough
+                    trace = not isinstance(error, DATABASE_DOWN)
+                    log.warning("Could not %s; will keep trying", name, exc_info=trace)
+                failing = True
+            until.wait(0.01 if more else seconds)
+
+    thread = threading.Thread(target=loop, name=name, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,1 @@
+"""From an applicant to a logged decision."""

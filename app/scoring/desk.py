@@ -1,0 +1,112 @@
+"""The path of `POST /score`: many callers' single applicants, decided together.
+
+One thread takes every request that is waiting, scores them, commits once and only then answers.
+It never waits for company, so a lone request is not delayed, while under load the cost of a
+durable commit is shared.
+"""
+
+import asyncio
+import queue
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from riskplane.app.db.tables import now
+from riskplane.app.decisions.writing import Origin, commit, new_entry
+from riskplane.app.errors import DATABASE_DOWN, Unavailable
+from riskplane.app.scoring.deciding import decide
+from riskplane.app.scoring.scorer import Application, Scorer
+
+
+@dataclass(slots=True)
+class _Request:
+    scorer: Scorer
+    application: Application
+    origin: Origin
+    explain: bool
+    reply: asyncio.Future[str]
+    result: str | Exception = ""
+
+
+class ScoringDesk:
+    def __init__(self, engine: sa.Engine, capacity: int) -> None:
+        self._engine = engine
+        self._capacity = capacity
+        self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.Thread(target=self._serve, name="scoring-desk", daemon=True)
+        self._thread.start()
+        self.depth = 0
+
+    async def decide(
+        self, scorer: Scorer, application: Application, origin: Origin, explain: bool
+    ) -> str:
+        """The answer as JSON, once it is in the log."""
+        if self.depth >= self._capacity:
+            raise Unavailable("Too many applicants are waiting to be scored. Try again.")
+        reply: asyncio.Future[str] = self._loop.create_future()
+        self._waiting.put(_Request(scorer, application, origin, explain, reply))
+        self.depth += 1
+        return await reply
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while True:
+            taken = [self._waiting.get()]
+            taken += [self._waiting.get() for _ in range(self._waiting.qsize())]
+            requests = [request for request in taken if request is not None]
+            self._settle(requests)
+            self._loop.call_soon_threadsafe(self._reply, requests)
+            if len(requests) < len(taken):
+                return
+
+    def _settle(self, requests: list[_Request]) -> None:
+        try:
+            self._decide_together(requests)
+        except DATABASE_DOWN as error:
+            for request in requests:
+                request.result = error
+        except Exception:
+            # A repeated idempotency key, most likely. One request must not fail the others.
+            for request in requests:
+                self._decide_alone(request)
+
+    def _decide_together(self, requests: list[_Request]) -> None:
+        groups: defaultdict[tuple[Scorer, bool], list[_Request]] = defaultdict(list)
+        for request in requests:
+            groups[request.scorer, request.explain].append(request)
+        at = now()
+        entries = []
+        for (scorer, explain), group in groups.items():
+            assessments = scorer.assess([request.application for request in group], explain)
+            for request, assessment in zip(group, assessments, strict=True):
+                entries.append(new_entry(scorer, assessment, request.origin, 0, at))
+                request.result = entries[-1]["answer"]
+        commit(self._engine, entries)
+
+    def _decide_alone(self, request: _Request) -> None:
+        try:
+            request.result = decide(
+                self._engine,
+                request.scorer,
+                {0: request.application},
+                request.origin,
+                request.explain,
+            )[0]
+        except Exception as error:
+            request.result = error
+
+    def _reply(self, requests: list[_Request]) -> None:
+        self.depth -= len(requests)
+        for request in requests:
+            if request.reply.cancelled():
+                continue
+            if isinstance(request.result, Exception):
+                request.reply.set_exception(request.result)
+            else:
+                request.reply.set_result(request.result)

@@ -1,0 +1,85 @@
+"""The scorers that one process holds in memory, kept in step with the registry."""
+
+import logging
+import threading
+import time
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from riskplane.app.errors import Conflict
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import get_model, list_models, live_version, load_model
+from riskplane.app.scoring.scorer import Scorer
+from riskplane.models.credit_model import CreditModel
+
+log = logging.getLogger(__name__)
+
+_RETRY_A_DAMAGED_VERSION_AFTER = 30.0  # seconds
+
+
+class Scorers:
+    """Only `live` answers without the database; call the rest off the event loop."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self._live: dict[str, Scorer] = {}
+        self._retry_at: dict[tuple[str, int], float] = {}
+        self._refreshing = threading.Lock()
+        # Versions and policies never change, so nothing cached here can go stale.
+        self._model = lru_cache(maxsize=16)(self._load_model)
+        self.exact = lru_cache(maxsize=16)(self._build)
+
+    def live(self, name: str) -> Scorer | None:
+        return self._live.get(name)
+
+    def find(self, name: str, version: int | None = None) -> Scorer:
+        """The live or the given version, under the policy in force."""
+        live = self._live.get(name)
+        if live is not None and version in (None, live.version):
+            return live
+        with self._engine.connect() as connection:
+            model = get_model(connection, name)
+        number = version or live_version(model)
+        challenger = model.challenger_version if number == model.live_version else None
+        return self.exact(name, number, model.policy_version, challenger)
+
+    def refresh(self) -> None:
+        """Load whatever has gone live. The old version answers until the new one is ready."""
+        with self._refreshing:
+            with self._engine.connect() as connection:
+                models = list_models(connection)
+            for model in models:
+                if model.live_version is not None:
+                    self._swap(
+                        model.name,
+                        model.live_version,
+                        model.policy_version,
+                        model.challenger_version,
+                    )
+
+    def _swap(self, name: str, version: int, policy_version: int, challenger: int | None) -> None:
+        old = self._live.get(name)
+        held = old and (old.version, old.policy_version, old.challenger_version)
+        if held == (version, policy_version, challenger):
+            return
+        if time.monotonic() < self._retry_at.get((name, version), 0):
+            return
+        try:
+            self._live[name] = self.exact(name, version, policy_version, challenger)
+        except Conflict as damage:
+            self._retry_at[name, version] = time.monotonic() + _RETRY_A_DAMAGED_VERSION_AFTER
+            log.error("%s", damage)
+
+    def _build(
+        self, name: str, version: int, policy_version: int, challenger: int | None = None
+    ) -> Scorer:
+        with self._engine.connect() as connection:
+            policy = get_policy(connection, name, policy_version).policy
+        return Scorer(name, version, self._model(name, version), policy_version, policy, challenger)
+
+    def _load_model(self, name: str, version: int) -> CreditModel:
+        with self._engine.connect() as connection:
+            model = load_model(connection, name, version)
+        model.warm_up()
+        return model

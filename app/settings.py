@@ -1,0 +1,40 @@
+"""Every setting, read from `RISKPLANE_*` environment variables."""
+
+import os
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from riskplane.app.importing import Limits
+
+MIB = 2**20
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RISKPLANE_", frozen=True, env_ignore_empty=True)
+
+    database_url: str = Field("sqlite:///riskplane.db", repr=False)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    require_second_approver: bool = False
+    retention_months: PositiveInt = 25
+
+    max_upload_bytes: PositiveInt = 512 * MIB
+    max_rows: PositiveInt = 5_000_000
+    max_columns: PositiveInt = 2_000
+    max_body_bytes: PositiveInt = MIB
+    max_batch_bytes: PositiveInt = 64 * MIB
+    max_waiting_scores: PositiveInt = 1_000
+    max_bulk_requests: PositiveInt = 8
+
+    fits_per_worker: PositiveInt = min(os.cpu_count() or 1, 4)
+    threads_per_fit: PositiveInt = 1
+    worker_timeout_seconds: PositiveFloat = 15
+    shutdown_seconds: NonNegativeInt = 25
+
+    @property
+    def file_limits(self) -> Limits:
+        return Limits(
+            max_bytes=self.max_upload_bytes, max_rows=self.max_rows, max_columns=self.max_columns
+        )

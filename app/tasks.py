@@ -1,0 +1,117 @@
+"""Heavy work in a child process, where it can neither stall nor crash its parent.
+
+A task is a module that calls `perform`. It gets its orders as one JSON line, answers with JSON
+lines, and exits when its standard input closes, so it never outlives a parent that was killed.
+"""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from pydantic_core import to_json
+
+from riskplane.app import errors
+from riskplane.app.logs import configure_logging
+
+log = logging.getLogger(__name__)
+
+Message = dict[str, Any]
+
+
+class TaskDied(Exception):
+    """The process ended in a way that was not the input's fault."""
+
+
+class Task:
+    """Use it in a `with` block: leaving the block kills the process."""
+
+    def __init__(self, module: str, orders: Message, env: Mapping[str, str] | None = None) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **(env or {})},
+            start_new_session=True,  # Ctrl-C is for the parent, which then decides
+        )
+        assert self._process.stdin and self._process.stdout
+        self._output = self._process.stdout
+        self._process.stdin.write(to_json(orders) + b"\n")
+        self._process.stdin.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._process:  # closes the pipes and reaps it
+            self._process.kill()
+
+    def has_ended(self, within: float) -> bool:
+        try:
+            self._process.wait(within)
+        except subprocess.TimeoutExpired:
+            return False
+        return True
+
+    def stop(self, within: float) -> None:
+        self._process.terminate()
+        self.has_ended(within)
+
+    def messages(self) -> Iterator[Message]:
+        """What the task says, until it ends. A refusal in the task is raised here."""
+        for line in self._output:
+            if not line.endswith(b"\n"):
+                break  # it died in mid-sentence
+            message = json.loads(line)
+            if "refusal" in message:
+                raise getattr(errors, message["refusal"])(message["detail"])
+            if "fault" in message:
+                raise TaskDied(message["fault"])
+            yield message
+        if (status := self._process.wait()) == -signal.SIGKILL:
+            raise TaskDied("its process was killed (SIGKILL), most likely for lack of memory")
+        if status:
+            how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+            raise TaskDied(f"its process ended early ({how})")
+
+
+def run_task(module: str, orders: Message) -> Iterator[Message]:
+    with Task(module, orders) as task:
+        yield from task.messages()
+
+
+def perform(work: Callable[..., Iterable[Message]], niceness: int = 10) -> None:
+    """The child's side: call `work` with the orders, and pass on what it yields."""
+    orders = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.nice(niceness)  # scoring comes first
+    configure_logging(orders.pop("log_level", "info"))
+    # Whatever a library prints must not get in among the messages.
+    channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    for message in _with_errors(work, orders):
+        channel.write(to_json(message) + b"\n")
+        channel.flush()
+    os._exit(0)  # unloading large libraries takes longer than a small task
+
+
+def _with_errors(work: Callable[..., Iterable[Message]], orders: Message) -> Iterator[Message]:
+    try:
+        yield from work(**orders)
+    except BaseException as error:  # a Rust library's panic is no Exception
+        if refusal := errors.as_refusal(error):
+            yield {"refusal": type(refusal).__name__, "detail": str(refusal)[:8_000]}
+        else:
+            log.exception("A task failed")
+            yield {"fault": f"{type(error).__name__}: {str(error)[:500]}"}
+
+
+def _exit_with_parent() -> None:
+    while os.read(sys.stdin.fileno(), 1024):
+        pass
+    os._exit(1)

@@ -1,0 +1,52 @@
+"""Uploading, listing and erasing tables."""
+
+from pydantic import BaseModel
+
+from riskplane.app.datasets import store
+from riskplane.app.datasets.store import Dataset
+from riskplane.app.text import Label, Note
+from riskplane.app.web.dependencies import Eraser, Reader, Services, Trainer
+from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
+from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
+
+router = make_router("Data")
+
+
+class UploadOptions(FileOptions):
+    name: Label | None = None
+
+
+class Datasets(BaseModel):
+    datasets: list[Dataset]
+
+
+@router.post(
+    "/datasets",
+    status_code=201,
+    openapi_extra=documented_body(None, **FILE_BODY) | documented_options(UploadOptions),
+)
+def upload_dataset(caller: Trainer, upload: Uploaded) -> Dataset:
+    """Store a table, and answer with its profile. The format is told from the content."""
+    options = upload.options(UploadOptions)
+    return upload.store(options, options.name, caller)
+
+
+@router.get("/datasets")
+def list_datasets(_: Reader, runtime: Services) -> Datasets:
+    """The latest hundred."""
+    with runtime.engine.connect() as connection:
+        return Datasets(datasets=store.list_datasets(connection))
+
+
+@router.get("/datasets/{dataset_id}")
+def get_dataset(_: Reader, runtime: Services, dataset_id: str) -> Dataset:
+    with runtime.engine.connect() as connection:
+        return store.get_dataset(connection, dataset_id)
+
+
+@router.delete("/datasets/{dataset_id}", status_code=204)
+def erase_dataset(
+    caller: Eraser, runtime: Services, dataset_id: str, reason: Note | None = None
+) -> None:
+    """Erase the table's rows and profile. Versions trained on it go on working."""
+    store.erase_dataset(runtime.engine, dataset_id, caller.name, reason)

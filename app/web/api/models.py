@@ -1,0 +1,121 @@
+"""The registry: models, versions, promotion and the challenger."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from riskplane.app.registry import promotion, versions
+from riskplane.app.registry.promotion import Promotion
+from riskplane.app.registry.versions import ModelState, VersionSummary
+from riskplane.app.text import Note, VersionNumber
+from riskplane.app.web import dashboard
+from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
+from riskplane.app.web.routing import make_router
+from riskplane.models.features.contract import Contract
+from riskplane.models.report import VersionReport
+
+router = make_router("Models")
+
+
+class Models(BaseModel):
+    models: list[ModelState]
+
+
+class Model(ModelState):
+    versions: list[VersionSummary]
+    history: list[Promotion]
+
+
+class VersionDetail(VersionReport):
+    model: str
+    version: int
+    job_id: str
+    dataset_id: str
+    data_hash: str
+    artifact_sha256: str
+    created_at: str
+    created_by: str
+    input_schema: dict[str, Any] = Field(description="A JSON Schema, with a working example.")
+
+
+class Why(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    reason: Note | None = Field(None, description="Kept in the audit trail.")
+
+
+class Challenger(Why):
+    version: VersionNumber | None = Field(description="Null stops shadow scoring.")
+
+
+@router.get("/models", response_model=Models)
+def list_models(caller: Reader, runtime: Services, request: Request) -> Models | Response:
+    """The dashboard for a browser, JSON for everyone else."""
+    if dashboard.wants_page(request):
+        return dashboard.overview(request, runtime, caller)
+    with runtime.engine.connect() as connection:
+        return Models(models=versions.list_models(connection))
+
+
+@router.get("/models/{name}")
+def get_model(_: Reader, runtime: Services, name: str) -> Model:
+    with runtime.engine.connect() as connection:
+        return _describe(connection, name)
+
+
+@router.get("/models/{name}/versions/{version}")
+def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -> VersionDetail:
+    with runtime.engine.connect() as connection:
+        stored = versions.get_version(connection, name, version)
+    contract = {"input_schema": Contract(stored.input_schema).json_schema()}
+    about = stored.model_dump(mode="json", include=set(VersionDetail.model_fields))
+    return VersionDetail(**about | dict(stored.report) | contract)
+
+
+@router.get("/models/{name}/schema")
+def get_live_schema(_: Anyone, runtime: Services, name: str) -> dict[str, Any]:
+    """The live version's applicant, as a JSON Schema with a working example."""
+    return runtime.scorers.find(name).contract.json_schema()
+
+
+@router.get("/models/{name}/versions/{version}/schema")
+def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) -> dict[str, Any]:
+    with runtime.engine.connect() as connection:
+        return Contract(versions.get_version(connection, name, version).input_schema).json_schema()
+
+
+@router.post("/models/{name}/versions/{version}/promote")
+def promote(
+    caller: Approver, runtime: Services, name: str, version: PathVersion, why: Why | None = None
+) -> Model:
+    rule = runtime.settings.require_second_approver
+    with runtime.registry_change() as connection:
+        reason = why.reason if why else None
+        promotion.promote(connection, name, version, caller.name, reason, second_approver=rule)
+        return _describe(connection, name)
+
+
+@router.post("/models/{name}/rollback")
+def rollback(caller: Approver, runtime: Services, name: str, why: Why | None = None) -> Model:
+    """Undo the latest promotion that still stands."""
+    with runtime.registry_change() as connection:
+        promotion.rollback(connection, name, caller.name, why.reason if why else None)
+        return _describe(connection, name)
+
+
+@router.put("/models/{name}/challenger")
+def set_challenger(caller: Approver, runtime: Services, name: str, wanted: Challenger) -> Model:
+    """Have a second version score live traffic in shadow."""
+    with runtime.registry_change() as connection:
+        promotion.set_challenger(connection, name, wanted.version, caller.name, wanted.reason)
+        return _describe(connection, name)
+
+
+def _describe(connection: sa.Connection, name: str) -> Model:
+    return Model(
+        **dict(versions.get_model(connection, name)),
+        versions=versions.list_versions(connection, name),
+        history=promotion.history(connection, name),
+    )

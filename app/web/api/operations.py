@@ -1,0 +1,59 @@
+"""Health checks and metrics."""
+
+import contextlib
+import math
+from collections import Counter
+
+import sqlalchemy as sa
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from riskplane.app import metrics, monitoring
+from riskplane.app.errors import DATABASE_DOWN
+from riskplane.app.jobs.heartbeats import roll_call
+from riskplane.app.jobs.records import UNFINISHED, unfinished_jobs
+from riskplane.app.registry.versions import list_models
+from riskplane.app.web.dependencies import Anyone, Services
+from riskplane.app.web.routing import make_router
+from riskplane.app.web.runtime import Runtime
+
+router = make_router("Operations")
+
+
+@router.get("/healthz", openapi_extra={"security": []})
+async def is_alive() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", openapi_extra={"security": []})
+def is_ready(runtime: Services) -> dict[str, str]:
+    """The live models are loaded and the database answers. Otherwise 503."""
+    with runtime.engine.connect() as connection:
+        connection.execute(sa.select(1))
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response)
+def get_metrics(_: Anyone, runtime: Services) -> Response:
+    """For Prometheus. Requests and decisions are this process's; the rest is the database's."""
+    # During an outage the request counts are what an operator needs most.
+    with contextlib.suppress(*DATABASE_DOWN):
+        _read_gauges(runtime)
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+def _read_gauges(runtime: Runtime) -> None:
+    with runtime.engine.connect() as connection:
+        jobs = Counter(unfinished_jobs(connection).values())
+        live = [model.name for model in list_models(connection) if model.live_version]
+    for status in UNFINISHED:
+        metrics.JOBS.labels(status).set(jobs[status])
+    alive = roll_call(runtime.engine, runtime.settings.worker_timeout_seconds)
+    metrics.WORKERS.set(sum(alive.values()))
+    for name in live:
+        health = monitoring.health(runtime.engine, name)
+        metrics.SCORE_PSI.labels(name).set(
+            math.nan if health.score_psi is None else health.score_psi
+        )
+        metrics.DRIFT_ALERTS.labels(name).set(len(health.alerts))

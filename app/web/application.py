@@ -1,0 +1,59 @@
+"""The ASGI application, assembled."""
+
+from functools import cache, partial
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from riskplane.app.settings import Settings
+from riskplane.app.web import dashboard
+from riskplane.app.web.api import (
+    datasets,
+    decisions,
+    models,
+    monitoring,
+    operations,
+    policies,
+    scoring,
+    training,
+)
+from riskplane.app.web.gate import Gate
+from riskplane.app.web.openapi import openapi_document
+from riskplane.app.web.problems import framework_problem
+from riskplane.app.web.runtime import Runtime
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The database must have been migrated."""
+    runtime = Runtime(settings)
+    app = FastAPI(
+        title="Riskplane",
+        version=version("riskplane"),
+        description="Train credit-risk models, and get decisions with their reasons.",
+        lifespan=lambda _: runtime.running(),
+        docs_url=None,  # the dashboard serves it, from packaged files
+        redoc_url=None,
+        exception_handlers={
+            HTTPException: framework_problem,
+            RequestValidationError: framework_problem,
+        },
+    )
+    app.state.runtime = runtime
+    app.add_middleware(Gate, runtime=runtime)
+    # Routes are tried in order, so scoring comes first.
+    for subject in (
+        scoring,
+        datasets,
+        training,
+        models,
+        policies,
+        decisions,
+        monitoring,
+        operations,
+    ):
+        app.include_router(subject.router)
+    dashboard.install(app)
+    app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,36 @@
+"""The OpenAPI document, completed with what FastAPI cannot see."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
+
+from riskplane.app.web.problems import MEDIA_TYPE, Problem
+from riskplane.app.web.routing import DOCUMENTED_BODIES
+
+_SCHEMAS = "#/components/schemas/"
+
+
+def openapi_document(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(
+        title=app.title, version=app.version, description=app.description, routes=app.routes
+    )
+    _, shapes = models_json_schema(
+        [(shape, "validation") for shape in (Problem, *DOCUMENTED_BODIES)],
+        ref_template=_SCHEMAS + "{model}",
+    )
+    components = document["components"]
+    components["schemas"] |= shapes["$defs"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"key": []}]
+    # Every error is a problem document, and never FastAPI's own shape.
+    del components["schemas"]["HTTPValidationError"], components["schemas"]["ValidationError"]
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["default"] = {
+                "description": "A refusal, whose `detail` names the cause.",
+                "content": {MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + "Problem"}}},
+            }
+    return document

@@ -1,0 +1,67 @@
+"""Routers whose JSON is read strictly."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import jiter
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+
+from riskplane.app.errors import Invalid
+
+
+def parse_json(body: bytes) -> Any:
+    """A key given twice is refused, where other parsers silently keep one of its values.
+
+    NaN is let through, so that its refusal can name the field.
+    """
+    try:
+        return jiter.from_json(
+            body, allow_inf_nan=True, catch_duplicate_keys=True, cache_mode="keys"
+        )
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}.") from None
+
+
+class _StrictRequest(Request):
+    async def json(self) -> Any:
+        return parse_json(await self.body())
+
+
+class _StrictRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_strictly(request: Request) -> Response:
+            return await handle(_StrictRequest(request.scope, request.receive))
+
+        return handle_strictly
+
+
+def make_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=_StrictRoute)
+
+
+FILE_BODY = {
+    "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+    "multipart/form-data": {
+        "schema": {
+            "type": "object",
+            "properties": {"file": {"type": "string", "format": "binary"}},
+            "required": ["file"],
+        }
+    },
+}
+
+DOCUMENTED_BODIES: list[type[BaseModel]] = []
+"""Bodies that a route reads for itself, whose schemas the OpenAPI document must still hold."""
+
+
+def documented_body(shape: type[BaseModel] | None = None, **content: Any) -> dict[str, Any]:
+    """`openapi_extra` for a route that reads its own body: JSON of `shape`, or other content."""
+    if shape is not None:
+        DOCUMENTED_BODIES.append(shape)
+        reference = {"$ref": f"#/components/schemas/{shape.__name__}"}
+        content = {"application/json": {"schema": reference}, **content}
+    return {"requestBody": {"required": True, "content": content}}

@@ -1,0 +1,73 @@
+"""What one API process holds while it runs."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import AsyncIterator, Iterator
+
+import sqlalchemy as sa
+
+from riskplane.app import metrics
+from riskplane.app.auth.keys import key_ring
+from riskplane.app.db.engine import open_database
+from riskplane.app.errors import DATABASE_DOWN, Unavailable
+from riskplane.app.repeating import repeat
+from riskplane.app.scoring.desk import ScoringDesk
+from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.settings import Settings
+
+_REFRESH_SECONDS = 0.5  # how long a promotion or a revocation takes to reach this process
+
+
+class Runtime:
+    desk: ScoringDesk
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.engine = open_database(settings.database_url)
+        self.scorers = Scorers(self.engine)
+        self.keys = key_ring(self.engine)
+        # Batches take turns: run together they would end no sooner, and crowd out /score.
+        self.batch_turn = asyncio.Lock()
+        self._bulk_requests = 0
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self.scorers.refresh()
+        self.desk = ScoringDesk(self.engine, self.settings.max_waiting_scores)
+        metrics.SCORING_QUEUE.set_function(lambda: self.desk.depth)
+        stopping = threading.Event()
+        chores = [
+            repeat("refresh the keys", self.refresh_keys, _REFRESH_SECONDS, stopping),
+            repeat("refresh the live models", self.scorers.refresh, _REFRESH_SECONDS, stopping),
+        ]
+        try:
+            yield
+        finally:
+            stopping.set()
+            self.desk.close()
+            for chore in chores:
+                chore.join(5)
+            self.engine.dispose()
+
+    def refresh_keys(self) -> None:
+        self.keys = key_ring(self.engine)
+
+    @contextlib.contextmanager
+    def registry_change(self) -> Iterator[sa.Connection]:
+        """A transaction whose change this process serves before it answers."""
+        with self.engine.begin() as connection:
+            yield connection
+        with contextlib.suppress(*DATABASE_DOWN):  # it is committed; the next refresh will do
+            self.scorers.refresh()
+
+    @contextlib.contextmanager
+    def bulk_slot(self) -> Iterator[None]:
+        """Bounds the uploads, files and batches in hand. Enter it on the event loop."""
+        if self._bulk_requests >= self.settings.max_bulk_requests:
+            raise Unavailable("Too many files and batches are being worked on. Try again.")
+        self._bulk_requests += 1
+        try:
+            yield
+        finally:
+            self._bulk_requests -= 1

@@ -1,0 +1,66 @@
+"""Running the application under uvicorn."""
+
+import gc
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from riskplane.app.errors import Conflict, Forbidden
+from riskplane.app.settings import Settings
+from riskplane.app.web.access import is_loopback
+from riskplane.app.web.application import create_app
+
+
+def listen(host: str, port: int, has_keys: bool) -> socket.socket:
+    """Bound at once, so that a port in use is reported before any slow work."""
+    if not (has_keys or is_loopback(host)):
+        raise Forbidden(
+            f"Listening on {host} needs an API key. "
+            "Make one first: riskplane keys create NAME --role admin"
+        )
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise Conflict(f"Cannot listen on {host}:{port}: {error.strerror}. Try --port.") from None
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+    """Serve until SIGTERM or SIGINT, and then finish the requests in flight."""
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            # What is loaded by now stays for good. Collecting over it would stall requests.
+            gc.collect()
+            gc.freeze()
+            if self.started:
+                when_ready()
+
+    config = uvicorn.Config(
+        create_app(settings),
+        log_config=None,
+        access_log=False,  # the gate writes one that holds no addresses
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+    )
+    # A page or a batch in another thread may hold the interpreter this long before /score runs.
+    sys.setswitchinterval(0.001)
+    # Uvicorn raises the signal again once it has shut down, which would skip our own clean-up.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    Server(config).run([listener])
