@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.postgres import Postgres, find_programs
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -11,9 +13,55 @@ DATA = Path(os.environ.get("RISKPLANE_TEST_DATA", Path(__file__).parents[2] / "s
 
 
 @pytest.fixture(scope="session")
-def data_dir():
+def needs():
+    """`needs(present, reason)` skips a test on a machine that lacks something. CI may not skip."""
+
+    def check(present, reason):
+        if not present:
+            pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def data_dir(needs):
     """The folder of public data sets, which is not part of the project."""
-    if not DATA.is_dir():
-        reason = f"no public data sets in {DATA}; set RISKPLANE_TEST_DATA"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    needs(DATA.is_dir(), f"no public data sets in {DATA}; set RISKPLANE_TEST_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def postgres(needs):
+    needs(find_programs(), "PostgreSQL's server is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'riskplane.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def engine(database_url):
+    """A migrated database of each kind."""
+    yield from migrated(database_url)
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    """A migrated database, for tests to which its kind makes no difference."""
+    yield from migrated(f"sqlite:///{tmp_path / 'riskplane.db'}")
+
+
+def migrated(url):
+    from riskplane.app.db.engine import open_database
+    from riskplane.app.db.migrate import migrate
+
+    engine = open_database(url)
+    migrate(engine)
+    yield engine
+    engine.dispose()

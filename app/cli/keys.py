@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import sqlalchemy as sa
 import typer
 from pydantic import TypeAdapter
 from rich.table import Table
@@ -18,15 +19,14 @@ commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=T
 def create(
     name: Annotated[str, typer.Argument(help="The person or system, as the audit trail says it.")],
     role: Annotated[Role, typer.Option()],
-    if_first: Annotated[bool, typer.Option("--if-first", help="Only if no key exists.")] = False,
 ) -> None:
     """Make a key and print it. From then on every caller needs one."""
-    _, engine = connect()
-    if if_first and keys.list_keys(engine):
-        notices.print("A key exists already, so none was made.")
-        return
-    key = keys.create_key(engine, TypeAdapter(Name).validate_python(name), role, COMMAND_LINE)
-    notices.print(f"The {role} key for {name} is shown only this once:")
+    print_new_key(connect()[1], TypeAdapter(Name).validate_python(name), role)
+
+
+def print_new_key(engine: sa.Engine, name: str, role: Role) -> None:
+    key = keys.create_key(engine, name, role, COMMAND_LINE)
+    notices.print(f"The {role} key named '{name}' is shown only this once:")
     results.print(key)
 
 

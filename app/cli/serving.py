@@ -3,6 +3,7 @@
 import json
 import shlex
 from contextlib import ExitStack
+from socket import gethostname
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -10,11 +11,15 @@ import typer
 
 from riskplane.app import demo
 from riskplane.app.auth.keys import key_ring
+from riskplane.app.auth.roles import Role
 from riskplane.app.cli.following import follow, print_leaderboard
+from riskplane.app.cli.keys import print_new_key
 from riskplane.app.cli.terminal import connect, notices, results
 from riskplane.app.cli.training import submit_file
+from riskplane.app.errors import Unavailable
 from riskplane.app.importing import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
+from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.records import UNFINISHED, list_jobs
 from riskplane.app.registry.versions import get_version, list_models
 from riskplane.app.settings import Settings
@@ -51,17 +56,32 @@ def serve(
         server.run(settings, listener, when_ready=lambda: results.print("\n".join(greeting)))
 
 
-def worker() -> None:
+def worker(
+    check: Annotated[
+        bool, typer.Option("--check", help="Only test that one is alive on this host.")
+    ] = False,
+) -> None:
     """Run a training worker. It also scores challengers and keeps monitoring up to date."""
+    settings, engine = connect()
+    if check:
+        if not any(roll_call(engine, settings.worker_timeout_seconds, gethostname()).values()):
+            raise Unavailable("No worker on this host has a recent heartbeat.")
+        return
     from riskplane.app.jobs.worker import run_worker  # other commands need not load LightGBM
 
-    run_worker(connect()[0])
+    run_worker(settings)
 
 
-def migrate() -> None:
+def migrate(
+    first_key: Annotated[
+        bool, typer.Option("--first-key", help="If no key exists, make an admin key and print it.")
+    ] = False,
+) -> None:
     """Bring the database up to this release. Every other command does so too."""
-    connect()
+    _, engine = connect()
     notices.print("The database is up to date.")
+    if first_key and not key_ring(engine).required:
+        print_new_key(engine, "admin", Role.ADMIN)
 
 
 def _has_demo(engine: sa.Engine) -> bool:

@@ -32,9 +32,12 @@ def forget(engine: sa.Engine, worker_ids: list[str]) -> None:
         connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
 
 
-def roll_call(engine: sa.Engine, timeout_seconds: float) -> dict[str, bool]:
-    """Whether each known worker is alive."""
+def roll_call(
+    engine: sa.Engine, timeout_seconds: float, host: str | None = None
+) -> dict[str, bool]:
+    """Whether each known worker, or each on one host, is alive."""
     timeout = timedelta(seconds=timeout_seconds)
+    query = sa.select(workers.c.id, workers.c.seen_at, _DATABASE_NOW)
     with engine.connect() as connection:
-        rows = connection.execute(sa.select(workers.c.id, workers.c.seen_at, _DATABASE_NOW))
+        rows = connection.execute(query.where(workers.c.host == host) if host else query)
         return {name: seen is not None and now - seen <= timeout for name, seen, now in rows}

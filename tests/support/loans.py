@@ -1,0 +1,110 @@
+"""A small made-up loan table, and models trained on it without a worker."""
+
+import csv
+import io
+import tempfile
+import uuid
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from riskplane.app.db.tables import fits, jobs
+from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.jobs.conclusion import conclude_job
+from riskplane.app.jobs.fit_task import store_candidate
+from riskplane.app.jobs.records import get_job
+from riskplane.models import training
+from riskplane.models.specification import TrainingSpec
+
+LABELS = {"target": "outcome", "bad_label": "bad", "exclude": ["band"]}
+RATING = {"target": "band", "grades": ["A", "B", "C"], "exclude": ["outcome"]}
+SAFE = {"income": 90_000, "arrears": 0, "usage": 10.5, "product": "A12", "years": 12}
+RISKY = {"income": 15_000, "arrears": 4, "usage": 95.0, "product": "A14", "years": None}
+
+
+def loan_rows(count=600, seed=0):
+    random = np.random.default_rng(seed)
+    rows = []
+    for number in range(count):
+        income = round(random.lognormal(10.6, 0.5))
+        arrears = int(random.poisson(0.7))
+        usage = round(random.uniform(0, 100), 2)
+        product = random.choice(["A11", "A12", "A13", "A14"])
+        years = None if random.random() < 0.1 else int(random.integers(0, 25))
+        log_odds = -3 + 0.9 * arrears + usage / 50 - 1.2 * (np.log(income) - 10.6)
+        log_odds += (product == "A14") + 0.6 * (years is None) + random.logistic()
+        rows.append(
+            {
+                "loan_id": f"L{number:06}",
+                "income": income,
+                "arrears": arrears,
+                "usage": f"{usage:.2f}%",
+                "product": str(product),
+                "years": years,
+                "sex": str(random.choice(["F", "M"])),
+                "band": "A" if log_odds < -2 else "B" if log_odds < 0 else "C",
+                "outcome": "bad" if log_odds > 0 else "good",
+            }
+        )
+    return rows
+
+
+def as_csv(rows):
+    file = io.StringIO()
+    writer = csv.DictWriter(file, rows[0].keys())
+    writer.writeheader()
+    writer.writerows(rows)
+    return file.getvalue().encode()
+
+
+def table_of(content):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "loans.csv"
+        path.write_bytes(content)
+        return read_table(path, ReadOptions(), Limits()).table
+
+
+@cache
+def candidate(algorithm="logistic", rating=False):
+    members = ("logistic", "gbdt", "rls_gnhsvm") if algorithm == "blend" else ()
+    spec = TrainingSpec(**(RATING if rating else LABELS), algorithms=[*members, algorithm])
+    return training.fit(
+        table_of(as_csv(loan_rows())),
+        spec,
+        algorithm,
+        lambda _: None,
+        members=[candidate(member) for member in members],
+    )
+
+
+def store_version(engine, name, fitted, *, promote=False, trainer="local"):
+    """Store a candidate as a finished job would. Returns its version number."""
+    job_id = uuid.uuid4().hex
+    with engine.begin() as connection:
+        connection.execute(
+            jobs.insert().values(
+                id=job_id,
+                model=name,
+                dataset_id="none",
+                data_hash="0" * 64,
+                spec={},
+                promote=promote,
+                status="running",
+                warnings=[],
+                created_by=trainer,
+            )
+        )
+        connection.execute(
+            fits.insert().values(
+                job_id=job_id,
+                algorithm=fitted.report.algorithm,
+                position=0,
+                status="running",
+                progress=0,
+            )
+        )
+    store_candidate(engine, job_id, "0" * 64, fitted)
+    conclude_job(engine, job_id)
+    with engine.connect() as connection:
+        return get_job(connection, job_id).versions[0].version
