@@ -1,0 +1,139 @@
+"""Read a portfolio to score: each column's kind comes from the model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from riskplane.app.importing.categories import read_words
+from riskplane.app.importing.fields import NumberField, Survey, plan_field
+from riskplane.app.importing.grid import FOUND, ROW, as_written
+from riskplane.app.importing.names import find_column, positional_name
+from riskplane.app.importing.notices import names_listed, quoted
+from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.raw import RawTable, open_raw
+from riskplane.models.errors import InputError
+from riskplane.models.features.schema import InputSchema
+
+_CHUNK_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    original: pl.DataFrame
+    """The user's own cells as text, in every column."""
+    applicants: list[dict[str, float | str | None]]
+    """The model's fields. One whose position is in `errors` must not be scored."""
+    errors: dict[int, str]
+
+
+class ApplicantFile:
+    def __init__(self, raw: RawTable, schema: InputSchema, options: ReadOptions) -> None:
+        self._raw = raw
+        self._schema = schema
+        self._sources = _match_fields(raw, schema)
+        self._numbers = self._plan_numbers(options)
+        self.rows = raw.rows
+        self.columns = list(raw.columns)
+        self.warnings = raw.notices.texts()
+
+    def chunks(self) -> Iterator[Chunk]:
+        for batch in self._raw.batches():
+            for part in batch.iter_slices(_CHUNK_ROWS):
+                yield self._read(part)
+
+    def _plan_numbers(self, options: ReadOptions) -> dict[str, NumberField]:
+        """Survey whole columns first, so that a cell reads the same in whichever chunk it falls."""
+        fields = [field for field in self._schema.fields if field.kind == "number"]
+        surveys = {field.name: Survey() for field in fields}
+        for batch in self._raw.batches([FOUND, *(self._sources[name] for name in surveys)]):
+            whole = batch.filter(pl.col(FOUND).is_null())
+            for name, survey in surveys.items():
+                survey.add(whole[self._sources[name]])
+        marks = {survey.census.mark for survey in surveys.values()} - {None}
+        return {
+            field.name: plan_field(
+                field,
+                surveys[field.name],
+                stated=options.decimal,
+                elsewhere=next(iter(marks)) if len(marks) == 1 else None,
+                delimiter=self._raw.delimiter,
+                notices=self._raw.notices,
+            )
+            for field in fields
+        }
+
+    def _read(self, batch: pl.DataFrame) -> Chunk:
+        def written(column: str) -> pl.Series:
+            return batch[column] if self._raw.delimiter else as_written(batch[column])
+
+        values: dict[str, list[float | str | None]] = {}
+        errors: dict[int, str] = {}
+        for field in self._schema.fields:
+            source = self._sources[field.name]
+            if field.kind == "category":
+                values[field.name] = read_words(written(source), field.spelling).to_list()
+                continue
+            numbers, faults = self._numbers[field.name].read(batch[source])
+            values[field.name] = numbers.to_list()
+            for at, fault in faults.items():
+                errors[at] = f"{errors[at]} {fault}" if at in errors else fault
+        for at in batch[FOUND].is_not_null().arg_true():
+            errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
+        original = {name: written(at).replace("", None) for name, at in self._raw.columns.items()}
+        return Chunk(
+            original=pl.DataFrame(original),
+            applicants=[
+                dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)
+            ],
+            errors=errors,
+        )
+
+
+@contextmanager
+def open_applicants(
+    path: Path, schema: InputSchema, options: ReadOptions, limits: Limits
+) -> Iterator[ApplicantFile]:
+    with open_raw(path, options, limits, expected=schema.names) as raw:
+        yield ApplicantFile(raw, schema, options)
+
+
+def _match_fields(raw: RawTable, schema: InputSchema) -> dict[str, str]:
+    """Where in the batches each of the model's fields is."""
+    names = list(raw.columns)
+    known = {*schema.names, *schema.unscored}
+    claimed = set(known)
+    sources, absent = {}, []
+    for field in schema.names:
+        name = find_column(field, names, claimed)
+        if name is None:
+            absent.append(field)
+            continue
+        given = raw.given_name(name)
+        if given and any(raw.given_name(other) == given for other in set(names) - known - {name}):
+            raise InputError(f"The file has more than one column called {quoted(given)}.")
+        if name != field:
+            raw.notices.add(f"Column {quoted(name)} is read as the model's {quoted(field)}.")
+        claimed.add(name)
+        sources[field] = raw.columns[name]
+    if absent:
+        raise InputError(
+            f"The file lacks columns that the model needs: {names_listed(absent)}. "
+            f"It has {names_listed(names)}."
+        )
+    if not any(raw.header):
+        _require_same_positions(len(names), schema)
+    return sources
+
+
+def _require_same_positions(width: int, schema: InputSchema) -> None:
+    """Without a header, a column more or less would shift the others unnoticed."""
+    trained = len(schema.fields) + len(schema.unscored)
+    only_lacks_outcome = width == trained - 1 and schema.unscored == (positional_name(width),)
+    if width != trained and not only_lacks_outcome:
+        raise InputError(
+            f"The file has no header and {width} columns, where the training file had {trained}. "
+            "Give it the same columns, or a header with the model's names for them."
+        )

@@ -1,0 +1,118 @@
+"""Read a column of dates. The time of day, if there is one, is dropped."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from riskplane.app.importing.options import DateOrder
+from riskplane.models.features.spelling import MISSING_QUANTITY
+
+FIRST_SHORT_YEAR = 1941
+"""A year of two digits lies in the hundred years from this one."""
+
+_MONTH_NAMES = (
+    "jan january januar janv janvier ene enero janeiro",
+    "feb february februar févr fév février febrero fev fevereiro",
+    "mar march mär mrz märz mars marzo março",
+    "apr april avr avril abr abril",
+    "may mai mayo maio",
+    "jun june juni juin junio junho",
+    "jul july juli juil juillet julio julho",
+    "aug august août ago agosto",
+    "sep sept september septembre septiembre set setembro",
+    "oct october okt oktober octobre octubre out outubro",
+    "nov november novembre noviembre novembro",
+    "dec december dez dezember déc décembre dic diciembre dezembro",
+)
+_MONTHS = {name: str(n) for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTH_NAME = "|".join(_MONTHS)
+
+_TIME = r"(?:[t:]|,? +)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+][\d:]+)?$"
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
+_YEAR, _ANY_YEAR = r"(?<y>\d{4})", r"(?<y>\d{4}|\d\d)"
+_MONTH, _NAME = r"(?<m>\d\d?)", rf"(?<m>{MONTH_NAME})\.?"
+_DAY, _ORDINAL = r"(?<d>\d\d?)", r"(?<d>\d\d?)(?:st|nd|rd|th)?"
+_FIRST = "(?<d>)"
+_CERTAIN = (
+    rf"{_YEAR}[-/.年]{_MONTH}[-/.月]{_DAY}日?",
+    rf"{_ORDINAL}[-/. ]*{_NAME}[-/, ]*{_ANY_YEAR}",
+    rf"{_NAME}[-/ ]{_ORDINAL}[-/, ]+{_ANY_YEAR}",
+    rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
+    rf"{_FIRST}{_NAME}[-/ ]?{_ANY_YEAR}",
+    rf"(?<y>(?:19|20)\d\d)(?:[-/m]|年){_MONTH}月?{_FIRST}",
+    rf"{_FIRST}{_MONTH}[-/](?<y>(?:19|20)\d\d)",
+    r"(?<y>(?:19|20)\d\d)(?<m>\d\d)(?<d>\d\d)",
+)
+_YEAR_AND_MONTH = rf"(?<y>(?:19|20)\d\d)(?<m>\d\d){_FIRST}"
+_BY_ORDER: dict[DateOrder, str] = {
+    "dmy": rf"{_DAY}[-/.]{_MONTH}[-/.]{_ANY_YEAR}",
+    "mdy": rf"{_MONTH}[-/.]{_DAY}[-/.]{_ANY_YEAR}",
+    "ymd": rf"(?<y>\d\d)[-/.]{_MONTH}[-/.]{_DAY}",
+}
+_NO_DATE = MISSING_QUANTITY | {"0000-00-00", "00000000", "00/00/0000", "00.00.0000"}
+
+
+@dataclass(frozen=True)
+class Dates:
+    values: pl.Series
+    strays: pl.Series
+    """Positions of the cells that are neither a date nor missing."""
+
+
+class DateCells:
+    def __init__(self, cells: pl.Series, *, named_as_date: bool) -> None:
+        """Six digits such as 201903 are a month only in a column that is `named_as_date`."""
+        self._cells = cells
+        distinct = cells.drop_nulls().unique(maintain_order=True)
+        text = distinct.str.strip_chars().str.to_lowercase()
+        text = text.str.replace(_TIME, "").str.replace(_WEEKDAY, "")
+        filled = ~text.is_in(_NO_DATE)
+        self._distinct, self._text = distinct.filter(filled), text.filter(filled)
+        self._days = self._text.unique(maintain_order=True)
+        forms = _CERTAIN + (_YEAR_AND_MONTH,) * named_as_date
+        certain = pl.select(pl.coalesce(_parse(self._days, form) for form in forms)).to_series()
+        self._readings = {
+            order: certain.fill_null(_parse(self._days, form)) for order, form in _BY_ORDER.items()
+        }
+
+    @property
+    def order(self) -> DateOrder | None:
+        """The order that the column itself shows, by a day past 12 or by German points."""
+        day_first, month_first = (self._readings[order].count() for order in ("dmy", "mdy"))
+        if self._readings["ymd"].count() > max(day_first, month_first):
+            return "ymd"
+        if day_first != month_first:
+            return "dmy" if day_first > month_first else "mdy"
+        example = self.doubtful_example
+        return "dmy" if example and "." in example else None
+
+    @property
+    def doubtful_example(self) -> str | None:
+        """A cell that is one date with the day first and another with the month first."""
+        return next(iter(self._days.filter(self._readings["dmy"] != self._readings["mdy"])), None)
+
+    @property
+    def short_year_example(self) -> str | None:
+        short = (
+            ~self._days.str.contains(r"\d{4}") & self._readings[self.order or "dmy"].is_not_null()
+        )
+        return next(iter(self._days.filter(short)), None)
+
+    def read(self, order: DateOrder) -> Dates:
+        dates = self._text.replace_strict(self._days, self._readings[order], return_dtype=pl.Date)
+        values = self._cells.replace_strict(
+            self._distinct, dates, default=None, return_dtype=pl.Date
+        )
+        unread = self._distinct.filter(dates.is_null())
+        return Dates(values.cast(pl.Date), self._cells.is_in(unread.implode()).arg_true())
+
+
+def _parse(text: pl.Series, form: str) -> pl.Series:
+    year, month, day = pl.col("y"), pl.col("m"), pl.col("d")
+    number = year.cast(pl.Int32, strict=False)
+    widened = (number - FIRST_SHORT_YEAR) % 100 + FIRST_SHORT_YEAR
+    full_year = pl.when(year.str.len_chars() == 2).then(widened).otherwise(number)
+    iso = pl.format("{}-{}-{}", full_year, month.replace(_MONTHS), day.replace("", "1"))
+    parts = text.str.extract_groups(f"^{form}$").struct.unnest()
+    date = pl.when(full_year >= 1000).then(iso.str.to_date("%Y-%m-%d", strict=False))
+    return parts.select(date).to_series()

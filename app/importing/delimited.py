@@ -1,0 +1,162 @@
+"""CSV and its relatives.
+
+Polars parses a block of regular lines quickly. A block with anything irregular in it goes line by
+line through `csv`, which can say which line is at fault.
+"""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from riskplane.app.importing.delimiter import (
+    choose_delimiter,
+    quoted_cells,
+    split_line,
+    table_width,
+)
+from riskplane.app.importing.grid import Grid, Row, batched, cell_columns, numbered
+from riskplane.app.importing.header import HEAD_ROWS, find_layout
+from riskplane.app.importing.lines import lines_of, text_blocks, text_lines
+from riskplane.app.importing.margins import without_margins
+from riskplane.app.importing.notices import Notices
+from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.models.errors import InputError
+
+_HEAD_CHARACTERS = 2**22
+_EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([^\w"])"?\s*', re.IGNORECASE)
+_NO_DELIMITER = "\x1f"
+
+
+def read_delimited(
+    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], notices: Notices
+) -> Grid:
+    lines = _first_lines(path, options.encoding, HEAD_ROWS + (options.header_row or 0))
+    delimiter = options.delimiter or _find_delimiter(lines, options.header_row, expected)
+    if delimiter != " ":
+        widest = table_width(re.sub(r'"[^"]*"', "", line).count(delimiter) + 1 for line in lines)
+        limits.check_shape(0, widest - 1)  # The last may be a trailing separator.
+
+    def head_rows(width: int | None) -> list[Row]:
+        reader = _Reader(text_blocks(path, options.encoding), delimiter, Notices())
+        return list(reader.rows(width, until=len(lines)))
+
+    head = head_rows(None)
+    if delimiter == " " and head:
+        head = head_rows(max(len(row.cells) for row in head[: (options.header_row or 0) + 1]))
+    layout = find_layout(head, options.header_row, expected, notices)
+    reader = _Reader(text_blocks(path, options.encoding), delimiter, notices)
+    batches = reader.batches(layout.first_row, len(layout.header))
+    return Grid(layout.header, without_margins(batches, layout.header, notices), delimiter)
+
+
+def _first_lines(path: Path, encoding: str | None, count: int) -> list[str]:
+    lines, size = [], 0
+    for line in islice(text_lines(path, encoding), min(count, _HEAD_CHARACTERS)):
+        lines.append(line)
+        if (size := size + len(line)) > _HEAD_CHARACTERS:
+            break
+    return lines
+
+
+def _find_delimiter(lines: list[str], header_row: int | None, expected: Collection[str]) -> str:
+    if lines and (stated := _EXCEL_DELIMITER_LINE.fullmatch(lines[0])):
+        return stated[1]
+    if lines and lines[0].strip(' "') in expected:
+        return _NO_DELIMITER
+    return choose_delimiter(lines[(header_row or 1) - 1 :]) or _NO_DELIMITER
+
+
+class _Reader:
+    def __init__(self, blocks: Iterator[str], delimiter: str, notices: Notices) -> None:
+        self._blocks = blocks
+        self._delimiter = delimiter
+        self._notices = notices
+        self._waiting: deque[str] = deque()
+        self._lines_read = 0
+
+    def batches(self, first_row: int, width: int) -> Iterator[pl.DataFrame]:
+        deque(islice(self._lines(), first_row - 1), maxlen=0)
+        while block := self._next_block():
+            cells = _parse_regular(block, self._delimiter, width)
+            if cells is None:
+                self._waiting.extend(lines_of(block))
+                rows = self.rows(width, until=self._lines_read + len(self._waiting))
+                yield from batched(rows, width, self._delimiter)
+            else:
+                yield numbered(cells, self._lines_read + 1)
+                self._lines_read += cells.height
+
+    def rows(self, width: int | None, until: int) -> Iterator[Row]:
+        """The records that are not blank and start on or before line `until`."""
+        lines = self._lines()
+        while self._lines_read < until:
+            line = next(lines)
+            number = self._lines_read
+            if not line.strip():
+                self._notices.blank_rows().add(number)
+                continue
+            try:
+                if line.count('"') % 2:
+                    cells = quoted_cells(_continued(line, lines), self._delimiter, strict=True)
+                else:
+                    cells = split_line(line, self._delimiter, width)
+            except csv.Error as error:
+                raise InputError(
+                    f"Line {number} has a quotation mark that is not closed, or a quoted cell of "
+                    f"more than {csv.field_size_limit():,} characters."
+                ) from error
+            if self._lines_read > number:
+                self._notices.rows("A quoted cell runs over several lines").add(number)
+            yield Row(number, cells)
+
+    def _next_block(self) -> str:
+        if not self._waiting:
+            return next(self._blocks, "")
+        block = "\n".join(self._waiting) + "\n"
+        self._waiting.clear()
+        return block
+
+    def _lines(self) -> Iterator[str]:
+        while True:
+            if not self._waiting:
+                self._waiting.extend(lines_of(next(self._blocks, "")))
+            if not self._waiting:
+                return
+            self._lines_read += 1
+            yield self._waiting.popleft()
+
+
+def _continued(line: str, later: Iterator[str]) -> Iterator[str]:
+    yield line + "\n"
+    for following in later:
+        yield following + "\n"
+
+
+def _parse_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
+    """The block's cells, if each line is one well-quoted record of `width` cells."""
+    if not delimiter.isascii() or block.count(delimiter) < block.count("\n") * (width - 1):
+        return None
+    if delimiter == " " and (block[0] == " " or any(gap in block for gap in ("  ", "\n ", " \n"))):
+        return None
+    if '"' in block:
+        sign = rf"\x{ord(delimiter):02x}"
+        regular = rf'\A(?:(?:(?:"[^"\n]*")+|[^"\n{sign}]*)[{sign}\n])*\z'
+        if not pl.Series([block]).str.contains(regular).item():
+            return None
+    # Polars pads a short line without a word. An extra last cell shows which lines were whole.
+    try:
+        cells = pl.read_csv(
+            block.replace("\n", f"{delimiter}$\n").encode(),
+            has_header=False,
+            separator=delimiter,
+            schema=dict.fromkeys(cell_columns(width + 1), pl.String),
+            truncate_ragged_lines=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return None if cells.drop_in_place(str(width)).has_nulls() else cells

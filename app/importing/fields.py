@@ -1,0 +1,148 @@
+"""Work out how a file to be scored spells one of the model's number fields.
+
+The file may come from another program than the training file did, and may be one row long. What
+the file shows comes first. The model settles the rest, unless that gives an implausible size.
+"""
+
+import math
+from dataclasses import dataclass, field
+from statistics import median
+
+import polars as pl
+
+from riskplane.app.importing.notices import Notices, quoted
+from riskplane.app.importing.numbers import Census, NumberCells
+from riskplane.models.errors import InputError
+from riskplane.models.features.numerals import DecimalMark, is_currency, parse_numeral
+from riskplane.models.features.schema import Field
+from riskplane.models.features.spelling import Spelling
+
+_SAMPLE = 200
+
+
+@dataclass
+class Survey:
+    """What a pass over the whole column found."""
+
+    census: Census = field(default_factory=Census)
+    sample: list[str] = field(default_factory=list)
+
+    def add(self, cells: pl.Series) -> None:
+        self.census = Census(self.census.shapes + NumberCells(cells).census.shapes)
+        if len(self.sample) < _SAMPLE:
+            self.sample += cells.filter(cells.str.contains("[1-9]")).head(_SAMPLE).to_list()
+
+    def sizes(self, mark: DecimalMark) -> list[float]:
+        numerals = filter(None, map(parse_numeral, self.sample))
+        return [abs(found.value(mark)) for found in numerals if mark in found.marks]
+
+
+@dataclass(frozen=True)
+class NumberField:
+    name: str
+    spelling: Spelling
+    undecided: bool
+    """Whether cells such as `1.234` have to be refused."""
+
+    def read(self, cells: pl.Series) -> tuple[pl.Series, dict[int, str]]:
+        """The values, and why any cell could not be read."""
+        typed = NumberCells(cells)
+        numbers = typed.read(self.spelling)
+        causes = {at: self._cause(cells[at]) for at in numbers.strays}
+        if self.undecided:
+            doubtful = typed.doubtful()
+            cause = "its separator could mark decimals or thousands; set `decimal` to '.' or ','"
+            causes |= dict.fromkeys(doubtful, cause)
+            numbers.values.scatter(doubtful, None)
+        return numbers.values, {
+            at: f"{quoted(self.name)} is {quoted(cells[at].strip())}: {cause}."
+            for at, cause in causes.items()
+        }
+
+    def _cause(self, cell: str) -> str:
+        try:
+            self.spelling.read_number(cell)
+        except ValueError as error:
+            return str(error)
+        return "it is not a number"
+
+
+def plan_field(
+    model: Field,
+    survey: Survey,
+    *,
+    stated: DecimalMark | None,
+    elsewhere: DecimalMark | None,
+    delimiter: str | None,
+    notices: Notices,
+) -> NumberField:
+    """`stated` is the caller's decimal mark, and `elsewhere` that of the file's other fields."""
+    census = survey.census
+    mark = stated or census.mark or elsewhere
+    undecided = len(census.votes) > 1 and not stated
+    if mark is None and census.doubtful_signs:
+        mark = _likely_mark(model, survey, delimiter)
+        undecided = mark is None
+    mark = mark or "."
+    unit = _unit(model, survey, mark, notices)
+    if model.spelling.unit == "%" and not census.units["%"]:
+        _refuse_fractions(model, survey.sizes(mark), typed=delimiter is None)
+    return NumberField(model.name, census.spelling(mark, unit), undecided)
+
+
+def _typical(model: Field) -> float:
+    """The size of an ordinary value in training, zeros apart."""
+    reach = max(abs(model.minimum or 0), abs(model.maximum or 0))
+    return abs(float(model.example)) or reach / 10 or 1
+
+
+def _distance(model: Field, sizes: list[float]) -> float:
+    """By what factor the file's values differ from training's, as a logarithm."""
+    sizes = [size for size in sizes if 0 < size < math.inf]
+    return abs(math.log(median(sizes)) - math.log(_typical(model))) if sizes else 0
+
+
+def _likely_mark(model: Field, survey: Survey, delimiter: str | None) -> DecimalMark | None:
+    """The training file's mark, or that of a plain CSV, if the other does not fit better."""
+    signs, trained = survey.census.doubtful_signs, model.spelling
+    if len(signs) > 1:
+        return None
+    doubtful = Survey(sample=[c for c in survey.sample if (n := parse_numeral(c)) and n.ambiguous])
+    closer: DecimalMark = min((".", ","), key=lambda mark: _distance(model, doubtful.sizes(mark)))
+    if trained.decimal == "," and (trained.grouped or signs == {","}):
+        return "," if closer == "," else "." if delimiter == "," and signs == {"."} else None
+    if delimiter == "," and signs == {"."}:
+        smallest = model.minimum or 0
+        return "." if closer == "." or min(doubtful.sizes("."), default=0) >= smallest else None
+    known = signs == {"."} or trained.grouped or delimiter == ","
+    return "." if known and closer == "." else None
+
+
+def _unit(model: Field, survey: Survey, mark: DecimalMark, notices: Notices) -> str:
+    """A unit that training never saw is accepted only if it leaves the numbers the same size."""
+    units = set(survey.census.units) - {""}
+    if model.spelling.unit or len(units) != 1:
+        return model.spelling.unit
+    unit = units.pop()
+    if not is_currency(unit):
+        constant = survey.census.units[unit] >= survey.census.units[""]
+        fractions = unit == "%" and _typical(model) <= 1
+        alike = _distance(model, survey.sizes(mark)) < math.log(10 if unit == "%" else 3)
+        if fractions or not (constant and alike):
+            return ""
+    notices.add(
+        f"Column {quoted(model.name)} is in '{unit}' and the training file's had no unit. "
+        "The numbers are read as they stand."
+    )
+    return unit
+
+
+def _refuse_fractions(model: Field, sizes: list[float], *, typed: bool) -> None:
+    """A spreadsheet stores 83.7% as 0.837, where the model learnt 83.7."""
+    enough = typed or len(sizes) >= 5 or max(sizes, default=0) < (model.minimum or 0)
+    if sizes and enough and _typical(model) > 2 and median(sizes) < min(1, _typical(model) / 20):
+        raise InputError(
+            f"Column {quoted(model.name)} seems to hold fractions, such as {sizes[0]:g}, and the "
+            f"model was trained on percentages, such as {_typical(model):g}%. Write them with a % "
+            "sign, as saving the sheet as CSV does."
+        )

@@ -1,0 +1,93 @@
+"""What every format is turned into: batches of cells, all of them text.
+
+A batch has a String column for each of the file's, named by its position so that no user's name
+can be taken for a pattern, then `ROW` and `FOUND`. An empty cell is null or blank.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+ROW = "row"
+"""The row's number in the file, as an editor or a spreadsheet shows it."""
+FOUND = "found"
+"""How many cells the row had, where that is not the table's width. Otherwise null."""
+
+BATCH_CELLS = 500_000
+
+# A format that stores numbers as numbers leaves no doubt that 1.234 is about one. Writing it
+# `1.234e0` carries that certainty into a column that may also hold numbers typed as text.
+_DOUBTFUL = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})"
+_IS_DOUBTFUL = re.compile(_DOUBTFUL + "$").match
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: list[str]
+    """One name for each column, blank where the file gives none."""
+    batches: Iterator[pl.DataFrame]
+    delimiter: str | None = None
+    """None for a format with typed cells."""
+
+
+def cell_columns(width: int) -> list[str]:
+    return [str(position) for position in range(width)]
+
+
+def numbered(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """A batch made of consecutive rows that all have the right width."""
+    return cells.with_columns(
+        pl.int_range(first_row, first_row + cells.height).alias(ROW),
+        pl.lit(None, pl.Int64).alias(FOUND),
+    )
+
+
+def batched(rows: Iterable[Row], width: int, delimiter: str = " ") -> Iterator[pl.DataFrame]:
+    """Batches of rows. A row of another width is cut to fit, with none of its text lost."""
+    schema = dict.fromkeys(cell_columns(width), pl.String()) | {ROW: pl.Int64, FOUND: pl.Int64}
+    waiting: list[list[object]] = []
+    for number, cells in rows:
+        if len(cells) == width:
+            waiting.append([*cells, number, None])
+        else:
+            fitted = [*cells[: width - 1], delimiter.join(cells[width - 1 :])]
+            waiting.append([*fitted, *[None] * (width - len(fitted)), number, len(cells)])
+        if len(waiting) * (width + 2) >= BATCH_CELLS:
+            yield pl.DataFrame(waiting, schema=schema, orient="row")
+            waiting = []
+    if waiting:
+        yield pl.DataFrame(waiting, schema=schema, orient="row")
+
+
+def number_text(text: str) -> str:
+    """The cell for a number that the file stored as a number."""
+    return text + "e0" if _IS_DOUBTFUL(text) else text
+
+
+def numbers_text(numbers: pl.Expr) -> pl.Expr:
+    """`number_text` for a column of floats or decimals."""
+    text = numbers.cast(pl.String).str.strip_suffix(".0")
+    return pl.when(text.str.contains(_DOUBTFUL + "$")).then(text + "e0").otherwise(text)
+
+
+def as_written(cells: pl.Series) -> pl.Series:
+    """Undo `number_text`, for cells that are shown and not read as numbers."""
+    return cells.str.replace(_DOUBTFUL + "e0$", "${1}")
+
+
+def typed_text(value: object) -> str:
+    """The cell for a spreadsheet's value."""
+    if isinstance(value, float):
+        return number_text(repr(value).removesuffix(".0"))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value.isoformat() if isinstance(value, date) else str(value)

@@ -1,0 +1,139 @@
+"""Drop the rows among and below the data that are not data, and say which they were."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from riskplane.app.importing.grid import FOUND, ROW, cell_columns
+from riskplane.app.importing.notices import Notices, row_text
+from riskplane.models.features.numerals import parse_numeral
+from riskplane.models.features.spelling import MISSING_QUANTITY
+
+_LONGEST_FOOTER = 100
+_TOTAL = (
+    r"(?i)^\s*(?:(?:grand |sub-? ?)?totals?|total (?:general|général|geral)|totale|totaal|sum|summe"
+    r"|gesamt(?:summe|ergebnis)?|合计|总计|合計|總計|итого|всего)\s*(?:[:(].*)?$"
+)
+# These close a table too, but `Average` is also a credit grade.
+_STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|max|minimum|maximum)\s*:?")
+
+
+def without_margins(
+    batches: Iterator[pl.DataFrame], header: Sequence[str], notices: Notices
+) -> Iterator[pl.DataFrame]:
+    # The last batch is held back, with enough rows in it to tell a footer from data.
+    held: pl.DataFrame | None = None
+    for raw in batches:
+        batch = _without_repeated_header(_without_blanks(raw, notices), header, notices)
+        if held is None:
+            held = batch
+        elif batch.height < 2 * _LONGEST_FOOTER:
+            held = pl.concat([held, batch])
+            if (spare := held.height - 4 * _LONGEST_FOOTER) > 0:
+                yield _without_breaks(held.head(spare), notices)
+                held = held.slice(spare)
+        else:
+            yield _without_breaks(held, notices)
+            held = batch
+    if held is not None:
+        yield _without_breaks(_without_footer(held, notices), notices)
+
+
+def _is_blank(name: str) -> pl.Expr:
+    return pl.col(name).str.strip_chars().fill_null("") == ""
+
+
+def _dropped(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    return batch.filter(~pl.col(ROW).is_in(rows.implode())) if len(rows) else batch
+
+
+def _without_blanks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    blank = batch
+    for name in cell_columns(batch.width - 2):
+        if (blank := blank.filter(_is_blank(name))).is_empty():
+            return batch
+    notices.blank_rows().extend(blank[ROW])
+    return _dropped(batch, blank[ROW])
+
+
+def _without_repeated_header(
+    batch: pl.DataFrame, header: Sequence[str], notices: Notices
+) -> pl.DataFrame:
+    """Files that were joined end to end, and paged reports, have the header more than once."""
+    named = {str(at): name for at, name in enumerate(header) if name}
+    if len(named) < 2 or all(map(parse_numeral, named.values())):
+        return batch
+    repeats = batch
+    for column, name in named.items():
+        repeats = repeats.filter(pl.col(column).str.strip_chars(' \t\ufeff"') == name)
+        if repeats.is_empty():
+            return batch
+    notices.rows("Skipped as a repeat of the header").extend(repeats[ROW])
+    return _dropped(batch, repeats[ROW])
+
+
+def _without_breaks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    """Drop subtotals, and the headings that stand between blocks of rows."""
+    first = pl.col("0")
+    heading = (pl.col(FOUND) == 1) & (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
+    breaks = batch.filter(heading | ((pl.col(FOUND) == 1) & first.str.starts_with("#")))[ROW]
+    notices.rows("Skipped as a heading or comment").extend(breaks)
+
+    is_total = batch["0"].str.contains(_TOTAL).fill_null(False)
+    if 0 < is_total.sum() < batch.height / 2:
+        # `Total` can be a category, but then its rows are as full as the others.
+        others = batch.filter(~is_total)
+        names = cell_columns(batch.width - 2)
+        gaps = [
+            _is_blank(name) for name in names if not others.select(_is_blank(name).any()).item()
+        ]
+        among_numbers = others["0"].cast(pl.Float64, strict=False).null_count() == 0
+        totals = batch.filter(is_total).filter(pl.any_horizontal(pl.lit(among_numbers), *gaps))[ROW]
+        notices.rows("Skipped as a total").extend(totals)
+        breaks = pl.concat([breaks, totals])
+    return _dropped(batch, breaks)
+
+
+def _without_footer(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    end = batch.height
+    while end > max(1, batch.height - _LONGEST_FOOTER) and _is_footer(batch.head(end)):
+        end -= 1
+    for *cells, number, _ in batch.slice(end).iter_rows():
+        notices.add(f"Skipped row {number}, a total or note below the data: {row_text(cells)}.")
+    return batch.head(end)
+
+
+def _is_footer(rows: pl.DataFrame) -> bool:
+    """Whether the last of `rows` is a total or a note."""
+    *cells, _, found = rows.row(-1)
+    filled = {at: cell.strip() for at, cell in enumerate(cells) if cell and cell.strip()}
+    column, label = next(iter(filled.items()))
+    if parse_numeral(label) or label.lower() in MISSING_QUANTITY - {"--", "---"}:
+        return False
+    # Only full rows show what the column is like: the others may be more of the footer.
+    above = rows.head(-1).tail(1000).filter(pl.col(FOUND).is_null())
+    values = [cell.strip() for cell in above[str(column)].drop_nulls() if cell.strip()]
+    if _shape(label) in map(_shape, values) and not _mostly_numbers(values):
+        return False
+    if _STATISTIC.fullmatch(label) or re.match(_TOTAL, label):
+        figures = all(parse_numeral(cell) or cell == "-" for cell in list(filled.values())[1:])
+        certain = re.match(_TOTAL, label) or len(values) >= 20 or _mostly_numbers(values)
+        if figures and certain:
+            return True
+    sentence = re.search(r"[\s:]|^\W+$", label) is not None
+    if found is not None:
+        return found < len(cells) and len(filled) <= (
+            len(cells) if sentence and _mostly_numbers(values) else max(2, len(cells) / 3)
+        )
+    sparse = len(filled) <= 2 and len(filled) < len(cells) / 2
+    set_apart = rows[ROW].tail(_LONGEST_FOOTER).diff().max() != 1
+    return sparse and (sentence or set_apart or _mostly_numbers(values))
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "1", cell.casefold())
+
+
+def _mostly_numbers(values: Sequence[str]) -> bool:
+    return sum(parse_numeral(value) is not None for value in values) > len(values) / 2

@@ -1,0 +1,136 @@
+"""Read a column of typed numbers at the speed of the whole column.
+
+A cell's *shape* is its text with each digit turned to 1, but for a leading 0: `£35,000.00` is
+`£11,111.11`. A million cells have a few dozen shapes. Each shape is put to the same grammar that
+reads a single value, and polars applies the verdict to all its cells.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from riskplane.models.features.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
+from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
+
+# Cells that polars can cast but that need a closer look: 007, 1.234 and account numbers.
+_NOT_PLAIN = r"^[-+]?(?:0[0-9]|[1-9][0-9]{0,2}\.[0-9]{3}$|[0-9]{16,}$)"
+_TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
+    ".": {",": "", " ": "", "'": ""},
+    ",": {".": "", " ": "", "'": "", ",": "."},
+}
+
+
+@dataclass
+class Census:
+    """How many cells have each shape. The censuses of a column's batches add up."""
+
+    shapes: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def numerals(self) -> Counter[Numeral]:
+        found: Counter[Numeral] = Counter()
+        for shape, count in self.shapes.items():
+            if numeral := parse_numeral(shape):
+                found[numeral] += count
+        return found
+
+    @cached_property
+    def votes(self) -> Counter[DecimalMark]:
+        """The cells that make sense under only one decimal mark."""
+        votes: Counter[DecimalMark] = Counter()
+        for numeral, count in self.numerals.items():
+            if len(numeral.marks) == 1:
+                votes[numeral.marks[0]] += count
+        return votes
+
+    @property
+    def mark(self) -> DecimalMark | None:
+        """The decimal mark that the column itself shows."""
+        return max(sorted(self.votes, reverse=True), key=self.votes.__getitem__, default=None)
+
+    @property
+    def doubtful_signs(self) -> set[str]:
+        """The separators of cells such as `1.234`, which make sense under both."""
+        return {"." if "." in found.digits else "," for found in self.numerals if found.ambiguous}
+
+    @cached_property
+    def units(self) -> Counter[str]:
+        units: Counter[str] = Counter()
+        for numeral, count in self.numerals.items():
+            units[numeral.unit] += count
+        return units
+
+    def spelling(self, decimal: DecimalMark, unit: str) -> Spelling:
+        thousands = "," if decimal == "." else "."
+        grouped = any(
+            thousands in found.digits and decimal in found.marks for found in self.numerals
+        )
+        return Spelling(decimal=decimal, grouped=grouped, unit=unit)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series
+    strays: pl.Series
+    """Positions of the cells that are neither a number of this spelling nor missing."""
+
+
+class NumberCells:
+    def __init__(self, cells: pl.Series) -> None:
+        cast = cells.cast(pl.Float64, strict=False)
+        plain = (cast.is_finite() & ~cells.str.contains(_NOT_PLAIN)).fill_null(False)
+        positions = (cells.is_not_null() & ~plain).arg_true()
+        self._plain = cast.scatter(positions, None) if len(positions) else cast
+        text = cells.gather(positions).str.replace_many(TYPOGRAPHY).str.strip_chars()
+        self.others = pl.DataFrame({"position": positions, "text": text, "shape": _shapes(text)})
+        """The cells that are not plain numbers."""
+        self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
+        pointed = int((plain & cells.str.contains(".", literal=True)).sum())
+        plain_shapes = Counter({"1": int(plain.sum()) - pointed, "1.1": pointed})
+        self.census = Census(Counter(self._shapes) + plain_shapes)
+
+    def read(self, spelling: Spelling) -> Numbers:
+        """What `spelling.read_number` gives for each cell, except that NaN is missing."""
+        if self.others.is_empty():
+            return Numbers(self._plain, self.others["position"])
+        recipes = pl.DataFrame(
+            [recipe for shape in self._shapes if (recipe := _recipe(shape, spelling))],
+            schema={"shape": str, "start": int, "length": int, "mark": str, "sign": float},
+            orient="row",
+        )
+        cells = self.others.join(recipes, on="shape", how="left", maintain_order="left")
+        digits = pl.col("text").str.slice("start", "length")
+        values = self._plain.clone()
+        for mark, changes in _TO_PLAIN.items():
+            value = digits.str.replace_many(changes).cast(pl.Float64, strict=False) * pl.col("sign")
+            read = cells.filter(pl.col("mark") == mark).select("position", value=value)
+            read = read.filter(pl.col("value").is_finite())
+            values = values.scatter(read["position"], read["value"])
+        unread = cells.filter(values.gather(cells["position"]).is_null())
+        strays = unread.filter(~pl.col("text").str.to_lowercase().is_in(MISSING_QUANTITY))
+        return Numbers(values, strays["position"])
+
+    def doubtful(self) -> pl.Series:
+        """The positions of cells such as `1.234`."""
+        shapes = [shape for shape in self._shapes if (n := parse_numeral(shape)) and n.ambiguous]
+        return self.others.filter(pl.col("shape").is_in(shapes))["position"]
+
+
+def _shapes(text: pl.Series) -> pl.Series:
+    ones = text.str.replace_many(list("023456789"), ["1"])
+    zero_first = text.str.contains(r"^[^0-9]*0")
+    return ones.str.replace("1", "0", literal=True).zip_with(zero_first, ones)
+
+
+def _recipe(shape: str, spelling: Spelling) -> tuple[str, int, int, str, float] | None:
+    """Where the shape's digits are, their decimal mark and their sign."""
+    if (numeral := parse_numeral(shape)) is None:
+        return None
+    try:
+        mark = spelling.mark_for(numeral)
+    except ValueError:
+        return None
+    start = shape.index(numeral.digits)
+    return shape, start, len(numeral.digits), mark, -1.0 if numeral.negative else 1.0

@@ -1,0 +1,86 @@
+"""What a caller may say about a file, and how large a file may be."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+
+from riskplane.models.errors import InputError
+from riskplane.models.features.numerals import DecimalMark
+from riskplane.models.features.table import Kind
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_NAMED_DELIMITERS = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "pipe": "|",
+    "space": " ",
+}
+
+
+class ReadOptions(BaseModel):
+    """Each option settles something that is otherwise worked out from the file."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    encoding: str | None = Field(None, description="Of a text file. The default is UTF-8.")
+    delimiter: str | None = Field(
+        None, description="One character, or comma, semicolon, tab, pipe or space."
+    )
+    decimal: DecimalMark | None = Field(None, description="The decimal mark.")
+    header_row: int | None = Field(
+        None, ge=0, description="The row that names the columns, from 1. 0 means there is none."
+    )
+    sheet: str | None = Field(
+        None, coerce_numbers_to_str=True, description="A sheet's name, or its position from 1."
+    )
+    date_order: DateOrder | None = Field(None, description="How to read dates like 01/02/03.")
+    kinds: dict[str, Kind] = Field({}, description="Kinds for columns, by name.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"{name!r} is not a known encoding") from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        delimiter = _NAMED_DELIMITERS.get(given.lower(), given)
+        if len(delimiter) != 1 or delimiter.isalnum() or delimiter in '"\r\n\0':
+            raise ValueError("give one sign, or comma, semicolon, tab, pipe or space")
+        return delimiter
+
+
+class TooLarge(InputError):
+    """The file is past one of the `Limits`."""
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    max_bytes: PositiveInt = 512 * 2**20
+    """Of the file, and of what it unpacks to."""
+    max_rows: PositiveInt = 5_000_000
+    max_columns: PositiveInt = 2_000
+
+    def check_bytes(self, size: int, what: str) -> None:
+        if size > self.max_bytes:
+            raise TooLarge(f"{what} is larger than the limit of {self.max_bytes:,} bytes.")
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        if rows > self.max_rows:
+            raise TooLarge(f"The file has more rows than the limit of {self.max_rows:,}.")
+        if columns > self.max_columns:
+            raise TooLarge(
+                f"The file has {columns:,} columns, and the limit is {self.max_columns:,}."
+            )
+        # Some formats store a huge table in a few bytes. As text, a cell takes one at least.
+        self.check_bytes(rows * columns, "Unpacked, the table")

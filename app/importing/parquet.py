@@ -1,0 +1,59 @@
+"""Parquet files. Their cells become text too, so that they are read exactly as a CSV's are."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from riskplane.app.importing.grid import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
+from riskplane.app.importing.notices import Notices, names_listed
+from riskplane.app.importing.options import Limits
+from riskplane.models.errors import InputError
+
+_UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encrypted."
+_READ_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError)
+
+
+def read_parquet(path: Path, limits: Limits, notices: Notices) -> Grid:
+    try:
+        metadata = pq.read_metadata(path)
+        fields = list(metadata.schema.to_arrow_schema())
+    except _READ_ERRORS as error:
+        raise InputError(_UNREADABLE) from error
+    limits.check_shape(metadata.num_rows, len(fields))
+    groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
+    limits.check_bytes(sum(group.total_byte_size for group in groups), "Unpacked, the file")
+    if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
+        notices.add(f"Skipped columns that hold lists or records: {names_listed(nested)}.")
+    names = [field.name for field in fields if field.name not in nested]
+    if not names:
+        raise InputError("The Parquet file has no column of plain values.")
+    return Grid(names, _batches(path, names, limits))
+
+
+def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFrame]:
+    rows = size = 0
+    try:
+        # As dictionaries, long strings that repeat are measured before they are ever copied out.
+        with pq.ParquetFile(path, read_dictionary=names, pre_buffer=False) as file:
+            for batch in file.iter_batches(BATCH_CELLS // len(names) + 1, use_threads=False):
+                plain = [at for at, name in enumerate(batch.schema.names) if name in names]
+                typed = pl.DataFrame(batch.select(plain).rename_columns(cell_columns(len(plain))))
+                cells = typed.select(_text(name, dtype) for name, dtype in typed.schema.items())
+                size += sum(cells.select(pl.all().str.len_bytes().cast(pl.Int64).sum()).row(0))
+                limits.check_bytes(size, "Unpacked, the file")
+                yield numbered(cells, rows + 1)
+                rows += cells.height
+    except _READ_ERRORS as error:
+        raise InputError(_UNREADABLE) from error
+
+
+def _text(name: str, dtype: pl.DataType) -> pl.Expr:
+    column = pl.col(name)
+    if dtype.is_float() or dtype.is_decimal():
+        return numbers_text(column)
+    if dtype == pl.Duration:
+        return pl.format("{} days", numbers_text(column.dt.total_days(fractional=True))).alias(name)
+    return column.cast(pl.String)

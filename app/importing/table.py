@@ -1,0 +1,119 @@
+"""Read a file to train on: each column's kind comes from what it holds."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from riskplane.app.importing.columns import Ambiguous, Column, Habits, read_column
+from riskplane.app.importing.grid import ROW
+from riskplane.app.importing.notices import names_listed, quoted
+from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.profile import Profile, profile_column
+from riskplane.app.importing.raw import RawTable, open_raw
+from riskplane.models.errors import InputError
+from riskplane.models.features.table import Table
+
+_T = TypeVar("_T")
+
+# What pandas, R and readr call an index that has no name.
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Imported:
+    table: Table
+    profile: Profile
+
+
+def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
+    with open_raw(path, options, limits) as raw:
+        raw.require_whole_rows()
+        if unknown := [name for name in options.kinds if name not in raw.columns]:
+            raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
+        rows = raw.read([ROW])[ROW].rechunk()
+        columns = _read_columns(raw, rows, _with_index_as_text(raw, options))
+
+    if len(columns) == 1 and raw.delimiter and not options.delimiter:
+        raw.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
+    if _ends_in_sums(list(columns.values())):
+        raw.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
+        columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
+    table = Table(
+        frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
+        kinds={name: column.kind for name, column in columns.items()},
+        spellings={name: column.spelling for name, column in columns.items()},
+    )
+    profile = Profile(
+        rows=table.frame.height,
+        columns=[profile_column(name, c.kind, c.values) for name, c in columns.items()],
+        warnings=raw.notices.texts() + [text for c in columns.values() for text in c.warnings],
+    )
+    return Imported(table, profile)
+
+
+def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[str, Column]:
+    """First the columns that speak for themselves, then the others in the light of those."""
+    columns: dict[str, Column] = {}
+    ambiguous = []
+    for name, cells in _cells(raw, list(raw.columns)):
+        try:
+            columns[name] = read_column(name, cells, rows, options, Habits(raw.delimiter))
+        except Ambiguous:
+            ambiguous.append(name)
+    habits = Habits(
+        raw.delimiter,
+        known=True,
+        decimal=_agreed(column.decimal for column in columns.values()),
+        date_order=_agreed(column.date_order for column in columns.values()),
+    )
+    for name, cells in _cells(raw, ambiguous):
+        columns[name] = read_column(name, cells, rows, options, habits)
+    return {name: columns[name] for name in raw.columns}
+
+
+def _cells(raw: RawTable, names: list[str]) -> Iterator[tuple[str, pl.Series]]:
+    """A few columns at a time, because text takes more memory than what it is read into."""
+    step = max(_CELLS_AT_ONCE // raw.rows, len(names) // 20, 1)
+    for start in range(0, len(names), step):
+        group = names[start : start + step]
+        frame = raw.read([raw.columns[name] for name in group])
+        for name in group:
+            yield name, frame[raw.columns[name]].rechunk()
+
+
+def _agreed(findings: Iterable[_T | None]) -> _T | None:
+    distinct = set(findings) - {None}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _with_index_as_text(raw: RawTable, options: ReadOptions) -> ReadOptions:
+    """A row index is kept, but as text, which no model uses: files are often sorted by outcome."""
+    first = next(iter(raw.columns))
+    indexes = [name for name in raw.columns if _INDEX_NAME.fullmatch(name)]
+    if any(raw.header) and not raw.given_name(first):
+        cells = raw.read([raw.columns[first]]).to_series()
+        if cells.n_unique() > len(cells) / 4 and cells.str.contains(r"^\s*\d+\s*$").all():
+            indexes.append(first)
+    indexes = [name for name in indexes if name not in options.kinds]
+    for name in indexes:
+        raw.notices.add(f"Column {quoted(name)} is a row index, so it is kept as text.")
+    return options.model_copy(update={"kinds": options.kinds | dict.fromkeys(indexes, "text")})
+
+
+def _ends_in_sums(columns: list[Column]) -> bool:
+    """Whether the last row is a total that has no label."""
+    if any(c.kind != "number" and c.values[-1] is not None for c in columns):
+        return False
+    filled = [c.values for c in columns if c.kind == "number" and c.values[-1] is not None]
+    sums = 0
+    for values in filled:
+        above = values.head(-1)
+        if math.isclose(values[-1], above.sum(), rel_tol=1e-6) and (above > 0).sum() >= 5:
+            sums += values[-1] > 2 * above.abs().max()  # type: ignore[operator]
+    return sums > 0 and sums >= len(filled) / 2
