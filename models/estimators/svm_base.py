@@ -173,14 +173,13 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
         design = Design(feature_map, sample.rows)
         return TrainingSet(design, sample.classes, sample.labels, sample.weight)
 
-    def _fit_on(self, training: TrainingSet) -> Floats:
+    def _fit_on(self, training: TrainingSet) -> None:
         planes, solutions = self._fit_planes(training)
         self.classes_ = training.classes
         self.expansion_ = training.design.feature_map.expansion(planes)
         self.objective_paths_ = [np.array(solution.objectives) for solution in solutions]
         self.objective_ = sum(solution.objectives[-1] for solution in solutions)
         self.n_iter_ = max(solution.iterations for solution in solutions)
-        return planes
 
 
 def _check_weight(sample_weight: ArrayLike | None, rows: int) -> Floats:

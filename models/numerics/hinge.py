@@ -4,7 +4,7 @@ The loss is h itself or the bounded, rescaled hinge. liblinear solves the first,
 warm start for the second's rounds, no free bias, and needs all of Z in memory twice over.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from riskplane.models.numerics.qp import hinge_dual
 from riskplane.models.numerics.solving import Solution, warn_capped
 
 # A sharper corner needs fewer multiplier updates, but more Newton steps for each.
+COLD_SHARPNESS = 0.5
+WARM_SHARPNESS = 32.0
 SHARPNESS_GROWTH = 4.0
 MAX_SHARPNESS = 1e5
 # Keeps Newton's equations regular while no row is on the margin. Its effect is below any `tol`.
 FREE_BIAS_RIDGE = 1e-10
-# A score carries about this much rounding error, so no smaller gap a row can be certified.
+# A row's score carries about this much rounding error, which no certificate can get below.
 ROUNDING = 1e-12
 
 
@@ -52,7 +54,7 @@ class HingeSolver:
     method: str
     max_iter: int
     tol: float
-    _last: tuple[Iterate, Floats] | None = None
+    _last: tuple[Iterate, Floats] | None = field(default=None, init=False)
 
     def solve(self, problem: HingeProblem) -> Solution:
         if self.method == "newton":
@@ -77,7 +79,8 @@ class HingeSolver:
             Iterate.at(design, np.zeros(design.width)),
             np.zeros(len(design)),
         )
-        loss = AugmentedHinge(problem.signs, problem.cost, multipliers, sharpness=0.5)
+        sharpness = WARM_SHARPNESS if self._last else COLD_SHARPNESS
+        loss = AugmentedHinge(problem.signs, problem.cost, multipliers, sharpness)
         while True:
             point, steps = point.step(problem.penalty, loss), steps + 1
             if not point.optimal and steps < self.max_iter:

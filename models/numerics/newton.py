@@ -86,4 +86,4 @@ class Iterate:
             return 0.0
         if slope(1.0) <= 0:
             return 1.0
-        return float(brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False))
+        return float(brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-6, disp=False))

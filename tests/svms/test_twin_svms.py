@@ -189,7 +189,7 @@ def test_flipped_labels_are_discounted_most_and_without_ties(loss):
 
 def test_a_row_far_on_its_own_side_is_not_doubted():
     X, y = np.vstack([LINE, [[15.0]]]), np.append(LINE_LABELS, 1)
-    model = RLSGNHSVM(kernel="linear", c2=4, t=0.8, loss="ramp").fit(X, y)
+    model = RLSGNHSVM(kernel="linear", c2=4, t=0.8, loss="ramp").fit(X, y, [1] * 11 + [0.01])
     assert model.margins(X)[-1].sum() > 1 + model.t
     assert model.discount_[-1] == 0
     assert X[model.discount_.argmax()] == -2.5
