@@ -44,17 +44,6 @@ class Ranking:
         gaps = np.cumsum(self.goods) / self.goods.sum() - np.cumsum(self.bads) / self.bads.sum()
         return min(float(np.abs(gaps).max()), 1.0)
 
-    @property
-    def counted_variance(self) -> float | None:
-        """s^2 = var(V10) / n_bad + var(V01) / n_good, where the weights are counts of rows."""
-        classes = (self.bad_placements, self.bads), (self.good_placements, self.goods)
-        if min(counts.sum() for _, counts in classes) < 2:
-            return None
-        return sum(
-            float(np.average((placements - self.auc) ** 2, weights=counts) / (counts.sum() - 1))
-            for placements, counts in classes
-        )
-
 
 @dataclass(frozen=True)
 class RankedRows:
@@ -97,6 +86,13 @@ class RankedRows:
                 return None
             total += rows / (rows - 1) * float(np.square(influence * weight / weight.sum()).sum())
         return total
+
+    def counted_variance(self, influence: Floats) -> float | None:
+        """var(V10) / n_bad + var(V01) / n_good, where each weight is a count of identical rows."""
+        classes = self.bad_weight, self.good_weight
+        if min(counts.sum() for counts in classes) < 2:
+            return None
+        return sum(float(np.average(influence**2, weights=n) / (n.sum() - 1)) for n in classes)
 
 
 def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:

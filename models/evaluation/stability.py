@@ -1,23 +1,28 @@
 """Whether applicants still look like the rows that a model was judged on.
 
-PSI = sum (a - e) ln(a / e), over the actual and expected shares of each bin. With no drift it is
-about chi2(bins - 1) (1/n + 1/m) for samples of n and m rows, so a fixed limit would raise false
-alerts on small samples. A column has drifted when its PSI is both large and beyond chance.
+PSI = sum (a - e) ln(a / e), over the actual and expected shares of each bin. Small samples have a
+large PSI by chance, so a column has drifted only when its PSI is both large and beyond chance.
+
+Chance is judged by the two-sample G-test. With full bins G is PSI / (1/n + 1/m), the usual
+chi-squared rule; with nearly empty ones that rule alerts too often and G does not.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtrc, rel_entr
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.bins import MISSING_BIN, OTHER_BIN, UNSEEN_BIN, Bins
 from riskplane.models.evaluation.results import Result, effective_rows, weights_or_ones
 from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.policy import PointsScale
 
 MATERIAL_PSI = 0.10
 FALSE_ALERT_RATE = 0.01
-"""For all of a model's columns together. Sparse bins make the true rate somewhat higher."""
+"""For all of a model's columns together."""
 _MATERIAL_LOSS = 0.25
 """The part of a field's usable values that must go before that alone is an alert."""
 
@@ -32,8 +37,8 @@ class BinShare(Result):
 class Drift(Result):
     psi: float | None
     """None until there is a row to compare."""
-    limit: float | None
-    """The PSI above which this column has drifted, at these sample sizes."""
+    p_value: float | None
+    """How often chance alone would move some column of the model this far."""
     drifted: bool
     emptied: bool = False
     """Many of the values have turned null or unseen. This is drift whatever the PSI."""
@@ -48,42 +53,53 @@ class Distribution(Result):
     shares: tuple[float, ...]
     singleton_share: float = 0
     """The share of rows whose category occurs only once."""
+    runners_up: int = 0
+    """Pooled categories that were nearly common enough for a bin of their own."""
 
     @classmethod
     def of(cls, bins: Bins, column: Floats, weight: Floats, names: tuple[str, ...] = ()) -> Self:
         shares = np.bincount(bins.assign(column), weight, bins.size) / weight.sum()
-        singletons = 0.0
+        singleton_share, runners_up = 0.0, 0
         if bins.kind == "category":
             codes, rows = np.unique(column[column >= 0], return_counts=True)
-            singletons = weight[np.isin(column, codes[rows == 1])].sum() / weight.sum()
+            singleton_share = weight[np.isin(column, codes[rows == 1])].sum() / weight.sum()
+            if (named := np.isin(codes, bins.values)).any():
+                runners_up = int((rows[~named] >= rows[named].min() / 2).sum())
         return cls(
-            bins=bins, labels=bins.labels(names), shares=shares.tolist(), singleton_share=singletons
+            bins=bins,
+            labels=bins.labels(names),
+            shares=shares.tolist(),
+            singleton_share=singleton_share,
+            runners_up=min(runners_up, 2 * len(bins.values)),
         )
 
-    def drift(self, counts: Integers, reference_rows: float, alpha: float) -> Drift:
+    def drift(self, counts: Integers, reference_rows: float, columns: int) -> Drift:
         rows = int(counts.sum())
         if not rows:
             shares = np.array(self.shares)
             bins = self._shown(shares, 0 * shares, 0 * shares)
-            return Drift(psi=None, limit=None, drifted=False, bins=bins)
+            return Drift(psi=None, p_value=None, drifted=False, bins=bins)
+
+        def chance(expected: Floats, actual: Floats, freedom: int) -> float:
+            # Bonferroni: each column is a further chance of a false alert.
+            statistic = _g_statistic(expected, actual, reference_rows, rows)
+            return min(columns * float(chdtrc(freedom, statistic)), 1.0)
+
         actual = counts / rows
         expected = self._expected(actual[UNSEEN_BIN])
-        noise = 1 / rows + 1 / reference_rows
-
-        terms = psi_terms(expected, actual, reference_rows, rows)
-        occupied = int(np.count_nonzero(expected + actual))
-        limit = max(MATERIAL_PSI, float(chdtri(max(occupied - 1, 1), alpha)) * noise)
+        terms = _psi_terms(expected, actual, reference_rows, rows)
+        # Some categories won their bin by luck and will fall back, so their rivals count too.
+        freedom = max(int(np.count_nonzero(expected + actual)) - 1, 1) + self.runners_up
+        p_value = chance(expected, actual, freedom)
 
         # In a field that was often null already, losing half of the rest barely moves the PSI.
-        was, now = (_usable_and_not(shares) for shares in (expected, actual))
-        emptied = bool(
-            now[0] < (1 - _MATERIAL_LOSS) * was[0]
-            and psi_terms(was, now, reference_rows, rows).sum() > chdtri(1, alpha) * noise
-        )
+        was, now = _usable_and_not(expected), _usable_and_not(actual)
+        shrank = bool(now[0] < (1 - _MATERIAL_LOSS) * was[0])
+        emptied = shrank and chance(was, now, 1) < FALSE_ALERT_RATE
         return Drift(
             psi=terms.sum(),
-            limit=limit,
-            drifted=bool(terms.sum() > limit) or emptied,
+            p_value=p_value,
+            drifted=emptied or bool(terms.sum() > MATERIAL_PSI and p_value < FALSE_ALERT_RATE),
             emptied=emptied,
             bins=self._shown(expected, actual, terms),
         )
@@ -161,13 +177,27 @@ class Reference(Result):
         return np.bincount(self.positions(matrix, scores).ravel(), minlength=self.size)
 
     def compare(self, counts: Integers) -> Stability:
-        # Bonferroni: each column is a further chance of a false alert.
-        alpha = FALSE_ALERT_RATE / len(self._columns)
         score, *fields = (
-            column.drift(part, self.rows, alpha)
+            column.drift(part, self.rows, 1 + len(self.fields))
             for column, part in zip(self._columns, np.split(counts, self._starts[1:]), strict=True)
         )
         return Stability(score=score, fields=dict(zip(self.fields, fields, strict=True)))
+
+    def in_points(self, scale: PointsScale) -> Self:
+        """The same reference, with the score's bins labelled in points."""
+        points = [f"{scale.score(edge):.1f}" for edge in self.score.bins.edges]
+        if not points:
+            return self
+        between = [f"{low} to {high}" for high, low in pairwise(points)]
+        return self._with_score_labels([f"{points[0]} and over", *between, f"under {points[-1]}"])
+
+    def in_grades(self, grades: Sequence[str]) -> Self:
+        """The same reference, with a rating model's bins labelled by grade."""
+        return self._with_score_labels(grades)
+
+    def _with_score_labels(self, first: Sequence[str]) -> Self:
+        labels = (*first, *self.score.labels[len(first) :])
+        return self.model_copy(update={"score": self.score.model_copy(update={"labels": labels})})
 
     @property
     def _columns(self) -> list[Distribution]:
@@ -178,15 +208,21 @@ class Reference(Result):
         return np.cumsum([0, *(column.bins.size for column in self._columns[:-1])])
 
 
-def psi_terms(expected: Floats, actual: Floats, expected_rows: float, actual_rows: float) -> Floats:
-    """Each bin's (a - e) ln(a / e).
+def _psi_terms(expected: Floats, actual: Floats, m: float, n: float) -> Floats:
+    """Each bin's (a - e) ln(a / e), for m reference rows and n new ones.
 
     An empty bin is given half a row, to keep the logarithm finite, but never more than the
     other side's share: a bin too rare to turn up in a small sample is no sign of drift.
     """
-    e = np.where(expected > 0, expected, np.minimum(0.5 / expected_rows, actual))
-    a = np.where(actual > 0, actual, np.minimum(0.5 / actual_rows, expected))
+    e = np.where(expected > 0, expected, np.minimum(0.5 / m, actual))
+    a = np.where(actual > 0, actual, np.minimum(0.5 / n, expected))
     return (a - e) * np.log(np.divide(a, e, out=np.ones_like(a), where=e > 0))
+
+
+def _g_statistic(expected: Floats, actual: Floats, m: float, n: float) -> float:
+    """G = 2 sum [m e ln(e / p) + n a ln(a / p)], with p the share in both samples together."""
+    pooled = (m * expected + n * actual) / (m + n)
+    return max(2 * float((m * rel_entr(expected, pooled) + n * rel_entr(actual, pooled)).sum()), 0)
 
 
 def _usable_and_not(shares: Floats) -> Floats:

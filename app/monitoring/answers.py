@@ -1,0 +1,129 @@
+"""The shapes that monitoring answers in. A figure that cannot be known yet is null."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import Field
+
+from riskplane.models.evaluation.backtests import Concentration
+from riskplane.models.evaluation.metrics import AucComparison
+from riskplane.models.evaluation.results import Result
+from riskplane.models.evaluation.stability import Drift
+
+
+class Alert(Result):
+    kind: Literal["score_drift", "field_drift", "ranking", "calibration"]
+    subject: str | None = Field(default=None, description="The field or the grade.")
+    text: str
+
+
+class Traffic(Result):
+    decisions: int
+    demo_decisions: int = Field(description="How many of them are replayed sample traffic.")
+    approval_rate: float | None
+    referral_rate: float | None
+    decline_rate: float | None
+    mean_score: float | None
+    mean_pd: float | None
+
+
+class Day(Traffic):
+    day: date
+
+
+class GradeShare(Result):
+    grade: str
+    decisions: int
+    share: float
+
+
+class Backtest(Result):
+    """Predicted against actual defaults, among the decisions whose outcome is known."""
+
+    outcomes: int
+    defaults: int
+    default_rate: float
+    default_rate_low: float
+    default_rate_high: float
+    mean_pd: float | None
+    jeffreys_p_value: float | None = Field(description="Small if the PD is too low.")
+    underestimated: bool
+
+
+class GradeBacktest(Backtest):
+    grade: str
+
+
+class Baseline(Result):
+    """The AUC that validation found, for the realised AUC to be held against."""
+
+    auc: float
+    auc_low: float
+    max_pd: float | None = Field(
+        description="Set if declined loans lack outcomes: validation rows above it are left out."
+    )
+
+
+class Performance(Backtest):
+    auc: float | None = None
+    auc_low: float | None = None
+    auc_high: float | None = None
+    gini: float | None = None
+    ks: float | None = None
+    brier: float | None
+    baseline: Baseline | None = None
+    auc_change_p_value: float | None = Field(default=None, description="Small if AUC has fallen.")
+    auc_fell: bool = False
+    grades: list[GradeBacktest]
+
+
+class Contender(Result):
+    version: int
+    approval_rate: float | None
+    mean_pd: float | None
+    auc: float | None
+    brier: float | None
+
+
+class Comparison(Result):
+    """Champion and challenger, on the decisions that both scored."""
+
+    champion: Contender
+    challenger: Contender
+    decisions: int
+    waiting: int = Field(description="Not yet scored by the challenger.")
+    unscored: int = Field(description="The challenger refused these, or answered in another kind.")
+    agreement: float | None = Field(description="The same decision or, for ratings, grade.")
+    swapped_in: int = Field(description="Only the challenger would approve these.")
+    swapped_out: int = Field(description="Only the champion approved these.")
+    outcomes: int
+    auc_gain: AucComparison | None = Field(description="The challenger's less the champion's.")
+
+
+class Report(Traffic):
+    model: str
+    version: int
+    since: date | None
+    until: date | None
+    alerts: list[Alert]
+    score: Drift
+    fields: dict[str, Drift]
+    days: list[Day] = Field(description="Oldest first; a day without decisions is left out.")
+    grades: list[GradeShare] = Field(description="Best first.")
+    concentration: Concentration | None
+    performance: Performance | None
+    challengers: list[Comparison]
+
+
+class Health(Result):
+    """The live version: drift from `since` on, and back-tests of all its outcomes."""
+
+    status: Literal["not_live", "quiet", "healthy", "alert"]
+    text: str
+    version: int | None
+    since: date
+    decisions: int = 0
+    demo_decisions: int = 0
+    score_psi: float | None = None
+    field_psi: dict[str, float] = {}
+    alerts: list[Alert] = []

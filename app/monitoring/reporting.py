@@ -1,0 +1,142 @@
+"""The monitoring report, and its one-line form."""
+
+from datetime import date, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from riskplane.app.db.tables import decisions, now, versions
+from riskplane.app.errors import Invalid
+from riskplane.app.monitoring.alerts import alerts
+from riskplane.app.monitoring.answers import Day, GradeShare, Health, Report
+from riskplane.app.monitoring.challengers import comparisons
+from riskplane.app.monitoring.performance import performance
+from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.monitoring.window import read_window
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import Version, get_model, get_version
+from riskplane.models.evaluation.backtests import concentration
+from riskplane.models.evaluation.rating import RatingMetrics
+from riskplane.models.evaluation.results import ratio
+from riskplane.models.evaluation.stability import Stability
+from riskplane.models.policy import Policy
+
+RECENT_DAYS = 30
+
+
+def report(
+    engine: sa.Engine,
+    name: str,
+    version: int | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> Report:
+    """One version's decisions from `since` to `until`, both included, as days in UTC."""
+    if since and until and since > until:
+        raise Invalid(f"`since` ({since}) is after `until` ({until}).")
+    with engine.connect() as connection:
+        watched = get_version(connection, name, version or _usual_version(connection, name))
+        policy = get_policy(connection, name).policy
+    window = read_window(engine, watched, since, until, by_day=True)
+    summary, totals = window.summary, window.summary.totals
+    grades = _grades(watched, policy, summary)
+    with engine.connect() as connection:
+        realised = performance(connection, watched, summary, grades)
+    stability = _stability(watched, policy, summary)
+    has_pd = not isinstance(watched.report.metrics, RatingMetrics)
+    counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
+    return Report(
+        **_traffic(totals, has_pd),
+        model=name,
+        version=watched.version,
+        since=since,
+        until=until,
+        alerts=alerts(stability, realised),
+        score=stability.score,
+        fields=stability.fields,
+        days=[Day(day=day, **_traffic(window.days[day], has_pd)) for day in sorted(window.days)],
+        grades=[
+            GradeShare(grade=grade, decisions=count, share=ratio(count, totals["decisions"]) or 0)
+            for grade, count in zip(grades, counts, strict=True)
+        ],
+        concentration=concentration(counts),
+        performance=realised,
+        challengers=comparisons(summary, watched.version, has_pd),
+    )
+
+
+def health(engine: sa.Engine, name: str) -> Health:
+    """Drift is judged on recent days, where a long calm past cannot hide it."""
+    since = now().date() - timedelta(days=RECENT_DAYS - 1)
+    with engine.connect() as connection:
+        if (live := get_model(connection, name).live_version) is None:
+            return Health(status="not_live", text="No version is live.", version=None, since=since)
+        watched, policy = get_version(connection, name, live), get_policy(connection, name).policy
+    recent = read_window(engine, watched, since, None, by_day=False).summary
+    ever = read_window(engine, watched, None, None, by_day=False).summary
+    with engine.connect() as connection:
+        realised = performance(connection, watched, ever, _grades(watched, policy, ever))
+    stability = _stability(watched, policy, recent)
+    found, count = alerts(stability, realised), recent.totals["decisions"]
+
+    if found:
+        text = found[0].text + (f" And {len(found) - 1} more." if len(found) > 1 else "")
+    elif count:
+        text = f"No alerts, on {count:,} decision{'s' * (count > 1)} in {RECENT_DAYS} days."
+    else:
+        text = f"No decisions in {RECENT_DAYS} days."
+    return Health(
+        status="alert" if found else "healthy" if count else "quiet",
+        text=text,
+        version=live,
+        since=since,
+        decisions=count,
+        demo_decisions=recent.totals["demo"],
+        score_psi=stability.score.psi,
+        field_psi={field: d.psi for field, d in stability.fields.items() if d.psi is not None},
+        alerts=found,
+    )
+
+
+def _usual_version(connection: sa.Connection, name: str) -> int:
+    """The live version, or else the last that answered, or else the newest."""
+    last = sa.select(decisions.c.version).filter_by(model=name).order_by(decisions.c.seq.desc())
+    newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
+    return (
+        get_model(connection, name).live_version
+        or connection.scalar(last.limit(1))
+        or connection.execute(newest).scalar_one()
+    )
+
+
+def _traffic(figures: Figures, has_pd: bool) -> dict[str, Any]:
+    count = figures["decisions"]
+    decided = count if has_pd else 0  # a rating model only grades
+    return {
+        "decisions": count,
+        "demo_decisions": figures["demo"],
+        "approval_rate": ratio(figures["approved"], decided),
+        "referral_rate": ratio(figures["referred"], decided),
+        "decline_rate": ratio(figures["declined"], decided),
+        "mean_score": ratio(figures["score_hundredths"] / 100, count),
+        "mean_pd": ratio(figures["pd"] / SCALE, decided),
+    }
+
+
+def _grades(version: Version, policy: Policy, summary: Summary) -> list[str]:
+    """Best first, with those that earlier policies gave among them."""
+    if isinstance(version.report.metrics, RatingMetrics):
+        return list(version.report.metrics.grades)
+    pds = {grade: f["pd"] / SCALE / f["decisions"] for grade, f in summary.grades.items()}
+    pds |= {grade.name: grade.max_pd for grade in policy.grades}
+    return sorted(pds, key=pds.__getitem__)
+
+
+def _stability(version: Version, policy: Policy, summary: Summary) -> Stability:
+    metrics, reference = version.report.metrics, version.report.reference
+    if isinstance(metrics, RatingMetrics):
+        return reference.in_grades(metrics.grades).compare(summary.bins)
+    stability = reference.in_points(policy.scale).compare(summary.bins)
+    # Log-odds of default rise as points fall, and a chart of points should rise.
+    score = stability.score.model_copy(update={"bins": stability.score.bins[::-1]})
+    return stability.model_copy(update={"score": score})

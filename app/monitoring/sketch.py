@@ -1,0 +1,67 @@
+"""Loans counted by risk and outcome, in bounded space: enough to work out an AUC.
+
+A cell's key packs two risks and the outcome: 30 bits, 30 bits and 1 bit. While there are few
+cells, every risk keeps a cell of its own and the AUC is exact. Past `MAX_CELLS`, low bits of the
+risks are dropped, which joins neighbouring cells. Sketches can be added and subtracted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.evaluation.ranking import RankedRows
+
+MAX_CELLS = 4096
+
+# The layout of a key is part of the stored format.
+_BITS = 30
+_LEVELS = 2**_BITS - 1
+_FURTHEST_RISK = 32
+
+
+@dataclass(frozen=True)
+class Sketch:
+    keys: Integers
+    counts: Integers
+    dropped_bits: int = 0
+
+    @classmethod
+    def of(cls, defaulted: Booleans, risk: Floats, second_risk: Floats | None = None) -> Self:
+        """Risks are on the scale of log-odds. `total` joins the cells that are alike."""
+        second = 0 if second_risk is None else _level(second_risk)
+        keys = _key(_level(risk), second) | defaulted
+        return cls(keys, np.ones_like(keys))
+
+    @classmethod
+    def total(cls, sketches: Sequence[Self]) -> Self:
+        keys = np.concatenate([sketch.keys for sketch in sketches])
+        counts = np.concatenate([sketch.counts for sketch in sketches])
+        dropped_bits = max(sketch.dropped_bits for sketch in sketches)
+        while True:
+            kept = _LEVELS >> dropped_bits << dropped_bits
+            keys, cells = np.unique(keys & (_key(kept, kept) | 1), return_inverse=True)
+            counts = np.bincount(cells, counts).astype(np.int64)
+            keys, counts = keys[counts != 0], counts[counts != 0]
+            if len(keys) <= MAX_CELLS:
+                return cls(keys, counts, dropped_bits)
+            dropped_bits += 1
+
+    def __neg__(self) -> Self:
+        return type(self)(self.keys, -self.counts, self.dropped_bits)
+
+    def ranked(self, *, second: bool = False) -> RankedRows:
+        """The cells as rows, weighted by their counts and ranked by one of the two risks."""
+        levels = self.keys >> (1 if second else 1 + _BITS) & _LEVELS
+        return RankedRows.of(self.keys & 1, levels, self.counts.astype(np.float64))
+
+
+def _level(risk: Floats) -> Integers:
+    position = (risk + _FURTHEST_RISK) / (2 * _FURTHEST_RISK)
+    return np.clip(position * 2**_BITS, 0, _LEVELS).astype(np.int64)
+
+
+def _key(first: Integers | int, second: Integers | int) -> Integers:
+    return np.bitwise_or(first << (1 + _BITS), second << 1, dtype=np.int64)

@@ -1,0 +1,39 @@
+"""Where the summaries are kept. Everything here can be worked out again from the log."""
+
+import sqlalchemy as sa
+from sqlalchemy import JSON, Column, Date, Integer, LargeBinary, Text
+
+from riskplane.app.db.tables import decisions, metadata
+
+# Literal text, because SQLite uses a partial index only for a query that repeats its condition.
+PENDING = sa.text("NOT summarised")
+
+sa.Index(
+    "decisions_awaiting_summary",
+    decisions.c.model,
+    decisions.c.version,
+    decisions.c.seq,
+    sqlite_where=PENDING,
+    postgresql_where=PENDING,
+)
+
+# A summarised decision is counted three times: in its day, in its month and in all time.
+summaries = sa.Table(
+    "monitoring_summaries",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("span", Text, primary_key=True),
+    Column("start", Date, primary_key=True),
+    Column("totals", JSON, nullable=False),
+    Column("details", JSON, nullable=False),
+    Column("arrays", LargeBinary, nullable=False),
+)
+
+# One row. Whoever changes the summaries updates it first, and so waits for their turn.
+turn = sa.Table(
+    "monitoring_turn",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("taken", sa.BigInteger, nullable=False),
+)

@@ -1,0 +1,107 @@
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import logit
+from scipy.stats.contingency import relative_risk
+
+from riskplane.models.evaluation.evidence import Evidence, groups_of
+from riskplane.models.evaluation.fairness import age_test, audit
+from riskplane.models.policy import Policy
+
+approx = pytest.approx
+
+
+def audited(*groups, weight=None):
+    """Audit groups given as (label, approved, rows). The declined are those who default."""
+    labels = [label for label, _, rows in groups for _ in range(rows)]
+    declined = np.concatenate([np.arange(rows) >= approved for _, approved, rows in groups])
+    log_odds = logit(np.where(declined, 0.6, 0.05))[:, None]
+    evidence = Evidence(log_odds, declined.astype(int), weight, {"g": groups_of(pl.Series(labels))})
+    (column,) = audit(evidence, Policy())
+    return column.reference_group, {group.label: group for group in column.groups}
+
+
+def test_a_groups_figures_by_hand_and_its_interval_against_scipy():
+    reference, groups = audited(("a", 800, 1000), ("b", 500, 1000))
+    b, interval = groups["b"], relative_risk(500, 1000, 800, 1000).confidence_interval()
+    assert reference == "a"
+    assert (b.approval_rate, b.mean_pd, b.default_rate, b.auc) == approx((0.5, 0.325, 0.5, 1))
+    assert b.impact.ratio == approx(0.625)
+    assert (b.impact.low, b.impact.high) == approx(tuple(interval), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("approved", "rows", "finding"),
+    [(500, 1000, "adverse"), (0, 40, "adverse"), (22, 40, "inconclusive"), (780, 1000, "clear")],
+)
+def test_a_finding_rests_on_the_whole_interval(approved, rows, finding):
+    assert audited(("a", 800, 1000), ("b", approved, rows))[1]["b"].impact.finding == finding
+
+
+def test_small_and_unknown_groups_are_never_the_reference():
+    reference, groups = audited(("a", 50, 100), ("tiny", 29, 29), (None, 90, 100))
+    assert reference == "a"
+    assert (groups["tiny"].too_small, groups["tiny"].impact) == (True, None)
+    assert groups["(missing)"].impact.ratio == approx(1.8)
+
+
+def test_with_nobody_approved_there_is_no_ratio():
+    reference, groups = audited(("a", 0, 100), ("b", 0, 100))
+    assert (reference, groups["b"].impact, groups["b"].auc) == (None, None, None)
+
+
+def test_weights_move_the_approval_rate():
+    _, groups = audited(("a", 50, 100), weight=np.repeat([3.0, 1.0], 50))
+    assert groups["a"].approval_rate == approx(0.75)
+
+
+def test_a_rating_model_is_audited_by_how_far_it_misgrades():
+    groups = {"g": groups_of(pl.Series(["a", "a", "b", "b"]))}
+    (column,) = audit(
+        Evidence(np.eye(3)[[0, 1, 2, 2]], np.array([0, 1, 0, 2]), None, groups), Policy()
+    )
+    assert [(g.accuracy, g.mean_notch_error) for g in column.groups] == [(1, 0), (0.5, 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "labels"),
+    [
+        ("SEX", [2.0, 1.0, None], ["2", "1", "(missing)"]),
+        ("personAge", [61.9, 62.0, None], ["55 to 61", "62 to 69", "(missing)"]),
+        ("年龄", [24.0, 70.0], ["under 25", "70 and over"]),
+        ("age_band", [1.0, 2.0], ["1", "2"]),
+        ("mortgage", [30.0, 62.0], ["30", "62"]),
+        ("born", [date(1960, 5, 1), None], ["1960", "(missing)"]),
+        ("empty", [None, None], ["(missing)", "(missing)"]),
+    ],
+)
+def test_groups_of_a_column(name, values, labels):
+    groups = groups_of(pl.Series(name, values))
+    assert [groups.labels[code] for code in groups.codes] == labels
+
+
+def test_many_values_become_few_groups():
+    assert np.bincount(groups_of(pl.Series(np.arange(100.0))).codes).tolist() == [20] * 5
+    countries = groups_of(pl.Series([f"c{n}" for n in range(50)]))
+    assert (len(countries.labels), countries.labels[countries.codes[-1]]) == (21, "(other)")
+
+
+@pytest.mark.parametrize(
+    ("contributions", "passed", "shortfall"),
+    [
+        ([0.3, -0.1, -0.1, -0.2, -9], True, 0),
+        ([0.3, -0.1, 0.0, -0.2, -9], False, 0.1),
+        ([0.3, -0.1, -0.5, 0.1, -9], False, 0.2),
+    ],
+)
+def test_every_band_from_62_must_do_as_well_as_the_best_younger_one(
+    contributions, passed, shortfall
+):
+    found = age_test("age", np.array([22, 61, 62, 80, np.nan]), np.array(contributions))
+    assert (found.passed, found.shortfall_log_odds) == (passed, approx(shortfall))
+
+
+def test_the_age_test_does_not_pass_for_want_of_older_applicants():
+    assert age_test("age", np.array([30.0, 50.0]), np.zeros(2)).passed is None
