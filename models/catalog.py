@@ -1,8 +1,19 @@
 """Every algorithm that a job can train. This is data: importing it loads no estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, Literal
 
-from riskplane.models.parameters import LIGHTGBM, Parameters
+from riskplane.models.estimators.svm_parameters import MAX_LANDMARKS
+from riskplane.models.parameters import (
+    LIGHTGBM,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Parameters,
+    Setting,
+    count,
+    number,
+)
 
 BLEND = "blend"
 DEFAULTS = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", BLEND)
@@ -12,22 +23,167 @@ RATING_DEFAULTS = ("logistic", "gbdt", "rhmbsvm", BLEND)
 @dataclass(frozen=True)
 class Algorithm:
     title: str
-    parameters: Parameters = Parameters()  # noqa: RUF009
+    learner: str = ""
+    """A `module:Class` in training/learners."""
+    estimator: str = ""
+    """A `module:Class` in estimators, for a learner that serves several."""
+    parameters: Parameters = field(default_factory=Parameters)
+    """What a caller may fix."""
+    grid: tuple[Setting, ...] = ()
+    """What is searched otherwise. Of two settings that do equally well, the earlier wins."""
     rates: bool = False
+    """Whether it can learn grades."""
+    monotone: bool = False
+    effort: float = 1.0
+    """Its share of a time budget."""
 
+
+def grid(**choices: list[Any]) -> tuple[Setting, ...]:
+    return tuple(dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+
+
+def svm(
+    title: str, estimator: str, searched: tuple[Setting, ...], *, rates: bool = False, **own: Any
+) -> Algorithm:
+    """An entry for a `BaseSVM`. `own` gives the type of each parameter beyond the kernel's."""
+    kernel = {
+        "kernel": Literal["rbf", "linear"],
+        "gamma": POSITIVE | Literal["scale"],
+        "n_landmarks": count(1, MAX_LANDMARKS),
+    }
+    settings = tuple({"gamma": gamma} | setting for gamma in (0.3, 1.0) for setting in searched)
+    parameters = Parameters(kernel | own)
+    return Algorithm(title, "svm:SvmLearner", estimator, parameters, settings, rates, effort=4)
+
+
+_SOLVER: Setting = {
+    "solver": Literal["newton", "qp"],
+    "max_iter": count(1, 100_000),
+    "tol": POSITIVE,
+}
+_ROUNDS: Setting = {"eta": NOT_NEGATIVE, "max_rounds": count(1, 1_000), "weight_tol": POSITIVE}
+
+# Plain trees find sharp thresholds. Those with random thresholds (extra_trees) are smoother,
+# and err differently, so the best pair is usually one of each.
+_TREE_SHAPES: tuple[Setting, ...] = (
+    {"num_leaves": 24, "max_depth": 8, "learning_rate": 0.06, "extra_trees": True}
+    | {"feature_fraction_bynode": 0.6, "lambda_l2": 2.0, "min_data_in_leaf": 3},
+    {"num_leaves": 24, "max_depth": 7, "learning_rate": 0.06, "max_bin": 1023}
+    | {"feature_fraction": 0.7, "lambda_l2": 1.0, "min_data_in_leaf": 5},
+    {"num_leaves": 8, "max_depth": 4, "learning_rate": 0.05, "bagging_fraction": 0.8}
+    | {"feature_fraction_bynode": 0.3, "lambda_l2": 20.0},
+    {"num_leaves": 8, "max_depth": 5, "learning_rate": 0.07, "extra_trees": True}
+    | {"feature_fraction_bynode": 0.5, "lambda_l2": 10.0},
+)
 
 CATALOG = {
-    "logistic": Algorithm("Logistic regression", rates=True),
-    "scorecard": Algorithm("Scorecard"),
-    "svm": Algorithm("Gaussian SVM"),
-    "gbdt": Algorithm("Gradient-boosted trees", LIGHTGBM, rates=True),
-    "lstsvm": Algorithm("LSTSVM"),
-    "nhsvm": Algorithm("NHSVM"),
-    "ls_gnhsvm": Algorithm("LS-GNHSVM"),
-    "rls_gnhsvm": Algorithm("RLS-GNHSVM"),
-    "mmsvm": Algorithm("MMSVM"),
-    "mbsvm": Algorithm("MBSVM", rates=True),
-    "rhmbsvm": Algorithm("RHMBSVM", rates=True),
-    "rsvm_rhhq": Algorithm("RSVM-RHHQ", rates=True),
-    BLEND: Algorithm("Blend", rates=True),
+    "logistic": Algorithm(
+        "Logistic regression",
+        "logistic:LogisticLearner",
+        parameters=Parameters({"C": POSITIVE}),
+        grid=grid(C=[0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0]),
+        rates=True,
+        monotone=True,
+    ),
+    "scorecard": Algorithm(
+        "Scorecard",
+        "scorecard:ScorecardLearner",
+        parameters=Parameters(
+            {
+                "C": POSITIVE,
+                "max_bins": count(2, 64),
+                "min_bin_share": number(ge=0, le=0.5),
+                "min_chi_square": NOT_NEGATIVE,
+            }
+        ),
+        grid=grid(C=[0.03, 0.1, 0.3, 1.0, 10.0]),
+        monotone=True,
+    ),
+    "svm": svm(
+        "Gaussian SVM",
+        "gaussian_svm:GaussianSVM",
+        grid(class_weight=["balanced"], C=[0.3, 3.0]),
+        C=POSITIVE,
+        class_weight=Literal["balanced"] | None,
+        **_SOLVER,
+    ),
+    "gbdt": Algorithm(
+        "Gradient-boosted trees",
+        "trees:TreeLearner",
+        parameters=LIGHTGBM,
+        grid=_TREE_SHAPES,
+        rates=True,
+        monotone=True,
+        effort=10,
+    ),
+    "lstsvm": svm(
+        "LSTSVM",
+        "lstsvm:LSTSVM",
+        grid(eps=[10.0, 1.0, 0.1, 0.01, 0.001]),
+        c1=POSITIVE,
+        c2=POSITIVE,
+        eps=POSITIVE,
+    ),
+    "nhsvm": svm(
+        "NHSVM",
+        "nhsvm:NHSVM",
+        grid(c1=[0.1, 1.0], c2=[0.1, 1.0]),
+        c1=POSITIVE,
+        c2=POSITIVE,
+        **_SOLVER,
+    ),
+    "ls_gnhsvm": svm(
+        "LS-GNHSVM",
+        "ls_gnhsvm:LSGNHSVM",
+        grid(c2=[0.05, 0.5, 5.0, 50.0, 500.0]),
+        c1=POSITIVE,
+        c2=POSITIVE,
+        solver=_SOLVER["solver"],
+    ),
+    "rls_gnhsvm": svm(
+        "RLS-GNHSVM",
+        "rls_gnhsvm:RLSGNHSVM",
+        grid(eps=[0.0], t=[1.6], c2=[0.05, 0.5, 5.0, 50.0, 500.0]),
+        c1=POSITIVE,
+        c2=POSITIVE,
+        eps=NOT_NEGATIVE,
+        t=POSITIVE,
+        loss=Literal["huber", "ramp"],
+        **_SOLVER,
+    ),
+    "mmsvm": svm(
+        "MMSVM",
+        "mmsvm:MMSVM",
+        grid(C=[0.1, 1.0, 10.0]),
+        C=POSITIVE,
+        K=NOT_NEGATIVE,
+        **_SOLVER | {"solver": Literal["newton", "svrg"]},
+    ),
+    "mbsvm": svm(
+        "MBSVM",
+        "mbsvm:MBSVM",
+        grid(eps=[1.0, 0.03]),
+        rates=True,
+        c=POSITIVE,
+        eps=POSITIVE,
+        **_SOLVER,
+    ),
+    "rhmbsvm": svm(
+        "RHMBSVM",
+        "rhmbsvm:RHMBSVM",
+        grid(eta=[0.5], eps=[1.0, 0.03]),
+        rates=True,
+        c=POSITIVE,
+        eps=POSITIVE,
+        **_SOLVER | _ROUNDS,
+    ),
+    "rsvm_rhhq": svm(
+        "RSVM-RHHQ",
+        "rsvm_rhhq:RSVMRHHQ",
+        grid(eta=[0.5], c=[0.5, 5.0]),
+        rates=True,
+        c=POSITIVE,
+        **_SOLVER | _ROUNDS,
+    ),
+    BLEND: Algorithm("Blend", rates=True, monotone=True, effort=0),
 }

@@ -33,42 +33,10 @@ _PHRASES = {
     "sexual orientation": "sexual orientation, sexuality",
 }
 # Credit files are full of ages that are not a person's.
-_THINGS_WITH_AN_AGE = frozenset(
-    [
-        "account",
-        "accounts",
-        "acct",
-        "acc",
-        "credit",
-        "file",
-        "loan",
-        "trade",
-        "trades",
-        "tradeline",
-        "line",
-        "oldest",
-        "newest",
-        "youngest",
-        "history",
-        "bureau",
-        "card",
-        "debt",
-        "car",
-        "vehicle",
-        "auto",
-        "asset",
-        "property",
-        "building",
-        "house",
-        "home",
-        "business",
-        "company",
-        "firm",
-        "phone",
-        "email",
-        "address",
-        "relationship",
-    ]
+_THING_WITH_AN_AGE = re.compile(
+    r"\b(account|acct|acc|credit|file|loan|trade|tradeline|line|oldest|newest|youngest|history"
+    r"|bureau|card|debt|car|vehicle|auto|asset|property|building|house|home|business|company"
+    r"|firm|phone|email|address|relationship)s?\b"
 )
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -95,11 +63,11 @@ _PATTERNS = {
 
 def protected_basis(name: str) -> str | None:
     """What a column of this name reveals, such as "age" or "sex", or None."""
-    words = _words(name)
+    words = " ".join(_words(name))
     for basis, pattern in _PATTERNS.items():
-        if basis == "age" and not _THINGS_WITH_AN_AGE.isdisjoint(words):
+        if basis == "age" and _THING_WITH_AN_AGE.search(words):
             continue
-        if pattern.search(" ".join(words)):
+        if pattern.search(words):
             return basis
     return None
 

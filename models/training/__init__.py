@@ -1,1 +1,7 @@
-"""From a table to judged, calibrated models."""
+"""From a typed table to tuned, calibrated and judged models."""
+
+from riskplane.models.training.candidate import Candidate
+from riskplane.models.training.job import fit, train
+from riskplane.models.training.leaderboard import conclude
+
+__all__ = ["Candidate", "conclude", "fit", "train"]

@@ -1,0 +1,47 @@
+"""LightGBM on an encoding, grown a few trees at a time so that a search can stop early."""
+
+import lightgbm
+
+from riskplane.models.arrays import Floats
+from riskplane.models.features.encodings import Encoding
+from riskplane.models.features.sample import totals
+from riskplane.models.parameters import Setting
+
+
+def start_booster(encoding: Encoding, parameters: Setting, threads: int) -> lightgbm.Booster:
+    """A booster with no trees yet. `parameters` has LightGBM's main names."""
+    sample = encoding.sample
+    objective: Setting = {"objective": "binary"}
+    if sample.outputs > 1:
+        objective = {"objective": "multiclass", "num_class": sample.outputs}
+    if encoding.directions.any():
+        objective["monotone_constraints"] = encoding.directions.tolist()
+    # Column-wise histograms add up in one order on any number of threads.
+    running = {"num_threads": threads, "force_col_wise": True, "deterministic": True}
+    # Without the filter, a table too small for any split gives flat trees and not an error.
+    quiet = {"verbosity": -1, "metric": "none", "feature_pre_filter": False}
+    settings = parameters | objective | running | quiet
+    data = lightgbm.Dataset(
+        encoding.training_columns(),
+        sample.outcome,
+        weight=None if (sample.weight == 1).all() else sample.weight,
+        categorical_feature=[
+            n for n, feature in enumerate(encoding.features) if feature.categorical
+        ],
+        params=settings,
+    )
+    return lightgbm.Booster(settings, data)
+
+
+def grow(booster: lightgbm.Booster, rounds: int) -> None:
+    for _ in range(rounds):
+        booster.update()
+
+
+def field_relevance(encoding: Encoding, seed: int, threads: int) -> Floats:
+    """Each field's gain in a small, quick booster. Unlike a test of one field, it sees pairs."""
+    quick = {"num_leaves": 12, "extra_trees": True, "max_bin": 31, "lambda_l2": 2, "seed": seed}
+    booster = start_booster(encoding, quick, threads)
+    grow(booster, 100)
+    gains = booster.feature_importance("gain")
+    return totals(encoding.encoder.fields, gains, len(encoding.sample.fields)) + 1e-6

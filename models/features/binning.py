@@ -1,0 +1,141 @@
+"""Weight-of-evidence bins for a scorecard: monotone for numbers, by risk for categories."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.evaluation.bins import number_text
+from riskplane.models.features import transforms
+from riskplane.models.features.encoder import Column
+from riskplane.models.features.sample import Sample, Tally
+
+_FINE_BINS = 64
+_LEAST_BIN_ROWS = 20.0
+_PRIOR_ROWS = 8.0
+
+
+@dataclass(frozen=True)
+class Bin:
+    label: str
+    rows: float
+    defaults: float
+    log_odds: float
+    """Smoothed, and relative to the whole sample: the weight of evidence with its sign turned."""
+
+
+@dataclass(frozen=True)
+class Binning:
+    """The limits that neighbouring bins are merged to meet."""
+
+    max_bins: int = 12
+    min_bin_share: float = 0.01
+    min_chi_square: float = 1.0
+
+    def column(self, sample: Sample, field: int) -> Column:
+        return self.learn(sample, field)[0]
+
+    def learn(self, sample: Sample, field: int) -> tuple[Column, list[Bin]]:
+        """The column of each value's `Bin.log_odds`, and a bin for every value it can take."""
+        ordinary, odd = sample.tallies(field)
+        odd_values = transforms.smoothed_log_odds(sample, odd, _PRIOR_ROWS)
+        missing, codes = transforms.odd_entries(sample, field, odd, odd_values)
+        others = [
+            _odd_bin(number_text(code), odd, odd.values == code, codes[code]) for code in codes
+        ]
+        others.append(_odd_bin("(missing)", odd, np.isnan(odd.values), missing))
+        if not len(ordinary.values):
+            return transforms.lookup(field, codes, missing), [Bin("(other)", 0, 0, 0), *others]
+        if sample.fields[field].kind == "number":
+            knots, bins = self._of_numbers(sample, field, ordinary)
+            values = np.array([one.log_odds for one in bins])
+            return Column(field, "steps", knots, values, missing, codes), bins + others
+        entries, bins = self._of_categories(sample, field, ordinary)
+        return transforms.lookup(field, entries, missing), [*bins, Bin("(other)", 0, 0, 0), *others]
+
+    def _of_numbers(self, sample: Sample, field: int, tally: Tally) -> tuple[Floats, list[Bin]]:
+        fine = tally.quantile_bins(_FINE_BINS)
+        directions = [sample.directions[field]] if sample.directions[field] else [1, -1]
+        options = [self._coarsen(sample, tally.pooled(fine), way)[fine] for way in directions]
+        best = int(np.argmax([_spread(tally.pooled(option)) for option in options]))
+        bin_of_value = options[best]
+        firsts = np.flatnonzero(np.diff(bin_of_value)) + 1
+        knots = [_roundest(tally.values[first - 1], tally.values[first]) for first in firsts]
+        labels = [_range_label(low, high) for low, high in pairwise([None, *knots, None])]
+        return np.array(knots), _bins(sample, tally.pooled(bin_of_value), labels, directions[best])
+
+    def _of_categories(
+        self, sample: Sample, field: int, tally: Tally
+    ) -> tuple[dict[float, float], list[Bin]]:
+        risk = transforms.smoothed_log_odds(sample, tally, transforms.prior_rows(sample, tally))
+        order = np.argsort(risk, kind="stable")
+        ranked = Tally(tally.values[order], tally.weight[order], tally.risk[order])
+        fine = ranked.quantile_bins(_FINE_BINS)
+        bin_of_value = self._coarsen(sample, ranked.pooled(fine), 1)[fine]
+        names = sample.fields[field].categories
+        labels = [
+            ", ".join(names[int(code)] for code in np.sort(ranked.values[bin_of_value == position]))
+            for position in range(bin_of_value[-1] + 1)
+        ]
+        bins = _bins(sample, ranked.pooled(bin_of_value), labels, 1)
+        entries = zip(ranked.values.tolist(), bin_of_value, strict=True)
+        return {code: bins[position].log_odds for code, position in entries}, bins
+
+    def _coarsen(self, sample: Sample, fine: Tally, direction: int) -> Integers:
+        """Each fine bin's final bin: pool what breaks the trend, then what is small or alike."""
+        rates = fine.risk / fine.weight
+        starts = isotonic_regression(rates, weights=fine.weight, increasing=direction > 0).blocks[
+            :-1
+        ]
+        least = max(self.min_bin_share * sample.weight.sum(), _LEAST_BIN_ROWS)
+        while len(starts) > 1:
+            weight, risk = np.add.reduceat(fine.weight, starts), np.add.reduceat(fine.risk, starts)
+            # chi^2 = (p1 - p2)^2 / (p (1 - p) (1/n1 + 1/n2)), with p the pair's own rate
+            pooled = (risk[1:] + risk[:-1] + 0.5) / (weight[1:] + weight[:-1] + 1)
+            variance = pooled * (1 - pooled) * (1 / weight[1:] + 1 / weight[:-1])
+            chi_square = np.diff(risk / weight) ** 2 / variance
+            small = np.minimum(weight[1:], weight[:-1]) < least
+            if small.any():
+                chi_square[~small] = np.inf
+            elif len(starts) <= self.max_bins and chi_square.min() >= self.min_chi_square:
+                break
+            starts = np.delete(starts, 1 + chi_square.argmin())
+        return np.searchsorted(starts, np.arange(len(rates)), side="right") - 1
+
+
+def _spread(bins: Tally) -> float:
+    """The part of the between-bin sum of squares that depends on the binning."""
+    return float((bins.risk**2 / bins.weight).sum())
+
+
+def _bins(sample: Sample, pooled: Tally, labels: list[str], direction: int) -> list[Bin]:
+    smoothed = transforms.smoothed_log_odds(sample, pooled, _PRIOR_ROWS)
+    # Smoothing pulls a small bin furthest, which could carry it past its neighbour.
+    values = isotonic_regression(smoothed, weights=pooled.weight, increasing=direction > 0).x
+    columns = (labels, pooled.weight.tolist(), pooled.risk.tolist(), values.tolist())
+    return [Bin(*row) for row in zip(*columns, strict=True)]
+
+
+def _odd_bin(label: str, odd: Tally, which: Booleans, log_odds: float) -> Bin:
+    return Bin(label, float(odd.weight[which].sum()), float(odd.risk[which].sum()), log_odds)
+
+
+def _roundest(low: float, high: float) -> float:
+    """A number with few digits in (low, high], so that an edge reads well."""
+    leading = math.floor(math.log10(max(abs(low), abs(high))))
+    middle = float(low) / 2 + float(high) / 2
+    for digits in range(-leading, 16 - leading):
+        if low < (edge := round(middle, digits)) <= high:
+            return edge + 0.0  # never -0.0
+        if round(float(high), digits) == high:
+            break
+    return float(high)
+
+
+def _range_label(low: float | None, high: float | None) -> str:
+    if low is None:
+        return "any value" if high is None else f"under {high:.15g}"
+    return f"{low:.15g} and over" if high is None else f"{low:.15g} to under {high:.15g}"

@@ -1,0 +1,118 @@
+"""The sets of columns that each family of estimators is given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.features import transforms
+from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.sample import Sample, Tally
+
+FEW_CATEGORIES = 16
+_LEAST_FLAGGED_ROWS = 5
+# Beside log-odds, which are on the model's own scale, these make one penalty fair to all columns.
+_RANK_SCALE = 0.3
+_FLAG_SCALE = 0.5
+
+
+@dataclass(frozen=True)
+class Feature:
+    column: Column
+    direction: int = 0
+    """1 if the log-odds may only rise with the column, -1 if only fall."""
+    categorical: bool = False
+    training_values: Floats | None = None
+    """In place of the column's own, where those would leak the outcome."""
+
+    def scaled(self, factor: float) -> Self:
+        values = None if self.training_values is None else self.training_values * factor
+        return replace(self, column=transforms.scaled(self.column, factor), training_values=values)
+
+
+class Encoding:
+    """Features learned from a sample."""
+
+    def __init__(self, sample: Sample, features: Sequence[Feature]) -> None:
+        self.sample = sample
+        self.features = tuple(features)
+        self.encoder = Encoder([feature.column for feature in features])
+        self.directions = np.array([feature.direction for feature in features])
+
+    def training_columns(self) -> Floats:
+        columns = self.encoder.transform(self.sample.matrix)
+        for position, feature in enumerate(self.features):
+            if feature.training_values is not None:
+                columns[:, position] = feature.training_values
+        return columns
+
+
+def smooth_encoding(sample: Sample) -> Encoding:
+    """For linear and kernel models: bounded columns, in which risk is close to linear."""
+    features: list[Feature] = []
+    flags = _Flags(sample)
+    for field, described in enumerate(sample.fields):
+        ordinary, odd = sample.tallies(field)
+        indicators = flags.of(field, odd)
+        if described.kind == "category":
+            features.append(_category_log_odds(sample, field))
+            if len(described.categories) <= FEW_CATEGORIES:
+                indicators += [Feature(transforms.flag(field, code)) for code in ordinary.values]
+        elif len(ordinary.values):
+            direction = sample.directions[field]
+            ranks = Feature(transforms.rank(sample, field, ordinary), direction)
+            curve = transforms.log_odds_curve(sample, field, ordinary, odd)
+            features += [ranks.scaled(_RANK_SCALE), Feature(curve, abs(direction))]
+        else:
+            indicators = indicators or [Feature(transforms.flag(field, np.nan))]
+        features += [indicator.scaled(_FLAG_SCALE) for indicator in indicators]
+    return Encoding(sample, features)
+
+
+def tree_encoding(sample: Sample) -> Encoding:
+    """Numbers as they are; categories in order of risk, and as sets where they are few."""
+    features: list[Feature] = []
+    flags = _Flags(sample)
+    for field, described in enumerate(sample.fields):
+        ordinary, odd = sample.tallies(field)
+        plain = transforms.as_it_is(sample, field)
+        if described.kind == "number":
+            features += [Feature(plain, sample.directions[field]), *flags.of(field, odd)]
+        elif len(described.categories) > FEW_CATEGORIES:
+            share = Feature(transforms.category_share(field, ordinary))
+            features += [_category_log_odds(sample, field), share]
+        else:
+            features.append(_category_log_odds(sample, field))
+            if len(ordinary.values) + len(odd.values) > 2:
+                features.append(Feature(plain, categorical=True))
+    return Encoding(sample, features)
+
+
+def _category_log_odds(sample: Sample, field: int) -> Feature:
+    learn = transforms.category_log_odds
+    many = len(sample.fields[field].categories) > FEW_CATEGORIES
+    values = transforms.cross_fitted(learn, sample, field) if many else None
+    return Feature(learn(sample, field), training_values=values)
+
+
+class _Flags:
+    """Flags for null and special codes. Fields that are null together share the first one's."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._matrix = sample.matrix
+        self._patterns: set[bytes] = set()
+
+    def of(self, field: int, odd: Tally) -> list[Feature]:
+        return [Feature(transforms.flag(field, value)) for value in self._new_values(field, odd)]
+
+    def _new_values(self, field: int, odd: Tally) -> Iterator[float]:
+        column = self._matrix[:, field]
+        for value in odd.values[odd.weight >= _LEAST_FLAGGED_ROWS].tolist():
+            pattern = np.packbits(
+                np.isnan(column) if np.isnan(value) else column == value
+            ).tobytes()
+            if pattern not in self._patterns:
+                self._patterns.add(pattern)
+                yield value

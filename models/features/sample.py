@@ -1,0 +1,105 @@
+"""Rows to learn from, and what one field's values say about their outcomes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.features.schema import Field
+
+
+def totals(bins: Integers, values: Floats, size: int = 0) -> Floats:
+    """The sum of the values in each bin."""
+    return np.bincount(bins, values, size).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Weight and risk, added up for each of a field's values or bins."""
+
+    values: Floats
+    weight: Floats
+    risk: Floats
+    """The weight of the defaults."""
+
+    def pooled(self, bins: Integers) -> "Tally":
+        """One entry for each of `bins` (0, 1, ..., ascending), valued at its median."""
+        weight = totals(bins, self.weight)
+        middles = np.searchsorted(np.cumsum(self.weight), np.cumsum(weight) - weight / 2)
+        return Tally(self.values[middles], weight, totals(bins, self.risk))
+
+    def quantile_bins(self, count: int) -> Integers:
+        """Each value's bin, among about `count` bins of equal weight. Ties are never split."""
+        if len(self.values) <= count:
+            return np.arange(len(self.values))
+        # A value that holds most rows, as zero often does, must not use up most of the bins.
+        weight = np.minimum(self.weight, 1.5 * self.weight.sum() / count)
+        position = (np.cumsum(weight) - weight / 2) / weight.sum()
+        return np.unique(np.floor(position * count), return_inverse=True)[1]
+
+    @property
+    def ranks(self) -> Floats:
+        """Each value's mid-rank, between 0 and 1."""
+        return (np.cumsum(self.weight) - self.weight / 2) / self.weight.sum()
+
+
+@dataclass(frozen=True)
+class Sample:
+    fields: tuple[Field, ...]
+    directions: tuple[int, ...]
+    """For each field: 1 if PD may only rise with it, -1 if only fall, 0 if it is free."""
+    classes: int
+    outputs: int
+    """1 for log-odds of default; otherwise one logit a grade."""
+    matrix: Floats
+    outcome: Integers
+    weight: Floats
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def take(self, rows: Integers) -> Self:
+        return replace(
+            self, matrix=self.matrix[rows], outcome=self.outcome[rows], weight=self.weight[rows]
+        )
+
+    @cached_property
+    def risk(self) -> Floats:
+        """1 for a default or the worst grade, down to 0 for a good loan or the best grade."""
+        return self.outcome / (self.classes - 1)
+
+    @cached_property
+    def mean_risk(self) -> float:
+        return float(np.average(self.risk, weights=self.weight))
+
+    @cached_property
+    def risk_variance(self) -> float:
+        return float(np.average((self.risk - self.mean_risk) ** 2, weights=self.weight))
+
+    @cached_property
+    def rarer_weight(self) -> float:
+        """The weight of the defaults, or of the goods if fewer: what limits a model's detail."""
+        return min(self.mean_risk, 1 - self.mean_risk) * float(self.weight.sum())
+
+    def tallies(self, field: int) -> tuple[Tally, Tally]:
+        """The field's ordinary values, ascending; then each of its special codes, and null."""
+        values, position = np.unique(self.matrix[:, field], return_inverse=True)
+        weight = totals(position, self.weight)
+        risk = totals(position, self.weight * self.risk)
+        odd = np.isnan(values) | np.isin(values, self.fields[field].special_codes)
+        return (
+            Tally(values[~odd], weight[~odd], risk[~odd]),
+            Tally(values[odd], weight[odd], risk[odd]),
+        )
+
+    def only(self, field: int) -> Self:
+        """These rows with just one field, which becomes field 0."""
+        one = slice(field, field + 1)
+        return replace(
+            self,
+            fields=self.fields[one],
+            directions=self.directions[one],
+            matrix=self.matrix[:, one],
+        )

@@ -1,0 +1,132 @@
+"""Encoded columns learned from training rows: ranks, smoothed log-odds, flags and counts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import logit
+
+from riskplane.models.arrays import Floats
+from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.sample import Sample, Tally
+
+_RANK_KNOTS = 64
+_FEW_VALUES = 12
+_MOST_CURVE_BINS = 16
+_DEFAULTS_PER_CURVE_BIN = 40
+_LEAST_PRIOR_ROWS = 5.0
+_ODD_PRIOR_ROWS = 10.0
+_CROSS_FITS = 5
+
+
+def lookup(field: int, entries: Mapping[float, float], missing: float = 0.0) -> Column:
+    """A column that is 0 for any value that `entries` lacks."""
+    return Column(field, "steps", np.empty(0), np.zeros(1), missing, entries)
+
+
+def flag(field: int, value: float) -> Column:
+    """1 where the field has this value, which may be NaN for null."""
+    return lookup(field, {}, missing=1.0) if np.isnan(value) else lookup(field, {value: 1.0})
+
+
+def as_it_is(sample: Sample, field: int) -> Column:
+    """For trees, which place null themselves. A special code is no amount, so it goes with null."""
+    codes = dict.fromkeys(sample.fields[field].special_codes, np.nan)
+    return Column(field, "identity", np.empty(0), np.empty(0), np.nan, codes)
+
+
+def rank(sample: Sample, field: int, ordinary: Tally) -> Column:
+    """The value's rank, centred and with unit variance. Null and special codes sit at 0."""
+    bins = ordinary.quantile_bins(_RANK_KNOTS)
+    knots = np.union1d(ordinary.pooled(bins).values, ordinary.values[[0, -1]])
+    ranks = ordinary.ranks[np.searchsorted(ordinary.values, knots)]
+    codes = dict.fromkeys(sample.fields[field].special_codes, 0.0)
+    return Column(field, "linear", knots, (ranks - 0.5) * 12**0.5, 0.0, codes)
+
+
+def log_odds_curve(sample: Sample, field: int, ordinary: Tally, odd: Tally) -> Column:
+    """A number's smoothed log-odds of default, joined up between the medians of its bins."""
+    count = int(np.clip(sample.rarer_weight / _DEFAULTS_PER_CURVE_BIN, 4, _MOST_CURVE_BINS))
+    few = len(ordinary.values) <= _FEW_VALUES
+    bins = ordinary.pooled(ordinary.quantile_bins(_FEW_VALUES if few else count))
+    curve = smoothed_log_odds(sample, bins, prior_rows(sample, bins))
+    if direction := sample.directions[field]:
+        curve = isotonic_regression(curve, weights=bins.weight, increasing=direction > 0).x
+    missing, codes = odd_entries(
+        sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
+    )
+    return Column(field, "linear", bins.values, curve, missing, codes)
+
+
+def category_log_odds(sample: Sample, field: int) -> Column:
+    """Each category's smoothed log-odds of default. An unseen one is average."""
+    known, odd = sample.tallies(field)
+    values = smoothed_log_odds(sample, known, prior_rows(sample, known))
+    missing, _ = odd_entries(sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS))
+    return lookup(field, dict(zip(known.values.tolist(), values.tolist(), strict=True)), missing)
+
+
+def category_share(field: int, known: Tally) -> Column:
+    """How common each category is, which often says more than a rare one's own few outcomes."""
+    shares = known.weight / known.weight.sum()
+    return lookup(field, dict(zip(known.values.tolist(), shares.tolist(), strict=True)), np.nan)
+
+
+def odd_entries(
+    sample: Sample, field: int, odd: Tally, values: Floats
+) -> tuple[float, dict[float, float]]:
+    """`values` for null and for each special code, or 0 for those that these rows lack."""
+    null = np.isnan(odd.values)
+    codes = dict.fromkeys(sample.fields[field].special_codes, 0.0)
+    codes.update(zip(odd.values[~null].tolist(), values[~null].tolist(), strict=True))
+    return float(values[null].sum()), codes
+
+
+def smoothed_log_odds(sample: Sample, tally: Tally, prior: float) -> Floats:
+    """logit((defaults + m p) / (rows + m)) - logit(p): each entry gains m average rows."""
+    rate = sample.mean_risk
+    return logit((tally.risk + prior * rate) / (tally.weight + prior)) - logit(rate)
+
+
+def prior_rows(sample: Sample, tally: Tally) -> float:
+    """The m of `smoothed_log_odds`: the variance within entries over that between them.
+
+    The latter is the one-way analysis of variance's moment estimate. So a field that is only
+    noise is flattened, and one whose rates truly differ keeps them.
+    """
+    entries, rows = len(tally.weight), tally.weight.sum()
+    if entries < 2:
+        return _LEAST_PRIOR_ROWS
+    expected = tally.weight * tally.risk.sum() / rows
+    chi_square = ((tally.risk - expected) ** 2 / tally.weight).sum() / sample.risk_variance
+    between = (chi_square - (entries - 1)) / (rows - (tally.weight**2).sum() / rows)
+    most = 3 * rows / entries + 1 / sample.risk_variance
+    return float(np.clip(1 / max(between, 1e-12), _LEAST_PRIOR_ROWS, max(most, _LEAST_PRIOR_ROWS)))
+
+
+def scaled(column: Column, factor: float) -> Column:
+    return replace(
+        column,
+        values=column.values * factor,
+        missing=column.missing * factor,
+        exact={key: value * factor for key, value in column.exact.items()},
+    )
+
+
+def cross_fitted(learn: Callable[[Sample, int], Column], sample: Sample, field: int) -> Floats:
+    """A column's training values, each learned without its own row.
+
+    A rare category's log-odds are mostly its own rows' outcomes. A model that was shown those
+    would trust the column far more than new applicants bear out.
+    """
+    alone = sample.only(field)
+    # Dealing each outcome in turn leaves both outcomes in every fit.
+    shuffled = np.random.default_rng(field).permutation(len(alone))
+    order = shuffled[np.argsort(alone.outcome[shuffled], kind="stable")]
+    values = np.empty(len(alone))
+    for part in range(_CROSS_FITS):
+        held = slice(part, None, _CROSS_FITS)
+        column = learn(alone.take(np.delete(order, held)), 0)
+        values[order[held]] = Encoder([column]).transform(alone.matrix[order[held]])[:, 0]
+    return values

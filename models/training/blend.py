@@ -1,0 +1,53 @@
+"""A non-negative blend of the job's other models, in log-odds, so that reasons stay exact."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.errors import InputError
+from riskplane.models.training.calibration import Outcomes, fit_mixture
+from riskplane.models.training.candidate import Candidate, Fitted
+from riskplane.models.training.problem import Problem
+from riskplane.models.training.workings import Workings
+
+_RIDGE = 8.0
+# A member costs as much to explain at any weight.
+_LEAST_WEIGHT = 0.03
+
+
+def blend(problem: Problem, candidates: Sequence[Candidate]) -> Fitted:
+    if not candidates:
+        raise InputError("The blend has no members, because no other algorithm succeeded.")
+    members = [one for one in candidates if not one.report.unhonoured_options] or list(candidates)
+    members.sort(key=lambda member: member.report.algorithm)
+    workings = [Workings.from_bytes(member.workings) for member in members]
+    tuning, judged = [], []
+    for index, trial in enumerate(problem.folds.trials):
+        own = [one.tuning[index] for one in workings]
+        weights, shift = _weigh(own, trial.outcomes)
+        tuning.append(np.stack(own, axis=2) @ weights + shift)
+        judged.append(np.stack([one.judged[index] for one in workings], axis=2) @ weights + shift)
+
+    # The last trial's weights are those of the model that ships.
+    models = [member.model for member in members]
+    intercept = shift - problem.population_shift * weights.sum()
+    names = [member.report.algorithm for member in members]
+    return Fitted(
+        model=CreditModel.blend(models, weights, intercept),
+        parameters={"members": names},
+        tuning=tuning,
+        judged=judged,
+        blend_weights=dict(zip(names, weights.tolist(), strict=True)),
+        unhonoured_options=members[0].report.unhonoured_options,
+    )
+
+
+def _weigh(members: list[Floats], rows: Outcomes) -> tuple[Floats, Floats]:
+    weights, shift = fit_mixture(members, rows, _RIDGE)
+    kept = np.flatnonzero(weights >= min(_LEAST_WEIGHT, weights.max()))
+    if len(kept) < len(members):
+        weights = np.zeros(len(members))
+        weights[kept], shift = fit_mixture([members[index] for index in kept], rows, _RIDGE)
+    return weights, shift

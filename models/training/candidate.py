@@ -1,0 +1,36 @@
+"""A trained model before and after it is judged."""
+
+from dataclasses import dataclass
+
+from riskplane.models.arrays import Floats
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.parameters import Setting
+from riskplane.models.report import Scorecard, VersionReport
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All log-odds here are at the sample's default rate, not yet the population's."""
+
+    model: CreditModel
+    parameters: Setting
+    tuning: list[Floats]
+    judged: list[Floats]
+    """By trial, as in `Workings`."""
+    scorecard: Scorecard | None = None
+    discounts: Floats | None = None
+    blend_weights: dict[str, float] | None = None
+    unhonoured_options: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    model: CreditModel
+    report: VersionReport
+    evidence: Evidence
+    job_warnings: list[str]
+    """Guards and notices, which are the same for every algorithm of a job."""
+    workings: bytes
+    """What the blend and the leaderboard need. It can go when the job ends."""

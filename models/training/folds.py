@@ -1,0 +1,161 @@
+"""The folds that every algorithm in a job shares.
+
+Rows are dealt into five parts. A *split* fits on three of them and predicts the other two. A
+*trial* judges one part: it tunes, calibrates and blends on the other four, each predicted by the
+split that left out both that part and the judged one. So nothing that shapes a judged row's
+prediction has seen that row.
+
+A small table has a trial for every part, which is nested cross-validation in ten fits and not
+twenty-five, since a split serves two trials. A larger one has a single trial.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.errors import InputError
+from riskplane.models.features.rows import early_rows
+from riskplane.models.features.sample import Sample
+from riskplane.models.report import Validation
+from riskplane.models.training.calibration import Outcomes
+
+PARTS = 5
+MOST_NESTED_UNITS = 5_000
+# Tuning needs enough rows to tell settings apart, and no more.
+_ENOUGH_TUNING_ROWS = 40_000
+_MOST_SPLIT_ROWS = 150_000
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Integers
+    unseen: Integers
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Which of the splits' unseen rows are for tuning, and which are judged."""
+
+    tuning: dict[int, Booleans]
+    judging: dict[int, Booleans]
+    """Each of these splits predicts all the judged rows, in the same order."""
+    outcomes: Outcomes
+    """Of the tuning rows."""
+
+    def tuning_margins(self, by_split: Sequence[Floats]) -> Floats:
+        return np.concatenate([by_split[split][rows] for split, rows in self.tuning.items()])
+
+    def judged_margins(self, by_split: Sequence[Floats]) -> Floats:
+        """The splits' mean, which stands in for a model fitted on all the tuning rows."""
+        if not self.judging:
+            return by_split[0][:0]
+        return np.mean([by_split[split][rows] for split, rows in self.judging.items()], axis=0)
+
+
+@dataclass(frozen=True)
+class Folds:
+    splits: tuple[Split, ...]
+    trials: tuple[Trial, ...]
+    """The last judges nothing. It tunes the model that ships, on every unseen row."""
+    judged: Integers
+    """The trials' judged rows, end to end."""
+    validation: Validation
+
+
+def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, seed: int) -> Folds:
+    random = np.random.default_rng(seed)
+    units = _units(sample.matrix) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if late is None:
+        part = _deal(units, sample.outcome, PARTS, random)
+    else:
+        # A customer's earlier rows would give the judged ones away, so they join no part.
+        part = np.where(late, 0, -1)
+        early = early_rows(late, groups)
+        part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
+
+    nested = late is None and units.max() < MOST_NESTED_UNITS
+    needed = int(np.ceil(_ENOUGH_TUNING_ROWS / np.count_nonzero(part == 1)))
+    pairs = list(combinations(range(PARTS), 2))
+    pairs = pairs if nested else pairs[: min(needed, PARTS - 1)]
+    splits = tuple(_split(sample, part, pair, random) for pair in pairs)
+    judged_parts = range(PARTS if nested else 1)
+    trials = [_trial(sample, part, pairs, splits, judged) for judged in (*judged_parts, None)]
+    judged = np.concatenate([np.flatnonzero(part == judged) for judged in judged_parts])
+    return Folds(splits, tuple(trials), judged, _validation(nested, late is not None, len(judged)))
+
+
+def _units(matrix: Floats) -> Integers:
+    """Copies of one row stay together: oversampling by copying would otherwise be rewarded."""
+    # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
+    key = np.zeros(len(matrix), dtype=np.uint64)
+    for column in matrix.T:
+        key ^= np.nan_to_num(column, nan=np.inf).view(np.uint64)
+        key *= np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    _, units, sizes = np.unique(key, return_inverse=True, return_counts=True)
+    # Where fields are few and coarse, equal rows are different borrowers and not copies.
+    return units if 3 * len(sizes) >= len(matrix) else np.arange(len(matrix))
+
+
+def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Generator) -> Integers:
+    """Each row's part. Units are dealt in turn, by the rarest outcome that each holds."""
+    units = np.unique(units, return_inverse=True)[1]
+    count = units.max() + 1
+    units_with = [len(np.unique(units[outcome == one])) for one in range(outcome.max() + 1)]
+    rarity = np.argsort(np.argsort(units_with, kind="stable"))
+    stratum = np.full(count, len(rarity))
+    np.minimum.at(stratum, units, rarity[outcome])
+    order = np.lexsort((random.permutation(count), stratum))
+    return (np.argsort(order) % parts)[units]
+
+
+def _split(
+    sample: Sample, part: Integers, pair: tuple[int, int], random: np.random.Generator
+) -> Split:
+    unseen = np.isin(part, pair)
+    train = np.flatnonzero(~unseen & (part >= 0))
+    if len(train) > _MOST_SPLIT_ROWS:
+        # Dealt and not drawn, so that a rare outcome keeps its share.
+        shares = int(np.ceil(len(train) / _MOST_SPLIT_ROWS))
+        train = train[_deal(train, sample.outcome[train], shares, random) == 0]
+    if np.bincount(sample.outcome[train], minlength=sample.classes).min() < 2:
+        raise InputError(
+            "One outcome has too few distinct borrowers to appear in every fold. "
+            "Add rows, or join rare grades with merge_grades."
+        )
+    return Split(train, np.flatnonzero(unseen))
+
+
+def _trial(
+    sample: Sample,
+    part: Integers,
+    pairs: Sequence[tuple[int, int]],
+    splits: Sequence[Split],
+    judged: int | None,
+) -> Trial:
+    own = [index for index, pair in enumerate(pairs) if judged is None or judged in pair]
+    tuning = {index: part[splits[index].unseen] != judged for index in own}
+    judging = {} if judged is None else {index: ~rows for index, rows in tuning.items()}
+    rows = np.concatenate([splits[index].unseen[mask] for index, mask in tuning.items()])
+    # A row that several splits predict still counts once.
+    weight = sample.weight[rows] / np.bincount(rows)[rows]
+    return Trial(tuning, judging, Outcomes(sample.outcome[rows], weight, sample.outputs))
+
+
+def _validation(nested: bool, out_of_time: bool, rows: int) -> Validation:
+    unseen = "that its encoders, tuning, calibration and blend weights never saw"
+    refit = "The version was then refitted on all rows."
+    if nested:
+        sentence = (
+            f"Judged by nested cross-validation on all {rows:,} rows, each with encoders, tuning, "
+            f"calibration and blend weights that never saw it. {refit}"
+        )
+        return Validation(method="nested_cross_validation", sentence=sentence, rows=rows)
+    if out_of_time:
+        sentence = f"Judged out of time, on {rows:,} late rows {unseen}. {refit}"
+        return Validation(method="out_of_time", sentence=sentence, rows=rows)
+    sentence = f"Judged on {rows:,} held-out rows {unseen}. {refit}"
+    return Validation(method="hold_out", sentence=sentence, rows=rows)

@@ -1,0 +1,108 @@
+"""One algorithm's fit, and a whole job's."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
+
+from threadpoolctl import threadpool_limits
+
+from riskplane.models.catalog import BLEND, CATALOG
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.features.table import Table
+from riskplane.models.report import Leaderboard
+from riskplane.models.specification import TrainingSpec
+from riskplane.models.training.blend import blend
+from riskplane.models.training.candidate import Candidate, Fitted
+from riskplane.models.training.judging import judge
+from riskplane.models.training.leaderboard import conclude
+from riskplane.models.training.learners.base import Learner
+from riskplane.models.training.problem import Problem, prepare
+from riskplane.models.training.tuning import tune
+
+Progress = Callable[[float], None]
+
+
+def fit(
+    table: Table,
+    spec: TrainingSpec,
+    algorithm: str,
+    progress: Progress = lambda done: None,
+    members: Sequence[Candidate] = (),
+    threads: int = 1,
+) -> Candidate:
+    """Tune, calibrate, judge and refit one algorithm. A blend is made of `members`.
+
+    The folds depend only on the table and the request, so the fits of one job agree on them
+    wherever each runs.
+    """
+    started = time.process_time()
+    return _fit(prepare(table, spec), algorithm, progress, members, threads, started)
+
+
+def train(table: Table, spec: TrainingSpec) -> tuple[list[Candidate], Leaderboard]:
+    """A whole job in this process, on one thread."""
+    problem = prepare(table, spec)
+    candidates: list[Candidate] = []
+    for algorithm in spec.algorithms_to_fit():
+        started = time.process_time()
+        candidates.append(_fit(problem, algorithm, lambda done: None, candidates, 1, started))
+    reports = [candidate.report for candidate in candidates]
+    return candidates, conclude(reports, [candidate.workings for candidate in candidates])
+
+
+def _fit(
+    problem: Problem,
+    algorithm: str,
+    progress: Progress,
+    members: Sequence[Candidate],
+    threads: int,
+    started: float,
+) -> Candidate:
+    progress(0.05)
+    if algorithm == BLEND:
+        fitted = blend(problem, members)
+    else:
+        fitted = _learn(problem, algorithm, lambda done: progress(0.05 + 0.7 * done), threads)
+    progress(0.95)
+    candidate = judge(problem, algorithm, fitted, started)
+    progress(1.0)
+    return candidate
+
+
+def _learn(problem: Problem, key: str, progress: Progress, threads: int) -> Fitted:
+    spec, algorithm = problem.spec, CATALOG[key]
+    family = resolve_name(f"riskplane.models.training.learners.{algorithm.learner}")
+    fixed = algorithm.parameters.read(key, spec.params.get(key, {}))
+    learner: Learner = family(
+        algorithm, problem.sample, problem.folds.splits, fixed, spec.seed, threads
+    )
+    # BLAS splits its sums by thread, so more than one would tie the model's bits to the host.
+    with threadpool_limits(1, user_api="blas"), warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always")
+        deadline = time.monotonic() + _share_of_budget(spec, key)
+        choices, cut_short = tune(learner, problem.folds.trials, deadline, progress)
+        # A solver that stalled on a setting that lost is of no concern to the caller.
+        raised.clear()
+        refit = learner.refit(choices[-1].settings, choices[-1].calibration)
+    notes = list(dict.fromkeys(str(warning.message) for warning in raised))
+    if cut_short:
+        notes.append("The time budget ended the search early. A longer one may do better.")
+    return Fitted(
+        model=CreditModel(problem.schema, refit.terms, refit.intercept, problem.grades),
+        parameters=refit.parameters,
+        tuning=[choice.calibration(choice.tuning_margins) for choice in choices],
+        judged=[choice.calibration(choice.judged_margins) for choice in choices],
+        scorecard=refit.scorecard,
+        discounts=refit.discounts,
+        unhonoured_options=("monotone",) if spec.monotone and not algorithm.monotone else (),
+        warnings=tuple(notes),
+    )
+
+
+def _share_of_budget(spec: TrainingSpec, key: str) -> float:
+    if spec.time_budget_seconds is None:
+        return math.inf
+    total = sum(CATALOG[name].effort for name in {key, *spec.algorithms_to_fit()})
+    return spec.time_budget_seconds * CATALOG[key].effort / total

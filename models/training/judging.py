@@ -1,0 +1,109 @@
+"""A fitted model's metrics and report."""
+
+import time
+from importlib.metadata import version
+
+import numpy as np
+from scipy.special import softmax
+
+from riskplane.models.arrays import Floats
+from riskplane.models.evaluation.evidence import Evidence, groups_of
+from riskplane.models.evaluation.metrics import BinaryMetrics, binary_metrics
+from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
+from riskplane.models.evaluation.stability import Reference
+from riskplane.models.policy import Policy
+from riskplane.models.report import DoubtfulRow, VersionReport
+from riskplane.models.training.candidate import Candidate, Fitted
+from riskplane.models.training.effects import check_scored_age, describe_effects
+from riskplane.models.training.problem import Problem
+from riskplane.models.training.workings import Workings
+
+_LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
+_MOST_DOUBTFUL_ROWS = 100
+_FEW_JUDGED_DEFAULTS = 30
+
+
+def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
+    """`started` is the fit's first reading of `time.process_time`."""
+    sample, judged, seed = problem.sample, problem.folds.judged, problem.spec.seed
+    shift, weight = problem.population_shift, problem.population_weight
+    model = fitted.model.rescaled(1.0, shift)
+    evidence = Evidence(
+        log_odds=np.concatenate(fitted.judged) + shift,
+        outcome=sample.outcome[judged],
+        weight=None if weight is None else weight[judged],
+        groups={column.name: groups_of(column.gather(judged)) for column in problem.protected},
+    )
+    metrics = _metrics(evidence, problem.grades)
+    importance, effects = describe_effects(model, sample, seed)
+    age_test = check_scored_age(model, sample, seed)
+    warnings = [*fitted.warnings, *_doubts(metrics)]
+    if age_test is not None and age_test.passed is False:
+        warnings.append(age_test.sentence)
+    warnings += [
+        f"{algorithm} cannot honour {option}, so it is not recommended."
+        for option in fitted.unhonoured_options
+    ]
+    card = fitted.scorecard
+    report = VersionReport(
+        algorithm=algorithm,
+        metrics=metrics,
+        validation=problem.folds.validation,
+        parameters=fitted.parameters,
+        seed=seed,
+        library_versions={name: version(name) for name in _LIBRARIES},
+        data=problem.summary,
+        importance=importance,
+        effects=effects,
+        scorecard=card and card.model_copy(update={"intercept": card.intercept + shift}),
+        blend_weights=fitted.blend_weights,
+        doubtful_rows=() if fitted.discounts is None else _doubtful(problem, fitted.discounts),
+        age_test=age_test,
+        reference=Reference.build(
+            problem.schema, sample.matrix[judged], evidence.log_odds, evidence.weight
+        ),
+        unhonoured_options=fitted.unhonoured_options,
+        warnings=tuple(warnings),
+        cpu_seconds=time.process_time() - started,
+    )
+    losses = [
+        trial.outcomes.log_loss(log_odds)
+        for trial, log_odds in zip(problem.folds.trials, fitted.tuning, strict=True)
+        if trial.judging
+    ]
+    workings = Workings(
+        fitted.tuning, fitted.judged, float(np.mean(losses)), evidence.outcome, evidence.row_weights
+    )
+    return Candidate(model, report, evidence, list(problem.warnings), workings.to_bytes())
+
+
+def _metrics(evidence: Evidence, grades: tuple[str, ...] | None) -> BinaryMetrics | RatingMetrics:
+    if grades is None:
+        cutoff = Policy().decline_cutoff
+        return binary_metrics(evidence.outcome, evidence.pd, evidence.weight, cutoff)
+    probabilities = softmax(evidence.log_odds, axis=1)
+    return rating_metrics(evidence.outcome, probabilities, grades, evidence.weight)
+
+
+def _doubts(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
+    if isinstance(metrics, RatingMetrics):
+        return []
+    doubts = []
+    if metrics.auc_low <= 0.5:
+        doubts.append("The AUC's interval reaches 0.5: this model may be no better than chance.")
+    if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_JUDGED_DEFAULTS:
+        doubts.append(f"Only {fewer} judged rows have the rarer outcome, so the figures are rough.")
+    return doubts
+
+
+def _doubtful(problem: Problem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
+    rows = problem.rows
+    return tuple(
+        DoubtfulRow(
+            row=rows.positions[index] + 1,
+            label=rows.classes[rows.outcome[index]],
+            discount=discounts[index],
+        )
+        for index in np.argsort(-discounts, kind="stable")[:_MOST_DOUBTFUL_ROWS]
+        if discounts[index] > 0
+    )

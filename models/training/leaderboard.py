@@ -1,0 +1,81 @@
+"""Which of a job's models to recommend, and why.
+
+The best of several figures on one set of rows is partly luck. So the choice is made on the
+tuning rows, and the judged rows overrule it only with a significant paired test.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
+from riskplane.models.report import Leaderboard, VersionReport
+from riskplane.models.training.workings import Workings
+from riskplane.models.wording import listed
+
+_BASELINE = "scorecard"
+_SIGNIFICANCE = 0.05
+
+
+def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Leaderboard:
+    by_name = {report.algorithm: report for report in reports}
+    worked = dict(zip(by_name, map(Workings.from_bytes, workings), strict=True))
+    versus = {
+        name: _compare(worked[name], worked[_BASELINE])
+        for name in by_name
+        if _BASELINE in by_name and name != _BASELINE
+    }
+    eligible = [name for name, report in by_name.items() if not report.unhonoured_options]
+    if not eligible:
+        options = sorted({option for report in reports for option in report.unhonoured_options})
+        why = f"No algorithm here honours {listed(options)}." if options else "No fit succeeded."
+        return Leaderboard(recommended=None, why=why, versus_scorecard=versus)
+
+    chosen = min(eligible, key=lambda name: (worked[name].tuning_loss, name))
+    why = f"{chosen} had the lowest log loss in cross-validation"
+    if len(eligible) == 1:
+        why = f"{chosen} is the only algorithm that succeeded and honoured every option"
+    elif isinstance(by_name[chosen].metrics, BinaryMetrics):
+        rivals = {name: _compare(worked[name], worked[chosen]) for name in eligible}
+        best = max(rivals, key=lambda name: rivals[name].difference)
+        gap = rivals[best]
+        if gap.difference > 0 and gap.p_value < _SIGNIFICANCE / (len(eligible) - 1):
+            why = (
+                f"{best} ranked the judged rows significantly better than {chosen}, "
+                "which led in cross-validation"
+            )
+            chosen = best
+        elif gap.difference > 0:
+            why += f", and {best}'s lead of {gap.difference:.4f} in AUC is within noise"
+    sentences = [f"{why}.", _figures(by_name[chosen])]
+    if chosen in versus:
+        sentences.append(_against_baseline(versus[chosen]))
+    return Leaderboard(recommended=chosen, why=" ".join(sentences), versus_scorecard=versus)
+
+
+def _compare(first: Workings, second: Workings) -> AucComparison:
+    risk, other = (np.concatenate(one.judged)[:, 0] for one in (first, second))
+    return compare_auc(first.judged_outcome, risk, other, first.judged_weight)
+
+
+def _figures(report: VersionReport) -> str:
+    metrics = report.metrics
+    if not isinstance(metrics, BinaryMetrics):
+        return (
+            f"It gets {metrics.accuracy:.0%} of grades right, "
+            f"and {metrics.within_one_notch:.0%} within one notch."
+        )
+    doubt = ", which may be no better than chance" if metrics.auc_low <= 0.5 else ""
+    interval = f"95% interval {metrics.auc_low:.3f} to {metrics.auc_high:.3f}"
+    return f"Its AUC is {metrics.auc:.3f} ({interval}){doubt}."
+
+
+def _against_baseline(gap: AucComparison) -> str:
+    if gap.low > 0:
+        return f"That is {gap.difference:.3f} above the scorecard's, beyond what chance explains."
+    if gap.high < 0:
+        return f"That is {-gap.difference:.3f} below the scorecard's, so look at both."
+    return (
+        f"The difference from the scorecard's ({gap.difference:+.3f}) is within noise, "
+        "so the simpler scorecard is a fair choice too."
+    )

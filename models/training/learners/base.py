@@ -1,0 +1,70 @@
+"""What the tuner asks of a family of algorithms."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from riskplane.models.arrays import Floats
+from riskplane.models.catalog import Algorithm
+from riskplane.models.explain.term import Term
+from riskplane.models.features.sample import Sample
+from riskplane.models.parameters import Setting
+from riskplane.models.report import Scorecard
+from riskplane.models.training.calibration import Calibration, Outcomes, calibrate_log_odds
+from riskplane.models.training.folds import Split
+
+Path = Iterator[tuple[Setting, list[Floats]]]
+"""Settings that share work, each with its margins on every split's unseen rows."""
+
+
+@dataclass(frozen=True)
+class Refit:
+    """A calibrated model of all the rows."""
+
+    terms: list[Term]
+    intercept: Floats
+    parameters: Setting
+    scorecard: Scorecard | None = None
+    discounts: Floats | None = None
+
+
+@dataclass
+class Learner(ABC):
+    algorithm: Algorithm
+    sample: Sample
+    splits: Sequence[Split]
+    fixed: Setting
+    """The caller's parameters, which are not tuned."""
+    seed: int
+    threads: int
+
+    @property
+    def patience(self) -> float:
+        """How many settings in a row may fail to improve before a path is given up."""
+        return float("inf")
+
+    @property
+    def averages(self) -> int:
+        """How many paths' best settings may be averaged into one model."""
+        return 1
+
+    def calibrate(self, margins: Floats, rows: Outcomes) -> Calibration:
+        return calibrate_log_odds(margins, rows)
+
+    @abstractmethod
+    def paths(self) -> list[Path]:
+        """The search, the likeliest path first. A path does no work until it is read."""
+
+    @abstractmethod
+    def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
+        """Fit the chosen settings on all rows, with the calibration folded in."""
+
+    def grid_by(self, *shared: str) -> list[list[Setting]]:
+        """The catalog's settings under the caller's, grouped by the parameters named."""
+        groups: dict[tuple[object, ...], list[Setting]] = {}
+        for searched in self.algorithm.grid:
+            setting = searched | self.fixed
+            group = groups.setdefault(tuple(setting.get(name) for name in shared), [])
+            if setting not in group:
+                group.append(setting)
+        return list(groups.values())

@@ -1,0 +1,112 @@
+"""Boosted trees of several shapes, each stopped early, of which the best are averaged."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.estimators.gbdt import grow, start_booster
+from riskplane.models.explain.term import Term
+from riskplane.models.explain.trees import TreeTerm
+from riskplane.models.features.encodings import Encoding, tree_encoding
+from riskplane.models.parameters import Setting
+from riskplane.models.training.calibration import Calibration
+from riskplane.models.training.learners.base import Learner, Path, Refit
+
+_ROUNDS = "num_iterations"
+_ROUNDS_PER_LOOK = 25
+# Exact reasons cost time for every leaf, on every request.
+_MOST_ROUNDS = 1_000
+_MOST_LEAVES = 16_000
+_TYPICAL_ROWS = 20_000
+
+
+class TreeLearner(Learner):
+    @property
+    def patience(self) -> float:
+        return 3
+
+    @property
+    def averages(self) -> int:
+        # A caller who names parameters means one LightGBM model.
+        return 1 if self.fixed else 2
+
+    def paths(self) -> list[Path]:
+        (shapes,) = self.grid_by()
+        if "num_leaves" in self.fixed:
+            shapes = [self.fixed]
+        return [self._path(self._defaults | self._for_size(shape)) for shape in shapes]
+
+    def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
+        encoding = tree_encoding(self.sample)
+        terms: list[Term] = []
+        boosters = []
+        for setting in settings:
+            parameters = setting | {_ROUNDS: self._rounds_on_all_rows(setting)}
+            booster = start_booster(encoding, parameters, self.threads)
+            grow(booster, parameters[_ROUNDS])
+            term = TreeTerm.build(encoding.encoder, booster)
+            terms.append(term.scaled(calibration.slope / len(settings)))
+            boosters.append(parameters)
+        described = boosters[0] if len(boosters) == 1 else {"averaged": boosters}
+        return Refit(terms, calibration.shift, described)
+
+    @cached_property
+    def _defaults(self) -> Setting:
+        return {
+            "learning_rate": 0.05,
+            "lambda_l2": 5.0,
+            "min_data_in_leaf": 10,
+            "min_data_per_group": 20,
+            "cat_l2": 5.0,
+            "seed": self.seed,
+            # LightGBM ignores a bagging fraction unless it is also told how often to draw.
+            "bagging_freq": 1,
+        }
+
+    def _for_size(self, shape: Setting) -> Setting:
+        """Large tables need larger steps to finish in the rounds allowed, and fill more bins."""
+        sized = dict(shape)
+        if "learning_rate" in shape:
+            growth = np.clip((len(self.sample) / _TYPICAL_ROWS) ** 0.25, 1, 2)
+            sized["learning_rate"] = round(float(shape["learning_rate"] * growth), 3)
+        if "max_bin" in shape:
+            sized["max_bin"] = int(np.clip(len(self.sample) // 24, 63, shape["max_bin"]))
+        return sized | self.fixed
+
+    @cached_property
+    def _encoded_splits(self) -> list[tuple[Encoding, Floats]]:
+        encodings = [tree_encoding(self.sample.take(split.train)) for split in self.splits]
+        return [
+            (encoding, encoding.encoder.transform(self.sample.matrix[split.unseen]))
+            for encoding, split in zip(encodings, self.splits, strict=True)
+        ]
+
+    def _path(self, shape: Setting) -> Path:
+        step = self.fixed.get(_ROUNDS, _ROUNDS_PER_LOOK)
+        boosters = [
+            (start_booster(encoding, shape, self.threads), unseen)
+            for encoding, unseen in self._encoded_splits
+        ]
+        margins = [np.zeros((len(unseen), self.sample.outputs)) for _, unseen in boosters]
+        for rounds in range(step, self._most_rounds(shape) + 1, step):
+            for split, (booster, unseen) in enumerate(boosters):
+                # A round that finds no split adds no tree, so ask the booster where it stands.
+                start = booster.current_iteration()
+                grow(booster, step)
+                if booster.current_iteration() > start:
+                    added = booster.predict(
+                        unseen, start_iteration=start, raw_score=True, num_threads=self.threads
+                    )
+                    margins[split] = margins[split] + np.reshape(added, margins[split].shape)
+            yield shape | {_ROUNDS: rounds}, list(margins)
+
+    def _most_rounds(self, shape: Setting) -> int:
+        affordable = _MOST_LEAVES // (shape["num_leaves"] * self.sample.outputs)
+        return self.fixed.get(_ROUNDS, int(np.clip(affordable, 4 * _ROUNDS_PER_LOOK, _MOST_ROUNDS)))
+
+    def _rounds_on_all_rows(self, setting: Setting) -> int:
+        """More rows support more trees than the splits did."""
+        growth = (len(self.sample) / len(self.splits[0].train)) ** 0.5
+        return min(round(setting[_ROUNDS] * growth), self._most_rounds(setting))

@@ -1,0 +1,94 @@
+"""The search: every trial picks its own settings and calibration from its own tuning rows."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.parameters import Setting
+from riskplane.models.training.calibration import Calibration
+from riskplane.models.training.folds import Trial
+from riskplane.models.training.learners.base import Learner, Path
+
+# A smaller gain in log loss is not worth more trees or a weaker penalty.
+_LEAST_GAIN = 1e-4
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Settings whose margins are averaged, as one trial sees them."""
+
+    settings: tuple[Setting, ...]
+    tuning_margins: Floats
+    judged_margins: Floats
+    calibration: Calibration
+    loss: float
+
+    def beats(self, other: "Choice | None") -> bool:
+        return other is None or self.loss < other.loss * (1 - _LEAST_GAIN)
+
+
+def tune(
+    learner: Learner, trials: Sequence[Trial], deadline: float, progress: Callable[[float], None]
+) -> tuple[list[Choice], bool]:
+    """Each trial's choice, and whether the deadline (on `time.monotonic`) cut the search short."""
+    paths = learner.paths()
+    finalists = []
+    for position, path in enumerate(paths):
+        finalists.append(_follow(learner, path, trials, deadline))
+        progress((position + 1) / len(paths))
+        if time.monotonic() > deadline:
+            break
+    by_trial = zip(trials, zip(*finalists, strict=True), strict=True)
+    choices = [_best_average(learner, trial, own) for trial, own in by_trial]
+    return choices, time.monotonic() > deadline
+
+
+def _follow(learner: Learner, path: Path, trials: Sequence[Trial], deadline: float) -> list[Choice]:
+    """Each trial's best setting on one path.
+
+    A trial that has lost patience looks no further, even while others go on: their reason for
+    going on comes from the rows that it is about to judge.
+    """
+    best: dict[int, Choice] = {}
+    failures = dict.fromkeys(range(len(trials)), 0)
+    for setting, margins in path:
+        for index in failures:
+            trial = trials[index]
+            tuning, judged = trial.tuning_margins(margins), trial.judged_margins(margins)
+            choice = _weigh(learner, trial, (setting,), tuning, judged)
+            if choice.beats(best.get(index)):
+                best[index], failures[index] = choice, 0
+            else:
+                failures[index] += 1
+        failures = {index: count for index, count in failures.items() if count < learner.patience}
+        if not failures or time.monotonic() > deadline:
+            break
+    return [best[index] for index in range(len(trials))]
+
+
+def _best_average(learner: Learner, trial: Trial, finalists: Sequence[Choice]) -> Choice:
+    best = min(finalists, key=lambda choice: choice.loss)
+    for size in range(2, learner.averages + 1):
+        for members in combinations(finalists, size):
+            average = _weigh(
+                learner,
+                trial,
+                tuple(setting for member in members for setting in member.settings),
+                np.mean([member.tuning_margins for member in members], axis=0),
+                np.mean([member.judged_margins for member in members], axis=0),
+            )
+            if average.beats(best):
+                best = average
+    return best
+
+
+def _weigh(
+    learner: Learner, trial: Trial, settings: tuple[Setting, ...], tuning: Floats, judged: Floats
+) -> Choice:
+    calibration = learner.calibrate(tuning, trial.outcomes)
+    loss = trial.outcomes.log_loss(calibration(tuning))
+    return Choice(settings, tuning, judged, calibration, loss)
