@@ -13,6 +13,7 @@ SCORING_QUEUE = Gauge("riskplane_scoring_queue_depth", "Applicants waiting in th
 JOBS = Gauge("riskplane_jobs", "Training jobs that have not ended.", ["status"])
 WORKERS = Gauge("riskplane_workers", "Workers with a recent heartbeat.")
 SCORE_PSI = Gauge("riskplane_score_psi", "PSI of the live version's score.", ["model"])
+FIELD_PSI = Gauge("riskplane_field_psi", "PSI of each of its fields.", ["model", "field"])
 DRIFT_ALERTS = Gauge("riskplane_drift_alerts", "Alerts on the live version.", ["model"])
 
 

@@ -1,7 +1,6 @@
 """Health checks and metrics."""
 
 import contextlib
-import math
 from collections import Counter
 
 import sqlalchemy as sa
@@ -51,9 +50,12 @@ def _read_gauges(runtime: Runtime) -> None:
         metrics.JOBS.labels(status).set(jobs[status])
     alive = roll_call(runtime.engine, runtime.settings.worker_timeout_seconds)
     metrics.WORKERS.set(sum(alive.values()))
-    for name in live:
-        health = monitoring.health(runtime.engine, name)
-        metrics.SCORE_PSI.labels(name).set(
-            math.nan if health.score_psi is None else health.score_psi
-        )
+    healths = {name: monitoring.health(runtime.engine, name) for name in live}
+    for gauge in (metrics.SCORE_PSI, metrics.FIELD_PSI):
+        gauge.clear()  # a new live version may have other fields, and no traffic yet
+    for name, health in healths.items():
         metrics.DRIFT_ALERTS.labels(name).set(len(health.alerts))
+        if health.score_psi is not None:
+            metrics.SCORE_PSI.labels(name).set(health.score_psi)
+        for field, psi in health.field_psi.items():
+            metrics.FIELD_PSI.labels(name, field).set(psi)
