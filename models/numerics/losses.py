@@ -9,7 +9,7 @@ from riskplane.models.arrays import Floats
 
 def excess(residuals: Floats, threshold: float) -> Floats:
     """d_s(r) = sign(r) max(|r| - s, 0). Its square is the paper's I_s(r)."""
-    return residuals - np.clip(residuals, -threshold, threshold)
+    return residuals - residuals.clip(-threshold, threshold)
 
 
 def huber_loss(residuals: Floats, eps: float, t: float) -> Floats:
@@ -19,7 +19,7 @@ def huber_loss(residuals: Floats, eps: float, t: float) -> Floats:
 
 def ramp_loss(residuals: Floats, eps: float, t: float) -> Floats:
     """min(I_eps(r), (t - eps)^2): zero up to eps, quadratic up to t, flat beyond."""
-    return excess(np.clip(residuals, -t, t), eps) ** 2
+    return excess(residuals.clip(-t, t), eps) ** 2
 
 
 def hinge_loss(scores: Floats, signs: Floats) -> Floats:
@@ -34,7 +34,7 @@ def rescaled_hinge_loss(hinge: Floats, eta: float) -> Floats:
 def forgiven_share(loss: Floats, unbounded_loss: Floats) -> Floats:
     """1 - loss / unbounded loss. It nears 1 slowly, so even gross outliers keep their order."""
     charged = np.divide(loss, unbounded_loss, out=np.ones_like(loss), where=unbounded_loss > 0)
-    return np.clip(1 - charged, 0.0, 1.0)
+    return (1 - charged).clip(0.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class DeadZoneHuber:
     t: float
 
     def derivative(self, scores: Floats) -> Floats:
-        return self.weight * excess(np.clip(scores - self.targets, -self.t, self.t), self.eps)
+        return self.weight * excess((scores - self.targets).clip(-self.t, self.t), self.eps)
 
     def pieces(self, scores: Floats) -> tuple[Floats, Floats]:
         residuals = scores - self.targets
@@ -75,7 +75,7 @@ class AugmentedHinge:
 
     def multipliers(self, scores: Floats) -> Floats:
         """The a that attains the maximum."""
-        return np.clip(self.anchor + self.sharpness * (1 - self.signs * scores), 0.0, 1.0)
+        return (self.anchor + self.sharpness * (1 - self.signs * scores)).clip(0.0, 1.0)
 
     def derivative(self, scores: Floats) -> Floats:
         return -self.cost * self.signs * self.multipliers(scores)

@@ -6,6 +6,7 @@ to step and corrected for just the rows that moved, so a late step costs little 
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol, Self
 
 import numpy as np
@@ -78,6 +79,7 @@ class Iterate:
         pull = penalty @ direction
         at_start, growth = self.plane @ pull, direction @ pull
 
+        @cache  # brentq asks again for both ends
         def slope(length: float) -> float:
             of_loss = loss.derivative(self.scores + length * change) @ change
             return float(at_start + length * growth + of_loss)

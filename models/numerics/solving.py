@@ -3,7 +3,8 @@
 import warnings
 from dataclasses import dataclass
 
-from scipy.linalg import cho_factor, cho_solve
+import numpy as np
+from scipy.linalg.lapack import dposv
 from sklearn.exceptions import ConvergenceWarning
 
 from riskplane.models.arrays import Floats
@@ -19,14 +20,14 @@ class Solution:
 
 def solve_positive(matrix: Floats, right: Floats) -> Floats:
     """matrix^-1 @ right, for a matrix that is positive definite in exact arithmetic."""
-    try:
-        factor = cho_factor(matrix, lower=True)
-    except ValueError as error:  # LinAlgError is one, and so is the refusal of an overflow
+    # LAPACK directly: on small tables, scipy's wrappers cost more than the factorisation.
+    _, solution, failed = dposv(matrix, right, lower=True)
+    if failed or not np.isfinite(solution).all():
         raise InputError(
             "The model's equations are singular to machine precision. Standardise the features, "
             "or regularise more."
-        ) from error
-    return cho_solve(factor, right, check_finite=False)
+        )
+    return solution
 
 
 def warn_capped(solver: str, cap: int, parameter: str = "max_iter") -> None:
