@@ -1,0 +1,45 @@
+"""The pages. They call what the API's routes call, and hold no rule of their own."""
+
+from fastapi import FastAPI, Request
+from fastapi.staticfiles import StaticFiles
+
+from riskplane.app.web.dashboard.pages import (
+    api_docs,
+    applicants,
+    audit,
+    datasets,
+    decisions,
+    files,
+    home,
+    jobs,
+    models,
+    monitoring,
+    policy,
+    reasons,
+    report,
+    sign_in,
+    training,
+    versions,
+)
+from riskplane.app.web.dashboard.pages.errors import error_page
+from riskplane.app.web.dashboard.pages.home import overview
+from riskplane.app.web.dashboard.rendering import STATIC
+
+__all__ = ["error_page", "install", "overview", "wants_page"]
+
+_SUBJECTS = (
+    *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
+    *(policy, reasons, applicants, files, decisions, monitoring, audit),
+)
+
+
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def install(app: FastAPI) -> None:
+    """Add the pages' routes."""
+    for subject in _SUBJECTS:
+        app.include_router(subject.router)
+    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.mount("/static", StaticFiles(directory=STATIC))

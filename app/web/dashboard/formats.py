@@ -1,0 +1,69 @@
+"""How figures are written. Each is a template filter, and writes None as a dash."""
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+from riskplane.models.catalog import CATALOG
+
+_ABSENT = "–"
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    return _written(value, f"z,.{decimals}f")
+
+
+def signed(value: float | None, decimals: int = 1) -> str:
+    return _written(value, f"+z,.{decimals}f")
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return _written(share, f"z.{decimals}%")
+
+
+def p_value(chance: float | None) -> str:
+    return "< 0.001" if chance is not None and chance < 0.001 else number(chance, 3)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def cell(value: Any) -> str:
+    """A value from a user's table, or a parameter."""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell, value)) or "none"
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {cell(inner)}" for key, inner in value.items()) or "none"
+    return _ABSENT if value is None else str(value)
+
+
+def typed(value: float | None, times: int = 1) -> str:
+    """For a form's field: every digit, so that sending it back changes nothing."""
+    return "" if value is None else f"{(Decimal(repr(value)) * times).normalize():f}"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def moment(when: datetime | str) -> str:
+    when = (datetime.fromisoformat(when) if isinstance(when, str) else when).astimezone(UTC)
+    return f"{day(when)}, {when:%H:%M} UTC"
+
+
+def algorithm(key: str) -> str:
+    return CATALOG[key].title if key in CATALOG else key
+
+
+def _written(value: float | None, pattern: str) -> str:
+    return _ABSENT if value is None else format(value, pattern).replace("-", "−")
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    write.__name__: write
+    for write in (number, signed, percent, p_value, counted, cell, typed, day, moment, algorithm)
+}

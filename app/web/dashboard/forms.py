@@ -1,0 +1,85 @@
+"""What a browser's form sent, kept so that a refused form can come back as it was."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+from starlette.datastructures import ImmutableMultiDict
+
+from riskplane.app.errors import Invalid, Refusal, as_refusal
+from riskplane.app.text import Note
+
+_MOST_FIELDS = 50_000  # the training form has a few for every column
+
+Item = TypeVar("Item")
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class _Why(BaseModel):
+    reason: Note | None = None
+
+
+class Form:
+    """Columns and their values travel by position: browsers rewrite line breaks in form text."""
+
+    def __init__(self, fields: Iterable[tuple[str, str]] = ()) -> None:
+        self._fields = ImmutableMultiDict(list(fields))
+        self.refusal: Refusal | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._fields)
+
+    def text(self, name: str, default: str = "") -> str:
+        return self._fields.get(name, default)
+
+    def texts(self, name: str) -> list[str]:
+        return self._fields.getlist(name)
+
+    def ticked(self, name: str, value: object, default: bool = False) -> bool:
+        """An unticked box sends nothing, so `default` holds only until the form is sent."""
+        return str(value) in self.texts(name) if self else default
+
+    def chosen(self, name: str, items: Sequence[Item]) -> list[Item]:
+        """The items at the positions that were sent under `name`."""
+        positions = [text for text in self.texts(name) if text]
+        try:
+            return [items[int(position)] for position in positions]
+        except (ValueError, IndexError):
+            raise Invalid(f"{name}: that is not one of the choices.") from None
+
+    def filled(self, *names: str) -> dict[str, str]:
+        """Those of the named fields that are not blank."""
+        return {name: self.text(name) for name in names if self.text(name).strip()}
+
+    def read(self, shape: type[Shape]) -> Shape:
+        return shape.model_validate(self.filled(*shape.model_fields))
+
+    def reason(self) -> str | None:
+        """For the audit trail."""
+        return self.read(_Why).reason
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A refusal ends the block, and is kept for the page that shows the form again."""
+        try:
+            yield
+        except Exception as error:
+            self.refusal = as_refusal(error)
+            if self.refusal is None:
+                raise
+
+
+async def _posted(request: Request) -> Form:
+    async with request.form(max_files=0, max_fields=_MOST_FIELDS) as sent:
+        return Form((name, str(text)) for name, text in sent.multi_items())
+
+
+async def _asked(request: Request) -> Form:
+    return Form(request.query_params.multi_items())
+
+
+Posted = Annotated[Form, Depends(_posted)]
+Asked = Annotated[Form, Depends(_asked)]
+"""A form that was sent in the address, such as a filter."""

@@ -1,0 +1,1 @@
+"""One file a page, with the forms that it sends."""

@@ -1,0 +1,86 @@
+"""Trying an applicant, in a form made from a version's schema."""
+
+import json
+from typing import Any
+
+from fastapi import Request, Response
+
+from riskplane.app.decisions.reading import Record, get_decision
+from riskplane.app.decisions.writing import Origin
+from riskplane.app.errors import Invalid, NotFound
+from riskplane.app.registry.versions import get_version
+from riskplane.app.scoring.deciding import decide
+from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.version_choice import VersionChoice
+from riskplane.app.web.dashboard.waterfall import Waterfall
+from riskplane.app.web.dependencies import Reader, Scoring, Services
+from riskplane.app.web.runtime import Runtime
+from riskplane.models.features.schema import Field
+
+router = page_router("/ui/models/{name}/try")
+
+
+@router.get("")
+def ask_for_an_applicant(
+    _: Reader, runtime: Services, request: Request, name: str, form: Asked
+) -> Response:
+    return _applicant_page(request, runtime, name, form)
+
+
+@router.post("")
+def try_applicant(
+    caller: Scoring, _: Reader, runtime: Services, request: Request, name: str, form: Posted
+) -> Response:
+    with form.attempt():
+        with runtime.engine.connect() as connection:
+            number = VersionChoice.read(connection, name, form).number
+        scorer = runtime.scorers.find(name, number)
+        fields = enumerate(scorer.model.schema.fields)
+        application = scorer.accept({f.name: _value(form, f"field.{n}", f) for n, f in fields})
+        origin = Origin(caller.name, "dashboard")
+        [answer] = decide(runtime.engine, scorer, {0: application}, origin, explain=True).values()
+        tried = json.loads(answer)["decision_id"]
+        return see_other(ui("models", name, "try", version=number, tried=tried))
+    return _applicant_page(request, runtime, name, form)
+
+
+def _value(form: Form, key: str, field: Field) -> float | str | None:
+    if not form.filled(key):
+        return None
+    if field.kind == "category":
+        return form.chosen(key, field.categories)[0]
+    # A browser always sends a decimal point, whatever mark the training file used.
+    try:
+        return float(form.text(key))
+    except ValueError:
+        raise Invalid(f"{field.name!r} cannot be {form.text(key)!r}: it is not a number.") from None
+
+
+def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
+    with runtime.engine.connect() as connection:
+        choice = VersionChoice.read(connection, name, form)
+        fields = get_version(connection, name, choice.number).input_schema.fields
+        tried = get_decision(connection, form.text("tried")) if form.filled("tried") else None
+    values: dict[str, Any] = {field.name: field.example for field in fields}
+    if tried is not None:
+        _check_tried_here(tried, choice)
+        values = tried["applicant"]
+    return page(
+        request,
+        "try.html",
+        form,
+        model=choice.model,
+        choice=choice,
+        fields=fields,
+        values=values,
+        tried=tried,
+        waterfall=tried and Waterfall.of(tried["base_score"], tried["contributions"]),
+    )
+
+
+def _check_tried_here(record: Record, choice: VersionChoice) -> None:
+    origin = record["channel"], record["model"], record["version"]
+    if origin != ("dashboard", choice.model.name, choice.number):
+        raise NotFound(f"That applicant was not tried on version {choice.number} of this model.")

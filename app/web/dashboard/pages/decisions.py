@@ -1,0 +1,89 @@
+"""The decision log: finding a decision, explaining it, replaying it and erasing it."""
+
+from fastapi import Request, Response
+
+from riskplane.app.decisions import reading
+from riskplane.app.decisions.erasure import erase_applicant
+from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record, Replay
+from riskplane.app.errors import Conflict
+from riskplane.app.registry.versions import list_models
+from riskplane.app.web.api.decisions import DecisionListing, Erasure
+from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.waterfall import Waterfall
+from riskplane.app.web.dependencies import Eraser, Reader, Services
+from riskplane.app.web.runtime import Runtime
+
+router = page_router("/ui/decisions")
+
+
+@router.get("")
+def list_decisions(_: Reader, runtime: Services, request: Request, form: Asked) -> Response:
+    if decision_id := form.text("id").strip():
+        return see_other(ui("decisions", decision_id))
+    found = DecisionPage(decisions=[], next=None)
+    with runtime.engine.connect() as connection:
+        models = list_models(connection)
+        with form.attempt():
+            wanted = form.read(DecisionListing)
+            found = reading.list_decisions(connection, wanted, wanted.before, wanted.limit)
+    filters = form.filled(*DecisionFilter.model_fields)
+    return page(request, "decisions.html", form, found=found, models=models, filters=filters)
+
+
+@router.get("/{decision_id}")
+def show_decision(_: Reader, runtime: Services, request: Request, decision_id: str) -> Response:
+    return _decision_page(request, runtime, decision_id)
+
+
+@router.post("/{decision_id}/replay")
+def replay(
+    _: Reader, runtime: Services, request: Request, decision_id: str, form: Posted
+) -> Response:
+    replayed = None
+    with form.attempt(), runtime.engine.connect() as connection:
+        replayed = reading.replay(connection, runtime.scorers, decision_id)
+    return _decision_page(request, runtime, decision_id, form, replayed)
+
+
+@router.post("/{decision_id}/erase")
+def erase(
+    caller: Eraser, runtime: Services, request: Request, decision_id: str, form: Posted
+) -> Response:
+    with form.attempt():
+        wanted = Erasure(decision_id=decision_id, reason=form.reason())
+        if form.text("extent") == "reference":
+            with runtime.engine.connect() as connection:
+                reference = reading.get_decision(connection, decision_id)["reference"]
+            wanted = Erasure(reference=reference, reason=wanted.reason)
+        erase_applicant(runtime.engine, caller.name, **dict(wanted))
+        return see_other(ui("decisions", done="applicant_erased"))
+    return _decision_page(request, runtime, decision_id, form)
+
+
+def _decision_page(
+    request: Request,
+    runtime: Runtime,
+    decision_id: str,
+    form: Form | None = None,
+    replayed: Replay | None = None,
+) -> Response:
+    with runtime.engine.connect() as connection:
+        record = reading.get_decision(connection, decision_id)
+    waterfall = _waterfall(runtime, record)
+    return page(request, "decision.html", form, record=record, waterfall=waterfall, replay=replayed)
+
+
+def _waterfall(runtime: Runtime, record: Record) -> Waterfall | None:
+    """Contributions are logged only if the caller asked for them, but can be worked out again."""
+    if "contributions" not in record:
+        try:
+            scorer = runtime.scorers.exact(
+                record["model"], record["version"], record["policy_version"]
+            )
+        except Conflict:  # a damaged artifact must not hide what was decided
+            return None
+        [assessment] = scorer.assess([scorer.accept(record["applicant"])], explain=True)
+        record = assessment.answer
+    return Waterfall.of(record["base_score"], record["contributions"])

@@ -1,0 +1,81 @@
+"""Training jobs: progress while one runs, and its leaderboard when it has ended."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import Request, Response
+
+from riskplane.app.jobs import records
+from riskplane.app.jobs.heartbeats import roll_call
+from riskplane.app.jobs.records import Job
+from riskplane.app.jobs.submission import cancel_job
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import get_model, get_version, load_evidence
+from riskplane.app.web.dashboard import formats, judged_charts
+from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.judged_charts import Curves
+from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dependencies import Reader, Services, Trainer
+from riskplane.app.web.runtime import Runtime
+
+router = page_router("/ui/jobs")
+
+
+@router.get("")
+def list_jobs(_: Reader, runtime: Services, request: Request) -> Response:
+    with runtime.engine.connect() as connection:
+        return page(request, "jobs.html", jobs=records.list_jobs(connection))
+
+
+@router.get("/{job_id}")
+def show_job(_: Reader, runtime: Services, request: Request, job_id: str) -> Response:
+    return _job_page(request, runtime, job_id)
+
+
+@router.post("/{job_id}/cancel")
+def cancel(
+    caller: Trainer, runtime: Services, request: Request, job_id: str, form: Posted
+) -> Response:
+    with form.attempt():
+        cancel_job(runtime.engine, job_id, caller)
+        return see_other(ui("jobs", job_id))
+    return _job_page(request, runtime, job_id, form)
+
+
+def _job_page(
+    request: Request, runtime: Runtime, job_id: str, form: Form | None = None
+) -> Response:
+    with runtime.engine.connect() as connection:
+        job = records.get_job(connection, job_id)
+        if job.status == "succeeded":
+            return page(request, "leaderboard.html", form, job=job, **_leaderboard(connection, job))
+    workers = roll_call(runtime.engine, runtime.settings.worker_timeout_seconds)
+    return page(request, "job.html", form, job=job, has_worker=any(workers.values()))
+
+
+def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
+    is_rating = "grades" in job.versions[0].metrics
+    measure = "accuracy" if is_rating else "auc"
+    ranked = sorted(job.versions, key=lambda version: -version.metrics[measure])
+    shown = {
+        "model": get_model(connection, job.model),
+        "ranked": ranked,
+        "validation": get_version(connection, job.model, ranked[0].version).report.validation,
+        "is_rating": is_rating,
+    }
+    if is_rating:
+        return shown
+    scale = get_policy(connection, job.model).policy.scale
+    curves = {
+        formats.algorithm(version.algorithm): Curves.of(
+            load_evidence(connection, job.model, version.version), scale
+        )
+        for version in ranked
+    }
+    return shown | {
+        "curves": curves,
+        "roc": judged_charts.roc_chart(curves),
+        "calibration": judged_charts.calibration_chart(curves),
+        "score_charts": judged_charts.score_charts(curves),
+    }

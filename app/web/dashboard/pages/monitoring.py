@@ -1,0 +1,54 @@
+"""Whether a model still works: traffic, drift and back-tests, over any days."""
+
+from datetime import timedelta
+
+from fastapi import Request, Response
+
+from riskplane.app import demo, monitoring
+from riskplane.app.db.tables import now
+from riskplane.app.web.api.monitoring import Scope
+from riskplane.app.web.dashboard.forms import Asked
+from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.traffic_charts import traffic_charts
+from riskplane.app.web.dashboard.version_choice import VersionChoice
+from riskplane.app.web.dependencies import Reader, Services
+from riskplane.app.web.runtime import Runtime
+
+router = page_router("/ui/models/{name}")
+
+
+@router.get("/monitoring")
+def show_monitoring(
+    _: Reader, runtime: Services, request: Request, name: str, form: Asked
+) -> Response:
+    with runtime.engine.connect() as connection:
+        choice = VersionChoice.read(connection, name, form)
+    report = None
+    with form.attempt():
+        scope = form.read(Scope)
+        report = monitoring.report(runtime.engine, name, choice.number, scope.since, scope.until)
+    today = now().date()
+    return page(
+        request,
+        "monitoring.html",
+        form,
+        model=choice.model,
+        choice=choice,
+        report=report,
+        demo_model=demo.MODEL,
+        charts=traffic_charts(report.days if report else []),
+        recent=report and _recent_alerts_missed_by(report, runtime, choice),
+        starts={f"{days} days": today - timedelta(days=days - 1) for days in (7, 30, 90)},
+    )
+
+
+def _recent_alerts_missed_by(
+    report: monitoring.Report, runtime: Runtime, choice: VersionChoice
+) -> monitoring.Health | None:
+    """A long calm past can hide drift that the overview shows, and the two must not disagree."""
+    if report.since or report.until or report.version != choice.model.live_version:
+        return None
+    health = monitoring.health(runtime.engine, report.model)
+    shown = {(alert.kind, alert.subject) for alert in report.alerts}
+    missed = [alert for alert in health.alerts if (alert.kind, alert.subject) not in shown]
+    return health.model_copy(update={"alerts": missed}) if missed else None

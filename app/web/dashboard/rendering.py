@@ -1,0 +1,69 @@
+"""Turning a template into a page, under headers that let it load nothing but our own files."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from riskplane.app.auth.roles import LOCAL, Permission
+from riskplane.app.web.dashboard import addresses, formats
+from riskplane.app.web.dashboard.forms import Form
+
+STATIC = Path(__file__).with_name("static")
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    # Not `no-referrer`: under it a form's Origin is `null`, which the gate takes for foreign.
+    "Referrer-Policy": "same-origin",
+}
+
+
+def _asset(name: str) -> str:
+    """The address changes with the content, so that no browser keeps an earlier release's."""
+    digest = hashlib.sha256((STATIC / name).read_bytes()).hexdigest()
+    return addresses.address("static", name, v=digest[:8])
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    extensions=["jinja2.ext.do"],
+)
+templates.filters |= formats.FILTERS
+templates.globals |= {
+    "address": addresses.address,
+    "ui": addresses.ui,
+    "assets": {file.name: _asset(file.name) for file in STATIC.iterdir()},
+    "LOCAL": LOCAL,
+    **Permission.__members__,
+}
+
+
+def page_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, include_in_schema=False)
+
+
+def page(
+    request: Request, template: str, form: Form | None = None, status: int = 200, **context: Any
+) -> HTMLResponse:
+    """With a form that was refused, the page shows the cause and takes the refusal's status."""
+    form = Form() if form is None else form
+    common = {
+        "viewer": request.scope["state"].get("caller"),  # `caller` means something else in Jinja
+        "form": form,
+        "done": request.query_params.get("done"),
+    }
+    html = templates.get_template(template).render(common | context)
+    status = form.refusal.status if form.refusal else status
+    return HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
