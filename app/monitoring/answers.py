@@ -125,5 +125,5 @@ class Health(Result):
     decisions: int = 0
     demo_decisions: int = 0
     score_psi: float | None = None
-    field_psi: dict[str, float] = {}
-    alerts: list[Alert] = []
+    field_psi: dict[str, float] = Field(default_factory=dict)
+    alerts: list[Alert] = Field(default_factory=list)

@@ -21,9 +21,9 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.stability import Reference
 
 LOGGED = sa.select(
-    decisions.c["seq", "model", "version", "created_at", "channel", "inputs", "log_odds"],
-    decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
-    decisions.c["challenger_version", "challenger_pd", "challenger_decision", "challenger_answer"],
+    *decisions.c["seq", "model", "version", "created_at", "channel", "inputs", "log_odds"],
+    *decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
+    *decisions.c["challenger_version", "challenger_pd", "challenger_decision", "challenger_answer"],
 )
 
 

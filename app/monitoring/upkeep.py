@@ -14,12 +14,12 @@ from operator import attrgetter
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row, decisions, versions
+from riskplane.app.monitoring.pacing import ROWS_AT_A_TIME, first_batch, give_way
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.monitoring.tables import PENDING, summaries, turn
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
 from riskplane.models.evaluation.stability import Reference
 
-_ROWS_AT_A_TIME = 500  # on SQLite, scoring waits while these are written
 _IN_INDEX_ORDER = tuple(decisions.c["model", "version", "seq"])
 
 
@@ -34,12 +34,12 @@ def catch_up(engine: sa.Engine, seconds: float = 1) -> bool:
         with engine.begin() as connection:
             _take_turn(connection)
             started = time.monotonic()
-            rows = connection.execute(waiting.limit(_ROWS_AT_A_TIME)).all()
-            _move(connection, rows, summarised=True)
-        if len(rows) < _ROWS_AT_A_TIME:
+            rows = connection.execute(waiting.limit(ROWS_AT_A_TIME)).all()
+            batch = first_batch(rows)
+            _move(connection, batch, summarised=True)
+        if len(batch) == len(rows) < ROWS_AT_A_TIME:
             return False
-        # Writers poll for SQLite's lock, so it must lie free for long enough to be found so.
-        time.sleep(time.monotonic() - started)
+        give_way(started)
         if time.monotonic() >= deadline:
             return True
 
@@ -48,6 +48,7 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     """Take decisions out of the summaries. Call it before updating or deleting them.
 
     Nothing is summarised until the caller's transaction ends, so they return as it left them.
+    Split many decisions with `paced_batches`.
     """
     _take_turn(connection)
     rows = connection.execute(LOGGED.where(condition, decisions.c.summarised)).all()

@@ -40,7 +40,7 @@ def read_window(
 
         days: dict[date, Figures] = {}
         if by_day:
-            daily = sa.select(summaries.c["start", "totals"]).filter_by(**key, span="day")
+            daily = sa.select(*summaries.c["start", "totals"]).filter_by(**key, span="day")
             rows = connection.execute(daily.where(summaries.c.start.between(since, until)))
             days = {row.start: Counter(row.totals) for row in rows}
 
