@@ -12,7 +12,10 @@ JSON = {"Content-Type": "application/json"}
 CSV = {"Content-Type": "text/csv"}
 RISK = "probability_of_default"
 
-client = httpx.Client(timeout=600, trust_env=False)
+# No connection is kept, as a server may close an idle one just as it is reused.
+client = httpx.Client(
+    timeout=600, limits=httpx.Limits(max_keepalive_connections=0), trust_env=False
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,12 +67,13 @@ class Service:
 def serving(folder: Path) -> Iterator[Service]:
     """One API process and no worker, on the database in the folder."""
     command = [RISKPLANE, "keys", "create", f"benchmark-{uuid.uuid4().hex[:8]}", "--role", "admin"]
-    key = subprocess.check_output(command, cwd=folder, env=environment(), text=True).strip()
+    with (folder / "keys.log").open("w") as log:
+        key = subprocess.check_output(command, cwd=folder, env=environment(), stderr=log, text=True)
     port = free_port()
     address = f"http://{HOST}:{port}"
     command = [RISKPLANE, "serve", "--no-worker", "--host", HOST, "--port", port]
     with running(command, folder / "api.log", f"{address}/readyz"):
-        yield Service(folder, address, {"Authorization": f"Bearer {key}"})
+        yield Service(folder, address, {"Authorization": f"Bearer {key.strip()}"})
 
 
 @contextmanager
