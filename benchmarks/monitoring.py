@@ -10,11 +10,12 @@ years, and three in five of them get their outcome.
 import argparse
 import itertools
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -58,16 +59,26 @@ class Site:
 
 
 @contextmanager
+def serving(database_url: str, size: int) -> Iterator[Site]:
+    # A service prints the end of its log as it stops, which must not land among the tables.
+    with (
+        redirect_stdout(sys.stderr),
+        Service(database_url) as service,
+        redirect_stdout(sys.__stdout__),
+    ):
+        yield Site(service.client, size)
+
+
+@contextmanager
 def site_with_log(database_url: str, table: pl.DataFrame, size: int) -> Iterator[Site]:
-    with Service(database_url) as service:
-        score_originals(Site(service.client, 0), table)
+    with serving(database_url, 0) as site:
+        score_originals(site, table)
     engine = open_database(database_url)
     copy_decisions(engine, table[TARGET].head(SCORED).to_list(), size)
     while monitoring.catch_up(engine):
         pass
     engine.dispose()
-    with Service(database_url) as service:
-        site = Site(service.client, size)
+    with serving(database_url, size) as site:
         if (counted := site.call("GET", REPORT).json()["decisions"]) != size:
             raise SystemExit(f"The report counts {counted:,} of {size:,} decisions")
         yield site
