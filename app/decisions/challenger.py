@@ -27,7 +27,7 @@ def score_in_shadow(engine: sa.Engine, scorers: Scorers) -> bool:
     columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
     with engine.connect() as connection:
         rows = connection.execute(
-            sa.select(columns).where(_WAITING).order_by(decisions.c.seq).limit(_ROWS_AT_A_TIME)
+            sa.select(*columns).where(_WAITING).order_by(decisions.c.seq).limit(_ROWS_AT_A_TIME)
         ).all()
     answers: dict[int, dict[str, Any]] = {}
     for key, group in groupby(sorted(rows, key=scorer_of), scorer_of):

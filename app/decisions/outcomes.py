@@ -89,7 +89,7 @@ def _look_up(connection: sa.Connection, outcomes: Sequence[Outcome]) -> dict[obj
     """`seq` by decision id, and by (model, reference), where the latest decision wins."""
     ids = [outcome.decision_id for outcome in outcomes if outcome.decision_id]
     references = [outcome.reference for outcome in outcomes if not outcome.decision_id]
-    query = sa.select(decisions.c["seq", "id", "model", "reference"])
+    query = sa.select(*decisions.c["seq", "id", "model", "reference"])
     found: dict[object, int] = {}
     if ids:
         by_id = connection.execute(query.where(decisions.c.id.in_(ids)))

@@ -1,10 +1,11 @@
 """Adding to the log."""
 
-import os
+import random
 import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -17,6 +18,9 @@ from riskplane.app.scoring.scorer import Assessment, Scorer
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
 Entry = dict[str, Any]
+
+_ROWS_A_STATEMENT = 64
+_RANDOM = random.Random()  # its own, which no library can seed
 
 
 @dataclass(slots=True)
@@ -34,8 +38,9 @@ def new_entry(
 ) -> Entry:
     """The log's row for an assessment, whose answer gets its `decision_id` here."""
     answer = assessment.answer
-    # Time first, so that the index grows at one end; then 80 bits that cannot be guessed.
-    answer["decision_id"] = f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+    # Time first, so that the index grows at one end; then 80 random bits. They are no secret,
+    # and asking the system for them would let go of the interpreter.
+    answer["decision_id"] = f"{time.time_ns() // 1_000_000:012x}{_RANDOM.getrandbits(80):020x}"
     return {
         "id": answer["decision_id"],
         "created_at": at,
@@ -62,11 +67,36 @@ def new_entry(
 
 def commit(engine: sa.Engine, entries: list[Entry]) -> None:
     """All or none, and on disk when this returns. IntegrityError: an idempotency key is taken."""
-    if entries:
-        with engine.begin() as connection:
-            connection.execute(decisions.insert(), entries)
+    if not entries:
+        return
+    with engine.begin() as connection:
+        for start in range(0, len(entries), _ROWS_A_STATEMENT):
+            _insert(connection, entries[start : start + _ROWS_A_STATEMENT])
     for (model, decision), number in Counter((e["model"], e["decision"]) for e in entries).items():
         count_decisions(model, decision, number)
+
+
+def _insert(connection: sa.Connection, entries: list[Entry]) -> None:
+    """One statement for all the rows, as plain SQL.
+
+    SQLAlchemy's handling of each value would cost more than the insert. And `executemany` lets go
+    of the interpreter at every row, so under load it would queue for it again at every row.
+    """
+    dialect = connection.dialect
+    to_stored = decisions.c.created_at.type.dialect_impl(dialect).bind_processor(dialect)
+    assert to_stored is not None
+    stored = {at: to_stored(at) for at in {entry["created_at"] for entry in entries}}
+    values: list[Any] = []
+    for entry in entries:
+        values += (entry | {"created_at": stored[entry["created_at"]]}).values()
+    statement = _statement(tuple(entries[0]), len(entries), dialect.paramstyle)
+    connection.exec_driver_sql(statement, tuple(values))
+
+
+@cache
+def _statement(columns: tuple[str, ...], rows: int, paramstyle: str) -> str:
+    row = "(" + ", ".join(["?" if paramstyle == "qmark" else "%s"] * len(columns)) + ")"
+    return f"INSERT INTO decisions ({', '.join(columns)}) VALUES {', '.join([row] * rows)}"  # noqa: S608
 
 
 def earlier_answers(engine: sa.Engine, origin: Origin) -> dict[int, str]:
@@ -75,7 +105,7 @@ def earlier_answers(engine: sa.Engine, origin: Origin) -> dict[int, str]:
         return {}
     with engine.connect() as connection:
         rows = connection.execute(
-            sa.select(decisions.c["position", "answer", "request_hash"]).where(
+            sa.select(*decisions.c["position", "answer", "request_hash"]).where(
                 decisions.c.caller == origin.caller,
                 decisions.c.idempotency_key == origin.idempotency_key,
             )

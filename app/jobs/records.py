@@ -101,7 +101,7 @@ def update_fit(engine: sa.Engine, job_id: str, algorithm: str, **values: Any) ->
 
 
 def _describe(connection: sa.Connection, row: Row) -> Job:
-    own = sa.select(fits.c[*Fit.model_fields]).where(fits.c.job_id == row.id)
+    own = sa.select(*fits.c[*Fit.model_fields]).where(fits.c.job_id == row.id)
     steps = [Fit(**fit) for fit in connection.execute(own.order_by(fits.c.position)).mappings()]
     done = sum(1 if fit.status == "failed" else fit.progress for fit in steps) / len(steps)
     succeeded = row.status == "succeeded"

@@ -5,6 +5,7 @@ import logging
 
 import sqlalchemy as sa
 from dbos import DBOS
+from dbos import error as dbos_error
 
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import fits, jobs
@@ -53,8 +54,9 @@ def register_workflows(engine: sa.Engine, settings: Settings, worker_id: str) ->
         members = [algorithm for algorithm in algorithms if algorithm != "blend"]
         for stage in (members, ["blend"] if "blend" in algorithms else []):
             queued = [DBOS.enqueue_workflow(FIT_QUEUE, fit, job_id, key) for key in stage]
-            for handle in queued:
-                handle.get_result(polling_interval_sec=0.2)
+            for handle in queued:  # a fit is cancelled only with its job, which is no error
+                with contextlib.suppress(dbos_error.DBOSAwaitedWorkflowCancelledError):
+                    handle.get_result(polling_interval_sec=0.2)
         conclude(job_id)
 
 

@@ -5,7 +5,7 @@ cost of a request.
 """
 
 import logging
-import os
+import random
 import re
 import time
 
@@ -40,7 +40,9 @@ class Gate:
         headers: Headers = dict(scope["headers"])
         given = headers.get(b"x-request-id")
         request_id = (
-            given.decode() if given and _REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
+            given.decode()
+            if given and _REQUEST_ID.fullmatch(given)
+            else f"{random.getrandbits(64):016x}"
         )
         logs.request_id.set(request_id)
         status = 0

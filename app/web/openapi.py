@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from riskplane.app.web.problems import MEDIA_TYPE, Problem
@@ -16,8 +17,9 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
+    unseen: list[type[BaseModel]] = [Problem, *DOCUMENTED_BODIES]
     _, shapes = models_json_schema(
-        [(shape, "validation") for shape in (Problem, *DOCUMENTED_BODIES)],
+        [(shape, "validation") for shape in unseen],
         ref_template=_SCHEMAS + "{model}",
     )
     components = document["components"]

@@ -46,11 +46,11 @@ def test_reasons_are_the_fields_that_cost_the_most_points(quick_api):
     worst = sorted(answer["contributions"], key=answer["contributions"].get)[:4]
     assert answer["decision"] == "decline"
     assert [reason["field"] for reason in answer["reasons"]] == worst
-    first = answer["reasons"][0]
-    assert first["text"] == "arrears is 4, which lowered the score"
-    assert first["points"] == pytest.approx(answer["contributions"]["arrears"], abs=1e-4)
+    [usage] = [reason for reason in answer["reasons"] if reason["field"] == "usage"]
+    assert usage["text"] == "usage is 95, which lowered the score"
+    assert usage["points"] == pytest.approx(answer["contributions"]["usage"], abs=1e-4)
     codes = {r["field"]: r["code"] for r in score(quick_api, RISKY, version=2).json()["reasons"]}
-    assert codes["arrears"] == first["code"]
+    assert codes["usage"] == usage["code"]
 
 
 def test_a_rating_model_explains_its_grade(sqlite):
@@ -115,7 +115,7 @@ def test_a_scored_file_keeps_its_rows_and_its_text_stays_text(quick_api):
     assert safe["riskplane_grade"] == score(quick_api, SAFE).json()["grade"]
     assert ("income" in broken["error"], broken["decision"]) == (True, "")
     assert float(risky["score"]) == score(quick_api, RISKY).json()["score"]
-    assert risky["reasons"].startswith("arrears is 4")
+    assert "usage is 95" in risky["reasons"]
     [logged] = quick_api.get("/decisions?reference=009").json()["decisions"]
     assert (logged["decision_id"], logged["channel"]) == (risky["decision_id"], "file")
 

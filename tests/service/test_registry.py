@@ -123,9 +123,10 @@ def test_an_inconsistent_policy_is_refused(quick_api, change, named):
 
 
 def test_an_analyst_can_reword_a_fields_reason(quick_api):
-    wording = {"code": "14", "text": "Recent missed payments {value}"}
-    quick_api.put("/models/loans/reasons", json={"reasons": {"arrears": wording}})
-    assert score(quick_api, RISKY).json()["reasons"][0].items() >= wording.items()
+    wording = {"code": "14", "text": "Too much credit is in use {value}"}
+    quick_api.put("/models/loans/reasons", json={"reasons": {"usage": wording}})
+    reasons = {reason["field"]: reason for reason in score(quick_api, RISKY).json()["reasons"]}
+    assert reasons["usage"].items() >= wording.items()
     unknown = quick_api.put("/models/loans/reasons", json={"reasons": {"arears": wording}})
     assert "arears" in refusal(unknown, 422)
 

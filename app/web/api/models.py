@@ -71,7 +71,7 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
         stored = versions.get_version(connection, name, version)
     contract = {"input_schema": Contract(stored.input_schema).json_schema()}
     about = stored.model_dump(mode="json", include=set(VersionDetail.model_fields))
-    return VersionDetail(**about | dict(stored.report) | contract)
+    return VersionDetail.model_validate(about | dict(stored.report) | contract)
 
 
 @router.get("/models/{name}/schema")

@@ -3,10 +3,11 @@
 import hashlib
 import itertools
 import json
-from typing import Any
+from typing import Any, cast
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
@@ -56,7 +57,7 @@ class PortfolioOptions(FileOptions):
 )
 async def score(request: Request) -> Response:
     """Decide on one applicant. The decision is in the log before it is answered."""
-    # Read by hand: declaring these as parameters would cost more than the scoring does.
+    # The gate calls this directly, so it reads its own parameters.
     runtime: Runtime = request.app.state.runtime
     caller = caller_of(request, Permission.SCORE)
     body = parse_json(await request.body())
@@ -78,6 +79,9 @@ async def score(request: Request) -> Response:
         raise
     answer = await runtime.desk.decide(scorer, application, origin, _explain(request))
     return Response(answer, media_type=_JSON)
+
+
+SCORE_ROUTE = cast(APIRoute, router.routes[-1])
 
 
 @router.post(
