@@ -15,7 +15,8 @@ def number(value: float | None, decimals: int = 0) -> str:
 
 
 def signed(value: float | None, decimals: int = 1) -> str:
-    return _written(value, f"+z,.{decimals}f")
+    is_gain = value is not None and round(value, decimals) > 0
+    return "+" * is_gain + number(value, decimals)
 
 
 def percent(share: float | None, decimals: int = 1) -> str:

@@ -22,7 +22,7 @@ class Curves:
         return cls(
             curves.roc(evidence, points=120),
             curves.calibration(evidence),
-            curves.score_distribution(evidence, scale, bands=20),
+            curves.score_distribution(evidence, scale, bands=14),
         )
 
     def caught_at(self, share_of_goods: float) -> float:

@@ -18,6 +18,7 @@ from riskplane.app.registry.versions import (
 from riskplane.app.web.dashboard import judged_charts
 from riskplane.app.web.dashboard.charts import Chart
 from riskplane.app.web.dashboard.judged_charts import Curves
+from riskplane.models.catalog import CATALOG
 from riskplane.models.evaluation.rating import RatingMetrics
 
 
@@ -57,6 +58,12 @@ class VersionReview:
         labels = tuple(fit.algorithm + end for fit in self.job.fits for end in (": ", " failed: "))
         shared = [warning for warning in self.job.warnings if not warning.startswith(labels)]
         return list(dict.fromkeys([*self.version.report.warnings, *shared]))
+
+    @property
+    def family(self) -> str:
+        """The algorithm's key, with every SVM as `svm`."""
+        key = self.version.algorithm
+        return "svm" if key in CATALOG and CATALOG[key].estimator else key
 
     @property
     def charts(self) -> dict[str, Chart]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from riskplane.app.web.dashboard.charts import Axis
+from riskplane.models.reasons import MOST_REASONS
 
 _MOST_STEPS = 12
 
@@ -21,20 +21,22 @@ class Step:
 class Waterfall:
     base: float
     steps: list[Step]
-    axis: Axis
 
     @classmethod
-    def of(cls, base: float, contributions: Mapping[str, float]) -> Self:
+    def of(cls, base: float, points: Mapping[str, float]) -> Self:
         """The costliest field comes first. Those that could be reasons are never folded away."""
-        by_points = sorted(contributions, key=contributions.__getitem__)
-        principal = {name for name in by_points[: _MOST_STEPS // 2] if contributions[name] < 0}
-        ranked = sorted(
-            by_points, key=lambda name: (name not in principal, -abs(contributions[name]))
-        )
+        by_points = sorted(points, key=points.__getitem__)
+        reasons = {name for name in by_points[:MOST_REASONS] if points[name] < 0}
+        ranked = sorted(points, key=lambda name: (name not in reasons, -abs(points[name])))
         rest = ranked[_MOST_STEPS:]
-        groups = [[name] for name in sorted(ranked[:_MOST_STEPS], key=contributions.__getitem__)]
+        groups = [[name] for name in sorted(ranked[:_MOST_STEPS], key=points.__getitem__)]
         steps, score = [], base
         for fields in [*groups, rest] if rest else groups:
-            steps.append(Step(fields, score, score + sum(contributions[name] for name in fields)))
+            steps.append(Step(fields, score, score + sum(points[name] for name in fields)))
             score = steps[-1].end
-        return cls(base, steps, Axis.covering("Score", [base, *(step.end for step in steps)]))
+        return cls(base, steps)
+
+    def place(self, score: float) -> float:
+        """As a percentage of the drawing's width, which spans at least one point."""
+        passed = [self.base, *(step.end for step in self.steps)]
+        return round(100 * (score - min(passed)) / max(max(passed) - min(passed), 1), 2)

@@ -20,12 +20,13 @@ router = page_router("/ui/decisions")
 
 @router.get("")
 def list_decisions(_: Reader, runtime: Services, request: Request, form: Asked) -> Response:
-    if decision_id := form.text("id").strip():
-        return see_other(ui("decisions", decision_id))
     found = DecisionPage(decisions=[], next=None)
     with runtime.engine.connect() as connection:
         models = list_models(connection)
         with form.attempt():
+            if decision_id := form.text("id").strip():
+                reading.get_decision(connection, decision_id)  # a wrong id comes back in the form
+                return see_other(ui("decisions", decision_id))
             wanted = form.read(DecisionListing)
             found = reading.list_decisions(connection, wanted, wanted.before, wanted.limit)
     filters = form.filled(*DecisionFilter.model_fields)

@@ -1,0 +1,70 @@
+"""Reading pages as a person would, and a loan table whose names try to be markup."""
+
+from functools import cache
+from html.parser import HTMLParser
+from urllib.parse import quote
+
+from riskplane.models import training
+from riskplane.models.specification import TrainingSpec
+from tests.support.loans import LABELS, RATING, as_csv, loan_rows, table_of
+
+BROWSER = {"Accept": "text/html"}
+
+MODEL = "<img src=x onerror=alert(1)> \"50%\" 'a?b#c' 贷款"
+COLUMN = '<script>alert("欠款 %s?#")</script>'
+CATEGORY = "<u>A&amp;B</u>"
+AT_MODEL = "/ui/models/" + quote(MODEL, safe="")
+
+
+def marked_up_rows(count=600, seed=0):
+    rows = loan_rows(count, seed)
+    for row in rows:
+        row[COLUMN] = row.pop("arrears")
+        row["product"] = row["product"].replace("A14", CATEGORY)
+    return rows
+
+
+@cache
+def marked_up_candidate(algorithm, rating=False):
+    spec = TrainingSpec(**(RATING if rating else LABELS), algorithms=[algorithm])
+    return training.fit(table_of(as_csv(marked_up_rows())), spec, algorithm, lambda _: None)
+
+
+class Page(HTMLParser):
+    def __init__(self, response, status=200):
+        super().__init__()
+        assert response.status_code == status, response.text
+        assert response.headers["content-type"].startswith("text/html")
+        self.elements, self._words = [], []
+        self.feed(response.text)
+        self.text = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_endtag(self, tag):
+        if tag in ("td", "th", "dt", "dd"):
+            self._words.append(" ")
+
+    def handle_data(self, data):
+        self._words.append(data)
+
+    def all(self, tag):
+        return [attributes for name, attributes in self.elements if name == tag]
+
+    def fields(self):
+        """What the inputs would send if no one touched them, by name."""
+        sent = {}
+        for field in self.all("input"):
+            if field.get("type") not in ("checkbox", "radio") or "checked" in field:
+                sent.setdefault(field["name"], []).append(field.get("value", ""))
+        return sent
+
+
+def view(api, address, status=200, **options):
+    return Page(api.get(address, headers=BROWSER, **options), status)
+
+
+def send(api, address, status=200, files=None, **fields):
+    """Post a form, and read the page that it leads to."""
+    return Page(api.post(address, data=fields, files=files, headers=BROWSER), status)

@@ -1,0 +1,123 @@
+from urllib.parse import quote, urlsplit
+
+import pytest
+from fastapi.routing import iter_route_contexts
+
+from riskplane.app.decisions.challenger import score_in_shadow
+from riskplane.app.scoring.scorers import Scorers
+from tests.dashboard.pages import (
+    AT_MODEL,
+    BROWSER,
+    CATEGORY,
+    COLUMN,
+    MODEL,
+    Page,
+    marked_up_candidate,
+    marked_up_rows,
+    view,
+)
+from tests.support.loans import as_csv, store_version
+
+
+def fill(api, engine, algorithms, rating):
+    """A model with a challenger, decisions and outcomes, and a data set. Returns the last's id."""
+    for algorithm in algorithms:
+        fitted = marked_up_candidate(algorithm, rating)
+        store_version(engine, MODEL, fitted, promote=algorithm == algorithms[0])
+    api.put(f"/models/{quote(MODEL)}/challenger", json={"version": 2, "reason": CATEGORY})
+    rows = marked_up_rows(12, seed=1)
+    batch = {"model": MODEL, "applicants": rows, "references": [COLUMN] * len(rows)}
+    answers = api.post("/score/batch", json=batch).json()["results"]
+    score_in_shadow(engine, Scorers(engine))
+    outcomes = [
+        {"decision_id": answer["decision_id"], "defaulted": number % 3 == 0}
+        for number, answer in enumerate(answers)
+    ]
+    assert api.post("/outcomes", json={"outcomes": outcomes}).status_code == 200
+    content = as_csv(marked_up_rows())
+    return api.post("/datasets", params={"name": COLUMN}, content=content).json()["id"]
+
+
+def crawl(api, *starts):
+    """Every page that links lead to, by its address."""
+    waiting, found = list(starts), {}
+    while waiting:
+        address = waiting.pop()
+        if address in found or address.startswith(("#", "/decisions/export", "/openapi.json")):
+            continue
+        found[address] = api.get(address, headers=BROWSER)
+        waiting += [link["href"] for link in Page(found[address]).all("a")]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("algorithms", "rating"), [(("scorecard", "rls_gnhsvm"), False), (("logistic", "gbdt"), True)]
+)
+def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
+    api, sqlite, algorithms, rating
+):
+    dataset = fill(api, sqlite, algorithms, rating)
+    training = f"/ui/datasets/{dataset}/train?target=7&kind={'rating' if rating else 'default'}"
+
+    found = crawl(api, "/", "/models", training)
+
+    paths = {urlsplit(address).path for address in found}
+    for route in iter_route_contexts(api.app.routes):
+        if route.path.startswith("/ui/") and "GET" in route.methods:
+            assert any(route.path_regex.match(path) for path in paths), route.path
+    for address, response in found.items():
+        page = Page(response)
+        policy = response.headers["content-security-policy"]
+        assert "default-src 'none'" in policy and "unsafe" not in policy, address
+        assert response.headers["cache-control"] == "no-store", address
+        assert not page.all("u"), address
+        for tag, attributes in page.elements:
+            assert not [name for name in attributes if name == "style" or name[:2] == "on"], address
+            if tag in ("script", "img"):
+                assert attributes.get("src", "").startswith("/static/"), address
+    for tab in ("/versions/1", "/monitoring", "/reasons", "/try"):
+        text = Page(found[AT_MODEL + tab]).text
+        assert MODEL in text and COLUMN in text
+    assert CATEGORY in Page(found[AT_MODEL + "/versions/1"]).text
+    assert "Champion against challenger" in Page(found[AT_MODEL + "/monitoring"]).text
+
+
+def test_a_new_installation_says_what_to_do_first(api):
+    texts = {address: Page(response).text for address, response in crawl(api, "/models").items()}
+
+    assert "No models yet" in texts["/models"]
+    assert "No jobs yet" in texts["/ui/jobs"]
+    assert "No decisions yet" in texts["/ui/decisions"]
+    assert "Nothing has happened yet" in texts["/ui/audit"]
+
+
+def test_a_model_with_no_live_version_has_all_its_pages(api, sqlite):
+    store_version(sqlite, MODEL, marked_up_candidate("scorecard"))
+
+    found = crawl(api, "/models")
+
+    assert "No version is live" in Page(found[AT_MODEL]).text
+    assert "No decisions by version 1 yet" in Page(found[AT_MODEL + "/monitoring"]).text
+
+
+def test_a_wrong_address_gets_a_page_that_names_the_cause(loans, api):
+    for address, status, cause in (
+        ("/ui/nowhere", 404, "There is no page at this address"),
+        ("/ui/models/other", 404, "There is no model named 'other'"),
+        (loans + "/versions/9", 404, "has no version 9"),
+        (loans + "/try?version=99999999999999999999", 422, "version: Input should be"),
+        (loans + "/try?tried=lost", 404, "There is no decision 'lost'"),
+        (loans + "/monitoring?since=2030-01-02&until=2030-01-01", 422, "is after"),
+        ("/ui/decisions?since=yesterday", 422, "since: Input should be a valid date"),
+        ("/ui/decisions?id=..", 404, "There is no decision '..'"),
+        ("/ui/audit?before=soon", 422, "before: Input should be a valid integer"),
+    ):
+        assert cause in view(api, address, status).text
+
+
+def test_programs_get_json_and_see_no_page_in_the_document(api):
+    assert api.get("/models").json() == {"models": []}
+    assert api.get("/ui/nowhere").headers["content-type"] == "application/problem+json"
+    paths = api.get("/openapi.json").json()["paths"]
+    assert not [path for path in paths if path.startswith(("/ui", "/sign-in", "/docs"))]
+    assert "/models/{name}/versions/{version}/report" in paths
