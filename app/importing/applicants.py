@@ -12,6 +12,7 @@ from riskplane.app.importing.fields import NumberField, Survey, plan_field
 from riskplane.app.importing.grid import FOUND, ROW, as_written
 from riskplane.app.importing.names import find_column, positional_name
 from riskplane.app.importing.notices import names_listed, quoted
+from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
@@ -52,13 +53,14 @@ class ApplicantFile:
             whole = batch.filter(pl.col(FOUND).is_null())
             for name, survey in surveys.items():
                 survey.add(whole[self._sources[name]])
-        marks = {survey.census.mark for survey in surveys.values()} - {None}
+        marks = (survey.census.mark for survey in surveys.values())
+        elsewhere = shared_mark(marks, self._raw.delimiter)
         return {
             field.name: plan_field(
                 field,
                 surveys[field.name],
                 stated=options.decimal,
-                elsewhere=next(iter(marks)) if len(marks) == 1 else None,
+                elsewhere=elsewhere,
                 delimiter=self._raw.delimiter,
                 notices=self._raw.notices,
             )

@@ -18,18 +18,30 @@ def word_spelling(name: str, cells: pl.Series) -> Spelling:
 
 def read_words(cells: pl.Series, spelling: Spelling) -> pl.Series:
     """What `spelling.read_category` gives for each cell."""
+    distinct = cells.drop_nulls().unique()
+    if len(distinct) > len(cells) / 4:
+        return _tidied(cells, spelling)
+    tidy = _tidied(distinct, spelling)
+    return cells if tidy.equals(distinct) else cells.replace(distinct, tidy)
+
+
+def _tidied(cells: pl.Series, spelling: Spelling) -> pl.Series:
     words = cells.str.strip_chars()
-    distinct = words.unique()
-    missing = distinct.filter(distinct.str.to_lowercase().is_in(MISSING - set(spelling.real_words)))
-    return words.scatter(words.is_in(missing.implode()).arg_true(), None) if len(missing) else words
+    missing = words.str.to_lowercase().is_in(MISSING - set(spelling.real_words))
+    return words.scatter(missing.arg_true(), None)
+
+
+def commonest_first(values: pl.Series) -> pl.DataFrame:
+    """Each `value` that is not missing, with its `count`."""
+    counts = values.to_frame("value").group_by("value").len("count").drop_nulls()
+    return counts.sort("count", "value", descending=[True, False])
 
 
 def merge_spellings(words: pl.Series) -> tuple[pl.Series, dict[str, str]]:
     """Give each category its commonest spelling. Also returns the spellings that were replaced."""
-    counts = words.drop_nulls().alias("word").value_counts()
     commonest: dict[str, str] = {}
     replaced = {}
-    for word in counts.sort("count", "word", descending=[True, False])["word"]:
+    for word in commonest_first(words)["value"]:
         chosen = commonest.setdefault(category_key(word), unicodedata.normalize("NFC", word))
         if chosen != word:
             replaced[word] = chosen

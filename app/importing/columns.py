@@ -27,6 +27,7 @@ _FEW_VALUES = 20
 _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
 _FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?inf(?:inity)?|err:\d+)$"
 _BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
+_HOURS_AND_MINUTES = r"^([0-2]\d\.[0-5]\d|\d+\.\d\d\.\d\d)?$"
 _MADE_A_TIME = (
     rf"(?i)^(?:\d+[.:]\d\d[.:]\d\d|\d\d?[-. ]+(?:{MONTH_NAME})\.?|(?:{MONTH_NAME})[-. ]+\d\d)$"
 )
@@ -177,14 +178,14 @@ class _ColumnReader:
         cells = NumberCells(self._cells)
         census = cells.census
         if not census.numerals:
-            self._was_mangled(cells)
-            return None
+            return self._words("text") if self._report_mangled(cells) > 1 else None
         mark = self._options.decimal or census.mark
         unit = _main_unit(census)
         numbers = cells.read(census.spelling(mark or ".", unit))
-        mangled = self._was_mangled(cells)
+        mangled = self._report_mangled(cells)
         if not self._stated:
-            if mangled and not _are_few(len(numbers.strays), numbers.values.count()):
+            # The cells that still look like numbers have been changed too: 16.6 to 16.06.
+            if mangled > max(1, len(self._cells) / 1000):
                 return self._words("text")
             if not self._are_mostly_numbers(numbers) or self._are_codes(cells, numbers):
                 return None
@@ -196,17 +197,17 @@ class _ColumnReader:
         spelling = census.spelling(mark or ".", unit)
         return Column("number", numbers.values, spelling, self._warnings, decimal=census.mark)
 
-    def _was_mangled(self, cells: NumberCells) -> bool:
-        """A spreadsheet in another locale makes 12.5 into 12.05.00, or into 12 May."""
+    def _report_mangled(self, cells: NumberCells) -> int:
+        """How many numbers a spreadsheet took for times or dates: 12.5 as 12.05.00 or 12 May."""
         mangled = cells.others.filter(pl.col("text").str.contains(_MADE_A_TIME))["position"]
         clock_times = cells.others["text"].str.contains(":").any() and not cells.census.numerals
         if mangled.is_empty() or clock_times:
-            return False
+            return 0
         self._warn(
             "seems to hold numbers that a spreadsheet turned into times or dates: "
             f"{self._examples(mangled)}. They cannot be recovered; export the column again."
         )
-        return True
+        return len(mangled)
 
     def _are_mostly_numbers(self, numbers: Numbers) -> bool:
         strays = self._cells.gather(numbers.strays).str.strip_chars()
@@ -294,6 +295,8 @@ class _ColumnReader:
             self._warn("has both decimal commas and decimal points. Check its range.")
         if unit and not is_currency(unit) and (bare := census.units[""]):
             self._warn(f"has {counted(bare, 'number')} without its '{unit}', read as if with it.")
+        if "01.11" in census.shapes and self._cells.str.contains(_HOURS_AND_MINUTES).all():
+            self._warn("looks like times of day, such as 01.00, which a spreadsheet may have made.")
         # These may mean zero to the person who typed them.
         zeros = cells.others.filter(pl.col("text").str.contains(r"(?i)^(?:none|nil|[-–—])$"))
         if zeros.height:

@@ -139,7 +139,7 @@ def _continued(line: str, later: Iterator[str]) -> Iterator[str]:
 
 def _parse_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
     """The block's cells, if each line is one well-quoted record of `width` cells."""
-    if not delimiter.isascii() or block.count(delimiter) < block.count("\n") * (width - 1):
+    if not delimiter.isascii():
         return None
     if delimiter == " " and (block[0] == " " or any(gap in block for gap in ("  ", "\n ", " \n"))):
         return None
@@ -149,9 +149,14 @@ def _parse_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | Non
         if not pl.Series([block]).str.contains(regular).item():
             return None
     # Polars pads a short line without a word. An extra last cell shows which lines were whole.
+    plain = block.encode()
+    marked = plain.replace(b"\n", f"{delimiter}$\n".encode())
+    lines = (len(marked) - len(plain)) // 2
+    if lines * width > len(plain):
+        return None  # Too short to be whole, and the padding could fill memory.
     try:
         cells = pl.read_csv(
-            block.replace("\n", f"{delimiter}$\n").encode(),
+            marked,
             has_header=False,
             separator=delimiter,
             schema=dict.fromkeys(cell_columns(width + 1), pl.String),

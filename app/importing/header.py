@@ -231,13 +231,11 @@ class _Head:
         return _filled(row) >= 0.8 * self._usual and quantities > self._words(row)
 
     def _is_units(self, row: Row) -> bool:
-        cells = [cell for cell in row.cells if cell.lower() not in MISSING_QUANTITY - {"---"}]
-        units = sum(map(_is_unit, cells))
-        return (
-            units > len(cells) / 2
-            and not any(map(_is_quantity, cells))
-            and not self._recurring(row)
-        )
+        """Units, types, or a rule of dashes."""
+        cells = [cell for cell in row.cells if cell.strip("-–—")]
+        if any(map(_is_quantity, cells)) or self._recurring(row):
+            return False
+        return not cells or sum(map(_is_unit, cells)) > len(cells) / 2
 
     def _recurring(self, row: Row) -> int:
         """How many of the row's words turn up again further down their own columns."""

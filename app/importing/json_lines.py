@@ -17,8 +17,9 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_json(path: Path, encoding: str | None) -> bool:
+    """Whether one of the first lines opens an object, so that JSON is never taken for CSV."""
     start = next(text_blocks(path, encoding), "")
-    return re.match(r'\s*(\[\s*)?\{\s*["}]', start) is not None
+    return re.match(r'\s*(.*\n){0,2}\s*(\[\s*)?\{\s*["}]', start[:10_000].lstrip()) is not None
 
 
 def read_json_lines(path: Path, encoding: str | None, limits: Limits, notices: Notices) -> Grid:

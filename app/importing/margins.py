@@ -40,8 +40,8 @@ def without_margins(
         yield _without_breaks(_without_footer(held, notices), notices)
 
 
-def _is_blank(name: str) -> pl.Expr:
-    return pl.col(name).str.strip_chars().fill_null("") == ""
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return ~cells.str.contains(r"\S").fill_null(False)
 
 
 def _dropped(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
@@ -51,8 +51,9 @@ def _dropped(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
 def _without_blanks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
     blank = batch
     for name in cell_columns(batch.width - 2):
-        if (blank := blank.filter(_is_blank(name))).is_empty():
+        if not (empty := _is_blank(blank[name])).any():
             return batch
+        blank = blank.filter(empty)
     notices.blank_rows().extend(blank[ROW])
     return _dropped(batch, blank[ROW])
 
@@ -66,33 +67,40 @@ def _without_repeated_header(
         return batch
     repeats = batch
     for column, name in named.items():
-        repeats = repeats.filter(pl.col(column).str.strip_chars(' \t\ufeff"') == name)
-        if repeats.is_empty():
+        same = repeats[column].str.contains(rf"^[\s\ufeff]*{pl.escape_regex(name)}\s*$")
+        if not same.any():
             return batch
+        repeats = repeats.filter(same)
     notices.rows("Skipped as a repeat of the header").extend(repeats[ROW])
     return _dropped(batch, repeats[ROW])
 
 
 def _without_breaks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
-    """Drop subtotals, and the headings that stand between blocks of rows."""
-    first = pl.col("0")
-    heading = (pl.col(FOUND) == 1) & (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
-    breaks = batch.filter(heading | ((pl.col(FOUND) == 1) & first.str.starts_with("#")))[ROW]
-    notices.rows("Skipped as a heading or comment").extend(breaks)
+    return _without_subtotals(_without_headings(batch, notices), notices)
 
-    is_total = batch["0"].str.contains(_TOTAL).fill_null(False)
-    if 0 < is_total.sum() < batch.height / 2:
-        # `Total` can be a category, but then its rows are as full as the others.
-        others = batch.filter(~is_total)
-        names = cell_columns(batch.width - 2)
-        gaps = [
-            _is_blank(name) for name in names if not others.select(_is_blank(name).any()).item()
-        ]
-        among_numbers = others["0"].cast(pl.Float64, strict=False).null_count() == 0
-        totals = batch.filter(is_total).filter(pl.any_horizontal(pl.lit(among_numbers), *gaps))[ROW]
-        notices.rows("Skipped as a total").extend(totals)
-        breaks = pl.concat([breaks, totals])
-    return _dropped(batch, breaks)
+
+def _without_headings(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    """Drop comment lines, and a lone phrase that follows a blank line."""
+    if not batch[FOUND].count():
+        return batch
+    first = pl.col("0")
+    heading = (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
+    rows = batch.filter(pl.col(FOUND) == 1, heading | first.str.starts_with("#"))[ROW]
+    notices.rows("Skipped as a heading or comment").extend(rows)
+    return _dropped(batch, rows)
+
+
+def _without_subtotals(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    labelled = batch["0"].str.contains(_TOTAL).fill_null(False)
+    if not 0 < labelled.sum() < batch.height / 2:
+        return batch
+    # `Total` can be a category, but then its rows are as full as the others.
+    totals, others = batch.filter(labelled), batch.filter(~labelled)
+    if others["0"].cast(pl.Float64, strict=False).has_nulls():
+        full = [name for name in cell_columns(batch.width - 2) if not _is_blank(others[name]).any()]
+        totals = totals.filter(pl.any_horizontal(False, *(_is_blank(totals[at]) for at in full)))
+    notices.rows("Skipped as a total").extend(totals[ROW])
+    return _dropped(batch, totals[ROW])
 
 
 def _without_footer(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:

@@ -14,12 +14,14 @@ _CODE_WORDS = re.compile(
 
 
 def name_key(name: str) -> str:
-    """Equal for `Loan Amount`, `loan_amount` and R's `loan.amount`."""
-    return re.sub(r"[\s_.-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    """Equal for `Loan Amount`, `loanAmount`, `loan_amount` and R's `loan.amount`."""
+    joined = re.sub(r"[\s_.-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    return re.sub(r"(?<![0-9])_|_(?![0-9])", "", joined)
 
 
 def looks_like_code(name: str) -> bool:
-    return _CODE_WORDS.search(name_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", name))) is not None
+    words = re.sub(r"[\s.-]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return _CODE_WORDS.search(words) is not None
 
 
 def positional_name(position: int) -> str:

@@ -6,6 +6,7 @@ reads a single value, and polars applies the verdict to all its cells.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 
 # Cells that polars can cast but that need a closer look: 007, 1.234 and account numbers.
 _NOT_PLAIN = r"^[-+]?(?:0[0-9]|[1-9][0-9]{0,2}\.[0-9]{3}$|[0-9]{16,}$)"
+_CELLS_SEARCHED = 10_000
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
     ".": {",": "", " ": "", "'": ""},
     ",": {".": "", " ": "", "'": "", ",": "."},
@@ -70,6 +72,15 @@ class Census:
         return Spelling(decimal=decimal, grouped=grouped, unit=unit)
 
 
+def shared_mark(marks: Iterable[DecimalMark | None], delimiter: str | None) -> DecimalMark | None:
+    """The decimal mark on which a file's columns agree.
+
+    In a format with typed cells, the points may be ours and say nothing of how its text was typed.
+    """
+    shown = set(marks) - ({None} if delimiter else {None, "."})
+    return shown.pop() if len(shown) == 1 else None
+
+
 @dataclass(frozen=True)
 class Numbers:
     values: pl.Series
@@ -80,14 +91,19 @@ class Numbers:
 class NumberCells:
     def __init__(self, cells: pl.Series) -> None:
         cast = cells.cast(pl.Float64, strict=False)
-        plain = (cast.is_finite() & ~cells.str.contains(_NOT_PLAIN)).fill_null(False)
+        plain = _are_plain(cells, cast)
         positions = (cells.is_not_null() & ~plain).arg_true()
         self._plain = cast.scatter(positions, None) if len(positions) else cast
         text = cells.gather(positions).str.replace_many(TYPOGRAPHY).str.strip_chars()
         self.others = pl.DataFrame({"position": positions, "text": text, "shape": _shapes(text)})
         """The cells that are not plain numbers."""
         self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
-        pointed = int((plain & cells.str.contains(".", literal=True)).sum())
+        # `1.0` shows a decimal point too, but only doubtful cells make it worth a full search.
+        searched = cells if len(positions) else cells.head(_CELLS_SEARCHED)
+        pointed = max(
+            int((plain.head(len(searched)) & searched.str.contains(".", literal=True)).sum()),
+            int((self._plain != self._plain.floor()).sum()),
+        )
         plain_shapes = Counter({"1": int(plain.sum()) - pointed, "1.1": pointed})
         self.census = Census(Counter(self._shapes) + plain_shapes)
 
@@ -116,6 +132,20 @@ class NumberCells:
         """The positions of cells such as `1.234`."""
         shapes = [shape for shape in self._shapes if (n := parse_numeral(shape)) and n.ambiguous]
         return self.others.filter(pl.col("shape").is_in(shapes))["position"]
+
+
+def _are_plain(cells: pl.Series, cast: pl.Series) -> pl.Series:
+    """Comparisons clear most cells, several times faster than the pattern does."""
+    plain = cast.is_finite().fill_null(False)
+    signed = cells < "."
+    zero_padded = (cells >= "00") & (cells < "1")
+    suspect = signed | zero_padded | (cast >= 1e15)
+    length = cells.str.len_bytes()
+    for whole_digits in (1, 2, 3):
+        suspect |= (length == whole_digits + len(".234")) & (cast < 10**whole_digits)
+    suspect &= plain
+    doubtful = cells.filter(suspect).str.contains(_NOT_PLAIN)
+    return plain.scatter(suspect.arg_true().filter(doubtful), False) if doubtful.any() else plain
 
 
 def _shapes(text: pl.Series) -> pl.Series:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
 from riskplane.app.importing.grid import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
 from riskplane.app.importing.notices import Notices, names_listed

@@ -5,6 +5,7 @@ from datetime import date
 import polars as pl
 from pydantic import BaseModel
 
+from riskplane.app.importing.categories import commonest_first
 from riskplane.models.features.table import Kind
 
 _TOP_VALUES = 10
@@ -33,13 +34,13 @@ class Profile(BaseModel):
 
 
 def profile_column(name: str, kind: Kind, values: pl.Series) -> ColumnProfile:
-    filled = values.drop_nulls().alias("value")
-    distinct = filled.n_unique()
     facts: dict[str, object] = {}
     if kind in ("number", "date"):
-        facts |= {"minimum": filled.min(), "maximum": filled.max()}
+        facts |= {"minimum": values.min(), "maximum": values.max()}
+    distinct = 0 if kind == "category" else values.n_unique() - values.has_nulls()
     if kind == "category" or (kind == "number" and distinct <= _TOP_VALUES):
-        counts = filled.value_counts().sort("count", "value", descending=[True, False])
+        counts = commonest_first(values)
+        distinct = counts.height
         facts["top_values"] = counts.head(_TOP_VALUES).to_dicts()
     return ColumnProfile.model_validate(
         {"name": name, "kind": kind, "missing": values.null_count(), "distinct": distinct, **facts}

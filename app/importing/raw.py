@@ -1,4 +1,4 @@
-"""A file's table with every cell still text. It waits on disk, so limits bite before memory does."""
+"""A file's table with every cell still text, in memory up to a point and on disk beyond it."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +18,9 @@ from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.workbook import check_xlsx_size, read_workbook
 from riskplane.models.errors import InputError
 
+# Polars keeps this much for every string, on top of what `estimated_size` counts.
+_BYTES_A_CELL = 16
+
 
 @dataclass(frozen=True)
 class RawTable:
@@ -28,11 +31,15 @@ class RawTable:
     rows: int
     delimiter: str | None
     notices: Notices
-    files: list[Path]
+    stored: list[pl.DataFrame | Path]
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
-        for file in self.files:
-            yield pl.read_ipc(file, columns=None if columns is None else list(columns))
+        wanted = None if columns is None else list(columns)
+        for batch in self.stored:
+            if isinstance(batch, Path):
+                yield pl.read_ipc(batch, columns=wanted)
+            else:
+                yield batch if wanted is None else batch[wanted]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.concat(self.batches(columns))
@@ -59,28 +66,38 @@ class RawTable:
 
 @contextmanager
 def open_raw(
-    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str] = ()
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Collection[str] = (),
+    memory: int = 0,
 ) -> Iterator[RawTable]:
-    """`expected` holds column names that the caller needs, which help to find the header."""
+    """`expected` holds column names that the caller needs, which help to find the header.
+
+    Batches past the first `memory` bytes go to disk, so that limits bite before memory fills.
+    """
     notices = Notices()
     with TemporaryDirectory(prefix="riskplane-") as folder:
         grid = _open_grid(path, Path(folder), options, limits, expected, notices)
         names = unique_names(grid.header, notices)
         empty = {str(at) for at in _droppable(grid.header) if names[at] not in expected}
         limits.check_shape(0, len(names) - len(empty))
-        files: list[Path] = []
+        stored: list[pl.DataFrame | Path] = []
         rows = 0
         for batch in grid.batches:
             rows += batch.height
             limits.check_shape(rows, len(names) - len(empty))
             empty = {name for name in empty if not batch[name].str.contains(r"\S").any()}
-            if batch.height:
-                files.append(Path(folder) / f"{len(files)}.arrow")
-                batch.write_ipc(files[-1])
+            memory -= int(batch.estimated_size()) + _BYTES_A_CELL * batch.height * batch.width
+            if memory >= 0:
+                stored.append(batch)
+            else:
+                batch.write_ipc(file := Path(folder) / f"{len(stored)}.arrow")
+                stored.append(file)
         if not rows:
             raise InputError("The file has no rows of data.")
         columns = {name: str(at) for at, name in enumerate(names) if str(at) not in empty}
-        yield RawTable(columns, grid.header, rows, grid.delimiter, notices, files)
+        yield RawTable(columns, grid.header, rows, grid.delimiter, notices, stored)
 
 
 def _droppable(header: Sequence[str]) -> list[int]:
@@ -107,7 +124,7 @@ def _open_grid(
     if form == "xlsx":
         check_xlsx_size(path, limits)
     if form != "text":
-        return read_workbook(path, options, expected, notices)
+        return read_workbook(path, options, limits, expected, notices)
     if is_json(path, options.encoding):
         return read_json_lines(path, options.encoding, limits, notices)
     return read_delimited(path, options, limits, expected, notices)

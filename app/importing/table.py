@@ -2,27 +2,27 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
 from riskplane.app.importing.columns import Ambiguous, Column, Habits, read_column
 from riskplane.app.importing.grid import ROW
 from riskplane.app.importing.notices import names_listed, quoted
+from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.profile import Profile, profile_column
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.features.table import Table
 
-_T = TypeVar("_T")
-
 # What pandas, R and readr call an index that has no name.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
-_CELLS_AT_ONCE = 2_000_000
+_TEXT_IN_MEMORY = 640 * 2**20
+_CELLS_AT_ONCE = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Imported:
 
 
 def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
-    with open_raw(path, options, limits) as raw:
+    with open_raw(path, options, limits, memory=_TEXT_IN_MEMORY) as raw:
         raw.require_whole_rows()
         if unknown := [name for name in options.kinds if name not in raw.columns]:
             raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
@@ -49,9 +49,13 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
         kinds={name: column.kind for name, column in columns.items()},
         spellings={name: column.spelling for name, column in columns.items()},
     )
+    # Not the frame's own series: polars would take a name such as `^x$` for a pattern.
+    values = [column.values for column in columns.values()]
+    with ThreadPoolExecutor(_threads()) as pool:
+        profiles = list(pool.map(profile_column, columns, table.kinds.values(), values))
     profile = Profile(
         rows=table.frame.height,
-        columns=[profile_column(name, c.kind, c.values) for name, c in columns.items()],
+        columns=profiles,
         warnings=raw.notices.texts() + [text for c in columns.values() for text in c.warnings],
     )
     return Imported(table, profile)
@@ -59,37 +63,41 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
 
 def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[str, Column]:
     """First the columns that speak for themselves, then the others in the light of those."""
-    columns: dict[str, Column] = {}
-    ambiguous = []
-    for name, cells in _cells(raw, list(raw.columns)):
+
+    def read_alone(name: str, cells: pl.Series) -> Column | None:
         try:
-            columns[name] = read_column(name, cells, rows, options, Habits(raw.delimiter))
+            return read_column(name, cells, rows, options, Habits(raw.delimiter))
         except Ambiguous:
-            ambiguous.append(name)
+            return None
+
+    columns: dict[str, Column] = {}
+    with ThreadPoolExecutor(_threads()) as pool:
+        for names, cells in _groups(raw, list(raw.columns)):
+            read = zip(names, pool.map(read_alone, names, cells), strict=True)
+            columns |= {name: column for name, column in read if column}
+    orders = {column.date_order for column in columns.values()} - {None}
     habits = Habits(
         raw.delimiter,
         known=True,
-        decimal=_agreed(column.decimal for column in columns.values()),
-        date_order=_agreed(column.date_order for column in columns.values()),
+        decimal=shared_mark((column.decimal for column in columns.values()), raw.delimiter),
+        date_order=orders.pop() if len(orders) == 1 else None,
     )
-    for name, cells in _cells(raw, ambiguous):
-        columns[name] = read_column(name, cells, rows, options, habits)
+    for names, cells in _groups(raw, [name for name in raw.columns if name not in columns]):
+        for name, text in zip(names, cells, strict=True):
+            columns[name] = read_column(name, text, rows, options, habits)
     return {name: columns[name] for name in raw.columns}
 
 
-def _cells(raw: RawTable, names: list[str]) -> Iterator[tuple[str, pl.Series]]:
+def _threads() -> int:
+    return min(pl.thread_pool_size(), 4)
+
+
+def _groups(raw: RawTable, names: list[str]) -> Iterator[tuple[list[str], pl.DataFrame]]:
     """A few columns at a time, because text takes more memory than what it is read into."""
     step = max(_CELLS_AT_ONCE // raw.rows, len(names) // 20, 1)
     for start in range(0, len(names), step):
         group = names[start : start + step]
-        frame = raw.read([raw.columns[name] for name in group])
-        for name in group:
-            yield name, frame[raw.columns[name]].rechunk()
-
-
-def _agreed(findings: Iterable[_T | None]) -> _T | None:
-    distinct = set(findings) - {None}
-    return distinct.pop() if len(distinct) == 1 else None
+        yield group, raw.read([raw.columns[name] for name in group])
 
 
 def _with_index_as_text(raw: RawTable, options: ReadOptions) -> ReadOptions:

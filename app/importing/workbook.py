@@ -29,7 +29,7 @@ _BYTES_A_CELL = 8
 
 
 def read_workbook(
-    path: Path, options: ReadOptions, expected: Collection[str], notices: Notices
+    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], notices: Notices
 ) -> Grid:
     try:
         # Given a path, calamine would go by its extension.
@@ -37,7 +37,7 @@ def read_workbook(
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), options.sheet, notices)
     except CalamineError as error:
         raise InputError(_UNREADABLE) from error
-    rows = _rows(sheet)
+    rows = _rows(sheet, limits)
     head = list(islice(rows, min(HEAD_ROWS + (options.header_row or 0), 2**21)))
     layout = find_layout(head, options.header_row, expected, notices)
     body = (row for row in chain(head, rows) if row.number >= layout.first_row)
@@ -108,8 +108,13 @@ def _first_table(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:
     return fallback
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, limits: Limits) -> Iterator[Row]:
     if sheet.start is None:
         return
+    size = 0
     for number, values in enumerate(sheet.iter_rows(), 1):
-        yield Row(number, [typed_text(value) for value in values[-sheet.width :]])
+        cells = [typed_text(value) for value in values[-sheet.width :]]
+        # A workbook stores a repeated text once, so its own size understates the table's.
+        size += sum(map(len, cells))
+        limits.check_bytes(size, "Unpacked, the sheet")
+        yield Row(number, cells)

@@ -21,15 +21,10 @@ _NUMERAL = re.compile(
     rf"(?P<after>[-)]?(?:\s?(?P<attached>{_ATTACHED_UNIT})|\s(?P<word>[^\W\d]+(?:[./][^\W\d]*)*))?"
     r"(?:\s?[-)])?)"
 )
-# Typographic minus signs, apostrophes and the spaces that do not break.
-TYPOGRAPHY = {
-    "\u2212": "-",
-    "\u2013": "-",
-    "\u2019": "'",
-    "\xa0": " ",
-    "\u202f": " ",
-    "\u2009": " ",
-}
+# Typographic minus signs, apostrophes and spaces, and the full-width forms of East Asian keyboards.
+TYPOGRAPHY = dict(
+    zip("−–’\xa0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", strict=True)
+)
 _TO_ASCII = str.maketrans(TYPOGRAPHY)
 
 

@@ -78,6 +78,6 @@ def category_key(value: str | int | float | bool) -> str:
     """What the spellings of one category share: `A12` and ` a12`; 6, 6.0 and `6`, but not `06`."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    key = unicodedata.normalize("NFC", str(value).strip().casefold())
+    key = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
