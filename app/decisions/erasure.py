@@ -10,7 +10,7 @@ from riskplane.app.db.engine import flush_deleted
 from riskplane.app.db.tables import decisions, now
 from riskplane.app.errors import Invalid, NotFound
 
-_ROWS_AT_A_TIME = 1_000  # so that scoring gets the write lock in between
+_ROWS_A_QUERY = 10_000
 
 
 def erase_applicant(
@@ -52,17 +52,19 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> int:
         sa.select(decisions.c.seq)
         .where(decisions.c.created_at < cutoff)
         .order_by(decisions.c.seq)
-        .limit(_ROWS_AT_A_TIME)
+        .limit(_ROWS_A_QUERY)
     )
     # Recorded first, so that a purge that is interrupted still leaves its trace.
     due = count_older(engine, cutoff)
     with engine.begin() as connection:
         audit.record(connection, actor, "purge", decisions=due, before=cutoff.isoformat())
     while True:
-        with engine.begin() as connection:
-            if not (batch := connection.scalars(oldest).all()):
+        with engine.connect() as connection:
+            if not (due_now := connection.scalars(oldest).all()):
                 break
-            _delete(connection, decisions.c.seq.in_(batch))
+        for batch in monitoring.paced_batches(engine, due_now):
+            with engine.begin() as connection:
+                _delete(connection, decisions.c.seq.in_(batch))
     flush_deleted(engine)
     return due
 

@@ -12,7 +12,7 @@ from riskplane.app.errors import Invalid
 from riskplane.app.registry.versions import get_model
 from riskplane.app.text import Label, Reference
 
-_ROWS_AT_A_TIME = 1_000  # so that scoring gets the write lock in between
+_ROWS_A_QUERY = 1_000
 
 
 class Outcome(BaseModel):
@@ -43,8 +43,7 @@ def record_outcomes(
     with engine.connect() as connection:
         defaulted = _match(connection, outcomes, model)
     targets = sorted(defaulted)
-    for start in range(0, len(targets), _ROWS_AT_A_TIME):
-        batch = targets[start : start + _ROWS_AT_A_TIME]
+    for batch in monitoring.paced_batches(engine, targets):
         bad = [seq for seq in batch if defaulted[seq]]
         with engine.begin() as connection:
             monitoring.withdraw(connection, decisions.c.seq.in_(batch))
@@ -69,8 +68,8 @@ def _match(
         get_model(connection, name)
     defaulted: dict[int, bool] = {}
     faults = []
-    for start in range(0, len(outcomes), _ROWS_AT_A_TIME):
-        batch = outcomes[start : start + _ROWS_AT_A_TIME]
+    for start in range(0, len(outcomes), _ROWS_A_QUERY):
+        batch = outcomes[start : start + _ROWS_A_QUERY]
         found = _look_up(connection, batch)
         for number, outcome in enumerate(batch, start + 1):
             seq = found.get(outcome.decision_id or (outcome.model or model, outcome.reference))
