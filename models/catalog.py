@@ -56,24 +56,24 @@ def svm(
     return Algorithm(title, "svm:SvmLearner", estimator, parameters, settings, rates, effort=4)
 
 
-_SOLVER: Setting = {
-    "solver": Literal["newton", "qp"],
-    "max_iter": count(1, 100_000),
-    "tol": POSITIVE,
-}
+_STOPPING: Setting = {"max_iter": count(1, 100_000), "tol": POSITIVE}
+_SOLVER: Setting = {"solver": Literal["newton", "qp"]} | _STOPPING
 _ROUNDS: Setting = {"eta": NOT_NEGATIVE, "max_rounds": count(1, 1_000), "weight_tol": POSITIVE}
 
-# Plain trees find sharp thresholds. Those with random thresholds (extra_trees) are smoother,
-# and err differently, so the best pair is usually one of each.
+# Plain trees find sharp thresholds; those with random thresholds (extra_trees) are smoother and
+# err differently. The small, heavily penalised shapes suit noisy outcomes, and the last two suit
+# outcomes that the fields nearly decide.
 _TREE_SHAPES: tuple[Setting, ...] = (
-    {"num_leaves": 24, "max_depth": 8, "learning_rate": 0.06, "extra_trees": True}
-    | {"feature_fraction_bynode": 0.6, "lambda_l2": 2.0, "min_data_in_leaf": 3},
     {"num_leaves": 24, "max_depth": 7, "learning_rate": 0.06, "max_bin": 1023}
     | {"feature_fraction": 0.7, "lambda_l2": 1.0, "min_data_in_leaf": 5},
-    {"num_leaves": 8, "max_depth": 4, "learning_rate": 0.05, "bagging_fraction": 0.8}
+    {"num_leaves": 14, "max_depth": 6, "learning_rate": 0.06, "extra_trees": True}
+    | {"feature_fraction_bynode": 0.5, "lambda_l2": 8.0, "min_data_in_leaf": 5},
+    {"num_leaves": 6, "max_depth": 4, "learning_rate": 0.06, "bagging_fraction": 0.8}
     | {"feature_fraction_bynode": 0.3, "lambda_l2": 20.0},
-    {"num_leaves": 8, "max_depth": 5, "learning_rate": 0.07, "extra_trees": True}
-    | {"feature_fraction_bynode": 0.5, "lambda_l2": 10.0},
+    {"num_leaves": 24, "max_depth": 10, "learning_rate": 0.06, "max_bin": 1023}
+    | {"feature_fraction_bynode": 0.5, "lambda_l2": 0.01, "min_data_in_leaf": 20},
+    {"num_leaves": 32, "max_depth": 12, "learning_rate": 0.09, "extra_trees": True}
+    | {"feature_fraction_bynode": 0.6, "lambda_l2": 0.1, "min_data_in_leaf": 2},
 )
 
 CATALOG = {
@@ -157,7 +157,8 @@ CATALOG = {
         grid(C=[0.1, 1.0, 10.0]),
         C=POSITIVE,
         K=NOT_NEGATIVE,
-        **_SOLVER | {"solver": Literal["newton", "svrg"]},
+        solver=Literal["newton", "svrg"],
+        **_STOPPING,
     ),
     "mbsvm": svm(
         "MBSVM",

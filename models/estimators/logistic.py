@@ -18,7 +18,7 @@ from scipy.special import expit, logit
 from riskplane.models.arrays import Floats, Integers
 
 _MOST_STEPS = 100
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-7
 _BLOCK_ROWS = 8_192
 
 

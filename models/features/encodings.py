@@ -71,8 +71,11 @@ def smooth_encoding(sample: Sample) -> Encoding:
     return Encoding(sample, features)
 
 
-def tree_encoding(sample: Sample) -> Encoding:
-    """Numbers as they are; categories in order of risk, and as sets where they are few."""
+def tree_encoding(sample: Sample, *, find_codes: bool) -> Encoding:
+    """Numbers as they are; categories in order of risk, and as sets where they are few.
+
+    With `find_codes`, a number whose values behave like categories is also encoded as those.
+    """
     features: list[Feature] = []
     flags = _Flags(sample)
     for field, described in enumerate(sample.fields):
@@ -80,6 +83,11 @@ def tree_encoding(sample: Sample) -> Encoding:
         plain = transforms.as_it_is(sample, field)
         if described.kind == "number":
             features += [Feature(plain, sample.directions[field]), *flags.of(field, odd)]
+            free = sample.outputs == 1 and not sample.directions[field]
+            if find_codes and free and transforms.acts_as_codes(ordinary):
+                learn = transforms.value_surprise
+                values = transforms.cross_fitted(learn, sample, field)
+                features.append(Feature(learn(sample, field), training_values=values))
         elif len(described.categories) > FEW_CATEGORIES:
             share = Feature(transforms.category_share(field, ordinary))
             features += [_category_log_odds(sample, field), share]

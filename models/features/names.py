@@ -72,5 +72,9 @@ def protected_basis(name: str) -> str | None:
     return None
 
 
-def is_named_like_an_identifier(name: str) -> bool:
-    return not {"id", "uid", "uuid", "guid", "index", "key", "unnamed"}.isdisjoint(_words(name))
+def names_an_identifier(name: str, *, anywhere: bool) -> bool:
+    """Whether the name starts or ends with a word such as "id", or else holds one `anywhere`."""
+    words = _words(name)
+    return not {"id", "uid", "uuid", "guid"}.isdisjoint(
+        words if anywhere else words[:1] + words[-1:]
+    )

@@ -18,6 +18,12 @@ _DEFAULTS_PER_CURVE_BIN = 40
 _LEAST_PRIOR_ROWS = 5.0
 _ODD_PRIOR_ROWS = 10.0
 _CROSS_FITS = 5
+_NEIGHBOURHOODS = 32
+_ROWS_PER_CODE = 8
+_CODED_SHARE = 0.6
+_LEAST_REPEATS = 3
+_SURPRISE_PRIOR = 1.5
+_CODE_Z = 5.0
 
 
 def lookup(field: int, entries: Mapping[float, float], missing: float = 0.0) -> Column:
@@ -65,6 +71,43 @@ def category_log_odds(sample: Sample, field: int) -> Column:
     values = smoothed_log_odds(sample, known, prior_rows(sample, known))
     missing, _ = odd_entries(sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS))
     return lookup(field, dict(zip(known.values.tolist(), values.tolist(), strict=True)), missing)
+
+
+def value_surprise(sample: Sample, field: int) -> Column:
+    """How far each repeated number's log-odds lie from its neighbours'. Any other number is 0.
+
+    Branches, postcodes and products are often stored as numbers whose order means nothing.
+    """
+    ordinary, _ = sample.tallies(field)
+    repeated, rate = _repeated_values(ordinary)
+    surprise = (repeated.risk - repeated.weight * rate) / (
+        repeated.weight * rate * (1 - rate) + _SURPRISE_PRIOR
+    )
+    return lookup(field, dict(zip(repeated.values.tolist(), surprise.tolist(), strict=True)))
+
+
+def acts_as_codes(ordinary: Tally) -> bool:
+    """Whether a number's repeated values differ from their neighbours far beyond chance."""
+    repeated, rate = _repeated_values(ordinary)
+    common = ordinary.weight[ordinary.weight >= _ROWS_PER_CODE]
+    if len(common) <= _NEIGHBOURHOODS or common.sum() < ordinary.weight.sum() * _CODED_SHARE:
+        return False
+    # z = sum (d^2 - v) / sqrt(2 sum v^2 + sum v), for deviations d with binomial variances v
+    variance = repeated.weight * rate * (1 - rate)
+    excess = (repeated.risk - repeated.weight * rate) ** 2 - variance
+    scale = 1 / (variance + _SURPRISE_PRIOR)
+    return bool(scale @ excess > _CODE_Z * np.sqrt(scale**2 @ (2 * variance**2 + variance)))
+
+
+def _repeated_values(ordinary: Tally) -> tuple[Tally, Floats]:
+    """The values that several rows share, and the default rate around each."""
+    if not len(ordinary.values):
+        return ordinary, np.empty(0)
+    bins = ordinary.quantile_bins(_NEIGHBOURHOODS)
+    pooled = ordinary.pooled(bins)
+    rate = ((pooled.risk + 0.5) / (pooled.weight + 1))[bins]
+    often = ordinary.weight >= _LEAST_REPEATS
+    return Tally(ordinary.values[often], ordinary.weight[often], ordinary.risk[often]), rate[often]
 
 
 def category_share(field: int, known: Tally) -> Column:

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.estimators.logistic import fit_logistic, fit_multinomial, softplus
+from riskplane.models.estimators.logistic import Line, fit_logistic, fit_multinomial, softplus
 
 # Each is worth a handful of rows: enough to keep a perfectly separated sample's PDs off 0 and 1.
 _SLOPE_RIDGE = 2.0
@@ -79,6 +79,7 @@ def fit_mixture(members: list[Floats], rows: Outcomes, ridge: float) -> tuple[Fl
             ridge,
             signs=np.ones(count, dtype=np.int64),
             centre=1 / count,
+            start=Line(np.full(count, 1 / count), 0.0),
         )
         return line.coefficients, np.array([line.intercept])
 

@@ -23,7 +23,8 @@ from riskplane.models.report import Validation
 from riskplane.models.training.calibration import Outcomes
 
 PARTS = 5
-MOST_NESTED_UNITS = 5_000
+MOST_NESTED_UNITS = 2_500
+_FEW_COPIES = 5
 # Tuning needs enough rows to tell settings apart, and no more.
 _ENOUGH_TUNING_ROWS = 40_000
 _MOST_SPLIT_ROWS = 150_000
@@ -96,8 +97,12 @@ def _units(matrix: Floats) -> Integers:
         key *= np.uint64(0x9E3779B97F4A7C15)
         key ^= key >> np.uint64(29)
     _, units, sizes = np.unique(key, return_inverse=True, return_counts=True)
-    # Where fields are few and coarse, equal rows are different borrowers and not copies.
-    return units if 3 * len(sizes) >= len(matrix) else np.arange(len(matrix))
+    # Equal rows are different borrowers, and not copies, where the fields are few and coarse or
+    # where one profile, such as an empty credit file, is very common.
+    coarse = 3 * len(sizes) < len(matrix)
+    apart = coarse | (sizes[units] > max(_FEW_COPIES, len(matrix) // 100))
+    units[apart] = len(sizes) + np.arange(apart.sum())
+    return np.unique(units, return_inverse=True)[1]
 
 
 def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Generator) -> Integers:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.names import is_named_like_an_identifier
+from riskplane.models.features.names import names_an_identifier
 from riskplane.models.features.sample import Sample, Tally
 
 _SUSPECT_AUC = 0.92
@@ -33,7 +33,8 @@ def _is_identifier(known: pl.Series, distinct: int) -> bool:
     if distinct < 30:
         return False
     unique_share = distinct / len(known)
-    named = is_named_like_an_identifier(known.name)
+    # A customer's id repeats, so the name counts too. `days_since_id_change` is no id.
+    named = names_an_identifier(known.name, anywhere=unique_share > 0.95)
     if known.dtype == pl.String:
         return unique_share > (0.2 if named else 0.9)
     values = known.to_numpy()

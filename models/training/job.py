@@ -80,7 +80,9 @@ def _learn(problem: Problem, key: str, progress: Progress, threads: int) -> Fitt
     )
     # BLAS splits its sums by thread, so more than one would tie the model's bits to the host.
     with threadpool_limits(1, user_api="blas"), warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("always")
+        # Only the solvers' own warnings, such as a cap reached, are meant for the caller.
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
         deadline = time.monotonic() + _share_of_budget(spec, key)
         choices, cut_short = tune(learner, problem.folds.trials, deadline, progress)
         # A solver that stalled on a setting that lost is of no concern to the caller.

@@ -1,5 +1,6 @@
 """The search: every trial picks its own settings and calibration from its own tuning rows."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from riskplane.models.training.learners.base import Learner, Path
 
 # A smaller gain in log loss is not worth more trees or a weaker penalty.
 _LEAST_GAIN = 1e-4
+_STEPS_AHEAD = 10
+# A path that ends a little behind the best can still improve an average with it.
+_NEAR_ENOUGH = 1.04
 
 
 @dataclass(frozen=True)
@@ -30,25 +34,38 @@ class Choice:
     def beats(self, other: "Choice | None") -> bool:
         return other is None or self.loss < other.loss * (1 - _LEAST_GAIN)
 
+    def is_catching_up(self, previous: "Choice | None", record: float) -> bool:
+        """Whether this improves on `previous` at a pace that could soon bring it near `record`."""
+        if previous is None:
+            return True
+        pace = previous.loss - self.loss
+        return self.beats(previous) and self.loss - _STEPS_AHEAD * pace < record * _NEAR_ENOUGH
+
 
 def tune(
     learner: Learner, trials: Sequence[Trial], deadline: float, progress: Callable[[float], None]
 ) -> tuple[list[Choice], bool]:
     """Each trial's choice, and whether the deadline (on `time.monotonic`) cut the search short."""
     paths = learner.paths()
-    finalists = []
+    finalists: list[list[Choice]] = [[] for _ in trials]
     for position, path in enumerate(paths):
-        finalists.append(_follow(learner, path, trials, deadline))
+        records = [min((one.loss for one in own), default=math.inf) for own in finalists]
+        for own, best in zip(
+            finalists, _follow(learner, path, trials, records, deadline), strict=True
+        ):
+            own.append(best)
         progress((position + 1) / len(paths))
         if time.monotonic() > deadline:
             break
-    by_trial = zip(trials, zip(*finalists, strict=True), strict=True)
+    by_trial = zip(trials, finalists, strict=True)
     choices = [_best_average(learner, trial, own) for trial, own in by_trial]
     return choices, time.monotonic() > deadline
 
 
-def _follow(learner: Learner, path: Path, trials: Sequence[Trial], deadline: float) -> list[Choice]:
-    """Each trial's best setting on one path.
+def _follow(
+    learner: Learner, path: Path, trials: Sequence[Trial], records: Sequence[float], deadline: float
+) -> list[Choice]:
+    """Each trial's best setting on one path. `records` are the trials' best losses on earlier ones.
 
     A trial that has lost patience looks no further, even while others go on: their reason for
     going on comes from the rows that it is about to judge.
@@ -60,10 +77,10 @@ def _follow(learner: Learner, path: Path, trials: Sequence[Trial], deadline: flo
             trial = trials[index]
             tuning, judged = trial.tuning_margins(margins), trial.judged_margins(margins)
             choice = _weigh(learner, trial, (setting,), tuning, judged)
+            promising = choice.is_catching_up(best.get(index), records[index])
+            failures[index] = 0 if promising else failures[index] + 1
             if choice.beats(best.get(index)):
-                best[index], failures[index] = choice, 0
-            else:
-                failures[index] += 1
+                best[index] = choice
         failures = {index: count for index, count in failures.items() if count < learner.patience}
         if not failures or time.monotonic() > deadline:
             break

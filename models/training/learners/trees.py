@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from lightgbm import Booster
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.explain.term import Term
 from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encodings import Encoding, tree_encoding
+from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
+from riskplane.models.training.folds import Split
 from riskplane.models.training.learners.base import Learner, Path, Refit
 
 _ROUNDS = "num_iterations"
@@ -39,11 +42,11 @@ class TreeLearner(Learner):
         return [self._path(self._defaults | self._for_size(shape)) for shape in shapes]
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
-        encoding = tree_encoding(self.sample)
         terms: list[Term] = []
         boosters = []
         for setting in settings:
             parameters = setting | {_ROUNDS: self._rounds_on_all_rows(setting)}
+            encoding = _encode(self.sample, setting)
             booster = start_booster(encoding, parameters, self.threads)
             grow(booster, parameters[_ROUNDS])
             term = TreeTerm.build(encoding.encoder, booster)
@@ -75,20 +78,15 @@ class TreeLearner(Learner):
             sized["max_bin"] = int(np.clip(len(self.sample) // 24, 63, shape["max_bin"]))
         return sized | self.fixed
 
-    @cached_property
-    def _encoded_splits(self) -> list[tuple[Encoding, Floats]]:
-        encodings = [tree_encoding(self.sample.take(split.train)) for split in self.splits]
-        return [
-            (encoding, encoding.encoder.transform(self.sample.matrix[split.unseen]))
-            for encoding, split in zip(encodings, self.splits, strict=True)
-        ]
+    def _start(self, shape: Setting, split: Split) -> tuple[Booster, Floats]:
+        """A booster on a split's training rows, and its unseen rows as the booster reads them."""
+        encoding = _encode(self.sample.take(split.train), shape)
+        unseen = encoding.encoder.transform(self.sample.matrix[split.unseen])
+        return start_booster(encoding, shape, self.threads), unseen
 
     def _path(self, shape: Setting) -> Path:
         step = self.fixed.get(_ROUNDS, _ROUNDS_PER_LOOK)
-        boosters = [
-            (start_booster(encoding, shape, self.threads), unseen)
-            for encoding, unseen in self._encoded_splits
-        ]
+        boosters = [self._start(shape, split) for split in self.splits]
         margins = [np.zeros((len(unseen), self.sample.outputs)) for _, unseen in boosters]
         for rounds in range(step, self._most_rounds(shape) + 1, step):
             for split, (booster, unseen) in enumerate(boosters):
@@ -110,3 +108,8 @@ class TreeLearner(Learner):
         """More rows support more trees than the splits did."""
         growth = (len(self.sample) / len(self.splits[0].train)) ** 0.5
         return min(round(setting[_ROUNDS] * growth), self._most_rounds(setting))
+
+
+def _encode(sample: Sample, shape: Setting) -> Encoding:
+    # Reading numbers as codes can also overfit, so only some shapes do and the search decides.
+    return tree_encoding(sample, find_codes=not shape.get("extra_trees"))

@@ -1,0 +1,194 @@
+"""The default training job beside CatBoost, LightGBM and optbinning, on the same unseen rows.
+
+    python -m benchmarks.accuracy DATA_FOLDER --peers PYTHON
+
+PYTHON is the interpreter of an environment that has catboost, lightgbm and optbinning. Each
+table is cut into five stratified folds. Every tool trains on four and is scored on the fifth, on
+one thread. Figures are means over the folds. The peers get the columns that the job scored.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import mean
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.models.arrays import Floats
+from riskplane.models.catalog import CATALOG, DEFAULTS
+from riskplane.models.features.rows import select_rows
+from riskplane.models.specification import TrainingSpec
+from riskplane.models.training import train
+
+FOLDS = 5
+PEERS = {"catboost": "CatBoost", "lightgbm": "LightGBM", "optbinning": "optbinning"}
+OURS = "recommended"
+# LendingClub's columns that are filled in while a loan runs, or after it ends.
+AFTER_THE_FACT = (
+    *("out_prncp", "total_pymnt", "total_rec_", "recoveries", "collection_recovery", "pymnt_plan"),
+    *("last_", "next_", "hardship", "debt_settlement", "settlement"),
+)
+TABLES: dict[str, dict[str, object]] = {
+    "credit_risk_dataset": {"target": "loan_status", "bad_label": 1},
+    "polish_bankruptcy_1year": {"target": "class", "bad_label": 1},
+    "taiwan": {"target": "default_payment_next_month", "bad_label": 1},
+    "hmeq": {"target": "BAD", "bad_label": 1},
+    "lendingclub_dated": {
+        "target": "loan_status",
+        "bad_label": "Charged Off",
+        "good_label": "Fully Paid",
+    },
+    "german": {"target": "class", "bad_label": "bad"},
+    "australian": {"target": "class", "bad_label": 0},
+    "crx": {"target": "class", "bad_label": "-"},
+}
+
+
+class Score(NamedTuple):
+    auc: float
+    brier: float
+    seconds: float
+
+
+Scores = dict[str, Score]
+
+
+def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
+    table = read_table(data / "credit" / f"{name}.csv", ReadOptions(), Limits()).table
+    exclude = [column for column in table.kinds if column.startswith(AFTER_THE_FACT)]
+    spec = TrainingSpec.model_validate(TABLES[name] | {"protected": [], "exclude": exclude})
+    rows = select_rows(spec, table.frame)
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(rows.outcome, rows.outcome)
+    seen, unseen = list(folds)[fold]
+    frame = table.frame[rows.positions]
+
+    def score(pd: Floats, seconds: float) -> Score:
+        outcome = rows.outcome[unseen]
+        return Score(roc_auc_score(outcome, pd), brier_score_loss(outcome, pd), seconds)
+
+    started = time.process_time()
+    candidates, leaderboard = train(replace(table, frame=frame[seen]), spec)
+    seconds = time.process_time() - started
+    schema = candidates[0].model.schema
+    matrix = schema.matrix(frame[unseen])
+    scores = {
+        one.report.algorithm: score(expit(one.model.log_odds(matrix)[:, 0]), one.report.cpu_seconds)
+        for one in candidates
+    }
+    scores[OURS] = scores[str(leaderboard.recommended)]._replace(seconds=seconds)
+
+    shared = frame[list(schema.names)].with_columns(pl.Series("(outcome)", rows.outcome))
+    categories = [field.name for field in schema.fields if field.kind == "category"]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        shared[seen].write_csv(folder / "train.csv")
+        shared[unseen].write_csv(folder / "test.csv")
+        (folder / "categories.json").write_text(json.dumps(categories))
+        subprocess.run([peers, Path(__file__).with_name("accuracy_peers.py"), folder], check=True)
+        for peer, result in json.loads((folder / "peers.json").read_text()).items():
+            scores[peer] = score(np.array(result["pd"]), result["seconds"])
+    print(f"{name}, fold {fold + 1}: done", file=sys.stderr)
+    return scores
+
+
+def start_up_seconds() -> float:
+    """What the service adds to a job by giving each fit a process of its own."""
+
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = spent()
+    for key in DEFAULTS:
+        learner = CATALOG[key].learner.partition(":")[0] or "base"
+        modules = f"riskplane.app.jobs.fit_task, riskplane.models.training.learners.{learner}"
+        subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
+    return spent() - before
+
+
+def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
+    print(f"\n{title}\n")
+    for cells in (header, ["---"] + ["---:"] * (len(header) - 1), *rows):
+        print(f"| {' | '.join(cells)} |")
+
+
+def report(results: dict[str, Scores], start_up: float) -> None:
+    tools, titles = [OURS, *PEERS], ["Table", "Riskplane", *PEERS.values()]
+    aucs = {
+        name: [*(by[tool].auc for tool in tools), by[OURS].auc - max(by[p].auc for p in PEERS)]
+        for name, by in results.items()
+    }
+    aucs["Mean"] = [mean(column) for column in zip(*aucs.values(), strict=True)]
+    print_table(
+        "AUC of the recommended version",
+        [*titles, "Lead over the best peer"],
+        [[name, *(f"{x:.4f}" for x in row[:-1]), f"{row[-1]:+.4f}"] for name, row in aucs.items()],
+    )
+    print_table(
+        "Brier score (lower is better)",
+        titles,
+        [[name, *(f"{by[tool].brier:.4f}" for tool in tools)] for name, by in results.items()],
+    )
+    by_algorithm = {name: [by[key].auc for key in DEFAULTS] for name, by in results.items()}
+    by_algorithm["Mean"] = [mean(column) for column in zip(*by_algorithm.values(), strict=True)]
+    print_table(
+        "AUC of each default algorithm",
+        ["Table", *(f"`{key}`" for key in DEFAULTS)],
+        [[name, *(f"{x:.4f}" for x in row)] for name, row in by_algorithm.items()],
+    )
+    times = []
+    for name, by in results.items():
+        seconds = [by[OURS].seconds + start_up, *(by[peer].seconds for peer in PEERS)]
+        times.append([name, *(f"{x:.1f}" for x in seconds), f"{seconds[0] / seconds[1]:.1f}"])
+    print_table(
+        f"CPU seconds. Riskplane's cover the whole job, with {start_up:.1f} to start processes",
+        [*titles, "Job in CatBoost fits"],
+        times,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peers", type=Path, required=True)
+    parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
+    parser.add_argument("--folds", type=int, choices=range(1, FOLDS + 1), default=FOLDS)
+    parser.add_argument("--processes", type=int, default=2)
+    options = parser.parse_args()
+
+    one_thread = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+    os.environ.update(dict.fromkeys(one_thread, "1"))
+    start_up = start_up_seconds()
+    run = partial(run_fold, options.data, options.peers)
+    with ProcessPoolExecutor(options.processes, mp_context=get_context("spawn")) as pool:
+        pending = {
+            name: [pool.submit(run, name, fold) for fold in range(options.folds)]
+            for name in options.tables
+        }
+    results = {}
+    for name, futures in pending.items():
+        folds = [future.result() for future in futures]
+        results[name] = {
+            tool: Score(*np.mean([fold[tool] for fold in folds], axis=0)) for tool in folds[0]
+        }
+    report(results, start_up)
+
+
+if __name__ == "__main__":
+    main()
