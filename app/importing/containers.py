@@ -21,7 +21,8 @@ _SUPPORTED = "Save the table as CSV, xlsx, xls, Parquet or JSON Lines, plain or 
 _OTHER_FORMATS = {
     rb"%PDF": "a PDF",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
-    rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar": "an archive other than gzip or zip",
+    rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "a bzip2, xz, 7z or RAR archive",
+    rb"\x28\xb5\x2f\xfd|.{257}ustar": "a zstd or tar archive",
     rb"\$FL[23]@": "an SPSS data file",
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*": "a SAS data file",
     rb"<stata_dta>": "a Stata data file",

@@ -98,7 +98,9 @@ def _without_subtotals(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
     totals, others = batch.filter(labelled), batch.filter(~labelled)
     if others["0"].cast(pl.Float64, strict=False).has_nulls():
         full = [name for name in cell_columns(batch.width - 2) if not _is_blank(others[name]).any()]
-        totals = totals.filter(pl.any_horizontal(False, *(_is_blank(totals[at]) for at in full)))
+        gaps = pl.any_horizontal(False, *(_is_blank(totals[name]) for name in full))
+        if not totals.select(gaps.all()).item():
+            return batch
     notices.rows("Skipped as a total").extend(totals[ROW])
     return _dropped(batch, totals[ROW])
 
@@ -129,7 +131,7 @@ def _is_footer(rows: pl.DataFrame) -> bool:
         certain = re.match(_TOTAL, label) or len(values) >= 20 or _mostly_numbers(values)
         if figures and certain:
             return True
-    sentence = re.search(r"[\s:]|^\W+$", label) is not None
+    sentence = re.search(r":|\s\S+\s|^\W", label) is not None
     if found is not None:
         return found < len(cells) and len(filled) <= (
             len(cells) if sentence and _mostly_numbers(values) else max(2, len(cells) / 3)

@@ -90,6 +90,7 @@ class Numbers:
 
 class NumberCells:
     def __init__(self, cells: pl.Series) -> None:
+        cells = cells.rechunk()
         cast = cells.cast(pl.Float64, strict=False)
         plain = _are_plain(cells, cast)
         positions = (cells.is_not_null() & ~plain).arg_true()

@@ -94,6 +94,8 @@ def test_a_total_with_no_label_is_known_by_its_sums():
     "text",
     [
         "cover,a,b\nTotal,1,2\nPartial,3,4\nPartial,4,4\nTotal,5,6\n",
+        "cover,a,b\nTotal,1,\nPartial,3,4\nPartial,4,4\nTotal,5,6\n",
+        "name,a,b,c,d\nAl B,1,2,3,4\nCy D,3,4,5,6\nDi E,1,1,1,1\nEd F,,,,\n",
         "rating,a,b\nGood,1,2\nPoor,3,4\nGood,4,4\nAverage,5,6\n",
         "id,a,b,c,d\nL1,1,2,3,4\nL2,3,4,5,6\nL3,1,1,1,1\nL4,,,,\n",
         "id,a,b,c,d\nL1,,,,\nL2,3,4,5,6\nL3,1,1,1,1\nL4,1,2,3,4\n",
