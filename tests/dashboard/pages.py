@@ -25,7 +25,7 @@ def marked_up_rows(count=600, seed=0):
 
 
 @cache
-def marked_up_candidate(algorithm, rating=False):
+def marked_up_candidate(algorithm, rating):
     spec = TrainingSpec(**(RATING if rating else LABELS), algorithms=[algorithm])
     return training.fit(table_of(as_csv(marked_up_rows())), spec, algorithm, lambda _: None)
 

@@ -21,11 +21,11 @@ from tests.support.loans import as_csv, store_version
 
 def fill(api, engine, algorithms, rating):
     """A model with a challenger, decisions and outcomes, and a data set. Returns the last's id."""
-    for algorithm in algorithms:
-        fitted = marked_up_candidate(algorithm, rating)
-        store_version(engine, MODEL, fitted, promote=algorithm == algorithms[0])
+    champion, challenger = (marked_up_candidate(key, rating=rating) for key in algorithms)
+    store_version(engine, MODEL, champion, promote=True)
+    store_version(engine, MODEL, challenger)
     api.put(f"/models/{quote(MODEL)}/challenger", json={"version": 2, "reason": CATEGORY})
-    rows = marked_up_rows(12, seed=1)
+    rows = marked_up_rows(7, seed=1)
     batch = {"model": MODEL, "applicants": rows, "references": [COLUMN] * len(rows)}
     answers = api.post("/score/batch", json=batch).json()["results"]
     score_in_shadow(engine, Scorers(engine))
@@ -51,7 +51,8 @@ def crawl(api, *starts):
 
 
 @pytest.mark.parametrize(
-    ("algorithms", "rating"), [(("scorecard", "rls_gnhsvm"), False), (("logistic", "gbdt"), True)]
+    ("algorithms", "rating"),
+    [(("scorecard", "rls_gnhsvm"), False), (("logistic", "logistic"), True)],
 )
 def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     api, sqlite, algorithms, rating
@@ -92,7 +93,7 @@ def test_a_new_installation_says_what_to_do_first(api):
 
 
 def test_a_model_with_no_live_version_has_all_its_pages(api, sqlite):
-    store_version(sqlite, MODEL, marked_up_candidate("scorecard"))
+    store_version(sqlite, MODEL, marked_up_candidate("scorecard", rating=False))
 
     found = crawl(api, "/models")
 

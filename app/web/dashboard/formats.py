@@ -34,7 +34,9 @@ def counted(count: float, noun: str) -> str:
 def cell(value: Any) -> str:
     """A value from a user's table, or a parameter."""
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return f"{value:.15g}"
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, list | tuple):
         return ", ".join(map(cell, value)) or "none"
     if isinstance(value, dict):

@@ -18,17 +18,17 @@ def traffic_charts(days: Sequence[Day]) -> dict[str, Chart]:
         heights = ((day.day.toordinal(), getattr(day, figure)) for day in days)
         return [(when, height) for when, height in heights if height is not None]
 
-    def line(title: str, figure: str, unit: str = "") -> Chart:
+    def chart(title: str, figure: str, mark: Mark, least: Point, unit: str = "") -> Chart:
+        """The y axis spans at least `least`, so that a small change does not fill it."""
         drawn = points(figure)
-        y = Axis.covering("", (height for _, height in drawn), unit)
-        mark: Mark = "dotted_line" if len(drawn) <= _MOST_DOTS else "line"
+        y = Axis.covering("", (*least, *(height for _, height in drawn)), unit)
         return Chart(title, x, y, [Series(title, drawn, mark=mark)])
 
-    counts = Series("Decisions", points("decisions"), mark="columns")
-    y = Axis.covering("", (0, 5, *(day.decisions for day in days)))  # 5 keeps the ticks whole
+    line: Mark = "dotted_line" if len(days) <= _MOST_DOTS else "line"
+    score = days[0].mean_score or 0
     charts = {
-        "decisions": Chart("Decisions a day", x, y, [counts]),
-        "approval_rate": line("Approval rate", "approval_rate", "%"),
-        "mean_score": line("Mean score", "mean_score"),
+        "decisions": chart("Decisions a day", "decisions", "columns", (0, 5)),
+        "approval_rate": chart("Approval rate", "approval_rate", line, (0, 0.05), "%"),
+        "mean_score": chart("Mean score", "mean_score", line, (score - 5, score + 5)),
     }
-    return {figure: chart for figure, chart in charts.items() if chart.series[0].points}
+    return {figure: one for figure, one in charts.items() if one.series[0].points}
