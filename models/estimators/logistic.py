@@ -33,14 +33,14 @@ def fit_logistic(
     weight: Floats,
     ridge: float,
     signs: Integers | None = None,
-    centre: float = 0.0,
+    centre: Floats | float = 0.0,
     start: Line | None = None,
 ) -> Line:
     """Newton's method. A sign is 1, -1, or 0 for a free coefficient; `start` must obey them."""
     width = X.shape[1]
     signs = np.append(np.zeros(width, dtype=np.int64) if signs is None else signs, 0)
     penalty = np.append(np.full(width, ridge), 1e-10)
-    centres = np.append(np.full(width, centre), 0.0)
+    centres = np.append(np.broadcast_to(centre, width), 0.0)
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
         log_odds = X @ point[:-1] + point[-1]

@@ -15,7 +15,7 @@ from riskplane.models.features.sample import Sample, Tally
 
 _FINE_BINS = 64
 _LEAST_BIN_ROWS = 20.0
-_PRIOR_ROWS = 8.0
+_PRIOR_ROWS = 12.0
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Bin:
 class Binning:
     """The limits that neighbouring bins are merged to meet."""
 
-    max_bins: int = 12
+    max_bins: int = 14
     min_bin_share: float = 0.01
-    min_chi_square: float = 1.0
+    min_chi_square: float = 0.0
 
     def column(self, sample: Sample, field: int) -> Column:
         return self.learn(sample, field)[0]

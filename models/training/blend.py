@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
@@ -12,7 +13,8 @@ from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.problem import Problem
 from riskplane.models.training.workings import Workings
 
-_RIDGE = 8.0
+_RIDGE = 50.0
+_LOSS_SCALE = 0.05
 # A member costs as much to explain at any weight.
 _LEAST_WEIGHT = 0.03
 
@@ -45,9 +47,19 @@ def blend(problem: Problem, candidates: Sequence[Candidate]) -> Fitted:
 
 
 def _weigh(members: list[Floats], rows: Outcomes) -> tuple[Floats, Floats]:
-    weights, shift = fit_mixture(members, rows, _RIDGE)
+    weights, shift = _mix(members, rows)
     kept = np.flatnonzero(weights >= min(_LEAST_WEIGHT, weights.max()))
     if len(kept) < len(members):
         weights = np.zeros(len(members))
-        weights[kept], shift = fit_mixture([members[index] for index in kept], rows, _RIDGE)
+        weights[kept], shift = _mix([members[index] for index in kept], rows)
     return weights, shift
+
+
+def _mix(members: list[Floats], rows: Outcomes) -> tuple[Floats, Floats]:
+    """Few rows cannot fix weights, so they lean on an average of the members that do about best.
+
+    prior_m is proportional to exp(-(loss_m / best loss - 1) / scale).
+    """
+    losses = np.array([rows.log_loss(member) for member in members])
+    prior = softmax(-losses / (losses.min() * _LOSS_SCALE))
+    return fit_mixture(members, rows, prior, _RIDGE)

@@ -46,7 +46,7 @@ class Calibration:
 
 def calibrate_log_odds(margins: Floats, rows: Outcomes) -> Calibration:
     """One slope and a shift, for margins that are meant as log-odds already. Keeps their order."""
-    (slope,), shift = fit_mixture([margins], rows, _SLOPE_RIDGE)
+    (slope,), shift = fit_mixture([margins], rows, np.ones(1), _SLOPE_RIDGE)
     return Calibration(slope * np.eye(rows.outputs), shift)
 
 
@@ -65,10 +65,12 @@ def calibrate_planes(margins: Floats, rows: Outcomes) -> Calibration:
     return Calibration(weights / spread, shift - mean @ weights / spread)
 
 
-def fit_mixture(members: list[Floats], rows: Outcomes, ridge: float) -> tuple[Floats, Floats]:
+def fit_mixture(
+    members: list[Floats], rows: Outcomes, prior: Floats, ridge: float
+) -> tuple[Floats, Floats]:
     """The weights a >= 0 and the shift of log-odds = sum_m a_m members_m + shift.
 
-    The ridge pulls toward the plain average, which is hard to beat on few rows.
+    The ridge pulls the weights toward `prior`.
     """
     count = len(members)
     if rows.outputs == 1:
@@ -78,14 +80,14 @@ def fit_mixture(members: list[Floats], rows: Outcomes, ridge: float) -> tuple[Fl
             rows.weight,
             ridge,
             signs=np.ones(count, dtype=np.int64),
-            centre=1 / count,
-            start=Line(np.full(count, 1 / count), 0.0),
+            centre=prior,
+            start=Line(prior, 0.0),
         )
         return line.coefficients, np.array([line.intercept])
 
     stacked = np.stack(members, axis=2)
     truth = np.eye(rows.outputs)[rows.outcome]
-    centre = np.append(np.full(count, 1 / count), np.zeros(rows.outputs))
+    centre = np.append(prior, np.zeros(rows.outputs))
     penalty = np.append(np.full(count, ridge), np.full(rows.outputs, _MARGIN_RIDGE))
 
     def objective(point: Floats) -> tuple[float, Floats]:

@@ -27,6 +27,8 @@ MOST_NESTED_UNITS = 2_500
 _FEW_COPIES = 5
 # Tuning needs enough rows to tell settings apart, and no more.
 _ENOUGH_TUNING_ROWS = 40_000
+_ENOUGH_OF_EACH_OUTCOME = 3_000
+_FEW_OF_AN_OUTCOME = 300
 _MOST_SPLIT_ROWS = 150_000
 
 
@@ -78,9 +80,8 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
         part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
 
     nested = late is None and units.max() < MOST_NESTED_UNITS
-    needed = int(np.ceil(_ENOUGH_TUNING_ROWS / np.count_nonzero(part == 1)))
     pairs = list(combinations(range(PARTS), 2))
-    pairs = pairs if nested else pairs[: min(needed, PARTS - 1)]
+    pairs = pairs if nested else pairs[: _tuning_parts(sample, part)]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
     judged_parts = range(PARTS if nested else 1)
     trials = [_trial(sample, part, pairs, splits, judged) for judged in (*judged_parts, None)]
@@ -115,6 +116,16 @@ def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Gene
     np.minimum.at(stratum, units, rarity[outcome])
     order = np.lexsort((random.permutation(count), stratum))
     return (np.argsort(order) % parts)[units]
+
+
+def _tuning_parts(sample: Sample, part: Integers) -> int:
+    """How many of a single trial's four parts it takes to tell settings apart."""
+    for parts in range(1, PARTS - 1):
+        counts = np.bincount(sample.outcome[(part > 0) & (part <= parts)], minlength=sample.classes)
+        plenty = counts.sum() >= _ENOUGH_TUNING_ROWS and counts.min() >= _FEW_OF_AN_OUTCOME
+        if plenty or counts.min() >= _ENOUGH_OF_EACH_OUTCOME:
+            return parts
+    return PARTS - 1
 
 
 def _split(

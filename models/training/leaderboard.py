@@ -15,6 +15,8 @@ from riskplane.models.wording import listed
 
 _BASELINE = "scorecard"
 _SIGNIFICANCE = 0.05
+# The best single model owes part of its lead to luck, which a blend averages out.
+_CLOSE_CALL = 0.005
 
 
 def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Leaderboard:
@@ -31,8 +33,10 @@ def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Lea
         why = f"No algorithm here honours {listed(options)}." if options else "No fit succeeded."
         return Leaderboard(recommended=None, why=why, versus_scorecard=versus)
 
-    chosen = min(eligible, key=lambda name: (worked[name].tuning_loss, name))
+    chosen = min(eligible, key=lambda name: (_standing(by_name[name], worked[name]), name))
     why = f"{chosen} had the lowest log loss in cross-validation"
+    if worked[chosen].tuning_loss > min(worked[name].tuning_loss for name in eligible):
+        why = f"{chosen} did about as well as any in cross-validation, and rests on several models"
     if len(eligible) == 1:
         why = f"{chosen} is the only algorithm that succeeded and honoured every option"
     elif isinstance(by_name[chosen].metrics, BinaryMetrics):
@@ -51,6 +55,14 @@ def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Lea
     if chosen in versus:
         sentences.append(_against_baseline(versus[chosen]))
     return Leaderboard(recommended=chosen, why=" ".join(sentences), versus_scorecard=versus)
+
+
+def _standing(report: VersionReport, workings: Workings) -> float:
+    """The log loss, with a close call given to a true blend and never to a blend of one."""
+    if report.blend_weights is None:
+        return workings.tuning_loss
+    several = np.count_nonzero(list(report.blend_weights.values())) > 1
+    return workings.tuning_loss * (1 - _CLOSE_CALL if several else 1 + _CLOSE_CALL)
 
 
 def _compare(first: Workings, second: Workings) -> AucComparison:

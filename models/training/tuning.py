@@ -19,6 +19,8 @@ _LEAST_GAIN = 1e-4
 _STEPS_AHEAD = 10
 # A path that ends a little behind the best can still improve an average with it.
 _NEAR_ENOUGH = 1.04
+# In log-likelihood over all the tuning rows, for each e-fold more members.
+_LUCK = 3.0
 
 
 @dataclass(frozen=True)
@@ -88,19 +90,23 @@ def _follow(
 
 
 def _best_average(learner: Learner, trial: Trial, finalists: Sequence[Choice]) -> Choice:
-    best = min(finalists, key=lambda choice: choice.loss)
-    for size in range(2, learner.averages + 1):
-        for members in combinations(finalists, size):
-            average = _weigh(
-                learner,
-                trial,
-                tuple(setting for member in members for setting in member.settings),
-                np.mean([member.tuning_margins for member in members], axis=0),
-                np.mean([member.judged_margins for member in members], axis=0),
-            )
-            if average.beats(best):
-                best = average
-    return best
+    """The best of several settings is partly lucky, so it must beat an average by a margin."""
+    averages = [
+        _weigh(
+            learner,
+            trial,
+            tuple(member.settings[0] for member in members),
+            np.mean([member.tuning_margins for member in members], axis=0),
+            np.mean([member.judged_margins for member in members], axis=0),
+        )
+        for size in range(2, len(finalists) + 1)
+        for members in combinations(finalists, size)
+        if learner.can_average([member.settings[0] for member in members])
+    ]
+    luck = _LUCK / trial.outcomes.weight.sum()
+    return min(
+        [*finalists, *averages], key=lambda one: one.loss - luck * math.log(len(one.settings))
+    )
 
 
 def _weigh(

@@ -43,10 +43,9 @@ class Learner(ABC):
         """How many settings in a row may fail to improve before a path is given up."""
         return float("inf")
 
-    @property
-    def averages(self) -> int:
-        """How many paths' best settings may be averaged into one model."""
-        return 1
+    def can_average(self, settings: Sequence[Setting]) -> bool:
+        """Whether these paths' best settings may be averaged into one model."""
+        return False
 
     def calibrate(self, margins: Floats, rows: Outcomes) -> Calibration:
         return calibrate_log_odds(margins, rows)

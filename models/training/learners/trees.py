@@ -22,6 +22,8 @@ _ROUNDS_PER_LOOK = 25
 # Exact reasons cost time for every leaf, on every request.
 _MOST_ROUNDS = 1_000
 _MOST_LEAVES = 16_000
+# A third booster adds less than the second, so it must be cheaper.
+_MOST_LEAVES_OF_MANY = 9_000
 _TYPICAL_ROWS = 20_000
 
 
@@ -30,10 +32,11 @@ class TreeLearner(Learner):
     def patience(self) -> float:
         return 3
 
-    @property
-    def averages(self) -> int:
+    def can_average(self, settings: Sequence[Setting]) -> bool:
+        leaves = sum(self._rounds_on_all_rows(one) * one["num_leaves"] for one in settings)
         # A caller who names parameters means one LightGBM model.
-        return 1 if self.fixed else 2
+        allowed = 2 * _MOST_LEAVES if len(settings) == 2 else _MOST_LEAVES_OF_MANY
+        return not self.fixed and leaves * self.sample.outputs <= allowed
 
     def paths(self) -> list[Path]:
         (shapes,) = self.grid_by()
@@ -75,7 +78,7 @@ class TreeLearner(Learner):
             growth = np.clip((len(self.sample) / _TYPICAL_ROWS) ** 0.25, 1, 2)
             sized["learning_rate"] = round(float(shape["learning_rate"] * growth), 3)
         if "max_bin" in shape:
-            sized["max_bin"] = int(np.clip(len(self.sample) // 24, 63, shape["max_bin"]))
+            sized["max_bin"] = int(np.clip(len(self.sample) // 32, 63, shape["max_bin"]))
         return sized | self.fixed
 
     def _start(self, shape: Setting, split: Split) -> tuple[Booster, Floats]:
