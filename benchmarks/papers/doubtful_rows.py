@@ -32,7 +32,7 @@ def doubts(rows: Rows) -> Iterator[tuple[str, Floats]]:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--share", type=float, default=0.05, help="of labels flipped")
-    arguments.add_argument("--repeats", type=int, default=5)
+    arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--rows", type=int, default=3000, help="the most taken from a table")
     options = arguments.parse_args()
     tables = noise_study_tables(options.data, options.rows)

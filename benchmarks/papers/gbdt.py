@@ -46,10 +46,10 @@ class Trees(BaseEstimator):
         sample = Sample(
             fields, (0,) * len(fields), 2, outputs=1, matrix=X, outcome=y, weight=np.ones(len(y))
         )
-        encoding = tree_encoding(sample)
-        shape = {"max_depth": self.depth, "learning_rate": 0.08, "min_data_in_leaf": 10}
+        encoding = tree_encoding(sample, find_codes=False)
+        shape = {"max_depth": self.depth, "learning_rate": 0.1, "min_data_in_leaf": 10}
         self.encoder_, self.booster_ = encoding.encoder, start_booster(encoding, shape, threads=1)
-        grow(self.booster_, rounds=150)
+        grow(self.booster_, rounds=100)
         return self
 
     def predict(self, X: Floats) -> Booleans:
@@ -75,11 +75,11 @@ def search(estimator: Any, **grid: list[Any]) -> Search:
 
 
 SEARCHES = {
-    "GBDT": search(Trees(), depth=[2, 3, 5]),
-    "LR": search(Logistic(), C=[0.01, 0.1, 1, 10]),
-    "SVM": search(GaussianSVM(n_landmarks=150), C=[1, 3, 10]),
+    "GBDT": search(Trees(), depth=[2, 4]),
+    "LR": search(Logistic(), C=[0.1, 1, 10]),
+    "SVM": search(GaussianSVM(n_landmarks=150, tol=1e-3), C=[1, 10]),
     "LR, untuned": search(Logistic()),
-    "SVM, untuned": search(GaussianSVM(n_landmarks=150)),
+    "SVM, untuned": search(GaussianSVM(n_landmarks=150, tol=1e-3)),
 }
 
 

@@ -1,6 +1,6 @@
 """MMSVM, our reconstruction, against plain, class-weighted and resampled SVMs.
 
-    python -m benchmarks.papers.mmsvm DATA_FOLDER [--times-only]
+    python -m benchmarks.papers.mmsvm DATA_FOLDER [--only accuracy | times]
 
 Five outer folds on each imbalanced table and German credit. Every method has a Gaussian kernel
 on the same number of landmarks, and is chosen by G-mean over three inner folds. Times are for
@@ -36,8 +36,8 @@ def g_mean(model: Any, rows: Rows) -> float:
 def searches(features: int) -> dict[str, Search]:
     # gamma = 1 / (2 p^2), for widths p of 0.7 and 2 times the root of the feature count
     maps = {"gamma": [1 / features, 1 / (8 * features)], "n_landmarks": [LANDMARKS]}
-    svm = list(ParameterGrid(maps | {"C": [0.3, 3, 30]}))
-    margins = list(ParameterGrid(maps | {"C": [0.3, 3, 30], "K": [0.125, 0.25, 0.5, 1, 2]}))
+    svm = list(ParameterGrid(maps | {"C": [1, 30], "tol": [1e-3]}))
+    margins = list(ParameterGrid(maps | {"C": [1, 30], "K": [0.125, 0.25, 0.5, 1, 2]}))
     return {
         "MMSVM": Search(MMSVM(), margins, g_mean),
         "Plain": Search(GaussianSVM(), svm, g_mean),
@@ -96,14 +96,15 @@ def _fit_seconds(model: Any, rows: Rows) -> float:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--times-only", action="store_true")
+    arguments.add_argument("--only", choices=["accuracy", "times"])
     options = arguments.parse_args()
     files = sorted((options.data / "imbalanced").glob("*.csv"))
     tables = {file.stem: imbalanced(options.data, file.stem) for file in files}
     tables["German"] = credit(options.data, "German")
-    if not options.times_only:
+    if options.only != "times":
         print_accuracy(tables)
-    print_times(tables)
+    if options.only != "accuracy":
+        print_times(tables)
 
 
 if __name__ == "__main__":
