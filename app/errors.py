@@ -28,6 +28,10 @@ class NotFound(Refusal):
     status = 404
 
 
+class TimedOut(Refusal):
+    status = 408
+
+
 class Conflict(Refusal):
     status = 409
 
@@ -57,6 +61,12 @@ def as_refusal(error: BaseException) -> Refusal | None:
     if isinstance(error, DATABASE_DOWN):
         return Unavailable("The database cannot be reached or written to. Try again.")
     return None
+
+
+def database_fault(error: BaseException) -> str:
+    """The kind of a database error, for the log. Its text is left out: it can quote data."""
+    cause = getattr(error, "orig", None) or error
+    return getattr(cause, "sqlite_errorname", None) or type(cause).__name__
 
 
 def invalid_fields(errors: Iterable[Mapping[str, Any]]) -> Invalid:

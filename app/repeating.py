@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from riskplane.app.errors import DATABASE_DOWN
+from riskplane.app.errors import DATABASE_DOWN, database_fault
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,12 @@ def repeat(
                 more, failing = chore() is True, False
             except Exception as error:
                 if not failing:  # once an outage is enough
-                    trace = not isinstance(error, DATABASE_DOWN)
-                    log.warning("Could not %s; will keep trying", name, exc_info=trace)
+                    log.warning(
+                        "Could not %s; will keep trying",
+                        name,
+                        exc_info=not isinstance(error, DATABASE_DOWN),
+                        extra={"fields": {"error": database_fault(error)}},
+                    )
                 failing = True
             until.wait(0.01 if more else seconds)
 

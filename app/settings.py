@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     max_columns: PositiveInt = 2_000
     max_body_bytes: PositiveInt = MIB
     max_batch_bytes: PositiveInt = 64 * MIB
+    body_timeout_seconds: PositiveFloat = 30
     max_waiting_scores: PositiveInt = 1_000
     max_bulk_requests: PositiveInt = 8
 

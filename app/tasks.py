@@ -80,11 +80,6 @@ class Task:
             raise TaskDied(f"its process ended early ({how})")
 
 
-def run_task(module: str, orders: Message) -> Iterator[Message]:
-    with Task(module, orders) as task:
-        yield from task.messages()
-
-
 def perform(work: Callable[..., Iterable[Message]], niceness: int = 10) -> None:
     """The child's side: call `work` with the orders, and pass on what it yields."""
     orders = json.loads(sys.stdin.buffer.readline())

@@ -9,7 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Decision = Literal["approve", "refer", "decline"]
-Probability = Annotated[float, Field(ge=0, le=1)]
+Number = Annotated[float, Field(strict=True)]  # or `true` would be a cut-off of 1
+Probability = Annotated[Number, Field(ge=0, le=1)]
 
 
 class _Settings(BaseModel):
@@ -19,9 +20,9 @@ class _Settings(BaseModel):
 class PointsScale(_Settings):
     """score = offset + factor ln((1 - PD) / PD), so a higher score is always safer."""
 
-    base_score: float = Field(600, ge=-1e6, le=1e6)
-    base_odds: float = Field(50, ge=1e-6, le=1e6, description="Goods per bad at `base_score`.")
-    points_to_double_odds: float = Field(20, ge=0.01, le=1e4)
+    base_score: Number = Field(600, ge=-1e6, le=1e6)
+    base_odds: Number = Field(50, ge=1e-6, le=1e6, description="Goods per bad at `base_score`.")
+    points_to_double_odds: Number = Field(20, ge=0.01, le=1e4)
 
     @cached_property
     def factor(self) -> float:
@@ -36,7 +37,7 @@ class PointsScale(_Settings):
 
 
 class Grade(_Settings):
-    name: str = Field(min_length=1, max_length=40)
+    name: str = Field(min_length=1, max_length=40, pattern=r"^[^\x00-\x1f]+$")
     max_pd: Probability
 
 
@@ -56,7 +57,7 @@ _DEFAULT_GRADES = tuple(
 class Policy(_Settings):
     scale: PointsScale = PointsScale()
     grades: tuple[Grade, ...] = Field(_DEFAULT_GRADES, min_length=1, max_length=50)
-    cost_ratio: float = Field(
+    cost_ratio: Number = Field(
         5, gt=0, le=1e6, description="What a default costs, in earnings of one good loan."
     )
     approve_max_pd: Probability | None = Field(

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
@@ -25,27 +25,34 @@ class ReasonWriter:
             words.code or default_code(name) for name, words in zip(schema.names, own, strict=True)
         ]
 
-    def reasons(self, row: Sequence[float], points: Sequence[float]) -> list[dict[str, Any]]:
-        """The largest shortfalls from the average applicant, worst first."""
-        worst = sorted(range(len(points)), key=points.__getitem__)[:MOST_REASONS]
-        costly = [index for index in worst if points[index] < 0]
+    def reasons(
+        self, row: Sequence[float], points: Sequence[float], doubts: Collection[int] = ()
+    ) -> list[dict[str, Any]]:
+        """The largest shortfalls from the average applicant, worst first.
+
+        `doubts` are fields whose values alone stopped an approval, so they lead.
+        """
+        worst = sorted(range(len(points)), key=points.__getitem__)
+        costly = [i for i in worst[:MOST_REASONS] if points[i] < 0 and i not in doubts]
         # Under a strict cut-off an applicant can beat the average on every field and still be
         # declined. They are owed a reason too: the scored field that helped least.
-        chosen = (
-            costly
-            or sorted(
-                (index for index, earned in enumerate(points) if earned), key=points.__getitem__
-            )[:1]
-        )
-        return [self._reason(index, row[index], points[index]) for index in chosen]
+        chosen = [*doubts, *costly] or [index for index in worst if points[index]][:1]
+        return [
+            self._reason(index, row[index], points[index], index in doubts)
+            for index in chosen[:MOST_REASONS]
+        ]
 
-    def _reason(self, index: int, cell: float, points: float) -> dict[str, Any]:
+    def _reason(self, index: int, cell: float, points: float, doubtful: bool) -> dict[str, Any]:
         field = self._fields[index]
-        effect = "lowered the score" if points < 0 else "added least to the score"
+        if doubtful:
+            text = f"{field.name} {_state(field, cell)}, which needs to be checked"
+        else:
+            effect = "lowered the score" if points < 0 else "added least to the score"
+            text = self._texts[index] or f"{field.name} {_state(field, cell)}, which {effect}"
         return {
             "code": self._codes[index],
             "field": field.name,
-            "text": self._texts[index] or f"{field.name} {_state(field, cell)}, which {effect}",
+            "text": text,
             "points": round(points, 4),
         }
 

@@ -97,7 +97,7 @@ def _train_demo(engine: sa.Engine, settings: Settings) -> None:
         "name": demo.MODEL,
         "target": demo.TARGET,
         "bad_label": demo.BAD_LABEL,
-        "promote": "true",
+        "promote": "false" if settings.require_second_approver else "true",
     }
     job = next(iter(interrupted), None) or submit_file(
         engine, settings, demo.SAMPLE, list(options.items()), ReadOptions()

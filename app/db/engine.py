@@ -1,11 +1,16 @@
 """Connections to SQLite or PostgreSQL, set up so that a commit is durable."""
 
+import logging
 import sqlite3
+import time
+from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from riskplane.app.errors import Invalid
+
+log = logging.getLogger(__name__)
 
 _POSTGRESQL_DEFAULTS = {
     # A database that has gone away must become a quick error, not a hang.
@@ -36,9 +41,18 @@ def url_of(engine: sa.Engine) -> str:
 
 def flush_deleted(engine: sa.Engine) -> None:
     """SQLite zeroes what is deleted, but its write-ahead log keeps a copy until it is emptied."""
-    if engine.dialect.name == "sqlite":
-        with engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    if engine.dialect.name != "sqlite":
+        return
+    # Scoring cannot write while a checkpoint waits for readers, so each try is brief.
+    with closing(sqlite3.connect(str(engine.url.database), timeout=0.05)) as connection:
+        for _ in range(10):
+            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if not busy:
+                return
+            time.sleep(0.2)
+    log.warning(
+        "A long read keeps erased data in the write-ahead log. Run `riskplane purge` later."
+    )
 
 
 def _parse(database_url: str) -> sa.URL:

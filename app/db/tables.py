@@ -195,6 +195,7 @@ decisions = sa.Table(
         "seq",
         where="challenger_version IS NOT NULL AND challenger_answer IS NULL",
     ),
+    sqlite_autoincrement=True,  # or an erased decision's `seq` would pass to the next
 )
 
 api_keys = sa.Table(

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.app import audit, monitoring
-from riskplane.app.db.tables import decisions
+from riskplane.app.db.tables import Row, decisions
 from riskplane.app.errors import Invalid
 from riskplane.app.registry.versions import get_model
 from riskplane.app.text import Label, Reference
@@ -20,7 +20,7 @@ class Outcome(BaseModel):
 
     decision_id: Label | None = None
     model: Label | None = None
-    reference: Reference | None = Field(None, description="Means the model's latest such decision.")
+    reference: Reference | None = Field(None, description="The lender's own id.")
     defaulted: bool
 
     @model_validator(mode="after")
@@ -72,11 +72,13 @@ def _match(
         batch = outcomes[start : start + _ROWS_A_QUERY]
         found = _look_up(connection, batch)
         for number, outcome in enumerate(batch, start + 1):
-            seq = found.get(outcome.decision_id or (outcome.model or model, outcome.reference))
+            row = found.get(outcome.decision_id or (outcome.model or model, outcome.reference))
             name = outcome.decision_id or outcome.reference
-            if seq is None:
+            if row is None:
                 faults.append(f"outcome {number}: no decision matches {name!r}")
-            elif defaulted.setdefault(seq, outcome.defaulted) != outcome.defaulted:
+            elif not _agrees(outcome, model, row):
+                faults.append(f"outcome {number}: {name!r} has another model or reference")
+            elif defaulted.setdefault(row.seq, outcome.defaulted) != outcome.defaulted:
                 faults.append(f"outcome {number}: contradicts an earlier one for {name!r}")
     if faults:
         more = f"; and {len(faults) - 10} more" if len(faults) > 10 else ""
@@ -84,16 +86,29 @@ def _match(
     return defaulted
 
 
-def _look_up(connection: sa.Connection, outcomes: Sequence[Outcome]) -> dict[object, int]:
-    """`seq` by decision id, and by (model, reference), where the latest decision wins."""
+def _agrees(outcome: Outcome, model: str | None, row: Row) -> bool:
+    same_model = (outcome.model or model) in (None, row.model)
+    return same_model and outcome.reference in (None, row.reference)
+
+
+def _look_up(connection: sa.Connection, outcomes: Sequence[Outcome]) -> dict[object, Row]:
+    """Decisions by their id, and by (model, reference)."""
     ids = [outcome.decision_id for outcome in outcomes if outcome.decision_id]
     references = [outcome.reference for outcome in outcomes if not outcome.decision_id]
-    query = sa.select(*decisions.c["seq", "id", "model", "reference"])
-    found: dict[object, int] = {}
+    query = sa.select(*decisions.c["seq", "id", "model", "reference", "channel", "defaulted"])
+    found: dict[object, Row] = {}
     if ids:
-        by_id = connection.execute(query.where(decisions.c.id.in_(ids)))
-        found |= {row.id: row.seq for row in by_id}
+        found |= {row.id: row for row in connection.execute(query.where(decisions.c.id.in_(ids)))}
     if references:
-        by_reference = connection.execute(query.where(decisions.c.reference.in_(references)))
-        found |= {(row.model, row.reference): row.seq for row in sorted(by_reference)}
+        rows = connection.execute(query.where(decisions.c.reference.in_(references)))
+        found |= {(row.model, row.reference): row for row in sorted(rows, key=_claim)}
     return found
+
+
+def _claim(row: Row) -> tuple[bool, bool, bool, int]:
+    """Of decisions that share a reference, the outcome belongs to the one that ranks last here.
+
+    A correction must find the first outcome, and a portfolio re-scored after the loan was made
+    must not take the place of the decision that made it.
+    """
+    return row.defaulted is not None, row.channel != "dashboard", row.channel != "file", row.seq

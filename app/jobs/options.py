@@ -1,9 +1,10 @@
 """A training request from options that are all text, as in a form or on the command line."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
+
+import jiter
 
 from riskplane.app.errors import Invalid
 from riskplane.app.jobs.submission import TrainingRequest
@@ -32,14 +33,14 @@ def _value(name: str, texts: list[str]) -> Any:
     if name not in _MAPPINGS:
         return texts[0]
     try:
-        return json.loads(texts[0])
+        return jiter.from_json(texts[0].encode(), catch_duplicate_keys=True)
     except ValueError as error:
         raise Invalid(f"{name}: must be a JSON object ({error}).") from None
 
 
 def _items(name: str, text: str) -> list[Any]:
     try:
-        parsed = json.loads(text)
+        parsed = jiter.from_json(text.encode())
     except ValueError:
         parsed = None
     if isinstance(parsed, list):

@@ -22,7 +22,7 @@ class Application:
 
     applicant: Mapping[str, Any]
     row: list[float]
-    warnings: list[str]
+    warnings: dict[int, str]
     reference: str | None
     exposure: float | None
     loss_given_default: float | None
@@ -92,7 +92,7 @@ class Scorer:
             for index, earned, by_output in zip(owed, points, contributions, strict=True):
                 answer = assessments[index].answer
                 if answer["decision"] != "approve":
-                    answer["reasons"] = self._reasons.reasons(applications[index].row, earned)
+                    answer["reasons"] = self._reasons_for(assessments[index], earned)
                 if explain:
                     answer |= self._explanation(earned, by_output)
         return assessments
@@ -117,7 +117,7 @@ class Scorer:
             "grade": None,
             "decision": None,
             "reasons": [],
-            "warnings": application.warnings,
+            "warnings": list(application.warnings.values()),
         }
         if self.model.grades:
             chances = dict(zip(self.model.grades, _softmax(logits.tolist()), strict=True))
@@ -134,6 +134,12 @@ class Scorer:
             answer["loss_given_default"] = application.loss_given_default
             answer["expected_loss"] = pd * application.loss_given_default * application.exposure
         return answer
+
+    def _reasons_for(self, assessment: Assessment, points: list[float]) -> list[dict[str, Any]]:
+        application, pd = assessment.application, assessment.answer["probability_of_default"]
+        held_back = pd is not None and self.policy.decide(pd) == "approve"
+        doubts = application.warnings if held_back else ()
+        return self._reasons.reasons(application.row, points, doubts)
 
     def _explanation(self, points: list[float], by_output: Floats) -> dict[str, Any]:
         names = self.model.schema.names

@@ -12,6 +12,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_models, live_version, load_model
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -63,20 +64,26 @@ class Scorers:
         held = old and (old.version, old.policy_version, old.challenger_version)
         if held == (version, policy_version, challenger):
             return
-        if time.monotonic() < self._retry_at.get((name, version), 0):
-            return
-        try:
-            self._live[name] = self.exact(name, version, policy_version, challenger)
-        except Conflict as damage:
-            self._retry_at[name, version] = time.monotonic() + _RETRY_A_DAMAGED_VERSION_AFTER
-            log.error("%s", damage)
+        if time.monotonic() >= self._retry_at.get((name, version), 0):
+            try:
+                self._live[name] = self.exact(name, version, policy_version, challenger)
+                return
+            except Conflict as damage:
+                self._retry_at[name, version] = time.monotonic() + _RETRY_A_DAMAGED_VERSION_AFTER
+                log.error("%s", damage)
+        if old and old.policy_version != policy_version:  # it serves on, under today's policy
+            policy = self._policy(name, policy_version)
+            self._live[name] = Scorer(name, old.version, old.model, policy_version, policy)
 
     def _build(
         self, name: str, version: int, policy_version: int, challenger: int | None = None
     ) -> Scorer:
-        with self._engine.connect() as connection:
-            policy = get_policy(connection, name, policy_version).policy
+        policy = self._policy(name, policy_version)
         return Scorer(name, version, self._model(name, version), policy_version, policy, challenger)
+
+    def _policy(self, name: str, version: int) -> Policy:
+        with self._engine.connect() as connection:
+            return get_policy(connection, name, version).policy
 
     def _load_model(self, name: str, version: int) -> CreditModel:
         with self._engine.connect() as connection:

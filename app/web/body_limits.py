@@ -1,8 +1,10 @@
-"""How large a request's body may be."""
+"""How large a request's body may be, and how long it may stall."""
+
+import asyncio
 
 from starlette.types import Message, Receive, Scope
 
-from riskplane.app.errors import TooLarge
+from riskplane.app.errors import TimedOut, TooLarge
 from riskplane.app.settings import Settings
 from riskplane.app.web.access import Headers
 
@@ -14,21 +16,27 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
     """Refuses a body that is declared too large at once, and any other as it passes the limit."""
     setting = _setting(scope["path"], headers)
     limit: int = getattr(settings, setting)
-    if b"content-length" in headers and b"transfer-encoding" not in headers:
-        if int(headers[b"content-length"]) > limit:
-            raise _too_large(setting, limit)
-        return receive  # the server delivers no more than was declared
-    received = 0
+    if int(headers.get(b"content-length", 0)) > limit:
+        raise _too_large(setting, limit)
+    if setting == "max_body_bytes" and b"transfer-encoding" not in headers:
+        return receive  # it is small, and the server delivers no more than was declared
+    received, finished = 0, False
 
-    async def counted() -> Message:
-        nonlocal received
-        message = await receive()
+    async def watched() -> Message:
+        nonlocal received, finished
+        try:
+            # A sender that stalls would hold one of the few bulk slots for good.
+            async with asyncio.timeout(None if finished else settings.body_timeout_seconds):
+                message = await receive()
+        except TimeoutError:
+            raise TimedOut("The rest of the body did not arrive.") from None
         received += len(message.get("body", b""))
+        finished = not message.get("more_body")
         if received > limit:
             raise _too_large(setting, limit)
         return message
 
-    return counted
+    return watched
 
 
 def _setting(path: str, headers: Headers) -> str:

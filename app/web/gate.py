@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from riskplane.app import logs, metrics
-from riskplane.app.errors import Invalid, Refusal, as_refusal
+from riskplane.app.errors import DATABASE_DOWN, Invalid, as_refusal, database_fault
 from riskplane.app.web.access import Headers, identify
 from riskplane.app.web.body_limits import limit_body
 from riskplane.app.web.problems import problem
@@ -76,7 +76,9 @@ class Gate:
 
 
 def _explain(error: Exception, request_id: str) -> tuple[int, str]:
-    refusal: Refusal | None = as_refusal(error)
+    if isinstance(error, DATABASE_DOWN):
+        log.warning("The database failed", extra={"fields": {"error": database_fault(error)}})
+    refusal = as_refusal(error)
     if refusal is not None:
         return refusal.status, str(refusal)
     log.exception("A request failed")

@@ -7,8 +7,11 @@ import jiter
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from starlette.datastructures import MutableHeaders
 
-from riskplane.app.errors import Invalid
+from riskplane.app.errors import Invalid, TooLarge
+
+_MOST_CONTAINERS = 500_000
 
 
 def parse_json(body: bytes) -> Any:
@@ -16,6 +19,9 @@ def parse_json(body: bytes) -> Any:
 
     NaN is let through, so that its refusal can name the field.
     """
+    # An empty object takes two bytes to send and a hundred to hold.
+    if len(body) > _MOST_CONTAINERS and body.count(b"{") + body.count(b"[") > _MOST_CONTAINERS:
+        raise TooLarge(f"The body holds more than {_MOST_CONTAINERS:,} objects and lists.")
     try:
         return jiter.from_json(
             body, allow_inf_nan=True, catch_duplicate_keys=True, cache_mode="keys"
@@ -34,6 +40,8 @@ class _StrictRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_strictly(request: Request) -> Response:
+            if self.body_field:  # it can only be JSON, whatever `curl -d` calls it
+                MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handle(_StrictRequest(request.scope, request.receive))
 
         return handle_strictly

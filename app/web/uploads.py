@@ -1,6 +1,5 @@
 """Receiving a file, and handing it to a task."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Collection, Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Annotated, Any, TypeVar
 
+import jiter
 from fastapi import Depends, Request
 from pydantic import BaseModel, field_validator
 from starlette.concurrency import run_in_threadpool
@@ -30,7 +30,7 @@ class FileOptions(ReadOptions):
     @field_validator("kinds", mode="before")
     @classmethod
     def _from_json(cls, kinds: Any) -> Any:
-        return json.loads(kinds) if isinstance(kinds, str) else kinds
+        return jiter.from_json(kinds.encode()) if isinstance(kinds, str) else kinds
 
 
 Options = TypeVar("Options", bound=BaseModel)

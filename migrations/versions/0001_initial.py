@@ -87,6 +87,7 @@ def upgrade() -> None:
         sa.Column("challenger_answer", sa.Text()),
         sa.Column("summarised", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
+        sqlite_autoincrement=True,
     )
     op.create_index(
         "decisions_awaiting_challenger",

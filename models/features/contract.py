@@ -1,8 +1,8 @@
 """The input contract: what an applicant may hold, and what is refused or doubted."""
 
 import math
+import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 from riskplane.models.errors import InputError
@@ -19,13 +19,13 @@ class Contract:
         self._accepted = self._required | frozenset(schema.unscored)
         self._fields = [(field.name, *_usual_range(field), field) for field in schema.fields]
 
-    def read(self, applicant: Mapping[str, Any]) -> tuple[list[float], list[str]]:
-        """The applicant's row of the field matrix, and a warning for each doubtful value.
+    def read(self, applicant: Mapping[str, Any]) -> tuple[list[float], dict[int, str]]:
+        """The applicant's row of the field matrix, and warnings by their field's position.
 
         Raises InputError naming every field that is absent, unknown or unreadable.
         """
         row: list[float] = []
-        warnings: list[str] = []
+        warnings: dict[int, str] = {}
         faults: list[str] = []
         nulls = 0
         for name, low, high, field in self._fields:
@@ -42,7 +42,7 @@ class Contract:
             row.append(cell)
             nulls += math.isnan(cell)
             if doubt := _doubt(field, cell, low, high):
-                warnings.append(f"'{name}' {doubt}.")
+                warnings[len(row) - 1] = f"'{name}' {doubt}."
         if not self._required <= applicant.keys() <= self._accepted:
             faults = self._wrong_names(applicant) + faults
         elif nulls == len(self._fields):
@@ -72,23 +72,31 @@ class Contract:
         faults = []
         if absent:
             faults.append(f"Absent fields (send null if not known): {', '.join(map(repr, absent))}")
-        by_lower_case = {name.lower(): name for name in absent}
+        by_letters = {_letters(name): name for name in absent} if unknown else {}
         for name in unknown[:_MOST_UNKNOWN_FIELDS_NAMED]:
-            close = get_close_matches(name[:100].lower(), by_lower_case, n=1)
-            hint = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
+            meant = by_letters.get(_letters(name))
+            hint = f" (did you mean {meant!r}?)" if meant else ""
             faults.append(f"Unknown field {name[:200]!r}{hint}")
         if (more := len(unknown) - _MOST_UNKNOWN_FIELDS_NAMED) > 0:
             faults.append(f"{more} more unknown fields")
         return faults
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
 def _usual_range(field: Field) -> tuple[float, float]:
-    """The training range, half as wide again on each side, but not newly below zero."""
+    """The training range, half as wide again on each side.
+
+    Where training had nothing below zero it stops at half the minimum, since a new 0 or -1 is
+    usually some system's way to say "unknown".
+    """
     if field.kind != "number" or field.minimum is None or field.maximum is None:
         return math.inf, -math.inf  # holds nothing
     margin = field.maximum / 2 - field.minimum / 2
     low = field.minimum - margin
-    return (max(low, 0) if field.minimum >= 0 else low), field.maximum + margin
+    return (max(low, field.minimum / 2) if field.minimum >= 0 else low), field.maximum + margin
 
 
 def _read_cell(field: Field, value: Any) -> float:

@@ -41,6 +41,7 @@ class Field(BaseModel):
         return {category_key(name): float(code) for code, name in enumerate(self.categories)}
 
     def matrix_column(self, values: pl.Series) -> Floats:
+        values = values.alias("values")  # polars would read a name such as `^x$` as a pattern
         if self.kind == "number":
             return values.cast(pl.Float64).to_numpy()
         codes = {

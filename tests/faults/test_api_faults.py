@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from http.client import HTTPConnection
 from itertools import pairwise
 
 import httpx
@@ -129,7 +130,21 @@ def test_a_corrupt_artifact_is_refused_and_the_live_model_keeps_serving(engine, 
         with engine.begin() as connection:
             connection.execute(models.update().values(live_version=2))
         service.expect("Version 2 .* checksum")
-        assert score(service.client, SAFE).json()["version"] == 1
+        service.client.patch("/models/loans/policy", json={"decline_above_pd": 0})
+        answer = score(service.client, SAFE).json()
+        assert (answer["version"], answer["decision"]) == (1, "decline")
+
+
+def test_an_upload_that_stalls_gives_up_its_slot(sqlite):
+    with Service(
+        url_of(sqlite), "--no-worker", body_timeout_seconds=1, max_bulk_requests=1
+    ) as service:
+        address = service.client.base_url
+        stalled = HTTPConnection(address.host, address.port, timeout=60)
+        stalled.request("POST", "/datasets", body="a,b", headers={"Content-Length": "100"})
+        assert stalled.getresponse().status == 408
+        stalled.close()
+        assert service.client.post("/datasets", content="a,b\n1,2\n").status_code == 201
 
 
 def test_processes_that_start_together_migrate_once(database_url):

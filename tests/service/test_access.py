@@ -39,6 +39,23 @@ ALLOWED = {
     "GET /metrics": ROLES,
     "GET /openapi.json": ROLES,
     "GET /docs": ROLES,
+    "GET /": ROLES,
+    "POST /ui/sign-out": ROLES,
+    "POST /ui/datasets": TRAIN,
+    "GET /ui/datasets/{dataset_id}/train": TRAIN,
+    "POST /ui/datasets/{dataset_id}/train": TRAIN,
+    "POST /ui/jobs/{job_id}/cancel": TRAIN,
+    "POST /ui/models/{name}/reasons": TRAIN,
+    "POST /ui/models/{name}/versions/{version}/promote": APPROVE,
+    "POST /ui/models/{name}/versions/{version}/challenge": APPROVE,
+    "POST /ui/models/{name}/stop-challenger": APPROVE,
+    "POST /ui/models/{name}/rollback": APPROVE,
+    "POST /ui/models/{name}/policy": APPROVE,
+    "POST /ui/models/{name}/try": SCORE & READ,
+    "POST /ui/models/{name}/outcomes": SCORE & READ,
+    "POST /ui/decisions/{decision_id}/replay": READ,
+    "POST /ui/decisions/{decision_id}/erase": ERASE,
+    "POST /ui/datasets/{dataset_id}/erase": ERASE,
 }
 
 

@@ -112,6 +112,21 @@ def test_outcomes_are_recorded_all_or_none_and_can_be_corrected(api):
     assert [record["defaulted"] for record in logged(api)] == [False, None, False]
 
 
+def test_an_outcome_by_reference_goes_to_the_decision_that_made_the_loan(quick_api):
+    made = score(quick_api, SAFE, reference="L1").json()["decision_id"]
+    rescoring = "/score/file?model=loans&reference_column=loan_id"
+    quick_api.post(rescoring, content=as_csv([SAFE | {"loan_id": "L1"}]))
+
+    def report(**outcome):
+        return quick_api.post("/outcomes", json={"model": "loans", "outcomes": [outcome]})
+
+    report(reference="L1", defaulted=False)
+    score(quick_api, SAFE, reference="L1")
+    report(reference="L1", defaulted=True)
+    assert [record["defaulted"] for record in logged(quick_api)] == [None, None, True]
+    assert "reference" in refusal(report(decision_id=made, reference="L2", defaulted=False), 422)
+
+
 def test_a_challenger_scores_live_traffic_in_shadow(api, engine):
     api.put("/models/loans/challenger", json={"version": 2})
     answer = score(api, RISKY).json()

@@ -56,11 +56,17 @@ def test_a_field_sent_twice_is_refused(quick_api):
 def test_a_doubtful_value_is_scored_with_a_warning_and_never_approved(quick_api, version):
     plain = score(quick_api, SAFE, version=version).json()
     assert (plain["decision"], plain["warnings"], plain["reasons"]) == ("approve", [], [])
-    doubtful = [("arrears", None), ("product", "A99"), ("income", 9e9), ("arrears", -1)]
+    doubtful = [
+        ("arrears", None),
+        ("product", "A99"),
+        ("income", 9e9),
+        ("income", 0),
+        ("arrears", -1),
+    ]
     for field, value in doubtful:
         answer = score(quick_api, SAFE | {field: value}, version=version).json()
         assert answer["decision"] != "approve"
-        assert answer["reasons"]
+        assert field in [reason["field"] for reason in answer["reasons"]]
         [warning] = answer["warnings"]
         assert field in warning
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from tests.support.api import refusal, score
-from tests.support.loans import LABELS, as_csv, loan_rows
+from tests.support.loans import as_csv, loan_rows
 from tests.support.processes import Service, finished, start_job
 
 ODD_NAMES = {
@@ -18,16 +18,20 @@ ODD_NAMES = {
     "product": "年龄",
     "years": "model_config",
     "sex": "_x",
-    "loan_id": "^x$",
+    "loan_id": "*",
+    "band": "^x$",
 }
 
 
 def test_a_default_job_trains_promotes_and_survives_a_kill(database_url):
     rows = [{ODD_NAMES.get(key, key): value for key, value in row.items()} for row in loan_rows()]
-    applicant = rows[0] | {"a b": 5}
+    for number, row in enumerate(rows):
+        row["^x$"] = "abc"[number % 3]
+    applicant = rows[0] | {"a b": 3, "a_b": 99}
+    options = {"name": "loans", "target": "outcome", "bad_label": "bad"}
     with Service(database_url) as service:
         api = service.client
-        job_id = start_job(api, as_csv(rows), name="loans", **LABELS, protected=[], promote=True)
+        job_id = start_job(api, as_csv(rows), **options, protected=[], promote=True)
         job = finished(api, job_id)
         answer = score(api, applicant, explain=True, reference="a-private-reference").json()
         api.get("/decisions", params={"reference": "a-private-reference"})
@@ -38,9 +42,9 @@ def test_a_default_job_trains_promotes_and_survives_a_kill(database_url):
         assert '"request_id"' in service.output
     assert (job["status"], job["progress"], job["error"]) == ("succeeded", 1, None)
     assert {"gbdt", "rls_gnhsvm", "blend"} < {version["algorithm"] for version in job["versions"]}
-    assert any("^x$" in warning for warning in job["warnings"])
+    assert any("*" in warning for warning in job["warnings"])
     assert answer["version"] == job["recommended_version"]
-    assert answer["contributions"].keys() == set(ODD_NAMES.values()) - {"^x$"}
+    assert answer["contributions"].keys() == set(ODD_NAMES.values()) - {"*"}
     assert 'riskplane_decisions_total{decision="decline",model="loans"} 1.0' in metrics
     assert 'riskplane_request_seconds_count{method="POST",route="/score",status="200"}' in metrics
     with Service(database_url, "--no-worker") as restarted:

@@ -22,7 +22,7 @@ def test_no_version_is_live_until_one_is_promoted(engine):
 
 def test_rollback_undoes_promotions_one_by_one(api, engine):
     store_version(engine, "loans", candidate("scorecard"))
-    api.post("/models/loans/versions/2/promote", json={"reason": "Reviewed"})
+    api.post("/models/loans/versions/2/promote", content='{"reason": "Reviewed"}')
     api.post("/models/loans/versions/3/promote")
     api.post("/models/loans/versions/3/promote")
     seen = [live(api)]
@@ -114,6 +114,8 @@ def test_the_cost_ratio_sets_the_default_cut_off(quick_api):
         ({"approve_max_pd": 0.5, "decline_above_pd": 0.2}, "approve_max_pd"),
         ({"grades": [{"name": "A", "max_pd": 0.5}]}, "grades"),
         ({"cost_ratio": 0}, "cost_ratio"),
+        ({"decline_above_pd": True}, "decline_above_pd"),
+        ({"grades": [{"name": "A\0", "max_pd": 1}]}, "name"),
         ({"cutoff": 0.3}, "cutoff"),
     ],
 )

@@ -27,7 +27,7 @@ async def is_alive() -> dict[str, str]:
 
 @router.get("/readyz", openapi_extra={"security": []})
 def is_ready(runtime: Services) -> dict[str, str]:
-    """The live models are loaded and the database answers. Otherwise 503."""
+    """The process has started and the database answers. Otherwise 503."""
     with runtime.engine.connect() as connection:
         connection.execute(sa.select(1))
     return {"status": "ok"}

@@ -8,14 +8,21 @@ from pydantic import BaseModel, Field
 from riskplane.app.registry import analysis, policies
 from riskplane.app.registry.analysis import CutoffTable, Fairness
 from riskplane.app.registry.policies import PolicyVersion
-from riskplane.app.text import Note
+from riskplane.app.text import Note, VersionNumber
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
-from riskplane.models.policy import Grade, PointsScale, Probability, ReasonWording
+from riskplane.models.policy import Grade, Number, PointsScale, Probability, ReasonWording
 
 router = make_router("Policies")
 
-QueryVersion = Annotated[int | None, Query(ge=1, lt=2**31)]
+
+class WhichPolicy(BaseModel, extra="forbid"):
+    version: VersionNumber | None = Field(None, description="Omitted: the one in force.")
+
+
+class WhichCutoffs(BaseModel, extra="forbid"):
+    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    cost_ratio: float | None = Field(None, description="Try another than the policy's.")
 
 
 class PolicyChange(BaseModel, extra="forbid"):
@@ -23,7 +30,7 @@ class PolicyChange(BaseModel, extra="forbid"):
 
     scale: PointsScale | None = None
     grades: list[Grade] | None = None
-    cost_ratio: float | None = None
+    cost_ratio: Number | None = None
     approve_max_pd: Probability | None = None
     decline_above_pd: Probability | None = None
     reason: Note | None = Field(None, description="Kept in the audit trail.")
@@ -36,11 +43,11 @@ class ReasonsChange(BaseModel, extra="forbid"):
 
 @router.get("/models/{name}/policy")
 def get_policy(
-    _: Reader, runtime: Services, name: str, version: QueryVersion = None
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichPolicy, Query()]
 ) -> PolicyVersion:
     """The policy in force, or an earlier version of it."""
     with runtime.engine.connect() as connection:
-        return policies.get_policy(connection, name, version)
+        return policies.get_policy(connection, name, which.version)
 
 
 @router.patch("/models/{name}/policy")
@@ -65,15 +72,11 @@ def word_reasons(
 
 @router.get("/models/{name}/cutoffs")
 def get_cutoffs(
-    _: Reader,
-    runtime: Services,
-    name: str,
-    version: QueryVersion = None,
-    cost_ratio: float | None = None,
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichCutoffs, Query()]
 ) -> CutoffTable:
     """Approval rate, bad rate and cost at each cut-off."""
     with runtime.engine.connect() as connection:
-        return analysis.cutoffs(connection, name, version, cost_ratio)
+        return analysis.cutoffs(connection, name, which.version, which.cost_ratio)
 
 
 @router.get("/models/{name}/versions/{version}/fairness")

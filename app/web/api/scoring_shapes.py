@@ -1,6 +1,6 @@
 """What the scoring routes take and give."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -33,14 +33,16 @@ class ScoreRequest(_Request):
 
 class BatchRequest(_Request):
     applicants: list[Any] = Field(max_length=10_000)
-    references: list[Reference | None] | None = Field(None, description="One an applicant.")
+    references: list[Reference | Literal[""] | None] | None = Field(
+        None, description="One an applicant."
+    )
     exposures: list[Exposure] | None = Field(None, description="One an applicant.")
     loss_given_default: LossShare | None = None
 
     def terms(self, position: int) -> tuple[str | None, float | None, float | None]:
         """An applicant's reference, exposure and loss given default."""
         return (
-            self.references[position] if self.references else None,
+            (self.references[position] or None) if self.references else None,
             self.exposures[position] if self.exposures else None,
             self.loss_given_default,
         )
