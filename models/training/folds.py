@@ -23,7 +23,9 @@ from riskplane.models.report import Validation
 from riskplane.models.training.calibration import Outcomes
 
 PARTS = 5
-MOST_NESTED_UNITS = 2_500
+_MOST_NESTED_UNITS = 2_500
+# A rating fit costs about one binary fit for each grade.
+_MOST_NESTED_RATED_UNITS = 1_000
 _FEW_COPIES = 5
 # Tuning needs enough rows to tell settings apart, and no more.
 _ENOUGH_TUNING_ROWS = 40_000
@@ -79,7 +81,8 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
         early = early_rows(late, groups)
         part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
 
-    nested = late is None and units.max() < MOST_NESTED_UNITS
+    most_nested = _MOST_NESTED_UNITS if sample.outputs == 1 else _MOST_NESTED_RATED_UNITS
+    nested = late is None and units.max() < most_nested
     pairs = list(combinations(range(PARTS), 2))
     pairs = pairs if nested else pairs[: _tuning_parts(sample, part)]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)

@@ -23,6 +23,9 @@ from riskplane.models.training.tuning import tune
 
 Progress = Callable[[float], None]
 
+# On less, LightGBM's threads mostly wait for one another, and on a busy host for very long.
+_CELLS_WORTH_THREADS = 2_000_000
+
 
 def fit(
     table: Table,
@@ -75,6 +78,7 @@ def _learn(problem: Problem, key: str, progress: Progress, threads: int) -> Fitt
     spec, algorithm = problem.spec, CATALOG[key]
     family = resolve_name(f"riskplane.models.training.learners.{algorithm.learner}")
     fixed = algorithm.parameters.read(key, spec.params.get(key, {}))
+    threads = threads if problem.sample.matrix.size >= _CELLS_WORTH_THREADS else 1
     learner: Learner = family(
         algorithm, problem.sample, problem.folds.splits, fixed, spec.seed, threads
     )

@@ -104,7 +104,7 @@ def test_an_out_of_time_split_shows_a_pattern_that_has_turned():
 def test_the_same_data_and_seed_give_the_same_model_however_the_job_is_run():
     table, spec = as_table(with_postcodes(loans(300))), request(algorithms=EVERY_FAMILY)
     together, _ = train(table, spec)
-    apart = [fit(table, spec, algorithm, threads=2) for algorithm in EVERY_FAMILY[:-1]]
+    apart = [fit(table, spec, algorithm) for algorithm in EVERY_FAMILY[:-1]]
     apart.append(fit(table, spec, "blend", members=apart[::-1]))
     for first, second in zip(together, apart, strict=True):
         assert artifact.dump(first.model, {}) == artifact.dump(second.model, {})
