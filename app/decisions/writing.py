@@ -5,21 +5,21 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
 from riskplane.app.db.tables import decisions
-from riskplane.app.errors import Conflict
+from riskplane.app.errors import DATABASE_DOWN, Conflict
 from riskplane.app.metrics import count_decisions
 from riskplane.app.scoring.scorer import Assessment, Scorer
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
 Entry = dict[str, Any]
 
-_ROWS_A_STATEMENT = 64
+ROWS_A_STATEMENT = 128
 _RANDOM = random.Random()  # its own, which no library can seed
 
 
@@ -67,11 +67,51 @@ def new_entry(
 
 def commit(engine: sa.Engine, entries: list[Entry]) -> None:
     """All or none, and on disk when this returns. IntegrityError: an idempotency key is taken."""
-    if not entries:
-        return
     with engine.begin() as connection:
-        for start in range(0, len(entries), _ROWS_A_STATEMENT):
-            _insert(connection, entries[start : start + _ROWS_A_STATEMENT])
+        for start in range(0, len(entries), ROWS_A_STATEMENT):
+            _insert(connection, entries[start : start + ROWS_A_STATEMENT])
+    _count(entries)
+
+
+class QuickWriter:
+    """`commit` for one thread that has at most `ROWS_A_STATEMENT` entries at a time.
+
+    It keeps its connection, and its one statement is its own transaction: one trip to the
+    database where `commit` makes four.
+    """
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self._connection: sa.Connection | None = None
+
+    def commit(self, entries: list[Entry]) -> None:
+        try:
+            self._write(entries)
+        except sa.exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+            self._write(entries)  # the database may have restarted while this sat idle
+        _count(entries)
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.invalidate()  # never back into the pool, where transactions are expected
+            connection.close()
+
+    def _write(self, entries: list[Entry]) -> None:
+        if self._connection is None:
+            self._connection = self._engine.connect().execution_options(
+                isolation_level="AUTOCOMMIT"
+            )
+        try:
+            _insert(self._connection, entries)
+        except DATABASE_DOWN:
+            self.close()
+            raise
+
+
+def _count(entries: list[Entry]) -> None:
     for (model, decision), number in Counter((e["model"], e["decision"]) for e in entries).items():
         count_decisions(model, decision, number)
 
@@ -83,14 +123,18 @@ def _insert(connection: sa.Connection, entries: list[Entry]) -> None:
     of the interpreter at every row, so under load it would queue for it again at every row.
     """
     dialect = connection.dialect
-    to_stored = decisions.c.created_at.type.dialect_impl(dialect).bind_processor(dialect)
-    assert to_stored is not None
+    to_stored = _time_converter(dialect)
     stored = {at: to_stored(at) for at in {entry["created_at"] for entry in entries}}
     values: list[Any] = []
     for entry in entries:
         values += (entry | {"created_at": stored[entry["created_at"]]}).values()
     statement = _statement(tuple(entries[0]), len(entries), dialect.paramstyle)
     connection.exec_driver_sql(statement, tuple(values))
+
+
+@lru_cache(maxsize=8)
+def _time_converter(dialect: sa.Dialect) -> Any:
+    return decisions.c.created_at.type.dialect_impl(dialect).bind_processor(dialect)
 
 
 @cache

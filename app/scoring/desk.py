@@ -9,12 +9,13 @@ import asyncio
 import queue
 import threading
 from collections import defaultdict
+from collections.abc import Awaitable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import now
-from riskplane.app.decisions.writing import Origin, commit, new_entry
+from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter, new_entry
 from riskplane.app.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.scoring.deciding import decide
 from riskplane.app.scoring.scorer import Application, Scorer
@@ -31,39 +32,51 @@ class _Request:
 
 
 class ScoringDesk:
+    """The event loop keeps the queue, and hands the thread one group at a time."""
+
     def __init__(self, engine: sa.Engine, capacity: int) -> None:
         self._engine = engine
+        self._writer = QuickWriter(engine)
         self._capacity = capacity
-        self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._loop = asyncio.get_running_loop()
+        self._waiting: list[_Request] = []
+        self._busy = False
+        self.depth = 0
+        """The requests that are waiting or in hand."""
+        self._groups: queue.SimpleQueue[list[_Request] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="scoring-desk", daemon=True)
         self._thread.start()
-        self.depth = 0
 
-    async def decide(
+    def decide(
         self, scorer: Scorer, application: Application, origin: Origin, explain: bool
-    ) -> str:
+    ) -> Awaitable[str]:
         """The answer as JSON, once it is in the log."""
         if self.depth >= self._capacity:
             raise Unavailable("Too many applicants are waiting to be scored. Try again.")
         reply: asyncio.Future[str] = self._loop.create_future()
-        self._waiting.put(_Request(scorer, application, origin, explain, reply))
+        self._waiting.append(_Request(scorer, application, origin, explain, reply))
         self.depth += 1
-        return await reply
+        if not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._hand_over)  # after the others that arrived with this one
+        return reply
 
     def close(self) -> None:
-        self._waiting.put(None)
-        self._thread.join()
+        self._groups.put(None)
+        self._thread.join(5)
+
+    def _hand_over(self) -> None:
+        group = self._waiting[:ROWS_A_STATEMENT]
+        del self._waiting[:ROWS_A_STATEMENT]
+        self._busy = bool(group)
+        if group:
+            self._groups.put(group)
 
     def _serve(self) -> None:
-        while True:
-            taken = [self._waiting.get()]
-            taken += [self._waiting.get() for _ in range(self._waiting.qsize())]
-            requests = [request for request in taken if request is not None]
+        while requests := self._groups.get():
             self._settle(requests)
             self._loop.call_soon_threadsafe(self._reply, requests)
-            if len(requests) < len(taken):
-                return
+        self._writer.close()
 
     def _settle(self, requests: list[_Request]) -> None:
         try:
@@ -87,7 +100,7 @@ class ScoringDesk:
             for request, assessment in zip(group, assessments, strict=True):
                 entries.append(new_entry(scorer, assessment, request.origin, 0, at))
                 request.result = entries[-1]["answer"]
-        commit(self._engine, entries)
+        self._writer.commit(entries)
 
     def _decide_alone(self, request: _Request) -> None:
         try:
@@ -103,6 +116,7 @@ class ScoringDesk:
 
     def _reply(self, requests: list[_Request]) -> None:
         self.depth -= len(requests)
+        self._hand_over()
         for request in requests:
             if request.reply.cancelled():
                 continue

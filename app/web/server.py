@@ -46,6 +46,7 @@ def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], No
             # What is loaded by now stays for good. Collecting over it would stall requests.
             gc.collect()
             gc.freeze()
+            gc.set_threshold(20_000)  # a request makes many objects, and next to no cycles
             if self.started:
                 when_ready()
 
