@@ -9,6 +9,7 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.bins import Bins, number_text
+from riskplane.models.features.table import unnamed
 
 MISSING = "(missing)"
 OTHER = "(other)"
@@ -33,12 +34,13 @@ class Groups:
 
 def groups_of(values: pl.Series) -> Groups:
     """Categories and numeric codes as they are, ages in fixed bands, the rest in fifths."""
+    name, values = values.name, unnamed(values)
     if values.dtype == pl.Date:
-        values = values.dt.year().rename("year")
+        name, values = "year", values.dt.year()
     if not values.dtype.is_numeric():
         return _named_groups(values.cast(pl.String))
     numbers = values.cast(pl.Float64).to_numpy()
-    if _is_age_in_years(values.name, numbers):
+    if _is_age_in_years(name, numbers):
         bands = np.searchsorted(AGE_EDGES, numbers, side="right")
         return _occupied((*AGE_LABELS, MISSING), np.where(np.isnan(numbers), -1, bands))
     distinct = values.drop_nulls().unique()

@@ -12,7 +12,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.labels import as_text
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Kind
+from riskplane.models.features.table import Kind, unnamed
 from riskplane.models.wording import listed
 
 if TYPE_CHECKING:
@@ -77,14 +77,15 @@ def with_kinds(frame: pl.DataFrame, kinds: Mapping[str, Kind]) -> pl.DataFrame:
     """The frame with the named columns turned into numbers or categories."""
     columns = []
     for name, kind in kinds.items():
-        column = frame.get_column(name)
+        column = unnamed(frame.get_column(name))
         if column.dtype == pl.Date:
             raise InputError(f"kinds names '{name}', which holds dates. Dates are never scored.")
-        columns.append(_as_numbers(column) if kind == "number" else as_text(column))
+        converted = _as_numbers(name, column) if kind == "number" else as_text(column)
+        columns.append(converted.alias(name))
     return frame.with_columns(columns)
 
 
-def _as_numbers(column: pl.Series) -> pl.Series:
+def _as_numbers(name: str, column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric():
         return column
     plain = Spelling()
@@ -95,7 +96,7 @@ def _as_numbers(column: pl.Series) -> pl.Series:
         except ValueError as error:
             row = (column == value).arg_true()[0] + 1
             raise InputError(
-                f"kinds makes '{column.name}' a number, but row {row} cannot be read: {error}."
+                f"kinds makes '{name}' a number, but row {row} cannot be read: {error}."
             ) from None
     return column.replace_strict(numbers, default=None, return_dtype=pl.Float64)
 

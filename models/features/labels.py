@@ -10,6 +10,7 @@ import polars as pl
 
 from riskplane.models.errors import InputError
 from riskplane.models.features.spelling import category_key
+from riskplane.models.features.table import unnamed
 from riskplane.models.wording import listed
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Labelling:
 
 def as_text(values: pl.Series) -> pl.Series:
     """A column as a person would write it: the number 6 is `6` and not `6.0`."""
-    text = values.cast(pl.String)
+    text = unnamed(values).cast(pl.String)
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
 

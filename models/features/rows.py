@@ -11,6 +11,7 @@ import polars as pl
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.features.labels import as_text, read_labels
+from riskplane.models.features.table import unnamed
 
 if TYPE_CHECKING:
     from riskplane.models.specification import TrainingSpec
@@ -65,7 +66,7 @@ def select_rows(spec: TrainingSpec, frame: pl.DataFrame) -> Rows:
             f"Too few rows: {len(positions)} are usable, and training needs at least {MIN_ROWS}."
             + "".join(f" {sentence}" for sentence in _left_out_sentences(left_out))
         )
-    grouping = None if spec.group_column is None else frame.get_column(spec.group_column)
+    grouping = None if spec.group_column is None else unnamed(frame.get_column(spec.group_column))
     rows = Rows(
         positions=positions,
         outcome=outcome.gather(positions).to_numpy(),
@@ -95,9 +96,9 @@ def _left_out_sentences(left_out: dict[str, int]) -> list[str]:
 def _weights(column: pl.Series) -> pl.Series:
     if not column.dtype.is_numeric():
         raise InputError(f"weight_column '{column.name}' must hold numbers.")
-    if len(negative := (column < 0).arg_true()):
+    if len(negative := (unnamed(column) < 0).arg_true()):
         raise InputError(f"weight_column '{column.name}' is negative in row {negative[0] + 1}.")
-    return column.cast(pl.Float64)
+    return unnamed(column).cast(pl.Float64)
 
 
 def _dates(column: pl.Series, spec: TrainingSpec) -> pl.Series:
@@ -107,7 +108,7 @@ def _dates(column: pl.Series, spec: TrainingSpec) -> pl.Series:
             f"date_column '{column.name}' does not hold dates. "
             "Upload the file again with that column's kind set to date."
         )
-    return column
+    return unnamed(column)
 
 
 def _late(dates: pl.Series, spec: TrainingSpec) -> Booleans:
@@ -117,7 +118,7 @@ def _late(dates: pl.Series, spec: TrainingSpec) -> Booleans:
     order = dates.to_physical().to_numpy()
     days, counts = np.unique(order, return_counts=True)
     if len(days) == 1:
-        raise InputError(f"date_column '{dates.name}' holds one date, so no rows are later.")
+        raise InputError(f"date_column '{spec.date_column}' holds one date, so no rows are later.")
     share_from = 1 - np.cumsum(counts[:-1]) / len(order)
     return order >= days[1 + np.argmin(np.abs(share_from - _LATE_SHARE))]
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.features.table import unnamed
 
 UNSEEN = -1.0
 
@@ -41,7 +42,6 @@ class Field(BaseModel):
         return {category_key(name): float(code) for code, name in enumerate(self.categories)}
 
     def matrix_column(self, values: pl.Series) -> Floats:
-        values = values.alias("values")  # polars would read a name such as `^x$` as a pattern
         if self.kind == "number":
             return values.cast(pl.Float64).to_numpy()
         codes = {
@@ -66,5 +66,5 @@ class InputSchema(BaseModel):
         """The field matrix of a typed frame, whose columns are matched by name."""
         matrix = np.empty((frame.height, len(self.fields)))
         for column, field in enumerate(self.fields):
-            matrix[:, column] = field.matrix_column(frame.get_column(field.name))
+            matrix[:, column] = field.matrix_column(unnamed(frame.get_column(field.name)))
         return matrix

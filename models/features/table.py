@@ -11,6 +11,11 @@ from riskplane.models.features.spelling import Spelling
 Kind = Literal["number", "category", "date", "text"]
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """A column that is safe to compute on: polars takes a name such as `^x$` for a pattern."""
+    return column.alias("value")
+
+
 @dataclass(frozen=True)
 class Table:
     """Numbers are finite Float64, dates are Date, the rest is String. Missing is always null."""

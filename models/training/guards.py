@@ -8,6 +8,7 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.features.names import names_an_identifier
 from riskplane.models.features.sample import Sample, Tally
+from riskplane.models.features.table import unnamed
 
 _SUSPECT_AUC = 0.92
 _SUSPECT_PURITY = 0.99
@@ -18,23 +19,23 @@ _LEAST_ROWS_PER_VALUE = 20
 
 def why_unusable(column: pl.Series, *, vouched_for: bool) -> str | None:
     """Why a column cannot be scored, if it cannot. One that the caller vouches for is no id."""
-    known = column.drop_nulls()
+    known = unnamed(column).drop_nulls()
     distinct = known.n_unique()
     if not distinct:
         return "empty"
     if distinct == 1 and not column.has_nulls():
         return "constant"
-    if not vouched_for and _is_identifier(known, distinct):
+    if not vouched_for and _is_identifier(column.name, known, distinct):
         return "an identifier"
     return None
 
 
-def _is_identifier(known: pl.Series, distinct: int) -> bool:
+def _is_identifier(name: str, known: pl.Series, distinct: int) -> bool:
     if distinct < 30:
         return False
     unique_share = distinct / len(known)
     # A customer's id repeats, so the name counts too. `days_since_id_change` is no id.
-    named = names_an_identifier(known.name, anywhere=unique_share > 0.95)
+    named = names_an_identifier(name, anywhere=unique_share > 0.95)
     if known.dtype == pl.String:
         return unique_share > (0.2 if named else 0.9)
     values = known.to_numpy()

@@ -11,6 +11,7 @@ from riskplane.models.evaluation.evidence import Evidence, groups_of
 from riskplane.models.evaluation.metrics import BinaryMetrics, binary_metrics
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
 from riskplane.models.evaluation.stability import Reference
+from riskplane.models.features.table import unnamed
 from riskplane.models.policy import Policy
 from riskplane.models.report import DoubtfulRow, VersionReport
 from riskplane.models.training.candidate import Candidate, Fitted
@@ -32,7 +33,10 @@ def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> C
         log_odds=np.concatenate(fitted.judged) + shift,
         outcome=sample.outcome[judged],
         weight=None if weight is None else weight[judged],
-        groups={column.name: groups_of(column.gather(judged)) for column in problem.protected},
+        groups={
+            column.name: groups_of(unnamed(column).gather(judged).alias(column.name))
+            for column in problem.protected
+        },
     )
     metrics = _metrics(evidence, problem.grades)
     importance, effects = describe_effects(model, sample, seed)

@@ -13,7 +13,7 @@ from riskplane.models.features.rows import Rows, select_rows
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.features.spelling import Spelling, category_key
-from riskplane.models.features.table import Table
+from riskplane.models.features.table import Table, unnamed
 from riskplane.models.report import DataSummary
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, plan_folds
@@ -131,9 +131,9 @@ def _as_counts(weight: Floats | None, rows: int) -> Floats:
 
 
 def _describe(column: pl.Series, spelling: Spelling, spec: TrainingSpec) -> Field:
-    name, known, nullable = column.name, column.drop_nulls(), column.has_nulls()
+    name, known, nullable = column.name, unnamed(column).drop_nulls(), column.has_nulls()
     if column.dtype == pl.String:
-        counts = known.rename("value").value_counts()
+        counts = known.value_counts()
         counts = counts.sort("count", "value", descending=[True, False])
         # Spellings of one category are named after the commonest of them.
         names: dict[str, str] = {}
