@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import logit
+from scipy.special import expit, logit, ndtri
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.encoder import Column, Encoder
@@ -56,13 +56,30 @@ def log_odds_curve(sample: Sample, field: int, ordinary: Tally, odd: Tally) -> C
     count = int(np.clip(sample.rarer_weight / _DEFAULTS_PER_CURVE_BIN, 4, _MOST_CURVE_BINS))
     few = len(ordinary.values) <= _FEW_VALUES
     bins = ordinary.pooled(ordinary.quantile_bins(_FEW_VALUES if few else count))
-    curve = smoothed_log_odds(sample, bins, prior_rows(sample, bins))
+    curve = _smoothed_toward_trend(sample, bins)
     if direction := sample.directions[field]:
         curve = isotonic_regression(curve, weights=bins.weight, increasing=direction > 0).x
     missing, codes = odd_entries(
         sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
     )
     return Column(field, "linear", bins.values, curve, missing, codes)
+
+
+def _smoothed_toward_trend(sample: Sample, bins: Tally) -> Floats:
+    """As `smoothed_log_odds`, but each bin's m rows default at the rate that the trend gives it.
+
+    Pulled toward the average, a rare extreme such as six months in arrears would look safer than
+    the value before it. The trend is a line in z, the normal score of the bin's rank.
+    """
+    prior, average = prior_rows(sample, bins), logit(sample.mean_risk)
+    curve = smoothed_log_odds(sample, bins, prior)
+    if len(curve) < 3:
+        return curve
+    z = ndtri(np.clip(bins.ranks, 1e-6, 1 - 1e-6))
+    z -= np.average(z, weights=bins.weight)
+    slope = (bins.weight * z) @ curve / ((bins.weight * z) @ z)
+    trend = expit(np.clip(average + slope * z, -20, 20))
+    return logit((bins.risk + prior * trend) / (bins.weight + prior)) - average
 
 
 def category_log_odds(sample: Sample, field: int) -> Column:

@@ -21,7 +21,7 @@ _ROUNDS = "num_iterations"
 _ROUNDS_PER_LOOK = 25
 # Exact reasons cost time for every leaf, on every request.
 _MOST_ROUNDS = 1_000
-_MOST_LEAVES = 16_000
+_MOST_LEAVES = 32_000
 # A third booster adds less than the second, so it must be cheaper.
 _MOST_LEAVES_OF_MANY = 9_000
 _TYPICAL_ROWS = 20_000
