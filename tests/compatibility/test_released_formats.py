@@ -1,0 +1,96 @@
+"""What a released version wrote must open whole, and score as it did."""
+
+import json
+import lzma
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from riskplane.app.datasets.store import load_table
+from riskplane.app.db.engine import open_database
+from riskplane.app.db.migrate import migrate
+from riskplane.models import artifact
+from riskplane.models.features.contract import Contract
+from tests.support.api import bearer, open_api, refusal
+
+RELEASES = sorted(Path(__file__).parent.glob("format-*"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def old_database(release, tmp_path):
+    path = tmp_path / "riskplane.db"
+    path.write_bytes(lzma.decompress((release / "riskplane.db.xz").read_bytes()))
+    engine = open_database(f"sqlite:///{path}")
+    migrate(engine)
+    yield engine
+    engine.dispose()
+
+
+@pytest.fixture
+def api(old_database):
+    with open_api(old_database) as client:
+        refusal(client.get("/models"), 401)  # its key is still in force
+        client.headers.update(bearer(old_database, "test", "admin"))
+        yield client
+
+
+def assert_holds(new, old):
+    """Later releases may add fields. Floats may differ in their last bits between machines."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_holds(new[key], value)
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair)
+    else:
+        assert new == (pytest.approx(old, abs=1e-9) if isinstance(old, float) else old)
+
+
+def test_the_current_artifact_format_has_fixtures():
+    assert f"format-{artifact.FORMAT_VERSION}" in [folder.name for folder in RELEASES]
+
+
+def test_an_old_database_reads_as_it_did(release, api, old_database):
+    for page, answer in json.loads((release / "answers.json").read_text()).items():
+        assert_holds(api.get(page).json(), answer)
+    for name in ("loans", "ratings"):
+        for version in api.get(f"/models/{name}").json()["versions"]:
+            for part in ("", "/fairness", "/report"):
+                path = f"/models/{name}/versions/{version['version']}{part}"
+                assert api.get(path).status_code == 200
+    assert api.get("/models/loans/monitoring").json()["performance"]["outcomes"] == 20
+    with old_database.connect() as connection:
+        for dataset in api.get("/datasets").json()["datasets"]:
+            assert load_table(connection, dataset["id"]).frame.height == dataset["rows"]
+
+
+def test_every_old_decision_replays(api):
+    logged = api.get("/decisions?limit=1000").json()["decisions"]
+    assert len({(record["model"], record["version"]) for record in logged}) > 13
+    for record in logged:
+        replay = api.post(f"/decisions/{record['decision_id']}/replay").json()
+        assert_holds(replay["replayed"], replay["original"])
+
+
+def test_an_old_artifact_scores_as_it_did(release, api):
+    files = sorted(release.glob("*.zip"))
+    assert len(files) == 6
+    for file in files:
+        name, algorithm = file.stem.split("-")
+        versions = api.get(f"/models/{name}").json()["versions"]
+        [number] = [each["version"] for each in versions if each["algorithm"] == algorithm]
+        checksum = api.get(f"/models/{name}/versions/{number}").json()["artifact_sha256"]
+        model = artifact.load(file.read_bytes(), checksum)
+        record = api.get(f"/decisions?model={name}&version={number}").json()["decisions"][-1]
+        row, _ = Contract(model.schema).read(record["applicant"])
+        odds = np.exp(model.log_odds(np.array([row], dtype=float))[0])
+        if model.grades:
+            assert_holds(list(odds / odds.sum()), list(record["grade_probabilities"].values()))
+        else:
+            assert_holds(odds[0] / (1 + odds[0]), record["probability_of_default"])
