@@ -98,8 +98,8 @@ class _ColumnReader:
             return (
                 words if words.values.count() else Column("number", words.values.cast(pl.Float64))
             )
-        with_digits = sample.str.contains(r"\d").sum()
-        if with_digits < len(sample) / 4:
+        with_digits = sample.filter(sample.str.contains(r"\d"))
+        if len(with_digits) < len(sample) / 4 and with_digits.n_unique() <= _FEW_VALUES:
             return self._words(None)
         dated = sample.str.contains(
             rf"(?i)\d[-/:年m]\d|\d\.\d+\.\d|{MONTH_NAME}|^(19|20)\d{{4,6}}$"
@@ -273,20 +273,23 @@ class _ColumnReader:
         round_thousands = cells.others["text"].str.contains(r"\.\d\d0\D*$").any()
         if mark == "." and round_thousands and self._cells.str.contains(r"^\D*\d{3}\D*$").any():
             mark = None
-        if mark is None:
+        if mark is None or cells.census.contradicts(mark):
             raise Ambiguous(
                 f"Column {quoted(self._name)} has numbers such as {example}, whose separator could "
                 "mark decimals or thousands. Set `decimal` to '.' or ','."
             )
-        if signs != {mark} and habits.decimal is None:
+        if signs != {mark} and (habits.decimal is None or habits.delimiter == ";"):
             self._warn(f"has {example}, read as thousands. The `decimal` option can say otherwise.")
+        elif signs == {mark} and (is_currency(unit) or _look_round(cells)):
+            self._warn(f"has {example}, read as decimals. The `decimal` option can say otherwise.")
         return mark
 
     def _report_strays(self, positions: pl.Series, kind: Kind) -> None:
         if len(positions):
             self._warn(
                 f"has {counted(len(positions), 'cell')} that cannot be read as a {kind} like the "
-                f"rest, left as missing: {self._examples(positions)}."
+                f"rest, left as missing: {self._examples(positions)}. If they mean something, as a "
+                "label does, set `kinds` to category."
             )
 
     def _report_doubts(self, cells: NumberCells, mark: DecimalMark, unit: str) -> None:
@@ -301,6 +304,12 @@ class _ColumnReader:
         zeros = cells.others.filter(pl.col("text").str.contains(r"(?i)^(?:none|nil|[-–—])$"))
         if zeros.height:
             self._warn(f"has {self._examples(zeros['position'])}, read as missing and not as 0.")
+
+
+def _look_round(cells: NumberCells) -> bool:
+    """Whether most are like `12.500`, which is how amounts in thousands tend to end."""
+    round_ones = cells.others["text"].str.contains(r"[1-9]\d*[.,]\d00\D*$").sum()
+    return round_ones > sum(cells.census.shapes.values()) / 2
 
 
 def _main_unit(census: Census) -> str:

@@ -82,6 +82,10 @@ class DateCells:
         if self._readings["ymd"].count() > max(day_first, month_first):
             return "ymd"
         if day_first != month_first:
+            # One mistyped 13/1 must not turn a year of 1/1 to 12/1 into twelve days of January.
+            doubtful = (self._readings["dmy"] != self._readings["mdy"]).sum()
+            if abs(day_first - month_first) * 10 < doubtful:
+                return None
             return "dmy" if day_first > month_first else "mdy"
         example = self.doubtful_example
         return "dmy" if example and "." in example else None

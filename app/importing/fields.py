@@ -83,6 +83,7 @@ def plan_field(
     if mark is None and census.doubtful_signs:
         mark = _likely_mark(model, survey, delimiter)
         undecided = mark is None
+    undecided |= not stated and census.contradicts(mark)
     mark = mark or "."
     unit = _unit(model, survey, mark, notices)
     if model.spelling.unit == "%" and not census.units["%"]:

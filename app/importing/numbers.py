@@ -18,6 +18,7 @@ from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 # Cells that polars can cast but that need a closer look: 007, 1.234 and account numbers.
 _NOT_PLAIN = r"^[-+]?(?:0[0-9]|[1-9][0-9]{0,2}\.[0-9]{3}$|[0-9]{16,}$)"
 _CELLS_SEARCHED = 10_000
+_MOST_DOUBTFUL_A_VOTE = 20
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
     ".": {",": "", " ": "", "'": ""},
     ",": {".": "", " ": "", "'": "", ",": "."},
@@ -49,8 +50,20 @@ class Census:
 
     @property
     def mark(self) -> DecimalMark | None:
-        """The decimal mark that the column itself shows."""
+        """The decimal mark that the column itself shows.
+
+        One `12,50` among sixty like `12,500` may be a typo, and must not rescale them all.
+        `1.250,75` is no typo.
+        """
+        doubtful = sum(count for found, count in self.numerals.items() if found.ambiguous)
+        both_marks = any({".", ","} <= set(found.digits) for found in self.numerals)
+        if not both_marks and self.votes.total() * _MOST_DOUBTFUL_A_VOTE < doubtful:
+            return None
         return max(sorted(self.votes, reverse=True), key=self.votes.__getitem__, default=None)
+
+    def contradicts(self, mark: DecimalMark | None) -> bool:
+        """Whether some cells show a decimal mark, and none shows this one."""
+        return bool(self.votes) and mark not in self.votes
 
     @property
     def doubtful_signs(self) -> set[str]:

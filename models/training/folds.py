@@ -72,7 +72,7 @@ class Folds:
 
 def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, seed: int) -> Folds:
     random = np.random.default_rng(seed)
-    units = _units(sample.matrix) if groups is None else np.unique(groups, return_inverse=True)[1]
+    units = _units(sample) if groups is None else np.unique(groups, return_inverse=True)[1]
     if late is None:
         part = _deal(units, sample.outcome, PARTS, random)
     else:
@@ -92,19 +92,25 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
     return Folds(splits, tuple(trials), judged, _validation(nested, late is not None, len(judged)))
 
 
-def _units(matrix: Floats) -> Integers:
+def _units(sample: Sample) -> Integers:
     """Copies of one row stay together: oversampling by copying would otherwise be rewarded."""
+    matrix = sample.matrix
     # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
     key = np.zeros(len(matrix), dtype=np.uint64)
     for column in matrix.T:
         key ^= np.nan_to_num(column, nan=np.inf).view(np.uint64)
         key *= np.uint64(0x9E3779B97F4A7C15)
         key ^= key >> np.uint64(29)
-    _, units, sizes = np.unique(key, return_inverse=True, return_counts=True)
+    _, firsts, units, sizes = np.unique(
+        key, return_index=True, return_inverse=True, return_counts=True
+    )
     # Equal rows are different borrowers, and not copies, where the fields are few and coarse or
-    # where one profile, such as an empty credit file, is very common.
+    # where one profile, such as an empty credit file, is very common. Copies share their outcome.
     coarse = 3 * len(sizes) < len(matrix)
-    apart = coarse | (sizes[units] > max(_FEW_COPIES, len(matrix) // 100))
+    common = sizes > max(_FEW_COPIES, len(matrix) // 100)
+    mixed = np.zeros(len(sizes), dtype=bool)
+    mixed[units[sample.outcome != sample.outcome[firsts][units]]] = True
+    apart = (coarse | common & (mixed | (sizes > len(matrix) // 10)))[units]
     units[apart] = len(sizes) + np.arange(apart.sum())
     return np.unique(units, return_inverse=True)[1]
 

@@ -88,6 +88,13 @@ def test_oversampling_by_copying_rows_does_not_raise_the_figure():
     assert fitted(copied, "gbdt", params=MEMORISING).report.metrics.auc < 0.58
 
 
+def test_many_copies_of_a_few_defaults_do_not_raise_it_either():
+    frame = shuffled(loans(800))
+    bads = frame.filter(is_bad(frame)).head(40)
+    copied = pl.concat([frame.filter(~is_bad(frame)), *[bads] * 20])
+    assert fitted(copied, "gbdt", params=MEMORISING).report.metrics.auc < 0.65
+
+
 def test_an_out_of_time_split_shows_a_pattern_that_has_turned():
     frame = loans(500)
     late = np.arange(500) >= 400
