@@ -6,11 +6,19 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 Decision = Literal["approve", "refer", "decline"]
-Number = Annotated[float, Field(strict=True)]  # or `true` would be a cut-off of 1
-Probability = Annotated[Number, Field(ge=0, le=1)]
+
+
+def _not_a_boolean(value: object) -> object:
+    if isinstance(value, bool):  # `true` would be a cut-off of 1, which approves everyone
+        raise ValueError("must be a number")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_a_boolean)]
+Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_boolean)]
 
 
 class _Settings(BaseModel):
