@@ -37,7 +37,8 @@ class Task:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(env or {})},
-            start_new_session=True,  # Ctrl-C is for the parent, which then decides
+            # Ctrl-C is for the parent. Not a new session, where Linux would ignore its niceness.
+            process_group=0,
         )
         assert self._process.stdin and self._process.stdout
         self._output = self._process.stdout
