@@ -25,6 +25,7 @@ FALSE_ALERT_RATE = 0.01
 """For all of a model's columns together."""
 _MATERIAL_LOSS = 0.25
 """The part of a field's usable values that must go before that alone is an alert."""
+_COMMON_SCORE_SHARE = 0.01
 
 
 class BinShare(Result):
@@ -143,10 +144,18 @@ class Reference(Result):
 
     @classmethod
     def build(
-        cls, schema: InputSchema, matrix: Floats, log_odds: Floats, weight: Floats | None = None
+        cls,
+        schema: InputSchema,
+        matrix: Floats,
+        log_odds: Floats,
+        weight: Floats | None = None,
+        served: Floats | None = None,
     ) -> Self:
+        """If `log_odds` are from the folds' models, give the refitted model's own as `served`."""
         weight = weights_or_ones(weight, len(matrix))
         log_odds = log_odds.reshape(len(matrix), -1)
+        if served is not None:
+            log_odds = _common_scores_as_served(log_odds, served.reshape(log_odds.shape))
         if log_odds.shape[1] == 1:
             scores = log_odds[:, 0]
             score_bins = Bins.of_scores(scores)
@@ -206,6 +215,18 @@ class Reference(Result):
     @property
     def _starts(self) -> Integers:
         return np.cumsum([0, *(column.bins.size for column in self._columns[:-1])])
+
+
+def _common_scores_as_served(log_odds: Floats, served: Floats) -> Floats:
+    """Give rows that share a served score, such as those with an empty credit file, that score.
+
+    The folds scatter such a block over several bins or put it in the next one, while in service
+    it all falls in one, which would look like drift. Other rows keep the folds' scores, since a
+    model is too sure of the single rows that it was fitted on.
+    """
+    _, block, sizes = np.unique(served, axis=0, return_inverse=True, return_counts=True)
+    common = sizes > max(2, _COMMON_SCORE_SHARE * len(served))
+    return np.where(common[block, None], served, log_odds)
 
 
 def _psi_terms(expected: Floats, actual: Floats, m: float, n: float) -> Floats:
