@@ -42,7 +42,8 @@ def score_distribution(evidence: Evidence, scale: PointsScale, bands: int = 30) 
     """Bands of equal width. The outermost also hold the furthest 0.1% of scores beyond them."""
     ranked = _ranked(evidence)
     scores = scale.offset - scale.factor * evidence.log_odds[:, 0]
-    scores = np.clip(scores, *np.quantile(scores, [0.001, 0.999]))
+    # A flat model's scores differ only by rounding error, a range too narrow to divide.
+    scores = np.clip(scores, *np.quantile(scores, [0.001, 0.999])).round(6)
     edges = np.histogram_bin_edges(scores, bands)
     goods, bads = (
         np.histogram(scores, edges, weights=weight / weight.sum())[0]

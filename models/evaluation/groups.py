@@ -19,6 +19,7 @@ AGE_LABELS = ("under 25", "25 to 34", "35 to 44", "45 to 54", "55 to 61", "62 to
 
 _MAX_NAMED_GROUPS = 20
 _MAX_NUMBER_CODES = 12
+_OLDEST_AGE = 120
 _AGE_WORDS = {"age", "âge", "alter", "edad", "idade", "età", "leeftijd", "年龄", "年齢"}
 
 
@@ -42,13 +43,15 @@ def groups_of(values: pl.Series) -> Groups:
     numbers = values.cast(pl.Float64).to_numpy()
     if _is_age_in_years(name, numbers):
         bands = np.searchsorted(AGE_EDGES, numbers, side="right")
-        return _occupied((*AGE_LABELS, MISSING), np.where(np.isnan(numbers), -1, bands))
+        known = (numbers > 0) & (numbers <= _OLDEST_AGE)  # -1, 0 and 999 stand for "not known"
+        return _occupied((*AGE_LABELS, MISSING), np.where(known, bands, -1))
     distinct = values.drop_nulls().unique()
     if len(distinct) <= _MAX_NUMBER_CODES:
         names = {value: number_text(value) for value in distinct}
         return _named_groups(values.replace_strict(names, default=None, return_dtype=pl.String))
     bins = Bins.of_numbers(numbers, count=5)
-    return _occupied(bins.labels(), bins.assign(numbers))
+    labels, order = bins.labels(), bins.reading_order()
+    return _occupied(tuple(labels[bin] for bin in order), np.argsort(order)[bins.assign(numbers)])
 
 
 def _is_age_in_years(name: str, numbers: Floats) -> bool:

@@ -70,6 +70,7 @@ def test_a_rating_model_is_audited_by_how_far_it_misgrades():
     [
         ("SEX", [2.0, 1.0, None], ["2", "1", "(missing)"]),
         ("personAge", [61.9, 62.0, None], ["55 to 61", "62 to 69", "(missing)"]),
+        ("age", [-1.0, 30.0, 999.0], ["(missing)", "25 to 34", "(missing)"]),
         ("年龄", [24.0, 70.0], ["under 25", "70 and over"]),
         ("age_band", [1.0, 2.0], ["1", "2"]),
         ("mortgage", [30.0, 62.0], ["30", "62"]),
@@ -80,6 +81,12 @@ def test_a_rating_model_is_audited_by_how_far_it_misgrades():
 def test_groups_of_a_column(name, values, labels):
     groups = groups_of(pl.Series(name, values))
     assert [groups.labels[code] for code in groups.codes] == labels
+
+
+def test_a_common_number_is_listed_among_the_ranges():
+    groups = groups_of(pl.Series([*range(20), *[10] * 80]))
+    assert groups.labels == ("under 10", "10", "over 10")
+    assert np.bincount(groups.codes).tolist() == [10, 81, 9]
 
 
 def test_many_values_become_few_groups():

@@ -66,6 +66,12 @@ def test_score_bands_hold_every_row_with_defaults_at_the_low_end():
     assert (low.share_of_bads, low.share_of_goods, high.share_of_goods) == approx((1, 0.2, 0.8))
 
 
+def test_scores_that_differ_only_by_rounding_share_a_band():
+    evidence = Evidence(-1.2 + 1e-14 * np.arange(6)[:, None], np.arange(6) % 2)
+    bands = curves.score_distribution(evidence, PointsScale())
+    assert max(band.share_of_bads for band in bands) == approx(1)
+
+
 def test_each_cutoff_row_is_what_that_policy_would_have_done():
     evidence, policy = judged(400), Policy(approve_max_pd=0.1, cost_ratio=4)
     table, bad, weight = cutoff_table(evidence, policy), evidence.outcome == 1, evidence.weight
