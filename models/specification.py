@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.models.catalog import BLEND, CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.errors import InputError
+from riskplane.models.estimators.svm_parameters import check_dead_zone, check_solver_size
 from riskplane.models.features.columns import assign_roles, with_kinds
 from riskplane.models.features.rows import select_rows
 from riskplane.models.features.table import Kind
@@ -128,7 +129,7 @@ def check(spec: TrainingSpec, kinds: Mapping[str, Kind], frame: pl.DataFrame) ->
     _check_algorithms(spec)
     assign_roles(spec, kinds)
     with_kinds(frame, spec.kinds)
-    select_rows(spec, frame)
+    _check_parameters(spec, rows=len(select_rows(spec, frame).positions))
     return spec.algorithms_to_fit()
 
 
@@ -160,5 +161,17 @@ def _check_algorithms(spec: TrainingSpec) -> None:
             raise InputError(
                 f"'{key}' cannot train a rating model. With grades, use {listed(able)}."
             )
-    for key, parameters in spec.params.items():
-        CATALOG[key].parameters.read(key, parameters)
+
+
+def _check_parameters(spec: TrainingSpec, rows: int) -> None:
+    for key, given in spec.params.items():
+        algorithm = CATALOG[key]
+        fixed = algorithm.parameters.read(key, given)
+        try:
+            check_solver_size(fixed.get("solver"), rows)  # the last fit is on every row
+            if "t" in algorithm.parameters.types:
+                # The search needs only one setting that agrees with the caller's.
+                settings = [searched | fixed for searched in algorithm.grid]
+                check_dead_zone(min(s["eps"] for s in settings), max(s["t"] for s in settings))
+        except InputError as error:
+            raise InputError(f"params.{key}: {error}") from None

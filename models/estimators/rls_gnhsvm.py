@@ -7,9 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from riskplane.models.arrays import Floats
-from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_base import TrainingSet
-from riskplane.models.estimators.svm_parameters import NON_NEGATIVE, RULES, Rule
+from riskplane.models.estimators.svm_parameters import NON_NEGATIVE, RULES, Rule, check_dead_zone
 from riskplane.models.estimators.twin import JointTwinSVM, least_squares_sum
 from riskplane.models.numerics.dead_zone import DeadZoneProblem
 from riskplane.models.numerics.losses import forgiven_share, huber_loss, ramp_loss
@@ -54,10 +53,7 @@ class RLSGNHSVM(JointTwinSVM):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        if self.t <= self.eps:
-            raise InputError(
-                f"RLSGNHSVM's t ({self.t}) must exceed its eps ({self.eps}), or the loss is zero."
-            )
+        check_dead_zone(self.eps, self.t)
 
     def _solve_sum(self, training: TrainingSet, penalty: Floats) -> Solution:
         targets, ramp = training.signs(), self.loss == "ramp"

@@ -18,11 +18,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.estimators.svm_parameters import RULES, Rule
+from riskplane.models.estimators.svm_parameters import RULES, Rule, check_solver_size
 from riskplane.models.numerics.design import Design, FeatureMap
 from riskplane.models.numerics.kernel import scale_gamma
 from riskplane.models.numerics.landmarks import cluster_centres
-from riskplane.models.numerics.qp import check_qp_size
 from riskplane.models.numerics.solving import Solution
 
 
@@ -153,8 +152,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
         return Sample(rows, classes, labels, weight)
 
     def _check_size(self, sample: Sample) -> None:
-        if self.get_params().get("solver") == "qp":
-            check_qp_size(len(sample.rows))
+        check_solver_size(self.get_params().get("solver"), len(sample.rows))
 
     def _choose_landmarks(self, sample: Sample) -> Floats | None:
         if self.kernel == "linear":

@@ -7,8 +7,12 @@ from typing import Any, NamedTuple, TypeGuard
 
 from numpy.random import RandomState
 
+from riskplane.models.errors import InputError
+
 # Solvers factor (landmarks, landmarks) matrices, so time grows with the cube of this.
 MAX_LANDMARKS = 5000
+# The dual programs are dense in the number of rows.
+MAX_QP_ROWS = 2000
 
 
 class Rule(NamedTuple):
@@ -62,3 +66,16 @@ RULES = {
     "random_state": Rule("None, a RandomState or a whole number from 0 to 2**32 - 1", _is_seed),
     "class_weight": Rule("None, 'balanced' or a dict of weights above 0", _is_class_weight),
 }
+
+
+def check_dead_zone(eps: float, t: float) -> None:
+    if t <= eps:
+        raise InputError(f"RLSGNHSVM's t ({t}) must exceed its eps ({eps}), or the loss is zero.")
+
+
+def check_solver_size(solver: str | None, rows: int) -> None:
+    if solver == "qp" and rows > MAX_QP_ROWS:
+        raise InputError(
+            f'solver="qp" takes at most {MAX_QP_ROWS:,} rows, and there are {rows:,}. '
+            'solver="newton" minimises the same objective at any size.'
+        )

@@ -11,16 +11,6 @@ from riskplane.models.errors import InputError
 from riskplane.models.numerics.design import Design
 from riskplane.models.numerics.solving import solve_positive
 
-MAX_QP_ROWS = 2000
-
-
-def check_qp_size(rows: int) -> None:
-    if rows > MAX_QP_ROWS:
-        raise InputError(
-            f'solver="qp" takes at most {MAX_QP_ROWS:,} rows, and there are {rows:,}. '
-            'solver="newton" minimises the same objective at any size.'
-        )
-
 
 def hinge_dual(
     design: Design, penalty: Floats, signs: Floats, cost: Floats, *, free_bias: bool

@@ -1,0 +1,33 @@
+"""SVM parameters that the fit would refuse are refused before the job is queued."""
+
+import polars as pl
+import pytest
+
+from riskplane.models.errors import InputError
+from riskplane.models.specification import check
+from tests.training.tables import as_table, loans, request
+
+
+def checked(frame, algorithm, **fixed):
+    table = as_table(frame)
+    spec = request(algorithms=[algorithm], params={algorithm: fixed})
+    return check(spec, table.kinds, table.frame)
+
+
+@pytest.mark.parametrize("fixed", [{"eps": 0.5, "t": 0.5}, {"eps": 50}])
+def test_a_dead_zone_that_swallows_the_loss_is_refused(fixed):
+    with pytest.raises(InputError, match=r"params\.rls_gnhsvm: .* must exceed its eps"):
+        checked(loans(), "rls_gnhsvm", **fixed)
+
+
+@pytest.mark.parametrize("fixed", [{"eps": 50, "t": 51}, {"eps": 1.3}, {"t": 0.05}])
+def test_a_value_that_agrees_with_the_searched_one_is_accepted(fixed):
+    assert checked(loans(), "rls_gnhsvm", **fixed) == ["rls_gnhsvm"]
+
+
+def test_the_qp_limit_counts_the_rows_that_are_learnt_from():
+    frame = loans(2_001)
+    with pytest.raises(InputError, match=r"params\.nhsvm: .* 2,000 rows, and there are 2,001"):
+        checked(frame, "nhsvm", solver="qp")
+    one_blank = frame.with_columns(pl.col("status").shift())
+    assert checked(one_blank, "nhsvm", solver="qp") == ["nhsvm"]
