@@ -1,6 +1,7 @@
 """Watching a job from the terminal, and printing its leaderboard."""
 
 import time
+from collections.abc import Callable
 
 import sqlalchemy as sa
 from rich import box
@@ -14,11 +15,12 @@ _BINARY = {"auc": "AUC", "gini": "Gini", "ks": "KS", "brier": "Brier", "log_loss
 _RATING = {"accuracy": "Accuracy", "within_one_notch": "Within one notch", "log_loss": "Log loss"}
 
 
-def follow(engine: sa.Engine, job: Job) -> Job:
-    """Wait for the job to succeed, with a bar for each algorithm."""
+def follow(engine: sa.Engine, job: Job, meanwhile: Callable[[], None] = lambda: None) -> Job:
+    """Wait for the job to succeed, with a bar for each algorithm, calling `meanwhile` often."""
     with progress_bars() as bars:
         bar_of = {fit.algorithm: bars.add_task(fit.algorithm, total=1) for fit in job.fits}
         while job.status in UNFINISHED:
+            meanwhile()
             time.sleep(0.2)
             with engine.connect() as connection:
                 job = get_job(connection, job.id)

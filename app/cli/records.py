@@ -32,8 +32,9 @@ def erase(
     reason: Reason = None,
 ) -> None:
     """Erase one applicant's decisions, or one data set."""
-    if [reference, decision_id, dataset_id].count(None) != 2:
-        raise Invalid("Give one of --reference, --decision-id and --dataset-id.")
+    given = [value for value in (reference, decision_id, dataset_id) if value is not None]
+    if len(given) != 1 or not given[0]:  # an unset shell variable gives an empty one
+        raise Invalid("Give one of --reference, --decision-id and --dataset-id, with a value.")
     _, engine = connect()
     if dataset_id is not None:
         erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)

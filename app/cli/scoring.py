@@ -1,6 +1,8 @@
 """riskplane score, riskplane demo-traffic"""
 
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,6 +13,7 @@ import typer
 from riskplane.app import demo
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
+from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.errors import Invalid
@@ -19,41 +22,33 @@ from riskplane.app.scoring.portfolio import score_portfolio
 from riskplane.app.scoring.scorers import Scorers
 
 
+@reading_options(without="date_order")  # dates are never scored
 def score(
     file: terminal.File,
+    reading: ReadOptions,
     model: Annotated[str, typer.Option()],
     output: Annotated[
         Path | None, typer.Option(dir_okay=False, help="A CSV file. Omitted: standard output.")
     ] = None,
-    version: Annotated[int | None, typer.Option(min=1, help="Omitted: the live one.")] = None,
+    version: Annotated[
+        int | None, typer.Option(min=1, max=terminal.LAST_VERSION, help="Omitted: the live one.")
+    ] = None,
     reference_column: Annotated[
         str | None, typer.Option(help="The column with your own id for each row.")
     ] = None,
-    encoding: terminal.Encoding = None,
-    delimiter: terminal.Delimiter = None,
-    decimal: terminal.Decimal = None,
-    header_row: terminal.HeaderRow = None,
-    sheet: terminal.Sheet = None,
 ) -> None:
     """Score every row of a file, and write the rows back with their answers."""
-    options = ReadOptions.model_validate(
-        {
-            "encoding": encoding,
-            "delimiter": delimiter,
-            "decimal": decimal,
-            "header_row": header_row,
-            "sheet": sheet,
-        }
-    )
     if output and output.exists() and output.samefile(file):
         raise Invalid("--output is the file being scored. Choose another name.")
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl", ".gz", ".zip"):
         raise Invalid(f"--output is written as CSV, so it must not end in {output.suffix}.")
+    if output and not output.parent.is_dir():
+        raise Invalid(f"--output: there is no folder {output.parent}.")
     settings, engine = connect()
     scorer = Scorers(engine).find(model, version)
     errors = 0
     with (
-        open_applicants(file, scorer.model.schema, options, settings.file_limits) as applicants,
+        open_applicants(file, scorer.model.schema, reading, settings.file_limits) as applicants,
         _destination(output) as destination,
         progress_bars() as bars,
     ):
@@ -77,13 +72,14 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
         with output.open("wb") if output else nullcontext(sys.stdout.buffer) as stream:
             yield stream
         return
-    partial = output.with_name(output.name + ".part")
-    try:
+    output = output.resolve()  # write through a link, and do not replace it
+    with tempfile.TemporaryDirectory(prefix=".riskplane-", dir=output.parent) as folder:
+        partial = Path(folder, output.name)
         with partial.open("wb") as stream:
             yield stream
+        if output.exists():
+            shutil.copymode(output, partial)  # a private file stays private
         partial.replace(output)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def demo_traffic(

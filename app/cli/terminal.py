@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
-from riskplane.app.errors import DATABASE_DOWN, Unavailable
+from riskplane.app.errors import Unavailable
 from riskplane.app.logs import configure_logging
 from riskplane.app.settings import Settings
 
@@ -21,18 +21,7 @@ notices = Console(stderr=True, **_PLAIN)
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, readable=True)]
 Reason = Annotated[str | None, typer.Option(help="Kept in the audit trail.")]
-
-
-def _reading(help_text: str) -> Any:
-    return typer.Option(help=help_text, rich_help_panel="Reading the file")
-
-
-Encoding = Annotated[str | None, _reading("Such as gbk or latin-1, if it is not UTF-8.")]
-Delimiter = Annotated[str | None, _reading("What separates the cells.")]
-Decimal = Annotated[str | None, _reading("The decimal mark: . or ,")]
-HeaderRow = Annotated[int | None, _reading("The row of names, from 1; 0 if there is none.")]
-Sheet = Annotated[str | None, _reading("A workbook's sheet.")]
-DateOrder = Annotated[str | None, _reading("Whether the day or the month comes first.")]
+LAST_VERSION = 2**31 - 1  # what the database can hold
 
 
 def connect() -> tuple[Settings, sa.Engine]:
@@ -42,9 +31,8 @@ def connect() -> tuple[Settings, sa.Engine]:
     engine = open_database(settings.database_url)
     try:
         migrate(engine)
-    except DATABASE_DOWN as error:
-        cause = getattr(error, "orig", error)
-        raise Unavailable(f"RISKPLANE_DATABASE_URL cannot be opened: {cause}") from None
+    except sa.exc.DBAPIError as error:
+        raise Unavailable(f"RISKPLANE_DATABASE_URL cannot be opened: {error.orig}") from None
     return settings, engine
 
 

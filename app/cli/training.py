@@ -1,6 +1,7 @@
 """riskplane train, riskplane promote, riskplane rollback"""
 
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -10,25 +11,26 @@ import typer
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.following import follow, print_leaderboard
+from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import Reason, connect, notices, results, warn
-from riskplane.app.datasets.store import store_dataset
 from riskplane.app.errors import Invalid
 from riskplane.app.importing import ReadOptions, read_table
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.options import request_from_text
 from riskplane.app.jobs.records import Job
-from riskplane.app.jobs.submission import cancel_job, submit_job
+from riskplane.app.jobs.submission import cancel_job, store_and_submit
 from riskplane.app.registry import promotion
 from riskplane.app.registry.versions import get_model
 from riskplane.app.settings import Settings
-from riskplane.models.specification import check
 
 Several = list[str] | None
 
 
+@reading_options()
 def train(
     file: terminal.File,
+    reading: ReadOptions,
     name: Annotated[str, typer.Option(help="The model.")],
     target: Annotated[str, typer.Option(help="The column that holds the outcome.")],
     bad_label: Annotated[Several, typer.Option(help="The value that means default.")] = None,
@@ -42,12 +44,6 @@ def train(
     promote: Annotated[
         bool, typer.Option("--promote", help="Put the recommended version live.")
     ] = False,
-    encoding: terminal.Encoding = None,
-    delimiter: terminal.Delimiter = None,
-    decimal: terminal.Decimal = None,
-    header_row: terminal.HeaderRow = None,
-    sheet: terminal.Sheet = None,
-    date_order: terminal.DateOrder = None,
 ) -> None:
     """Train on a file and print the leaderboard. Options that take a list can be repeated."""
     lists = {
@@ -60,25 +56,30 @@ def train(
     options = [("name", name), ("target", target), ("promote", "true" if promote else "")]
     options += [(key, text) for key, texts in lists.items() for text in texts or ()]
     options += [_split(pair) for pair in option or ()]
-    reading = {
-        "encoding": encoding,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "header_row": header_row,
-        "sheet": sheet,
-        "date_order": date_order,
-    }
     settings, engine = connect()
-    job = submit_file(engine, settings, file, options, ReadOptions.model_validate(reading))
-    has_worker = any(roll_call(engine, timeout_seconds=3).values())
-    with nullcontext() if has_worker else embedded_worker(engine, "warning"):
+    job = submit_file(engine, settings, file, options, reading)
+    with ExitStack() as own_worker:
         try:
-            job = follow(engine, job)
+            # Another command's worker can stop at any time, and would leave this job waiting.
+            job = follow(engine, job, meanwhile=_stand_in(engine, settings, own_worker))
         except KeyboardInterrupt:
             cancel_job(engine, job.id, COMMAND_LINE)
             notices.print("The job was cancelled.")
             raise
     print_leaderboard(job)
+
+
+def _stand_in(engine: sa.Engine, settings: Settings, running: ExitStack) -> Callable[[], None]:
+    """A check that starts a worker, which `running` stops, the first time that none is alive."""
+    started = False
+
+    def check() -> None:
+        nonlocal started
+        if not (started or any(roll_call(engine, settings.worker_timeout_seconds).values())):
+            running.enter_context(embedded_worker(engine, "warning"))
+            started = True
+
+    return check
 
 
 def submit_file(
@@ -93,10 +94,9 @@ def submit_file(
     imported = read_table(file, reading, settings.file_limits)
     notices.print(f"Read {imported.profile.rows:,} rows of {len(imported.table.kinds)} columns.")
     warn(imported.profile.warnings)
-    check(request, imported.table.kinds, imported.table.frame)  # a typo should store nothing
-    dataset = store_dataset(engine, imported, file.name, COMMAND_LINE.name)
-    request = request.model_copy(update={"dataset_id": dataset.id})
-    return submit_job(engine, settings, request, COMMAND_LINE)
+    # A name in another encoding, as old archives leave, is not text that a database can hold.
+    file_name = typer.format_filename(file.name)
+    return store_and_submit(engine, settings, request, COMMAND_LINE, imported, file_name)
 
 
 def _split(pair: str) -> tuple[str, str]:
@@ -107,7 +107,9 @@ def _split(pair: str) -> tuple[str, str]:
 
 
 def promote(
-    model: str, version: Annotated[int, typer.Argument(min=1)], reason: Reason = None
+    model: str,
+    version: Annotated[int, typer.Argument(min=1, max=terminal.LAST_VERSION)],
+    reason: Reason = None,
 ) -> None:
     """Put a version live."""
     settings, engine = connect()

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
-from riskplane.app.datasets.store import get_dataset, load_table
+from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.errors import Conflict, Forbidden
+from riskplane.app.importing import Imported
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
 from riskplane.app.settings import Settings
@@ -28,6 +29,29 @@ def submit_job(
     engine: sa.Engine, settings: Settings, request: TrainingRequest, caller: Caller
 ) -> Job:
     """Refuses, before anything is queued, all that can be known to fail."""
+    _check_promotion(settings, request, caller)
+    with engine.connect() as connection:
+        dataset = get_dataset(connection, request.dataset_id)
+        table = load_table(connection, dataset.id, only=request.columns_to_check())
+    return _enqueue(engine, request, dataset, check(request, table.kinds, table.frame), caller)
+
+
+def store_and_submit(
+    engine: sa.Engine,
+    settings: Settings,
+    request: TrainingRequest,
+    caller: Caller,
+    imported: Imported,
+    file_name: str,
+) -> Job:
+    """The same for a table that is not stored yet. A refused request stores nothing."""
+    _check_promotion(settings, request, caller)
+    algorithms = check(request, imported.table.kinds, imported.table.frame)
+    dataset = store_dataset(engine, imported, file_name, caller.name)
+    return _enqueue(engine, request, dataset, algorithms, caller)
+
+
+def _check_promotion(settings: Settings, request: TrainingRequest, caller: Caller) -> None:
     if request.promote:
         caller.require(Permission.APPROVE)
         if settings.require_second_approver:
@@ -35,18 +59,23 @@ def submit_job(
                 "promote: whoever trains a version may not put it live "
                 "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
             )
-    with engine.connect() as connection:
-        data_hash = get_dataset(connection, request.dataset_id).data_hash
-        table = load_table(connection, request.dataset_id, only=request.columns_to_check())
-    algorithms = check(request, table.kinds, table.frame)
+
+
+def _enqueue(
+    engine: sa.Engine,
+    request: TrainingRequest,
+    dataset: Dataset,
+    algorithms: list[str],
+    caller: Caller,
+) -> Job:
     job_id = uuid.uuid4().hex
     with engine.begin() as connection:
         connection.execute(
             jobs.insert().values(
                 id=job_id,
                 model=request.name,
-                dataset_id=request.dataset_id,
-                data_hash=data_hash,
+                dataset_id=dataset.id,
+                data_hash=dataset.data_hash,
                 spec=request.model_dump(
                     mode="json", include=set(TrainingSpec.model_fields), exclude_unset=True
                 ),
@@ -68,7 +97,7 @@ def submit_job(
             model=request.name,
             reason=request.reason,
             job_id=job_id,
-            dataset_id=request.dataset_id,
+            dataset_id=dataset.id,
         )
         return get_job(connection, job_id)
 

@@ -1,22 +1,42 @@
 import csv
+import stat
+import sys
+import time
+from datetime import timedelta
 
 import pytest
+from typer.testing import CliRunner
 
+from riskplane.app.cli import commands
+from riskplane.app.datasets.store import list_datasets
 from riskplane.app.db.engine import url_of
+from riskplane.app.db.tables import now, workers
+from riskplane.app.jobs import heartbeats
+from riskplane.app.jobs.records import list_jobs
 from tests.support.api import open_api, score
 from tests.support.loans import SAFE, as_csv, loan_rows
-from tests.support.processes import run
+from tests.support.processes import Command, run, wait_for
 
 
-def test_train_then_score_with_no_server_running(sqlite, tmp_path):
-    url, table, output = url_of(sqlite), tmp_path / "loans.csv", tmp_path / "scored.csv"
+def test_train_then_score_with_no_server_and_a_worker_that_leaves(sqlite, tmp_path):
+    def jobs():
+        with sqlite.connect() as connection:
+            return list_jobs(connection, "loans")
+
+    heartbeats.beat(sqlite, "leaving")
+    with sqlite.begin() as connection:
+        connection.execute(workers.update().values(seen_at=now() + timedelta(hours=1)))
+    name = "\udcb4\udcfb.csv" if sys.platform == "linux" else "loans.csv"  # bytes, not UTF-8
+    url, table, output = url_of(sqlite), tmp_path / name, tmp_path / "scored.csv"
     table.write_bytes(as_csv(loan_rows()))
     options = "--name loans --target outcome --bad-label bad --exclude band --promote"
-    trained = run(url, "train", table, *options.split(), "--algorithms", "logistic")
-    assert trained.returncode == 0, trained.stderr
-    assert "logistic" in trained.stdout
-    assert "Version 1 of 'loans' is live." in trained.stdout
-    assert "sex" in trained.stderr
+    with Command(url, "train", table, *options.split(), "--algorithms", "logistic") as training:
+        wait_for(lambda: jobs() or training.process.poll() is not None)
+        time.sleep(0.3)  # for the command to see the worker alive
+        heartbeats.sign_off(sqlite, "leaving")
+        assert training.process.wait(120) == 0
+        for words in ("logistic", "Version 1 of 'loans' is live.", "sex"):
+            assert words in training.output
     assert run(url, "score", table, "--model", "loans", "--output", output).returncode == 0
     rows = list(csv.DictReader(output.read_text("utf-8-sig").splitlines()))
     assert [row["loan_id"] for row in rows] == [row["loan_id"] for row in loan_rows()]
@@ -40,6 +60,46 @@ def test_a_mistake_is_one_clear_line(sqlite, tmp_path, arguments, named):
     assert result.returncode == 1
     assert named in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+def test_a_database_that_is_some_other_file_is_one_clear_line(tmp_path):
+    table = tmp_path / "loans.csv"
+    table.write_bytes(as_csv(loan_rows(100)))
+    error = run(f"sqlite:///{table}", "migrate").stderr
+    assert error == "Error: RISKPLANE_DATABASE_URL cannot be opened: file is not a database\n"
+
+
+def test_a_version_too_large_to_store_is_a_usage_error():
+    assert CliRunner().invoke(commands, ["promote", "loans", "9" * 20]).exit_code == 2
+
+
+def test_an_empty_id_erases_nothing(quick_api, sqlite):
+    decision_id = score(quick_api, SAFE).json()["decision_id"]
+    assert "with a value" in run(url_of(sqlite), "erase", "--decision-id", "").stderr
+    assert quick_api.get(f"/decisions/{decision_id}").status_code == 200
+
+
+def test_a_refused_job_stores_no_table(sqlite, tmp_path):
+    table = tmp_path / "loans.csv"
+    table.write_bytes(as_csv(loan_rows(100)))
+    options = ["--name", "a", "--target", "outcome", "--bad-label", "bad", "--promote"]
+    result = run(url_of(sqlite), "train", table, *options, require_second_approver=True)
+    assert "may not put it live" in result.stderr
+    with sqlite.connect() as connection:
+        assert list_datasets(connection) == []
+
+
+def test_scoring_changes_only_the_content_of_its_output(quick_api, sqlite, tmp_path):
+    table, link, private = (tmp_path / name for name in ("out.csv.part", "out.csv", "private.csv"))
+    content = b"Applications\n" + as_csv(loan_rows(20)).replace(b",", b"!")
+    table.write_bytes(content)
+    private.touch(mode=0o600)
+    link.symlink_to(private)
+    options = ["--model", "loans", "--delimiter", "!", "--header-row", 2, "--output", link]
+    assert "Scored 20 of 20" in run(url_of(sqlite), "score", table, *options).stderr
+    assert table.read_bytes() == content
+    assert len(private.read_bytes().splitlines()) == 21
+    assert stat.S_IMODE(private.stat().st_mode) == 0o600
 
 
 def test_keys_are_made_listed_and_revoked(quick_api, sqlite):
