@@ -1,6 +1,5 @@
 """Sample traffic, so that a newcomer has something to monitor."""
 
-import csv
 import random
 import uuid
 from datetime import timedelta
@@ -23,8 +22,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     With `drift`, the later half ask for larger, longer loans. Returns the two counts.
     """
     scorer = Scorers(engine).find(demo.MODEL)
-    with demo.SAMPLE.open(newline="") as file:
-        sample = list(csv.DictReader(file))
+    sample = demo.sample_rows()
     draw = random.Random(0)
     decisions, outcomes = 0, []
     for days_ago in reversed(range(days)):
@@ -51,11 +49,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
 
 
 def _applicant(row: dict[str, str], stretched: bool) -> dict[str, str | int]:
-    applicant: dict[str, str | int] = {
-        name: int(text) if text.isdigit() else text
-        for name, text in row.items()
-        if name != demo.TARGET
-    }
+    applicant = demo.as_applicant(row)
     if stretched:
         applicant["amount"] = int(row["amount"]) + 3_000
         applicant["duration_months"] = int(row["duration_months"]) + 12

@@ -7,6 +7,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from riskplane.app import demo
 from riskplane.app.web.problems import MEDIA_TYPE, Problem
 from riskplane.app.web.routing import DOCUMENTED_BODIES
 
@@ -26,6 +27,10 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
     components["schemas"] |= shapes["$defs"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"key": []}]
+    for path, body in _demo_bodies().items():
+        content = document["paths"][path]["post"]["requestBody"]["content"]
+        example = {"summary": "For the model of `riskplane serve --demo`", "value": body}
+        content["application/json"]["examples"] = {"demo": example}
     # Every error is a problem document, and never FastAPI's own shape.
     del components["schemas"]["HTTPValidationError"], components["schemas"]["ValidationError"]
     for operations in document["paths"].values():
@@ -36,3 +41,12 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
                 "content": {MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + "Problem"}}},
             }
     return document
+
+
+def _demo_bodies() -> dict[str, dict[str, Any]]:
+    """Left alone, Swagger UI offers bodies such as {"model": "string"}, which are refused."""
+    applicants = [demo.as_applicant(row) for row in demo.sample_rows()[:2]]
+    return {
+        "/score": {"model": demo.MODEL, "applicant": applicants[0]},
+        "/score/batch": {"model": demo.MODEL, "applicants": applicants},
+    }

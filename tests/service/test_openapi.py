@@ -1,7 +1,11 @@
 import subprocess
 
+from riskplane.app import demo
 from riskplane.app.db.engine import url_of
-from tests.support.loans import candidate, store_version
+from riskplane.models import training
+from riskplane.models.specification import TrainingSpec
+from tests.support.api import open_api
+from tests.support.loans import candidate, store_version, table_of
 from tests.support.processes import RISKPLANE, Service
 
 # Left alone, it would only ever ask for models that do not exist.
@@ -30,3 +34,18 @@ def test_schemathesis_finds_no_server_error(engine, tmp_path):
         )
         assert service.client.get("/models/loans/policy").json()["version"] > 1, run.stdout
     assert run.returncode == 0, run.stdout
+
+
+def test_the_scoring_examples_work_on_the_demo_model(sqlite):
+    spec = TrainingSpec(target=demo.TARGET, bad_label=demo.BAD_LABEL, params={"logistic": {"C": 1}})
+    fitted = training.fit(table_of(demo.SAMPLE.read_bytes()), spec, "logistic")
+    store_version(sqlite, demo.MODEL, fitted, promote=True)
+    with open_api(sqlite) as api:
+        paths = api.get("/openapi.json").json()["paths"]
+
+        def try_out(path):
+            content = paths[path]["post"]["requestBody"]["content"]["application/json"]
+            return api.post(path, json=content["examples"]["demo"]["value"]).json()
+
+        answers = [try_out("/score"), *try_out("/score/batch")["results"]]
+    assert [answer["warnings"] for answer in answers] == [[], [], []]
