@@ -22,15 +22,18 @@ def repeat(
                 more, failing = chore() is True, False
             except Exception as error:
                 if not failing:  # once an outage is enough
-                    log.warning(
-                        "Could not %s; will keep trying",
-                        name,
-                        exc_info=not isinstance(error, DATABASE_DOWN),
-                        extra={"fields": {"error": database_fault(error)}},
-                    )
+                    _log_failure(name, error)
                 failing = True
             until.wait(0.01 if more else seconds)
 
     thread = threading.Thread(target=loop, name=name, daemon=True)
     thread.start()
     return thread
+
+
+def _log_failure(name: str, error: Exception) -> None:
+    message = f"Could not {name}; will keep trying"
+    if isinstance(error, DATABASE_DOWN):
+        log.warning(message, extra={"fields": {"error": database_fault(error)}})
+    else:
+        log.warning(message, exc_info=error)

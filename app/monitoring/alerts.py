@@ -3,6 +3,12 @@
 from riskplane.app.monitoring.answers import Alert, Backtest, Performance
 from riskplane.models.evaluation.stability import Drift, Stability
 
+_BIN_WORDS = {
+    "(missing)": "a null",
+    "(unseen)": "a category that training never saw",
+    "(other)": "one of the rarer categories",
+}
+
 
 def alerts(stability: Stability, performance: Performance | None) -> list[Alert]:
     found = [] if performance is None else _performance_alerts(performance)
@@ -16,10 +22,10 @@ def alerts(stability: Stability, performance: Performance | None) -> list[Alert]
 
 def _movement(drift: Drift) -> str:
     grown = max(drift.bins, key=lambda bin: (bin.actual > bin.expected, bin.psi))
-    words = {"(missing)": "null", "(unseen)": "a category that training never saw"}
+    who = f"with {_BIN_WORDS[grown.label]}" if grown.label in _BIN_WORDS else f"in '{grown.label}'"
     return (
-        f"has drifted (PSI {drift.psi:.2f}): it is {words.get(grown.label, grown.label)} "
-        f"for {grown.actual:.0%} of applicants, against {grown.expected:.0%} in validation."
+        f"has drifted (PSI {drift.psi:.2f}). The share of applicants {who} rose from "
+        f"{grown.expected:.0%} in validation to {grown.actual:.0%}."
     )
 
 

@@ -99,7 +99,7 @@ def test_half_a_field_gone_wrong_is_an_alert_that_says_how(book, field, value, w
     assert [name for name, drift in found.fields.items() if drift.drifted] == [field]
     (alert,) = (alert for alert in found.alerts if alert.subject == field)
     assert words in alert.text
-    assert "50% of applicants" in alert.text
+    assert "rose from 0% in validation to 50%." in alert.text
 
 
 def test_outcomes_that_belie_the_model_raise_alerts(book):
