@@ -24,11 +24,12 @@ def erase_applicant(
     """Erase one decision, or every decision with a reference, in any model."""
     if (reference is None) == (decision_id is None):
         raise Invalid("Give either `reference` or `decision_id`.")
-    theirs = decisions.c.id == decision_id if decision_id else decisions.c.reference == reference
+    by_id = decision_id is not None
+    theirs = decisions.c.id == decision_id if by_id else decisions.c.reference == reference
     with engine.begin() as connection:
         ids = connection.scalars(sa.select(decisions.c.id).where(theirs)).all()
         if not ids:
-            raise NotFound("No decision has that " + ("id." if decision_id else "reference."))
+            raise NotFound("No decision has that " + ("id." if by_id else "reference."))
         _delete(connection, theirs)
         # The trail names the decisions and not the reference, which may identify the person.
         audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)

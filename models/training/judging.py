@@ -64,7 +64,11 @@ def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> C
         doubtful_rows=() if fitted.discounts is None else _doubtful(problem, fitted.discounts),
         age_test=age_test,
         reference=Reference.build(
-            problem.schema, sample.matrix[judged], evidence.log_odds, evidence.weight
+            problem.schema,
+            sample.matrix[judged],
+            evidence.log_odds,
+            evidence.weight,
+            served=model.log_odds(sample.matrix[judged]),
         ),
         unhonoured_options=fitted.unhonoured_options,
         warnings=tuple(warnings),
