@@ -24,9 +24,10 @@ from riskplane.models.explain.linear import LinearTerm
 from riskplane.models.explain.term import Term
 from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.pairs import NO_PAIR_MEANS, NO_PAIRS
 from riskplane.models.features.schema import InputSchema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 TERMS: dict[str, type[Term]] = {term.kind: term for term in (LinearTerm, KernelTerm, TreeTerm)}
 
@@ -101,7 +102,10 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
     terms = []
     for number, kind in enumerate(manifest.terms):
         encoder = Encoder.from_arrays(**_read_folder(archive, f"terms/{number}/encoder"))
-        terms.append(TERMS[kind](encoder, **_read_folder(archive, f"terms/{number}")))
+        arrays = _read_folder(archive, f"terms/{number}")
+        if manifest.format_version == 1 and kind == TreeTerm.kind:  # pairs came with format 2
+            arrays |= {"pairs": NO_PAIRS, "pair_means": NO_PAIR_MEANS}
+        terms.append(TERMS[kind](encoder, **arrays))
     intercept = _read_folder(archive, ".")["intercept"]
     if intercept.dtype != np.float64:
         raise ValueError(f"the intercept is {intercept.dtype}")

@@ -62,18 +62,19 @@ _ROUNDS: Setting = {"eta": NOT_NEGATIVE, "max_rounds": count(1, 1_000), "weight_
 
 # Plain trees find sharp thresholds; those with random thresholds (extra_trees) are smoother and
 # err differently. The small, heavily penalised shapes suit noisy outcomes, and the last two suit
-# outcomes that the fields nearly decide.
+# outcomes that the fields nearly decide. Pairs of fields help most tables and hurt some, so only
+# some shapes get them.
 _TREE_SHAPES: tuple[Setting, ...] = (
     {"num_leaves": 24, "max_depth": 7, "learning_rate": 0.06, "max_bin": 1023}
     | {"feature_fraction": 0.7, "lambda_l2": 1.0, "min_data_in_leaf": 5},
     {"num_leaves": 14, "max_depth": 6, "learning_rate": 0.06, "extra_trees": True}
-    | {"feature_fraction_bynode": 0.5, "lambda_l2": 8.0, "min_data_in_leaf": 5},
+    | {"feature_fraction_bynode": 0.5, "lambda_l2": 8.0, "min_data_in_leaf": 5, "pairs": 16},
     {"num_leaves": 6, "max_depth": 4, "learning_rate": 0.06, "bagging_fraction": 0.8}
-    | {"feature_fraction_bynode": 0.3, "lambda_l2": 20.0},
+    | {"feature_fraction_bynode": 0.3, "lambda_l2": 20.0, "pairs": 16},
     {"num_leaves": 24, "max_depth": 10, "learning_rate": 0.06, "max_bin": 1023}
     | {"feature_fraction_bynode": 0.5, "lambda_l2": 0.01, "min_data_in_leaf": 20},
     {"num_leaves": 32, "max_depth": 12, "learning_rate": 0.09, "extra_trees": True}
-    | {"feature_fraction_bynode": 0.6, "lambda_l2": 0.1, "min_data_in_leaf": 2},
+    | {"feature_fraction_bynode": 0.6, "lambda_l2": 0.1, "min_data_in_leaf": 2, "pairs": 16},
 )
 
 CATALOG = {
@@ -91,12 +92,13 @@ CATALOG = {
         parameters=Parameters(
             {
                 "C": POSITIVE,
+                "bin_ridge": number(ge=1, le=1e9),
                 "max_bins": count(2, 64),
                 "min_bin_share": number(ge=0, le=0.5),
                 "min_chi_square": NOT_NEGATIVE,
             }
         ),
-        grid=grid(C=[0.03, 0.1, 0.3, 1.0, 10.0]),
+        grid=grid(bin_ridge=[30.0], C=[0.03, 0.1, 0.3, 1.0, 10.0]),
         monotone=True,
     ),
     "svm": svm(

@@ -98,6 +98,7 @@ _LIGHTGBM = {
     "seed": (SEED, "random_state random_seed"),
 }
 LIGHTGBM = Parameters(
-    types={name: kind for name, (kind, _) in _LIGHTGBM.items()},
+    # `pairs` is our own: how many differences and ratios of fields the trees are also given.
+    types={name: kind for name, (kind, _) in _LIGHTGBM.items()} | {"pairs": count(0, 100)},
     aliases={alias: name for name, (_, others) in _LIGHTGBM.items() for alias in others.split()},
 )

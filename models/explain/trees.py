@@ -12,9 +12,11 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.explain import quadrature, tree_shapley
 from riskplane.models.explain.booster import read_trees
 from riskplane.models.explain.lanes import WIDTH
+from riskplane.models.explain.pair_shares import add_by_field
 from riskplane.models.explain.probes import IN_SET, fill_probes
 from riskplane.models.explain.term import Term
 from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.pairs import NO_PAIR_MEANS, NO_PAIRS, RULES, with_pairs
 
 if TYPE_CHECKING:
     import lightgbm
@@ -44,6 +46,10 @@ class TreeTerm(Term):
     right_shares: Floats
     """The share of a split's training rows that went right."""
     leaf_values: Floats
+    pairs: Integers
+    """Columns that follow the encoder's: see `with_pairs`."""
+    pair_means: Floats
+    """The training means of each pair's two columns."""
 
     def __post_init__(self) -> None:
         self._require_finite("constant", None)
@@ -59,14 +65,21 @@ class TreeTerm(Term):
         self._require_finite("leaf_values", splits + trees)
         self._require_finite("right_shares", splits)
         self._require_between("right_shares", 0, 1)
+        self._check_pairs()
         self._check_probes()
         self._check_children()
+
+    def _check_pairs(self) -> None:
+        last = len(self.encoder.columns) - 1
+        self._require("pairs", np.int64, None, 3)
+        self._require_between("pairs", 0, [last, last, len(RULES) - 1])
+        self._require("pair_means", np.float64, len(self.pairs), 2)
 
     def _check_probes(self) -> None:
         self._require("members", np.bool_, None)
         self._require("probes", np.int64, None, 4)
         size = len(self.members)
-        self._require_between("probes", 0, [len(self.encoder.columns) - 1, IN_SET, size, size])
+        self._require_between("probes", 0, [len(self._players) - 1, IN_SET, size, size])
         if (self.probes[:, 2] + self.probes[:, 3] > size).any():
             raise ValueError("a set of categories runs past the end of its array")
         self._require("split_probes", np.int64, len(self.thresholds))
@@ -81,11 +94,18 @@ class TreeTerm(Term):
             raise ValueError("a node of a tree has two parents")
 
     @classmethod
-    def build(cls, encoder: Encoder, booster: "lightgbm.Booster") -> Self:
-        """The raw scores of a booster that was trained on the encoder's columns."""
-        if booster.num_feature() != len(encoder.columns):
+    def build(
+        cls,
+        encoder: Encoder,
+        booster: "lightgbm.Booster",
+        pairs: Integers = NO_PAIRS,
+        pair_means: Floats = NO_PAIR_MEANS,
+    ) -> Self:
+        """The raw scores of a booster that was trained on the encoder's columns and any pairs."""
+        if booster.num_feature() != len(encoder.columns) + len(pairs):
             raise ValueError("the booster was not trained on this encoder's columns")
-        return cls(encoder, **read_trees(booster.model_to_string()))
+        trees = read_trees(booster.model_to_string())
+        return cls(encoder, **trees, pairs=pairs, pair_means=pair_means)
 
     @cached_property
     def base(self) -> Floats:
@@ -101,10 +121,23 @@ class TreeTerm(Term):
         return replace(self, constant=self.constant * factor, leaf_values=self.leaf_values * factor)
 
     def _add_values(self, encoded: Floats, values: Floats) -> None:
-        _add_leaf_values(encoded, *self._walk, values)
+        _add_leaf_values(with_pairs(encoded, self.pairs), *self._walk, values)
 
     def _add_contributions(self, encoded: Floats, contributions: Floats) -> None:
-        tree_shapley.add_shapley_values(encoded, *self._explanation, contributions)
+        if not len(self.pairs):
+            tree_shapley.add_shapley_values(encoded, *self._explanation, contributions)
+            return
+        columns = with_pairs(encoded, self.pairs)
+        by_player = np.zeros((len(encoded), self.outputs, self._players[-1] + 1))
+        tree_shapley.add_shapley_values(columns, *self._explanation, by_player)
+        paired = self.encoder.fields, self.pairs, self.pair_means
+        add_by_field(encoded, *paired, by_player, contributions)
+
+    @cached_property
+    def _players(self) -> Integers:
+        """Whose Shapley value each column counts towards: its field's, or a pair's own."""
+        pairs = self.encoder.fields_needed + np.arange(len(self.pairs))
+        return np.append(self.encoder.fields, pairs)
 
     @property
     def _first_splits(self) -> Integers:
@@ -135,7 +168,7 @@ class TreeTerm(Term):
         trees["output"] = self.tree_outputs
         splits = np.zeros(len(self.thresholds), dtype=tree_shapley.SPLIT)
         splits["threshold"], splits["probe"] = self.thresholds, self.split_probes
-        splits["field"] = self.encoder.fields[self.probes[self.split_probes, 0]]
+        splits["field"] = self._players[self.probes[self.split_probes, 0]]
         splits["left"], splits["right"] = self.children.T
         splits["right_share"] = self.right_shares
         tree_shapley.trace_paths(trees, splits)

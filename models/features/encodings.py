@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from riskplane.models.arrays import Floats
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features import transforms
 from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.pairs import NO_PAIRS, with_pairs
 from riskplane.models.features.sample import Sample, Tally
 
 FEW_CATEGORIES = 16
@@ -33,16 +34,31 @@ class Feature:
 
 
 class Encoding:
-    """Features learned from a sample."""
+    """Features learned from a sample. For trees, `pairs` of number fields may follow them."""
 
-    def __init__(self, sample: Sample, features: Sequence[Feature]) -> None:
+    def __init__(
+        self, sample: Sample, features: Sequence[Feature], pairs: Integers = NO_PAIRS
+    ) -> None:
         self.sample = sample
         self.features = tuple(features)
         self.encoder = Encoder([feature.column for feature in features])
-        self.directions = np.array([feature.direction for feature in features])
+        self.directions = np.array([feature.direction for feature in features] + [0] * len(pairs))
+        self.plain_numbers = {
+            feature.column.field: position
+            for position, feature in enumerate(features)
+            if feature.column.mode == "identity" and not feature.categorical
+        }
+        """The column of each number field that is given as it is."""
+        self.pairs = np.array(
+            [(self.plain_numbers[a], self.plain_numbers[b], rule) for a, b, rule in pairs.tolist()],
+            dtype=np.int64,
+        ).reshape(-1, 3)
+
+    def columns(self, matrix: Floats) -> Floats:
+        return with_pairs(self.encoder.transform(matrix), self.pairs)
 
     def training_columns(self) -> Floats:
-        columns = self.encoder.transform(self.sample.matrix)
+        columns = self.columns(self.sample.matrix)
         for position, feature in enumerate(self.features):
             if feature.training_values is not None:
                 columns[:, position] = feature.training_values
@@ -71,7 +87,7 @@ def smooth_encoding(sample: Sample) -> Encoding:
     return Encoding(sample, features)
 
 
-def tree_encoding(sample: Sample, *, find_codes: bool) -> Encoding:
+def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIRS) -> Encoding:
     """Numbers as they are; categories in order of risk, and as sets where they are few.
 
     With `find_codes`, a number whose values behave like categories is also encoded as those.
@@ -95,7 +111,7 @@ def tree_encoding(sample: Sample, *, find_codes: bool) -> Encoding:
             features.append(_category_log_odds(sample, field))
             if len(ordinary.values) + len(odd.values) > 2:
                 features.append(Feature(plain, categorical=True))
-    return Encoding(sample, features)
+    return Encoding(sample, features, pairs)
 
 
 def _category_log_odds(sample: Sample, field: int) -> Feature:

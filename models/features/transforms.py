@@ -166,12 +166,14 @@ def prior_rows(sample: Sample, tally: Tally) -> float:
 
 
 def scaled(column: Column, factor: float) -> Column:
-    return replace(
-        column,
-        values=column.values * factor,
-        missing=column.missing * factor,
-        exact={key: value * factor for key, value in column.exact.items()},
-    )
+    return mapped(column, lambda values: values * factor)
+
+
+def mapped(column: Column, change: Callable[[Floats], Floats]) -> Column:
+    """The column with each of its stored values changed."""
+    missing, *entries = change(np.array([column.missing, *column.exact.values()])).tolist()
+    exact = dict(zip(column.exact, entries, strict=True))
+    return replace(column, values=change(column.values), missing=missing, exact=exact)
 
 
 def cross_fitted(learn: Callable[[Sample, int], Column], sample: Sample, field: int) -> Floats:

@@ -11,6 +11,7 @@ from riskplane.models.explain.kernel import KernelTerm
 from riskplane.models.explain.linear import LinearTerm
 from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.pairs import RATIO, with_pairs
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 
 NONE = np.empty(0)
@@ -68,11 +69,20 @@ def family_models(outputs=1):
     signal = columns[:, 0] * columns[:, 2] + np.sin(2 * matrix[:, 2]) + rng.normal(size=400) / 3
     target = np.digitize(signal, np.linspace(-1, 1, max(outputs, 2) + 1)[1:-1])
     objective = "binary" if outputs == 1 else "multiclass"
-    booster = boost(matrix, target, 5, [2], objective=objective, num_class=outputs, num_leaves=8)
+    pairs = np.array([[0, 1, RATIO]])
+    booster = boost(
+        with_pairs(matrix, pairs),
+        target,
+        5,
+        [2],
+        objective=objective,
+        num_class=outputs,
+        num_leaves=8,
+    )
     terms = [
         LinearTerm.build(encoder, rng.normal(size=(5, outputs)), matrix),
         KernelTerm.build(encoder, columns[:13], 0.4, rng.normal(size=(13, outputs)), matrix),
-        TreeTerm.build(plain_encoder(range(5)), booster),
+        TreeTerm.build(plain_encoder(range(5)), booster, pairs, np.ones((1, 2))),
     ]
     models = {term.kind: model_of(term, 5, intercept=-1.25) for term in terms}
     return models | {"blend": CreditModel.blend(list(models.values()), [0.2, 0.5, 0.3], 0.1)}

@@ -59,7 +59,7 @@ def test_the_same_model_gives_the_same_bytes_at_any_time(data):
 
 def test_the_manifest_is_plain_json_with_the_format_and_provenance(data):
     manifest = json.loads(members_of(data)["manifest.json"])
-    assert manifest["format_version"] == 1
+    assert manifest["format_version"] == 2
     assert manifest["provenance"] == {"seed": 7, "algorithm": "blend"}
 
 
@@ -77,8 +77,8 @@ def test_an_artifact_cut_short_is_refused(data, kept):
 
 
 def test_a_newer_format_asks_for_an_upgrade(data):
-    with pytest.raises(CorruptArtifact, match=r"format 2.*upgrade"):
-        load_with_manifest(data, format_version=2, terms={"of": "another shape"})
+    with pytest.raises(CorruptArtifact, match=r"format 3.*upgrade"):
+        load_with_manifest(data, format_version=3, terms={"of": "another shape"})
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,9 @@ def test_every_array_must_have_its_shape_and_type(data, change):
         (TREES + "tree_outputs", setting(0, 1), "tree_outputs"),
         (TREES + "split_probes", setting(0, 10**6), "split_probes"),
         (TREES + "split_probes", setting(0, -1), "split_probes"),
-        (TREES + "probes", setting((0, 0), 5), "probes"),
+        (TREES + "probes", setting((0, 0), 6), "probes"),
+        (TREES + "pairs", setting((0, 1), 5), "pairs"),
+        (TREES + "pairs", setting((0, 2), 2), "pairs"),
         (TREES + "probes", setting((0, 2), -1), "probes"),
         (TREES + "probes", setting((0, 3), 2**63 - 1), "probes"),
         (TREES + "children", setting((0, 0), 15), "children"),

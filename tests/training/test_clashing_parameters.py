@@ -1,4 +1,4 @@
-"""SVM parameters that the fit would refuse are refused before the job is queued."""
+"""Parameters that the fit would refuse are refused before the job is queued."""
 
 import polars as pl
 import pytest
@@ -23,6 +23,11 @@ def test_a_dead_zone_that_swallows_the_loss_is_refused(fixed):
 @pytest.mark.parametrize("fixed", [{"eps": 50, "t": 51}, {"eps": 1.3}, {"t": 0.05}])
 def test_a_value_that_agrees_with_the_searched_one_is_accepted(fixed):
     assert checked(loans(), "rls_gnhsvm", **fixed) == ["rls_gnhsvm"]
+
+
+def test_two_ways_to_weight_the_classes_are_refused():
+    with pytest.raises(InputError, match=r"params\.gbdt: .* not both"):
+        checked(loans(), "gbdt", is_unbalance=True, scale_pos_weight=3)
 
 
 def test_the_qp_limit_counts_the_rows_that_are_learnt_from():

@@ -12,6 +12,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from riskplane.models.estimators.logistic import fit_logistic
+from riskplane.models.estimators.points import BinnedColumns
 from riskplane.models.policy import PointsScale
 from tests.training.tables import fitted, is_bad, loans, log_odds_of
 
@@ -68,6 +69,35 @@ def test_a_bin_of_only_bads_and_an_extreme_applicant_stay_finite(algorithm):
     extreme = frame.head(2).with_columns(debt=pl.Series([1e300, -1e300]), home=pl.lit("castle"))
     riskiest, safest = log_odds_of(candidate, extreme)[:, 0]
     assert -100 < safest < 0 < riskiest < 100
+
+
+def test_a_high_bin_ridge_keeps_points_in_proportion_to_the_weights_of_evidence():
+    def spread(bin_ridge):
+        candidate = fitted(LOANS, "scorecard", params={"scorecard": {"bin_ridge": bin_ridge}})
+        bins = candidate.report.scorecard.fields["debt"][:-1]
+        return np.ptp([one.log_odds / one.weight_of_evidence for one in bins])
+
+    assert spread(1e9) < 1e-4 < spread(30)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_refined_points_agree_with_a_constrained_optimiser(seed):
+    X, y, weight = regression(seed)
+    bins = np.column_stack([np.digitize(x, np.quantile(x, [0.25, 0.5, 0.75])) for x in X.T[:2]])
+    columns = bins - 1.5
+    line = fit_logistic(columns, y, weight, 1.0, np.ones(2, dtype=int))
+    centres = np.outer(line.coefficients, np.arange(4) - 1.5)
+
+    def objective(flat):
+        points = flat.reshape(2, 4)
+        log_odds = line.intercept + points[0, bins[:, 0]] + points[1, bins[:, 1]]
+        penalty = ((points - centres) ** 2).sum()
+        return weight @ (np.logaddexp(0, log_odds) - y * log_odds) + penalty
+
+    rising = {"type": "ineq", "fun": lambda flat: np.diff(flat.reshape(2, 4)).ravel()}
+    reference = minimize(objective, centres.ravel(), constraints=rising, tol=1e-12)
+    curves = BinnedColumns(columns, y, weight).refine(line, ridge=2.0, cycles=200)
+    assert np.ravel([curve.log_odds for curve in curves]) == pytest.approx(reference.x, abs=1e-4)
 
 
 def regression(seed):

@@ -8,7 +8,6 @@ from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import fit_logistic, fit_multinomial
 from riskplane.models.explain.linear import LinearTerm
 from riskplane.models.features.encodings import Encoding, smooth_encoding
-from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
@@ -24,20 +23,17 @@ class LogisticLearner(Learner):
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         (setting,) = settings
-        encoding = self._encode(self.sample, setting)
+        encoding = smooth_encoding(self.sample)
         ((weights, intercept),) = _fit_in_turn(encoding, settings)
         term = LinearTerm.build(
             encoding.encoder, weights @ calibration.weights, self.sample.matrix, self.sample.weight
         )
         return Refit([term], calibration(intercept), setting)
 
-    def _encode(self, sample: Sample, setting: Setting) -> Encoding:
-        return smooth_encoding(sample)
-
     def _path(self, settings: Sequence[Setting]) -> Path:
         fits, unseen = [], []
         for split in self.splits:
-            encoding = self._encode(self.sample.take(split.train), settings[0])
+            encoding = smooth_encoding(self.sample.take(split.train))
             fits.append(_fit_in_turn(encoding, settings))
             unseen.append(encoding.encoder.transform(self.sample.matrix[split.unseen]))
         for setting, *lines in zip(settings, *fits, strict=True):

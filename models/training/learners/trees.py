@@ -6,18 +6,20 @@ from functools import cached_property
 import numpy as np
 from lightgbm import Booster
 
-from riskplane.models.arrays import Floats
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.explain.term import Term
 from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encodings import Encoding, tree_encoding
+from riskplane.models.features.pairs import NO_PAIRS, RULES
 from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
-from riskplane.models.training.folds import Split
 from riskplane.models.training.learners.base import Learner, Path, Refit
+from riskplane.models.training.pair_search import find_pairs
 
 _ROUNDS = "num_iterations"
+_PAIRS = "pairs"
 _ROUNDS_PER_LOOK = 25
 # Exact reasons cost time for every leaf, on every request.
 _MOST_ROUNDS = 1_000
@@ -34,9 +36,9 @@ class TreeLearner(Learner):
 
     def can_average(self, settings: Sequence[Setting]) -> bool:
         leaves = sum(self._rounds_on_all_rows(one) * one["num_leaves"] for one in settings)
-        # A caller who names parameters means one LightGBM model.
+        # A caller who names LightGBM's parameters means one LightGBM model.
         allowed = 2 * _MOST_LEAVES if len(settings) == 2 else _MOST_LEAVES_OF_MANY
-        return not self.fixed and leaves * self.sample.outputs <= allowed
+        return self.fixed.keys() <= {_PAIRS} and leaves * self.sample.outputs <= allowed
 
     def paths(self) -> list[Path]:
         (shapes,) = self.grid_by()
@@ -49,12 +51,12 @@ class TreeLearner(Learner):
         boosters = []
         for setting in settings:
             parameters = setting | {_ROUNDS: self._rounds_on_all_rows(setting)}
-            encoding = _encode(self.sample, setting)
-            booster = start_booster(encoding, parameters, self.threads)
+            booster, encoding = self._start(parameters, None)
             grow(booster, parameters[_ROUNDS])
-            term = TreeTerm.build(encoding.encoder, booster)
+            means = _pair_means(encoding)
+            term = TreeTerm.build(encoding.encoder, booster, encoding.pairs, means)
             terms.append(term.scaled(calibration.slope / len(settings)))
-            boosters.append(parameters)
+            boosters.append(parameters | _named_pairs(encoding))
         described = boosters[0] if len(boosters) == 1 else {"averaged": boosters}
         return Refit(terms, calibration.shift, described)
 
@@ -81,15 +83,32 @@ class TreeLearner(Learner):
             sized["max_bin"] = int(np.clip(len(self.sample) // 32, 63, shape["max_bin"]))
         return sized | self.fixed
 
-    def _start(self, shape: Setting, split: Split) -> tuple[Booster, Floats]:
-        """A booster on a split's training rows, and its unseen rows as the booster reads them."""
-        encoding = _encode(self.sample.take(split.train), shape)
-        unseen = encoding.encoder.transform(self.sample.matrix[split.unseen])
-        return start_booster(encoding, shape, self.threads), unseen
+    @cached_property
+    def _found_pairs(self) -> dict[tuple[int | None, int], Integers]:
+        """By split and number, since the shapes share them."""
+        return {}
+
+    def _start(self, shape: Setting, split: int | None) -> tuple[Booster, Encoding]:
+        """A booster with no trees yet, on a split's training rows or on all rows."""
+        sample = self.sample if split is None else self.sample.take(self.splits[split].train)
+        most = shape.get(_PAIRS, 0) if sample.outputs == 1 else 0
+        if most and (split, most) not in self._found_pairs:
+            self._found_pairs[split, most] = find_pairs(sample, most, self.seed)
+        # Reading numbers as codes can also overfit, so only some shapes do and the search decides.
+        encoding = tree_encoding(
+            sample,
+            find_codes=not shape.get("extra_trees"),
+            pairs=self._found_pairs.get((split, most), NO_PAIRS),
+        )
+        parameters = {name: value for name, value in shape.items() if name != _PAIRS}
+        return start_booster(encoding, parameters, self.threads), encoding
 
     def _path(self, shape: Setting) -> Path:
         step = self.fixed.get(_ROUNDS, _ROUNDS_PER_LOOK)
-        boosters = [self._start(shape, split) for split in self.splits]
+        boosters = []
+        for number, rows in enumerate(self.splits):
+            booster, encoding = self._start(shape, number)
+            boosters.append((booster, encoding.columns(self.sample.matrix[rows.unseen])))
         margins = [np.zeros((len(unseen), self.sample.outputs)) for _, unseen in boosters]
         for rounds in range(step, self._most_rounds(shape) + 1, step):
             for split, (booster, unseen) in enumerate(boosters):
@@ -113,6 +132,19 @@ class TreeLearner(Learner):
         return min(round(setting[_ROUNDS] * growth), self._most_rounds(setting))
 
 
-def _encode(sample: Sample, shape: Setting) -> Encoding:
-    # Reading numbers as codes can also overfit, so only some shapes do and the search decides.
-    return tree_encoding(sample, find_codes=not shape.get("extra_trees"))
+def _pair_means(encoding: Encoding) -> Floats:
+    fields = encoding.encoder.fields[encoding.pairs[:, :2]]
+    means = [_mean(encoding.sample, field) for field in fields.ravel().tolist()]
+    return np.reshape(means, (-1, 2))
+
+
+def _mean(sample: Sample, field: int) -> float:
+    ordinary, _ = sample.tallies(field)
+    return float(ordinary.values @ (ordinary.weight / ordinary.weight.sum()))
+
+
+def _named_pairs(encoding: Encoding) -> Setting:
+    """For the version's report, so that a validator can see what the trees were given."""
+    names = [encoding.sample.fields[field].name for field in encoding.encoder.fields]
+    compared = [f"{RULES[rule]} of {names[a]} and {names[b]}" for a, b, rule in encoding.pairs]
+    return {"compared": compared} if compared else {}
