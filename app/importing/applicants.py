@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from riskplane.app.importing.categories import read_words
+from riskplane.app.importing.categories import Words
 from riskplane.app.importing.fields import NumberField, Survey, plan_field
 from riskplane.app.importing.grid import FOUND, ROW, as_written
 from riskplane.app.importing.names import find_column, positional_name
@@ -76,7 +76,7 @@ class ApplicantFile:
         for field in self._schema.fields:
             source = self._sources[field.name]
             if field.kind == "category":
-                values[field.name] = read_words(written(source), field.spelling).to_list()
+                values[field.name] = Words.read(written(source), field.spelling).values.to_list()
                 continue
             numbers, faults = self._numbers[field.name].read(batch[source])
             values[field.name] = numbers.to_list()

@@ -1,6 +1,8 @@
 """Read a column of words."""
 
 import unicodedata
+from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
@@ -16,40 +18,55 @@ def word_spelling(name: str, cells: pl.Series) -> Spelling:
     return Spelling(real_words=("na",) if real else ())
 
 
-def read_words(cells: pl.Series, spelling: Spelling) -> pl.Series:
-    """What `spelling.read_category` gives for each cell."""
-    distinct = cells.drop_nulls().unique()
-    if len(distinct) > len(cells) / 4:
-        return _tidied(cells, spelling)
-    tidy = _tidied(distinct, spelling)
-    return cells if tidy.equals(distinct) else cells.replace(distinct, tidy)
+def count_values(values: pl.Series) -> pl.DataFrame:
+    """Each `value` that is not missing, with its `count`, in no order."""
+    return values.to_frame("value").group_by("value").len("count").drop_nulls()
+
+
+def commonest_first(counts: pl.DataFrame) -> pl.DataFrame:
+    return counts.sort("count", "value", descending=[True, False])
+
+
+@dataclass(frozen=True)
+class Words:
+    """A column with its counts, which a column that needs no mending pays for only once."""
+
+    values: pl.Series
+    counts: pl.DataFrame
+
+    @classmethod
+    def read(cls, cells: pl.Series, spelling: Spelling) -> Self:
+        """What `spelling.read_category` gives for each cell."""
+        counts = count_values(cells)
+        distinct = counts["value"]
+        tidy = _tidied(distinct, spelling)
+        if tidy.equals(distinct):
+            return cls(cells, counts)
+        few = len(distinct) <= len(cells) / 4
+        values = cells.replace(distinct, tidy) if few else _tidied(cells, spelling)
+        return cls(values, count_values(values))
+
+    @property
+    def are_free_text(self) -> bool:
+        """Identifiers, names and remarks hardly repeat, so there is nothing to learn from them."""
+        filled, distinct = self.values.count(), self.counts.height
+        return distinct > max(100, filled / 2) or distinct > max(20, 0.9 * filled)
+
+    def merged(self) -> tuple["Words", dict[str, str]]:
+        """With each category in its commonest spelling, and the spellings that were replaced."""
+        commonest: dict[str, str] = {}
+        replaced = {}
+        for word in commonest_first(self.counts)["value"]:
+            chosen = commonest.setdefault(category_key(word), unicodedata.normalize("NFC", word))
+            if chosen != word:
+                replaced[word] = chosen
+        if not replaced:
+            return self, replaced
+        values = self.values.replace(replaced)
+        return Words(values, count_values(values)), replaced
 
 
 def _tidied(cells: pl.Series, spelling: Spelling) -> pl.Series:
     words = cells.str.strip_chars()
     missing = words.str.to_lowercase().is_in(MISSING - set(spelling.real_words))
     return words.scatter(missing.arg_true(), None)
-
-
-def commonest_first(values: pl.Series) -> pl.DataFrame:
-    """Each `value` that is not missing, with its `count`."""
-    counts = values.to_frame("value").group_by("value").len("count").drop_nulls()
-    return counts.sort("count", "value", descending=[True, False])
-
-
-def merge_spellings(words: pl.Series) -> tuple[pl.Series, dict[str, str]]:
-    """Give each category its commonest spelling. Also returns the spellings that were replaced."""
-    commonest: dict[str, str] = {}
-    replaced = {}
-    for word in commonest_first(words)["value"]:
-        chosen = commonest.setdefault(category_key(word), unicodedata.normalize("NFC", word))
-        if chosen != word:
-            replaced[word] = chosen
-    return (words.replace(replaced) if replaced else words), replaced
-
-
-def is_free_text(words: pl.Series) -> bool:
-    """Identifiers, names and remarks hardly repeat, so there is nothing to learn from them."""
-    filled = words.count()
-    distinct = words.n_unique() - words.has_nulls()
-    return (distinct > 100 and distinct > filled / 2) or (distinct > 20 and distinct > 0.9 * filled)

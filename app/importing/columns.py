@@ -5,12 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from riskplane.app.importing.categories import (
-    is_free_text,
-    merge_spellings,
-    read_words,
-    word_spelling,
-)
+from riskplane.app.importing.categories import Words, word_spelling
 from riskplane.app.importing.dates import FIRST_SHORT_YEAR, MONTH_NAME, DateCells
 from riskplane.app.importing.grid import as_written
 from riskplane.app.importing.names import looks_like_code
@@ -57,6 +52,8 @@ class Column:
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     """These two are set where the column itself shows them."""
+    counts: pl.DataFrame | None = None
+    """Of a column of words."""
 
 
 def read_column(
@@ -125,10 +122,10 @@ class _ColumnReader:
     def _words(self, kind: Kind | None) -> Column:
         spelling = word_spelling(self._name, self._cells)
         cells = self._cells if self._habits.delimiter else as_written(self._cells)
-        words = read_words(cells, spelling)
-        kind = kind or ("text" if is_free_text(words) else "category")
+        words = Words.read(cells, spelling)
+        kind = kind or ("text" if words.are_free_text else "category")
         if kind == "category":
-            words, replaced = merge_spellings(words)
+            words, replaced = words.merged()
             if replaced:
                 pairs = [
                     f"{quoted(old)} as {quoted(new)}" for old, new in list(replaced.items())[:5]
@@ -138,7 +135,7 @@ class _ColumnReader:
                 )
         if spelling.real_words:
             self._warn("holds place codes, so 'NA' is read as one of them and not as missing.")
-        return Column(kind, words, spelling, self._warnings)
+        return Column(kind, words.values, spelling, self._warnings, counts=words.counts)
 
     def _dates(self) -> Column | None:
         named = bool(self._stated or _DATE_NAME.search(self._name))
@@ -149,7 +146,7 @@ class _ColumnReader:
         if not good:
             return None
         if not self._stated:
-            if self._cells.cast(pl.Int64, strict=False).count() > good and strays:
+            if strays and self._cells.cast(pl.Int64, strict=False).count() > good:
                 return None  # Numbers, some of which happen to look like 20190301.
             if not _are_few(strays, good):
                 if good > strays:

@@ -108,7 +108,8 @@ class DateCells:
             self._distinct, dates, default=None, return_dtype=pl.Date
         )
         unread = self._distinct.filter(dates.is_null())
-        return Dates(values.cast(pl.Date), self._cells.is_in(unread.implode()).arg_true())
+        suspects = self._cells if len(unread) else unread
+        return Dates(values.cast(pl.Date), suspects.is_in(unread.implode()).arg_true())
 
 
 def _parse(text: pl.Series, form: str) -> pl.Series:

@@ -8,6 +8,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from riskplane.app.importing.lines import lines_of, text_blocks, text_lines
 from riskplane.app.importing.margins import without_margins
 from riskplane.app.importing.notices import Notices
 from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.threads import worked_ahead
 from riskplane.models.errors import InputError
 
 _HEAD_CHARACTERS = 2**22
@@ -81,8 +83,16 @@ class _Reader:
 
     def batches(self, first_row: int, width: int) -> Iterator[pl.DataFrame]:
         deque(islice(self._lines(), first_row - 1), maxlen=0)
-        while block := self._next_block():
-            cells = _parse_regular(block, self._delimiter, width)
+        parse = partial(_parse_regular, delimiter=self._delimiter, width=width)
+        parsed = worked_ahead(parse, self._blocks)
+        # A quoted cell may run on into the next block, whose own parse is then of no use.
+        self._blocks = (block for block, _ in parsed)
+        while True:
+            block, cells = (
+                (rest, parse(rest)) if (rest := self._rest()) else next(parsed, ("", None))
+            )
+            if not block:
+                return
             if cells is None:
                 self._waiting.extend(lines_of(block))
                 rows = self.rows(width, until=self._lines_read + len(self._waiting))
@@ -114,10 +124,9 @@ class _Reader:
                 self._notices.rows("A quoted cell runs over several lines").add(number)
             yield Row(number, cells)
 
-    def _next_block(self) -> str:
-        if not self._waiting:
-            return next(self._blocks, "")
-        block = "\n".join(self._waiting) + "\n"
+    def _rest(self) -> str:
+        """What is left of a block that was begun line by line."""
+        block = "\n".join([*self._waiting, ""])
         self._waiting.clear()
         return block
 

@@ -25,7 +25,9 @@ def without_margins(
     # The last batch is held back, with enough rows in it to tell a footer from data.
     held: pl.DataFrame | None = None
     for raw in batches:
-        batch = _without_repeated_header(_without_blanks(raw, notices), header, notices)
+        batch = raw
+        if not (header[0][:1].isalpha() and _all_start_with_digits(raw["0"])):
+            batch = _without_repeated_header(_without_blanks(raw, notices), header, notices)
         if held is None:
             held = batch
         elif batch.height < 2 * _LONGEST_FOOTER:
@@ -42,6 +44,11 @@ def without_margins(
 
 def _is_blank(cells: pl.Series) -> pl.Series:
     return ~cells.str.contains(r"\S").fill_null(False)
+
+
+def _all_start_with_digits(cells: pl.Series) -> bool:
+    """As a column of ids does. Far quicker than the patterns that it rules out."""
+    return not cells.has_nulls() and bool(((cells >= "0") & (cells < ":")).all())
 
 
 def _dropped(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
@@ -91,6 +98,8 @@ def _without_headings(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
 
 
 def _without_subtotals(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    if _all_start_with_digits(batch["0"]):
+        return batch
     labelled = batch["0"].str.contains(_TOTAL).fill_null(False)
     if not 0 < labelled.sum() < batch.height / 2:
         return batch

@@ -12,12 +12,10 @@ from functools import cached_property
 
 import polars as pl
 
+from riskplane.app.importing.plain_numbers import read_plain
 from riskplane.models.features.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
 from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 
-# Cells that polars can cast but that need a closer look: 007, 1.234 and account numbers.
-_NOT_PLAIN = r"^[-+]?(?:0[0-9]|[1-9][0-9]{0,2}\.[0-9]{3}$|[0-9]{16,}$)"
-_CELLS_SEARCHED = 10_000
 _MOST_DOUBTFUL_A_VOTE = 20
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
     ".": {",": "", " ": "", "'": ""},
@@ -103,22 +101,13 @@ class Numbers:
 
 class NumberCells:
     def __init__(self, cells: pl.Series) -> None:
-        cells = cells.rechunk()
-        cast = cells.cast(pl.Float64, strict=False)
-        plain = _are_plain(cells, cast)
-        positions = (cells.is_not_null() & ~plain).arg_true()
-        self._plain = cast.scatter(positions, None) if len(positions) else cast
+        plain = read_plain(cells)
+        self._plain, positions = plain.values, plain.others
         text = cells.gather(positions).str.replace_many(TYPOGRAPHY).str.strip_chars()
         self.others = pl.DataFrame({"position": positions, "text": text, "shape": _shapes(text)})
         """The cells that are not plain numbers."""
         self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
-        # `1.0` shows a decimal point too, but only doubtful cells make it worth a full search.
-        searched = cells if len(positions) else cells.head(_CELLS_SEARCHED)
-        pointed = max(
-            int((plain.head(len(searched)) & searched.str.contains(".", literal=True)).sum()),
-            int((self._plain != self._plain.floor()).sum()),
-        )
-        plain_shapes = Counter({"1": int(plain.sum()) - pointed, "1.1": pointed})
+        plain_shapes = Counter({"1": plain.values.count() - plain.pointed, "1.1": plain.pointed})
         self.census = Census(Counter(self._shapes) + plain_shapes)
 
     def read(self, spelling: Spelling) -> Numbers:
@@ -146,20 +135,6 @@ class NumberCells:
         """The positions of cells such as `1.234`."""
         shapes = [shape for shape in self._shapes if (n := parse_numeral(shape)) and n.ambiguous]
         return self.others.filter(pl.col("shape").is_in(shapes))["position"]
-
-
-def _are_plain(cells: pl.Series, cast: pl.Series) -> pl.Series:
-    """Comparisons clear most cells, several times faster than the pattern does."""
-    plain = cast.is_finite().fill_null(False)
-    signed = cells < "."
-    zero_padded = (cells >= "00") & (cells < "1")
-    suspect = signed | zero_padded | (cast >= 1e15)
-    length = cells.str.len_bytes()
-    for whole_digits in (1, 2, 3):
-        suspect |= (length == whole_digits + len(".234")) & (cast < 10**whole_digits)
-    suspect &= plain
-    doubtful = cells.filter(suspect).str.contains(_NOT_PLAIN)
-    return plain.scatter(suspect.arg_true().filter(doubtful), False) if doubtful.any() else plain
 
 
 def _shapes(text: pl.Series) -> pl.Series:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.profile import Profile, profile_column
 from riskplane.app.importing.raw import RawTable, open_raw
+from riskplane.app.importing.threads import worked_ahead
 from riskplane.models.errors import InputError
 from riskplane.models.features.table import Table
 
@@ -49,13 +49,10 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
         kinds={name: column.kind for name, column in columns.items()},
         spellings={name: column.spelling for name, column in columns.items()},
     )
-    # Not the frame's own series: polars would take a name such as `^x$` for a pattern.
-    values = [column.values for column in columns.values()]
-    with ThreadPoolExecutor(_threads()) as pool:
-        profiles = list(pool.map(profile_column, columns, table.kinds.values(), values))
+    profiles = worked_ahead(lambda name: profile_column(name, columns[name]), columns)
     profile = Profile(
         rows=table.frame.height,
-        columns=profiles,
+        columns=[one for _, one in profiles],
         warnings=raw.notices.texts() + [text for c in columns.values() for text in c.warnings],
     )
     return Imported(table, profile)
@@ -64,17 +61,14 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
 def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[str, Column]:
     """First the columns that speak for themselves, then the others in the light of those."""
 
-    def read_alone(name: str, cells: pl.Series) -> Column | None:
+    def read_alone(named: tuple[str, pl.Series]) -> Column | None:
         try:
-            return read_column(name, cells, rows, options, Habits(raw.delimiter))
+            return read_column(*named, rows, options, Habits(raw.delimiter))
         except Ambiguous:
             return None
 
-    columns: dict[str, Column] = {}
-    with ThreadPoolExecutor(_threads()) as pool:
-        for names, cells in _groups(raw, list(raw.columns)):
-            read = zip(names, pool.map(read_alone, names, cells), strict=True)
-            columns |= {name: column for name, column in read if column}
+    read = worked_ahead(read_alone, _cells(raw, list(raw.columns)))
+    columns = {name: column for (name, _), column in read if column}
     orders = {column.date_order for column in columns.values()} - {None}
     habits = Habits(
         raw.delimiter,
@@ -82,22 +76,17 @@ def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[
         decimal=shared_mark((column.decimal for column in columns.values()), raw.delimiter),
         date_order=orders.pop() if len(orders) == 1 else None,
     )
-    for names, cells in _groups(raw, [name for name in raw.columns if name not in columns]):
-        for name, text in zip(names, cells, strict=True):
-            columns[name] = read_column(name, text, rows, options, habits)
+    for name, cells in _cells(raw, [name for name in raw.columns if name not in columns]):
+        columns[name] = read_column(name, cells, rows, options, habits)
     return {name: columns[name] for name in raw.columns}
 
 
-def _threads() -> int:
-    return min(pl.thread_pool_size(), 4)
-
-
-def _groups(raw: RawTable, names: list[str]) -> Iterator[tuple[list[str], pl.DataFrame]]:
-    """A few columns at a time, because text takes more memory than what it is read into."""
+def _cells(raw: RawTable, names: list[str]) -> Iterator[tuple[str, pl.Series]]:
+    """Loaded a few columns at a time, because text takes more memory than what it is read into."""
     step = max(_CELLS_AT_ONCE // raw.rows, len(names) // 20, 1)
     for start in range(0, len(names), step):
         group = names[start : start + step]
-        yield group, raw.read([raw.columns[name] for name in group])
+        yield from zip(group, raw.read([raw.columns[name] for name in group]), strict=True)
 
 
 def _with_index_as_text(raw: RawTable, options: ReadOptions) -> ReadOptions:
