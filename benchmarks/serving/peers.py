@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import lightgbm
@@ -32,10 +33,11 @@ def peers(table: pl.DataFrame, folder: Path) -> Iterator[list[Server]]:
     )
     booster = lightgbm.train({"objective": "binary", "verbose": -1, **FOREST}, data)
     booster.save_model(folder / "model.txt")
+    applicants.head(5).write_csv(folder / "example.csv")
     with ExitStack() as stack:
-        empty, *predicting = (
-            stack.enter_context(start(folder)) for start in (_empty, _mlserver, _mlflow, _plain)
-        )
+        mlflows = (partial(_mlflow, signed=signed) for signed in (True, False))
+        starts = (_empty, _mlserver, *mlflows, _plain)
+        empty, *predicting = (stack.enter_context(start(folder)) for start in starts)
         for server in predicting:
             for route, rows in ((server.single, 1), (server.batch, 5), (server.file, 5)):
                 if route:
@@ -102,13 +104,17 @@ def _mlserver(folder: Path) -> Iterator[Server]:
 
 
 @contextmanager
-def _mlflow(folder: Path) -> Iterator[Server]:
+def _mlflow(folder: Path, signed: bool) -> Iterator[Server]:
+    """A model saved with an input example has a signature, against which requests are checked."""
     programs, port = programs_of("mlflow"), free_port()
+    name = "mlflow-signed" if signed else "mlflow-unsigned"
+    example = "pandas.read_csv('example.csv')" if signed else "None"
     # MLflow starts uvicorn by name.
     settings = NO_TELEMETRY | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
     save = (
-        "import lightgbm, mlflow.lightgbm; mlflow.lightgbm.save_model("
-        "lightgbm.Booster(model_file='model.txt'), 'mlflow-model', pip_requirements=[])"
+        "import lightgbm, mlflow.lightgbm, pandas; mlflow.lightgbm.save_model("
+        f"lightgbm.Booster(model_file='model.txt'), '{name}', "
+        f"input_example={example}, pip_requirements=[])"
     )
     subprocess.run(
         [programs / "python", "-c", save], cwd=folder, env=environment(settings), check=True
@@ -119,9 +125,10 @@ def _mlflow(folder: Path) -> Iterator[Server]:
 
     address = f"http://{HOST}:{port}"
     route = Route(f"{address}/invocations", body, lambda response: response.json()["predictions"])
-    command = [programs / "mlflow", "models", "serve", "--model-uri", "mlflow-model"]
+    command = [programs / "mlflow", "models", "serve", "--model-uri", name]
     command += ["--env-manager", "local", "--host", HOST, "--port", port, "--workers", 1]
     settings["UVICORN_ACCESS_LOG"] = "false"
-    with running(command, folder / "mlflow.log", f"{address}/ping", settings):
+    with running(command, folder / f"{name}.log", f"{address}/ping", settings):
         file = replace(route, body=as_csv, headers=CSV)
-        yield Server("`mlflow models serve`, predicting only", route, route, file)
+        checks = "with a signature" if signed else "with no signature"
+        yield Server(f"`mlflow models serve`, {checks}", route, route, file)
