@@ -1,5 +1,7 @@
 """What this process counts for Prometheus."""
 
+from functools import cache
+
 from prometheus_client import Counter, Gauge, Histogram
 
 REQUEST_SECONDS = Histogram(
@@ -17,5 +19,12 @@ FIELD_PSI = Gauge("riskplane_field_psi", "PSI of each of its fields.", ["model",
 DRIFT_ALERTS = Gauge("riskplane_drift_alerts", "Alerts on the live version.", ["model"])
 
 
-def count_decisions(model: str, decision: str | None, number: int = 1) -> None:
-    DECISIONS.labels(model, decision or "graded").inc(number)
+# Finding a series by its labels costs more than adding to it.
+@cache
+def request_seconds(method: str, route: str, status: int) -> Histogram:
+    return REQUEST_SECONDS.labels(method, route, status)
+
+
+@cache
+def decisions_logged(model: str, decision: str | None) -> Counter:
+    return DECISIONS.labels(model, decision or "graded")

@@ -17,6 +17,7 @@ from typing import Any, Self
 from pydantic_core import to_json
 
 from riskplane.app import errors
+from riskplane.app.garbage import collect_rarely
 from riskplane.app.logs import configure_logging
 
 log = logging.getLogger(__name__)
@@ -86,6 +87,7 @@ def perform(work: Callable[..., Iterable[Message]], niceness: int = 10) -> None:
     orders = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.nice(niceness)  # scoring comes first
+    collect_rarely()
     configure_logging(orders.pop("log_level", "info"))
     # Whatever a library prints must not get in among the messages.
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")

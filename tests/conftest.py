@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from tests.support.postgres import Postgres, find_programs
 
+# Tests run side by side, and an idle thread of these libraries spins on a core that one needs.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

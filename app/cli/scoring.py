@@ -17,6 +17,7 @@ from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.errors import Invalid
+from riskplane.app.garbage import collect_rarely
 from riskplane.app.importing import ReadOptions, open_applicants
 from riskplane.app.scoring.portfolio import score_portfolio
 from riskplane.app.scoring.scorers import Scorers
@@ -46,6 +47,7 @@ def score(
         raise Invalid(f"--output: there is no folder {output.parent}.")
     settings, engine = connect()
     scorer = Scorers(engine).find(model, version)
+    collect_rarely()
     errors = 0
     with (
         open_applicants(file, scorer.model.schema, reading, settings.file_limits) as applicants,

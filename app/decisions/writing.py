@@ -2,7 +2,6 @@
 
 import random
 import time
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
@@ -13,7 +12,7 @@ from pydantic_core import to_json
 
 from riskplane.app.db.tables import decisions
 from riskplane.app.errors import DATABASE_DOWN, Conflict
-from riskplane.app.metrics import count_decisions
+from riskplane.app.metrics import decisions_logged
 from riskplane.app.scoring.scorer import Assessment, Scorer
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
@@ -112,8 +111,8 @@ class QuickWriter:
 
 
 def _count(entries: list[Entry]) -> None:
-    for (model, decision), number in Counter((e["model"], e["decision"]) for e in entries).items():
-        count_decisions(model, decision, number)
+    for entry in entries:
+        decisions_logged(entry["model"], entry["decision"]).inc()
 
 
 def _insert(connection: sa.Connection, entries: list[Entry]) -> None:

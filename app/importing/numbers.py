@@ -103,8 +103,7 @@ class NumberCells:
     def __init__(self, cells: pl.Series) -> None:
         plain = read_plain(cells)
         self._plain, positions = plain.values, plain.others
-        text = cells.gather(positions).str.replace_many(TYPOGRAPHY).str.strip_chars()
-        self.others = pl.DataFrame({"position": positions, "text": text, "shape": _shapes(text)})
+        self.others = _describe(cells, positions)
         """The cells that are not plain numbers."""
         self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
         plain_shapes = Counter({"1": plain.values.count() - plain.pointed, "1.1": plain.pointed})
@@ -137,10 +136,15 @@ class NumberCells:
         return self.others.filter(pl.col("shape").is_in(shapes))["position"]
 
 
-def _shapes(text: pl.Series) -> pl.Series:
-    ones = text.str.replace_many(list("023456789"), ["1"])
-    zero_first = text.str.contains(r"^[^0-9]*0")
-    return ones.str.replace("1", "0", literal=True).zip_with(zero_first, ones)
+def _describe(cells: pl.Series, positions: pl.Series) -> pl.DataFrame:
+    """The `position`, tidied `text` and `shape` of some cells."""
+    text = shapes = cells.gather(positions)
+    if len(positions):  # Preparing the patterns takes as long as reading a small column.
+        text = text.str.replace_many(TYPOGRAPHY).str.strip_chars()
+        ones = text.str.replace_many(list("023456789"), ["1"])
+        zero_first = text.str.contains(r"^[^0-9]*0")
+        shapes = ones.str.replace("1", "0", literal=True).zip_with(zero_first, ones)
+    return pl.DataFrame({"position": positions, "text": text, "shape": shapes})
 
 
 def _recipe(shape: str, spelling: Spelling) -> tuple[str, int, int, str, float] | None:

@@ -1,12 +1,12 @@
 """Scoring a file: the user's rows come back in order, with the answers beside them."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.errors import Invalid
@@ -72,7 +72,7 @@ def _answers(
             except InputError as error:
                 answers[position] = {"error": str(error)}
         for position, answer in decide(engine, scorer, accepted, origin).items():
-            answers[position] = json.loads(answer)
+            answers[position] = from_json(answer)
     return [answers[position] for position in range(count)]
 
 

@@ -89,7 +89,7 @@ def _observe(scope: Scope, status: int, seconds: float) -> None:
     # The route's pattern, never the address: that can hold a reference to an applicant.
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    metrics.REQUEST_SECONDS.labels(method, route, status).observe(seconds)
+    metrics.request_seconds(method, route, status).observe(seconds)
     level = logging.DEBUG if status < 400 and route in _FREQUENT_ROUTES else logging.INFO
     if log.isEnabledFor(level):
         caller = scope["state"].get("caller")

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
 
 from riskplane.app.errors import Invalid, TooLarge
 
@@ -28,6 +29,28 @@ def parse_json(body: bytes) -> Any:
         )
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}.") from None
+
+
+async def whole_body(request: Request) -> bytes:
+    """`Request.body` without its asynchronous generator, which a small body would notice."""
+    pieces = []
+    while (message := await request.receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise ClientDisconnect
+
+
+class JsonText(Response):
+    """An answer that is JSON already, so that nothing is left to work out."""
+
+    status_code = 200
+    background = None
+
+    def __init__(self, text: str) -> None:
+        self.body = text.encode()
+        length = (b"content-length", b"%d" % len(self.body))
+        self.raw_headers = [length, (b"content-type", b"application/json")]
 
 
 class _StrictRequest(Request):

@@ -1,6 +1,5 @@
 """Running the application under uvicorn."""
 
-import gc
 import signal
 import socket
 import sys
@@ -9,9 +8,11 @@ from collections.abc import Callable
 import uvicorn
 
 from riskplane.app.errors import Conflict, Forbidden
+from riskplane.app.garbage import collect_rarely
 from riskplane.app.settings import Settings
 from riskplane.app.web.access import is_loopback
 from riskplane.app.web.application import create_app
+from riskplane.app.web.joined_writes import JoiningProtocol
 
 
 def listen(host: str, port: int, has_keys: bool) -> socket.socket:
@@ -43,15 +44,13 @@ def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], No
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
-            # What is loaded by now stays for good. Collecting over it would stall requests.
-            gc.collect()
-            gc.freeze()
-            gc.set_threshold(20_000)  # a request makes many objects, and next to no cycles
+            collect_rarely()
             if self.started:
                 when_ready()
 
     config = uvicorn.Config(
         create_app(settings),
+        http=JoiningProtocol,
         log_config=None,
         access_log=False,  # the gate writes one that holds no addresses
         server_header=False,

@@ -19,14 +19,20 @@ from riskplane.app.scoring.deciding import decide
 from riskplane.app.text import Label, VersionNumber
 from riskplane.app.web.api.scoring_shapes import Answer, BatchAnswer, BatchRequest, ScoreRequest
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services, caller_of
-from riskplane.app.web.routing import FILE_BODY, documented_body, make_router, parse_json
+from riskplane.app.web.routing import (
+    FILE_BODY,
+    JsonText,
+    documented_body,
+    make_router,
+    parse_json,
+    whole_body,
+)
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
 from riskplane.models.errors import InputError
 
 router = make_router("Scoring")
 
-_JSON = "application/json"
 _FLAG = TypeAdapter(bool)
 _PARAMETERS = {
     "parameters": [
@@ -60,7 +66,7 @@ async def score(request: Request) -> Response:
     # The gate calls this directly, so it reads its own parameters.
     runtime: Runtime = request.app.state.runtime
     caller = caller_of(request, Permission.SCORE)
-    body = parse_json(await request.body())
+    body = parse_json(await whole_body(request))
     wanted = ScoreRequest.model_validate(body)
     origin = _origin(request, caller, "api", body)
     try:
@@ -75,10 +81,10 @@ async def score(request: Request) -> Response:
         if origin.idempotency_key and (
             earlier := await run_in_threadpool(earlier_answers, runtime.engine, origin)
         ):
-            return Response(earlier[0], media_type=_JSON)
+            return JsonText(earlier[0])
         raise
     answer = await runtime.desk.decide(scorer, application, origin, _explain(request))
-    return Response(answer, media_type=_JSON)
+    return JsonText(answer)
 
 
 SCORE_ROUTE = cast(APIRoute, router.routes[-1])
@@ -96,7 +102,7 @@ async def score_batch(
     content = await request.body()
     async with runtime.batch_turn:
         results = await run_in_threadpool(_decide_batch, runtime, request, caller, content)
-    return Response(f'{{"results":[{",".join(results)}]}}', media_type=_JSON)
+    return JsonText(f'{{"results":[{",".join(results)}]}}')
 
 
 def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: bytes) -> list[str]:
@@ -157,9 +163,9 @@ def _header_json(warnings: list[str], most_bytes: int = 3_000) -> str:
 
 
 def _origin(request: Request, caller: Caller, channel: Channel, body: Any) -> Origin:
-    key = request.headers.get("idempotency-key")
-    if key is None:
+    if b"idempotency-key" not in dict(request.scope["headers"]):
         return Origin(caller.name, channel)
+    key = request.headers["idempotency-key"]
     if not 0 < len(key) <= 200:
         raise Invalid("Idempotency-Key: must be 1 to 200 characters.")
     request_hash = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
