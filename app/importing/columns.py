@@ -6,9 +6,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from riskplane.app.importing.categories import Words, word_spelling
-from riskplane.app.importing.dates import FIRST_SHORT_YEAR, MONTH_NAME, DateCells
+from riskplane.app.importing.dates import (
+    FIRST_SHORT_YEAR,
+    MONTH_NAME,
+    DateCells,
+    from_serial_numbers,
+)
 from riskplane.app.importing.grid import as_written
-from riskplane.app.importing.names import looks_like_code
+from riskplane.app.importing.names import looks_like_code, looks_like_day
 from riskplane.app.importing.notices import cells_listed, counted, listed, quoted
 from riskplane.app.importing.numbers import Census, NumberCells, Numbers
 from riskplane.app.importing.options import DateOrder, ReadOptions
@@ -144,7 +149,7 @@ class _ColumnReader:
         dates = cells.read(order or "dmy")
         good, strays = dates.values.count(), len(dates.strays)
         if not good:
-            return None
+            return self._serial_dates() if self._stated else None
         if not self._stated:
             if strays and self._cells.cast(pl.Int64, strict=False).count() > good:
                 return None  # Numbers, some of which happen to look like 20190301.
@@ -171,6 +176,14 @@ class _ColumnReader:
         self._report_strays(dates.strays, "date")
         return Column("date", dates.values, warnings=self._warnings, date_order=cells.order)
 
+    def _serial_dates(self) -> Column | None:
+        numbers = NumberCells(self._cells).read(Spelling(decimal=self._options.decimal or "."))
+        if (dates := from_serial_numbers(numbers.values)) is None:
+            return None
+        self._warn("is read as a spreadsheet's serial dates, in which 36526 is 1 January 2000.")
+        self._report_strays(numbers.strays, "date")
+        return Column("date", dates, warnings=self._warnings)
+
     def _numbers(self) -> Column | None:
         cells = NumberCells(self._cells)
         census = cells.census
@@ -191,6 +204,12 @@ class _ColumnReader:
             numbers = cells.read(census.spelling(mark, unit)) if mark == "," else numbers
         self._report_strays(numbers.strays, "number")
         self._report_doubts(cells, mark or ".", unit)
+        may_be_days = looks_like_day(self._name) and not self._stated
+        if may_be_days and from_serial_numbers(numbers.values) is not None:
+            self._warn(
+                "is read as numbers, but may be a spreadsheet's serial dates. "
+                "If it is, set `kinds` to date."
+            )
         spelling = census.spelling(mark or ".", unit)
         return Column("number", numbers.values, spelling, self._warnings, decimal=census.mark)
 

@@ -10,6 +10,7 @@ from riskplane.models.features.spelling import MISSING_QUANTITY
 FIRST_SHORT_YEAR = 1941
 """A year of two digits lies in the hundred years from this one."""
 
+_SERIAL_OF_1970 = 25_569
 _MONTH_NAMES = (
     "jan january januar janv janvier ene enero janeiro",
     "feb february februar févr fév février febrero fev fevereiro",
@@ -110,6 +111,13 @@ class DateCells:
         unread = self._distinct.filter(dates.is_null())
         suspects = self._cells if len(unread) else unread
         return Dates(values.cast(pl.Date), suspects.is_in(unread.implode()).arg_true())
+
+
+def from_serial_numbers(numbers: pl.Series) -> pl.Series | None:
+    """The dates, if all the numbers could be a spreadsheet's count of days, from 1927 to 2064."""
+    if not numbers.count() or not numbers.is_between(10_000, 60_000).all():
+        return None
+    return (numbers.floor() - _SERIAL_OF_1970).cast(pl.Int32).cast(pl.Date)
 
 
 def _parse(text: pl.Series, form: str) -> pl.Series:

@@ -11,6 +11,10 @@ _CODE_WORDS = re.compile(
     r"(?:^|_)(id|no|nr|number|key|ref|reference|acct|account|cd|sic|naics|mcc|ssn|iban|cep|plz)$"
     r"|code|zip|postal|phone|branch"
 )
+_DAY_WORDS = re.compile(
+    r"(?:^|_)(date|datum|data|fecha|dt|dob|opened|closed|issued|originated|booked|applied)(?:_|$)"
+    r"|_(on|at|d)$|日期"
+)
 
 
 def name_key(name: str) -> str:
@@ -20,8 +24,15 @@ def name_key(name: str) -> str:
 
 
 def looks_like_code(name: str) -> bool:
-    words = re.sub(r"[\s.-]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    return _CODE_WORDS.search(words) is not None
+    return _CODE_WORDS.search(_words(name)) is not None
+
+
+def looks_like_day(name: str) -> bool:
+    return _DAY_WORDS.search(_words(name)) is not None
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\s.-]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def positional_name(position: int) -> str:

@@ -149,6 +149,16 @@ def test_day_or_month_first_is_settled_by_the_column_the_file_or_the_caller():
         read(one_column(["01/02/2020", "03/04/2020"]))
 
 
+def test_serial_dates_are_pointed_out_and_read_on_request():
+    cells = ["44280", "", "36526.75"]
+    assert warned(read(one_column(cells, "openedOn")), "serial dates", "`kinds`")
+    assert not read(one_column(cells, "monthly_income")).profile.warnings
+    days = values(one_column(cells), kinds={"x": "date"})["x"]
+    assert days == [date(2021, 3, 25), None, date(2000, 1, 1)]
+    with pytest.raises(InputError, match="none of its cells is one"):
+        read(one_column(["44280", "7"]), kinds={"x": "date"})
+
+
 def test_an_impossible_date_is_reported():
     imported = read(one_column(["2021-02-27", "2021-02-28", "2021-02-30"]))
     assert imported.table.frame["x"][2] is None
