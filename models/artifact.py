@@ -24,7 +24,7 @@ from riskplane.models.explain.linear import LinearTerm
 from riskplane.models.explain.term import Term
 from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.pairs import NO_PAIR_MEANS, NO_PAIRS
+from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.features.schema import InputSchema
 
 FORMAT_VERSION = 2
@@ -104,7 +104,7 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
         encoder = Encoder.from_arrays(**_read_folder(archive, f"terms/{number}/encoder"))
         arrays = _read_folder(archive, f"terms/{number}")
         if manifest.format_version == 1 and kind == TreeTerm.kind:  # pairs came with format 2
-            arrays |= {"pairs": NO_PAIRS, "pair_means": NO_PAIR_MEANS}
+            arrays |= {"pairs": NO_PAIRS, "pair_medians": NO_PAIR_MEDIANS}
         terms.append(TERMS[kind](encoder, **arrays))
     intercept = _read_folder(archive, ".")["intercept"]
     if intercept.dtype != np.float64:

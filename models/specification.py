@@ -171,6 +171,8 @@ def _check_parameters(spec: TrainingSpec, rows: int) -> None:
             check_solver_size(fixed.get("solver"), rows)  # the last fit is on every row
             if fixed.get("is_unbalance") and fixed.get("scale_pos_weight", 1) != 1:
                 raise InputError("Give `is_unbalance` or `scale_pos_weight`, and not both.")
+            if fixed.get("pairs") and spec.grades:
+                raise InputError("`pairs` is for models of default, and not for ratings.")
             if "t" in algorithm.parameters.types:
                 # The search needs only one setting that agrees with the caller's.
                 settings = [searched | fixed for searched in algorithm.grid]

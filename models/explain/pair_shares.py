@@ -1,6 +1,6 @@
 """A pair's contribution, shared between its two fields.
 
-Let z be the pair's value, and A and B its fields' means. Then z(a, b) - z(A, B) is the sum of
+Let z be the pair's value, and A and B its fields' medians. Then z(a, b) - z(A, B) is the sum of
 
     push_a = (z(a, B) - z(A, B) + z(a, b) - z(A, b)) / 2
 
@@ -16,11 +16,11 @@ from riskplane.models.features.pairs import compare
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _first_share(a: float, b: float, mean_a: float, mean_b: float, rule: int) -> float:
+def _first_share(a: float, b: float, usual_a: float, usual_b: float, rule: int) -> float:
     if np.isnan(a) != np.isnan(b):
         return 1.0 if np.isnan(a) else 0.0
-    value, usual = compare(a, b, rule), compare(mean_a, mean_b, rule)
-    push = (compare(a, mean_b, rule) - usual + value - compare(mean_a, b, rule)) / 2
+    value, usual = compare(a, b, rule), compare(usual_a, usual_b, rule)
+    push = (compare(a, usual_b, rule) - usual + value - compare(usual_a, b, rule)) / 2
     share = push / (value - usual)
     return min(max(share, 0.0), 1.0) if np.isfinite(share) else 0.5
 
@@ -30,7 +30,7 @@ def add_by_field(
     encoded: Floats,
     fields: Integers,
     pairs: Integers,
-    means: Floats,
+    medians: Floats,
     by_player: Floats,
     contributions: Floats,
 ) -> None:
@@ -44,7 +44,7 @@ def add_by_field(
             for pair in range(len(pairs)):
                 first, second, rule = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
                 a, b = encoded[row, first], encoded[row, second]
-                share = _first_share(a, b, means[pair, 0], means[pair, 1], rule)
+                share = _first_share(a, b, medians[pair, 0], medians[pair, 1], rule)
                 whole = by_player[row, output, first_pair + pair]
                 contributions[row, output, fields[first]] += whole * share
                 contributions[row, output, fields[second]] += whole * (1 - share)

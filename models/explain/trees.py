@@ -16,7 +16,7 @@ from riskplane.models.explain.pair_shares import add_by_field
 from riskplane.models.explain.probes import IN_SET, fill_probes
 from riskplane.models.explain.term import Term
 from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.pairs import NO_PAIR_MEANS, NO_PAIRS, RULES, with_pairs
+from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, with_pairs
 
 if TYPE_CHECKING:
     import lightgbm
@@ -48,8 +48,8 @@ class TreeTerm(Term):
     leaf_values: Floats
     pairs: Integers
     """Columns that follow the encoder's: see `with_pairs`."""
-    pair_means: Floats
-    """The training means of each pair's two columns."""
+    pair_medians: Floats
+    """The training medians of each pair's two columns."""
 
     def __post_init__(self) -> None:
         self._require_finite("constant", None)
@@ -73,7 +73,7 @@ class TreeTerm(Term):
         last = len(self.encoder.columns) - 1
         self._require("pairs", np.int64, None, 3)
         self._require_between("pairs", 0, [last, last, len(RULES) - 1])
-        self._require("pair_means", np.float64, len(self.pairs), 2)
+        self._require("pair_medians", np.float64, len(self.pairs), 2)
 
     def _check_probes(self) -> None:
         self._require("members", np.bool_, None)
@@ -99,13 +99,13 @@ class TreeTerm(Term):
         encoder: Encoder,
         booster: "lightgbm.Booster",
         pairs: Integers = NO_PAIRS,
-        pair_means: Floats = NO_PAIR_MEANS,
+        pair_medians: Floats = NO_PAIR_MEDIANS,
     ) -> Self:
         """The raw scores of a booster that was trained on the encoder's columns and any pairs."""
         if booster.num_feature() != len(encoder.columns) + len(pairs):
             raise ValueError("the booster was not trained on this encoder's columns")
         trees = read_trees(booster.model_to_string())
-        return cls(encoder, **trees, pairs=pairs, pair_means=pair_means)
+        return cls(encoder, **trees, pairs=pairs, pair_medians=pair_medians)
 
     @cached_property
     def base(self) -> Floats:
@@ -130,7 +130,7 @@ class TreeTerm(Term):
         columns = with_pairs(encoded, self.pairs)
         by_player = np.zeros((len(encoded), self.outputs, self._players[-1] + 1))
         tree_shapley.add_shapley_values(columns, *self._explanation, by_player)
-        paired = self.encoder.fields, self.pairs, self.pair_means
+        paired = self.encoder.fields, self.pairs, self.pair_medians
         add_by_field(encoded, *paired, by_player, contributions)
 
     @cached_property

@@ -14,7 +14,7 @@ RULES = ("difference", "ratio")
 DIFFERENCE, RATIO = range(2)
 
 NO_PAIRS: Integers = np.empty((0, 3), dtype=np.int64)
-NO_PAIR_MEANS: Floats = np.empty((0, 2))
+NO_PAIR_MEDIANS: Floats = np.empty((0, 2))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -30,6 +30,13 @@ def test_two_ways_to_weight_the_classes_are_refused():
         checked(loans(), "gbdt", is_unbalance=True, scale_pos_weight=3)
 
 
+def test_pairs_are_refused_for_a_rating_model():
+    table = as_table(loans())
+    spec = request(target="home", grades=["own", "rent", "other"], params={"gbdt": {"pairs": 4}})
+    with pytest.raises(InputError, match=r"params\.gbdt: .* not for ratings"):
+        check(spec, table.kinds, table.frame)
+
+
 def test_the_qp_limit_counts_the_rows_that_are_learnt_from():
     frame = loans(2_001)
     with pytest.raises(InputError, match=r"params\.nhsvm: .* 2,000 rows, and there are 2,001"):

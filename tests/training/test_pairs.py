@@ -62,7 +62,7 @@ def test_contributions_add_up_for_any_amounts_alone_and_after_a_round_trip(paire
 
 
 def test_a_pair_blames_the_field_that_pushed_it(paired):
-    balance, limit = TRAINING["balance"].mean(), TRAINING["limit"].mean()
+    balance, limit = TRAINING["balance"].median(), TRAINING["limit"].median()
     frame = UNSEEN.head(2).with_columns(
         balance=pl.Series([1.2 * limit, 0.8 * balance]),
         limit=pl.Series([1.2 * limit, 0.8 * balance]),
@@ -71,6 +71,13 @@ def test_a_pair_blames_the_field_that_pushed_it(paired):
     # The first owes more than usual on a high limit, and the second little on a low one.
     assert found["balance"][0] > 1 > 0.3 > abs(found["limit"][0])
     assert found["limit"][1] > 1 > 0.3 > abs(found["balance"][1])
+
+
+def test_one_huge_balance_does_not_turn_a_high_limit_into_a_reason():
+    outlier = TRAINING.with_columns(balance=TRAINING["balance"].clone().scatter(0, 1e12))
+    high = UNSEEN.filter(pl.col("limit") > pl.col("limit").quantile(0.75))
+    found = contributions(trained(pairs=1, frame=outlier), high)
+    assert found["limit"].max() < 0.3 < 1 < found["balance"].max()
 
 
 def test_a_monotone_field_is_never_paired():

@@ -107,6 +107,6 @@ def test_the_blend_comes_last_and_brings_members_if_it_has_none():
 
 def test_gbdt_parameters_have_exactly_lightgbms_names():
     known = lightgbm.basic._ConfigAliases._get_all_param_aliases()
-    for name in LIGHTGBM.types:
+    for name in LIGHTGBM.types.keys() - {"pairs"}:
         aliases = {alias for alias, main in LIGHTGBM.aliases.items() if main == name}
         assert aliases | {name} == set(known[name])

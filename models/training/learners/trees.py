@@ -49,15 +49,18 @@ class TreeLearner(Learner):
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         terms: list[Term] = []
         boosters = []
+        compared: Setting = {}  # the same for every booster that has any
         for setting in settings:
             parameters = setting | {_ROUNDS: self._rounds_on_all_rows(setting)}
             booster, encoding = self._start(parameters, None)
             grow(booster, parameters[_ROUNDS])
-            means = _pair_means(encoding)
-            term = TreeTerm.build(encoding.encoder, booster, encoding.pairs, means)
+            medians = _pair_medians(encoding)
+            term = TreeTerm.build(encoding.encoder, booster, encoding.pairs, medians)
             terms.append(term.scaled(calibration.slope / len(settings)))
-            boosters.append(parameters | _named_pairs(encoding))
+            boosters.append(parameters)
+            compared |= _named_pairs(encoding)
         described = boosters[0] if len(boosters) == 1 else {"averaged": boosters}
+        described |= compared
         return Refit(terms, calibration.shift, described)
 
     @cached_property
@@ -76,6 +79,8 @@ class TreeLearner(Learner):
     def _for_size(self, shape: Setting) -> Setting:
         """Large tables need larger steps to finish in the rounds allowed, and fill more bins."""
         sized = dict(shape)
+        if self.sample.outputs > 1:
+            sized.pop(_PAIRS, None)
         if "learning_rate" in shape:
             growth = np.clip((len(self.sample) / _TYPICAL_ROWS) ** 0.25, 1, 2)
             sized["learning_rate"] = round(float(shape["learning_rate"] * growth), 3)
@@ -91,7 +96,7 @@ class TreeLearner(Learner):
     def _start(self, shape: Setting, split: int | None) -> tuple[Booster, Encoding]:
         """A booster with no trees yet, on a split's training rows or on all rows."""
         sample = self.sample if split is None else self.sample.take(self.splits[split].train)
-        most = shape.get(_PAIRS, 0) if sample.outputs == 1 else 0
+        most = shape.get(_PAIRS, 0)
         if most and (split, most) not in self._found_pairs:
             self._found_pairs[split, most] = find_pairs(sample, most, self.seed)
         # Reading numbers as codes can also overfit, so only some shapes do and the search decides.
@@ -132,15 +137,16 @@ class TreeLearner(Learner):
         return min(round(setting[_ROUNDS] * growth), self._most_rounds(setting))
 
 
-def _pair_means(encoding: Encoding) -> Floats:
+def _pair_medians(encoding: Encoding) -> Floats:
     fields = encoding.encoder.fields[encoding.pairs[:, :2]]
-    means = [_mean(encoding.sample, field) for field in fields.ravel().tolist()]
-    return np.reshape(means, (-1, 2))
+    medians = [_median(encoding.sample, field) for field in fields.ravel().tolist()]
+    return np.reshape(medians, (-1, 2))
 
 
-def _mean(sample: Sample, field: int) -> float:
+def _median(sample: Sample, field: int) -> float:
+    """Not the mean, beside which one huge debt would make every other look small."""
     ordinary, _ = sample.tallies(field)
-    return float(ordinary.values @ (ordinary.weight / ordinary.weight.sum()))
+    return float(ordinary.pooled(np.zeros(len(ordinary.values), dtype=np.int64)).values[0])
 
 
 def _named_pairs(encoding: Encoding) -> Setting:
