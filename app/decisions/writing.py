@@ -122,18 +122,21 @@ def _insert(connection: sa.Connection, entries: list[Entry]) -> None:
     of the interpreter at every row, so under load it would queue for it again at every row.
     """
     dialect = connection.dialect
-    to_stored = _time_converter(dialect)
-    stored = {at: to_stored(at) for at in {entry["created_at"] for entry in entries}}
+    columns = tuple(entries[0])
     values: list[Any] = []
     for entry in entries:
-        values += (entry | {"created_at": stored[entry["created_at"]]}).values()
-    statement = _statement(tuple(entries[0]), len(entries), dialect.paramstyle)
+        values += entry.values()
+    times = slice(columns.index("created_at"), None, len(columns))
+    values[times] = map(_time_converter(dialect), values[times])
+    statement = _statement(columns, len(entries), dialect.paramstyle)
     connection.exec_driver_sql(statement, tuple(values))
 
 
 @lru_cache(maxsize=8)
 def _time_converter(dialect: sa.Dialect) -> Any:
-    return decisions.c.created_at.type.dialect_impl(dialect).bind_processor(dialect)
+    convert = decisions.c.created_at.type.dialect_impl(dialect).bind_processor(dialect)
+    assert convert is not None
+    return lru_cache(maxsize=1)(convert)  # a group's rows share their time
 
 
 @cache

@@ -57,8 +57,7 @@ class ScoringDesk:
         self._waiting.append(_Request(scorer, application, origin, explain, reply))
         self.depth += 1
         if not self._busy:
-            self._busy = True
-            self._loop.call_soon(self._hand_over)  # after the others that arrived with this one
+            self._hand_over()
         return reply
 
     def close(self) -> None:

@@ -74,12 +74,11 @@ class Scorer:
         matrix = np.array([application.row for application in applications], dtype=np.float64)
         log_odds = self.model.log_odds(matrix)
         risks = self._risk(log_odds).tolist()
-        assessments = [
-            Assessment(application, self._answer(application, risk, logits), inputs, logits)
-            for application, risk, inputs, logits in zip(
-                applications, risks, matrix, log_odds, strict=True
-            )
-        ]
+        assessments = []
+        # By position, since iterating over a small array costs more than scoring it.
+        for row, application in enumerate(applications):
+            answer = self._answer(application, risks[row], logits := log_odds[row])
+            assessments.append(Assessment(application, answer, matrix[row], logits))
         # Contributions cost most of the time, and an approval needs none unless asked.
         owed = [
             index
@@ -87,14 +86,14 @@ class Scorer:
             if explain or assessment.answer["decision"] != "approve"
         ]
         if owed:
-            contributions = self.model.contributions(matrix[owed])
+            contributions = self.model.contributions(matrix.take(owed, axis=0))
             points = (self._risk(contributions) * -self.policy.scale.factor).tolist()
-            for index, earned, by_output in zip(owed, points, contributions, strict=True):
+            for row, (index, earned) in enumerate(zip(owed, points, strict=True)):
                 answer = assessments[index].answer
                 if answer["decision"] != "approve":
                     answer["reasons"] = self._reasons_for(assessments[index], earned)
                 if explain:
-                    answer |= self._explanation(earned, by_output)
+                    answer |= self._explanation(earned, contributions[row])
         return assessments
 
     def _risk(self, by_output: Floats) -> Floats:
