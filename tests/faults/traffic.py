@@ -41,9 +41,10 @@ class Traffic:
 
     def lost(self, engine):
         """The decisions that were answered and are not in the log."""
+        # The answers first: one that came after the log was read would look lost.
+        answered = {answer["decision_id"] for answer in self.answers.copy()}
         with engine.connect() as connection:
-            logged = set(connection.scalars(sa.select(decisions.c.id)))
-        return {answer["decision_id"] for answer in self.answers} - logged
+            return answered - set(connection.scalars(sa.select(decisions.c.id)))
 
     def _call(self):
         with httpx.Client(base_url=self._url, timeout=60, trust_env=False) as client:
