@@ -83,16 +83,7 @@ class _Reader:
 
     def batches(self, first_row: int, width: int) -> Iterator[pl.DataFrame]:
         deque(islice(self._lines(), first_row - 1), maxlen=0)
-        parse = partial(_parse_regular, delimiter=self._delimiter, width=width)
-        parsed = worked_ahead(parse, self._blocks)
-        # A quoted cell may run on into the next block, whose own parse is then of no use.
-        self._blocks = (block for block, _ in parsed)
-        while True:
-            block, cells = (
-                (rest, parse(rest)) if (rest := self._rest()) else next(parsed, ("", None))
-            )
-            if not block:
-                return
+        for block, cells in self._parsed_blocks(width):
             if cells is None:
                 self._waiting.extend(lines_of(block))
                 rows = self.rows(width, until=self._lines_read + len(self._waiting))
@@ -123,6 +114,20 @@ class _Reader:
             if self._lines_read > number:
                 self._notices.rows("A quoted cell runs over several lines").add(number)
             yield Row(number, cells)
+
+    def _parsed_blocks(self, width: int) -> Iterator[tuple[str, pl.DataFrame | None]]:
+        """Each block that is left, with its cells if it is regular."""
+        parse = partial(_parse_regular, delimiter=self._delimiter, width=width)
+        parsed = worked_ahead(parse, self._blocks)
+        # A quoted cell may run on into the next block, whose own parse is then of no use.
+        self._blocks = (block for block, _ in parsed)
+        while True:
+            if rest := self._rest():
+                yield rest, parse(rest)
+            elif following := next(parsed, None):
+                yield following
+            else:
+                return
 
     def _rest(self) -> str:
         """What is left of a block that was begun line by line."""

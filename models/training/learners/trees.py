@@ -138,9 +138,9 @@ class TreeLearner(Learner):
 
 
 def _pair_medians(encoding: Encoding) -> Floats:
-    fields = encoding.encoder.fields[encoding.pairs[:, :2]]
-    medians = [_median(encoding.sample, field) for field in fields.ravel().tolist()]
-    return np.reshape(medians, (-1, 2))
+    fields = encoding.encoder.fields[encoding.pairs[:, :2]].ravel().tolist()
+    medians = {field: _median(encoding.sample, field) for field in set(fields)}
+    return np.reshape([medians[field] for field in fields], (-1, 2))
 
 
 def _median(sample: Sample, field: int) -> float:
