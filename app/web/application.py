@@ -16,6 +16,7 @@ from riskplane.app.web.api import (
     models,
     monitoring,
     operations,
+    outcomes,
     policies,
     scoring,
     training,
@@ -69,6 +70,7 @@ def create_app(settings: Settings) -> FastAPI:
         models,
         policies,
         decisions,
+        outcomes,
         monitoring,
         operations,
     ):

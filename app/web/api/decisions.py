@@ -1,21 +1,18 @@
-"""The decision log, outcomes, erasure and the audit trail."""
+"""The decision log, erasure and the audit trail."""
 
 from typing import Annotated, Literal
 
-from fastapi import Query, Request
+from fastapi import Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
-from starlette.concurrency import run_in_threadpool
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.decisions import erasure, export, reading
-from riskplane.app.decisions.outcomes import Outcome, OutcomesRecorded, record_outcomes
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record, Replay
 from riskplane.app.text import Label, Note, Reference
-from riskplane.app.web.dependencies import Anyone, BulkSlot, Eraser, Reader, Scoring, Services
-from riskplane.app.web.routing import FILE_BODY, documented_body, make_router, parse_json
-from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
+from riskplane.app.web.dependencies import Anyone, Eraser, Reader, Services
+from riskplane.app.web.routing import make_router
 
 router = make_router("Decisions")
 
@@ -43,15 +40,6 @@ class Erasure(BaseModel, extra="forbid"):
 
 class Erased(BaseModel):
     erased: int
-
-
-class Outcomes(BaseModel, extra="forbid"):
-    outcomes: list[Outcome] = Field(max_length=100_000)
-    model: Label | None = Field(None, description="For outcomes that name none.")
-
-
-class OutcomeFileOptions(FileOptions):
-    model: Label | None = Field(None, description="Needed if the file gives references.")
 
 
 class AuditListing(Paging):
@@ -101,31 +89,6 @@ def replay_decision(caller: Anyone, runtime: Services, decision_id: str) -> Repl
     """Score it again with the version and policy that decided it. Nothing is logged."""
     with runtime.engine.connect() as connection:
         return reading.replay(connection, runtime.scorers, decision_id, _confined_to(caller))
-
-
-@router.post("/outcomes", openapi_extra=documented_body(Outcomes))
-async def post_outcomes(
-    caller: Scoring, runtime: Services, _: BulkSlot, request: Request
-) -> OutcomesRecorded:
-    """Record which loans defaulted. If one outcome matches no decision, none is recorded."""
-
-    def record(content: bytes) -> OutcomesRecorded:
-        sent = Outcomes.model_validate(parse_json(content))
-        return record_outcomes(runtime.engine, sent.outcomes, caller.name, sent.model)
-
-    return await run_in_threadpool(record, await request.body())
-
-
-@router.post(
-    "/outcomes/file",
-    openapi_extra=documented_body(None, **FILE_BODY) | documented_options(OutcomeFileOptions),
-)
-def upload_outcomes(caller: Scoring, upload: Uploaded) -> OutcomesRecorded:
-    """The same from a table with `defaulted`, and `decision_id` or `reference`."""
-    options = upload.options(OutcomeFileOptions)
-    task = "riskplane.app.decisions.outcomes_task"
-    [recorded] = upload.run(task, options, model=options.model, actor=caller.name)
-    return OutcomesRecorded(**recorded)
 
 
 @router.get("/audit")

@@ -14,6 +14,7 @@ from riskplane.app.web.dashboard.pages import (
     jobs,
     models,
     monitoring,
+    outcomes,
     policy,
     reasons,
     report,
@@ -29,7 +30,7 @@ __all__ = ["error_page", "install", "overview", "wants_page"]
 
 _SUBJECTS = (
     *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
-    *(policy, reasons, applicants, files, decisions, monitoring, audit),
+    *(policy, reasons, applicants, files, outcomes, decisions, monitoring, audit),
 )
 
 
