@@ -5,7 +5,7 @@ every model's contributions are the sum of its terms'.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -62,6 +62,10 @@ class CreditModel:
             term.add_contributions(matrix, contributions)
         return contributions
 
+    def risk(self, by_output: Floats) -> Floats:
+        """One figure of risk, in log-odds: collapses axis 1 of log-odds or of contributions."""
+        return risk_of(by_output)
+
     def warm_up(self) -> None:
         """Compile and prepare everything, so that the first applicant does not wait for it."""
         row = np.zeros((1, self._fields))
@@ -94,3 +98,23 @@ class CreditModel:
         if matrix.ndim != 2 or matrix.shape[1] != self._fields:
             raise ValueError(f"expected rows of {self._fields} fields, not {matrix.shape}")
         return len(matrix)
+
+
+def risk_of(by_output: Floats) -> Floats:
+    """Collapse axis 1, the outputs: the log-odds of default, or one figure for all the grades.
+
+    For grades it is the least-squares slope of the logits from the best grade to the worst,
+    sum_k w_k logit_k. Being linear, it keeps contributions exact.
+    """
+    if by_output.shape[1] == 1:
+        return by_output[:, 0]
+    # No matrix product: its rounding depends on the batch, and decisions must replay to the bit.
+    weights = _slope_weights(by_output.shape[1])
+    return np.sum([weight * by_output[:, k] for k, weight in enumerate(weights)], axis=0)
+
+
+@cache
+def _slope_weights(grades: int) -> tuple[float, ...]:
+    """w_k = (k - mean k) / sum (k - mean k)^2"""
+    centred = np.arange(grades) - (grades - 1) / 2
+    return tuple((centred / np.sum(centred**2)).tolist())

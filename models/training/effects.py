@@ -21,7 +21,7 @@ def describe_effects(
 ) -> tuple[dict[str, float], dict[str, list[EffectPoint]]]:
     """Each field's importance, the largest first, and its mean contribution by value."""
     drawn = sample.take(_draw(np.arange(len(sample)), _SAMPLED_ROWS, seed))
-    contributions = _toward_risk(model, drawn.matrix)
+    contributions = model.risk(model.contributions(drawn.matrix))
     importance = np.average(np.abs(contributions), axis=0, weights=drawn.weight)
     order = np.argsort(-importance, kind="stable")
     names = model.schema.names
@@ -44,22 +44,13 @@ def check_scored_age(model: CreditModel, sample: Sample, seed: int) -> AgeTest |
             # Drawn band by band, since a plain sample can miss the few oldest applicants.
             bands = (np.flatnonzero(band == index) for index in range(len(AGE_EDGES) + 1))
             rows = np.concatenate([_draw(members, _ROWS_PER_AGE_BAND, seed) for members in bands])
-            contributions = _toward_risk(model, sample.matrix[rows])[:, field]
+            contributions = model.risk(model.contributions(sample.matrix[rows]))[:, field]
             return age_test(described.name, ages[rows], contributions, sample.weight[rows])
     return None
 
 
 def _draw(rows: Integers, most: int, seed: int) -> Integers:
     return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
-
-
-def _toward_risk(model: CreditModel, matrix: Floats) -> Floats:
-    """(rows, fields). For grades: the slope of the logits from the best grade to the worst."""
-    contributions = model.contributions(matrix)
-    if model.grades is None:
-        return contributions[:, 0]
-    position = np.linspace(-0.5, 0.5, len(model.grades))
-    return np.einsum("rgf,g->rf", contributions, position / (position @ position))
 
 
 def _points(field: Field, values: Floats, effect: Floats, weight: Floats) -> list[EffectPoint]:
