@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -18,16 +19,22 @@ from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.features.schema import InputSchema
 
-_CHUNK_ROWS = 5_000
+_CHUNK_ROWS = 20_000
+_CHUNK_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Chunk:
     original: pl.DataFrame
     """The user's own cells as text, in every column."""
-    applicants: list[dict[str, float | str | None]]
-    """The model's fields. One whose position is in `errors` must not be scored."""
+    fields: pl.DataFrame
+    """The model's fields in its order: Float64 numbers, String categories, null for missing."""
     errors: dict[int, str]
+    """Why the rows at these positions must not be scored."""
+
+    @cached_property
+    def applicants(self) -> list[dict[str, float | str | None]]:
+        return self.fields.to_dicts()
 
 
 class ApplicantFile:
@@ -41,8 +48,9 @@ class ApplicantFile:
         self.warnings = raw.notices.texts()
 
     def chunks(self) -> Iterator[Chunk]:
+        rows = min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.columns) + 1)
         for batch in self._raw.batches():
-            for part in batch.iter_slices(_CHUNK_ROWS):
+            for part in batch.iter_slices(rows):
                 yield self._read(part)
 
     def _plan_numbers(self, options: ReadOptions) -> dict[str, NumberField]:
@@ -71,27 +79,20 @@ class ApplicantFile:
         def written(column: str) -> pl.Series:
             return batch[column] if self._raw.delimiter else as_written(batch[column])
 
-        values: dict[str, list[float | str | None]] = {}
+        values: dict[str, pl.Series] = {}
         errors: dict[int, str] = {}
         for field in self._schema.fields:
             source = self._sources[field.name]
             if field.kind == "category":
-                values[field.name] = Words.read(written(source), field.spelling).values.to_list()
+                values[field.name] = Words.read(written(source), field.spelling).values
                 continue
-            numbers, faults = self._numbers[field.name].read(batch[source])
-            values[field.name] = numbers.to_list()
+            values[field.name], faults = self._numbers[field.name].read(batch[source])
             for at, fault in faults.items():
                 errors[at] = f"{errors[at]} {fault}" if at in errors else fault
         for at in batch[FOUND].is_not_null().arg_true():
             errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
         original = {name: written(at).replace("", None) for name, at in self._raw.columns.items()}
-        return Chunk(
-            original=pl.DataFrame(original),
-            applicants=[
-                dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)
-            ],
-            errors=errors,
-        )
+        return Chunk(pl.DataFrame(original), pl.DataFrame(values), errors)
 
 
 @contextmanager

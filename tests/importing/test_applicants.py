@@ -86,10 +86,10 @@ def test_the_decimal_option_settles_a_doubt():
 
 def test_the_last_row_informs_the_reading_of_the_first():
     schema = schema_of(one_column(["1.5", "3.25"]))
-    file, chunks = portfolio(one_column(["2.500"] * 12_000 + ["1.250,75"]), schema)
+    file, chunks = portfolio(one_column(["2.500"] * 24_000 + ["1.250,75"]), schema)
     numbers = [applicant["x"] for chunk in chunks for applicant in chunk.applicants]
     assert len(chunks) > 1
-    assert (file.rows, numbers) == (12_001, [2500] * 12_000 + [1250.75])
+    assert (file.rows, numbers) == (24_001, [2500] * 24_000 + [1250.75])
 
 
 def test_a_model_of_one_field():
