@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from riskplane.app.importing.categories import Words, word_spelling
+from riskplane.app.importing.categories import Words, commonest_first, count_values, word_spelling
 from riskplane.app.importing.dates import (
     FIRST_SHORT_YEAR,
     MONTH_NAME,
@@ -14,16 +14,18 @@ from riskplane.app.importing.dates import (
 )
 from riskplane.app.importing.grid import as_written
 from riskplane.app.importing.names import looks_like_code, looks_like_day
-from riskplane.app.importing.notices import cells_listed, counted, listed, quoted
+from riskplane.app.importing.notices import cells_listed, counted, listed, quoted, shortened
 from riskplane.app.importing.numbers import Census, NumberCells, Numbers
 from riskplane.app.importing.options import DateOrder, ReadOptions
 from riskplane.models.errors import InputError
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.numerals import DecimalMark, is_currency
 from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 from riskplane.models.features.table import Kind
 
 _SAMPLE = 1000
 _FEW_VALUES = 20
+_SPELLINGS_KEPT = 10
 _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
 _FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?inf(?:inity)?|err:\d+)$"
 _BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
@@ -53,7 +55,7 @@ class Column:
     kind: Kind
     values: pl.Series
     spelling: Spelling = field(default_factory=Spelling)
-    warnings: list[str] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     """These two are set where the column itself shows them."""
@@ -81,7 +83,7 @@ class _ColumnReader:
         self._options = options
         self._habits = habits
         self._stated = options.kinds.get(name)
-        self._warnings: list[str] = []
+        self._doubts = Doubts()
 
     def read(self) -> Column:
         if self._stated in ("category", "text"):
@@ -119,7 +121,7 @@ class _ColumnReader:
         return cells
 
     def _warn(self, text: str) -> None:
-        self._warnings.append(f"Column {quoted(self._name)} {text}")
+        self._doubts.warnings.append(f"Column {quoted(self._name)} {text}")
 
     def _examples(self, positions: pl.Series) -> str:
         return cells_listed(self._cells, self._rows, positions)
@@ -140,7 +142,7 @@ class _ColumnReader:
                 )
         if spelling.real_words:
             self._warn("holds place codes, so 'NA' is read as one of them and not as missing.")
-        return Column(kind, words.values, spelling, self._warnings, counts=words.counts)
+        return Column(kind, words.values, spelling, self._doubts, counts=words.counts)
 
     def _dates(self) -> Column | None:
         named = bool(self._stated or _DATE_NAME.search(self._name))
@@ -174,7 +176,7 @@ class _ColumnReader:
                 f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
             )
         self._report_strays(dates.strays, "date")
-        return Column("date", dates.values, warnings=self._warnings, date_order=cells.order)
+        return Column("date", dates.values, doubts=self._doubts, date_order=cells.order)
 
     def _serial_dates(self) -> Column | None:
         numbers = NumberCells(self._cells).read(Spelling(decimal=self._options.decimal or "."))
@@ -182,7 +184,7 @@ class _ColumnReader:
             return None
         self._warn("is read as a spreadsheet's serial dates, in which 36526 is 1 January 2000.")
         self._report_strays(numbers.strays, "date")
-        return Column("date", dates, warnings=self._warnings)
+        return Column("date", dates, doubts=self._doubts)
 
     def _numbers(self) -> Column | None:
         cells = NumberCells(self._cells)
@@ -211,7 +213,7 @@ class _ColumnReader:
                 "If it is, set `kinds` to date."
             )
         spelling = census.spelling(mark or ".", unit)
-        return Column("number", numbers.values, spelling, self._warnings, decimal=census.mark)
+        return Column("number", numbers.values, spelling, self._doubts, decimal=census.mark)
 
     def _report_mangled(self, cells: NumberCells) -> int:
         """How many numbers a spreadsheet took for times or dates: 12.5 as 12.05.00 or 12 May."""
@@ -236,6 +238,8 @@ class _ColumnReader:
             reasons = words.n_unique() <= 5 and not words.str.contains(r"\d").any()
             if _are_few(len(words), good) or reasons:
                 return True
+        elif numbers.values.drop_nulls().n_unique() <= 2:
+            pass  # A word beside 0 and 1 is one more label, and often the outcome's.
         elif _are_few(len(words), good) and not words.str.contains(_BAND).any():
             return True
         if good >= len(words) or numbers.values.n_unique() > _FEW_VALUES:
@@ -301,12 +305,23 @@ class _ColumnReader:
         return mark
 
     def _report_strays(self, positions: pl.Series, kind: Kind) -> None:
-        if len(positions):
-            self._warn(
-                f"has {counted(len(positions), 'cell')} that cannot be read as a {kind} like the "
-                f"rest, left as missing: {self._examples(positions)}. If they mean something, as a "
-                "label does, set `kinds` to category."
+        if positions.is_empty():
+            return
+        cells = self._cells.gather(positions).str.strip_chars()
+        spellings = commonest_first(count_values(cells)).head(_SPELLINGS_KEPT)
+        self._doubts.unread = {shortened(cell): count for cell, count in spellings.iter_rows()}
+        self._doubts.unread_cells = len(positions)
+        if cells.str.contains(_FAILED_CALCULATION).all():
+            advice = (
+                "If they mean something else than a blank does, mend them, or write a number in "
+                "their place and name it in `special_codes`."
             )
+        else:
+            advice = "If they mean something, as a label does, set `kinds` to category."
+        self._warn(
+            f"has {counted(len(positions), 'cell')} that cannot be read as a {kind} like the "
+            f"rest, left as missing: {self._examples(positions)}. {advice}"
+        )
 
     def _report_doubts(self, cells: NumberCells, mark: DecimalMark, unit: str) -> None:
         census = cells.census

@@ -9,8 +9,12 @@ _ROWS_LISTED = 20
 _CELLS_LISTED = 5
 
 
+def shortened(text: str, longest: int = 60) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}..."
+
+
 def quoted(text: str, longest: int = 60) -> str:
-    return f"'{text}'" if len(text) <= longest else f"'{text[:longest]}...'"
+    return f"'{shortened(text, longest)}'"
 
 
 def counted(count: int, noun: str) -> str:

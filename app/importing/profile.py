@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from riskplane.app.importing.categories import commonest_first, count_values
 from riskplane.app.importing.columns import Column
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.table import Kind
 
 _TOP_VALUES = 10
@@ -27,6 +28,7 @@ class ColumnProfile(BaseModel):
     maximum: float | date | None = None
     top_values: list[ValueCount] = []
     """Of a category, or of a number with so few values that it could be the outcome."""
+    doubts: Doubts = Doubts()
 
 
 class Profile(BaseModel):
@@ -43,6 +45,7 @@ def profile_column(name: str, column: Column) -> ColumnProfile:
         "kind": column.kind,
         "missing": values.null_count(),
         "distinct": distinct,
+        "doubts": column.doubts,
     }
     if column.kind in ("number", "date"):
         facts |= {"minimum": values.min(), "maximum": values.max()}

@@ -53,7 +53,8 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
     profile = Profile(
         rows=table.frame.height,
         columns=[one for _, one in profiles],
-        warnings=raw.notices.texts() + [text for c in columns.values() for text in c.warnings],
+        warnings=raw.notices.texts()
+        + [text for c in columns.values() for text in c.doubts.warnings],
     )
     return Imported(table, profile)
 

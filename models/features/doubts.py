@@ -1,0 +1,13 @@
+"""What the reading of a file left in doubt, kept by column so that a job can repeat it."""
+
+from pydantic import BaseModel
+
+
+class Doubts(BaseModel):
+    warnings: list[str] = []
+    """Whole sentences, each of which names the column."""
+    unread: dict[str, int] = {}
+    """Cells that held something, such as `inf` or `#REF!`, and were left as missing: the
+    commonest spellings, with their counts."""
+    unread_cells: int = 0
+    """How many there were, of every spelling."""
