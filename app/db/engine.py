@@ -1,10 +1,11 @@
-"""Connections to SQLite or PostgreSQL, set up so that a commit is durable."""
+"""Connections to SQLite or PostgreSQL, set up so that a commit is durable and no wait is endless."""
 
 import logging
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,8 +17,22 @@ _POSTGRESQL_DEFAULTS = {
     # A database that has gone away must become a quick error, not a hang.
     "connect_timeout": "5",
     "tcp_user_timeout": "10000",
-    "options": "-c timezone=UTC",
 }
+# Set by a statement, since PgBouncer refuses libpq's `options`. A limit that the operator has
+# set, in the URL or for the role, stands. `tcp_user_timeout` is here the server's, for a client
+# that freezes in the middle of a result and so never counts as idle.
+_POSTGRESQL_LIMITS = """
+    SELECT set_config(name, value, false)
+    FROM (
+        VALUES ('lock_timeout', '10s'),
+               ('idle_in_transaction_session_timeout', '60s'),
+               ('tcp_user_timeout', '60s')
+    ) AS limits (name, value)
+    WHERE current_setting(name) = '0'
+"""
+# A read-only server, and a session ended for idling. The driver calls both internal errors.
+_UNUSABLE_SESSION = ("25006", "25P03")
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
 def open_database(database_url: str) -> sa.Engine:
@@ -30,7 +45,12 @@ def open_database(database_url: str) -> sa.Engine:
         pool_timeout=10,
     )
     if engine.dialect.name == "sqlite":
+        _refuse_an_old_sqlite()
         sa.event.listen(engine, "connect", _configure_sqlite)
+    else:
+        sa.event.listen(engine, "connect", prepare_no_statements)
+        sa.event.listen(engine, "connect", _limit_waits)
+        sa.event.listen(engine, "handle_error", _as_outage)
     return engine
 
 
@@ -39,19 +59,29 @@ def url_of(engine: sa.Engine) -> str:
     return engine.url.render_as_string(hide_password=False)
 
 
+def prepare_no_statements(connection: Any, _record: object) -> None:
+    """Behind a pooler, the next transaction may reach a session that never saw the statement."""
+    connection.prepare_threshold = None
+
+
 def flush_deleted(engine: sa.Engine) -> None:
     """SQLite zeroes what is deleted, but its write-ahead log keeps a copy until it is emptied."""
     if engine.dialect.name != "sqlite":
         return
     # Scoring cannot write while a checkpoint waits for readers, so each try is brief.
-    with closing(sqlite3.connect(str(engine.url.database), timeout=0.05)) as connection:
+    with (
+        suppress(sqlite3.OperationalError),  # a full disk: the deletion itself is committed
+        closing(sqlite3.connect(str(engine.url.database), timeout=0.05)) as connection,
+    ):
+        connection.execute("PRAGMA fullfsync = ON")
         for _ in range(10):
             busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             if not busy:
                 return
             time.sleep(0.2)
     log.warning(
-        "A long read keeps erased data in the write-ahead log. Run `riskplane purge` later."
+        "A long read or a full disk keeps erased data in the write-ahead log. "
+        "Run `riskplane purge` later."
     )
 
 
@@ -67,6 +97,27 @@ def _parse(database_url: str) -> sa.URL:
     raise Invalid("RISKPLANE_DATABASE_URL must name a SQLite file or a PostgreSQL database.")
 
 
+def _limit_waits(connection: Any, _record: object) -> None:
+    connection.execute(_POSTGRESQL_LIMITS)
+    connection.commit()
+
+
+def _as_outage(context: sa.engine.ExceptionContext) -> Exception | None:
+    cause = context.original_exception
+    if getattr(cause, "sqlstate", None) not in _UNUSABLE_SESSION:
+        return None
+    context.is_disconnect = True  # after a failover, only a new session reaches the new primary
+    return sa.exc.OperationalError(None, None, cause, connection_invalidated=True)
+
+
+def _refuse_an_old_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise Invalid(
+            f"Riskplane needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+            "Use a newer Python, or set RISKPLANE_DATABASE_URL to a PostgreSQL database."
+        )
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     # A transaction begins at its first write, and takes the write lock then. So code that reads
     # and then writes must lock first, with an UPDATE, which also locks the row on PostgreSQL.
@@ -75,6 +126,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
         """
         PRAGMA busy_timeout = 10000;
         PRAGMA synchronous = FULL;
+        PRAGMA fullfsync = ON;  -- on macOS a plain fsync stops at the drive's cache
         PRAGMA foreign_keys = ON;
         PRAGMA secure_delete = ON;
         """

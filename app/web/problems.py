@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from riskplane.app.errors import Refusal, invalid_fields
+from riskplane.app.errors import as_refusal, invalid_fields
 from riskplane.app.web.dashboard import error_page, wants_page
+from riskplane.app.web.methods import allowed_methods
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -42,6 +43,9 @@ async def framework_problem(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return problem(request.scope, 422, str(invalid_fields(error.errors())))
     assert isinstance(error, HTTPException)
-    if isinstance(error.__cause__, Refusal):  # FastAPI wraps whatever reading a body raises
+    if error.__cause__ and as_refusal(error.__cause__):  # it wraps whatever reading a body raises
         raise error.__cause__
+    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+        allowed = allowed_methods(request)
+        return problem(request.scope, 405, f"This address takes {allowed}.", {"Allow": allowed})
     return problem(request.scope, error.status_code, error.detail, error.headers)
