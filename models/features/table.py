@@ -1,11 +1,12 @@
 """A table whose columns have been given a kind."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.spelling import Spelling
 
 Kind = Literal["number", "category", "date", "text"]
@@ -23,3 +24,5 @@ class Table:
     frame: pl.DataFrame
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Spelling]
+    doubts: Mapping[str, Doubts] = field(default_factory=dict)
+    """What the importer was unsure of, by column."""
