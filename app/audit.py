@@ -53,3 +53,8 @@ def events(
     if before is not None:
         query = query.where(audit_events.c.seq < before)
     return [AuditEvent(**row) for row in connection.execute(query).mappings()]
+
+
+def count(connection: sa.Connection, model: str, actions: Collection[str]) -> int:
+    wanted = audit_events.c.model == model, audit_events.c.action.in_(actions)
+    return connection.execute(sa.select(sa.func.count()).where(*wanted)).scalar_one()

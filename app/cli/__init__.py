@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from riskplane.app.cli import keys, records, scoring, serving, training
+from riskplane.app.cli import keys, promotion, records, scoring, serving, training
 from riskplane.app.cli.terminal import notices
 from riskplane.app.errors import as_refusal
 
@@ -17,7 +17,7 @@ commands = typer.Typer(
 )
 for command in (
     *(serving.serve, serving.worker, serving.migrate),
-    *(training.train, training.promote, training.rollback, scoring.score, scoring.demo_traffic),
+    *(training.train, promotion.promote, promotion.rollback, scoring.score, scoring.demo_traffic),
     *(records.purge, records.erase),
 ):
     commands.command()(command)

@@ -1,4 +1,4 @@
-"""riskplane train, riskplane promote, riskplane rollback"""
+"""riskplane train"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,7 +12,7 @@ from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.reading import reading_options
-from riskplane.app.cli.terminal import Reason, connect, notices, results, warn
+from riskplane.app.cli.terminal import connect, notices, warn
 from riskplane.app.errors import Invalid
 from riskplane.app.importing import ReadOptions, read_table
 from riskplane.app.jobs.embedded import embedded_worker
@@ -20,8 +20,6 @@ from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.options import request_from_text
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import cancel_job, store_and_submit
-from riskplane.app.registry import promotion
-from riskplane.app.registry.versions import get_model
 from riskplane.app.settings import Settings
 
 Several = list[str] | None
@@ -104,26 +102,3 @@ def _split(pair: str) -> tuple[str, str]:
     if not equals:
         raise Invalid(f"--option takes NAME=VALUE, not {pair!r}.")
     return name, text
-
-
-def promote(
-    model: str,
-    version: Annotated[int, typer.Argument(min=1, max=terminal.LAST_VERSION)],
-    reason: Reason = None,
-) -> None:
-    """Put a version live."""
-    settings, engine = connect()
-    rule = settings.require_second_approver
-    with engine.begin() as connection:
-        promotion.promote(
-            connection, model, version, COMMAND_LINE.name, reason, second_approver=rule
-        )
-    results.print(f"Version {version} of '{model}' is live.")
-
-
-def rollback(model: str, reason: Reason = None) -> None:
-    """Undo the latest promotion that still stands."""
-    with connect()[1].begin() as connection:
-        promotion.rollback(connection, model, COMMAND_LINE.name, reason)
-        version = get_model(connection, model).live_version
-    results.print(f"Version {version} of '{model}' is live.")

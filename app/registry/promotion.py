@@ -1,5 +1,6 @@
 """Changing which version is live, and which one shadows it."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -9,7 +10,9 @@ from pydantic import BaseModel
 from riskplane.app import audit
 from riskplane.app.db.tables import models
 from riskplane.app.errors import Conflict, Forbidden
-from riskplane.app.registry.versions import ModelState, get_version, load_model, lock_model
+from riskplane.app.registry.compatibility import breaking_changes
+from riskplane.app.registry.expectations import ExpectedVersions, lock_as_expected
+from riskplane.app.registry.versions import ModelState, get_version, load_model
 
 Move = Literal["promote", "rollback"]
 
@@ -23,10 +26,28 @@ class Promotion(BaseModel):
     at: datetime
 
 
+@dataclass(frozen=True)
+class Change:
+    """What came of asking for one."""
+
+    summary: str
+    warnings: list[str] = field(default_factory=list)
+    """How it may break the model's callers."""
+    made: bool = True
+
+
 def history(connection: sa.Connection, name: str) -> list[Promotion]:
     """Oldest first. It is read from the audit trail, so the two cannot disagree."""
     events = audit.events(connection, model=name, actions=("promote", "rollback"))
     return [Promotion(**event.model_dump(), **event.details) for event in reversed(events)]
+
+
+def rollback_target(moves: list[Promotion]) -> int | None:
+    """The version that was live before the latest promotion that still stands."""
+    standing: list[int] = []
+    for move in moves:
+        standing = [*standing, move.version] if move.action == "promote" else standing[:-1]
+    return standing[-2] if len(standing) > 1 else None
 
 
 def promote(
@@ -37,7 +58,8 @@ def promote(
     reason: str | None = None,
     *,
     second_approver: bool = False,
-) -> None:
+    expected: ExpectedVersions | None = None,
+) -> Change:
     trainer = get_version(connection, name, number).created_by
     if second_approver and trainer == actor:
         raise Forbidden(
@@ -45,35 +67,68 @@ def promote(
             "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
         )
     load_model(connection, name, number)  # a damaged artifact must never go live
-    model = lock_model(connection, name)
-    if model.live_version != number:
-        _make_live(connection, model, number, "promote", actor, reason)
+    model = lock_as_expected(connection, name, expected)
+    if model.live_version == number:
+        return _no_change(f"version {number} of '{name}' is live already")
+    return _make_live(connection, model, number, "promote", actor, reason)
 
 
-def rollback(connection: sa.Connection, name: str, actor: str, reason: str | None = None) -> None:
+def rollback(
+    connection: sa.Connection,
+    name: str,
+    actor: str,
+    reason: str | None = None,
+    *,
+    expected: ExpectedVersions | None = None,
+) -> Change:
     """Undo the latest promotion that still stands. Done again, it goes further back."""
-    model = lock_model(connection, name)
-    standing: list[int] = []
-    for move in history(connection, name):
-        standing = [*standing, move.version] if move.action == "promote" else standing[:-1]
-    if len(standing) < 2:
+    model = lock_as_expected(connection, name, expected)
+    number = rollback_target(history(connection, name))
+    if number is None:
         raise Conflict(f"Model {name!r} has no earlier live version to roll back to.")
-    load_model(connection, name, standing[-2])
-    _make_live(connection, model, standing[-2], "rollback", actor, reason)
+    load_model(connection, name, number)
+    return _make_live(connection, model, number, "rollback", actor, reason)
 
 
 def set_challenger(
-    connection: sa.Connection, name: str, number: int | None, actor: str, reason: str | None = None
-) -> None:
+    connection: sa.Connection,
+    name: str,
+    number: int | None,
+    actor: str,
+    reason: str | None = None,
+    *,
+    expected: ExpectedVersions | None = None,
+) -> Change:
     if number is not None:
         load_model(connection, name, number)
-    model = lock_model(connection, name)
+    model = lock_as_expected(connection, name, expected)
+    previous = model.challenger_version
     if number is not None and number == model.live_version:
         raise Conflict(f"Version {number} is live, so it cannot be its own challenger.")
+    if number == previous:
+        return _no_change(
+            f"version {number} is the challenger already" if number else "there is no challenger"
+        )
     connection.execute(
         models.update().where(models.c.name == name).values(challenger_version=number)
     )
-    audit.record(connection, actor, "set_challenger", model=name, reason=reason, version=number)
+    audit.record(
+        connection,
+        actor,
+        "set_challenger",
+        model=name,
+        reason=reason,
+        version=number,
+        previous_version=previous,
+    )
+    if number is None:
+        return Change(f"Version {previous} is no longer the challenger.")
+    replaced = f", in place of version {previous}" if previous else ""
+    return Change(f"Version {number} now scores live traffic in shadow{replaced}.")
+
+
+def _no_change(cause: str) -> Change:
+    return Change(f"Nothing was changed: {cause}.", made=False)
 
 
 def _make_live(
@@ -83,19 +138,28 @@ def _make_live(
     action: Move,
     actor: str,
     reason: str | None,
-) -> None:
+) -> Change:
+    name, previous = model.name, model.live_version
+    summary, warnings = f"Version {number} of '{name}' is live.", []
+    if previous is not None:
+        summary += f" It replaces version {previous}."
+        warnings = breaking_changes(
+            get_version(connection, name, previous), get_version(connection, name, number)
+        )
     challenger = None if model.challenger_version == number else model.challenger_version
     connection.execute(
         models.update()
-        .where(models.c.name == model.name)
+        .where(models.c.name == name)
         .values(live_version=number, challenger_version=challenger)
     )
     audit.record(
         connection,
         actor,
         action,
-        model=model.name,
+        model=name,
         reason=reason,
         version=number,
-        previous_version=model.live_version,
+        previous_version=previous,
+        warnings=warnings,
     )
+    return Change(summary, warnings)

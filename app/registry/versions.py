@@ -65,7 +65,9 @@ def lock_model(connection: sa.Connection, name: str) -> ModelState:
 
 def live_version(model: ModelState) -> int:
     if model.live_version is None:
-        raise Conflict(f"Model {model.name!r} has no live version. Promote one, or give `version`.")
+        raise Conflict(
+            f"Model {model.name!r} has no live version. Promote one, or choose a `version`."
+        )
     return model.live_version
 
 

@@ -68,7 +68,7 @@ def test_a_refused_policy_comes_back_as_it_was_typed(loans, api):
     for changes, cause in (
         ({"approve_max_pd": ["50"]}, "is above the decline cut-off"),
         ({"approve_max_pd": ["a third"]}, "'a third' is not a number"),
-        ({"decline_above_pd": ["NaN"]}, "decline_above_pd: Input should be"),
+        ({"decline_above_pd": ["NaN"]}, "must be a number"),
         ({"grade": ["A", "B"], "max_pd": ["5", "90"]}, "the last of them 1"),
         ({}, "no change to save"),
     ):

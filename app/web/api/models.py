@@ -7,7 +7,8 @@ from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from riskplane.app.registry import promotion, versions
-from riskplane.app.registry.promotion import Promotion
+from riskplane.app.registry.expectations import ExpectedVersions, revision
+from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.versions import ModelState, VersionSummary
 from riskplane.app.text import Note, VersionNumber
 from riskplane.app.web import dashboard
@@ -24,8 +25,15 @@ class Models(BaseModel):
 
 
 class Model(ModelState):
+    revision: int = Field(description="How often the live version or the challenger has changed.")
     versions: list[VersionSummary]
     history: list[Promotion]
+
+
+class ChangedModel(Model):
+    warnings: list[str] = Field(
+        description="How the change may break the model's callers, or that there was none to make."
+    )
 
 
 class VersionDetail(VersionReport):
@@ -40,7 +48,7 @@ class VersionDetail(VersionReport):
     input_schema: dict[str, Any] = Field(description="A JSON Schema, with a working example.")
 
 
-class Why(BaseModel):
+class Why(ExpectedVersions):
     model_config = ConfigDict(extra="forbid")
 
     reason: Note | None = Field(None, description="Kept in the audit trail.")
@@ -89,33 +97,48 @@ def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) ->
 @router.post("/models/{name}/versions/{version}/promote")
 def promote(
     caller: Approver, runtime: Services, name: str, version: PathVersion, why: Why | None = None
-) -> Model:
-    rule = runtime.settings.require_second_approver
+) -> ChangedModel:
+    rule, reason = runtime.settings.require_second_approver, why.reason if why else None
     with runtime.registry_change() as connection:
-        reason = why.reason if why else None
-        promotion.promote(connection, name, version, caller.name, reason, second_approver=rule)
-        return _describe(connection, name)
+        change = promotion.promote(
+            connection, name, version, caller.name, reason, second_approver=rule, expected=why
+        )
+        return _after(change, connection, name)
 
 
 @router.post("/models/{name}/rollback")
-def rollback(caller: Approver, runtime: Services, name: str, why: Why | None = None) -> Model:
+def rollback(
+    caller: Approver, runtime: Services, name: str, why: Why | None = None
+) -> ChangedModel:
     """Undo the latest promotion that still stands."""
+    reason = why.reason if why else None
     with runtime.registry_change() as connection:
-        promotion.rollback(connection, name, caller.name, why.reason if why else None)
-        return _describe(connection, name)
+        change = promotion.rollback(connection, name, caller.name, reason, expected=why)
+        return _after(change, connection, name)
 
 
 @router.put("/models/{name}/challenger")
-def set_challenger(caller: Approver, runtime: Services, name: str, wanted: Challenger) -> Model:
+def set_challenger(
+    caller: Approver, runtime: Services, name: str, wanted: Challenger
+) -> ChangedModel:
     """Have a second version score live traffic in shadow."""
     with runtime.registry_change() as connection:
-        promotion.set_challenger(connection, name, wanted.version, caller.name, wanted.reason)
-        return _describe(connection, name)
+        change = promotion.set_challenger(
+            connection, name, wanted.version, caller.name, wanted.reason, expected=wanted
+        )
+        return _after(change, connection, name)
+
+
+def _after(change: Change, connection: sa.Connection, name: str) -> ChangedModel:
+    warnings = change.warnings if change.made else [change.summary]
+    return ChangedModel(**dict(_describe(connection, name)), warnings=warnings)
 
 
 def _describe(connection: sa.Connection, name: str) -> Model:
+    seen = revision(connection, name)
     return Model(
         **dict(versions.get_model(connection, name)),
+        revision=seen,
         versions=versions.list_versions(connection, name),
         history=promotion.history(connection, name),
     )

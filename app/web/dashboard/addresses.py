@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote, urlencode
 
+from fastapi import Request
 from fastapi.responses import RedirectResponse
 
 HOME = "/models"
@@ -25,6 +26,16 @@ def ui(*segments: object, **query: object) -> str:
 def on_this_site(wanted: str) -> str:
     """`wanted` if it cannot lead elsewhere, and otherwise the home page."""
     return wanted if _ON_THIS_SITE.fullmatch(wanted) else HOME
+
+
+def way_back(request: Request) -> str:
+    """The address that shows this page again. For a form that was posted, the page that held it."""
+    if request.method != "GET":
+        _, slash, rest = request.headers.get("referer", "").partition("://")[2].partition("/")
+        return on_this_site(slash + rest)
+    # As it was sent, since a decoded `?` or `#` in a name would cut it short.
+    path, query = request.scope["raw_path"], request.scope["query_string"]
+    return on_this_site((path + b"?" + query if query else path).decode("latin-1"))
 
 
 def see_other(place: str) -> RedirectResponse:

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import ImmutableMultiDict
 
 from riskplane.app.errors import Invalid, Refusal, as_refusal
 from riskplane.app.text import Note
+from riskplane.app.web.dashboard.labels import LABELS, Labels, faults
 
 _MOST_FIELDS = 50_000  # the training form has a few for every column
 
@@ -27,6 +28,7 @@ class Form:
     def __init__(self, fields: Iterable[tuple[str, str]] = ()) -> None:
         self._fields = ImmutableMultiDict(list(fields))
         self.refusal: Refusal | None = None
+        self.labels = LABELS
 
     def __bool__(self) -> bool:
         return bool(self._fields)
@@ -47,7 +49,7 @@ class Form:
         try:
             return [items[int(position)] for position in positions]
         except (ValueError, IndexError):
-            raise Invalid(f"{name}: that is not one of the choices.") from None
+            raise Invalid(f"`{name}`: that is not one of the choices.") from None
 
     def filled(self, *names: str) -> dict[str, str]:
         """Those of the named fields that are not blank."""
@@ -61,10 +63,16 @@ class Form:
         return self.read(_Why).reason
 
     @contextmanager
-    def attempt(self) -> Iterator[None]:
-        """A refusal ends the block, and is kept for the page that shows the form again."""
+    def attempt(self, labels: Labels | None = None) -> Iterator[None]:
+        """A refusal ends the block, and is kept for the page that shows the form again.
+
+        `labels` are those in which this form differs from the others.
+        """
+        self.labels = {**LABELS, **(labels or {})}
         try:
             yield
+        except ValidationError as error:
+            self.refusal = Invalid(faults(error, self.labels))
         except Exception as error:
             self.refusal = as_refusal(error)
             if self.refusal is None:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from riskplane.app.auth.roles import LOCAL, Permission
-from riskplane.app.web.dashboard import addresses, formats
+from riskplane.app.web.dashboard import addresses, formats, labels, messages
 from riskplane.app.web.dashboard.forms import Form
 
 STATIC = Path(__file__).with_name("static")
@@ -40,7 +40,7 @@ templates = jinja2.Environment(
     auto_reload=False,
     extensions=["jinja2.ext.do"],
 )
-templates.filters |= formats.FILTERS
+templates.filters |= formats.FILTERS | {"labelled": labels.labelled}
 templates.globals |= {
     "address": addresses.address,
     "ui": addresses.ui,
@@ -59,11 +59,16 @@ def page(
 ) -> HTMLResponse:
     """With a form that was refused, the page shows the cause and takes the refusal's status."""
     form = Form() if form is None else form
+    message = messages.waiting(request)
     common = {
         "viewer": request.scope["state"].get("caller"),  # `caller` means something else in Jinja
         "form": form,
-        "done": request.query_params.get("done"),
+        "message": message,
+        "posted_from": addresses.way_back(request) if request.method == "POST" else None,
     }
     html = templates.get_template(template).render(common | context)
     status = form.refusal.status if form.refusal else status
-    return HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
+    response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
+    if message:
+        response.delete_cookie(messages.COOKIE)
+    return response

@@ -5,7 +5,9 @@ from fastapi import Request, Response
 from riskplane.app.datasets import store
 from riskplane.app.web.api.datasets import upload_dataset
 from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Eraser, Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
@@ -37,8 +39,13 @@ def erase(
     caller: Eraser, runtime: Services, request: Request, dataset_id: str, form: Posted
 ) -> Response:
     with form.attempt():
+        with runtime.engine.connect() as connection:
+            dataset = store.get_dataset(connection, dataset_id)
         store.erase_dataset(runtime.engine, dataset_id, caller.name, form.reason())
-        return see_other(ui("datasets", done="dataset_erased"))
+        rows = counted(dataset.rows, "row")
+        return done(
+            ui("datasets"), f"Erased the data set “{dataset.name or dataset.id}”, of {rows}."
+        )
     return profile_page(request, runtime, dataset_id, form)
 
 

@@ -10,6 +10,7 @@ from riskplane.app.registry.versions import list_models
 from riskplane.app.web.api.decisions import DecisionListing, Erasure
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import Eraser, Reader, Services
@@ -59,7 +60,7 @@ def erase(
                 reference = reading.get_decision(connection, decision_id)["reference"]
             wanted = Erasure(reference=reference, reason=wanted.reason)
         erase_applicant(runtime.engine, caller.name, **dict(wanted))
-        return see_other(ui("decisions", done="applicant_erased"))
+        return done(ui("decisions"), "Erased.")
     return _decision_page(request, runtime, decision_id, form)
 
 

@@ -4,7 +4,9 @@ from http import HTTPStatus
 
 from fastapi import Request, Response
 
-from riskplane.app.web.dashboard.addresses import HOME
+from riskplane.app.errors import Unauthorized
+from riskplane.app.web.dashboard.addresses import way_back
+from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.pages.sign_in import sign_in_form
 from riskplane.app.web.dashboard.rendering import page
 
@@ -21,16 +23,13 @@ _HEADINGS = {
 
 def error_page(request: Request, status: int, detail: str) -> Response:
     if status == HTTPStatus.UNAUTHORIZED:
-        return sign_in_form(request, _way_back(request), status=status)
+        form = Form()
+        if request.method == "POST":
+            form.refusal = Unauthorized(
+                "Your session had ended, so nothing was done. Sign in, and send the form again."
+            )
+        return sign_in_form(request, way_back(request), form, status)
     heading = _HEADINGS.get(status, HTTPStatus(status).phrase)
     if detail == HTTPStatus.NOT_FOUND.phrase:
         detail = "There is no page at this address."
     return page(request, "error.html", status=status, code=status, heading=heading, detail=detail)
-
-
-def _way_back(request: Request) -> str:
-    """The address as it was sent, since a decoded `?` or `#` in a name would cut it short."""
-    if request.method != "GET":
-        return HOME
-    path, query = request.scope["raw_path"], request.scope["query_string"]
-    return (path + b"?" + query if query else path).decode("latin-1")

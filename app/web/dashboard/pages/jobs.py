@@ -9,6 +9,7 @@ from riskplane.app.jobs import records
 from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import cancel_job
+from riskplane.app.registry.expectations import revision
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, get_version, load_evidence
 from riskplane.app.web.dashboard import formats, judged_charts
@@ -59,6 +60,7 @@ def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
     measure = "accuracy" if is_rating else "auc"
     ranked = sorted(job.versions, key=lambda version: -version.metrics[measure])
     shown = {
+        "revision": revision(connection, job.model),
         "model": get_model(connection, job.model),
         "ranked": ranked,
         "validation": get_version(connection, job.model, ranked[0].version).report.validation,

@@ -1,12 +1,15 @@
 """One model: its versions, which is live, and how that came to be."""
 
+from functools import partial
+
 from fastapi import Request, Response
 
 from riskplane.app.jobs.records import list_jobs
 from riskplane.app.registry import promotion
+from riskplane.app.registry.expectations import revision
 from riskplane.app.registry.versions import get_model, list_versions
-from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.live_changes import change_live
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
@@ -24,9 +27,8 @@ def roll_back(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
     with form.attempt():
-        with runtime.registry_change() as connection:
-            promotion.rollback(connection, name, caller.name, form.reason())
-        return see_other(ui("models", name, done="rolled_back"))
+        act = partial(promotion.rollback, name=name, actor=caller.name)
+        return change_live(request, runtime, name, form, act)
     return _model_page(request, runtime, name, form)
 
 
@@ -35,9 +37,8 @@ def stop_challenger(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
     with form.attempt():
-        with runtime.registry_change() as connection:
-            promotion.set_challenger(connection, name, None, caller.name, form.reason())
-        return see_other(ui("models", name, done="challenger_stopped"))
+        act = partial(promotion.set_challenger, name=name, number=None, actor=caller.name)
+        return change_live(request, runtime, name, form, act)
     return _model_page(request, runtime, name, form)
 
 
@@ -45,12 +46,16 @@ def _model_page(
     request: Request, runtime: Runtime, name: str, form: Form | None = None
 ) -> Response:
     with runtime.engine.connect() as connection:
+        seen = revision(connection, name)
+        history = promotion.history(connection, name)
         return page(
             request,
             "model.html",
             form,
+            revision=seen,
             model=get_model(connection, name),
             versions={version.version: version for version in list_versions(connection, name)},
-            history=promotion.history(connection, name),
+            history=history,
+            earlier=promotion.rollback_target(history),
             jobs=list_jobs(connection, name),
         )

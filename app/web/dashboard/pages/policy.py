@@ -10,9 +10,10 @@ from riskplane.app.errors import Invalid
 from riskplane.app.registry.policies import change_policy, get_policy
 from riskplane.app.registry.versions import load_evidence
 from riskplane.app.text import VersionNumber
-from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dependencies import Approver, Reader, Services
@@ -52,7 +53,7 @@ def save_policy(
             if not (changes := {key: after[key] for key in settings if after[key] != before[key]}):
                 raise Invalid("The form holds no change to save.")
             change_policy(connection, name, changes, caller.name, form.reason())
-        return see_other(ui("models", name, "policy", done="policy_saved"))
+        return done(ui("models", name, "policy"), "The new policy is in force.")
     return _policy_page(request, runtime, name, form)
 
 

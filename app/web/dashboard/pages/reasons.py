@@ -4,8 +4,9 @@ from fastapi import Request, Response
 
 from riskplane.app.registry.policies import change_policy, get_policy
 from riskplane.app.registry.versions import get_version
-from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dependencies import Reader, Services, Trainer
@@ -36,7 +37,7 @@ def save_wording(
                 wording[field] = {part: text for part, text in parts.items() if text}
             changes = {"reasons": {field: words for field, words in wording.items() if words}}
             change_policy(connection, name, changes, caller.name, form.reason())
-        return see_other(ui("models", name, "reasons", version=number, done="wording_saved"))
+        return done(ui("models", name, "reasons", version=number), "The new wording is in force.")
     return _wording_page(request, runtime, name, form)
 
 

@@ -5,6 +5,7 @@ from fastapi import Request, Response
 from riskplane.app.auth import sessions
 from riskplane.app.web.dashboard.addresses import HOME, address, on_this_site, see_other
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Anyone, Services
 
@@ -44,6 +45,6 @@ def sign_in(runtime: Services, request: Request, form: Posted) -> Response:
 @router.post("/ui/sign-out")
 def sign_out(_: Anyone, runtime: Services, request: Request) -> Response:
     sessions.sign_out(runtime.engine, request.cookies.get(sessions.COOKIE, ""))
-    response = see_other(address("sign-in", done="signed_out"))
+    response = done(address("sign-in"), "You are signed out.")
     response.delete_cookie(sessions.COOKIE)
     return response

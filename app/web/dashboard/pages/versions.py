@@ -1,10 +1,13 @@
 """One version, and the forms that put it live or in shadow."""
 
+from functools import partial
+
 from fastapi import Request, Response
 
 from riskplane.app.registry import promotion
-from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.registry.expectations import revision
 from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.live_changes import change_live
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_review import VersionReview
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services
@@ -31,10 +34,10 @@ def promote(
 ) -> Response:
     rule = runtime.settings.require_second_approver
     with form.attempt():
-        with runtime.registry_change() as connection:
-            reason = form.reason()
-            promotion.promote(connection, name, version, caller.name, reason, second_approver=rule)
-        return see_other(ui("models", name, done="promoted"))
+        act = partial(
+            promotion.promote, name=name, number=version, actor=caller.name, second_approver=rule
+        )
+        return change_live(request, runtime, name, form, act)
     return _version_page(request, runtime, name, version, form)
 
 
@@ -48,9 +51,8 @@ def make_challenger(
     form: Posted,
 ) -> Response:
     with form.attempt():
-        with runtime.registry_change() as connection:
-            promotion.set_challenger(connection, name, version, caller.name, form.reason())
-        return see_other(ui("models", name, done="challenger_set"))
+        act = partial(promotion.set_challenger, name=name, number=version, actor=caller.name)
+        return change_live(request, runtime, name, form, act)
     return _version_page(request, runtime, name, version, form)
 
 
@@ -58,5 +60,6 @@ def _version_page(
     request: Request, runtime: Runtime, name: str, version: int, form: Form | None = None
 ) -> Response:
     with runtime.engine.connect() as connection:
+        seen = revision(connection, name)
         review = VersionReview.load(connection, name, version)
-    return page(request, "version.html", form, review=review, model=review.model)
+    return page(request, "version.html", form, review=review, model=review.model, revision=seen)

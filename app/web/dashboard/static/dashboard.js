@@ -1,4 +1,5 @@
-// Every page works without this file. It adds live progress, and says more about slow forms.
+// Every page works without this file. It adds live progress, says more about slow forms, and
+// keeps posted forms out of the history.
 "use strict";
 
 const POLL_MILLISECONDS = 1000;
@@ -37,10 +38,20 @@ function notice(tone, text) {
   return paragraph;
 }
 
+/** The API's sentence, with the form's label for each option that it names. */
+function labelled(form, sentence) {
+  return sentence.replace(/(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`/gs, (piece, quote, name) =>
+    quote ? piece : `“${form.elements[name]?.labels?.[0]?.textContent ?? name}”`,
+  );
+}
+
 /** A plain download would hide the warnings, which come in a header. */
 async function scorePortfolio(form) {
   const response = await fetch(form.action, { method: "POST", body: new FormData(form) });
-  if (!response.ok) return [notice("bad", (await response.json()).detail)];
+  if (response.status === 401) {
+    return [notice("bad", "Your session had ended, so nothing was scored. Reload to sign in.")];
+  }
+  if (!response.ok) return [notice("bad", labelled(form, (await response.json()).detail))];
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await response.blob());
   link.download = link.textContent = "scored.csv";
@@ -49,7 +60,7 @@ async function scorePortfolio(form) {
   const done = notice("good", `Rows returned: ${rows}. Check the error column of `);
   done.append(link, ".");
   const warnings = JSON.parse(response.headers.get("X-Warnings"));
-  return [done, ...warnings.map((warning) => notice("warn", warning))];
+  return [done, ...warnings.map((warning) => notice("warn", labelled(form, warning)))];
 }
 
 document.addEventListener("submit", async (event) => {
@@ -63,5 +74,11 @@ document.addEventListener("submit", async (event) => {
   result.append(...(await scorePortfolio(event.target).catch(broken)));
   release();
 });
+
+// Back and Reload then fetch the form's page, where they would ask to post the form again.
+if (document.body.dataset.postedFrom) history.replaceState(null, "", document.body.dataset.postedFrom);
+
+// A browser may keep the page as it stands, for Back. What it said of an action is old by then.
+addEventListener("pagehide", () => document.querySelector("[data-once]")?.remove());
 
 document.querySelectorAll("[data-job]").forEach(followJob);

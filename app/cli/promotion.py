@@ -1,0 +1,55 @@
+"""riskplane promote, riskplane rollback"""
+
+from typing import Annotated
+
+import typer
+
+from riskplane.app.auth.roles import COMMAND_LINE
+from riskplane.app.cli.terminal import LAST_VERSION, Reason, connect, results, warn
+from riskplane.app.registry import promotion
+from riskplane.app.registry.expectations import ExpectedVersions
+
+ExpectedLive = Annotated[
+    int | None,
+    typer.Option(
+        min=0, max=LAST_VERSION, help="Change nothing unless this version is live; 0 for none."
+    ),
+]
+
+
+def promote(
+    model: str,
+    version: Annotated[int, typer.Argument(min=1, max=LAST_VERSION)],
+    reason: Reason = None,
+    expected_live_version: ExpectedLive = None,
+) -> None:
+    """Put a version live."""
+    settings, engine = connect()
+    with engine.begin() as connection:
+        change = promotion.promote(
+            connection,
+            model,
+            version,
+            COMMAND_LINE.name,
+            reason,
+            second_approver=settings.require_second_approver,
+            expected=_expected(expected_live_version),
+        )
+    _report(change)
+
+
+def rollback(model: str, reason: Reason = None, expected_live_version: ExpectedLive = None) -> None:
+    """Undo the latest promotion that still stands."""
+    expected = _expected(expected_live_version)
+    with connect()[1].begin() as connection:
+        change = promotion.rollback(connection, model, COMMAND_LINE.name, reason, expected=expected)
+    _report(change)
+
+
+def _expected(live: int | None) -> ExpectedVersions | None:
+    return None if live is None else ExpectedVersions(expected_live_version=live or None)
+
+
+def _report(change: promotion.Change) -> None:
+    warn(change.warnings)
+    results.print(change.summary)

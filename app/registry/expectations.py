@@ -1,0 +1,96 @@
+"""Refusing a change that was asked for from a stale view, or asked for twice.
+
+A caller may say what it saw. That is compared with the model while the model is locked, so of two
+who saw the same, only one changes it.
+"""
+
+from typing import ClassVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from riskplane.app import audit
+from riskplane.app.errors import Conflict
+from riskplane.app.registry.versions import ModelState, lock_model
+from riskplane.app.text import VersionNumber
+
+_REVISIONS = ("promote", "rollback", "set_challenger")
+
+
+class Expected(BaseModel):
+    """What is left out is not compared."""
+
+    audited_as: ClassVar[tuple[str, ...]]
+    """The actions that can make it untrue."""
+
+    def difference(self, connection: sa.Connection, model: ModelState) -> str | None:
+        raise NotImplementedError
+
+
+class ExpectedVersions(Expected):
+    audited_as = _REVISIONS
+
+    expected_live_version: VersionNumber | None = Field(
+        None, description="409 unless it is live. Null: unless none is. Omitted: no check."
+    )
+    expected_challenger_version: VersionNumber | None = Field(
+        None, description="The same, for the challenger."
+    )
+    expected_revision: int | None = Field(
+        None,
+        ge=0,
+        description="409 unless it is the model's `revision`. "
+        "This also notices a version that was replaced and has come back.",
+    )
+
+    def difference(self, connection: sa.Connection, model: ModelState) -> str | None:
+        live, challenger = _named(model.live_version), _named(model.challenger_version)
+        given = self.model_fields_set
+        if "expected_live_version" in given and self.expected_live_version != model.live_version:
+            return f"{live} is live, where {_named(self.expected_live_version)} was expected"
+        wanted = self.expected_challenger_version
+        if "expected_challenger_version" in given and wanted != model.challenger_version:
+            return f"{challenger} is the challenger, where {_named(wanted)} was expected"
+        if self.expected_revision not in (None, revision(connection, model.name)):
+            return (
+                "the model has changed since you saw it. "
+                f"Now {live} is live, and {challenger} is the challenger"
+            )
+        return None
+
+
+class ExpectedPolicy(Expected):
+    audited_as = ("change_policy",)
+
+    expected_policy_version: VersionNumber | None = Field(
+        None, description="409 unless it is the policy in force. Omitted: no check."
+    )
+
+    def difference(self, connection: sa.Connection, model: ModelState) -> str | None:
+        wanted = self.expected_policy_version
+        if wanted in (None, model.policy_version):
+            return None
+        return f"policy {model.policy_version} is in force, where policy {wanted} was expected"
+
+
+def revision(connection: sa.Connection, name: str) -> int:
+    """How often the live version or the challenger has changed.
+
+    Read it before the state that it stands for, so that it is never the newer of the two.
+    """
+    return audit.count(connection, name, _REVISIONS)
+
+
+def lock_as_expected(connection: sa.Connection, name: str, expected: Expected | None) -> ModelState:
+    model = lock_model(connection, name)
+    if expected is None or not (difference := expected.difference(connection, model)):
+        return model
+    latest = audit.events(connection, model=name, actions=expected.audited_as, limit=1)
+    by = "".join(
+        f" The latest change was by {e.actor!r}, at {e.at:%Y-%m-%d %H:%M} UTC." for e in latest
+    )
+    raise Conflict(f"Nothing was changed: {difference}.{by}")
+
+
+def _named(version: int | None) -> str:
+    return "no version" if version is None else f"version {version}"

@@ -1,0 +1,115 @@
+"""Refusals and warnings, in the labels and units of the forms.
+
+A message is written once, and names an option as the API does: in back-ticks, which a name with
+an underscore can do without. A page puts the control's label in its place. The user's own text is
+in quotes, and stays as it is.
+"""
+
+import re
+from collections.abc import Mapping
+
+from markupsafe import Markup, escape
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+PERCENT = " (%)"
+"""Ends the label of a control that takes percent, where the API takes a fraction."""
+
+Labels = Mapping[str, str]
+
+LABELS: Labels = {
+    # Reading a file
+    "encoding": "Encoding",
+    "delimiter": "Delimiter",
+    "decimal": "Decimal mark",
+    "date_order": "Dates",
+    "header_row": "Header row",
+    "sheet": "Sheet",
+    "kinds": "Kinds of columns",
+    # Training
+    "name": "Name",
+    "target": "Outcome column",
+    "bad_label": "Means default",
+    "indeterminate_label": "Leave out",
+    "grades": "Rank",
+    "merge_grades": "Rank",
+    "algorithms": "Algorithms",
+    "exclude": "Exclude",
+    "protected": "Protect",
+    "monotone": "As it rises",
+    "special_codes": "Special codes",
+    "date_column": "Date column",
+    "test_from": "Judge from",
+    "group_column": "Customer column",
+    "weight_column": "Weight column",
+    "population_default_rate": "True default rate",
+    "time_budget_seconds": "Seconds for tuning",
+    "seed": "Seed",
+    "params": "Fixed hyperparameters",
+    # Decisions and outcomes
+    "model": "Model",
+    "version": "Version",
+    "since": "From",
+    "until": "To",
+    "reference_column": "Reference column",
+    "reason": "Reason, for the audit trail",
+}
+
+_PIECE = re.compile(
+    r"""(?<!\w)(['"]).*?\1(?!\w)"""  # the user's text
+    r"|`(?P<ticked>[^`]+)`"
+    r"|\b(?P<bare>[a-z]+(?:_[a-z]+)+)\b",
+    re.DOTALL,
+)
+
+_BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
+_FAULTS = {
+    "missing": "must be filled in",
+    "float_type": "must be filled in",
+    "string_too_short": "must be filled in",
+    "float_parsing": "must be a number",
+    "finite_number": "must be a number",
+    "int_parsing": "must be a whole number",
+    "string_pattern_mismatch": "holds a character that it may not",
+}
+_MOST_FAULTS = 10
+
+
+def labelled(message: object, labels: Labels = LABELS) -> Markup:
+    """Whatever else is in back-ticks, such as a command, is set as code."""
+    text, pieces, end = str(message), [], 0
+    for found in _PIECE.finditer(text):
+        if label := labels.get(found["ticked"] or found["bare"]):
+            piece = escape(f"“{label}”")
+        elif found["ticked"]:
+            piece = Markup("<code>{}</code>").format(found["ticked"])
+        else:
+            continue
+        pieces += [text[end : found.start()], piece]
+        end = found.end()
+    return Markup().join([*pieces, text[end:]])
+
+
+def faults(error: ValidationError, labels: Labels) -> str:
+    """Pydantic's errors as a message for `labelled`, with limits in each control's unit."""
+    sentences = dict.fromkeys(_fault(details, labels) for details in error.errors())
+    return " ".join(list(sentences)[:_MOST_FAULTS])
+
+
+def _fault(error: ErrorDetails, labels: Labels) -> str:
+    place = " in ".join(
+        f"row {part + 1}"
+        if isinstance(part, int)
+        else f"`{part}`"
+        if part in labels
+        else repr(part)
+        for part in reversed(error["loc"])
+    )
+    for bound, limit in error.get("ctx", {}).items():
+        if bound in _BOUNDS:
+            in_percent = labels.get(str(error["loc"][-1]), "").endswith(PERCENT)
+            return f"{place} must be {_BOUNDS[bound]} {limit * (100 if in_percent else 1):,.12g}."
+    if error["type"] in _FAULTS:
+        return f"{place} {_FAULTS[error['type']]}."
+    cause = error["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{place}: {cause}." if place else f"{cause}."
