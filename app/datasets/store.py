@@ -14,6 +14,7 @@ from riskplane.app.db.engine import flush_deleted
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
 from riskplane.app.errors import Conflict, NotFound
 from riskplane.app.importing import Imported, Profile
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.spelling import Spelling
 from riskplane.models.features.table import Table
 
@@ -87,7 +88,9 @@ def load_table(
     wanted = [index for index, name in enumerate(kinds) if only is None or name in only]
     frame = pl.read_parquet(content, columns=wanted) if wanted else pl.DataFrame()
     spellings = {name: Spelling(**spelling) for name, spelling in row.spellings.items()}
-    return Table(frame, kinds, spellings)
+    # A data set of the first release has none stored.
+    doubts = {c["name"]: Doubts(**c.get("doubts", {})) for c in row.profile["columns"]}
+    return Table(frame, kinds, spellings, doubts)
 
 
 def erase_dataset(

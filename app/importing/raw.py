@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -16,6 +15,7 @@ from riskplane.app.importing.names import unique_names
 from riskplane.app.importing.notices import Notices
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.workbook import check_xlsx_size, read_workbook
+from riskplane.app.scratch import scratch_folder
 from riskplane.models.errors import InputError
 
 # Polars keeps this much for every string, on top of what `estimated_size` counts.
@@ -77,8 +77,8 @@ def open_raw(
     Batches past the first `memory` bytes go to disk, so that limits bite before memory fills.
     """
     notices = Notices()
-    with TemporaryDirectory(prefix="riskplane-") as folder:
-        grid = _open_grid(path, Path(folder), options, limits, expected, notices)
+    with scratch_folder() as folder:
+        grid = _open_grid(path, folder, options, limits, expected, notices)
         names = unique_names(grid.header, notices)
         empty = {str(at) for at in _droppable(grid.header) if names[at] not in expected}
         limits.check_shape(0, len(names) - len(empty))
@@ -92,7 +92,7 @@ def open_raw(
             if memory >= 0:
                 stored.append(batch)
             else:
-                batch.write_ipc(file := Path(folder) / f"{len(stored)}.arrow")
+                batch.write_ipc(file := folder / f"{len(stored)}.arrow")
                 stored.append(file)
         if not rows:
             raise InputError("The file has no rows of data.")

@@ -48,6 +48,7 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
         frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
         kinds={name: column.kind for name, column in columns.items()},
         spellings={name: column.spelling for name, column in columns.items()},
+        doubts={name: column.doubts for name, column in columns.items()},
     )
     profiles = worked_ahead(lambda name: profile_column(name, columns[name]), columns)
     profile = Profile(
