@@ -28,11 +28,19 @@ def record(
     model: str | None = None,
     reason: str | None = None,
     **details: Any,
-) -> None:
+) -> int:
+    """Returns the entry's `seq`."""
+    entry = audit_events.insert().values(
+        actor=actor, action=action, model=model, reason=reason, details=details
+    )
+    seq: int = connection.execute(entry.returning(audit_events.c.seq)).scalar_one()
+    return seq
+
+
+def amend(connection: sa.Connection, seq: int, **details: Any) -> None:
+    """For a deed of several transactions: replace its entry's details in each."""
     connection.execute(
-        audit_events.insert().values(
-            actor=actor, action=action, model=model, reason=reason, details=details
-        )
+        audit_events.update().where(audit_events.c.seq == seq).values(details=details)
     )
 
 

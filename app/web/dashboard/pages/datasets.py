@@ -44,7 +44,7 @@ def erase(
         store.erase_dataset(runtime.engine, dataset_id, caller.name, form.reason())
         rows = counted(dataset.rows, "row")
         return done(
-            ui("datasets"), f"Erased the data set “{dataset.name or dataset.id}”, of {rows}."
+            ui("datasets"), f"The data set is erased: “{dataset.name or dataset.id}”, {rows}."
         )
     return profile_page(request, runtime, dataset_id, form)
 
