@@ -1,6 +1,7 @@
 """Shadow scoring. The worker reads the log, so a challenger can never slow or fail an answer."""
 
 import json
+import logging
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -10,9 +11,11 @@ from pydantic_core import to_json
 
 from riskplane.app import monitoring
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.errors import Conflict
+from riskplane.app.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.models.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _ROWS_AT_A_TIME = 500
 _KEPT = ("version", "probability_of_default", "score", "grade", "decision", "warnings")
@@ -31,7 +34,7 @@ def score_in_shadow(engine: sa.Engine, scorers: Scorers) -> bool:
         ).all()
     answers: dict[int, dict[str, Any]] = {}
     for key, group in groupby(sorted(rows, key=scorer_of), scorer_of):
-        answers |= _answers(scorers, key, list(group))
+        answers |= _answers_or_errors(scorers, key, list(group))
     if answers:
         with engine.begin() as connection:
             monitoring.withdraw(connection, decisions.c.seq.in_(answers))
@@ -40,6 +43,28 @@ def score_in_shadow(engine: sa.Engine, scorers: Scorers) -> bool:
                 [_columns(seq, answer) for seq, answer in answers.items()],
             )
     return len(rows) == _ROWS_AT_A_TIME
+
+
+def _answers_or_errors(
+    scorers: Scorers, key: tuple[str, int, int], rows: list[Row]
+) -> dict[int, dict[str, Any]]:
+    """A row that cannot be scored gets an error, or it would stay at the head of the queue."""
+    try:
+        return _answers(scorers, key, rows)
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        if len(rows) > 1:
+            half = len(rows) // 2
+            first, second = (
+                _answers_or_errors(scorers, key, r) for r in (rows[:half], rows[half:])
+            )
+            return first | second
+        fields = {"model": key[0], "version": key[1], "error": database_fault(error)}
+        log.error("A decision cannot be scored in shadow", extra={"fields": fields})
+        return {
+            rows[0].seq: {"version": key[1], "error": "The challenger failed on this decision."}
+        }
 
 
 def _answers(

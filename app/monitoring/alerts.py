@@ -1,6 +1,6 @@
 """Findings in plain words, the gravest first."""
 
-from riskplane.app.monitoring.answers import Alert, Backtest, Performance
+from riskplane.app.monitoring.answers import Alert, Backtest, Graded, Performance
 from riskplane.models.evaluation.stability import Drift, Stability
 
 _BIN_WORDS = {
@@ -10,13 +10,18 @@ _BIN_WORDS = {
 }
 
 
-def alerts(stability: Stability, performance: Performance | None) -> list[Alert]:
+def alerts(
+    stability: Stability, performance: Performance | None, unreadable: int = 0
+) -> list[Alert]:
     found = [] if performance is None else _performance_alerts(performance)
     if stability.score.drifted:
         found.append(Alert(kind="score_drift", text=f"The score {_movement(stability.score)}"))
     drifted = [(name, drift) for name, drift in stability.fields.items() if drift.drifted]
     for name, drift in sorted(drifted, key=lambda item: -(item[1].psi or 0)):
         found.append(Alert(kind="field_drift", subject=name, text=f"{name} {_movement(drift)}"))
+    if unreadable:
+        text = f"The log has damaged decisions, which these figures leave out: {unreadable:,}."
+        found.append(Alert(kind="damage", text=text))
     return found
 
 
@@ -32,23 +37,37 @@ def _movement(drift: Drift) -> str:
 def _performance_alerts(performance: Performance) -> list[Alert]:
     found = []
     if performance.auc_fell and performance.baseline:
-        text = (
-            f"The model ranks loans worse than it did: AUC is {performance.auc:.3f} on "
-            f"{performance.outcomes:,} outcomes, against {performance.baseline.auc:.3f} "
-            "in validation."
-        )
-        found.append(Alert(kind="ranking", text=text))
-    if performance.underestimated:
-        found.append(Alert(kind="calibration", text=f"Loans {_excess(performance)}"))
+        found.append(Alert(kind="ranking", text=_fall(performance, performance.baseline.auc)))
+    if performance.underestimated or performance.overestimated:
+        found.append(Alert(kind="calibration", text=f"Loans {_gap(performance)}"))
     for grade in performance.grades:
-        if grade.underestimated:
-            text = f"Loans of grade {grade.grade} {_excess(grade)}"
+        if grade.underestimated or grade.overestimated:
+            text = f"Loans of grade {grade.grade}{_band(grade)} {_gap(grade)}"
             found.append(Alert(kind="calibration", subject=grade.grade, text=text))
     return found
 
 
-def _excess(test: Backtest) -> str:
+def _fall(performance: Performance, baseline: float) -> str:
+    if performance.tied:
+        return (
+            f"The model does not rank these loans: all {performance.outcomes:,} that have an "
+            f"outcome got the same PD, {performance.mean_pd:.1%}."
+        )
     return (
-        f"default more often than predicted: {test.default_rate:.1%} of {test.outcomes:,}, "
-        f"against {test.mean_pd:.1%}."
+        f"The model ranks loans worse than it did: AUC is {performance.auc:.3f} on "
+        f"{performance.outcomes:,} outcomes, against {baseline:.3f} on validation rows "
+        "with the same PDs."
+    )
+
+
+def _band(grade: Graded) -> str:
+    if grade.min_pd is None or grade.max_pd is None:
+        return ""
+    return f" (PD {100 * grade.min_pd:g}% to {100 * grade.max_pd:g}%)"
+
+
+def _gap(test: Backtest) -> str:
+    return (
+        f"default {'more' if test.underestimated else 'less'} often than predicted: "
+        f"{test.default_rate:.1%} of {test.outcomes:,}, against {test.mean_pd:.1%}."
     )

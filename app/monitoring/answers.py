@@ -12,7 +12,7 @@ from riskplane.models.evaluation.stability import Drift
 
 
 class Alert(Result):
-    kind: Literal["score_drift", "field_drift", "ranking", "calibration"]
+    kind: Literal["score_drift", "field_drift", "ranking", "calibration", "damage"]
     subject: str | None = Field(default=None, description="The field or the grade.")
     text: str
 
@@ -31,8 +31,15 @@ class Day(Traffic):
     day: date
 
 
-class GradeShare(Result):
+class Graded(Result):
+    """A name comes once for each band of PDs that it has stood for. A rating's grades have none."""
+
     grade: str
+    min_pd: float | None = None
+    max_pd: float | None = None
+
+
+class GradeShare(Graded):
     decisions: int
     share: float
 
@@ -47,21 +54,24 @@ class Backtest(Result):
     default_rate_high: float
     mean_pd: float | None
     jeffreys_p_value: float | None = Field(description="Small if the PD is too low.")
+    shortfall_p_value: float | None = Field(
+        default=None, description="Small if the PD is too high."
+    )
     underestimated: bool
+    overestimated: bool = False
 
 
-class GradeBacktest(Backtest):
-    grade: str
+class GradeBacktest(Backtest, Graded):
+    pass
 
 
 class Baseline(Result):
-    """The AUC that validation found, for the realised AUC to be held against."""
+    """The AUC of the validation rows, weighted to have the PDs of the loans with an outcome."""
 
     auc: float
     auc_low: float
-    max_pd: float | None = Field(
-        description="Set if declined loans lack outcomes: validation rows above it are left out."
-    )
+    min_pd: float | None = Field(default=None, description="Their lowest PD; null if tied.")
+    max_pd: float | None = Field(description="The highest. Rows outside the two are left out.")
 
 
 class Performance(Backtest):
@@ -70,6 +80,7 @@ class Performance(Backtest):
     auc_high: float | None = None
     gini: float | None = None
     ks: float | None = None
+    tied: bool = Field(default=False, description="Every loan with an outcome has one score.")
     brier: float | None
     baseline: Baseline | None = None
     auc_change_p_value: float | None = Field(default=None, description="Small if AUC has fallen.")
@@ -110,7 +121,7 @@ class Report(Traffic):
     fields: dict[str, Drift]
     days: list[Day] = Field(description="Oldest first; a day without decisions is left out.")
     grades: list[GradeShare] = Field(description="Best first.")
-    concentration: Concentration | None
+    concentration: Concentration | None = Field(description="Null across several grade scales.")
     performance: Performance | None
     challengers: list[Comparison]
 
@@ -118,7 +129,7 @@ class Report(Traffic):
 class Health(Result):
     """The live version: drift from `since` on, and back-tests of all its outcomes."""
 
-    status: Literal["not_live", "quiet", "healthy", "alert"]
+    status: Literal["not_live", "quiet", "healthy", "alert", "unknown"]
     text: str
     version: int | None
     since: date

@@ -22,7 +22,7 @@ def _compare(summary: Summary, champion: int, challenger: int, has_pd: bool) -> 
             approval_rate=ratio(figures[f"{role}_approved"], compared) if has_pd else None,
             mean_pd=ratio(figures[f"{role}_pd"] / SCALE, compared) if has_pd else None,
             auc=summary.sketches[f"{role} {challenger}"].ranked().ranking.auc if rankable else None,
-            brier=ratio(figures[f"{role}_error"] / SCALE, outcomes),
+            brier=ratio(figures[f"{role}_error"] / SCALE, outcomes) if has_pd else None,
         )
 
     ours, theirs, gain = contender("champion", champion), contender("challenger", challenger), None

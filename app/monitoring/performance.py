@@ -1,39 +1,43 @@
-"""How a version's predictions have turned out."""
+"""How a version's predictions have turned out. Only decisions with an outcome enter into it."""
 
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+from scipy.special import expit
 
 from riskplane.app.monitoring.answers import Backtest, Baseline, GradeBacktest, Performance
+from riskplane.app.monitoring.grades import best_first
+from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
-from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, load_evidence
 from riskplane.models.evaluation import backtests
 from riskplane.models.evaluation.metrics import BinaryMetrics
 from riskplane.models.evaluation.ranking import RankedRows, auc_interval
 from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
 
-_MATERIAL_EXCESS = 1.1  # with enough loans, any excess of defaults is significant
+# With enough loans, any gap between the PD and the default rate is significant.
+_MATERIAL_EXCESS = 1.1
+_MATERIAL_SHORTFALL = 0.8
 _MIN_CLASS_FOR_ALERT = 10  # below it, DeLong's variance is itself too unsure
 
 
 def performance(
-    connection: sa.Connection, version: Version, summary: Summary, grades: Sequence[str]
+    connection: sa.Connection, version: Version, summary: Summary
 ) -> Performance | None:
     totals = summary.totals
     if not totals["outcomes"]:
         return None
     has_pd = isinstance(version.report.metrics, BinaryMetrics)
-    tested = [g for g in grades if g in summary.grades and summary.grades[g]["outcomes"]]
+    tested = best_first(version, [band for band, f in summary.grades.items() if f["outcomes"]])
     alpha = FALSE_ALERT_RATE / (1 + len(tested))
     return Performance(
         **dict(_backtest(totals, has_pd, alpha)),
         **_ranking(connection, version, summary),
         brier=totals["squared_error"] / SCALE / totals["outcomes"] if has_pd else None,
         grades=[
-            GradeBacktest(grade=grade, **dict(_backtest(summary.grades[grade], has_pd, alpha)))
-            for grade in tested
+            GradeBacktest(**band._asdict(), **dict(_backtest(summary.grades[band], has_pd, alpha)))
+            for band in tested
         ],
     )
 
@@ -41,7 +45,8 @@ def performance(
 def _backtest(figures: Figures, has_pd: bool, alpha: float) -> Backtest:
     outcomes, defaults = figures["outcomes"], figures["defaults"]
     rate, pd = defaults / outcomes, figures["outcomes_pd"] / SCALE / outcomes
-    p_value = backtests.jeffreys_p_value(pd, defaults, outcomes)
+    too_low = backtests.jeffreys_p_value(pd, defaults, outcomes)
+    too_high = backtests.shortfall_p_value(pd, defaults, outcomes)
     low, high = backtests.jeffreys_interval(defaults, outcomes)
     return Backtest(
         outcomes=outcomes,
@@ -50,8 +55,10 @@ def _backtest(figures: Figures, has_pd: bool, alpha: float) -> Backtest:
         default_rate_low=low,
         default_rate_high=high,
         mean_pd=pd if has_pd else None,
-        jeffreys_p_value=p_value if has_pd else None,
-        underestimated=has_pd and p_value < alpha and rate > _MATERIAL_EXCESS * pd,
+        jeffreys_p_value=too_low if has_pd else None,
+        shortfall_p_value=too_high if has_pd else None,
+        underestimated=has_pd and too_low < alpha and rate > _MATERIAL_EXCESS * pd,
+        overestimated=has_pd and too_high < alpha and rate < _MATERIAL_SHORTFALL * pd,
     )
 
 
@@ -60,12 +67,13 @@ def _ranking(connection: sa.Connection, version: Version, summary: Summary) -> d
     smaller_class = min(totals["defaults"], totals["outcomes"] - totals["defaults"])
     if not smaller_class:
         return {}
-    ranked = summary.sketches["all"].ranked()
+    loans = summary.sketches["all"]
+    ranked = loans.ranked()
     auc, variance = ranked.ranking.auc, ranked.counted_variance(ranked.influence)
     low, high = auc_interval(auc, variance)
     found = {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1}
-    found["ks"] = ranked.ranking.ks
-    if (baseline := _baseline(connection, version, totals)) is None:
+    found |= {"ks": ranked.ranking.ks, "tied": len(ranked.risks) == 1}
+    if (baseline := _baseline(connection, version, loans, tied=bool(found["tied"]))) is None:
         return found
     # The published test takes the first AUC as exact. An alert allows for its doubt too.
     beyond_doubt = backtests.auc_change_p_value(baseline.auc_low, auc, variance)
@@ -78,20 +86,30 @@ def _ranking(connection: sa.Connection, version: Version, summary: Summary) -> d
     }
 
 
-def _baseline(connection: sa.Connection, version: Version, totals: Figures) -> Baseline | None:
-    """Declined loans seldom have outcomes, and even a sound model has a lower AUC without them."""
+def _baseline(
+    connection: sa.Connection, version: Version, loans: Sketch, *, tied: bool
+) -> Baseline | None:
+    """Only booked loans have outcomes, and a sound model has a lower AUC on their narrower PDs."""
     metrics = version.report.metrics
     if not isinstance(metrics, BinaryMetrics):
         return None
-    declined_share = totals["declined"] / totals["decisions"]
-    if totals["outcomes_declined"] / totals["outcomes"] >= declined_share / 2:
-        return Baseline(auc=metrics.auc, auc_low=metrics.auc_low, max_pd=None)
+    if tied:  # matching one PD would leave no ranking to fall short of
+        return Baseline(auc=metrics.auc, auc_low=metrics.auc_low, min_pd=None, max_pd=None)
 
-    cutoff = get_policy(connection, version.model).policy.decline_cutoff
     evidence = load_evidence(connection, version.model, version.version)
-    kept = (evidence.pd <= cutoff) & (evidence.row_weights > 0)
-    if not 0 < evidence.outcome[kept].sum() < kept.sum():
+    risk, (floors, ceilings) = evidence.log_odds[:, 0], loans.bounds()
+    lowest, highest = floors.min(), ceilings.max()
+    kept = (lowest <= risk) & (risk < highest) & (evidence.row_weights > 0)
+    if not kept.any():
         return None
-    ranked = RankedRows.of(evidence.outcome[kept], evidence.pd[kept], evidence.row_weights[kept])
+    outcome = evidence.outcome[kept]
+    weight = backtests.matching_weights(
+        risk[kept], evidence.row_weights[kept], ceilings, loans.counts
+    )
+    if len(np.unique(outcome[weight > 0])) < 2:
+        return None
+    ranked = RankedRows.of(outcome, risk[kept], weight)
     low, _ = auc_interval(ranked.ranking.auc, ranked.variance(ranked.influence))
-    return Baseline(auc=ranked.ranking.auc, auc_low=low, max_pd=cutoff)
+    return Baseline(
+        auc=ranked.ranking.auc, auc_low=low, min_pd=expit(lowest), max_pd=expit(highest)
+    )

@@ -6,12 +6,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import decisions, now, versions
-from riskplane.app.errors import Invalid
+from riskplane.app.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.monitoring.alerts import alerts
-from riskplane.app.monitoring.answers import Day, GradeShare, Health, Report
+from riskplane.app.monitoring.answers import Alert, Day, GradeShare, Health, Report
 from riskplane.app.monitoring.challengers import comparisons
+from riskplane.app.monitoring.grades import best_first, common_scale
 from riskplane.app.monitoring.performance import performance
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.monitoring.upkeep import log_damage
 from riskplane.app.monitoring.window import read_window
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_model, get_version
@@ -39,9 +41,10 @@ def report(
         policy = get_policy(connection, name).policy
     window = read_window(engine, watched, since, until, by_day=True)
     summary, totals = window.summary, window.summary.totals
-    grades = _grades(watched, policy, summary)
     with engine.connect() as connection:
-        realised = performance(connection, watched, summary, grades)
+        realised = performance(connection, watched, summary)
+        scale = common_scale(connection, watched, summary.grades)
+    grades = scale or best_first(watched, summary.grades)
     stability = _stability(watched, policy, summary)
     has_pd = not isinstance(watched.report.metrics, RatingMetrics)
     counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
@@ -51,33 +54,47 @@ def report(
         version=watched.version,
         since=since,
         until=until,
-        alerts=alerts(stability, realised),
+        alerts=alerts(stability, realised, summary.unreadable),
         score=stability.score,
         fields=stability.fields,
         days=[Day(day=day, **_traffic(window.days[day], has_pd)) for day in sorted(window.days)],
         grades=[
-            GradeShare(grade=grade, decisions=count, share=ratio(count, totals["decisions"]) or 0)
-            for grade, count in zip(grades, counts, strict=True)
+            GradeShare(**band._asdict(), decisions=n, share=ratio(n, totals["decisions"]) or 0)
+            for band, n in zip(grades, counts, strict=True)
         ],
-        concentration=concentration(counts),
+        concentration=concentration(counts) if scale else None,
         performance=realised,
         challengers=comparisons(summary, watched.version, has_pd),
     )
 
 
 def health(engine: sa.Engine, name: str) -> Health:
-    """Drift is judged on recent days, where a long calm past cannot hide it."""
+    """It is read for all models at once, so a fault in one is its alert and not an error."""
     since = now().date() - timedelta(days=RECENT_DAYS - 1)
     with engine.connect() as connection:
         if (live := get_model(connection, name).live_version) is None:
             return Health(status="not_live", text="No version is live.", version=None, since=since)
+    try:
+        return _health(engine, name, live, since)
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        log_damage(name, live, database_fault(error))
+        text = f"Version {live} cannot be monitored: what is stored about it could not be read."
+        found = [Alert(kind="damage", text=text)]
+        return Health(status="unknown", text=text, version=live, since=since, alerts=found)
+
+
+def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
+    """Drift is judged on recent days, where a long calm past cannot hide it."""
+    with engine.connect() as connection:
         watched, policy = get_version(connection, name, live), get_policy(connection, name).policy
     recent = read_window(engine, watched, since, None, by_day=False).summary
     ever = read_window(engine, watched, None, None, by_day=False).summary
     with engine.connect() as connection:
-        realised = performance(connection, watched, ever, _grades(watched, policy, ever))
+        realised = performance(connection, watched, ever)
     stability = _stability(watched, policy, recent)
-    found, count = alerts(stability, realised), recent.totals["decisions"]
+    found, count = alerts(stability, realised, recent.unreadable), recent.totals["decisions"]
 
     if found:
         text = found[0].text + (f" And {len(found) - 1} more." if len(found) > 1 else "")
@@ -121,15 +138,6 @@ def _traffic(figures: Figures, has_pd: bool) -> dict[str, Any]:
         "mean_score": ratio(figures["score_hundredths"] / 100, count),
         "mean_pd": ratio(figures["pd"] / SCALE, decided),
     }
-
-
-def _grades(version: Version, policy: Policy, summary: Summary) -> list[str]:
-    """Best first, with those that earlier policies gave among them."""
-    if isinstance(version.report.metrics, RatingMetrics):
-        return list(version.report.metrics.grades)
-    pds = {grade: f["pd"] / SCALE / f["decisions"] for grade, f in summary.grades.items()}
-    pds |= {grade.name: grade.max_pd for grade in policy.grades}
-    return sorted(pds, key=pds.__getitem__)
 
 
 def _stability(version: Version, policy: Policy, summary: Summary) -> Stability:

@@ -57,6 +57,15 @@ class Sketch:
         levels = self.keys >> (1 if second else 1 + _BITS) & _LEVELS
         return RankedRows.of(self.keys & 1, levels, self.counts.astype(np.float64))
 
+    def bounds(self) -> tuple[Floats, Floats]:
+        """Each cell's first risk is at least the one, and under the other."""
+        levels = self.keys >> (1 + _BITS)
+        return _risk(levels), _risk(levels + (1 << self.dropped_bits))
+
+
+def _risk(level: Integers) -> Floats:
+    return (2 * level / 2**_BITS - 1) * _FURTHEST_RISK
+
 
 def _level(risk: Floats) -> Integers:
     position = (risk + _FURTHEST_RISK) / (2 * _FURTHEST_RISK)

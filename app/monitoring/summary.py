@@ -6,11 +6,12 @@ Every figure is a whole number, so summaries add and subtract exactly, in any or
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from riskplane.app.db.tables import Row
+from riskplane.app.monitoring.grades import GradeBand
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.models.arrays import Integers
 
@@ -20,18 +21,26 @@ Figures = Counter[str]
 SCALE = 10**9
 """Sums of probabilities are kept in billionths."""
 
+Name = TypeVar("Name")
+
 
 @dataclass(frozen=True)
 class Summary:
     bins: Integers
     """As `Reference.count` gives them."""
-    grades: dict[str, Figures] = field(default_factory=dict)
+    grades: dict[GradeBand, Figures] = field(default_factory=dict)
     challengers: dict[str, Figures] = field(default_factory=dict)
     sketches: dict[str, Sketch] = field(default_factory=dict)
+    unreadable: int = 0
+    """Damaged rows of the log, which are in no other figure."""
 
     @property
     def totals(self) -> Figures:
         return add_figures(self.grades.values())
+
+    @classmethod
+    def empty(cls, bins: int) -> Self:
+        return cls(np.zeros(bins, dtype=np.int64))
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -43,32 +52,38 @@ class Summary:
             _add_groups(part.grades for part in parts),
             _add_groups(part.challengers for part in parts),
             {name: sketch for name, sketch in sketches.items() if len(sketch.keys)},
+            sum(part.unreadable for part in parts),
         )
 
     def __neg__(self) -> Self:
         sketches = {name: -sketch for name, sketch in self.sketches.items()}
-        return type(self)(-self.bins, _negated(self.grades), _negated(self.challengers), sketches)
+        grades, challengers = _negated(self.grades), _negated(self.challengers)
+        return type(self)(-self.bins, grades, challengers, sketches, -self.unreadable)
 
     def to_columns(self) -> dict[str, Any]:
         cells = [array for s in self.sketches.values() for array in (s.keys, s.counts)]
         layout = [(name, len(s.keys), s.dropped_bits) for name, s in self.sketches.items()]
         return {
             "totals": self.totals,
-            "details": {"grades": self.grades, "challengers": self.challengers, "sketches": layout},
+            "breakdown": {
+                "grades": [(*band, figures) for band, figures in self.grades.items()],
+                "challengers": self.challengers,
+                "sketches": layout,
+                "unreadable": self.unreadable,
+            },
             "arrays": np.concatenate([*cells, self.bins], dtype="<i8").tobytes(),
         }
 
     @classmethod
     def from_row(cls, row: Row) -> Self:
         rest, sketches = np.frombuffer(row.arrays, dtype="<i8"), {}
-        for name, cells, dropped_bits in row.details["sketches"]:
+        stored = row.breakdown
+        for name, cells, dropped_bits in stored["sketches"]:
             sketches[name] = Sketch(rest[:cells], rest[cells : 2 * cells], dropped_bits)
             rest = rest[2 * cells :]
-        grades, challengers = (
-            {name: Counter(figures) for name, figures in row.details[group].items()}
-            for group in ("grades", "challengers")
-        )
-        return cls(rest, grades, challengers, sketches)
+        grades = {GradeBand(*band): Counter(figures) for *band, figures in stored["grades"]}
+        challengers = {name: Counter(figures) for name, figures in stored["challengers"].items()}
+        return cls(rest, grades, challengers, sketches, stored["unreadable"])
 
 
 def add_figures(parts: Iterable[Mapping[str, int]]) -> Figures:
@@ -78,16 +93,16 @@ def add_figures(parts: Iterable[Mapping[str, int]]) -> Figures:
     return total
 
 
-def _add_groups(parts: Iterable[Mapping[str, Figures]]) -> dict[str, Figures]:
+def _add_groups(parts: Iterable[Mapping[Name, Figures]]) -> dict[Name, Figures]:
     groups = {name: add_figures(same) for name, same in _by_name(parts).items()}
     return {name: figures for name, figures in groups.items() if figures["decisions"]}
 
 
-def _negated(groups: Mapping[str, Figures]) -> dict[str, Figures]:
+def _negated(groups: Mapping[Name, Figures]) -> dict[Name, Figures]:
     return {name: Counter({k: -v for k, v in figures.items()}) for name, figures in groups.items()}
 
 
-def _by_name(parts: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
+def _by_name(parts: Iterable[Mapping[Name, Any]]) -> dict[Name, list[Any]]:
     gathered = defaultdict(list)
     for part in parts:
         for name, value in part.items():

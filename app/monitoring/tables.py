@@ -26,7 +26,7 @@ summaries = sa.Table(
     Column("span", Text, primary_key=True),
     Column("start", Date, primary_key=True),
     Column("totals", JSON, nullable=False),
-    Column("details", JSON, nullable=False),
+    Column("breakdown", JSON, nullable=False),
     Column("arrays", LargeBinary, nullable=False),
 )
 

@@ -5,43 +5,75 @@ needs a migration that empties the summaries and clears `decisions.summarised`.
 """
 
 import json
+import math
+import struct
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from scipy.special import logit, softmax
+from scipy.special import logit
 
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.monitoring.grades import GradeBand, bands_of
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.credit_model import risk_of
+from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.stability import Reference
+from riskplane.models.policy import Policy
 
 LOGGED = sa.select(
-    *decisions.c["seq", "model", "version", "created_at", "channel", "inputs", "log_odds"],
+    *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
+    *decisions.c["inputs", "log_odds"],
     *decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
     *decisions.c["challenger_version", "challenger_pd", "challenger_decision", "challenger_answer"],
 )
 
 
-def tally_by_day(reference: Reference, rows: Sequence[Row]) -> dict[date, Summary]:
+def tally_by_day(
+    connection: sa.Connection, version: Version, rows: Sequence[Row]
+) -> dict[date, Summary]:
     """`rows` come from `LOGGED`. An applicant tried on the dashboard is not traffic."""
-    if not (traffic := [row for row in rows if row.channel != "dashboard"]):
-        return {}
-    batch = _Batch(reference, traffic)
-    return {day: batch.summary(rows) for day, rows in _positions(batch.days).items()}
+    reference, metrics = version.report.reference, version.report.metrics
+    outputs = len(metrics.grades) if isinstance(metrics, RatingMetrics) else 1
+    sound, damaged = [], Counter[date]()
+    for row in (row for row in rows if row.channel != "dashboard"):
+        if _is_sound(row, len(reference.fields), outputs):
+            sound.append(row)
+        else:
+            damaged[row.created_at.date()] += 1
+    days = {}
+    if sound:
+        numbers = {row.policy_version for row in sound}
+        policies = {n: get_policy(connection, version.model, n).policy for n in numbers}
+        batch = _Batch(reference, policies, sound)
+        days = {day: batch.summary(rows) for day, rows in _positions(batch.days).items()}
+    for day, count in damaged.items():
+        days[day] = replace(days.get(day) or Summary.empty(reference.size), unreadable=count)
+    return days
+
+
+def _is_sound(row: Row, fields: int, outputs: int) -> bool:
+    if (len(row.inputs), len(row.log_odds)) != (8 * fields, 8 * outputs):
+        return False
+    return math.isfinite(sum(struct.unpack(f"<{outputs}d", row.log_odds), row.score))
 
 
 class _Batch:
     """Rows as arrays. What each adds to a summary is worked out once, for all their days."""
 
-    def __init__(self, reference: Reference, rows: Sequence[Row]) -> None:
+    def __init__(
+        self, reference: Reference, policies: Mapping[int, Policy], rows: Sequence[Row]
+    ) -> None:
         self._columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
         self.days = [moment.date() for moment in self._columns["created_at"]]
-        self._grades = self._objects("grade")
         self._challengers = self._objects("challenger_version")
         self._pd = self._floats("probability_of_default")
         self._challenger_pd = self._floats("challenger_pd")
@@ -49,22 +81,28 @@ class _Batch:
         self._bad = self._floats("defaulted") == 1
 
         log_odds = self._matrix("log_odds")
-        self._is_rating = log_odds.shape[1] > 1
-        if self._is_rating:
+        self._risk = risk_of(log_odds)
+        if log_odds.shape[1] > 1:
             scores = log_odds.argmax(axis=1).astype(np.float64)
-            # The expected grade, from 0 to 1. Rounding that varies by batch must not move it.
-            chances = softmax(log_odds, axis=1).T
-            self._risk = np.sum([k * p for k, p in enumerate(chances)], axis=0) / len(chances)
+            self._grades = [GradeBand(row.grade) for row in rows]
+            self._ours = self._objects("grade")
+            grades, risks = zip(*(_shadow_rating(row, policies) for row in rows), strict=True)
+            self._theirs, self._their_risk = np.array(grades, dtype=object), np.array(risks)
         else:
-            scores, self._risk = log_odds[:, 0], log_odds[:, 0]
+            scores = self._risk
+            self._grades = _bands_given(rows, policies)
+            self._ours = self._objects("decision")
+            self._theirs = self._objects("challenger_decision")
+            self._their_risk = logit(self._challenger_pd)
+        self._compared: Booleans = ~np.isnan(self._their_risk)
         self._bins, self._size = reference.positions(self._matrix("inputs"), scores), reference.size
-        self._paired = self._known & ~np.isnan(self._pd + self._challenger_pd)
+        self._paired = self._known & self._compared
         self._by_grade = _Sums(self._decision_figures())
         self._by_challenger = _Sums(self._challenger_figures())
 
     def summary(self, rows: Integers) -> Summary:
         summary = Summary(np.bincount(self._bins[rows].ravel(), minlength=self._size))
-        for grade, members in _positions(self._grades[rows]).items():
+        for grade, members in _positions(self._grades[row] for row in rows.tolist()).items():
             summary.grades[grade] = self._by_grade.over(rows[members])
         if len(known := rows[self._known[rows]]):
             summary.sketches["all"] = Sketch.of(self._bad[known], self._risk[known])
@@ -76,7 +114,7 @@ class _Batch:
     def _add_challenger(self, summary: Summary, version: int, rows: Integers) -> None:
         summary.challengers[str(version)] = self._by_challenger.over(rows)
         if len(rows := rows[self._paired[rows]]):
-            bad, ours, theirs = self._bad[rows], self._risk[rows], logit(self._challenger_pd[rows])
+            bad, ours, theirs = self._bad[rows], self._risk[rows], self._their_risk[rows]
             summary.sketches[f"champion {version}"] = Sketch.of(bad, ours)
             summary.sketches[f"challenger {version}"] = Sketch.of(bad, theirs)
             summary.sketches[f"both {version}"] = Sketch.of(bad, ours, theirs)
@@ -93,17 +131,12 @@ class _Batch:
             "pd": pd,
             "outcomes": self._known,
             "defaults": self._bad,
-            "outcomes_declined": self._known & (decision == "decline"),
             "outcomes_pd": self._known * pd,
             "squared_error": self._known * _billionths((self._pd - self._bad) ** 2),
         }
 
     def _challenger_figures(self) -> dict[str, Any]:
-        ours, theirs = self._objects("decision"), self._objects("challenger_decision")
-        compared: Booleans = ~np.isnan(self._challenger_pd)
-        if self._is_rating:
-            ours, theirs = self._grades, self._challenger_grades()
-            compared = theirs.astype(bool)
+        ours, theirs, compared = self._ours, self._theirs, self._compared
         swapped_in = compared & (ours != "approve") & (theirs == "approve")
         swapped_out = compared & (ours == "approve") & (theirs != "approve")
         return {
@@ -122,11 +155,6 @@ class _Batch:
             "swapped_in": swapped_in,
             "swapped_out": swapped_out,
         }
-
-    def _challenger_grades(self) -> Any:
-        """None where it gave no grade, or one from a policy's scale and not a rating."""
-        answers = (json.loads(text or "{}") for text in self._columns["challenger_answer"])
-        return np.array([None if a.get("decision") else a.get("grade") for a in answers], object)
 
     def _objects(self, name: str) -> Any:
         return np.array(self._columns[name], dtype=object)
@@ -148,6 +176,21 @@ class _Sums:
     def over(self, rows: Integers) -> Figures:
         sums = self._values[rows].sum(axis=0).tolist()
         return Counter({name: n for name, n in zip(self._names, sums, strict=True) if n})
+
+
+def _bands_given(rows: Sequence[Row], policies: Mapping[int, Policy]) -> list[GradeBand]:
+    """Each row's grade, with the PDs that it stood for under the policy of its day."""
+    bands = {(n, band.grade): band for n, policy in policies.items() for band in bands_of(policy)}
+    return [bands.get((row.policy_version, row.grade)) or GradeBand(row.grade) for row in rows]
+
+
+def _shadow_rating(row: Row, policies: Mapping[int, Policy]) -> tuple[str | None, float]:
+    """The challenger's grade, and its risk = (offset - score) / factor. NaN with no rating."""
+    answer = json.loads(row.challenger_answer or "{}")
+    if answer.get("decision") or "grade" not in answer:
+        return None, math.nan
+    scale = policies[row.policy_version].scale
+    return answer["grade"], (scale.offset - answer["score"]) / scale.factor
 
 
 def _billionths(values: Floats) -> Integers:

@@ -4,44 +4,64 @@ A mark and its summaries always change in one transaction. Marks are per row, no
 `seq`, so a decision that commits after later ones is still found.
 """
 
+import logging
+import random
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import Row, decisions, versions
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.errors import DATABASE_DOWN, database_fault
 from riskplane.app.monitoring.pacing import ROWS_AT_A_TIME, first_batch, give_way
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.monitoring.tables import PENDING, summaries, turn
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
-from riskplane.models.evaluation.stability import Reference
+from riskplane.app.registry.versions import get_version
 
-_IN_INDEX_ORDER = tuple(decisions.c["model", "version", "seq"])
+log = logging.getLogger(__name__)
+
+_TAKE_TURN = turn.update().values(taken=turn.c.taken + 1)
+_TAKE_TURN_IF_FREE = _TAKE_TURN.where(
+    turn.c.id.in_(sa.select(turn.c.id).with_for_update(skip_locked=True).correlate(None))
+)
 
 
-def catch_up(engine: sa.Engine, seconds: float = 1) -> bool:
-    """Summarise new and changed decisions for about this long. True if more may be waiting."""
+def catch_up(engine: sa.Engine, seconds: float = 1, only: tuple[str, int] | None = None) -> bool:
+    """Summarise new and changed decisions for about this long. True if more may be waiting.
+
+    Versions take turns, so neither one's backlog nor its damage holds up another. `only` is a
+    model and a version.
+    """
     deadline = time.monotonic() + seconds
-    waiting = LOGGED.where(PENDING).order_by(*_IN_INDEX_ORDER)
-    with engine.connect() as connection:
-        if connection.execute(waiting.limit(1)).first() is None:
-            return False  # an idle service writes nothing
-    while True:
-        with engine.begin() as connection:
-            _take_turn(connection)
-            started = time.monotonic()
-            rows = connection.execute(waiting.limit(ROWS_AT_A_TIME)).all()
-            batch = first_batch(rows)
-            _move(connection, batch, summarised=True)
-        if len(batch) == len(rows) < ROWS_AT_A_TIME:
-            return False
-        give_way(started)
-        if time.monotonic() >= deadline:
-            return True
+    behind = deque([only] if only else _versions_behind(engine))
+    while behind:
+        model, version = behind.popleft()
+        started = time.monotonic()
+        try:
+            if _summarise_a_batch(engine, model, version):
+                behind.append((model, version))
+        except DATABASE_DOWN:
+            raise
+        except Exception as error:
+            log_damage(model, version, database_fault(error))
+            continue
+        if behind:
+            give_way(started)
+            if time.monotonic() >= deadline:
+                return True
+    return False
+
+
+@cache  # once is enough, though it is tried again every second
+def log_damage(model: str, version: int, fault: str) -> None:
+    fields = {"model": model, "version": version, "error": fault}
+    log.error("A version cannot be monitored", extra={"fields": fields})
 
 
 def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
@@ -50,30 +70,42 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     Nothing is summarised until the caller's transaction ends, so they return as it left them.
     Split many decisions with `paced_batches`.
     """
-    _take_turn(connection)
+    connection.execute(_TAKE_TURN)
     rows = connection.execute(LOGGED.where(condition, decisions.c.summarised)).all()
     _move(connection, rows, summarised=False)
 
 
-def _take_turn(connection: sa.Connection) -> None:
-    connection.execute(turn.update().values(taken=turn.c.taken + 1))
+def _versions_behind(engine: sa.Engine) -> list[tuple[str, int]]:
+    """In random order, since a call may end before it has come to them all."""
+    query = sa.select(*decisions.c["model", "version"]).where(PENDING).distinct()
+    with engine.connect() as connection:
+        found = [(row.model, row.version) for row in connection.execute(query)]
+    random.shuffle(found)
+    return found
+
+
+def _summarise_a_batch(engine: sa.Engine, model: str, version: int) -> bool:
+    """True if it should go on. It never queues behind another process, which may be stuck."""
+    waiting = LOGGED.filter_by(model=model, version=version).where(PENDING).order_by("seq")
+    with engine.begin() as connection:
+        if not connection.execute(_TAKE_TURN_IF_FREE).rowcount:
+            return False
+        rows = connection.execute(waiting.limit(ROWS_AT_A_TIME)).all()
+        batch = first_batch(rows)
+        _move(connection, batch, summarised=True)
+    return len(batch) < len(rows) or len(rows) == ROWS_AT_A_TIME
 
 
 def _move(connection: sa.Connection, rows: Sequence[Row], *, summarised: bool) -> None:
     """Into the summaries, or out of them."""
     version_of = attrgetter("model", "version")
     for (model, version), group in groupby(sorted(rows, key=version_of), version_of):
-        days = tally_by_day(_reference(connection, model, version), list(group))
+        days = tally_by_day(connection, get_version(connection, model, version), list(group))
         changes = days if summarised else {day: -summary for day, summary in days.items()}
         _add(connection, model, version, changes)
     if rows:
         moved = decisions.c.seq.in_([row.seq for row in rows])
         connection.execute(decisions.update().where(moved).values(summarised=summarised))
-
-
-def _reference(connection: sa.Connection, model: str, version: int) -> Reference:
-    query = sa.select(versions.c.report["reference"]).filter_by(model=model, version=version)
-    return Reference.model_validate(connection.scalar(query))
 
 
 def _add(connection: sa.Connection, model: str, version: int, days: Mapping[date, Summary]) -> None:
@@ -91,5 +123,7 @@ def _add(connection: sa.Connection, model: str, version: int, days: Mapping[date
             parts[span, row.start].append(Summary.from_row(row))
         totals = {start: Summary.total(parts[span, start]) for start in starts}
         # A period whose last decision has gone leaves nothing behind.
-        if kept := [{**key, "start": s, **t.to_columns()} for s, t in totals.items() if t.grades]:
-            connection.execute(summaries.insert(), kept)
+        kept = {start: total for start, total in totals.items() if total.grades or total.unreadable}
+        if kept:
+            rows = [{**key, "start": start, **total.to_columns()} for start, total in kept.items()]
+            connection.execute(summaries.insert(), rows)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
-import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import decisions
@@ -30,12 +29,12 @@ class Window:
 def read_window(
     engine: sa.Engine, version: Version, since: date | None, until: date | None, *, by_day: bool
 ) -> Window:
-    reference, since, until = version.report.reference, since or date.min, until or date.max
+    since, until = since or date.min, until or date.max
     key = {"model": version.model, "version": version.version}
     _shorten_backlog(engine, version)
     with _snapshot(engine) as connection:
         stored = connection.execute(summaries.select().filter_by(**key).where(_cover(since, until)))
-        nothing = Summary(np.zeros(reference.size, dtype=np.int64))
+        nothing = Summary.empty(version.report.reference.size)
         summary = Summary.total([nothing, *map(Summary.from_row, stored)])
 
         days: dict[date, Figures] = {}
@@ -48,11 +47,11 @@ def read_window(
         pending = LOGGED.filter_by(**key).where(PENDING, decisions.c.created_at.between(*moments))
         streamed = pending.execution_options(yield_per=_ROWS_AT_A_TIME)
         for batch in connection.execute(streamed).partitions():
-            fresh = tally_by_day(reference, batch)
+            fresh = tally_by_day(connection, version, batch)
             summary = Summary.total([summary, *fresh.values()])
             for day, part in fresh.items():
                 days.setdefault(day, Counter()).update(part.totals)
-    return Window(summary, days if by_day else {})
+    return Window(summary, {day: f for day, f in days.items() if by_day and f["decisions"]})
 
 
 def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
@@ -75,7 +74,7 @@ def _shorten_backlog(engine: sa.Engine, version: Version) -> None:
     with engine.connect() as connection:
         behind = connection.scalar(beyond) is not None
     if behind:
-        catch_up(engine)
+        catch_up(engine, only=(version.model, version.version))
 
 
 @contextmanager

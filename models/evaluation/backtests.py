@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, ndtr
+from scipy.special import bdtr, betainc, betaincinv, ndtr
 
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.results import Result
+
+_MATCHING_BINS = 20
 
 
 class Concentration(Result):
@@ -21,6 +24,14 @@ def jeffreys_p_value(pd: float, defaults: float, loans: float) -> float:
     return float(betainc(defaults + 0.5, loans - defaults + 0.5, pd))
 
 
+def shortfall_p_value(pd: float, defaults: int, loans: int) -> float:
+    """p = BinomialCDF(D; N, PD). A small p says that the PD is too high.
+
+    The other tail of Jeffreys' test would be several times too small where no loan defaulted.
+    """
+    return float(bdtr(defaults, loans, pd))
+
+
 def jeffreys_interval(defaults: float, loans: float) -> tuple[float, float]:
     """A 95% interval for a default rate: the middle of the same Beta distribution."""
     low, high = betaincinv(defaults + 0.5, loans - defaults + 0.5, [0.025, 0.975])
@@ -30,9 +41,24 @@ def jeffreys_interval(defaults: float, loans: float) -> tuple[float, float]:
 
 def auc_change_p_value(initial: float, now: float, variance: float | None) -> float | None:
     """p = 1 - Phi((AUC_initial - AUC_now) / s). A small p says that ranking has worsened."""
-    if not variance:
+    if variance is None:
         return None
+    if variance == 0:  # every loan is tied, or the two outcomes lie wholly apart
+        return 0.0 if now < initial else None
     return float(ndtr((now - initial) / math.sqrt(variance)))
+
+
+def matching_weights(risk: Floats, weight: Floats, loan_risk: Floats, loans: Integers) -> Floats:
+    """Weights that spread validation rows over the risks as the loans are spread.
+
+    w'_i = w_i L_b / W_b, for a row in the quantile bin b, which holds L_b loans and the weight W_b.
+    `loans` counts those at each `loan_risk`.
+    """
+    quantiles = np.quantile(risk, np.arange(_MATCHING_BINS) / _MATCHING_BINS, method="lower")
+    edges = np.unique(quantiles)[1:]  # each bin starts at a row, so none is empty
+    bins = np.digitize(risk, edges)
+    wanted = np.bincount(np.digitize(loan_risk, edges), loans, len(edges) + 1)
+    return weight * (wanted / np.bincount(bins, weight))[bins]
 
 
 def concentration(counts: ArrayLike) -> Concentration | None:

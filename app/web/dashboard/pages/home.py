@@ -13,7 +13,7 @@ from riskplane.app.web.runtime import Runtime
 
 router = page_router()
 
-_GRAVEST_FIRST = ("alert", "healthy", "quiet", "not_live")
+_GRAVEST_FIRST = ("unknown", "alert", "healthy", "quiet", "not_live")
 
 
 @router.get("/")
