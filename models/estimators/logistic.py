@@ -8,11 +8,12 @@ scikit-learn offers neither the signs, which scorecards, blends and monotone fie
 the centre, which says what a blend or a calibration falls back on when rows are few.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
-from scipy.optimize import lsq_linear
+from scipy.optimize import Bounds, lsq_linear, minimize
 from scipy.special import expit, logit
 
 from riskplane.models.arrays import Floats, Integers
@@ -20,6 +21,9 @@ from riskplane.models.arrays import Floats, Integers
 _MOST_STEPS = 100
 _TOLERANCE = 1e-7
 _BLOCK_ROWS = 8_192
+# A Newton step costs the square of the columns, and then their cube. An L-BFGS step is linear.
+_MOST_NEWTON_COLUMNS = 150
+_LBFGS = {"ftol": 1e-9, "maxcor": 20}
 
 
 class Line(NamedTuple):
@@ -36,36 +40,14 @@ def fit_logistic(
     centre: Floats | float = 0.0,
     start: Line | None = None,
 ) -> Line:
-    """Newton's method. A sign is 1, -1, or 0 for a free coefficient; `start` must obey them."""
+    """A sign is 1, -1, or 0 for a free coefficient; `start` must obey them."""
     width = X.shape[1]
     signs = np.append(np.zeros(width, dtype=np.int64) if signs is None else signs, 0)
     penalty = np.append(np.full(width, ridge), 1e-10)
-    centres = np.append(np.broadcast_to(centre, width), 0.0)
-
-    def evaluate(point: Floats) -> tuple[float, Floats]:
-        log_odds = X @ point[:-1] + point[-1]
-        loss = weight @ (softplus(log_odds) - y * log_odds)
-        return loss + penalty @ (point - centres) ** 2 / 2, log_odds
-
+    loss = _Loss(X, y, weight, penalty, np.append(np.broadcast_to(centre, width), 0.0))
     start = start or Line(np.zeros(width), logit(np.average(y, weights=weight)))
-    point = np.append(*start)
-    objective, log_odds = evaluate(point)
-    for _ in range(_MOST_STEPS):
-        pd = expit(log_odds)
-        residual = weight * (pd - y)
-        gradient = np.append(residual @ X, residual.sum()) + penalty * (point - centres)
-        hessian = _gram(X, weight * pd * (1 - pd)) + np.diag(penalty)
-        step = _newton_target(hessian, gradient, point, signs) - point
-        promised = -gradient @ step
-        if promised <= _TOLERANCE * objective:
-            point = point + step
-            break
-        # Armijo's rule. Both ends of the step obey the signs, so every point between does.
-        for length in 0.5 ** np.arange(40):
-            value, log_odds = evaluate(point + length * step)
-            if value <= objective - 1e-4 * length * promised:
-                break
-        point, objective = point + length * step, value
+    solve = _by_newton if width <= _MOST_NEWTON_COLUMNS else _by_lbfgs
+    point = solve(loss, np.append(*start), signs)
     return Line(np.where(signs * point < 0, 0.0, point)[:-1], float(point[-1]))
 
 
@@ -84,6 +66,81 @@ def fit_multinomial(X: Floats, y: Integers, weight: Floats, ridge: float) -> tup
 def softplus(values: Floats) -> Floats:
     """ln(1 + exp(x)), several times faster than `np.logaddexp`."""
     return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
+
+
+@dataclass(frozen=True)
+class _Loss:
+    """The objective, of a point (b, b0)."""
+
+    X: Floats
+    y: Integers
+    weight: Floats
+    penalty: Floats
+    centre: Floats
+
+    def at(self, point: Floats) -> tuple[float, Floats]:
+        """Its value, and each row's PD."""
+        log_odds = self.X @ point[:-1] + point[-1]
+        value = self.weight @ (softplus(log_odds) - self.y * log_odds)
+        return value + self.penalty @ (point - self.centre) ** 2 / 2, expit(log_odds)
+
+    def gradient(self, point: Floats, pd: Floats) -> Floats:
+        residual = self.weight * (pd - self.y)
+        return np.append(residual @ self.X, residual.sum()) + self.penalty * (point - self.centre)
+
+    def curvature(self, pd: Floats) -> Floats:
+        """Of each row's loss, in its log-odds."""
+        return self.weight * pd * (1 - pd)
+
+
+def _by_newton(loss: _Loss, point: Floats, signs: Integers) -> Floats:
+    objective, pd = loss.at(point)
+    for _ in range(_MOST_STEPS):
+        gradient = loss.gradient(point, pd)
+        hessian = _gram(loss.X, loss.curvature(pd)) + np.diag(loss.penalty)
+        step = _newton_target(hessian, gradient, point, signs) - point
+        promised = -gradient @ step
+        if promised <= _TOLERANCE * objective:
+            return point + step
+        # Armijo's rule. Both ends of the step obey the signs, so every point between does.
+        for length in 0.5 ** np.arange(40):
+            value, pd = loss.at(point + length * step)
+            if value <= objective - 1e-4 * length * promised:
+                break
+        point, objective = point + length * step, value
+    return point
+
+
+def _by_lbfgs(loss: _Loss, point: Floats, signs: Integers) -> Floats:
+    """L-BFGS-B, in coordinates u where the columns are centred and the Hessian's diagonal is 1:
+
+    b = u / scale,   b0 = u0 / scale0 - mean . b
+    """
+    curvature = loss.curvature(loss.at(point)[1])
+    total = curvature.sum()
+    mean = curvature @ loss.X / total
+    spread = np.einsum("r,rc,rc->c", curvature, loss.X, loss.X) - total * mean**2
+    scale = np.sqrt(np.append(np.maximum(spread, 0), total) + loss.penalty)
+
+    def point_of(u: Floats) -> Floats:
+        centred = u / scale
+        return np.append(centred[:-1], centred[-1] - mean @ centred[:-1])
+
+    def objective(u: Floats) -> tuple[float, Floats]:
+        point = point_of(u)
+        value, pd = loss.at(point)
+        gradient = loss.gradient(point, pd)
+        gradient[:-1] -= mean * gradient[-1]
+        return value, gradient / scale
+
+    start = np.append(point[:-1], point[-1] + mean @ point[:-1]) * scale
+    bounds = Bounds(*_bounds(signs))
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=_LBFGS)
+    return point_of(found.x)
+
+
+def _bounds(signs: Integers) -> tuple[Floats, Floats]:
+    return np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
 
 
 def _gram(X: Floats, weight: Floats) -> Floats:
@@ -105,5 +162,4 @@ def _newton_target(hessian: Floats, gradient: Floats, point: Floats, signs: Inte
         return free
     # With H = R'R, the model is |R b - (R point - R^-T gradient)|^2 / 2 plus a constant.
     target = root @ point - solve_triangular(root, gradient, trans="T")
-    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
-    return lsq_linear(root, target, bounds, method="bvls").x
+    return lsq_linear(root, target, _bounds(signs), method="bvls").x
