@@ -17,9 +17,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
 from riskplane.models.explain import quadrature
 from riskplane.models.explain.lanes import (
     WIDTH,
@@ -140,7 +140,7 @@ def _in_groups(array: Floats) -> Floats:
     return padded.reshape(len(padded) // WIDTH, WIDTH, array.shape[1]).transpose(0, 2, 1).copy()
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_kernel_sums(
     encoded: Floats, landmarks: Floats, rate: float, weights: Floats, values: Floats
 ) -> None:
@@ -163,7 +163,7 @@ def _add_kernel_sums(
             values[row, output] += total(value)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_shapley_values(
     encoded: Floats,
     landmarks: Floats,
@@ -216,7 +216,7 @@ def _add_shapley_values(
                 contributions[row, output, fields[j]] += total(load(sums, output * count + j))
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@compiled(forceinline=True)
 def _add_two_nodes(
     rules: Floats,
     pair: int,

@@ -2,7 +2,7 @@
 
 Numba vectorises long loops, but the loops that explain a score are a few steps long. `Lanes` is
 LLVM's portable `<4 x double>`: one AVX register, or two of NEON or SSE. It supports + - * / and
-the functions below, inside `njit` code only.
+the functions below, inside compiled code only.
 
 Numba's cache does not see changes to this file: clear `__pycache__` after editing it.
 """
@@ -13,9 +13,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import njit, types
+from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from riskplane.models.compiling import compiled
 
 WIDTH = 4
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -134,7 +136,7 @@ def _low_bits_as_exponent(typing_context: Any, lanes: Any) -> Any:
     return _LANES(_LANES), emit
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def total(lanes: Any) -> float:
     a, b, c, d = unpack(lanes)
     return (a + b) + (c + d)
@@ -145,7 +147,7 @@ _ROUNDER = 2.0**52 + 1023
 _TAYLOR = tuple(math.log(2) ** n / math.factorial(n) for n in range(13))
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@compiled(forceinline=True)
 def exp2(x: Any) -> Any:
     """2^x for x <= 0, to a few units in the last place. It stops falling at 2^-1000.
 

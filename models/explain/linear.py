@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
 from riskplane.models.explain.term import Term
 from riskplane.models.features.encoder import Encoder
 
@@ -61,7 +61,7 @@ class LinearTerm(Term):
         _add_shortfalls(encoded, self.encoder.fields, self.weights, self.means, contributions)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_sums(encoded: Floats, weights: Floats, values: Floats) -> None:
     for row in range(len(encoded)):
         for output in range(weights.shape[1]):
@@ -71,7 +71,7 @@ def _add_sums(encoded: Floats, weights: Floats, values: Floats) -> None:
             values[row, output] += value
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_shortfalls(
     encoded: Floats, fields: Integers, weights: Floats, means: Floats, contributions: Floats
 ) -> None:

@@ -9,13 +9,13 @@ proportion. So a high income is not blamed for a loan that is too large even for
 """
 
 import numpy as np
-from numba import njit
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
 from riskplane.models.features.pairs import compare
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _first_share(a: float, b: float, usual_a: float, usual_b: float, rule: int) -> float:
     if np.isnan(a) != np.isnan(b):
         return 1.0 if np.isnan(a) else 0.0
@@ -25,7 +25,7 @@ def _first_share(a: float, b: float, usual_a: float, usual_b: float, rule: int) 
     return min(max(share, 0.0), 1.0) if np.isfinite(share) else 0.5
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_by_field(
     encoded: Floats,
     fields: Integers,

@@ -6,9 +6,9 @@ Probes are computed once a row, so the loops over splits have no special cases.
 """
 
 import numpy as np
-from numba import njit
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.compiling import compiled
 
 # These codes are stored in artifacts: add new ones at the end.
 NULL_IS_ZERO, NULL_LEFT, NULL_RIGHT, ZERO_LEFT, ZERO_RIGHT, IN_SET = range(6)
@@ -17,7 +17,7 @@ NULL_IS_ZERO, NULL_LEFT, NULL_RIGHT, ZERO_LEFT, ZERO_RIGHT, IN_SET = range(6)
 ZERO = float(np.float32(1e-35))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def fill_probes(
     encoded: Floats, row: int, probes: Integers, members: Booleans, readings: Floats
 ) -> None:

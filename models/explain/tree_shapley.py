@@ -22,10 +22,10 @@ exact for eight fields, and a deeper tree takes another pair of sweeps for each 
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.compiling import compiled
 from riskplane.models.explain.lanes import WIDTH, load, multiply_add, splat, store, total
 from riskplane.models.explain.probes import fill_probes
 
@@ -46,7 +46,7 @@ SPLIT = np.dtype(
 TREE = np.dtype([("first", "u4"), ("splits", "u4"), ("output", "u4"), ("sweeps", "u4")], align=True)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def trace_paths(trees: NDArray[Any], splits: NDArray[Any]) -> None:
     """Fill in what depends on the path to a split: `earlier`, `earlier_share` and `sweeps`."""
     for tree in trees:
@@ -70,7 +70,7 @@ def trace_paths(trees: NDArray[Any], splits: NDArray[Any]) -> None:
         tree["sweeps"] = (most + 2 * WIDTH - 1) // (2 * WIDTH)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_expected_values(
     trees: NDArray[Any], splits: NDArray[Any], leaf_values: Floats, base: Floats
 ) -> None:
@@ -87,7 +87,7 @@ def add_expected_values(
         base[tree["output"]] += expected[0]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_shapley_values(
     encoded: Floats,
     probes: Integers,

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.compiling import compiled
 from riskplane.models.explain import quadrature, tree_shapley
 from riskplane.models.explain.booster import read_trees
 from riskplane.models.explain.lanes import WIDTH
@@ -182,7 +182,7 @@ class TreeTerm(Term):
         return self.probes, self.members, trees, splits, self.leaf_values, rules, most_nodes
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_leaf_values(
     encoded: Floats,
     probes: Integers,

@@ -10,10 +10,10 @@ from dataclasses import field as dataclass_field
 from typing import Any, Literal, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
 
 # A mode's position is its code in artifacts: add new ones at the end.
 MODES = ("identity", "linear", "steps")
@@ -113,7 +113,7 @@ def _pack(columns: Sequence[Column]) -> tuple[Integers, Floats]:
     return layout, np.array(numbers, dtype=np.float64)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count_up_to(numbers: Floats, start: int, stop: int, x: float) -> int:
     """How many of the ascending numbers[start:stop] are at most x."""
     position, left = start, stop - start
@@ -125,7 +125,7 @@ def _count_up_to(numbers: Floats, start: int, stop: int, x: float) -> int:
     return position - start
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _encode(matrix: Floats, layout: Integers, numbers: Floats, encoded: Floats) -> None:
     for row in range(len(matrix)):
         for column in range(len(layout)):

@@ -5,9 +5,9 @@ the diagonal as a column.
 """
 
 import numpy as np
-from numba import njit
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
 
 # A rule's position is its code in artifacts: add new ones at the end.
 RULES = ("difference", "ratio")
@@ -17,13 +17,13 @@ NO_PAIRS: Integers = np.empty((0, 3), dtype=np.int64)
 NO_PAIR_MEDIANS: Floats = np.empty((0, 2))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def compare(a: float, b: float, rule: int) -> float:
     """a - b, or a / (|a| + |b|), which is in the order of a / b but finite where b is 0."""
     return a - b if rule == DIFFERENCE else a / (abs(a) + abs(b))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _widen(columns: Floats, pairs: Integers) -> Floats:
     rows, width = columns.shape
     wider = np.empty((rows, width + len(pairs)))

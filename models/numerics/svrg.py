@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 
-from riskplane.models.arrays import Floats, Integers
-from riskplane.models.errors import InputError
-from riskplane.models.numerics.design import MAX_STORED_BYTES
+from riskplane.models.arrays import Floats
+from riskplane.models.compiling import compiled
+from riskplane.models.numerics.kernel import row_blocks
 from riskplane.models.numerics.magnified_margin import MarginProblem
 from riskplane.models.numerics.solving import Solution, warn_capped
 
@@ -21,48 +20,50 @@ def minimise_by_svrg(
     beats one gradient step of 1/L, so each epoch lowers lam F by at least |gradient|^2 / (2L).
     """
     design, count = problem.design, len(problem.design)
-    most_rows = MAX_STORED_BYTES // (8 * design.width)
-    if count > most_rows:
-        raise InputError(
-            f'solver="svrg" holds every row\'s features, so at this width it takes at most '
-            f'{most_rows:,} rows, and there are {count:,}. solver="newton" has no such limit.'
-        )
-    features = design.take(np.arange(count))
     ridge = 1 / problem.cost.sum()
-    lipschitz = ridge + (2 + problem.cap / 2) * (features[problem.cost > 0] ** 2).sum(axis=1).max()
+    weighted = np.flatnonzero(problem.cost)
+    longest = max(
+        (design.take(weighted[block]) ** 2).sum(axis=1).max() for block in row_blocks(len(weighted))
+    )
+    lipschitz = ridge + (2 + problem.cap / 2) * longest
     small = problem.small_gradient(tol)
 
     plane = np.zeros(design.width)
-    objectives = [problem.objective(plane, features @ plane)]
+    objectives = [problem.objective(plane, design.times(plane))]
     while True:
-        first, _ = problem.derivatives(features @ plane)
+        first, _ = problem.derivatives(design.times(plane))
         gradient = problem.gradient(plane, first)
         if np.linalg.norm(gradient) <= small:
             break
         if len(objectives) > max_iter:
             warn_capped("SVRG", max_iter)
             break
-        stochastic = _epoch(
-            features,
-            problem.signs,
-            problem.margins,
-            problem.cap,
-            ridge,
-            plane,
-            first,
-            ridge * gradient,
-            random.choice(count, size=2 * count, p=ridge * problem.cost),
-            1 / lipschitz,
-        )
+        picks = random.choice(count, size=2 * count, p=ridge * problem.cost)
+        stochastic = plane.copy()
+        # A block at a time, since Z may be too large to hold.
+        for rows in (picks[block] for block in row_blocks(len(picks))):
+            _descend(
+                stochastic,
+                design.take(rows),
+                problem.signs[rows],
+                problem.margins[rows],
+                problem.cap,
+                ridge,
+                plane,
+                first[rows],
+                ridge * gradient,
+                1 / lipschitz,
+            )
         candidates = [stochastic, plane - ridge * gradient / lipschitz]
-        values = [problem.objective(candidate, features @ candidate) for candidate in candidates]
+        values = [problem.objective(candidate, design.times(candidate)) for candidate in candidates]
         plane = candidates[int(np.nanargmin(values))]
         objectives.append(float(np.nanmin(values)))
     return Solution(plane, objectives, max(1, len(objectives) - 1))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _epoch(
+@compiled(fastmath={"reassoc", "contract"})
+def _descend(
+    plane: Floats,
     features: Floats,
     signs: Floats,
     margins: Floats,
@@ -71,12 +72,10 @@ def _epoch(
     anchor: Floats,
     anchor_derivatives: Floats,
     anchor_gradient: Floats,
-    picks: Integers,
     rate: float,
-) -> Floats:
-    """v <- v - rate (g_i(v) - g_i(anchor) + mean gradient at the anchor), for each picked i."""
-    plane = anchor.copy()
-    for i in picks:
+) -> None:
+    """v <- v - rate (g_i(v) - g_i(anchor) + mean gradient at the anchor), for each row i."""
+    for i in range(len(features)):
         score = 0.0
         for j in range(len(plane)):
             score += features[i, j] * plane[j]
@@ -88,4 +87,3 @@ def _epoch(
         for j in range(len(plane)):
             drift = ridge * (plane[j] - anchor[j]) + anchor_gradient[j]
             plane[j] -= rate * (correction * features[i, j] + drift)
-    return plane

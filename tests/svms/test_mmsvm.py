@@ -92,3 +92,11 @@ def test_a_wild_row_overflows_nothing(solver):
     model = MMSVM(kernel="linear", solver=solver, max_iter=50).fit(X, y)
     assert np.isfinite(model.margins(X)).all()
     assert model.predict(X)[-1] == 0
+
+
+def test_svrg_takes_a_table_too_large_to_map_whole(monkeypatch):
+    X, y = overlapping_classes(2500)
+    newton = MMSVM(n_landmarks=12).fit(X, y)
+    monkeypatch.setattr("riskplane.models.numerics.design.MAX_STORED_BYTES", 0)
+    svrg = MMSVM(n_landmarks=12, solver="svrg").fit(X, y)
+    assert_allclose(svrg.margins(X), newton.margins(X), atol=5e-3)
