@@ -1,7 +1,7 @@
 """The options that say how to read a file, declared once for every command that reads one."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Annotated, Any
 
@@ -18,12 +18,14 @@ _OPTIONS = {
     "header_row": (int, "The row of names, from 1; 0 if there is none."),
     "sheet": (str, "A workbook's sheet."),
     "date_order": (str, "Whether the day or the month comes first."),
+    "date_epoch": (str, "Whose serial dates it has: sas or spreadsheet."),
 }
 
 
-def reading_options(*, without: str | None = None) -> Callable[[Command], Command]:
+def reading_options(*, without: str | Collection[str] = ()) -> Callable[[Command], Command]:
     """Show a command's `reading: ReadOptions` to typer as one flag for each option."""
-    names = [name for name in _OPTIONS if name != without]
+    left_out = [without] if isinstance(without, str) else without
+    names = [name for name in _OPTIONS if name not in left_out]
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from riskplane.app.importing.categories import Words
-from riskplane.app.importing.fields import NumberField, Survey, plan_field
+from riskplane.app.importing.fields import NumberField, Survey, plan_field, read_categories
 from riskplane.app.importing.grid import FOUND, ROW, as_written
 from riskplane.app.importing.names import find_column, positional_name
-from riskplane.app.importing.notices import names_listed, quoted
+from riskplane.app.importing.notices import counted, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.raw import RawTable, open_raw
@@ -21,6 +20,7 @@ from riskplane.models.features.schema import InputSchema
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000
+_FAULTS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -80,15 +80,17 @@ class ApplicantFile:
             return batch[column] if self._raw.delimiter else as_written(batch[column])
 
         values: dict[str, pl.Series] = {}
-        errors: dict[int, str] = {}
+        faults: dict[int, list[str]] = {}
         for field in self._schema.fields:
             source = self._sources[field.name]
             if field.kind == "category":
-                values[field.name] = Words.read(written(source), field.spelling).values
-                continue
-            values[field.name], faults = self._numbers[field.name].read(batch[source])
-            for at, fault in faults.items():
-                errors[at] = f"{errors[at]} {fault}" if at in errors else fault
+                labels = self._raw.labels.get(source, {})
+                values[field.name], causes = read_categories(field, written(source), labels)
+            else:
+                values[field.name], causes = self._numbers[field.name].read(batch[source])
+            for at, cause in causes.items():
+                faults.setdefault(at, []).append(cause)
+        errors = {at: _row_error(causes) for at, causes in faults.items()}
         for at in batch[FOUND].is_not_null().arg_true():
             errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
         original = {name: written(at).replace("", None) for name, at in self._raw.columns.items()}
@@ -101,6 +103,12 @@ def open_applicants(
 ) -> Iterator[ApplicantFile]:
     with open_raw(path, options, limits, expected=schema.names) as raw:
         yield ApplicantFile(raw, schema, options)
+
+
+def _row_error(causes: list[str]) -> str:
+    more = len(causes) - _FAULTS_NAMED
+    rest = [f"{counted(more, 'more field')} cannot be read."] if more > 0 else []
+    return " ".join(causes[:_FAULTS_NAMED] + rest)
 
 
 def _match_fields(raw: RawTable, schema: InputSchema) -> dict[str, str]:

@@ -1,12 +1,17 @@
 """Read a column of words."""
 
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
 
+from riskplane.app.importing.grid import ERROR_CELL
 from riskplane.models.features.spelling import MISSING, Spelling, category_key
+
+LONGEST_CATEGORY = 1_000
+"""In bytes. A category is kept in profiles, models and reasons."""
 
 
 def word_spelling(name: str, cells: pl.Series) -> Spelling:
@@ -51,6 +56,17 @@ class Words:
         """Identifiers, names and remarks hardly repeat, so there is nothing to learn from them."""
         filled, distinct = self.values.count(), self.counts.height
         return distinct > max(100, filled / 2) or distinct > max(20, 0.9 * filled)
+
+    def strays(self, known: Collection[str] = ()) -> pl.Series:
+        """The positions of cells that cannot be a category: #REF!, or a page of text."""
+        words = self.counts["value"]
+        unfit = words.str.contains(ERROR_CELL) | (words.str.len_bytes() > LONGEST_CATEGORY)
+        strays = [word for word in words.filter(unfit) if word not in known]
+        return (self.values if strays else words.clear()).is_in(strays).arg_true()
+
+    def without(self, positions: pl.Series) -> "Words":
+        values = self.values.clone().scatter(positions, None)
+        return Words(values, count_values(values))
 
     def merged(self) -> tuple["Words", dict[str, str]]:
         """With each category in its commonest spelling, and the spellings that were replaced."""

@@ -2,21 +2,30 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import polars as pl
 
-from riskplane.app.importing.categories import Words, commonest_first, count_values, word_spelling
+from riskplane.app.importing.categories import (
+    LONGEST_CATEGORY,
+    Words,
+    commonest_first,
+    count_values,
+    word_spelling,
+)
 from riskplane.app.importing.dates import (
+    EPOCHS,
     FIRST_SHORT_YEAR,
     MONTH_NAME,
     DateCells,
+    are_serial_numbers,
     from_serial_numbers,
 )
 from riskplane.app.importing.grid import as_written
 from riskplane.app.importing.names import looks_like_code, looks_like_day
 from riskplane.app.importing.notices import cells_listed, counted, listed, quoted, shortened
 from riskplane.app.importing.numbers import Census, NumberCells, Numbers
-from riskplane.app.importing.options import DateOrder, ReadOptions
+from riskplane.app.importing.options import DateEpoch, DateOrder, ReadOptions
 from riskplane.models.errors import InputError
 from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.numerals import DecimalMark, is_currency
@@ -28,6 +37,9 @@ _FEW_VALUES = 20
 _SPELLINGS_KEPT = 10
 _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
 _FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?inf(?:inity)?|err:\d+)$"
+# Latin-1 has control codes where cp1252 has € and curly quotes, and ¤ where Latin-9 has €.
+# Either shows UTF-8's é as Ã©, and its € as three signs.
+_GARBLED = r"[\x80-\x9f¤]|[ÂÃ][\xa0-\xbf]|â[€‚]"
 _BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
 _HOURS_AND_MINUTES = r"^([0-2]\d\.[0-5]\d|\d+\.\d\d\.\d\d)?$"
 _MADE_A_TIME = (
@@ -107,6 +119,7 @@ class _ColumnReader:
             return self._words(None)
         dated = sample.str.contains(
             rf"(?i)\d[-/:年m]\d|\d\.\d+\.\d|{MONTH_NAME}|^(19|20)\d{{4,6}}$"
+            r"|^[01]?\d(19|20)\d\d$"
         )
         column = self._dates() if dated.sum() > len(sample) / 2 else None
         return column or self._numbers() or self._words(None)
@@ -131,7 +144,11 @@ class _ColumnReader:
         cells = self._cells if self._habits.delimiter else as_written(self._cells)
         words = Words.read(cells, spelling)
         kind = kind or ("text" if words.are_free_text else "category")
+        self._report_garbled(words)
         if kind == "category":
+            if len(strays := words.strays()):
+                self._report_strays(strays, "category")
+                words = words.without(strays)
             words, replaced = words.merged()
             if replaced:
                 pairs = [
@@ -143,6 +160,15 @@ class _ColumnReader:
         if spelling.real_words:
             self._warn("holds place codes, so 'NA' is read as one of them and not as missing.")
         return Column(kind, words.values, spelling, self._doubts, counts=words.counts)
+
+    def _report_garbled(self, words: Words) -> None:
+        garbled = words.counts.filter(pl.col("value").str.contains(_GARBLED))["value"]
+        if len(garbled):
+            positions = words.values.is_in(garbled.implode()).arg_true()
+            self._warn(
+                f"has signs that suggest another `encoding`: {self._examples(positions)}. "
+                "Try cp1252 or utf-8."
+            )
 
     def _dates(self) -> Column | None:
         named = bool(self._stated or _DATE_NAME.search(self._name))
@@ -180,11 +206,29 @@ class _ColumnReader:
 
     def _serial_dates(self) -> Column | None:
         numbers = NumberCells(self._cells).read(Spelling(decimal=self._options.decimal or "."))
-        if (dates := from_serial_numbers(numbers.values)) is None:
+        epoch = self._options.date_epoch or self._only_epoch(numbers.values)
+        if epoch is None or (dates := from_serial_numbers(numbers.values, epoch)) is None:
             return None
-        self._warn("is read as a spreadsheet's serial dates, in which 36526 is 1 January 2000.")
+        first = dates.is_not_null().arg_true().head(1)
+        self._warn(
+            f"is read as serial dates, with `date_epoch` {epoch}: days since {EPOCHS[epoch]}, so "
+            f"that {self._examples(first)} is {dates[first[0]]}."
+        )
         self._report_strays(numbers.strays, "date")
         return Column("date", dates, doubts=self._doubts)
+
+    def _only_epoch(self, days: pl.Series) -> DateEpoch | None:
+        """A spreadsheet's, if SAS's would put a date past 2040. Otherwise the caller must say."""
+        as_sas = from_serial_numbers(days, "sas")
+        if as_sas is None or (as_sas.dt.year() >= FIRST_SHORT_YEAR + 100).any():
+            return "spreadsheet" if are_serial_numbers(days) else None
+        first = days.is_not_null().arg_true().head(1)
+        day = timedelta(days[first[0]])
+        raise InputError(
+            f"Column {quoted(self._name)} counts days, and {self._examples(first)} is "
+            f"{EPOCHS['sas'] + day} in SAS or Stata but {EPOCHS['spreadsheet'] + day} in a "
+            "spreadsheet. Set `date_epoch` to sas or spreadsheet."
+        )
 
     def _numbers(self) -> Column | None:
         cells = NumberCells(self._cells)
@@ -204,14 +248,15 @@ class _ColumnReader:
         if mark is None and census.doubtful_signs:
             mark = self._settle_mark(cells, unit)
             numbers = cells.read(census.spelling(mark, unit)) if mark == "," else numbers
+        if looks_like_day(self._name) and not self._stated and are_serial_numbers(numbers.values):
+            if self._options.date_epoch:
+                return self._serial_dates()
+            self._warn(
+                "is read as numbers, but may be serial dates. If it is, set `date_epoch` to sas "
+                "or spreadsheet, or `kinds` to date."
+            )
         self._report_strays(numbers.strays, "number")
         self._report_doubts(cells, mark or ".", unit)
-        may_be_days = looks_like_day(self._name) and not self._stated
-        if may_be_days and from_serial_numbers(numbers.values) is not None:
-            self._warn(
-                "is read as numbers, but may be a spreadsheet's serial dates. "
-                "If it is, set `kinds` to date."
-            )
         spelling = census.spelling(mark or ".", unit)
         return Column("number", numbers.values, spelling, self._doubts, decimal=census.mark)
 
@@ -311,7 +356,9 @@ class _ColumnReader:
         spellings = commonest_first(count_values(cells)).head(_SPELLINGS_KEPT)
         self._doubts.unread = {shortened(cell): count for cell, count in spellings.iter_rows()}
         self._doubts.unread_cells = len(positions)
-        if cells.str.contains(_FAILED_CALCULATION).all():
+        if kind == "category":
+            advice = f"A category is no spreadsheet error, and at most {LONGEST_CATEGORY:,} bytes."
+        elif kind == "number" and cells.str.contains(_FAILED_CALCULATION).all():
             advice = (
                 "If they mean something else than a blank does, mend them, or write a number in "
                 "their place and name it in `special_codes`."

@@ -13,19 +13,31 @@ from riskplane.app.importing.notices import names_listed
 from riskplane.app.importing.options import Limits
 from riskplane.models.errors import InputError
 
-Format = Literal["text", "xlsx", "xls", "parquet"]
+Format = Literal["text", "xlsx", "xls", "ods", "parquet", "sas7bdat", "xpt", "dta", "sav"]
 
 _MAX_LAYERS = 2
 _BLOCK_BYTES = 2**20
-_SUPPORTED = "Save the table as CSV, xlsx, xls, Parquet or JSON Lines, plain or in a gzip or zip."
+_SUPPORTED = (
+    "Save the table as CSV, Excel, ods, Parquet, JSON, SAS, Stata, SPSS or ARFF, "
+    "plain or in a gzip or zip."
+)
+_ODS = b"application/vnd.oasis.opendocument.spreadsheet"
+_FORMATS: dict[bytes, Format] = {
+    rb"PAR1[\x00-\x08\x0e-\x1f]": "parquet",
+    rb"\xd0\xcf\x11\xe0": "xls",
+    rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
+    rb"HEADER RECORD\*{7}LIB": "xpt",
+    # Before Stata 13, a file starts with its version, its byte order and a 1.
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": "dta",
+    rb"\$FL[23]@": "sav",
+}
 _OTHER_FORMATS = {
     rb"%PDF": "a PDF",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
     rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "a bzip2, xz, 7z or RAR archive",
     rb"\x28\xb5\x2f\xfd|.{257}ustar": "a zstd or tar archive",
-    rb"\$FL[23]@": "an SPSS data file",
-    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*": "a SAS data file",
-    rb"<stata_dta>": "a Stata data file",
+    rb"\0{12}\xc2\xea\x81\x63|\*\*COMPRESSED\*\*": "a SAS catalogue or CPORT file",
+    rb".{40}ASCII SPSS PORT FILE": "an SPSS portable file",
     rb"RD[XA][23]\n|X\n\0\0\0": "an R data file",
     rb"SQLite format 3": "a SQLite database",
     rb"ARROW1\0": "an Arrow file",
@@ -60,6 +72,8 @@ def unpack(path: Path, scratch: Path, limits: Limits) -> tuple[Path, Format]:
                     limits.check_bytes(size, "Unpacked, the file")
                     if "xl/workbook.xml" in archive.namelist():
                         return path, "xlsx"
+                    if _is_ods(archive):
+                        return path, "ods"
                     with archive.open(_only_file(archive)) as member:
                         _copy(member, inner, limits)
             else:
@@ -73,19 +87,25 @@ def unpack(path: Path, scratch: Path, limits: Limits) -> tuple[Path, Format]:
 
 
 def _plain_format(start: bytes) -> Format:
-    if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start):
-        return "parquet"
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        return "xls"
+    for signature, form in _FORMATS.items():
+        if re.match(signature, start):
+            return form
     for signature, name in _OTHER_FORMATS.items():
         if re.match(signature, start, re.DOTALL):
             raise InputError(f"The file is {name}. {_SUPPORTED}")
     return "text"
 
 
+def _is_ods(archive: zipfile.ZipFile) -> bool:
+    if "mimetype" not in archive.namelist():
+        return False
+    with archive.open("mimetype") as member:
+        return member.read(len(_ODS)) == _ODS
+
+
 def _only_file(archive: zipfile.ZipFile) -> str:
     if {"mimetype", "[Content_Types].xml"} & set(archive.namelist()):
-        raise InputError(f"The file is an office document, but not xlsx or xls. {_SUPPORTED}")
+        raise InputError(f"The file is an office document, but not xlsx, xls or ods. {_SUPPORTED}")
     # macOS adds hidden files of its own to every zip.
     names = [
         member.filename

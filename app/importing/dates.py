@@ -1,16 +1,18 @@
 """Read a column of dates. The time of day, if there is one, is dropped."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
-from riskplane.app.importing.options import DateOrder
+from riskplane.app.importing.options import DateEpoch, DateOrder
 from riskplane.models.features.spelling import MISSING_QUANTITY
 
 FIRST_SHORT_YEAR = 1941
 """A year of two digits lies in the hundred years from this one."""
 
-_SERIAL_OF_1970 = 25_569
+EPOCHS: dict[DateEpoch, date] = {"spreadsheet": date(1899, 12, 30), "sas": date(1960, 1, 1)}
+
 _MONTH_NAMES = (
     "jan january januar janv janvier ene enero janeiro",
     "feb february februar févr fév février febrero fev fevereiro",
@@ -44,7 +46,10 @@ _CERTAIN = (
     rf"{_FIRST}{_MONTH}[-/](?<y>(?:19|20)\d\d)",
     r"(?<y>(?:19|20)\d\d)(?<m>\d\d)(?<d>\d\d)",
 )
-_YEAR_AND_MONTH = rf"(?<y>(?:19|20)\d\d)(?<m>\d\d){_FIRST}"
+_MONTH_IN_DIGITS = (
+    rf"(?<y>(?:19|20)\d\d)(?<m>\d\d){_FIRST}",
+    rf"{_FIRST}(?<m>\d\d?)(?<y>(?:19|20)\d\d)",
+)
 _BY_ORDER: dict[DateOrder, str] = {
     "dmy": rf"{_DAY}[-/.]{_MONTH}[-/.]{_ANY_YEAR}",
     "mdy": rf"{_MONTH}[-/.]{_DAY}[-/.]{_ANY_YEAR}",
@@ -62,7 +67,7 @@ class Dates:
 
 class DateCells:
     def __init__(self, cells: pl.Series, *, named_as_date: bool) -> None:
-        """Six digits such as 201903 are a month only in a column that is `named_as_date`."""
+        """201903 or 032019 is a month only in a column that is `named_as_date`."""
         self._cells = cells
         distinct = cells.drop_nulls().unique(maintain_order=True)
         text = distinct.str.strip_chars().str.to_lowercase()
@@ -70,7 +75,9 @@ class DateCells:
         filled = ~text.is_in(_NO_DATE)
         self._distinct, self._text = distinct.filter(filled), text.filter(filled)
         self._days = self._text.unique(maintain_order=True)
-        forms = _CERTAIN + (_YEAR_AND_MONTH,) * named_as_date
+        # 42009 is April 2009 without its zero only beside months of six digits; else a serial date.
+        has_months = named_as_date and bool(self._days.str.contains(r"^\d{6}$").any())
+        forms = _CERTAIN + _MONTH_IN_DIGITS * has_months
         certain = pl.select(pl.coalesce(_parse(self._days, form) for form in forms)).to_series()
         self._readings = {
             order: certain.fill_null(_parse(self._days, form)) for order, form in _BY_ORDER.items()
@@ -113,11 +120,18 @@ class DateCells:
         return Dates(values.cast(pl.Date), suspects.is_in(unread.implode()).arg_true())
 
 
-def from_serial_numbers(numbers: pl.Series) -> pl.Series | None:
-    """The dates, if all the numbers could be a spreadsheet's count of days, from 1927 to 2064."""
-    if not numbers.count() or not numbers.is_between(10_000, 60_000).all():
+def are_serial_numbers(numbers: pl.Series) -> bool:
+    """Whether all could be counts of days: from 1927 to 2064 in a spreadsheet, from 1987 in SAS."""
+    return bool(numbers.count() and numbers.is_between(10_000, 60_000).all())
+
+
+def from_serial_numbers(numbers: pl.Series, epoch: DateEpoch) -> pl.Series | None:
+    """The dates, if all lie in the years 1900 to 9999."""
+    first, last = ((day - EPOCHS[epoch]).days for day in (date(1900, 3, 1), date.max))
+    if not numbers.count() or not numbers.is_between(first, last).all():
         return None
-    return (numbers.floor() - _SERIAL_OF_1970).cast(pl.Int32).cast(pl.Date)
+    days_to_1970 = (date(1970, 1, 1) - EPOCHS[epoch]).days
+    return (numbers.floor() - days_to_1970).cast(pl.Int32).cast(pl.Date)
 
 
 def _parse(text: pl.Series, form: str) -> pl.Series:
@@ -127,5 +141,5 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     full_year = pl.when(year.str.len_chars() == 2).then(widened).otherwise(number)
     iso = pl.format("{}-{}-{}", full_year, month.replace(_MONTHS), day.replace("", "1"))
     parts = text.str.extract_groups(f"^{form}$").struct.unnest()
-    date = pl.when(full_year >= 1000).then(iso.str.to_date("%Y-%m-%d", strict=False))
-    return parts.select(date).to_series()
+    day_read = pl.when(full_year >= 1000).then(iso.str.to_date("%Y-%m-%d", strict=False))
+    return parts.select(day_read).to_series()

@@ -53,7 +53,8 @@ def read_delimited(
     layout = find_layout(head, options.header_row, expected, notices)
     reader = _Reader(text_blocks(path, options.encoding), delimiter, notices)
     batches = reader.batches(layout.first_row, len(layout.header))
-    return Grid(layout.header, without_margins(batches, layout.header, notices), delimiter)
+    data = without_margins(batches, layout.header, notices, strict=bool(expected))
+    return Grid(layout.header, data, delimiter)
 
 
 def _first_lines(path: Path, encoding: str | None, count: int) -> list[str]:
@@ -112,8 +113,24 @@ class _Reader:
                     f"more than {csv.field_size_limit():,} characters."
                 ) from error
             if self._lines_read > number:
+                self._refuse_swallowed_rows(number, cells, width or len(cells))
                 self._notices.rows("A quoted cell runs over several lines").add(number)
             yield Row(number, cells)
+
+    def _refuse_swallowed_rows(self, first: int, cells: list[str], width: int) -> None:
+        """Two stray quotation marks make one well-formed cell of all the rows between them."""
+        joined = self._delimiter.join(
+            c if "\n" in c else c.replace(self._delimiter, "") for c in cells
+        )
+        lines = [line.split(self._delimiter) for line in joined.split("\n")]
+        # Rows also start alike, with an id or without, as the lines of an address seldom do.
+        starts = [bool(re.search(r"\d", line[0])) for line in lines if len(line) >= width > 1]
+        if max(starts.count(True), starts.count(False)) >= max(2, len(lines) / 2):
+            raise InputError(
+                f"Lines {first} to {self._lines_read} look like rows of their own, but a quotation "
+                f"mark in line {first} joins them into one. Remove the stray marks. If one cell "
+                "does hold these lines, save the table as a workbook."
+            )
 
     def _parsed_blocks(self, width: int) -> Iterator[tuple[str, pl.DataFrame | None]]:
         """Each block that is left, with its cells if it is regular."""

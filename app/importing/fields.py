@@ -1,21 +1,23 @@
-"""Work out how a file to be scored spells one of the model's number fields.
+"""Work out how a file to be scored spells one of the model's fields.
 
 The file may come from another program than the training file did, and may be one row long. What
 the file shows comes first. The model settles the rest, unless that gives an implausible size.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import median
 
 import polars as pl
 
+from riskplane.app.importing.categories import LONGEST_CATEGORY, Words
 from riskplane.app.importing.notices import Notices, quoted
 from riskplane.app.importing.numbers import Census, NumberCells
 from riskplane.models.errors import InputError
 from riskplane.models.features.numerals import DecimalMark, is_currency, parse_numeral
 from riskplane.models.features.schema import Field
-from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.spelling import Spelling, category_key
 
 _SAMPLE = 200
 
@@ -65,6 +67,27 @@ class NumberField:
         except ValueError as error:
             return str(error)
         return "it is not a number"
+
+
+def read_categories(
+    model: Field, cells: pl.Series, labels: dict[str, str]
+) -> tuple[pl.Series, dict[int, str]]:
+    """The values, and why any cell could not be read.
+
+    Codes give way to their value `labels`, unless the model was trained on the codes.
+    """
+
+    def known(words: Iterable[str]) -> int:
+        return sum(category_key(word) in model.category_codes for word in words)
+
+    if labels and known(labels.values()) >= known(labels):
+        cells = cells.replace(labels)
+    words = Words.read(cells, model.spelling)
+    cause = f"it is a spreadsheet's error, or longer than {LONGEST_CATEGORY:,} bytes"
+    return words.values, {
+        at: f"{quoted(model.name)} is {quoted(words.values[at])}: {cause}."
+        for at in words.strays(known=model.categories)
+    }
 
 
 def plan_field(

@@ -6,18 +6,25 @@ can be taken for a pattern, then `ROW` and `FOUND`. An empty cell is null or bla
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
 import polars as pl
 
+from riskplane.models.features.table import Kind
+
 ROW = "row"
 """The row's number in the file, as an editor or a spreadsheet shows it."""
 FOUND = "found"
 """How many cells the row had, where that is not the table's width. Otherwise null."""
+MARGIN = 0
+"""`FOUND` for a row that looks like a total or a note, and yet could be a loan."""
 
 BATCH_CELLS = 500_000
+
+ERROR_CELL = r"^\s*(?:#[\p{Lu}¡¿][\p{Lu}/0_ ]+[!?]|#GETTING_DATA|#{3,}|(?:Err|Fehler):\d{3})\s*$"
+"""What a spreadsheet shows for a failed formula, such as #REF!, in any language."""
 
 # A format that stores numbers as numbers leaves no doubt that 1.234 is about one. Writing it
 # `1.234e0` carries that certainty into a column that may also hold numbers typed as text.
@@ -37,6 +44,10 @@ class Grid:
     batches: Iterator[pl.DataFrame]
     delimiter: str | None = None
     """None for a format with typed cells."""
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    """Those that the file declares, by the batches' name for the column."""
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Likewise, the words that the file gives for a column's codes."""
 
 
 def cell_columns(width: int) -> list[str]:

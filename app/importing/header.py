@@ -9,8 +9,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
+import polars as pl
+
 from riskplane.app.importing.delimiter import table_width
-from riskplane.app.importing.grid import Row
+from riskplane.app.importing.grid import ERROR_CELL, Row
 from riskplane.app.importing.names import looks_like_code, name_key
 from riskplane.app.importing.notices import Notices, row_text
 from riskplane.models.errors import InputError
@@ -55,7 +57,7 @@ def find_layout(
     else:
         labels = [] if header_row == 0 else table.find_labels()
         named, header = table.names_from(labels) if labels else ([], [])
-    first_row = labels[-1].number + 1 if labels else table.first_wide().number
+    first_row = labels[-1].number + 1 if labels else table.first_data(strict=bool(expected)).number
     data = [row for row in rows if row.number >= first_row]
     if not data:
         raise InputError("The file has a header but no rows of data.")
@@ -135,6 +137,12 @@ def _is_unit(cell: str) -> bool:
     return bool(_UNIT.fullmatch(cell)) or is_currency(cell)
 
 
+def _are_failed_cells(row: Row) -> bool:
+    """Names differ from each other, as `tbc, tbc, tbc` do not, and none is #REF!."""
+    cells = [cell for cell in row.cells if cell]
+    return not _is_key(cells) or bool(pl.Series(cells).str.contains(ERROR_CELL).any())
+
+
 def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
 
@@ -156,8 +164,10 @@ class _Head:
             at for at, cells in enumerate(self._counts) if _mostly_quantities(cells)
         ]
 
-    def first_wide(self) -> Row:
-        return self._wide[0]
+    def first_data(self, *, strict: bool) -> Row:
+        """Of a file with no header. If `strict`, only a lone cell is taken for a title."""
+        sparse = [row for row in self._rows if strict and _filled(row) > 1]
+        return min(self._wide[:1] + sparse[:1])
 
     def find_labels(self) -> list[Row]:
         """The run of header rows, if there is one."""
@@ -189,6 +199,7 @@ class _Head:
                 words >= (3 if strict else min(2, len(self._quantities) or 2))
                 and not any(map(_is_quantity, row.cells))
                 and not self._recurring(row)
+                and not (strict and _are_failed_cells(row))
                 and (words > 1 or _PLACEHOLDER.fullmatch(labels[-1].cells[-1]))
             )
             if not (second_names or self._is_units(row)):

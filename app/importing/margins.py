@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from riskplane.app.importing.grid import FOUND, ROW, cell_columns
+from riskplane.app.importing.grid import FOUND, MARGIN, ROW, cell_columns
 from riskplane.app.importing.notices import Notices, row_text
 from riskplane.models.features.numerals import parse_numeral
 from riskplane.models.features.spelling import MISSING_QUANTITY
@@ -17,11 +17,14 @@ _TOTAL = (
 )
 # These close a table too, but `Average` is also a credit grade.
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|max|minimum|maximum)\s*:?")
+# More than an id or a borrower's name would be.
+_REMARK = re.compile(r": |^\W.*\s|(\s+\S+){4}")
 
 
 def without_margins(
-    batches: Iterator[pl.DataFrame], header: Sequence[str], notices: Notices
+    batches: Iterator[pl.DataFrame], header: Sequence[str], notices: Notices, *, strict: bool
 ) -> Iterator[pl.DataFrame]:
+    """If `strict`, as for rows to be scored, one that could be a loan stays, to fail by itself."""
     # The last batch is held back, with enough rows in it to tell a footer from data.
     held: pl.DataFrame | None = None
     for raw in batches:
@@ -33,13 +36,13 @@ def without_margins(
         elif batch.height < 2 * _LONGEST_FOOTER:
             held = pl.concat([held, batch])
             if (spare := held.height - 4 * _LONGEST_FOOTER) > 0:
-                yield _without_breaks(held.head(spare), notices)
+                yield _without_breaks(held.head(spare), notices, strict)
                 held = held.slice(spare)
         else:
-            yield _without_breaks(held, notices)
+            yield _without_breaks(held, notices, strict)
             held = batch
     if held is not None:
-        yield _without_breaks(_without_footer(held, notices), notices)
+        yield _without_breaks(_without_footer(held, notices, strict), notices, strict)
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
@@ -82,22 +85,23 @@ def _without_repeated_header(
     return _dropped(batch, repeats[ROW])
 
 
-def _without_breaks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
-    return _without_subtotals(_without_headings(batch, notices), notices)
+def _without_breaks(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
+    return _without_subtotals(_without_headings(batch, notices, strict), notices, strict)
 
 
-def _without_headings(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+def _without_headings(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
     """Drop comment lines, and a lone phrase that follows a blank line."""
     if not batch[FOUND].count():
         return batch
     first = pl.col("0")
     heading = (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
-    rows = batch.filter(pl.col(FOUND) == 1, heading | first.str.starts_with("#"))[ROW]
-    notices.rows("Skipped as a heading or comment").extend(rows)
-    return _dropped(batch, rows)
+    found = batch.filter(pl.col(FOUND) == 1, heading | first.str.starts_with("#"))
+    batch, skipped = _set_aside(batch, found, strict)
+    notices.rows("Skipped as a heading or comment").extend(skipped[ROW])
+    return batch
 
 
-def _without_subtotals(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+def _without_subtotals(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
     if _all_start_with_digits(batch["0"]):
         return batch
     labelled = batch["0"].str.contains(_TOTAL).fill_null(False)
@@ -110,17 +114,40 @@ def _without_subtotals(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
         gaps = pl.any_horizontal(False, *(_is_blank(totals[name]) for name in full))
         if not totals.select(gaps.all()).item():
             return batch
-    notices.rows("Skipped as a total").extend(totals[ROW])
-    return _dropped(batch, totals[ROW])
+    batch, skipped = _set_aside(batch, totals, strict)
+    notices.rows("Skipped as a total").extend(skipped[ROW])
+    return batch
 
 
-def _without_footer(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+def _without_footer(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
     end = batch.height
     while end > max(1, batch.height - _LONGEST_FOOTER) and _is_footer(batch.head(end)):
         end -= 1
-    for *cells, number, _ in batch.slice(end).iter_rows():
+    batch, skipped = _set_aside(batch, batch.slice(end), strict)
+    for *cells, number, _ in skipped.iter_rows():
         notices.add(f"Skipped row {number}, a total or note below the data: {row_text(cells)}.")
-    return batch.head(end)
+    return batch
+
+
+def _set_aside(
+    batch: pl.DataFrame, margins: pl.DataFrame, strict: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The batch without the rows that look like `margins`, and the rows that it lost."""
+    if strict and margins.height:
+        doubtful = pl.Series([_may_be_loan(cells) for *cells, _, _ in margins.iter_rows()])
+        stays = pl.col(ROW).is_in(margins.filter(doubtful)[ROW].implode())
+        batch = batch.with_columns(pl.col(FOUND).fill_null(pl.when(stays).then(MARGIN)))
+        margins = margins.filter(~doubtful)
+    return _dropped(batch, margins[ROW]), margins
+
+
+def _may_be_loan(cells: Sequence[str | None]) -> bool:
+    """Anything may be, but `Total` with gaps and figures after it, and a remark in a lone cell."""
+    label, *rest = (cell.strip() for cell in cells if cell and cell.strip())
+    if re.match(_TOTAL, label):
+        has_gaps = len(rest) < len(cells) - 1
+        return not (has_gaps and all(parse_numeral(cell) or cell == "-" for cell in rest))
+    return bool(rest) or not _REMARK.search(label)
 
 
 def _is_footer(rows: pl.DataFrame) -> bool:

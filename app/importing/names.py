@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from riskplane.app.importing.notices import Notices, names_listed, quoted
+from riskplane.app.importing.options import TooLarge
 from riskplane.models.errors import InputError
 
+_LONGEST_NAME = 1_000
 _CODE_WORDS = re.compile(
     r"(?:^|_)(id|no|nr|number|key|ref|reference|acct|account|cd|sic|naics|mcc|ssn|iban|cep|plz)$"
     r"|code|zip|postal|phone|branch"
@@ -41,6 +43,11 @@ def positional_name(position: int) -> str:
 
 def unique_names(header: Sequence[str], notices: Notices) -> list[str]:
     """Trimmed names. A blank one is named by its position, and a repeat gets a number."""
+    if len(longest := max(header, key=len, default="")) > _LONGEST_NAME:
+        raise TooLarge(
+            f"The column name {quoted(longest)} is longer than the limit of {_LONGEST_NAME:,} "
+            "characters."
+        )
     tidy = [re.sub(r"\s*\n\s*", " ", unicodedata.normalize("NFC", name).strip()) for name in header]
     taken = set(tidy)
     names: list[str] = []

@@ -1,5 +1,6 @@
 """Wording shared by the messages about rows and cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ import polars as pl
 
 _ROWS_LISTED = 20
 _CELLS_LISTED = 5
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
 def shortened(text: str, longest: int = 60) -> str:
@@ -14,7 +16,9 @@ def shortened(text: str, longest: int = 60) -> str:
 
 
 def quoted(text: str, longest: int = 60) -> str:
-    return f"'{shortened(text, longest)}'"
+    """With control characters spelled out, as `\\x80`, since a page would show nothing."""
+    shown = _CONTROL.sub(lambda sign: f"\\x{ord(sign[0]):02x}", shortened(text, longest))
+    return f"'{shown}'"
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,6 +9,7 @@ from riskplane.models.features.numerals import DecimalMark
 from riskplane.models.features.table import Kind
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+DateEpoch = Literal["spreadsheet", "sas"]
 
 _NAMED_DELIMITERS = {
     "comma": ",",
@@ -25,7 +26,10 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    encoding: str | None = Field(None, description="Of a text file. The default is UTF-8.")
+    encoding: str | None = Field(
+        None,
+        description="Of the file's text. For plain text the default is UTF-8.",
+    )
     delimiter: str | None = Field(
         None, description="One character, or comma, semicolon, tab, pipe or space."
     )
@@ -37,6 +41,9 @@ class ReadOptions(BaseModel):
         None, coerce_numbers_to_str=True, description="A sheet's name, or its position from 1."
     )
     date_order: DateOrder | None = Field(None, description="How to read dates like 01/02/03.")
+    date_epoch: DateEpoch | None = Field(
+        None, description="Whose count of days a serial date, such as 17951, is."
+    )
     kinds: dict[str, Kind] = Field({}, description="Kinds for columns, by name.")
 
     @field_validator("encoding")

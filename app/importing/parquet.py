@@ -19,15 +19,15 @@ _READ_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeEr
 def read_parquet(path: Path, limits: Limits, notices: Notices) -> Grid:
     try:
         metadata = pq.read_metadata(path)
-        fields = list(metadata.schema.to_arrow_schema())
+        fields = list(_flat(pa.Table.from_batches([], metadata.schema.to_arrow_schema())).schema)
     except _READ_ERRORS as error:
         raise InputError(_UNREADABLE) from error
     limits.check_shape(metadata.num_rows, len(fields))
     groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
     limits.check_bytes(sum(group.total_byte_size for group in groups), "Unpacked, the file")
     if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
-        notices.add(f"Skipped columns that hold lists or records: {names_listed(nested)}.")
-    names = [field.name for field in fields if field.name not in nested]
+        notices.add(f"Skipped columns that hold lists: {names_listed(nested)}.")
+    names = [field.name for field in fields if not pa.types.is_nested(field.type)]
     if not names:
         raise InputError("The Parquet file has no column of plain values.")
     return Grid(names, _batches(path, names, limits))
@@ -39,8 +39,11 @@ def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFr
         # As dictionaries, long strings that repeat are measured before they are ever copied out.
         with pq.ParquetFile(path, read_dictionary=names, pre_buffer=False) as file:
             for batch in file.iter_batches(BATCH_CELLS // len(names) + 1, use_threads=False):
-                plain = [at for at, name in enumerate(batch.schema.names) if name in names]
-                typed = pl.DataFrame(batch.select(plain).rename_columns(cell_columns(len(plain))))
+                flat = _flat(pa.Table.from_batches([batch]))
+                plain = [
+                    at for at, kind in enumerate(flat.schema.types) if not pa.types.is_nested(kind)
+                ]
+                typed = pl.DataFrame(flat.select(plain).rename_columns(cell_columns(len(plain))))
                 cells = typed.select(_text(name, dtype) for name, dtype in typed.schema.items())
                 size += sum(cells.select(pl.all().str.len_bytes().cast(pl.Int64).sum()).row(0))
                 limits.check_bytes(size, "Unpacked, the file")
@@ -48,6 +51,13 @@ def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFr
                 rows += cells.height
     except _READ_ERRORS as error:
         raise InputError(_UNREADABLE) from error
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """A record's fields as columns, named as those of nested JSON are: `bureau.arrears`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
 
 
 def _text(name: str, dtype: pl.DataType) -> pl.Expr:

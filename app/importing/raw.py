@@ -2,21 +2,25 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.importing.arff import is_arff, read_arff
 from riskplane.app.importing.containers import unpack
 from riskplane.app.importing.delimited import read_delimited
-from riskplane.app.importing.grid import FOUND, ROW, Grid
-from riskplane.app.importing.json_lines import is_json, read_json_lines
+from riskplane.app.importing.grid import FOUND, MARGIN, ROW, Grid
+from riskplane.app.importing.json_records import is_json, read_json
+from riskplane.app.importing.lines import text_start
 from riskplane.app.importing.names import unique_names
 from riskplane.app.importing.notices import Notices
 from riskplane.app.importing.options import Limits, ReadOptions
-from riskplane.app.importing.workbook import check_xlsx_size, read_workbook
+from riskplane.app.importing.workbook import read_workbook
+from riskplane.app.importing.workbook_survey import with_errors_as_text, xls_error_cells
 from riskplane.app.scratch import scratch_folder
 from riskplane.models.errors import InputError
+from riskplane.models.features.table import Kind
 
 # Polars keeps this much for every string, on top of what `estimated_size` counts.
 _BYTES_A_CELL = 16
@@ -32,6 +36,9 @@ class RawTable:
     delimiter: str | None
     notices: Notices
     stored: list[pl.DataFrame | Path]
+    kinds: dict[str, Kind]
+    labels: dict[str, dict[str, str]]
+    """These two are the `Grid`'s."""
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         wanted = None if columns is None else list(columns)
@@ -49,6 +56,8 @@ class RawTable:
 
     def misfit(self, line: int, found: int) -> str:
         """Why a row of another width cannot be read."""
+        if found == MARGIN:
+            return f"Row {line} looks like a total or a note, and not like the rows above it."
         cause = (
             "A record may be split over two lines, or cut short."
             if found < len(self.header)
@@ -78,7 +87,7 @@ def open_raw(
     """
     notices = Notices()
     with scratch_folder() as folder:
-        grid = _open_grid(path, folder, options, limits, expected, notices)
+        grid = _without_nul(_open_grid(path, folder, options, limits, expected, notices))
         names = unique_names(grid.header, notices)
         empty = {str(at) for at in _droppable(grid.header) if names[at] not in expected}
         limits.check_shape(0, len(names) - len(empty))
@@ -97,7 +106,9 @@ def open_raw(
         if not rows:
             raise InputError("The file has no rows of data.")
         columns = {name: str(at) for at, name in enumerate(names) if str(at) not in empty}
-        yield RawTable(columns, grid.header, rows, grid.delimiter, notices, stored)
+        yield RawTable(
+            columns, grid.header, rows, grid.delimiter, notices, stored, grid.kinds, grid.labels
+        )
 
 
 def _droppable(header: Sequence[str]) -> list[int]:
@@ -121,10 +132,31 @@ def _open_grid(
         from riskplane.app.importing.parquet import read_parquet
 
         return read_parquet(path, limits, notices)
-    if form == "xlsx":
-        check_xlsx_size(path, limits)
+    if form in ("sas7bdat", "xpt", "dta", "sav"):
+        from riskplane.app.importing.statistical import read_statistical
+
+        return read_statistical(path, form, options.encoding, limits)
+    if form == "xls":
+        error_cells = xls_error_cells(path, limits)
+        return read_workbook(path, error_cells, options, limits, expected, notices)
     if form != "text":
-        return read_workbook(path, options, limits, expected, notices)
-    if is_json(path, options.encoding):
-        return read_json_lines(path, options.encoding, limits, notices)
+        mended = with_errors_as_text(path, form, scratch, limits)
+        return read_workbook(mended, {}, options, limits, expected, notices)
+    start = text_start(path, options.encoding)
+    if is_arff(start):
+        return read_arff(path, options.encoding, limits)
+    if is_json(start):
+        return read_json(path, options.encoding, limits, expected, notices)
     return read_delimited(path, options, limits, expected, notices)
+
+
+def _without_nul(grid: Grid) -> Grid:
+    """PostgreSQL cannot store NUL. It becomes a space, as it has in the lines of a text file."""
+    if grid.delimiter:
+        return grid
+    spaced = pl.col(pl.String).str.replace_all("\0", " ", literal=True)
+    return replace(
+        grid,
+        header=[name.replace("\0", " ") for name in grid.header],
+        batches=(batch.with_columns(spaced) for batch in grid.batches),
+    )

@@ -10,14 +10,14 @@ import polars as pl
 
 from riskplane.app.importing.columns import Ambiguous, Column, Habits, read_column
 from riskplane.app.importing.grid import ROW
-from riskplane.app.importing.notices import names_listed, quoted
+from riskplane.app.importing.notices import listed, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.profile import Profile, profile_column
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.app.importing.threads import worked_ahead
 from riskplane.models.errors import InputError
-from riskplane.models.features.table import Table
+from riskplane.models.features.table import Kind, Table
 
 # What pandas, R and readr call an index that has no name.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
@@ -37,7 +37,12 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
         if unknown := [name for name in options.kinds if name not in raw.columns]:
             raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
         rows = raw.read([ROW])[ROW].rechunk()
-        columns = _read_columns(raw, rows, _with_index_as_text(raw, options))
+        declared = {name: raw.kinds[at] for name, at in raw.columns.items() if at in raw.kinds}
+        labelled = _labelled_columns(raw, options)
+        kinds = (
+            declared | dict.fromkeys(labelled, "category") | _indexes(raw, options) | options.kinds
+        )
+        columns = _read_columns(raw, rows, options.model_copy(update={"kinds": kinds}), labelled)
 
     if len(columns) == 1 and raw.delimiter and not options.delimiter:
         raw.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
@@ -60,7 +65,9 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
     return Imported(table, profile)
 
 
-def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[str, Column]:
+def _read_columns(
+    raw: RawTable, rows: pl.Series, options: ReadOptions, labelled: list[str]
+) -> dict[str, Column]:
     """First the columns that speak for themselves, then the others in the light of those."""
 
     def read_alone(named: tuple[str, pl.Series]) -> Column | None:
@@ -69,7 +76,7 @@ def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[
         except Ambiguous:
             return None
 
-    read = worked_ahead(read_alone, _cells(raw, list(raw.columns)))
+    read = worked_ahead(read_alone, _cells(raw, list(raw.columns), labelled))
     columns = {name: column for (name, _), column in read if column}
     orders = {column.date_order for column in columns.values()} - {None}
     habits = Habits(
@@ -78,20 +85,41 @@ def _read_columns(raw: RawTable, rows: pl.Series, options: ReadOptions) -> dict[
         decimal=shared_mark((column.decimal for column in columns.values()), raw.delimiter),
         date_order=orders.pop() if len(orders) == 1 else None,
     )
-    for name, cells in _cells(raw, [name for name in raw.columns if name not in columns]):
+    for name, cells in _cells(raw, [name for name in raw.columns if name not in columns], labelled):
         columns[name] = read_column(name, cells, rows, options, habits)
     return {name: columns[name] for name in raw.columns}
 
 
-def _cells(raw: RawTable, names: list[str]) -> Iterator[tuple[str, pl.Series]]:
+def _cells(raw: RawTable, names: list[str], labelled: list[str]) -> Iterator[tuple[str, pl.Series]]:
     """Loaded a few columns at a time, because text takes more memory than what it is read into."""
     step = max(_CELLS_AT_ONCE // raw.rows, len(names) // 20, 1)
     for start in range(0, len(names), step):
         group = names[start : start + step]
-        yield from zip(group, raw.read([raw.columns[name] for name in group]), strict=True)
+        for name, cells in zip(group, raw.read([raw.columns[n] for n in group]), strict=True):
+            yield name, cells.replace(raw.labels[cells.name]) if name in labelled else cells
 
 
-def _with_index_as_text(raw: RawTable, options: ReadOptions) -> ReadOptions:
+def _labelled_columns(raw: RawTable, options: ReadOptions) -> list[str]:
+    """Those that are read as their value labels: each code has one, or `kinds` says category."""
+    labelled = []
+    for name, at in raw.columns.items():
+        if not (labels := raw.labels.get(at)):
+            continue
+        codes = set(raw.read([at])[at].drop_nulls().unique()) - {""}
+        stated = options.kinds.get(name)
+        if stated == "category" or (not stated and codes <= labels.keys()):
+            labelled.append(name)
+        elif not stated and (used := [code for code in labels if code in codes]):
+            meanings = [f"{quoted(code)} means {quoted(labels[code])}" for code in used[:5]]
+            raw.notices.add(
+                f"Column {quoted(name)} has labels for only some values, so it is read as it is "
+                f"stored: {listed(meanings, len(used))}. Name such codes in `special_codes`, or "
+                "set `kinds` to category."
+            )
+    return labelled
+
+
+def _indexes(raw: RawTable, options: ReadOptions) -> dict[str, Kind]:
     """A row index is kept, but as text, which no model uses: files are often sorted by outcome."""
     first = next(iter(raw.columns))
     indexes = [name for name in raw.columns if _INDEX_NAME.fullmatch(name)]
@@ -102,7 +130,7 @@ def _with_index_as_text(raw: RawTable, options: ReadOptions) -> ReadOptions:
     indexes = [name for name in indexes if name not in options.kinds]
     for name in indexes:
         raw.notices.add(f"Column {quoted(name)} is a row index, so it is kept as text.")
-    return options.model_copy(update={"kinds": options.kinds | dict.fromkeys(indexes, "text")})
+    return dict.fromkeys(indexes, "text")
 
 
 def _ends_in_sums(columns: list[Column]) -> bool:

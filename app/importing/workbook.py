@@ -1,8 +1,5 @@
-"""Excel workbooks."""
+"""Workbooks: xlsx, xls and ods."""
 
-import re
-import zipfile
-import zlib
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -20,56 +17,32 @@ from riskplane.app.importing.header import HEAD_ROWS, find_layout
 from riskplane.app.importing.margins import without_margins
 from riskplane.app.importing.notices import Notices, names_listed, quoted
 from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.workbook_survey import UNREADABLE, ErrorCells
 from riskplane.models.errors import InputError
-
-_UNREADABLE = "The workbook cannot be opened: it is damaged, has a password or is not Excel's."
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})([0-9]{1,12})["'][^<>]*(?<!/)>""")
-# Fewer bytes than any cell takes in a sheet's XML, so a full sheet is never refused for its span.
-_BYTES_A_CELL = 8
 
 
 def read_workbook(
-    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], notices: Notices
+    path: Path,
+    error_cells: ErrorCells,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Collection[str],
+    notices: Notices,
 ) -> Grid:
     try:
         # Given a path, calamine would go by its extension.
         with path.open("rb") as file:
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), options.sheet, notices)
     except CalamineError as error:
-        raise InputError(_UNREADABLE) from error
-    rows = _rows(sheet, limits)
+        raise InputError(UNREADABLE) from error
+    rows = _rows(sheet, error_cells, limits)
     head = list(islice(rows, min(HEAD_ROWS + (options.header_row or 0), 2**21)))
     layout = find_layout(head, options.header_row, expected, notices)
     body = (row for row in chain(head, rows) if row.number >= layout.first_row)
     batches = batched(body, len(layout.header))
-    return Grid(layout.header, without_margins(batches, layout.header, notices))
-
-
-def check_xlsx_size(path: Path, limits: Limits) -> None:
-    """Calamine fills in the rectangle round a sheet's cells, so one far-off cell costs gigabytes.
-
-    Reading every part to its end also proves the sizes that the zip declares.
-    """
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                rows = columns = 0
-                carried = b""
-                with archive.open(member) as part:
-                    while block := part.read(2**20):
-                        if cells := _FILLED_CELL.findall(carried + block):
-                            letters, numbers = map(set, zip(*cells, strict=True))
-                            columns = max(columns, *map(_column_number, letters))
-                            rows = max(rows, *map(int, numbers))
-                        carried = block[-200:]
-                span = f"Unpacked, a sheet that spans {rows:,} rows and {columns:,} columns"
-                limits.check_bytes(rows * columns * _BYTES_A_CELL, span)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
-        raise InputError(_UNREADABLE) from error
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+    return Grid(
+        layout.header, without_margins(batches, layout.header, notices, strict=bool(expected))
+    )
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notices: Notices) -> CalamineSheet:
@@ -108,12 +81,14 @@ def _first_table(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:
     return fallback
 
 
-def _rows(sheet: CalamineSheet, limits: Limits) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, error_cells: ErrorCells, limits: Limits) -> Iterator[Row]:
     if sheet.start is None:
         return
-    size = 0
+    name, first_column, size = sheet.name, sheet.start[1], 0
     for number, values in enumerate(sheet.iter_rows(), 1):
         cells = [typed_text(value) for value in values[-sheet.width :]]
+        for column, error in error_cells.get((name, number - 1), {}).items():
+            cells[column - first_column] = error
         # A workbook stores a repeated text once, so its own size understates the table's.
         size += sum(map(len, cells))
         limits.check_bytes(size, "Unpacked, the sheet")

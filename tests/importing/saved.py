@@ -2,10 +2,13 @@
 
 import io
 import zipfile
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyreadstat
 import xlsxwriter
+import xlwt
 
 from riskplane.app.importing import Limits, ReadOptions, open_applicants, read_table
 from riskplane.models.features.schema import Field, InputSchema
@@ -51,6 +54,62 @@ def workbook(**sheets):
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
     return file.getvalue()
+
+
+def old_workbook(rows, corner=0):
+    """An xls. `#DIV/0!` and its like are error cells."""
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("loans")
+    for number, row in enumerate(rows, corner):
+        for column, cell in enumerate(row, corner):
+            if str(cell).startswith("#"):
+                sheet.row(number).set_cell_error(column, cell)
+            elif cell is not None:
+                sheet.write(number, column, cell)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def ods(rows, last_rows=""):
+    """With error cells and padding as LibreOffice writes them. `last_rows` is XML."""
+
+    def cell(value):
+        if isinstance(value, date):
+            kind = f'office:value-type="date" office:date-value="{value}"'
+        elif not isinstance(value, str):
+            kind = f'office:value-type="float" office:value="{value}"'
+        elif value.startswith("#"):
+            kind = 'table:formula="of:=1/0" office:value-type="string" office:string-value=""'
+        else:
+            kind = 'office:value-type="string"'
+        return f"<table:table-cell {kind}><text:p>{value}</text:p></table:table-cell>"
+
+    padding = '<table:table-cell table:number-columns-repeated="16000"/></table:table-row>'
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}{padding}" for row in rows)
+    body += f'{last_rows}<table:table-row table:number-rows-repeated="1000000">{padding}'
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text", "manifest")
+    )
+    return zipped(
+        {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": f"<manifest:manifest {spaces}></manifest:manifest>",
+            "content.xml": f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="loans">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        }
+    )
+
+
+def statistical(form, frame, **about):
+    """`form` is sav, dta or xport."""
+
+    def write(path):
+        getattr(pyreadstat, f"write_{form}")(frame, path, **about)
+        return path.read_bytes()
+
+    return with_file(b"", write)
 
 
 def parquet(frame):

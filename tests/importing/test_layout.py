@@ -202,7 +202,7 @@ def test_another_encoding_must_be_named(encoding):
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, "'a.csv', 'b.csv'"),
         ('{"a": 1}\n{"a": \n', {}, "Line 2"),
         ('{"a": 1, "a": 2}\n', {}, "'a' twice"),
-        ('[{"a": 1}]', {}, "JSON Lines"),
+        ('[{"a": 1}, 2]', {}, "Item 2 of the array"),
         ('// export\n{"a": 1, "b": 2}\n{"a": 1, "b": 2}\n', {}, "Line 1"),
         ("%PDF-1.7", {}, "PDF"),
         ("<html><table>", {}, "HTML"),

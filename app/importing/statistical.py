@@ -1,0 +1,137 @@
+"""The data files of SAS, Stata and SPSS."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyreadstat
+
+from riskplane.app.importing.grid import BATCH_CELLS, Grid, numbered, numbers_text, typed_text
+from riskplane.app.importing.options import Limits
+from riskplane.models.errors import InputError
+
+# Each call passes over the rows before its own, so there should be few.
+_CELLS_A_CALL = 4_000_000
+_TRANSPORT_RECORD_BYTES = 80
+_CALENDAR_DAYS = (-354_285, 2_932_896)  # the years 1000 to 9999, from 1970
+
+Calendar = Callable[[pl.Expr], pl.Expr]
+"""From a stored number to days since 1970."""
+
+
+def _counted_from(epoch: date, a_day: int) -> Calendar:
+    return lambda count: (count / a_day).floor() + (epoch - date(1970, 1, 1)).days
+
+
+def _periods_from_1960(months: int) -> Calendar:
+    def days(count: pl.Expr) -> pl.Expr:
+        month = count.floor().clip(-20_000, 100_000).cast(pl.Int32) * months
+        return pl.date(1960 + month // 12, month % 12 + 1, 1).cast(pl.Int32)
+
+    return days
+
+
+# A date is a number with a display format. pyreadstat's own list lacks monthly ones, such as
+# MONYY and %tm, and a date left as a number would be scored.
+_1960 = date(1960, 1, 1)
+_SAS_DATES = {
+    r"DATETIME|DATEAMPM|MDYAMPM|DT[A-Z]|NLDATM|(IS|[EB])8601D[NTXZ]": _counted_from(_1960, 86_400),
+    r"DATE|DDMMYY|MMDDYY|MMYY|YYMM|YYMON|MONYY|YYQ|WEEKDAT|WORDDAT|JULIAN|NLDATE|EURDF(DD|DE|MY)"
+    r"|(IS|[EB])8601DA": _counted_from(_1960, 1),
+}
+_STATA_DATES = {
+    r"%-?t?d": _counted_from(_1960, 1),
+    r"%-?t[cC](?![Hh])": _counted_from(_1960, 86_400_000),
+    r"%-?tm": _periods_from_1960(1),
+    r"%-?tq": _periods_from_1960(3),
+    r"%-?th": _periods_from_1960(6),
+}
+_SPSS_DATES = {r"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": _counted_from(date(1582, 10, 14), 86_400)}
+
+
+@dataclass(frozen=True)
+class _Package:
+    name: str
+    read: Callable[..., tuple[Any, Any]]
+    dates: dict[str, Calendar]
+
+    def calendar(self, display: str | None) -> Calendar | None:
+        found = (days for form, days in self.dates.items() if re.match(form, display or ""))
+        return next(found, None)
+
+
+_PACKAGES = {
+    "sas7bdat": _Package("SAS", pyreadstat.read_sas7bdat, _SAS_DATES),
+    "xpt": _Package("SAS transport", pyreadstat.read_xport, _SAS_DATES),
+    "dta": _Package("Stata", pyreadstat.read_dta, _STATA_DATES),
+    "sav": _Package("SPSS", pyreadstat.read_sav, _SPSS_DATES),
+}
+
+
+def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits) -> Grid:
+    package = _PACKAGES[form]
+    unreadable = InputError(
+        f"The {package.name} file cannot be read: it is damaged, cut short or encrypted, or its "
+        "text needs the `encoding` option (such as cp1252)."
+    )
+
+    def read(**part: int) -> tuple[dict[str, list[Any]], Any]:
+        try:
+            return package.read(
+                path,
+                encoding=encoding,
+                output_format="dict",
+                disable_datetime_conversion=True,
+                **part,
+            )
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
+            raise unreadable from error
+
+    _, about = read(metadataonly=True)
+    names = about.column_names
+    # A transport file states no number of rows, so only its length can show that it is whole.
+    if not names or (form == "xpt" and path.stat().st_size % _TRANSPORT_RECORD_BYTES):
+        raise unreadable
+    limits.check_shape(about.number_rows or 0, len(names))
+    calendars = [package.calendar(about.original_variable_types.get(name)) for name in names]
+
+    def batches() -> Iterator[pl.DataFrame]:
+        rows = size = 0
+        step = _CELLS_A_CALL // len(names) + 1
+        while rows % step == 0:
+            columns, _ = read(row_offset=rows, row_limit=step)
+            cells = pl.DataFrame(
+                _text(columns[name], calendar).alias(str(at))
+                for at, (name, calendar) in enumerate(zip(names, calendars, strict=True))
+            )
+            if cells.is_empty():
+                break
+            limits.check_bytes(size := size + int(cells.estimated_size()), "Unpacked, the file")
+            yield from numbered(cells, rows + 1).iter_slices(BATCH_CELLS // len(names) + 1)
+            rows += cells.height
+        if rows < (about.number_rows or 0):
+            raise unreadable
+
+    labels = {
+        str(at): {typed_text(code): label for code, label in named.items()}
+        for at, name in enumerate(names)
+        if (named := about.variable_value_labels.get(name))
+    }
+    return Grid(names, batches(), labels=labels)
+
+
+def _text(values: list[Any], calendar: Calendar | None) -> pl.Series:
+    column = pl.Series("value", values, strict=False)
+    if not column.dtype.is_numeric():
+        return column.cast(pl.String)
+    number = pl.col("value").cast(pl.Float64)
+    text = numbers_text(number)
+    if calendar:
+        days = calendar(number.fill_nan(None))
+        day = pl.when(days.is_between(*_CALENDAR_DAYS)).then(days)
+        text = pl.coalesce(day.cast(pl.Int32).cast(pl.Date).cast(pl.String), text)
+    return column.to_frame().select(text).to_series()

@@ -1,0 +1,173 @@
+"""Make up for two habits of calamine, before it opens a workbook.
+
+It fills in the rectangle round a sheet's cells, so one far-off cell costs gigabytes. And it gives
+an error cell, such as #DIV/0!, as a blank or a zero, which would be scored as one.
+"""
+
+import io
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+from xml.parsers import expat
+
+from riskplane.app.importing.options import Limits, TooLarge
+from riskplane.models.errors import InputError
+
+UNREADABLE = "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
+
+# Fewer bytes than any cell takes in a sheet's XML, so a full sheet is never refused for its span.
+_BYTES_A_CELL = 8
+_BLANKS_FREE = 2_000_000
+_BLANKS_A_FILLED_CELL = 50
+
+_XLSX_CELL = re.compile(rb""" r=["']([A-Z]{1,9})([0-9]{1,12})["'][^<>]*(?<!/)>""")
+_XLSX_ERROR = re.compile(rb""" t=["']e["'](?=[^<>]*>)""")
+# A program that writes formulas may leave them for Excel to calculate.
+_XLSX_NO_RESULT = re.compile(
+    rb'(<c r="\w+")(?: s="\d+"| t="n")*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+_ODS_ERROR = re.compile(rb"<table:table-cell\b[^<>]*>(?=\s*<text:p>(?:#[^#\d<]|[A-Za-z]+:\d{3}<))")
+_ODS_VALUE = re.compile(rb'\soffice:[a-z-]*value(?:-type)?="[^"]*"')
+
+ErrorCells = dict[tuple[str, int], dict[int, str]]
+"""By sheet and row, then by column; both count from 0."""
+
+
+@dataclass
+class _Span:
+    rows: int = 0
+    columns: int = 0
+    filled: int = 0
+
+    def check(self, limits: Limits) -> None:
+        sheet = f"a sheet that spans {self.rows:,} rows and {self.columns:,} columns"
+        if self.rows * self.columns > _BLANKS_FREE + _BLANKS_A_FILLED_CELL * self.filled:
+            raise TooLarge(
+                f"The workbook has {sheet}, nearly all blank. Delete the stray cells in its last "
+                "row or column, or copy the table to a new workbook."
+            )
+        limits.check_bytes(self.rows * self.columns * _BYTES_A_CELL, f"Unpacked, {sheet}")
+
+
+def with_errors_as_text(path: Path, form: str, scratch: Path, limits: Limits) -> Path:
+    """A copy of an xlsx or ods, whose sheets have been measured on the way.
+
+    Reading every part to its end also proves the sizes that the zip declares.
+    """
+    copy = scratch / "workbook"
+    try:
+        with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as target:
+            for name in dict.fromkeys(archive.namelist()):
+                with archive.open(name) as part, target.open(name, "w") as written:
+                    blocks = _whole_rows(part)
+                    if form == "xlsx":
+                        blocks = _xlsx_part(blocks, limits)
+                    elif name == "content.xml":
+                        blocks = _ods_content(blocks, limits)
+                    written.writelines(blocks)
+    except InputError:
+        raise
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError),
+        *(expat.ExpatError, ValueError),
+    ) as error:
+        raise InputError(UNREADABLE) from error
+    return copy
+
+
+def xls_error_cells(path: Path, limits: Limits) -> ErrorCells:
+    """The old binary format cannot be mended in place, so xlrd finds its errors and its span."""
+    import xlrd
+
+    errors: ErrorCells = {}
+    try:
+        book = xlrd.open_workbook(
+            path, io.StringIO(), on_demand=True, ragged_rows=True, ignore_workbook_corruption=True
+        )
+        with book:
+            for sheet in map(book.sheet_by_index, range(book.nsheets)):
+                span = _Span(sheet.nrows, sheet.ncols)
+                for row in range(sheet.nrows):
+                    types = sheet.row_types(row)
+                    span.filled += len(types) - types.count(xlrd.XL_CELL_EMPTY)
+                    if xlrd.XL_CELL_ERROR in types:
+                        errors[sheet.name, row] = {
+                            column: xlrd.error_text_from_code.get(cell.value, "#ERROR!")
+                            for column, cell in enumerate(sheet.row(row))
+                            if cell.ctype == xlrd.XL_CELL_ERROR
+                        }
+                span.check(limits)
+                book.unload_sheet(sheet.name)
+    except InputError:
+        raise
+    except (
+        *(xlrd.XLRDError, xlrd.compdoc.CompDocError),
+        *(struct.error, AssertionError, LookupError, ValueError, ArithmeticError),
+    ) as error:
+        raise InputError(UNREADABLE) from error
+    return errors
+
+
+def _whole_rows(part: IO[bytes]) -> Iterator[bytes]:
+    """Blocks that end where a row does, so that no cell is split."""
+    waiting: list[bytes] = []
+    while block := part.read(2**20):
+        rows, end, rest = block.rpartition(b"row>")
+        if end:
+            yield b"".join([*waiting, rows, end])
+            waiting = []
+        waiting.append(rest)
+    yield b"".join(waiting)
+
+
+def _xlsx_part(blocks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
+    span = _Span()
+    for block in blocks:
+        if cells := _XLSX_CELL.findall(block):
+            letters, numbers = map(set, zip(*cells, strict=True))
+            span.columns = max(span.columns, *map(_column_number, letters))
+            span.rows = max(span.rows, *map(int, numbers))
+            span.filled += len(cells)
+        mended = _XLSX_ERROR.sub(b' t="str"', block)
+        yield _XLSX_NO_RESULT.sub(rb'\1 t="str"><v>#UNCALCULATED!</v></c>', mended)
+    span.check(limits)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _ods_content(blocks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
+    """An ods cell has no address: its place is the count of the cells and rows before it."""
+    spans = [_Span()]
+    row = column = 0
+
+    def enter(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column
+        if tag in ("table:table-cell", "table:covered-table-cell"):
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if any(name.startswith("office:") or name == "table:formula" for name in attributes):
+                span = spans[-1]
+                span.rows, span.columns = row, max(span.columns, column)
+                span.filled += 1
+        elif tag == "table:table-row":
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag == "table:table":
+            spans.append(_Span())
+            row = 0
+
+    def as_text(tag: re.Match[bytes]) -> bytes:
+        return _ODS_VALUE.sub(b"", tag[0])[:-1] + b' office:value-type="string">'
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = enter
+    for block in blocks:
+        parser.Parse(block)
+        yield _ODS_ERROR.sub(as_text, block)
+    for span in spans:
+        span.check(limits)
