@@ -1,6 +1,6 @@
 """Read a portfolio to score: each column's kind comes from the model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from riskplane.app.importing.fields import NumberField, Survey, plan_field, read_categories
+from riskplane.app.importing.fields import (
+    NumberField,
+    Survey,
+    plan_amount,
+    plan_field,
+    read_categories,
+)
 from riskplane.app.importing.grid import FOUND, ROW, as_written
 from riskplane.app.importing.names import find_column, positional_name
 from riskplane.app.importing.notices import counted, names_listed, quoted
@@ -31,6 +37,8 @@ class Chunk:
     """The model's fields in its order: Float64 numbers, String categories, null for missing."""
     errors: dict[int, str]
     """Why the rows at these positions must not be scored."""
+    amounts: pl.DataFrame
+    """The columns that were asked for as amounts: Float64, with 45% as 0.45."""
 
     @cached_property
     def applicants(self) -> list[dict[str, float | str | None]]:
@@ -38,13 +46,22 @@ class Chunk:
 
 
 class ApplicantFile:
-    def __init__(self, raw: RawTable, schema: InputSchema, options: ReadOptions) -> None:
+    def __init__(
+        self, raw: RawTable, schema: InputSchema, options: ReadOptions, amounts: Sequence[str] = ()
+    ) -> None:
         self._raw = raw
         self._schema = schema
         self._sources = _match_fields(raw, schema)
-        self._numbers = self._plan_numbers(options)
+        if absent := [name for name in amounts if name not in raw.columns]:
+            raise InputError(
+                f"The file has no column {names_listed(absent)}. "
+                f"It has {names_listed(list(raw.columns))}."
+            )
+        self._numbers, self._amounts = self._plan_numbers(options, amounts)
         self.rows = raw.rows
         self.columns = list(raw.columns)
+        scored = set(self._sources.values())
+        self.other_columns = [name for name, at in raw.columns.items() if at not in scored]
         self.warnings = raw.notices.texts()
 
     def chunks(self) -> Iterator[Chunk]:
@@ -53,20 +70,24 @@ class ApplicantFile:
             for part in batch.iter_slices(rows):
                 yield self._read(part)
 
-    def _plan_numbers(self, options: ReadOptions) -> dict[str, NumberField]:
+    def _plan_numbers(
+        self, options: ReadOptions, amounts: Sequence[str]
+    ) -> tuple[dict[str, NumberField], list[NumberField]]:
         """Survey whole columns first, so that a cell reads the same in whichever chunk it falls."""
         fields = [field for field in self._schema.fields if field.kind == "number"]
-        surveys = {field.name: Survey() for field in fields}
-        for batch in self._raw.batches([FOUND, *(self._sources[name] for name in surveys)]):
+        surveys = {self._sources[field.name]: Survey() for field in fields}
+        extra = {self._raw.columns[name]: Survey() for name in amounts}
+        for batch in self._raw.batches([FOUND, *(surveys | extra)]):
             whole = batch.filter(pl.col(FOUND).is_null())
-            for name, survey in surveys.items():
-                survey.add(whole[self._sources[name]])
+            for source, survey in [*surveys.items(), *extra.items()]:
+                survey.add(whole[source])
+        # Only the model's fields speak, so that asking for an amount changes no score.
         marks = (survey.census.mark for survey in surveys.values())
         elsewhere = shared_mark(marks, self._raw.delimiter)
-        return {
+        numbers = {
             field.name: plan_field(
                 field,
-                surveys[field.name],
+                surveys[self._sources[field.name]],
                 stated=options.decimal,
                 elsewhere=elsewhere,
                 delimiter=self._raw.delimiter,
@@ -74,13 +95,23 @@ class ApplicantFile:
             )
             for field in fields
         }
+        return numbers, [
+            plan_amount(
+                name,
+                extra[self._raw.columns[name]],
+                stated=options.decimal,
+                elsewhere=elsewhere,
+                delimiter=self._raw.delimiter,
+            )
+            for name in dict.fromkeys(amounts)
+        ]
 
     def _read(self, batch: pl.DataFrame) -> Chunk:
         def written(column: str) -> pl.Series:
             return batch[column] if self._raw.delimiter else as_written(batch[column])
 
         values: dict[str, pl.Series] = {}
-        faults: dict[int, list[str]] = {}
+        faults: list[dict[int, str]] = []
         for field in self._schema.fields:
             source = self._sources[field.name]
             if field.kind == "category":
@@ -88,27 +119,43 @@ class ApplicantFile:
                 values[field.name], causes = read_categories(field, written(source), labels)
             else:
                 values[field.name], causes = self._numbers[field.name].read(batch[source])
-            for at, cause in causes.items():
-                faults.setdefault(at, []).append(cause)
-        errors = {at: _row_error(causes) for at, causes in faults.items()}
+            faults.append(causes)
+        amounts: dict[str, pl.Series] = {}
+        for amount in self._amounts:
+            cells = batch[self._raw.columns[amount.name]]
+            numbers, causes = amount.read(cells)
+            amounts[amount.name] = (numbers / 100).zip_with(cells.str.contains("[%％]"), numbers)
+            faults.append(causes)
+        errors = _row_errors(faults)
         for at in batch[FOUND].is_not_null().arg_true():
             errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
         original = {name: written(at).replace("", None) for name, at in self._raw.columns.items()}
-        return Chunk(pl.DataFrame(original), pl.DataFrame(values), errors)
+        return Chunk(pl.DataFrame(original), pl.DataFrame(values), errors, pl.DataFrame(amounts))
 
 
 @contextmanager
 def open_applicants(
-    path: Path, schema: InputSchema, options: ReadOptions, limits: Limits
+    path: Path,
+    schema: InputSchema,
+    options: ReadOptions,
+    limits: Limits,
+    amounts: Sequence[str] = (),
 ) -> Iterator[ApplicantFile]:
+    """`amounts` names columns to read as numbers besides, such as each loan's exposure."""
     with open_raw(path, options, limits, expected=schema.names) as raw:
-        yield ApplicantFile(raw, schema, options)
+        yield ApplicantFile(raw, schema, options, amounts)
 
 
-def _row_error(causes: list[str]) -> str:
-    more = len(causes) - _FAULTS_NAMED
-    rest = [f"{counted(more, 'more field')} cannot be read."] if more > 0 else []
-    return " ".join(causes[:_FAULTS_NAMED] + rest)
+def _row_errors(faults: list[dict[int, str]]) -> dict[int, str]:
+    """One message of bounded length for each row, from each column's faults."""
+    by_row: dict[int, list[str]] = {}
+    for column in faults:
+        for at, cause in column.items():
+            by_row.setdefault(at, []).append(cause)
+    for causes in by_row.values():
+        if (more := len(causes) - _FAULTS_NAMED) > 0:
+            causes[_FAULTS_NAMED:] = [f"{counted(more, 'more field')} cannot be read."]
+    return {at: " ".join(dict.fromkeys(causes)) for at, causes in by_row.items()}
 
 
 def _match_fields(raw: RawTable, schema: InputSchema) -> dict[str, str]:

@@ -114,6 +114,22 @@ def plan_field(
     return NumberField(model.name, census.spelling(mark, unit), undecided)
 
 
+def plan_amount(
+    name: str,
+    survey: Survey,
+    *,
+    stated: DecimalMark | None,
+    elsewhere: DecimalMark | None,
+    delimiter: str | None,
+) -> NumberField:
+    """For a column such as an exposure, where only the file can say how it is spelled."""
+    census = survey.census
+    mark = stated or census.mark or elsewhere or ("." if delimiter == "," else None)
+    undecided = not stated and (mark is None or len(census.votes) > 1 or census.contradicts(mark))
+    units = (unit for unit, _ in census.units.most_common() if unit == "%" or is_currency(unit))
+    return NumberField(name, census.spelling(mark or ".", next(units, "")), undecided)
+
+
 def _typical(model: Field) -> float:
     """The size of an ordinary value in training, zeros apart."""
     reach = max(abs(model.minimum or 0), abs(model.maximum or 0))

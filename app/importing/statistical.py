@@ -18,6 +18,8 @@ from riskplane.models.errors import InputError
 _CELLS_A_CALL = 4_000_000
 _TRANSPORT_RECORD_BYTES = 80
 _CALENDAR_DAYS = (-354_285, 2_932_896)  # the years 1000 to 9999, from 1970
+# Stata's usual float has single precision: widened, its 5.1 would read 5.099999904632568.
+_TYPES = {"string": pl.String, "float": pl.Float32}
 
 Calendar = Callable[[pl.Expr], pl.Expr]
 """From a stored number to days since 1970."""
@@ -97,6 +99,7 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
     if not names or (form == "xpt" and path.stat().st_size % _TRANSPORT_RECORD_BYTES):
         raise unreadable
     limits.check_shape(about.number_rows or 0, len(names))
+    types = [_TYPES.get(about.readstat_variable_types[name], pl.Float64) for name in names]
     calendars = [package.calendar(about.original_variable_types.get(name)) for name in names]
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -105,8 +108,8 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
         while rows % step == 0:
             columns, _ = read(row_offset=rows, row_limit=step)
             cells = pl.DataFrame(
-                _text(columns[name], calendar).alias(str(at))
-                for at, (name, calendar) in enumerate(zip(names, calendars, strict=True))
+                _text(columns[name], types[at], calendars[at]).alias(str(at))
+                for at, name in enumerate(names)
             )
             if cells.is_empty():
                 break
@@ -124,14 +127,14 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
     return Grid(names, batches(), labels=labels)
 
 
-def _text(values: list[Any], calendar: Calendar | None) -> pl.Series:
-    column = pl.Series("value", values, strict=False)
-    if not column.dtype.is_numeric():
-        return column.cast(pl.String)
-    number = pl.col("value").cast(pl.Float64)
+def _text(values: list[Any], dtype: type[pl.DataType], calendar: Calendar | None) -> pl.Series:
+    column = pl.Series("value", values, dtype)
+    if dtype == pl.String:
+        return column
+    number = pl.col("value")
     text = numbers_text(number)
     if calendar:
-        days = calendar(number.fill_nan(None))
+        days = calendar(number.cast(pl.Float64).fill_nan(None))
         day = pl.when(days.is_between(*_CALENDAR_DAYS)).then(days)
         text = pl.coalesce(day.cast(pl.Int32).cast(pl.Date).cast(pl.String), text)
     return column.to_frame().select(text).to_series()

@@ -145,11 +145,12 @@ def schema_of(training, unscored=(), **options):
     return InputSchema(fields=tuple(fields), unscored=tuple(unscored))
 
 
-def portfolio(content, schema, **options):
+def portfolio(content, schema, amounts=(), **options):
     """The open file and its chunks."""
+    asked = {"amounts": amounts} if amounts else {}
 
     def use(path):
-        with open_applicants(path, schema, ReadOptions(**options), Limits()) as file:
+        with open_applicants(path, schema, ReadOptions(**options), Limits(), **asked) as file:
             return file, list(file.chunks())
 
     return with_file(content, use)

@@ -120,3 +120,16 @@ def test_without_a_header_the_columns_must_stand_where_they_stood():
         assert chunk.applicants == [{"column_1": "A12", "column_2": 24, "column_3": 900}]
     with pytest.raises(InputError, match="no header and 5 columns"):
         portfolio("7 A12 24 900 1\n", schema)
+
+
+def test_amounts_beside_the_fields_are_read_as_the_file_spells_them(schema):
+    rows = ["12.500 €;45%", "900;0,3", ";", "tbc;0,3"]
+    text = "Net pay;branch;rate;owed;lgd\n" + "".join(f"2100;10;12,5;{row}\n" for row in rows)
+    file, [chunk] = portfolio(text, schema, amounts=["owed", "lgd"])
+    assert file.other_columns == ["owed", "lgd"]
+    assert chunk.amounts.rows()[:3] == [(12500, 0.45), (900, 0.3), (None, None)]
+    assert chunk.errors == {3: "'owed' is 'tbc': it is not a number."}
+    _, [chunk] = portfolio(text.replace(",", ""), schema, amounts=["owed"])
+    assert "`decimal`" in chunk.errors[0]
+    with pytest.raises(InputError, match="no column 'ead'"):
+        portfolio(text, schema, amounts=["ead"])
