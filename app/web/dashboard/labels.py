@@ -23,6 +23,7 @@ LABELS: Labels = {
     "delimiter": "Delimiter",
     "decimal": "Decimal mark",
     "date_order": "Dates",
+    "date_epoch": "Serial dates",
     "header_row": "Header row",
     "sheet": "Sheet",
     "kinds": "Kinds of columns",
