@@ -28,9 +28,9 @@ class _Settings(BaseModel):
 class PointsScale(_Settings):
     """score = offset + factor ln((1 - PD) / PD), so a higher score is always safer."""
 
-    base_score: Number = Field(600, ge=-1e6, le=1e6)
-    base_odds: Number = Field(50, ge=1e-6, le=1e6, description="Goods per bad at `base_score`.")
-    points_to_double_odds: Number = Field(20, ge=0.01, le=1e4)
+    base_score: Number = Field(600, ge=-1e6, le=1e6, title="Base score")
+    base_odds: Number = Field(50, ge=1e-6, le=1e6, title="Good loans per default at that score")
+    points_to_double_odds: Number = Field(20, ge=0.01, le=1e4, title="Points to double the odds")
 
     @cached_property
     def factor(self) -> float:
@@ -52,8 +52,8 @@ class Grade(_Settings):
 class ReasonWording(_Settings):
     """An analyst's own code and sentence for one field."""
 
-    code: str | None = Field(None, min_length=1, max_length=40)
-    text: str | None = Field(None, min_length=1, max_length=300)
+    code: str | None = Field(None, min_length=1, max_length=40, title="Code")
+    text: str | None = Field(None, min_length=1, max_length=300, title="Sentence")
 
 
 _DEFAULT_GRADES = tuple(
@@ -63,16 +63,26 @@ _DEFAULT_GRADES = tuple(
 
 
 class Policy(_Settings):
-    scale: PointsScale = PointsScale()
-    grades: tuple[Grade, ...] = Field(_DEFAULT_GRADES, min_length=1, max_length=50)
+    """Each setting is declared here alone. The API's change body and the form follow from it."""
+
+    scale: PointsScale = Field(PointsScale(), title="Points scale")
+    grades: tuple[Grade, ...] = Field(_DEFAULT_GRADES, min_length=1, max_length=50, title="Grades")
     cost_ratio: Number = Field(
-        5, gt=0, le=1e6, description="What a default costs, in earnings of one good loan."
+        5,
+        gt=0,
+        le=1e6,
+        title="Cost ratio",
+        description="What a default costs, in earnings of one good loan.",
     )
     approve_max_pd: Probability | None = Field(
-        None, description="Approve up to this PD. Omitted: no refer band."
+        None,
+        title="Approve up to a PD of",
+        description="Those between the cut-offs are referred. Not set: no refer band.",
     )
     decline_above_pd: Probability | None = Field(
-        None, description="Decline above this PD. Omitted: 1 / (1 + cost_ratio)."
+        None,
+        title="Decline above a PD of",
+        description="Not set: where a loan breaks even, at 1 / (1 + the cost ratio).",
     )
     reasons: dict[str, ReasonWording] = Field({}, description="Wording, by field.")
 
@@ -103,12 +113,12 @@ class Policy(_Settings):
     def _is_consistent(self) -> Self:
         if self.approve_cutoff > self.decline_cutoff:
             raise ValueError(
-                f"approve_max_pd ({self.approve_cutoff:g}) is above the decline cut-off "
-                f"({self.decline_cutoff:g})"
+                f"`approve_max_pd` is above the decline cut-off: "
+                f"{self.approve_cutoff * 100:g}% against {self.decline_cutoff * 100:g}%"
             )
         limits = self._grade_limits
         if limits[-1] != 1 or any(better >= worse for better, worse in pairwise(limits)):
-            raise ValueError("grades must have rising max_pd values, the last of them 1")
+            raise ValueError("`grades` must have rising `max_pd` values, the last of them 100%")
         if len({grade.name for grade in self.grades}) < len(self.grades):
-            raise ValueError("grades must have different names")
+            raise ValueError("`grades` must have different names")
         return self

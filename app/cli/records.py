@@ -43,4 +43,4 @@ def erase(
     count = erasure.erase_applicant(
         engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
     )
-    results.print(f"Erased {count:,} decisions.")
+    results.print(f"Erased {count:,} {'decision' if count == 1 else 'decisions'}.")

@@ -1,5 +1,7 @@
 """Taking decisions out of the log: one applicant's on request, and all that are too old."""
 
+import hashlib
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -7,10 +9,23 @@ from dateutil.relativedelta import relativedelta
 
 from riskplane.app import audit, monitoring
 from riskplane.app.db.engine import flush_deleted
-from riskplane.app.db.tables import decisions, now
-from riskplane.app.errors import Invalid, NotFound
+from riskplane.app.db.tables import Row, decisions, now
+from riskplane.app.errors import Conflict, Invalid, NotFound
 
 _ROWS_A_QUERY = 10_000
+
+
+def with_reference(connection: sa.Connection, reference: str | None) -> Sequence[Row]:
+    """The decisions that erasing a reference would take, newest first."""
+    if reference is None:
+        return []
+    shown = decisions.c["id", "created_at", "model", "version", "decision"]
+    query = sa.select(*shown).where(decisions.c.reference == reference)
+    return connection.execute(query.order_by(decisions.c.seq.desc())).all()
+
+
+def fingerprint(decision_ids: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(sorted(decision_ids)).encode()).hexdigest()
 
 
 def erase_applicant(
@@ -20,17 +35,24 @@ def erase_applicant(
     reference: str | None = None,
     decision_id: str | None = None,
     reason: str | None = None,
+    expected: str | None = None,
 ) -> int:
-    """Erase one decision, or every decision with a reference, in any model."""
+    """Erase one decision, or every decision with a reference, in any model. Returns how many.
+
+    `expected` is the `fingerprint` of those that the caller saw. If it differs, none is erased.
+    """
     if (reference is None) == (decision_id is None):
         raise Invalid("Give either `reference` or `decision_id`.")
     by_id = decision_id is not None
     theirs = decisions.c.id == decision_id if by_id else decisions.c.reference == reference
     with engine.begin() as connection:
-        ids = connection.scalars(sa.select(decisions.c.id).where(theirs)).all()
+        ids = _delete(connection, theirs)
         if not ids:
             raise NotFound("No decision has that " + ("id." if by_id else "reference."))
-        _delete(connection, theirs)
+        if expected not in (None, fingerprint(ids)):
+            raise Conflict(
+                "Nothing was erased: the applicant's decisions have changed since they were listed."
+            )
         # The trail names the decisions and not the reference, which may identify the person.
         audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)
     flush_deleted(engine)
@@ -70,6 +92,7 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> int:
     return due
 
 
-def _delete(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
+def _delete(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+    """Returns the ids that this very transaction took, whoever else is erasing or scoring."""
     monitoring.withdraw(connection, condition)
-    connection.execute(decisions.delete().where(condition))
+    return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()

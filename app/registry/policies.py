@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from riskplane.app import audit
 from riskplane.app.db.tables import models, policies, versions
 from riskplane.app.errors import Invalid, NotFound
-from riskplane.app.registry.versions import get_model, lock_model
+from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
+from riskplane.app.registry.versions import get_model
 from riskplane.models.policy import Policy
 
 
@@ -39,12 +40,17 @@ def change_policy(
     changes: Mapping[str, Any],
     actor: str,
     reason: str | None = None,
+    *,
+    expected: ExpectedPolicy | None = None,
 ) -> PolicyVersion:
     """Replace the named settings of the policy in force, and keep the others."""
-    number = lock_model(connection, name).policy_version + 1
-    policy = Policy.model_validate(get_policy(connection, name).policy.model_dump() | dict(changes))
-    if "reasons" in changes:
+    number = lock_as_expected(connection, name, expected).policy_version + 1
+    current = get_policy(connection, name).policy
+    policy = Policy.model_validate(current.model_dump() | dict(changes))
+    altered = differences(current, policy)
+    if "reasons" in altered:
         _refuse_unknown_fields(connection, name, policy)
+        _refuse_nul(altered["reasons"]["to"])
     store_policy(connection, name, number, policy, actor)
     connection.execute(models.update().where(models.c.name == name).values(policy_version=number))
     audit.record(
@@ -54,9 +60,19 @@ def change_policy(
         model=name,
         reason=reason,
         policy_version=number,
-        changed=sorted(changes),
+        changed=sorted(altered),
+        values=altered,
     )
     return get_policy(connection, name)
+
+
+def differences(before: Policy, after: Policy) -> dict[str, dict[str, Any]]:
+    """Each setting that differs, "from" what "to" what. Of the wording, only the fields that do."""
+    old, new = before.model_dump(mode="json"), after.model_dump(mode="json")
+    for field, wording in before.reasons.items():
+        if after.reasons.get(field) == wording:
+            del old["reasons"][field], new["reasons"][field]
+    return {key: {"from": old[key], "to": new[key]} for key in new if old[key] != new[key]}
 
 
 def store_policy(
@@ -75,3 +91,11 @@ def _refuse_unknown_fields(connection: sa.Connection, name: str, policy: Policy)
     known = {field["name"] for schema in schemas for field in schema["fields"]}
     if unknown := sorted(policy.reasons.keys() - known):
         raise Invalid(f"No version of {name!r} scores {', '.join(map(repr, unknown))}.")
+
+
+def _refuse_nul(wording: Mapping[str, Mapping[str, str | None]]) -> None:
+    """Not a rule of `Policy`, since a stored policy that holds one must still load."""
+    for field, parts in wording.items():
+        for part, text in parts.items():
+            if text and "\0" in text:
+                raise Invalid(f"`{part}` in {field!r} must not contain a NUL character.")

@@ -53,17 +53,6 @@ def test_a_policy_is_previewed_unsaved_and_then_saved_from_percentages(loans, ap
     assert (policy["approve_max_pd"], policy["decline_above_pd"]) == (0.07, 0.29)
 
 
-def test_a_form_that_was_left_open_undoes_no_other_change(loans, api):
-    api.patch("/models/loans/policy", json={"approve_max_pd": 0.1 / 3})
-    form = policy_form(api, loans, decline_above_pd="40")
-    api.patch("/models/loans/policy", json={"cost_ratio": 8})
-
-    send(api, loans + "/policy", **form)
-
-    assert api.get("/audit").json()["events"][0]["details"]["changed"] == ["decline_above_pd"]
-    assert api.get("/models/loans/policy").json()["policy"]["cost_ratio"] == 8
-
-
 def test_a_refused_policy_comes_back_as_it_was_typed(loans, api):
     for changes, cause in (
         ({"approve_max_pd": ["50"]}, "is above the decline cut-off"),

@@ -1,10 +1,10 @@
 """The registry: models, versions, promotion and the challenger."""
 
-from typing import Any
+from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
@@ -14,6 +14,8 @@ from riskplane.app.text import Note, VersionNumber
 from riskplane.app.web import dashboard
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
+from riskplane.models.evaluation.metrics import BinaryMetrics
+from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.features.contract import Contract
 from riskplane.models.report import VersionReport
 
@@ -24,9 +26,13 @@ class Models(BaseModel):
     models: list[ModelState]
 
 
+class ListedVersion(VersionSummary):
+    metrics: BinaryMetrics | RatingMetrics  # type: ignore[assignment]
+
+
 class Model(ModelState):
     revision: int = Field(description="How often the live version or the challenger has changed.")
-    versions: list[VersionSummary]
+    versions: list[ListedVersion]
     history: list[Promotion]
 
 
@@ -34,6 +40,24 @@ class ChangedModel(Model):
     warnings: list[str] = Field(
         description="How the change may break the model's callers, or that there was none to make."
     )
+
+
+class UnscoredField(BaseModel, extra="allow"):
+    description: str
+
+
+class ScoredField(UnscoredField):
+    type: list[str]
+    examples: list[JsonValue]
+
+
+class ApplicantSchema(BaseModel, extra="allow"):
+    """A JSON Schema, with a working example."""
+
+    type: Literal["object"]
+    properties: dict[str, ScoredField | UnscoredField]
+    required: list[str]
+    examples: list[dict[str, JsonValue]]
 
 
 class VersionDetail(VersionReport):
@@ -45,7 +69,7 @@ class VersionDetail(VersionReport):
     artifact_sha256: str
     created_at: str
     created_by: str
-    input_schema: dict[str, Any] = Field(description="A JSON Schema, with a working example.")
+    input_schema: ApplicantSchema
 
 
 class Why(ExpectedVersions):
@@ -83,15 +107,16 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
 
 
 @router.get("/models/{name}/schema")
-def get_live_schema(_: Anyone, runtime: Services, name: str) -> dict[str, Any]:
+def get_live_schema(_: Anyone, runtime: Services, name: str) -> ApplicantSchema:
     """The live version's applicant, as a JSON Schema with a working example."""
-    return runtime.scorers.find(name).contract.json_schema()
+    return ApplicantSchema(**runtime.scorers.find(name).contract.json_schema())
 
 
 @router.get("/models/{name}/versions/{version}/schema")
-def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) -> dict[str, Any]:
+def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) -> ApplicantSchema:
     with runtime.engine.connect() as connection:
-        return Contract(versions.get_version(connection, name, version).input_schema).json_schema()
+        stored = versions.get_version(connection, name, version)
+    return ApplicantSchema(**Contract(stored.input_schema).json_schema())
 
 
 @router.post("/models/{name}/versions/{version}/promote")
@@ -139,6 +164,6 @@ def _describe(connection: sa.Connection, name: str) -> Model:
     return Model(
         **dict(versions.get_model(connection, name)),
         revision=seen,
-        versions=versions.list_versions(connection, name),
+        versions=[ListedVersion(**dict(one)) for one in versions.list_versions(connection, name)],
         history=promotion.history(connection, name),
     )

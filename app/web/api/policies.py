@@ -3,15 +3,16 @@
 from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from riskplane.app.registry import analysis, policies
 from riskplane.app.registry.analysis import CutoffTable, Fairness
+from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import PolicyVersion
 from riskplane.app.text import Note, VersionNumber
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
-from riskplane.models.policy import Grade, Number, PointsScale, Probability, ReasonWording
+from riskplane.models.policy import Policy, ReasonWording
 
 router = make_router("Policies")
 
@@ -25,20 +26,27 @@ class WhichCutoffs(BaseModel, extra="forbid"):
     cost_ratio: float | None = Field(None, description="Try another than the policy's.")
 
 
-class PolicyChange(BaseModel, extra="forbid"):
+class _Change(ExpectedPolicy, extra="forbid"):
+    reason: Note | None = Field(None, description="Kept in the audit trail.")
+
+
+# Without their defaults, which a generated client would send in place of the values in force.
+_SETTINGS: dict[str, Any] = {
+    name: (
+        field.rebuild_annotation() | None,
+        Field(None, title=field.title, description=field.description),
+    )
+    for name, field in Policy.model_fields.items()
+    if name != "reasons"  # it has a route of its own, which another role may use
+}
+
+
+class PolicyChange(create_model("Settings", __base__=_Change, **_SETTINGS)):  # type: ignore[misc]
     """What is left out stays as it is. A null cut-off goes back to its default."""
 
-    scale: PointsScale | None = None
-    grades: list[Grade] | None = None
-    cost_ratio: Number | None = None
-    approve_max_pd: Probability | None = None
-    decline_above_pd: Probability | None = None
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
 
-
-class ReasonsChange(BaseModel, extra="forbid"):
+class ReasonsChange(_Change):
     reasons: dict[str, ReasonWording] = Field(description="By field. It replaces all wording.")
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
 
 
 @router.get("/models/{name}/policy")
@@ -55,9 +63,11 @@ def change_policy(
     caller: Approver, runtime: Services, name: str, change: PolicyChange
 ) -> PolicyVersion:
     """Make a new version of the policy. It applies at once, with no retraining."""
-    changes: dict[str, Any] = change.model_dump(exclude_unset=True, exclude={"reason"})
+    changes = change.model_dump(exclude_unset=True, include=set(_SETTINGS))
     with runtime.registry_change() as connection:
-        return policies.change_policy(connection, name, changes, caller.name, change.reason)
+        return policies.change_policy(
+            connection, name, changes, caller.name, change.reason, expected=change
+        )
 
 
 @router.put("/models/{name}/reasons")
@@ -67,7 +77,9 @@ def word_reasons(
     """Give fields your own reason codes and sentences, as a new version of the policy."""
     changes = {"reasons": change.reasons}
     with runtime.registry_change() as connection:
-        return policies.change_policy(connection, name, changes, caller.name, change.reason)
+        return policies.change_policy(
+            connection, name, changes, caller.name, change.reason, expected=change
+        )
 
 
 @router.get("/models/{name}/cutoffs")

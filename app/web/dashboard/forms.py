@@ -1,5 +1,6 @@
 """What a browser's form sent, kept so that a refused form can come back as it was."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, TypeVar
@@ -16,6 +17,8 @@ _MOST_FIELDS = 50_000  # the training form has a few for every column
 
 Item = TypeVar("Item")
 Shape = TypeVar("Shape", bound=BaseModel)
+Texts = dict[str, list[str]]
+"""What some controls hold, by name."""
 
 
 class _Why(BaseModel):
@@ -55,6 +58,18 @@ class Form:
         """Those of the named fields that are not blank."""
         return {name: self.text(name) for name in names if self.text(name).strip()}
 
+    def refresh_unaltered(self, shown: Iterable[Texts], now: Iterable[Texts]) -> None:
+        """Where a group of controls still holds what was `shown`, give it what it holds `now`."""
+        sent: defaultdict[str, list[str]] = defaultdict(list)
+        for name, text in self._fields.multi_items():
+            sent[name].append(text)
+        for old, new in zip(shown, now, strict=True):
+            if all(_written(sent[name]) == _written(texts) for name, texts in old.items()):
+                sent.update(new)
+        self._fields = ImmutableMultiDict(
+            [(name, t) for name, texts in sent.items() for t in texts]
+        )
+
     def read(self, shape: type[Shape]) -> Shape:
         return shape.model_validate(self.filled(*shape.model_fields))
 
@@ -77,6 +92,10 @@ class Form:
             self.refusal = as_refusal(error)
             if self.refusal is None:
                 raise
+
+
+def _written(texts: list[str]) -> list[str]:
+    return [text.strip() for text in texts if text.strip()]
 
 
 async def _posted(request: Request) -> Form:

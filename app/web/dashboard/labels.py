@@ -12,6 +12,8 @@ from markupsafe import Markup, escape
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from riskplane.models.wording import listed
+
 PERCENT = " (%)"
 """Ends the label of a control that takes percent, where the API takes a fraction."""
 
@@ -68,7 +70,7 @@ _FAULTS = {
     "missing": "must be filled in",
     "float_type": "must be filled in",
     "string_too_short": "must be filled in",
-    "float_parsing": "must be a number",
+    "too_short": "needs more entries",
     "finite_number": "must be a number",
     "int_parsing": "must be a whole number",
     "string_pattern_mismatch": "holds a character that it may not",
@@ -110,6 +112,8 @@ def _fault(error: ErrorDetails, labels: Labels) -> str:
         if bound in _BOUNDS:
             in_percent = labels.get(str(error["loc"][-1]), "").endswith(PERCENT)
             return f"{place} must be {_BOUNDS[bound]} {limit * (100 if in_percent else 1):,.12g}."
+    if error["type"] == "float_parsing":
+        return f"{place}: {listed([error['input']])} is not a number."
     if error["type"] in _FAULTS:
         return f"{place} {_FAULTS[error['type']]}."
     cause = error["msg"].removeprefix("Value error, ").rstrip(".")

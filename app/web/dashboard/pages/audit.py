@@ -5,6 +5,7 @@ from fastapi import Request, Response
 from riskplane.app import audit
 from riskplane.app.registry.versions import list_models
 from riskplane.app.web.api.decisions import AuditListing
+from riskplane.app.web.dashboard.audit_entries import in_words
 from riskplane.app.web.dashboard.forms import Asked
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Reader, Services
@@ -20,6 +21,6 @@ def show_audit_trail(_: Reader, runtime: Services, request: Request, form: Asked
             connection, model=wanted.model, before=wanted.before, limit=wanted.limit + 1
         )
         models = list_models(connection)
-    shown = events[: wanted.limit]
-    older = shown[-1].seq if len(events) > len(shown) else None
+        shown = [(event, in_words(connection, event)) for event in events[: wanted.limit]]
+    older = events[wanted.limit - 1].seq if len(events) > wanted.limit else None
     return page(request, "audit.html", form, events=shown, older=older, models=models)

@@ -3,12 +3,13 @@
 from fastapi import Request, Response
 
 from riskplane.app.decisions import reading
-from riskplane.app.decisions.erasure import erase_applicant
+from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record, Replay
 from riskplane.app.errors import Conflict
 from riskplane.app.registry.versions import list_models
-from riskplane.app.web.api.decisions import DecisionListing, Erasure
+from riskplane.app.web.api.decisions import DecisionListing
 from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
@@ -39,11 +40,10 @@ def show_decision(_: Reader, runtime: Services, request: Request, decision_id: s
     return _decision_page(request, runtime, decision_id)
 
 
-@router.post("/{decision_id}/replay")
-def replay(
-    _: Reader, runtime: Services, request: Request, decision_id: str, form: Posted
-) -> Response:
-    replayed = None
+@router.api_route("/{decision_id}/replay", methods=["GET", "POST"])
+def replay(_: Reader, runtime: Services, request: Request, decision_id: str) -> Response:
+    """It changes nothing, so the page asks with GET, which Back and Reload can repeat."""
+    form, replayed = Form(), None
     with form.attempt(), runtime.engine.connect() as connection:
         replayed = reading.replay(connection, runtime.scorers, decision_id)
     return _decision_page(request, runtime, decision_id, form, replayed)
@@ -53,14 +53,19 @@ def replay(
 def erase(
     caller: Eraser, runtime: Services, request: Request, decision_id: str, form: Posted
 ) -> Response:
+    with runtime.engine.connect() as connection:
+        reference = reading.get_decision(connection, decision_id)["reference"]
     with form.attempt():
-        wanted = Erasure(decision_id=decision_id, reason=form.reason())
+        whose = {"decision_id": decision_id}
         if form.text("extent") == "reference":
-            with runtime.engine.connect() as connection:
-                reference = reading.get_decision(connection, decision_id)["reference"]
-            wanted = Erasure(reference=reference, reason=wanted.reason)
-        erase_applicant(runtime.engine, caller.name, **dict(wanted))
-        return done(ui("decisions"), "Erased.")
+            whose = {"reference": reference, "expected": form.text("listed") or None}
+        erased = erase_applicant(runtime.engine, caller.name, reason=form.reason(), **whose)
+        with runtime.engine.connect() as connection:
+            kept = len(with_reference(connection, reference))
+        text = f"Erased {counted(erased, 'decision')}."
+        if kept:
+            text += f" The log still holds {kept:,} with the same reference."
+        return done(ui("decisions"), text, "warn" if kept else "good")
     return _decision_page(request, runtime, decision_id, form)
 
 
@@ -73,8 +78,17 @@ def _decision_page(
 ) -> Response:
     with runtime.engine.connect() as connection:
         record = reading.get_decision(connection, decision_id)
-    waterfall = _waterfall(runtime, record)
-    return page(request, "decision.html", form, record=record, waterfall=waterfall, replay=replayed)
+        theirs = with_reference(connection, record["reference"])
+    return page(
+        request,
+        "decision.html",
+        form,
+        record=record,
+        waterfall=_waterfall(runtime, record),
+        replay=replayed,
+        theirs=theirs,
+        listed=fingerprint(row.id for row in theirs),
+    )
 
 
 def _waterfall(runtime: Runtime, record: Record) -> Waterfall | None:

@@ -1,0 +1,126 @@
+"""A policy in the labels and units of its form. The controls follow from the fields of `Policy`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import get_type_hints
+
+from pydantic import BaseModel
+
+from riskplane.app.web.dashboard.formats import typed
+from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.labels import PERCENT
+from riskplane.models.policy import Number, Policy, Probability, ReasonWording
+
+_SPARE_GRADES = 3
+
+
+@dataclass(frozen=True)
+class Control:
+    """One number of the policy."""
+
+    group: str | None
+    """The setting that it is part of, if it is not one itself."""
+    name: str
+    title: str
+    hint: str
+    in_percent: bool
+    required: bool
+
+    @property
+    def label(self) -> str:
+        return self.title + PERCENT * self.in_percent
+
+    def text(self, policy: Policy) -> str:
+        value = getattr(getattr(policy, self.group) if self.group else policy, self.name)
+        return typed(value, 100 if self.in_percent else 1)
+
+    def value(self, form: Form) -> float | str | None:
+        text = form.text(self.name)
+        return _share(text) if self.in_percent else text.strip() or None
+
+
+def _controls(shape: type[BaseModel], group: str | None = None) -> Iterator[Control]:
+    hints = get_type_hints(shape, include_extras=True)
+    for name, field in shape.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from _controls(type(field.default), name)
+        elif hints[name] in (Number, Number | None, Probability, Probability | None):
+            in_percent = hints[name] in (Probability, Probability | None)
+            title, hint = field.title or name, field.description or ""
+            yield Control(group, name, title, hint, in_percent, field.default is not None)
+
+
+CONTROLS = list(_controls(Policy))
+
+LABELS = {
+    **{name: field.title or name for name, field in Policy.model_fields.items()},
+    **{control.name: control.label for control in CONTROLS},
+    "name": "Grade",
+    "max_pd": "PD up to" + PERCENT,
+}
+
+
+def read_policy(form: Form, current: Policy) -> Policy:
+    """`current`, with every setting that the form holds as the form has it."""
+    settings = current.model_dump()
+    for control in CONTROLS:
+        (settings[control.group] if control.group else settings)[control.name] = control.value(form)
+    settings["grades"] = [{"name": name, "max_pd": _share(pd)} for name, pd in _grades(form)]
+    return Policy.model_validate(settings)
+
+
+def policy_texts(policy: Policy) -> list[Texts]:
+    """What the untouched form sends, setting by setting."""
+    return [*({control.name: [control.text(policy)]} for control in CONTROLS), _grade_texts(policy)]
+
+
+def grade_rows(form: Form, policy: Policy) -> list[tuple[str, str]]:
+    """Blank rows come last, so that a refusal counts rows as the page shows them."""
+    if not form.texts("grade"):
+        return list(zip(*_grade_texts(policy).values(), strict=True))
+    rows = _grades(form)
+    return rows + [("", "")] * (len(form.texts("grade")) - len(rows))
+
+
+def changes_in_words(before: Policy, after: Policy) -> list[str]:
+    """Each setting and each reason's wording that differs, from what to what."""
+    old, new = _in_words(before), _in_words(after)
+    return [
+        f"{title}: from {old.get(title, 'the default')} to {new.get(title, 'the default')}"
+        for title in old | new
+        if old.get(title) != new.get(title)
+    ]
+
+
+def _in_words(policy: Policy) -> dict[str, str]:
+    words: dict[str, str] = {}
+    for control in CONTROLS:
+        text = control.text(policy)
+        words[control.title] = text + "%" * control.in_percent if text else "not set"
+    limits = (f"{grade.name} {typed(grade.max_pd, 100)}%" for grade in policy.grades)
+    words[LABELS["grades"]] = ", ".join(limits)
+    for field, wording in policy.reasons.items():
+        for part, text in wording.model_dump(exclude_none=True).items():
+            words[f"{ReasonWording.model_fields[part].title} for {field}"] = f"“{text}”"
+    return words
+
+
+def _grade_texts(policy: Policy) -> Texts:
+    spare = [""] * _SPARE_GRADES
+    return {
+        "grade": [grade.name for grade in policy.grades] + spare,
+        "max_pd": [typed(grade.max_pd, 100) for grade in policy.grades] + spare,
+    }
+
+
+def _grades(form: Form) -> list[tuple[str, str]]:
+    rows = zip(form.texts("grade"), form.texts("max_pd"), strict=False)
+    return [(name.strip(), limit) for name, limit in rows if name.strip() or limit.strip()]
+
+
+def _share(percentage: str) -> float | str | None:
+    try:
+        return float(Decimal(percentage) / 100)  # exactly 0.07 for 7, as the API would store it
+    except ArithmeticError:
+        return percentage.strip() or None  # `Policy` refuses it, by name

@@ -1,0 +1,162 @@
+"""A page that was left open acts on what it showed, or refuses."""
+
+import pytest
+
+from tests.dashboard.pages import send, view
+from tests.support.api import score
+from tests.support.loans import SAFE, candidate, store_version
+
+
+@pytest.fixture
+def three(sqlite, loans):
+    store_version(sqlite, "loans", candidate())
+    return loans
+
+
+def promote(api, *versions):
+    for version in versions:
+        assert api.post(f"/models/loans/versions/{version}/promote").is_success
+
+
+def model(api):
+    return api.get("/models/loans").json()
+
+
+def policy(api):
+    return api.get("/models/loans/policy").json()["policy"]
+
+
+def test_roll_back_names_its_version_and_goes_back_once(three, api):
+    promote(api, 2, 3)
+    page = view(api, three)
+
+    send(api, three + "/rollback", **page.fields())
+    second = send(api, three + "/rollback", 409, **page.fields())
+
+    assert model(api)["live_version"] == 2
+    assert "Roll back to version 2" in page.text
+    assert "Nothing was changed" in second.text and "version 2 is live" in second.text
+
+
+def test_roll_back_is_refused_when_the_same_version_is_live_by_another_way(three, api):
+    promote(api, 2)
+    page = view(api, three)
+    promote(api, 3, 2)
+
+    send(api, three + "/rollback", 409, **page.fields())
+
+    assert model(api)["live_version"] == 2
+
+
+def test_roll_back_is_not_offered_with_nothing_to_go_back_to(loans, api):
+    promote(api, 2)
+    api.post("/models/loans/rollback")
+
+    assert "Roll back" not in view(api, loans).text
+
+
+def test_promoting_the_live_version_is_refused(loans, api):
+    assert "live already" in send(api, loans + "/versions/1/promote", 409).text
+
+
+def test_no_page_promotes_or_challenges_over_a_change_that_it_did_not_show(three, api):
+    leaderboard = "/ui/jobs/" + model(api)["versions"][1]["job_id"]
+    forms = [view(api, address).fields() for address in (three + "/versions/2", leaderboard)]
+    promote(api, 3)
+
+    for form in forms:
+        send(api, three + "/versions/2/promote", 409, **form)
+    send(api, three + "/versions/2/challenge", 409, **forms[0])
+
+    assert (model(api)["live_version"], model(api)["challenger_version"]) == (3, None)
+
+
+def test_a_challenger_that_replaced_the_one_shown_is_not_stopped(three, api):
+    api.put("/models/loans/challenger", json={"version": 2})
+    page = view(api, three)
+    api.put("/models/loans/challenger", json={"version": 3})
+
+    refused = send(api, three + "/stop-challenger", 409, **page.fields())
+
+    assert model(api)["challenger_version"] == 3
+    assert "Stop the challenger, version 3" in refused.text
+
+
+def test_a_band_that_was_saved_can_be_cleared_after_going_back_to_its_preview(loans, api):
+    preview = view(api, loans + "/policy").fields() | {"approve_max_pd": "7", "preview": "yes"}
+    kept = view(api, loans + "/policy", params=preview).fields()
+    send(api, loans + "/policy", **kept)
+
+    send(api, loans + "/policy", 409, **kept | {"approve_max_pd": "", "cost_ratio": "4"})
+    assert (policy(api)["approve_max_pd"], policy(api)["cost_ratio"]) == (0.07, 5)
+
+    fetched_again = view(api, loans + "/policy", params=preview).fields()
+    send(api, loans + "/policy", **fetched_again | {"approve_max_pd": ""})
+    assert policy(api)["approve_max_pd"] is None
+
+
+def test_the_second_to_save_a_policy_previews_both_changes_first(loans, api):
+    api.patch("/models/loans/policy", json={"approve_max_pd": 0.1 / 3})
+    form = view(api, loans + "/policy").fields() | {"decline_above_pd": "40"}
+    grades = [{"name": "Good", "max_pd": 0.1}, {"name": "Poor", "max_pd": 1}]
+    api.patch("/models/loans/policy", json={"cost_ratio": 8, "grades": grades})
+    theirs = policy(api)
+
+    refused = send(api, loans + "/policy", 409, **form)
+
+    assert policy(api) == theirs
+    assert "Cost ratio: from 5 to 8" in refused.text and "PD above 40.00%" in refused.text
+    send(api, loans + "/policy", **refused.fields())
+    assert policy(api) == theirs | {"decline_above_pd": 0.4}
+
+
+def test_the_second_to_reword_reasons_does_not_wipe_the_first(loans, api):
+    form = view(api, loans + "/reasons").fields()
+    send(api, loans + "/reasons", **form | {"text.0": "Income is low"})
+
+    refused = send(api, loans + "/reasons", 409, **form | {"code.1": "D1"})
+
+    assert list(policy(api)["reasons"]) == ["income"]
+    send(api, loans + "/reasons", **refused.fields())
+    assert policy(api)["reasons"] == {
+        "income": {"code": None, "text": "Income is low"},
+        "arrears": {"code": "D1", "text": None},
+    }
+
+
+@pytest.fixture
+def decisions(sqlite, loans, api):
+    """Three of one applicant's, in two models, and then one of another's."""
+    store_version(sqlite, "cards", candidate(), promote=True)
+    made = (("loans", "A-1"), ("loans", "A-1"), ("cards", "A-1"), ("loans", "B-2"))
+    answers = [score(api, SAFE, model=name, reference=who).json() for name, who in made]
+    return ["/ui/decisions/" + answer["decision_id"] for answer in answers]
+
+
+def references(api):
+    return [record["reference"] for record in api.get("/decisions").json()["decisions"]]
+
+
+def test_erasing_an_applicant_lists_what_will_go_and_counts_what_went(decisions, api):
+    page = view(api, decisions[0])
+
+    after = send(api, decisions[0] + "/erase", **page.fields())
+
+    assert references(api) == ["B-2"] and "Erased 3 decisions." in after.text
+    assert {link["href"] for link in page.all("a")} & set(decisions) == set(decisions[:3])
+
+
+def test_erasing_one_decision_says_that_others_remain(decisions, api):
+    text = send(api, decisions[0] + "/erase", extent="decision").text
+
+    assert "Erased 1 decision. The log still holds 2 with the same reference" in text
+
+
+def test_a_decision_that_was_not_listed_stops_the_erasure(decisions, api):
+    form = view(api, decisions[3]).fields()
+    score(api, SAFE, reference="B-2")
+
+    refused = send(api, decisions[3] + "/erase", 409, **form)
+
+    assert references(api).count("B-2") == 2
+    assert "Nothing was erased" in refused.text and "has 2 decisions" in refused.text
