@@ -17,8 +17,8 @@ _TOTAL = (
 )
 # These close a table too, but `Average` is also a credit grade.
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|max|minimum|maximum)\s*:?")
-# More than an id or a borrower's name would be.
-_REMARK = re.compile(r": |^\W.*\s|(\s+\S+){4}")
+# What no id or borrower's name would be.
+_REMARK = re.compile(r": |^\W.*\s|^\W+$|(\s\S+){4}")
 
 
 def without_margins(

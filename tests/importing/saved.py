@@ -94,6 +94,7 @@ def ods(rows, last_rows=""):
     return zipped(
         {
             "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "Configurations2/": "",
             "META-INF/manifest.xml": f"<manifest:manifest {spaces}></manifest:manifest>",
             "content.xml": f"<office:document-content {spaces}><office:body><office:spreadsheet>"
             f'<table:table table:name="loans">{body}</table:table>'

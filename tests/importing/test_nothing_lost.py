@@ -100,7 +100,9 @@ def test_a_row_that_may_be_a_loan_comes_back_with_an_error(schema, position, lin
     assert chunk.original["id"][position] == line.split(",")[0]
 
 
-@pytest.mark.parametrize("line", ["Total,,5415,315,,,", "Source: ledger", "(6 rows affected)"])
+@pytest.mark.parametrize(
+    "line", ["Total,,5415,315,,,", "Source: ledger", "(6 rows affected)", "====="]
+)
 def test_a_plain_total_or_remark_is_skipped_and_named(schema, line):
     file, [chunk] = portfolio(as_csv([NAMES, *BOOK, [line]]), schema)
     assert (file.rows, chunk.errors) == (6, {})
