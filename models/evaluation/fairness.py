@@ -5,13 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.backtests import jeffreys_interval
+from riskplane.models.evaluation.bins import number_text
 from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.evaluation.groups import (
     AGE_EDGES,
     AGE_LABELS,
     ELDERLY_FROM,
+    MIN_GROUP_ROWS,
     MISSING,
     OTHER,
     Groups,
@@ -20,8 +22,8 @@ from riskplane.models.evaluation.metrics import auc
 from riskplane.models.evaluation.results import Z_95, Result, effective_rows, weights_or_ones
 from riskplane.models.policy import Policy
 
-MIN_GROUP_ROWS = 30
 FOUR_FIFTHS = 0.8
+_ROUNDING = 1e-9
 
 
 class ImpactRatio(Result):
@@ -64,6 +66,9 @@ class AgeBand(Result):
     rows: int
     mean_log_odds: float
     """What age adds to the log-odds of default: lower is kinder."""
+    least_log_odds: float | None = None
+    most_log_odds: float | None = None
+    """At the band's kindest age and at its harshest. None in a report that compared the means."""
 
 
 class AgeTest(Result):
@@ -71,7 +76,7 @@ class AgeTest(Result):
     passed: bool | None
     """None if the rows hold nobody on one side of 62."""
     shortfall_log_odds: float | None
-    """The worst band from 62 up, less the best younger band."""
+    """The worst age from 62 up, less the best younger age."""
     bands: list[AgeBand]
     sentence: str
 
@@ -83,41 +88,56 @@ def audit(evidence: Evidence, policy: Policy) -> list[ColumnAudit]:
 def age_test(
     field: str, ages: Floats, contributions: Floats, weight: Floats | None = None
 ) -> AgeTest:
-    """Whether applicants of 62 and over do at least as well on age as every younger band.
+    """Whether every age from 62 up does at least as well as every younger age.
 
-    `contributions` holds what the age field added to each row's log-odds of default.
+    `contributions` holds what each row's age adds to the log-odds of default. Ages are compared
+    one by one, since a band's mean can hide a favoured few. A row of no weight is an age to
+    compare, and no applicant.
     """
     weight = weights_or_ones(weight, len(ages))
-    band_of_row = np.searchsorted(AGE_EDGES, ages, side="right")
-    bands = {}
-    for index, label in enumerate(AGE_LABELS):
-        rows = (band_of_row == index) & ~np.isnan(ages) & (weight > 0)
-        if rows.any():
-            mean = np.average(contributions[rows], weights=weight[rows])
-            bands[index] = AgeBand(label=label, rows=int(rows.sum()), mean_log_odds=mean)
-    last_younger = AGE_EDGES.index(ELDERLY_FROM)
-    younger = [band for index, band in bands.items() if index <= last_younger]
-    elderly = [band for index, band in bands.items() if index > last_younger]
-
+    younger, elderly = ages < ELDERLY_FROM, ages >= ELDERLY_FROM
     passed, shortfall = None, None
     sentence = f"{field} could not be tested: it needs applicants on both sides of 62."
-    if younger and elderly:
-        best = min(younger, key=lambda band: band.mean_log_odds)
-        worst = max(elderly, key=lambda band: band.mean_log_odds)
-        shortfall = worst.mean_log_odds - best.mean_log_odds
-        passed = shortfall <= 1e-9
-        sentence = (
-            f"Applicants of 62 and over do no worse on {field} than any younger band."
-            if passed
-            else f"Applicants aged {worst.label} do worse on {field} than those aged {best.label}."
-        )
+    if younger.any() and elderly.any():
+        best, worst = contributions[younger].min(), contributions[elderly].max()
+        shortfall = worst - best
+        passed = bool(shortfall <= _ROUNDING)
+        sentence = f"Applicants of 62 and over do no worse on {field} than any younger age."
+        if not passed:
+            favoured = _first_run(ages[younger], contributions[younger] <= best + _ROUNDING)
+            harmed = _first_run(ages[elderly], contributions[elderly] >= worst - _ROUNDING)
+            sentence = f"Applicants aged {harmed} do worse on {field} than those aged {favoured}."
     return AgeTest(
         field=field,
         passed=passed,
         shortfall_log_odds=shortfall,
-        bands=list(bands.values()),
+        bands=_age_bands(ages, contributions, weight),
         sentence=sentence,
     )
+
+
+def _first_run(ages: Floats, chosen: Booleans) -> str:
+    """The youngest chosen ages that have no other age between them, such as "50 to 53"."""
+    first = ages[chosen].min()
+    next_other = ages[~chosen & (ages > first)].min(initial=np.inf)
+    last = ages[chosen & (ages < next_other)].max()
+    return " to ".join(dict.fromkeys(map(number_text, (first, last))))
+
+
+def _age_bands(ages: Floats, contributions: Floats, weight: Floats) -> list[AgeBand]:
+    band_of_row = np.where(np.isnan(ages), -1, np.searchsorted(AGE_EDGES, ages, side="right"))
+    members = ((label, band_of_row == index) for index, label in enumerate(AGE_LABELS))
+    return [
+        AgeBand(
+            label=label,
+            rows=int(np.count_nonzero(weight[rows])),
+            mean_log_odds=np.average(contributions[rows], weights=weight[rows]),
+            least_log_odds=contributions[rows].min(),
+            most_log_odds=contributions[rows].max(),
+        )
+        for label, rows in members
+        if weight[rows].any()
+    ]
 
 
 def _audit_column(name: str, groups: Groups, evidence: Evidence, policy: Policy) -> ColumnAudit:

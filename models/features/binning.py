@@ -1,8 +1,9 @@
 """Weight-of-evidence bins for a scorecard: monotone for numbers, by risk for categories."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -14,7 +15,6 @@ from riskplane.models.features.encoder import Column
 from riskplane.models.features.sample import Sample, Tally
 
 _FINE_BINS = 64
-_LEAST_BIN_ROWS = 20.0
 _PRIOR_ROWS = 12.0
 
 
@@ -34,6 +34,13 @@ class Binning:
     max_bins: int = 14
     min_bin_share: float = 0.01
     min_chi_square: float = 0.0
+    min_bin_rows: float = 20.0
+
+    def for_share(self, share: float) -> Self:
+        """The limits under which this share of the rows gets bins like those of all the rows."""
+        return replace(
+            self, min_bin_rows=self.min_bin_rows * share, min_chi_square=self.min_chi_square * share
+        )
 
     def column(self, sample: Sample, field: int) -> Column:
         return self.learn(sample, field)[0]
@@ -90,7 +97,7 @@ class Binning:
         starts = isotonic_regression(rates, weights=fine.weight, increasing=direction > 0).blocks[
             :-1
         ]
-        least = max(self.min_bin_share * sample.weight.sum(), _LEAST_BIN_ROWS)
+        least = max(self.min_bin_share * sample.weight.sum(), self.min_bin_rows)
         while len(starts) > 1:
             weight, risk = np.add.reduceat(fine.weight, starts), np.add.reduceat(fine.risk, starts)
             # chi^2 = (p1 - p2)^2 / (p (1 - p) (1/n1 + 1/n2)), with p the pair's own rate

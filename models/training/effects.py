@@ -6,21 +6,21 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.bins import Bins
 from riskplane.models.evaluation.fairness import AgeTest, age_test
-from riskplane.models.evaluation.groups import AGE_EDGES
+from riskplane.models.evaluation.groups import AGE_BASES, age_units, are_known_ages
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import Field
 from riskplane.models.report import EffectPoint
 
 _SAMPLED_ROWS = 1_500
-_ROWS_PER_AGE_BAND = 100
+_ROWS_TRIED_AT_EACH_AGE = 100
 
 
 def describe_effects(
     model: CreditModel, sample: Sample, seed: int
 ) -> tuple[dict[str, float], dict[str, list[EffectPoint]]]:
     """Each field's importance, the largest first, and its mean contribution by value."""
-    drawn = sample.take(_draw(np.arange(len(sample)), _SAMPLED_ROWS, seed))
+    drawn = sample.take(_draw(len(sample), _SAMPLED_ROWS, seed))
     contributions = model.risk(model.contributions(drawn.matrix))
     importance = np.average(np.abs(contributions), axis=0, weights=drawn.weight)
     order = np.argsort(-importance, kind="stable")
@@ -34,22 +34,44 @@ def describe_effects(
 
 
 def check_scored_age(model: CreditModel, sample: Sample, seed: int) -> AgeTest | None:
-    """The 62-and-over test, if the model scores an age in years."""
-    for field, described in enumerate(sample.fields):
-        in_years = isinstance(described.example, float) and 16 <= described.example <= 100
-        if in_years and protected_basis(described.name) == "age":
-            ages = sample.matrix[:, field]
-            known = ~np.isnan(ages) & ~np.isin(ages, described.special_codes)
-            band = np.where(known, np.searchsorted(AGE_EDGES, ages, side="right"), -1)
-            # Drawn band by band, since a plain sample can miss the few oldest applicants.
-            bands = (np.flatnonzero(band == index) for index in range(len(AGE_EDGES) + 1))
-            rows = np.concatenate([_draw(members, _ROWS_PER_AGE_BAND, seed) for members in bands])
-            contributions = model.risk(model.contributions(sample.matrix[rows]))[:, field]
-            return age_test(described.name, ages[rows], contributions, sample.weight[rows])
-    return None
+    """The 62-and-over test, if the model scores an age. Of several, the one that does worst."""
+    applicants = sample.take(_draw(len(sample), _ROWS_TRIED_AT_EACH_AGE, seed))
+    tests = [
+        _test_age(model, sample, applicants, field, units)
+        for field, described in enumerate(sample.fields)
+        if described.kind == "number"
+        and protected_basis(described.name) in AGE_BASES
+        and (units := age_units(sample.matrix[:, field]))
+    ]
+    return max(tests, key=lambda test: test.shortfall_log_odds or 0.0, default=None)
 
 
-def _draw(rows: Integers, most: int, seed: int) -> Integers:
+def _test_age(
+    model: CreditModel, sample: Sample, applicants: Sample, field: int, units_a_year: float
+) -> AgeTest:
+    """The same applicants are tried at every age, so that nothing else sets two ages apart."""
+    values = sample.matrix[:, field]
+    years = values / units_a_year
+    known = are_known_ages(years) & ~np.isin(values, sample.fields[field].special_codes)
+    # Down to tenths, which bounds the ages to try and moves nobody across 62.
+    held = np.floor(years[known] * 10) / 10
+    between = np.arange(np.ceil(held.min()), held.max()) if len(held) else held
+    ages = np.concatenate([held, between])
+    weight = np.concatenate([sample.weight[known], np.zeros(len(between))])
+
+    def mean_risk(matrix: Floats) -> float:
+        return float(np.average(model.risk(model.log_odds(matrix)), weights=applicants.weight))
+
+    as_they_are, tried = mean_risk(applicants.matrix), applicants.matrix.copy()
+    distinct, position = np.unique(ages, return_inverse=True)
+    effects = np.empty(len(distinct))
+    for index, age in enumerate(distinct):
+        tried[:, field] = age * units_a_year
+        effects[index] = mean_risk(tried) - as_they_are
+    return age_test(sample.fields[field].name, ages, effects[position], weight)
+
+
+def _draw(rows: int, most: int, seed: int) -> Integers:
     return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
 
 

@@ -4,12 +4,13 @@ import time
 from importlib.metadata import version
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.evidence import Evidence, groups_of
 from riskplane.models.evaluation.metrics import BinaryMetrics, binary_metrics
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
+from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.features.table import unnamed
 from riskplane.models.policy import Policy
@@ -22,6 +23,9 @@ from riskplane.models.training.workings import Workings
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
 _MOST_DOUBTFUL_ROWS = 100
 _FEW_JUDGED_DEFAULTS = 30
+# In log-odds: under a hundredth of a point on the default scale.
+_NO_EFFECT = 1e-4
+_NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons may be noise."
 
 
 def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
@@ -41,7 +45,7 @@ def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> C
     metrics = _metrics(evidence, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
-    warnings = [*fitted.warnings, *_doubts(metrics)]
+    warnings = [*fitted.warnings, *_doubts(metrics, evidence, importance)]
     if age_test is not None and age_test.passed is False:
         warnings.append(age_test.sentence)
     warnings += [
@@ -93,15 +97,41 @@ def _metrics(evidence: Evidence, grades: tuple[str, ...] | None) -> BinaryMetric
     return rating_metrics(evidence.outcome, probabilities, grades, evidence.weight)
 
 
-def _doubts(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
-    if isinstance(metrics, RatingMetrics):
-        return []
+def _doubts(
+    metrics: BinaryMetrics | RatingMetrics, evidence: Evidence, importance: dict[str, float]
+) -> list[str]:
     doubts = []
+    if max(importance.values()) < _NO_EFFECT:
+        doubts.append(
+            "No field predicts the outcome. This model gives every applicant the same score, so "
+            "it cannot tell one from another. Do not lend on it."
+        )
+    if isinstance(metrics, RatingMetrics):
+        if not _beats_the_grades_shares(evidence):
+            doubts.append(
+                "It predicts grades no better than their shares of the table do: "
+                f"this model may be no better than chance. {_NO_SIGNAL}"
+            )
+        return doubts
     if metrics.auc_low <= 0.5:
-        doubts.append("The AUC's interval reaches 0.5: this model may be no better than chance.")
+        where = "reaches" if metrics.auc_high >= 0.5 else "lies below"
+        doubts.append(
+            f"The AUC's interval {where} 0.5: this model may be no better than chance. {_NO_SIGNAL}"
+        )
     if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_JUDGED_DEFAULTS:
         doubts.append(f"Only {fewer} judged rows have the rarer outcome, so the figures are rough.")
     return doubts
+
+
+def _beats_the_grades_shares(evidence: Evidence) -> bool:
+    """Whether the 95% interval of the mean of ln p(row's grade) - ln(its share) lies above 0."""
+    grade, weight = evidence.outcome, evidence.row_weights
+    shares = np.bincount(grade, weight) / weight.sum()
+    likelihood = log_softmax(evidence.log_odds, axis=1)[np.arange(len(grade)), grade]
+    gain = likelihood - np.log(shares[grade])
+    mean = np.average(gain, weights=weight)
+    variance = np.average((gain - mean) ** 2, weights=weight) / effective_rows(weight)
+    return bool(mean > Z_95 * np.sqrt(variance))
 
 
 def _doubtful(problem: Problem, discounts: Floats) -> tuple[DoubtfulRow, ...]:

@@ -4,7 +4,7 @@ The best of several figures on one set of rows is partly luck. So the choice is 
 tuning rows, and the judged rows overrule it only with a significant paired test.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -34,22 +34,18 @@ def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Lea
         return Leaderboard(recommended=None, why=why, versus_scorecard=versus)
 
     chosen = min(eligible, key=lambda name: (_standing(by_name[name], worked[name]), name))
-    why = f"{chosen} had the lowest log loss in cross-validation"
-    if worked[chosen].tuning_loss > min(worked[name].tuning_loss for name in eligible):
-        why = f"{chosen} did about as well as any in cross-validation, and rests on several models"
-    if len(eligible) == 1:
-        why = f"{chosen} is the only algorithm that succeeded and honoured every option"
-    elif isinstance(by_name[chosen].metrics, BinaryMetrics):
+    why = _why_first(chosen, eligible, by_name, worked)
+    if len(eligible) > 1 and isinstance(by_name[chosen].metrics, BinaryMetrics):
         rivals = {name: _compare(worked[name], worked[chosen]) for name in eligible}
         best = max(rivals, key=lambda name: rivals[name].difference)
         gap = rivals[best]
         if gap.difference > 0 and gap.p_value < _SIGNIFICANCE / (len(eligible) - 1):
             why = (
                 f"{best} ranked the judged rows significantly better than {chosen}, "
-                "which led in cross-validation"
+                "which was the choice of cross-validation"
             )
             chosen = best
-        elif gap.difference > 0:
+        elif round(gap.difference, 4) > 0:
             why += f", and {best}'s lead of {gap.difference:.4f} in AUC is within noise"
     sentences = [f"{why}.", _figures(by_name[chosen])]
     if chosen in versus:
@@ -57,11 +53,37 @@ def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Lea
     return Leaderboard(recommended=chosen, why=" ".join(sentences), versus_scorecard=versus)
 
 
+def _why_first(
+    chosen: str,
+    eligible: Sequence[str],
+    reports: Mapping[str, VersionReport],
+    worked: Mapping[str, Workings],
+) -> str:
+    """Why cross-validation puts `chosen` ahead of the other eligible models."""
+    if len(reports) == 1:
+        return f"{chosen} is this job's only model, so it was compared with no other"
+    if len(eligible) == 1:
+        return f"{chosen} is the only model here that honours every option"
+    among = " among the models that honour every option" if len(eligible) < len(reports) else ""
+    lowest = min(eligible, key=lambda name: (worked[name].tuning_loss, name != chosen))
+    if lowest == chosen:
+        return f"{chosen} had the lowest log loss in cross-validation{among}"
+    about = f"{chosen} did about as well as any in cross-validation{among}"
+    if len(_members(reports[chosen])) > 1:
+        return f"{about}, and rests on several models"
+    # A single model is put ahead of a lower loss only where that is a blend of one, or of none.
+    return f"{about}, and the blend combines no two models"
+
+
+def _members(report: VersionReport) -> list[str]:
+    return [name for name, weight in (report.blend_weights or {}).items() if weight]
+
+
 def _standing(report: VersionReport, workings: Workings) -> float:
     """The log loss, with a close call given to a true blend and never to a blend of one."""
     if report.blend_weights is None:
         return workings.tuning_loss
-    several = np.count_nonzero(list(report.blend_weights.values())) > 1
+    several = len(_members(report)) > 1
     return workings.tuning_loss * (1 - _CLOSE_CALL if several else 1 + _CLOSE_CALL)
 
 

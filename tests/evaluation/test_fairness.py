@@ -11,6 +11,7 @@ from riskplane.models.evaluation.fairness import age_test, audit
 from riskplane.models.policy import Policy
 
 approx = pytest.approx
+YEAR = date.today().year
 
 
 def audited(*groups, weight=None):
@@ -74,7 +75,12 @@ def test_a_rating_model_is_audited_by_how_far_it_misgrades():
         ("年龄", [24.0, 70.0], ["under 25", "70 and over"]),
         ("age_band", [1.0, 2.0], ["1", "2"]),
         ("mortgage", [30.0, 62.0], ["30", "62"]),
-        ("born", [date(1960, 5, 1), None], ["1960", "(missing)"]),
+        ("wiek", [61.0, 62.0], ["55 to 61", "62 to 69"]),
+        ("Возраст", [61.0, 62.0], ["55 to 61", "62 to 69"]),
+        ("age_months", [743.0, 744.0], ["55 to 61", "62 to 69"]),
+        ("DAYS_BIRTH", [-22_600.0, -22_700.0], ["55 to 61", "62 to 69"]),
+        ("born", [date(YEAR - 62, 5, 1), None], [f"62 to 69 in {YEAR}", "(missing)"]),
+        ("birth_year", [YEAR - 61.0], [f"55 to 61 in {YEAR}"]),
         ("empty", [None, None], ["(missing)", "(missing)"]),
     ],
 )
@@ -84,15 +90,34 @@ def test_groups_of_a_column(name, values, labels):
 
 
 def test_a_common_number_is_listed_among_the_ranges():
-    groups = groups_of(pl.Series([*range(20), *[10] * 80]))
-    assert groups.labels == ("under 10", "10", "over 10")
+    groups = groups_of(pl.Series([*np.arange(20) / 2, *[5.0] * 80]))
+    assert groups.labels == ("under 5", "5", "over 5")
     assert np.bincount(groups.codes).tolist() == [10, 81, 9]
 
 
 def test_many_values_become_few_groups():
     assert np.bincount(groups_of(pl.Series(np.arange(100.0))).codes).tolist() == [20] * 5
     countries = groups_of(pl.Series([f"c{n}" for n in range(50)]))
-    assert (len(countries.labels), countries.labels[countries.codes[-1]]) == (21, "(other)")
+    assert (len(countries.labels), countries.labels[countries.codes[-1]]) == (31, "(other)")
+
+
+@pytest.mark.parametrize("name", ["race", "nationality", "segment_7"])
+def test_each_code_of_a_protected_number_is_a_group(name):
+    codes = [*range(1, 7), *range(21, 60)]
+    groups = groups_of(pl.Series(name, np.repeat(codes, 30).astype(float)))
+    assert groups.labels == tuple(map(str, codes))
+    assert set(np.bincount(groups.codes)) == {30}
+
+
+def test_codes_that_span_the_usual_ages_are_not_banded():
+    groups = groups_of(pl.Series("ethnicity", np.repeat(np.arange(20.0, 45), 4)))
+    assert len(groups.labels) == 25
+
+
+def test_an_age_under_an_unknown_name_is_cut_at_62():
+    ages = np.repeat(np.arange(19.0, 76), 5)
+    groups = groups_of(pl.Series("életkor_x7", ages))
+    assert set(ages[groups.codes == groups.labels.index("62 to 69")]) == set(range(62, 70))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +128,7 @@ def test_many_values_become_few_groups():
         ([0.3, -0.1, -0.5, 0.1, -9], False, 0.2),
     ],
 )
-def test_every_band_from_62_must_do_as_well_as_the_best_younger_one(
+def test_every_age_from_62_must_do_as_well_as_the_best_younger_one(
     contributions, passed, shortfall
 ):
     found = age_test("age", np.array([22, 61, 62, 80, np.nan]), np.array(contributions))

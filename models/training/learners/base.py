@@ -58,6 +58,14 @@ class Learner(ABC):
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         """Fit the chosen settings on all rows, with the calibration folded in."""
 
+    def share_of(self, split: Split) -> float:
+        """The share of the rows that a split learns from.
+
+        A least number of rows for a bin or a leaf shrinks by it. Otherwise a split could be too
+        small to divide where the stored model does, and would be judged in its place.
+        """
+        return len(split.train) / len(self.sample)
+
     def grid_by(self, *shared: str) -> list[list[Setting]]:
         """The catalog's settings under the caller's, grouped by the parameters named."""
         groups: dict[tuple[object, ...], list[Setting]] = {}

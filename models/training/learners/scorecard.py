@@ -5,7 +5,6 @@ earns more points, however alike two fields are.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -23,7 +22,9 @@ from riskplane.models.report import Scorecard, ScorecardBin
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
 
-_BINNING = asdict(Binning())
+_BINNING = {
+    name: getattr(Binning(), name) for name in ("max_bins", "min_bin_share", "min_chi_square")
+}
 
 
 class ScorecardLearner(Learner):
@@ -56,7 +57,8 @@ class ScorecardLearner(Learner):
     def _path(self, settings: Sequence[Setting]) -> Path:
         by_split = []
         for split in self.splits:
-            encoding = _encode(self.sample.take(split.train), _binning(settings[0]))
+            binning = _binning(settings[0]).for_share(self.share_of(split))
+            encoding = _encode(self.sample.take(split.train), binning)
             by_split.append(_margins(encoding, settings, self.sample.matrix[split.unseen]))
         for setting, *margins in zip(settings, *by_split, strict=True):
             yield setting, margins

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 from lightgbm import Booster
@@ -20,6 +21,8 @@ from riskplane.models.training.pair_search import find_pairs
 
 _ROUNDS = "num_iterations"
 _PAIRS = "pairs"
+_ROW_FLOORS = {"min_data_in_leaf", "min_data_per_group"}
+_SUM_FLOORS = {"min_sum_hessian_in_leaf", "min_gain_to_split"}
 _ROUNDS_PER_LOOK = 25
 # Exact reasons cost time for every leaf, on every request.
 _MOST_ROUNDS = 1_000
@@ -106,7 +109,14 @@ class TreeLearner(Learner):
             pairs=self._found_pairs.get((split, most), NO_PAIRS),
         )
         parameters = {name: value for name, value in shape.items() if name != _PAIRS}
+        if split is not None:
+            parameters |= self._floors_for(self.share_of(self.splits[split]))
         return start_booster(encoding, parameters, self.threads), encoding
+
+    def _floors_for(self, share: float) -> Setting:
+        """The caller's floors, for a share of the rows. The searched ones are low already."""
+        counts = {name: ceil(self.fixed[name] * share) for name in _ROW_FLOORS & self.fixed.keys()}
+        return counts | {name: self.fixed[name] * share for name in _SUM_FLOORS & self.fixed.keys()}
 
     def _path(self, shape: Setting) -> Path:
         step = self.fixed.get(_ROUNDS, _ROUNDS_PER_LOOK)
