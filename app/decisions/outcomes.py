@@ -1,114 +1,131 @@
-"""What became of the loans."""
+"""Recording what became of the loans."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field
 
 from riskplane.app import audit, monitoring
-from riskplane.app.db.tables import Row, decisions
-from riskplane.app.errors import Invalid
-from riskplane.app.registry.versions import get_model
-from riskplane.app.text import Label, Reference
+from riskplane.app.db.tables import decisions
+from riskplane.app.decisions.outcome_matching import Outcome, Unmatched, match_outcomes
+from riskplane.app.errors import DATABASE_DOWN, Invalid, Unavailable
 
-_ROWS_A_QUERY = 1_000
+__all__ = ["Outcome", "OutcomesRecorded", "OutcomesRefused", "WhenUnmatched", "record_outcomes"]
+
+WhenUnmatched = Literal["refuse", "skip", "list"]
 
 
-class Outcome(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    decision_id: Label | None = None
-    model: Label | None = None
-    reference: Reference | None = Field(None, description="The lender's own id.")
-    defaulted: bool
-
-    @model_validator(mode="after")
-    def _names_a_decision(self) -> Self:
-        if self.decision_id is None and self.reference is None:
-            raise ValueError("give `decision_id`, or `model` and `reference`")
-        return self
+class VersionOutcomes(BaseModel):
+    model: str
+    version: int
+    outcomes: int
 
 
 class OutcomesRecorded(BaseModel):
     recorded: int
+    versions: list[VersionOutcomes] = Field(default=[], description="Whose decisions got them.")
+    skipped: Unmatched = Unmatched()
+
+
+class OutcomesRefused(Invalid):
+    def __init__(self, unmatched: Unmatched) -> None:
+        causes = [f"outcome {one.outcome}: {one.cause}" for one in unmatched.listed]
+        if more := unmatched.count - len(causes):
+            causes.append(f"and {more:,} more")
+        super().__init__(
+            f"Nothing was recorded. Outcomes that cannot be matched: {unmatched.count:,}. Set "
+            "`unmatched` to skip to record the rest, or to list to get these as a CSV file. "
+            f"They are {'; '.join(causes)}."
+        )
+        self.unmatched = unmatched
 
 
 def record_outcomes(
-    engine: sa.Engine, outcomes: Sequence[Outcome], actor: str, model: str | None = None
+    engine: sa.Engine,
+    outcomes: Sequence[Outcome],
+    actor: str,
+    model: str | None = None,
+    *,
+    skip_unmatched: bool = False,
 ) -> OutcomesRecorded:
-    """Nothing is recorded unless every outcome finds its decision. A later outcome corrects an
-    earlier one, so sending the same ones again is safe. `model` is for those that name none.
+    """A later outcome corrects an earlier one, so sending the same ones again is safe.
+
+    `model` is for those that name none.
     """
-    with engine.connect() as connection:
-        defaulted = _match(connection, outcomes, model)
-    targets = sorted(defaulted)
-    for batch in monitoring.paced_batches(engine, targets):
-        bad = [seq for seq in batch if defaulted[seq]]
-        with engine.begin() as connection:
-            monitoring.withdraw(connection, decisions.c.seq.in_(batch))
-            connection.execute(
-                decisions.update()
-                .where(decisions.c.seq.in_(batch))
-                .values(defaulted=decisions.c.seq.in_(bad))
+    matching = match_outcomes(engine, outcomes, model)
+    unmatched = matching.unmatched()
+    if unmatched.count and not skip_unmatched:
+        raise OutcomesRefused(unmatched)
+    by_model: dict[str, dict[int, bool]] = defaultdict(dict)
+    for seq, match in matching.matches.items():
+        by_model[match.model][seq] = match.defaulted
+    uploads = [_Upload(name, by_model[name], actor, unmatched.count) for name in sorted(by_model)]
+    try:
+        for upload in uploads:
+            upload.store(engine)
+    except DATABASE_DOWN as error:
+        stored = sum(upload.by_version.total() for upload in uploads)
+        raise Unavailable(
+            f"The database stopped taking outcomes after {stored:,} of {len(matching.matches):,}. "
+            "Send them all again: none is counted twice."
+        ) from error
+    versions = [
+        VersionOutcomes(model=upload.model, version=version, outcomes=count)
+        for upload in uploads
+        for version, count in sorted(upload.by_version.items())
+    ]
+    recorded = sum(version.outcomes for version in versions)
+    return OutcomesRecorded(recorded=recorded, versions=versions, skipped=unmatched)
+
+
+class _Upload:
+    """One model's outcomes, stored in short transactions that leave room for scoring.
+
+    Each brings the audit entry up to date, so that it is true wherever the upload is cut short.
+    """
+
+    def __init__(self, model: str, defaulted: Mapping[int, bool], actor: str, skipped: int) -> None:
+        self.model = model
+        self.by_version = Counter[int]()
+        self._defaulted = defaulted
+        self._actor = actor
+        self._skipped = skipped
+        self._defaults = self._corrected = 0
+        self._entry: int | None = None
+
+    def store(self, engine: sa.Engine) -> None:
+        for batch in monitoring.paced_batches(engine, list(self._defaulted)):
+            with engine.begin() as connection:
+                by_version = self.by_version + self._update(connection, batch)
+                self._audit(connection, by_version)
+            self.by_version = by_version
+
+    def _update(self, connection: sa.Connection, batch: Sequence[int]) -> Counter[int]:
+        theirs, bad = decisions.c.seq.in_(batch), [seq for seq in batch if self._defaulted[seq]]
+        monitoring.withdraw(connection, theirs)
+        query = sa.select(*decisions.c["seq", "version", "defaulted"]).where(theirs)
+        rows = connection.execute(query).all()
+        connection.execute(
+            decisions.update().where(theirs).values(defaulted=decisions.c.seq.in_(bad))
+        )
+        self._defaults += sum(self._defaulted[row.seq] for row in rows)
+        self._corrected += sum(r.defaulted not in (None, self._defaulted[r.seq]) for r in rows)
+        return Counter(row.version for row in rows)
+
+    def _audit(self, connection: sa.Connection, by_version: Counter[int]) -> None:
+        details: dict[str, Any] = {
+            "outcomes": by_version.total(),
+            "matched": len(self._defaulted),
+            "defaults": self._defaults,
+            "corrected": self._corrected,
+            "skipped": self._skipped,
+            "versions": sorted(by_version),
+        }
+        if self._entry is None:
+            self._entry = audit.record(
+                connection, self._actor, "record_outcomes", model=self.model, **details
             )
-    with engine.begin() as connection:
-        audit.record(connection, actor, "record_outcomes", model=model, outcomes=len(targets))
-    return OutcomesRecorded(recorded=len(targets))
-
-
-def _match(
-    connection: sa.Connection, outcomes: Sequence[Outcome], model: str | None
-) -> dict[int, bool]:
-    """Each outcome under its decision's `seq`."""
-    named = {outcome.model or model for outcome in outcomes if outcome.decision_id is None}
-    for name in named:
-        if name is None:
-            raise Invalid("An outcome given by `reference` needs `model` too.")
-        get_model(connection, name)
-    defaulted: dict[int, bool] = {}
-    faults = []
-    for start in range(0, len(outcomes), _ROWS_A_QUERY):
-        batch = outcomes[start : start + _ROWS_A_QUERY]
-        found = _look_up(connection, batch)
-        for number, outcome in enumerate(batch, start + 1):
-            row = found.get(outcome.decision_id or (outcome.model or model, outcome.reference))
-            name = outcome.decision_id or outcome.reference
-            if row is None:
-                faults.append(f"outcome {number}: no decision matches {name!r}")
-            elif not _agrees(outcome, model, row):
-                faults.append(f"outcome {number}: {name!r} has another model or reference")
-            elif defaulted.setdefault(row.seq, outcome.defaulted) != outcome.defaulted:
-                faults.append(f"outcome {number}: contradicts an earlier one for {name!r}")
-    if faults:
-        more = f"; and {len(faults) - 10} more" if len(faults) > 10 else ""
-        raise Invalid(f"Nothing was recorded. {'; '.join(faults[:10])}{more}.")
-    return defaulted
-
-
-def _agrees(outcome: Outcome, model: str | None, row: Row) -> bool:
-    same_model = (outcome.model or model) in (None, row.model)
-    return same_model and outcome.reference in (None, row.reference)
-
-
-def _look_up(connection: sa.Connection, outcomes: Sequence[Outcome]) -> dict[object, Row]:
-    """Decisions by their id, and by (model, reference)."""
-    ids = [outcome.decision_id for outcome in outcomes if outcome.decision_id]
-    references = [outcome.reference for outcome in outcomes if not outcome.decision_id]
-    query = sa.select(*decisions.c["seq", "id", "model", "reference", "channel", "defaulted"])
-    found: dict[object, Row] = {}
-    if ids:
-        found |= {row.id: row for row in connection.execute(query.where(decisions.c.id.in_(ids)))}
-    if references:
-        rows = connection.execute(query.where(decisions.c.reference.in_(references)))
-        found |= {(row.model, row.reference): row for row in sorted(rows, key=_claim)}
-    return found
-
-
-def _claim(row: Row) -> tuple[bool, bool, bool, int]:
-    """Of decisions that share a reference, the outcome belongs to the one that ranks last here.
-
-    A correction must find the first outcome, and a portfolio re-scored after the loan was made
-    must not take the place of the decision that made it.
-    """
-    return row.defaulted is not None, row.channel != "dashboard", row.channel != "file", row.seq
+        else:
+            audit.amend(connection, self._entry, **details)

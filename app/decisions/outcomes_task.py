@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from riskplane.app.db.engine import open_database
-from riskplane.app.decisions.outcomes import Outcome, record_outcomes
+from riskplane.app.decisions.outcome_matching import Outcome, match_outcomes
+from riskplane.app.decisions.outcomes import OutcomesRefused, WhenUnmatched, record_outcomes
 from riskplane.app.importing import Limits, ReadOptions, read_outcomes
 from riskplane.app.tasks import Message, perform
 
@@ -19,10 +20,22 @@ def record_file(
     limits: dict[str, Any],
     model: str | None,
     actor: str,
+    unmatched: WhenUnmatched = "refuse",
 ) -> Iterator[Message]:
     frame = read_outcomes(Path(path), ReadOptions(**options), Limits(**limits))
     outcomes = TypeAdapter(list[Outcome]).validate_python(frame.to_dicts())
-    yield record_outcomes(open_database(database_url), outcomes, actor, model).model_dump()
+    engine = open_database(database_url)
+    if unmatched == "list":
+        listing = Path(path).with_name("unmatched.csv")  # it goes when the upload's folder does
+        listing.write_bytes(match_outcomes(engine, outcomes, model).unmatched_csv())
+        yield {"listing": str(listing)}
+        return
+    try:
+        answer = record_outcomes(engine, outcomes, actor, model, skip_unmatched=unmatched == "skip")
+    except OutcomesRefused as refusal:
+        yield {"unmatched": refusal.unmatched.model_dump()}
+    else:
+        yield answer.model_dump()
 
 
 if __name__ == "__main__":

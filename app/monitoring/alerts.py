@@ -50,8 +50,8 @@ def _performance_alerts(performance: Performance) -> list[Alert]:
 def _fall(performance: Performance, baseline: float) -> str:
     if performance.tied:
         return (
-            f"The model does not rank these loans: all {performance.outcomes:,} that have an "
-            f"outcome got the same PD, {performance.mean_pd:.1%}."
+            f"The model does not rank these loans: AUC is {performance.auc:.3f} on "
+            f"{performance.outcomes:,} outcomes, since all or nearly all got the same PD."
         )
     return (
         f"The model ranks loans worse than it did: AUC is {performance.auc:.3f} on "

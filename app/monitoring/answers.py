@@ -54,9 +54,8 @@ class Backtest(Result):
     default_rate_high: float
     mean_pd: float | None
     jeffreys_p_value: float | None = Field(description="Small if the PD is too low.")
-    shortfall_p_value: float | None = Field(
-        default=None, description="Small if the PD is too high."
-    )
+    excess_p_value: float | None = Field(default=None, description="Of so many defaults or more.")
+    shortfall_p_value: float | None = Field(default=None, description="Of so few or fewer.")
     underestimated: bool
     overestimated: bool = False
 
@@ -80,7 +79,7 @@ class Performance(Backtest):
     auc_high: float | None = None
     gini: float | None = None
     ks: float | None = None
-    tied: bool = Field(default=False, description="Every loan with an outcome has one score.")
+    tied: bool = Field(default=False, description="Nine in ten of these loans have one score.")
     brier: float | None
     baseline: Baseline | None = None
     auc_change_p_value: float | None = Field(default=None, description="Small if AUC has fallen.")

@@ -20,6 +20,7 @@ from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
 _MATERIAL_EXCESS = 1.1
 _MATERIAL_SHORTFALL = 0.8
 _MIN_CLASS_FOR_ALERT = 10  # below it, DeLong's variance is itself too unsure
+_TIED_SHARE = 0.9
 
 
 def performance(
@@ -45,8 +46,7 @@ def performance(
 def _backtest(figures: Figures, has_pd: bool, alpha: float) -> Backtest:
     outcomes, defaults = figures["outcomes"], figures["defaults"]
     rate, pd = defaults / outcomes, figures["outcomes_pd"] / SCALE / outcomes
-    too_low = backtests.jeffreys_p_value(pd, defaults, outcomes)
-    too_high = backtests.shortfall_p_value(pd, defaults, outcomes)
+    too_low, too_high = backtests.binomial_p_values(pd, defaults, outcomes)
     low, high = backtests.jeffreys_interval(defaults, outcomes)
     return Backtest(
         outcomes=outcomes,
@@ -55,7 +55,8 @@ def _backtest(figures: Figures, has_pd: bool, alpha: float) -> Backtest:
         default_rate_low=low,
         default_rate_high=high,
         mean_pd=pd if has_pd else None,
-        jeffreys_p_value=too_low if has_pd else None,
+        jeffreys_p_value=backtests.jeffreys_p_value(pd, defaults, outcomes) if has_pd else None,
+        excess_p_value=too_low if has_pd else None,
         shortfall_p_value=too_high if has_pd else None,
         underestimated=has_pd and too_low < alpha and rate > _MATERIAL_EXCESS * pd,
         overestimated=has_pd and too_high < alpha and rate < _MATERIAL_SHORTFALL * pd,
@@ -72,8 +73,10 @@ def _ranking(connection: sa.Connection, version: Version, summary: Summary) -> d
     auc, variance = ranked.ranking.auc, ranked.counted_variance(ranked.influence)
     low, high = auc_interval(auc, variance)
     found = {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1}
-    found |= {"ks": ranked.ranking.ks, "tied": len(ranked.risks) == 1}
-    if (baseline := _baseline(connection, version, loans, tied=bool(found["tied"]))) is None:
+    commonest = (ranked.ranking.bads + ranked.ranking.goods).max()
+    tied = bool(commonest >= _TIED_SHARE * totals["outcomes"])
+    found |= {"ks": ranked.ranking.ks, "tied": tied}
+    if (baseline := _baseline(connection, version, loans, tied=tied)) is None:
         return found
     # The published test takes the first AUC as exact. An alert allows for its doubt too.
     beyond_doubt = backtests.auc_change_p_value(baseline.auc_low, auc, variance)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, betainc, betaincinv, ndtr
+from scipy.special import bdtr, bdtrc, betainc, betaincinv, ndtr
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.results import Result
@@ -24,12 +24,12 @@ def jeffreys_p_value(pd: float, defaults: float, loans: float) -> float:
     return float(betainc(defaults + 0.5, loans - defaults + 0.5, pd))
 
 
-def shortfall_p_value(pd: float, defaults: int, loans: int) -> float:
-    """p = BinomialCDF(D; N, PD). A small p says that the PD is too high.
+def binomial_p_values(pd: float, defaults: int, loans: int) -> tuple[float, float]:
+    """P(X >= D) and P(X <= D), for X ~ Binomial(N, PD): small if the PD is too low, or too high.
 
-    The other tail of Jeffreys' test would be several times too small where no loan defaulted.
+    Jeffreys' p is several times too small on few loans or few defaults, so alerts rest on these.
     """
-    return float(bdtr(defaults, loans, pd))
+    return float(bdtrc(defaults - 1, loans, pd)), float(bdtr(defaults, loans, pd))
 
 
 def jeffreys_interval(defaults: float, loans: float) -> tuple[float, float]:

@@ -21,6 +21,13 @@ def test_jeffreys_is_the_posterior_chance_that_the_true_rate_is_under_the_pd(pd,
     assert mass(backtests.jeffreys_interval(defaults, loans)[1]) / mass(1) == approx(0.975)
 
 
+@pytest.mark.parametrize(("pd", "defaults", "loans"), [(0.04, 1, 1), (0.1, 0, 20), (0.05, 9, 90)])
+def test_binomial_tails_by_summing(pd, defaults, loans):
+    chances = [math.comb(loans, k) * pd**k * (1 - pd) ** (loans - k) for k in range(loans + 1)]
+    expected = sum(chances[defaults:]), sum(chances[: defaults + 1])
+    assert backtests.binomial_p_values(pd, defaults, loans) == approx(expected)
+
+
 def test_auc_change_by_hand():
     # A fall of 0.04 is two standard errors of 0.02.
     assert backtests.auc_change_p_value(0.80, 0.76, 0.02**2) == approx(0.02275, abs=1e-5)

@@ -2,9 +2,15 @@
 
 from fastapi import Request, Response
 
+from riskplane.app.decisions.outcome_matching import Unmatched
+from riskplane.app.decisions.outcomes import OutcomesRecorded, OutcomesRefused
+from riskplane.app.errors import Invalid
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.api.outcomes import upload_outcomes
+from riskplane.app.web.dashboard.addresses import ui
+from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Reader, Scoring, Services
 from riskplane.app.web.runtime import Runtime
@@ -22,12 +28,28 @@ def ask_for_outcomes(_: Reader, runtime: Services, request: Request, name: str) 
 def record_outcomes(
     caller: Scoring, _: Reader, runtime: Services, request: Request, name: str, file: Uploaded
 ) -> Response:
-    form = Form(file.fields)
+    form, unmatched = Form(file.fields), None
     with form.attempt():
-        # No redirect is needed: sending the same outcomes again changes nothing.
-        recorded = upload_outcomes(caller, file).recorded
-        return _outcomes_page(request, runtime, name, recorded=recorded)
-    return _outcomes_page(request, runtime, name, form)
+        answer = upload_outcomes(caller, file)
+        if isinstance(answer, Response):
+            return answer
+        if answer.skipped.count:  # the list is too long to go through a redirect
+            return _outcomes_page(request, runtime, name, None, answer.skipped, _told(answer))
+        return done(ui("models", name, "outcomes"), _told(answer))
+    if isinstance(form.refusal, OutcomesRefused):
+        unmatched = form.refusal.unmatched
+        form.refusal = Invalid(
+            f"Nothing was recorded, because {counted(unmatched.count, 'outcome')} could not be "
+            "matched: see the list below. To record the rest, choose the file again and tick "
+            "“Skip rows that cannot be matched”."
+        )
+    return _outcomes_page(request, runtime, name, form, unmatched)
+
+
+def _told(answer: OutcomesRecorded) -> str:
+    shares = ", ".join(f"{one.outcomes:,} for version {one.version}" for one in answer.versions)
+    text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
+    return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
 
 
 def _outcomes_page(
@@ -35,8 +57,9 @@ def _outcomes_page(
     runtime: Runtime,
     name: str,
     form: Form | None = None,
-    recorded: int | None = None,
+    unmatched: Unmatched | None = None,
+    recorded: str | None = None,
 ) -> Response:
     with runtime.engine.connect() as connection:
         model = get_model(connection, name)
-    return page(request, "outcomes.html", form, model=model, recorded=recorded)
+    return page(request, "outcomes.html", form, model=model, unmatched=unmatched, recorded=recorded)
