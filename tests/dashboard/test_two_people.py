@@ -1,0 +1,199 @@
+"""Two people's pages, open at once in a real browser."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from riskplane.app.auth.keys import create_key
+from riskplane.app.auth.roles import COMMAND_LINE, Role
+from riskplane.app.db.engine import url_of
+from riskplane.app.db.tables import now, sessions
+from tests.dashboard.test_browser import OFFLINE, PATIENCE, follow, press
+from tests.support.api import bearer, score
+from tests.support.loans import SAFE, candidate, store_version
+from tests.support.processes import Service
+
+pytestmark = pytest.mark.slow
+
+LOANS = "/ui/models/loans"
+BAND = "Approve up to a PD of (%)"
+
+
+@pytest.fixture
+def service(sqlite):
+    """Versions 1 to 3 have been live in turn. Version 4 is a rating model."""
+    for _ in range(3):
+        store_version(sqlite, "loans", candidate(), promote=True)
+    store_version(sqlite, "loans", candidate(rating=True))
+    key = bearer(sqlite, "loan system", "admin")
+    with Service(url_of(sqlite), "--no-worker") as running:
+        running.client.headers.update(key)
+        yield running
+
+
+@pytest.fixture
+def people(needs, sqlite, service, tmp_path):
+    needs(shutil.which("chromium"), "chromium is not on PATH")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        pages = [browser.new_page(base_url=service.url) for _ in range(2)]
+        for page, name in zip(pages, ("credit", "risk"), strict=True):
+            page.set_default_timeout(PATIENCE)
+            page.key, page.pictures = create_key(sqlite, name, Role.ADMIN, COMMAND_LINE), tmp_path
+            page.goto(LOANS)
+            sign_in(page)
+        yield pages
+
+
+def sign_in(page):
+    page.get_by_label("API key").fill(page.key)
+    press(page, "Sign in")
+    see(page, "is live")
+
+
+def see(page, *texts, picture=None):
+    for text in texts:
+        expect(page.locator("main")).to_contain_text(text)
+    page.wait_for_load_state()
+    if picture:
+        page.screenshot(path=page.pictures / f"{picture}.png", full_page=True)
+
+
+def see_no_message(page):
+    see(page, "loans")
+    expect(page.locator("main > .notice:is(.good, .bad)")).to_have_count(0)
+
+
+def open_in(pages, address):
+    for page in pages:
+        page.goto(address)
+
+
+def both_roll_back(first, second):
+    press(first, "Roll back to version 2")
+    see(first, "Version 2 of 'loans' is live. It replaces version 3.", picture="rolled-back")
+    press(second, "Roll back to version 2")
+    see(second, "Nothing was changed", "by 'credit'", picture="rolled-back-late")
+    for page in first, second:
+        page.reload()
+        see_no_message(page)
+        see(page, "Version 2 is live")
+
+
+def stop_a_replaced_challenger(first, second):
+    first.goto(LOANS + "/versions/1")
+    press(first, "Run as challenger")
+    see(first, "Version 1 in shadow")
+    second.goto(LOANS + "/versions/3")
+    press(second, "Run as challenger, in place of version 1")
+    see(second, "Version 3 in shadow")
+    press(first, "Stop the challenger, version 1")
+    see(first, "Nothing was changed", "Version 3 in shadow")
+    press(first, "Stop the challenger, version 3")
+    see(first, "Version 3 is no longer the challenger")
+
+
+def both_promote_a_rating_model(first, second):
+    open_in((first, second), LOANS + "/versions/4")
+    press(first, "Promote version 4")
+    see(first, "Version 4 is a rating model", "Version 2 is live", picture="asked-first")
+    press(first, "Put version 4 live anyway")
+    see(first, "Version 4 is live")
+    press(second, "Promote version 4")
+    see(second, "Nothing was changed", "version 4 is live")
+    press(first, "Roll back to version 2")
+    press(first, "Put version 2 live anyway")
+    see(first, "Version 2 is live")
+
+
+def clear_a_band_after_going_back(page):
+    follow(page, "Policy")
+    page.get_by_label(BAND).fill("7")
+    press(page, "Preview")
+    see(page, "This is a preview")
+    press(page, "Save the policy")
+    see(page, "The new policy is in force. Approve up to a PD of: from not set to 7%.")
+    page.go_back()
+    see(page, "Policy 2 is in force", picture="back-at-a-preview")
+    page.get_by_label(BAND).fill("")
+    press(page, "Save the policy")
+    see(page, "Policy 3 is in force", "no refer band", "from 7% to not set")
+
+
+def both_edit_the_policy(first, second):
+    open_in((first, second), LOANS + "/policy")
+    first.get_by_label(BAND).fill("10")
+    second.get_by_label("Cost ratio").fill("2")
+    press(first, "Save the policy")
+    see(first, "Policy 4 is in force")
+    press(second, "Save the policy")
+    see(second, "Nothing was changed", "PD up to 10.00%", "PD above 33.33%", picture="policy-late")
+    press(second, "Save the policy")
+    see(second, "The new policy is in force. Cost ratio: from 5 to 2.")
+
+
+def both_reword_reasons(first, second):
+    open_in((first, second), LOANS + "/reasons")
+    first.get_by_label("Sentence for income").fill("Income is low")
+    second.get_by_label("Sentence for usage").fill("Near the limit")
+    press(first, "Save the wording")
+    see(first, "The new wording is in force")
+    press(second, "Save the wording")
+    see(second, "Nothing was changed", picture="wording-late")
+    press(second, "Save the wording")
+    see(second, "The new wording is in force")
+    expect(second.get_by_label("Sentence for income")).to_have_value("Income is low")
+    expect(second.get_by_label("Sentence for usage")).to_have_value("Near the limit")
+
+
+def go_back_to_a_refused_form(page):
+    follow(page, "Policy")
+    page.get_by_label(BAND).fill("90")
+    press(page, "Save the policy")
+    see(page, f"“{BAND}” is above the decline cut-off")
+    follow(page, "Audit")
+    see(page, "Reworded reasons", "Stopped the challenger, version 3", picture="audit")
+    page.go_back()
+    see(page, "Policy 7 is in force")
+    see_no_message(page)
+
+
+def replay_and_erase(page, client):
+    ids = [score(client, SAFE, reference="A-1").json()["decision_id"] for _ in range(3)]
+    page.goto(f"/ui/decisions/{ids[0]}")
+    press(page, "Replay it")
+    see(page, "the answer is identical")
+    follow(page, "Audit")
+    see(page, "Audit trail")
+    page.go_back()
+    see(page, "the answer is identical")
+    page.get_by_text("Erase this applicant").click()
+    page.get_by_label("I understand that this cannot be undone").check()
+    see(page, "The reference A-1 has 3 decisions", picture="erasure")
+    press(page, "Erase")
+    see(page, "Erased 3 decisions.", "No decisions yet")
+
+
+def let_the_session_end(page, engine):
+    page.goto(LOANS + "/versions/3")
+    with engine.begin() as connection:
+        connection.execute(sessions.update().values(expires_at=now()))
+    press(page, "Promote version 3")
+    see(page, "nothing was done", picture="session-ended")
+    sign_in(page)
+    see(page, "Version 2 is live", "Promote version 3")
+
+
+def test_every_action_does_what_its_page_said_or_nothing(people, service, sqlite):
+    first, second = people
+    both_roll_back(first, second)
+    stop_a_replaced_challenger(first, second)
+    both_promote_a_rating_model(first, second)
+    clear_a_band_after_going_back(first)
+    both_edit_the_policy(first, second)
+    both_reword_reasons(first, second)
+    go_back_to_a_refused_form(first)
+    replay_and_erase(first, service.client)
+    let_the_session_end(second, sqlite)
