@@ -4,6 +4,7 @@ A caller may say what it saw. That is compared with the model while the model is
 who saw the same, only one changes it.
 """
 
+from abc import abstractmethod
 from typing import ClassVar
 
 import sqlalchemy as sa
@@ -23,8 +24,9 @@ class Expected(BaseModel):
     audited_as: ClassVar[tuple[str, ...]]
     """The actions that can make it untrue."""
 
+    @abstractmethod
     def difference(self, connection: sa.Connection, model: ModelState) -> str | None:
-        raise NotImplementedError
+        """How the model differs from what was expected, if it does."""
 
 
 class ExpectedVersions(Expected):

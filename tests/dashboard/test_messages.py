@@ -101,11 +101,14 @@ def test_a_policy_is_refused_in_the_forms_labels_and_units(loans, api, typed, sa
 
 
 def test_wording_is_refused_in_the_forms_labels(loans, api):
-    too_long = alert(api.post(loans + "/reasons", data={"code.0": "x" * 41}))
-    with_nul = alert(api.post(loans + "/reasons", data={"text.0": "a\0b"}))
+    said = alert(api.post(loans + "/reasons", data={"code.0": "x" * 41}))
 
-    assert too_long.startswith("“Code” in 'income'")
-    assert with_nul == "“Sentence” in 'income' must not contain a NUL character."
+    assert said.startswith("“Code” in 'income'")
+
+
+def test_no_form_takes_a_nul(loans, api):
+    for action, field in ("/reasons", "text.0"), ("/try", "tried"), ("/rollback", "reason"):
+        assert "NUL character" in send(api, loans + action, 422, **{field: "a\0b"}).text
 
 
 def test_training_is_refused_in_the_forms_labels(api):

@@ -100,7 +100,10 @@ def _written(texts: list[str]) -> list[str]:
 
 async def _posted(request: Request) -> Form:
     async with request.form(max_files=0, max_fields=_MOST_FIELDS) as sent:
-        return Form((name, str(text)) for name, text in sent.multi_items())
+        fields = [(name, str(text)) for name, text in sent.multi_items()]
+    if any("\0" in text for _, text in fields):  # PostgreSQL can neither store nor seek one
+        raise Invalid("The form holds a NUL character, so nothing was done.")
+    return Form(fields)
 
 
 async def _asked(request: Request) -> Form:

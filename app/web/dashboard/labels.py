@@ -59,7 +59,7 @@ LABELS: Labels = {
 }
 
 _PIECE = re.compile(
-    r"""(?<!\w)(['"]).*?\1(?!\w)"""  # the user's text
+    r"""(?<!\w)(['"]).{0,300}?\1(?!\w)"""  # the user's text; bounded, as a quote may stay open
     r"|`(?P<ticked>[^`]+)`"
     r"|\b(?P<bare>[a-z]+(?:_[a-z]+)+)\b",
     re.DOTALL,
