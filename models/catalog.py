@@ -1,18 +1,24 @@
 """Every algorithm that a job can train. This is data: importing it loads no estimator."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
+from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import MAX_LANDMARKS
 from riskplane.models.parameters import (
     LIGHTGBM,
     NOT_NEGATIVE,
     POSITIVE,
     Parameters,
+    Rule,
+    Search,
     Setting,
     count,
+    dead_zone_leaves_a_loss,
     number,
+    solver_takes_the_rows,
 )
 
 BLEND = "blend"
@@ -37,13 +43,28 @@ class Algorithm:
     effort: float = 1.0
     """Its share of a time budget."""
 
+    def check(self, key: str, given: Mapping[str, Any], *, rows: int, rating: bool) -> None:
+        """Raise InputError for parameters that a fit on so many rows would refuse."""
+        search = Search(self.parameters.read(key, given), self.grid, rows, rating)
+        try:
+            for rule in self.parameters.rules:
+                rule(search)
+        except InputError as error:
+            raise InputError(f"`params` of '{key}': {error}") from None
+
 
 def grid(**choices: list[Any]) -> tuple[Setting, ...]:
     return tuple(dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
 
 
 def svm(
-    title: str, estimator: str, searched: tuple[Setting, ...], *, rates: bool = False, **own: Any
+    title: str,
+    estimator: str,
+    searched: tuple[Setting, ...],
+    *,
+    rates: bool = False,
+    rules: tuple[Rule, ...] = (),
+    **own: Any,
 ) -> Algorithm:
     """An entry for a `BaseSVM`. `own` gives the type of each parameter beyond the kernel's."""
     kernel = {
@@ -52,7 +73,7 @@ def svm(
         "n_landmarks": count(1, MAX_LANDMARKS),
     }
     settings = tuple({"gamma": gamma} | setting for gamma in (0.3, 1.0) for setting in searched)
-    parameters = Parameters(kernel | own)
+    parameters = Parameters(kernel | own, rules=(solver_takes_the_rows, *rules))
     return Algorithm(title, "svm:SvmLearner", estimator, parameters, settings, rates, effort=4)
 
 
@@ -146,6 +167,7 @@ CATALOG = {
         "RLS-GNHSVM",
         "rls_gnhsvm:RLSGNHSVM",
         grid(eps=[0.0], t=[1.6], c2=[0.05, 0.5, 5.0, 50.0, 500.0]),
+        rules=(dead_zone_leaves_a_loss,),
         c1=POSITIVE,
         c2=POSITIVE,
         eps=NOT_NEGATIVE,

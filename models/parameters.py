@@ -4,13 +4,14 @@ These are allow-lists. LightGBM, in particular, has parameters that read files, 
 grow trees that an artifact cannot hold, and it ignores names that it does not know.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from riskplane.models.errors import InputError
+from riskplane.models.estimators.svm_parameters import check_dead_zone, check_solver_size
 from riskplane.models.wording import listed, suggestion
 
 Setting = dict[str, Any]
@@ -31,9 +32,34 @@ SEED = count(0, 2**31 - 1)
 
 
 @dataclass(frozen=True)
+class Search:
+    """What a job would try, for the rules that look at more than one value."""
+
+    fixed: Setting
+    grid: tuple[Setting, ...]
+    rows: int
+    rating: bool
+
+
+Rule = Callable[[Search], None]
+"""Raises InputError for a search that is bound to fail."""
+
+
+def solver_takes_the_rows(search: Search) -> None:
+    check_solver_size(search.fixed.get("solver"), search.rows)  # the last fit is on every row
+
+
+def dead_zone_leaves_a_loss(search: Search) -> None:
+    # The search needs only one setting that agrees with the caller's.
+    settings = [searched | search.fixed for searched in search.grid]
+    check_dead_zone(min(s["eps"] for s in settings), max(s["t"] for s in settings))
+
+
+@dataclass(frozen=True)
 class Parameters:
     types: Mapping[str, Any] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
 
     def read(self, algorithm: str, given: Mapping[str, Any]) -> Setting:
         """The given values under their main names, or InputError."""
@@ -47,12 +73,12 @@ class Parameters:
                     f"It takes {listed(self.types) or 'none'}."
                 )
             if name in setting:
-                raise InputError(f"params.{algorithm} gives '{name}' twice, under two names.")
+                raise InputError(f"`params` of '{algorithm}' gives '{name}' twice.")
             try:
                 setting[name] = TypeAdapter(self.types[name]).validate_python(value)
             except ValidationError as error:
                 raise InputError(
-                    f"params.{algorithm}.{spelled}: {error.errors()[0]['msg']}."
+                    f"`params` of '{algorithm}', '{spelled}': {error.errors()[0]['msg']}."
                 ) from None
         return setting
 
@@ -97,8 +123,21 @@ _LIGHTGBM = {
     "boosting": (Literal["gbdt"], "boosting_type boost"),
     "seed": (SEED, "random_state random_seed"),
 }
+
+
+def _classes_are_weighted_once(search: Search) -> None:
+    if search.fixed.get("is_unbalance") and search.fixed.get("scale_pos_weight", 1) != 1:
+        raise InputError("Give 'is_unbalance' or 'scale_pos_weight', and not both.")
+
+
+def _pairs_predict_default(search: Search) -> None:
+    if search.fixed.get("pairs") and search.rating:
+        raise InputError("'pairs' is for models of default, and not for ratings.")
+
+
 LIGHTGBM = Parameters(
     # `pairs` is our own: how many differences and ratios of fields the trees are also given.
     types={name: kind for name, (kind, _) in _LIGHTGBM.items()} | {"pairs": count(0, 100)},
     aliases={alias: name for name, (_, others) in _LIGHTGBM.items() for alias in others.split()},
+    rules=(_classes_are_weighted_once, _pairs_predict_default),
 )

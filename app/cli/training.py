@@ -1,5 +1,6 @@
 """riskplane train"""
 
+import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,52 +8,74 @@ from typing import Annotated
 
 import sqlalchemy as sa
 import typer
+from rich.markup import escape
 
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.following import follow, print_leaderboard
-from riskplane.app.cli.reading import reading_options
+from riskplane.app.cli.reading import Command, reading_options
 from riskplane.app.cli.terminal import connect, notices, warn
 from riskplane.app.errors import Invalid
 from riskplane.app.importing import ReadOptions, read_table
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.heartbeats import roll_call
-from riskplane.app.jobs.options import request_from_text
+from riskplane.app.jobs.options import SHAPES, request_from_text
 from riskplane.app.jobs.records import Job
-from riskplane.app.jobs.submission import cancel_job, store_and_submit
+from riskplane.app.jobs.submission import TrainingRequest, cancel_job, store_and_submit
 from riskplane.app.settings import Settings
 
-Several = list[str] | None
+
+def _flag(name: str) -> inspect.Parameter:
+    field = TrainingRequest.model_fields[name]
+    is_switch = field.annotation is bool
+    kind = (
+        bool
+        if is_switch
+        else str | None
+        if SHAPES[name] in ("one", "mapping")
+        else list[str] | None
+    )
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=escape(field.description or ""),
+        metavar="JSON" if SHAPES[name] == "mapping" else None,
+    )
+    unset = False if is_switch else None
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if field.is_required() else unset,
+        annotation=Annotated[kind, option],
+    )
+
+
+def _with_a_flag_for_each_option(command: Command) -> Command:
+    """Show the command's `**flags` to typer as the fields of a training request."""
+    *own, _ = inspect.signature(command).parameters.values()
+    names = sorted(SHAPES, key=lambda name: not TrainingRequest.model_fields[name].is_required())
+    flags = [_flag(name) for name in names if name != "dataset_id"]
+    command.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    return command
 
 
 @reading_options()
+@_with_a_flag_for_each_option
 def train(
     file: terminal.File,
     reading: ReadOptions,
-    name: Annotated[str, typer.Option(help="The model.")],
-    target: Annotated[str, typer.Option(help="The column that holds the outcome.")],
-    bad_label: Annotated[Several, typer.Option(help="The value that means default.")] = None,
-    good_label: Annotated[Several, typer.Option(help="Leave out rows with neither.")] = None,
-    algorithms: Annotated[Several, typer.Option(help="Such as gbdt,rls_gnhsvm.")] = None,
-    exclude: Annotated[Several, typer.Option(help="A column not to use.")] = None,
-    protected: Annotated[Several, typer.Option(help="An audit-only column; [] for none.")] = None,
     option: Annotated[
-        Several, typer.Option(metavar="NAME=VALUE", help="Any other option of POST /train.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An option under its name in POST /train."),
     ] = None,
-    promote: Annotated[
-        bool, typer.Option("--promote", help="Put the recommended version live.")
-    ] = False,
+    **flags: str | bool | list[str] | None,
 ) -> None:
     """Train on a file and print the leaderboard. Options that take a list can be repeated."""
-    lists = {
-        "bad_label": bad_label,
-        "good_label": good_label,
-        "algorithms": algorithms,
-        "exclude": exclude,
-        "protected": protected,
-    }
-    options = [("name", name), ("target", target), ("promote", "true" if promote else "")]
-    options += [(key, text) for key, texts in lists.items() for text in texts or ()]
+    options = [
+        (name, str(text))
+        for name, given in flags.items()
+        for text in (given if isinstance(given, list) else [given])
+        if text
+    ]
     options += [_split(pair) for pair in option or ()]
     settings, engine = connect()
     job = submit_file(engine, settings, file, options, reading)

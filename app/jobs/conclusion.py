@@ -36,7 +36,8 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
         warnings = _warnings(fitted) + failures
         if job.promote and recommended:
-            promote(connection, job.model, recommended, job.created_by, leaderboard.why)
+            change = promote(connection, job.model, recommended, job.created_by, leaderboard.why)
+            warnings += change.warnings
         elif job.promote:
             warnings.append(f"Nothing was promoted. {leaderboard.why}")
         connection.execute(

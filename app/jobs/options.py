@@ -2,16 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import jiter
 
 from riskplane.app.errors import Invalid
 from riskplane.app.jobs.submission import TrainingRequest
 
-_LISTS = frozenset({"algorithms", "exclude", "protected", "grades"})
-_LABELS = frozenset({"bad_label", "good_label", "indeterminate_label"})
-_MAPPINGS = frozenset({"params", "merge_grades", "monotone", "special_codes", "kinds"})
+Shape = Literal["one", "list", "one_or_list", "mapping"]
+
+
+def _shape(schema: dict[str, Any]) -> Shape:
+    types = {choice.get("type") for choice in schema.get("anyOf", [schema])} - {"null"}
+    if "array" in types:
+        return "list" if len(types) == 1 else "one_or_list"
+    return "mapping" if "object" in types else "one"
+
+
+SHAPES = {
+    name: _shape(schema)
+    for name, schema in TrainingRequest.model_json_schema()["properties"].items()
+}
+"""How each option is written as text. It follows from the option's type."""
 
 
 def request_from_text(options: Iterable[tuple[str, str]], dataset_id: str) -> TrainingRequest:
@@ -25,17 +37,22 @@ def request_from_text(options: Iterable[tuple[str, str]], dataset_id: str) -> Tr
 
 
 def _value(name: str, texts: list[str]) -> Any:
-    if name in _LISTS | _LABELS:
+    shape = SHAPES.get(name, "one")
+    if shape in ("list", "one_or_list"):
         items = [item for text in texts for item in _items(name, text)]
-        return items[0] if name in _LABELS and len(items) == 1 else items
+        return items[0] if shape == "one_or_list" and len(items) == 1 else items
     if len(texts) > 1:
         raise Invalid(f"{name}: given more than once.")
-    if name not in _MAPPINGS:
+    if shape == "one":
         return texts[0]
+    return json_option(name, texts[0])
+
+
+def json_option(name: str, text: str) -> Any:
     try:
-        return jiter.from_json(texts[0].encode(), catch_duplicate_keys=True)
+        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
     except ValueError as error:
-        raise Invalid(f"{name}: must be a JSON object ({error}).") from None
+        raise Invalid(f"`{name}` must be a JSON object ({error}).") from None
 
 
 def _items(name: str, text: str) -> list[Any]:

@@ -11,6 +11,7 @@ from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.errors import Conflict, Forbidden
 from riskplane.app.importing import Imported
+from riskplane.app.jobs.preview import is_small
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
 from riskplane.app.settings import Settings
@@ -32,7 +33,8 @@ def submit_job(
     _check_promotion(settings, request, caller)
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
-        table = load_table(connection, dataset.id, only=request.columns_to_check())
+        only = None if is_small(dataset) else request.columns_to_check()
+        table = load_table(connection, dataset.id, only)
     return _enqueue(engine, request, dataset, check(request, table.kinds, table.frame), caller)
 
 
@@ -56,7 +58,7 @@ def _check_promotion(settings: Settings, request: TrainingRequest, caller: Calle
         caller.require(Permission.APPROVE)
         if settings.require_second_approver:
             raise Forbidden(
-                "promote: whoever trains a version may not put it live "
+                "`promote`: whoever trains a version may not put it live "
                 "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
             )
 

@@ -1,20 +1,16 @@
 """The target's values as outcomes: 1 for default and 0 otherwise, or a grade's position."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from riskplane.models.errors import InputError
+from riskplane.models.features.flags import read_flag
+from riskplane.models.features.options import Label, Labels, TableOptions
 from riskplane.models.features.spelling import category_key
 from riskplane.models.features.table import unnamed
 from riskplane.models.wording import listed
-
-if TYPE_CHECKING:
-    from riskplane.models.specification import Label, Labels, TrainingSpec
 
 _MOST_TARGET_VALUES = 1_000
 
@@ -22,7 +18,8 @@ _MOST_TARGET_VALUES = 1_000
 @dataclass(frozen=True)
 class Labelling:
     classes: tuple[str, ...]
-    """What each outcome is called: good and bad, or the grades from best to worst."""
+    """What each outcome is called: good and bad, or the grades from best to worst.
+    Until the caller has given labels, each of the target's values is an outcome."""
     outcomes: Mapping[str, int]
     """By target value. A value that is absent here is left out of training."""
     indeterminate: frozenset[str]
@@ -35,7 +32,7 @@ def as_text(values: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
 
-def read_labels(spec: TrainingSpec, target: pl.Series) -> Labelling:
+def read_labels(spec: TableOptions, target: pl.Series) -> Labelling:
     """Match the caller's labels to `target`, which has been through `as_text`."""
     values = target.drop_nulls().unique().sort().to_list()
     if not values:
@@ -51,6 +48,10 @@ def read_labels(spec: TrainingSpec, target: pl.Series) -> Labelling:
             "so it does not hold classes."
         )
     indeterminate = _find("indeterminate_label", spec.indeterminate_label, spec.target, values)
+    if not spec.is_labelled:
+        named = [value for value in values if value not in indeterminate]
+        outcomes = {value: outcome for outcome, value in enumerate(named)}
+        return Labelling(tuple(f"'{value}'" for value in named), outcomes, indeterminate)
     if spec.grades is None:
         return _good_and_bad(spec, values, indeterminate)
     return _graded(spec, spec.grades, values, indeterminate)
@@ -64,6 +65,12 @@ def _matching(label: Label, values: Sequence[str]) -> list[str]:
     if isinstance(label, str) and any(letter.isalpha() for letter in key):
         return []
     return [value for value in values if category_key(value) == key]
+
+
+def _meaning(value: str) -> str | bool:
+    """What the spellings of one label share: `BAD` and `bad`; `1`, `Y` and `true`."""
+    flag = read_flag(value)
+    return category_key(value) if flag is None else flag
 
 
 def _find(option: str, labels: Labels | None, target: str, values: Sequence[str]) -> frozenset[str]:
@@ -80,35 +87,37 @@ def _find(option: str, labels: Labels | None, target: str, values: Sequence[str]
 
 
 def _good_and_bad(
-    spec: TrainingSpec, values: Sequence[str], indeterminate: frozenset[str]
+    spec: TableOptions, values: Sequence[str], indeterminate: frozenset[str]
 ) -> Labelling:
     bad = _find("bad_label", spec.bad_label, spec.target, values)
     good = _find("good_label", spec.good_label, spec.target, values)
     if twice := (bad & good) | (indeterminate & (bad | good)):
         raise InputError(
-            f"{listed(sorted(twice))} is named in more than one of bad_label, good_label "
-            "and indeterminate_label."
+            f"{listed(sorted(twice))} is given more than one of the meanings good, default "
+            "and left out."
         )
     notices: tuple[str, ...] = ()
     if spec.good_label is None:
         good = frozenset(values) - bad - indeterminate
-        bad_keys = {category_key(value) for value in bad}
-        if lookalikes := sorted(value for value in good if category_key(value) in bad_keys):
+        bad_meanings = {_meaning(value) for value in bad}
+        lookalikes = sorted(value for value in good if _meaning(value) in bad_meanings)
+        if lookalikes and len(values) > 2:
             raise InputError(
                 f"The target '{spec.target}' also holds {listed(lookalikes)}, which looks like "
-                "bad_label spelled another way. Add it to bad_label, or give good_label."
+                f"{listed(sorted(bad))} spelled another way. "
+                "Add it to bad_label or to indeterminate_label."
             )
         if len(good) > 1:
             notices = (
                 f"The target values {listed(sorted(good))} all count as good. "
-                "Give good_label to leave out loans whose outcome is not known yet.",
+                "Add to indeterminate_label any that mean that the outcome is not known yet.",
             )
     outcomes = dict.fromkeys(good, 0) | dict.fromkeys(bad, 1)
     return Labelling(("good", "bad"), outcomes, indeterminate, notices)
 
 
 def _graded(
-    spec: TrainingSpec,
+    spec: TableOptions,
     grades: Sequence[Label],
     values: Sequence[str],
     indeterminate: frozenset[str],

@@ -1,7 +1,7 @@
-"""What a column's name reveals: a basis on which lenders may not discriminate, or an identifier.
+"""What a column's name reveals: a protected characteristic, an identifier, a code or an amount.
 
-Names are matched by whole word, so `person_age` is an age and `mortgage` is not. This is a
-safety net for the usual spellings. It cannot find a proxy or a column with an opaque name.
+Names are matched by whole word, so `person_age` is an age and `mortgage` is not. A name is
+half of the evidence: `riskplane.models.roles` also reads the values.
 """
 
 import re
@@ -25,8 +25,8 @@ _PHRASES = {
     "raça, etnia, ethnie, razza, rasse, раса, 种族, 種族, 民族, 人種, 인종",
     "religion": "religion, religious, religião, religione, konfession, religie, agama, религия, "
     "宗教, 종교",
-    "national origin": "nationality, national origin, native country, country of origin, "
-    "citizenship, foreign worker, foreigner, immigrant, nacionalidad, nacionalidade, "
+    "national origin": "nationality, nation, national origin, native country, country of origin, "
+    "citizen, citizenship, foreign worker, foreigner, immigrant, nacionalidad, nacionalidade, "
     "estrangeiro, extranjero, nationalité, nazionalità, staatsangehörigkeit, gastarbeiter, "
     "nationaliteit, гражданство, национальность, 国籍, 國籍, 국적",
     "disability": "disability, handicap, discapacidad, behinderung, 残疾",
@@ -42,7 +42,8 @@ _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
+    """In lower case, without accents or digits."""
     letters = unicodedata.normalize("NFKD", name)
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return _WORD.findall(_CAMEL_HUMP.sub(" ", plain).casefold())
@@ -51,19 +52,36 @@ def _words(name: str) -> list[str]:
 def _pattern(phrase: str) -> str:
     # Chinese, Japanese and Korean names are written without spaces between their words.
     unspaced = unicodedata.east_asian_width(phrase[0]) == "W"
-    words = " ".join(_words(phrase))
+    words = " ".join(words_of(phrase))
     return words if unspaced else rf"\b{words}\b"
 
 
-_PATTERNS = {
-    basis: re.compile("|".join(map(_pattern, phrases.split(", "))))
-    for basis, phrases in _PHRASES.items()
-}
+def any_of(phrases: str) -> re.Pattern[str]:
+    """Finds one of the comma-separated phrases in the joined `words_of` a text."""
+    return re.compile("|".join(map(_pattern, phrases.split(", "))))
+
+
+_PATTERNS = {basis: any_of(phrases) for basis, phrases in _PHRASES.items()}
+_REFERENCE = any_of(
+    "id, number, no, nr, num, nbr, ref, reference, key, serial, iban, ssn, nummer, numero, nro, "
+    "numer, nomor, номер, 编号, 号码, 番号, 번호"
+)
+_COUNT = re.compile(r"\b(number|no|nr|num|nbr|numero) (of|de|di)\b")
+_CODE = any_of(
+    "code, cd, codigo, codice, kod, kode, код, 代码, コード, 코드, naics, sic, nace, isic, mcc, "
+    "cnae, zip, zipcode, postcode, postal, plz, cep, fips"
+)
+_AMOUNT = any_of(
+    "amount, amt, income, inc, salary, wage, revenue, sales, turnover, balance, bal, limit, price, "
+    "value, cost, debt, assets, payment, instalment, installment, principal, exposure, total, "
+    "count, score, days, months, einkommen, betrag, saldo, ingreso, ingresos, monto, importe, "
+    "renda, valor, revenu, montant, solde, reddito, importo, доход, сумма, 收入, 金额, 余额"
+)
 
 
 def protected_basis(name: str) -> str | None:
     """What a column of this name reveals, such as "age" or "sex", or None."""
-    words = " ".join(_words(name))
+    words = " ".join(words_of(name))
     for basis, pattern in _PATTERNS.items():
         if basis == "age" and _THING_WITH_AN_AGE.search(words):
             continue
@@ -74,7 +92,23 @@ def protected_basis(name: str) -> str | None:
 
 def names_an_identifier(name: str, *, anywhere: bool) -> bool:
     """Whether the name starts or ends with a word such as "id", or else holds one `anywhere`."""
-    words = _words(name)
+    words = words_of(name)
     return not {"id", "uid", "uuid", "guid"}.isdisjoint(
         words if anywhere else words[:1] + words[-1:]
     )
+
+
+def names_a_reference(name: str) -> bool:
+    """As `account_number` and `Kontonummer` do. So does `num_loans`: let the values decide."""
+    words = " ".join(words_of(name))
+    return bool(_REFERENCE.search(words) or words.endswith("nummer")) and not _COUNT.search(words)
+
+
+def names_a_code(name: str) -> bool:
+    """As `naics` and `branch_code` do, and `zip_code_income` does not."""
+    words = words_of(name)
+    return any(_CODE.search(word) for word in words[:1] + words[-1:]) and not names_an_amount(name)
+
+
+def names_an_amount(name: str) -> bool:
+    return bool(_AMOUNT.search(" ".join(words_of(name))))

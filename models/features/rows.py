@@ -1,20 +1,17 @@
 """Which rows of a table a job learns from, and whether they are enough."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.labels import as_text, read_labels
+from riskplane.models.features.options import TableOptions
 from riskplane.models.features.table import unnamed
-
-if TYPE_CHECKING:
-    from riskplane.models.specification import TrainingSpec
 
 MIN_ROWS = 40
 MIN_PER_OUTCOME = 10
@@ -36,7 +33,14 @@ class Rows:
     notices: tuple[str, ...]
 
 
-def select_rows(spec: TrainingSpec, frame: pl.DataFrame) -> Rows:
+def select_rows(
+    spec: TableOptions, frame: pl.DataFrame, doubts: Mapping[str, Doubts] | None = None
+) -> Rows:
+    def blank(column: str | None) -> str:
+        """A cell that the importer could not read is null too, and must not be called blank."""
+        unread = doubts and column and column in doubts and doubts[column].unread_cells
+        return "a blank or unreadable" if unread else "a blank"
+
     target = as_text(frame.get_column(spec.target))
     labelling = read_labels(spec, target)
     outcome = target.replace_strict(labelling.outcomes, default=None, return_dtype=pl.Int64)
@@ -44,15 +48,15 @@ def select_rows(spec: TrainingSpec, frame: pl.DataFrame) -> Rows:
     dates = None if spec.date_column is None else _dates(frame.get_column(spec.date_column), spec)
 
     causes = {
-        "a blank target": target.is_null(),
+        f"{blank(spec.target)} target": target.is_null(),
         "an indeterminate outcome": target.is_in(list(labelling.indeterminate)).fill_null(False),
         "neither label": outcome.is_null(),
     }
     if weight is not None:
-        causes["a blank weight"] = weight.is_null()
+        causes[f"{blank(spec.weight_column)} weight"] = weight.is_null()
         causes["a zero weight"] = (weight == 0).fill_null(False)
     if dates is not None:
-        causes["a blank date"] = dates.is_null()
+        causes[f"{blank(spec.date_column)} date"] = dates.is_null()
     kept = np.ones(frame.height, dtype=bool)
     left_out = {}
     for cause, applies in causes.items():
@@ -77,7 +81,8 @@ def select_rows(spec: TrainingSpec, frame: pl.DataFrame) -> Rows:
         left_out=left_out,
         notices=(*labelling.notices, *_left_out_sentences(left_out)),
     )
-    _check_enough(spec, rows)
+    if spec.is_labelled:
+        _check_enough(spec, rows)
     return rows
 
 
@@ -101,7 +106,7 @@ def _weights(column: pl.Series) -> pl.Series:
     return unnamed(column).cast(pl.Float64)
 
 
-def _dates(column: pl.Series, spec: TrainingSpec) -> pl.Series:
+def _dates(column: pl.Series, spec: TableOptions) -> pl.Series:
     # A number, such as a year or 202403, orders rows as well as a date does.
     if column.dtype != pl.Date and (spec.test_from or not column.dtype.is_numeric()):
         raise InputError(
@@ -111,7 +116,7 @@ def _dates(column: pl.Series, spec: TrainingSpec) -> pl.Series:
     return unnamed(column)
 
 
-def _late(dates: pl.Series, spec: TrainingSpec) -> Booleans:
+def _late(dates: pl.Series, spec: TableOptions) -> Booleans:
     if spec.test_from is not None:
         return (dates >= spec.test_from).to_numpy()
     # One date is never cut in two, so take the boundary that comes nearest to the wanted share.
@@ -131,7 +136,7 @@ def _group_codes(column: pl.Series) -> Integers:
     return codes
 
 
-def _check_enough(spec: TrainingSpec, rows: Rows) -> None:
+def _check_enough(spec: TableOptions, rows: Rows) -> None:
     least = MIN_PER_OUTCOME if spec.grades is None else MIN_PER_GRADE
     everyone = np.ones(len(rows.outcome), dtype=bool)
     _require(spec, rows, everyone, least, "")
@@ -145,7 +150,7 @@ def _check_enough(spec: TrainingSpec, rows: Rows) -> None:
             raise InputError(f"No rows are in the judged period{advice}.")
 
 
-def _require(spec: TrainingSpec, rows: Rows, among: Booleans, least: int, where: str) -> None:
+def _require(spec: TableOptions, rows: Rows, among: Booleans, least: int, where: str) -> None:
     units = np.arange(len(among)) if rows.groups is None else rows.groups
     unit = "rows" if rows.groups is None else f"groups of '{spec.group_column}'"
     counts = {
@@ -162,11 +167,11 @@ def _require(spec: TrainingSpec, rows: Rows, among: Booleans, least: int, where:
     common = [name for name in rows.classes if name not in rare] or rows.classes[:1]
     position = rows.classes.index
     merges = ", ".join(
-        f'"{name}": "{min(common, key=lambda other: abs(position(other) - position(name)))}"'
+        f"'{name}' to '{min(common, key=lambda other: abs(position(other) - position(name)))}'"
         for name in rare
         if name not in common
     )
     raise InputError(
         f"Some grades are too rare to learn{where}: {found}, and each needs {least} {unit}. "
-        f"Join each to a neighbour with merge_grades, such as {{{merges}}}."
+        f"Use merge_grades to join each to a neighbour: {merges}."
     )

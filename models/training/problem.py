@@ -8,17 +8,15 @@ from scipy.special import logit
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.features.columns import assign_roles, no_fields_message, with_kinds
-from riskplane.models.features.rows import Rows, select_rows
+from riskplane.models.features.columns import no_fields_message
+from riskplane.models.features.rows import Rows
 from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import Spelling, category_key
-from riskplane.models.features.table import Table, unnamed
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.table import Table
 from riskplane.models.report import DataSummary
+from riskplane.models.roles.decision import decide_roles
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, plan_folds
-from riskplane.models.training.guards import leak_warnings, why_unusable
-from riskplane.models.wording import listed
 
 _DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
 
@@ -59,27 +57,11 @@ class Problem:
 
 def prepare(table: Table, spec: TrainingSpec) -> Problem:
     check(spec, table.kinds, table.frame)
-    roles = assign_roles(spec, table.kinds)
-    rows = select_rows(spec, table.frame)
-    frame = with_kinds(table.frame, spec.kinds)
-    if rows.left_out:
-        frame = frame[rows.positions]
-
-    fields = []
-    unusable: dict[str, str] = {}
-    for name in roles.offered:
-        vouched_for = name in spec.kinds or name in spec.monotone
-        if why := why_unusable(frame.get_column(name), vouched_for=vouched_for):
-            unusable[name] = why
-        else:
-            spelling = table.spellings.get(name, Spelling())
-            fields.append(_describe(frame.get_column(name), spelling, spec))
-    set_aside = roles.set_aside | unusable
-    if not fields:
+    roles = decide_roles(table, spec)
+    rows, frame, set_aside = roles.rows, roles.frame, roles.set_aside
+    if not roles.fields:
         raise InputError(no_fields_message(set_aside))
-    schema = InputSchema(
-        fields=tuple(fields), unscored=tuple(name for name in table.kinds if name in set_aside)
-    )
+    schema = InputSchema(fields=roles.fields, unscored=tuple(set_aside))
     sample = Sample(
         fields=schema.fields,
         directions=tuple(_DIRECTIONS[spec.monotone.get(name)] for name in schema.names),
@@ -106,15 +88,8 @@ def prepare(table: Table, spec: TrainingSpec) -> Problem:
         folds=plan_folds(sample, rows.groups, rows.late, spec.seed),
         protected=tuple(map(frame.get_column, roles.protected)),
         summary=summary,
-        warnings=(*leak_warnings(sample), *rows.notices, *roles.notices, *_notices(unusable)),
+        warnings=roles.warnings,
     )
-
-
-def _notices(unusable: dict[str, str]) -> list[str]:
-    return [
-        f"Set aside as {why}: {listed(name for name in unusable if unusable[name] == why)}."
-        for why in dict.fromkeys(unusable.values())
-    ]
 
 
 def _as_counts(weight: Floats | None, rows: int) -> Floats:
@@ -128,36 +103,3 @@ def _as_counts(weight: Floats | None, rows: int) -> Floats:
         return weight
     weight = weight / weight.max()
     return np.maximum(weight / weight.mean(), 1e-9)
-
-
-def _describe(column: pl.Series, spelling: Spelling, spec: TrainingSpec) -> Field:
-    name, known, nullable = column.name, unnamed(column).drop_nulls(), column.has_nulls()
-    if column.dtype == pl.String:
-        counts = known.value_counts()
-        counts = counts.sort("count", "value", descending=[True, False])
-        # Spellings of one category are named after the commonest of them.
-        names: dict[str, str] = {}
-        for value in counts.get_column("value"):
-            names.setdefault(category_key(value), value)
-        return Field(
-            name=name,
-            kind="category",
-            spelling=spelling,
-            nullable=nullable,
-            example=counts.item(0, "value"),
-            categories=tuple(names[key] for key in sorted(names)),
-        )
-    codes = tuple(sorted(set(spec.special_codes.get(name, ()))))
-    values = known.cast(pl.Float64).to_numpy()
-    amounts = values[~np.isin(values, codes)]
-    amounts = amounts if len(amounts) else values
-    return Field(
-        name=name,
-        kind="number",
-        spelling=spelling,
-        nullable=nullable,
-        example=float(np.quantile(amounts, 0.5, method="lower")),
-        minimum=amounts.min(),
-        maximum=amounts.max(),
-        special_codes=codes,
-    )

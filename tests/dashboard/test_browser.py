@@ -84,8 +84,7 @@ def upload_and_train(page):
     page.get_by_label("Model name").fill(MODEL)
     for slow in ("Gradient-boosted trees", "RLS-GNHSVM", "Blend"):
         page.get_by_label(slow, exact=True).uncheck()
-    page.get_by_text("How each column is used").click()
-    page.get_by_label("Use of band").select_option(label="Exclude")
+    page.get_by_label("Use of band").get_by_label("Set aside").check()
     see(page, COLUMN)
     press(page, "Start training")
     see(page, "Against scorecard", "Recommended", MODEL)  # the page moves on by itself

@@ -19,7 +19,6 @@ def dataset(sqlite, tmp_path):
 
 def train(api, dataset, status=200, **fields):
     usual = {"name": "loans", "target": AT["outcome"], "algorithms": "logistic"}
-    usual[f"use.{AT['sex']}"] = "protect"
     return send(api, dataset + "/train", status, **usual | fields)
 
 
@@ -52,9 +51,9 @@ def test_a_label_that_looks_like_json_is_taken_as_written(api, dataset):
 
 def test_the_advanced_options_reach_the_job(api, dataset):
     columns = {
-        f"use.{AT['band']}": "exclude",
-        f"use.{AT['sex']}": "",
-        f"use.{AT['product']}": "protect",
+        f"use.{AT['band']}": "excluded",
+        f"use.{AT['sex']}": "category",
+        f"use.{AT['product']}": "protected",
         f"use.{AT['arrears']}": "category",
         f"direction.{AT['usage']}": "increasing",
         f"codes.{AT['years']}": "0 -9",
@@ -69,9 +68,12 @@ def test_the_advanced_options_reach_the_job(api, dataset):
         "bad_label": ["bad"],
         "algorithms": ["gbdt"],
         "params": {"gbdt": {"num_leaves": 4}},
-        "exclude": ["band"],
-        "protected": ["product"],
-        "kinds": {"arrears": "category"},
+        "roles": {
+            "band": "excluded",
+            "sex": "category",
+            "product": "protected",
+            "arrears": "category",
+        },
         "monotone": {"usage": "increasing"},
         "special_codes": {"years": [0, -9]},
         "group_column": "loan_id",

@@ -16,7 +16,7 @@ def checked(frame, algorithm, **fixed):
 
 @pytest.mark.parametrize("fixed", [{"eps": 0.5, "t": 0.5}, {"eps": 50}])
 def test_a_dead_zone_that_swallows_the_loss_is_refused(fixed):
-    with pytest.raises(InputError, match=r"params\.rls_gnhsvm: .* must exceed its eps"):
+    with pytest.raises(InputError, match=r"of 'rls_gnhsvm': .* must exceed its eps"):
         checked(loans(), "rls_gnhsvm", **fixed)
 
 
@@ -26,20 +26,20 @@ def test_a_value_that_agrees_with_the_searched_one_is_accepted(fixed):
 
 
 def test_two_ways_to_weight_the_classes_are_refused():
-    with pytest.raises(InputError, match=r"params\.gbdt: .* not both"):
+    with pytest.raises(InputError, match=r"of 'gbdt': .* not both"):
         checked(loans(), "gbdt", is_unbalance=True, scale_pos_weight=3)
 
 
 def test_pairs_are_refused_for_a_rating_model():
     table = as_table(loans())
     spec = request(target="home", grades=["own", "rent", "other"], params={"gbdt": {"pairs": 4}})
-    with pytest.raises(InputError, match=r"params\.gbdt: .* not for ratings"):
+    with pytest.raises(InputError, match=r"of 'gbdt': .* not for ratings"):
         check(spec, table.kinds, table.frame)
 
 
 def test_the_qp_limit_counts_the_rows_that_are_learnt_from():
     frame = loans(2_001)
-    with pytest.raises(InputError, match=r"params\.nhsvm: .* 2,000 rows, and there are 2,001"):
+    with pytest.raises(InputError, match=r"of 'nhsvm': .* 2,000 rows, and there are 2,001"):
         checked(frame, "nhsvm", solver="qp")
     one_blank = frame.with_columns(pl.col("status").shift())
     assert checked(one_blank, "nhsvm", solver="qp") == ["nhsvm"]

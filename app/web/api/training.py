@@ -6,16 +6,17 @@ from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.errors import Invalid
-from riskplane.app.jobs import records, submission
+from riskplane.app.jobs import preview, records, submission
 from riskplane.app.jobs.options import request_from_text
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import TrainingRequest, submit_job
 from riskplane.app.text import Label
-from riskplane.app.web.dependencies import Reader, Services, Trainer
+from riskplane.app.web.dependencies import BulkSlot, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router, parse_json
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import FileOptions, Upload, is_multipart, receive_file
 from riskplane.models.errors import InputError
+from riskplane.models.features.options import TableOptions
 
 router = make_router("Training")
 
@@ -54,6 +55,14 @@ def _upload_and_submit(runtime: Runtime, upload: Upload, caller: Caller) -> Job:
         return submit_job(runtime.engine, runtime.settings, wanted, caller)
     except InputError as error:
         raise Invalid(f"{error} The file is kept as dataset_id {dataset.id}.") from None
+
+
+@router.post("/datasets/{dataset_id}/roles")
+def preview_roles(
+    _: Trainer, __: BulkSlot, runtime: Services, dataset_id: str, options: TableOptions
+) -> preview.Preview:
+    """The role that a job with these options would give each column, and why. Nothing is stored."""
+    return preview.preview_roles(runtime.engine, dataset_id, options)
 
 
 @router.get("/jobs")

@@ -1,25 +1,26 @@
 """The training form, read as a training request."""
 
-import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from riskplane.app.errors import Invalid
+from riskplane.app.errors import Conflict, Invalid
+from riskplane.app.jobs.options import SHAPES, json_option
+from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.models.features.names import protected_basis
-
-_PLAIN_OPTIONS = (
-    *("name", "promote", "reason", "test_from"),
-    *("population_default_rate", "seed", "time_budget_seconds"),
-)
-_COLUMN_OPTIONS = ("date_column", "group_column", "weight_column")
+from riskplane.models.features.options import OF_ONE_COLUMN, TableOptions
+from riskplane.models.wording import listed
 
 
 @dataclass(frozen=True)
 class TrainingForm:
+    """A control that is named after an option needs no code here.
+
+    Each column's controls come with what the page suggested, so only changes become options.
+    """
+
     dataset_id: str
     columns: Sequence[str]
     target: str
@@ -27,27 +28,77 @@ class TrainingForm:
     """The target's values, commonest first."""
     is_rating: bool
 
-    def usual_use(self, column: str) -> str:
-        """What training does with a column unless it is told otherwise."""
-        return "protect" if column != self.target and protected_basis(column) else ""
-
     def request(self, form: Form) -> TrainingRequest:
-        options: dict[str, Any] = {
-            "dataset_id": self.dataset_id,
-            "target": self.target,
-            "algorithms": form.texts("algorithms"),
-            **form.filled(*_PLAIN_OPTIONS),
-            **{key: name for key in _COLUMN_OPTIONS for name in form.chosen(key, self.columns)},
-            **self._column_uses(form),
-        }
-        if not options["algorithms"]:
+        if not (algorithms := form.texts("algorithms")):
             raise Invalid("Tick at least one algorithm.")
+        options = self._options(form, with_labels=True)
+        return TrainingRequest.model_validate(
+            options | {"dataset_id": self.dataset_id, "algorithms": algorithms}
+        )
+
+    def table_options(self, form: Form) -> TableOptions:
+        """As much as a half-filled form says about the table."""
+        ranks = (f"rank.{position}" for position in range(len(self.value_rows)))
+        options = self._options(form, with_labels=bool(form.filled("bad", *ranks)))
+        return TableOptions.model_validate(
+            {name: value for name, value in options.items() if name in TableOptions.model_fields}
+        )
+
+    def changed_uses(self, form: Form) -> dict[str, str]:
+        return {
+            name: use
+            for n, name in self._free_columns(form)
+            if (use := form.text(f"use.{n}")) and use != form.text(f"suggested.{n}")
+        }
+
+    def require_as_shown(self, form: Form, preview: Preview) -> None:
+        """Labels and the customer column can change a role after the page was drawn."""
+        surprises = []
+        for n, name in self._free_columns(form):
+            column, shown = preview.columns[n], form.text(f"shown.{n}")
+            has_moved = column.use != form.text(f"use.{n}", column.use)
+            is_a_new_leak = column.role == "possible_leak" and shown != column.role
+            if shown and (has_moved or is_a_new_leak):
+                surprises.append(name)
+        if surprises:
+            raise Conflict(
+                f"Training has not started: these settings change the role of {listed(surprises)}. "
+                "Check the columns, and start again."
+            )
+
+    def _options(self, form: Form, *, with_labels: bool) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            name: json_option(name, text) if SHAPES[name] == "mapping" else text
+            for name, text in form.filled(*SHAPES).items()
+        }
+        options |= self._chosen_columns(form) | self._column_options(form)
         if left_out := form.chosen("left_out", list(self.value_rows)):
             options["indeterminate_label"] = left_out
-        if form.filled("params"):
-            options["params"] = _json_object("params", form.text("params"))
-        options |= self._grades(form, left_out) if self.is_rating else self._bad_label(form)
-        return TrainingRequest.model_validate(options)
+        if with_labels:
+            options |= self._grades(form, left_out) if self.is_rating else self._bad_label(form)
+        return options
+
+    def _chosen_columns(self, form: Form) -> dict[str, str]:
+        return {key: name for key in OF_ONE_COLUMN for name in form.chosen(key, self.columns)}
+
+    def _free_columns(self, form: Form) -> Iterator[tuple[int, str]]:
+        """Those that are not the target, the date, the customer or the weight."""
+        taken = self._chosen_columns(form).values()
+        return ((n, name) for n, name in enumerate(self.columns) if name not in taken)
+
+    def _column_options(self, form: Form) -> dict[str, Any]:
+        monotone, special_codes = {}, {}
+        for n, name in self._free_columns(form):
+            if form.text(f"use.{n}", "number") != "number":
+                continue  # the page hides the controls of a number
+            if direction := form.text(f"direction.{n}"):
+                monotone[name] = direction
+            codes = form.texts(f"code.{n}") + form.text(f"codes.{n}").split()
+            if codes != form.texts(f"suspected.{n}"):
+                special_codes[name] = codes
+        uses = self.changed_uses(form)
+        options = {"roles": uses, "monotone": monotone, "special_codes": special_codes}
+        return {option: value for option, value in options.items() if value}
 
     def _bad_label(self, form: Form) -> dict[str, Any]:
         if bad := form.chosen("bad", list(self.value_rows)):
@@ -67,28 +118,3 @@ class TrainingForm:
         merges = {rare: grade for grade, *rarer in by_rank.values() for rare in rarer}
         grades = {"grades": [by_rank[rank][0] for rank in sorted(by_rank)]}
         return {**grades, "merge_grades": merges} if merges else grades
-
-    def _column_uses(self, form: Form) -> dict[str, Any]:
-        def by_column(field: str) -> dict[str, str]:
-            texts = {name: form.text(f"{field}.{n}") for n, name in enumerate(self.columns)}
-            return {name: text for name, text in texts.items() if text.strip()}
-
-        uses = by_column("use")
-        options: dict[str, Any] = {
-            "exclude": [name for name, use in uses.items() if use == "exclude"],
-            "kinds": {name: use for name, use in uses.items() if use in ("number", "category")},
-            "monotone": by_column("direction"),
-            "special_codes": {name: text.split() for name, text in by_column("codes").items()},
-        }
-        options = {option: value for option, value in options.items() if value}
-        protected = [name for name, use in uses.items() if use == "protect"]
-        if protected != [name for name in self.columns if self.usual_use(name)]:
-            options["protected"] = protected
-        return options
-
-
-def _json_object(name: str, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"{name}: must be a JSON object ({error}).") from None

@@ -4,6 +4,7 @@ from fastapi import Request, Response
 
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.errors import Invalid
+from riskplane.app.jobs.preview import Preview, preview_roles
 from riskplane.app.jobs.submission import submit_job
 from riskplane.app.registry.versions import list_models
 from riskplane.app.web.dashboard.addresses import see_other, ui
@@ -11,19 +12,21 @@ from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.pages.datasets import profile_page
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.training_form import TrainingForm
-from riskplane.app.web.dependencies import Services, Trainer
+from riskplane.app.web.dependencies import BulkSlot, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.catalog import CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.features.labels import as_text
+from riskplane.models.features.options import TableOptions
 
 router = page_router("/ui/datasets/{dataset_id}/train")
 
 _MOST_TARGET_VALUES = 100
+_LABELS = {"name": "Model name"}
 
 
 @router.get("")
 def ask_for_options(
-    _: Trainer, runtime: Services, request: Request, dataset_id: str, asked: Asked
+    _: Trainer, __: BulkSlot, runtime: Services, request: Request, dataset_id: str, asked: Asked
 ) -> Response:
     with asked.attempt():
         return _options_page(request, runtime, _training_form(runtime, dataset_id, asked))
@@ -32,13 +35,18 @@ def ask_for_options(
 
 @router.post("")
 def train(
-    caller: Trainer, runtime: Services, request: Request, dataset_id: str, form: Posted
+    caller: Trainer, _: BulkSlot, runtime: Services, request: Request, dataset_id: str, form: Posted
 ) -> Response:
     training = _training_form(runtime, dataset_id, form)
-    with form.attempt():
-        job = submit_job(runtime.engine, runtime.settings, training.request(form), caller)
-        return see_other(ui("jobs", job.id))
-    return _options_page(request, runtime, training, form)
+    preview = None
+    with form.attempt(_LABELS):
+        preview = preview_roles(runtime.engine, dataset_id, training.table_options(form))
+        if not form.text("preview"):
+            wanted = training.request(form)
+            training.require_as_shown(form, preview)
+            job = submit_job(runtime.engine, runtime.settings, wanted, caller)
+            return see_other(ui("jobs", job.id))
+    return _options_page(request, runtime, training, form, preview)
 
 
 def _training_form(runtime: Runtime, dataset_id: str, form: Form) -> TrainingForm:
@@ -65,8 +73,15 @@ def _training_form(runtime: Runtime, dataset_id: str, form: Form) -> TrainingFor
 
 
 def _options_page(
-    request: Request, runtime: Runtime, training: TrainingForm, form: Form | None = None
+    request: Request,
+    runtime: Runtime,
+    training: TrainingForm,
+    form: Form | None = None,
+    preview: Preview | None = None,
 ) -> Response:
+    """Options that were refused have no preview, so the page falls back on the target alone."""
+    bare = TableOptions(target=training.target)
+    preview = preview or preview_roles(runtime.engine, training.dataset_id, bare)
     with runtime.engine.connect() as connection:
         dataset = get_dataset(connection, training.dataset_id)
         models = list_models(connection)
@@ -76,6 +91,8 @@ def _options_page(
         form,
         training=training,
         dataset=dataset,
+        preview=preview,
+        changed_uses=training.changed_uses(form) if form else {},
         models=models,
         algorithms=[key for key in CATALOG if CATALOG[key].rates or not training.is_rating],
         usual_algorithms=RATING_DEFAULTS if training.is_rating else DEFAULTS,

@@ -1,14 +1,11 @@
-"""Columns whose values rule them out, and columns that are too good to be true."""
+"""Columns that are too good to be true."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import polars as pl
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.names import names_an_identifier
 from riskplane.models.features.sample import Sample, Tally
-from riskplane.models.features.table import unnamed
 
 _SUSPECT_AUC = 0.92
 _SUSPECT_PURITY = 0.99
@@ -17,50 +14,12 @@ _CHANCE = 1e-9
 _LEAST_ROWS_PER_VALUE = 20
 
 
-def why_unusable(column: pl.Series, *, vouched_for: bool) -> str | None:
-    """Why a column cannot be scored, if it cannot. One that the caller vouches for is no id."""
-    known = unnamed(column).drop_nulls()
-    distinct = known.n_unique()
-    if not distinct:
-        return "empty"
-    if distinct == 1 and not column.has_nulls():
-        return "constant"
-    if not vouched_for and _is_identifier(column.name, known, distinct):
-        return "an identifier"
-    return None
-
-
-def _is_identifier(name: str, known: pl.Series, distinct: int) -> bool:
-    if distinct < 30:
-        return False
-    unique_share = distinct / len(known)
-    # A customer's id repeats, so the name counts too. `days_since_id_change` is no id.
-    named = names_an_identifier(name, anywhere=unique_share > 0.95)
-    if known.dtype == pl.String:
-        return unique_share > (0.2 if named else 0.9)
-    values = known.to_numpy()
-    if (values != np.floor(values)).any():
-        return False
-    # Amounts that were this tightly packed would repeat; serial numbers do not.
-    serial = unique_share == 1 and np.ptp(values) < len(values) * min(len(values) / 20, 10)
-    return bool(serial or (named and unique_share > 0.2))
-
-
-def leak_warnings(sample: Sample) -> Iterator[str]:
-    """A sentence for each field that seems to have been recorded after the outcome."""
-    for field, described in enumerate(sample.fields):
-        if sign := _sign_of_leak(sample, field):
-            yield (
-                f"'{described.name}' may give the outcome away: {sign}. If it is not known when "
-                "the applicant is scored, exclude it and train again before trusting any figure."
-            )
-
-
-def _sign_of_leak(sample: Sample, field: int) -> str | None:
+def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | None:
+    """Why the field seems to have been recorded after the outcome, if it does."""
     ordinary, odd = sample.tallies(field)
     if sample.outputs == 1:
         for where, rows, defaults in _subsets(sample, field, ordinary, odd):
-            if sign := _one_sided(sample, rows, defaults):
+            if sign := _one_sided(sample, rows, defaults, classes):
                 return f"where it is {where}, {sign}"
     if not len(ordinary.values):
         return None
@@ -94,12 +53,12 @@ def _subsets(
         yield "not zero", ordinary.weight[~zero].sum(), ordinary.risk[~zero].sum()
 
 
-def _one_sided(sample: Sample, rows: float, defaults: float) -> str | None:
+def _one_sided(sample: Sample, rows: float, defaults: float, classes: Sequence[str]) -> str | None:
     """Whether these rows hold a good part of one outcome and next to none of the other."""
     total = sample.weight.sum()
     for name, count, rate in (
-        ("bad", defaults, sample.mean_risk),
-        ("good", rows - defaults, 1 - sample.mean_risk),
+        (classes[1], defaults, sample.mean_risk),
+        (classes[0], rows - defaults, 1 - sample.mean_risk),
     ):
         # Purity is relative to the other outcome's rate: where 1% default, 99% good is nothing.
         pure = rows - count <= (1 - _SUSPECT_PURITY) * (1 - rate) * rows

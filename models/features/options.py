@@ -1,0 +1,125 @@
+"""What a caller says about a table: its outcome, which rows count, and how to use each column."""
+
+import datetime
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Label = str | bool | int | float
+Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
+Use = Literal["number", "category", "protected", "excluded"]
+
+OF_ONE_COLUMN = ("target", "date_column", "group_column", "weight_column")
+_OF_SEVERAL_COLUMNS = ("exclude", "protected", "kinds", "roles", "monotone", "special_codes")
+
+
+class TableOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    target: str = Field(description="The column that holds the outcome.")
+    bad_label: Labels | None = Field(
+        None, description="The target value, or values, that mean default. Never guessed."
+    )
+    good_label: Labels | None = Field(
+        None, description="If given, rows with neither label are left out and counted."
+    )
+    indeterminate_label: Labels | None = Field(
+        None, description="Target values that are neither good nor bad: left out and counted."
+    )
+    grades: list[Label] | None = Field(
+        None,
+        min_length=2,
+        max_length=30,
+        description="In place of `bad_label`: the target's classes from best to worst.",
+    )
+    merge_grades: dict[str, Label] = Field(
+        {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
+    )
+    exclude: list[str] = Field([], description="Columns not to use.")
+    protected: list[str] | None = Field(
+        None,
+        description="Columns kept out of the model and used only to audit it. "
+        "Omitted: those found by their names or values, with a notice. `[]`: none.",
+    )
+    kinds: dict[str, Literal["number", "category"]] = Field(
+        {}, description="Columns to score as this kind, even if they look like identifiers."
+    )
+    roles: dict[str, Use] = Field(
+        {},
+        description="Columns whose role you decide, whatever they look like. "
+        "The other columns keep the roles that they would have had.",
+    )
+    monotone: dict[str, Literal["increasing", "decreasing"]] = Field(
+        {}, description="Per number field, the only way that PD may move as the field rises."
+    )
+    special_codes: dict[str, Annotated[list[float], Field(max_length=20)]] = Field(
+        {},
+        description="Per number field, values such as -9 that are codes and not amounts. "
+        "A field that is not named gets its suspected codes. `[]`: none.",
+    )
+    date_column: str | None = Field(
+        None, description="Judge the models on the latest rows by this column, out of time."
+    )
+    test_from: datetime.date | None = Field(
+        None, description="The first date of the judged rows. Omitted: the latest fifth."
+    )
+    group_column: str | None = Field(
+        None, description="Rows that share a value here, such as a customer, stay in one fold."
+    )
+    weight_column: str | None = Field(
+        None, description="Sample weights. A row with a blank or zero weight is left out."
+    )
+    weights_are: Literal["counts", "relative"] | None = Field(
+        None,
+        description="Whether `weight_column` counts loans, or only weighs rows against one "
+        "another. Omitted: counts if the table has one row for each profile and outcome.",
+    )
+    population_default_rate: float | None = Field(
+        None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."
+    )
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.grades is not None:
+            for option in ("bad_label", "good_label", "population_default_rate"):
+                if getattr(self, option) is not None:
+                    raise ValueError(f"{option} does not apply to a rating model (grades)")
+            if self.monotone:
+                raise ValueError("monotone does not apply to a rating model (grades)")
+        elif self.merge_grades:
+            raise ValueError("merge_grades needs grades")
+        if self.test_from is not None and self.date_column is None:
+            raise ValueError("test_from needs date_column")
+        if self.weights_are is not None and self.weight_column is None:
+            raise ValueError("weights_are needs weight_column")
+        for option in ("exclude", "protected", "kinds"):
+            if both := [name for name in getattr(self, option) or () if name in self.roles]:
+                raise ValueError(f"roles and {option} both name '{both[0]}'")
+        return self
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the caller has said what the target's values mean."""
+        return self.bad_label is not None or self.grades is not None
+
+    @property
+    def stated_kinds(self) -> dict[str, Literal["number", "category"]]:
+        scored = {n: use for n, use in self.roles.items() if use == "number" or use == "category"}
+        return self.kinds | scored
+
+    def row_columns(self) -> Iterator[tuple[str, str]]:
+        """The options that name a column which describes the rows, each with that column."""
+        for option in OF_ONE_COLUMN:
+            if (name := getattr(self, option)) is not None:
+                yield option, name
+
+    def named_columns(self) -> Iterator[tuple[str, str]]:
+        """Every column that an option names, after that option."""
+        yield from self.row_columns()
+        for option in _OF_SEVERAL_COLUMNS:
+            yield from ((option, name) for name in getattr(self, option) or ())
+
+    def columns_to_check(self) -> list[str]:
+        """The columns whose values `check` reads. Some may be absent from the table."""
+        return list(dict.fromkeys([*(name for _, name in self.row_columns()), *self.stated_kinds]))

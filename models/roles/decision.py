@@ -1,0 +1,245 @@
+"""Each column's role: what its name and values suggest, unless the caller has said otherwise."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.arrays import Integers
+from riskplane.models.features.columns import (
+    UNSCORED_KINDS,
+    check_columns,
+    check_number_options,
+    columns_with_a_job,
+    is_protected,
+    with_kinds,
+)
+from riskplane.models.features.names import names_a_reference
+from riskplane.models.features.options import TableOptions, Use
+from riskplane.models.features.rows import Rows, select_rows
+from riskplane.models.features.sample import Sample
+from riskplane.models.features.schema import Field
+from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.table import Table, unnamed
+from riskplane.models.roles.fields import describe_field
+from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
+from riskplane.models.roles.leaks import sign_of_leak
+from riskplane.models.roles.protected import signs_of_protected
+from riskplane.models.roles.special_codes import suspected_codes
+from riskplane.models.roles.verdict import (
+    ColumnRole,
+    Role,
+    code_warnings,
+    leak_warnings,
+    set_aside_warnings,
+    why_codes,
+    written,
+)
+
+_ASKED = "as you asked"
+_IDENTIFIER = "an identifier"
+
+
+@dataclass(frozen=True)
+class Roles:
+    columns: tuple[ColumnRole, ...]
+    fields: tuple[Field, ...]
+    rows: Rows
+    frame: pl.DataFrame
+    """Those rows, with each scored column as its field's kind."""
+    warnings: tuple[str, ...]
+
+    @property
+    def set_aside(self) -> dict[str, str]:
+        return {c.name: c.set_aside_as for c in self.columns if c.set_aside_as}
+
+    @property
+    def protected(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column.use == "protected")
+
+
+@dataclass(frozen=True)
+class _Choice:
+    use: Use
+    why: str
+    set_aside_as: str | None = None
+    is_a_finding: bool = False
+    """Whether the caller could not have known it from the request, so that the job must say it."""
+
+
+def decide_roles(table: Table, options: TableOptions) -> Roles:
+    """Without labels, leaks are looked for only if the target has two values."""
+    check_columns(options, table.kinds)
+    rows = select_rows(options, table.frame, table.doubts)
+    as_stated = _take(with_kinds(table.frame, options.stated_kinds), rows.positions)
+    # A row that counts several loans is judged once: an identifier must still look unique.
+    as_read = _take(with_kinds(table.frame, options.kinds), np.unique(rows.positions))
+    adviser = _Adviser(table, options, as_read)
+
+    columns, fields, kept, findings = [], [], [], []
+    for values in as_stated.get_columns():
+        suggestion = adviser.suggest(values.name)
+        choice = adviser.overrule(values, suggestion)
+        column = adviser.describe(values.name, choice, suggestion)
+        if choice.set_aside_as is None:
+            if choice.use == "category":
+                values = with_kinds(values.to_frame(), {values.name: "category"}).to_series()
+            column = _with_special_codes(column, values, options)
+            spelling = table.spellings.get(values.name, Spelling())
+            fields.append(describe_field(values, spelling, column.special_codes))
+            column = _with_leak(column, fields[-1], values, rows, options)
+        elif choice.is_a_finding:
+            findings.append(column)
+        columns.append(column)
+        kept.append(values)
+
+    protected = {column.name: "protected" for column in columns if column.use == "protected"}
+    check_number_options(options, {**table.kinds, **options.stated_kinds}, protected)
+    with_found_codes = [
+        c for c in columns if c.special_codes and c.name not in options.special_codes
+    ]
+    warnings = (
+        *leak_warnings(columns),
+        *code_warnings(with_found_codes),
+        *(warning for column in columns for warning in column.warnings),
+        *rows.notices,
+        *set_aside_warnings(findings),
+    )
+    return Roles(tuple(columns), tuple(fields), rows, pl.DataFrame(kept), warnings)
+
+
+def _take(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
+    """Most jobs use every row, and need no copy."""
+    return frame if np.array_equal(positions, np.arange(frame.height)) else frame[positions]
+
+
+class _Adviser:
+    def __init__(self, table: Table, options: TableOptions, frame: pl.DataFrame) -> None:
+        self._table, self._options, self._frame = table, options, frame
+        self._jobs = columns_with_a_job(options)
+        stated = [name for name in table.kinds if is_protected(options, name, suspected=False)]
+        others = [column for column in frame.get_columns() if column.name not in self._jobs]
+        self._protected_signs = signs_of_protected(pl.DataFrame(others), stated)
+        self._but_for_roles = options.model_copy(update={"roles": {}})
+
+    def suggest(self, name: str) -> _Choice:
+        """What every option but `roles` leads to."""
+        options, values = self._options, self._frame.get_column(name)
+        sign = self._protected_signs.get(name)
+        if is_protected(self._but_for_roles, name, suspected=sign is not None):
+            return _Choice("protected", sign or _ASKED, "protected", options.protected is None)
+        if job := self._jobs.get(name):
+            return _Choice("excluded", f"it is {job}", job)
+        if name in options.exclude:
+            return _Choice("excluded", _ASKED, "excluded")
+        read_as = options.kinds.get(name) or self._table.kinds[name]
+        if read_as == "text" and names_a_reference(name) and (sign := sign_of_identifier(values)):
+            return _Choice("excluded", sign, _IDENTIFIER, True)
+        if what := UNSCORED_KINDS.get(read_as):
+            return _Choice("excluded", f"it was read as {what}", what, True)
+        if unusable := _why_unusable(values):
+            return unusable
+        kind: Use = "category" if values.dtype == pl.String else "number"
+        if name in options.kinds:
+            return _Choice(kind, _ASKED)
+        if name not in options.monotone and (sign := self._sign_of_identifier(values)):
+            return _Choice("excluded", sign, _IDENTIFIER, True)
+        is_an_amount = name in options.monotone or name in options.special_codes
+        if kind == "number" and not is_an_amount and (sign := sign_of_code(values)):
+            return _Choice("category", sign, is_a_finding=True)
+        if kind == "number":
+            return _Choice(kind, "it holds numbers")
+        return _Choice(kind, f"it holds {unnamed(values).drop_nulls().n_unique():,} labels")
+
+    def overrule(self, values: pl.Series, suggestion: _Choice) -> _Choice:
+        if (use := self._options.roles.get(values.name)) is None:
+            return suggestion
+        if use == suggestion.use:
+            return replace(suggestion, is_a_finding=False)
+        if use in ("protected", "excluded"):
+            return _Choice(use, _ASKED, use)
+        though = f", though {suggestion.why}" if suggestion.is_a_finding else ""
+        return _why_unusable(values) or _Choice(use, _ASKED + though)
+
+    def describe(self, name: str, choice: _Choice, suggestion: _Choice) -> ColumnRole:
+        warnings = []
+        role: Role = "set_aside" if choice.use == "excluded" else choice.use
+        if choice.set_aside_as == _IDENTIFIER:
+            role = "identifier"
+        if choice.set_aside_as is None and (sign := self._protected_signs.get(name)):
+            choice = replace(choice, why=f"{_ASKED}, though {sign}")
+            warnings.append(f"'{name}' may be protected, and is scored {choice.why}.")
+        elif choice.set_aside_as is None and choice.is_a_finding:
+            warnings.append(
+                f"'{name}' is scored as a category: {choice.why}. "
+                "If they are amounts, say so under `roles`."
+            )
+        is_used = choice.use != "excluded" or name in self._jobs
+        if is_used and name in self._table.doubts:
+            warnings += self._table.doubts[name].warnings
+        return ColumnRole(
+            name=name,
+            role=role,
+            use=choice.use,
+            suggested_use=suggestion.use,
+            why=_sentence(choice.why),
+            set_aside_as=choice.set_aside_as,
+            warnings=tuple(warnings),
+        )
+
+    def _sign_of_identifier(self, values: pl.Series) -> str | None:
+        group = self._options.group_column
+        twin = None if group is None else sign_of_twin(values, self._frame.get_column(group))
+        return twin or sign_of_identifier(values)
+
+
+def _why_unusable(values: pl.Series) -> _Choice | None:
+    if values.null_count() == len(values):
+        return _Choice("excluded", "no row has a value", "empty", True)
+    if unnamed(values).n_unique() == 1:
+        return _Choice("excluded", "every row has the same value", "constant", True)
+    return None
+
+
+def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOptions) -> ColumnRole:
+    if column.use != "number":
+        return column
+    name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
+    suspected = suspected_codes(known)
+    stated = options.special_codes.get(name)
+    codes = suspected if stated is None else tuple(sorted(set(stated)))
+    warnings = list(column.warnings)
+    if absent := [code for code in codes if code not in known]:
+        warnings.append(f"No row of '{name}' has the special code {written(absent)}. Is it a typo?")
+    # An empty list says that the column has no codes. Any other may have missed one.
+    if missed := [code for code in suspected if codes and code not in codes]:
+        warnings.append(
+            f"In '{name}', {why_codes(missed)} What is not under `special_codes` is an amount."
+        )
+    facts: dict[str, object] = {"suspected_codes": suspected, "special_codes": codes}
+    if missed or (suspected and stated is None):
+        facts |= {"role": "suspected_code", "why": why_codes(missed or suspected)}
+    return column.model_copy(update=facts | {"warnings": tuple(warnings)})
+
+
+def _with_leak(
+    column: ColumnRole, field: Field, values: pl.Series, rows: Rows, options: TableOptions
+) -> ColumnRole:
+    if options.grades is None and len(rows.classes) != 2:
+        return column
+    sample = Sample(
+        fields=(field,),
+        directions=(0,),
+        classes=len(rows.classes),
+        outputs=1 if options.grades is None else len(rows.classes),
+        matrix=field.matrix_column(unnamed(values))[:, None],
+        outcome=rows.outcome,
+        weight=np.ones(len(values)),
+    )
+    if not (sign := sign_of_leak(sample, 0, rows.classes)):
+        return column
+    return column.model_copy(update={"role": "possible_leak", "why": _sentence(sign)})
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."

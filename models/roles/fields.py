@@ -1,0 +1,40 @@
+"""A scored column as a field of the model."""
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.features.schema import Field
+from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.features.table import unnamed
+
+
+def describe_field(column: pl.Series, spelling: Spelling, codes: tuple[float, ...]) -> Field:
+    name, known, nullable = column.name, unnamed(column).drop_nulls(), column.has_nulls()
+    if column.dtype == pl.String:
+        counts = known.value_counts()
+        counts = counts.sort("count", "value", descending=[True, False])
+        # Spellings of one category are named after the commonest of them.
+        names: dict[str, str] = {}
+        for value in counts.get_column("value"):
+            names.setdefault(category_key(value), value)
+        return Field(
+            name=name,
+            kind="category",
+            spelling=spelling,
+            nullable=nullable,
+            example=counts.item(0, "value"),
+            categories=tuple(names[key] for key in sorted(names)),
+        )
+    values = known.cast(pl.Float64).to_numpy()
+    amounts = values[~np.isin(values, codes)]
+    amounts = amounts if len(amounts) else values
+    return Field(
+        name=name,
+        kind="number",
+        spelling=spelling,
+        nullable=nullable,
+        example=float(np.quantile(amounts, 0.5, method="lower")),
+        minimum=amounts.min(),
+        maximum=amounts.max(),
+        special_codes=codes,
+    )

@@ -1,0 +1,131 @@
+"""Columns that reveal a basis on which lenders may not discriminate.
+
+A column gives itself away by its name, by its values, or by its tie to one that does.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.arrays import Booleans, Integers
+from riskplane.models.features.flags import read_flag
+from riskplane.models.features.names import protected_basis, words_of
+from riskplane.models.features.table import unnamed
+from riskplane.models.roles.vocabulary import is_paint, what_a_label_is, what_labels_are
+from riskplane.models.wording import listed
+
+_ROWS_READ = 20_000
+_LABELS_READ = 250
+_MOST_GROUPS = 120
+_FEW_GROUPS = 20
+_LEAST_ROWS = 10
+_LOG_CHANCE = np.log(1e-4)
+_FLAG_WORDS = {"is", "flag", "flg", "ind", "dummy", "yn", "applicant", "borrower", "customer"}
+
+
+def signs_of_protected(frame: pl.DataFrame, stated: Collection[str]) -> dict[str, str]:
+    """Why each suspected column is suspected. `stated` are those that the caller protects."""
+    if frame.height > _ROWS_READ:
+        frame = frame[np.random.default_rng(0).choice(frame.height, _ROWS_READ, replace=False)]
+    signs = {
+        column.name: sign for column in frame.get_columns() if (sign := _sign_by_itself(column))
+    }
+    few_valued = [c for c in frame.get_columns() if 1 < unnamed(c).n_unique() <= _MOST_GROUPS]
+    flags = {c.name: raised for c in few_valued if (raised := _as_flag(c)) is not None}
+    signs = _flags_named_for_a_group(flags) | signs
+    for name in [name for name in flags if name in signs or name in stated]:
+        sign = f"it is one of a group of flags with '{name}'"
+        signs = dict.fromkeys(_siblings(name, flags), sign) | signs
+    codes = {column.name: _codes(column) for column in few_valued}
+    for name in [name for name in codes if name in signs or name in stated]:
+        signs = dict.fromkeys(_recodings(name, codes), f"it follows from '{name}'") | signs
+    return signs
+
+
+def _sign_by_itself(column: pl.Series) -> str | None:
+    if basis := protected_basis(column.name):
+        return f"its name points to {basis}"
+    if column.dtype != pl.String:
+        return None
+    counts = unnamed(column).drop_nulls().value_counts()
+    rows = dict(counts.sort("count", "value", descending=[True, False]).head(_LABELS_READ).rows())
+    if len(rows) > 1 and (what := what_labels_are(rows, column.name)):
+        return f"its values, such as {listed(list(rows)[:3])}, look like {what}"
+    return None
+
+
+def _as_flag(column: pl.Series) -> Booleans | None:
+    """The rows that say yes, if the column holds only yes and no."""
+    values = unnamed(column)
+    meanings = {value: read_flag(value) for value in values.drop_nulls().unique()}
+    if None in meanings.values() or True not in meanings.values():
+        return None
+    return (
+        values.is_in([value for value in meanings if meanings[value]]).fill_null(False).to_numpy()
+    )
+
+
+def _flags_named_for_a_group(flags: Mapping[str, Booleans]) -> dict[str, str]:
+    """Flags such as `black` or `is_muslim`, and sets such as `grp_asian` and `grp_white`."""
+    signs = {}
+    labels = {n: " ".join(w for w in words_of(n) if w not in _FLAG_WORDS) for n in flags}
+    paints = [name for name in flags if is_paint(labels[name])]
+    by_stem: dict[str, dict[str, str]] = {}
+    for name, label in labels.items():
+        what = what_a_label_is(label)
+        if what and not any(_are_exclusive(flags[name], flags[paint]) for paint in paints):
+            signs[name] = f"it is a flag with a name that is used for {what}"
+        stem, _, rest = label.partition(" ")
+        by_stem.setdefault(stem, {})[name] = rest
+    for stem, members in by_stem.items():
+        rows = {rest: int(flags[name].sum()) for name, rest in members.items()}
+        if len(rows) > 1 and (what := what_labels_are(rows, stem)):
+            signs |= dict.fromkeys(members, f"it is one of a group of flags for {what}")
+    return signs
+
+
+def _are_exclusive(one: Booleans, other: Booleans) -> bool:
+    return not (one & other).any()
+
+
+def _siblings(name: str, flags: Mapping[str, Booleans]) -> list[str]:
+    """The flags that were made from the same category as this one: no row raises two of them."""
+    covered = flags[name].copy()
+    members, beyond_chance = [], []
+    for other in sorted(flags, key=lambda other: -flags[other].sum()):
+        if _are_exclusive(covered, flags[other]):
+            # Unrelated flags would miss each other with the chance (1 - share covered) ^ rows.
+            if flags[other].sum() * np.log1p(-covered.mean()) < _LOG_CHANCE:
+                beyond_chance.append(other)
+            members.append(other)
+            covered |= flags[other]
+    if covered.mean() > 0.98:
+        return members
+    # With one category left out, as for a regression, the rows are not all covered.
+    alike = [other for other in members if other[:3] == name[:3]]
+    return [other for other in beyond_chance if len(beyond_chance) > 1 or other in alike]
+
+
+def _codes(column: pl.Series) -> Integers:
+    """From 1, and 0 for null."""
+    return unnamed(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+
+def _recodings(name: str, codes: Mapping[str, Integers]) -> Iterator[str]:
+    """The columns whose value this one's settles, such as a band of it or a flag for one group."""
+    known = codes[name] > 0
+    groups = codes[name][known]
+    distinct, first, position = np.unique(groups, return_index=True, return_inverse=True)
+    if len(groups) < 4 * len(distinct):
+        return
+    for other, values in codes.items():
+        values = values[known]
+        by_group = values[first]
+        if other == name or not np.array_equal(values, by_group[position]):
+            continue
+        # Where few customers have many rows, a birthday settles everything. Only its bands count.
+        is_banded = np.count_nonzero(np.diff(by_group)) < len(np.unique(by_group))
+        varies = len(values) - np.bincount(values, minlength=1).max() >= _LEAST_ROWS
+        if varies and (is_banded or len(distinct) <= _FEW_GROUPS):
+            yield other

@@ -1,0 +1,46 @@
+"""Numbers that stand for "unknown" or "never" among real amounts."""
+
+import re
+
+import numpy as np
+
+from riskplane.models.arrays import Floats, Integers
+
+_MOST_CODES_AT_AN_END = 4
+_LEAST_AMOUNTS = 10
+_NINES = re.compile(r"9+[5-9](\.9+)?")
+
+
+def suspected_codes(values: Floats) -> tuple[float, ...]:
+    """Values at either end of the range that stand apart from the rest, ascending."""
+    distinct, counts = np.unique(values, return_counts=True)
+    codes: list[float] = []
+    # Twice, since a far code at one end hides a nearer one behind it or at the other end.
+    for sign in (1, -1, 1, -1):
+        if found := _codes_at_the_top(sign * distinct[::sign], counts[::sign], sign):
+            codes += distinct[::sign][-found:].tolist()
+            kept = slice(None, -found) if sign == 1 else slice(found, None)
+            distinct, counts = distinct[kept], counts[kept]
+    return tuple(sorted(codes))
+
+
+def _codes_at_the_top(ascending: Floats, counts: Integers, sign: int) -> int:
+    """How many of the last values are codes. `sign` is -1 if the column has been negated."""
+    for found in range(min(_MOST_CODES_AT_AN_END, len(ascending) - 3), 0, -1):
+        codes, amounts = ascending[-found:], ascending[:-found]
+        gap = (codes[0] - amounts[-1]) / (amounts[-1] - amounts[0])
+        enough = len(amounts) >= _LEAST_AMOUNTS
+        # A tail thins out. A code is commoner than the amounts next to it.
+        spike = counts[-found:].sum() >= 3 * counts[:-found][-5:].mean()
+        repeated = counts[-found:].min() >= 3
+        if all(_NINES.fullmatch(f"{abs(code):.15g}") for code in codes):
+            if gap > 3 or (spike and enough and gap > 0.2):
+                return found
+        elif gap > 3 and repeated and spike and enough:
+            return found
+        # Such as -1 or -9 among counts and durations, which cannot be negative.
+        below_zero = sign == -1 and amounts[-1] <= 0 < codes[0] and (codes % 1 == 0).all()
+        is_apart = codes[0] - amounts[-1] > 4 or (found == 1 and len(amounts) >= 2 * _LEAST_AMOUNTS)
+        if below_zero and is_apart and counts[-found:].sum() >= 5 * found:
+            return found
+    return 0

@@ -1,0 +1,76 @@
+"""The role that a column gets and why, in the words that both a preview and a job use."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from riskplane.models.features.options import Use
+from riskplane.models.wording import listed
+
+_MOST_REASONS = 25
+
+Role = Literal[
+    "number", "category", "identifier", "protected", "possible_leak", "suspected_code", "set_aside"
+]
+
+
+class ColumnRole(BaseModel):
+    name: str
+    role: Role = Field(description="A possible leak and a suspected code are still scored.")
+    use: Use = Field(description="What training does with the column.")
+    suggested_use: Use = Field(description="What it would do if `roles` did not name the column.")
+    why: str
+    set_aside_as: str | None = Field(None, description="In a few words. Null if it is scored.")
+    suspected_codes: tuple[float, ...] = Field((), description="Values that look like codes.")
+    special_codes: tuple[float, ...] = Field((), description="Values that are scored as codes.")
+    warnings: tuple[str, ...] = Field((), description="Other doubts, which the job repeats.")
+
+
+def leak_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
+    for column in columns:
+        if column.role == "possible_leak":
+            yield (
+                f"'{column.name}' may give the outcome away. {column.why} If it is not known when "
+                "the applicant is scored, set it aside and train again before trusting any figure."
+            )
+
+
+def code_warnings(columns: Sequence[ColumnRole]) -> Iterator[str]:
+    """Of columns whose special codes were found and not stated."""
+    if columns:
+        reasons = {column.name: why_codes(column.special_codes) for column in columns}
+        yield (
+            f"Suspected special codes, which get effects of their own and are no part of the "
+            f"range, in {_with_reasons(reasons)} If one is an amount, say so under `special_codes`."
+        )
+
+
+def set_aside_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
+    causes: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
+    for column in columns:
+        causes[column.set_aside_as][column.name] = column.why
+    for cause, reasons in causes.items():
+        audit = ", and used only to audit the model" if cause == "protected" else ""
+        yield f"Set aside as {cause}{audit}: {_with_reasons(reasons)}"
+
+
+def why_codes(codes: Sequence[float]) -> str:
+    verb = "stands" if len(codes) == 1 else "stand"
+    return f"{written(codes)} {verb} apart from the other values."
+
+
+def written(codes: Iterable[float]) -> str:
+    return ", ".join(f"{code:.15g}" for code in codes)
+
+
+def _with_reasons(reasons: Mapping[str, str]) -> str:
+    """The columns, then each reason once, so that a wide table does not flood the job."""
+    sharing: defaultdict[str, list[str]] = defaultdict(list)
+    for name, why in reasons.items():
+        sharing[why].append(name)
+    details = [
+        f"{listed(names)}: {why}" if len(sharing) > 1 else why for why, names in sharing.items()
+    ]
+    return f"{listed(reasons)}. {' '.join(details[:_MOST_REASONS])}"

@@ -1,0 +1,181 @@
+"""What a set of labels reveals: that they are sexes, races, religions or nationalities, say.
+
+The labels are a category's values, or the names of flags that share out the rows between them.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+
+from babel import Locale
+
+from riskplane.models.features.names import any_of, words_of
+
+_MOST_ROWS = 0.7
+_LOCALES = "en es pt fr it de nl pl tr id ru zh ja ko"
+
+_TELLING = {
+    "sexes": any_of(
+        "male, female, man, woman, men, women, mr, mrs, ms, miss, masculino, femenino, feminino, "
+        "hombre, mujer, homem, mulher, homme, femme, masculin, féminin, monsieur, madame, maschio, "
+        "femmina, uomo, donna, männlich, weiblich, mann, frau, herr, vrouw, mężczyzna, kobieta, "
+        "erkek, kadın, pria, wanita, laki laki, perempuan, мужской, женский, муж, жен, 男, 女, "
+        "남성, 여성, 남자, 여자"
+    ),
+    "marital states": any_of(
+        "married, unmarried, divorced, widow, widowed, widower, separated, cohabiting, "
+        "civil partnership, soltero, soltera, solteiro, solteira, casado, casada, divorciado, "
+        "divorciada, viudo, viuda, viúvo, viúva, célibataire, marié, mariée, divorcé, veuf, veuve, "
+        "celibe, nubile, coniugato, sposato, divorziato, vedovo, ledig, verheiratet, geschieden, "
+        "verwitwet, gehuwd, ongehuwd, gescheiden, żonaty, zamężna, kawaler, panna, evli, bekar, "
+        "menikah, lajang, женат, замужем, холост, разведен, "
+        "已婚, 未婚, 离婚, 离异, 既婚, 기혼, 미혼"
+    ),
+    "races": any_of(
+        "african, caucasian, asian, hispanic, latino, latina, native american, american indian, "
+        "alaska native, pacific islander, aboriginal, indigenous, maori, roma people, multiracial, "
+        "nonwhite, non white, coloured, mestizo, indígena, pardo, parda, afrodescendiente, "
+        "汉族, 回族, 壮族, 满族"
+    ),
+    "religions": any_of(
+        "christian, catholic, protestant, orthodox, muslim, islam, jewish, judaism, hindu, "
+        "buddhist, sikh, atheist, christianity, hinduism, buddhism, católico, católica, "
+        "evangélico, evangélica, judío, catholique, musulman, juif, cattolico, musulmano, "
+        "katholisch, evangelisch, muslimisch, jüdisch, konfessionslos, katholiek, moslim, "
+        "katolik, kristen, müslüman, hristiyan, православие, ислам, "
+        "佛教, 基督教, 伊斯兰教, 불교, 기독교"
+    ),
+    "sexual orientations": any_of("heterosexual, homosexual, bisexual, gay, lesbian"),
+}
+# These count only as a whole label: `white collar` and `single family` say something else.
+_AS_A_WHOLE = {
+    "marital states": any_of("single"),
+    "races": any_of(
+        "white, black, blanco, blanca, negro, negra, branco, branca, preto, preta, blanc, noir"
+    ),
+}
+_PAINT = any_of(
+    "red, blue, green, silver, grey, gray, gold, platinum, rojo, azul, gris, plata, prata, "
+    "vermelho, rouge, bleu"
+)
+_NO_ANSWER = any_of(
+    "other, others, unknown, none, not, na, xna, u, x, o, mixed, otro, outro, autre, andere, "
+    "sonstige, divers, altro, 其他"
+)
+_SEX_INITIALS = ({"m", "f"}, {"h", "f"}, {"m", "k"}, {"м", "ж"})
+# A car has a colour and a nationality too, and a loan is repaid by the French or German method.
+_THING = any_of(
+    "car, vehicle, auto, make, brand, paint, card, product, cuisine, currency, method, "
+    "amortization, amortisation, fahrzeug, voiture, coche, vehiculo, veiculo, carro"
+)
+_PLACE = any_of(
+    "residence, address, property, collateral, branch, office, market, state, region, province, "
+    "company, firm, business, incorporation, domicile, issuer, merchant, booking, risk, wohnsitz, "
+    "residencia"
+)
+_PEOPLE_ENDING = re.compile(
+    r"[aein]|i?an[oa]?|es[ae]?|ish|en[oa]|ense|ien(ne)?|aine?|[ao]ise?|isch|er|eir[oa]|人|籍"
+)
+_AGE_BAND = re.compile(r"\D{0,12}(\d\d)(?:\D{1,5}(\d\d))?[^\d%]{0,12}")
+
+
+def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
+    """Such as "sexes", given each label's rows and the name of the column that holds them."""
+    about = " ".join(words_of(name))
+    if _are_age_bands(list(rows)):
+        return "age bands"
+    labels: dict[str, int] = {}
+    for label, count in rows.items():
+        words = " ".join(words_of(label))
+        if not _NO_ANSWER.fullmatch(words):
+            labels[words] = labels.get(words, 0) + count
+    if set(labels) in _SEX_INITIALS and not any(map(str.isdigit, "".join(rows))):
+        return "sexes"
+    if {"m", "s", "d"} <= set(labels) <= {"m", "s", "d", "w"}:
+        return "marital states"
+    if _THING.search(about) or any(map(_PAINT.fullmatch, labels)):
+        return None
+
+    def mostly(matches: Callable[[str], object], least: int) -> bool:
+        found = [count for words, count in labels.items() if matches(words)]
+        return len(found) >= least and sum(found) >= _MOST_ROWS * sum(labels.values())
+
+    for what, telling in _TELLING.items():
+        # One label is enough beside `other`, but `single` alone could be a kind of application.
+        if mostly(partial(_is_one_of, what), 2) or (len(labels) == 1 and mostly(telling.search, 1)):
+            return what
+    if _PLACE.search(about) or len(labels) < 2:
+        return None
+    if all(len(label) == 2 and label.isascii() for label in rows):
+        codes = Locale("en").territories
+        return "countries" if len(rows) > 2 and all(label in codes for label in rows) else None
+    return "nationalities or countries" if mostly(_is_a_nationality, 2) else None
+
+
+def what_a_label_is(label: str) -> str | None:
+    """The same for one label alone, all of which must then be telling: a flag called `muslim`."""
+    words = " ".join(words_of(label))
+    for what, pattern in (*_TELLING.items(), *_AS_A_WHOLE.items()):
+        if pattern.fullmatch(words):
+            return what
+    return "nationalities" if words in _peoples(("en",)) else None
+
+
+def is_paint(label: str) -> bool:
+    """Whether it is a colour that no people is called by."""
+    return bool(_PAINT.fullmatch(" ".join(words_of(label))))
+
+
+def _is_one_of(what: str, words: str) -> bool:
+    whole = _AS_A_WHOLE.get(what)
+    return bool(_TELLING[what].search(words) or (whole and whole.fullmatch(words)))
+
+
+def _are_age_bands(labels: list[str]) -> bool:
+    """Bands such as `18-25` and `65+`, which begin where adulthood does and reach old age."""
+    bands = [band for label in labels if (band := _AGE_BAND.fullmatch(label))]
+    limits = [int(limit) for band in bands for limit in band.groups() if limit]
+    closed = sum(band[2] is not None for band in bands)
+    if closed < 2 or len(bands) < len(labels) - 1:
+        return False
+    return min(limits) in (16, 17, 18, 19, 21, 25) and 55 <= max(limits) <= 99
+
+
+def _is_a_nationality(words: str) -> bool:
+    """A country, a language (`German`), or the stem of either with an ending (`Mexican`)."""
+    locales = tuple(_LOCALES.split())
+    if words in _peoples(locales) or words in _countries(locales):
+        return True
+    return any(
+        _PEOPLE_ENDING.fullmatch(words[cut:]) and words[:cut] in _stems(locales)
+        for cut in range(max(len(words) - 5, 2), len(words))
+    )
+
+
+@cache
+def _peoples(locales: tuple[str, ...]) -> frozenset[str]:
+    """Most peoples share a word with their language. The languages with two-letter codes do."""
+    named = {
+        " ".join(words_of(name))
+        for locale in locales
+        for code, name in Locale(locale).languages.items()
+        if len(code) == 2
+    }
+    return frozenset({name for name in named if len(name) > 3} | {"american", "british", "swiss"})
+
+
+@cache
+def _countries(locales: tuple[str, ...]) -> frozenset[str]:
+    named = {
+        " ".join(words_of(name))
+        for locale in locales
+        for code, name in Locale(locale).territories.items()
+        if code.isalpha()  # the others are continents
+    }
+    return frozenset(named | {"usa", "us", "uk", "turkey"})
+
+
+@cache
+def _stems(locales: tuple[str, ...]) -> frozenset[str]:
+    names = _countries(locales) | _peoples(locales)
+    return names | {name[:-cut] for name in names for cut in (1, 2) if len(name) - cut > 3}
