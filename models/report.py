@@ -45,7 +45,9 @@ class EffectPoint(Result):
 class ScorecardBin(Result):
     label: str
     rows: float
+    """The training rows, or their summed weights if the job has a weight column."""
     default_rate: float | None
+    """In training, before any move to a stated population's rate."""
     weight_of_evidence: float
     """ln(share of goods / share of bads), smoothed: above 0 is safer."""
     log_odds: float

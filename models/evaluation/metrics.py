@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import computed_field
 from scipy.special import ndtr
 
 from riskplane.models.arrays import Floats
@@ -39,6 +40,13 @@ class BinaryMetrics(Result):
     accuracy: float
     rows: int
     defaults: int
+    """These two are counts, whatever the weights."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def weighted(self) -> bool:
+        """Whether weights have moved `default_rate` away from `defaults` over `rows`."""
+        return not math.isclose(self.default_rate * self.rows, self.defaults)
 
 
 class AucComparison(Result):

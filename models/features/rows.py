@@ -12,6 +12,7 @@ from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.labels import as_text, read_labels
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.table import unnamed
+from riskplane.models.features.weights import Weighting, weigh
 
 MIN_ROWS = 40
 MIN_PER_OUTCOME = 10
@@ -22,10 +23,12 @@ _LATE_SHARE = 0.2
 @dataclass(frozen=True)
 class Rows:
     positions: Integers
-    """In the table, from 0. Every other array has one entry for each position."""
+    """In the table, from 0; repeated for counted loans. Every other array has an entry for each."""
     outcome: Integers
     classes: tuple[str, ...]
     weight: Floats | None
+    weighting: str | None
+    """A sentence on how the weight column was used."""
     groups: Integers | None
     late: Booleans | None
     """The rows to judge on out of time."""
@@ -64,22 +67,27 @@ def select_rows(
             left_out[cause] = count
             kept &= ~applies.to_numpy()
 
-    positions = np.flatnonzero(kept)
+    weighting = Weighting(np.flatnonzero(kept))
+    if weight is not None and kept.any():
+        weighting = weigh(spec, frame, weighting.positions, weight.to_numpy()[kept])
+    positions = weighting.positions
     if len(positions) < MIN_ROWS:
         raise InputError(
             f"Too few rows: {len(positions)} are usable, and training needs at least {MIN_ROWS}."
             + "".join(f" {sentence}" for sentence in _left_out_sentences(left_out))
+            + "".join(f" {notice}" for notice in weighting.notices)
         )
     grouping = None if spec.group_column is None else unnamed(frame.get_column(spec.group_column))
     rows = Rows(
         positions=positions,
         outcome=outcome.gather(positions).to_numpy(),
         classes=labelling.classes,
-        weight=None if weight is None else weight.gather(positions).to_numpy(),
+        weight=weighting.weight,
+        weighting=weighting.sentence,
         groups=None if grouping is None else _group_codes(grouping.gather(positions)),
         late=None if dates is None else _late(dates.gather(positions), spec),
         left_out=left_out,
-        notices=(*labelling.notices, *_left_out_sentences(left_out)),
+        notices=(*labelling.notices, *_left_out_sentences(left_out), *weighting.notices),
     )
     if spec.is_labelled:
         _check_enough(spec, rows)

@@ -14,7 +14,7 @@ from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.features.table import unnamed
 from riskplane.models.policy import Policy
-from riskplane.models.report import DoubtfulRow, VersionReport
+from riskplane.models.report import DoubtfulRow, Validation, VersionReport
 from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.problem import Problem
@@ -56,7 +56,7 @@ def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> C
     report = VersionReport(
         algorithm=algorithm,
         metrics=metrics,
-        validation=problem.folds.validation,
+        validation=_validation(problem),
         parameters=fitted.parameters,
         seed=seed,
         library_versions={name: version(name) for name in _LIBRARIES},
@@ -87,6 +87,20 @@ def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> C
         fitted.tuning, fitted.judged, float(np.mean(losses)), evidence.outcome, evidence.row_weights
     )
     return Candidate(model, report, evidence, list(problem.warnings), workings.to_bytes())
+
+
+def _validation(problem: Problem) -> Validation:
+    """With a sentence for each weighting, since a rate is then not one count over another."""
+    validation, rate = problem.folds.validation, problem.spec.population_default_rate
+    sentences = [validation.sentence, problem.rows.weighting]
+    if rate is not None:
+        sentences.append(
+            f"PDs, rates and metrics are moved from the table's default rate of "
+            f"{100 * problem.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
+        )
+    if problem.population_weight is not None:
+        sentences.append("Counts of rows and defaults are not weighted.")
+    return validation.model_copy(update={"sentence": " ".join(filter(None, sentences))})
 
 
 def _metrics(evidence: Evidence, grades: tuple[str, ...] | None) -> BinaryMetrics | RatingMetrics:
@@ -136,12 +150,14 @@ def _beats_the_grades_shares(evidence: Evidence) -> bool:
 
 def _doubtful(problem: Problem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
     rows = problem.rows
+    # The loans that one row counts are alike, so the first stands for them all.
+    _, firsts = np.unique(rows.positions, return_index=True)
     return tuple(
         DoubtfulRow(
             row=rows.positions[index] + 1,
             label=rows.classes[rows.outcome[index]],
             discount=discounts[index],
         )
-        for index in np.argsort(-discounts, kind="stable")[:_MOST_DOUBTFUL_ROWS]
+        for index in firsts[np.argsort(-discounts[firsts], kind="stable")][:_MOST_DOUBTFUL_ROWS]
         if discounts[index] > 0
     )

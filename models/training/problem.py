@@ -69,7 +69,7 @@ def prepare(table: Table, spec: TrainingSpec) -> Problem:
         outputs=1 if spec.grades is None else len(rows.classes),
         matrix=schema.matrix(frame),
         outcome=rows.outcome,
-        weight=_as_counts(rows.weight, frame.height),
+        weight=np.ones(frame.height) if rows.weight is None else rows.weight,
     )
     class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
     summary = DataSummary(
@@ -90,16 +90,3 @@ def prepare(table: Table, spec: TrainingSpec) -> Problem:
         summary=summary,
         warnings=roles.warnings,
     )
-
-
-def _as_counts(weight: Floats | None, rows: int) -> Floats:
-    """Penalties are set against numbers of rows, so weights must be on that scale.
-
-    Small whole numbers already are. Others, such as exposures, are brought to a mean of 1.
-    """
-    if weight is None:
-        return np.ones(rows)
-    if weight.min() == 1 and weight.mean() <= 10 and (weight == np.floor(weight)).all():
-        return weight
-    weight = weight / weight.max()
-    return np.maximum(weight / weight.mean(), 1e-9)

@@ -19,7 +19,6 @@ from riskplane.app.web.dashboard import judged_charts
 from riskplane.app.web.dashboard.charts import Chart
 from riskplane.app.web.dashboard.judged_charts import Curves
 from riskplane.models.catalog import CATALOG
-from riskplane.models.evaluation.rating import RatingMetrics
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,14 @@ class VersionReview:
     """The moves that put this version live or took it off."""
     curves: Curves | None
     """None for a rating model."""
+    weighted: bool
+    """Whether the validation rows have weights, from a column or from a population's rate."""
 
     @classmethod
     def load(cls, connection: sa.Connection, name: str, number: int) -> Self:
         version = get_version(connection, name, number)
         policy = get_policy(connection, name)
-        curves = None
-        if not isinstance(version.report.metrics, RatingMetrics):
-            curves = Curves.of(load_evidence(connection, name, number), policy.policy.scale)
+        evidence = load_evidence(connection, name, number)
         moves = promotion.history(connection, name)
         return cls(
             model=get_model(connection, name),
@@ -49,7 +48,8 @@ class VersionReview:
             policy=policy,
             fairness=analysis.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
-            curves=curves,
+            curves=None if evidence.is_rating else Curves.of(evidence, policy.policy.scale),
+            weighted=evidence.weight is not None,
         )
 
     @property
@@ -58,6 +58,11 @@ class VersionReview:
         labels = tuple(fit.algorithm + end for fit in self.job.fits for end in (": ", " failed: "))
         shared = [warning for warning in self.job.warnings if not warning.startswith(labels)]
         return list(dict.fromkeys([*self.version.report.warnings, *shared]))
+
+    @property
+    def bins_are_weighted(self) -> bool:
+        """Whether the sizes of the training bins are sums of weights, and not counts of rows."""
+        return self.weighted and self.job.spec.get("weight_column") is not None
 
     @property
     def family(self) -> str:

@@ -64,7 +64,7 @@ class Learner(ABC):
         A least number of rows for a bin or a leaf shrinks by it. Otherwise a split could be too
         small to divide where the stored model does, and would be judged in its place.
         """
-        return len(split.train) / len(self.sample)
+        return float(self.sample.weight[split.train].sum() / self.sample.weight.sum())
 
     def grid_by(self, *shared: str) -> list[list[Setting]]:
         """The catalog's settings under the caller's, grouped by the parameters named."""
