@@ -56,7 +56,7 @@ def erase(
     with runtime.engine.connect() as connection:
         reference = reading.get_decision(connection, decision_id)["reference"]
     with form.attempt():
-        whose = {"decision_id": decision_id}
+        whose: dict[str, str | None] = {"decision_id": decision_id}
         if form.text("extent") == "reference":
             whose = {"reference": reference, "expected": form.text("listed") or None}
         erased = erase_applicant(runtime.engine, caller.name, reason=form.reason(), **whose)
