@@ -2,14 +2,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test lint constraints
+.PHONY: run test test-slow test-oldest lint constraints
 
 run: .venv/.run
 	$(BIN)/riskplane serve --demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# These also need the programs that .ci/run installs, and skip where one is missing.
+test-slow: .venv/.dev
+	$(PYTEST) -m slow $(ARGS)
+
+# Train, serve and score with the oldest version of each library that pyproject.toml allows.
+test-oldest: .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python .venv-oldest pytest hypothesis httpx
+	.venv-oldest/bin/pytest tests/deployment/test_first_use.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 """Refusals. Each has an HTTP status and a message that is safe to show to the caller."""
 
+import errno
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,6 +12,7 @@ from riskplane.app import importing
 from riskplane.models.errors import InputError
 
 DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 class Refusal(Exception):
@@ -50,6 +53,8 @@ class Unavailable(Refusal):
 
 def as_refusal(error: BaseException) -> Refusal | None:
     """What to tell the caller about an error; None if it is a fault of the program."""
+    if cause := _disk_fault(error):  # first, since a reader may have blamed the file for it
+        return Unavailable(f"The server's disk cannot be written to: {cause}. Try again later.")
     if isinstance(error, Refusal):
         return error
     if isinstance(error, importing.TooLarge):
@@ -60,6 +65,18 @@ def as_refusal(error: BaseException) -> Refusal | None:
         return invalid_fields(error.errors())
     if isinstance(error, DATABASE_DOWN):
         return Unavailable("The database cannot be reached or written to. Try again.")
+    return None
+
+
+def _disk_fault(error: BaseException | None) -> str | None:
+    while error is not None:
+        for number in _NO_ROOM:
+            # A library in Rust gives the number only in its text.
+            if isinstance(error, OSError) and (
+                error.errno == number or f"(os error {number})" in str(error)
+            ):
+                return os.strerror(number)
+        error = error.__context__
     return None
 
 

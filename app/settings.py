@@ -3,6 +3,7 @@
 import os
 from typing import Literal
 
+import psutil
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -16,6 +17,7 @@ class Settings(BaseSettings):
 
     database_url: str = Field("sqlite:///riskplane.db", repr=False)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    trusted_proxies: str | None = None
 
     require_second_approver: bool = False
     retention_months: PositiveInt = 25
@@ -26,6 +28,9 @@ class Settings(BaseSettings):
     max_body_bytes: PositiveInt = MIB
     max_batch_bytes: PositiveInt = 64 * MIB
     body_timeout_seconds: PositiveFloat = 30
+    file_timeout_seconds: PositiveFloat = 3_600
+    max_file_memory_bytes: PositiveInt = 4_096 * MIB
+    max_fit_memory_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4
     max_waiting_scores: PositiveInt = 1_000
     max_bulk_requests: PositiveInt = 8
 

@@ -6,14 +6,19 @@ lines, and exits when its standard input closes, so it never outlives a parent t
 
 import json
 import logging
+import math
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
 
+import psutil
 from pydantic_core import to_json
 
 from riskplane.app import errors
@@ -24,15 +29,36 @@ log = logging.getLogger(__name__)
 
 Message = dict[str, Any]
 
+_WATCH_SECONDS = 0.05
+
 
 class TaskDied(Exception):
     """The process ended in a way that was not the input's fault."""
 
 
-class Task:
-    """Use it in a `with` block: leaving the block kills the process."""
+class Allowance(NamedTuple):
+    """How much a task may use of something, and the setting to name when it wants more."""
 
-    def __init__(self, module: str, orders: Message, env: Mapping[str, str] | None = None) -> None:
+    most: float
+    setting: str
+
+
+class Task:
+    """Use it in a `with` block: leaving the block kills the process.
+
+    It is also killed past its `memory`, in bytes, or when `messages` has waited for the seconds of
+    `silence`.
+    """
+
+    def __init__(
+        self,
+        module: str,
+        orders: Message,
+        env: Mapping[str, str] | None = None,
+        *,
+        memory: Allowance | None = None,
+        silence: Allowance | None = None,
+    ) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
@@ -45,6 +71,10 @@ class Task:
         self._output = self._process.stdout
         self._process.stdin.write(to_json(orders) + b"\n")
         self._process.stdin.flush()
+        self._awaited_since = math.inf
+        self._overrun: errors.TooLarge | None = None
+        if memory or silence:
+            threading.Thread(target=self._watch, args=(memory, silence), daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -66,20 +96,47 @@ class Task:
 
     def messages(self) -> Iterator[Message]:
         """What the task says, until it ends. A refusal in the task is raised here."""
-        for line in self._output:
-            if not line.endswith(b"\n"):
-                break  # it died in mid-sentence
+        while (line := self._next_line()).endswith(b"\n"):  # or it died in mid-sentence
             message = json.loads(line)
             if "refusal" in message:
                 raise getattr(errors, message["refusal"])(message["detail"])
             if "fault" in message:
                 raise TaskDied(message["fault"])
             yield message
+        if self._overrun:
+            raise self._overrun
         if (status := self._process.wait()) == -signal.SIGKILL:
             raise TaskDied("its process was killed (SIGKILL), most likely for lack of memory")
         if status:
             how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
             raise TaskDied(f"its process ended early ({how})")
+
+    def _next_line(self) -> bytes:
+        self._awaited_since = time.monotonic()
+        line = self._output.readline()
+        self._awaited_since = math.inf
+        return line
+
+    def _watch(self, memory: Allowance | None, silence: Allowance | None) -> None:
+        """Resident memory, seen from outside.
+
+        `setrlimit` counts address space, which allocators reserve by the gigabyte, and macOS
+        does not enforce it.
+        """
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self._process.pid)
+            while self._process.poll() is None:
+                if memory and process.memory_info().rss > memory.most:
+                    self._end(f"needs more than {memory.most / 2**20:,.0f} MiB of memory", memory)
+                elif silence and time.monotonic() - self._awaited_since > silence.most:
+                    self._end(f"takes more than {silence.most:g} seconds", silence)
+                time.sleep(_WATCH_SECONDS)
+
+    def _end(self, excess: str, allowance: Allowance) -> None:
+        self._overrun = errors.TooLarge(
+            f"Working on this data {excess}, which is the limit ({allowance.setting})."
+        )
+        self._process.kill()
 
 
 def perform(work: Callable[..., Iterable[Message]], niceness: int = 10) -> None:
@@ -89,6 +146,7 @@ def perform(work: Callable[..., Iterable[Message]], niceness: int = 10) -> None:
     os.nice(niceness)  # scoring comes first
     collect_rarely()
     configure_logging(orders.pop("log_level", "info"))
+    tempfile.tempdir = orders.pop("scratch", None)  # the parent's to remove, if this is killed
     # Whatever a library prints must not get in among the messages.
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,18 @@ def needs():
             pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def program(needs):
+    """`program("nginx")` is its path. Debian keeps servers off an ordinary user's PATH."""
+
+    def find(name):
+        path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+        needs(path, f"{name} is not installed")
+        return path
+
+    return find
 
 
 @pytest.fixture(scope="session")
@@ -58,6 +71,12 @@ def engine(database_url):
 def sqlite(tmp_path):
     """A migrated database, for tests to which its kind makes no difference."""
     yield from migrated(f"sqlite:///{tmp_path / 'riskplane.db'}")
+
+
+@pytest.fixture
+def postgresql(postgres):
+    """A migrated PostgreSQL database."""
+    yield from migrated(postgres.new_database())
 
 
 def migrated(url):

@@ -16,7 +16,7 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(serving.serve, serving.worker, serving.migrate),
+    *(serving.serve, serving.worker, serving.migrate, serving.backup),
     *(training.train, promotion.promote, promotion.rollback, scoring.score, scoring.demo_traffic),
     *(records.purge, records.erase),
 ):

@@ -1,8 +1,9 @@
-"""riskplane serve, riskplane worker, riskplane migrate"""
+"""riskplane serve, riskplane worker, riskplane migrate, riskplane backup"""
 
 import json
 import shlex
 from contextlib import ExitStack
+from pathlib import Path
 from socket import gethostname
 from typing import Annotated
 
@@ -16,6 +17,8 @@ from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.keys import print_new_key
 from riskplane.app.cli.terminal import connect, notices, results
 from riskplane.app.cli.training import submit_file
+from riskplane.app.db.backup import back_up
+from riskplane.app.db.engine import open_database
 from riskplane.app.errors import Unavailable
 from riskplane.app.importing import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
@@ -77,11 +80,23 @@ def migrate(
         bool, typer.Option("--first-key", help="If no key exists, make an admin key and print it.")
     ] = False,
 ) -> None:
-    """Bring the database up to this release. Every other command does so too."""
+    """Bring the database up to this release. Every other command but backup does so too."""
     _, engine = connect()
     notices.print("The database is up to date.")
     if first_key and not key_ring(engine).required:
         print_new_key(engine, "admin", Role.ADMIN)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file: SQLite's own, or a pg_dump archive.")],
+) -> None:
+    """Copy the database while the service runs. It is not migrated first."""
+    engine = open_database(Settings().database_url)
+    try:
+        back_up(engine, file)
+    except sa.exc.DBAPIError as error:
+        raise Unavailable(f"No backup was made: {error.orig}") from None
+    notices.print(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
 
 
 def _has_demo(engine: sa.Engine) -> bool:

@@ -12,6 +12,7 @@ from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.app.errors import Unavailable
 from riskplane.app.logs import configure_logging
+from riskplane.app.scratch import remove_abandoned
 from riskplane.app.settings import Settings
 
 # No markup: `debt[%]` is a column's name. No wrapping: a printed command must survive a paste.
@@ -28,6 +29,7 @@ def connect() -> tuple[Settings, sa.Engine]:
     """The settings, and their database brought up to date."""
     settings = Settings()
     configure_logging(settings.log_level)
+    remove_abandoned()
     engine = open_database(settings.database_url)
     try:
         migrate(engine)

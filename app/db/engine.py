@@ -1,9 +1,10 @@
-"""Connections to SQLite or PostgreSQL, set up so that a commit is durable and no wait is endless."""
+"""Connections to SQLite or PostgreSQL, on which a commit is durable and no wait is endless."""
 
 import logging
 import sqlite3
 import time
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _POSTGRESQL_DEFAULTS = {
 _POSTGRESQL_LIMITS = """
     SELECT set_config(name, value, false)
     FROM (
-        VALUES ('lock_timeout', '10s'),
+        VALUES ('lock_timeout', %s),
                ('idle_in_transaction_session_timeout', '60s'),
                ('tcp_user_timeout', '60s')
     ) AS limits (name, value)
@@ -35,7 +36,8 @@ _UNUSABLE_SESSION = ("25006", "25P03")
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
-def open_database(database_url: str) -> sa.Engine:
+def open_database(database_url: str, lock_timeout: str = "10s") -> sa.Engine:
+    """`lock_timeout` is PostgreSQL's setting of that name."""
     url = _parse(database_url)
     engine = sa.create_engine(
         url,
@@ -49,7 +51,7 @@ def open_database(database_url: str) -> sa.Engine:
         sa.event.listen(engine, "connect", _configure_sqlite)
     else:
         sa.event.listen(engine, "connect", prepare_no_statements)
-        sa.event.listen(engine, "connect", _limit_waits)
+        sa.event.listen(engine, "connect", partial(_limit_waits, lock_timeout))
         sa.event.listen(engine, "handle_error", _as_outage)
     return engine
 
@@ -97,8 +99,8 @@ def _parse(database_url: str) -> sa.URL:
     raise Invalid("RISKPLANE_DATABASE_URL must name a SQLite file or a PostgreSQL database.")
 
 
-def _limit_waits(connection: Any, _record: object) -> None:
-    connection.execute(_POSTGRESQL_LIMITS)
+def _limit_waits(lock_timeout: str, connection: Any, _record: object) -> None:
+    connection.execute(_POSTGRESQL_LIMITS, [lock_timeout])
     connection.commit()
 
 

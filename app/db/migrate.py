@@ -1,7 +1,9 @@
 """Bring a database up to this release, once, however many processes start together."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,12 +12,15 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
-from riskplane.app.errors import Conflict, Invalid
+from riskplane.app.errors import Conflict, Invalid, Unavailable
 from riskplane.app.jobs.queue import migrate_queues
 
+log = logging.getLogger(__name__)
+
 _ADVISORY_LOCK = int.from_bytes(b"riskplan")
+_WAIT_MINUTES = 10
 
 
 def migrate(engine: sa.Engine) -> None:
@@ -49,17 +54,41 @@ def _alone(engine: sa.Engine) -> Iterator[None]:
         path = Path(str(engine.url.database))
         if not path.parent.is_dir():
             raise Invalid(f"The folder of the database, {path.parent}, does not exist.")
-        with FileLock(f"{path}.lock"):
+        lock = FileLock(f"{path}.lock", blocking=False)
+        _wait_until(lambda: _acquired(lock))
+        try:
             if not path.exists():
                 path.touch(mode=0o600)  # it will hold personal data
             yield
-        return
-    # Waiting in pg_advisory_lock would hold a snapshot, and deadlock with the holder's
-    # CREATE INDEX CONCURRENTLY. So each try is a statement of its own.
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_ADVISORY_LOCK))):
-            connection.execute(sa.select(sa.func.pg_sleep(0.1)))
-        try:
-            yield
         finally:
-            connection.execute(sa.select(sa.func.pg_advisory_unlock(_ADVISORY_LOCK)))
+            lock.release()
+        return
+    # The lock is the transaction's: behind a pooler, a session's would outlive this process.
+    # A snapshot here would deadlock with DBOS's CREATE INDEX CONCURRENTLY. So we try and do not
+    # wait, and bind no parameter, since a bound statement keeps its snapshot.
+    with engine.connect() as connection:
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '1h'")
+        attempt = f"SELECT pg_try_advisory_xact_lock({_ADVISORY_LOCK})"
+        _wait_until(lambda: connection.exec_driver_sql(attempt).scalar_one())
+        yield
+
+
+def _acquired(lock: BaseFileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire()
+    return lock.is_locked
+
+
+def _wait_until(has_lock: Callable[[], bool]) -> None:
+    started, announced = time.monotonic(), False
+    while not has_lock():
+        waited = time.monotonic() - started
+        if waited > 60 * _WAIT_MINUTES:
+            raise Unavailable(
+                f"Another process has been migrating the database for {_WAIT_MINUTES} minutes. "
+                "Let it finish, or end it if it is frozen, and try again."
+            )
+        if waited > 2 and not announced:
+            log.warning("Waiting for another process to finish migrating the database")
+            announced = True
+        time.sleep(0.1)

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
-from riskplane.app.db.engine import url_of
+from riskplane.app.db.engine import prepare_no_statements, url_of
 
 APPLICATION = "riskplane"
 # DBOS would derive this from the source, and leave every queued job behind at an upgrade. Change
@@ -16,7 +16,15 @@ SERIALIZER = DBOSPortableJSONSerializer()  # its default is pickle
 
 
 def migrate_queues(engine: sa.Engine) -> None:
-    DBOS.migrate(url_of(engine))
+    if engine.dialect.name == "sqlite":
+        DBOS.migrate(url_of(engine))
+        return
+    # It takes no engine and makes its own, which only a listener on every pool can reach.
+    sa.event.listen(sa.Pool, "connect", prepare_no_statements)
+    try:
+        DBOS.migrate(url_of(engine))
+    finally:
+        sa.event.remove(sa.Pool, "connect", prepare_no_statements)
 
 
 class JobQueue:

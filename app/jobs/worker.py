@@ -59,11 +59,13 @@ def _launch(engine: sa.Engine, settings: Settings, worker_id: str) -> None:
         config={
             "name": queue.APPLICATION,
             "system_database_url": url_of(engine),
+            # DBOS retries after an outage, but would fail a workflow whose lock came late.
+            "system_database_engine": open_database(url_of(engine), lock_timeout="0"),
+            "use_listen_notify": False,  # no workflow waits for a message, and poolers drop them
             "application_version": queue.WORKFLOW_VERSION,
             "executor_id": worker_id,
             "serializer": queue.SERIALIZER,
             "run_migrations": False,
-            "sys_db_pool_size": 8,
             "log_level": "WARNING",
         }
     )
@@ -86,19 +88,26 @@ class _Recovery:
         self._quiet_until = 0.0
 
     def __call__(self) -> None:
+        alive: dict[str, bool] = {}
         try:
+            # Before the roll call: a worker is on the roll before it takes any workflow.
+            pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
             alive = heartbeats.roll_call(self._engine, self._timeout)
-        except DATABASE_DOWN:
-            # After an outage every heartbeat is old. Give the living time to show it.
-            self._quiet_until = time.monotonic() + self._timeout
-            raise
-        dead = [name for name, beats in alive.items() if not beats and name != self._worker_id]
-        if dead and time.monotonic() >= self._quiet_until:
-            if recovered := DBOS.recover_workflows(dead):
-                log.warning("Took over %d workflows from stopped workers", len(recovered))
-            else:  # only now is it sure that they hold nothing more
-                heartbeats.forget(self._engine, dead)
+        finally:
+            if not alive.get(self._worker_id):
+                # After an outage every heartbeat is old. Give the living time to show it.
+                self._quiet_until = time.monotonic() + self._timeout
+        if time.monotonic() >= self._quiet_until:
+            self._take_over({each.executor_id for each in pending if each.executor_id}, alive)
         self._fail_abandoned_jobs()
+
+    def _take_over(self, busy: set[str], alive: dict[str, bool]) -> None:
+        """DBOS only logs a failure to recover, so what is pending decides, and not its answer."""
+        stopped = [name for name in busy if not alive.get(name)]
+        if stopped and (recovered := DBOS.recover_workflows(stopped)):
+            log.warning("Took over %d workflows from stopped workers", len(recovered))
+        if relieved := [name for name, beats in alive.items() if not beats and name not in busy]:
+            heartbeats.forget(self._engine, relieved)
 
     def _fail_abandoned_jobs(self) -> None:
         with self._engine.connect() as connection:

@@ -14,7 +14,7 @@ from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.jobs.queue import FIT_QUEUE, JOB_WORKFLOW
 from riskplane.app.jobs.records import UNFINISHED, update_fit
 from riskplane.app.settings import Settings
-from riskplane.app.tasks import Task, TaskDied
+from riskplane.app.tasks import Allowance, Task, TaskDied
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,8 @@ def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str)
     about = {"fields": {"job_id": job_id, "algorithm": algorithm}}
     log.info("Fit started", extra=about)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
-    with Task("riskplane.app.jobs.fit_task", orders, limits) as task:
+    memory = Allowance(settings.max_fit_memory_bytes, "RISKPLANE_MAX_FIT_MEMORY_BYTES")
+    with Task("riskplane.app.jobs.fit_task", orders, limits, memory=memory) as task:
         while not task.has_ended(within=0.5):
             if _job_has_ended(engine, job_id):
                 return

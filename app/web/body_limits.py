@@ -18,14 +18,12 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
     limit: int = getattr(settings, setting)
     if int(headers.get(b"content-length", 0)) > limit:
         raise _too_large(setting, limit)
-    if setting == "max_body_bytes" and b"transfer-encoding" not in headers:
-        return receive  # it is small, and the server delivers no more than was declared
     received, finished = 0, False
 
     async def watched() -> Message:
         nonlocal received, finished
         try:
-            # A sender that stalls would hold one of the few bulk slots for good.
+            # A sender that stalls would hold its connection, or a bulk slot, for good.
             async with asyncio.timeout(None if finished else settings.body_timeout_seconds):
                 message = await receive()
         except TimeoutError:

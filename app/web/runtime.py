@@ -15,6 +15,7 @@ from riskplane.app.repeating import repeat
 from riskplane.app.scoring.desk import ScoringDesk
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.app.settings import Settings
+from riskplane.app.web.readiness import Readiness
 
 _REFRESH_SECONDS = 0.5  # how long a promotion or a revocation takes to reach this process
 
@@ -27,6 +28,7 @@ class Runtime:
         self.engine = open_database(settings.database_url)
         self.scorers = Scorers(self.engine)
         self.keys = key_ring(self.engine)
+        self.readiness = Readiness(self.engine)
         # Batches take turns: run together they would end no sooner, and crowd out /score.
         self.batch_turn = asyncio.Lock()
         self._bulk_requests = 0

@@ -12,7 +12,7 @@ from riskplane.app.garbage import collect_rarely
 from riskplane.app.settings import Settings
 from riskplane.app.web.access import is_loopback
 from riskplane.app.web.application import create_app
-from riskplane.app.web.joined_writes import JoiningProtocol
+from riskplane.app.web.uvicorn_parts import AnnouncingServer, protocol_with
 
 
 def listen(host: str, port: int, has_keys: bool) -> socket.socket:
@@ -40,17 +40,10 @@ def address_of(listener: socket.socket) -> str:
 
 def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in flight."""
-
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            await super().startup(sockets)
-            collect_rarely()
-            if self.started:
-                when_ready()
-
     config = uvicorn.Config(
         create_app(settings),
-        http=JoiningProtocol,
+        http=protocol_with(stall_seconds=settings.body_timeout_seconds),
+        forwarded_allow_ips=settings.trusted_proxies,
         log_config=None,
         access_log=False,  # the gate writes one that holds no addresses
         server_header=False,
@@ -63,4 +56,9 @@ def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], No
     # Uvicorn raises the signal again once it has shut down, which would skip our own clean-up.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
-    Server(config).run([listener])
+
+    def started() -> None:
+        collect_rarely()
+        when_ready()
+
+    AnnouncingServer(config, started).run([listener])

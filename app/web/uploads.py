@@ -1,7 +1,6 @@
 """Receiving a file, and handing it to a task."""
 
 import shutil
-import tempfile
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -19,7 +18,8 @@ from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.engine import url_of
 from riskplane.app.errors import Invalid
 from riskplane.app.importing import ReadOptions
-from riskplane.app.tasks import Message, Task, TaskDied
+from riskplane.app.scratch import scratch_folder
+from riskplane.app.tasks import Allowance, Message, Task, TaskDied
 from riskplane.app.web.dependencies import Services
 from riskplane.app.web.runtime import Runtime
 
@@ -54,14 +54,22 @@ class Upload:
 
     def run(self, module: str, options: ReadOptions, **orders: Any) -> Iterator[Message]:
         """It blocks, so iterate in a thread."""
+        settings = self._runtime.settings
         orders |= {
+            "scratch": str(self.path.parent),
             "database_url": url_of(self._runtime.engine),
             "path": str(self.path),
             "options": options.model_dump(include=set(ReadOptions.model_fields)),
-            "limits": self._runtime.settings.file_limits.model_dump(),
+            "limits": settings.file_limits.model_dump(),
         }
+        task = Task(
+            module,
+            orders,
+            memory=Allowance(settings.max_file_memory_bytes, "RISKPLANE_MAX_FILE_MEMORY_BYTES"),
+            silence=Allowance(settings.file_timeout_seconds, "RISKPLANE_FILE_TIMEOUT_SECONDS"),
+        )
         try:
-            yield from self._cleanup.enter_context(Task(module, orders)).messages()
+            yield from self._cleanup.enter_context(task).messages()
         except TaskDied as error:
             raise Invalid(f"The file could not be read: {error}.") from None
 
@@ -80,9 +88,7 @@ def is_multipart(request: Request) -> bool:
 async def receive_file(request: Request, runtime: Runtime) -> AsyncIterator[Upload]:
     """The raw body, or the multipart field `file`."""
     with runtime.bulk_slot(), ExitStack() as cleanup:
-        path = (
-            Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="riskplane-"))) / "file"
-        )
+        path = cleanup.enter_context(scratch_folder()) / "file"
         upload = Upload(path, None, request.query_params.multi_items(), runtime, cleanup)
         with path.open("wb") as target:
             if is_multipart(request):

@@ -53,9 +53,12 @@ class Postgres:
 
     def new_database(self, template="template1"):
         name = f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.administer(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    def administer(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def url(self, database):
         return f"postgresql://riskplane@127.0.0.1:{self.port}/{database}"

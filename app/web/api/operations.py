@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 
-import sqlalchemy as sa
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -26,10 +25,9 @@ async def is_alive() -> dict[str, str]:
 
 
 @router.get("/readyz", openapi_extra={"security": []})
-def is_ready(runtime: Services) -> dict[str, str]:
-    """The process has started and the database answers. Otherwise 503."""
-    with runtime.engine.connect() as connection:
-        connection.execute(sa.select(1))
+async def is_ready(runtime: Services) -> dict[str, str]:
+    """The process has started, the database takes a write, and no disk is full. Otherwise 503."""
+    await runtime.readiness.check()
     return {"status": "ok"}
 
 

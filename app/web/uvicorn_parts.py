@@ -1,0 +1,135 @@
+"""All that leans on uvicorn's insides, for which pyproject.toml holds it to one minor version.
+
+Left alone, it drops the body of a request that offers an upgrade, holds a request's head however
+long it grows, waits for ever on a client that stalls, and sends an answer as two packets.
+"""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from typing import Any, cast
+
+import httptools
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MOST_HEAD_BYTES = 2**20
+_LOOKS_A_STALL = 4
+
+
+class AnnouncingServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, when_started: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._when_started = when_started
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            self._when_started()
+
+
+def protocol_with(stall_seconds: float) -> type[asyncio.Protocol]:
+    """Uvicorn takes a class, and passes it no arguments of ours."""
+    return type("Protocol", (_Protocol,), {"stall_seconds": stall_seconds})
+
+
+class _Protocol(HttpToolsProtocol):
+    stall_seconds: float
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self._wire = _JoiningTransport(transport)
+        super().connection_made(cast(asyncio.Transport, self._wire))
+        self._received = self._head_bytes = 0
+        self._look_later(moved=0, still_looks=0)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        self._received += len(data)
+        try:
+            self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+            return
+        in_head = self.cycle is None or self.cycle.scope is not self.scope
+        self._head_bytes = self._head_bytes + len(data) if in_head else 0
+        if self._head_bytes > _MOST_HEAD_BYTES:
+            self.send_400_response("The request's address and headers are too long.")
+
+    def _parse(self, data: bytes) -> None:
+        """The parser skips the body after an `Upgrade`, so it reads that head again without it.
+
+        RFC 9110 lets a server ignore the offer, which Java's client makes by default.
+        """
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn
+
+    def _head_without_upgrade(self) -> bytes:
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        if method == b"CONNECT":  # an upgrade whatever its headers
+            raise httptools.HttpParserError
+        fields = [b"%s: %s\r\n" % field for field in self.headers if field[0] != b"upgrade"]
+        return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(fields))
+
+    def _should_upgrade(self) -> bool:
+        return True  # so that uvicorn starts no request from the first reading of that head
+
+    def _look_later(self, moved: int, still_looks: int) -> None:
+        pause = self.stall_seconds / _LOOKS_A_STALL
+        self._next_look = self.loop.call_later(pause, self._look_for_a_stall, moved, still_looks)
+
+    def _look_for_a_stall(self, moved_before: int, still_looks: int) -> None:
+        """A body that stalls is the application's to refuse, since it can still answer 408."""
+        unsent = self.transport.get_write_buffer_size()
+        moved = self._received + self._wire.written - unsent
+        in_hand = self.cycle is not None and not self.cycle.response_complete
+        waits_for_client = unsent or not (in_hand or self.timeout_keep_alive_task)
+        still_looks = still_looks + 1 if waits_for_client and moved == moved_before else 0
+        if still_looks < _LOOKS_A_STALL:
+            self._look_later(moved, still_looks)
+        else:
+            self.logger.warning("Closed the connection of a client that stalled")
+            self.transport.abort()  # `close` would wait until the rest is sent
+
+
+class _JoiningTransport:
+    """Holds a write until the next one, or until the event loop's next turn.
+
+    So an answer's head and body are one system call, and wake the client once.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._soon = asyncio.get_running_loop().call_soon
+        self._held = b""
+        self.written = 0
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._held:
+            self._held += data
+            self._flush()
+        else:
+            self._held = data
+            self._soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        data, self._held = self._held, b""
+        if data and not self.is_closing():
+            self.written += len(data)
+            self._transport.write(data)
