@@ -1,4 +1,4 @@
-"""A short tour that loads every library. `make test-oldest` runs it on their oldest versions."""
+"""A short tour of the product. `make test-oldest` runs it on their oldest versions."""
 
 import io
 
@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.api import score
 from tests.support.loans import LABELS, RISKY, as_csv, loan_rows
-from tests.support.processes import Service, finished, start_job
+from tests.support.processes import Service, finished, run, start_job
 
 pytestmark = pytest.mark.slow
 
@@ -28,3 +28,7 @@ def test_a_table_is_trained_on_scored_and_shown(postgres):
         assert pl.read_csv(scored.content)["probability_of_default"].count() == len(rows)
         for page in ("/models", "/models/loans/monitoring", "/docs", "/openapi.json", "/metrics"):
             assert api.get(page, headers={"Accept": "text/html"}).status_code == 200
+
+
+def test_a_command_explains_its_options():
+    assert "--bad-label" in run("", "train", "--help").stdout

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from importlib.resources import files
 
 import pytest
 import sqlalchemy as sa
@@ -75,7 +76,7 @@ def test_a_backup_under_traffic_restores_every_decision_answered_before_it(site)
 def test_an_older_backup_restores_over_an_upgraded_database_and_upgrades_again(site):
     engine, backup, restore = site
     config = Config()
-    config.set_main_option("script_location", "riskplane:migrations")
+    config.set_main_option("script_location", str(files("riskplane.migrations")))
     with engine.begin() as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "0001")

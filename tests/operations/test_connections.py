@@ -89,7 +89,8 @@ def test_a_read_only_postgresql_gives_503_and_is_not_ready_until_it_writes(postg
             refusal(answer, 503)
         assert api.get("/models").status_code == api.get("/metrics").status_code == 200
         postgres.administer(f"{read_only} = off")
-        assert api.get("/readyz").status_code == score(api, SAFE).status_code == 200
+        wait_for(lambda: api.get("/readyz").status_code == 200, 30)  # an old session fails once
+        assert score(api, SAFE).status_code == 200
 
 
 @pytest.mark.slow
