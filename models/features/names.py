@@ -68,9 +68,12 @@ _REFERENCE = any_of(
 )
 _COUNT = re.compile(r"\b(number|no|nr|num|nbr|numero) (of|de|di)\b")
 _CODE = any_of(
-    "code, cd, codigo, codice, kod, kode, код, 代码, コード, 코드, naics, sic, nace, isic, mcc, "
-    "cnae, zip, zipcode, postcode, postal, plz, cep, fips"
+    "code, cd, id, codigo, codice, kod, kode, код, 代码, コード, 코드, naics, sic, nace, isic, "
+    "mcc, cnae, zip, zipcode, postcode, plz, cep, fips, type"
 )
+_CODE_OF = any_of("code, cod, cd, codigo, codice, kod, kode, код")
+# Only as the whole name: `years_in_industry` is an amount.
+_CLASSIFICATION = any_of("industry, sector, branch, branche, occupation, region, dealer, purpose")
 _AMOUNT = any_of(
     "amount, amt, income, inc, salary, wage, revenue, sales, turnover, balance, bal, limit, price, "
     "value, cost, debt, assets, payment, instalment, installment, principal, exposure, total, "
@@ -105,9 +108,13 @@ def names_a_reference(name: str) -> bool:
 
 
 def names_a_code(name: str) -> bool:
-    """As `naics` and `branch_code` do, and `zip_code_income` does not."""
-    words = words_of(name)
-    return any(_CODE.search(word) for word in words[:1] + words[-1:]) and not names_an_amount(name)
+    """As `naics`, `dealer_id` and `code_postal` do, and `zip_population` does not."""
+    if not (words := words_of(name)) or names_an_amount(name):
+        return False
+    whole = " ".join(words)
+    return bool(
+        _CODE.search(words[-1]) or _CODE_OF.match(whole) or _CLASSIFICATION.fullmatch(whole)
+    )
 
 
 def names_an_amount(name: str) -> bool:

@@ -30,8 +30,8 @@ from riskplane.models.roles.verdict import (
     ColumnRole,
     Role,
     code_warnings,
+    finding_warnings,
     leak_warnings,
-    set_aside_warnings,
     why_codes,
     written,
 )
@@ -88,7 +88,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
             spelling = table.spellings.get(values.name, Spelling())
             fields.append(describe_field(values, spelling, column.special_codes))
             column = _with_leak(column, fields[-1], values, rows, options)
-        elif choice.is_a_finding:
+        if choice.is_a_finding:
             findings.append(column)
         columns.append(column)
         kept.append(values)
@@ -103,7 +103,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         *code_warnings(with_found_codes),
         *(warning for column in columns for warning in column.warnings),
         *rows.notices,
-        *set_aside_warnings(findings),
+        *finding_warnings(findings),
     )
     return Roles(tuple(columns), tuple(fields), rows, pl.DataFrame(kept), warnings)
 
@@ -169,11 +169,6 @@ class _Adviser:
         if choice.set_aside_as is None and (sign := self._protected_signs.get(name)):
             choice = replace(choice, why=f"{_ASKED}, though {sign}")
             warnings.append(f"'{name}' may be protected, and is scored {choice.why}.")
-        elif choice.set_aside_as is None and choice.is_a_finding:
-            warnings.append(
-                f"'{name}' is scored as a category: {choice.why}. "
-                "If they are amounts, say so under `roles`."
-            )
         is_used = choice.use != "excluded" or name in self._jobs
         if is_used and name in self._table.doubts:
             warnings += self._table.doubts[name].warnings

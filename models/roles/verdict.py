@@ -42,18 +42,24 @@ def code_warnings(columns: Sequence[ColumnRole]) -> Iterator[str]:
     if columns:
         reasons = {column.name: why_codes(column.special_codes) for column in columns}
         yield (
-            f"Suspected special codes, which get effects of their own and are no part of the "
+            "Suspected special codes, which get effects of their own and are no part of the "
             f"range, in {_with_reasons(reasons)} If one is an amount, say so under `special_codes`."
         )
 
 
-def set_aside_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
+def finding_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
+    """Of columns that were set aside, or whose numbers became a category, unasked."""
     causes: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
     for column in columns:
         causes[column.set_aside_as][column.name] = column.why
     for cause, reasons in causes.items():
-        audit = ", and used only to audit the model" if cause == "protected" else ""
-        yield f"Set aside as {cause}{audit}: {_with_reasons(reasons)}"
+        named = _with_reasons(reasons)
+        if cause is None:
+            yield f"Scored as a category: {named} If they are amounts, say so under `roles`."
+        elif cause == "protected":
+            yield f"Set aside as protected, and used only to audit the model: {named}"
+        else:
+            yield f"Set aside as {cause}: {named}"
 
 
 def why_codes(codes: Sequence[float]) -> str:

@@ -107,6 +107,7 @@ def test_columns_that_are_tied_to_a_protected_one_are_protected(columns):
         {"x": random().choice(np.arange(100_000, 999_999), ROWS, replace=False)},
         {"balance": random().choice(np.arange(10**7, 10**8, 7), ROWS, replace=False)},
         {"number_of_payments": random().integers(0, 5_000, ROWS)},
+        {"years_in_industry": drawn(*range(30)), "zip_population": drawn(*range(500, 90_000, 7))},
         {"x": drawn(1000, 2500, 5000, 7500)},
         {"x": drawn(*range(2005, 2020))},
     ],
@@ -157,13 +158,14 @@ def test_the_group_column_under_another_name_is_not_scored():
     [
         ("naics", (236115, 445110, 811111)),
         ("v7", (5411, 5812, 7011, 4121)),
-        ("job_code", (1, 2, 3)),
+        ("dealer_id", (1, 2, 3)),
+        ("Sector", (10, 20, 30)),
     ],
 )
 def test_numbers_that_are_codes_are_a_category(name, codes):
     problem = prepared({name: drawn(*codes)})
     assert set(field(problem, name).categories) == set(map(str, codes))
-    assert f"'{name}' is scored as a category" in said(problem)
+    assert f"Scored as a category: '{name}'" in said(problem)
 
 
 def with_codes(amounts, *codes):
