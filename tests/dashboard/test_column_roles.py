@@ -126,7 +126,7 @@ def test_a_large_table_gets_the_same_answers_from_another_process(api, sqlite, t
         ({"name": ""}, "“Model name” must be filled in"),
         ({"left_out": 1}, "'bad' is given more than one of the meanings"),
         ({f"use.{AT['product']}": "number"}, "You made 'product' a number"),
-        ({f"codes.{AT['years']}": "none"}, "in “Special codes” must be a number"),
+        ({f"codes.{AT['years']}": "none"}, "“Special codes”: 'none' is not a number"),
     ],
 )
 def test_a_refusal_is_in_the_forms_own_labels(api, dataset, changes, message):
