@@ -59,8 +59,10 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
 ):
     dataset = fill(api, sqlite, algorithms, rating)
     training = f"/ui/datasets/{dataset}/train?target=7&kind={'rating' if rating else 'default'}"
+    [decision] = api.get("/decisions?limit=1").json()["decisions"]
+    replay = f"/ui/decisions/{decision['decision_id']}/replay"
 
-    found = crawl(api, "/", "/models", training)
+    found = crawl(api, "/", "/models", training, replay)
 
     paths = {urlsplit(address).path for address in found}
     for route in iter_route_contexts(api.app.routes):
@@ -109,7 +111,7 @@ def test_a_wrong_address_gets_a_page_that_names_the_cause(loans, api):
         (loans + "/try?version=99999999999999999999", 422, "version: Input should be"),
         (loans + "/try?tried=lost", 404, "There is no decision 'lost'"),
         (loans + "/monitoring?since=2030-01-02&until=2030-01-01", 422, "is after"),
-        ("/ui/decisions?since=yesterday", 422, "since: Input should be a valid date"),
+        ("/ui/decisions?since=yesterday", 422, "“From” must be a date"),
         ("/ui/decisions?id=..", 404, "There is no decision '..'"),
         ("/ui/audit?before=soon", 422, "before: Input should be a valid integer"),
     ):

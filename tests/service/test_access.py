@@ -23,6 +23,7 @@ ALLOWED = {
     "POST /outcomes": SCORE,
     "POST /outcomes/file": SCORE,
     "POST /datasets": TRAIN,
+    "POST /datasets/{dataset_id}/roles": TRAIN,
     "POST /train": TRAIN,
     "POST /jobs/{job_id}/cancel": TRAIN,
     "PUT /models/{name}/reasons": TRAIN,

@@ -72,6 +72,7 @@ _FAULTS = {
     "string_too_short": "must be filled in",
     "too_short": "needs more entries",
     "finite_number": "must be a number",
+    "date_from_datetime_parsing": "must be a date",
     "int_parsing": "must be a whole number",
     "string_pattern_mismatch": "holds a character that it may not",
 }
