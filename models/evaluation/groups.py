@@ -105,8 +105,8 @@ def _are_amounts(numbers: Floats) -> bool:
 
 def _named_groups(values: pl.Series) -> Groups:
     counts = values.drop_nulls().value_counts().sort("count", "value", descending=[True, False])
-    named = np.clip((counts["count"] >= MIN_GROUP_ROWS).sum(), _FEW_GROUPS, _MOST_GROUPS)
-    kept = sorted(counts["value"].head(int(named)))
+    comparable = counts.filter(pl.col("count") >= MIN_GROUP_ROWS).height
+    kept = sorted(counts["value"].head(min(max(comparable, _FEW_GROUPS), _MOST_GROUPS)))
     labels = [value if isinstance(value, str) else number_text(value) for value in kept]
     codes = values.replace_strict(kept, range(len(kept)), default=len(kept))
     return _occupied((*labels, OTHER, MISSING), np.where(values.is_null(), -1, codes.to_numpy()))

@@ -50,12 +50,13 @@ def _test_age(
     model: CreditModel, sample: Sample, applicants: Sample, field: int, units_a_year: float
 ) -> AgeTest:
     """The same applicants are tried at every age, so that nothing else sets two ages apart."""
-    values = sample.matrix[:, field]
+    values, codes = sample.matrix[:, field], sample.fields[field].special_codes
     years = values / units_a_year
-    known = are_known_ages(years) & ~np.isin(values, sample.fields[field].special_codes)
+    known = are_known_ages(years) & ~np.isin(values, codes)
     # Down to tenths, which bounds the ages to try and moves nobody across 62.
     held = np.floor(years[known] * 10) / 10
     between = np.arange(np.ceil(held.min()), held.max()) if len(held) else held
+    between = between[~np.isin(between * units_a_year, codes)]
     ages = np.concatenate([held, between])
     weight = np.concatenate([sample.weight[known], np.zeros(len(between))])
 

@@ -94,8 +94,9 @@ def _validation(problem: Problem) -> Validation:
     validation, rate = problem.folds.validation, problem.spec.population_default_rate
     sentences = [validation.sentence, problem.rows.weighting]
     if rate is not None:
+        own = "default rate" if problem.rows.weight is None else "weighted default rate"
         sentences.append(
-            f"PDs, rates and metrics are moved from the table's default rate of "
+            f"PDs, rates and metrics are moved from the table's {own} of "
             f"{100 * problem.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
         )
     if problem.population_weight is not None:
