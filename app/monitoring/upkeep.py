@@ -85,7 +85,7 @@ def _versions_behind(engine: sa.Engine) -> list[tuple[str, int]]:
 
 
 def _summarise_a_batch(engine: sa.Engine, model: str, version: int) -> bool:
-    """True if it should go on. It never queues behind another process, which may be stuck."""
+    """True if it should go on. On PostgreSQL it does not wait for the turn: its holder may hang."""
     waiting = LOGGED.filter_by(model=model, version=version).where(PENDING).order_by("seq")
     with engine.begin() as connection:
         if not connection.execute(_TAKE_TURN_IF_FREE).rowcount:
