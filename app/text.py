@@ -19,8 +19,10 @@ def _fit_for_an_address(name: str) -> str:
     return name
 
 
+LONGEST_LABEL = 200
+
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_fit_for_an_address)]
-Label = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_without_nul)]
+Label = Annotated[str, Field(min_length=1, max_length=LONGEST_LABEL), AfterValidator(_without_nul)]
 Note = Annotated[str, Field(max_length=2_000), AfterValidator(_without_nul)]
 VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 # Loan systems number their applications as often as they name them.

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from riskplane.models.arrays import Floats
 from riskplane.models.explain.term import Term
@@ -98,6 +99,11 @@ class CreditModel:
         if matrix.ndim != 2 or matrix.shape[1] != self._fields:
             raise ValueError(f"expected rows of {self._fields} fields, not {matrix.shape}")
         return len(matrix)
+
+
+def pd_of(log_odds: Floats) -> Floats:
+    """PD = 1 / (1 + exp(-log-odds)), held strictly between 0 and 1 in floating point."""
+    return expit(np.minimum(np.maximum(log_odds, -30.0), 30.0))
 
 
 def risk_of(by_output: Floats) -> Floats:

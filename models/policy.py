@@ -1,14 +1,19 @@
 """How a probability of default becomes a score, a grade and a decision."""
 
 import math
-from bisect import bisect_left
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from riskplane.models.arrays import Floats, Integers
+
 Decision = Literal["approve", "refer", "decline"]
+DECISIONS: tuple[Decision, ...] = get_args(Decision)
+APPROVE, REFER, DECLINE = range(len(DECISIONS))
+"""Positions in `DECISIONS`, from the best outcome to the worst."""
 
 
 def _not_a_boolean(value: object) -> object:
@@ -101,13 +106,19 @@ class Policy(_Settings):
     def _grade_limits(self) -> list[float]:
         return [grade.max_pd for grade in self.grades]
 
+    def grade_each(self, pds: Floats) -> Integers:
+        """Positions in `grades`."""
+        return np.searchsorted(self._grade_limits, pds)
+
+    def decide_each(self, pds: Floats) -> Integers:
+        """Positions in `DECISIONS`. A PD that equals a cut-off gets the better outcome."""
+        return np.searchsorted([self.approve_cutoff, self.decline_cutoff], pds)
+
     def grade(self, pd: float) -> str:
-        return self.grades[bisect_left(self._grade_limits, pd)].name
+        return self.grades[self.grade_each(np.array([pd]))[0]].name
 
     def decide(self, pd: float) -> Decision:
-        if pd > self.decline_cutoff:
-            return "decline"
-        return "approve" if pd <= self.approve_cutoff else "refer"
+        return DECISIONS[self.decide_each(np.array([pd]))[0]]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -2,11 +2,10 @@
 
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import typer
 
@@ -15,15 +14,26 @@ from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
+from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.errors import Invalid
 from riskplane.app.garbage import collect_rarely
 from riskplane.app.importing import ReadOptions, open_applicants
-from riskplane.app.scoring.portfolio import score_portfolio
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
+from riskplane.app.scratch import scratch_folder
+
+_OTHER_FORMATS = {
+    *(".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"),
+    *(".sav", ".dta", ".sas7bdat", ".xpt"),
+}
 
 
-@reading_options(without="date_order")  # dates are never scored
+def _option(name: str, **settings: Any) -> Any:
+    return typer.Option(help=PortfolioOptions.model_fields[name].description, **settings)
+
+
+@reading_options(without=("date_order", "date_epoch"))  # dates are never scored
 def score(
     file: terminal.File,
     reading: ReadOptions,
@@ -31,38 +41,52 @@ def score(
     output: Annotated[
         Path | None, typer.Option(dir_okay=False, help="A CSV file. Omitted: standard output.")
     ] = None,
-    version: Annotated[
-        int | None, typer.Option(min=1, max=terminal.LAST_VERSION, help="Omitted: the live one.")
-    ] = None,
-    reference_column: Annotated[
-        str | None, typer.Option(help="The column with your own id for each row.")
-    ] = None,
+    version: Annotated[int | None, _option("version")] = None,
+    reference_column: Annotated[str | None, _option("reference_column")] = None,
+    exposure_column: Annotated[str | None, _option("exposure_column")] = None,
+    loss_given_default: Annotated[float | None, _option("loss_given_default")] = None,
+    loss_given_default_column: Annotated[str | None, _option("loss_given_default_column")] = None,
+    log: Annotated[bool, _option("log")] = True,
+    reasons: Annotated[bool, _option("reasons")] = True,
 ) -> None:
     """Score every row of a file, and write the rows back with their answers."""
+    options = PortfolioOptions(
+        model=model,
+        version=version,
+        reference_column=reference_column,
+        exposure_column=exposure_column,
+        loss_given_default=loss_given_default,
+        loss_given_default_column=loss_given_default_column,
+        log=log,
+        reasons=reasons,
+    )
     if output and output.exists() and output.samefile(file):
         raise Invalid("--output is the file being scored. Choose another name.")
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl", ".gz", ".zip"):
+    if output and output.suffix.lower() in _OTHER_FORMATS:
         raise Invalid(f"--output is written as CSV, so it must not end in {output.suffix}.")
     if output and not output.parent.is_dir():
         raise Invalid(f"--output: there is no folder {output.parent}.")
     settings, engine = connect()
-    scorer = Scorers(engine).find(model, version)
+    origin = Origin(COMMAND_LINE.name, "file")
+    scorer = choose_scorer(engine, options, origin)
+    schema, limits = scorer.model.schema, settings.file_limits
     collect_rarely()
     errors = 0
     with (
-        open_applicants(file, scorer.model.schema, reading, settings.file_limits) as applicants,
+        open_applicants(file, schema, reading, limits, options.amount_columns) as applicants,
         _destination(output) as destination,
         progress_bars() as bars,
     ):
         warn(applicants.warnings)
         bar = bars.add_task(f"Scoring with version {scorer.version}", total=applicants.rows)
-        for piece in score_portfolio(
-            engine, scorer, applicants, COMMAND_LINE.name, reference_column
-        ):
+        for piece in Portfolio(engine, scorer, applicants, options, origin).score():
             destination.write(piece.csv)
             errors += piece.errors
             bars.advance(bar, piece.rows)
-    notices.print(f"Scored {applicants.rows - errors:,} of {applicants.rows:,} rows.")
+    if errors == applicants.rows:
+        raise Invalid(f"None of the {errors:,} rows was scored. The error column says why.")
+    trial = "" if log else " This was a trial: nothing was logged."
+    notices.print(f"Scored {applicants.rows - errors:,} of {applicants.rows:,} rows.{trial}")
     if errors:
         warn([f"{errors:,} rows were not scored. The error column says why."])
 
@@ -75,8 +99,8 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
             yield stream
         return
     output = output.resolve()  # write through a link, and do not replace it
-    with tempfile.TemporaryDirectory(prefix=".riskplane-", dir=output.parent) as folder:
-        partial = Path(folder, output.name)
+    with scratch_folder(output.parent) as folder:
+        partial = folder / output.name
         with partial.open("wb") as stream:
             yield stream
         if output.exists():
@@ -93,6 +117,6 @@ def demo_traffic(
     decisions, outcomes = replay_sample(connect()[1], days, per_day, drift)
     results.print(
         f"Logged {decisions:,} sample decisions for '{demo.MODEL}', dated over the past {days} "
-        f"days, and {outcomes:,} outcomes. They are marked as demo traffic. The model was trained "
-        "on these rows, so their realised AUC flatters it."
+        f"days, and {outcomes:,} outcomes. They are marked as demo traffic. The outcomes are "
+        "simulated from the model's own PDs, so they test nothing."
     )

@@ -13,7 +13,9 @@ from riskplane.app import monitoring
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.scoring.scorers import Scorers
+from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
+from riskplane.models.features.contract import MOST_FAULTS_A_ROW
 
 log = logging.getLogger(__name__)
 
@@ -77,15 +79,14 @@ def _answers(
         return {row.seq: {"version": key[1], "error": str(damage)} for row in rows}
     for row in rows:
         # The champion may score a field that the challenger never heard of.
-        applicant = json.loads(row.applicant)
-        own = {name: applicant[name] for name in scorer.model.schema.names if name in applicant}
         try:
-            accepted[row.seq] = scorer.accept(own)
+            own = scorer.contract.own_fields(json.loads(row.applicant))
+            accepted[row.seq] = scorer.accept(own, most_faults=MOST_FAULTS_A_ROW)
         except InputError as error:
             answers[row.seq] = {"version": scorer.version, "error": str(error)}
-    assessments = scorer.assess(list(accepted.values()), explain=False)
-    for seq, assessment in zip(accepted, assessments, strict=True):
-        answers[seq] = {name: assessment.answer[name] for name in _KEPT}
+    decided = scorer.trial(list(accepted.values()), Detail.DECISION)
+    for seq, answer in zip(accepted, decided, strict=True):
+        answers[seq] = {name: value for name, value in answer.items() if name in _KEPT}
     return answers
 
 

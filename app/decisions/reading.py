@@ -1,4 +1,4 @@
-"""Looking up, listing and replaying logged decisions."""
+"""Looking up and listing logged decisions."""
 
 import json
 from collections.abc import Iterator
@@ -9,13 +9,25 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.answers import Answer, ChallengerAnswer
+from riskplane.app.decisions.writing import Channel
 from riskplane.app.errors import NotFound
-from riskplane.app.scoring.scorers import Scorers
 from riskplane.app.text import Label, VersionNumber
 from riskplane.models.policy import Decision
 
-Record = dict[str, Any]
-"""The answer as it was given, with its applicant, its caller and what came afterwards."""
+_BYTES_A_PAGE = 4 * 2**20
+_ROWS_A_FETCH = 16
+
+
+class Record(Answer):
+    """The answer as it was given, with its applicant, its caller and what came afterwards."""
+
+    applicant: dict[str, Any]
+    created_at: str
+    caller: str
+    channel: Channel
+    defaulted: bool | None
+    challenger: ChallengerAnswer | None
 
 
 class DecisionFilter(BaseModel):
@@ -43,30 +55,28 @@ class DecisionPage(BaseModel):
     next: int | None = Field(description="Pass it as `before` for the next, older page.")
 
 
-class Replay(BaseModel):
-    identical: bool
-    differences: list[str]
-    original: Record
-    replayed: Record
-
-
 def get_decision(connection: sa.Connection, decision_id: str, caller: str | None = None) -> Record:
     """With `caller`, only a decision that was made for that caller is found."""
-    return _record(_find(connection, decision_id, caller))
+    return _record(find_entry(connection, decision_id, caller))
 
 
 def list_decisions(
     connection: sa.Connection, wanted: DecisionFilter, before: int | None = None, limit: int = 50
 ) -> DecisionPage:
-    """Newest first."""
+    """Newest first. A page of large applicants ends before `limit`, but holds at least one."""
     query = decisions.select().where(*wanted.conditions())
     if before is not None:
         query = query.where(decisions.c.seq < before)
-    rows = connection.execute(query.order_by(decisions.c.seq.desc()).limit(limit + 1)).all()
-    return DecisionPage(
-        decisions=[_record(row) for row in rows[:limit]],
-        next=rows[limit - 1].seq if len(rows) > limit else None,
-    )
+    query = query.order_by(decisions.c.seq.desc()).limit(limit + 1)
+    records: list[Record] = []
+    size, last = 0, None
+    with connection.execute(query.execution_options(yield_per=_ROWS_A_FETCH)) as rows:
+        for row in rows:
+            if len(records) == limit or size >= _BYTES_A_PAGE:
+                return DecisionPage(decisions=records, next=last)
+            records.append(_record(row))
+            size, last = size + len(row.applicant) + len(row.answer), row.seq
+    return DecisionPage(decisions=records, next=None)
 
 
 def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[list[Record]]:
@@ -80,28 +90,7 @@ def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[li
             return
 
 
-def replay(
-    connection: sa.Connection, scorers: Scorers, decision_id: str, caller: str | None = None
-) -> Replay:
-    """Score the logged applicant again, with the version and the policy of that day."""
-    row = _find(connection, decision_id, caller)
-    original = json.loads(row.answer)
-    scorer = scorers.exact(row.model, row.version, row.policy_version)
-    application = scorer.accept(
-        json.loads(row.applicant),
-        row.reference,
-        original.get("exposure"),
-        original.get("loss_given_default"),
-    )
-    [assessment] = scorer.assess([application], explain="contributions" in original)
-    replayed = assessment.answer | {"decision_id": decision_id}
-    differences = [name for name, value in original.items() if replayed.get(name) != value]
-    return Replay(
-        identical=not differences, differences=differences, original=original, replayed=replayed
-    )
-
-
-def _find(connection: sa.Connection, decision_id: str, caller: str | None) -> Row:
+def find_entry(connection: sa.Connection, decision_id: str, caller: str | None) -> Row:
     row = connection.execute(decisions.select().where(decisions.c.id == decision_id)).first()
     if row is None or caller not in (None, row.caller):
         raise NotFound(f"There is no decision {decision_id!r}.")

@@ -2,21 +2,21 @@
 
 import random
 import time
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
-from typing import Any, Literal
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
-from pydantic_core import to_json
 
-from riskplane.app.db.tables import decisions
+from riskplane.app.db.tables import Row, decisions
 from riskplane.app.errors import DATABASE_DOWN, Conflict
 from riskplane.app.metrics import decisions_logged
-from riskplane.app.scoring.scorer import Assessment, Scorer
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
-Entry = dict[str, Any]
 
 ROWS_A_STATEMENT = 128
 _RANDOM = random.Random()  # its own, which no library can seed
@@ -32,44 +32,52 @@ class Origin:
     request_hash: str | None = None
 
 
-def new_entry(
-    scorer: Scorer, assessment: Assessment, origin: Origin, position: int, at: datetime
-) -> Entry:
-    """The log's row for an assessment, whose answer gets its `decision_id` here."""
-    answer = assessment.answer
-    # Time first, so that the index grows at one end; then 80 random bits. They are no secret,
-    # and asking the system for them would let go of the interpreter.
-    answer["decision_id"] = f"{time.time_ns() // 1_000_000:012x}{_RANDOM.getrandbits(80):020x}"
-    return {
-        "id": answer["decision_id"],
-        "created_at": at,
-        "model": scorer.name,
-        "version": scorer.version,
-        "policy_version": scorer.policy_version,
-        "caller": origin.caller,
-        "channel": origin.channel,
-        "reference": assessment.application.reference,
-        "idempotency_key": origin.idempotency_key,
-        "request_hash": origin.request_hash,
-        "position": position,
-        "probability_of_default": answer["probability_of_default"],
-        "score": answer["score"],
-        "grade": answer["grade"],
-        "decision": answer["decision"],
-        "log_odds": assessment.log_odds.tobytes(),
-        "inputs": assessment.inputs.tobytes(),
-        "applicant": to_json(assessment.application.applicant, inf_nan_mode="null").decode(),
-        "answer": to_json(answer).decode(),
-        "challenger_version": scorer.challenger_version,
-    }
+class Entry(NamedTuple):
+    """A new row of the table `decisions`."""
+
+    id: str
+    created_at: datetime
+    model: str
+    version: int
+    policy_version: int
+    caller: str
+    channel: Channel
+    reference: str | None
+    idempotency_key: str | None
+    request_hash: str | None
+    position: int
+    probability_of_default: float | None
+    score: float
+    grade: str
+    decision: str | None
+    log_odds: bytes
+    inputs: bytes
+    applicant: str
+    answer: str
+    challenger_version: int | None
 
 
-def commit(engine: sa.Engine, entries: list[Entry]) -> None:
+_TIMES = slice(Entry._fields.index("created_at"), None, len(Entry._fields))
+
+
+def new_ids(count: int) -> list[str]:
+    """The time, then 80 random bits, in order: so the index grows at one end.
+
+    They are no secret, and asking the system for the bits would let go of the interpreter.
+    """
+    moment = f"{time.time_ns() // 1_000_000:012x}"
+    return sorted(moment + _RANDOM.randbytes(10).hex() for _ in range(count))
+
+
+def commit(engine: sa.Engine, entries: Sequence[Entry]) -> None:
     """All or none, and on disk when this returns. IntegrityError: an idempotency key is taken."""
-    with engine.begin() as connection:
-        for start in range(0, len(entries), ROWS_A_STATEMENT):
-            _insert(connection, entries[start : start + ROWS_A_STATEMENT])
-    _count(entries)
+
+    def write(entries: Sequence[Entry]) -> None:
+        with engine.begin() as connection:
+            for start in range(0, len(entries), ROWS_A_STATEMENT):
+                _insert(connection, entries[start : start + ROWS_A_STATEMENT])
+
+    _log_once(write, entries)
 
 
 class QuickWriter:
@@ -83,14 +91,8 @@ class QuickWriter:
         self._engine = engine
         self._connection: sa.Connection | None = None
 
-    def commit(self, entries: list[Entry]) -> None:
-        try:
-            self._write(entries)
-        except sa.exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
-            self._write(entries)  # the database may have restarted while this sat idle
-        _count(entries)
+    def commit(self, entries: Sequence[Entry]) -> None:
+        _log_once(self._write, entries)
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -98,7 +100,7 @@ class QuickWriter:
             connection.invalidate()  # never back into the pool, where transactions are expected
             connection.close()
 
-    def _write(self, entries: list[Entry]) -> None:
+    def _write(self, entries: Sequence[Entry]) -> None:
         if self._connection is None:
             self._connection = self._engine.connect().execution_options(
                 isolation_level="AUTOCOMMIT"
@@ -110,26 +112,30 @@ class QuickWriter:
             raise
 
 
-def _count(entries: list[Entry]) -> None:
-    for entry in entries:
-        decisions_logged(entry["model"], entry["decision"]).inc()
+def _log_once(write: Callable[[Sequence[Entry]], None], entries: Sequence[Entry]) -> None:
+    """A lost connection does not say whether it committed. Writing again is safe either way,
+    since the insert passes over an id that is there.
+    """
+    try:
+        write(entries)
+    except sa.exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        write(entries)
+    for (model, decision), count in Counter((e.model, e.decision) for e in entries).items():
+        decisions_logged(model, decision).inc(count)
 
 
-def _insert(connection: sa.Connection, entries: list[Entry]) -> None:
+def _insert(connection: sa.Connection, entries: Sequence[Entry]) -> None:
     """One statement for all the rows, as plain SQL.
 
     SQLAlchemy's handling of each value would cost more than the insert. And `executemany` lets go
     of the interpreter at every row, so under load it would queue for it again at every row.
     """
     dialect = connection.dialect
-    columns = tuple(entries[0])
-    values: list[Any] = []
-    for entry in entries:
-        values += entry.values()
-    times = slice(columns.index("created_at"), None, len(columns))
-    values[times] = map(_time_converter(dialect), values[times])
-    statement = _statement(columns, len(entries), dialect.paramstyle)
-    connection.exec_driver_sql(statement, tuple(values))
+    values = list(chain.from_iterable(entries))
+    values[_TIMES] = map(_time_converter(dialect), values[_TIMES])
+    connection.exec_driver_sql(_statement(len(entries), dialect.paramstyle), tuple(values))
 
 
 @lru_cache(maxsize=8)
@@ -140,22 +146,35 @@ def _time_converter(dialect: sa.Dialect) -> Any:
 
 
 @cache
-def _statement(columns: tuple[str, ...], rows: int, paramstyle: str) -> str:
-    row = "(" + ", ".join(["?" if paramstyle == "qmark" else "%s"] * len(columns)) + ")"
-    return f"INSERT INTO decisions ({', '.join(columns)}) VALUES {', '.join([row] * rows)}"  # noqa: S608
+def _statement(rows: int, paramstyle: str) -> str:
+    row = "(" + ", ".join(["?" if paramstyle == "qmark" else "%s"] * len(Entry._fields)) + ")"
+    columns, values = ", ".join(Entry._fields), ", ".join([row] * rows)
+    return f"INSERT INTO decisions ({columns}) VALUES {values} ON CONFLICT (id) DO NOTHING"  # noqa: S608
+
+
+def earlier_entries(
+    engine: sa.Engine,
+    origin: Origin,
+    *columns: str,
+    positions: range | None = None,
+    limit: int | None = None,
+) -> dict[int, Row]:
+    """What was logged under this idempotency key, by position. Empty if the key is new."""
+    if origin.idempotency_key is None:
+        return {}
+    query = sa.select(*decisions.c["position", "request_hash", *columns]).filter_by(
+        caller=origin.caller, idempotency_key=origin.idempotency_key
+    )
+    if positions is not None:
+        query = query.where(decisions.c.position.between(positions.start, positions.stop - 1))
+    with engine.connect() as connection:
+        rows = connection.execute(query.limit(limit)).all()
+    if any(row.request_hash != origin.request_hash for row in rows):
+        raise Conflict("This Idempotency-Key was already used with a different body.")
+    return {row.position: row for row in rows}
 
 
 def earlier_answers(engine: sa.Engine, origin: Origin) -> dict[int, str]:
-    """What was answered under this idempotency key, by position. Empty if the key is new."""
-    if origin.idempotency_key is None:
-        return {}
-    with engine.connect() as connection:
-        rows = connection.execute(
-            sa.select(*decisions.c["position", "answer", "request_hash"]).where(
-                decisions.c.caller == origin.caller,
-                decisions.c.idempotency_key == origin.idempotency_key,
-            )
-        ).all()
-    if any(row.request_hash != origin.request_hash for row in rows):
-        raise Conflict("This Idempotency-Key was already used with a different body.")
-    return {row.position: row.answer for row in rows}
+    # At most a batch, and one more: the key of a larger file is refused by its first row.
+    found = earlier_entries(engine, origin, "answer", limit=10_001)
+    return {position: row.answer for position, row in found.items()}

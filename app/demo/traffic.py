@@ -3,6 +3,7 @@
 import random
 import uuid
 from datetime import timedelta
+from itertools import repeat
 
 import numpy as np
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.outcomes import Outcome, record_outcomes
-from riskplane.app.decisions.writing import Origin, commit, new_entry
+from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.scoring.scorers import Scorers
 
 _ORIGIN = Origin(caller="demo", channel="demo")
@@ -29,7 +30,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     pds: dict[str, float] = {}
     for days_ago in reversed(range(days)):
         rows = draw.choices(sample, k=round(per_day * draw.uniform(0.7, 1.3)))
-        applications = [
+        accepted = [
             scorer.accept(
                 _applicant(row, stretched=drift and days_ago < days / 2),
                 reference=f"sample-{uuid.uuid4().hex[:8]}",
@@ -37,12 +38,11 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
             for row in rows
         ]
         at = now() - timedelta(days=days_ago)
-        assessments = scorer.assess(applications, explain=False)
-        entries = [new_entry(scorer, assessment, _ORIGIN, 0, at) for assessment in assessments]
+        entries = scorer.entries(accepted, repeat(_ORIGIN), repeat(0), at)
         commit(engine, entries)
         decisions += len(entries)
         if days_ago >= _DAYS_UNTIL_AN_OUTCOME:
-            pds |= {entry["id"]: entry["probability_of_default"] or 0 for entry in entries}
+            pds |= {entry.id: entry.probability_of_default or 0 for entry in entries}
     outcomes = _simulated_outcomes(pds, draw.random())
     record_outcomes(engine, outcomes, _ORIGIN.caller, demo.MODEL)
     return decisions, len(outcomes)

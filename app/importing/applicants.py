@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from riskplane.app.importing.fields import (
     NumberField,
     Survey,
+    flags_as_digits,
     plan_amount,
     plan_field,
     read_categories,
@@ -39,10 +39,6 @@ class Chunk:
     """Why the rows at these positions must not be scored."""
     amounts: pl.DataFrame
     """The columns that were asked for as amounts: Float64, with 45% as 0.45."""
-
-    @cached_property
-    def applicants(self) -> list[dict[str, float | str | None]]:
-        return self.fields.to_dicts()
 
 
 class ApplicantFile:
@@ -118,7 +114,8 @@ class ApplicantFile:
                 labels = self._raw.labels.get(source, {})
                 values[field.name], causes = read_categories(field, written(source), labels)
             else:
-                values[field.name], causes = self._numbers[field.name].read(batch[source])
+                cells = flags_as_digits(batch[source]) if field.flag else batch[source]
+                values[field.name], causes = self._numbers[field.name].read(cells)
             faults.append(causes)
         amounts: dict[str, pl.Series] = {}
         for amount in self._amounts:

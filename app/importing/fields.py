@@ -15,6 +15,7 @@ from riskplane.app.importing.categories import LONGEST_CATEGORY, Words
 from riskplane.app.importing.notices import Notices, quoted
 from riskplane.app.importing.numbers import Census, NumberCells
 from riskplane.models.errors import InputError
+from riskplane.models.features.flags import read_flag
 from riskplane.models.features.numerals import DecimalMark, is_currency, parse_numeral
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import Spelling, category_key
@@ -88,6 +89,13 @@ def read_categories(
         at: f"{quoted(model.name)} is {quoted(words.values[at])}: {cause}."
         for at in words.strays(known=model.categories)
     }
+
+
+def flags_as_digits(cells: pl.Series) -> pl.Series:
+    """For a field that was 0 and 1 in training, and may be Y and N here."""
+    truths = {cell: read_flag(cell) for cell in cells.drop_nulls().unique()}
+    digits = {cell: str(int(truth)) for cell, truth in truths.items() if truth is not None}
+    return cells.replace(digits) if digits else cells
 
 
 def plan_field(

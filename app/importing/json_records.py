@@ -30,27 +30,29 @@ def is_json(start: str) -> bool:
 def read_json(
     path: Path, encoding: str | None, limits: Limits, expected: Collection[str], notices: Notices
 ) -> Grid:
+    known = frozenset(expected)
     # A key may first appear in the last object, so the columns take a pass of their own.
     types: dict[str, set[type]] = {}
-    for rows, (_, record) in enumerate(_records(path, encoding, expected, notices), 1):
+    for rows, (_, record) in enumerate(_records(path, encoding, known, notices), 1):
         for key, value in record.items():
             types.setdefault(key, set()).add(type(value))
         limits.check_shape(rows, len(types))
     # `"bureau": null` is no column, where other rows have `bureau.arrears`.
-    keys = [key for key in types if types[key] != {type(None)} or not fields_inside(key, types)]
+    objects = fields_inside(frozenset(types))
+    keys = [key for key in types if types[key] != {type(None)} or key not in objects]
     if not keys:
         raise InputError("The file's JSON objects are all empty.")
     if lists := [key for key in keys if list in types[key] and key not in expected]:
         notices.add(f"Kept as text, since a list cannot be scored: {names_listed(lists)}.")
     cells = (
         Row(number, [_text(record.get(key)) for key in keys])
-        for number, record in _records(path, encoding, expected, Notices())
+        for number, record in _records(path, encoding, known, Notices())
     )
     return Grid(keys, batched(cells, len(keys)), kinds={str(keys.index(k)): "text" for k in lists})
 
 
 def _records(
-    path: Path, encoding: str | None, expected: Collection[str], notices: Notices
+    path: Path, encoding: str | None, expected: frozenset[str], notices: Notices
 ) -> Iterator[tuple[int, Record]]:
     with open_text(path, encoding) as file:
         is_array = _ARRAY_START.match(file.read(10_000))
@@ -61,7 +63,7 @@ def _records(
 
 
 def _lines(
-    path: Path, encoding: str | None, known: Collection[str], notices: Notices
+    path: Path, encoding: str | None, known: frozenset[str], notices: Notices
 ) -> Iterator[tuple[int, Record]]:
     for number, line in enumerate(map(str.strip, text_lines(path, encoding)), 1):
         if not line:
@@ -74,7 +76,7 @@ def _lines(
 
 
 def _array_items(
-    path: Path, encoding: str | None, known: Collection[str]
+    path: Path, encoding: str | None, known: frozenset[str]
 ) -> Iterator[tuple[int, Record]]:
     """One at a time, because as objects they take ten times the room of their text."""
     with open_text(path, encoding) as file:
@@ -90,7 +92,7 @@ def _array_items(
         position = after.end()
 
 
-def _object_at(text: str, start: int, known: Collection[str], place: str) -> tuple[Record, int]:
+def _object_at(text: str, start: int, known: frozenset[str], place: str) -> tuple[Record, int]:
     """The flattened object, and where it ends."""
     try:
         record, end = _DECODER.raw_decode(text, start)

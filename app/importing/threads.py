@@ -14,10 +14,10 @@ _MOST_THREADS = 4
 
 
 def worked_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item]
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, in order. Only a few are held ahead of the reader."""
-    threads = min(pl.thread_pool_size(), _MOST_THREADS)
+    threads = threads or min(pl.thread_pool_size(), _MOST_THREADS)
     ahead: deque[tuple[Item, Future[Result]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

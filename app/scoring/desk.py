@@ -11,22 +11,24 @@ import threading
 from collections import defaultdict
 from collections.abc import Awaitable
 from dataclasses import dataclass
+from itertools import repeat
 
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import now
-from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter, new_entry
+from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter
 from riskplane.app.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.scoring.deciding import decide
-from riskplane.app.scoring.scorer import Application, Scorer
+from riskplane.app.scoring.scorer import Accepted, Scorer
+from riskplane.models.deciding.engine import Detail
 
 
 @dataclass(slots=True)
 class _Request:
     scorer: Scorer
-    application: Application
+    accepted: Accepted
     origin: Origin
-    explain: bool
+    detail: Detail
     reply: asyncio.Future[str]
     result: str | Exception = ""
 
@@ -48,13 +50,13 @@ class ScoringDesk:
         self._thread.start()
 
     def decide(
-        self, scorer: Scorer, application: Application, origin: Origin, explain: bool
+        self, scorer: Scorer, accepted: Accepted, origin: Origin, detail: Detail
     ) -> Awaitable[str]:
         """The answer as JSON, once it is in the log."""
         if self.depth >= self._capacity:
             raise Unavailable("Too many applicants are waiting to be scored. Try again.")
         reply: asyncio.Future[str] = self._loop.create_future()
-        self._waiting.append(_Request(scorer, application, origin, explain, reply))
+        self._waiting.append(_Request(scorer, accepted, origin, detail, reply))
         self.depth += 1
         if not self._busy:
             self._hand_over()
@@ -89,16 +91,18 @@ class ScoringDesk:
                 self._decide_alone(request)
 
     def _decide_together(self, requests: list[_Request]) -> None:
-        groups: defaultdict[tuple[Scorer, bool], list[_Request]] = defaultdict(list)
+        groups: defaultdict[tuple[Scorer, Detail], list[_Request]] = defaultdict(list)
         for request in requests:
-            groups[request.scorer, request.explain].append(request)
+            groups[request.scorer, request.detail].append(request)
         at = now()
         entries = []
-        for (scorer, explain), group in groups.items():
-            assessments = scorer.assess([request.application for request in group], explain)
-            for request, assessment in zip(group, assessments, strict=True):
-                entries.append(new_entry(scorer, assessment, request.origin, 0, at))
-                request.result = entries[-1]["answer"]
+        for (scorer, detail), group in groups.items():
+            accepted = [request.accepted for request in group]
+            origins = [request.origin for request in group]
+            decided = scorer.entries(accepted, origins, repeat(0), at, detail)
+            for request, entry in zip(group, decided, strict=True):
+                request.result = entry.answer
+            entries += decided
         self._writer.commit(entries)
 
     def _decide_alone(self, request: _Request) -> None:
@@ -106,9 +110,9 @@ class ScoringDesk:
             request.result = decide(
                 self._engine,
                 request.scorer,
-                {0: request.application},
+                {0: request.accepted},
                 request.origin,
-                request.explain,
+                request.detail,
             )[0]
         except Exception as error:
             request.result = error

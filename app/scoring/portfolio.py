@@ -1,25 +1,30 @@
 """Scoring a file: the user's rows come back in order, with the answers beside them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
-from pydantic_core import from_json
 
-from riskplane.app.decisions.writing import Origin
+from riskplane.app.db.tables import now
+from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
 from riskplane.app.errors import Invalid
-from riskplane.app.importing import ApplicantFile, Chunk, write_csv
-from riskplane.app.scoring.deciding import decide
+from riskplane.app.importing import ApplicantFile, Chunk
+from riskplane.app.importing.threads import worked_ahead
+from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.scoring.scored_csv import ScoredCsv
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.models.errors import InputError
+from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.text import LONGEST_LABEL
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.deciding.engine import Applicants, Decisions, Detail
+from riskplane.models.features.contract import ALL_NULL
+from riskplane.models.features.table import unnamed
 
 _ROWS_A_COMMIT = 1_000  # so that /score gets the write lock in between
-_ANSWER_COLUMNS = (
-    *("probability_of_default", "score", "grade", "decision", "reasons", "warnings", "error"),
-    *("version", "decision_id"),
-)
 
 
 @dataclass(frozen=True)
@@ -29,68 +34,124 @@ class ScoredRows:
     errors: int
 
 
-def score_portfolio(
-    engine: sa.Engine,
-    scorer: Scorer,
-    file: ApplicantFile,
-    caller: str,
-    reference_column: str | None = None,
-) -> Iterator[ScoredRows]:
-    """The output CSV, piece by piece. Each piece is in the decision log before it is yielded."""
-    if reference_column is not None and reference_column not in file.columns:
-        raise Invalid(f"reference_column: the file has no column {reference_column!r}.")
-    headings = _headings(file.columns)
-    for number, chunk in enumerate(file.chunks()):
-        answers = _answers(engine, scorer, chunk, Origin(caller, "file"), reference_column)
-        added = [
-            pl.Series(heading, [_cell(answer, name) for answer in answers], pl.String)
-            for name, heading in headings.items()
-        ]
-        yield ScoredRows(
-            write_csv(chunk.original.hstack(added), header=number == 0),
-            rows=len(answers),
-            errors=sum("error" in answer for answer in answers),
+@dataclass(frozen=True)
+class _Rows:
+    """A chunk of the file, parted into the rows that can be scored and the causes of the rest."""
+
+    chunk: Chunk
+    errors: dict[int, str]
+    positions: Integers
+    applicants: Applicants
+    references: list[str | None]
+
+
+def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) -> Scorer:
+    """A file that is sent again is finished by the version and the policy that began it."""
+    scorers = Scorers(engine)
+    decided_by = "model", "version", "policy_version", "challenger_version"
+    for begun in earlier_entries(engine, origin, *decided_by, limit=1).values():
+        return scorers.exact(*(getattr(begun, name) for name in decided_by))
+    return scorers.find(options.model, options.version)
+
+
+class Portfolio:
+    def __init__(
+        self,
+        engine: sa.Engine,
+        scorer: Scorer,
+        file: ApplicantFile,
+        options: PortfolioOptions,
+        origin: Origin,
+    ) -> None:
+        if (name := options.reference_column) and name not in file.columns:
+            raise Invalid(f"`reference_column`: the file has no column {name!r}.")
+        if options.exposure_column and scorer.model.grades:
+            raise Invalid("`exposure_column`: a rating model gives no PD, and so no expected loss.")
+        self._engine = engine
+        self._scorer = scorer
+        self._file = file
+        self._options = options
+        self._origin = origin
+
+    def count_errors(self) -> int:
+        """How many rows cannot be scored. It takes a pass over the file, and scores nothing."""
+        return sum(len(self._accept(chunk).errors) for chunk in self._file.chunks())
+
+    def score(self) -> Iterator[ScoredRows]:
+        """The output CSV, piece by piece. Each piece is in the log before it is yielded."""
+        output = ScoredCsv(self._scorer, self._file.columns, bool(self._options.exposure_column))
+        first_row = 0
+        for chunk, (rows, decisions) in worked_ahead(self._decide, self._file.chunks(), threads=1):
+            ids = self._log(rows, decisions, first_row) if self._options.log else None
+            csv = output.piece(chunk.original, rows.errors, rows.positions, decisions, ids)
+            yield ScoredRows(csv, chunk.original.height, len(rows.errors))
+            first_row += chunk.original.height
+
+    def _decide(self, chunk: Chunk) -> tuple[_Rows, Decisions]:
+        rows = self._accept(chunk)
+        detail = Detail.REASONS if self._options.reasons else Detail.DECISION
+        return rows, self._scorer.engine.decide(rows.applicants, detail)
+
+    def _accept(self, chunk: Chunk) -> _Rows:
+        matrix = self._scorer.model.schema.matrix(chunk.fields)
+        references, terms = self._references(chunk), self._terms(chunk)
+        checks: dict[str, Any] = {
+            ALL_NULL: np.isnan(matrix).all(axis=1),
+            f"The reference is longer than {LONGEST_LABEL} characters.": (
+                (references.str.len_chars() > LONGEST_LABEL).fill_null(False).to_numpy()
+            ),
+        }
+        if terms:
+            exposure, share = terms
+            checks["The exposure is below 0."] = exposure < 0
+            checks["The loss given default must be from 0 to 1."] = (share < 0) | (share > 1)
+        errors = {
+            row: cause for cause, failed in checks.items() for row in failed.nonzero()[0].tolist()
+        } | chunk.errors
+        kept = np.delete(np.arange(len(matrix)), list(errors))
+        applicants = Applicants(matrix[kept], *(column[kept] for column in terms))
+        return _Rows(chunk, errors, kept, applicants, references.gather(kept).to_list())
+
+    def _references(self, chunk: Chunk) -> pl.Series:
+        if self._options.reference_column is None:
+            return pl.repeat(None, chunk.original.height, dtype=pl.String, eager=True)
+        cells = unnamed(chunk.original.get_column(self._options.reference_column))
+        return cells.str.strip_chars().replace("", None)
+
+    def _terms(self, chunk: Chunk) -> list[Floats]:
+        """Each row's exposure and loss given default, or nothing."""
+        terms = [chunk.amounts.get_column(name).to_numpy() for name in self._options.amount_columns]
+        if self._options.loss_given_default is not None:
+            terms.append(np.full(chunk.original.height, self._options.loss_given_default))
+        return terms
+
+    def _log(self, rows: _Rows, decisions: Decisions, first_row: int) -> list[str]:
+        """Returns the ids of the decisions."""
+        entries = self._scorer.as_entries(
+            decisions,
+            self._scorer.answers(decisions, rows.references),
+            self._as_sent(rows),
+            repeat(self._origin),
+            (rows.positions + first_row).tolist(),
+            now(),
         )
-
-
-def _answers(
-    engine: sa.Engine, scorer: Scorer, chunk: Chunk, origin: Origin, reference_column: str | None
-) -> list[dict[str, Any]]:
-    count = len(chunk.applicants)
-    references = chunk.original.get_column(reference_column).to_list() if reference_column else None
-    answers = {position: {"error": error} for position, error in chunk.errors.items()}
-    for start in range(0, count, _ROWS_A_COMMIT):
-        accepted = {}
-        for position in range(start, min(start + _ROWS_A_COMMIT, count)):
-            if position in answers:
-                continue
-            reference = (references[position] or "").strip() if references else ""
+        ids = []
+        for start in range(0, len(entries), _ROWS_A_COMMIT):
+            part = entries[start : start + _ROWS_A_COMMIT]
             try:
-                if len(reference) > 200 or "\0" in reference:
-                    raise InputError("The reference must be text of at most 200 characters.")
-                accepted[position] = scorer.accept(chunk.applicants[position], reference or None)
-            except InputError as error:
-                answers[position] = {"error": str(error)}
-        for position, answer in decide(engine, scorer, accepted, origin).items():
-            answers[position] = from_json(answer)
-    return [answers[position] for position in range(count)]
+                ids += self._log_the_new(part)
+            except sa.exc.IntegrityError:  # the first sending is still running, and got here first
+                ids += self._log_the_new(part)
+        return ids
 
+    def _log_the_new(self, entries: list[Entry]) -> list[str]:
+        positions = range(entries[0].position, entries[-1].position + 1)
+        logged = earlier_entries(self._engine, self._origin, "id", positions=positions)
+        commit(self._engine, [entry for entry in entries if entry.position not in logged])
+        return [logged.get(entry.position, entry).id for entry in entries]
 
-def _headings(own_columns: Sequence[str]) -> dict[str, str]:
-    """Loan tables often have a `grade` or a `decision` of their own, which must stay theirs."""
-    taken = {name.casefold() for name in own_columns}
-    headings = {}
-    for name in _ANSWER_COLUMNS:
-        headings[name] = name
-        while headings[name] in taken:
-            headings[name] = "riskplane_" + headings[name]
-    return headings
-
-
-def _cell(answer: dict[str, Any], name: str) -> str | None:
-    value = answer.get(name)
-    if name == "reasons" and value:
-        return "; ".join(reason["text"] for reason in value)
-    if isinstance(value, list):
-        return " ".join(value) or None
-    return None if value is None else str(value)
+    def _as_sent(self, rows: _Rows) -> list[str]:
+        """As JSON: the model's fields as they were read, and the other columns as their text."""
+        others = map(rows.chunk.original.get_column, self._file.other_columns)
+        lines = rows.chunk.fields.hstack(list(others)).write_ndjson().split("\n")
+        return [lines[position] for position in rows.positions.tolist()]

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from riskplane.app.db.engine import open_database
+from riskplane.app.decisions.writing import Origin
 from riskplane.app.importing import Limits, ReadOptions, open_applicants
-from riskplane.app.scoring.portfolio import score_portfolio
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
 from riskplane.app.tasks import Message, perform
 
 
@@ -16,18 +17,19 @@ def score_file(
     path: str,
     options: dict[str, Any],
     limits: dict[str, Any],
-    model: str,
-    version: int | None,
-    reference_column: str | None,
-    actor: str,
+    scoring: dict[str, Any],
+    origin: dict[str, Any],
 ) -> Iterator[Message]:
+    """First what is known of the whole file, and then the pieces of the CSV."""
     engine = open_database(database_url)
-    scorer = Scorers(engine).find(model, version)
-    schema = scorer.model.schema
-    with open_applicants(Path(path), schema, ReadOptions(**options), Limits(**limits)) as file:
-        about = {"rows": file.rows, "version": scorer.version, "warnings": file.warnings}
-        for piece in score_portfolio(engine, scorer, file, actor, reference_column):
-            yield about | {"csv": piece.csv.decode()}
+    wanted, sender = PortfolioOptions(**scoring), Origin(**origin)
+    scorer = choose_scorer(engine, wanted, sender)
+    reading = ReadOptions(**options), Limits(**limits), wanted.amount_columns
+    with open_applicants(Path(path), scorer.model.schema, *reading) as file:
+        portfolio = Portfolio(engine, scorer, file, wanted, sender)
+        yield {"rows": file.rows, "errors": portfolio.count_errors(), "warnings": file.warnings}
+        for piece in portfolio.score():
+            yield {"csv": piece.csv.decode()}
 
 
 if __name__ == "__main__":

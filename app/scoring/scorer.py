@@ -1,39 +1,33 @@
-"""One version under one policy: the only code that turns applicants into answers."""
+"""A version under a policy: the decision engine, with the edges that JSON and the log need."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import repeat
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
+from riskplane.app.decisions.answers import Answer
+from riskplane.app.decisions.writing import Entry, Origin, new_ids
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.features.contract import Contract
-from riskplane.models.policy import Policy
-from riskplane.models.reasons import ReasonWriter
-
-_SUREST_LOG_ODDS = 30  # keeps 0 < PD < 1 in floating point
+from riskplane.models.policy import DECISIONS, Policy
 
 
 @dataclass(slots=True)
-class Application:
+class Accepted:
     """An applicant that the contract has accepted."""
 
     applicant: Mapping[str, Any]
     row: list[float]
-    warnings: dict[int, str]
-    reference: str | None
-    exposure: float | None
-    loss_given_default: float | None
-
-
-@dataclass(slots=True)
-class Assessment:
-    application: Application
-    answer: dict[str, Any]
-    inputs: Floats
-    log_odds: Floats
+    reference: str | None = None
+    exposure: float | None = None
+    loss_given_default: float | None = None
 
 
 class Scorer:
@@ -50,12 +44,9 @@ class Scorer:
         self.version = version
         self.model = model
         self.policy_version = policy_version
-        self.policy = policy
         self.challenger_version = challenger_version
         self.contract = Contract(model.schema)
-        self._reasons = ReasonWriter(model.schema, policy.reasons)
-        self._risk_weights = _risk_weights(len(model.base))
-        self._base_score = policy.scale.score(float(self._risk(model.base[None])[0]))
+        self.engine = DecisionEngine(model, policy)
 
     def accept(
         self,
@@ -63,113 +54,146 @@ class Scorer:
         reference: str | None = None,
         exposure: float | None = None,
         loss_given_default: float | None = None,
-    ) -> Application:
+        most_faults: int | None = None,
+    ) -> Accepted:
         """Raises InputError if the applicant breaks the contract."""
-        row, warnings = self.contract.read(applicant)
-        return Application(applicant, row, warnings, reference, exposure, loss_given_default)
+        row = self.contract.read(applicant, most_faults)
+        return Accepted(applicant, row, reference, exposure, loss_given_default)
 
-    def assess(self, applications: Sequence[Application], explain: bool) -> list[Assessment]:
-        if not applications:
-            return []
-        matrix = np.array([application.row for application in applications], dtype=np.float64)
-        log_odds = self.model.log_odds(matrix)
-        risks = self._risk(log_odds).tolist()
-        assessments = []
-        # By position, since iterating over a small array costs more than scoring it.
-        for row, application in enumerate(applications):
-            answer = self._answer(application, risks[row], logits := log_odds[row])
-            assessments.append(Assessment(application, answer, matrix[row], logits))
-        # Contributions cost most of the time, and an approval needs none unless asked.
-        owed = [
-            index
-            for index, assessment in enumerate(assessments)
-            if explain or assessment.answer["decision"] != "approve"
-        ]
-        if owed:
-            contributions = self.model.contributions(matrix.take(owed, axis=0))
-            points = (self._risk(contributions) * -self.policy.scale.factor).tolist()
-            for row, (index, earned) in enumerate(zip(owed, points, strict=True)):
-                answer = assessments[index].answer
-                if answer["decision"] != "approve":
-                    answer["reasons"] = self._reasons_for(assessments[index], earned)
-                if explain:
-                    answer |= self._explanation(earned, contributions[row])
-        return assessments
+    def trial(self, accepted: Sequence[Accepted], detail: Detail = Detail.REASONS) -> list[Answer]:
+        """Answers that are not for the log, and so have no id."""
+        return self.answers(self._decide(accepted, detail), [one.reference for one in accepted])
 
-    def _risk(self, by_output: Floats) -> Floats:
-        """Collapse axis 1, the outputs. No matrix product: its rounding depends on the batch."""
-        if len(self._risk_weights) == 1:
-            return by_output[:, 0]
-        return np.sum(
-            [weight * by_output[:, k] for k, weight in enumerate(self._risk_weights)], axis=0
+    def entries(
+        self,
+        accepted: Sequence[Accepted],
+        origins: Iterable[Origin],
+        positions: Iterable[int],
+        at: datetime,
+        detail: Detail = Detail.REASONS,
+    ) -> list[Entry]:
+        """Decisions, ready to be logged."""
+        decisions = self._decide(accepted, detail)
+        answers = self.answers(decisions, [one.reference for one in accepted])
+        as_sent = [to_json(one.applicant, inf_nan_mode="null").decode() for one in accepted]
+        return self.as_entries(decisions, answers, as_sent, origins, positions, at)
+
+    def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
+        pd, decision = decisions.probability_of_default, decisions.decision
+        reasons, warnings, grades = decisions.reasons, decisions.warnings, self.engine.grades
+        columns = zip(
+            references,
+            repeat(None) if pd is None else pd.tolist(),
+            decisions.score.tolist(),
+            decisions.grade.tolist(),
+            repeat(None) if decision is None else map(DECISIONS.__getitem__, decision.tolist()),
+            strict=False,
         )
-
-    def _answer(self, application: Application, risk: float, logits: Floats) -> dict[str, Any]:
-        answer: dict[str, Any] = {
-            "decision_id": None,  # given by the log
-            "model": self.name,
-            "version": self.version,
-            "policy_version": self.policy_version,
-            "reference": application.reference,
-            "probability_of_default": None,
-            "score": round(self.policy.scale.score(risk), 2),
-            "grade": None,
-            "decision": None,
-            "reasons": [],
-            "warnings": list(application.warnings.values()),
-        }
-        if self.model.grades:
-            chances = dict(zip(self.model.grades, _softmax(logits.tolist()), strict=True))
-            answer["grade"] = max(chances, key=chances.__getitem__)
-            answer["grade_probabilities"] = chances
-            return answer
-        pd = 1 / (1 + math.exp(-min(max(risk, -_SUREST_LOG_ODDS), _SUREST_LOG_ODDS)))
-        decision = self.policy.decide(pd)
-        answer["probability_of_default"] = pd
-        answer["grade"] = self.policy.grade(pd)
-        answer["decision"] = "refer" if decision == "approve" and application.warnings else decision
-        if application.exposure is not None and application.loss_given_default is not None:
-            answer["exposure"] = application.exposure
-            answer["loss_given_default"] = application.loss_given_default
-            answer["expected_loss"] = pd * application.loss_given_default * application.exposure
-        return answer
-
-    def _reasons_for(self, assessment: Assessment, points: list[float]) -> list[dict[str, Any]]:
-        application, pd = assessment.application, assessment.answer["probability_of_default"]
-        held_back = pd is not None and self.policy.decide(pd) == "approve"
-        doubts = application.warnings if held_back else ()
-        return self._reasons.reasons(application.row, points, doubts)
-
-    def _explanation(self, points: list[float], by_output: Floats) -> dict[str, Any]:
-        names = self.model.schema.names
-        explanation: dict[str, Any] = {
-            "base_score": self._base_score,
-            "contributions": dict(zip(names, points, strict=True)),
-        }
-        if self.model.grades:
-            explanation["grade_logits"] = {
-                grade: {"base": base, "contributions": dict(zip(names, shares, strict=True))}
-                for grade, base, shares in zip(
-                    self.model.grades, self.model.base.tolist(), by_output.tolist(), strict=True
-                )
+        answers: list[Answer] = [
+            {
+                "decision_id": None,
+                "model": self.name,
+                "version": self.version,
+                "policy_version": self.policy_version,
+                "reference": reference,
+                "probability_of_default": probability,
+                "score": score,
+                "grade": grades[grade],
+                "decision": outcome,
+                "reasons": reasons.get(row, []),
+                "warnings": warnings.get(row, []),
             }
-        return explanation
+            for row, (reference, probability, score, grade, outcome) in enumerate(columns)
+        ]
+        if decisions.grade_probabilities is not None:
+            for answer, row in zip(answers, decisions.grade_probabilities.tolist(), strict=True):
+                answer["grade_probabilities"] = dict(zip(grades, row, strict=True))
+        _add_expected_losses(answers, decisions)
+        if decisions.contributions is not None:
+            self._add_contributions(answers, decisions.contributions)
+        return answers
+
+    def as_entries(
+        self,
+        decisions: Decisions,
+        answers: Sequence[Answer],
+        as_sent: Iterable[str],
+        origins: Iterable[Origin],
+        positions: Iterable[int],
+        at: datetime,
+    ) -> list[Entry]:
+        """The log's rows. Each answer gets its `decision_id` here."""
+        entries = []
+        for decision_id, answer, applicant, origin, position, log_odds, inputs in zip(
+            new_ids(len(answers)),
+            answers,
+            as_sent,
+            origins,
+            positions,
+            _bytes_by_row(decisions.log_odds),
+            _bytes_by_row(decisions.applicants.matrix),
+            strict=False,  # an origin or a position may repeat for ever
+        ):
+            answer["decision_id"] = decision_id
+            entry = Entry(
+                decision_id,
+                at,
+                self.name,
+                self.version,
+                self.policy_version,
+                origin.caller,
+                origin.channel,
+                answer["reference"],
+                origin.idempotency_key,
+                origin.request_hash,
+                position,
+                answer["probability_of_default"],
+                answer["score"],
+                answer["grade"],
+                answer["decision"],
+                log_odds,
+                inputs,
+                applicant,
+                to_json(answer).decode(),
+                self.challenger_version,
+            )
+            entries.append(entry)
+        return entries
+
+    def _decide(self, accepted: Sequence[Accepted], detail: Detail) -> Decisions:
+        rows = np.array([one.row for one in accepted], dtype=np.float64)
+        matrix = rows.reshape(len(accepted), len(self.model.schema.fields))
+        if all(one.exposure is None for one in accepted):
+            return self.engine.decide(Applicants(matrix), detail)
+        terms = np.array([(one.exposure, one.loss_given_default) for one in accepted], np.float64)
+        return self.engine.decide(Applicants(matrix, *terms.T), detail)
+
+    def _add_contributions(self, answers: Sequence[Answer], contributions: Floats) -> None:
+        names = self.model.schema.names
+        for answer, points in zip(answers, self.engine.points(contributions).tolist(), strict=True):
+            answer["base_score"] = self.engine.base_score
+            answer["contributions"] = dict(zip(names, points, strict=True))
+        if grades := self.model.grades:
+            bases = self.model.base.tolist()
+            for answer, by_grade in zip(answers, contributions.tolist(), strict=True):
+                answer["grade_logits"] = {
+                    grade: {"base": base, "contributions": dict(zip(names, shares, strict=True))}
+                    for grade, base, shares in zip(grades, bases, by_grade, strict=True)
+                }
 
 
-def _risk_weights(outputs: int) -> list[float]:
-    """What makes one risk figure, in log-odds, of a model's outputs.
+def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> None:
+    if decisions.expected_loss is None:
+        return
+    applicants = decisions.applicants
+    terms = np.array([applicants.exposure, applicants.loss_given_default, decisions.expected_loss])
+    for answer, (exposure, share, loss) in zip(answers, terms.T.tolist(), strict=True):
+        if not math.isnan(loss):
+            answer["exposure"] = exposure
+            answer["loss_given_default"] = share
+            answer["expected_loss"] = loss
 
-    For a rating model it is the least-squares slope of the logits from the best grade to the
-    worst: w_k = (k - mean k) / sum (k - mean k)^2. Being linear, it keeps contributions exact.
-    """
-    if outputs == 1:
-        return [1.0]
-    centred = np.arange(outputs) - (outputs - 1) / 2
-    return (centred / np.sum(centred**2)).tolist()
 
-
-def _softmax(logits: list[float]) -> list[float]:
-    top = max(logits)
-    odds = [math.exp(logit - top) for logit in logits]
-    total = math.fsum(odds)
-    return [share / total for share in odds]
+def _bytes_by_row(array: Floats) -> list[bytes]:
+    content, size = array.tobytes(), array.shape[1] * array.itemsize
+    return [content[start : start + size] for start in range(0, len(content), size)]

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import logit
 
 from riskplane.models.evaluation.evidence import Evidence
-from riskplane.models.evaluation.ranking import RankedRows
 from riskplane.models.evaluation.results import Result, ratio
 from riskplane.models.policy import Policy
 
@@ -32,29 +31,33 @@ class Cutoff(Result):
 
 def cutoff_table(evidence: Evidence, policy: Policy, steps: int = 20) -> list[Cutoff]:
     """One row for each step in the approval rate and for each of the policy's cut-offs."""
-    ranked = RankedRows.of(evidence.outcome, evidence.pd, evidence.weight)
-    bads, goods = (np.append(0, np.cumsum(w)) for w in (ranked.ranking.bads, ranked.ranking.goods))
-    approved = bads + goods
     rates = np.arange(1, steps) / steps
-    stepped = ranked.risks[np.searchsorted(approved[1:] / approved[-1], rates)]
+    stepped = np.quantile(evidence.pd, rates, weights=evidence.row_weights, method="inverted_cdf")
     limits = np.union1d(stepped, [policy.approve_cutoff, policy.decline_cutoff, 1.0])
-    ends = np.searchsorted(ranked.risks, limits, side="right")
-    # cost = (cost_ratio * defaults approved + good loans declined) / applicants
-    costs = (policy.cost_ratio * bads[ends] + goods[-1] - goods[ends]) / approved[-1]
+    rows = [_cut_at(limit, evidence, policy) for limit in limits.tolist()]
     marked: dict[Mark, float] = {
         "approve": policy.approve_cutoff,
         "decline": policy.decline_cutoff,
-        "lowest_cost": limits[costs.argmin()],
+        "lowest_cost": min(rows, key=lambda row: row.cost).max_pd,
     }
     return [
-        Cutoff(
-            max_pd=limit,
-            min_score=policy.scale.score(logit(limit)) if 0 < limit < 1 else None,
-            approval_rate=approved[end] / approved[-1],
-            bad_rate=ratio(bads[end], approved[end]),
-            defaults_avoided=1 - bads[end] / bads[-1],
-            cost=cost,
-            marks=tuple(mark for mark, pd in marked.items() if pd == limit),
-        )
-        for limit, end, cost in zip(limits, ends, costs, strict=True)
+        row.model_copy(update={"marks": tuple(m for m, pd in marked.items() if pd == row.max_pd)})
+        for row in rows
     ]
+
+
+def _cut_at(limit: float, evidence: Evidence, policy: Policy) -> Cutoff:
+    cutoffs = {"approve_max_pd": None, "decline_above_pd": limit}
+    approved = evidence.approved(Policy.model_validate(policy.model_dump() | cutoffs))
+    weight, bad = evidence.row_weights, evidence.outcome == 1
+    bads_approved, goods_declined = weight[approved & bad].sum(), weight[~approved & ~bad].sum()
+    return Cutoff(
+        max_pd=limit,
+        min_score=policy.scale.score(logit(limit)) if 0 < limit < 1 else None,
+        approval_rate=weight[approved].sum() / weight.sum(),
+        bad_rate=ratio(bads_approved, weight[approved].sum()),
+        defaults_avoided=1 - bads_approved / weight[bad].sum(),
+        # cost = (cost_ratio * defaults approved + good loans declined) / applicants
+        cost=(policy.cost_ratio * bads_approved + goods_declined) / weight.sum(),
+        marks=(),
+    )

@@ -11,12 +11,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.credit_model import pd_of
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.results import weights_or_ones
+from riskplane.models.policy import APPROVE, Policy
 
 __all__ = ["Evidence", "Groups", "groups_of"]
 
@@ -38,7 +39,11 @@ class Evidence:
     def pd(self) -> Floats:
         if self.is_rating:
             raise InputError("A rating model predicts grades, not a probability of default.")
-        return expit(self.log_odds[:, 0])
+        return pd_of(self.log_odds[:, 0])
+
+    def approved(self, policy: Policy) -> Booleans:
+        """Whom the policy approves. Their fields are not kept, so none is taken as doubtful."""
+        return policy.decide_each(self.pd) == APPROVE
 
     @cached_property
     def row_weights(self) -> Floats:

@@ -151,7 +151,8 @@ def _audit_column(name: str, groups: Groups, evidence: Evidence, policy: Policy)
         audits = [_rating_group(label, rows, evidence) for label, rows in members]
         return ColumnAudit(column=name, reference_group=None, groups=audits)
 
-    audits = [_default_group(label, rows, evidence, policy) for label, rows in members]
+    approved = evidence.approved(policy)
+    audits = [_default_group(label, rows, evidence, approved) for label, rows in members]
     approvals = {
         index: (group.approval_rate or 0.0, effective_rows(weight[rows]))
         for index, (group, (_, rows)) in enumerate(zip(audits, members, strict=True))
@@ -171,7 +172,9 @@ def _audit_column(name: str, groups: Groups, evidence: Evidence, policy: Policy)
     return ColumnAudit(column=name, reference_group=audits[reference].label, groups=audits)
 
 
-def _default_group(label: str, rows: Integers, evidence: Evidence, policy: Policy) -> GroupAudit:
+def _default_group(
+    label: str, rows: Integers, evidence: Evidence, approved: Booleans
+) -> GroupAudit:
     pd, outcome, weight = evidence.pd[rows], evidence.outcome[rows], evidence.row_weights[rows]
     too_small, size = len(rows) < MIN_GROUP_ROWS, effective_rows(weight)
     default_rate = float(np.average(outcome, weights=weight))
@@ -180,7 +183,7 @@ def _default_group(label: str, rows: Integers, evidence: Evidence, policy: Polic
         label=label,
         rows=len(rows),
         too_small=too_small,
-        approval_rate=np.average(pd <= policy.approve_cutoff, weights=weight),
+        approval_rate=np.average(approved[rows], weights=weight),
         auc=None if too_small or outcome.min() == outcome.max() else auc(outcome, pd, weight),
         mean_pd=np.average(pd, weights=weight),
         default_rate=default_rate,

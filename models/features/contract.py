@@ -1,15 +1,24 @@
-"""The input contract: what an applicant may hold, and what is refused or doubted."""
+"""The input contract: what an applicant may hold, and what is refused."""
 
 import math
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from riskplane.models.errors import InputError
+from riskplane.models.features.flags import read_flag
+from riskplane.models.features.nesting import flattened
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.features.spelling import category_key
 
+ALL_NULL = "Every field is null."
+MOST_FAULTS_A_ROW = 20
+"""Among many applicants: or 10,000 empty rows would each name every field of a wide model."""
+
 _MOST_UNKNOWN_FIELDS_NAMED = 50
+_LARGEST = sys.float_info.max
 
 
 class Contract:
@@ -17,39 +26,49 @@ class Contract:
         self.schema = schema
         self._required = frozenset(schema.names)
         self._accepted = self._required | frozenset(schema.unscored)
-        self._fields = [(field.name, *_usual_range(field), field) for field in schema.fields]
+        self._fields = {
+            field.name: (field.name, (int, float) if field.kind == "number" else (), field)
+            for field in schema.fields
+        }
 
-    def read(self, applicant: Mapping[str, Any]) -> tuple[list[float], dict[int, str]]:
-        """The applicant's row of the field matrix, and warnings by their field's position.
+    def read(self, applicant: Mapping[str, Any], most_faults: int | None = None) -> list[float]:
+        """The applicant's row of the field matrix.
 
-        Raises InputError naming every field that is absent, unknown or unreadable.
+        Raises InputError naming every field that is absent, unknown or unreadable, or only the
+        first `most_faults` of each kind.
         """
+        misnamed: list[str] = []
+        fields: Iterable[tuple[str, tuple[type, ...], Field]] = self._fields.values()
+        if not self._required <= applicant.keys() <= self._accepted:
+            applicant = flattened(applicant, self._accepted)
+            if misnamed := self._wrong_names(applicant, most_faults):
+                fields = [self._fields[name] for name in applicant if name in self._fields]
         row: list[float] = []
-        warnings: dict[int, str] = {}
         faults: list[str] = []
-        nulls = 0
-        for name, low, high, field in self._fields:
-            value = applicant.get(name)
+        for name, plain_types, field in fields:
+            value: Any = applicant.get(name)
             # Nearly every value of a request takes this way, so it makes no call.
-            if type(value) in (int, float) and low <= value <= high:  # type: ignore[operator]
-                row.append(value)  # type: ignore[arg-type]
+            if type(value) in plain_types and -_LARGEST <= value <= _LARGEST:
+                row.append(value)
                 continue
             try:
-                cell = _read_cell(field, value)
+                row.append(_read_cell(field, value))
             except ValueError as cause:
+                if len(faults) == most_faults:
+                    faults.append("and more")
+                    break
                 faults.append(f"{name!r} cannot be {_brief(value)}: {cause}")
-                continue
-            row.append(cell)
-            nulls += math.isnan(cell)
-            if doubt := _doubt(field, cell, low, high):
-                warnings[len(row) - 1] = f"'{name}' {doubt}."
-        if not self._required <= applicant.keys() <= self._accepted:
-            faults = self._wrong_names(applicant) + faults
-        elif nulls == len(self._fields):
-            faults = [f"Every field is null: {', '.join(self.schema.names)}"]
-        if faults:
-            raise InputError("; ".join(faults) + ".")
-        return row, warnings
+        if misnamed or faults:
+            raise InputError("; ".join(misnamed + faults) + ".")
+        if all(map(math.isnan, row)):
+            names = ", ".join(self.schema.names)
+            raise InputError(ALL_NULL if most_faults else f"Every field is null: {names}.")
+        return row
+
+    def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
+        """The scored part of a logged applicant, who may have been sent to another version."""
+        flat = flattened(applicant, self._accepted)
+        return {name: flat[name] for name in self.schema.names if name in flat}
 
     def example(self) -> dict[str, Any]:
         return {field.name: _plain(field.example) for field in self.schema.fields}
@@ -66,19 +85,22 @@ class Contract:
             "examples": [self.example()],
         }
 
-    def _wrong_names(self, applicant: Mapping[str, Any]) -> list[str]:
-        absent = [name for name in self.schema.names if name not in applicant]
+    def _wrong_names(self, applicant: Mapping[str, Any], most: int | None) -> list[str]:
+        absent = list(islice((name for name in self.schema.names if name not in applicant), most))
         unknown = [name for name in applicant if name not in self._accepted]
         faults = []
         if absent:
-            faults.append(f"Absent fields (send null if not known): {', '.join(map(repr, absent))}")
+            more = len(self._required) - len(self._required.intersection(applicant)) - len(absent)
+            names = ", ".join(map(repr, absent)) + (f" and {more:,} more" if more else "")
+            faults.append(f"Absent fields (send null if not known): {names}")
         by_letters = {_letters(name): name for name in absent} if unknown else {}
-        for name in unknown[:_MOST_UNKNOWN_FIELDS_NAMED]:
+        named = unknown[: most or _MOST_UNKNOWN_FIELDS_NAMED]
+        for name in named:
             meant = by_letters.get(_letters(name))
             hint = f" (did you mean {meant!r}?)" if meant else ""
             faults.append(f"Unknown field {name[:200]!r}{hint}")
-        if (more := len(unknown) - _MOST_UNKNOWN_FIELDS_NAMED) > 0:
-            faults.append(f"{more} more unknown fields")
+        if more := len(unknown) - len(named):
+            faults.append(f"{more:,} more unknown fields")
         return faults
 
 
@@ -86,13 +108,16 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _usual_range(field: Field) -> tuple[float, float]:
-    """The training range, half as wide again on each side.
+def usual_range(field: Field) -> tuple[float, float]:
+    """The values of the field matrix that raise no doubt, special codes and null apart.
 
-    Where training had nothing below zero it stops at half the minimum, since a new 0 or -1 is
-    usually some system's way to say "unknown".
+    For a number it is the training range, half as wide again on each side. Where training had
+    nothing below zero it stops at half the minimum, since a new 0 or -1 is usually some system's
+    way to say "unknown".
     """
-    if field.kind != "number" or field.minimum is None or field.maximum is None:
+    if field.kind == "category":
+        return 0, len(field.categories) - 1
+    if field.minimum is None or field.maximum is None:
         return math.inf, -math.inf  # holds nothing
     margin = field.maximum / 2 - field.minimum / 2
     low = field.minimum - margin
@@ -110,6 +135,8 @@ def _read_cell(field: Field, value: Any) -> float:
 
 
 def _read_number(field: Field, value: bool | float | str) -> float:
+    if field.flag and (truth := read_flag(value)) is not None:
+        return float(truth)
     if isinstance(value, bool):
         raise ValueError("it is not a number")
     if isinstance(value, str):
@@ -131,18 +158,6 @@ def _read_category(field: Field, value: bool | float | str) -> float:
     return code
 
 
-def _doubt(field: Field, cell: float, low: float, high: float) -> str | None:
-    if math.isnan(cell):
-        return None if field.nullable else "is null, which it never was in training"
-    if field.kind == "category":
-        return "holds a category that training never saw" if cell == UNSEEN else None
-    if low <= cell <= high or cell in field.special_codes:
-        return None
-    if low > high:
-        return "is a number, where training saw only special codes"
-    return f"is far outside the training range, {field.minimum:g} to {field.maximum:g}"
-
-
 def _property(field: Field) -> dict[str, Any]:
     nulls = "Null is known" if field.nullable else "Null is never approved"
     if field.kind == "category":
@@ -151,10 +166,11 @@ def _property(field: Field) -> dict[str, Any]:
             "description": f"A category; one not listed here is never approved. {nulls}.",
             "examples": list(field.categories),
         }
-    low, high = _usual_range(field)
+    low, high = usual_range(field)
+    flag = ["boolean"] if field.flag else []
     usual = f"; outside {low:g} to {high:g} it is never approved" if low <= high else ""
     return {
-        "type": ["number", "string", "null"],
+        "type": ["number", "string", *flag, "null"],
         "description": f"A number, or one spelled as in the training file{usual}. {nulls}.",
         "examples": [_plain(field.example), *map(_plain, field.special_codes)],
     }

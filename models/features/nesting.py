@@ -1,6 +1,7 @@
 """Nested JSON as flat fields, by one rule for files and for requests."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from riskplane.models.errors import InputError
@@ -8,7 +9,7 @@ from riskplane.models.errors import InputError
 _DEEPEST = 20
 
 
-def flattened(record: Mapping[str, Any], known: Collection[str] = ()) -> dict[str, Any]:
+def flattened(record: Mapping[str, Any], known: frozenset[str] = frozenset()) -> dict[str, Any]:
     """`{"bureau": {"arrears": 1}}` as `{"bureau.arrears": 1}`. A list is one value.
 
     `known` holds a model's names. An object that has one of them stays whole, and a null or
@@ -25,7 +26,7 @@ def flattened(record: Mapping[str, Any], known: Collection[str] = ()) -> dict[st
         elif name in flat:
             raise InputError(f"{name[:200]!r} is given twice, as a key and inside an object.")
         elif name not in known and value in (None, {}):
-            for field in fields_inside(name, known) or [name]:
+            for field in fields_inside(known).get(name, [name]):
                 flat.setdefault(field, None)
         else:
             flat[name] = value
@@ -35,6 +36,12 @@ def flattened(record: Mapping[str, Any], known: Collection[str] = ()) -> dict[st
     return flat
 
 
-def fields_inside(name: str, names: Collection[str]) -> list[str]:
-    prefix = name + "."
-    return [other for other in names if other.startswith(prefix)]
+@lru_cache(maxsize=32)
+def fields_inside(names: frozenset[str]) -> dict[str, list[str]]:
+    """For each object that the flat names imply, those that lie inside it."""
+    inside: dict[str, list[str]] = {}
+    for name in sorted(names):
+        parts = name.split(".", _DEEPEST)
+        for depth in range(1, len(parts)):
+            inside.setdefault(".".join(parts[:depth]), []).append(name)
+    return inside

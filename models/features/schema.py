@@ -13,6 +13,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from riskplane.models.arrays import Floats
+from riskplane.models.features.flags import spellings_of
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.features.table import unnamed
 
@@ -35,11 +36,17 @@ class Field(BaseModel):
     """The range of a number, special codes left out."""
     special_codes: tuple[float, ...] = ()
     categories: tuple[str, ...] = ()
+    flag: bool = False
+    """Whether it holds only yes and no. Then any spelling of either is accepted."""
 
     @cached_property
     def category_codes(self) -> dict[str, float]:
         """Each category's matrix value, by its `category_key`."""
-        return {category_key(name): float(code) for code, name in enumerate(self.categories)}
+        return {
+            key: float(code)
+            for code, name in enumerate(self.categories)
+            for key in (spellings_of(name) if self.flag else [category_key(name)])
+        }
 
     def matrix_column(self, values: pl.Series) -> Floats:
         if self.kind == "number":

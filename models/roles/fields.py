@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from riskplane.models.features.flags import is_flag
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.features.table import unnamed
@@ -24,6 +25,7 @@ def describe_field(column: pl.Series, spelling: Spelling, codes: tuple[float, ..
             nullable=nullable,
             example=counts.item(0, "value"),
             categories=tuple(names[key] for key in sorted(names)),
+            flag=is_flag(names),
         )
     values = known.cast(pl.Float64).to_numpy()
     amounts = values[~np.isin(values, codes)]
@@ -37,4 +39,5 @@ def describe_field(column: pl.Series, spelling: Spelling, codes: tuple[float, ..
         minimum=amounts.min(),
         maximum=amounts.max(),
         special_codes=codes,
+        flag=is_flag(np.unique(amounts)[:3].tolist()),
     )

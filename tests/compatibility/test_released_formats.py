@@ -88,7 +88,7 @@ def test_an_old_artifact_scores_as_it_did(release, api):
         checksum = api.get(f"/models/{name}/versions/{number}").json()["artifact_sha256"]
         model = artifact.load(file.read_bytes(), checksum)
         record = api.get(f"/decisions?model={name}&version={number}").json()["decisions"][-1]
-        row, _ = Contract(model.schema).read(record["applicant"])
+        row = Contract(model.schema).read(record["applicant"])
         odds = np.exp(model.log_odds(np.array([row], dtype=float))[0])
         if model.grades:
             assert_holds(list(odds / odds.sum()), list(record["grade_probabilities"].values()))

@@ -117,7 +117,7 @@ def score_a_file(page, rows):
     page.get_by_label("Reference column").fill("loan_id")
     with page.expect_download() as download:
         press(page, "Score and download")
-    see(page, f"Rows returned: {len(rows)}")
+    see(page, f"Scored {len(rows)} of {len(rows)} rows")
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 

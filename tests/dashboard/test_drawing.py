@@ -31,7 +31,7 @@ def test_an_axis_holds_its_values_under_a_few_different_labels(values):
 
 @given(st.dictionaries(st.text(), st.floats(-500, 500), min_size=1, max_size=40))
 def test_a_waterfall_joins_up_and_shows_every_possible_reason_alone(points):
-    waterfall = Waterfall.of(600, points)
+    waterfall = Waterfall.of({"base_score": 600, "contributions": points}, {})
 
     steps = waterfall.steps
     assert steps[0].start == 600 and all(a.end == b.start for a, b in pairwise(steps))

@@ -29,14 +29,14 @@ def schema():
 )
 def test_one_applicant_reads_the_same_however_it_was_saved(schema, content):
     file, [chunk] = portfolio(content, schema)
-    assert (file.rows, chunk.applicants, chunk.errors) == (1, [APPLICANT], {})
+    assert (file.rows, chunk.fields.to_dicts(), chunk.errors) == (1, [APPLICANT], {})
 
 
 def test_the_users_own_cells_come_back_untouched(schema):
     file, [chunk] = portfolio('^x$,Net pay,branch,rate,*\n007,"2,100.00",01,NA,\n', schema)
     assert file.columns == chunk.original.columns == ["^x$", "Net pay", "branch", "rate", "*"]
     assert chunk.original.rows() == [("007", "2,100.00", "01", "NA", None)]
-    assert chunk.applicants == [{"Net pay": 2100, "branch": "01", "rate": None}]
+    assert chunk.fields.to_dicts() == [{"Net pay": 2100, "branch": "01", "rate": None}]
     _, [chunk] = portfolio(workbook(a=[list(APPLICANT), [2100, 10, 12.125]]), schema)
     assert chunk.original.rows() == [("2100", "10", "12.125")]
 
@@ -48,7 +48,7 @@ def test_a_bad_row_fails_alone(schema):
     assert "'Net pay' is 'abc'" in chunk.errors[0] and "'rate' is 'high'" in chunk.errors[0]
     assert "Line 4 has 4 cells" in chunk.errors[2]
     assert chunk.original.row(2) == ("2", "100", "10,12.5")
-    assert chunk.applicants[1] == APPLICANT
+    assert chunk.fields.to_dicts()[1] == APPLICANT
 
 
 @pytest.mark.parametrize(
@@ -74,20 +74,20 @@ def test_a_bad_row_fails_alone(schema):
 def test_the_model_settles_what_one_row_cannot_or_the_row_fails(trained, cell, delimiter, number):
     schema = schema_of(one_column(trained))
     _, [chunk] = portfolio(one_column([cell], delimiter=delimiter), schema)
-    assert chunk.applicants[0]["x"] == number
+    assert chunk.fields.to_dicts()[0]["x"] == number
     assert bool(chunk.errors) == (number is None)
 
 
 def test_the_decimal_option_settles_a_doubt():
     schema = schema_of(one_column(["1200", "3400"]))
     _, [chunk] = portfolio(one_column(["2.500"]), schema, decimal=",")
-    assert chunk.applicants[0]["x"] == 2500
+    assert chunk.fields.to_dicts()[0]["x"] == 2500
 
 
 def test_the_last_row_informs_the_reading_of_the_first():
     schema = schema_of(one_column(["1.5", "3.25"]))
     file, chunks = portfolio(one_column(["2.500"] * 24_000 + ["1.250,75"]), schema)
-    numbers = [applicant["x"] for chunk in chunks for applicant in chunk.applicants]
+    numbers = [applicant["x"] for chunk in chunks for applicant in chunk.fields.to_dicts()]
     assert len(chunks) > 1
     assert (file.rows, numbers) == (24_001, [2500] * 24_000 + [1250.75])
 
@@ -95,7 +95,7 @@ def test_the_last_row_informs_the_reading_of_the_first():
 def test_a_model_of_one_field():
     schema = schema_of("x,bad\n1.5,0\n2.5,1\n", unscored=("bad",))
     _, [chunk] = portfolio("x\n1,5\n2,25\n", schema)
-    assert chunk.applicants == [{"x": 1.5}, {"x": 2.25}]
+    assert chunk.fields.to_dicts() == [{"x": 1.5}, {"x": 2.25}]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_without_a_header_the_columns_must_stand_where_they_stood():
     schema = schema_of("A11 6 1169 1\nA12 48 5951 2\nA11 12 2096 1\n", unscored=("column_4",))
     for line in ("A12 24 900 1\n", "A12 24 900\n"):
         _, [chunk] = portfolio(line, schema)
-        assert chunk.applicants == [{"column_1": "A12", "column_2": 24, "column_3": 900}]
+        assert chunk.fields.to_dicts() == [{"column_1": "A12", "column_2": 24, "column_3": 900}]
     with pytest.raises(InputError, match="no header and 5 columns"):
         portfolio("7 A12 24 900 1\n", schema)
 

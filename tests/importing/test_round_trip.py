@@ -98,4 +98,4 @@ def test_a_saved_table_reads_back_for_training_and_for_scoring(form, seed):
         _, [chunk] = portfolio(content, schema_of(content, unscored=dates))
         assert chunk.errors == {}
         for name in table.keys() - dates:
-            assert [applicant[name] for applicant in chunk.applicants] == table[name]
+            assert [applicant[name] for applicant in chunk.fields.to_dicts()] == table[name]

@@ -1,6 +1,7 @@
 """A live model whose log the tests fill, on days of their choosing."""
 
 from datetime import timedelta
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from riskplane.app import monitoring
 from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.challenger import score_in_shadow
 from riskplane.app.decisions.outcomes import Outcome, record_outcomes
-from riskplane.app.decisions.writing import Origin, commit, new_entry
+from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.scoring.scorers import Scorers
 from tests.support.loans import candidate, loan_rows, store_version
@@ -30,18 +31,19 @@ class Book:
         names = scorer.model.schema.names
         accepted = [scorer.accept({name: row[name] for name in names}) for row in rows]
         ages = np.linspace(days - 1, 0, count)
+        decided = scorer.entries(accepted, repeat(Origin("test", channel)), repeat(0), now())
         entries = [
-            new_entry(scorer, assessment, Origin("test", channel), 0, now() - timedelta(age))
-            for assessment, age in zip(scorer.assess(accepted, explain=False), ages, strict=True)
+            entry._replace(created_at=now() - timedelta(age))
+            for entry, age in zip(decided, ages, strict=True)
         ]
         for entry, row in zip(entries, rows, strict=True):
-            self.truth[entry["id"]] = row["outcome"] == "bad"
+            self.truth[entry.id] = row["outcome"] == "bad"
         return entries
 
     def score(self, count, **options):
         entries = self.entries(count, **options)
         commit(self.engine, entries)
-        return [entry["id"] for entry in entries]
+        return [entry.id for entry in entries]
 
     def settle(self, ids, outcome=lambda truth: truth):
         outcomes = [Outcome(decision_id=id, defaulted=outcome(self.truth[id])) for id in ids]

@@ -1,5 +1,3 @@
-import csv
-import io
 import math
 
 import numpy as np
@@ -8,16 +6,12 @@ from scipy.special import softmax
 
 from riskplane.models.catalog import CATALOG
 from riskplane.models.policy import Policy
-from tests.support.api import open_api, refusal, score, without_id
+from tests.support.api import open_api, read_csv, refusal, score, without_id
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
 
 FAMILIES = [(key, False) for key in CATALOG] + [
     (key, True) for key, algorithm in CATALOG.items() if algorithm.rates and key != "blend"
 ]
-
-
-def read_csv(text):
-    return list(csv.DictReader(io.StringIO(text.lstrip("\ufeff"))))
 
 
 @pytest.mark.parametrize(("algorithm", "rating"), FAMILIES)
@@ -27,7 +21,7 @@ def test_a_row_gets_one_exact_answer_by_every_route(sqlite, algorithm, rating):
     with open_api(sqlite) as api:
         alone = [score(api, row, explain=True).json() for row in rows]
         batch = api.post("/score/batch?explain=true", json={"model": "loans", "applicants": rows})
-        file = read_csv(api.post("/score/file?model=loans", content=as_csv(rows)).text)
+        file = read_csv(api.post("/score/file?model=loans", content=as_csv(rows)))
         replays = [
             api.post(f"/decisions/{answer['decision_id']}/replay").json()["identical"]
             for answer in alone + file
@@ -110,7 +104,7 @@ def test_a_scored_file_keeps_its_rows_and_its_text_stays_text(quick_api):
         "/score/file?model=loans&reference_column=ref", files={"file": ("book.csv", content)}
     )
     assert response.headers["x-total-rows"] == "3"
-    safe, broken, risky = read_csv(response.text)
+    safe, broken, risky = read_csv(response)
     assert (safe["ref"], safe["grade"], safe["decision"]) == ("007", "'=1+1", "approve")
     assert safe["riskplane_grade"] == score(quick_api, SAFE).json()["grade"]
     assert ("income" in broken["error"], broken["decision"]) == (True, "")

@@ -1,5 +1,8 @@
 """The application in this process, for tests that need no worker and no signals."""
 
+import csv
+import io
+
 from fastapi.testclient import TestClient
 
 from riskplane.app.auth.keys import create_key
@@ -39,3 +42,8 @@ def refusal(response, status):
 
 def without_id(answer):
     return {name: value for name, value in answer.items() if name != "decision_id"}
+
+
+def read_csv(response):
+    assert response.status_code == 200, response.text
+    return list(csv.DictReader(io.StringIO(response.text)))

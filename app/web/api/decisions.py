@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.decisions import erasure, export, reading
-from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record, Replay
+from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
+from riskplane.app.scoring.replay import Replay, replay
 from riskplane.app.text import Label, Note, Reference
 from riskplane.app.web.dependencies import Anyone, Eraser, Reader, Services
 from riskplane.app.web.routing import make_router
@@ -88,7 +89,7 @@ def get_decision(caller: Anyone, runtime: Services, decision_id: str) -> Record:
 def replay_decision(caller: Anyone, runtime: Services, decision_id: str) -> Replay:
     """Score it again with the version and policy that decided it. Nothing is logged."""
     with runtime.engine.connect() as connection:
-        return reading.replay(connection, runtime.scorers, decision_id, _confined_to(caller))
+        return replay(connection, runtime.scorers, decision_id, _confined_to(caller))
 
 
 @router.get("/audit")

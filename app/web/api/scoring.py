@@ -3,21 +3,23 @@
 import hashlib
 import itertools
 import json
-from typing import Any, cast
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.routing import APIRoute
-from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller, Permission
+from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
 from riskplane.app.errors import Invalid, Refusal
 from riskplane.app.scoring.deciding import decide
-from riskplane.app.text import Label, VersionNumber
-from riskplane.app.web.api.scoring_shapes import Answer, BatchAnswer, BatchRequest, ScoreRequest
+from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.web.api.scoring_shapes import BatchAnswer, BatchRequest, ScoreQuery, ScoreRequest
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services, caller_of
 from riskplane.app.web.routing import (
     FILE_BODY,
@@ -28,52 +30,52 @@ from riskplane.app.web.routing import (
     whole_body,
 )
 from riskplane.app.web.runtime import Runtime
-from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
+from riskplane.app.web.uploads import FileOptions, Upload, Uploaded, documented_options
 from riskplane.models.errors import InputError
+from riskplane.models.features.contract import MOST_FAULTS_A_ROW
 
 router = make_router("Scoring")
 
-_FLAG = TypeAdapter(bool)
-_PARAMETERS = {
-    "parameters": [
-        {
-            "name": "explain",
-            "in": "query",
-            "schema": {"type": "boolean"},
-            "description": "Add `base_score` and `contributions`.",
-        },
-        {
-            "name": "Idempotency-Key",
-            "in": "header",
-            "schema": {"type": "string", "minLength": 1, "maxLength": 200},
-            "description": "The same key and body give the same decision back.",
-        },
-    ]
+_NO_QUERY = ScoreQuery()
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 200},
+    "description": "The same key and body give the same decisions back, and log none twice.",
+}
+_FILE_HEADERS = {
+    "X-Total-Rows": {"description": "The rows that will come.", "schema": {"type": "integer"}},
+    "X-Failed-Rows": {"description": "Those with an error.", "schema": {"type": "integer"}},
+    "X-Warnings": {"description": "A JSON list of sentences.", "schema": {"type": "string"}},
 }
 
 
-class PortfolioOptions(FileOptions):
-    model: Label
-    version: VersionNumber | None = None
-    reference_column: Label | None = None
+class ScoreFileOptions(PortfolioOptions, FileOptions):
+    pass
+
+
+def _parameters(options: type[ScoreQuery | ScoreFileOptions]) -> dict[str, Any]:
+    return {"parameters": [*documented_options(options)["parameters"], _IDEMPOTENCY_KEY]}
 
 
 @router.post(
-    "/score", response_model=Answer, openapi_extra=documented_body(ScoreRequest) | _PARAMETERS
+    "/score",
+    response_model=Answer,
+    openapi_extra=documented_body(ScoreRequest) | _parameters(ScoreQuery),
 )
 async def score(request: Request) -> Response:
     """Decide on one applicant. The decision is in the log before it is answered."""
-    # The gate calls this directly, so it reads its own parameters.
+    # It reads its own parameters, since FastAPI's dependencies cost more than the model does.
     runtime: Runtime = request.app.state.runtime
-    caller = caller_of(request, Permission.SCORE)
+    caller, query = caller_of(request, Permission.SCORE), _query(request)
     body = parse_json(await whole_body(request))
     wanted = ScoreRequest.model_validate(body)
-    origin = _origin(request, caller, "api", body)
+    origin = _origin(request, caller, "api", query.log, partial(_hash_of_json, body))
     try:
         scorer = runtime.scorers.live(wanted.model)
         if scorer is None or wanted.version not in (None, scorer.version):
             scorer = await run_in_threadpool(runtime.scorers.find, wanted.model, wanted.version)
-        application = scorer.accept(
+        accepted = scorer.accept(
             wanted.applicant, wanted.reference, wanted.exposure, wanted.loss_given_default
         )
     except (Refusal, InputError):
@@ -83,17 +85,16 @@ async def score(request: Request) -> Response:
         ):
             return JsonText(earlier[0])
         raise
-    answer = await runtime.desk.decide(scorer, application, origin, _explain(request))
-    return JsonText(answer)
-
-
-SCORE_ROUTE = cast(APIRoute, router.routes[-1])
+    if not query.log:
+        [answer] = await run_in_threadpool(scorer.trial, [accepted], query.detail)
+        return JsonText(to_json(answer).decode())
+    return JsonText(await runtime.desk.decide(scorer, accepted, origin, query.detail))
 
 
 @router.post(
     "/score/batch",
     response_model=BatchAnswer,
-    openapi_extra=documented_body(BatchRequest) | _PARAMETERS,
+    openapi_extra=documented_body(BatchRequest) | _parameters(ScoreQuery),
 )
 async def score_batch(
     caller: Scoring, runtime: Services, _: BulkSlot, request: Request
@@ -106,19 +107,24 @@ async def score_batch(
 
 
 def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: bytes) -> list[str]:
-    body = parse_json(content)
+    body, query = parse_json(content), _query(request)
     wanted = BatchRequest.model_validate(body)
+    origin = _origin(request, caller, "batch", query.log, partial(_hash_of_json, body))
     scorer = runtime.scorers.find(wanted.model, wanted.version)
     accepted, results = {}, {}
     for position, applicant in enumerate(wanted.applicants):
         try:
             if not isinstance(applicant, dict):
                 raise InputError("An applicant must be a JSON object of fields.")
-            accepted[position] = scorer.accept(applicant, *wanted.terms(position))
+            terms = wanted.terms(position)
+            accepted[position] = scorer.accept(applicant, *terms, MOST_FAULTS_A_ROW)
         except InputError as error:
             results[position] = to_json({"error": str(error)}).decode()
-    origin = _origin(request, caller, "batch", body)
-    results |= decide(runtime.engine, scorer, accepted, origin, _explain(request))
+    if query.log:
+        results |= decide(runtime.engine, scorer, accepted, origin, query.detail)
+    else:
+        answers = scorer.trial(list(accepted.values()), query.detail)
+        results |= zip(accepted, (to_json(answer).decode() for answer in answers), strict=True)
     # Only on a retry, for a row that the version of the first try refused and this one accepts.
     refused = '{"error":"This row was refused when the Idempotency-Key was first used."}'
     return [results.get(position, refused) for position in range(len(wanted.applicants))]
@@ -127,28 +133,28 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
 @router.post(
     "/score/file",
     response_class=StreamingResponse,
-    responses={200: {"content": {"text/csv": {}}}},
-    openapi_extra=documented_body(None, **FILE_BODY) | documented_options(PortfolioOptions),
+    responses={200: {"content": {"text/csv": {}}, "headers": _FILE_HEADERS}},
+    openapi_extra=documented_body(None, **FILE_BODY) | _parameters(ScoreFileOptions),
 )
-def score_file(caller: Scoring, upload: Uploaded) -> StreamingResponse:
-    """Score a portfolio. Its rows stream back as CSV; `X-Total-Rows` tells how many to expect."""
-    options = upload.options(PortfolioOptions)
+def score_file(caller: Scoring, request: Request, upload: Uploaded) -> StreamingResponse:
+    """Score a portfolio. Its rows stream back as CSV, each with its answer or its error."""
+    options = upload.options(ScoreFileOptions)
+    origin = _origin(request, caller, "file", options.log, partial(_hash_of_file, upload, options))
     pieces = upload.run(
         "riskplane.app.scoring.portfolio_task",
         options,
-        model=options.model,
-        version=options.version,
-        reference_column=options.reference_column,
-        actor=caller.name,
+        scoring=options.model_dump(include=set(PortfolioOptions.model_fields)),
+        origin=asdict(origin),
     )
-    first = next(pieces)  # a refusal comes now, while there is still a status to give it
+    about, first = next(pieces), next(pieces)  # a refusal comes while it can still have a status
     return StreamingResponse(
         (piece["csv"] for piece in itertools.chain([first], pieces)),
         media_type="text/csv",
         headers={
             "Content-Disposition": 'attachment; filename="scored.csv"',
-            "X-Total-Rows": str(first["rows"]),
-            "X-Warnings": _header_json(first["warnings"]),
+            "X-Total-Rows": str(about["rows"]),
+            "X-Failed-Rows": str(about["errors"]),
+            "X-Warnings": _header_json(about["warnings"]),
         },
     )
 
@@ -162,22 +168,33 @@ def _header_json(warnings: list[str], most_bytes: int = 3_000) -> str:
     return json.dumps(warnings[:kept] + more)
 
 
-def _origin(request: Request, caller: Caller, channel: Channel, body: Any) -> Origin:
-    if b"idempotency-key" not in dict(request.scope["headers"]):
+def _query(request: Request) -> ScoreQuery:
+    if not request.scope["query_string"]:
+        return _NO_QUERY
+    if unknown := request.query_params.keys() - ScoreQuery.model_fields.keys():
+        raise Invalid(f"{', '.join(unknown)}: no such query parameter. It may belong in the body.")
+    return ScoreQuery.model_validate(dict(request.query_params))
+
+
+def _origin(
+    request: Request, caller: Caller, channel: Channel, log: bool, request_hash: Callable[[], str]
+) -> Origin:
+    """A trial leaves no trace, so it is for those who may train, and it has no use for a key."""
+    if not log:
+        caller.require(Permission.TRAIN)
+    if not log or b"idempotency-key" not in dict(request.scope["headers"]):
         return Origin(caller.name, channel)
     key = request.headers["idempotency-key"]
     if not 0 < len(key) <= 200:
         raise Invalid("Idempotency-Key: must be 1 to 200 characters.")
-    request_hash = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
-    return Origin(caller.name, channel, key, request_hash)
+    return Origin(caller.name, channel, key, request_hash())
 
 
-def _explain(request: Request) -> bool:
-    if not request.scope["query_string"]:
-        return False
-    if unknown := request.query_params.keys() - {"explain"}:
-        raise Invalid(f"{', '.join(unknown)}: no such query parameter. It may belong in the body.")
-    try:
-        return _FLAG.validate_python(request.query_params.get("explain", False))
-    except ValidationError:
-        raise Invalid("explain: must be true or false.") from None
+def _hash_of_json(body: Any) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _hash_of_file(upload: Upload, options: ScoreFileOptions) -> str:
+    with upload.path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    return _hash_of_json([content, options.model_dump(mode="json", exclude_defaults=True)])

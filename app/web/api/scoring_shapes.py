@@ -4,11 +4,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from riskplane.app.decisions.answers import Answer
+from riskplane.app.scoring.options import TRIAL
 from riskplane.app.text import Label, Reference
-from riskplane.models.policy import Decision
+from riskplane.models.deciding.engine import Detail
 
 Exposure = Annotated[float, Field(ge=0, description="What would be owed at default.")]
 LossShare = Annotated[float, Field(ge=0, le=1, description="The share of it that would be lost.")]
+
+
+class ScoreQuery(BaseModel, extra="forbid", frozen=True):
+    explain: bool = Field(False, description="Add `base_score` and `contributions`.")
+    log: bool = Field(True, description=TRIAL)
+
+    @property
+    def detail(self) -> Detail:
+        return Detail.CONTRIBUTIONS if self.explain else Detail.REASONS
 
 
 class _Request(BaseModel):
@@ -55,34 +66,6 @@ class BatchRequest(_Request):
         if (self.exposures is None) != (self.loss_given_default is None):
             raise ValueError("expected loss needs both exposures and loss_given_default")
         return self
-
-
-class Reason(BaseModel):
-    code: str
-    field: str
-    text: str
-    points: float = Field(description="The field's contribution: below 0 where it cost points.")
-
-
-class Answer(BaseModel):
-    decision_id: str
-    model: str
-    version: int
-    policy_version: int
-    reference: str | None
-    probability_of_default: float | None = Field(description="Null from a rating model.")
-    score: float
-    grade: str
-    decision: Decision | None = Field(description="Null from a rating model.")
-    reasons: list[Reason]
-    warnings: list[str]
-    grade_probabilities: dict[str, float] | None = None
-    exposure: float | None = None
-    loss_given_default: float | None = None
-    expected_loss: float | None = None
-    base_score: float | None = None
-    contributions: dict[str, float] | None = None
-    grade_logits: dict[str, dict[str, Any]] | None = None
 
 
 class RowError(BaseModel):

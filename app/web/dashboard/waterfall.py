@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from riskplane.models.reasons import MOST_REASONS
+from riskplane.app.decisions.answers import Answer
+from riskplane.models.deciding.reasons import MOST_REASONS
 
 _MOST_STEPS = 12
 
@@ -21,10 +22,13 @@ class Step:
 class Waterfall:
     base: float
     steps: list[Step]
+    values: Mapping[str, Any]
+    """The applicant's, by field."""
 
     @classmethod
-    def of(cls, base: float, points: Mapping[str, float]) -> Self:
+    def of(cls, answer: Answer, values: Mapping[str, Any]) -> Self:
         """The costliest field comes first. Those that could be reasons are never folded away."""
+        base, points = answer["base_score"], answer["contributions"]
         by_points = sorted(points, key=points.__getitem__)
         reasons = {name for name in by_points[:MOST_REASONS] if points[name] < 0}
         ranked = sorted(points, key=lambda name: (name not in reasons, -abs(points[name])))
@@ -34,7 +38,7 @@ class Waterfall:
         for fields in [*groups, rest] if rest else groups:
             steps.append(Step(fields, score, score + sum(points[name] for name in fields)))
             score = steps[-1].end
-        return cls(base, steps)
+        return cls(base, steps, values)
 
     def place(self, score: float) -> float:
         """As a percentage of the drawing's width, which spans at least one point."""

@@ -17,6 +17,7 @@ from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import Reader, Scoring, Services
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.deciding.engine import Detail
 from riskplane.models.features.schema import Field
 
 router = page_router("/ui/models/{name}/try")
@@ -38,10 +39,10 @@ def try_applicant(
             number = VersionChoice.read(connection, name, form).number
         scorer = runtime.scorers.find(name, number)
         fields = enumerate(scorer.model.schema.fields)
-        application = scorer.accept({f.name: _value(form, f"field.{n}", f) for n, f in fields})
+        accepted = scorer.accept({f.name: _value(form, f"field.{n}", f) for n, f in fields})
         origin = Origin(caller.name, "dashboard")
-        [answer] = decide(runtime.engine, scorer, {0: application}, origin, explain=True).values()
-        tried = json.loads(answer)["decision_id"]
+        answers = decide(runtime.engine, scorer, {0: accepted}, origin, Detail.CONTRIBUTIONS)
+        tried = json.loads(answers[0])["decision_id"]
         return see_other(ui("models", name, "try", version=number, tried=tried))
     return _applicant_page(request, runtime, name, form)
 
@@ -76,7 +77,7 @@ def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -
         fields=fields,
         values=values,
         tried=tried,
-        waterfall=tried and Waterfall.of(tried["base_score"], tried["contributions"]),
+        waterfall=tried and Waterfall.of(tried, values),
     )
 
 

@@ -4,9 +4,10 @@ from fastapi import Request, Response
 
 from riskplane.app.decisions import reading
 from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
-from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record, Replay
+from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.errors import Conflict
 from riskplane.app.registry.versions import list_models
+from riskplane.app.scoring.replay import Replay, replay
 from riskplane.app.web.api.decisions import DecisionListing
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.formats import counted
@@ -16,6 +17,7 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import Eraser, Reader, Services
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.deciding.engine import Detail
 
 router = page_router("/ui/decisions")
 
@@ -41,11 +43,11 @@ def show_decision(_: Reader, runtime: Services, request: Request, decision_id: s
 
 
 @router.api_route("/{decision_id}/replay", methods=["GET", "POST"])
-def replay(_: Reader, runtime: Services, request: Request, decision_id: str) -> Response:
+def replay_decision(_: Reader, runtime: Services, request: Request, decision_id: str) -> Response:
     """It changes nothing, so the page asks with GET, which Back and Reload can repeat."""
     form, replayed = Form(), None
     with form.attempt(), runtime.engine.connect() as connection:
-        replayed = reading.replay(connection, runtime.scorers, decision_id)
+        replayed = replay(connection, runtime.scorers, decision_id)
     return _decision_page(request, runtime, decision_id, form, replayed)
 
 
@@ -93,13 +95,12 @@ def _decision_page(
 
 def _waterfall(runtime: Runtime, record: Record) -> Waterfall | None:
     """Contributions are logged only if the caller asked for them, but can be worked out again."""
-    if "contributions" not in record:
-        try:
-            scorer = runtime.scorers.exact(
-                record["model"], record["version"], record["policy_version"]
-            )
-        except Conflict:  # a damaged artifact must not hide what was decided
-            return None
-        [assessment] = scorer.assess([scorer.accept(record["applicant"])], explain=True)
-        record = assessment.answer
-    return Waterfall.of(record["base_score"], record["contributions"])
+    try:
+        scorer = runtime.scorers.exact(record["model"], record["version"], record["policy_version"])
+    except Conflict:  # a damaged artifact must not hide what was decided
+        return Waterfall.of(record, record["applicant"]) if "contributions" in record else None
+    values = scorer.contract.own_fields(record["applicant"])
+    if "contributions" in record:
+        return Waterfall.of(record, values)
+    [answer] = scorer.trial([scorer.accept(values)], Detail.CONTRIBUTIONS)
+    return Waterfall.of(answer, values)

@@ -16,8 +16,8 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dependencies import Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.deciding.reasons import default_code
 from riskplane.models.policy import Policy, ReasonWording
-from riskplane.models.reasons import default_code
 
 router = page_router("/ui/models/{name}/reasons")
 

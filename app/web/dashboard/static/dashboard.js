@@ -31,48 +31,9 @@ function showBusy(button) {
   };
 }
 
-function notice(tone, text) {
-  const paragraph = document.createElement("p");
-  paragraph.className = `notice ${tone}`;
-  paragraph.textContent = text;
-  return paragraph;
-}
-
-/** The API's sentence, with the form's label for each option that it names. */
-function labelled(form, sentence) {
-  return sentence.replace(/(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`/gs, (piece, quote, name) =>
-    quote ? piece : `“${form.elements[name]?.labels?.[0]?.textContent ?? name}”`,
-  );
-}
-
-/** A plain download would hide the warnings, which come in a header. */
-async function scorePortfolio(form) {
-  const response = await fetch(form.action, { method: "POST", body: new FormData(form) });
-  if (response.status === 401) {
-    return [notice("bad", "Your session had ended, so nothing was scored. Reload to sign in.")];
-  }
-  if (!response.ok) return [notice("bad", labelled(form, (await response.json()).detail))];
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(await response.blob());
-  link.download = link.textContent = "scored.csv";
-  link.click();
-  const rows = Number(response.headers.get("X-Total-Rows")).toLocaleString("en");
-  const done = notice("good", `Rows returned: ${rows}. Check the error column of `);
-  done.append(link, ".");
-  const warnings = JSON.parse(response.headers.get("X-Warnings"));
-  return [done, ...warnings.map((warning) => notice("warn", labelled(form, warning)))];
-}
-
-document.addEventListener("submit", async (event) => {
-  if (!event.submitter?.dataset.busy) return;
-  const release = showBusy(event.submitter);
-  const result = event.target.querySelector("[data-result]");
-  if (!result) return addEventListener("pageshow", release, { once: true }); // the Back button
-  event.preventDefault();
-  result.replaceChildren();
-  const broken = () => [notice("bad", "The connection broke before the whole file came back.")];
-  result.append(...(await scorePortfolio(event.target).catch(broken)));
-  release();
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || !event.submitter?.dataset.busy) return;
+  addEventListener("pageshow", showBusy(event.submitter), { once: true }); // the Back button
 });
 
 // Back and Reload then fetch the form's page, where they would ask to post the form again.

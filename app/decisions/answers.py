@@ -1,0 +1,52 @@
+"""What a decision says, as it is answered and logged.
+
+These are typed dictionaries and not pydantic models because a portfolio makes a million of them.
+"""
+
+from typing import Annotated, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from riskplane.models.deciding.reasons import Reason
+from riskplane.models.policy import Decision
+
+_NULL_FOR_A_RATING = Field(description="Null from a rating model.")
+
+
+class GradeLogit(TypedDict):
+    base: float
+    contributions: dict[str, float]
+
+
+class Answer(TypedDict):
+    decision_id: Annotated[str | None, Field(description="Null from a trial.")]
+    model: str
+    version: int
+    policy_version: int
+    reference: str | None
+    probability_of_default: Annotated[float | None, _NULL_FOR_A_RATING]
+    score: float
+    grade: str
+    decision: Annotated[Decision | None, _NULL_FOR_A_RATING]
+    reasons: list[Reason]
+    warnings: list[str]
+    grade_probabilities: NotRequired[dict[str, float]]
+    exposure: NotRequired[float]
+    loss_given_default: NotRequired[float]
+    expected_loss: NotRequired[float]
+    base_score: NotRequired[float]
+    contributions: NotRequired[dict[str, float]]
+    grade_logits: NotRequired[dict[str, GradeLogit]]
+
+
+class ChallengerAnswer(TypedDict):
+    """Its answer, or else an `error`."""
+
+    version: int
+    probability_of_default: NotRequired[float | None]
+    score: NotRequired[float]
+    grade: NotRequired[str]
+    decision: NotRequired[Decision | None]
+    warnings: NotRequired[list[str]]
+    error: NotRequired[str]

@@ -1,0 +1,43 @@
+"""Proving a logged decision, by making it again."""
+
+import json
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from riskplane.app.decisions.answers import Answer
+from riskplane.app.decisions.reading import find_entry
+from riskplane.app.scoring.scorers import Scorers
+from riskplane.models.deciding.engine import Detail
+from riskplane.models.deciding.reasons import AVERAGE_RISK
+
+
+class Replay(BaseModel):
+    identical: bool
+    differences: list[str]
+    original: Answer
+    replayed: Answer
+
+
+def replay(
+    connection: sa.Connection, scorers: Scorers, decision_id: str, caller: str | None = None
+) -> Replay:
+    """Score the logged applicant again, with the version and the policy of that day."""
+    row = find_entry(connection, decision_id, caller)
+    original = json.loads(row.answer)
+    scorer = scorers.exact(row.model, row.version, row.policy_version)
+    accepted = scorer.accept(
+        scorer.contract.own_fields(json.loads(row.applicant)),
+        row.reference,
+        original.get("exposure"),
+        original.get("loss_given_default"),
+    )
+    detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
+    [replayed] = scorer.trial([accepted], detail)
+    replayed["decision_id"] = decision_id
+    if replayed["reasons"] == [AVERAGE_RISK] and not original["reasons"]:
+        replayed["reasons"] = []  # as logs written by release 0.1 have it
+    differences = [name for name, value in original.items() if replayed.get(name) != value]
+    return Replay(
+        identical=not differences, differences=differences, original=original, replayed=replayed
+    )

@@ -1,0 +1,91 @@
+"""A scored file: the user's own columns, then ours."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from riskplane.app.importing import write_csv
+from riskplane.app.scoring.scorer import Scorer
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.deciding.engine import Decisions
+from riskplane.models.policy import DECISIONS
+
+# Programs may read these by position: add new ones at the end.
+_COLUMNS = (
+    *("probability_of_default", "score", "grade", "decision", "reasons", "warnings", "error"),
+    *("version", "decision_id", "policy_version", "reason_codes"),
+)
+_LOSS_COLUMNS = ("exposure", "loss_given_default", "expected_loss")
+
+
+class ScoredCsv:
+    def __init__(self, scorer: Scorer, own_columns: Sequence[str], with_losses: bool) -> None:
+        self._scorer = scorer
+        self._headings = _headings(_COLUMNS + _LOSS_COLUMNS * with_losses, own_columns)
+        self._begun = False
+
+    def piece(
+        self,
+        own: pl.DataFrame,
+        errors: Mapping[int, str],
+        positions: Integers,
+        decisions: Decisions,
+        ids: Sequence[str] | None,
+    ) -> bytes:
+        """The next rows. `decisions` and `ids` are those of the rows at `positions`."""
+        answers = self._answers(decisions, ids)
+        if errors:
+            every_row = pl.DataFrame({"row": np.arange(own.height)})
+            answers = answers.with_columns(row=positions)
+            answers = every_row.join(answers, on="row", how="left", maintain_order="left")
+        answers = answers.with_columns(error=_texts(own.height, errors))
+        ours = [answers[name].alias(heading) for name, heading in self._headings.items()]
+        header, self._begun = not self._begun, True
+        return write_csv(own.hstack(ours), header=header)
+
+    def _answers(self, decisions: Decisions, ids: Sequence[str] | None) -> pl.DataFrame:
+        count, reasons = len(decisions.score), decisions.reasons.items()
+        blank = pl.repeat(None, count, dtype=pl.String, eager=True)
+
+        def numbers(values: Floats | None) -> pl.Series:
+            return blank if values is None else pl.Series(values, nan_to_null=True)
+
+        def words(names: Sequence[str], positions: Integers | None) -> pl.Series:
+            return blank if positions is None else pl.Series(names).gather(positions)
+
+        texts = {row: "; ".join([reason["text"] for reason in own]) for row, own in reasons}
+        codes = {row: "; ".join([reason["code"] for reason in own]) for row, own in reasons}
+        warnings = {row: " ".join(own) for row, own in decisions.warnings.items()}
+        return pl.DataFrame(
+            {
+                "probability_of_default": numbers(decisions.probability_of_default),
+                "score": decisions.score,
+                "grade": words(self._scorer.engine.grades, decisions.grade),
+                "decision": words(DECISIONS, decisions.decision),
+                "reasons": _texts(count, texts),
+                "warnings": _texts(count, warnings),
+                "version": np.full(count, self._scorer.version),
+                "decision_id": blank if ids is None else pl.Series(ids, dtype=pl.String),
+                "policy_version": np.full(count, self._scorer.policy_version),
+                "reason_codes": _texts(count, codes),
+                "exposure": numbers(decisions.applicants.exposure),
+                "loss_given_default": numbers(decisions.applicants.loss_given_default),
+                "expected_loss": numbers(decisions.expected_loss),
+            }
+        )
+
+
+def _texts(count: int, by_row: Mapping[int, str]) -> pl.Series:
+    return pl.Series([by_row.get(row) or None for row in range(count)], dtype=pl.String)
+
+
+def _headings(ours: Sequence[str], own_columns: Sequence[str]) -> dict[str, str]:
+    """Loan tables often have a `grade` or a `decision` of their own, which must stay theirs."""
+    taken = {name.casefold() for name in own_columns}
+    headings = {}
+    for name in ours:
+        headings[name] = name
+        while headings[name] in taken:
+            headings[name] = "riskplane_" + headings[name]
+    return headings

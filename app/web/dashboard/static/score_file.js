@@ -1,0 +1,103 @@
+// Scoring a file from its page. A plain download would hide the progress, failures and warnings.
+"use strict";
+
+const QUOTE = 34;
+const NEWLINE = 10;
+
+const scoreForm = document.querySelector("[data-score-file]");
+const result = scoreForm.querySelector("[data-result]");
+const meter = scoreForm.querySelector("[data-progress]");
+
+// It is kept until a whole answer has come, so that sending the file again logs no row twice.
+let idempotencyKey = null;
+
+function notice(tone, text) {
+  const paragraph = document.createElement("p");
+  paragraph.className = `notice ${tone}`;
+  paragraph.textContent = text;
+  return paragraph;
+}
+
+/** The API's sentence, with the form's label for each option that it names. */
+function labelled(form, sentence) {
+  return sentence.replace(/(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`/gs, (piece, quote, name) =>
+    quote ? piece : `“${form.elements[name]?.labels?.[0]?.textContent ?? name}”`,
+  );
+}
+
+const counted = (number) => number.toLocaleString("en");
+const rows = (number) => `${counted(number)} ${number === 1 ? "row" : "rows"}`;
+
+function showProgress(text, share) {
+  meter.hidden = false;
+  meter.querySelector("span").textContent = text;
+  const bar = meter.querySelector("progress");
+  if (share === undefined) bar.removeAttribute("value");
+  else bar.value = share;
+}
+
+/** The answer's body, with the bar following the rows as they come. */
+async function download(response, total) {
+  const reader = response.body.getReader();
+  const pieces = [];
+  let [received, quoted] = [-1, false]; // the first line is the header
+  for (let piece; !(piece = await reader.read()).done; ) {
+    pieces.push(piece.value);
+    for (const byte of piece.value) {
+      if (byte === QUOTE) quoted = !quoted;
+      else if (byte === NEWLINE && !quoted) received++;
+    }
+    showProgress(`${counted(Math.max(received, 0))} of ${rows(total)}`, received / total);
+  }
+  return new Blob(pieces, { type: "text/csv" });
+}
+
+function summary(total, failed, trial) {
+  if (failed === total) return notice("bad", `No row could be scored: ${rows(failed)} failed. `);
+  const kept = trial ? "as a trial, so nothing was logged" : "and logged the decisions";
+  const scored = `Scored ${counted(total - failed)} of ${rows(total)}, ${kept}. `;
+  return failed ? notice("warn", `${scored}${rows(failed)} failed. `) : notice("good", scored);
+}
+
+async function scorePortfolio() {
+  const body = new FormData(scoreForm);
+  idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const headers = { "Idempotency-Key": idempotencyKey };
+  showProgress("Sending and reading the file…");
+  const response = await fetch(scoreForm.action, { method: "POST", body, headers });
+  if (response.status === 401) {
+    return [notice("bad", "Your session had ended, so nothing was scored. Reload to sign in.")];
+  }
+  if (!response.ok) return [notice("bad", labelled(scoreForm, (await response.json()).detail))];
+  const total = Number(response.headers.get("X-Total-Rows"));
+  const failed = Number(response.headers.get("X-Failed-Rows"));
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await download(response, total));
+  link.download = link.textContent = "scored.csv";
+  link.click();
+  idempotencyKey = null;
+  const done = summary(total, failed, body.get("log") === "false");
+  done.append(failed ? "The causes are in the error column of " : "The answers are in ", link, ".");
+  const warnings = JSON.parse(response.headers.get("X-Warnings"));
+  return [done, ...warnings.map((warning) => notice("warn", labelled(scoreForm, warning)))];
+}
+
+function brokenOff() {
+  const advice = "Send it again as it is: no row will be logged twice.";
+  return [notice("bad", `The connection broke before the whole file came back. ${advice}`)];
+}
+
+const askBeforeLeaving = (event) => event.preventDefault();
+
+scoreForm.addEventListener("change", () => (idempotencyKey = null));
+
+scoreForm.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const release = showBusy(scoreForm.querySelector("[data-busy]"));
+  addEventListener("beforeunload", askBeforeLeaving);
+  result.replaceChildren();
+  result.append(...(await scorePortfolio().catch(brokenOff)));
+  removeEventListener("beforeunload", askBeforeLeaving);
+  meter.hidden = true;
+  release();
+});

@@ -1,0 +1,149 @@
+"""The decision engine. It is pure: the same applicant gets the same bits, alone or in a million."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.credit_model import CreditModel, pd_of
+from riskplane.models.deciding.doubts import Doubts
+from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason, ReasonWriter
+from riskplane.models.deciding.rounding import rounded
+from riskplane.models.policy import APPROVE, REFER, Policy
+
+_ROWS_WORTH_A_THREAD = 150
+_THREADS = min(os.cpu_count() or 1, 4)
+_POOL = ThreadPoolExecutor(_THREADS, thread_name_prefix="engine")
+
+
+class Detail(IntEnum):
+    """How much to say about each decision. Contributions cost several times what a score does."""
+
+    DECISION = 0
+    REASONS = 1
+    """For all but approvals."""
+    CONTRIBUTIONS = 2
+    """The reasons, and every field's points for everyone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Applicants:
+    matrix: Floats
+    """The field matrix: see `InputSchema`."""
+    exposure: Floats | None = None
+    loss_given_default: Floats | None = None
+    """Both or neither. NaN where an applicant has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decisions:
+    """A column for each part of the answers. A rating model gives no PD and no decision."""
+
+    applicants: Applicants
+    log_odds: Floats
+    """(rows, outputs)"""
+    score: Floats
+    grade: Integers
+    """Positions in the engine's `grades`."""
+    grade_probabilities: Floats | None
+    probability_of_default: Floats | None
+    decision: Integers | None
+    """Positions in `DECISIONS`."""
+    expected_loss: Floats | None
+    warnings: dict[int, list[str]]
+    reasons: dict[int, list[Reason]]
+    """Like the warnings: by row, for the rows that have any."""
+    contributions: Floats | None
+    """(rows, outputs, fields), in log-odds."""
+
+
+class DecisionEngine:
+    """One model under one policy. Threads may share it."""
+
+    def __init__(self, model: CreditModel, policy: Policy) -> None:
+        self.model = model
+        self.policy = policy
+        self.grades = model.grades or tuple(grade.name for grade in policy.grades)
+        self.base_score = policy.scale.score(float(model.risk(model.base[None])[0]))
+        self._doubts = Doubts(model.schema)
+        self._writer = ReasonWriter(model.schema, policy.reasons)
+
+    def decide(self, applicants: Applicants, detail: Detail = Detail.REASONS) -> Decisions:
+        matrix, scale = applicants.matrix, self.policy.scale
+        log_odds = _on_all_cores(self.model.log_odds, matrix)
+        risk = self.model.risk(log_odds)
+        doubtful = self._doubts.find(matrix)
+        chances = pd = decision = expected_loss = None
+        if self.model.grades:
+            chances = _softmax(log_odds)
+            grade = chances.argmax(axis=1)
+            owed, held_back = np.arange(len(matrix)), np.zeros_like(doubtful)
+        else:
+            pd = pd_of(risk)
+            grade = self.policy.grade_each(pd)
+            decision = self.policy.decide_each(pd)
+            held_back = doubtful & (decision == APPROVE)[:, None]
+            decision[held_back.any(axis=1)] = REFER
+            owed = (decision != APPROVE).nonzero()[0]
+            if applicants.exposure is not None and applicants.loss_given_default is not None:
+                expected_loss = pd * applicants.loss_given_default * applicants.exposure
+        reasons, contributions = self._explain(matrix, owed, held_back, detail)
+        if decision is not None:  # no one is turned away without a reason
+            reasons = {row: found or [AVERAGE_RISK] for row, found in reasons.items()}
+        return Decisions(
+            applicants=applicants,
+            log_odds=log_odds,
+            score=rounded(scale.offset - scale.factor * risk, 2),
+            grade=grade,
+            grade_probabilities=chances,
+            probability_of_default=pd,
+            decision=decision,
+            expected_loss=expected_loss,
+            warnings=self._doubts.warnings(matrix, doubtful),
+            reasons=reasons,
+            contributions=contributions,
+        )
+
+    def points(self, contributions: Floats) -> Floats:
+        """(rows, outputs, fields) in log-odds -> (rows, fields) in points of the score."""
+        return self.model.risk(contributions) * -self.policy.scale.factor
+
+    def _explain(
+        self, matrix: Floats, owed: Integers, held_back: Booleans, detail: Detail
+    ) -> tuple[dict[int, list[Reason]], Floats | None]:
+        """The reasons of the rows that are `owed` them, and everyone's contributions if asked."""
+        everyone = None
+        if detail is Detail.CONTRIBUTIONS:
+            everyone = _on_all_cores(self.model.contributions, matrix)
+        if detail is Detail.DECISION or not len(owed):
+            return {}, everyone
+        cells = matrix[owed]
+        if everyone is None:
+            theirs = _on_all_cores(self.model.contributions, cells)
+        else:
+            theirs = everyone[owed]
+        reasons = self._writer.reasons(cells, self.points(theirs), held_back[owed])
+        return dict(zip(owed.tolist(), reasons, strict=True)), everyone
+
+
+def _on_all_cores(by_row: Callable[[Floats], Floats], matrix: Floats) -> Floats:
+    """The model's compiled loops let go of the interpreter, so threads run them side by side."""
+    parts = min(_THREADS, len(matrix) // _ROWS_WORTH_A_THREAD)
+    if parts < 2:
+        return by_row(matrix)
+    return np.concatenate(list(_POOL.map(by_row, np.array_split(matrix, parts))))
+
+
+def _softmax(logits: Floats) -> Floats:
+    """Row by row, since NumPy's vector code may round differently from one batch to another."""
+    chances = []
+    for row in (logits - logits.max(axis=1, keepdims=True)).tolist():
+        odds = [math.exp(logit) for logit in row]
+        total = math.fsum(odds)
+        chances.append([share / total for share in odds])
+    return np.array(chances).reshape(logits.shape)

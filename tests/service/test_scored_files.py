@@ -1,0 +1,85 @@
+"""What a scored file gives back, and what it leaves in the log."""
+
+import pytest
+
+from riskplane.app.db.engine import url_of
+from riskplane.app.db.tables import decisions
+from riskplane.app.decisions.challenger import score_in_shadow
+from riskplane.app.scoring.scorers import Scorers
+from riskplane.models import training
+from riskplane.models.specification import TrainingSpec
+from tests.support.api import open_api, read_csv, refusal, score
+from tests.support.loans import LABELS, RISKY, SAFE, as_csv, loan_rows, store_version, table_of
+from tests.support.processes import run
+
+BROKEN = SAFE | {"income": "lots"}
+
+
+def send(api, rows, query="", **request):
+    return api.post(f"/score/file?model=loans&{query}", content=as_csv(rows), **request)
+
+
+def test_rows_that_fail_are_counted_and_keep_their_places(quick_api):
+    rows = [BROKEN, RISKY, dict.fromkeys(SAFE), SAFE]
+    response = send(quick_api, [row | {"id": n} for n, row in enumerate(rows)])
+    assert (response.headers["x-total-rows"], response.headers["x-failed-rows"]) == ("4", "2")
+    assert [
+        (line["decision"], bool(line["error"]), line["policy_version"])
+        for line in read_csv(response)
+    ] == [("", True, ""), ("decline", False, "1"), ("", True, ""), ("approve", False, "1")]
+
+
+@pytest.mark.slow
+def test_the_command_fails_if_no_row_is_scored(quick_api, sqlite, tmp_path):
+    (file := tmp_path / "book.csv").write_bytes(as_csv([BROKEN] * 3))
+    result = run(url_of(sqlite), "score", file, "--model", "loans", "--output", tmp_path / "out")
+    assert (result.returncode, "None of the 3 rows" in result.stderr) == (1, True)
+    assert (tmp_path / "out").read_text().count("it is not a number") == 3
+
+
+def test_expected_loss_comes_from_named_columns(quick_api):
+    terms = [("12,000.50", "45%"), ("", "45%"), ("-5", "45%"), ("100", "145%"), ("lots", "45%")]
+    rows = [RISKY | {"owed": owed, "lgd": share} for owed, share in terms]
+    lines = read_csv(send(quick_api, rows, "exposure_column=owed&loss_given_default_column=lgd"))
+    alone = score(quick_api, RISKY, exposure=12_000.5, loss_given_default=0.45).json()
+    assert [line["expected_loss"] for line in lines] == [str(alone["expected_loss"]), *[""] * 4]
+    assert [bool(line["error"]) for line in lines] == [False, False, True, True, True]
+    replay = quick_api.post(f"/decisions/{lines[0]['decision_id']}/replay").json()
+    assert (replay["identical"], replay["original"]["exposure"]) == (True, 12_000.5)
+
+
+def test_one_loss_given_default_may_stand_for_all_rows(quick_api):
+    [line] = read_csv(send(quick_api, [RISKY], "exposure_column=income&loss_given_default=0.5"))
+    assert float(line["expected_loss"]) == float(line["probability_of_default"]) * 0.5 * 15_000
+    assert "loss_given_default" in refusal(send(quick_api, [RISKY], "exposure_column=income"), 422)
+
+
+def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
+    table = table_of(as_csv(loan_rows()))
+    for exclude in (["band", "usage"], ["band"]):
+        spec = TrainingSpec(**LABELS | {"exclude": exclude}, algorithms=["logistic"])
+        fitted = training.fit(table, spec, "logistic", lambda _: None)
+        store_version(sqlite, "loans", fitted, promote="usage" in exclude)
+    with open_api(sqlite) as api:
+        api.put("/models/loans/challenger", json={"version": 2})
+        [line] = read_csv(send(api, [RISKY | {"usage": "95.00%", "dealer": "North\n\u2028"}]))
+        score_in_shadow(sqlite, Scorers(sqlite))
+        record = api.get(f"/decisions/{line['decision_id']}").json()
+        assert record["challenger"]["score"] == score(api, RISKY, version=2).json()["score"]
+        assert record["applicant"]["dealer"] == "North\n\u2028"
+        assert api.post(f"/decisions/{line['decision_id']}/replay").json()["identical"]
+        assert api.get(f"/ui/decisions/{line['decision_id']}").status_code == 200
+
+
+def test_a_file_sent_again_logs_no_row_twice(api, engine):
+    rows, key = [SAFE, BROKEN, RISKY] * 600, {"Idempotency-Key": "march"}
+    first = read_csv(send(api, rows, headers=key))
+    with engine.begin() as connection:  # as if the connection had broken here
+        connection.execute(decisions.delete().where(decisions.c.position >= 1_000))
+    api.post("/models/loans/versions/2/promote")
+    again = read_csv(send(api, rows, headers=key))
+    assert again[:1_000] == first[:1_000]
+    assert [line["score"] for line in again] == [line["score"] for line in first]
+    ids = [line["decision_id"] for line in read_csv(api.get("/decisions/export"))]
+    assert sorted(ids) == sorted(line["decision_id"] for line in again if not line["error"])
+    assert "Idempotency-Key" in refusal(send(api, rows[:3], headers=key), 409)
