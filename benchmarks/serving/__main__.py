@@ -1,6 +1,6 @@
 """Riskplane beside other ways of serving a credit model, as Markdown tables.
 
-    python -m benchmarks.serving DATA_FOLDER [--sections requests batches files busy memory]
+    python -m benchmarks.serving DATA_FOLDER [--sections requests batches files busy portfolio]
 
 Needs wrk. Each server is one process on loopback, scoring Taiwan applicants; every GBDT has 300
 trees of 15 leaves. Riskplane checks an API key, validates, gives reasons for all but approvals,
@@ -20,15 +20,15 @@ import polars as pl
 from benchmarks.serving import throughput
 from benchmarks.serving.busy import while_busy
 from benchmarks.serving.environments import CHECKOUT
-from benchmarks.serving.memory import peak_memory
 from benchmarks.serving.peers import peers
+from benchmarks.serving.portfolio import whole_portfolio
 from benchmarks.serving.service import Service, serving, train_models
 from benchmarks.taiwan import TARGET, read_taiwan
 
 # Not the temporary folder, which may be in memory, where a commit costs nothing.
 WORKSPACE = CHECKOUT / "build" / "serving"
 SIDE_BY_SIDE = ("requests", "batches", "files")
-SECTIONS = (*SIDE_BY_SIDE, "busy", "memory")
+SECTIONS = (*SIDE_BY_SIDE, "busy", "portfolio")
 
 
 def read_options() -> argparse.Namespace:
@@ -92,9 +92,9 @@ def main() -> None:
             if "files" in sections:
                 throughput.files(*comparison)
         if "busy" in sections:
-            failures += while_busy(service, table, 2 * options.rounds * options.seconds)
-    if "memory" in sections:
-        peak_memory(folder, applicants)
+            failures += while_busy(service, table, options.rounds, 4 * options.seconds)
+    if "portfolio" in sections:
+        whole_portfolio(WORKSPACE / "trained", folder, table, options.rounds)
     if failures:
         raise SystemExit(f"{failures:,} requests failed")
 

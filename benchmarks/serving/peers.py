@@ -24,14 +24,19 @@ FOREST = {"num_iterations": 300, "num_leaves": 15, "learning_rate": 0.03}
 NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 
 
-@contextmanager
-def peers(table: pl.DataFrame, folder: Path) -> Iterator[list[Server]]:
-    """The empty route, then the servers that predict, each checked against LightGBM itself."""
+def fit_booster(table: pl.DataFrame) -> lightgbm.Booster:
     applicants = table.drop(TARGET)
     data = lightgbm.Dataset(
         applicants.to_numpy(), table[TARGET].to_numpy(), feature_name=applicants.columns
     )
-    booster = lightgbm.train({"objective": "binary", "verbose": -1, **FOREST}, data)
+    return lightgbm.train({"objective": "binary", "verbose": -1, **FOREST}, data)
+
+
+@contextmanager
+def peers(table: pl.DataFrame, folder: Path) -> Iterator[list[Server]]:
+    """The empty route, then the servers that predict, each checked against LightGBM itself."""
+    applicants = table.drop(TARGET)
+    booster = fit_booster(table)
     booster.save_model(folder / "model.txt")
     applicants.head(5).write_csv(folder / "example.csv")
     with ExitStack() as stack:

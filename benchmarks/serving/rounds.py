@@ -19,8 +19,9 @@ def interleaved(
     return figures
 
 
-def with_range(figures: Sequence[float]) -> str:
-    return f"{median(figures):,.0f} ({min(figures):,.0f} to {max(figures):,.0f})"
+def with_range(figures: Sequence[float], decimals: int = 0) -> str:
+    middle, low, high = (f"{of(figures):,.{decimals}f}" for of in (median, min, max))
+    return f"{middle} ({low} to {high})"
 
 
 def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
