@@ -16,12 +16,12 @@ test: .venv/.dev
 test-slow: .venv/.dev
 	$(PYTEST) -m slow $(ARGS)
 
-# Train, serve and score with the oldest version of each library that pyproject.toml allows.
+# Read, train and score with the oldest version of each library that pyproject.toml allows.
 test-oldest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python .venv-oldest pytest hypothesis httpx
-	.venv-oldest/bin/pytest tests/deployment/test_first_use.py
+	$(BIN)/uv pip install --quiet --python .venv-oldest pytest hypothesis httpx xlsxwriter xlwt
+	.venv-oldest/bin/pytest tests/deployment/test_first_use.py tests/importing/test_formats.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
