@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import COMMAND_LINE, LOCAL, Caller, Role
+from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, api_keys, now
-from riskplane.app.errors import Conflict, NotFound
 
 
 def digest(secret: str) -> str:

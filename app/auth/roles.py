@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 
-from riskplane.app.errors import Forbidden
+from riskplane.app.common.errors import Forbidden
 
 
 class Role(StrEnum):

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from riskplane.app.auth.keys import digest, key_ring
 from riskplane.app.auth.roles import Caller, Role
+from riskplane.app.common.errors import Unauthorized
 from riskplane.app.db.tables import api_keys, now, sessions
-from riskplane.app.errors import Unauthorized
 
 COOKIE = "riskplane_session"
 LIFETIME = timedelta(hours=12)

@@ -6,7 +6,7 @@ import typer
 
 from riskplane.app.cli import keys, promotion, records, scoring, serving, training
 from riskplane.app.cli.terminal import notices
-from riskplane.app.errors import as_refusal
+from riskplane.app.common.errors import as_refusal
 
 commands = typer.Typer(
     help="Train credit-risk models, and get decisions with their reasons. "

@@ -8,7 +8,7 @@ from rich import box
 from rich.table import Column, Table
 
 from riskplane.app.cli.terminal import progress_bars, results, warn
-from riskplane.app.errors import Conflict
+from riskplane.app.common.errors import Conflict
 from riskplane.app.jobs.records import UNFINISHED, Job, get_job
 
 _BINARY = {"auc": "AUC", "gini": "Gini", "ks": "KS", "brier": "Brier", "log_loss": "Log loss"}

@@ -10,7 +10,7 @@ from rich.table import Table
 from riskplane.app.auth import keys
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.cli.terminal import Reason, connect, notices, results
-from riskplane.app.text import Name
+from riskplane.app.common.text import Name
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 

@@ -6,9 +6,9 @@ import typer
 
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli.terminal import Reason, connect, results
+from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import erase_dataset, sweep_interrupted_uploads
 from riskplane.app.decisions import erasure
-from riskplane.app.errors import Invalid
 
 
 def purge(

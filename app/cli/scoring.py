@@ -14,14 +14,14 @@ from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.garbage import collect_rarely
+from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
-from riskplane.app.errors import Invalid
-from riskplane.app.garbage import collect_rarely
 from riskplane.app.importing import ReadOptions, open_applicants
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
-from riskplane.app.scratch import scratch_folder
 
 _OTHER_FORMATS = {
     *(".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"),

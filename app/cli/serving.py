@@ -17,9 +17,9 @@ from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.keys import print_new_key
 from riskplane.app.cli.terminal import connect, notices, results
 from riskplane.app.cli.training import submit_file
+from riskplane.app.common.errors import Unavailable
 from riskplane.app.db.backup import back_up
 from riskplane.app.db.engine import open_database
-from riskplane.app.errors import Unavailable
 from riskplane.app.importing import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.heartbeats import roll_call

@@ -8,11 +8,11 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from riskplane.app.common.errors import Unavailable
+from riskplane.app.common.logs import configure_logging
+from riskplane.app.common.scratch import remove_abandoned
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
-from riskplane.app.errors import Unavailable
-from riskplane.app.logs import configure_logging
-from riskplane.app.scratch import remove_abandoned
 from riskplane.app.settings import Settings
 
 # No markup: `debt[%]` is a column's name. No wrapping: a printed command must survive a paste.

@@ -15,7 +15,7 @@ from riskplane.app.cli import terminal
 from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.reading import Command, reading_options
 from riskplane.app.cli.terminal import connect, notices, warn
-from riskplane.app.errors import Invalid
+from riskplane.app.common.errors import Invalid
 from riskplane.app.importing import ReadOptions, read_table
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.heartbeats import roll_call

@@ -10,9 +10,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from riskplane.app import audit
+from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.engine import flush_deleted
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
-from riskplane.app.errors import Conflict, NotFound
 from riskplane.app.importing import Imported, Profile
 from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.spelling import Spelling

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from riskplane.app.errors import Conflict, Invalid, Unavailable
-from riskplane.app.scratch import scratch_folder
+from riskplane.app.common.errors import Conflict, Invalid, Unavailable
+from riskplane.app.common.scratch import scratch_folder
 
 
 def back_up(engine: sa.Engine, destination: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from riskplane.app.errors import Invalid
+from riskplane.app.common.errors import Invalid
 
 log = logging.getLogger(__name__)
 

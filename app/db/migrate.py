@@ -14,7 +14,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import BaseFileLock, FileLock, Timeout
 
-from riskplane.app.errors import Conflict, Invalid, Unavailable
+from riskplane.app.common.errors import Conflict, Invalid, Unavailable
 from riskplane.app.jobs.queue import migrate_queues
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from riskplane.app import monitoring
+from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError

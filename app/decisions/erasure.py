@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from dateutil.relativedelta import relativedelta
 
 from riskplane.app import audit, monitoring
+from riskplane.app.common.errors import Conflict, Invalid, NotFound
 from riskplane.app.db.engine import flush_deleted
 from riskplane.app.db.tables import Row, decisions, now
-from riskplane.app.errors import Conflict, Invalid, NotFound
 
 _ROWS_A_QUERY = 10_000
 

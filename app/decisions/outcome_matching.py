@@ -10,13 +10,13 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.text import Label, Reference
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.origination import originating_decision
-from riskplane.app.errors import Invalid
 from riskplane.app.importing import write_csv
 from riskplane.app.registry.promotion import Promotion, history
 from riskplane.app.registry.versions import get_model
-from riskplane.app.text import Label, Reference
 
 _ROWS_A_QUERY = 1_000
 _MOST_LISTED_BYTES = 100_000

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app import audit, monitoring
+from riskplane.app.common.errors import DATABASE_DOWN, Invalid, Unavailable
 from riskplane.app.db.tables import decisions
 from riskplane.app.decisions.outcome_matching import Outcome, Unmatched, match_outcomes
-from riskplane.app.errors import DATABASE_DOWN, Invalid, Unavailable
 
 __all__ = ["Outcome", "OutcomesRecorded", "OutcomesRefused", "WhenUnmatched", "record_outcomes"]
 

@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from riskplane.app.common.errors import NotFound
+from riskplane.app.common.text import Label, VersionNumber
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.answers import Answer, ChallengerAnswer
 from riskplane.app.decisions.writing import Channel
-from riskplane.app.errors import NotFound
-from riskplane.app.text import Label, VersionNumber
 from riskplane.models.policy import Decision
 
 _BYTES_A_PAGE = 4 * 2**20

@@ -12,9 +12,9 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from riskplane.app.common.errors import DATABASE_DOWN, Conflict
+from riskplane.app.common.metrics import decisions_logged
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.errors import DATABASE_DOWN, Conflict
-from riskplane.app.metrics import decisions_logged
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.importing.arff import is_arff, read_arff
 from riskplane.app.importing.containers import unpack
 from riskplane.app.importing.delimited import read_delimited
@@ -18,7 +19,6 @@ from riskplane.app.importing.notices import Notices
 from riskplane.app.importing.options import Limits, ReadOptions
 from riskplane.app.importing.workbook import read_workbook
 from riskplane.app.importing.workbook_survey import with_errors_as_text, xls_error_cells
-from riskplane.app.scratch import scratch_folder
 from riskplane.models.errors import InputError
 from riskplane.models.features.table import Kind
 

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 
 import sqlalchemy as sa
 
+from riskplane.app.common.periodic import run_periodically
+from riskplane.app.common.tasks import Task
 from riskplane.app.db.engine import url_of
-from riskplane.app.repeating import repeat
-from riskplane.app.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def embedded_worker(engine: sa.Engine, log_level: str) -> Iterator[None]:
                 running.close()
                 task = running.enter_context(Task("riskplane.app.jobs.worker", orders, env))
 
-        watcher = repeat("keep the worker running", revive, 2, stopping)
+        watcher = run_periodically("keep the worker running", revive, 2, stopping)
         try:
             yield
         finally:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 
 import sqlalchemy as sa
 
+from riskplane.app.common.errors import DATABASE_DOWN
+from riskplane.app.common.tasks import Message, perform
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import Row, fits, jobs
-from riskplane.app.errors import DATABASE_DOWN
 from riskplane.app.jobs.records import update_fit
-from riskplane.app.tasks import Message, perform
 from riskplane.models import artifact, training
 from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.report import VersionReport

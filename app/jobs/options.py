@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import jiter
 
-from riskplane.app.errors import Invalid
+from riskplane.app.common.errors import Invalid
 from riskplane.app.jobs.submission import TrainingRequest
 
 Shape = Literal["one", "list", "one_or_list", "mapping"]

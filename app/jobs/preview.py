@@ -6,10 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from riskplane.app.common.errors import Unavailable
+from riskplane.app.common.tasks import Message, Task, TaskDied, perform
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.errors import Unavailable
-from riskplane.app.tasks import Message, Task, TaskDied, perform
 from riskplane.models.features.options import TableOptions
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.verdict import ColumnRole

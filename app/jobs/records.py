@@ -6,8 +6,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import Row, fits, jobs, now
-from riskplane.app.errors import NotFound
 from riskplane.app.registry.versions import VersionSummary, list_versions
 from riskplane.models.report import Leaderboard
 

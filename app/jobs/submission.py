@@ -7,15 +7,15 @@ from pydantic import Field
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
+from riskplane.app.common.errors import Conflict, Forbidden
+from riskplane.app.common.text import Label, Name, Note
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
-from riskplane.app.errors import Conflict, Forbidden
 from riskplane.app.importing import Imported
 from riskplane.app.jobs.preview import is_small
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
 from riskplane.app.settings import Settings
-from riskplane.app.text import Label, Name, Note
 from riskplane.models.specification import TrainingSpec, check
 
 

@@ -14,16 +14,16 @@ import sqlalchemy as sa
 from dbos import DBOS
 
 from riskplane.app import monitoring
+from riskplane.app.common.errors import DATABASE_DOWN
+from riskplane.app.common.periodic import run_periodically
+from riskplane.app.common.tasks import perform
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.decisions.challenger import score_in_shadow
-from riskplane.app.errors import DATABASE_DOWN
 from riskplane.app.jobs import heartbeats, queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
-from riskplane.app.repeating import repeat
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.app.settings import Settings
-from riskplane.app.tasks import perform
 
 log = logging.getLogger("riskplane.app.jobs.worker")
 
@@ -39,11 +39,15 @@ def run_worker(settings: Settings) -> NoReturn:
     worker_id = uuid.uuid4().hex[:12]
     timeout = settings.worker_timeout_seconds
     heartbeats.beat(engine, worker_id)
-    pulse = repeat("send a heartbeat", partial(heartbeats.beat, engine, worker_id), 1, stopping)
+    pulse = run_periodically(
+        "send a heartbeat", partial(heartbeats.beat, engine, worker_id), 1, stopping
+    )
     _launch(engine, settings, worker_id)
-    repeat("recover jobs", _Recovery(engine, worker_id, timeout), 1, stopping)
-    repeat("score in shadow", partial(score_in_shadow, engine, Scorers(engine)), 0.5, stopping)
-    repeat("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
+    run_periodically("recover jobs", _Recovery(engine, worker_id, timeout), 1, stopping)
+    run_periodically(
+        "score in shadow", partial(score_in_shadow, engine, Scorers(engine)), 0.5, stopping
+    )
+    run_periodically("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
     log.info("Worker started", extra={"fields": {"worker": worker_id}})
     stopping.wait()
     pulse.join(5)

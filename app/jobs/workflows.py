@@ -7,14 +7,14 @@ import sqlalchemy as sa
 from dbos import DBOS
 from dbos import error as dbos_error
 
+from riskplane.app.common.errors import DATABASE_DOWN, Refusal, Unavailable
+from riskplane.app.common.tasks import Allowance, Task, TaskDied
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import fits, jobs
-from riskplane.app.errors import DATABASE_DOWN, Refusal, Unavailable
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.jobs.queue import FIT_QUEUE, JOB_WORKFLOW
 from riskplane.app.jobs.records import UNFINISHED, update_fit
 from riskplane.app.settings import Settings
-from riskplane.app.tasks import Allowance, Task, TaskDied
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from riskplane.app.common.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.db.tables import decisions, now, versions
-from riskplane.app.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.monitoring.alerts import alerts
 from riskplane.app.monitoring.answers import Alert, Day, GradeShare, Health, Report
 from riskplane.app.monitoring.challengers import comparisons

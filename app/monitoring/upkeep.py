@@ -16,8 +16,8 @@ from operator import attrgetter
 
 import sqlalchemy as sa
 
+from riskplane.app.common.errors import DATABASE_DOWN, database_fault
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.errors import DATABASE_DOWN, database_fault
 from riskplane.app.monitoring.pacing import ROWS_AT_A_TIME, first_batch, give_way
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.monitoring.tables import PENDING, summaries, turn

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.errors import Conflict
+from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, get_version, live_version, load_evidence
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table

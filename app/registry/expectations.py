@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app import audit
-from riskplane.app.errors import Conflict
+from riskplane.app.common.errors import Conflict
+from riskplane.app.common.text import VersionNumber
 from riskplane.app.registry.versions import ModelState, lock_model
-from riskplane.app.text import VersionNumber
 
 _REVISIONS = ("promote", "rollback", "set_challenger")
 

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app import audit
+from riskplane.app.common.errors import Invalid, NotFound
 from riskplane.app.db.tables import models, policies, versions
-from riskplane.app.errors import Invalid, NotFound
 from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
 from riskplane.app.registry.versions import get_model
 from riskplane.models.policy import Policy

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app import audit
+from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.db.tables import models
-from riskplane.app.errors import Conflict, Forbidden
 from riskplane.app.registry.compatibility import breaking_changes
 from riskplane.app.registry.expectations import ExpectedVersions, lock_as_expected
 from riskplane.app.registry.versions import ModelState, get_version, load_model

@@ -6,8 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
-from riskplane.app.errors import Conflict, NotFound
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.evidence import Evidence

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from riskplane.app.text import Label, VersionNumber
+from riskplane.app.common.text import Label, VersionNumber
 
 TRIAL = "Without logging it is a trial: the same answers with no id, and nothing stored."
 

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.text import LONGEST_LABEL
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
-from riskplane.app.errors import Invalid
 from riskplane.app.importing import ApplicantFile, Chunk
 from riskplane.app.importing.threads import worked_ahead
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorers import Scorers
-from riskplane.app.text import LONGEST_LABEL
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
 from riskplane.models.features.contract import ALL_NULL

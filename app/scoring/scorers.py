@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
-from riskplane.app.errors import Conflict
+from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_models, live_version, load_model
 from riskplane.app.scoring.scorer import Scorer

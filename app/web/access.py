@@ -10,7 +10,7 @@ from starlette.types import Scope
 
 from riskplane.app.auth import sessions
 from riskplane.app.auth.roles import LOCAL, Caller
-from riskplane.app.errors import Forbidden, Unauthorized
+from riskplane.app.common.errors import Forbidden, Unauthorized
 from riskplane.app.web.runtime import Runtime
 
 Headers = dict[bytes, bytes]

@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.types import Message, Receive, Scope
 
-from riskplane.app.errors import TimedOut, TooLarge
+from riskplane.app.common.errors import TimedOut, TooLarge
 from riskplane.app.settings import Settings
 from riskplane.app.web.access import Headers
 

@@ -12,8 +12,8 @@ import time
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from riskplane.app import logs, metrics
-from riskplane.app.errors import DATABASE_DOWN, Invalid, as_refusal, database_fault
+from riskplane.app.common import logs, metrics
+from riskplane.app.common.errors import DATABASE_DOWN, Invalid, as_refusal, database_fault
 from riskplane.app.web.access import Headers, identify
 from riskplane.app.web.body_limits import limit_body
 from riskplane.app.web.problems import problem

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from riskplane.app.errors import as_refusal, invalid_fields
+from riskplane.app.common.errors import as_refusal, invalid_fields
 from riskplane.app.web.dashboard import error_page, wants_page
 from riskplane.app.web.methods import allowed_methods
 

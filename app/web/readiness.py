@@ -11,8 +11,8 @@ from pathlib import Path
 import sqlalchemy as sa
 from starlette.concurrency import run_in_threadpool
 
+from riskplane.app.common.errors import Unavailable, database_fault
 from riskplane.app.db.tables import workers
-from riskplane.app.errors import Unavailable, database_fault
 
 _LEAST_FREE_BYTES = 2**20
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR", "DiskFull")

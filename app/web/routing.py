@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 
-from riskplane.app.errors import Invalid, TooLarge
+from riskplane.app.common.errors import Invalid, TooLarge
 
 _MOST_CONTAINERS = 500_000
 

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Iterator
 
 import sqlalchemy as sa
 
-from riskplane.app import metrics
 from riskplane.app.auth.keys import key_ring
+from riskplane.app.common import metrics
+from riskplane.app.common.errors import DATABASE_DOWN, Unavailable
+from riskplane.app.common.periodic import run_periodically
 from riskplane.app.db.engine import open_database
-from riskplane.app.errors import DATABASE_DOWN, Unavailable
-from riskplane.app.repeating import repeat
 from riskplane.app.scoring.desk import ScoringDesk
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.app.settings import Settings
@@ -40,8 +40,10 @@ class Runtime:
         metrics.SCORING_QUEUE.set_function(lambda: self.desk.depth)
         stopping = threading.Event()
         chores = [
-            repeat("refresh the keys", self.refresh_keys, _REFRESH_SECONDS, stopping),
-            repeat("refresh the live models", self.scorers.refresh, _REFRESH_SECONDS, stopping),
+            run_periodically("refresh the keys", self.refresh_keys, _REFRESH_SECONDS, stopping),
+            run_periodically(
+                "refresh the live models", self.scorers.refresh, _REFRESH_SECONDS, stopping
+            ),
         ]
         try:
             yield

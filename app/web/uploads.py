@@ -14,12 +14,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from riskplane.app.auth.roles import Caller
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.scratch import scratch_folder
+from riskplane.app.common.tasks import Allowance, Message, Task, TaskDied
 from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.engine import url_of
-from riskplane.app.errors import Invalid
 from riskplane.app.importing import ReadOptions
-from riskplane.app.scratch import scratch_folder
-from riskplane.app.tasks import Allowance, Message, Task, TaskDied
 from riskplane.app.web.dependencies import Services
 from riskplane.app.web.runtime import Runtime
 

@@ -95,7 +95,7 @@ import os, signal, sys
 import sqlalchemy as sa
 from riskplane.app import monitoring
 from riskplane.app.db.engine import open_database
-from riskplane.app.errors import DATABASE_DOWN
+from riskplane.app.common.errors import DATABASE_DOWN
 
 engine = open_database(sys.argv[1])
 

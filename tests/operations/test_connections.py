@@ -6,8 +6,8 @@ import pytest
 import sqlalchemy as sa
 from filelock import FileLock
 
+from riskplane.app.common.errors import DATABASE_DOWN, Invalid
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.errors import DATABASE_DOWN, Invalid
 from tests.support.api import open_api, refusal, score
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.processes import Command, finished, start_job, wait_for

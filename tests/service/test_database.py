@@ -3,9 +3,9 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
+from riskplane.app.common.errors import Conflict
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import metadata
-from riskplane.app.errors import Conflict
 from riskplane.app.monitoring import tables  # noqa: F401  (adds its tables to the metadata)
 
 

@@ -4,9 +4,9 @@ import pytest
 from typer.testing import CliRunner
 
 from riskplane.app.cli import commands
+from riskplane.app.common.errors import Conflict
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import policies
-from riskplane.app.errors import Conflict
 from riskplane.models.policy import Policy
 from tests.support.api import open_api, refusal, score
 from tests.support.loans import RISKY, candidate, store_version

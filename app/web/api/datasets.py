@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
+from riskplane.app.common.text import Label, Note
 from riskplane.app.datasets import store
 from riskplane.app.datasets.store import Dataset
-from riskplane.app.text import Label, Note
 from riskplane.app.web.dependencies import Eraser, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
+from riskplane.app.common.text import Label, Note, Reference
 from riskplane.app.decisions import erasure, export, reading
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.scoring.replay import Replay, replay
-from riskplane.app.text import Label, Note, Reference
 from riskplane.app.web.dependencies import Anyone, Eraser, Reader, Services
 from riskplane.app.web.routing import make_router
 

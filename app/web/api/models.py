@@ -6,11 +6,11 @@ import sqlalchemy as sa
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from riskplane.app.common.text import Note, VersionNumber
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
 from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.versions import ModelState, VersionSummary
-from riskplane.app.text import Note, VersionNumber
 from riskplane.app.web import dashboard
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router

@@ -7,7 +7,7 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 
 from riskplane.app import monitoring
-from riskplane.app.text import VersionNumber
+from riskplane.app.common.text import VersionNumber
 from riskplane.app.web.dependencies import Reader, Services
 from riskplane.app.web.routing import make_router
 

@@ -6,8 +6,9 @@ from collections import Counter
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from riskplane.app import metrics, monitoring
-from riskplane.app.errors import DATABASE_DOWN
+from riskplane.app import monitoring
+from riskplane.app.common import metrics
+from riskplane.app.common.errors import DATABASE_DOWN
 from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.records import UNFINISHED, unfinished_jobs
 from riskplane.app.registry.versions import list_models

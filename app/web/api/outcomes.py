@@ -7,6 +7,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from riskplane.app.common.text import Label
 from riskplane.app.decisions.outcome_matching import Outcome, Unmatched, match_outcomes
 from riskplane.app.decisions.outcomes import (
     OutcomesRecorded,
@@ -14,7 +15,6 @@ from riskplane.app.decisions.outcomes import (
     WhenUnmatched,
     record_outcomes,
 )
-from riskplane.app.text import Label
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router, parse_json
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options

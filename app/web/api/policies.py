@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import BaseModel, Field, create_model
 
+from riskplane.app.common.text import Note, VersionNumber
 from riskplane.app.registry import analysis, policies
 from riskplane.app.registry.analysis import CutoffTable, Fairness
 from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import PolicyVersion
-from riskplane.app.text import Note, VersionNumber
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
 from riskplane.models.policy import Policy, ReasonWording

@@ -14,9 +14,9 @@ from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller, Permission
+from riskplane.app.common.errors import Invalid, Refusal
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
-from riskplane.app.errors import Invalid, Refusal
 from riskplane.app.scoring.deciding import decide
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.web.api.scoring_shapes import BatchAnswer, BatchRequest, ScoreQuery, ScoreRequest

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from riskplane.app.common.text import Label, Reference
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.scoring.options import TRIAL
-from riskplane.app.text import Label, Reference
 from riskplane.models.deciding.engine import Detail
 
 Exposure = Annotated[float, Field(ge=0, description="What would be owed at default.")]

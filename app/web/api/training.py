@@ -5,12 +5,12 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller
-from riskplane.app.errors import Invalid
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.text import Label
 from riskplane.app.jobs import preview, records, submission
 from riskplane.app.jobs.options import request_from_text
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import TrainingRequest, submit_job
-from riskplane.app.text import Label
 from riskplane.app.web.dependencies import BulkSlot, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router, parse_json
 from riskplane.app.web.runtime import Runtime

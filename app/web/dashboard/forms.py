@@ -9,8 +9,8 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import ImmutableMultiDict
 
-from riskplane.app.errors import Invalid, Refusal, as_refusal
-from riskplane.app.text import Note
+from riskplane.app.common.errors import Invalid, Refusal, as_refusal
+from riskplane.app.common.text import Note
 from riskplane.app.web.dashboard.labels import LABELS, Labels, faults
 
 _MOST_FIELDS = 50_000  # the training form has a few for every column

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from fastapi import Request, Response
 
-from riskplane.app.errors import Conflict
+from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.expectations import ExpectedVersions, revision
 from riskplane.app.registry.promotion import Change
 from riskplane.app.registry.versions import get_model, lock_model

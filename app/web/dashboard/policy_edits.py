@@ -5,10 +5,10 @@ from collections.abc import Callable
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.errors import Invalid
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.text import VersionNumber
 from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
 from riskplane.app.registry.policies import PolicyVersion, change_policy, differences, get_policy
-from riskplane.app.text import VersionNumber
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.policy_form import changes_in_words
 from riskplane.models.policy import Policy

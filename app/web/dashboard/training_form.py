@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from riskplane.app.errors import Conflict, Invalid
+from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.jobs.options import SHAPES, json_option
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest

@@ -6,8 +6,8 @@ from typing import Self
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from riskplane.app.common.text import VersionNumber
 from riskplane.app.registry.versions import ModelState, VersionSummary, get_model, list_versions
-from riskplane.app.text import VersionNumber
 from riskplane.app.web.dashboard.forms import Form
 
 

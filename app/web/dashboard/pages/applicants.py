@@ -5,9 +5,9 @@ from typing import Any
 
 from fastapi import Request, Response
 
+from riskplane.app.common.errors import Invalid, NotFound
 from riskplane.app.decisions.reading import Record, get_decision
 from riskplane.app.decisions.writing import Origin
-from riskplane.app.errors import Invalid, NotFound
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.deciding import decide
 from riskplane.app.web.dashboard.addresses import see_other, ui

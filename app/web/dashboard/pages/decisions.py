@@ -2,10 +2,10 @@
 
 from fastapi import Request, Response
 
+from riskplane.app.common.errors import Conflict
 from riskplane.app.decisions import reading
 from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
-from riskplane.app.errors import Conflict
 from riskplane.app.registry.versions import list_models
 from riskplane.app.scoring.replay import Replay, replay
 from riskplane.app.web.api.decisions import DecisionListing

@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from fastapi import Request, Response
 
-from riskplane.app.errors import Unauthorized
+from riskplane.app.common.errors import Unauthorized
 from riskplane.app.web.dashboard.addresses import way_back
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.pages.sign_in import sign_in_form

@@ -2,9 +2,9 @@
 
 from fastapi import Request, Response
 
+from riskplane.app.common.errors import Invalid
 from riskplane.app.decisions.outcome_matching import Unmatched
 from riskplane.app.decisions.outcomes import OutcomesRecorded, OutcomesRefused
-from riskplane.app.errors import Invalid
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.dashboard.addresses import ui

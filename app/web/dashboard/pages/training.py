@@ -2,8 +2,8 @@
 
 from fastapi import Request, Response
 
+from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.errors import Invalid
 from riskplane.app.jobs.preview import Preview, preview_roles
 from riskplane.app.jobs.submission import submit_job
 from riskplane.app.registry.versions import list_models

@@ -1,15 +1,15 @@
-"""Chores that a process repeats in the background."""
+"""Periodic chores, in the background of a process."""
 
 import logging
 import threading
 from collections.abc import Callable
 
-from riskplane.app.errors import DATABASE_DOWN, database_fault
+from riskplane.app.common.errors import DATABASE_DOWN, database_fault
 
 log = logging.getLogger(__name__)
 
 
-def repeat(
+def run_periodically(
     name: str, chore: Callable[[], object], seconds: float, until: threading.Event
 ) -> threading.Thread:
     """Run `chore` in a thread of its own. If it returns True it has more to do, and goes on."""

@@ -21,9 +21,9 @@ from typing import Any, NamedTuple, Self
 import psutil
 from pydantic_core import to_json
 
-from riskplane.app import errors
-from riskplane.app.garbage import collect_rarely
-from riskplane.app.logs import configure_logging
+from riskplane.app.common import errors
+from riskplane.app.common.garbage import collect_rarely
+from riskplane.app.common.logs import configure_logging
 
 log = logging.getLogger(__name__)
 
