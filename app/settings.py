@@ -7,7 +7,7 @@ import psutil
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from riskplane.app.importing import Limits
+from riskplane.app.common.limits import Limits
 
 MIB = 2**20
 

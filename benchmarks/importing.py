@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, read_table
 
 
 class Cost(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import exc
 
-from riskplane.app import importing
+from riskplane.app.common.limits import FileTooLarge
 from riskplane.models.errors import InputError
 
 DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -57,7 +57,7 @@ def as_refusal(error: BaseException) -> Refusal | None:
         return Unavailable(f"The server's disk cannot be written to: {cause}. Try again later.")
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, importing.TooLarge):
+    if isinstance(error, FileTooLarge):
         return TooLarge(str(error))
     if isinstance(error, InputError):
         return Invalid(str(error))

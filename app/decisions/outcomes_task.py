@@ -6,11 +6,12 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.outcome_matching import Outcome, match_outcomes
 from riskplane.app.decisions.outcomes import OutcomesRefused, WhenUnmatched, record_outcomes
-from riskplane.app.importing import Limits, ReadOptions, read_outcomes
+from riskplane.app.importing import ReadOptions, read_outcomes
 
 
 def record_file(

@@ -6,7 +6,7 @@ expects of it (`applicants`).
 """
 
 from riskplane.app.importing.applicants import ApplicantFile, Chunk, open_applicants
-from riskplane.app.importing.options import Limits, ReadOptions, TooLarge
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.outcomes import read_outcomes
 from riskplane.app.importing.output import write_csv
 from riskplane.app.importing.profile import Profile
@@ -16,10 +16,8 @@ __all__ = [
     "ApplicantFile",
     "Chunk",
     "Imported",
-    "Limits",
     "Profile",
     "ReadOptions",
-    "TooLarge",
     "open_applicants",
     "read_outcomes",
     "read_table",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.fields import (
     NumberField,
     Survey,
@@ -19,7 +20,7 @@ from riskplane.app.importing.grid import FOUND, ROW, as_written
 from riskplane.app.importing.names import find_column, positional_name
 from riskplane.app.importing.notices import counted, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
-from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.features.schema import InputSchema

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.grid import Grid, Row, batched
 from riskplane.app.importing.lines import text_lines
-from riskplane.app.importing.options import Limits
 from riskplane.models.errors import InputError
 from riskplane.models.features.table import Kind
 

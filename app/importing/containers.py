@@ -9,8 +9,8 @@ from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.notices import names_listed
-from riskplane.app.importing.options import Limits
 from riskplane.models.errors import InputError
 
 Format = Literal["text", "xlsx", "xls", "ods", "parquet", "sas7bdat", "xpt", "dta", "sav"]

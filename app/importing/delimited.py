@@ -14,6 +14,7 @@ from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.delimiter import (
     choose_delimiter,
     quoted_cells,
@@ -25,7 +26,7 @@ from riskplane.app.importing.header import HEAD_ROWS, find_layout
 from riskplane.app.importing.lines import lines_of, text_blocks, text_lines
 from riskplane.app.importing.margins import without_margins
 from riskplane.app.importing.notices import Notices
-from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.threads import worked_ahead
 from riskplane.models.errors import InputError
 

@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.grid import Grid, Row, batched, number_text, typed_text
 from riskplane.app.importing.lines import open_text, text_lines
 from riskplane.app.importing.notices import Notices, names_listed, quoted
-from riskplane.app.importing.options import Limits
 from riskplane.models.errors import InputError
 from riskplane.models.features.nesting import fields_inside, flattened
 

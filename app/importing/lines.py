@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from riskplane.app.importing.options import TooLarge
+from riskplane.app.common.limits import FileTooLarge
 from riskplane.models.errors import InputError
 
 _BLOCK_CHARACTERS = 2**22
@@ -39,7 +39,7 @@ def text_blocks(path: Path, encoding: str | None) -> Iterator[str]:
         while block:
             rest = file.readline(_LONGEST_LINE)
             if len(rest) == _LONGEST_LINE:
-                raise TooLarge(f"A line is longer than {_LONGEST_LINE:,} characters.")
+                raise FileTooLarge(f"A line is longer than {_LONGEST_LINE:,} characters.")
             # Mainframe exports pad with NUL, and DOS ones end with Ctrl-Z.
             block = (block + rest).replace("\0", " ").removesuffix("\x1a")
             yield block if block.endswith("\n") else block + "\n"

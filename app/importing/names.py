@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
+from riskplane.app.common.limits import FileTooLarge
 from riskplane.app.importing.notices import Notices, names_listed, quoted
-from riskplane.app.importing.options import TooLarge
 from riskplane.models.errors import InputError
 
 _LONGEST_NAME = 1_000
@@ -44,7 +44,7 @@ def positional_name(position: int) -> str:
 def unique_names(header: Sequence[str], notices: Notices) -> list[str]:
     """Trimmed names. A blank one is named by its position, and a repeat gets a number."""
     if len(longest := max(header, key=len, default="")) > _LONGEST_NAME:
-        raise TooLarge(
+        raise FileTooLarge(
             f"The column name {quoted(longest)} is longer than the limit of {_LONGEST_NAME:,} "
             "characters."
         )

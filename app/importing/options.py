@@ -1,10 +1,9 @@
-"""What a caller may say about a file, and how large a file may be."""
+"""What a caller may say about a file."""
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from riskplane.models.errors import InputError
 from riskplane.models.features.numerals import DecimalMark
 from riskplane.models.features.table import Kind
 
@@ -64,30 +63,3 @@ class ReadOptions(BaseModel):
         if len(delimiter) != 1 or delimiter.isalnum() or delimiter in '"\r\n\0':
             raise ValueError("give one sign, or comma, semicolon, tab, pipe or space")
         return delimiter
-
-
-class TooLarge(InputError):
-    """The file is past one of the `Limits`."""
-
-
-class Limits(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    max_bytes: PositiveInt = 512 * 2**20
-    """Of the file, and of what it unpacks to."""
-    max_rows: PositiveInt = 5_000_000
-    max_columns: PositiveInt = 2_000
-
-    def check_bytes(self, size: int, what: str) -> None:
-        if size > self.max_bytes:
-            raise TooLarge(f"{what} is larger than the limit of {self.max_bytes:,} bytes.")
-
-    def check_shape(self, rows: int, columns: int) -> None:
-        if rows > self.max_rows:
-            raise TooLarge(f"The file has more rows than the limit of {self.max_rows:,}.")
-        if columns > self.max_columns:
-            raise TooLarge(
-                f"The file has {columns:,} columns, and the limit is {self.max_columns:,}."
-            )
-        # Some formats store a huge table in a few bytes. As text, a cell takes one at least.
-        self.check_bytes(rows * columns, "Unpacked, the table")

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.grid import ROW, as_written
 from riskplane.app.importing.names import find_column
 from riskplane.app.importing.notices import cells_listed, names_listed
-from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.raw import open_raw
 from riskplane.models.errors import InputError
 

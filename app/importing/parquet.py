@@ -7,9 +7,9 @@ import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.grid import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
 from riskplane.app.importing.notices import Notices, names_listed
-from riskplane.app.importing.options import Limits
 from riskplane.models.errors import InputError
 
 _UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encrypted."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.importing.arff import is_arff, read_arff
 from riskplane.app.importing.containers import unpack
@@ -16,7 +17,7 @@ from riskplane.app.importing.json_records import is_json, read_json
 from riskplane.app.importing.lines import text_start
 from riskplane.app.importing.names import unique_names
 from riskplane.app.importing.notices import Notices
-from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.workbook import read_workbook
 from riskplane.app.importing.workbook_survey import with_errors_as_text, xls_error_cells
 from riskplane.models.errors import InputError

@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 import pyreadstat
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.grid import BATCH_CELLS, Grid, numbered, numbers_text, typed_text
-from riskplane.app.importing.options import Limits
 from riskplane.models.errors import InputError
 
 # Each call passes over the rows before its own, so there should be few.

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import polars as pl
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.columns import Ambiguous, Column, Habits, read_column
 from riskplane.app.importing.grid import ROW
 from riskplane.app.importing.notices import listed, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
-from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.profile import Profile, profile_column
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.app.importing.threads import worked_ahead

@@ -12,11 +12,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.importing.grid import Grid, Row, batched, typed_text
 from riskplane.app.importing.header import HEAD_ROWS, find_layout
 from riskplane.app.importing.margins import without_margins
 from riskplane.app.importing.notices import Notices, names_listed, quoted
-from riskplane.app.importing.options import Limits, ReadOptions
+from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.workbook_survey import UNREADABLE, ErrorCells
 from riskplane.models.errors import InputError
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 from xml.parsers import expat
 
-from riskplane.app.importing.options import Limits, TooLarge
+from riskplane.app.common.limits import FileTooLarge, Limits
 from riskplane.models.errors import InputError
 
 UNREADABLE = "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
@@ -47,7 +47,7 @@ class _Span:
     def check(self, limits: Limits) -> None:
         sheet = f"a sheet that spans {self.rows:,} rows and {self.columns:,} columns"
         if self.rows * self.columns > _BLANKS_FREE + _BLANKS_A_FILLED_CELL * self.filled:
-            raise TooLarge(
+            raise FileTooLarge(
                 f"The workbook has {sheet}, nearly all blank. Delete the stray cells in its last "
                 "row or column, or copy the table to a new workbook."
             )

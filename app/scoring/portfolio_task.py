@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.writing import Origin
-from riskplane.app.importing import Limits, ReadOptions, open_applicants
+from riskplane.app.importing import ReadOptions, open_applicants
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
 

@@ -10,7 +10,8 @@ import pyreadstat
 import xlsxwriter
 import xlwt
 
-from riskplane.app.importing import Limits, ReadOptions, open_applicants, read_table
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, open_applicants, read_table
 from riskplane.models.features.schema import Field, InputSchema
 
 

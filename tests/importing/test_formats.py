@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from riskplane.app.importing import Limits, TooLarge
+from riskplane.app.common.limits import FileTooLarge, Limits
 from riskplane.models.errors import InputError
 from tests.importing.saved import (
     ods,
@@ -72,7 +72,7 @@ def test_each_format_gives_the_same_table_for_training_and_for_scoring(form):
     assert imported.profile.warnings == []
     schema = schema_of(LOANS.write_csv(), unscored=["opened"])
     assert scored_fields(content, schema) == LOANS.drop("opened").to_dict(as_series=False)
-    with pytest.raises(TooLarge):
+    with pytest.raises(FileTooLarge):
         read(content, Limits(max_rows=3))
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from riskplane.app.importing import Limits, TooLarge
+from riskplane.app.common.limits import FileTooLarge, Limits
 from tests.importing.saved import parquet, read, workbook, zipped
 
 FRAME = pl.DataFrame({name: range(100, 120) for name in "abcde"})
@@ -24,11 +24,11 @@ REPETITIVE = pl.DataFrame({"a": ["x" * 1000] * 1000, "b": 1})
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_at_the_limits_is_read_and_one_past_them_is_not(form):
     assert read(FORMS[form], Limits(max_rows=20, max_columns=5)).profile.rows == 20
-    with pytest.raises(TooLarge, match="rows than the limit of 19"):
+    with pytest.raises(FileTooLarge, match="rows than the limit of 19"):
         read(FORMS[form], Limits(max_rows=19))
-    with pytest.raises(TooLarge, match="limit is 4"):
+    with pytest.raises(FileTooLarge, match="limit is 4"):
         read(FORMS[form], Limits(max_columns=4))
-    with pytest.raises(TooLarge, match="limit of 100 bytes"):
+    with pytest.raises(FileTooLarge, match="limit of 100 bytes"):
         read(FORMS[form], Limits(max_bytes=100))
 
 
@@ -48,7 +48,7 @@ def test_a_file_at_the_limits_is_read_and_one_past_them_is_not(form):
 )
 def test_the_size_limit_holds_once_unpacked(content):
     assert len(content) < 100_000
-    with pytest.raises(TooLarge, match="Unpacked"):
+    with pytest.raises(FileTooLarge, match="Unpacked"):
         read(content, Limits(max_bytes=100_000))
 
 
@@ -58,7 +58,7 @@ def test_a_sheet_with_one_far_off_cell_is_refused_before_it_is_filled_in():
         sheet = book.add_worksheet()
         sheet.write("A1", 1)
         sheet.write("XFD1048576", 1)
-    with pytest.raises(TooLarge, match="1,048,576 rows and 16,384 columns"):
+    with pytest.raises(FileTooLarge, match="1,048,576 rows and 16,384 columns"):
         read(file.getvalue())
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, read_table
 from riskplane.models.errors import InputError
 
 

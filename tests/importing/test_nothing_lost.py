@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from riskplane.app.importing import TooLarge
+from riskplane.app.common.limits import FileTooLarge
 from riskplane.models.errors import InputError
 from tests.importing.saved import (
     ods,
@@ -192,9 +192,9 @@ def test_a_stray_cell_far_from_the_table_is_refused_in_any_workbook():
         '<table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
     )
     for content in (xlsx.getvalue(), ods([["age"], [30]], far_row)):
-        with pytest.raises(TooLarge, match="300,000 rows and 11 columns, nearly all blank"):
+        with pytest.raises(FileTooLarge, match="300,000 rows and 11 columns, nearly all blank"):
             read(content)
-    with pytest.raises(TooLarge, match="nearly all blank"):
+    with pytest.raises(FileTooLarge, match="nearly all blank"):
         read(old_workbook([["age"], *[[]] * 20_000, [None] * 200 + [1]]))
 
 
@@ -206,7 +206,7 @@ def test_a_huge_cell_makes_no_huge_profile_or_error(schema):
     assert warned(imported, "'home'", "row 8", "1,000 bytes")
     _, [chunk] = portfolio(content, schema)
     assert list(chunk.errors) == [6] and len(chunk.errors[6]) < 500
-    with pytest.raises(TooLarge, match="limit of 1,000 characters") as refusal:
+    with pytest.raises(FileTooLarge, match="limit of 1,000 characters") as refusal:
         read(json.dumps({huge: 1}))
     assert len(str(refusal.value)) < 500
 

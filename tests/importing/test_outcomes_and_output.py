@@ -4,7 +4,8 @@ import io
 import polars as pl
 import pytest
 
-from riskplane.app.importing import Limits, ReadOptions, read_outcomes, write_csv
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, read_outcomes, write_csv
 from riskplane.models.errors import InputError
 from tests.importing.saved import with_file, workbook
 

@@ -3,7 +3,8 @@ import csv
 import polars as pl
 import pytest
 
-from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, read_table
 from riskplane.models.errors import InputError
 from tests.importing.saved import warned
 

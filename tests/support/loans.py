@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.db.tables import fits, jobs
-from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.importing import ReadOptions, read_table
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.jobs.fit_task import store_candidate
 from riskplane.app.jobs.records import get_job

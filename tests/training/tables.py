@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from riskplane.app.importing import Limits, ReadOptions, read_table
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, read_table
 from riskplane.models.features.table import Table
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import fit

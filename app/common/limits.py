@@ -1,0 +1,32 @@
+"""How large a file may be."""
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from riskplane.models.errors import InputError
+
+
+class FileTooLarge(InputError):
+    """The file is past one of the `Limits`."""
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    max_bytes: PositiveInt = 512 * 2**20
+    """Of the file, and of what it unpacks to."""
+    max_rows: PositiveInt = 5_000_000
+    max_columns: PositiveInt = 2_000
+
+    def check_bytes(self, size: int, what: str) -> None:
+        if size > self.max_bytes:
+            raise FileTooLarge(f"{what} is larger than the limit of {self.max_bytes:,} bytes.")
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        if rows > self.max_rows:
+            raise FileTooLarge(f"The file has more rows than the limit of {self.max_rows:,}.")
+        if columns > self.max_columns:
+            raise FileTooLarge(
+                f"The file has {columns:,} columns, and the limit is {self.max_columns:,}."
+            )
+        # Some formats store a huge table in a few bytes. As text, a cell takes one at least.
+        self.check_bytes(rows * columns, "Unpacked, the table")
