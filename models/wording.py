@@ -19,3 +19,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_lower_case = {other.casefold(): other for other in known}
     nearest = difflib.get_close_matches(name[:200].casefold(), by_lower_case, n=1, cutoff=0.7)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def number_text(value: float) -> str:
+    return f"{value:.10g}"

@@ -12,10 +12,11 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from dbos import DBOS
 from filelock import BaseFileLock, FileLock, Timeout
 
 from riskplane.app.common.errors import Conflict, Invalid, Unavailable
-from riskplane.app.jobs.queue import migrate_queues
+from riskplane.app.db.engine import prepare_no_statements, url_of
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,19 @@ def migrate(engine: sa.Engine) -> None:
                 connection.exec_driver_sql("BEGIN")  # its driver would commit each CREATE alone
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
-        migrate_queues(engine)
+        _migrate_queues(engine)
+
+
+def _migrate_queues(engine: sa.Engine) -> None:
+    if engine.dialect.name == "sqlite":
+        DBOS.migrate(url_of(engine))
+        return
+    # It takes no engine and makes its own, which only a listener on every pool can reach.
+    sa.event.listen(sa.Pool, "connect", prepare_no_statements)
+    try:
+        DBOS.migrate(url_of(engine))
+    finally:
+        sa.event.remove(sa.Pool, "connect", prepare_no_statements)
 
 
 def _refuse_a_newer_database(connection: sa.Connection, config: Config) -> None:

@@ -1,9 +1,7 @@
 """What the API and the workers must agree on about DBOS."""
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
-
-from riskplane.app.db.engine import prepare_no_statements, url_of
+from dbos import DBOSClient, DBOSPortableJSONSerializer
 
 APPLICATION = "riskplane"
 # DBOS would derive this from the source, and leave every queued job behind at an upgrade. Change
@@ -13,18 +11,6 @@ JOB_QUEUE = "jobs"
 FIT_QUEUE = "fits"
 JOB_WORKFLOW = "job"
 SERIALIZER = DBOSPortableJSONSerializer()  # its default is pickle
-
-
-def migrate_queues(engine: sa.Engine) -> None:
-    if engine.dialect.name == "sqlite":
-        DBOS.migrate(url_of(engine))
-        return
-    # It takes no engine and makes its own, which only a listener on every pool can reach.
-    sa.event.listen(sa.Pool, "connect", prepare_no_statements)
-    try:
-        DBOS.migrate(url_of(engine))
-    finally:
-        sa.event.remove(sa.Pool, "connect", prepare_no_statements)
 
 
 class JobQueue:

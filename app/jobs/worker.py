@@ -18,10 +18,10 @@ from riskplane.app.common.errors import DATABASE_DOWN
 from riskplane.app.common.periodic import run_periodically
 from riskplane.app.common.tasks import perform
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.decisions.challenger import score_in_shadow
 from riskplane.app.jobs import heartbeats, queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
+from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.app.settings import Settings
 

@@ -1,17 +1,18 @@
 """LightGBM on an encoding, grown a few trees at a time so that a search can stop early."""
 
+from typing import Any
+
 import lightgbm
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.encodings import Encoding
 from riskplane.models.features.sample import totals
-from riskplane.models.parameters import Setting
 
 
-def start_booster(encoding: Encoding, parameters: Setting, threads: int) -> lightgbm.Booster:
+def start_booster(encoding: Encoding, parameters: dict[str, Any], threads: int) -> lightgbm.Booster:
     """A booster with no trees yet. `parameters` has LightGBM's main names."""
     sample = encoding.sample
-    objective: Setting = {"objective": "binary"}
+    objective: dict[str, Any] = {"objective": "binary"}
     if sample.outputs > 1:
         objective = {"objective": "multiclass", "num_class": sample.outputs}
     if encoding.directions.any():

@@ -8,16 +8,13 @@ import numpy as np
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.results import Result
 from riskplane.models.features.schema import UNSEEN
+from riskplane.models.wording import number_text
 
 _MAX_NAMED_CATEGORIES = 15
 _MIN_CATEGORY_ROWS = 10
 
 # Every column's bins end alike. OTHER_BIN exists only for categories.
 OTHER_BIN, UNSEEN_BIN, MISSING_BIN = -3, -2, -1
-
-
-def number_text(value: float) -> str:
-    return f"{value:.10g}"
 
 
 class Bins(Result):

@@ -7,7 +7,6 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.backtests import jeffreys_interval
-from riskplane.models.evaluation.bins import number_text
 from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.evaluation.groups import (
     AGE_EDGES,
@@ -21,6 +20,7 @@ from riskplane.models.evaluation.groups import (
 from riskplane.models.evaluation.metrics import auc
 from riskplane.models.evaluation.results import Z_95, Result, effective_rows, weights_or_ones
 from riskplane.models.policy import Policy
+from riskplane.models.wording import number_text
 
 FOUR_FIFTHS = 0.8
 _ROUNDING = 1e-9

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.bins import Bins, number_text
+from riskplane.models.evaluation.bins import Bins
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.table import unnamed
+from riskplane.models.wording import number_text
 
 MISSING = "(missing)"
 OTHER = "(other)"

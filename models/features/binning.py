@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.bins import number_text
 from riskplane.models.features import transforms
 from riskplane.models.features.encoder import Column
 from riskplane.models.features.sample import Sample, Tally
+from riskplane.models.wording import number_text
 
 _FINE_BINS = 64
 _PRIOR_ROWS = 12.0

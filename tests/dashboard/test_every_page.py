@@ -3,7 +3,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from riskplane.app.decisions.challenger import score_in_shadow
+from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorers import Scorers
 from tests.dashboard.pages import (
     AT_MODEL,

@@ -8,10 +8,10 @@ import polars as pl
 
 from riskplane.app import monitoring
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.challenger import score_in_shadow
 from riskplane.app.decisions.outcomes import Outcome, record_outcomes
 from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.registry.promotion import set_challenger
+from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorers import Scorers
 from tests.support.loans import candidate, loan_rows, store_version
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.challenger import score_in_shadow
+from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorers import Scorers
 from tests.support.api import refusal, score
 from tests.support.loans import RISKY, SAFE, as_csv, loan_rows

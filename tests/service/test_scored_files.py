@@ -4,7 +4,7 @@ import pytest
 
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions
-from riskplane.app.decisions.challenger import score_in_shadow
+from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorers import Scorers
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
