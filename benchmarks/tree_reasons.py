@@ -21,10 +21,10 @@ import numpy as np
 from benchmarks.taiwan import TARGET, read_taiwan
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.explain.kernel import KernelTerm
-from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encoder import Column, Encoder
 from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.terms.kernel import KernelTerm
+from riskplane.models.terms.trees import TreeTerm
 
 CATEGORIES = ("SEX", "EDUCATION", "MARRIAGE")
 FORESTS = ((300, 15), (300, 31), (1_500, 63))

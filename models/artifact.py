@@ -19,13 +19,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.explain.kernel import KernelTerm
-from riskplane.models.explain.linear import LinearTerm
-from riskplane.models.explain.term import Term
-from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.terms.kernel import KernelTerm
+from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.terms.term import Term
+from riskplane.models.terms.trees import TreeTerm
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import expit
 
 from riskplane.models.arrays import Floats
-from riskplane.models.explain.term import Term
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.terms.term import Term
 
 
 class CreditModel:

@@ -12,7 +12,7 @@ from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.outcomes import Outcome, record_outcomes
 from riskplane.app.decisions.writing import Origin, commit
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 
 _ORIGIN = Origin(caller="demo", channel="demo")
 _DAYS_UNTIL_AN_OUTCOME = 3
@@ -23,7 +23,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
 
     With `drift`, the later half ask for larger, longer loans. Returns the two counts.
     """
-    scorer = Scorers(engine).find(demo.MODEL)
+    scorer = ScorerCache(engine).find(demo.MODEL)
     sample = demo.sample_rows()
     draw = random.Random(0)
     decisions = 0

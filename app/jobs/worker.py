@@ -22,7 +22,7 @@ from riskplane.app.jobs import heartbeats, queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
 from riskplane.app.scoring.challenger import score_in_shadow
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 
 log = logging.getLogger("riskplane.app.jobs.worker")
@@ -45,7 +45,7 @@ def run_worker(settings: Settings) -> NoReturn:
     _launch(engine, settings, worker_id)
     run_periodically("recover jobs", _Recovery(engine, worker_id, timeout), 1, stopping)
     run_periodically(
-        "score in shadow", partial(score_in_shadow, engine, Scorers(engine)), 0.5, stopping
+        "score in shadow", partial(score_in_shadow, engine, ScorerCache(engine)), 0.5, stopping
     )
     run_periodically("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
     log.info("Worker started", extra={"fields": {"worker": worker_id}})

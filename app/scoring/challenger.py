@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from riskplane.app import monitoring
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
 from riskplane.models.features.contract import MOST_FAULTS_A_ROW
@@ -26,7 +26,7 @@ _WAITING = sa.and_(
 )
 
 
-def score_in_shadow(engine: sa.Engine, scorers: Scorers) -> bool:
+def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
     """Give some waiting decisions their challenger's answer. True if more may be waiting."""
     scorer_of = attrgetter("model", "challenger_version", "policy_version")
     columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
@@ -48,7 +48,7 @@ def score_in_shadow(engine: sa.Engine, scorers: Scorers) -> bool:
 
 
 def _answers_or_errors(
-    scorers: Scorers, key: tuple[str, int, int], rows: list[Row]
+    scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]
 ) -> dict[int, dict[str, Any]]:
     """A row that cannot be scored gets an error, or it would stay at the head of the queue."""
     try:
@@ -70,7 +70,7 @@ def _answers_or_errors(
 
 
 def _answers(
-    scorers: Scorers, key: tuple[str, int, int], rows: list[Row]
+    scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]
 ) -> dict[int, dict[str, Any]]:
     answers, accepted = {}, {}
     try:

@@ -18,7 +18,7 @@ from riskplane.app.importing.threads import worked_ahead
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
 from riskplane.models.features.contract import ALL_NULL
@@ -47,7 +47,7 @@ class _Rows:
 
 def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) -> Scorer:
     """A file that is sent again is finished by the version and the policy that began it."""
-    scorers = Scorers(engine)
+    scorers = ScorerCache(engine)
     decided_by = "model", "version", "policy_version", "challenger_version"
     for begun in earlier_entries(engine, origin, *decided_by, limit=1).values():
         return scorers.exact(*(getattr(begun, name) for name in decided_by))

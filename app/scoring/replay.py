@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.reading import find_entry
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.deciding.reasons import AVERAGE_RISK
 
@@ -20,7 +20,7 @@ class Replay(BaseModel):
 
 
 def replay(
-    connection: sa.Connection, scorers: Scorers, decision_id: str, caller: str | None = None
+    connection: sa.Connection, scorers: ScorerCache, decision_id: str, caller: str | None = None
 ) -> Replay:
     """Score the logged applicant again, with the version and the policy of that day."""
     row = find_entry(connection, decision_id, caller)

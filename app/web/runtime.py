@@ -12,8 +12,8 @@ from riskplane.app.common import metrics
 from riskplane.app.common.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.common.periodic import run_periodically
 from riskplane.app.db.engine import open_database
-from riskplane.app.scoring.desk import ScoringDesk
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.batcher import Batcher
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 from riskplane.app.web.readiness import Readiness
 
@@ -21,12 +21,12 @@ _REFRESH_SECONDS = 0.5  # how long a promotion or a revocation takes to reach th
 
 
 class Runtime:
-    desk: ScoringDesk
+    batcher: Batcher
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = open_database(settings.database_url)
-        self.scorers = Scorers(self.engine)
+        self.scorers = ScorerCache(self.engine)
         self.keys = key_ring(self.engine)
         self.readiness = Readiness(self.engine)
         # Batches take turns: run together they would end no sooner, and crowd out /score.
@@ -36,8 +36,8 @@ class Runtime:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self.scorers.refresh()
-        self.desk = ScoringDesk(self.engine, self.settings.max_waiting_scores)
-        metrics.SCORING_QUEUE.set_function(lambda: self.desk.depth)
+        self.batcher = Batcher(self.engine, self.settings.max_waiting_scores)
+        metrics.SCORING_QUEUE.set_function(lambda: self.batcher.depth)
         stopping = threading.Event()
         chores = [
             run_periodically("refresh the keys", self.refresh_keys, _REFRESH_SECONDS, stopping),
@@ -49,7 +49,7 @@ class Runtime:
             yield
         finally:
             stopping.set()
-            self.desk.close()
+            self.batcher.close()
             for chore in chores:
                 chore.join(5)
             self.engine.dispose()

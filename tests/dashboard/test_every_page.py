@@ -4,7 +4,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from riskplane.app.scoring.challenger import score_in_shadow
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from tests.dashboard.pages import (
     AT_MODEL,
     BROWSER,
@@ -28,7 +28,7 @@ def fill(api, engine, algorithms, rating):
     rows = marked_up_rows(7, seed=1)
     batch = {"model": MODEL, "applicants": rows, "references": [COLUMN] * len(rows)}
     answers = api.post("/score/batch", json=batch).json()["results"]
-    score_in_shadow(engine, Scorers(engine))
+    score_in_shadow(engine, ScorerCache(engine))
     outcomes = [
         {"decision_id": answer["decision_id"], "defaulted": number % 3 == 0}
         for number, answer in enumerate(answers)

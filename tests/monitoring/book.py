@@ -12,13 +12,13 @@ from riskplane.app.decisions.outcomes import Outcome, record_outcomes
 from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.scoring.challenger import score_in_shadow
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from tests.support.loans import candidate, loan_rows, store_version
 
 
 class Book:
     def __init__(self, engine, rating=False):
-        self.engine, self.scorers, self.rating = engine, Scorers(engine), rating
+        self.engine, self.scorers, self.rating = engine, ScorerCache(engine), rating
         self.truth = {}
         """Whether each decision's applicant went on to default."""
         store_version(engine, "loans", candidate(rating=rating), promote=True)

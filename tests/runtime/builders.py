@@ -7,12 +7,12 @@ import lightgbm
 import numpy as np
 
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.explain.kernel import KernelTerm
-from riskplane.models.explain.linear import LinearTerm
-from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.encoder import Column, Encoder
 from riskplane.models.features.pairs import RATIO, with_pairs
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.terms.kernel import KernelTerm
+from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.terms.trees import TreeTerm
 
 NONE = np.empty(0)
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import roots_sh_legendre
 
-from riskplane.models.explain.kernel import KernelTerm
+from riskplane.models.terms.kernel import KernelTerm
 from tests.runtime.builders import (
     applicants,
     mixed_encoder,

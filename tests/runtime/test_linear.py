@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from riskplane.models.explain.linear import LinearTerm
+from riskplane.models.terms.linear import LinearTerm
 from tests.runtime.builders import (
     applicants,
     mixed_encoder,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from riskplane.models.errors import InputError
-from riskplane.models.explain.trees import TreeTerm
 from riskplane.models.features.schema import UNSEEN
+from riskplane.models.terms.trees import TreeTerm
 from tests.runtime.builders import boost, model_of, plain_encoder, shapley_values
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions, now
 from riskplane.app.scoring.challenger import score_in_shadow
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from tests.support.api import refusal, score
 from tests.support.loans import RISKY, SAFE, as_csv, loan_rows
 from tests.support.processes import run
@@ -132,7 +132,7 @@ def test_a_challenger_scores_live_traffic_in_shadow(api, engine):
     answer = score(api, RISKY).json()
     own = score(api, RISKY, version=2).json()
     assert answer["version"] == 1
-    score_in_shadow(engine, Scorers(engine))
+    score_in_shadow(engine, ScorerCache(engine))
     direct, shadowed = logged(api)
     assert direct["challenger"] is None
     assert shadowed["challenger"].items() <= own.items()

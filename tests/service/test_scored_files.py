@@ -5,7 +5,7 @@ import pytest
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions
 from riskplane.app.scoring.challenger import score_in_shadow
-from riskplane.app.scoring.scorers import Scorers
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api, read_csv, refusal, score
@@ -63,7 +63,7 @@ def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
     with open_api(sqlite) as api:
         api.put("/models/loans/challenger", json={"version": 2})
         [line] = read_csv(send(api, [RISKY | {"usage": "95.00%", "dealer": "North\n\u2028"}]))
-        score_in_shadow(sqlite, Scorers(sqlite))
+        score_in_shadow(sqlite, ScorerCache(sqlite))
         record = api.get(f"/decisions/{line['decision_id']}").json()
         assert record["challenger"]["score"] == score(api, RISKY, version=2).json()["score"]
         assert record["applicant"]["dealer"] == "North\n\u2028"

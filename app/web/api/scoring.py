@@ -88,7 +88,7 @@ async def score(request: Request) -> Response:
     if not query.log:
         [answer] = await run_in_threadpool(scorer.trial, [accepted], query.detail)
         return JsonText(to_json(answer).decode())
-    return JsonText(await runtime.desk.decide(scorer, accepted, origin, query.detail))
+    return JsonText(await runtime.batcher.decide(scorer, accepted, origin, query.detail))
 
 
 @router.post(

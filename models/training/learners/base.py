@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import Algorithm
-from riskplane.models.explain.term import Term
 from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
+from riskplane.models.terms.term import Term
 from riskplane.models.training.calibration import Calibration, Outcomes, calibrate_log_odds
 from riskplane.models.training.folds import Split
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import fit_logistic, fit_multinomial
-from riskplane.models.explain.linear import LinearTerm
 from riskplane.models.features.encodings import Encoding, smooth_encoding
 from riskplane.models.parameters import Setting
+from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
 

@@ -11,7 +11,6 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import fit_logistic
 from riskplane.models.estimators.points import BinnedColumns, Curve
-from riskplane.models.explain.linear import LinearTerm
 from riskplane.models.features.binning import Bin, Binning
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.encodings import FEW_CATEGORIES, Encoding, Feature
@@ -19,6 +18,7 @@ from riskplane.models.features.sample import Sample
 from riskplane.models.features.transforms import cross_fitted, mapped
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, ScorecardBin
+from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
 

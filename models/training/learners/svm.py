@@ -10,12 +10,12 @@ from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.search import margins_over_grid
 from riskplane.models.estimators.svm_base import BaseSVM
-from riskplane.models.explain.kernel import KernelTerm
-from riskplane.models.explain.linear import LinearTerm
-from riskplane.models.explain.term import Term
 from riskplane.models.features.encodings import Encoding, smooth_encoding
 from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
+from riskplane.models.terms.kernel import KernelTerm
+from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.terms.term import Term
 from riskplane.models.training.calibration import Calibration, Outcomes, calibrate_planes
 from riskplane.models.training.learners.base import Learner, Path, Refit
 

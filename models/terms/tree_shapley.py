@@ -26,8 +26,8 @@ from numpy.typing import NDArray
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.explain.lanes import WIDTH, load, multiply_add, splat, store, total
-from riskplane.models.explain.probes import fill_probes
+from riskplane.models.terms.probes import fill_probes
+from riskplane.models.terms.simd import WIDTH, load, multiply_add, splat, store, total
 
 # Nodes are numbered within their tree. Unsigned numbers spare Numba's test for a negative index.
 SPLIT = np.dtype(

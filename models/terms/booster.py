@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskplane.models.errors import InputError
-from riskplane.models.explain import probes
+from riskplane.models.terms import probes
 
 # A split's decision_type: bit 0 marks a categorical split, bit 1 sends missing values left, and
 # bits 2 and 3 say what is missing (nothing, zero or NaN).

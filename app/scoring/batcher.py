@@ -33,7 +33,7 @@ class _Request:
     result: str | Exception = ""
 
 
-class ScoringDesk:
+class Batcher:
     """The event loop keeps the queue, and hands the thread one group at a time."""
 
     def __init__(self, engine: sa.Engine, capacity: int) -> None:
@@ -46,7 +46,7 @@ class ScoringDesk:
         self.depth = 0
         """The requests that are waiting or in hand."""
         self._groups: queue.SimpleQueue[list[_Request] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, name="scoring-desk", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name="batcher", daemon=True)
         self._thread.start()
 
     def decide(

@@ -1,6 +1,6 @@
-"""Four floats that compiled code treats as one number.
+"""SIMD: four floats that compiled code treats as one number.
 
-Numba vectorises long loops, but the loops that explain a score are a few steps long. `Lanes` is
+Numba vectorises long loops, but the loops that explain a score are a few steps long. `SimdVector` is
 LLVM's portable `<4 x double>`: one AVX register, or two of NEON or SSE. It supports + - * / and
 the functions below, inside compiled code only.
 
@@ -24,26 +24,26 @@ _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 
 
-class Lanes(types.Type):
+class SimdVector(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="Lanes")
+        super().__init__(name="SimdVector")
 
 
-_LANES = Lanes()
+_VECTOR = SimdVector()
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Lanes) -> None:
+@register_model(SimdVector)
+class _SimdVectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: SimdVector) -> None:
         super().__init__(manager, numba_type, _FLOATS)
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     @type_callable(operation)
     def result_type(context: Any) -> Any:
-        return lambda left, right: _LANES if left == right == _LANES else None
+        return lambda left, right: _VECTOR if left == right == _VECTOR else None
 
-    @lower_builtin(operation, Lanes, Lanes)
+    @lower_builtin(operation, SimdVector, SimdVector)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return getattr(builder, instruction)(*arguments)
 
@@ -70,7 +70,7 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
 
-    return (_LANES(array, types.intp), emit) if _is_packed(array) else None
+    return (_VECTOR(array, types.intp), emit) if _is_packed(array) else None
 
 
 @intrinsic
@@ -80,7 +80,7 @@ def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
 
-    return (types.void(array, types.intp, _LANES), emit) if _is_packed(array) else None
+    return (types.void(array, types.intp, _VECTOR), emit) if _is_packed(array) else None
 
 
 @intrinsic
@@ -93,7 +93,7 @@ def splat(typing_context: Any, number: Any) -> Any:
             lanes = builder.insert_element(lanes, arguments[0], ir.IntType(32)(lane))
         return lanes
 
-    return _LANES(types.float64), emit
+    return _VECTOR(types.float64), emit
 
 
 @intrinsic
@@ -104,7 +104,7 @@ def unpack(typing_context: Any, lanes: Any) -> Any:
         numbers = [builder.extract_element(arguments[0], ir.IntType(32)(i)) for i in range(WIDTH)]
         return context.make_tuple(builder, signature.return_type, numbers)
 
-    return types.UniTuple(types.float64, WIDTH)(_LANES), emit
+    return types.UniTuple(types.float64, WIDTH)(_VECTOR), emit
 
 
 @intrinsic
@@ -116,7 +116,7 @@ def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
         fused = get_or_insert_function(builder.module, shape, f"llvm.fmuladd.v{WIDTH}f64")
         return builder.call(fused, arguments)
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+    return _VECTOR(_VECTOR, _VECTOR, _VECTOR), emit
 
 
 @intrinsic
@@ -124,7 +124,7 @@ def maximum(typing_context: Any, a: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
-    return _LANES(_LANES, _LANES), emit
+    return _VECTOR(_VECTOR, _VECTOR), emit
 
 
 @intrinsic
@@ -133,7 +133,7 @@ def _low_bits_as_exponent(typing_context: Any, lanes: Any) -> Any:
         bits = builder.shl(builder.bitcast(arguments[0], _BITS), _BITS([52] * WIDTH))
         return builder.bitcast(bits, _FLOATS)
 
-    return _LANES(_LANES), emit
+    return _VECTOR(_VECTOR), emit
 
 
 @compiled()

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _RETRY_A_DAMAGED_VERSION_AFTER = 30.0  # seconds
 
 
-class Scorers:
+class ScorerCache:
     """Only `live` answers without the database; call the rest off the event loop."""
 
     def __init__(self, engine: sa.Engine) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.explain.term import Term
 from riskplane.models.features.encoder import Encoder
+from riskplane.models.terms.term import Term
 
 CHUNK_ROWS = 16_384
 

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.explain import quadrature, tree_shapley
-from riskplane.models.explain.booster import read_trees
-from riskplane.models.explain.lanes import WIDTH
-from riskplane.models.explain.pair_shares import add_by_field
-from riskplane.models.explain.probes import IN_SET, fill_probes
-from riskplane.models.explain.term import Term
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, with_pairs
+from riskplane.models.terms import quadrature, tree_shapley
+from riskplane.models.terms.booster import read_trees
+from riskplane.models.terms.pair_shares import add_by_field
+from riskplane.models.terms.probes import IN_SET, fill_probes
+from riskplane.models.terms.simd import WIDTH
+from riskplane.models.terms.term import Term
 
 if TYPE_CHECKING:
     import lightgbm

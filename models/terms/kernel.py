@@ -20,8 +20,9 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.explain import quadrature
-from riskplane.models.explain.lanes import (
+from riskplane.models.features.encoder import Encoder
+from riskplane.models.terms import quadrature
+from riskplane.models.terms.simd import (
     WIDTH,
     exp2,
     load,
@@ -32,8 +33,7 @@ from riskplane.models.explain.lanes import (
     total,
     unpack,
 )
-from riskplane.models.explain.term import Term
-from riskplane.models.features.encoder import Encoder
+from riskplane.models.terms.term import Term
 
 TOLERANCE = 1e-12
 QUANTILES = 1_024
