@@ -21,7 +21,7 @@ import numpy as np
 from benchmarks.taiwan import TARGET, read_taiwan
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.terms.kernel import KernelTerm
 from riskplane.models.terms.trees import TreeTerm
@@ -40,7 +40,9 @@ def tree_term(
     parameters = {"objective": "binary", "learning_rate": 0.03, "num_threads": 1, "verbose": -1}
     data = lightgbm.Dataset(matrix, outcome, categorical_feature=categories)
     booster = lightgbm.train(parameters | {"num_leaves": leaves}, data, trees)
-    columns = [Column(field, "identity", NONE, NONE, np.nan) for field in range(matrix.shape[1])]
+    columns = [
+        EncodedColumn(field, "identity", NONE, NONE, np.nan) for field in range(matrix.shape[1])
+    ]
     return TreeTerm.build(Encoder(columns), booster), booster
 
 
@@ -49,8 +51,10 @@ def kernel_term(matrix: Floats) -> KernelTerm:
     rng, columns = np.random.default_rng(0), []
     for field, values in enumerate(matrix.T):
         knots = np.unique(np.nanquantile(values, np.linspace(0, 1, 64)))
-        columns.append(Column(field, "linear", knots, np.linspace(-1.7, 1.7, len(knots)), 0.0))
-        columns.append(Column(field, "steps", NONE, np.zeros(1), 1.0))
+        columns.append(
+            EncodedColumn(field, "linear", knots, np.linspace(-1.7, 1.7, len(knots)), 0.0)
+        )
+        columns.append(EncodedColumn(field, "steps", NONE, np.zeros(1), 1.0))
     encoder = Encoder(columns)
     encoded = encoder.transform(matrix)
     landmarks, weights = rng.choice(encoded, LANDMARKS), rng.normal(size=(LANDMARKS, 1))

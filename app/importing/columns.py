@@ -63,7 +63,7 @@ class Habits:
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     kind: Kind
     values: pl.Series
     spelling: Spelling = field(default_factory=Spelling)
@@ -77,7 +77,7 @@ class Column:
 
 def read_column(
     name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, habits: Habits
-) -> Column:
+) -> TypedColumn:
     return _ColumnReader(name, cells, rows, options, habits).read()
 
 
@@ -97,7 +97,7 @@ class _ColumnReader:
         self._stated = options.kinds.get(name)
         self._doubts = Doubts()
 
-    def read(self) -> Column:
+    def read(self) -> TypedColumn:
         if self._stated in ("category", "text"):
             return self._words(self._stated)
         if self._stated:
@@ -112,7 +112,9 @@ class _ColumnReader:
         if sample.is_empty():
             words = self._words(None)
             return (
-                words if words.values.count() else Column("number", words.values.cast(pl.Float64))
+                words
+                if words.values.count()
+                else TypedColumn("number", words.values.cast(pl.Float64))
             )
         with_digits = sample.filter(sample.str.contains(r"\d"))
         if len(with_digits) < len(sample) / 4 and with_digits.n_unique() <= _FEW_VALUES:
@@ -139,7 +141,7 @@ class _ColumnReader:
     def _examples(self, positions: pl.Series) -> str:
         return cells_listed(self._cells, self._rows, positions)
 
-    def _words(self, kind: Kind | None) -> Column:
+    def _words(self, kind: Kind | None) -> TypedColumn:
         spelling = word_spelling(self._name, self._cells)
         cells = self._cells if self._habits.delimiter else as_written(self._cells)
         words = Words.read(cells, spelling)
@@ -159,7 +161,7 @@ class _ColumnReader:
                 )
         if spelling.real_words:
             self._warn("holds place codes, so 'NA' is read as one of them and not as missing.")
-        return Column(kind, words.values, spelling, self._doubts, counts=words.counts)
+        return TypedColumn(kind, words.values, spelling, self._doubts, counts=words.counts)
 
     def _report_garbled(self, words: Words) -> None:
         garbled = words.counts.filter(pl.col("value").str.contains(_GARBLED))["value"]
@@ -170,7 +172,7 @@ class _ColumnReader:
                 "Try cp1252 or utf-8."
             )
 
-    def _dates(self) -> Column | None:
+    def _dates(self) -> TypedColumn | None:
         named = bool(self._stated or _DATE_NAME.search(self._name))
         cells = DateCells(self._cells, named_as_date=named)
         order = self._options.date_order or cells.order or self._habits.date_order
@@ -202,9 +204,9 @@ class _ColumnReader:
                 f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
             )
         self._report_strays(dates.strays, "date")
-        return Column("date", dates.values, doubts=self._doubts, date_order=cells.order)
+        return TypedColumn("date", dates.values, doubts=self._doubts, date_order=cells.order)
 
-    def _serial_dates(self) -> Column | None:
+    def _serial_dates(self) -> TypedColumn | None:
         numbers = NumberCells(self._cells).read(Spelling(decimal=self._options.decimal or "."))
         epoch = self._options.date_epoch or self._only_epoch(numbers.values)
         if epoch is None or (dates := from_serial_numbers(numbers.values, epoch)) is None:
@@ -215,7 +217,7 @@ class _ColumnReader:
             f"that {self._examples(first)} is {dates[first[0]]}."
         )
         self._report_strays(numbers.strays, "date")
-        return Column("date", dates, doubts=self._doubts)
+        return TypedColumn("date", dates, doubts=self._doubts)
 
     def _only_epoch(self, days: pl.Series) -> DateEpoch | None:
         """A spreadsheet's, if SAS's would put a date past 2040. Otherwise the caller must say."""
@@ -230,7 +232,7 @@ class _ColumnReader:
             "spreadsheet. Set `date_epoch` to sas or spreadsheet."
         )
 
-    def _numbers(self) -> Column | None:
+    def _numbers(self) -> TypedColumn | None:
         cells = NumberCells(self._cells)
         census = cells.census
         if not census.numerals:
@@ -258,7 +260,7 @@ class _ColumnReader:
         self._report_strays(numbers.strays, "number")
         self._report_doubts(cells, mark or ".", unit)
         spelling = census.spelling(mark or ".", unit)
-        return Column("number", numbers.values, spelling, self._doubts, decimal=census.mark)
+        return TypedColumn("number", numbers.values, spelling, self._doubts, decimal=census.mark)
 
     def _report_mangled(self, cells: NumberCells) -> int:
         """How many numbers a spreadsheet took for times or dates: 12.5 as 12.05.00 or 12 May."""

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from riskplane.app.importing.categories import commonest_first, count_values
-from riskplane.app.importing.columns import Column
+from riskplane.app.importing.columns import TypedColumn
 from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.table import Kind
 
@@ -37,7 +37,7 @@ class Profile(BaseModel):
     warnings: list[str]
 
 
-def profile_column(name: str, column: Column) -> ColumnProfile:
+def profile_column(name: str, column: TypedColumn) -> ColumnProfile:
     values, counts = column.values, column.counts
     distinct = _count_distinct(values) if counts is None else counts.height
     facts = {

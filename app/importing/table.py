@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing.columns import Ambiguous, Column, Habits, read_column
+from riskplane.app.importing.columns import Ambiguous, Habits, TypedColumn, read_column
 from riskplane.app.importing.grid import ROW
 from riskplane.app.importing.notices import listed, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
@@ -68,10 +68,10 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
 
 def _read_columns(
     raw: RawTable, rows: pl.Series, options: ReadOptions, labelled: list[str]
-) -> dict[str, Column]:
+) -> dict[str, TypedColumn]:
     """First the columns that speak for themselves, then the others in the light of those."""
 
-    def read_alone(named: tuple[str, pl.Series]) -> Column | None:
+    def read_alone(named: tuple[str, pl.Series]) -> TypedColumn | None:
         try:
             return read_column(*named, rows, options, Habits(raw.delimiter))
         except Ambiguous:
@@ -134,7 +134,7 @@ def _indexes(raw: RawTable, options: ReadOptions) -> dict[str, Kind]:
     return dict.fromkeys(indexes, "text")
 
 
-def _ends_in_sums(columns: list[Column]) -> bool:
+def _ends_in_sums(columns: list[TypedColumn]) -> bool:
     """Whether the last row is a total that has no label."""
     if any(c.kind != "number" and c.values[-1] is not None for c in columns):
         return False

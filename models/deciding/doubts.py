@@ -9,7 +9,7 @@ from riskplane.models.features.contract import usual_range
 from riskplane.models.features.schema import Field, InputSchema
 
 
-class Doubts:
+class DoubtFinder:
     def __init__(self, schema: InputSchema) -> None:
         self._fields = schema.fields
         self._low, self._high = np.array([usual_range(field) for field in schema.fields]).T

@@ -11,7 +11,7 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel, pd_of
-from riskplane.models.deciding.doubts import Doubts
+from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason, ReasonWriter
 from riskplane.models.deciding.rounding import rounded
 from riskplane.models.policy import APPROVE, REFER, Policy
@@ -70,7 +70,7 @@ class DecisionEngine:
         self.policy = policy
         self.grades = model.grades or tuple(grade.name for grade in policy.grades)
         self.base_score = policy.scale.score(float(model.risk(model.base[None])[0]))
-        self._doubts = Doubts(model.schema)
+        self._doubts = DoubtFinder(model.schema)
         self._writer = ReasonWriter(model.schema, policy.reasons)
 
     def decide(self, applicants: Applicants, detail: Detail = Detail.REASONS) -> Decisions:

@@ -10,7 +10,7 @@ from scipy.optimize import isotonic_regression
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.features import transforms
-from riskplane.models.features.encoder import Column
+from riskplane.models.features.encoder import EncodedColumn
 from riskplane.models.features.sample import Sample, Tally
 from riskplane.models.wording import number_text
 
@@ -42,10 +42,10 @@ class Binning:
             self, min_bin_rows=self.min_bin_rows * share, min_chi_square=self.min_chi_square * share
         )
 
-    def column(self, sample: Sample, field: int) -> Column:
+    def column(self, sample: Sample, field: int) -> EncodedColumn:
         return self.learn(sample, field)[0]
 
-    def learn(self, sample: Sample, field: int) -> tuple[Column, list[Bin]]:
+    def learn(self, sample: Sample, field: int) -> tuple[EncodedColumn, list[Bin]]:
         """The column of each value's `Bin.log_odds`, and a bin for every value it can take."""
         ordinary, odd = sample.tallies(field)
         odd_values = transforms.smoothed_log_odds(sample, odd, _PRIOR_ROWS)
@@ -59,7 +59,7 @@ class Binning:
         if sample.fields[field].kind == "number":
             knots, bins = self._of_numbers(sample, field, ordinary)
             values = np.array([one.log_odds for one in bins])
-            return Column(field, "steps", knots, values, missing, codes), bins + others
+            return EncodedColumn(field, "steps", knots, values, missing, codes), bins + others
         entries, bins = self._of_categories(sample, field, ordinary)
         return transforms.lookup(field, entries, missing), [*bins, Bin("(other)", 0, 0, 0), *others]
 

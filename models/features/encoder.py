@@ -21,7 +21,7 @@ IDENTITY, LINEAR, STEPS = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class EncodedColumn:
     """One encoded column.
 
     Null becomes `missing`, and a key of `exact` (a category's or a special code) its entry.
@@ -52,7 +52,7 @@ class Column:
 
 
 class Encoder:
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[EncodedColumn]) -> None:
         self.columns = tuple(columns)
         self.fields: Integers = np.array([column.field for column in columns], dtype=np.int64)
         self.fields_needed = int(self.fields.max(initial=-1)) + 1
@@ -86,7 +86,7 @@ class Encoder:
             _, missing, knots, values, keys, entries, _ = np.split(numbers, bounds)
             exact = dict(zip(keys.tolist(), entries.tolist(), strict=True))
             name: Any = dict(enumerate(MODES)).get(mode)
-            columns.append(Column(field, name, knots, values, missing.item(), exact))
+            columns.append(EncodedColumn(field, name, knots, values, missing.item(), exact))
         encoder = cls(columns)
         stored = zip((layout, numbers), encoder.arrays().values(), strict=True)
         if any((a.shape, a.tobytes()) != (b.shape, b.tobytes()) for a, b in stored):
@@ -94,7 +94,7 @@ class Encoder:
         return encoder
 
 
-def _pack(columns: Sequence[Column]) -> tuple[Integers, Floats]:
+def _pack(columns: Sequence[EncodedColumn]) -> tuple[Integers, Floats]:
     """All columns' numbers end to end, and a row of `layout` for each column.
 
     The row holds its field, its mode, where its missing value, knots, values, exact keys and

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features import transforms
-from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.pairs import NO_PAIRS, with_pairs
 from riskplane.models.features.sample import Sample, Tally
 
@@ -21,7 +21,7 @@ _FLAG_SCALE = 0.5
 
 @dataclass(frozen=True)
 class Feature:
-    column: Column
+    column: EncodedColumn
     direction: int = 0
     """1 if the log-odds may only rise with the column, -1 if only fall."""
     categorical: bool = False

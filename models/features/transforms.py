@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit, ndtri
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.sample import Sample, Tally
 
 _RANK_KNOTS = 64
@@ -26,32 +26,32 @@ _SURPRISE_PRIOR = 1.5
 _CODE_Z = 5.0
 
 
-def lookup(field: int, entries: Mapping[float, float], missing: float = 0.0) -> Column:
+def lookup(field: int, entries: Mapping[float, float], missing: float = 0.0) -> EncodedColumn:
     """A column that is 0 for any value that `entries` lacks."""
-    return Column(field, "steps", np.empty(0), np.zeros(1), missing, entries)
+    return EncodedColumn(field, "steps", np.empty(0), np.zeros(1), missing, entries)
 
 
-def flag(field: int, value: float) -> Column:
+def flag(field: int, value: float) -> EncodedColumn:
     """1 where the field has this value, which may be NaN for null."""
     return lookup(field, {}, missing=1.0) if np.isnan(value) else lookup(field, {value: 1.0})
 
 
-def as_it_is(sample: Sample, field: int) -> Column:
+def as_it_is(sample: Sample, field: int) -> EncodedColumn:
     """For trees, which place null themselves. A special code is no amount, so it goes with null."""
     codes = dict.fromkeys(sample.fields[field].special_codes, np.nan)
-    return Column(field, "identity", np.empty(0), np.empty(0), np.nan, codes)
+    return EncodedColumn(field, "identity", np.empty(0), np.empty(0), np.nan, codes)
 
 
-def rank(sample: Sample, field: int, ordinary: Tally) -> Column:
+def rank(sample: Sample, field: int, ordinary: Tally) -> EncodedColumn:
     """The value's rank, centred and with unit variance. Null and special codes sit at 0."""
     bins = ordinary.quantile_bins(_RANK_KNOTS)
     knots = np.union1d(ordinary.pooled(bins).values, ordinary.values[[0, -1]])
     ranks = ordinary.ranks[np.searchsorted(ordinary.values, knots)]
     codes = dict.fromkeys(sample.fields[field].special_codes, 0.0)
-    return Column(field, "linear", knots, (ranks - 0.5) * 12**0.5, 0.0, codes)
+    return EncodedColumn(field, "linear", knots, (ranks - 0.5) * 12**0.5, 0.0, codes)
 
 
-def log_odds_curve(sample: Sample, field: int, ordinary: Tally, odd: Tally) -> Column:
+def log_odds_curve(sample: Sample, field: int, ordinary: Tally, odd: Tally) -> EncodedColumn:
     """A number's smoothed log-odds of default, joined up between the medians of its bins."""
     count = int(np.clip(sample.rarer_weight / _DEFAULTS_PER_CURVE_BIN, 4, _MOST_CURVE_BINS))
     few = len(ordinary.values) <= _FEW_VALUES
@@ -62,7 +62,7 @@ def log_odds_curve(sample: Sample, field: int, ordinary: Tally, odd: Tally) -> C
     missing, codes = odd_entries(
         sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
     )
-    return Column(field, "linear", bins.values, curve, missing, codes)
+    return EncodedColumn(field, "linear", bins.values, curve, missing, codes)
 
 
 def _smoothed_toward_trend(sample: Sample, bins: Tally) -> Floats:
@@ -82,7 +82,7 @@ def _smoothed_toward_trend(sample: Sample, bins: Tally) -> Floats:
     return logit((bins.risk + prior * trend) / (bins.weight + prior)) - average
 
 
-def category_log_odds(sample: Sample, field: int) -> Column:
+def category_log_odds(sample: Sample, field: int) -> EncodedColumn:
     """Each category's smoothed log-odds of default. An unseen one is average."""
     known, odd = sample.tallies(field)
     values = smoothed_log_odds(sample, known, prior_rows(sample, known))
@@ -90,7 +90,7 @@ def category_log_odds(sample: Sample, field: int) -> Column:
     return lookup(field, dict(zip(known.values.tolist(), values.tolist(), strict=True)), missing)
 
 
-def value_surprise(sample: Sample, field: int) -> Column:
+def value_surprise(sample: Sample, field: int) -> EncodedColumn:
     """How far each repeated number's log-odds lie from its neighbours'. Any other number is 0.
 
     Branches, postcodes and products are often stored as numbers whose order means nothing.
@@ -127,7 +127,7 @@ def _repeated_values(ordinary: Tally) -> tuple[Tally, Floats]:
     return Tally(ordinary.values[often], ordinary.weight[often], ordinary.risk[often]), rate[often]
 
 
-def category_share(field: int, known: Tally) -> Column:
+def category_share(field: int, known: Tally) -> EncodedColumn:
     """How common each category is, which often says more than a rare one's own few outcomes."""
     shares = known.weight / known.weight.sum()
     return lookup(field, dict(zip(known.values.tolist(), shares.tolist(), strict=True)), np.nan)
@@ -165,18 +165,20 @@ def prior_rows(sample: Sample, tally: Tally) -> float:
     return float(np.clip(1 / max(between, 1e-12), _LEAST_PRIOR_ROWS, max(most, _LEAST_PRIOR_ROWS)))
 
 
-def scaled(column: Column, factor: float) -> Column:
+def scaled(column: EncodedColumn, factor: float) -> EncodedColumn:
     return mapped(column, lambda values: values * factor)
 
 
-def mapped(column: Column, change: Callable[[Floats], Floats]) -> Column:
+def mapped(column: EncodedColumn, change: Callable[[Floats], Floats]) -> EncodedColumn:
     """The column with each of its stored values changed."""
     missing, *entries = change(np.array([column.missing, *column.exact.values()])).tolist()
     exact = dict(zip(column.exact, entries, strict=True))
     return replace(column, values=change(column.values), missing=missing, exact=exact)
 
 
-def cross_fitted(learn: Callable[[Sample, int], Column], sample: Sample, field: int) -> Floats:
+def cross_fitted(
+    learn: Callable[[Sample, int], EncodedColumn], sample: Sample, field: int
+) -> Floats:
     """A column's training values, each learned without its own row.
 
     A rare category's log-odds are mostly its own rows' outcomes. A model that was shown those

@@ -8,9 +8,9 @@ from scipy.special import softmax
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.training.calibration import Outcomes, fit_mixture
+from riskplane.models.training.calibration import TuningOutcomes, fit_mixture
 from riskplane.models.training.candidate import Candidate, Fitted
-from riskplane.models.training.problem import Problem
+from riskplane.models.training.problem import TrainingProblem
 from riskplane.models.training.workings import Workings
 
 _RIDGE = 50.0
@@ -19,7 +19,7 @@ _LOSS_SCALE = 0.05
 _LEAST_WEIGHT = 0.03
 
 
-def blend(problem: Problem, candidates: Sequence[Candidate]) -> Fitted:
+def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
     if not candidates:
         raise InputError("The blend has no members, because no other algorithm succeeded.")
     members = [one for one in candidates if not one.report.unhonoured_options] or list(candidates)
@@ -46,7 +46,7 @@ def blend(problem: Problem, candidates: Sequence[Candidate]) -> Fitted:
     )
 
 
-def _weigh(members: list[Floats], rows: Outcomes) -> tuple[Floats, Floats]:
+def _weigh(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
     weights, shift = _mix(members, rows)
     kept = np.flatnonzero(weights >= min(_LEAST_WEIGHT, weights.max()))
     if len(kept) < len(members):
@@ -55,7 +55,7 @@ def _weigh(members: list[Floats], rows: Outcomes) -> tuple[Floats, Floats]:
     return weights, shift
 
 
-def _mix(members: list[Floats], rows: Outcomes) -> tuple[Floats, Floats]:
+def _mix(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
     """Few rows cannot fix weights, so they lean on an average of the members that do about best.
 
     prior_m is proportional to exp(-(loss_m / best loss - 1) / scale).

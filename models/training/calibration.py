@@ -15,7 +15,7 @@ _MARGIN_RIDGE = 0.3
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class TuningOutcomes:
     outcome: Integers
     weight: Floats
     outputs: int
@@ -44,13 +44,13 @@ class Calibration:
         return float(self.weights[0, 0])
 
 
-def calibrate_log_odds(margins: Floats, rows: Outcomes) -> Calibration:
+def calibrate_log_odds(margins: Floats, rows: TuningOutcomes) -> Calibration:
     """One slope and a shift, for margins that are meant as log-odds already. Keeps their order."""
     (slope,), shift = fit_mixture([margins], rows, np.ones(1), _SLOPE_RIDGE)
     return Calibration(slope * np.eye(rows.outputs), shift)
 
 
-def calibrate_planes(margins: Floats, rows: Outcomes) -> Calibration:
+def calibrate_planes(margins: Floats, rows: TuningOutcomes) -> Calibration:
     """Logistic regression on all of an SVM's planes, whose scales and signs mean nothing."""
     mean = np.average(margins, axis=0, weights=rows.weight)
     # One scale for all planes: magnifying a nearly flat one would not carry over to the refit.
@@ -66,7 +66,7 @@ def calibrate_planes(margins: Floats, rows: Outcomes) -> Calibration:
 
 
 def fit_mixture(
-    members: list[Floats], rows: Outcomes, prior: Floats, ridge: float
+    members: list[Floats], rows: TuningOutcomes, prior: Floats, ridge: float
 ) -> tuple[Floats, Floats]:
     """The weights a >= 0 and the shift of log-odds = sum_m a_m members_m + shift.
 

@@ -20,7 +20,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.rows import early_rows
 from riskplane.models.features.sample import Sample
 from riskplane.models.report import Validation
-from riskplane.models.training.calibration import Outcomes
+from riskplane.models.training.calibration import TuningOutcomes
 
 PARTS = 5
 _MOST_NESTED_UNITS = 2_500
@@ -47,7 +47,7 @@ class Trial:
     tuning: dict[int, Booleans]
     judging: dict[int, Booleans]
     """Each of these splits predicts all the judged rows, in the same order."""
-    outcomes: Outcomes
+    outcomes: TuningOutcomes
     """Of the tuning rows."""
 
     def tuning_margins(self, by_split: Sequence[Floats]) -> Floats:
@@ -167,7 +167,7 @@ def _trial(
     rows = np.concatenate([splits[index].unseen[mask] for index, mask in tuning.items()])
     # A row that several splits predict still counts once.
     weight = sample.weight[rows] / np.bincount(rows)[rows]
-    return Trial(tuning, judging, Outcomes(sample.outcome[rows], weight, sample.outputs))
+    return Trial(tuning, judging, TuningOutcomes(sample.outcome[rows], weight, sample.outputs))
 
 
 def _validation(nested: bool, out_of_time: bool, rows: int) -> Validation:

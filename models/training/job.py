@@ -18,7 +18,7 @@ from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.judging import judge
 from riskplane.models.training.leaderboard import conclude
 from riskplane.models.training.learners.base import Learner
-from riskplane.models.training.problem import Problem, prepare
+from riskplane.models.training.problem import TrainingProblem, prepare
 from riskplane.models.training.tuning import tune
 
 Progress = Callable[[float], None]
@@ -56,7 +56,7 @@ def train(table: Table, spec: TrainingSpec) -> tuple[list[Candidate], Leaderboar
 
 
 def _fit(
-    problem: Problem,
+    problem: TrainingProblem,
     algorithm: str,
     progress: Progress,
     members: Sequence[Candidate],
@@ -74,7 +74,7 @@ def _fit(
     return candidate
 
 
-def _learn(problem: Problem, key: str, progress: Progress, threads: int) -> Fitted:
+def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int) -> Fitted:
     spec, algorithm = problem.spec, CATALOG[key]
     family = resolve_name(f"riskplane.models.training.learners.{algorithm.learner}")
     fixed = algorithm.parameters.read(key, spec.params.get(key, {}))

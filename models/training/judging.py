@@ -17,7 +17,7 @@ from riskplane.models.policy import Policy
 from riskplane.models.report import DoubtfulRow, Validation, VersionReport
 from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
-from riskplane.models.training.problem import Problem
+from riskplane.models.training.problem import TrainingProblem
 from riskplane.models.training.workings import Workings
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
@@ -28,7 +28,7 @@ _NO_EFFECT = 1e-4
 _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons may be noise."
 
 
-def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
+def judge(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
     """`started` is the fit's first reading of `time.process_time`."""
     sample, judged, seed = problem.sample, problem.folds.judged, problem.spec.seed
     shift, weight = problem.population_shift, problem.population_weight
@@ -89,7 +89,7 @@ def judge(problem: Problem, algorithm: str, fitted: Fitted, started: float) -> C
     return Candidate(model, report, evidence, list(problem.warnings), workings.to_bytes())
 
 
-def _validation(problem: Problem) -> Validation:
+def _validation(problem: TrainingProblem) -> Validation:
     """With a sentence for each weighting, since a rate is then not one count over another."""
     validation, rate = problem.folds.validation, problem.spec.population_default_rate
     sentences = [validation.sentence, problem.rows.weighting]
@@ -149,7 +149,7 @@ def _beats_the_grades_shares(evidence: Evidence) -> bool:
     return bool(mean > Z_95 * np.sqrt(variance))
 
 
-def _doubtful(problem: Problem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
+def _doubtful(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
     rows = problem.rows
     # The loans that one row counts are alike, so the first stands for them all.
     _, firsts = np.unique(rows.positions, return_index=True)

@@ -22,7 +22,7 @@ _DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingProblem:
     spec: TrainingSpec
     schema: InputSchema
     rows: Rows
@@ -55,7 +55,7 @@ class Problem:
         return sample.weight * factors[sample.outcome]
 
 
-def prepare(table: Table, spec: TrainingSpec) -> Problem:
+def prepare(table: Table, spec: TrainingSpec) -> TrainingProblem:
     check(spec, table.kinds, table.frame)
     roles = decide_roles(table, spec)
     rows, frame, set_aside = roles.rows, roles.frame, roles.set_aside
@@ -80,7 +80,7 @@ def prepare(table: Table, spec: TrainingSpec) -> Problem:
         columns_set_aside=set_aside,
         protected=roles.protected,
     )
-    return Problem(
+    return TrainingProblem(
         spec=spec,
         schema=schema,
         rows=rows,

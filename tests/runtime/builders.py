@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.pairs import RATIO, with_pairs
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.terms.kernel import KernelTerm
@@ -18,7 +18,7 @@ NONE = np.empty(0)
 
 
 def plain_encoder(fields, missing=np.nan):
-    return Encoder([Column(field, "identity", NONE, NONE, missing) for field in fields])
+    return Encoder([EncodedColumn(field, "identity", NONE, NONE, missing) for field in fields])
 
 
 def model_of(term, fields, intercept=0.0):
@@ -47,11 +47,11 @@ def mixed_encoder():
     codes = {UNSEEN: 0.0, 0.0: -1.0, 1.0: 0.3, 2.0: 1.2, 3.0: -0.4}
     return Encoder(
         [
-            Column(0, "linear", np.array([-2.0, 0, 2]), np.array([-1.0, 0.2, 1]), 0.0),
-            Column(3, "steps", np.array([1.0, 3]), np.array([-0.5, 0.4, 1]), 0.1),
-            Column(1, "identity", NONE, NONE, 0.0),
-            Column(0, "steps", NONE, np.zeros(1), 1.0),
-            Column(2, "steps", NONE, np.zeros(1), 0.0, codes),
+            EncodedColumn(0, "linear", np.array([-2.0, 0, 2]), np.array([-1.0, 0.2, 1]), 0.0),
+            EncodedColumn(3, "steps", np.array([1.0, 3]), np.array([-0.5, 0.4, 1]), 0.1),
+            EncodedColumn(1, "identity", NONE, NONE, 0.0),
+            EncodedColumn(0, "steps", NONE, np.zeros(1), 1.0),
+            EncodedColumn(2, "steps", NONE, np.zeros(1), 0.0, codes),
         ]
     )
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskplane.models.features.encoder import Column, Encoder
+from riskplane.models.features.encoder import EncodedColumn, Encoder
 from tests.runtime.builders import NONE, applicants, mixed_encoder
 
 # Quarters, so that values often fall exactly on knots.
@@ -17,20 +17,20 @@ def encode(column, values):
 @given(st.sets(numbers, min_size=1), st.lists(numbers, min_size=1))
 def test_a_linear_column_interpolates_as_numpy_does(knots, xs):
     knots = np.array(sorted(knots))
-    column = Column(0, "linear", knots, np.sin(knots), 0.0)
+    column = EncodedColumn(0, "linear", knots, np.sin(knots), 0.0)
     np.testing.assert_allclose(encode(column, xs), np.interp(xs, knots, np.sin(knots)), atol=1e-15)
 
 
 @given(st.lists(numbers), st.lists(numbers, min_size=1))
 def test_a_value_on_a_knot_takes_the_step_above(knots, xs):
     knots = np.array(sorted(knots))
-    column = Column(0, "steps", knots, np.arange(len(knots) + 1.0), 0.0)
+    column = EncodedColumn(0, "steps", knots, np.arange(len(knots) + 1.0), 0.0)
     assert encode(column, xs).tolist() == np.searchsorted(knots, xs, side="right").tolist()
 
 
 @given(st.dictionaries(numbers, numbers), st.lists(numbers))
 def test_nulls_and_exact_values_come_before_the_mode(exact, xs):
-    column = Column(0, "identity", NONE, NONE, 77.0, exact)
+    column = EncodedColumn(0, "identity", NONE, NONE, 77.0, exact)
     expected = [77.0, *exact.values(), *(exact.get(x, x) for x in xs)]
     assert encode(column, [np.nan, *exact, *xs]).tolist() == expected
 
@@ -59,4 +59,4 @@ def test_a_matrix_with_too_few_fields_is_refused():
 )
 def test_a_column_that_does_not_hold_together_is_refused(field, mode, knots, values, cause):
     with pytest.raises(ValueError, match=cause):
-        Column(field, mode, np.array(knots, dtype=float), np.array(values, dtype=float), 0.0)
+        EncodedColumn(field, mode, np.array(knots, dtype=float), np.array(values, dtype=float), 0.0)

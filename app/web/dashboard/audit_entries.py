@@ -13,47 +13,51 @@ from riskplane.models.wording import listed
 
 
 @dataclass(frozen=True)
-class Entry:
+class AuditLine:
     deed: str
     notes: list[str] = field(default_factory=list)
 
 
-def in_words(connection: sa.Connection, event: AuditEvent) -> Entry:
+def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
     """An entry is never rewritten, so it may lack details that newer ones have."""
     details = event.details
     match event.action:
         case "upload":
-            return Entry(f"Uploaded “{details['name']}”" if details["name"] else "Uploaded a table")
+            return AuditLine(
+                f"Uploaded “{details['name']}”" if details["name"] else "Uploaded a table"
+            )
         case "train":
-            return Entry("Started training")
+            return AuditLine("Started training")
         case "cancel_job":
-            return Entry("Cancelled training")
+            return AuditLine("Cancelled training")
         case "promote" | "rollback":
             verb = "Promoted" if event.action == "promote" else "Rolled back to"
             deed = f"{verb} version {details['version']}{_replacing(details)}"
-            return Entry(deed, details.get("warnings", []))
+            return AuditLine(deed, details.get("warnings", []))
         case "set_challenger" if details["version"]:
-            return Entry(f"Made version {details['version']} the challenger{_replacing(details)}")
+            return AuditLine(
+                f"Made version {details['version']} the challenger{_replacing(details)}"
+            )
         case "set_challenger":
             stopped = details.get("previous_version")
-            return Entry("Stopped the challenger" + (f", version {stopped}" if stopped else ""))
+            return AuditLine("Stopped the challenger" + (f", version {stopped}" if stopped else ""))
         case "change_policy":
             return _policy_change(connection, event)
         case "record_outcomes":
             return _outcomes(details)
         case "erase_applicant":
             ids = details["decision_ids"]
-            return Entry(f"Erased {counted(len(ids), 'decision')}", [listed(ids)])
+            return AuditLine(f"Erased {counted(len(ids), 'decision')}", [listed(ids)])
         case "erase_dataset":
-            return Entry("Erased a data set")
+            return AuditLine("Erased a data set")
         case "purge":
             purged = counted(details["decisions"], "decision")
-            return Entry(f"Purged {purged} made before {moment(details['before'])}")
+            return AuditLine(f"Purged {purged} made before {moment(details['before'])}")
         case "create_key":
-            return Entry(f"Made the {details['role']} key “{details['name']}”")
+            return AuditLine(f"Made the {details['role']} key “{details['name']}”")
         case "revoke_key":
-            return Entry(f"Revoked the key “{details['name']}”")
-    return Entry(event.action, [cell(details)])
+            return AuditLine(f"Revoked the key “{details['name']}”")
+    return AuditLine(event.action, [cell(details)])
 
 
 def _replacing(details: dict[str, Any]) -> str:
@@ -61,18 +65,18 @@ def _replacing(details: dict[str, Any]) -> str:
     return f", in place of version {previous}" if previous else ""
 
 
-def _policy_change(connection: sa.Connection, event: AuditEvent) -> Entry:
+def _policy_change(connection: sa.Connection, event: AuditEvent) -> AuditLine:
     """From the stored policies, which hold the values even where the entry does not."""
     assert event.model is not None
     version = event.details["policy_version"]
     before, after = (get_policy(connection, event.model, n).policy for n in (version - 1, version))
     deed = "Reworded reasons" if event.details["changed"] == ["reasons"] else "Changed the policy"
     if changes := changes_in_words(before, after):
-        return Entry(f"{deed}, as policy {version}", changes)
-    return Entry(f"Saved the policy unchanged, as policy {version}")
+        return AuditLine(f"{deed}, as policy {version}", changes)
+    return AuditLine(f"Saved the policy unchanged, as policy {version}")
 
 
-def _outcomes(details: dict[str, Any]) -> Entry:
+def _outcomes(details: dict[str, Any]) -> AuditLine:
     stored = details["outcomes"]
     matched = details.get("matched", stored)
     part = "" if stored == matched else f"{number(stored)} of "
@@ -83,4 +87,4 @@ def _outcomes(details: dict[str, Any]) -> Entry:
         "skipped": "Left out, as they matched no decision",
     }
     notes = [f"{title}: {cell(details[key])}" for key, title in titles.items() if details.get(key)]
-    return Entry(f"Recorded {part}{counted(matched, 'outcome')}", notes)
+    return AuditLine(f"Recorded {part}{counted(matched, 'outcome')}", notes)

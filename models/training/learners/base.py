@@ -10,7 +10,7 @@ from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
 from riskplane.models.terms.term import Term
-from riskplane.models.training.calibration import Calibration, Outcomes, calibrate_log_odds
+from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.folds import Split
 
 Path = Iterator[tuple[Setting, list[Floats]]]
@@ -47,7 +47,7 @@ class Learner(ABC):
         """Whether these paths' best settings may be averaged into one model."""
         return False
 
-    def calibrate(self, margins: Floats, rows: Outcomes) -> Calibration:
+    def calibrate(self, margins: Floats, rows: TuningOutcomes) -> Calibration:
         return calibrate_log_odds(margins, rows)
 
     @abstractmethod

@@ -16,7 +16,7 @@ from riskplane.models.parameters import Setting
 from riskplane.models.terms.kernel import KernelTerm
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.terms.term import Term
-from riskplane.models.training.calibration import Calibration, Outcomes, calibrate_planes
+from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_planes
 from riskplane.models.training.learners.base import Learner, Path, Refit
 
 # Distances lose their meaning among many weak fields, and reasons cost the square of their count.
@@ -24,7 +24,7 @@ _MOST_KERNEL_FIELDS = 32
 
 
 class SvmLearner(Learner):
-    def calibrate(self, margins: Floats, rows: Outcomes) -> Calibration:
+    def calibrate(self, margins: Floats, rows: TuningOutcomes) -> Calibration:
         return calibrate_planes(margins, rows)
 
     def paths(self) -> list[Path]:
