@@ -3,7 +3,7 @@
     python -m benchmarks.training_scale DATA_FOLDER
 
 The rows are Taiwan's, drawn with replacement, with each amount moved by up to a tenth. A fit
-covers tuning, judging and the refit on all rows, in a fresh process, after a small fit that
+covers tuning, validation and the refit on all rows, in a fresh process, after a small fit that
 loads the libraries. Peak memory is that process's, table included.
 """
 

@@ -123,8 +123,8 @@ fits = sa.Table(
     Column("report", JSON(none_as_null=True)),
     Column("artifact_sha256", Text),
     Column("artifact", LargeBinary),
-    Column("evidence", LargeBinary),
-    Column("workings", LargeBinary),
+    Column("evidence", LargeBinary),  # the validation set
+    Column("workings", LargeBinary),  # the out-of-fold predictions
 )
 
 versions = sa.Table(
@@ -140,7 +140,7 @@ versions = sa.Table(
     Column("report", JSON, nullable=False),
     Column("artifact_sha256", Text, nullable=False),
     Column("artifact", LargeBinary, nullable=False),
-    Column("evidence", LargeBinary, nullable=False),
+    Column("evidence", LargeBinary, nullable=False),  # the validation set
     sa.UniqueConstraint("job_id", "algorithm", name="one_version_a_fit"),
 )
 

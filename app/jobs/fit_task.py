@@ -13,7 +13,7 @@ from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import Row, fits, jobs
 from riskplane.app.jobs.records import update_fit
 from riskplane.models import artifact, training
-from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.report import VersionReport
 from riskplane.models.specification import TrainingSpec
 
@@ -50,8 +50,8 @@ def store_candidate(
         report=report,
         artifact=content,
         artifact_sha256=artifact.checksum(content),
-        evidence=candidate.evidence.to_bytes(),
-        workings=candidate.workings,
+        evidence=candidate.validation_set.to_bytes(),
+        workings=candidate.out_of_fold,
     )
 
 
@@ -64,9 +64,9 @@ def _candidate(row: Row) -> training.Candidate:
     return training.Candidate(
         model=artifact.load(row.artifact, row.artifact_sha256),
         report=VersionReport(**row.report),
-        evidence=Evidence.from_bytes(row.evidence),
+        validation_set=ValidationSet.from_bytes(row.evidence),
         job_warnings=row.job_warnings,
-        workings=row.workings,
+        out_of_fold=row.workings,
     )
 
 

@@ -10,7 +10,7 @@ from riskplane.app.monitoring.answers import Backtest, Baseline, GradeBacktest, 
 from riskplane.app.monitoring.grades import best_first
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
-from riskplane.app.registry.versions import Version, load_evidence
+from riskplane.app.registry.versions import Version, load_validation_set
 from riskplane.models.evaluation import backtests
 from riskplane.models.evaluation.metrics import BinaryMetrics
 from riskplane.models.evaluation.ranking import RankedRows, auc_interval
@@ -99,15 +99,15 @@ def _baseline(
     if tied:  # matching one PD would leave no ranking to fall short of
         return Baseline(auc=metrics.auc, auc_low=metrics.auc_low, min_pd=None, max_pd=None)
 
-    evidence = load_evidence(connection, version.model, version.version)
-    risk, (floors, ceilings) = evidence.log_odds[:, 0], loans.bounds()
+    validation_set = load_validation_set(connection, version.model, version.version)
+    risk, (floors, ceilings) = validation_set.log_odds[:, 0], loans.bounds()
     lowest, highest = floors.min(), ceilings.max()
-    kept = (lowest <= risk) & (risk < highest) & (evidence.row_weights > 0)
+    kept = (lowest <= risk) & (risk < highest) & (validation_set.row_weights > 0)
     if not kept.any():
         return None
-    outcome = evidence.outcome[kept]
+    outcome = validation_set.outcome[kept]
     weight = backtests.matching_weights(
-        risk[kept], evidence.row_weights[kept], ceilings, loans.counts
+        risk[kept], validation_set.row_weights[kept], ceilings, loans.counts
     )
     if len(np.unique(outcome[weight > 0])) < 2:
         return None

@@ -86,7 +86,7 @@ def health(engine: sa.Engine, name: str) -> Health:
 
 
 def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
-    """Drift is judged on recent days, where a long calm past cannot hide it."""
+    """Drift is validated on recent days, where a long calm past cannot hide it."""
     with engine.connect() as connection:
         watched, policy = get_version(connection, name, live), get_policy(connection, name).policy
     recent = read_window(engine, watched, since, None, by_day=False).summary

@@ -1,11 +1,16 @@
-"""What a version would do under the policy in force, from the rows it was judged on."""
+"""What a version would do under the policy in force, from the rows it was validated on."""
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import get_model, get_version, live_version, load_evidence
+from riskplane.app.registry.versions import (
+    get_model,
+    get_version,
+    live_version,
+    load_validation_set,
+)
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table
 from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
 from riskplane.models.policy import Policy
@@ -33,8 +38,8 @@ def cutoffs(
 ) -> CutoffTable:
     """`cost_ratio` tries another than the policy's, and changes nothing."""
     version = version or live_version(get_model(connection, name))
-    evidence = load_evidence(connection, name, version)
-    if evidence.is_rating:
+    validation_set = load_validation_set(connection, name, version)
+    if validation_set.is_rating:
         raise Conflict(f"Version {version} is a rating model, which has no cut-off.")
     current = get_policy(connection, name)
     policy = current.policy
@@ -44,7 +49,7 @@ def cutoffs(
         version=version,
         policy_version=current.version,
         cost_ratio=policy.cost_ratio,
-        cutoffs=cutoff_table(evidence, policy),
+        cutoffs=cutoff_table(validation_set, policy),
     )
 
 
@@ -53,6 +58,6 @@ def fairness(connection: sa.Connection, name: str, version: int) -> Fairness:
     return Fairness(
         version=version,
         policy_version=current.version,
-        columns=audit(load_evidence(connection, name, version), current.policy),
+        columns=audit(load_validation_set(connection, name, version), current.policy),
         age_test=get_version(connection, name, version).report.age_test,
     )

@@ -10,7 +10,7 @@ from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.report import VersionReport
 
@@ -86,8 +86,8 @@ def get_version(connection: sa.Connection, name: str, number: int) -> Version:
     return Version(**row._asdict())
 
 
-def load_evidence(connection: sa.Connection, name: str, number: int) -> Evidence:
-    return Evidence.from_bytes(_read(connection, name, number, versions.c.evidence).evidence)
+def load_validation_set(connection: sa.Connection, name: str, number: int) -> ValidationSet:
+    return ValidationSet.from_bytes(_read(connection, name, number, versions.c.evidence).evidence)
 
 
 def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel:

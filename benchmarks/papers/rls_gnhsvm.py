@@ -41,7 +41,7 @@ def searches(count: int, landmarks: int) -> list[Search]:
     return [Search(m, robust if isinstance(m, RLSGNHSVM) else plain) for m in MODELS.values()]
 
 
-def judge(candidates: list[Search], splits: list[tuple[Rows, Rows]]) -> Floats:
+def evaluate(candidates: list[Search], splits: list[tuple[Rows, Rows]]) -> Floats:
     """Accuracy and AUC, of shape (2, models, splits)."""
     fits = [[search.run(*split) for split in splits] for search in candidates]
     return np.array([[[metric(*fit) for fit in row] for row in fits] for metric in (accuracy, auc)])
@@ -58,8 +58,8 @@ def main() -> None:
     candidates = searches(options.settings, options.landmarks)
     draws = [next(folds(taiwan.sample(DRAW_ROWS, seed), 5)) for seed in range(options.draws)]
 
-    clean, _ = judge(candidates, draws)
-    whole = judge(candidates, list(folds(taiwan, 5))).mean(axis=2)
+    clean, _ = evaluate(candidates, draws)
+    whole = evaluate(candidates, list(folds(taiwan, 5))).mean(axis=2)
     print_header(
         f"Accuracy. Always answering no default scores {1 - taiwan.y.mean():.3f}.",
         ["Model", "Paper", "Draws, mean ± sd", "Gain on LS-GNHSVM", "Whole table", "Its AUC"],
@@ -75,7 +75,7 @@ def main() -> None:
     print_row(["0%", *clean[:, : len(draws)].mean(axis=1)])
     for share in (0.1, 0.2, 0.3):
         noisy = [(train.flipped(share, seed), test) for seed, (train, test) in enumerate(draws)]
-        print_row([f"{share:.0%}", *judge(candidates, noisy)[0].mean(axis=1)])
+        print_row([f"{share:.0%}", *evaluate(candidates, noisy)[0].mean(axis=1)])
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 import numpy as np
 
 from riskplane.models.evaluation.calibration import CalibrationBin, calibration_bins
-from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.evaluation.ranking import RankedRows
 from riskplane.models.evaluation.results import Result
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import PointsScale
 
 
@@ -23,9 +23,9 @@ class ScoreBand(Result):
     share_of_bads: float
 
 
-def roc(evidence: Evidence, points: int = 200) -> list[RocPoint]:
+def roc(validation_set: ValidationSet, points: int = 200) -> list[RocPoint]:
     """At most `points` corners of the curve from (0, 0) to (1, 1), evenly spread along it."""
-    ranking = _ranked(evidence).ranking
+    ranking = _ranked(validation_set).ranking
     goods, bads = (np.append(0, np.cumsum(w[::-1])) for w in (ranking.goods, ranking.bads))
     x, y = goods / goods[-1], bads / bads[-1]
     kept = np.arange(len(x))
@@ -34,14 +34,16 @@ def roc(evidence: Evidence, points: int = 200) -> list[RocPoint]:
     return [RocPoint(false_positive_rate=x[i], true_positive_rate=y[i]) for i in kept]
 
 
-def calibration(evidence: Evidence, bins: int = 10) -> list[CalibrationBin]:
-    return calibration_bins(_ranked(evidence), bins)
+def calibration(validation_set: ValidationSet, bins: int = 10) -> list[CalibrationBin]:
+    return calibration_bins(_ranked(validation_set), bins)
 
 
-def score_distribution(evidence: Evidence, scale: PointsScale, bands: int = 30) -> list[ScoreBand]:
+def score_distribution(
+    validation_set: ValidationSet, scale: PointsScale, bands: int = 30
+) -> list[ScoreBand]:
     """Bands of equal width. The outermost also hold the furthest 0.1% of scores beyond them."""
-    ranked = _ranked(evidence)
-    scores = scale.offset - scale.factor * evidence.log_odds[:, 0]
+    ranked = _ranked(validation_set)
+    scores = scale.offset - scale.factor * validation_set.log_odds[:, 0]
     # A flat model's scores differ only by rounding error, a range too narrow to divide.
     scores = np.clip(scores, *np.quantile(scores, [0.001, 0.999])).round(6)
     edges = np.histogram_bin_edges(scores, bands)
@@ -55,5 +57,5 @@ def score_distribution(evidence: Evidence, scale: PointsScale, bands: int = 30) 
     ]
 
 
-def _ranked(evidence: Evidence) -> RankedRows:
-    return RankedRows.of(evidence.outcome, evidence.pd, evidence.weight)
+def _ranked(validation_set: ValidationSet) -> RankedRows:
+    return RankedRows.of(validation_set.outcome, validation_set.pd, validation_set.weight)

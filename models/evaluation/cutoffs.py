@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import logit
 
-from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.evaluation.results import Result, ratio
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
 
 Mark = Literal["approve", "decline", "lowest_cost"]
@@ -29,12 +29,14 @@ class Cutoff(Result):
     """Which of the policy's cut-offs this is, and whether it is the table's cheapest row."""
 
 
-def cutoff_table(evidence: Evidence, policy: Policy, steps: int = 20) -> list[Cutoff]:
+def cutoff_table(validation_set: ValidationSet, policy: Policy, steps: int = 20) -> list[Cutoff]:
     """One row for each step in the approval rate and for each of the policy's cut-offs."""
     rates = np.arange(1, steps) / steps
-    stepped = np.quantile(evidence.pd, rates, weights=evidence.row_weights, method="inverted_cdf")
+    stepped = np.quantile(
+        validation_set.pd, rates, weights=validation_set.row_weights, method="inverted_cdf"
+    )
     limits = np.union1d(stepped, [policy.approve_cutoff, policy.decline_cutoff, 1.0])
-    rows = [_cut_at(limit, evidence, policy) for limit in limits.tolist()]
+    rows = [_cut_at(limit, validation_set, policy) for limit in limits.tolist()]
     marked: dict[Mark, float] = {
         "approve": policy.approve_cutoff,
         "decline": policy.decline_cutoff,
@@ -46,10 +48,10 @@ def cutoff_table(evidence: Evidence, policy: Policy, steps: int = 20) -> list[Cu
     ]
 
 
-def _cut_at(limit: float, evidence: Evidence, policy: Policy) -> Cutoff:
+def _cut_at(limit: float, validation_set: ValidationSet, policy: Policy) -> Cutoff:
     cutoffs = {"approve_max_pd": None, "decline_above_pd": limit}
-    approved = evidence.approved(Policy.model_validate(policy.model_dump() | cutoffs))
-    weight, bad = evidence.row_weights, evidence.outcome == 1
+    approved = validation_set.approved(Policy.model_validate(policy.model_dump() | cutoffs))
+    weight, bad = validation_set.row_weights, validation_set.outcome == 1
     bads_approved, goods_declined = weight[approved & bad].sum(), weight[~approved & ~bad].sum()
     return Cutoff(
         max_pd=limit,

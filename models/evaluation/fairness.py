@@ -7,7 +7,6 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.backtests import jeffreys_interval
-from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.evaluation.groups import (
     AGE_EDGES,
     AGE_LABELS,
@@ -19,6 +18,7 @@ from riskplane.models.evaluation.groups import (
 )
 from riskplane.models.evaluation.metrics import auc
 from riskplane.models.evaluation.results import Z_95, Result, effective_rows, weights_or_ones
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
 from riskplane.models.wording import number_text
 
@@ -81,8 +81,10 @@ class AgeTest(Result):
     sentence: str
 
 
-def audit(evidence: Evidence, policy: Policy) -> list[ColumnAudit]:
-    return [_audit_column(name, g, evidence, policy) for name, g in evidence.groups.items()]
+def audit(validation_set: ValidationSet, policy: Policy) -> list[ColumnAudit]:
+    return [
+        _audit_column(name, g, validation_set, policy) for name, g in validation_set.groups.items()
+    ]
 
 
 def age_test(
@@ -140,19 +142,21 @@ def _age_bands(ages: Floats, contributions: Floats, weight: Floats) -> list[AgeB
     ]
 
 
-def _audit_column(name: str, groups: Groups, evidence: Evidence, policy: Policy) -> ColumnAudit:
-    weight = evidence.row_weights
+def _audit_column(
+    name: str, groups: Groups, validation_set: ValidationSet, policy: Policy
+) -> ColumnAudit:
+    weight = validation_set.row_weights
     members = [
         (label, rows)
         for code, label in enumerate(groups.labels)
         if len(rows := np.flatnonzero((groups.codes == code) & (weight > 0)))
     ]
-    if evidence.is_rating:
-        audits = [_rating_group(label, rows, evidence) for label, rows in members]
+    if validation_set.is_rating:
+        audits = [_rating_group(label, rows, validation_set) for label, rows in members]
         return ColumnAudit(column=name, reference_group=None, groups=audits)
 
-    approved = evidence.approved(policy)
-    audits = [_default_group(label, rows, evidence, approved) for label, rows in members]
+    approved = validation_set.approved(policy)
+    audits = [_default_group(label, rows, validation_set, approved) for label, rows in members]
     approvals = {
         index: (group.approval_rate or 0.0, effective_rows(weight[rows]))
         for index, (group, (_, rows)) in enumerate(zip(audits, members, strict=True))
@@ -173,9 +177,13 @@ def _audit_column(name: str, groups: Groups, evidence: Evidence, policy: Policy)
 
 
 def _default_group(
-    label: str, rows: Integers, evidence: Evidence, approved: Booleans
+    label: str, rows: Integers, validation_set: ValidationSet, approved: Booleans
 ) -> GroupAudit:
-    pd, outcome, weight = evidence.pd[rows], evidence.outcome[rows], evidence.row_weights[rows]
+    pd, outcome, weight = (
+        validation_set.pd[rows],
+        validation_set.outcome[rows],
+        validation_set.row_weights[rows],
+    )
     too_small, size = len(rows) < MIN_GROUP_ROWS, effective_rows(weight)
     default_rate = float(np.average(outcome, weights=weight))
     low, high = jeffreys_interval(default_rate * size, size)
@@ -192,9 +200,9 @@ def _default_group(
     )
 
 
-def _rating_group(label: str, rows: Integers, evidence: Evidence) -> GroupAudit:
-    error = evidence.log_odds[rows].argmax(axis=1) - evidence.outcome[rows]
-    weight = evidence.row_weights[rows]
+def _rating_group(label: str, rows: Integers, validation_set: ValidationSet) -> GroupAudit:
+    error = validation_set.log_odds[rows].argmax(axis=1) - validation_set.outcome[rows]
+    weight = validation_set.row_weights[rows]
     return GroupAudit(
         label=label,
         rows=len(rows),

@@ -1,4 +1,4 @@
-"""The figures that judge a probability of default. An outcome of 1 is a default."""
+"""The figures that evaluate a probability of default. An outcome of 1 is a default."""
 
 import math
 
@@ -103,7 +103,7 @@ def binary_metrics(
 def compare_auc(
     outcome: ArrayLike, risk_a: ArrayLike, risk_b: ArrayLike, weight: Floats | None = None
 ) -> AucComparison:
-    """DeLong's paired test of two models that were judged on the same rows."""
+    """DeLong's paired test of two models that were validated on the same rows."""
     a, b = RankedRows.of(outcome, risk_a, weight), RankedRows.of(outcome, risk_b, weight)
     return auc_comparison(a.ranking.auc - b.ranking.auc, a.variance(a.influence - b.influence))
 

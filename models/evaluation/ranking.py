@@ -63,7 +63,7 @@ class RankedRows:
         weight = weights_or_ones(weight, len(is_bad))
         bad_weight, good_weight = weight * is_bad, weight * ~is_bad
         if not (bad_weight.any() and good_weight.any()):
-            raise InputError("Ranking cannot be judged without both defaults and good loans.")
+            raise InputError("Ranking cannot be measured without both defaults and good loans.")
         risks, levels = np.unique(np.ravel(risk), return_inverse=True)
         if np.isnan(risks[-1]):
             raise ValueError("A risk is NaN, so it has no rank.")

@@ -1,4 +1,4 @@
-"""The figures that judge a rating model. Grades are numbered from the best, at 0."""
+"""The figures that evaluate a rating model. Grades are numbered from the best, at 0."""
 
 from collections.abc import Sequence
 

@@ -1,9 +1,9 @@
-"""Whether applicants still look like the rows that a model was judged on.
+"""Whether applicants still look like the rows that a model was validated on.
 
 PSI = sum (a - e) ln(a / e), over the actual and expected shares of each bin. Small samples have a
 large PSI by chance, so a column has drifted only when its PSI is both large and beyond chance.
 
-Chance is judged by the two-sample G-test. With full bins G is PSI / (1/n + 1/m), the usual
+Chance is measured by the two-sample G-test. With full bins G is PSI / (1/n + 1/m), the usual
 chi-squared rule; with nearly empty ones that rule alerts too often and G does not.
 """
 

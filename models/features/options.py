@@ -59,10 +59,10 @@ class TableOptions(BaseModel):
         "A field that is not named gets its suspected codes. `[]`: none.",
     )
     date_column: str | None = Field(
-        None, description="Judge the models on the latest rows by this column, out of time."
+        None, description="Validate the models on the latest rows by this column, out of time."
     )
     test_from: datetime.date | None = Field(
-        None, description="The first date of the judged rows. Omitted: the latest fifth."
+        None, description="The first date of the validation rows. Omitted: the latest fifth."
     )
     group_column: str | None = Field(
         None, description="Rows that share a value here, such as a customer, stay in one fold."

@@ -31,7 +31,7 @@ class Rows:
     """A sentence on how the weight column was used."""
     groups: Integers | None
     late: Booleans | None
-    """The rows to judge on out of time."""
+    """The rows of an out-of-time validation set."""
     left_out: dict[str, int]
     notices: tuple[str, ...]
 
@@ -95,7 +95,7 @@ def select_rows(
 
 
 def early_rows(late: Booleans, groups: Integers | None) -> Booleans:
-    """The rows before the judged period, less those of any customer who is judged."""
+    """The rows before the validation period, less those of any customer who is in it."""
     return ~late if groups is None else ~np.isin(groups, groups[late])
 
 
@@ -151,11 +151,11 @@ def _check_enough(spec: TableOptions, rows: Rows) -> None:
     if rows.late is not None:
         advice = f" by '{spec.date_column}' (move test_from)"
         early = early_rows(rows.late, rows.groups)
-        _require(spec, rows, early, least, f" before the judged period{advice}")
+        _require(spec, rows, early, least, f" before the validation period{advice}")
         if spec.grades is None:
-            _require(spec, rows, rows.late, 2, f" in the judged period{advice}")
+            _require(spec, rows, rows.late, 2, f" in the validation period{advice}")
         elif not rows.late.any():
-            raise InputError(f"No rows are in the judged period{advice}.")
+            raise InputError(f"No rows are in the validation period{advice}.")
 
 
 def _require(spec: TableOptions, rows: Rows, among: Booleans, least: int, where: str) -> None:

@@ -72,7 +72,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
     check_columns(options, table.kinds)
     rows = select_rows(options, table.frame, table.doubts)
     as_stated = _take(with_kinds(table.frame, options.stated_kinds), rows.positions)
-    # A row that counts several loans is judged once: an identifier must still look unique.
+    # A row that counts several loans is validated once: an identifier must still look unique.
     as_read = _take(with_kinds(table.frame, options.kinds), np.unique(rows.positions))
     adviser = _Adviser(table, options, as_read)
 

@@ -1,10 +1,8 @@
 """SIMD: four floats that compiled code treats as one number.
 
-Numba vectorises long loops, but the loops that explain a score are a few steps long. `SimdVector` is
-LLVM's portable `<4 x double>`: one AVX register, or two of NEON or SSE. It supports + - * / and
+Numba vectorises long loops, but the loops that explain a score are a few steps long. `SimdVector`
+is LLVM's portable `<4 x double>`: one AVX register, or two of NEON or SSE. It supports + - * / and
 the functions below, inside compiled code only.
-
-Numba's cache does not see changes to this file: clear `__pycache__` after editing it.
 """
 
 import math

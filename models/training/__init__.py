@@ -1,4 +1,4 @@
-"""From a typed table to tuned, calibrated and judged models."""
+"""From a typed table to tuned, calibrated and evaluated models."""
 
 from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.job import fit, train

@@ -10,8 +10,8 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.training.calibration import TuningOutcomes, fit_mixture
 from riskplane.models.training.candidate import Candidate, Fitted
+from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
-from riskplane.models.training.workings import Workings
 
 _RIDGE = 50.0
 _LOSS_SCALE = 0.05
@@ -24,15 +24,17 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         raise InputError("The blend has no members, because no other algorithm succeeded.")
     members = [one for one in candidates if not one.report.unhonoured_options] or list(candidates)
     members.sort(key=lambda member: member.report.algorithm)
-    workings = [Workings.from_bytes(member.workings) for member in members]
-    tuning, judged = [], []
-    for index, trial in enumerate(problem.folds.trials):
-        own = [one.tuning[index] for one in workings]
-        weights, shift = _weigh(own, trial.outcomes)
+    out_of_fold = [OutOfFoldPredictions.from_bytes(member.out_of_fold) for member in members]
+    tuning, validation = [], []
+    for index, fold in enumerate(problem.folds.outer_folds):
+        own = [one.tuning[index] for one in out_of_fold]
+        weights, shift = _weigh(own, fold.outcomes)
         tuning.append(np.stack(own, axis=2) @ weights + shift)
-        judged.append(np.stack([one.judged[index] for one in workings], axis=2) @ weights + shift)
+        validation.append(
+            np.stack([one.validation[index] for one in out_of_fold], axis=2) @ weights + shift
+        )
 
-    # The last trial's weights are those of the model that ships.
+    # The last outer fold's weights are those of the model that ships.
     models = [member.model for member in members]
     intercept = shift - problem.population_shift * weights.sum()
     names = [member.report.algorithm for member in members]
@@ -40,7 +42,7 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         model=CreditModel.blend(models, weights, intercept),
         parameters={"members": names},
         tuning=tuning,
-        judged=judged,
+        validation=validation,
         blend_weights=dict(zip(names, weights.tolist(), strict=True)),
         unhonoured_options=members[0].report.unhonoured_options,
     )

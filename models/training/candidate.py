@@ -1,10 +1,10 @@
-"""A trained model before and after it is judged."""
+"""A trained model before and after it is evaluated."""
 
 from dataclasses import dataclass
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, VersionReport
 
@@ -16,8 +16,8 @@ class Fitted:
     model: CreditModel
     parameters: Setting
     tuning: list[Floats]
-    judged: list[Floats]
-    """By trial, as in `Workings`."""
+    validation: list[Floats]
+    """By outer fold, as in `OutOfFoldPredictions`."""
     scorecard: Scorecard | None = None
     discounts: Floats | None = None
     blend_weights: dict[str, float] | None = None
@@ -29,8 +29,8 @@ class Fitted:
 class Candidate:
     model: CreditModel
     report: VersionReport
-    evidence: Evidence
+    validation_set: ValidationSet
     job_warnings: list[str]
     """Guards and notices, which are the same for every algorithm of a job."""
-    workings: bytes
+    out_of_fold: bytes
     """What the blend and the leaderboard need. It can go when the job ends."""

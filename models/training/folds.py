@@ -1,12 +1,12 @@
 """The folds that every algorithm in a job shares.
 
-Rows are dealt into five parts. A *split* fits on three of them and predicts the other two. A
-*trial* judges one part: it tunes, calibrates and blends on the other four, each predicted by the
-split that left out both that part and the judged one. So nothing that shapes a judged row's
-prediction has seen that row.
+Rows are dealt into five parts. A *split* fits on three of them and predicts the other two. An
+*outer fold* holds one part out for validation. It tunes, calibrates and blends on the other four,
+each predicted by the split that left out both that part and the held-out one. So nothing that
+shapes a validation row's prediction has seen that row.
 
-A small table has a trial for every part, which is nested cross-validation in ten fits and not
-twenty-five, since a split serves two trials. A larger one has a single trial.
+A small table has an outer fold for every part, which is nested cross-validation in ten fits and not
+twenty-five, since a split serves two outer folds. A larger one has a single outer fold.
 """
 
 from collections.abc import Sequence
@@ -41,32 +41,32 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """Which of the splits' unseen rows are for tuning, and which are judged."""
+class OuterFold:
+    """Which of the splits' unseen rows are for tuning, and which for validation."""
 
     tuning: dict[int, Booleans]
-    judging: dict[int, Booleans]
-    """Each of these splits predicts all the judged rows, in the same order."""
+    held_out: dict[int, Booleans]
+    """Each of these splits predicts all the validation rows, in the same order."""
     outcomes: TuningOutcomes
     """Of the tuning rows."""
 
     def tuning_margins(self, by_split: Sequence[Floats]) -> Floats:
         return np.concatenate([by_split[split][rows] for split, rows in self.tuning.items()])
 
-    def judged_margins(self, by_split: Sequence[Floats]) -> Floats:
+    def validation_margins(self, by_split: Sequence[Floats]) -> Floats:
         """The splits' mean, which stands in for a model fitted on all the tuning rows."""
-        if not self.judging:
+        if not self.held_out:
             return by_split[0][:0]
-        return np.mean([by_split[split][rows] for split, rows in self.judging.items()], axis=0)
+        return np.mean([by_split[split][rows] for split, rows in self.held_out.items()], axis=0)
 
 
 @dataclass(frozen=True)
 class Folds:
     splits: tuple[Split, ...]
-    trials: tuple[Trial, ...]
-    """The last judges nothing. It tunes the model that ships, on every unseen row."""
-    judged: Integers
-    """The trials' judged rows, end to end."""
+    outer_folds: tuple[OuterFold, ...]
+    """The last holds nothing out. It tunes the model that ships, on every unseen row."""
+    validation_rows: Integers
+    """The outer folds' validation rows, end to end."""
     validation: Validation
 
 
@@ -76,7 +76,7 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
     if late is None:
         part = _deal(units, sample.outcome, PARTS, random)
     else:
-        # A customer's earlier rows would give the judged ones away, so they join no part.
+        # A customer's earlier rows would give the late ones away, so they join no part.
         part = np.where(late, 0, -1)
         early = early_rows(late, groups)
         part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
@@ -86,10 +86,12 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
     pairs = list(combinations(range(PARTS), 2))
     pairs = pairs if nested else pairs[: _tuning_parts(sample, part)]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
-    judged_parts = range(PARTS if nested else 1)
-    trials = [_trial(sample, part, pairs, splits, judged) for judged in (*judged_parts, None)]
-    judged = np.concatenate([np.flatnonzero(part == judged) for judged in judged_parts])
-    return Folds(splits, tuple(trials), judged, _validation(nested, late is not None, len(judged)))
+    validation_parts = range(PARTS if nested else 1)
+    outer_folds = [
+        _outer_fold(sample, part, pairs, splits, number) for number in (*validation_parts, None)
+    ]
+    rows = np.concatenate([np.flatnonzero(part == number) for number in validation_parts])
+    return Folds(splits, tuple(outer_folds), rows, _validation(nested, late is not None, len(rows)))
 
 
 def _units(sample: Sample) -> Integers:
@@ -128,7 +130,7 @@ def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Gene
 
 
 def _tuning_parts(sample: Sample, part: Integers) -> int:
-    """How many of a single trial's four parts it takes to tell settings apart."""
+    """How many of a single outer fold's four parts it takes to tell settings apart."""
     for parts in range(1, PARTS - 1):
         counts = np.bincount(sample.outcome[(part > 0) & (part <= parts)], minlength=sample.classes)
         plenty = counts.sum() >= _ENOUGH_TUNING_ROWS and counts.min() >= _FEW_OF_AN_OUTCOME
@@ -154,20 +156,20 @@ def _split(
     return Split(train, np.flatnonzero(unseen))
 
 
-def _trial(
+def _outer_fold(
     sample: Sample,
     part: Integers,
     pairs: Sequence[tuple[int, int]],
     splits: Sequence[Split],
-    judged: int | None,
-) -> Trial:
-    own = [index for index, pair in enumerate(pairs) if judged is None or judged in pair]
-    tuning = {index: part[splits[index].unseen] != judged for index in own}
-    judging = {} if judged is None else {index: ~rows for index, rows in tuning.items()}
+    validation_part: int | None,
+) -> OuterFold:
+    own = [index for index, pair in enumerate(pairs) if validation_part in (None, *pair)]
+    tuning = {index: part[splits[index].unseen] != validation_part for index in own}
+    held_out = {} if validation_part is None else {index: ~rows for index, rows in tuning.items()}
     rows = np.concatenate([splits[index].unseen[mask] for index, mask in tuning.items()])
     # A row that several splits predict still counts once.
     weight = sample.weight[rows] / np.bincount(rows)[rows]
-    return Trial(tuning, judging, TuningOutcomes(sample.outcome[rows], weight, sample.outputs))
+    return OuterFold(tuning, held_out, TuningOutcomes(sample.outcome[rows], weight, sample.outputs))
 
 
 def _validation(nested: bool, out_of_time: bool, rows: int) -> Validation:
@@ -175,12 +177,12 @@ def _validation(nested: bool, out_of_time: bool, rows: int) -> Validation:
     refit = "The version was then refitted on all rows."
     if nested:
         sentence = (
-            f"Judged by nested cross-validation on all {rows:,} rows, each with encoders, tuning, "
-            f"calibration and blend weights that never saw it. {refit}"
+            f"Validated by nested cross-validation on all {rows:,} rows, each with encoders, "
+            f"tuning, calibration and blend weights that never saw it. {refit}"
         )
         return Validation(method="nested_cross_validation", sentence=sentence, rows=rows)
     if out_of_time:
-        sentence = f"Judged out of time, on {rows:,} late rows {unseen}. {refit}"
+        sentence = f"Validated out of time, on {rows:,} late rows {unseen}. {refit}"
         return Validation(method="out_of_time", sentence=sentence, rows=rows)
-    sentence = f"Judged on {rows:,} held-out rows {unseen}. {refit}"
+    sentence = f"Validated on {rows:,} held-out rows {unseen}. {refit}"
     return Validation(method="hold_out", sentence=sentence, rows=rows)

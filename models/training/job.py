@@ -15,7 +15,7 @@ from riskplane.models.report import Leaderboard
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.blend import blend
 from riskplane.models.training.candidate import Candidate, Fitted
-from riskplane.models.training.judging import judge
+from riskplane.models.training.evaluating import evaluate
 from riskplane.models.training.leaderboard import conclude
 from riskplane.models.training.learners.base import Learner
 from riskplane.models.training.problem import TrainingProblem, prepare
@@ -35,7 +35,7 @@ def fit(
     members: Sequence[Candidate] = (),
     threads: int = 1,
 ) -> Candidate:
-    """Tune, calibrate, judge and refit one algorithm. A blend is made of `members`.
+    """Tune, calibrate, evaluate and refit one algorithm. A blend is made of `members`.
 
     The folds depend only on the table and the request, so the fits of one job agree on them
     wherever each runs.
@@ -52,7 +52,7 @@ def train(table: Table, spec: TrainingSpec) -> tuple[list[Candidate], Leaderboar
         started = time.process_time()
         candidates.append(_fit(problem, algorithm, lambda done: None, candidates, 1, started))
     reports = [candidate.report for candidate in candidates]
-    return candidates, conclude(reports, [candidate.workings for candidate in candidates])
+    return candidates, conclude(reports, [candidate.out_of_fold for candidate in candidates])
 
 
 def _fit(
@@ -69,7 +69,7 @@ def _fit(
     else:
         fitted = _learn(problem, algorithm, lambda done: progress(0.05 + 0.7 * done), threads)
     progress(0.95)
-    candidate = judge(problem, algorithm, fitted, started)
+    candidate = evaluate(problem, algorithm, fitted, started)
     progress(1.0)
     return candidate
 
@@ -88,7 +88,7 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         deadline = time.monotonic() + _share_of_budget(spec, key)
-        choices, cut_short = tune(learner, problem.folds.trials, deadline, progress)
+        choices, cut_short = tune(learner, problem.folds.outer_folds, deadline, progress)
         # A solver that stalled on a setting that lost is of no concern to the caller.
         raised.clear()
         refit = learner.refit(choices[-1].settings, choices[-1].calibration)
@@ -99,7 +99,7 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         model=CreditModel(problem.schema, refit.terms, refit.intercept, problem.grades),
         parameters=refit.parameters,
         tuning=[choice.calibration(choice.tuning_margins) for choice in choices],
-        judged=[choice.calibration(choice.judged_margins) for choice in choices],
+        validation=[choice.calibration(choice.validation_margins) for choice in choices],
         scorecard=refit.scorecard,
         discounts=refit.discounts,
         unhonoured_options=("monotone",) if spec.monotone and not algorithm.monotone else (),

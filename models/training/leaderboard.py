@@ -1,7 +1,7 @@
 """Which of a job's models to recommend, and why.
 
 The best of several figures on one set of rows is partly luck. So the choice is made on the
-tuning rows, and the judged rows overrule it only with a significant paired test.
+tuning rows, and the validation rows overrule it only with a significant paired test.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
 from riskplane.models.report import Leaderboard, VersionReport
-from riskplane.models.training.workings import Workings
+from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.wording import listed
 
 _BASELINE = "scorecard"
@@ -19,11 +19,11 @@ _SIGNIFICANCE = 0.05
 _CLOSE_CALL = 0.005
 
 
-def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Leaderboard:
+def conclude(reports: Sequence[VersionReport], out_of_fold: Sequence[bytes]) -> Leaderboard:
     by_name = {report.algorithm: report for report in reports}
-    worked = dict(zip(by_name, map(Workings.from_bytes, workings), strict=True))
+    predicted = dict(zip(by_name, map(OutOfFoldPredictions.from_bytes, out_of_fold), strict=True))
     versus = {
-        name: _compare(worked[name], worked[_BASELINE])
+        name: _compare(predicted[name], predicted[_BASELINE])
         for name in by_name
         if _BASELINE in by_name and name != _BASELINE
     }
@@ -33,15 +33,15 @@ def conclude(reports: Sequence[VersionReport], workings: Sequence[bytes]) -> Lea
         why = f"No algorithm here honours {listed(options)}." if options else "No fit succeeded."
         return Leaderboard(recommended=None, why=why, versus_scorecard=versus)
 
-    chosen = min(eligible, key=lambda name: (_standing(by_name[name], worked[name]), name))
-    why = _why_first(chosen, eligible, by_name, worked)
+    chosen = min(eligible, key=lambda name: (_standing(by_name[name], predicted[name]), name))
+    why = _why_first(chosen, eligible, by_name, predicted)
     if len(eligible) > 1 and isinstance(by_name[chosen].metrics, BinaryMetrics):
-        rivals = {name: _compare(worked[name], worked[chosen]) for name in eligible}
+        rivals = {name: _compare(predicted[name], predicted[chosen]) for name in eligible}
         best = max(rivals, key=lambda name: rivals[name].difference)
         gap = rivals[best]
         if gap.difference > 0 and gap.p_value < _SIGNIFICANCE / (len(eligible) - 1):
             why = (
-                f"{best} ranked the judged rows significantly better than {chosen}, "
+                f"{best} ranked the validation rows significantly better than {chosen}, "
                 "which was the choice of cross-validation"
             )
             chosen = best
@@ -57,7 +57,7 @@ def _why_first(
     chosen: str,
     eligible: Sequence[str],
     reports: Mapping[str, VersionReport],
-    worked: Mapping[str, Workings],
+    predicted: Mapping[str, OutOfFoldPredictions],
 ) -> str:
     """Why cross-validation puts `chosen` ahead of the other eligible models."""
     if len(reports) == 1:
@@ -65,7 +65,7 @@ def _why_first(
     if len(eligible) == 1:
         return f"{chosen} is the only model here that honours every option"
     among = " among the models that honour every option" if len(eligible) < len(reports) else ""
-    lowest = min(eligible, key=lambda name: (worked[name].tuning_loss, name != chosen))
+    lowest = min(eligible, key=lambda name: (predicted[name].tuning_loss, name != chosen))
     if lowest == chosen:
         return f"{chosen} had the lowest log loss in cross-validation{among}"
     about = f"{chosen} did about as well as any in cross-validation{among}"
@@ -79,17 +79,17 @@ def _members(report: VersionReport) -> list[str]:
     return [name for name, weight in (report.blend_weights or {}).items() if weight]
 
 
-def _standing(report: VersionReport, workings: Workings) -> float:
+def _standing(report: VersionReport, out_of_fold: OutOfFoldPredictions) -> float:
     """The log loss, with a close call given to a true blend and never to a blend of one."""
     if report.blend_weights is None:
-        return workings.tuning_loss
+        return out_of_fold.tuning_loss
     several = len(_members(report)) > 1
-    return workings.tuning_loss * (1 - _CLOSE_CALL if several else 1 + _CLOSE_CALL)
+    return out_of_fold.tuning_loss * (1 - _CLOSE_CALL if several else 1 + _CLOSE_CALL)
 
 
-def _compare(first: Workings, second: Workings) -> AucComparison:
-    risk, other = (np.concatenate(one.judged)[:, 0] for one in (first, second))
-    return compare_auc(first.judged_outcome, risk, other, first.judged_weight)
+def _compare(first: OutOfFoldPredictions, second: OutOfFoldPredictions) -> AucComparison:
+    risk, other = (np.concatenate(one.validation)[:, 0] for one in (first, second))
+    return compare_auc(first.validation_outcome, risk, other, first.validation_weight)
 
 
 def _figures(report: VersionReport) -> str:

@@ -1,7 +1,7 @@
 """Which pairs of amounts say something that their two fields do not say apart.
 
 A booster of very small trees learns what each field says alone. Every candidate pair is then
-judged by the best split on it, given that booster's gradients.
+ranked by the best split on it, given that booster's gradients.
 """
 
 from itertools import combinations

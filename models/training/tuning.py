@@ -1,4 +1,4 @@
-"""The search: every trial picks its own settings and calibration from its own tuning rows."""
+"""The search: every outer fold picks its own settings and calibration from its own tuning rows."""
 
 import math
 import time
@@ -11,7 +11,7 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
-from riskplane.models.training.folds import Trial
+from riskplane.models.training.folds import OuterFold
 from riskplane.models.training.learners.base import Learner, Path
 
 # A smaller gain in log loss is not worth more trees or a weaker penalty.
@@ -25,11 +25,11 @@ _LUCK = 3.0
 
 @dataclass(frozen=True)
 class Choice:
-    """Settings whose margins are averaged, as one trial sees them."""
+    """Settings whose margins are averaged, as one outer fold sees them."""
 
     settings: tuple[Setting, ...]
     tuning_margins: Floats
-    judged_margins: Floats
+    validation_margins: Floats
     calibration: Calibration
     loss: float
 
@@ -45,40 +45,47 @@ class Choice:
 
 
 def tune(
-    learner: Learner, trials: Sequence[Trial], deadline: float, progress: Callable[[float], None]
+    learner: Learner,
+    outer_folds: Sequence[OuterFold],
+    deadline: float,
+    progress: Callable[[float], None],
 ) -> tuple[list[Choice], bool]:
-    """Each trial's choice, and whether the deadline (on `time.monotonic`) cut the search short."""
+    """Each fold's choice, and whether the deadline (on `time.monotonic`) cut the search short."""
     paths = learner.paths()
-    finalists: list[list[Choice]] = [[] for _ in trials]
+    finalists: list[list[Choice]] = [[] for _ in outer_folds]
     for position, path in enumerate(paths):
         records = [min((one.loss for one in own), default=math.inf) for own in finalists]
         for own, best in zip(
-            finalists, _follow(learner, path, trials, records, deadline), strict=True
+            finalists, _follow(learner, path, outer_folds, records, deadline), strict=True
         ):
             own.append(best)
         progress((position + 1) / len(paths))
         if time.monotonic() > deadline:
             break
-    by_trial = zip(trials, finalists, strict=True)
-    choices = [_best_average(learner, trial, own) for trial, own in by_trial]
+    by_fold = zip(outer_folds, finalists, strict=True)
+    choices = [_best_average(learner, fold, own) for fold, own in by_fold]
     return choices, time.monotonic() > deadline
 
 
 def _follow(
-    learner: Learner, path: Path, trials: Sequence[Trial], records: Sequence[float], deadline: float
+    learner: Learner,
+    path: Path,
+    outer_folds: Sequence[OuterFold],
+    records: Sequence[float],
+    deadline: float,
 ) -> list[Choice]:
-    """Each trial's best setting on one path. `records` are the trials' best losses on earlier ones.
+    """Each fold's best setting on one path. `records` are the folds' best losses on earlier ones.
 
-    A trial that has lost patience looks no further, even while others go on: their reason for
-    going on comes from the rows that it is about to judge.
+    An outer fold that has lost patience looks no further, even while others go on: their reason for
+    going on comes from the rows that it holds out.
     """
     best: dict[int, Choice] = {}
-    failures = dict.fromkeys(range(len(trials)), 0)
+    failures = dict.fromkeys(range(len(outer_folds)), 0)
     for setting, margins in path:
         for index in failures:
-            trial = trials[index]
-            tuning, judged = trial.tuning_margins(margins), trial.judged_margins(margins)
-            choice = _weigh(learner, trial, (setting,), tuning, judged)
+            fold = outer_folds[index]
+            tuning, validation = fold.tuning_margins(margins), fold.validation_margins(margins)
+            choice = _weigh(learner, fold, (setting,), tuning, validation)
             promising = choice.is_catching_up(best.get(index), records[index])
             failures[index] = 0 if promising else failures[index] + 1
             if choice.beats(best.get(index)):
@@ -86,32 +93,36 @@ def _follow(
         failures = {index: count for index, count in failures.items() if count < learner.patience}
         if not failures or time.monotonic() > deadline:
             break
-    return [best[index] for index in range(len(trials))]
+    return [best[index] for index in range(len(outer_folds))]
 
 
-def _best_average(learner: Learner, trial: Trial, finalists: Sequence[Choice]) -> Choice:
+def _best_average(learner: Learner, fold: OuterFold, finalists: Sequence[Choice]) -> Choice:
     """The best of several settings is partly lucky, so it must beat an average by a margin."""
     averages = [
         _weigh(
             learner,
-            trial,
+            fold,
             tuple(member.settings[0] for member in members),
             np.mean([member.tuning_margins for member in members], axis=0),
-            np.mean([member.judged_margins for member in members], axis=0),
+            np.mean([member.validation_margins for member in members], axis=0),
         )
         for size in range(2, len(finalists) + 1)
         for members in combinations(finalists, size)
         if learner.can_average([member.settings[0] for member in members])
     ]
-    luck = _LUCK / trial.outcomes.weight.sum()
+    luck = _LUCK / fold.outcomes.weight.sum()
     return min(
         [*finalists, *averages], key=lambda one: one.loss - luck * math.log(len(one.settings))
     )
 
 
 def _weigh(
-    learner: Learner, trial: Trial, settings: tuple[Setting, ...], tuning: Floats, judged: Floats
+    learner: Learner,
+    fold: OuterFold,
+    settings: tuple[Setting, ...],
+    tuning: Floats,
+    validation: Floats,
 ) -> Choice:
-    calibration = learner.calibrate(tuning, trial.outcomes)
-    loss = trial.outcomes.log_loss(calibration(tuning))
-    return Choice(settings, tuning, judged, calibration, loss)
+    calibration = learner.calibrate(tuning, fold.outcomes)
+    loss = fold.outcomes.log_loss(calibration(tuning))
+    return Choice(settings, tuning, validation, calibration, loss)

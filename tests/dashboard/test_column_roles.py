@@ -119,7 +119,7 @@ def test_a_large_table_gets_the_same_answers_from_another_process(api, sqlite, t
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"test_from": "2024-01-01"}, "“Judge from” needs “Date column”"),
+        ({"test_from": "2024-01-01"}, "“Validate from” needs “Date column”"),
         ({"weight_column": AT["product"]}, "“Weight column” 'product' must hold numbers"),
         ({"population_default_rate": 5}, "“True default rate” must be below 1"),
         ({"params": "{"}, "“Fixed hyperparameters” must be a JSON object"),

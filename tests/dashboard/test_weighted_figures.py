@@ -23,7 +23,7 @@ def test_a_stated_population_rate_is_told_from_the_tables_own(sqlite, api):
     version, pages = shown(sqlite, api, LOANS, population_default_rate=0.05)
     defaults = is_bad(LOANS).sum()
     for text in pages:
-        assert f"5.0% is weighted. As counted, {defaults} of 300 judged rows defaulted" in text
+        assert f"5.0% is weighted. As counted, {defaults} of 300 validation rows defaulted" in text
         assert "Only the base points are moved" in text
     assert version["metrics"]["weighted"] is True
     assert "to the stated true rate of 5%" in version["validation"]["sentence"]

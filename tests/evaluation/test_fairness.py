@@ -6,8 +6,8 @@ import pytest
 from scipy.special import logit
 from scipy.stats.contingency import relative_risk
 
-from riskplane.models.evaluation.evidence import Evidence, groups_of
 from riskplane.models.evaluation.fairness import age_test, audit
+from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
 from riskplane.models.policy import Policy
 
 approx = pytest.approx
@@ -19,8 +19,10 @@ def audited(*groups, weight=None):
     labels = [label for label, _, rows in groups for _ in range(rows)]
     declined = np.concatenate([np.arange(rows) >= approved for _, approved, rows in groups])
     log_odds = logit(np.where(declined, 0.6, 0.05))[:, None]
-    evidence = Evidence(log_odds, declined.astype(int), weight, {"g": groups_of(pl.Series(labels))})
-    (column,) = audit(evidence, Policy())
+    validation_set = ValidationSet(
+        log_odds, declined.astype(int), weight, {"g": groups_of(pl.Series(labels))}
+    )
+    (column,) = audit(validation_set, Policy())
     return column.reference_group, {group.label: group for group in column.groups}
 
 
@@ -61,7 +63,7 @@ def test_weights_move_the_approval_rate():
 def test_a_rating_model_is_audited_by_how_far_it_misgrades():
     groups = {"g": groups_of(pl.Series(["a", "a", "b", "b"]))}
     (column,) = audit(
-        Evidence(np.eye(3)[[0, 1, 2, 2]], np.array([0, 1, 0, 2]), None, groups), Policy()
+        ValidationSet(np.eye(3)[[0, 1, 2, 2]], np.array([0, 1, 0, 2]), None, groups), Policy()
     )
     assert [(g.accuracy, g.mean_notch_error) for g in column.groups] == [(1, 0), (0.5, 1)]
 

@@ -10,25 +10,27 @@ from sklearn.calibration import calibration_curve
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation import curves
 from riskplane.models.evaluation.cutoffs import cutoff_table
-from riskplane.models.evaluation.evidence import Evidence, groups_of
+from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
 from riskplane.models.policy import PointsScale, Policy
 
 approx = pytest.approx
 
 
-def judged(rows, weighted=True):
+def validation_rows(rows, weighted=True):
     rng = np.random.default_rng(0)
     log_odds = rng.normal(-1.5, 1.2, (rows, 1))
     outcome = (rng.random(rows) < expit(log_odds[:, 0])).astype(int)
-    return Evidence(log_odds, outcome, rng.random(rows) if weighted else None)
+    return ValidationSet(log_odds, outcome, rng.random(rows) if weighted else None)
 
 
 @pytest.mark.parametrize("weight", [None, np.array([1, 2.5, 1])])
 @pytest.mark.parametrize("names", [[], ["../性别", "weight"]])
 def test_evidence_survives_storage(weight, names):
     groups = {name: groups_of(pl.Series(["女", None, "男"])) for name in names}
-    stored = Evidence(np.array([[0.1], [-2], [3]]), np.array([0, 0, 1]), weight, groups).to_bytes()
-    loaded = Evidence.from_bytes(stored)
+    stored = ValidationSet(
+        np.array([[0.1], [-2], [3]]), np.array([0, 0, 1]), weight, groups
+    ).to_bytes()
+    loaded = ValidationSet.from_bytes(stored)
     assert (loaded.log_odds.tolist(), loaded.outcome.tolist()) == ([[0.1], [-2], [3]], [0, 0, 1])
     np.testing.assert_equal(loaded.weight, weight)
     assert {name: [g.labels[code] for code in g.codes] for name, g in loaded.groups.items()} == {
@@ -37,12 +39,17 @@ def test_evidence_survives_storage(weight, names):
 
 
 def test_the_roc_curve_matches_scikit_learn_and_thins_without_losing_area():
-    evidence = judged(3000)
+    validation_set = validation_rows(3000)
     x, y, _ = sk.roc_curve(
-        evidence.outcome, evidence.pd, sample_weight=evidence.weight, drop_intermediate=False
+        validation_set.outcome,
+        validation_set.pd,
+        sample_weight=validation_set.weight,
+        drop_intermediate=False,
     )
     whole, thin = (
-        np.array([(p.false_positive_rate, p.true_positive_rate) for p in curves.roc(evidence, n)])
+        np.array(
+            [(p.false_positive_rate, p.true_positive_rate) for p in curves.roc(validation_set, n)]
+        )
         for n in (5000, 100)
     )
     assert whole == approx(np.column_stack([x, y]))
@@ -52,32 +59,40 @@ def test_the_roc_curve_matches_scikit_learn_and_thins_without_losing_area():
 
 
 def test_the_calibration_curve_matches_scikit_learn():
-    evidence = judged(1000, weighted=False)
-    rates, pds = calibration_curve(evidence.outcome, evidence.pd, n_bins=10, strategy="quantile")
-    bins = curves.calibration(evidence)
+    validation_set = validation_rows(1000, weighted=False)
+    rates, pds = calibration_curve(
+        validation_set.outcome, validation_set.pd, n_bins=10, strategy="quantile"
+    )
+    bins = curves.calibration(validation_set)
     assert [b.default_rate for b in bins] == approx(rates)
     assert [b.mean_pd for b in bins] == approx(pds)
 
 
 def test_score_bands_hold_every_row_with_defaults_at_the_low_end():
-    evidence = Evidence(logit([[1 / 51]] * 4 + [[1 / 26]] * 4), np.array([0] * 5 + [1] * 3))
-    low, high = curves.score_distribution(evidence, PointsScale(), bands=2)
+    validation_set = ValidationSet(
+        logit([[1 / 51]] * 4 + [[1 / 26]] * 4), np.array([0] * 5 + [1] * 3)
+    )
+    low, high = curves.score_distribution(validation_set, PointsScale(), bands=2)
     assert (low.low, low.high, high.high) == approx((580, 590, 600))
     assert (low.share_of_bads, low.share_of_goods, high.share_of_goods) == approx((1, 0.2, 0.8))
 
 
 def test_scores_that_differ_only_by_rounding_share_a_band():
-    evidence = Evidence(-1.2 + 1e-14 * np.arange(6)[:, None], np.arange(6) % 2)
-    bands = curves.score_distribution(evidence, PointsScale())
+    validation_set = ValidationSet(-1.2 + 1e-14 * np.arange(6)[:, None], np.arange(6) % 2)
+    bands = curves.score_distribution(validation_set, PointsScale())
     assert max(band.share_of_bads for band in bands) == approx(1)
 
 
 def test_each_cutoff_row_is_what_that_policy_would_have_done():
-    evidence, policy = judged(400), Policy(approve_max_pd=0.1, cost_ratio=4)
-    table, bad, weight = cutoff_table(evidence, policy), evidence.outcome == 1, evidence.weight
+    validation_set, policy = validation_rows(400), Policy(approve_max_pd=0.1, cost_ratio=4)
+    table, bad, weight = (
+        cutoff_table(validation_set, policy),
+        validation_set.outcome == 1,
+        validation_set.weight,
+    )
     for row in table:
         rule = Policy(decline_above_pd=row.max_pd)
-        approved = np.array([rule.decide(pd) == "approve" for pd in evidence.pd])
+        approved = np.array([rule.decide(pd) == "approve" for pd in validation_set.pd])
         losses = 4 * (approved & bad) + (~approved & ~bad)
         assert row.approval_rate == approx(np.average(approved, weights=weight))
         assert row.bad_rate == approx(np.average(bad[approved], weights=weight[approved]))
@@ -89,10 +104,10 @@ def test_each_cutoff_row_is_what_that_policy_would_have_done():
 
 
 def test_a_policy_that_approves_nobody_has_no_bad_rate():
-    first = cutoff_table(judged(100), Policy(decline_above_pd=0))[0]
+    first = cutoff_table(validation_rows(100), Policy(decline_above_pd=0))[0]
     assert (first.approval_rate, first.bad_rate, first.min_score) == (0, None, None)
 
 
 def test_a_rating_model_has_no_cutoffs():
     with pytest.raises(InputError, match="rating model"):
-        cutoff_table(Evidence(np.eye(3), np.arange(3)), Policy())
+        cutoff_table(ValidationSet(np.eye(3), np.arange(3)), Policy())

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from riskplane.app.monitoring import performance as judging
+from riskplane.app.monitoring import performance as back_tests
 from riskplane.app.monitoring.grades import bands_of
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Summary
-from riskplane.models.evaluation.evidence import Evidence
 from riskplane.models.evaluation.metrics import binary_metrics
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
 
 pytestmark = pytest.mark.slow
@@ -37,9 +37,9 @@ def back_test(monkeypatch):
 
     def run(loans, booked=BOOKED["all"], truth=lambda pd: pd):
         risk, bad = draw(3000, lambda pd: pd)
-        evidence = Evidence(risk[:, None], bad.astype(int))
-        monkeypatch.setattr(judging, "load_evidence", lambda *_: evidence)
-        report = SimpleNamespace(metrics=binary_metrics(bad, evidence.pd, None, 0.5))
+        validation_set = ValidationSet(risk[:, None], bad.astype(int))
+        monkeypatch.setattr(back_tests, "load_validation_set", lambda *_: validation_set)
+        report = SimpleNamespace(metrics=binary_metrics(bad, validation_set.pd, None, 0.5))
 
         risk, bad = draw(loans, truth)
         known = random.random(loans) < booked(expit(risk))
@@ -52,7 +52,7 @@ def back_test(monkeypatch):
                 defaults=int(bad[inside].sum()),
                 outcomes_pd=round(pd[inside].sum() * SCALE),
             )
-        return judging.performance(
+        return back_tests.performance(
             None, SimpleNamespace(model="", version=1, report=report), summary
         )
 

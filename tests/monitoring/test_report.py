@@ -113,9 +113,9 @@ def test_outcomes_that_belie_the_model_raise_alerts(book):
 def test_outcomes_of_approved_loans_alone_are_held_against_approved_validation_rows(book):
     book.score(5000)
     book.settle(book.log().filter(decision="approve")["id"])
-    realised, evidence = book.report().performance, candidate().evidence
-    approved = evidence.pd <= 1 / 6
-    expected = roc_auc_score(evidence.outcome[approved], evidence.pd[approved])
+    realised, validation_set = book.report().performance, candidate().validation_set
+    approved = validation_set.pd <= 1 / 6
+    expected = roc_auc_score(validation_set.outcome[approved], validation_set.pd[approved])
     assert realised.baseline.auc == approx(expected, abs=0.03)
     pds = book.log().filter(decision="approve")["probability_of_default"]
     assert (realised.baseline.min_pd, realised.baseline.max_pd) == approx((pds.min(), pds.max()))

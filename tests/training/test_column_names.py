@@ -21,7 +21,7 @@ def model_of(name):
     )
     [fitted], _ = train(table_of(as_csv(rows)), spec)
     assert fitted.model.schema.names[0] == name("income")
-    assert list(fitted.evidence.groups) == [name("sex"), name("born")]
+    assert list(fitted.validation_set.groups) == [name("sex"), name("born")]
     return fitted.report.metrics
 
 

@@ -12,7 +12,7 @@ from riskplane.models.evaluation.metrics import auc
 from riskplane.models.training import conclude, fit, train
 from riskplane.models.training import problem as problem_module
 from riskplane.models.training.folds import plan_folds
-from riskplane.models.training.workings import Workings
+from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from tests.training.tables import QUICK, as_table, fitted, is_bad, loans, pd_of, request
 
 EVERY_FAMILY = ["scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend"]
@@ -31,28 +31,32 @@ def shuffled(frame):
 
 
 @pytest.mark.parametrize("rows", [400, 2_600], ids=["nested", "held out"])
-def test_judged_rows_outcomes_cannot_move_their_own_predictions(rows, monkeypatch):
+def test_validation_rows_outcomes_cannot_move_their_own_predictions(rows, monkeypatch):
     frame, spec = with_postcodes(loans(rows)), request(algorithms=EVERY_FAMILY, params=TUNED)
     original = problem_module.prepare(as_table(frame), spec)
-    own = original.folds.judged[: next(iter(original.folds.trials[0].judging.values())).sum()]
+    own = original.folds.validation_rows[
+        : next(iter(original.folds.outer_folds[0].held_out.values())).sum()
+    ]
     before, _ = train(as_table(frame), spec)
 
     def same_folds(sample, *options):
         """Folds are stratified by outcome, so keep the first deal and give it the new outcomes."""
         folds = plan_folds(replace(sample, outcome=original.sample.outcome), *options)
-        trials = []
-        for trial in folds.trials:
-            tuned = np.concatenate([folds.splits[s].unseen[m] for s, m in trial.tuning.items()])
-            outcomes = replace(trial.outcomes, outcome=sample.outcome[tuned])
-            trials.append(replace(trial, outcomes=outcomes))
-        return replace(folds, trials=tuple(trials))
+        outer_folds = []
+        for fold in folds.outer_folds:
+            tuned = np.concatenate([folds.splits[s].unseen[m] for s, m in fold.tuning.items()])
+            outcomes = replace(fold.outcomes, outcome=sample.outcome[tuned])
+            outer_folds.append(replace(fold, outcomes=outcomes))
+        return replace(folds, outer_folds=tuple(outer_folds))
 
     monkeypatch.setattr(problem_module, "plan_folds", same_folds)
     flipped = is_bad(frame) ^ np.isin(np.arange(rows), own)
     after, _ = train(as_table(frame.with_columns(status=np.where(flipped, "bad", "ok"))), spec)
     for first, second in zip(before, after, strict=True):
-        judged = slice(len(own))
-        assert np.array_equal(first.evidence.log_odds[judged], second.evidence.log_odds[judged])
+        validation = slice(len(own))
+        assert np.array_equal(
+            first.validation_set.log_odds[validation], second.validation_set.log_odds[validation]
+        )
         assert not np.allclose(pd_of(first, frame), pd_of(second, frame)), "all rows are refitted"
 
 
@@ -65,7 +69,7 @@ def test_with_the_target_shuffled_the_interval_covers_one_half(rows):
     assert "no better than chance" in leaderboard.why
 
 
-def test_a_small_table_is_judged_on_every_row_and_the_figure_holds_on_new_ones():
+def test_a_small_table_is_validated_on_every_row_and_the_figure_holds_on_new_ones():
     candidate, fresh = fitted(loans(800)), loans(20_000, seed=1)
     report = candidate.report
     assert (report.validation.method, report.metrics.rows) == ("nested_cross_validation", 800)
@@ -119,12 +123,12 @@ def test_the_same_data_and_seed_give_the_same_model_however_the_job_is_run():
 
 
 @pytest.mark.parametrize(("noise", "expected"), [(0.02, "logistic"), (3.0, "scorecard")])
-def test_judged_rows_overrule_cross_validation_only_when_significant(noise, expected):
+def test_validation_rows_overrule_cross_validation_only_when_significant(noise, expected):
     candidates, _ = train(as_table(loans()), request(algorithms=["scorecard", "logistic"]))
-    rival = Workings.from_bytes(candidates[0].workings)
+    rival = OutOfFoldPredictions.from_bytes(candidates[0].out_of_fold)
     random = np.random.default_rng(0)
-    worse = [rows + noise * random.normal(size=rows.shape) for rows in rival.judged]
-    leader = replace(rival, judged=worse, tuning_loss=rival.tuning_loss - 0.01)
+    worse = [rows + noise * random.normal(size=rows.shape) for rows in rival.validation]
+    leader = replace(rival, validation=worse, tuning_loss=rival.tuning_loss - 0.01)
     board = conclude([one.report for one in candidates], [rival.to_bytes(), leader.to_bytes()])
     assert board.versus_scorecard["logistic"].difference < 0
     assert board.recommended == expected

@@ -172,7 +172,7 @@ def test_protected_columns_audit_the_model_and_are_not_scored():
     frame = LOANS.with_columns(age=AGES, sex=np.where(NOISE < 0.5, "F", "M"))
     candidate = fitted(frame)
     assert candidate.report.data.protected == ("age", "sex")
-    assert candidate.evidence.groups["sex"].labels == ("F", "M")
+    assert candidate.validation_set.groups["sex"].labels == ("F", "M")
     assert any("protected" in text and "'age', 'sex'" in text for text in candidate.job_warnings)
     assert np.array_equal(pd_of(candidate, frame), pd_of(fitted(LOANS), LOANS))
     assert candidate.report.age_test is None

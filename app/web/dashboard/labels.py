@@ -41,7 +41,7 @@ LABELS: Labels = {
     "monotone": "As it rises",
     "special_codes": "Special codes",
     "date_column": "Date column",
-    "test_from": "Judge from",
+    "test_from": "Validate from",
     "group_column": "Customer column",
     "weight_column": "Weight column",
     "weights_are": "The weights are",

@@ -13,11 +13,11 @@ from riskplane.app.registry.versions import (
     Version,
     get_model,
     get_version,
-    load_evidence,
+    load_validation_set,
 )
-from riskplane.app.web.dashboard import judged_charts
+from riskplane.app.web.dashboard import validation_charts
 from riskplane.app.web.dashboard.charts import Chart
-from riskplane.app.web.dashboard.judged_charts import Curves
+from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.models.catalog import CATALOG
 
 
@@ -39,7 +39,7 @@ class VersionReview:
     def load(cls, connection: sa.Connection, name: str, number: int) -> Self:
         version = get_version(connection, name, number)
         policy = get_policy(connection, name)
-        evidence = load_evidence(connection, name, number)
+        validation_set = load_validation_set(connection, name, number)
         moves = promotion.history(connection, name)
         return cls(
             model=get_model(connection, name),
@@ -48,8 +48,10 @@ class VersionReview:
             policy=policy,
             fairness=analysis.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
-            curves=None if evidence.is_rating else Curves.of(evidence, policy.policy.scale),
-            weighted=evidence.weight is not None,
+            curves=None
+            if validation_set.is_rating
+            else Curves.of(validation_set, policy.policy.scale),
+            weighted=validation_set.weight is not None,
         )
 
     @property
@@ -76,7 +78,7 @@ class VersionReview:
             return {}
         own = {f"Version {self.version.version}": self.curves}
         return {
-            "roc": judged_charts.roc_chart(own),
-            "calibration": judged_charts.calibration_chart(own),
-            "scores": judged_charts.separation_chart(self.curves),
+            "roc": validation_charts.roc_chart(own),
+            "calibration": validation_charts.calibration_chart(own),
+            "scores": validation_charts.separation_chart(self.curves),
         }

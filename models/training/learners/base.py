@@ -62,7 +62,7 @@ class Learner(ABC):
         """The share of the rows that a split learns from.
 
         A least number of rows for a bin or a leaf shrinks by it. Otherwise a split could be too
-        small to divide where the stored model does, and would be judged in its place.
+        small to divide where the stored model does, and would be evaluated in its place.
         """
         return float(self.sample.weight[split.train].sum() / self.sample.weight.sum())
 

@@ -11,12 +11,12 @@ from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import cancel_job
 from riskplane.app.registry.expectations import revision
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import get_model, get_version, load_evidence
-from riskplane.app.web.dashboard import formats, judged_charts
+from riskplane.app.registry.versions import get_model, get_version, load_validation_set
+from riskplane.app.web.dashboard import formats, validation_charts
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Form, Posted
-from riskplane.app.web.dashboard.judged_charts import Curves
 from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.app.web.dependencies import Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 
@@ -71,13 +71,13 @@ def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
     scale = get_policy(connection, job.model).policy.scale
     curves = {
         formats.algorithm(version.algorithm): Curves.of(
-            load_evidence(connection, job.model, version.version), scale
+            load_validation_set(connection, job.model, version.version), scale
         )
         for version in ranked
     }
     return shown | {
         "curves": curves,
-        "roc": judged_charts.roc_chart(curves),
-        "calibration": judged_charts.calibration_chart(curves),
-        "score_charts": judged_charts.score_charts(curves),
+        "roc": validation_charts.roc_chart(curves),
+        "calibration": validation_charts.calibration_chart(curves),
+        "score_charts": validation_charts.score_charts(curves),
     }

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from pydantic import ValidationError
 
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import load_evidence
+from riskplane.app.registry.versions import load_validation_set
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
@@ -52,12 +52,12 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
         choice = VersionChoice.read(connection, name, form)
         current = get_policy(connection, name)
         missed = policy_edits.catch_up(connection, name, form, current, policy_texts)
-        evidence = load_evidence(connection, name, choice.number)
+        validation_set = load_validation_set(connection, name, choice.number)
     draft = current.policy
     if form.refusal or form.filled("preview"):
         with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
             draft = read_policy(form, current.policy)
-    cutoffs = [] if evidence.is_rating else cutoff_table(evidence, draft)
+    cutoffs = [] if validation_set.is_rating else cutoff_table(validation_set, draft)
     return page(
         request,
         "policy.html",

@@ -7,45 +7,45 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from riskplane.models.arrays import Floats
-from riskplane.models.evaluation.evidence import Evidence, groups_of
 from riskplane.models.evaluation.metrics import BinaryMetrics, binary_metrics
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
 from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.stability import Reference
+from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
 from riskplane.models.features.table import unnamed
 from riskplane.models.policy import Policy
 from riskplane.models.report import DoubtfulRow, Validation, VersionReport
 from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
+from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
-from riskplane.models.training.workings import Workings
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
 _MOST_DOUBTFUL_ROWS = 100
-_FEW_JUDGED_DEFAULTS = 30
+_FEW_VALIDATION_DEFAULTS = 30
 # In log-odds: under a hundredth of a point on the default scale.
 _NO_EFFECT = 1e-4
 _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons may be noise."
 
 
-def judge(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
+def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
     """`started` is the fit's first reading of `time.process_time`."""
-    sample, judged, seed = problem.sample, problem.folds.judged, problem.spec.seed
+    sample, rows, seed = problem.sample, problem.folds.validation_rows, problem.spec.seed
     shift, weight = problem.population_shift, problem.population_weight
     model = fitted.model.rescaled(1.0, shift)
-    evidence = Evidence(
-        log_odds=np.concatenate(fitted.judged) + shift,
-        outcome=sample.outcome[judged],
-        weight=None if weight is None else weight[judged],
+    validation_set = ValidationSet(
+        log_odds=np.concatenate(fitted.validation) + shift,
+        outcome=sample.outcome[rows],
+        weight=None if weight is None else weight[rows],
         groups={
-            column.name: groups_of(unnamed(column).gather(judged).alias(column.name))
+            column.name: groups_of(unnamed(column).gather(rows).alias(column.name))
             for column in problem.protected
         },
     )
-    metrics = _metrics(evidence, problem.grades)
+    metrics = _metrics(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
-    warnings = [*fitted.warnings, *_doubts(metrics, evidence, importance)]
+    warnings = [*fitted.warnings, *_doubts(metrics, validation_set, importance)]
     if age_test is not None and age_test.passed is False:
         warnings.append(age_test.sentence)
     warnings += [
@@ -69,24 +69,28 @@ def judge(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: flo
         age_test=age_test,
         reference=Reference.build(
             problem.schema,
-            sample.matrix[judged],
-            evidence.log_odds,
-            evidence.weight,
-            served=model.log_odds(sample.matrix[judged]),
+            sample.matrix[rows],
+            validation_set.log_odds,
+            validation_set.weight,
+            served=model.log_odds(sample.matrix[rows]),
         ),
         unhonoured_options=fitted.unhonoured_options,
         warnings=tuple(warnings),
         cpu_seconds=time.process_time() - started,
     )
     losses = [
-        trial.outcomes.log_loss(log_odds)
-        for trial, log_odds in zip(problem.folds.trials, fitted.tuning, strict=True)
-        if trial.judging
+        fold.outcomes.log_loss(log_odds)
+        for fold, log_odds in zip(problem.folds.outer_folds, fitted.tuning, strict=True)
+        if fold.held_out
     ]
-    workings = Workings(
-        fitted.tuning, fitted.judged, float(np.mean(losses)), evidence.outcome, evidence.row_weights
+    out_of_fold = OutOfFoldPredictions(
+        fitted.tuning,
+        fitted.validation,
+        float(np.mean(losses)),
+        validation_set.outcome,
+        validation_set.row_weights,
     )
-    return Candidate(model, report, evidence, list(problem.warnings), workings.to_bytes())
+    return Candidate(model, report, validation_set, list(problem.warnings), out_of_fold.to_bytes())
 
 
 def _validation(problem: TrainingProblem) -> Validation:
@@ -104,16 +108,22 @@ def _validation(problem: TrainingProblem) -> Validation:
     return validation.model_copy(update={"sentence": " ".join(filter(None, sentences))})
 
 
-def _metrics(evidence: Evidence, grades: tuple[str, ...] | None) -> BinaryMetrics | RatingMetrics:
+def _metrics(
+    validation_set: ValidationSet, grades: tuple[str, ...] | None
+) -> BinaryMetrics | RatingMetrics:
     if grades is None:
         cutoff = Policy().decline_cutoff
-        return binary_metrics(evidence.outcome, evidence.pd, evidence.weight, cutoff)
-    probabilities = softmax(evidence.log_odds, axis=1)
-    return rating_metrics(evidence.outcome, probabilities, grades, evidence.weight)
+        return binary_metrics(
+            validation_set.outcome, validation_set.pd, validation_set.weight, cutoff
+        )
+    probabilities = softmax(validation_set.log_odds, axis=1)
+    return rating_metrics(validation_set.outcome, probabilities, grades, validation_set.weight)
 
 
 def _doubts(
-    metrics: BinaryMetrics | RatingMetrics, evidence: Evidence, importance: dict[str, float]
+    metrics: BinaryMetrics | RatingMetrics,
+    validation_set: ValidationSet,
+    importance: dict[str, float],
 ) -> list[str]:
     doubts = []
     if max(importance.values()) < _NO_EFFECT:
@@ -122,7 +132,7 @@ def _doubts(
             "it cannot tell one from another. Do not lend on it."
         )
     if isinstance(metrics, RatingMetrics):
-        if not _beats_the_grades_shares(evidence):
+        if not _beats_the_grades_shares(validation_set):
             doubts.append(
                 "It predicts grades no better than their shares of the table do: "
                 f"this model may be no better than chance. {_NO_SIGNAL}"
@@ -133,16 +143,18 @@ def _doubts(
         doubts.append(
             f"The AUC's interval {where} 0.5: this model may be no better than chance. {_NO_SIGNAL}"
         )
-    if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_JUDGED_DEFAULTS:
-        doubts.append(f"Only {fewer} judged rows have the rarer outcome, so the figures are rough.")
+    if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_VALIDATION_DEFAULTS:
+        doubts.append(
+            f"Only {fewer} validation rows have the rarer outcome, so the figures are rough."
+        )
     return doubts
 
 
-def _beats_the_grades_shares(evidence: Evidence) -> bool:
+def _beats_the_grades_shares(validation_set: ValidationSet) -> bool:
     """Whether the 95% interval of the mean of ln p(row's grade) - ln(its share) lies above 0."""
-    grade, weight = evidence.outcome, evidence.row_weights
+    grade, weight = validation_set.outcome, validation_set.row_weights
     shares = np.bincount(grade, weight) / weight.sum()
-    likelihood = log_softmax(evidence.log_odds, axis=1)[np.arange(len(grade)), grade]
+    likelihood = log_softmax(validation_set.log_odds, axis=1)[np.arange(len(grade)), grade]
     gain = likelihood - np.log(shares[grade])
     mean = np.average(gain, weights=weight)
     variance = np.average((gain - mean) ** 2, weights=weight) / effective_rows(weight)

@@ -1,4 +1,4 @@
-"""The rows that a version was judged on, kept so that any later policy can be judged too.
+"""A version's validation set, kept so that any later policy can be evaluated on it.
 
 They hold predictions, outcomes and audit groups, and none of the scored fields.
 """
@@ -19,11 +19,11 @@ from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.results import weights_or_ones
 from riskplane.models.policy import APPROVE, Policy
 
-__all__ = ["Evidence", "Groups", "groups_of"]
+__all__ = ["Groups", "ValidationSet", "groups_of"]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ValidationSet:
     log_odds: Floats
     """(rows, 1) log-odds of default, or (rows, grades) logits."""
     outcome: Integers

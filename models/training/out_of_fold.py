@@ -10,27 +10,28 @@ from riskplane.models.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Workings:
+class OutOfFoldPredictions:
     """Calibrated log-odds at the sample's own default rate."""
 
     tuning: list[Floats]
-    """For each trial, of its tuning rows."""
-    judged: list[Floats]
-    """For each trial, of its judged rows."""
+    """For each outer fold, of its tuning rows."""
+    validation: list[Floats]
+    """For each outer fold, of its validation rows."""
     tuning_loss: float
-    """The log loss by which algorithms are ranked, without a look at the judged rows."""
-    judged_outcome: Integers
-    judged_weight: Floats
+    """The log loss by which algorithms are ranked, without a look at the validation rows."""
+    validation_outcome: Integers
+    validation_weight: Floats
 
     def to_bytes(self) -> bytes:
+        # Jobs in flight at an upgrade hold these bytes, so the arrays' names must stay.
         arrays: dict[str, Any] = {
             "tuning_loss": self.tuning_loss,
-            "judged_outcome": self.judged_outcome,
-            "judged_weight": self.judged_weight,
+            "judged_outcome": self.validation_outcome,
+            "judged_weight": self.validation_weight,
         }
-        for name, by_trial in (("tuning", self.tuning), ("judged", self.judged)):
-            arrays[name] = np.concatenate(by_trial)
-            arrays[f"{name}_ends"] = np.cumsum([len(rows) for rows in by_trial])[:-1]
+        for name, by_fold in (("tuning", self.tuning), ("judged", self.validation)):
+            arrays[name] = np.concatenate(by_fold)
+            arrays[f"{name}_ends"] = np.cumsum([len(rows) for rows in by_fold])[:-1]
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **arrays)
         return buffer.getvalue()

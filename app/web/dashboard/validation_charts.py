@@ -1,4 +1,4 @@
-"""Charts of the rows that default models were judged on. Several versions can share one chart."""
+"""Charts of default models' validation sets. Several versions can share one chart."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Self
 from riskplane.app.web.dashboard.charts import Axis, Chart, Point, Series
 from riskplane.models.evaluation import curves
 from riskplane.models.evaluation.calibration import CalibrationBin
-from riskplane.models.evaluation.evidence import Evidence
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import PointsScale
 
 
@@ -18,11 +18,11 @@ class Curves:
     scores: list[curves.ScoreBand]
 
     @classmethod
-    def of(cls, evidence: Evidence, scale: PointsScale) -> Self:
+    def of(cls, validation_set: ValidationSet, scale: PointsScale) -> Self:
         return cls(
-            curves.roc(evidence, points=120),
-            curves.calibration(evidence),
-            curves.score_distribution(evidence, scale, bands=14),
+            curves.roc(validation_set, points=120),
+            curves.calibration(validation_set),
+            curves.score_distribution(validation_set, scale, bands=14),
         )
 
     def caught_at(self, share_of_goods: float) -> float:
