@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from riskplane.app.settings import Settings
-from riskplane.app.web import dashboard
+from riskplane.app.web import dashboard, front_page
 from riskplane.app.web.api import (
     datasets,
     decisions,
@@ -51,6 +51,7 @@ def create_app(settings: Settings) -> FastAPI:
         scoring,  # first, since routes are tried in order
         datasets,
         training,
+        front_page,
         models,
         policies,
         decisions,

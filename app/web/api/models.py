@@ -3,7 +3,6 @@
 from typing import Literal
 
 import sqlalchemy as sa
-from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from riskplane.app.common.text import Note, VersionNumber
@@ -11,7 +10,6 @@ from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
 from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.versions import ModelState, VersionSummary
-from riskplane.app.web import dashboard
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
 from riskplane.models.evaluation.metrics import BinaryMetrics
@@ -20,10 +18,6 @@ from riskplane.models.features.contract import Contract
 from riskplane.models.report import VersionReport
 
 router = make_router("Models")
-
-
-class Models(BaseModel):
-    models: list[ModelState]
 
 
 class ListedVersion(VersionSummary):
@@ -80,15 +74,6 @@ class Why(ExpectedVersions):
 
 class Challenger(Why):
     version: VersionNumber | None = Field(description="Null stops shadow scoring.")
-
-
-@router.get("/models", response_model=Models)
-def list_models(caller: Reader, runtime: Services, request: Request) -> Models | Response:
-    """The dashboard for a browser, JSON for everyone else."""
-    if dashboard.wants_page(request):
-        return dashboard.overview(request, runtime, caller)
-    with runtime.engine.connect() as connection:
-        return Models(models=versions.list_models(connection))
 
 
 @router.get("/models/{name}")

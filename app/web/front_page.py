@@ -1,0 +1,25 @@
+"""`GET /models`, the one address that is both a page and a route of the API."""
+
+from fastapi import Request, Response
+from pydantic import BaseModel
+
+from riskplane.app.registry import versions
+from riskplane.app.registry.versions import ModelState
+from riskplane.app.web import dashboard
+from riskplane.app.web.dependencies import Reader, Services
+from riskplane.app.web.routing import make_router
+
+router = make_router("Models")
+
+
+class Models(BaseModel):
+    models: list[ModelState]
+
+
+@router.get("/models", response_model=Models)
+def list_models(caller: Reader, runtime: Services, request: Request) -> Models | Response:
+    """The dashboard for a browser, JSON for everyone else."""
+    if dashboard.wants_page(request):
+        return dashboard.overview(request, runtime, caller)
+    with runtime.engine.connect() as connection:
+        return Models(models=versions.list_models(connection))
