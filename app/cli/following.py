@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from riskplane.app.cli.terminal import progress_bars, results, warn
 from riskplane.app.common.errors import Conflict
 from riskplane.app.jobs.records import UNFINISHED, Job, get_job
+from riskplane.models.evaluation.metrics import BinaryMetrics
 
 _BINARY = {"auc": "AUC", "gini": "Gini", "ks": "KS", "brier": "Brier", "log_loss": "Log loss"}
 _RATING = {"accuracy": "Accuracy", "within_one_notch": "Within one notch", "log_loss": "Log loss"}
@@ -34,17 +35,16 @@ def follow(engine: sa.Engine, job: Job, meanwhile: Callable[[], None] = lambda: 
 
 def print_leaderboard(job: Job) -> None:
     warn(job.warnings)
-    headings = _BINARY if "auc" in job.versions[0].metrics else _RATING
-    first = next(iter(headings))
+    headings = _RATING if job.versions[0].metrics.grades else _BINARY
     figures = [Column(heading, justify="right", no_wrap=True) for heading in headings.values()]
     table = Table("Version", Column("Algorithm", no_wrap=True), *figures, box=box.SIMPLE_HEAD)
     table.pad_edge = table.show_edge = False
     table.collapse_padding = True
-    for version in sorted(job.versions, key=lambda version: -version.metrics[first]):
+    for version in sorted(job.versions, key=lambda version: -version.metrics.quality):
         metrics = version.metrics
-        cells = [f"{metrics[name]:.3f}" for name in headings]
-        if metrics.get("auc_low") is not None:
-            cells[0] += f" ({metrics['auc_low']:.3f}-{metrics['auc_high']:.3f})"
+        cells = [f"{getattr(metrics, name):.3f}" for name in headings]
+        if isinstance(metrics, BinaryMetrics):
+            cells[0] += f" ({metrics.auc_low:.3f}-{metrics.auc_high:.3f})"
         best = version.version == job.recommended_version
         number = f"{version.version} *" if best else str(version.version)
         table.add_row(number, version.algorithm, *cells, style="bold" if best else None)

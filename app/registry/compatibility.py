@@ -9,7 +9,7 @@ def breaking_changes(live: Version, new: Version) -> list[str]:
 
 
 def _in_answers(live: Version, new: Version) -> list[str]:
-    before, after = live.metrics.get("grades"), new.metrics.get("grades")
+    before, after = live.metrics.grades, new.metrics.grades
     if before == after:
         return []
     if before is None:

@@ -10,6 +10,8 @@ from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.evaluation.metrics import BinaryMetrics
+from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.report import VersionReport
@@ -26,7 +28,7 @@ class ModelState(BaseModel):
 class VersionSummary(BaseModel):
     version: int
     algorithm: str
-    metrics: dict[str, Any]
+    metrics: BinaryMetrics | RatingMetrics
     job_id: str
     created_at: datetime
     created_by: str

@@ -1,6 +1,7 @@
 """Routers whose JSON is read strictly."""
 
 from collections.abc import Callable, Coroutine
+from operator import attrgetter
 from typing import Any
 
 import jiter
@@ -71,7 +72,10 @@ class _StrictRoute(APIRoute):
 
 
 def make_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=_StrictRoute)
+    """A route's function names its operation, and so the method of a generated client."""
+    return APIRouter(
+        tags=[tag], route_class=_StrictRoute, generate_unique_id_function=attrgetter("name")
+    )
 
 
 FILE_BODY = {

@@ -1,6 +1,7 @@
 """The figures that evaluate a probability of default. An outcome of 1 is a default."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,8 @@ from riskplane.models.evaluation.results import Z_95, Result, ratio, weights_or_
 
 
 class BinaryMetrics(Result):
+    grades: ClassVar[None] = None
+
     auc: float
     auc_low: float
     auc_high: float
@@ -41,6 +44,11 @@ class BinaryMetrics(Result):
     rows: int
     defaults: int
     """These two are counts, whatever the weights."""
+
+    @property
+    def quality(self) -> float:
+        """The figure by which a leaderboard is sorted."""
+        return self.auc
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -21,6 +21,11 @@ class RatingMetrics(Result):
     grades: tuple[str, ...]
     rows: int
 
+    @property
+    def quality(self) -> float:
+        """The figure by which a leaderboard is sorted."""
+        return self.accuracy
+
 
 def rating_metrics(
     outcome: ArrayLike, probabilities: Floats, grades: Sequence[str], weight: Floats | None = None

@@ -1,13 +1,23 @@
+import re
 import subprocess
+
+import pytest
+import schemathesis
 
 from riskplane.app import demo
 from riskplane.app.db.engine import url_of
+from riskplane.app.scoring.challenger import score_in_shadow
+from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api
-from tests.support.loans import candidate, store_version, table_of
+from tests.support.loans import RISKY, candidate, store_version, table_of
 from tests.support.processes import RISKPLANE, Service
 
+CHECKS = (
+    "not_a_server_error,status_code_conformance,content_type_conformance,"
+    "response_headers_conformance,response_schema_conformance"
+)
 # Left alone, it would only ever ask for models that do not exist.
 REAL_NAMES = """
 [dictionaries.models]
@@ -22,11 +32,12 @@ values = [1, 2]
 """
 
 
-def test_schemathesis_finds_no_server_error(engine, tmp_path):
+@pytest.mark.slow
+def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(engine, tmp_path):
     store_version(engine, "loans", candidate(), promote=True)
     store_version(engine, "loans", candidate("logistic", rating=True))
     (tmp_path / "schemathesis.toml").write_text(REAL_NAMES)
-    options = "--checks not_a_server_error --phases fuzzing --max-examples 12 --seed 1 --no-color"
+    options = f"--checks {CHECKS} --phases fuzzing --max-examples 12 --seed 1 --no-color"
     with Service(url_of(engine), "--no-worker") as service:
         command = [RISKPLANE.with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
         run = subprocess.run(
@@ -49,3 +60,44 @@ def test_the_scoring_examples_work_on_the_demo_model(sqlite):
 
         answers = [try_out("/score"), *try_out("/score/batch")["results"]]
     assert [answer["warnings"] for answer in answers] == [[], [], []]
+
+
+@pytest.mark.parametrize("rating", [False, True])
+def test_real_answers_are_as_the_document_says(sqlite, rating):
+    """Fuzzing seldom hits on a whole applicant, so these are asked for on purpose."""
+    for _ in range(2):
+        store_version(sqlite, "loans", candidate(rating=rating), promote=True)
+    names = {"name": "loans", "version": 1}
+    with open_api(sqlite) as api:
+        document = api.get("/openapi.json").json()
+        schema = schemathesis.openapi.from_dict(document)
+
+        def call(method, path, **request):
+            response = api.request(method, path.format(**names), **request)
+            assert response.is_success or (rating and "cutoffs" in path), response.text
+            schema[path][method].validate_response(response)
+            return response
+
+        call("PUT", "/models/{name}/challenger", json={"version": 1})
+        one = {"model": "loans", "applicant": RISKY, "exposure": 5, "loss_given_default": 0.5}
+        call("POST", "/score", json=one, params={"log": False})
+        answer = call("POST", "/score", json=one, params={"explain": True}).json()
+        names["decision_id"] = answer["decision_id"]
+        call("POST", "/score/batch", json={"model": "loans", "applicants": [RISKY, {}]})
+        outcome = {"decision_id": answer["decision_id"], "defaulted": True}
+        call("POST", "/outcomes", json={"outcomes": [outcome]})
+        score_in_shadow(sqlite, ScorerCache(sqlite))
+        call("POST", "/decisions/{decision_id}/replay")
+        names["job_id"] = call("GET", "/jobs").json()["jobs"][0]["id"]
+        for path, operations in document["paths"].items():
+            if "get" in operations and set(re.findall(r"{(\w+)}", path)) <= set(names):
+                call("GET", path)
+        call("POST", "/models/{name}/rollback")
+
+
+def test_operations_have_short_names_of_their_own(sqlite):
+    with open_api(sqlite) as api:
+        paths = api.get("/openapi.json").json()["paths"]
+    ids = [operation["operationId"] for path in paths.values() for operation in path.values()]
+    assert len(set(ids)) == len(ids)
+    assert paths["/score/batch"]["post"]["operationId"] == "score_batch"

@@ -60,7 +60,11 @@ def list_decisions(
         return reading.list_decisions(connection, query, query.before, query.limit)
 
 
-@router.get("/decisions/export", response_class=StreamingResponse)
+@router.get(
+    "/decisions/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/csv": {}, "application/x-ndjson": {}}}},
+)
 def export_decisions(
     _: Reader, runtime: Services, query: Annotated[DecisionExport, Query()]
 ) -> StreamingResponse:

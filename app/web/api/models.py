@@ -12,21 +12,15 @@ from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.versions import ModelState, VersionSummary
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
-from riskplane.models.evaluation.metrics import BinaryMetrics
-from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.features.contract import Contract
 from riskplane.models.report import VersionReport
 
 router = make_router("Models")
 
 
-class ListedVersion(VersionSummary):
-    metrics: BinaryMetrics | RatingMetrics  # type: ignore[assignment]
-
-
 class Model(ModelState):
     revision: int = Field(description="How often the live version or the challenger has changed.")
-    versions: list[ListedVersion]
+    versions: list[VersionSummary]
     history: list[Promotion]
 
 
@@ -149,6 +143,6 @@ def _describe(connection: sa.Connection, name: str) -> Model:
     return Model(
         **dict(versions.get_model(connection, name)),
         revision=seen,
-        versions=[ListedVersion(**dict(one)) for one in versions.list_versions(connection, name)],
+        versions=versions.list_versions(connection, name),
         history=promotion.history(connection, name),
     )

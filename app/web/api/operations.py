@@ -2,9 +2,11 @@
 
 import contextlib
 from collections import Counter
+from typing import Literal
 
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
 
 from riskplane.app import monitoring
 from riskplane.app.common import metrics
@@ -19,20 +21,24 @@ from riskplane.app.web.runtime import Runtime
 router = make_router("Operations")
 
 
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
 @router.get("/healthz", openapi_extra={"security": []})
-async def is_alive() -> dict[str, str]:
+async def is_alive() -> Health:
     """The process answers."""
-    return {"status": "ok"}
+    return Health(status="ok")
 
 
 @router.get("/readyz", openapi_extra={"security": []})
-async def is_ready(runtime: Services) -> dict[str, str]:
+async def is_ready(runtime: Services) -> Health:
     """The process has started, the database takes a write, and no disk is full. Otherwise 503."""
     await runtime.readiness.check()
-    return {"status": "ok"}
+    return Health(status="ok")
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(_: Anyone, runtime: Services) -> Response:
     """For Prometheus. Requests and decisions are this process's; the rest is the database's."""
     # During an outage the request counts are what an operator needs most.

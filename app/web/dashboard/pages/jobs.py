@@ -56,9 +56,8 @@ def _job_page(
 
 
 def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
-    is_rating = "grades" in job.versions[0].metrics
-    measure = "accuracy" if is_rating else "auc"
-    ranked = sorted(job.versions, key=lambda version: -version.metrics[measure])
+    is_rating = job.versions[0].metrics.grades is not None
+    ranked = sorted(job.versions, key=lambda version: -version.metrics.quality)
     shown = {
         "revision": revision(connection, job.model),
         "model": get_model(connection, job.model),
