@@ -67,16 +67,27 @@ def list_decisions(
     query = decisions.select().where(*wanted.conditions())
     if before is not None:
         query = query.where(decisions.c.seq < before)
-    query = query.order_by(decisions.c.seq.desc()).limit(limit + 1)
-    records: list[Record] = []
-    size, last = 0, None
-    with connection.execute(query.execution_options(yield_per=_ROWS_A_FETCH)) as rows:
+    rows, more = first_rows(connection, query.order_by(decisions.c.seq.desc()), limit)
+    return DecisionPage(decisions=list(map(_record, rows)), next=rows[-1].seq if more else None)
+
+
+def first_rows(
+    connection: sa.Connection, query: sa.Select[Any], limit: int
+) -> tuple[list[Row], bool]:
+    """Up to `limit` rows of the log, and whether there are more.
+
+    An applicant may be megabytes long, so they also end once their text fills a page.
+    """
+    kept: list[Row] = []
+    size = 0
+    streamed = query.limit(limit + 1).execution_options(yield_per=_ROWS_A_FETCH)
+    with connection.execute(streamed) as rows:
         for row in rows:
-            if len(records) == limit or size >= _BYTES_A_PAGE:
-                return DecisionPage(decisions=records, next=last)
-            records.append(_record(row))
-            size, last = size + len(row.applicant) + len(row.answer), row.seq
-    return DecisionPage(decisions=records, next=None)
+            if len(kept) == limit or size >= _BYTES_A_PAGE:
+                return kept, True
+            kept.append(row)
+            size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
+    return kept, False
 
 
 def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[list[Record]]:

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from riskplane.app import monitoring
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.reading import first_rows
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
@@ -27,13 +28,12 @@ _WAITING = sa.and_(
 
 
 def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
-    """Give some waiting decisions their challenger's answer. True if more may be waiting."""
+    """Give some waiting decisions their challenger's answer. True if more are waiting."""
     scorer_of = attrgetter("model", "challenger_version", "policy_version")
     columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
+    waiting = sa.select(*columns).where(_WAITING).order_by(decisions.c.seq)
     with engine.connect() as connection:
-        rows = connection.execute(
-            sa.select(*columns).where(_WAITING).order_by(decisions.c.seq).limit(_ROWS_AT_A_TIME)
-        ).all()
+        rows, more = first_rows(connection, waiting, _ROWS_AT_A_TIME)
     answers: dict[int, dict[str, Any]] = {}
     for key, group in groupby(sorted(rows, key=scorer_of), scorer_of):
         answers |= _answers_or_errors(scorers, key, list(group))
@@ -44,7 +44,7 @@ def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
                 decisions.update().where(decisions.c.seq == sa.bindparam("target")),
                 [_columns(seq, answer) for seq, answer in answers.items()],
             )
-    return len(rows) == _ROWS_AT_A_TIME
+    return more
 
 
 def _answers_or_errors(

@@ -1,0 +1,24 @@
+"""Shadow scoring works through the log in pieces of bounded size."""
+
+import json
+
+from riskplane.app.decisions.writing import commit
+from riskplane.app.scoring.challenger import score_in_shadow
+from tests.monitoring.book import Book
+
+
+def test_large_applicants_are_shadowed_a_few_at_a_time_and_none_is_missed(engine):
+    book = Book(engine)
+    book.add_challenger()
+    padding = {"sex": "x" * 900_000}
+    large = [
+        entry._replace(applicant=json.dumps(json.loads(entry.applicant) | padding))
+        for entry in book.entries(12)
+    ]
+    commit(engine, large)
+
+    assert score_in_shadow(engine, book.scorers)
+    assert book.log()["challenger_pd"].count() == 5
+
+    book.shadow()
+    assert book.log()["challenger_pd"].count() == 12
