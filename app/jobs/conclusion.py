@@ -6,7 +6,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job
 from riskplane.app.registry.policies import store_policy
-from riskplane.app.registry.promotion import promote
+from riskplane.app.registry.promotion import history, promote
 from riskplane.app.registry.versions import lock_model
 from riskplane.models import training
 from riskplane.models.policy import Policy
@@ -35,11 +35,8 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
         warnings = _warnings(fitted) + failures
-        if job.promote and recommended:
-            change = promote(connection, job.model, recommended, job.created_by, leaderboard.why)
-            warnings += change.warnings
-        elif job.promote:
-            warnings.append(f"Nothing was promoted. {leaderboard.why}")
+        if job.promote:
+            warnings += _promote(connection, job, recommended, leaderboard.why)
         connection.execute(
             jobs.update()
             .where(jobs.c.id == job_id)
@@ -50,6 +47,19 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
             )
         )
         close_fits(connection, job_id)
+
+
+def _promote(connection: sa.Connection, job: Row, number: int | None, why: str) -> list[str]:
+    """Returns the warnings. A roll back made since the job was asked for is the later word."""
+    if number is None:
+        return [f"Nothing was promoted. {why}"]
+    for move in reversed(history(connection, job.model)):
+        if move.action == "rollback" and move.at > job.created_at:
+            return [
+                f"Nothing was promoted: {move.actor!r} rolled back to version {move.version} "
+                f"after this job was asked for. Promote version {number} if it is still wanted."
+            ]
+    return promote(connection, job.model, number, job.created_by, why).warnings
 
 
 def _warnings(fitted: list[Row]) -> list[str]:

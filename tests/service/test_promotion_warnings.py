@@ -7,9 +7,11 @@ from typer.testing import CliRunner
 
 from riskplane.app.cli import commands
 from riskplane.app.db.engine import url_of
+from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.dashboard.pages import send, view
+from tests.support import loans
 from tests.support.api import score
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version, table_of
 
@@ -93,3 +95,22 @@ def test_a_job_that_promotes_says_so(quick_api, sqlite):
     job_id = quick_api.get("/models/loans/versions/3").json()["job_id"]
 
     assert "needs 'drawn'" in " ".join(quick_api.get(f"/jobs/{job_id}").json()["warnings"])
+
+
+def test_a_job_does_not_undo_a_roll_back_made_while_it_trained(quick_api, sqlite, monkeypatch):
+    def roll_back_first(engine, job_id):
+        quick_api.post("/models/loans/rollback").raise_for_status()
+        conclude_job(engine, job_id)
+
+    quick_api.post("/models/loans/versions/2/promote").raise_for_status()
+    with monkeypatch.context() as patch:
+        patch.setattr(loans, "conclude_job", roll_back_first)
+        store_version(sqlite, "loans", candidate(), promote=True)
+
+    model = quick_api.get("/models/loans").json()
+    job_id = quick_api.get("/models/loans/versions/3").json()["job_id"]
+    assert model["live_version"] == 1
+    assert "rolled back to version 1" in quick_api.get(f"/jobs/{job_id}").json()["warnings"][-1]
+
+    store_version(sqlite, "loans", candidate(), promote=True)
+    assert quick_api.get("/models/loans").json()["live_version"] == 4
