@@ -4,7 +4,8 @@ Every figure is a whole number, so summaries add and subtract exactly, in any or
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -22,6 +23,19 @@ SCALE = 10**9
 """Sums of probabilities are kept in billionths."""
 
 Name = TypeVar("Name")
+
+
+class DamagedSummary(Exception):
+    pass
+
+
+@contextmanager
+def reading_stored() -> Iterator[None]:
+    """Around fetching, parsing and adding up stored summaries: damage can show in any of them."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise DamagedSummary from error
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from operator import attrgetter
 
 import sqlalchemy as sa
 
-from riskplane.app.common.errors import DATABASE_DOWN, database_fault
+from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.monitoring.pacing import ROWS_AT_A_TIME, first_batch, give_way
-from riskplane.app.monitoring.summary import Summary
+from riskplane.app.monitoring.summary import DamagedSummary, Summary, reading_stored
 from riskplane.app.monitoring.tables import PENDING, summaries, turn
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
 from riskplane.app.registry.versions import get_version
@@ -72,7 +72,23 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     """
     connection.execute(_TAKE_TURN)
     rows = connection.execute(LOGGED.where(condition, decisions.c.summarised)).all()
-    _move(connection, rows, summarised=False)
+    version_of = attrgetter("model", "version")
+    for (model, version), group in groupby(sorted(rows, key=version_of), version_of):
+        try:
+            _move(connection, model, version, list(group), summarised=False)
+        except (DamagedSummary, Conflict):  # no damage may stand in the way of an erasure
+            start_afresh(connection, model, version)
+
+
+def start_afresh(connection: sa.Connection, model: str, version: int) -> None:
+    """Drop a version's summaries, so that they are worked out again from the log."""
+    key = {"model": model, "version": version}
+    log.warning("A version's summaries are damaged, and will be rebuilt", extra={"fields": key})
+    connection.execute(_TAKE_TURN)
+    connection.execute(summaries.delete().filter_by(**key))
+    connection.execute(
+        decisions.update().filter_by(**key, summarised=True).values(summarised=False)
+    )
 
 
 def _versions_behind(engine: sa.Engine) -> list[tuple[str, int]]:
@@ -92,20 +108,24 @@ def _summarise_a_batch(engine: sa.Engine, model: str, version: int) -> bool:
             return False
         rows = connection.execute(waiting.limit(ROWS_AT_A_TIME)).all()
         batch = first_batch(rows)
-        _move(connection, batch, summarised=True)
+        try:
+            _move(connection, model, version, batch, summarised=True)
+        except DamagedSummary:
+            start_afresh(connection, model, version)
+            return True
     return len(batch) < len(rows) or len(rows) == ROWS_AT_A_TIME
 
 
-def _move(connection: sa.Connection, rows: Sequence[Row], *, summarised: bool) -> None:
+def _move(
+    connection: sa.Connection, model: str, version: int, rows: Sequence[Row], *, summarised: bool
+) -> None:
     """Into the summaries, or out of them."""
-    version_of = attrgetter("model", "version")
-    for (model, version), group in groupby(sorted(rows, key=version_of), version_of):
-        days = tally_by_day(connection, get_version(connection, model, version), list(group))
-        changes = days if summarised else {day: -summary for day, summary in days.items()}
-        _add(connection, model, version, changes)
-    if rows:
-        moved = decisions.c.seq.in_([row.seq for row in rows])
-        connection.execute(decisions.update().where(moved).values(summarised=summarised))
+    if not rows:
+        return
+    days = tally_by_day(connection, get_version(connection, model, version), rows)
+    _add(connection, model, version, days if summarised else {d: -s for d, s in days.items()})
+    moved = decisions.c.seq.in_([row.seq for row in rows])
+    connection.execute(decisions.update().where(moved).values(summarised=summarised))
 
 
 def _add(connection: sa.Connection, model: str, version: int, days: Mapping[date, Summary]) -> None:
@@ -119,9 +139,10 @@ def _add(connection: sa.Connection, model: str, version: int, days: Mapping[date
         key = {"model": model, "version": version, "span": span}
         starts = [start for its_span, start in parts if its_span == span]
         replaced = summaries.delete().filter_by(**key).where(summaries.c.start.in_(starts))
-        for row in connection.execute(replaced.returning(summaries)):
-            parts[span, row.start].append(Summary.from_row(row))
-        totals = {start: Summary.total(parts[span, start]) for start in starts}
+        with reading_stored():
+            for row in connection.execute(replaced.returning(summaries)).all():
+                parts[span, row.start].append(Summary.from_row(row))
+            totals = {start: Summary.total(parts[span, start]) for start in starts}
         # A period whose last decision has gone leaves nothing behind.
         kept = {start: total for start, total in totals.items() if total.grades or total.unreadable}
         if kept:

@@ -10,10 +10,10 @@ from datetime import UTC, date, datetime, time
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import decisions
-from riskplane.app.monitoring.summary import Figures, Summary
+from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
 from riskplane.app.monitoring.tables import PENDING, summaries
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
-from riskplane.app.monitoring.upkeep import catch_up
+from riskplane.app.monitoring.upkeep import catch_up, start_afresh
 from riskplane.app.registry.versions import Version
 
 _ROWS_AT_A_TIME = 1_000
@@ -30,18 +30,28 @@ def read_window(
     engine: sa.Engine, version: Version, since: date | None, until: date | None, *, by_day: bool
 ) -> Window:
     since, until = since or date.min, until or date.max
-    key = {"model": version.model, "version": version.version}
     _shorten_backlog(engine, version)
-    with _snapshot(engine) as connection:
-        stored = connection.execute(summaries.select().filter_by(**key).where(_cover(since, until)))
-        nothing = Summary.empty(version.report.reference.size)
-        summary = Summary.total([nothing, *map(Summary.from_row, stored)])
+    try:
+        return _read(engine, version, since, until, by_day=by_day)
+    except DamagedSummary:
+        with engine.begin() as connection:
+            start_afresh(connection, version.model, version.version)
+        return _read(engine, version, since, until, by_day=by_day)
 
-        days: dict[date, Figures] = {}
-        if by_day:
-            daily = sa.select(*summaries.c["start", "totals"]).filter_by(**key, span="day")
-            rows = connection.execute(daily.where(summaries.c.start.between(since, until)))
-            days = {row.start: Counter(row.totals) for row in rows}
+
+def _read(engine: sa.Engine, version: Version, since: date, until: date, *, by_day: bool) -> Window:
+    key = {"model": version.model, "version": version.version}
+    nothing = Summary.empty(version.report.reference.size)
+    covering = summaries.select().filter_by(**key).where(_cover(since, until))
+    daily = sa.select(*summaries.c["start", "totals"]).filter_by(**key, span="day")
+    days: dict[date, Figures] = {}
+    with _snapshot(engine) as connection:
+        with reading_stored():
+            stored = connection.execute(covering).all()
+            summary = Summary.total([nothing, *map(Summary.from_row, stored)])
+            if by_day:
+                rows = connection.execute(daily.where(summaries.c.start.between(since, until)))
+                days = {row.start: Counter(row.totals) for row in rows.all()}
 
         moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
         pending = LOGGED.filter_by(**key).where(PENDING, decisions.c.created_at.between(*moments))

@@ -1,10 +1,11 @@
 """Reading models and their versions."""
 
 from datetime import datetime
+from json import JSONDecodeError
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
@@ -84,8 +85,11 @@ def list_versions(
 
 def get_version(connection: sa.Connection, name: str, number: int) -> Version:
     details = versions.c["model", "artifact_sha256", "input_schema", "report"]
-    row = _read(connection, name, number, *_SUMMARY, *details, jobs.c.dataset_id, jobs.c.data_hash)
-    return Version(**row._asdict())
+    columns = *_SUMMARY, *details, jobs.c.dataset_id, jobs.c.data_hash
+    try:
+        return Version(**_read(connection, name, number, *columns)._asdict())
+    except (JSONDecodeError, ValidationError) as error:
+        raise Conflict(f"The stored report of version {number} of {name!r} is damaged.") from error
 
 
 def load_validation_set(connection: sa.Connection, name: str, number: int) -> ValidationSet:

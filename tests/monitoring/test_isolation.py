@@ -10,6 +10,7 @@ import pytest
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import decisions, versions
+from riskplane.app.decisions.erasure import erase_applicant
 from riskplane.app.monitoring.tables import summaries
 from tests.dashboard.pages import view
 from tests.monitoring.book import Book
@@ -41,18 +42,15 @@ def test_a_nul_in_a_stored_category_does_not_stop_monitoring(engine):
         assert "cars No alerts" in view(api, "/models").text
 
 
-@pytest.mark.parametrize(
-    ("table", "damage"), [(versions, {"report": {}}), (summaries, {"arrays": b"x"})]
-)
-def test_a_damaged_model_is_an_alert_of_its_own_and_stops_no_other(sqlite, table, damage):
+def test_a_damaged_model_is_an_alert_of_its_own_and_stops_no_other(sqlite):
     book = Book(sqlite)
     store_version(sqlite, "cars", candidate(), promote=True)
     with open_api(sqlite) as api:
-        score(api, SAFE, model="cars")
+        summarised = score(api, SAFE, model="cars").json()["decision_id"]
         book.catch_up()
         score(api, SAFE, model="cars")
         book.score(30)
-        update(sqlite, table, table.c.model == "cars", **damage)
+        update(sqlite, versions, versions.c.model == "cars", report={})
 
         book.catch_up()
 
@@ -62,6 +60,31 @@ def test_a_damaged_model_is_an_alert_of_its_own_and_stops_no_other(sqlite, table
         assert 'riskplane_drift_alerts{model="loans"} 0' in metrics
         overview = view(api, "/models").text
         assert "cars Cannot be monitored" in overview and "loans No alerts" in overview
+        assert "is damaged" in refusal(api.get("/models/cars/monitoring"), 409)
+        api.post("/decisions/erase", json={"decision_id": summarised}).raise_for_status()
+
+
+@pytest.mark.parametrize("first_met_by", ["report", "worker", "outcome", "erasure"])
+@pytest.mark.parametrize("damage", [{"arrays": b"x"}, {"arrays": bytes(8)}, {"breakdown": {}}])
+def test_damaged_summaries_are_worked_out_again(sqlite, damage, first_met_by):
+    book = Book(sqlite)
+    ids = book.score(30)
+    book.catch_up()
+    book.score(5)
+    update(sqlite, summaries, summaries.c.model == "loans", **damage)
+
+    if first_met_by == "report":
+        assert book.report().decisions == 35
+    elif first_met_by == "outcome":
+        book.settle(ids)
+    elif first_met_by == "erasure":
+        erase_applicant(sqlite, "test", decision_id=ids[0])
+    book.catch_up()
+
+    log, found = book.log(), book.report()
+    assert log["summarised"].all()
+    assert found.decisions == len(log) == 35 - (first_met_by == "erasure")
+    assert found.mean_pd == pytest.approx(log["probability_of_default"].mean())
 
 
 @pytest.mark.parametrize("damage", [{"inputs": b"short"}, {"log_odds": b"\xff" * 8}])
