@@ -43,6 +43,7 @@ class UnmatchedOutcome(BaseModel):
     reference: str | None
     defaulted: bool
     cause: str
+    model: str | None = Field(None, description="If the outcome named one.")
 
 
 class Unmatched(BaseModel):
@@ -76,7 +77,7 @@ class Matching:
     def unmatched_csv(self) -> bytes:
         """All of them, as an outcomes file that can be mended and sent again."""
         rows = (tuple(dict(one).values()) for one in self._unmatched())
-        kinds = pl.Int64, pl.String, pl.String, pl.Boolean, pl.String
+        kinds = pl.Int64, pl.String, pl.String, pl.Boolean, pl.String, pl.String
         schema = list(zip(UnmatchedOutcome.model_fields, kinds, strict=True))
         return write_csv(pl.DataFrame(rows, schema, orient="row"), header=True)
 
@@ -84,9 +85,7 @@ class Matching:
         for position in sorted(self.causes):
             sent = self.outcomes[position]
             cause = self.causes[position].format(sent.decision_id or sent.reference)
-            yield UnmatchedOutcome(
-                outcome=position + 1, cause=cause, **sent.model_dump(exclude={"model"})
-            )
+            yield UnmatchedOutcome(outcome=position + 1, cause=cause, **sent.model_dump())
 
 
 def match_outcomes(engine: sa.Engine, outcomes: Sequence[Outcome], model: str | None) -> Matching:

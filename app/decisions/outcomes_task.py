@@ -12,6 +12,7 @@ from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.outcome_matching import Outcome, match_outcomes
 from riskplane.app.decisions.outcomes import OutcomesRefused, WhenUnmatched, record_outcomes
 from riskplane.app.importing import ReadOptions, read_outcomes
+from riskplane.app.registry.versions import list_models
 
 
 def record_file(
@@ -24,8 +25,12 @@ def record_file(
     unmatched: WhenUnmatched = "refuse",
 ) -> Iterator[Message]:
     frame = read_outcomes(Path(path), ReadOptions(**options), Limits(**limits))
-    outcomes = TypeAdapter(list[Outcome]).validate_python(frame.to_dicts())
     engine = open_database(database_url)
+    with engine.connect() as connection:
+        names = [known.name for known in list_models(connection)]
+    if "model" in frame and not frame["model"].is_in(names).any():
+        frame = frame.drop("model")  # the lender's own column, such as the model of a car
+    outcomes = TypeAdapter(list[Outcome]).validate_python(frame.to_dicts())
     if unmatched == "list":
         listing = Path(path).with_name("unmatched.csv")  # it goes when the upload's folder does
         listing.write_bytes(match_outcomes(engine, outcomes, model).unmatched_csv())

@@ -19,17 +19,17 @@ _ANSWERS = {
 
 
 def read_outcomes(path: Path, options: ReadOptions, limits: Limits) -> pl.DataFrame:
-    """`decision_id` if every row has one, or else `reference`; and `defaulted`."""
+    """`decision_id` if every row has one, or else `reference`; `defaulted`; and any `model`."""
     with open_raw(path, options, limits, expected=["defaulted"]) as raw:
         raw.require_whole_rows()
         names = list(raw.columns)
         found = {
             wanted: raw.read([raw.columns[name]]).to_series().fill_null("")
-            for wanted in ("decision_id", "reference", "defaulted")
+            for wanted in ("decision_id", "reference", "defaulted", "model")
             if (name := find_column(wanted, names))
         }
         rows = raw.read([ROW])[ROW]
-    answers = found.pop("defaulted", None)
+    answers, models = found.pop("defaulted", None), found.pop("model", None)
     if answers is None or not found:
         raise InputError(
             "An outcomes file needs the column 'defaulted', and 'decision_id' or 'reference'. "
@@ -48,6 +48,8 @@ def read_outcomes(path: Path, options: ReadOptions, limits: Limits) -> pl.DataFr
         raise InputError(f"'{key}' is blank in row {rows[blanks[key][0]]}.")
     # A reference is the lender's own text, spaces and leading zeros included.
     ids = found[key] if raw.delimiter else as_written(found[key])
-    return pl.DataFrame(
-        {key: ids.str.strip_chars() if key == "decision_id" else ids, "defaulted": defaulted}
-    )
+    columns = {key: ids.str.strip_chars() if key == "decision_id" else ids, "defaulted": defaulted}
+    if models is not None:
+        models = models if raw.delimiter else as_written(models)
+        columns["model"] = models.str.strip_chars().replace("", None)
+    return pl.DataFrame(columns)

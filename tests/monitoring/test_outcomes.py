@@ -204,3 +204,18 @@ def test_an_upload_that_is_cut_short_has_audited_just_what_it_stored(engine, com
     assert stored == 8 * commits
     entries = [(model, entry["outcomes"], entry["matched"]) for model, entry in audited(engine)]
     assert entries == ([("loans", stored, 24)] if stored else [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("named", "got_them"), [(["cars", ""], ["cars", "loans"]), (["Golf", "Polo"], ["loans"])]
+)
+def test_a_files_model_column_is_obeyed_if_it_names_models(api, sqlite, named, got_them):
+    store_version(sqlite, "cars", candidate(), promote=True)
+    for model, reference in ("cars", "L0"), ("loans", "L0"), ("loans", "L1"):
+        score(api, SAFE, model=model, reference=reference)
+    rows = [{"Model": name, "reference": f"L{n}", "defaulted": 1} for n, name in enumerate(named)]
+
+    answer = api.post("/outcomes/file?model=loans", content=as_csv(rows)).json()
+
+    assert (answer["recorded"], [one["model"] for one in answer["versions"]]) == (2, got_them)

@@ -42,7 +42,7 @@ class Outcomes(BaseModel, extra="forbid"):
 
 
 class OutcomeFileOptions(FileOptions):
-    model: Label | None = Field(None, description="Needed if the file gives references.")
+    model: Label | None = Field(None, description="For references whose row names no model.")
     unmatched: _UnmatchedOption = "refuse"
 
 

@@ -34,8 +34,8 @@ def record_outcomes(
         if isinstance(answer, Response):
             return answer
         if answer.skipped.count:  # the list is too long to go through a redirect
-            return _outcomes_page(request, runtime, name, None, answer.skipped, _told(answer))
-        return done(ui("models", name, "outcomes"), _told(answer))
+            return _outcomes_page(request, runtime, name, None, answer.skipped, _told(answer, name))
+        return done(ui("models", name, "outcomes"), _told(answer, name))
     if isinstance(form.refusal, OutcomesRefused):
         unmatched = form.refusal.unmatched
         form.refusal = Invalid(
@@ -46,8 +46,11 @@ def record_outcomes(
     return _outcomes_page(request, runtime, name, form, unmatched)
 
 
-def _told(answer: OutcomesRecorded) -> str:
-    shares = ", ".join(f"{one.outcomes:,} for version {one.version}" for one in answer.versions)
+def _told(answer: OutcomesRecorded, name: str) -> str:
+    shares = ", ".join(
+        f"{one.outcomes:,} for version {one.version}" + f" of '{one.model}'" * (one.model != name)
+        for one in answer.versions
+    )
     text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
     return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
 
