@@ -20,9 +20,11 @@ function notice(tone, text) {
 
 /** The API's sentence, with the form's label for each option that it names. */
 function labelled(form, sentence) {
-  return sentence.replace(/(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`/gs, (piece, quote, name) =>
-    quote ? piece : `“${form.elements[name]?.labels?.[0]?.textContent ?? name}”`,
-  );
+  const pieces = /(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`|\b([a-z]+(?:_[a-z]+)+)\b/gs;
+  return sentence.replace(pieces, (piece, quote, ticked, bare) => {
+    const label = form.elements[ticked ?? bare]?.labels?.[0]?.textContent ?? ticked;
+    return label ? `“${label}”` : piece;
+  });
 }
 
 const counted = (number) => number.toLocaleString("en");
@@ -49,6 +51,7 @@ async function download(response, total) {
     }
     showProgress(`${counted(Math.max(received, 0))} of ${rows(total)}`, received / total);
   }
+  if (received < total) throw new Error("Cut short"); // a proxy may end it as if it were whole
   return new Blob(pieces, { type: "text/csv" });
 }
 
@@ -59,16 +62,21 @@ function summary(total, failed, trial) {
   return failed ? notice("warn", `${scored}${rows(failed)} failed. `) : notice("good", scored);
 }
 
+async function causeOf(response) {
+  if (response.status === 401) return "Your session had ended, so nothing was scored. Reload to sign in.";
+  if (response.headers.get("Content-Type") === "application/problem+json") {
+    return labelled(scoreForm, (await response.json()).detail);
+  }
+  return `A proxy answered in the service's place, with status ${response.status}.`;
+}
+
 async function scorePortfolio() {
   const body = new FormData(scoreForm);
   idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
   const headers = { "Idempotency-Key": idempotencyKey };
   showProgress("Sending and reading the file…");
   const response = await fetch(scoreForm.action, { method: "POST", body, headers });
-  if (response.status === 401) {
-    return [notice("bad", "Your session had ended, so nothing was scored. Reload to sign in.")];
-  }
-  if (!response.ok) return [notice("bad", labelled(scoreForm, (await response.json()).detail))];
+  if (!response.ok) return [notice("bad", await causeOf(response))];
   const total = Number(response.headers.get("X-Total-Rows"));
   const failed = Number(response.headers.get("X-Failed-Rows"));
   const link = document.createElement("a");
@@ -83,7 +91,7 @@ async function scorePortfolio() {
 }
 
 function brokenOff() {
-  const advice = "Send it again as it is: no row will be logged twice.";
+  const advice = "Send it again without changing or reloading this page, and no row is logged twice.";
   return [notice("bad", `The connection broke before the whole file came back. ${advice}`)];
 }
 

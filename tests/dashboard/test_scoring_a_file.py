@@ -1,0 +1,90 @@
+"""The page that scores a file, in a real browser."""
+
+import csv
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from riskplane.app.db.engine import url_of
+from tests.dashboard.test_browser import OFFLINE, PATIENCE, choose_file, press
+from tests.support.loans import SAFE, as_csv
+from tests.support.processes import Service
+
+pytestmark = pytest.mark.slow
+
+GOOD, BAD = SAFE | {"owed": 1000}, SAFE | {"income": "plenty", "owed": 1000}
+ROUTE = "**/score/file"
+
+
+@pytest.fixture
+def service(sqlite, loans):
+    with Service(url_of(sqlite), "--no-worker") as running:
+        yield running
+
+
+@pytest.fixture
+def page(needs, service, loans):
+    needs(shutil.which("chromium"), "chromium is not on PATH")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page(base_url=service.url)
+        page.set_default_timeout(PATIENCE)
+        page.goto(loans + "/score-file")
+        yield page
+
+
+def send(page, tone):
+    """What the page says first, which must be in this tone."""
+    press(page, "Score and download")
+    said = page.locator("[data-result] .notice").first
+    assert said.get_attribute("class") == f"notice {tone}", said.inner_text()
+    return said.inner_text()
+
+
+def warns_before_leaving(page):
+    return page.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+
+
+def test_the_page_says_what_became_of_the_file(page, service):
+    def logged():
+        return len(service.client.get("/decisions").json()["decisions"])
+
+    def lose_the_last_row(route):
+        sent = route.request
+        assert warns_before_leaving(page)
+        expect(page.locator("[data-progress]")).to_be_visible()
+        headers = {"Idempotency-Key": sent.headers["idempotency-key"]}
+        whole = service.client.post(
+            "/score/file?model=loans&version=1", content=as_csv([GOOD, BAD, GOOD]), headers=headers
+        )
+        cut = "".join(whole.text.splitlines(keepends=True)[:-1])
+        route.fulfill(body=cut, headers={k: v for k, v in whole.headers.items() if k[:2] == "x-"})
+
+    choose_file(page, [BAD, BAD])
+    assert "No row could be scored: 2 rows failed" in send(page, "bad")
+
+    choose_file(page, [GOOD, BAD, GOOD])
+    page.route(ROUTE, lambda route: route.fulfill(status=413, body="<h1>Too large</h1>"), times=1)
+    assert "status 413" in send(page, "bad")
+    page.route(ROUTE, lambda route: route.abort(), times=1)
+    assert "The connection broke" in send(page, "bad")
+    page.route(ROUTE, lose_the_last_row, times=1)
+    assert "The connection broke" in send(page, "bad")
+    assert logged() == 2
+    assert "Scored 2 of 3 rows, and logged the decisions. 1 row failed" in send(page, "warn")
+    assert logged() == 2 and not warns_before_leaving(page)
+
+    choose_file(page, [GOOD])
+    page.get_by_label("This is a trial").check()
+    page.get_by_text("Expected loss", exact=True).click()
+    page.get_by_label("Exposure column").fill("owed")
+    assert "needs “Exposure column”, and one of “Loss given default”" in send(page, "bad")
+    page.get_by_label("Loss given default", exact=True).fill("0.5")
+    with page.expect_download() as download:
+        assert "Scored 1 of 1 row, as a trial" in send(page, "good")
+    [row] = csv.DictReader(download.value.path().read_text().splitlines())
+    loss = 500 * float(row["probability_of_default"])
+    assert float(row["expected_loss"]) == pytest.approx(loss, abs=0.01)
+    assert logged() == 2
