@@ -9,10 +9,12 @@ from pydantic import Field, model_validator
 from riskplane.models.catalog import BLEND, CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.errors import InputError
 from riskplane.models.features.columns import check_columns, with_kinds
-from riskplane.models.features.options import TableOptions
+from riskplane.models.features.options import Label, Labels, TableOptions
 from riskplane.models.features.rows import select_rows
 from riskplane.models.features.table import Kind
 from riskplane.models.wording import listed, suggestion
+
+__all__ = ["Label", "Labels", "TrainingSpec", "check"]
 
 
 class TrainingSpec(TableOptions):

@@ -19,6 +19,7 @@ from riskplane.app.importing.dates import (
     MONTH_NAME,
     DateCells,
     are_serial_numbers,
+    are_timestamps,
     from_serial_numbers,
 )
 from riskplane.app.importing.grid import as_written
@@ -36,7 +37,7 @@ _SAMPLE = 1000
 _FEW_VALUES = 20
 _SPELLINGS_KEPT = 10
 _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
-_FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?inf(?:inity)?|err:\d+)$"
+_FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?(?:inf(?:inity)?|∞|1\.#[a-z]+0*)|err:\d+)$"
 # Latin-1 has control codes where cp1252 has € and curly quotes, and ¤ where Latin-9 has €.
 # Either shows UTF-8's é as Ã©, and its € as three signs.
 _GARBLED = r"[\x80-\x9f¤]|[ÂÃ][\xa0-\xbf]|â[€‚]"
@@ -256,6 +257,11 @@ class _ColumnReader:
             self._warn(
                 "is read as numbers, but may be serial dates. If it is, set `date_epoch` to sas "
                 "or spreadsheet, or `kinds` to date."
+            )
+        if looks_like_day(self._name) and not self._stated and are_timestamps(numbers.values):
+            self._warn(
+                "is read as numbers, but may be timestamps, which should not be scored. If it is, "
+                "set it aside, or export it as dates."
             )
         self._report_strays(numbers.strays, "number")
         self._report_doubts(cells, mark or ".", unit)

@@ -125,6 +125,12 @@ def are_serial_numbers(numbers: pl.Series) -> bool:
     return bool(numbers.count() and numbers.is_between(10_000, 60_000).all())
 
 
+def are_timestamps(numbers: pl.Series) -> bool:
+    """Whether all could be seconds or milliseconds, since Unix's 1970 or since SAS's 1960."""
+    in_range = (numbers.is_between(6e8 * unit, 3e9 * unit).all() for unit in (1, 1_000))
+    return bool(numbers.count()) and any(in_range)
+
+
 def from_serial_numbers(numbers: pl.Series, epoch: DateEpoch) -> pl.Series | None:
     """The dates, if all lie in the years 1900 to 9999."""
     first, last = ((day - EPOCHS[epoch]).days for day in (date(1900, 3, 1), date.max))

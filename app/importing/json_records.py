@@ -52,11 +52,10 @@ def read_json(
 
 
 def _records(
-    path: Path, encoding: str | None, expected: frozenset[str], notices: Notices
+    path: Path, encoding: str | None, known: frozenset[str], notices: Notices
 ) -> Iterator[tuple[int, Record]]:
     with open_text(path, encoding) as file:
         is_array = _ARRAY_START.match(file.read(10_000))
-    known = frozenset(expected)
     if is_array:
         return _array_items(path, encoding, known)
     return _lines(path, encoding, known, notices)

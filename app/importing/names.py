@@ -15,7 +15,7 @@ _CODE_WORDS = re.compile(
 )
 _DAY_WORDS = re.compile(
     r"(?:^|_)(date|datum|data|fecha|dt|dob|opened|closed|issued|originated|booked|applied)(?:_|$)"
-    r"|_(on|at|d)$|日期"
+    r"|_(on|at|d)$|timestamp|datetime|日期"
 )
 
 

@@ -40,12 +40,12 @@ def check_columns(options: TableOptions, kinds: Mapping[str, Kind]) -> None:
             set_aside[name] = "excluded"
         elif kind in UNSCORED_KINDS:
             set_aside[name] = UNSCORED_KINDS[kind]
-    check_number_options(options, kinds, set_aside)
+    _check_number_options(options, kinds, set_aside)
     if len(set_aside) == len(kinds):
         raise InputError(no_fields_message(set_aside))
 
 
-def check_number_options(
+def _check_number_options(
     options: TableOptions, kinds: Mapping[str, Kind], set_aside: Mapping[str, str]
 ) -> None:
     """Refuse an option that is for a scored number and names anything else."""

@@ -16,19 +16,20 @@ _PHRASES = {
     "nacimiento, nascimento, naissance, nascita, geburtsdatum, geburtsjahr, geboortedatum, "
     "urodzenia, рождения, 出生, 生年月日, 생년월일",
     "sex": "sex, gender, male, female, pregnant, pregnancy, sexo, genero, sexe, sesso, geschlecht, "
-    "geslacht, płeć, cinsiyet, kelamin, пол, 性别, 性別, 성별",
+    "geschl, geslacht, płeć, cinsiyet, kelamin, пол, 性别, 性別, 성별",
     "marital status": "marital, maritalstatus, marriage, married, divorced, widowed, "
     "civil status, family status, personal status, estado civil, estadocivil, etat civil, "
     "matrimonial, matrimoniale, situation familiale, stato civile, familienstand, "
     "burgerlijke staat, stan cywilny, medeni, семейное положение, 婚姻, 婚否, 결혼",
     "race": "race, racial, ethnicity, ethnic, skin color, skin colour, caste, hispanic, raza, "
-    "raça, etnia, ethnie, razza, rasse, раса, 种族, 種族, 民族, 人種, 인종",
+    "minority, raça, etnia, ethnie, ethnizität, razza, rasse, раса, 种族, 種族, 民族, 人種, 인종",
     "religion": "religion, religious, religião, religione, konfession, religie, agama, религия, "
     "宗教, 종교",
     "national origin": "nationality, nation, national origin, native country, country of origin, "
     "citizen, citizenship, foreign worker, foreigner, immigrant, nacionalidad, nacionalidade, "
     "estrangeiro, extranjero, nationalité, nazionalità, staatsangehörigkeit, gastarbeiter, "
-    "nationaliteit, гражданство, национальность, 国籍, 國籍, 국적",
+    "nationalität, staatsbürgerschaft, herkunftsland, cittadinanza, nationaliteit, obywatelstwo, "
+    "uyruk, гражданство, национальность, 国籍, 國籍, 국적",
     "disability": "disability, handicap, discapacidad, behinderung, 残疾",
     "sexual orientation": "sexual orientation, sexuality",
 }
@@ -36,8 +37,11 @@ _PHRASES = {
 _THING_WITH_AN_AGE = re.compile(
     r"\b(account|acct|acc|credit|file|loan|trade|tradeline|line|oldest|newest|youngest|history"
     r"|bureau|card|debt|car|vehicle|auto|asset|property|building|house|home|business|company"
-    r"|firm|phone|email|address|relationship)s?\b"
+    r"|firm|phone|email|address|relationship|mob)s?\b"
 )
+# What a name in one case glues to the word that matters: RACECD, applicantsex.
+_GLUED = re.compile(r"\b(applicant|app|borrower|customer|cust|client)|(cd|code|group|grp|flag)\b")
+_UMLAUTS_SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -58,7 +62,8 @@ def _pattern(phrase: str) -> str:
 
 def any_of(phrases: str) -> re.Pattern[str]:
     """Finds one of the comma-separated phrases in the joined `words_of` a text."""
-    return re.compile("|".join(map(_pattern, phrases.split(", "))))
+    spellings = f"{phrases}, {phrases.translate(_UMLAUTS_SPELLED_OUT)}".split(", ")
+    return re.compile("|".join(map(_pattern, dict.fromkeys(spellings))))
 
 
 _PATTERNS = {basis: any_of(phrases) for basis, phrases in _PHRASES.items()}
@@ -66,19 +71,30 @@ _REFERENCE = any_of(
     "id, number, no, nr, num, nbr, ref, reference, key, serial, iban, ssn, nummer, numero, nro, "
     "numer, nomor, номер, 编号, 号码, 番号, 번호"
 )
+_GLUED_REFERENCE = re.compile(
+    r".*nummer|(acct?|account|app|application|agreement|contract|loan|cust|customer|client|member"
+    r"|konto|vertrag|contrato|contrat|dossier)(id|no|nr|num|nbr|number|ref)"
+)
 _COUNT = re.compile(r"\b(number|no|nr|num|nbr|numero) (of|de|di)\b")
 _CODE = any_of(
     "code, cd, id, codigo, codice, kod, kode, код, 代码, コード, 코드, naics, sic, nace, isic, "
     "mcc, cnae, zip, zipcode, postcode, plz, cep, fips, type"
 )
 _CODE_OF = any_of("code, cod, cd, codigo, codice, kod, kode, код")
-# Only as the whole name: `years_in_industry` is an amount.
-_CLASSIFICATION = any_of("industry, sector, branch, branche, occupation, region, dealer, purpose")
+_SURELY_CODE = any_of("code, cd, type")
+# Only as the whole name: `region_rating` is an amount.
+_CLASSIFICATION = any_of(
+    "industry, sector, branch, branche, filiale, agence, sucursal, occupation, region, state, "
+    "county, district, postal, dealer, merchant, product, channel, category, purpose"
+)
+# `years_at_zip` and `loans_per_branch` measure something about the code.
+_MEASURED_AT = any_of("at, in, per, by, since, same")
 _AMOUNT = any_of(
     "amount, amt, income, inc, salary, wage, revenue, sales, turnover, balance, bal, limit, price, "
     "value, cost, debt, assets, payment, instalment, installment, principal, exposure, total, "
-    "count, score, days, months, einkommen, betrag, saldo, ingreso, ingresos, monto, importe, "
-    "renda, valor, revenu, montant, solde, reddito, importo, доход, сумма, 收入, 金额, 余额"
+    "rent, fee, annuity, mortgage, savings, deposit, cash, profit, liabilities, worth, count, "
+    "score, days, months, einkommen, betrag, saldo, ingreso, ingresos, monto, importe, "
+    "renda, valor, revenu, montant, solde, reddito, importo, gaji, доход, сумма, 收入, 金额, 余额"
 )
 
 
@@ -88,7 +104,7 @@ def protected_basis(name: str) -> str | None:
     for basis, pattern in _PATTERNS.items():
         if basis == "age" and _THING_WITH_AN_AGE.search(words):
             continue
-        if pattern.search(words):
+        if pattern.search(words) or pattern.search(_GLUED.sub("", words)):
             return basis
     return None
 
@@ -102,19 +118,28 @@ def names_an_identifier(name: str, *, anywhere: bool) -> bool:
 
 
 def names_a_reference(name: str) -> bool:
-    """As `account_number` and `Kontonummer` do. So does `num_loans`: let the values decide."""
+    """As `account_number` and `num_contrato` do. So does `num_loans`: let the values decide."""
     words = " ".join(words_of(name))
-    return bool(_REFERENCE.search(words) or words.endswith("nummer")) and not _COUNT.search(words)
+    return ends_as_a_reference(name) or bool(_REFERENCE.search(words) and not _COUNT.search(words))
+
+
+def ends_as_a_reference(name: str) -> bool:
+    """As `payment_ref`, `APPNO` and `Kontonummer` do, and a count's name seldom does."""
+    last = "".join(words_of(name)[-1:])
+    return bool(_REFERENCE.search(last) or _GLUED_REFERENCE.fullmatch(last))
 
 
 def names_a_code(name: str) -> bool:
-    """As `naics`, `dealer_id` and `code_postal` do, and `zip_population` does not."""
-    if not (words := words_of(name)) or names_an_amount(name):
-        return False
+    """As `naics`, `income_type`, `branch_no` and `code_postal` do. `zip_population` does not."""
+    words = words_of(name)
     whole = " ".join(words)
-    return bool(
-        _CODE.search(words[-1]) or _CODE_OF.match(whole) or _CLASSIFICATION.fullmatch(whole)
-    )
+    if not words or _MEASURED_AT.search(" ".join(words[1:-1])) or _COUNT.search(whole):
+        return False
+    if names_an_amount(name):
+        return bool(_SURELY_CODE.fullmatch(words[-1]))
+    subject = words[:-1] if len(words) > 1 and _REFERENCE.fullmatch(words[-1]) else words
+    classifies = all(map(_CLASSIFICATION.fullmatch, subject))
+    return classifies or bool(_CODE.search(words[-1]) or _CODE_OF.match(whole))
 
 
 def names_an_amount(name: str) -> bool:

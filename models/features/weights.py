@@ -51,7 +51,10 @@ def weigh(
     if options.weights_are == "relative" or not countable.all():
         return _relative(name, positions, weight)
 
-    if _is_grouped(options, frame[positions]):
+    # An excluded column may be part of the profile, or a sum that differs in every row.
+    rows = frame[positions]
+    without_excluded = rows.drop(set(options.exclude) - {options.target})
+    if _is_grouped(options, rows) or _is_grouped(options, without_excluded):
         notice = (
             f"{name} is taken to count loans, since the table has one row for each profile and "
             "outcome. If it does not, say so under `weights_are`."
@@ -75,7 +78,7 @@ def _is_grouped(options: TableOptions, frame: pl.DataFrame) -> bool:
         column
         for column in frame.get_columns()
         if column.name not in (options.target, options.weight_column)
-        and not _numbers_the_rows(column, excluded=column.name in options.exclude)
+        and not _numbers_the_rows(column)
     ]
     if not profile:
         return False
@@ -91,12 +94,12 @@ def _is_grouped(options: TableOptions, frame: pl.DataFrame) -> bool:
     return bool((by_outcome["twinned"] > 0.5).any())
 
 
-def _numbers_the_rows(column: pl.Series, *, excluded: bool) -> bool:
+def _numbers_the_rows(column: pl.Series) -> bool:
     values = unnamed(column)
     if values.n_unique() < len(values):
         return False
     serial = not values.dtype.is_numeric() or np.ptp(values.to_numpy()) < 2 * len(values)
-    return excluded or bool(serial and len(values) >= _LEAST_NUMBERED_ROWS)
+    return bool(serial and len(values) >= _LEAST_NUMBERED_ROWS)
 
 
 def _counted(name: str, positions: Integers, counts: Floats, columns: int) -> Weighting:

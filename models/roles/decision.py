@@ -9,7 +9,6 @@ from riskplane.models.arrays import Integers
 from riskplane.models.features.columns import (
     UNSCORED_KINDS,
     check_columns,
-    check_number_options,
     columns_with_a_job,
     is_protected,
     with_kinds,
@@ -93,8 +92,6 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         columns.append(column)
         kept.append(values)
 
-    protected = {column.name: "protected" for column in columns if column.use == "protected"}
-    check_number_options(options, {**table.kinds, **options.stated_kinds}, protected)
     with_found_codes = [
         c for c in columns if c.special_codes and c.name not in options.special_codes
     ]
@@ -169,6 +166,12 @@ class _Adviser:
         if choice.set_aside_as is None and (sign := self._protected_signs.get(name)):
             choice = replace(choice, why=f"{_ASKED}, though {sign}")
             warnings.append(f"'{name}' may be protected, and is scored {choice.why}.")
+        # Only values set such a column aside, so the request could not be refused in time.
+        if choice.set_aside_as and name in (*self._options.monotone, *self._options.special_codes):
+            warnings.append(
+                f"'{name}' is set aside as {choice.set_aside_as}, so what `monotone` or "
+                "`special_codes` says of it has no effect. To score it, say so under `roles`."
+            )
         is_used = choice.use != "excluded" or name in self._jobs
         if is_used and name in self._table.doubts:
             warnings += self._table.doubts[name].warnings

@@ -5,6 +5,7 @@ import polars as pl
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.names import (
+    ends_as_a_reference,
     names_a_code,
     names_a_reference,
     names_an_amount,
@@ -36,11 +37,11 @@ def sign_of_identifier(column: pl.Series) -> str | None:
     values = known.to_numpy()
     if share <= _MANY or not _are_whole(values):
         return None
-    if called_id:
+    if called_id or (share > 0.98 and ends_as_a_reference(name)):
         return named
     if names_an_amount(name):
         return None
-    if names_a_reference(name) and (share > 0.98 or _common_digits(values) >= 5):
+    if names_a_reference(name) and (_common_digits(values) >= 5 or _is_long_and_even(values, 5)):
         return named
     pattern = _serial_pattern(values, share)
     return pattern and f"{spread}, {pattern}"
@@ -56,12 +57,21 @@ def _serial_pattern(values: Floats, distinct_share: float) -> str | None:
         return "packed like serial numbers"
     if digits >= 8 or (digits >= 6 and span < values.min() / 5):
         return f"all of {digits} digits"
-    if distinct_share > _NEARLY_ALL and (np.diff(values) >= 0).all():
-        # Kolmogorov's distance from a uniform spread, which a file sorted by an amount fails.
-        distance = np.abs((values - values[0]) / span - np.linspace(0, 1, rows)).max()
-        if distance < 2 / np.sqrt(rows):
-            return "which rise evenly down the file"
+    if distinct_share <= _NEARLY_ALL:
+        return None
+    steps = np.diff(values)
+    if _is_long_and_even(values, 1) and ((steps >= 0).all() or (steps <= 0).all()):
+        return "which run evenly down the file"
+    if _is_long_and_even(values, 7) or np.ptp(np.diff(np.unique(values))) == 0:
+        return "spread evenly, as amounts are not"
     return None
+
+
+def _is_long_and_even(values: Floats, digits: int) -> bool:
+    """Whether they reach so many digits, and are near to uniform by Kolmogorov's distance."""
+    shares = (np.sort(values) - values.min()) / np.ptp(values)
+    distance = np.abs(shares - np.linspace(0, 1, len(values))).max()
+    return bool(values.max() >= 10 ** (digits - 1) and distance < 2 / np.sqrt(len(values)))
 
 
 def sign_of_code(column: pl.Series) -> str | None:

@@ -8,6 +8,8 @@ from riskplane.models.arrays import Floats, Integers
 
 _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10
+# Where a share or a percentage stops.
+_CEILINGS = (1, 100)
 _NINES = re.compile(r"9+[5-9](\.9+)?")
 
 
@@ -28,6 +30,8 @@ def _codes_at_the_top(ascending: Floats, counts: Integers, sign: int) -> int:
     """How many of the last values are codes. `sign` is -1 if the column has been negated."""
     for found in range(min(_MOST_CODES_AT_AN_END, len(ascending) - 3), 0, -1):
         codes, amounts = ascending[-found:], ascending[:-found]
+        if sign == 1 and codes[0] in _CEILINGS:
+            continue
         gap = (codes[0] - amounts[-1]) / (amounts[-1] - amounts[0])
         enough = len(amounts) >= _LEAST_AMOUNTS
         # A tail thins out. A code is commoner than the amounts next to it.
@@ -36,7 +40,7 @@ def _codes_at_the_top(ascending: Floats, counts: Integers, sign: int) -> int:
         if all(_NINES.fullmatch(f"{abs(code):.15g}") for code in codes):
             if gap > 3 or (spike and enough and gap > 0.2):
                 return found
-        elif gap > 3 and repeated and spike and enough:
+        elif gap > 3 and repeated and ((spike and enough) or gap > 50):
             return found
         # Such as -1 or -9 among counts and durations, which cannot be negative.
         below_zero = sign == -1 and amounts[-1] <= 0 < codes[0] and (codes % 1 == 0).all()

@@ -42,8 +42,9 @@ def code_warnings(columns: Sequence[ColumnRole]) -> Iterator[str]:
     if columns:
         reasons = {column.name: why_codes(column.special_codes) for column in columns}
         yield (
-            "Suspected special codes, which get effects of their own and are no part of the "
-            f"range, in {_with_reasons(reasons)} If one is an amount, say so under `special_codes`."
+            "Suspected special codes, which get effects of their own, free of `monotone`, and are "
+            f"no part of the range, in {_with_reasons(reasons)} "
+            "If one is an amount, say so under `special_codes`."
         )
 
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 
 from babel import Locale
+from babel.core import get_global
 
 from riskplane.models.features.names import any_of, words_of
 
-_MOST_ROWS = 0.7
+_MOST_ROWS = 0.6
 _LOCALES = "en es pt fr it de nl pl tr id ru zh ja ko"
 
 _TELLING = {
@@ -35,6 +36,7 @@ _TELLING = {
         "african, caucasian, asian, hispanic, latino, latina, native american, american indian, "
         "alaska native, pacific islander, aboriginal, indigenous, maori, roma people, multiracial, "
         "nonwhite, non white, coloured, mestizo, indígena, pardo, parda, afrodescendiente, "
+        "african american, afro american, native hawaiian, hisp, asiatisch, asiatique, asiático, "
         "汉族, 回族, 壮族, 满族"
     ),
     "religions": any_of(
@@ -42,31 +44,39 @@ _TELLING = {
         "buddhist, sikh, atheist, christianity, hinduism, buddhism, católico, católica, "
         "evangélico, evangélica, judío, catholique, musulman, juif, cattolico, musulmano, "
         "katholisch, evangelisch, muslimisch, jüdisch, konfessionslos, katholiek, moslim, "
+        "sunni, shia, baptist, methodist, lutheran, anglican, mormon, "
         "katolik, kristen, müslüman, hristiyan, православие, ислам, "
         "佛教, 基督教, 伊斯兰教, 불교, 기독교"
     ),
+    "citizenships": any_of("citizen, noncitizen, foreigner, immigrant, inländer, ausländer"),
     "sexual orientations": any_of("heterosexual, homosexual, bisexual, gay, lesbian"),
 }
 # These count only as a whole label: `white collar` and `single family` say something else.
 _AS_A_WHOLE = {
     "marital states": any_of("single"),
     "races": any_of(
-        "white, black, blanco, blanca, negro, negra, branco, branca, preto, preta, blanc, noir"
+        "white, black, blanco, blanca, negro, negra, branco, branca, preto, preta, blanc, noir, "
+        "weiß, schwarz, bianco, nero, wht, blk"
     ),
 }
 _PAINT = any_of(
     "red, blue, green, silver, grey, gray, gold, platinum, rojo, azul, gris, plata, prata, "
-    "vermelho, rouge, bleu"
+    "vermelho, rouge, bleu, rot, blau, grau, silber, rosso, blu, grigio"
 )
 _NO_ANSWER = any_of(
     "other, others, unknown, none, not, na, xna, u, x, o, mixed, otro, outro, autre, andere, "
     "sonstige, divers, altro, 其他"
 )
+_WITHHELD = any_of("not provided, not available, not applicable, not stated, prefer not, joint")
+# Alone, these are as likely a state, or a missed payment.
+_SHORT_TITLES = ("mr", "ms", "miss")
 _SEX_INITIALS = ({"m", "f"}, {"h", "f"}, {"m", "k"}, {"м", "ж"})
 # A car has a colour and a nationality too, and a loan is repaid by the French or German method.
+# A product's initials may spell countries, and bands of days may look like ages.
 _THING = any_of(
     "car, vehicle, auto, make, brand, paint, card, product, cuisine, currency, method, "
-    "amortization, amortisation, fahrzeug, voiture, coche, vehiculo, veiculo, carro"
+    "amortization, amortisation, fahrzeug, voiture, coche, vehiculo, veiculo, carro, "
+    "prod, channel, frequency, freq, term, tenor, days, months, dpd, delinquency, delinq, arrears"
 )
 _PLACE = any_of(
     "residence, address, property, collateral, branch, office, market, state, region, province, "
@@ -82,19 +92,21 @@ _AGE_BAND = re.compile(r"\D{0,12}(\d\d)(?:\D{1,5}(\d\d))?[^\d%]{0,12}")
 def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
     """Such as "sexes", given each label's rows and the name of the column that holds them."""
     about = " ".join(words_of(name))
-    if _are_age_bands(list(rows)):
-        return "age bands"
     labels: dict[str, int] = {}
     for label, count in rows.items():
         words = " ".join(words_of(label))
-        if not _NO_ANSWER.fullmatch(words):
+        if not (_NO_ANSWER.fullmatch(words) or _WITHHELD.search(words)):
             labels[words] = labels.get(words, 0) + count
     if set(labels) in _SEX_INITIALS and not any(map(str.isdigit, "".join(rows))):
         return "sexes"
-    if {"m", "s", "d"} <= set(labels) <= {"m", "s", "d", "w"}:
-        return "marital states"
     if _THING.search(about) or any(map(_PAINT.fullmatch, labels)):
         return None
+    if _are_age_bands(list(rows)):
+        return "age bands"
+    if {"m", "s", "d"} <= set(labels) <= {"m", "s", "d", "w"}:
+        return "marital states"
+    if {"w", "b", "h"} <= set(labels) <= {"w", "b", "h", "a", "n", "i", "p"}:
+        return "races"
 
     def mostly(matches: Callable[[str], object], least: int) -> bool:
         found = [count for words, count in labels.items() if matches(words)]
@@ -106,17 +118,18 @@ def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
             return what
     if _PLACE.search(about) or len(labels) < 2:
         return None
-    if all(len(label) == 2 and label.isascii() for label in rows):
-        codes = Locale("en").territories
-        return "countries" if len(rows) > 2 and all(label in codes for label in rows) else None
+    if len(labels) > 2 and {label.upper() for label in labels} <= _country_codes():
+        return "countries"
     return "nationalities or countries" if mostly(_is_a_nationality, 2) else None
 
 
 def what_a_label_is(label: str) -> str | None:
     """The same for one label alone, all of which must then be telling: a flag called `muslim`."""
     words = " ".join(words_of(label))
+    if words in _SHORT_TITLES:
+        return None
     for what, pattern in (*_TELLING.items(), *_AS_A_WHOLE.items()):
-        if pattern.fullmatch(words):
+        if any(map(pattern.fullmatch, words.split(" or "))):
             return what
     return "nationalities" if words in _peoples(("en",)) else None
 
@@ -143,7 +156,7 @@ def _are_age_bands(labels: list[str]) -> bool:
 
 def _is_a_nationality(words: str) -> bool:
     """A country, a language (`German`), or the stem of either with an ending (`Mexican`)."""
-    locales = tuple(_LOCALES.split())
+    locales, words = tuple(_LOCALES.split()), re.sub("^(white|black|asian) ", "", words)
     if words in _peoples(locales) or words in _countries(locales):
         return True
     return any(
@@ -173,6 +186,13 @@ def _countries(locales: tuple[str, ...]) -> frozenset[str]:
         if code.isalpha()  # the others are continents
     }
     return frozenset(named | {"usa", "us", "uk", "turkey"})
+
+
+@cache
+def _country_codes() -> frozenset[str]:
+    """ISO's of two letters, and of three, which are their aliases."""
+    codes = (*Locale("en").territories, *get_global("territory_aliases"))
+    return frozenset(filter(str.isalpha, codes))
 
 
 @cache

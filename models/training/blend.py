@@ -24,6 +24,11 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         raise InputError("The blend has no members, because no other algorithm succeeded.")
     members = [one for one in candidates if not one.report.unhonoured_options] or list(candidates)
     members.sort(key=lambda member: member.report.algorithm)
+    if any(member.model.schema != problem.schema for member in members):
+        raise InputError(
+            "The blend's members were fitted on other fields than it finds now, as happens when "
+            "Riskplane is upgraded during a job. Train again."
+        )
     out_of_fold = [OutOfFoldPredictions.from_bytes(member.out_of_fold) for member in members]
     tuning, validation = [], []
     for index, fold in enumerate(problem.folds.outer_folds):

@@ -1,12 +1,14 @@
 """What a model has learned, read from its exact contributions on a sample of training rows."""
 
+import re
+
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.bins import Bins
 from riskplane.models.evaluation.fairness import AgeTest, age_test
-from riskplane.models.evaluation.groups import AGE_BASES, age_units, are_known_ages
+from riskplane.models.evaluation.groups import AGE_BASES, ELDERLY_FROM, age_units, are_known_ages
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import Field
@@ -36,40 +38,64 @@ def describe_effects(
 def check_scored_age(model: CreditModel, sample: Sample, seed: int) -> AgeTest | None:
     """The 62-and-over test, if the model scores an age. Of several, the one that does worst."""
     applicants = sample.take(_draw(len(sample), _ROWS_TRIED_AT_EACH_AGE, seed))
-    tests = [
-        _test_age(model, sample, applicants, field, units)
-        for field, described in enumerate(sample.fields)
-        if described.kind == "number"
-        and protected_basis(described.name) in AGE_BASES
-        and (units := age_units(sample.matrix[:, field]))
-    ]
+    tests = []
+    for field, described in enumerate(sample.fields):
+        if protected_basis(described.name) not in AGE_BASES:
+            continue
+        read_ages = _ages_of_numbers if described.kind == "number" else _ages_of_categories
+        ages, values, weight = read_ages(described, sample.matrix[:, field], sample.weight)
+        if len(ages):
+            effects = _effects_of(values, model, applicants, field)
+            tests.append(age_test(described.name, ages, effects, weight))
     return max(tests, key=lambda test: test.shortfall_log_odds or 0.0, default=None)
 
 
-def _test_age(
-    model: CreditModel, sample: Sample, applicants: Sample, field: int, units_a_year: float
-) -> AgeTest:
-    """The same applicants are tried at every age, so that nothing else sets two ages apart."""
-    values, codes = sample.matrix[:, field], sample.fields[field].special_codes
+def _ages_of_numbers(field: Field, values: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """The ages to compare, the field's value at each, and their weights: 0 where nobody is."""
+    units_a_year = age_units(values) or np.nan
     years = values / units_a_year
-    known = are_known_ages(years) & ~np.isin(values, codes)
+    known = are_known_ages(years) & ~np.isin(values, field.special_codes)
     # Down to tenths, which bounds the ages to try and moves nobody across 62.
     held = np.floor(years[known] * 10) / 10
     between = np.arange(np.ceil(held.min()), held.max()) if len(held) else held
-    between = between[~np.isin(between * units_a_year, codes)]
+    between = between[~np.isin(between * units_a_year, field.special_codes)]
     ages = np.concatenate([held, between])
-    weight = np.concatenate([sample.weight[known], np.zeros(len(between))])
+    return ages, ages * units_a_year, np.concatenate([weight[known], np.zeros(len(between))])
+
+
+def _ages_of_categories(
+    field: Field, values: Floats, weight: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The same for labels such as `47`, `25-34` or `60+`. A band's rows count at its first age."""
+    ages: list[int] = []
+    codes, weights = [], []
+    for code, label in enumerate(field.categories):
+        limits = [int(limit) for limit in re.findall(r"(?<![\d.])\d\d(?!\d)", label)]
+        if limits and re.search(r"(?i)\+|>|over|above|older", label):
+            limits.append(max(*limits, ELDERLY_FROM))
+        elif limits and re.search(r"(?i)<(?!=)|under|below", label):
+            limits = [limits[0] - 1]
+        if limits:
+            held, band = weight[values == code].tolist(), range(min(limits), max(limits) + 1)
+            ages += [band[0]] * len(held) + list(band)
+            codes += [code] * (len(held) + len(band))
+            weights += held + [0.0] * len(band)
+    return np.array(ages, float), np.array(codes, float), np.array(weights, float)
+
+
+def _effects_of(values: Floats, model: CreditModel, applicants: Sample, field: int) -> Floats:
+    """The same applicants are tried at every value, so that nothing else sets two ages apart."""
 
     def mean_risk(matrix: Floats) -> float:
         return float(np.average(model.risk(model.log_odds(matrix)), weights=applicants.weight))
 
     as_they_are, tried = mean_risk(applicants.matrix), applicants.matrix.copy()
-    distinct, position = np.unique(ages, return_inverse=True)
+    distinct, position = np.unique(values, return_inverse=True)
     effects = np.empty(len(distinct))
-    for index, age in enumerate(distinct):
-        tried[:, field] = age * units_a_year
+    for index, value in enumerate(distinct):
+        tried[:, field] = value
         effects[index] = mean_risk(tried) - as_they_are
-    return age_test(sample.fields[field].name, ages, effects[position], weight)
+    return effects[position]
 
 
 def _draw(rows: int, most: int, seed: int) -> Integers:

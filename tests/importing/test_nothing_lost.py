@@ -144,6 +144,22 @@ def test_the_epoch_of_serial_dates_is_asked_for_where_either_would_do():
     assert warned(stated, "`date_epoch` spreadsheet", "'44280' in row 2 is 2021-03-25")
 
 
+@pytest.mark.parametrize("cells", [["1600000000", "1600086400"], ["1600000000123"]])
+def test_timestamps_are_not_taken_for_amounts_in_silence(cells):
+    assert warned(read(one_column(cells, "created_at")), "may be timestamps")
+    assert not read(one_column(cells, "assets")).profile.warnings
+
+
+def test_the_infinity_of_old_windows_programs_leaves_a_column_numbers():
+    cells = ["1.#INF"] * 10 + [str(number / 8) for number in range(40)]
+    assert values(one_column(cells))["x"][9:12] == [None, 0, 0.125]
+
+
+def test_an_object_whose_name_would_multiply_its_size_is_refused():
+    with pytest.raises(InputError, match="longer than the limit of 200"):
+        read(json.dumps({"k" * 500: {"a": 1, "b": 2}}))
+
+
 @pytest.mark.parametrize("august", ["082009", "82009"])
 def test_a_month_may_come_before_its_year(august):
     months = values(one_column([august, "112010"], "origination_date", "|"))["origination_date"]

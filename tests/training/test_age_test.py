@@ -43,3 +43,12 @@ def test_a_booster_whose_risk_only_falls_with_age_passes_beside_another_field():
     found = fitted(frame, "gbdt", **options).report.age_test
     assert found.passed is True
     assert sum(band.rows for band in found.bands) == 3_600
+
+
+@pytest.mark.parametrize(("elderly_rate", "passed"), [(0.05, True), (0.5, False)])
+def test_an_age_in_bands_is_tested_too(elderly_rate, passed):
+    frame = borrowers(lambda age: np.select([age < 40, age < 60], [0.4, 0.2], elderly_rate))
+    bands = np.select([frame["age"] < 40, frame["age"] < 60], ["under 40", "40-59"], "60+")
+    found = fitted(frame.with_columns(age=bands), "logistic", protected=[]).report.age_test
+    assert found.passed is passed
+    assert sum(band.rows for band in found.bands) == 3_600

@@ -82,3 +82,8 @@ def test_the_caller_has_the_last_word():
     assert len(rows_of(loans().with_columns(loans=12), weights_are="counts").positions) == 7_200
     with pytest.raises(InputError, match=r"counts loans, but row 1 holds 1\.5"):
         rows_of(loans().with_columns(loans=1.5), weights_are="counts")
+
+
+def test_an_excluded_sum_does_not_hide_the_counts():
+    frame = grouped().with_columns(balance=pl.col("loans") * 1_234.5)
+    assert len(rows_of(frame, exclude=["balance"]).positions) == 4_000

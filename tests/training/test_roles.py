@@ -55,6 +55,12 @@ def said(problem):
         ("branca", "parda", "preta"),
         ("katholisch", "evangelisch", "muslimisch"),
         ("M", "F", "XNA"),
+        ("Male", "Female", "Joint", "Sex Not Available"),
+        ("Hispanic or Latino", "Not Hispanic or Latino", "Information not provided"),
+        ("White British", "Black British", "Pakistani"),
+        ("W", "B", "H", "A"),
+        ("DEU", "TUR", "POL"),
+        ("EU citizen", "Non-EU citizen"),
         ("男", "女"),
         ("Mr", "Mrs", "Ms", "Dr"),
         ("Single", "Married"),
@@ -77,6 +83,11 @@ def test_values_give_a_protected_column_away(values):
         flags("grp_asian", "grp_white", "grp_other"),
         flags("from_turkey", "from_poland", left_out=1),
         flags("is_muslim", left_out=3),
+        flags("black_or_african_american", left_out=3),
+        flags("schwarz", "weiss", "asiatisch"),
+        flags("nat_DE", "nat_TR", "nat_PL"),
+        {"RACECD": drawn(1, 2, 3)},
+        {"Staatsangehoerigkeit": drawn(1, 2, 3)},
         {name: np.where(raised, "Y", "N") for name, raised in flags("married", "v2").items()},
         {"race": drawn(1, 2, 3, 4), "v2": drawn(0, 0, 1, 0)},
         {"age": drawn(*range(20, 80)), "segment": drawn(*["x"] * 45, *["y"] * 15)},
@@ -100,6 +111,12 @@ def test_columns_that_are_tied_to_a_protected_one_are_protected(columns):
         {"st": drawn("CA", "GA", "NY", "TX")},
         {"paid": drawn("M", "W")},
         {"term": drawn("12-24", "25-48", "49-60")},
+        {"delinq": drawn("16-30", "31-60", "61-90")},
+        {"channel": drawn("BR", "TM", "IN")},
+        {"years_at_zip": drawn(*range(20))},
+        {"number_employees": np.round(random().lognormal(11, 1.5, ROWS))},
+        {"percent_paid": drawn(*range(20), *[100] * 10)},
+        flags("ms", "tx", "ca"),
         flags("white_collar", "blue_collar"),
         flags("black", "white", "silver"),
         {"x": np.round(random().lognormal(11, 0.6, ROWS))},
@@ -134,6 +151,11 @@ SERIALS = random().choice(10**8, ROWS, replace=False)
         ("v7", 10**9 + SERIALS),
         ("v7", 4_000_000 + SERIALS % 300_000),
         ("v7", np.sort(SERIALS)),
+        ("v7", np.sort(SERIALS % 10**6)[::-1]),
+        ("v7", SERIALS),
+        ("v7", 5_000 + 37 * random().permutation(ROWS)),
+        ("APPNO", SERIALS % 10**6),
+        ("payment_ref", SERIALS),
     ],
 )
 def test_a_loans_number_is_not_scored(name, values):
@@ -160,6 +182,9 @@ def test_the_group_column_under_another_name_is_not_scored():
         ("v7", (5411, 5812, 7011, 4121)),
         ("dealer_id", (1, 2, 3)),
         ("Sector", (10, 20, 30)),
+        ("branch_no", (101, 102, 103)),
+        ("income_type", (1, 2, 3)),
+        ("merchant_category", (742, 5411, 5812)),
     ],
 )
 def test_numbers_that_are_codes_are_a_category(name, codes):
@@ -180,6 +205,7 @@ def with_codes(amounts, *codes):
         (0, 80, (-9, -8, -7)),
         (0, 400, (-1, 99999)),
         (0, 5, (96, 98)),
+        (0, 4, (888,)),
         (1000, 5000, (-999999,)),
     ],
 )
@@ -212,6 +238,12 @@ def test_roles_overrule_one_column_and_leave_the_rest():
     assert problem.summary.protected == ("home", "sex")
     assert "debt" not in problem.schema.names
     assert "'v7' may be protected, and is scored as you asked" in said(problem)
+
+
+def test_monotone_on_a_column_that_its_values_protect_neither_fails_nor_scores_it():
+    problem = prepared(flags("black", left_out=3), monotone={"black": "increasing"})
+    assert problem.summary.protected == ("black",)
+    assert "has no effect" in said(problem)
 
 
 def from_file(tmp_path, **columns):
