@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.errors import InputError
 from riskplane.models.features.contract import Contract
 from riskplane.models.training.problem import prepare
@@ -215,8 +216,8 @@ def test_a_special_code_is_named_and_never_widens_the_range(low, high, codes):
     assert days.special_codes == codes and low <= days.minimum < days.maximum < high
     assert all(str(code) in said(problem) for code in codes)
     contract = Contract(problem.schema)
-    assert not contract.read(contract.example() | {"days": codes[0]})[1]
-    assert contract.read(contract.example() | {"days": high + (high - low)})[1]
+    rows = [contract.read(contract.example() | {"days": n}) for n in (codes[0], 2 * high - low)]
+    assert DoubtFinder(problem.schema).find(np.array(rows)).any(axis=1).tolist() == [False, True]
 
 
 def test_stated_special_codes_are_kept_exactly_and_checked_against_the_rows():
