@@ -71,7 +71,14 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     Split many decisions with `paced_batches`.
     """
     connection.execute(_TAKE_TURN)
-    rows = connection.execute(LOGGED.where(condition, decisions.c.summarised)).all()
+    seqs = connection.scalars(sa.select(decisions.c.seq).where(condition)).all()
+    # A whole file may share the reference that is being erased.
+    for start in range(0, len(seqs), ROWS_AT_A_TIME):
+        _withdraw_batch(connection, seqs[start : start + ROWS_AT_A_TIME])
+
+
+def _withdraw_batch(connection: sa.Connection, seqs: Sequence[int]) -> None:
+    rows = connection.execute(LOGGED.where(decisions.c.seq.in_(seqs), decisions.c.summarised)).all()
     version_of = attrgetter("model", "version")
     for (model, version), group in groupby(sorted(rows, key=version_of), version_of):
         try:
