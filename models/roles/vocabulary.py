@@ -54,6 +54,7 @@ _TELLING = {
 # These count only as a whole label: `white collar` and `single family` say something else.
 _AS_A_WHOLE = {
     "marital states": any_of("single"),
+    "citizenships": any_of("foreign"),
     "races": any_of(
         "white, black, blanco, blanca, negro, negra, branco, branca, preto, preta, blanc, noir, "
         "weiß, schwarz, bianco, nero, wht, blk"

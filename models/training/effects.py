@@ -102,11 +102,22 @@ def _draw(rows: int, most: int, seed: int) -> Integers:
     return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
 
 
+def _with_short_edges(bins: Bins) -> Bins:
+    """The edges themselves are rounded, so that a short label is still a true one."""
+    edges = {edge if edge in bins.values else _shortened(edge) for edge in bins.edges}
+    return bins.model_copy(update={"edges": tuple(sorted(edges))})
+
+
+def _shortened(number: float) -> float:
+    """To five digits, or to the whole number if that has more."""
+    return float(f"{number:.5g}" if abs(number) < 1e5 else f"{number:.0f}")
+
+
 def _points(field: Field, values: Floats, effect: Floats, weight: Floats) -> list[EffectPoint]:
     if field.kind == "category":
         bins = Bins.of_categories(values)
     else:
-        bins = Bins.of_numbers(values, field.special_codes)
+        bins = _with_short_edges(Bins.of_numbers(values, field.special_codes))
     assigned, labels = bins.assign(values), bins.labels(field.categories)
     weights = np.bincount(assigned, weight, bins.size)
     sums = np.bincount(assigned, weight * effect, bins.size)

@@ -84,6 +84,7 @@ def test_values_give_a_protected_column_away(values):
         flags("grp_asian", "grp_white", "grp_other"),
         flags("from_turkey", "from_poland", left_out=1),
         flags("is_muslim", left_out=3),
+        flags("FOREIGN", left_out=9),
         flags("black_or_african_american", left_out=3),
         flags("schwarz", "weiss", "asiatisch"),
         flags("nat_DE", "nat_TR", "nat_PL"),

@@ -1,5 +1,7 @@
 """A report's figures and sentences describe the model that is stored."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -72,3 +74,9 @@ def test_a_model_that_scores_everyone_alike_says_so():
     candidate = fitted(frame, "scorecard")
     assert np.ptp(pd_of(candidate, frame)) < 1e-9
     assert "gives every applicant the same score" in candidate.report.warnings[0]
+
+
+def test_an_effects_ranges_are_labelled_with_few_digits():
+    points = fitted(loans(), "logistic").report.effects["debt"]
+    limits = [limit for point in points for limit in re.findall(r"[\d.]+", point.label)]
+    assert limits and all(len(limit.lstrip("0.")) <= 5 for limit in limits)
