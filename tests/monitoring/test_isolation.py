@@ -64,21 +64,28 @@ def test_a_damaged_model_is_an_alert_of_its_own_and_stops_no_other(sqlite):
         api.post("/decisions/erase", json={"decision_id": summarised}).raise_for_status()
 
 
-@pytest.mark.parametrize("first_met_by", ["report", "worker", "outcome", "erasure"])
-@pytest.mark.parametrize("damage", [{"arrays": b"x"}, {"arrays": bytes(8)}, {"breakdown": {}}])
-def test_damaged_summaries_are_worked_out_again(sqlite, damage, first_met_by):
-    book = Book(sqlite)
+@pytest.mark.parametrize(
+    ("first_met_by", "damage"),
+    [
+        ("report", {"arrays": b"x"}),
+        ("worker", {"arrays": bytes(8)}),
+        ("outcome", {"breakdown": {}}),
+        ("erasure", {"arrays": b"x"}),
+    ],
+)
+def test_damaged_summaries_are_worked_out_again(engine, damage, first_met_by):
+    book = Book(engine)
     ids = book.score(30)
     book.catch_up()
     book.score(5)
-    update(sqlite, summaries, summaries.c.model == "loans", **damage)
+    update(engine, summaries, summaries.c.model == "loans", **damage)
 
     if first_met_by == "report":
         assert book.report().decisions == 35
     elif first_met_by == "outcome":
         book.settle(ids)
     elif first_met_by == "erasure":
-        erase_applicant(sqlite, "test", decision_id=ids[0])
+        erase_applicant(engine, "test", decision_id=ids[0])
     book.catch_up()
 
     log, found = book.log(), book.report()

@@ -116,6 +116,13 @@ def test_a_grade_s_name_is_tested_once_for_each_band_that_it_stood_for(book):
     assert "A PD 0 to 10%" in text and "A PD 0 to 40%" in text
 
 
+def test_a_computed_grade_limit_is_shown_without_its_rounding_error(book):
+    change(book, grades=scale(0.1 * 1.1))
+    book.score(5)
+    with open_api(book.engine) as api:
+        assert "A PD 0 to 11%" in view(api, "/ui/models/loans/monitoring").text
+
+
 def test_far_fewer_defaults_than_predicted_are_an_alert(book):
     book.score(1500)
     loans = book.log().filter(decision="approve")
@@ -143,6 +150,9 @@ def test_rating_models_are_compared_on_their_outcomes_by_the_scores_that_they_ga
     assert pair.champion.auc == found.performance.auc
     assert pair.champion.auc == approx(roc_auc_score(bad, -known["score"]), abs=1e-4)
     assert (pair.champion.brier, pair.challenger.brier) == (None, None)
+    with open_api(sqlite) as api:
+        text = view(api, "/ui/models/loans/monitoring").text
+    assert "250 with an outcome" in text and "Mean PD" not in text
 
 
 @pytest.mark.slow

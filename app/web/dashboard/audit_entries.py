@@ -81,10 +81,10 @@ def _outcomes(details: dict[str, Any]) -> AuditLine:
     matched = details.get("matched", stored)
     part = "" if stored == matched else f"{number(stored)} of "
     titles = {
-        "versions": "Versions",
+        "versions": "For decisions by version",
         "defaults": "Defaults",
         "corrected": "Earlier outcomes reversed",
-        "skipped": "Left out, as they matched no decision",
+        "skipped": "Skipped as unmatched",
     }
     notes = [f"{title}: {cell(details[key])}" for key, title in titles.items() if details.get(key)]
     return AuditLine(f"Recorded {part}{counted(matched, 'outcome')}", notes)
