@@ -55,6 +55,8 @@ def _promote(connection: sa.Connection, job: Row, number: int | None, why: str) 
         return [f"Nothing was promoted. {why}"]
     for move in reversed(history(connection, job.model)):
         if move.action == "rollback" and move.at > job.created_at:
+            # Readers take a succeeded job's `promote` to mean that its version went live.
+            connection.execute(jobs.update().where(jobs.c.id == job.id).values(promote=False))
             return [
                 f"Nothing was promoted: {move.actor!r} rolled back to version {move.version} "
                 f"after this job was asked for. Promote version {number} if it is still wanted."

@@ -90,10 +90,11 @@ def test_loans_ranked_wholly_the_wrong_way_round_are_a_ranking_alert(book):
     assert "ranking" in kinds(book.report())
 
 
-def test_a_grade_s_name_is_tested_once_for_each_band_that_it_stood_for(book):
-    def scale(limit):
-        return [{"name": "A", "max_pd": limit}, {"name": "B", "max_pd": 1}]
+def scale(limit):
+    return [{"name": "A", "max_pd": limit}, {"name": "B", "max_pd": 1}]
 
+
+def test_a_grade_s_name_is_tested_once_for_each_band_that_it_stood_for(book):
     change(book, grades=scale(0.1))
     book.settle(book.score(100))
     change(book, cost_ratio=3)

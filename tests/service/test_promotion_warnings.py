@@ -109,8 +109,9 @@ def test_a_job_does_not_undo_a_roll_back_made_while_it_trained(quick_api, sqlite
 
     model = quick_api.get("/models/loans").json()
     job_id = quick_api.get("/models/loans/versions/3").json()["job_id"]
-    assert model["live_version"] == 1
-    assert "rolled back to version 1" in quick_api.get(f"/jobs/{job_id}").json()["warnings"][-1]
+    job = quick_api.get(f"/jobs/{job_id}").json()
+    assert (model["live_version"], job["promote"]) == (1, False)
+    assert "rolled back to version 1" in job["warnings"][-1]
 
     store_version(sqlite, "loans", candidate(), promote=True)
     assert quick_api.get("/models/loans").json()["live_version"] == 4
