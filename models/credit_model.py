@@ -5,14 +5,14 @@ every model's contributions are the sum of its terms'.
 """
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.risk import risk_of, slope_weights
 from riskplane.models.terms.term import Term
 
 
@@ -48,6 +48,12 @@ class CreditModel:
     def base(self) -> Floats:
         """(outputs,): the log-odds of the average applicant."""
         return sum((term.base for term in self.terms), start=self.intercept)
+
+    @cached_property
+    def base_risk(self) -> float:
+        """That of the average applicant. Logged decisions hold the bits of this very sum."""
+        weights = slope_weights(self._outputs) if self.grades else (1.0,)
+        return float(np.sum(self.base * weights))
 
     def log_odds(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs)."""
@@ -99,28 +105,3 @@ class CreditModel:
         if matrix.ndim != 2 or matrix.shape[1] != self._fields:
             raise ValueError(f"expected rows of {self._fields} fields, not {matrix.shape}")
         return len(matrix)
-
-
-def pd_of(log_odds: Floats) -> Floats:
-    """PD = 1 / (1 + exp(-log-odds)), held strictly between 0 and 1 in floating point."""
-    return expit(np.minimum(np.maximum(log_odds, -30.0), 30.0))
-
-
-def risk_of(by_output: Floats) -> Floats:
-    """Collapse axis 1, the outputs: the log-odds of default, or one figure for all the grades.
-
-    For grades it is the least-squares slope of the logits from the best grade to the worst,
-    sum_k w_k logit_k. Being linear, it keeps contributions exact.
-    """
-    if by_output.shape[1] == 1:
-        return by_output[:, 0]
-    # No matrix product: its rounding depends on the batch, and decisions must replay to the bit.
-    weights = _slope_weights(by_output.shape[1])
-    return np.sum([weight * by_output[:, k] for k, weight in enumerate(weights)], axis=0)
-
-
-@cache
-def _slope_weights(grades: int) -> tuple[float, ...]:
-    """w_k = (k - mean k) / sum (k - mean k)^2"""
-    centred = np.arange(grades) - (grades - 1) / 2
-    return tuple((centred / np.sum(centred**2)).tolist())

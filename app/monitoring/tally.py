@@ -24,10 +24,10 @@ from riskplane.app.monitoring.summary import SCALE, Figures, Summary
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.credit_model import risk_of
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.policy import Policy
+from riskplane.models.risk import risk_of
 
 LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],

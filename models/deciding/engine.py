@@ -10,13 +10,15 @@ from enum import IntEnum
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.credit_model import CreditModel, pd_of
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason, ReasonWriter
 from riskplane.models.deciding.rounding import rounded
 from riskplane.models.policy import APPROVE, REFER, Policy
+from riskplane.models.risk import pd_of
 
 _ROWS_WORTH_A_THREAD = 150
+_CELLS_A_BLOCK = 500_000  # of rows x outputs x fields, which is what contributions take
 _THREADS = min(os.cpu_count() or 1, 4)
 _POOL = ThreadPoolExecutor(_THREADS, thread_name_prefix="engine")
 
@@ -69,13 +71,13 @@ class DecisionEngine:
         self.model = model
         self.policy = policy
         self.grades = model.grades or tuple(grade.name for grade in policy.grades)
-        self.base_score = policy.scale.score(float(model.risk(model.base[None])[0]))
+        self.base_score = policy.scale.score(model.base_risk)
         self._doubts = DoubtFinder(model.schema)
         self._writer = ReasonWriter(model.schema, policy.reasons)
 
     def decide(self, applicants: Applicants, detail: Detail = Detail.REASONS) -> Decisions:
         matrix, scale = applicants.matrix, self.policy.scale
-        log_odds = _on_all_cores(self.model.log_odds, matrix)
+        log_odds = self._in_blocks(self.model.log_odds, matrix)
         risk = self.model.risk(log_odds)
         doubtful = self._doubts.find(matrix)
         chances = pd = decision = expected_loss = None
@@ -119,24 +121,26 @@ class DecisionEngine:
         """The reasons of the rows that are `owed` them, and everyone's contributions if asked."""
         everyone = None
         if detail is Detail.CONTRIBUTIONS:
-            everyone = _on_all_cores(self.model.contributions, matrix)
+            everyone = self._in_blocks(self.model.contributions, matrix)
         if detail is Detail.DECISION or not len(owed):
             return {}, everyone
         cells = matrix[owed]
         if everyone is None:
-            theirs = _on_all_cores(self.model.contributions, cells)
+            points = self._in_blocks(
+                lambda rows: self.points(self.model.contributions(rows)), cells
+            )
         else:
-            theirs = everyone[owed]
-        reasons = self._writer.reasons(cells, self.points(theirs), held_back[owed])
+            points = self.points(everyone[owed])
+        reasons = self._writer.reasons(cells, points, held_back[owed])
         return dict(zip(owed.tolist(), reasons, strict=True)), everyone
 
-
-def _on_all_cores(by_row: Callable[[Floats], Floats], matrix: Floats) -> Floats:
-    """The model's compiled loops let go of the interpreter, so threads run them side by side."""
-    parts = min(_THREADS, len(matrix) // _ROWS_WORTH_A_THREAD)
-    if parts < 2:
-        return by_row(matrix)
-    return np.concatenate(list(_POOL.map(by_row, np.array_split(matrix, parts))))
+    def _in_blocks(self, by_row: Callable[[Floats], Floats], matrix: Floats) -> Floats:
+        """On all cores: the model's compiled loops let go of the interpreter."""
+        for_the_cores = min(_THREADS, len(matrix) // _ROWS_WORTH_A_THREAD)
+        blocks = max(for_the_cores, matrix.size * len(self.model.base) // _CELLS_A_BLOCK)
+        if blocks < 2:
+            return by_row(matrix)
+        return np.concatenate(list(_POOL.map(by_row, np.array_split(matrix, blocks))))
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -13,11 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.credit_model import pd_of
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.results import weights_or_ones
 from riskplane.models.policy import APPROVE, Policy
+from riskplane.models.risk import pd_of
 
 __all__ = ["Groups", "ValidationSet", "groups_of"]
 

@@ -12,6 +12,7 @@ from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.rounding import rounded
 from riskplane.models.features.contract import Contract
 from riskplane.models.policy import DECISIONS, Policy
+from riskplane.models.risk import risk_of
 from tests.support.loans import candidate, loan_rows
 
 POLICY = Policy(approve_max_pd=0.1, decline_above_pd=0.3)
@@ -95,3 +96,8 @@ def test_a_model_that_tells_no_one_apart_still_gives_a_reason():
 def test_rounding_is_pythons(value, decimals):
     values = np.array([value, 2.675, 1.005, 0.00005])
     assert rounded(values, decimals).tolist() == [round(v, decimals) for v in values.tolist()]
+
+
+def test_a_rating_of_many_grades_has_the_same_bits_alone_and_in_a_batch():
+    logits = np.random.default_rng(0).normal(size=(200, 21))
+    assert [risk_of(row[None])[0] for row in logits] == risk_of(logits).tolist()

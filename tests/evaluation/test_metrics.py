@@ -71,7 +71,7 @@ def test_weighted_metrics_match_scikit_learn():
 def test_a_weight_moves_estimates_as_repeated_rows_do():
     outcome, pd, weight = loans(300)
     repeated = (np.repeat(values, weight.astype(int)) for values in (outcome, pd))
-    about_rows = {"auc_low", "auc_high", "rows", "defaults"}
+    about_rows = {"auc_low", "auc_high", "rows", "defaults", "weighted"}
     assert binary_metrics(outcome, pd, weight, 0.3).model_dump(exclude=about_rows) == approx(
         binary_metrics(*repeated, None, 0.3).model_dump(exclude=about_rows)
     )

@@ -66,6 +66,7 @@ def test_reading_a_file_loads_no_modelling_library(tmp_path):
     (tmp_path / "upload").write_bytes(FORMS["parquet"])
     program = (
         "import sys, pathlib; from riskplane.app.importing import *;"
+        "from riskplane.app.common.limits import Limits;"
         "read_table(pathlib.Path(sys.argv[1]), ReadOptions(), Limits());"
         "print(sorted({'sklearn', 'scipy', 'numba', 'pandas'} & set(sys.modules)))"
     )

@@ -105,7 +105,7 @@ def test_a_decision_that_commits_after_later_ones_is_counted(postgres):
     migrate(engine)
     book = Book(engine)
     with engine.begin() as slow:
-        slow.execute(decisions.insert(), book.entries(3))
+        slow.execute(decisions.insert(), [entry._asdict() for entry in book.entries(3)])
         book.score(5)
         book.catch_up()
         assert book.report().decisions == 5
