@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter
-from riskplane.app.scoring.deciding import decide
+from riskplane.app.scoring.answering import decide
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.models.deciding.engine import Detail
 

@@ -17,7 +17,7 @@ from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Invalid, Refusal
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
-from riskplane.app.scoring.deciding import decide
+from riskplane.app.scoring.answering import decide
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.web.api.scoring_shapes import BatchAnswer, BatchRequest, ScoreQuery, ScoreRequest
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services, caller_of

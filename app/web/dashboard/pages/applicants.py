@@ -9,7 +9,7 @@ from riskplane.app.common.errors import Invalid, NotFound
 from riskplane.app.decisions.reading import Record, get_decision
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.registry.versions import get_version
-from riskplane.app.scoring.deciding import decide
+from riskplane.app.scoring.answering import decide
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.rendering import page, page_router
