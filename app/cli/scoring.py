@@ -20,6 +20,7 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.importing import ReadOptions, open_applicants
+from riskplane.app.scoring.idempotency import hash_of_file
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
 
@@ -48,6 +49,9 @@ def score(
     loss_given_default_column: Annotated[str | None, _option("loss_given_default_column")] = None,
     log: Annotated[bool, _option("log")] = True,
     reasons: Annotated[bool, _option("reasons")] = True,
+    idempotency_key: Annotated[
+        str | None, typer.Option(help="Run again with the same key, and no row is logged twice.")
+    ] = None,
 ) -> None:
     """Score every row of a file, and write the rows back with their answers."""
     options = PortfolioOptions(
@@ -68,6 +72,9 @@ def score(
         raise Invalid(f"--output: there is no folder {output.parent}.")
     settings, engine = connect()
     origin = Origin(COMMAND_LINE.name, "file")
+    if idempotency_key and log:
+        request_hash = hash_of_file(file, options, reading)
+        origin = Origin(origin.caller, "file", idempotency_key, request_hash)
     scorer = choose_scorer(engine, options, origin)
     schema, limits = scorer.model.schema, settings.file_limits
     collect_rarely()

@@ -48,6 +48,7 @@ class ApplicantFile:
     ) -> None:
         self._raw = raw
         self._schema = schema
+        self._options = options
         self._sources = _match_fields(raw, schema)
         if absent := [name for name in amounts if name not in raw.columns]:
             raise InputError(
@@ -66,6 +67,10 @@ class ApplicantFile:
         for batch in self._raw.batches():
             for part in batch.iter_slices(rows):
                 yield self._read(part)
+
+    def read_as(self, schema: InputSchema) -> "ApplicantFile":
+        """The same rows, in the same chunks, for another model."""
+        return ApplicantFile(self._raw, schema, self._options)
 
     def _plan_numbers(
         self, options: ReadOptions, amounts: Sequence[str]

@@ -15,6 +15,8 @@ from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
 from riskplane.app.importing import ApplicantFile, Chunk
 from riskplane.app.importing.threads import worked_ahead
+from riskplane.app.registry.versions import get_version
+from riskplane.app.scoring.logged_applicants import LoggedApplicants
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
 from riskplane.app.scoring.scorer import Scorer
@@ -22,6 +24,7 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
 from riskplane.models.features.contract import ALL_NULL
+from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.table import unnamed
 
 _ROWS_A_COMMIT = 1_000  # so that /score gets the write lock in between
@@ -38,7 +41,6 @@ class ScoredRows:
 class _Rows:
     """A chunk of the file, parted into the rows that can be scored and the causes of the rest."""
 
-    chunk: Chunk
     errors: dict[int, str]
     positions: Integers
     applicants: Applicants
@@ -80,12 +82,23 @@ class Portfolio:
     def score(self) -> Iterator[ScoredRows]:
         """The output CSV, piece by piece. Each piece is in the log before it is yielded."""
         output = ScoredCsv(self._scorer, self._file.columns, bool(self._options.exposure_column))
+        logged = None
+        if self._options.log:
+            logged = LoggedApplicants(self._file, self._scorer.model.schema, self._challenger())
         first_row = 0
         for chunk, (rows, decisions) in worked_ahead(self._decide, self._file.chunks(), threads=1):
-            ids = self._log(rows, decisions, first_row) if self._options.log else None
+            ids = None
+            if logged:
+                ids = self._log(rows, decisions, logged.of(chunk, rows.positions), first_row)
             csv = output.piece(chunk.original, rows.errors, rows.positions, decisions, ids)
             yield ScoredRows(csv, chunk.original.height, len(rows.errors))
             first_row += chunk.original.height
+
+    def _challenger(self) -> InputSchema | None:
+        if (number := self._scorer.challenger_version) is None:
+            return None
+        with self._engine.connect() as connection:
+            return get_version(connection, self._scorer.name, number).input_schema
 
     def _decide(self, chunk: Chunk) -> tuple[_Rows, Decisions]:
         rows = self._accept(chunk)
@@ -110,7 +123,7 @@ class Portfolio:
         } | chunk.errors
         kept = np.delete(np.arange(len(matrix)), list(errors))
         applicants = Applicants(matrix[kept], *(column[kept] for column in terms))
-        return _Rows(chunk, errors, kept, applicants, references.gather(kept).to_list())
+        return _Rows(errors, kept, applicants, references.gather(kept).to_list())
 
     def _references(self, chunk: Chunk) -> pl.Series:
         if self._options.reference_column is None:
@@ -125,12 +138,14 @@ class Portfolio:
             terms.append(np.full(chunk.original.height, self._options.loss_given_default))
         return terms
 
-    def _log(self, rows: _Rows, decisions: Decisions, first_row: int) -> list[str]:
+    def _log(
+        self, rows: _Rows, decisions: Decisions, as_sent: list[str], first_row: int
+    ) -> list[str]:
         """Returns the ids of the decisions."""
         entries = self._scorer.as_entries(
             decisions,
             self._scorer.answers(decisions, rows.references),
-            self._as_sent(rows),
+            as_sent,
             repeat(self._origin),
             (rows.positions + first_row).tolist(),
             now(),
@@ -149,9 +164,3 @@ class Portfolio:
         logged = earlier_entries(self._engine, self._origin, "id", positions=positions)
         commit(self._engine, [entry for entry in entries if entry.position not in logged])
         return [logged.get(entry.position, entry).id for entry in entries]
-
-    def _as_sent(self, rows: _Rows) -> list[str]:
-        """As JSON: the model's fields as they were read, and the other columns as their text."""
-        others = map(rows.chunk.original.get_column, self._file.other_columns)
-        lines = rows.chunk.fields.hstack(list(others)).write_ndjson().split("\n")
-        return [lines[position] for position in rows.positions.tolist()]

@@ -17,6 +17,7 @@ _COLUMNS = (
     *("version", "decision_id", "policy_version", "reason_codes"),
 )
 _LOSS_COLUMNS = ("exposure", "loss_given_default", "expected_loss")
+_NO_LOSS = "There is no expected loss, since the exposure or the loss given default is blank."
 
 
 class ScoredCsv:
@@ -57,6 +58,9 @@ class ScoredCsv:
         texts = {row: "; ".join([reason["text"] for reason in own]) for row, own in reasons}
         codes = {row: "; ".join([reason["code"] for reason in own]) for row, own in reasons}
         warnings = {row: " ".join(own) for row, own in decisions.warnings.items()}
+        if decisions.expected_loss is not None:
+            for row in np.isnan(decisions.expected_loss).nonzero()[0].tolist():
+                warnings[row] = f"{warnings.get(row, '')} {_NO_LOSS}".lstrip()
         return pl.DataFrame(
             {
                 "probability_of_default": numbers(decisions.probability_of_default),

@@ -7,7 +7,7 @@ import pytest
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api, refusal, score
-from tests.support.loans import SAFE, as_csv, store_version, table_of
+from tests.support.loans import SAFE, as_csv, candidate, store_version, table_of
 
 
 @pytest.fixture
@@ -44,3 +44,15 @@ def test_a_page_of_large_applicants_ends_early_and_loses_none(api):
         query = {"before": page.json()["next"]}
     exported = api.get("/decisions/export?format=jsonl").text.splitlines()
     assert listed == ids[::-1] == [json.loads(line)["decision_id"] for line in exported]
+
+
+def test_a_batch_too_large_to_explain_by_grade_is_refused(sqlite, monkeypatch):
+    monkeypatch.setattr("riskplane.app.web.api.scoring._MOST_GRADE_LOGITS", 5 * 3 * 2)
+    store_version(sqlite, "loans", candidate(rating=True), promote=True)
+    with open_api(sqlite) as api:
+        two, three = (
+            api.post("/score/batch?explain=true", json={"model": "loans", "applicants": [SAFE] * n})
+            for n in (2, 3)
+        )
+    assert two.status_code == 200
+    assert "up to 2 applicants" in refusal(three, 413)

@@ -43,6 +43,7 @@ def test_expected_loss_comes_from_named_columns(quick_api):
     lines = read_csv(send(quick_api, rows, "exposure_column=owed&loss_given_default_column=lgd"))
     alone = score(quick_api, RISKY, exposure=12_000.5, loss_given_default=0.45).json()
     assert [line["expected_loss"] for line in lines] == [str(alone["expected_loss"]), *[""] * 4]
+    assert "no expected loss" in lines[1]["warnings"]
     assert [bool(line["error"]) for line in lines] == [False, False, True, True, True]
     replay = quick_api.post(f"/decisions/{lines[0]['decision_id']}/replay").json()
     assert (replay["identical"], replay["original"]["exposure"]) == (True, 12_000.5)
@@ -70,6 +71,16 @@ def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
         assert api.post(f"/decisions/{line['decision_id']}/replay").json()["identical"]
         assert api.get(f"/ui/decisions/{line['decision_id']}").status_code == 200
 
+        # Only its column shows that this file's `1.050` is over a thousand.
+        german = "income;arrears;Usage;product;years\n" + "".join(
+            f"15000;4;{usage};A14;3\n" for usage in ("1.050", "2.000,5", "lots")
+        )
+        lines = read_csv(api.post("/score/file?model=loans", content=german))
+        score_in_shadow(sqlite, ScorerCache(sqlite))
+        first, _, broken = (api.get(f"/decisions/{line['decision_id']}").json() for line in lines)
+        assert (first["applicant"]["usage"], "score" in first["challenger"]) == (1_050, True)
+        assert (broken["applicant"]["Usage"], "error" in broken["challenger"]) == ("lots", True)
+
 
 def test_a_file_sent_again_logs_no_row_twice(api, engine):
     rows, key = [SAFE, BROKEN, RISKY] * 600, {"Idempotency-Key": "march"}
@@ -83,3 +94,11 @@ def test_a_file_sent_again_logs_no_row_twice(api, engine):
     ids = [line["decision_id"] for line in read_csv(api.get("/decisions/export"))]
     assert sorted(ids) == sorted(line["decision_id"] for line in again if not line["error"])
     assert "Idempotency-Key" in refusal(send(api, rows[:3], headers=key), 409)
+
+
+@pytest.mark.slow
+def test_the_command_logs_no_row_twice_under_one_key(quick_api, sqlite, tmp_path):
+    (file := tmp_path / "book.csv").write_bytes(as_csv([SAFE, RISKY]))
+    arguments = "score", file, "--model", "loans", "--idempotency-key", "march"
+    assert run(url_of(sqlite), *arguments).stdout == run(url_of(sqlite), *arguments).stdout
+    assert len(quick_api.get("/decisions").json()["decisions"]) == 2

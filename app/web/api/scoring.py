@@ -1,6 +1,5 @@
 """Scoring one applicant, a batch or a file."""
 
-import hashlib
 import itertools
 import json
 from collections.abc import Callable
@@ -14,10 +13,11 @@ from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller, Permission
-from riskplane.app.common.errors import Invalid, Refusal
+from riskplane.app.common.errors import Invalid, Refusal, TooLarge
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
 from riskplane.app.scoring.answering import decide
+from riskplane.app.scoring.idempotency import hash_of_file, hash_of_json
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.web.api.scoring_shapes import BatchAnswer, BatchRequest, ScoreQuery, ScoreRequest
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services, caller_of
@@ -30,12 +30,14 @@ from riskplane.app.web.routing import (
     whole_body,
 )
 from riskplane.app.web.runtime import Runtime
-from riskplane.app.web.uploads import FileOptions, Upload, Uploaded, documented_options
+from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.features.contract import MOST_FAULTS_A_ROW
 
 router = make_router("Scoring")
 
+_MOST_GRADE_LOGITS = 5_000_000
 _NO_QUERY = ScoreQuery()
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -70,7 +72,7 @@ async def score(request: Request) -> Response:
     caller, query = caller_of(request, Permission.SCORE), _query(request)
     body = parse_json(await whole_body(request))
     wanted = ScoreRequest.model_validate(body)
-    origin = _origin(request, caller, "api", query.log, partial(_hash_of_json, body))
+    origin = _origin(request, caller, "api", query.log, partial(hash_of_json, body))
     try:
         scorer = runtime.scorers.live(wanted.model)
         if scorer is None or wanted.version not in (None, scorer.version):
@@ -109,8 +111,10 @@ async def score_batch(
 def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: bytes) -> list[str]:
     body, query = parse_json(content), _query(request)
     wanted = BatchRequest.model_validate(body)
-    origin = _origin(request, caller, "batch", query.log, partial(_hash_of_json, body))
+    origin = _origin(request, caller, "batch", query.log, partial(hash_of_json, body))
     scorer = runtime.scorers.find(wanted.model, wanted.version)
+    if query.explain:
+        _limit_explanations(scorer.model, len(wanted.applicants))
     accepted, results = {}, {}
     for position, applicant in enumerate(wanted.applicants):
         try:
@@ -130,6 +134,14 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
     return [results.get(position, refused) for position in range(len(wanted.applicants))]
 
 
+def _limit_explanations(model: CreditModel, applicants: int) -> None:
+    """A rating's explanation has a figure for each field and grade, so it dwarfs its request."""
+    figures = len(model.schema.fields) * len(model.grades or ())
+    if applicants * figures > _MOST_GRADE_LOGITS:
+        most = _MOST_GRADE_LOGITS // figures
+        raise TooLarge(f"With explain=true, this model takes up to {most:,} applicants a batch.")
+
+
 @router.post(
     "/score/file",
     response_class=StreamingResponse,
@@ -139,7 +151,8 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
 def score_file(caller: Scoring, request: Request, upload: Uploaded) -> StreamingResponse:
     """Score a portfolio. Its rows stream back as CSV, each with its answer or its error."""
     options = upload.options(ScoreFileOptions)
-    origin = _origin(request, caller, "file", options.log, partial(_hash_of_file, upload, options))
+    request_hash = partial(hash_of_file, upload.path, options)
+    origin = _origin(request, caller, "file", options.log, request_hash)
     pieces = upload.run(
         "riskplane.app.scoring.portfolio_task",
         options,
@@ -188,13 +201,3 @@ def _origin(
     if not 0 < len(key) <= 200:
         raise Invalid("Idempotency-Key: must be 1 to 200 characters.")
     return Origin(caller.name, channel, key, request_hash())
-
-
-def _hash_of_json(body: Any) -> str:
-    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
-
-
-def _hash_of_file(upload: Upload, options: ScoreFileOptions) -> str:
-    with upload.path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    return _hash_of_json([content, options.model_dump(mode="json", exclude_defaults=True)])
