@@ -16,6 +16,14 @@ settings.load_profile("seeded")
 DATA = Path(os.environ.get("RISKPLANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick tier needs neither the public data sets nor PostgreSQL."""
+    for item in items:
+        if {"data_dir", "postgres"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def needs():
     """`needs(present, reason)` skips a test on a machine that lacks something. CI may not skip."""
@@ -53,7 +61,7 @@ def postgres(needs):
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request, tmp_path):
     """An empty database of each kind."""
     if request.param == "sqlite":

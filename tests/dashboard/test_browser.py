@@ -13,6 +13,8 @@ from tests.dashboard.pages import CATEGORY, COLUMN, MODEL, marked_up_rows
 from tests.support.loans import as_csv
 from tests.support.processes import Service
 
+pytestmark = pytest.mark.slow
+
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PATIENCE = 180_000  # milliseconds; it only ends a hang
 PHONE = {"width": 360, "height": 740}

@@ -6,8 +6,11 @@ import venv
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.support.processes import Command
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

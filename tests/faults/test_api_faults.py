@@ -17,6 +17,8 @@ from tests.support.loans import SAFE, candidate, store_version
 from tests.support.postgres import Postgres
 from tests.support.processes import Service, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stocked(engine):

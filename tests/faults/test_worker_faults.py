@@ -3,6 +3,7 @@
 from contextlib import ExitStack, suppress
 
 import psutil
+import pytest
 
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.migrate import migrate
@@ -10,6 +11,8 @@ from tests.support.api import open_api
 from tests.support.loans import LABELS, as_csv, loan_rows
 from tests.support.postgres import Postgres
 from tests.support.processes import Command, finished, is_gone, start_job, wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def worker(engine):

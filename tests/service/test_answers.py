@@ -14,7 +14,13 @@ FAMILIES = [(key, False) for key in CATALOG] + [
 ]
 
 
-@pytest.mark.parametrize(("algorithm", "rating"), FAMILIES)
+@pytest.mark.parametrize(
+    ("algorithm", "rating"),
+    [
+        pytest.param(key, rating, marks=() if key == "gbdt" else pytest.mark.slow)
+        for key, rating in FAMILIES
+    ],
+)
 def test_a_row_gets_one_exact_answer_by_every_route(sqlite, algorithm, rating):
     store_version(sqlite, "loans", candidate(algorithm, rating), promote=True)
     rows = loan_rows(12, seed=1)

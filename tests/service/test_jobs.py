@@ -4,12 +4,15 @@ import csv
 import io
 
 import numpy as np
+import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from tests.support.api import refusal, score
 from tests.support.loans import as_csv, loan_rows
 from tests.support.processes import Service, finished, start_job
+
+pytestmark = pytest.mark.slow
 
 ODD_NAMES = {
     "income": "debt[%]",

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.processes import Service
 
+pytestmark = pytest.mark.slow
+
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 
 
