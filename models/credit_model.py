@@ -75,8 +75,8 @@ class CreditModel:
 
     def warm_up(self) -> None:
         """Compile and prepare everything, so that the first applicant does not wait for it."""
-        row = np.zeros((1, self._fields))
-        _ = self.base, self.log_odds(row), self.contributions(row)
+        rows = np.zeros((9, self._fields))  # a block of rows and a lone one, which compile apart
+        _ = self.base, self.log_odds(rows), self.contributions(rows)
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """The model whose log-odds are slope * these + shift."""

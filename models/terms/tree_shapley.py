@@ -29,6 +29,10 @@ from riskplane.models.compiling import compiled
 from riskplane.models.terms.probes import fill_probes
 from riskplane.models.terms.simd import WIDTH, load, multiply_add, splat, store, total
 
+# Each step down a tree waits for the last, but the same step of other rows can overlap with it.
+# A block's size is given as a tuple's length, which Numba knows when it compiles, and unrolls.
+_EIGHT_ROWS, _ONE_ROW = (0,) * 8, (0,)
+
 # Nodes are numbered within their tree. Unsigned numbers spare Numba's test for a negative index.
 SPLIT = np.dtype(
     [
@@ -87,8 +91,16 @@ def add_expected_values(
         base[tree["output"]] += expected[0]
 
 
+def add_shapley_values(encoded: Floats, forest: tuple[Any, ...], contributions: Floats) -> None:
+    """`forest` holds the arguments of `_add_in_blocks` that describe the trees."""
+    if whole := len(encoded) - len(encoded) % len(_EIGHT_ROWS):
+        _add_in_blocks(_EIGHT_ROWS, encoded[:whole], *forest, contributions[:whole])
+    _add_in_blocks(_ONE_ROW, encoded[whole:], *forest, contributions[whole:])
+
+
 @compiled()
-def add_shapley_values(
+def _add_in_blocks(
+    together: tuple[int, ...],
     encoded: Floats,
     probes: Integers,
     members: Booleans,
@@ -99,49 +111,63 @@ def add_shapley_values(
     most_nodes: int,
     contributions: Floats,
 ) -> None:
+    """The work arrays hold a node's entries for a block of rows side by side."""
     _, outputs, fields = contributions.shape
-    readings = np.empty(len(probes))
+    block = np.uint64(len(together))
+    size = most_nodes * len(together)
+    readings = np.empty((len(together), len(probes)))
     # 1 where the applicant takes the branch into a node, and all above it on the same field.
-    agrees = np.empty(most_nodes)
-    reach, expected = np.empty((most_nodes, WIDTH)), np.empty((most_nodes, WIDTH))
-    chances, stakes = np.empty((most_nodes, WIDTH)), np.empty((most_nodes, WIDTH))
-    sums = np.empty((outputs * fields, WIDTH))
-    agrees[0] = 1.0
-    for row in range(len(encoded)):
-        fill_probes(encoded, row, probes, members, readings)
-        for slot in range(len(sums)):
-            store(sums, slot, splat(0.0))
+    agrees = np.ones(size)
+    reach, expected = np.empty((size, WIDTH)), np.empty((size, WIDTH))
+    chances, stakes = np.empty((size, WIDTH)), np.empty((size, WIDTH))
+    sums = np.empty((outputs * fields * len(together), WIDTH))
+    for start in range(0, len(encoded), len(together)):
+        for row in range(len(together)):
+            fill_probes(encoded, start + row, probes, members, readings[row])
+        sums[:] = 0.0
         for number in range(len(trees)):
             tree = trees[number]
             first, count = np.int64(tree["first"]), np.int64(tree["splits"])
-            sweeps, slots = np.int64(tree["sweeps"]), np.int64(tree["output"]) * fields
+            sweeps, slots = np.int64(tree["sweeps"]), np.uint64(tree["output"] * fields)
             for leaf in range(count + 1):
-                store(expected, count + leaf, splat(leaf_values[np.uint64(first + number + leaf)]))
+                value = splat(leaf_values[np.uint64(first + number + leaf)])
+                for row in range(block):
+                    store(expected, np.uint64(count + leaf) * block + row, value)
             for rule in range(sweeps * (sweeps - 1) // 2, sweeps * (sweeps + 1) // 2):
                 s = load(rules, 2 * rule)
                 unknown = splat(1.0) - s
                 # Starting from the quadrature weights carries them into every stake.
-                store(reach, 0, load(rules, 2 * rule + 1))
+                for row in range(block):
+                    store(reach, row, load(rules, 2 * rule + 1))
                 for node in range(count):
                     split = splits[np.uint64(first + node)]
-                    left, right, share = split["left"], split["right"], split["right_share"]
-                    b, here = splat(split["earlier_share"]), load(reach, node)
-                    on_path = agrees[split["earlier"]]
-                    goes_right = on_path * (not readings[split["probe"]] <= split["threshold"])
-                    agrees[left], agrees[right] = on_path - goes_right, goes_right
+                    at, earlier = np.uint64(node) * block, split["earlier"] * block
+                    left, right = split["left"] * block, split["right"] * block
+                    probe, threshold = split["probe"], split["threshold"]
+                    share, b = split["right_share"], splat(split["earlier_share"])
                     inverse = splat(1.0) / multiply_add(b, unknown, s)
-                    pull = splat(goes_right - on_path * share) * inverse
-                    chance = multiply_add(pull, s, splat(share))
-                    store(chances, node, chance)
-                    store(stakes, node, here * (pull * (b * inverse)))
-                    store(reach, right, here * chance)
-                    store(reach, left, here - here * chance)
+                    for row in range(block):
+                        on_path, here = agrees[earlier + row], load(reach, at + row)
+                        goes_right = on_path * (not readings[row, probe] <= threshold)
+                        agrees[left + row], agrees[right + row] = on_path - goes_right, goes_right
+                        pull = splat(goes_right - on_path * share) * inverse
+                        chance = multiply_add(pull, s, splat(share))
+                        store(chances, at + row, chance)
+                        store(stakes, at + row, here * (pull * (b * inverse)))
+                        store(reach, right + row, here * chance)
+                        store(reach, left + row, here - here * chance)
                 for node in range(count - 1, -1, -1):
                     split = splits[np.uint64(first + node)]
-                    slot, on_left = slots + split["field"], load(expected, split["left"])
-                    gain = load(expected, split["right"]) - on_left
-                    store(expected, node, multiply_add(load(chances, node), gain, on_left))
-                    store(sums, slot, multiply_add(load(stakes, node), gain, load(sums, slot)))
-        for output in range(outputs):
-            for field in range(fields):
-                contributions[row, output, field] += total(load(sums, output * fields + field))
+                    at, slot = np.uint64(node) * block, (slots + split["field"]) * block
+                    left, right = split["left"] * block, split["right"] * block
+                    for row in range(block):
+                        on_left = load(expected, left + row)
+                        gain = load(expected, right + row) - on_left
+                        chance, stake = load(chances, at + row), load(stakes, at + row)
+                        store(expected, at + row, multiply_add(chance, gain, on_left))
+                        store(sums, slot + row, multiply_add(stake, gain, load(sums, slot + row)))
+        for row in range(len(together)):
+            for output in range(outputs):
+                for field in range(fields):
+                    lanes = load(sums, (output * fields + field) * len(together) + row)
+                    contributions[start + row, output, field] += total(lanes)

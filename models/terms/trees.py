@@ -125,11 +125,11 @@ class TreeTerm(Term):
 
     def _add_contributions(self, encoded: Floats, contributions: Floats) -> None:
         if not len(self.pairs):
-            tree_shapley.add_shapley_values(encoded, *self._explanation, contributions)
+            tree_shapley.add_shapley_values(encoded, self._explanation, contributions)
             return
         columns = with_pairs(encoded, self.pairs)
         by_player = np.zeros((len(encoded), self.outputs, self._players[-1] + 1))
-        tree_shapley.add_shapley_values(columns, *self._explanation, by_player)
+        tree_shapley.add_shapley_values(columns, self._explanation, by_player)
         paired = self.encoder.fields, self.pairs, self.pair_medians
         add_by_field(encoded, *paired, by_player, contributions)
 
