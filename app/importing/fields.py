@@ -29,9 +29,13 @@ class Survey:
 
     census: Census = field(default_factory=Census)
     sample: list[str] = field(default_factory=list)
+    plain: bool = True
+    """Whether every cell is empty or a number beyond doubt."""
 
     def add(self, cells: pl.Series) -> None:
-        self.census = Census(self.census.shapes + NumberCells(cells).census.shapes)
+        typed = NumberCells(cells)
+        self.census = Census(self.census.shapes + typed.census.shapes)
+        self.plain &= typed.others.is_empty()
         if len(self.sample) < _SAMPLE:
             self.sample += cells.filter(cells.str.contains("[1-9]")).head(_SAMPLE).to_list()
 
@@ -46,9 +50,13 @@ class NumberField:
     spelling: Spelling
     undecided: bool
     """Whether cells such as `1.234` have to be refused."""
+    plain: bool
+    """Whether the survey found nothing that needs a second look."""
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, dict[int, str]]:
         """The values, and why any cell could not be read."""
+        if self.plain:
+            return cells.cast(pl.Float64, strict=False), {}
         typed = NumberCells(cells)
         numbers = typed.read(self.spelling)
         causes = {at: self._cause(cells[at]) for at in numbers.strays}
@@ -119,7 +127,7 @@ def plan_field(
     unit = _unit(model, survey, mark, notices)
     if model.spelling.unit == "%" and not census.units["%"]:
         _refuse_fractions(model, survey.sizes(mark), typed=delimiter is None)
-    return NumberField(model.name, census.spelling(mark, unit), undecided)
+    return NumberField(model.name, census.spelling(mark, unit), undecided, survey.plain)
 
 
 def plan_amount(
@@ -135,7 +143,7 @@ def plan_amount(
     mark = stated or census.mark or elsewhere or ("." if delimiter == "," else None)
     undecided = not stated and (mark is None or len(census.votes) > 1 or census.contradicts(mark))
     units = (unit for unit, _ in census.units.most_common() if unit == "%" or is_currency(unit))
-    return NumberField(name, census.spelling(mark or ".", next(units, "")), undecided)
+    return NumberField(name, census.spelling(mark or ".", next(units, "")), undecided, survey.plain)
 
 
 def _typical(model: Field) -> float:

@@ -19,5 +19,9 @@ def write_csv(frame: pl.DataFrame, *, header: bool) -> bytes:
 
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return frame.with_columns(pl.when(runs).then("'" + text).otherwise(text).name.keep())
+    runs = frame.select(text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS))
+    # Few columns hold any, and the others are spared a copy.
+    for marks in filter(pl.Series.any, runs.get_columns()):
+        cells = frame[marks.name].cast(pl.String)
+        frame = frame.with_columns(("'" + cells).zip_with(marks, cells).alias(marks.name))
+    return frame

@@ -8,6 +8,7 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+import orjson
 from pydantic_core import to_json
 
 from riskplane.app.decisions.answers import Answer
@@ -75,6 +76,7 @@ class Scorer:
         """Decisions, ready to be logged."""
         decisions = self._decide(accepted, detail)
         answers = self.answers(decisions, [one.reference for one in accepted])
+        # Not orjson, which is quicker but refuses integers past 64 bits.
         as_sent = [to_json(one.applicant, inf_nan_mode="null").decode() for one in accepted]
         return self.as_entries(decisions, answers, as_sent, origins, positions, at)
 
@@ -154,7 +156,7 @@ class Scorer:
                 log_odds,
                 inputs,
                 applicant,
-                to_json(answer).decode(),
+                orjson.dumps(answer).decode(),
                 self.challenger_version,
             )
             entries.append(entry)
