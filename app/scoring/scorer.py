@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -163,7 +163,7 @@ class Scorer:
         return entries
 
     def _decide(self, accepted: Sequence[Accepted], detail: Detail) -> Decisions:
-        rows = np.array([one.row for one in accepted], dtype=np.float64)
+        rows = np.fromiter(chain.from_iterable([one.row for one in accepted]), np.float64)
         matrix = rows.reshape(len(accepted), len(self.model.schema.fields))
         if all(one.exposure is None for one in accepted):
             return self.engine.decide(Applicants(matrix), detail)

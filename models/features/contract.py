@@ -2,9 +2,8 @@
 
 import math
 import re
-import sys
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 from riskplane.models.errors import InputError
@@ -18,7 +17,7 @@ MOST_FAULTS_A_ROW = 20
 """Among many applicants: or 10,000 empty rows would each name every field of a wide model."""
 
 _MOST_UNKNOWN_FIELDS_NAMED = 50
-_LARGEST = sys.float_info.max
+_PLAIN_TYPES = frozenset({int, float})
 
 
 class Contract:
@@ -26,10 +25,10 @@ class Contract:
         self.schema = schema
         self._required = frozenset(schema.names)
         self._accepted = self._required | frozenset(schema.unscored)
-        self._fields = {
-            field.name: (field.name, (int, float) if field.kind == "number" else (), field)
-            for field in schema.fields
-        }
+        self._fields = list(enumerate(schema.fields))
+        self._categories = [(at, field) for at, field in self._fields if field.kind == "category"]
+        self._is_number = [field.kind == "number" for field in schema.fields]
+        self._positions = {name: at for at, name in enumerate(schema.names)}
 
     def read(self, applicant: Mapping[str, Any], most_faults: int | None = None) -> list[float]:
         """The applicant's row of the field matrix.
@@ -37,29 +36,17 @@ class Contract:
         Raises InputError naming every field that is absent, unknown or unreadable, or only the
         first `most_faults` of each kind.
         """
-        misnamed: list[str] = []
-        fields: Iterable[tuple[str, tuple[type, ...], Field]] = self._fields.values()
         if not self._required <= applicant.keys() <= self._accepted:
             applicant = flattened(applicant, self._accepted)
             if misnamed := self._wrong_names(applicant, most_faults):
-                fields = [self._fields[name] for name in applicant if name in self._fields]
-        row: list[float] = []
-        faults: list[str] = []
-        for name, plain_types, field in fields:
-            value: Any = applicant.get(name)
-            # Nearly every value of a request takes this way, so it makes no call.
-            if type(value) in plain_types and -_LARGEST <= value <= _LARGEST:
-                row.append(value)
-                continue
-            try:
-                row.append(_read_cell(field, value))
-            except ValueError as cause:
-                if len(faults) == most_faults:
-                    faults.append("and more")
-                    break
-                faults.append(f"{name!r} cannot be {_brief(value)}: {cause}")
-        if misnamed or faults:
-            raise InputError("; ".join(misnamed + faults) + ".")
+                known = self._required.intersection(applicant)
+                present = dict(sorted((self._positions[name], applicant[name]) for name in known))
+                faults = _read_cells(present, [self._fields[at] for at in present], most_faults)
+                raise InputError("; ".join(misnamed + faults) + ".")
+        row: list[Any] = list(map(applicant.__getitem__, self.schema.names))
+        unread = self._categories if _are_plain([*compress(row, self._is_number)]) else self._fields
+        if faults := _read_cells(row, unread, most_faults):
+            raise InputError("; ".join(faults) + ".")
         if all(map(math.isnan, row)):
             names = ", ".join(self.schema.names)
             raise InputError(ALL_NULL if most_faults else f"Every field is null: {names}.")
@@ -102,6 +89,29 @@ class Contract:
         if more := len(unknown) - len(named):
             faults.append(f"{more:,} more unknown fields")
         return faults
+
+
+def _are_plain(numbers: list[Any]) -> bool:
+    """Nearly every applicant's are, and this looks at them all with no loop in Python."""
+    try:
+        return _PLAIN_TYPES.issuperset(map(type, numbers)) and math.isfinite(math.hypot(*numbers))
+    except OverflowError:
+        return False
+
+
+def _read_cells(
+    cells: list[Any] | dict[int, Any], fields: Iterable[tuple[int, Field]], most_faults: int | None
+) -> list[str]:
+    """Put these fields' cells in place of their values. Returns why any could not be read."""
+    faults: list[str] = []
+    for at, field in fields:
+        try:
+            cells[at] = _read_cell(field, cells[at])
+        except ValueError as cause:
+            if len(faults) == most_faults:
+                return [*faults, "and more"]
+            faults.append(f"{field.name!r} cannot be {_brief(cells[at])}: {cause}")
+    return faults
 
 
 def _letters(name: str) -> str:
