@@ -48,6 +48,7 @@ services:
   worker:
     <<: *riskplane
     command: [worker]
+    cpu_shares: 128  # against the API's 1,024, when both want the same core
     restart: unless-stopped
     depends_on:
       migrate: { condition: service_completed_successfully }

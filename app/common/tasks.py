@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import psutil
@@ -58,15 +59,16 @@ class Task:
         *,
         memory: Allowance | None = None,
         silence: Allowance | None = None,
+        niceness: int = 10,
     ) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(env or {})},
-            # Ctrl-C is for the parent. Not a new session, where Linux would ignore its niceness.
-            process_group=0,
+            start_new_session=True,  # Ctrl-C is for the parent
         )
+        _put_scoring_first(self._process.pid, niceness)
         assert self._process.stdin and self._process.stdout
         self._output = self._process.stdout
         self._process.stdin.write(to_json(orders) + b"\n")
@@ -139,11 +141,21 @@ class Task:
         self._process.kill()
 
 
-def perform(work: Callable[..., Iterable[Message]], niceness: int = 10) -> None:
+def _put_scoring_first(pid: int, niceness: int) -> None:
+    """Linux may share the processors among sessions first, so the session needs a niceness too."""
+    with suppress(OSError):  # the process may have ended, and other systems have no autogroups
+        os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
+        for _ in range(10):
+            with suppress(BlockingIOError):  # but for root, it takes one change each 0.1 s
+                Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
+                return
+            time.sleep(0.1)
+
+
+def perform(work: Callable[..., Iterable[Message]]) -> None:
     """The child's side: call `work` with the orders, and pass on what it yields."""
     orders = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    os.nice(niceness)  # scoring comes first
     collect_rarely()
     configure_logging(orders.pop("log_level", "info"))
     tempfile.tempdir = orders.pop("scratch", None)  # the parent's to remove, if this is killed

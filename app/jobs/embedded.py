@@ -20,14 +20,16 @@ def embedded_worker(engine: sa.Engine, log_level: str) -> Iterator[None]:
     orders, env = {"log_level": log_level}, {"RISKPLANE_DATABASE_URL": url_of(engine)}
     stopping = threading.Event()
     with ExitStack() as running:
-        task = running.enter_context(Task("riskplane.app.jobs.worker", orders, env))
+        task = running.enter_context(Task("riskplane.app.jobs.worker", orders, env, niceness=5))
 
         def revive() -> None:
             nonlocal task
             if task.has_ended(within=0):
                 log.warning("The worker stopped; starting another")
                 running.close()
-                task = running.enter_context(Task("riskplane.app.jobs.worker", orders, env))
+                task = running.enter_context(
+                    Task("riskplane.app.jobs.worker", orders, env, niceness=5)
+                )
 
         watcher = run_periodically("keep the worker running", revive, 2, stopping)
         try:

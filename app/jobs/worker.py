@@ -125,4 +125,4 @@ class _Recovery:
 
 
 if __name__ == "__main__":
-    perform(lambda: run_worker(Settings()), niceness=5)
+    perform(lambda: run_worker(Settings()))
