@@ -132,8 +132,8 @@ class ApplicantFile:
         errors = _row_errors(faults)
         for at in batch[FOUND].is_not_null().arg_true():
             errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
-        cells = pl.DataFrame([written(at) for at in self._raw.columns.values()])
-        original = cells.select(pl.all().replace("", None))
+        texts = pl.DataFrame([written(at) for at in self._raw.columns.values()])
+        original = texts.select(pl.all().replace("", None))
         original.columns = self.columns
         return Chunk(original, pl.DataFrame(values), errors, pl.DataFrame(amounts))
 

@@ -36,7 +36,7 @@ def replay(
     [replayed] = scorer.trial([accepted], detail)
     replayed["decision_id"] = decision_id
     if replayed["reasons"] == [AVERAGE_RISK] and not original["reasons"]:
-        replayed["reasons"] = []  # as logs written by release 0.1 have it
+        replayed["reasons"] = []  # older logs gave such an applicant no reason
     differences = [name for name, value in original.items() if replayed.get(name) != value]
     return Replay(
         identical=not differences, differences=differences, original=original, replayed=replayed
