@@ -56,6 +56,7 @@ def test_the_current_artifact_format_has_fixtures():
     assert f"format-{artifact.FORMAT_VERSION}" in [folder.name for folder in RELEASES]
 
 
+@pytest.mark.slow
 def test_an_old_database_reads_as_it_did(release, api, old_database):
     for page, answer in json.loads((release / "answers.json").read_text()).items():
         assert_holds(api.get(page).json(), answer)
@@ -78,6 +79,7 @@ def test_every_old_decision_replays(api):
         assert_holds(replay["replayed"], replay["original"])
 
 
+@pytest.mark.slow
 def test_an_old_artifact_scores_as_it_did(release, api):
     files = sorted(release.glob("*.zip"))
     assert len(files) == 6

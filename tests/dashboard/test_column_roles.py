@@ -116,6 +116,7 @@ def test_a_large_table_gets_the_same_answers_from_another_process(api, sqlite, t
     assert "'result'" in refusal(api.post(large, json={"target": "result"}), 422)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -77,7 +77,7 @@ def test_a_pd_on_a_cutoff_gets_the_better_outcome():
 
 @pytest.mark.parametrize("rating", [False, True])
 def test_no_applicants_give_no_decisions(rating):
-    model = candidate("gbdt", rating).model
+    model = candidate("logistic", rating).model
     nobody = Applicants(np.empty((0, len(model.schema.fields))))
     assert len(DecisionEngine(model, POLICY).decide(nobody, Detail.CONTRIBUTIONS).score) == 0
 

@@ -110,6 +110,7 @@ def test_a_damaged_decision_is_left_out_and_counted(sqlite, damage):
     assert (book.report().decisions, book.report().alerts) == (29, [])
 
 
+@pytest.mark.slow
 def test_a_decision_that_breaks_the_challenger_holds_up_no_other(sqlite):
     book = Book(sqlite)
     book.add_challenger()

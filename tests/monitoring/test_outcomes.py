@@ -43,6 +43,7 @@ def audited(engine):
         return [(row.model, row.details) for row in connection.execute(query)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "made_the_loan"),
     [

@@ -55,6 +55,7 @@ def test_neither_a_new_policy_nor_later_applicants_move_a_back_test(book):
     assert not before.auc_fell
 
 
+@pytest.mark.slow
 def test_a_refer_band_whose_loans_have_no_outcomes_is_no_fall_in_ranking(book):
     change(book, approve_max_pd=0.17, decline_above_pd=0.95)
     book.score(4000)

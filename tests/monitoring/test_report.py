@@ -110,6 +110,7 @@ def test_outcomes_that_belie_the_model_raise_alerts(book):
     assert {("ranking", None), ("calibration", None), ("calibration", "C")} <= subjects
 
 
+@pytest.mark.slow
 def test_outcomes_of_approved_loans_alone_are_held_against_approved_validation_rows(book):
     book.score(5000)
     book.settle(book.log().filter(decision="approve")["id"])

@@ -19,6 +19,7 @@ def send(api, rows, query="", **request):
     return api.post(f"/score/file?model=loans&{query}", content=as_csv(rows), **request)
 
 
+@pytest.mark.slow
 def test_rows_that_fail_are_counted_and_keep_their_places(quick_api):
     rows = [BROKEN, RISKY, dict.fromkeys(SAFE), SAFE]
     response = send(quick_api, [row | {"id": n} for n, row in enumerate(rows)])
@@ -37,6 +38,7 @@ def test_the_command_fails_if_no_row_is_scored(quick_api, sqlite, tmp_path):
     assert (tmp_path / "out").read_text().count("it is not a number") == 3
 
 
+@pytest.mark.slow
 def test_expected_loss_comes_from_named_columns(quick_api):
     terms = [("12,000.50", "45%"), ("", "45%"), ("-5", "45%"), ("100", "145%"), ("lots", "45%")]
     rows = [RISKY | {"owed": owed, "lgd": share} for owed, share in terms]
@@ -49,12 +51,14 @@ def test_expected_loss_comes_from_named_columns(quick_api):
     assert (replay["identical"], replay["original"]["exposure"]) == (True, 12_000.5)
 
 
+@pytest.mark.slow
 def test_one_loss_given_default_may_stand_for_all_rows(quick_api):
     [line] = read_csv(send(quick_api, [RISKY], "exposure_column=income&loss_given_default=0.5"))
     assert float(line["expected_loss"]) == float(line["probability_of_default"]) * 0.5 * 15_000
     assert "loss_given_default" in refusal(send(quick_api, [RISKY], "exposure_column=income"), 422)
 
 
+@pytest.mark.slow
 def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
     table = table_of(as_csv(loan_rows()))
     for exclude in (["band", "usage"], ["band"]):
@@ -82,6 +86,7 @@ def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
         assert (broken["applicant"]["Usage"], "error" in broken["challenger"]) == ("lots", True)
 
 
+@pytest.mark.slow
 def test_a_file_sent_again_logs_no_row_twice(api, engine):
     rows, key = [SAFE, BROKEN, RISKY] * 600, {"Idempotency-Key": "march"}
     first = read_csv(send(api, rows, headers=key))

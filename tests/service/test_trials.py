@@ -31,6 +31,7 @@ def test_a_trial_is_the_same_answer_with_nothing_stored(quick_api):
     assert line["reason_codes"] == "; ".join(reason["code"] for reason in real["reasons"])
 
 
+@pytest.mark.slow
 def test_only_a_trial_may_drop_the_reasons(quick_api):
     address, content = "/score/file?model=loans&reasons=false", as_csv([RISKY])
     assert "trial" in refusal(quick_api.post(address, content=content), 422)

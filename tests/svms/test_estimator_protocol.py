@@ -24,6 +24,7 @@ from riskplane.models.numerics import design
 from tests.svms.problems import SVMS, features, overlapping_classes, planes
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [svm(kernel=kind) for svm in SVMS for kind in ("rbf", "linear")] + [RLSGNHSVM(loss="ramp")]
 )
@@ -75,6 +76,7 @@ def test_a_large_tables_kernel_map_is_never_whole_in_memory(monkeypatch):
     assert peak < len(X) * len(model.expansion_.landmarks) * 8 / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "settings"),
     [
@@ -131,6 +133,7 @@ def test_the_kernel_does_not_mind_where_the_origin_is():
     assert_allclose(moved, RLSGNHSVM().fit(X, y).margins(X), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "message"),
     [

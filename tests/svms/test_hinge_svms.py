@@ -67,6 +67,7 @@ def test_the_exact_svm_equals_libsvm(kind, class_weight, solver):
     assert_allclose(ours, SVC(**common).fit(X, y).decision_function(new), atol=1e-4)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     model=st.sampled_from([(GaussianSVM, "C"), (MBSVM, "c"), (NHSVM, "c2")]),
