@@ -353,7 +353,9 @@ class _ColumnReader:
             )
         if signs != {mark} and (habits.decimal is None or habits.delimiter == ";"):
             self._warn(f"has {example}, read as thousands. The `decimal` option can say otherwise.")
-        elif signs == {mark} and (is_currency(unit) or _look_round(cells)):
+        elif signs == {mark} and (
+            is_currency(unit) or habits.delimiter == ";" or _look_round(cells)
+        ):
             self._warn(f"has {example}, read as decimals. The `decimal` option can say otherwise.")
         return mark
 

@@ -39,6 +39,10 @@ class Survey:
         if len(self.sample) < _SAMPLE:
             self.sample += cells.filter(cells.str.contains("[1-9]")).head(_SAMPLE).to_list()
 
+    def doubtful(self) -> "Survey":
+        """Of the sampled cells such as `1.234`."""
+        return Survey(sample=[c for c in self.sample if (n := parse_numeral(c)) and n.ambiguous])
+
     def sizes(self, mark: DecimalMark) -> list[float]:
         numerals = filter(None, map(parse_numeral, self.sample))
         return [abs(found.value(mark)) for found in numerals if mark in found.marks]
@@ -122,6 +126,8 @@ def plan_field(
     if mark is None and census.doubtful_signs:
         mark = _likely_mark(model, survey, delimiter)
         undecided = mark is None
+    elif mark and not (stated or census.mark) and delimiter not in (",", None):
+        undecided |= _other_mark_fits_better(model, survey, mark)  # columns need not agree
     undecided |= not stated and census.contradicts(mark)
     mark = mark or "."
     unit = _unit(model, survey, mark, notices)
@@ -158,12 +164,18 @@ def _distance(model: Field, sizes: list[float]) -> float:
     return abs(math.log(median(sizes)) - math.log(_typical(model))) if sizes else 0
 
 
+def _other_mark_fits_better(model: Field, survey: Survey, mark: DecimalMark) -> bool:
+    doubtful = survey.doubtful()
+    other: DecimalMark = "," if mark == "." else "."
+    return _distance(model, doubtful.sizes(other)) < _distance(model, doubtful.sizes(mark))
+
+
 def _likely_mark(model: Field, survey: Survey, delimiter: str | None) -> DecimalMark | None:
     """The training file's mark, or that of a plain CSV, if the other does not fit better."""
     signs, trained = survey.census.doubtful_signs, model.spelling
     if len(signs) > 1:
         return None
-    doubtful = Survey(sample=[c for c in survey.sample if (n := parse_numeral(c)) and n.ambiguous])
+    doubtful = survey.doubtful()
     closer: DecimalMark = min((".", ","), key=lambda mark: _distance(model, doubtful.sizes(mark)))
     if trained.decimal == "," and (trained.grouped or signs == {","}):
         return "," if closer == "," else "." if delimiter == "," and signs == {"."} else None

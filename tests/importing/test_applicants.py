@@ -80,6 +80,11 @@ def test_the_model_settles_what_one_row_cannot_or_the_row_fails(trained, cell, d
     assert bool(chunk.errors) == (number is None)
 
 
+def test_another_columns_decimal_mark_gives_no_amount_a_thousandth_of_its_size(schema):
+    _, [chunk] = portfolio("Net pay;branch;rate\n2.134;10;12.5%\n", schema)
+    assert "`decimal`" in chunk.errors[0]
+
+
 def test_the_decimal_option_settles_a_doubt():
     schema = schema_of(one_column(["1200", "3400"]))
     _, [chunk] = portfolio(one_column(["2.500"]), schema, decimal=",")

@@ -58,6 +58,11 @@ def test_the_rest_of_the_file_settles_a_separator():
         read("a,b\n850,5\n12.500,1\n")
 
 
+def test_points_between_semicolons_are_not_taken_for_decimals_in_silence():
+    [warning] = read("a;b\n26.877;0.5\n58.359;1\n").profile.warnings
+    assert "read as decimals" in warning
+
+
 def test_stored_numbers_are_certain_and_say_nothing_about_numbers_stored_as_text():
     assert values(workbook(a=[["a", "b"], [1.234, "0,5"], [2.345, "1,5"]]))["a"] == [1.234, 2.345]
     assert values('{"a": 1.234}\n', decimal=",")["a"] == [1.234]
