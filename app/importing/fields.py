@@ -146,6 +146,8 @@ def plan_amount(
 ) -> NumberField:
     """For a column such as an exposure, where only the file can say how it is spelled."""
     census = survey.census
+    if delimiter == ";" and elsewhere == ".":
+        elsewhere = None  # such files often mix the two, and no model knows this column's size
     mark = stated or census.mark or elsewhere or ("." if delimiter == "," else None)
     undecided = not stated and (mark is None or len(census.votes) > 1 or census.contradicts(mark))
     units = (unit for unit, _ in census.units.most_common() if unit == "%" or is_currency(unit))

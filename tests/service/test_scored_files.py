@@ -107,3 +107,13 @@ def test_the_command_logs_no_row_twice_under_one_key(quick_api, sqlite, tmp_path
     arguments = "score", file, "--model", "loans", "--idempotency-key", "march"
     assert run(url_of(sqlite), *arguments).stdout == run(url_of(sqlite), *arguments).stdout
     assert len(quick_api.get("/decisions").json()["decisions"]) == 2
+
+
+@pytest.mark.slow
+def test_an_exposure_that_may_have_a_thousands_point_fails_its_row(quick_api):
+    content = "income;arrears;usage;product;years;owed\n" + "".join(
+        f"15000;4;95.5%;A14;3;{owed}\n" for owed in ("26.877", "900")
+    )
+    address = "/score/file?model=loans&exposure_column=owed&loss_given_default=0.5"
+    doubtful, plain = read_csv(quick_api.post(address, content=content))
+    assert ("`decimal`" in doubtful["error"], plain["exposure"]) == (True, "900.0")
