@@ -76,8 +76,7 @@ class Scorer:
         """Decisions, ready to be logged."""
         decisions = self._decide(accepted, detail)
         answers = self.answers(decisions, [one.reference for one in accepted])
-        # Not orjson, which is quicker but refuses integers past 64 bits.
-        as_sent = [to_json(one.applicant, inf_nan_mode="null").decode() for one in accepted]
+        as_sent = [_as_json(one.applicant) for one in accepted]
         return self.as_entries(decisions, answers, as_sent, origins, positions, at)
 
     def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
@@ -182,6 +181,13 @@ class Scorer:
                     grade: {"base": base, "contributions": dict(zip(names, shares, strict=True))}
                     for grade, base, shares in zip(grades, bases, by_grade, strict=True)
                 }
+
+
+def _as_json(applicant: Mapping[str, Any]) -> str:
+    try:
+        return orjson.dumps(applicant).decode()
+    except orjson.JSONEncodeError:  # it is the quicker by far, but refuses integers past 64 bits
+        return to_json(applicant, inf_nan_mode="null").decode()
 
 
 def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> None:

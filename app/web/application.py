@@ -47,8 +47,9 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.runtime = runtime
     app.add_middleware(HeadAsGet)
     app.add_middleware(Gate, runtime=runtime)
+    # First, since routes are tried in order; and not included, which matches a request twice.
+    app.router.routes[:0] = scoring.router.routes
     for subject in (
-        scoring,  # first, since routes are tried in order
         datasets,
         training,
         front_page,

@@ -8,6 +8,9 @@ from riskplane.app.common.errors import TimedOut, TooLarge
 from riskplane.app.settings import Settings
 from riskplane.app.web.access import Headers
 
+BODY_ARRIVED = "body_arrived"
+"""A key of the request's state, set by the server. A body that is all here needs no timer."""
+
 _FILE_PATHS = frozenset({"/datasets", "/score/file", "/outcomes/file"})
 _BATCH_PATHS = frozenset({"/score/batch", "/outcomes"})
 
@@ -22,12 +25,10 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
 
     async def watched() -> Message:
         nonlocal received, finished
-        try:
-            # A sender that stalls would hold its connection, or a bulk slot, for good.
-            async with asyncio.timeout(None if finished else settings.body_timeout_seconds):
-                message = await receive()
-        except TimeoutError:
-            raise TimedOut("The rest of the body did not arrive.") from None
+        if finished or BODY_ARRIVED in scope["state"]:
+            message = await receive()
+        else:
+            message = await _in_time(receive, settings.body_timeout_seconds)
         received += len(message.get("body", b""))
         finished = not message.get("more_body")
         if received > limit:
@@ -35,6 +36,15 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
         return message
 
     return watched
+
+
+async def _in_time(receive: Receive, seconds: float) -> Message:
+    """A sender that stalls would hold its connection, or a bulk slot, for good."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await receive()
+    except TimeoutError:
+        raise TimedOut("The rest of the body did not arrive.") from None
 
 
 def _setting(path: str, headers: Headers) -> str:

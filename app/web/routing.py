@@ -1,6 +1,7 @@
 """Routers whose JSON is read strictly."""
 
 from collections.abc import Callable, Coroutine
+from inspect import iscoroutinefunction
 from operator import attrgetter
 from typing import Any
 
@@ -61,6 +62,8 @@ class _StrictRequest(Request):
 
 class _StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        if _takes_only_the_request(self.endpoint):
+            return self.endpoint
         handle = super().get_route_handler()
 
         async def handle_strictly(request: Request) -> Response:
@@ -69,6 +72,12 @@ class _StrictRoute(APIRoute):
             return await handle(_StrictRequest(request.scope, request.receive))
 
         return handle_strictly
+
+
+def _takes_only_the_request(endpoint: Callable[..., Any]) -> bool:
+    """Then it is a handler as it stands, with no parameters to solve and nothing to serialise."""
+    plain = {"request": Request, "return": Response}
+    return iscoroutinefunction(endpoint) and endpoint.__annotations__ == plain
 
 
 def make_router(tag: str) -> APIRouter:

@@ -13,6 +13,8 @@ import httptools
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from riskplane.app.web.body_limits import BODY_ARRIVED
+
 _MOST_HEAD_BYTES = 2**20
 _LOOKS_A_STALL = 4
 
@@ -58,6 +60,11 @@ class _Protocol(HttpToolsProtocol):
         self._head_bytes = self._head_bytes + len(data) if in_head else 0
         if self._head_bytes > _MOST_HEAD_BYTES:
             self.send_400_response("The request's address and headers are too long.")
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            self.scope["state"][BODY_ARRIVED] = True
+        super().on_message_complete()
 
     def _parse(self, data: bytes) -> None:
         """The parser skips the body after an `Upgrade`, so it reads that head again without it.
