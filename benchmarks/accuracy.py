@@ -50,6 +50,9 @@ TABLES: dict[str, dict[str, object]] = {
     "polish_bankruptcy_1year": {"target": "class", "bad_label": 1},
     "taiwan": {"target": "default_payment_next_month", "bad_label": 1},
     "hmeq": {"target": "BAD", "bad_label": 1},
+    "heloc": {"target": "RiskPerformance", "bad_label": "Bad"},
+    # Its weights undo an oversampling of defaults, and so give the outcome away.
+    "auto_accepts": {"target": "bad", "bad_label": 1, "exclude": ["app_id", "weight"]},
     "lendingclub_dated": {
         "target": "loan_status",
         "bad_label": "Charged Off",
@@ -73,7 +76,7 @@ Scores = dict[str, Score]
 def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
     table = read_table(data / "credit" / f"{name}.csv", ReadOptions(), Limits()).table
     exclude = [column for column in table.kinds if column.startswith(AFTER_THE_FACT)]
-    spec = TrainingSpec.model_validate(TABLES[name] | {"protected": [], "exclude": exclude})
+    spec = TrainingSpec.model_validate({"protected": [], "exclude": exclude} | TABLES[name])
     rows = select_rows(spec, table.frame)
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(rows.outcome, rows.outcome)
     seen, unseen = list(folds)[fold]

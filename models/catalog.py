@@ -1,14 +1,16 @@
 """Every algorithm that a job can train. This is data: importing it loads no estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import MAX_LANDMARKS
+from riskplane.models.features.options import StatedShape
 from riskplane.models.parameters import (
     LIGHTGBM,
+    MONOTONE_LIGHTGBM,
     NOT_NEGATIVE,
     POSITIVE,
     Parameters,
@@ -22,7 +24,7 @@ from riskplane.models.parameters import (
 )
 
 BLEND = "blend"
-DEFAULTS = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", BLEND)
+DEFAULTS = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", BLEND, "monotone_gbdt")
 RATING_DEFAULTS = ("logistic", "gbdt", "rhmbsvm", BLEND)
 
 
@@ -40,8 +42,15 @@ class Algorithm:
     rates: bool = False
     """Whether it can learn grades."""
     monotone: bool = False
+    """Whether it honours a number's stated direction."""
+    keeps_shapes: bool = False
+    """Whether every field keeps its shape, stated or found, for every applicant."""
     effort: float = 1.0
     """Its share of a time budget."""
+
+    def honours(self, stated: Iterable[StatedShape]) -> bool:
+        kept = ("free", "increasing", "decreasing") if self.monotone else ("free",)
+        return self.keeps_shapes or all(shape in kept for shape in stated)
 
     def check(self, key: str, given: Mapping[str, Any], *, rows: int, rating: bool) -> None:
         """Raise InputError for parameters that a fit on so many rows would refuse."""
@@ -98,6 +107,13 @@ _TREE_SHAPES: tuple[Setting, ...] = (
     | {"feature_fraction_bynode": 0.6, "lambda_l2": 0.1, "min_data_in_leaf": 2, "pairs": 16},
 )
 
+_MONOTONE_TREES: tuple[Setting, ...] = (
+    {"num_leaves": 6, "max_depth": 4, "learning_rate": 0.06, "bagging_fraction": 0.8}
+    | {"feature_fraction_bynode": 0.3, "lambda_l2": 20.0},
+    {"num_leaves": 16, "max_depth": 6, "learning_rate": 0.06, "extra_trees": True}
+    | {"feature_fraction_bynode": 0.5, "lambda_l2": 8.0, "min_data_in_leaf": 5},
+)
+
 CATALOG = {
     "logistic": Algorithm(
         "Logistic regression",
@@ -121,6 +137,7 @@ CATALOG = {
         ),
         grid=grid(bin_ridge=[30.0], C=[0.03, 0.1, 0.3, 1.0, 10.0]),
         monotone=True,
+        keeps_shapes=True,
     ),
     "svm": svm(
         "Gaussian SVM",
@@ -138,6 +155,15 @@ CATALOG = {
         rates=True,
         monotone=True,
         effort=10,
+    ),
+    "monotone_gbdt": Algorithm(
+        "Monotone boosted trees",
+        "monotone_trees:MonotoneTreeLearner",
+        parameters=MONOTONE_LIGHTGBM,
+        grid=_MONOTONE_TREES,
+        monotone=True,
+        keeps_shapes=True,
+        effort=8,
     ),
     "lstsvm": svm(
         "LSTSVM",

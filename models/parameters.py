@@ -141,3 +141,9 @@ LIGHTGBM = Parameters(
     aliases={alias: name for name, (_, others) in _LIGHTGBM.items() for alias in others.split()},
     rules=(_classes_are_weighted_once, _pairs_predict_default),
 )
+
+MONOTONE_LIGHTGBM = Parameters(
+    types={name: kind for name, (kind, _) in _LIGHTGBM.items()},
+    aliases=LIGHTGBM.aliases,
+    rules=(_classes_are_weighted_once,),
+)

@@ -2,11 +2,14 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from riskplane.models.evaluation.fairness import AgeTest
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.stability import Reference
+from riskplane.models.features.shapes import Shape
 from riskplane.models.policy import PointsScale
 
 
@@ -85,6 +88,12 @@ class VersionReport(Result):
     importance: dict[str, float]
     """Each field's mean absolute contribution in log-odds, the largest first."""
     effects: dict[str, list[EffectPoint]]
+    shapes: dict[str, Shape] = Field({})
+    """Every field's, whether or not this model keeps them. Empty for a rating model."""
+    keeps_shapes: bool = False
+    """Whether it was built so that no applicant's PD can move against `shapes`."""
+    monotone: bool = False
+    """Whether it keeps its shapes and no field was left free."""
     scorecard: Scorecard | None = None
     blend_weights: dict[str, float] | None = None
     doubtful_rows: tuple[DoubtfulRow, ...] = ()

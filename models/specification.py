@@ -44,11 +44,13 @@ class TrainingSpec(TableOptions):
         return self
 
     def algorithms_to_fit(self) -> list[str]:
-        """In order, with the blend last. A blend asked for alone gets the default members."""
+        """In order, a blend after its members. One asked for alone gets the default members."""
         defaults = DEFAULTS if self.grades is None else RATING_DEFAULTS
-        asked = list(dict.fromkeys(self.algorithms or defaults))
-        if asked == [BLEND]:
+        if self.algorithms is None:
             return list(defaults)
+        asked = list(dict.fromkeys(self.algorithms))
+        if asked == [BLEND]:
+            return list(defaults[: defaults.index(BLEND) + 1])
         return sorted(asked, key=lambda algorithm: algorithm == BLEND)
 
 

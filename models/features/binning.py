@@ -1,4 +1,4 @@
-"""Weight-of-evidence bins for a scorecard: monotone for numbers, by risk for categories."""
+"""Weight-of-evidence bins for a scorecard, which follow each field's shape."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,12 +6,14 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.features import transforms
 from riskplane.models.features.encoder import EncodedColumn
 from riskplane.models.features.sample import Sample, Tally
+from riskplane.models.features.schema import Field
+from riskplane.models.features.shape_finding import order_by_risk
+from riskplane.models.features.shapes import Shape
 from riskplane.models.wording import number_text
 
 _FINE_BINS = 64
@@ -42,13 +44,10 @@ class Binning:
             self, min_bin_rows=self.min_bin_rows * share, min_chi_square=self.min_chi_square * share
         )
 
-    def column(self, sample: Sample, field: int) -> EncodedColumn:
-        return self.learn(sample, field)[0]
-
-    def learn(self, sample: Sample, field: int) -> tuple[EncodedColumn, list[Bin]]:
+    def learn(self, sample: Sample, field: int, shape: Shape) -> tuple[EncodedColumn, list[Bin]]:
         """The column of each value's `Bin.log_odds`, and a bin for every value it can take."""
         ordinary, odd = sample.tallies(field)
-        odd_values = transforms.smoothed_log_odds(sample, odd, _PRIOR_ROWS)
+        odd_values = transforms.odd_log_odds(sample, odd, shape)
         missing, codes = transforms.odd_entries(sample, field, odd, odd_values)
         others = [
             _odd_bin(number_text(code), odd, odd.values == code, codes[code]) for code in codes
@@ -56,47 +55,54 @@ class Binning:
         others.append(_odd_bin("(missing)", odd, np.isnan(odd.values), missing))
         if not len(ordinary.values):
             return transforms.lookup(field, codes, missing), [Bin("(other)", 0, 0, 0), *others]
-        if sample.fields[field].kind == "number":
-            knots, bins = self._of_numbers(sample, field, ordinary)
+        if shape.shape == "unused":
+            everyone = Bin("any value", ordinary.weight.sum(), ordinary.risk.sum(), 0)
+            return transforms.lookup(field, codes, missing), [everyone, *others]
+        if sample.fields[field].kind == "number" and shape.shape != "ordered":
+            knots, bins = self._of_numbers(sample, ordinary, shape)
             values = np.array([one.log_odds for one in bins])
             return EncodedColumn(field, "steps", knots, values, missing, codes), bins + others
-        entries, bins = self._of_categories(sample, field, ordinary)
-        return transforms.lookup(field, entries, missing), [*bins, Bin("(other)", 0, 0, 0), *others]
+        entries, bins = self._of_labels(sample, field, ordinary, shape)
+        column = transforms.lookup(field, entries | codes, missing)
+        return column, [*bins, Bin("(other)", 0, 0, 0), *others]
 
-    def _of_numbers(self, sample: Sample, field: int, tally: Tally) -> tuple[Floats, list[Bin]]:
+    def _of_numbers(self, sample: Sample, tally: Tally, shape: Shape) -> tuple[Floats, list[Bin]]:
         fine = tally.quantile_bins(_FINE_BINS)
-        directions = [sample.directions[field]] if sample.directions[field] else [1, -1]
-        options = [self._coarsen(sample, tally.pooled(fine), way)[fine] for way in directions]
-        best = int(np.argmax([_spread(tally.pooled(option)) for option in options]))
-        bin_of_value = options[best]
+        pooled = tally.pooled(fine)
+        rates = shape.nearest(pooled.risk / pooled.weight, pooled.weight, _turn(tally, fine, shape))
+        bin_of_value = self._coarsen(sample, pooled, rates)[fine]
         firsts = np.flatnonzero(np.diff(bin_of_value)) + 1
         knots = [_roundest(tally.values[first - 1], tally.values[first]) for first in firsts]
         labels = [_range_label(low, high) for low, high in pairwise([None, *knots, None])]
-        return np.array(knots), _bins(sample, tally.pooled(bin_of_value), labels, directions[best])
+        turn = _turn(tally, bin_of_value, shape)
+        return np.array(knots), _bins(sample, tally.pooled(bin_of_value), labels, shape, turn)
 
-    def _of_categories(
-        self, sample: Sample, field: int, tally: Tally
+    def _of_labels(
+        self, sample: Sample, field: int, tally: Tally, shape: Shape
     ) -> tuple[dict[float, float], list[Bin]]:
-        risk = transforms.smoothed_log_odds(sample, tally, transforms.prior_rows(sample, tally))
-        order = np.argsort(risk, kind="stable")
-        ranked = Tally(tally.values[order], tally.weight[order], tally.risk[order])
+        described = sample.fields[field]
+        if shape.shape == "free":
+            shape = order_by_risk(sample, field, tally)
+        order = shape.ordered_values(described)
+        seen = np.isin(order, tally.values)
+        ranked = tally[np.searchsorted(tally.values, order[seen])]
         fine = ranked.quantile_bins(_FINE_BINS)
-        bin_of_value = self._coarsen(sample, ranked.pooled(fine), 1)[fine]
-        names = sample.fields[field].categories
+        pooled = ranked.pooled(fine)
+        rates = shape.nearest(pooled.risk / pooled.weight, pooled.weight)
+        bin_of_seen = self._coarsen(sample, pooled, rates)[fine]
+        # A value that these rows lack joins its neighbour in the order.
+        bin_of_value = bin_of_seen[np.maximum(seen.cumsum() - 1, 0)]
         labels = [
-            ", ".join(names[int(code)] for code in np.sort(ranked.values[bin_of_value == position]))
-            for position in range(bin_of_value[-1] + 1)
+            ", ".join(_name(described, code) for code in np.sort(order[bin_of_value == position]))
+            for position in range(bin_of_seen[-1] + 1)
         ]
-        bins = _bins(sample, ranked.pooled(bin_of_value), labels, 1)
-        entries = zip(ranked.values.tolist(), bin_of_value, strict=True)
+        bins = _bins(sample, ranked.pooled(bin_of_seen), labels, shape)
+        entries = zip(order.tolist(), bin_of_value, strict=True)
         return {code: bins[position].log_odds for code, position in entries}, bins
 
-    def _coarsen(self, sample: Sample, fine: Tally, direction: int) -> Integers:
-        """Each fine bin's final bin: pool what breaks the trend, then what is small or alike."""
-        rates = fine.risk / fine.weight
-        starts = isotonic_regression(rates, weights=fine.weight, increasing=direction > 0).blocks[
-            :-1
-        ]
+    def _coarsen(self, sample: Sample, fine: Tally, rates: Floats) -> Integers:
+        """Each fine bin's final bin: pool those that share a rate, then the small or alike."""
+        starts = np.flatnonzero(np.diff(rates, prepend=np.nan))
         least = max(self.min_bin_share * sample.weight.sum(), self.min_bin_rows)
         while len(starts) > 1:
             weight, risk = np.add.reduceat(fine.weight, starts), np.add.reduceat(fine.risk, starts)
@@ -113,15 +119,22 @@ class Binning:
         return np.searchsorted(starts, np.arange(len(rates)), side="right") - 1
 
 
-def _spread(bins: Tally) -> float:
-    """The part of the between-bin sum of squares that depends on the binning."""
-    return float((bins.risk**2 / bins.weight).sum())
+def _turn(tally: Tally, bin_of_value: Integers, shape: Shape) -> int:
+    """The bin that holds the shape's turn, if it has one."""
+    position = np.searchsorted(tally.values, shape.turn or 0)
+    return int(bin_of_value[min(position, len(bin_of_value) - 1)])
 
 
-def _bins(sample: Sample, pooled: Tally, labels: list[str], direction: int) -> list[Bin]:
+def _name(field: Field, value: float) -> str:
+    return field.categories[int(value)] if field.categories else number_text(value)
+
+
+def _bins(
+    sample: Sample, pooled: Tally, labels: list[str], shape: Shape, turn: int = 0
+) -> list[Bin]:
     smoothed = transforms.smoothed_log_odds(sample, pooled, _PRIOR_ROWS)
     # Smoothing pulls a small bin furthest, which could carry it past its neighbour.
-    values = isotonic_regression(smoothed, weights=pooled.weight, increasing=direction > 0).x
+    values = shape.nearest(smoothed, pooled.weight, turn)
     columns = (labels, pooled.weight.tolist(), pooled.risk.tolist(), values.tolist())
     return [Bin(*row) for row in zip(*columns, strict=True)]
 

@@ -8,6 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Label = str | bool | int | float
 Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
+StatedShape = (
+    Literal["increasing", "decreasing", "peak", "valley", "free"]
+    | Annotated[list[Label], Field(min_length=2, max_length=1_000)]
+)
 Use = Literal["number", "category", "protected", "excluded"]
 
 OF_ONE_COLUMN = ("target", "date_column", "group_column", "weight_column")
@@ -50,8 +54,10 @@ class TableOptions(BaseModel):
         description="Columns whose role you decide, whatever they look like. "
         "The other columns keep the roles that they would have had.",
     )
-    monotone: dict[str, Literal["increasing", "decreasing"]] = Field(
-        {}, description="Per number field, the only way that PD may move as the field rises."
+    monotone: dict[str, StatedShape] = Field(
+        {},
+        description="Per field, a shape in place of the one that the data gives. For a number, how "
+        "PD moves as it rises. For a category or a code, all of its values, safest first.",
     )
     special_codes: dict[str, Annotated[list[float], Field(max_length=20)]] = Field(
         {},

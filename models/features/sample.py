@@ -1,12 +1,15 @@
 """Rows to learn from, and what one field's values say about their outcomes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.features.options import StatedShape
 from riskplane.models.features.schema import Field
 
 
@@ -23,6 +26,9 @@ class Tally:
     weight: Floats
     risk: Floats
     """The weight of the defaults."""
+
+    def __getitem__(self, entries: slice | Booleans | Integers) -> "Tally":
+        return Tally(self.values[entries], self.weight[entries], self.risk[entries])
 
     def pooled(self, bins: Integers) -> "Tally":
         """One entry for each of `bins` (0, 1, ..., ascending), valued at its median."""
@@ -56,6 +62,8 @@ class Sample:
     matrix: Floats
     outcome: Integers
     weight: Floats
+    stated_shapes: Mapping[str, StatedShape] = dataclass_field(default_factory=dict)
+    """The analyst's, by field. `directions` holds those that any algorithm can be asked to keep."""
 
     def __len__(self) -> int:
         return len(self.outcome)

@@ -10,6 +10,7 @@ from scipy.special import expit, logit, ndtri
 from riskplane.models.arrays import Floats
 from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.sample import Sample, Tally
+from riskplane.models.features.shapes import Shape
 
 _RANK_KNOTS = 64
 _FEW_VALUES = 12
@@ -24,6 +25,7 @@ _CODED_SHARE = 0.6
 _LEAST_REPEATS = 3
 _SURPRISE_PRIOR = 1.5
 _CODE_Z = 5.0
+_SURE_Z = 2.5
 
 
 def lookup(field: int, entries: Mapping[float, float], missing: float = 0.0) -> EncodedColumn:
@@ -131,6 +133,16 @@ def category_share(field: int, known: Tally) -> EncodedColumn:
     """How common each category is, which often says more than a rare one's own few outcomes."""
     shares = known.weight / known.weight.sum()
     return lookup(field, dict(zip(known.values.tolist(), shares.tolist(), strict=True)), np.nan)
+
+
+def odd_log_odds(sample: Sample, odd: Tally, shape: Shape) -> Floats:
+    """Of null and each special code. In an unused field, only a sure difference counts."""
+    log_odds = smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
+    if shape.shape != "unused":
+        return log_odds
+    variance = sample.risk_variance * odd.weight * (1 - odd.weight / sample.weight.sum())
+    is_sure = (odd.risk - sample.mean_risk * odd.weight) ** 2 > _SURE_Z**2 * variance
+    return np.where(is_sure, log_odds, 0.0)
 
 
 def odd_entries(

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from riskplane.models.arrays import Floats
+from riskplane.models.catalog import BLEND
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.training.calibration import TuningOutcomes, fit_mixture
@@ -20,6 +21,9 @@ _LEAST_WEIGHT = 0.03
 
 
 def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
+    asked = problem.spec.algorithms_to_fit()
+    later = asked[asked.index(BLEND) :] if BLEND in asked else []
+    candidates = [one for one in candidates if one.report.algorithm not in later]
     if not candidates:
         raise InputError("The blend has no members, because no other algorithm succeeded.")
     members = [one for one in candidates if not one.report.unhonoured_options] or list(candidates)
@@ -48,6 +52,7 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         parameters={"members": names},
         tuning=tuning,
         validation=validation,
+        keeps_shapes=all(member.report.keeps_shapes for member in members),
         blend_weights=dict(zip(names, weights.tolist(), strict=True)),
         unhonoured_options=members[0].report.unhonoured_options,
     )

@@ -18,6 +18,7 @@ class Fitted:
     tuning: list[Floats]
     validation: list[Floats]
     """By outer fold, as in `OutOfFoldPredictions`."""
+    keeps_shapes: bool = False
     scorecard: Scorecard | None = None
     discounts: Floats | None = None
     blend_weights: dict[str, float] | None = None

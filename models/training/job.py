@@ -102,7 +102,8 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         validation=[choice.calibration(choice.validation_margins) for choice in choices],
         scorecard=refit.scorecard,
         discounts=refit.discounts,
-        unhonoured_options=("monotone",) if spec.monotone and not algorithm.monotone else (),
+        keeps_shapes=algorithm.keeps_shapes,
+        unhonoured_options=() if algorithm.honours(spec.monotone.values()) else ("monotone",),
         warnings=tuple(notes),
     )
 

@@ -1,6 +1,7 @@
 """A table and a request, made ready to learn from. Every fit of a job arrives at the same one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,13 +13,15 @@ from riskplane.models.features.columns import no_fields_message
 from riskplane.models.features.rows import Rows
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.shape_finding import find_shapes
+from riskplane.models.features.shapes import Shape
 from riskplane.models.features.table import Table
 from riskplane.models.report import DataSummary
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, plan_folds
 
-_DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
+_DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class TrainingProblem:
     @property
     def grades(self) -> tuple[str, ...] | None:
         return None if self.spec.grades is None else self.rows.classes
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """Those of the rows that the stored models learn from. A rating model has none."""
+        if self.grades:
+            return {}
+        return dict(zip(self.schema.names, find_shapes(self.sample), strict=True))
 
     @property
     def population_shift(self) -> float:
@@ -64,12 +74,13 @@ def prepare(table: Table, spec: TrainingSpec) -> TrainingProblem:
     schema = InputSchema(fields=roles.fields, unscored=tuple(set_aside))
     sample = Sample(
         fields=schema.fields,
-        directions=tuple(_DIRECTIONS[spec.monotone.get(name)] for name in schema.names),
+        directions=tuple(_DIRECTIONS.get(str(spec.monotone.get(name)), 0) for name in schema.names),
         classes=len(rows.classes),
         outputs=1 if spec.grades is None else len(rows.classes),
         matrix=schema.matrix(frame),
         outcome=rows.outcome,
         weight=np.ones(frame.height) if rows.weight is None else rows.weight,
+        stated_shapes=spec.monotone,
     )
     class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
     summary = DataSummary(

@@ -12,9 +12,10 @@ from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import fit_logistic
 from riskplane.models.estimators.points import BinnedColumns, Curve
 from riskplane.models.features.binning import Bin, Binning
-from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.encodings import FEW_CATEGORIES, Encoding, Feature
 from riskplane.models.features.sample import Sample
+from riskplane.models.features.shape_finding import find_shape
 from riskplane.models.features.transforms import cross_fitted, mapped
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, ScorecardBin
@@ -46,7 +47,7 @@ class ScorecardLearner(Learner):
         fields = {
             described.name: [
                 _scored(one, calibration.slope * float(curves[field](np.array(one.log_odds))))
-                for one in binning.learn(self.sample, field)[1]
+                for one in binning.learn(self.sample, field, find_shape(self.sample, field))[1]
             ]
             for field, described in enumerate(self.sample.fields)
         }
@@ -69,11 +70,15 @@ def _binning(setting: Setting) -> Binning:
 
 
 def _encode(sample: Sample, binning: Binning) -> Encoding:
+    def learn(rows: Sample, field: int) -> EncodedColumn:
+        return binning.learn(rows, field, find_shape(rows, field))[0]
+
     features = []
-    for field, described in enumerate(sample.fields):
-        many = len(described.categories) > FEW_CATEGORIES
-        values = cross_fitted(binning.column, sample, field) if many else None
-        features.append(Feature(binning.column(sample, field), direction=1, training_values=values))
+    for field in range(len(sample.fields)):
+        column = learn(sample, field)
+        many = len(column.exact) > FEW_CATEGORIES
+        values = cross_fitted(learn, sample, field) if many else None
+        features.append(Feature(column, direction=1, training_values=values))
     return Encoding(sample, features)
 
 
