@@ -1,7 +1,7 @@
 """What a caller asks of a training job, and the checks that need no fitting."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import polars as pl
 from pydantic import Field, model_validator
@@ -16,6 +16,9 @@ from riskplane.models.wording import listed, suggestion
 
 __all__ = ["Label", "Labels", "TrainingSpec", "check"]
 
+# PostgreSQL can store no NUL.
+_Prose = Annotated[str, Field(max_length=4_000, pattern=r"^[^\x00]*$")]
+
 
 class TrainingSpec(TableOptions):
     algorithms: list[str] | None = Field(
@@ -27,12 +30,29 @@ class TrainingSpec(TableOptions):
     params: dict[str, dict[str, Any]] = Field(
         {}, description="Per algorithm, hyperparameters to fix. `gbdt` uses LightGBM's names."
     )
+    recommend: Literal["monotone", "any"] = Field(
+        "monotone",
+        description="`monotone`: the best version whose shapes are guaranteed, if the job has "
+        "one. `any`: the most accurate.",
+    )
+    refit: bool = Field(
+        True,
+        description="Whether each version is refitted on all rows once it is validated. If not, "
+        "it is the very model that the validation rows tested.",
+    )
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds the folds and every algorithm.")
     time_budget_seconds: float | None = Field(
         None,
         gt=0,
         description="Roughly how long the job may spend on tuning. With a budget, the model "
         "can depend on the machine's speed. Omitted: the full search.",
+    )
+    purpose: _Prose | None = Field(None, description="For the report: what the model is for.")
+    default_definition: _Prose | None = Field(
+        None, description="For the report: what counts as default, such as 90 days past due."
+    )
+    performance_window: _Prose | None = Field(
+        None, description="For the report: how long each loan was watched for its outcome."
     )
 
     @model_validator(mode="after")

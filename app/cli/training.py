@@ -35,12 +35,13 @@ def _flag(name: str) -> inspect.Parameter:
         if SHAPES[name] in ("one", "mapping")
         else list[str] | None
     )
+    flag = name.replace("_", "-")
     option = typer.Option(
-        f"--{name.replace('_', '-')}",
+        f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}",
         help=escape(field.description or ""),
         metavar="JSON" if SHAPES[name] == "mapping" else None,
     )
-    unset = False if is_switch else None
+    unset = field.default if is_switch else None
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -74,7 +75,7 @@ def train(
         (name, str(text))
         for name, given in flags.items()
         for text in (given if isinstance(given, list) else [given])
-        if text
+        if text is not None and text is not TrainingRequest.model_fields[name].default
     ]
     options += [_split(pair) for pair in option or ()]
     settings, engine = connect()

@@ -15,7 +15,12 @@ StatedShape = (
 Use = Literal["number", "category", "protected", "excluded"]
 
 OF_ONE_COLUMN = ("target", "date_column", "group_column", "weight_column")
-_OF_SEVERAL_COLUMNS = ("exclude", "protected", "kinds", "roles", "monotone", "special_codes")
+_OF_SEVERAL_COLUMNS = (
+    *("exclude", "protected", "kinds", "roles"),
+    *("monotone", "special_codes", "valid_ranges"),
+)
+EVERY_NUMBER = "*"
+"""The key of `special_codes` that stands for every number field."""
 
 
 class TableOptions(BaseModel):
@@ -62,7 +67,13 @@ class TableOptions(BaseModel):
     special_codes: dict[str, Annotated[list[float], Field(max_length=20)]] = Field(
         {},
         description="Per number field, values such as -9 that are codes and not amounts. "
+        'The key "*" stands for every number field. '
         "A field that is not named gets its suspected codes. `[]`: none.",
+    )
+    valid_ranges: dict[str, tuple[float | None, float | None]] = Field(
+        {},
+        description="Per number field, `[low, high]`, either end null. Outside it a value is "
+        "doubtful, and is never approved. Special codes are exempt.",
     )
     date_column: str | None = Field(
         None, description="Validate the models on the latest rows by this column, out of time."
@@ -102,6 +113,9 @@ class TableOptions(BaseModel):
         for option in ("exclude", "protected", "kinds"):
             if both := [name for name in getattr(self, option) or () if name in self.roles]:
                 raise ValueError(f"roles and {option} both name '{both[0]}'")
+        for name, (low, high) in self.valid_ranges.items():
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"valid_ranges gives '{name}' a low end above its high end")
         return self
 
     @property
@@ -124,7 +138,12 @@ class TableOptions(BaseModel):
         """Every column that an option names, after that option."""
         yield from self.row_columns()
         for option in _OF_SEVERAL_COLUMNS:
-            yield from ((option, name) for name in getattr(self, option) or ())
+            yield from ((option, name) for name in self.columns_under(option))
+
+    def columns_under(self, option: str) -> list[str]:
+        """The columns that an option of several columns names."""
+        names = getattr(self, option) or ()
+        return [name for name in names if (option, name) != ("special_codes", EVERY_NUMBER)]
 
     def columns_to_check(self) -> list[str]:
         """The columns whose values `check` reads. Some may be absent from the table."""
