@@ -77,6 +77,36 @@ class DoubtfulRow(Result):
     """From 0 to 1: how far the robust loss ignored this row."""
 
 
+class FieldAudit(Result):
+    share: float
+    """Of the sampled applicants: those whose score can move the wrong way by over half a point."""
+    largest_log_odds: float
+    """The largest such move of any of them, however small."""
+
+
+class ShapeAudit(Result):
+    """What came of trying sampled applicants along each field, with the rest of them held still."""
+
+    applicants: int
+    against: dict[str, FieldAudit]
+    """The fields that have a direction or an order, the largest share first."""
+    unused: dict[str, FieldAudit]
+    """The fields that have no trend, and so no wrong way: here any move counts."""
+    sentence: str
+
+    @property
+    def broken(self) -> list[str]:
+        return [name for name, found in self.against.items() if found.share]
+
+
+class SuspectedLeak(Result):
+    fields: tuple[str, ...]
+    """One field, or a pair."""
+    why: str
+    vouched_for: bool = False
+    """Whether the job's `roles` names every one of them, so that the analyst chose to score it."""
+
+
 class VersionReport(Result):
     algorithm: str
     metrics: BinaryMetrics | RatingMetrics
@@ -94,6 +124,16 @@ class VersionReport(Result):
     """Whether it was built so that no applicant's PD can move against `shapes`."""
     monotone: bool = False
     """Whether it keeps its shapes and no field was left free."""
+    shape_audit: ShapeAudit | None = None
+    """None for a rating model, and for a version that was stored without shapes."""
+    shape_costs: dict[str, AucComparison] = Field({})
+    """If it keeps its shapes: the AUC that a free correction on one field adds, the largest first.
+
+    Only the fields where that is beyond chance.
+    """
+    suspected_leaks: tuple[SuspectedLeak, ...] = ()
+    no_signal: bool = False
+    """Whether it may be no better than chance."""
     scorecard: Scorecard | None = None
     blend_weights: dict[str, float] | None = None
     doubtful_rows: tuple[DoubtfulRow, ...] = ()
@@ -104,9 +144,25 @@ class VersionReport(Result):
     cpu_seconds: float
 
 
+class GuaranteeCost(Result):
+    """The best version that keeps its shapes, against the most accurate that does not."""
+
+    guaranteed: str
+    rival: str
+    auc: AucComparison
+    """The rival's less the guaranteed one's, on the same rows. Below 0, it costs nothing."""
+    fields: dict[str, AucComparison]
+    """What a free correction on each field wins back, the largest first."""
+    sentence: str
+
+
 class Leaderboard(Result):
     recommended: str | None
     """An algorithm, or None if none honoured the job's options."""
     why: str
     versus_scorecard: dict[str, AucComparison]
     """Each algorithm's AUC less the scorecard's, on the same rows. Empty without a scorecard."""
+    guaranteed: tuple[str, ...] = ()
+    """The algorithms whose versions keep their shapes."""
+    guarantee_cost: GuaranteeCost | None = None
+    """None unless the job has versions of both kinds."""
