@@ -1,6 +1,7 @@
 """A model as bytes: one zip of a JSON manifest and plain arrays, which holds no code.
 
-manifest.json                 format version, provenance, input schema, grades, kinds of terms
+manifest.json                 format version, provenance, input schema, grades, kinds of terms,
+                              and each field's shape and safest values
 intercept.npy
 terms/N/NAME.npy              the arrays of term N
 terms/N/encoder/NAME.npy      and of its encoder
@@ -21,13 +22,15 @@ from pydantic import BaseModel
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS
+from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.shapes import Shape
 from riskplane.models.terms.kernel import KernelTerm
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.terms.term import Term
 from riskplane.models.terms.trees import TreeTerm
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 TERMS: dict[str, type[Term]] = {term.kind: term for term in (LinearTerm, KernelTerm, TreeTerm)}
 
@@ -42,6 +45,8 @@ class _Manifest(BaseModel):
     input_schema: InputSchema
     grades: tuple[str, ...] | None
     terms: list[str]
+    shapes: dict[str, Shape] = {}  # these two came with format 3
+    safest: dict[str, SafestValues] = {}
 
 
 def checksum(data: bytes) -> str:
@@ -56,6 +61,8 @@ def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
         input_schema=model.schema,
         grades=model.grades,
         terms=[term.kind for term in model.terms],
+        shapes=model.shapes,
+        safest=model.safest,
     )
     text = json.dumps(manifest.model_dump(mode="json"), indent=1, sort_keys=True)
     folders = {".": {"intercept": model.intercept}}
@@ -109,7 +116,9 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
     intercept = _read_folder(archive, ".")["intercept"]
     if intercept.dtype != np.float64:
         raise ValueError(f"the intercept is {intercept.dtype}")
-    return CreditModel(manifest.input_schema, terms, intercept, manifest.grades)
+    return CreditModel(
+        manifest.input_schema, terms, intercept, manifest.grades, manifest.shapes, manifest.safest
+    )
 
 
 def _read_folder(archive: zipfile.ZipFile, folder: str) -> dict[str, NDArray[Any]]:

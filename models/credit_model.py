@@ -4,14 +4,16 @@ Calibration and blending are linear in the log-odds, so both are folded into the
 every model's contributions are the sum of its terms'.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.shapes import Shape
 from riskplane.models.risk import risk_of, slope_weights
 from riskplane.models.terms.term import Term
 
@@ -21,6 +23,9 @@ class CreditModel:
 
     A row's answer has the same bits alone, in any batch, and after a round trip through an
     artifact. Threads may share a model.
+
+    `shapes` and `safest` are by field, and play no part in the log-odds. A rating model has
+    neither, nor has one from an artifact before format 3.
     """
 
     def __init__(
@@ -29,15 +34,21 @@ class CreditModel:
         terms: Sequence[Term],
         intercept: Floats,
         grades: tuple[str, ...] | None = None,
+        shapes: Mapping[str, Shape] | None = None,
+        safest: Mapping[str, SafestValues] | None = None,
     ) -> None:
         self.schema = schema
         self.terms = tuple(terms)
         self.intercept = np.array(intercept, dtype=np.float64)
         self.grades = grades
+        self.shapes = dict(shapes or {})
+        self.safest = dict(safest or {})
         self._fields = len(schema.fields)
         self._outputs = 1 if grades is None else len(grades)
         if self.intercept.shape != (self._outputs,) or not np.isfinite(self.intercept).all():
             raise ValueError(f"the intercept must be {self._outputs} finite number(s)")
+        if any(known and known.keys() != set(schema.names) for known in (self.shapes, self.safest)):
+            raise ValueError("shapes and safest values must be given for every field, or for none")
         for term in self.terms:
             if term.outputs != self._outputs:
                 raise ValueError(f"a {term.kind} term has {term.outputs} outputs")
@@ -80,7 +91,10 @@ class CreditModel:
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """The model whose log-odds are slope * these + shift."""
-        return self.blend([self], [slope], shift)
+        moved = self.blend([self], [slope], shift)
+        if slope > 0:
+            moved.shapes, moved.safest = self.shapes, self.safest
+        return moved
 
     @classmethod
     def blend(
