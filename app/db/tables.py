@@ -54,6 +54,8 @@ datasets = sa.Table(
     Column("name", Text),
     Column("rows", Integer, nullable=False),
     Column("data_hash", Text, nullable=False),
+    Column("file_sha256", Text),  # of the file as it was uploaded; early releases kept none
+    Column("read_options", JSON(none_as_null=True)),
     Column("profile", JSON, nullable=False),
     Column("spellings", JSON, nullable=False),
     *_created(),
@@ -96,6 +98,7 @@ jobs = sa.Table(
     Column("model", Text, nullable=False, index=True),
     Column("dataset_id", Text, nullable=False),
     Column("data_hash", Text, nullable=False),
+    Column("file_sha256", Text),  # the data set's, which may be erased
     Column("spec", JSON, nullable=False),
     Column("promote", Boolean, nullable=False),
     Column("status", Text, nullable=False, index=True),
@@ -135,6 +138,7 @@ versions = sa.Table(
     Column("job_id", ForeignKey("jobs.id"), nullable=False),
     Column("algorithm", Text, nullable=False),
     *_created(),
+    Column("monotone", Boolean, nullable=False, server_default=sa.false()),
     Column("metrics", JSON, nullable=False),
     Column("input_schema", JSON, nullable=False),
     Column("report", JSON, nullable=False),
@@ -180,6 +184,8 @@ decisions = sa.Table(
     Column("challenger_pd", Double),
     Column("challenger_decision", Text),
     Column("challenger_answer", Text),  # JSON; null until the worker has scored it
+    # The rules that chose its reasons, which a replay must follow.
+    Column("reasons_edition", Integer, nullable=False, server_default="1"),
     Column("summarised", Boolean, nullable=False, server_default=sa.false()),  # by monitoring
     sa.Index("decisions_by_id", "id", unique=True),
     sa.Index("decisions_by_model", "model", "seq"),

@@ -4,8 +4,16 @@ import datetime
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number or null")
+    return value
+
+
+_End = Annotated[float | None, BeforeValidator(_not_a_flag)]
 Label = str | bool | int | float
 Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
 StatedShape = (
@@ -67,10 +75,10 @@ class TableOptions(BaseModel):
     special_codes: dict[str, Annotated[list[float], Field(max_length=20)]] = Field(
         {},
         description="Per number field, values such as -9 that are codes and not amounts. "
-        'The key "*" stands for every number field. '
+        'The key "*" stands for every number field, and a field\'s own list adds to it. '
         "A field that is not named gets its suspected codes. `[]`: none.",
     )
-    valid_ranges: dict[str, tuple[float | None, float | None]] = Field(
+    valid_ranges: dict[str, tuple[_End, _End]] = Field(
         {},
         description="Per number field, `[low, high]`, either end null. Outside it a value is "
         "doubtful, and is never approved. Special codes are exempt.",
@@ -114,6 +122,8 @@ class TableOptions(BaseModel):
             if both := [name for name in getattr(self, option) or () if name in self.roles]:
                 raise ValueError(f"roles and {option} both name '{both[0]}'")
         for name, (low, high) in self.valid_ranges.items():
+            if low is None and high is None:
+                raise ValueError(f"valid_ranges gives '{name}' neither a low end nor a high one")
             if low is not None and high is not None and low > high:
                 raise ValueError(f"valid_ranges gives '{name}' a low end above its high end")
         return self
