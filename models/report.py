@@ -13,12 +13,24 @@ from riskplane.models.features.shapes import Shape
 from riskplane.models.policy import PointsScale
 
 
+class Periods(Result):
+    """The first and last value of the date column, on each side of an out-of-time split."""
+
+    training_from: str
+    training_to: str
+    validation_from: str
+    validation_to: str
+
+
 class Validation(Result):
     """How the metrics were measured."""
 
     method: Literal["nested_cross_validation", "hold_out", "out_of_time"]
     sentence: str
     rows: int
+    refitted: bool = True
+    """Whether the stored version went on to learn from the validation rows too."""
+    periods: Periods | None = None
 
 
 class DataSummary(Result):

@@ -30,6 +30,8 @@ class ValidationSet:
     """1 for a default, or the grade's position."""
     weight: Floats | None = None
     groups: Mapping[str, Groups] = field(default_factory=dict)
+    positions: Integers | None = None
+    """In the data set, from 0; repeated for counted loans. Early releases did not keep them."""
 
     @property
     def is_rating(self) -> bool:
@@ -60,6 +62,8 @@ class ValidationSet:
         }
         if self.weight is not None:
             arrays["weight"] = self.weight
+        if self.positions is not None:
+            arrays["positions"] = self.positions
         buffer = io.BytesIO()
         np.savez_compressed(buffer, allow_pickle=False, **arrays)
         return buffer.getvalue()
@@ -72,4 +76,5 @@ class ValidationSet:
                 name: Groups(tuple(labels[name]), codes)
                 for name, codes in zip(labels, arrays["group_codes"], strict=True)
             }
-            return cls(arrays["log_odds"], arrays["outcome"], arrays.get("weight"), groups)
+            weight, positions = arrays.get("weight"), arrays.get("positions")
+            return cls(arrays["log_odds"], arrays["outcome"], weight, groups, positions)

@@ -1,7 +1,8 @@
 """Which rows of a table a job learns from, and whether they are enough."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,21 @@ class Rows:
     """The rows of an out-of-time validation set."""
     left_out: dict[str, int]
     notices: tuple[str, ...]
+    weights_are_relative: bool = False
+
+    def take(self, some: Integers) -> Self:
+        """Relative weights get a mean of 1 again, so that the other rows have no say in them."""
+        weight = None if self.weight is None else self.weight[some]
+        if weight is not None and self.weights_are_relative:
+            weight = weight / weight.mean()
+        return replace(
+            self,
+            positions=self.positions[some],
+            outcome=self.outcome[some],
+            weight=weight,
+            groups=None if self.groups is None else self.groups[some],
+            late=None if self.late is None else self.late[some],
+        )
 
 
 def select_rows(
@@ -88,6 +104,7 @@ def select_rows(
         late=None if dates is None else _late(dates.gather(positions), spec),
         left_out=left_out,
         notices=(*labelling.notices, *_left_out_sentences(left_out), *weighting.notices),
+        weights_are_relative=weighting.is_relative,
     )
     if spec.is_labelled:
         _check_enough(spec, rows)

@@ -32,6 +32,8 @@ class Weighting:
     sentence: str | None = None
     """How the column was used, to stand beside the figures."""
     notices: tuple[str, ...] = ()
+    is_relative: bool = False
+    """Whether the weights were scaled to a mean of 1."""
 
 
 def weigh(
@@ -118,4 +120,6 @@ def _counted(name: str, positions: Integers, counts: Floats, columns: int) -> We
 def _relative(name: str, positions: Integers, weight: Floats) -> Weighting:
     weight = weight / weight.max()
     sentence = f"Rates and metrics are weighted by {name}, scaled to a mean of 1."
-    return Weighting(positions, np.maximum(weight / weight.mean(), 1e-9), sentence)
+    return Weighting(
+        positions, np.maximum(weight / weight.mean(), 1e-9), sentence, is_relative=True
+    )

@@ -11,10 +11,9 @@ from riskplane.models.evaluation.metrics import BinaryMetrics, binary_metrics
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
 from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.stability import Reference
-from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
-from riskplane.models.features.table import unnamed
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
-from riskplane.models.report import DoubtfulRow, Validation, VersionReport
+from riskplane.models.report import DoubtfulRow, VersionReport
 from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
@@ -30,18 +29,9 @@ _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons m
 
 def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
     """`started` is the fit's first reading of `time.process_time`."""
-    sample, rows, seed = problem.sample, problem.folds.validation_rows, problem.spec.seed
-    shift, weight = problem.population_shift, problem.population_weight
+    sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
     model = fitted.model.rescaled(1.0, shift)
-    validation_set = ValidationSet(
-        log_odds=np.concatenate(fitted.validation) + shift,
-        outcome=sample.outcome[rows],
-        weight=None if weight is None else weight[rows],
-        groups={
-            column.name: groups_of(unnamed(column).gather(rows).alias(column.name))
-            for column in problem.protected
-        },
-    )
+    validation_set = problem.validation_set(model, fitted.validation)
     metrics = _metrics(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
@@ -56,7 +46,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     report = VersionReport(
         algorithm=algorithm,
         metrics=metrics,
-        validation=_validation(problem),
+        validation=problem.describe_validation(is_blend=fitted.blend_weights is not None),
         parameters=fitted.parameters,
         seed=seed,
         library_versions={name: version(name) for name in _LIBRARIES},
@@ -72,43 +62,23 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         age_test=age_test,
         reference=Reference.build(
             problem.schema,
-            sample.matrix[rows],
+            problem.validation.sample.matrix,
             validation_set.log_odds,
             validation_set.weight,
-            served=model.log_odds(sample.matrix[rows]),
+            served=model.log_odds(problem.validation.sample.matrix),
         ),
         unhonoured_options=fitted.unhonoured_options,
         warnings=tuple(warnings),
         cpu_seconds=time.process_time() - started,
     )
-    losses = [
-        fold.outcomes.log_loss(log_odds)
-        for fold, log_odds in zip(problem.folds.outer_folds, fitted.tuning, strict=True)
-        if fold.held_out
-    ]
     out_of_fold = OutOfFoldPredictions(
         fitted.tuning,
         fitted.validation,
-        float(np.mean(losses)),
+        problem.folds.tuning_loss(fitted.tuning),
         validation_set.outcome,
         validation_set.row_weights,
     )
     return Candidate(model, report, validation_set, list(problem.warnings), out_of_fold.to_bytes())
-
-
-def _validation(problem: TrainingProblem) -> Validation:
-    """With a sentence for each weighting, since a rate is then not one count over another."""
-    validation, rate = problem.folds.validation, problem.spec.population_default_rate
-    sentences = [validation.sentence, problem.rows.weighting]
-    if rate is not None:
-        own = "default rate" if problem.rows.weight is None else "weighted default rate"
-        sentences.append(
-            f"PDs, rates and metrics are moved from the table's {own} of "
-            f"{100 * problem.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
-        )
-    if problem.population_weight is not None:
-        sentences.append("Counts of rows and defaults are not weighted.")
-    return validation.model_copy(update={"sentence": " ".join(filter(None, sentences))})
 
 
 def _metrics(

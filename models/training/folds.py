@@ -7,6 +7,8 @@ shapes a validation row's prediction has seen that row.
 
 A small table has an outer fold for every part, which is nested cross-validation in ten fits and not
 twenty-five, since a split serves two outer folds. A larger one has a single outer fold.
+
+Without a refit, one part is taken away first, and the folds are those of the other rows alone.
 """
 
 from collections.abc import Sequence
@@ -19,7 +21,6 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.features.rows import early_rows
 from riskplane.models.features.sample import Sample
-from riskplane.models.report import Validation
 from riskplane.models.training.calibration import TuningOutcomes
 
 PARTS = 5
@@ -67,20 +68,22 @@ class Folds:
     """The last holds nothing out. It tunes the model that ships, on every unseen row."""
     validation_rows: Integers
     """The outer folds' validation rows, end to end."""
-    validation: Validation
+
+    @property
+    def are_nested(self) -> bool:
+        return len(self.outer_folds) > PARTS
+
+    def tuning_loss(self, log_odds: Sequence[Floats]) -> float:
+        """The mean log loss on the outer folds' tuning rows, which no validation row has moved."""
+        folds = self.outer_folds[:-1] or self.outer_folds
+        losses = [fold.outcomes.log_loss(log_odds[index]) for index, fold in enumerate(folds)]
+        return float(np.mean(losses))
 
 
 def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, seed: int) -> Folds:
     random = np.random.default_rng(seed)
-    units = _units(sample) if groups is None else np.unique(groups, return_inverse=True)[1]
-    if late is None:
-        part = _deal(units, sample.outcome, PARTS, random)
-    else:
-        # A customer's earlier rows would give the late ones away, so they join no part.
-        part = np.where(late, 0, -1)
-        early = early_rows(late, groups)
-        part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
-
+    units = _units(sample, groups)
+    part = _parts(sample, units, groups, late, random)
     most_nested = _MOST_NESTED_UNITS if sample.outputs == 1 else _MOST_NESTED_RATED_UNITS
     nested = late is None and units.max() < most_nested
     pairs = list(combinations(range(PARTS), 2))
@@ -91,10 +94,53 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
         _outer_fold(sample, part, pairs, splits, number) for number in (*validation_parts, None)
     ]
     rows = np.concatenate([np.flatnonzero(part == number) for number in validation_parts])
-    return Folds(splits, tuple(outer_folds), rows, _validation(nested, late is not None, len(rows)))
+    return Folds(splits, tuple(outer_folds), rows)
 
 
-def _units(sample: Sample) -> Integers:
+def hold_out(
+    sample: Sample, groups: Integers | None, late: Booleans | None, seed: int
+) -> tuple[Integers, Integers]:
+    """The rows to learn from and those to validate on, as a single outer fold divides them."""
+    part = _parts(sample, _units(sample, groups), groups, late, np.random.default_rng(seed))
+    if sample.outputs == 1 and len(np.unique(sample.outcome[part == 0])) < 2:
+        raise InputError(
+            "One outcome has too few distinct borrowers to appear among the validation rows. "
+            "Add rows, or turn `refit` on."
+        )
+    return np.flatnonzero(part > 0), np.flatnonzero(part == 0)
+
+
+def plan_tuning(sample: Sample, groups: Integers | None, seed: int) -> Folds:
+    """Folds that hold nothing out, for the rows that `hold_out` left to learn from."""
+    random = np.random.default_rng(seed)
+    part = 1 + _deal(_units(sample, groups), sample.outcome, PARTS - 1, random)
+    pairs = [(0, number + 1) for number in range(_tuning_parts(sample, part))]
+    splits = tuple(_split(sample, part, pair, random) for pair in pairs)
+    return Folds(splits, (_outer_fold(sample, part, pairs, splits, None),), np.arange(0))
+
+
+def _parts(
+    sample: Sample,
+    units: Integers,
+    groups: Integers | None,
+    late: Booleans | None,
+    random: np.random.Generator,
+) -> Integers:
+    if late is None:
+        return _deal(units, sample.outcome, PARTS, random)
+    # A customer's earlier rows would give the late ones away, so they join no part.
+    part = np.where(late, 0, -1)
+    early = early_rows(late, groups)
+    part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
+    return part
+
+
+def _units(sample: Sample, groups: Integers | None) -> Integers:
+    """What is dealt whole: each row's customer, or else the copies of it."""
+    return _copies(sample) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def _copies(sample: Sample) -> Integers:
     """Copies of one row stay together: oversampling by copying would otherwise be rewarded."""
     matrix = sample.matrix
     # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
@@ -170,19 +216,3 @@ def _outer_fold(
     # A row that several splits predict still counts once.
     weight = sample.weight[rows] / np.bincount(rows)[rows]
     return OuterFold(tuning, held_out, TuningOutcomes(sample.outcome[rows], weight, sample.outputs))
-
-
-def _validation(nested: bool, out_of_time: bool, rows: int) -> Validation:
-    unseen = "that its encoders, tuning, calibration and blend weights never saw"
-    refit = "The version was then refitted on all rows."
-    if nested:
-        sentence = (
-            f"Validated by nested cross-validation on all {rows:,} rows, each with encoders, "
-            f"tuning, calibration and blend weights that never saw it. {refit}"
-        )
-        return Validation(method="nested_cross_validation", sentence=sentence, rows=rows)
-    if out_of_time:
-        sentence = f"Validated out of time, on {rows:,} late rows {unseen}. {refit}"
-        return Validation(method="out_of_time", sentence=sentence, rows=rows)
-    sentence = f"Validated on {rows:,} held-out rows {unseen}. {refit}"
-    return Validation(method="hold_out", sentence=sentence, rows=rows)

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pkgutil import resolve_name
 
 from threadpoolctl import threadpool_limits
@@ -68,6 +69,10 @@ def _fit(
         fitted = blend(problem, members)
     else:
         fitted = _learn(problem, algorithm, lambda done: progress(0.05 + 0.7 * done), threads)
+    if not problem.spec.refit:
+        fitted = replace(
+            fitted, validation=[fitted.model.log_odds(problem.validation.sample.matrix)]
+        )
     progress(0.95)
     candidate = evaluate(problem, algorithm, fitted, started)
     progress(1.0)

@@ -1,14 +1,15 @@
 """A table and a request, made ready to learn from. Every fit of a job arrives at the same one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 from scipy.special import logit
 
 from riskplane.models.arrays import Floats
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
+from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
 from riskplane.models.features.columns import no_fields_message
 from riskplane.models.features.rows import Rows
 from riskplane.models.features.sample import Sample
@@ -16,10 +17,13 @@ from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.shape_finding import find_shapes
 from riskplane.models.features.shapes import Shape
 from riskplane.models.features.table import Table
-from riskplane.models.report import DataSummary
-from riskplane.models.roles.decision import decide_roles
+from riskplane.models.report import DataSummary, Validation
+from riskplane.models.roles.decision import Roles, decide_roles
+from riskplane.models.roles.narrowing import narrowed
+from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.specification import TrainingSpec, check
-from riskplane.models.training.folds import Folds, plan_folds
+from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
+from riskplane.models.training.validation import Method, ValidationRows, periods_of
 
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
@@ -30,8 +34,10 @@ class TrainingProblem:
     schema: InputSchema
     rows: Rows
     sample: Sample
+    """These are what the stored models learn from. Without a refit, no validation row is one."""
     folds: Folds
-    protected: tuple[pl.Series, ...]
+    validation: ValidationRows
+    columns: tuple[ColumnRole, ...]
     summary: DataSummary
     warnings: tuple[str, ...]
 
@@ -56,48 +62,109 @@ class TrainingProblem:
         return 0.0 if rate is None else float(logit(rate) - logit(self.sample.mean_risk))
 
     @property
-    def population_weight(self) -> Floats | None:
-        """Weights under which the rows look like the population. None if they already do."""
-        rate, sample = self.spec.population_default_rate, self.sample
+    def validation_weight(self) -> Floats | None:
+        """Under which the validation rows look like the population. None if they already do."""
+        rate, own = self.spec.population_default_rate, self.sample.mean_risk
+        rows = self.validation.sample
         if rate is None:
-            return None if self.rows.weight is None else sample.weight
-        factors = np.array([(1 - rate) / (1 - sample.mean_risk), rate / sample.mean_risk])
-        return sample.weight * factors[sample.outcome]
+            return None if self.rows.weight is None else rows.weight
+        return rows.weight * np.array([(1 - rate) / (1 - own), rate / own])[rows.outcome]
+
+    def validation_set(self, stored: CreditModel, by_fold: list[Floats]) -> ValidationSet:
+        """Without a refit it holds the stored model's own bits, so that its figures reproduce."""
+        rows = self.validation
+        return ValidationSet(
+            log_odds=np.concatenate(by_fold) + self.population_shift
+            if self.spec.refit
+            else stored.log_odds(rows.sample.matrix),
+            outcome=rows.sample.outcome,
+            weight=self.validation_weight,
+            groups={column.name: groups_of(column) for column in rows.protected},
+            positions=rows.positions,
+        )
+
+    def describe_validation(self, *, is_blend: bool) -> Validation:
+        """With a sentence for each weighting, since a rate is then not one count over another."""
+        rows, refit, rate = self.validation, self.spec.refit, self.spec.population_default_rate
+        sentences = [rows.sentence(is_blend=is_blend, refitted=refit), self.rows.weighting]
+        if rate is not None:
+            whose = "table's" if refit else "training rows'"
+            own = "default rate" if self.rows.weight is None else "weighted default rate"
+            sentences.append(
+                f"PDs, rates and metrics are moved from the {whose} {own} of "
+                f"{100 * self.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
+            )
+        if self.validation_weight is not None:
+            sentences.append("Counts of rows and defaults are not weighted.")
+        return Validation(
+            method=rows.method,
+            sentence=" ".join(filter(None, sentences)),
+            rows=len(rows.sample),
+            refitted=refit,
+            periods=rows.periods,
+        )
 
 
 def prepare(table: Table, spec: TrainingSpec) -> TrainingProblem:
     check(spec, table.kinds, table.frame)
-    roles = decide_roles(table, spec)
-    rows, frame, set_aside = roles.rows, roles.frame, roles.set_aside
+    whole = roles = decide_roles(table, spec)
+    schema, sample = _schema_and_sample(roles, spec)
+    if spec.refit:
+        folds = plan_folds(sample, roles.rows.groups, roles.rows.late, spec.seed)
+        held_out = folds.validation_rows
+    else:
+        learned, held_out = hold_out(sample, roles.rows.groups, roles.rows.late, spec.seed)
+        roles = narrowed(whole, learned, spec)
+        schema, sample = _schema_and_sample(roles, spec)
+        folds = plan_tuning(sample, roles.rows.groups, spec.seed)
+    rows = roles.rows
+    class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
+    summary = DataSummary(
+        rows=len(sample),
+        defaults=class_rows["bad"] if spec.grades is None else None,
+        class_rows=class_rows,
+        rows_left_out=rows.left_out | _kept_from_both(whole.rows, len(sample), len(held_out)),
+        columns_set_aside=roles.set_aside,
+        protected=roles.protected,
+    )
+    method: Method = "hold_out" if rows.late is None else "out_of_time"
+    frame, weight = whole.frame[held_out], whole.rows.weight
+    validation = ValidationRows(
+        sample=replace(
+            sample,
+            matrix=schema.matrix(frame),
+            outcome=whole.rows.outcome[held_out],
+            weight=np.ones(len(held_out)) if weight is None else weight[held_out],
+        ),
+        positions=whole.rows.positions[held_out],
+        protected=tuple(map(frame.get_column, roles.protected)),
+        method="nested_cross_validation" if folds.are_nested else method,
+        periods=None
+        if spec.date_column is None
+        else periods_of(whole.frame.get_column(spec.date_column), whole.rows),
+    )
+    return TrainingProblem(
+        spec, schema, rows, sample, folds, validation, roles.columns, summary, roles.warnings
+    )
+
+
+def _schema_and_sample(roles: Roles, spec: TrainingSpec) -> tuple[InputSchema, Sample]:
     if not roles.fields:
-        raise InputError(no_fields_message(set_aside))
-    schema = InputSchema(fields=roles.fields, unscored=tuple(set_aside))
-    sample = Sample(
+        raise InputError(no_fields_message(roles.set_aside))
+    rows, schema = roles.rows, InputSchema(fields=roles.fields, unscored=tuple(roles.set_aside))
+    return schema, Sample(
         fields=schema.fields,
         directions=tuple(_DIRECTIONS.get(str(spec.monotone.get(name)), 0) for name in schema.names),
         classes=len(rows.classes),
         outputs=1 if spec.grades is None else len(rows.classes),
-        matrix=schema.matrix(frame),
+        matrix=schema.matrix(roles.frame),
         outcome=rows.outcome,
-        weight=np.ones(frame.height) if rows.weight is None else rows.weight,
+        weight=np.ones(len(rows.outcome)) if rows.weight is None else rows.weight,
         stated_shapes=spec.monotone,
     )
-    class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
-    summary = DataSummary(
-        rows=frame.height,
-        defaults=class_rows["bad"] if spec.grades is None else None,
-        class_rows=class_rows,
-        rows_left_out=rows.left_out,
-        columns_set_aside=set_aside,
-        protected=roles.protected,
-    )
-    return TrainingProblem(
-        spec=spec,
-        schema=schema,
-        rows=rows,
-        sample=sample,
-        folds=plan_folds(sample, rows.groups, rows.late, spec.seed),
-        protected=tuple(map(frame.get_column, roles.protected)),
-        summary=summary,
-        warnings=roles.warnings,
-    )
+
+
+def _kept_from_both(rows: Rows, learned: int, held_out: int) -> dict[str, int]:
+    """Without a refit, the earlier rows of a late row's customer serve no purpose."""
+    count = len(rows.outcome) - learned - held_out
+    return {"a customer who is in the validation period": count} if count > 0 else {}
