@@ -19,7 +19,9 @@ from riskplane.models.features.spelling import category_key
 _BINS = 20
 _LEAST_TREND_Z = 2.0
 _STEP_EVIDENCE = 5.0
-_TURN_EVIDENCE = 5.0
+# A turn must add half as much as the trend has, within these limits. Otherwise a few applicants
+# with no stated income would make more income a risk.
+_TURN_EVIDENCE = (6.0, 20.0)
 _SIGNIFICANCE = 0.05
 _FEW_CODES = 30
 _CODE_SIGNIFICANCE = 1e-6
@@ -61,11 +63,12 @@ def _best_trend(bins: Tally) -> tuple[float, Shape]:
     shape = Shape(shape="increasing" if rising > falling else "decreasing")
     if gain < _STEP_EVIDENCE and lean * (1 if rising > falling else -1) < _LEAST_TREND_Z:
         shape = _UNUSED
+    needed = gain + np.clip(gain / 2, *_TURN_EVIDENCE)
     # No turn can gain more than the bins' own rates do, which spares most fields the search.
-    if _likelihood(bins, bins.risk / bins.weight) - flat > gain + _TURN_EVIDENCE:
+    if _likelihood(bins, bins.risk / bins.weight) - flat > needed:
         turns = [_best_turn(bins, "peak"), _best_turn(bins, "valley")]
         likelihood, turning = max(turns, key=lambda found: found[0])
-        if likelihood - flat > gain + _TURN_EVIDENCE:
+        if likelihood - flat > needed:
             return likelihood - flat, turning
     return gain, shape
 
