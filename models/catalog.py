@@ -91,10 +91,10 @@ _SOLVER: Setting = {"solver": Literal["newton", "qp"]} | _STOPPING
 _ROUNDS: Setting = {"eta": NOT_NEGATIVE, "max_rounds": count(1, 1_000), "weight_tol": POSITIVE}
 
 # Plain trees find sharp thresholds; those with random thresholds (extra_trees) are smoother and
-# err differently. The small, heavily penalised shapes suit noisy outcomes, and the last two suit
+# err differently. The small, heavily penalised trees suit noisy outcomes, and the last two suit
 # outcomes that the fields nearly decide. Pairs of fields help most tables and hurt some, so only
-# some shapes get them.
-_TREE_SHAPES: tuple[Setting, ...] = (
+# some settings get them.
+_FREE_TREES: tuple[Setting, ...] = (
     {"num_leaves": 24, "max_depth": 7, "learning_rate": 0.06, "max_bin": 1023}
     | {"feature_fraction": 0.7, "lambda_l2": 1.0, "min_data_in_leaf": 5},
     {"num_leaves": 14, "max_depth": 6, "learning_rate": 0.06, "extra_trees": True}
@@ -151,7 +151,7 @@ CATALOG = {
         "Gradient-boosted trees",
         "trees:TreeLearner",
         parameters=LIGHTGBM,
-        grid=_TREE_SHAPES,
+        grid=_FREE_TREES,
         rates=True,
         monotone=True,
         effort=10,

@@ -47,7 +47,9 @@ class Binning:
     def learn(self, sample: Sample, field: int, shape: Shape) -> tuple[EncodedColumn, list[Bin]]:
         """The column of each value's `Bin.log_odds`, and a bin for every value it can take."""
         ordinary, odd = sample.tallies(field)
-        odd_values = transforms.odd_log_odds(sample, odd, shape)
+        odd_values = transforms.smoothed_log_odds(sample, odd, _PRIOR_ROWS)
+        if shape.shape == "unused":
+            odd_values = transforms.sure_log_odds(sample, odd)
         missing, codes = transforms.odd_entries(sample, field, odd, odd_values)
         others = [
             _odd_bin(number_text(code), odd, odd.values == code, codes[code]) for code in codes
@@ -69,12 +71,13 @@ class Binning:
     def _of_numbers(self, sample: Sample, tally: Tally, shape: Shape) -> tuple[Floats, list[Bin]]:
         fine = tally.quantile_bins(_FINE_BINS)
         pooled = tally.pooled(fine)
-        rates = shape.nearest(pooled.risk / pooled.weight, pooled.weight, _turn(tally, fine, shape))
+        turn = shape.bin_of_turn(tally.values, fine)
+        rates = shape.nearest(pooled.risk / pooled.weight, pooled.weight, turn)
         bin_of_value = self._coarsen(sample, pooled, rates)[fine]
         firsts = np.flatnonzero(np.diff(bin_of_value)) + 1
         knots = [_roundest(tally.values[first - 1], tally.values[first]) for first in firsts]
         labels = [_range_label(low, high) for low, high in pairwise([None, *knots, None])]
-        turn = _turn(tally, bin_of_value, shape)
+        turn = shape.bin_of_turn(tally.values, bin_of_value)
         return np.array(knots), _bins(sample, tally.pooled(bin_of_value), labels, shape, turn)
 
     def _of_labels(
@@ -117,12 +120,6 @@ class Binning:
                 break
             starts = np.delete(starts, 1 + chi_square.argmin())
         return np.searchsorted(starts, np.arange(len(rates)), side="right") - 1
-
-
-def _turn(tally: Tally, bin_of_value: Integers, shape: Shape) -> int:
-    """The bin that holds the shape's turn, if it has one."""
-    position = np.searchsorted(tally.values, shape.turn or 0)
-    return int(bin_of_value[min(position, len(bin_of_value) - 1)])
 
 
 def _name(field: Field, value: float) -> str:

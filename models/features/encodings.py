@@ -11,12 +11,14 @@ from riskplane.models.features import transforms
 from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.pairs import NO_PAIRS, with_pairs
 from riskplane.models.features.sample import Sample, Tally
+from riskplane.models.features.shapes import Shape
 
 FEW_CATEGORIES = 16
 _LEAST_FLAGGED_ROWS = 5
 # Beside log-odds, which are on the model's own scale, these make one penalty fair to all columns.
 _RANK_SCALE = 0.3
 _FLAG_SCALE = 0.5
+_DIRECTED = {0: Shape(shape="free"), 1: Shape(shape="increasing"), -1: Shape(shape="decreasing")}
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def smooth_encoding(sample: Sample) -> Encoding:
         elif len(ordinary.values):
             direction = sample.directions[field]
             ranks = Feature(transforms.rank(sample, field, ordinary), direction)
-            curve = transforms.log_odds_curve(sample, field, ordinary, odd)
+            curve = transforms.log_odds_curve(sample, field, ordinary, odd, _DIRECTED[direction])
             features += [ranks.scaled(_RANK_SCALE), Feature(curve, abs(direction))]
         else:
             indicators = indicators or [Feature(transforms.flag(field, np.nan))]

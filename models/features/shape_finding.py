@@ -8,7 +8,7 @@ a bureau score, and that is the very thing that a shape rules out. Evidence is i
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import chdtrc, xlog1py, xlogy
+from scipy.special import chdtrc, ndtri, xlog1py, xlogy
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features import transforms
@@ -17,12 +17,12 @@ from riskplane.models.features.shapes import SLOPES, Shape, Trend
 from riskplane.models.features.spelling import category_key
 
 _BINS = 20
-_LEAST_TREND_Z = 2.0
-_STEP_EVIDENCE = 5.0
+_SURE_Z = 2.5
+_LEAST_DIFFERENCE = 0.08
+_STEP_EVIDENCE = 6.0
 # A turn must add half as much as the trend has, within these limits. Otherwise a few applicants
 # with no stated income would make more income a risk.
 _TURN_EVIDENCE = (6.0, 20.0)
-_SIGNIFICANCE = 0.05
 _FEW_CODES = 30
 _CODE_SIGNIFICANCE = 1e-6
 _UNUSED = Shape(shape="unused")
@@ -47,7 +47,8 @@ def find_shape(sample: Sample, field: int) -> Shape:
     if len(ordinary.values) < 2:
         return _UNUSED
     if described.kind == "category":
-        return order_by_risk(sample, field, ordinary) if _differ(ordinary) else _UNUSED
+        chance = chdtrc(len(ordinary.values) - 1, _chi_square(ordinary))
+        return _if_real(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), ordinary)
     bins = ordinary.pooled(ordinary.quantile_bins(_BINS))
     if stated is not None:
         return _best_turn(bins, stated)[1].model_copy(update={"stated": True})
@@ -59,10 +60,12 @@ def _best_trend(bins: Tally) -> tuple[float, Shape]:
     """With its gain in log-likelihood over a flat rate."""
     flat = _flat_likelihood(bins)
     rising, falling = (_likelihood(bins, _isotonic(bins, slope)) - flat for slope in (1, -1))
-    gain, lean = max(rising, falling), _trend_z(bins)
-    shape = Shape(shape="increasing" if rising > falling else "decreasing")
-    if gain < _STEP_EVIDENCE and lean * (1 if rising > falling else -1) < _LEAST_TREND_Z:
-        shape = _UNUSED
+    gain, shape = (
+        max(rising, falling),
+        Shape(shape="increasing" if rising > falling else "decreasing"),
+    )
+    if gain < _STEP_EVIDENCE:
+        shape = _if_real(shape, _trend_z(bins) * SLOPES[shape.shape][0], bins)
     needed = gain + np.clip(gain / 2, *_TURN_EVIDENCE)
     # No turn can gain more than the bins' own rates do, which spares most fields the search.
     if _likelihood(bins, bins.risk / bins.weight) - flat > needed:
@@ -110,8 +113,16 @@ def order_by_risk(sample: Sample, field: int, ordinary: Tally) -> Shape:
     return Shape(shape="ordered", order=tuple(names[i] for i in np.argsort(by_code, kind="stable")))
 
 
-def _differ(tally: Tally) -> bool:
-    return bool(chdtrc(len(tally.values) - 1, _chi_square(tally)) < _SIGNIFICANCE)
+def _if_real(shape: Shape, z: float, tally: Tally) -> Shape:
+    """A lean of z standard errors counts if it is sure, or else more than one and large enough to
+    matter. Few rows are sure of little, and to leave out all the rest would cost them dearly.
+    """
+    if z >= _SURE_Z:
+        return shape
+    defaults, rows = tally.risk.sum(), tally.weight.sum()
+    # Between defaults and goods, in standard deviations: z sqrt(1 / defaults + 1 / goods)
+    matters = z**2 * rows >= _LEAST_DIFFERENCE**2 * defaults * (rows - defaults)
+    return shape.model_copy(update={"weak": True}) if z > 1 and matters else _UNUSED
 
 
 def _chi_square(tally: Tally) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.optimize import isotonic_regression
 
-from riskplane.models.arrays import Floats
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import category_key
 from riskplane.models.wording import number_text
@@ -34,6 +34,8 @@ class Shape(BaseModel):
     """Safest first: the categories, or the values of a number that is really a code."""
     stated: bool = False
     """Whether the analyst gave it. Otherwise it comes from the training rows."""
+    weak: bool = False
+    """Whether those rows only lean this way, so that the analyst should confirm it."""
 
     def ordered_values(self, field: Field) -> Floats:
         """`order` as values of the field matrix."""
@@ -59,6 +61,10 @@ class Shape(BaseModel):
             values = np.union1d(values, [self.turn])
             sides = [values[values <= self.turn], values[values >= self.turn]]
         return [side[::slope] for side, slope in zip(sides, SLOPES[self.shape], strict=True)]
+
+    def bin_of_turn(self, values: Floats, bins: Integers) -> int:
+        """`bins` has the bin of each of these ascending values, of which the turn is one."""
+        return 0 if self.turn is None else int(bins[np.searchsorted(values, self.turn)])
 
     def nearest(self, risks: Floats, weight: Floats, turn: int = 0) -> Floats:
         """Close to these risks of successive bins, but of this shape. Bin `turn` holds the turn."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit, ndtri
 
 from riskplane.models.arrays import Floats
@@ -53,14 +52,17 @@ def rank(sample: Sample, field: int, ordinary: Tally) -> EncodedColumn:
     return EncodedColumn(field, "linear", knots, (ranks - 0.5) * 12**0.5, 0.0, codes)
 
 
-def log_odds_curve(sample: Sample, field: int, ordinary: Tally, odd: Tally) -> EncodedColumn:
+def log_odds_curve(
+    sample: Sample, field: int, ordinary: Tally, odd: Tally, shape: Shape
+) -> EncodedColumn:
     """A number's smoothed log-odds of default, joined up between the medians of its bins."""
     count = int(np.clip(sample.rarer_weight / _DEFAULTS_PER_CURVE_BIN, 4, _MOST_CURVE_BINS))
     few = len(ordinary.values) <= _FEW_VALUES
-    bins = ordinary.pooled(ordinary.quantile_bins(_FEW_VALUES if few else count))
-    curve = _smoothed_toward_trend(sample, bins)
-    if direction := sample.directions[field]:
-        curve = isotonic_regression(curve, weights=bins.weight, increasing=direction > 0).x
+    bin_of_value = ordinary.quantile_bins(_FEW_VALUES if few else count)
+    bins, turn = ordinary.pooled(bin_of_value), shape.bin_of_turn(ordinary.values, bin_of_value)
+    curve = shape.nearest(_smoothed_toward_trend(sample, bins), bins.weight, turn)
+    if shape.turn is not None:
+        bins.values[turn] = shape.turn
     missing, codes = odd_entries(
         sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
     )
@@ -88,8 +90,11 @@ def category_log_odds(sample: Sample, field: int) -> EncodedColumn:
     """Each category's smoothed log-odds of default. An unseen one is average."""
     known, odd = sample.tallies(field)
     values = smoothed_log_odds(sample, known, prior_rows(sample, known))
-    missing, _ = odd_entries(sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS))
-    return lookup(field, dict(zip(known.values.tolist(), values.tolist(), strict=True)), missing)
+    missing, codes = odd_entries(
+        sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
+    )
+    entries = dict(zip(known.values.tolist(), values.tolist(), strict=True))
+    return lookup(field, entries | codes, missing)
 
 
 def value_surprise(sample: Sample, field: int) -> EncodedColumn:
@@ -135,14 +140,11 @@ def category_share(field: int, known: Tally) -> EncodedColumn:
     return lookup(field, dict(zip(known.values.tolist(), shares.tolist(), strict=True)), np.nan)
 
 
-def odd_log_odds(sample: Sample, odd: Tally, shape: Shape) -> Floats:
-    """Of null and each special code. In an unused field, only a sure difference counts."""
-    log_odds = smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
-    if shape.shape != "unused":
-        return log_odds
+def sure_log_odds(sample: Sample, odd: Tally) -> Floats:
+    """Of null and each special code, where it differs surely from the rest, and otherwise 0."""
     variance = sample.risk_variance * odd.weight * (1 - odd.weight / sample.weight.sum())
     is_sure = (odd.risk - sample.mean_risk * odd.weight) ** 2 > _SURE_Z**2 * variance
-    return np.where(is_sure, log_odds, 0.0)
+    return np.where(is_sure, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS), 0.0)
 
 
 def odd_entries(

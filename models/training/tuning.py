@@ -108,12 +108,11 @@ def _best_average(learner: Learner, fold: OuterFold, finalists: Sequence[Choice]
         )
         for size in range(2, len(finalists) + 1)
         for members in combinations(finalists, size)
-        if learner.can_average([member.settings[0] for member in members])
+        if learner.allows([member.settings[0] for member in members])
     ]
+    alone = [one for one in finalists if learner.allows(one.settings)]
     luck = _LUCK / fold.outcomes.weight.sum()
-    return min(
-        [*finalists, *averages], key=lambda one: one.loss - luck * math.log(len(one.settings))
-    )
+    return min([*alone, *averages], key=lambda one: one.loss - luck * math.log(len(one.settings)))
 
 
 def _weigh(

@@ -43,9 +43,9 @@ class Learner(ABC):
         """How many settings in a row may fail to improve before a path is given up."""
         return float("inf")
 
-    def can_average(self, settings: Sequence[Setting]) -> bool:
-        """Whether these paths' best settings may be averaged into one model."""
-        return False
+    def allows(self, settings: Sequence[Setting]) -> bool:
+        """Whether the mean of these paths' best settings may be the model."""
+        return len(settings) == 1
 
     def calibrate(self, margins: Floats, rows: TuningOutcomes) -> Calibration:
         return calibrate_log_odds(margins, rows)

@@ -1,6 +1,6 @@
 """Logistic regression on ranks, smoothed log-odds and flags."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -24,29 +24,32 @@ class LogisticLearner(Learner):
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         (setting,) = settings
         encoding = smooth_encoding(self.sample)
-        ((weights, intercept),) = _fit_in_turn(encoding, settings)
+        ((weights, intercept),) = fit_in_turn(encoding, settings)
         term = LinearTerm.build(
             encoding.encoder, weights @ calibration.weights, self.sample.matrix, self.sample.weight
         )
         return Refit([term], calibration(intercept), setting)
 
     def _path(self, settings: Sequence[Setting]) -> Path:
-        fits, unseen = [], []
-        for split in self.splits:
-            encoding = smooth_encoding(self.sample.take(split.train))
-            fits.append(_fit_in_turn(encoding, settings))
-            unseen.append(encoding.encoder.transform(self.sample.matrix[split.unseen]))
-        for setting, *lines in zip(settings, *fits, strict=True):
-            pairs = zip(unseen, lines, strict=True)
-            yield (
-                setting,
-                [columns @ weights + intercept for columns, (weights, intercept) in pairs],
-            )
+        encodings = (smooth_encoding(self.sample.take(split.train)) for split in self.splits)
+        unseen = (self.sample.matrix[split.unseen] for split in self.splits)
+        return logistic_path(encodings, unseen, settings)
 
 
-def _fit_in_turn(
-    encoding: Encoding, settings: Sequence[Setting]
-) -> Iterator[tuple[Floats, Floats]]:
+def logistic_path(
+    encodings: Iterable[Encoding], unseen: Iterable[Floats], settings: Sequence[Setting]
+) -> Path:
+    """Each split has an encoding of its training rows, and a matrix of its unseen ones."""
+    fits, columns = [], []
+    for encoding, matrix in zip(encodings, unseen, strict=True):
+        fits.append(fit_in_turn(encoding, settings))
+        columns.append(encoding.columns(matrix))
+    for setting, *lines in zip(settings, *fits, strict=True):
+        pairs = zip(columns, lines, strict=True)
+        yield setting, [own @ weights + intercept for own, (weights, intercept) in pairs]
+
+
+def fit_in_turn(encoding: Encoding, settings: Sequence[Setting]) -> Iterator[tuple[Floats, Floats]]:
     """The weights and intercepts under each setting's C, each fit starting from the last."""
     columns, sample, line = encoding.training_columns(), encoding.sample, None
     for setting in settings:

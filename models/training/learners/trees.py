@@ -1,4 +1,4 @@
-"""Boosted trees of several shapes, each stopped early, of which the best are averaged."""
+"""Boosted trees under several settings, each stopped early, of which the best are averaged."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -37,17 +37,19 @@ class TreeLearner(Learner):
     def patience(self) -> float:
         return 3
 
-    def can_average(self, settings: Sequence[Setting]) -> bool:
+    def allows(self, settings: Sequence[Setting]) -> bool:
+        if len(settings) == 1:
+            return True
         leaves = sum(self._rounds_on_all_rows(one) * one["num_leaves"] for one in settings)
         # A caller who names LightGBM's parameters means one LightGBM model.
         allowed = 2 * _MOST_LEAVES if len(settings) == 2 else _MOST_LEAVES_OF_MANY
         return self.fixed.keys() <= {_PAIRS} and leaves * self.sample.outputs <= allowed
 
     def paths(self) -> list[Path]:
-        (shapes,) = self.grid_by()
+        (settings,) = self.grid_by()
         if "num_leaves" in self.fixed:
-            shapes = [self.fixed]
-        return [self._path(self._defaults | self._for_size(shape)) for shape in shapes]
+            settings = [self.fixed]
+        return [self._path(self._defaults | self._for_size(setting)) for setting in settings]
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         terms: list[Term] = []
@@ -79,53 +81,58 @@ class TreeLearner(Learner):
             "bagging_freq": 1,
         }
 
-    def _for_size(self, shape: Setting) -> Setting:
+    def _for_size(self, setting: Setting) -> Setting:
         """Large tables need larger steps to finish in the rounds allowed, and fill more bins."""
-        sized = dict(shape)
+        sized = dict(setting)
         if self.sample.outputs > 1:
             sized.pop(_PAIRS, None)
-        if "learning_rate" in shape:
+        if "learning_rate" in setting:
             growth = np.clip((len(self.sample) / _TYPICAL_ROWS) ** 0.25, 1, 2)
-            sized["learning_rate"] = round(float(shape["learning_rate"] * growth), 3)
-        if "max_bin" in shape:
-            sized["max_bin"] = int(np.clip(len(self.sample) // 32, 63, shape["max_bin"]))
+            sized["learning_rate"] = round(float(setting["learning_rate"] * growth), 3)
+        if "max_bin" in setting:
+            sized["max_bin"] = int(np.clip(len(self.sample) // 32, 63, setting["max_bin"]))
         return sized | self.fixed
 
     @cached_property
     def _found_pairs(self) -> dict[tuple[int | None, int], Integers]:
-        """By split and number, since the shapes share them."""
+        """By split and number, since the settings share them."""
         return {}
 
-    def _start(self, shape: Setting, split: int | None) -> tuple[Booster, Encoding]:
+    def _start(self, setting: Setting, split: int | None) -> tuple[Booster, Encoding]:
         """A booster with no trees yet, on a split's training rows or on all rows."""
-        sample = self.sample if split is None else self.sample.take(self.splits[split].train)
-        most = shape.get(_PAIRS, 0)
-        if most and (split, most) not in self._found_pairs:
-            self._found_pairs[split, most] = find_pairs(sample, most, self.seed)
-        # Reading numbers as codes can also overfit, so only some shapes do and the search decides.
-        encoding = tree_encoding(
-            sample,
-            find_codes=not shape.get("extra_trees"),
-            pairs=self._found_pairs.get((split, most), NO_PAIRS),
-        )
-        parameters = {name: value for name, value in shape.items() if name != _PAIRS}
+        encoding = self._encoding(setting, split)
+        parameters = {name: value for name, value in setting.items() if name != _PAIRS}
         if split is not None:
             parameters |= self._floors_for(self.share_of(self.splits[split]))
         return start_booster(encoding, parameters, self.threads), encoding
+
+    def _encoding(self, setting: Setting, split: int | None) -> Encoding:
+        sample, most = self._rows_of(split), setting.get(_PAIRS, 0)
+        if most and (split, most) not in self._found_pairs:
+            self._found_pairs[split, most] = find_pairs(sample, most, self.seed)
+        # Reading numbers as codes can also overfit, so only some settings do: the search decides.
+        return tree_encoding(
+            sample,
+            find_codes=not setting.get("extra_trees"),
+            pairs=self._found_pairs.get((split, most), NO_PAIRS),
+        )
+
+    def _rows_of(self, split: int | None) -> Sample:
+        return self.sample if split is None else self.sample.take(self.splits[split].train)
 
     def _floors_for(self, share: float) -> Setting:
         """The caller's floors, for a share of the rows. The searched ones are low already."""
         counts = {name: ceil(self.fixed[name] * share) for name in _ROW_FLOORS & self.fixed.keys()}
         return counts | {name: self.fixed[name] * share for name in _SUM_FLOORS & self.fixed.keys()}
 
-    def _path(self, shape: Setting) -> Path:
+    def _path(self, setting: Setting) -> Path:
         step = self.fixed.get(_ROUNDS, _ROUNDS_PER_LOOK)
         boosters = []
         for number, rows in enumerate(self.splits):
-            booster, encoding = self._start(shape, number)
+            booster, encoding = self._start(setting, number)
             boosters.append((booster, encoding.columns(self.sample.matrix[rows.unseen])))
         margins = [np.zeros((len(unseen), self.sample.outputs)) for _, unseen in boosters]
-        for rounds in range(step, self._most_rounds(shape) + 1, step):
+        for rounds in range(step, self._most_rounds(setting) + 1, step):
             for split, (booster, unseen) in enumerate(boosters):
                 # A round that finds no split adds no tree, so ask the booster where it stands.
                 start = booster.current_iteration()
@@ -135,10 +142,10 @@ class TreeLearner(Learner):
                         unseen, start_iteration=start, raw_score=True, num_threads=self.threads
                     )
                     margins[split] = margins[split] + np.reshape(added, margins[split].shape)
-            yield shape | {_ROUNDS: rounds}, list(margins)
+            yield setting | {_ROUNDS: rounds}, list(margins)
 
-    def _most_rounds(self, shape: Setting) -> int:
-        affordable = _MOST_LEAVES // (shape["num_leaves"] * self.sample.outputs)
+    def _most_rounds(self, setting: Setting) -> int:
+        affordable = _MOST_LEAVES // (setting["num_leaves"] * self.sample.outputs)
         return self.fixed.get(_ROUNDS, int(np.clip(affordable, 4 * _ROUNDS_PER_LOOK, _MOST_ROUNDS)))
 
     def _rounds_on_all_rows(self, setting: Setting) -> int:
