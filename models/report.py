@@ -155,6 +155,12 @@ class VersionReport(Result):
     warnings: tuple[str, ...] = ()
     cpu_seconds: float
 
+    @property
+    def leaking_fields(self) -> list[str]:
+        """Those of the suspected leaks that the analyst has not vouched for."""
+        leaks = [leak for leak in self.suspected_leaks if not leak.vouched_for]
+        return list(dict.fromkeys(name for leak in leaks for name in leak.fields))
+
 
 class GuaranteeCost(Result):
     """The best version that keeps its shapes, against the most accurate that does not."""

@@ -40,6 +40,7 @@ def print_leaderboard(job: Job) -> None:
     table = Table("Version", Column("Algorithm", no_wrap=True), *figures, box=box.SIMPLE_HEAD)
     table.pad_edge = table.show_edge = False
     table.collapse_padding = True
+    guaranteed = job.leaderboard.guaranteed if job.leaderboard else ()
     for version in sorted(job.versions, key=lambda version: -version.metrics.quality):
         metrics = version.metrics
         cells = [f"{getattr(metrics, name):.3f}" for name in headings]
@@ -47,10 +48,14 @@ def print_leaderboard(job: Job) -> None:
             cells[0] += f" ({metrics.auc_low:.3f}-{metrics.auc_high:.3f})"
         best = version.version == job.recommended_version
         number = f"{version.version} *" if best else str(version.version)
-        table.add_row(number, version.algorithm, *cells, style="bold" if best else None)
+        name = version.algorithm + (" +" if version.algorithm in guaranteed else "")
+        table.add_row(number, name, *cells, style="bold" if best else None)
     results.print(table)
     if job.leaderboard:
         mark = "* Recommended. " if job.recommended_version else ""
         results.print(f"\n{mark}{job.leaderboard.why}")
+        if guaranteed:
+            cost = job.leaderboard.guarantee_cost
+            results.print(f"+ Shapes guaranteed. {cost.sentence if cost else ''}".strip())
     if job.promote and job.recommended_version:
         results.print(f"Version {job.recommended_version} of '{job.model}' is live.")

@@ -6,11 +6,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job
 from riskplane.app.registry.policies import store_policy
-from riskplane.app.registry.promotion import history, promote
-from riskplane.app.registry.versions import lock_model
+from riskplane.app.registry.promotion import Promotion, history, promote
+from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
 from riskplane.models.policy import Policy
 from riskplane.models.report import VersionReport
+from riskplane.models.wording import listed
 
 
 def conclude_job(engine: sa.Engine, job_id: str) -> None:
@@ -26,15 +27,16 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
     if not fitted:
         fail_job(engine, job_id, " ".join(failures))
         return
+    reports = [VersionReport(**row.report) for row in fitted]
     leaderboard = training.conclude(
-        [VersionReport(**row.report) for row in fitted], [row.workings for row in fitted]
+        reports, [row.workings for row in fitted], job.spec.get("recommend", "monotone")
     )
     with engine.begin() as connection:
         if not claim_ending(connection, job_id, "succeeded"):
             return
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
-        warnings = _warnings(fitted) + failures
+        warnings = _warnings(fitted, reports, leaderboard.recommended) + failures
         if job.promote:
             warnings += _promote(connection, job, recommended, leaderboard.why)
         connection.execute(
@@ -50,28 +52,71 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
 
 
 def _promote(connection: sa.Connection, job: Row, number: int | None, why: str) -> list[str]:
-    """Returns the warnings. A roll back made since the job was asked for is the later word."""
+    """Returns the warnings."""
     if number is None:
         return [f"Nothing was promoted. {why}"]
+    if cause := _why_held_back(connection, job, number):
+        # Readers take a succeeded job's `promote` to mean that its version went live.
+        connection.execute(jobs.update().where(jobs.c.id == job.id).values(promote=False))
+        return [f"Nothing was promoted: {cause}"]
+    return promote(connection, job.model, number, job.created_by, why, job_id=job.id).warnings
+
+
+def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | None:
+    """`promote` was asked for before anyone could know these things."""
+    report = get_version(connection, job.model, number).report
+    if leaks := report.leaking_fields:
+        return (
+            f"{listed(leaks)} may give the outcome away. Set aside whatever is not known when an "
+            f"applicant is scored, and train again. If all of it is known then, promote version "
+            f"{number} yourself; a job that names those columns under `roles` is not held back."
+        )
+    if_wanted = f"Promote version {number} if it is still wanted."
+    if (move := _later_move(connection, job)) is not None:
+        did = "rolled back to" if move.action == "rollback" else "promoted"
+        return (
+            f"{move.actor!r} {did} version {move.version} after this job was asked for. {if_wanted}"
+        )
+    live = get_model(connection, job.model).live_version
+    if report.no_signal and live is not None:
+        return (
+            f"version {number} may be no better than chance, so version {live} stays live. "
+            f"{if_wanted}"
+        )
+    return None
+
+
+def _later_move(connection: sa.Connection, job: Row) -> Promotion | None:
+    """A person's change of the live version since the job was asked for is the later word."""
     for move in reversed(history(connection, job.model)):
-        if move.action == "rollback" and move.at > job.created_at:
-            # Readers take a succeeded job's `promote` to mean that its version went live.
-            connection.execute(jobs.update().where(jobs.c.id == job.id).values(promote=False))
-            return [
-                f"Nothing was promoted: {move.actor!r} rolled back to version {move.version} "
-                f"after this job was asked for. Promote version {number} if it is still wanted."
-            ]
-    return promote(connection, job.model, number, job.created_by, why).warnings
+        if move.job_id is None and move.at > job.created_at:
+            return move
+    return None
 
 
-def _warnings(fitted: list[Row]) -> list[str]:
+def _warnings(
+    fitted: list[Row], reports: list[VersionReport], recommended: str | None
+) -> list[str]:
+    """The audits of the versions that are not recommended are told in one sentence."""
     shared = dict.fromkeys(warning for row in fitted for warning in row.job_warnings)
+    audits = {
+        report.algorithm: audit
+        for report in reports
+        if (audit := report.shape_audit) and audit.broken and report.algorithm != recommended
+    }
+    told = {(algorithm, audit.sentence) for algorithm, audit in audits.items()}
     own = [
-        f"{row.algorithm}: {warning}"
-        for row in fitted
-        for warning in row.report["warnings"]
-        if warning not in shared
+        f"{report.algorithm}: {warning}"
+        for report in reports
+        for warning in report.warnings
+        if warning not in shared and (report.algorithm, warning) not in told
     ]
+    if audits:
+        worst = dict.fromkeys(audit.broken[0] for audit in audits.values())
+        own.append(
+            f"{', '.join(audits)}: PD can move against the shapes of fields such as "
+            f"{listed(worst)}. Each version's audit says for how many applicants."
+        )
     return [*shared, *own]
 
 
@@ -90,6 +135,7 @@ def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> d
                 job_id=job.id,
                 algorithm=row.algorithm,
                 created_by=job.created_by,
+                monotone=row.report.get("monotone", False),
                 metrics=row.report["metrics"],
                 input_schema=row.input_schema,
                 report=row.report,

@@ -5,14 +5,15 @@ from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.db.tables import models
 from riskplane.app.registry.compatibility import breaking_changes
 from riskplane.app.registry.expectations import ExpectedVersions, lock_as_expected
-from riskplane.app.registry.versions import ModelState, get_version, load_model
+from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
+from riskplane.models.wording import listed
 
 Move = Literal["promote", "rollback"]
 
@@ -24,6 +25,8 @@ class Promotion(BaseModel):
     actor: str
     reason: str | None
     at: datetime
+    job_id: str | None = Field(None, exclude=True)
+    """The job that made it as it ended, if the audit trail names one."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Change:
 
     summary: str
     warnings: list[str] = field(default_factory=list)
-    """How it may break the model's callers."""
+    """Why the version may not be fit to lend on, and how it may break the model's callers."""
     made: bool = True
 
 
@@ -59,6 +62,7 @@ def promote(
     *,
     second_approver: bool = False,
     expected: ExpectedVersions | None = None,
+    job_id: str | None = None,
 ) -> Change:
     trainer = get_version(connection, name, number).created_by
     if second_approver and trainer == actor:
@@ -70,7 +74,7 @@ def promote(
     model = lock_as_expected(connection, name, expected)
     if model.live_version == number:
         return _no_change(f"version {number} of '{name}' is live already")
-    return _make_live(connection, model, number, "promote", actor, reason)
+    return _make_live(connection, model, number, "promote", actor, reason, job_id)
 
 
 def rollback(
@@ -131,6 +135,18 @@ def _no_change(cause: str) -> Change:
     return Change(f"Nothing was changed: {cause}.", made=False)
 
 
+def _doubts(version: Version) -> list[str]:
+    doubts = []
+    if leaks := version.report.leaking_fields:
+        doubts.append(
+            f"Version {version.version} was trained with {listed(leaks)}, which may give the "
+            "outcome away. If so, it will do much worse on new applicants than its figures say."
+        )
+    if version.report.no_signal:
+        doubts.append(f"Version {version.version} may be no better than chance.")
+    return doubts
+
+
 def _make_live(
     connection: sa.Connection,
     model: ModelState,
@@ -138,14 +154,14 @@ def _make_live(
     action: Move,
     actor: str,
     reason: str | None,
+    job_id: str | None = None,
 ) -> Change:
     name, previous = model.name, model.live_version
-    summary, warnings = f"Version {number} of '{name}' is live.", []
+    version = get_version(connection, name, number)
+    summary, warnings = f"Version {number} of '{name}' is live.", _doubts(version)
     if previous is not None:
         summary += f" It replaces version {previous}."
-        warnings = breaking_changes(
-            get_version(connection, name, previous), get_version(connection, name, number)
-        )
+        warnings += breaking_changes(get_version(connection, name, previous), version)
     challenger = None if model.challenger_version == number else model.challenger_version
     connection.execute(
         models.update()
@@ -161,5 +177,6 @@ def _make_live(
         version=number,
         previous_version=previous,
         warnings=warnings,
+        **({"job_id": job_id} if job_id else {}),
     )
     return Change(summary, warnings)

@@ -7,11 +7,11 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.features.sample import Sample, Tally
 
-_SUSPECT_AUC = 0.92
+SUSPECT_AUC = 0.92
 _SUSPECT_PURITY = 0.99
 _SUSPECT_COVERAGE = 0.15
 _CHANCE = 1e-9
-_LEAST_ROWS_PER_VALUE = 20
+LEAST_ROWS_PER_VALUE = 20
 
 
 def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | None:
@@ -30,7 +30,7 @@ def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | No
         area = max(area, 1 - area) if ordinary.weight.sum() > sample.weight.sum() / 2 else 0.5
     else:
         area = _category_auc(ordinary, odd)
-    if area >= _SUSPECT_AUC and sample.rarer_weight >= _LEAST_ROWS_PER_VALUE:
+    if area >= SUSPECT_AUC and sample.rarer_weight >= LEAST_ROWS_PER_VALUE:
         return f"by itself it has an AUC of {area:.2f}"
     return None
 
@@ -76,7 +76,7 @@ def _auc(weight: Floats, defaults: Floats) -> float:
 
 def _category_auc(ordinary: Tally, odd: Tally) -> float:
     # Rare categories would rank their own few rows perfectly, so they are taken as one.
-    rare = ordinary.weight < _LEAST_ROWS_PER_VALUE
+    rare = ordinary.weight < LEAST_ROWS_PER_VALUE
     weight, risk = (
         np.concatenate([known[~rare], [known[rare].sum()], null])
         for known, null in ((ordinary.weight, odd.weight), (ordinary.risk, odd.risk))

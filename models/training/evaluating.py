@@ -18,6 +18,9 @@ from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
+from riskplane.models.training.shape_audit import audit_shapes
+from riskplane.models.training.shape_costs import find_shape_costs
+from riskplane.models.training.suspected_leaks import find_suspected_leaks, pair_warnings
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
 _MOST_DOUBTFUL_ROWS = 100
@@ -35,7 +38,13 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     metrics = _metrics(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
-    warnings = [*fitted.warnings, *_doubts(metrics, validation_set, importance)]
+    leaks = find_suspected_leaks(problem)
+    no_signal = _signs_of_no_signal(metrics, validation_set, importance)
+    warnings = [*pair_warnings(leaks), *fitted.warnings, *no_signal, *_roughness(metrics)]
+    audit = None
+    if problem.shapes:
+        audit = audit_shapes(model, problem.shapes, sample.matrix, sample.weight, seed)
+        warnings += [audit.sentence] if audit.broken else []
     if age_test is not None and age_test.passed is False:
         warnings.append(age_test.sentence)
     warnings += [
@@ -56,6 +65,10 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         shapes=problem.shapes,
         keeps_shapes=fitted.keeps_shapes,
         monotone=fitted.keeps_shapes and "free" not in problem.spec.monotone.values(),
+        shape_audit=audit,
+        shape_costs=find_shape_costs(problem, fitted) if audit and fitted.keeps_shapes else {},
+        suspected_leaks=leaks,
+        no_signal=bool(no_signal),
         scorecard=card and card.model_copy(update={"intercept": card.intercept + shift}),
         blend_weights=fitted.blend_weights,
         doubtful_rows=() if fitted.discounts is None else _doubtful(problem, fitted.discounts),
@@ -78,7 +91,8 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         validation_set.outcome,
         validation_set.row_weights,
     )
-    return Candidate(model, report, validation_set, list(problem.warnings), out_of_fold.to_bytes())
+    job_warnings = [*pair_warnings(leaks), *problem.warnings]
+    return Candidate(model, report, validation_set, job_warnings, out_of_fold.to_bytes())
 
 
 def _metrics(
@@ -93,7 +107,7 @@ def _metrics(
     return rating_metrics(validation_set.outcome, probabilities, grades, validation_set.weight)
 
 
-def _doubts(
+def _signs_of_no_signal(
     metrics: BinaryMetrics | RatingMetrics,
     validation_set: ValidationSet,
     importance: dict[str, float],
@@ -116,11 +130,15 @@ def _doubts(
         doubts.append(
             f"The AUC's interval {where} 0.5: this model may be no better than chance. {_NO_SIGNAL}"
         )
-    if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_VALIDATION_DEFAULTS:
-        doubts.append(
-            f"Only {fewer} validation rows have the rarer outcome, so the figures are rough."
-        )
     return doubts
+
+
+def _roughness(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
+    if isinstance(metrics, RatingMetrics):
+        return []
+    if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_VALIDATION_DEFAULTS:
+        return [f"Only {fewer} validation rows have the rarer outcome, so the figures are rough."]
+    return []
 
 
 def _beats_the_grades_shares(validation_set: ValidationSet) -> bool:

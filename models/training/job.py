@@ -53,7 +53,8 @@ def train(table: Table, spec: TrainingSpec) -> tuple[list[Candidate], Leaderboar
         started = time.process_time()
         candidates.append(_fit(problem, algorithm, lambda done: None, candidates, 1, started))
     reports = [candidate.report for candidate in candidates]
-    return candidates, conclude(reports, [candidate.out_of_fold for candidate in candidates])
+    out_of_fold = [candidate.out_of_fold for candidate in candidates]
+    return candidates, conclude(reports, out_of_fold, spec.recommend)
 
 
 def _fit(

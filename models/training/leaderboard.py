@@ -5,11 +5,13 @@ tuning rows, and the validation rows overrule it only with a significant paired 
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
 from riskplane.models.report import Leaderboard, VersionReport
+from riskplane.models.training.guarantee_cost import guarantee_cost
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.wording import listed
 
@@ -17,9 +19,15 @@ _BASELINE = "scorecard"
 _SIGNIFICANCE = 0.05
 # The best single model owes part of its lead to luck, which a blend averages out.
 _CLOSE_CALL = 0.005
+_HONOURING = "that honour every option"
+_GUARANTEED = "whose shapes are guaranteed"
 
 
-def conclude(reports: Sequence[VersionReport], out_of_fold: Sequence[bytes]) -> Leaderboard:
+def conclude(
+    reports: Sequence[VersionReport],
+    out_of_fold: Sequence[bytes],
+    recommend: Literal["monotone", "any"] = "monotone",
+) -> Leaderboard:
     by_name = {report.algorithm: report for report in reports}
     predicted = dict(zip(by_name, map(OutOfFoldPredictions.from_bytes, out_of_fold), strict=True))
     versus = {
@@ -33,38 +41,76 @@ def conclude(reports: Sequence[VersionReport], out_of_fold: Sequence[bytes]) -> 
         why = f"No algorithm here honours {listed(options)}." if options else "No fit succeeded."
         return Leaderboard(recommended=None, why=why, versus_scorecard=versus)
 
-    chosen = min(eligible, key=lambda name: (_standing(by_name[name], predicted[name]), name))
-    why = _why_first(chosen, eligible, by_name, predicted)
-    if len(eligible) > 1 and isinstance(by_name[chosen].metrics, BinaryMetrics):
-        rivals = {name: _compare(predicted[name], predicted[chosen]) for name in eligible}
-        best = max(rivals, key=lambda name: rivals[name].difference)
-        gap = rivals[best]
-        if gap.difference > 0 and gap.p_value < _SIGNIFICANCE / (len(eligible) - 1):
-            why = (
-                f"{best} ranked the validation rows significantly better than {chosen}, "
-                "which was the choice of cross-validation"
-            )
-            chosen = best
-        elif round(gap.difference, 4) > 0:
-            why += f", and {best}'s lead of {gap.difference:.4f} in AUC is within noise"
+    guaranteed = [name for name in eligible if by_name[name].keeps_shapes and by_name[name].shapes]
+    chosen, why = _choose(eligible, _HONOURING, by_name, predicted)
+    cost = None
+    if guaranteed and (free := [name for name in by_name if name not in guaranteed]):
+        best, why_best = _choose(guaranteed, _GUARANTEED, by_name, predicted)
+        rival = max(free, key=lambda name: by_name[name].metrics.quality)
+        gap = _compare(predicted[rival], predicted[best])
+        cost = guarantee_cost(by_name[best], by_name[rival], gap)
+        if recommend == "monotone":
+            chosen, why = best, why_best
     sentences = [f"{why}.", _figures(by_name[chosen])]
     if chosen in versus:
         sentences.append(_against_baseline(versus[chosen]))
-    return Leaderboard(recommended=chosen, why=" ".join(sentences), versus_scorecard=versus)
+    if by_name[chosen].shapes:
+        sentences += _limits_of_guarantee(by_name[chosen], bool(guaranteed))
+    return Leaderboard(
+        recommended=chosen,
+        why=" ".join(sentences),
+        versus_scorecard=versus,
+        guaranteed=tuple(guaranteed),
+        guarantee_cost=cost,
+    )
+
+
+def _choose(
+    eligible: Sequence[str],
+    virtue: str,
+    reports: Mapping[str, VersionReport],
+    predicted: Mapping[str, OutOfFoldPredictions],
+) -> tuple[str, str]:
+    """The best of the eligible models, and why. `virtue` is what the others lack."""
+    chosen = min(eligible, key=lambda name: (_standing(reports[name], predicted[name]), name))
+    if len(reports) == 1:
+        return chosen, f"{chosen} is this job's only model, so it was compared with no other"
+    if len(eligible) == 1:
+        return chosen, f"{chosen} is the only one of the models {virtue}"
+    among = f" among the models {virtue}" if len(eligible) < len(reports) else ""
+    why = _why_first(chosen, eligible, among, reports, predicted)
+    if not isinstance(reports[chosen].metrics, BinaryMetrics):
+        return chosen, why
+    rivals = {name: _compare(predicted[name], predicted[chosen]) for name in eligible}
+    best = max(rivals, key=lambda name: rivals[name].difference)
+    gap = rivals[best]
+    if gap.difference > 0 and gap.p_value < _SIGNIFICANCE / (len(eligible) - 1):
+        return best, (
+            f"{best} ranked the validation rows significantly better than {chosen}, "
+            f"which was the choice of cross-validation{among}"
+        )
+    if round(gap.difference, 4) > 0:
+        why += f", and {best}'s lead of {gap.difference:.4f} in AUC is within noise"
+    return chosen, why
+
+
+def _limits_of_guarantee(report: VersionReport, job_has_one: bool) -> list[str]:
+    if report.keeps_shapes:
+        free = [name for name, shape in report.shapes.items() if shape.shape == "free"]
+        return [f"The guarantee does not cover {listed(free)}, as you asked."] if free else []
+    if job_has_one:
+        return ["Its shapes are not guaranteed: the job was asked to choose among all its models."]
+    return ["No model of this job has guaranteed shapes."]
 
 
 def _why_first(
     chosen: str,
     eligible: Sequence[str],
+    among: str,
     reports: Mapping[str, VersionReport],
     predicted: Mapping[str, OutOfFoldPredictions],
 ) -> str:
     """Why cross-validation puts `chosen` ahead of the other eligible models."""
-    if len(reports) == 1:
-        return f"{chosen} is this job's only model, so it was compared with no other"
-    if len(eligible) == 1:
-        return f"{chosen} is the only model here that honours every option"
-    among = " among the models that honour every option" if len(eligible) < len(reports) else ""
     lowest = min(eligible, key=lambda name: (predicted[name].tuning_loss, name != chosen))
     if lowest == chosen:
         return f"{chosen} had the lowest log loss in cross-validation{among}"

@@ -132,6 +132,7 @@ def test_validation_rows_overrule_cross_validation_only_when_significant(noise, 
     random = np.random.default_rng(0)
     worse = [rows + noise * random.normal(size=rows.shape) for rows in rival.validation]
     leader = replace(rival, validation=worse, tuning_loss=rival.tuning_loss - 0.01)
-    board = conclude([one.report for one in candidates], [rival.to_bytes(), leader.to_bytes()])
+    reports = [one.report for one in candidates]
+    board = conclude(reports, [rival.to_bytes(), leader.to_bytes()], "any")
     assert board.versus_scorecard["logistic"].difference < 0
     assert board.recommended == expected

@@ -29,9 +29,8 @@ def test_a_scorecard_is_not_said_to_rest_on_several_models():
 
 
 def test_a_lowest_loss_is_claimed_only_among_the_models_that_could_be_recommended():
-    sentences = why(
-        loans(200), "scorecard", "logistic", "rls_gnhsvm", monotone={"debt": "increasing"}
-    )
+    options = {"monotone": {"debt": "increasing"}, "recommend": "any"}
+    sentences = why(loans(200), "scorecard", "logistic", "rls_gnhsvm", **options)
     assert "among the models that honour every option" in sentences
 
 

@@ -58,11 +58,13 @@ def _job_page(
 def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
     is_rating = job.versions[0].metrics.grades is not None
     ranked = sorted(job.versions, key=lambda version: -version.metrics.quality)
+    report = get_version(connection, job.model, ranked[0].version).report
     shown = {
         "revision": revision(connection, job.model),
         "model": get_model(connection, job.model),
         "ranked": ranked,
-        "validation": get_version(connection, job.model, ranked[0].version).report.validation,
+        "validation": report.validation,
+        "shapes": report.shapes,
         "is_rating": is_rating,
     }
     if is_rating:
