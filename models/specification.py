@@ -66,9 +66,9 @@ class TrainingSpec(TableOptions):
     def algorithms_to_fit(self) -> list[str]:
         """In order, a blend after its members. One asked for alone gets the default members."""
         defaults = DEFAULTS if self.grades is None else RATING_DEFAULTS
-        if self.algorithms is None:
-            return list(defaults)
-        asked = list(dict.fromkeys(self.algorithms))
+        asked = list(dict.fromkeys(self.algorithms or defaults))
+        if asked == list(defaults):  # spelled out or not, it is the same job
+            return asked
         if asked == [BLEND]:
             return list(defaults[: defaults.index(BLEND) + 1])
         return sorted(asked, key=lambda algorithm: algorithm == BLEND)

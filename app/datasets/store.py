@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import sqlalchemy as sa
+from pydantic import Field, JsonValue
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
@@ -24,7 +25,13 @@ _PIECE_BYTES = 2 * 2**20
 class Dataset(Profile):
     id: str
     name: str | None
-    data_hash: str
+    data_hash: str = Field(description="The SHA-256 of the table as it is stored.")
+    file_sha256: str | None = Field(
+        description="That of the file as it was uploaded. Null if an early release stored it."
+    )
+    read_options: dict[str, JsonValue] | None = Field(
+        description="The reading options that were given. Null likewise."
+    )
     created_at: datetime
     created_by: str
 
@@ -50,6 +57,8 @@ def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor
                 name=name,
                 rows=imported.profile.rows,
                 data_hash=hashlib.sha256(content).hexdigest(),
+                file_sha256=imported.file_sha256,
+                read_options=imported.options.model_dump(mode="json", exclude_defaults=True),
                 profile=imported.profile.model_dump(mode="json"),
                 spellings={key: value.model_dump(mode="json") for key, value in spellings.items()},
                 created_by=actor,
@@ -61,6 +70,14 @@ def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor
 
 def get_dataset(connection: sa.Connection, dataset_id: str) -> Dataset:
     return _describe(_find(connection, dataset_id))
+
+
+def find_dataset(connection: sa.Connection, dataset_id: str) -> Dataset | None:
+    """None once it is erased."""
+    try:
+        return get_dataset(connection, dataset_id)
+    except NotFound:
+        return None
 
 
 def list_datasets(connection: sa.Connection, limit: int = 100) -> list[Dataset]:
@@ -133,6 +150,8 @@ def _describe(row: Row) -> Dataset:
         id=row.id,
         name=row.name,
         data_hash=row.data_hash,
+        file_sha256=row.file_sha256,
+        read_options=row.read_options,
         created_at=row.created_at,
         created_by=row.created_by,
     )

@@ -100,6 +100,7 @@ jobs = sa.Table(
     Column("data_hash", Text, nullable=False),
     Column("file_sha256", Text),  # the data set's, which may be erased
     Column("spec", JSON, nullable=False),
+    Column("options", JSON(none_as_null=True)),  # `spec`, with the defaults that then held
     Column("promote", Boolean, nullable=False),
     Column("status", Text, nullable=False, index=True),
     Column("error", Text),

@@ -1,5 +1,6 @@
 """Read a file to train on: each column's kind comes from what it holds."""
 
+import hashlib
 import math
 import re
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ _CELLS_AT_ONCE = 10_000_000
 class Imported:
     table: Table
     profile: Profile
+    file_sha256: str
+    options: ReadOptions
 
 
 def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
@@ -63,7 +66,8 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
         warnings=raw.notices.texts()
         + [text for c in columns.values() for text in c.doubts.warnings],
     )
-    return Imported(table, profile)
+    with path.open("rb") as file:
+        return Imported(table, profile, hashlib.file_digest(file, "sha256").hexdigest(), options)
 
 
 def _read_columns(

@@ -10,12 +10,19 @@ from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import Row, fits, jobs, now
 from riskplane.app.registry.versions import VersionSummary, list_versions
 from riskplane.models.report import Leaderboard
+from riskplane.models.specification import TrainingSpec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 # What a fit holds only until its job ends.
 _RESULTS = ("input_schema", "report", "artifact_sha256", "artifact", "evidence", "workings")
+_DEFAULTS = {
+    name: None if field.is_required() else field.default
+    for name, field in TrainingSpec.model_fields.items()
+}
+# A job that kept only the options it was given is older than this choice.
+_BEFORE_SHAPES = {"recommend": "any"}
 
 
 class Fit(BaseModel):
@@ -38,11 +45,19 @@ class Job(BaseModel):
     leaderboard: Leaderboard | None
     versions: list[VersionSummary]
     fits: list[Fit]
-    spec: dict[str, Any]
+    spec: dict[str, Any] = Field(description="The options that were given.")
+    request: dict[str, Any] = Field(
+        description="A body for `POST /train` that trains it again: every option, defaults too."
+    )
     promote: bool
     created_at: datetime
     created_by: str
     finished_at: datetime | None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every training option as it held for this job."""
+        return {name: self.request[name] for name in TrainingSpec.model_fields}
 
 
 def get_job(connection: sa.Connection, job_id: str) -> Job:
@@ -110,4 +125,8 @@ def _describe(connection: sa.Connection, row: Row) -> Job:
         progress=1.0 if succeeded else round(min(done, 0.99), 3),
         versions=list_versions(connection, row.model, row.id) if succeeded else [],
         fits=steps,
+        request={"name": row.model, "dataset_id": row.dataset_id}
+        | _DEFAULTS
+        | (row.options or _BEFORE_SHAPES | row.spec)
+        | {"algorithms": [fit.algorithm for fit in steps]},
     )

@@ -71,6 +71,7 @@ def _enqueue(
     caller: Caller,
 ) -> Job:
     job_id = uuid.uuid4().hex
+    options = set(TrainingSpec.model_fields)
     with engine.begin() as connection:
         connection.execute(
             jobs.insert().values(
@@ -78,9 +79,9 @@ def _enqueue(
                 model=request.name,
                 dataset_id=dataset.id,
                 data_hash=dataset.data_hash,
-                spec=request.model_dump(
-                    mode="json", include=set(TrainingSpec.model_fields), exclude_unset=True
-                ),
+                file_sha256=dataset.file_sha256,
+                spec=request.model_dump(mode="json", include=options, exclude_unset=True),
+                options=request.model_dump(mode="json", include=options),
                 promote=request.promote,
                 status="queued",
                 warnings=[],

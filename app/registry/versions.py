@@ -5,7 +5,7 @@ from json import JSONDecodeError
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
@@ -30,6 +30,7 @@ class VersionSummary(BaseModel):
     version: int
     algorithm: str
     metrics: BinaryMetrics | RatingMetrics
+    monotone: bool = Field(description="Whether every scored field's shape is guaranteed.")
     job_id: str
     created_at: datetime
     created_by: str
@@ -39,6 +40,7 @@ class Version(VersionSummary):
     model: str
     dataset_id: str
     data_hash: str
+    file_sha256: str | None
     artifact_sha256: str
     input_schema: InputSchema
     report: VersionReport
@@ -85,11 +87,26 @@ def list_versions(
 
 def get_version(connection: sa.Connection, name: str, number: int) -> Version:
     details = versions.c["model", "artifact_sha256", "input_schema", "report"]
-    columns = *_SUMMARY, *details, jobs.c.dataset_id, jobs.c.data_hash
+    columns = *_SUMMARY, *details, *jobs.c["dataset_id", "data_hash", "file_sha256"]
     try:
         return Version(**_read(connection, name, number, *columns)._asdict())
     except (JSONDecodeError, ValidationError) as error:
         raise Conflict(f"The stored report of version {number} of {name!r} is damaged.") from error
+
+
+def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, list[str]]:
+    """The pairs of fields that the version or a member of its blend was given, by algorithm."""
+    weights = version.report.blend_weights or {}
+    members = [
+        get_version(connection, version.model, other.version)
+        for other in list_versions(connection, version.model, version.job_id)
+        if weights.get(other.algorithm)
+    ]
+    return {
+        one.algorithm: pairs
+        for one in (version, *members)
+        if (pairs := one.report.parameters.get("compared"))
+    }
 
 
 def load_validation_set(connection: sa.Connection, name: str, number: int) -> ValidationSet:

@@ -1,4 +1,4 @@
-"""The uploaded file's hash, whether a version is monotone, and the rules behind logged reasons."""
+"""What made a version, whether it is monotone, and the rules behind a decision's reasons."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ def upgrade() -> None:
     op.add_column("datasets", sa.Column("file_sha256", sa.Text))
     op.add_column("datasets", sa.Column("read_options", sa.JSON(none_as_null=True)))
     op.add_column("jobs", sa.Column("file_sha256", sa.Text))
+    op.add_column("jobs", sa.Column("options", sa.JSON(none_as_null=True)))
     op.add_column(
         "versions", sa.Column("monotone", sa.Boolean, nullable=False, server_default=sa.false())
     )

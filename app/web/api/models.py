@@ -1,14 +1,19 @@
 """The registry: models, versions, promotion and the challenger."""
 
 from typing import Literal
+from urllib.parse import quote
 
 import sqlalchemy as sa
+from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from riskplane.app.common.text import Note, VersionNumber
+from riskplane.app.importing import write_csv
+from riskplane.app.jobs.records import get_job
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
 from riskplane.app.registry.promotion import Change, Promotion
+from riskplane.app.registry.validation_rows import validation_rows
 from riskplane.app.registry.versions import ModelState, VersionSummary
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
@@ -48,12 +53,35 @@ class ApplicantSchema(BaseModel, extra="allow"):
     examples: list[dict[str, JsonValue]]
 
 
+class PlainShape(BaseModel, extra="forbid"):
+    shape: Literal["increasing", "decreasing", "unused", "free"]
+
+
+class TurningShape(BaseModel, extra="forbid"):
+    shape: Literal["peak", "valley"]
+    turn: float
+
+
+class OrderedShape(BaseModel, extra="forbid"):
+    shape: Literal["ordered"]
+    order: list[str] | list[float] = Field(description="Safest first.")
+
+
 class VersionDetail(VersionReport):
+    shapes: dict[str, PlainShape | TurningShape | OrderedShape] = Field(  # type: ignore[assignment]
+        description="How PD moves with each field. They are guaranteed only if `monotone` is true."
+    )
+    stated_shapes: list[str] = Field(description="The fields whose shape the analyst gave.")
+    derived_inputs: dict[str, list[str]] = Field(
+        description="By algorithm, the pairs of fields that it, or a blend's member, was given."
+    )
+    options: dict[str, JsonValue] = Field(description="Every training option, defaults too.")
     model: str
     version: int
     job_id: str
     dataset_id: str
     data_hash: str
+    file_sha256: str | None = Field(description="Of the uploaded file, if it was recorded.")
     artifact_sha256: str
     created_at: str
     created_by: str
@@ -80,9 +108,35 @@ def get_model(_: Reader, runtime: Services, name: str) -> Model:
 def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -> VersionDetail:
     with runtime.engine.connect() as connection:
         stored = versions.get_version(connection, name, version)
-    contract = {"input_schema": Contract(stored.input_schema).json_schema()}
+        derived_inputs = versions.derived_inputs(connection, stored)
+        options = get_job(connection, stored.job_id).options
     about = stored.model_dump(mode="json", include=set(VersionDetail.model_fields))
-    return VersionDetail.model_validate(about | dict(stored.report) | contract)
+    shapes = stored.report.shapes
+    made_by = {
+        "input_schema": Contract(stored.input_schema).json_schema(),
+        "shapes": {
+            field: shape.model_dump(include={"shape", "turn", "order"}, exclude_none=True)
+            for field, shape in shapes.items()
+        },
+        "stated_shapes": [field for field, shape in shapes.items() if shape.stated],
+        "derived_inputs": derived_inputs,
+        "options": options,
+    }
+    return VersionDetail.model_validate(about | dict(stored.report) | made_by)
+
+
+@router.get(
+    "/models/{name}/versions/{version}/validation-rows",
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVersion) -> Response:
+    """Each row behind the version's metrics: its number, outcome, weight and prediction."""
+    with runtime.engine.connect() as connection:
+        content = write_csv(validation_rows(connection, name, version), header=True)
+    filename = quote(f"{name}-v{version}-validation-rows.csv", safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{filename}"}
+    return Response(content, media_type="text/csv", headers=headers)
 
 
 @router.get("/models/{name}/schema")

@@ -1,0 +1,32 @@
+"""Jobs that are asked for over HTTP, and carried out in this process as a worker would."""
+
+import tempfile
+from pathlib import Path
+
+from riskplane.app.common.limits import Limits
+from riskplane.app.datasets.store import store_dataset
+from riskplane.app.db.engine import url_of
+from riskplane.app.importing import ReadOptions, read_table
+from riskplane.app.jobs import fit_task
+from riskplane.app.jobs.conclusion import conclude_job
+
+
+def stored_dataset(engine, content, name="loans"):
+    """Its id."""
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder) / "loans.csv").write_bytes(content)
+        return store_dataset(engine, read_table(file, ReadOptions(), Limits()), name, "local").id
+
+
+def queued_job(api, **body):
+    response = api.post("/train", json={"name": "loans"} | body)
+    assert response.status_code == 202, response.text
+    return response.json()
+
+
+def finished_job(api, engine, **body):
+    job = queued_job(api, **body)
+    for fit in job["fits"]:
+        fit_task.fit(url_of(engine), job["id"], fit["algorithm"], threads=1)
+    conclude_job(engine, job["id"])
+    return api.get(f"/jobs/{job['id']}").json()
