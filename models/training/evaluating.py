@@ -18,6 +18,7 @@ from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
+from riskplane.models.training.safest_values import with_shapes
 from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.training.shape_costs import find_shape_costs
 from riskplane.models.training.suspected_leaks import find_suspected_leaks, pair_warnings
@@ -34,6 +35,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     """`started` is the fit's first reading of `time.process_time`."""
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
     model = fitted.model.rescaled(1.0, shift)
+    model = with_shapes(model, problem.shapes, sample, seed)
     validation_set = problem.validation_set(model, fitted.validation)
     metrics = _metrics(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
