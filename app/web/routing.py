@@ -62,7 +62,7 @@ class _StrictRequest(Request):
 
 class _StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        if _takes_only_the_request(self.endpoint):
+        if _takes_only_the_request(self.endpoint) and not self.dependencies:
             return self.endpoint
         handle = super().get_route_handler()
 

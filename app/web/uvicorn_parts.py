@@ -1,17 +1,19 @@
 """All that leans on uvicorn's insides, for which pyproject.toml holds it to one minor version.
 
 Left alone, it drops the body of a request that offers an upgrade, holds a request's head however
-long it grows, waits for ever on a client that stalls, and sends an answer as two packets.
+long it grows, waits for ever on a client that stalls, and sends an answer as two packets. Of
+pipelined requests, it reads any number ahead, and tells only the last that the client has gone.
 """
 
 import asyncio
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any, cast
 
 import httptools
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from riskplane.app.web.body_limits import BODY_ARRIVED
 
@@ -41,30 +43,43 @@ class _Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._wire = _JoiningTransport(transport)
         super().connection_made(cast(asyncio.Transport, self._wire))
+        self.flow = _PipelineFlow(self.transport, self.pipeline)
+        self._running: RequestResponseCycle | None = None
         self._received = self._head_bytes = 0
         self._look_later(moved=0, still_looks=0)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._next_look.cancel()
+        if self._running is not None and not self._running.response_complete:
+            self._running.disconnected = True
+            self._running.message_event.set()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
         self._received += len(data)
+        self._head_bytes += len(data)  # until a body or a request's end, so trailers count too
         try:
             self._parse(data)
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
             return
-        in_head = self.cycle is None or self.cycle.scope is not self.scope
-        self._head_bytes = self._head_bytes + len(data) if in_head else 0
         if self._head_bytes > _MOST_HEAD_BYTES:
             self.send_400_response("The request's address and headers are too long.")
 
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
+        self._head_bytes = 0
         if not self.parser.should_upgrade():
             self.scope["state"][BODY_ARRIVED] = True
         super().on_message_complete()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
 
     def _parse(self, data: bytes) -> None:
         """The parser skips the body after an `Upgrade`, so it reads that head again without it.
@@ -105,6 +120,18 @@ class _Protocol(HttpToolsProtocol):
         else:
             self.logger.warning("Closed the connection of a client that stalled")
             self.transport.abort()  # `close` would wait until the rest is sent
+
+
+class _PipelineFlow(FlowControl):
+    """Reads no more while requests wait their turn. The one in hand has all its body by then."""
+
+    def __init__(self, transport: asyncio.Transport, waiting: Sized) -> None:
+        super().__init__(transport)
+        self._waiting = waiting
+
+    def resume_reading(self) -> None:
+        if self.read_paused and not self._waiting:
+            super().resume_reading()
 
 
 class _JoiningTransport:
