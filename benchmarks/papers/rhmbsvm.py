@@ -1,6 +1,6 @@
 """RHMBSVM against MBSVM and RSVM-RHHQ on the paper's six tables, clean and with noise.
 
-    python -m benchmarks.papers.rhmbsvm DATA_FOLDER [--paper-grid]
+    python -m benchmarks.papers.rhmbsvm DATA_FOLDER [--paper-grid] [--tables NAME ...]
 
 Five outer and two inner folds, by accuracy, with features scaled to [0, 1] and a Gaussian
 kernel. Feature noise is the paper's mildest and harshest, and reaches test rows too. Flipped
@@ -15,8 +15,9 @@ from benchmarks.papers.report import mean_and_error, parser, print_header, print
 from benchmarks.papers.selection import Search, accuracy, folds
 from benchmarks.papers.tables import Rows, multiclass
 from riskplane.models import MBSVM, RHMBSVM, RSVMRHHQ
+from riskplane.models.arrays import Floats
 
-TABLES = ("iris", "wine", "glass", "vowel", "vehicle", "svmguide2")
+TABLES = ("iris", "wine", "glass", "vehicle", "svmguide2", "vowel")  # the quickest first
 # The share of features with noise, its variance, and the share of training labels flipped.
 CONDITIONS = {
     "Clean": (0.0, 0.0, 0.0),
@@ -53,30 +54,39 @@ def with_feature_noise(rows: Rows, share: float, variance: float) -> Rows:
     return Rows(minmax_scale(rows.X) + noise, rows.y)
 
 
+def accuracies(table: Rows, candidates: dict[str, Search]) -> Floats:
+    """In percent, with a row for each condition and a column for each candidate."""
+    scores = np.empty((len(CONDITIONS), len(candidates)))
+    for row, (share, variance, flipped) in zip(scores, CONDITIONS.values(), strict=True):
+        rows = with_feature_noise(table, share, variance)
+        splits = [(a.flipped(flipped, i), b) for i, (a, b) in enumerate(folds(rows, 5))]
+        row[:] = [
+            100 * np.mean([accuracy(*search.run(*split)) for split in splits])
+            for search in candidates.values()
+        ]
+    return scores
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--paper-grid", action="store_true", help="180 settings, not 8")
+    arguments.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     arguments.add_argument("--landmarks", type=int, default=200)
     options = arguments.parse_args()
     candidates = searches(options.paper_grid, options.landmarks)
 
-    print_header(f"Accuracy in percent: {' / '.join(candidates)}.", ["Condition", *TABLES])
-    results = {}
-    for condition, (share, variance, flipped) in CONDITIONS.items():
-        scores = np.empty((len(TABLES), len(candidates)))
-        for row, table in zip(scores, TABLES, strict=True):
-            rows = with_feature_noise(multiclass(options.data, table), share, variance)
-            splits = [(a.flipped(flipped, i), b) for i, (a, b) in enumerate(folds(rows, 5))]
-            row[:] = [
-                100 * np.mean([accuracy(*search.run(*split)) for split in splits])
-                for search in candidates.values()
-            ]
-        results[condition] = scores
-        print_row([condition, *(" / ".join(f"{score:.1f}" for score in row) for row in scores)])
+    print_header(f"Accuracy in percent: {' / '.join(candidates)}.", ["Table", *CONDITIONS])
+    results = []
+    for table in options.tables:
+        scores = accuracies(multiclass(options.data, table), candidates)
+        results.append(scores)
+        print_row([table, *(" / ".join(f"{score:.1f}" for score in row) for row in scores)])
+    if len(results) == 1:
+        return  # a standard error needs two tables
 
     gains = [f"Gain on {name}" for name in list(candidates)[1:]]
     print_header("Means over the tables.", ["Condition", *candidates, *gains])
-    for condition, scores in results.items():
+    for condition, scores in zip(CONDITIONS, np.stack(results, axis=1), strict=True):
         means = [f"{mean:.2f}" for mean in scores.mean(axis=0)]
         leads = (scores[:, :1] - scores[:, 1:]).T
         print_row([condition, *means, *(mean_and_error(lead, digits=2) for lead in leads)])
