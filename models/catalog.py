@@ -90,6 +90,16 @@ _STOPPING: Setting = {"max_iter": count(1, 100_000), "tol": POSITIVE}
 _SOLVER: Setting = {"solver": Literal["newton", "qp"]} | _STOPPING
 _ROUNDS: Setting = {"eta": NOT_NEGATIVE, "max_rounds": count(1, 1_000), "weight_tol": POSITIVE}
 
+# The ramp takes several times Huber's steps, so it is tried at fewer costs. It starts from Huber's
+# solution, so it follows that at the same cost.
+_BOTH_LOSSES: tuple[Setting, ...] = tuple(
+    setting
+    for setting in grid(
+        eps=[0.0], t=[1.6], c2=[0.05, 0.5, 5.0, 50.0, 500.0], loss=["huber", "ramp"]
+    )
+    if setting["loss"] == "huber" or setting["c2"] in (0.5, 50.0)
+)
+
 # Plain trees find sharp thresholds; those with random thresholds (extra_trees) are smoother and
 # err differently. The small, heavily penalised trees suit noisy outcomes, and the last two suit
 # outcomes that the fields nearly decide. Pairs of fields help most tables and hurt some, so only
@@ -192,7 +202,7 @@ CATALOG = {
     "rls_gnhsvm": svm(
         "RLS-GNHSVM",
         "rls_gnhsvm:RLSGNHSVM",
-        grid(eps=[0.0], t=[1.6], c2=[0.05, 0.5, 5.0, 50.0, 500.0]),
+        _BOTH_LOSSES,
         rules=(dead_zone_leaves_a_loss,),
         c1=POSITIVE,
         c2=POSITIVE,
@@ -231,9 +241,11 @@ CATALOG = {
     "rsvm_rhhq": svm(
         "RSVM-RHHQ",
         "rsvm_rhhq:RSVMRHHQ",
-        grid(eta=[0.5], c=[0.5, 5.0]),
+        # Unweighted, or at a larger eta, it gives up on defaults that lie among good loans.
+        grid(class_weight=["balanced"], eta=[0.2], c=[0.5, 5.0]),
         rates=True,
         c=POSITIVE,
+        class_weight=Literal["balanced"] | None,
         **_SOLVER | _ROUNDS,
     ),
     BLEND: Algorithm("Blend", rates=True, monotone=True, effort=0),

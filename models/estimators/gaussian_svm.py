@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from sklearn.utils.class_weight import compute_class_weight
-
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.svm_base import BaseSVM, TrainingSet
 from riskplane.models.numerics.hinge import HingeProblem, HingeSolver
@@ -36,13 +34,7 @@ class GaussianSVM(BaseSVM):
     _nystrom: ClassVar[bool] = True
 
     def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
-        factors = compute_class_weight(
-            self.class_weight,
-            classes=training.classes,
-            y=training.classes[training.labels],
-            sample_weight=training.weight,
-        )
-        cost = self.C * training.weight * factors[training.labels]
+        cost = self.C * training.weight * training.class_factors(self.class_weight)
         problem = HingeProblem.classic(training.design, training.signs(), cost)
         solution = HingeSolver(self.solver, self.max_iter, self.tol).solve(problem)
         return solution.plane[:, None], [solution]

@@ -1,8 +1,8 @@
 """RSVM-RHHQ: the SVM with the rescaled hinge loss, solved by half-quadratic rounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class RSVMRHHQ(BaseSVM):
     ----------
     c : the cost of the loss.
     eta : how soon the loss levels off. 0 gives the classic SVM.
+    class_weight : None, as published; "balanced"; or a factor on c for each class. Where a rare
+        class overlaps a common one, the unweighted loss gives it up and f ranks poorly.
     solver : "newton", or "qp" for each round's dual through qpsolvers.
     max_iter : the cap on Newton steps, for each round.
     tol : the duality gap that each round must reach, as a share of its objective.
@@ -33,6 +35,7 @@ class RSVMRHHQ(BaseSVM):
 
     c: float = 1.0
     eta: float = 1.0
+    class_weight: Mapping[Any, float] | str | None = None
     solver: str = "newton"
     max_iter: int = 1000
     tol: float = 1e-6
@@ -43,7 +46,8 @@ class RSVMRHHQ(BaseSVM):
     _nystrom: ClassVar[bool] = True
 
     def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
-        count, cost = len(training.classes), self.c * training.weight
+        count = len(training.classes)
+        cost = self.c * training.weight * training.class_factors(self.class_weight)
         solutions = [
             half_quadratic(
                 HingeProblem.classic(training.design, training.signs(label), cost),

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -50,6 +51,16 @@ class TrainingSet:
 
     def class_weight(self, label: int) -> Floats:
         return self.weight * (self.labels == label)
+
+    def class_factors(self, class_weight: Mapping[Any, float] | str | None) -> Floats:
+        """Each row's factor under scikit-learn's `class_weight`."""
+        factors = compute_class_weight(
+            class_weight,
+            classes=self.classes,
+            y=self.classes[self.labels],
+            sample_weight=self.weight,
+        )
+        return factors[self.labels]
 
     @cached_property
     def class_grams(self) -> list[Floats]:

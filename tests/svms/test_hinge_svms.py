@@ -67,6 +67,14 @@ def test_the_exact_svm_equals_libsvm(kind, class_weight, solver):
     assert_allclose(ours, SVC(**common).fit(X, y).decision_function(new), atol=1e-4)
 
 
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 5}])
+def test_rsvm_rhhq_weights_the_classes_as_libsvm_does(class_weight):
+    X, y = overlapping_classes()
+    common = {"gamma": 0.3, "class_weight": class_weight, "tol": 1e-9}
+    ours = RSVMRHHQ(**common, c=3, eta=0).fit(X, y).decision_function(X)
+    assert_allclose(ours, SVC(**common, C=3).fit(X, y).decision_function(X), atol=1e-4)
+
+
 @pytest.mark.slow
 @settings(max_examples=60)
 @given(
