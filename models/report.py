@@ -139,9 +139,9 @@ class VersionReport(Result):
     shape_audit: ShapeAudit | None = None
     """None for a rating model, and for a version that was stored without shapes."""
     shape_costs: dict[str, AucComparison] = Field({})
-    """If it keeps its shapes: the AUC that a free correction on one field adds, the largest first.
+    """If it keeps its shapes: the AUC won back by each field's part of a free correction.
 
-    Only the fields where that is beyond chance.
+    The largest first, and only where it is beyond chance.
     """
     suspected_leaks: tuple[SuspectedLeak, ...] = ()
     no_signal: bool = False
@@ -170,7 +170,7 @@ class GuaranteeCost(Result):
     auc: AucComparison
     """The rival's less the guaranteed one's, on the same rows. Below 0, it costs nothing."""
     fields: dict[str, AucComparison]
-    """What a free correction on each field wins back, the largest first."""
+    """What each field's part of a free correction wins back, the largest first."""
     sentence: str
 
 

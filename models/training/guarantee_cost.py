@@ -49,11 +49,11 @@ def _causes(guaranteed: VersionReport, rival: VersionReport) -> dict[str, AucCom
 
 
 def _where(fields: dict[str, AucComparison], gap: AucComparison) -> str:
-    together = "in how fields act together, as in pairs, or in the algorithm"
+    together = "in the way that fields act together, as in pairs, or in the algorithm"
     if not fields:
         return f"No single field wins back a sure part of it, so it seems to lie {together}."
     named = ", ".join(f"{gain.difference:.3f} on {listed([name])}" for name, gain in fields.items())
-    sentence = f"A free correction on one field wins back {named}."
+    sentence = f"A correction that is free of shapes wins back {named}."
     if sum(gain.difference for gain in fields.values()) < gap.difference / 2:
-        sentence += f" Most of the cost seems to lie {together}."
+        sentence += f" The rest, over half, seems to lie {together}."
     return f'{sentence} To lift the guarantee from one field, make it "free" under `monotone`.'
