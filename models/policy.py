@@ -1,8 +1,10 @@
 """How a probability of default becomes a score, a grade and a decision."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from operator import not_
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
@@ -54,11 +56,28 @@ class Grade(_Settings):
     max_pd: Probability
 
 
-class ReasonWording(_Settings):
-    """An analyst's own code and sentence for one field."""
+class Wording(_Settings):
+    """An analyst's own code and sentence. What is left out keeps its default."""
 
     code: str | None = Field(None, min_length=1, max_length=40, title="Code")
     text: str | None = Field(None, min_length=1, max_length=300, title="Sentence")
+
+
+class ReasonWording(Wording):
+    """One field's. Its own code and sentence are never used for null or for a special code."""
+
+    when_missing: Wording | None = Field(None, description="For null.", exclude_if=not_)
+    when_value: dict[Annotated[str, Field(max_length=1_000)], Wording] = Field(
+        {}, description="By special code, number or category.", max_length=1_000, exclude_if=not_
+    )
+
+    def cases(self) -> Iterator[tuple[str, Wording]]:
+        """Each wording, after words that say when it is used."""
+        yield "", self
+        if self.when_missing:
+            yield " when missing", self.when_missing
+        for value, wording in self.when_value.items():
+            yield f" when {value!r}", wording
 
 
 _DEFAULT_GRADES = tuple(

@@ -55,6 +55,7 @@ class Entry(NamedTuple):
     applicant: str
     answer: str
     challenger_version: int | None
+    reasons_edition: int
 
 
 _TIMES = slice(Entry._fields.index("created_at"), None, len(Entry._fields))

@@ -8,10 +8,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app import audit
-from riskplane.app.common.errors import Invalid, NotFound
-from riskplane.app.db.tables import models, policies, versions
+from riskplane.app.common.errors import NotFound
+from riskplane.app.db.tables import models, policies
 from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
 from riskplane.app.registry.versions import get_model
+from riskplane.app.registry.wording import check_wording, refuse_nul
 from riskplane.models.policy import Policy
 
 
@@ -49,8 +50,9 @@ def change_policy(
     policy = Policy.model_validate(current.model_dump() | dict(changes))
     altered = differences(current, policy)
     if "reasons" in altered:
-        _refuse_unknown_fields(connection, name, policy)
-        _refuse_nul(altered["reasons"]["to"])
+        check_wording(connection, name, policy.reasons)
+        for field in altered["reasons"]["to"]:
+            refuse_nul(field, policy.reasons[field])
     store_policy(connection, name, number, policy, actor)
     connection.execute(models.update().where(models.c.name == name).values(policy_version=number))
     audit.record(
@@ -84,18 +86,3 @@ def store_policy(
             model=name, version=number, policy=policy.model_dump(mode="json"), created_by=actor
         )
     )
-
-
-def _refuse_unknown_fields(connection: sa.Connection, name: str, policy: Policy) -> None:
-    schemas = connection.scalars(sa.select(versions.c.input_schema).where(versions.c.model == name))
-    known = {field["name"] for schema in schemas for field in schema["fields"]}
-    if unknown := sorted(policy.reasons.keys() - known):
-        raise Invalid(f"No version of {name!r} scores {', '.join(map(repr, unknown))}.")
-
-
-def _refuse_nul(wording: Mapping[str, Mapping[str, str | None]]) -> None:
-    """Not a rule of `Policy`, since a stored policy that holds one must still load."""
-    for field, parts in wording.items():
-        for part, text in parts.items():
-            if text and "\0" in text:
-                raise Invalid(f"`{part}` in {field!r} must not contain a NUL character.")

@@ -22,10 +22,12 @@ class Replay(BaseModel):
 def replay(
     connection: sa.Connection, scorers: ScorerCache, decision_id: str, caller: str | None = None
 ) -> Replay:
-    """Score the logged applicant again, with the version and the policy of that day."""
+    """Score the logged applicant again, with the version, policy and rules of that day."""
     row = find_entry(connection, decision_id, caller)
     original = json.loads(row.answer)
-    scorer = scorers.exact(row.model, row.version, row.policy_version)
+    scorer = scorers.exact(row.model, row.version, row.policy_version).under_edition(
+        row.reasons_edition
+    )
     accepted = scorer.accept(
         scorer.contract.own_fields(json.loads(row.applicant)),
         row.reference,
@@ -35,7 +37,11 @@ def replay(
     detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
     [replayed] = scorer.trial([accepted], detail)
     replayed["decision_id"] = decision_id
-    if replayed["reasons"] == [AVERAGE_RISK] and not original["reasons"]:
+    if (
+        row.reasons_edition == 1
+        and replayed["reasons"] == [AVERAGE_RISK]
+        and not original["reasons"]
+    ):
         replayed["reasons"] = []  # older logs gave such an applicant no reason
     differences = [name for name, value in original.items() if replayed.get(name) != value]
     return Replay(

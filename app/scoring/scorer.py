@@ -15,7 +15,13 @@ from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Entry, Origin, new_ids
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
+from riskplane.models.deciding.engine import (
+    REASONS_EDITION,
+    Applicants,
+    DecisionEngine,
+    Decisions,
+    Detail,
+)
 from riskplane.models.features.contract import Contract
 from riskplane.models.policy import DECISIONS, Policy
 
@@ -40,6 +46,7 @@ class Scorer:
         policy_version: int,
         policy: Policy,
         challenger_version: int | None = None,
+        reasons_edition: int = REASONS_EDITION,
     ) -> None:
         self.name = name
         self.version = version
@@ -47,7 +54,16 @@ class Scorer:
         self.policy_version = policy_version
         self.challenger_version = challenger_version
         self.contract = Contract(model.schema)
-        self.engine = DecisionEngine(model, policy)
+        self.engine = DecisionEngine(model, policy, reasons_edition)
+
+    def under_edition(self, reasons_edition: int) -> "Scorer":
+        """For a replay: with the rules for reasons that a logged decision was made under."""
+        if reasons_edition == self.engine.reasons_edition:
+            return self
+        policy = self.engine.policy
+        return Scorer(
+            self.name, self.version, self.model, self.policy_version, policy, None, reasons_edition
+        )
 
     def accept(
         self,
@@ -157,6 +173,7 @@ class Scorer:
                 applicant,
                 orjson.dumps(answer).decode(),
                 self.challenger_version,
+                self.engine.reasons_edition,
             )
             entries.append(entry)
         return entries

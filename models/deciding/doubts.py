@@ -2,31 +2,23 @@
 
 import math
 
-import numpy as np
-
 from riskplane.models.arrays import Booleans, Floats
-from riskplane.models.features.contract import usual_range
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.features.contract import known_codes, usual_range
+from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.features.schema import Field
+from riskplane.models.features.value_sets import closed, range_text, two_valued
 
 
 class DoubtFinder:
-    def __init__(self, schema: InputSchema) -> None:
-        self._fields = schema.fields
-        self._low, self._high = np.array([usual_range(field) for field in schema.fields]).T
-        self._nullable = np.array([field.nullable for field in schema.fields])
-        self._special_codes = {
-            column: field.special_codes
-            for column, field in enumerate(schema.fields)
-            if field.special_codes
-        }
+    def __init__(self, model: CreditModel) -> None:
+        self._fields = model.schema.fields
+        self._codes = [known_codes(field, model.shapes) for field in self._fields]
+        self._encoder = Encoder([self._indicator(at) for at in range(len(self._fields))])
 
     def find(self, matrix: Floats) -> Booleans:
         """(rows, fields): which cells are doubtful."""
-        usual = (self._low <= matrix) & (matrix <= self._high) | np.isnan(matrix) & self._nullable
-        for column, codes in self._special_codes.items():
-            for code in codes:
-                usual[:, column] |= matrix[:, column] == code
-        return ~usual
+        return self._encoder.transform(matrix).astype(bool)
 
     def warnings(self, matrix: Floats, doubtful: Booleans) -> dict[int, list[str]]:
         """A sentence for each doubtful cell, by row."""
@@ -35,15 +27,31 @@ class DoubtFinder:
         cells = zip(rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True)
         for row, column, cell in cells:
             field = self._fields[column]
-            warnings.setdefault(row, []).append(f"'{field.name}' {_doubt(field, cell)}.")
+            doubt = _doubt(field, cell, is_a_code=self._codes[column] is not None)
+            warnings.setdefault(row, []).append(f"'{field.name}' {doubt}.")
         return warnings
 
+    def _indicator(self, column: int) -> EncodedColumn:
+        field, codes = self._fields[column], self._codes[column]
+        exact = dict.fromkeys(field.suspected_codes, 1.0)
+        least, most = closed(field.valid_range)
+        exact |= {code: 0.0 for code in codes or () if least <= code <= most}
+        exact |= dict.fromkeys(field.special_codes, 0.0)
+        usual = [usual_range(field)] if codes is None else []
+        return two_valued(column, usual, 0, 1, not field.nullable, exact)
 
-def _doubt(field: Field, cell: float) -> str:
+
+def _doubt(field: Field, cell: float, *, is_a_code: bool) -> str:
     if math.isnan(cell):
         return "is null, which it never was in training"
     if field.kind == "category":
         return "holds a category that training never saw"
+    least, most = closed(field.valid_range)
+    if not least <= cell <= most:
+        return f"is outside its valid range, {range_text(field.valid_range)}"
+    if is_a_code:
+        return "holds a code that training never saw"
     if field.minimum is None or field.maximum is None:
         return "is a number, where training saw only special codes"
-    return f"is far outside the training range, {field.minimum:g} to {field.maximum:g}"
+    where = "looks like a code, and is" if cell in field.suspected_codes else "is far"
+    return f"{where} outside the training range, {field.minimum:g} to {field.maximum:g}"

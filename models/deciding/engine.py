@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,10 +12,18 @@ import numpy as np
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
-from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason, ReasonWriter
+from riskplane.models.deciding.first_edition import FirstEditionWriter
+from riskplane.models.deciding.reasons import Reason, ReasonWriter, Writer
 from riskplane.models.deciding.rounding import rounded
-from riskplane.models.policy import APPROVE, REFER, Policy
+from riskplane.models.policy import APPROVE, REFER, Policy, ReasonWording
 from riskplane.models.risk import pd_of
+
+_WRITERS: dict[int, Callable[[CreditModel, Mapping[str, ReasonWording]], Writer]] = {
+    1: FirstEditionWriter,
+    2: ReasonWriter,
+}
+REASONS_EDITION = max(_WRITERS)
+"""Of the rules that choose and word reasons. The log keeps it, and only replay asks for another."""
 
 _ROWS_WORTH_A_THREAD = 150
 _CELLS_A_BLOCK = 500_000  # of rows x outputs x fields, which is what contributions take
@@ -67,13 +75,16 @@ class Decisions:
 class DecisionEngine:
     """One model under one policy. Threads may share it."""
 
-    def __init__(self, model: CreditModel, policy: Policy) -> None:
+    def __init__(
+        self, model: CreditModel, policy: Policy, reasons_edition: int = REASONS_EDITION
+    ) -> None:
         self.model = model
         self.policy = policy
+        self.reasons_edition = reasons_edition
         self.grades = model.grades or tuple(grade.name for grade in policy.grades)
         self.base_score = policy.scale.score(model.base_risk)
-        self._doubts = DoubtFinder(model.schema)
-        self._writer = ReasonWriter(model.schema, policy.reasons)
+        self._doubts = DoubtFinder(model)
+        self._writer = _WRITERS[reasons_edition](model, policy.reasons)
 
     def decide(self, applicants: Applicants, detail: Detail = Detail.REASONS) -> Decisions:
         matrix, scale = applicants.matrix, self.policy.scale
@@ -95,8 +106,6 @@ class DecisionEngine:
             if applicants.exposure is not None and applicants.loss_given_default is not None:
                 expected_loss = pd * applicants.loss_given_default * applicants.exposure
         reasons, contributions = self._explain(matrix, owed, held_back, detail)
-        if decision is not None:  # no one is turned away without a reason
-            reasons = {row: found or [AVERAGE_RISK] for row, found in reasons.items()}
         return Decisions(
             applicants=applicants,
             log_odds=log_odds,

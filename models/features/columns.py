@@ -49,8 +49,8 @@ def _check_number_options(
     options: TableOptions, kinds: Mapping[str, Kind], set_aside: Mapping[str, str]
 ) -> None:
     """Refuse an option that is for a scored number and names anything else."""
-    for option in ("monotone", "special_codes"):
-        for name in getattr(options, option):
+    for option in ("monotone", "special_codes", "valid_ranges"):
+        for name in options.columns_under(option):
             if name in set_aside:
                 raise InputError(
                     f"`{option}` names '{name}', which is not scored: {set_aside[name]}."

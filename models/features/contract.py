@@ -10,7 +10,10 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.flags import read_flag
 from riskplane.models.features.nesting import flattened
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.features.shapes import Shape
 from riskplane.models.features.spelling import category_key
+from riskplane.models.features.value_sets import closed, range_text
+from riskplane.models.wording import number_text
 
 ALL_NULL = "Every field is null."
 MOST_FAULTS_A_ROW = 20
@@ -60,12 +63,16 @@ class Contract:
     def example(self) -> dict[str, Any]:
         return {field.name: _plain(field.example) for field in self.schema.fields}
 
-    def json_schema(self) -> dict[str, Any]:
+    def json_schema(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Any]:
+        """It refuses only what the service does. A doubtful value is described, and allowed."""
         unscored = {"description": "In the training file; accepted and never scored."}
         return {
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             "type": "object",
-            "properties": {field.name: _property(field) for field in self.schema.fields}
+            "properties": {
+                field.name: _property(field, known_codes(field, shapes or {}))
+                for field in self.schema.fields
+            }
             | dict.fromkeys(self.schema.unscored, unscored),
             "required": list(self.schema.names),
             "additionalProperties": False,
@@ -123,7 +130,7 @@ def usual_range(field: Field) -> tuple[float, float]:
 
     For a number it is the training range, half as wide again on each side. Where training had
     nothing below zero it stops at half the minimum, since a new 0 or -1 is usually some system's
-    way to say "unknown".
+    way to say "unknown". It never goes beyond the valid range.
     """
     if field.kind == "category":
         return 0, len(field.categories) - 1
@@ -131,7 +138,18 @@ def usual_range(field: Field) -> tuple[float, float]:
         return math.inf, -math.inf  # holds nothing
     margin = field.maximum / 2 - field.minimum / 2
     low = field.minimum - margin
-    return (max(low, field.minimum / 2) if field.minimum >= 0 else low), field.maximum + margin
+    if field.minimum >= 0:
+        low = max(low, field.minimum / 2)
+    least, most = closed(field.valid_range)
+    return max(low, least), min(field.maximum + margin, most)
+
+
+def known_codes(field: Field, shapes: Mapping[str, Shape]) -> list[float] | None:
+    """Of a number that is really a code. A value between two of them says nothing of its risk."""
+    shape = shapes.get(field.name)
+    if field.kind != "number" or shape is None or shape.shape != "ordered":
+        return None
+    return sorted(shape.ordered_values(field).tolist())
 
 
 def _read_cell(field: Field, value: Any) -> float:
@@ -168,7 +186,7 @@ def _read_category(field: Field, value: bool | float | str) -> float:
     return code
 
 
-def _property(field: Field) -> dict[str, Any]:
+def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
     nulls = "Null is known" if field.nullable else "Null is never approved"
     if field.kind == "category":
         return {
@@ -179,11 +197,20 @@ def _property(field: Field) -> dict[str, Any]:
     low, high = usual_range(field)
     flag = ["boolean"] if field.flag else []
     usual = f"; outside {low:g} to {high:g} it is never approved" if low <= high else ""
-    return {
+    if nines := [number_text(code) for code in field.suspected_codes if low <= code <= high]:
+        usual += f", nor at {' or '.join(nines)}"
+    examples = [field.example]
+    if codes is not None:
+        usual, examples = "; it is a code, and one not listed here is never approved", codes
+    described: dict[str, Any] = {
         "type": ["number", "string", *flag, "null"],
         "description": f"A number, or one spelled as in the training file{usual}. {nulls}.",
-        "examples": [_plain(field.example), *map(_plain, field.special_codes)],
+        "examples": [*map(_plain, examples), *map(_plain, field.special_codes)],
     }
+    if field.valid_range != (None, None):
+        described["description"] += f" Its valid range is {range_text(field.valid_range)}."
+        described["x-valid-range"] = [end and _plain(end) for end in field.valid_range]
+    return described
 
 
 def _plain(value: float | str) -> int | float | str:

@@ -16,6 +16,7 @@ from riskplane.models.arrays import Floats
 from riskplane.models.features.flags import spellings_of
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.features.table import unnamed
+from riskplane.models.features.value_sets import Range
 
 UNSEEN = -1.0
 
@@ -35,6 +36,10 @@ class Field(BaseModel):
     maximum: float | None = None
     """The range of a number, special codes left out."""
     special_codes: tuple[float, ...] = ()
+    valid_range: Range = (None, None)
+    """The analyst's. Any other number but a special code is doubtful."""
+    suspected_codes: tuple[float, ...] = ()
+    """Runs of nines beyond the training range. They are doubtful too."""
     categories: tuple[str, ...] = ()
     flag: bool = False
     """Whether it holds only yes and no. Then any spelling of either is accepted."""

@@ -25,6 +25,7 @@ from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier,
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.roles.special_codes import suspected_codes
+from riskplane.models.roles.stated_values import stated_codes, stated_value_warnings
 from riskplane.models.roles.verdict import (
     ColumnRole,
     Role,
@@ -85,7 +86,8 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
                 values = with_kinds(values.to_frame(), {values.name: "category"}).to_series()
             column = _with_special_codes(column, values, options)
             spelling = table.spellings.get(values.name, Spelling())
-            fields.append(describe_field(values, spelling, column.special_codes))
+            valid_range = options.valid_ranges.get(values.name, (None, None))
+            fields.append(describe_field(values, spelling, column.special_codes, valid_range))
             column = _with_leak(column, fields[-1], values, rows, options)
         if choice.is_a_finding:
             findings.append(column)
@@ -93,16 +95,18 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         kept.append(values)
 
     with_found_codes = [
-        c for c in columns if c.special_codes and c.name not in options.special_codes
+        c for c in columns if c.special_codes and stated_codes(options, c.name) is None
     ]
+    frame = pl.DataFrame(kept)
     warnings = (
         *leak_warnings(columns),
         *code_warnings(with_found_codes),
         *(warning for column in columns for warning in column.warnings),
+        *stated_value_warnings(options, fields, frame),
         *rows.notices,
         *finding_warnings(findings),
     )
-    return Roles(tuple(columns), tuple(fields), rows, pl.DataFrame(kept), warnings)
+    return Roles(tuple(columns), tuple(fields), rows, frame, warnings)
 
 
 def _take(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
@@ -117,6 +121,7 @@ class _Adviser:
         stated = [name for name in table.kinds if is_protected(options, name, suspected=False)]
         others = [column for column in frame.get_columns() if column.name not in self._jobs]
         self._protected_signs = signs_of_protected(pl.DataFrame(others), stated)
+        self._shaped_or_coded = {*options.monotone, *options.columns_under("special_codes")}
         self._but_for_roles = options.model_copy(update={"roles": {}})
 
     def suggest(self, name: str) -> _Choice:
@@ -141,7 +146,7 @@ class _Adviser:
             return _Choice(kind, _ASKED)
         if name not in options.monotone and (sign := self._sign_of_identifier(values)):
             return _Choice("excluded", sign, _IDENTIFIER, True)
-        is_an_amount = name in options.monotone or name in options.special_codes
+        is_an_amount = name in self._shaped_or_coded or name in options.valid_ranges
         if kind == "number" and not is_an_amount and (sign := sign_of_code(values)):
             return _Choice("category", sign, is_a_finding=True)
         if kind == "number":
@@ -167,10 +172,14 @@ class _Adviser:
             choice = replace(choice, why=f"{_ASKED}, though {sign}")
             warnings.append(f"'{name}' may be protected, and is scored {choice.why}.")
         # Only values set such a column aside, so the request could not be refused in time.
-        if choice.set_aside_as and name in (*self._options.monotone, *self._options.special_codes):
+        if choice.set_aside_as and name in self._shaped_or_coded:
             warnings.append(
                 f"'{name}' is set aside as {choice.set_aside_as}, so what `monotone` or "
                 "`special_codes` says of it has no effect. To score it, say so under `roles`."
+            )
+        if name in self._options.valid_ranges and choice.use != "number":
+            warnings.append(
+                f"'{name}' is not scored as a number, so its valid range has no effect."
             )
         is_used = choice.use != "excluded" or name in self._jobs
         if is_used and name in self._table.doubts:
@@ -204,10 +213,11 @@ def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOpt
         return column
     name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
     suspected = suspected_codes(known)
-    stated = options.special_codes.get(name)
-    codes = suspected if stated is None else tuple(sorted(set(stated)))
+    stated = stated_codes(options, name)
+    codes = suspected if stated is None else stated
     warnings = list(column.warnings)
-    if absent := [code for code in codes if code not in known]:
+    own = options.special_codes.get(name, ())
+    if absent := [code for code in codes if code in own and code not in known]:
         warnings.append(f"No row of '{name}' has the special code {written(absent)}. Is it a typo?")
     # An empty list says that the column has no codes. Any other may have missed one.
     if missed := [code for code in suspected if codes and code not in codes]:

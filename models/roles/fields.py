@@ -7,9 +7,16 @@ from riskplane.models.features.flags import is_flag
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.features.table import unnamed
+from riskplane.models.features.value_sets import Range
+from riskplane.models.roles.special_codes import nines_beyond
 
 
-def describe_field(column: pl.Series, spelling: Spelling, codes: tuple[float, ...]) -> Field:
+def describe_field(
+    column: pl.Series,
+    spelling: Spelling,
+    codes: tuple[float, ...],
+    valid_range: Range = (None, None),
+) -> Field:
     name, known, nullable = column.name, unnamed(column).drop_nulls(), column.has_nulls()
     if column.dtype == pl.String:
         counts = known.value_counts()
@@ -30,6 +37,12 @@ def describe_field(column: pl.Series, spelling: Spelling, codes: tuple[float, ..
     values = known.cast(pl.Float64).to_numpy()
     amounts = values[~np.isin(values, codes)]
     amounts = amounts if len(amounts) else values
+    # Where the analyst has stated an end, their word says which numbers are real.
+    nines = [
+        code
+        for code in nines_beyond(amounts.min(), amounts.max())
+        if code not in codes and valid_range[code > 0] is None
+    ]
     return Field(
         name=name,
         kind="number",
@@ -39,5 +52,7 @@ def describe_field(column: pl.Series, spelling: Spelling, codes: tuple[float, ..
         minimum=amounts.min(),
         maximum=amounts.max(),
         special_codes=codes,
+        valid_range=valid_range,
+        suspected_codes=tuple(nines),
         flag=is_flag(np.unique(amounts)[:3].tolist()),
     )

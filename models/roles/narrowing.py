@@ -6,7 +6,10 @@ from riskplane.models.features.schema import Field
 from riskplane.models.roles.decision import Roles
 from riskplane.models.roles.fields import describe_field
 
-_SEEN_IN_TRAINING = ("nullable", "example", "minimum", "maximum", "categories", "flag")
+_SEEN_IN_TRAINING = (
+    *("nullable", "example", "minimum", "maximum"),
+    *("suspected_codes", "categories", "flag"),
+)
 _EMPTY_IN_TRAINING = "empty outside the validation rows"
 
 
@@ -18,7 +21,7 @@ def narrowed(roles: Roles, learned: Integers, options: TableOptions) -> Roles:
         if values.null_count() == len(values):
             empty.append(field.name)
             continue
-        seen = describe_field(values, field.spelling, field.special_codes)
+        seen = describe_field(values, field.spelling, field.special_codes, field.valid_range)
         facts = {name: getattr(seen, name) for name in _SEEN_IN_TRAINING}
         if isinstance(options.monotone.get(field.name), list):
             del facts["categories"], facts["flag"]  # the analyst has placed every one of them

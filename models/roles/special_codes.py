@@ -10,6 +10,7 @@ _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10
 # Where a share or a percentage stops.
 _CEILINGS = (1, 100)
+_AMOUNT_MARGIN = 0.05  # of the range's width
 _NINES = re.compile(r"9+[5-9](\.9+)?")
 
 
@@ -23,6 +24,23 @@ def suspected_codes(values: Floats) -> tuple[float, ...]:
             codes += distinct[::sign][-found:].tolist()
             kept = slice(None, -found) if sign == 1 else slice(found, None)
             distinct, counts = distinct[kept], counts[kept]
+    return tuple(sorted(codes))
+
+
+def nines_beyond(minimum: float, maximum: float) -> tuple[float, ...]:
+    """The nearest runs of nines on either side of a range, such as 999 beyond a score of 848.
+
+    Those further out are far from the range anyway. One that is hard by its end is an amount.
+    """
+    margin = _AMOUNT_MARGIN * (maximum - minimum)
+    codes: list[float] = []
+    for sign, end in ((-1, -minimum), (1, maximum)):
+        if 10 <= end < 1e15:
+            nines = 10 ** len(str(int(end))) - 1
+            # 97 and 98 are too often real, but 997 and 998 are other kinds of "unknown".
+            family = [nines] if nines == 99 else [nines - 2, nines - 1, nines]
+            family += [nines + 0.9, nines + 0.99]
+            codes += [sign * code for code in family if code > end + margin]
     return tuple(sorted(codes))
 
 

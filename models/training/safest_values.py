@@ -16,6 +16,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.sample import Sample, Tally
 from riskplane.models.features.shapes import Shape
+from riskplane.models.features.value_sets import Range
 
 _PROBE_ROWS = 32
 _SAME_LOG_ODDS = 1e-3  # 0.03 points on the default scale
@@ -117,7 +118,7 @@ def _describe(
     best: float, stretches: list[Floats], values: list[float], ordinary: Tally | None = None
 ) -> SafestValues:
     """A stretch of amounts that reaches an end of the `ordinary` ones goes on beyond it."""
-    ranges: list[tuple[float | None, float | None]] = []
+    ranges: list[Range] = []
     for stretch in stretches:
         assert ordinary is not None
         low, high = stretch.min(), stretch.max()

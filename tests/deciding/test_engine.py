@@ -37,7 +37,26 @@ def by_hand(model, matrix, row):
     leading = doubts if pd <= 0.1 else []
     worst = sorted(harm, key=lambda name: -harm[name])
     costly = [name for name in worst if harm[name] > 0 and name not in leading]
-    return pd, "decline" if pd > 0.3 else "refer", (leading + costly)[:4] or worst[:1]
+    cells = dict(zip(model.schema.names, matrix[0], strict=True))
+    at_best = [name for name, cell in cells.items() if is_safest(model.safest[name], cell)]
+    reasons = (leading + [name for name in costly if name not in at_best])[:4]
+
+    def log_odds_at_best(name):
+        best = cells | {name: model.safest[name].best}
+        return model.log_odds(np.array([list(best.values())], dtype=float))[0, 0]
+
+    improvable = [name for name in cells if name not in at_best]
+    decision = "decline" if pd > 0.3 else "refer"
+    return pd, decision, reasons or [min(improvable, key=log_odds_at_best)]
+
+
+def is_safest(safest, cell):
+    if math.isnan(cell):
+        return safest.null
+    return cell in safest.values or any(
+        (low is None or low <= cell) and (high is None or cell <= high)
+        for low, high in safest.ranges
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["logistic", "gbdt"])

@@ -42,6 +42,12 @@ class UnscoredField(BaseModel, extra="allow"):
 class ScoredField(UnscoredField):
     type: list[str]
     examples: list[JsonValue]
+    valid_range: list[float | None] | None = Field(
+        None,
+        alias="x-valid-range",
+        description="Outside it a value is scored, and never approved.",
+        exclude_if=lambda ends: ends is None,
+    )
 
 
 class ApplicantSchema(BaseModel, extra="allow"):
@@ -113,7 +119,7 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
     about = stored.model_dump(mode="json", include=set(VersionDetail.model_fields))
     shapes = stored.report.shapes
     made_by = {
-        "input_schema": Contract(stored.input_schema).json_schema(),
+        "input_schema": Contract(stored.input_schema).json_schema(shapes),
         "shapes": {
             field: shape.model_dump(include={"shape", "turn", "order"}, exclude_none=True)
             for field, shape in shapes.items()
@@ -142,14 +148,15 @@ def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVe
 @router.get("/models/{name}/schema")
 def get_live_schema(_: Anyone, runtime: Services, name: str) -> ApplicantSchema:
     """The live version's applicant, as a JSON Schema with a working example."""
-    return ApplicantSchema(**runtime.scorers.find(name).contract.json_schema())
+    scorer = runtime.scorers.find(name)
+    return ApplicantSchema(**scorer.contract.json_schema(scorer.model.shapes))
 
 
 @router.get("/models/{name}/versions/{version}/schema")
 def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) -> ApplicantSchema:
     with runtime.engine.connect() as connection:
         stored = versions.get_version(connection, name, version)
-    return ApplicantSchema(**Contract(stored.input_schema).json_schema())
+    return ApplicantSchema(**Contract(stored.input_schema).json_schema(stored.report.shapes))
 
 
 @router.post("/models/{name}/versions/{version}/promote")

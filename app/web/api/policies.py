@@ -6,19 +6,27 @@ from fastapi import Query
 from pydantic import BaseModel, Field, create_model
 
 from riskplane.app.common.text import Note, VersionNumber
-from riskplane.app.registry import analysis, policies
+from riskplane.app.registry import analysis, policies, versions
 from riskplane.app.registry.analysis import CutoffTable, Fairness
 from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import PolicyVersion
+from riskplane.app.registry.wording import Unworded, find_unworded
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
-from riskplane.models.policy import Policy, ReasonWording
+from riskplane.models.deciding.usual_reasons import USUAL_REASONS
+from riskplane.models.policy import Policy, ReasonWording, Wording
 
 router = make_router("Policies")
 
 
 class WhichPolicy(BaseModel, extra="forbid"):
     version: VersionNumber | None = Field(None, description="Omitted: the one in force.")
+
+
+class WhichFields(BaseModel, extra="forbid"):
+    version: VersionNumber | None = Field(
+        None, description="Omitted: the live, or else the newest."
+    )
 
 
 class WhichCutoffs(BaseModel, extra="forbid"):
@@ -49,6 +57,14 @@ class ReasonsChange(_Change):
     reasons: dict[str, ReasonWording] = Field(description="By field. It replaces all wording.")
 
 
+class ReasonsInForce(BaseModel):
+    version: int
+    policy_version: int
+    reasons: dict[str, ReasonWording]
+    unworded: Unworded
+    usual: tuple[Wording, ...] = Field(description="A list to start from.")
+
+
 @router.get("/models/{name}/policy")
 def get_policy(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichPolicy, Query()]
@@ -68,6 +84,25 @@ def change_policy(
         return policies.change_policy(
             connection, name, changes, caller.name, change.reason, expected=change
         )
+
+
+@router.get("/models/{name}/reasons")
+def get_reasons(
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichFields, Query()]
+) -> ReasonsInForce:
+    """The wording in force, and which of a version's fields, nulls and special codes have none."""
+    with runtime.engine.connect() as connection:
+        current = policies.get_policy(connection, name)
+        number = which.version or versions.get_model(connection, name).live_version
+        number = number or versions.list_versions(connection, name)[-1].version
+        schema = versions.get_version(connection, name, number).input_schema
+    return ReasonsInForce(
+        version=number,
+        policy_version=current.version,
+        reasons=current.policy.reasons,
+        unworded=find_unworded(schema, current.policy.reasons),
+        usual=USUAL_REASONS,
+    )
 
 
 @router.put("/models/{name}/reasons")

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.labels import PERCENT
-from riskplane.models.policy import Number, Policy, Probability, ReasonWording
+from riskplane.models.policy import Number, Policy, Probability, Wording
 
 _SPARE_GRADES = 3
 
@@ -101,8 +101,10 @@ def _in_words(policy: Policy) -> dict[str, str]:
     limits = (f"{grade.name} {typed(grade.max_pd, 100)}%" for grade in policy.grades)
     words[LABELS["grades"]] = ", ".join(limits)
     for field, wording in policy.reasons.items():
-        for part, text in wording.model_dump(exclude_none=True).items():
-            words[f"{ReasonWording.model_fields[part].title} for {field}"] = f"“{text}”"
+        for when, own in wording.cases():
+            for part, described in Wording.model_fields.items():
+                if text := getattr(own, part):
+                    words[f"{described.title} for {field}{when}"] = f"“{text}”"
     return words
 
 

@@ -1,0 +1,79 @@
+"""The lender's wording of reasons, held against the fields that a model's versions score."""
+
+from collections.abc import Mapping, Sequence
+
+import pydantic
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.db.tables import versions
+from riskplane.models.deciding.phrasebook import code_key, value_named, worded_values
+from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.policy import ReasonWording, Wording
+from riskplane.models.wording import listed, suggestion
+
+
+class Unworded(pydantic.BaseModel):
+    """What would get a default sentence."""
+
+    fields: list[str] = pydantic.Field(description="For their ordinary values.")
+    when_missing: list[str] = pydantic.Field(description="Of the fields that had null in training.")
+    when_value: dict[str, list[str]] = pydantic.Field(description="Special codes, by field.")
+
+
+def find_unworded(schema: InputSchema, reasons: Mapping[str, ReasonWording]) -> Unworded:
+    unworded = Unworded(fields=[], when_missing=[], when_value={})
+    for field in schema.fields:
+        own = reasons.get(field.name, ReasonWording())
+        worded = {value for value, words in worded_values(field, own).items() if words.text}
+        has_every_category = field.categories and len(worded) == len(field.categories)
+        if not own.text and not has_every_category:
+            unworded.fields.append(field.name)
+        if field.nullable and not (own.when_missing or Wording()).text:
+            unworded.when_missing.append(field.name)
+        if codes := [code_key(code) for code in field.special_codes if code not in worded]:
+            unworded.when_value[field.name] = codes
+    return unworded
+
+
+def check_wording(
+    connection: sa.Connection, name: str, reasons: Mapping[str, ReasonWording]
+) -> None:
+    """These are not rules of `Policy`, since a stored policy must load whatever it holds."""
+    known: dict[str, list[Field]] = {}
+    stored = sa.select(versions.c.input_schema).where(versions.c.model == name)
+    for schema in connection.scalars(stored):
+        for field in schema["fields"]:
+            known.setdefault(field["name"], [])
+            if field["name"] in reasons and reasons[field["name"]].when_value:
+                known[field["name"]].append(Field.model_validate(field))
+    if unknown := sorted(reasons.keys() - known):
+        raise Invalid(f"No version of {name!r} scores {', '.join(map(repr, unknown))}.")
+    for field, wording in reasons.items():
+        _check_values(known[field], wording)
+
+
+def refuse_nul(field: str, wording: ReasonWording) -> None:
+    for when, own in wording.cases():
+        for part in Wording.model_fields:
+            if "\0" in (getattr(own, part) or ""):
+                raise Invalid(f"`{part}` in {field!r}{when} must not contain a NUL character.")
+
+
+def _check_values(in_each_version: Sequence[Field], wording: ReasonWording) -> None:
+    keys: dict[tuple[int, float], str] = {}
+    for key in wording.when_value:
+        newest = in_each_version[-1]
+        start = f"`when_value` of {newest.name!r} names {listed([key])}"
+        values = enumerate(value_named(field, key) for field in in_each_version)
+        meanings = [(version, value) for version, value in values if value is not None]
+        if not meanings and newest.kind == "number":
+            raise Invalid(f"{start}, which is not a number. For null, use `when_missing`.")
+        if not meanings:
+            raise Invalid(
+                f"{start}, which is not one of its categories.{suggestion(key, newest.categories)} "
+                f"They are {listed(newest.categories)}."
+            )
+        for meaning in meanings:
+            if (other := keys.setdefault(meaning, key)) != key:
+                raise Invalid(f"{start} and {listed([other])}, which are the same value.")

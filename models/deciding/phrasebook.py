@@ -1,0 +1,108 @@
+"""The code and the sentence that a field's value gets, when it is a reason."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.flags import read_flag
+from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.features.spelling import category_key
+from riskplane.models.features.value_sets import two_valued
+from riskplane.models.policy import ReasonWording, Wording
+
+
+def default_code(field_name: str) -> str:
+    """It depends on the name alone, so it is the same in every version and every installation."""
+    return "R" + hashlib.sha256(field_name.encode()).hexdigest()[:6].upper()
+
+
+def neutral_code(field_name: str, wording: ReasonWording) -> str:
+    """For a reason that the field's own sentence does not fit, and so its code must not either."""
+    code = default_code(field_name)
+    return f"{code}-X" if wording.text and not wording.code else code
+
+
+def state(field: Field, cell: float) -> str:
+    if math.isnan(cell):
+        return "is missing"
+    if field.kind == "number":
+        return f"is {cell:.10g}"
+    return "has an unfamiliar value" if cell == UNSEEN else f"is {field.categories[int(cell)]}"
+
+
+def value_named(field: Field, key: str) -> float | None:
+    """The matrix value that a key of `when_value` stands for. None if the field has no such."""
+    if field.kind == "category":
+        return field.category_codes.get(category_key(key))
+    if field.flag and (truth := read_flag(key)) is not None:
+        return float(truth)
+    with suppress(ValueError):
+        if math.isfinite(number := float(key)):
+            return number
+    return None
+
+
+def code_key(code: float) -> str:
+    """A special code as a key of `when_value`, with every digit."""
+    return repr(code).removesuffix(".0")
+
+
+def worded_values(field: Field, wording: ReasonWording) -> dict[float, Wording]:
+    """`when_value`, by matrix value. A key may be for another version's categories."""
+    named = ((value_named(field, key), words) for key, words in wording.when_value.items())
+    return {value: words for value, words in named if value is not None}
+
+
+class Phrasebook:
+    """A list of phrases, each a code and perhaps a sentence.
+
+    Of n fields, phrase j is field j's ordinary one, and phrase n + j its neutral one. Those from
+    2n on are the lender's for null and for single values.
+    """
+
+    def __init__(self, schema: InputSchema, wording: Mapping[str, ReasonWording]) -> None:
+        own = [wording.get(name, ReasonWording()) for name in schema.names]
+        named = list(zip(schema.names, own, strict=True))
+        self.codes = [words.code or default_code(name) for name, words in named]
+        self.codes += [neutral_code(name, words) for name, words in named]
+        self.texts = [words.text for words in own] + [None] * len(own)
+        self.first_neutral, self.first_particular = len(own), 2 * len(own)
+        self._owners = [*range(len(own))] * 2
+        columns = []
+        for at, (field, words) in enumerate(zip(schema.fields, own, strict=True)):
+            neutral = self.first_neutral + at
+            # The ordinary sentence is about an amount or a category. None of these is one.
+            others = (UNSEEN,) if field.kind == "category" else field.special_codes
+            exact = dict.fromkeys((*others, *field.suspected_codes), neutral)
+            for value, particular in worded_values(field, words).items():
+                exact[value] = self._add(at, particular)
+            null = self._add(at, words.when_missing) if words.when_missing else neutral
+            columns.append(two_valued(at, [field.valid_range], at, neutral, null, exact))
+        self._encoder = Encoder(columns)
+
+    def phrases(self, matrix: Floats) -> Integers:
+        """(rows, fields): each cell's phrase."""
+        return self._encoder.transform(matrix).astype(np.int64)
+
+    def groups(self) -> Integers | None:
+        """A number for each phrase, which is the same for those that share a code.
+
+        None if no two fields can share one.
+        """
+        owners: dict[str, set[int]] = {}
+        for code, owner in zip(self.codes, self._owners, strict=True):
+            owners.setdefault(code, set()).add(owner)
+        shared = [code for code, fields in owners.items() if len(fields) > 1]
+        numbers = {code: self.first_neutral + at for at, code in enumerate(shared)}
+        return np.array(list(map(numbers.get, self.codes, self._owners))) if shared else None
+
+    def _add(self, field: int, words: Wording) -> int:
+        self.codes.append(words.code or self.codes[self.first_neutral + field])
+        self.texts.append(words.text)
+        self._owners.append(field)
+        return len(self.codes) - 1

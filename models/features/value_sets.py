@@ -1,0 +1,41 @@
+"""Sets of a field's values as encoded columns, so that one compiled pass looks up every cell."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from riskplane.models.features.encoder import EncodedColumn
+from riskplane.models.wording import number_text
+
+Range = tuple[float | None, float | None]
+"""It includes its ends. None leaves one open."""
+
+
+def closed(ends: Range) -> tuple[float, float]:
+    low, high = ends
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def range_text(ends: Range) -> str:
+    low, high = map(number_text, closed(ends))
+    if None not in ends:
+        return f"{low} to {high}"
+    return f"{low} or more" if ends[1] is None else f"{high} or less"
+
+
+def two_valued(
+    field: int,
+    ranges: Iterable[Range],
+    inside: float,
+    outside: float,
+    null: float,
+    exact: Mapping[float, float],
+) -> EncodedColumn:
+    """`inside` within any of the ascending ranges, else `outside`. `exact` overrules both."""
+    knots = []
+    for low, high in map(closed, ranges):
+        if low <= high:
+            knots += [low, math.nextafter(high, math.inf)]
+    values = np.resize([outside, inside], len(knots) + 1).astype(np.float64)
+    return EncodedColumn(field, "steps", np.array(knots), values, null, exact)

@@ -1,0 +1,45 @@
+"""What `special_codes` and `valid_ranges` say of a table's numbers, held against its rows."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.features.options import EVERY_NUMBER, TableOptions
+from riskplane.models.features.schema import Field
+from riskplane.models.features.table import unnamed
+from riskplane.models.features.value_sets import closed, range_text
+from riskplane.models.roles.verdict import written
+
+_MOST_EXAMPLES = 3
+
+
+def stated_codes(options: TableOptions, name: str) -> tuple[float, ...] | None:
+    """A field's own codes add to those of every number, but its own `[]` means none."""
+    own, common = options.special_codes.get(name), options.special_codes.get(EVERY_NUMBER)
+    if own is None and common is None:
+        return None
+    return () if own == [] else tuple(sorted({*(own or ()), *(common or ())}))
+
+
+def stated_value_warnings(
+    options: TableOptions, fields: Sequence[Field], frame: pl.DataFrame
+) -> Iterator[str]:
+    unmet = set(options.special_codes.get(EVERY_NUMBER, ()))
+    for field in fields:
+        if field.kind != "number" or (not unmet and field.name not in options.valid_ranges):
+            continue
+        values = field.matrix_column(unnamed(frame.get_column(field.name)))
+        unmet = {code for code in unmet if code not in values}
+        least, most = closed(field.valid_range)
+        amounts = values[~np.isin(values, field.special_codes)]
+        outside = amounts[(amounts < least) | (amounts > most)]
+        if len(outside):
+            rows = "1 row has" if len(outside) == 1 else f"{len(outside):,} rows have"
+            yield (
+                f"{rows} '{field.name}' outside its valid range, {range_text(field.valid_range)}, "
+                f"such as {written(np.unique(outside)[:_MOST_EXAMPLES])}. The model learned from "
+                "them as they are. If they are codes, say so under `special_codes`."
+            )
+    if unmet:
+        yield f"No number field has the special code {written(sorted(unmet))}. Is it a typo?"

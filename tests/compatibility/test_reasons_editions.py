@@ -1,0 +1,49 @@
+"""A decision replays under the rules for reasons that it was made under, and under no others."""
+
+import json
+
+import pytest
+
+from riskplane.app.db.tables import decisions
+from riskplane.models.deciding.phrasebook import default_code
+from tests.support.api import open_api, score
+from tests.support.bureau import GOOD, bureau_candidate
+from tests.support.loans import store_version
+
+WORDING = {field: {"code": "7", "text": f"Poor {field}"} for field in GOOD}
+
+
+@pytest.fixture
+def api(sqlite):
+    store_version(sqlite, "loans", bureau_candidate(), promote=True)
+    with open_api(sqlite) as client:
+        client.put("/models/loans/reasons", json={"reasons": WORDING})
+        client.patch("/models/loans/policy", json={"decline_above_pd": 0})
+        yield client
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"score": 450, "arrears": 3}, {"score": None}, {}],
+    ids=["two fields with one code", "null with a sentence", "nothing cost points"],
+)
+def test_a_decision_of_the_first_edition_replays_as_it_was_worded(api, sqlite, changes):
+    answer = score(api, GOOD | changes, explain=True).json()
+    points = answer["contributions"]
+    worst = sorted(points, key=points.get)
+    as_it_was = [
+        WORDING[field] | {"field": field, "points": round(points[field], 4)}
+        for field in [field for field in worst if points[field] < 0] or worst[:1]
+    ]
+    assert [reason["code"] for reason in answer["reasons"]] == [
+        "7" if len(changes) == 2 else default_code("score")
+    ]
+
+    def differences(reasons, edition):
+        logged = json.dumps(answer | {"reasons": reasons})
+        with sqlite.begin() as connection:
+            connection.execute(decisions.update().values(answer=logged, reasons_edition=edition))
+        return api.post(f"/decisions/{answer['decision_id']}/replay").json()["differences"]
+
+    assert differences(as_it_was, 1) == differences(answer["reasons"], 2) == []
+    assert differences(as_it_was, 2) == differences(answer["reasons"], 1) == ["reasons"]
