@@ -117,11 +117,12 @@ _FREE_TREES: tuple[Setting, ...] = (
     | {"feature_fraction_bynode": 0.6, "lambda_l2": 0.1, "min_data_in_leaf": 2, "pairs": 16},
 )
 
+# Fields are drawn by tree: drawn by node, LightGBM falls back on constraints that are too tight.
 _MONOTONE_TREES: tuple[Setting, ...] = (
-    {"num_leaves": 6, "max_depth": 4, "learning_rate": 0.06, "bagging_fraction": 0.8}
-    | {"feature_fraction_bynode": 0.3, "lambda_l2": 20.0},
-    {"num_leaves": 16, "max_depth": 6, "learning_rate": 0.06, "extra_trees": True}
-    | {"feature_fraction_bynode": 0.5, "lambda_l2": 8.0, "min_data_in_leaf": 5},
+    {"num_leaves": 12, "max_depth": 5, "learning_rate": 0.05, "bagging_fraction": 0.7}
+    | {"feature_fraction": 0.4, "lambda_l2": 20.0, "max_bin": 255},
+    {"num_leaves": 24, "max_depth": 8, "learning_rate": 0.08, "extra_trees": True}
+    | {"feature_fraction": 0.7, "lambda_l2": 5.0, "min_data_in_leaf": 5, "max_bin": 127},
 )
 
 CATALOG = {

@@ -8,11 +8,13 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.labels import as_text
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.options import TableOptions
+from riskplane.models.features.shapes import SLOPES
 from riskplane.models.features.spelling import Spelling
 from riskplane.models.features.table import Kind, unnamed
 from riskplane.models.wording import listed, suggestion
 
 UNSCORED_KINDS = {"date": "a date", "text": "free text or an identifier"}
+_HINTS = {"monotone": " Give a list of its values, safest first."}
 
 
 def check_columns(options: TableOptions, kinds: Mapping[str, Kind]) -> None:
@@ -55,8 +57,12 @@ def _check_number_options(
                 raise InputError(
                     f"`{option}` names '{name}', which is not scored: {set_aside[name]}."
                 )
+            if option == "monotone" and options.monotone[name] not in list(SLOPES):
+                continue  # an order, or "free"
             if kinds[name] != "number":
-                raise InputError(f"`{option}` names '{name}', which is a category.")
+                raise InputError(
+                    f"`{option}` names '{name}', which is a category.{_HINTS.get(option, '')}"
+                )
 
 
 def is_protected(options: TableOptions, name: str, *, suspected: bool) -> bool:

@@ -45,6 +45,10 @@ class MonotoneTreeLearner(TreeLearner):
             boosted.parameters | {"additive": last},
         )
 
+    @cached_property
+    def _defaults(self) -> Setting:
+        return super()._defaults | {"monotone_constraints_method": "intermediate"}
+
     def _additive_path(self) -> Path:
         encodings = [self._encodings(split).additive for split in range(len(self.splits))]
         unseen = [self.sample.matrix[split.unseen] for split in self.splits]
