@@ -16,6 +16,7 @@ from riskplane.models.wording import listed, suggestion
 
 __all__ = ["Label", "Labels", "TrainingSpec", "check"]
 
+NOTES = ("purpose", "default_definition", "performance_window")
 # PostgreSQL can store no NUL.
 _Prose = Annotated[str, Field(max_length=4_000, pattern=r"^[^\x00]*$")]
 

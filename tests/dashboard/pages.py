@@ -43,11 +43,13 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attributes)))
 
     def handle_endtag(self, tag):
-        if tag in ("td", "th", "dt", "dd"):
+        if tag in ("td", "th", "dt", "dd", "li"):
             self._words.append(" ")
 
     def handle_data(self, data):
         self._words.append(data)
+        if self.lasttag == "textarea":
+            self.elements[-1][1].setdefault("text", data.removeprefix("\n"))
 
     def all(self, tag):
         return [attributes for name, attributes in self.elements if name == tag]
@@ -58,6 +60,18 @@ class Page(HTMLParser):
         for field in self.all("input"):
             if field.get("type") not in ("checkbox", "radio") or "checked" in field:
                 sent.setdefault(field["name"], []).append(field.get("value", ""))
+        return sent
+
+    def controls(self):
+        """The same with the lists and the text areas, whose line breaks a browser rewrites."""
+        sent = self.fields()
+        for tag, attributes in self.elements:
+            if tag == "textarea":
+                sent[attributes["name"]] = [attributes["text"].replace("\n", "\r\n")]
+            elif tag in ("select", "datalist"):
+                name = attributes.get("name")
+            elif tag == "option" and name and (name not in sent or "selected" in attributes):
+                sent[name] = [attributes["value"]]
         return sent
 
 

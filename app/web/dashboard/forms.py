@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated, Self, TypeVar
 
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
@@ -32,6 +32,10 @@ class Form:
         self._fields = ImmutableMultiDict(list(fields))
         self.refusal: Refusal | None = None
         self.labels = LABELS
+
+    @classmethod
+    def of(cls, texts: Texts) -> Self:
+        return cls((name, text) for name, held in texts.items() for text in held)
 
     def __bool__(self) -> bool:
         return bool(self._fields)

@@ -1,5 +1,6 @@
 """The training form, read as a training request."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,13 @@ from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.jobs.options import SHAPES, json_option
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
+from riskplane.app.web.dashboard.column_controls import PER_COLUMN, read_column
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.models.features.options import OF_ONE_COLUMN, TableOptions
-from riskplane.models.wording import listed
+from riskplane.models.features.options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
+from riskplane.models.specification import NOTES, TrainingSpec
+from riskplane.models.wording import listed, suggestion
+
+_OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class TrainingForm:
         )
 
     def changed_uses(self, form: Form) -> dict[str, str]:
+        """Where the use that is chosen is not the one that the page suggested."""
         return {
             name: use
             for n, name in self._free_columns(form)
@@ -66,16 +72,60 @@ class TrainingForm:
                 "Check the columns, and start again."
             )
 
-    def _options(self, form: Form, *, with_labels: bool) -> dict[str, Any]:
+    def controls(self, form: Form) -> dict[str, Any]:
+        """The options that have controls of their own, but for the labels."""
         options: dict[str, Any] = {
             name: json_option(name, text) if SHAPES[name] == "mapping" else text
             for name, text in form.filled(*SHAPES).items()
         }
+        options |= {name: options[name].replace("\r\n", "\n") for name in NOTES if name in options}
         options |= self._chosen_columns(form) | self._column_options(form)
+        # With a date column, the page shows this control in place of the other.
+        if "date_column" in options and form.texts("refit_out_of_time"):
+            options.pop("refit", None)
+            if refit := form.text("refit_out_of_time"):
+                options["refit"] = refit
+        return options
+
+    def other_options(self, form: Form) -> dict[str, Any]:
+        """Those that are written as JSON, less what they say of a column whose use was changed."""
+        other = json_option("other", form.text("other").strip() or "{}")
+        if not isinstance(other, dict):
+            raise Invalid("`other` must be a JSON object.")
+        if unknown := [name for name in other if name not in TrainingSpec.model_fields]:
+            raise Invalid(
+                f"`other` names {listed(unknown[:1])}, which is not a training option."
+                + suggestion(unknown[0], TrainingSpec.model_fields)
+            )
+        changed = list(self.changed_uses(form))
+        for option in _OTHER_WAYS_TO_A_ROLE:
+            match other.get(option):
+                case list(names):
+                    other[option] = [name for name in names if name not in changed]
+                case dict(uses):
+                    other[option] = {name: uses[name] for name in uses if name not in changed}
+        return other
+
+    def other_text(self, form: Form) -> str:
+        """To draw the form again. Roles are then previewed without what a click has overruled."""
+        try:
+            other = self.other_options(form)
+        except Invalid:
+            return form.text("other")
+        return json.dumps(other, ensure_ascii=False) if other else ""
+
+    def _options(self, form: Form, *, with_labels: bool) -> dict[str, Any]:
+        options = self.controls(form)
         if left_out := form.chosen("left_out", list(self.value_rows)):
             options["indeterminate_label"] = left_out
         if with_labels:
             options |= self._grades(form, left_out) if self.is_rating else self._bad_label(form)
+        for name, value in self.other_options(form).items():
+            if name in PER_COLUMN and isinstance(value, dict):
+                value |= options.pop(name, {})
+            if name in options:
+                raise Invalid(f"`other` gives {name!r}, which the form sets too.")
+            options[name] = value
         return options
 
     def _chosen_columns(self, form: Form) -> dict[str, str]:
@@ -87,18 +137,15 @@ class TrainingForm:
         return ((n, name) for n, name in enumerate(self.columns) if name not in taken)
 
     def _column_options(self, form: Form) -> dict[str, Any]:
-        monotone, special_codes = {}, {}
+        options: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        if uses := self.changed_uses(form):
+            options["roles"] = uses
+        if common_codes := form.text("common_codes").split():
+            options["special_codes"][EVERY_NUMBER] = common_codes
         for n, name in self._free_columns(form):
-            if form.text(f"use.{n}", "number") != "number":
-                continue  # the page hides the controls of a number
-            if direction := form.text(f"direction.{n}"):
-                monotone[name] = direction
-            codes = form.texts(f"code.{n}") + form.text(f"codes.{n}").split()
-            if codes != form.texts(f"suspected.{n}"):
-                special_codes[name] = codes
-        uses = self.changed_uses(form)
-        options = {"roles": uses, "monotone": monotone, "special_codes": special_codes}
-        return {option: value for option, value in options.items() if value}
+            for option, value in read_column(form, n, name, common_codes).items():
+                options[option][name] = value
+        return options
 
     def _bad_label(self, form: Form) -> dict[str, Any]:
         if bad := form.chosen("bad", list(self.value_rows)):
@@ -106,8 +153,12 @@ class TrainingForm:
         raise Invalid(f"Tick the values of {self.target!r} that mean default. None is guessed.")
 
     def _grades(self, form: Form, left_out: list[str]) -> dict[str, Any]:
-        """Values of one rank become one grade, named after the commonest of them."""
+        """Values of one rank become one grade, named after the commonest of them.
+
+        A grade of an earlier job keeps its name while it has the same values.
+        """
         by_rank: defaultdict[int, list[str]] = defaultdict(list)
+        by_earlier_name: defaultdict[str, list[str]] = defaultdict(list)
         for position, value in enumerate(self.value_rows):
             if value in left_out:
                 continue
@@ -115,6 +166,11 @@ class TrainingForm:
                 by_rank[int(form.text(f"rank.{position}"))].append(value)
             except ValueError:
                 raise Invalid(f"Give {value!r} a rank, or leave it out.") from None
-        merges = {rare: grade for grade, *rarer in by_rank.values() for rare in rarer}
-        grades = {"grades": [by_rank[rank][0] for rank in sorted(by_rank)]}
-        return {**grades, "merge_grades": merges} if merges else grades
+            if earlier := form.text(f"grade.{position}"):
+                by_earlier_name[str(json_option("grades", earlier))].append(value)
+        names = {tuple(values): name for name, values in by_earlier_name.items()}
+        grades = {
+            names.get(tuple(values), values[0]): values for _, values in sorted(by_rank.items())
+        }
+        merges = {one: grade for grade, values in grades.items() for one in values if one != grade}
+        return {"grades": list(grades)} | ({"merge_grades": merges} if merges else {})

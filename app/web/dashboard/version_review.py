@@ -5,18 +5,21 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from riskplane.app.datasets.store import Dataset, find_dataset
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.registry import analysis, promotion
 from riskplane.app.registry.policies import PolicyVersion, get_policy
 from riskplane.app.registry.versions import (
     ModelState,
     Version,
+    derived_inputs,
     get_model,
     get_version,
     load_validation_set,
 )
 from riskplane.app.web.dashboard import validation_charts
 from riskplane.app.web.dashboard.charts import Chart
+from riskplane.app.web.dashboard.job_options import StatedOption, stated_options
 from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.models.catalog import CATALOG
 
@@ -26,6 +29,10 @@ class VersionReview:
     model: ModelState
     version: Version
     job: Job
+    dataset: Dataset | None
+    """None once it is erased."""
+    derived_inputs: dict[str, list[str]]
+    has_row_numbers: bool
     policy: PolicyVersion
     fairness: analysis.Fairness
     history: list[promotion.Promotion]
@@ -45,6 +52,9 @@ class VersionReview:
             model=get_model(connection, name),
             version=version,
             job=get_job(connection, version.job_id),
+            dataset=find_dataset(connection, version.dataset_id),
+            derived_inputs=derived_inputs(connection, version),
+            has_row_numbers=validation_set.positions is not None,
             policy=policy,
             fairness=analysis.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
@@ -60,6 +70,10 @@ class VersionReview:
         labels = tuple(fit.algorithm + end for fit in self.job.fits for end in (": ", " failed: "))
         shared = [warning for warning in self.job.warnings if not warning.startswith(labels)]
         return list(dict.fromkeys([*self.version.report.warnings, *shared]))
+
+    @property
+    def options(self) -> list[StatedOption]:
+        return list(stated_options(self.job.options, self.job.spec))
 
     @property
     def bins_are_weighted(self) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 from importlib import metadata
 from urllib.parse import quote
 
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
@@ -27,13 +28,16 @@ _POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:"
 
 
 @router.get("/models/{name}/versions/{version}/report", response_class=HTMLResponse)
-def get_report(_: Reader, runtime: Services, name: str, version: PathVersion) -> HTMLResponse:
+def get_report(
+    _: Reader, runtime: Services, request: Request, name: str, version: PathVersion
+) -> HTMLResponse:
     """The version's model report, as one self-contained HTML file."""
     with runtime.engine.connect() as connection:
         review = VersionReview.load(connection, name, version)
         cutoffs = analysis.cutoffs(connection, name, version).cutoffs if review.curves else []
     html = templates.get_template("report.html").render(
         review=review,
+        site=str(request.base_url).rstrip("/"),
         cutoffs=cutoffs,
         traffic=monitoring.report(runtime.engine, name, version),
         written_at=now(),

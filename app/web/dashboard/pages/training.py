@@ -1,30 +1,35 @@
 """Saying what the target's values mean, and starting a job."""
 
+from collections.abc import Collection, Sequence
+
 from fastapi import Request, Response
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.datasets.store import get_dataset, load_table
+from riskplane.app.datasets.store import find_dataset, get_dataset, list_datasets, load_table
 from riskplane.app.jobs.preview import Preview, preview_roles
+from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.jobs.submission import submit_job
 from riskplane.app.registry.versions import list_models
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.pages.datasets import profile_page
 from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.training_again import filled_form
 from riskplane.app.web.dashboard.training_form import TrainingForm
 from riskplane.app.web.dependencies import BulkSlot, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.catalog import CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.features.labels import as_text
 from riskplane.models.features.options import TableOptions
+from riskplane.models.specification import TrainingSpec
 
-router = page_router("/ui/datasets/{dataset_id}/train")
+router = page_router("/ui")
 
 _MOST_TARGET_VALUES = 100
-_LABELS = {"name": "Model name"}
+_LABELS = {"name": "Model name", "other": "Other options"}
 
 
-@router.get("")
+@router.get("/datasets/{dataset_id}/train")
 def ask_for_options(
     _: Trainer, __: BulkSlot, runtime: Services, request: Request, dataset_id: str, asked: Asked
 ) -> Response:
@@ -33,7 +38,7 @@ def ask_for_options(
     return profile_page(request, runtime, dataset_id, asked)
 
 
-@router.post("")
+@router.post("/datasets/{dataset_id}/train")
 def train(
     caller: Trainer, _: BulkSlot, runtime: Services, request: Request, dataset_id: str, form: Posted
 ) -> Response:
@@ -47,6 +52,33 @@ def train(
             job = submit_job(runtime.engine, runtime.settings, wanted, caller)
             return see_other(ui("jobs", job.id))
     return _options_page(request, runtime, training, form, preview)
+
+
+@router.get("/jobs/{job_id}/again")
+def train_again(
+    _: Trainer, __: BulkSlot, runtime: Services, request: Request, job_id: str, asked: Asked
+) -> Response:
+    """With a blank `dataset`, or if the job's own is gone, it first asks for one."""
+    with runtime.engine.connect() as connection:
+        job = get_job(connection, job_id)
+        is_erased = find_dataset(connection, job.dataset_id) is None
+    if dataset_id := asked.text("dataset", "" if is_erased else job.dataset_id):
+        with asked.attempt():
+            return _page_of_job(request, runtime, job, dataset_id)
+    with runtime.engine.connect() as connection:
+        datasets = list_datasets(connection)
+    return page(request, "train_again.html", asked, job=job, datasets=datasets, is_erased=is_erased)
+
+
+def _page_of_job(request: Request, runtime: Runtime, job: Job, dataset_id: str) -> Response:
+    spec = TrainingSpec(**job.options)
+    table_options = TableOptions(**{name: job.options[name] for name in TableOptions.model_fields})
+    preview = preview_roles(runtime.engine, dataset_id, table_options)
+    target = [column.name for column in preview.columns].index(spec.target)
+    chosen = Form([("target", str(target)), ("kind", "rating" if spec.grades else "default")])
+    training = _training_form(runtime, dataset_id, chosen)
+    form = filled_form(training, job.model, spec, preview)
+    return _options_page(request, runtime, training, form, preview, earlier_job=job)
 
 
 def _training_form(runtime: Runtime, dataset_id: str, form: Form) -> TrainingForm:
@@ -78,6 +110,7 @@ def _options_page(
     training: TrainingForm,
     form: Form | None = None,
     preview: Preview | None = None,
+    earlier_job: Job | None = None,
 ) -> Response:
     """Options that were refused have no preview, so the page falls back on the target alone."""
     bare = TableOptions(target=training.target)
@@ -85,6 +118,8 @@ def _options_page(
     with runtime.engine.connect() as connection:
         dataset = get_dataset(connection, training.dataset_id)
         models = list_models(connection)
+    usual = RATING_DEFAULTS if training.is_rating else DEFAULTS
+    able = [key for key in CATALOG if CATALOG[key].rates or not training.is_rating]
     return page(
         request,
         "train.html",
@@ -94,7 +129,16 @@ def _options_page(
         preview=preview,
         changed_uses=training.changed_uses(form) if form else {},
         models=models,
-        algorithms=[key for key in CATALOG if CATALOG[key].rates or not training.is_rating],
-        usual_algorithms=RATING_DEFAULTS if training.is_rating else DEFAULTS,
+        algorithms=_in_order(
+            dict.fromkeys([*usual, *able]), form.texts("algorithms") if form else []
+        ),
+        usual_algorithms=usual,
+        earlier_job=earlier_job,
         second_approver=runtime.settings.require_second_approver,
     )
+
+
+def _in_order(offered: Collection[str], ticked: Sequence[str]) -> list[str]:
+    """Ticks are sent in the page's order, which numbers the versions, so the ticked keep theirs."""
+    next_ticked = (key for key in dict.fromkeys(ticked) if key in offered)
+    return [next(next_ticked) if key in ticked else key for key in offered]

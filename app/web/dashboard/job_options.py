@@ -1,0 +1,93 @@
+"""A job's options, in words for someone who has never called the API."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from riskplane.app.web.dashboard.formats import algorithm, cell
+from riskplane.models.features.options import EVERY_NUMBER
+from riskplane.models.specification import NOTES, TrainingSpec
+
+# Each option's title, and what it means to leave it unset where "None" would mislead.
+_WORDS = {
+    "target": ("Outcome column", None),
+    "bad_label": ("Values that mean default", None),
+    "good_label": ("Values that mean good", "Every other value"),
+    "indeterminate_label": ("Values left out", None),
+    "grades": ("Grades, best first", None),
+    "merge_grades": ("Merged grades", None),
+    "exclude": ("Excluded columns", None),
+    "protected": ("Protected columns", "Found from names and values"),
+    "kinds": ("Stated kinds", None),
+    "roles": ("Stated roles", None),
+    "monotone": ("Stated shapes", None),
+    "special_codes": ("Special codes", "Found from the values"),
+    "valid_ranges": ("Valid ranges", None),
+    "date_column": ("Date column", None),
+    "test_from": ("Validate from", "The latest fifth"),
+    "group_column": ("Customer column", None),
+    "weight_column": ("Weight column", None),
+    "weights_are": ("The weights are", "Told from the table"),
+    "population_default_rate": ("True default rate", "The table's own"),
+    "algorithms": ("Algorithms", None),
+    "params": ("Fixed hyperparameters", None),
+    "recommend": ("Recommend", None),
+    "refit": ("Refit on all rows", None),
+    "seed": ("Seed", None),
+    "time_budget_seconds": ("Seconds for tuning", "No limit"),
+}
+_OF_DEFAULT = ("bad_label", "good_label", "monotone", "population_default_rate")
+
+
+class StatedOption(NamedTuple):
+    name: str
+    title: str
+    lines: list[str]
+    is_default: bool
+
+
+def stated_options(options: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[StatedOption]:
+    """`options` are all that held, and `given` those that were sent. Notes are shown apart."""
+    idle = _not_applicable(options)
+    for name, value in options.items():
+        if name in NOTES:
+            continue
+        title, unset = _WORDS.get(name, (name, None))
+        lines = [unset or "None"] if value is None or value == {} else _lines(name, value)
+        is_default = name not in given or given[name] == TrainingSpec.model_fields[name].default
+        yield StatedOption(name, title, ["Does not apply"] if name in idle else lines, is_default)
+
+
+def _not_applicable(options: Mapping[str, Any]) -> list[str]:
+    idle = list(_OF_DEFAULT if options["grades"] else ("grades", "merge_grades"))
+    needs = {"test_from": "date_column", "weights_are": "weight_column"}
+    return idle + [name for name, column in needs.items() if options[column] is None]
+
+
+def _lines(name: str, value: Any) -> list[str]:
+    match name, value:
+        case "algorithms", keys:
+            return [", ".join(map(algorithm, keys))]
+        case "recommend", "monotone":
+            return ["The best version whose shapes are guaranteed, if there is one"]
+        case "recommend", "any":
+            return ["The most accurate version"]
+        case "merge_grades", merges:
+            return [f"{rare} joins {cell(grade)}" for rare, grade in merges.items()]
+        case "valid_ranges", ranges:
+            return [f"{field}: {valid_range(*ends)}" for field, ends in ranges.items()]
+        case "special_codes", codes:
+            every = {EVERY_NUMBER: "Every number"}
+            return [f"{every.get(field, field)}: {cell(own)}" for field, own in codes.items()]
+        case _, dict():
+            return [f"{key}: {cell(inner)}" for key, inner in value.items()]
+        case _, bool():
+            return ["Yes" if value else "No"]
+        case _, []:
+            return ["None"]
+    return [cell(value)]
+
+
+def valid_range(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return f"at least {cell(low)}" if high is None else f"at most {cell(high)}"
+    return f"{cell(low)} to {cell(high)}"

@@ -1,0 +1,67 @@
+"""The training form, filled with the options of an earlier job."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from riskplane.app.jobs.options import SHAPES
+from riskplane.app.jobs.preview import Preview
+from riskplane.app.web.dashboard.column_controls import PER_COLUMN, fill_column
+from riskplane.app.web.dashboard.formats import typed
+from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.training_form import TrainingForm
+from riskplane.models.features.labels import read_labels
+from riskplane.models.features.options import EVERY_NUMBER, OF_ONE_COLUMN
+from riskplane.models.specification import NOTES, TrainingSpec
+
+_TYPED_AS_THEY_ARE = (
+    *("test_from", "weights_are", "population_default_rate", "time_budget_seconds", "seed"),
+    *NOTES,
+)
+_OF_THE_OUTCOME = ("bad_label", "indeterminate_label", "grades", "merge_grades")
+
+
+def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: Preview) -> Form:
+    """Whatever the controls cannot say goes under the other options, so that none is lost."""
+    options = spec.model_dump(mode="json")
+    asked = spec.model_dump(mode="json", exclude_defaults=True)
+    texts: Texts = {"name": [name], "algorithms": spec.algorithms_to_fit()}
+    texts |= {key: [str(asked[key])] for key in _TYPED_AS_THEY_ARE if key in asked}
+    texts |= {
+        key: [str(training.columns.index(asked[key]))] for key in OF_ONE_COLUMN if key in asked
+    }
+    texts["refit_out_of_time" if spec.date_column else "refit"] = ["" if spec.refit else "false"]
+    texts["common_codes"] = [" ".join(map(typed, spec.special_codes.get(EVERY_NUMBER, ())))]
+    if spec.params:
+        texts["params"] = [_json(spec.params)]
+    if "recommend" in asked and not training.is_rating:
+        texts["recommend"] = [spec.recommend]
+    texts |= _outcome(training, spec)
+    for n, column in enumerate(preview.columns):
+        texts |= fill_column(n, column, options)
+
+    said = training.controls(Form.of(texts))
+    other = {key: asked[key] for key in SHAPES if key in asked.keys() - {*said, *_OF_THE_OUTCOME}}
+    other.pop("algorithms", None)
+    for key in PER_COLUMN:
+        if key in said and (rest := {c: v for c, v in options[key].items() if c not in said[key]}):
+            other[key] = rest
+    return Form.of(texts | {"other": [_json(other) if other else ""]})
+
+
+def _outcome(training: TrainingForm, spec: TrainingSpec) -> Texts:
+    values = list(training.value_rows)
+    labelling = read_labels(spec, pl.Series(values))
+    left_out = [str(n) for n, value in enumerate(values) if value in labelling.indeterminate]
+    outcomes = {n: labelling.outcomes[v] for n, v in enumerate(values) if v in labelling.outcomes}
+    if not training.is_rating:
+        return {"left_out": left_out, "bad": [str(n) for n, is_bad in outcomes.items() if is_bad]}
+    texts = {"left_out": left_out}
+    for n, grade in outcomes.items():
+        texts |= {f"rank.{n}": [str(grade + 1)], f"grade.{n}": [_json(labelling.classes[grade])]}
+    return texts
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
