@@ -17,8 +17,15 @@ from tests.support.loans import LABELS, RATING, RISKY, SAFE, as_csv, loan_rows
 from tests.support.processes import Service, finished, run, start_job, wait_for
 
 APPLICANTS = [SAFE, RISKY, SAFE | {"product": "A99", "arrears": None}]
+RANGES = {"usage": [0, 100]}
+WORDING = {
+    "arrears": {"code": "14", "text": "Late"},
+    "usage": {"code": "14", "text": "Stretched"},
+    "years": {"code": "5", "text": "New", "when_missing": {"code": "1", "text": "Incomplete"}},
+    "product": {"when_value": {"A14": {"code": "9", "text": "Unsecured"}}},
+}
 ARTIFACTS = {
-    "loans": ("logistic", "scorecard", "gbdt", "rls_gnhsvm", "blend"),
+    "loans": ("logistic", "scorecard", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt"),
     "ratings": ("gbdt",),
 }
 
@@ -26,7 +33,7 @@ ARTIFACTS = {
 def use_the_service(api):
     table = as_csv(loan_rows(200))
     for options in (
-        {"name": "loans", "algorithms": list(CATALOG), **LABELS},
+        {"name": "loans", "algorithms": list(CATALOG), "valid_ranges": RANGES, **LABELS},
         {"name": "ratings", **RATING},
     ):
         job = finished(api, start_job(api, table, promote=True, **options))
@@ -37,7 +44,7 @@ def use_the_service(api):
     api.post("/models/loans/versions/4/promote", json={"reason": "Reviewed"})
     api.put("/models/loans/challenger", json={"version": 2})
     api.patch("/models/loans/policy", json={"approve_max_pd": 0.1})
-    api.put("/models/loans/reasons", json={"reasons": {"arrears": {"code": "14", "text": "Late"}}})
+    api.put("/models/loans/reasons", json={"reasons": WORDING}).raise_for_status()
     for row in loan_rows(20, seed=1):
         score(api, row, reference=row["loan_id"], headers={"Idempotency-Key": row["loan_id"]})
         outcome = {

@@ -24,7 +24,7 @@ def api(sqlite):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"score": 450, "arrears": 3}, {"score": None}, {}],
+    [{"score": 450, "arrears": 3}, {"score": None}, {"score": 740}],
     ids=["two fields with one code", "null with a sentence", "nothing cost points"],
 )
 def test_a_decision_of_the_first_edition_replays_as_it_was_worded(api, sqlite, changes):

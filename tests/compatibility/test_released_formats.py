@@ -82,7 +82,7 @@ def test_every_old_decision_replays(api):
 @pytest.mark.slow
 def test_an_old_artifact_scores_as_it_did(release, api):
     files = sorted(release.glob("*.zip"))
-    assert len(files) == 6
+    assert len(files) == (6 if release.name in ("format-1", "format-2") else 7)
     for file in files:
         name, algorithm = file.stem.split("-")
         versions = api.get(f"/models/{name}").json()["versions"]
