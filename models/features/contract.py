@@ -199,7 +199,7 @@ def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
     usual = f"; outside {low:g} to {high:g} it is never approved" if low <= high else ""
     if nines := [number_text(code) for code in field.suspected_codes if low <= code <= high]:
         usual += f", nor at {' or '.join(nines)}"
-    examples = [field.example]
+    examples: Iterable[float | str] = [field.example]
     if codes is not None:
         usual, examples = "; it is a code, and one not listed here is never approved", codes
     described: dict[str, Any] = {

@@ -13,6 +13,8 @@ from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.policy_form import changes_in_words
 from riskplane.models.policy import Policy
 
+_MOST_CHANGES_NAMED = 8
+
 
 class _Basis(BaseModel):
     """The policy that a form was filled in from."""
@@ -31,7 +33,10 @@ def save(
     if not (altered := differences(current, wanted)):
         raise Invalid("The form holds no change to save.")
     change_policy(connection, name, wanted.model_dump(include=set(altered)), actor, form.reason())
-    return "; ".join(changes_in_words(current, wanted))
+    changes = changes_in_words(current, wanted)
+    if len(changes) > _MOST_CHANGES_NAMED:
+        changes[2:] = [f"and {len(changes) - 2:,} more changes, which the audit trail lists"]
+    return "; ".join(changes)
 
 
 def catch_up(
