@@ -5,13 +5,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, BinaryIO
 
 import typer
 
 from riskplane.app import demo
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
+from riskplane.app.cli.flags import flags_of, gathered
 from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
 from riskplane.app.common.errors import Invalid
@@ -30,40 +31,20 @@ _OTHER_FORMATS = {
 }
 
 
-def _option(name: str, **settings: Any) -> Any:
-    return typer.Option(help=PortfolioOptions.model_fields[name].description, **settings)
-
-
 @reading_options(without=("date_order", "date_epoch"))  # dates are never scored
+@gathered("options", PortfolioOptions, flags_of(PortfolioOptions))
 def score(
     file: terminal.File,
     reading: ReadOptions,
-    model: Annotated[str, typer.Option()],
+    options: PortfolioOptions,
     output: Annotated[
         Path | None, typer.Option(dir_okay=False, help="A CSV file. Omitted: standard output.")
     ] = None,
-    version: Annotated[int | None, _option("version")] = None,
-    reference_column: Annotated[str | None, _option("reference_column")] = None,
-    exposure_column: Annotated[str | None, _option("exposure_column")] = None,
-    loss_given_default: Annotated[float | None, _option("loss_given_default")] = None,
-    loss_given_default_column: Annotated[str | None, _option("loss_given_default_column")] = None,
-    log: Annotated[bool, _option("log")] = True,
-    reasons: Annotated[bool, _option("reasons")] = True,
     idempotency_key: Annotated[
         str | None, typer.Option(help="Run again with the same key, and no row is logged twice.")
     ] = None,
 ) -> None:
     """Score every row of a file, and write the rows back with their answers."""
-    options = PortfolioOptions(
-        model=model,
-        version=version,
-        reference_column=reference_column,
-        exposure_column=exposure_column,
-        loss_given_default=loss_given_default,
-        loss_given_default_column=loss_given_default_column,
-        log=log,
-        reasons=reasons,
-    )
     if output and output.exists() and output.samefile(file):
         raise Invalid("--output is the file being scored. Choose another name.")
     if output and output.suffix.lower() in _OTHER_FORMATS:
@@ -72,7 +53,7 @@ def score(
         raise Invalid(f"--output: there is no folder {output.parent}.")
     settings, engine = connect()
     origin = Origin(COMMAND_LINE.name, "file")
-    if idempotency_key and log:
+    if idempotency_key and options.log:
         request_hash = hash_of_file(file, options, reading)
         origin = Origin(origin.caller, "file", idempotency_key, request_hash)
     scorer = choose_scorer(engine, options, origin)
@@ -92,7 +73,7 @@ def score(
             bars.advance(bar, piece.rows)
     if errors == applicants.rows:
         raise Invalid(f"None of the {errors:,} rows was scored. The error column says why.")
-    trial = "" if log else " This was a trial: nothing was logged."
+    trial = "" if options.log else " This was a trial: nothing was logged."
     notices.print(f"Scored {applicants.rows - errors:,} of {applicants.rows:,} rows.{trial}")
     if errors:
         warn([f"{errors:,} rows were not scored. The error column says why."])

@@ -12,8 +12,9 @@ from rich.markup import escape
 
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
+from riskplane.app.cli.flags import Command, flag
 from riskplane.app.cli.following import follow, print_leaderboard
-from riskplane.app.cli.reading import Command, reading_options
+from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, warn
 from riskplane.app.common.errors import Invalid
 from riskplane.app.importing import ReadOptions, read_table
@@ -35,19 +36,14 @@ def _flag(name: str) -> inspect.Parameter:
         if SHAPES[name] in ("one", "mapping")
         else list[str] | None
     )
-    flag = name.replace("_", "-")
+    dashed = name.replace("_", "-")
     option = typer.Option(
-        f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}",
+        f"--{dashed}/--no-{dashed}" if field.default is True else f"--{dashed}",
         help=escape(field.description or ""),
         metavar="JSON" if SHAPES[name] == "mapping" else None,
     )
     unset = field.default if is_switch else None
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=inspect.Parameter.empty if field.is_required() else unset,
-        annotation=Annotated[kind, option],
-    )
+    return flag(name, kind, option, inspect.Parameter.empty if field.is_required() else unset)
 
 
 def _with_a_flag_for_each_option(command: Command) -> Command:

@@ -1,0 +1,46 @@
+"""A command's argument that is a pydantic model, shown to typer as one flag for each field."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel
+
+Command = Callable[..., None]
+
+_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
+
+
+def flag(name: str, kind: Any, option: Any, default: Any = None) -> inspect.Parameter:
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, keyword, default=default, annotation=Annotated[kind, option])
+
+
+def flags_of(shape: type[BaseModel]) -> list[inspect.Parameter]:
+    """For a model whose fields each hold one value."""
+    flags = []
+    for name, schema in shape.model_json_schema()["properties"].items():
+        field, kind = shape.model_fields[name], _TYPES[schema.get("anyOf", [schema])[0]["type"]]
+        default = inspect.Parameter.empty if field.is_required() else field.default
+        flags.append(flag(name, kind, typer.Option(help=field.description), default))
+    return flags
+
+
+def gathered(
+    argument: str, shape: type[BaseModel], flags: Sequence[inspect.Parameter]
+) -> Callable[[Command], Command]:
+    """The command gets these flags as one `shape`, under the name `argument`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**given: Any) -> None:
+            options = shape.model_validate({one.name: given.pop(one.name) for one in flags})
+            command(**{argument: options}, **given)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != argument]
+        with_flags.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+        return with_flags
+
+    return decorate
