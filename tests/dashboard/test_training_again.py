@@ -52,6 +52,7 @@ EVERYTHING = {
     "performance_window": "12 months",
 }
 PLAIN = {"target": "outcome", "bad_label": ["bad"]}
+LEAST = {"name": "loans", "bad": 1, f"use.{AT['band']}": "excluded"}
 TESTED = PLAIN | {"refit": False, "special_codes": {"days": [365243]}, "weight_column": "income"}
 RATING = {
     "target": "band",
@@ -130,18 +131,18 @@ def new_form(api, dataset):
 def test_an_untouched_form_is_the_default_job_but_does_not_refit_out_of_time(
     api, dataset, new_form
 ):
-    default = queued_job(api, dataset_id=dataset, **PLAIN)["request"]
+    default = queued_job(api, dataset_id=dataset, roles={"band": "excluded"}, **PLAIN)["request"]
     assert default["algorithms"][-2:] == ["blend", "monotone_gbdt"] and default["refit"]
 
-    started(api, new_form, name="loans", bad=1)
+    started(api, new_form, **LEAST)
     assert latest(api)["request"] == default
 
-    started(api, new_form, name="loans", bad=1, date_column=AT["opened"])
+    started(api, new_form, **LEAST, date_column=AT["opened"])
     assert latest(api)["request"] == default | {"date_column": "opened", "refit": False}
 
 
 def test_a_ticked_code_stays_a_code_beside_those_of_every_number(api, new_form):
-    started(api, new_form, name="loans", bad=1, common_codes="-9 -8")
+    started(api, new_form, **LEAST, common_codes="-9 -8")
 
     assert latest(api)["spec"]["special_codes"] == {"*": [-9, -8], "days": [365243]}
 
@@ -159,5 +160,5 @@ def test_a_mistake_in_the_new_controls_is_named_in_their_labels(api, new_form):
         ({"other": "[]"}, "“Other options” must be a JSON object"),
         ({"purpose": "x" * 4001}, "“Purpose”: String should have at most 4000 characters"),
     ):
-        assert message in started(api, new_form, 422, name="loans", bad=1, **changes).text
+        assert message in started(api, new_form, 422, **LEAST, **changes).text
     assert api.get("/jobs").json() == {"jobs": []}
