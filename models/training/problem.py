@@ -14,7 +14,6 @@ from riskplane.models.features.columns import no_fields_message
 from riskplane.models.features.rows import Rows
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.shape_finding import find_shapes
 from riskplane.models.features.shapes import Shape
 from riskplane.models.features.table import Table
 from riskplane.models.report import DataSummary, Validation
@@ -23,6 +22,7 @@ from riskplane.models.roles.narrowing import narrowed
 from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
+from riskplane.models.training.shaping import find_shapes
 from riskplane.models.training.validation import Method, ValidationRows, periods_of
 
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from riskplane.models.features.encodings import Encoding
-from riskplane.models.features.shape_finding import find_shapes
 from riskplane.models.features.shaped_encodings import ShapedEncodings, shaped_encodings
 from riskplane.models.parameters import Setting
 from riskplane.models.terms.linear import LinearTerm
@@ -17,6 +16,7 @@ from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Path, Refit
 from riskplane.models.training.learners.logistic import fit_in_turn, logistic_path
 from riskplane.models.training.learners.trees import TreeLearner
+from riskplane.models.training.shaping import find_shapes
 
 _ADDITIVE = tuple({"C": C} for C in (0.03, 0.1, 0.3, 1.0, 3.0))
 

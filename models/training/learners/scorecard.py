@@ -16,12 +16,14 @@ from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.encodings import FEW_CATEGORIES, Encoding, Feature
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.shape_finding import find_shape
+from riskplane.models.features.shapes import Shape
 from riskplane.models.features.transforms import cross_fitted, mapped
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, ScorecardBin
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
+from riskplane.models.training.shaping import find_shapes
 
 _BINNING = {
     name: getattr(Binning(), name) for name in ("max_bins", "min_bin_share", "min_chi_square")
@@ -39,7 +41,8 @@ class ScorecardLearner(Learner):
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         (setting,) = settings
         binning = _binning(setting)
-        encoding = _encode(self.sample, binning)
+        shapes = find_shapes(self.sample)
+        encoding = _encode(self.sample, shapes, binning)
         ((curves, intercept),) = _fit_in_turn(encoding, settings)
         encoder = Encoder(list(map(mapped, encoding.encoder.columns, curves)))
         weights = np.full((len(curves), 1), calibration.slope)
@@ -47,7 +50,7 @@ class ScorecardLearner(Learner):
         fields = {
             described.name: [
                 _scored(one, calibration.slope * float(curves[field](np.array(one.log_odds))))
-                for one in binning.learn(self.sample, field, find_shape(self.sample, field))[1]
+                for one in binning.learn(self.sample, field, shapes[field])[1]
             ]
             for field, described in enumerate(self.sample.fields)
         }
@@ -59,7 +62,8 @@ class ScorecardLearner(Learner):
         by_split = []
         for split in self.splits:
             binning = _binning(settings[0]).for_share(self.share_of(split))
-            encoding = _encode(self.sample.take(split.train), binning)
+            sample = self.sample.take(split.train)
+            encoding = _encode(sample, find_shapes(sample), binning)
             by_split.append(_margins(encoding, settings, self.sample.matrix[split.unseen]))
         for setting, *margins in zip(settings, *by_split, strict=True):
             yield setting, margins
@@ -69,14 +73,14 @@ def _binning(setting: Setting) -> Binning:
     return Binning(**{name: setting.get(name, usual) for name, usual in _BINNING.items()})
 
 
-def _encode(sample: Sample, binning: Binning) -> Encoding:
+def _encode(sample: Sample, shapes: Sequence[Shape], binning: Binning) -> Encoding:
     def learn(rows: Sample, field: int) -> EncodedColumn:
         return binning.learn(rows, field, find_shape(rows, field))[0]
 
     features = []
-    for field in range(len(sample.fields)):
-        column = learn(sample, field)
-        many = len(column.exact) > FEW_CATEGORIES
+    for field, shape in enumerate(shapes):
+        column, _ = binning.learn(sample, field, shape)
+        many = len(column.exact) - len(sample.fields[field].special_codes) > FEW_CATEGORIES
         values = cross_fitted(learn, sample, field) if many else None
         features.append(Feature(column, direction=1, training_values=values))
     return Encoding(sample, features)

@@ -1,0 +1,68 @@
+"""All the fields' shapes, which every model of a job shares.
+
+A field's own default rates give its shape, with one exception. The other fields can mask a turn:
+large balances look safe because they go with large limits, while at one limit both a tiny and a
+large balance are risky. Such a turn is taken where it says more than the field's own rates do. A
+plain direction is never reversed this way, and a strong trend never gains a turn.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from riskplane.models.arrays import Floats
+from riskplane.models.estimators.logistic import fit_logistic
+from riskplane.models.features import transforms, trends
+from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.encodings import FEW_CATEGORIES
+from riskplane.models.features.sample import Sample, Tally, totals
+from riskplane.models.features.shape_finding import BINS, find_shape, own_trend
+from riskplane.models.features.shapes import Shape
+
+_RIDGE = 3.0
+_GAIN_OVER_A_DIRECTION = 7.0
+_LEAST_EVIDENCE = 15.0
+
+
+def find_shapes(sample: Sample) -> tuple[Shape, ...]:
+    shapes = [find_shape(sample, field) for field in range(len(sample.fields))]
+    columns = np.column_stack([_log_odds(sample, *numbered) for numbered in enumerate(shapes)])
+    rising = np.ones(len(shapes), dtype=np.int64)
+    line = fit_logistic(columns, sample.outcome, sample.weight, _RIDGE, rising)
+    log_odds = columns @ line.coefficients + line.intercept
+    for field, shape in enumerate(shapes):
+        if sample.fields[field].kind == "number" and not (shape.stated or shape.order):
+            of_others = log_odds - line.coefficients[field] * columns[:, field]
+            shapes[field] = _masked_turn(sample, field, expit(of_others)) or shape
+    return tuple(shapes)
+
+
+def _log_odds(sample: Sample, field: int, shape: Shape) -> Floats:
+    """What the field says of each row by itself."""
+    ordinary, odd = sample.tallies(field)
+    if shape.shape == "unused" or len(ordinary.values) < 2:
+        return np.zeros(len(sample))
+    if shape.order is None and sample.fields[field].kind == "number":
+        column = transforms.log_odds_curve(sample, field, ordinary, odd, shape)
+    elif len(ordinary.values) <= FEW_CATEGORIES:
+        column = transforms.category_log_odds(sample, field)
+    else:
+        return transforms.cross_fitted(transforms.category_log_odds, sample, field)
+    return Encoder([column]).transform(sample.matrix)[:, 0]
+
+
+def _masked_turn(sample: Sample, field: int, pd: Floats) -> Shape | None:
+    """`pd` is what the other fields expect of each row."""
+    ordinary, _ = sample.tallies(field)
+    if len(ordinary.values) < 3:
+        return None
+    bin_of_value, values = ordinary.quantile_bins(BINS), sample.matrix[:, field]
+    known = ~np.isnan(values) & ~np.isin(values, sample.fields[field].special_codes)
+    bin_of_row = bin_of_value[np.searchsorted(ordinary.values, values[known])]
+    surplus = totals(bin_of_row, (sample.weight * (sample.outcome - pd))[known])
+    variance = totals(bin_of_row, (sample.weight * pd * (1 - pd))[known]) + 1e-9
+    # 4 v rows at an even rate have the variance v, so these bins hold the same evidence.
+    own, rows = ordinary.pooled(bin_of_value), 4 * variance
+    beside = Tally(own.values, rows, np.clip(rows / 2 + surplus, 0, rows))
+    needed = max(trends.best_direction(beside).evidence + _GAIN_OVER_A_DIRECTION, _LEAST_EVIDENCE)
+    turn = trends.turn_with(beside, needed)
+    return turn.shape if turn and turn.evidence > own_trend(own).evidence else None
