@@ -11,6 +11,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.columns import check_columns, with_kinds
 from riskplane.models.features.options import Label, Labels, TableOptions
 from riskplane.models.features.rows import select_rows
+from riskplane.models.features.stated_orders import check_orders
 from riskplane.models.features.table import Kind
 from riskplane.models.wording import listed, suggestion
 
@@ -82,10 +83,11 @@ def check(spec: TrainingSpec, kinds: Mapping[str, Kind], frame: pl.DataFrame) ->
     """
     check_columns(spec, kinds)
     _check_algorithms(spec)
-    with_kinds(frame, spec.stated_kinds)
-    rows = len(select_rows(spec, frame).positions)
+    typed, positions = with_kinds(frame, spec.stated_kinds), select_rows(spec, frame).positions
+    if spec.stated_orders:
+        check_orders(spec, typed[positions])
     for key, given in spec.params.items():
-        CATALOG[key].check(key, given, rows=rows, rating=spec.grades is not None)
+        CATALOG[key].check(key, given, rows=len(positions), rating=spec.grades is not None)
     return spec.algorithms_to_fit()
 
 

@@ -138,6 +138,10 @@ class TableOptions(BaseModel):
         scored = {n: use for n, use in self.roles.items() if use == "number" or use == "category"}
         return self.kinds | scored
 
+    @property
+    def stated_orders(self) -> dict[str, list[Label]]:
+        return {name: order for name, order in self.monotone.items() if isinstance(order, list)}
+
     def row_columns(self) -> Iterator[tuple[str, str]]:
         """The options that name a column which describes the rows, each with that column."""
         for option in OF_ONE_COLUMN:
@@ -157,4 +161,5 @@ class TableOptions(BaseModel):
 
     def columns_to_check(self) -> list[str]:
         """The columns whose values `check` reads. Some may be absent from the table."""
-        return list(dict.fromkeys([*(name for _, name in self.row_columns()), *self.stated_kinds]))
+        of_rows = [name for _, name in self.row_columns()]
+        return list(dict.fromkeys([*of_rows, *self.stated_kinds, *self.stated_orders]))

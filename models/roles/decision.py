@@ -25,7 +25,7 @@ from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier,
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.roles.special_codes import suspected_codes
-from riskplane.models.roles.stated_values import stated_codes, stated_value_warnings
+from riskplane.models.roles.stated_values import stated_value_warnings
 from riskplane.models.roles.verdict import (
     ColumnRole,
     Role,
@@ -212,7 +212,7 @@ def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOpt
     if column.use != "number":
         return column
     name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
-    suspected = suspected_codes(known)
+    suspected = () if name in options.stated_orders else suspected_codes(known)
     stated = stated_codes(options, name)
     codes = suspected if stated is None else stated
     warnings = list(column.warnings)
