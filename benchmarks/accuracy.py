@@ -35,11 +35,11 @@ from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG, DEFAULTS
 from riskplane.models.features.rows import select_rows
 from riskplane.models.specification import TrainingSpec
-from riskplane.models.training import train
+from riskplane.models.training import conclude, train
 
 FOLDS = 5
 PEERS = {"catboost": "CatBoost", "lightgbm": "LightGBM", "optbinning": "optbinning"}
-OURS = "recommended"
+OURS, ANY = "recommended", "any"
 # LendingClub's columns that are filled in while a loan runs, or after it ends.
 AFTER_THE_FACT = (
     *("out_prncp", "total_pymnt", "total_rec_", "recoveries", "collection_recovery", "pymnt_plan"),
@@ -62,6 +62,8 @@ TABLES: dict[str, dict[str, object]] = {
     "australian": {"target": "class", "bad_label": 0},
     "crx": {"target": "class", "bad_label": "-"},
 }
+# Pairs of its ratios tell how it was put together more than they tell a firm's risk.
+ODD_TABLE = "polish_bankruptcy_1year"
 
 
 class Score(NamedTuple):
@@ -96,6 +98,8 @@ def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
         for one in candidates
     }
     scores[OURS] = scores[str(leaderboard.recommended)]._replace(seconds=seconds)
+    results = [one.report for one in candidates], [one.out_of_fold for one in candidates]
+    scores[ANY] = scores[str(conclude(*results, recommend="any").recommended)]
 
     shared = frame[list(schema.names)].with_columns(pl.Series("(outcome)", rows.outcome))
     categories = [field.name for field in schema.fields if field.kind == "category"]
@@ -107,7 +111,8 @@ def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
         subprocess.run([peers, Path(__file__).with_name("accuracy_peers.py"), folder], check=True)
         for peer, result in json.loads((folder / "peers.json").read_text()).items():
             scores[peer] = score(np.array(result["pd"]), result["seconds"])
-    print(f"{name}, fold {fold + 1}: done", file=sys.stderr)
+    aucs = ", ".join(f"{tool} {scores[tool].auc:.4f}" for tool in (OURS, ANY, *PEERS))
+    print(f"{name}, fold {fold + 1}: {aucs}", file=sys.stderr)
     return scores
 
 
@@ -134,14 +139,17 @@ def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
 
 def report(results: dict[str, Scores], start_up: float) -> None:
     tools, titles = [OURS, *PEERS], ["Table", "Riskplane", *PEERS.values()]
-    aucs = {
-        name: [*(by[tool].auc for tool in tools), by[OURS].auc - max(by[p].auc for p in PEERS)]
-        for name, by in results.items()
-    }
-    aucs["Mean"] = [mean(column) for column in zip(*aucs.values(), strict=True)]
+    aucs = {}
+    for name, by in results.items():
+        best_peer = max(by[peer].auc for peer in PEERS)
+        aucs[name] = [*(by[tool].auc for tool in (ANY, *tools)), by[OURS].auc - best_peer]
+    fair = [row for name, row in aucs.items() if name != ODD_TABLE]
+    aucs["Mean"] = np.mean(list(aucs.values()), axis=0).tolist()
+    if fair and ODD_TABLE in results:
+        aucs["Mean without the Polish table"] = np.mean(fair, axis=0).tolist()
     print_table(
         "AUC of the recommended version",
-        [*titles, "Lead over the best peer"],
+        ["Table", '`recommend: "any"`', *titles[1:], "Lead over the best peer"],
         [[name, *(f"{x:.4f}" for x in row[:-1]), f"{row[-1]:+.4f}"] for name, row in aucs.items()],
     )
     print_table(

@@ -142,6 +142,13 @@ class TableOptions(BaseModel):
     def stated_orders(self) -> dict[str, list[Label]]:
         return {name: order for name, order in self.monotone.items() if isinstance(order, list)}
 
+    def stated_codes(self, name: str) -> tuple[float, ...] | None:
+        """A field's own codes add to those of every number, but its own `[]` means none."""
+        own, common = self.special_codes.get(name), self.special_codes.get(EVERY_NUMBER)
+        if own is None and common is None:
+            return None
+        return () if own == [] else tuple(sorted({*(own or ()), *(common or ())}))
+
     def row_columns(self) -> Iterator[tuple[str, str]]:
         """The options that name a column which describes the rows, each with that column."""
         for option in OF_ONE_COLUMN:

@@ -5,9 +5,9 @@ from collections import Counter
 import polars as pl
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.options import EVERY_NUMBER, TableOptions
+from riskplane.models.features.options import TableOptions
 from riskplane.models.features.spelling import category_key
-from riskplane.models.wording import listed, number_text
+from riskplane.models.wording import listed
 
 
 def check_orders(options: TableOptions, rows: pl.DataFrame) -> None:
@@ -16,8 +16,8 @@ def check_orders(options: TableOptions, rows: pl.DataFrame) -> None:
         column = rows.get_column(name)
         values = column.drop_nulls().unique().sort().to_list()
         if column.dtype.is_numeric():
-            codes = [options.special_codes.get(key, ()) for key in (name, EVERY_NUMBER)]
-            values = [number_text(one) for one in values if not any(one in own for own in codes)]
+            codes = options.stated_codes(name) or ()
+            values = [int(one) if one % 1 == 0 else one for one in values if one not in codes]
         held = {category_key(value): value for value in values}
         given = Counter(map(category_key, order))
         faults = {

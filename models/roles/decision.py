@@ -95,7 +95,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         kept.append(values)
 
     with_found_codes = [
-        c for c in columns if c.special_codes and stated_codes(options, c.name) is None
+        c for c in columns if c.special_codes and options.stated_codes(c.name) is None
     ]
     frame = pl.DataFrame(kept)
     warnings = (
@@ -213,7 +213,7 @@ def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOpt
         return column
     name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
     suspected = () if name in options.stated_orders else suspected_codes(known)
-    stated = stated_codes(options, name)
+    stated = options.stated_codes(name)
     codes = suspected if stated is None else stated
     warnings = list(column.warnings)
     own = options.special_codes.get(name, ())

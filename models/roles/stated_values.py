@@ -14,14 +14,6 @@ from riskplane.models.roles.verdict import written
 _MOST_EXAMPLES = 3
 
 
-def stated_codes(options: TableOptions, name: str) -> tuple[float, ...] | None:
-    """A field's own codes add to those of every number, but its own `[]` means none."""
-    own, common = options.special_codes.get(name), options.special_codes.get(EVERY_NUMBER)
-    if own is None and common is None:
-        return None
-    return () if own == [] else tuple(sorted({*(own or ()), *(common or ())}))
-
-
 def stated_value_warnings(
     options: TableOptions, fields: Sequence[Field], frame: pl.DataFrame
 ) -> Iterator[str]:

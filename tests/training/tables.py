@@ -12,6 +12,7 @@ from riskplane.models.training import fit
 
 QUICK = {
     "gbdt": {"n_estimators": 30, "num_leaves": 6, "learning_rate": 0.15},
+    "monotone_gbdt": {"n_estimators": 30, "num_leaves": 6, "learning_rate": 0.15},
     "rls_gnhsvm": {"n_landmarks": 30, "gamma": 0.5},
 }
 

@@ -66,9 +66,9 @@ def test_a_turn_that_another_field_masks_is_found():
     balance, spare = random.uniform(-1, 1, (2, ROWS))
     limit = 2 * balance**2 + spare
 
-    assert (
-        shapes_of(2 * balance**2 - limit, balance=balance, limit=limit)["balance"].shape == "valley"
-    )
+    shapes = shapes_of(2 * balance**2 - limit, balance=balance, limit=limit)
+
+    assert shapes["balance"].shape == "valley"
 
 
 @pytest.mark.parametrize("algorithm", ["scorecard", "monotone_gbdt"])

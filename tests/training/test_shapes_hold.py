@@ -90,7 +90,7 @@ def steps_against(candidate, frame):
 
 def checked(table, **options):
     """The recommended version, once every guaranteed one has been swept."""
-    candidates, leaderboard = train(table, request(algorithms=GUARANTEED, **options))
+    candidates, leaderboard = train(table, request(algorithms=GUARANTEED, params={}, **options))
     assert list(leaderboard.guaranteed) == GUARANTEED
     for candidate in candidates:
         assert steps_against(candidate, table.frame) == set(), candidate.report.algorithm
