@@ -137,12 +137,17 @@ def test_fields_that_share_a_code_are_one_reason_whose_points_add_up():
 
 @cache
 def heloc(path):
+    """The recommended model, of the default job's algorithms that keep their shapes."""
     table = table_of(path.read_bytes())
-    codes = {"*": [-9, -8, -7]}
     spec = TrainingSpec(
-        target="RiskPerformance", bad_label="Bad", special_codes=codes, algorithms=["monotone_gbdt"]
+        target="RiskPerformance",
+        bad_label="Bad",
+        special_codes={"*": [-9, -8, -7]},
+        algorithms=["scorecard", "monotone_gbdt"],
     )
-    return training.fit(table, spec, "monotone_gbdt").model, table.frame
+    candidates, leaderboard = training.train(table, spec)
+    [best] = [one for one in candidates if one.report.algorithm == leaderboard.recommended]
+    return best.model, table.frame
 
 
 @pytest.mark.parametrize("cutoff", [1 / 6, 0.01])
