@@ -90,7 +90,10 @@ def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
         return False
     if count > _FEW_CODES and not transforms.acts_as_codes(ordinary):
         return False
+    # Among few values, a turn can be made to fit much of any order.
+    share = 1 if count > _FEW_CODES else 1 / 4
     beyond = trends.chi_square(ordinary) - 2 * trend_evidence
     return bool(
-        beyond - count > 2 * trend_evidence and chdtrc(count - 1, beyond) < _CODE_SIGNIFICANCE
+        beyond - count > share * 2 * trend_evidence
+        and chdtrc(count - 1, beyond) < _CODE_SIGNIFICANCE
     )
