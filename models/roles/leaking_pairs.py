@@ -44,7 +44,7 @@ def find_leaking_pairs(sample: Sample, known_leaks: Sequence[str], seed: int) ->
         return []
     rows, place = _shuffled(sample.outcome, seed)
     is_bad = sample.outcome[rows] == 1
-    amounts = sample.matrix[np.ix_(rows, [column for column, _ in fields])]
+    amounts = sample.matrix[np.ix_(rows, np.array([column for column, _ in fields]))]
     for values, (_, field) in zip(amounts.T, fields, strict=True):
         values[np.isin(values, field.special_codes)] = np.nan
 
