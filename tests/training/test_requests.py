@@ -106,7 +106,7 @@ def test_options_that_contradict_each_other_are_refused(options, message):
 def test_the_blend_comes_last_and_brings_members_if_it_has_none():
     assert checked(algorithms=["blend", "svm", "logistic", "svm"]) == ["svm", "logistic", "blend"]
     assert checked(algorithms=["blend"]) == checked()[:-1]
-    assert checked() == ["scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend"]
+    assert checked() == ["scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt"]
 
 
 def test_gbdt_parameters_have_exactly_lightgbms_names():

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.errors import InputError
 from riskplane.models.features.contract import Contract
@@ -218,7 +219,8 @@ def test_a_special_code_is_named_and_never_widens_the_range(low, high, codes):
     assert all(str(code) in said(problem) for code in codes)
     contract = Contract(problem.schema)
     rows = [contract.read(contract.example() | {"days": n}) for n in (codes[0], 2 * high - low)]
-    assert DoubtFinder(problem.schema).find(np.array(rows)).any(axis=1).tolist() == [False, True]
+    model = CreditModel(problem.schema, [], np.zeros(1), shapes=problem.shapes)
+    assert DoubtFinder(model).find(np.array(rows)).any(axis=1).tolist() == [False, True]
 
 
 def test_stated_special_codes_are_kept_exactly_and_checked_against_the_rows():
