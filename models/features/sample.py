@@ -30,6 +30,10 @@ class Tally:
     def __getitem__(self, entries: slice | Booleans | Integers) -> "Tally":
         return Tally(self.values[entries], self.weight[entries], self.risk[entries])
 
+    def discounted(self, design_effect: float) -> "Tally":
+        """The same rates, in as many independent rows as would be worth these."""
+        return Tally(self.values, self.weight / design_effect, self.risk / design_effect)
+
     def pooled(self, bins: Integers) -> "Tally":
         """One entry for each of `bins` (0, 1, ..., ascending), valued at its median."""
         weight = totals(bins, self.weight)
@@ -64,13 +68,19 @@ class Sample:
     weight: Floats
     stated_shapes: Mapping[str, StatedShape] = dataclass_field(default_factory=dict)
     """The analyst's, by field. `directions` holds those that any algorithm can be asked to keep."""
+    groups: Integers | None = None
+    """Each row's customer, where one can have several."""
 
     def __len__(self) -> int:
         return len(self.outcome)
 
     def take(self, rows: Integers) -> Self:
         return replace(
-            self, matrix=self.matrix[rows], outcome=self.outcome[rows], weight=self.weight[rows]
+            self,
+            matrix=self.matrix[rows],
+            outcome=self.outcome[rows],
+            weight=self.weight[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     @cached_property
@@ -90,6 +100,17 @@ class Sample:
     def rarer_weight(self) -> float:
         """The weight of the defaults, or of the goods if fewer: what limits a model's detail."""
         return min(self.mean_risk, 1 - self.mean_risk) * float(self.weight.sum())
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How much more a default rate varies by chance than its weight suggests. At least 1.
+
+        sum over customers of (sum w r)^2 / sum w r^2,   r a row's risk less the mean
+        """
+        residuals = self.risk - self.mean_risk
+        weighted = self.weight * residuals
+        by_customer = weighted if self.groups is None else totals(self.groups, weighted)
+        return max(float(by_customer @ by_customer / max(weighted @ residuals, 1e-12)), 1.0)
 
     def tallies(self, field: int) -> tuple[Tally, Tally]:
         """The field's ordinary values, ascending; then each of its special codes, and null."""

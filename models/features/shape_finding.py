@@ -22,6 +22,7 @@ _SURE_EVIDENCE = 6.0
 # with no stated income would make more income a risk.
 _TURN_EVIDENCE = (6.0, 20.0)
 _FEW_CODES = 30
+_CODES_PER_NEIGHBOURHOOD = 3
 _CODE_SIGNIFICANCE = 1e-6
 _UNUSED = Shape(shape="unused")
 
@@ -40,14 +41,16 @@ def find_shape(sample: Sample, field: int) -> Shape:
         return Shape(shape=stated, stated=True)
     if len(ordinary.values) < 2:
         return _UNUSED
+    # Uneven weights and repeated customers would otherwise make noise look like a turn or a code.
+    tested = ordinary.discounted(sample.design_effect)
     if described.kind == "category":
-        chance = chdtrc(len(ordinary.values) - 1, trends.chi_square(ordinary))
-        return _if_real(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), ordinary)
-    bins = ordinary.pooled(ordinary.quantile_bins(BINS))
+        chance = chdtrc(len(tested.values) - 1, trends.chi_square(tested))
+        return _if_real(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), tested)
+    bins = tested.pooled(ordinary.quantile_bins(BINS))
     if stated is not None:
         return trends.fit_trend(bins, stated).shape.model_copy(update={"stated": True})
     shape, evidence = own_trend(bins)
-    return order_by_risk(sample, field, ordinary) if _is_code(ordinary, evidence) else shape
+    return order_by_risk(sample, field, ordinary) if _is_code(tested, evidence) else shape
 
 
 def own_trend(bins: Tally) -> Fit:
@@ -88,7 +91,9 @@ def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
     count = len(ordinary.values)
     if count < 4 or (ordinary.values % 1).any():
         return False
-    if count > _FEW_CODES and not transforms.acts_as_codes(ordinary):
+    # A value that had a neighbourhood to itself could never differ from it.
+    neighbourhoods = min(count // _CODES_PER_NEIGHBOURHOOD, transforms.NEIGHBOURHOODS)
+    if count > _FEW_CODES and not transforms.acts_as_codes(ordinary, neighbourhoods):
         return False
     # Among few values, a turn can be made to fit much of any order.
     share = 1 if count > _FEW_CODES else 1 / 4

@@ -11,6 +11,8 @@ from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.sample import Sample, Tally
 from riskplane.models.features.shapes import Shape
 
+NEIGHBOURHOODS = 32
+
 _RANK_KNOTS = 64
 _FEW_VALUES = 12
 _MOST_CURVE_BINS = 16
@@ -18,7 +20,6 @@ _DEFAULTS_PER_CURVE_BIN = 40
 _LEAST_PRIOR_ROWS = 5.0
 _ODD_PRIOR_ROWS = 10.0
 _CROSS_FITS = 5
-_NEIGHBOURHOODS = 32
 _ROWS_PER_CODE = 8
 _CODED_SHARE = 0.6
 _LEAST_REPEATS = 3
@@ -103,18 +104,18 @@ def value_surprise(sample: Sample, field: int) -> EncodedColumn:
     Branches, postcodes and products are often stored as numbers whose order means nothing.
     """
     ordinary, _ = sample.tallies(field)
-    repeated, rate = _repeated_values(ordinary)
+    repeated, rate = _repeated_values(ordinary, NEIGHBOURHOODS)
     surprise = (repeated.risk - repeated.weight * rate) / (
         repeated.weight * rate * (1 - rate) + _SURPRISE_PRIOR
     )
     return lookup(field, dict(zip(repeated.values.tolist(), surprise.tolist(), strict=True)))
 
 
-def acts_as_codes(ordinary: Tally) -> bool:
+def acts_as_codes(ordinary: Tally, neighbourhoods: int = NEIGHBOURHOODS) -> bool:
     """Whether a number's repeated values differ from their neighbours far beyond chance."""
-    repeated, rate = _repeated_values(ordinary)
+    repeated, rate = _repeated_values(ordinary, neighbourhoods)
     common = ordinary.weight[ordinary.weight >= _ROWS_PER_CODE]
-    if len(common) <= _NEIGHBOURHOODS or common.sum() < ordinary.weight.sum() * _CODED_SHARE:
+    if len(common) <= neighbourhoods or common.sum() < ordinary.weight.sum() * _CODED_SHARE:
         return False
     # z = sum (d^2 - v) / sqrt(2 sum v^2 + sum v), for deviations d with binomial variances v
     variance = repeated.weight * rate * (1 - rate)
@@ -123,11 +124,11 @@ def acts_as_codes(ordinary: Tally) -> bool:
     return bool(scale @ excess > _CODE_Z * np.sqrt(scale**2 @ (2 * variance**2 + variance)))
 
 
-def _repeated_values(ordinary: Tally) -> tuple[Tally, Floats]:
+def _repeated_values(ordinary: Tally, neighbourhoods: int) -> tuple[Tally, Floats]:
     """The values that several rows share, and the default rate around each."""
     if not len(ordinary.values):
         return ordinary, np.empty(0)
-    bins = ordinary.quantile_bins(_NEIGHBOURHOODS)
+    bins = ordinary.quantile_bins(neighbourhoods)
     pooled = ordinary.pooled(bins)
     rate = ((pooled.risk + 0.5) / (pooled.weight + 1))[bins]
     often = ordinary.weight >= _LEAST_REPEATS
@@ -143,6 +144,7 @@ def category_share(field: int, known: Tally) -> EncodedColumn:
 def sure_log_odds(sample: Sample, odd: Tally) -> Floats:
     """Of null and each special code, where it differs surely from the rest, and otherwise 0."""
     variance = sample.risk_variance * odd.weight * (1 - odd.weight / sample.weight.sum())
+    variance *= sample.design_effect
     is_sure = (odd.risk - sample.mean_risk * odd.weight) ** 2 > _SURE_Z**2 * variance
     return np.where(is_sure, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS), 0.0)
 

@@ -63,6 +63,7 @@ def _masked_turn(sample: Sample, field: int, pd: Floats) -> Shape | None:
     # 4 v rows at an even rate have the variance v, so these bins hold the same evidence.
     own, rows = ordinary.pooled(bin_of_value), 4 * variance
     beside = Tally(own.values, rows, np.clip(rows / 2 + surplus, 0, rows))
+    own, beside = own.discounted(sample.design_effect), beside.discounted(sample.design_effect)
     needed = max(trends.best_direction(beside).evidence + _GAIN_OVER_A_DIRECTION, _LEAST_EVIDENCE)
     turn = trends.turn_with(beside, needed)
     return turn.shape if turn and turn.evidence > own_trend(own).evidence else None
