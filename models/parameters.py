@@ -142,8 +142,15 @@ LIGHTGBM = Parameters(
     rules=(_classes_are_weighted_once, _pairs_predict_default),
 )
 
+
+def _leaves_keep_their_order(search: Search) -> None:
+    # Under path smoothing, LightGBM's trees go against their own monotone constraints.
+    if search.fixed.get("path_smooth"):
+        raise InputError("'path_smooth' lets trees break a shape, so only 'gbdt' takes it.")
+
+
 MONOTONE_LIGHTGBM = Parameters(
     types={name: kind for name, (kind, _) in _LIGHTGBM.items()},
     aliases=LIGHTGBM.aliases,
-    rules=(_classes_are_weighted_once,),
+    rules=(_classes_are_weighted_once, _leaves_keep_their_order),
 )

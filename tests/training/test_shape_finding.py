@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
+from riskplane.models.errors import InputError
 from riskplane.models.terms.trees import TreeTerm
 from riskplane.models.training.problem import prepare
 from tests.training.tables import as_table, fitted, loans, log_odds_of, request
@@ -95,6 +96,11 @@ def leaf_boxes(term, first, splits):
         boxes[left] = low, np.where(is_split_on, threshold, high)
         boxes[right] = np.where(is_split_on, threshold, low), high
     return np.array([boxes[leaf] for leaf in sorted(boxes)]).transpose(1, 0, 2)
+
+
+def test_path_smoothing_is_refused_since_it_breaks_shapes():
+    with pytest.raises(InputError, match="'path_smooth' lets trees break a shape"):
+        fitted(loans(), "monotone_gbdt", params={"monotone_gbdt": {"path_smooth": 20}})
 
 
 @pytest.mark.parametrize("extra_trees", [False, True])
