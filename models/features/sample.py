@@ -112,6 +112,19 @@ class Sample:
         by_customer = weighted if self.groups is None else totals(self.groups, weighted)
         return max(float(by_customer @ by_customer / max(weighted @ residuals, 1e-12)), 1.0)
 
+    def design_effect_by_value(self, field: int) -> float:
+        """For a test of each value by itself, since a rare one holds few unequal weights.
+
+        After Rao and Scott, it goes with the mean over the values of  sum w^2 / sum w.
+        """
+        weight = self.weight
+        if weight.min() == weight.max():
+            return self.design_effect
+        position = np.unique(self.matrix[:, field], return_inverse=True)[1]
+        by_value = totals(position, weight**2) / totals(position, weight)
+        overall = weight @ weight / weight.sum()
+        return max(float(self.design_effect * by_value.mean() / overall), 1.0)
+
     def tallies(self, field: int) -> tuple[Tally, Tally]:
         """The field's ordinary values, ascending; then each of its special codes, and null."""
         values, position = np.unique(self.matrix[:, field], return_inverse=True)

@@ -46,3 +46,17 @@ def test_uneven_weights_give_noise_no_shape():
 
     assert shapes.pop("debt") == "increasing"
     assert set(shapes.values()) <= {"unused", "increasing", "decreasing"}
+
+
+def test_uneven_weights_do_not_hide_a_category_of_many_rare_values():
+    random = np.random.default_rng(0)
+    dealer = random.integers(0, 2_000, ROWS) // random.choice([1, 100], ROWS)
+    frame = loans_with(
+        random.normal(-1, 1, 2_000)[dealer],
+        dealer=[f"D{number}" for number in dealer],
+        exposure=random.lognormal(0, 1, ROWS),
+    )
+
+    shapes = shapes_of(frame, weight_column="exposure", roles={"dealer": "category"})
+
+    assert shapes == {"dealer": "ordered"}
