@@ -110,7 +110,7 @@ class Sample:
         residuals = self.risk - self.mean_risk
         weighted = self.weight * residuals
         by_customer = weighted if self.groups is None else totals(self.groups, weighted)
-        return max(float(by_customer @ by_customer / max(weighted @ residuals, 1e-12)), 1.0)
+        return max(float(by_customer @ by_customer) / max(float(weighted @ residuals), 1e-12), 1.0)
 
     def design_effect_by_value(self, field: int) -> float:
         """For a test of each value by itself, since a rare one holds few unequal weights.

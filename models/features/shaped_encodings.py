@@ -108,7 +108,9 @@ def _of_labels(sample: Sample, field: int, shape: Shape) -> tuple[list[Feature],
 
 
 def _step(ranks: EncodedColumn, start: float) -> Feature:
-    return Feature(transforms.mapped(ranks, lambda place: _RANK_SCALE * (place >= start)))
+    return Feature(
+        transforms.mapped(ranks, lambda place: np.where(place >= start, _RANK_SCALE, 0.0))
+    )
 
 
 def _placed(log_odds: EncodedColumn, places: Floats, risks: Floats) -> EncodedColumn:
