@@ -135,6 +135,7 @@ def prepare(table: Table, spec: TrainingSpec) -> TrainingProblem:
             matrix=schema.matrix(frame),
             outcome=whole.rows.outcome[held_out],
             weight=np.ones(len(held_out)) if weight is None else weight[held_out],
+            groups=None,
         ),
         positions=whole.rows.positions[held_out],
         protected=tuple(map(frame.get_column, roles.protected)),
@@ -161,6 +162,7 @@ def _schema_and_sample(roles: Roles, spec: TrainingSpec) -> tuple[InputSchema, S
         outcome=rows.outcome,
         weight=np.ones(len(rows.outcome)) if rows.weight is None else rows.weight,
         stated_shapes=spec.monotone,
+        groups=rows.groups,
     )
 
 

@@ -60,3 +60,11 @@ def test_uneven_weights_do_not_hide_a_category_of_many_rare_values():
     shapes = shapes_of(frame, weight_column="exposure", roles={"dealer": "category"})
 
     assert shapes == {"dealer": "ordered"}
+
+
+def test_a_customer_who_has_many_rows_counts_once():
+    once = noise_beside_debt().with_row_index("customer")
+
+    repeated = shapes_of(pl.concat([once] * 6), group_column="customer")
+
+    assert repeated == shapes_of(once, group_column="customer")
