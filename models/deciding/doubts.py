@@ -6,8 +6,9 @@ from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.contract import known_codes, usual_range
 from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.features.schema import Field
-from riskplane.models.features.value_sets import closed, range_text, two_valued
+from riskplane.models.features.value_sets import two_valued
 
 
 class DoubtFinder:

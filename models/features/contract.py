@@ -12,7 +12,7 @@ from riskplane.models.features.nesting import flattened
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.features.shapes import Shape
 from riskplane.models.features.spelling import category_key
-from riskplane.models.features.value_sets import closed, range_text
+from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.wording import number_text
 
 ALL_NULL = "Every field is null."

@@ -3,8 +3,9 @@
 from pydantic import BaseModel, ConfigDict
 
 from riskplane.models.features.encoder import EncodedColumn
+from riskplane.models.features.ranges import Range
 from riskplane.models.features.schema import Field
-from riskplane.models.features.value_sets import Range, two_valued
+from riskplane.models.features.value_sets import two_valued
 
 
 class SafestValues(BaseModel):

@@ -14,9 +14,9 @@ from pydantic import BaseModel, ConfigDict
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.flags import spellings_of
+from riskplane.models.features.ranges import Range
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.features.table import unnamed
-from riskplane.models.features.value_sets import Range
 
 UNSEEN = -1.0
 

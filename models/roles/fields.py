@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.features.flags import is_flag
+from riskplane.models.features.ranges import Range
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.features.table import unnamed
-from riskplane.models.features.value_sets import Range
 from riskplane.models.roles.special_codes import nines_beyond
 
 

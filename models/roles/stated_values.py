@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.features.options import EVERY_NUMBER, TableOptions
+from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.features.schema import Field
 from riskplane.models.features.table import unnamed
-from riskplane.models.features.value_sets import closed, range_text
 from riskplane.models.roles.verdict import written
 
 _MOST_EXAMPLES = 3

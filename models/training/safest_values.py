@@ -13,10 +13,10 @@ from scipy.optimize import isotonic_regression
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.features.ranges import Range
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.sample import Sample, Tally
 from riskplane.models.features.shapes import Shape
-from riskplane.models.features.value_sets import Range
 
 _PROBE_ROWS = 32
 _SAME_LOG_ODDS = 1e-3  # 0.03 points on the default scale
