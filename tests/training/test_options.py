@@ -17,8 +17,11 @@ FAMILIES = ["scorecard", "logistic", "gbdt", "rls_gnhsvm"]
 @pytest.mark.parametrize("algorithm", ["scorecard", "logistic"])
 def test_a_weight_of_two_is_the_row_twice(algorithm):
     doubled = np.random.default_rng(0).random(600) < 0.4
-    weighted = fitted(LOANS.with_columns(weight=1 + doubled), algorithm, weight_column="weight")
-    repeated = fitted(pl.concat([LOANS, LOANS.filter(doubled)]), algorithm)
+    # A weight is less evidence than a row, so it may find no turn, and smooths a category more.
+    stated = {"monotone": {"income": "valley"}, "exclude": ["home"]}
+    with_weights = LOANS.with_columns(weight=1 + doubled)
+    weighted = fitted(with_weights, algorithm, weight_column="weight", **stated)
+    repeated = fitted(pl.concat([LOANS, LOANS.filter(doubled)]), algorithm, **stated)
     assert pd_of(weighted, FRESH) == pytest.approx(pd_of(repeated, FRESH), abs=1e-7)
     assert weighted.report.metrics.auc == pytest.approx(repeated.report.metrics.auc)
 
