@@ -1,0 +1,247 @@
+"""From an expression's tree to steps, checking every node, name and type on the way."""
+
+import datetime
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, Protocol
+
+from sqlglot import exp
+
+from riskplane.models.expressions.machine import Op
+from riskplane.models.expressions.steps import Kind, Steps, Value, day_number, shared_kind
+from riskplane.models.expressions.syntax import ExpressionError, function_name, parse, position_of
+
+_MOST_STEPS = 20_000
+_DEEPEST_TREE = 100
+_MOST_DECIMALS = 15
+_A_KIND = {"number": "a number", "text": "a text", "date": "a date", "condition": "a condition"}
+_ARITHMETIC = {exp.Add: Op.ADD, exp.Sub: Op.SUBTRACT, exp.Mul: Op.MULTIPLY, exp.Div: Op.DIVIDE}
+# Each as "less" or "at most", with whether its two sides change places.
+_ORDERINGS = {
+    exp.LT: (Op.LESS, False),
+    exp.LTE: (Op.AT_MOST, False),
+    exp.GT: (Op.LESS, True),
+    exp.GTE: (Op.AT_MOST, True),
+}
+_OF_A_NUMBER = {"abs": Op.ABS, "floor": Op.FLOOR, "ln": Op.LN, "round": Op.ROUND}
+_OF_SEVERAL = {"coalesce": Op.COALESCE, "least": Op.LEAST, "greatest": Op.GREATEST}
+_MONTHS = {"months_between": 1, "years_between": 12}
+
+
+class Names(Protocol):
+    """What an expression can see. Either method raises ValueError with a cause."""
+
+    def find(self, name: str, *, quoted: bool) -> Value: ...
+
+    def spelling(self, word: str, compared_with: Value) -> str:
+        """A text that is written beside that value, as the value would have it."""
+
+
+class Compiler:
+    def __init__(self, steps: Steps, names: Names) -> None:
+        self._steps, self._names = steps, names
+        self._by_node: dict[type, Callable[[Any], Value]] = {
+            exp.Paren: lambda node: self._value(node.this),
+            exp.Null: lambda _: steps.null,
+            exp.Boolean: lambda node: steps.constant(node.this, "condition"),
+            exp.Literal: self._literal,
+            exp.Cast: self._date,
+            exp.Column: self._name,
+            exp.Neg: lambda node: self._from(0, "number", self._as("number", node.this)),
+            exp.Not: lambda node: self._from(1, "condition", self._as("condition", node.this)),
+            exp.EQ: lambda node: self._equal(node.this, node.expression),
+            exp.NEQ: lambda node: self._from(1, "condition", self._equal(node.this, node.right)),
+            exp.Is: self._is_null,
+            exp.In: self._in,
+            exp.Between: self._between,
+            exp.Case: self._case,
+            exp.Anonymous: self._call,
+            **dict.fromkeys((exp.And, exp.Or), self._connected),
+            **dict.fromkeys(_ARITHMETIC, self._arithmetic),
+            **dict.fromkeys(_ORDERINGS, self._ordering),
+        }
+        self._text, self._depth = "", 0
+
+    def compile(self, text: str, kind: Kind | None = None) -> Value:
+        """Raises ExpressionError."""
+        self._text, self._depth, tree = text, 0, parse(text)
+        value = self._value(tree) if kind is None else self._as(kind, tree)
+        if value.kind == "null":
+            raise ExpressionError("It is always null")
+        if len(self._steps) > _MOST_STEPS:
+            raise ExpressionError(f"All the expressions together pass {_MOST_STEPS:,} operations")
+        return value
+
+    def _value(self, node: exp.Expr) -> Value:
+        if self._depth > _DEEPEST_TREE:
+            raise _fault(node, f"It chains more than {_DEEPEST_TREE} operations")
+        if isinstance(node, exp.Alias):
+            raise _fault(
+                node.args["alias"], "An operator is missing, or a name needs double quotes"
+            )
+        if type(node) not in self._by_node:
+            raise _fault(node, "This is not part of the language")
+        self._depth += 1
+        value = self._by_node[type(node)](node)
+        self._depth -= 1
+        return value
+
+    def _as(self, kind: Kind, node: exp.Expr) -> Value:
+        return _checked(kind, self._value(node), node)
+
+    def _alike(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
+        values = [self._value(node) for node in nodes]
+        kind = shared_kind(values)
+        return kind, [_checked(kind, *pair) for pair in zip(values, nodes, strict=True)]
+
+    def _from(self, whole: float, kind: Kind, value: Value) -> Value:
+        return self._steps.apply(Op.SUBTRACT, kind, self._steps.constant(whole), value)
+
+    def _fold(self, op: Op, kind: Kind, values: Sequence[Value]) -> Value:
+        return reduce(lambda a, b: self._steps.apply(op, kind, a, b), values)
+
+    def _literal(self, node: exp.Literal) -> Value:
+        if node.is_string:
+            return self._steps.text(node.this)
+        if not math.isfinite(number := _number(node)):
+            raise _fault(node, "This is not a finite number")
+        return self._steps.constant(number)
+
+    def _date(self, node: exp.Cast) -> Value:
+        try:
+            day = datetime.date.fromisoformat(node.this.name)
+        except ValueError:
+            raise _fault(node, "A date is written as date '2026-01-31'") from None
+        return self._steps.constant(day_number(day), "date")
+
+    def _name(self, node: exp.Column) -> Value:
+        name = ".".join(part.name for part in node.parts)
+        try:
+            return self._names.find(name, quoted=self._text[position_of(node)] == '"')
+        except ValueError as error:
+            raise _fault(node, str(error)) from None
+
+    def _connected(self, node: exp.Connector) -> Value:
+        op = Op.AND if isinstance(node, exp.And) else Op.OR
+        parts = [self._as("condition", part) for part in node.flatten(unnest=False)]
+        return self._fold(op, "condition", parts)
+
+    def _arithmetic(self, node: exp.Binary) -> Value:
+        op, left, right = _ARITHMETIC[type(node)], self._value(node.left), self._value(node.right)
+        if left.kind == right.kind == "date" and op is Op.SUBTRACT:
+            return self._steps.apply(op, "number", left, right)
+        _checked("number", right, node.right)
+        if left.kind == "date" and op in (Op.ADD, Op.SUBTRACT):
+            return self._steps.apply(op, "date", left, self._steps.apply(Op.FLOOR, "number", right))
+        return self._steps.apply(op, "number", _checked("number", left, node.left), right)
+
+    def _equal(self, left: exp.Expr, right: exp.Expr) -> Value:
+        if isinstance(left, exp.Literal | exp.Boolean | exp.Neg):
+            left, right = right, left
+        if nothing := next((side for side in (left, right) if isinstance(side, exp.Null)), None):
+            raise _fault(nothing, "Nothing equals null. Write `is null` or `is not null`")
+        subject, word = self._value(left), _written_word(right)
+        if subject.kind != "text" or word is None:
+            return self._steps.apply(Op.EQUAL, "condition", subject, self._as(subject.kind, right))
+        try:
+            other = self._steps.text(self._names.spelling(word, subject))
+        except ValueError as error:
+            raise _fault(right, str(error)) from None
+        return self._steps.apply(Op.EQUAL, "condition", subject, other)
+
+    def _ordering(self, node: exp.Binary) -> Value:
+        op, turned = _ORDERINGS[type(node)]
+        _, sides = self._in_order([node.left, node.right])
+        return self._steps.apply(op, "condition", *(sides[::-1] if turned else sides))
+
+    def _in_order(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
+        kind, values = self._alike(nodes)
+        if kind in ("text", "condition"):
+            raise _fault(
+                nodes[0], f"This is {_A_KIND[kind]}, and only numbers and dates have an order"
+            )
+        return kind, values
+
+    def _between(self, node: exp.Between) -> Value:
+        _, (value, low, high) = self._in_order([node.this, node.args["low"], node.args["high"]])
+        ends = [
+            self._steps.apply(Op.AT_MOST, "condition", *two)
+            for two in ((low, value), (value, high))
+        ]
+        return self._fold(Op.AND, "condition", ends)
+
+    def _is_null(self, node: exp.Is) -> Value:
+        if not isinstance(node.expression, exp.Null):
+            raise _fault(node, "`is` goes only with null")
+        return self._steps.apply(Op.IS_NULL, "condition", self._value(node.this))
+
+    def _in(self, node: exp.In) -> Value:
+        if not node.expressions:
+            raise _fault(node, "`in` needs a list in brackets")
+        return self._fold(
+            Op.OR, "condition", [self._equal(node.this, one) for one in node.expressions]
+        )
+
+    def _case(self, node: exp.Case) -> Value:
+        branches = node.args["ifs"]
+        outcomes = [branch.args["true"] for branch in branches]
+        kind, (*values, result) = self._alike([*outcomes, node.args.get("default") or exp.Null()])
+        for branch, value in zip(branches[::-1], values[::-1], strict=True):
+            subject, test = node.this, branch.this
+            when = self._equal(subject, test) if subject else self._as("condition", test)
+            result = self._steps.apply(Op.IF, kind, when, value, result)
+        return result
+
+    def _call(self, node: exp.Anonymous) -> Value:
+        name, arguments, steps = function_name(node), node.expressions, self._steps
+        if name in _OF_SEVERAL and len(arguments) > 1:
+            kind, values = (self._alike if name == "coalesce" else self._in_order)(arguments)
+            return self._fold(_OF_SEVERAL[name], kind, values)
+        if name in _OF_A_NUMBER and len(arguments) == 1:
+            return steps.apply(_OF_A_NUMBER[name], "number", self._as("number", arguments[0]))
+        if name == "round" and len(arguments) == 2:
+            return self._round(*arguments)
+        if name in ("days_between", *_MONTHS) and len(arguments) == 2:
+            start, end = (self._as("date", argument) for argument in arguments)
+            if name == "days_between":
+                return steps.apply(Op.SUBTRACT, "number", end, start)
+            return steps.apply(Op.MONTHS, "number", start, end, steps.constant(_MONTHS[name]))
+        raise _fault(node, f"{name[:40]!r} cannot take {len(arguments)} argument(s)")
+
+    def _round(self, number: exp.Expr, decimals: exp.Expr) -> Value:
+        if not decimals.is_int or abs(places := int(decimals.to_py())) > _MOST_DECIMALS:
+            raise _fault(decimals, f"Write the decimals as a whole number up to {_MOST_DECIMALS}")
+        apply, scale = self._steps.apply, self._steps.constant(10.0 ** abs(places))
+        there, back = (Op.MULTIPLY, Op.DIVIDE) if places >= 0 else (Op.DIVIDE, Op.MULTIPLY)
+        whole = apply(Op.ROUND, "number", apply(there, "number", self._as("number", number), scale))
+        return apply(back, "number", whole, scale)
+
+
+def _number(node: exp.Literal) -> float:
+    try:
+        return float(node.this)
+    except ValueError:
+        return math.nan
+
+
+def _written_word(node: exp.Expr) -> str | None:
+    """Beside a category, `6`, `-1` and `true` are its labels, as they are in a request."""
+    if isinstance(node, exp.Boolean):
+        return str(node.this).lower()
+    if isinstance(node, exp.Neg) and isinstance(node.this, exp.Literal):
+        return f"-{node.this.this}"
+    return node.this if isinstance(node, exp.Literal) else None
+
+
+def _checked(kind: Kind, value: Value, node: exp.Expr) -> Value:
+    if kind == "null" or value.kind in (kind, "null"):
+        return value
+    hint = (
+        ". A date is written as date '2026-01-31'" if (kind, value.kind) == ("date", "text") else ""
+    )
+    raise _fault(node, f"This is {_A_KIND[value.kind]}, where {_A_KIND[kind]} is needed{hint}")
+
+
+def _fault(node: exp.Expr, cause: str) -> ExpressionError:
+    return ExpressionError(cause, position_of(node))

@@ -1,0 +1,157 @@
+"""The one evaluator: a list of steps, each of which makes a column from up to three earlier ones.
+
+Every value is a float64, and null is NaN. A condition is 0 or 1, a date is its days since 1970,
+and a text is its `text_code`. A row's result depends on no other row.
+"""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+import numpy as np
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
+from riskplane.models.features.spelling import category_key
+
+_BLOCK_ROWS = 128
+_FARTHEST_DAY = 3_000_000.0
+
+
+class Op(IntEnum):
+    COLUMN = auto()
+    CONSTANT = auto()
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    EQUAL = auto()
+    LESS = auto()
+    AT_MOST = auto()
+    AND = auto()
+    OR = auto()
+    IS_NULL = auto()
+    IF = auto()
+    """The second if the first is true, and the third if it is false or null."""
+    IF_KNOWN = auto()
+    """The same, but null if the first is."""
+    COALESCE = auto()
+    LEAST = auto()
+    GREATEST = auto()
+    ABS = auto()
+    ROUND = auto()
+    FLOOR = auto()
+    LN = auto()
+    MONTHS = auto()
+    """Whole ones from the first date to the second, in units of the third's number of months."""
+
+
+def text_code(value: str | float | bool) -> float:
+    """52 bits of a hash, which all spellings of a category share. So it needs no dictionary."""
+    digest = hashlib.blake2b(category_key(value).encode(errors="replace"), digest_size=7).digest()
+    return float(int.from_bytes(digest) >> 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    steps: Integers
+    """(steps, 4): an `Op`, and the steps that it reads, or the position of a column or constant."""
+    constants: Floats
+    outputs: Integers
+    width: int
+    """How many columns it needs."""
+
+    def run(self, columns: Floats) -> Floats:
+        """(rows, width) -> (rows, outputs)."""
+        if columns.ndim != 2 or columns.shape[1] < self.width:
+            raise ValueError(f"expected rows of {self.width} columns, not {columns.shape}")
+        return _run(self.steps, self.constants, self.outputs, np.ascontiguousarray(columns))
+
+
+@compiled(error_model="numpy")
+def _run(steps: Integers, constants: Floats, outputs: Integers, columns: Floats) -> Floats:
+    results = np.empty((len(columns), len(outputs)))
+    cells = np.zeros((len(steps), min(len(columns), _BLOCK_ROWS)))
+    for first in range(0, len(columns), _BLOCK_ROWS):
+        rows = min(len(columns) - first, _BLOCK_ROWS)
+        for step in range(len(steps)):
+            op, a, b, c = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+            for row in range(rows):
+                if op == Op.COLUMN:
+                    value = columns[first + row, a]
+                elif op == Op.CONSTANT:
+                    value = constants[a]
+                else:
+                    value = _apply(op, cells[a, row], cells[b, row], cells[c, row])
+                # Adding 0 turns -0 into 0.
+                cells[step, row] = value + 0.0 if math.isfinite(value) else math.nan
+        for row in range(rows):
+            for output in range(len(outputs)):
+                results[first + row, output] = cells[outputs[output], row]
+    return results
+
+
+@compiled(error_model="numpy", inline="always")
+def _apply(op: int, a: float, b: float, c: float) -> float:
+    """A step with fewer than three operands is given its first again."""
+    if op == Op.AND:
+        return 0.0 if a == 0 or b == 0 else a * b
+    if op == Op.OR:
+        return 1.0 if a == 1 or b == 1 else a + b
+    if op == Op.IS_NULL:
+        return 1.0 if math.isnan(a) else 0.0
+    if op == Op.IF:
+        return b if a == 1 else c
+    if op == Op.IF_KNOWN:
+        return b if a == 1 else c if a == 0 else math.nan
+    if op == Op.COALESCE:
+        return b if math.isnan(a) else a
+    if math.isnan(a) or math.isnan(b):
+        return math.nan
+    if op == Op.LESS:
+        return 1.0 if a < b else 0.0
+    if op == Op.AT_MOST:
+        return 1.0 if a <= b else 0.0
+    if op == Op.EQUAL:
+        return 1.0 if a == b else 0.0
+    if op == Op.ADD:
+        return a + b
+    if op == Op.SUBTRACT:
+        return a - b
+    if op == Op.MULTIPLY:
+        return a * b
+    if op == Op.DIVIDE:
+        return a / b
+    if op == Op.LEAST:
+        return min(a, b)
+    if op == Op.GREATEST:
+        return max(a, b)
+    if op == Op.ABS:
+        return abs(a)
+    if op == Op.FLOOR:
+        return float(np.floor(a))
+    if op == Op.ROUND:
+        whole = float(np.trunc(a))
+        return whole + math.copysign(1.0, a) if abs(a - whole) >= 0.5 else whole
+    if op == Op.LN:
+        return math.log(a) if a > 0 else math.nan
+    if max(abs(a), abs(b)) > _FARTHEST_DAY:
+        return math.nan
+    # A month is whole once its day of the month has come round again.
+    months = int((_month_and_day(b) - _month_and_day(a)) / 32)
+    return float(int(months / c))
+
+
+@compiled()
+def _month_and_day(days: float) -> int:
+    """32 (months since a fixed March) + the day of the month.
+
+    A year that starts in March has its leap day last. 400 years have 146,097 days, and every five
+    months from March have 153.
+    """
+    era, day = divmod(math.floor(days) + 719_468, 146_097)
+    year = (day - day // 1_460 + day // 36_524 - day // 146_096) // 365
+    day -= 365 * year + year // 4 - year // 100
+    month = (5 * day + 2) // 153
+    return 32 * (12 * (400 * era + year) + month) + day - (153 * month + 2) // 5

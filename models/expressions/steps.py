@@ -1,0 +1,90 @@
+"""A program while it is being written: typed values, and the steps that make them."""
+
+import datetime
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from riskplane.models.expressions.machine import Op, Program, text_code
+from riskplane.models.features.schema import Field
+
+Kind = Literal["number", "text", "date", "condition", "null"]
+
+_EPOCH = datetime.date(1970, 1, 1)
+
+
+def day_number(day: datetime.date) -> float:
+    return float((day - _EPOCH).days)
+
+
+def date_of(number: float) -> datetime.date | None:
+    """None if no calendar has it."""
+    ordinal = _EPOCH.toordinal() + math.floor(number)
+    in_range = 1 <= ordinal <= datetime.date.max.toordinal()
+    return datetime.date.fromordinal(ordinal) if in_range else None
+
+
+@dataclass(frozen=True)
+class Value:
+    step: int
+    kind: Kind
+    reads: frozenset[str] = frozenset()
+    """The applicant's columns that it depends on."""
+    words: tuple[str, ...] | None = ()
+    """Every text that it can be, or None if it can be an applicant's own."""
+    field: Field | None = None
+    """If it is just one of the model's fields."""
+
+
+def shared_kind(values: Sequence[Value]) -> Kind:
+    """The one that they should all have: that of the first which is not null."""
+    kinds = [value.kind for value in values if value.kind != "null"]
+    return kinds[0] if kinds else "null"
+
+
+class Steps:
+    """A step that is asked for twice is made once."""
+
+    def __init__(self) -> None:
+        self._steps: dict[tuple[int, int, int, int], int] = {}
+        self._constants: dict[float, int] = {}
+        self._width = 0
+        self.null = self.constant(math.nan, "null")
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def column(self, position: int) -> int:
+        self._width = max(self._width, position + 1)
+        return self._add(Op.COLUMN, position, 0, 0)
+
+    def constant(self, number: float, kind: Kind = "number") -> Value:
+        position = self._constants.setdefault(float(number), len(self._constants))
+        return Value(self._add(Op.CONSTANT, position, 0, 0), kind)
+
+    def text(self, word: str) -> Value:
+        return Value(self.constant(text_code(word)).step, "text", words=(word,))
+
+    def apply(self, op: Op, kind: Kind, *operands: Value) -> Value:
+        a, b, c = [*operands, operands[0], operands[0]][:3]
+        words: tuple[str, ...] | None = ()
+        for operand in operands if kind == "text" else ():
+            if operand.kind == "text" and words is not None:
+                words = None if operand.words is None else (*dict.fromkeys(words + operand.words),)
+        return Value(
+            self._add(op, a.step, b.step, c.step), kind, a.reads | b.reads | c.reads, words
+        )
+
+    def program(self, outputs: Sequence[Value]) -> Program:
+        return Program(
+            np.array(list(self._steps), dtype=np.int64),
+            np.array(list(self._constants)),
+            np.array([output.step for output in outputs], dtype=np.int64),
+            self._width,
+        )
+
+    def _add(self, op: Op, a: int, b: int, c: int) -> int:
+        return self._steps.setdefault((op, a, b, c), len(self._steps))
