@@ -8,7 +8,8 @@ from operator import not_
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails
 
 from riskplane.models.arrays import Floats, Integers
 
@@ -80,10 +81,63 @@ class ReasonWording(Wording):
             yield f" when {value!r}", wording
 
 
+MOST_TERMS = 20
+
+InputKind = Literal["number", "category", "date"]
+_ONE_LINE = r"^[^\x00-\x1f]+$"
+_Name = Annotated[str, Field(min_length=1, max_length=100, pattern=_ONE_LINE)]
+_Expression = Annotated[str, Field(max_length=10_000, coerce_numbers_to_str=True)]
+"""The language's own, lower limit gives a refusal with its place."""
+
+
+class NamedValue(_Settings):
+    name: _Name
+    expression: _Expression
+
+
+class Rule(_Settings):
+    code: str = Field(min_length=1, max_length=40, pattern=_ONE_LINE)
+    when: _Expression
+    decision: Literal["decline", "refer"]
+    text: str = Field(min_length=1, max_length=300, pattern=_ONE_LINE)
+    """The reason, as the applicant will read it."""
+
+
+class Segment(_Settings):
+    """A cut-off that is not set is the policy's."""
+
+    name: _Name
+    when: _Expression
+    approve_max_pd: Probability | None = None
+    decline_above_pd: Probability | None = None
+
+
+class TermsRow(_Settings):
+    when: _Expression = "true"
+    set: dict[_Name, _Expression] = Field(min_length=1, max_length=MOST_TERMS)
+
+
+_Paragraph = Annotated[str, Field(max_length=4_000, pattern=r"^[^\x00]*$")]
+
+
+class NoticeTexts(_Settings):
+    """The lender's fixed texts. One that is null shows as a gap, and an empty one is left out."""
+
+    creditor: _Paragraph | None = Field(None, title="Creditor's name and address")
+    action: _Paragraph | None = Field(None, title="Statement of the action taken")
+    equal_credit: _Paragraph | None = Field(None, title="Equal credit opportunity statement")
+    regulator: _Paragraph | None = Field(None, title="Regulator's name and address")
+    bureau: _Paragraph | None = Field(None, title="Credit bureau, and the applicant's rights")
+
+
 _DEFAULT_GRADES = tuple(
     Grade(name=name, max_pd=max_pd)
     for name, max_pd in zip("ABCDEFG", (0.02, 0.05, 0.10, 0.17, 0.30, 0.50, 1.0), strict=True)
 )
+
+
+STRATEGY = ("inputs", "values", "rules", "segments", "terms")
+"""The settings that must fit a version's fields."""
 
 
 class Policy(_Settings):
@@ -108,7 +162,36 @@ class Policy(_Settings):
         title="Decline above a PD of",
         description="Not set: where a loan breaks even, at 1 / (1 + the cost ratio).",
     )
-    reasons: dict[str, ReasonWording] = Field({}, description="Wording, by field.")
+    reasons: dict[str, ReasonWording] = Field({}, title="Reasons", description="Wording, by field.")
+    inputs: dict[_Name, InputKind] = Field(
+        {}, max_length=100, title="Inputs", description="Sent with the applicant, and not scored."
+    )
+    values: tuple[NamedValue, ...] = Field(
+        (), max_length=100, title="Values", description="Each may use those before it."
+    )
+    rules: tuple[Rule, ...] = Field((), max_length=200, title="Rules")
+    segments: tuple[Segment, ...] = Field(
+        (), max_length=50, title="Segments", description="The first that matches applies."
+    )
+    terms: tuple[TermsRow, ...] = Field(
+        (), max_length=200, title="Terms", description="The first row that matches applies."
+    )
+    notice: NoticeTexts = Field(NoticeTexts(), title="Notice")
+
+    @property
+    def has_strategy(self) -> bool:
+        return any(getattr(self, name) for name in STRATEGY)
+
+    def cutoffs_of(self, segment: Segment | None) -> tuple[float, float]:
+        """The highest PD that is approved, and the highest that is not declined."""
+        if segment is None:
+            return self.approve_cutoff, self.decline_cutoff
+        decline = (
+            self.decline_cutoff if segment.decline_above_pd is None else segment.decline_above_pd
+        )
+        if segment.approve_max_pd is not None:
+            return segment.approve_max_pd, decline
+        return min(decline, 1 if self.approve_max_pd is None else self.approve_max_pd), decline
 
     @cached_property
     def decline_cutoff(self) -> float:
@@ -152,3 +235,30 @@ class Policy(_Settings):
         if len({grade.name for grade in self.grades}) < len(self.grades):
             raise ValueError("`grades` must have different names")
         return self
+
+    @model_validator(mode="after")
+    def _strategy_is_consistent(self) -> Self:
+        faults = [
+            InitErrorDetails(type="value_error", loc=place, input=None, ctx={"error": cause})
+            for place, cause in self._inconsistencies()
+        ]
+        if faults:  # and not a ValueError, which would have no place
+            raise ValidationError.from_exception_data(type(self).__name__, faults)
+        return self
+
+    def _inconsistencies(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        for part, key in (("values", "name"), ("rules", "code"), ("segments", "name")):
+            names = [getattr(one, key) for one in getattr(self, part)]
+            for at, name in enumerate(names):
+                if name in names[:at]:
+                    yield (part, at, key), f"{name!r} is given twice"
+        for at, segment in enumerate(self.segments):
+            approve, decline = self.cutoffs_of(segment)
+            if approve > decline:
+                against = f"{approve * 100:g}% against {decline * 100:g}%"
+                yield (
+                    ("segments", at, "approve_max_pd"),
+                    f"it is above the decline cut-off: {against}",
+                )
+        if len({name for row in self.terms for name in row.set}) > MOST_TERMS:
+            yield ("terms",), f"the table may set at most {MOST_TERMS} different terms"

@@ -13,9 +13,11 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.deciding.first_edition import FirstEditionWriter
-from riskplane.models.deciding.reasons import Reason, ReasonWriter, Writer
+from riskplane.models.deciding.reasons import MOST_REASONS, Reason, ReasonWriter, Writer
 from riskplane.models.deciding.rounding import rounded
-from riskplane.models.policy import APPROVE, REFER, Policy, ReasonWording
+from riskplane.models.deciding.ruling import Ruler, Ruling
+from riskplane.models.deciding.strategy import Outputs, Strategy
+from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy, ReasonWording
 from riskplane.models.risk import pd_of
 
 _WRITERS: dict[int, Callable[[CreditModel, Mapping[str, ReasonWording]], Writer]] = {
@@ -34,6 +36,8 @@ _POOL = ThreadPoolExecutor(_THREADS, thread_name_prefix="engine")
 class Detail(IntEnum):
     """How much to say about each decision. Contributions cost several times what a score does."""
 
+    OUTCOME = -1
+    """Not even warnings, for those who only count."""
     DECISION = 0
     REASONS = 1
     """For all but approvals."""
@@ -48,6 +52,10 @@ class Applicants:
     exposure: Floats | None = None
     loss_given_default: Floats | None = None
     """Both or neither. NaN where an applicant has none."""
+    inputs: Floats | None = None
+    """The input matrix of the engine's `inputs`, if it has any."""
+    today: Floats | float | None = None
+    """The `day_number` of the decision, for all or for each. A strategy needs it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +78,17 @@ class Decisions:
     """Like the warnings: by row, for the rows that have any."""
     contributions: Floats | None
     """(rows, outputs, fields), in log-odds."""
+    ruling: Ruling | None = None
+    """If the policy has a strategy."""
+    by_model: Integers | None = None
+    """What the PD and any doubtful value earn, before the rules."""
 
 
 class DecisionEngine:
-    """One model under one policy. Threads may share it."""
+    """One model under one policy. Threads may share it.
+
+    Raises BrokenStrategy if the policy's expressions do not fit the model.
+    """
 
     def __init__(
         self, model: CreditModel, policy: Policy, reasons_edition: int = REASONS_EDITION
@@ -85,13 +100,26 @@ class DecisionEngine:
         self.base_score = policy.scale.score(model.base_risk)
         self._doubts = DoubtFinder(model)
         self._writer = _WRITERS[reasons_edition](model, policy.reasons)
+        self.strategy: Strategy | None = None
+        if policy.has_strategy:
+            self.strategy = Strategy(model.schema, policy, rating=model.grades is not None)
+        self.inputs = self.strategy.inputs if self.strategy else ()
+        self._ruler = Ruler(self.strategy) if self.strategy else None
 
-    def decide(self, applicants: Applicants, detail: Detail = Detail.REASONS) -> Decisions:
+    def decide(
+        self,
+        applicants: Applicants,
+        detail: Detail = Detail.REASONS,
+        log_odds: Floats | None = None,
+    ) -> Decisions:
+        """`log_odds` may be known already, from the same model under another policy."""
         matrix, scale = applicants.matrix, self.policy.scale
-        log_odds = self._in_blocks(self.model.log_odds, matrix)
+        if log_odds is None:
+            log_odds = self._in_blocks(self.model.log_odds, matrix)
         risk = self.model.risk(log_odds)
+        score = score_of(scale, risk)
         doubtful = self._doubts.find(matrix)
-        chances = pd = decision = expected_loss = None
+        chances = pd = by_model = decision = expected_loss = ruling = None
         if self.model.grades:
             chances = _softmax(log_odds)
             grade = chances.argmax(axis=1)
@@ -99,30 +127,51 @@ class DecisionEngine:
         else:
             pd = pd_of(risk)
             grade = self.policy.grade_each(pd)
-            decision = self.policy.decide_each(pd)
-            held_back = doubtful & (decision == APPROVE)[:, None]
-            decision[held_back.any(axis=1)] = REFER
-            owed = (decision != APPROVE).nonzero()[0]
+            ruling = self._rule(applicants, pd, score, grade)
+            by_model = self.policy.decide_each(pd) if ruling is None else ruling.by_cutoffs
+            held_back = doubtful & (by_model == APPROVE)[:, None]
+            by_model = np.where(held_back.any(axis=1), REFER, by_model)
+            decision = by_model if ruling is None else np.maximum(by_model, ruling.by_rules)
+            # Where a rule alone decides, the model's reasons are not why.
+            owed = ((by_model != APPROVE) & (by_model == decision)).nonzero()[0]
             if applicants.exposure is not None and applicants.loss_given_default is not None:
                 expected_loss = pd * applicants.loss_given_default * applicants.exposure
         reasons, contributions = self._explain(matrix, owed, held_back, detail)
+        warnings = {} if detail is Detail.OUTCOME else self._doubts.warnings(matrix, doubtful)
+        if ruling is not None and decision is not None:
+            _add_the_strategys(ruling, decision, detail, reasons, warnings)
         return Decisions(
             applicants=applicants,
             log_odds=log_odds,
-            score=rounded(scale.offset - scale.factor * risk, 2),
+            score=score,
             grade=grade,
             grade_probabilities=chances,
             probability_of_default=pd,
             decision=decision,
             expected_loss=expected_loss,
-            warnings=self._doubts.warnings(matrix, doubtful),
+            warnings=warnings,
             reasons=reasons,
             contributions=contributions,
+            ruling=ruling,
+            by_model=by_model,
         )
 
     def points(self, contributions: Floats) -> Floats:
         """(rows, outputs, fields) in log-odds -> (rows, fields) in points of the score."""
         return self.model.risk(contributions) * -self.policy.scale.factor
+
+    def _rule(
+        self, applicants: Applicants, pd: Floats, score: Floats, grade: Integers
+    ) -> Ruling | None:
+        if self._ruler is None:
+            return None
+        inputs = np.empty((len(pd), 0)) if applicants.inputs is None else applicants.inputs
+        if inputs.shape[1] != len(self.inputs) or applicants.today is None:
+            raise ValueError("a strategy needs the applicants' inputs and the day")
+        outputs = Outputs(pd, score, grade, applicants.today)
+        return self._ruler.rule(
+            pd, self._ruler.strategy.evaluate(outputs, applicants.matrix, inputs)
+        )
 
     def _explain(
         self, matrix: Floats, owed: Integers, held_back: Booleans, detail: Detail
@@ -131,7 +180,7 @@ class DecisionEngine:
         everyone = None
         if detail is Detail.CONTRIBUTIONS:
             everyone = self._in_blocks(self.model.contributions, matrix)
-        if detail is Detail.DECISION or not len(owed):
+        if detail < Detail.REASONS or not len(owed):
             return {}, everyone
         cells = matrix[owed]
         if everyone is None:
@@ -150,6 +199,26 @@ class DecisionEngine:
         if blocks < 2:
             return by_row(matrix)
         return np.concatenate(list(_POOL.map(by_row, np.array_split(matrix, blocks))))
+
+
+def score_of(scale: PointsScale, risk: Floats) -> Floats:
+    return rounded(scale.offset - scale.factor * risk, 2)
+
+
+def _add_the_strategys(
+    ruling: Ruling,
+    decision: Integers,
+    detail: Detail,
+    reasons: dict[int, list[Reason]],
+    warnings: dict[int, list[str]],
+) -> None:
+    if detail >= Detail.DECISION:
+        for row in ruling.has_gap.nonzero()[0].tolist():
+            for gap in ruling.gaps(row, decision[row]):
+                warnings.setdefault(row, []).append(f"{gap.sentence}.")
+    if detail >= Detail.REASONS:
+        for row, own in ruling.reasons(decision).items():
+            reasons[row] = (own + reasons.get(row, []))[:MOST_REASONS]
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What each possible cut-off would have approved, and at what cost."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import logit
@@ -13,7 +13,7 @@ Mark = Literal["approve", "decline", "lowest_cost"]
 
 
 class Cutoff(Result):
-    """The result of approving every PD up to `max_pd` and declining the rest."""
+    """The result of approving every PD up to `max_pd`, where no rule or segment says otherwise."""
 
     max_pd: float
     min_score: float | None
@@ -48,9 +48,17 @@ def cutoff_table(validation_set: ValidationSet, policy: Policy, steps: int = 20)
     ]
 
 
+def with_settings(policy: Policy, **settings: Any) -> Policy:
+    """For a what-if. It is not checked, since a tried cut-off may cross a segment's own."""
+    own = {name: getattr(policy, name) for name in Policy.model_fields}
+    return Policy.model_construct(**own | settings)
+
+
 def _cut_at(limit: float, validation_set: ValidationSet, policy: Policy) -> Cutoff:
-    cutoffs = {"approve_max_pd": None, "decline_above_pd": limit}
-    approved = validation_set.approved(Policy.model_validate(policy.model_dump() | cutoffs))
+    cutoffs = {"decline_above_pd": limit}
+    if policy.approve_max_pd is not None:
+        cutoffs = {"approve_max_pd": limit, "decline_above_pd": max(limit, policy.decline_cutoff)}
+    approved = validation_set.approved(with_settings(policy, **cutoffs))
     weight, bad = validation_set.row_weights, validation_set.outcome == 1
     bads_approved, goods_declined = weight[approved & bad].sum(), weight[~approved & ~bad].sum()
     return Cutoff(

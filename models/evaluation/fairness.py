@@ -1,6 +1,7 @@
 """How a model and its policy treat the groups of each protected column."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -162,18 +163,27 @@ def _audit_column(
         for index, (group, (_, rows)) in enumerate(zip(audits, members, strict=True))
         if not group.too_small
     }
-    eligible = [index for index in approvals if audits[index].label not in (MISSING, OTHER)]
+    ratios = impact_ratios([group.label for group in audits], approvals)
+    for index, impact in ratios.items():
+        audits[index] = audits[index].model_copy(update={"impact": impact})
+    reference = (audits[at].label for at, impact in ratios.items() if impact.finding == "reference")
+    return ColumnAudit(column=name, reference_group=next(reference, None), groups=audits)
+
+
+def impact_ratios(
+    labels: Sequence[str], approvals: Mapping[int, tuple[float, float]]
+) -> dict[int, ImpactRatio]:
+    """`approvals` has the rate and the rows of each group that is large enough, by its position."""
+    eligible = [index for index in approvals if labels[index] not in (MISSING, OTHER)]
     reference = max(eligible, key=approvals.__getitem__, default=None)
     if reference is None or approvals[reference][0] == 0:
-        return ColumnAudit(column=name, reference_group=None, groups=audits)
-    for index, approval in approvals.items():
-        impact = (
-            ImpactRatio(ratio=1, low=1, high=1, finding="reference")
-            if index == reference
-            else _impact_ratio(*approval, *approvals[reference])
-        )
-        audits[index] = audits[index].model_copy(update={"impact": impact})
-    return ColumnAudit(column=name, reference_group=audits[reference].label, groups=audits)
+        return {}
+    return {
+        index: ImpactRatio(ratio=1, low=1, high=1, finding="reference")
+        if index == reference
+        else _impact_ratio(*approval, *approvals[reference])
+        for index, approval in approvals.items()
+    }
 
 
 def _default_group(

@@ -8,18 +8,26 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.deciding.segments import SegmentCutoffs
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.results import weights_or_ones
 from riskplane.models.policy import APPROVE, Policy
 from riskplane.models.risk import pd_of
 
-__all__ = ["Groups", "ValidationSet", "groups_of"]
+__all__ = ["Groups", "Ruled", "ValidationSet", "groups_of"]
+
+
+class Ruled(NamedTuple):
+    """What a strategy makes of each row, whatever the cut-offs. See `Ruling`."""
+
+    by_rules: Integers
+    segment: Floats
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class ValidationSet:
     groups: Mapping[str, Groups] = field(default_factory=dict)
     positions: Integers | None = None
     """In the data set, from 0; repeated for counted loans. Early releases did not keep them."""
+    ruled: Ruled | None = None
+    """Never stored: it is worked out for one policy, from the data set."""
 
     @property
     def is_rating(self) -> bool:
@@ -43,9 +53,15 @@ class ValidationSet:
             raise InputError("A rating model predicts grades, not a probability of default.")
         return pd_of(self.log_odds[:, 0])
 
+    def decisions(self, policy: Policy) -> Integers:
+        """Positions in `DECISIONS`. No value is taken as doubtful."""
+        if self.ruled is None:
+            return policy.decide_each(self.pd)
+        _, by_cutoffs = SegmentCutoffs(policy).decide(self.pd, self.ruled.segment)
+        return np.maximum(by_cutoffs, self.ruled.by_rules)
+
     def approved(self, policy: Policy) -> Booleans:
-        """Whom the policy approves. Their fields are not kept, so none is taken as doubtful."""
-        return policy.decide_each(self.pd) == APPROVE
+        return self.decisions(policy) == APPROVE
 
     @cached_property
     def row_weights(self) -> Floats:

@@ -9,10 +9,10 @@ from typing import Any
 from riskplane.models.errors import InputError
 from riskplane.models.features.flags import read_flag
 from riskplane.models.features.nesting import flattened
+from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.features.shapes import Shape
 from riskplane.models.features.spelling import category_key
-from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.wording import number_text
 
 ALL_NULL = "Every field is null."
@@ -24,10 +24,12 @@ _PLAIN_TYPES = frozenset({int, float})
 
 
 class Contract:
-    def __init__(self, schema: InputSchema) -> None:
+    def __init__(self, schema: InputSchema, extras: Mapping[str, Any] | None = None) -> None:
+        """`extras` has the JSON Schema of each further name that the policy reads."""
         self.schema = schema
+        self._extras = dict(extras or {})
         self._required = frozenset(schema.names)
-        self._accepted = self._required | frozenset(schema.unscored)
+        self._accepted = self._required | frozenset((*schema.unscored, *self._extras))
         self._fields = list(enumerate(schema.fields))
         self._categories = [(at, field) for at, field in self._fields if field.kind == "category"]
         self._is_number = [field.kind == "number" for field in schema.fields]
@@ -56,9 +58,13 @@ class Contract:
         return row
 
     def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
-        """The scored part of a logged applicant, who may have been sent to another version."""
-        flat = flattened(applicant, self._accepted)
-        return {name: flat[name] for name in self.schema.names if name in flat}
+        """What counts of a logged applicant, who may have been sent to another version."""
+        flat = self.flat(applicant)
+        return {name: flat[name] for name in (*self.schema.names, *self._extras) if name in flat}
+
+    def flat(self, applicant: Mapping[str, Any]) -> Mapping[str, Any]:
+        is_flat = applicant.keys() <= self._accepted
+        return applicant if is_flat else flattened(applicant, self._accepted)
 
     def example(self) -> dict[str, Any]:
         return {field.name: _plain(field.example) for field in self.schema.fields}
@@ -73,7 +79,8 @@ class Contract:
                 field.name: _property(field, known_codes(field, shapes or {}))
                 for field in self.schema.fields
             }
-            | dict.fromkeys(self.schema.unscored, unscored),
+            | dict.fromkeys(self.schema.unscored, unscored)
+            | self._extras,
             "required": list(self.schema.names),
             "additionalProperties": False,
             "examples": [self.example()],
@@ -113,11 +120,11 @@ def _read_cells(
     faults: list[str] = []
     for at, field in fields:
         try:
-            cells[at] = _read_cell(field, cells[at])
+            cells[at] = read_cell(field, cells[at])
         except ValueError as cause:
             if len(faults) == most_faults:
                 return [*faults, "and more"]
-            faults.append(f"{field.name!r} cannot be {_brief(cells[at])}: {cause}")
+            faults.append(f"{field.name!r} cannot be {brief(cells[at])}: {cause}")
     return faults
 
 
@@ -152,7 +159,7 @@ def known_codes(field: Field, shapes: Mapping[str, Shape]) -> list[float] | None
     return sorted(shape.ordered_values(field).tolist())
 
 
-def _read_cell(field: Field, value: Any) -> float:
+def read_cell(field: Field, value: Any) -> float:
     if value is None:
         return math.nan
     if isinstance(value, list | dict):
@@ -217,6 +224,6 @@ def _plain(value: float | str) -> int | float | str:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _brief(value: Any) -> str:
+def brief(value: Any) -> str:
     text = str(value).lower() if isinstance(value, bool) else repr(value)
     return text if len(text) <= 40 else text[:37] + "..."

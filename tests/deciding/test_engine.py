@@ -77,10 +77,11 @@ def test_columns_of_decisions_are_those_of_each_applicant_alone(algorithm):
 def test_less_detail_changes_no_decision():
     model = candidate("gbdt").model
     applicants, engine = Applicants(matrix_of(model, 100)[0]), DecisionEngine(model, POLICY)
-    bare, usual, full = (engine.decide(applicants, detail) for detail in Detail)
+    counted, bare, usual, full = (engine.decide(applicants, detail) for detail in Detail)
     assert (bare.reasons, usual.reasons, usual.contributions) == ({}, full.reasons, None)
     assert bare.decision.tolist() == usual.decision.tolist() == full.decision.tolist()
     assert bare.warnings == full.warnings != {}
+    assert (counted.decision.tolist(), counted.warnings) == (full.decision.tolist(), {})
 
 
 def test_a_pd_on_a_cutoff_gets_the_better_outcome():

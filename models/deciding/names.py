@@ -1,0 +1,80 @@
+"""The names that a policy's expressions can use, and the columns that stand behind them.
+
+A program's columns are the model's outputs, then the field matrix, then the input matrix.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from riskplane.models.deciding.inputs import Input, known_spelling
+from riskplane.models.expressions.steps import Kind, Steps, Value
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.spelling import category_key
+from riskplane.models.policy import InputKind, Policy
+from riskplane.models.wording import listed, suggestion
+
+BUILT_IN: dict[str, Kind] = {
+    "model.pd": "number",
+    "model.score": "number",
+    "model.grade": "text",
+    "today": "date",
+}
+KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date"}
+
+
+class PolicyNames:
+    def __init__(
+        self, steps: Steps, schema: InputSchema, policy: Policy, spare: Mapping[str, InputKind]
+    ) -> None:
+        self._steps, self._schema, self._spare = steps, schema, spare
+        self._fields = {field.name: field for field in schema.fields}
+        self._grades = tuple(grade.name for grade in policy.grades)
+        self.inputs = [Input(*one) for one in policy.inputs.items() if one[0] not in self._fields]
+        """Those declared, and then each model's category or spare column as it is first used."""
+        self.values: dict[str, Value] = {}
+        self.strange_words: list[tuple[str, str]] = []
+        """Each category that was written beside a field whose training rows never had it."""
+
+    def find(self, name: str, *, quoted: bool) -> Value:
+        if not quoted and name.lower() in BUILT_IN:
+            return self._built_in(name.lower())
+        known = [*self.values, *self._fields, *(one.name for one in self.inputs), *self._spare]
+        alike = {other for other in known if other.casefold() == name.casefold()}
+        if name not in known and not quoted and len(alike) == 1:
+            (name,) = alike
+        if name not in known:
+            raise ValueError(self._why_unknown(name, known))
+        if name in self.values:
+            return self.values[name]
+        field = self._fields.get(name)
+        if field and field.kind == "number":
+            return Value(self._steps.column(self.position(name)), "number", frozenset([name]))
+        if all(one.name != name for one in self.inputs):
+            self.inputs.append(Input(name, "category" if field else self._spare[name], field))
+        kind = KINDS[next(one.kind for one in self.inputs if one.name == name)]
+        return Value(self._steps.column(self.position(name)), kind, frozenset([name]), None, field)
+
+    def spelling(self, word: str, compared_with: Value) -> str:
+        field, words = compared_with.field, compared_with.words
+        if words is not None and category_key(word) not in map(category_key, words):
+            raise ValueError(f"It is never {listed([word])}, but only {listed(words)}")
+        if field and category_key(word) not in field.category_codes:
+            self.strange_words.append((field.name, word))
+        return str(known_spelling(word, field))
+
+    def position(self, name: str) -> int:
+        """Of one of the applicant's columns, among the program's."""
+        inputs = [one.name for one in self.inputs]
+        if name in inputs:
+            return len(BUILT_IN) + len(self._fields) + inputs.index(name)
+        return len(BUILT_IN) + self._schema.names.index(name)
+
+    def _built_in(self, name: str) -> Value:
+        value = Value(self._steps.column(list(BUILT_IN).index(name)), BUILT_IN[name])
+        return replace(value, words=self._grades) if value.kind == "text" else value
+
+    def _why_unknown(self, name: str, known: list[str]) -> str:
+        if name in self._schema.unscored:
+            return f"This version does not score {listed([name])}. To use it, add it to the inputs"
+        hint = suggestion(name, [*known, *BUILT_IN])
+        return f"No field, input or earlier value is called {listed([name])}.{hint}".rstrip(".")

@@ -1,0 +1,248 @@
+"""A policy's values, rules, segments and terms, compiled for one version into one program."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.deciding.names import BUILT_IN, PolicyNames
+from riskplane.models.errors import InputError
+from riskplane.models.expressions.compiler import Compiler
+from riskplane.models.expressions.machine import Op, text_code
+from riskplane.models.expressions.steps import Kind, Steps, Value, date_of, shared_kind
+from riskplane.models.expressions.syntax import ExpressionError
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.policy import InputKind, Policy
+
+NO_MATCH = -1.0
+_FAULTS_NAMED = 10
+
+Shown = float | bool | str | None
+
+
+class Fault(BaseModel):
+    place: list[str | int]
+    """The way to it in the policy, such as ["rules", 2, "when"]."""
+    position: int | None
+    """In that expression's text, from 0."""
+    cause: str
+    subject: str
+    """What is at that place, such as "Rule K1"."""
+
+    def __str__(self) -> str:
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.place)
+        within = "" if self.position is None else f", at character {self.position + 1}"
+        stop = "" if self.cause.endswith((".", "?")) else "."
+        return f"{self.subject} (`{path[1:]}`{within}): {self.cause}{stop}"
+
+
+class BrokenStrategy(InputError):
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        more = len(faults) - _FAULTS_NAMED
+        super().__init__(" ".join(map(str, faults[:_FAULTS_NAMED])) + f" {more} more." * (more > 0))
+        self.faults = list(faults)
+
+
+class Outputs(NamedTuple):
+    """What stands behind the names in `BUILT_IN`."""
+
+    pd: Floats
+    score: Floats
+    grade: Integers
+    today: Floats | float
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluated:
+    """All are floats, with NaN for what is null or cannot be worked out."""
+
+    columns: Floats
+    """(rows, the program's columns)"""
+    values: Floats
+    """(rows, values)"""
+    rules: Floats
+    """(rows, rules): 1 where a rule fires."""
+    segment: Floats
+    """A position in the policy's segments, or `NO_MATCH`."""
+    terms_row: Floats
+    """Likewise, in its table of terms."""
+    terms: Floats
+    """(rows, `Strategy.terms`)"""
+    terms_known: Floats
+    """1 where a row matched, and each of its terms has a value."""
+
+
+class Strategy:
+    """Raises BrokenStrategy, with every fault. A `spare` column becomes an input if it is used."""
+
+    def __init__(
+        self,
+        schema: InputSchema,
+        policy: Policy,
+        *,
+        rating: bool = False,
+        spare: Mapping[str, InputKind] | None = None,
+    ) -> None:
+        self.policy = policy
+        self._steps = steps = Steps()
+        self.names = PolicyNames(steps, schema, policy, spare or {})
+        self._compiler = Compiler(steps, self.names)
+        self._faults: list[Fault] = []
+        if rating:
+            self._refuse("A rating model makes no decision, so it takes no strategy", "rules")
+        self._check_names(schema)
+        for at, named in enumerate(policy.values):
+            self.names.values[named.name] = self._compile(
+                named.expression, None, "values", at, "expression"
+            )
+        self.rules, self.segments, self.terms_rows = map(
+            self._conditions, ("rules", "segments", "terms")
+        )
+        self.cells = [self._cells(at) for at in range(len(policy.terms))]
+        """Each row's terms, by name."""
+        self.terms = {name: self._term(name) for row in self.cells for name in row}
+        if self._faults:
+            raise BrokenStrategy(self._faults)
+        self.inputs = tuple(self.names.inputs)
+        chosen = [
+            self._first(own, self._positions(own), NO_MATCH)
+            for own in (self.segments, self.terms_rows)
+        ]
+        known = self._first(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
+        self._program = steps.program(
+            [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
+        )
+        self._grade_codes = np.array([text_code(grade.name) for grade in policy.grades])
+
+    def evaluate(self, outputs: Outputs, matrix: Floats, inputs: Floats) -> Evaluated:
+        columns = np.empty((len(matrix), len(BUILT_IN) + matrix.shape[1] + inputs.shape[1]))
+        columns[:, 0], columns[:, 1], grade, columns[:, 3] = outputs
+        columns[:, 2] = self._grade_codes[grade]
+        np.concatenate([matrix, inputs], axis=1, out=columns[:, len(BUILT_IN) :])
+        results = self._program.run(columns)
+        terms = 3 + len(self.rules)
+        values = terms + len(self.terms)
+        return Evaluated(
+            columns=columns,
+            values=results[:, values:],
+            rules=results[:, 3:terms],
+            segment=results[:, 0],
+            terms_row=results[:, 1],
+            terms=results[:, terms:values],
+            terms_known=results[:, 2],
+        )
+
+    def parts(self) -> Iterator[tuple[str, Value]]:
+        """Every expression that bears on a decision, after what it belongs to."""
+        for part, own in (("rules", self.rules), ("segments", self.segments)):
+            for at, when in enumerate(own):
+                yield subject_at(self.policy, part, at), when
+        for at, (when, cells) in enumerate(zip(self.terms_rows, self.cells, strict=True)):
+            for value in (when, *cells.values()):
+                yield subject_at(self.policy, "terms", at), value
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """The applicant's columns that a decision depends on, besides through the model."""
+        return frozenset().union(*(value.reads for _, value in self.parts()))
+
+    def _check_names(self, schema: InputSchema) -> None:
+        kinds = {field.name: field.kind for field in schema.fields}
+        for name, kind in self.policy.inputs.items():
+            if kinds.get(name, kind) != kind:
+                self._refuse(f"This version scores it, as a {kinds[name]}", "inputs", name)
+        for at, named in enumerate(self.policy.values):
+            if (
+                named.name in kinds
+                or named.name in self.policy.inputs
+                or named.name.lower() in BUILT_IN
+            ):
+                self._refuse(f"{named.name!r} already names something else", "values", at, "name")
+
+    def _compile(self, text: str, kind: Kind | None, *place: str | int) -> Value:
+        try:
+            return self._compiler.compile(text, kind)
+        except ExpressionError as error:
+            self._refuse(error.cause, *place, position=error.position)
+            return self._steps.null
+
+    def _refuse(self, cause: str, *place: str | int, position: int | None = None) -> None:
+        subject = subject_at(self.policy, *place[:2])
+        self._faults.append(
+            Fault(place=list(place), position=position, cause=cause, subject=subject)
+        )
+
+    def _conditions(self, part: str) -> list[Value]:
+        rows = enumerate(getattr(self.policy, part))
+        return [self._compile(row.when, "condition", part, at, "when") for at, row in rows]
+
+    def _cells(self, row: int) -> dict[str, Value]:
+        cells = self.policy.terms[row].set.items()
+        return {name: self._compile(text, None, "terms", row, "set", name) for name, text in cells}
+
+    def _term(self, name: str) -> Value:
+        cells = [row.get(name, self._steps.null) for row in self.cells]
+        kind = shared_kind(cells)
+        for row, cell in enumerate(cells):
+            if cell.kind not in (kind, "null"):
+                self._refuse(f"An earlier row makes it a {kind}", "terms", row, "set", name)
+            elif cell.kind == "text" and cell.words is None:
+                self._refuse(
+                    "A term's text cannot be the applicant's own", "terms", row, "set", name
+                )
+        return self._first(self.terms_rows, cells, np.nan, kind)
+
+    def _positions(self, rows: Sequence[Value]) -> list[Value]:
+        return [self._steps.constant(position) for position in range(len(rows))]
+
+    def _first(
+        self,
+        whens: Sequence[Value],
+        thens: Sequence[Value],
+        otherwise: float,
+        kind: Kind = "number",
+    ) -> Value:
+        """The first match. It is null if an earlier condition is, since that one might have won."""
+        result = self._steps.null if np.isnan(otherwise) else self._steps.constant(otherwise)
+        for when, then in zip(whens[::-1], thens[::-1], strict=True):
+            result = self._steps.apply(Op.IF_KNOWN, kind, when, then, result)
+        return result
+
+    def _all_known(self, cells: dict[str, Value]) -> Value:
+        known = self._steps.constant(1)
+        for cell in cells.values():  # x = x is null where x is
+            itself = self._steps.apply(Op.EQUAL, "condition", cell, cell)
+            known = self._steps.apply(Op.AND, "condition", known, itself)
+        return known
+
+
+def subject_at(policy: Policy, part: str | int, at: str | int | None = None) -> str:
+    match part, at:
+        case "inputs", str():
+            return f"Input {at!r}"
+        case "values", int():
+            return f"Value {policy.values[at].name!r}"
+        case "rules", int():
+            return f"Rule {policy.rules[at].code}"
+        case "segments", int():
+            return f"Segment {policy.segments[at].name!r}"
+        case "terms", int():
+            return f"Row {at + 1} of the terms"
+    return "The strategy"
+
+
+def shown(value: Value, number: float, own_words: Sequence[str] = ()) -> Shown:
+    """As JSON has it. A text is found among those that it can be, or the applicant's own."""
+    if math.isnan(number):
+        return None
+    if value.kind == "condition":
+        return number == 1
+    if value.kind == "date":
+        return None if (day := date_of(number)) is None else day.isoformat()
+    if value.kind == "text":
+        return next((word for word in value.words or own_words if text_code(word) == number), None)
+    return number

@@ -1,0 +1,63 @@
+"""A typed table's rows as the engine's applicants, each value read as a request's would be."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.arrays import Booleans, Floats
+from riskplane.models.deciding.inputs import Input
+from riskplane.models.features.contract import ALL_NULL, brief, read_cell
+from riskplane.models.features.schema import Field
+from riskplane.models.features.table import unnamed
+
+_READ_ALREADY = {"number": pl.Float64, "date": pl.Date}
+
+
+class TypedRows(NamedTuple):
+    matrix: Floats
+    inputs: Floats
+    failed: Booleans
+    causes: list[str]
+    """One for each column that failed a row."""
+
+
+def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Input]) -> TypedRows:
+    """A column that the frame lacks is null."""
+    readers: list[tuple[Field | Input, Callable[[Any], float]]]
+    readers = [(field, partial(read_cell, field)) for field in fields]
+    readers += [(one, one.read) for one in inputs]
+    cells = np.full((len(fields) + len(inputs), frame.height), np.nan)
+    failed, causes = np.zeros(frame.height, dtype=bool), []
+    for at, (one, read) in enumerate(readers):
+        if one.name not in frame.columns:
+            continue
+        values = unnamed(frame.get_column(one.name))
+        if values.dtype == _READ_ALREADY.get(one.kind):
+            cells[at] = values.to_physical().cast(pl.Float64).to_numpy()
+            continue
+        values = values.cast(pl.String) if values.dtype == pl.Date else values
+        meanings, faults = _read_each(values.drop_nulls().unique().sort().to_list(), read)
+        cells[at] = values.replace_strict(meanings, default=None, return_dtype=pl.Float64)
+        if faults:
+            failed |= values.is_in(list(faults)).fill_null(False).to_numpy()
+            value, cause = next(iter(faults.items()))
+            causes.append(f"{one.name!r} cannot be {brief(value)}: {cause}.")
+    matrix, rest = (np.ascontiguousarray(part.T) for part in np.split(cells, [len(fields)]))
+    if (empty := np.isnan(matrix).all(axis=1) & ~failed).any():
+        causes.append(ALL_NULL)
+    return TypedRows(matrix, rest, failed | empty, causes)
+
+
+def _read_each(
+    values: list[Any], read: Callable[[Any], float]
+) -> tuple[dict[Any, float], dict[Any, str]]:
+    meanings, faults = {}, {}
+    for value in values:
+        try:
+            meanings[value] = read(value)
+        except ValueError as cause:
+            faults[value] = str(cause)
+    return meanings, faults
