@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     trusted_proxies: str | None = None
 
     require_second_approver: bool = False
+    change_control: bool = False
     retention_months: PositiveInt = 25
 
     max_upload_bytes: PositiveInt = 512 * MIB

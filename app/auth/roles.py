@@ -9,6 +9,7 @@ from riskplane.app.common.errors import Forbidden
 class Role(StrEnum):
     SCORER = "scorer"
     ANALYST = "analyst"
+    UNDERWRITER = "underwriter"
     APPROVER = "approver"
     ADMIN = "admin"
 
@@ -18,15 +19,20 @@ class Permission(Enum):
 
     SCORE = "score applicants or report outcomes"
     READ = "read models, data sets or the decision log"
+    SEE_CASES = "see referrals or other callers' decisions"
     TRAIN = "upload data, train models or word reasons"
     APPROVE = "promote, roll back or change a policy"
+    REVIEW = "decide a referral"
+    OVERRIDE = "override an approval or a decline"
     ERASE = "erase data"
 
 
+_READING = {Permission.READ, Permission.SEE_CASES}
 _GRANTS = {
     Role.SCORER: {Permission.SCORE},
-    Role.ANALYST: {Permission.SCORE, Permission.READ, Permission.TRAIN},
-    Role.APPROVER: {Permission.READ, Permission.APPROVE},
+    Role.ANALYST: {*_READING, Permission.SCORE, Permission.TRAIN},
+    Role.UNDERWRITER: {Permission.SEE_CASES, Permission.REVIEW},
+    Role.APPROVER: {*_READING, Permission.APPROVE, Permission.REVIEW, Permission.OVERRIDE},
     Role.ADMIN: set(Permission),
 }
 
@@ -38,6 +44,11 @@ class Caller:
 
     def may(self, permission: Permission) -> bool:
         return permission in _GRANTS[self.role]
+
+    @property
+    def confined_to(self) -> str | None:
+        """Its own name, if it may find only the decisions that were made for it."""
+        return None if self.may(Permission.SEE_CASES) else self.name
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):

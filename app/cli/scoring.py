@@ -20,10 +20,10 @@ from riskplane.app.common.garbage import collect_rarely
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
-from riskplane.app.importing import ReadOptions, open_applicants
+from riskplane.app.importing import ReadOptions
 from riskplane.app.scoring.idempotency import hash_of_file
 from riskplane.app.scoring.options import PortfolioOptions
-from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
+from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 
 _OTHER_FORMATS = {
     *(".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"),
@@ -57,11 +57,10 @@ def score(
         request_hash = hash_of_file(file, options, reading)
         origin = Origin(origin.caller, "file", idempotency_key, request_hash)
     scorer = choose_scorer(engine, options, origin)
-    schema, limits = scorer.model.schema, settings.file_limits
     collect_rarely()
     errors = 0
     with (
-        open_applicants(file, schema, reading, limits, options.amount_columns) as applicants,
+        open_portfolio(file, scorer, options, reading, settings.file_limits) as applicants,
         _destination(output) as destination,
         progress_bars() as bars,
     ):

@@ -20,6 +20,8 @@ from riskplane.models.features.spelling import Spelling
 from riskplane.models.features.table import Table
 
 _PIECE_BYTES = 2 * 2**20
+_SMALL_CELLS = 500_000
+_ROWS_THAT_A_COLUMN_COSTS = 3_000
 
 
 class Dataset(Profile):
@@ -34,6 +36,11 @@ class Dataset(Profile):
     )
     created_at: datetime
     created_by: str
+
+    @property
+    def is_small(self) -> bool:
+        """Whether reading all of it takes less time than starting a process would."""
+        return len(self.columns) * (self.rows + _ROWS_THAT_A_COLUMN_COSTS) <= _SMALL_CELLS
 
 
 def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor: str) -> Dataset:

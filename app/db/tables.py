@@ -91,6 +91,24 @@ policies = sa.Table(
     *_created(),
 )
 
+# A change of policy that waits for a second person, under change control.
+proposals = sa.Table(
+    "proposals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", ForeignKey("models.name"), nullable=False, index=True),
+    Column("based_on", Integer, nullable=False),  # the policy version that was in force
+    Column("policy", JSON, nullable=False),
+    Column("warnings", JSON, nullable=False),
+    Column("reason", Text),
+    *_created(),
+    Column("status", Text, nullable=False),
+    Column("closed_at", Timestamp),
+    Column("closed_by", Text),
+    Column("closing_reason", Text),
+    Column("policy_version", Integer),  # the one that it became
+)
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -157,6 +175,9 @@ workers = sa.Table(
     Column("seen_at", Timestamp),  # null once it has stopped in good order
 )
 
+# Literal text, because SQLite uses a partial index only for a query that repeats its condition.
+AWAITING_REVIEW = sa.text("decision = 'refer' AND reviewed_decision IS NULL")
+
 decisions = sa.Table(
     "decisions",
     metadata,
@@ -188,6 +209,8 @@ decisions = sa.Table(
     # The rules that chose its reasons, which a replay must follow.
     Column("reasons_edition", Integer, nullable=False, server_default="1"),
     Column("summarised", Boolean, nullable=False, server_default=sa.false()),  # by monitoring
+    Column("reviewed_decision", Text),  # a person's, which is then the final one
+    Column("review", Text),  # JSON
     sa.Index("decisions_by_id", "id", unique=True),
     sa.Index("decisions_by_model", "model", "seq"),
     _partial_index("decisions_by_reference", "reference", where="reference IS NOT NULL"),
@@ -202,8 +225,12 @@ decisions = sa.Table(
         "seq",
         where="challenger_version IS NOT NULL AND challenger_answer IS NULL",
     ),
+    _partial_index("decisions_awaiting_review", "seq", "model", where=AWAITING_REVIEW.text),
     sqlite_autoincrement=True,  # or an erased decision's `seq` would pass to the next
 )
+
+LATEST_DECISION = sa.func.coalesce(decisions.c.reviewed_decision, decisions.c.decision)
+"""A person's, or else the engine's. It is `refer` only while a case waits."""
 
 api_keys = sa.Table(
     "api_keys",

@@ -3,7 +3,7 @@
 These are typed dictionaries and not pydantic models because a portfolio makes a million of them.
 """
 
-from typing import Annotated, NotRequired
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -31,6 +31,10 @@ class Answer(TypedDict):
     decision: Annotated[Decision | None, _NULL_FOR_A_RATING]
     reasons: list[Reason]
     warnings: list[str]
+    # Answers that were logged before there were strategies lack these three.
+    rules: NotRequired[Annotated[list[str], Field(description="The codes of those that fired.")]]
+    segment: NotRequired[str | None]
+    terms: NotRequired[dict[str, float | bool | str | None]]
     grade_probabilities: NotRequired[dict[str, float]]
     exposure: NotRequired[float]
     loss_given_default: NotRequired[float]
@@ -38,6 +42,20 @@ class Answer(TypedDict):
     base_score: NotRequired[float]
     contributions: NotRequired[dict[str, float]]
     grade_logits: NotRequired[dict[str, GradeLogit]]
+
+
+class StatedReason(TypedDict):
+    code: str
+    text: str
+
+
+class Review(TypedDict):
+    decision: Literal["approve", "decline"]
+    reason: str
+    codes: list[str]
+    reasons: Annotated[list[StatedReason], Field(description="What a decline's notice gives.")]
+    reviewer: str
+    at: str
 
 
 class ChallengerAnswer(TypedDict):

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import Label, Reference
-from riskplane.app.db.tables import Row, decisions
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions
 from riskplane.app.decisions.origination import originating_decision
 from riskplane.app.importing import write_csv
 from riskplane.app.registry.promotion import Promotion, history
@@ -141,7 +141,8 @@ def _look_up(
     references = [outcome.reference for outcome in outcomes if not outcome.decision_id]
     query = sa.select(
         *decisions.c["seq", "id", "model", "version", "created_at"],
-        *decisions.c["reference", "channel", "decision", "defaulted"],
+        *decisions.c["reference", "channel", "defaulted"],
+        LATEST_DECISION.label("decision"),
     )
     found: dict[object, Row] = {}
     if ids:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.text import Label, VersionNumber
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.decisions.answers import Answer, ChallengerAnswer
+from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
 from riskplane.app.decisions.writing import Channel
 from riskplane.models.policy import Decision
 
@@ -28,6 +28,10 @@ class Record(Answer):
     channel: Channel
     defaulted: bool | None
     challenger: ChallengerAnswer | None
+    final_decision: Annotated[
+        Literal["approve", "decline"] | None, Field(description="Null while a referral waits.")
+    ]
+    review: Review | None
 
 
 class DecisionFilter(BaseModel):
@@ -57,7 +61,7 @@ class DecisionPage(BaseModel):
 
 def get_decision(connection: sa.Connection, decision_id: str, caller: str | None = None) -> Record:
     """With `caller`, only a decision that was made for that caller is found."""
-    return _record(find_entry(connection, decision_id, caller))
+    return as_record(find_entry(connection, decision_id, caller))
 
 
 def list_decisions(
@@ -68,7 +72,7 @@ def list_decisions(
     if before is not None:
         query = query.where(decisions.c.seq < before)
     rows, more = first_rows(connection, query.order_by(decisions.c.seq.desc()), limit)
-    return DecisionPage(decisions=list(map(_record, rows)), next=rows[-1].seq if more else None)
+    return DecisionPage(decisions=list(map(as_record, rows)), next=rows[-1].seq if more else None)
 
 
 def first_rows(
@@ -108,7 +112,7 @@ def find_entry(connection: sa.Connection, decision_id: str, caller: str | None) 
     return row
 
 
-def _record(row: Row) -> Record:
+def as_record(row: Row) -> Record:
     return json.loads(row.answer) | {
         "applicant": json.loads(row.applicant),
         "created_at": row.created_at.isoformat(),
@@ -116,4 +120,7 @@ def _record(row: Row) -> Record:
         "channel": row.channel,
         "defaulted": row.defaulted,
         "challenger": row.challenger_answer and json.loads(row.challenger_answer),
+        "final_decision": row.reviewed_decision
+        or (None if row.decision == "refer" else row.decision),
+        "review": row.review and json.loads(row.review),
     }

@@ -1,13 +1,15 @@
 """Read a portfolio to score: each column's kind comes from the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from riskplane.app.common.limits import Limits
+from riskplane.app.importing.date_inputs import DateField, plan_dates
 from riskplane.app.importing.fields import (
     NumberField,
     Survey,
@@ -23,7 +25,8 @@ from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.policy import InputKind
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000
@@ -40,11 +43,18 @@ class Chunk:
     """Why the rows at these positions must not be scored."""
     amounts: pl.DataFrame
     """The columns that were asked for as amounts: Float64, with 45% as 0.45."""
+    inputs: pl.DataFrame
+    """Those of the inputs that the file has: Float64, String or Date. 45% is 45, as in a field."""
 
 
 class ApplicantFile:
     def __init__(
-        self, raw: RawTable, schema: InputSchema, options: ReadOptions, amounts: Sequence[str] = ()
+        self,
+        raw: RawTable,
+        schema: InputSchema,
+        options: ReadOptions,
+        amounts: Sequence[str] = (),
+        inputs: Mapping[str, InputKind] | None = None,
     ) -> None:
         self._raw = raw
         self._schema = schema
@@ -55,10 +65,15 @@ class ApplicantFile:
                 f"The file has no column {names_listed(absent)}. "
                 f"It has {names_listed(list(raw.columns))}."
             )
-        self._numbers, self._amounts = self._plan_numbers(options, amounts)
+        self._input_kinds = inputs or {}
+        self._input_sources = _match_inputs(raw, self._input_kinds, self._sources.values())
+        self._numbers, self._amounts, number_inputs = self._plan_numbers(options, amounts)
+        self._inputs: dict[str, NumberField | DateField] = {one.name: one for one in number_inputs}
+        for name, source in self._inputs_of("date").items():
+            self._inputs[name] = plan_dates(raw, name, source, options)
         self.rows = raw.rows
         self.columns = list(raw.columns)
-        scored = set(self._sources.values())
+        scored = {*self._sources.values(), *self._input_sources.values()}
         self.other_columns = [name for name, at in raw.columns.items() if at not in scored]
         self.warnings = raw.notices.texts()
 
@@ -72,13 +87,19 @@ class ApplicantFile:
         """The same rows, in the same chunks, for another model."""
         return ApplicantFile(self._raw, schema, self._options)
 
+    def _inputs_of(self, kind: InputKind) -> dict[str, str]:
+        sources = self._input_sources.items()
+        return {name: source for name, source in sources if self._input_kinds[name] == kind}
+
     def _plan_numbers(
         self, options: ReadOptions, amounts: Sequence[str]
-    ) -> tuple[dict[str, NumberField], list[NumberField]]:
+    ) -> tuple[dict[str, NumberField], list[NumberField], list[NumberField]]:
         """Survey whole columns first, so that a cell reads the same in whichever chunk it falls."""
         fields = [field for field in self._schema.fields if field.kind == "number"]
         surveys = {self._sources[field.name]: Survey() for field in fields}
-        extra = {self._raw.columns[name]: Survey() for name in amounts}
+        of_amounts = {name: self._raw.columns[name] for name in amounts}
+        of_inputs = self._inputs_of("number")
+        extra = {source: Survey() for source in (*of_amounts.values(), *of_inputs.values())}
         for batch in self._raw.batches([FOUND, *(surveys | extra)]):
             whole = batch.filter(pl.col(FOUND).is_null())
             for source, survey in [*surveys.items(), *extra.items()]:
@@ -97,16 +118,14 @@ class ApplicantFile:
             )
             for field in fields
         }
-        return numbers, [
-            plan_amount(
-                name,
-                extra[self._raw.columns[name]],
-                stated=options.decimal,
-                elsewhere=elsewhere,
-                delimiter=self._raw.delimiter,
-            )
-            for name in dict.fromkeys(amounts)
-        ]
+        plan = partial(
+            plan_amount, stated=options.decimal, elsewhere=elsewhere, delimiter=self._raw.delimiter
+        )
+        return (
+            numbers,
+            [plan(name, extra[source]) for name, source in of_amounts.items()],
+            [plan(name, extra[source]) for name, source in of_inputs.items()],
+        )
 
     def _read(self, batch: pl.DataFrame) -> Chunk:
         def written(column: str) -> pl.Series:
@@ -129,13 +148,22 @@ class ApplicantFile:
             numbers, causes = amount.read(cells)
             amounts[amount.name] = (numbers / 100).zip_with(cells.str.contains("[%％]"), numbers)
             faults.append(causes)
+        inputs: dict[str, pl.Series] = {}
+        for name, source in self._input_sources.items():
+            if name in self._inputs:
+                inputs[name], causes = self._inputs[name].read(batch[source])
+            else:
+                words = Field(name=name, kind="category", nullable=True, example="")
+                labels = self._raw.labels.get(source, {})
+                inputs[name], causes = read_categories(words, written(source), labels)
+            faults.append(causes)
         errors = _row_errors(faults)
         for at in batch[FOUND].is_not_null().arg_true():
             errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
         texts = pl.DataFrame([written(at) for at in self._raw.columns.values()])
         original = texts.select(pl.all().replace("", None))
         original.columns = self.columns
-        return Chunk(original, pl.DataFrame(values), errors, pl.DataFrame(amounts))
+        return Chunk(original, pl.DataFrame(values), errors, *map(pl.DataFrame, (amounts, inputs)))
 
 
 @contextmanager
@@ -145,10 +173,14 @@ def open_applicants(
     options: ReadOptions,
     limits: Limits,
     amounts: Sequence[str] = (),
+    inputs: Mapping[str, InputKind] | None = None,
 ) -> Iterator[ApplicantFile]:
-    """`amounts` names columns to read as numbers besides, such as each loan's exposure."""
+    """`amounts` names columns to read as numbers besides, such as each loan's exposure.
+
+    `inputs` are the policy's, which the model does not score.
+    """
     with open_raw(path, options, limits, expected=schema.names) as raw:
-        yield ApplicantFile(raw, schema, options, amounts)
+        yield ApplicantFile(raw, schema, options, amounts, inputs)
 
 
 def _row_errors(faults: list[dict[int, str]]) -> dict[int, str]:
@@ -189,6 +221,21 @@ def _match_fields(raw: RawTable, schema: InputSchema) -> dict[str, str]:
     if not any(raw.header):
         _require_same_positions(len(names), schema)
     return sources
+
+
+def _match_inputs(raw: RawTable, inputs: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """Likewise. An absent one is null, as it is in a request."""
+    free = [name for name, source in raw.columns.items() if source not in taken]
+    found = {wanted: find_column(wanted, free, inputs) for wanted in inputs}
+    for wanted, name in found.items():
+        if name is None:
+            raw.notices.add(
+                f"The file has no column for the policy's input {quoted(wanted)}, so it is null. "
+                "An applicant is referred if a rule needs it."
+            )
+        elif name != wanted:
+            raw.notices.add(f"Column {quoted(name)} is read as the policy's {quoted(wanted)}.")
+    return {wanted: raw.columns[name] for wanted, name in found.items() if name is not None}
 
 
 def _require_same_positions(width: int, schema: InputSchema) -> None:

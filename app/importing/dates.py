@@ -55,7 +55,7 @@ _BY_ORDER: dict[DateOrder, str] = {
     "mdy": rf"{_MONTH}[-/.]{_DAY}[-/.]{_ANY_YEAR}",
     "ymd": rf"(?<y>\d\d)[-/.]{_MONTH}[-/.]{_DAY}",
 }
-_NO_DATE = MISSING_QUANTITY | {"0000-00-00", "00000000", "00/00/0000", "00.00.0000"}
+NO_DATE = MISSING_QUANTITY | {"0000-00-00", "00000000", "00/00/0000", "00.00.0000"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class DateCells:
         distinct = cells.drop_nulls().unique(maintain_order=True)
         text = distinct.str.strip_chars().str.to_lowercase()
         text = text.str.replace(_TIME, "").str.replace(_WEEKDAY, "")
-        filled = ~text.is_in(_NO_DATE)
+        filled = ~text.is_in(NO_DATE)
         self._distinct, self._text = distinct.filter(filled), text.filter(filled)
         self._days = self._text.unique(maintain_order=True)
         # 42009 is April 2009 without its zero only beside months of six digits; else a serial date.

@@ -5,8 +5,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job
-from riskplane.app.registry.policies import store_policy
+from riskplane.app.registry.policies import get_policy, store_policy
 from riskplane.app.registry.promotion import Promotion, history, promote
+from riskplane.app.registry.strategies import misfit
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
 from riskplane.models.policy import Policy
@@ -64,7 +65,10 @@ def _promote(connection: sa.Connection, job: Row, number: int | None, why: str) 
 
 def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | None:
     """`promote` was asked for before anyone could know these things."""
-    report = get_version(connection, job.model, number).report
+    version = get_version(connection, job.model, number)
+    report = version.report
+    if cause := misfit(version, get_policy(connection, job.model).policy):
+        return cause
     if leaks := report.leaking_fields:
         return (
             f"{listed(leaks)} may give the outcome away. Set aside whatever is not known when an "

@@ -8,14 +8,11 @@ from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Unavailable
 from riskplane.app.common.tasks import Message, Task, TaskDied, perform
-from riskplane.app.datasets.store import Dataset, get_dataset, load_table
+from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.models.features.options import TableOptions
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.verdict import ColumnRole
-
-_SMALL_CELLS = 500_000
-_ROWS_THAT_A_COLUMN_COSTS = 3_000
 
 
 class Preview(BaseModel):
@@ -23,15 +20,10 @@ class Preview(BaseModel):
     warnings: list[str] = Field(description="What the job will say about rows and columns.")
 
 
-def is_small(dataset: Dataset) -> bool:
-    """Whether reading all of it takes less time than starting a process would."""
-    return len(dataset.columns) * (dataset.rows + _ROWS_THAT_A_COLUMN_COSTS) <= _SMALL_CELLS
-
-
 def preview_roles(engine: sa.Engine, dataset_id: str, options: TableOptions) -> Preview:
     with engine.connect() as connection:
         dataset = get_dataset(connection, dataset_id)
-    if is_small(dataset):
+    if dataset.is_small:
         return _preview(engine, dataset_id, options)
     orders = {"database_url": url_of(engine), "dataset_id": dataset_id, "options": options}
     try:

@@ -12,7 +12,6 @@ from riskplane.app.common.text import Label, Name, Note
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.importing import Imported
-from riskplane.app.jobs.preview import is_small
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
 from riskplane.app.settings import Settings
@@ -33,7 +32,7 @@ def submit_job(
     _check_promotion(settings, request, caller)
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
-        only = None if is_small(dataset) else request.columns_to_check()
+        only = None if dataset.is_small else request.columns_to_check()
         table = load_table(connection, dataset.id, only)
     return _enqueue(engine, request, dataset, check(request, table.kinds, table.frame), caller)
 

@@ -20,8 +20,8 @@ class Alert(Result):
 class Traffic(Result):
     decisions: int
     demo_decisions: int = Field(description="How many of them are replayed sample traffic.")
-    approval_rate: float | None
-    referral_rate: float | None
+    approval_rate: float | None = Field(description="Of final decisions, as the next two are.")
+    referral_rate: float | None = Field(description="Those that still wait for a review.")
     decline_rate: float | None
     mean_score: float | None
     mean_pd: float | None
@@ -110,6 +110,29 @@ class Comparison(Result):
     auc_gain: AucComparison | None = Field(description="The challenger's less the champion's.")
 
 
+class Route(Result):
+    """The decisions that came to their end by one way."""
+
+    decisions: int
+    outcomes: int
+    defaults: int
+    default_rate: float | None
+    mean_pd: float | None = Field(description="Of those with an outcome.")
+
+
+class Reviews(Result):
+    referred: int = Field(description="By the engine, whether or not they still wait.")
+    waiting: int
+    override_rate: float | None = Field(description="Of the engine's approvals and declines.")
+    low_side_override_rate: float | None = Field(description="Of its declines.")
+    high_side_override_rate: float | None = Field(description="Of its approvals.")
+    approved: Route = Field(description="By the engine, and not overridden.")
+    referrals_approved: Route
+    referrals_declined: Route
+    low_side_overrides: Route = Field(description="Declines that a person approved.")
+    high_side_overrides: Route = Field(description="Approvals that a person declined.")
+
+
 class Report(Traffic):
     model: str
     version: int
@@ -123,6 +146,7 @@ class Report(Traffic):
     concentration: Concentration | None = Field(description="Null across several grade scales.")
     performance: Performance | None
     challengers: list[Comparison]
+    reviews: Reviews | None = Field(description="Null for a rating model.")
 
 
 class Health(Result):

@@ -11,6 +11,7 @@ from riskplane.app.monitoring.alerts import alerts
 from riskplane.app.monitoring.answers import Alert, Day, GradeShare, Health, Report
 from riskplane.app.monitoring.challengers import comparisons
 from riskplane.app.monitoring.grades import best_first, common_scale
+from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import performance
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
 from riskplane.app.monitoring.upkeep import log_damage
@@ -65,6 +66,7 @@ def report(
         concentration=concentration(counts) if scale else None,
         performance=realised,
         challengers=comparisons(summary, watched.version, has_pd),
+        reviews=reviews(totals) if has_pd else None,
     )
 
 

@@ -17,8 +17,9 @@ import numpy as np
 import sqlalchemy as sa
 from scipy.special import logit
 
-from riskplane.app.db.tables import Row, decisions
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions
 from riskplane.app.monitoring.grades import GradeBand, bands_of
+from riskplane.app.monitoring.overrides import ROUTES
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
 from riskplane.app.registry.policies import get_policy
@@ -33,6 +34,7 @@ LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
     *decisions.c["inputs", "log_odds"],
     *decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
+    LATEST_DECISION.label("latest"),
     *decisions.c["challenger_version", "challenger_pd", "challenger_decision", "challenger_answer"],
 )
 
@@ -120,13 +122,14 @@ class _Batch:
             summary.sketches[f"both {version}"] = Sketch.of(bad, ours, theirs)
 
     def _decision_figures(self) -> dict[str, Any]:
-        decision, pd = self._objects("decision"), _billionths(self._pd)
-        return {
+        answered, latest = self._objects("decision"), self._objects("latest")
+        pd = _billionths(self._pd)
+        figures = {
             "decisions": np.ones_like(pd),
             "demo": self._objects("channel") == "demo",
-            "approved": decision == "approve",
-            "referred": decision == "refer",
-            "declined": decision == "decline",
+            "approved": latest == "approve",
+            "referred": latest == "refer",
+            "declined": latest == "decline",
             "score_hundredths": np.rint(self._floats("score") * 100),
             "pd": pd,
             "outcomes": self._known,
@@ -134,6 +137,11 @@ class _Batch:
             "outcomes_pd": self._known * pd,
             "squared_error": self._known * _billionths((self._pd - self._bad) ** 2),
         }
+        for route, (first, last) in ROUTES.items():
+            took_it = (answered == first) & (latest == last)
+            for name in ("decisions", "outcomes", "defaults", "outcomes_pd"):
+                figures[f"{route}.{name}"] = took_it * figures[name]
+        return figures
 
     def _challenger_figures(self) -> dict[str, Any]:
         ours, theirs, compared = self._ours, self._theirs, self._compared

@@ -1,11 +1,14 @@
 """What the callers of a model will notice when one version answers in place of another."""
 
+from collections.abc import Collection
+
 from riskplane.app.registry.versions import Version
 from riskplane.models.wording import listed
 
 
-def breaking_changes(live: Version, new: Version) -> list[str]:
-    return [*_in_answers(live, new), *_in_requests(live, new)]
+def breaking_changes(live: Version, new: Version, inputs: Collection[str] = ()) -> list[str]:
+    """`inputs` are the policy's, which every version accepts."""
+    return [*_in_answers(live, new), *_in_requests(live, new, inputs)]
 
 
 def _in_answers(live: Version, new: Version) -> list[str]:
@@ -28,10 +31,10 @@ def _in_answers(live: Version, new: Version) -> list[str]:
     ]
 
 
-def _in_requests(live: Version, new: Version) -> list[str]:
+def _in_requests(live: Version, new: Version, inputs: Collection[str]) -> list[str]:
     before, after = live.input_schema, new.input_schema
     kinds = {field.name: field.kind for field in before.fields}
-    accepted = {*after.names, *after.unscored}
+    accepted = {*after.names, *after.unscored, *inputs}
     needed = [name for name in after.names if name not in kinds]
     unknown = [name for name in (*before.names, *before.unscored) if name not in accepted]
     retyped = [

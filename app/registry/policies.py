@@ -11,9 +11,10 @@ from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import models, policies
 from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
+from riskplane.app.registry.strategies import Draft, fit_strategy
 from riskplane.app.registry.versions import get_model
 from riskplane.app.registry.wording import check_wording, refuse_nul
-from riskplane.models.policy import Policy
+from riskplane.models.policy import STRATEGY, Policy
 
 
 class PolicyVersion(BaseModel):
@@ -21,6 +22,19 @@ class PolicyVersion(BaseModel):
     policy: Policy
     created_at: datetime
     created_by: str
+
+
+class ChangedPolicy(PolicyVersion):
+    warnings: list[str]
+
+
+class PolicyEntry(BaseModel):
+    version: int
+    created_at: datetime
+    created_by: str
+    proposed_by: str | None = None
+    reason: str | None = None
+    changed: list[str] = []
 
 
 def get_policy(connection: sa.Connection, name: str, number: int | None = None) -> PolicyVersion:
@@ -35,6 +49,35 @@ def get_policy(connection: sa.Connection, name: str, number: int | None = None) 
     return PolicyVersion(**row)
 
 
+def policy_history(connection: sa.Connection, name: str) -> list[PolicyEntry]:
+    """Newest first."""
+    get_model(connection, name)
+    events = audit.events(connection, model=name, actions=["change_policy"])
+    told = {event.details["policy_version"]: event.details | dict(event) for event in events}
+    stored = sa.select(*policies.c["version", "created_at", "created_by"]).filter_by(model=name)
+    rows = connection.execute(stored.order_by(policies.c.version.desc()))
+    return [PolicyEntry(**told.get(row.version, {}) | row._asdict()) for row in rows]
+
+
+def draft_policy(
+    connection: sa.Connection, name: str, changes: Mapping[str, Any], version: int | None = None
+) -> Draft:
+    """The policy in force with the named settings replaced, checked as for saving.
+
+    Its strategy must fit `version`, which is by default the live one, or else the newest.
+    """
+    current = get_policy(connection, name).policy
+    policy = Policy.model_validate(current.model_dump() | dict(changes))
+    altered = differences(current, policy)
+    if "reasons" in altered:
+        check_wording(connection, name, policy.reasons)
+        for field in altered["reasons"]["to"]:
+            refuse_nul(field, policy.reasons[field])
+    if version is None and altered.keys().isdisjoint({*STRATEGY, "grades"}):
+        return Draft(policy, [])
+    return fit_strategy(connection, name, policy, version)
+
+
 def change_policy(
     connection: sa.Connection,
     name: str,
@@ -43,16 +86,13 @@ def change_policy(
     reason: str | None = None,
     *,
     expected: ExpectedPolicy | None = None,
-) -> PolicyVersion:
-    """Replace the named settings of the policy in force, and keep the others."""
+    **noted: Any,
+) -> ChangedPolicy:
+    """Replace the named settings of the policy in force. `noted` goes into the audit trail."""
     number = lock_as_expected(connection, name, expected).policy_version + 1
     current = get_policy(connection, name).policy
-    policy = Policy.model_validate(current.model_dump() | dict(changes))
+    policy, warnings = draft_policy(connection, name, changes)
     altered = differences(current, policy)
-    if "reasons" in altered:
-        check_wording(connection, name, policy.reasons)
-        for field in altered["reasons"]["to"]:
-            refuse_nul(field, policy.reasons[field])
     store_policy(connection, name, number, policy, actor)
     connection.execute(models.update().where(models.c.name == name).values(policy_version=number))
     audit.record(
@@ -64,8 +104,10 @@ def change_policy(
         policy_version=number,
         changed=sorted(altered),
         values=altered,
+        warnings=warnings,
+        **noted,
     )
-    return get_policy(connection, name)
+    return ChangedPolicy(**dict(get_policy(connection, name)), warnings=warnings)
 
 
 def differences(before: Policy, after: Policy) -> dict[str, dict[str, Any]]:

@@ -12,6 +12,8 @@ from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.db.tables import models
 from riskplane.app.registry.compatibility import breaking_changes
 from riskplane.app.registry.expectations import ExpectedVersions, lock_as_expected
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.strategies import misfit, strategy_warnings
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
 from riskplane.models.wording import listed
 
@@ -51,6 +53,15 @@ def rollback_target(moves: list[Promotion]) -> int | None:
     for move in moves:
         standing = [*standing, move.version] if move.action == "promote" else standing[:-1]
     return standing[-2] if len(standing) > 1 else None
+
+
+def require_once_live(connection: sa.Connection, name: str, number: int) -> None:
+    get_version(connection, name, number)
+    if all(move.version != number for move in history(connection, name)):
+        raise Forbidden(
+            f"Version {number} has never been live, so a scorer may not use it "
+            "(RISKPLANE_CHANGE_CONTROL is on)."
+        )
 
 
 def promote(
@@ -113,6 +124,8 @@ def set_challenger(
         return _no_change(
             f"version {number} is the challenger already" if number else "there is no challenger"
         )
+    if number is not None:
+        _under_the_policy(connection, get_version(connection, name, number))
     connection.execute(
         models.update().where(models.c.name == name).values(challenger_version=number)
     )
@@ -129,6 +142,14 @@ def set_challenger(
         return Change(f"Version {previous} is no longer the challenger.")
     replaced = f", in place of version {previous}" if previous else ""
     return Change(f"Version {number} now scores live traffic in shadow{replaced}.")
+
+
+def _under_the_policy(connection: sa.Connection, version: Version) -> list[str]:
+    """Returns the warnings. Call it with the model locked, so that the policy cannot change."""
+    policy = get_policy(connection, version.model).policy
+    if cause := misfit(version, policy):
+        raise Conflict(f"Nothing was changed: {cause}")
+    return strategy_warnings(version, policy)
 
 
 def _no_change(cause: str) -> Change:
@@ -161,7 +182,9 @@ def _make_live(
     summary, warnings = f"Version {number} of '{name}' is live.", _doubts(version)
     if previous is not None:
         summary += f" It replaces version {previous}."
-        warnings += breaking_changes(get_version(connection, name, previous), version)
+        inputs = get_policy(connection, name).policy.inputs
+        warnings += breaking_changes(get_version(connection, name, previous), version, inputs)
+    warnings += _under_the_policy(connection, version)
     challenger = None if model.challenger_version == number else model.challenger_version
     connection.execute(
         models.update()

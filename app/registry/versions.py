@@ -76,6 +76,11 @@ def live_version(model: ModelState) -> int:
     return model.live_version
 
 
+def live_or_newest(connection: sa.Connection, name: str) -> int:
+    newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
+    return get_model(connection, name).live_version or connection.execute(newest).scalar_one()
+
+
 def list_versions(
     connection: sa.Connection, name: str, job_id: str | None = None
 ) -> list[VersionSummary]:

@@ -31,7 +31,7 @@ def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
     """Give some waiting decisions their challenger's answer. True if more are waiting."""
     scorer_of = attrgetter("model", "challenger_version", "policy_version")
     columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
-    waiting = sa.select(*columns).where(_WAITING).order_by(decisions.c.seq)
+    waiting = sa.select(*columns, decisions.c.created_at).where(_WAITING).order_by(decisions.c.seq)
     with engine.connect() as connection:
         rows, more = first_rows(connection, waiting, _ROWS_AT_A_TIME)
     answers: dict[int, dict[str, Any]] = {}
@@ -84,7 +84,8 @@ def _answers(
             accepted[row.seq] = scorer.accept(own, most_faults=MOST_FAULTS_A_ROW)
         except InputError as error:
             answers[row.seq] = {"version": scorer.version, "error": str(error)}
-    decided = scorer.trial(list(accepted.values()), Detail.DECISION)
+    moments = [row.created_at for row in rows if row.seq in accepted]
+    decided = scorer.trial(list(accepted.values()), Detail.DECISION, moments)
     for seq, answer in zip(accepted, decided, strict=True):
         answers[seq] = {name: value for name, value in answer.items() if name in _KEPT}
     return answers

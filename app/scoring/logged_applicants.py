@@ -1,4 +1,4 @@
-"""What the log keeps of a file's row: the model's fields as read, and the other cells as text.
+"""What the log keeps of a file's row: the fields and inputs as read, and the other cells as text.
 
 A field that only the challenger scores is logged as read too. Alone, its text could be misread:
 it takes the whole column to tell whether `1.234` is about one or about a thousand.
@@ -30,7 +30,7 @@ class LoggedApplicants:
     def of(self, chunk: Chunk, positions: Integers) -> list[str]:
         """As JSON, the rows at these positions. Call it for each chunk, in order."""
         columns = {name: chunk.original.get_column(name) for name in self._other_columns}
-        columns = chunk.fields.to_dict() | columns
+        columns = chunk.fields.to_dict() | columns | chunk.inputs.to_dict()
         lines = _json_lines(columns)
         if self._challengers_chunks is not None:
             extra, as_text = next(self._challengers_chunks), lines

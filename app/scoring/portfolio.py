@@ -1,8 +1,11 @@
 """Scoring a file: the user's rows come back in order, with the answers beside them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,19 +13,21 @@ import polars as pl
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
+from riskplane.app.common.limits import Limits
 from riskplane.app.common.text import LONGEST_LABEL
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
-from riskplane.app.importing import ApplicantFile, Chunk
+from riskplane.app.importing import ApplicantFile, Chunk, ReadOptions, open_applicants
 from riskplane.app.importing.threads import worked_ahead
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.logged_applicants import LoggedApplicants
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
-from riskplane.app.scoring.scorer import Scorer
+from riskplane.app.scoring.scorer import Scorer, day_of
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
+from riskplane.models.deciding.inputs import input_matrix
 from riskplane.models.features.contract import ALL_NULL
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.table import unnamed
@@ -45,6 +50,8 @@ class _Rows:
     positions: Integers
     applicants: Applicants
     references: list[str | None]
+    at: datetime
+    """Of their decisions. A replay takes `today` from it."""
 
 
 def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) -> Scorer:
@@ -54,6 +61,14 @@ def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) 
     for begun in earlier_entries(engine, origin, *decided_by, limit=1).values():
         return scorers.exact(*(getattr(begun, name) for name in decided_by))
     return scorers.find(options.model, options.version)
+
+
+def open_portfolio(
+    path: Path, scorer: Scorer, options: PortfolioOptions, reading: ReadOptions, limits: Limits
+) -> AbstractContextManager[ApplicantFile]:
+    inputs = {one.name: one.kind for one in scorer.engine.inputs if one.field is None}
+    schema = scorer.model.schema
+    return open_applicants(path, schema, reading, limits, options.amount_columns, inputs)
 
 
 class Portfolio:
@@ -123,7 +138,11 @@ class Portfolio:
         } | chunk.errors
         kept = np.delete(np.arange(len(matrix)), list(errors))
         applicants = Applicants(matrix[kept], *(column[kept] for column in terms))
-        return _Rows(errors, kept, applicants, references.gather(kept).to_list())
+        at = now()
+        if self._scorer.engine.strategy:
+            inputs = input_matrix(self._scorer.engine.inputs, chunk.fields.hstack(chunk.inputs))
+            applicants = replace(applicants, inputs=inputs[kept], today=day_of(at))
+        return _Rows(errors, kept, applicants, references.gather(kept).to_list(), at)
 
     def _references(self, chunk: Chunk) -> pl.Series:
         if self._options.reference_column is None:
@@ -148,7 +167,7 @@ class Portfolio:
             as_sent,
             repeat(self._origin),
             (rows.positions + first_row).tolist(),
-            now(),
+            rows.at,
         )
         ids = []
         for start in range(0, len(entries), _ROWS_A_COMMIT):

@@ -8,9 +8,9 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.writing import Origin
-from riskplane.app.importing import ReadOptions, open_applicants
+from riskplane.app.importing import ReadOptions
 from riskplane.app.scoring.options import PortfolioOptions
-from riskplane.app.scoring.portfolio import Portfolio, choose_scorer
+from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 
 
 def score_file(
@@ -25,8 +25,8 @@ def score_file(
     engine = open_database(database_url)
     wanted, sender = PortfolioOptions(**scoring), Origin(**origin)
     scorer = choose_scorer(engine, wanted, sender)
-    reading = ReadOptions(**options), Limits(**limits), wanted.amount_columns
-    with open_applicants(Path(path), scorer.model.schema, *reading) as file:
+    reading = ReadOptions(**options), Limits(**limits)
+    with open_portfolio(Path(path), scorer, wanted, *reading) as file:
         portfolio = Portfolio(engine, scorer, file, wanted, sender)
         yield {"rows": file.rows, "errors": portfolio.count_errors(), "warnings": file.warnings}
         for piece in portfolio.score():

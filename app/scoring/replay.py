@@ -35,7 +35,7 @@ def replay(
         original.get("loss_given_default"),
     )
     detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
-    [replayed] = scorer.trial([accepted], detail)
+    [replayed] = scorer.trial([accepted], detail, row.created_at)
     replayed["decision_id"] = decision_id
     if (
         row.reasons_edition == 1

@@ -9,6 +9,7 @@ from riskplane.app.importing import write_csv
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Decisions
+from riskplane.models.deciding.strategy import Shown, shown
 from riskplane.models.policy import DECISIONS
 
 # Programs may read these by position: add new ones at the end.
@@ -17,13 +18,17 @@ _COLUMNS = (
     *("version", "decision_id", "policy_version", "reason_codes"),
 )
 _LOSS_COLUMNS = ("exposure", "loss_given_default", "expected_loss")
+_TERM = "terms."
 _NO_LOSS = "There is no expected loss, since the exposure or the loss given default is blank."
 
 
 class ScoredCsv:
     def __init__(self, scorer: Scorer, own_columns: Sequence[str], with_losses: bool) -> None:
         self._scorer = scorer
-        self._headings = _headings(_COLUMNS + _LOSS_COLUMNS * with_losses, own_columns)
+        ours = [*_COLUMNS, *_LOSS_COLUMNS * with_losses]
+        if strategy := scorer.engine.strategy:
+            ours += ["rules", "segment", *(_TERM + name for name in strategy.terms)]
+        self._headings = _headings(ours, own_columns)
         self._begun = False
 
     def piece(
@@ -76,8 +81,32 @@ class ScoredCsv:
                 "exposure": numbers(decisions.applicants.exposure),
                 "loss_given_default": numbers(decisions.applicants.loss_given_default),
                 "expected_loss": numbers(decisions.expected_loss),
+                **_of_the_strategy(decisions),
             }
         )
+
+
+def _of_the_strategy(decisions: Decisions) -> dict[str, pl.Series]:
+    ruling, decision = decisions.ruling, decisions.decision
+    if ruling is None or decision is None:
+        return {}
+    codes = {row: "; ".join(own) for row, own in ruling.codes().items()}
+    columns = {
+        "rules": _texts(len(decision), codes),
+        "segment": pl.Series(ruling.segments(), dtype=pl.String),
+    }
+    terms = zip(ruling.strategy.terms.items(), ruling.offered(decision).T, strict=True)
+    for (name, term), numbers in terms:
+        column = pl.Series(numbers, nan_to_null=True)
+        if term.kind != "number":
+            texts = {one: _as_text(shown(term, one)) for one in column.drop_nulls().unique()}
+            column = column.replace_strict(texts, default=None, return_dtype=pl.String)
+        columns[_TERM + name] = column
+    return columns
+
+
+def _as_text(value: Shown) -> Shown:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _texts(count: int, by_row: Mapping[int, str]) -> pl.Series:
@@ -90,6 +119,6 @@ def _headings(ours: Sequence[str], own_columns: Sequence[str]) -> dict[str, str]
     headings = {}
     for name in ours:
         headings[name] = name
-        while headings[name] in taken:
+        while headings[name].casefold() in taken:
             headings[name] = "riskplane_" + headings[name]
     return headings

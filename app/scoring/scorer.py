@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import chain, repeat
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 import orjson
 from pydantic_core import to_json
 
+from riskplane.app.common.errors import Conflict
+from riskplane.app.db.tables import now
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Entry, Origin, new_ids
 from riskplane.models.arrays import Floats
@@ -22,8 +24,13 @@ from riskplane.models.deciding.engine import (
     Decisions,
     Detail,
 )
-from riskplane.models.features.contract import Contract
+from riskplane.models.deciding.inputs import contract_under, read_inputs
+from riskplane.models.deciding.strategy import BrokenStrategy
+from riskplane.models.expressions.steps import day_number
 from riskplane.models.policy import DECISIONS, Policy
+
+When = datetime | Sequence[datetime]
+"""The moment of the decisions, or of each."""
 
 
 @dataclass(slots=True)
@@ -35,6 +42,8 @@ class Accepted:
     reference: str | None = None
     exposure: float | None = None
     loss_given_default: float | None = None
+    inputs: Sequence[float] = ()
+    """Its row of the input matrix."""
 
 
 class Scorer:
@@ -53,8 +62,12 @@ class Scorer:
         self.model = model
         self.policy_version = policy_version
         self.challenger_version = challenger_version
-        self.contract = Contract(model.schema)
-        self.engine = DecisionEngine(model, policy, reasons_edition)
+        try:
+            self.engine = DecisionEngine(model, policy, reasons_edition)
+        except BrokenStrategy as faults:
+            misfit = f"Policy {policy_version} of {name!r} does not fit version {version}."
+            raise Conflict(f"{misfit} {faults}") from None
+        self.contract = contract_under(model.schema, policy)
 
     def under_edition(self, reasons_edition: int) -> "Scorer":
         """For a replay: with the rules for reasons that a logged decision was made under."""
@@ -75,11 +88,16 @@ class Scorer:
     ) -> Accepted:
         """Raises InputError if the applicant breaks the contract."""
         row = self.contract.read(applicant, most_faults)
-        return Accepted(applicant, row, reference, exposure, loss_given_default)
+        wanted = self.engine.inputs
+        inputs = read_inputs(wanted, self.contract.flat(applicant)) if wanted else ()
+        return Accepted(applicant, row, reference, exposure, loss_given_default, inputs)
 
-    def trial(self, accepted: Sequence[Accepted], detail: Detail = Detail.REASONS) -> list[Answer]:
-        """Answers that are not for the log, and so have no id."""
-        return self.answers(self._decide(accepted, detail), [one.reference for one in accepted])
+    def trial(
+        self, accepted: Sequence[Accepted], detail: Detail = Detail.REASONS, at: When | None = None
+    ) -> list[Answer]:
+        """Answers that are not for the log, and so have no id. Omitted, `at` is now."""
+        decisions = self.decide(accepted, detail, at or now())
+        return self.answers(decisions, [one.reference for one in accepted])
 
     def entries(
         self,
@@ -90,7 +108,7 @@ class Scorer:
         detail: Detail = Detail.REASONS,
     ) -> list[Entry]:
         """Decisions, ready to be logged."""
-        decisions = self._decide(accepted, detail)
+        decisions = self.decide(accepted, detail, at)
         answers = self.answers(decisions, [one.reference for one in accepted])
         as_sent = [_as_json(one.applicant) for one in accepted]
         return self.as_entries(decisions, answers, as_sent, origins, positions, at)
@@ -119,12 +137,16 @@ class Scorer:
                 "decision": outcome,
                 "reasons": reasons.get(row, []),
                 "warnings": warnings.get(row, []),
+                "rules": [],
+                "segment": None,
+                "terms": {},
             }
             for row, (reference, probability, score, grade, outcome) in enumerate(columns)
         ]
         if decisions.grade_probabilities is not None:
             for answer, row in zip(answers, decisions.grade_probabilities.tolist(), strict=True):
                 answer["grade_probabilities"] = dict(zip(grades, row, strict=True))
+        _add_rulings(answers, decisions)
         _add_expected_losses(answers, decisions)
         if decisions.contributions is not None:
             self._add_contributions(answers, decisions.contributions)
@@ -178,13 +200,20 @@ class Scorer:
             entries.append(entry)
         return entries
 
-    def _decide(self, accepted: Sequence[Accepted], detail: Detail) -> Decisions:
-        rows = np.fromiter(chain.from_iterable([one.row for one in accepted]), np.float64)
-        matrix = rows.reshape(len(accepted), len(self.model.schema.fields))
-        if all(one.exposure is None for one in accepted):
-            return self.engine.decide(Applicants(matrix), detail)
-        terms = np.array([(one.exposure, one.loss_given_default) for one in accepted], np.float64)
-        return self.engine.decide(Applicants(matrix, *terms.T), detail)
+    def decide(self, accepted: Sequence[Accepted], detail: Detail, at: When) -> Decisions:
+        return self.engine.decide(self.applicants(accepted, at), detail)
+
+    def applicants(self, accepted: Sequence[Accepted], at: When) -> Applicants:
+        matrix = _stacked([one.row for one in accepted], len(self.model.schema.fields))
+        applicants = Applicants(matrix)
+        if any(one.exposure is not None for one in accepted):
+            losses = [(one.exposure, one.loss_given_default) for one in accepted]
+            applicants = Applicants(matrix, *np.array(losses, np.float64).T)
+        if self.engine.strategy:
+            inputs = _stacked([one.inputs for one in accepted], len(self.engine.inputs))
+            today = day_of(at) if isinstance(at, datetime) else np.array([*map(day_of, at)])
+            applicants = replace(applicants, inputs=inputs, today=today)
+        return applicants
 
     def _add_contributions(self, answers: Sequence[Answer], contributions: Floats) -> None:
         names = self.model.schema.names
@@ -198,6 +227,27 @@ class Scorer:
                     grade: {"base": base, "contributions": dict(zip(names, shares, strict=True))}
                     for grade, base, shares in zip(grades, bases, by_grade, strict=True)
                 }
+
+
+def day_of(moment: datetime) -> float:
+    """What an expression sees as `today`: the date in UTC."""
+    return day_number(moment.astimezone(UTC).date())
+
+
+def _stacked(rows: Sequence[Sequence[float]], width: int) -> Floats:
+    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), width)
+
+
+def _add_rulings(answers: Sequence[Answer], decisions: Decisions) -> None:
+    ruling, decision = decisions.ruling, decisions.decision
+    if ruling is None or decision is None:
+        return
+    for row, codes in ruling.codes().items():
+        answers[row]["rules"] = codes
+    for answer, segment, terms in zip(
+        answers, ruling.segments(), ruling.terms(decision), strict=True
+    ):
+        answer["segment"], answer["terms"] = segment, terms
 
 
 def _as_json(applicant: Mapping[str, Any]) -> str:

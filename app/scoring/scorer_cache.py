@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from functools import lru_cache
 
 import sqlalchemy as sa
@@ -45,6 +46,10 @@ class ScorerCache:
         challenger = model.challenger_version if number == model.live_version else None
         return self.exact(name, number, model.policy_version, challenger)
 
+    def drafted(self, name: str, version: int, draft: Policy) -> Scorer:
+        """For trials of a policy that is not stored, and so has the version 0."""
+        return Scorer(name, version, self._model(name, version), 0, draft)
+
     def refresh(self) -> None:
         """Load whatever has gone live. The old version answers until the new one is ready."""
         with self._refreshing:
@@ -73,7 +78,8 @@ class ScorerCache:
                 log.error("%s", damage)
         if old and old.policy_version != policy_version:  # it serves on, under today's policy
             policy = self._policy(name, policy_version)
-            self._live[name] = Scorer(name, old.version, old.model, policy_version, policy)
+            with suppress(Conflict):  # or under its own, if today's needs the damaged version
+                self._live[name] = Scorer(name, old.version, old.model, policy_version, policy)
 
     def _build(
         self, name: str, version: int, policy_version: int, challenger: int | None = None

@@ -17,7 +17,10 @@ from riskplane.app.web.api import (
     operations,
     outcomes,
     policies,
+    proposals,
+    reviews,
     scoring,
+    simulation,
     training,
 )
 from riskplane.app.web.gate import Gate
@@ -55,7 +58,10 @@ def create_app(settings: Settings) -> FastAPI:
         front_page,
         models,
         policies,
+        proposals,
+        simulation,
         decisions,
+        reviews,
         outcomes,
         monitoring,
         operations,

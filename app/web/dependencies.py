@@ -35,6 +35,8 @@ Scoring = Annotated[Caller, Depends(_needs(Permission.SCORE))]
 Reader = Annotated[Caller, Depends(_needs(Permission.READ))]
 Trainer = Annotated[Caller, Depends(_needs(Permission.TRAIN))]
 Approver = Annotated[Caller, Depends(_needs(Permission.APPROVE))]
+CaseReader = Annotated[Caller, Depends(_needs(Permission.SEE_CASES))]
+Reviewer = Annotated[Caller, Depends(_needs(Permission.REVIEW))]
 Eraser = Annotated[Caller, Depends(_needs(Permission.ERASE))]
 
 PathVersion = Annotated[int, Path(ge=1, lt=2**31)]

@@ -3,10 +3,11 @@
 from fastapi import Request, Response
 from pydantic import BaseModel
 
+from riskplane.app.auth.roles import Permission
 from riskplane.app.registry import versions
 from riskplane.app.registry.versions import ModelState
 from riskplane.app.web import dashboard
-from riskplane.app.web.dependencies import Reader, Services
+from riskplane.app.web.dependencies import CaseReader, Services
 from riskplane.app.web.routing import make_router
 
 router = make_router("Models")
@@ -17,9 +18,10 @@ class Models(BaseModel):
 
 
 @router.get("/models", response_model=Models)
-def list_models(caller: Reader, runtime: Services, request: Request) -> Models | Response:
+def list_models(caller: CaseReader, runtime: Services, request: Request) -> Models | Response:
     """The dashboard for a browser, JSON for everyone else."""
     if dashboard.wants_page(request):
         return dashboard.overview(request, runtime, caller)
+    caller.require(Permission.READ)
     with runtime.engine.connect() as connection:
         return Models(models=versions.list_models(connection))

@@ -10,9 +10,10 @@ from tests.support.api import bearer, open_api, refusal, score
 from tests.support.loans import SAFE
 from tests.support.processes import wait_for
 
-ROLES = {"scorer", "analyst", "approver", "admin"}
+ROLES = {"scorer", "analyst", "underwriter", "approver", "admin"}
 SCORE, READ = {"scorer", "analyst", "admin"}, {"analyst", "approver", "admin"}
 TRAIN, APPROVE, ERASE = {"analyst", "admin"}, {"approver", "admin"}, {"admin"}
+CASES, REVIEW = READ | {"underwriter"}, APPROVE | {"underwriter"}
 OPEN = {"GET /healthz", "GET /readyz", "GET /sign-in", "POST /sign-in"}
 
 # A route that is not listed is expected to be a reader's if it is a GET, and fails otherwise.
@@ -31,6 +32,13 @@ ALLOWED = {
     "POST /models/{name}/rollback": APPROVE,
     "PUT /models/{name}/challenger": APPROVE,
     "PATCH /models/{name}/policy": APPROVE,
+    "POST /models/{name}/policy/restore": APPROVE,
+    "POST /models/{name}/policy/simulate": READ,
+    "POST /models/{name}/proposals/{proposal_id}/approve": APPROVE,
+    "POST /models/{name}/proposals/{proposal_id}/reject": READ,  # its author may withdraw it
+    "GET /reviews": CASES,
+    "POST /decisions/{decision_id}/review": REVIEW,
+    "GET /decisions/{decision_id}/notice": ROLES,
     "DELETE /datasets/{dataset_id}": ERASE,
     "POST /decisions/erase": ERASE,
     "GET /decisions/{decision_id}": ROLES,
@@ -54,7 +62,19 @@ ALLOWED = {
     "POST /ui/models/{name}/policy": APPROVE,
     "POST /ui/models/{name}/try": SCORE & READ,
     "POST /ui/models/{name}/outcomes": SCORE & READ,
-    "POST /ui/decisions/{decision_id}/replay": READ,
+    "POST /ui/models/{name}/strategy": APPROVE,
+    "POST /ui/models/{name}/strategy/draft": READ,
+    "POST /ui/models/{name}/strategy/simulate": READ,
+    "POST /ui/models/{name}/notice": APPROVE,
+    "POST /ui/models/{name}/changes": APPROVE,
+    "POST /ui/models/{name}/proposals/{proposal_id}/approve": APPROVE,
+    "POST /ui/models/{name}/proposals/{proposal_id}/reject": READ,
+    "POST /ui/models/{name}/proposals/{proposal_id}/simulate": READ,
+    "GET /ui/reviews": CASES,
+    "GET /ui/decisions/{decision_id}": CASES,
+    "GET /ui/decisions/{decision_id}/replay": CASES,
+    "POST /ui/decisions/{decision_id}/replay": CASES,
+    "POST /ui/decisions/{decision_id}/review": REVIEW,
     "POST /ui/decisions/{decision_id}/erase": ERASE,
     "POST /ui/datasets/{dataset_id}/erase": ERASE,
 }

@@ -62,6 +62,10 @@ def test_the_scoring_examples_work_on_the_demo_model(sqlite):
     assert [answer["warnings"] for answer in answers] == [[], [], []]
 
 
+OF_A_DECISION = ("cutoffs", "notice", "review", "simulate")
+"""The routes that a rating model refuses."""
+
+
 @pytest.mark.parametrize("rating", [False, True])
 def test_real_answers_are_as_the_document_says(sqlite, rating):
     """Fuzzing seldom hits on a whole applicant, so these are asked for on purpose."""
@@ -74,7 +78,7 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
 
         def call(method, path, **request):
             response = api.request(method, path.format(**names), **request)
-            assert response.is_success or (rating and "cutoffs" in path), response.text
+            assert response.is_success or (rating and path.endswith(OF_A_DECISION)), response.text
             schema[path][method].validate_response(response)
             return response
 
@@ -91,7 +95,9 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
         names["job_id"] = call("GET", "/jobs").json()["jobs"][0]["id"]
         for path, operations in document["paths"].items():
             if "get" in operations and set(re.findall(r"{(\w+)}", path)) <= set(names):
-                call("GET", path)
+                call("GET", path, params={"from": 1} if path.endswith("difference") else {})
+        call("POST", "/models/{name}/policy/simulate", json={"since": "2001-01-01"})
+        call("POST", "/decisions/{decision_id}/review", json={"decision": "approve", "reason": "x"})
         call("POST", "/models/{name}/rollback")
 
 

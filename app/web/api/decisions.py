@@ -7,7 +7,6 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from riskplane.app import audit
-from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.text import Label, Note, Reference
 from riskplane.app.decisions import erasure, export, reading
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
@@ -86,14 +85,14 @@ def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> Erase
 def get_decision(caller: Anyone, runtime: Services, decision_id: str) -> Record:
     """The answer, with its applicant. A scorer's key finds only its own decisions."""
     with runtime.engine.connect() as connection:
-        return reading.get_decision(connection, decision_id, _confined_to(caller))
+        return reading.get_decision(connection, decision_id, caller.confined_to)
 
 
 @router.post("/decisions/{decision_id}/replay")
 def replay_decision(caller: Anyone, runtime: Services, decision_id: str) -> Replay:
     """Score it again with the version and policy that decided it. Nothing is logged."""
     with runtime.engine.connect() as connection:
-        return replay(connection, runtime.scorers, decision_id, _confined_to(caller))
+        return replay(connection, runtime.scorers, decision_id, caller.confined_to)
 
 
 @router.get("/audit")
@@ -103,7 +102,3 @@ def list_audit_events(
     """Who did what, newest first. For the next page, pass the last `seq` as `before`."""
     with runtime.engine.connect() as connection:
         return AuditPage(events=audit.events(connection, **dict(query)))
-
-
-def _confined_to(caller: Caller) -> str | None:
-    return None if caller.may(Permission.READ) else caller.name

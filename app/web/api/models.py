@@ -12,11 +12,13 @@ from riskplane.app.importing import write_csv
 from riskplane.app.jobs.records import get_job
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
+from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.validation_rows import validation_rows
 from riskplane.app.registry.versions import ModelState, VersionSummary
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
+from riskplane.models.deciding.inputs import contract_under
 from riskplane.models.features.contract import Contract
 from riskplane.models.report import VersionReport
 
@@ -78,6 +80,7 @@ class VersionDetail(VersionReport):
         description="How PD moves with each field. They are guaranteed only if `monotone` is true."
     )
     stated_shapes: list[str] = Field(description="The fields whose shape the analyst gave.")
+    weak_shapes: list[str] = Field(description="Those whose rows only lean that way: confirm them.")
     derived_inputs: dict[str, list[str]] = Field(
         description="By algorithm, the pairs of fields that it, or a blend's member, was given."
     )
@@ -125,6 +128,7 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
             for field, shape in shapes.items()
         },
         "stated_shapes": [field for field, shape in shapes.items() if shape.stated],
+        "weak_shapes": [field for field, shape in shapes.items() if shape.weak],
         "derived_inputs": derived_inputs,
         "options": options,
     }
@@ -156,7 +160,8 @@ def get_live_schema(_: Anyone, runtime: Services, name: str) -> ApplicantSchema:
 def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) -> ApplicantSchema:
     with runtime.engine.connect() as connection:
         stored = versions.get_version(connection, name, version)
-    return ApplicantSchema(**Contract(stored.input_schema).json_schema(stored.report.shapes))
+        contract = contract_under(stored.input_schema, get_policy(connection, name).policy)
+    return ApplicantSchema(**contract.json_schema(stored.report.shapes))
 
 
 @router.post("/models/{name}/versions/{version}/promote")

@@ -2,17 +2,21 @@
 
 from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import BaseModel, Field, create_model
 
+from riskplane.app.auth.roles import Caller
 from riskplane.app.common.text import Note, VersionNumber
-from riskplane.app.registry import analysis, policies, versions
-from riskplane.app.registry.analysis import CutoffTable, Fairness
+from riskplane.app.registry import policies, versions
 from riskplane.app.registry.expectations import ExpectedPolicy
-from riskplane.app.registry.policies import PolicyVersion
+from riskplane.app.registry.policies import ChangedPolicy, PolicyEntry, PolicyVersion
+from riskplane.app.registry.proposals import Proposal, change_or_propose
 from riskplane.app.registry.wording import Unworded, find_unworded
+from riskplane.app.simulation import validated
+from riskplane.app.simulation.validated import CutoffTable, Fairness
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
+from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.usual_reasons import USUAL_REASONS
 from riskplane.models.policy import Policy, ReasonWording, Wording
 
@@ -52,6 +56,32 @@ _SETTINGS: dict[str, Any] = {
 class PolicyChange(create_model("Settings", __base__=_Change, **_SETTINGS)):  # type: ignore[misc]
     """What is left out stays as it is. A null cut-off goes back to its default."""
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True, include=set(_SETTINGS))
+
+
+class Restoration(_Change):
+    version: VersionNumber
+
+
+class PolicyHistory(BaseModel):
+    versions: list[PolicyEntry]
+
+
+class WhichTwo(BaseModel, extra="forbid"):
+    earlier: VersionNumber = Field(alias="from")
+    later: VersionNumber | None = Field(None, alias="to", description="Omitted: the one in force.")
+
+
+class PolicyDifference(BaseModel):
+    changes: dict[str, dict[str, Any]] = Field(description="Each setting, `from` what `to` what.")
+
+
+_OR_PROPOSED: dict[int | str, dict[str, Any]] = {
+    202: {"model": Proposal, "description": "Under change control, it waits for approval."}
+}
+
 
 class ReasonsChange(_Change):
     reasons: dict[str, ReasonWording] = Field(description="By field. It replaces all wording.")
@@ -74,16 +104,36 @@ def get_policy(
         return policies.get_policy(connection, name, which.version)
 
 
-@router.patch("/models/{name}/policy")
-def change_policy(
-    caller: Approver, runtime: Services, name: str, change: PolicyChange
-) -> PolicyVersion:
+@router.patch("/models/{name}/policy", response_model=ChangedPolicy, responses=_OR_PROPOSED)
+def change_policy(caller: Approver, runtime: Services, name: str, change: PolicyChange) -> Response:
     """Make a new version of the policy. It applies at once, with no retraining."""
-    changes = change.model_dump(exclude_unset=True, include=set(_SETTINGS))
-    with runtime.registry_change() as connection:
-        return policies.change_policy(
-            connection, name, changes, caller.name, change.reason, expected=change
-        )
+    return _change(runtime, caller, name, change.settings, change)
+
+
+@router.get("/models/{name}/policy/versions")
+def list_policy_versions(_: Reader, runtime: Services, name: str) -> PolicyHistory:
+    """Newest first."""
+    with runtime.engine.connect() as connection:
+        return PolicyHistory(versions=policies.policy_history(connection, name))
+
+
+@router.get("/models/{name}/policy/difference")
+def compare_policies(
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichTwo, Query()]
+) -> PolicyDifference:
+    with runtime.engine.connect() as connection:
+        two = [
+            policies.get_policy(connection, name, n).policy for n in (which.earlier, which.later)
+        ]
+    return PolicyDifference(changes=policies.differences(*two))
+
+
+@router.post("/models/{name}/policy/restore", response_model=ChangedPolicy, responses=_OR_PROPOSED)
+def restore_policy(caller: Approver, runtime: Services, name: str, wanted: Restoration) -> Response:
+    """Make a new version of the policy that says what an earlier one did, wording and all."""
+    with runtime.engine.connect() as connection:
+        earlier = policies.get_policy(connection, name, wanted.version).policy
+    return _change(runtime, caller, name, earlier.model_dump(), wanted)
 
 
 @router.get("/models/{name}/reasons")
@@ -93,8 +143,7 @@ def get_reasons(
     """The wording in force, and which of a version's fields, nulls and special codes have none."""
     with runtime.engine.connect() as connection:
         current = policies.get_policy(connection, name)
-        number = which.version or versions.get_model(connection, name).live_version
-        number = number or versions.list_versions(connection, name)[-1].version
+        number = which.version or versions.live_or_newest(connection, name)
         schema = versions.get_version(connection, name, number).input_schema
     return ReasonsInForce(
         version=number,
@@ -105,16 +154,10 @@ def get_reasons(
     )
 
 
-@router.put("/models/{name}/reasons")
-def word_reasons(
-    caller: Trainer, runtime: Services, name: str, change: ReasonsChange
-) -> PolicyVersion:
+@router.put("/models/{name}/reasons", response_model=ChangedPolicy, responses=_OR_PROPOSED)
+def word_reasons(caller: Trainer, runtime: Services, name: str, change: ReasonsChange) -> Response:
     """Give fields your own reason codes and sentences, as a new version of the policy."""
-    changes = {"reasons": change.reasons}
-    with runtime.registry_change() as connection:
-        return policies.change_policy(
-            connection, name, changes, caller.name, change.reason, expected=change
-        )
+    return _change(runtime, caller, name, {"reasons": change.reasons}, change)
 
 
 @router.get("/models/{name}/cutoffs")
@@ -123,11 +166,29 @@ def get_cutoffs(
 ) -> CutoffTable:
     """Approval rate, bad rate and cost at each cut-off."""
     with runtime.engine.connect() as connection:
-        return analysis.cutoffs(connection, name, which.version, which.cost_ratio)
+        return validated.cutoffs(connection, name, which.version, which.cost_ratio)
 
 
 @router.get("/models/{name}/versions/{version}/fairness")
 def get_fairness(_: Reader, runtime: Services, name: str, version: PathVersion) -> Fairness:
     """Each protected group's approval rate, adverse impact ratio, AUC and calibration."""
     with runtime.engine.connect() as connection:
-        return analysis.fairness(connection, name, version)
+        return validated.fairness(connection, name, version)
+
+
+def _change(
+    runtime: Runtime, caller: Caller, name: str, settings: dict[str, Any], why: _Change
+) -> Response:
+    control = runtime.settings.change_control
+    with runtime.registry_change() as connection:
+        result = change_or_propose(
+            connection,
+            name,
+            settings,
+            caller.name,
+            why.reason,
+            change_control=control,
+            expected=why,
+        )
+    status = 202 if isinstance(result, Proposal) else 200
+    return Response(result.model_dump_json(), status, media_type="application/json")

@@ -16,9 +16,11 @@ from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Invalid, Refusal, TooLarge
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
+from riskplane.app.registry.promotion import require_once_live
 from riskplane.app.scoring.answering import decide
 from riskplane.app.scoring.idempotency import hash_of_file, hash_of_json
 from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.web.api.scoring_shapes import BatchAnswer, BatchRequest, ScoreQuery, ScoreRequest
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services, caller_of
 from riskplane.app.web.routing import (
@@ -76,7 +78,7 @@ async def score(request: Request) -> Response:
     try:
         scorer = runtime.scorers.live(wanted.model)
         if scorer is None or wanted.version not in (None, scorer.version):
-            scorer = await run_in_threadpool(runtime.scorers.find, wanted.model, wanted.version)
+            scorer = await run_in_threadpool(_scorer, runtime, caller, wanted.model, wanted.version)
         accepted = scorer.accept(
             wanted.applicant, wanted.reference, wanted.exposure, wanted.loss_given_default
         )
@@ -112,7 +114,7 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
     body, query = parse_json(content), _query(request)
     wanted = BatchRequest.model_validate(body)
     origin = _origin(request, caller, "batch", query.log, partial(hash_of_json, body))
-    scorer = runtime.scorers.find(wanted.model, wanted.version)
+    scorer = _scorer(runtime, caller, wanted.model, wanted.version)
     if query.explain:
         _limit_explanations(scorer.model, len(wanted.applicants))
     accepted, results = {}, {}
@@ -148,9 +150,12 @@ def _limit_explanations(model: CreditModel, applicants: int) -> None:
     responses={200: {"content": {"text/csv": {}}, "headers": _FILE_HEADERS}},
     openapi_extra=documented_body(None, **FILE_BODY) | _parameters(ScoreFileOptions),
 )
-def score_file(caller: Scoring, request: Request, upload: Uploaded) -> StreamingResponse:
+def score_file(
+    caller: Scoring, runtime: Services, request: Request, upload: Uploaded
+) -> StreamingResponse:
     """Score a portfolio. Its rows stream back as CSV, each with its answer or its error."""
     options = upload.options(ScoreFileOptions)
+    _check_version(runtime, caller, options.model, options.version)
     request_hash = partial(hash_of_file, upload.path, options)
     origin = _origin(request, caller, "file", options.log, request_hash)
     pieces = upload.run(
@@ -179,6 +184,17 @@ def _header_json(warnings: list[str], most_bytes: int = 3_000) -> str:
         kept -= 1
     more = [f"{len(warnings) - kept} more warnings."] if kept < len(warnings) else []
     return json.dumps(warnings[:kept] + more)
+
+
+def _scorer(runtime: Runtime, caller: Caller, name: str, version: int | None) -> Scorer:
+    _check_version(runtime, caller, name, version)
+    return runtime.scorers.find(name, version)
+
+
+def _check_version(runtime: Runtime, caller: Caller, name: str, version: int | None) -> None:
+    if version and runtime.settings.change_control and not caller.may(Permission.TRAIN):
+        with runtime.engine.connect() as connection:
+            require_once_live(connection, name, version)
 
 
 def _query(request: Request) -> ScoreQuery:

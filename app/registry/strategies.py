@@ -1,0 +1,126 @@
+"""A policy's strategy, held against the version that it is to decide with."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from riskplane.app.db.tables import datasets, jobs
+from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
+from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
+from riskplane.models.features.names import protected_basis
+from riskplane.models.features.spelling import Spelling
+from riskplane.models.policy import InputKind, Policy
+from riskplane.models.wording import listed, number_text
+
+_MOST_SUBJECTS_NAMED = 5
+
+
+class Draft(NamedTuple):
+    policy: Policy
+    warnings: list[str]
+
+
+class SpareColumn(NamedTuple):
+    """A column of the training file that the version does not score."""
+
+    kind: InputKind
+    spelling: Spelling
+
+
+def fit_strategy(
+    connection: sa.Connection, name: str, policy: Policy, number: int | None = None
+) -> Draft:
+    """The policy, with each spare column that it uses among its inputs. Raises BrokenStrategy."""
+    if not policy.has_strategy:
+        return Draft(policy, [])
+    version = get_version(connection, name, number or live_or_newest(connection, name))
+    spare = spare_columns(connection, version)
+    strategy = _compiled(version, policy, {column: one.kind for column, one in spare.items()})
+    inputs = {one.name: one.kind for one in strategy.inputs if one.field is None}
+    added = [column for column in inputs if column not in policy.inputs]
+    policy = Policy.model_validate(policy.model_dump() | {"inputs": policy.inputs | inputs})
+    warnings = [*_warnings(version, strategy), *_about_new_inputs(added, spare)]
+    challenger = get_model(connection, name).challenger_version
+    if challenger and (cause := misfit(get_version(connection, name, challenger), policy)):
+        warnings.append(f"The challenger will give only errors, since {cause}")
+    return Draft(policy, warnings)
+
+
+def misfit(version: Version, policy: Policy) -> str | None:
+    """Why the version cannot decide under the policy, if it cannot."""
+    try:
+        if policy.has_strategy:
+            _compiled(version, policy)
+    except BrokenStrategy as faults:
+        return f"version {version.version} does not fit the policy's strategy. {faults}"
+    return None
+
+
+def strategy_warnings(version: Version, policy: Policy) -> list[str]:
+    """Of a strategy that fits."""
+    return list(_warnings(version, _compiled(version, policy))) if policy.has_strategy else []
+
+
+def spare_columns(connection: sa.Connection, version: Version) -> dict[str, SpareColumn]:
+    """Never the target. There are none once the data set is erased, with their kinds."""
+    made_from = sa.select(datasets.c.profile, datasets.c.spellings, jobs.c.spec).where(
+        jobs.c.id == version.job_id, datasets.c.id == jobs.c.dataset_id
+    )
+    if (row := connection.execute(made_from).first()) is None:
+        return {}
+    unscored = set(version.input_schema.unscored) - {row.spec.get("target")}
+    return {
+        column["name"]: SpareColumn(
+            "category" if column["kind"] == "text" else column["kind"],
+            Spelling(**row.spellings.get(column["name"], {})),
+        )
+        for column in row.profile["columns"]
+        if column["name"] in unscored
+    }
+
+
+def _compiled(
+    version: Version, policy: Policy, spare: dict[str, InputKind] | None = None
+) -> Strategy:
+    rating = version.metrics.grades is not None
+    return Strategy(version.input_schema, policy, rating=rating, spare=spare)
+
+
+def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
+    readers: dict[str, list[str]] = {}
+    for subject, value in strategy.parts():
+        for column in sorted(value.reads):
+            readers.setdefault(column, []).append(subject)
+    codes = {field.name: field.special_codes for field in version.input_schema.fields}
+    for column, subjects in readers.items():
+        used = f"{listed([column])} is used by {_some_of(subjects)}"
+        if column in version.report.data.protected or protected_basis(column):
+            yield f"{used}, and is a protected column. Deciding or pricing on it may be unlawful."
+        if special := codes.get(column):
+            yield (
+                f"{used}, and has the special codes {', '.join(map(number_text, special))}. "
+                "An expression takes them for ordinary numbers."
+            )
+    for column, word in dict.fromkeys(strategy.names.strange_words):
+        yield f"{listed([column])} is compared with {listed([word])}, which training never saw."
+
+
+def _about_new_inputs(added: list[str], spare: dict[str, SpareColumn]) -> Iterator[str]:
+    if added:
+        yield (
+            f"Added to the inputs, from the training file: {listed(added)}. "
+            "An applicant who is sent without what a rule needs is referred."
+        )
+    for column in added:
+        kind, spelling = spare[column]
+        if kind == "date":
+            yield f"Send {listed([column])} as 2026-01-31, however the training file wrote it."
+        elif kind == "number" and spelling != Spelling():
+            yield f"Send {listed([column])} as a plain number, however the training file wrote it."
+
+
+def _some_of(subjects: list[str]) -> str:
+    named = [subject[0].lower() + subject[1:] for subject in dict.fromkeys(subjects)]
+    more = len(named) - _MOST_SUBJECTS_NAMED
+    return ", ".join(named[:_MOST_SUBJECTS_NAMED]) + f" and {more} more" * (more > 0)

@@ -1,0 +1,1 @@
+"""What a policy or a version would do to past applicants. Nothing here is logged."""

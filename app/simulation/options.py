@@ -1,0 +1,57 @@
+"""What a simulation is asked, besides the draft, and what it answers."""
+
+from datetime import date
+from typing import Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from riskplane.app.common.text import Label, VersionNumber
+from riskplane.models.evaluation.swap_sets import SwapSets
+from riskplane.models.features.options import Labels
+
+
+class SimulationOptions(BaseModel, extra="forbid", allow_inf_nan=False):
+    version: VersionNumber | None = Field(None, description="To propose. Omitted: the live one.")
+    dataset_id: Label | None = None
+    since: date | None = Field(None, description="Or the log's first day, in UTC.")
+    until: date | None = Field(None, description="Its last day.")
+    target: Label | None = Field(
+        None, description="The data set's outcomes. Omitted: as the version was trained."
+    )
+    bad_label: Labels | None = None
+    good_label: Labels | None = None
+    exposure_column: Label | None = Field(
+        None, description="For expected loss. Omitted: any exposure that was logged."
+    )
+    loss_given_default: float | None = Field(None, ge=0, le=1)
+    protected: list[Label] | None = Field(
+        None, max_length=20, description="For adverse impact. Omitted: the version's."
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if bool(self.dataset_id) == bool(self.since or self.until):
+            raise ValueError("Give either `dataset_id`, or `since` and `until` for the log")
+        if self.since and self.until and self.since > self.until:
+            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+        if (self.exposure_column is None) != (self.loss_given_default is None):
+            raise ValueError("Expected loss needs both `exposure_column` and `loss_given_default`")
+        labelled = self.bad_label is not None
+        if bool(self.target) != labelled or (self.good_label is not None and not labelled):
+            raise ValueError("Outcomes need both `target` and `bad_label`")
+        if self.target and not self.dataset_id:
+            raise ValueError("`target` is for a data set. The log has its own outcomes")
+        return self
+
+
+class Progress(BaseModel):
+    done: int
+    total: int
+
+
+class Simulation(SwapSets):
+    current_version: int
+    proposed_version: int
+    policy_version: int = Field(description="The one in force, which decides `current`.")
+    failed_rows: int = Field(description="Those that either side could not score.")
+    warnings: list[str]

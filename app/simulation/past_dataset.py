@@ -1,0 +1,124 @@
+"""A data set's rows, decided as if they applied today."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.store import get_dataset, load_table
+from riskplane.app.db.tables import jobs, now
+from riskplane.app.importing.names import find_column
+from riskplane.app.registry.versions import Version
+from riskplane.app.scoring.scorer import Scorer, day_of
+from riskplane.app.simulation.options import SimulationOptions
+from riskplane.app.simulation.past import Batch
+from riskplane.models.arrays import Booleans, Floats
+from riskplane.models.deciding.engine import Applicants
+from riskplane.models.deciding.typed_rows import read_rows
+from riskplane.models.errors import InputError
+from riskplane.models.features.labels import as_text, read_labels
+from riskplane.models.features.options import TableOptions
+from riskplane.models.features.table import unnamed
+from riskplane.models.wording import listed
+
+_CELLS_A_BATCH = 2_000_000
+_LABELLING = ("target", "bad_label", "good_label", "indeterminate_label")
+
+
+class PastDataset:
+    def __init__(
+        self,
+        connection: sa.Connection,
+        options: SimulationOptions,
+        sides: Sequence[Scorer],
+        version: Version,
+    ) -> None:
+        assert options.dataset_id
+        self._options, self._sides = options, sides
+        self._protected = _or_else(options.protected, version.report.data.protected)
+        self._kept: list[Booleans] = []
+        spec = connection.execute(sa.select(jobs.c.spec).filter_by(id=version.job_id)).scalar_one()
+        stated = options.model_dump(include=set(_LABELLING)) if options.target else spec
+        labelling = {key: stated[key] for key in _LABELLING if stated.get(key) is not None}
+        dataset = get_dataset(connection, options.dataset_id)
+        fields = [name for side in sides for name in side.model.schema.names]
+        inputs = [one.name for side in sides for one in side.engine.inputs]
+        asked = [
+            *filter(None, [options.target, options.exposure_column, *(options.protected or ())])
+        ]
+        wanted = {*fields, *inputs, *asked, *self._protected, labelling.get("target", "")}
+        names = [column.name for column in dataset.columns]
+        found = {name: there for name in wanted if (there := find_column(name, names, wanted))}
+        if absent := [name for name in dict.fromkeys(fields + asked) if name not in found]:
+            raise Invalid(f"The data set has no column {listed(absent)}. It has {listed(names)}.")
+        table = load_table(connection, dataset.id, only=found.values())
+        self._frame = pl.DataFrame({name: table.frame.get_column(found[name]) for name in found})
+        self.total = dataset.rows
+        self.warnings = []
+        used = dict.fromkeys(found[name] for name in fields + inputs if name in found)
+        if unread := [name for name in used if table.doubts[name].unread_cells]:
+            self.warnings.append(
+                f"The upload took some unreadable cells of {listed(unread)} for null. "
+                "Scoring the file itself would refuse those rows."
+            )
+        if dataset.data_hash == version.data_hash:
+            self.warnings.append(
+                f"Version {version.version} learned from these rows, so their bad rates flatter it."
+            )
+        if spec.get("weight_column") in names:
+            self.warnings.append(f"Each row counts once, whatever its {spec['weight_column']!r}.")
+        self._defaulted, self._at_stake = self._outcomes(labelling), self._stakes()
+
+    def batches(self) -> Iterator[Batch]:
+        size, today = _CELLS_A_BATCH // (self._frame.width + 20) + 1, day_of(now())
+        for start in range(0, self.total, size):
+            frame, part = self._frame.slice(start, size), slice(start, start + size)
+            read = [
+                read_rows(frame, side.model.schema.fields, side.engine.inputs)
+                for side in self._sides
+            ]
+            kept = ~np.any([rows.failed for rows in read], axis=0)
+            self._kept.append(kept)
+            yield Batch(
+                [Applicants(r.matrix[kept], inputs=r.inputs[kept], today=today) for r in read],
+                self._defaulted[part][kept],
+                self._at_stake[part][kept],
+                failed=int((~kept).sum()),
+                causes=[cause for rows in read for cause in rows.causes],
+            )
+
+    def protected(self) -> list[pl.Series]:
+        kept, there = np.concatenate(self._kept), self._frame.columns
+        names = [name for name in self._protected if name in there]
+        return [unnamed(self._frame.get_column(name)).filter(kept).alias(name) for name in names]
+
+    def _outcomes(self, labelling: dict[str, object]) -> Floats:
+        if (name := labelling.get("target")) in self._frame.columns:
+            target = as_text(self._frame.get_column(str(name)))
+            try:
+                labels = read_labels(TableOptions.model_validate(labelling), target)
+            except InputError as cause:
+                if self._options.target:
+                    raise
+                self.warnings.append(f"There are no bad rates. {cause}")
+            else:
+                self.warnings += labels.notices
+                outcomes = labels.outcomes
+                known = target.replace_strict(outcomes, default=None, return_dtype=pl.Float64)
+                return known.to_numpy()
+        return np.full(self.total, np.nan)
+
+    def _stakes(self) -> Floats:
+        name, share = self._options.exposure_column, self._options.loss_given_default
+        if name is None or share is None:
+            return np.full(self.total, np.nan)
+        exposure = unnamed(self._frame.get_column(name))
+        if exposure.dtype != pl.Float64 or (exposure < 0).any():
+            raise Invalid(f"`exposure_column`: {name!r} must hold numbers, and none below 0.")
+        return exposure.to_numpy() * share
+
+
+def _or_else(stated: Collection[str] | None, usual: Collection[str]) -> list[str]:
+    return list(dict.fromkeys(usual if stated is None else stated))

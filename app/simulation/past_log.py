@@ -1,0 +1,114 @@
+"""The log's applicants, each decided again as of the day of their decision."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.reading import DecisionFilter, first_rows
+from riskplane.app.registry.versions import Version
+from riskplane.app.scoring.scorer import Accepted, Scorer
+from riskplane.app.simulation.options import SimulationOptions
+from riskplane.app.simulation.past import Batch
+from riskplane.models.deciding.inputs import Input
+from riskplane.models.errors import InputError
+from riskplane.models.features.spelling import Spelling, category_key
+
+_ROWS_A_BATCH = 2_000
+
+
+def in_the_log(name: str, options: SimulationOptions) -> list[sa.ColumnElement[bool]]:
+    days = DecisionFilter(model=name, since=options.since, until=options.until)
+    return [*days.conditions(), decisions.c.channel != "dashboard"]
+
+
+class PastLog:
+    def __init__(
+        self,
+        engine: sa.Engine,
+        options: SimulationOptions,
+        sides: Sequence[Scorer],
+        version: Version,
+    ) -> None:
+        self._engine, self._options, self._sides = engine, options, sides
+        self._wanted = in_the_log(version.model, options)
+        extent = sa.select(sa.func.count(), sa.func.max(decisions.c.seq)).where(*self._wanted)
+        with engine.connect() as connection:
+            self.total, self._last = connection.execute(extent).one()
+        self.warnings: list[str] = []
+        protected = (
+            version.report.data.protected if options.protected is None else options.protected
+        )
+        self._protected: dict[str, list[str | None]] = {name: [] for name in protected}
+
+    def batches(self) -> Iterator[Batch]:
+        columns = decisions.c["seq", "created_at", "applicant", "answer", "defaulted"]
+        query = sa.select(*columns).where(*self._wanted).order_by(decisions.c.seq)
+        after, more = 0, bool(self.total)
+        while more:
+            with self._engine.connect() as connection:
+                rest = query.where(decisions.c.seq.between(after + 1, self._last))
+                rows, more = first_rows(connection, rest, _ROWS_A_BATCH)
+            if rows:
+                after = rows[-1].seq
+                yield self._batch(rows)
+
+    def protected(self) -> list[pl.Series]:
+        columns = (pl.Series(values, dtype=pl.String) for values in self._protected.values())
+        named = zip(self._protected, columns, strict=True)
+        return [_typed(column).alias(name) for name, column in named if column.count()]
+
+    def _batch(self, rows: Sequence[Row]) -> Batch:
+        kept, stakes, causes = [], [], []
+        accepted: list[list[Accepted]] = []
+        for row in rows:
+            sent = self._sides[-1].contract.flat(json.loads(row.applicant))
+            try:
+                own = [s.accept(s.contract.own_fields(sent), most_faults=3) for s in self._sides]
+            except InputError as cause:
+                causes.append(str(cause))
+                continue
+            kept.append(row)
+            accepted.append(own)
+            stakes.append(self._at_stake(sent, row))
+            for name, values in self._protected.items():
+                values.append(_word(sent.get(name)))
+        moments = [row.created_at for row in kept]
+        return Batch(
+            [
+                s.applicants([own[at] for own in accepted], moments)
+                for at, s in enumerate(self._sides)
+            ],
+            np.array([row.defaulted for row in kept], dtype=np.float64),
+            np.array(stakes),
+            failed=len(causes),
+            causes=causes,
+        )
+
+    def _at_stake(self, sent: Mapping[str, Any], row: Row) -> float:
+        name, share = self._options.exposure_column, self._options.loss_given_default
+        if name is None or share is None:
+            answer = json.loads(row.answer)
+            return answer.get("exposure", math.nan) * answer.get("loss_given_default", math.nan)
+        with suppress(ValueError):
+            if (exposure := Input(name, "number").read(sent.get(name))) >= 0:
+                return exposure * share
+        return math.nan
+
+
+def _word(value: Any) -> str | None:
+    """One spelling for each group, since callers differ."""
+    word = None if value is None else Spelling().read_category(str(value))
+    return word and category_key(word)
+
+
+def _typed(words: pl.Series) -> pl.Series:
+    """So that ages and dates of birth are banded, as in a data set."""
+    numbers, dates = words.cast(pl.Float64, strict=False), words.str.to_date("%F", strict=False)
+    return next((typed for typed in (numbers, dates) if typed.count() == words.count()), words)

@@ -1,0 +1,159 @@
+"""A draft beside the policy in force, by the engine that really decides."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from riskplane.app.common.errors import Conflict, Invalid, TooLarge, Unavailable
+from riskplane.app.common.tasks import Allowance, Message, Task, TaskDied, perform
+from riskplane.app.datasets.store import get_dataset
+from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.registry.policies import draft_policy, get_policy
+from riskplane.app.registry.versions import get_model, get_version, live_or_newest
+from riskplane.app.scoring.scorer import Scorer
+from riskplane.app.scoring.scorer_cache import ScorerCache
+from riskplane.app.settings import Settings
+from riskplane.app.simulation.options import Progress, Simulation, SimulationOptions
+from riskplane.app.simulation.past import Past
+from riskplane.app.simulation.past_dataset import PastDataset
+from riskplane.app.simulation.past_log import PastLog, in_the_log
+from riskplane.models.deciding.engine import Detail
+from riskplane.models.evaluation.groups import groups_of
+from riskplane.models.evaluation.swap_sets import SideBySide
+from riskplane.models.policy import Policy
+from riskplane.models.wording import listed
+
+_FEW_LOGGED_ROWS = 5_000  # are done in less time than a process takes to start
+
+Steps = Generator[Progress | Simulation, None, None]
+"""Progress, and at last the result. Close it to stop early."""
+
+
+class _Plan(BaseModel):
+    model: str
+    current_version: int
+    proposed_version: int
+    policy_version: int
+    draft: Policy
+    warnings: list[str]
+    options: SimulationOptions
+
+
+def simulate(
+    engine: sa.Engine,
+    scorers: ScorerCache,
+    settings: Settings,
+    name: str,
+    changes: dict[str, Any],
+    options: SimulationOptions,
+) -> Steps:
+    """`changes` replace settings of the policy in force."""
+    with engine.connect() as connection:
+        plan = _plan(connection, name, changes, options)
+        is_small = _is_small(connection, name, options, settings.max_rows)
+    if is_small:
+        yield from _run(engine, scorers, plan)
+        return
+    memory = Allowance(settings.max_file_memory_bytes, "RISKPLANE_MAX_FILE_MEMORY_BYTES")
+    silence = Allowance(settings.file_timeout_seconds, "RISKPLANE_FILE_TIMEOUT_SECONDS")
+    orders = {"database_url": url_of(engine), "plan": plan}
+    try:
+        with Task(__name__, orders, memory=memory, silence=silence) as task:
+            for message in task.messages():
+                yield Progress(**message) if "done" in message else Simulation(**message)
+    except TaskDied as error:
+        raise Unavailable(f"The simulation stopped: {error}.") from None
+
+
+def _plan(
+    connection: sa.Connection, name: str, changes: dict[str, Any], options: SimulationOptions
+) -> _Plan:
+    proposed = options.version or live_or_newest(connection, name)
+    current = get_model(connection, name).live_version or proposed
+    for number in (current, proposed):
+        if get_version(connection, name, number).metrics.grades:
+            raise Conflict(f"Version {number} is a rating model, which makes no decision.")
+    in_force = get_policy(connection, name).version
+    draft, warnings = draft_policy(connection, name, changes, proposed)
+    return _Plan(
+        model=name,
+        current_version=current,
+        proposed_version=proposed,
+        policy_version=in_force,
+        draft=draft,
+        warnings=warnings,
+        options=options,
+    )
+
+
+def _is_small(connection: sa.Connection, name: str, options: SimulationOptions, most: int) -> bool:
+    if options.dataset_id:
+        return get_dataset(connection, options.dataset_id).is_small
+    counted = sa.select(sa.func.count()).where(*in_the_log(name, options))
+    if not (rows := connection.execute(counted).scalar_one()):
+        raise Invalid(f"The log has no decision of {name!r} on those days.")
+    if rows > most:
+        raise TooLarge(f"Those days hold {rows:,} decisions, and the limit is {most:,}.")
+    return rows <= _FEW_LOGGED_ROWS
+
+
+def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
+    current = scorers.exact(plan.model, plan.current_version, plan.policy_version)
+    proposed = scorers.drafted(plan.model, plan.proposed_version, plan.draft)
+    past = _past(engine, plan, current, proposed)
+    comparison, causes, done, failed = SideBySide(plan.draft), Counter[str](), 0, 0
+    never_sent = np.ones(len(proposed.engine.inputs), dtype=bool)
+    yield Progress(done=0, total=past.total)
+    for batch in past.batches():
+        if len(batch.defaulted):
+            now = current.engine.decide(batch.sides[0], Detail.OUTCOME)
+            known = now.log_odds if current.version == proposed.version else None
+            then = proposed.engine.decide(batch.sides[1], Detail.OUTCOME, known)
+            comparison.add(now, then, batch.defaulted, batch.at_stake)
+            if (inputs := batch.sides[1].inputs) is not None:
+                never_sent &= np.isnan(inputs).all(axis=0)
+        causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
+        done, failed = done + len(batch.defaulted) + batch.failed, failed + batch.failed
+        yield Progress(done=done, total=past.total)
+    example = "".join(f" For example: {cause}" for cause, _ in causes.most_common(1))
+    if failed == done:
+        raise Invalid(f"None of the {done:,} rows could be scored.{example}")
+    warnings = [*plan.warnings, *past.warnings]
+    if failed:
+        warnings.append(f"{failed:,} of {done:,} rows cannot be scored, and are left out.{example}")
+    if absent := _needed(proposed, never_sent.tolist()):
+        warnings.append(f"No row has {listed(absent)}, so whoever needs it is referred.")
+    yield Simulation(
+        **dict(comparison.result({one.name: groups_of(one) for one in past.protected()})),
+        **plan.model_dump(include={"current_version", "proposed_version", "policy_version"}),
+        failed_rows=failed,
+        warnings=warnings,
+    )
+
+
+def _past(engine: sa.Engine, plan: _Plan, *sides: Scorer) -> Past:
+    with engine.connect() as connection:
+        version = get_version(connection, plan.model, plan.proposed_version)
+        if plan.options.dataset_id:
+            return PastDataset(connection, plan.options, sides, version)
+    return PastLog(engine, plan.options, sides, version)
+
+
+def _needed(scorer: Scorer, absent: list[bool]) -> list[str]:
+    reads = scorer.engine.strategy.reads if scorer.engine.strategy else frozenset()
+    inputs = zip(scorer.engine.inputs, absent, strict=True)
+    return [one.name for one, is_absent in inputs if is_absent and one.name in reads]
+
+
+def _task(database_url: str, plan: dict[str, Any]) -> Iterator[Message]:
+    engine = open_database(database_url)
+    for step in _run(engine, ScorerCache(engine), _Plan(**plan)):
+        yield step.model_dump()
+
+
+if __name__ == "__main__":
+    perform(_task)

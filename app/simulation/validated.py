@@ -1,0 +1,138 @@
+"""What a version would do under a policy, from the rows it was validated on."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from riskplane.app.common.errors import Conflict
+from riskplane.app.datasets.store import find_dataset, load_table
+from riskplane.app.db.tables import now
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.strategies import misfit
+from riskplane.app.registry.versions import (
+    get_model,
+    get_version,
+    live_version,
+    load_validation_set,
+)
+from riskplane.app.scoring.scorer import day_of
+from riskplane.models.deciding.engine import score_of
+from riskplane.models.deciding.ruling import Ruler
+from riskplane.models.deciding.strategy import Outputs, Strategy
+from riskplane.models.deciding.typed_rows import read_rows
+from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table, with_settings
+from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
+from riskplane.models.evaluation.validation_set import Ruled, ValidationSet
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.policy import Policy
+from riskplane.models.wording import listed
+
+_ROWS_AT_A_TIME = 20_000
+_LEFT_OUT = Field(description="Which parts of the strategy these figures leave out, and why.")
+
+
+class CutoffTable(BaseModel):
+    version: int
+    policy_version: int
+    cost_ratio: float
+    cutoffs: list[Cutoff]
+    warnings: list[str] = _LEFT_OUT
+
+
+class Fairness(BaseModel):
+    version: int
+    policy_version: int
+    columns: list[ColumnAudit]
+    age_test: AgeTest | None
+    warnings: list[str] = _LEFT_OUT
+
+
+def cutoffs(
+    connection: sa.Connection,
+    name: str,
+    version: int | None = None,
+    cost_ratio: float | None = None,
+) -> CutoffTable:
+    """`cost_ratio` tries another than the policy's, and changes nothing."""
+    version = version or live_version(get_model(connection, name))
+    current = get_policy(connection, name)
+    policy = current.policy
+    validation_set, warnings = under_strategy(connection, name, version, policy)
+    if validation_set.is_rating:
+        raise Conflict(f"Version {version} is a rating model, which has no cut-off.")
+    if cost_ratio is not None:
+        tried = Policy(cost_ratio=cost_ratio).cost_ratio
+        policy = with_settings(policy, cost_ratio=tried, approve_max_pd=None, decline_above_pd=None)
+    return CutoffTable(
+        version=version,
+        policy_version=current.version,
+        cost_ratio=policy.cost_ratio,
+        cutoffs=cutoff_table(validation_set, policy),
+        warnings=warnings,
+    )
+
+
+def fairness(connection: sa.Connection, name: str, version: int) -> Fairness:
+    current = get_policy(connection, name)
+    validation_set, warnings = under_strategy(connection, name, version, current.policy)
+    return Fairness(
+        version=version,
+        policy_version=current.version,
+        columns=audit(validation_set, current.policy),
+        age_test=get_version(connection, name, version).report.age_test,
+        warnings=warnings,
+    )
+
+
+def under_strategy(
+    connection: sa.Connection, name: str, number: int, policy: Policy
+) -> tuple[ValidationSet, list[str]]:
+    """The validation set, ruled by as much of the strategy as its data set has the columns for."""
+    rows = load_validation_set(connection, name, number)
+    if rows.is_rating or not (policy.rules or policy.segments or policy.terms):
+        return rows, []
+    version = get_version(connection, name, number)
+    if cause := misfit(version, policy):
+        return rows, [f"These figures leave out the strategy, since {cause}"]
+    schema, whole = version.input_schema, Strategy(version.input_schema, policy)
+    frame, why = pl.DataFrame(), "the fields of this version's validation rows are not kept"
+    if rows.positions is not None and find_dataset(connection, version.dataset_id):
+        frame = load_table(connection, version.dataset_id, only=whole.reads).frame
+        frame = frame[rows.positions] if frame.width else frame
+        why = f"the data set has no column {listed(sorted(whole.reads - set(frame.columns)))}"
+    usable, left_out = _usable_part(whole, frozenset(frame.columns))
+    ruled = _rule(Ruler(Strategy(schema, usable)), schema, rows, frame)
+    warning = f"These figures leave out {', '.join(left_out)}, since {why}."
+    return replace(rows, ruled=ruled), [warning] * bool(left_out)
+
+
+def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, list[str]]:
+    policy = strategy.policy
+    kept = [
+        r for r, when in zip(policy.rules, strategy.rules, strict=True) if when.reads <= columns
+    ]
+    changes: dict[str, object] = {"rules": tuple(kept)}
+    codes = [rule.code for rule in policy.rules if rule not in kept]
+    left_out = [f"the rule{'s' * (len(codes) > 1)} {listed(codes)}"] if codes else []
+    for part, values in (("segments", strategy.segments), ("terms", strategy.terms.values())):
+        if any(value.reads - columns for value in values):
+            changes[part] = ()
+            left_out.append(f"the {part}")
+    return with_settings(policy, **changes), left_out
+
+
+def _rule(ruler: Ruler, schema: InputSchema, rows: ValidationSet, frame: pl.DataFrame) -> Ruled:
+    """By the PDs that the rows got while they were held out."""
+    strategy, policy, parts = ruler.strategy, ruler.strategy.policy, []
+    for start in range(0, len(rows.pd), _ROWS_AT_A_TIME):
+        some = slice(start, start + _ROWS_AT_A_TIME)
+        pd, score = rows.pd[some], score_of(policy.scale, rows.log_odds[some, 0])
+        own = frame[some] if frame.width else pl.DataFrame(height=len(pd))
+        read = read_rows(own, schema.fields, strategy.inputs)
+        outputs = Outputs(pd, score, policy.grade_each(pd), day_of(now()))
+        ruling = ruler.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
+        parts.append((ruling.by_rules, ruling.evaluated.segment.copy()))
+    return Ruled(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,67 @@
+"""Changes of policy that wait for a second person."""
+
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel
+
+from riskplane.app.auth.roles import Permission
+from riskplane.app.common.text import Grounds
+from riskplane.app.registry import proposals
+from riskplane.app.registry.expectations import ExpectedPolicy
+from riskplane.app.registry.policies import ChangedPolicy
+from riskplane.app.registry.proposals import Proposal, Status
+from riskplane.app.web.dependencies import Approver, Reader, Services
+from riskplane.app.web.routing import make_router
+
+router = make_router("Policies")
+
+
+class WhichProposals(BaseModel, extra="forbid"):
+    status: Status | None = None
+
+
+class Proposals(BaseModel):
+    proposals: list[Proposal]
+
+
+class Rejection(BaseModel, extra="forbid"):
+    reason: Grounds
+
+
+class Approval(ExpectedPolicy, extra="forbid"):
+    reason: Grounds
+
+
+@router.get("/models/{name}/proposals")
+def list_proposals(
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichProposals, Query()]
+) -> Proposals:
+    """The newest hundred."""
+    with runtime.engine.connect() as connection:
+        return Proposals(proposals=proposals.list_proposals(connection, name, which.status))
+
+
+@router.get("/models/{name}/proposals/{proposal_id}")
+def get_proposal(_: Reader, runtime: Services, name: str, proposal_id: str) -> Proposal:
+    with runtime.engine.connect() as connection:
+        return proposals.get_proposal(connection, name, proposal_id)
+
+
+@router.post("/models/{name}/proposals/{proposal_id}/approve")
+def approve_proposal(
+    caller: Approver, runtime: Services, name: str, proposal_id: str, why: Approval
+) -> ChangedPolicy:
+    """Put it in force. Its author may not."""
+    with runtime.registry_change() as connection:
+        return proposals.approve(connection, name, proposal_id, caller.name, why.reason, why)
+
+
+@router.post("/models/{name}/proposals/{proposal_id}/reject")
+def reject_proposal(
+    caller: Reader, runtime: Services, name: str, proposal_id: str, why: Rejection
+) -> Proposal:
+    """An approver rejects it, or its author withdraws it."""
+    with runtime.engine.begin() as connection:
+        may_reject = caller.may(Permission.APPROVE)
+        return proposals.reject(connection, name, proposal_id, caller.name, why.reason, may_reject)
