@@ -1,5 +1,9 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.dashboard.browser import OFFLINE, PATIENCE, PHONE
 from tests.support.api import open_api
 from tests.support.loans import candidate, store_version
 
@@ -16,3 +20,21 @@ def loans(sqlite):
     store_version(sqlite, "loans", candidate("logistic"), promote=True)
     store_version(sqlite, "loans", candidate("scorecard"))
     return "/ui/models/loans"
+
+
+@pytest.fixture
+def page(needs, service):
+    """A phone's screen. Its console must stay empty, and it may fetch from nowhere else."""
+    needs(shutil.which("chromium"), "chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page(base_url=service.url, viewport=PHONE)
+        page.set_default_timeout(PATIENCE)
+        expect.set_options(timeout=PATIENCE)
+        page.faults, requests = [], []
+        page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
+        page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+        yield page
+        assert page.faults == []
+        assert all(url.startswith((service.url, "blob:", "data:")) for url in requests)

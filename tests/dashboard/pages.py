@@ -43,6 +43,8 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attributes)))
 
     def handle_endtag(self, tag):
+        if tag == "textarea":
+            self.elements[-1][1].setdefault("text", "")
         if tag in ("td", "th", "dt", "dd", "li"):
             self._words.append(" ")
 
@@ -58,21 +60,30 @@ class Page(HTMLParser):
         """What the inputs would send if no one touched them, by name."""
         sent = {}
         for field in self.all("input"):
-            if field.get("type") not in ("checkbox", "radio") or "checked" in field:
+            if _is_sent(field):
                 sent.setdefault(field["name"], []).append(field.get("value", ""))
         return sent
 
     def controls(self):
         """The same with the lists and the text areas, whose line breaks a browser rewrites."""
-        sent = self.fields()
+        sent, chosen = {}, None
         for tag, attributes in self.elements:
-            if tag == "textarea":
-                sent[attributes["name"]] = [attributes["text"].replace("\n", "\r\n")]
-            elif tag in ("select", "datalist"):
-                name = attributes.get("name")
-            elif tag == "option" and name and (name not in sent or "selected" in attributes):
-                sent[name] = [attributes["value"]]
+            if tag == "input" and _is_sent(attributes):
+                sent.setdefault(attributes["name"], []).append(attributes.get("value", ""))
+            elif tag == "textarea":
+                text = attributes.get("text", "").replace("\n", "\r\n")
+                sent.setdefault(attributes["name"], []).append(text)
+            elif tag == "datalist":
+                chosen = None
+            elif tag == "select":
+                (chosen := sent.setdefault(attributes["name"], [])).append(None)
+            elif tag == "option" and chosen and (chosen[-1] is None or "selected" in attributes):
+                chosen[-1] = attributes["value"]
         return sent
+
+
+def _is_sent(field):
+    return field.get("type") not in ("checkbox", "radio") or "checked" in field
 
 
 def view(api, address, status=200, **options):

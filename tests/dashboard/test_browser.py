@@ -1,23 +1,18 @@
 """A real browser against the real service."""
 
 import csv
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
+from tests.dashboard.browser import choose_file, follow, press, see
 from tests.dashboard.pages import CATEGORY, COLUMN, MODEL, marked_up_rows
-from tests.support.loans import as_csv
 from tests.support.processes import Service
 
 pytestmark = pytest.mark.slow
-
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-PATIENCE = 180_000  # milliseconds; it only ends a hang
-PHONE = {"width": 360, "height": 740}
 
 
 @pytest.fixture
@@ -26,45 +21,6 @@ def service(sqlite):
     with Service(url_of(sqlite)) as running:
         running.key = key
         yield running
-
-
-@pytest.fixture
-def page(needs, service):
-    """A phone's screen. Its console must stay empty, and it may fetch from nowhere else."""
-    needs(shutil.which("chromium"), "chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        page = browser.new_page(base_url=service.url, viewport=PHONE)
-        page.set_default_timeout(PATIENCE)
-        expect.set_options(timeout=PATIENCE)
-        page.faults, requests = [], []
-        page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
-        page.on("pageerror", lambda error: page.faults.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-        assert page.faults == []
-        assert all(url.startswith((service.url, "blob:", "data:")) for url in requests)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def choose_file(page, rows):
-    file = {"name": "loans.csv", "mimeType": "text/csv", "buffer": as_csv(rows)}
-    page.get_by_label("File", exact=True).set_input_files(file)
-
-
-def see(page, *texts):
-    """The texts are on the page, and the page is no wider than the screen."""
-    for text in texts:
-        expect(page.locator("main")).to_contain_text(text)
-    page.wait_for_load_state()
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
 
 
 def sign_in(page, key):

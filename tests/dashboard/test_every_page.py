@@ -3,6 +3,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from riskplane.app.registry.proposals import change_or_propose
 from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from tests.dashboard.pages import (
@@ -19,14 +20,33 @@ from tests.dashboard.pages import (
 from tests.support.loans import as_csv, store_version
 
 
+def add_a_strategy(engine):
+    """With markup in every text, and a proposal that waits."""
+    when = '"{}" >= 0'.format(COLUMN.replace('"', '""'))
+    strategy = {
+        "inputs": {CATEGORY: "category"},
+        "values": [{"name": CATEGORY + "!", "expression": f"'{CATEGORY}'"}],
+        "rules": [{"code": CATEGORY, "when": when, "decision": "refer", "text": CATEGORY}],
+        "segments": [{"name": CATEGORY, "when": when}],
+        "terms": [{"set": {CATEGORY: f"'{CATEGORY}'"}}],
+        "notice": {"creditor": CATEGORY},
+    }
+    with engine.begin() as connection:
+        change_or_propose(connection, MODEL, strategy, CATEGORY, CATEGORY, change_control=False)
+        change_or_propose(connection, MODEL, {"rules": []}, CATEGORY, CATEGORY, change_control=True)
+
+
 def fill(api, engine, algorithms, rating):
     """A model with a challenger, decisions and outcomes, and a data set. Returns the last's id."""
     champion, challenger = (marked_up_candidate(key, rating=rating) for key in algorithms)
     store_version(engine, MODEL, champion, promote=True)
     store_version(engine, MODEL, challenger)
     api.put(f"/models/{quote(MODEL)}/challenger", json={"version": 2, "reason": CATEGORY})
+    if not rating:
+        add_a_strategy(engine)
     rows = marked_up_rows(7, seed=1)
     batch = {"model": MODEL, "applicants": rows, "references": [COLUMN] * len(rows)}
+    api.app.state.runtime.scorers.refresh()
     answers = api.post("/score/batch", json=batch).json()["results"]
     score_in_shadow(engine, ScorerCache(engine))
     outcomes = [
@@ -67,7 +87,8 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
 
     paths = {urlsplit(address).path for address in found}
     for route in iter_route_contexts(api.app.routes):
-        if route.path.startswith("/ui/") and "GET" in route.methods:
+        is_page = route.path.startswith("/ui/") and "GET" in route.methods
+        if is_page and not (rating and "proposals" in route.path):
             assert any(route.path_regex.match(path) for path in paths), route.path
     for address, response in found.items():
         page = Page(response)

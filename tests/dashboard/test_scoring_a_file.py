@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from riskplane.app.db.engine import url_of
-from tests.dashboard.test_browser import OFFLINE, PATIENCE, choose_file, press
+from tests.dashboard.browser import OFFLINE, PATIENCE, choose_file, press
 from tests.support.loans import SAFE, as_csv
 from tests.support.processes import Service
 

@@ -9,7 +9,7 @@ from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now, sessions
-from tests.dashboard.test_browser import OFFLINE, PATIENCE, follow, press
+from tests.dashboard.browser import OFFLINE, PATIENCE, follow, press
 from tests.support.api import bearer, score
 from tests.support.loans import SAFE, candidate, store_version
 from tests.support.processes import Service

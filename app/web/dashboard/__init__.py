@@ -7,6 +7,7 @@ from riskplane.app.web.dashboard.pages import (
     api_docs,
     applicants,
     audit,
+    changes,
     datasets,
     decisions,
     files,
@@ -14,11 +15,14 @@ from riskplane.app.web.dashboard.pages import (
     jobs,
     models,
     monitoring,
+    notices,
     outcomes,
     policy,
     reasons,
     report,
+    reviews,
     sign_in,
+    strategy,
     training,
     versions,
 )
@@ -30,7 +34,8 @@ __all__ = ["error_page", "install", "overview", "wants_page"]
 
 _SUBJECTS = (
     *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
-    *(policy, reasons, applicants, files, outcomes, decisions, monitoring, audit),
+    *(policy, strategy, reasons, notices, changes, applicants, files, outcomes),
+    *(decisions, reviews, monitoring, audit),
 )
 
 

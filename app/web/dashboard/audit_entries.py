@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from riskplane.app.audit import AuditEvent
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.web.dashboard.formats import cell, counted, moment, number
-from riskplane.app.web.dashboard.policy_form import changes_in_words
+from riskplane.app.web.dashboard.policy_form import LABELS
+from riskplane.app.web.dashboard.policy_words import changes_in_words
 from riskplane.models.wording import listed
 
 
@@ -43,6 +44,16 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine("Stopped the challenger" + (f", version {stopped}" if stopped else ""))
         case "change_policy":
             return _policy_change(connection, event)
+        case "propose_policy":
+            changed = ", ".join(LABELS.get(name, name) for name in details["changed"])
+            return AuditLine("Proposed a change of policy", [changed])
+        case "reject_proposal":
+            verb = "Withdrew" if details["status"] == "withdrawn" else "Rejected"
+            return AuditLine(f"{verb} a proposal")
+        case "review":
+            verb = "Approved" if details["decision"] == "approve" else "Declined"
+            case_ = "a referral" if details["answered"] == "refer" else "a case, as an override"
+            return AuditLine(f"{verb} {case_}")
         case "record_outcomes":
             return _outcomes(details)
         case "erase_applicant":
@@ -71,8 +82,11 @@ def _policy_change(connection: sa.Connection, event: AuditEvent) -> AuditLine:
     version = event.details["policy_version"]
     before, after = (get_policy(connection, event.model, n).policy for n in (version - 1, version))
     deed = "Reworded reasons" if event.details["changed"] == ["reasons"] else "Changed the policy"
+    if proposer := event.details.get("proposed_by"):
+        deed = f"Approved the proposal of {proposer}"
     if changes := changes_in_words(before, after):
-        return AuditLine(f"{deed}, as policy {version}", changes)
+        warnings = event.details.get("warnings", [])
+        return AuditLine(f"{deed}, as policy {version}", [*warnings, *changes])
     return AuditLine(f"Saved the policy unchanged, as policy {version}")
 
 

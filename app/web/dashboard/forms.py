@@ -98,8 +98,13 @@ class Form:
                 raise
 
 
+def as_typed(text: str) -> str:
+    """A browser sends each line break as CR LF."""
+    return text.replace("\r\n", "\n").strip()
+
+
 def _written(texts: list[str]) -> list[str]:
-    return [text.strip() for text in texts if text.strip()]
+    return [as_typed(text) for text in texts if text.strip()]
 
 
 async def _posted(request: Request) -> Form:

@@ -102,12 +102,13 @@ def labelled(message: object, labels: Labels = LABELS) -> Markup:
 
 def faults(error: ValidationError, labels: Labels) -> str:
     """Pydantic's errors as a message for `labelled`, with limits in each control's unit."""
-    sentences = dict.fromkeys(_fault(details, labels) for details in error.errors())
+    sentences = dict.fromkeys(cause_of(details, labels) for details in error.errors())
     return " ".join(list(sentences)[:_MOST_FAULTS])
 
 
-def _fault(error: ErrorDetails, labels: Labels) -> str:
-    place = " in ".join(
+def cause_of(error: ErrorDetails, labels: Labels, place: str = "") -> str:
+    """A sentence that begins with `place`, or else with where the error is."""
+    place = place or " in ".join(
         f"row {part + 1}"
         if isinstance(part, int)
         else f"`{part}`"

@@ -1,16 +1,21 @@
-"""What the two forms that edit a policy share: each saves what it shows, or nothing."""
+"""What the forms that edit a policy share: each saves what it shows, or nothing."""
 
 from collections.abc import Callable
 
 import sqlalchemy as sa
+from fastapi import Response
 from pydantic import BaseModel
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import VersionNumber
 from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
-from riskplane.app.registry.policies import PolicyVersion, change_policy, differences, get_policy
+from riskplane.app.registry.policies import ChangedPolicy, PolicyVersion, differences, get_policy
+from riskplane.app.registry.proposals import Proposal, change_or_propose
+from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Form, Texts
-from riskplane.app.web.dashboard.policy_form import changes_in_words
+from riskplane.app.web.dashboard.messages import done
+from riskplane.app.web.dashboard.policy_words import changes_in_words
+from riskplane.app.web.runtime import Runtime
 from riskplane.models.policy import Policy
 
 _MOST_CHANGES_NAMED = 8
@@ -23,20 +28,42 @@ class _Basis(BaseModel):
 
 
 def save(
-    connection: sa.Connection, name: str, form: Form, actor: str, read: Callable[[Policy], Policy]
-) -> str:
-    """Store what `read` makes of the policy in force. Returns what changed, in words."""
-    seen = form.read(_Basis).policy_version
-    lock_as_expected(connection, name, ExpectedPolicy(expected_policy_version=seen))
-    current = get_policy(connection, name).policy
-    wanted = read(current)
-    if not (altered := differences(current, wanted)):
-        raise Invalid("The form holds no change to save.")
-    change_policy(connection, name, wanted.model_dump(include=set(altered)), actor, form.reason())
-    changes = changes_in_words(current, wanted)
+    runtime: Runtime,
+    name: str,
+    form: Form,
+    actor: str,
+    read: Callable[[Policy], Policy],
+    *,
+    place: str,
+    subject: str = "policy",
+) -> Response:
+    """Store what `read` makes of the policy in force, and go to `place`. Or else propose it."""
+    with runtime.registry_change() as connection:
+        lock_as_expected(connection, name, expected_by(form))
+        current = get_policy(connection, name).policy
+        wanted = read(current)
+        if not (altered := differences(current, wanted)):
+            raise Invalid("The form holds no change to save.")
+        changes, control = wanted.model_dump(include=set(altered)), runtime.settings.change_control
+        result = change_or_propose(
+            connection, name, changes, actor, form.reason(), change_control=control
+        )
+    if isinstance(result, Proposal):
+        waits = "It is proposed. Nothing changes until someone else approves it."
+        return done(ui("models", name, "proposals", result.id), waits)
+    return in_force(place, subject, current, result)
+
+
+def in_force(place: str, subject: str, before: Policy, changed: ChangedPolicy) -> Response:
+    changes = changes_in_words(before, changed.policy)
     if len(changes) > _MOST_CHANGES_NAMED:
-        changes[2:] = [f"and {len(changes) - 2:,} more changes, which the audit trail lists"]
-    return "; ".join(changes)
+        changes[2:] = [f"and {len(changes) - 2:,} more changes, which the Changes tab lists"]
+    text = [f"The new {subject} is in force.", *changed.warnings, "; ".join(changes) + "."]
+    return done(place, " ".join(text), "warn" if changed.warnings else "good")
+
+
+def expected_by(form: Form) -> ExpectedPolicy:
+    return ExpectedPolicy(expected_policy_version=form.read(_Basis).policy_version)
 
 
 def catch_up(

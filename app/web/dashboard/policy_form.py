@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.labels import PERCENT
-from riskplane.models.policy import Number, Policy, Probability, Wording
+from riskplane.models.policy import Number, Policy, Probability
 
 _SPARE_GRADES = 3
 
@@ -37,7 +37,7 @@ class Control:
 
     def value(self, form: Form) -> float | str | None:
         text = form.text(self.name)
-        return _share(text) if self.in_percent else text.strip() or None
+        return share(text) if self.in_percent else text.strip() or None
 
 
 def _controls(shape: type[BaseModel], group: str | None = None) -> Iterator[Control]:
@@ -66,7 +66,7 @@ def read_policy(form: Form, current: Policy) -> Policy:
     settings = current.model_dump()
     for control in CONTROLS:
         (settings[control.group] if control.group else settings)[control.name] = control.value(form)
-    settings["grades"] = [{"name": name, "max_pd": _share(pd)} for name, pd in _grades(form)]
+    settings["grades"] = [{"name": name, "max_pd": share(pd)} for name, pd in _grades(form)]
     return Policy.model_validate(settings)
 
 
@@ -83,31 +83,6 @@ def grade_rows(form: Form, policy: Policy) -> list[tuple[str, str]]:
     return rows + [("", "")] * (len(form.texts("grade")) - len(rows))
 
 
-def changes_in_words(before: Policy, after: Policy) -> list[str]:
-    """Each setting and each reason's wording that differs, from what to what."""
-    old, new = _in_words(before), _in_words(after)
-    return [
-        f"{title}: from {old.get(title, 'the default')} to {new.get(title, 'the default')}"
-        for title in old | new
-        if old.get(title) != new.get(title)
-    ]
-
-
-def _in_words(policy: Policy) -> dict[str, str]:
-    words: dict[str, str] = {}
-    for control in CONTROLS:
-        text = control.text(policy)
-        words[control.title] = text + "%" * control.in_percent if text else "not set"
-    limits = (f"{grade.name} {typed(grade.max_pd, 100)}%" for grade in policy.grades)
-    words[LABELS["grades"]] = ", ".join(limits)
-    for field, wording in policy.reasons.items():
-        for when, own in wording.cases():
-            for part, described in Wording.model_fields.items():
-                if text := getattr(own, part):
-                    words[f"{described.title} for {field}{when}"] = f"“{text}”"
-    return words
-
-
 def _grade_texts(policy: Policy) -> Texts:
     spare = [""] * _SPARE_GRADES
     return {
@@ -121,7 +96,7 @@ def _grades(form: Form) -> list[tuple[str, str]]:
     return [(name.strip(), limit) for name, limit in rows if name.strip() or limit.strip()]
 
 
-def _share(percentage: str) -> float | str | None:
+def share(percentage: str) -> float | str | None:
     try:
         return float(Decimal(percentage) / 100)  # exactly 0.07 for 7, as the API would store it
     except ArithmeticError:

@@ -64,6 +64,7 @@ def page(
         "viewer": request.scope["state"].get("caller"),  # `caller` means something else in Jinja
         "form": form,
         "message": message,
+        "change_control": request.app.state.runtime.settings.change_control,
         "posted_from": addresses.way_back(request) if request.method == "POST" else None,
     }
     html = templates.get_template(template).render(common | context)

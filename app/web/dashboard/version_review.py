@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from riskplane.app.datasets.store import Dataset, find_dataset
 from riskplane.app.jobs.records import Job, get_job
-from riskplane.app.registry import analysis, promotion
+from riskplane.app.registry import promotion
 from riskplane.app.registry.policies import PolicyVersion, get_policy
 from riskplane.app.registry.versions import (
     ModelState,
@@ -17,6 +17,7 @@ from riskplane.app.registry.versions import (
     get_version,
     load_validation_set,
 )
+from riskplane.app.simulation import validated
 from riskplane.app.web.dashboard import validation_charts
 from riskplane.app.web.dashboard.charts import Chart
 from riskplane.app.web.dashboard.job_options import StatedOption, stated_options
@@ -34,7 +35,7 @@ class VersionReview:
     derived_inputs: dict[str, list[str]]
     has_row_numbers: bool
     policy: PolicyVersion
-    fairness: analysis.Fairness
+    fairness: validated.Fairness
     history: list[promotion.Promotion]
     """The moves that put this version live or took it off."""
     curves: Curves | None
@@ -56,7 +57,7 @@ class VersionReview:
             derived_inputs=derived_inputs(connection, version),
             has_row_numbers=validation_set.positions is not None,
             policy=policy,
-            fairness=analysis.fairness(connection, name, number),
+            fairness=validated.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
             curves=None
             if validation_set.is_rating

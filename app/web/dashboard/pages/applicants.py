@@ -1,16 +1,17 @@
 """Trying an applicant, in a form made from a version's schema."""
 
 import json
-from typing import Any
 
 from fastapi import Request, Response
 
-from riskplane.app.common.errors import Invalid, NotFound
+from riskplane.app.common.errors import NotFound
 from riskplane.app.decisions.reading import Record, get_decision
 from riskplane.app.decisions.writing import Origin
+from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.answering import decide
 from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.applicant_form import ApplicantForm
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_choice import VersionChoice
@@ -18,7 +19,6 @@ from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import Reader, Scoring, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.engine import Detail
-from riskplane.models.features.schema import Field
 
 router = page_router("/ui/models/{name}/try")
 
@@ -38,8 +38,9 @@ def try_applicant(
         with runtime.engine.connect() as connection:
             number = VersionChoice.read(connection, name, form).number
         scorer = runtime.scorers.find(name, number)
-        fields = enumerate(scorer.model.schema.fields)
-        accepted = scorer.accept({f.name: _value(form, f"field.{n}", f) for n, f in fields})
+        accepted = scorer.accept(
+            ApplicantForm(scorer.model.schema, scorer.engine.policy).read(form)
+        )
         origin = Origin(caller.name, "dashboard")
         answers = decide(runtime.engine, scorer, {0: accepted}, origin, Detail.CONTRIBUTIONS)
         tried = json.loads(answers[0])["decision_id"]
@@ -47,24 +48,13 @@ def try_applicant(
     return _applicant_page(request, runtime, name, form)
 
 
-def _value(form: Form, key: str, field: Field) -> float | str | None:
-    if not form.filled(key):
-        return None
-    if field.kind == "category":
-        return form.chosen(key, field.categories)[0]
-    # A browser always sends a decimal point, whatever mark the training file used.
-    try:
-        return float(form.text(key))
-    except ValueError:
-        raise Invalid(f"{field.name!r} cannot be {form.text(key)!r}: it is not a number.") from None
-
-
 def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
     with runtime.engine.connect() as connection:
         choice = VersionChoice.read(connection, name, form)
-        fields = get_version(connection, name, choice.number).input_schema.fields
+        schema = get_version(connection, name, choice.number).input_schema
+        applicant = ApplicantForm(schema, get_policy(connection, name).policy)
         tried = get_decision(connection, form.text("tried")) if form.filled("tried") else None
-    values: dict[str, Any] = {field.name: field.example for field in fields}
+    values = applicant.typical
     if tried is not None:
         _check_tried_here(tried, choice)
         values = tried["applicant"]
@@ -74,7 +64,7 @@ def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -
         form,
         model=choice.model,
         choice=choice,
-        fields=fields,
+        applicant=applicant,
         values=values,
         tried=tried,
         waterfall=tried and Waterfall.of(tried, values),

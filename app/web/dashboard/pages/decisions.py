@@ -1,21 +1,24 @@
 """The decision log: finding a decision, explaining it, replaying it and erasing it."""
 
+from datetime import datetime
+
 from fastapi import Request, Response
 
-from riskplane.app.common.errors import Conflict
-from riskplane.app.decisions import reading
+from riskplane.app.common.errors import Conflict, Invalid
+from riskplane.app.decisions import reading, reviews
 from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.registry.versions import list_models
 from riskplane.app.scoring.replay import Replay, replay
+from riskplane.app.scoring.workings import Workings
 from riskplane.app.web.api.decisions import DecisionListing
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.formats import counted
-from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
 from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.waterfall import Waterfall
-from riskplane.app.web.dependencies import Eraser, Reader, Services
+from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.engine import Detail
 
@@ -38,17 +41,34 @@ def list_decisions(_: Reader, runtime: Services, request: Request, form: Asked) 
 
 
 @router.get("/{decision_id}")
-def show_decision(_: Reader, runtime: Services, request: Request, decision_id: str) -> Response:
+def show_decision(_: CaseReader, runtime: Services, request: Request, decision_id: str) -> Response:
     return _decision_page(request, runtime, decision_id)
 
 
 @router.api_route("/{decision_id}/replay", methods=["GET", "POST"])
-def replay_decision(_: Reader, runtime: Services, request: Request, decision_id: str) -> Response:
+def replay_decision(
+    _: CaseReader, runtime: Services, request: Request, decision_id: str
+) -> Response:
     """It changes nothing, so the page asks with GET, which Back and Reload can repeat."""
     form, replayed = Form(), None
     with form.attempt(), runtime.engine.connect() as connection:
         replayed = replay(connection, runtime.scorers, decision_id)
     return _decision_page(request, runtime, decision_id, form, replayed)
+
+
+@router.post("/{decision_id}/review")
+def review(
+    caller: Reviewer, runtime: Services, request: Request, decision_id: str, form: Posted
+) -> Response:
+    with form.attempt({"reason": "Your reason", "codes": "Reasons for the notice"}):
+        codes = form.texts("codes") if form.text("decision") == "decline" else None
+        if codes == []:  # the API would fill some in, which this reviewer has not seen
+            raise Invalid("A decline needs at least one of the `codes`.")
+        stated = {"decision": form.text("decision"), "reason": as_typed(form.text("reason"))}
+        verdict = reviews.Verdict.model_validate(stated | {"codes": codes or []})
+        reviews.review(runtime.engine, decision_id, verdict, caller)
+        return done(ui("decisions", decision_id), f"The final decision is {verdict.decision}.")
+    return _decision_page(request, runtime, decision_id, form)
 
 
 @router.post("/{decision_id}/erase")
@@ -81,26 +101,31 @@ def _decision_page(
     with runtime.engine.connect() as connection:
         record = reading.get_decision(connection, decision_id)
         theirs = with_reference(connection, record["reference"])
+        on_offer = reviews.reasons_on_offer(connection, record)
+    waterfall, workings = _explained(runtime, record)
     return page(
         request,
         "decision.html",
         form,
         record=record,
-        waterfall=_waterfall(runtime, record),
+        waterfall=waterfall,
+        workings=workings,
+        on_offer=on_offer,
+        own_codes=[reason["code"] for reason in reviews.sendable_reasons(record)],
         replay=replayed,
         theirs=theirs,
         listed=fingerprint(row.id for row in theirs),
     )
 
 
-def _waterfall(runtime: Runtime, record: Record) -> Waterfall | None:
-    """Contributions are logged only if the caller asked for them, but can be worked out again."""
+def _explained(runtime: Runtime, record: Record) -> tuple[Waterfall | None, Workings | None]:
+    """The log has contributions only if the caller asked for them. All can be worked out again."""
+    logged = "contributions" in record
     try:
         scorer = runtime.scorers.exact(record["model"], record["version"], record["policy_version"])
     except Conflict:  # a damaged artifact must not hide what was decided
-        return Waterfall.of(record, record["applicant"]) if "contributions" in record else None
+        return Waterfall.of(record, record["applicant"]) if logged else None, None
     values = scorer.contract.own_fields(record["applicant"])
-    if "contributions" in record:
-        return Waterfall.of(record, values)
-    [answer] = scorer.trial([scorer.accept(values)], Detail.CONTRIBUTIONS)
-    return Waterfall.of(answer, values)
+    accepted, at = scorer.accept(values), datetime.fromisoformat(record["created_at"])
+    answer = record if logged else scorer.trial([accepted], Detail.CONTRIBUTIONS, at)[0]
+    return Waterfall.of(answer, values), Workings.of(scorer, accepted, at)

@@ -3,10 +3,10 @@
 from fastapi import Request, Response
 
 from riskplane.app import monitoring
-from riskplane.app.auth.roles import Caller
+from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.jobs.records import get_job, unfinished_jobs
 from riskplane.app.registry.versions import list_models, list_versions
-from riskplane.app.web.dashboard.addresses import HOME, see_other
+from riskplane.app.web.dashboard.addresses import HOME, see_other, ui
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Anyone
 from riskplane.app.web.runtime import Runtime
@@ -22,6 +22,8 @@ def go_home(_: Anyone) -> Response:
 
 
 def overview(request: Request, runtime: Runtime, caller: Caller) -> Response:
+    if not caller.may(Permission.READ):  # an underwriter, whose home is the queue
+        return see_other(ui("reviews"))
     with runtime.engine.connect() as connection:
         models = list_models(connection)
         versions = {model.name: list_versions(connection, model.name) for model in models}

@@ -3,16 +3,16 @@
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 from fastapi import Request, Response
 from pydantic import ValidationError
 
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import load_validation_set
+from riskplane.app.simulation.validated import under_strategy
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
-from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.policy_form import (
     CONTROLS,
     LABELS,
@@ -25,6 +25,8 @@ from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table
+from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.policy import DECISIONS, Decision, Policy
 
 router = page_router("/ui/models/{name}/policy")
 
@@ -39,11 +41,8 @@ def save_policy(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
     with form.attempt(LABELS):
-        with runtime.registry_change() as connection:
-            changes = policy_edits.save(
-                connection, name, form, caller.name, partial(read_policy, form)
-            )
-        return done(ui("models", name, "policy"), f"The new policy is in force. {changes}.")
+        read, place = partial(read_policy, form), ui("models", name, "policy")
+        return policy_edits.save(runtime, name, form, caller.name, read, place=place)
     return _policy_page(request, runtime, name, form)
 
 
@@ -52,11 +51,11 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
         choice = VersionChoice.read(connection, name, form)
         current = get_policy(connection, name)
         missed = policy_edits.catch_up(connection, name, form, current, policy_texts)
-        validation_set = load_validation_set(connection, name, choice.number)
-    draft = current.policy
-    if form.refusal or form.filled("preview"):
-        with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
-            draft = read_policy(form, current.policy)
+        draft = current.policy
+        if form.refusal or form.filled("preview"):
+            with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
+                draft = read_policy(form, current.policy)
+        validation_set, left_out = under_strategy(connection, name, choice.number, draft)
     cutoffs = [] if validation_set.is_rating else cutoff_table(validation_set, draft)
     return page(
         request,
@@ -71,8 +70,15 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
         labels=LABELS,
         grade_rows=grade_rows(form, current.policy),
         cutoffs=cutoffs,
+        shares=_shares(validation_set, draft) if cutoffs else None,
+        left_out=left_out,
         charts=_charts(cutoffs) if cutoffs else [],
     )
+
+
+def _shares(rows: ValidationSet, policy: Policy) -> dict[Decision, float]:
+    weights = np.bincount(rows.decisions(policy), rows.row_weights, len(DECISIONS))
+    return dict(zip(DECISIONS, (weights / weights.sum()).tolist(), strict=True))
 
 
 def _charts(cutoffs: list[Cutoff]) -> list[Chart]:

@@ -10,7 +10,6 @@ from riskplane.app.registry.wording import find_unworded
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
-from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dashboard.wording_form import PARTS, WordingForm
@@ -33,13 +32,13 @@ def save_wording(
     caller: Trainer, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
     with form.attempt(PARTS):
-        with runtime.registry_change() as connection:
+        with runtime.engine.connect() as connection:
             number = VersionChoice.read(connection, name, form).number
             rows = WordingForm(get_version(connection, name, number).input_schema)
-            read = partial(rows.read, form)
-            changes = policy_edits.save(connection, name, form, caller.name, read)
-        place = ui("models", name, "reasons", version=number)
-        return done(place, f"The new wording is in force. {changes}.")
+        read, place = partial(rows.read, form), ui("models", name, "reasons", version=number)
+        return policy_edits.save(
+            runtime, name, form, caller.name, read, place=place, subject="wording"
+        )
     return _wording_page(request, runtime, name, form)
 
 

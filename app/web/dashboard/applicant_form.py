@@ -1,0 +1,47 @@
+"""One applicant, in a form made from a version's fields and a policy's inputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.web.dashboard.forms import Form
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.policy import InputKind, Policy
+
+
+@dataclass(frozen=True)
+class ApplicantForm:
+    schema: InputSchema
+    policy: Policy
+
+    @property
+    def inputs(self) -> dict[str, InputKind]:
+        return {
+            name: kind for name, kind in self.policy.inputs.items() if name not in self.schema.names
+        }
+
+    @property
+    def typical(self) -> dict[str, Any]:
+        return {field.name: field.example for field in self.schema.fields}
+
+    def read(self, form: Form) -> dict[str, Any]:
+        """What is blank is null."""
+        applicant: dict[str, Any] = {}
+        for at, field in enumerate(self.schema.fields):
+            key = f"field.{at}"
+            if field.kind == "category" and form.filled(key):
+                applicant[field.name] = form.chosen(key, field.categories)[0]
+            else:
+                applicant[field.name] = _number(field.name, form.text(key))
+        for name, kind in self.inputs.items():
+            text = form.text(f"input.{name}")
+            applicant[name] = _number(name, text) if kind == "number" else text.strip() or None
+        return applicant
+
+
+def _number(name: str, text: str) -> float | None:
+    """A browser always sends a decimal point, whatever mark the training file used."""
+    try:
+        return float(text) if text.strip() else None
+    except ValueError:
+        raise Invalid(f"{name!r} cannot be {text!r}: it is not a number.") from None

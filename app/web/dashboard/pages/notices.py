@@ -1,0 +1,79 @@
+"""The adverse action notice, and the lender's fixed texts for it."""
+
+from functools import partial
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+
+from riskplane.app.decisions.notices import notice_of
+from riskplane.app.decisions.reading import get_decision
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import get_model
+from riskplane.app.web.dashboard import policy_edits
+from riskplane.app.web.dashboard.addresses import ui
+from riskplane.app.web.dashboard.documents import document
+from riskplane.app.web.dashboard.forms import Form, Posted, Texts, as_typed
+from riskplane.app.web.dashboard.rendering import page
+from riskplane.app.web.dependencies import Anyone, Approver, Reader, Services
+from riskplane.app.web.routing import make_router
+from riskplane.app.web.runtime import Runtime
+from riskplane.models.policy import NoticeTexts, Policy
+
+router = make_router("Decisions")
+
+_TITLES = {name: field.title or name for name, field in NoticeTexts.model_fields.items()}
+
+
+@router.get("/decisions/{decision_id}/notice", response_class=HTMLResponse)
+def get_notice(caller: Anyone, runtime: Services, decision_id: str) -> HTMLResponse:
+    """The adverse action notice of a final decline, as one HTML file to print. Otherwise 409."""
+    with runtime.engine.connect() as connection:
+        notice = notice_of(connection, get_decision(connection, decision_id, caller.confined_to))
+    return document("notice.html", f"notice-{decision_id}.html", notice=notice, titles=_TITLES)
+
+
+@router.get("/ui/models/{name}/notice", include_in_schema=False)
+def show_texts(_: Reader, runtime: Services, request: Request, name: str) -> Response:
+    return _texts_page(request, runtime, name, Form())
+
+
+@router.post("/ui/models/{name}/notice", include_in_schema=False)
+def save_texts(
+    caller: Approver, runtime: Services, request: Request, name: str, form: Posted
+) -> Response:
+    with form.attempt(_TITLES | {"notice": "Notice"}):
+        read, place = partial(_read, form), ui("models", name, "notice")
+        return policy_edits.save(
+            runtime, name, form, caller.name, read, place=place, subject="notice"
+        )
+    return _texts_page(request, runtime, name, form)
+
+
+def _read(form: Form, current: Policy) -> Policy:
+    texts = {
+        name: "" if form.filled(f"{name}.left_out") else as_typed(form.text(name)) or None
+        for name in _TITLES
+    }
+    return Policy.model_validate(current.model_dump() | {"notice": texts})
+
+
+def _texts(policy: Policy) -> list[Texts]:
+    return [
+        {name: [text or ""], f"{name}.left_out": ["yes"] * (text == "")}
+        for name, text in policy.notice
+    ]
+
+
+def _texts_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
+    with runtime.engine.connect() as connection:
+        model, current = get_model(connection, name), get_policy(connection, name)
+        missed = policy_edits.catch_up(connection, name, form, current, _texts)
+    return page(
+        request,
+        "notice_texts.html",
+        form,
+        model=model,
+        current=current,
+        missed=missed,
+        titles=_TITLES,
+    )

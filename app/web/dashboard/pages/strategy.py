@@ -1,0 +1,120 @@
+"""Rules, segments and terms: writing a draft, trying it, and saving it."""
+
+from functools import partial
+from typing import Any
+
+from fastapi import Request, Response
+
+from riskplane.app.common.errors import Conflict
+from riskplane.app.db.tables import now
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.strategies import Draft
+from riskplane.app.scoring.workings import Workings
+from riskplane.app.simulation.options import Simulation
+from riskplane.app.web.dashboard import policy_edits, simulation_form
+from riskplane.app.web.dashboard.addresses import ui
+from riskplane.app.web.dashboard.applicant_form import ApplicantForm
+from riskplane.app.web.dashboard.conditions import COMPARISONS
+from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.policy_words import changes_between
+from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.simulation_form import SimulationChoices
+from riskplane.app.web.dashboard.strategy_editor import LABELS, StrategyEditor
+from riskplane.app.web.dashboard.strategy_form import StrategyForm
+from riskplane.app.web.dashboard.waterfall import Waterfall
+from riskplane.app.web.dependencies import Approver, Reader, Services
+from riskplane.app.web.runtime import Runtime
+from riskplane.app.web.simulating import Simulator
+from riskplane.models.deciding.engine import Detail
+from riskplane.models.policy import Policy
+
+router = page_router("/ui/models/{name}/strategy")
+
+_LABELS = LABELS | simulation_form.LABELS
+
+
+@router.get("")
+def show_strategy(_: Reader, runtime: Services, request: Request, name: str) -> Response:
+    return _strategy_page(request, runtime, name, Form())
+
+
+@router.post("/draft")
+def edit_draft(_: Reader, runtime: Services, request: Request, name: str, form: Posted) -> Response:
+    """Nothing is stored: the draft is in the form."""
+    return _strategy_page(request, runtime, name, form)
+
+
+@router.post("/simulate")
+def simulate_draft(
+    _: Reader, runtime: Services, simulator: Simulator, request: Request, name: str, form: Posted
+) -> Response:
+    show = partial(_strategy_page, request, runtime, name, form)
+    with form.attempt(_LABELS):
+        with runtime.engine.connect() as connection:
+            current = get_policy(connection, name)
+        if policy_edits.expected_by(form).expected_policy_version != current.version:
+            raise Conflict("Nothing was simulated, since the policy has changed.")
+        changes = StrategyForm.sent(form).changes(current.policy)
+        return simulation_form.simulate(simulator, name, changes, form, show)
+    return show()
+
+
+@router.post("")
+def save_strategy(
+    caller: Approver, runtime: Services, request: Request, name: str, form: Posted
+) -> Response:
+    def read(current: Policy) -> Policy:
+        return Policy.model_validate(
+            current.model_dump() | StrategyForm.sent(form).changes(current)
+        )
+
+    with form.attempt(_LABELS):
+        place = ui("models", name, "strategy")
+        return policy_edits.save(
+            runtime, name, form, caller.name, read, place=place, subject="strategy"
+        )
+    return _strategy_page(request, runtime, name, form)
+
+
+def _strategy_page(
+    request: Request, runtime: Runtime, name: str, form: Form, simulation: Simulation | None = None
+) -> Response:
+    action, draft, tried = form.text("do"), None, None
+    with runtime.engine.connect() as connection:
+        editor = StrategyEditor(connection, name, form)
+        with form.attempt(_LABELS):
+            if action in ("", "test"):
+                draft = editor.check()
+            else:
+                editor.edit(action)
+            if draft and action == "test":
+                tried = _trial(runtime, editor, draft, form)
+        names, choices = editor.names, SimulationChoices.load(connection, name)
+    policy = draft.policy if draft else editor.current.policy
+    return page(
+        request,
+        "strategy.html",
+        form,
+        model=editor.model,
+        editor=editor,
+        draft=draft,
+        changes=changes_between(editor.current.policy, policy),
+        names=names,
+        comparisons=COMPARISONS,
+        applicant=ApplicantForm(editor.version.input_schema, policy),
+        tried=tried,
+        simulation=simulation,
+        simulation_choices=choices,
+    )
+
+
+def _trial(runtime: Runtime, editor: StrategyEditor, draft: Draft, form: Form) -> dict[str, Any]:
+    scorer = runtime.scorers.drafted(editor.model.name, editor.version.version, draft.policy)
+    values, at = ApplicantForm(scorer.model.schema, draft.policy).read(form), now()
+    accepted = scorer.accept(values)
+    [answer] = scorer.trial([accepted], Detail.CONTRIBUTIONS, at)
+    return {
+        "answer": answer,
+        "waterfall": Waterfall.of(answer, values),
+        "workings": Workings.of(scorer, accepted, at),
+    }

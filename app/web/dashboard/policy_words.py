@@ -1,0 +1,86 @@
+"""A policy in words, and how two of them differ."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from riskplane.app.web.dashboard.formats import typed
+from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS
+from riskplane.models.deciding.strategy import subject_at
+from riskplane.models.policy import NoticeTexts, Policy, Wording
+
+_IN_ORDER = {"values": "name", "rules": "code", "segments": "name"}
+
+
+class Change(NamedTuple):
+    title: str
+    before: str | None
+    after: str | None
+    """None on the side that lacks it."""
+
+    def __str__(self) -> str:
+        if self.before is None or self.after is None:
+            return (
+                f"{self.title} {'added' if self.after else 'removed'}: {self.after or self.before}"
+            )
+        return f"{self.title}: from {self.before} to {self.after}"
+
+
+def changes_between(before: Policy, after: Policy) -> list[Change]:
+    changes = [
+        *_differing(_settings(before), _settings(after), absent="the default"),
+        *_differing(strategy_in_words(before), strategy_in_words(after), absent=None),
+    ]
+    for part, key in _IN_ORDER.items():
+        old, new = ([getattr(one, key) for one in getattr(p, part)] for p in (before, after))
+        if [name for name in old if name in new] != [name for name in new if name in old]:
+            changes.append(Change(f"Order of the {part}", ", ".join(old), ", ".join(new)))
+    return changes
+
+
+def changes_in_words(before: Policy, after: Policy) -> list[str]:
+    return list(map(str, changes_between(before, after)))
+
+
+def strategy_in_words(policy: Policy) -> dict[str, str]:
+    words = {
+        subject_at(policy, "inputs", name): f"a {kind}" for name, kind in policy.inputs.items()
+    }
+    for at, value in enumerate(policy.values):
+        words[subject_at(policy, "values", at)] = value.expression
+    for at, rule in enumerate(policy.rules):
+        words[subject_at(policy, "rules", at)] = f"{rule.decision} when {rule.when} (“{rule.text}”)"
+    for at, segment in enumerate(policy.segments):
+        cutoffs = {
+            "approve up to": segment.approve_max_pd,
+            "decline above": segment.decline_above_pd,
+        }
+        own = "".join(f", {how} {typed(pd, 100)}%" for how, pd in cutoffs.items() if pd is not None)
+        words[subject_at(policy, "segments", at)] = f"when {segment.when}{own}"
+    for at, row in enumerate(policy.terms):
+        terms = ", ".join(f"{name} = {cell}" for name, cell in sorted(row.set.items()))
+        words[subject_at(policy, "terms", at)] = f"when {row.when}, set {terms}"
+    return words
+
+
+def _differing(old: dict[str, str], new: dict[str, str], absent: str | None) -> Iterator[Change]:
+    for title in old | new:
+        if old.get(title) != new.get(title):
+            yield Change(title, old.get(title, absent), new.get(title, absent))
+
+
+def _settings(policy: Policy) -> dict[str, str]:
+    words: dict[str, str] = {}
+    for control in CONTROLS:
+        text = control.text(policy)
+        words[control.title] = text + "%" * control.in_percent if text else "not set"
+    limits = (f"{grade.name} {typed(grade.max_pd, 100)}%" for grade in policy.grades)
+    words[LABELS["grades"]] = ", ".join(limits)
+    for field, wording in policy.reasons.items():
+        for when, own in wording.cases():
+            for part, described in Wording.model_fields.items():
+                if text := getattr(own, part):
+                    words[f"{described.title} for {field}{when}"] = f"“{text}”"
+    for part, fixed in policy.notice:
+        title = NoticeTexts.model_fields[part].title or part
+        words[title] = "not set" if fixed is None else f"“{fixed}”" if fixed else "left out"
+    return words

@@ -1,0 +1,64 @@
+"""Simulating from a page: what to try it on, and the result as it comes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, Self
+
+import sqlalchemy as sa
+from fastapi import Response
+
+from riskplane.app.common.errors import Refusal
+from riskplane.app.datasets.store import Dataset, list_datasets
+from riskplane.app.db.tables import now
+from riskplane.app.registry.versions import get_version
+from riskplane.app.simulation.options import Simulation, SimulationOptions
+from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.labels import LABELS as USUAL_LABELS
+from riskplane.app.web.dashboard.rendering import templates
+from riskplane.app.web.dashboard.version_choice import VersionChoice
+from riskplane.app.web.simulating import Simulator, result_of, streamed
+
+LABELS = {
+    "dataset_id": "Applicants",
+    "exposure_column": "Exposure column",
+    "loss_given_default": "Loss given default",
+}
+
+_USUAL_DAYS = 30
+_OF_A_DATASET = ("dataset_id", "target", "bad_label")
+
+
+@dataclass(frozen=True)
+class SimulationChoices:
+    choice: VersionChoice
+    datasets: list[Dataset]
+    trained_on: str | None
+    since: date
+
+    @classmethod
+    def load(cls, connection: sa.Connection, name: str) -> Self:
+        choice = VersionChoice.read(connection, name, Form())
+        trained_on = get_version(connection, name, choice.number).dataset_id
+        since = now().date() - timedelta(days=_USUAL_DAYS)
+        return cls(choice, list_datasets(connection), trained_on, since)
+
+
+def simulate(
+    simulator: Simulator,
+    name: str,
+    changes: dict[str, Any],
+    form: Form,
+    whole_page: Callable[[Simulation], Response],
+) -> Response:
+    """The page's script asks for progress, and then gets only the result's own HTML."""
+    source = _OF_A_DATASET if form.filled("dataset_id") else ("since", "until")
+    options = form.filled("version", "exposure_column", "loss_given_default", *source)
+    steps = simulator.start(name, changes, SimulationOptions.model_validate(options))
+    return streamed(steps, _as_html) if simulator.wants_progress else whole_page(result_of(steps))
+
+
+def _as_html(end: Simulation | Refusal) -> dict[str, str]:
+    ended = {"simulation": end} if isinstance(end, Simulation) else {"refusal": end}
+    template = templates.get_template("parts/simulation_result.html")
+    return {"html": template.render(ended, labels={**USUAL_LABELS, **LABELS})}

@@ -1,0 +1,161 @@
+"""The Strategy page's draft: editing its rows, and checking it as saving would."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.registry.policies import draft_policy, get_policy
+from riskplane.app.registry.strategies import Draft, fit_strategy, spare_columns
+from riskplane.app.registry.versions import get_model, get_version, live_or_newest
+from riskplane.app.web.dashboard import policy_edits
+from riskplane.app.web.dashboard.conditions import Name, condition
+from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.labels import PERCENT, cause_of
+from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm
+from riskplane.models.deciding.names import BUILT_IN, KINDS
+from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
+from riskplane.models.errors import InputError
+from riskplane.models.policy import Policy
+
+LABELS = {
+    **{part: part.capitalize() for part in COLUMNS},
+    "approve_max_pd": "Approve up to a PD of" + PERCENT,
+    "decline_above_pd": "Decline above a PD of" + PERCENT,
+    "subject": "When",
+    "comparison": "Comparison",
+    "value": "Value",
+}
+
+Cell = tuple[str, int, int]
+
+
+class CellFault(NamedTuple):
+    cause: str
+    position: int | None = None
+
+
+class StrategyEditor:
+    def __init__(self, connection: sa.Connection, name: str, form: Form) -> None:
+        self._connection, self._form = connection, form
+        self.model, self.current = get_model(connection, name), get_policy(connection, name)
+        self.version = get_version(connection, name, live_or_newest(connection, name))
+        self.missed = policy_edits.catch_up(
+            connection, name, form, self.current, lambda policy: StrategyForm.of(policy).texts()
+        )
+        is_sent = form.filled("policy_version")
+        self.shown = StrategyForm.sent(form) if is_sent else StrategyForm.of(self.current.policy)
+        self.faults: dict[Cell, CellFault] = {}
+        self.focus: Cell | None = None
+
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        return self.shown.changes(self.current.policy)
+
+    @property
+    def is_altered(self) -> bool:
+        return self.shown != StrategyForm.of(self.current.policy)
+
+    def check(self) -> Draft:
+        with self.placing_faults():
+            return draft_policy(
+                self._connection, self.model.name, self.changes, self.version.version
+            )
+
+    def edit(self, action: str) -> None:
+        """`action` is a button's value, such as "remove rules 2"."""
+        match action.split():
+            case ["add", "term"]:
+                self.shown.add_term()
+                self.focus = "term", 0, len(self.shown.term_names) - 1
+            case ["add", part] if part in COLUMNS:
+                self.focus = part, self.shown.add(part), 0
+            case ["remove" | "raise" as verb, part, at] if part in COLUMNS and at.isdecimal():
+                self._move(part, int(at), remove=verb == "remove")
+            case ["build"]:
+                self._build()
+            case _:
+                raise Invalid("That is not one of this page's buttons.")
+
+    @cached_property
+    def names(self) -> list[Name]:
+        """What the draft's expressions can use."""
+        names = {
+            field.name: Name(field.name, KINDS[field.kind], "Scored", tuple(field.categories))
+            for field in self.version.input_schema.fields
+        }
+        spare = spare_columns(self._connection, self.version)
+        for source, own in (
+            ("Input", {row[0]: row[1] for row in self.shown.rows["inputs"]}),
+            ("In the training file", {name: column.kind for name, column in spare.items()}),
+        ):
+            for name, kind in own.items():
+                names.setdefault(name, Name(name, KINDS.get(kind, "number"), source))
+        grades = tuple(grade.name for grade in self.current.policy.grades)
+        built_in = [Name(n, k, "Built in", grades * (k == "text")) for n, k in BUILT_IN.items()]
+        return [*self._values(), *(one for one in names.values() if one.name), *built_in]
+
+    @contextmanager
+    def placing_faults(self) -> Iterator[None]:
+        """Keep each fault for its cell, and refuse with the rest."""
+        try:
+            yield
+        except BrokenStrategy as error:
+            found = [
+                (one.place, CellFault(one.cause, one.position), str(one)) for one in error.faults
+            ]
+        except ValidationError as error:
+            found = [
+                (list(one["loc"]), CellFault(cause_of(one, LABELS, "It")), cause_of(one, LABELS))
+                for one in error.errors()
+            ]
+        else:
+            return
+        elsewhere = []
+        for place, fault, sentence in found:
+            if cell := self.shown.cell_at(place):
+                self.faults.setdefault(cell, fault)
+            else:
+                elsewhere.append(sentence)
+        self.focus = next(iter(self.faults), None)
+        marked = ["The strategy cannot be used yet. Its faults are marked."] * bool(self.faults)
+        raise Invalid(" ".join(marked + elsewhere[:10]))
+
+    def _values(self) -> list[Name]:
+        """Their kinds are known only if they compile."""
+        with suppress(InputError, ValidationError, Invalid):
+            own = self.shown.changes(Policy())
+            alone = Policy(inputs=own.get("inputs", {}), values=own.get("values", ()))
+            fitted = fit_strategy(self._connection, self.model.name, alone).policy
+            values = Strategy(self.version.input_schema, fitted).names.values
+            return [Name(name, value.kind, "Value") for name, value in values.items()]
+        return []
+
+    def _move(self, part: str, at: int, *, remove: bool) -> None:
+        rows = self.shown.rows[part]
+        if at < len(rows) and (remove or at):  # a blank row is gone already
+            row = rows.pop(at)
+            if not remove:
+                rows.insert(at - 1, row)
+        self.focus = (part, max(min(at, len(rows)) - 1, 0), 0) if rows else None
+
+    def _build(self) -> None:
+        form = self._form
+        subject = next((one for one in self.names if one.written == form.text("subject")), None)
+        if subject is None:
+            raise Invalid("`subject`: that name is no longer in the strategy.")
+        built = condition(subject, form.text("comparison"), form.text("value"))
+        codes = [row[0] for row in self.shown.rows["rules"]]
+        match form.text("into").split(maxsplit=1):
+            case ["rules" | "segments" | "terms" as part]:
+                next_to_fill = {"rules": 3, "segments": 0, "terms": 1}[part]
+                self.focus = part, self.shown.add(part, built), next_to_fill
+            case ["and", code] if code in codes:
+                self.shown.narrow(codes.index(code), built)
+                self.focus = "rules", codes.index(code), 1
+            case _:
+                raise Invalid("That rule is no longer in the strategy.")

@@ -1,0 +1,156 @@
+"""A strategy as the rows of its form. A part's cells travel under one name, row after row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.web.dashboard.formats import typed
+from riskplane.app.web.dashboard.forms import Form, Texts, as_typed
+from riskplane.app.web.dashboard.policy_form import share
+from riskplane.models.policy import STRATEGY, Policy
+from riskplane.models.wording import listed
+
+CUTOFFS = ("approve_max_pd", "decline_above_pd")
+COLUMNS = {
+    "inputs": ("name", "kind"),
+    "values": ("name", "expression"),
+    "rules": ("code", "when", "decision", "text"),
+    "segments": ("name", "when", *CUTOFFS),
+    "terms": ("when",),  # and then one for each term
+}
+_CHOSEN = {"kind": "number", "decision": "decline"}
+"""The cells that are never blank, and what each starts as."""
+
+Row = list[str]
+
+
+@dataclass
+class StrategyForm:
+    rows: dict[str, list[Row]]
+    term_names: list[str]
+    cutoffs: list[str]
+    """Of everyone who is in no segment."""
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        names = list({name: None for row in policy.terms for name in row.set})
+        rows = {
+            "inputs": [[name, kind] for name, kind in policy.inputs.items()],
+            "values": [[one.name, one.expression] for one in policy.values],
+            "rules": [[one.code, one.when, one.decision, one.text] for one in policy.rules],
+            "segments": [[one.name, one.when, *_percentages(one)] for one in policy.segments],
+            "terms": [[one.when, *(one.set.get(n, "") for n in names)] for one in policy.terms],
+        }
+        return cls(_stripped(rows), [name.strip() for name in names], _percentages(policy))
+
+    @classmethod
+    def sent(cls, form: Form) -> Self:
+        """Without the rows and terms that are blank."""
+        names = [name.strip() for name in form.texts("term")]
+        rows = {part: _rows(form, part, len(COLUMNS[part])) for part in STRATEGY if part != "terms"}
+        rows = _stripped(rows | {"terms": _rows(form, "terms", 1 + len(names))})
+        used = [
+            at for at, name in enumerate(names) if name or any(r[at + 1] for r in rows["terms"])
+        ]
+        rows["terms"] = [[row[0], *(row[at + 1] for at in used)] for row in rows["terms"]]
+        kept = {part: [row for row in own if _is_filled(part, row)] for part, own in rows.items()}
+        return cls(kept, [names[at] for at in used], [form.text(name).strip() for name in CUTOFFS])
+
+    def texts(self) -> list[Texts]:
+        """What the form sends, setting by setting."""
+        cells = {part: [cell for row in rows for cell in row] for part, rows in self.rows.items()}
+        terms = {"term": self.term_names, "terms": cells.pop("terms")}
+        cutoffs = ({name: [text]} for name, text in zip(CUTOFFS, self.cutoffs, strict=True))
+        return [*({part: own} for part, own in cells.items()), terms, *cutoffs]
+
+    def changes(self, current: Policy) -> dict[str, Any]:
+        """The settings in which it differs from `current`. They are not yet checked."""
+        mine, theirs = self._settings(), self.of(current)._settings()
+        return {name: value for name, value in mine.items() if value != theirs[name]}
+
+    def add(self, part: str, when: str = "") -> int:
+        """Returns the new row's position."""
+        rows = self.rows[part]
+        if part == "terms":
+            self.term_names = self.term_names or [""]
+            # A row for everyone ends the table, so one that came after it would never apply.
+            at = len(rows) - bool(rows and rows[-1][0].lower() in ("", "true"))
+            rows.insert(at, [when, *[""] * len(self.term_names)])
+            return at
+        start = _CHOSEN | {"when": when}
+        if part == "rules" and when:
+            start["code"] = next(
+                f"R{n}" for n in count(1) if all(row[0] != f"R{n}" for row in rows)
+            )
+        rows.append([start.get(column, "") for column in COLUMNS[part]])
+        return len(rows) - 1
+
+    def add_term(self) -> None:
+        self.term_names.append("")
+        for row in self.rows["terms"]:
+            row.append("")
+
+    def narrow(self, rule: int, condition: str) -> None:
+        row = self.rows["rules"][rule]
+        either = "or" in row[1].lower().replace("(", " ").replace(")", " ").split()
+        row[1] = " and ".join(filter(None, [f"({row[1]})" if either else row[1], condition]))
+
+    def cell_at(self, place: Sequence[str | int]) -> tuple[str, int, int] | None:
+        """The part, row and column that hold a place in the policy."""
+        match list(place):
+            case ["inputs", str(name), *_]:
+                names = [row[0] for row in self.rows["inputs"]]
+                return ("inputs", names.index(name), 0) if name in names else None
+            case ["terms", int(row), "set", str(name), *_] if name in self.term_names:
+                return "terms", row, 1 + self.term_names.index(name)
+            case [str(part), int(row), column, *_] if part in COLUMNS:
+                columns = COLUMNS[part]
+                return part, row, columns.index(column) if column in columns else 0
+        return None
+
+    def _settings(self) -> dict[str, Any]:
+        _check_distinct("input", [row[0] for row in self.rows["inputs"]])
+        _check_distinct("term", self.term_names)
+        named = {part: list(self._named(part)) for part in ("values", "rules", "segments")}
+        terms = [
+            {"when": when or "true", "set": dict(_filled(self.term_names, cells))}
+            for when, *cells in self.rows["terms"]
+        ]
+        cutoffs = dict(zip(CUTOFFS, map(share, self.cutoffs), strict=True))
+        return {"inputs": dict(self.rows["inputs"]), **named, "terms": terms, **cutoffs}
+
+    def _named(self, part: str) -> Iterator[dict[str, Any]]:
+        for row in self.rows[part]:
+            cells = zip(COLUMNS[part], row, strict=True)
+            yield {name: share(text) if name in CUTOFFS else text for name, text in cells}
+
+
+def _percentages(holder: object) -> list[str]:
+    return [typed(getattr(holder, name), 100) for name in CUTOFFS]
+
+
+def _rows(form: Form, part: str, width: int) -> list[Row]:
+    cells = form.texts(part)
+    if len(cells) % width:
+        raise Invalid("The form came incomplete, so nothing was done.")
+    return [cells[start : start + width] for start in range(0, len(cells), width)]
+
+
+def _stripped(parts: dict[str, list[Row]]) -> dict[str, list[Row]]:
+    return {part: [list(map(as_typed, row)) for row in rows] for part, rows in parts.items()}
+
+
+def _is_filled(part: str, row: Row) -> bool:
+    chosen = [at for at, column in enumerate(COLUMNS[part]) if column in _CHOSEN]
+    return any(cell for at, cell in enumerate(row) if at not in chosen)
+
+
+def _filled(names: list[str], cells: Row) -> Iterator[tuple[str, str]]:
+    return ((name, cell) for name, cell in zip(names, cells, strict=True) if cell)
+
+
+def _check_distinct(noun: str, names: list[str]) -> None:
+    if twice := [name for at, name in enumerate(names) if name and name in names[:at]]:
+        raise Invalid(f"The {noun} {listed(twice[:1])} is given twice.")

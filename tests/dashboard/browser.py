@@ -1,0 +1,30 @@
+"""Using the pages in a real browser."""
+
+from playwright.sync_api import expect
+
+from tests.support.loans import as_csv
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+PATIENCE = 180_000  # milliseconds; it only ends a hang
+PHONE = {"width": 360, "height": 740}
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def see(page, *texts):
+    """The texts are on the page, and the page is no wider than the screen."""
+    for text in texts:
+        expect(page.locator("main")).to_contain_text(text)
+    page.wait_for_load_state()
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
+
+
+def choose_file(page, rows):
+    file = {"name": "loans.csv", "mimeType": "text/csv", "buffer": as_csv(rows)}
+    page.get_by_label("File", exact=True).set_input_files(file)

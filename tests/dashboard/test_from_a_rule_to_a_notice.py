@@ -1,0 +1,119 @@
+"""A risk manager, an approver and an underwriter, each in turn in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from riskplane.app.auth.keys import create_key
+from riskplane.app.auth.roles import COMMAND_LINE, Role
+from riskplane.app.db.engine import url_of
+from tests.dashboard.browser import follow, press, see
+from tests.support.api import bearer, score
+from tests.support.jobs import stored_dataset
+from tests.support.loans import SAFE, as_csv, candidate, loan_rows, store_version
+from tests.support.processes import Service
+
+pytestmark = pytest.mark.slow
+
+REASON = "Your income is <b>too low</b> for this product"
+CREDITOR = "Example Bank, 1 High Street"
+ROWS = loan_rows(300, seed=5)
+MODEST = SAFE | {"income": 29_000}
+
+
+@pytest.fixture
+def service(sqlite):
+    store_version(sqlite, "loans", candidate(), promote=True)
+    stored_dataset(sqlite, as_csv(ROWS))
+    with Service(url_of(sqlite), "--no-worker", change_control=True) as running:
+        running.client.headers.update(bearer(sqlite, "loan system", "scorer"))
+        yield running
+
+
+def sign_in(page, key, place):
+    page.context.clear_cookies()
+    page.goto(place)
+    page.get_by_label("API key").fill(key)
+    press(page, "Sign in")
+    assert "401" in page.faults.pop()  # the browser logs every refusal
+
+
+def write_a_rule(page):
+    page.get_by_label("When", exact=True).select_option("income")
+    page.get_by_label("Comparison").select_option(label="is below, or before")
+    page.get_by_label("Value", exact=True).fill("30000")
+    press(page, "Add the condition")
+    when = page.get_by_label("When, rule 1")
+    expect(when).to_have_value("income < 30000")
+    page.get_by_label("Then, rule 1").select_option(label="Refer")
+    page.get_by_label("Reason that the applicant reads, rule 1").fill(REASON)
+
+    when.fill("incom < 30000")
+    press(page, "Check and compare")
+    expect(when).to_have_attribute("aria-invalid", "true")
+    expect(page.locator(".fault mark")).to_have_text("incom")
+    assert "422" in page.faults.pop()
+    when.fill("income < 30000")
+
+
+def simulate(page, subject):
+    page.get_by_label("Applicants", exact=True).select_option(index=1)
+    press(page, f"Simulate the {subject}")
+    hits = sum(row["income"] < 30_000 for row in ROWS)
+    see(page, "300 applicants", f"R1 Refer {hits} ")
+
+
+def approve_what_waits(page):
+    follow(page, "Changes")
+    page.locator("a[href*='/proposals/']").first.click()
+
+
+def approve(page):
+    page.get_by_label("Reason, for the audit trail").fill("Agreed in committee")
+    press(page, "Approve, and put it in force")
+    see(page, "in force")
+
+
+def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
+    manager, chief, underwriter = (
+        create_key(sqlite, name, role, COMMAND_LINE)
+        for name, role in (
+            ("manager", Role.APPROVER),
+            ("chief", Role.APPROVER),
+            ("desk", Role.UNDERWRITER),
+        )
+    )
+    sign_in(page, manager, "/ui/models/loans/strategy")
+    write_a_rule(page)
+    simulate(page, "draft")
+    press(page, "Propose the strategy")
+    see(page, "someone else must approve it")
+    assert score(service.client, MODEST).json()["decision"] == "approve"
+
+    sign_in(page, chief, "/ui/models/loans")
+    approve_what_waits(page)
+    see(page, "income < 30000")
+    simulate(page, "proposal")
+    approve(page)
+    follow(page, "Notice")
+    page.get_by_label("Creditor's name and address").fill(CREDITOR)
+    press(page, "Propose the texts")
+    see(page, "someone else must approve it")
+    sign_in(page, manager, "/ui/models/loans")
+    approve_what_waits(page)
+    approve(page)
+
+    answer = score(service.client, MODEST, reference="A-1042").json()
+    assert (answer["decision"], answer["rules"]) == ("refer", ["R1"])
+
+    sign_in(page, underwriter, "/models")
+    see(page, "1 referral to decide", "A-1042")
+    page.locator("a[href*='/decisions/']").click()
+    page.get_by_label("Your reason").fill("The payslips show less still")
+    press(page, "Decline")
+    see(page, "Final decision", "The payslips show less still")
+
+    follow(page, "Notice to the applicant")
+    page.emulate_media(media="print")
+    see(page, CREDITOR, "A-1042", REASON, "[Not set: Regulator's name and address]")
+    expect(page.locator("main")).not_to_contain_text("payslips")
+    assert page.pdf().count(b"/Type /Page\n") == 1

@@ -1,0 +1,130 @@
+"""Building a strategy, and deciding its referrals, on the pages."""
+
+import pytest
+
+from tests.dashboard.pages import BROWSER, Page, send, view
+from tests.support.api import bearer, score
+from tests.support.jobs import stored_dataset
+from tests.support.loans import as_csv
+from tests.support.strategies import GOOD, POLICY, STRATEGY, change, rows_with_inputs, rule
+
+
+@pytest.fixture
+def here(loans):
+    return loans + "/strategy"
+
+
+def press(api, here, page, do, status=200, **fields):
+    return send(api, here + "/draft", status, **page.controls() | fields | {"do": do})
+
+
+def test_the_untouched_form_holds_no_change(api, here):
+    odd = [rule("K1", " income > 1\nand usage < 5 ")]
+    change(api, **STRATEGY | {"rules": odd, "terms": [{"set": {"b": "1"}}, {"set": {"a": "2"}}]})
+    page = send(api, here, 422, **view(api, here).controls())
+    assert "no change to save" in page.text and "This is a draft" not in page.text
+
+
+@pytest.mark.parametrize(
+    ("choices", "written"),
+    [
+        (("income", "<", "2500.50"), "income < 2500.5"),
+        (("product", "in", "A11; O'Neil, Ltd"), "product in ('A11', 'O''Neil, Ltd')"),
+        (("years", "is null", ""), "years is null"),
+        (("today", ">", "2026-01-31"), "today > date '2026-01-31'"),
+    ],
+)
+def test_a_rule_is_built_from_choices_and_saved(api, here, choices, written):
+    chosen = dict(zip(("subject", "comparison", "value"), choices, strict=True))
+    draft = press(api, here, view(api, here), "build", **chosen).controls()
+    assert api.get(POLICY).json()["version"] == 1
+    draft["rules"][3] = "Too little"
+
+    assert "Rule R1 added" in send(api, here, **draft).text
+
+    [saved] = api.get(POLICY).json()["policy"]["rules"]
+    assert saved == {"code": "R1", "when": written, "decision": "decline", "text": "Too little"}
+
+
+def test_rows_are_moved_removed_and_narrowed(api, here):
+    change(api, rules=[rule("A", "income < 1 or usage > 99"), rule("B", "true"), rule("C", "true")])
+    page = press(api, here, view(api, here), "raise rules 2")
+    page = press(api, here, page, "remove rules 2")
+    page = press(api, here, page, "build", subject="arrears", value="2", into="and A")
+    page = press(api, here, page, "add segments")  # and left blank
+
+    send(api, here, **page.controls())
+
+    policy = api.get(POLICY).json()["policy"]
+    narrowed = rule("A", "(income < 1 or usage > 99) and arrears > 2")
+    assert (policy["rules"], policy["segments"]) == ([narrowed, rule("C", "true")], [])
+
+
+def test_a_fault_is_shown_at_its_place_and_nothing_typed_is_lost(api, here):
+    change(api, **STRATEGY)
+    draft = view(api, here).controls()
+    draft["rules"][5], draft["terms"][2] = "age < 18 and incom > 1", "least(income"
+
+    page = send(api, here, 422, **draft)
+
+    marked = [one["aria-label"] for one in page.all("textarea") if "aria-invalid" in one]
+    assert marked == ["When, rule 2", "limit, row of terms 1"]
+    assert "Did you mean 'income'" in page.text
+    assert (page.controls()["rules"], page.controls()["terms"]) == (draft["rules"], draft["terms"])
+    draft["rules"][4] = "K1"
+    assert "'K1' is given twice" in send(api, here, 422, **draft).text
+
+
+def test_a_draft_is_tested_and_simulated_and_leaves_no_trace(api, sqlite, here):
+    dataset = stored_dataset(sqlite, as_csv(rows_with_inputs(100)))
+    change(api, **STRATEGY)
+    page = view(api, here)
+    stricter = {"rules": ["K9", "rti > 0.01", "decline", "Rent is too high"], "input.rent": "900"}
+
+    tested = press(api, here, page, "test", **stricter)
+    simulated = send(
+        api, here + "/simulate", **page.controls() | stricter | {"dataset_id": dataset}
+    )
+
+    assert "Decision Decline" in tested.text and "K9 Rent is too high Rule" in tested.text
+    assert "100 applicants" in simulated.text and "Approved 0.0%" in simulated.text
+    assert api.get("/decisions").json()["decisions"] == []
+    assert api.get(POLICY).json()["version"] == 2
+
+
+def test_a_form_from_before_another_change_saves_nothing_and_catches_up(api, here):
+    stale = view(api, here).controls() | {"rules": ["K1", "income < 1", "refer", "No income"]}
+    change(api, segments=STRATEGY["segments"])
+
+    page = send(api, here, 409, **stale)
+
+    assert "Segment 'Cards' added" in page.text
+    send(api, here, **page.controls())
+    policy = api.get(POLICY).json()["policy"]
+    assert (len(policy["rules"]), len(policy["segments"])) == (1, 1)
+
+
+def test_a_policy_is_restored_after_its_difference_is_shown(api, loans):
+    change(api, **STRATEGY)
+    page = view(api, loans + "/changes?earlier=2&later=1")
+    assert "Rule K1 decline when rti > 0.5" in page.text
+    send(api, loans + "/changes", **page.fields())
+    assert api.get(POLICY).json()["policy"] == api.get(POLICY + "?version=1").json()["policy"]
+
+
+def test_an_underwriter_sees_the_case_as_of_its_day_and_decides_it(api, sqlite, loans):
+    change(api, **STRATEGY)
+    case = "/ui/decisions/" + score(api, GOOD | {"dealer": "D9"}).json()["decision_id"]
+    change(api, rules=[], approve_max_pd=0.01)
+    api.headers.update(bearer(sqlite, "desk", "underwriter"))
+
+    assert "1 referral to decide" in Page(api.get("/models", headers=BROWSER)).text
+    page = view(api, case)
+    for shown in ("rti 12 * rent / income 0.12", "R1 dealer in ('D8', 'D9') Refer", "PD of 15.00%"):
+        assert shown in page.text
+    assert page.controls()["codes"] == ["R1"]
+    unreasoned = send(api, case + "/review", 422, decision="decline", reason="No")
+    assert "needs at least one" in unreasoned.text
+    decided = send(api, case + "/review", decision="approve", reason="Dealer is known", codes="R1")
+    assert "Final decision Approve" in decided.text and "Dealer is known" in decided.text
+    assert "already" in send(api, case + "/review", 409, decision="approve", reason="Again").text
