@@ -105,6 +105,8 @@ def _has_demo(engine: sa.Engine) -> bool:
 
 
 def _train_demo(engine: sa.Engine, settings: Settings) -> None:
+    from riskplane.app.demo.strategy import furnish  # other commands need not load the engine
+
     notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
     with engine.connect() as connection:
         interrupted = [job for job in list_jobs(connection, demo.MODEL) if job.status in UNFINISHED]
@@ -118,6 +120,7 @@ def _train_demo(engine: sa.Engine, settings: Settings) -> None:
         engine, settings, demo.SAMPLE, list(options.items()), ReadOptions()
     )
     print_leaderboard(follow(engine, job))
+    furnish(engine)
 
 
 def _try_it(engine: sa.Engine, address: str, needs_key: bool) -> list[str]:

@@ -11,10 +11,10 @@ import sqlalchemy as sa
 from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.outcomes import Outcome, record_outcomes
-from riskplane.app.decisions.writing import Origin, commit
+from riskplane.app.decisions.writing import commit
+from riskplane.app.demo.strategy import ORIGIN
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
-_ORIGIN = Origin(caller="demo", channel="demo")
 _DAYS_UNTIL_AN_OUTCOME = 3
 
 
@@ -38,13 +38,13 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
             for row in rows
         ]
         at = now() - timedelta(days=days_ago)
-        entries = scorer.entries(accepted, repeat(_ORIGIN), repeat(0), at)
+        entries = scorer.entries(accepted, repeat(ORIGIN), repeat(0), at)
         commit(engine, entries)
         decisions += len(entries)
         if days_ago >= _DAYS_UNTIL_AN_OUTCOME:
             pds |= {entry.id: entry.probability_of_default or 0 for entry in entries}
     outcomes = _simulated_outcomes(pds, draw.random())
-    record_outcomes(engine, outcomes, _ORIGIN.caller, demo.MODEL)
+    record_outcomes(engine, outcomes, ORIGIN.caller, demo.MODEL)
     return decisions, len(outcomes)
 
 

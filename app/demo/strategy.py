@@ -1,0 +1,89 @@
+"""A small strategy for the demo model, and a few referrals to review."""
+
+from itertools import repeat
+from typing import Any
+
+import sqlalchemy as sa
+
+from riskplane.app import demo
+from riskplane.app.db.tables import now
+from riskplane.app.decisions.writing import Origin, commit
+from riskplane.app.registry.policies import change_policy
+from riskplane.app.registry.versions import get_version, live_or_newest
+from riskplane.app.scoring.scorer_cache import ScorerCache
+
+ORIGIN = Origin(caller="demo", channel="demo")
+
+_REFERRALS = 4
+_SENTENCES = {
+    "checking_account": "The balance of your current account is too low",
+    "duration_months": "The term requested is too long",
+    "credit_history": "Your record of repaying credit",
+    "purpose": "The purpose of the loan",
+    "amount": "The amount requested",
+    "savings": "Your savings are too low",
+    "employed_for": "The length of your present employment",
+    "instalment_rate": "The instalment is too high for your income",
+    "other_debtors": "The backing from a guarantor or co-applicant",
+    "residence_since": "The time at your present address",
+    "property": "The property that you own",
+    "other_instalment_plans": "Your other instalment plans",
+    "housing": "Your housing situation",
+    "credits_at_this_bank": "The number of loans that you have with us",
+    "job": "Your kind of work",
+    "dependants": "The number of people who depend on you",
+    "telephone": "Whether a telephone is registered in your name",
+}
+_STRATEGY: dict[str, Any] = {
+    "approve_max_pd": 0.2,
+    "decline_above_pd": 0.3,
+    "values": [{"name": "monthly", "expression": "round(amount / duration_months, 2)"}],
+    "rules": [
+        {
+            "code": "TERM",
+            "when": "duration_months > 54",
+            "decision": "decline",
+            "text": "We do not lend for more than 54 months",
+        },
+        {
+            "code": "PAYMENT",
+            "when": "monthly > 400 and savings = 'under 100 DM'",
+            "decision": "refer",
+            "text": "The monthly payment is high for your savings",
+        },
+    ],
+    "segments": [
+        {
+            "name": "Small loans",
+            "when": "amount <= 1000",
+            "approve_max_pd": 0.3,
+            "decline_above_pd": 0.35,
+        }
+    ],
+    "terms": [
+        {"when": "model.grade in ('A', 'B')", "set": {"apr": "0.069", "limit": "20000"}},
+        {"when": "model.grade = 'C'", "set": {"apr": "0.089", "limit": "12000"}},
+        {"set": {"apr": "0.129", "limit": "least(amount, 6000)"}},
+    ],
+}
+
+
+def furnish(engine: sa.Engine) -> None:
+    with engine.begin() as connection:
+        version = live_or_newest(connection, demo.MODEL)
+        fields = get_version(connection, demo.MODEL, version).input_schema.names
+        reasons = {
+            field: {"code": f"D{number:02}", "text": text}
+            for number, (field, text) in enumerate(_SENTENCES.items(), 1)
+            if field in fields
+        }
+        settings = _STRATEGY | {"reasons": reasons}
+        change_policy(connection, demo.MODEL, settings, ORIGIN.caller, "The demo's own strategy")
+    scorer = ScorerCache(engine).find(demo.MODEL, version)
+    sample = [
+        scorer.accept(demo.as_applicant(row), reference=f"sample-{number}")
+        for number, row in enumerate(demo.sample_rows(), 1)
+    ]
+    answers = zip(sample, scorer.trial(sample), strict=True)
+    referred = [one for one, answer in answers if answer["decision"] == "refer"][:_REFERRALS]
+    commit(engine, scorer.entries(referred, repeat(ORIGIN), repeat(0), now()))
