@@ -1,6 +1,6 @@
 """Riskplane beside other ways of serving a credit model, as Markdown tables.
 
-    python -m benchmarks.serving DATA_FOLDER [--sections requests batches files busy portfolio]
+    python -m benchmarks.serving DATA_FOLDER [--sections SECTION ...]
 
 Needs wrk. Each server is one process on loopback, scoring Taiwan applicants; every GBDT has 300
 trees of 15 leaves. Riskplane checks an API key, validates, gives reasons for all but approvals,
@@ -23,12 +23,13 @@ from benchmarks.serving.environments import CHECKOUT
 from benchmarks.serving.peers import peers
 from benchmarks.serving.portfolio import whole_portfolio
 from benchmarks.serving.service import Service, serving, train_models
+from benchmarks.serving.strategy import strategy_costs
 from benchmarks.taiwan import TARGET, read_taiwan
 
 # Not the temporary folder, which may be in memory, where a commit costs nothing.
 WORKSPACE = CHECKOUT / "build" / "serving"
 SIDE_BY_SIDE = ("requests", "batches", "files")
-SECTIONS = (*SIDE_BY_SIDE, "busy", "portfolio")
+SECTIONS = (*SIDE_BY_SIDE, "busy", "strategy", "portfolio")
 
 
 def read_options() -> argparse.Namespace:
@@ -93,6 +94,8 @@ def main() -> None:
                 throughput.files(*comparison)
         if "busy" in sections:
             failures += while_busy(service, table, options.rounds, 4 * options.seconds)
+        if "strategy" in sections:
+            failures += strategy_costs(service, table, options.rounds, options.seconds)
     if "portfolio" in sections:
         whole_portfolio(WORKSPACE / "trained", folder, table, options.rounds)
     if failures:
