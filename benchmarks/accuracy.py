@@ -166,11 +166,12 @@ def report(results: dict[str, Scores], start_up: float) -> None:
     )
     times = []
     for name, by in results.items():
-        seconds = [by[OURS].seconds + start_up, *(by[peer].seconds for peer in PEERS)]
-        times.append([name, *(f"{x:.1f}" for x in seconds), f"{seconds[0] / seconds[1]:.1f}"])
+        seconds = [by[tool].seconds for tool in tools]
+        fits = (seconds[0] + start_up) / seconds[1]
+        times.append([name, *(f"{x:.1f}" for x in (*seconds, fits))])
     print_table(
-        f"CPU seconds. Riskplane's cover the whole job, with {start_up:.1f} to start processes",
-        [*titles, "Job in CatBoost fits"],
+        f"CPU seconds. Riskplane's cover the whole job. Starting its processes adds {start_up:.1f}",
+        [*titles, "Job and start-up, in CatBoost fits"],
         times,
     )
 
