@@ -127,7 +127,10 @@ def start_up_seconds() -> float:
     for key in DEFAULTS:
         learner = CATALOG[key].learner.partition(":")[0] or "base"
         modules = f"riskplane.app.jobs.fit_task, riskplane.models.training.learners.{learner}"
-        subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
+        if CATALOG[key].keeps_shapes:
+            modules += ", riskplane.models.training.shape_costs"
+        # A task ends without unloading its libraries.
+        subprocess.run([sys.executable, "-c", f"import os, {modules}; os._exit(0)"], check=True)
     return spent() - before
 
 

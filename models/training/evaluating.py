@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from riskplane.models.arrays import Floats
-from riskplane.models.evaluation.metrics import BinaryMetrics, binary_metrics
+from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, binary_metrics
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
 from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.stability import Reference
@@ -20,7 +20,6 @@ from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
 from riskplane.models.training.safest_values import with_shapes
 from riskplane.models.training.shape_audit import audit_shapes
-from riskplane.models.training.shape_costs import find_shape_costs
 from riskplane.models.training.suspected_leaks import find_suspected_leaks, pair_warnings
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
@@ -68,7 +67,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         keeps_shapes=fitted.keeps_shapes,
         monotone=fitted.keeps_shapes and "free" not in problem.spec.monotone.values(),
         shape_audit=audit,
-        shape_costs=find_shape_costs(problem, fitted) if audit and fitted.keeps_shapes else {},
+        shape_costs=_shape_costs(problem, fitted) if audit and fitted.keeps_shapes else {},
         suspected_leaks=leaks,
         no_signal=bool(no_signal),
         scorecard=card and card.model_copy(update={"intercept": card.intercept + shift}),
@@ -95,6 +94,13 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     )
     job_warnings = [*pair_warnings(leaks), *problem.warnings]
     return Candidate(model, report, validation_set, job_warnings, out_of_fold.to_bytes())
+
+
+def _shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucComparison]:
+    # Imported here, since LightGBM takes longer to load than the fits that need none take to run.
+    from riskplane.models.training.shape_costs import find_shape_costs
+
+    return find_shape_costs(problem, fitted)
 
 
 def _metrics(
