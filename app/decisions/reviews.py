@@ -21,7 +21,7 @@ from riskplane.app.decisions.reading import (
     get_decision,
 )
 from riskplane.app.registry.policies import get_policy
-from riskplane.models.deciding.reasons import MOST_REASONS
+from riskplane.models.deciding.reasons import IN_DOUBT, MOST_REASONS
 from riskplane.models.deciding.ruling import UNCHECKED
 from riskplane.models.deciding.usual_reasons import USUAL_REASONS
 from riskplane.models.wording import listed
@@ -117,14 +117,18 @@ def reasons_on_offer(connection: sa.Connection, record: Record) -> dict[str, str
 
 
 def sendable_reasons(record: Record) -> list[StatedReason]:
-    """The answer's. That a rule could not be worked out is a reason only if a value was lacking."""
-    return [
-        StatedReason(code=reason["code"], text=reason["text"])
-        if reason["code"] != UNCHECKED
-        else StatedReason(code="INCOMPLETE", text=_USUAL["INCOMPLETE"])
-        for reason in record["reasons"]
-        if reason["code"] != UNCHECKED or reason["field"]
-    ]
+    """The answer's, with what it tells an underwriter put into words for the applicant."""
+    sendable: dict[str, str] = {}
+    for reason in record["reasons"]:
+        code, text = reason["code"], reason["text"]
+        if code == UNCHECKED and not reason["field"]:  # a fault of the strategy's, and no reason
+            continue
+        if code == UNCHECKED or text.endswith(f"is missing, which {IN_DOUBT}"):
+            code, text = "INCOMPLETE", _USUAL["INCOMPLETE"]
+        elif text.endswith(f", which {IN_DOUBT}"):
+            code, text = "UNVERIFIED", _USUAL["UNVERIFIED"]
+        sendable.setdefault(code, text)
+    return [StatedReason(code=code, text=text) for code, text in sendable.items()]
 
 
 def _check(record: Record, verdict: Verdict, caller: Caller) -> None:

@@ -218,7 +218,16 @@ def _add_the_strategys(
                 warnings.setdefault(row, []).append(f"{gap.sentence}.")
     if detail >= Detail.REASONS:
         for row, own in ruling.reasons(decision).items():
-            reasons[row] = (own + reasons.get(row, []))[:MOST_REASONS]
+            reasons[row] = _each_once(own + reasons.get(row, []))[:MOST_REASONS]
+
+
+def _each_once(reasons: list[Reason]) -> list[Reason]:
+    """Rules and fields that share a code or a sentence are one reason."""
+    kept: list[Reason] = []
+    for reason in reasons:
+        if all(reason["code"] != one["code"] and reason["text"] != one["text"] for one in kept):
+            kept.append(reason)
+    return kept
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features.encoder import Encoder
@@ -90,16 +91,21 @@ class Phrasebook:
         return self._encoder.transform(matrix).astype(np.int64)
 
     def groups(self) -> Integers | None:
-        """A number for each phrase, which is the same for those that share a code.
+        """A number for each phrase, which is the same for those that share a code or a sentence.
 
         None if no two fields can share one.
         """
+        alike, first_code = DisjointSet(self.codes), dict[str, str]()
+        for code, text in zip(self.codes, self.texts, strict=True):
+            if text:
+                alike.merge(code, first_code.setdefault(text, code))
+        leaders = [alike[code] for code in self.codes]
         owners: dict[str, set[int]] = {}
-        for code, owner in zip(self.codes, self._owners, strict=True):
-            owners.setdefault(code, set()).add(owner)
-        shared = [code for code, fields in owners.items() if len(fields) > 1]
-        numbers = {code: self.first_neutral + at for at, code in enumerate(shared)}
-        return np.array(list(map(numbers.get, self.codes, self._owners))) if shared else None
+        for leader, owner in zip(leaders, self._owners, strict=True):
+            owners.setdefault(leader, set()).add(owner)
+        shared = [leader for leader, fields in owners.items() if len(fields) > 1]
+        numbers = {leader: self.first_neutral + at for at, leader in enumerate(shared)}
+        return np.array(list(map(numbers.get, leaders, self._owners))) if shared else None
 
     def _add(self, field: int, words: Wording) -> int:
         self.codes.append(words.code or self.codes[self.first_neutral + field])

@@ -16,6 +16,8 @@ from riskplane.models.features.encoder import Encoder
 from riskplane.models.policy import ReasonWording
 
 MOST_REASONS = 4
+IN_DOUBT = "needs to be checked"
+"""Ends the sentence of a doubtful value that stopped an approval."""
 _A_COST = -0.00005  # in points; any less would be shown as 0
 
 
@@ -102,7 +104,7 @@ class ReasonWriter:
             strict=True,
         ):
             field = self._fields[column]
-            effect = "needs to be checked" if doubtful else "lowered the score"
+            effect = IN_DOUBT if doubtful else "lowered the score"
             reasons[row].append(
                 {
                     "code": codes[phrase],

@@ -7,8 +7,8 @@ import pytest
 from riskplane.app import monitoring
 from tests.dashboard.pages import Page
 from tests.support.api import bearer, refusal, score
-from tests.support.loans import RISKY
-from tests.support.strategies import GOOD, INPUTS, STRATEGY, change
+from tests.support.loans import RISKY, SAFE
+from tests.support.strategies import GOOD, INPUTS, STRATEGY, change, rule
 
 REFERRED, DECLINED = GOOD | {"dealer": "D9"}, RISKY | INPUTS
 
@@ -108,3 +108,17 @@ def test_a_notice_is_for_a_final_decline_and_gives_its_true_reasons(quick_api):
     assert "Payslips" not in notice(referred)
     assert "lacks information" in notice(lacking) and "null" not in notice(lacking)
     refusal(api.get(f"/decisions/{declined}/notice"), 409)
+
+
+def test_a_notice_gives_no_sentence_twice_and_none_that_is_for_the_underwriter(quick_api):
+    api, same = quick_api, {"text": "Your accounts are under strain"}
+    api.put("/models/loans/reasons", json={"reasons": {"usage": same, "arrears": same}})
+    change(api, rules=[rule(code, "arrears > 0") | {"text": "In arrears"} for code in "AB"])
+
+    texts = [reason["text"] for reason in score(api, RISKY).json()["reasons"]]
+    doubtful = score(api, SAFE | {"income": 1e12}).json()
+    stated = review(api, doubtful["decision_id"], "decline").json()["review"]["reasons"]
+
+    assert texts[:2] == ["In arrears", same["text"]] and len(set(texts)) == len(texts)
+    assert "needs to be checked" in doubtful["reasons"][0]["text"]
+    assert stated[0]["code"] == "UNVERIFIED"
