@@ -44,10 +44,14 @@ class Proposal(BaseModel):
     closing_reason: str | None
     policy_version: int | None = Field(description="The one that it became.")
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Only those that it alters."""
-        return self.policy.model_dump(include=set(self.changes))
+    def settings_over(self, current: Policy) -> dict[str, Any]:
+        """Only those that it alters. Of the wording, it alters only some fields."""
+        settings = self.policy.model_dump(include=set(self.changes))
+        if reworded := self.changes.get("reasons"):
+            others = current.model_dump()["reasons"].items()
+            kept = {field: words for field, words in others if field not in reworded["from"]}
+            settings["reasons"] = kept | reworded["to"]
+        return settings
 
 
 def change_or_propose(
@@ -107,7 +111,8 @@ def approve(
             "Reject it, and propose it again from the policy in force."
         )
     proposed_by: dict[str, Any] = {"proposal_id": proposal.id, "proposed_by": proposal.created_by}
-    changed = change_policy(connection, name, proposal.settings, actor, reason, **proposed_by)
+    settings = proposal.settings_over(get_policy(connection, name).policy)
+    changed = change_policy(connection, name, settings, actor, reason, **proposed_by)
     _close(connection, proposal, "approved", actor, reason, changed.version)
     return changed
 
@@ -129,7 +134,15 @@ def reject(
 
 def overtaken_settings(connection: sa.Connection, proposal: Proposal) -> list[str]:
     basis, current = (get_policy(connection, proposal.model, n) for n in (proposal.based_on, None))
-    return [name for name in differences(basis.policy, current.policy) if name in proposal.changes]
+    since, proposed = differences(basis.policy, current.policy), proposal.changes
+    both = [name for name in since if name in proposed]
+    if "reasons" in both and _fields(since["reasons"]).isdisjoint(_fields(proposed["reasons"])):
+        both.remove("reasons")
+    return both
+
+
+def _fields(rewording: dict[str, Any]) -> set[str]:
+    return {*rewording["from"], *rewording["to"]}
 
 
 def get_proposal(connection: sa.Connection, name: str, proposal_id: str) -> Proposal:

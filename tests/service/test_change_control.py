@@ -92,3 +92,24 @@ def test_a_scorer_can_use_only_versions_that_have_been_live(api, keys):
 
     assert api.post("/models/loans/versions/2/promote").status_code == 200
     assert [score(api, SAFE, version=n, headers=scorer).status_code for n in (1, 2)] == [200, 200]
+
+
+def test_proposals_that_word_different_fields_can_both_be_approved(api, keys):
+    def word(field, text):
+        sent = api.put(
+            "/models/loans/reasons",
+            json={"reasons": {field: {"text": text}}},
+            headers=keys["analyst"],
+        )
+        return f"/models/loans/proposals/{sent.json()['id']}"
+
+    first, second, rival = word("income", "Low"), word("usage", "High"), word("income", "Small")
+    close(api, first, "approve", keys["second"])
+
+    worded = close(api, second, "approve", keys["second"]).json()["policy"]["reasons"]
+
+    assert {field: own["text"] for field, own in worded.items()} == {
+        "income": "Low",
+        "usage": "High",
+    }
+    refusal(close(api, rival, "approve", keys["second"]), 409)

@@ -78,7 +78,8 @@ def simulate_proposal(
     show = partial(_proposal_page, request, runtime, name, proposal_id, form)
     with form.attempt(simulation_form.LABELS):
         with runtime.engine.connect() as connection:
-            changes = proposals.get_proposal(connection, name, proposal_id).settings
+            proposal = proposals.get_proposal(connection, name, proposal_id)
+            changes = proposal.settings_over(get_policy(connection, name).policy)
         return simulation_form.simulate(simulator, name, changes, form, show)
     return show()
 
