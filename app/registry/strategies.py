@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from riskplane.app.db.tables import datasets, jobs
 from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
+from riskplane.models.expressions.syntax import written_name
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.spelling import Spelling
 from riskplane.models.policy import InputKind, Policy
@@ -98,9 +99,20 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
         if column in version.report.data.protected or protected_basis(column):
             yield f"{used}, and is a protected column. Deciding or pricing on it may be unlawful."
         if special := codes.get(column):
+            written = ", ".join(map(number_text, special))
             yield (
-                f"{used}, and has the special codes {', '.join(map(number_text, special))}. "
-                "An expression takes them for ordinary numbers."
+                f"{used}, and has the special codes {written}. "
+                "An expression takes them for ordinary numbers, so a rule may give an untrue "
+                f"reason unless it says: and {written_name(column)} not in ({written})."
+            )
+    worded = {
+        own.code: field for field, w in strategy.policy.reasons.items() for _, own in w.cases()
+    }
+    for rule in strategy.policy.rules:
+        if rule.code in worded:
+            yield (
+                f"Rule {rule.code} has the code of a reason for {listed([worded[rule.code]])}. "
+                "Where both apply, only the rule's sentence is given."
             )
     for column, word in dict.fromkeys(strategy.names.strange_words):
         yield f"{listed([column])} is compared with {listed([word])}, which training never saw."

@@ -71,10 +71,12 @@ class PolicyNames:
 
     def _built_in(self, name: str) -> Value:
         value = Value(self._steps.column(list(BUILT_IN).index(name)), BUILT_IN[name])
-        return replace(value, words=self._grades) if value.kind == "text" else value
+        words = self._grades if value.kind == "text" else ()
+        return replace(value, words=words, is_a_pd=name == "model.pd")
 
     def _why_unknown(self, name: str, known: list[str]) -> str:
         if name in self._schema.unscored:
             return f"This version does not score {listed([name])}. To use it, add it to the inputs"
         hint = suggestion(name, [*known, *BUILT_IN])
+        hint = hint or " A text goes in single quotes"
         return f"No field, input or earlier value is called {listed([name])}.{hint}".rstrip(".")

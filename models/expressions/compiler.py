@@ -161,6 +161,9 @@ class Compiler:
             raise _fault(
                 nodes[0], f"This is {_A_KIND[kind]}, and only numbers and dates have an order"
             )
+        for node in nodes if any(value.is_a_pd for value in values) else ():
+            if isinstance(node, exp.Literal) and _number(node) > 1:
+                raise _fault(node, "Here a PD is a fraction, so that 20% is 0.2")
         return kind, values
 
     def _between(self, node: exp.Between) -> Value:

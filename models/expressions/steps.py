@@ -37,6 +37,7 @@ class Value:
     """Every text that it can be, or None if it can be an applicant's own."""
     field: Field | None = None
     """If it is just one of the model's fields."""
+    is_a_pd: bool = False
 
 
 def shared_kind(values: Sequence[Value]) -> Kind:

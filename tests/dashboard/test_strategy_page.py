@@ -2,6 +2,7 @@
 
 import pytest
 
+from riskplane.app.web.dashboard.conditions import Name, condition
 from tests.dashboard.pages import BROWSER, Page, send, view
 from tests.support.api import bearer, score
 from tests.support.jobs import stored_dataset
@@ -128,3 +129,40 @@ def test_an_underwriter_sees_the_case_as_of_its_day_and_decides_it(api, sqlite, 
     decided = send(api, case + "/review", decision="approve", reason="Dealer is known", codes="R1")
     assert "Final decision Approve" in decided.text and "Dealer is known" in decided.text
     assert "already" in send(api, case + "/review", 409, decision="approve", reason="Again").text
+
+
+def test_a_stale_form_keeps_the_rules_that_others_added_changed_and_removed(api, here):
+    change(api, rules=[rule(code, "income < 1") for code in "ABC"])
+    stale = view(api, here).controls()
+    stale["rules"][9] = "income < 3"
+    stale["rules"] += ["MINE", "income < 4", "refer", "Mine"]
+    theirs = [rule("A", "income < 2"), rule("K9", "arrears > 5"), rule("C", "income < 9")]
+    change(api, rules=theirs)
+
+    page = send(api, here, 409, **stale)
+    send(api, here, **page.controls())
+
+    assert "You altered 'C' among the rules too" in page.text
+    saved = [(one["code"], one["when"]) for one in api.get(POLICY).json()["policy"]["rules"]]
+    assert saved == [
+        ("A", "income < 2"),
+        ("K9", "arrears > 5"),
+        ("C", "income < 3"),
+        ("MINE", "income < 4"),
+    ]
+
+
+def test_a_pd_in_percent_is_refused(api, here):
+    page = send(
+        api,
+        here,
+        422,
+        **view(api, here).controls() | {"rules": ["K", "model.pd > 20", "refer", "x"]},
+    )
+    assert "20% is 0.2" in page.text
+
+
+def test_a_built_rule_does_not_take_a_special_code_for_an_amount():
+    score = Name("score", "number", "Scored", special_codes=(-9.0, 999.0))
+    assert condition(score, "<", "500") == "score < 500 and score not in (-9, 999)"
+    assert condition(score, "=", "-9") == "score = -9"

@@ -32,6 +32,7 @@ class Name:
     kind: Kind
     source: str
     words: tuple[str, ...] = ()
+    special_codes: tuple[float, ...] = ()
 
     @property
     def written(self) -> str:
@@ -45,7 +46,12 @@ def condition(subject: Name, comparison: str, value: str) -> str:
     if comparison.startswith("is"):
         return f"{subject.written} {comparison}"
     if not comparison.endswith("in"):
-        return f"{subject.written} {comparison} {_literal(subject, value.strip())}"
+        compared = f"{subject.written} {comparison} {_literal(subject, value.strip())}"
+        if comparison in ("=", "<>") or not subject.special_codes:
+            return compared
+        # Someone with no bureau score must not be told that it is too low.
+        codes = ", ".join(map(typed, subject.special_codes))
+        return f"{compared} and {subject.written} not in ({codes})"
     items = [_literal(subject, item.strip()) for item in value.strip(" ;").split(";")]
     return f"{subject.written} {comparison} ({', '.join(items)})"
 
@@ -55,7 +61,7 @@ def _literal(subject: Name, text: str) -> str:
         raise Invalid("`value` must be filled in.")
     try:
         if subject.kind == "number":
-            return _number(subject, text)
+            return _number(text)
         if subject.kind == "date":
             return f"date '{datetime.date.fromisoformat(text)}'"
         if subject.kind == "condition":
@@ -66,9 +72,7 @@ def _literal(subject: Name, text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _number(subject: Name, text: str) -> str:
+def _number(text: str) -> str:
     if not math.isfinite(number := float(text)):
         raise ValueError(text)
-    if subject.written == "model.pd" and number > 1:
-        raise Invalid("`value`: here a PD is a fraction, so that 20% is 0.2.")
     return typed(number)

@@ -122,6 +122,8 @@ def cause_of(error: ErrorDetails, labels: Labels, place: str = "") -> str:
             return f"{place} must be {_BOUNDS[bound]} {limit * (100 if in_percent else 1):,.12g}."
     if error["type"] == "float_parsing":
         return f"{place}: {listed([error['input']])} is not a number."
+    if error["type"] == "too_long":
+        return f"{place} may have at most {error['ctx']['max_length']:,} entries."
     if error["type"] in _FAULTS:
         return f"{place} {_FAULTS[error['type']]}."
     cause = error["msg"].removeprefix("Value error, ").rstrip(".")

@@ -1,5 +1,6 @@
 """A policy in words, and how two of them differ."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS
 from riskplane.models.deciding.strategy import subject_at
 from riskplane.models.policy import NoticeTexts, Policy, Wording
 
+_DEFAULT = "the default"
 _IN_ORDER = {"values": "name", "rules": "code", "segments": "name"}
 
 
@@ -27,7 +29,8 @@ class Change(NamedTuple):
 
 def changes_between(before: Policy, after: Policy) -> list[Change]:
     changes = [
-        *_differing(_settings(before), _settings(after), absent="the default"),
+        *_differing(_settings(before), _settings(after), absent=_DEFAULT),
+        *_rewordings(before, after),
         *_differing(strategy_in_words(before), strategy_in_words(after), absent=None),
     ]
     for part, key in _IN_ORDER.items():
@@ -68,6 +71,28 @@ def _differing(old: dict[str, str], new: dict[str, str], absent: str | None) -> 
             yield Change(title, old.get(title, absent), new.get(title, absent))
 
 
+def _rewordings(before: Policy, after: Policy) -> Iterator[Change]:
+    """One change for all the fields that it is the same for."""
+    old, new = _wording(before), _wording(after)
+    fields: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    for key in old | new:
+        if old.get(key) != new.get(key):
+            title, field, when = key
+            fields[title, when, old.get(key, _DEFAULT), new.get(key, _DEFAULT)].append(field)
+    for (title, when, was, now), names in fields.items():
+        yield Change(f"{title} for {', '.join(names)}{when}", was, now)
+
+
+def _wording(policy: Policy) -> dict[tuple[str, str, str], str]:
+    return {
+        (str(described.title), field, when): f"“{text}”"
+        for field, wording in policy.reasons.items()
+        for when, own in wording.cases()
+        for part, described in Wording.model_fields.items()
+        if (text := getattr(own, part))
+    }
+
+
 def _settings(policy: Policy) -> dict[str, str]:
     words: dict[str, str] = {}
     for control in CONTROLS:
@@ -75,11 +100,6 @@ def _settings(policy: Policy) -> dict[str, str]:
         words[control.title] = text + "%" * control.in_percent if text else "not set"
     limits = (f"{grade.name} {typed(grade.max_pd, 100)}%" for grade in policy.grades)
     words[LABELS["grades"]] = ", ".join(limits)
-    for field, wording in policy.reasons.items():
-        for when, own in wording.cases():
-            for part, described in Wording.model_fields.items():
-                if text := getattr(own, part):
-                    words[f"{described.title} for {field}{when}"] = f"“{text}”"
     for part, fixed in policy.notice:
         title = NoticeTexts.model_fields[part].title or part
         words[title] = "not set" if fixed is None else f"“{fixed}”" if fixed else "left out"

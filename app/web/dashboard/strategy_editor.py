@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.registry.policies import draft_policy, get_policy
@@ -49,6 +50,10 @@ class StrategyEditor:
         )
         is_sent = form.filled("policy_version")
         self.shown = StrategyForm.sent(form) if is_sent else StrategyForm.of(self.current.policy)
+        if self.missed:
+            basis = get_policy(connection, name, int(form.text("policy_version"))).policy
+            undone = self.shown.catch_up(*map(StrategyForm.of, (basis, self.current.policy)))
+            self.missed += [f"You altered {one} too, and saving keeps only yours" for one in undone]
         self.faults: dict[Cell, CellFault] = {}
         self.focus: Cell | None = None
 
@@ -74,6 +79,8 @@ class StrategyEditor:
                 self.focus = "term", 0, len(self.shown.term_names) - 1
             case ["add", part] if part in COLUMNS:
                 self.focus = part, self.shown.add(part), 0
+            case ["remove" | "raise", *_] if self.missed:
+                raise Invalid("The rows may have moved, so none was changed. Press it again.")
             case ["remove" | "raise" as verb, part, at] if part in COLUMNS and at.isdecimal():
                 self._move(part, int(at), remove=verb == "remove")
             case ["build"]:
@@ -85,7 +92,9 @@ class StrategyEditor:
     def names(self) -> list[Name]:
         """What the draft's expressions can use."""
         names = {
-            field.name: Name(field.name, KINDS[field.kind], "Scored", tuple(field.categories))
+            field.name: Name(
+                field.name, KINDS[field.kind], "Scored", field.categories, field.special_codes
+            )
             for field in self.version.input_schema.fields
         }
         spare = spare_columns(self._connection, self.version)
@@ -110,7 +119,7 @@ class StrategyEditor:
             ]
         except ValidationError as error:
             found = [
-                (list(one["loc"]), CellFault(cause_of(one, LABELS, "It")), cause_of(one, LABELS))
+                (list(one["loc"]), CellFault(_beside_its_cell(one)), cause_of(one, LABELS))
                 for one in error.errors()
             ]
         else:
@@ -159,3 +168,8 @@ class StrategyEditor:
                 self.focus = "rules", codes.index(code), 1
             case _:
                 raise Invalid("That rule is no longer in the strategy.")
+
+
+def _beside_its_cell(error: ErrorDetails) -> str:
+    cause = cause_of(error, LABELS, "It").removeprefix("It: ")
+    return cause[0].upper() + cause[1:]

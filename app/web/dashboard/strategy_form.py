@@ -70,6 +70,24 @@ class StrategyForm:
         mine, theirs = self._settings(), self.of(current)._settings()
         return {name: value for name, value in mine.items() if value != theirs[name]}
 
+    def catch_up(self, basis: Self, now: Self) -> list[str]:
+        """Take on, row by row, what others did since `basis`. Returns where this undoes them."""
+        undone = []
+        for part in STRATEGY[:-1]:
+            old, new = ({row[0]: row for row in form.rows[part]} for form in (basis, now))
+            mine = [
+                new.get(row[0], []) if row == old.get(row[0]) else row for row in self.rows[part]
+            ]
+            mine = [row for row in mine if row]
+            for at, (name, row) in enumerate(new.items()):
+                if name not in old and row not in mine:
+                    mine.insert(at, row)
+                elif row != old.get(name, row) and row not in mine:
+                    undone.append(f"{listed([name])} among the {part}")
+            self.rows[part] = mine
+        terms = [(form.term_names, form.rows["terms"]) for form in (self, basis, now)]
+        return undone + ["the terms"] * (terms[2] not in terms[:2])
+
     def add(self, part: str, when: str = "") -> int:
         """Returns the new row's position."""
         rows = self.rows[part]
@@ -103,6 +121,8 @@ class StrategyForm:
             case ["inputs", str(name), *_]:
                 names = [row[0] for row in self.rows["inputs"]]
                 return ("inputs", names.index(name), 0) if name in names else None
+            case ["terms", _, "set", "", *_] if "" in self.term_names:
+                return "term", 0, self.term_names.index("")
             case ["terms", int(row), "set", str(name), *_] if name in self.term_names:
                 return "terms", row, 1 + self.term_names.index(name)
             case [str(part), int(row), column, *_] if part in COLUMNS:

@@ -31,6 +31,14 @@ function showBusy(button) {
   };
 }
 
+/** Ask before the page is left with typing that is not saved. */
+function guardDraft(form) {
+  let isUnsaved = form.dataset.draft === "altered";
+  form.addEventListener("input", (event) => (isUnsaved ||= !event.target.closest("#test, #simulation")));
+  form.addEventListener("submit", () => (isUnsaved = false));
+  addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
+}
+
 document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || !event.submitter?.dataset.busy) return;
   addEventListener("pageshow", showBusy(event.submitter), { once: true }); // the Back button
@@ -43,3 +51,4 @@ if (document.body.dataset.postedFrom) history.replaceState(null, "", document.bo
 addEventListener("pagehide", () => document.querySelector("[data-once]")?.remove());
 
 document.querySelectorAll("[data-job]").forEach(followJob);
+document.querySelectorAll("form[data-draft]").forEach(guardDraft);

@@ -3,7 +3,6 @@
 
 const simulateButton = document.querySelector("[data-simulate]");
 const draftForm = simulateButton?.form;
-let isUnsaved = draftForm?.dataset.draft === "altered";
 let edits = 0;
 
 async function* linesOf(response) {
@@ -53,10 +52,7 @@ function noteAnEdit(event) {
   const section = event.target.closest("#test, #simulation");
   for (const shown of (section ?? draftForm).querySelectorAll("[data-of-the-draft]")) shown.classList.add("outdated");
   if (section?.id !== "test") edits++;
-  if (!section) isUnsaved = true;
 }
 
 simulateButton?.addEventListener("click", showSimulation);
 draftForm?.addEventListener("input", noteAnEdit);
-draftForm?.addEventListener("submit", () => (isUnsaved = false));
-addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
