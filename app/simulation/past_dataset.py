@@ -63,6 +63,16 @@ class PastDataset:
                 f"The upload took some unreadable cells of {listed(unread)} for null. "
                 "Scoring the file itself would refuse those rows."
             )
+        labels = {
+            one.name for side in sides for one in side.engine.inputs if one.kind == "category"
+        }
+        if retyped := [
+            n for n in sorted(labels & found.keys()) if table.kinds[found[n]] == "number"
+        ]:
+            self.warnings.append(
+                f"The upload read {listed(retyped)} as numbers, so that a label 1.10 is now 1.1. "
+                "If that matters, upload it again with `kinds` set to category."
+            )
         if dataset.data_hash == version.data_hash:
             self.warnings.append(
                 f"Version {version.version} learned from these rows, so their bad rates flatter it."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.reading import DecisionFilter, first_rows
 from riskplane.app.registry.versions import Version
@@ -18,9 +20,12 @@ from riskplane.app.simulation.options import SimulationOptions
 from riskplane.app.simulation.past import Batch
 from riskplane.models.deciding.inputs import Input
 from riskplane.models.errors import InputError
+from riskplane.models.features.contract import brief
 from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.wording import listed
 
 _ROWS_A_BATCH = 2_000
+_AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
 
 def in_the_log(name: str, options: SimulationOptions) -> list[sa.ColumnElement[bool]]:
@@ -42,13 +47,18 @@ class PastLog:
         with engine.connect() as connection:
             self.total, self._last = connection.execute(extent).one()
         self.warnings: list[str] = []
+        kinds = {one.name: one.kind for side in sides for one in side.engine.inputs}
+        kinds |= {one.name: one.kind for side in sides for one in side.contract.schema.fields}
+        self._numbers = {name for name, kind in kinds.items() if kind == "number"}
+        self._numbers |= {options.exposure_column} if options.exposure_column else set()
+        self._never_sent = {*filter(None, [options.exposure_column]), *(options.protected or ())}
         protected = (
             version.report.data.protected if options.protected is None else options.protected
         )
         self._protected: dict[str, list[str | None]] = {name: [] for name in protected}
 
     def batches(self) -> Iterator[Batch]:
-        columns = decisions.c["seq", "created_at", "applicant", "answer", "defaulted"]
+        columns = decisions.c["seq", "created_at", "applicant", "answer", "defaulted", "channel"]
         query = sa.select(*columns).where(*self._wanted).order_by(decisions.c.seq)
         after, more = 0, bool(self.total)
         while more:
@@ -58,6 +68,10 @@ class PastLog:
             if rows:
                 after = rows[-1].seq
                 yield self._batch(rows)
+        if self._never_sent:
+            raise Invalid(
+                f"No applicant of those days was sent with {listed(sorted(self._never_sent))}."
+            )
 
     def protected(self) -> list[pl.Series]:
         columns = (pl.Series(values, dtype=pl.String) for values in self._protected.values())
@@ -69,7 +83,10 @@ class PastLog:
         accepted: list[list[Accepted]] = []
         for row in rows:
             sent = self._sides[-1].contract.flat(json.loads(row.applicant))
+            self._never_sent -= sent.keys()
             try:
+                if row.channel == "file":
+                    self._refuse_ambiguous(sent)
                 own = [s.accept(s.contract.own_fields(sent), most_faults=3) for s in self._sides]
             except InputError as cause:
                 causes.append(str(cause))
@@ -90,6 +107,15 @@ class PastLog:
             failed=len(causes),
             causes=causes,
         )
+
+    def _refuse_ambiguous(self, sent: Mapping[str, Any]) -> None:
+        """A file's other columns were logged as text, and it takes a whole column to read that."""
+        for name in self._numbers:
+            if isinstance(text := sent.get(name), str) and _AMBIGUOUS.search(text):
+                raise InputError(
+                    f"{name!r} was logged as a file's text, in which {brief(text)} could have "
+                    "either decimal mark. Upload that file, and use it as a data set."
+                )
 
     def _at_stake(self, sent: Mapping[str, Any], row: Row) -> float:
         name, share = self._options.exposure_column, self._options.loss_given_default

@@ -8,7 +8,7 @@ import pytest
 from riskplane.app.db.tables import now
 from tests.support.api import read_csv, refusal
 from tests.support.jobs import stored_dataset
-from tests.support.loans import as_csv
+from tests.support.loans import SAFE, as_csv
 from tests.support.strategies import INPUTS, POLICY, STRATEGY, change, rows_with_inputs, rule
 
 SIMULATE = POLICY + "/simulate"
@@ -128,3 +128,17 @@ def test_a_large_one_shows_progress_and_agrees_with_the_scored_file(quick_api, s
     change(quick_api, **STRATEGY)
     scored = read_csv(quick_api.post("/score/file?model=loans&log=false", content=content))
     assert found["proposed"] == counts(scored)
+
+
+def test_the_log_is_never_misread_and_a_name_that_no_row_has_is_refused(quick_api):
+    rents = ["2.500", "900", "1800.5"]
+    rows = [SAFE | {"rent": rent} for rent in rents]
+    quick_api.post("/score/file?model=loans", content=as_csv(rows))
+    today = {"since": str(now().date())}
+    draft = {"inputs": {"rent": "number"}, "rules": [rule("K1", "rent > 1000")]}
+
+    found = simulate(quick_api, policy=draft, **today)
+
+    assert (found["rows"], found["rules"]) == (2, {"K1": 1})
+    assert "'2.500' could have either decimal mark" in found["warnings"][-1]
+    assert "'sexx'" in refusal(quick_api.post(SIMULATE, json=today | {"protected": ["sexx"]}), 422)
