@@ -82,6 +82,8 @@ class ReasonWording(Wording):
 
 
 MOST_TERMS = 20
+UNCHECKED = "UNCHECKED"
+"""The reason code of a referral for what could not be worked out."""
 
 InputKind = Literal["number", "category", "date"]
 _ONE_LINE = r"^[^\x00-\x1f]+$"
@@ -252,6 +254,11 @@ class Policy(_Settings):
             for at, name in enumerate(names):
                 if name in names[:at]:
                     yield (part, at, key), f"{name!r} is given twice"
+        for at, rule in enumerate(self.rules):
+            if rule.code == UNCHECKED or ";" in rule.code or rule.code.isspace():
+                yield ("rules", at, "code"), f"it may not be blank or {UNCHECKED}, or hold a ;"
+            if rule.text.isspace():
+                yield ("rules", at, "text"), "it must be filled in"
         for at, segment in enumerate(self.segments):
             approve, decline = self.cutoffs_of(segment)
             if approve > decline:

@@ -20,10 +20,11 @@ from riskplane.app.decisions.reading import (
     first_rows,
     get_decision,
 )
+from riskplane.app.decisions.writing import Channel
 from riskplane.app.registry.policies import get_policy
 from riskplane.models.deciding.reasons import IN_DOUBT, MOST_REASONS
-from riskplane.models.deciding.ruling import UNCHECKED
 from riskplane.models.deciding.usual_reasons import USUAL_REASONS
+from riskplane.models.policy import UNCHECKED
 from riskplane.models.wording import listed
 
 _USUAL = {reason.code or "": reason.text or "" for reason in USUAL_REASONS}
@@ -43,6 +44,7 @@ class Verdict(BaseModel, extra="forbid"):
 class WhichCases(BaseModel, extra="forbid"):
     model: Label | None = None
     since: date | None = Field(None, description="The first day, in UTC.")
+    channel: Channel | None = Field(None, description="Such as `api`, to leave out scored files.")
     after: int | None = Field(None, ge=0, lt=2**63)
     limit: int = Field(100, ge=1, le=1_000)
 
@@ -56,7 +58,8 @@ class ReviewQueue(BaseModel):
 def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
     """Referred and not yet reviewed, oldest first."""
     days = DecisionFilter(model=which.model, since=which.since).conditions()
-    wanted = sa.and_(AWAITING_REVIEW, *days)
+    by_channel = [decisions.c.channel == which.channel] if which.channel else []
+    wanted = sa.and_(AWAITING_REVIEW, *days, *by_channel)
     query = decisions.select().where(wanted, decisions.c.seq > (which.after or 0))
     rows, more = first_rows(connection, query.order_by(decisions.c.seq), which.limit)
     counted = sa.select(sa.func.count()).select_from(decisions).where(wanted)

@@ -67,7 +67,10 @@ def draft_policy(
     Its strategy must fit `version`, which is by default the live one, or else the newest.
     """
     current = get_policy(connection, name).policy
-    policy = Policy.model_validate(current.model_dump() | dict(changes))
+    settings = current.model_dump() | dict(changes)
+    if isinstance(texts := changes.get("notice"), dict):  # past declines' notices use them too
+        settings["notice"] = current.notice.model_dump() | texts
+    policy = Policy.model_validate(settings)
     altered = differences(current, policy)
     if "reasons" in altered:
         check_wording(connection, name, policy.reasons)

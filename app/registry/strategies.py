@@ -9,8 +9,9 @@ from riskplane.app.db.tables import datasets, jobs
 from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
+from riskplane.models.features.flags import read_flag
 from riskplane.models.features.names import protected_basis
-from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.policy import InputKind, Policy
 from riskplane.models.wording import listed, number_text
 
@@ -27,6 +28,8 @@ class SpareColumn(NamedTuple):
 
     kind: InputKind
     spelling: Spelling
+    categories: frozenset[str] | None
+    """The `category_key` of each, if the profile lists them all."""
 
 
 def fit_strategy(
@@ -42,6 +45,7 @@ def fit_strategy(
     added = [column for column in inputs if column not in policy.inputs]
     policy = Policy.model_validate(policy.model_dump() | {"inputs": policy.inputs | inputs})
     warnings = [*_warnings(version, strategy), *_about_new_inputs(added, spare)]
+    warnings += _about_input_words(strategy, spare)
     challenger = get_model(connection, name).challenger_version
     if challenger and (cause := misfit(get_version(connection, name, challenger), policy)):
         warnings.append(f"The challenger will give only errors, since {cause}")
@@ -75,6 +79,9 @@ def spare_columns(connection: sa.Connection, version: Version) -> dict[str, Spar
         column["name"]: SpareColumn(
             "category" if column["kind"] == "text" else column["kind"],
             Spelling(**row.spellings.get(column["name"], {})),
+            frozenset(category_key(top["value"]) for top in column["top_values"])
+            if len(column["top_values"]) == column["distinct"]
+            else None,
         )
         for column in row.profile["columns"]
         if column["name"] in unscored
@@ -125,11 +132,26 @@ def _about_new_inputs(added: list[str], spare: dict[str, SpareColumn]) -> Iterat
             "An applicant who is sent without what a rule needs is referred."
         )
     for column in added:
-        kind, spelling = spare[column]
+        kind, spelling, _ = spare[column]
         if kind == "date":
             yield f"Send {listed([column])} as 2026-01-31, however the training file wrote it."
         elif kind == "number" and spelling != Spelling():
             yield f"Send {listed([column])} as a plain number, however the training file wrote it."
+
+
+def _about_input_words(strategy: Strategy, spare: dict[str, SpareColumn]) -> Iterator[str]:
+    words: dict[str, list[str]] = {}
+    for column, word in dict.fromkeys(strategy.names.input_words):
+        words.setdefault(column, []).append(word)
+    for column, own in words.items():
+        known = spare[column].categories if column in spare else None
+        if strange := [word for word in own if known and category_key(word) not in known]:
+            yield f"{listed([column])} is compared with {listed(strange)}, unseen in training."
+        if len(own) <= 2 and all(read_flag(word) is not None for word in own):
+            yield (
+                f"{listed([column])} is an input, so {listed(own)} matches only that spelling. If "
+                "callers may send another, list them all, as in: in ('Y', 'yes', true, 1)."
+            )
 
 
 def _some_of(subjects: list[str]) -> str:

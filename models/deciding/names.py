@@ -9,7 +9,7 @@ from dataclasses import replace
 from riskplane.models.deciding.inputs import Input, known_spelling
 from riskplane.models.expressions.steps import Kind, Steps, Value
 from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.spelling import category_key
+from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.policy import InputKind, Policy
 from riskplane.models.wording import listed, suggestion
 
@@ -34,6 +34,8 @@ class PolicyNames:
         self.values: dict[str, Value] = {}
         self.strange_words: list[tuple[str, str]] = []
         """Each category that was written beside a field whose training rows never had it."""
+        self.input_words: list[tuple[str, ...]] = []
+        """Each that was written beside an input, after the input's name."""
 
     def find(self, name: str, *, quoted: bool) -> Value:
         if not quoted and name.lower() in BUILT_IN:
@@ -58,6 +60,10 @@ class PolicyNames:
         field, words = compared_with.field, compared_with.words
         if words is not None and category_key(word) not in map(category_key, words):
             raise ValueError(f"It is never {listed([word])}, but only {listed(words)}")
+        if words is None and (field.spelling if field else Spelling()).read_category(word) is None:
+            raise ValueError(f"{listed([word])} is read as null. Write `is null`")
+        if words is None and field is None and len(compared_with.reads) == 1:
+            self.input_words.append((*compared_with.reads, word))
         if field and category_key(word) not in field.category_codes:
             self.strange_words.append((field.name, word))
         return str(known_spelling(word, field))

@@ -12,10 +12,7 @@ from riskplane.models.deciding.reasons import Reason
 from riskplane.models.deciding.segments import SegmentCutoffs
 from riskplane.models.deciding.strategy import NO_MATCH, Evaluated, Shown, Strategy, shown
 from riskplane.models.expressions.steps import Value
-from riskplane.models.policy import APPROVE, DECISIONS, DECLINE, REFER, Policy
-
-UNCHECKED = "UNCHECKED"
-"""The reason code of a referral for what could not be worked out."""
+from riskplane.models.policy import APPROVE, DECISIONS, DECLINE, REFER, UNCHECKED, Policy
 
 
 class Gap(NamedTuple):
@@ -117,7 +114,8 @@ class Ruling:
     def _gap(self, row: int, what: str, values: Sequence[Value]) -> Gap:
         names = sorted(frozenset().union(*(value.reads for value in values)))
         cells, position = self.evaluated.columns[row], self.strategy.names.position
-        if nulls := [name for name in names if math.isnan(cells[position(name)])]:
+        needed = sorted(frozenset().union(*(value.needs for value in values)))
+        if nulls := [name for name in needed if math.isnan(cells[position(name)])]:
             cause = f"{', '.join(map(repr, nulls))} {'is' if len(nulls) == 1 else 'are'} null"
             return Gap(nulls[0], f"{what} cannot be worked out, since {cause}")
         source = f" from {', '.join(map(repr, names))}" if names else ""

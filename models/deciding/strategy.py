@@ -153,6 +153,8 @@ class Strategy:
     def _check_names(self, schema: InputSchema) -> None:
         kinds = {field.name: field.kind for field in schema.fields}
         for name, kind in self.policy.inputs.items():
+            if name.lower() in BUILT_IN:
+                self._refuse(f"{name!r} already names something else", "inputs", name)
             if kinds.get(name, kind) != kind:
                 self._refuse(f"This version scores it, as a {kinds[name]}", "inputs", name)
         for at, named in enumerate(self.policy.values):

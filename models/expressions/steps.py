@@ -38,6 +38,12 @@ class Value:
     field: Field | None = None
     """If it is just one of the model's fields."""
     is_a_pd: bool = False
+    forgives: frozenset[str] = frozenset()
+    """Those of `reads` whose null cannot make it null, as in `coalesce(rent, 0)`."""
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return self.reads - self.forgives
 
 
 def shared_kind(values: Sequence[Value]) -> Kind:
@@ -75,9 +81,11 @@ class Steps:
         for operand in operands if kind == "text" else ():
             if operand.kind == "text" and words is not None:
                 words = None if operand.words is None else (*dict.fromkeys(words + operand.words),)
-        return Value(
-            self._add(op, a.step, b.step, c.step), kind, a.reads | b.reads | c.reads, words
-        )
+        reads, needs = a.reads | b.reads | c.reads, a.needs | b.needs | c.needs
+        if op is Op.IS_NULL or (op is Op.COALESCE and not b.needs):
+            needs = frozenset()
+        step = self._add(op, a.step, b.step, c.step)
+        return Value(step, kind, reads, words, forgives=reads - needs)
 
     def program(self, outputs: Sequence[Value]) -> Program:
         return Program(

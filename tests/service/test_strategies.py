@@ -180,3 +180,30 @@ def test_any_two_policies_can_be_compared_and_one_restored(quick_api):
         (4, None),
         (3, "Too strict"),
     ]
+
+
+def test_a_null_that_a_rule_allows_for_is_not_blamed(quick_api):
+    change(
+        quick_api, inputs={"rent": "number"}, rules=[rule("K1", "coalesce(rent, 0) / arrears > 2")]
+    )
+    [reason] = score(quick_api, SAFE | {"arrears": 0}).json()["reasons"]
+    assert reason["field"] is None and "dividing by zero" in reason["text"]
+
+
+def test_what_could_never_fire_or_be_told_is_refused_or_warned_of(quick_api):
+    inputs = {"inputs": {"flag": "category"}}
+    for settings, cause in (
+        ({"rules": [rule("K1", "flag = 'NA'")]}, "is null"),
+        ({"rules": [rule("UNCHECKED", "true")]}, "rules.0.code"),
+        ({"rules": [rule("K1", "true") | {"text": " "}]}, "filled in"),
+        ({"inputs": {"today": "date"}}, "already names"),
+    ):
+        assert cause in refusal(quick_api.patch(POLICY, json=inputs | settings), 422)
+    [warning] = change(quick_api, **inputs, rules=[rule("K1", "flag = 'Y'")])["warnings"]
+    assert "only that spelling" in warning
+
+
+def test_one_text_of_the_notice_can_be_changed_alone(quick_api):
+    change(quick_api, notice={"creditor": "Lender"})
+    texts = change(quick_api, notice={"action": "Declined"})["policy"]["notice"]
+    assert (texts["creditor"], texts["action"]) == ("Lender", "Declined")

@@ -18,5 +18,5 @@ def list_referrals(_: CaseReader, runtime: Services, request: Request, form: Ask
         models = list_models(connection)
         with form.attempt():
             queue = review_queue(connection, form.read(WhichCases))
-    filters = form.filled("model", "since")
+    filters = form.filled("model", "channel", "since")
     return page(request, "reviews.html", form, queue=queue, models=models, filters=filters)
