@@ -7,3 +7,4 @@ def collect_rarely() -> None:
     """What is loaded by now stays for good, and scoring makes many objects but few cycles."""
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()

@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 Message = dict[str, Any]
 
 _WATCH_SECONDS = 0.05
+# As `-m`, but loading libraries leaves no garbage, and collecting it would take a sixth longer.
+_START = "import gc, runpy, sys; gc.disable(); runpy.run_module(sys.argv[1], run_name='__main__')"
 
 
 class TaskDied(Exception):
@@ -62,7 +64,7 @@ class Task:
         niceness: int = 10,
     ) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
+            [sys.executable, "-P", "-c", _START, module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(env or {})},
@@ -139,6 +141,16 @@ class Task:
             f"Working on this data {excess}, which is the limit ({allowance.setting})."
         )
         self._process.kill()
+
+
+def answer_of(module: str, orders: Message, failure: str, **allowances: Any) -> Message:
+    """Of a task that says one thing. `failure` begins the sentence if it dies."""
+    try:
+        with Task(module, orders, **allowances) as task:
+            [answer] = task.messages()
+    except TaskDied as error:
+        raise errors.Unavailable(f"{failure}: {error}.") from None
+    return answer
 
 
 def _put_scoring_first(pid: int, niceness: int) -> None:
