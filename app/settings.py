@@ -1,13 +1,14 @@
 """Every setting, read from `RISKPLANE_*` environment variables."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from riskplane.app.common.limits import Limits
+from riskplane.app.common.tasks import Allowance
 
 MIB = 2**20
 
@@ -39,6 +40,14 @@ class Settings(BaseSettings):
     threads_per_fit: PositiveInt = 1
     worker_timeout_seconds: PositiveFloat = 15
     shutdown_seconds: NonNegativeInt = 25
+
+    @property
+    def file_allowances(self) -> dict[str, Any]:
+        """Of a task that works on one file or data set."""
+        return {
+            "memory": Allowance(self.max_file_memory_bytes, "RISKPLANE_MAX_FILE_MEMORY_BYTES"),
+            "silence": Allowance(self.file_timeout_seconds, "RISKPLANE_FILE_TIMEOUT_SECONDS"),
+        }
 
     @property
     def file_limits(self) -> Limits:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import MAX_LANDMARKS
-from riskplane.models.features.options import StatedShape
+from riskplane.models.features.options import MOST_CARD_FIELDS, StatedShape
 from riskplane.models.parameters import (
     LIGHTGBM,
     MONOTONE_LIGHTGBM,
@@ -141,6 +141,7 @@ CATALOG = {
             {
                 "C": POSITIVE,
                 "bin_ridge": number(ge=1, le=1e9),
+                "max_fields": count(1, MOST_CARD_FIELDS),
                 "max_bins": count(2, 64),
                 "min_bin_share": number(ge=0, le=0.5),
                 "min_chi_square": NOT_NEGATIVE,

@@ -5,12 +5,15 @@ every model's contributions are the sum of its terms'.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.expressions.derived import Derivation
+from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.shapes import Shape
@@ -49,6 +52,7 @@ class CreditModel:
             raise ValueError(f"the intercept must be {self._outputs} finite number(s)")
         if any(known and known.keys() != set(schema.names) for known in (self.shapes, self.safest)):
             raise ValueError("shapes and safest values must be given for every field, or for none")
+        self._derivation = Derivation(schema) if schema.derived else None
         for term in self.terms:
             if term.outputs != self._outputs:
                 raise ValueError(f"a {term.kind} term has {term.outputs} outputs")
@@ -65,6 +69,13 @@ class CreditModel:
         """That of the average applicant. Logged decisions hold the bits of this very sum."""
         weights = slope_weights(self._outputs) if self.grades else (1.0,)
         return float(np.sum(self.base * weights))
+
+    def with_derived(self, sent: Floats) -> Floats:
+        """The matrix of `schema.asked` -> the field matrix, and then a column for each source."""
+        return sent if self._derivation is None else self._derivation(sent)
+
+    def field_matrix(self, sent: Floats) -> Floats:
+        return self.with_derived(sent)[:, : self._fields]
 
     def log_odds(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs)."""
@@ -88,6 +99,22 @@ class CreditModel:
         """Compile and prepare everything, so that the first applicant does not wait for it."""
         rows = np.zeros((9, self._fields))  # a block of rows and a lone one, which compile apart
         _ = self.base, self.log_odds(rows), self.contributions(rows)
+        self.with_derived(np.zeros((1, len(self.schema.asked.fields))))
+
+    def on_fields(self, schema: InputSchema) -> Self:
+        """The same terms, for a schema that has every field that they read."""
+        positions = {name: at for at, name in enumerate(schema.names)}
+
+        def moved(term: Term) -> Term:
+            columns = [
+                replace(column, field=positions[self.schema.names[column.field]])
+                for column in term.encoder.columns
+            ]
+            return replace(term, encoder=Encoder(columns))
+
+        if schema == self.schema:
+            return self
+        return type(self)(schema, list(map(moved, self.terms)), self.intercept, self.grades)
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """The model whose log-odds are slope * these + shift."""

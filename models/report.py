@@ -9,6 +9,7 @@ from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.stability import Reference
+from riskplane.models.features.bin_layout import BinLayout
 from riskplane.models.features.shapes import Shape
 from riskplane.models.policy import PointsScale
 
@@ -25,7 +26,7 @@ class Periods(Result):
 class Validation(Result):
     """How the metrics were measured."""
 
-    method: Literal["nested_cross_validation", "hold_out", "out_of_time"]
+    method: Literal["nested_cross_validation", "hold_out", "out_of_time", "recalibration"]
     sentence: str
     rows: int
     refitted: bool = True
@@ -59,16 +60,37 @@ class EffectPoint(Result):
 
 class ScorecardBin(Result):
     label: str
+    low: float | None = None
+    high: float | None = None
+    values: tuple[str, ...] | tuple[float, ...] = ()
+    null: bool = False
+    """These four are as in `Bin`. An earlier release's card has only the label."""
     rows: float
     """The training rows, or their summed weights if the job has a weight column."""
     default_rate: float | None
     """In training, before any move to a stated population's rate."""
     weight_of_evidence: float
-    """ln(share of goods / share of bads), smoothed: above 0 is safer."""
+    """ln(share of goods / share of bads): above 0 is safer."""
     log_odds: float
 
     def points(self, scale: PointsScale) -> float:
         return -scale.factor * self.log_odds
+
+
+class CardField(Result):
+    bins: BinLayout
+    """As the option `bins` takes them."""
+    information_value: float
+    coefficient: float
+    """Of the logistic regression on weights of evidence, before the points are refined."""
+    variance_inflation: float
+    correlations: dict[str, float]
+    """Of its weights of evidence with those of each field on the card."""
+
+
+class DroppedField(Result):
+    why: str
+    information_value: float
 
 
 class Scorecard(Result):
@@ -76,6 +98,9 @@ class Scorecard(Result):
 
     intercept: float
     fields: dict[str, list[ScorecardBin]]
+    statistics: dict[str, CardField] = Field({})
+    dropped: dict[str, DroppedField] = Field({})
+    """The job's other fields. An earlier release's card has neither."""
 
     def base_points(self, scale: PointsScale) -> float:
         return scale.score(self.intercept)
@@ -119,6 +144,39 @@ class SuspectedLeak(Result):
     """Whether the job's `roles` names every one of them, so that the analyst chose to score it."""
 
 
+class Assumption(Result):
+    """What one multiplier leads to. The last two are of a logistic regression that stands in."""
+
+    odds_multiplier: float
+    rejects_default_rate: float
+    all_default_rate: float
+    """Of the accepted and the rejected together."""
+    mean_pd: float
+    """Of them all."""
+    auc: float
+    """On held-out accepted loans, whose outcomes are real."""
+
+
+class RejectInference(Result):
+    rejects: int
+    rejection_rate: float
+    odds_multiplier: float
+    filled_fields: tuple[str, ...]
+    """Those that the rejects lack, and that were drawn from the accepted."""
+    multipliers: list[Assumption]
+    sentence: str
+
+
+class Recalibration(Result):
+    """log-odds = intercept + slope x the parent's"""
+
+    slope: float
+    intercept: float
+    source: str
+    """The outcomes, in words."""
+    parent_mean_pd: float
+
+
 class VersionReport(Result):
     algorithm: str
     metrics: BinaryMetrics | RatingMetrics
@@ -147,6 +205,8 @@ class VersionReport(Result):
     no_signal: bool = False
     """Whether it may be no better than chance."""
     scorecard: Scorecard | None = None
+    reject_inference: RejectInference | None = None
+    recalibration: Recalibration | None = None
     blend_weights: dict[str, float] | None = None
     doubtful_rows: tuple[DoubtfulRow, ...] = ()
     age_test: AgeTest | None = None

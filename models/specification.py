@@ -1,10 +1,10 @@
 """What a caller asks of a training job, and the checks that need no fitting."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import polars as pl
-from pydantic import Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.models.catalog import BLEND, CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.errors import InputError
@@ -22,6 +22,23 @@ NOTES = ("purpose", "default_definition", "performance_window")
 _Prose = Annotated[str, Field(max_length=4_000, pattern=r"^[^\x00]*$")]
 
 
+class Rejects(BaseModel):
+    """Applicants who were turned down, and so have no outcome."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    dataset_id: str = Field(max_length=200, pattern=r"^[^\x00]*$")
+    odds_multiplier: float = Field(
+        ge=1, le=100, description="A reject's odds of default, over those of a like accepted loan."
+    )
+    rejection_rate: float | None = Field(
+        None,
+        gt=0,
+        le=0.95,
+        description="Their share of all applicants. Omitted: by the tables' rows.",
+    )
+
+
 class TrainingSpec(TableOptions):
     algorithms: list[str] | None = Field(
         None,
@@ -31,6 +48,9 @@ class TrainingSpec(TableOptions):
     )
     params: dict[str, dict[str, Any]] = Field(
         {}, description="Per algorithm, hyperparameters to fix. `gbdt` uses LightGBM's names."
+    )
+    rejects: Rejects | None = Field(
+        None, description="Reject inference: the models also learn from assumed outcomes of these."
     )
     recommend: Literal["monotone", "any"] = Field(
         "monotone",
@@ -65,6 +85,17 @@ class TrainingSpec(TableOptions):
             )
         return self
 
+    @model_validator(mode="after")
+    def _rejects_can_be_inferred(self) -> Self:
+        if self.rejects and self.grades is not None:
+            raise ValueError("rejects does not apply to a rating model (grades)")
+        if self.rejects and self.population_default_rate is not None:
+            raise ValueError(
+                "rejects cannot go with population_default_rate. Undo the oversampling with "
+                "weight_column"
+            )
+        return self
+
     def algorithms_to_fit(self) -> list[str]:
         """In order, a blend after its members. One asked for alone gets the default members."""
         defaults = DEFAULTS if self.grades is None else RATING_DEFAULTS
@@ -76,12 +107,18 @@ class TrainingSpec(TableOptions):
         return sorted(asked, key=lambda algorithm: algorithm == BLEND)
 
 
-def check(spec: TrainingSpec, kinds: Mapping[str, Kind], frame: pl.DataFrame) -> list[str]:
+def check(
+    spec: TrainingSpec,
+    kinds: Mapping[str, Kind],
+    frame: pl.DataFrame,
+    sources: Collection[str] = (),
+) -> list[str]:
     """Return the algorithms to fit, or raise InputError for a job that is bound to fail.
 
-    `kinds` covers the whole table; `frame` needs only `spec.columns_to_check()`.
+    `kinds` covers the whole table; `frame` needs only `spec.columns_to_check()`. Both hold
+    any derived fields already, and `sources` are the columns that those read.
     """
-    check_columns(spec, kinds)
+    check_columns(spec, kinds, sources)
     _check_algorithms(spec)
     typed, positions = with_kinds(frame, spec.stated_kinds), select_rows(spec, frame).positions
     if spec.stated_orders:
@@ -91,8 +128,18 @@ def check(spec: TrainingSpec, kinds: Mapping[str, Kind], frame: pl.DataFrame) ->
     return spec.algorithms_to_fit()
 
 
+def check_reject_columns(scored: Collection[str], columns: Collection[str]) -> None:
+    if absent := [name for name in scored if name not in columns]:
+        raise InputError(
+            f"The table of `rejects` has no column {listed(absent)}, which the job scores. "
+            "Add it, even if it is blank, or set it aside."
+        )
+
+
 def _check_algorithms(spec: TrainingSpec) -> None:
     chosen = spec.algorithms_to_fit()
+    if spec.bins and "scorecard" not in chosen:
+        raise InputError("`bins` are for the scorecard, which is not among the job's algorithms.")
     for key in (*chosen, *spec.params):
         if key not in CATALOG:
             raise InputError(

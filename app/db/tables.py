@@ -119,6 +119,8 @@ jobs = sa.Table(
     Column("file_sha256", Text),  # the data set's, which may be erased
     Column("spec", JSON, nullable=False),
     Column("options", JSON(none_as_null=True)),  # `spec`, with the defaults that then held
+    Column("parent", Integer),  # the version that it starts from
+    Column("recalibration", JSON(none_as_null=True)),  # its options, if it trains nothing
     Column("promote", Boolean, nullable=False),
     Column("status", Text, nullable=False, index=True),
     Column("error", Text),

@@ -71,6 +71,11 @@ class ApplicantFile:
         self._inputs: dict[str, NumberField | DateField] = {one.name: one for one in number_inputs}
         for name, source in self._inputs_of("date").items():
             self._inputs[name] = plan_dates(raw, name, source, options)
+        self._dates = {
+            field.name: plan_dates(raw, field.name, self._sources[field.name], options)
+            for field in schema.fields
+            if field.kind == "date"
+        }
         self.rows = raw.rows
         self.columns = list(raw.columns)
         scored = {*self._sources.values(), *self._input_sources.values()}
@@ -138,6 +143,8 @@ class ApplicantFile:
             if field.kind == "category":
                 labels = self._raw.labels.get(source, {})
                 values[field.name], causes = read_categories(field, written(source), labels)
+            elif field.kind == "date":
+                values[field.name], causes = self._dates[field.name].read(batch[source])
             else:
                 cells = flags_as_digits(batch[source]) if field.flag else batch[source]
                 values[field.name], causes = self._numbers[field.name].read(cells)
@@ -241,7 +248,8 @@ def _match_inputs(raw: RawTable, inputs: Collection[str], taken: Collection[str]
 def _require_same_positions(width: int, schema: InputSchema) -> None:
     """Without a header, a column more or less would shift the others unnoticed."""
     trained = len(schema.fields) + len(schema.unscored)
-    only_lacks_outcome = width == trained - 1 and schema.unscored == (positional_name(width),)
+    never_scored = [name for name in schema.unscored if name not in schema.known]
+    only_lacks_outcome = width == trained - 1 and never_scored == [positional_name(width)]
     if width != trained and not only_lacks_outcome:
         raise InputError(
             f"The file has no header and {width} columns, where the training file had {trained}. "

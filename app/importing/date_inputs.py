@@ -1,4 +1,4 @@
-"""Read a portfolio's column of dates, for a policy that has one among its inputs."""
+"""Read a portfolio's column of dates, for a policy's input or a derived field."""
 
 from dataclasses import dataclass
 

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN
@@ -22,13 +23,40 @@ def fit(database_url: str, job_id: str, algorithm: str, threads: int) -> Iterabl
     engine = open_database(database_url)
     with engine.connect() as connection:
         job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
-        table = load_table(connection, job.dataset_id)
-        members = _members(connection, job_id) if algorithm == "blend" else []
-    progress = _progress_reporter(engine, job_id, algorithm)
-    spec = TrainingSpec(**job.spec)
-    candidate = training.fit(table, spec, algorithm, progress, members=members, threads=threads)
+    if job.recalibration is None:
+        candidate = _trained(engine, job, algorithm, threads)
+    else:
+        candidate = _recalibrated(engine, job)
     store_candidate(engine, job_id, job.data_hash, candidate)
     return ()
+
+
+def _trained(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> training.Candidate:
+    spec = TrainingSpec(**job.spec)
+    with engine.connect() as connection:
+        table = load_table(connection, job.dataset_id)
+        rejects = load_table(connection, spec.rejects.dataset_id) if spec.rejects else None
+        members = _members(connection, job.id) if algorithm == "blend" else []
+    progress = _progress_reporter(engine, job.id, algorithm)
+    return training.fit(table, spec, algorithm, progress, members, threads, rejects)
+
+
+def _recalibrated(engine: sa.Engine, job: Row) -> training.Candidate:
+    # Imported here, so that a fit does not wait for the decision engine to load.
+    from riskplane.app.jobs.recalibration import RecalibrationOptions
+    from riskplane.app.simulation.one_version import OneVersion
+
+    options = RecalibrationOptions(**job.recalibration)
+    past = OneVersion(engine, job.model, job.parent, options)
+    matrix, defaulted = map(np.concatenate, zip(*past.batches(), strict=True))
+    newer = training.Newer(matrix, defaulted, past.groups(), past.source, past.warnings)
+    return training.recalibrate(
+        past.model,
+        past.version.report,
+        newer,
+        keep_slope=options.keep_slope,
+        population_default_rate=options.population_default_rate,
+    )
 
 
 def store_candidate(

@@ -13,7 +13,8 @@ Shape = Literal["one", "list", "one_or_list", "mapping"]
 
 
 def _shape(schema: dict[str, Any]) -> Shape:
-    types = {choice.get("type") for choice in schema.get("anyOf", [schema])} - {"null"}
+    choices = schema.get("anyOf", [schema])
+    types = {"object" if "$ref" in choice else choice.get("type") for choice in choices} - {"null"}
     if "array" in types:
         return "list" if len(types) == 1 else "one_or_list"
     return "mapping" if "object" in types else "one"

@@ -6,17 +6,21 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from riskplane.app.common.errors import Unavailable
-from riskplane.app.common.tasks import Message, Task, TaskDied, perform
+from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.models.features.options import TableOptions
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.stated_bins import check_bins
+from riskplane.models.features.table import Table
 from riskplane.models.roles.decision import decide_roles
+from riskplane.models.roles.sampling import schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
 
 
 class Preview(BaseModel):
-    columns: list[ColumnRole]
+    columns: list[ColumnRole] = Field(description="The table's, and then the derived fields.")
+    asked: list[str] = Field(description="The columns that an applicant would have to send.")
     warnings: list[str] = Field(description="What the job will say about rows and columns.")
 
 
@@ -25,20 +29,23 @@ def preview_roles(engine: sa.Engine, dataset_id: str, options: TableOptions) -> 
         dataset = get_dataset(connection, dataset_id)
     if dataset.is_small:
         return _preview(engine, dataset_id, options)
-    orders = {"database_url": url_of(engine), "dataset_id": dataset_id, "options": options}
-    try:
-        with Task(__name__, orders) as task:
-            [answer] = task.messages()
-    except TaskDied as error:
-        raise Unavailable(f"The columns could not be examined: {error}.") from None
-    return Preview(**answer)
+    own = TableOptions(**options.model_dump(include=set(TableOptions.model_fields)))
+    orders = {"database_url": url_of(engine), "dataset_id": dataset_id, "options": own}
+    return Preview(**answer_of(__name__, orders, "The columns could not be examined"))
+
+
+def preview_of(table: Table, options: TableOptions) -> Preview:
+    roles = decide_roles(table, options)
+    if options.bins and options.is_labelled:
+        check_bins(schema_and_sample(roles, options)[1])
+    asked = InputSchema(fields=roles.fields, sources=roles.sources).asked.names
+    return Preview(columns=list(roles.columns), asked=list(asked), warnings=list(roles.warnings))
 
 
 def _preview(engine: sa.Engine, dataset_id: str, options: TableOptions) -> Preview:
     with engine.connect() as connection:
         table = load_table(connection, dataset_id)
-    roles = decide_roles(table, options)
-    return Preview(columns=list(roles.columns), warnings=list(roles.warnings))
+    return preview_of(table, options)
 
 
 def _task(database_url: str, dataset_id: str, options: dict[str, Any]) -> Iterator[Message]:

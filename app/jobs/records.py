@@ -49,6 +49,10 @@ class Job(BaseModel):
     request: dict[str, Any] = Field(
         description="A body for `POST /train` that trains it again: every option, defaults too."
     )
+    parent: int | None = Field(description="The version that it starts from.")
+    recalibration: dict[str, Any] | None = Field(
+        description="Its options, if it only recalibrates."
+    )
     promote: bool
     created_at: datetime
     created_by: str

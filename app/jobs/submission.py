@@ -1,6 +1,8 @@
 """Starting and cancelling jobs."""
 
 import uuid
+from collections.abc import Callable
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -8,19 +10,26 @@ from pydantic import Field
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Conflict, Forbidden
-from riskplane.app.common.text import Label, Name, Note
+from riskplane.app.common.text import Label, Name, Note, VersionNumber
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.importing import Imported
+from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
+from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
-from riskplane.models.specification import TrainingSpec, check
+from riskplane.models.features.table import Table
+from riskplane.models.roles.derived import sources_of, with_derived
+from riskplane.models.specification import TrainingSpec, check, check_reject_columns
 
 
 class TrainingRequest(TrainingSpec):
     name: Name = Field(description="The model. Each fitted algorithm becomes its next version.")
     dataset_id: Label
+    parent: VersionNumber | None = Field(
+        None, description="An earlier version of the model, which the new ones are compared with."
+    )
     promote: bool = Field(False, description="Put the recommended version live at the end.")
     reason: Note | None = Field(None, description="Kept in the audit trail.")
 
@@ -32,9 +41,12 @@ def submit_job(
     _check_promotion(settings, request, caller)
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
-        only = None if dataset.is_small else request.columns_to_check()
+        sources = sources_of(request, {column.name: column.kind for column in dataset.columns})
+        only = None if dataset.is_small else [*request.columns_to_check(), *sources]
         table = load_table(connection, dataset.id, only)
-    return _enqueue(engine, request, dataset, check(request, table.kinds, table.frame), caller)
+    algorithms = _check(engine, request, table)
+    _check_with_roles(engine, request, lambda: preview_roles(engine, dataset.id, request))
+    return _enqueue(engine, request, dataset, algorithms, caller)
 
 
 def store_and_submit(
@@ -47,9 +59,31 @@ def store_and_submit(
 ) -> Job:
     """The same for a table that is not stored yet. A refused request stores nothing."""
     _check_promotion(settings, request, caller)
-    algorithms = check(request, imported.table.kinds, imported.table.frame)
+    algorithms = _check(engine, request, imported.table)
+    _check_with_roles(engine, request, lambda: preview_of(imported.table, request))
     dataset = store_dataset(engine, imported, file_name, caller.name)
     return _enqueue(engine, request, dataset, algorithms, caller)
+
+
+def _check(engine: sa.Engine, request: TrainingRequest, table: Table) -> list[str]:
+    if request.parent is not None:
+        with engine.connect() as connection:
+            get_version(connection, request.name, request.parent)
+    table = with_derived(table, request)
+    return check(request, table.kinds, table.frame, table.sources)
+
+
+def _check_with_roles(
+    engine: sa.Engine, request: TrainingRequest, preview: Callable[[], Preview]
+) -> None:
+    """These options can be checked only once the values have shown which columns are scored."""
+    if not (request.bins or request.derived or request.rejects):
+        return
+    asked = preview().asked
+    if request.rejects:
+        with engine.connect() as connection:
+            rejects = get_dataset(connection, request.rejects.dataset_id)
+        check_reject_columns(asked, [column.name for column in rejects.columns])
 
 
 def _check_promotion(settings: Settings, request: TrainingRequest, caller: Caller) -> None:
@@ -69,38 +103,40 @@ def _enqueue(
     algorithms: list[str],
     caller: Caller,
 ) -> Job:
-    job_id = uuid.uuid4().hex
     options = set(TrainingSpec.model_fields)
+    return enqueue(
+        engine,
+        algorithms,
+        caller,
+        request.reason,
+        model=request.name,
+        dataset_id=dataset.id,
+        data_hash=dataset.data_hash,
+        file_sha256=dataset.file_sha256,
+        spec=request.model_dump(mode="json", include=options, exclude_unset=True),
+        options=request.model_dump(mode="json", include=options),
+        parent=request.parent,
+        promote=request.promote,
+    )
+
+
+def enqueue(
+    engine: sa.Engine, algorithms: list[str], caller: Caller, reason: str | None, **job: Any
+) -> Job:
+    """`job` has the columns of `jobs` that say what it is to do."""
+    job_id = uuid.uuid4().hex
     with engine.begin() as connection:
-        connection.execute(
-            jobs.insert().values(
-                id=job_id,
-                model=request.name,
-                dataset_id=dataset.id,
-                data_hash=dataset.data_hash,
-                file_sha256=dataset.file_sha256,
-                spec=request.model_dump(mode="json", include=options, exclude_unset=True),
-                options=request.model_dump(mode="json", include=options),
-                promote=request.promote,
-                status="queued",
-                warnings=[],
-                created_by=caller.name,
-            )
-        )
+        queued = {"id": job_id, "status": "queued", "warnings": [], "created_by": caller.name}
+        connection.execute(jobs.insert().values(queued | job))
         connection.execute(
             fits.insert().values(job_id=job_id, status="queued", progress=0),
             [{"algorithm": key, "position": position} for position, key in enumerate(algorithms)],
         )
         JobQueue(engine).enqueue(connection, job_id)
-        audit.record(
-            connection,
-            caller.name,
-            "train",
-            model=request.name,
-            reason=request.reason,
-            job_id=job_id,
-            dataset_id=dataset.id,
-        )
+        action, details = "train", {"job_id": job_id, "dataset_id": job["dataset_id"]}
+        if "recalibration" in job:
+            action, details = "recalibrate", {"job_id": job_id, "version": job["parent"]}
+        audit.record(connection, caller.name, action, model=job["model"], reason=reason, **details)
         return get_job(connection, job_id)
 
 

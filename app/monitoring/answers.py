@@ -149,6 +149,15 @@ class Report(Traffic):
     reviews: Reviews | None = Field(description="Null for a rating model.")
 
 
+class Assessment(Result):
+    """Monitoring's tests, of applicants who are not from the log."""
+
+    alerts: list[Alert]
+    score: Drift
+    fields: dict[str, Drift]
+    performance: Performance | None
+
+
 class Health(Result):
     """The live version: drift from `since` on, and back-tests of all its outcomes."""
 

@@ -8,16 +8,18 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.db.tables import decisions, now, versions
 from riskplane.app.monitoring.alerts import alerts
-from riskplane.app.monitoring.answers import Alert, Day, GradeShare, Health, Report
+from riskplane.app.monitoring.answers import Alert, Assessment, Day, GradeShare, Health, Report
 from riskplane.app.monitoring.challengers import comparisons
 from riskplane.app.monitoring.grades import best_first, common_scale
 from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import performance
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.monitoring.tally import summary_of
 from riskplane.app.monitoring.upkeep import log_damage
 from riskplane.app.monitoring.window import read_window
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_model, get_version
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.backtests import concentration
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.results import ratio
@@ -68,6 +70,23 @@ def report(
         challengers=comparisons(summary, watched.version, has_pd),
         reviews=reviews(totals) if has_pd else None,
     )
+
+
+def assess(
+    connection: sa.Connection,
+    version: Version,
+    policy: Policy,
+    bins: Integers,
+    log_odds: Floats,
+    defaulted: Floats,
+) -> Assessment:
+    """`bins` is from `Reference.count`, and `defaulted` is NaN where it is not known."""
+    summary = summary_of(version, policy, bins, log_odds, defaulted)
+    stability, realised = (
+        _stability(version, policy, summary),
+        performance(connection, version, summary),
+    )
+    return Assessment(alerts=alerts(stability, realised), **dict(stability), performance=realised)
 
 
 def health(engine: sa.Engine, name: str) -> Health:

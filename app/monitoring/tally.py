@@ -28,7 +28,7 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.policy import Policy
-from riskplane.models.risk import risk_of
+from riskplane.models.risk import pd_of, risk_of
 
 LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
@@ -60,6 +60,37 @@ def tally_by_day(
     for day, count in damaged.items():
         days[day] = replace(days.get(day) or Summary.empty(reference.size), unreadable=count)
     return days
+
+
+def summary_of(
+    version: Version, policy: Policy, bins: Integers, log_odds: Floats, defaulted: Floats
+) -> Summary:
+    """Of applicants who were only scored. It has what drift and the back-tests need."""
+    risk, known, bad = risk_of(log_odds), ~np.isnan(defaulted), defaulted == 1
+    if grades := version.metrics.grades:
+        pd, bands = np.full(len(risk), np.nan), list(map(GradeBand, grades))
+        grade = log_odds.argmax(axis=1)
+    else:
+        pd, bands = pd_of(risk), bands_of(policy)
+        grade = policy.grade_each(pd)
+    sums, summary = _Sums(_outcome_figures(pd, known, bad)), Summary(bins)
+    for at in np.unique(grade).tolist():
+        summary.grades[bands[at]] = sums.over(np.flatnonzero(grade == at))
+    if known.any():
+        summary.sketches["all"] = Sketch.of(bad[known], risk[known])
+    return summary
+
+
+def _outcome_figures(pd: Floats, known: Booleans, bad: Booleans) -> dict[str, Any]:
+    billionths = _billionths(pd)
+    return {
+        "decisions": np.ones_like(billionths),
+        "pd": billionths,
+        "outcomes": known,
+        "defaults": bad,
+        "outcomes_pd": known * billionths,
+        "squared_error": known * _billionths((pd - bad) ** 2),
+    }
 
 
 def _is_sound(row: Row, fields: int, outputs: int) -> bool:
@@ -123,19 +154,13 @@ class _Batch:
 
     def _decision_figures(self) -> dict[str, Any]:
         answered, latest = self._objects("decision"), self._objects("latest")
-        pd = _billionths(self._pd)
         figures = {
-            "decisions": np.ones_like(pd),
             "demo": self._objects("channel") == "demo",
             "approved": latest == "approve",
             "referred": latest == "refer",
             "declined": latest == "decline",
             "score_hundredths": np.rint(self._floats("score") * 100),
-            "pd": pd,
-            "outcomes": self._known,
-            "defaults": self._bad,
-            "outcomes_pd": self._known * pd,
-            "squared_error": self._known * _billionths((self._pd - self._bad) ** 2),
+            **_outcome_figures(self._pd, self._known, self._bad),
         }
         for route, (first, last) in ROUTES.items():
             took_it = (answered == first) & (latest == last)

@@ -32,7 +32,7 @@ def _in_answers(live: Version, new: Version) -> list[str]:
 
 
 def _in_requests(live: Version, new: Version, inputs: Collection[str]) -> list[str]:
-    before, after = live.input_schema, new.input_schema
+    before, after = live.input_schema.asked, new.input_schema.asked
     kinds = {field.name: field.kind for field in before.fields}
     accepted = {*after.names, *after.unscored, *inputs}
     needed = [name for name in after.names if name not in kinds]

@@ -100,7 +100,7 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
     for subject, value in strategy.parts():
         for column in sorted(value.reads):
             readers.setdefault(column, []).append(subject)
-    codes = {field.name: field.special_codes for field in version.input_schema.fields}
+    codes = {field.name: field.special_codes for field in version.input_schema.known.values()}
     for column, subjects in readers.items():
         used = f"{listed([column])} is used by {_some_of(subjects)}"
         if column in version.report.data.protected or protected_basis(column):

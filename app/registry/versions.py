@@ -41,6 +41,7 @@ class Version(VersionSummary):
     dataset_id: str
     data_hash: str
     file_sha256: str | None
+    parent: int | None
     artifact_sha256: str
     input_schema: InputSchema
     report: VersionReport
@@ -92,15 +93,28 @@ def list_versions(
 
 def get_version(connection: sa.Connection, name: str, number: int) -> Version:
     details = versions.c["model", "artifact_sha256", "input_schema", "report"]
-    columns = *_SUMMARY, *details, *jobs.c["dataset_id", "data_hash", "file_sha256"]
+    columns = *_SUMMARY, *details, *jobs.c["dataset_id", "data_hash", "file_sha256", "parent"]
     try:
         return Version(**_read(connection, name, number, *columns)._asdict())
     except (JSONDecodeError, ValidationError) as error:
         raise Conflict(f"The stored report of version {number} of {name!r} is damaged.") from error
 
 
+def get_spec(connection: sa.Connection, version: Version) -> dict[str, Any]:
+    """The training options that its job was given."""
+    return connection.execute(sa.select(jobs.c.spec).filter_by(id=version.job_id)).scalar_one()
+
+
+def as_trained(connection: sa.Connection, version: Version) -> Version:
+    """The version itself or, if it is a recalibration, the one that learned from the data."""
+    while version.report.recalibration and version.parent:
+        version = get_version(connection, version.model, version.parent)
+    return version
+
+
 def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, list[str]]:
     """The pairs of fields that the version or a member of its blend was given, by algorithm."""
+    version = as_trained(connection, version)
     weights = version.report.blend_weights or {}
     members = [
         get_version(connection, version.model, other.version)

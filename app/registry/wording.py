@@ -43,7 +43,7 @@ def check_wording(
     known: dict[str, list[Field]] = {}
     stored = sa.select(versions.c.input_schema).where(versions.c.model == name)
     for schema in connection.scalars(stored):
-        for field in schema["fields"]:
+        for field in (*schema["fields"], *schema.get("dropped", ())):
             known.setdefault(field["name"], [])
             if field["name"] in reasons and reasons[field["name"]].when_value:
                 known[field["name"]].append(Field.model_validate(field))

@@ -66,8 +66,8 @@ def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) 
 def open_portfolio(
     path: Path, scorer: Scorer, options: PortfolioOptions, reading: ReadOptions, limits: Limits
 ) -> AbstractContextManager[ApplicantFile]:
-    inputs = {one.name: one.kind for one in scorer.engine.inputs if one.field is None}
-    schema = scorer.model.schema
+    schema = scorer.contract.schema
+    inputs = {one.name: one.kind for one in scorer.engine.inputs if one.name not in schema.names}
     return open_applicants(path, schema, reading, limits, options.amount_columns, inputs)
 
 
@@ -99,7 +99,7 @@ class Portfolio:
         output = ScoredCsv(self._scorer, self._file.columns, bool(self._options.exposure_column))
         logged = None
         if self._options.log:
-            logged = LoggedApplicants(self._file, self._scorer.model.schema, self._challenger())
+            logged = LoggedApplicants(self._file, self._scorer.contract.schema, self._challenger())
         first_row = 0
         for chunk, (rows, decisions) in worked_ahead(self._decide, self._file.chunks(), threads=1):
             ids = None
@@ -113,7 +113,7 @@ class Portfolio:
         if (number := self._scorer.challenger_version) is None:
             return None
         with self._engine.connect() as connection:
-            return get_version(connection, self._scorer.name, number).input_schema
+            return get_version(connection, self._scorer.name, number).input_schema.asked
 
     def _decide(self, chunk: Chunk) -> tuple[_Rows, Decisions]:
         rows = self._accept(chunk)
@@ -121,7 +121,7 @@ class Portfolio:
         return rows, self._scorer.engine.decide(rows.applicants, detail)
 
     def _accept(self, chunk: Chunk) -> _Rows:
-        matrix = self._scorer.model.schema.matrix(chunk.fields)
+        matrix = self._scorer.contract.schema.matrix(chunk.fields)
         references, terms = self._references(chunk), self._terms(chunk)
         checks: dict[str, Any] = {
             ALL_NULL: np.isnan(matrix).all(axis=1),

@@ -26,7 +26,7 @@ from riskplane.models.deciding.engine import (
 )
 from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
-from riskplane.models.expressions.steps import day_number
+from riskplane.models.features.days import day_number
 from riskplane.models.policy import DECISIONS, Policy
 
 When = datetime | Sequence[datetime]
@@ -204,7 +204,7 @@ class Scorer:
         return self.engine.decide(self.applicants(accepted, at), detail)
 
     def applicants(self, accepted: Sequence[Accepted], at: When) -> Applicants:
-        matrix = _stacked([one.row for one in accepted], len(self.model.schema.fields))
+        matrix = _stacked([one.row for one in accepted], len(self.contract.schema.fields))
         applicants = Applicants(matrix)
         if any(one.exposure is not None for one in accepted):
             losses = [(one.exposure, one.loss_given_default) for one in accepted]
@@ -214,6 +214,15 @@ class Scorer:
             today = day_of(at) if isinstance(at, datetime) else np.array([*map(day_of, at)])
             applicants = replace(applicants, inputs=inputs, today=today)
         return applicants
+
+    def derived_values(self, accepted: Accepted) -> dict[str, float | str | None]:
+        """What the version computed from this applicant's columns."""
+        [row] = self.model.field_matrix(np.array([accepted.row])).tolist()
+        return {
+            field.name: field.value_of(cell)
+            for field, cell in zip(self.model.schema.fields, row, strict=True)
+            if field.expression
+        }
 
     def _add_contributions(self, answers: Sequence[Answer], contributions: Floats) -> None:
         names = self.model.schema.names

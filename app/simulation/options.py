@@ -10,8 +10,7 @@ from riskplane.models.evaluation.swap_sets import SwapSets
 from riskplane.models.features.options import Labels
 
 
-class SimulationOptions(BaseModel, extra="forbid", allow_inf_nan=False):
-    version: VersionNumber | None = Field(None, description="To propose. Omitted: the live one.")
+class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
     dataset_id: Label | None = None
     since: date | None = Field(None, description="Or the log's first day, in UTC.")
     until: date | None = Field(None, description="Its last day.")
@@ -20,6 +19,24 @@ class SimulationOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     )
     bad_label: Labels | None = None
     good_label: Labels | None = None
+    indeterminate_label: Labels | None = None
+
+    @model_validator(mode="after")
+    def _name_one_source(self) -> Self:
+        if bool(self.dataset_id) == bool(self.since or self.until):
+            raise ValueError("Give either `dataset_id`, or `since` and `until` for the log")
+        if self.since and self.until and self.since > self.until:
+            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+        labelled, others = self.bad_label is not None, (self.good_label, self.indeterminate_label)
+        if bool(self.target) != labelled or (others != (None, None) and not labelled):
+            raise ValueError("Outcomes need both `target` and `bad_label`")
+        if self.target and not self.dataset_id:
+            raise ValueError("`target` is for a data set. The log has its own outcomes")
+        return self
+
+
+class SimulationOptions(WhichRows):
+    version: VersionNumber | None = Field(None, description="To propose. Omitted: the live one.")
     exposure_column: Label | None = Field(
         None, description="For expected loss. Omitted: any exposure that was logged."
     )
@@ -29,18 +46,9 @@ class SimulationOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     )
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
-        if bool(self.dataset_id) == bool(self.since or self.until):
-            raise ValueError("Give either `dataset_id`, or `since` and `until` for the log")
-        if self.since and self.until and self.since > self.until:
-            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+    def _loss_is_whole(self) -> Self:
         if (self.exposure_column is None) != (self.loss_given_default is None):
             raise ValueError("Expected loss needs both `exposure_column` and `loss_given_default`")
-        labelled = self.bad_label is not None
-        if bool(self.target) != labelled or (self.good_label is not None and not labelled):
-            raise ValueError("Outcomes need both `target` and `bad_label`")
-        if self.target and not self.dataset_id:
-            raise ValueError("`target` is for a data set. The log has its own outcomes")
         return self
 
 

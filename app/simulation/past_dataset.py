@@ -1,18 +1,19 @@
 """A data set's rows, decided as if they applied today."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.db.tables import jobs, now
+from riskplane.app.datasets.store import Dataset, get_dataset, load_table
+from riskplane.app.db.tables import now
 from riskplane.app.importing.names import find_column
-from riskplane.app.registry.versions import Version
+from riskplane.app.registry.versions import Version, get_spec
 from riskplane.app.scoring.scorer import Scorer, day_of
-from riskplane.app.simulation.options import SimulationOptions
+from riskplane.app.simulation.options import SimulationOptions, WhichRows
 from riskplane.app.simulation.past import Batch
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
@@ -24,7 +25,7 @@ from riskplane.models.features.table import unnamed
 from riskplane.models.wording import listed
 
 _CELLS_A_BATCH = 2_000_000
-_LABELLING = ("target", "bad_label", "good_label", "indeterminate_label")
+_LABELLING = ("target", "bad_label", "good_label", "indeterminate_label", "grades", "merge_grades")
 
 
 class PastDataset:
@@ -39,20 +40,16 @@ class PastDataset:
         self._options, self._sides = options, sides
         self._protected = _or_else(options.protected, version.report.data.protected)
         self._kept: list[Booleans] = []
-        spec = connection.execute(sa.select(jobs.c.spec).filter_by(id=version.job_id)).scalar_one()
-        stated = options.model_dump(include=set(_LABELLING)) if options.target else spec
-        labelling = {key: stated[key] for key in _LABELLING if stated.get(key) is not None}
+        spec = get_spec(connection, version)
+        labelling = labelling_of(options, spec)
         dataset = get_dataset(connection, options.dataset_id)
-        fields = [name for side in sides for name in side.model.schema.names]
+        fields = [name for side in sides for name in side.contract.schema.names]
         inputs = [one.name for side in sides for one in side.engine.inputs]
         asked = [
             *filter(None, [options.target, options.exposure_column, *(options.protected or ())])
         ]
-        wanted = {*fields, *inputs, *asked, *self._protected, labelling.get("target", "")}
-        names = [column.name for column in dataset.columns]
-        found = {name: there for name in wanted if (there := find_column(name, names, wanted))}
-        if absent := [name for name in dict.fromkeys(fields + asked) if name not in found]:
-            raise Invalid(f"The data set has no column {listed(absent)}. It has {listed(names)}.")
+        if_there = [*inputs, *self._protected, labelling.get("target", "")]
+        found = find_columns(dataset, fields + asked, if_there)
         table = load_table(connection, dataset.id, only=found.values())
         self._frame = pl.DataFrame({name: table.frame.get_column(found[name]) for name in found})
         self.total = dataset.rows
@@ -77,7 +74,7 @@ class PastDataset:
             self.warnings.append(
                 f"Version {version.version} learned from these rows, so their bad rates flatter it."
             )
-        if spec.get("weight_column") in names:
+        if spec.get("weight_column") in [column.name for column in dataset.columns]:
             self.warnings.append(f"Each row counts once, whatever its {spec['weight_column']!r}.")
         self._defaulted, self._at_stake = self._outcomes(labelling), self._stakes()
 
@@ -86,7 +83,7 @@ class PastDataset:
         for start in range(0, self.total, size):
             frame, part = self._frame.slice(start, size), slice(start, start + size)
             read = [
-                read_rows(frame, side.model.schema.fields, side.engine.inputs)
+                read_rows(frame, side.contract.schema.fields, side.engine.inputs)
                 for side in self._sides
             ]
             kept = ~np.any([rows.failed for rows in read], axis=0)
@@ -128,6 +125,23 @@ class PastDataset:
         if exposure.dtype != pl.Float64 or (exposure < 0).any():
             raise Invalid(f"`exposure_column`: {name!r} must hold numbers, and none below 0.")
         return exposure.to_numpy() * share
+
+
+def labelling_of(rows: WhichRows, spec: Mapping[str, Any]) -> dict[str, Any]:
+    """As it was stated, or else as the version's job had it."""
+    stated = rows.model_dump() if rows.target else spec
+    return {key: stated[key] for key in _LABELLING if stated.get(key) is not None}
+
+
+def find_columns(
+    dataset: Dataset, needed: Sequence[str], if_there: Sequence[str] = ()
+) -> dict[str, str]:
+    """What the data set calls each."""
+    names, wanted = [column.name for column in dataset.columns], {*needed, *if_there}
+    found = {name: there for name in wanted if (there := find_column(name, names, wanted))}
+    if absent := [name for name in dict.fromkeys(needed) if name not in found]:
+        raise Invalid(f"The data set has no column {listed(absent)}. It has {listed(names)}.")
+    return found
 
 
 def _or_else(stated: Collection[str] | None, usual: Collection[str]) -> list[str]:

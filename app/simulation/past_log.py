@@ -16,7 +16,7 @@ from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.reading import DecisionFilter, first_rows
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
-from riskplane.app.simulation.options import SimulationOptions
+from riskplane.app.simulation.options import SimulationOptions, WhichRows
 from riskplane.app.simulation.past import Batch
 from riskplane.models.deciding.inputs import Input
 from riskplane.models.errors import InputError
@@ -28,7 +28,7 @@ _ROWS_A_BATCH = 2_000
 _AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
 
-def in_the_log(name: str, options: SimulationOptions) -> list[sa.ColumnElement[bool]]:
+def in_the_log(name: str, options: WhichRows) -> list[sa.ColumnElement[bool]]:
     days = DecisionFilter(model=name, since=options.since, until=options.until)
     return [*days.conditions(), decisions.c.channel != "dashboard"]
 

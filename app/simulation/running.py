@@ -8,9 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.common.errors import Conflict, Invalid, TooLarge, Unavailable
-from riskplane.app.common.tasks import Allowance, Message, Task, TaskDied, perform
-from riskplane.app.datasets.store import get_dataset
+from riskplane.app.common.errors import Conflict, Invalid, Unavailable
+from riskplane.app.common.tasks import Message, Task, TaskDied, perform
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.registry.policies import draft_policy, get_policy
 from riskplane.app.registry.versions import get_model, get_version, live_or_newest
@@ -18,16 +17,12 @@ from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.options import Progress, Simulation, SimulationOptions
-from riskplane.app.simulation.past import Past
-from riskplane.app.simulation.past_dataset import PastDataset
-from riskplane.app.simulation.past_log import PastLog, in_the_log
+from riskplane.app.simulation.sources import is_small, open_past
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.swap_sets import SideBySide
 from riskplane.models.policy import Policy
 from riskplane.models.wording import listed
-
-_FEW_LOGGED_ROWS = 5_000  # are done in less time than a process takes to start
 
 Steps = Generator[Progress | Simulation, None, None]
 """Progress, and at last the result. Close it to stop early."""
@@ -54,15 +49,13 @@ def simulate(
     """`changes` replace settings of the policy in force."""
     with engine.connect() as connection:
         plan = _plan(connection, name, changes, options)
-        is_small = _is_small(connection, name, options, settings.max_rows)
-    if is_small:
+        in_this_process = is_small(connection, name, options, settings.max_rows)
+    if in_this_process:
         yield from _run(engine, scorers, plan)
         return
-    memory = Allowance(settings.max_file_memory_bytes, "RISKPLANE_MAX_FILE_MEMORY_BYTES")
-    silence = Allowance(settings.file_timeout_seconds, "RISKPLANE_FILE_TIMEOUT_SECONDS")
     orders = {"database_url": url_of(engine), "plan": plan}
     try:
-        with Task(__name__, orders, memory=memory, silence=silence) as task:
+        with Task(__name__, orders, **settings.file_allowances) as task:
             for message in task.messages():
                 yield Progress(**message) if "done" in message else Simulation(**message)
     except TaskDied as error:
@@ -90,21 +83,12 @@ def _plan(
     )
 
 
-def _is_small(connection: sa.Connection, name: str, options: SimulationOptions, most: int) -> bool:
-    if options.dataset_id:
-        return get_dataset(connection, options.dataset_id).is_small
-    counted = sa.select(sa.func.count()).where(*in_the_log(name, options))
-    if not (rows := connection.execute(counted).scalar_one()):
-        raise Invalid(f"The log has no decision of {name!r} on those days.")
-    if rows > most:
-        raise TooLarge(f"Those days hold {rows:,} decisions, and the limit is {most:,}.")
-    return rows <= _FEW_LOGGED_ROWS
-
-
 def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     current = scorers.exact(plan.model, plan.current_version, plan.policy_version)
     proposed = scorers.drafted(plan.model, plan.proposed_version, plan.draft)
-    past = _past(engine, plan, current, proposed)
+    with engine.connect() as connection:
+        version = get_version(connection, plan.model, plan.proposed_version)
+    past = open_past(engine, plan.options, [current, proposed], version)
     comparison, causes, done, failed = SideBySide(plan.draft), Counter[str](), 0, 0
     never_sent = np.ones(len(proposed.engine.inputs), dtype=bool)
     yield Progress(done=0, total=past.total)
@@ -133,14 +117,6 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
         failed_rows=failed,
         warnings=warnings,
     )
-
-
-def _past(engine: sa.Engine, plan: _Plan, *sides: Scorer) -> Past:
-    with engine.connect() as connection:
-        version = get_version(connection, plan.model, plan.proposed_version)
-        if plan.options.dataset_id:
-            return PastDataset(connection, plan.options, sides, version)
-    return PastLog(engine, plan.options, sides, version)
 
 
 def _needed(scorer: Scorer, absent: list[bool]) -> list[str]:

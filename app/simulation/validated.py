@@ -13,7 +13,9 @@ from riskplane.app.db.tables import now
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.strategies import misfit
 from riskplane.app.registry.versions import (
+    Version,
     get_model,
+    get_spec,
     get_version,
     live_version,
     load_validation_set,
@@ -28,6 +30,8 @@ from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
 from riskplane.models.evaluation.validation_set import Ruled, ValidationSet
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.policy import Policy
+from riskplane.models.roles.derived import with_derived
+from riskplane.models.specification import TrainingSpec
 from riskplane.models.wording import listed
 
 _ROWS_AT_A_TIME = 20_000
@@ -100,13 +104,25 @@ def under_strategy(
     schema, whole = version.input_schema, Strategy(version.input_schema, policy)
     frame, why = pl.DataFrame(), "the fields of this version's validation rows are not kept"
     if rows.positions is not None and find_dataset(connection, version.dataset_id):
-        frame = load_table(connection, version.dataset_id, only=whole.reads).frame
+        frame = _columns(connection, version, whole.reads)
         frame = frame[rows.positions] if frame.width else frame
         why = f"the data set has no column {listed(sorted(whole.reads - set(frame.columns)))}"
     usable, left_out = _usable_part(whole, frozenset(frame.columns))
     ruled = _rule(Ruler(Strategy(schema, usable)), schema, rows, frame)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
     return replace(rows, ruled=ruled), [warning] * bool(left_out)
+
+
+def _columns(connection: sa.Connection, version: Version, names: frozenset[str]) -> pl.DataFrame:
+    """Those of them that the version's data set has, or that the version derives from it."""
+    derived = [field for field in version.input_schema.derived if field.name in names]
+    wanted = names.union(*(field.reads for field in derived))
+    table = load_table(connection, version.dataset_id, only=wanted)
+    if not derived:
+        return table.frame
+    spec = TrainingSpec(**get_spec(connection, version))
+    formulas = {field.name: field.expression for field in derived}
+    return with_derived(table, spec.model_copy(update={"derived": formulas})).frame
 
 
 def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, list[str]]:

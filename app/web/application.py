@@ -22,6 +22,7 @@ from riskplane.app.web.api import (
     scoring,
     simulation,
     training,
+    workbench,
 )
 from riskplane.app.web.gate import Gate
 from riskplane.app.web.methods import HeadAsGet
@@ -60,6 +61,7 @@ def create_app(settings: Settings) -> FastAPI:
         policies,
         proposals,
         simulation,
+        workbench,
         decisions,
         reviews,
         outcomes,

@@ -16,7 +16,7 @@ from starlette.datastructures import UploadFile
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.common.tasks import Allowance, Message, Task, TaskDied
+from riskplane.app.common.tasks import Message, Task, TaskDied
 from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.engine import url_of
 from riskplane.app.importing import ReadOptions
@@ -65,8 +65,7 @@ class Upload:
         task = Task(
             module,
             orders,
-            memory=Allowance(settings.max_file_memory_bytes, "RISKPLANE_MAX_FILE_MEMORY_BYTES"),
-            silence=Allowance(settings.file_timeout_seconds, "RISKPLANE_FILE_TIMEOUT_SECONDS"),
+            **settings.file_allowances,
         )
         try:
             yield from self._cleanup.enter_context(task).messages()

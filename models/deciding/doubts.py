@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.contract import known_codes, usual_range
@@ -12,14 +14,26 @@ from riskplane.models.features.value_sets import two_valued
 
 
 class DoubtFinder:
+    """Its matrices are those of `CreditModel.with_derived`."""
+
     def __init__(self, model: CreditModel) -> None:
-        self._fields = model.schema.fields
+        schema = model.schema
+        self._fields, self._scored = (*schema.fields, *schema.sources), len(schema.fields)
+        self._reads = np.array(
+            [[one.name in field.reads for field in schema.fields] for one in schema.sources]
+        )
         self._codes = [known_codes(field, model.shapes) for field in self._fields]
         self._encoder = Encoder([self._indicator(at) for at in range(len(self._fields))])
 
     def find(self, matrix: Floats) -> Booleans:
         """(rows, fields): which cells are doubtful."""
         return self._encoder.transform(matrix).astype(bool)
+
+    def by_field(self, doubtful: Booleans) -> Booleans:
+        """A source that is not scored passes its doubt to the fields that are derived from it."""
+        if not len(self._reads):
+            return doubtful
+        return doubtful[:, : self._scored] | doubtful[:, self._scored :] @ self._reads
 
     def warnings(self, matrix: Floats, doubtful: Booleans) -> dict[int, list[str]]:
         """A sentence for each doubtful cell, by row."""

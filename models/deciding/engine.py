@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -48,7 +48,7 @@ class Detail(IntEnum):
 @dataclass(frozen=True, slots=True)
 class Applicants:
     matrix: Floats
-    """The field matrix: see `InputSchema`."""
+    """That of `InputSchema.asked`. In `Decisions` it has become the field matrix."""
     exposure: Floats | None = None
     loss_given_default: Floats | None = None
     """Both or neither. NaN where an applicant has none."""
@@ -113,23 +113,26 @@ class DecisionEngine:
         log_odds: Floats | None = None,
     ) -> Decisions:
         """`log_odds` may be known already, from the same model under another policy."""
-        matrix, scale = applicants.matrix, self.policy.scale
+        matrix = cells = self.model.with_derived(applicants.matrix)
+        if self.model.schema.derived:
+            matrix = cells[:, : len(self.model.schema.fields)]
+            applicants = replace(applicants, matrix=matrix)
         if log_odds is None:
             log_odds = self._in_blocks(self.model.log_odds, matrix)
         risk = self.model.risk(log_odds)
-        score = score_of(scale, risk)
-        doubtful = self._doubts.find(matrix)
+        score = score_of(self.policy.scale, risk)
+        doubtful = self._doubts.find(cells)
         chances = pd = by_model = decision = expected_loss = ruling = None
         if self.model.grades:
             chances = _softmax(log_odds)
             grade = chances.argmax(axis=1)
-            owed, held_back = np.arange(len(matrix)), np.zeros_like(doubtful)
+            owed, held_back = np.arange(len(matrix)), np.zeros(matrix.shape, dtype=bool)
         else:
             pd = pd_of(risk)
             grade = self.policy.grade_each(pd)
             ruling = self._rule(applicants, pd, score, grade)
             by_model = self.policy.decide_each(pd) if ruling is None else ruling.by_cutoffs
-            held_back = doubtful & (by_model == APPROVE)[:, None]
+            held_back = self._doubts.by_field(doubtful) & (by_model == APPROVE)[:, None]
             by_model = np.where(held_back.any(axis=1), REFER, by_model)
             decision = by_model if ruling is None else np.maximum(by_model, ruling.by_rules)
             # Where a rule alone decides, the model's reasons are not why.
@@ -137,7 +140,7 @@ class DecisionEngine:
             if applicants.exposure is not None and applicants.loss_given_default is not None:
                 expected_loss = pd * applicants.loss_given_default * applicants.exposure
         reasons, contributions = self._explain(matrix, owed, held_back, detail)
-        warnings = {} if detail is Detail.OUTCOME else self._doubts.warnings(matrix, doubtful)
+        warnings = {} if detail is Detail.OUTCOME else self._doubts.warnings(cells, doubtful)
         if ruling is not None and decision is not None:
             _add_the_strategys(ruling, decision, detail, reasons, warnings)
         return Decisions(

@@ -3,7 +3,6 @@
 A category is read again here, since the field matrix has one code for all that training never saw.
 """
 
-import datetime
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,10 +15,10 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.machine import text_code
-from riskplane.models.expressions.steps import day_number
 from riskplane.models.features.contract import Contract, brief, read_cell
+from riskplane.models.features.days import read_day
 from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling, category_key
+from riskplane.models.features.spelling import Spelling
 from riskplane.models.features.table import unnamed
 from riskplane.models.policy import InputKind, Policy
 
@@ -32,27 +31,21 @@ _JSON_TYPES = {
 }
 
 
-def known_spelling(word: str | float | bool, field: Field | None) -> str | float | bool:
-    """The field's own name for a category, so that `yes` is `Y` where the contract says so."""
-    code = field.category_codes.get(category_key(word)) if field else None
-    return word if field is None or code is None else field.categories[int(code)]
-
-
 @dataclass(frozen=True, eq=False)
 class Input:
     name: str
     kind: InputKind
     field: Field | None = None
-    """If the model scores it."""
+    """If the model reads it."""
 
     def read(self, value: Any) -> float:
         """ValueError with the cause."""
         if self.kind == "number":
-            return read_cell(_NUMBER, value)
+            return read_cell(self.field or _NUMBER, value)
         if value is None:
             return math.nan
         if self.kind == "date":
-            return _read_date(value)
+            return read_day(value)
         if isinstance(value, list | dict) or (
             isinstance(value, float) and not math.isfinite(value)
         ):
@@ -71,7 +64,7 @@ class Input:
         """The text that an expression sees, if it is a category and is not null."""
         if self.kind != "category" or value is None:
             return []
-        return [str(known_spelling(value, self.field)).strip()]
+        return [str(self._as_known(value)).strip()]
 
     def json_schema(self) -> dict[str, Any]:
         what = "A date, as 2026-01-31" if self.kind == "date" else f"A {self.kind}"
@@ -85,12 +78,15 @@ class Input:
     def _read_category(self, value: str | float | bool) -> float:
         spelling = self.field.spelling if self.field else Spelling()
         name = spelling.read_category(value) if isinstance(value, str) else value
-        return math.nan if name is None else text_code(known_spelling(name, self.field))
+        return math.nan if name is None else text_code(self._as_known(name))
+
+    def _as_known(self, word: str | float | bool) -> str | float | bool:
+        return self.field.known_spelling(word) if self.field else word
 
 
 def contract_under(schema: InputSchema, policy: Policy) -> Contract:
     """The version's contract, which also takes the policy's inputs."""
-    inputs = [Input(*one) for one in policy.inputs.items() if one[0] not in schema.names]
+    inputs = [Input(*one) for one in policy.inputs.items() if one[0] not in schema.asked.names]
     return Contract(schema, {one.name: one.json_schema() for one in inputs})
 
 
@@ -115,13 +111,3 @@ def input_matrix(inputs: Sequence[Input], frame: pl.DataFrame) -> Floats:
         if one.name in frame.columns:
             matrix[:, position] = one.column(unnamed(frame.get_column(one.name)))
     return matrix
-
-
-def _read_date(value: Any) -> float:
-    """Only ISO 8601, since one applicant cannot show whether 03/04 is in March or in April."""
-    if isinstance(value, str) and value.strip().lower() in MISSING_QUANTITY:
-        return math.nan
-    try:
-        return day_number(datetime.datetime.fromisoformat(value.strip()).date())
-    except (AttributeError, ValueError):
-        raise ValueError("a date is written as 2026-01-31") from None

@@ -6,9 +6,11 @@ A program's columns are the model's outputs, then the field matrix, then the inp
 from collections.abc import Mapping
 from dataclasses import replace
 
-from riskplane.models.deciding.inputs import Input, known_spelling
-from riskplane.models.expressions.steps import Kind, Steps, Value
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.deciding.inputs import Input
+from riskplane.models.expressions.faults import meant_name
+from riskplane.models.expressions.machine import Op
+from riskplane.models.expressions.steps import KINDS, Kind, Steps, Value
+from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.policy import InputKind, Policy
 from riskplane.models.wording import listed, suggestion
@@ -19,7 +21,6 @@ BUILT_IN: dict[str, Kind] = {
     "model.grade": "text",
     "today": "date",
 }
-KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date"}
 
 
 class PolicyNames:
@@ -27,7 +28,9 @@ class PolicyNames:
         self, steps: Steps, schema: InputSchema, policy: Policy, spare: Mapping[str, InputKind]
     ) -> None:
         self._steps, self._schema, self._spare = steps, schema, spare
-        self._fields = {field.name: field for field in schema.fields}
+        self._fields = {
+            field.name: field for field in (*schema.fields, *schema.sources, *schema.optional)
+        }
         self._grades = tuple(grade.name for grade in policy.grades)
         self.inputs = [Input(*one) for one in policy.inputs.items() if one[0] not in self._fields]
         """Those declared, and then each model's category or spare column as it is first used."""
@@ -41,18 +44,17 @@ class PolicyNames:
         if not quoted and name.lower() in BUILT_IN:
             return self._built_in(name.lower())
         known = [*self.values, *self._fields, *(one.name for one in self.inputs), *self._spare]
-        alike = {other for other in known if other.casefold() == name.casefold()}
-        if name not in known and not quoted and len(alike) == 1:
-            (name,) = alike
+        name = meant_name(name, known, quoted=quoted)
         if name not in known:
             raise ValueError(self._why_unknown(name, known))
         if name in self.values:
             return self.values[name]
         field = self._fields.get(name)
-        if field and field.kind == "number":
-            return Value(self._steps.column(self.position(name)), "number", frozenset([name]))
+        if field and name in self._schema.names and (field.kind == "number" or field.expression):
+            cell = Value(self._steps.column(self.position(name)), "number", frozenset([name]))
+            return cell if field.kind == "number" else self._as_text(cell, field)
         if all(one.name != name for one in self.inputs):
-            self.inputs.append(Input(name, "category" if field else self._spare[name], field))
+            self.inputs.append(Input(name, field.kind if field else self._spare[name], field))
         kind = KINDS[next(one.kind for one in self.inputs if one.name == name)]
         return Value(self._steps.column(self.position(name)), kind, frozenset([name]), None, field)
 
@@ -66,14 +68,22 @@ class PolicyNames:
             self.input_words.append((*compared_with.reads, word))
         if field and category_key(word) not in field.category_codes:
             self.strange_words.append((field.name, word))
-        return str(known_spelling(word, field))
+        return str(field.known_spelling(word)) if field else word
 
     def position(self, name: str) -> int:
         """Of one of the applicant's columns, among the program's."""
         inputs = [one.name for one in self.inputs]
         if name in inputs:
-            return len(BUILT_IN) + len(self._fields) + inputs.index(name)
+            return len(BUILT_IN) + len(self._schema.fields) + inputs.index(name)
         return len(BUILT_IN) + self._schema.names.index(name)
+
+    def _as_text(self, cell: Value, field: Field) -> Value:
+        """A derived category, which no applicant sends, from its position in the field matrix."""
+        steps, text = self._steps, self._steps.null
+        for position, word in enumerate(field.categories):
+            is_it = steps.apply(Op.EQUAL, "condition", cell, steps.constant(position))
+            text = steps.apply(Op.IF, "text", is_it, steps.text(word), text)
+        return text
 
     def _built_in(self, name: str) -> Value:
         value = Value(self._steps.column(list(BUILT_IN).index(name)), BUILT_IN[name])

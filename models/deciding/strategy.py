@@ -12,9 +12,10 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
+from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import Op, text_code
-from riskplane.models.expressions.steps import Kind, Steps, Value, date_of, shared_kind
-from riskplane.models.expressions.syntax import ExpressionError
+from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
+from riskplane.models.features.days import date_of
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.policy import InputKind, Policy
 
@@ -151,12 +152,12 @@ class Strategy:
         return frozenset().union(*(value.reads for _, value in self.parts()))
 
     def _check_names(self, schema: InputSchema) -> None:
-        kinds = {field.name: field.kind for field in schema.fields}
+        kinds = {name: field.kind for name, field in schema.known.items()}
         for name, kind in self.policy.inputs.items():
             if name.lower() in BUILT_IN:
                 self._refuse(f"{name!r} already names something else", "inputs", name)
             if kinds.get(name, kind) != kind:
-                self._refuse(f"This version scores it, as a {kinds[name]}", "inputs", name)
+                self._refuse(f"This version reads it, as a {kinds[name]}", "inputs", name)
         for at, named in enumerate(self.policy.values):
             if (
                 named.name in kinds

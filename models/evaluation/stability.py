@@ -88,7 +88,7 @@ class Distribution(Result):
 
         actual = counts / rows
         expected = self._expected(actual[UNSEEN_BIN])
-        terms = _psi_terms(expected, actual, reference_rows, rows)
+        terms = psi_terms(expected, actual, reference_rows, rows)
         # Some categories won their bin by luck and will fall back, so their rivals count too.
         freedom = max(int(np.count_nonzero(expected + actual)) - 1, 1) + self.runners_up
         p_value = chance(expected, actual, freedom)
@@ -229,7 +229,7 @@ def _common_scores_as_served(log_odds: Floats, served: Floats) -> Floats:
     return np.where(common[block, None], served, log_odds)
 
 
-def _psi_terms(expected: Floats, actual: Floats, m: float, n: float) -> Floats:
+def psi_terms(expected: Floats, actual: Floats, m: float, n: float) -> Floats:
     """Each bin's (a - e) ln(a / e), for m reference rows and n new ones.
 
     An empty bin is given half a row, to keep the logarithm finite, but never more than the

@@ -1,6 +1,5 @@
 """A program while it is being written: typed values, and the steps that make them."""
 
-import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,18 +12,8 @@ from riskplane.models.features.schema import Field
 
 Kind = Literal["number", "text", "date", "condition", "null"]
 
-_EPOCH = datetime.date(1970, 1, 1)
-
-
-def day_number(day: datetime.date) -> float:
-    return float((day - _EPOCH).days)
-
-
-def date_of(number: float) -> datetime.date | None:
-    """None if no calendar has it."""
-    ordinal = _EPOCH.toordinal() + math.floor(number)
-    in_range = 1 <= ordinal <= datetime.date.max.toordinal()
-    return datetime.date.fromordinal(ordinal) if in_range else None
+KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date"}
+"""Of a column, as an expression sees it."""
 
 
 @dataclass(frozen=True)

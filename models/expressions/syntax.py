@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
 
-from riskplane.models.errors import InputError
+from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.wording import suggestion
 
 LONGEST = 2_000
@@ -26,14 +26,6 @@ _NUMERAL = re.compile(r"\d+\.?\d*([eE][+-]?\d+)?", re.ASCII)
 _NEEDS_AN_OPERAND = _SIGNS - {")"} | _KEYWORDS - {"null", "true", "false", "end"}
 _CANNOT_BEGIN_ONE = {",", ")", "*", "/", "=", "<>", "!=", "<", "<=", ">", ">="}
 _CANNOT_BEGIN_ONE |= {"and", "or", "is", "then", "else", "end"}
-
-
-class ExpressionError(InputError):
-    def __init__(self, cause: str, position: int = 0) -> None:
-        super().__init__(f"{cause} (at character {position + 1})")
-        self.cause = cause
-        self.position = position
-        """In the text, from 0."""
 
 
 def parse(text: str) -> exp.Expr:

@@ -1,6 +1,6 @@
 """What a request says of each column, checked without reading the whole table."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -14,11 +14,21 @@ from riskplane.models.features.table import Kind, unnamed
 from riskplane.models.wording import listed, suggestion
 
 UNSCORED_KINDS = {"date": "a date", "text": "free text or an identifier"}
-_HINTS = {"monotone": " Give a list of its values, safest first."}
+NOT_INCLUDED = "not included"
+_HINTS = {
+    "monotone": " Give a list of its values, safest first.",
+    "bins": " Give a list of groups, each a list of its values.",
+}
+_OF_A_SOURCE_TOO = ("special_codes", "valid_ranges")
 
 
-def check_columns(options: TableOptions, kinds: Mapping[str, Kind]) -> None:
-    """Refuse what names and kinds alone show to be a mistake. Values can only set more aside."""
+def check_columns(
+    options: TableOptions, kinds: Mapping[str, Kind], sources: Collection[str] = ()
+) -> None:
+    """Refuse what names and kinds alone show to be a mistake. Values can only set more aside.
+
+    `sources` are the columns that derived fields read.
+    """
     for option, name in options.named_columns():
         if name not in kinds:
             raise InputError(
@@ -40,25 +50,32 @@ def check_columns(options: TableOptions, kinds: Mapping[str, Kind]) -> None:
             set_aside[name] = jobs[name]
         elif name in options.exclude or options.roles.get(name) == "excluded":
             set_aside[name] = "excluded"
+        elif not options.includes(name):
+            set_aside[name] = NOT_INCLUDED
         elif kind in UNSCORED_KINDS:
             set_aside[name] = UNSCORED_KINDS[kind]
-    _check_number_options(options, kinds, set_aside)
+    _check_number_options(options, kinds, set_aside, sources)
     if len(set_aside) == len(kinds):
         raise InputError(no_fields_message(set_aside))
 
 
 def _check_number_options(
-    options: TableOptions, kinds: Mapping[str, Kind], set_aside: Mapping[str, str]
+    options: TableOptions,
+    kinds: Mapping[str, Kind],
+    set_aside: Mapping[str, str],
+    sources: Collection[str],
 ) -> None:
     """Refuse an option that is for a scored number and names anything else."""
-    for option in ("monotone", "special_codes", "valid_ranges"):
+    for option in ("monotone", "special_codes", "valid_ranges", "bins"):
         for name in options.columns_under(option):
-            if name in set_aside:
+            if name in set_aside and not (name in sources and option in _OF_A_SOURCE_TOO):
                 raise InputError(
                     f"`{option}` names '{name}', which is not scored: {set_aside[name]}."
                 )
             if option == "monotone" and options.monotone[name] not in list(SLOPES):
                 continue  # an order, or "free"
+            if option == "bins" and not options.stated_bins[name].edges:
+                continue
             if kinds[name] != "number":
                 raise InputError(
                     f"`{option}` names '{name}', which is a category.{_HINTS.get(option, '')}"

@@ -7,6 +7,7 @@ from itertools import compress, islice
 from typing import Any
 
 from riskplane.models.errors import InputError
+from riskplane.models.features.days import read_day
 from riskplane.models.features.flags import read_flag
 from riskplane.models.features.nesting import flattened
 from riskplane.models.features.ranges import closed, range_text
@@ -26,17 +27,17 @@ _PLAIN_TYPES = frozenset({int, float})
 class Contract:
     def __init__(self, schema: InputSchema, extras: Mapping[str, Any] | None = None) -> None:
         """`extras` has the JSON Schema of each further name that the policy reads."""
-        self.schema = schema
+        self.schema = schema = schema.asked
         self._extras = dict(extras or {})
         self._required = frozenset(schema.names)
         self._accepted = self._required | frozenset((*schema.unscored, *self._extras))
         self._fields = list(enumerate(schema.fields))
-        self._categories = [(at, field) for at, field in self._fields if field.kind == "category"]
+        self._texts = [(at, field) for at, field in self._fields if field.kind != "number"]
         self._is_number = [field.kind == "number" for field in schema.fields]
         self._positions = {name: at for at, name in enumerate(schema.names)}
 
     def read(self, applicant: Mapping[str, Any], most_faults: int | None = None) -> list[float]:
-        """The applicant's row of the field matrix.
+        """The applicant's row of the matrix of `InputSchema.asked`.
 
         Raises InputError naming every field that is absent, unknown or unreadable, or only the
         first `most_faults` of each kind.
@@ -49,7 +50,7 @@ class Contract:
                 faults = _read_cells(present, [self._fields[at] for at in present], most_faults)
                 raise InputError("; ".join(misnamed + faults) + ".")
         row: list[Any] = list(map(applicant.__getitem__, self.schema.names))
-        unread = self._categories if _are_plain([*compress(row, self._is_number)]) else self._fields
+        unread = self._texts if _are_plain([*compress(row, self._is_number)]) else self._fields
         if faults := _read_cells(row, unread, most_faults):
             raise InputError("; ".join(faults) + ".")
         if all(map(math.isnan, row)):
@@ -60,7 +61,8 @@ class Contract:
     def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
         """What counts of a logged applicant, who may have been sent to another version."""
         flat = self.flat(applicant)
-        return {name: flat[name] for name in (*self.schema.names, *self._extras) if name in flat}
+        names = (*self.schema.names, *(one.name for one in self.schema.optional), *self._extras)
+        return {name: flat[name] for name in names if name in flat}
 
     def flat(self, applicant: Mapping[str, Any]) -> Mapping[str, Any]:
         is_flat = applicant.keys() <= self._accepted
@@ -141,6 +143,8 @@ def usual_range(field: Field) -> tuple[float, float]:
     """
     if field.kind == "category":
         return 0, len(field.categories) - 1
+    if field.kind == "date":  # new applicants' are later than any in training
+        return -math.inf, math.inf
     if field.minimum is None or field.maximum is None:
         return math.inf, -math.inf  # holds nothing
     margin = field.maximum / 2 - field.minimum / 2
@@ -166,6 +170,8 @@ def read_cell(field: Field, value: Any) -> float:
         raise ValueError(f"it must be a single {field.kind}")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it is not a finite number")
+    if field.kind == "date":
+        return read_day(value)
     return _read_number(field, value) if field.kind == "number" else _read_category(field, value)
 
 
@@ -201,6 +207,8 @@ def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
             "description": f"A category; one not listed here is never approved. {nulls}.",
             "examples": list(field.categories),
         }
+    if field.kind == "date":
+        return {"type": ["string", "null"], "description": f"A date, as 2026-01-31. {nulls}."}
     low, high = usual_range(field)
     flag = ["boolean"] if field.flag else []
     usual = f"; outside {low:g} to {high:g} it is never approved" if low <= high else ""

@@ -6,15 +6,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from riskplane.models.features.bin_layout import BinLayout, StatedBins, as_layout, not_a_flag
 
-def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("must be a number or null")
-    return value
-
-
-_End = Annotated[float | None, BeforeValidator(_not_a_flag)]
+MOST_CARD_FIELDS = 200
 Label = str | bool | int | float
+_End = Annotated[float | None, BeforeValidator(not_a_flag)]
+_Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+_Expression = Annotated[str, Field(max_length=10_000)]
 Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
 StatedShape = (
     Literal["increasing", "decreasing", "peak", "valley", "free"]
@@ -24,8 +22,8 @@ Use = Literal["number", "category", "protected", "excluded"]
 
 OF_ONE_COLUMN = ("target", "date_column", "group_column", "weight_column")
 _OF_SEVERAL_COLUMNS = (
-    *("exclude", "protected", "kinds", "roles"),
-    *("monotone", "special_codes", "valid_ranges"),
+    *("include", "exclude", "protected", "kinds", "roles"),
+    *("monotone", "special_codes", "valid_ranges", "bins"),
 )
 EVERY_NUMBER = "*"
 """The key of `special_codes` that stands for every number field."""
@@ -52,6 +50,14 @@ class TableOptions(BaseModel):
     )
     merge_grades: dict[str, Label] = Field(
         {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
+    )
+    include: list[str] | None = Field(
+        None, description="The only columns that may be scored, besides the derived fields."
+    )
+    derived: dict[_Name, _Expression] = Field(
+        {},
+        max_length=100,
+        description="By name, further fields: each an expression in the applicant's own columns.",
     )
     exclude: list[str] = Field([], description="Columns not to use.")
     protected: list[str] | None = Field(
@@ -83,6 +89,12 @@ class TableOptions(BaseModel):
         description="Per number field, `[low, high]`, either end null. Outside it a value is "
         "doubtful, and is never approved. Special codes are exempt.",
     )
+    bins: dict[str, StatedBins] = Field(
+        {},
+        max_length=MOST_CARD_FIELDS,
+        description="Per field of the scorecard, bins that are kept exactly: a list of edges, each "
+        "the start of a bin, or a list of groups of categories.",
+    )
     date_column: str | None = Field(
         None, description="Validate the models on the latest rows by this column, out of time."
     )
@@ -110,8 +122,9 @@ class TableOptions(BaseModel):
             for option in ("bad_label", "good_label", "population_default_rate"):
                 if getattr(self, option) is not None:
                     raise ValueError(f"{option} does not apply to a rating model (grades)")
-            if self.monotone:
-                raise ValueError("monotone does not apply to a rating model (grades)")
+            for option in ("monotone", "bins"):
+                if getattr(self, option):
+                    raise ValueError(f"{option} does not apply to a rating model (grades)")
         elif self.merge_grades:
             raise ValueError("merge_grades needs grades")
         if self.test_from is not None and self.date_column is None:
@@ -121,6 +134,14 @@ class TableOptions(BaseModel):
         for option in ("exclude", "protected", "kinds"):
             if both := [name for name in getattr(self, option) or () if name in self.roles]:
                 raise ValueError(f"roles and {option} both name '{both[0]}'")
+        if both := [name for name in self.include or () if name in self.exclude]:
+            raise ValueError(f"include and exclude both name '{both[0]}'")
+        for name, use in self.roles.items():
+            if use in ("number", "category") and not self.includes(name):
+                raise ValueError(f"roles scores '{name}', which include does not name")
+        for name, layout in self.stated_bins.items():
+            if cause := layout.fault():
+                raise ValueError(f"the bins of '{name}' {cause}")
         for name, (low, high) in self.valid_ranges.items():
             if low is None and high is None:
                 raise ValueError(f"valid_ranges gives '{name}' neither a low end nor a high one")
@@ -141,6 +162,13 @@ class TableOptions(BaseModel):
     @property
     def stated_orders(self) -> dict[str, list[Label]]:
         return {name: order for name, order in self.monotone.items() if isinstance(order, list)}
+
+    @property
+    def stated_bins(self) -> dict[str, BinLayout]:
+        return {name: as_layout(stated) for name, stated in self.bins.items()}
+
+    def includes(self, name: str) -> bool:
+        return self.include is None or name in self.include or name in self.derived
 
     def stated_codes(self, name: str) -> tuple[float, ...] | None:
         """A field's own codes add to those of every number, but its own `[]` means none."""
@@ -169,4 +197,4 @@ class TableOptions(BaseModel):
     def columns_to_check(self) -> list[str]:
         """The columns whose values `check` reads. Some may be absent from the table."""
         of_rows = [name for _, name in self.row_columns()]
-        return list(dict.fromkeys([*of_rows, *self.stated_kinds, *self.stated_orders]))
+        return list(dict.fromkeys([*of_rows, *self.stated_kinds, *self.stated_orders, *self.bins]))

@@ -24,7 +24,7 @@ _LATE_SHARE = 0.2
 @dataclass(frozen=True)
 class Rows:
     positions: Integers
-    """In the table, from 0; repeated for counted loans. Every other array has an entry for each."""
+    """In the table, rising from 0; repeated for counted loans. The other arrays go with it."""
     outcome: Integers
     classes: tuple[str, ...]
     weight: Floats | None
@@ -36,6 +36,10 @@ class Rows:
     left_out: dict[str, int]
     notices: tuple[str, ...]
     weights_are_relative: bool = False
+
+    @property
+    def distinct_positions(self) -> Integers:
+        return self.positions[np.diff(self.positions, prepend=-1) > 0]
 
     def take(self, some: Integers) -> Self:
         """Relative weights get a mean of 1 again, so that the other rows have no say in them."""
@@ -176,11 +180,12 @@ def _check_enough(spec: TableOptions, rows: Rows) -> None:
 
 
 def _require(spec: TableOptions, rows: Rows, among: Booleans, least: int, where: str) -> None:
-    units = np.arange(len(among)) if rows.groups is None else rows.groups
+    def count(members: Booleans) -> int:
+        return int(members.sum()) if rows.groups is None else len(np.unique(rows.groups[members]))
+
     unit = "rows" if rows.groups is None else f"groups of '{spec.group_column}'"
     counts = {
-        name: len(np.unique(units[among & (rows.outcome == outcome)]))
-        for outcome, name in enumerate(rows.classes)
+        name: count(among & (rows.outcome == outcome)) for outcome, name in enumerate(rows.classes)
     }
     rare = {name: count for name, count in counts.items() if count < least}
     if not rare:

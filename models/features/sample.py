@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.features.bin_layout import BinLayout
 from riskplane.models.features.options import StatedShape
 from riskplane.models.features.schema import Field
 
@@ -69,7 +70,10 @@ class Sample:
     stated_shapes: Mapping[str, StatedShape] = dataclass_field(default_factory=dict)
     """The analyst's, by field. `directions` holds those that any algorithm can be asked to keep."""
     groups: Integers | None = None
-    """Each row's customer, where one can have several."""
+    """Each row's customer, or else the row that it is a copy of."""
+    stated_bins: Mapping[str, BinLayout] = dataclass_field(default_factory=dict)
+    inferred: Booleans | None = None
+    """The rows of rejected applicants, whose outcomes are assumed."""
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -81,7 +85,12 @@ class Sample:
             outcome=self.outcome[rows],
             weight=self.weight[rows],
             groups=None if self.groups is None else self.groups[rows],
+            inferred=None if self.inferred is None else self.inferred[rows],
         )
+
+    def observed(self) -> Self:
+        """The rows whose outcomes are real."""
+        return self if self.inferred is None else self.take(np.flatnonzero(~self.inferred))
 
     @cached_property
     def risk(self) -> Floats:
@@ -127,6 +136,17 @@ class Sample:
 
     def tallies(self, field: int) -> tuple[Tally, Tally]:
         """The field's ordinary values, ascending; then each of its special codes, and null."""
+        if field not in self._last_tallies:
+            self._last_tallies.clear()
+            self._last_tallies[field] = self._tallied(field)
+        return self._last_tallies[field]
+
+    @cached_property
+    def _last_tallies(self) -> dict[int, tuple[Tally, Tally]]:
+        """One field's are often asked for several times in a row."""
+        return {}
+
+    def _tallied(self, field: int) -> tuple[Tally, Tally]:
         values, position = np.unique(self.matrix[:, field], return_inverse=True)
         weight = totals(position, self.weight)
         risk = totals(position, self.weight * self.risk)
@@ -136,12 +156,11 @@ class Sample:
             Tally(values[odd], weight[odd], risk[odd]),
         )
 
-    def only(self, field: int) -> Self:
-        """These rows with just one field, which becomes field 0."""
-        one = slice(field, field + 1)
+    def only(self, *fields: int) -> Self:
+        """These rows with just these fields, which are counted from 0 again."""
         return replace(
             self,
-            fields=self.fields[one],
-            directions=self.directions[one],
-            matrix=self.matrix[:, one],
+            fields=tuple(self.fields[field] for field in fields),
+            directions=tuple(self.directions[field] for field in fields),
+            matrix=np.take(self.matrix, fields, axis=1),
         )

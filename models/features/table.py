@@ -26,3 +26,9 @@ class Table:
     spellings: Mapping[str, Spelling]
     doubts: Mapping[str, Doubts] = field(default_factory=dict)
     """What the importer was unsure of, by column."""
+    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The columns that were computed, each with those that it was computed from."""
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(name for reads in self.derived.values() for name in reads))

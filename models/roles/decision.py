@@ -1,12 +1,15 @@
 """Each column's role: what its name and values suggest, unless the caller has said otherwise."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Integers
+from riskplane.models.errors import InputError
 from riskplane.models.features.columns import (
+    NOT_INCLUDED,
     UNSCORED_KINDS,
     check_columns,
     columns_with_a_job,
@@ -20,6 +23,7 @@ from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import Spelling
 from riskplane.models.features.table import Table, unnamed
+from riskplane.models.roles.derived import refuse_to_read, with_derived
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
 from riskplane.models.roles.leaks import sign_of_leak
@@ -48,6 +52,8 @@ class Roles:
     frame: pl.DataFrame
     """Those rows, with each scored column as its field's kind."""
     warnings: tuple[str, ...]
+    sources: tuple[Field, ...] = ()
+    """The columns that are not scored, but that a derived field reads."""
 
     @property
     def set_aside(self) -> dict[str, str]:
@@ -69,11 +75,12 @@ class _Choice:
 
 def decide_roles(table: Table, options: TableOptions) -> Roles:
     """Without labels, leaks are looked for only if the target has two values."""
-    check_columns(options, table.kinds)
+    table = with_derived(table, options)
+    check_columns(options, table.kinds, table.sources)
     rows = select_rows(options, table.frame, table.doubts)
     as_stated = _take(with_kinds(table.frame, options.stated_kinds), rows.positions)
     # A row that counts several loans is validated once: an identifier must still look unique.
-    as_read = _take(with_kinds(table.frame, options.kinds), np.unique(rows.positions))
+    as_read = _take(with_kinds(table.frame, options.kinds), rows.distinct_positions)
     adviser = _Adviser(table, options, as_read)
 
     columns, fields, kept, findings = [], [], [], []
@@ -85,9 +92,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
             if choice.use == "category":
                 values = with_kinds(values.to_frame(), {values.name: "category"}).to_series()
             column = _with_special_codes(column, values, options)
-            spelling = table.spellings.get(values.name, Spelling())
-            valid_range = options.valid_ranges.get(values.name, (None, None))
-            fields.append(describe_field(values, spelling, column.special_codes, valid_range))
+            fields.append(_described(table, options, values, column.special_codes))
             column = _with_leak(column, fields[-1], values, rows, options)
         if choice.is_a_finding:
             findings.append(column)
@@ -98,15 +103,61 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         c for c in columns if c.special_codes and options.stated_codes(c.name) is None
     ]
     frame = pl.DataFrame(kept)
+    sources = _sources(table, options, frame, columns, fields)
     warnings = (
         *leak_warnings(columns),
         *code_warnings(with_found_codes),
         *(warning for column in columns for warning in column.warnings),
         *stated_value_warnings(options, fields, frame),
+        *_derived_warnings(fields, sources),
         *rows.notices,
         *finding_warnings(findings),
     )
-    return Roles(tuple(columns), tuple(fields), rows, frame, warnings)
+    return Roles(tuple(columns), tuple(fields), rows, frame, warnings, sources)
+
+
+def _described(
+    table: Table, options: TableOptions, values: pl.Series, codes: tuple[float, ...]
+) -> Field:
+    name = values.name
+    spelling = table.spellings.get(name, Spelling())
+    field = describe_field(values, spelling, codes, options.valid_ranges.get(name, (None, None)))
+    if name not in table.derived:
+        return field
+    formula = {"expression": options.derived[name], "reads": table.derived[name]}
+    return field.model_copy(update=formula | {"suspected_codes": ()})
+
+
+def _sources(
+    table: Table,
+    options: TableOptions,
+    frame: pl.DataFrame,
+    columns: list[ColumnRole],
+    fields: list[Field],
+) -> tuple[Field, ...]:
+    protected = {column.name: "protected" for column in columns if column.use == "protected"}
+    for name, reads in table.derived.items():
+        refuse_to_read(name, frozenset(reads), protected)
+    read = {name for field in fields for name in field.reads} - {field.name for field in fields}
+    sources = []
+    for values in (frame.get_column(name) for name in frame.columns if name in read):
+        if not values.count():
+            raise InputError(f"`derived` reads '{values.name}', which no training row has.")
+        codes: tuple[float, ...] | None = ()
+        if values.dtype.is_numeric() and (codes := options.stated_codes(values.name)) is None:
+            codes = suspected_codes(unnamed(values).drop_nulls().to_numpy())
+        sources.append(_described(table, options, values, codes or ()))
+    return tuple(sources)
+
+
+def _derived_warnings(fields: list[Field], sources: tuple[Field, ...]) -> Iterator[str]:
+    codes = {field.name: field.special_codes for field in (*fields, *sources)}
+    for field in fields:
+        for name in filter(codes.get, field.reads):
+            yield (
+                f"'{field.name}' is derived from '{name}', whose special codes "
+                f"({written(codes[name])}) it takes for amounts, unless a `case` sets them apart."
+            )
 
 
 def _take(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
@@ -122,6 +173,7 @@ class _Adviser:
         others = [column for column in frame.get_columns() if column.name not in self._jobs]
         self._protected_signs = signs_of_protected(pl.DataFrame(others), stated)
         self._shaped_or_coded = {*options.monotone, *options.columns_under("special_codes")}
+        self._shaped_or_coded |= {n for n, own in options.stated_bins.items() if own.edges}
         self._but_for_roles = options.model_copy(update={"roles": {}})
 
     def suggest(self, name: str) -> _Choice:
@@ -134,6 +186,8 @@ class _Adviser:
             return _Choice("excluded", f"it is {job}", job)
         if name in options.exclude:
             return _Choice("excluded", _ASKED, "excluded")
+        if not options.includes(name):
+            return _Choice("excluded", "it is not among the included columns", NOT_INCLUDED)
         read_as = options.kinds.get(name) or self._table.kinds[name]
         if read_as == "text" and names_a_reference(name) and (sign := sign_of_identifier(values)):
             return _Choice("excluded", sign, _IDENTIFIER, True)
@@ -142,11 +196,12 @@ class _Adviser:
         if unusable := _why_unusable(values):
             return unusable
         kind: Use = "category" if values.dtype == pl.String else "number"
-        if name in options.kinds:
+        if name in options.kinds or name in options.derived:
             return _Choice(kind, _ASKED)
-        if name not in options.monotone and (sign := self._sign_of_identifier(values)):
+        is_stated = name in options.monotone or name in options.bins
+        if not is_stated and (sign := self._sign_of_identifier(values)):
             return _Choice("excluded", sign, _IDENTIFIER, True)
-        is_an_amount = name in self._shaped_or_coded or name in options.valid_ranges
+        is_an_amount = name in (*self._shaped_or_coded, *options.valid_ranges, *self._table.sources)
         if kind == "number" and not is_an_amount and (sign := sign_of_code(values)):
             return _Choice("category", sign, is_a_finding=True)
         if kind == "number":
@@ -172,16 +227,18 @@ class _Adviser:
             choice = replace(choice, why=f"{_ASKED}, though {sign}")
             warnings.append(f"'{name}' may be protected, and is scored {choice.why}.")
         # Only values set such a column aside, so the request could not be refused in time.
-        if choice.set_aside_as and name in self._shaped_or_coded:
+        is_a_source = name in self._table.sources
+        is_stated = name in self._shaped_or_coded or name in self._options.bins
+        if choice.set_aside_as and is_stated and not is_a_source:
             warnings.append(
-                f"'{name}' is set aside as {choice.set_aside_as}, so what `monotone` or "
+                f"'{name}' is set aside as {choice.set_aside_as}, so what `monotone`, `bins` or "
                 "`special_codes` says of it has no effect. To score it, say so under `roles`."
             )
-        if name in self._options.valid_ranges and choice.use != "number":
+        if name in self._options.valid_ranges and choice.use != "number" and not is_a_source:
             warnings.append(
                 f"'{name}' is not scored as a number, so its valid range has no effect."
             )
-        is_used = choice.use != "excluded" or name in self._jobs
+        is_used = choice.use != "excluded" or name in self._jobs or is_a_source
         if is_used and name in self._table.doubts:
             warnings += self._table.doubts[name].warnings
         return ColumnRole(
@@ -212,6 +269,8 @@ def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOpt
     if column.use != "number":
         return column
     name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
+    if name in options.derived and name not in options.special_codes:
+        return column
     suspected = () if name in options.stated_orders else suspected_codes(known)
     stated = options.stated_codes(name)
     codes = suspected if stated is None else stated

@@ -18,6 +18,9 @@ def describe_field(
     valid_range: Range = (None, None),
 ) -> Field:
     name, known, nullable = column.name, unnamed(column).drop_nulls(), column.has_nulls()
+    if column.dtype == pl.Date:
+        middle = known.sort()[len(known) // 2].replace(day=1)  # so that it is no borrower's own
+        return Field(name=name, kind="date", nullable=nullable, example=middle.isoformat())
     if column.dtype == pl.String:
         counts = known.value_counts()
         counts = counts.sort("count", "value", descending=[True, False])

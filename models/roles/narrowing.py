@@ -18,6 +18,9 @@ def narrowed(roles: Roles, learned: Integers, options: TableOptions) -> Roles:
     frame, fields, empty = roles.frame[learned], [], []
     for field in roles.fields:
         values = frame.get_column(field.name)
+        if any(field.name in other.reads for other in roles.fields):
+            fields.append(field)  # as the derived fields were computed from it
+            continue
         if values.null_count() == len(values):
             empty.append(field.name)
             continue
@@ -32,6 +35,7 @@ def narrowed(roles: Roles, learned: Integers, options: TableOptions) -> Roles:
         fields=tuple(fields),
         rows=roles.rows.take(learned),
         frame=frame,
+        sources=roles.sources,
         warnings=(
             *roles.warnings,
             *(f"'{name}' is not scored: it is {_EMPTY_IN_TRAINING}." for name in empty),

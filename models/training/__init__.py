@@ -3,5 +3,6 @@
 from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.job import fit, train
 from riskplane.models.training.leaderboard import conclude
+from riskplane.models.training.recalibration import Newer, recalibrate
 
-__all__ = ["Candidate", "conclude", "fit", "train"]
+__all__ = ["Candidate", "Newer", "conclude", "fit", "recalibrate", "train"]

@@ -28,7 +28,7 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         raise InputError("The blend has no members, because no other algorithm succeeded.")
     members = [one for one in candidates if not one.report.unhonoured_options] or list(candidates)
     members.sort(key=lambda member: member.report.algorithm)
-    if any(member.model.schema != problem.schema for member in members):
+    if any(f not in problem.schema.fields for one in members for f in one.model.schema.fields):
         raise InputError(
             "The blend's members were fitted on other fields than it finds now, as happens when "
             "Riskplane is upgraded during a job. Train again."
@@ -44,7 +44,7 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         )
 
     # The last outer fold's weights are those of the model that ships.
-    models = [member.model for member in members]
+    models = [member.model.on_fields(problem.schema) for member in members]
     intercept = shift - problem.population_shift * weights.sum()
     names = [member.report.algorithm for member in members]
     return Fitted(
@@ -52,10 +52,16 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         parameters={"members": names},
         tuning=tuning,
         validation=validation,
-        keeps_shapes=all(member.report.keeps_shapes for member in members),
+        keeps_shapes=all(_keeps_the_jobs_shapes(member, problem) for member in members),
         blend_weights=dict(zip(names, weights.tolist(), strict=True)),
         unhonoured_options=members[0].report.unhonoured_options,
     )
+
+
+def _keeps_the_jobs_shapes(member: Candidate, problem: TrainingProblem) -> bool:
+    """A scorecard may have its own, for bands and for stated bins."""
+    own = member.report.shapes.items()
+    return member.report.keeps_shapes and all(problem.shapes[name] == one for name, one in own)
 
 
 def _weigh(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:

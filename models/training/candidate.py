@@ -1,10 +1,12 @@
 """A trained model before and after it is evaluated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.features.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, VersionReport
 
@@ -19,6 +21,8 @@ class Fitted:
     validation: list[Floats]
     """By outer fold, as in `OutOfFoldPredictions`."""
     keeps_shapes: bool = False
+    shapes: Mapping[str, Shape] | None = None
+    """As in `Refit`."""
     scorecard: Scorecard | None = None
     discounts: Floats | None = None
     blend_weights: dict[str, float] | None = None

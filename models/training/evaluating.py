@@ -32,19 +32,23 @@ _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons m
 
 def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
     """`started` is the fit's first reading of `time.process_time`."""
+    leaks, card = find_suspected_leaks(problem), fitted.scorecard
+    shapes = dict(fitted.shapes or problem.shapes)
+    stated = {name: one for name, one in problem.shapes.items() if one.stated} if card else {}
+    if card:
+        problem = problem.scoring_only(shapes, {n: one.why for n, one in card.dropped.items()})
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
-    model = fitted.model.rescaled(1.0, shift)
-    model = with_shapes(model, problem.shapes, sample, seed)
+    model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift)
+    model = with_shapes(model, shapes, sample, seed)
     validation_set = problem.validation_set(model, fitted.validation)
     metrics = _metrics(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
-    leaks = find_suspected_leaks(problem)
     no_signal = _signs_of_no_signal(metrics, validation_set, importance)
     warnings = [*pair_warnings(leaks), *fitted.warnings, *no_signal, *_roughness(metrics)]
     audit = None
-    if problem.shapes:
-        audit = audit_shapes(model, problem.shapes, sample.matrix, sample.weight, seed)
+    if shapes:
+        audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed)
         warnings += [audit.sentence] if audit.broken else []
     if age_test is not None and age_test.passed is False:
         warnings.append(age_test.sentence)
@@ -52,7 +56,6 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         f"{algorithm} cannot honour {option}, so it is not recommended."
         for option in fitted.unhonoured_options
     ]
-    card = fitted.scorecard
     report = VersionReport(
         algorithm=algorithm,
         metrics=metrics,
@@ -63,14 +66,15 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         data=problem.summary,
         importance=importance,
         effects=effects,
-        shapes=problem.shapes,
+        shapes=stated | shapes,
         keeps_shapes=fitted.keeps_shapes,
-        monotone=fitted.keeps_shapes and "free" not in problem.spec.monotone.values(),
+        monotone=fitted.keeps_shapes and all(one.shape != "free" for one in shapes.values()),
         shape_audit=audit,
         shape_costs=_shape_costs(problem, fitted) if audit and fitted.keeps_shapes else {},
         suspected_leaks=leaks,
         no_signal=bool(no_signal),
         scorecard=card and card.model_copy(update={"intercept": card.intercept + shift}),
+        reject_inference=problem.reject_inference,
         blend_weights=fitted.blend_weights,
         doubtful_rows=() if fitted.discounts is None else _doubtful(problem, fitted.discounts),
         age_test=age_test,

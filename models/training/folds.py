@@ -12,13 +12,14 @@ Without a refit, one part is taken away first, and the folds are those of the ot
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
+from riskplane.models.features.copies import borrowers
 from riskplane.models.features.rows import early_rows
 from riskplane.models.features.sample import Sample
 from riskplane.models.training.calibration import TuningOutcomes
@@ -27,7 +28,6 @@ PARTS = 5
 _MOST_NESTED_UNITS = 2_500
 # A rating fit costs about one binary fit for each grade.
 _MOST_NESTED_RATED_UNITS = 1_000
-_FEW_COPIES = 5
 # Tuning needs enough rows to tell settings apart, and no more.
 _ENOUGH_TUNING_ROWS = 40_000
 _ENOUGH_OF_EACH_OUTCOME = 3_000
@@ -39,6 +39,14 @@ _MOST_SPLIT_ROWS = 150_000
 class Split:
     train: Integers
     unseen: Integers
+    weight: Floats | None = None
+    """Of all the rows, in place of the sample's: each split infers the rejects' outcomes itself."""
+
+    def weight_in(self, sample: Sample) -> Floats:
+        return sample.weight if self.weight is None else self.weight
+
+    def training_rows(self, sample: Sample) -> Sample:
+        return replace(sample, weight=self.weight_in(sample)).take(self.train)
 
 
 @dataclass(frozen=True)
@@ -137,30 +145,11 @@ def _parts(
 
 def _units(sample: Sample, groups: Integers | None) -> Integers:
     """What is dealt whole: each row's customer, or else the copies of it."""
-    return _copies(sample) if groups is None else np.unique(groups, return_inverse=True)[1]
-
-
-def _copies(sample: Sample) -> Integers:
-    """Copies of one row stay together: oversampling by copying would otherwise be rewarded."""
-    matrix = sample.matrix
-    # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
-    key = np.zeros(len(matrix), dtype=np.uint64)
-    for column in matrix.T:
-        key ^= np.nan_to_num(column, nan=np.inf).view(np.uint64)
-        key *= np.uint64(0x9E3779B97F4A7C15)
-        key ^= key >> np.uint64(29)
-    _, firsts, units, sizes = np.unique(
-        key, return_index=True, return_inverse=True, return_counts=True
+    return (
+        borrowers(sample.matrix, sample.outcome)
+        if groups is None
+        else np.unique(groups, return_inverse=True)[1]
     )
-    # Equal rows are different borrowers, and not copies, where the fields are few and coarse or
-    # where one profile, such as an empty credit file, is very common. Copies share their outcome.
-    coarse = 3 * len(sizes) < len(matrix)
-    common = sizes > max(_FEW_COPIES, len(matrix) // 100)
-    mixed = np.zeros(len(sizes), dtype=bool)
-    mixed[units[sample.outcome != sample.outcome[firsts][units]]] = True
-    apart = (coarse | common & (mixed | (sizes > len(matrix) // 10)))[units]
-    units[apart] = len(sizes) + np.arange(apart.sum())
-    return np.unique(units, return_inverse=True)[1]
 
 
 def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Generator) -> Integers:

@@ -35,19 +35,22 @@ def fit(
     progress: Progress = lambda done: None,
     members: Sequence[Candidate] = (),
     threads: int = 1,
+    rejects: Table | None = None,
 ) -> Candidate:
     """Tune, calibrate, evaluate and refit one algorithm. A blend is made of `members`.
 
     The folds depend only on the table and the request, so the fits of one job agree on them
-    wherever each runs.
+    wherever each runs. `rejects` is the table that `spec.rejects` names.
     """
     started = time.process_time()
-    return _fit(prepare(table, spec), algorithm, progress, members, threads, started)
+    return _fit(prepare(table, spec, rejects), algorithm, progress, members, threads, started)
 
 
-def train(table: Table, spec: TrainingSpec) -> tuple[list[Candidate], Leaderboard]:
+def train(
+    table: Table, spec: TrainingSpec, rejects: Table | None = None
+) -> tuple[list[Candidate], Leaderboard]:
     """A whole job in this process, on one thread."""
-    problem = prepare(table, spec)
+    problem = prepare(table, spec, rejects)
     candidates: list[Candidate] = []
     for algorithm in spec.algorithms_to_fit():
         started = time.process_time()
@@ -99,6 +102,11 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         raised.clear()
         refit = learner.refit(choices[-1].settings, choices[-1].calibration)
     notes = list(dict.fromkeys(str(warning.message) for warning in raised))
+    if refit.scorecard and spec.bins:
+        notes.append(
+            "The bins were given, and not learned inside each fold. If they were chosen on these "
+            "same rows, the figures flatter the card a little."
+        )
     if cut_short:
         notes.append("The time budget ended the search early. A longer one may do better.")
     return Fitted(
@@ -106,6 +114,7 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         parameters=refit.parameters,
         tuning=[choice.calibration(choice.tuning_margins) for choice in choices],
         validation=[choice.calibration(choice.validation_margins) for choice in choices],
+        shapes=refit.shapes,
         scorecard=refit.scorecard,
         discounts=refit.discounts,
         keeps_shapes=algorithm.keeps_shapes,

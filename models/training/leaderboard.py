@@ -96,7 +96,7 @@ def _choose(
 
 def _limits_of_guarantee(report: VersionReport, job_has_one: bool) -> list[str]:
     if report.keeps_shapes:
-        free = [name for name, shape in report.shapes.items() if shape.shape == "free"]
+        free = [name for name in report.importance if report.shapes[name].shape == "free"]
         return [f"The guarantee does not cover {listed(free)}, as you asked."] if free else []
     if job_has_one:
         return ["Its shapes are not guaranteed: the job was asked to choose among all its models."]

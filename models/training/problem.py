@@ -1,7 +1,9 @@
 """A table and a request, made ready to learn from. Every fit of a job arrives at the same one."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import logit
@@ -10,22 +12,24 @@ from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
-from riskplane.models.features.columns import no_fields_message
 from riskplane.models.features.rows import Rows
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.shapes import Shape
+from riskplane.models.features.stated_bins import check_bins
 from riskplane.models.features.table import Table
-from riskplane.models.report import DataSummary, Validation
-from riskplane.models.roles.decision import Roles, decide_roles
+from riskplane.models.report import DataSummary, RejectInference, Validation
+from riskplane.models.roles.decision import decide_roles
+from riskplane.models.roles.derived import with_derived
 from riskplane.models.roles.narrowing import narrowed
+from riskplane.models.roles.sampling import schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
+from riskplane.models.training.reject_inference import infer_rejects
+from riskplane.models.training.rejects import read_rejects
 from riskplane.models.training.shaping import find_shapes
 from riskplane.models.training.validation import Method, ValidationRows, periods_of
-
-_DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,22 @@ class TrainingProblem:
     columns: tuple[ColumnRole, ...]
     summary: DataSummary
     warnings: tuple[str, ...]
+    reject_inference: RejectInference | None = None
+    """With it, `sample` has rows for the rejects after those of `rows`."""
+
+    def scoring_only(self, names: Collection[str], dropped: Mapping[str, str]) -> Self:
+        """For a version that left the other fields out, each for a reason."""
+        kept = [at for at, name in enumerate(self.schema.names) if name in names]
+        aside = self.summary.columns_set_aside | {
+            name: f"left off the card: {why}" for name, why in dropped.items()
+        }
+        return replace(
+            self,
+            schema=self.schema.only(names),
+            sample=self.sample.only(*kept),
+            validation=replace(self.validation, sample=self.validation.sample.only(*kept)),
+            summary=self.summary.model_copy(update={"columns_set_aside": aside}),
+        )
 
     @property
     def grades(self) -> tuple[str, ...] | None:
@@ -94,6 +114,8 @@ class TrainingProblem:
                 f"PDs, rates and metrics are moved from the {whose} {own} of "
                 f"{100 * self.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
             )
+        if self.reject_inference:
+            sentences.append("The metrics are of accepted loans alone, whose outcomes are real.")
         if self.validation_weight is not None:
             sentences.append("Counts of rows and defaults are not weighted.")
         return Validation(
@@ -105,17 +127,19 @@ class TrainingProblem:
         )
 
 
-def prepare(table: Table, spec: TrainingSpec) -> TrainingProblem:
-    check(spec, table.kinds, table.frame)
+def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> TrainingProblem:
+    table = with_derived(table, spec)
+    check(spec, table.kinds, table.frame, table.sources)
     whole = roles = decide_roles(table, spec)
-    schema, sample = _schema_and_sample(roles, spec)
+    schema, sample = schema_and_sample(roles, spec)
+    check_bins(sample)
     if spec.refit:
         folds = plan_folds(sample, roles.rows.groups, roles.rows.late, spec.seed)
         held_out = folds.validation_rows
     else:
         learned, held_out = hold_out(sample, roles.rows.groups, roles.rows.late, spec.seed)
         roles = narrowed(whole, learned, spec)
-        schema, sample = _schema_and_sample(roles, spec)
+        schema, sample = schema_and_sample(roles, spec)
         folds = plan_tuning(sample, roles.rows.groups, spec.seed)
     rows = roles.rows
     class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
@@ -144,25 +168,15 @@ def prepare(table: Table, spec: TrainingSpec) -> TrainingProblem:
         if spec.date_column is None
         else periods_of(whole.frame.get_column(spec.date_column), whole.rows),
     )
+    warnings, inference = roles.warnings, None
+    if spec.rejects is not None:
+        if rejects is None:
+            raise InputError("`rejects` needs the table of the rejected applicants.")
+        read = read_rejects(rejects, schema, roles.frame, spec.seed)
+        sample, folds, inference = infer_rejects(sample, folds, read, spec.rejects)
+        warnings += (inference.sentence, *read.warnings)
     return TrainingProblem(
-        spec, schema, rows, sample, folds, validation, roles.columns, summary, roles.warnings
-    )
-
-
-def _schema_and_sample(roles: Roles, spec: TrainingSpec) -> tuple[InputSchema, Sample]:
-    if not roles.fields:
-        raise InputError(no_fields_message(roles.set_aside))
-    rows, schema = roles.rows, InputSchema(fields=roles.fields, unscored=tuple(roles.set_aside))
-    return schema, Sample(
-        fields=schema.fields,
-        directions=tuple(_DIRECTIONS.get(str(spec.monotone.get(name)), 0) for name in schema.names),
-        classes=len(rows.classes),
-        outputs=1 if spec.grades is None else len(rows.classes),
-        matrix=schema.matrix(roles.frame),
-        outcome=rows.outcome,
-        weight=np.ones(len(rows.outcome)) if rows.weight is None else rows.weight,
-        stated_shapes=spec.monotone,
-        groups=rows.groups,
+        spec, schema, rows, sample, folds, validation, roles.columns, summary, warnings, inference
     )
 
 

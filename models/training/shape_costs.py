@@ -58,7 +58,7 @@ def find_shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucC
     gains = {
         name: compare_auc(held_out.outcome, log_odds + part, log_odds, weight)
         for name, part in zip(problem.schema.names, parts.T, strict=True)
-        if part.any() and problem.shapes[name].shape != "free"
+        if part.any() and problem.spec.monotone.get(name) != "free"
     }
     # Only a gain is looked for, so the test has one side.
     return {

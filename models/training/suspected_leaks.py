@@ -9,7 +9,7 @@ from riskplane.models.wording import listed
 def find_suspected_leaks(problem: TrainingProblem) -> tuple[SuspectedLeak, ...]:
     alone = {c.name: c.why for c in problem.columns if c.role == "possible_leak"}
     found: dict[tuple[str, ...], str] = {(name,): why for name, why in alone.items()}
-    for pair in find_leaking_pairs(problem.sample, list(alone), problem.spec.seed):
+    for pair in find_leaking_pairs(problem.sample.observed(), list(alone), problem.spec.seed):
         first, second = (listed([name]) for name in pair.fields)
         found[pair.fields] = (
             f"By itself, the {pair.rule} of {first} and {second} has an AUC of {pair.auc:.2f}."

@@ -42,4 +42,4 @@ def test_the_scorecards_points_follow_the_policys_scale(loans, api):
     api.patch("/models/loans/policy", json={"scale": {"base_score": 0, "base_odds": 1}})
     intercept = api.get("/models/loans/versions/2").json()["scorecard"]["intercept"]
 
-    assert f"The score is {-28.8539 * intercept:.1f} plus" in Page(api.get(REPORT)).text
+    assert f"The score is {-28.8539 * intercept:.2f} plus" in Page(api.get(REPORT)).text

@@ -67,8 +67,8 @@ def test_a_number_that_is_a_code_is_doubtful_between_its_values():
 def test_codes_for_every_number_add_to_a_fields_own():
     codes = {"*": [-9, -99], "months_since": [-7], "arrears": []}
     fitted = fit_bureau(bureau_rows(400), special_codes=codes)
-    found = [field.special_codes for field in fitted.model.schema.fields]
-    assert found == [(-99, -9), (), (-99, -9, -7), ()]
+    found = {name: field.special_codes for name, field in fitted.model.schema.known.items()}
+    assert found == {"score": (-99, -9), "arrears": (), "months_since": (-99, -9, -7), "home": ()}
     assert [text for text in fitted.job_warnings if "code" in text] == [
         "No number field has the special code -99. Is it a typo?"
     ]

@@ -94,10 +94,13 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
         call("POST", "/decisions/{decision_id}/replay")
         names["job_id"] = call("GET", "/jobs").json()["jobs"][0]["id"]
         for path, operations in document["paths"].items():
+            if path.endswith("{version}/difference"):  # only a version with a parent has one
+                continue
             if "get" in operations and set(re.findall(r"{(\w+)}", path)) <= set(names):
                 call("GET", path, params={"from": 1} if path.endswith("difference") else {})
         call("POST", "/models/{name}/policy/simulate", json={"since": "2001-01-01"})
         call("POST", "/decisions/{decision_id}/review", json={"decision": "approve", "reason": "x"})
+        call("POST", "/models/{name}/versions/{version}/validate", json={"since": "2001-01-01"})
         call("POST", "/models/{name}/rollback")
 
 

@@ -78,7 +78,7 @@ def test_a_faulty_strategy_is_refused_with_its_place(quick_api):
         ({"rules": [rule("A", "income > 1" + " " * 2_000)]}, "limit of 2,000 characters"),
         ({"rules": [rule(f"K{n}", "true") for n in range(201)]}, "at most 200"),
         ({"values": [{"name": "income", "expression": "1"}]}, "already names something else"),
-        ({"inputs": {"income": "date"}}, "This version scores it, as a number"),
+        ({"inputs": {"income": "date"}}, "This version reads it, as a number"),
         ({"terms": [{"set": {f"t{n}": "1"}} for n in range(21)]}, "at most 20 different terms"),
         ({"segments": [{"name": "S", "when": "true", "approve_max_pd": 0.9}]}, "90% against"),
     ):

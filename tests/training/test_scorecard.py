@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from riskplane.models.estimators.logistic import fit_logistic
@@ -54,7 +54,8 @@ def test_a_worse_bin_never_earns_more_points_beside_near_duplicates():
     random = np.random.default_rng(0)
     # Given debt, a higher echo means a safer loan, which would turn a free coefficient round.
     echo = LOANS["debt"] + random.normal(0, 0.05, 1_500) - 0.05 * is_bad(LOANS)
-    card = fitted(LOANS.with_columns(echo=echo), "scorecard").report.scorecard
+    on_the_card = {key: [0.25, 0.4, 0.6] for key in ["debt", "echo"]}
+    card = fitted(LOANS.with_columns(echo=echo), "scorecard", bins=on_the_card).report.scorecard
     for name in ("debt", "echo", "arrears"):
         ranges = card.fields[name][:-1]
         assert len(ranges) > 2
@@ -75,7 +76,10 @@ def test_a_high_bin_ridge_keeps_points_in_proportion_to_the_weights_of_evidence(
     def spread(bin_ridge):
         candidate = fitted(LOANS, "scorecard", params={"scorecard": {"bin_ridge": bin_ridge}})
         bins = candidate.report.scorecard.fields["debt"][:-1]
-        return np.ptp([one.log_odds / one.weight_of_evidence for one in bins])
+        rows, rates = np.array([(one.rows, one.default_rate) for one in bins]).T
+        average = is_bad(LOANS).mean()
+        smoothed = logit((rows * rates + 12 * average) / (rows + 12)) - logit(average)
+        return np.ptp([one.log_odds for one in bins] / smoothed)
 
     assert spread(1e9) < 1e-4 < spread(30)
 

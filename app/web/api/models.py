@@ -91,6 +91,8 @@ class VersionDetail(VersionReport):
     dataset_id: str
     data_hash: str
     file_sha256: str | None = Field(description="Of the uploaded file, if it was recorded.")
+    parent: int | None = Field(description="The version that it was edited or recalibrated from.")
+    derived: dict[str, str] = Field(description="The expression of each derived field.")
     artifact_sha256: str
     created_at: str
     created_by: str
@@ -129,6 +131,7 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
         },
         "stated_shapes": [field for field, shape in shapes.items() if shape.stated],
         "weak_shapes": [field for field, shape in shapes.items() if shape.weak],
+        "derived": {field.name: field.expression for field in stored.input_schema.derived},
         "derived_inputs": derived_inputs,
         "options": options,
     }

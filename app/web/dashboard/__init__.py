@@ -4,9 +4,11 @@ from fastapi import FastAPI, Request
 from fastapi.staticfiles import StaticFiles
 
 from riskplane.app.web.dashboard.pages import (
+    analysis,
     api_docs,
     applicants,
     audit,
+    bins,
     changes,
     datasets,
     decisions,
@@ -24,6 +26,7 @@ from riskplane.app.web.dashboard.pages import (
     sign_in,
     strategy,
     training,
+    validation,
     versions,
 )
 from riskplane.app.web.dashboard.pages.errors import error_page
@@ -34,6 +37,7 @@ __all__ = ["error_page", "install", "overview", "wants_page"]
 
 _SUBJECTS = (
     *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
+    *(analysis, bins, validation),
     *(policy, strategy, reasons, notices, changes, applicants, files, outcomes),
     *(decisions, reviews, monitoring, audit),
 )

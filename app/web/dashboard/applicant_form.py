@@ -1,24 +1,34 @@
 """One applicant, in a form made from a version's fields and a policy's inputs."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.forms import Form
+from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.policy import InputKind, Policy
 
 
 @dataclass(frozen=True)
 class ApplicantForm:
-    schema: InputSchema
+    of_the_version: InputSchema
     policy: Policy
 
     @property
+    def schema(self) -> InputSchema:
+        return self.of_the_version.asked
+
+    @property
     def inputs(self) -> dict[str, InputKind]:
-        return {
-            name: kind for name, kind in self.policy.inputs.items() if name not in self.schema.names
-        }
+        kinds = dict(self.policy.inputs)
+        if self.schema.optional and self.policy.has_strategy:
+            with suppress(BrokenStrategy):  # a draft's faults are shown at their own places
+                kinds |= {
+                    one.name: one.kind for one in Strategy(self.of_the_version, self.policy).inputs
+                }
+        return {name: kind for name, kind in kinds.items() if name not in self.schema.names}
 
     @property
     def typical(self) -> dict[str, Any]:
@@ -31,6 +41,8 @@ class ApplicantForm:
             key = f"field.{at}"
             if field.kind == "category" and form.filled(key):
                 applicant[field.name] = form.chosen(key, field.categories)[0]
+            elif field.kind == "date":
+                applicant[field.name] = form.text(key) or None
             else:
                 applicant[field.name] = _number(field.name, form.text(key))
         for name, kind in self.inputs.items():

@@ -29,6 +29,8 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             )
         case "train":
             return AuditLine("Started training")
+        case "recalibrate":
+            return AuditLine(f"Started recalibrating version {details['version']}")
         case "cancel_job":
             return AuditLine("Cancelled training")
         case "promote" | "rollback":

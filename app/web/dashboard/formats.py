@@ -44,6 +44,11 @@ def cell(value: Any) -> str:
     return _ABSENT if value is None else str(value)
 
 
+def brief(value: float) -> str:
+    """To six digits, or to the whole number if that has more."""
+    return _written(value, "z,.0f" if 1e6 <= abs(value) < 1e15 else "z,.6g")
+
+
 def typed(value: float | None, times: int = 1) -> str:
     """For a form's field: every digit, so that sending it back changes nothing."""
     return "" if value is None else f"{(Decimal(repr(value)) * times).normalize():f}"
@@ -68,5 +73,17 @@ def _written(value: float | None, pattern: str) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
-    for write in (number, signed, percent, p_value, counted, cell, typed, day, moment, algorithm)
+    for write in (
+        number,
+        signed,
+        percent,
+        p_value,
+        counted,
+        cell,
+        brief,
+        typed,
+        day,
+        moment,
+        algorithm,
+    )
 }

@@ -1,5 +1,6 @@
 """A job's options, in words for someone who has never called the API."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +16,10 @@ _WORDS = {
     "indeterminate_label": ("Values left out", None),
     "grades": ("Grades, best first", None),
     "merge_grades": ("Merged grades", None),
+    "include": ("The only columns to score", "Any"),
+    "derived": ("Derived fields", None),
+    "bins": ("Stated bins", None),
+    "rejects": ("Reject inference", None),
     "exclude": ("Excluded columns", None),
     "protected": ("Protected columns", "Found from names and values"),
     "kinds": ("Stated kinds", None),
@@ -35,7 +40,7 @@ _WORDS = {
     "seed": ("Seed", None),
     "time_budget_seconds": ("Seconds for tuning", "No limit"),
 }
-_OF_DEFAULT = ("bad_label", "good_label", "monotone", "population_default_rate")
+_OF_DEFAULT = ("bad_label", "good_label", "monotone", "bins", "rejects", "population_default_rate")
 
 
 class StatedOption(NamedTuple):
@@ -78,6 +83,10 @@ def _lines(name: str, value: Any) -> list[str]:
         case "special_codes", codes:
             every = {EVERY_NUMBER: "Every number"}
             return [f"{every.get(field, field)}: {cell(own)}" for field, own in codes.items()]
+        case "bins", stated:
+            return [
+                f"{field}: {json.dumps(own, ensure_ascii=False)}" for field, own in stated.items()
+            ]
         case _, dict():
             return [f"{key}: {cell(inner)}" for key, inner in value.items()]
         case _, bool():

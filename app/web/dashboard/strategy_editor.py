@@ -18,9 +18,10 @@ from riskplane.app.web.dashboard.conditions import Name, condition
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.labels import PERCENT, cause_of
 from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm
-from riskplane.models.deciding.names import BUILT_IN, KINDS
+from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.errors import InputError
+from riskplane.models.expressions.steps import KINDS
 from riskplane.models.policy import Policy
 
 LABELS = {
@@ -91,12 +92,18 @@ class StrategyEditor:
     @cached_property
     def names(self) -> list[Name]:
         """What the draft's expressions can use."""
+        schema = self.version.input_schema
         names = {
             field.name: Name(
                 field.name, KINDS[field.kind], "Scored", field.categories, field.special_codes
             )
-            for field in self.version.input_schema.fields
+            for field in schema.fields
         }
+        for one in (*schema.sources, *schema.optional):
+            source = "In the training file"
+            names[one.name] = Name(
+                one.name, KINDS[one.kind], source, one.categories, one.special_codes
+            )
         spare = spare_columns(self._connection, self.version)
         for source, own in (
             ("Input", {row[0]: row[1] for row in self.shown.rows["inputs"]}),

@@ -38,7 +38,11 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     if "recommend" in asked and not training.is_rating:
         texts["recommend"] = [spec.recommend]
     texts |= _outcome(training, spec)
-    for n, column in enumerate(preview.columns):
+    shapes = [spec.monotone.get(name) for name in spec.derived]
+    texts["derived.name"], texts["derived.formula"] = [*spec.derived], [*spec.derived.values()]
+    texts["derived.shape"] = [shape if isinstance(shape, str) else "" for shape in shapes]
+    texts |= {f"rejects.{key}": [str(value)] for key, value in asked.get("rejects", {}).items()}
+    for n, column in enumerate(preview.columns[: len(training.columns)]):
         texts |= fill_column(n, column, options)
 
     said = training.controls(Form.of(texts))

@@ -4,18 +4,24 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
+import sqlalchemy as sa
+
 from riskplane.app.common.errors import Conflict, Invalid
+from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.jobs.options import SHAPES, json_option
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
 from riskplane.app.web.dashboard.column_controls import PER_COLUMN, read_column
-from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.forms import Form, as_typed
+from riskplane.models.features.labels import as_text
 from riskplane.models.features.options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
-from riskplane.models.specification import NOTES, TrainingSpec
+from riskplane.models.specification import NOTES, Rejects, TrainingSpec
 from riskplane.models.wording import listed, suggestion
 
+_MOST_TARGET_VALUES = 100
 _OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
 
 
@@ -80,12 +86,21 @@ class TrainingForm:
         }
         options |= {name: options[name].replace("\r\n", "\n") for name in NOTES if name in options}
         options |= self._chosen_columns(form) | self._column_options(form)
+        if form.filled("rejects.dataset_id"):
+            own = form.filled(*(f"rejects.{name}" for name in Rejects.model_fields))
+            options["rejects"] = {key.removeprefix("rejects."): text for key, text in own.items()}
         # With a date column, the page shows this control in place of the other.
         if "date_column" in options and form.texts("refit_out_of_time"):
             options.pop("refit", None)
             if refit := form.text("refit_out_of_time"):
                 options["refit"] = refit
         return options
+
+    def derived_rows(self, form: Form) -> list[tuple[str, ...]]:
+        """The name, formula and shape of each that is not blank."""
+        columns = (form.texts(f"derived.{part}") for part in ("name", "formula", "shape"))
+        rows = (tuple(map(as_typed, row)) for row in zip_longest(*columns, fillvalue=""))
+        return [row for row in rows if any(row[:2])]
 
     def other_options(self, form: Form) -> dict[str, Any]:
         """Those that are written as JSON, less what they say of a column whose use was changed."""
@@ -104,6 +119,11 @@ class TrainingForm:
                     other[option] = [name for name in names if name not in changed]
                 case dict(uses):
                     other[option] = {name: uses[name] for name in uses if name not in changed}
+        if isinstance(included := other.get("include"), list):
+            scored = [
+                n for n, use in self.changed_uses(form).items() if use in ("number", "category")
+            ]
+            other["include"] = included + [name for name in scored if name not in included]
         return other
 
     def other_text(self, form: Form) -> str:
@@ -145,6 +165,12 @@ class TrainingForm:
         for n, name in self._free_columns(form):
             for option, value in read_column(form, n, name, common_codes).items():
                 options[option][name] = value
+        for name, formula, shape in self.derived_rows(form):
+            if not name or name in options["derived"]:
+                raise Invalid("Give each of the `derived` a name of its own.")
+            options["derived"][name] = formula
+            if shape:
+                options["monotone"][name] = shape
         return options
 
     def _bad_label(self, form: Form) -> dict[str, Any]:
@@ -174,3 +200,26 @@ class TrainingForm:
         }
         merges = {one: grade for grade, values in grades.items() for one in values if one != grade}
         return {"grades": list(grades)} | ({"merge_grades": merges} if merges else {})
+
+
+def training_form(engine: sa.Engine, dataset_id: str, form: Form) -> TrainingForm:
+    with engine.connect() as connection:
+        columns = get_dataset(connection, dataset_id).columns
+        if not (chosen := form.chosen("target", columns)):
+            raise Invalid("Choose the column that holds the outcome.")
+        target = chosen[0]
+        if not 2 <= target.distinct <= _MOST_TARGET_VALUES:
+            raise Invalid(
+                f"The outcome needs from 2 to {_MOST_TARGET_VALUES} different values, "
+                f"and {target.name!r} has {target.distinct:,}."
+            )
+        values = load_table(connection, dataset_id, only=[target.name]).frame.to_series()
+    counts = as_text(values).drop_nulls().value_counts(name=f"{target.name} rows").rows()
+    return TrainingForm(
+        dataset_id=dataset_id,
+        columns=[column.name for column in columns],
+        target=target.name,
+        # Ties are broken by name, since the form refers to a value by its position.
+        value_rows=dict(sorted(counts, key=lambda count: (-count[1], count[0]))),
+        is_rating=form.text("kind") == "rating",
+    )

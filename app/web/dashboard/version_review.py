@@ -22,6 +22,7 @@ from riskplane.app.web.dashboard import validation_charts
 from riskplane.app.web.dashboard.charts import Chart
 from riskplane.app.web.dashboard.job_options import StatedOption, stated_options
 from riskplane.app.web.dashboard.validation_charts import Curves
+from riskplane.app.workbench.difference import Difference, difference
 from riskplane.models.catalog import CATALOG
 
 
@@ -33,6 +34,8 @@ class VersionReview:
     dataset: Dataset | None
     """None once it is erased."""
     derived_inputs: dict[str, list[str]]
+    difference: Difference | None
+    """From its parent."""
     has_row_numbers: bool
     policy: PolicyVersion
     fairness: validated.Fairness
@@ -55,6 +58,7 @@ class VersionReview:
             job=get_job(connection, version.job_id),
             dataset=find_dataset(connection, version.dataset_id),
             derived_inputs=derived_inputs(connection, version),
+            difference=difference(connection, version) if version.parent else None,
             has_row_numbers=validation_set.positions is not None,
             policy=policy,
             fairness=validated.fairness(connection, name, number),

@@ -1,12 +1,13 @@
 """What the tuner asks of a family of algorithms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import Algorithm
 from riskplane.models.features.sample import Sample
+from riskplane.models.features.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
 from riskplane.models.terms.term import Term
@@ -26,6 +27,8 @@ class Refit:
     parameters: Setting
     scorecard: Scorecard | None = None
     discounts: Floats | None = None
+    shapes: Mapping[str, Shape] | None = None
+    """If it scores only some of the job's fields: theirs."""
 
 
 @dataclass
@@ -58,13 +61,16 @@ class Learner(ABC):
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         """Fit the chosen settings on all rows, with the calibration folded in."""
 
+    def training_rows(self, split: Split) -> Sample:
+        return split.training_rows(self.sample)
+
     def share_of(self, split: Split) -> float:
         """The share of the rows that a split learns from.
 
         A least number of rows for a bin or a leaf shrinks by it. Otherwise a split could be too
         small to divide where the stored model does, and would be evaluated in its place.
         """
-        return float(self.sample.weight[split.train].sum() / self.sample.weight.sum())
+        return float(split.weight_in(self.sample)[split.train].sum() / self.sample.weight.sum())
 
     def grid_by(self, *shared: str) -> list[list[Setting]]:
         """The catalog's settings under the caller's, grouped by the parameters named."""

@@ -31,7 +31,7 @@ class LogisticLearner(Learner):
         return Refit([term], calibration(intercept), setting)
 
     def _path(self, settings: Sequence[Setting]) -> Path:
-        encodings = (smooth_encoding(self.sample.take(split.train)) for split in self.splits)
+        encodings = (smooth_encoding(self.training_rows(split)) for split in self.splits)
         unseen = (self.sample.matrix[split.unseen] for split in self.splits)
         return logistic_path(encodings, unseen, settings)
 

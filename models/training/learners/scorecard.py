@@ -9,25 +9,22 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from riskplane.models.arrays import Floats
-from riskplane.models.estimators.logistic import fit_logistic
+from riskplane.models.estimators.logistic import Line, fit_logistic
 from riskplane.models.estimators.points import BinnedColumns, Curve
-from riskplane.models.features.binning import Bin, Binning
-from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.encodings import FEW_CATEGORIES, Encoding, Feature
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.shape_finding import find_shape
-from riskplane.models.features.shapes import Shape
-from riskplane.models.features.transforms import cross_fitted, mapped
+from riskplane.models.features.binning import Binning
+from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.transforms import mapped
 from riskplane.models.parameters import Setting
-from riskplane.models.report import Scorecard, ScorecardBin
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
+from riskplane.models.training.card import MOST_FIELDS, Card
+from riskplane.models.training.card_report import describe_card, own_shapes
 from riskplane.models.training.learners.base import Learner, Path, Refit
-from riskplane.models.training.shaping import find_shapes
 
 _BINNING = {
     name: getattr(Binning(), name) for name in ("max_bins", "min_bin_share", "min_chi_square")
 }
+_LAYOUT = _BINNING | {"max_fields": MOST_FIELDS}
 
 
 class ScorecardLearner(Learner):
@@ -36,80 +33,49 @@ class ScorecardLearner(Learner):
         return 2
 
     def paths(self) -> list[Path]:
-        return [self._path(settings) for settings in self.grid_by(*_BINNING)]
+        return [self._path(settings) for settings in self.grid_by(*_LAYOUT)]
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
-        (setting,) = settings
-        binning = _binning(setting)
-        shapes = find_shapes(self.sample)
-        encoding = _encode(self.sample, shapes, binning)
-        ((curves, intercept),) = _fit_in_turn(encoding, settings)
-        encoder = Encoder(list(map(mapped, encoding.encoder.columns, curves)))
-        weights = np.full((len(curves), 1), calibration.slope)
+        setting, slope = _LAYOUT | settings[0], calibration.slope
+        card = Card(self.sample, _binning(setting), setting["max_fields"])
+        ((curves, line),) = _fit_in_turn(card, settings)
+        encoder = Encoder(list(map(mapped, card.encoding.encoder.columns, curves)))
+        weights = np.full((len(curves), 1), slope)
         term = LinearTerm.build(encoder, weights, self.sample.matrix, self.sample.weight)
-        fields = {
-            described.name: [
-                _scored(one, calibration.slope * float(curves[field](np.array(one.log_odds))))
-                for one in binning.learn(self.sample, field, shapes[field])[1]
-            ]
-            for field, described in enumerate(self.sample.fields)
-        }
-        shift = calibration(np.array([intercept]))
-        card = Scorecard(intercept=shift[0], fields=fields)
-        return Refit([term], shift, _BINNING | setting, scorecard=card)
+        by_bin = [
+            slope * curve(card.log_odds[field])
+            for field, curve in zip(card.chosen, curves, strict=True)
+        ]
+        shift = calibration(np.array([line.intercept]))
+        described = describe_card(card, by_bin, Line(slope * line.coefficients, shift[0]))
+        return Refit([term], shift, setting, described, shapes=own_shapes(card))
 
     def _path(self, settings: Sequence[Setting]) -> Path:
-        by_split = []
+        by_split, layout = [], _LAYOUT | settings[0]
         for split in self.splits:
-            binning = _binning(settings[0]).for_share(self.share_of(split))
-            sample = self.sample.take(split.train)
-            encoding = _encode(sample, find_shapes(sample), binning)
-            by_split.append(_margins(encoding, settings, self.sample.matrix[split.unseen]))
+            binning = _binning(layout).for_share(self.share_of(split))
+            card = Card(self.training_rows(split), binning, layout["max_fields"])
+            by_split.append(_margins(card, settings, self.sample.matrix[split.unseen]))
         for setting, *margins in zip(settings, *by_split, strict=True):
             yield setting, margins
 
 
 def _binning(setting: Setting) -> Binning:
-    return Binning(**{name: setting.get(name, usual) for name, usual in _BINNING.items()})
+    return Binning(**{name: setting[name] for name in _BINNING})
 
 
-def _encode(sample: Sample, shapes: Sequence[Shape], binning: Binning) -> Encoding:
-    def learn(rows: Sample, field: int) -> EncodedColumn:
-        return binning.learn(rows, field, find_shape(rows, field))[0]
-
-    features = []
-    for field, shape in enumerate(shapes):
-        column, _ = binning.learn(sample, field, shape)
-        many = len(column.exact) - len(sample.fields[field].special_codes) > FEW_CATEGORIES
-        values = cross_fitted(learn, sample, field) if many else None
-        features.append(Feature(column, direction=1, training_values=values))
-    return Encoding(sample, features)
-
-
-def _fit_in_turn(
-    encoding: Encoding, settings: Sequence[Setting]
-) -> Iterator[tuple[list[Curve], float]]:
-    """The fields' curves and the intercept under each setting, each fit starting from the last."""
-    columns, line = encoding.training_columns(), None
-    rows = columns, encoding.sample.outcome, encoding.sample.weight
+def _fit_in_turn(card: Card, settings: Sequence[Setting]) -> Iterator[tuple[list[Curve], Line]]:
+    """The fields' curves and the regression under each setting, each starting from the last."""
+    encoding, line = card.encoding, None
+    rows = encoding.training_columns(), card.sample.outcome, card.sample.weight
     binned = BinnedColumns(*rows)
     for setting in settings:
         line = fit_logistic(*rows, 1 / setting["C"], encoding.directions, start=line)
-        yield binned.refine(line, setting["bin_ridge"]), line.intercept
+        yield binned.refine(line, setting["bin_ridge"]), line
 
 
-def _margins(encoding: Encoding, settings: Sequence[Setting], unseen: Floats) -> Iterator[Floats]:
-    columns = encoding.columns(unseen).T
-    for curves, intercept in _fit_in_turn(encoding, settings):
+def _margins(card: Card, settings: Sequence[Setting], unseen: Floats) -> Iterator[Floats]:
+    columns = card.encoding.columns(unseen).T
+    for curves, line in _fit_in_turn(card, settings):
         points = [curve(column) for curve, column in zip(curves, columns, strict=True)]
-        yield intercept + np.sum(points, axis=0)[:, None]
-
-
-def _scored(one: Bin, log_odds: float) -> ScorecardBin:
-    return ScorecardBin(
-        label=one.label,
-        rows=one.rows,
-        default_rate=one.defaults / one.rows if one.rows else None,
-        weight_of_evidence=-one.log_odds,
-        log_odds=log_odds,
-    )
+        yield line.intercept + np.sum(points, axis=0)[:, None]

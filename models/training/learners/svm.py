@@ -99,7 +99,7 @@ class SvmLearner(Learner):
 
     @cached_property
     def _encodings(self) -> list[Encoding]:
-        return [self._encode(self.sample.take(split.train)) for split in self.splits]
+        return [self._encode(self.training_rows(split)) for split in self.splits]
 
     def _path(self, settings: Sequence[Setting]) -> Path:
         by_split = [

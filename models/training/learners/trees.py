@@ -118,7 +118,7 @@ class TreeLearner(Learner):
         )
 
     def _rows_of(self, split: int | None) -> Sample:
-        return self.sample if split is None else self.sample.take(self.splits[split].train)
+        return self.sample if split is None else self.training_rows(self.splits[split])
 
     def _floors_for(self, share: float) -> Setting:
         """The caller's floors, for a share of the rows. The searched ones are low already."""

@@ -54,10 +54,12 @@ def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -
         schema = get_version(connection, name, choice.number).input_schema
         applicant = ApplicantForm(schema, get_policy(connection, name).policy)
         tried = get_decision(connection, form.text("tried")) if form.filled("tried") else None
-    values = applicant.typical
+    values, waterfall = applicant.typical, None
     if tried is not None:
         _check_tried_here(tried, choice)
         values = tried["applicant"]
+        scorer = runtime.scorers.exact(name, choice.number, tried["policy_version"])
+        waterfall = Waterfall.of(tried, values | scorer.derived_values(scorer.accept(values)))
     return page(
         request,
         "try.html",
@@ -67,7 +69,7 @@ def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -
         applicant=applicant,
         values=values,
         tried=tried,
-        waterfall=tried and Waterfall.of(tried, values),
+        waterfall=waterfall,
     )
 
 

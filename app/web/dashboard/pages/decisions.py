@@ -128,4 +128,5 @@ def _explained(runtime: Runtime, record: Record) -> tuple[Waterfall | None, Work
     values = scorer.contract.own_fields(record["applicant"])
     accepted, at = scorer.accept(values), datetime.fromisoformat(record["created_at"])
     answer = record if logged else scorer.trial([accepted], Detail.CONTRIBUTIONS, at)[0]
+    values |= scorer.derived_values(accepted)
     return Waterfall.of(answer, values), Workings.of(scorer, accepted, at)

@@ -19,6 +19,8 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.app.web.dependencies import Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
+from riskplane.app.workbench.difference import difference
+from riskplane.models.features.shapes import Shape
 
 router = page_router("/ui/jobs")
 
@@ -58,18 +60,21 @@ def _job_page(
 def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
     is_rating = job.versions[0].metrics.grades is not None
     ranked = sorted(job.versions, key=lambda version: -version.metrics.quality)
-    report = get_version(connection, job.model, ranked[0].version).report
+    best = get_version(connection, job.model, ranked[0].version)
+    scale = get_policy(connection, job.model).policy.scale
     shown = {
         "revision": revision(connection, job.model),
         "model": get_model(connection, job.model),
         "ranked": ranked,
-        "validation": report.validation,
-        "shapes": report.shapes,
+        "best": best,
+        "scale": scale,
+        "difference": difference(connection, best) if job.parent and len(ranked) == 1 else None,
+        "validation": best.report.validation,
+        "shapes": _shapes_that_cost(connection, job),
         "is_rating": is_rating,
     }
     if is_rating:
         return shown
-    scale = get_policy(connection, job.model).policy.scale
     curves = {
         formats.algorithm(version.algorithm): Curves.of(
             load_validation_set(connection, job.model, version.version), scale
@@ -82,3 +87,10 @@ def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
         "calibration": validation_charts.calibration_chart(curves),
         "score_charts": validation_charts.score_charts(curves),
     }
+
+
+def _shapes_that_cost(connection: sa.Connection, job: Job) -> dict[str, Shape]:
+    if job.leaderboard is None or (cost := job.leaderboard.guarantee_cost) is None:
+        return {}
+    [number] = (one.version for one in job.versions if one.algorithm == cost.guaranteed)
+    return get_version(connection, job.model, number).report.shapes

@@ -115,6 +115,6 @@ def _trial(runtime: Runtime, editor: StrategyEditor, draft: Draft, form: Form) -
     [answer] = scorer.trial([accepted], Detail.CONTRIBUTIONS, at)
     return {
         "answer": answer,
-        "waterfall": Waterfall.of(answer, values),
+        "waterfall": Waterfall.of(answer, values | scorer.derived_values(accepted)),
         "workings": Workings.of(scorer, accepted, at),
     }

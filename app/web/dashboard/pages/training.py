@@ -1,11 +1,12 @@
 """Saying what the target's values mean, and starting a job."""
 
+import json
 from collections.abc import Collection, Sequence
 
 from fastapi import Request, Response
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.datasets.store import find_dataset, get_dataset, list_datasets, load_table
+from riskplane.app.datasets.store import find_dataset, get_dataset, list_datasets
 from riskplane.app.jobs.preview import Preview, preview_roles
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.jobs.submission import submit_job
@@ -15,17 +16,16 @@ from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.pages.datasets import profile_page
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.training_again import filled_form
-from riskplane.app.web.dashboard.training_form import TrainingForm
+from riskplane.app.web.dashboard.training_form import TrainingForm, training_form
 from riskplane.app.web.dependencies import BulkSlot, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.catalog import CATALOG, DEFAULTS, RATING_DEFAULTS
-from riskplane.models.features.labels import as_text
 from riskplane.models.features.options import TableOptions
 from riskplane.models.specification import TrainingSpec
 
 router = page_router("/ui")
 
-_MOST_TARGET_VALUES = 100
+_OF_THE_ANALYSIS = ("target", "bad", "left_out", "common_codes", "weight_column")
 _LABELS = {"name": "Model name", "other": "Other options"}
 
 
@@ -34,7 +34,12 @@ def ask_for_options(
     _: Trainer, __: BulkSlot, runtime: Services, request: Request, dataset_id: str, asked: Asked
 ) -> Response:
     with asked.attempt():
-        return _options_page(request, runtime, _training_form(runtime, dataset_id, asked))
+        training = training_form(runtime.engine, dataset_id, asked)
+        if not asked.filled("analysed"):
+            return _options_page(request, runtime, training)
+        form = _started_from_the_analysis(training, asked)
+        preview = preview_roles(runtime.engine, dataset_id, training.table_options(form))
+        return _options_page(request, runtime, training, form, preview)
     return profile_page(request, runtime, dataset_id, asked)
 
 
@@ -42,7 +47,7 @@ def ask_for_options(
 def train(
     caller: Trainer, _: BulkSlot, runtime: Services, request: Request, dataset_id: str, form: Posted
 ) -> Response:
-    training = _training_form(runtime, dataset_id, form)
+    training = training_form(runtime.engine, dataset_id, form)
     preview = None
     with form.attempt(_LABELS):
         preview = preview_roles(runtime.engine, dataset_id, training.table_options(form))
@@ -76,32 +81,17 @@ def _page_of_job(request: Request, runtime: Runtime, job: Job, dataset_id: str) 
     preview = preview_roles(runtime.engine, dataset_id, table_options)
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", "rating" if spec.grades else "default")])
-    training = _training_form(runtime, dataset_id, chosen)
+    training = training_form(runtime.engine, dataset_id, chosen)
     form = filled_form(training, job.model, spec, preview)
     return _options_page(request, runtime, training, form, preview, earlier_job=job)
 
 
-def _training_form(runtime: Runtime, dataset_id: str, form: Form) -> TrainingForm:
-    with runtime.engine.connect() as connection:
-        columns = get_dataset(connection, dataset_id).columns
-        if not (chosen := form.chosen("target", columns)):
-            raise Invalid("Choose the column that holds the outcome.")
-        target = chosen[0]
-        if not 2 <= target.distinct <= _MOST_TARGET_VALUES:
-            raise Invalid(
-                f"The outcome needs from 2 to {_MOST_TARGET_VALUES} different values, "
-                f"and {target.name!r} has {target.distinct:,}."
-            )
-        values = load_table(connection, dataset_id, only=[target.name]).frame.to_series()
-    counts = as_text(values).drop_nulls().value_counts(name=f"{target.name} rows").rows()
-    return TrainingForm(
-        dataset_id=dataset_id,
-        columns=[column.name for column in columns],
-        target=target.name,
-        # Ties are broken by name, since the form refers to a value by its position.
-        value_rows=dict(sorted(counts, key=lambda count: (-count[1], count[0]))),
-        is_rating=form.text("kind") == "rating",
-    )
+def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
+    if not (kept := asked.chosen("kept", training.columns)):
+        raise Invalid("Tick at least one column to train with.")
+    texts = {name: asked.texts(name) for name in _OF_THE_ANALYSIS}
+    other = json.dumps({"include": kept}, ensure_ascii=False)
+    return Form.of(texts | {"algorithms": [*DEFAULTS], "other": [other]})
 
 
 def _options_page(
@@ -117,7 +107,7 @@ def _options_page(
     preview = preview or preview_roles(runtime.engine, training.dataset_id, bare)
     with runtime.engine.connect() as connection:
         dataset = get_dataset(connection, training.dataset_id)
-        models = list_models(connection)
+        models, datasets = list_models(connection), list_datasets(connection)
     usual = RATING_DEFAULTS if training.is_rating else DEFAULTS
     able = [key for key in CATALOG if CATALOG[key].rates or not training.is_rating]
     return page(
@@ -129,6 +119,7 @@ def _options_page(
         preview=preview,
         changed_uses=training.changed_uses(form) if form else {},
         models=models,
+        datasets=datasets,
         algorithms=_in_order(
             dict.fromkeys([*usual, *able]), form.texts("algorithms") if form else []
         ),

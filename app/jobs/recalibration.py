@@ -1,0 +1,53 @@
+"""Asking for a version's PDs to be fitted to newer outcomes."""
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from riskplane.app.auth.roles import Caller
+from riskplane.app.common.errors import Conflict
+from riskplane.app.common.text import Note
+from riskplane.app.db.tables import jobs
+from riskplane.app.jobs.records import Job
+from riskplane.app.jobs.submission import enqueue
+from riskplane.app.registry.versions import get_version
+from riskplane.app.settings import Settings
+from riskplane.app.simulation.one_version import check_source
+from riskplane.app.simulation.options import WhichRows
+
+
+class RecalibrationOptions(WhichRows):
+    keep_slope: bool = Field(
+        False, description="Move only the level, and keep the points as they are."
+    )
+    population_default_rate: float | None = Field(
+        None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."
+    )
+    reason: Note | None = Field(None, description="Kept in the audit trail.")
+
+
+def submit_recalibration(
+    engine: sa.Engine,
+    settings: Settings,
+    name: str,
+    number: int,
+    options: RecalibrationOptions,
+    caller: Caller,
+) -> Job:
+    """The job keeps the parent's data set and options, since the model learned from those."""
+    with engine.connect() as connection:
+        version = get_version(connection, name, number)
+        if version.metrics.grades:
+            raise Conflict(f"Version {number} is a rating model, which has no PD to recalibrate.")
+        check_source(connection, version, options, settings.max_rows)
+        made_by = jobs.c["model", "dataset_id", "data_hash", "file_sha256", "spec", "options"]
+        parents = connection.execute(sa.select(*made_by).filter_by(id=version.job_id)).one()
+    return enqueue(
+        engine,
+        [version.algorithm],
+        caller,
+        options.reason,
+        **parents._asdict(),
+        parent=number,
+        recalibration=options.model_dump(mode="json", exclude_unset=True, exclude={"reason"}),
+        promote=False,
+    )

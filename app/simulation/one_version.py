@@ -1,0 +1,80 @@
+"""Past applicants as one version reads them, with no policy and no decision."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.store import get_dataset, load_table
+from riskplane.app.db.tables import decisions
+from riskplane.app.registry.versions import Version, get_spec, get_version, load_model
+from riskplane.app.scoring.scorer import Scorer
+from riskplane.app.simulation.options import SimulationOptions, WhichRows
+from riskplane.app.simulation.past_dataset import find_columns, labelling_of
+from riskplane.app.simulation.past_log import in_the_log
+from riskplane.app.simulation.sources import is_small, open_past
+from riskplane.models.arrays import Floats
+from riskplane.models.evaluation.groups import Groups, groups_of
+from riskplane.models.features.labels import as_text, read_labels
+from riskplane.models.features.options import TableOptions
+from riskplane.models.policy import Policy
+
+
+class OneVersion:
+    def __init__(self, engine: sa.Engine, name: str, number: int, rows: WhichRows) -> None:
+        with engine.connect() as connection:
+            self.version = get_version(connection, name, number)
+            self.model = load_model(connection, name, number)
+            self.source = _in_words(connection, rows)
+        options = SimulationOptions(**rows.model_dump(include=set(WhichRows.model_fields)))
+        scorer = Scorer(name, number, self.model, 0, Policy())
+        self._past = open_past(engine, options, [scorer], self.version)
+        self.failed = 0
+        self.warnings = [*self._past.warnings]
+        """These two are whole once the batches have been read."""
+
+    def batches(self) -> Iterator[tuple[Floats, Floats]]:
+        """The field matrix, and the outcomes with NaN for those that are not known."""
+        example = ""
+        for batch in self._past.batches():
+            self.failed += batch.failed
+            example = example or "".join(f" For example: {cause}" for cause in [*batch.causes][:1])
+            if len(batch.defaulted):
+                yield self.model.field_matrix(batch.sides[0].matrix), batch.defaulted
+        if self.failed == self._past.total:
+            raise Invalid(f"None of the {self.failed:,} rows could be scored.{example}")
+        if self.failed:
+            rows = f"{self.failed:,} of {self._past.total:,} rows"
+            self.warnings.append(f"{rows} cannot be scored, and are left out.{example}")
+
+    def groups(self) -> dict[str, Groups]:
+        return {column.name: groups_of(column) for column in self._past.protected()}
+
+
+def check_source(
+    connection: sa.Connection, version: Version, rows: WhichRows, most_rows: int
+) -> None:
+    """Refuse, before any row is scored, a source that lacks a field or has no outcomes."""
+    is_small(connection, version.model, rows, most_rows)
+    if rows.dataset_id is None:
+        known = *in_the_log(version.model, rows), decisions.c.defaulted.is_not(None)
+        if connection.scalar(sa.select(decisions.c.seq).where(*known).limit(1)) is None:
+            raise Invalid(f"No decision of {version.model!r} on those days has an outcome.")
+        return
+    labelling = labelling_of(rows, get_spec(connection, version))
+    needed = [*version.input_schema.asked.names, labelling["target"]]
+    target = find_columns(get_dataset(connection, rows.dataset_id), needed)[labelling["target"]]
+    values = load_table(connection, rows.dataset_id, only=[target]).frame.to_series()
+    read_labels(TableOptions.model_validate(labelling), as_text(values))
+
+
+def _in_words(connection: sa.Connection, rows: WhichRows) -> str:
+    if rows.dataset_id is None:
+        ends = (f" {word} {day}" for word, day in (("from", rows.since), ("to", rows.until)) if day)
+        return "the decision log" + "".join(ends)
+    dataset = get_dataset(connection, rows.dataset_id)
+    return (
+        f"the data set {dataset.name!r} ({dataset.id})"
+        if dataset.name
+        else f"the data set {dataset.id}"
+    )

@@ -1,0 +1,89 @@
+"""A version on newer applicants: testing it there, and recalibrating it on their outcomes."""
+
+from typing import Any
+
+from fastapi import Request, Response
+
+from riskplane.app.datasets.store import list_datasets
+from riskplane.app.jobs.recalibration import RecalibrationOptions, submit_recalibration
+from riskplane.app.registry.versions import get_model, get_version
+from riskplane.app.simulation.options import WhichRows
+from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dependencies import BulkSlot, PathVersion, Reader, Services, Trainer
+from riskplane.app.web.runtime import Runtime
+from riskplane.app.workbench.validation import Validated, validate
+
+router = page_router("/ui/models/{name}/versions/{version}")
+
+_LABELS = {"dataset_id": "Applicants"}
+
+
+@router.get("/validate")
+def ask_for_applicants(
+    _: Reader, runtime: Services, request: Request, name: str, version: PathVersion
+) -> Response:
+    return _page(request, runtime, name, version, Form())
+
+
+@router.post("/validate")
+def show_validation(
+    _: Reader,
+    __: BulkSlot,
+    runtime: Services,
+    request: Request,
+    name: str,
+    version: PathVersion,
+    form: Posted,
+) -> Response:
+    result = None
+    with form.attempt(_LABELS):
+        rows = WhichRows.model_validate(_source(form))
+        result = validate(runtime.engine, runtime.settings, name, version, rows)
+    return _page(request, runtime, name, version, form, result)
+
+
+@router.post("/recalibrate")
+def recalibrate(
+    caller: Trainer,
+    runtime: Services,
+    request: Request,
+    name: str,
+    version: PathVersion,
+    form: Posted,
+) -> Response:
+    with form.attempt(_LABELS):
+        how = form.filled("keep_slope", "population_default_rate", "reason")
+        options = RecalibrationOptions.model_validate(_source(form) | how)
+        job = submit_recalibration(runtime.engine, runtime.settings, name, version, options, caller)
+        return see_other(ui("jobs", job.id))
+    return _page(request, runtime, name, version, form)
+
+
+def _source(form: Form) -> dict[str, Any]:
+    if form.filled("dataset_id"):
+        return form.filled("dataset_id", "target", "bad_label")
+    return form.filled("since", "until")
+
+
+def _page(
+    request: Request,
+    runtime: Runtime,
+    name: str,
+    number: int,
+    form: Form,
+    result: Validated | None = None,
+) -> Response:
+    with runtime.engine.connect() as connection:
+        model, version = get_model(connection, name), get_version(connection, name, number)
+        datasets = list_datasets(connection)
+    return page(
+        request,
+        "validate.html",
+        form,
+        model=model,
+        version=version,
+        datasets=datasets,
+        result=result,
+    )

@@ -1,0 +1,1 @@
+"""An analyst's work between training jobs: analysis, editing bins, and validation."""

@@ -1,0 +1,68 @@
+"""A stored data set's columns against an outcome."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.tasks import Message, answer_of, perform
+from riskplane.app.common.text import Label
+from riskplane.app.datasets.store import get_dataset, load_table
+from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.settings import Settings
+from riskplane.models.analysis.columns import Analysis, analyse
+from riskplane.models.features.options import EVERY_NUMBER, TableOptions
+from riskplane.models.wording import listed
+
+_Values = Annotated[list[Label], Field(max_length=100)]
+
+
+class AnalysisOptions(BaseModel, extra="forbid", allow_inf_nan=False):
+    target: Label
+    bad_label: _Values = Field(min_length=1, description="Repeat it for several values.")
+    good_label: _Values = []
+    indeterminate_label: _Values = []
+    date_column: Label | None = Field(
+        None, description="For stability. Omitted: the table's column of dates, if it has just one."
+    )
+    weight_column: Label | None = None
+    special_codes: list[float] = Field(
+        [], max_length=20, description="Of every number. Omitted: the suspected ones."
+    )
+
+    def of_the_table(self) -> TableOptions:
+        given = self.model_dump(exclude_defaults=True, exclude={"date_column", "special_codes"})
+        codes = {EVERY_NUMBER: self.special_codes} if self.special_codes else {}
+        return TableOptions(**given, special_codes=codes)
+
+
+def analyse_dataset(
+    engine: sa.Engine, settings: Settings, dataset_id: str, options: AnalysisOptions
+) -> Analysis:
+    with engine.connect() as connection:
+        dataset = get_dataset(connection, dataset_id)
+    if dataset.is_small:
+        return _analyse(engine, dataset_id, options)
+    orders = {"database_url": url_of(engine), "dataset_id": dataset_id, "options": options}
+    failure = "The columns could not be analysed"
+    return Analysis(**answer_of(__name__, orders, failure, **settings.file_allowances))
+
+
+def _analyse(engine: sa.Engine, dataset_id: str, options: AnalysisOptions) -> Analysis:
+    with engine.connect() as connection:
+        table = load_table(connection, dataset_id)
+    dates = [name for name, kind in table.kinds.items() if kind == "date"]
+    date_column = options.date_column or (dates[0] if len(dates) == 1 else None)
+    if date_column is not None and date_column not in table.kinds:
+        raise Invalid(f"`date_column` names {listed([date_column])}, which is not a column.")
+    return analyse(table, options.of_the_table(), date_column)
+
+
+def _task(database_url: str, dataset_id: str, options: dict[str, Any]) -> Iterator[Message]:
+    yield _analyse(open_database(database_url), dataset_id, AnalysisOptions(**options)).model_dump()
+
+
+if __name__ == "__main__":
+    perform(_task)

@@ -1,0 +1,76 @@
+"""The rows that a stored scorecard learned from, a field at a time, for editing its bins."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import Conflict
+from riskplane.app.datasets.store import find_dataset, load_table
+from riskplane.app.registry.versions import Version, as_trained, get_spec, load_validation_set
+from riskplane.models.features.columns import with_kinds
+from riskplane.models.features.rows import select_rows
+from riskplane.models.features.sample import Sample
+from riskplane.models.features.table import Table, unnamed
+from riskplane.models.report import Scorecard
+from riskplane.models.roles.derived import sources_of, with_derived
+from riskplane.models.specification import TrainingSpec
+
+
+class CardRows:
+    """Raises Conflict, with the cause, for a version whose bins cannot be edited."""
+
+    def __init__(self, connection: sa.Connection, version: Version) -> None:
+        self._connection, self.version = connection, version
+        self.card = _editable_card(version)
+        if (dataset := find_dataset(connection, version.dataset_id)) is None:
+            raise Conflict("The data set that it learned from has been erased.")
+        self._kinds = {column.name: column.kind for column in dataset.columns}
+        self.given = get_spec(connection, version)
+        self._spec = TrainingSpec(**self.given)
+        self.names = [*self.card.fields, *self.card.dropped]
+
+    def samples(self, names: Iterable[str]) -> dict[str, Sample]:
+        """Each has just that field. Only the columns that they need are read."""
+        names, spec = list(names), self._spec
+        table = self._table(names)
+        rows = select_rows(spec, table.frame)
+        if not spec.refit:
+            trained = as_trained(self._connection, self.version)
+            held_out = load_validation_set(self._connection, trained.model, trained.version)
+            assert held_out.positions is not None
+            rows = rows.take(np.flatnonzero(~np.isin(rows.positions, held_out.positions)))
+        samples = {}
+        for name in names:
+            field = self.version.input_schema.known[name]
+            column = table.frame.get_column(name).gather(rows.positions)
+            column = with_kinds(column.to_frame(), {name: field.kind}).to_series()
+            samples[name] = Sample(
+                fields=(field,),
+                directions=(0,),
+                classes=2,
+                outputs=1,
+                matrix=field.matrix_column(unnamed(column))[:, None],
+                outcome=rows.outcome,
+                weight=np.ones(len(column)) if rows.weight is None else rows.weight,
+                stated_shapes=spec.monotone,
+                groups=rows.groups,
+            )
+        return samples
+
+    def _table(self, names: list[str]) -> Table:
+        derived = {name: text for name, text in self._spec.derived.items() if name in names}
+        spec = self._spec.model_copy(update={"derived": derived})
+        wanted = [*names, *sources_of(spec, self._kinds), *(name for _, name in spec.row_columns())]
+        # It takes every column to tell whether weights are counts.
+        needs_all = spec.weight_column and not spec.weights_are
+        table = load_table(self._connection, self.version.dataset_id, None if needs_all else wanted)
+        return with_derived(table, spec)
+
+
+def _editable_card(version: Version) -> Scorecard:
+    if (card := version.report.scorecard) is None:
+        raise Conflict(f"Version {version.version} is not a scorecard, so it has no bins.")
+    if not card.statistics:
+        raise Conflict("An earlier release trained this card. Train it again to edit its bins.")
+    return card

@@ -1,0 +1,99 @@
+"""How a version differs from the one that it was made from."""
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from riskplane.app.common.errors import Conflict
+from riskplane.app.registry.versions import Version, get_version, load_validation_set
+from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
+from riskplane.models.report import ScorecardBin
+
+
+class BinChange(BaseModel):
+    label: str
+    before: ScorecardBin | None
+    after: ScorecardBin | None
+
+
+class FieldChange(BaseModel):
+    name: str
+    has_other_bins: bool = Field(description="Otherwise only its points may have moved.")
+    information_value_before: float | None = Field(description="Null if it was not on the card.")
+    information_value_after: float | None
+    bins: list[BinChange]
+
+
+class Difference(BaseModel):
+    version: int
+    parent: int
+    auc: float | None
+    parent_auc: float | None
+    auc_change: AucComparison | None = Field(description="If both were validated on the same rows.")
+    fields: list[FieldChange] = Field(description="Of two scorecards. Those with other bins first.")
+
+
+def difference(connection: sa.Connection, version: Version) -> Difference:
+    if version.parent is None:
+        raise Conflict(f"Version {version.version} was not made from another, so it has no parent.")
+    parent = get_version(connection, version.model, version.parent)
+    new, old = (
+        one.metrics.auc if isinstance(one.metrics, BinaryMetrics) else None
+        for one in (version, parent)
+    )
+    return Difference(
+        version=version.version,
+        parent=parent.version,
+        auc=new,
+        parent_auc=old,
+        auc_change=None if None in (new, old) else _paired(connection, version, parent),
+        fields=sorted(_fields(parent, version), key=lambda field: not field.has_other_bins),
+    )
+
+
+def _paired(connection: sa.Connection, version: Version, parent: Version) -> AucComparison | None:
+    new, old = (
+        load_validation_set(connection, one.model, one.version) for one in (version, parent)
+    )
+    if version.data_hash != parent.data_hash or new.positions is None or old.positions is None:
+        return None
+    ours, theirs = (np.argsort(rows, kind="stable") for rows in (new.positions, old.positions))
+    pairs = (new.positions, old.positions), (new.outcome, old.outcome)
+    if not all(np.array_equal(first[ours], second[theirs]) for first, second in pairs):
+        return None
+    weight = None if new.weight is None else new.weight[ours]
+    return compare_auc(new.outcome[ours], new.log_odds[ours, 0], old.log_odds[theirs, 0], weight)
+
+
+def _fields(parent: Version, version: Version) -> list[FieldChange]:
+    old, new = parent.report.scorecard, version.report.scorecard
+    if old is None or new is None:
+        return []
+    changes = []
+    for name in old.fields | new.fields:
+        before, after = (
+            {one.label: one for one in card.fields.get(name, ())} for card in (old, new)
+        )
+        values = [
+            own.information_value if (own := card.statistics.get(name)) else None
+            for card in (old, new)
+        ]
+        bins = [
+            BinChange(label=label, before=before.get(label), after=after.get(label))
+            for label in sorted(before | after, key=lambda label: _place((after | before)[label]))
+        ]
+        changes.append(
+            FieldChange(
+                name=name,
+                has_other_bins=before.keys() != after.keys(),
+                information_value_before=values[0],
+                information_value_after=values[1],
+                bins=bins,
+            )
+        )
+    return changes
+
+
+def _place(one: ScorecardBin) -> float:
+    """Ranges by their start. The sort keeps the other bins after them, as they came."""
+    return np.inf if one.low is one.high is None else -np.inf if one.low is None else one.low

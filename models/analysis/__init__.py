@@ -1,0 +1,1 @@
+"""What a table's columns say about its outcome, before any model is trained."""

@@ -1,0 +1,102 @@
+"""Fields that are computed from an applicant's own columns, alike in training and in service."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.errors import InputError
+from riskplane.models.expressions.faults import ExpressionError, meant_name
+from riskplane.models.expressions.machine import text_code
+from riskplane.models.expressions.steps import KINDS, Steps, Value
+from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.features.spelling import category_key
+from riskplane.models.wording import listed, suggestion
+
+_NO_TEXT = -1.0  # the code of a category that training never saw, which equals no written text
+
+
+class Formulas:
+    """Expressions, by the name of the field that each derives. InputError names the faulty one."""
+
+    def __init__(self, expressions: Mapping[str, str], columns: Sequence[Field]) -> None:
+        self._steps, self._derived = Steps(), expressions
+        self._columns = {column.name: column for column in columns}
+        self.sources: list[Field] = []
+        """The columns that they read."""
+        self.strange_words: list[tuple[str, str]] = []
+        """Each category that was written beside a column which does not have it."""
+        self.values = {name: self._compile(name, text) for name, text in expressions.items()}
+        self._program = self._steps.program(list(self.values.values()))
+        self._codes = {
+            at: np.array([*map(text_code, source.categories), _NO_TEXT])  # so `UNSEEN` is the last
+            for at, source in enumerate(self.sources)
+            if source.kind == "category"
+        }
+
+    def run(self, sources: Floats) -> Floats:
+        """(rows, `sources`) -> (rows, `values`), in which a text is its `text_code`."""
+        cells = sources.copy()
+        for at, codes in self._codes.items():
+            known = ~np.isnan(cells[:, at])
+            cells[known, at] = codes[cells[known, at].astype(int)]
+        return self._program.run(cells)
+
+    def find(self, name: str, *, quoted: bool) -> Value:
+        name = meant_name(name, self._columns, quoted=quoted)
+        if name in self._derived:
+            raise ValueError(f"{listed([name])} is derived too. Write out its expression")
+        if (column := self._columns.get(name)) is None:
+            hint = suggestion(name, self._columns)
+            raise ValueError(f"No column is called {listed([name])}.{hint}".rstrip("."))
+        if column not in self.sources:
+            self.sources.append(column)
+        step = self._steps.column(self.sources.index(column))
+        return Value(step, KINDS[column.kind], frozenset([name]), None, column)
+
+    def spelling(self, word: str, compared_with: Value) -> str:
+        if (column := compared_with.field) is None:
+            return word
+        if category_key(word) not in column.category_codes:
+            self.strange_words.append((column.name, word))
+        return str(column.known_spelling(word))
+
+    def _compile(self, name: str, text: str) -> Value:
+        # Imported here, so that a process with nothing to derive does not wait for the parser.
+        from riskplane.models.expressions.compiler import Compiler
+
+        subject = f"{listed([name])} under `derived`"
+        try:
+            value = Compiler(self._steps, self).compile(text)
+        except ExpressionError as error:
+            raise InputError(f"{subject}: {error}.") from None
+        if not value.reads:
+            raise InputError(f"{subject} reads no column.")
+        if value.kind == "date":
+            raise InputError(f"{subject} is a date, which is never scored. Try months_between.")
+        if value.kind == "text" and value.words is None:
+            raise InputError(f"{subject} may give only texts that are written in it.")
+        return value
+
+
+class Derivation:
+    """Of a schema that has derived fields."""
+
+    def __init__(self, schema: InputSchema) -> None:
+        asked, self._derived = schema.asked.names, schema.derived
+        expressions = {field.name: field.expression or "" for field in self._derived}
+        self._formulas = Formulas(expressions, schema.asked.fields)
+        self._read = [asked.index(source.name) for source in self._formulas.sources]
+        made = [*asked, *expressions]
+        self._order = [made.index(field.name) for field in (*schema.fields, *schema.sources)]
+
+    def __call__(self, sent: Floats) -> Floats:
+        """The matrix of `schema.asked` -> the field matrix, and then a column for each source."""
+        results = self._formulas.run(sent[:, self._read])
+        for cells, field in zip(results.T, self._derived, strict=True):
+            if field.kind == "category":
+                positions = np.where(np.isnan(cells), np.nan, UNSEEN)
+                for position, name in enumerate(field.categories):
+                    positions[cells == text_code(name)] = position
+                cells[:] = positions
+        return np.hstack([sent, results])[:, self._order]

@@ -1,0 +1,88 @@
+"""A table with a column for each of a job's derived fields."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from riskplane.models.arrays import Floats
+from riskplane.models.errors import InputError
+from riskplane.models.expressions.derived import Formulas
+from riskplane.models.expressions.machine import text_code
+from riskplane.models.expressions.steps import Value
+from riskplane.models.features.columns import with_kinds
+from riskplane.models.features.options import TableOptions
+from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.table import Kind, Table
+from riskplane.models.roles.fields import describe_field
+from riskplane.models.wording import listed
+
+
+def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
+    """The columns that the derived fields read. Refuses what names and kinds show to be wrong."""
+    if not options.derived:
+        return []
+    for name in options.derived:
+        if name in kinds:
+            raise InputError(f"`derived` names {listed([name])}, which is a column already.")
+        if name in options.stated_kinds:
+            raise InputError(f"{listed([name])} is derived, so its expression gives its kind.")
+    kinds = {**kinds, **options.stated_kinds}
+    columns = [
+        Field(name=name, kind="category" if kind == "text" else kind, nullable=True, example="")
+        for name, kind in kinds.items()
+    ]
+    formulas = Formulas(options.derived, columns)
+    barred = {name: "free text or an identifier" for name, kind in kinds.items() if kind == "text"}
+    barred |= {options.target: "the target", options.weight_column or "": "the weight column"}
+    for name, value in formulas.values.items():
+        refuse_to_read(name, value.reads, barred)
+    return [source.name for source in formulas.sources]
+
+
+def refuse_to_read(name: str, reads: frozenset[str], barred: Mapping[str, str]) -> None:
+    for source in sorted(reads & barred.keys()):
+        raise InputError(
+            f"{listed([name])} under `derived` reads {listed([source])}, which is {barred[source]}."
+        )
+
+
+def with_derived(table: Table, options: TableOptions) -> Table:
+    """Its frame needs the columns of `sources_of`."""
+    if table.derived or not options.derived:
+        return table
+    sources = sources_of(options, table.kinds)
+    stated = {name: kind for name, kind in options.stated_kinds.items() if name in sources}
+    frame = with_kinds(table.frame, stated)
+    for name in sources:
+        if not frame.get_column(name).count():
+            raise InputError(f"`derived` reads {listed([name])}, in which no row has a value.")
+    columns = [describe_field(frame.get_column(name), Spelling(), ()) for name in sources]
+    formulas = Formulas(options.derived, columns)
+    for column, word in formulas.strange_words:
+        raise InputError(
+            f"`derived` compares {listed([column])} with {listed([word])}, which no row has."
+        )
+    results = formulas.run(InputSchema(fields=tuple(formulas.sources)).matrix(frame))
+    made = [
+        _column(value, cells).alias(name)
+        for (name, value), cells in zip(formulas.values.items(), results.T, strict=True)
+    ]
+    kinds: dict[str, Kind] = {
+        c.name: "category" if c.dtype == pl.String else "number" for c in made
+    }
+    return replace(
+        table,
+        frame=table.frame.hstack(made),
+        kinds={**table.kinds, **kinds},
+        derived={name: tuple(sorted(value.reads)) for name, value in formulas.values.items()},
+    )
+
+
+def _column(value: Value, cells: Floats) -> pl.Series:
+    column = pl.Series(cells, nan_to_null=True)
+    if value.kind != "text":
+        return column
+    words = {text_code(word): word for word in value.words or ()}
+    return column.replace_strict(words, default=None, return_dtype=pl.String)

@@ -1,0 +1,205 @@
+"""Analysing a data set, and validating and recalibrating a version."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+from sklearn.metrics import roc_auc_score
+
+from riskplane.app.db.engine import url_of
+from riskplane.app.db.tables import now
+from riskplane.app.jobs import fit_task
+from riskplane.app.jobs.conclusion import conclude_job
+from tests.dashboard.pages import view
+from tests.support.api import refusal
+from tests.support.jobs import finished_job, stored_dataset
+from tests.support.loans import as_csv, loan_rows
+
+OUTCOMES = {"target": "outcome", "bad_label": "bad"}
+VERSION = "/models/loans/versions/{}"
+RANDOM = np.random.default_rng(0)
+# Harder times: a fifth of the loans that would have been good default too.
+NEWER = [row | {"outcome": "bad"} if RANDOM.random() < 0.2 else row for row in loan_rows(1_500, 7)]
+BAD = np.array([row["outcome"] == "bad" for row in NEWER])
+
+
+def pds(api, version, rows=NEWER, log="false"):
+    body = {"model": "loans", "version": version, "applicants": rows}
+    answers = api.post("/score/batch", params={"log": log}, json=body).json()["results"]
+    return np.array([answer["probability_of_default"] for answer in answers]), answers
+
+
+def recalibrated(api, engine, version, **body):
+    response = api.post(VERSION.format(version) + "/recalibrate", json=body)
+    assert response.status_code == 202, response.text
+    job = response.json()
+    fit_task.fit(url_of(engine), job["id"], job["fits"][0]["algorithm"], threads=1)
+    conclude_job(engine, job["id"])
+    [made] = api.get(f"/jobs/{job['id']}").json()["versions"]
+    return made["version"]
+
+
+def test_every_figure_of_the_analysis_equals_a_count_in_pandas(quick_api, sqlite):
+    frame = pd.DataFrame(loan_rows(1_200)).astype({"income": float})
+    frame["twin"], frame["day"] = frame["income"] ** 2, np.repeat(["2024-01-05", "2024-02-05"], 600)
+    frame.loc[600:, "arrears"] += 3
+    frame.loc[:4, "income"] *= 50
+    dataset = stored_dataset(sqlite, frame.to_csv(index=False).encode())
+
+    found = quick_api.get(f"/datasets/{dataset}/analysis", params=OUTCOMES).json()
+
+    columns, bad = {one["name"]: one for one in found["columns"]}, frame["outcome"] == "bad"
+    values = [one["information_value"] for one in found["columns"]]
+    assert values == sorted(values, reverse=True) and columns["sex"]["role"] == "protected"
+    assert columns.keys() | found["skipped"].keys() == set(frame)
+    income = columns["income"]
+    edges = [-np.inf, *(one["low"] for one in income["bins"][1:]), np.inf]
+    counts = pd.crosstab(pd.cut(frame["income"], edges, right=False), bad)
+    shares = counts / counts.sum()
+    woe = np.log(shares[False] / shares[True])
+    assert [one["rows"] for one in income["bins"]] == counts.sum(axis=1).tolist()
+    assert [one["defaults"] for one in income["bins"]] == counts[True].tolist()
+    assert [one["woe"] for one in income["bins"]] == pytest.approx(woe.tolist())
+    assert income["information_value"] == pytest.approx(
+        ((shares[False] - shares[True]) * woe).sum()
+    )
+    assert income["quantiles"]["25"] == np.quantile(frame["income"], 0.25, method="inverted_cdf")
+    assert income["outliers"]["rows"] == (frame["income"] > income["outliers"]["above"]).sum() >= 5
+    assert income["correlates"] == [
+        {
+            "name": "twin",
+            "correlation": pytest.approx(frame["income"].corr(frame["twin"], "spearman")),
+        }
+    ]
+    assert [one["label"] for one in found["periods"]] == ["2024-01", "2024-02"]
+    assert columns["arrears"]["largest_psi"] > 0.25 > 0.05 > income["largest_psi"]
+
+
+def test_an_analysis_names_what_is_wrong_and_a_leak_stands_out(quick_api, sqlite):
+    rows = [
+        row | {"band": "A", "recovered": int(row["outcome"] == "bad")} for row in loan_rows(300)
+    ]
+    address = f"/datasets/{stored_dataset(sqlite, as_csv(rows))}/analysis"
+    for wrong, cause in (
+        ({"target": "outcom"}, "Did you mean"),
+        ({"bad_label": "awful"}, "not a value"),
+        ({"date_column": "product"}, "does not hold dates"),
+        ({"date_column": "never"}, "not a column"),
+    ):
+        assert cause in refusal(quick_api.get(address, params=OUTCOMES | wrong), 422)
+    first = quick_api.get(address, params=OUTCOMES).json()["columns"][0]
+    assert (first["name"], first["role"]) == ("recovered", "possible_leak")
+    assert first["information_value"] > 5
+
+
+def test_a_validation_is_what_monitoring_would_say_and_logs_nothing(api, engine):
+    dataset = stored_dataset(engine, as_csv(NEWER))
+
+    found = api.post(
+        VERSION.format(1) + "/validate", json={"dataset_id": dataset, **OUTCOMES}
+    ).json()
+
+    assert api.get("/decisions").json()["decisions"] == []
+    predicted, answers = pds(api, 1, log="true")
+    assert (found["rows"], found["default_rate"]) == (1_500, BAD.mean())
+    assert found["auc"] == pytest.approx(roc_auc_score(BAD, predicted))
+    assert found["mean_pd"] == pytest.approx(predicted.mean())
+    outcomes = [
+        {"decision_id": a["decision_id"], "defaulted": bool(b)}
+        for a, b in zip(answers, BAD, strict=True)
+    ]
+    api.post("/outcomes", json={"outcomes": outcomes})
+    monitored = api.get("/models/loans/monitoring").json()
+    for report in (found, monitored):  # it is summed in another order
+        assert report["performance"].pop("auc_change_p_value") < 1e-5
+    for part in ("alerts", "score", "fields", "performance"):
+        assert found[part] == monitored[part]
+    assert found["performance"]["underestimated"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_recalibration_keeps_the_ranking_and_fits_the_newer_outcomes(quick_api, sqlite, version):
+    api = quick_api
+    new = recalibrated(
+        api, sqlite, version, dataset_id=stored_dataset(sqlite, as_csv(NEWER)), **OUTCOMES
+    )
+
+    (before, _), (after, _) = pds(api, version), pds(api, new)
+    stored = api.get(VERSION.format(new)).json()
+    line = stored["recalibration"]
+    assert logit(after) == pytest.approx(line["intercept"] + line["slope"] * logit(before))
+    assert line["slope"] > 0 and before.mean() + 0.1 < after.mean() == pytest.approx(BAD.mean())
+    assert stored["parent"] == version and api.get("/models/loans").json()["live_version"] == 1
+    assert f"Difference from version {version}" in view(api, "/ui" + VERSION.format(new)).text
+    assert "log-odds of" in api.get(VERSION.format(new) + "/report").text
+    if card := stored["scorecard"]:
+        mean = sum(b["rows"] * b["log_odds"] for bins in card["fields"].values() for b in bins)
+        trained, _ = pds(api, new, loan_rows())
+        assert card["intercept"] + mean / len(trained) == pytest.approx(logit(trained).mean())
+
+
+def test_the_log_recalibrates_by_its_outcomes_and_drift_is_measured_against_everyone(api, engine):
+    before, answers = pds(api, 1, log="true")
+    today = {"since": str(now().date())}
+    assert "has an outcome" in refusal(
+        api.post(VERSION.format(1) + "/recalibrate", json=today), 422
+    )
+    booked = np.flatnonzero(before < np.median(before))
+    outcomes = [
+        {"decision_id": answers[at]["decision_id"], "defaulted": bool(BAD[at])} for at in booked
+    ]
+    api.post("/outcomes", json={"outcomes": outcomes})
+
+    new = recalibrated(api, engine, 1, keep_slope=True, **today)
+
+    after, _ = pds(api, new, log="true")
+    assert after[booked].mean() == pytest.approx(BAD[booked].mean())
+    assert np.ptp(logit(after) - logit(before)) < 1e-9
+    assert api.get(f"/models/loans/monitoring?version={new}").json()["alerts"] == []
+
+
+def test_what_cannot_be_validated_or_recalibrated_is_named(quick_api, sqlite):
+    lacking = stored_dataset(
+        sqlite, as_csv([{k: v for k, v in r.items() if k != "income"} for r in NEWER])
+    )
+    whole = stored_dataset(sqlite, as_csv(NEWER))
+    for verb in ("validate", "recalibrate"):
+        for body, cause in (
+            ({"dataset_id": lacking, **OUTCOMES}, "no column 'income'"),
+            ({"dataset_id": whole, "target": "outcome", "bad_label": "awful"}, "not a value"),
+            ({}, "Give either"),
+        ):
+            assert cause in refusal(quick_api.post(f"{VERSION.format(1)}/{verb}", json=body), 422)
+    assert "no parent" in refusal(quick_api.get(VERSION.format(1) + "/difference"), 409)
+
+
+def test_rejects_are_checked_when_the_job_is_asked_for_and_shown_in_its_report(quick_api, sqlite):
+    rejects = [
+        {k: v for k, v in row.items() if k not in ("outcome", "loan_id")} for row in NEWER[:200]
+    ]
+    lacking = [{k: v for k, v in row.items() if k != "usage"} for row in rejects]
+    job = {
+        "dataset_id": stored_dataset(sqlite, as_csv(loan_rows())),
+        "algorithms": ["logistic"],
+    } | OUTCOMES
+
+    def stated(rows):
+        return {"dataset_id": stored_dataset(sqlite, as_csv(rows)), "odds_multiplier": 3}
+
+    refused = quick_api.post("/train", json=job | {"name": "loans", "rejects": stated(lacking)})
+    done = finished_job(quick_api, sqlite, **job, rejects=stated(rejects))
+
+    assert "no column 'usage'" in refusal(refused, 422)
+    report = quick_api.get(VERSION.format(done["recommended_version"]) + "/report").text
+    assert "assumption that no data can test" in report and "AUC on real outcomes" in report
+
+
+@pytest.mark.slow
+def test_a_large_data_set_is_analysed_and_validated_in_a_process_of_its_own(quick_api, sqlite):
+    dataset = stored_dataset(sqlite, as_csv(NEWER * 50))
+    analysis = quick_api.get(f"/datasets/{dataset}/analysis", params=OUTCOMES).json()
+    found = quick_api.post(
+        VERSION.format(1) + "/validate", json={"dataset_id": dataset, **OUTCOMES}
+    ).json()
+    assert analysis["rows"] == found["rows"] == 75_000
+    assert found["auc"] == pytest.approx(roc_auc_score(BAD, pds(quick_api, 1)[0]))
