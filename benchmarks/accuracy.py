@@ -91,12 +91,11 @@ def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
     started = time.process_time()
     candidates, leaderboard = train(replace(table, frame=frame[seen]), spec)
     seconds = time.process_time() - started
-    schema = candidates[0].model.schema
-    matrix = schema.matrix(frame[unseen])
-    scores = {
-        one.report.algorithm: score(expit(one.model.log_odds(matrix)[:, 0]), one.report.cpu_seconds)
-        for one in candidates
-    }
+    scores = {}
+    for one in candidates:
+        log_odds = one.model.log_odds(one.model.schema.matrix(frame[unseen]))
+        scores[one.report.algorithm] = score(expit(log_odds[:, 0]), one.report.cpu_seconds)
+    schema = candidates[-1].model.schema  # the scorecard's has only some of the fields
     scores[OURS] = scores[str(leaderboard.recommended)]._replace(seconds=seconds)
     results = [one.report for one in candidates], [one.out_of_fold for one in candidates]
     scores[ANY] = scores[str(conclude(*results, recommend="any").recommended)]
