@@ -36,6 +36,13 @@ ALLOWED = {
     "POST /models/{name}/policy/simulate": READ,
     "POST /models/{name}/proposals/{proposal_id}/approve": APPROVE,
     "POST /models/{name}/proposals/{proposal_id}/reject": READ,  # its author may withdraw it
+    "POST /models/{name}/versions/{version}/validate": READ,
+    "POST /models/{name}/versions/{version}/recalibrate": TRAIN,
+    "POST /ui/models/{name}/versions/{version}/validate": READ,
+    "POST /ui/models/{name}/versions/{version}/recalibrate": TRAIN,
+    "GET /ui/models/{name}/versions/{version}/bins": TRAIN,
+    "POST /ui/models/{name}/versions/{version}/bins": TRAIN,
+    "POST /ui/models/{name}/versions/{version}/bins/redraw": TRAIN,
     "GET /reviews": CASES,
     "POST /decisions/{decision_id}/review": REVIEW,
     "GET /decisions/{decision_id}/notice": ROLES,
