@@ -26,7 +26,7 @@ def add_a_strategy(engine):
     strategy = {
         "inputs": {CATEGORY: "category"},
         "values": [{"name": CATEGORY + "!", "expression": f"'{CATEGORY}'"}],
-        "rules": [{"code": CATEGORY, "when": when, "decision": "refer", "text": CATEGORY}],
+        "rules": [{"code": "<u>R1</u>", "when": when, "decision": "refer", "text": CATEGORY}],
         "segments": [{"name": CATEGORY, "when": when}],
         "terms": [{"set": {CATEGORY: f"'{CATEGORY}'"}}],
         "notice": {"creditor": CATEGORY},
@@ -65,8 +65,11 @@ def crawl(api, *starts):
         address = waiting.pop()
         if address in found or address.startswith(("#", "/decisions/export", "/openapi.json")):
             continue
-        found[address] = api.get(address, headers=BROWSER)
-        waiting += [link["href"] for link in Page(found[address]).all("a")]
+        response = api.get(address, headers=BROWSER)
+        if response.is_success and "attachment" in response.headers.get("content-disposition", ""):
+            continue
+        found[address] = response
+        waiting += [link["href"] for link in Page(response).all("a")]
     return found
 
 

@@ -136,16 +136,16 @@ def both_edit_the_policy(first, second):
 
 def both_reword_reasons(first, second):
     open_in((first, second), LOANS + "/reasons")
-    first.get_by_label("Sentence for income").fill("Income is low")
-    second.get_by_label("Sentence for usage").fill("Near the limit")
+    first.get_by_label("Sentence for income", exact=True).fill("Income is low")
+    second.get_by_label("Sentence for usage", exact=True).fill("Near the limit")
     press(first, "Save the wording")
     see(first, "The new wording is in force")
     press(second, "Save the wording")
     see(second, "Nothing was changed", picture="wording-late")
     press(second, "Save the wording")
     see(second, "The new wording is in force")
-    expect(second.get_by_label("Sentence for income")).to_have_value("Income is low")
-    expect(second.get_by_label("Sentence for usage")).to_have_value("Near the limit")
+    expect(second.get_by_label("Sentence for income", exact=True)).to_have_value("Income is low")
+    expect(second.get_by_label("Sentence for usage", exact=True)).to_have_value("Near the limit")
 
 
 def go_back_to_a_refused_form(page):

@@ -61,6 +61,7 @@ ALLOWED = {
     "GET /ui/datasets/{dataset_id}/train": TRAIN,
     "POST /ui/datasets/{dataset_id}/train": TRAIN,
     "POST /ui/jobs/{job_id}/cancel": TRAIN,
+    "GET /ui/jobs/{job_id}/again": TRAIN,
     "POST /ui/models/{name}/reasons": TRAIN,
     "POST /ui/models/{name}/versions/{version}/promote": APPROVE,
     "POST /ui/models/{name}/versions/{version}/challenge": APPROVE,

@@ -46,7 +46,7 @@ def scored_validation_rows(engine, options):
 @pytest.mark.parametrize(
     "options",
     [
-        {"algorithms": ["scorecard", "gbdt", "rls_gnhsvm", "blend"], "params": QUICK},
+        {"algorithms": ["scorecard", *QUICK, "blend"], "params": QUICK},
         {"algorithms": ["monotone_gbdt"], "date_column": "opened", "group_column": "customer"},
         {"algorithms": ["logistic"], "weight_column": "loans", "weights_are": "counts"},
         {

@@ -75,7 +75,7 @@ def test_of_saves_from_one_view_exactly_one_is_stored(both):
 
     saved = the_one_accepted(at_once(both, save), refused=409)
 
-    assert saved["version"] == seen + 1
+    assert saved["version"] == seen + 1 and saved.pop("warnings") == []
     assert [client.get("/models/loans/policy").json() for client in both] == [saved, saved]
 
 

@@ -17,7 +17,7 @@ from tests.training.tables import QUICK, as_table, fitted, is_bad, loans, pd_of,
 
 EVERY_FAMILY = ["scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend"]
 # The number of trees is left to be tuned, since early stopping is the easiest place to leak.
-TUNED = QUICK | {"gbdt": {"num_leaves": 4, "learning_rate": 0.2}}
+TUNED = {"gbdt": {"num_leaves": 4, "learning_rate": 0.2}, "rls_gnhsvm": QUICK["rls_gnhsvm"]}
 MEMORISING = {"gbdt": {"n_estimators": 40, "num_leaves": 60, "min_child_samples": 1, "eta": 0.5}}
 
 
