@@ -130,9 +130,11 @@ def check(
 
 def check_reject_columns(scored: Collection[str], columns: Collection[str]) -> None:
     if absent := [name for name in scored if name not in columns]:
+        advice = "Add it, even if it is blank, or set it aside."
+        if alike := [name for name in columns if name.casefold() in map(str.casefold, absent)]:
+            advice = f"It has {listed(alike)}: give both tables the same names."
         raise InputError(
-            f"The table of `rejects` has no column {listed(absent)}, which the job scores. "
-            "Add it, even if it is blank, or set it aside."
+            f"The table of `rejects` has no column {listed(absent)}, which the job scores. {advice}"
         )
 
 

@@ -49,7 +49,9 @@ def _recalibrated(engine: sa.Engine, job: Row) -> training.Candidate:
     options = RecalibrationOptions(**job.recalibration)
     past = OneVersion(engine, job.model, job.parent, options)
     matrix, defaulted = map(np.concatenate, zip(*past.batches(), strict=True))
-    newer = training.Newer(matrix, defaulted, past.groups(), past.source, past.warnings)
+    newer = training.Newer(
+        matrix, defaulted, past.groups(), past.source, past.warnings, past.rows.weights()
+    )
     return training.recalibrate(
         past.model,
         past.version.report,

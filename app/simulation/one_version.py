@@ -10,13 +10,13 @@ from riskplane.app.db.tables import decisions
 from riskplane.app.registry.versions import Version, get_spec, get_version, load_model
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.simulation.options import SimulationOptions, WhichRows
-from riskplane.app.simulation.past_dataset import find_columns, labelling_of
+from riskplane.app.simulation.past_dataset import find_columns
 from riskplane.app.simulation.past_log import in_the_log
 from riskplane.app.simulation.sources import is_small, open_past
+from riskplane.app.simulation.target import read_target
 from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.groups import Groups, groups_of
-from riskplane.models.features.labels import as_text, read_labels
-from riskplane.models.features.options import TableOptions
+from riskplane.models.features.labels import as_text
 from riskplane.models.policy import Policy
 
 
@@ -28,27 +28,27 @@ class OneVersion:
             self.source = _in_words(connection, rows)
         options = SimulationOptions(**rows.model_dump(include=set(WhichRows.model_fields)))
         scorer = Scorer(name, number, self.model, 0, Policy())
-        self._past = open_past(engine, options, [scorer], self.version)
+        self.rows = open_past(engine, options, [scorer], self.version)
         self.failed = 0
-        self.warnings = [*self._past.warnings]
+        self.warnings = [*self.rows.warnings]
         """These two are whole once the batches have been read."""
 
     def batches(self) -> Iterator[tuple[Floats, Floats]]:
         """The field matrix, and the outcomes with NaN for those that are not known."""
         example = ""
-        for batch in self._past.batches():
+        for batch in self.rows.batches():
             self.failed += batch.failed
             example = example or "".join(f" For example: {cause}" for cause in [*batch.causes][:1])
             if len(batch.defaulted):
                 yield self.model.field_matrix(batch.sides[0].matrix), batch.defaulted
-        if self.failed == self._past.total:
+        if self.failed == self.rows.total:
             raise Invalid(f"None of the {self.failed:,} rows could be scored.{example}")
         if self.failed:
-            rows = f"{self.failed:,} of {self._past.total:,} rows"
+            rows = f"{self.failed:,} of {self.rows.total:,} rows"
             self.warnings.append(f"{rows} cannot be scored, and are left out.{example}")
 
     def groups(self) -> dict[str, Groups]:
-        return {column.name: groups_of(column) for column in self._past.protected()}
+        return {column.name: groups_of(column) for column in self.rows.protected()}
 
 
 def check_source(
@@ -61,11 +61,11 @@ def check_source(
         if connection.scalar(sa.select(decisions.c.seq).where(*known).limit(1)) is None:
             raise Invalid(f"No decision of {version.model!r} on those days has an outcome.")
         return
-    labelling = labelling_of(rows, get_spec(connection, version))
-    needed = [*version.input_schema.asked.names, labelling["target"]]
-    target = find_columns(get_dataset(connection, rows.dataset_id), needed)[labelling["target"]]
+    spec = get_spec(connection, version)
+    needed = [*version.input_schema.asked.names, rows.target or spec.get("target", "")]
+    target = find_columns(get_dataset(connection, rows.dataset_id), needed)[needed[-1]]
     values = load_table(connection, rows.dataset_id, only=[target]).frame.to_series()
-    read_labels(TableOptions.model_validate(labelling), as_text(values))
+    read_target(rows, spec, as_text(values))
 
 
 def _in_words(connection: sa.Connection, rows: WhichRows) -> str:

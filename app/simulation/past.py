@@ -25,8 +25,22 @@ class Batch:
 class Past(Protocol):
     total: int
     warnings: list[str]
+    weight_column: str | None
+    """The version's, if these rows have it."""
 
     def batches(self) -> Iterator[Batch]: ...
 
     def protected(self) -> list[pl.Series]:
         """Of the rows that the batches held. Ask for it after the last."""
+
+    def weights(self) -> Floats | None:
+        """Likewise, or None without a `weight_column`."""
+
+
+def unweighted(past: Past) -> list[str]:
+    """The warning of whoever does not use the weights."""
+    return (
+        [f"Each row counts once, whatever its {past.weight_column!r}."]
+        if past.weight_column
+        else []
+    )

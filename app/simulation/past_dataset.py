@@ -13,19 +13,18 @@ from riskplane.app.db.tables import now
 from riskplane.app.importing.names import find_column
 from riskplane.app.registry.versions import Version, get_spec
 from riskplane.app.scoring.scorer import Scorer, day_of
-from riskplane.app.simulation.options import SimulationOptions, WhichRows
+from riskplane.app.simulation.options import SimulationOptions
 from riskplane.app.simulation.past import Batch
+from riskplane.app.simulation.target import read_target
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
-from riskplane.models.features.labels import as_text, read_labels
-from riskplane.models.features.options import TableOptions
+from riskplane.models.features.labels import as_text
 from riskplane.models.features.table import unnamed
 from riskplane.models.wording import listed
 
 _CELLS_A_BATCH = 2_000_000
-_LABELLING = ("target", "bad_label", "good_label", "indeterminate_label", "grades", "merge_grades")
 
 
 class PastDataset:
@@ -41,14 +40,14 @@ class PastDataset:
         self._protected = _or_else(options.protected, version.report.data.protected)
         self._kept: list[Booleans] = []
         spec = get_spec(connection, version)
-        labelling = labelling_of(options, spec)
+        target, weights = options.target or spec.get("target", ""), spec.get("weight_column")
         dataset = get_dataset(connection, options.dataset_id)
         fields = [name for side in sides for name in side.contract.schema.names]
         inputs = [one.name for side in sides for one in side.engine.inputs]
         asked = [
             *filter(None, [options.target, options.exposure_column, *(options.protected or ())])
         ]
-        if_there = [*inputs, *self._protected, labelling.get("target", "")]
+        if_there = [*inputs, *self._protected, target, weights or ""]
         found = find_columns(dataset, fields + asked, if_there)
         table = load_table(connection, dataset.id, only=found.values())
         self._frame = pl.DataFrame({name: table.frame.get_column(found[name]) for name in found})
@@ -74,9 +73,8 @@ class PastDataset:
             self.warnings.append(
                 f"Version {version.version} learned from these rows, so their bad rates flatter it."
             )
-        if spec.get("weight_column") in [column.name for column in dataset.columns]:
-            self.warnings.append(f"Each row counts once, whatever its {spec['weight_column']!r}.")
-        self._defaulted, self._at_stake = self._outcomes(labelling), self._stakes()
+        self.weight_column: str | None = weights if weights in found else None
+        self._defaulted, self._at_stake = self._outcomes(target, spec), self._stakes()
 
     def batches(self) -> Iterator[Batch]:
         size, today = _CELLS_A_BATCH // (self._frame.width + 20) + 1, day_of(now())
@@ -101,11 +99,19 @@ class PastDataset:
         names = [name for name in self._protected if name in there]
         return [unnamed(self._frame.get_column(name)).filter(kept).alias(name) for name in names]
 
-    def _outcomes(self, labelling: dict[str, object]) -> Floats:
-        if (name := labelling.get("target")) in self._frame.columns:
-            target = as_text(self._frame.get_column(str(name)))
+    def weights(self) -> Floats | None:
+        if self.weight_column is None:
+            return None
+        weights = unnamed(self._frame.get_column(self.weight_column))
+        if weights.dtype != pl.Float64 or weights.has_nulls() or (weights < 0).any():
+            raise Invalid(f"The weights in {self.weight_column!r} must all be numbers from 0 up.")
+        return weights.to_numpy()[np.concatenate(self._kept)]
+
+    def _outcomes(self, target: str, spec: Mapping[str, Any]) -> Floats:
+        if target in self._frame.columns:
+            values = as_text(self._frame.get_column(target))
             try:
-                labels = read_labels(TableOptions.model_validate(labelling), target)
+                labels = read_target(self._options, spec, values)
             except InputError as cause:
                 if self._options.target:
                     raise
@@ -113,7 +119,7 @@ class PastDataset:
             else:
                 self.warnings += labels.notices
                 outcomes = labels.outcomes
-                known = target.replace_strict(outcomes, default=None, return_dtype=pl.Float64)
+                known = values.replace_strict(outcomes, default=None, return_dtype=pl.Float64)
                 return known.to_numpy()
         return np.full(self.total, np.nan)
 
@@ -125,12 +131,6 @@ class PastDataset:
         if exposure.dtype != pl.Float64 or (exposure < 0).any():
             raise Invalid(f"`exposure_column`: {name!r} must hold numbers, and none below 0.")
         return exposure.to_numpy() * share
-
-
-def labelling_of(rows: WhichRows, spec: Mapping[str, Any]) -> dict[str, Any]:
-    """As it was stated, or else as the version's job had it."""
-    stated = rows.model_dump() if rows.target else spec
-    return {key: stated[key] for key in _LABELLING if stated.get(key) is not None}
 
 
 def find_columns(

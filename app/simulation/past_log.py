@@ -47,6 +47,7 @@ class PastLog:
         with engine.connect() as connection:
             self.total, self._last = connection.execute(extent).one()
         self.warnings: list[str] = []
+        self.weight_column: str | None = None
         kinds = {one.name: one.kind for side in sides for one in side.engine.inputs}
         kinds |= {one.name: one.kind for side in sides for one in side.contract.schema.fields}
         self._numbers = {name for name, kind in kinds.items() if kind == "number"}
@@ -77,6 +78,9 @@ class PastLog:
         columns = (pl.Series(values, dtype=pl.String) for values in self._protected.values())
         named = zip(self._protected, columns, strict=True)
         return [_typed(column).alias(name) for name, column in named if column.count()]
+
+    def weights(self) -> None:
+        return None
 
     def _batch(self, rows: Sequence[Row]) -> Batch:
         kept, stakes, causes = [], [], []

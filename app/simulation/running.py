@@ -17,6 +17,7 @@ from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.options import Progress, Simulation, SimulationOptions
+from riskplane.app.simulation.past import unweighted
 from riskplane.app.simulation.sources import is_small, open_past
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
@@ -106,7 +107,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     example = "".join(f" For example: {cause}" for cause, _ in causes.most_common(1))
     if failed == done:
         raise Invalid(f"None of the {done:,} rows could be scored.{example}")
-    warnings = [*plan.warnings, *past.warnings]
+    warnings = [*plan.warnings, *past.warnings, *unweighted(past)]
     if failed:
         warnings.append(f"{failed:,} of {done:,} rows cannot be scored, and are left out.{example}")
     if absent := _needed(proposed, never_sent.tolist()):

@@ -57,6 +57,8 @@ def _analyse(engine: sa.Engine, dataset_id: str, options: AnalysisOptions) -> An
     date_column = options.date_column or (dates[0] if len(dates) == 1 else None)
     if date_column is not None and date_column not in table.kinds:
         raise Invalid(f"`date_column` names {listed([date_column])}, which is not a column.")
+    if date_column == options.target:
+        raise Invalid("`date_column` cannot be the target.")
     return analyse(table, options.of_the_table(), date_column)
 
 

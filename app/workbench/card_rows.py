@@ -23,6 +23,11 @@ class CardRows:
     def __init__(self, connection: sa.Connection, version: Version) -> None:
         self._connection, self.version = connection, version
         self.card = _editable_card(version)
+        if (trained := as_trained(connection, version)).version != version.version:
+            raise Conflict(
+                f"Version {version.version} is a recalibration, which training would undo. Edit "
+                f"the bins of version {trained.version}, and recalibrate the result."
+            )
         if (dataset := find_dataset(connection, version.dataset_id)) is None:
             raise Conflict("The data set that it learned from has been erased.")
         self._kinds = {column.name: column.kind for column in dataset.columns}
@@ -36,8 +41,8 @@ class CardRows:
         table = self._table(names)
         rows = select_rows(spec, table.frame)
         if not spec.refit:
-            trained = as_trained(self._connection, self.version)
-            held_out = load_validation_set(self._connection, trained.model, trained.version)
+            version = self.version
+            held_out = load_validation_set(self._connection, version.model, version.version)
             assert held_out.positions is not None
             rows = rows.take(np.flatnonzero(~np.isin(rows.positions, held_out.positions)))
         samples = {}

@@ -16,6 +16,7 @@ from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.one_version import OneVersion
 from riskplane.app.simulation.options import WhichRows
+from riskplane.app.simulation.past import unweighted
 from riskplane.app.simulation.sources import is_small
 from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.metrics import auc
@@ -80,7 +81,7 @@ def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Val
         mean_pd=None if grades else pd_of(risk[known] if known.any() else risk).mean(),
         default_rate=outcome[known].mean() if known.any() else None,
         rating=rating,
-        warnings=past.warnings,
+        warnings=past.warnings + unweighted(past.rows),
     )
 
 

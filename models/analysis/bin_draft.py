@@ -33,6 +33,8 @@ class BinDraft:
     """Without edges: the bin of each of `values`."""
     odd: list[int]
     """For each of `odd_values`, its ordinary bin, or -1 - n to share that of the nth of them."""
+    unnamed: tuple[int, ...] = ()
+    """Positions in `values` of those that no group named. Unseen values share their bin."""
 
     @classmethod
     def of(cls, sample: Sample, layout: BinLayout) -> Self:
@@ -43,6 +45,8 @@ class BinDraft:
         else:
             draft.groups = bins.of(draft.values).tolist()
             ordinary = draft.groups
+            if layout.groups is not None:
+                draft.unnamed = tuple(n for n, at in enumerate(ordinary) if at == bins.stated)
         odd = bins.of(draft.odd_values).tolist()
         draft.odd = [at if at in ordinary else -1 - odd.index(at) for at in odd]
         draft.close_gaps()
@@ -73,6 +77,9 @@ class BinDraft:
         groups: list[list[str | float | None]] = [[] for _ in range(self.count)]
         for value, at in zip(self.values.tolist(), self.groups, strict=False):
             groups[at].append(field.value_of(value))
+        last = tuple(n for n, at in enumerate(self.groups) if at == self.count - 1)
+        if self.unnamed and last == self.unnamed and self.count - 1 not in placed:
+            groups.pop()
         own = zip(field.special_codes, codes, strict=True)
         return BinLayout.model_validate(
             ({"groups": groups} if self.edges is None else {"edges": self.edges})
@@ -145,6 +152,9 @@ class BinDraft:
         else:
             kept = {at: at for at in range(self.count)}
         self.odd = [at if at < 0 else kept.get(at, -1 - n) for n, at in enumerate(self.odd)]
+        for n, at in enumerate(self.odd):
+            if -n <= at < 0:  # it goes wherever the code that it joins has gone
+                self.odd[n] = self.odd[-1 - at]
 
     def _order(self) -> Floats:
         """Of the values: as bands if they are, and otherwise by default rate."""

@@ -39,7 +39,8 @@ class Periods:
         self._weight, self._risk = sample.weight[self._dated], sample.risk[self._dated]
         keys, names = _calendar(unnamed(dates).drop_nulls())
         _, firsts, of_row, rows = np.unique(keys, True, True, True)
-        least = max(_ROWS_A_PERIOD, len(keys) / (2 * _MOST_PERIODS))
+        share = 1 / _MOST_PERIODS if len(rows) > _MOST_PERIODS else 0.5 / _MOST_PERIODS
+        least = max(_ROWS_A_PERIOD, share * len(keys))
         joined, filled = np.zeros(len(rows), dtype=np.int64), 0
         for at, left in enumerate(np.cumsum(rows[::-1])[::-1]):
             starts_anew = filled >= least and left >= least

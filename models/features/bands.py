@@ -9,11 +9,13 @@ _LEAST_BANDS = 3
 # A digit that follows a letter belongs to a code, such as A11.
 _NUMBER = re.compile(
     r"(?<![^\W\d])(?<![\d.,])(?P<sign>(?<![\w%])(?<![\w%] )-)?"
-    r"(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[.,](?P<decimals>\d+))?"
-    r"(?P<thousands>\s?k\b)?(?:\+?\s*(?P<unit>day|week|month|year|yr|mo)s?\b)?",
+    r"(?P<digits>[1-9]\d{0,2}(?:[.,]\d{3})+(?!\d)|\d+)(?:[.,](?P<decimals>\d+))?"
+    r"(?:\s?(?P<size>k|m|mn|million)\b)?"
+    r"(?:\+?\s*(?P<unit>day|week|month|year|yr|mo)s?\b)?",
     re.IGNORECASE,
 )
 _DAYS = {"day": 1, "week": 7, "month": 30, "mo": 30, "year": 360, "yr": 360}
+_SIZES = {"": 1, "k": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6}
 _BELOW = re.compile(r"<|≤|-\s*inf|\b(under|below|less|fewer|up to)\b", re.IGNORECASE)
 _ABOVE = re.compile(r">|≥|\+|\binf|\b(over|above|more|older)\b", re.IGNORECASE)
 
@@ -31,6 +33,8 @@ def band_order(labels: Sequence[str]) -> list[int]:
     """The positions of those that are bands, lowest first. Empty unless most are, in one order."""
     numbers = [list(_NUMBER.finditer(label[:100])) for label in labels]
     units = {_DAYS[one["unit"].lower()] for own in numbers for one in own if one["unit"]}
+    if units and any(one["size"] in ("m", "M") for own in numbers for one in own):
+        return []  # beside years, `6M` is no million
     # Where there is just one unit, a band such as `10+` may leave it out.
     usual = units.pop() if len(units) == 1 else 1
     read = (_read(label, own, usual) for label, own in zip(labels, numbers, strict=True))
@@ -50,6 +54,9 @@ def _read(label: str, found: list[re.Match[str]], usual_unit: int) -> _Band | No
     numbers = [_amount(one) * _DAYS.get(u, usual_unit) for one, u in zip(found, units, strict=True)]
     if len(numbers) == 2:
         low, high = numbers
+        # In `10-50k` its size is too, but not in `500-1k`.
+        if not found[0]["size"] and low * _size(found[1]) <= high:
+            low *= _size(found[1])
         return _Band(low, 0, high, True) if low <= high else None
     (number,), end = numbers, found[0].start()
     # `1000 <= amount` has its number first, which turns the sign round.
@@ -59,5 +66,9 @@ def _read(label: str, found: list[re.Match[str]], usual_unit: int) -> _Band | No
 
 
 def _amount(number: re.Match[str]) -> float:
-    text = f"{number['sign'] or ''}{number['digits'].replace(',', '')}.{number['decimals'] or 0}"
-    return float(text) * (1_000 if number["thousands"] else 1)
+    digits = re.sub("[.,]", "", number["digits"])
+    return float(f"{number['sign'] or ''}{digits}.{number['decimals'] or 0}") * _size(number)
+
+
+def _size(number: re.Match[str]) -> float:
+    return _SIZES[(number["size"] or "").lower()]

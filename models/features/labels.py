@@ -57,7 +57,7 @@ def read_labels(spec: TableOptions, target: pl.Series) -> Labelling:
     return _graded(spec, spec.grades, values, indeterminate)
 
 
-def _matching(label: Label, values: Sequence[str]) -> list[str]:
+def matching(label: Label, values: Sequence[str]) -> list[str]:
     """Text matches letter for letter. 1, 1.0 and "1" are one label, as are true and "TRUE"."""
     if isinstance(label, str) and label.strip() in values:
         return [label.strip()]
@@ -76,7 +76,7 @@ def _meaning(value: str) -> str | bool:
 def _find(option: str, labels: Labels | None, target: str, values: Sequence[str]) -> frozenset[str]:
     found: set[str] = set()
     for label in [] if labels is None else labels if isinstance(labels, list) else [labels]:
-        matches = _matching(label, values)
+        matches = matching(label, values)
         if not matches:
             raise InputError(
                 f"{option} '{label}' is not a value of the target '{target}'. "
@@ -123,7 +123,7 @@ def _graded(
     indeterminate: frozenset[str],
 ) -> Labelling:
     def name(label: Label) -> str:
-        return next(iter(_matching(label, values)), str(label))
+        return next(iter(matching(label, values)), str(label))
 
     merges = {name(rare): name(joined) for rare, joined in spec.merge_grades.items()}
     classes = [grade for grade in map(name, grades) if grade not in merges]

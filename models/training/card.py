@@ -15,7 +15,7 @@ MOST_FIELDS = 15
 
 
 class Card:
-    """A field whose bins are stated is always on it. A derived one is, while there is room."""
+    """A field whose bins are stated is always on it. So is a derived one that has a trend."""
 
     def __init__(self, sample: Sample, binning: Binning, most_fields: int) -> None:
         self.sample, self._binning, self.most_fields = sample, binning, most_fields
@@ -30,6 +30,7 @@ class Card:
         fields = list(enumerate(sample.fields))
         stated = [at for at, field in fields if field.name in sample.stated_bins]
         derived = [at for at, field in fields if field.expression and at not in stated]
+        derived = [at for at in derived if np.ptp(self.log_odds[at]) > 1e-9]
         required = stated + derived[: max(most_fields - len(stated), 0)]
         bins = [len(np.unique(values[values != 0])) for values in self.log_odds]
         columns = self.all_fields.training_columns()

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from riskplane.models.catalog import BLEND, CATALOG
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.table import Table
-from riskplane.models.report import Leaderboard
+from riskplane.models.report import Leaderboard, Scorecard
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.blend import blend
 from riskplane.models.training.candidate import Candidate, Fitted
@@ -21,6 +21,7 @@ from riskplane.models.training.leaderboard import conclude
 from riskplane.models.training.learners.base import Learner
 from riskplane.models.training.problem import TrainingProblem, prepare
 from riskplane.models.training.tuning import tune
+from riskplane.models.wording import listed
 
 Progress = Callable[[float], None]
 
@@ -107,6 +108,8 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
             "The bins were given, and not learned inside each fold. If they were chosen on these "
             "same rows, the figures flatter the card a little."
         )
+    if idle := refit.scorecard and _without_points(refit.scorecard):
+        notes.append(f"Beside the card's other fields, every bin of {listed(idle)} earns the same.")
     if cut_short:
         notes.append("The time budget ended the search early. A longer one may do better.")
     return Fitted(
@@ -121,6 +124,14 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         unhonoured_options=() if algorithm.honours(spec.monotone.values()) else ("monotone",),
         warnings=tuple(notes),
     )
+
+
+def _without_points(card: Scorecard) -> list[str]:
+    return [
+        name
+        for name, own in card.statistics.items()
+        if own.coefficient == 0 and len({one.log_odds for one in card.fields[name]}) == 1
+    ]
 
 
 def _share_of_budget(spec: TrainingSpec, key: str) -> float:

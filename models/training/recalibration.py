@@ -41,6 +41,7 @@ class Newer:
     groups: Mapping[str, Groups]
     source: str
     warnings: list[str]
+    weight: Floats | None = None
 
 
 def recalibrate(
@@ -52,6 +53,8 @@ def recalibrate(
     population_default_rate: float | None = None,
 ) -> Candidate:
     started, known = time.process_time(), ~np.isnan(newer.defaulted)
+    if newer.weight is not None:
+        known &= newer.weight > 0
     outcome = newer.defaulted[known].astype(np.int64)
     counts = np.bincount(outcome, minlength=2)
     if counts.min() < MIN_PER_OUTCOME:
@@ -59,9 +62,10 @@ def recalibrate(
             f"Recalibration needs {MIN_PER_OUTCOME} defaults and {MIN_PER_OUTCOME} good loans, and "
             f"{newer.source} has {counts[1]:,} and {counts[0]:,}."
         )
-    weight = None
+    weight = None if newer.weight is None else newer.weight[known] / newer.weight[known].mean()
     if (rate := population_default_rate) is not None:
-        weight = (len(outcome) * np.array([1 - rate, rate]) / counts)[outcome]
+        factors = len(outcome) * np.array([1 - rate, rate]) / np.bincount(outcome, weight)
+        weight = factors[outcome] * weights_or_ones(weight, len(outcome))
     rows = TuningOutcomes(outcome, weights_or_ones(weight, len(outcome)), 1)
     before = model.log_odds(newer.matrix[known])
     slope, intercept = _line(before, rows, keep_slope)

@@ -12,11 +12,17 @@ from tests.support.loans import as_csv, loan_rows
 HERE = "/ui/models/loans/versions/1/bins"
 
 
+def with_regions(rows):
+    return [row | {"region": ("north", "east", "west")[n % 3]} for n, row in enumerate(rows)]
+
+
 @pytest.fixture
 def card(api, sqlite):
     options = {"target": "outcome", "bad_label": "bad", "exclude": ["band"]}
     bins = {"arrears": [1, 2], "product": [["A11"], ["A12", "A13"], ["A14"]], "years": [5]}
-    dataset = stored_dataset(sqlite, as_csv(loan_rows(1_000)))
+    options |= {"special_codes": {"years": [1, 2]}}
+    bins |= {"region": [["north"]]}
+    dataset = stored_dataset(sqlite, as_csv(with_regions(loan_rows(1_000))))
     finished_job(api, sqlite, dataset_id=dataset, bins=bins, algorithms=["scorecard"], **options)
     return api.get("/models/loans/versions/1").json()["scorecard"]
 
@@ -56,14 +62,17 @@ def test_each_edit_reaches_the_new_version_which_names_its_parent(api, sqlite, c
     page = press(api, view(api, HERE), f"merge {arrears} 0")
     page = press(api, page, f"split {arrears} 1")
     page = press(api, page, f"drop {income}")
-    moved = {f"edge.{years}": "7.5", f"odd.{years}": "0", f"group.{product}.1": "0"}
+    moved = {f"edge.{years}": "7.5", f"odd.{years}": ["0", "-1", "-2"], f"group.{product}.1": "0"}
     page = press(api, page, "", **moved)
 
     version, leaderboard = saved(api, sqlite, page)
 
     fields, statistics = version["scorecard"]["fields"], version["scorecard"]["statistics"]
     assert statistics["arrears"]["bins"]["edges"] == [2, 3] and "income" not in fields
-    assert [one["label"] for one in fields["years"]] == ["under 7.5, (missing)", "7.5 and over"]
+    assert [one["label"] for one in fields["years"]] == [
+        "under 7.5, 1, 2, (missing)",
+        "7.5 and over",
+    ]
     assert [one["values"] for one in fields["product"][:2]] == [["A11", "A12"], ["A13"]]
     assert f"Information value {statistics['years']['information_value']:.3f}" in page.text
     assert version["parent"] == 1

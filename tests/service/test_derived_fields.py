@@ -10,10 +10,11 @@ from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import as_csv, loan_rows
 from tests.support.strategies import rule
 
+START = datetime.date(2020, 1, 1)
 ROWS = [
     row
     | {
-        "opened": str(datetime.date(2020, 1, 1) + datetime.timedelta(days=n)),
+        "opened": str(START + datetime.timedelta(days=n + 60 * (row["outcome"] == "bad"))),
         "applied": "2024-06-30",
     }
     for n, row in enumerate(loan_rows(500))
@@ -67,7 +68,10 @@ def test_it_is_stored_and_computed_and_has_its_own_shape_and_reason(api):
     wording = {"reasons": {"strain": {"code": "S1", "text": "Arrears are high for your income"}}}
     assert api.put("/models/derived/reasons", json=wording).status_code == 200
 
-    answer = decided(api, asked(ROWS[0]) | {"arrears": 4, "income": 20_000}).json()
+    answer = decided(
+        api,
+        asked(ROWS[0]) | {"arrears": 4, "income": 20_000, "usage": "99%", "opened": "2021-03-01"},
+    ).json()
 
     assert version["derived"] == DERIVED and version["shapes"]["strain"] == {"shape": "increasing"}
     assert set(version["input_schema"]["required"]) == set(asked(ROWS[0]))

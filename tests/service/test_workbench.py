@@ -84,6 +84,7 @@ def test_an_analysis_names_what_is_wrong_and_a_leak_stands_out(quick_api, sqlite
         ({"target": "outcom"}, "Did you mean"),
         ({"bad_label": "awful"}, "not a value"),
         ({"date_column": "product"}, "does not hold dates"),
+        ({"date_column": "outcome"}, "cannot be the target"),
         ({"date_column": "never"}, "not a column"),
     ):
         assert cause in refusal(quick_api.get(address, params=OUTCOMES | wrong), 422)
@@ -133,6 +134,8 @@ def test_a_recalibration_keeps_the_ranking_and_fits_the_newer_outcomes(quick_api
     assert f"Difference from version {version}" in view(api, "/ui" + VERSION.format(new)).text
     assert "log-odds of" in api.get(VERSION.format(new) + "/report").text
     if card := stored["scorecard"]:
+        editor = view(api, f"/ui{VERSION.format(new)}/bins", 409)
+        assert f"Edit the bins of version {version}" in editor.text
         mean = sum(b["rows"] * b["log_odds"] for bins in card["fields"].values() for b in bins)
         trained, _ = pds(api, new, loan_rows())
         assert card["intercept"] + mean / len(trained) == pytest.approx(logit(trained).mean())
@@ -203,3 +206,31 @@ def test_a_large_data_set_is_analysed_and_validated_in_a_process_of_its_own(quic
     ).json()
     assert analysis["rows"] == found["rows"] == 75_000
     assert found["auc"] == pytest.approx(roc_auc_score(BAD, pds(quick_api, 1)[0]))
+
+
+@pytest.mark.parametrize("stated", [{}, OUTCOMES])
+def test_a_version_keeps_its_labels_and_weights_on_newer_loans(quick_api, sqlite, stated):
+    def weighted(rows, **statuses):
+        extra = [rows[0] | {"outcome": status} for status, n in statuses.items() for _ in range(n)]
+        rows = [row | {"weight": 1 if row["outcome"] == "bad" else 9} for row in rows + extra]
+        return stored_dataset(sqlite, as_csv(rows))
+
+    options = {"good_label": "good", "indeterminate_label": "pending", "weight_column": "weight"}
+    older = weighted(loan_rows(), pending=5)
+    job = finished_job(
+        quick_api, sqlite, dataset_id=older, algorithms=["logistic"], **OUTCOMES, **options
+    )
+    version, newer = (
+        job["recommended_version"],
+        {"dataset_id": weighted(NEWER, current=90)} | stated,
+    )
+
+    found = quick_api.post(VERSION.format(version) + "/validate", json=newer).json()
+    new = recalibrated(quick_api, sqlite, version, **newer)
+
+    assert found["outcomes"] == 1_500 and "Each row counts once" in found["warnings"][-1]
+    weight = np.where(BAD, 1, 9)
+    assert weight @ pds(quick_api, new)[0] == pytest.approx(BAD.sum(), rel=1e-3)
+    assert "is a recalibration" in refusal(
+        quick_api.get(VERSION.format(new) + "/validation-rows"), 409
+    )
