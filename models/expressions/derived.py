@@ -27,7 +27,7 @@ class Formulas:
         self.strange_words: list[tuple[str, str]] = []
         """Each category that was written beside a column which does not have it."""
         self.values = {name: self._compile(name, text) for name, text in expressions.items()}
-        self._program = self._steps.program(list(self.values.values()))
+        self.program = self._steps.program(list(self.values.values()))
         self._codes = {
             at: np.array([*map(text_code, source.categories), _NO_TEXT])  # so `UNSEEN` is the last
             for at, source in enumerate(self.sources)
@@ -40,7 +40,7 @@ class Formulas:
         for at, codes in self._codes.items():
             known = ~np.isnan(cells[:, at])
             cells[known, at] = codes[cells[known, at].astype(int)]
-        return self._program.run(cells)
+        return self.program.run(cells)
 
     def find(self, name: str, *, quoted: bool) -> Value:
         name = meant_name(name, self._columns, quoted=quoted)

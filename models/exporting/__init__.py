@@ -1,0 +1,1 @@
+"""A stored model, written out so that other software scores as it does."""

@@ -1,0 +1,141 @@
+"""All that a model computes, described once for SQL and PMML to write out.
+
+log-odds = constant + sum of weight * column + sum of trees + sum of kernel expansions
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.errors import InputError
+from riskplane.models.exporting.derived_fields import define_fields
+from riskplane.models.exporting.formulas import (
+    Definitions,
+    Formula,
+    Variable,
+    call,
+    case,
+    lookup,
+    piecewise,
+)
+from riskplane.models.exporting.trees import tree_formulas
+from riskplane.models.features.encoder import EncodedColumn
+from riskplane.models.policy import PointsScale
+from riskplane.models.terms.kernel import KernelTerm
+from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.terms.trees import TreeTerm
+
+MOST_NUMBERS = 500_000
+_WIDEST_LOG_ODDS = 30.0  # as in `pd_of`
+
+
+@dataclass(frozen=True)
+class Expansion:
+    columns: list[Variable]
+    term: KernelTerm
+
+
+class Arithmetic:
+    """The inputs are `schema.asked`, as in its matrix: a category's code, and a date's days."""
+
+    def __init__(self, model: CreditModel) -> None:
+        require_default_model(model)
+        _require_size(model)
+        self.schema = model.schema
+        self.definitions = Definitions(len(model.schema.asked.fields))
+        self.fields = define_fields(model.schema, self.definitions)
+        self.constant = float(model.intercept[0])
+        self.weights: dict[Variable, float] = {}
+        self.trees: list[Formula] = []
+        self.expansions: list[Expansion] = []
+        for term in model.terms:
+            columns = [
+                self.definitions.name(_encoded(self.fields[column.field], column))
+                for column in term.encoder.columns
+            ]
+            match term:
+                case LinearTerm():
+                    for column, weight in zip(columns, term.weights[:, 0].tolist(), strict=True):
+                        if weight:
+                            self.weights[column] = self.weights.get(column, 0.0) + weight
+                case TreeTerm():
+                    self.constant += float(term.constant[0])
+                    self.trees += tree_formulas(term, columns, self.definitions)
+                case KernelTerm():
+                    self.expansions.append(Expansion(columns, term))
+                case _:
+                    raise NotImplementedError(term.kind)
+        self.prefix = "rp_"
+        """Begins each name of our own, and that of no column of the training file."""
+        taken = [name.lower() for name in (*model.schema.known, *model.schema.unscored)]
+        while any(name.startswith(self.prefix) for name in taken):
+            self.prefix += "x_"
+
+
+def outputs(log_odds: Formula, scale: PointsScale) -> dict[str, Formula]:
+    """PD = 1 / (1 + exp(-log-odds)), and score = offset - factor * log-odds."""
+    held = case(
+        (call("<", log_odds, -_WIDEST_LOG_ODDS), -_WIDEST_LOG_ODDS),
+        (call(">", log_odds, _WIDEST_LOG_ODDS), _WIDEST_LOG_ODDS),
+        otherwise=log_odds,
+    )
+    return {
+        "probability_of_default": call("/", 1.0, call("+", 1.0, call("exp", call("-", 0.0, held)))),
+        "score": call("-", scale.offset, call("*", scale.factor, log_odds)),
+    }
+
+
+def require_default_model(model: CreditModel) -> None:
+    if model.grades is not None:
+        raise InputError(
+            "A rating model gives grades and no probability of default, so it can be exported "
+            "only as an artifact."
+        )
+
+
+def _require_size(model: CreditModel) -> None:
+    count = 0
+    for term in model.terms:
+        count += len(term.encoder.arrays()["numbers"])
+        if isinstance(term, TreeTerm):
+            count += len(term.thresholds) + len(term.leaf_values)
+        elif isinstance(term, KernelTerm):
+            count += term.landmarks.size
+    if count > MOST_NUMBERS:
+        raise InputError(
+            f"This version has {count:,} numbers in its trees, landmarks and curves, and the limit "
+            f"for SQL and PMML is {MOST_NUMBERS:,}. Export its artifact, or train a smaller one."
+        )
+
+
+def _encoded(x: Variable, column: EncodedColumn) -> Formula:
+    entries = {float(key): _or_null(entry) for key, entry in column.exact.items()}
+    known = lookup(x, entries, _ordinary(x, column))
+    if known == x and math.isnan(column.missing):
+        return x
+    return case((call("is null", x), _or_null(column.missing)), otherwise=known)
+
+
+def _ordinary(x: Variable, column: EncodedColumn) -> Formula:
+    if column.mode == "identity":
+        return x
+    knots, values = (np.asarray(part, float).tolist() for part in (column.knots, column.values))
+    if column.mode == "steps":
+        cuts = list(filter(math.isfinite, knots))
+        reached = values[knots.count(-math.inf) :][: len(cuts) + 1]
+        return piecewise(x, cuts, list(map(_or_null, reached)))
+    # y = y0 + (y1 - y0) * ((x - x0) / (x1 - x0)), in the encoder's own order
+    lines = [
+        call("+", y0, call("*", y1 - y0, call("/", call("-", x, x0), x1 - x0)))
+        if y0 != y1 and x0 != x1
+        else y0
+        for (x0, y0), (x1, y1) in pairwise(zip(knots, values, strict=True))
+    ]
+    return piecewise(x, knots, [values[0], *lines, values[-1]])
+
+
+def _or_null(number: float) -> float | None:
+    return None if math.isnan(number) else float(number)

@@ -1,0 +1,131 @@
+"""Derived fields as formulas, step by step from the program that the service runs."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from riskplane.models.exporting.formulas import Definitions, Formula, Variable, call, case, lookup
+from riskplane.models.expressions.derived import Formulas
+from riskplane.models.expressions.machine import Op, Program, text_code
+from riskplane.models.features.schema import UNSEEN, InputSchema
+
+
+def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variable]:
+    """A variable for each column of the field matrix. The inputs are `schema.asked`."""
+    variables = dict(zip(schema.asked.names, definitions.inputs, strict=True))
+    if schema.derived:
+        expressions = {field.name: field.expression or "" for field in schema.derived}
+        compiled = Formulas(expressions, schema.asked.fields)
+        sources = [variables[source.name] for source in compiled.sources]
+        for at, source in enumerate(compiled.sources):
+            if source.kind == "category":
+                texts = dict(enumerate(map(text_code, source.categories)))
+                sources[at] = definitions.name(_recoded(sources[at], texts))
+        results = _results(compiled.program, sources, definitions)
+        for field, result in zip(schema.derived, results, strict=True):
+            if field.kind == "category":
+                codes = {text_code(name): code for code, name in enumerate(field.categories)}
+                result = _recoded(result, codes)
+            variables[field.name] = definitions.name(result)
+    return [variables[name] for name in schema.names]
+
+
+def _recoded(x: Formula, codes: dict[int, float] | dict[float, int]) -> Formula:
+    known = lookup(x, {float(key): float(code) for key, code in codes.items()}, UNSEEN)
+    return case((call("is null", x), None), otherwise=known)
+
+
+def _results(program: Program, sources: list[Variable], definitions: Definitions) -> list[Formula]:
+    # A step that reads no column has the same value in any row, so it is written as that value.
+    every_step = replace(program, outputs=np.arange(len(program.steps)))
+    constants = every_step.run(np.zeros((1, len(sources))))[0].tolist()
+    values: list[Formula] = []
+    for (op, *read), constant in zip(program.steps.tolist(), constants, strict=True):
+        if op == Op.COLUMN:
+            values.append(sources[read[0]])
+        elif op != Op.CONSTANT and any(isinstance(values[at], Variable) for at in read):
+            a, b, c = (values[at] for at in read)
+            values.append(definitions.name(_step(Op(op), a, b, c, definitions)))
+        else:
+            values.append(None if math.isnan(constant) else constant)
+    return [values[at] for at in program.outputs]
+
+
+def _step(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definitions) -> Formula:
+    match op:
+        case Op.AND | Op.OR:
+            decisive = float(op is Op.OR)
+            either = [(call("=", _or_else(x, 1 - decisive), decisive), decisive) for x in (a, b)]
+            return case(*either, otherwise=call("+" if op is Op.OR else "*", a, b))
+        case Op.IS_NULL:
+            return case((call("is null", a), 1.0), otherwise=0.0)
+        case Op.IF:
+            return case((call("is null", a), c), (call("=", a, 1.0), b), otherwise=c)
+        case Op.IF_KNOWN:
+            return case((call("is null", a), None), (call("=", a, 1.0), b), otherwise=c)
+        case Op.COALESCE:
+            return _or_else(a, b)
+    if a is None or b is None:
+        return None
+    nulls = [(call("is null", x), None) for x in dict.fromkeys((a, b)) if isinstance(x, Variable)]
+    return case(*nulls, otherwise=_of_numbers(op, a, b, c, definitions))
+
+
+def _or_else(x: Formula, other: Formula) -> Formula:
+    return case((call("is null", x), other), otherwise=x)
+
+
+def _of_numbers(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definitions) -> Formula:
+    match op:
+        case Op.ADD | Op.SUBTRACT:
+            return call("+" if op is Op.ADD else "-", a, b)
+        case Op.MULTIPLY:
+            return call("*", a, b)
+        case Op.DIVIDE:
+            return None if b == 0 else case((call("=", b, 0.0), None), otherwise=call("/", a, b))
+        case Op.LESS | Op.AT_MOST:
+            return case((call("<" if op is Op.LESS else "<=", a, b), 1.0), otherwise=0.0)
+        case Op.EQUAL:
+            return case((call("=", a, b), 1.0), otherwise=0.0)
+        case Op.LEAST:
+            return case((call("<", b, a), b), otherwise=a)
+        case Op.GREATEST:
+            return case((call(">", b, a), b), otherwise=a)
+        case Op.ABS | Op.FLOOR:
+            return call("abs" if op is Op.ABS else "floor", a)
+        case Op.LN:
+            return case((call(">", a, 0.0), call("ln", a)), otherwise=None)
+        case Op.ROUND:  # a half goes away from zero, on which databases differ
+            whole = call("floor", call("abs", a))
+            up = case((call("<", call("-", call("abs", a), whole), 0.5), 0.0), otherwise=1.0)
+            return _signed(a, call("+", whole, up))
+        case Op.MONTHS:
+            start, end = (_month_and_day(day, definitions) for day in (a, b))
+            gap = definitions.name(call("-", end, start))
+            return _signed(gap, _quotient(_quotient(call("abs", gap), 32.0), c))
+    raise NotImplementedError(op)
+
+
+def _signed(like: Formula, size: Formula) -> Formula:
+    return case((call("<", like, 0.0), call("-", 0.0, size)), otherwise=size)
+
+
+def _quotient(a: Formula, b: Formula) -> Formula:
+    return call("floor", call("/", a, b))
+
+
+def _month_and_day(days: Formula, definitions: Definitions) -> Formula:
+    """The calendar of `machine._month_and_day`, which needs no database's date functions."""
+    name = definitions.name
+    shifted = call("+", days, 719_468.0)
+    era = name(_quotient(shifted, 146_097.0))
+    day = name(call("-", shifted, call("*", era, 146_097.0)))
+    leap_days = call("-", _quotient(day, 1_460.0), _quotient(day, 36_524.0))
+    year = name(_quotient(call("-", call("-", day, leap_days), _quotient(day, 146_096.0)), 365.0))
+    before = call("+", call("*", 365.0, year), _quotient(year, 4.0))
+    day = name(call("-", day, call("-", before, _quotient(year, 100.0))))
+    month = name(_quotient(call("+", call("*", 5.0, day), 2.0), 153.0))
+    months = call("+", call("*", 4_800.0, era), call("*", 12.0, year), month)
+    first = _quotient(call("+", call("*", 153.0, month), 2.0), 5.0)
+    return call("+", call("*", 32.0, months), call("-", day, first))

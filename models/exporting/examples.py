@@ -1,0 +1,77 @@
+"""Test applicants, made up from the model alone, with the answers that an export must give."""
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.arrays import Floats
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.exporting.arithmetic import require_default_model
+from riskplane.models.features.contract import Contract
+from riskplane.models.features.days import date_of, read_day
+from riskplane.models.features.schema import Field
+from riskplane.models.features.spelling import category_key
+from riskplane.models.policy import PointsScale
+from riskplane.models.risk import pd_of
+from riskplane.models.terms.probes import IN_SET
+from riskplane.models.terms.trees import TreeTerm
+
+ROWS = 100
+_MOST_EDGES = 60
+_LARGEST_EDGE = 1e30  # LightGBM parts null from the rest at 1e300
+
+Cell = float | str | None
+
+
+def made_up_applicants(model: CreditModel) -> pl.DataFrame:
+    """The typical applicant, and then seeded mixtures of each field's telling values."""
+    require_default_model(model)
+    random, edges = np.random.default_rng(0), edges_of(model)
+    columns = []
+    for field in model.schema.asked.fields:
+        values = _telling_values(field, edges.get(field.name, []))[: ROWS - 1]
+        cells = [field.example, *(values[at % len(values)] for at in random.permutation(ROWS - 1))]
+        kind = pl.Float64 if field.kind == "number" else pl.String
+        columns.append(pl.Series(field.name, cells, kind))
+    # The service refuses an applicant of whom nothing is known.
+    known = np.any([column.is_not_null().to_numpy() for column in columns], axis=0)
+    return pl.DataFrame(columns).filter(known)
+
+
+def answers(model: CreditModel, scale: PointsScale, applicants: pl.DataFrame) -> dict[str, Floats]:
+    """By the service's own reading of each row, but with the score unrounded."""
+    sent = np.array(list(map(Contract(model.schema).read, applicants.to_dicts())), dtype=float)
+    log_odds = model.log_odds(model.field_matrix(sent))[:, 0]
+    score = scale.offset - scale.factor * log_odds
+    return {"probability_of_default": pd_of(log_odds), "score": score}
+
+
+def edges_of(model: CreditModel) -> dict[str, list[float]]:
+    """By field, where a bin starts, a curve bends or a tree splits on the value itself."""
+    found: dict[str, set[float]] = {}
+    for term in model.terms:
+        for at, column in enumerate(term.encoder.columns):
+            own = found.setdefault(model.schema.names[column.field], set())
+            own.update(map(float, (*column.knots, *column.exact)))
+            if isinstance(term, TreeTerm) and column.mode == "identity":
+                reads_it = (term.probes[:, 0] == at) & (term.probes[:, 1] != IN_SET)
+                own.update(term.thresholds[reads_it[term.split_probes]].tolist())
+    return {name: sorted(x for x in own if abs(x) < _LARGEST_EDGE) for name, own in found.items()}
+
+
+def _telling_values(field: Field, edges: list[float]) -> list[Cell]:
+    if field.kind == "category":
+        unseen = "never seen"
+        while category_key(unseen) in field.category_codes:
+            unseen += "!"
+        return [None, *([] if field.flag else [unseen]), *field.categories]
+    if field.kind == "date":
+        usual = read_day(field.example)
+        days = (date_of(usual + gap) for gap in (0, -1, 1, -31, 28, -365, 366, -3_653))
+        return [None, *(day.isoformat() for day in days if day)]
+    if field.flag:
+        return [None, 0.0, 1.0]
+    usual = float(field.example)
+    low, high = (usual if end is None else end for end in (field.minimum, field.maximum))
+    spread = [float(f"{x:.3g}") for x in np.linspace(low, high, 7)]
+    some_edges = edges[:: max(1, -(-len(edges) // _MOST_EDGES))]
+    return [None, *field.special_codes, 0.0, usual, *spread, *some_edges]

@@ -1,0 +1,99 @@
+"""A scorecard's points, read from the model's own terms.
+
+score = base points + the points of each field's bin
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.phrasebook import code_key
+from riskplane.models.features.encoder import EncodedColumn
+from riskplane.models.features.schema import UNSEEN, Field
+from riskplane.models.policy import PointsScale
+from riskplane.models.terms.linear import LinearTerm
+
+
+@dataclass(frozen=True)
+class Bin:
+    label: str
+    points: float
+    value: float | tuple[float, float]
+    """One value of the field matrix, NaN for null, or the ends of [low, high)."""
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    position: int
+    field: Field
+    columns: list[tuple[EncodedColumn, float]]
+    """Each with its points for a unit."""
+    mean_points: float
+
+    def bins(self) -> list[Bin]:
+        """A single value overrules a range. `missing`, and a category's `other`, come last."""
+        missing = Bin("missing", self.points_of(math.nan), math.nan)
+        if self.field.kind == "category":
+            named = enumerate(self.field.categories)
+            own = [Bin(name, self.points_of(code), float(code)) for code, name in named]
+            return [*own, missing, Bin("other", self.points_of(UNSEEN), UNSEEN)]
+        knots = {float(knot) for column, _ in self.columns for knot in column.knots}
+        ranges = [
+            Bin(f"[{code_key(low)}, {code_key(high)})", self._points_from(low), (low, high))
+            for low, high in pairwise(sorted(knots | {-math.inf, math.inf}))
+        ]
+        codes = sorted({float(key) for column, _ in self.columns for key in column.exact})
+        return [*ranges, *map(self.bin_of_number, codes), missing]
+
+    def bin_of_number(self, number: float) -> Bin:
+        return Bin(code_key(number), self.points_of(number), number)
+
+    def points_of(self, x: float) -> float:
+        return math.fsum(
+            weight * (column.missing if math.isnan(x) else column.exact.get(x, _step(column, x)))
+            for column, weight in self.columns
+        )
+
+    def _points_from(self, low: float) -> float:
+        return math.fsum(weight * _step(column, low) for column, weight in self.columns)
+
+
+def characteristics(model: CreditModel, scale: PointsScale) -> list[Characteristic] | None:
+    """None unless the model is a sum of steps."""
+    if model.grades is not None:
+        return None
+    columns: dict[int, list[tuple[EncodedColumn, float]]] = {}
+    means = np.zeros(len(model.schema.fields))
+    for term in model.terms:
+        if not isinstance(term, LinearTerm) or any(c.mode != "steps" for c in term.encoder.columns):
+            return None
+        weights = -scale.factor * term.weights[:, 0]
+        np.add.at(means, term.encoder.fields, weights * term.means)
+        for column, weight in zip(term.encoder.columns, weights.tolist(), strict=True):
+            columns.setdefault(column.field, []).append((column, weight))
+    return [
+        Characteristic(at, model.schema.fields[at], own, float(means[at]))
+        for at, own in columns.items()
+    ]
+
+
+def base_points(model: CreditModel, scale: PointsScale) -> float:
+    return scale.score(float(model.intercept[0]))
+
+
+def points_table(model: CreditModel, scale: PointsScale) -> pl.DataFrame | None:
+    """The columns `variable`, `bin` and `points`. None if the model is no scorecard."""
+    if (card := characteristics(model, scale)) is None:
+        return None
+    rows: list[tuple[str, str | None, float]] = [("basepoints", None, base_points(model, scale))]
+    rows += [(one.field.name, own.label, own.points) for one in card for own in one.bins()]
+    schema = {"variable": pl.String, "bin": pl.String, "points": pl.Float64}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _step(column: EncodedColumn, x: float) -> float:
+    return float(column.values[np.searchsorted(column.knots, x, side="right")])

@@ -1,0 +1,189 @@
+"""A model as one SELECT over the table `applicants`.
+
+It is a chain of CTEs, each of which adds the variables that read only earlier ones.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.errors import InputError
+from riskplane.models.exporting.arithmetic import Arithmetic, Expansion, outputs
+from riskplane.models.exporting.dialects import DIALECTS, Dialect
+from riskplane.models.exporting.formulas import Formula, Variable, call, total, variables_in
+from riskplane.models.exporting.sql_syntax import Syntax
+from riskplane.models.exporting.texts import header_lines, require_writable
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.policy import PointsScale
+
+TABLE = "applicants"
+
+_NOT_IN_SQL = re.compile("[\x00\ud800-\udfff]")
+_FARTHEST = 200.0  # exp(-200) adds nothing, and PostgreSQL refuses an exp that underflows
+
+Columns = dict[str, exp.Expr]
+
+
+def write_sql(model: CreditModel, scale: PointsScale, dialect: str, title: str) -> str:
+    """`title` is one line, for the header."""
+    database = DIALECTS[dialect]
+    require_writable(model.schema, _NOT_IN_SQL, "SQL")
+    _require_usable_names(model.schema, database)
+    lines = [
+        *header_lines(title, scale, has_reasons=False),
+        f"For {database.title}. It reads the table {TABLE}, with a column for each field.",
+        *filter(None, [database.advice]),
+    ]
+    header = "".join(f"-- {part}\n" for line in lines for part in line.splitlines())
+    return header + _Query(Arithmetic(model), database).text(scale) + "\n"
+
+
+def _require_usable_names(schema: InputSchema, database: Dialect) -> None:
+    seen: dict[str, str] = {}
+    for name in schema.asked.names:
+        if found := set(name).intersection(database.unquotable):
+            raise InputError(
+                f"{database.title} cannot have {min(found)!r} in the column name {name[:60]!r}."
+            )
+        twin = seen.setdefault(name.lower(), name)
+        if twin != name and not database.tells_case_apart:
+            raise InputError(
+                f"{database.title} cannot tell the columns {twin[:60]!r} and {name[:60]!r} apart."
+            )
+
+
+class _Query:
+    def __init__(self, arithmetic: Arithmetic, database: Dialect) -> None:
+        self._arithmetic, self._database = arithmetic, database
+        self._syntax = Syntax(database, arithmetic.prefix)
+        self._is_joined = database.working_columns == "joined"
+        self._row, self._zero = f"{arithmetic.prefix}row", f"{arithmetic.prefix}zero"
+        self._log_odds = arithmetic.definitions.name(call("+", 0.0, total([*self._addends()])))
+
+    def text(self, scale: PointsScale) -> str:
+        source, ctes, working = TABLE, [], list[str]()
+        if self._is_joined:
+            numbered = {self._row: exp.Window(this=exp.RowNumber())}
+            ctes.append(self._cte("rows", [f"{TABLE}.*"], numbered, TABLE))
+            source = f"{self._arithmetic.prefix}rows AS {TABLE}"
+        for number, (kept, columns) in enumerate(self._stages(), 1):
+            working += columns
+            self._require_width(len(kept) + len(columns) if self._is_joined else len(working))
+            carried = [self._row, *kept] if self._is_joined else [f"{source}.*"]
+            ctes.append(self._cte(f"step{number}", carried, columns, source))
+            source = f"{self._arithmetic.prefix}step{number}"
+        answers = {
+            name: self._syntax.formula(formula)
+            for name, formula in outputs(self._log_odds, scale).items()
+        }
+        table = source
+        if self._is_joined:
+            table = f"{self._arithmetic.prefix}rows"
+            source = f"{source} JOIN {table} USING ({self._row})\nORDER BY {table}.{self._row}"
+        result = self._select(self._own_columns(table, working, set(answers)), answers, source)
+        return "WITH " + ",\n".join(ctes) + "\n" + result
+
+    def _addends(self) -> Iterator[Formula]:
+        arithmetic = self._arithmetic
+        yield arithmetic.constant
+        for column, weight in arithmetic.weights.items():
+            # Written in place, so that a wide linear model needs no more columns than it has fields.
+            is_field = column in arithmetic.fields
+            yield call("*", weight, column if is_field else arithmetic.definitions.formulas[column])
+        yield from arithmetic.trees
+        for expansion in arithmetic.expansions:
+            yield from _kernels(expansion)
+
+    def _stages(self) -> Iterator[tuple[list[str], Columns]]:
+        """For each CTE, the earlier working columns that are still needed, and its own."""
+        syntax, definitions = self._syntax, self._arithmetic.definitions
+        reads = {one: set(variables_in(formula)) for one, formula in definitions.formulas.items()}
+        stage_of = dict.fromkeys(definitions.inputs, 0)
+        for variable, read in reads.items():
+            stage_of[variable] = 1 + max(map(stage_of.__getitem__, read), default=0)
+        last_read = {self._log_odds: stage_of[self._log_odds]}
+        by_stage: defaultdict[int, list[Variable]] = defaultdict(list)
+        for variable in reversed(reads):
+            if variable in last_read:
+                by_stage[stage_of[variable]].insert(0, variable)
+                for one in reads[variable]:
+                    last_read[one] = max(last_read.get(one, 0), stage_of[variable])
+
+        yield from self._reading()
+        live = definitions.inputs
+        for stage in sorted(by_stage):
+            live = [one for one in live if last_read.get(one, 0) > stage]
+            columns = {
+                syntax.name(one): syntax.formula(definitions.formulas[one])
+                for one in by_stage[stage]
+            }
+            if self._log_odds in by_stage[stage]:
+                name = syntax.name(self._log_odds)
+                columns[name] = exp.Add(this=columns[name], expression=exp.column(self._zero))
+            yield [self._zero, *map(syntax.name, live)], columns
+            live += by_stage[stage]
+
+    def _reading(self) -> Iterator[tuple[list[str], Columns]]:
+        """First the cells under names of our own, and then their values."""
+        syntax, fields = self._syntax, self._arithmetic.schema.asked.fields
+        cells = [(field, _cell(field.name, TABLE)) for field in fields]
+        first: Columns = {self._zero: syntax.zero_if_readable(cells)}
+        second: Columns = {}
+        for variable, (field, cell) in zip(self._arithmetic.definitions.inputs, cells, strict=True):
+            name = syntax.name(variable)
+            is_word = field.kind == "category" or field.flag
+            first[f"{name}_cell"] = syntax.tidied(cell) if is_word else cell
+            second[name] = syntax.read(field, exp.column(f"{name}_cell"))
+        yield [], first
+        yield [self._zero], second
+
+    def _own_columns(self, table: str, working: list[str], answers: set[str]) -> list[str]:
+        """The table's. If one has an answer's name, only the fields, with that one renamed."""
+        schema = self._arithmetic.schema.asked
+        if answers.isdisjoint(name.lower() for name in (*schema.names, *schema.unscored)):
+            hidden = working if self._database.working_columns == "excepted" else []
+            star = exp.Star(except_=[exp.column(name) for name in hidden])
+            return [self._sql(exp.Column(this=star, table=exp.to_identifier(table)))]
+        return [
+            self._sql(_cell(name, table))
+            + (f" AS {self._arithmetic.prefix}{name}" if name.lower() in answers else "")
+            for name in schema.names
+        ]
+
+    def _require_width(self, columns: int) -> None:
+        columns += 1 if self._is_joined else len(self._arithmetic.schema.asked.fields)
+        if columns > self._database.most_columns:
+            raise InputError(
+                f"This version needs {columns:,} working columns, and {self._database.title} "
+                f"allows {self._database.most_columns:,}. Train it on fewer fields."
+            )
+
+    def _cte(self, name: str, carried: list[str], columns: Columns, source: str) -> str:
+        # Or the database would put a variable's formula in every place that reads it.
+        how = "MATERIALIZED " if self._is_joined else ""
+        select = self._select(carried, columns, source)
+        return f"{self._arithmetic.prefix}{name} AS {how}(\n{select}\n)"
+
+    def _select(self, carried: list[str], columns: Columns, source: str) -> str:
+        made = [f"{self._sql(value)} AS {name}" for name, value in columns.items()]
+        return "SELECT\n  " + ",\n  ".join([", ".join(carried), *made]) + f"\nFROM {source}"
+
+    def _sql(self, expression: exp.Expr) -> str:
+        return expression.sql(self._database.sqlglot_name, copy=False)
+
+
+def _cell(name: str, table: str) -> exp.Expr:
+    """With its table, or SQLite would take the name of an absent column for a text."""
+    return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(table))
+
+
+def _kernels(expansion: Expansion) -> Iterator[Formula]:
+    """weight * exp(-gamma |columns - landmark|^2)"""
+    term = expansion.term
+    for landmark, weight in zip(term.landmarks.tolist(), term.weights[:, 0].tolist(), strict=True):
+        gaps = [call("-", *pair) for pair in zip(expansion.columns, landmark, strict=True)]
+        distance = call("*", float(term.gamma), total([call("pow", gap, 2.0) for gap in gaps]))
+        yield call("*", weight, call("exp", call("-", 0.0, call("min", distance, _FARTHEST))))

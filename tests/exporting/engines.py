@@ -1,0 +1,107 @@
+"""Other people's software, running an export on a frame of applicants."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import polars as pl
+import psycopg
+from sqlglot import exp
+
+from riskplane.models.exporting.examples import answers
+from riskplane.models.exporting.pmml import write_pmml
+from riskplane.models.exporting.sql import write_sql
+from riskplane.models.policy import PointsScale
+
+SCALE = PointsScale(base_score=700, base_odds=30, points_to_double_odds=40)
+_TYPES = {
+    pl.Float64: "DOUBLE PRECISION",
+    pl.Int64: "BIGINT",
+    pl.String: "TEXT",
+    pl.Date: "DATE",
+    pl.Boolean: "BOOLEAN",
+}
+
+
+class Database:
+    def export(self, model):
+        return write_sql(model, SCALE, self.dialect, "A test")
+
+    def run(self, query, frame):
+        """The result's rows, by column."""
+        columns = ", ".join(
+            f"{exp.to_identifier(name, quoted=True).sql()} {_TYPES[type(kind)]}"
+            for name, kind in frame.schema.items()
+        )
+        with closing(self.connect()) as connection:
+            connection.execute(f"CREATE TEMPORARY TABLE applicants ({columns})")
+            self.insert(connection, frame)
+            cursor = connection.execute(query)
+            names = [column[0] for column in cursor.description]
+            assert len(set(names)) == len(names)
+            return dict(zip(names, map(list, zip(*cursor.fetchall(), strict=True)), strict=True))
+
+
+class Sqlite(Database):
+    dialect = "sqlite"
+
+    def connect(self):
+        return sqlite3.connect(":memory:")
+
+    def insert(self, connection, frame):
+        marks, rows = ",".join("?" * frame.width), frame.cast({pl.Date: pl.String}).rows()
+        connection.executemany(f"INSERT INTO applicants VALUES ({marks})", rows)  # noqa: S608
+
+
+class DuckDB(Database):
+    dialect = "duckdb"
+
+    def connect(self):
+        return duckdb.connect(config={"threads": 1})
+
+    def insert(self, connection, frame):
+        columns = ",".join(["UNNEST(?)"] * frame.width)
+        cells = [column.to_list() for column in frame]
+        connection.execute(f"INSERT INTO applicants SELECT {columns}", cells)
+
+
+class PostgreSQL(Database):
+    dialect = "postgresql"
+
+    def __init__(self, url):
+        self._url = url
+
+    def connect(self):
+        return psycopg.connect(self._url, options="-c jit=off")
+
+    def insert(self, connection, frame):
+        with connection.cursor().copy("COPY applicants FROM STDIN") as copy:
+            for row in frame.rows():
+                copy.write_row(row)
+
+
+class Pypmml:
+    dialect = "pmml"
+
+    def export(self, model):
+        return write_pmml(model, SCALE, {}, "A test")
+
+    def run(self, document, frame):
+        from pypmml import Model
+
+        # As JSON of our own, since pandas would round each number to ten digits.
+        rows = {"columns": frame.columns, "data": frame.cast({pl.Date: pl.String}).rows()}
+        result = json.loads(Model.fromString(document).predict(json.dumps(rows)))
+        columns = map(list, zip(*result["data"], strict=True))
+        return dict(zip(result["columns"], columns, strict=True))
+
+
+def assert_agrees(engine, model, frame):
+    result = engine.run(engine.export(model), frame)
+    expected = answers(model, SCALE, frame.cast({pl.Date: pl.String}))
+    assert np.ptp(expected["score"]) > 0
+    for name, tolerance in (("probability_of_default", 1e-9), ("score", 1e-7)):
+        np.testing.assert_allclose(np.array(result[name], float), expected[name], 0, tolerance)
+    return result
