@@ -26,7 +26,7 @@ class Periods(Result):
 class Validation(Result):
     """How the metrics were measured."""
 
-    method: Literal["nested_cross_validation", "hold_out", "out_of_time", "recalibration"]
+    method: Literal["nested_cross_validation", "hold_out", "out_of_time", "recalibration", "import"]
     sentence: str
     rows: int
     refitted: bool = True
@@ -177,6 +177,54 @@ class Recalibration(Result):
     parent_mean_pd: float
 
 
+class DifferingRow(Result):
+    row: int
+    """In the data set, from 1."""
+    theirs: float
+    ours: float
+
+
+class Reconciliation(Result):
+    """An import's answers, against those that the incumbent itself gave the same rows."""
+
+    column: str
+    holds: Literal["score", "probability_of_default"]
+    rows: int
+    """Those that have a value there."""
+    differing: int
+    tolerance: float
+    """The most that rounding can explain in any row."""
+    largest_difference: float
+    differences: list[DifferingRow]
+    """Up to 1,000 of the rows that differ, the largest difference first."""
+    sentence: str
+
+
+class Import(Result):
+    format: str
+    file_sha256: str
+    """Of the model's file."""
+    scale: PointsScale | None
+    """That of the incumbent's scores, if it has one."""
+    scale_is_assumed: bool
+    scale_is_doubtful: bool
+    """Whether an assumed scale gives a mean PD that is far from the default rate."""
+    reconciliation: Reconciliation | None
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why it may not answer as the incumbent does. Each follows "Version 1"."""
+        doubts = []
+        if (found := self.reconciliation) and found.differing:
+            doubts.append(
+                f"is not reconciled with the incumbent: {found.differing:,} of {found.rows:,} "
+                "rows differed when it was imported."
+            )
+        if self.scale_is_doubtful:
+            doubts.append("rests on an assumed points scale, whose PDs did not fit its data set.")
+        return doubts
+
+
 class VersionReport(Result):
     algorithm: str
     metrics: BinaryMetrics | RatingMetrics
@@ -207,6 +255,8 @@ class VersionReport(Result):
     scorecard: Scorecard | None = None
     reject_inference: RejectInference | None = None
     recalibration: Recalibration | None = None
+    imported: Import | None = None
+    """A recalibration of an import keeps its parent's."""
     blend_weights: dict[str, float] | None = None
     doubtful_rows: tuple[DoubtfulRow, ...] = ()
     age_test: AgeTest | None = None

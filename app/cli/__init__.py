@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from riskplane.app.cli import keys, promotion, records, scoring, serving, training
+from riskplane.app.cli import importing, keys, promotion, records, scoring, serving, training
 from riskplane.app.cli.terminal import notices
 from riskplane.app.common.errors import as_refusal
 
@@ -21,6 +21,7 @@ for command in (
     *(records.purge, records.erase),
 ):
     commands.command()(command)
+commands.command("import")(importing.import_model)
 commands.add_typer(keys.commands, name="keys")
 
 

@@ -76,6 +76,11 @@ def train(
     options += [_split(pair) for pair in option or ()]
     settings, engine = connect()
     job = submit_file(engine, settings, file, options, reading)
+    see_through(engine, settings, job)
+
+
+def see_through(engine: sa.Engine, settings: Settings, job: Job) -> Job:
+    """Wait for the job, with a worker of its own if need be, and print its leaderboard."""
     with ExitStack() as own_worker:
         try:
             # Another command's worker can stop at any time, and would leave this job waiting.
@@ -85,6 +90,7 @@ def train(
             notices.print("The job was cancelled.")
             raise
     print_leaderboard(job)
+    return job
 
 
 def _stand_in(engine: sa.Engine, settings: Settings, running: ExitStack) -> Callable[[], None]:

@@ -121,6 +121,7 @@ jobs = sa.Table(
     Column("options", JSON(none_as_null=True)),  # `spec`, with the defaults that then held
     Column("parent", Integer),  # the version that it starts from
     Column("recalibration", JSON(none_as_null=True)),  # its options, if it trains nothing
+    Column("imported", JSON(none_as_null=True)),  # its options, if it imports a model
     Column("promote", Boolean, nullable=False),
     Column("status", Text, nullable=False, index=True),
     Column("error", Text),
@@ -142,6 +143,7 @@ fits = sa.Table(
     Column("progress", Double, nullable=False),
     Column("error", Text),
     Column("worker", Text),
+    Column("model_file", LargeBinary),  # what an import reads
     Column("job_warnings", JSON(none_as_null=True)),
     Column("input_schema", JSON(none_as_null=True)),
     Column("report", JSON(none_as_null=True)),

@@ -10,7 +10,8 @@ from riskplane.app.registry.promotion import Promotion, history, promote
 from riskplane.app.registry.strategies import misfit
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
-from riskplane.models.policy import Policy
+from riskplane.models.incumbents.card import scale_in_words
+from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.report import VersionReport
 from riskplane.models.wording import listed
 
@@ -35,9 +36,12 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
     with engine.begin() as connection:
         if not claim_ending(connection, job_id, "succeeded"):
             return
+        scale = reports[0].imported.scale if job.imported and reports[0].imported else None
+        _create_model(connection, job.model, job.created_by, scale)
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
         warnings = _warnings(fitted, reports, leaderboard.recommended) + failures
+        warnings += _other_scale(connection, job.model, scale)
         if job.promote:
             warnings += _promote(connection, job, recommended, leaderboard.why)
         connection.execute(
@@ -50,6 +54,16 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
             )
         )
         close_fits(connection, job_id)
+
+
+def _other_scale(connection: sa.Connection, name: str, scale: PointsScale | None) -> list[str]:
+    if scale is None or scale == (own := get_policy(connection, name).policy.scale):
+        return []
+    return [
+        f"The incumbent's scale is {scale_in_words(scale)}. The policy's is "
+        f"{scale_in_words(own)}. So this version gives the incumbent's PDs, but other scores, "
+        "until the policy's scale is changed."
+    ]
 
 
 def _promote(connection: sa.Connection, job: Row, number: int | None, why: str) -> list[str]:
@@ -69,13 +83,15 @@ def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | No
     report = version.report
     if cause := misfit(version, get_policy(connection, job.model).policy):
         return cause
+    if_wanted = f"Promote version {number} if it is still wanted."
+    if report.imported and (doubts := report.imported.doubts):
+        return f"version {number} {doubts[0]} {if_wanted}"
     if leaks := report.leaking_fields:
         return (
             f"{listed(leaks)} may give the outcome away. Set aside whatever is not known when an "
             f"applicant is scored, and train again. If all of it is known then, promote version "
             f"{number} yourself; a job that names those columns under `roles` is not held back."
         )
-    if_wanted = f"Promote version {number} if it is still wanted."
     if (move := _later_move(connection, job)) is not None:
         did = "rolled back to" if move.action == "rollback" else "promoted"
         return (
@@ -126,7 +142,6 @@ def _warnings(
 
 def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> dict[str, int]:
     """Returns each algorithm's version number."""
-    _create_model(connection, job.model, job.created_by)
     lock_model(connection, job.model)
     latest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == job.model)
     numbers = {}
@@ -151,7 +166,10 @@ def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> d
     return numbers
 
 
-def _create_model(connection: sa.Connection, name: str, actor: str) -> None:
+def _create_model(
+    connection: sa.Connection, name: str, actor: str, scale: PointsScale | None
+) -> None:
+    """One that an import makes takes the incumbent's scale, and so gives its scores."""
     insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     created = connection.scalar(
         insert(models)
@@ -160,4 +178,4 @@ def _create_model(connection: sa.Connection, name: str, actor: str) -> None:
         .returning(models.c.name)
     )
     if created:
-        store_policy(connection, name, 1, Policy(), actor)
+        store_policy(connection, name, 1, Policy(scale=scale or PointsScale()), actor)

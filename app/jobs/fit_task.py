@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import sqlalchemy as sa
 
-from riskplane.app.common.errors import DATABASE_DOWN
+from riskplane.app.common.errors import DATABASE_DOWN, Conflict
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
@@ -23,6 +23,9 @@ def fit(database_url: str, job_id: str, algorithm: str, threads: int) -> Iterabl
     engine = open_database(database_url)
     with engine.connect() as connection:
         job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
+    if job.imported is not None:
+        store_candidate(engine, job_id, job.data_hash, *_imported(engine, job))
+        return ()
     if job.recalibration is None:
         candidate = _trained(engine, job, algorithm, threads)
     else:
@@ -61,14 +64,34 @@ def _recalibrated(engine: sa.Engine, job: Row) -> training.Candidate:
     )
 
 
+def _imported(engine: sa.Engine, job: Row) -> tuple[training.Candidate, bytes | None]:
+    """An artifact comes with its own bytes, so that it keeps its SHA-256."""
+    # Imported here, so that a fit does not wait for the readers to load.
+    from riskplane.app.jobs.import_task import ImportOrders, match_file
+    from riskplane.models.training.imported import evaluate_import
+
+    orders = ImportOrders(**job.imported)
+    with engine.connect() as connection:
+        content = connection.scalar(sa.select(fits.c.model_file).filter_by(job_id=job.id))
+    if content is None:
+        raise Conflict("The job has ended.")
+    matched = match_file(engine, job.dataset_id, content, orders)
+    candidate = evaluate_import(matched, orders.file_sha256)
+    return candidate, content if orders.format == "artifact" else None
+
+
 def store_candidate(
-    engine: sa.Engine, job_id: str, data_hash: str, candidate: training.Candidate
+    engine: sa.Engine,
+    job_id: str,
+    data_hash: str,
+    candidate: training.Candidate,
+    content: bytes | None = None,
 ) -> None:
     report = candidate.report.model_dump(mode="json")
     provenance = {
         key: report[key] for key in ("algorithm", "parameters", "seed", "library_versions")
     }
-    content = artifact.dump(candidate.model, provenance | {"data_hash": data_hash})
+    content = content or artifact.dump(candidate.model, provenance | {"data_hash": data_hash})
     update_fit(
         engine,
         job_id,

@@ -1,10 +1,11 @@
-"""A training request from options that are all text, as in a form or on the command line."""
+"""A request from options that are all text, as in a form or on the command line."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal
 
 import jiter
+from pydantic import BaseModel
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.jobs.submission import TrainingRequest
@@ -20,25 +21,31 @@ def _shape(schema: dict[str, Any]) -> Shape:
     return "mapping" if "object" in types else "one"
 
 
-SHAPES = {
-    name: _shape(schema)
-    for name, schema in TrainingRequest.model_json_schema()["properties"].items()
-}
-"""How each option is written as text. It follows from the option's type."""
+def shapes_of(request: type[BaseModel]) -> dict[str, Shape]:
+    """How each option is written as text. It follows from the option's type."""
+    return {name: _shape(one) for name, one in request.model_json_schema()["properties"].items()}
+
+
+SHAPES = shapes_of(TrainingRequest)
 
 
 def request_from_text(options: Iterable[tuple[str, str]], dataset_id: str) -> TrainingRequest:
+    values = values_from_text(options, SHAPES)
+    return TrainingRequest.model_validate(values | {"dataset_id": dataset_id})
+
+
+def values_from_text(
+    options: Iterable[tuple[str, str]], shapes: dict[str, Shape]
+) -> dict[str, Any]:
     """A list is a repeated option or a JSON array; a mapping is a JSON object."""
     given: defaultdict[str, list[str]] = defaultdict(list)
     for name, text in options:
         if text:
             given[name].append(text)
-    values = {name: _value(name, texts) for name, texts in given.items()}
-    return TrainingRequest.model_validate(values | {"dataset_id": dataset_id})
+    return {name: _value(name, texts, shapes.get(name, "one")) for name, texts in given.items()}
 
 
-def _value(name: str, texts: list[str]) -> Any:
-    shape = SHAPES.get(name, "one")
+def _value(name: str, texts: list[str], shape: Shape) -> Any:
     if shape in ("list", "one_or_list"):
         items = [item for text in texts for item in _items(name, text)]
         return items[0] if shape == "one_or_list" and len(items) == 1 else items

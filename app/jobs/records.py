@@ -16,7 +16,15 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 # What a fit holds only until its job ends.
-_RESULTS = ("input_schema", "report", "artifact_sha256", "artifact", "evidence", "workings")
+_RESULTS = (
+    "input_schema",
+    "report",
+    "artifact_sha256",
+    "artifact",
+    "evidence",
+    "workings",
+    "model_file",
+)
 _DEFAULTS = {
     name: None if field.is_required() else field.default
     for name, field in TrainingSpec.model_fields.items()
@@ -53,6 +61,7 @@ class Job(BaseModel):
     recalibration: dict[str, Any] | None = Field(
         description="Its options, if it only recalibrates."
     )
+    imported: dict[str, Any] | None = Field(description="Its options, if it imports a model.")
     promote: bool
     created_at: datetime
     created_by: str

@@ -38,7 +38,7 @@ def submit_job(
     engine: sa.Engine, settings: Settings, request: TrainingRequest, caller: Caller
 ) -> Job:
     """Refuses, before anything is queued, all that can be known to fail."""
-    _check_promotion(settings, request, caller)
+    check_promotion(settings, caller, wanted=request.promote)
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
         sources = sources_of(request, {column.name: column.kind for column in dataset.columns})
@@ -58,7 +58,7 @@ def store_and_submit(
     file_name: str,
 ) -> Job:
     """The same for a table that is not stored yet. A refused request stores nothing."""
-    _check_promotion(settings, request, caller)
+    check_promotion(settings, caller, wanted=request.promote)
     algorithms = _check(engine, request, imported.table)
     _check_with_roles(engine, request, lambda: preview_of(imported.table, request))
     dataset = store_dataset(engine, imported, file_name, caller.name)
@@ -86,8 +86,8 @@ def _check_with_roles(
         check_reject_columns(asked, [column.name for column in rejects.columns])
 
 
-def _check_promotion(settings: Settings, request: TrainingRequest, caller: Caller) -> None:
-    if request.promote:
+def check_promotion(settings: Settings, caller: Caller, *, wanted: bool) -> None:
+    if wanted:
         caller.require(Permission.APPROVE)
         if settings.require_second_approver:
             raise Forbidden(
@@ -121,7 +121,12 @@ def _enqueue(
 
 
 def enqueue(
-    engine: sa.Engine, algorithms: list[str], caller: Caller, reason: str | None, **job: Any
+    engine: sa.Engine,
+    algorithms: list[str],
+    caller: Caller,
+    reason: str | None,
+    model_file: bytes | None = None,
+    **job: Any,
 ) -> Job:
     """`job` has the columns of `jobs` that say what it is to do."""
     job_id = uuid.uuid4().hex
@@ -129,13 +134,16 @@ def enqueue(
         queued = {"id": job_id, "status": "queued", "warnings": [], "created_by": caller.name}
         connection.execute(jobs.insert().values(queued | job))
         connection.execute(
-            fits.insert().values(job_id=job_id, status="queued", progress=0),
+            fits.insert().values(job_id=job_id, status="queued", progress=0, model_file=model_file),
             [{"algorithm": key, "position": position} for position, key in enumerate(algorithms)],
         )
         JobQueue(engine).enqueue(connection, job_id)
         action, details = "train", {"job_id": job_id, "dataset_id": job["dataset_id"]}
         if "recalibration" in job:
             action, details = "recalibrate", {"job_id": job_id, "version": job["parent"]}
+        if "imported" in job:
+            action = "import"
+            details |= {key: job["imported"][key] for key in ("format", "file_sha256")}
         audit.record(connection, caller.name, action, model=job["model"], reason=reason, **details)
         return get_job(connection, job_id)
 

@@ -163,6 +163,8 @@ def _doubts(version: Version) -> list[str]:
             f"Version {version.version} was trained with {listed(leaks)}, which may give the "
             "outcome away. If so, it will do much worse on new applicants than its figures say."
         )
+    if imported := version.report.imported:
+        doubts += [f"Version {version.version} {doubt}" for doubt in imported.doubts]
     if version.report.no_signal:
         doubts.append(f"Version {version.version} may be no better than chance.")
     return doubts

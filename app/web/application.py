@@ -12,6 +12,7 @@ from riskplane.app.web import dashboard, front_page
 from riskplane.app.web.api import (
     datasets,
     decisions,
+    imports,
     models,
     monitoring,
     operations,
@@ -56,6 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
     for subject in (
         datasets,
         training,
+        imports,
         front_page,
         models,
         policies,

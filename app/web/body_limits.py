@@ -49,7 +49,8 @@ async def _in_time(receive: Receive, seconds: float) -> Message:
 
 def _setting(path: str, headers: Headers) -> str:
     is_form = headers.get(b"content-type", b"").startswith(b"multipart/")
-    if path in _FILE_PATHS or (is_form and path.startswith(("/train", "/ui/"))):
+    is_model = path.startswith("/models/") and path.endswith("/import")
+    if path in _FILE_PATHS or is_model or (is_form and path.startswith(("/train", "/ui/"))):
         return "max_upload_bytes"
     return "max_batch_bytes" if path in _BATCH_PATHS else "max_body_bytes"
 

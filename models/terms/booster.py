@@ -37,7 +37,7 @@ def read_trees(model_text: str) -> dict[str, NDArray[Any]]:
     right_shares: list[float] = []
     leaf_values: list[float] = []
     for position, tree in enumerate(trees):
-        if tree["is_linear"] != "0":
+        if tree.get("is_linear", "0") != "0":
             raise InputError("gbdt: linear_tree is not supported, as it has no exact reasons")
         output, splits = position % len(constant), int(tree["num_leaves"]) - 1
         if splits == 0:
@@ -64,7 +64,7 @@ def read_trees(model_text: str) -> dict[str, NDArray[Any]]:
         "children": np.array(children, dtype=np.int64).reshape(-1, 2),
         "right_shares": np.array(right_shares),
         "leaf_values": np.array(leaf_values),
-        **_probe_arrays(list(numbering)),
+        **probe_arrays(list(numbering)),
     }
 
 
@@ -74,9 +74,8 @@ def _integers(tree: Section, key: str) -> list[int]:
 
 def _tests(tree: Section) -> list[tuple[Probe, float]]:
     """Each split's probe and threshold."""
-    if tree["num_cat"] != "0":
-        bounds = _integers(tree, "cat_boundaries")
-        words = np.array(_integers(tree, "cat_threshold"), dtype="<u4")
+    bounds = list(map(int, tree.get("cat_boundaries", "").split()))
+    words = np.array(tree.get("cat_threshold", "").split(), dtype="<u4")
     tests = []
     for column, decision, threshold in zip(
         _integers(tree, "split_feature"),
@@ -93,7 +92,7 @@ def _tests(tree: Section) -> list[tuple[Probe, float]]:
     return tests
 
 
-def _probe_arrays(distinct: list[Probe]) -> dict[str, NDArray[Any]]:
+def probe_arrays(distinct: list[Probe]) -> dict[str, NDArray[Any]]:
     rows, sets = [], bytearray()
     for column, rule, bits in distinct:
         rows.append((column, rule, 8 * len(sets), 8 * len(bits)))

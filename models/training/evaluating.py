@@ -41,11 +41,11 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift)
     model = with_shapes(model, shapes, sample, seed)
     validation_set = problem.validation_set(model, fitted.validation)
-    metrics = _metrics(validation_set, problem.grades)
+    metrics = metrics_of(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
-    no_signal = _signs_of_no_signal(metrics, validation_set, importance)
-    warnings = [*pair_warnings(leaks), *fitted.warnings, *no_signal, *_roughness(metrics)]
+    no_signal = signs_of_no_signal(metrics, validation_set, importance)
+    warnings = [*pair_warnings(leaks), *fitted.warnings, *no_signal, *roughness(metrics)]
     audit = None
     if shapes:
         audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed)
@@ -62,7 +62,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         validation=problem.describe_validation(is_blend=fitted.blend_weights is not None),
         parameters=fitted.parameters,
         seed=seed,
-        library_versions={name: version(name) for name in _LIBRARIES},
+        library_versions=library_versions(),
         data=problem.summary,
         importance=importance,
         effects=effects,
@@ -100,6 +100,10 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     return Candidate(model, report, validation_set, job_warnings, out_of_fold.to_bytes())
 
 
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
 def _shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucComparison]:
     # Imported here, since LightGBM takes longer to load than the fits that need none take to run.
     from riskplane.models.training.shape_costs import find_shape_costs
@@ -107,7 +111,7 @@ def _shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucCompa
     return find_shape_costs(problem, fitted)
 
 
-def _metrics(
+def metrics_of(
     validation_set: ValidationSet, grades: tuple[str, ...] | None
 ) -> BinaryMetrics | RatingMetrics:
     if grades is None:
@@ -119,7 +123,7 @@ def _metrics(
     return rating_metrics(validation_set.outcome, probabilities, grades, validation_set.weight)
 
 
-def _signs_of_no_signal(
+def signs_of_no_signal(
     metrics: BinaryMetrics | RatingMetrics,
     validation_set: ValidationSet,
     importance: dict[str, float],
@@ -145,7 +149,7 @@ def _signs_of_no_signal(
     return doubts
 
 
-def _roughness(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
+def roughness(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
     if isinstance(metrics, RatingMetrics):
         return []
     if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_VALIDATION_DEFAULTS:

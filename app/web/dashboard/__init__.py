@@ -14,6 +14,7 @@ from riskplane.app.web.dashboard.pages import (
     decisions,
     files,
     home,
+    imports,
     jobs,
     models,
     monitoring,
@@ -37,7 +38,7 @@ __all__ = ["error_page", "install", "overview", "wants_page"]
 
 _SUBJECTS = (
     *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
-    *(analysis, bins, validation),
+    *(analysis, bins, validation, imports),
     *(policy, strategy, reasons, notices, changes, applicants, files, outcomes),
     *(decisions, reviews, monitoring, audit),
 )

@@ -10,6 +10,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.web.dashboard.formats import cell, counted, moment, number
 from riskplane.app.web.dashboard.policy_form import LABELS
 from riskplane.app.web.dashboard.policy_words import changes_in_words
+from riskplane.models.incumbents.options import FORMATS
 from riskplane.models.wording import listed
 
 
@@ -31,6 +32,11 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine("Started training")
         case "recalibrate":
             return AuditLine(f"Started recalibrating version {details['version']}")
+        case "import":
+            return AuditLine(
+                f"Started importing {FORMATS[details['format']]}",
+                [f"The file's SHA-256: {details['file_sha256']}"],
+            )
         case "cancel_job":
             return AuditLine("Cancelled training")
         case "promote" | "rollback":

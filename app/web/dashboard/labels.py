@@ -59,6 +59,12 @@ LABELS: Labels = {
     "purpose": "Purpose",
     "default_definition": "Definition of default",
     "performance_window": "Performance window",
+    # Importing
+    "reconcile_column": "Its own scores or PDs",
+    "base_score": "Base score",
+    "base_odds": "Good loans per default at that score",
+    "points_to_double_odds": "Points to double the odds",
+    "all_trees": "Score all of XGBoost's trees",
     # Decisions and outcomes
     "model": "Model",
     "version": "Version",

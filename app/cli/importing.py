@@ -1,0 +1,75 @@
+"""riskplane import"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from riskplane.app.auth.roles import COMMAND_LINE
+from riskplane.app.cli import terminal
+from riskplane.app.cli.reading import reading_options
+from riskplane.app.cli.terminal import connect, notices, results, warn
+from riskplane.app.cli.training import see_through
+from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.store import store_dataset
+from riskplane.app.importing import ReadOptions, read_table
+from riskplane.app.jobs.imports import ImportRequest, import_from_text, submit_import
+from riskplane.app.registry.versions import get_version
+
+_ROWS_PRINTED = 20
+
+
+def _option(name: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=ImportRequest.model_fields[name].description)
+
+
+@reading_options()
+def import_model(
+    file: terminal.File,
+    reading: ReadOptions,
+    name: Annotated[str, _option("name")],
+    format: Annotated[str, _option("format")],
+    target: Annotated[str, _option("target")],
+    data: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A file of past loans, to store and use."),
+    ] = None,
+    dataset_id: Annotated[str | None, typer.Option(help="Or a data set that is stored.")] = None,
+    bad_label: Annotated[list[str] | None, _option("bad_label")] = None,
+    good_label: Annotated[list[str] | None, _option("good_label")] = None,
+    indeterminate_label: Annotated[list[str] | None, _option("indeterminate_label")] = None,
+    merge_grades: Annotated[str | None, _option("merge_grades")] = None,
+    reconcile_column: Annotated[str | None, _option("reconcile_column")] = None,
+    base_score: Annotated[float | None, _option("base_score")] = None,
+    base_odds: Annotated[float | None, _option("base_odds")] = None,
+    points_to_double_odds: Annotated[float | None, _option("points_to_double_odds")] = None,
+    special_codes: Annotated[str | None, _option("special_codes")] = None,
+    all_trees: Annotated[bool, _option("all_trees", "--all-trees")] = False,
+    promote: Annotated[bool, _option("promote", "--promote")] = False,
+    reason: terminal.Reason = None,
+) -> None:
+    """Make a version of a model's file. The reading options are for --data."""
+    flags = locals() | {"dataset_id": dataset_id or "not yet stored"}
+    if (data is None) == (dataset_id is None):
+        raise Invalid("Give either --data or --dataset-id.")
+    request, _ = import_from_text(
+        (option, str(text))
+        for option in ImportRequest.model_fields
+        for text in (flags[option] if isinstance(flags[option], list) else [flags[option]])
+        if text is not None
+    )
+    settings, engine = connect()
+    if data is not None:
+        table = read_table(data, reading, settings.file_limits)
+        warn(table.profile.warnings)
+        stored = store_dataset(engine, table, typer.format_filename(data.name), COMMAND_LINE.name)
+        notices.print(f"Stored {stored.rows:,} rows, as --dataset-id {stored.id}")
+        request = request.model_copy(update={"dataset_id": stored.id})
+    job = submit_import(engine, settings, request, COMMAND_LINE, file, ReadOptions())
+    job = see_through(engine, settings, job)
+    with engine.connect() as connection:
+        imported = get_version(connection, job.model, job.versions[0].version).report.imported
+    if imported and (found := imported.reconciliation):
+        results.print(found.sentence)
+        for one in found.differences[:_ROWS_PRINTED]:
+            results.print(f"  Row {one.row}: {one.theirs:.6g} there, and {one.ours:.6g} here")

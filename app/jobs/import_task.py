@@ -1,0 +1,51 @@
+"""The task that reads a model's file against a data set, before its job is queued."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from riskplane.app.common.scratch import scratch_folder
+from riskplane.app.common.tasks import Message, perform
+from riskplane.app.datasets.store import load_table
+from riskplane.app.db.engine import open_database
+from riskplane.app.importing import ReadOptions
+from riskplane.app.importing.points import read_points
+from riskplane.models.incumbents.matching import Matched, match
+from riskplane.models.incumbents.options import ImportSpec
+from riskplane.models.policy import PointsScale
+
+
+class ImportOrders(ImportSpec):
+    """As the job keeps them."""
+
+    file_sha256: str
+    reading: ReadOptions
+    policy_scale: PointsScale
+    """The model's, when the import was asked for."""
+
+
+def match_file(engine: sa.Engine, dataset_id: str, content: bytes, orders: ImportOrders) -> Matched:
+    with engine.connect() as connection:
+        table = load_table(connection, dataset_id)
+    if orders.format != "scorecard":
+        return match(content, table, orders, orders.policy_scale)
+    with scratch_folder() as folder:
+        (path := folder / "points").write_bytes(content)
+        return match(read_points(path, orders.reading), table, orders, orders.policy_scale)
+
+
+def check(
+    database_url: str, dataset_id: str, path: str, orders: dict[str, Any]
+) -> Iterator[Message]:
+    engine, content = open_database(database_url), Path(path).read_bytes()
+    matched = match_file(engine, dataset_id, content, ImportOrders(**orders))
+    yield {
+        "algorithm": matched.incumbent.algorithm,
+        "labelling": matched.labelling.model_dump(mode="json", exclude_unset=True),
+    }
+
+
+if __name__ == "__main__":
+    perform(check)

@@ -1,0 +1,100 @@
+"""Asking for a model's file to become a version."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from riskplane.app.auth.roles import Caller
+from riskplane.app.common.errors import Invalid, NotFound, TooLarge
+from riskplane.app.common.tasks import Task, TaskDied
+from riskplane.app.common.text import Label, Name, Note
+from riskplane.app.datasets.store import get_dataset
+from riskplane.app.db.engine import url_of
+from riskplane.app.importing import ReadOptions
+from riskplane.app.jobs import import_task
+from riskplane.app.jobs.options import shapes_of, values_from_text
+from riskplane.app.jobs.records import Job
+from riskplane.app.jobs.submission import check_promotion, enqueue
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.settings import Settings
+from riskplane.models.artifact import checksum
+from riskplane.models.incumbents.incumbent import MOST_BYTES
+from riskplane.models.incumbents.options import ImportSpec
+from riskplane.models.policy import PointsScale
+from riskplane.models.specification import TrainingSpec
+
+READING = ("encoding", "delimiter", "decimal", "header_row", "sheet")
+"""The reading options that apply to a points table."""
+
+
+class ImportRequest(ImportSpec):
+    name: Name = Field(description="The model. The import becomes its next version.")
+    dataset_id: Label = Field(description="Past loans, for the metrics and the input contract.")
+    promote: bool = Field(False, description="Put it live, unless it fails to reconcile.")
+    reason: Note | None = Field(None, description="Kept in the audit trail.")
+
+
+_SHAPES = shapes_of(ImportRequest)
+
+
+def import_from_text(options: Iterable[tuple[str, str]]) -> tuple[ImportRequest, ReadOptions]:
+    values = values_from_text(options, _SHAPES)
+    reading = {name: values.pop(name) for name in READING if name in values}
+    return ImportRequest.model_validate(values), ReadOptions.model_validate(reading)
+
+
+def submit_import(
+    engine: sa.Engine,
+    settings: Settings,
+    request: ImportRequest,
+    caller: Caller,
+    file: Path,
+    reading: ReadOptions,
+) -> Job:
+    """A child process reads the file first, so that all that can be known to fail is refused."""
+    check_promotion(settings, caller, wanted=request.promote)
+    if file.stat().st_size > MOST_BYTES:
+        raise TooLarge(f"The model file is larger than the limit of {MOST_BYTES:,} bytes.")
+    if not (content := file.read_bytes()):
+        raise Invalid("The model file is empty.")
+    with engine.connect() as connection:
+        dataset = get_dataset(connection, request.dataset_id)
+        scale = _policy_scale(connection, request.name)
+    orders = import_task.ImportOrders(
+        **request.model_dump(include=set(ImportSpec.model_fields), exclude_unset=True),
+        file_sha256=checksum(content),
+        reading=reading,
+        policy_scale=scale,
+    ).model_dump(mode="json")
+    asked = {"database_url": url_of(engine), "dataset_id": dataset.id, "path": str(file)}
+    try:
+        with Task(
+            import_task.__name__, asked | {"orders": orders}, **settings.file_allowances
+        ) as task:
+            [found] = task.messages()
+    except TaskDied as error:
+        raise Invalid(f"The model file could not be read: {error}.") from None
+    return enqueue(
+        engine,
+        [found["algorithm"]],
+        caller,
+        request.reason,
+        model_file=content,
+        model=request.name,
+        dataset_id=dataset.id,
+        data_hash=dataset.data_hash,
+        file_sha256=dataset.file_sha256,
+        spec=found["labelling"],
+        options=TrainingSpec(**found["labelling"]).model_dump(mode="json"),
+        imported=orders,
+        promote=request.promote,
+    )
+
+
+def _policy_scale(connection: sa.Connection, name: str) -> PointsScale:
+    try:
+        return get_policy(connection, name).policy.scale
+    except NotFound:
+        return PointsScale()

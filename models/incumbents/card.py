@@ -1,0 +1,117 @@
+"""A card's points as a model.
+
+score    = base points + the points of one bin from each field
+log-odds = (offset - score) / factor
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.errors import InputError
+from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.features.schema import Field
+from riskplane.models.features.spelling import category_key
+from riskplane.models.incumbents.columns import Columns
+from riskplane.models.incumbents.incumbent import IMPORTED_FROM, Incumbent, rounding_of
+from riskplane.models.policy import PointsScale
+from riskplane.models.terms.linear import LinearTerm
+
+_MOST_POINTS = 1e9
+
+
+@dataclass
+class FieldPoints:
+    """A number has `steps`, one more than its `edges`. A category has none."""
+
+    name: str
+    edges: list[float] = field(default_factory=list)
+    """Each starts a bin."""
+    steps: list[float] = field(default_factory=list)
+    codes: dict[float, float] = field(default_factory=dict)
+    categories: dict[str, float] = field(default_factory=dict)
+    null: float | None = None
+    other: float | None = None
+    """Of any category that no bin names."""
+
+    @property
+    def points(self) -> list[float]:
+        odd = [one for one in (self.null, self.other) if one is not None]
+        return [*self.steps, *self.codes.values(), *self.categories.values(), *odd]
+
+
+@dataclass(frozen=True)
+class Card:
+    source: str
+    """What wrote it, in words."""
+    base_points: float
+    fields: Sequence[FieldPoints]
+    usual_scale: PointsScale | None = None
+    """The default of the tool that wrote it."""
+    warnings: Sequence[str] = ()
+
+
+def card_incumbent(
+    card: Card, columns: Columns, stated: PointsScale | None, of_the_policy: PointsScale
+) -> Incumbent:
+    every = [card.base_points, *(points for own in card.fields for points in own.points)]
+    if not card.fields:
+        raise InputError("The card has no field.")
+    if not all(abs(points) <= _MOST_POINTS for points in every):
+        raise InputError(f"The card's points must be numbers within ±{_MOST_POINTS:,.0f}.")
+    scale, warnings = stated or card.usual_scale or of_the_policy, [*card.warnings]
+    if stated is None:
+        whose = f"{card.source}'s default" if card.usual_scale else "that of the model's policy"
+        warnings.insert(
+            0,
+            f"The points scale was assumed, since the file holds none: {scale_in_words(scale)}, "
+            f"which is {whose}. If the card has another, every PD is wrong: import it again with "
+            "`base_score`, `base_odds` and `points_to_double_odds`.",
+        )
+    fields, encoded = zip(
+        *(_field(position, own, columns) for position, own in enumerate(card.fields)), strict=True
+    )
+    schema = columns.schema(fields)
+    weights = np.full((len(fields), 1), -1 / scale.factor)
+    term = LinearTerm.build(Encoder(encoded), weights, columns.matrix(schema))
+    intercept = (scale.offset - card.base_points) / scale.factor
+    return Incumbent(
+        CreditModel(schema, [term], np.array([intercept])),
+        "scorecard",
+        {IMPORTED_FROM: card.source, **scale.model_dump()},
+        warnings,
+        scale=scale,
+        scale_is_assumed=stated is None,
+        points_rounding=rounding_of(every),
+    )
+
+
+def scale_in_words(scale: PointsScale) -> str:
+    return (
+        f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1, and "
+        f"{scale.points_to_double_odds:g} more to double them"
+    )
+
+
+def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, EncodedColumn]:
+    """A value that has no bin gets the field's fewest points, and is doubtful."""
+    fewest = min(own.points)
+    exact: Mapping[float, float]
+    if own.steps:
+        described, steps, exact = columns.number(own.name, own.codes), own.steps, own.codes
+    else:
+        points = own.categories
+        if own.other is not None:
+            named = set(map(category_key, points))
+            unnamed = {category_key(label): label for label in columns.labels(own.name)}
+            points = points | {unnamed[key]: own.other for key in unnamed if key not in named}
+        described = columns.category(own.name, list(points))
+        steps = [fewest if own.other is None else own.other]
+        exact = {float(code): one for code, one in enumerate(points.values())}
+    null = own.null
+    if null is None:
+        null, described = fewest, Field(**dict(described) | {"nullable": False})
+    column = EncodedColumn(position, "steps", np.array(own.edges), np.array(steps), null, exact)
+    return described, column

@@ -1,0 +1,77 @@
+"""What a caller says about a model file, and about the data set that goes with it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from riskplane.models.errors import InputError
+from riskplane.models.features.options import Label, Labels, TableOptions
+from riskplane.models.policy import PointsScale
+
+Format = Literal["lightgbm", "xgboost", "scorecard", "pmml", "artifact"]
+FORMATS = {
+    "scorecard": "a points table",
+    "pmml": "a PMML Scorecard",
+    "lightgbm": "a LightGBM text model",
+    "xgboost": "an XGBoost JSON model",
+    "artifact": "a Riskplane artifact",
+}
+_LABELS = {"bad_label", "good_label", "indeterminate_label", "merge_grades"}
+
+
+class ImportSpec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format: Format = Field(description="lightgbm, xgboost, scorecard, pmml or artifact.")
+    target: str = Field(description="The data set's column that holds the outcome.")
+    bad_label: Labels | None = Field(
+        None, description="The target value, or values, that mean default. Not for a rating model."
+    )
+    good_label: Labels | None = Field(
+        None, description="If given, rows with neither label are left out and counted."
+    )
+    indeterminate_label: Labels | None = Field(
+        None, description="Target values that are neither good nor bad: left out and counted."
+    )
+    merge_grades: dict[str, Label] = Field(
+        {}, description="For a rating model: the grade that each of the target's others joins."
+    )
+    reconcile_column: str | None = Field(
+        None, description="The data set's column of the incumbent's own scores or PDs."
+    )
+    base_score: float | None = Field(None, description="The incumbent's score at `base_odds`.")
+    base_odds: float | None = Field(None, description="Good loans per default at that score.")
+    points_to_double_odds: float | None = Field(None, description="The incumbent's PDO.")
+    special_codes: dict[str, Annotated[list[float | str], Field(max_length=20)]] = Field(
+        {},
+        description="Per field, the values of optbinning's Special row. "
+        'The key "*" stands for every other number field.',
+    )
+    all_trees: bool = Field(False, description="Score XGBoost's trees past its best iteration too.")
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        given = self.model_dump(include=set(PointsScale.model_fields), exclude_none=True)
+        if given and len(given) < len(PointsScale.model_fields):
+            raise ValueError("give all of base_score, base_odds and points_to_double_odds, or none")
+        PointsScale(**given)
+        if self.bad_label is None and self.format != "artifact":
+            raise ValueError("give bad_label, the target value that means default")
+        if self.special_codes and self.format != "scorecard":
+            raise ValueError("special_codes is only for a points table")
+        if self.all_trees and self.format != "xgboost":
+            raise ValueError("all_trees is only for an XGBoost model")
+        return self
+
+    @property
+    def scale(self) -> PointsScale | None:
+        given = self.model_dump(include=set(PointsScale.model_fields), exclude_none=True)
+        return PointsScale(**given) if given else None
+
+    def labelling(self, grades: tuple[str, ...] | None) -> TableOptions:
+        """A rating model brings its own `grades`."""
+        if grades is None and self.bad_label is None:
+            raise InputError("Give `bad_label`, the target value that means default.")
+        wanted = _LABELS if grades is None else _LABELS - {"bad_label", "good_label"}
+        given = self.model_dump(include={"target", *wanted}, exclude_defaults=True)
+        return TableOptions(**given, **({} if grades is None else {"grades": list(grades)}))

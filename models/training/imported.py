@@ -1,0 +1,203 @@
+"""An imported model's metrics and report. Nothing is fitted, so its PDs stay as they are."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.doubts import DoubtFinder
+from riskplane.models.evaluation.metrics import BinaryMetrics
+from riskplane.models.evaluation.rating import RatingMetrics
+from riskplane.models.evaluation.stability import Reference
+from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
+from riskplane.models.features.sample import Sample
+from riskplane.models.features.schema import UNSEEN
+from riskplane.models.features.shapes import Shape
+from riskplane.models.incumbents.card_report import describe_card
+from riskplane.models.incumbents.matching import Matched
+from riskplane.models.incumbents.reconciliation import reconcile
+from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
+from riskplane.models.roles.leaks import sign_of_leak
+from riskplane.models.roles.protected import signs_of_protected
+from riskplane.models.training.candidate import Candidate
+from riskplane.models.training.effects import check_scored_age, describe_effects
+from riskplane.models.training.evaluating import (
+    library_versions,
+    metrics_of,
+    roughness,
+    signs_of_no_signal,
+)
+from riskplane.models.training.out_of_fold import OutOfFoldPredictions
+from riskplane.models.training.safest_values import with_shapes
+from riskplane.models.training.shape_audit import audit_shapes
+from riskplane.models.training.shaping import find_shapes
+from riskplane.models.wording import listed
+
+_SEED = 0
+# The mean PD is far from the default rate if their odds differ by half, and beyond chance.
+_FAR_ODDS_RATIO, _SURE_Z = 1.5, 3.0
+
+
+def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
+    started, incumbent, rows = time.process_time(), matched.incumbent, matched.rows
+    model, schema = incumbent.model, incumbent.model.schema
+    whole = model.with_derived(matched.sent)
+    matrix = whole[:, : len(schema.fields)]
+    log_odds = model.log_odds(matrix)
+    sample = Sample(
+        fields=schema.fields,
+        directions=(0,) * len(schema.fields),
+        classes=len(rows.classes),
+        outputs=log_odds.shape[1],
+        matrix=matrix[rows.positions],
+        outcome=rows.outcome,
+        weight=np.ones(len(rows.outcome)),
+    )
+    named = _with_unseen_as_null(sample)
+    shapes = model.shapes
+    if not (shapes or model.grades):
+        shapes = dict(zip(schema.names, find_shapes(named), strict=True))
+        if matched.spec.format != "artifact":  # whose bytes are kept
+            model = with_shapes(model, shapes, named, _SEED)
+
+    suspected = signs_of_protected(matched.table.frame, ())
+    reserved = {matched.spec.target: "the target"}
+    if column := matched.spec.reconcile_column:
+        reserved[column] = "the incumbent's own answers"
+    protected = [name for name in suspected if name not in (*schema.asked.names, *reserved)]
+    groups = {
+        n: groups_of(matched.table.frame.get_column(n).gather(rows.positions)) for n in protected
+    }
+    validation_set = ValidationSet(
+        log_odds[rows.positions], rows.outcome, None, groups, rows.positions
+    )
+    metrics = metrics_of(validation_set, model.grades)
+    importance, effects = describe_effects(model, sample, _SEED)
+    no_signal = signs_of_no_signal(metrics, validation_set, importance)
+    age_test = check_scored_age(model, sample, _SEED)
+    audit = audit_shapes(model, shapes, sample.matrix, seed=_SEED) if shapes else None
+    keeps_shapes = incumbent.keeps_shapes and not (audit and audit.broken)
+    leaks = tuple(_leaks(named, rows.classes))
+    reconciliation = None
+    if column and matched.own_answers is not None:
+        reconciliation = reconcile(
+            column, matched.own_answers, log_odds[:, 0], incumbent, matched.scale
+        )
+
+    off_level = _off_level(metrics, matched)
+    warnings = [
+        *([reconciliation.sentence] if reconciliation and reconciliation.differing else ()),
+        *matched.warnings,
+        *off_level,
+        *(f"{listed(leak.fields)} may give the outcome away. {leak.why}" for leak in leaks),
+        *_doubtful_values(model, whole),
+        *(
+            f"The model scores {listed([name])}, which may be protected: {sign}."
+            for name, sign in suspected.items()
+            if name in schema.asked.names
+        ),
+        *no_signal,
+        *roughness(metrics),
+        *([audit.sentence] if audit and audit.broken else ()),
+        *([age_test.sentence] if age_test and age_test.passed is False else ()),
+    ]
+    class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
+    unread = [name for name in matched.table.kinds if name not in schema.names]
+    report = VersionReport(
+        algorithm=incumbent.algorithm,
+        metrics=metrics,
+        validation=Validation(
+            method="import",
+            sentence=f"Measured on the {len(sample):,} rows of the data set that it was imported "
+            "with. It may have learned from them, and then the figures flatter it.",
+            rows=len(sample),
+            refitted=False,
+        ),
+        parameters=incumbent.parameters,
+        **{"seed": _SEED, "library_versions": library_versions()} | incumbent.provenance,
+        data=DataSummary(
+            rows=len(sample),
+            defaults=None if model.grades else class_rows["bad"],
+            class_rows=class_rows,
+            rows_left_out=rows.left_out,
+            columns_set_aside=dict.fromkeys(unread, "not a field of the model")
+            | dict.fromkeys(protected, "protected")
+            | reserved,
+            protected=tuple(protected),
+        ),
+        importance=importance,
+        effects=effects,
+        shapes=shapes,
+        keeps_shapes=keeps_shapes,
+        monotone=keeps_shapes and _all_are_bound(shapes),
+        shape_audit=audit,
+        suspected_leaks=leaks,
+        no_signal=bool(no_signal),
+        scorecard=describe_card(model, sample) if incumbent.algorithm == "scorecard" else None,
+        imported=Import(
+            format=matched.spec.format,
+            file_sha256=file_sha256,
+            scale=incumbent.scale or matched.spec.scale,
+            scale_is_assumed=incumbent.scale_is_assumed,
+            scale_is_doubtful=incumbent.scale_is_assumed and bool(off_level),
+            reconciliation=reconciliation,
+        ),
+        age_test=age_test,
+        reference=Reference.build(schema, matrix, log_odds),
+        warnings=tuple(warnings),
+        cpu_seconds=time.process_time() - started,
+    )
+    by_fold = [validation_set.log_odds]
+    out_of_fold = OutOfFoldPredictions(
+        by_fold, by_fold, metrics.log_loss, rows.outcome, sample.weight
+    )
+    return Candidate(model, report, validation_set, warnings, out_of_fold.to_bytes())
+
+
+def _with_unseen_as_null(sample: Sample) -> Sample:
+    """A shape orders the categories that have names."""
+    is_category = np.array([field.kind == "category" for field in sample.fields])
+    unseen = is_category & (sample.matrix == UNSEEN)
+    return (
+        replace(sample, matrix=np.where(unseen, np.nan, sample.matrix)) if unseen.any() else sample
+    )
+
+
+def _all_are_bound(shapes: dict[str, Shape]) -> bool:
+    return all(one.shape != "free" for one in shapes.values())
+
+
+def _leaks(sample: Sample, classes: tuple[str, ...]) -> Iterator[SuspectedLeak]:
+    for at, field in enumerate(sample.fields):
+        if sign := sign_of_leak(sample, at, classes):
+            yield SuspectedLeak(fields=(field.name,), why=f"{sign[0].upper()}{sign[1:]}.")
+
+
+def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
+    doubtful = DoubtFinder(model).find(whole)
+    if not (count := int(doubtful.any(axis=1).sum())):
+        return []
+    fields = (*model.schema.fields, *model.schema.sources)
+    names = [fields[at].name for at in np.flatnonzero(doubtful.any(axis=0))]
+    return [
+        f"{count:,} of {len(whole):,} rows have a value of {listed(names)} that the model does not "
+        "know, such as a null or a category with no bin. Such an applicant is scored with a "
+        "warning, and never approved."
+    ]
+
+
+def _off_level(metrics: BinaryMetrics | RatingMetrics, matched: Matched) -> list[str]:
+    if not isinstance(metrics, BinaryMetrics):
+        return []
+    pd, rate = metrics.mean_pd, metrics.default_rate
+    ratio = pd * (1 - rate) / (rate * (1 - pd))
+    by_chance = abs(pd - rate) < _SURE_Z * np.sqrt(rate * (1 - rate) / metrics.rows)
+    if by_chance or 1 / _FAR_ODDS_RATIO < ratio < _FAR_ODDS_RATIO:
+        return []
+    advice = "Its PDs were kept as they are. Recalibrate the version to move them."
+    if matched.incumbent.scale_is_assumed:
+        advice = "The assumed points scale is probably wrong."
+    return [f"Its mean PD is {pd:.1%}, and {rate:.1%} of the data set defaulted. {advice}"]
