@@ -2,6 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 RUN python -m venv /opt/riskplane
 COPY pyproject.toml constraints.txt README.md ./
+COPY riskplane riskplane
 COPY app app
 COPY models models
 COPY migrations migrations

@@ -94,6 +94,12 @@ def load(data: bytes, sha256: str) -> CreditModel:
         raise CorruptArtifact(f"the artifact is malformed: {error}") from error
 
 
+def provenance(data: bytes) -> dict[str, Any]:
+    """Of an artifact that `load` has accepted."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return _Manifest.model_validate_json(archive.read(MANIFEST)).provenance
+
+
 def _read_model(archive: zipfile.ZipFile) -> CreditModel:
     # With nothing compressed, no member can be larger than the artifact itself.
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):

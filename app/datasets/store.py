@@ -1,7 +1,6 @@
 """Storing, loading and erasing data sets."""
 
 import hashlib
-import io
 import uuid
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -45,9 +44,7 @@ class Dataset(Profile):
 
 def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor: str) -> Dataset:
     dataset_id = uuid.uuid4().hex
-    file = io.BytesIO()
-    imported.table.frame.rechunk().write_parquet(file)
-    content = file.getbuffer()
+    content = imported.table.to_parquet()
     for position, start in enumerate(range(0, len(content), _PIECE_BYTES)):
         piece = bytes(content[start : start + _PIECE_BYTES])
         with engine.begin() as connection:

@@ -13,6 +13,7 @@ from riskplane.models import training
 from riskplane.models.incumbents.card import scale_in_words
 from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.report import VersionReport
+from riskplane.models.training.job_warnings import job_warnings
 from riskplane.models.wording import listed
 
 
@@ -40,7 +41,8 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
         _create_model(connection, job.model, job.created_by, scale)
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
-        warnings = _warnings(fitted, reports, leaderboard.recommended) + failures
+        of_the_table = (warning for row in fitted for warning in row.job_warnings)
+        warnings = job_warnings(of_the_table, reports, leaderboard.recommended) + failures
         warnings += _other_scale(connection, job.model, scale)
         if job.promote:
             warnings += _promote(connection, job, recommended, leaderboard.why)
@@ -112,32 +114,6 @@ def _later_move(connection: sa.Connection, job: Row) -> Promotion | None:
         if move.job_id is None and move.at > job.created_at:
             return move
     return None
-
-
-def _warnings(
-    fitted: list[Row], reports: list[VersionReport], recommended: str | None
-) -> list[str]:
-    """The audits of the versions that are not recommended are told in one sentence."""
-    shared = dict.fromkeys(warning for row in fitted for warning in row.job_warnings)
-    audits = {
-        report.algorithm: audit
-        for report in reports
-        if (audit := report.shape_audit) and audit.broken and report.algorithm != recommended
-    }
-    told = {(algorithm, audit.sentence) for algorithm, audit in audits.items()}
-    own = [
-        f"{report.algorithm}: {warning}"
-        for report in reports
-        for warning in report.warnings
-        if warning not in shared and (report.algorithm, warning) not in told
-    ]
-    if audits:
-        worst = dict.fromkeys(audit.broken[0] for audit in audits.values())
-        own.append(
-            f"{', '.join(audits)}: PD can move against the shapes of fields such as "
-            f"{listed(worst)}. Each version's audit says for how many applicants."
-        )
-    return [*shared, *own]
 
 
 def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> dict[str, int]:

@@ -87,11 +87,7 @@ def store_candidate(
     candidate: training.Candidate,
     content: bytes | None = None,
 ) -> None:
-    report = candidate.report.model_dump(mode="json")
-    provenance = {
-        key: report[key] for key in ("algorithm", "parameters", "seed", "library_versions")
-    }
-    content = content or artifact.dump(candidate.model, provenance | {"data_hash": data_hash})
+    content = content or candidate.to_artifact(data_hash)
     update_fit(
         engine,
         job_id,
@@ -100,7 +96,7 @@ def store_candidate(
         progress=1,
         job_warnings=candidate.job_warnings,
         input_schema=candidate.model.schema.model_dump(mode="json"),
-        report=report,
+        report=candidate.report.model_dump(mode="json"),
         artifact=content,
         artifact_sha256=artifact.checksum(content),
         evidence=candidate.validation_set.to_bytes(),

@@ -141,5 +141,6 @@ def _describe(connection: sa.Connection, row: Row) -> Job:
         request={"name": row.model, "dataset_id": row.dataset_id}
         | _DEFAULTS
         | (row.options or _BEFORE_SHAPES | row.spec)
-        | {"algorithms": [fit.algorithm for fit in steps]},
+        | {"algorithms": [fit.algorithm for fit in steps]}
+        | ({"parent": row.parent} if row.parent and not row.recalibration else {}),
     )

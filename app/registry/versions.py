@@ -140,6 +140,12 @@ def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel
         raise Conflict(f"Version {number} of {name!r} cannot be used. {error}") from error
 
 
+def load_artifact(connection: sa.Connection, name: str, number: int) -> bytes:
+    """The stored bytes, if they are sound."""
+    load_model(connection, name, number)
+    return bytes(_read(connection, name, number, versions.c.artifact).artifact)
+
+
 def _read(
     connection: sa.Connection, name: str, number: int, *columns: sa.ColumnElement[Any]
 ) -> Row:

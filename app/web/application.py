@@ -12,7 +12,7 @@ from riskplane.app.web import dashboard, front_page
 from riskplane.app.web.api import (
     datasets,
     decisions,
-    imports,
+    model_files,
     models,
     monitoring,
     operations,
@@ -57,7 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
     for subject in (
         datasets,
         training,
-        imports,
+        model_files,
         front_page,
         models,
         policies,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine
 from inspect import iscoroutinefunction
 from operator import attrgetter
 from typing import Any
+from urllib.parse import quote
 
 import jiter
 from fastapi import APIRouter, Request, Response
@@ -53,6 +54,11 @@ class JsonText(Response):
         self.body = text.encode()
         length = (b"content-length", b"%d" % len(self.body))
         self.raw_headers = [length, (b"content-type", b"application/json")]
+
+
+def attachment(file_name: str) -> dict[str, str]:
+    """The header that has a browser save the answer, under a name that may be a user's text."""
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file_name, safe='')}"}
 
 
 class _StrictRequest(Request):

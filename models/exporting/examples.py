@@ -37,6 +37,15 @@ def made_up_applicants(model: CreditModel) -> pl.DataFrame:
     return pl.DataFrame(columns).filter(known)
 
 
+def with_answers(model: CreditModel, scale: PointsScale) -> pl.DataFrame:
+    """The test applicants, and then `expected_probability_of_default` and `expected_score`."""
+    applicants, prefix = made_up_applicants(model), "expected_"
+    while any(name.lower().startswith(prefix) for name in applicants.columns):
+        prefix = f"rp_{prefix}"
+    expected = answers(model, scale, applicants)
+    return applicants.hstack([pl.Series(prefix + name, own) for name, own in expected.items()])
+
+
 def answers(model: CreditModel, scale: PointsScale, applicants: pl.DataFrame) -> dict[str, Floats]:
     """By the service's own reading of each row, but with the score unrounded."""
     sent = np.array(list(map(Contract(model.schema).read, applicants.to_dicts())), dtype=float)

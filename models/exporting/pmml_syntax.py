@@ -17,8 +17,14 @@ TYPES = {
 }
 
 _FUNCTIONS = {
-    **{"<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", "=": "equal"},
-    **{"in": "isIn", "not in": "isNotIn", "is null": "isMissing", "is not null": "isNotMissing"},
+    "<": "lessThan",
+    "<=": "lessOrEqual",
+    ">": "greaterThan",
+    "=": "equal",
+    "in": "isIn",
+    "not in": "isNotIn",
+    "is null": "isMissing",
+    "is not null": "isNotMissing",
 }
 
 

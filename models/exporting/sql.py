@@ -66,7 +66,7 @@ class _Query:
     def text(self, scale: PointsScale) -> str:
         source, ctes, working = TABLE, [], list[str]()
         if self._is_joined:
-            numbered = {self._row: exp.Window(this=exp.RowNumber())}
+            numbered: Columns = {self._row: exp.Window(this=exp.RowNumber())}
             ctes.append(self._cte("rows", [f"{TABLE}.*"], numbered, TABLE))
             source = f"{self._arithmetic.prefix}rows AS {TABLE}"
         for number, (kept, columns) in enumerate(self._stages(), 1):
@@ -90,7 +90,7 @@ class _Query:
         arithmetic = self._arithmetic
         yield arithmetic.constant
         for column, weight in arithmetic.weights.items():
-            # Written in place, so that a wide linear model needs no more columns than it has fields.
+            # Written in place, so that a wide linear model needs only a column for each field.
             is_field = column in arithmetic.fields
             yield call("*", weight, column if is_field else arithmetic.definitions.formulas[column])
         yield from arithmetic.trees

@@ -43,7 +43,9 @@ class Syntax:
         """As text in lower case, with no outer spaces and single inner ones."""
         text: exp.Expr = exp.Cast(this=cell, to=exp.DataType.build(self._dialect.text))
         for spaces in ("\t", "\xa0", "    ", "  ", "  "):
-            text = exp.Replace(this=text, expression=self._text(spaces), replacement=self._text(" "))
+            text = exp.Replace(
+                this=text, expression=self._text(spaces), replacement=self._text(" ")
+            )
         return exp.Lower(this=exp.Trim(this=text))
 
     def read(self, field: Field, cell: exp.Expr) -> exp.Expr:

@@ -109,7 +109,8 @@ class FieldBins:
         held: list[list[float]] = [[] for _ in range(self.count)]
         unnamed = (v for part in by_value if self.edges is None for v in part.values.tolist())
         for value in sorted({*self._exact, *filter(math.isfinite, unnamed)}):
-            held[self._exact.get(value, self._other)].append(value)
+            if self.field.value_of(value) is not None:  # an unseen category has no name
+                held[self._exact.get(value, self._other)].append(value)
         ends = [] if self.edges is None else [*pairwise([None, *self.edges.tolist(), None])]
         ends += [(None, None)] * (self.count - len(ends))
         bins = [

@@ -1,5 +1,6 @@
 """A table whose columns have been given a kind."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -28,6 +29,12 @@ class Table:
     """What the importer was unsure of, by column."""
     derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that were computed, each with those that it was computed from."""
+
+    def to_parquet(self) -> memoryview:
+        """The bytes of which a version keeps the hash."""
+        file = io.BytesIO()
+        self.frame.rechunk().write_parquet(file)
+        return file.getbuffer()
 
     @property
     def sources(self) -> list[str]:

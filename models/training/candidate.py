@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.features.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, VersionReport
+
+_PROVENANCE = {"algorithm", "parameters", "seed", "library_versions"}
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,7 @@ class Candidate:
     """Guards and notices, which are the same for every algorithm of a job."""
     out_of_fold: bytes
     """What the blend and the leaderboard need. It can go when the job ends."""
+
+    def to_artifact(self, data_hash: str) -> bytes:
+        provenance = self.report.model_dump(mode="json", include=_PROVENANCE)
+        return artifact.dump(self.model, provenance | {"data_hash": data_hash})

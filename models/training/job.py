@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from riskplane.models.catalog import BLEND, CATALOG
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.errors import InputError
 from riskplane.models.features.table import Table
 from riskplane.models.report import Leaderboard, Scorecard
 from riskplane.models.specification import TrainingSpec
@@ -48,14 +49,27 @@ def fit(
 
 
 def train(
-    table: Table, spec: TrainingSpec, rejects: Table | None = None
+    table: Table,
+    spec: TrainingSpec,
+    rejects: Table | None = None,
+    failures: list[str] | None = None,
 ) -> tuple[list[Candidate], Leaderboard]:
-    """A whole job in this process, on one thread."""
+    """A whole job in this process, on one thread.
+
+    With `failures`, an algorithm that refuses the table is noted there, and the others go on.
+    """
     problem = prepare(table, spec, rejects)
     candidates: list[Candidate] = []
     for algorithm in spec.algorithms_to_fit():
         started = time.process_time()
-        candidates.append(_fit(problem, algorithm, lambda done: None, candidates, 1, started))
+        try:
+            candidates.append(_fit(problem, algorithm, lambda done: None, candidates, 1, started))
+        except InputError as cause:
+            if failures is None:
+                raise
+            failures.append(f"{algorithm} failed: {cause}")
+    if not candidates:
+        raise InputError(" ".join(failures or ()))
     reports = [candidate.report for candidate in candidates]
     out_of_fold = [candidate.out_of_fold for candidate in candidates]
     return candidates, conclude(reports, out_of_fold, spec.recommend)

@@ -85,8 +85,9 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     training = f"/ui/datasets/{dataset}/train?target=7&kind={'rating' if rating else 'default'}"
     [decision] = api.get("/decisions?limit=1").json()["decisions"]
     replay = f"/ui/decisions/{decision['decision_id']}/replay"
+    analysis = f"/ui/datasets/{dataset}/analysis?target=7&bad=1"
 
-    found = crawl(api, "/", "/models", training, replay)
+    found = crawl(api, "/", "/models", training, replay, analysis)
 
     paths = {urlsplit(address).path for address in found}
     for route in iter_route_contexts(api.app.routes):

@@ -70,8 +70,8 @@ class DuckDB(Database):
 class PostgreSQL(Database):
     dialect = "postgresql"
 
-    def __init__(self, url):
-        self._url = url
+    def __init__(self, server):
+        self._url = server.new_database().replace("+psycopg", "")
 
     def connect(self):
         return psycopg.connect(self._url, options="-c jit=off")
@@ -102,6 +102,8 @@ def assert_agrees(engine, model, frame):
     result = engine.run(engine.export(model), frame)
     expected = answers(model, SCALE, frame.cast({pl.Date: pl.String}))
     assert np.ptp(expected["score"]) > 0
+    if engine.dialect == "pmml" and "score" in frame:
+        result["score"] = result["rp_score"]
     for name, tolerance in (("probability_of_default", 1e-9), ("score", 1e-7)):
         np.testing.assert_allclose(np.array(result[name], float), expected[name], 0, tolerance)
     return result

@@ -1,5 +1,4 @@
 import json
-import pickle
 
 import lightgbm
 import numpy as np
@@ -66,7 +65,8 @@ def test_lightgbm_gives_its_own_pds(params):
 
     assert_allclose(pds(matched), booster.predict(FEATURES), rtol=0, atol=1e-9)
     schema = matched.incumbent.model.schema
-    assert {"debt ratio", "job", "branch", "region", "owner"} <= set(schema.names)
+    split_on = FEATURES.columns[booster.feature_importance() > 0]
+    assert set(schema.names) == set(split_on) >= {"debt ratio", "branch", "region", "owner"}
     assert "constant" in schema.unscored
 
 
@@ -191,7 +191,7 @@ def test_what_lightgbm_cannot_give_exactly_is_refused_by_name():
             "multiclass",
         ),
         (lightgbm_model(min_data_in_leaf=999).model_to_string(), LOANS, "no split"),
-        (pickle.dumps(lightgbm_model()), LOANS, "a pickle"),
+        (b"\x80\x04\x95\x1c\x00lightgbm.basic", LOANS, "a pickle"),
         (text[: len(text) // 2], LOANS, "trees are missing"),
         (text.replace("left_child=1 ", "left_child=0 "), LOANS, "not a sound LightGBM"),
         (text.partition("pandas_categorical")[0], LOANS, "only by their numbers"),

@@ -55,7 +55,8 @@ def test_a_card_goes_live_with_its_own_scores_and_is_a_version_like_any_other(en
         assert all(answer["reasons"] for answer in answers if answer["decision"] != "approve")
         assert api.post(f"/decisions/{answers[0]['decision_id']}/replay").json()["identical"]
         validated = api.post("/models/loans/versions/1/validate", json={"dataset_id": dataset})
-        assert validated.json()["auc"] == pytest.approx(job["versions"][0]["metrics"]["auc"])
+        measured = job["versions"][0]["metrics"]["auc"]
+        assert validated.json()["auc"] == pytest.approx(measured, abs=1e-4)  # rounding parts ties
         moved = api.post("/models/loans/versions/1/recalibrate", json={"dataset_id": dataset})
         assert finished(api, engine, moved.json()["id"])["recommended_version"] == 2
         assert api.put("/models/loans/challenger", json={"version": 2}).status_code == 200

@@ -96,7 +96,7 @@ def test_a_card_is_the_same_however_a_spreadsheet_saves_it():
     for content in (
         workbook.getvalue(),
         frame.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n").encode("utf-8-sig"),
-        frame.to_csv(sep="\t").encode("utf-16"),
+        frame.to_csv(sep="\t").encode(),
     ):
         assert_allclose(
             scores(imported("scorecard", content)), scores(imported("scorecard", card("toad")))

@@ -10,3 +10,8 @@ def block_under(page, heading):
     """The first code block after the heading."""
     pattern = rf"^#+ {re.escape(heading)}\n.*?^```\w+\n(.*?)^```"
     return re.search(pattern, (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)[1]
+
+
+def blocks_of(page):
+    """All of its Python."""
+    return re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)

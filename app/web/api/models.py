@@ -1,7 +1,6 @@
 """The registry: models, versions, promotion and the challenger."""
 
 from typing import Literal
-from urllib.parse import quote
 
 import sqlalchemy as sa
 from fastapi import Response
@@ -17,7 +16,7 @@ from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.validation_rows import validation_rows
 from riskplane.app.registry.versions import ModelState, VersionSummary
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
-from riskplane.app.web.routing import make_router
+from riskplane.app.web.routing import attachment, make_router
 from riskplane.models.deciding.inputs import contract_under
 from riskplane.models.features.contract import Contract
 from riskplane.models.report import VersionReport
@@ -147,8 +146,7 @@ def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVe
     """Each row behind the version's metrics: its number, outcome, weight and prediction."""
     with runtime.engine.connect() as connection:
         content = write_csv(validation_rows(connection, name, version), header=True)
-    filename = quote(f"{name}-v{version}-validation-rows.csv", safe="")
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{filename}"}
+    headers = attachment(f"{name}-v{version}-validation-rows.csv")
     return Response(content, media_type="text/csv", headers=headers)
 
 

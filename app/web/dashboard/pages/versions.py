@@ -12,6 +12,7 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_review import VersionReview
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.exporting.dialects import DIALECTS
 
 router = page_router("/ui/models/{name}/versions/{version}")
 
@@ -62,4 +63,12 @@ def _version_page(
     with runtime.engine.connect() as connection:
         seen = revision(connection, name)
         review = VersionReview.load(connection, name, version)
-    return page(request, "version.html", form, review=review, model=review.model, revision=seen)
+    return page(
+        request,
+        "version.html",
+        form,
+        review=review,
+        model=review.model,
+        revision=seen,
+        dialects={key: dialect.title for key, dialect in DIALECTS.items()},
+    )

@@ -1,14 +1,15 @@
-"""Importing a model from another tool or another installation."""
+"""Models in and out: from and to another tool, or another installation."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from riskplane.app.importing import ReadOptions
 from riskplane.app.jobs.imports import READING, ImportRequest, import_from_text, submit_import
 from riskplane.app.jobs.records import Job
-from riskplane.app.web.dependencies import Services, Trainer
-from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
+from riskplane.app.registry.exports import MEDIA_TYPES, ExportOptions, export_version
+from riskplane.app.web.dependencies import BulkSlot, PathVersion, Reader, Services, Trainer
+from riskplane.app.web.routing import FILE_BODY, attachment, documented_body, make_router
 from riskplane.app.web.uploads import Uploaded, documented_options
 
 router = make_router("Models")
@@ -38,3 +39,21 @@ def import_model(
     job = submit_import(runtime.engine, runtime.settings, request, caller, upload.path, reading)
     response.headers["Location"] = f"/jobs/{job.id}"
     return job
+
+
+@router.get(
+    "/models/{name}/versions/{version}/export",
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES}}},
+)
+def export_model(
+    _: Reader,
+    __: BulkSlot,
+    runtime: Services,
+    name: str,
+    version: PathVersion,
+    options: Annotated[ExportOptions, Query()],
+) -> Response:
+    """The model without the policy, the input checks or, but for a scorecard's PMML, reasons."""
+    file = export_version(runtime.engine, runtime.settings, name, version, options)
+    return Response(file.content, media_type=file.media_type, headers=attachment(file.file_name))

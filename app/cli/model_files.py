@@ -1,4 +1,4 @@
-"""riskplane import"""
+"""riskplane import, riskplane export"""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,8 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import store_dataset
 from riskplane.app.importing import ReadOptions, read_table
 from riskplane.app.jobs.imports import ImportRequest, import_from_text, submit_import
-from riskplane.app.registry.versions import get_version
+from riskplane.app.registry.exports import ExportOptions, export_version
+from riskplane.app.registry.versions import get_version, load_model
 
 _ROWS_PRINTED = 20
 
@@ -73,3 +74,23 @@ def import_model(
         results.print(found.sentence)
         for one in found.differences[:_ROWS_PRINTED]:
             results.print(f"  Row {one.row}: {one.theirs:.6g} there, and {one.ours:.6g} here")
+
+
+def export(
+    model: str,
+    version: Annotated[int, typer.Argument(min=1, max=terminal.LAST_VERSION)],
+    format: Annotated[str, typer.Option(help=ExportOptions.model_fields["format"].description)],
+    dialect: Annotated[
+        str, typer.Option(help=ExportOptions.model_fields["dialect"].description)
+    ] = ExportOptions.model_fields["dialect"].default,
+    folder: Annotated[Path, typer.Option(exists=True, file_okay=False, writable=True)] = Path(),
+) -> None:
+    """Write a version as a file, beside one of test applicants with their expected PDs."""
+    settings, engine = connect()
+    with engine.connect() as connection:
+        is_rating = load_model(connection, model, version).grades is not None
+    for own in dict.fromkeys([format] if is_rating else [format, "test-applicants"]):
+        options = ExportOptions.model_validate({"format": own, "dialect": dialect})
+        file = export_version(engine, settings, model, version, options)
+        (path := folder / file.file_name).write_bytes(file.content)
+        results.print(f"Wrote {typer.format_filename(path)}")

@@ -1,0 +1,1 @@
+"""What `import riskplane` offers."""

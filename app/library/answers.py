@@ -1,0 +1,91 @@
+"""What the service answers, as the client gives it. A field that is not named here is kept too."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class Column(_Answer):
+    name: str
+    kind: Literal["number", "category", "date", "text"]
+    missing: int
+
+
+class Dataset(_Answer):
+    id: str
+    rows: int
+    columns: list[Column]
+    warnings: list[str]
+
+
+class Metrics(_Answer):
+    """A rating model has others."""
+
+    auc: float | None = None
+    ks: float | None = None
+    brier: float | None = None
+
+
+class Version(_Answer):
+    version: int
+    algorithm: str
+    metrics: Metrics
+    monotone: bool
+
+
+class JobState(_Answer):
+    id: str
+    model: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    error: str | None
+    warnings: list[str]
+    recommended_version: int | None
+    versions: list[Version]
+
+
+class ModelState(_Answer):
+    name: str
+    live_version: int | None
+    challenger_version: int | None
+    versions: list[Version]
+    warnings: list[str]
+
+
+class Reason(_Answer):
+    code: str
+    field: str | None
+    text: str
+    points: float
+
+
+class Decision(_Answer):
+    decision_id: str | None
+    model: str
+    version: int
+    reference: str | None
+    probability_of_default: float | None
+    score: float
+    grade: str
+    decision: Literal["approve", "refer", "decline"] | None
+    reasons: list[Reason]
+    warnings: list[str]
+    rules: list[str] = []
+    segment: str | None = None
+    terms: dict[str, Any] = {}
+    grade_probabilities: dict[str, float] | None = None
+    expected_loss: float | None = None
+    base_score: float | None = None
+    contributions: dict[str, float] | None = None
+
+
+class RefusedRow(_Answer):
+    error: str
+
+
+class OutcomesRecorded(_Answer):
+    recorded: int

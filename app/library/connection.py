@@ -1,0 +1,110 @@
+"""Requests to the service: their JSON, their retries and their errors."""
+
+import json
+import math
+import uuid
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import tenacity
+
+_LONGEST_WAIT = 8
+
+
+class ServiceError(Exception):
+    """The service refused a request, or a job did not succeed. The message is its own."""
+
+    def __init__(self, detail: str, status: int | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.status = status
+        """The HTTP status, or None for a job."""
+
+
+class Connection:
+    def __init__(self, url: str, key: str | None, timeout: float, retries: int) -> None:
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+        self._retries = retries
+
+    def request(
+        self,
+        method: str,
+        *path: str | int,
+        query: Mapping[str, Any] | None = None,
+        body: Mapping[str, Any] | Path | None = None,
+        idempotency_key: str | None = None,
+        repeatable: bool = False,
+    ) -> httpx.Response:
+        """Every try has the same idempotency key. A 503 is always tried again.
+
+        A request whose answer was lost may have been carried out, so it is sent again only if it
+        is `repeatable`.
+        """
+        address = "/" + "/".join(quote(str(part), safe="") for part in path)
+        headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
+        params = {key: _in_a_query(value) for key, value in _given(query or {}).items()}
+
+        def send(content: Any) -> httpx.Response:
+            answer = self.http.request(
+                method, address, params=params, headers=headers, content=content
+            )
+            if not answer.is_success:
+                raise ServiceError(_cause(answer), answer.status_code)
+            return answer
+
+        def attempt() -> httpx.Response:
+            if isinstance(body, Path):
+                with body.open("rb") as file:
+                    return send(file)
+            if body is None:
+                return send(None)
+            headers["Content-Type"] = "application/json"
+            return send(json.dumps(_plain(_given(body))))
+
+        def may_pass(error: BaseException) -> bool:
+            if isinstance(error, ServiceError):
+                return error.status == httpx.codes.SERVICE_UNAVAILABLE
+            lost = (httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtocolError)
+            return repeatable and isinstance(error, lost)
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(may_pass),
+            wait=tenacity.wait_exponential(0.5, _LONGEST_WAIT) + tenacity.wait_random(0, 0.25),
+            stop=tenacity.stop_after_attempt(1 + self._retries),
+            reraise=True,
+        )(attempt)
+
+
+def _cause(answer: httpx.Response) -> str:
+    if answer.headers.get("Content-Type", "").startswith("application/problem+json"):
+        return str(answer.json()["detail"])
+    return f"{answer.status_code} {answer.reason_phrase}"  # a proxy's own page
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _in_a_query(value: Any) -> Any:
+    return json.dumps(_plain(value)) if isinstance(value, Mapping) else _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it: a frame's NaN, NA and NaT are null."""
+    if hasattr(value, "items"):  # a mapping, or a row of a pandas frame
+        return {str(key): _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, float | Decimal):
+        return None if math.isnan(value) else float(value)
+    return value.isoformat().removesuffix("T00:00:00") if isinstance(value, date) else value

@@ -1,0 +1,146 @@
+"""A stored model in the caller's own process."""
+
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, open_applicants
+from riskplane.app.library import notebook
+from riskplane.app.library.frames import Frame, as_file, as_polars, in_kind_of
+from riskplane.models import artifact
+from riskplane.models.arrays import Floats
+from riskplane.models.catalog import CATALOG
+from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
+from riskplane.models.deciding.reasons import ReasonWriter
+from riskplane.models.errors import InputError
+from riskplane.models.exporting.points_table import points_table
+from riskplane.models.features.contract import ALL_NULL
+from riskplane.models.policy import PointsScale, Policy
+
+NO_LIMITS = Limits(max_bytes=sys.maxsize, max_rows=sys.maxsize, max_columns=sys.maxsize)
+
+
+def load(path: str | os.PathLike[str], *, scale: Mapping[str, float] | None = None) -> "Model":
+    """A model from `Model.save`, or from the service's export in the format `artifact`.
+
+    `scale` is that of a policy: `base_score`, `base_odds` and `points_to_double_odds`.
+    """
+    try:
+        return Model(Path(path).read_bytes(), scale)
+    except artifact.CorruptArtifact as cause:
+        raise InputError(f"{os.fspath(path)} cannot be loaded: {cause}.") from None
+
+
+class Model:
+    """Gives the PDs that the service gives, to the last bit. It has no policy, so no decisions.
+
+    Columns are found by name, and others are ignored. A row that the service would refuse raises
+    ValueError, and one that it would warn of gives a UserWarning.
+    """
+
+    def __init__(self, content: bytes, scale: Mapping[str, float] | None = None) -> None:
+        self._content = content
+        self._model = artifact.load(content, artifact.checksum(content))
+        self._scale = PointsScale.model_validate(scale or {})
+        self.algorithm: str = artifact.provenance(content).get("algorithm", "unknown")
+        self.fields: tuple[str, ...] = self._model.schema.asked.names
+        """The columns that a frame must have."""
+        self.classes: tuple[str, ...] = self._model.grades or ("good", "bad")
+        """The columns of `predict_proba`."""
+
+    def predict_proba(self, frame: Frame) -> Floats:
+        """(rows, classes), as in scikit-learn. The second column is the probability of default."""
+        decided = self._decide(frame, Detail.DECISION)
+        if (pd := decided.probability_of_default) is not None:
+            return np.column_stack([1 - pd, pd])
+        assert decided.grade_probabilities is not None
+        return decided.grade_probabilities
+
+    def explain(self, frame: Frame) -> Frame:
+        """Each row's PD, score and reasons. `base_score` and the `points.*` add up to the score."""
+        decided = self._decide(frame, Detail.CONTRIBUTIONS)
+        assert decided.contributions is not None
+        points = self._engine.points(decided.contributions)
+        none_held_back = np.zeros(points.shape, dtype=bool)
+        reasons = ReasonWriter(self._model, {}).reasons(
+            decided.applicants.matrix, points, none_held_back
+        )
+        texts = [[reason["text"] for reason in own if reason["field"]] for own in reasons]
+        risk: dict[str, object] = {"probability_of_default": decided.probability_of_default}
+        if self._model.grades:
+            risk = {"grade": pl.Series(self.classes).gather(decided.grade)}
+        names = self._model.schema.names
+        columns = risk | {
+            "score": decided.score,
+            "reasons": pl.Series(texts, dtype=pl.List(pl.String)),
+            "base_score": np.full(len(points), self._engine.base_score),
+            **{f"points.{name}": own for name, own in zip(names, points.T, strict=True)},
+        }
+        return in_kind_of(frame, pl.DataFrame(columns))
+
+    @property
+    def points_table(self) -> pl.DataFrame | None:
+        """A scorecard's bins and their points. None for any other model."""
+        return points_table(self._model, self._scale)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As the service's own artifact: JSON and plain arrays, which it can import."""
+        Path(path).write_bytes(self._content)
+
+    def __repr__(self) -> str:
+        return f"<riskplane.Model: {self.algorithm} of {len(self._model.schema.fields)} fields>"
+
+    def _repr_html_(self) -> str:
+        if (card := self.points_table) is not None:
+            note = "The score is the base points plus those of one bin from each field."
+            return notebook.as_html(self.algorithm, card, [note], digits=1)
+        fields, shapes = self._model.schema.fields, self._model.shapes
+        table = pl.DataFrame({"field": self._model.schema.names, "kind": [f.kind for f in fields]})
+        if shapes:
+            table = table.with_columns(shape=pl.Series(shapes[f.name].phrase for f in fields))
+        kept = self.algorithm in CATALOG and CATALOG[self.algorithm].keeps_shapes
+        notes = [] if kept or not shapes else ["It may move against these shapes."]
+        return notebook.as_html(self.algorithm, table, notes, digits=3)
+
+    @cached_property
+    def _engine(self) -> DecisionEngine:
+        return DecisionEngine(self._model, Policy(scale=self._scale))
+
+    def _decide(self, frame: Frame, detail: Detail) -> Decisions:
+        decided = self._engine.decide(Applicants(self._matrix(as_polars(frame))), detail)
+        if doubts := {row: " ".join(own) for row, own in decided.warnings.items()}:
+            warnings.warn(_first_of(doubts, "scored with a doubt"), stacklevel=3)
+        return decided
+
+    def _matrix(self, frame: pl.DataFrame) -> Floats:
+        schema = self._model.schema.asked
+        parts, errors = [np.empty((0, len(schema.fields)))], dict[int, str]()
+        if frame.is_empty():
+            return parts[0]
+        with (
+            as_file(frame) as path,
+            open_applicants(path, schema, ReadOptions(), NO_LIMITS) as file,
+        ):
+            for chunk in file.chunks():
+                first, matrix = sum(map(len, parts)), schema.matrix(chunk.fields)
+                empty = np.flatnonzero(np.isnan(matrix).all(axis=1)).tolist()
+                faults = dict.fromkeys(empty, ALL_NULL) | chunk.errors
+                errors |= {first + row: cause for row, cause in faults.items()}
+                parts.append(matrix)
+        if errors:
+            raise InputError(_first_of(errors, "that cannot be scored"))
+        for notice in file.warnings:
+            warnings.warn(notice, stacklevel=4)
+        return np.concatenate(parts)
+
+
+def _first_of(by_row: Mapping[int, str], which: str) -> str:
+    first = min(by_row)
+    return f"Rows {which}: {len(by_row):,}. The first is at position {first}: {by_row[first]}"

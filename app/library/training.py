@@ -1,0 +1,94 @@
+"""A training job in the caller's own process, with no server and no database."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from riskplane.app.importing import Imported, ReadOptions, read_table
+from riskplane.app.library import notebook
+from riskplane.app.library.frames import Data, as_file, declared_categories
+from riskplane.app.library.model import NO_LIMITS, Model
+from riskplane.models import training
+from riskplane.models.errors import InputError
+from riskplane.models.features.table import Kind
+from riskplane.models.report import VersionReport
+from riskplane.models.specification import TrainingSpec
+from riskplane.models.training.job_warnings import job_warnings
+
+_FIGURES = {"auc", "auc_low", "auc_high", "ks", "brier", "log_loss", "accuracy", "within_one_notch"}
+
+
+@dataclass(frozen=True)
+class Job:
+    models: dict[str, Model]
+    """By algorithm."""
+    leaderboard: pl.DataFrame
+    """Each algorithm's figures on rows that it had not learned from, the best first."""
+    why: str
+    """The reason for the recommendation."""
+    warnings: list[str]
+    _recommended: str | None = field(repr=False)
+
+    @property
+    def recommended(self) -> Model:
+        if self._recommended is None:
+            raise InputError(f"No model is recommended. {self.why}")
+        return self.models[self._recommended]
+
+    def __str__(self) -> str:
+        with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=3):
+            return "\n".join([str(self.leaderboard), self.why, *self.warnings])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html("Leaderboard", self.leaderboard, [self.why, *self.warnings], 3)
+
+
+def train(data: Data, /, *, target: str, **options: Any) -> Job:
+    """Train on a pandas or polars frame, or on a file, with the options of `POST /train`.
+
+    Under `rejects`, `data` takes the place of `dataset_id`. Bad input raises ValueError.
+    """
+    rejects = None
+    if stated := options.get("rejects"):
+        if "data" not in stated:
+            raise InputError(
+                "`rejects` needs `data`: the frame or file of the rejected applicants."
+            )
+        rest = {key: value for key, value in stated.items() if key != "data"}
+        options["rejects"], rejects = rest | {"dataset_id": ""}, _read(stated["data"], {}).table
+    spec = TrainingSpec(target=target, **options)
+    imported = _read(data, spec.kinds)
+    failures: list[str] = []
+    candidates, leaderboard = training.train(imported.table, spec, rejects, failures)
+
+    data_hash = hashlib.sha256(imported.table.to_parquet()).hexdigest()
+    reports = [candidate.report for candidate in candidates]
+    shared = [warning for candidate in candidates for warning in candidate.job_warnings]
+    told = job_warnings(shared, reports, leaderboard.recommended)
+    return Job(
+        {one.report.algorithm: Model(one.to_artifact(data_hash)) for one in candidates},
+        _ranked(reports, leaderboard.recommended),
+        leaderboard.why,
+        [*imported.profile.warnings, *told, *failures],
+        leaderboard.recommended,
+    )
+
+
+def _read(data: Data, stated: Mapping[str, Kind]) -> Imported:
+    with as_file(data) as path:
+        kinds = dict.fromkeys(declared_categories(data), "category") | dict(stated)
+        return read_table(path, ReadOptions.model_validate({"kinds": kinds}), NO_LIMITS)
+
+
+def _ranked(reports: list[VersionReport], recommended: str | None) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"algorithm": report.algorithm}
+        | report.metrics.model_dump(include=_FIGURES)
+        | {"monotone": report.monotone, "recommended": report.algorithm == recommended}
+        for report in sorted(reports, key=lambda report: -report.metrics.quality)
+    )

@@ -1,0 +1,105 @@
+"""A version as a file that other software scores."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, Self
+
+import polars as pl
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.common.tasks import Message, answer_of, perform
+from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.importing import write_csv
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import get_version, load_artifact, load_model
+from riskplane.app.settings import Settings
+from riskplane.models.exporting.arithmetic import require_default_model
+from riskplane.models.exporting.dialects import DIALECTS
+from riskplane.models.exporting.examples import with_answers
+from riskplane.models.exporting.pmml import write_pmml
+from riskplane.models.exporting.points_table import points_table
+from riskplane.models.exporting.sql import write_sql
+
+_FILES = {
+    "sql": (".sql", "application/sql"),
+    "pmml": (".pmml", "application/xml"),
+    "scorecard": ("-points.csv", "text/csv"),
+    "artifact": (".zip", "application/zip"),
+    "test-applicants": ("-test-applicants.csv", "text/csv"),
+}
+MEDIA_TYPES = sorted({media_type for _, media_type in _FILES.values()})
+
+
+class ExportOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal["sql", "pmml", "scorecard", "artifact", "test-applicants"] = Field(
+        description="sql, pmml, scorecard or artifact; or test-applicants, with their answers."
+    )
+    dialect: str = Field("postgresql", description=f"For SQL: {', '.join(DIALECTS)}.")
+
+    @model_validator(mode="after")
+    def _knows_the_dialect(self) -> Self:
+        if self.dialect not in DIALECTS:
+            raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}")
+        return self
+
+
+class Export(NamedTuple):
+    file_name: str
+    media_type: str
+    content: bytes
+
+
+def export_version(
+    engine: sa.Engine, settings: Settings, name: str, number: int, options: ExportOptions
+) -> Export:
+    ending, media_type = _FILES[options.format]
+    if options.format in ("sql", "pmml"):  # a large model takes seconds to write
+        with engine.connect() as connection:
+            require_default_model(load_model(connection, name, number))
+        orders = {"url": url_of(engine), "name": name, "number": number, "options": options}
+        failure = "The export stopped"
+        content = answer_of(__name__, orders, failure, **settings.file_allowances)["text"].encode()
+    else:
+        with engine.connect() as connection:
+            content = (
+                load_artifact(connection, name, number)
+                if options.format == "artifact"
+                else write_csv(_table(connection, name, number, options), header=True)
+            )
+    return Export(f"{name}-v{number}{ending}", media_type, content)
+
+
+def _table(
+    connection: sa.Connection, name: str, number: int, options: ExportOptions
+) -> pl.DataFrame:
+    model, scale = load_model(connection, name, number), get_policy(connection, name).policy.scale
+    if options.format == "test-applicants":
+        return with_answers(model, scale)
+    require_default_model(model)
+    if (points := points_table(model, scale)) is None:
+        raise Invalid(
+            f"Version {number} is no scorecard, so it has no points table. "
+            "Export it as sql, pmml or artifact."
+        )
+    return points
+
+
+def _write(url: str, name: str, number: int, options: dict[str, Any]) -> Iterator[Message]:
+    with open_database(url).connect() as connection:
+        version, stored = get_version(connection, name, number), get_policy(connection, name)
+        model, policy = load_model(connection, name, number), stored.policy
+    title = (
+        f"Version {number} of the Riskplane model {name} ({version.algorithm}), with the scale of "
+        f"policy {stored.version}. Its artifact's SHA-256 is {version.artifact_sha256}."
+    )
+    if options["format"] == "sql":
+        yield {"text": write_sql(model, policy.scale, options["dialect"], title)}
+    else:
+        yield {"text": write_pmml(model, policy.scale, policy.reasons, title)}
+
+
+if __name__ == "__main__":
+    perform(_write)

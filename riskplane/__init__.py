@@ -1,0 +1,38 @@
+"""Credit models from a data frame, and a client of the Riskplane service.
+
+    job = riskplane.train(frame, target="bad", bad_label=1)
+    job.recommended.save("cards.zip")
+    riskplane.load("cards.zip").predict_proba(frame)
+    riskplane.Client(url, key).score("cards", applicant)
+
+Each name loads on first use, so a program that only calls the service never waits for LightGBM.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from riskplane.app.library.client import Client, ServiceError
+    from riskplane.app.library.model import Model, load
+    from riskplane.app.library.training import Job, train
+
+__all__ = ["Client", "Job", "Model", "ServiceError", "load", "train"]
+
+_MODULE_OF = {
+    "Client": "client",
+    "ServiceError": "client",
+    "Model": "model",
+    "load": "model",
+    "Job": "training",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.app.library.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,126 @@
+"""The client, against the service behind a gateway that can lose its answers."""
+
+import io
+import threading
+from datetime import date
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import BaseModel
+
+import riskplane
+from riskplane.app.library import answers
+from tests.support.api import open_api
+from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
+
+NAME = "50% of <all>?"
+
+
+@pytest.fixture
+def api(sqlite):
+    store_version(sqlite, NAME, candidate("logistic"), promote=True)
+    with open_api(sqlite) as client:
+        yield client
+
+
+@pytest.fixture
+def faults():
+    """For each of the next requests, once it has been carried out: a status, or None to hang up."""
+    return []
+
+
+@pytest.fixture
+def client(api, faults):
+    class Gateway(BaseHTTPRequestHandler):
+        def do_POST(self):
+            content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {k: v for k, v in self.headers.items() if k != "Host"}
+            answer = api.request(self.command, self.path, content=content, headers=headers)
+            if status := (faults.pop(0) if faults else answer.status_code):
+                self.send_response(status)
+                self.send_header("Content-Type", answer.headers["Content-Type"])
+                self.end_headers()
+                self.wfile.write(answer.content)
+
+        do_GET = do_PUT = do_POST
+
+    with HTTPServer(("127.0.0.1", 0), Gateway) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with riskplane.Client(f"http://127.0.0.1:{server.server_port}", retries=1) as client:
+            yield client
+        server.shutdown()
+
+
+def logged(api):
+    return [one["decision_id"] for one in api.get("/decisions").json()["decisions"]]
+
+
+@pytest.mark.parametrize("fault", [503, None])
+def test_a_retry_logs_no_decision_twice(client, api, faults, fault):
+    faults.append(fault)
+    answer = client.score(NAME, RISKY, reference="A1")
+
+    assert not faults and logged(api) == [answer.decision_id]
+    assert (answer.decision, answer.reference) == ("decline", "A1") and answer.reasons[0].points < 0
+
+
+def test_retries_end_and_a_change_whose_answer_was_lost_is_not_sent_again(client, faults):
+    faults += [503, 503, None, 502]
+    with pytest.raises(riskplane.ServiceError) as refused:
+        client.score(NAME, SAFE)
+    with pytest.raises(httpx.TransportError):
+        client.promote(NAME, 1)
+
+    assert refused.value.status == 503 and faults == [502]
+
+
+def test_a_refusal_carries_the_services_own_words(client):
+    for income in ("abc", np.inf):
+        with pytest.raises(riskplane.ServiceError, match="income") as refused:
+            client.score(NAME, SAFE | {"income": income})
+        assert refused.value.status == 422
+
+
+def test_a_frames_rows_score_as_json_does_and_get_their_outcomes(client, api):
+    rows = [SAFE, RISKY, SAFE | {"income": "abc"}]
+    frame = pd.DataFrame(rows).assign(loan_id=date(2024, 1, 31))
+    body = {"model": NAME, "applicants": rows}
+    *expected, error = api.post("/score/batch?log=false", json=body).json()["results"]
+
+    *decided, refused = client.score_batch(NAME, frame, references=pd.Series([7, 8, 9]))
+    trial = client.score(NAME, frame.convert_dtypes().iloc[1], log=False, explain=True)
+    outcomes = pd.DataFrame({"reference": [7, 8], "defaulted": [False, True]})
+
+    assert [one.score for one in decided] == [one["score"] for one in expected]
+    assert refused.error == error["error"] and len(logged(api)) == 2
+    assert trial.score == decided[1].score and trial.decision_id is None and trial.contributions
+    assert client.record_outcomes(outcomes, model=NAME).recorded == 2
+
+
+@pytest.mark.slow
+def test_an_upload_keeps_a_frames_categories_and_a_cancelled_job_raises(client, api):
+    frame = pd.read_csv(io.BytesIO(as_csv(loan_rows()))).astype({"arrears": "category"})
+
+    dataset = client.upload(frame, kinds={"product": "text"})
+
+    kinds = {column.name: column.kind for column in dataset.columns}
+    assert (kinds["arrears"], kinds["product"], kinds["usage"]) == ("category", "text", "number")
+    with pytest.raises(riskplane.ServiceError, match="was cancelled"):
+        client.train(
+            NAME,
+            dataset.id,
+            target="outcome",
+            bad_label="bad",
+            progress=lambda job: api.post(f"/jobs/{job.id}/cancel"),
+        )
+
+
+def test_every_field_of_its_answers_is_in_the_openapi_document(api):
+    schemas = api.get("/openapi.json").json()["components"]["schemas"].values()
+    shapes = [one for one in vars(answers).values() if type(one) is type(BaseModel)]
+    for shape in [shape for shape in shapes if shape is not BaseModel]:
+        named = shape.model_fields.keys()
+        assert any(named <= schema.get("properties", {}).keys() for schema in schemas), shape
