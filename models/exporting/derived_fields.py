@@ -5,7 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskplane.models.exporting.formulas import Definitions, Formula, Variable, call, case, lookup
+from riskplane.models.exporting.formulas import (
+    Definitions,
+    Formula,
+    Variable,
+    call,
+    case,
+    lookup,
+    quotient,
+)
 from riskplane.models.expressions.derived import Formulas
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.features.schema import UNSEEN, InputSchema
@@ -103,7 +111,7 @@ def _of_numbers(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definit
         case Op.MONTHS:
             start, end = (_month_and_day(day, definitions) for day in (a, b))
             gap = definitions.name(call("-", end, start))
-            return _signed(gap, _quotient(_quotient(call("abs", gap), 32.0), c))
+            return _signed(gap, quotient(quotient(call("abs", gap), 32.0), c))
     raise NotImplementedError(op)
 
 
@@ -111,21 +119,17 @@ def _signed(like: Formula, size: Formula) -> Formula:
     return case((call("<", like, 0.0), call("-", 0.0, size)), otherwise=size)
 
 
-def _quotient(a: Formula, b: Formula) -> Formula:
-    return call("floor", call("/", a, b))
-
-
 def _month_and_day(days: Formula, definitions: Definitions) -> Formula:
     """The calendar of `machine._month_and_day`, which needs no database's date functions."""
     name = definitions.name
     shifted = call("+", days, 719_468.0)
-    era = name(_quotient(shifted, 146_097.0))
+    era = name(quotient(shifted, 146_097.0))
     day = name(call("-", shifted, call("*", era, 146_097.0)))
-    leap_days = call("-", _quotient(day, 1_460.0), _quotient(day, 36_524.0))
-    year = name(_quotient(call("-", call("-", day, leap_days), _quotient(day, 146_096.0)), 365.0))
-    before = call("+", call("*", 365.0, year), _quotient(year, 4.0))
-    day = name(call("-", day, call("-", before, _quotient(year, 100.0))))
-    month = name(_quotient(call("+", call("*", 5.0, day), 2.0), 153.0))
+    leap_days = call("-", quotient(day, 1_460.0), quotient(day, 36_524.0))
+    year = name(quotient(call("-", call("-", day, leap_days), quotient(day, 146_096.0)), 365.0))
+    before = call("+", call("*", 365.0, year), quotient(year, 4.0))
+    day = name(call("-", day, call("-", before, quotient(year, 100.0))))
+    month = name(quotient(call("+", call("*", 5.0, day), 2.0), 153.0))
     months = call("+", call("*", 4_800.0, era), call("*", 12.0, year), month)
-    first = _quotient(call("+", call("*", 153.0, month), 2.0), 5.0)
+    first = quotient(call("+", call("*", 153.0, month), 2.0), 5.0)
     return call("+", call("*", 32.0, months), call("-", day, first))

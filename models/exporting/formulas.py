@@ -49,6 +49,10 @@ def case(*branches: tuple[Call, Formula], otherwise: Formula) -> Formula:
     return Case(branches, otherwise) if branches else otherwise
 
 
+def quotient(a: Formula, b: Formula) -> Formula:
+    return call("floor", call("/", a, b))
+
+
 def total(parts: Sequence[Formula]) -> Formula:
     """In bracketed groups, since databases refuse an expression deeper than 1,000."""
     if len(parts) <= 1:

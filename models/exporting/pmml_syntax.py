@@ -5,7 +5,7 @@ from functools import reduce
 from xml.etree.ElementTree import Element
 
 from riskplane.models.exporting.arithmetic import Arithmetic
-from riskplane.models.exporting.formulas import Call, Case, Formula, Variable
+from riskplane.models.exporting.formulas import Call, Case, Formula, Variable, call, case, quotient
 from riskplane.models.exporting.texts import category_spellings, missing_words
 from riskplane.models.features.schema import UNSEEN, Field
 
@@ -13,7 +13,8 @@ DOUBLE = {"optype": "continuous", "dataType": "double"}
 TYPES = {
     "number": DOUBLE,
     "category": {"optype": "categorical", "dataType": "string"},
-    "date": {"optype": "ordinal", "dataType": "date"},
+    # As YYYY-MM-DD, since not every engine can count days between PMML's own dates.
+    "date": {"optype": "categorical", "dataType": "string"},
 }
 
 _FUNCTIONS = {
@@ -26,6 +27,8 @@ _FUNCTIONS = {
     "is null": "isMissing",
     "is not null": "isNotMissing",
 }
+_DATE = r"^(\d+)-(\d+)-(\d+).*"  # since engines disagree about `substring`
+_DATE_PARTS = {Variable(-2): "year", Variable(-3): "month", Variable(-4): "day"}
 
 
 def element(tag: str, /, *children: Element, text: object = None, **attributes: object) -> Element:
@@ -67,17 +70,20 @@ class Syntax:
             if field is None:
                 value = self.formula(arithmetic.definitions.formulas[variable])
             elif field.kind == "date":
-                epoch = element("Constant", text=1970, dataType="integer")
-                value = _apply("dateDaysSinceYear", _field(field.name), epoch)
-                value = _apply("if", _apply("isNotMissing", _field(field.name)), value)
+                for group, (part, title) in enumerate(_DATE_PARTS.items(), 1):
+                    self.names[part] = f"{name}_{title}"
+                    digits = _apply("replace", _field(field.name), _text(_DATE), _text(f"${group}"))
+                    digits = _if_known(field, digits)
+                    made.append(element("DerivedField", digits, name=self.names[part], **DOUBLE))
+                value = _if_known(field, self.formula(_days_since_1970(*_DATE_PARTS)))
             elif field.kind == "category":
                 text = f"{name}_text"
                 made.append(element("DerivedField", _tidied(field), name=text, **TYPES["category"]))
                 value = _code(field, text)
             else:
                 continue
-            title = {"displayName": titles[variable]} if variable in titles else {}
-            made.append(element("DerivedField", value, name=name, **title, **DOUBLE))
+            shown = {"displayName": titles[variable]} if variable in titles else {}
+            made.append(element("DerivedField", value, name=name, **shown, **DOUBLE))
         return made
 
     def formula(self, formula: Formula) -> Element:
@@ -125,6 +131,20 @@ def _text(text: str) -> Element:
     return element("Constant", text=text, dataType="string")
 
 
+def _if_known(field: Field, value: Element) -> Element:
+    return _apply("if", _apply("isNotMissing", _field(field.name)), value)
+
+
+def _days_since_1970(year: Variable, month: Variable, day: Variable) -> Formula:
+    """Years start in March, so that a leap day is the last of its year."""
+    is_early = call("<", month, 3.0)
+    years = case((is_early, call("-", year, 1.0)), otherwise=year)
+    months = call("+", month, case((is_early, 9.0), otherwise=-3.0))
+    leap_days = call("-", quotient(years, 4.0), quotient(years, 100.0)), quotient(years, 400.0)
+    in_year = quotient(call("+", call("*", 153.0, months), 2.0), 5.0)
+    return call("+", call("*", 365.0, years), *leap_days, in_year, day, -719_469.0)
+
+
 def _tidied(field: Field) -> Element:
     """In lower case, with no outer spaces and single inner ones."""
     spaced = _apply("replace", _field(field.name), _text("[\\s\xa0]+"), _text(" "))
@@ -149,7 +169,6 @@ def _code(field: Field, tidied: str) -> Element:
     for is_known in (
         _apply("isNotIn", _field(tidied), *words),
         _apply("matches", _field(tidied), _text(".+")),
-        _apply("isNotMissing", _field(field.name)),
     ):
         found = _apply("if", is_known, found)
-    return found
+    return _if_known(field, found)

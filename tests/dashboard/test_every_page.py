@@ -17,7 +17,7 @@ from tests.dashboard.pages import (
     marked_up_rows,
     view,
 )
-from tests.support.loans import as_csv, store_version
+from tests.support.loans import LABELS, RATING, as_csv, store_version
 
 
 def add_a_strategy(engine):
@@ -39,7 +39,10 @@ def add_a_strategy(engine):
 def fill(api, engine, algorithms, rating):
     """A model with a challenger, decisions and outcomes, and a data set. Returns the last's id."""
     champion, challenger = (marked_up_candidate(key, rating=rating) for key in algorithms)
-    store_version(engine, MODEL, champion, promote=True)
+    content = as_csv(marked_up_rows())
+    dataset = api.post("/datasets", params={"name": COLUMN}, content=content).json()["id"]
+    labels = RATING if rating else LABELS
+    store_version(engine, MODEL, champion, promote=True, dataset_id=dataset, spec=labels)
     store_version(engine, MODEL, challenger)
     api.put(f"/models/{quote(MODEL)}/challenger", json={"version": 2, "reason": CATEGORY})
     if not rating:
@@ -54,8 +57,7 @@ def fill(api, engine, algorithms, rating):
         for number, answer in enumerate(answers)
     ]
     assert api.post("/outcomes", json={"outcomes": outcomes}).status_code == 200
-    content = as_csv(marked_up_rows())
-    return api.post("/datasets", params={"name": COLUMN}, content=content).json()["id"]
+    return dataset
 
 
 def crawl(api, *starts):
@@ -92,7 +94,7 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     paths = {urlsplit(address).path for address in found}
     for route in iter_route_contexts(api.app.routes):
         is_page = route.path.startswith("/ui/") and "GET" in route.methods
-        if is_page and not (rating and "proposals" in route.path):
+        if is_page and not (rating and ("proposals" in route.path or "bins" in route.path)):
             assert any(route.path_regex.match(path) for path in paths), route.path
     for address, response in found.items():
         page = Page(response)

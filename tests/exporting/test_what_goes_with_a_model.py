@@ -102,7 +102,7 @@ def test_a_scorecard_in_pmml_gives_the_services_reason_codes(program):
     matrix = np.array([*map(Contract(model.schema).read, rows.to_dicts())])
     points = engine.points(engine.decide(Applicants(matrix), Detail.CONTRIBUTIONS).contributions)
     ours = ReasonWriter(model, wording).reasons(matrix, points, np.zeros(points.shape, bool))
-    codes = [[reason["code"] for reason in own if reason["field"]] for own in ours]
+    codes = [[reason["code"] for reason in own if reason["points"] < 0] for own in ours]
     assert "<Scorecard" in document and {"R<1>", "R3"} <= {code for own in codes for code in own}
     for row, own in enumerate(codes):
         assert [theirs[f"reason_code_{rank + 1}"][row] for rank in range(len(own))] == own

@@ -79,7 +79,9 @@ def candidate(algorithm="logistic", rating=False):
     )
 
 
-def store_version(engine, name, fitted, *, promote=False, trainer="local"):
+def store_version(
+    engine, name, fitted, *, promote=False, trainer="local", dataset_id="none", spec=None
+):
     """Store a candidate as a finished job would. Returns its version number."""
     job_id = uuid.uuid4().hex
     with engine.begin() as connection:
@@ -87,9 +89,9 @@ def store_version(engine, name, fitted, *, promote=False, trainer="local"):
             jobs.insert().values(
                 id=job_id,
                 model=name,
-                dataset_id="none",
+                dataset_id=dataset_id,
                 data_hash="0" * 64,
-                spec={},
+                spec=spec or {},
                 promote=promote,
                 status="running",
                 warnings=[],
