@@ -135,13 +135,14 @@ def _field_points(name: str, rows: list[PointsRow], source: str, columns: Column
     known = set() if is_number else set(map(category_key, columns.labels(name)))
     parts = [(part, row.points) for row in rows for part in _parts(row.bin, source, known)]
     own, ranges, seen = FieldPoints(name), [], set()
-    # From the end: where a category is called `other`, our export lists it before the keyword.
+    if not is_number and (rest := _row_of_the_rest(rows, parts, source, columns.labels(name))):
+        own.other = rest.points
+        parts.remove((rest.bin, rest.points))
+    # From the end: where a category is called `missing`, our export lists it before the keyword.
     for part, points in reversed(parts):
         word = part.lower() if source == _PLAIN else part
         if word in _NULL_WORDS[source] and own.null is None:
             own.null = points
-        elif word in _OTHER_WORDS.get(source, ()) and own.other is None and not is_number:
-            own.other = points
         elif is_number and (span := read_range(part)):
             ranges.append((span, part, points))
         elif category_key(part) in seen:
@@ -162,6 +163,18 @@ def _field_points(name: str, rows: list[PointsRow], source: str, columns: Column
     elif own.null is not None and source == _SCORECARDPY and "missing" in known:
         own.categories["missing"] = own.null  # scorecardpy cannot tell the two apart
     return own
+
+
+def _row_of_the_rest(
+    rows: list[PointsRow], parts: list[tuple[str, float]], source: str, labels: list[str]
+) -> PointsRow | None:
+    """The row for every category that has none. But `Other` is often a category itself."""
+    times = Counter(category_key(part) for part, _ in parts)
+    times.subtract(set(map(category_key, labels)))
+    words = _OTHER_WORDS.get(source, ())
+    spare = [row for row in rows if row.bin.lower() in words and times[category_key(row.bin)] > 0]
+    # Of two, the category is spelled as in the data set, or else is first, as in our export.
+    return min(reversed(spare), key=lambda row: row.bin in labels, default=None)
 
 
 def _names_its_values(name: str, rows: list[PointsRow], columns: Columns) -> bool:

@@ -185,3 +185,23 @@ def test_toads_commas_are_refused_where_they_could_be_cut_two_ways():
 
     with pytest.raises(InputError, match="commas in the bin 'car, used,tv' are ambiguous"):
         imported("scorecard", card("toad"), rows)
+
+
+@pytest.mark.parametrize(
+    ("bins", "expected"),
+    [
+        (["Office", "Other"], [1, 2, 1]),
+        (["Office", "Sales, Other"], [1, 2, 1]),
+        (["Office", "Other", "else"], [1, 2, 3]),
+        (["Office", "Other", "other"], [1, 2, 3]),
+        (["Office", "other", "Other"], [1, 3, 2]),
+    ],
+    ids=str,
+)
+def test_a_category_called_other_does_not_stand_for_all_the_rest(bins, expected):
+    content = table(*(("job", label, points) for points, label in enumerate(bins, 1)))
+
+    matched = imported("scorecard", content, ROWS.replace({"job": {"Self": "Other"}}))
+
+    applicants = [{"job": job} for job in ("Office", "Other", "Manager")]
+    assert_allclose(scores(matched, *applicants), expected)
