@@ -27,7 +27,8 @@ def read_points(path: Path, options: ReadOptions) -> PointsTable:
     expected = [name for names in _HEADINGS for name in names]
     with open_raw(path, options, limits, expected, memory=MOST_BYTES) as raw:
         raw.require_whole_rows()
-        found = {name.strip().lower(): at for name, at in raw.columns.items()}
+        written = {name.lower(): name for name in raw.columns}
+        found = {name: raw.columns[own] for name, own in written.items()}
         headings = [next((name for name in names if name in found), "") for names in _HEADINGS]
         if not all(headings):
             raise InputError(
@@ -49,4 +50,4 @@ def read_points(path: Path, options: ReadOptions) -> PointsTable:
             fault = f"has {quoted(cell or '')} for its points" if variable else "names no variable"
             raise InputError(f"Row {line} of the points table {fault}.")
         rows.append(PointsRow(variable, label, number))
-    return PointsTable(tuple(headings), rows)
+    return PointsTable(tuple(written[name] for name in headings), rows)

@@ -42,7 +42,7 @@ class PointsRow(NamedTuple):
 
 class PointsTable(NamedTuple):
     headings: tuple[str, ...]
-    """Of its three columns."""
+    """Of its three columns, as they are written."""
     rows: Sequence[PointsRow]
 
 

@@ -205,3 +205,12 @@ def test_a_category_called_other_does_not_stand_for_all_the_rest(bins, expected)
 
     applicants = [{"job": job} for job in ("Office", "Other", "Manager")]
     assert_allclose(scores(matched, *applicants), expected)
+
+
+def test_a_spreadsheet_is_not_taken_for_toads_by_its_headings():
+    content = "Name,Value,Score\nincome,<9,1\nincome,9+,2\nincome,Missing,3\njob,else,10\n"
+
+    matched = imported("scorecard", content)
+
+    assert_allclose(scores(matched, {"income": None, "job": "Self"}), [13])
+    assert matched.scale == PointsScale()
