@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.features.encoder import EncodedColumn, Encoder
@@ -18,6 +19,7 @@ from riskplane.models.incumbents.columns import Columns
 from riskplane.models.incumbents.incumbent import IMPORTED_FROM, Incumbent, rounding_of
 from riskplane.models.policy import PointsScale
 from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.wording import listed
 
 _MOST_POINTS = 1e9
 
@@ -75,7 +77,13 @@ def card_incumbent(
     )
     schema = columns.schema(fields)
     weights = np.full((len(fields), 1), -1 / scale.factor)
-    term = LinearTerm.build(Encoder(encoded), weights, columns.matrix(schema))
+    matrix = columns.matrix(schema)
+    term = LinearTerm.build(Encoder(encoded), weights, matrix)
+    if lumped := [own.name for own, x in zip(card.fields, matrix.T, strict=True) if _lumps(own, x)]:
+        warnings.append(
+            f"For {listed(lumped)}, the whole data set lies at one end of the card's ranges. Check "
+            "that both have the same unit, and that no edge has a mark between its thousands."
+        )
     intercept = (scale.offset - card.base_points) / scale.factor
     return Incumbent(
         CreditModel(schema, [term], np.array([intercept])),
@@ -93,6 +101,14 @@ def scale_in_words(scale: PointsScale) -> str:
         f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1, and "
         f"{scale.points_to_double_odds:g} more to double them"
     )
+
+
+def _lumps(own: FieldPoints, values: Floats) -> bool:
+    """Whether every amount is in the first range, or every one in the last."""
+    amounts = values[~np.isnan(values) & ~np.isin(values, list(own.codes))]
+    if not (own.edges and len(amounts)):
+        return False
+    return bool(amounts.max() < own.edges[0] or amounts.min() >= own.edges[-1])
 
 
 def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, EncodedColumn]:

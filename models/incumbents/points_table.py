@@ -154,6 +154,9 @@ def _field_points(name: str, rows: list[PointsRow], source: str, columns: Column
             else:
                 own.categories[part] = points
     own.categories = dict(reversed(own.categories.items()))
+    if columns.holds_numbers(name) and known.isdisjoint(seen):
+        for label in own.categories:  # more likely a range that was not understood
+            _code(name, label)
     if is_number:
         ranges.sort()
         _check_cover(name, [(span, label) for span, label, _ in ranges])
@@ -207,7 +210,7 @@ def _code(name: str, label: str) -> float:
         pass
     raise InputError(
         f"The bin {listed([label])} of {listed([name])} cannot be read. Write a range as "
-        "[low, high), a special code as its number, and null as missing."
+        "[low, high) in plain numbers, a special code as its number, and null as missing."
     )
 
 

@@ -165,6 +165,7 @@ def ranges(*labels):
         (ranges("[-inf, 5]", "[5, inf)"), "'income' overlap"),
         (ranges("[-inf, 5)", "[5, 5)", "[5, inf)"), "holds no number"),
         (ranges("[-inf, inf)", "lots"), "'lots' of 'income' cannot be read"),
+        (ranges("< 10,000", "10,000+"), "'< 10,000' of 'income' cannot be read"),
         (table(("job", "Self", 1), ("job", "Office%,%self", 2)), "'job' overlap"),
         (table(("job", "['Self' ... 'Sales']", 1)), "does not show all"),
         (table(("job", "Self", 1), ("job", "Office", "many")), "many"),
@@ -214,3 +215,10 @@ def test_a_spreadsheet_is_not_taken_for_toads_by_its_headings():
 
     assert_allclose(scores(matched, {"income": None, "job": "Self"}), [13])
     assert matched.scale == PointsScale()
+
+
+@pytest.mark.parametrize(("edge", "warned"), [("30.000", True), ("3e9", True), ("30000", False)])
+def test_ranges_that_miss_the_data_set_get_a_warning(edge, warned):
+    matched = imported("scorecard", ranges(f"< {edge}", f">= {edge}"))
+
+    assert any("'income', the whole data set" in one for one in matched.warnings) == warned
