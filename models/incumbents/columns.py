@@ -61,8 +61,9 @@ class Columns:
     def in_order(self, count: int) -> list[str]:
         """The columns of a model that was trained on an array, and so names none."""
         names = [name for name in self._table.kinds if name not in self._reserved]
-        if len(names) != count:
-            names = [name for name in names if self._table.kinds[name] not in ("text", "date")]
+        for unfit in (("text", "date"), ("category",)):
+            if len(names) > count:
+                names = [name for name in names if self._table.kinds[name] not in unfit]
         if len(names) != count:
             raise InputError(
                 f"The model's {count:,} features have no names, and the data set has "
@@ -86,6 +87,12 @@ class Columns:
         values = self._filled(name)
         if values.dtype == pl.String and is_flag(labels := self.labels(name)):
             truths = {label: float(bool(read_flag(label))) for label in labels}
+            if set(map(category_key, labels)) - {"true", "false", "1", "0"}:
+                self.warnings.append(
+                    f"The model reads {listed([name])} as a number, so "
+                    f"{listed([max(labels, key=truths.__getitem__)])} was taken for 1 and the "
+                    "other value for 0. If training had another coding, upload it encoded."
+                )
             values = values.replace_strict(truths, default=None, return_dtype=pl.Float64)
         try:
             values = with_kinds(values.to_frame(), {"value": "number"}).to_series()

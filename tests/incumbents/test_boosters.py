@@ -240,3 +240,23 @@ def test_what_xgboost_cannot_give_exactly_is_refused_by_name():
     ):
         with pytest.raises(InputError, match=cause):
             imported("xgboost", content, LOANS)
+
+
+def test_an_array_of_the_data_sets_numbers_passes_over_its_categories():
+    matrix = LOANS[NUMBERS].to_numpy()
+    booster = lightgbm_model(matrix)
+
+    matched = imported("lightgbm", booster.model_to_string(), LOANS[["job", *NUMBERS, "bad"]])
+
+    assert_allclose(pds(matched), booster.predict(matrix), rtol=0, atol=1e-9)
+
+
+def test_a_yes_or_no_that_is_taken_for_a_number_is_announced():
+    booster = lightgbm_model(FEATURES[["owner"]])
+    in_words = LOANS.assign(owner=np.where(LOANS["owner"], "Yes", "No"))
+
+    matched = imported("lightgbm", booster.model_to_string(), in_words)
+
+    assert_allclose(pds(matched), booster.predict(FEATURES[["owner"]]), rtol=0, atol=1e-9)
+    assert "'Yes' was taken for 1" in matched.warnings[0]
+    assert not imported("lightgbm", booster.model_to_string(), LOANS).warnings
