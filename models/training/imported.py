@@ -87,11 +87,11 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             column, matched.own_answers, log_odds[:, 0], incumbent, matched.scale
         )
 
-    off_level = _off_level(metrics, matched)
+    misfit = _backwards(metrics) or _off_level(metrics, matched)
     warnings = [
         *([reconciliation.sentence] if reconciliation and reconciliation.differing else ()),
         *matched.warnings,
-        *off_level,
+        *misfit,
         *(f"{listed(leak.fields)} may give the outcome away. {leak.why}" for leak in leaks),
         *_doubtful_values(model, whole),
         *(
@@ -142,7 +142,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             file_sha256=file_sha256,
             scale=incumbent.scale or matched.spec.scale,
             scale_is_assumed=incumbent.scale_is_assumed,
-            scale_is_doubtful=incumbent.scale_is_assumed and bool(off_level),
+            scale_is_doubtful=incumbent.scale_is_assumed and bool(misfit),
             reconciliation=reconciliation,
         ),
         age_test=age_test,
@@ -186,6 +186,16 @@ def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
         f"{count:,} of {len(whole):,} rows have a value of {listed(names)} that the model does not "
         "know, such as a null or a category with no bin. Such an applicant is scored with a "
         "warning, and never approved."
+    ]
+
+
+def _backwards(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
+    if not isinstance(metrics, BinaryMetrics) or metrics.auc_high >= 0.5:
+        return []
+    return [
+        f"It ranks the data set backwards, with an AUC of {metrics.auc:.3f}. Check `bad_label`. "
+        "A model must give the probability of default, not of repaying, and a card must give more "
+        "points to safer applicants."
     ]
 
 

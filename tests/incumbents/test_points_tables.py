@@ -222,3 +222,9 @@ def test_ranges_that_miss_the_data_set_get_a_warning(edge, warned):
     matched = imported("scorecard", ranges(f"< {edge}", f">= {edge}"))
 
     assert any("'income', the whole data set" in one for one in matched.warnings) == warned
+
+
+def test_a_model_that_ranks_backwards_is_not_blamed_on_its_level():
+    warnings = " ".join(report_of(imported("scorecard", card("toad"), bad_label=0)).warnings)
+
+    assert "ranks the data set backwards" in warnings and "Its mean PD" not in warnings
