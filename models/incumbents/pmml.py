@@ -30,6 +30,10 @@ _REMARKS = {
     "ModelExplanation",
     "ModelVerification",
 }
+_INSTEAD = (
+    "Import a card as its points table (format scorecard), or a model that Riskplane exported as "
+    "its artifact (format artifact)."
+)
 _MOST_TRIALS = 20_000_000
 """Of one field: each value that it names is tried on each of its predicates."""
 _UNNAMED = "\0"
@@ -70,7 +74,8 @@ def _allow(parent: Element, tags: Collection[str]) -> None:
     for child in parent:
         if child.tag not in tags:
             named = f" named {listed([child.get('name')])}" if child.get("name") else ""
-            raise unknown(f"the element {listed([child.tag])}{named} in its {parent.tag}")
+            refusal = unknown(f"the element {listed([child.tag])}{named} in its {parent.tag}")
+            raise InputError(f"{refusal} {_INSTEAD}")
 
 
 def _card(root: Element, card: Element, columns: Columns) -> Card:

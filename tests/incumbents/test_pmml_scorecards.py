@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from riskplane.models.errors import InputError
+from riskplane.models.exporting.pmml import write_pmml
 from tests.incumbents.files import ROWS, imported, scores
 
 PMML = (Path(__file__).parent / "scorecard.pmml").read_text()
@@ -65,3 +66,10 @@ def test_it_gives_the_scores_of_pypmml(program):
 def test_what_is_not_known_is_refused_by_name(old, new, cause):
     with pytest.raises(InputError, match=cause):
         imported("pmml", PMML.replace(old, new))
+
+
+def test_our_own_export_with_categories_is_refused_with_what_to_use_instead():
+    matched = imported("pmml", PMML)
+
+    with pytest.raises(InputError, match=r"DerivedField.*format artifact"):
+        imported("pmml", write_pmml(matched.incumbent.model, matched.scale, {}, "A test"))
