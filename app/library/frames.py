@@ -3,12 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
 from riskplane.app.common.scratch import scratch_folder
+from riskplane.app.importing.names import unique_names
+from riskplane.app.importing.notices import Notices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,8 +46,11 @@ def declared_categories(data: Data) -> list[str]:
     if isinstance(data, str | os.PathLike):
         return []
     if isinstance(data, pl.DataFrame):
-        return [name for name, kind in data.schema.items() if kind in (pl.Categorical, pl.Enum)]
-    return [str(name) for name, dtype in data.dtypes.items() if dtype == "category"]
+        declared = [kind in (pl.Categorical, pl.Enum) for kind in data.dtypes]
+    else:
+        declared = [dtype == "category" for dtype in data.dtypes]
+    as_read = unique_names(list(map(str, data.columns)), Notices())
+    return list(compress(as_read, declared))
 
 
 def in_kind_of(given: Frame, answer: pl.DataFrame) -> Frame:

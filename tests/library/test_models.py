@@ -146,3 +146,12 @@ def test_the_package_and_its_client_load_none_of_the_heavy_libraries():
 
     assert not {"numpy", "pydantic", "httpx"} & set(bare.split())
     assert not {"numpy", "polars", "sqlalchemy", "fastapi"} & set(with_client.split())
+
+
+def test_a_category_column_may_have_spaces_around_its_name():
+    frame = FRAME.astype({"arrears": "category"}).rename(columns={"arrears": " arrears "})
+
+    model = riskplane.train(frame, **LABELS, algorithms=["logistic"]).recommended
+
+    with pytest.warns(UserWarning, match="'arrears' holds a category"):
+        model.predict_proba(frame[:1].assign(**{" arrears ": 1.5}))
