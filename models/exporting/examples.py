@@ -83,4 +83,6 @@ def _telling_values(field: Field, edges: list[float]) -> list[Cell]:
     low, high = (usual if end is None else end for end in (field.minimum, field.maximum))
     spread = [float(f"{x:.3g}") for x in np.linspace(low, high, 7)]
     some_edges = edges[:: max(1, -(-len(edges) // _MOST_EDGES))]
-    return [None, *field.special_codes, 0.0, usual, *spread, *some_edges]
+    # A spreadsheet keeps 15 digits, and pypmml ten decimals of a frame. More would cross the edge.
+    portable = [round(float(f"{x:.15g}"), 10) for x in some_edges]
+    return [None, *field.special_codes, 0.0, usual, *spread, *portable]

@@ -13,7 +13,7 @@ from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.reasons import ReasonWriter
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.dialects import DIALECTS
-from riskplane.models.exporting.examples import made_up_applicants
+from riskplane.models.exporting.examples import answers, made_up_applicants
 from riskplane.models.exporting.pmml import write_pmml
 from riskplane.models.exporting.sql import write_sql
 from riskplane.models.features.contract import Contract
@@ -113,3 +113,13 @@ def test_what_cannot_be_written_is_refused_by_name():
         write_sql(loans.candidate(rating=True).model, SCALE, "sqlite", "")
     with pytest.raises(InputError, match="Oracle cannot have"):
         write_sql(model_of("logistic"), SCALE, "oracle", "")
+
+
+@pytest.mark.slow
+def test_the_test_applicants_keep_their_answers_in_software_that_keeps_ten_decimals():
+    model = model_of("gbdt")
+    applicants = made_up_applicants(model)
+
+    rounded = pl.read_json(applicants.to_pandas().to_json(orient="records").encode())
+
+    assert np.array_equal(*(answers(model, SCALE, one)["score"] for one in (applicants, rounded)))
