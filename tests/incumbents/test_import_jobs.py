@@ -10,6 +10,7 @@ from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import fits
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
+from riskplane.app.jobs.imports import READING
 from riskplane.models import artifact
 from riskplane.models.errors import InputError
 from riskplane.models.training.imported import evaluate_import
@@ -151,3 +152,11 @@ def test_what_is_bound_to_fail_is_refused_and_queues_nothing(sqlite):
             response = api.post("/models/loans/import", params=asked | changes, content=content)
             assert cause in refusal(response, status)
         assert api.get("/jobs").json() == {"jobs": []}
+
+
+def test_the_form_assumes_no_format_and_has_each_option_that_a_refusal_may_name(sqlite):
+    stored_dataset(sqlite, as_csv(ROWS))
+    with open_api(sqlite) as api:
+        untouched = view(api, "/ui/import").controls()
+
+    assert all(untouched[name] == [""] for name in ("format", *READING))
