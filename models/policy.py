@@ -27,6 +27,7 @@ def _not_a_boolean(value: object) -> object:
 
 Number = Annotated[float, BeforeValidator(_not_a_boolean)]
 Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_boolean)]
+Months = Annotated[int, Field(ge=1, le=120), BeforeValidator(_not_a_boolean)]
 
 
 class _Settings(BaseModel):
@@ -163,6 +164,12 @@ class Policy(_Settings):
         None,
         title="Decline above a PD of",
         description="Not set: where a loan breaks even, at 1 / (1 + the cost ratio).",
+    )
+    performance_window_months: Months | None = Field(
+        None,
+        title="Performance window, in months",
+        description="The PD's horizon, such as 12. Back-tests count a dated loan once it is that "
+        "old. Not set: at any age.",
     )
     reasons: dict[str, ReasonWording] = Field({}, title="Reasons", description="Wording, by field.")
     inputs: dict[_Name, InputKind] = Field(

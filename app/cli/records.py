@@ -18,11 +18,12 @@ def purge(
     settings, engine = connect()
     cutoff = erasure.retention_cutoff(settings.retention_months)
     if dry_run:
-        verb, count = "Would erase", erasure.count_older(engine, cutoff)
+        verb, done = "Would erase", erasure.Erased(erased=erasure.count_older(engine, cutoff))
     else:
-        verb, count = "Erased", erasure.purge(engine, cutoff, COMMAND_LINE.name)
+        verb, done = "Erased", erasure.purge(engine, cutoff, COMMAND_LINE.name)
         sweep_interrupted_uploads(engine)
-    results.print(f"{verb} {count:,} decisions made before {cutoff:%Y-%m-%d %H:%M} UTC.")
+    before = f"{cutoff:%Y-%m-%d %H:%M} UTC"
+    results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.what_remains}")
 
 
 def erase(
@@ -40,7 +41,8 @@ def erase(
         erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
         results.print("Erased the data set.")
         return
-    count = erasure.erase_applicant(
+    done = erasure.erase_applicant(
         engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
     )
-    results.print(f"Erased {count:,} {'decision' if count == 1 else 'decisions'}.")
+    noun = "decision" if done.erased == 1 else "decisions"
+    results.print(f"Erased {done.erased:,} {noun}.{done.what_remains}")

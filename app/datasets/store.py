@@ -4,6 +4,7 @@ import hashlib
 import uuid
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -28,13 +29,18 @@ class Dataset(Profile):
     name: str | None
     data_hash: str = Field(description="The SHA-256 of the table as it is stored.")
     file_sha256: str | None = Field(
-        description="That of the file as it was uploaded. Null if an early release stored it."
+        description="That of the file as it was uploaded. Null if it was made of the log, or an "
+        "early release stored it."
     )
     read_options: dict[str, JsonValue] | None = Field(
-        description="The reading options that were given. Null likewise."
+        description="The reading options that were given. Null if an early release stored it."
     )
     created_at: datetime
     created_by: str
+
+    @property
+    def is_of_the_log(self) -> bool:
+        return self.file_sha256 is None and self.read_options is not None
 
     @property
     def is_small(self) -> bool:
@@ -43,6 +49,17 @@ class Dataset(Profile):
 
 
 def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor: str) -> Dataset:
+    row = write_pieces(engine, imported, name, actor)
+    with engine.begin() as connection:
+        connection.execute(datasets.insert().values(row))
+        audit.record(connection, actor, "upload", dataset_id=row["id"], name=name)
+        return get_dataset(connection, row["id"])
+
+
+def write_pieces(
+    engine: sa.Engine, imported: Imported, name: str | None, actor: str
+) -> dict[str, Any]:
+    """Returns the row of `datasets` that makes them a data set."""
     dataset_id = uuid.uuid4().hex
     content = imported.table.to_parquet()
     for position, start in enumerate(range(0, len(content), _PIECE_BYTES)):
@@ -54,22 +71,17 @@ def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor
                 )
             )
     spellings = imported.table.spellings
-    with engine.begin() as connection:
-        connection.execute(
-            datasets.insert().values(
-                id=dataset_id,
-                name=name,
-                rows=imported.profile.rows,
-                data_hash=hashlib.sha256(content).hexdigest(),
-                file_sha256=imported.file_sha256,
-                read_options=imported.options.model_dump(mode="json", exclude_defaults=True),
-                profile=imported.profile.model_dump(mode="json"),
-                spellings={key: value.model_dump(mode="json") for key, value in spellings.items()},
-                created_by=actor,
-            )
-        )
-        audit.record(connection, actor, "upload", dataset_id=dataset_id, name=name)
-        return get_dataset(connection, dataset_id)
+    return {
+        "id": dataset_id,
+        "name": name,
+        "rows": imported.profile.rows,
+        "data_hash": hashlib.sha256(content).hexdigest(),
+        "file_sha256": imported.file_sha256,
+        "read_options": imported.options.model_dump(mode="json", exclude_defaults=True),
+        "profile": imported.profile.model_dump(mode="json"),
+        "spellings": {key: value.model_dump(mode="json") for key, value in spellings.items()},
+        "created_by": actor,
+    }
 
 
 def get_dataset(connection: sa.Connection, dataset_id: str) -> Dataset:

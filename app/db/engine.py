@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from riskplane.app.common.errors import Invalid
 
@@ -54,6 +55,13 @@ def open_database(database_url: str, lock_timeout: str = "10s") -> sa.Engine:
         sa.event.listen(engine, "connect", partial(_limit_waits, lock_timeout))
         sa.event.listen(engine, "handle_error", _as_outage)
     return engine
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> sa.Insert:
+    """An insert that replaces any row with the same key."""
+    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    values = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=values)
 
 
 def url_of(engine: sa.Engine) -> str:

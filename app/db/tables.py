@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Text
+from sqlalchemy import JSON, Boolean, Column, Date, Double, ForeignKey, Integer, LargeBinary, Text
 
 metadata = sa.MetaData()
 
@@ -28,9 +28,12 @@ class Timestamp(sa.TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
+# Only a plain INTEGER key counts up by itself on SQLite, where it has 64 bits anyway.
+_SERIAL = sa.BigInteger().with_variant(Integer, "sqlite")
+
+
 def _serial() -> Column[int]:
-    # Only a plain INTEGER key counts up by itself on SQLite, where it has 64 bits anyway.
-    return Column("seq", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    return Column("seq", _SERIAL, primary_key=True)
 
 
 def _created() -> tuple[Column[datetime], Column[str]]:
@@ -205,7 +208,7 @@ decisions = sa.Table(
     Column("inputs", LargeBinary, nullable=False),  # its row of the field matrix, likewise
     Column("applicant", Text, nullable=False),  # JSON, as sent
     Column("answer", Text, nullable=False),  # JSON, as answered
-    Column("defaulted", Boolean),
+    Column("defaulted", Boolean),  # of a dated loan: within the performance window, once that old
     Column("challenger_version", Integer),
     Column("challenger_pd", Double),
     Column("challenger_decision", Text),
@@ -235,6 +238,30 @@ decisions = sa.Table(
 
 LATEST_DECISION = sa.func.coalesce(decisions.c.reviewed_decision, decisions.c.decision)
 """A person's, or else the engine's. It is `refer` only while a case waits."""
+
+# A decision's dated outcome. It is kept apart, since every month's file rewrites every row.
+loans = sa.Table(
+    "loans",
+    metadata,
+    Column("seq", _SERIAL, ForeignKey("decisions.seq"), primary_key=True, autoincrement=False),
+    Column("model", Text, nullable=False),
+    Column("cohort", Date, nullable=False),  # the first day of the month of booking
+    Column("booked_on", Date, nullable=False),
+    Column("observed_on", Date, nullable=False),
+    Column("defaulted_on", Date),
+    sa.Index("loans_by_cohort", "model", "cohort", "seq"),
+)
+
+# Which decisions a data set was made of, so that an erasure can name it.
+logged_datasets = sa.Table(
+    "logged_datasets",
+    metadata,
+    Column("dataset_id", ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("declined_id", Text),  # the data set of declined applicants that was made with it
+    Column("has_outcomes", Boolean, nullable=False),
+    Column("members", LargeBinary, nullable=False),  # their `seq`s, as steps in a compressed array
+)
 
 api_keys = sa.Table(
     "api_keys",

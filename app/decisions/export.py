@@ -13,7 +13,7 @@ _CSV_COLUMNS = (
     *("decision_id", "created_at", "model", "version", "policy_version", "caller", "channel"),
     *("reference", "probability_of_default", "score", "grade", "decision", "reasons", "warnings"),
     *("expected_loss", "defaulted", "challenger", "applicant"),
-    *("rules", "segment", "terms", "final_decision", "review"),
+    *("rules", "segment", "terms", "final_decision", "review", "loan"),
 )
 
 

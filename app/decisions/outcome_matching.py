@@ -3,47 +3,38 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import NamedTuple, Self
+from datetime import date, timedelta
+from operator import attrgetter, not_
+from typing import NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.common.text import Label, Reference
-from riskplane.app.db.tables import LATEST_DECISION, Row, decisions
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
 from riskplane.app.decisions.origination import originating_decision
+from riskplane.app.decisions.outcome import Outcome
 from riskplane.app.importing import write_csv
+from riskplane.app.monitoring import Reported
 from riskplane.app.registry.promotion import Promotion, history
 from riskplane.app.registry.versions import get_model
+from riskplane.models.evaluation.vintages import Loan
 
 _ROWS_A_QUERY = 1_000
 _MOST_LISTED_BYTES = 100_000
-
-
-class Outcome(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    decision_id: Label | None = None
-    model: Label | None = None
-    reference: Reference | None = Field(None, description="The lender's own id.")
-    defaulted: bool
-
-    @model_validator(mode="after")
-    def _names_a_decision(self) -> Self:
-        if self.decision_id is None and self.reference is None:
-            raise ValueError("give `decision_id`, or `model` and `reference`")
-        return self
 
 
 class UnmatchedOutcome(BaseModel):
     outcome: int = Field(description="Its place among those that were sent, from 1.")
     decision_id: str | None
     reference: str | None
-    defaulted: bool
+    defaulted: bool | None
     cause: str
     model: str | None = Field(None, description="If the outcome named one.")
+    booked_on: date | None = Field(None, exclude_if=not_)
+    observed_on: date | None = Field(None, exclude_if=not_)
+    defaulted_on: date | None = Field(None, exclude_if=not_)
 
 
 class Unmatched(BaseModel):
@@ -55,7 +46,7 @@ class Unmatched(BaseModel):
 
 class Match(NamedTuple):
     model: str
-    defaulted: bool
+    reported: Reported
 
 
 @dataclass(frozen=True)
@@ -77,9 +68,12 @@ class Matching:
     def unmatched_csv(self) -> bytes:
         """All of them, as an outcomes file that can be mended and sent again."""
         rows = (tuple(dict(one).values()) for one in self._unmatched())
-        kinds = pl.Int64, pl.String, pl.String, pl.Boolean, pl.String, pl.String
+        kinds = pl.Int64, pl.String, pl.String, pl.Boolean, pl.String, pl.String, *[pl.Date] * 3
         schema = list(zip(UnmatchedOutcome.model_fields, kinds, strict=True))
-        return write_csv(pl.DataFrame(rows, schema, orient="row"), header=True)
+        frame = pl.DataFrame(rows, schema, orient="row")
+        if not any(outcome.is_dated for outcome in self.outcomes):
+            frame = frame.select(pl.exclude(pl.Date))
+        return write_csv(frame, header=True)
 
     def _unmatched(self) -> Iterator[UnmatchedOutcome]:
         for position in sorted(self.causes):
@@ -89,25 +83,53 @@ class Matching:
 
 
 def match_outcomes(engine: sa.Engine, outcomes: Sequence[Outcome], model: str | None) -> Matching:
-    """`model` is for those that name none. Of two that contradict each other, neither matches."""
+    """`model` is for those that name none.
+
+    Of one loan's outcomes, the latest observation counts. If two contradict each other, none does.
+    """
     matches: dict[int, Match] = {}
-    causes, targets, disputed = {}, {}, set()
+    causes, targets, disputed = {}, {}, {}
+    latest = now().date() + timedelta(1)  # somewhere it is tomorrow already
     for position, row in enumerate(_decisions_of(engine, outcomes, model)):
         outcome = outcomes[position]
         if row is None:
             causes[position] = "no decision matches {!r}"
-        elif not _agrees(outcome, model, row):
-            causes[position] = "{!r} has another model or reference"
-        else:
-            targets[position], match = row.seq, Match(row.model, outcome.defaulted)
-            if matches.setdefault(row.seq, match) != match:
-                disputed.add(row.seq)
-    causes |= {
-        position: "{!r} is given both as defaulted and as good"
-        for position, seq in targets.items()
-        if seq in disputed
-    }
+            continue
+        try:
+            reported = _reported(outcome, model, row, latest)
+        except ValueError as cause:
+            causes[position] = f"{{!r}} {cause}"
+            continue
+        targets[position], rival = row.seq, matches.get(row.seq)
+        if rival is None or _observed(reported) > _observed(rival.reported):
+            matches[row.seq] = Match(row.model, reported)
+        if rival and (dispute := _dispute(reported, rival.reported)):
+            disputed[row.seq] = dispute
+    causes |= {position: disputed[seq] for position, seq in targets.items() if seq in disputed}
     return Matching(outcomes, {s: m for s, m in matches.items() if s not in disputed}, causes)
+
+
+def _reported(outcome: Outcome, model: str | None, row: Row, latest: date) -> Reported:
+    if not _agrees(outcome, model, row):
+        raise ValueError("has another model or reference")
+    reported = outcome.reported(latest)
+    if reported is True and row.booked_on and not row.defaulted_on:
+        raise ValueError("is a dated loan, so its default needs `booked_on` and `defaulted_on`")
+    return reported
+
+
+def _observed(reported: Reported) -> date:
+    return reported.observed_on if isinstance(reported, Loan) else date.min
+
+
+def _dispute(one: Reported, other: Reported) -> str | None:
+    if isinstance(one, Loan) != isinstance(other, Loan):
+        return "{!r} is given both with dates and without"
+    if one == other or _observed(one) != _observed(other):
+        return None
+    if isinstance(one, Loan):
+        return "{!r} is given twice as observed on one day, with other dates"
+    return "{!r} is given both as defaulted and as good"
 
 
 def _agrees(outcome: Outcome, model: str | None, row: Row) -> bool:
@@ -142,8 +164,9 @@ def _look_up(
     query = sa.select(
         *decisions.c["seq", "id", "model", "version", "created_at"],
         *decisions.c["reference", "channel", "defaulted"],
+        *loans.c["booked_on", "defaulted_on"],
         LATEST_DECISION.label("decision"),
-    )
+    ).select_from(decisions.outerjoin(loans))
     found: dict[object, Row] = {}
     if ids:
         found |= {row.id: row for row in connection.execute(query.where(decisions.c.id.in_(ids)))}

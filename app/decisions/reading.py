@@ -3,20 +3,29 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.text import Label, VersionNumber
-from riskplane.app.db.tables import Row, decisions
+from riskplane.app.db.paging import first_rows
+from riskplane.app.db.tables import Row, decisions, loans
 from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
 from riskplane.app.decisions.writing import Channel
 from riskplane.models.policy import Decision
 
-_BYTES_A_PAGE = 4 * 2**20
-_ROWS_A_FETCH = 16
+ENTRIES = sa.select(decisions, *loans.c["booked_on", "observed_on", "defaulted_on"]).select_from(
+    decisions.outerjoin(loans)
+)
+
+
+class LoanDates(TypedDict):
+    booked_on: str
+    observed_on: str
+    defaulted_on: str | None
 
 
 class Record(Answer):
@@ -27,6 +36,7 @@ class Record(Answer):
     caller: str
     channel: Channel
     defaulted: bool | None
+    loan: NotRequired[Annotated[LoanDates, Field(description="If its outcome is dated.")]]
     challenger: ChallengerAnswer | None
     final_decision: Annotated[
         Literal["approve", "decline"] | None, Field(description="Null while a referral waits.")
@@ -68,30 +78,11 @@ def list_decisions(
     connection: sa.Connection, wanted: DecisionFilter, before: int | None = None, limit: int = 50
 ) -> DecisionPage:
     """Newest first. A page of large applicants ends before `limit`, but holds at least one."""
-    query = decisions.select().where(*wanted.conditions())
+    query = ENTRIES.where(*wanted.conditions())
     if before is not None:
         query = query.where(decisions.c.seq < before)
     rows, more = first_rows(connection, query.order_by(decisions.c.seq.desc()), limit)
     return DecisionPage(decisions=list(map(as_record, rows)), next=rows[-1].seq if more else None)
-
-
-def first_rows(
-    connection: sa.Connection, query: sa.Select[Any], limit: int
-) -> tuple[list[Row], bool]:
-    """Up to `limit` rows of the log, and whether there are more.
-
-    An applicant may be megabytes long, so they also end once their text fills a page.
-    """
-    kept: list[Row] = []
-    size = 0
-    streamed = query.limit(limit + 1).execution_options(yield_per=_ROWS_A_FETCH)
-    with connection.execute(streamed) as rows:
-        for row in rows:
-            if len(kept) == limit or size >= _BYTES_A_PAGE:
-                return kept, True
-            kept.append(row)
-            size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
-    return kept, False
 
 
 def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[list[Record]]:
@@ -106,14 +97,14 @@ def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[li
 
 
 def find_entry(connection: sa.Connection, decision_id: str, caller: str | None) -> Row:
-    row = connection.execute(decisions.select().where(decisions.c.id == decision_id)).first()
+    row = connection.execute(ENTRIES.where(decisions.c.id == decision_id)).first()
     if row is None or caller not in (None, row.caller):
         raise NotFound(f"There is no decision {decision_id!r}.")
     return row
 
 
 def as_record(row: Row) -> Record:
-    return json.loads(row.answer) | {
+    record = json.loads(row.answer) | {
         "applicant": json.loads(row.applicant),
         "created_at": row.created_at.isoformat(),
         "caller": row.caller,
@@ -124,3 +115,8 @@ def as_record(row: Row) -> Record:
         or (None if row.decision == "refer" else row.decision),
         "review": row.review and json.loads(row.review),
     }
+    if row.booked_on:
+        days = {name: getattr(row, name) for name in LoanDates.__annotations__}
+        record["loan"] = {name: day and day.isoformat() for name, day in days.items()}
+        record["defaulted"] = row.defaulted_on is not None  # at any age, as the lender said
+    return record

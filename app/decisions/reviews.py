@@ -11,13 +11,14 @@ from riskplane.app import audit, monitoring
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.text import Grounds, Label
+from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import AWAITING_REVIEW, decisions, now
 from riskplane.app.decisions.answers import Review, StatedReason
 from riskplane.app.decisions.reading import (
+    ENTRIES,
     DecisionFilter,
     Record,
     as_record,
-    first_rows,
     get_decision,
 )
 from riskplane.app.decisions.writing import Channel
@@ -60,7 +61,7 @@ def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
     days = DecisionFilter(model=which.model, since=which.since).conditions()
     by_channel = [decisions.c.channel == which.channel] if which.channel else []
     wanted = sa.and_(AWAITING_REVIEW, *days, *by_channel)
-    query = decisions.select().where(wanted, decisions.c.seq > (which.after or 0))
+    query = ENTRIES.where(wanted, decisions.c.seq > (which.after or 0))
     rows, more = first_rows(connection, query.order_by(decisions.c.seq), which.limit)
     counted = sa.select(sa.func.count()).select_from(decisions).where(wanted)
     return ReviewQueue(

@@ -1,4 +1,4 @@
-"""Read a portfolio's column of dates, for a policy's input or a derived field."""
+"""Read a column that must hold dates, such as a policy's input or a day of booking."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from riskplane.app.importing.dates import FIRST_SHORT_YEAR, NO_DATE, DateCells, from_serial_numbers
 from riskplane.app.importing.grid import FOUND
-from riskplane.app.importing.notices import quoted
+from riskplane.app.importing.notices import Notices, quoted
 from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.raw import RawTable
 from riskplane.models.errors import InputError
@@ -35,7 +35,13 @@ def plan_dates(raw: RawTable, name: str, source: str, options: ReadOptions) -> D
     """InputError if the whole column cannot tell the day from the month."""
     batches = raw.batches([FOUND, source])
     parts = [batch.filter(pl.col(FOUND).is_null())[source].unique() for batch in batches]
-    cells = pl.concat(parts).drop_nulls().unique().sort()
+    return plan_date_cells(pl.concat(parts), name, options, raw.notices)
+
+
+def plan_date_cells(
+    cells: pl.Series, name: str, options: ReadOptions, notices: Notices
+) -> DateField:
+    cells = cells.drop_nulls().unique().sort()
     days = cells.cast(pl.Float64, strict=False)
     serial = options.date_epoch and from_serial_numbers(days, options.date_epoch)
     if serial is not None:
@@ -48,7 +54,7 @@ def plan_dates(raw: RawTable, name: str, source: str, options: ReadOptions) -> D
             "or the month first. Set `date_order` to dmy or mdy."
         )
     if example := typed.short_year_example:
-        raw.notices.add(
+        notices.add(
             f"Column {quoted(name)} has two-digit years, such as {quoted(example)}. They are read "
             f"as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
         )

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,7 +31,8 @@ _CELLS_AT_ONCE = 10_000_000
 class Imported:
     table: Table
     profile: Profile
-    file_sha256: str
+    file_sha256: str | None
+    """None for a table that was never a file."""
     options: ReadOptions
 
 
@@ -53,6 +54,12 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
     if _ends_in_sums(list(columns.values())):
         raw.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
         columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Imported(*profiled(columns, raw.notices.texts()), digest, options)
+
+
+def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[Table, Profile]:
     table = Table(
         frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
         kinds={name: column.kind for name, column in columns.items()},
@@ -63,11 +70,9 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
     profile = Profile(
         rows=table.frame.height,
         columns=[one for _, one in profiles],
-        warnings=raw.notices.texts()
-        + [text for c in columns.values() for text in c.doubts.warnings],
+        warnings=warnings + [text for c in columns.values() for text in c.doubts.warnings],
     )
-    with path.open("rb") as file:
-        return Imported(table, profile, hashlib.file_digest(file, "sha256").hexdigest(), options)
+    return table, profile
 
 
 def _read_columns(

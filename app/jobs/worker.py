@@ -48,6 +48,7 @@ def run_worker(settings: Settings) -> NoReturn:
         "score in shadow", partial(score_in_shadow, engine, ScorerCache(engine)), 0.5, stopping
     )
     run_periodically("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
+    run_periodically("recount dated loans", partial(monitoring.recount, engine), 2, stopping)
     log.info("Worker started", extra={"fields": {"worker": worker_id}})
     stopping.wait()
     pulse.join(5)

@@ -160,7 +160,7 @@ class Client:
     def record_outcomes(
         self, outcomes: "Iterable[Mapping[str, Any]] | Frame", **options: Any
     ) -> OutcomesRecorded:
-        """Each has `defaulted`, and a `decision_id` or else a `reference` of the option `model`."""
+        """Each has `defaulted` or dates, and a `decision_id` or a `reference` of `model`."""
         body = options | {"outcomes": _rows(outcomes)}
         answer = self._service.request("POST", "outcomes", body=body, repeatable=True)
         return OutcomesRecorded(**answer.json())

@@ -12,8 +12,8 @@ from riskplane.models.evaluation.stability import Drift
 
 
 class Alert(Result):
-    kind: Literal["score_drift", "field_drift", "ranking", "calibration", "damage"]
-    subject: str | None = Field(default=None, description="The field or the grade.")
+    kind: Literal["score_drift", "field_drift", "ranking", "calibration", "vintage", "damage"]
+    subject: str | None = Field(default=None, description="The field, the grade or the cohort.")
     text: str
 
 
@@ -100,6 +100,7 @@ class Comparison(Result):
 
     champion: Contender
     challenger: Contender
+    running: bool = Field(description="Whether it still shadows this version's new decisions.")
     decisions: int
     waiting: int = Field(description="Not yet scored by the challenger.")
     unscored: int = Field(description="The challenger refused these, or answered in another kind.")
@@ -133,6 +134,22 @@ class Reviews(Result):
     high_side_overrides: Route = Field(description="Approvals that a person declined.")
 
 
+class Holding(Result):
+    version: int
+    decisions: int
+    outcomes: int
+    challengers: list[int] = Field(description="Their comparisons are in this version's report.")
+
+
+class DatedLoans(Result):
+    loans: int
+    performance_window_months: int | None
+    too_young: int = Field(description="Younger than the window, and so in no back-test yet.")
+    recounting: bool = Field(
+        description="Back-tests are still catching up with a new window or file."
+    )
+
+
 class Report(Traffic):
     model: str
     version: int
@@ -147,6 +164,8 @@ class Report(Traffic):
     performance: Performance | None
     challengers: list[Comparison]
     reviews: Reviews | None = Field(description="Null for a rating model.")
+    versions: list[Holding] = Field(description="All of the model's that have decided, on any day.")
+    dated_loans: DatedLoans = Field(description="All of the model's.")
 
 
 class Assessment(Result):

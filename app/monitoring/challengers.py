@@ -2,16 +2,21 @@
 
 from riskplane.app.monitoring.answers import Comparison, Contender
 from riskplane.app.monitoring.summary import SCALE, Summary
+from riskplane.app.registry.versions import ModelState
 from riskplane.models.evaluation.metrics import auc_comparison
 from riskplane.models.evaluation.results import ratio
 
 
-def comparisons(summary: Summary, champion: int, has_pd: bool) -> list[Comparison]:
+def comparisons(
+    summary: Summary, model: ModelState, champion: int, has_pd: bool
+) -> list[Comparison]:
     versions = sorted(map(int, summary.challengers), reverse=True)
-    return [_compare(summary, champion, challenger, has_pd) for challenger in versions]
+    return [_compare(summary, model, champion, challenger, has_pd) for challenger in versions]
 
 
-def _compare(summary: Summary, champion: int, challenger: int, has_pd: bool) -> Comparison:
+def _compare(
+    summary: Summary, model: ModelState, champion: int, challenger: int, has_pd: bool
+) -> Comparison:
     figures = summary.challengers[str(challenger)]
     compared, outcomes = figures["compared"], figures["outcomes"]
     rankable = 0 < figures["defaults"] < outcomes
@@ -36,6 +41,7 @@ def _compare(summary: Summary, champion: int, challenger: int, has_pd: bool) -> 
     return Comparison(
         champion=ours,
         challenger=theirs,
+        running=(champion, challenger) == (model.live_version, model.challenger_version),
         decisions=compared,
         waiting=figures["waiting"],
         unscored=figures["decisions"] - compared - figures["waiting"],

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from riskplane.app.db.tables import Row, decisions
 
 ROWS_AT_A_TIME = 500
-_DAYS_AT_A_TIME = 8  # each day is a summary to rewrite
+DAYS_AT_A_TIME = 8  # each day is a summary to rewrite
 
 
 def paced_batches(engine: sa.Engine, seqs: Sequence[int]) -> Iterator[list[int]]:
@@ -34,7 +34,7 @@ def first_batch(rows: Sequence[Row]) -> Sequence[Row]:
     days = set()
     for position, row in enumerate(rows):
         days.add((row.model, row.version, row.created_at.date()))
-        if len(days) > _DAYS_AT_A_TIME:
+        if len(days) > DAYS_AT_A_TIME:
             return rows[:position]
     return rows
 

@@ -33,17 +33,17 @@ def performance(
     tested = best_first(version, [band for band, f in summary.grades.items() if f["outcomes"]])
     alpha = FALSE_ALERT_RATE / (1 + len(tested))
     return Performance(
-        **dict(_backtest(totals, has_pd, alpha)),
+        **dict(backtest(totals, has_pd, alpha)),
         **_ranking(connection, version, summary),
         brier=totals["squared_error"] / SCALE / totals["outcomes"] if has_pd else None,
         grades=[
-            GradeBacktest(**band._asdict(), **dict(_backtest(summary.grades[band], has_pd, alpha)))
+            GradeBacktest(**band._asdict(), **dict(backtest(summary.grades[band], has_pd, alpha)))
             for band in tested
         ],
     )
 
 
-def _backtest(figures: Figures, has_pd: bool, alpha: float) -> Backtest:
+def backtest(figures: Figures, has_pd: bool, alpha: float) -> Backtest:
     outcomes, defaults = figures["outcomes"], figures["defaults"]
     rate, pd = defaults / outcomes, figures["outcomes_pd"] / SCALE / outcomes
     too_low, too_high = backtests.binomial_p_values(pd, defaults, outcomes)

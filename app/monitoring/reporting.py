@@ -1,7 +1,6 @@
 """The monitoring report, and its one-line form."""
 
 from datetime import date, timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -9,14 +8,19 @@ from riskplane.app.common.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.db.tables import decisions, now, versions
 from riskplane.app.monitoring.alerts import alerts
 from riskplane.app.monitoring.answers import Alert, Assessment, Day, GradeShare, Health, Report
+from riskplane.app.monitoring.book import recount
 from riskplane.app.monitoring.challengers import comparisons
+from riskplane.app.monitoring.cohorts import read_cohorts
 from riskplane.app.monitoring.grades import best_first, common_scale
+from riskplane.app.monitoring.holdings import dated_loans, holdings
 from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import performance
-from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.monitoring.summary import Summary
 from riskplane.app.monitoring.tally import summary_of
+from riskplane.app.monitoring.traffic import traffic
 from riskplane.app.monitoring.upkeep import log_damage
-from riskplane.app.monitoring.window import read_window
+from riskplane.app.monitoring.vintages import latest_alerts
+from riskplane.app.monitoring.window import read_window, snapshot
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_model, get_version
 from riskplane.models.arrays import Floats, Integers
@@ -41,34 +45,41 @@ def report(
         raise Invalid(f"`since` ({since}) is after `until` ({until}).")
     with engine.connect() as connection:
         watched = get_version(connection, name, version or _usual_version(connection, name))
-        policy = get_policy(connection, name).policy
+        model, policy = get_model(connection, name), get_policy(connection, name).policy
+    recount(engine, model=name)
     window = read_window(engine, watched, since, until, by_day=True)
     summary, totals = window.summary, window.summary.totals
-    with engine.connect() as connection:
+    with snapshot(engine) as connection:
+        cohorts, held = read_cohorts(connection, name), holdings(connection, name)
+        dated = dated_loans(connection, name, cohorts)
         realised = performance(connection, watched, summary)
         scale = common_scale(connection, watched, summary.grades)
     grades = scale or best_first(watched, summary.grades)
     stability = _stability(watched, policy, summary)
     has_pd = not isinstance(watched.report.metrics, RatingMetrics)
     counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
+    is_present = until is None and watched.version == model.live_version
+    of_cohorts = latest_alerts(cohorts) if is_present else []
     return Report(
-        **_traffic(totals, has_pd),
+        **traffic(totals, has_pd),
         model=name,
         version=watched.version,
         since=since,
         until=until,
-        alerts=alerts(stability, realised, summary.unreadable),
+        alerts=of_cohorts + alerts(stability, realised, summary.unreadable),
         score=stability.score,
         fields=stability.fields,
-        days=[Day(day=day, **_traffic(window.days[day], has_pd)) for day in sorted(window.days)],
+        days=[Day(day=day, **traffic(window.days[day], has_pd)) for day in sorted(window.days)],
         grades=[
             GradeShare(**band._asdict(), decisions=n, share=ratio(n, totals["decisions"]) or 0)
             for band, n in zip(grades, counts, strict=True)
         ],
         concentration=concentration(counts) if scale else None,
         performance=realised,
-        challengers=comparisons(summary, watched.version, has_pd),
+        challengers=comparisons(summary, model, watched.version, has_pd),
         reviews=reviews(totals) if has_pd else None,
+        versions=held,
+        dated_loans=dated,
     )
 
 
@@ -114,8 +125,10 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
     ever = read_window(engine, watched, None, None, by_day=False).summary
     with engine.connect() as connection:
         realised = performance(connection, watched, ever)
+        found = latest_alerts(read_cohorts(connection, name))
     stability = _stability(watched, policy, recent)
-    found, count = alerts(stability, realised, recent.unreadable), recent.totals["decisions"]
+    found += alerts(stability, realised, recent.unreadable)
+    count = recent.totals["decisions"]
 
     if found:
         text = found[0].text + (f" And {len(found) - 1} more." if len(found) > 1 else "")
@@ -145,20 +158,6 @@ def _usual_version(connection: sa.Connection, name: str) -> int:
         or connection.scalar(last.limit(1))
         or connection.execute(newest).scalar_one()
     )
-
-
-def _traffic(figures: Figures, has_pd: bool) -> dict[str, Any]:
-    count = figures["decisions"]
-    decided = count if has_pd else 0  # a rating model only grades
-    return {
-        "decisions": count,
-        "demo_decisions": figures["demo"],
-        "approval_rate": ratio(figures["approved"], decided),
-        "referral_rate": ratio(figures["referred"], decided),
-        "decline_rate": ratio(figures["declined"], decided),
-        "mean_score": ratio(figures["score_hundredths"] / 100, count),
-        "mean_pd": ratio(figures["pd"] / SCALE, decided),
-    }
 
 
 def _stability(version: Version, policy: Policy, summary: Summary) -> Stability:

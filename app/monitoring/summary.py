@@ -17,7 +17,7 @@ from riskplane.app.monitoring.sketch import Sketch
 from riskplane.models.arrays import Integers
 
 Figures = Counter[str]
-"""Sums by name; `tally` says what each is. One that is absent is 0."""
+"""Sums by name; `figures` says what each is. One that is absent is 0."""
 
 SCALE = 10**9
 """Sums of probabilities are kept in billionths."""

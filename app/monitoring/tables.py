@@ -30,6 +30,30 @@ summaries = sa.Table(
     Column("arrays", LargeBinary, nullable=False),
 )
 
+# It is also counted in each group that it belongs to, such as its segment, by month.
+groups = sa.Table(
+    "monitoring_groups",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("month", Date, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("figures", Text, nullable=False),  # JSON, written out before the lock is taken
+)
+
+# The table `loans`, counted by month of booking.
+cohorts = sa.Table(
+    "monitoring_cohorts",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("cohort", Date, primary_key=True),
+    Column("counts", Text, nullable=False),  # JSON
+    Column("window_months", Integer),  # the one that its loans' outcomes follow
+    Column("recount_after", sa.BigInteger),  # later loans may have outcomes that are out of date
+)
+
 # One row. Whoever changes the summaries updates it first, and so waits for their turn.
 turn = sa.Table(
     "monitoring_turn",

@@ -7,8 +7,8 @@ needs a migration that empties the summaries and clears `decisions.summarised`.
 import json
 import math
 import struct
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -18,14 +18,19 @@ import sqlalchemy as sa
 from scipy.special import logit
 
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions
+from riskplane.app.monitoring.figures import (
+    Sums,
+    billionths,
+    decision_figures,
+    outcome_figures,
+    positions,
+)
 from riskplane.app.monitoring.grades import GradeBand, bands_of
-from riskplane.app.monitoring.overrides import ROUTES
 from riskplane.app.monitoring.sketch import Sketch
-from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.policy import Policy
 from riskplane.models.risk import pd_of, risk_of
@@ -42,24 +47,31 @@ LOGGED = sa.select(
 def tally_by_day(
     connection: sa.Connection, version: Version, rows: Sequence[Row]
 ) -> dict[date, Summary]:
-    """`rows` come from `LOGGED`. An applicant tried on the dashboard is not traffic."""
-    reference, metrics = version.report.reference, version.report.metrics
-    outputs = len(metrics.grades) if isinstance(metrics, RatingMetrics) else 1
-    sound, damaged = [], Counter[date]()
-    for row in (row for row in rows if row.channel != "dashboard"):
-        if _is_sound(row, len(reference.fields), outputs):
-            sound.append(row)
-        else:
-            damaged[row.created_at.date()] += 1
-    days = {}
+    """`rows` come from `LOGGED`."""
+    reference, (sound, unsound) = version.report.reference, traffic_among(version, rows)
+    days, damaged = {}, Counter(row.created_at.date() for row in unsound)
     if sound:
-        numbers = {row.policy_version for row in sound}
-        policies = {n: get_policy(connection, version.model, n).policy for n in numbers}
-        batch = _Batch(reference, policies, sound)
-        days = {day: batch.summary(rows) for day, rows in _positions(batch.days).items()}
+        batch = _Batch(reference, policies_of(connection, sound), sound)
+        days = {day: batch.summary(rows) for day, rows in positions(batch.days).items()}
     for day, count in damaged.items():
         days[day] = replace(days.get(day) or Summary.empty(reference.size), unreadable=count)
     return days
+
+
+def traffic_among(version: Version, rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """The sound rows and the damaged. An applicant tried on the dashboard is not traffic."""
+    fields, outputs = len(version.report.reference.fields), len(version.metrics.grades or ()) or 1
+    sound: list[Row] = []
+    damaged: list[Row] = []
+    for row in rows:
+        if row.channel != "dashboard":
+            (sound if _is_sound(row, fields, outputs) else damaged).append(row)
+    return sound, damaged
+
+
+def policies_of(connection: sa.Connection, rows: Sequence[Row]) -> dict[int, Policy]:
+    numbers = {row.policy_version for row in rows}
+    return {n: get_policy(connection, rows[0].model, n).policy for n in numbers}
 
 
 def summary_of(
@@ -73,24 +85,12 @@ def summary_of(
     else:
         pd, bands = pd_of(risk), bands_of(policy)
         grade = policy.grade_each(pd)
-    sums, summary = _Sums(_outcome_figures(pd, known, bad)), Summary(bins)
+    sums, summary = Sums(outcome_figures(pd, known, bad)), Summary(bins)
     for at in np.unique(grade).tolist():
         summary.grades[bands[at]] = sums.over(np.flatnonzero(grade == at))
     if known.any():
         summary.sketches["all"] = Sketch.of(bad[known], risk[known])
     return summary
-
-
-def _outcome_figures(pd: Floats, known: Booleans, bad: Booleans) -> dict[str, Any]:
-    billionths = _billionths(pd)
-    return {
-        "decisions": np.ones_like(billionths),
-        "pd": billionths,
-        "outcomes": known,
-        "defaults": bad,
-        "outcomes_pd": known * billionths,
-        "squared_error": known * _billionths((pd - bad) ** 2),
-    }
 
 
 def _is_sound(row: Row, fields: int, outputs: int) -> bool:
@@ -130,16 +130,16 @@ class _Batch:
         self._compared: Booleans = ~np.isnan(self._their_risk)
         self._bins, self._size = reference.positions(self._matrix("inputs"), scores), reference.size
         self._paired = self._known & self._compared
-        self._by_grade = _Sums(self._decision_figures())
-        self._by_challenger = _Sums(self._challenger_figures())
+        self._by_grade = decision_figures(rows)
+        self._by_challenger = Sums(self._challenger_figures())
 
     def summary(self, rows: Integers) -> Summary:
         summary = Summary(np.bincount(self._bins[rows].ravel(), minlength=self._size))
-        for grade, members in _positions(self._grades[row] for row in rows.tolist()).items():
+        for grade, members in positions(self._grades[row] for row in rows.tolist()).items():
             summary.grades[grade] = self._by_grade.over(rows[members])
         if len(known := rows[self._known[rows]]):
             summary.sketches["all"] = Sketch.of(self._bad[known], self._risk[known])
-        for version, members in _positions(self._challengers[rows]).items():
+        for version, members in positions(self._challengers[rows]).items():
             if version is not None:
                 self._add_challenger(summary, version, rows[members])
         return summary
@@ -152,22 +152,6 @@ class _Batch:
             summary.sketches[f"challenger {version}"] = Sketch.of(bad, theirs)
             summary.sketches[f"both {version}"] = Sketch.of(bad, ours, theirs)
 
-    def _decision_figures(self) -> dict[str, Any]:
-        answered, latest = self._objects("decision"), self._objects("latest")
-        figures = {
-            "demo": self._objects("channel") == "demo",
-            "approved": latest == "approve",
-            "referred": latest == "refer",
-            "declined": latest == "decline",
-            "score_hundredths": np.rint(self._floats("score") * 100),
-            **_outcome_figures(self._pd, self._known, self._bad),
-        }
-        for route, (first, last) in ROUTES.items():
-            took_it = (answered == first) & (latest == last)
-            for name in ("decisions", "outcomes", "defaults", "outcomes_pd"):
-                figures[f"{route}.{name}"] = took_it * figures[name]
-        return figures
-
     def _challenger_figures(self) -> dict[str, Any]:
         ours, theirs, compared = self._ours, self._theirs, self._compared
         swapped_in = compared & (ours != "approve") & (theirs == "approve")
@@ -179,12 +163,12 @@ class _Batch:
             "agreed": compared & (ours == theirs),
             "champion_approved": compared & (ours == "approve"),
             "challenger_approved": compared & (theirs == "approve"),
-            "champion_pd": compared * _billionths(self._pd),
-            "challenger_pd": compared * _billionths(self._challenger_pd),
+            "champion_pd": compared * billionths(self._pd),
+            "challenger_pd": compared * billionths(self._challenger_pd),
             "outcomes": self._paired,
             "defaults": self._paired & self._bad,
-            "champion_error": self._paired * _billionths((self._pd - self._bad) ** 2),
-            "challenger_error": self._paired * _billionths((self._challenger_pd - self._bad) ** 2),
+            "champion_error": self._paired * billionths((self._pd - self._bad) ** 2),
+            "challenger_error": self._paired * billionths((self._challenger_pd - self._bad) ** 2),
             "swapped_in": swapped_in,
             "swapped_out": swapped_out,
         }
@@ -201,16 +185,6 @@ class _Batch:
         return np.frombuffer(b"".join(cells), dtype="<f8").reshape(len(cells), -1)
 
 
-class _Sums:
-    def __init__(self, figures: dict[str, Any]) -> None:
-        self._names = list(figures)
-        self._values = np.column_stack([values.astype(np.int64) for values in figures.values()])
-
-    def over(self, rows: Integers) -> Figures:
-        sums = self._values[rows].sum(axis=0).tolist()
-        return Counter({name: n for name, n in zip(self._names, sums, strict=True) if n})
-
-
 def _bands_given(rows: Sequence[Row], policies: Mapping[int, Policy]) -> list[GradeBand]:
     """Each row's grade, with the PDs that it stood for under the policy of its day."""
     bands = {(n, band.grade): band for n, policy in policies.items() for band in bands_of(policy)}
@@ -224,15 +198,3 @@ def _shadow_rating(row: Row, policies: Mapping[int, Policy]) -> tuple[str | None
         return None, math.nan
     scale = policies[row.policy_version].scale
     return answer["grade"], (scale.offset - answer["score"]) / scale.factor
-
-
-def _billionths(values: Floats) -> Integers:
-    return np.rint(np.nan_to_num(values) * SCALE).astype(np.int64)
-
-
-def _positions(values: Iterable[Hashable]) -> dict[Any, Integers]:
-    """Where each distinct value occurs."""
-    found = defaultdict(list)
-    for position, value in enumerate(values):
-        found[value].append(position)
-    return {value: np.array(positions) for value, positions in found.items()}

@@ -7,29 +7,26 @@ A mark and its summaries always change in one transaction. Marks are per row, no
 import logging
 import random
 import time
-from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
-from datetime import date
-from functools import cache
-from itertools import groupby
+from collections import deque
+from collections.abc import Mapping
+from functools import cache, partial
 from operator import attrgetter
+from typing import Any
 
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
-from riskplane.app.db.tables import Row, decisions
+from riskplane.app.db.paging import first_rows
+from riskplane.app.db.tables import decisions
+from riskplane.app.monitoring.grouping import WITH_TEXTS
+from riskplane.app.monitoring.moving import move
 from riskplane.app.monitoring.pacing import ROWS_AT_A_TIME, first_batch, give_way
-from riskplane.app.monitoring.summary import DamagedSummary, Summary, reading_stored
-from riskplane.app.monitoring.tables import PENDING, summaries, turn
-from riskplane.app.monitoring.tally import LOGGED, tally_by_day
+from riskplane.app.monitoring.summary import DamagedSummary
+from riskplane.app.monitoring.tables import PENDING, groups, summaries
+from riskplane.app.monitoring.turns import TurnIsTaken, Writes, in_turn, take_turn
 from riskplane.app.registry.versions import get_version
 
 log = logging.getLogger(__name__)
-
-_TAKE_TURN = turn.update().values(taken=turn.c.taken + 1)
-_TAKE_TURN_IF_FREE = _TAKE_TURN.where(
-    turn.c.id.in_(sa.select(turn.c.id).with_for_update(skip_locked=True).correlate(None))
-)
 
 
 def catch_up(engine: sa.Engine, seconds: float = 1, only: tuple[str, int] | None = None) -> bool:
@@ -70,29 +67,58 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     Nothing is summarised until the caller's transaction ends, so they return as it left them.
     Split many decisions with `paced_batches`.
     """
-    connection.execute(_TAKE_TURN)
+    take_turn(connection)
     seqs = connection.scalars(sa.select(decisions.c.seq).where(condition)).all()
     # A whole file may share the reference that is being erased.
     for start in range(0, len(seqs), ROWS_AT_A_TIME):
-        _withdraw_batch(connection, seqs[start : start + ROWS_AT_A_TIME])
+        batch = decisions.c.seq.in_(seqs[start : start + ROWS_AT_A_TIME]), decisions.c.summarised
+        _replace(connection, writes := Writes(), WITH_TEXTS.where(*batch))
+        writes.make(connection)
+        connection.execute(decisions.update().where(*batch).values(summarised=False))
 
 
-def _withdraw_batch(connection: sa.Connection, seqs: Sequence[int]) -> None:
-    rows = connection.execute(LOGGED.where(decisions.c.seq.in_(seqs), decisions.c.summarised)).all()
+def set_outcomes(
+    connection: sa.Connection, writes: Writes, outcomes: Mapping[int, bool | None]
+) -> None:
+    """Plan a change of `decisions.defaulted`, by `seq`. Summarised decisions stay so."""
+    if not outcomes:
+        return
+    theirs, bad, good = (
+        decisions.c.seq.in_([seq for seq, outcome in outcomes.items() if outcome in wanted])
+        for wanted in ((True, False, None), (True,), (False,))
+    )
+    outcome = sa.case((bad, sa.true()), (good, sa.false()))
+    before = WITH_TEXTS.where(theirs, decisions.c.summarised)
+    others = (column for column in before.selected_columns if column.name != "defaulted")
+    after = before.with_only_columns(*others, outcome.label("defaulted"))
+    _replace(connection, writes, before, after)
+    writes.execute(decisions.update().where(theirs).values(defaulted=outcome))
+
+
+def _replace(
+    connection: sa.Connection,
+    writes: Writes,
+    leaving: sa.Select[Any],
+    joining: sa.Select[Any] | None = None,
+) -> None:
+    old = connection.execute(leaving).all()
+    new = connection.execute(joining).all() if old and joining is not None else []
     version_of = attrgetter("model", "version")
-    for (model, version), group in groupby(sorted(rows, key=version_of), version_of):
+    for key in set(map(version_of, old)):
+        out, into = ([row for row in rows if version_of(row) == key] for rows in (old, new))
         try:
-            _move(connection, model, version, list(group), summarised=False)
+            move(connection, writes, get_version(connection, *key), leaving=out, joining=into)
         except (DamagedSummary, Conflict):  # no damage may stand in the way of an erasure
-            start_afresh(connection, model, version)
+            writes.call(partial(start_afresh, model=key[0], version=key[1]))
 
 
 def start_afresh(connection: sa.Connection, model: str, version: int) -> None:
     """Drop a version's summaries, so that they are worked out again from the log."""
     key = {"model": model, "version": version}
     log.warning("A version's summaries are damaged, and will be rebuilt", extra={"fields": key})
-    connection.execute(_TAKE_TURN)
+    take_turn(connection)
     connection.execute(summaries.delete().filter_by(**key))
+    connection.execute(groups.delete().filter_by(**key))
     connection.execute(
         decisions.update().filter_by(**key, summarised=True).values(summarised=False)
     )
@@ -108,50 +134,22 @@ def _versions_behind(engine: sa.Engine) -> list[tuple[str, int]]:
 
 
 def _summarise_a_batch(engine: sa.Engine, model: str, version: int) -> bool:
-    """True if it should go on. On PostgreSQL it does not wait for the turn: its holder may hang."""
-    waiting = LOGGED.filter_by(model=model, version=version).where(PENDING).order_by("seq")
-    with engine.begin() as connection:
-        if not connection.execute(_TAKE_TURN_IF_FREE).rowcount:
-            return False
-        rows = connection.execute(waiting.limit(ROWS_AT_A_TIME)).all()
+    """True if it should go on."""
+    waiting = WITH_TEXTS.filter_by(model=model, version=version).where(PENDING).order_by("seq")
+
+    def plan(connection: sa.Connection, writes: Writes) -> bool:
+        rows, more = first_rows(connection, waiting, ROWS_AT_A_TIME)
         batch = first_batch(rows)
         try:
-            _move(connection, model, version, batch, summarised=True)
+            move(connection, writes, get_version(connection, model, version), joining=batch)
         except DamagedSummary:
-            start_afresh(connection, model, version)
+            writes.call(partial(start_afresh, model=model, version=version))
             return True
-    return len(batch) < len(rows) or len(rows) == ROWS_AT_A_TIME
+        moved = decisions.c.seq.in_([row.seq for row in batch])
+        writes.execute(decisions.update().where(moved).values(summarised=True))
+        return more or len(batch) < len(rows)
 
-
-def _move(
-    connection: sa.Connection, model: str, version: int, rows: Sequence[Row], *, summarised: bool
-) -> None:
-    """Into the summaries, or out of them."""
-    if not rows:
-        return
-    days = tally_by_day(connection, get_version(connection, model, version), rows)
-    _add(connection, model, version, days if summarised else {d: -s for d, s in days.items()})
-    moved = decisions.c.seq.in_([row.seq for row in rows])
-    connection.execute(decisions.update().where(moved).values(summarised=summarised))
-
-
-def _add(connection: sa.Connection, model: str, version: int, days: Mapping[date, Summary]) -> None:
-    if not days:
-        return
-    parts: dict[tuple[str, date], list[Summary]] = defaultdict(list)
-    for day, summary in days.items():
-        for period in ("day", day), ("month", day.replace(day=1)), ("all", date.min):
-            parts[period].append(summary)
-    for span in ("day", "month", "all"):
-        key = {"model": model, "version": version, "span": span}
-        starts = [start for its_span, start in parts if its_span == span]
-        replaced = summaries.delete().filter_by(**key).where(summaries.c.start.in_(starts))
-        with reading_stored():
-            for row in connection.execute(replaced.returning(summaries)).all():
-                parts[span, row.start].append(Summary.from_row(row))
-            totals = {start: Summary.total(parts[span, start]) for start in starts}
-        # A period whose last decision has gone leaves nothing behind.
-        kept = {start: total for start, total in totals.items() if total.grades or total.unreadable}
-        if kept:
-            rows = [{**key, "start": start, **total.to_columns()} for start, total in kept.items()]
-            connection.execute(summaries.insert(), rows)
+    try:
+        return in_turn(engine, plan, wait=False)
+    except TurnIsTaken:
+        return False

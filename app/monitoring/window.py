@@ -1,20 +1,25 @@
-"""Reading one version's decisions between two days: its summaries, plus what they still lack."""
+"""Reading the decisions between two days: what is stored of them, plus what that still lacks."""
 
+import json
 from calendar import monthrange
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import decisions
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.monitoring.book import recount
+from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, Kind, tally_groups
+from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
-from riskplane.app.monitoring.tables import PENDING, summaries
+from riskplane.app.monitoring.tables import PENDING, groups, summaries
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
 from riskplane.app.monitoring.upkeep import catch_up, start_afresh
-from riskplane.app.registry.versions import Version
+from riskplane.app.registry.versions import Version, get_version, list_versions
 
 _ROWS_AT_A_TIME = 1_000
 _TOLERABLE_BACKLOG = 5_000
@@ -30,7 +35,7 @@ def read_window(
     engine: sa.Engine, version: Version, since: date | None, until: date | None, *, by_day: bool
 ) -> Window:
     since, until = since or date.min, until or date.max
-    _shorten_backlog(engine, version)
+    shorten_backlog(engine, version.model, version.version)
     try:
         return _read(engine, version, since, until, by_day=by_day)
     except DamagedSummary:
@@ -45,7 +50,7 @@ def _read(engine: sa.Engine, version: Version, since: date, until: date, *, by_d
     covering = summaries.select().filter_by(**key).where(_cover(since, until))
     daily = sa.select(*summaries.c["start", "totals"]).filter_by(**key, span="day")
     days: dict[date, Figures] = {}
-    with _snapshot(engine) as connection:
+    with snapshot(engine) as connection:
         with reading_stored():
             stored = connection.execute(covering).all()
             summary = Summary.total([nothing, *map(Summary.from_row, stored)])
@@ -53,15 +58,62 @@ def _read(engine: sa.Engine, version: Version, since: date, until: date, *, by_d
                 rows = connection.execute(daily.where(summaries.c.start.between(since, until)))
                 days = {row.start: Counter(row.totals) for row in rows.all()}
 
-        moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
-        pending = LOGGED.filter_by(**key).where(PENDING, decisions.c.created_at.between(*moments))
-        streamed = pending.execution_options(yield_per=_ROWS_AT_A_TIME)
-        for batch in connection.execute(streamed).partitions():
+        for batch in _pending(connection, LOGGED.filter_by(**key), since, until):
             fresh = tally_by_day(connection, version, batch)
             summary = Summary.total([summary, *fresh.values()])
             for day, part in fresh.items():
                 days.setdefault(day, Counter()).update(part.totals)
     return Window(summary, {day: f for day, f in days.items() if by_day and f["decisions"]})
+
+
+def read_groups(
+    engine: sa.Engine, model: str, kind: Kind, scope: Months, name: str | None = None
+) -> dict[Group, Figures]:
+    """With no `name`, those of every column of that kind."""
+    recount(engine, model=model)
+    with engine.connect() as connection:
+        known = [one.version for one in list_versions(connection, model)]
+        if scope.version:
+            known = [get_version(connection, model, scope.version).version]
+    for version in known:
+        shorten_backlog(engine, model, version)
+    try:
+        return _read_groups(engine, model, known, kind, name, scope)
+    except DamagedSummary:
+        with engine.begin() as connection:
+            for version in known:
+                start_afresh(connection, model, version)
+        return _read_groups(engine, model, known, kind, name, scope)
+
+
+def _read_groups(
+    engine: sa.Engine, model: str, known: list[int], kind: Kind, name: str | None, scope: Months
+) -> dict[Group, Figures]:
+    since, until = scope.first_day or date.min, scope.last_day or date.max
+    wanted = {"model": model, "kind": kind} | ({} if name is None else {"name": name})
+    stored = sa.select(*groups.c["name", "month", "label", "figures"]).filter_by(**wanted)
+    stored = stored.where(groups.c.version.in_(known), groups.c.month.between(since, until))
+    found: defaultdict[Group, Figures] = defaultdict(Counter)
+    with snapshot(engine) as connection:
+        with reading_stored():
+            for *place, figures in connection.execute(stored).all():
+                found[Group(kind, *place)].update(json.loads(figures))
+        for number in known:
+            own = WITH_TEXTS.filter_by(model=model, version=number)
+            for batch in _pending(connection, own, since, until):
+                version = get_version(connection, model, number)
+                for group, figures in tally_groups(connection, version, batch).items():
+                    if group.kind == kind and name in (None, group.name):
+                        found[group].update(figures)
+    return found
+
+
+def _pending(
+    connection: sa.Connection, query: sa.Select[Any], since: date, until: date
+) -> Iterator[Sequence[Row]]:
+    moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
+    query = query.where(PENDING, decisions.c.created_at.between(*moments))
+    return connection.execute(query.execution_options(yield_per=_ROWS_AT_A_TIME)).partitions()
 
 
 def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
@@ -77,18 +129,18 @@ def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
     )
 
 
-def _shorten_backlog(engine: sa.Engine, version: Version) -> None:
+def shorten_backlog(engine: sa.Engine, model: str, version: int) -> None:
     """Without a worker, every reader would otherwise go through the same growing backlog."""
-    pending = sa.select(decisions.c.seq).filter_by(model=version.model, version=version.version)
+    pending = sa.select(decisions.c.seq).filter_by(model=model, version=version)
     beyond = pending.where(PENDING).order_by(decisions.c.seq).offset(_TOLERABLE_BACKLOG).limit(1)
     with engine.connect() as connection:
         behind = connection.scalar(beyond) is not None
     if behind:
-        catch_up(engine, only=(version.model, version.version))
+        catch_up(engine, only=(model, version))
 
 
 @contextmanager
-def _snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
+def snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
     """Reads that all see one moment, so that no decision is counted twice or missed."""
     with engine.connect() as connection:
         if engine.dialect.name == "sqlite":

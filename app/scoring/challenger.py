@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from riskplane.app import monitoring
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
+from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.decisions.reading import first_rows
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError

@@ -18,8 +18,15 @@ _COLUMNS = (
     *("version", "decision_id", "policy_version", "reason_codes"),
 )
 _LOSS_COLUMNS = ("exposure", "loss_given_default", "expected_loss")
-_TERM = "terms."
+_STRATEGY_COLUMNS = ("rules", "segment")
+_TERM, _OURS = "terms.", "riskplane_"
 _NO_LOSS = "There is no expected loss, since the exposure or the loss given default is blank."
+
+
+def may_be_ours(column: str) -> bool:
+    """Whether a scored file has a column of this name, which comes back if it is scored again."""
+    name = column.casefold()
+    return name.startswith((_OURS, _TERM)) or name in _COLUMNS + _LOSS_COLUMNS + _STRATEGY_COLUMNS
 
 
 class ScoredCsv:
@@ -27,7 +34,7 @@ class ScoredCsv:
         self._scorer = scorer
         ours = [*_COLUMNS, *_LOSS_COLUMNS * with_losses]
         if strategy := scorer.engine.strategy:
-            ours += ["rules", "segment", *(_TERM + name for name in strategy.terms)]
+            ours += [*_STRATEGY_COLUMNS, *(_TERM + name for name in strategy.terms)]
         self._headings = _headings(ours, own_columns)
         self._begun = False
 
@@ -120,5 +127,5 @@ def _headings(ours: Sequence[str], own_columns: Sequence[str]) -> dict[str, str]
     for name in ours:
         headings[name] = name
         while headings[name].casefold() in taken:
-            headings[name] = "riskplane_" + headings[name]
+            headings[name] = _OURS + headings[name]
     return headings

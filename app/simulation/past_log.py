@@ -12,8 +12,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
+from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.decisions.reading import DecisionFilter, first_rows
+from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.app.simulation.options import SimulationOptions, WhichRows

@@ -6,32 +6,13 @@ from operator import attrgetter
 from typing import Any
 from urllib.parse import quote
 
-import jiter
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 
-from riskplane.app.common.errors import Invalid, TooLarge
-
-_MOST_CONTAINERS = 500_000
-
-
-def parse_json(body: bytes) -> Any:
-    """A key given twice is refused, where other parsers silently keep one of its values.
-
-    NaN is let through, so that its refusal can name the field.
-    """
-    # An empty object takes two bytes to send and a hundred to hold.
-    if len(body) > _MOST_CONTAINERS and body.count(b"{") + body.count(b"[") > _MOST_CONTAINERS:
-        raise TooLarge(f"The body holds more than {_MOST_CONTAINERS:,} objects and lists.")
-    try:
-        return jiter.from_json(
-            body, allow_inf_nan=True, catch_duplicate_keys=True, cache_mode="keys"
-        )
-    except ValueError as error:
-        raise Invalid(f"The body is not valid JSON: {error}.") from None
+from riskplane.app.common.strict_json import parse_json
 
 
 async def whole_body(request: Request) -> bytes:

@@ -21,7 +21,7 @@ StatedShape = (
 Use = Literal["number", "category", "protected", "excluded"]
 
 OF_ONE_COLUMN = ("target", "date_column", "group_column", "weight_column")
-_OF_SEVERAL_COLUMNS = (
+OF_SEVERAL_COLUMNS = (
     *("include", "exclude", "protected", "kinds", "roles"),
     *("monotone", "special_codes", "valid_ranges", "bins"),
 )
@@ -186,7 +186,7 @@ class TableOptions(BaseModel):
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Every column that an option names, after that option."""
         yield from self.row_columns()
-        for option in _OF_SEVERAL_COLUMNS:
+        for option in OF_SEVERAL_COLUMNS:
             yield from ((option, name) for name in self.columns_under(option))
 
     def columns_under(self, option: str) -> list[str]:

@@ -11,7 +11,7 @@ from tests.importing.saved import with_file, workbook
 
 
 def outcomes(content):
-    frame = with_file(content, lambda path: read_outcomes(path, ReadOptions(), Limits()))
+    frame = with_file(content, lambda path: read_outcomes(path, ReadOptions(), Limits()).frame)
     return frame.to_dict(as_series=False)
 
 

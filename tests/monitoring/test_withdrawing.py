@@ -32,6 +32,6 @@ def test_a_reference_that_a_whole_file_shares_is_erased_in_bounded_statements(sq
     book.catch_up()
     sizes = []  # PostgreSQL takes at most 65,535 values in a statement
     sa.event.listen(sqlite, "before_cursor_execute", lambda *call: sizes.append(len(call[3])))
-    assert erase_applicant(sqlite, "test", reference="north") == 1_200
+    assert erase_applicant(sqlite, "test", reference="north").erased == 1_200
     assert max(sizes) < 1_000
     assert book.report().decisions == 3

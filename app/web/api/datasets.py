@@ -1,11 +1,13 @@
-"""Uploading, listing and erasing tables."""
+"""Uploading a table or making one of the log, and listing and erasing them."""
 
 from pydantic import BaseModel
 
 from riskplane.app.common.text import Label, Note
 from riskplane.app.datasets import store
 from riskplane.app.datasets.store import Dataset
-from riskplane.app.web.dependencies import Eraser, Reader, Services, Trainer
+from riskplane.app.retraining.choosing import Days
+from riskplane.app.retraining.making import LoggedDataset, make_datasets
+from riskplane.app.web.dependencies import BulkSlot, Eraser, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
 
@@ -29,6 +31,14 @@ def upload_dataset(caller: Trainer, upload: Uploaded) -> Dataset:
     """Store a table, and answer with its profile. The format is told from the content."""
     options = upload.options(UploadOptions)
     return upload.store(options, options.name, caller)
+
+
+@router.post("/models/{name}/datasets", status_code=201)
+def make_dataset_of_the_log(
+    caller: Trainer, _: BulkSlot, runtime: Services, name: str, days: Days | None = None
+) -> LoggedDataset:
+    """Store the logged applicants that have an outcome, with a column `defaulted` of 0 and 1."""
+    return make_datasets(runtime.engine, runtime.settings, name, days or Days(), caller.name)
 
 
 @router.get("/datasets")

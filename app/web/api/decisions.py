@@ -38,10 +38,6 @@ class Erasure(BaseModel, extra="forbid"):
     reason: Note | None = None
 
 
-class Erased(BaseModel):
-    erased: int
-
-
 class AuditListing(Paging):
     model: Label | None = None
 
@@ -77,8 +73,9 @@ def export_decisions(
 
 
 @router.post("/decisions/erase")
-def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> Erased:
-    return Erased(erased=erasure.erase_applicant(runtime.engine, caller.name, **dict(wanted)))
+def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> erasure.Erased:
+    """The answer names any data set that was made of the log and still holds the applicant."""
+    return erasure.erase_applicant(runtime.engine, caller.name, **dict(wanted))
 
 
 @router.get("/decisions/{decision_id}")

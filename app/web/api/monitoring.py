@@ -8,6 +8,10 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import monitoring
 from riskplane.app.common.text import VersionNumber
+from riskplane.app.monitoring.fairness import LiveFairness, fairness
+from riskplane.app.monitoring.scope import Months
+from riskplane.app.monitoring.segments import RuleHits, Segments, WhichSegments, rule_hits, segments
+from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
 from riskplane.app.web.dependencies import Reader, Services
 from riskplane.app.web.routing import make_router
 
@@ -26,3 +30,36 @@ def get_monitoring(
 ) -> monitoring.Report:
     """Traffic, drift and, where outcomes are known, back-tests."""
     return monitoring.report(runtime.engine, name, scope.version, scope.since, scope.until)
+
+
+@router.get("/models/{name}/vintages")
+def get_vintages(
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichVintages, Query()]
+) -> Vintages:
+    """Cumulative default rates of the dated loans, by month or quarter of booking."""
+    with runtime.engine.connect() as connection:
+        return vintages(connection, name, which)
+
+
+@router.get("/models/{name}/segments")
+def get_segments(
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichSegments, Query()]
+) -> Segments:
+    """Decisions and back-tests by segment, or by a category that the policy logs."""
+    return segments(runtime.engine, name, which)
+
+
+@router.get("/models/{name}/rule-hits")
+def get_rule_hits(
+    _: Reader, runtime: Services, name: str, months: Annotated[Months, Query()]
+) -> RuleHits:
+    """How often each rule fired, month by month."""
+    return rule_hits(runtime.engine, name, months)
+
+
+@router.get("/models/{name}/fairness")
+def get_live_fairness(
+    _: Reader, runtime: Services, name: str, months: Annotated[Months, Query()]
+) -> LiveFairness:
+    """Approvals, overrides, terms and adverse impact of live decisions, by protected group."""
+    return fairness(runtime.engine, name, months)

@@ -14,6 +14,7 @@ from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Invalid, Refusal, TooLarge
+from riskplane.app.common.strict_json import parse_json
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
 from riskplane.app.registry.promotion import require_once_live
@@ -28,7 +29,6 @@ from riskplane.app.web.routing import (
     JsonText,
     documented_body,
     make_router,
-    parse_json,
     whole_body,
 )
 from riskplane.app.web.runtime import Runtime

@@ -28,6 +28,8 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine(
                 f"Uploaded “{details['name']}”" if details["name"] else "Uploaded a table"
             )
+        case "make_dataset":
+            return AuditLine(f"Made “{details['name']}” of the log")
         case "train":
             return AuditLine("Started training")
         case "recalibrate":
@@ -66,17 +68,25 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return _outcomes(details)
         case "erase_applicant":
             ids = details["decision_ids"]
-            return AuditLine(f"Erased {counted(len(ids), 'decision')}", [listed(ids)])
+            return AuditLine(
+                f"Erased {counted(len(ids), 'decision')}", [listed(ids), *_remaining(details)]
+            )
         case "erase_dataset":
             return AuditLine("Erased a data set")
         case "purge":
             purged = counted(details["decisions"], "decision")
-            return AuditLine(f"Purged {purged} made before {moment(details['before'])}")
+            return AuditLine(
+                f"Purged {purged} made before {moment(details['before'])}", _remaining(details)
+            )
         case "create_key":
             return AuditLine(f"Made the {details['role']} key “{details['name']}”")
         case "revoke_key":
             return AuditLine(f"Revoked the key “{details['name']}”")
     return AuditLine(event.action, [cell(details)])
+
+
+def _remaining(details: dict[str, Any]) -> list[str]:
+    return [f"Their rows remained in data set {one}" for one in details.get("remaining_in", ())]
 
 
 def _replacing(details: dict[str, Any]) -> str:
@@ -107,6 +117,7 @@ def _outcomes(details: dict[str, Any]) -> AuditLine:
         "defaults": "Defaults",
         "corrected": "Earlier outcomes reversed",
         "skipped": "Skipped as unmatched",
+        "outdated": "Left out as older than what was stored",
     }
     notes = [f"{title}: {cell(details[key])}" for key, title in titles.items() if details.get(key)]
     return AuditLine(f"Recorded {part}{counted(matched, 'outcome')}", notes)

@@ -54,7 +54,8 @@ def typed(value: float | None, times: int = 1) -> str:
     return "" if value is None else f"{(Decimal(repr(value)) * times).normalize():f}"
 
 
-def day(when: date) -> str:
+def day(when: date | str) -> str:
+    when = date.fromisoformat(when) if isinstance(when, str) else when
     return f"{when.day} {when:%b %Y}"
 
 

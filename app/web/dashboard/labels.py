@@ -70,6 +70,7 @@ LABELS: Labels = {
     "version": "Version",
     "since": "From",
     "until": "To",
+    "observed_on": "Observed on",
     "reference_column": "Reference column",
     "reason": "Reason, for the audit trail",
 }

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.labels import PERCENT
-from riskplane.models.policy import Number, Policy, Probability
+from riskplane.models.policy import Months, Number, Policy, Probability
 
 _SPARE_GRADES = 3
 
@@ -45,7 +45,7 @@ def _controls(shape: type[BaseModel], group: str | None = None) -> Iterator[Cont
     for name, field in shape.model_fields.items():
         if isinstance(field.default, BaseModel):
             yield from _controls(type(field.default), name)
-        elif hints[name] in (Number, Number | None, Probability, Probability | None):
+        elif hints[name] in (Number, Number | None, Months | None, Probability, Probability | None):
             in_percent = hints[name] in (Probability, Probability | None)
             title, hint = field.title or name, field.description or ""
             yield Control(group, name, title, hint, in_percent, field.default is not None)

@@ -15,7 +15,7 @@ from riskplane.app.web.api.decisions import DecisionListing
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
-from riskplane.app.web.dashboard.messages import done
+from riskplane.app.web.dashboard.messages import Tone, done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Services
@@ -84,10 +84,11 @@ def erase(
         erased = erase_applicant(runtime.engine, caller.name, reason=form.reason(), **whose)
         with runtime.engine.connect() as connection:
             kept = len(with_reference(connection, reference))
-        text = f"Erased {counted(erased, 'decision')}."
+        text = f"Erased {counted(erased.erased, 'decision')}."
         if kept:
             text += f" The log still holds {kept:,} with the same reference."
-        return done(ui("decisions"), text, "warn" if kept else "good")
+        tone: Tone = "warn" if kept or erased.datasets else "good"
+        return done(ui("decisions"), text + erased.what_remains, tone)
     return _decision_page(request, runtime, decision_id, form)
 
 

@@ -33,15 +33,15 @@ def record_outcomes(
         answer = upload_outcomes(caller, file)
         if isinstance(answer, Response):
             return answer
-        if answer.skipped.count:  # the list is too long to go through a redirect
-            return _outcomes_page(request, runtime, name, None, answer.skipped, _told(answer, name))
+        if answer.skipped.count or answer.warnings:  # too long to go through a redirect
+            return _outcomes_page(request, runtime, name, None, answer.skipped, answer)
         return done(ui("models", name, "outcomes"), _told(answer, name))
     if isinstance(form.refusal, OutcomesRefused):
         unmatched = form.refusal.unmatched
         form.refusal = Invalid(
             f"Nothing was recorded, because {counted(unmatched.count, 'outcome')} could not be "
-            "matched: see the list below. To record the rest, choose the file again and tick "
-            "“Skip rows that cannot be matched”."
+            "used: see the list below. To record the rest, choose the file again and tick "
+            "“Skip rows that cannot be used”."
         )
     return _outcomes_page(request, runtime, name, form, unmatched)
 
@@ -52,6 +52,8 @@ def _told(answer: OutcomesRecorded, name: str) -> str:
         for one in answer.versions
     )
     text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
+    if answer.outdated:
+        text += f" Left out {answer.outdated:,}, since a later observation of the loan is stored."
     return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
 
 
@@ -61,8 +63,16 @@ def _outcomes_page(
     name: str,
     form: Form | None = None,
     unmatched: Unmatched | None = None,
-    recorded: str | None = None,
+    answer: OutcomesRecorded | None = None,
 ) -> Response:
     with runtime.engine.connect() as connection:
         model = get_model(connection, name)
-    return page(request, "outcomes.html", form, model=model, unmatched=unmatched, recorded=recorded)
+    return page(
+        request,
+        "outcomes.html",
+        form,
+        model=model,
+        unmatched=unmatched,
+        recorded=answer and _told(answer, name),
+        warnings=answer.warnings if answer else [],
+    )

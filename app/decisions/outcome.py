@@ -1,0 +1,77 @@
+"""What a lender says became of its loans."""
+
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from riskplane.app.common.text import Label, Reference
+from riskplane.app.monitoring import Reported
+from riskplane.models.evaluation.vintages import Loan
+
+_EARLIEST = date(1971, 1, 1)  # before it are the days that systems write for "none"
+
+
+WhenUnmatched = Annotated[
+    Literal["refuse", "skip", "list"],
+    Field(
+        description="If an outcome matches no decision, or its dates cannot all be true: `refuse` "
+        "them all, or `skip` it and record the rest. `list` records nothing, and answers with "
+        "those outcomes as CSV."
+    ),
+]
+
+
+class Outcome(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    decision_id: Label | None = None
+    model: Label | None = None
+    reference: Reference | None = Field(None, description="The lender's own id.")
+    defaulted: bool | None = Field(None, description="A dated outcome may leave it out.")
+    booked_on: date | None = None
+    observed_on: date | None = Field(None, description="The day up to which the outcome is known.")
+    defaulted_on: date | None = Field(None, description="The day of its first default, if any.")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.decision_id is None and self.reference is None:
+            raise ValueError("give `decision_id`, or `model` and `reference`")
+        if self.defaulted is None and not self.is_dated:
+            raise ValueError("give `defaulted`, or `booked_on` and `observed_on`")
+        return self
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.booked_on or self.observed_on or self.defaulted_on)
+
+    def reported(self, latest: date) -> Reported:
+        """ValueError, in words that follow the loan's name, if its dates cannot all be true."""
+        if not self.is_dated:
+            return bool(self.defaulted)
+        booked, defaulted = self.booked_on, self.defaulted_on
+        if booked is None or (observed := self.observed_on or defaulted) is None:
+            raise ValueError(f"has dates, but no `{'observed_on' if booked else 'booked_on'}`")
+        if self.defaulted not in (None, defaulted is not None):
+            raise ValueError(
+                "is given as good, but has a `defaulted_on`"
+                if defaulted
+                else "is given as defaulted, but has no `defaulted_on`"
+            )
+        if booked < _EARLIEST:
+            raise ValueError(f"was booked on {booked}, which is before {_EARLIEST.year}")
+        if defaulted and defaulted < booked:
+            raise ValueError(f"defaulted on {defaulted}, before it was booked on {booked}")
+        if observed < booked:
+            raise ValueError(f"was observed on {observed}, before it was booked on {booked}")
+        if defaulted and defaulted > observed:
+            raise ValueError(f"defaulted on {defaulted}, after it was observed on {observed}")
+        if observed > latest:
+            raise ValueError(f"was observed on {observed}, which is still to come")
+        return Loan(booked, observed, defaulted)
+
+
+class Outcomes(BaseModel, extra="forbid"):
+    outcomes: list[Outcome] = Field(max_length=100_000)
+    model: Label | None = Field(None, description="For outcomes that name none.")
+    unmatched: WhenUnmatched = "refuse"

@@ -1,0 +1,68 @@
+"""What each decision adds to the sums that monitoring keeps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from riskplane.app.db.tables import Row
+from riskplane.app.monitoring.overrides import ROUTES
+from riskplane.app.monitoring.summary import SCALE, Figures
+from riskplane.models.arrays import Booleans, Floats, Integers
+
+
+class Sums:
+    """Figures of each row, to be summed over any of them."""
+
+    def __init__(self, figures: dict[str, Any]) -> None:
+        self._names = list(figures)
+        self._values = np.column_stack([values.astype(np.int64) for values in figures.values()])
+
+    def over(self, rows: Integers) -> Figures:
+        sums = self._values[rows].sum(axis=0).tolist()
+        return Counter({name: n for name, n in zip(self._names, sums, strict=True) if n})
+
+
+def decision_figures(rows: Sequence[Row]) -> Sums:
+    words = [(row.decision, row.latest, row.channel) for row in rows]
+    numbers = [(row.probability_of_default, row.score, row.defaulted) for row in rows]
+    answered, latest, channel = np.array(words, dtype=object).T
+    pd, score, defaulted = np.array(numbers, dtype=np.float64).T
+    figures = {
+        "demo": channel == "demo",
+        "approved": latest == "approve",
+        "referred": latest == "refer",
+        "declined": latest == "decline",
+        "score_hundredths": np.rint(score * 100),
+        **outcome_figures(pd, ~np.isnan(defaulted), defaulted == 1),
+    }
+    for route, (first, last) in ROUTES.items():
+        took_it = (answered == first) & (latest == last)
+        for name in ("decisions", "outcomes", "defaults", "outcomes_pd"):
+            figures[f"{route}.{name}"] = took_it * figures[name]
+    return Sums(figures)
+
+
+def outcome_figures(pd: Floats, known: Booleans, bad: Booleans) -> dict[str, Any]:
+    pds = billionths(pd)
+    return {
+        "decisions": np.ones_like(pds),
+        "pd": pds,
+        "outcomes": known,
+        "defaults": bad,
+        "outcomes_pd": known * pds,
+        "squared_error": known * billionths((pd - bad) ** 2),
+    }
+
+
+def billionths(values: Floats) -> Integers:
+    return np.rint(np.nan_to_num(values) * SCALE).astype(np.int64)
+
+
+def positions(values: Iterable[Hashable]) -> dict[Any, Integers]:
+    """Where each distinct value occurs."""
+    found = defaultdict(list)
+    for position, value in enumerate(values):
+        found[value].append(position)
+    return {value: np.array(own) for value, own in found.items()}

@@ -1,0 +1,167 @@
+"""Logged decisions of one version, summed by month for each group that they belong to.
+
+As in `tally`, a change to a group or a figure needs a migration that empties the summaries.
+"""
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.monitoring.figures import decision_figures
+from riskplane.app.monitoring.summary import Figures
+from riskplane.app.monitoring.tally import LOGGED, policies_of, traffic_among
+from riskplane.app.registry.versions import Version
+from riskplane.models.evaluation.groups import AGE_BASES, MISSING, age_units
+from riskplane.models.evaluation.vintages import whole_months
+from riskplane.models.features.names import protected_basis
+from riskplane.models.features.nesting import flattened
+from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.policy import Policy
+
+WITH_TEXTS = LOGGED.add_columns(decisions.c.applicant, decisions.c.answer)
+NO_SEGMENT = "(no segment)"
+TERM_SCALE = 10**6
+"""A term's sums are kept in millionths."""
+
+_LONGEST = 200  # of a name or a label, so that a key fits PostgreSQL's index
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_basis = lru_cache(maxsize=1_000)(protected_basis)
+
+Kind = Literal["segment", "input", "protected", "rule"]
+
+
+class Group(NamedTuple):
+    kind: Kind
+    name: str
+    """Of the input or the protected column. Otherwise empty."""
+    month: date
+    label: str
+
+
+def tally_groups(
+    connection: sa.Connection, version: Version, rows: Sequence[Row]
+) -> dict[Group, Figures]:
+    """`rows` come from `WITH_TEXTS`.
+
+    Beside a decision's usual figures, a rule has `hits`, and a protected group has the sums of
+    each term that its approvals were given. `spelt:` counts the ways in which a label was written.
+    """
+    if not (rows := traffic_among(version, rows)[0]):
+        return {}
+    policies = policies_of(connection, rows)
+    sorters = {number: _Sorter(version, policy) for number, policy in policies.items()}
+    members: defaultdict[Group, list[int]] = defaultdict(list)
+    found: defaultdict[Group, Figures] = defaultdict(Counter)
+    for at, row in enumerate(rows):
+        with suppress(ValueError, TypeError, AttributeError):  # a damaged text is in no group
+            for group, figures in list(sorters[row.policy_version].groups(row)):
+                if group.kind != "rule":
+                    members[group].append(at)
+                own = found[group]
+                for name, amount in figures.items():
+                    own[name] += amount
+    sums = decision_figures(rows)
+    for group, own_rows in members.items():
+        found[group].update(sums.over(np.array(own_rows)))
+    checked = Counter((row.policy_version, _month(row)) for row in rows)
+    for (number, month), count in checked.items():
+        for rule in policies[number].rules:
+            found[Group("rule", "", month, rule.code)]["decisions"] += count
+    return found
+
+
+def label_of(value: Any) -> str:
+    """One label for the spellings of a category, as the input contract matches them."""
+    return _spelt(value)[0]
+
+
+class _Sorter:
+    """Finds the groups of a decision that one version made under one policy."""
+
+    def __init__(self, version: Version, policy: Policy) -> None:
+        self._has_strategy = policy.has_strategy
+        self._categories = [name for name, kind in policy.inputs.items() if kind == "category"]
+        self._protected = list(
+            dict.fromkeys([*version.report.data.protected, *filter(_basis, policy.inputs)])
+        )
+        self._read = frozenset((*self._categories, *self._protected))
+
+    def groups(self, row: Row) -> Iterator[tuple[Group, Mapping[str, int]]]:
+        month, answer = _month(row), json.loads(row.answer) if self._has_strategy else {}
+        yield Group("segment", "", month, answer.get("segment") or NO_SEGMENT), {}
+        for code in answer.get("rules", ()):
+            yield Group("rule", "", month, code), {"hits": 1}
+        sent = json.loads(row.applicant) if self._read else {}
+        if not self._read <= sent.keys() and any(isinstance(one, dict) for one in sent.values()):
+            sent = flattened(sent, self._read)
+        for name in self._categories:
+            label, spelling = _spelt(sent.get(name))
+            yield Group("input", name, month, label), spelling
+        terms = _term_figures(answer) if row.latest == "approve" else {}
+        for name in self._protected:
+            label, spelling = _protected_group(name, sent.get(name), row.created_at.date())
+            yield Group("protected", _storable(name), month, label), spelling | terms
+
+
+def _month(row: Row) -> date:
+    return date(row.created_at.year, row.created_at.month, 1)
+
+
+def _storable(text: str) -> str:
+    return text[:_LONGEST].replace("\0", " ").encode(errors="replace").decode()
+
+
+def _spelt(value: Any) -> tuple[str, dict[str, int]]:
+    if value is None:
+        return MISSING, {}
+    return _read_category(category_key(value) if isinstance(value, float) else str(value)[:1_000])
+
+
+@lru_cache(maxsize=10_000)
+def _read_category(text: str) -> tuple[str, dict[str, int]]:
+    if (word := Spelling().read_category(text)) is None:
+        return MISSING, {}
+    return _storable(category_key(word)), {f"spelt:{_storable(word)}": 1}
+
+
+def _protected_group(name: str, value: Any, day: date) -> tuple[str, dict[str, int]]:
+    """An age or a date of birth is kept as whole years on that day, and an amount is rounded."""
+    label, spelling = _spelt(value)
+    if _basis(name) not in AGE_BASES:
+        with suppress(ValueError):
+            if math.isfinite(number := float(label)) and not number.is_integer():
+                return f"{number:.2g}", {}
+        return label, spelling
+    with suppress(ValueError):
+        return str(whole_months(date.fromisoformat(label[:10]), day) // 12), {}
+    with suppress(ValueError):
+        if (years := _years_of(float(label))) is not None:
+            return str(years), {}
+    return (
+        (str(day.year - int(year[0])), {}) if (year := _YEAR.search(label)) else (label, spelling)
+    )
+
+
+@lru_cache(maxsize=50_000)
+def _years_of(age: float) -> int | None:
+    units = age_units(np.array([age]))
+    return None if units is None else math.floor(age / units)
+
+
+def _term_figures(answer: Mapping[str, Any]) -> dict[str, int]:
+    figures: dict[str, int] = {}
+    for name, value in (answer.get("terms") or {}).items():
+        if type(value) in (int, float) and abs(value) < 1e15:
+            amount = round(value * TERM_SCALE)
+            figures |= {f"count:{name}": 1, f"sum:{name}": amount, f"squares:{name}": amount**2}
+    return figures

@@ -1,0 +1,53 @@
+"""Where a model's evidence is: which versions hold its outcomes, and how old its loans are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from riskplane.app.db.tables import decisions
+from riskplane.app.monitoring.answers import DatedLoans, Holding
+from riskplane.app.monitoring.book import cohorts_to_recount
+from riskplane.app.monitoring.cohorts import StoredCohort, window_of
+from riskplane.app.monitoring.summary import DamagedSummary, Figures, reading_stored
+from riskplane.app.monitoring.tables import PENDING, summaries
+
+
+def holdings(connection: sa.Connection, model: str) -> list[Holding]:
+    """Of each version that has decided anything, over all days. Newest first."""
+    totals: defaultdict[int, Figures] = defaultdict(Counter)
+    challengers: defaultdict[int, set[int]] = defaultdict(set)
+    stored = sa.select(*summaries.c["version", "totals", "breakdown"])
+    with suppress(DamagedSummary), reading_stored():  # a version's own report mends it
+        for row in connection.execute(stored.filter_by(model=model, span="all")).all():
+            totals[row.version].update(row.totals)
+            totals[row.version].update(decisions=row.breakdown["unreadable"])
+            challengers[row.version].update(map(int, row.breakdown["challengers"]))
+    pair = decisions.c.version, decisions.c.challenger_version
+    pending = sa.select(*pair, sa.func.count(), sa.func.count(decisions.c.defaulted))
+    pending = pending.filter_by(model=model).where(PENDING, decisions.c.channel != "dashboard")
+    for version, challenger, count, outcomes in connection.execute(pending.group_by(*pair)):
+        totals[version].update(decisions=count, outcomes=outcomes)
+        challengers[version].update(filter(None, [challenger]))
+    return [
+        Holding(
+            version=version,
+            decisions=own["decisions"],
+            outcomes=own["outcomes"],
+            challengers=sorted(challengers[version], reverse=True),
+        )
+        for version, own in sorted(totals.items(), reverse=True)
+    ]
+
+
+def dated_loans(
+    connection: sa.Connection, model: str, cohorts: Sequence[StoredCohort]
+) -> DatedLoans:
+    window = window_of(connection, model)
+    return DatedLoans(
+        loans=sum(sum(one.counts.loans.values()) for one in cohorts),
+        performance_window_months=window,
+        too_young=sum(one.counts.too_young(window) for one in cohorts),
+        recounting=bool(cohorts_to_recount(connection, model)),
+    )

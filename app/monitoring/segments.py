@@ -1,0 +1,157 @@
+"""Decisions and outcomes by segment or by a logged category, and how often each rule fires."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from riskplane.app.common.errors import NotFound
+from riskplane.app.common.text import Label
+from riskplane.app.db.tables import policies
+from riskplane.app.monitoring.answers import Backtest, Traffic
+from riskplane.app.monitoring.grouping import Group, Kind, label_of
+from riskplane.app.monitoring.overrides import reviews
+from riskplane.app.monitoring.performance import backtest
+from riskplane.app.monitoring.scope import Months
+from riskplane.app.monitoring.summary import Figures
+from riskplane.app.monitoring.traffic import traffic
+from riskplane.app.monitoring.window import read_groups
+from riskplane.app.registry.versions import get_model
+from riskplane.models.evaluation.results import Result, ratio
+from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
+from riskplane.models.wording import listed
+
+MOST_GROUPS = 500
+
+Key = TypeVar("Key")
+
+
+class WhichSegments(Months):
+    by: Label | None = Field(None, description="A category input. Omitted: the policy's segments.")
+    value: Label | None = Field(None, description="One group, to get it month by month.")
+
+
+class GroupFigures(Traffic):
+    label: str
+    override_rate: float | None
+    performance: Backtest | None
+
+
+class ByMonths(Result):
+    model: str
+    version: int | None
+    since: date | None = Field(description="The first day of the first month.")
+    until: date | None = Field(description="The last day of the last.")
+
+    @staticmethod
+    def scope(model: str, months: Months) -> dict[str, Any]:
+        days = {"since": months.first_day, "until": months.last_day}
+        return {"model": model, "version": months.version, **days}
+
+
+class Segments(ByMonths):
+    by: str | None
+    categories: list[str] = Field(description="What `by` can be.")
+    groups: list[GroupFigures] = Field(description="The largest first. With `value`, its months.")
+    groups_left_out: int = Field(description=f"Those past the largest {MOST_GROUPS}.")
+
+
+class Hits(Result):
+    decisions: int = Field(description="Those made while the rule was in force.")
+    hits: int
+    hit_rate: float
+
+
+class MonthOfHits(Hits):
+    month: str
+
+
+class RuleOverTime(Hits):
+    code: str
+    months: list[MonthOfHits]
+
+
+class RuleHits(ByMonths):
+    rules: list[RuleOverTime]
+
+
+def segments(engine: sa.Engine, model: str, which: WhichSegments) -> Segments:
+    with engine.connect() as connection:
+        categories = logged_categories(connection, model)
+    if which.by is not None and which.by not in categories:
+        others = f"It has logged {listed(categories)}." if categories else "Add it to `inputs`."
+        raise NotFound(f"No policy of {model!r} has a category input {which.by!r}. {others}")
+    kind: Kind = "segment" if which.by is None else "input"
+    found = read_groups(engine, model, kind, which, which.by)
+    if which.value is None:
+        by_label = summed(found, lambda group: group.label)
+        rows = [(spelling(label, own), own) for label, own in by_label.items()]
+        rows.sort(key=lambda row: (-row[1]["decisions"], row[0]))
+    else:
+        label = which.value if which.by is None else label_of(which.value)
+        rows = sorted((f"{g.month:%Y-%m}", own) for g, own in found.items() if g.label == label)
+    alpha = FALSE_ALERT_RATE / max(len(rows), 1)
+    return Segments(
+        **ByMonths.scope(model, which),
+        by=which.by,
+        categories=categories,
+        groups=[GroupFigures(**group_figures(*row, alpha)) for row in rows[:MOST_GROUPS]],
+        groups_left_out=len(rows[MOST_GROUPS:]),
+    )
+
+
+def rule_hits(engine: sa.Engine, model: str, months: Months) -> RuleHits:
+    with engine.connect() as connection:
+        get_model(connection, model)
+    found = read_groups(engine, model, "rule", months)
+    by_month = defaultdict(list)
+    for group in sorted(found):
+        by_month[group.label].append(
+            MonthOfHits(month=f"{group.month:%Y-%m}", **_hits(found[group]))
+        )
+    totals = summed(found, lambda group: group.label)
+    rules = [
+        RuleOverTime(code=code, months=by_month[code], **_hits(totals[code])) for code in totals
+    ]
+    rules.sort(key=lambda rule: (-rule.hits, rule.code))
+    return RuleHits(**ByMonths.scope(model, months), rules=rules)
+
+
+def logged_categories(connection: sa.Connection, model: str) -> list[str]:
+    """The category inputs of any of its policies, the newest's first."""
+    get_model(connection, model)
+    stored = sa.select(policies.c.policy).filter_by(model=model).order_by(policies.c.version.desc())
+    inputs = (
+        one for policy in connection.scalars(stored) for one in policy.get("inputs", {}).items()
+    )
+    return list(dict.fromkeys(name for name, kind in inputs if kind == "category"))
+
+
+def summed(found: Mapping[Group, Figures], key: Callable[[Group], Key]) -> dict[Key, Figures]:
+    totals: defaultdict[Key, Figures] = defaultdict(Counter)
+    for group, figures in found.items():
+        totals[key(group)].update(figures)
+    return totals
+
+
+def spelling(label: str, figures: Figures) -> str:
+    """The label as it was most often sent."""
+    written = [(-n, name) for name, n in figures.items() if name.startswith("spelt:")]
+    return min(written)[1].removeprefix("spelt:") if written else label
+
+
+def group_figures(label: str, figures: Figures, alpha: float) -> dict[str, Any]:
+    has_pd = figures["approved"] + figures["referred"] + figures["declined"] == figures["decisions"]
+    return traffic(figures, has_pd) | {
+        "label": label,
+        "override_rate": reviews(figures).override_rate,
+        "performance": backtest(figures, has_pd, alpha) if figures["outcomes"] else None,
+    }
+
+
+def _hits(figures: Figures) -> dict[str, Any]:
+    hits, count = figures["hits"], figures["decisions"]
+    return {"decisions": count, "hits": hits, "hit_rate": ratio(hits, count) or 0}

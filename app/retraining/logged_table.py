@@ -1,0 +1,166 @@
+"""Logged applicants as a table, each read as the version that scored them read it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from math import isnan
+from typing import Any, NamedTuple
+
+import polars as pl
+import sqlalchemy as sa
+
+from riskplane.app.common.limits import Limits
+from riskplane.app.db.paging import first_rows
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.importing import Imported
+from riskplane.app.importing.cells import read_cells
+from riskplane.app.jobs.records import get_job
+from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import Version, get_version, list_versions
+from riskplane.app.scoring.scored_csv import may_be_ours
+from riskplane.models.arrays import Integers
+from riskplane.models.features.contract import read_cell
+from riskplane.models.features.nesting import flattened
+from riskplane.models.features.schema import Field
+from riskplane.models.features.table import Kind
+from riskplane.models.wording import listed
+
+_ROWS_AT_A_TIME = 2_000
+_ZERO_OR_ONE = {False: "0", True: "1", None: None}  # a new window may have taken one away
+_EPOCH = date(1970, 1, 1)
+_LOGGED = sa.select(*decisions.c["seq", "version", "created_at", "applicant", "defaulted"])
+
+
+class _OwnColumns(NamedTuple):
+    """The names of the two that are added, which end the table in this order."""
+
+    target: str
+    day: str
+
+    @classmethod
+    def beside(cls, fields: Sequence[str]) -> "_OwnColumns":
+        """A bureau's `defaulted` may be a field, and must keep its name."""
+        names = ["defaulted", "decided_on"]
+        for at in range(len(names)):
+            while names[at] in fields:
+                names[at] = "loan_" + names[at]
+        return cls(*names)
+
+
+class LoggedTable:
+    def __init__(self, connection: sa.Connection, live: Version, limits: Limits) -> None:
+        model, self._limits = live.model, limits
+        versions = [
+            get_version(connection, model, one.version) for one in list_versions(connection, model)
+        ]
+        inputs = {
+            name: Field(name=name, kind=kind, nullable=True, example=0)
+            for name, kind in get_policy(connection, model).policy.inputs.items()
+        }
+        self._fields = inputs | _sent_fields(live)
+        self._by_version = {one.version: self._fields | _sent_fields(one) for one in versions}
+        self._needed = live.input_schema.asked.names
+        self._own = _OwnColumns.beside([*self._fields])
+        jobs = {one.job_id for one in versions}
+        targets = {get_job(connection, job_id).options["target"] for job_id in jobs}
+        self._outcomes = {*targets, *self._own} - self._fields.keys()
+
+    def read(
+        self, engine: sa.Engine, seqs: Integers, warnings: list[str], *, with_outcomes: bool
+    ) -> Imported:
+        notes = _Notes()
+        parts = [self._cells(rows, notes, with_outcomes) for rows in _pages(engine, seqs)]
+        cells = pl.concat(parts, how="diagonal")
+        kinds: dict[str, Kind] = dict.fromkeys(notes.sent.keys() - notes.texts, "number")
+        kinds |= {name: field.kind for name, field in self._fields.items()}
+        kinds |= {self._own.target: "number", self._own.day: "date"}
+        # A loan system goes on sending `12%` or `1.234,5` to the next version.
+        spellings = {name: field.spelling for name, field in self._fields.items()}
+        names, ours = cells.columns, [name for name in self._own if name in cells.columns]
+        order = [*(name for name in names if name not in ours), *ours]
+        cells = cells[:, [names.index(name) for name in order]]
+        return read_cells(cells, kinds, spellings, warnings + self._told(notes, cells.height))
+
+    def _cells(self, rows: Sequence[Row], notes: "_Notes", with_outcomes: bool) -> pl.DataFrame:
+        columns: dict[str, list[str | None]] = {}
+        known = frozenset(self._fields)
+        categories = {name for name in known if self._fields[name].kind == "category"}
+        for at, row in enumerate(rows):
+            fields, sent = self._by_version[row.version], json.loads(row.applicant)
+            if dict in map(type, sent.values()) or not sent.keys() >= {*self._needed}:
+                sent = flattened(sent, known.union(fields))
+            notes.sent.update(sent.keys())
+            for name, value in sent.items():
+                if name not in columns:
+                    columns[name] = [None] * len(rows)
+                if type(value) in (int, float) and name not in categories:
+                    columns[name][at] = repr(value)
+                elif value is not None:
+                    columns[name][at] = _text(name, value, fields.get(name), notes)
+        for name in [name for name in columns if self._is_an_answer(name)]:
+            del columns[name]
+        columns[self._own.day] = [row.created_at.date().isoformat() for row in rows]
+        if with_outcomes:
+            columns[self._own.target] = [_ZERO_OR_ONE[row.defaulted] for row in rows]
+        notes.rows += len(rows)
+        self._limits.check_shape(notes.rows, len(notes.sent))
+        return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+    def _is_an_answer(self, name: str) -> bool:
+        return name in self._outcomes or (may_be_ours(name) and name not in self._fields)
+
+    def _told(self, notes: "_Notes", rows: int) -> list[str]:
+        told = []
+        if answers := [name for name in notes.sent if self._is_an_answer(name)]:
+            told.append(f"Left out {listed(answers)}, which may hold an answer or an outcome.")
+        if partial := [name for name in self._needed if notes.sent[name] < rows]:
+            most = rows - min(notes.sent[name] for name in partial)
+            told.append(
+                f"Up to {most:,} of the {rows:,} applicants were sent without {listed(partial)}, "
+                "which the live version reads. It is missing for them: `since` can leave them out."
+            )
+        return told + [
+            f"Column {listed([name])} has {count:,} cells that cannot be read, left as missing."
+            for name, count in notes.unread.items()
+        ]
+
+
+class _Notes:
+    def __init__(self) -> None:
+        self.rows = 0
+        self.sent = Counter[str]()
+        self.unread = Counter[str]()
+        self.texts: set[str] = set()
+        """The columns that hold something other than numbers."""
+
+
+def _sent_fields(version: Version) -> dict[str, Field]:
+    return {name: one for name, one in version.input_schema.known.items() if not one.expression}
+
+
+def _pages(engine: sa.Engine, seqs: Integers) -> Iterator[list[Row]]:
+    done = 0
+    while done < len(seqs):
+        wanted = seqs[done : done + _ROWS_AT_A_TIME].tolist()
+        with engine.connect() as connection:
+            query = _LOGGED.where(decisions.c.seq.in_(wanted)).order_by("seq")
+            rows, more = first_rows(connection, query, _ROWS_AT_A_TIME)
+        done += wanted.index(rows[-1].seq) + 1 if more else len(wanted)
+        yield rows
+
+
+def _text(name: str, value: Any, field: Field | None, notes: _Notes) -> str | None:
+    """A number or a date is written plainly, and a yes in the version's own word."""
+    notes.texts.add(name)
+    if field is None or (field.kind == "category" and not isinstance(value, list | dict)):
+        value = field.known_spelling(value) if field else value
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    try:
+        number = read_cell(field, value)
+    except ValueError:
+        notes.unread[name] += 1
+        return None
+    if isnan(number):
+        return None
+    return repr(number) if field.kind == "number" else str(_EPOCH + timedelta(number))

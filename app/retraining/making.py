@@ -1,0 +1,113 @@
+"""Making data sets of the log: the applicants with an outcome, and the declined."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from riskplane.app import audit, monitoring
+from riskplane.app.common.errors import Conflict, Invalid
+from riskplane.app.common.limits import Limits
+from riskplane.app.common.tasks import Message, answer_of, perform
+from riskplane.app.datasets.members import LogSource, record_members
+from riskplane.app.datasets.store import Dataset, get_dataset, write_pieces
+from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.tables import dataset_pieces, datasets, decisions
+from riskplane.app.importing import Imported
+from riskplane.app.monitoring.turns import take_turn
+from riskplane.app.registry.versions import get_version, live_or_newest
+from riskplane.app.retraining.choosing import Days, choose
+from riskplane.app.retraining.logged_table import LoggedTable
+from riskplane.app.retraining.options import options_for
+from riskplane.app.settings import Settings
+
+_FEW_DECISIONS = 5_000  # are read in less time than a process takes to start
+_ERASURES = ("erase_applicant", "purge")
+
+
+class LoggedDataset(Dataset):
+    declined: Dataset | None = Field(description="Those declined on the same days, if any.")
+    request: dict[str, Any] = Field(
+        description="A body for `POST /train` that trains on it with the live version's options."
+    )
+
+
+def make_datasets(
+    engine: sa.Engine, settings: Settings, model: str, days: Days, actor: str
+) -> LoggedDataset:
+    beyond = sa.select(decisions.c.seq).filter_by(model=model).offset(_FEW_DECISIONS).limit(1)
+    with engine.connect() as connection:
+        is_small = connection.scalar(beyond) is None
+    if is_small:
+        return _make(engine, settings.file_limits, model, days, actor)
+    orders = {"database_url": url_of(engine), "limits": settings.file_limits}
+    orders |= {"model": model, "days": days, "actor": actor}
+    failure = "The data set could not be made"
+    return LoggedDataset(**answer_of(__name__, orders, failure, **settings.file_allowances))
+
+
+def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str) -> LoggedDataset:
+    while monitoring.recount(engine, model=model):
+        pass
+    with engine.connect() as connection:
+        live = get_version(connection, model, live_or_newest(connection, model))
+        erasure = audit.events(connection, actions=_ERASURES, limit=1)
+        table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
+    young = f"{chosen.too_young:,} dated loans are younger than the performance window."
+    if not len(chosen.with_outcomes):
+        cause = f"No decision of {model!r} on those days has an outcome."
+        raise Invalid(f"{cause} {young}" if chosen.too_young else cause)
+    limits.check_shape(max(len(chosen.with_outcomes), len(chosen.declined)), 1)
+
+    warnings = [f"{young} They are left out."] if chosen.too_young else []
+    known = table.read(engine, chosen.with_outcomes, warnings, with_outcomes=True)
+    rows = [write_pieces(engine, known, _name(model, "outcomes", known), actor)]
+    if len(chosen.declined):
+        declined = table.read(engine, chosen.declined, [], with_outcomes=False)
+        rows.append(write_pieces(engine, declined, _name(model, "declined", declined), actor))
+    own_id, declined_id, *_ = *(row["id"] for row in rows), None
+    sources = (
+        (LogSource(model=model, has_outcomes=True, declined_id=declined_id), chosen.with_outcomes),
+        (LogSource(model=model, has_outcomes=False, declined_id=None), chosen.declined),
+    )
+    with engine.begin() as connection:
+        take_turn(connection)  # as an erasure does, which could not have named these
+        if audit.events(connection, actions=_ERASURES, limit=1) == erasure:
+            for row, (source, seqs) in zip(rows, sources, strict=False):
+                connection.execute(datasets.insert().values(row))
+                record_members(connection, row["id"], source, seqs)
+                details = {"dataset_id": row["id"], "name": row["name"]}
+                audit.record(connection, actor, "make_dataset", model=model, **details)
+            return _described(connection, own_id, declined_id)
+        theirs = dataset_pieces.c.dataset_id.in_([row["id"] for row in rows])
+        connection.execute(dataset_pieces.delete().where(theirs))
+    raise Conflict(
+        "Decisions were erased while the log was being read. Nothing was made: ask again."
+    )
+
+
+def _name(model: str, kind: str, imported: Imported) -> str:
+    day = imported.profile.columns[-1]
+    return f"{model}: {kind}, {day.minimum} to {day.maximum}"
+
+
+def _described(connection: sa.Connection, own_id: str, declined_id: str | None) -> LoggedDataset:
+    job, spec = options_for(connection, own_id)
+    options = spec.model_dump(mode="json", exclude_defaults=True)
+    return LoggedDataset(
+        **dict(get_dataset(connection, own_id)),
+        declined=get_dataset(connection, declined_id) if declined_id else None,
+        request={"name": job.model, "dataset_id": own_id, **options},
+    )
+
+
+def _task(
+    database_url: str, limits: dict[str, Any], model: str, days: dict[str, Any], actor: str
+) -> Iterator[Message]:
+    engine = open_database(database_url)
+    yield _make(engine, Limits(**limits), model, Days(**days), actor).model_dump(mode="json")
+
+
+if __name__ == "__main__":
+    perform(_task)
