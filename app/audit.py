@@ -51,6 +51,8 @@ def events(
     actions: Collection[str] = (),
     before: int | None = None,
     limit: int | None = None,
+    between: tuple[datetime, datetime] | None = None,
+    without: Collection[str] = (),
 ) -> list[AuditEvent]:
     """Newest first."""
     query = audit_events.select().order_by(audit_events.c.seq.desc()).limit(limit)
@@ -58,6 +60,10 @@ def events(
         query = query.where(audit_events.c.model == model)
     if actions:
         query = query.where(audit_events.c.action.in_(actions))
+    if without:
+        query = query.where(audit_events.c.action.not_in(without))
+    if between:
+        query = query.where(audit_events.c.at.between(*between))
     if before is not None:
         query = query.where(audit_events.c.seq < before)
     return [AuditEvent(**row) for row in connection.execute(query).mappings()]

@@ -96,14 +96,16 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
 
 
 def demo_traffic(
-    days: Annotated[int, typer.Option(min=1, max=365)] = 30,
-    per_day: Annotated[int, typer.Option(min=1, max=10_000)] = 50,
-    drift: Annotated[bool, typer.Option("--drift", help="Shift the later applicants.")] = False,
+    days: Annotated[int, typer.Option(min=1, max=730)] = 600,
+    per_day: Annotated[int, typer.Option(min=1, max=10_000)] = 25,
+    drift: Annotated[
+        bool, typer.Option("--drift", help="Shift the later applicants, and spoil one cohort.")
+    ] = False,
 ) -> None:
     """Replay the bundled sample through the demo model, to see monitoring at work."""
     decisions, outcomes = replay_sample(connect()[1], days, per_day, drift)
     results.print(
         f"Logged {decisions:,} sample decisions for '{demo.MODEL}', dated over the past {days} "
-        f"days, and {outcomes:,} outcomes. They are marked as demo traffic. The outcomes are "
-        "simulated from the model's own PDs, so they test nothing."
+        f"days, and {outcomes:,} outcomes. They are marked as demo traffic. Reviews are "
+        "simulated, and outcomes come from the model's own PDs, so they test nothing."
     )

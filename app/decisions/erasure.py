@@ -75,7 +75,7 @@ def erase_applicant(
             )
         holders = holders_of(connection, np.array([row.seq for row in rows]))
         # The trail names the decisions and not the reference, which may identify the person.
-        details = {"decision_ids": ids} | _remaining(holders)
+        details: dict[str, Any] = {"decision_ids": ids, **_remaining(holders)}
         audit.record(connection, actor, "erase_applicant", reason=reason, **details)
     flush_deleted(engine)
     return Erased(erased=len(ids), datasets=holders)
@@ -98,8 +98,8 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
     with engine.begin() as connection:
         due = np.fromiter(connection.scalars(too_old), np.int64)
         holders = holders_of(connection, due)
-        details = {"decisions": len(due), "before": cutoff.isoformat()} | _remaining(holders)
-        audit.record(connection, actor, "purge", **details)
+        details: dict[str, Any] = {"decisions": len(due), "before": cutoff.isoformat()}
+        audit.record(connection, actor, "purge", **details, **_remaining(holders))
     for start in range(0, len(due), _ROWS_A_QUERY):
         for batch in monitoring.paced_batches(engine, due[start : start + _ROWS_A_QUERY].tolist()):
             with engine.begin() as connection:

@@ -37,6 +37,8 @@ _SENTENCES = {
 _STRATEGY: dict[str, Any] = {
     "approve_max_pd": 0.2,
     "decline_above_pd": 0.3,
+    "performance_window_months": 12,
+    "inputs": {"dealer": "category", "channel": "category"},
     "values": [{"name": "monthly", "expression": "round(amount / duration_months, 2)"}],
     "rules": [
         {

@@ -1,65 +1,58 @@
 """Sample traffic, so that a newcomer has something to monitor."""
 
+import json
 import random
 import uuid
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import repeat
 
-import numpy as np
 import sqlalchemy as sa
 
-from riskplane.app import demo
-from riskplane.app.db.tables import now
-from riskplane.app.decisions.outcomes import Outcome, record_outcomes
-from riskplane.app.decisions.writing import commit
+from riskplane.app import demo, monitoring
+from riskplane.app.db.tables import decisions, now
+from riskplane.app.decisions.answers import Review
+from riskplane.app.decisions.outcomes import record_outcomes
+from riskplane.app.decisions.reviews import sendable_reasons
+from riskplane.app.decisions.writing import Entry, commit
+from riskplane.app.demo.outcomes import dated_outcomes, undated_outcomes
 from riskplane.app.demo.strategy import ORIGIN
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
-_DAYS_UNTIL_AN_OUTCOME = 3
+_DAYS_UNTIL_A_REVIEW = 3
+_SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
+_INPUTS = {
+    "dealer": {"North": 4, "South": 3, "East": 2, "West": 1},
+    "channel": {"branch": 5, "web": 4, "phone": 1},
+}
 
 
 def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tuple[int, int]:
-    """Log decisions dated over the past days, on the `demo` channel, with simulated outcomes.
+    """Log decisions dated over the past days, on the `demo` channel, with reviews and outcomes.
 
     With `drift`, the later half ask for larger, longer loans. Returns the two counts.
     """
     scorer = ScorerCache(engine).find(demo.MODEL)
-    sample = demo.sample_rows()
-    draw = random.Random(0)
-    decisions = 0
-    pds: dict[str, float] = {}
+    inputs = [name for name in _INPUTS if scorer.engine.policy.inputs.get(name) == "category"]
+    sample, draw = demo.sample_rows(), random.Random(0)
+    logged = 0
+    loans: list[Entry] = []
     for days_ago in reversed(range(days)):
-        rows = draw.choices(sample, k=round(per_day * draw.uniform(0.7, 1.3)))
-        accepted = [
-            scorer.accept(
-                _applicant(row, stretched=drift and days_ago < days / 2),
-                reference=f"sample-{uuid.uuid4().hex[:8]}",
-            )
-            for row in rows
-        ]
-        at = now() - timedelta(days=days_ago)
-        entries = scorer.entries(accepted, repeat(ORIGIN), repeat(0), at)
+        accepted = []
+        for row in draw.choices(sample, k=round(per_day * draw.uniform(0.7, 1.3))):
+            applicant = _applicant(row, stretched=drift and days_ago < days / 2)
+            for name in inputs:
+                [applicant[name]] = draw.choices([*_INPUTS[name]], [*_INPUTS[name].values()])
+            accepted.append(scorer.accept(applicant, reference=f"sample-{uuid.uuid4().hex[:8]}"))
+        entries = scorer.entries(accepted, repeat(ORIGIN), repeat(0), now() - timedelta(days_ago))
         commit(engine, entries)
-        decisions += len(entries)
-        if days_ago >= _DAYS_UNTIL_AN_OUTCOME:
-            pds |= {entry.id: entry.probability_of_default or 0 for entry in entries}
-    outcomes = _simulated_outcomes(pds, draw.random())
+        logged += len(entries)
+        if days_ago >= _DAYS_UNTIL_A_REVIEW:
+            loans += _approved_after_review(engine, entries, draw)
+    # In a year or less, no dated loan would be old enough for a back-test.
+    outcomes = dated_outcomes(loans, draw, drift) if days > 365 else undated_outcomes(loans, draw)
     record_outcomes(engine, outcomes, ORIGIN.caller, demo.MODEL)
-    return decisions, len(outcomes)
-
-
-def _simulated_outcomes(pds: dict[str, float], offset: float) -> list[Outcome]:
-    """Each loan defaults with its PD. The model has seen the sample's own outcomes.
-
-    By systematic sampling: in order of PD, a loan defaults where offset + the running sum of PDs
-    passes a whole number. So every grade is within one default of its prediction.
-    """
-    ids = sorted(pds, key=pds.__getitem__)
-    defaults = np.diff(np.floor(np.cumsum([offset, *(pds[id] for id in ids)])))
-    return [
-        Outcome(decision_id=id, defaulted=n > 0)
-        for id, n in zip(ids, defaults.tolist(), strict=True)
-    ]
+    return logged, len(outcomes)
 
 
 def _applicant(row: dict[str, str], stretched: bool) -> dict[str, str | int]:
@@ -68,3 +61,35 @@ def _applicant(row: dict[str, str], stretched: bool) -> dict[str, str | int]:
         applicant["amount"] = int(row["amount"]) + 3_000
         applicant["duration_months"] = int(row["duration_months"]) + 12
     return applicant
+
+
+def _approved_after_review(
+    engine: sa.Engine, entries: Sequence[Entry], draw: random.Random
+) -> list[Entry]:
+    """Simulated reviews are not in the audit trail, where they would bury what people did."""
+    reviews = {}
+    for entry in entries:
+        is_overturned = draw.random() < _SHARE_OVERTURNED[entry.decision or "refer"]
+        if is_overturned or entry.decision == "refer":
+            reviews[entry.id] = _review(entry, is_overturned and entry.decision != "approve")
+    with engine.begin() as connection:
+        monitoring.withdraw(connection, decisions.c.id.in_(reviews))
+        for decision_id, review in reviews.items():
+            values = {"reviewed_decision": review["decision"], "review": json.dumps(review)}
+            connection.execute(decisions.update().filter_by(id=decision_id).values(values))
+    final = {decision_id: review["decision"] for decision_id, review in reviews.items()}
+    return [entry for entry in entries if final.get(entry.id, entry.decision) == "approve"]
+
+
+def _review(entry: Entry, approves: bool) -> Review:
+    reasons = sendable_reasons(json.loads(entry.answer)) or [
+        {"code": "REVIEW", "text": "We could not verify what you told us"}
+    ]
+    return Review(
+        decision="approve" if approves else "decline",
+        reason="A simulated review",
+        codes=[],
+        reasons=[] if approves else reasons,
+        reviewer=ORIGIN.caller,
+        at=(entry.created_at + timedelta(1)).isoformat(),
+    )

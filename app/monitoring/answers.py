@@ -137,6 +137,7 @@ class Reviews(Result):
 class Holding(Result):
     version: int
     decisions: int
+    demo_decisions: int
     outcomes: int
     challengers: list[int] = Field(description="Their comparisons are in this version's report.")
 

@@ -25,15 +25,17 @@ def holdings(connection: sa.Connection, model: str) -> list[Holding]:
             totals[row.version].update(decisions=row.breakdown["unreadable"])
             challengers[row.version].update(map(int, row.breakdown["challengers"]))
     pair = decisions.c.version, decisions.c.challenger_version
-    pending = sa.select(*pair, sa.func.count(), sa.func.count(decisions.c.defaulted))
+    samples = sa.func.count().filter(decisions.c.channel == "demo")
+    pending = sa.select(*pair, sa.func.count(), samples, sa.func.count(decisions.c.defaulted))
     pending = pending.filter_by(model=model).where(PENDING, decisions.c.channel != "dashboard")
-    for version, challenger, count, outcomes in connection.execute(pending.group_by(*pair)):
-        totals[version].update(decisions=count, outcomes=outcomes)
+    for version, challenger, count, demo, outcomes in connection.execute(pending.group_by(*pair)):
+        totals[version].update(decisions=count, demo=demo, outcomes=outcomes)
         challengers[version].update(filter(None, [challenger]))
     return [
         Holding(
             version=version,
             decisions=own["decisions"],
+            demo_decisions=own["demo"],
             outcomes=own["outcomes"],
             challengers=sorted(challengers[version], reverse=True),
         )

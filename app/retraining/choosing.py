@@ -1,7 +1,7 @@
 """Which logged applicants go into a data set: those with an outcome, and those turned down."""
 
 from datetime import date
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 import sqlalchemy as sa
@@ -12,7 +12,7 @@ from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.models.arrays import Integers
 
 _ROWS_AT_A_TIME = 20_000
-_FACTS = {
+_FACTS: dict[str, Any] = {
     "seq": pl.Int64,
     "reference": pl.String,
     "has_outcome": pl.Boolean,

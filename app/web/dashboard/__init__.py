@@ -9,6 +9,7 @@ from riskplane.app.web.dashboard.pages import (
     applicants,
     audit,
     bins,
+    book,
     changes,
     datasets,
     decisions,
@@ -20,9 +21,11 @@ from riskplane.app.web.dashboard.pages import (
     monitoring,
     notices,
     outcomes,
+    periodic_review,
     policy,
     reasons,
     report,
+    retraining,
     reviews,
     sign_in,
     strategy,
@@ -40,7 +43,7 @@ _SUBJECTS = (
     *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
     *(analysis, bins, validation, imports),
     *(policy, strategy, reasons, notices, changes, applicants, files, outcomes),
-    *(decisions, reviews, monitoring, audit),
+    *(decisions, reviews, monitoring, book, retraining, periodic_review, audit),
 )
 
 

@@ -48,6 +48,13 @@ class Axis:
         ticks = {float(day.toordinal()): pattern.format(day) for day in shown}
         return cls("", first - 0.5, last + 0.5, ticks)
 
+    @classmethod
+    def of_months(cls, months: Sequence[date]) -> Self:
+        """Each is its first day."""
+        shown = months[:: math.ceil(len(months) / _MOST_STEPS)]
+        ticks = {float(month.toordinal()): f"{month:%b %y}" for month in shown}
+        return cls("", months[0].toordinal(), months[-1].toordinal(), ticks)
+
     def place(self, value: float) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 

@@ -3,6 +3,7 @@
 from fastapi import Request, Response
 
 from riskplane.app.datasets import store
+from riskplane.app.datasets.members import log_source
 from riskplane.app.web.api.datasets import upload_dataset
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.formats import counted
@@ -54,7 +55,8 @@ def profile_page(
 ) -> Response:
     with runtime.engine.connect() as connection:
         dataset = store.get_dataset(connection, dataset_id)
-    return page(request, "dataset.html", form, dataset=dataset)
+        source = log_source(connection, dataset_id)
+    return page(request, "dataset.html", form, dataset=dataset, source=source)
 
 
 def _listing(request: Request, runtime: Runtime, form: Form | None = None) -> Response:

@@ -11,6 +11,7 @@ from riskplane.app.jobs.preview import Preview, preview_roles
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.jobs.submission import submit_job
 from riskplane.app.registry.versions import list_models
+from riskplane.app.retraining.options import options_for
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.pages.datasets import profile_page
@@ -69,15 +70,28 @@ def train_again(
         is_erased = find_dataset(connection, job.dataset_id) is None
     if dataset_id := asked.text("dataset", "" if is_erased else job.dataset_id):
         with asked.attempt():
-            return _page_of_job(request, runtime, job, dataset_id)
+            return _page_of_job(request, runtime, job, TrainingSpec(**job.options), dataset_id)
     with runtime.engine.connect() as connection:
         datasets = list_datasets(connection)
     return page(request, "train_again.html", asked, job=job, datasets=datasets, is_erased=is_erased)
 
 
-def _page_of_job(request: Request, runtime: Runtime, job: Job, dataset_id: str) -> Response:
-    spec = TrainingSpec(**job.options)
-    table_options = TableOptions(**{name: job.options[name] for name in TableOptions.model_fields})
+@router.get("/datasets/{dataset_id}/again")
+def train_again_on_the_log(
+    _: Trainer, __: BulkSlot, runtime: Services, request: Request, dataset_id: str
+) -> Response:
+    form = Form()
+    with form.attempt():
+        with runtime.engine.connect() as connection:
+            job, spec = options_for(connection, dataset_id)
+        return _page_of_job(request, runtime, job, spec, dataset_id)
+    return profile_page(request, runtime, dataset_id, form)
+
+
+def _page_of_job(
+    request: Request, runtime: Runtime, job: Job, spec: TrainingSpec, dataset_id: str
+) -> Response:
+    table_options = TableOptions(**spec.model_dump(include={*TableOptions.model_fields}))
     preview = preview_roles(runtime.engine, dataset_id, table_options)
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", "rating" if spec.grades else "default")])

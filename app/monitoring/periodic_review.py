@@ -1,0 +1,126 @@
+"""What a model committee is shown of a period, across all the versions that decided in it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Self
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field, model_validator
+
+from riskplane.app import audit
+from riskplane.app.db.tables import now
+from riskplane.app.monitoring.answers import Alert, DatedLoans, Report, Reviews, Traffic
+from riskplane.app.monitoring.fairness import LiveFairness, fairness
+from riskplane.app.monitoring.overrides import reviews
+from riskplane.app.monitoring.reporting import report
+from riskplane.app.monitoring.scope import Months
+from riskplane.app.monitoring.segments import RuleHits, Segments, WhichSegments, rule_hits, segments
+from riskplane.app.monitoring.summary import Figures, add_figures
+from riskplane.app.monitoring.traffic import traffic
+from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
+from riskplane.app.monitoring.window import read_window
+from riskplane.app.registry.versions import ModelState, get_model, get_version
+from riskplane.models.evaluation.vintages import months_after
+
+_ROUTINE = ("review", "record_outcomes")  # they are counted, and change nothing of the model
+_OF_OUTCOMES = ("ranking", "calibration")
+_EARLIEST = date(1971, 1, 1)
+
+
+class ReviewPeriod(BaseModel, extra="forbid"):
+    since: date | None = Field(None, ge=_EARLIEST, description="Omitted: a year before `until`.")
+    until: date | None = Field(None, ge=_EARLIEST, description="Omitted: today, in UTC.")
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        since, until = self.days
+        if since > until:
+            raise ValueError(f"`since` ({since}) is after `until` ({until})")
+        return self
+
+    @property
+    def days(self) -> tuple[date, date]:
+        until = self.until or now().date()
+        return self.since or months_after(until, -12) + timedelta(1), until
+
+
+@dataclass(frozen=True)
+class PeriodicReview:
+    model: ModelState
+    since: date
+    until: date
+    tested_since: date
+    """Earlier by the performance window, since those loans came of age in the period."""
+    total: Traffic
+    months: dict[date, Traffic]
+    decided: list[Report]
+    """Of each version that decided in the period."""
+    tested: list[Report]
+    """Of each that has an outcome from `tested_since` on."""
+    dated_loans: DatedLoans
+    vintages: Vintages
+    reviews: Reviews
+    segments: Segments
+    rule_hits: RuleHits
+    fairness: LiveFairness
+    changes: list[audit.AuditEvent]
+    """Oldest first."""
+    alerts: list[str]
+
+
+def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> PeriodicReview:
+    since, until = period.days
+    latest = report(engine, name, None, since, until)
+    tested_since = months_after(since, -(latest.dated_loans.performance_window_months or 0))
+    numbers = sorted(one.version for one in latest.versions)
+    decided = [report(engine, name, number, since, until) for number in numbers]
+    tested = [report(engine, name, number, tested_since, until) for number in numbers]
+    decided = [one for one in decided if one.decisions]
+    tested = [one for one in tested if one.performance]
+    moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
+    with engine.connect() as connection:
+        model = get_model(connection, name)
+        book = vintages(connection, name, WhichVintages(until=until))
+        changes = audit.events(connection, model=name, between=moments, without=_ROUTINE)
+    by_month = _by_month(engine, decided, since, until)
+    total, months = add_figures(by_month.values()), Months(since=since, until=until)
+    has_pd = all(one.mean_pd is not None for one in decided)
+    return PeriodicReview(
+        model=model,
+        since=since,
+        until=until,
+        tested_since=tested_since,
+        total=Traffic(**traffic(total, has_pd)),
+        months={month: Traffic(**traffic(by_month[month], has_pd)) for month in sorted(by_month)},
+        decided=decided,
+        tested=tested,
+        dated_loans=latest.dated_loans,
+        vintages=book,
+        reviews=reviews(total),
+        segments=segments(engine, name, WhichSegments(**dict(months))),
+        rule_hits=rule_hits(engine, name, months),
+        fairness=fairness(engine, name, months),
+        changes=changes[::-1],
+        alerts=[
+            *(alert.text for alert in book.alerts),
+            *(_told(one, a) for one in tested for a in one.alerts if a.kind in _OF_OUTCOMES),
+            *(_told(one, a) for one in decided for a in one.alerts if a.kind not in _OF_OUTCOMES),
+        ],
+    )
+
+
+def _told(of: Report, alert: Alert) -> str:
+    return f"Version {of.version}: {alert.text}"
+
+
+def _by_month(
+    engine: sa.Engine, reports: list[Report], since: date, until: date
+) -> dict[date, Figures]:
+    months: defaultdict[date, Figures] = defaultdict(Counter)
+    for one in reports:
+        with engine.connect() as connection:
+            version = get_version(connection, one.model, one.version)
+        for day, figures in read_window(engine, version, since, until, by_day=True).days.items():
+            months[day.replace(day=1)].update(figures)
+    return months
