@@ -1,23 +1,22 @@
-"""The monitoring report on a log and on one ten times as long, and `/score` meanwhile.
+"""The monitoring pages on a log and on one ten times as long, and `/score` during outcomes.
 
     python -m benchmarks.monitoring DATA_FOLDER [--decisions 1000000] [--postgresql]
 
-Two real servers, each with its worker, run side by side. Each scores 10,000 applicants with a
-challenger in shadow. Its log is then filled with copies of those decisions, spread over two
-years, and three in five of them get their outcome.
+Two real servers, each with its worker, run side by side. Each scores 10,000 applicants under a
+strategy, with a challenger in shadow. Its log is then filled with copies of those decisions, spread
+over two years. Three in ten became dated loans, with a performance window of 12 months.
 """
 
 import argparse
 import itertools
-import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,20 +31,35 @@ from benchmarks.taiwan import TARGET, read_taiwan
 from riskplane.app import monitoring
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import decisions, now
+from riskplane.app.decisions.outcomes import Outcome, record_outcomes
 from tests.support.postgres import Postgres
 from tests.support.processes import Service, finished, start_job, wait_for
 
 SCORED = 10_000
 DAYS = 730
 ROUNDS = 15
-SECONDS_A_LOAD = 10
+SECONDS_AT_REST = 10
+BOOKED_IN_TEN = 3
+TODAY = now().date()
 REPORT = "/models/loans/monitoring"
-PAGE = "/ui/models/loans/monitoring"
+PAGES = "/ui/models/loans"
 READS = {
-    "Monitoring page": PAGE,
-    "Report, all time": REPORT,
-    "Report, last 400 days": f"{REPORT}?since={now().date() - timedelta(400)}",
+    "Monitoring page": f"{PAGES}/monitoring",
+    "Vintages page": f"{PAGES}/vintages",
+    "Segments page, by dealer": f"{PAGES}/segments?by=dealer",
+    "Fairness page": f"{PAGES}/fairness",
+    "Periodic review": "/models/loans/periodic-review",
+    "Decisions page": "/ui/decisions?model=loans",
+    "Reviews page": "/ui/reviews",
+    "Report, last 400 days": f"{REPORT}?since={TODAY - timedelta(400)}",
     "Health, through `/metrics`": "/metrics",
+}
+POLICY = {
+    "performance_window_months": 12,
+    "inputs": {"dealer": "category"},
+    "rules": [{"code": "K1", "when": "PAY_0 > 2", "decision": "decline", "text": "Arrears"}],
+    "segments": [{"name": "Small limits", "when": "LIMIT_BAL < 50000"}],
+    "terms": [{"when": "model.pd < 0.1", "set": {"apr": "0.08"}}, {"set": {"apr": "0.14"}}],
 }
 
 
@@ -74,8 +88,10 @@ def site_with_log(database_url: str, table: pl.DataFrame, size: int) -> Iterator
     with serving(database_url, 0) as site:
         score_originals(site, table)
     engine = open_database(database_url)
-    copy_decisions(engine, table[TARGET].head(SCORED).to_list(), size)
-    while monitoring.catch_up(engine):
+    copy_decisions(engine, size)
+    book = servicing_extract(table, size, TODAY - timedelta(92)).iter_rows(named=True)
+    record_outcomes(engine, [Outcome(**loan) for loan in book], "benchmark")
+    while monitoring.recount(engine) or monitoring.catch_up(engine):
         pass
     engine.dispose()
     with serving(database_url, size) as site:
@@ -86,16 +102,43 @@ def site_with_log(database_url: str, table: pl.DataFrame, size: int) -> Iterator
 
 def score_originals(site: Site, table: pl.DataFrame) -> None:
     training = table.slice(SCORED).write_csv().encode()
-    job = {"name": "loans", "target": TARGET, "bad_label": 1, "protected": []}
+    job = {"name": "loans", "target": TARGET, "bad_label": 1}
     finished(site.client, start_job(site.client, training, **job, algorithms=["logistic", "gbdt"]))
     site.call("POST", "/models/loans/versions/1/promote")
+    site.call("PATCH", "/models/loans/policy", json=POLICY)
     site.call("PUT", "/models/loans/challenger", json={"version": 2})
-    applicants = table.head(SCORED).drop(TARGET).to_dicts()
-    site.call("POST", "/score/batch", json={"model": "loans", "applicants": applicants})
+    site.call("POST", "/score/batch", json={"model": "loans", "applicants": applicants(table)})
     wait_for(lambda: not site.call("GET", REPORT).json()["challengers"][0]["waiting"], seconds=600)
 
 
-def copy_decisions(engine: sa.Engine, outcomes: list[int], size: int) -> None:
+def applicants(table: pl.DataFrame) -> list[dict[str, Any]]:
+    dealer = pl.format("dealer {}", pl.int_range(SCORED) % 41)
+    return table.head(SCORED).drop(TARGET).with_columns(dealer=dealer).to_dicts()
+
+
+def decided_at(number: int, size: int) -> datetime:
+    return (
+        datetime.combine(TODAY - timedelta(DAYS), datetime.min.time(), UTC)
+        + timedelta(DAYS) * number / size
+    )
+
+
+def servicing_extract(table: pl.DataFrame, size: int, observed_on: date) -> pl.DataFrame:
+    """Every loan booked by that day. One that goes bad does so 60 to 539 days after booking."""
+    is_bad, loans = table[TARGET].head(SCORED).to_list(), []
+    for number in range(size):
+        if (
+            number % 10 < BOOKED_IN_TEN
+            and (booked := decided_at(number, size).date()) <= observed_on
+        ):
+            goes_bad = booked + timedelta(60 + number * 7_919 % 480)
+            defaulted = goes_bad if is_bad[number % SCORED] and goes_bad <= observed_on else None
+            loans.append((f"{number:032x}", booked, observed_on, defaulted))
+    days = dict.fromkeys(("booked_on", "observed_on", "defaulted_on"), pl.Date)
+    return pl.DataFrame(loans, {"decision_id": pl.String} | days, orient="row")
+
+
+def copy_decisions(engine: sa.Engine, size: int) -> None:
     """Replace the log with `size` copies of its decisions, oldest first."""
     with engine.begin() as connection:
         rows = connection.execute(decisions.select().order_by(decisions.c.seq)).mappings()
@@ -104,18 +147,10 @@ def copy_decisions(engine: sa.Engine, outcomes: list[int], size: int) -> None:
         ]
         monitoring.withdraw(connection, sa.true())
         connection.execute(decisions.delete())
-    first, step = now() - timedelta(DAYS), timedelta(DAYS) / size
     for start in range(0, size, SCORED):
         copies = [
-            original
-            | {
-                "id": f"{number:032x}",
-                "created_at": first + number * step,
-                "defaulted": bool(outcome) if number % 5 < 3 else None,
-            }
-            for number, original, outcome in zip(
-                range(start, size), originals, outcomes, strict=False
-            )
+            original | {"id": f"{number:032x}", "created_at": decided_at(number, size)}
+            for number, original in zip(range(start, size), originals, strict=False)
         ]
         with engine.begin() as connection:
             connection.execute(decisions.insert(), copies)
@@ -141,49 +176,53 @@ def compare_reads(short: Site, long: Site) -> None:
 
 
 def score_meanwhile(site: Site, table: pl.DataFrame) -> None:
-    """One caller scores without a pause while another repeats some other request."""
-    applicants = itertools.cycle(table.head(SCORED).drop(TARGET).to_dicts())
-    firsts = itertools.cycle(range(0, site.decisions - 1_000, 1_000))
+    """One caller scores without a pause: at rest, during some outcomes, and at rest again."""
+    waiting = itertools.cycle(applicants(table))
 
     def score() -> None:
-        site.call("POST", "/score", json={"model": "loans", "applicant": next(applicants)})
+        site.call("POST", "/score", json={"model": "loans", "applicant": next(waiting)})
 
-    def post_outcomes(stride: int) -> None:
-        numbers = (next(firsts) + stride * np.arange(1_000)) % site.decisions
-        outcomes = [{"decision_id": f"{n:032x}", "defaulted": False} for n in numbers.tolist()]
-        site.call("POST", "/outcomes", json={"outcomes": outcomes})
-        time.sleep(1)
+    def during(work: Callable[[], object]) -> list[float]:
+        with ThreadPoolExecutor(1) as pool:
+            background, times = pool.submit(work), []
+            while not background.done():
+                times.append(milliseconds(score))
+            background.result()
+        return times
 
-    others: dict[str, Callable[[], object]] = {
-        "Nothing": partial(time.sleep, 0.1),
-        "Reports, back to back": partial(site.call, "GET", REPORT),
-        "Monitoring pages, back to back": partial(site.call, "GET", PAGE),
-        "1,000 outcomes a second, of adjacent decisions": partial(post_outcomes, 1),
-        "1,000 outcomes a second, from all the days": partial(
-            post_outcomes, site.decisions // 1_000
+    def post_undated(numbers: Sequence[int], at_a_time: int) -> None:
+        for start in range(0, len(numbers), at_a_time):
+            some = numbers[start : start + at_a_time]
+            outcomes = [{"decision_id": f"{n:032x}", "defaulted": n % 7 == 0} for n in some]
+            site.call("POST", "/outcomes", json={"outcomes": outcomes}, timeout=3_600)
+
+    extract = servicing_extract(table, site.decisions, TODAY - timedelta(61))
+    file = extract.write_csv().encode()
+    undated = [n for n in range(site.decisions) if n % 10 >= BOOKED_IN_TEN]
+    month, scattered = undated[: len(undated) // 24], undated[len(undated) // 24 :: 60]
+    cases = {
+        f"A month's file of all {extract.height:,} dated loans": partial(
+            site.call, "POST", "/outcomes/file", content=file, timeout=3_600
+        ),
+        f"{len(month):,} undated outcomes of one month, 500 a request": partial(
+            post_undated, month, 500
+        ),
+        f"{len(scattered):,} undated outcomes from all the days, in one request": partial(
+            post_undated, scattered, 100_000
         ),
     }
     score()
-    rows = []
-    for label, other in others.items():
-        with ThreadPoolExecutor(1) as pool:
-            background = pool.submit(repeat_timed, other)
-            times = repeat_timed(score)
-            background.result()
-        figures = statistics.median(times), np.quantile(times, 0.99), max(times)
-        rows.append((label, f"{len(times):,}", *(f"{figure:.1f}" for figure in figures)))
+    rows, rest = [], partial(time.sleep, SECONDS_AT_REST)
+    for label, work in cases.items():
+        before, busy, after = during(rest), during(work), during(rest)
+        p99, at_rest = np.quantile(busy, 0.99), np.quantile(before + after, 0.99)
+        figures = sum(busy) / 1000, at_rest, p99, p99 / at_rest, max(busy)
+        rows.append((label, *(f"{figure:.1f}" for figure in figures)))
     print_table(
-        f"`/score` for {SECONDS_A_LOAD} seconds, with {site.decisions:,} decisions logged",
-        ("Also running", "Answers", "Median, ms", "p99, ms", "Slowest, ms"),
+        f"`/score`, with {site.decisions:,} decisions logged",
+        ("During", "Seconds", "p99 at rest, ms", "p99, ms", "Ratio", "Slowest, ms"),
         rows,
     )
-
-
-def repeat_timed(work: Callable[[], object]) -> list[float]:
-    deadline, times = time.monotonic() + SECONDS_A_LOAD, []
-    while time.monotonic() < deadline:
-        times.append(milliseconds(work))
-    return times
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A small strategy for the demo model, and a few referrals to review."""
+"""A small strategy for the demo model, a challenger, and a few referrals to review."""
 
 from itertools import repeat
 from typing import Any
@@ -9,7 +9,8 @@ from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.registry.policies import change_policy
-from riskplane.app.registry.versions import get_version, live_or_newest
+from riskplane.app.registry.promotion import set_challenger
+from riskplane.app.registry.versions import get_model, get_version, list_versions, live_or_newest
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
 ORIGIN = Origin(caller="demo", channel="demo")
@@ -81,6 +82,9 @@ def furnish(engine: sa.Engine) -> None:
         }
         settings = _STRATEGY | {"reasons": reasons}
         change_policy(connection, demo.MODEL, settings, ORIGIN.caller, "The demo's own strategy")
+        card = next(v for v in list_versions(connection, demo.MODEL) if v.algorithm == "scorecard")
+        if get_model(connection, demo.MODEL).live_version not in (None, card.version):
+            set_challenger(connection, demo.MODEL, card.version, ORIGIN.caller)
     scorer = ScorerCache(engine).find(demo.MODEL, version)
     sample = [
         scorer.accept(demo.as_applicant(row), reference=f"sample-{number}")

@@ -23,7 +23,7 @@ from riskplane.app.monitoring.window import read_window
 from riskplane.app.registry.versions import ModelState, get_model, get_version
 from riskplane.models.evaluation.vintages import months_after
 
-_ROUTINE = ("review", "record_outcomes")  # they are counted, and change nothing of the model
+_ROUTINE = ("review", "record_outcomes", "make_dataset")  # they change nothing of the model
 _OF_OUTCOMES = ("ranking", "calibration")
 _EARLIEST = date(1971, 1, 1)
 
@@ -61,12 +61,23 @@ class PeriodicReview:
     dated_loans: DatedLoans
     vintages: Vintages
     reviews: Reviews
+    matured_reviews: Reviews | None
+    """From `tested_since` on, if that adds any outcome of a reviewed case."""
     segments: Segments
     rule_hits: RuleHits
     fairness: LiveFairness
     changes: list[audit.AuditEvent]
     """Oldest first."""
     alerts: list[str]
+
+    @property
+    def adverse_groups(self) -> list[str]:
+        return [
+            f"{column.column}: {group.label}"
+            for column in self.fairness.columns
+            for group in column.groups
+            if group.impact and group.impact.finding == "adverse"
+        ]
 
 
 def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> PeriodicReview:
@@ -85,6 +96,8 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
         changes = audit.events(connection, model=name, between=moments, without=_ROUTINE)
     by_month = _by_month(engine, decided, since, until)
     total, months = add_figures(by_month.values()), Months(since=since, until=until)
+    matured = reviews(add_figures(_by_month(engine, tested, tested_since, until).values()))
+    adds_outcomes = _outcomes_of_approvals(matured) > _outcomes_of_approvals(reviews(total))
     has_pd = all(one.mean_pd is not None for one in decided)
     return PeriodicReview(
         model=model,
@@ -98,6 +111,7 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
         dated_loans=latest.dated_loans,
         vintages=book,
         reviews=reviews(total),
+        matured_reviews=matured if adds_outcomes else None,
         segments=segments(engine, name, WhichSegments(**dict(months))),
         rule_hits=rule_hits(engine, name, months),
         fairness=fairness(engine, name, months),
@@ -108,6 +122,10 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
             *(_told(one, a) for one in decided for a in one.alerts if a.kind not in _OF_OUTCOMES),
         ],
     )
+
+
+def _outcomes_of_approvals(by_people: Reviews) -> int:
+    return by_people.referrals_approved.outcomes + by_people.low_side_overrides.outcomes
 
 
 def _told(of: Report, alert: Alert) -> str:

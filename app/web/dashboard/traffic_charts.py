@@ -1,33 +1,44 @@
-"""Charts of a version's decisions, day by day."""
+"""Charts of a version's decisions, day by day or, over many months, week by week."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from statistics import fmean
 
 from riskplane.app.monitoring.answers import Day
 from riskplane.app.web.dashboard.charts import Axis, Chart, Mark, Point, Series
 
 _MOST_DOTS = 45
+_MOST_DAYS_DRAWN_APART = 120
 
 
 def traffic_charts(days: Sequence[Day]) -> dict[str, Chart]:
     """By the figure that each draws. A rating model has no approval rate."""
     if not days:
         return {}
-    x = Axis.of_days([day.day for day in days])
+    x, by_week = Axis.of_days([day.day for day in days]), len(days) > _MOST_DAYS_DRAWN_APART
+    spans = [
+        list(own) for _, own in groupby(days, lambda one: one.day.isocalendar()[: 3 - by_week])
+    ]
 
-    def points(figure: str) -> list[Point]:
-        heights = ((day.day.toordinal(), getattr(day, figure)) for day in days)
-        return [(when, height) for when, height in heights if height is not None]
+    def point(span: Sequence[Day], figure: str) -> Point:
+        weights = None if figure == "decisions" else [day.decisions for day in span]
+        height = fmean([getattr(day, figure) for day in span], weights)
+        return fmean(day.day.toordinal() for day in span), height
 
     def chart(title: str, figure: str, mark: Mark, least: Point, unit: str = "") -> Chart:
         """The y axis spans at least `least`, so that a small change does not fill it."""
-        drawn = points(figure)
-        y = Axis.covering("", (*least, *(height for _, height in drawn)), unit)
+        drawn = [point(span, figure) for span in spans if getattr(span[0], figure) is not None]
+        y = Axis.covering(
+            "Weekly means" * by_week, (*least, *(height for _, height in drawn)), unit
+        )
         return Chart(title, x, y, [Series(title, drawn, mark=mark)])
 
     line: Mark = "dotted_line" if len(days) <= _MOST_DOTS else "line"
     score = days[0].mean_score or 0
     charts = {
-        "decisions": chart("Decisions a day", "decisions", "columns", (0, 5)),
+        "decisions": chart(
+            "Decisions a day", "decisions", "area" if by_week else "columns", (0, 5)
+        ),
         "approval_rate": chart("Approval rate", "approval_rate", line, (0, 0.05), "%"),
         "mean_score": chart("Mean score", "mean_score", line, (score - 5, score + 5)),
     }
