@@ -50,7 +50,7 @@ READS = {
     "Fairness page": f"{PAGES}/fairness",
     "Periodic review": "/models/loans/periodic-review",
     "Decisions page": "/ui/decisions?model=loans",
-    "Reviews page": "/ui/reviews",
+    "Reviews page": "/ui/reviews?model=loans",
     "Report, last 400 days": f"{REPORT}?since={TODAY - timedelta(400)}",
     "Health, through `/metrics`": "/metrics",
 }

@@ -232,7 +232,12 @@ decisions = sa.Table(
         "seq",
         where="challenger_version IS NOT NULL AND challenger_answer IS NULL",
     ),
-    _partial_index("decisions_awaiting_review", "seq", "model", where=AWAITING_REVIEW.text),
+    # With every column that counting the queue reads, so that it need not open the rows.
+    _partial_index(
+        "decisions_awaiting_review",
+        *("seq", "model", "channel", "created_at", "decision", "reviewed_decision"),
+        where=AWAITING_REVIEW.text,
+    ),
     sqlite_autoincrement=True,  # or an erased decision's `seq` would pass to the next
 )
 

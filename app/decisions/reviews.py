@@ -58,9 +58,11 @@ class ReviewQueue(BaseModel):
 
 def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
     """Referred and not yet reviewed, oldest first."""
-    days = DecisionFilter(model=which.model, since=which.since).conditions()
+    days = DecisionFilter(since=which.since).conditions()
     by_channel = [decisions.c.channel == which.channel] if which.channel else []
-    wanted = sa.and_(AWAITING_REVIEW, *days, *by_channel)
+    # As an expression, or SQLite would go through all the model's decisions by their own index.
+    by_model = [decisions.c.model + "" == which.model] if which.model else []
+    wanted = sa.and_(AWAITING_REVIEW, *days, *by_channel, *by_model)
     query = ENTRIES.where(wanted, decisions.c.seq > (which.after or 0))
     rows, more = first_rows(connection, query.order_by(decisions.c.seq), which.limit)
     counted = sa.select(sa.func.count()).select_from(decisions).where(wanted)

@@ -20,7 +20,7 @@ from riskplane.app.monitoring.upkeep import set_outcomes, withdraw
 from riskplane.models.evaluation.vintages import Loan
 
 # What one turn may write, and how much of that each kind of change takes.
-_A_TURN, _AN_OBSERVATION, _A_LOAN, _AN_OUTCOME = 600, 1, 4, 10
+_A_TURN, _AN_OBSERVATION, _A_LOAN, _AN_OUTCOME, _A_STATEMENT = 600, 1, 3, 3, 10
 
 _STATE = sa.select(
     *decisions.c["seq", "model", "version", "grade", "created_at", "defaulted"],
@@ -199,7 +199,7 @@ class _Change:
             self._loans.append(place | new._asdict())
             self._work += _A_LOAN
         elif old != new:  # as for most loans, every month
-            self._work += _AN_OBSERVATION if new.observed_on in self._observed else _AN_OUTCOME
+            self._work += _AN_OBSERVATION if new.observed_on in self._observed else _A_STATEMENT
             self._observed[new.observed_on].append(row.seq)
 
 

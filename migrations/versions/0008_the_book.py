@@ -48,6 +48,15 @@ def upgrade() -> None:
         sa.Column("label", sa.Text, primary_key=True),
         sa.Column("figures", sa.Text, nullable=False),
     )
+    waiting = sa.text("decision = 'refer' AND reviewed_decision IS NULL")
+    op.drop_index("decisions_awaiting_review")
+    op.create_index(
+        "decisions_awaiting_review",
+        "decisions",
+        ["seq", "model", "channel", "created_at", "decision", "reviewed_decision"],
+        sqlite_where=waiting,
+        postgresql_where=waiting,
+    )
     # A summarised decision is now in its groups too, so the summaries are built anew.
     op.execute("UPDATE monitoring_turn SET taken = taken + 1")
     op.execute("DELETE FROM monitoring_summaries")
