@@ -53,10 +53,16 @@ def fill(api, engine, algorithms, rating):
     answers = api.post("/score/batch", json=batch).json()["results"]
     score_in_shadow(engine, ScorerCache(engine))
     outcomes = [
-        {"decision_id": answer["decision_id"], "defaulted": number % 3 == 0}
+        {
+            "decision_id": answer["decision_id"],
+            "booked_on": "2024-01-15",
+            "observed_on": "2024-06-30",
+        }
+        | {"defaulted_on": "2024-03-01" if number % 3 == 0 else None}
         for number, answer in enumerate(answers)
     ]
     assert api.post("/outcomes", json={"outcomes": outcomes}).status_code == 200
+    assert api.post(f"/models/{quote(MODEL)}/datasets").status_code == 201
     return dataset
 
 
@@ -88,8 +94,9 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     [decision] = api.get("/decisions?limit=1").json()["decisions"]
     replay = f"/ui/decisions/{decision['decision_id']}/replay"
     analysis = f"/ui/datasets/{dataset}/analysis?target=7&bad=1"
+    review = f"/models/{quote(MODEL)}/periodic-review"
 
-    found = crawl(api, "/", "/models", training, replay, analysis)
+    found = crawl(api, "/", "/models", training, replay, analysis, review)
 
     paths = {urlsplit(address).path for address in found}
     for route in iter_route_contexts(api.app.routes):

@@ -1,0 +1,184 @@
+"""The log as the next training table."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from riskplane.app.datasets.store import load_table
+from riskplane.app.db.tables import now
+from riskplane.app.decisions.erasure import purge
+from riskplane.app.retraining import making
+from riskplane.models import training
+from riskplane.models.features.contract import Contract
+from riskplane.models.specification import TrainingSpec
+from tests.dashboard.pages import BROWSER, Page, send, view
+from tests.monitoring.lender import Lender
+from tests.monitoring.test_the_book import with_outcomes
+from tests.support.api import open_api, refusal, score
+from tests.support.loans import (
+    LABELS,
+    RISKY,
+    SAFE,
+    as_csv,
+    candidate,
+    loan_rows,
+    store_version,
+    table_of,
+)
+
+MAKE = "/models/loans/datasets"
+
+
+@pytest.fixture
+def api(sqlite):
+    with open_api(sqlite) as client:
+        yield client
+
+
+@pytest.fixture
+def lender(api, sqlite):
+    lender = Lender(api, sqlite)
+    lender.report(lender.extract("2024-03-10"))
+    return lender
+
+
+def table(engine, dataset):
+    with engine.connect() as connection:
+        return load_table(connection, dataset["id"])
+
+
+def settle(api, *answers):
+    outcomes = [
+        {"decision_id": one["decision_id"], "defaulted": n % 2} for n, one in enumerate(answers)
+    ]
+    api.post("/outcomes", json={"outcomes": outcomes}).raise_for_status()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("in_a_task", [False, True])
+def test_it_holds_the_loans_that_are_old_enough_and_the_declined_beside_them(
+    engine, monkeypatch, in_a_task
+):
+    monkeypatch.setattr(making, "_FEW_DECISIONS", 10 if in_a_task else 1_000)
+    with open_api(engine) as api:
+        lender = Lender(api, engine)
+        lender.report(lender.extract("2024-03-10"))
+        made = lender.call("POST", MAKE, {"since": "2023-02-01"})
+    log = with_outcomes(lender.log, 6).query("day >= '2023-02-01'")
+    known = log.dropna(subset="bad")
+    declined = log[(log.final == "decline") & log.day.between(known.day.min(), known.day.max())]
+
+    frame = pd.DataFrame(table(engine, made).frame.to_dict(as_series=False))
+    assert frame.defaulted.tolist() == known.bad.tolist()
+    assert frame.loan_id.tolist() == known.loan_id.tolist()
+    assert frame.usage.tolist() == known.usage.str.rstrip("%").astype(float).tolist()
+    assert frame.years.fillna(-1).tolist() == known.years.fillna(-1).tolist()
+    assert frame.decided_on.tolist() == known.day.dt.date.tolist()
+    assert "younger than the performance window" in made["warnings"][0]
+    rejects = table(engine, made["declined"]).frame
+    assert rejects["loan_id"].to_list() == declined.loan_id.tolist()
+    assert "defaulted" not in rejects
+
+
+def test_its_request_trains_a_version_that_takes_the_same_applicants(lender, sqlite):
+    made = lender.call("POST", MAKE)
+    request = dict(made["request"])
+    assert (request.pop("name"), request.pop("dataset_id")) == ("loans", made["id"])
+
+    spec = TrainingSpec(**request)
+    schema = training.fit(table(sqlite, made), spec, "logistic", lambda _: None).model.schema
+
+    assert set(schema.names) == set(candidate().model.schema.names)
+    assert Contract(schema).read(SAFE | {"usage": "10.5%"}) == Contract(schema).read(SAFE)
+    rejects = {"dataset_id": made["declined"]["id"], "odds_multiplier": 2}
+    assert lender.api.post("/train", json=made["request"] | {"rejects": rejects}).status_code == 202
+
+
+@pytest.mark.slow
+def test_train_again_opens_the_form_with_the_live_versions_options(api, sqlite):
+    options = LABELS | {"algorithms": ["logistic"], "seed": 7, "monotone": {"income": "decreasing"}}
+    store_version(sqlite, "loans", candidate(), promote=True, spec=options)
+    rows = [{name: row[name] for name in SAFE} for row in loan_rows(200)]
+    settle(
+        api,
+        *api.post("/score/batch", json={"model": "loans", "applicants": rows}).json()["results"],
+    )
+
+    profile = send(api, "/ui" + MAKE)
+    [again] = [link["href"] for link in profile.all("a") if link["href"].endswith("/again")]
+    form = view(api, again)
+    Page(api.post(again.replace("again", "train"), data=form.controls(), headers=BROWSER))
+
+    request = api.get("/jobs").json()["jobs"][0]["request"]
+    assert "Train again on this" in profile.text
+    assert (request["name"], request["target"], request["seed"]) == ("loans", "defaulted", 7)
+    assert (request["algorithms"], request["monotone"]) == (["logistic"], options["monotone"])
+
+
+@pytest.mark.slow
+def test_our_answers_and_the_old_outcome_never_become_columns(api, sqlite):
+    store_version(sqlite, "loans", candidate(), promote=True, spec=LABELS)
+    file = as_csv([row | {"grade": "own"} for row in loan_rows(30)])
+    scored = api.post("/score/file?model=loans&log=false", content=file).content
+    api.post("/score/file?model=loans", content=scored).raise_for_status()
+    settle(api, *api.get("/decisions").json()["decisions"])
+
+    made = api.post(MAKE).json()
+
+    names = {column["name"] for column in made["columns"]}
+    assert names == {*SAFE, "loan_id", "sex", "band", "defaulted", "decided_on"}
+    assert "'outcome'" in made["warnings"][0]
+
+
+def test_a_field_called_defaulted_keeps_its_name(api, sqlite):
+    rows = [row | {"defaulted": row.pop("arrears")} for row in loan_rows(200)]
+    fitted = training.fit(
+        table_of(as_csv(rows)), TrainingSpec(**LABELS), "logistic", lambda _: None
+    )
+    store_version(sqlite, "loans", fitted, promote=True, spec=LABELS)
+    settle(api, *(score(api, rows[0] | {"defaulted": 3}).json() for _ in range(2)))
+
+    made = api.post(MAKE).json()
+
+    assert made["request"]["target"] == "loan_defaulted"
+    assert table(sqlite, made).frame["defaulted", "loan_defaulted"].rows() == [(3, 0), (3, 1)]
+
+
+def test_someone_who_applied_again_is_declined_once_or_not_at_all(api, sqlite):
+    store_version(sqlite, "loans", candidate(), promote=True, spec=LABELS)
+    assert "has an outcome" in refusal(api.post(MAKE), 422)
+    for reference, income in (
+        ("twice", 15_001),
+        ("twice", 15_002),
+        ("at last", 15_003),
+        (None, 15_004),
+    ):
+        assert (
+            score(api, RISKY | {"income": income}, reference=reference).json()["decision"]
+            == "decline"
+        )
+    settle(api, score(api, SAFE, reference="at last").json())
+
+    declined = api.post(MAKE).json()["declined"]
+
+    assert table(sqlite, declined).frame["income"].to_list() == [15_002, 15_004]
+
+
+def test_an_erasure_names_the_data_sets_that_still_hold_the_applicant(lender, sqlite):
+    made, log = lender.call("POST", MAKE), with_outcomes(lender.log, 6)
+    loans, declined = log.index[log.bad.notna()], log.index[log.final == "decline"]
+
+    def named(decision_id):
+        return [one["id"] for one in lender.erase(decision_id).get("datasets", [])]
+
+    assert named(loans[0]) == [made["id"]]
+    assert named(declined[5]) == [made["declined"]["id"]]
+    assert named(log.index[-1]) == []
+    assert made["name"] in send(lender.api, f"/ui/decisions/{loans[1]}/erase").text
+    assert f"remained in data set {made['id']}" in view(lender.api, "/ui/audit").text
+
+    lender.api.delete(f"/datasets/{made['id']}").raise_for_status()
+    assert named(loans[2]) == []
+    purged = purge(sqlite, now() - timedelta(1), "test")
+    assert [one.id for one in purged.datasets] == [made["declined"]["id"]]

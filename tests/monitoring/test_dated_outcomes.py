@@ -1,0 +1,160 @@
+"""Outcomes with dates, by route and by file."""
+
+from datetime import date, datetime
+
+import pytest
+
+from riskplane.app.common.limits import Limits
+from riskplane.app.importing import ReadOptions, read_outcomes
+from riskplane.models.errors import InputError
+from tests.dashboard.pages import send, view
+from tests.importing.saved import with_file, workbook
+from tests.support.api import open_api, read_csv, refusal, score
+from tests.support.loans import SAFE, candidate, store_version
+
+GOOD = {"booked_on": "2024-01-31", "observed_on": "2024-06-30"}
+BAD = GOOD | {"defaulted_on": "2024-03-01"}
+HEADER = "reference,booked_on,observed_on,defaulted_on\n"
+
+
+@pytest.fixture
+def api(sqlite):
+    store_version(sqlite, "loans", candidate(), promote=True)
+    with open_api(sqlite) as client:
+        for reference in "ab":
+            score(client, SAFE, reference=reference)
+        yield client
+
+
+def post(api, *outcomes, **options):
+    sent = [{"reference": "a"} | outcome for outcome in outcomes]
+    return api.post("/outcomes", json={"model": "loans", "outcomes": sent, **options})
+
+
+def curves(api):
+    vintages = api.get("/models/loans/vintages").json()["vintages"]
+    return {one["cohort"]: one["cumulative_default_rate"] for one in vintages}
+
+
+def read(content, observed_on=None, **options):
+    def reading(path):
+        return read_outcomes(path, ReadOptions(**options), Limits(), observed_on)
+
+    return with_file(content, reading)
+
+
+def test_dates_that_cannot_all_be_true_are_refused_by_row(api):
+    for dates, cause in (
+        (GOOD | {"defaulted_on": "2024-01-30"}, "before it was booked"),
+        (GOOD | {"defaulted_on": "2024-07-01"}, "after it was observed"),
+        (GOOD | {"observed_on": "2024-01-30"}, "observed on 2024-01-30, before it was booked"),
+        (GOOD | {"observed_on": "2999-01-01"}, "still to come"),
+        (GOOD | {"booked_on": "1900-01-01"}, "before 1971"),
+        (GOOD | {"defaulted": True}, "has no `defaulted_on`"),
+        (BAD | {"defaulted": False}, "is given as good"),
+        ({"booked_on": "2024-01-31", "defaulted": False}, "no `observed_on`"),
+        ({"defaulted_on": "2024-01-31"}, "no `booked_on`"),
+    ):
+        detail = refusal(post(api, BAD | {"reference": "b"}, dates), 422)
+        assert "outcome 2: 'a'" in detail and cause in detail and "outcome 1" not in detail
+    assert curves(api) == {}
+
+    wrong = GOOD | {"defaulted_on": "2023-01-01"}
+    [listed] = read_csv(post(api, BAD | {"reference": "b"}, wrong, unmatched="list"))
+    assert (listed["outcome"], listed["defaulted_on"]) == ("2", "2023-01-01")
+    answer = post(api, BAD | {"reference": "b"}, wrong, unmatched="skip").json()
+    assert (answer["recorded"], answer["skipped"]["count"]) == (1, 1)
+
+
+def test_a_cell_is_blank_until_the_cohort_is_that_old(api):
+    post(api, BAD, {"reference": "b", "booked_on": "2024-04-30", "observed_on": "2024-06-30"})
+
+    # A month after 31 January is 29 February, so 1 March lies in the second.
+    assert curves(api) == {"2024-01": [0, 1, 1, 1, 1], "2024-04": [0, 0, None, None, None]}
+
+
+def test_an_older_extract_does_not_undo_a_newer_one(api):
+    post(api, BAD)
+    answer = post(api, GOOD | {"observed_on": "2024-02-29"}).json()
+
+    assert (answer["recorded"], answer["outdated"]) == (0, 1)
+    assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
+    assert "other dates" in refusal(post(api, GOOD, BAD), 422)
+
+
+def test_undated_outcomes_count_at_once_and_young_dated_ones_do_not(api):
+    api.patch("/models/loans/policy", json={"performance_window_months": 12})
+    post(api, BAD, {"reference": "b", "defaulted": False})
+
+    report = api.get("/models/loans/monitoring").json()
+    assert (report["performance"]["outcomes"], report["performance"]["defaults"]) == (1, 0)
+    [record] = api.get("/decisions?reference=a").json()["decisions"]
+    assert (record["defaulted"], record["loan"]) == (True, BAD)
+    assert "Defaulted on 1 Mar 2024" in view(api, f"/ui/decisions/{record['decision_id']}").text
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (HEADER + "a,2024-01-13,2024-07-01,\nb,2024-02-03,2024-07-01,2024-05-04\n", {}),
+        (HEADER + "a,13/01/2024,01/07/2024,NULL\nb,03/02/2024,01/07/2024,04/05/2024\n", {}),
+        (HEADER + "a,1/13/2024,7/1/2024 0:00,\nb,2/3/2024,7/1/2024 0:00,5/4/2024\n", {}),
+        (HEADER + "a,13JAN2024,01JUL2024,.\nb,03FEB2024,01JUL2024,04MAY2024\n", {}),
+        (HEADER + "a,45304,45474,\nb,45325,45474,45416\n", {"date_epoch": "spreadsheet"}),
+        (
+            "Reference;Booked On;Defaulted On\na;13.01.2024;\nb;03.02.2024;04.05.2024\n",
+            {"observed_on": date(2024, 7, 1)},
+        ),
+        (
+            workbook(
+                a=[
+                    HEADER.strip().split(","),
+                    ["a", datetime(2024, 1, 13), datetime(2024, 7, 1), None],
+                    ["b", datetime(2024, 2, 3), datetime(2024, 7, 1), datetime(2024, 5, 4)],
+                ]
+            ),
+            {},
+        ),
+    ],
+    ids=["ISO", "day first", "month first", "SAS", "serial", "no observed_on", "workbook"],
+)
+def test_a_servicing_file_as_it_is_saved(content, options):
+    assert read(content, **options).frame[HEADER.strip().split(",")].rows() == [
+        ("a", date(2024, 1, 13), date(2024, 7, 1), None),
+        ("b", date(2024, 2, 3), date(2024, 7, 1), date(2024, 5, 4)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (HEADER + "a,01/02/2024,01/07/2024,\n", "`date_order`"),
+        (HEADER + "a,2024-01-13,2024-07-01,\nb,2024-02-30,2024-07-01,\n", "'2024-02-30' in row 3"),
+        (HEADER + "a,2024-01-13,2024-07-01,soon\n", "'defaulted_on' must be a date"),
+        (HEADER + "a,45304,45474,\n", "`date_epoch`"),
+        (HEADER + "a,2024-01-13,2024-07-01,\nb,,,\n", "Row 3 has no date"),
+        ("reference,booked_on,observed_on\na,2024-01-13,2024-07-01\n", "'defaulted_on'"),
+    ],
+)
+def test_a_file_whose_dates_are_in_doubt_is_refused(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_a_file_with_only_some_of_the_dates_is_undated_and_says_so():
+    frame, [warning] = read("reference,booked_on,defaulted\na,01/02/2024,1\n")
+
+    assert frame.to_dicts() == [{"reference": "a", "defaulted": True}]
+    assert "undated" in warning
+
+
+@pytest.mark.slow
+def test_the_page_takes_the_day_of_the_extract(api):
+    file = {"file": ("june.csv", "reference,booked_on,defaulted_on\na,31-Jan-24,1-Mar-24\n")}
+
+    page = send(
+        api, "/ui/models/loans/outcomes", files=file, model="loans", observed_on="2024-06-30"
+    )
+
+    assert "Recorded 1 outcome" in page.text and "two-digit years" in page.text
+    assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
