@@ -52,7 +52,7 @@ def store_outcomes(
         wanted, change = seqs[done : done + size], _Change(connection)
         so_far, taken = replace(stored, by_version=stored.by_version.copy()), len(wanted)
         for row in connection.execute(
-            _STATE.where(decisions.c.seq.in_(wanted)).order_by("seq")
+            _STATE.where(decisions.c.seq.in_(wanted)).order_by(decisions.c.seq)
         ).all():
             so_far = change.report(row, reported[row.seq], so_far)
             if change.is_full:

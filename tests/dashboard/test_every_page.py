@@ -47,7 +47,7 @@ def fill(api, engine, algorithms, rating):
     api.put(f"/models/{quote(MODEL)}/challenger", json={"version": 2, "reason": CATEGORY})
     if not rating:
         add_a_strategy(engine)
-    rows = marked_up_rows(7, seed=1)
+    rows = marked_up_rows(45, seed=1)
     batch = {"model": MODEL, "applicants": rows, "references": [COLUMN] * len(rows)}
     api.app.state.runtime.scorers.refresh()
     answers = api.post("/score/batch", json=batch).json()["results"]

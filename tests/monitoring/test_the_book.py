@@ -33,7 +33,7 @@ def counted_vintages(log, by="M", grade=None):
         rates = []
         while (later(own.latest, month := len(rates) + 1) <= own.until).all():
             rates.append((own.defaulted_on <= later(own.booked_on, month)).mean())
-        curves[str(cohort).replace("Q", "-Q")] = len(own), rates
+        curves[str(cohort).replace("Q", "-Q")] = len(own), rates[:120]
     return curves
 
 
@@ -189,7 +189,9 @@ def test_a_question_that_has_no_answer_names_the_cause(sqlite):
 
 def test_lendingclubs_loans(engine, data_dir):
     """A charged-off loan counts as bad four months after its last payment."""
-    loans = pd.read_csv(data_dir / "credit" / "lendingclub_dated.csv").dropna(subset="issue_d")
+    loans = (
+        pd.read_csv(data_dir / "credit" / "lendingclub_dated.csv").dropna(subset="issue_d").copy()
+    )
     fields = ["loan_amnt", "annual_inc", "fico_range_low", "purpose"]
     loans["bad"] = loans.loan_status.str.endswith("Charged Off")
     spec = TrainingSpec(target="bad", bad_label="True", algorithms=["logistic"])
