@@ -6,6 +6,7 @@ Run it once for each new database revision or artifact format, and never over an
 import json
 import lzma
 import sqlite3
+import subprocess
 import sys
 import tempfile
 from contextlib import closing
@@ -14,6 +15,7 @@ from pathlib import Path
 from riskplane.models.catalog import CATALOG
 from tests.support.api import score
 from tests.support.loans import LABELS, RATING, RISKY, SAFE, as_csv, loan_rows
+from tests.support.postgres import Postgres, find_programs
 from tests.support.processes import Service, finished, run, start_job, wait_for
 
 APPLICANTS = [SAFE, RISKY, SAFE | {"product": "A99", "arrears": None}]
@@ -24,6 +26,19 @@ WORDING = {
     "years": {"code": "5", "text": "New", "when_missing": {"code": "1", "text": "Incomplete"}},
     "product": {"when_value": {"A14": {"code": "9", "text": "Unsecured"}}},
 }
+POLICY = {
+    "approve_max_pd": 0.1,
+    "performance_window_months": 12,
+    "inputs": {"dealer": "category"},
+    "values": [{"name": "monthly", "expression": "income / 12"}],
+    "rules": [{"code": "K1", "when": "monthly < 1500", "decision": "refer", "text": "Low income"}],
+    "segments": [{"name": "North", "when": "dealer = 'North'", "approve_max_pd": 0.12}],
+    "terms": [{"set": {"apr": "0.05 + model.pd"}}],
+}
+PAGES = (
+    *("/models", "/models/loans", "/models/loans/policy", "/datasets", "/jobs"),
+    *("/decisions?limit=1000", "/audit?model=loans", "/models/loans/versions/4"),
+)
 ARTIFACTS = {
     "loans": ("logistic", "scorecard", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt"),
     "ratings": ("gbdt",),
@@ -43,39 +58,79 @@ def use_the_service(api):
                 score(api, applicant, model=job["model"], version=version["version"], explain=True)
     api.post("/models/loans/versions/4/promote", json={"reason": "Reviewed"})
     api.put("/models/loans/challenger", json={"version": 2})
-    api.patch("/models/loans/policy", json={"approve_max_pd": 0.1})
+    api.patch("/models/loans/policy", json=POLICY).raise_for_status()
     api.put("/models/loans/reasons", json={"reasons": WORDING}).raise_for_status()
-    for row in loan_rows(20, seed=1):
-        score(api, row, reference=row["loan_id"], headers={"Idempotency-Key": row["loan_id"]})
-        outcome = {
-            "model": "loans",
-            "reference": row["loan_id"],
-            "defaulted": row["outcome"] == "bad",
-        }
-        api.post("/outcomes", json={"outcomes": [outcome]})
-    wait_for(lambda: api.get("/decisions").json()["decisions"][0]["challenger"])
+    lend(api)
+    edit_recalibrate_and_import(api, table)
+    wait_for(lambda: api.get("/decisions?model=loans").json()["decisions"][0]["challenger"])
 
 
-def record(folder):
-    folder.mkdir()
+def lend(api):
+    """Twenty outcomes, half of them dated; then a review, and data sets of the log."""
+    for number, row in enumerate(loan_rows(20, seed=1)):
+        applicant, reference = row | {"dealer": "North"}, row["loan_id"]
+        score(api, applicant, reference=reference, headers={"Idempotency-Key": reference})
+        outcome = {"model": "loans", "reference": reference, "defaulted": row["outcome"] == "bad"}
+        if number % 2:
+            outcome |= {"booked_on": "2024-01-15", "observed_on": "2025-06-30"}
+            outcome["defaulted_on"] = "2024-08-01" if outcome["defaulted"] else None
+        api.post("/outcomes", json={"outcomes": [outcome]}).raise_for_status()
+    referral = api.get("/reviews").json()["decisions"][0]["decision_id"]
+    verdict = {"decision": "decline", "reason": "Unverified"}
+    api.post(f"/decisions/{referral}/review", json=verdict).raise_for_status()
+    api.post("/models/loans/datasets").raise_for_status()
+
+
+def edit_recalibrate_and_import(api, table):
+    card = {"derived": {"strain": "usage / income"}, "bins": {"arrears": [1, 2]}}
+    job = finished(
+        api, start_job(api, table, name="cards", algorithms=["scorecard"], **card, **LABELS)
+    )
+    past = {"dataset_id": job["dataset_id"], "target": "outcome", "bad_label": "bad"}
+    finished(api, api.post("/models/cards/versions/1/recalibrate", json=past).json()["id"])
+    points = 'variable,bin,points\nbasepoints,,500\narrears,"[-inf,1)",40\narrears,"[1,inf)",0\n'
+    imported = api.post(
+        "/models/cards/import", params=past | {"format": "scorecard"}, content=points
+    )
+    finished(api, imported.json()["id"])
+    for version in (1, 2, 3):
+        score(api, RISKY, model="cards", version=version, explain=True).raise_for_status()
+
+
+def fill(url, answers):
+    with Service(url) as service:
+        use_the_service(service.client)
+        answers.write_text(json.dumps({page: service.client.get(page).json() for page in PAGES}))
+    run(url, "keys", "create", "loan-system", "--role", "scorer").check_returncode()
+
+
+def record_sqlite(folder):
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "riskplane.db"
-        url = f"sqlite:///{path}"
-        with Service(url) as service:
-            use_the_service(service.client)
-            pages = ["/models", "/models/loans", "/models/loans/policy", "/datasets", "/jobs"]
-            answers = {page: service.client.get(page).json() for page in pages}
-        (folder / "answers.json").write_text(json.dumps(answers))
-        run(url, "keys", "create", "loan-system", "--role", "scorer").check_returncode()
+        fill(f"sqlite:///{path}", folder / "answers.json")
         with closing(sqlite3.connect(path)) as database:
             for model, algorithm, content in database.execute(
                 "SELECT model, algorithm, artifact FROM versions"
             ).fetchall():
-                if algorithm in ARTIFACTS[model]:
+                if algorithm in ARTIFACTS.get(model, ()):
                     (folder / f"{model}-{algorithm}.zip").write_bytes(content)
             database.executescript("DELETE FROM workers; VACUUM")  # it holds this host's name
         (folder / "riskplane.db.xz").write_bytes(lzma.compress(path.read_bytes()))
 
 
+def record_postgresql(folder):
+    with Postgres() as server:
+        fill(url := server.new_database(), folder / "postgresql.json")
+        dump = [find_programs() / "pg_dump", "--no-owner", "--exclude-table-data=workers", url]
+        lines = subprocess.check_output(dump).splitlines(keepends=True)
+    # An older psql does not know these two commands.
+    script = b"".join(
+        line for line in lines if not line.startswith((b"\\restrict", b"\\unrestrict"))
+    )
+    (folder / "postgresql.sql.xz").write_bytes(lzma.compress(script))
+
+
 if __name__ == "__main__":
-    record(Path(sys.argv[1]))
+    (new := Path(sys.argv[1])).mkdir()
+    record_sqlite(new)
+    record_postgresql(new)

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +14,33 @@ from riskplane.app.db.migrate import migrate
 from riskplane.models import artifact
 from riskplane.models.features.contract import Contract
 from tests.support.api import bearer, open_api, refusal
+from tests.support.postgres import find_programs
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
+DATABASES = [
+    pytest.param(file, id=f"{folder.name}-{file.stem}", marks=marks)
+    for folder in RELEASES
+    for name, marks in (("riskplane.db.xz", ()), ("postgresql.sql.xz", pytest.mark.slow))
+    if (file := folder / name).exists()
+]
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
-def release(request):
+@pytest.fixture(params=DATABASES)
+def stored(request):
     return request.param
 
 
 @pytest.fixture
-def old_database(release, tmp_path):
-    path = tmp_path / "riskplane.db"
-    path.write_bytes(lzma.decompress((release / "riskplane.db.xz").read_bytes()))
-    engine = open_database(f"sqlite:///{path}")
+def old_database(stored, tmp_path, request):
+    content = lzma.decompress(stored.read_bytes())
+    if stored.stem == "postgresql.sql":
+        url = request.getfixturevalue("postgres").new_database()
+        psql = [find_programs() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url]
+        subprocess.run(psql, input=content, check=True, stdout=subprocess.DEVNULL)
+    else:
+        (tmp_path / "riskplane.db").write_bytes(content)
+        url = f"sqlite:///{tmp_path / 'riskplane.db'}"
+    engine = open_database(url)
     migrate(engine)
     yield engine
     engine.dispose()
@@ -57,8 +71,9 @@ def test_the_current_artifact_format_has_fixtures():
 
 
 @pytest.mark.slow
-def test_an_old_database_reads_as_it_did(release, api, old_database):
-    for page, answer in json.loads((release / "answers.json").read_text()).items():
+def test_an_old_database_reads_as_it_did(stored, api, old_database):
+    answers = stored.with_name("postgresql.json" if "sql" in stored.name else "answers.json")
+    for page, answer in json.loads(answers.read_text()).items():
         assert_holds(api.get(page).json(), answer)
     for name in ("loans", "ratings"):
         for version in api.get(f"/models/{name}").json()["versions"]:
@@ -66,6 +81,10 @@ def test_an_old_database_reads_as_it_did(release, api, old_database):
                 path = f"/models/{name}/versions/{version['version']}{part}"
                 assert api.get(path).status_code == 200
     assert api.get("/models/loans/monitoring").json()["performance"]["outcomes"] == 20
+    groups = api.get("/models/loans/segments").json()["groups"]
+    assert sum(one["performance"]["outcomes"] for one in groups if one["performance"]) == 20
+    assert api.get("/models/loans/periodic-review").status_code == 200
+    assert api.post("/models/loans/datasets").json()["rows"] == 20
     with old_database.connect() as connection:
         for dataset in api.get("/datasets").json()["datasets"]:
             assert load_table(connection, dataset["id"]).frame.height == dataset["rows"]
@@ -80,9 +99,12 @@ def test_every_old_decision_replays(api):
 
 
 @pytest.mark.slow
-def test_an_old_artifact_scores_as_it_did(release, api):
-    files = sorted(release.glob("*.zip"))
-    assert len(files) == (6 if release.name in ("format-1", "format-2") else 7)
+@pytest.mark.parametrize(
+    "stored", [one / "riskplane.db.xz" for one in RELEASES], ids=lambda f: f.parent.name
+)
+def test_an_old_artifact_scores_as_it_did(stored, api):
+    files = sorted(stored.parent.glob("*.zip"))
+    assert len(files) == (6 if stored.parent.name in ("format-1", "format-2") else 7)
     for file in files:
         name, algorithm = file.stem.split("-")
         versions = api.get(f"/models/{name}").json()["versions"]
