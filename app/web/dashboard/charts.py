@@ -44,7 +44,7 @@ class Axis:
         first, last = days[0].toordinal(), days[-1].toordinal()
         step = math.ceil((last - first + 1) / _MOST_STEPS)
         shown = map(date.fromordinal, range(first, last + 1, step))
-        pattern = "{0.day} {0:%b}" if last - first < 330 else "{0:%b %y}"
+        pattern = "{0.day} {0:%b}" if last - first < 330 else "{0:%b '%y}"
         ticks = {float(day.toordinal()): pattern.format(day) for day in shown}
         return cls("", first - 0.5, last + 0.5, ticks)
 
@@ -52,7 +52,7 @@ class Axis:
     def of_months(cls, months: Sequence[date]) -> Self:
         """Each is its first day."""
         shown = months[:: math.ceil(len(months) / _MOST_STEPS)]
-        ticks = {float(month.toordinal()): f"{month:%b %y}" for month in shown}
+        ticks = {float(month.toordinal()): f"{month:%b '%y}" for month in shown}
         return cls("", months[0].toordinal(), months[-1].toordinal(), ticks)
 
     def place(self, value: float) -> float:
