@@ -1,7 +1,7 @@
 """The options that say how to read a file, declared once for every command that reads one."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import typer
 
@@ -19,10 +19,9 @@ _OPTIONS = {
 }
 
 
-def reading_options(*, without: str | Collection[str] = ()) -> Callable[[Command], Command]:
+def reading_options() -> Callable[[Command], Command]:
     """Show a command's `reading: ReadOptions` to typer as one flag for each option."""
-    left_out = [without] if isinstance(without, str) else without
-    return gathered("reading", ReadOptions, [_flag(n) for n in _OPTIONS if n not in left_out])
+    return gathered("reading", ReadOptions, [_flag(name) for name in _OPTIONS])
 
 
 def _flag(name: str) -> inspect.Parameter:

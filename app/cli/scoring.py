@@ -31,7 +31,7 @@ _OTHER_FORMATS = {
 }
 
 
-@reading_options(without=("date_order", "date_epoch"))  # dates are never scored
+@reading_options()
 @gathered("options", PortfolioOptions, flags_of(PortfolioOptions))
 def score(
     file: terminal.File,

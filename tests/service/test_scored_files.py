@@ -1,5 +1,7 @@
 """What a scored file gives back, and what it leaves in the log."""
 
+import csv
+
 import pytest
 
 from riskplane.app.db.engine import url_of
@@ -117,3 +119,18 @@ def test_an_exposure_that_may_have_a_thousands_point_fails_its_row(quick_api):
     address = "/score/file?model=loans&exposure_column=owed&loss_given_default=0.5"
     doubtful, plain = read_csv(quick_api.post(address, content=content))
     assert ("`decimal`" in doubtful["error"], plain["exposure"]) == (True, "900.0")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("born", "flag", "value"),
+    [("01/02/1980", "--date-order", "dmy"), ("7336", "--date-epoch", "sas")],
+)
+def test_the_command_is_told_how_to_read_dates(quick_api, sqlite, tmp_path, born, flag, value):
+    rule = {"code": "K1", "when": "born = date '1980-02-01'", "decision": "decline", "text": "No"}
+    strategy = {"inputs": {"born": "date"}, "rules": [rule]}
+    quick_api.patch("/models/loans/policy", json=strategy).raise_for_status()
+    (file := tmp_path / "book.csv").write_bytes(as_csv([SAFE | {"born": born}]))
+    result = run(url_of(sqlite), "score", file, "--model", "loans", flag, value)
+    [row] = csv.DictReader(result.stdout.splitlines())
+    assert (row["decision"], row["rules"]) == ("decline", "K1")
