@@ -108,8 +108,8 @@ def test_merged_grades_are_stated_and_what_was_not_recorded_says_so(api, sqlite)
         refit=False,
     )
     with sqlite.begin() as connection:
-        for table in (jobs, datasets):
-            connection.execute(table.update().values(file_sha256=None))
+        connection.execute(jobs.update().values(file_sha256=None))
+        connection.execute(datasets.update().values(file_sha256=None, read_options=None))
 
     answer = api.get("/models/loans/versions/1").json()
     assert (answer["monotone"], answer["shapes"], answer["file_sha256"]) == (False, {}, None)
