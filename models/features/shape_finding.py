@@ -23,6 +23,7 @@ _SURE_EVIDENCE = 6.0
 _TURN_EVIDENCE = (6.0, 20.0)
 _FEW_CODES = 30
 _CODES_PER_NEIGHBOURHOOD = 3
+_ROUND_SHARE_OF_AN_AMOUNT = 2 / 3
 _CODE_SIGNIFICANCE = 1e-6
 _UNUSED = Shape(shape="unused")
 
@@ -90,6 +91,10 @@ def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
     """Whether whole numbers differ one from the next by more than their trend accounts for."""
     count = len(ordinary.values)
     if count < 4 or (ordinary.values % 1).any():
+        return False
+    # Incomes and sums lent heap on round numbers, whose risk can differ from their neighbours'.
+    round_rows = ordinary.weight[ordinary.values % 10 == 0].sum()
+    if count > _FEW_CODES and round_rows > _ROUND_SHARE_OF_AN_AMOUNT * ordinary.weight.sum():
         return False
     # A value that had a neighbourhood to itself could never differ from it.
     neighbourhoods = min(count // _CODES_PER_NEIGHBOURHOOD, transforms.NEIGHBOURHOODS)

@@ -31,6 +31,15 @@ def test_a_code_is_found_and_a_count_is_left_as_one(values):
     assert shapes_of(frame) == {"x7": "ordered", "months": "increasing"}
 
 
+def test_an_amount_is_no_code_though_some_of_its_round_values_are_risky():
+    random = np.random.default_rng(0)
+    hundreds = random.integers(0, 200, ROWS)
+    of_value = np.tile([1, -1, 0, 0], 50) - np.arange(200) / 150
+    income = 20_000 + 100 * hundreds + random.choice([0, 37], ROWS, p=[0.85, 0.15])
+
+    assert shapes_of(loans_with(of_value[hundreds], income=income)) == {"income": "decreasing"}
+
+
 def noise_beside_debt():
     random = np.random.default_rng(0)
     debt = random.normal(0, 1, ROWS)
