@@ -45,12 +45,16 @@ class Outcome(BaseModel):
     def is_dated(self) -> bool:
         return bool(self.booked_on or self.observed_on or self.defaulted_on)
 
-    def reported(self, latest: date) -> Reported:
-        """ValueError, in words that follow the loan's name, if its dates cannot all be true."""
+    def reported(self, latest: date, last_observed: date | None = None) -> Reported:
+        """ValueError, in words that follow the loan's name, if its dates cannot all be true.
+
+        A default is often known late, so one with no `observed_on` is no older than what is stored.
+        """
         if not self.is_dated:
             return bool(self.defaulted)
         booked, defaulted = self.booked_on, self.defaulted_on
-        if booked is None or (observed := self.observed_on or defaulted) is None:
+        observed = self.observed_on or (defaulted and max(defaulted, last_observed or defaulted))
+        if booked is None or observed is None:
             raise ValueError(f"has dates, but no `{'observed_on' if booked else 'booked_on'}`")
         if self.defaulted not in (None, defaulted is not None):
             raise ValueError(

@@ -112,7 +112,7 @@ def match_outcomes(engine: sa.Engine, outcomes: Sequence[Outcome], model: str | 
 def _reported(outcome: Outcome, model: str | None, row: Row, latest: date) -> Reported:
     if not _agrees(outcome, model, row):
         raise ValueError("has another model or reference")
-    reported = outcome.reported(latest)
+    reported = outcome.reported(latest, row.observed_on)
     if reported is True and row.booked_on and not row.defaulted_on:
         raise ValueError("is a dated loan, so its default needs `booked_on` and `defaulted_on`")
     return reported
@@ -164,7 +164,7 @@ def _look_up(
     query = sa.select(
         *decisions.c["seq", "id", "model", "version", "created_at"],
         *decisions.c["reference", "channel", "defaulted"],
-        *loans.c["booked_on", "defaulted_on"],
+        *loans.c["booked_on", "observed_on", "defaulted_on"],
         LATEST_DECISION.label("decision"),
     ).select_from(decisions.outerjoin(loans))
     found: dict[object, Row] = {}

@@ -158,3 +158,12 @@ def test_the_page_takes_the_day_of_the_extract(api):
 
     assert "Recorded 1 outcome" in page.text and "two-digit years" in page.text
     assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
+
+
+def test_a_default_that_is_known_late_needs_no_day_of_observation(api):
+    post(api, GOOD)
+
+    answer = post(api, {"booked_on": BAD["booked_on"], "defaulted_on": BAD["defaulted_on"]}).json()
+
+    assert answer["recorded"] == 1
+    assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
