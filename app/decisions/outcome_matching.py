@@ -56,6 +56,8 @@ class Matching:
     """By the decision's `seq`."""
     causes: dict[int, str]
     """Why an outcome has no match, by its position in `outcomes`."""
+    outdated: int
+    """Left out, since the request holds a later observation of the loan."""
 
     def unmatched(self) -> Unmatched:
         listed, size = [], 0
@@ -100,13 +102,17 @@ def match_outcomes(engine: sa.Engine, outcomes: Sequence[Outcome], model: str | 
         except ValueError as cause:
             causes[position] = f"{{!r}} {cause}"
             continue
-        targets[position], rival = row.seq, matches.get(row.seq)
+        targets[position], rival = (row.seq, _observed(reported)), matches.get(row.seq)
         if rival is None or _observed(reported) > _observed(rival.reported):
             matches[row.seq] = Match(row.model, reported)
         if rival and (dispute := _dispute(reported, rival.reported)):
             disputed[row.seq] = dispute
-    causes |= {position: disputed[seq] for position, seq in targets.items() if seq in disputed}
-    return Matching(outcomes, {s: m for s, m in matches.items() if s not in disputed}, causes)
+    causes |= {position: disputed[seq] for position, (seq, _) in targets.items() if seq in disputed}
+    matches = {seq: match for seq, match in matches.items() if seq not in disputed}
+    outdated = sum(
+        seq in matches and day < _observed(matches[seq].reported) for seq, day in targets.values()
+    )
+    return Matching(outcomes, matches, causes, outdated)
 
 
 def _reported(outcome: Outcome, model: str | None, row: Row, latest: date) -> Reported:

@@ -86,7 +86,7 @@ def record_outcomes(
         for version, count in sorted(upload.stored.by_version.items())
     ]
     recorded = sum(version.outcomes for version in versions)
-    outdated = sum(upload.stored.outdated for upload in uploads)
+    outdated = matching.outdated + sum(upload.stored.outdated for upload in uploads)
     return OutcomesRecorded(
         recorded=recorded, versions=versions, skipped=unmatched, outdated=outdated
     )

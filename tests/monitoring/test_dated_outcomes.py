@@ -167,3 +167,12 @@ def test_a_default_that_is_known_late_needs_no_day_of_observation(api):
 
     assert answer["recorded"] == 1
     assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
+
+
+def test_older_observations_in_one_request_are_counted_as_left_out(api):
+    earlier = [GOOD | {"observed_on": day} for day in ("2024-01-31", "2024-02-29")]
+
+    answer = post(api, earlier[0], BAD, earlier[1], BAD).json()
+
+    assert (answer["recorded"], answer["outdated"]) == (1, 2)
+    assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
