@@ -176,3 +176,10 @@ def test_older_observations_in_one_request_are_counted_as_left_out(api):
 
     assert (answer["recorded"], answer["outdated"]) == (1, 2)
     assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
+
+
+def test_a_body_is_json_whatever_its_content_type(api):
+    body = '{"model": "loans", "outcomes": [{"reference": "a", "defaulted": true}]}'
+    for kind in ("text/plain", "multipart/form-data", "multipart/form-data; boundary=x"):
+        answer = api.post("/outcomes", content=body, headers={"Content-Type": kind})
+        assert answer.json()["recorded"] == 1

@@ -1,11 +1,13 @@
 """Reporting which loans defaulted."""
 
+from collections.abc import AsyncIterator
 from datetime import date
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
+from starlette.datastructures import MutableHeaders
 
 from riskplane.app.common.tasks import Message
 from riskplane.app.common.text import Label
@@ -16,7 +18,13 @@ from riskplane.app.decisions.outcomes import OutcomesRecorded, OutcomesRefused
 from riskplane.app.importing import ReadOptions
 from riskplane.app.web.dependencies import Scoring, Services
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
-from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
+from riskplane.app.web.uploads import (
+    FileOptions,
+    Upload,
+    Uploaded,
+    documented_options,
+    receive_file,
+)
 
 router = make_router("Decisions")
 
@@ -34,9 +42,16 @@ class OutcomeFileOptions(FileOptions):
     unmatched: WhenUnmatched = "refuse"
 
 
+async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Upload]:
+    """The body can only be JSON, whatever its sender calls it."""
+    MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+    async with receive_file(Request(request.scope, request.receive), runtime) as body:
+        yield body
+
+
 @router.post("/outcomes", openapi_extra=documented_body(Outcomes), **_ANSWERS)
 def post_outcomes(
-    caller: Scoring, runtime: Services, body: Uploaded
+    caller: Scoring, runtime: Services, body: Annotated[Upload, Depends(_json_on_disk)]
 ) -> OutcomesRecorded | Response:
     """Record which loans defaulted. One by reference goes to the decision that made the loan."""
     if body.path.stat().st_size <= _SMALL_BODY:
