@@ -54,7 +54,12 @@ def read_outcomes(
             f"{names_listed(names)}."
         )
     dates = {name: found[name] for name in _DATES if name in found}
-    if is_dated:
+    if is_dated and not observed_on and _has_undated_defaults(found):
+        raw.notices.add(
+            "The outcomes are read as undated. Dates of defaults need the column 'defaulted_on'."
+        )
+        dates = {}
+    elif is_dated:
         dates = _read_dates(dates, rows, options, raw.notices, observed_on)
     elif dates or observed_on:
         raw.notices.add(
@@ -71,6 +76,15 @@ def read_outcomes(
     if "model" in texts:
         columns["model"] = texts["model"].str.strip_chars().replace("", None)
     return OutcomeRows(pl.DataFrame(columns | dates), raw.notices.texts())
+
+
+def _has_undated_defaults(found: Columns) -> bool:
+    return "defaulted_on" not in found and _as_answers(found["defaulted"]).any()
+
+
+def _as_answers(cells: pl.Series) -> pl.Series:
+    words = cells.str.strip_chars().str.to_lowercase()
+    return words.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
 
 
 def _key(found: Columns, rows: pl.Series) -> str:
@@ -90,9 +104,9 @@ def _read_answers(answers: pl.Series | None, dates: Columns, rows: pl.Series) ->
         if not has_date.all():
             raise InputError(f"Row {rows[(~has_date).arg_true()[0]]} has no date, and no outcome.")
         return pl.repeat(None, len(rows), dtype=pl.Boolean, eager=True)
-    words = answers.str.strip_chars().str.to_lowercase()
-    defaulted = words.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
-    if (unread := defaulted.is_null() & ~(has_date & words.is_in(MISSING))).any():
+    defaulted = _as_answers(answers)
+    is_blank = answers.str.strip_chars().str.to_lowercase().is_in(MISSING)
+    if (unread := defaulted.is_null() & ~(has_date & is_blank)).any():
         wrong = cells_listed(answers, rows, unread.arg_true())
         raise InputError(f"'defaulted' must be true or false, yes or no, or 1 or 0. It is {wrong}.")
     return defaulted

@@ -141,8 +141,15 @@ def test_a_file_whose_dates_are_in_doubt_is_refused(content, cause):
         read(content)
 
 
-def test_a_file_with_only_some_of_the_dates_is_undated_and_says_so():
-    frame, [warning] = read("reference,booked_on,defaulted\na,01/02/2024,1\n")
+@pytest.mark.parametrize(
+    "content",
+    [
+        "reference,booked_on,defaulted\na,01/02/2024,1\n",
+        "reference,booked_on,observed_on,defaulted\na,01/02/2024,01/07/2024,1\n",
+    ],
+)
+def test_a_file_with_only_some_of_the_dates_is_undated_and_says_so(content):
+    frame, [warning] = read(content)
 
     assert frame.to_dicts() == [{"reference": "a", "defaulted": True}]
     assert "undated" in warning
