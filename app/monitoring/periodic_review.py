@@ -29,11 +29,14 @@ _EARLIEST = date(1971, 1, 1)
 
 
 class ReviewPeriod(BaseModel, extra="forbid"):
-    since: date | None = Field(None, ge=_EARLIEST, description="Omitted: a year before `until`.")
-    until: date | None = Field(None, ge=_EARLIEST, description="Omitted: today, in UTC.")
+    since: date | None = Field(None, description="Omitted: a year before `until`.")
+    until: date | None = Field(None, description="Omitted: today, in UTC.")
 
     @model_validator(mode="after")
     def _is_in_order(self) -> Self:
+        for name, day in self:
+            if day and day < _EARLIEST:
+                raise ValueError(f"`{name}` ({day}) is before {_EARLIEST.year}")
         since, until = self.days
         if since > until:
             raise ValueError(f"`since` ({since}) is after `until` ({until})")

@@ -55,3 +55,10 @@ def test_monitoring_says_where_outcomes_and_comparisons_are(api, sqlite, loans):
     api.post(f"/models/loans/versions/{store_version(sqlite, 'loans', candidate())}/promote")
     assert "Version 1 1 1 Version 2 Stopped" in text(3)
     assert "Champion against challenger Stopped" in text(1)
+
+
+@pytest.mark.parametrize("end", ["since", "until"])
+def test_a_period_in_the_distant_past_is_refused_in_words(api, loans, end):
+    page = view(api, f"{loans}/periodic-review?{end}=0026-01-01", 422)
+
+    assert "(0026-01-01) is before 1971" in page.text
