@@ -56,7 +56,8 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
     stored = read_cohorts(connection, model)
     grades = _best_first(connection, model, {name for one in stored for name in one.counts.loans})
     if which.grade is not None and which.grade not in grades:
-        raise NotFound(f"No dated loan has the grade {which.grade!r}. They have {listed(grades)}.")
+        others = f"They have {listed(grades)}." if grades else "The model has no dated loans."
+        raise NotFound(f"No dated loan has the grade {which.grade!r}. {others}")
     first, last = which.first_day or date.min, which.last_day or date.max
     asked_for = {_name(one.cohort, which.by) for one in stored if first <= one.cohort <= last}
     chosen = [one.counts for one in stored if _name(one.cohort, which.by) in asked_for]

@@ -190,3 +190,10 @@ def test_a_body_is_json_whatever_its_content_type(api):
     for kind in ("text/plain", "multipart/form-data", "multipart/form-data; boundary=x"):
         answer = api.post("/outcomes", content=body, headers={"Content-Type": kind})
         assert answer.json()["recorded"] == 1
+
+
+def test_a_grade_that_no_loan_has_is_refused_with_those_that_they_have(api):
+    address = "/models/loans/vintages?grade=Z"
+    assert refusal(api.get(address), 404).endswith("The model has no dated loans.")
+    post(api, GOOD)
+    assert f"They have '{score(api, SAFE).json()['grade']}'." in refusal(api.get(address), 404)
