@@ -182,3 +182,28 @@ def test_an_erasure_names_the_data_sets_that_still_hold_the_applicant(lender, sq
     assert named(loans[2]) == []
     purged = purge(sqlite, now() - timedelta(1), "test")
     assert [one.id for one in purged.datasets] == [made["declined"]["id"]]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause", "mended"),
+    [
+        ({"bins": {"arrears": [1, 50]}}, "have an empty one", {"other": '{"exclude": ["band"]}'}),
+        ({"date_column": "issued"}, "holds one date", {"date_column": ""}),
+    ],
+)
+def test_train_again_opens_the_form_even_if_an_option_fails_on_the_log(
+    api, sqlite, option, cause, mended
+):
+    options = LABELS | {"algorithms": ["scorecard"], "seed": 7} | option
+    store_version(sqlite, "loans", candidate(), promote=True, spec=options)
+    batch = {"model": "loans", "applicants": loan_rows(200)}
+    settle(api, *api.post("/score/batch", json=batch).json()["results"])
+    address = f"/ui/datasets/{api.post(MAKE).json()['id']}"
+
+    form = view(api, f"{address}/again", 422)
+
+    assert cause in form.text
+    assert cause in send(api, f"{address}/train", 422, **form.controls()).text
+    send(api, f"{address}/train", **form.controls() | mended)
+    request = api.get("/jobs").json()["jobs"][0]["request"]
+    assert request["seed"] == 7 and "band" in request["exclude"]
