@@ -105,10 +105,12 @@ def _banded(name: str, by_label: Mapping[str, Figures]) -> dict[str, Figures]:
 
 def _column(name: str, groups: Mapping[str, Figures]) -> LiveColumn:
     labels, figures = list(groups), list(groups.values())
+    # A rating version only grades, so its answers are no refusals.
+    decided = [own["approved"] + own["referred"] + own["declined"] for own in figures]
     approvals = {
-        at: (own["approved"] / own["decisions"], float(own["decisions"]))
-        for at, own in enumerate(figures)
-        if own["decisions"] >= MIN_GROUP_ROWS
+        at: (figures[at]["approved"] / count, float(count))
+        for at, count in enumerate(decided)
+        if count >= MIN_GROUP_ROWS
     }
     impacts = impact_ratios(labels, approvals)
     reference = next((at for at, one in impacts.items() if one.finding == "reference"), None)
@@ -120,7 +122,7 @@ def _column(name: str, groups: Mapping[str, Figures]) -> LiveColumn:
         shown.append(
             LiveGroup(
                 **group_figures(labels[at], own, FALSE_ALERT_RATE / len(labels)),
-                too_small=at not in approvals,
+                too_small=(decided[at] or own["decisions"]) < MIN_GROUP_ROWS,
                 impact=impacts.get(at),
                 low_side_override_rate=overrides.low_side_override_rate,
                 high_side_override_rate=overrides.high_side_override_rate,

@@ -10,7 +10,7 @@ from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.monitoring.lender import Lender, as_outcomes
 from tests.support.api import open_api, refusal
-from tests.support.loans import store_version, table_of
+from tests.support.loans import candidate, loan_rows, store_version, table_of
 
 approx = pytest.approx
 
@@ -224,3 +224,19 @@ def test_lendingclubs_loans(engine, data_dir):
         again = api.post("/outcomes", json={"outcomes": as_outcomes(log[dates.columns])})
         assert again.json()["recorded"] == len(loans)
         assert api.get("/models/loans/monitoring").json()["performance"] == tested
+
+
+def test_a_rating_versions_answers_do_not_count_against_a_groups_approvals(sqlite):
+    def impacts_after(version, applicants):
+        batch = {"model": "loans", "version": version, "applicants": applicants}
+        api.post("/score/batch", json=batch).raise_for_status()
+        [by_sex] = api.get("/models/loans/fairness").json()["columns"]
+        return [group["impact"] for group in by_sex["groups"]]
+
+    of_default = store_version(sqlite, "loans", candidate(), promote=True)
+    of_grades = store_version(sqlite, "loans", candidate(rating=True))
+    with open_api(sqlite) as api:
+        before = impacts_after(of_default, loan_rows(200))
+        after = impacts_after(of_grades, [row | {"sex": "F"} for row in loan_rows(200)])
+
+    assert after == before and all(before)
