@@ -21,6 +21,7 @@ from riskplane.app.retraining.choosing import Days, choose
 from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.options import options_for
 from riskplane.app.settings import Settings
+from riskplane.models.evaluation.rating import RatingMetrics
 
 _FEW_DECISIONS = 5_000  # are read in less time than a process takes to start
 _ERASURES = ("erase_applicant", "purge")
@@ -61,6 +62,11 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     limits.check_shape(max(len(chosen.with_outcomes), len(chosen.declined)), 1)
 
     warnings = [f"{young} They are left out."] if chosen.too_young else []
+    if isinstance(live.report.metrics, RatingMetrics):
+        warnings.append(
+            f"Version {live.version} is a rating model. The log holds defaults and no true grades, "
+            "so training on it gives a model of default."
+        )
     known = table.read(engine, chosen.with_outcomes, warnings, with_outcomes=True)
     rows = [write_pieces(engine, known, _name(model, "outcomes", known), actor)]
     if len(chosen.declined):

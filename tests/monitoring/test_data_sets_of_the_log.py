@@ -18,6 +18,7 @@ from tests.monitoring.test_the_book import with_outcomes
 from tests.support.api import open_api, refusal, score
 from tests.support.loans import (
     LABELS,
+    RATING,
     RISKY,
     SAFE,
     as_csv,
@@ -207,3 +208,13 @@ def test_train_again_opens_the_form_even_if_an_option_fails_on_the_log(
     send(api, f"{address}/train", **form.controls() | mended)
     request = api.get("/jobs").json()["jobs"][0]["request"]
     assert request["seed"] == 7 and "band" in request["exclude"]
+
+
+def test_a_rating_models_log_says_that_it_trains_a_model_of_default(api, sqlite):
+    store_version(sqlite, "loans", candidate(rating=True), promote=True, spec=RATING)
+    settle(api, score(api, SAFE).json(), score(api, RISKY).json())
+
+    made = api.post(MAKE).json()
+
+    assert "gives a model of default" in made["warnings"][0]
+    assert "grades" not in made["request"]
