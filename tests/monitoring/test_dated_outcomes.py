@@ -66,6 +66,13 @@ def test_dates_that_cannot_all_be_true_are_refused_by_row(api):
     assert (answer["recorded"], answer["skipped"]["count"]) == (1, 1)
 
 
+def test_asking_for_a_list_in_the_query_records_nothing(api):
+    body = {"model": "loans", "outcomes": [BAD | {"reference": "a"}]}
+
+    assert "in the body" in refusal(api.post("/outcomes?unmatched=list", json=body), 422)
+    assert curves(api) == {}
+
+
 def test_a_cell_is_blank_until_the_cohort_is_that_old(api):
     post(api, BAD, {"reference": "b", "booked_on": "2024-04-30", "observed_on": "2024-06-30"})
 

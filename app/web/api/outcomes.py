@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 from starlette.datastructures import MutableHeaders
 
+from riskplane.app.common.errors import Invalid
 from riskplane.app.common.tasks import Message
 from riskplane.app.common.text import Label
 from riskplane.app.decisions import outcomes_task
@@ -44,6 +45,8 @@ class OutcomeFileOptions(FileOptions):
 
 async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Upload]:
     """The body can only be JSON, whatever its sender calls it."""
+    if "unmatched" in request.query_params:  # or a request for a list would record them all
+        raise Invalid("`unmatched` belongs in the body. Only a file takes it in the query.")
     MutableHeaders(scope=request.scope)["content-type"] = "application/json"
     async with receive_file(Request(request.scope, request.receive), runtime) as body:
         yield body

@@ -116,7 +116,8 @@ def _page_of_job(
     training = training_form(runtime.engine, dataset_id, chosen)
     form = filled_form(training, job.model, spec, preview)
     form.refusal = refusal
-    return _options_page(request, runtime, training, form, preview, earlier_job=job)
+    adapted = spec != TrainingSpec(**job.options)
+    return _options_page(request, runtime, training, form, preview, job, adapted)
 
 
 def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
@@ -134,6 +135,7 @@ def _options_page(
     form: Form | None = None,
     preview: Preview | None = None,
     earlier_job: Job | None = None,
+    adapted: bool = False,
 ) -> Response:
     """Options that were refused have no preview, so the page falls back on the target alone."""
     bare = TableOptions(target=training.target)
@@ -158,6 +160,7 @@ def _options_page(
         ),
         usual_algorithms=usual,
         earlier_job=earlier_job,
+        adapted=adapted,
         second_approver=runtime.settings.require_second_approver,
     )
 
