@@ -1,6 +1,7 @@
 """A virtual environment for each model server, whose pins would clash with ours."""
 
 import subprocess
+import sys
 import venv
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +22,9 @@ def programs_of(name: str) -> Path:
     installed = folder / "installed.txt"
     if not installed.exists() or installed.read_text() != wanted:
         print(f"Installing {name} in {folder.name}", flush=True)
-        venv.create(folder, clear=True, with_pip=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", *REQUIREMENTS[name]], check=True)
+        venv.create(folder, clear=True)
+        # pip gives up on MLServer's pins of OpenTelemetry.
+        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", folder]
+        subprocess.run([*install, *REQUIREMENTS[name]], check=True)
         installed.write_text(wanted)
     return folder / "bin"
