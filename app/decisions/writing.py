@@ -50,8 +50,8 @@ class Entry(NamedTuple):
     score: float
     grade: str
     decision: str | None
-    log_odds: bytes
-    inputs: bytes
+    log_odds: bytearray
+    inputs: bytearray
     applicant: str
     answer: str
     challenger_version: int | None
@@ -67,7 +67,8 @@ def new_ids(count: int) -> list[str]:
     They are no secret, and asking the system for the bits would let go of the interpreter.
     """
     moment = f"{time.time_ns() // 1_000_000:012x}"
-    return sorted(moment + _RANDOM.randbytes(10).hex() for _ in range(count))
+    bits = _RANDOM.randbytes(10 * count).hex(" ", 10).split()
+    return [moment + own for own in sorted(bits)]
 
 
 def commit(engine: sa.Engine, entries: Sequence[Entry]) -> None:

@@ -278,6 +278,7 @@ def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> Non
             answer["expected_loss"] = loss
 
 
-def _bytes_by_row(array: Floats) -> list[bytes]:
-    content, size = array.tobytes(), array.shape[1] * array.itemsize
+def _bytes_by_row(array: Floats) -> list[bytearray]:
+    """The sqlite3 module binds these at once, where for bytes it first looks for an adapter."""
+    content, size = bytearray(array.tobytes()), array.shape[1] * array.itemsize
     return [content[start : start + size] for start in range(0, len(content), size)]

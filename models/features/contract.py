@@ -42,15 +42,20 @@ class Contract:
         Raises InputError naming every field that is absent, unknown or unreadable, or only the
         first `most_faults` of each kind.
         """
-        if not self._required <= applicant.keys() <= self._accepted:
+        row = self._row_of(applicant)
+        if row is None:
             applicant = flattened(applicant, self._accepted)
-            if misnamed := self._wrong_names(applicant, most_faults):
+            if (row := self._row_of(applicant)) is None:
                 known = self._required.intersection(applicant)
                 present = dict(sorted((self._positions[name], applicant[name]) for name in known))
                 faults = _read_cells(present, [self._fields[at] for at in present], most_faults)
-                raise InputError("; ".join(misnamed + faults) + ".")
-        row: list[Any] = list(map(applicant.__getitem__, self.schema.names))
-        unread = self._texts if _are_plain([*compress(row, self._is_number)]) else self._fields
+                raise InputError(
+                    "; ".join(self._wrong_names(applicant, most_faults) + faults) + "."
+                )
+        numbers = [*compress(row, self._is_number)] if self._texts else row
+        unread = self._texts if _are_plain(numbers) else self._fields
+        if not unread:
+            return row
         if faults := _read_cells(row, unread, most_faults):
             raise InputError("; ".join(faults) + ".")
         if all(map(math.isnan, row)):
@@ -87,6 +92,14 @@ class Contract:
             "additionalProperties": False,
             "examples": [self.example()],
         }
+
+    def _row_of(self, applicant: Mapping[str, Any]) -> list[Any] | None:
+        """None if a field is absent, or a name is unknown."""
+        try:
+            row = list(map(applicant.__getitem__, self.schema.names))
+        except KeyError:
+            return None
+        return row if len(applicant) == len(row) or applicant.keys() <= self._accepted else None
 
     def _wrong_names(self, applicant: Mapping[str, Any], most: int | None) -> list[str]:
         absent = list(islice((name for name in self.schema.names if name not in applicant), most))
