@@ -1,5 +1,6 @@
 """A small strategy for the demo model, a challenger, and a few referrals to review."""
 
+from datetime import timedelta
 from itertools import repeat
 from typing import Any
 
@@ -14,6 +15,8 @@ from riskplane.app.registry.versions import get_model, get_version, list_version
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
 ORIGIN = Origin(caller="demo", channel="demo")
+
+DAYS_UNTIL_A_REVIEW = 3
 
 _REFERRALS = 4
 _SENTENCES = {
@@ -92,4 +95,7 @@ def furnish(engine: sa.Engine) -> None:
     ]
     answers = zip(sample, scorer.trial(sample), strict=True)
     referred = [one for one, answer in answers if answer["decision"] == "refer"][:_REFERRALS]
-    commit(engine, scorer.entries(referred, repeat(ORIGIN), repeat(0), now()))
+    commit(
+        engine,
+        scorer.entries(referred, repeat(ORIGIN), repeat(0), now() - timedelta(DAYS_UNTIL_A_REVIEW)),
+    )

@@ -16,10 +16,9 @@ from riskplane.app.decisions.outcomes import record_outcomes
 from riskplane.app.decisions.reviews import sendable_reasons
 from riskplane.app.decisions.writing import Entry, commit
 from riskplane.app.demo.outcomes import dated_outcomes, undated_outcomes
-from riskplane.app.demo.strategy import ORIGIN
+from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
-_DAYS_UNTIL_A_REVIEW = 3
 _SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
 _INPUTS = {
     "dealer": {"North": 4, "South": 3, "East": 2, "West": 1},
@@ -47,7 +46,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
         entries = scorer.entries(accepted, repeat(ORIGIN), repeat(0), now() - timedelta(days_ago))
         commit(engine, entries)
         logged += len(entries)
-        if days_ago >= _DAYS_UNTIL_A_REVIEW:
+        if days_ago >= DAYS_UNTIL_A_REVIEW:
             loans += _approved_after_review(engine, entries, draw)
     # In a year or less, no dated loan would be old enough for a back-test.
     outcomes = dated_outcomes(loans, draw, drift) if days > 365 else undated_outcomes(loans, draw)
