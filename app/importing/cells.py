@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from riskplane.app.importing.columns import Ambiguous, Habits, TypedColumn, read_column
+from riskplane.app.importing.column_cells import Ambiguous, Habits, TypedColumn
+from riskplane.app.importing.columns import read_column
 from riskplane.app.importing.notices import quoted
 from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.table import Imported, profiled

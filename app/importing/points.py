@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing.columns import Habits, read_column
+from riskplane.app.importing.column_cells import Habits
+from riskplane.app.importing.columns import read_column
 from riskplane.app.importing.grid import ROW
 from riskplane.app.importing.notices import names_listed, quoted
 from riskplane.app.importing.options import ReadOptions

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from riskplane.app.importing.categories import commonest_first, count_values
-from riskplane.app.importing.columns import TypedColumn
+from riskplane.app.importing.column_cells import TypedColumn
 from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.table import Kind
 

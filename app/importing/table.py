@@ -10,7 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing.columns import Ambiguous, Habits, TypedColumn, read_column
+from riskplane.app.importing.column_cells import Ambiguous, Habits, TypedColumn
+from riskplane.app.importing.columns import read_column
 from riskplane.app.importing.grid import ROW
 from riskplane.app.importing.notices import listed, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
