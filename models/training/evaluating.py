@@ -45,7 +45,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     importance, effects = describe_effects(model, sample, seed)
     age_test = check_scored_age(model, sample, seed)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
-    warnings = [*pair_warnings(leaks), *fitted.warnings, *no_signal, *roughness(metrics)]
+    warnings = [*pair_warnings(leaks), *no_signal, *fitted.warnings, *roughness(metrics)]
     audit = None
     if shapes:
         audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed)

@@ -142,6 +142,7 @@ def test_neither_of_two_outcomes_that_contradict_each_other_is_recorded(api):
     assert (answer["recorded"], settled(api)) == (1, [1])
 
 
+@pytest.mark.slow
 def test_a_long_list_is_cut_by_bytes_and_is_to_be_had_whole_as_a_file(api):
     score(api, SAFE, reference="L1")
     strangers = [f"{'贷' * 190}{number}" for number in range(2_000)]

@@ -130,6 +130,7 @@ def test_outcomes_of_one_class_have_a_default_rate_and_no_auc(book):
     assert (realised.outcomes, realised.default_rate, realised.auc) == (5, 0, None)
 
 
+@pytest.mark.slow
 def test_a_challenger_is_compared_on_the_decisions_that_both_scored(book):
     early = book.score(100)
     book.add_challenger()
@@ -154,6 +155,7 @@ def test_a_challenger_is_compared_on_the_decisions_that_both_scored(book):
     assert dict(found.auc_gain) == approx(dict(compare_auc(bad, challenger_pd, champion_pd)))
 
 
+@pytest.mark.slow
 def test_a_rating_model_is_monitored_by_its_grades(sqlite):
     book = Book(sqlite, rating=True)
     book.add_challenger()

@@ -2,6 +2,7 @@
 
 import gzip
 import resource
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -27,9 +28,18 @@ def limit_files(needs):
     return limit
 
 
+@contextmanager
+def reading(engine):
+    """While a read lasts, the write-ahead log cannot be used again, and has to grow."""
+    with engine.connect() as connection:
+        connection.exec_driver_sql("BEGIN")
+        connection.exec_driver_sql("SELECT count(*) FROM decisions").all()
+        yield
+
+
 def test_a_full_disk_gives_503_and_is_not_ready_until_there_is_room(loans, limit_files, temporary):
     book = as_csv([SAFE] * 100_000)
-    with Service(url_of(loans), "--no-worker") as service:
+    with reading(loans), Service(url_of(loans), "--no-worker") as service:
         api = service.client
         assert score(api, SAFE).status_code == 200
         limit_files(service, Path(f"{loans.url.database}-wal").stat().st_size)

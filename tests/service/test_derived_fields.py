@@ -150,6 +150,7 @@ def test_what_cannot_be_derived_or_included_is_refused_at_once(train):
         assert cause in refusal(train(wait=False, **options), 422), options
 
 
+@pytest.mark.slow
 def test_a_field_that_the_card_dropped_is_optional_and_rules_and_wording_still_know_it(
     quick_api, train
 ):

@@ -66,12 +66,14 @@ OF_A_DECISION = ("cutoffs", "notice", "review", "simulate")
 """The routes that a rating model refuses."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rating", [False, True])
 def test_real_answers_are_as_the_document_says(sqlite, rating):
     """Fuzzing seldom hits on a whole applicant, so these are asked for on purpose."""
     for _ in range(2):
         store_version(sqlite, "loans", candidate(rating=rating), promote=True)
     names = {"name": "loans", "version": 1}
+    needed = {"policy/difference": {"from": 1}, "{version}/export": {"format": "artifact"}}
     with open_api(sqlite) as api:
         document = api.get("/openapi.json").json()
         schema = schemathesis.openapi.from_dict(document)
@@ -88,7 +90,8 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
         answer = call("POST", "/score", json=one, params={"explain": True}).json()
         names["decision_id"] = answer["decision_id"]
         call("POST", "/score/batch", json={"model": "loans", "applicants": [RISKY, {}]})
-        outcome = {"decision_id": answer["decision_id"], "defaulted": True}
+        outcome = {"decision_id": answer["decision_id"], "booked_on": "2024-01-15"}
+        outcome |= {"observed_on": "2024-06-30", "defaulted_on": "2024-03-01"}
         call("POST", "/outcomes", json={"outcomes": [outcome]})
         score_in_shadow(sqlite, ScorerCache(sqlite))
         call("POST", "/decisions/{decision_id}/replay")
@@ -97,10 +100,11 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
             if path.endswith("{version}/difference"):  # only a version with a parent has one
                 continue
             if "get" in operations and set(re.findall(r"{(\w+)}", path)) <= set(names):
-                call("GET", path, params={"from": 1} if path.endswith("difference") else {})
+                call("GET", path, params=needed.get("/".join(path.split("/")[-2:])))
         call("POST", "/models/{name}/policy/simulate", json={"since": "2001-01-01"})
         call("POST", "/decisions/{decision_id}/review", json={"decision": "approve", "reason": "x"})
         call("POST", "/models/{name}/versions/{version}/validate", json={"since": "2001-01-01"})
+        call("POST", "/models/{name}/datasets")
         call("POST", "/models/{name}/rollback")
 
 
