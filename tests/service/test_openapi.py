@@ -11,7 +11,7 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api
-from tests.support.loans import RISKY, candidate, store_version, table_of
+from tests.support.loans import LABELS, RATING, RISKY, candidate, store_version, table_of
 from tests.support.processes import RISKPLANE, Service
 
 CHECKS = (
@@ -70,8 +70,9 @@ OF_A_DECISION = ("cutoffs", "notice", "review", "simulate")
 @pytest.mark.parametrize("rating", [False, True])
 def test_real_answers_are_as_the_document_says(sqlite, rating):
     """Fuzzing seldom hits on a whole applicant, so these are asked for on purpose."""
+    spec = RATING if rating else LABELS
     for _ in range(2):
-        store_version(sqlite, "loans", candidate(rating=rating), promote=True)
+        store_version(sqlite, "loans", candidate(rating=rating), promote=True, spec=spec)
     names = {"name": "loans", "version": 1}
     needed = {"policy/difference": {"from": 1}, "{version}/export": {"format": "artifact"}}
     with open_api(sqlite) as api:
