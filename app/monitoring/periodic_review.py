@@ -9,9 +9,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 
 from riskplane.app import audit
+from riskplane.app.common.days import require_in_order
 from riskplane.app.db.tables import now
 from riskplane.app.monitoring.answers import Alert, DatedLoans, Report, Reviews, Traffic
+from riskplane.app.monitoring.cohorts import read_cohorts, window_of
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
+from riskplane.app.monitoring.holdings import dated_loans, holdings
 from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.reporting import report
 from riskplane.app.monitoring.scope import Months
@@ -37,9 +40,7 @@ class ReviewPeriod(BaseModel, extra="forbid"):
         for name, day in self:
             if day and day < _EARLIEST:
                 raise ValueError(f"`{name}` ({day}) is before {_EARLIEST.year}")
-        since, until = self.days
-        if since > until:
-            raise ValueError(f"`since` ({since}) is after `until` ({until})")
+        require_in_order(*self.days)
         return self
 
     @property
@@ -85,16 +86,19 @@ class PeriodicReview:
 
 def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> PeriodicReview:
     since, until = period.days
-    latest = report(engine, name, None, since, until)
-    tested_since = months_after(since, -(latest.dated_loans.performance_window_months or 0))
-    numbers = sorted(one.version for one in latest.versions)
+    with engine.connect() as connection:
+        model = get_model(connection, name)
+        tested_since = months_after(since, -(window_of(connection, name) or 0))
+        numbers = sorted(one.version for one in holdings(connection, name))
     decided = [report(engine, name, number, since, until) for number in numbers]
-    tested = [report(engine, name, number, tested_since, until) for number in numbers]
+    tested = decided
+    if tested_since != since:
+        tested = [report(engine, name, number, tested_since, until) for number in numbers]
     decided = [one for one in decided if one.decisions]
     tested = [one for one in tested if one.performance]
     moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
     with engine.connect() as connection:
-        model = get_model(connection, name)
+        dated = dated_loans(connection, name, read_cohorts(connection, name))
         book = vintages(connection, name, WhichVintages(until=until))
         changes = audit.events(connection, model=name, between=moments, without=_ROUTINE)
     by_month = _by_month(engine, decided, since, until)
@@ -111,7 +115,7 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
         months={month: Traffic(**traffic(by_month[month], has_pd)) for month in sorted(by_month)},
         decided=decided,
         tested=tested,
-        dated_loans=latest.dated_loans,
+        dated_loans=dated,
         vintages=book,
         reviews=reviews(total),
         matured_reviews=matured if adds_outcomes else None,

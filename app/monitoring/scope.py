@@ -2,22 +2,16 @@
 
 from calendar import monthrange
 from datetime import date
-from typing import Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field
 
+from riskplane.app.common.days import Days
 from riskplane.app.common.text import VersionNumber
 
 
-class Period(BaseModel, extra="forbid"):
+class Period(Days):
     since: date | None = Field(None, description="A day of the first month.")
     until: date | None = Field(None, description="A day of the last month.")
-
-    @model_validator(mode="after")
-    def _is_in_order(self) -> Self:
-        if self.since and self.until and self.since > self.until:
-            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
-        return self
 
     @property
     def first_day(self) -> date | None:

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from riskplane.app.registry.versions import Version, get_version, list_versions
 from riskplane.app.scoring.scored_csv import may_be_ours
 from riskplane.models.arrays import Integers
 from riskplane.models.features.contract import read_cell
+from riskplane.models.features.days import date_of
 from riskplane.models.features.nesting import flattened
 from riskplane.models.features.schema import Field
 from riskplane.models.features.table import Kind
@@ -28,7 +28,6 @@ from riskplane.models.wording import listed
 
 _ROWS_AT_A_TIME = 2_000
 _ZERO_OR_ONE = {False: "0", True: "1", None: None}  # a new window may have taken one away
-_EPOCH = date(1970, 1, 1)
 _LOGGED = sa.select(*decisions.c["seq", "version", "created_at", "applicant", "defaulted"])
 
 
@@ -84,11 +83,11 @@ class LoggedTable:
 
     def _cells(self, rows: Sequence[Row], notes: "_Notes", with_outcomes: bool) -> pl.DataFrame:
         columns: dict[str, list[str | None]] = {}
-        known = frozenset(self._fields)
+        known, needed = frozenset(self._fields), frozenset(self._needed)
         categories = {name for name in known if self._fields[name].kind == "category"}
         for at, row in enumerate(rows):
             fields, sent = self._by_version[row.version], json.loads(row.applicant)
-            if dict in map(type, sent.values()) or not sent.keys() >= {*self._needed}:
+            if dict in map(type, sent.values()) or not sent.keys() >= needed:
                 sent = flattened(sent, known.union(fields))
             notes.sent.update(sent.keys())
             for name, value in sent.items():
@@ -163,4 +162,4 @@ def _text(name: str, value: Any, field: Field | None, notes: _Notes) -> str | No
         return None
     if isnan(number):
         return None
-    return repr(number) if field.kind == "number" else str(_EPOCH + timedelta(number))
+    return repr(number) if field.kind == "number" else str(date_of(number))

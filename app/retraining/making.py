@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from riskplane.app import audit, monitoring
+from riskplane.app.common.days import Days
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, answer_of, perform
@@ -17,7 +18,7 @@ from riskplane.app.db.tables import dataset_pieces, datasets, decisions
 from riskplane.app.importing import Imported
 from riskplane.app.monitoring.turns import take_turn
 from riskplane.app.registry.versions import get_version, live_or_newest
-from riskplane.app.retraining.choosing import Days, choose
+from riskplane.app.retraining.choosing import choose
 from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.options import options_for
 from riskplane.app.settings import Settings

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from riskplane.app.common.days import require_in_order
 from riskplane.app.common.text import Label, VersionNumber
 from riskplane.models.evaluation.swap_sets import SwapSets
 from riskplane.models.features.options import Labels
@@ -25,8 +26,7 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
     def _name_one_source(self) -> Self:
         if bool(self.dataset_id) == bool(self.since or self.until):
             raise ValueError("Give either `dataset_id`, or `since` and `until` for the log")
-        if self.since and self.until and self.since > self.until:
-            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+        require_in_order(self.since, self.until)
         labelled, others = self.bad_label is not None, (self.good_label, self.indeterminate_label)
         if bool(self.target) != labelled or (others != (None, None) and not labelled):
             raise ValueError("Outcomes need both `target` and `bad_label`")

@@ -84,13 +84,15 @@ def is_multipart(request: Request) -> bool:
 
 
 @asynccontextmanager
-async def receive_file(request: Request, runtime: Runtime) -> AsyncIterator[Upload]:
-    """The raw body, or the multipart field `file`."""
+async def receive_file(
+    request: Request, runtime: Runtime, *, raw: bool = False
+) -> AsyncIterator[Upload]:
+    """The raw body or, unless `raw`, the multipart field `file`."""
     with runtime.bulk_slot(), ExitStack() as cleanup:
         path = cleanup.enter_context(scratch_folder()) / "file"
         upload = Upload(path, None, request.query_params.multi_items(), runtime, cleanup)
         with path.open("wb") as target:
-            if is_multipart(request):
+            if is_multipart(request) and not raw:
                 await _save_form(request, upload, target)
             else:
                 async for chunk in request.stream():

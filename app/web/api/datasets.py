@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel
 
+from riskplane.app.common.days import Days
 from riskplane.app.common.text import Label, Note
 from riskplane.app.datasets import store
 from riskplane.app.datasets.store import Dataset
-from riskplane.app.retraining.choosing import Days
 from riskplane.app.retraining.making import LoggedDataset, make_datasets
 from riskplane.app.web.dependencies import BulkSlot, Eraser, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
-from starlette.datastructures import MutableHeaders
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.tasks import Message
@@ -47,8 +46,7 @@ async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Up
     """The body can only be JSON, whatever its sender calls it."""
     if "unmatched" in request.query_params:  # or a request for a list would record them all
         raise Invalid("`unmatched` belongs in the body. Only a file takes it in the query.")
-    MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-    async with receive_file(Request(request.scope, request.receive), runtime) as body:
+    async with receive_file(request, runtime, raw=True) as body:
         yield body
 
 

@@ -2,9 +2,9 @@
 
 from fastapi import Request, Response
 
+from riskplane.app.common.days import Days
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model
-from riskplane.app.retraining.choosing import Days
 from riskplane.app.retraining.making import make_datasets
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Form, Posted
