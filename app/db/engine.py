@@ -34,7 +34,6 @@ _POSTGRESQL_LIMITS = """
 """
 # A read-only server, and a session ended for idling. The driver calls both internal errors.
 _UNUSABLE_SESSION = ("25006", "25P03")
-_MOST_PAGES_AHEAD = 10_000  # 40 MB: then a commit makes the checkpoint after all
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
@@ -73,20 +72,6 @@ def url_of(engine: sa.Engine) -> str:
 def prepare_no_statements(connection: Any, _record: object) -> None:
     """Behind a pooler, the next transaction may reach a session that never saw the statement."""
     connection.prepare_threshold = None
-
-
-def defer_checkpoints(engine: sa.Engine) -> None:
-    """For a new engine whose process calls `checkpoint`, so that no answer has to wait for one."""
-    if engine.dialect.name == "sqlite":
-        pragma = f"PRAGMA wal_autocheckpoint = {_MOST_PAGES_AHEAD}"
-        sa.event.listen(engine, "connect", lambda connection, _: connection.execute(pragma))
-
-
-def checkpoint(engine: sa.Engine) -> None:
-    """Copy SQLite's write-ahead log into the database. It waits for no one, and no one for it."""
-    if engine.dialect.name == "sqlite":
-        with engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
 
 
 def flush_deleted(engine: sa.Engine) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import AsyncIterator, Iterator
-from functools import partial
 
 import sqlalchemy as sa
 
@@ -12,7 +11,7 @@ from riskplane.app.auth.keys import key_ring
 from riskplane.app.common import metrics
 from riskplane.app.common.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.common.periodic import run_periodically
-from riskplane.app.db.engine import checkpoint, defer_checkpoints, open_database
+from riskplane.app.db.engine import open_database
 from riskplane.app.scoring.batcher import Batcher
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
@@ -27,7 +26,6 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = open_database(settings.database_url)
-        defer_checkpoints(self.engine)
         self.scorers = ScorerCache(self.engine)
         self.keys = key_ring(self.engine)
         self.readiness = Readiness(self.engine)
@@ -45,9 +43,6 @@ class Runtime:
             run_periodically("refresh the keys", self.refresh_keys, _REFRESH_SECONDS, stopping),
             run_periodically(
                 "refresh the live models", self.scorers.refresh, _REFRESH_SECONDS, stopping
-            ),
-            run_periodically(
-                "checkpoint", partial(checkpoint, self.engine), _REFRESH_SECONDS, stopping
             ),
         ]
         try:
