@@ -1,5 +1,6 @@
 """Where a model's evidence is: which versions hold its outcomes, and how old its loans are."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,12 +19,16 @@ def holdings(connection: sa.Connection, model: str) -> list[Holding]:
     """Of each version that has decided anything, over all days. Newest first."""
     totals: defaultdict[int, Figures] = defaultdict(Counter)
     challengers: defaultdict[int, set[int]] = defaultdict(set)
-    stored = sa.select(*summaries.c["version", "totals", "breakdown"])
-    with suppress(DamagedSummary), reading_stored():  # a version's own report mends it
-        for row in connection.execute(stored.filter_by(model=model, span="all")).all():
-            totals[row.version].update(row.totals)
-            totals[row.version].update(decisions=row.breakdown["unreadable"])
-            challengers[row.version].update(map(int, row.breakdown["challengers"]))
+    # Parsed here, so that one version's damage hides no version. Its own report mends it.
+    texts = (column.cast(sa.Text) for column in summaries.c["totals", "breakdown"])
+    stored = sa.select(summaries.c.version, *texts).filter_by(model=model, span="all")
+    for version, stored_totals, stored_breakdown in connection.execute(stored).all():
+        own = totals[version]
+        with suppress(DamagedSummary), reading_stored():
+            own.update(json.loads(stored_totals))
+            breakdown = json.loads(stored_breakdown)
+            own.update(decisions=breakdown["unreadable"])
+            challengers[version].update(map(int, breakdown["challengers"]))
     pair = decisions.c.version, decisions.c.challenger_version
     samples = sa.func.count().filter(decisions.c.channel == "demo")
     pending = sa.select(*pair, sa.func.count(), samples, sa.func.count(decisions.c.defaulted))

@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import pytest
+import sqlalchemy as sa
 
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
-from riskplane.app.db.tables import decisions, versions
+from riskplane.app.db.tables import decisions, now, versions
 from riskplane.app.decisions.erasure import erase_applicant
+from riskplane.app.monitoring.periodic_review import ReviewPeriod, periodic_review
 from riskplane.app.monitoring.tables import summaries
 from tests.dashboard.pages import view
 from tests.monitoring.book import Book
@@ -92,6 +94,21 @@ def test_damaged_summaries_are_worked_out_again(engine, damage, first_met_by):
     assert log["summarised"].all()
     assert found.decisions == len(log) == 35 - (first_met_by == "erasure")
     assert found.mean_pd == pytest.approx(log["probability_of_default"].mean())
+
+
+@pytest.mark.parametrize("damage", [{"breakdown": {}}, {"totals": sa.literal_column("'{'")}])
+def test_a_periodic_review_counts_every_version_whose_summaries_are_damaged(sqlite, damage):
+    book = Book(sqlite)
+    book.score(3)
+    store_version(sqlite, "loans", candidate(), promote=True)
+    with open_api(sqlite) as api:
+        score(api, SAFE)
+    book.catch_up()
+    update(sqlite, summaries, summaries.c.model == "loans", **damage)
+
+    review = periodic_review(sqlite, "loans", ReviewPeriod(until=now().date()))
+
+    assert [one.decisions for one in review.decided] == [3, 1]
 
 
 @pytest.mark.parametrize("damage", [{"inputs": b"short"}, {"log_odds": b"\xff" * 8}])
