@@ -115,3 +115,4 @@ def test_merged_grades_are_stated_and_what_was_not_recorded_says_so(api, sqlite)
     assert (answer["monotone"], answer["shapes"], answer["file_sha256"]) == (False, {}, None)
     for text in texts(api, 1):
         assert "Merged grades C joins B" in text and "SHA-256 Not recorded" in text
+    assert "recalibrate" not in view(api, "/ui/models/loans/versions/1").text
