@@ -89,29 +89,28 @@ def match_outcomes(engine: sa.Engine, outcomes: Sequence[Outcome], model: str | 
 
     Of one loan's outcomes, the latest observation counts. If two contradict each other, none does.
     """
-    matches: dict[int, Match] = {}
-    causes, targets, disputed = {}, {}, {}
+    causes = {}
+    by_loan: dict[tuple[int, str], dict[int, Reported]] = defaultdict(dict)
     latest = now().date() + timedelta(1)  # somewhere it is tomorrow already
     for position, row in enumerate(_decisions_of(engine, outcomes, model)):
-        outcome = outcomes[position]
         if row is None:
             causes[position] = "no decision matches {!r}"
             continue
         try:
-            reported = _reported(outcome, model, row, latest)
+            reported = _reported(outcomes[position], model, row, latest)
         except ValueError as cause:
             causes[position] = f"{{!r}} {cause}"
-            continue
-        targets[position], rival = (row.seq, _observed(reported)), matches.get(row.seq)
-        if rival is None or _observed(reported) > _observed(rival.reported):
-            matches[row.seq] = Match(row.model, reported)
-        if rival and (dispute := _dispute(reported, rival.reported)):
-            disputed[row.seq] = dispute
-    causes |= {position: disputed[seq] for position, (seq, _) in targets.items() if seq in disputed}
-    matches = {seq: match for seq, match in matches.items() if seq not in disputed}
-    outdated = sum(
-        seq in matches and day < _observed(matches[seq].reported) for seq, day in targets.values()
-    )
+        else:
+            by_loan[row.seq, row.model][position] = reported
+    matches, outdated = {}, 0
+    for (seq, name), sent in by_loan.items():
+        try:
+            standing = _standing(sent, outcomes)
+        except ValueError as cause:
+            causes |= dict.fromkeys(sent, f"{{!r}} {cause}")
+        else:
+            matches[seq] = Match(name, standing[0])
+            outdated += len(sent) - len(standing)
     return Matching(outcomes, matches, causes, outdated)
 
 
@@ -124,18 +123,23 @@ def _reported(outcome: Outcome, model: str | None, row: Row, latest: date) -> Re
     return reported
 
 
-def _observed(reported: Reported) -> date:
-    return reported.observed_on if isinstance(reported, Loan) else date.min
-
-
-def _dispute(one: Reported, other: Reported) -> str | None:
-    if isinstance(one, Loan) != isinstance(other, Loan):
-        return "{!r} is given both with dates and without"
-    if one == other or _observed(one) != _observed(other):
-        return None
-    if isinstance(one, Loan):
-        return "{!r} is given twice as observed on one day, with other dates"
-    return "{!r} is given both as defaulted and as good"
+def _standing(sent: Mapping[int, Reported], outcomes: Sequence[Outcome]) -> Sequence[Reported]:
+    """Those of one loan's outcomes that no other outdates. ValueError if two are at odds."""
+    loans = {position: one for position, one in sent.items() if isinstance(one, Loan)}
+    if not loans:
+        if len(set(sent.values())) > 1:
+            raise ValueError("is given both as defaulted and as good")
+        return list(sent.values())
+    if len(loans) < len(sent):
+        raise ValueError("is given both with dates and without")
+    last = max(loan.observed_on for loan in loans.values())
+    # A default with no day of observation is the latest news, and ends the loan's being good.
+    if late := [position for position in loans if outcomes[position].observed_on is None]:
+        loans = {position: loan for position, loan in loans.items() if loan.defaulted_on}
+        loans |= {position: loans[position]._replace(observed_on=last) for position in late}
+    if len(set(loans.values())) > len({loan.observed_on for loan in loans.values()}):
+        raise ValueError("is given twice as observed on one day, with other dates")
+    return [loan for loan in loans.values() if loan.observed_on == last]
 
 
 def _agrees(outcome: Outcome, model: str | None, row: Row) -> bool:

@@ -30,7 +30,7 @@ class OutcomesRecorded(BaseModel):
     skipped: Unmatched = Unmatched()
     outdated: int = Field(
         default=0,
-        description="Left out, since a later observation of the loan is stored. Absent if none.",
+        description="Left out, since the loan has a later observation. Absent if none.",
         exclude_if=not_,
     )
     warnings: list[str] = Field(

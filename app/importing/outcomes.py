@@ -45,7 +45,8 @@ def read_outcomes(
             if (name := find_column(wanted, names))
         }
         rows = raw.read([ROW])[ROW]
-    is_dated = "booked_on" in found and bool("observed_on" in found or observed_on)
+    # By its columns alone, so that every month's file from one system is read the same way.
+    is_dated = found.keys() >= ({"booked_on"} if observed_on else set(_DATES))
     says_outcomes = "defaulted" in found or (is_dated and "defaulted_on" in found)
     if not says_outcomes or found.keys().isdisjoint(_KEYS):
         raise InputError(
@@ -54,17 +55,13 @@ def read_outcomes(
             f"{names_listed(names)}."
         )
     dates = {name: found[name] for name in _DATES if name in found}
-    if is_dated and not observed_on and _has_undated_defaults(found):
-        raw.notices.add(
-            "The outcomes are read as undated. Dates of defaults need the column 'defaulted_on'."
-        )
-        dates = {}
-    elif is_dated:
+    if is_dated:
         dates = _read_dates(dates, rows, options, raw.notices, observed_on)
     elif dates or observed_on:
         raw.notices.add(
-            "The outcomes are read as undated. Dates need the column 'booked_on', and "
-            "'observed_on' as a column or an option."
+            "The outcomes are read as undated, so each replaces what is stored, however recent. "
+            "Dates need the columns 'booked_on' and 'defaulted_on', and 'observed_on' as a column "
+            "or an option."
         )
         dates = {}
 
@@ -76,15 +73,6 @@ def read_outcomes(
     if "model" in texts:
         columns["model"] = texts["model"].str.strip_chars().replace("", None)
     return OutcomeRows(pl.DataFrame(columns | dates), raw.notices.texts())
-
-
-def _has_undated_defaults(found: Columns) -> bool:
-    return "defaulted_on" not in found and _as_answers(found["defaulted"]).any()
-
-
-def _as_answers(cells: pl.Series) -> pl.Series:
-    words = cells.str.strip_chars().str.to_lowercase()
-    return words.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
 
 
 def _key(found: Columns, rows: pl.Series) -> str:
@@ -104,8 +92,9 @@ def _read_answers(answers: pl.Series | None, dates: Columns, rows: pl.Series) ->
         if not has_date.all():
             raise InputError(f"Row {rows[(~has_date).arg_true()[0]]} has no date, and no outcome.")
         return pl.repeat(None, len(rows), dtype=pl.Boolean, eager=True)
-    defaulted = _as_answers(answers)
-    is_blank = answers.str.strip_chars().str.to_lowercase().is_in(MISSING)
+    words = answers.str.strip_chars().str.to_lowercase()
+    defaulted = words.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+    is_blank = words.is_in(MISSING)
     if (unread := defaulted.is_null() & ~(has_date & is_blank)).any():
         wrong = cells_listed(answers, rows, unread.arg_true())
         raise InputError(f"'defaulted' must be true or false, yes or no, or 1 or 0. It is {wrong}.")

@@ -1,6 +1,7 @@
 """Outcomes with dates, by route and by file."""
 
 from datetime import date, datetime
+from itertools import permutations
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.loans import SAFE, candidate, store_version
 
 GOOD = {"booked_on": "2024-01-31", "observed_on": "2024-06-30"}
 BAD = GOOD | {"defaulted_on": "2024-03-01"}
+LATE = {"booked_on": BAD["booked_on"], "defaulted_on": BAD["defaulted_on"]}
 HEADER = "reference,booked_on,observed_on,defaulted_on\n"
 
 
@@ -148,17 +150,18 @@ def test_a_file_whose_dates_are_in_doubt_is_refused(content, cause):
         read(content)
 
 
+@pytest.mark.parametrize("defaulted", [False, True])
 @pytest.mark.parametrize(
     "content",
     [
-        "reference,booked_on,defaulted\na,01/02/2024,1\n",
-        "reference,booked_on,observed_on,defaulted\na,01/02/2024,01/07/2024,1\n",
+        "reference,booked_on,defaulted\na,01/02/2024,{}\n",
+        "reference,booked_on,observed_on,defaulted\na,01/02/2024,01/07/2024,{}\n",
     ],
 )
-def test_a_file_with_only_some_of_the_dates_is_undated_and_says_so(content):
-    frame, [warning] = read(content)
+def test_a_file_with_only_some_of_the_dates_is_undated_and_says_so(content, defaulted):
+    frame, [warning] = read(content.format(defaulted))
 
-    assert frame.to_dicts() == [{"reference": "a", "defaulted": True}]
+    assert frame.to_dicts() == [{"reference": "a", "defaulted": defaulted}]
     assert "undated" in warning
 
 
@@ -177,10 +180,24 @@ def test_the_page_takes_the_day_of_the_extract(api):
 def test_a_default_that_is_known_late_needs_no_day_of_observation(api):
     post(api, GOOD)
 
-    answer = post(api, {"booked_on": BAD["booked_on"], "defaulted_on": BAD["defaulted_on"]}).json()
+    answer = post(api, LATE).json()
 
     assert answer["recorded"] == 1
     assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
+
+
+def test_a_late_default_outdates_the_good_observations_that_are_sent_with_it(api):
+    for sent in permutations([GOOD | {"observed_on": "2024-05-31"}, GOOD, LATE]):
+        answer = post(api, *sent).json()
+
+        assert (answer["recorded"], answer["outdated"]) == (1, 2)
+        assert curves(api) == {"2024-01": [0, 1, 1, 1, 1]}
+    assert "other dates" in refusal(post(api, LATE, BAD | {"defaulted_on": "2024-02-05"}), 422)
+
+
+def test_a_contradiction_is_refused_in_any_order(api):
+    for sent in permutations([GOOD, BAD, GOOD | {"observed_on": "2024-07-31"}]):
+        assert "other dates" in refusal(post(api, *sent), 422)
 
 
 def test_older_observations_in_one_request_are_counted_as_left_out(api):

@@ -53,7 +53,7 @@ def _told(answer: OutcomesRecorded, name: str) -> str:
     )
     text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
     if answer.outdated:
-        text += f" Left out {answer.outdated:,}, since a later observation of the loan is stored."
+        text += f" Left out {answer.outdated:,}, since the loan has a later observation."
     return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
 
 
