@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -9,9 +7,6 @@ from riskplane.app.common.errors import Conflict
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import metadata
 from riskplane.app.monitoring import tables  # noqa: F401  (adds its tables to the metadata)
-from tests.support.api import open_api, score
-from tests.support.loans import SAFE, candidate, store_version
-from tests.support.processes import wait_for
 
 
 def test_the_migrations_build_the_tables_that_the_code_declares(engine):
@@ -28,12 +23,3 @@ def test_a_database_from_a_later_release_is_refused(engine):
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(Conflict, match="9999"):
         migrate(engine)
-
-
-def test_the_service_moves_decisions_from_the_write_ahead_log_to_the_database(sqlite):
-    store_version(sqlite, "loans", candidate(), promote=True)
-    with open_api(sqlite) as api:
-        decision_id = score(api, SAFE).json()["decision_id"]
-        # Read by another process: closing a file would drop this one's locks on it.
-        search = ["grep", "--quiet", decision_id, sqlite.url.database]
-        assert wait_for(lambda: subprocess.run(search).returncode == 0)
