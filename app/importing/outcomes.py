@@ -59,7 +59,7 @@ def read_outcomes(
         dates = _read_dates(dates, rows, options, raw.notices, observed_on)
     elif dates or observed_on:
         raw.notices.add(
-            "The outcomes are read as undated, so each replaces what is stored, however recent. "
+            "The outcomes are read as undated, so one that is good clears any stored default. "
             "Dates need the columns 'booked_on' and 'defaulted_on', and 'observed_on' as a column "
             "or an option."
         )
