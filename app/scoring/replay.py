@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.reading import find_entry
 from riskplane.app.scoring.scorer_cache import ScorerCache
+from riskplane.models.deciding.editions import EDITIONS
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.deciding.reasons import AVERAGE_RISK
 
@@ -26,7 +27,7 @@ def replay(
     row = find_entry(connection, decision_id, caller)
     original = json.loads(row.answer)
     scorer = scorers.exact(row.model, row.version, row.policy_version).under_edition(
-        row.reasons_edition
+        EDITIONS[row.reasons_edition]
     )
     accepted = scorer.accept(
         scorer.contract.own_fields(json.loads(row.applicant)),

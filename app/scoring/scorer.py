@@ -17,13 +17,8 @@ from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Entry, Origin, new_ids
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.engine import (
-    REASONS_EDITION,
-    Applicants,
-    DecisionEngine,
-    Decisions,
-    Detail,
-)
+from riskplane.models.deciding.editions import LATEST_EDITION, Edition
+from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
 from riskplane.models.features.days import day_number
@@ -55,7 +50,7 @@ class Scorer:
         policy_version: int,
         policy: Policy,
         challenger_version: int | None = None,
-        reasons_edition: int = REASONS_EDITION,
+        edition: Edition = LATEST_EDITION,
     ) -> None:
         self.name = name
         self.version = version
@@ -63,19 +58,19 @@ class Scorer:
         self.policy_version = policy_version
         self.challenger_version = challenger_version
         try:
-            self.engine = DecisionEngine(model, policy, reasons_edition)
+            self.engine = DecisionEngine(model, policy, edition)
         except BrokenStrategy as faults:
             misfit = f"Policy {policy_version} of {name!r} does not fit version {version}."
             raise Conflict(f"{misfit} {faults}") from None
         self.contract = contract_under(model.schema, policy)
 
-    def under_edition(self, reasons_edition: int) -> "Scorer":
-        """For a replay: with the rules for reasons that a logged decision was made under."""
-        if reasons_edition == self.engine.reasons_edition:
+    def under_edition(self, edition: Edition) -> "Scorer":
+        """Return the scorer that replays a decision which was logged under that edition."""
+        if edition is self.engine.edition:
             return self
         policy = self.engine.policy
         return Scorer(
-            self.name, self.version, self.model, self.policy_version, policy, None, reasons_edition
+            self.name, self.version, self.model, self.policy_version, policy, None, edition
         )
 
     def accept(
@@ -195,7 +190,7 @@ class Scorer:
                 applicant,
                 orjson.dumps(answer).decode(),
                 self.challenger_version,
-                self.engine.reasons_edition,
+                self.engine.edition.number,
             )
             entries.append(entry)
         return entries

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -12,20 +12,13 @@ import numpy as np
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
-from riskplane.models.deciding.first_edition import FirstEditionWriter
-from riskplane.models.deciding.reasons import MOST_REASONS, Reason, ReasonWriter, Writer
+from riskplane.models.deciding.editions import LATEST_EDITION, Edition
+from riskplane.models.deciding.reasons import MOST_REASONS, Reason
 from riskplane.models.deciding.rounding import rounded
 from riskplane.models.deciding.ruling import Ruler, Ruling
 from riskplane.models.deciding.strategy import Outputs, Strategy
-from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy, ReasonWording
+from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
 from riskplane.models.risk import pd_of
-
-_WRITERS: dict[int, Callable[[CreditModel, Mapping[str, ReasonWording]], Writer]] = {
-    1: FirstEditionWriter,
-    2: ReasonWriter,
-}
-REASONS_EDITION = max(_WRITERS)
-"""Of the rules that choose and word reasons. The log keeps it, and only replay asks for another."""
 
 _ROWS_WORTH_A_THREAD = 150
 _CELLS_A_BLOCK = 500_000  # of rows x outputs x fields, which is what contributions take
@@ -91,18 +84,20 @@ class DecisionEngine:
     """
 
     def __init__(
-        self, model: CreditModel, policy: Policy, reasons_edition: int = REASONS_EDITION
+        self, model: CreditModel, policy: Policy, edition: Edition = LATEST_EDITION
     ) -> None:
         self.model = model
         self.policy = policy
-        self.reasons_edition = reasons_edition
+        self.edition = edition
         self.grades = model.grades or tuple(grade.name for grade in policy.grades)
         self.base_score = policy.scale.score(model.base_risk)
         self._doubts = DoubtFinder(model)
-        self._writer = _WRITERS[reasons_edition](model, policy.reasons)
+        self._writer = edition.reason_writer(model, policy.reasons)
         self.strategy: Strategy | None = None
         if policy.has_strategy:
-            self.strategy = Strategy(model.schema, policy, rating=model.grades is not None)
+            self.strategy = Strategy(
+                model.schema, policy, rating=model.grades is not None, arithmetic=edition.arithmetic
+            )
         self.inputs = self.strategy.inputs if self.strategy else ()
         self._ruler = Ruler(self.strategy) if self.strategy else None
 

@@ -13,7 +13,7 @@ from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
 from riskplane.models.expressions.faults import ExpressionError
-from riskplane.models.expressions.machine import Op, text_code
+from riskplane.models.expressions.machine import Arithmetic, Op, text_code
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.features.days import date_of
 from riskplane.models.features.schema import InputSchema
@@ -87,9 +87,10 @@ class Strategy:
         *,
         rating: bool = False,
         spare: Mapping[str, InputKind] | None = None,
+        arithmetic: Arithmetic = "decimal",
     ) -> None:
         self.policy = policy
-        self._steps = steps = Steps()
+        self._steps = steps = Steps(arithmetic)
         self.names = PolicyNames(steps, schema, policy, spare or {})
         self._compiler = Compiler(steps, self.names)
         self._faults: list[Fault] = []

@@ -8,12 +8,15 @@ import hashlib
 import math
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from typing import Literal
 
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
 from riskplane.models.features.spelling import category_key
+
+Arithmetic = Literal["binary", "decimal"]
 
 _BLOCK_ROWS = 128
 _FARTHEST_DAY = 3_000_000.0

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from riskplane.models.expressions.machine import Op, Program, text_code
+from riskplane.models.expressions.machine import Arithmetic, Op, Program, text_code
 from riskplane.models.features.schema import Field
 
 Kind = Literal["number", "text", "date", "condition", "null"]
@@ -44,7 +44,8 @@ def shared_kind(values: Sequence[Value]) -> Kind:
 class Steps:
     """A step that is asked for twice is made once."""
 
-    def __init__(self) -> None:
+    def __init__(self, arithmetic: Arithmetic = "decimal") -> None:
+        self.arithmetic = arithmetic
         self._steps: dict[tuple[int, int, int, int], int] = {}
         self._constants: dict[float, int] = {}
         self._width = 0
