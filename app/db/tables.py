@@ -287,6 +287,18 @@ sessions = sa.Table(
     Column("expires_at", Timestamp, nullable=False),
 )
 
+# The forms that were sent in the last day, so that each acts once.
+form_submissions = sa.Table(
+    "form_submissions",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("created_at", Timestamp, nullable=False, default=now),
+    Column("seen_at", Timestamp, nullable=False, default=now),  # its process's last heartbeat
+    Column("place", Text),  # the page that it led to; null while it is being worked on
+    Column("message", Text),
+    Column("tone", Text),
+)
+
 audit_events = sa.Table(
     "audit_events",
     metadata,

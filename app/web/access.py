@@ -15,8 +15,8 @@ from riskplane.app.web.runtime import Runtime
 
 Headers = dict[bytes, bytes]
 
-# The health checks, and signing in with what its page needs.
-_OPEN_PATHS = frozenset({"/healthz", "/readyz", "/sign-in"})
+# The health checks, signing in with what its page needs, and signing out, which may come twice.
+_OPEN_PATHS = frozenset({"/healthz", "/readyz", "/sign-in", "/ui/sign-out"})
 _OPEN_PREFIX = "/static/"
 
 

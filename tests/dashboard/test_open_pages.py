@@ -28,10 +28,10 @@ def policy(api):
 
 def test_roll_back_names_its_version_and_goes_back_once(three, api):
     promote(api, 2, 3)
-    page = view(api, three)
+    page, other_tab = view(api, three), view(api, three)
 
     send(api, three + "/rollback", **page.fields())
-    second = send(api, three + "/rollback", 409, **page.fields())
+    second = send(api, three + "/rollback", 409, **other_tab.fields())
 
     assert model(api)["live_version"] == 2
     assert "Roll back to version 2" in page.text

@@ -14,7 +14,7 @@ from tests.support.processes import Service
 pytestmark = pytest.mark.slow
 
 GOOD, BAD = SAFE | {"owed": 1000}, SAFE | {"income": "plenty", "owed": 1000}
-ROUTE = "**/score/file"
+ROUTE = "**/score-file"
 
 
 @pytest.fixture
@@ -52,13 +52,11 @@ def test_the_page_says_what_became_of_the_file(page, service):
         return len(service.client.get("/decisions").json()["decisions"])
 
     def lose_the_last_row(route):
-        sent = route.request
         assert warns_before_leaving(page)
         expect(page.locator("[data-progress]")).to_be_visible()
-        headers = {"Idempotency-Key": sent.headers["idempotency-key"]}
-        whole = service.client.post(
-            "/score/file?model=loans&version=1", content=as_csv([GOOD, BAD, GOOD]), headers=headers
-        )
+        fields = page.evaluate("[...new FormData(scoreForm)].filter(([name]) => name !== 'file')")
+        file = {"file": as_csv([GOOD, BAD, GOOD])}
+        whole = service.client.post(route.request.url, data=dict(fields), files=file)
         cut = "".join(whole.text.splitlines(keepends=True)[:-1])
         route.fulfill(body=cut, headers={k: v for k, v in whole.headers.items() if k[:2] == "x-"})
 
@@ -73,6 +71,8 @@ def test_the_page_says_what_became_of_the_file(page, service):
     page.route(ROUTE, lose_the_last_row, times=1)
     assert "The connection broke" in send(page, "bad")
     assert logged() == 2
+    page.reload()
+    choose_file(page, [GOOD, BAD, GOOD])
     assert "Scored 2 of 3 rows, and logged the decisions. 1 row failed" in send(page, "warn")
     assert logged() == 2 and not warns_before_leaving(page)
 

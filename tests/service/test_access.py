@@ -14,7 +14,7 @@ ROLES = {"scorer", "analyst", "underwriter", "approver", "admin"}
 SCORE, READ = {"scorer", "analyst", "admin"}, {"analyst", "approver", "admin"}
 TRAIN, APPROVE, ERASE = {"analyst", "admin"}, {"approver", "admin"}, {"admin"}
 CASES, REVIEW = READ | {"underwriter"}, APPROVE | {"underwriter"}
-OPEN = {"GET /healthz", "GET /readyz", "GET /sign-in", "POST /sign-in"}
+OPEN = {"GET /healthz", "GET /readyz", "GET /sign-in", "POST /sign-in", "POST /ui/sign-out"}
 
 # A route that is not listed is expected to be a reader's if it is a GET, and fails otherwise.
 ALLOWED = {
@@ -62,7 +62,6 @@ ALLOWED = {
     "GET /openapi.json": ROLES,
     "GET /docs": ROLES,
     "GET /": ROLES,
-    "POST /ui/sign-out": ROLES,
     "POST /ui/datasets": TRAIN,
     "GET /ui/datasets/{dataset_id}/train": TRAIN,
     "POST /ui/datasets/{dataset_id}/train": TRAIN,
@@ -75,6 +74,7 @@ ALLOWED = {
     "POST /ui/models/{name}/rollback": APPROVE,
     "POST /ui/models/{name}/policy": APPROVE,
     "POST /ui/models/{name}/try": SCORE & READ,
+    "POST /ui/models/{name}/score-file": SCORE & READ,
     "POST /ui/models/{name}/outcomes": SCORE & READ,
     "POST /ui/models/{name}/strategy": APPROVE,
     "POST /ui/models/{name}/strategy/draft": READ,

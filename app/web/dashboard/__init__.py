@@ -55,5 +55,6 @@ def install(app: FastAPI) -> None:
     """Add the pages' routes."""
     for subject in _SUBJECTS:
         app.include_router(subject.router)
+    app.include_router(notices.api_router)
     app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.mount("/static", StaticFiles(directory=STATIC))

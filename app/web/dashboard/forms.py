@@ -40,6 +40,10 @@ class Form:
     def __bool__(self) -> bool:
         return bool(self._fields)
 
+    @property
+    def fields(self) -> list[tuple[str, str]]:
+        return self._fields.multi_items()
+
     def text(self, name: str, default: str = "") -> str:
         return self._fields.get(name, default)
 

@@ -27,13 +27,21 @@ class Message(BaseModel):
     tone: Tone
 
 
+class Done(Response):
+    """The answer to a form that acted. It keeps its message, for a repeat of that form."""
+
+    def __init__(self, response: Response, place: str, text: str, tone: Tone) -> None:
+        super().__init__(response.body, response.status_code, response.headers)
+        self.headers.setdefault("location", place)  # A browser follows it only in a redirect.
+        if len(encoded := text.encode(errors="replace")) > _MOST_BYTES:
+            text = encoded[:_MOST_BYTES].decode(errors="ignore") + "…"
+        self.message = Message(path=unquote(urlsplit(place).path), text=text, tone=tone)
+
+
 def done(place: str, text: str, tone: Tone = "good") -> Response:
-    """The answer to a form that was accepted: go to `place`, and say there what happened."""
-    if len(encoded := text.encode(errors="replace")) > _MOST_BYTES:
-        text = encoded[:_MOST_BYTES].decode(errors="ignore") + "…"
-    message = Message(path=unquote(urlsplit(place).path), text=text, tone=tone)
-    content = urlsafe_b64encode(message.model_dump_json().encode()).decode().rstrip("=")
-    response = see_other(place)
+    """Answer a form that was accepted: go to `place`, and say there what happened."""
+    response = Done(see_other(place), place, text, tone)
+    content = urlsafe_b64encode(response.message.model_dump_json().encode()).decode().rstrip("=")
     response.set_cookie(COOKIE, content, _LIFETIME_SECONDS, httponly=True, samesite="strict")
     return response
 

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 
 from riskplane.app.auth.roles import LOCAL, Permission
 from riskplane.app.web.dashboard import addresses, formats, labels, messages
+from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
 from riskplane.app.web.dashboard.forms import Form
 
 STATIC = Path(__file__).with_name("static")
@@ -51,7 +52,7 @@ templates.globals |= {
 
 
 def page_router(prefix: str = "") -> APIRouter:
-    return APIRouter(prefix=prefix, include_in_schema=False)
+    return APIRouter(prefix=prefix, include_in_schema=False, route_class=PageRoute)
 
 
 def page(
@@ -67,7 +68,7 @@ def page(
         "change_control": request.app.state.runtime.settings.change_control,
         "posted_from": addresses.way_back(request) if request.method == "POST" else None,
     }
-    html = templates.get_template(template).render(common | context)
+    html = with_tokens(templates.get_template(template).render(common | context))
     status = form.refusal.status if form.refusal else status
     response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
     if message:

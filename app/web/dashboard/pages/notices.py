@@ -13,18 +13,19 @@ from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.documents import document
 from riskplane.app.web.dashboard.forms import Form, Posted, Texts, as_typed
-from riskplane.app.web.dashboard.rendering import page
+from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Anyone, Approver, Reader, Services
 from riskplane.app.web.routing import make_router
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.policy import NoticeTexts, Policy
 
-router = make_router("Decisions")
+api_router = make_router("Decisions")
+router = page_router("/ui/models/{name}/notice")
 
 _TITLES = {name: field.title or name for name, field in NoticeTexts.model_fields.items()}
 
 
-@router.get("/decisions/{decision_id}/notice", response_class=HTMLResponse)
+@api_router.get("/decisions/{decision_id}/notice", response_class=HTMLResponse)
 def get_notice(caller: Anyone, runtime: Services, decision_id: str) -> HTMLResponse:
     """The adverse action notice of a final decline, as one HTML file to print. Otherwise 409."""
     with runtime.engine.connect() as connection:
@@ -32,12 +33,12 @@ def get_notice(caller: Anyone, runtime: Services, decision_id: str) -> HTMLRespo
     return document("notice.html", f"notice-{decision_id}.html", notice=notice, titles=_TITLES)
 
 
-@router.get("/ui/models/{name}/notice", include_in_schema=False)
+@router.get("")
 def show_texts(_: Reader, runtime: Services, request: Request, name: str) -> Response:
     return _texts_page(request, runtime, name, Form())
 
 
-@router.post("/ui/models/{name}/notice", include_in_schema=False)
+@router.post("")
 def save_texts(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:

@@ -10,7 +10,7 @@ from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.app.web.dashboard.messages import done
+from riskplane.app.web.dashboard.messages import Done, done
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Reader, Scoring, Services
 from riskplane.app.web.runtime import Runtime
@@ -33,9 +33,11 @@ def record_outcomes(
         answer = upload_outcomes(caller, file)
         if isinstance(answer, Response):
             return answer
-        if answer.skipped.count or answer.warnings:  # too long to go through a redirect
-            return _outcomes_page(request, runtime, name, None, answer.skipped, answer)
-        return done(ui("models", name, "outcomes"), _told(answer, name))
+        place, told = ui("models", name, "outcomes"), _told(answer, name)
+        if answer.skipped.count or answer.warnings:  # These are too long to go through a redirect.
+            in_full = _outcomes_page(request, runtime, name, None, answer.skipped, answer)
+            return Done(in_full, place, told, "warn")
+        return done(place, told)
     if isinstance(form.refusal, OutcomesRefused):
         unmatched = form.refusal.unmatched
         form.refusal = Invalid(

@@ -7,7 +7,7 @@ from riskplane.app.web.dashboard.addresses import HOME, address, on_this_site, s
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dependencies import Anyone, Services
+from riskplane.app.web.dependencies import Services
 
 router = page_router()
 
@@ -43,7 +43,7 @@ def sign_in(runtime: Services, request: Request, form: Posted) -> Response:
 
 
 @router.post("/ui/sign-out")
-def sign_out(_: Anyone, runtime: Services, request: Request) -> Response:
+def sign_out(runtime: Services, request: Request) -> Response:
     sessions.sign_out(runtime.engine, request.cookies.get(sessions.COOKIE, ""))
     response = done(address("sign-in"), "You are signed out.")
     response.delete_cookie(sessions.COOKIE)

@@ -20,13 +20,20 @@ async function followJob(card) {
   setTimeout(followJob, POLL_MILLISECONDS, card);
 }
 
-/** Returns the function that gives the button back. */
+/** Say on a button what it is doing. Returns the function that gives its label back. */
 function showBusy(button) {
-  const label = button.textContent;
+  button.dataset.label ??= button.textContent;
+  button.style.minWidth = `${button.offsetWidth}px`; // A second click must not land on its neighbour.
   button.textContent = button.dataset.busy;
+  return () => (button.textContent = button.dataset.label);
+}
+
+/** The same for a script's request, which has one progress bar and so runs one at a time. */
+function holdButton(button) {
+  const release = showBusy(button);
   button.disabled = true;
   return () => {
-    button.textContent = label;
+    release();
     button.disabled = false;
   };
 }

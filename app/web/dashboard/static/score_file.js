@@ -8,8 +8,9 @@ const scoreForm = document.querySelector("[data-score-file]");
 const result = scoreForm.querySelector("[data-result]");
 const meter = scoreForm.querySelector("[data-progress]");
 
-// It is kept until a whole answer has come, so that sending the file again logs no row twice.
-let idempotencyKey = null;
+// The form's token outlives a reload until a whole answer has come, so that no row is logged twice.
+const token = scoreForm.elements.form_token;
+token.value = sessionStorage.getItem(scoreForm.action) ?? token.value;
 
 function notice(tone, text) {
   const paragraph = document.createElement("p");
@@ -72,10 +73,9 @@ async function causeOf(response) {
 
 async function scorePortfolio() {
   const body = new FormData(scoreForm);
-  idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const headers = { "Idempotency-Key": idempotencyKey };
+  sessionStorage.setItem(scoreForm.action, token.value);
   showProgress("Sending and reading the file…");
-  const response = await fetch(scoreForm.action, { method: "POST", body, headers });
+  const response = await fetch(scoreForm.action, { method: "POST", body });
   if (!response.ok) return [notice("bad", await causeOf(response))];
   const total = Number(response.headers.get("X-Total-Rows"));
   const failed = Number(response.headers.get("X-Failed-Rows"));
@@ -83,7 +83,7 @@ async function scorePortfolio() {
   link.href = URL.createObjectURL(await download(response, total));
   link.download = link.textContent = "scored.csv";
   link.click();
-  idempotencyKey = null;
+  sessionStorage.removeItem(scoreForm.action);
   const done = summary(total, failed, body.get("log") === "false");
   done.append(failed ? "The causes are in the error column of " : "The answers are in ", link, ".");
   const warnings = JSON.parse(response.headers.get("X-Warnings"));
@@ -91,17 +91,15 @@ async function scorePortfolio() {
 }
 
 function brokenOff() {
-  const advice = "Send it again without changing or reloading this page, and no row is logged twice.";
+  const advice = "Send it again from this tab with the same options, and no row is logged twice.";
   return [notice("bad", `The connection broke before the whole file came back. ${advice}`)];
 }
 
 const askBeforeLeaving = (event) => event.preventDefault();
 
-scoreForm.addEventListener("change", () => (idempotencyKey = null));
-
 scoreForm.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const release = showBusy(scoreForm.querySelector("[data-busy]"));
+  const release = holdButton(scoreForm.querySelector("[data-busy]"));
   addEventListener("beforeunload", askBeforeLeaving);
   result.replaceChildren();
   result.append(...(await scorePortfolio().catch(brokenOff)));

@@ -34,7 +34,7 @@ async function simulate(meter) {
 async function showSimulation(event) {
   event.preventDefault();
   const [meter, result] = ["[data-progress]", "[data-result]"].map((one) => draftForm.querySelector(one));
-  const [release, editsBefore] = [showBusy(simulateButton), edits];
+  const [release, editsBefore] = [holdButton(simulateButton), edits];
   result.replaceChildren();
   meter.querySelector("progress").removeAttribute("value");
   meter.querySelector("span").textContent = "Reading the applicants…";
