@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     max_body_bytes: PositiveInt = MIB
     max_batch_bytes: PositiveInt = 64 * MIB
     body_timeout_seconds: PositiveFloat = 30
+    min_bytes_per_second: PositiveInt = 10_000
     file_timeout_seconds: PositiveFloat = 3_600
     max_file_memory_bytes: PositiveInt = 4_096 * MIB
     max_fit_memory_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4

@@ -1,9 +1,6 @@
 """Connections to SQLite or PostgreSQL, on which a commit is durable and no wait is endless."""
 
-import logging
 import sqlite3
-import time
-from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,8 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from riskplane.app.common.errors import Invalid
-
-log = logging.getLogger(__name__)
+from riskplane.app.db.checkpoints import flush_deleted, take_over_checkpoints  # noqa: F401
 
 _POSTGRESQL_DEFAULTS = {
     # A database that has gone away must become a quick error, not a hang.
@@ -50,6 +46,7 @@ def open_database(database_url: str, lock_timeout: str = "10s") -> sa.Engine:
     if engine.dialect.name == "sqlite":
         _refuse_an_old_sqlite()
         sa.event.listen(engine, "connect", _configure_sqlite)
+        take_over_checkpoints(engine)
     else:
         sa.event.listen(engine, "connect", prepare_no_statements)
         sa.event.listen(engine, "connect", partial(_limit_waits, lock_timeout))
@@ -72,27 +69,6 @@ def url_of(engine: sa.Engine) -> str:
 def prepare_no_statements(connection: Any, _record: object) -> None:
     """Behind a pooler, the next transaction may reach a session that never saw the statement."""
     connection.prepare_threshold = None
-
-
-def flush_deleted(engine: sa.Engine) -> None:
-    """SQLite zeroes what is deleted, but its write-ahead log keeps a copy until it is emptied."""
-    if engine.dialect.name != "sqlite":
-        return
-    # Scoring cannot write while a checkpoint waits for readers, so each try is brief.
-    with (
-        suppress(sqlite3.OperationalError),  # a full disk: the deletion itself is committed
-        closing(sqlite3.connect(str(engine.url.database), timeout=0.05)) as connection,
-    ):
-        connection.execute("PRAGMA fullfsync = ON")
-        for _ in range(10):
-            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            if not busy:
-                return
-            time.sleep(0.2)
-    log.warning(
-        "A long read or a full disk keeps erased data in the write-ahead log. "
-        "Run `riskplane purge` later."
-    )
 
 
 def _parse(database_url: str) -> sa.URL:

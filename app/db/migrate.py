@@ -13,9 +13,10 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from dbos import DBOS
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from riskplane.app.common.errors import Conflict, Invalid, Unavailable
+from riskplane.app.db.checkpoints import maintenance_lock
 from riskplane.app.db.engine import prepare_no_statements, url_of
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ def _alone(engine: sa.Engine) -> Iterator[None]:
         path = Path(str(engine.url.database))
         if not path.parent.is_dir():
             raise Invalid(f"The folder of the database, {path.parent}, does not exist.")
-        lock = FileLock(f"{path}.lock", blocking=False)
+        lock = maintenance_lock(path)
         _wait_until(lambda: _acquired(lock))
         try:
             if not path.exists():

@@ -1,5 +1,6 @@
 """Adding to the log."""
 
+import os
 import random
 import time
 from collections import Counter
@@ -19,7 +20,10 @@ from riskplane.app.db.tables import Row, decisions
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
 
 ROWS_A_STATEMENT = 128
-_RANDOM = random.Random()  # its own, which no library can seed
+
+# No library can seed a generator of our own. A forked child must not repeat its parent's ids.
+_RANDOM = random.Random()
+os.register_at_fork(after_in_child=_RANDOM.seed)
 
 
 @dataclass(slots=True)

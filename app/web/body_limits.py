@@ -1,6 +1,7 @@
-"""How large a request's body may be, and how long it may stall."""
+"""How large a request's body may be, and how slowly it may arrive."""
 
 import asyncio
+import time
 
 from starlette.types import Message, Receive, Scope
 
@@ -21,14 +22,14 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
     limit: int = getattr(settings, setting)
     if int(headers.get(b"content-length", 0)) > limit:
         raise _too_large(setting, limit)
-    received, finished = 0, False
+    received, finished, patience = 0, False, settings.body_timeout_seconds
 
     async def watched() -> Message:
-        nonlocal received, finished
+        nonlocal received, finished, patience
         if finished or BODY_ARRIVED in scope["state"]:
             message = await receive()
         else:
-            message = await _in_time(receive, settings.body_timeout_seconds)
+            message, patience = await _in_time(receive, patience, settings)
         received += len(message.get("body", b""))
         finished = not message.get("more_body")
         if received > limit:
@@ -38,13 +39,24 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
     return watched
 
 
-async def _in_time(receive: Receive, seconds: float) -> Message:
-    """A sender that stalls would hold its connection, or a bulk slot, for good."""
+async def _in_time(receive: Receive, patience: float, settings: Settings) -> tuple[Message, float]:
+    """Return the body's next part, and how many seconds the part after it may take.
+
+    Waiting uses patience up, and bytes earn it back at the least rate. So a sender that stalls or
+    trickles cannot keep its connection, or a bulk slot.
+    """
+    started = time.monotonic()
     try:
-        async with asyncio.timeout(seconds):
-            return await receive()
+        async with asyncio.timeout(patience):
+            message = await receive()
     except TimeoutError:
-        raise TimedOut("The rest of the body did not arrive.") from None
+        raise TimedOut(
+            "The body stopped arriving, or came at less than "
+            f"{settings.min_bytes_per_second:,} bytes a second (RISKPLANE_MIN_BYTES_PER_SECOND)."
+        ) from None
+    earned = len(message.get("body", b"")) / settings.min_bytes_per_second
+    waited = time.monotonic() - started
+    return message, min(patience - waited + earned, settings.body_timeout_seconds)
 
 
 def _setting(path: str, headers: Headers) -> str:

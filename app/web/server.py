@@ -42,7 +42,7 @@ def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], No
     """Serve until SIGTERM or SIGINT, and then finish the requests in flight."""
     config = uvicorn.Config(
         create_app(settings),
-        http=protocol_with(stall_seconds=settings.body_timeout_seconds),
+        http=protocol_with(settings.body_timeout_seconds, settings.min_bytes_per_second),
         forwarded_allow_ips=settings.trusted_proxies,
         log_config=None,
         access_log=False,  # the gate writes one that holds no addresses

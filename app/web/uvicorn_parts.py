@@ -32,13 +32,17 @@ class AnnouncingServer(uvicorn.Server):
             self._when_started()
 
 
-def protocol_with(stall_seconds: float) -> type[asyncio.Protocol]:
+def protocol_with(stall_seconds: float, least_rate: float) -> type[asyncio.Protocol]:
     """Uvicorn takes a class, and passes it no arguments of ours."""
-    return type("Protocol", (_Protocol,), {"stall_seconds": stall_seconds})
+    return type(
+        "Protocol", (_Protocol,), {"stall_seconds": stall_seconds, "least_rate": least_rate}
+    )
 
 
 class _Protocol(HttpToolsProtocol):
     stall_seconds: float
+    least_rate: float
+    """A client that moves fewer bytes a second counts as stalled."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._wire = _JoiningTransport(transport)
@@ -114,7 +118,8 @@ class _Protocol(HttpToolsProtocol):
         moved = self._received + self._wire.written - unsent
         in_hand = self.cycle is not None and not self.cycle.response_complete
         waits_for_client = unsent or not (in_hand or self.timeout_keep_alive_task)
-        still_looks = still_looks + 1 if waits_for_client and moved == moved_before else 0
+        is_slow = moved - moved_before < self.least_rate * self.stall_seconds / _LOOKS_A_STALL
+        still_looks = still_looks + 1 if waits_for_client and is_slow else 0
         if still_looks < _LOOKS_A_STALL:
             self._look_later(moved, still_looks)
         else:

@@ -1,8 +1,10 @@
 """A real server, and clients that offer an upgrade, stall or hang up."""
 
 import json
+import select
 import socket
 import subprocess
+import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
@@ -101,6 +103,28 @@ def test_a_client_that_never_finishes_its_headers_is_dropped(connection, start):
 def test_a_small_body_that_stalls_is_refused(connection):
     connection.sendall(request("POST /score", BODY)[:-5])
     assert answer_on(connection).status == 408
+
+
+@pytest.mark.parametrize("start", [request("POST /datasets", b"x" * 999)[:-999], b"GET /"])
+def test_a_client_that_trickles_is_not_waited_for(service, connection, start):
+    connection.sendall(start)
+    with suppress(ConnectionError):
+        for _ in range(60):
+            connection.sendall(b"x")
+            if select.select([connection], [], [], 0.5)[0]:
+                break
+        else:
+            pytest.fail("A byte every half second kept the request alive.")
+    batch = {"model": "loans", "applicants": [SAFE]}
+    wait_for(lambda: service.client.post("/score/batch", json=batch).status_code == 200, 30)
+
+
+def test_an_upload_that_is_slow_but_steady_arrives(connection):
+    sent = request("POST /datasets", as_csv(loan_rows(2_000)))
+    for part in range(8):
+        connection.sendall(sent[len(sent) * part // 8 : len(sent) * (part + 1) // 8])
+        time.sleep(0.4)
+    assert json.load(answer_on(connection))["rows"] == 2_000
 
 
 def test_a_reader_that_stalls_loses_its_connection_and_its_slot(service, connection):
