@@ -5,7 +5,8 @@ who saw the same, only one changes it.
 """
 
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -13,9 +14,10 @@ from pydantic import BaseModel, Field
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict
 from riskplane.app.common.text import VersionNumber
-from riskplane.app.registry.versions import ModelState, lock_model
+from riskplane.app.registry.versions import ModelState, get_model, lock_model
 
 _REVISIONS = ("promote", "rollback", "set_challenger")
+_Prepared = TypeVar("_Prepared")
 
 
 class Expected(BaseModel):
@@ -83,11 +85,34 @@ def revision(connection: sa.Connection, name: str) -> int:
     return audit.count(connection, name, _REVISIONS)
 
 
-def lock_as_expected(connection: sa.Connection, name: str, expected: Expected | None) -> ModelState:
-    model = lock_model(connection, name)
+def prepare_and_lock(
+    connection: sa.Connection,
+    name: str,
+    expected: Expected | None,
+    prepare: Callable[[ModelState], _Prepared],
+) -> tuple[ModelState, _Prepared]:
+    """Do the slow, read-only part of a change first, and then lock the model as it was found.
+
+    On SQLite no decision can be logged while a model is locked, and a large strategy takes seconds
+    to compile. If the model changes meanwhile, `prepare` is called again.
+    """
+    while True:
+        seen = as_expected(connection, get_model(connection, name), expected)
+        prepared = prepare(seen)
+        if as_expected(connection, lock_model(connection, name), expected) == seen:
+            return seen, prepared
+        if connection.dialect.name == "sqlite":
+            # This undoes only the lock: after an earlier write, no one else could have written.
+            connection.connection.rollback()
+
+
+def as_expected(
+    connection: sa.Connection, model: ModelState, expected: Expected | None
+) -> ModelState:
+    """Return the model, or raise Conflict if it is not as the caller expected."""
     if expected is None or not (difference := expected.difference(connection, model)):
         return model
-    latest = audit.events(connection, model=name, actions=expected.audited_as, limit=1)
+    latest = audit.events(connection, model=model.name, actions=expected.audited_as, limit=1)
     by = "".join(
         f" The latest change was by {e.actor!r}, at {e.at:%Y-%m-%d %H:%M} UTC." for e in latest
     )

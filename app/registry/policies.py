@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import models, policies
-from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
+from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
 from riskplane.app.registry.strategies import Draft, fit_strategy
 from riskplane.app.registry.versions import get_model
 from riskplane.app.registry.wording import check_wording, refuse_nul
@@ -62,15 +62,12 @@ def policy_history(connection: sa.Connection, name: str) -> list[PolicyEntry]:
 def draft_policy(
     connection: sa.Connection, name: str, changes: Mapping[str, Any], version: int | None = None
 ) -> Draft:
-    """The policy in force with the named settings replaced, checked as for saving.
+    """Apply the changes to the policy in force, and check the result as for saving.
 
     Its strategy must fit `version`, which is by default the live one, or else the newest.
     """
     current = get_policy(connection, name).policy
-    settings = current.model_dump() | dict(changes)
-    if isinstance(texts := changes.get("notice"), dict):  # past declines' notices use them too
-        settings["notice"] = current.notice.model_dump() | texts
-    policy = Policy.model_validate(settings)
+    policy = Policy.model_validate(_merged(current, changes))
     altered = differences(current, policy)
     if "reasons" in altered:
         check_wording(connection, name, policy.reasons)
@@ -89,13 +86,22 @@ def change_policy(
     reason: str | None = None,
     *,
     expected: ExpectedPolicy | None = None,
-    **noted: Any,
 ) -> ChangedPolicy:
-    """Replace the named settings of the policy in force. `noted` goes into the audit trail."""
-    number = lock_as_expected(connection, name, expected).policy_version + 1
-    current = get_policy(connection, name).policy
-    policy, warnings = draft_policy(connection, name, changes)
-    altered = differences(current, policy)
+    """Apply the changes to the policy in force."""
+    _, draft = prepare_and_lock(
+        connection, name, expected, lambda _: draft_policy(connection, name, changes)
+    )
+    return put_in_force(connection, name, draft, actor, reason)
+
+
+def put_in_force(
+    connection: sa.Connection, name: str, draft: Draft, actor: str, reason: str | None, **noted: Any
+) -> ChangedPolicy:
+    """Store a draft of a locked model, if it changes anything. `noted` goes to the audit trail."""
+    current, (policy, warnings) = get_policy(connection, name), draft
+    if not (altered := differences(current.policy, policy)):
+        return unchanged(current)
+    number = current.version + 1
     store_policy(connection, name, number, policy, actor)
     connection.execute(models.update().where(models.c.name == name).values(policy_version=number))
     audit.record(
@@ -111,6 +117,20 @@ def change_policy(
         **noted,
     )
     return ChangedPolicy(**dict(get_policy(connection, name)), warnings=warnings)
+
+
+def unchanged(current: PolicyVersion) -> ChangedPolicy:
+    warning = "Nothing was changed: the policy in force says the same."
+    return ChangedPolicy(**dict(current), warnings=[warning])
+
+
+def _merged(current: BaseModel, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep every setting that is left out, at any depth. A list or table is replaced whole."""
+    settings = current.model_dump() | dict(changes)
+    for name, group in current:
+        if isinstance(group, BaseModel) and isinstance(changes.get(name), Mapping):
+            settings[name] = _merged(group, changes[name])
+    return settings
 
 
 def differences(before: Policy, after: Policy) -> dict[str, dict[str, Any]]:

@@ -11,9 +11,9 @@ from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.db.tables import models
 from riskplane.app.registry.compatibility import breaking_changes
-from riskplane.app.registry.expectations import ExpectedVersions, lock_as_expected
+from riskplane.app.registry.expectations import ExpectedVersions, prepare_and_lock
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.strategies import misfit, strategy_warnings
+from riskplane.app.registry.strategies import compile_ahead, misfit, strategy_warnings
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
 from riskplane.models.wording import listed
 
@@ -81,8 +81,9 @@ def promote(
             f"{actor!r} trained version {number}, so someone else must promote it "
             "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
         )
-    load_model(connection, name, number)  # a damaged artifact must never go live
-    model = lock_as_expected(connection, name, expected)
+    model, _ = prepare_and_lock(
+        connection, name, expected, lambda _: _prepare(connection, name, number)
+    )
     if model.live_version == number:
         return _no_change(f"version {number} of '{name}' is live already")
     return _make_live(connection, model, number, "promote", actor, reason, job_id)
@@ -97,11 +98,15 @@ def rollback(
     expected: ExpectedVersions | None = None,
 ) -> Change:
     """Undo the latest promotion that still stands. Done again, it goes further back."""
-    model = lock_as_expected(connection, name, expected)
-    number = rollback_target(history(connection, name))
-    if number is None:
-        raise Conflict(f"Model {name!r} has no earlier live version to roll back to.")
-    load_model(connection, name, number)
+
+    def prepare(_: ModelState) -> int:
+        number = rollback_target(history(connection, name))
+        if number is None:
+            raise Conflict(f"Model {name!r} has no earlier live version to roll back to.")
+        _prepare(connection, name, number)
+        return number
+
+    model, number = prepare_and_lock(connection, name, expected, prepare)
     return _make_live(connection, model, number, "rollback", actor, reason)
 
 
@@ -114,9 +119,9 @@ def set_challenger(
     *,
     expected: ExpectedVersions | None = None,
 ) -> Change:
-    if number is not None:
-        load_model(connection, name, number)
-    model = lock_as_expected(connection, name, expected)
+    model, _ = prepare_and_lock(
+        connection, name, expected, lambda _: _prepare(connection, name, number) if number else None
+    )
     previous = model.challenger_version
     if number is not None and number == model.live_version:
         raise Conflict(f"Version {number} is live, so it cannot be its own challenger.")
@@ -142,6 +147,13 @@ def set_challenger(
         return Change(f"Version {previous} is no longer the challenger.")
     replaced = f", in place of version {previous}" if previous else ""
     return Change(f"Version {number} now scores live traffic in shadow{replaced}.")
+
+
+def _prepare(connection: sa.Connection, name: str, number: int) -> None:
+    """Do what is slow in putting a version to work, before the model is locked."""
+    model = load_model(connection, name, number)  # A damaged artifact must never go live.
+    schema = get_version(connection, name, number).input_schema
+    compile_ahead(schema, get_policy(connection, name).policy, rating=model.grades is not None)
 
 
 def _under_the_policy(connection: sa.Connection, version: Version) -> list[str]:

@@ -9,16 +9,19 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app import audit
-from riskplane.app.common.errors import Conflict, Forbidden, Invalid, NotFound
+from riskplane.app.common.errors import Conflict, Forbidden, NotFound
 from riskplane.app.db.tables import Row, now, proposals
-from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
+from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
 from riskplane.app.registry.policies import (
     ChangedPolicy,
     change_policy,
     differences,
     draft_policy,
     get_policy,
+    put_in_force,
+    unchanged,
 )
+from riskplane.app.registry.strategies import Draft
 from riskplane.app.registry.versions import get_model, lock_model
 from riskplane.models.policy import Policy
 from riskplane.models.wording import listed
@@ -67,10 +70,12 @@ def change_or_propose(
     """Every route and form changes a policy through this."""
     if not change_control:
         return change_policy(connection, name, changes, actor, reason, expected=expected)
-    based_on = lock_as_expected(connection, name, expected).policy_version
-    policy, warnings = draft_policy(connection, name, changes)
-    if not (altered := differences(get_policy(connection, name).policy, policy)):
-        raise Invalid("Nothing was proposed: the policy in force says the same.")
+    _, (policy, warnings) = prepare_and_lock(
+        connection, name, expected, lambda _: draft_policy(connection, name, changes)
+    )
+    current = get_policy(connection, name)
+    if not (altered := differences(current.policy, policy)):
+        return unchanged(current)
     waiting = sa.select(sa.func.count()).select_from(proposals)
     if connection.scalar(waiting.filter_by(model=name, status="waiting")) == _MOST_WAITING:
         raise Conflict(f"{_MOST_WAITING} proposals are waiting already, which is the limit.")
@@ -79,7 +84,7 @@ def change_or_propose(
         proposals.insert().values(
             id=proposal_id,
             model=name,
-            based_on=based_on,
+            based_on=current.version,
             policy=policy.model_dump(mode="json"),
             warnings=warnings,
             reason=reason,
@@ -101,7 +106,17 @@ def approve(
     expected: ExpectedPolicy | None = None,
 ) -> ChangedPolicy:
     """Other settings may have changed meanwhile, but none that the proposal alters."""
-    lock_as_expected(connection, name, expected)
+    _, draft = prepare_and_lock(
+        connection, name, expected, lambda _: _as_approved(connection, name, proposal_id, actor)
+    )
+    proposal = _waiting(connection, name, proposal_id)  # It may have been rejected meanwhile.
+    proposed_by = {"proposal_id": proposal.id, "proposed_by": proposal.created_by}
+    changed = put_in_force(connection, name, draft, actor, reason, **proposed_by)
+    _close(connection, proposal, "approved", actor, reason, changed.version)
+    return changed
+
+
+def _as_approved(connection: sa.Connection, name: str, proposal_id: str, actor: str) -> Draft:
     proposal = _waiting(connection, name, proposal_id)
     if proposal.created_by == actor:
         raise Forbidden(f"{actor!r} made this proposal, so someone else must approve it.")
@@ -110,11 +125,8 @@ def approve(
             f"Nothing was changed: {listed(overtaken)} changed after this was proposed. "
             "Reject it, and propose it again from the policy in force."
         )
-    proposed_by: dict[str, Any] = {"proposal_id": proposal.id, "proposed_by": proposal.created_by}
     settings = proposal.settings_over(get_policy(connection, name).policy)
-    changed = change_policy(connection, name, settings, actor, reason, **proposed_by)
-    _close(connection, proposal, "approved", actor, reason, changed.version)
-    return changed
+    return draft_policy(connection, name, settings)
 
 
 def reject(

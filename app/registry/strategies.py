@@ -1,6 +1,7 @@
 """A policy's strategy, held against the version that it is to decide with."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
 from riskplane.models.features.flags import read_flag
 from riskplane.models.features.names import protected_basis
+from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.policy import InputKind, Policy
 from riskplane.models.wording import listed, number_text
@@ -40,7 +42,8 @@ def fit_strategy(
         return Draft(policy, [])
     version = get_version(connection, name, number or live_or_newest(connection, name))
     spare = spare_columns(connection, version)
-    strategy = _compiled(version, policy, {column: one.kind for column, one in spare.items()})
+    kinds = {column: one.kind for column, one in spare.items()}
+    strategy = Strategy(version.input_schema, policy, rating=_is_rating(version), spare=kinds)
     inputs = {one.name: one.kind for one in strategy.inputs if one.field is None}
     added = [column for column in inputs if column not in policy.inputs]
     policy = Policy.model_validate(policy.model_dump() | {"inputs": policy.inputs | inputs})
@@ -54,17 +57,28 @@ def fit_strategy(
 
 def misfit(version: Version, policy: Policy) -> str | None:
     """Why the version cannot decide under the policy, if it cannot."""
-    try:
-        if policy.has_strategy:
-            _compiled(version, policy)
-    except BrokenStrategy as faults:
-        return f"version {version.version} does not fit the policy's strategy. {faults}"
+    compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
+    if isinstance(compiled, BrokenStrategy):
+        return f"version {version.version} does not fit the policy's strategy. {compiled}"
     return None
 
 
 def strategy_warnings(version: Version, policy: Policy) -> list[str]:
     """Of a strategy that fits."""
-    return list(_warnings(version, _compiled(version, policy))) if policy.has_strategy else []
+    compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
+    return list(_warnings(version, compiled)) if isinstance(compiled, Strategy) else []
+
+
+def compile_ahead(
+    schema: InputSchema, policy: Policy, *, rating: bool
+) -> Strategy | BrokenStrategy | None:
+    """Compile the policy's strategy, if it has one, and remember what came of it.
+
+    Call it before locking the model, and `misfit` and `strategy_warnings` are quick in the lock.
+    """
+    if not policy.has_strategy:
+        return None
+    return _compiled(schema.model_dump_json(), policy.model_dump_json(), rating)
 
 
 def spare_columns(connection: sa.Connection, version: Version) -> dict[str, SpareColumn]:
@@ -88,11 +102,20 @@ def spare_columns(connection: sa.Connection, version: Version) -> dict[str, Spar
     }
 
 
-def _compiled(
-    version: Version, policy: Policy, spare: dict[str, InputKind] | None = None
-) -> Strategy:
-    rating = version.metrics.grades is not None
-    return Strategy(version.input_schema, policy, rating=rating, spare=spare)
+@lru_cache(maxsize=8)
+def _compiled(schema: str, policy: str, rating: bool) -> Strategy | BrokenStrategy:
+    try:
+        return Strategy(
+            InputSchema.model_validate_json(schema),
+            Policy.model_validate_json(policy),
+            rating=rating,
+        )
+    except BrokenStrategy as faults:
+        return faults
+
+
+def _is_rating(version: Version) -> bool:
+    return version.metrics.grades is not None
 
 
 def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:

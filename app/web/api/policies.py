@@ -106,7 +106,7 @@ def get_policy(
 
 @router.patch("/models/{name}/policy", response_model=ChangedPolicy, responses=_OR_PROPOSED)
 def change_policy(caller: Approver, runtime: Services, name: str, change: PolicyChange) -> Response:
-    """Make a new version of the policy. It applies at once, with no retraining."""
+    """Make a new version of the policy, if anything changes. It applies at once."""
     return _change(runtime, caller, name, change.settings, change)
 
 

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.expectations import ExpectedVersions, revision
 from riskplane.app.registry.promotion import Change
-from riskplane.app.registry.versions import get_model, lock_model
+from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.messages import done
@@ -25,7 +25,7 @@ def change_live(
     """Call `act`, a function of `promotion`. A change that has warnings is asked about first."""
     reason, expected = form.reason(), form.read(ExpectedVersions)
     with runtime.registry_change() as connection:
-        before = {"model": lock_model(connection, name), "revision": revision(connection, name)}
+        before = {"revision": revision(connection, name), "model": get_model(connection, name)}
         change = act(connection, reason=reason, expected=expected)
         if not change.made:
             raise Conflict(change.summary)

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import VersionNumber
-from riskplane.app.registry.expectations import ExpectedPolicy, lock_as_expected
+from riskplane.app.registry.expectations import ExpectedPolicy, as_expected
 from riskplane.app.registry.policies import ChangedPolicy, PolicyVersion, differences, get_policy
 from riskplane.app.registry.proposals import Proposal, change_or_propose
+from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.messages import done
@@ -39,18 +40,25 @@ def save(
 ) -> Response:
     """Store what `read` makes of the policy in force, and go to `place`. Or else propose it."""
     with runtime.registry_change() as connection:
-        lock_as_expected(connection, name, expected_by(form))
-        current = get_policy(connection, name).policy
+        seen = as_expected(connection, get_model(connection, name), expected_by(form))
+        current = get_policy(connection, name, seen.policy_version).policy
         wanted = read(current)
-        if not (altered := differences(current, wanted)):
-            raise Invalid("The form holds no change to save.")
+        altered = differences(current, wanted)
         changes, control = wanted.model_dump(include=set(altered)), runtime.settings.change_control
         result = change_or_propose(
-            connection, name, changes, actor, form.reason(), change_control=control
+            connection,
+            name,
+            changes,
+            actor,
+            form.reason(),
+            change_control=control,
+            expected=ExpectedPolicy(expected_policy_version=seen.policy_version),
         )
     if isinstance(result, Proposal):
         waits = "It is proposed. Nothing changes until someone else approves it."
         return done(ui("models", name, "proposals", result.id), waits)
+    if result.version == seen.policy_version:
+        raise Invalid("The form holds no change to save.")
     return in_force(place, subject, current, result)
 
 
