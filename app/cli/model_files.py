@@ -46,6 +46,8 @@ def import_model(
     points_to_double_odds: Annotated[float | None, _option("points_to_double_odds")] = None,
     special_codes: Annotated[str | None, _option("special_codes")] = None,
     all_trees: Annotated[bool, _option("all_trees", "--all-trees")] = False,
+    predicts: Annotated[str | None, _option("predicts")] = None,
+    missing: Annotated[str | None, _option("missing")] = None,
     promote: Annotated[bool, _option("promote", "--promote")] = False,
     reason: terminal.Reason = None,
 ) -> None:

@@ -51,18 +51,21 @@ def boosted_model(
     trees: Mapping[str, NDArray[Any]],
     intercept: float = 0.0,
     factor: float = 1.0,
+    missing: float | None = None,
 ) -> CreditModel:
     """log-odds = intercept + factor x the sum of the trees
 
     `names` has the column of each feature that some split reads. The others need not be sent.
+    The number `missing` is scored as null.
     """
     if not names:
         raise InputError("The model has no split, so it gives every applicant the same PD.")
     fields, encoded, nothing = [], [], np.empty(0)
+    codes = {} if missing is None else {missing: math.nan}
     for position, feature in enumerate(sorted(names)):
         if (coding := codings.get(feature)) is None:
             fields.append(columns.number(names[feature]))
-            encoded.append(EncodedColumn(position, "identity", nothing, nothing, math.nan))
+            encoded.append(EncodedColumn(position, "identity", nothing, nothing, math.nan, codes))
         else:
             fields.append(columns.category(names[feature], coding.labels))
             exact = {float(at): float(code) for at, code in enumerate(coding.codes)}

@@ -37,6 +37,8 @@ class Incumbent:
     scale_is_assumed: bool = False
     points_rounding: float = 0.0
     """Half the last digit of a card's points."""
+    predicts_good: bool = False
+    """Whether the file's log-odds were those of repaying. The model's are always of default."""
     keeps_shapes: bool = False
     provenance: dict[str, Any] = field(default_factory=dict)
     """An artifact's seed and libraries."""

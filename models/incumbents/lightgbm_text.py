@@ -25,17 +25,17 @@ from riskplane.models.wording import listed
 _CATEGORIES = TypeAdapter(list[list[str | bool | int | float]] | None)
 
 
-def read_lightgbm(content: bytes, columns: Columns) -> Incumbent:
+def read_lightgbm(content: bytes, columns: Columns, missing: float | None) -> Incumbent:
     if not content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"tree"):
         raise InputError(
             "The file is not a LightGBM text model, which begins with `tree`. Write it with "
             "`save_model`: a pickle or a JSON dump is not read."
         )
     with refusing_damage("LightGBM text model"):
-        return _read(content.decode("utf-8-sig").replace("\r\n", "\n"), columns)
+        return _read(content.decode("utf-8-sig").replace("\r\n", "\n"), columns, missing)
 
 
-def _read(text: str, columns: Columns) -> Incumbent:
+def _read(text: str, columns: Columns, missing: float | None) -> Incumbent:
     body, end, tail = text.partition("\nend of trees")
     lines = body.partition("\nTree=")[0].split("\n")
     header = {key: value for key, _, value in (line.partition("=") for line in lines)}
@@ -67,7 +67,7 @@ def _read(text: str, columns: Columns) -> Incumbent:
             codings[at] = Coding.of_whole_numbers(columns, name, codes)
     # A random forest averages its trees.
     factor = slope / max(count, 1) if "average_output" in header else slope
-    model = boosted_model(columns, names, codings, trees, factor=factor)
+    model = boosted_model(columns, names, codings, trees, factor=factor, missing=missing)
     parameters = {IMPORTED_FROM: "LightGBM", "objective": header["objective"], "trees": count}
     return Incumbent(model, "gbdt", parameters)
 

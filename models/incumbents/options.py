@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from riskplane.models.errors import InputError
 from riskplane.models.features.options import Label, Labels, TableOptions
@@ -15,6 +15,12 @@ FORMATS = {
     "lightgbm": "a LightGBM text model",
     "xgboost": "an XGBoost JSON model",
     "artifact": "a Riskplane artifact",
+}
+_ONLY_FOR = {
+    "special_codes": ["scorecard"],
+    "all_trees": ["xgboost"],
+    "missing": ["lightgbm", "xgboost"],
+    "predicts": ["scorecard", "pmml", "lightgbm", "xgboost"],
 }
 _LABELS = {"bad_label", "good_label", "indeterminate_label", "merge_grades"}
 
@@ -48,6 +54,19 @@ class ImportSpec(BaseModel):
         'The key "*" stands for every other number field.',
     )
     all_trees: bool = Field(False, description="Score XGBoost's trees past its best iteration too.")
+    predicts: Literal["default", "good"] = Field(
+        "default", description="Whose probability the model gives: default, or good."
+    )
+    missing: float | Literal["nan"] | None = Field(
+        None,
+        description="The number that boosted trees took for missing in training, such as 0 for a "
+        "sparse matrix. nan says that only blanks were.",
+    )
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _nan_in_any_case(cls, value: object) -> object:
+        return "nan" if str(value).lower() in ("nan", "null", "none") else value
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -57,10 +76,10 @@ class ImportSpec(BaseModel):
         PointsScale(**given)
         if self.bad_label is None and self.format != "artifact":
             raise ValueError("give bad_label, the target value that means default")
-        if self.special_codes and self.format != "scorecard":
-            raise ValueError("special_codes is only for a points table")
-        if self.all_trees and self.format != "xgboost":
-            raise ValueError("all_trees is only for an XGBoost model")
+        for option in self.model_dump(include=set(_ONLY_FOR), exclude_defaults=True):
+            if self.format not in _ONLY_FOR[option]:
+                kinds = " or ".join(FORMATS[format] for format in _ONLY_FOR[option])
+                raise ValueError(f"{option} is only for {kinds}")
         return self
 
     @property

@@ -37,6 +37,9 @@ def reconcile(
     blanks, theirs, log_odds = len(theirs) - len(rows), theirs[rows], log_odds[rows]
     holds_pds, rounding = bool(0 <= theirs.min() <= theirs.max() <= 1), rounding_of(theirs)
     of_points = incumbent.points_rounding * (len(incumbent.model.schema.fields) + 1)
+    # A model of good loans gave its own probabilities and scores, unless they were turned round.
+    if incumbent.predicts_good and ((theirs - theirs.mean()) @ log_odds < 0) == holds_pds:
+        log_odds = -log_odds
     if holds_pds:
         ours = pd_of(log_odds)
         # d PD = PD (1 - PD) d score / factor

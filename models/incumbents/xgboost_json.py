@@ -50,7 +50,9 @@ class _Learner(BaseModel):
     gradient_booster: dict[str, Any]
 
 
-def read_xgboost(content: bytes, columns: Columns, *, all_trees: bool = False) -> Incumbent:
+def read_xgboost(
+    content: bytes, columns: Columns, missing: float | None, *, all_trees: bool
+) -> Incumbent:
     try:
         learner = from_json(content.removeprefix(b"\xef\xbb\xbf"))["learner"]
     except (ValueError, KeyError, TypeError):
@@ -59,10 +61,10 @@ def read_xgboost(content: bytes, columns: Columns, *, all_trees: bool = False) -
             "ends in .json: a pickle, a dump or the binary formats are not read."
         ) from None
     with refusing_damage("XGBoost JSON model"):
-        return _read(_Learner.model_validate(learner), columns, all_trees)
+        return _read(_Learner.model_validate(learner), columns, missing, all_trees)
 
 
-def _read(learner: _Learner, columns: Columns, all_trees: bool) -> Incumbent:
+def _read(learner: _Learner, columns: Columns, missing: float | None, all_trees: bool) -> Incumbent:
     settings, booster = learner.learner_model_param, learner.gradient_booster
     _check_kind(learner)
     forest = _Forest.model_validate(booster.get("gbtree", booster)["model"])
@@ -95,13 +97,15 @@ def _read(learner: _Learner, columns: Columns, all_trees: bool) -> Incumbent:
         coding = _coding(columns, names[at], stored, codes[at])
         null_codes[at] = max(*coding.codes, *codes[at], 0) + 1
         check_limit(null_codes[at], MOST_CATEGORIES, "categories in a feature")
-        codings[at] = coding._replace(null=float(null_codes[at]))
+        # XGBoost compares a category's code with `missing` too.
+        known = [null_codes[at] if code == missing else code for code in coding.codes]
+        codings[at] = Coding(coding.labels, known, float(null_codes[at]))
 
     base_score = float(np.float32(settings["base_score"].strip("[]")))
     if not 0 < base_score < 1:
         raise ValueError("its base_score is not a probability")
     arrays = tree_arrays(trees, weights, null_codes)
-    model = boosted_model(columns, names, codings, arrays, intercept=logit(base_score))
+    model = boosted_model(columns, names, codings, arrays, logit(base_score), missing=missing)
     objective = learner.objective["name"]
     parameters = {IMPORTED_FROM: "XGBoost", "objective": objective, "trees": len(trees)}
     return Incumbent(model, "gbdt", parameters, warnings)

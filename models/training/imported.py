@@ -18,7 +18,6 @@ from riskplane.models.features.schema import UNSEEN
 from riskplane.models.features.shapes import Shape
 from riskplane.models.incumbents.card_report import describe_card
 from riskplane.models.incumbents.matching import Matched
-from riskplane.models.incumbents.reconciliation import reconcile
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
@@ -81,13 +80,9 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     audit = audit_shapes(model, shapes, sample.matrix, seed=_SEED) if shapes else None
     keeps_shapes = incumbent.keeps_shapes and not (audit and audit.broken)
     leaks = tuple(_leaks(named, rows.classes))
-    reconciliation = None
-    if column and matched.own_answers is not None:
-        reconciliation = reconcile(
-            column, matched.own_answers, log_odds[:, 0], incumbent, matched.scale
-        )
+    reconciliation = matched.reconciliation
 
-    misfit = _backwards(metrics) or _off_level(metrics, matched)
+    misfit = _off_level(metrics, matched)
     warnings = [
         *([reconciliation.sentence] if reconciliation and reconciliation.differing else ()),
         *matched.warnings,
@@ -186,16 +181,6 @@ def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
         f"{count:,} of {len(whole):,} rows have a value of {listed(names)} that the model does not "
         "know, such as a null or a category with no bin. Such an applicant is scored with a "
         "warning, and never approved."
-    ]
-
-
-def _backwards(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
-    if not isinstance(metrics, BinaryMetrics) or metrics.auc_high >= 0.5:
-        return []
-    return [
-        f"It ranks the data set backwards, with an AUC of {metrics.auc:.3f}. Check `bad_label`. "
-        "A model must give the probability of default, not of repaying, and a card must give more "
-        "points to safer applicants."
     ]
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from riskplane.models.errors import InputError
 from tests.incumbents.files import ROWS, imported, pds
@@ -260,3 +261,71 @@ def test_a_yes_or_no_that_is_taken_for_a_number_is_announced():
     assert_allclose(pds(matched), booster.predict(FEATURES[["owner"]]), rtol=0, atol=1e-9)
     assert "'Yes' was taken for 1" in matched.warnings[0]
     assert not imported("lightgbm", booster.model_to_string(), LOANS).warnings
+
+
+@pytest.mark.parametrize("rows", [600, 60])
+def test_a_model_of_good_loans_is_refused_until_it_is_said_to_be_one(rows):
+    labels = np.where(BAD, "bad", "good")
+    model = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1).fit(FEATURES, labels)
+    of_default, of_repaying = model.predict_proba(FEATURES[:rows]).T
+    text, loans = model.booster_.model_to_string(), LOANS[:rows]
+
+    with pytest.raises(InputError, match=r"backwards.*`predicts=good`"):
+        imported("lightgbm", text, loans)
+    for theirs in (of_default, of_repaying):
+        frame = loans.assign(old=theirs)
+        matched = imported("lightgbm", text, frame, predicts="good", reconcile_column="old")
+        assert_allclose(pds(matched), of_default, rtol=0, atol=1e-9)
+        assert matched.reconciliation.differing == 0
+    with pytest.raises(InputError, match="Leave out `predicts=good`"):
+        imported("lightgbm", lightgbm_model().model_to_string(), loans, predicts="good")
+
+
+ENCODED = pd.get_dummies(ROWS.drop(columns="bad"), dtype=float).replace(-9, 0)
+
+
+@pytest.mark.parametrize("method", ["hist", "exact"])
+def test_xgboost_from_a_sparse_matrix_is_refused_until_zero_is_said_to_be_missing(method):
+    matrix, later = sparse.csr_matrix(ENCODED), ENCODED.assign(bad=BAD)[400:]
+    model = xgboost.XGBClassifier(n_estimators=15, max_depth=3, tree_method=method, n_jobs=1)
+    model.fit(matrix[:400], BAD[:400])
+
+    with pytest.raises(InputError, match=r"sparse matrix.*`missing=0`"):
+        imported("xgboost", as_json(model), later)
+    ours = pds(imported("xgboost", as_json(model), later, missing=0))
+
+    assert_allclose(ours, model.predict_proba(matrix[400:])[:, 1], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("code", [-999, -1])
+def test_xgboost_with_a_code_for_missing_is_refused_until_it_is_named(code):
+    features = ENCODED.fillna(code)
+    model, loans = xgboost_model(features, missing=code), features.assign(bad=BAD)
+
+    with pytest.raises(InputError, match=f"`missing={code}`"):
+        imported("xgboost", as_json(model), loans)
+    ours = pds(imported("xgboost", as_json(model), loans, missing=code))
+
+    assert_allclose(ours, model.predict_proba(features)[:, 1], rtol=0, atol=1e-6)
+    assert (
+        np.abs(pds(imported("xgboost", as_json(model), loans, missing="NaN")) - ours).max() > 0.01
+    )
+
+
+@pytest.mark.parametrize("method", ["hist", "exact"])
+def test_xgboost_that_read_zeros_and_codes_as_amounts_is_asked_nothing(method):
+    features = ENCODED.fillna(-999)
+    model = xgboost.XGBClassifier(n_estimators=15, tree_method=method, n_jobs=1)
+    model.fit(features[:400], BAD[:400])
+
+    ours = pds(imported("xgboost", as_json(model), features.assign(bad=BAD)[400:]))
+
+    assert_allclose(ours, model.predict_proba(features[400:])[:, 1], rtol=0, atol=1e-6)
+
+
+def test_xgboost_takes_a_categorys_code_for_missing_too():
+    model = xgboost_model(missing=0)
+
+    ours = pds(imported("xgboost", as_json(model), LOANS, missing=0))
+
+    assert_allclose(ours, model.predict_proba(FEATURES)[:, 1], rtol=0, atol=1e-6)

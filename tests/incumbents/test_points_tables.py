@@ -10,6 +10,8 @@ from riskplane.models.policy import PointsScale
 from riskplane.models.training.imported import evaluate_import
 from tests.incumbents.files import CARDS, OPTBINNING, ROWS, imported, pds, scores, with_answers
 
+NO_SIGNAL = [0, 0, 1] * 200
+
 
 def card(tool):
     return (CARDS / f"{tool}.csv").read_bytes()
@@ -202,7 +204,8 @@ def test_toads_commas_are_refused_where_they_could_be_cut_two_ways():
 def test_a_category_called_other_does_not_stand_for_all_the_rest(bins, expected):
     content = table(*(("job", label, points) for points, label in enumerate(bins, 1)))
 
-    matched = imported("scorecard", content, ROWS.replace({"job": {"Self": "Other"}}))
+    rows = ROWS.replace({"job": {"Self": "Other"}}).assign(bad=NO_SIGNAL)
+    matched = imported("scorecard", content, rows)
 
     applicants = [{"job": job} for job in ("Office", "Other", "Manager")]
     assert_allclose(scores(matched, *applicants), expected)
@@ -225,6 +228,25 @@ def test_ranges_that_miss_the_data_set_get_a_warning(edge, warned):
 
 
 def test_a_model_that_ranks_backwards_is_not_blamed_on_its_level():
-    warnings = " ".join(report_of(imported("scorecard", card("toad"), bad_label=0)).warnings)
+    with pytest.raises(
+        InputError, match=r"backwards, with an AUC of 0\.[12].*`bad_label`"
+    ) as error:
+        imported("scorecard", card("toad"), bad_label=0)
 
-    assert "ranks the data set backwards" in warnings and "Its mean PD" not in warnings
+    assert "mean PD" not in str(error.value) and "no sure signal" not in str(error.value)
+
+
+def test_a_card_that_was_built_to_predict_good_loans_is_turned_round():
+    rows = with_answers("scorecardpy")
+
+    matched = imported(
+        "scorecard",
+        card("scorecardpy"),
+        rows,
+        bad_label=0,
+        predicts="good",
+        reconcile_column="score",
+    )
+
+    assert_allclose(pds(matched), 1 - pds(imported("scorecard", card("scorecardpy"))))
+    assert matched.reconciliation.differing == 0
