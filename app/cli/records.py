@@ -7,7 +7,7 @@ import typer
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli.terminal import Reason, connect, results
 from riskplane.app.common.errors import Invalid
-from riskplane.app.datasets.store import erase_dataset, sweep_interrupted_uploads
+from riskplane.app.datasets.store import erase_dataset
 from riskplane.app.decisions import erasure
 
 
@@ -21,9 +21,8 @@ def purge(
         verb, done = "Would erase", erasure.Erased(erased=erasure.count_older(engine, cutoff))
     else:
         verb, done = "Erased", erasure.purge(engine, cutoff, COMMAND_LINE.name)
-        sweep_interrupted_uploads(engine)
     before = f"{cutoff:%Y-%m-%d %H:%M} UTC"
-    results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.what_remains}")
+    results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.of_datasets}")
 
 
 def erase(
@@ -45,4 +44,4 @@ def erase(
         engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
     )
     noun = "decision" if done.erased == 1 else "decisions"
-    results.print(f"Erased {done.erased:,} {noun}.{done.what_remains}")
+    results.print(f"Erased {done.erased:,} {noun}.{done.of_datasets}")

@@ -1,13 +1,17 @@
-"""Which decisions a data set of the log was made of, so that an erasure can name it."""
+"""Which decisions a data set of the log was made of, so that an erasure can find their rows."""
 
 import zlib
+from collections import defaultdict
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.db.tables import datasets, logged_datasets
-from riskplane.models.arrays import Integers
+from riskplane.app.common.errors import NotFound
+from riskplane.app.db.tables import datasets, decisions, logged_datasets
+from riskplane.models.arrays import Booleans, Integers
+
+_ROWS_AT_A_TIME = 20_000
 
 
 class LogSource(BaseModel):
@@ -17,17 +21,11 @@ class LogSource(BaseModel):
     """The data set of declined applicants that was made with it, unless that is erased."""
 
 
-class Holder(BaseModel):
-    id: str
-    name: str | None
-
-
 def record_members(
     connection: sa.Connection, dataset_id: str, source: LogSource, seqs: Integers
 ) -> None:
-    """`seqs` are in order."""
-    members = zlib.compress(np.diff(seqs, prepend=0).astype("<i8").tobytes())
-    row = source.model_dump() | {"dataset_id": dataset_id, "members": members}
+    """`seqs` are in order, and there is one for each row."""
+    row = source.model_dump() | {"dataset_id": dataset_id, "members": _packed(seqs)}
     connection.execute(logged_datasets.insert().values(row))
 
 
@@ -40,12 +38,44 @@ def log_source(connection: sa.Connection, dataset_id: str) -> LogSource | None:
     return row and LogSource(**row._asdict())
 
 
-def holders_of(connection: sa.Connection, seqs: Integers) -> list[Holder]:
-    """The data sets that have a row of any of these decisions, oldest first."""
-    query = sa.select(datasets.c.id, datasets.c.name, logged_datasets.c.members)
-    query = query.join_from(logged_datasets, datasets).order_by(datasets.c.created_at)
-    return [
-        Holder(id=row.id, name=row.name)
-        for row in connection.execute(query)
-        if np.isin(seqs, np.frombuffer(zlib.decompress(row.members), "<i8").cumsum()).any()
-    ]
+def members_of(connection: sa.Connection, dataset_id: str) -> tuple[str, Integers]:
+    """Return the model, and the `seq` of each row's decision."""
+    row = connection.execute(logged_datasets.select().filter_by(dataset_id=dataset_id)).first()
+    if row is None:
+        raise NotFound(f"There is no data set of the log with the dataset_id {dataset_id!r}.")
+    return row.model, _unpacked(row.members)
+
+
+def set_members(connection: sa.Connection, dataset_id: str, seqs: Integers) -> None:
+    own = logged_datasets.update().filter_by(dataset_id=dataset_id)
+    connection.execute(own.values(members=_packed(seqs)))
+
+
+def still_logged(connection: sa.Connection, model: str, seqs: Integers) -> Booleans:
+    """Return, for each of these decisions, whether the log still holds it."""
+    span = decisions.c.seq.between(int(seqs.min()), int(seqs.max()))
+    query = sa.select(decisions.c.seq).where(decisions.c.model == model, span)
+    logged = connection.scalars(query.execution_options(yield_per=_ROWS_AT_A_TIME))
+    return np.isin(seqs, np.fromiter(logged, np.int64))
+
+
+def outdated(connection: sa.Connection) -> list[str]:
+    """Return the ids of the data sets that have a row of an erased decision, oldest first."""
+    query = sa.select(logged_datasets).join_from(logged_datasets, datasets)
+    by_model: defaultdict[str, dict[str, Integers]] = defaultdict(dict)
+    for row in connection.execute(query.order_by(datasets.c.created_at)).all():
+        by_model[row.model][row.dataset_id] = _unpacked(row.members)
+    found = []
+    for model, own in by_model.items():
+        everyone = np.concatenate(list(own.values()))
+        erased = everyone[~still_logged(connection, model, everyone)]
+        found += [dataset_id for dataset_id, seqs in own.items() if np.isin(seqs, erased).any()]
+    return found
+
+
+def _packed(seqs: Integers) -> bytes:
+    return zlib.compress(np.diff(seqs, prepend=0).astype("<i8").tobytes())
+
+
+def _unpacked(members: bytes) -> Integers:
+    return np.frombuffer(zlib.decompress(members), "<i8").cumsum()

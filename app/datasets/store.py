@@ -2,9 +2,10 @@
 
 import hashlib
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 import sqlalchemy as sa
@@ -48,6 +49,36 @@ class Dataset(Profile):
         return len(self.columns) * (self.rows + _ROWS_THAT_A_COLUMN_COSTS) <= _SMALL_CELLS
 
 
+@dataclass(frozen=True)
+class StoredTable:
+    """A table in the form in which the database keeps it."""
+
+    imported: Imported
+    content: memoryview
+    data_hash: str
+
+    @classmethod
+    def of(cls, imported: Imported) -> Self:
+        content = imported.table.to_parquet()
+        return cls(imported, content, hashlib.sha256(content).hexdigest())
+
+    def pieces(self, dataset_id: str) -> Iterator[dict[str, Any]]:
+        """Yield its rows of `dataset_pieces`."""
+        for position, start in enumerate(range(0, len(self.content), _PIECE_BYTES)):
+            piece = bytes(self.content[start : start + _PIECE_BYTES])
+            yield {"dataset_id": dataset_id, "position": position, "content": piece}
+
+    def description(self) -> dict[str, Any]:
+        """Return the columns of `datasets` that follow from the rows."""
+        profile, spellings = self.imported.profile, self.imported.table.spellings
+        return {
+            "rows": profile.rows,
+            "data_hash": self.data_hash,
+            "profile": profile.model_dump(mode="json"),
+            "spellings": {key: value.model_dump(mode="json") for key, value in spellings.items()},
+        }
+
+
 def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor: str) -> Dataset:
     row = write_pieces(engine, imported, name, actor)
     with engine.begin() as connection:
@@ -60,28 +91,35 @@ def write_pieces(
     engine: sa.Engine, imported: Imported, name: str | None, actor: str
 ) -> dict[str, Any]:
     """Returns the row of `datasets` that makes them a data set."""
-    dataset_id = uuid.uuid4().hex
-    content = imported.table.to_parquet()
-    for position, start in enumerate(range(0, len(content), _PIECE_BYTES)):
-        piece = bytes(content[start : start + _PIECE_BYTES])
+    dataset_id, stored = uuid.uuid4().hex, StoredTable.of(imported)
+    for piece in stored.pieces(dataset_id):
         with engine.begin() as connection:
-            connection.execute(
-                dataset_pieces.insert().values(
-                    dataset_id=dataset_id, position=position, content=piece
-                )
-            )
-    spellings = imported.table.spellings
-    return {
+            connection.execute(dataset_pieces.insert().values(piece))
+    return stored.description() | {
         "id": dataset_id,
         "name": name,
-        "rows": imported.profile.rows,
-        "data_hash": hashlib.sha256(content).hexdigest(),
         "file_sha256": imported.file_sha256,
         "read_options": imported.options.model_dump(mode="json", exclude_defaults=True),
-        "profile": imported.profile.model_dump(mode="json"),
-        "spellings": {key: value.model_dump(mode="json") for key, value in spellings.items()},
         "created_by": actor,
     }
+
+
+def lock_dataset(connection: sa.Connection, dataset_id: str) -> str | None:
+    """Return its hash, which cannot change until this transaction ends, or None if it is gone."""
+    unchanged = datasets.update().filter_by(id=dataset_id).values(rows=datasets.c.rows)
+    return connection.scalar(unchanged.returning(datasets.c.data_hash))
+
+
+def replace_table(connection: sa.Connection, dataset_id: str, stored: StoredTable) -> None:
+    connection.execute(datasets.update().filter_by(id=dataset_id).values(stored.description()))
+    connection.execute(dataset_pieces.delete().filter_by(dataset_id=dataset_id))
+    for piece in stored.pieces(dataset_id):
+        connection.execute(dataset_pieces.insert().values(piece))
+
+
+def delete_dataset(connection: sa.Connection, dataset_id: str) -> None:
+    connection.execute(datasets.delete().filter_by(id=dataset_id))
+    connection.execute(dataset_pieces.delete().filter_by(dataset_id=dataset_id))
 
 
 def get_dataset(connection: sa.Connection, dataset_id: str) -> Dataset:
@@ -115,6 +153,8 @@ def load_table(
         )
     )
     if hashlib.sha256(content).hexdigest() != row.data_hash:
+        if _find(connection, dataset_id).data_hash != row.data_hash:  # an erasure came between
+            return load_table(connection, dataset_id, only)
         raise Conflict(f"Data set {dataset_id!r} fails its checksum. Upload the file again.")
     kinds = {column["name"]: column["kind"] for column in row.profile["columns"]}
     # By position, because polars reads a name such as `^x$` or `*` as a pattern.
@@ -132,13 +172,12 @@ def erase_dataset(
     """Versions trained on it go on working: they hold its hash, and none of its rows."""
     with engine.begin() as connection:
         _find(connection, dataset_id)
-        connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
+        delete_dataset(connection, dataset_id)
         using = sa.select(jobs.c.id).where(
             jobs.c.dataset_id == dataset_id, jobs.c.finished_at.is_(None)
         )
         if job_id := connection.scalar(using):
             raise Conflict(f"Job {job_id} is using this data set. Wait for it, or cancel it.")
-        connection.execute(dataset_pieces.delete().where(dataset_pieces.c.dataset_id == dataset_id))
         audit.record(connection, actor, "erase_dataset", reason=reason, dataset_id=dataset_id)
     flush_deleted(engine)
 

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import not_
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,26 +12,25 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit, monitoring
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
-from riskplane.app.datasets.members import Holder, holders_of
-from riskplane.app.db.engine import flush_deleted
 from riskplane.app.db.tables import Row, decisions, now
+from riskplane.app.decisions.copies import ChangedDataset, erase_copies
 
 _ROWS_A_QUERY = 10_000
 
 
 class Erased(BaseModel):
     erased: int
-    datasets: list[Holder] = Field(
-        description="Those made of the log that still hold any of them. Absent if none.",
+    changed_datasets: list[ChangedDataset] = Field(
+        description="The data sets of the log that lost rows. Absent if none.",
         exclude_if=not_,
         default=[],
     )
 
     @property
-    def what_remains(self) -> str:
-        """A sentence with a space before it, or nothing."""
-        names = ", ".join(f"'{one.name}' ({one.id})" for one in self.datasets)
-        return names and f" Their rows remain in these data sets, until those are erased: {names}."
+    def of_datasets(self) -> str:
+        """Return a sentence with a space before it, or nothing."""
+        names = ", ".join(f"'{one.name}'" for one in self.changed_datasets)
+        return names and f" Their rows were taken out of these data sets: {names}."
 
 
 def with_reference(connection: sa.Connection, reference: str | None) -> Sequence[Row]:
@@ -66,19 +64,19 @@ def erase_applicant(
     by_id = decision_id is not None
     theirs = decisions.c.id == decision_id if by_id else decisions.c.reference == reference
     with engine.begin() as connection:
-        rows = _delete(connection, theirs)
-        if not (ids := [row.id for row in rows]):
-            raise NotFound("No decision has that " + ("id." if by_id else "reference."))
-        if expected not in (None, fingerprint(ids)):
-            raise Conflict(
-                "Nothing was erased: the applicant's decisions have changed since they were listed."
-            )
-        holders = holders_of(connection, np.array([row.seq for row in rows]))
-        # The trail names the decisions and not the reference, which may identify the person.
-        details: dict[str, Any] = {"decision_ids": ids, **_remaining(holders)}
-        audit.record(connection, actor, "erase_applicant", reason=reason, **details)
-    flush_deleted(engine)
-    return Erased(erased=len(ids), datasets=holders)
+        if ids := _delete(connection, theirs):
+            if expected not in (None, fingerprint(ids)):
+                raise Conflict(
+                    "Nothing was erased: the applicant's decisions have changed since they were "
+                    "listed."
+                )
+            # The trail names the decisions and not the reference, which may identify the person.
+            audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)
+    # This comes before the refusal, so that asking again finishes an interrupted erasure.
+    changed = erase_copies(engine, actor)
+    if not ids:
+        raise NotFound("No decision has that " + ("id." if by_id else "reference."))
+    return Erased(erased=len(ids), changed_datasets=changed)
 
 
 def retention_cutoff(months: int) -> datetime:
@@ -97,23 +95,15 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
     # Recorded first, so that a purge that is interrupted still leaves its trace.
     with engine.begin() as connection:
         due = np.fromiter(connection.scalars(too_old), np.int64)
-        holders = holders_of(connection, due)
-        details: dict[str, Any] = {"decisions": len(due), "before": cutoff.isoformat()}
-        audit.record(connection, actor, "purge", **details, **_remaining(holders))
+        audit.record(connection, actor, "purge", decisions=len(due), before=cutoff.isoformat())
     for start in range(0, len(due), _ROWS_A_QUERY):
         for batch in monitoring.paced_batches(engine, due[start : start + _ROWS_A_QUERY].tolist()):
             with engine.begin() as connection:
                 _delete(connection, decisions.c.seq.in_(batch))
-    flush_deleted(engine)
-    return Erased(erased=len(due), datasets=holders)
+    return Erased(erased=len(due), changed_datasets=erase_copies(engine, actor))
 
 
-def _remaining(holders: Sequence[Holder]) -> dict[str, Any]:
-    return {"remaining_in": [one.id for one in holders]} if holders else {}
-
-
-def _delete(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[Row]:
-    """Returns those that this very transaction took, whoever else is erasing or scoring."""
+def _delete(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+    """Return the ids of those that this transaction took, whoever else is erasing or scoring."""
     monitoring.forget(connection, condition)
-    deletion = decisions.delete().where(condition).returning(decisions.c.id, decisions.c.seq)
-    return connection.execute(deletion).all()
+    return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()

@@ -10,8 +10,10 @@ from riskplane.app.importing.columns import read_column
 from riskplane.app.importing.notices import quoted
 from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.table import Imported, profiled
+from riskplane.models.arrays import Booleans
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Kind, unnamed
+from riskplane.models.features.table import Kind, Table, unnamed
 
 _NO_HABITS = Habits(delimiter="\t", known=True)  # a tab hints at neither decimal mark
 
@@ -40,3 +42,19 @@ def read_cells(
             column = read(name, own, "text")
         columns[name] = replace(column, spelling=spellings.get(name, column.spelling))
     return Imported(*profiled(columns, warnings), None, ReadOptions())
+
+
+def only_rows(table: Table, warnings: list[str], kept: Booleans) -> Imported:
+    """Return some rows of such a table, with a profile that says nothing of the others."""
+    columns, mask = {}, pl.Series(kept)
+    for name, cells in zip(table.frame.columns, table.frame, strict=True):
+        values = unnamed(cells).filter(mask)
+        spelling = table.spellings.get(name, Spelling()) if values.count() else Spelling()
+        # The doubts quote cells, and only the count of them is no one's own.
+        doubts = Doubts(unread_cells=table.doubts[name].unread_cells)
+        if doubts.unread_cells:
+            doubts.warnings.append(f"Column {quoted(name)} had cells that could not be read.")
+        columns[name] = TypedColumn(table.kinds[name], values, spelling, doubts)
+    of_columns = {text for doubts in table.doubts.values() for text in doubts.warnings}
+    others = [text for text in warnings if text not in of_columns]
+    return Imported(*profiled(columns, others), None, ReadOptions())

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from riskplane.app import audit
+from riskplane.app.datasets.store import lock_dataset
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job
 from riskplane.app.registry.policies import get_policy, store_policy
@@ -15,6 +17,8 @@ from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.report import VersionReport
 from riskplane.models.training.job_warnings import job_warnings
 from riskplane.models.wording import listed
+
+_LOST_ROWS = "Applicants were erased from its data after it was asked for. Ask for it again."
 
 
 def conclude_job(engine: sa.Engine, job_id: str) -> None:
@@ -35,6 +39,10 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
         reports, [row.workings for row in fitted], job.spec.get("recommend", "monotone")
     )
     with engine.begin() as connection:
+        if _lost_rows(connection, job):
+            if claim_ending(connection, job_id, "failed", error=_LOST_ROWS):
+                close_fits(connection, job_id)
+            return
         if not claim_ending(connection, job_id, "succeeded"):
             return
         scale = reports[0].imported.scale if job.imported and reports[0].imported else None
@@ -56,6 +64,22 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
             )
         )
         close_fits(connection, job_id)
+
+
+def _lost_rows(connection: sa.Connection, job: Row) -> bool:
+    """Return whether the job may have learned from someone who has been erased since.
+
+    The data sets stay locked, so that a later erasure finds this job's versions.
+    """
+    source = job.recalibration if job.recalibration is not None else job.spec.get("rejects")
+    own = job.dataset_id if job.recalibration is None else None
+    read = sorted(filter(None, (own, source and source.get("dataset_id"))))
+    hashes = {dataset_id: lock_dataset(connection, dataset_id) for dataset_id in read}
+    return any(
+        event.details["dataset_id"] in hashes
+        and (event.at > job.created_at or event.details["previous_data_hash"] == job.data_hash)
+        for event in audit.events(connection, actions=["erase_rows"])
+    )
 
 
 def _other_scale(connection: sa.Connection, name: str, scale: PointsScale | None) -> list[str]:

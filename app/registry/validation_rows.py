@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.versions import get_version, load_validation_set
+from riskplane.models.evaluation.validation_set import ERASED
 
 
 def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.DataFrame:
@@ -29,5 +30,6 @@ def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.Dat
     else:
         outcome = {"defaulted": pl.Series(rows.outcome)}
         predicted = {"probability_of_default": rows.pd}
-    columns = {"row": rows.positions + 1, **outcome, "weight": rows.row_weights, **predicted}
-    return pl.DataFrame(columns).sort("row", maintain_order=True)
+    numbers = pl.Series(rows.positions).replace(ERASED, None) + 1
+    columns = {"row": numbers, **outcome, "weight": rows.row_weights, **predicted}
+    return pl.DataFrame(columns).sort("row", nulls_last=True, maintain_order=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
@@ -11,12 +12,12 @@ from riskplane.app.common.days import Days
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, answer_of, perform
-from riskplane.app.datasets.members import LogSource, record_members
-from riskplane.app.datasets.store import Dataset, get_dataset, write_pieces
-from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.db.tables import dataset_pieces, datasets, decisions
+from riskplane.app.datasets.members import LogSource, record_members, still_logged
+from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
+from riskplane.app.db.engine import flush_deleted, open_database, url_of
+from riskplane.app.db.tables import datasets, decisions
 from riskplane.app.importing import Imported
-from riskplane.app.monitoring.turns import take_turn
+from riskplane.app.monitoring.turns import Writes, in_turn
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.choosing import choose
 from riskplane.app.retraining.logged_table import LoggedTable
@@ -25,7 +26,6 @@ from riskplane.app.settings import Settings
 from riskplane.models.evaluation.rating import RatingMetrics
 
 _FEW_DECISIONS = 5_000  # are read in less time than a process takes to start
-_ERASURES = ("erase_applicant", "purge")
 
 
 class LoggedDataset(Dataset):
@@ -54,7 +54,6 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
         pass
     with engine.connect() as connection:
         live = get_version(connection, model, live_or_newest(connection, model))
-        erasure = audit.events(connection, actions=_ERASURES, limit=1)
         table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
     young = f"{chosen.too_young:,} dated loans are younger than the performance window."
     if not len(chosen.with_outcomes):
@@ -78,17 +77,28 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
         (LogSource(model=model, has_outcomes=True, declined_id=declined_id), chosen.with_outcomes),
         (LogSource(model=model, has_outcomes=False, declined_id=None), chosen.declined),
     )
-    with engine.begin() as connection:
-        take_turn(connection)  # as an erasure does, which could not have named these
-        if audit.events(connection, actions=_ERASURES, limit=1) == erasure:
-            for row, (source, seqs) in zip(rows, sources, strict=False):
-                connection.execute(datasets.insert().values(row))
-                record_members(connection, row["id"], source, seqs)
-                details = {"dataset_id": row["id"], "name": row["name"]}
-                audit.record(connection, actor, "make_dataset", model=model, **details)
+
+    def store(connection: sa.Connection) -> None:
+        for row, (source, seqs) in zip(rows, sources, strict=False):
+            connection.execute(datasets.insert().values(row))
+            record_members(connection, row["id"], source, seqs)
+            details = {"dataset_id": row["id"], "name": row["name"]}
+            audit.record(connection, actor, "make_dataset", model=model, **details)
+
+    def store_unless_erased(connection: sa.Connection, writes: Writes) -> bool:
+        everyone = np.concatenate([chosen.with_outcomes, chosen.declined])
+        if is_whole := bool(still_logged(connection, model, everyone).all()):
+            writes.call(store)
+        return is_whole
+
+    # An erasure takes the same turn. So either we see it here, or it finds these data sets.
+    if in_turn(engine, store_unless_erased):
+        with engine.connect() as connection:
             return _described(connection, own_id, declined_id)
-        theirs = dataset_pieces.c.dataset_id.in_([row["id"] for row in rows])
-        connection.execute(dataset_pieces.delete().where(theirs))
+    with engine.begin() as connection:
+        for row in rows:
+            delete_dataset(connection, row["id"])
+    flush_deleted(engine)
     raise Conflict(
         "Decisions were erased while the log was being read. Nothing was made: ask again."
     )

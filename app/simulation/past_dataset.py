@@ -69,7 +69,7 @@ class PastDataset:
                 f"The upload read {listed(retyped)} as numbers, so that a label 1.10 is now 1.1. "
                 "If that matters, upload it again with `kinds` set to category."
             )
-        if dataset.data_hash == version.data_hash:
+        if dataset.id == version.dataset_id or dataset.data_hash == version.data_hash:
             self.warnings.append(
                 f"Version {version.version} learned from these rows, so their bad rates flatter it."
             )

@@ -103,14 +103,23 @@ def under_strategy(
         return rows, [f"These figures leave out the strategy, since {cause}"]
     schema, whole = version.input_schema, Strategy(version.input_schema, policy)
     frame, why = pl.DataFrame(), "the fields of this version's validation rows are not kept"
-    if rows.positions is not None and find_dataset(connection, version.dataset_id):
+    kept, notes = rows.without_erased(), []
+    is_usable = kept.positions is not None and set(kept.outcome) == set(rows.outcome)
+    if is_usable and find_dataset(connection, version.dataset_id):
+        assert kept.positions is not None
+        if erased := len(rows.outcome) - len(kept.outcome):
+            notes.append(
+                f"These figures leave out {erased:,} of the {len(rows.outcome):,} validation rows, "
+                "since their applicants were erased."
+            )
+        rows = kept
         frame = _columns(connection, version, whole.reads)
-        frame = frame[rows.positions] if frame.width else frame
+        frame = frame[kept.positions] if frame.width else frame
         why = f"the data set has no column {listed(sorted(whole.reads - set(frame.columns)))}"
     usable, left_out = _usable_part(whole, frozenset(frame.columns))
     ruled = _rule(Ruler(Strategy(schema, usable)), schema, rows, frame)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
-    return replace(rows, ruled=ruled), [warning] * bool(left_out)
+    return replace(rows, ruled=ruled), notes + [warning] * bool(left_out)
 
 
 def _columns(connection: sa.Connection, version: Version, names: frozenset[str]) -> pl.DataFrame:

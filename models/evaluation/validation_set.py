@@ -6,7 +6,7 @@ They hold predictions, outcomes and audit groups, and none of the scored fields.
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +20,10 @@ from riskplane.models.evaluation.results import weights_or_ones
 from riskplane.models.policy import APPROVE, Policy
 from riskplane.models.risk import pd_of
 
-__all__ = ["Groups", "Ruled", "ValidationSet", "groups_of"]
+__all__ = ["ERASED", "Groups", "Ruled", "ValidationSet", "groups_of"]
+
+ERASED = -1
+"""The position of a row that has been taken out of the data set."""
 
 
 class Ruled(NamedTuple):
@@ -66,6 +69,26 @@ class ValidationSet:
     @cached_property
     def row_weights(self) -> Floats:
         return weights_or_ones(self.weight, len(self.outcome))
+
+    def renumbered(self, kept: Booleans) -> Self:
+        """Return the same rows, with their positions once the data set has only those `kept`."""
+        if self.positions is None:
+            return self
+        moved = np.where(kept, kept.cumsum() - 1, ERASED)
+        positions = np.where(self.positions == ERASED, ERASED, moved[self.positions])
+        return replace(self, positions=positions)
+
+    def without_erased(self) -> Self:
+        """Return the rows whose fields the data set still has."""
+        if self.positions is None or (kept := self.positions != ERASED).all():
+            return self
+        return type(self)(
+            self.log_odds[kept],
+            self.outcome[kept],
+            None if self.weight is None else self.weight[kept],
+            {name: groups.take(kept) for name, groups in self.groups.items()},
+            self.positions[kept],
+        )
 
     def to_bytes(self) -> bytes:
         # Column names are the user's text, so they go in JSON and never name a zip member.

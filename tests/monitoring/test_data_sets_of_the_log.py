@@ -166,23 +166,23 @@ def test_someone_who_applied_again_is_declined_once_or_not_at_all(api, sqlite):
     assert table(sqlite, declined).frame["income"].to_list() == [15_002, 15_004]
 
 
-def test_an_erasure_names_the_data_sets_that_still_hold_the_applicant(lender, sqlite):
+def test_an_erasure_names_the_data_sets_that_lost_the_applicant(lender, sqlite):
     made, log = lender.call("POST", MAKE), with_outcomes(lender.log, 6)
     loans, declined = log.index[log.bad.notna()], log.index[log.final == "decline"]
 
     def named(decision_id):
-        return [one["id"] for one in lender.erase(decision_id).get("datasets", [])]
+        return [one["id"] for one in lender.erase(decision_id).get("changed_datasets", [])]
 
     assert named(loans[0]) == [made["id"]]
     assert named(declined[5]) == [made["declined"]["id"]]
     assert named(log.index[-1]) == []
     assert made["name"] in send(lender.api, f"/ui/decisions/{loans[1]}/erase").text
-    assert f"remained in data set {made['id']}" in view(lender.api, "/ui/audit").text
+    assert f"Took 1 row out of data set {made['id']}" in view(lender.api, "/ui/audit").text
 
     lender.api.delete(f"/datasets/{made['id']}").raise_for_status()
     assert named(loans[2]) == []
     purged = purge(sqlite, now() - timedelta(1), "test")
-    assert [one.id for one in purged.datasets] == [made["declined"]["id"]]
+    assert [one.id for one in purged.changed_datasets] == [made["declined"]["id"]]
 
 
 @pytest.mark.parametrize(

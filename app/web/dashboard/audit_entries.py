@@ -71,6 +71,12 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine(
                 f"Erased {counted(len(ids), 'decision')}", [listed(ids), *_remaining(details)]
             )
+        case "erase_rows":
+            rows, dataset = counted(details["rows"], "row"), details["dataset_id"]
+            outcome = "Its SHA-256 is now " + details["data_hash"] if details["data_hash"] else None
+            return AuditLine(
+                f"Took {rows} out of data set {dataset}", [outcome or "No row is left of it"]
+            )
         case "erase_dataset":
             return AuditLine("Erased a data set")
         case "purge":
