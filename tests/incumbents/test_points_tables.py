@@ -10,8 +10,6 @@ from riskplane.models.policy import PointsScale
 from riskplane.models.training.imported import evaluate_import
 from tests.incumbents.files import CARDS, OPTBINNING, ROWS, imported, pds, scores, with_answers
 
-NO_SIGNAL = [0, 0, 1] * 200
-
 
 def card(tool):
     return (CARDS / f"{tool}.csv").read_bytes()
@@ -204,7 +202,7 @@ def test_toads_commas_are_refused_where_they_could_be_cut_two_ways():
 def test_a_category_called_other_does_not_stand_for_all_the_rest(bins, expected):
     content = table(*(("job", label, points) for points, label in enumerate(bins, 1)))
 
-    rows = ROWS.replace({"job": {"Self": "Other"}}).assign(bad=NO_SIGNAL)
+    rows = ROWS.replace({"job": {"Self": "Other"}}).assign(bad=(ROWS["job"] == "Office") * 1)
     matched = imported("scorecard", content, rows)
 
     applicants = [{"job": job} for job in ("Office", "Other", "Manager")]
