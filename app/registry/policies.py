@@ -14,6 +14,7 @@ from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
 from riskplane.app.registry.strategies import Draft, fit_strategy
 from riskplane.app.registry.versions import get_model
 from riskplane.app.registry.wording import check_wording, refuse_nul
+from riskplane.models.deciding.proofreading import check_numbers, unreachable_rows
 from riskplane.models.policy import STRATEGY, Policy
 
 
@@ -75,7 +76,9 @@ def draft_policy(
             refuse_nul(field, policy.reasons[field])
     if version is None and altered.keys().isdisjoint({*STRATEGY, "grades"}):
         return Draft(policy, [])
-    return fit_strategy(connection, name, policy, version)
+    check_numbers(policy)
+    policy, warnings = fit_strategy(connection, name, policy, version)
+    return Draft(policy, [*unreachable_rows(policy), *warnings])
 
 
 def change_policy(

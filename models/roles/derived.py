@@ -8,8 +8,10 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.derived import Formulas
+from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import Value
+from riskplane.models.expressions.typed_numbers import refuse_typed_numbers
 from riskplane.models.features.columns import with_kinds
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.schema import Field, InputSchema
@@ -23,7 +25,11 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
     """The columns that the derived fields read. Refuses what names and kinds show to be wrong."""
     if not options.derived:
         return []
-    for name in options.derived:
+    for name, expression in options.derived.items():
+        try:
+            refuse_typed_numbers(expression)
+        except ExpressionError as error:
+            raise InputError(f"{listed([name])} under `derived`: {error}.") from None
         if name in kinds:
             raise InputError(f"`derived` names {listed([name])}, which is a column already.")
         if name in options.stated_kinds:

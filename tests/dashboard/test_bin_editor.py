@@ -92,7 +92,7 @@ def test_each_edit_reaches_the_new_version_which_names_its_parent(api, sqlite, c
     [
         (["2", "1"], "out of order: 1 follows 2"),
         (["1", "99"], "an empty one"),
-        (["1", "1,5"], "'1,5' is not a number"),
+        (["1", "1,5"], "Type '1,5' as 1.5"),
     ],
 )
 def test_a_faulty_edge_is_named_and_kept_and_saves_nothing(api, card, edges, cause):
@@ -109,3 +109,13 @@ def test_a_dropped_field_can_come_back_and_an_erased_data_set_is_named(api, card
 
     api.delete(f"/datasets/{api.get('/jobs').json()['jobs'][0]['dataset_id']}")
     assert "has been erased" in press(api, page, "save", 409).text
+
+
+def test_a_button_acts_on_its_bin_though_a_bin_above_it_was_just_emptied(api, card):
+    n, page = position(card, "product"), view(api, HERE)
+    groups = [f"group.{n}.{at}" for at in range(4)]
+    [first] = (name for name in groups if page.controls()[name] == ["0"])
+
+    after = press(api, page, f"merge {n} 1", **{first: "2"}).controls()
+
+    assert {after[name][0] for name in groups} == {"0"}

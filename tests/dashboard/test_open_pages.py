@@ -5,6 +5,7 @@ import pytest
 from tests.dashboard.pages import send, view
 from tests.support.api import score
 from tests.support.loans import SAFE, candidate, store_version
+from tests.support.strategies import change, rule
 
 
 @pytest.fixture
@@ -96,33 +97,52 @@ def test_a_band_that_was_saved_can_be_cleared_after_going_back_to_its_preview(lo
     assert policy(api)["approve_max_pd"] is None
 
 
-def test_the_second_to_save_a_policy_previews_both_changes_first(loans, api):
-    api.patch("/models/loans/policy", json={"approve_max_pd": 0.1 / 3})
-    form = view(api, loans + "/policy").fields() | {"decline_above_pd": "40"}
-    grades = [{"name": "Good", "max_pd": 0.1}, {"name": "Poor", "max_pd": 1}]
-    api.patch("/models/loans/policy", json={"cost_ratio": 8, "grades": grades})
+GRADES = [{"name": "Good", "max_pd": 0.1}, {"name": "Poor", "max_pd": 1}]
+SEGMENTS = [{"name": "Low", "when": "income < 9"}, {"name": "Used", "when": "usage > 9"}]
+RULES = [rule("A", "income < 1"), rule("B", "usage > 99")]
+RULE_CELLS = [cell for one in RULES for cell in one.values()]
+
+
+@pytest.mark.parametrize(
+    ("tab", "typed", "theirs", "told"),
+    [
+        ("policy", {"decline_above_pd": ["40"]}, {"cost_ratio": 8}, "Cost ratio: from 5 to 8"),
+        ("policy", {"grade": [*"ZBCDEFG", "", "", ""]}, {"grades": GRADES}, "Good 10%"),
+        ("strategy", {"segments": ["Low", "income < 5", "", "", "Used", "usage > 9", "", ""]},
+         {"segments": SEGMENTS[::-1]}, "Order of the segments"),
+        ("strategy", {"rules": [*RULE_CELLS[:7], "Mine"]}, {"rules": RULES[:1]}, "Rule B removed"),
+        ("reasons", {"code.1": ["D1"]}, {"reasons": {"income": {"text": "Low"}}}, "“Low”"),
+        ("notice", {"creditor": ["Mine"]}, {"notice": {"creditor": "Theirs"}}, "“Theirs”"),
+    ],
+)  # fmt: skip
+def test_no_press_of_a_stale_form_undoes_what_another_saved(loans, api, tab, typed, theirs, told):
+    change(api, rules=RULES, segments=SEGMENTS)
+    form = view(api, f"{loans}/{tab}").controls() | typed
+    if tab == "reasons":
+        api.put("/models/loans/reasons", json=theirs).raise_for_status()
+    else:
+        change(api, **theirs)
+    in_force = policy(api)
+
+    for _ in range(3):
+        refused = send(api, f"{loans}/{tab}", 409, **form)
+        form = refused.controls()
+        assert "Policy 3, by local" in refused.text and told in refused.text
+        assert {name: form[name] for name in typed} == typed
+
+    assert policy(api) == in_force
+
+
+def test_a_stale_form_that_undoes_nothing_is_saved_once_its_user_is_told(loans, api):
+    form = view(api, loans + "/policy").controls() | {"decline_above_pd": "40%"}
+    change(api, rules=RULES)
     theirs = policy(api)
 
     refused = send(api, loans + "/policy", 409, **form)
 
-    assert policy(api) == theirs
-    assert "Cost ratio: from 5 to 8" in refused.text and "PD above 40.00%" in refused.text
-    send(api, loans + "/policy", **refused.fields())
+    assert policy(api) == theirs and "Rule A added" in refused.text
+    send(api, loans + "/policy", **refused.controls())
     assert policy(api) == theirs | {"decline_above_pd": 0.4}
-
-
-def test_the_second_to_reword_reasons_does_not_wipe_the_first(loans, api):
-    form = view(api, loans + "/reasons").fields()
-    send(api, loans + "/reasons", **form | {"text.0": "Income is low"})
-
-    refused = send(api, loans + "/reasons", 409, **form | {"code.1": "D1"})
-
-    assert list(policy(api)["reasons"]) == ["income"]
-    send(api, loans + "/reasons", **refused.fields())
-    assert policy(api)["reasons"] == {
-        "income": {"code": None, "text": "Income is low"},
-        "arrears": {"code": "D1", "text": None},
-    }
 
 
 @pytest.fixture

@@ -93,16 +93,15 @@ def test_a_draft_is_tested_and_simulated_and_leaves_no_trace(api, sqlite, here):
     assert api.get(POLICY).json()["version"] == 2
 
 
-def test_a_form_from_before_another_change_saves_nothing_and_catches_up(api, here):
-    stale = view(api, here).controls() | {"rules": ["K1", "income < 1", "refer", "No income"]}
+def test_a_stale_draft_stays_stale_however_it_is_edited(api, here):
+    stale = view(api, here)
     change(api, segments=STRATEGY["segments"])
 
-    page = send(api, here, 409, **stale)
+    page = press(api, here, stale, "add rules", rules=["K1", "income < 1", "refer", "No income"])
 
-    assert "Segment 'Cards' added" in page.text
-    send(api, here, **page.controls())
-    policy = api.get(POLICY).json()["policy"]
-    assert (len(policy["rules"]), len(policy["segments"])) == (1, 1)
+    assert "Segment 'Cards' added" in page.text and "cannot be saved" in page.text
+    send(api, here, 409, **page.controls())
+    assert api.get(POLICY).json()["version"] == 2
 
 
 def test_a_policy_is_restored_after_its_difference_is_shown(api, loans):
@@ -131,25 +130,52 @@ def test_an_underwriter_sees_the_case_as_of_its_day_and_decides_it(api, sqlite, 
     assert "already" in send(api, case + "/review", 409, decision="approve", reason="Again").text
 
 
-def test_a_stale_form_keeps_the_rules_that_others_added_changed_and_removed(api, here):
+@pytest.mark.parametrize(
+    ("button", "left"),
+    [("remove", ["usage < 9", "true"]), ("raise", ["", "usage < 9", "true"])],
+)
+def test_the_buttons_of_a_blank_row_act_on_that_row(api, here, button, left):
+    change(api, terms=[{"when": "usage < 9", "set": {"apr": "0.1"}}, {"set": {"apr": "0.2"}}])
+    page = press(api, here, view(api, here), "add terms")
+
+    page = press(api, here, page, f"{button} terms 1")
+
+    assert page.controls()["terms"][::2] == left
+
+
+def test_a_row_that_was_cleared_does_not_shift_the_buttons_below_it(api, here):
     change(api, rules=[rule(code, "income < 1") for code in "ABC"])
-    stale = view(api, here).controls()
-    stale["rules"][9] = "income < 3"
-    stale["rules"] += ["MINE", "income < 4", "refer", "Mine"]
-    theirs = [rule("A", "income < 2"), rule("K9", "arrears > 5"), rule("C", "income < 9")]
-    change(api, rules=theirs)
+    cells = ["", "", "decline", "", *view(api, here).controls()["rules"][4:]]
 
-    page = send(api, here, 409, **stale)
-    send(api, here, **page.controls())
+    send(api, here, **press(api, here, view(api, here), "remove rules 1", rules=cells).controls())
 
-    assert "You altered 'C' among the rules too" in page.text
-    saved = [(one["code"], one["when"]) for one in api.get(POLICY).json()["policy"]["rules"]]
-    assert saved == [
-        ("A", "income < 2"),
-        ("K9", "arrears > 5"),
-        ("C", "income < 3"),
-        ("MINE", "income < 4"),
-    ]
+    assert [one["code"] for one in api.get(POLICY).json()["policy"]["rules"]] == ["C"]
+
+
+def test_a_row_of_terms_below_one_for_everyone_is_flagged(api, here):
+    draft = view(api, here).controls() | {"term": "apr", "terms": ["", "0.2", "usage < 9", "0.1"]}
+    for address in (here + "/draft", here):
+        assert "Row 2 of the terms can never match" in send(api, address, **draft).text
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [("7.9%", "as 0.079"), ("25,000", "as 25000"), ("least(income / 2, 25,000)", "as 25000")],
+)
+def test_a_term_that_is_typed_as_on_paper_is_told_its_plain_form(api, here, typed, advice):
+    draft = view(api, here).controls() | {"term": "apr", "terms": ["", typed]}
+    assert advice in send(api, here, 422, **draft).text
+
+
+def test_the_builder_reads_a_list_of_numbers_or_says_what_to_type(api, here):
+    def build(status, subject, comparison, value):
+        chosen = {"subject": subject, "comparison": comparison, "value": value}
+        inputs = ["Rent paid", "number"]
+        return press(api, here, view(api, here), "build", status, inputs=inputs, **chosen)
+
+    assert build(200, "Rent paid", "in", "1, 2").controls()["rules"][1] == '"Rent paid" in (1, 2)'
+    assert "Type '£25,000' as 25000" in build(422, "income", "<", "£25,000").text
+    assert "put a semicolon between" in build(422, "product", "in", "A11, A12").text
 
 
 def test_a_pd_in_percent_is_refused(api, here):

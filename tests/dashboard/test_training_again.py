@@ -154,7 +154,7 @@ def test_a_mistake_in_the_new_controls_is_named_in_their_labels(api, new_form):
         ({f"low.{usage}": 9, f"high.{usage}": 1}, "“Valid range” gives 'usage' a low end above"),
         ({f"order.{product}": "A11, A12"}, "each of its values on a line of its own"),
         ({f"order.{product}": "A11\r\nA12", f"free.{product}": "free"}, "and not both"),
-        ({"common_codes": "-9,-8"}, "“Special codes”: '-9,-8' is not a number"),
+        ({"common_codes": "777,999"}, "'777,999' may be one number or several"),
         ({"other": '{"exclud": []}'}, "not a training option. Did you mean 'exclude'?"),
         ({"other": '{"seed": 1}', "seed": 2}, "“Other options” gives 'seed', which the form"),
         ({"other": "[]"}, "“Other options” must be a JSON object"),

@@ -12,6 +12,7 @@ from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.workbench.card_rows import CardRows
 from riskplane.models.analysis.bin_draft import BinDraft, ChosenShape
 from riskplane.models.errors import InputError
+from riskplane.models.expressions.typed_numbers import what_to_type
 from riskplane.models.features.bin_layout import MOST_BINS
 from riskplane.models.features.binning import Binning
 from riskplane.models.features.field_bins import Evidence
@@ -102,9 +103,12 @@ class BinEditor:
         try:
             if form.texts(f"odd.{n}"):
                 self._read(editor)
+            # A group that was emptied is about to go, but the buttons still count it.
+            rows = sorted(set(draft.groups)) if draft.edges is None else range(draft.count)
+            draft.close_gaps()
             stated = editor.chosen_shape or sample.stated_shapes.get(name)
             if draft.layout.fault() is None:
-                self._press(editor)
+                self._press(editor, rows)
                 editor.evidence = draft.evidence()
             if cause := draft.fault(stated):
                 raise InputError(f"The bins {cause}.")
@@ -127,13 +131,17 @@ class BinEditor:
             if chosen := _SHAPES.get(form.text(f"shape.{n}")):
                 editor.chosen_shape, editor.shape = chosen, draft.shape_of(chosen)
             draft.edges = list(map(_edge, editor.edge_texts))
-        draft.close_gaps()
 
-    def _press(self, editor: FieldEditor) -> None:
+    def _press(self, editor: FieldEditor, rows: Sequence[int]) -> None:
+        """`rows` has each bin's position on the page that held the button."""
         match self._form.text("do").split():
             case ["split" | "merge" as verb, n, at] if n == str(editor.n) and at.isdecimal():
+                row = int(at[:9])
+                used = {row, min(row + 1, rows[-1])} if verb == "merge" else {row}
                 try:
-                    (editor.draft.split if verb == "split" else editor.draft.merge)(int(at[:9]))
+                    if not used <= set(rows):
+                        raise InputError("That bin has no values left, so the button did nothing.")
+                    (editor.draft.split if verb == "split" else editor.draft.merge)(rows.index(row))
                 except InputError as cause:
                     editor.refusal = str(cause)
                 editor.edge_texts = list(map(typed, editor.draft.edges or ()))
@@ -145,7 +153,7 @@ def _edge(text: str) -> float:
             return edge
     except ValueError:
         pass
-    raise InputError(f"The edge {listed([text])} is not a number." if text else "An edge is blank.")
+    raise InputError(f"{what_to_type(text)}." if text else "An edge is blank.")
 
 
 def _whole_numbers(texts: Sequence[str], count: int, allowed: range) -> list[int]:

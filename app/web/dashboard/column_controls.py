@@ -5,7 +5,7 @@ from typing import Any
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.formats import cell, typed
-from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.forms import Form, Texts, numbers_listed
 from riskplane.models.roles.verdict import ColumnRole
 
 PER_COLUMN = ("roles", "monotone", "special_codes", "valid_ranges")
@@ -27,7 +27,7 @@ def read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> d
         said["monotone"] = shape or order
     if use == "category":
         return said
-    codes = form.texts(f"code.{n}") + form.text(f"codes.{n}").split()
+    codes = form.texts(f"code.{n}") + numbers_listed(form.text(f"codes.{n}"))
     # Codes for every number put an end to suspecting any, so the ticked ones must then be stated.
     if not common_codes and codes != form.texts(f"suspected.{n}"):
         said["special_codes"] = codes

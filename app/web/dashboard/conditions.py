@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.formats import typed
+from riskplane.app.web.dashboard.forms import numbers_listed
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.expressions.steps import Kind
 from riskplane.models.expressions.syntax import written_name
+from riskplane.models.expressions.typed_numbers import what_to_type
 
 COMPARISONS = {
     ">": "is above, or after",
@@ -38,9 +40,13 @@ class Name:
     def written(self) -> str:
         return self.name if self.source == "Built in" else written_name(self.name, BUILT_IN)
 
+    @property
+    def key(self) -> str:
+        """The value of its choice in the builder, which the page's script can also make."""
+        return self.written if self.name.lower() in BUILT_IN else self.name
+
 
 def condition(subject: Name, comparison: str, value: str) -> str:
-    """The items of a list are parted by semicolons, since a category may hold a comma."""
     if comparison not in COMPARISONS:
         raise Invalid("`comparison`: that is not one of the choices.")
     if comparison.startswith("is"):
@@ -52,8 +58,19 @@ def condition(subject: Name, comparison: str, value: str) -> str:
         # Someone with no bureau score must not be told that it is too low.
         codes = ", ".join(map(typed, subject.special_codes))
         return f"{compared} and {subject.written} not in ({codes})"
-    items = [_literal(subject, item.strip()) for item in value.strip(" ;").split(";")]
+    items = [_literal(subject, item) for item in _items(subject, value) or [""]]
     return f"{subject.written} {comparison} ({', '.join(items)})"
+
+
+def _items(subject: Name, text: str) -> list[str]:
+    if subject.kind == "number":
+        return numbers_listed(text)
+    if "," in text and ";" not in text and text.strip() not in subject.words:
+        raise Invalid(
+            "`value`: put a semicolon between the values, since a value may hold a comma. "
+            "If this is one value, put a semicolon after it."
+        )
+    return [item.strip() for item in text.split(";") if item.strip()]
 
 
 def _literal(subject: Name, text: str) -> str:
@@ -67,7 +84,9 @@ def _literal(subject: Name, text: str) -> str:
         if subject.kind == "condition":
             return {"true": "true", "false": "false"}[text.lower()]
     except (ValueError, KeyError):
-        example = {"number": "2500.5", "date": "2026-01-31"}.get(subject.kind, "true or false")
+        if subject.kind == "number":
+            raise Invalid(f"`value`: {what_to_type(text)}.") from None
+        example = "2026-01-31" if subject.kind == "date" else "true or false"
         raise Invalid(f"`value`: write {text!r} as {example} is written.") from None
     return "'" + text.replace("'", "''") + "'"
 

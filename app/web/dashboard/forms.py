@@ -1,6 +1,6 @@
 """What a browser's form sent, kept so that a refused form can come back as it was."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Self, TypeVar
@@ -12,6 +12,7 @@ from starlette.datastructures import ImmutableMultiDict
 from riskplane.app.common.errors import Invalid, Refusal, as_refusal
 from riskplane.app.common.text import Note
 from riskplane.app.web.dashboard.labels import LABELS, Labels, faults
+from riskplane.models.wording import listed
 
 _MOST_FIELDS = 50_000  # the training form has a few for every column
 
@@ -66,18 +67,6 @@ class Form:
         """Those of the named fields that are not blank."""
         return {name: self.text(name) for name in names if self.text(name).strip()}
 
-    def refresh_unaltered(self, shown: Iterable[Texts], now: Iterable[Texts]) -> None:
-        """Where a group of controls still holds what was `shown`, give it what it holds `now`."""
-        sent: defaultdict[str, list[str]] = defaultdict(list)
-        for name, text in self._fields.multi_items():
-            sent[name].append(text)
-        for old, new in zip(shown, now, strict=True):
-            if all(_written(sent[name]) == _written(texts) for name, texts in old.items()):
-                sent.update(new)
-        self._fields = ImmutableMultiDict(
-            [(name, t) for name, texts in sent.items() for t in texts]
-        )
-
     def read(self, shape: type[Shape]) -> Shape:
         return shape.model_validate(self.filled(*shape.model_fields))
 
@@ -107,8 +96,16 @@ def as_typed(text: str) -> str:
     return text.replace("\r\n", "\n").strip()
 
 
-def _written(texts: list[str]) -> list[str]:
-    return [as_typed(text) for text in texts if text.strip()]
+def numbers_listed(text: str) -> list[str]:
+    """Split a typed list of numbers at its spaces, semicolons and commas."""
+    items = [item for item in re.split(r"[\s;]|,(?!\d)", text) if item]
+    for item in items:
+        if "," in item:
+            raise Invalid(
+                f"{listed([item])} may be one number or several. Put a space after each comma "
+                "between numbers, and type a number itself without one, as in 2500.5."
+            )
+    return items
 
 
 async def _posted(request: Request) -> Form:

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from riskplane.models.wording import listed
+from riskplane.models.expressions.typed_numbers import what_to_type
 
 PERCENT = " (%)"
 """Ends the label of a control that takes percent, where the API takes a fraction."""
@@ -132,7 +132,7 @@ def cause_of(error: ErrorDetails, labels: Labels, place: str = "") -> str:
             in_percent = labels.get(str(error["loc"][-1]), "").endswith(PERCENT)
             return f"{place} must be {_BOUNDS[bound]} {limit * (100 if in_percent else 1):,.12g}."
     if error["type"] == "float_parsing":
-        return f"{place}: {listed([error['input']])} is not a number."
+        return f"{place}: {what_to_type(error['input'])}."
     if error["type"] == "too_long":
         return f"{place} may have at most {error['ctx']['max_length']:,} entries."
     if error["type"] in _FAULTS:

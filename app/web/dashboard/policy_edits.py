@@ -1,10 +1,12 @@
 """What the forms that edit a policy share: each saves what it shows, or nothing."""
 
 from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from fastapi import Response
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import VersionNumber
@@ -13,7 +15,8 @@ from riskplane.app.registry.policies import ChangedPolicy, PolicyVersion, differ
 from riskplane.app.registry.proposals import Proposal, change_or_propose
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard.addresses import ui
-from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.formats import moment
+from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.policy_words import changes_in_words
 from riskplane.app.web.runtime import Runtime
@@ -22,9 +25,14 @@ from riskplane.models.policy import Policy
 _MOST_CHANGES_NAMED = 8
 
 
-class _Basis(BaseModel):
-    """The policy that a form was filled in from."""
+class Basis(NamedTuple):
+    """The policy that a form would be saved over, and what others changed while it was open."""
 
+    version: int
+    missed: list[str]
+
+
+class _Seen(BaseModel):
     policy_version: VersionNumber | None = None
 
 
@@ -71,23 +79,34 @@ def in_force(place: str, subject: str, before: Policy, changed: ChangedPolicy) -
 
 
 def expected_by(form: Form) -> ExpectedPolicy:
-    return ExpectedPolicy(expected_policy_version=form.read(_Basis).policy_version)
+    return ExpectedPolicy(expected_policy_version=form.read(_Seen).policy_version)
 
 
-def catch_up(
+def basis_of(
     connection: sa.Connection,
     name: str,
     form: Form,
     current: PolicyVersion,
-    texts: Callable[[Policy], list[Texts]],
-) -> list[str]:
-    """Move a form that was filled in from an earlier policy to `current`, and say what that did.
+    read: Callable[[Policy], Policy],
+) -> Basis:
+    """Say what has changed since a form was filled in, and which policy it now stands on.
 
-    It keeps what its user altered, so that sending it again undoes no one else's change.
+    Nothing is merged. A form that would undo one of those changes stays on its old policy, so it
+    is refused however often it is sent. Any other moves to `current`, once its user has been told.
     """
-    seen = form.read(_Basis).policy_version
-    if seen in (None, current.version):
-        return []
-    basis = get_policy(connection, name, seen).policy
-    form.refresh_unaltered(texts(basis), texts(current.policy))
-    return changes_in_words(basis, current.policy)
+    seen = expected_by(form).expected_policy_version
+    if seen is None or seen == current.version:
+        return Basis(current.version, [])
+    numbers = range(seen, max(seen, current.version) + 1)
+    versions = [get_policy(connection, name, number) for number in numbers]
+    missed = [
+        f"Policy {new.version}, by {new.created_by}, {moment(new.created_at)}. {change}"
+        for old, new in pairwise(versions)
+        for change in changes_in_words(old.policy, new.policy)
+    ]
+    theirs = differences(versions[0].policy, current.policy).keys()
+    try:
+        is_harmless = theirs.isdisjoint(differences(current.policy, read(current.policy)))
+    except (ValidationError, Invalid):
+        is_harmless = False
+    return Basis(current.version if is_harmless else seen, missed)

@@ -8,7 +8,7 @@ from typing import get_type_hints
 from pydantic import BaseModel
 
 from riskplane.app.web.dashboard.formats import typed
-from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.labels import PERCENT
 from riskplane.models.policy import Months, Number, Policy, Probability
 
@@ -70,25 +70,13 @@ def read_policy(form: Form, current: Policy) -> Policy:
     return Policy.model_validate(settings)
 
 
-def policy_texts(policy: Policy) -> list[Texts]:
-    """What the untouched form sends, setting by setting."""
-    return [*({control.name: [control.text(policy)]} for control in CONTROLS), _grade_texts(policy)]
-
-
 def grade_rows(form: Form, policy: Policy) -> list[tuple[str, str]]:
     """Blank rows come last, so that a refusal counts rows as the page shows them."""
     if not form.texts("grade"):
-        return list(zip(*_grade_texts(policy).values(), strict=True))
+        rows = [(grade.name, typed(grade.max_pd, 100)) for grade in policy.grades]
+        return rows + [("", "")] * _SPARE_GRADES
     rows = _grades(form)
     return rows + [("", "")] * (len(form.texts("grade")) - len(rows))
-
-
-def _grade_texts(policy: Policy) -> Texts:
-    spare = [""] * _SPARE_GRADES
-    return {
-        "grade": [grade.name for grade in policy.grades] + spare,
-        "max_pd": [typed(grade.max_pd, 100) for grade in policy.grades] + spare,
-    }
 
 
 def _grades(form: Form) -> list[tuple[str, str]]:
@@ -97,7 +85,8 @@ def _grades(form: Form) -> list[tuple[str, str]]:
 
 
 def share(percentage: str) -> float | str | None:
+    digits = percentage.strip().removesuffix("%").strip()
     try:
-        return float(Decimal(percentage) / 100)  # exactly 0.07 for 7, as the API would store it
+        return float(Decimal(digits) / 100)  # exactly 0.07 for 7, as the API would store it
     except ArithmeticError:
-        return percentage.strip() or None  # `Policy` refuses it, by name
+        return digits or None  # `Policy` refuses it, by name

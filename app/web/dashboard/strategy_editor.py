@@ -46,15 +46,11 @@ class StrategyEditor:
         self._connection, self._form = connection, form
         self.model, self.current = get_model(connection, name), get_policy(connection, name)
         self.version = get_version(connection, name, live_or_newest(connection, name))
-        self.missed = policy_edits.catch_up(
-            connection, name, form, self.current, lambda policy: StrategyForm.of(policy).texts()
-        )
         is_sent = form.filled("policy_version")
         self.shown = StrategyForm.sent(form) if is_sent else StrategyForm.of(self.current.policy)
-        if self.missed:
-            basis = get_policy(connection, name, int(form.text("policy_version"))).policy
-            undone = self.shown.catch_up(*map(StrategyForm.of, (basis, self.current.policy)))
-            self.missed += [f"You altered {one} too, and saving keeps only yours" for one in undone]
+        self.basis = policy_edits.basis_of(
+            connection, name, form, self.current, self.shown.applied_to
+        )
         self.faults: dict[Cell, CellFault] = {}
         self.focus: Cell | None = None
 
@@ -64,9 +60,10 @@ class StrategyEditor:
 
     @property
     def is_altered(self) -> bool:
-        return self.shown != StrategyForm.of(self.current.policy)
+        return self.shown.without_blanks() != StrategyForm.of(self.current.policy)
 
     def check(self) -> Draft:
+        self.shown = self.shown.without_blanks()  # Each fault is then at its row in the policy.
         with self.placing_faults():
             return draft_policy(
                 self._connection, self.model.name, self.changes, self.version.version
@@ -80,8 +77,6 @@ class StrategyEditor:
                 self.focus = "term", 0, len(self.shown.term_names) - 1
             case ["add", part] if part in COLUMNS:
                 self.focus = part, self.shown.add(part), 0
-            case ["remove" | "raise", *_] if self.missed:
-                raise Invalid("The rows may have moved, so none was changed. Press it again.")
             case ["remove" | "raise" as verb, part, at] if part in COLUMNS and at.isdecimal():
                 self._move(part, int(at), remove=verb == "remove")
             case ["build"]:
@@ -153,7 +148,7 @@ class StrategyEditor:
 
     def _move(self, part: str, at: int, *, remove: bool) -> None:
         rows = self.shown.rows[part]
-        if at < len(rows) and (remove or at):  # a blank row is gone already
+        if at < len(rows) and (remove or at):
             row = rows.pop(at)
             if not remove:
                 rows.insert(at - 1, row)
@@ -161,7 +156,7 @@ class StrategyEditor:
 
     def _build(self) -> None:
         form = self._form
-        subject = next((one for one in self.names if one.written == form.text("subject")), None)
+        subject = next((one for one in self.names if one.key == form.text("subject")), None)
         if subject is None:
             raise Invalid("`subject`: that name is no longer in the strategy.")
         built = condition(subject, form.text("comparison"), form.text("value"))

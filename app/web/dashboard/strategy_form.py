@@ -1,13 +1,13 @@
 """A strategy as the rows of its form. A part's cells travel under one name, row after row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Self
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.formats import typed
-from riskplane.app.web.dashboard.forms import Form, Texts, as_typed
+from riskplane.app.web.dashboard.forms import Form, as_typed
 from riskplane.app.web.dashboard.policy_form import share
 from riskplane.models.policy import STRATEGY, Policy
 from riskplane.models.wording import listed
@@ -47,46 +47,26 @@ class StrategyForm:
 
     @classmethod
     def sent(cls, form: Form) -> Self:
-        """Without the rows and terms that are blank."""
+        """Keep the blank rows and terms too, since a button names its row by position."""
         names = [name.strip() for name in form.texts("term")]
         rows = {part: _rows(form, part, len(COLUMNS[part])) for part in STRATEGY if part != "terms"}
         rows = _stripped(rows | {"terms": _rows(form, "terms", 1 + len(names))})
-        used = [
-            at for at, name in enumerate(names) if name or any(r[at + 1] for r in rows["terms"])
-        ]
-        rows["terms"] = [[row[0], *(row[at + 1] for at in used)] for row in rows["terms"]]
-        kept = {part: [row for row in own if _is_filled(part, row)] for part, own in rows.items()}
-        return cls(kept, [names[at] for at in used], [form.text(name).strip() for name in CUTOFFS])
+        return cls(rows, names, [form.text(name).strip() for name in CUTOFFS])
 
-    def texts(self) -> list[Texts]:
-        """What the form sends, setting by setting."""
-        cells = {part: [cell for row in rows for cell in row] for part, rows in self.rows.items()}
-        terms = {"term": self.term_names, "terms": cells.pop("terms")}
-        cutoffs = ({name: [text]} for name, text in zip(CUTOFFS, self.cutoffs, strict=True))
-        return [*({part: own} for part, own in cells.items()), terms, *cutoffs]
+    def without_blanks(self) -> Self:
+        names, terms = self.term_names, self.rows["terms"]
+        used = [at for at, name in enumerate(names) if name or any(row[at + 1] for row in terms)]
+        rows = self.rows | {"terms": [[row[0], *(row[at + 1] for at in used)] for row in terms]}
+        kept = {part: [row for row in own if _is_filled(part, row)] for part, own in rows.items()}
+        return replace(self, rows=kept, term_names=[names[at] for at in used])
 
     def changes(self, current: Policy) -> dict[str, Any]:
         """The settings in which it differs from `current`. They are not yet checked."""
-        mine, theirs = self._settings(), self.of(current)._settings()
+        mine, theirs = self.without_blanks()._settings(), self.of(current)._settings()
         return {name: value for name, value in mine.items() if value != theirs[name]}
 
-    def catch_up(self, basis: Self, now: Self) -> list[str]:
-        """Take on, row by row, what others did since `basis`. Returns where this undoes them."""
-        undone = []
-        for part in STRATEGY[:-1]:
-            old, new = ({row[0]: row for row in form.rows[part]} for form in (basis, now))
-            mine = [
-                new.get(row[0], []) if row == old.get(row[0]) else row for row in self.rows[part]
-            ]
-            mine = [row for row in mine if row]
-            for at, (name, row) in enumerate(new.items()):
-                if name not in old and row not in mine:
-                    mine.insert(at, row)
-                elif row != old.get(name, row) and row not in mine:
-                    undone.append(f"{listed([name])} among the {part}")
-            self.rows[part] = mine
-        terms = [(form.term_names, form.rows["terms"]) for form in (self, basis, now)]
-        return undone + ["the terms"] * (terms[2] not in terms[:2])
+    def applied_to(self, current: Policy) -> Policy:
+        return Policy.model_validate(current.model_dump() | self.changes(current))
 
     def add(self, part: str, when: str = "") -> int:
         """Returns the new row's position."""
@@ -94,7 +74,8 @@ class StrategyForm:
         if part == "terms":
             self.term_names = self.term_names or [""]
             # A row for everyone ends the table, so one that came after it would never apply.
-            at = len(rows) - bool(rows and rows[-1][0].lower() in ("", "true"))
+            for_all = (row[0].lower() in ("", "true") and any(row) for row in rows)
+            at = next((at for at, is_for_all in enumerate(for_all) if is_for_all), len(rows))
             rows.insert(at, [when, *[""] * len(self.term_names)])
             return at
         start = _CHOSEN | {"when": when}

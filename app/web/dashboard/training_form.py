@@ -15,7 +15,7 @@ from riskplane.app.jobs.options import SHAPES, json_option
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
 from riskplane.app.web.dashboard.column_controls import PER_COLUMN, read_column
-from riskplane.app.web.dashboard.forms import Form, as_typed
+from riskplane.app.web.dashboard.forms import Form, as_typed, numbers_listed
 from riskplane.models.features.labels import as_text
 from riskplane.models.features.options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
 from riskplane.models.specification import NOTES, Rejects, TrainingSpec
@@ -160,7 +160,7 @@ class TrainingForm:
         options: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         if uses := self.changed_uses(form):
             options["roles"] = uses
-        if common_codes := form.text("common_codes").split():
+        if common_codes := numbers_listed(form.text("common_codes")):
             options["special_codes"][EVERY_NUMBER] = common_codes
         for n, name in self._free_columns(form):
             for option, value in read_column(form, n, name, common_codes).items():

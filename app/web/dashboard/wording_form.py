@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.phrasebook import (
     code_key,
     default_code,
@@ -69,12 +69,6 @@ class WordingForm:
                 shown[shared.key] = common = counts.most_common(1)[0][0]
                 shown |= {key: _NO_WORDING for key in keys if shown[key] == common}
         return shown
-
-    def texts(self, policy: Policy) -> list[Texts]:
-        return [
-            {f"{part}.{key}": [getattr(wording, part) or ""] for part in PARTS}
-            for key, wording in self.shown(policy).items()
-        ]
 
     def read(self, form: Form, current: Policy) -> Policy:
         """Fields and values that have no row here keep their wording."""

@@ -12,7 +12,7 @@ from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.documents import document
-from riskplane.app.web.dashboard.forms import Form, Posted, Texts, as_typed
+from riskplane.app.web.dashboard.forms import Form, Posted, as_typed
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Anyone, Approver, Reader, Services
 from riskplane.app.web.routing import make_router
@@ -58,23 +58,16 @@ def _read(form: Form, current: Policy) -> Policy:
     return Policy.model_validate(current.model_dump() | {"notice": texts})
 
 
-def _texts(policy: Policy) -> list[Texts]:
-    return [
-        {name: [text or ""], f"{name}.left_out": ["yes"] * (text == "")}
-        for name, text in policy.notice
-    ]
-
-
 def _texts_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
     with runtime.engine.connect() as connection:
         model, current = get_model(connection, name), get_policy(connection, name)
-        missed = policy_edits.catch_up(connection, name, form, current, _texts)
+        basis = policy_edits.basis_of(connection, name, form, current, partial(_read, form))
     return page(
         request,
         "notice_texts.html",
         form,
         model=model,
         current=current,
-        missed=missed,
+        basis=basis,
         titles=_TITLES,
     )

@@ -17,7 +17,6 @@ from riskplane.app.web.dashboard.policy_form import (
     CONTROLS,
     LABELS,
     grade_rows,
-    policy_texts,
     read_policy,
 )
 from riskplane.app.web.dashboard.rendering import page, page_router
@@ -50,7 +49,7 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
     with runtime.engine.connect() as connection:
         choice = VersionChoice.read(connection, name, form)
         current = get_policy(connection, name)
-        missed = policy_edits.catch_up(connection, name, form, current, policy_texts)
+        basis = policy_edits.basis_of(connection, name, form, current, partial(read_policy, form))
         draft = current.policy
         if form.refusal or form.filled("preview"):
             with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
@@ -64,7 +63,7 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
         model=choice.model,
         choice=choice,
         current=current,
-        missed=missed,
+        basis=basis,
         draft=draft,
         controls=CONTROLS,
         labels=LABELS,

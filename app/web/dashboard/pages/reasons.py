@@ -47,7 +47,7 @@ def _wording_page(request: Request, runtime: Runtime, name: str, form: Form) -> 
         choice = VersionChoice.read(connection, name, form)
         schema = get_version(connection, name, choice.number).input_schema
         current, rows = get_policy(connection, name), WordingForm(schema)
-        missed = policy_edits.catch_up(connection, name, form, current, rows.texts)
+        basis = policy_edits.basis_of(connection, name, form, current, partial(rows.read, form))
     return page(
         request,
         "reasons.html",
@@ -60,5 +60,5 @@ def _wording_page(request: Request, runtime: Runtime, name: str, form: Form) -> 
         unworded=find_unworded(schema, current.policy.reasons),
         usual=USUAL_REASONS,
         current=current,
-        missed=missed,
+        basis=basis,
     )

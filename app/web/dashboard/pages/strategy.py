@@ -26,7 +26,6 @@ from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.simulating import Simulator
 from riskplane.models.deciding.engine import Detail
-from riskplane.models.policy import Policy
 
 router = page_router("/ui/models/{name}/strategy")
 
@@ -63,13 +62,8 @@ def simulate_draft(
 def save_strategy(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
-    def read(current: Policy) -> Policy:
-        return Policy.model_validate(
-            current.model_dump() | StrategyForm.sent(form).changes(current)
-        )
-
     with form.attempt(_LABELS):
-        place = ui("models", name, "strategy")
+        read, place = StrategyForm.sent(form).applied_to, ui("models", name, "strategy")
         return policy_edits.save(
             runtime, name, form, caller.name, read, place=place, subject="strategy"
         )

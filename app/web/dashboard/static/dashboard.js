@@ -46,6 +46,15 @@ function guardDraft(form) {
   addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 }
 
+// The first click of a double click may redraw the page, and put another row's button under the second.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("main form button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+document.addEventListener("click", ignoreSecondClick, { capture: true });
+
 document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || !event.submitter?.dataset.busy) return;
   addEventListener("pageshow", showBusy(event.submitter), { once: true }); // the Back button
