@@ -22,7 +22,9 @@ _PHRASES = {
     "matrimonial, matrimoniale, situation familiale, stato civile, familienstand, "
     "burgerlijke staat, stan cywilny, medeni, семейное положение, 婚姻, 婚否, 결혼",
     "race": "race, racial, ethnicity, ethnic, skin color, skin colour, caste, hispanic, raza, "
-    "minority, raça, etnia, ethnie, ethnizität, razza, rasse, раса, 种族, 種族, 民族, 人種, 인종",
+    "minority, raça, etnia, ethnie, ethnizität, razza, rasse, раса, 种族, 種族, 民族, 人種, 인종, "
+    "bisg, bifsg, fbisg, aian, nhpi, nhopi, aapi, bame, nonwhite, non white, multiracial, "
+    "african american, caucasian, latino, latina, latinx",
     "religion": "religion, religious, religião, religione, konfession, religie, agama, религия, "
     "宗教, 종교",
     "national origin": "nationality, nation, national origin, native country, country of origin, "
@@ -67,6 +69,32 @@ def any_of(phrases: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {basis: any_of(phrases) for basis, phrases in _PHRASES.items()}
+# Lenders who may not ask for race or sex estimate them, and name the result `prob_black` or
+# `api_pct`. These words mean a group only beside a measure, and only if they describe nothing else:
+# `pct_white_goods` is about refrigerators.
+_GROUP = (
+    "black|blk|white|wht|asian|api|hisp|hispanic|african|afam|native|indian|aian"
+    "|american indian|native american|pacific|pacific islander|islander|hawaiian|indigenous|arab"
+    "|mena|roma|female|fem|male|woman|women|men|muslim|jewish|christian|catholic|hindu|sikh"
+    "|buddhist|gay|lesbian|lgbt|lgbtq|disabled|elderly|foreign born"
+)
+_MEASURE = (
+    "p|pr|prb|prob|probs|proba|probability|pct|perc|percent|percentage|share|prop|proportion|frac"
+    "|fraction|likelihood|chance|odds|proxy|pred|predicted|imputed|inferred|est|estimated"
+    "|posterior|prior|bisg|bifsg|surname|geo|census|tract|pop|population|nh"
+)
+_QUALIFIER = (
+    "is|of|being|non|not|or|and|alone|only|applicant|co|borrower|customer|name|first|last|zip"
+    "|zcta|county|block|bg|group|area|neighborhood|neighbourhood|residents|adults|score|flag|band"
+    "|decile|max|mean|avg|final|v"
+)
+_BETWEEN = rf"(?: (?:{_QUALIFIER}|{_GROUP})){{0,4}} ?"
+_MEMBERSHIP = re.compile(
+    rf"\b(?:{_GROUP}){_BETWEEN}(?:{_MEASURE})\b"
+    rf"|\b(?:{_MEASURE}){_BETWEEN}(?:{_GROUP})(?: (?:{_QUALIFIER}|{_MEASURE}))*$"
+)
+_GROUP_WORD = re.compile(rf"\b(?:{_GROUP}|whi|bla|his|asi)\b")
+_THE_REST = re.compile(r"\b(other|oth|multi|mult|multiple|mixed|two or more|prace)\b")
 _REFERENCE = any_of(
     "id, number, no, nr, num, nbr, ref, reference, key, serial, iban, ssn, nummer, numero, nro, "
     "numer, nomor, номер, 编号, 号码, 番号, 번호"
@@ -106,7 +134,14 @@ def protected_basis(name: str) -> str | None:
             continue
         if pattern.search(words) or pattern.search(_GLUED.sub("", words)):
             return basis
-    return None
+    return "membership of a protected group" if _MEMBERSHIP.search(words) else None
+
+
+def split_off_group(name: str) -> tuple[str, bool] | None:
+    """Return the rest of a name such as `s_black` or `s_other`, and whether it names a group."""
+    words = " ".join(words_of(name))
+    stem = _THE_REST.sub("", _GROUP_WORD.sub("", words))
+    return None if stem == words else (" ".join(stem.split()), bool(_GROUP_WORD.search(words)))
 
 
 def names_an_identifier(name: str, *, anywhere: bool) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.features.flags import read_flag
-from riskplane.models.features.names import protected_basis, words_of
+from riskplane.models.features.names import protected_basis, split_off_group, words_of
 from riskplane.models.features.table import unnamed
 from riskplane.models.roles.vocabulary import is_paint, what_a_label_is, what_labels_are
 from riskplane.models.wording import listed
@@ -33,7 +33,8 @@ def signs_of_protected(frame: pl.DataFrame, stated: Collection[str]) -> dict[str
     }
     few_valued = [c for c in frame.get_columns() if 1 < unnamed(c).n_unique() <= _MOST_GROUPS]
     flags = {c.name: raised for c in few_valued if (raised := _as_flag(c)) is not None}
-    signs = _flags_named_for_a_group(flags) | signs
+    others = [column for column in frame.get_columns() if column.name not in flags]
+    signs = _flags_named_for_a_group(flags) | _shares_of_groups(others) | signs
     for name in [name for name in flags if name in signs or name in stated]:
         sign = f"it is one of a group of flags with '{name}'"
         signs = dict.fromkeys(_siblings(name, flags), sign) | signs
@@ -83,6 +84,22 @@ def _flags_named_for_a_group(flags: Mapping[str, Booleans]) -> dict[str, str]:
         if len(rows) > 1 and (what := what_labels_are(rows, stem)):
             signs |= dict.fromkeys(members, f"it is one of a group of flags for {what}")
     return signs
+
+
+def _shares_of_groups(columns: Collection[pl.Series]) -> dict[str, str]:
+    """Find sets of probabilities, such as `white`, `black`, `api` and `other`."""
+    by_stem: dict[str, dict[str, bool]] = {}
+    for column in columns:
+        split = split_off_group(column.name)
+        if split and column.dtype.is_numeric() and unnamed(column).is_between(0, 100).all():
+            stem, names_a_group = split
+            by_stem.setdefault(stem, {})[column.name] = names_a_group
+    return {
+        name: "it is one of a set of shares of protected groups"
+        for members in by_stem.values()
+        if sum(members.values()) > 1
+        for name in members
+    }
 
 
 def _are_exclusive(one: Booleans, other: Booleans) -> bool:
