@@ -21,6 +21,7 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.importing import ReadOptions
+from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.idempotency import hash_of_file
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
@@ -64,9 +65,12 @@ def score(
         _destination(output) as destination,
         progress_bars() as bars,
     ):
+        portfolio = Portfolio(engine, scorer, applicants, options, origin)
+        if settings.change_control and options.log:
+            require_live(engine, scorer, origin, lambda: applicants.rows - portfolio.count_errors())
         warn(applicants.warnings)
         bar = bars.add_task(f"Scoring with version {scorer.version}", total=applicants.rows)
-        for piece in Portfolio(engine, scorer, applicants, options, origin).score():
+        for piece in portfolio.score():
             destination.write(piece.csv)
             errors += piece.errors
             bars.advance(bar, piece.rows)

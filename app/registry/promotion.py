@@ -55,15 +55,6 @@ def rollback_target(moves: list[Promotion]) -> int | None:
     return standing[-2] if len(standing) > 1 else None
 
 
-def require_once_live(connection: sa.Connection, name: str, number: int) -> None:
-    get_version(connection, name, number)
-    if all(move.version != number for move in history(connection, name)):
-        raise Forbidden(
-            f"Version {number} has never been live, so a scorer may not use it "
-            "(RISKPLANE_CHANGE_CONTROL is on)."
-        )
-
-
 def promote(
     connection: sa.Connection,
     name: str,

@@ -9,6 +9,7 @@ from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.importing import ReadOptions
+from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 
@@ -20,6 +21,7 @@ def score_file(
     limits: dict[str, Any],
     scoring: dict[str, Any],
     origin: dict[str, Any],
+    change_control: bool,
 ) -> Iterator[Message]:
     """First what is known of the whole file, and then the pieces of the CSV."""
     engine = open_database(database_url)
@@ -28,7 +30,10 @@ def score_file(
     reading = ReadOptions(**options), Limits(**limits)
     with open_portfolio(Path(path), scorer, wanted, *reading) as file:
         portfolio = Portfolio(engine, scorer, file, wanted, sender)
-        yield {"rows": file.rows, "errors": portfolio.count_errors(), "warnings": file.warnings}
+        errors = portfolio.count_errors()
+        if change_control and wanted.log:
+            require_live(engine, scorer, sender, lambda: file.rows - errors)
+        yield {"rows": file.rows, "errors": errors, "warnings": file.warnings}
         for piece in portfolio.score():
             yield {"csv": piece.csv.decode()}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.api import bearer, open_api, refusal, score
-from tests.support.loans import SAFE, as_csv, candidate, store_version
+from tests.support.loans import SAFE, candidate, store_version
 from tests.support.strategies import POLICY, rule
 
 
@@ -78,20 +78,6 @@ def test_a_proposal_undoes_no_later_change(api, keys):
     assert (policy["decline_above_pd"], policy["cost_ratio"]) == (0.1, 3)
     refusal(close(api, lenient, "reject", keys["analyst"]), 403)
     assert close(api, lenient, "reject", keys["first"]).json()["status"] == "withdrawn"
-
-
-def test_a_scorer_can_use_only_versions_that_have_been_live(api, keys):
-    scorer = keys["scorer"]
-    batch = {"model": "loans", "version": 2, "applicants": [SAFE]}
-    for response in (
-        score(api, SAFE, version=2, headers=scorer),
-        api.post("/score/batch", json=batch, headers=scorer),
-        api.post("/score/file?model=loans&version=2", content=as_csv([SAFE]), headers=scorer),
-    ):
-        assert "live" in refusal(response, 403)
-
-    assert api.post("/models/loans/versions/2/promote").status_code == 200
-    assert [score(api, SAFE, version=n, headers=scorer).status_code for n in (1, 2)] == [200, 200]
 
 
 def test_proposals_that_word_different_fields_can_both_be_approved(api, keys):

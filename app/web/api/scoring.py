@@ -17,8 +17,7 @@ from riskplane.app.common.errors import Invalid, Refusal, TooLarge
 from riskplane.app.common.strict_json import parse_json
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
-from riskplane.app.registry.promotion import require_once_live
-from riskplane.app.scoring.answering import decide
+from riskplane.app.scoring.answering import decide, require_live
 from riskplane.app.scoring.idempotency import hash_of_file, hash_of_json
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.scorer import Scorer
@@ -78,7 +77,7 @@ async def score(request: Request) -> Response:
     try:
         scorer = runtime.scorers.live(wanted.model)
         if scorer is None or wanted.version not in (None, scorer.version):
-            scorer = await run_in_threadpool(_scorer, runtime, caller, wanted.model, wanted.version)
+            scorer = await run_in_threadpool(_scorer, runtime, wanted, origin, query)
         accepted = scorer.accept(
             wanted.applicant, wanted.reference, wanted.exposure, wanted.loss_given_default
         )
@@ -114,7 +113,7 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
     body, query = parse_json(content), _query(request)
     wanted = BatchRequest.model_validate(body)
     origin = _origin(request, caller, "batch", query.log, partial(hash_of_json, body))
-    scorer = _scorer(runtime, caller, wanted.model, wanted.version)
+    scorer = _scorer(runtime, wanted, origin, query)
     if query.explain:
         _limit_explanations(scorer.model, len(wanted.applicants))
     accepted, results = {}, {}
@@ -155,7 +154,6 @@ def score_file(
 ) -> StreamingResponse:
     """Score a portfolio. Its rows stream back as CSV, each with its answer or its error."""
     options = upload.options(ScoreFileOptions)
-    _check_version(runtime, caller, options.model, options.version)
     request_hash = partial(hash_of_file, upload.path, options)
     origin = _origin(request, caller, "file", options.log, request_hash)
     pieces = upload.run(
@@ -163,6 +161,7 @@ def score_file(
         options,
         scoring=options.model_dump(include=set(PortfolioOptions.model_fields)),
         origin=asdict(origin),
+        change_control=runtime.settings.change_control,
     )
     about, first = next(pieces), next(pieces)  # a refusal comes while it can still have a status
     return StreamingResponse(
@@ -186,15 +185,13 @@ def _header_json(warnings: list[str], most_bytes: int = 3_000) -> str:
     return json.dumps(warnings[:kept] + more)
 
 
-def _scorer(runtime: Runtime, caller: Caller, name: str, version: int | None) -> Scorer:
-    _check_version(runtime, caller, name, version)
-    return runtime.scorers.find(name, version)
-
-
-def _check_version(runtime: Runtime, caller: Caller, name: str, version: int | None) -> None:
-    if version and runtime.settings.change_control and not caller.may(Permission.TRAIN):
-        with runtime.engine.connect() as connection:
-            require_once_live(connection, name, version)
+def _scorer(
+    runtime: Runtime, wanted: ScoreRequest | BatchRequest, origin: Origin, query: ScoreQuery
+) -> Scorer:
+    scorer = runtime.scorers.find(wanted.model, wanted.version)
+    if wanted.version and query.log and runtime.settings.change_control:
+        require_live(runtime.engine, scorer, origin)
+    return scorer
 
 
 def _query(request: Request) -> ScoreQuery:

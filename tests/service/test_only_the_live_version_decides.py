@@ -1,0 +1,92 @@
+"""Under change control, every version but the live one is for trials."""
+
+import pytest
+
+from riskplane.app.db.engine import url_of
+from riskplane.app.db.tables import decisions
+from riskplane.app.registry.promotion import promote, rollback
+from tests.support.api import bearer, open_api, refusal, score
+from tests.support.loans import SAFE, as_csv, candidate, store_version
+from tests.support.processes import run
+
+
+@pytest.fixture
+def api(sqlite):
+    """Version 1 is live, version 2 was rolled back, and version 3 has never been live."""
+    for live in (True, True, False):
+        store_version(sqlite, "loans", candidate(), promote=live)
+    with sqlite.begin() as connection:
+        rollback(connection, "loans", "test")
+    keys = {role: bearer(sqlite, role, role) for role in ("scorer", "analyst", "admin")}
+    with open_api(sqlite, change_control=True) as client:
+        client.keys = keys
+        client.headers.update(keys["admin"])
+        yield client
+
+
+def single(api, version, headers, **query):
+    body = {"model": "loans", "version": version, "applicant": SAFE}
+    return api.post("/score", json=body, params=query, headers=headers)
+
+
+def batch(api, version, headers, **query):
+    body = {"model": "loans", "version": version, "applicants": [SAFE, SAFE]}
+    return api.post("/score/batch", json=body, params=query, headers=headers)
+
+
+def file(api, version, headers, **query):
+    query |= {"model": "loans", "version": version}
+    return api.post("/score/file", content=as_csv([SAFE, SAFE]), params=query, headers=headers)
+
+
+ROUTES = [single, batch, pytest.param(file, marks=pytest.mark.slow)]
+
+
+def logged(api):
+    return [one["version"] for one in api.get("/decisions").json()["decisions"]]
+
+
+@pytest.mark.parametrize("send", ROUTES)
+def test_no_role_decides_with_another_version(api, send):
+    for role, version in (("scorer", 2), ("scorer", 3), ("analyst", 3), ("admin", 2)):
+        assert "only the live version decides" in refusal(send(api, version, api.keys[role]), 403)
+    assert send(api, 3, api.keys["analyst"], log=False).status_code == 200
+    assert logged(api) == []
+
+    assert send(api, 1, api.keys["scorer"]).status_code == 200
+    assert set(logged(api)) == {1}
+
+
+def replace_the_live_version(api, engine):
+    with engine.begin() as connection:
+        promote(connection, "loans", 3, "test")
+    api.app.state.runtime.scorers.refresh()
+    assert score(api, SAFE).json()["version"] == 3
+
+
+@pytest.mark.parametrize("send", ROUTES)
+def test_a_retry_gets_its_answers_after_its_version_has_been_replaced(api, sqlite, send):
+    first = send(api, 1, {"Idempotency-Key": "k"}).raise_for_status()
+    replace_the_live_version(api, sqlite)
+
+    assert send(api, 1, {"Idempotency-Key": "k"}).text == first.text
+
+
+@pytest.mark.slow
+def test_a_version_that_has_been_replaced_does_not_finish_a_file(api, sqlite):
+    file(api, 1, {"Idempotency-Key": "k"}).raise_for_status()
+    with sqlite.begin() as connection:
+        connection.execute(decisions.delete().filter_by(position=1))
+    replace_the_live_version(api, sqlite)
+
+    assert "new key" in refusal(file(api, 1, {"Idempotency-Key": "k"}), 403)
+
+
+@pytest.mark.slow
+def test_the_command_line_does_not_either(api, sqlite, tmp_path):
+    (path := tmp_path / "applicants.csv").write_bytes(as_csv([SAFE]))
+    command = url_of(sqlite), "score", path, "--model", "loans", "--version", "2"
+
+    assert "only the live version" in " ".join(run(*command, change_control=True).stderr.split())
+    assert run(*command, "--no-log", change_control=True).returncode == 0
+    assert logged(api) == []
