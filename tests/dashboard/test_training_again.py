@@ -1,6 +1,7 @@
 """The form takes every option, and any job can be asked for again, by the API or by the form."""
 
 import datetime
+from urllib.parse import urljoin
 
 import pytest
 
@@ -109,6 +110,35 @@ def test_a_click_overrules_an_option_that_has_no_control(api, dataset):
     assert latest(api)["spec"]["exclude"] == ["band"] and "roles" not in latest(api)["spec"]
 
 
+def test_update_the_roles_leads_back_to_the_form(api, dataset):
+    address = f"/ui/jobs/{queued_job(api, dataset_id=dataset, **PLAIN)['id']}/again"
+    again = view(api, address)
+    [button] = (one for one in again.all("button") if one.get("name") == "preview")
+
+    page = send(api, urljoin(address, button["formaction"]), **again.controls(), preview="true")
+
+    assert "How each column is used" in page.text
+
+
+def test_an_edited_cards_bins_are_kept_or_dropped_without_any_json(api, dataset):
+    bins = {"arrears": [1, 2], "product": [["A11"], ["A12", "A13"]], "usage": [50]}
+    card = {"bins": bins, "params": {"scorecard": {"max_fields": 3}}, "algorithms": ["scorecard"]}
+    job = queued_job(api, dataset_id=dataset, **PLAIN, **card)
+    again = view(api, f"/ui/jobs/{job['id']}/again")
+    assert again.controls()["other"] == again.controls()["params"] == [""]
+    assert "product: grouped as A11 | A12, A13" in again.text
+
+    started(api, again)
+    assert latest(api)["request"] == job["request"]
+
+    started(api, again, kept_bins=[0, 1], max_fields=2, **{f"use.{AT['product']}": "excluded"})
+    assert latest(api)["spec"]["bins"] == {"arrears": [1, 2]}
+    assert latest(api)["spec"]["params"] == {"scorecard": {"max_fields": 2}}
+
+    started(api, again, algorithms="logistic")
+    assert latest(api)["spec"].keys().isdisjoint({"bins", "params"})
+
+
 def test_another_data_set_must_have_the_columns_that_the_options_name(api, sqlite, dataset):
     job = queued_job(api, dataset_id=dataset, exclude=["days"], **PLAIN)
     api.post(f"/jobs/{job['id']}/cancel")
@@ -145,6 +175,13 @@ def test_a_ticked_code_stays_a_code_beside_those_of_every_number(api, new_form):
     started(api, new_form, **LEAST, common_codes="-9 -8")
 
     assert latest(api)["spec"]["special_codes"] == {"*": [-9, -8], "days": [365243]}
+
+
+def test_special_codes_may_have_commas_between_them(api, new_form):
+    started(api, new_form, **LEAST, common_codes="-9,-8", **{f"codes.{AT['years']}": "777, 999"})
+
+    codes = latest(api)["spec"]["special_codes"]
+    assert (codes["*"], codes["years"]) == ([-9, -8], [777, 999])
 
 
 @pytest.mark.slow

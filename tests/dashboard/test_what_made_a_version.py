@@ -116,3 +116,21 @@ def test_merged_grades_are_stated_and_what_was_not_recorded_says_so(api, sqlite)
     for text in texts(api, 1):
         assert "Merged grades C joins B" in text and "SHA-256 Not recorded" in text
     assert "recalibrate" not in view(api, "/ui/models/loans/versions/1").text
+
+
+def test_a_column_that_a_click_set_aside_and_the_rejects_are_named(api, sqlite):
+    declined = stored_dataset(sqlite, as_csv(loan_rows(100, seed=1)), "Declines of May")
+    finished_job(
+        api,
+        sqlite,
+        dataset_id=stored_dataset(sqlite, as_csv(loan_rows(300))),
+        target="outcome",
+        bad_label="bad",
+        roles={"band": "excluded", "years": "protected"},
+        rejects={"dataset_id": declined, "odds_multiplier": 2},
+        algorithms=["logistic"],
+    )
+
+    for text in texts(api, 1):
+        assert "Excluded columns band" in text and "Protected columns years" in text
+        assert "Rejected applicants Declines of May: 100 rows, uploaded" in text

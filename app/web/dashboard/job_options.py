@@ -1,9 +1,9 @@
 """A job's options, in words for someone who has never called the API."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from riskplane.app.web.dashboard.card_controls import BINS, bins_in_words
 from riskplane.app.web.dashboard.formats import algorithm, cell
 from riskplane.models.features.options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
@@ -59,7 +59,18 @@ def stated_options(options: Mapping[str, Any], given: Mapping[str, Any]) -> Iter
         title, unset = _WORDS.get(name, (name, None))
         lines = [unset or "None"] if value is None or value == {} else _lines(name, value)
         is_default = name not in given or given[name] == TrainingSpec.model_fields[name].default
+        if clicked := _among_the_roles(name, options["roles"]):
+            lines, is_default = [*clicked, *(line for line in lines if line != "None")], False
         yield StatedOption(name, title, ["Does not apply"] if name in idle else lines, is_default)
+
+
+def _among_the_roles(option: str, roles: Mapping[str, str]) -> list[str]:
+    """Return what `roles`, which a click on the form sets, adds to an option of the same effect."""
+    if option == "kinds":
+        return [f"{name}: {use}" for name, use in roles.items() if use in ("number", "category")]
+    wanted = {"exclude": "excluded", "protected": "protected"}.get(option)
+    names = [name for name, use in roles.items() if use == wanted]
+    return [cell(names)] if names else []
 
 
 def _not_applicable(options: Mapping[str, Any]) -> list[str]:
@@ -85,7 +96,15 @@ def _lines(name: str, value: Any) -> list[str]:
             return [f"{every.get(field, field)}: {cell(own)}" for field, own in codes.items()]
         case "bins", stated:
             return [
-                f"{field}: {json.dumps(own, ensure_ascii=False)}" for field, own in stated.items()
+                f"{field}: {bins_in_words(own)}"
+                for field, own in BINS.validate_python(stated).items()
+            ]
+        case "rejects", rejects:
+            rate = rejects["rejection_rate"]
+            return [
+                f"Rejected applicants: the data set {rejects['dataset_id']}",
+                f"Odds multiplier: {cell(rejects['odds_multiplier'])}",
+                f"Rejection rate: {cell(rate) if rate else 'by the rows of the two tables'}",
             ]
         case _, dict():
             return [f"{key}: {cell(inner)}" for key, inner in value.items()]

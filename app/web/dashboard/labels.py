@@ -53,6 +53,8 @@ LABELS: Labels = {
     "population_default_rate": "True default rate",
     "time_budget_seconds": "Seconds for tuning",
     "seed": "Seed",
+    "bins": "Stated bins",
+    "max_fields": "Most fields on the scorecard",
     "params": "Fixed hyperparameters",
     "recommend": "Recommend",
     "refit": "The stored version",

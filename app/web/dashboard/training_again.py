@@ -7,6 +7,7 @@ import polars as pl
 
 from riskplane.app.jobs.options import SHAPES
 from riskplane.app.jobs.preview import Preview
+from riskplane.app.web.dashboard.card_controls import fill_card
 from riskplane.app.web.dashboard.column_controls import PER_COLUMN, fill_column
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
@@ -19,7 +20,7 @@ _TYPED_AS_THEY_ARE = (
     *("test_from", "weights_are", "population_default_rate", "time_budget_seconds", "seed"),
     *NOTES,
 )
-_OF_THE_OUTCOME = ("bad_label", "indeterminate_label", "grades", "merge_grades")
+_ALWAYS_HELD = ("bad_label", "indeterminate_label", "grades", "merge_grades", "algorithms", "bins")
 
 
 def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: Preview) -> Form:
@@ -33,8 +34,7 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     }
     texts["refit_out_of_time" if spec.date_column else "refit"] = ["" if spec.refit else "false"]
     texts["common_codes"] = [" ".join(map(typed, spec.special_codes.get(EVERY_NUMBER, ())))]
-    if spec.params:
-        texts["params"] = [_json(spec.params)]
+    texts |= fill_card(options)
     if "recommend" in asked and not training.is_rating:
         texts["recommend"] = [spec.recommend]
     texts |= _outcome(training, spec)
@@ -46,8 +46,7 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
         texts |= fill_column(n, column, options)
 
     said = training.controls(Form.of(texts))
-    other = {key: asked[key] for key in SHAPES if key in asked.keys() - {*said, *_OF_THE_OUTCOME}}
-    other.pop("algorithms", None)
+    other = {key: asked[key] for key in SHAPES if key in asked.keys() - {*said, *_ALWAYS_HELD}}
     for key in PER_COLUMN:
         if key in said and (rest := {c: v for c, v in options[key].items() if c not in said[key]}):
             other[key] = rest

@@ -14,6 +14,7 @@ from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.jobs.options import SHAPES, json_option
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
+from riskplane.app.web.dashboard.card_controls import bins_in_words, offered_bins, read_card
 from riskplane.app.web.dashboard.column_controls import PER_COLUMN, read_column
 from riskplane.app.web.dashboard.forms import Form, as_typed, numbers_listed
 from riskplane.models.features.labels import as_text
@@ -22,6 +23,7 @@ from riskplane.models.specification import NOTES, Rejects, TrainingSpec
 from riskplane.models.wording import listed, suggestion
 
 _MOST_TARGET_VALUES = 100
+_SCORED = ("number", "category")
 _OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
 
 
@@ -86,6 +88,11 @@ class TrainingForm:
         }
         options |= {name: options[name].replace("\r\n", "\n") for name in NOTES if name in options}
         options |= self._chosen_columns(form) | self._column_options(form)
+        scored = [
+            *(c for n, c in self._free_columns(form) if form.text(f"use.{n}") in _SCORED),
+            *options.get("derived", ()),
+        ]
+        options |= read_card(form, scored, options.get("params", {}))
         if form.filled("rejects.dataset_id"):
             own = form.filled(*(f"rejects.{name}" for name in Rejects.model_fields))
             options["rejects"] = {key.removeprefix("rejects."): text for key, text in own.items()}
@@ -101,6 +108,9 @@ class TrainingForm:
         columns = (form.texts(f"derived.{part}") for part in ("name", "formula", "shape"))
         rows = (tuple(map(as_typed, row)) for row in zip_longest(*columns, fillvalue=""))
         return [row for row in rows if any(row[:2])]
+
+    def bin_rows(self, form: Form) -> dict[str, str]:
+        return {name: bins_in_words(stated) for name, stated in offered_bins(form).items()}
 
     def other_options(self, form: Form) -> dict[str, Any]:
         """Those that are written as JSON, less what they say of a column whose use was changed."""
@@ -120,9 +130,7 @@ class TrainingForm:
                 case dict(uses):
                     other[option] = {name: uses[name] for name in uses if name not in changed}
         if isinstance(included := other.get("include"), list):
-            scored = [
-                n for n, use in self.changed_uses(form).items() if use in ("number", "category")
-            ]
+            scored = [name for name, use in self.changed_uses(form).items() if use in _SCORED]
             other["include"] = included + [name for name in scored if name not in included]
         return other
 

@@ -33,6 +33,8 @@ class VersionReview:
     job: Job
     dataset: Dataset | None
     """None once it is erased."""
+    rejects: Dataset | None
+    """The rejected applicants that it also learned from, unless they have been erased."""
     derived_inputs: dict[str, list[str]]
     difference: Difference | None
     """From its parent."""
@@ -52,11 +54,14 @@ class VersionReview:
         policy = get_policy(connection, name)
         validation_set = load_validation_set(connection, name, number)
         moves = promotion.history(connection, name)
+        job = get_job(connection, version.job_id)
+        rejects = job.options.get("rejects")
         return cls(
             model=get_model(connection, name),
             version=version,
-            job=get_job(connection, version.job_id),
+            job=job,
             dataset=find_dataset(connection, version.dataset_id),
+            rejects=find_dataset(connection, rejects["dataset_id"]) if rejects else None,
             derived_inputs=derived_inputs(connection, version),
             difference=difference(connection, version) if version.parent else None,
             has_row_numbers=validation_set.positions is not None,
