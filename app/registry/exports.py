@@ -29,6 +29,8 @@ _FILES = {
     "test-applicants": ("-test-applicants.csv", "text/csv"),
 }
 MEDIA_TYPES = sorted({media_type for _, media_type in _FILES.values()})
+_TESTED = ", ".join(name for name, dialect in DIALECTS.items() if dialect.is_tested)
+_UNTESTED = ", ".join(name for name, dialect in DIALECTS.items() if not dialect.is_tested)
 
 
 class ExportOptions(BaseModel):
@@ -37,7 +39,9 @@ class ExportOptions(BaseModel):
     format: Literal["sql", "pmml", "scorecard", "artifact", "test-applicants"] = Field(
         description="sql, pmml, scorecard or artifact; or test-applicants, with their answers."
     )
-    dialect: str = Field("postgresql", description=f"For SQL: {', '.join(DIALECTS)}.")
+    dialect: str = Field(
+        "postgresql", description=f"For SQL: {_TESTED}; or, untested, {_UNTESTED}."
+    )
 
     @model_validator(mode="after")
     def _knows_the_dialect(self) -> Self:

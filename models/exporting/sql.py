@@ -14,6 +14,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.exporting.arithmetic import Arithmetic, Expansion, outputs
 from riskplane.models.exporting.dialects import DIALECTS, Dialect
 from riskplane.models.exporting.formulas import Formula, Variable, call, total, variables_in
+from riskplane.models.exporting.sql_reading import CellReader
 from riskplane.models.exporting.sql_syntax import Syntax
 from riskplane.models.exporting.texts import header_lines, require_writable
 from riskplane.models.features.schema import InputSchema
@@ -22,6 +23,7 @@ from riskplane.models.policy import PointsScale
 TABLE = "applicants"
 
 _NOT_IN_SQL = re.compile("[\x00\ud800-\udfff]")
+_PLAIN_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
 _FARTHEST = 200.0  # exp(-200) adds nothing, and PostgreSQL refuses an exp that underflows
 
 Columns = dict[str, exp.Expr]
@@ -35,10 +37,36 @@ def write_sql(model: CreditModel, scale: PointsScale, dialect: str, title: str) 
     lines = [
         *header_lines(title, scale, has_reasons=False),
         f"For {database.title}. It reads the table {TABLE}, with a column for each field.",
-        *filter(None, [database.advice]),
+        *_advice(database),
     ]
     header = "".join(f"-- {part}\n" for line in lines for part in line.splitlines())
-    return header + _Query(Arithmetic(model), database).text(scale) + "\n"
+    text = header + _Query(Arithmetic(model), database).text(scale) + "\n"
+    _require_within(len(text), database.most_characters, "characters of SQL", database)
+    return text
+
+
+def _advice(database: Dialect) -> Iterator[str]:
+    if not database.is_tested:
+        yield "Our tests do not run this dialect. Run the test applicants before you rely on it."
+    if database.is_text:
+        yield "A row whose number or date cannot be read gets null."
+    if database.names == "upper case":
+        yield "A name of plain letters, digits and underscores is looked for in capitals."
+    if database.advice:
+        yield database.advice
+
+
+def _require_within(needed: int, limit: int | None, what: str, database: Dialect) -> None:
+    if limit is not None and needed > limit:
+        raise InputError(
+            f"This version needs {needed:,} {what}, and {database.title} allows {limit:,}. "
+            "Export it as pmml or artifact, or train a smaller one."
+        )
+
+
+def _column_name(name: str, database: Dialect) -> str:
+    is_folded = database.names == "upper case" and _PLAIN_NAME.fullmatch(name)
+    return name.upper() if is_folded else name
 
 
 def _require_usable_names(schema: InputSchema, database: Dialect) -> None:
@@ -48,8 +76,8 @@ def _require_usable_names(schema: InputSchema, database: Dialect) -> None:
             raise InputError(
                 f"{database.title} cannot have {min(found)!r} in the column name {name[:60]!r}."
             )
-        twin = seen.setdefault(name.lower(), name)
-        if twin != name and not database.tells_case_apart:
+        key = name.lower() if database.names == "any case" else _column_name(name, database)
+        if (twin := seen.setdefault(key, name)) != name:
             raise InputError(
                 f"{database.title} cannot tell the columns {twin[:60]!r} and {name[:60]!r} apart."
             )
@@ -127,18 +155,22 @@ class _Query:
             live += by_stage[stage]
 
     def _reading(self) -> Iterator[tuple[list[str], Columns]]:
-        """First the cells under names of our own, and then their values."""
-        syntax, fields = self._syntax, self._arithmetic.schema.asked.fields
-        cells = [(field, _cell(field.name, TABLE)) for field in fields]
-        first: Columns = {self._zero: syntax.zero_if_readable(cells)}
+        """Yield two steps: the cells made plain under names of our own, and then their values."""
+        reader, fields = (
+            CellReader(self._database, self._syntax),
+            self._arithmetic.schema.asked.fields,
+        )
+        names = map(self._syntax.name, self._arithmetic.definitions.inputs)
+        first: Columns = {}
         second: Columns = {}
-        for variable, (field, cell) in zip(self._arithmetic.definitions.inputs, cells, strict=True):
-            name = syntax.name(variable)
-            is_word = field.kind == "category" or field.flag
-            first[f"{name}_cell"] = syntax.tidied(cell) if is_word else cell
-            second[name] = syntax.read(field, exp.column(f"{name}_cell"))
+        for name, field in zip(names, fields, strict=True):
+            first[f"{name}_cell"] = reader.plain(field, self._cell(field.name, TABLE))
+            second[name] = reader.value(field, exp.column(f"{name}_cell"))
+        second[self._zero] = reader.zero_if_readable(
+            zip(fields, map(exp.column, first), strict=True)
+        )
         yield [], first
-        yield [self._zero], second
+        yield [], second
 
     def _own_columns(self, table: str, working: list[str], answers: set[str]) -> list[str]:
         """The table's. If one has an answer's name, only the fields, with that one renamed."""
@@ -148,23 +180,23 @@ class _Query:
             star = exp.Star(except_=[exp.column(name) for name in hidden])
             return [self._sql(exp.Column(this=star, table=exp.to_identifier(table)))]
         return [
-            self._sql(_cell(name, table))
+            self._sql(self._cell(name, table))
             + (f" AS {self._arithmetic.prefix}{name}" if name.lower() in answers else "")
             for name in schema.names
         ]
 
     def _require_width(self, columns: int) -> None:
         columns += 1 if self._is_joined else len(self._arithmetic.schema.asked.fields)
-        if columns > self._database.most_columns:
-            raise InputError(
-                f"This version needs {columns:,} working columns, and {self._database.title} "
-                f"allows {self._database.most_columns:,}. Train it on fewer fields."
-            )
+        _require_within(columns, self._database.most_columns, "working columns", self._database)
 
     def _cte(self, name: str, carried: list[str], columns: Columns, source: str) -> str:
         # Or the database would put a variable's formula in every place that reads it.
         how = "MATERIALIZED " if self._is_joined else ""
         select = self._select(carried, columns, source)
+        if (
+            self._database.sqlglot_name == "mysql"
+        ):  # It has no MATERIALIZED, but this does the same.
+            select += f"\nLIMIT {2**63 - 1}"
         return f"{self._arithmetic.prefix}{name} AS {how}(\n{select}\n)"
 
     def _select(self, carried: list[str], columns: Columns, source: str) -> str:
@@ -172,12 +204,15 @@ class _Query:
         return "SELECT\n  " + ",\n  ".join([", ".join(carried), *made]) + f"\nFROM {source}"
 
     def _sql(self, expression: exp.Expr) -> str:
+        if limit := self._database.most_terms:
+            terms = sum(1 for _ in expression.find_all(exp.Identifier, exp.Literal))
+            _require_within(terms, limit, "names and constants in one expression", self._database)
         return expression.sql(self._database.sqlglot_name, copy=False)
 
-
-def _cell(name: str, table: str) -> exp.Expr:
-    """With its table, or SQLite would take the name of an absent column for a text."""
-    return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(table))
+    def _cell(self, name: str, table: str) -> exp.Expr:
+        """The table is named, or SQLite would take an absent column's name for a text."""
+        column = exp.to_identifier(_column_name(name, self._database), quoted=True)
+        return exp.Column(this=column, table=exp.to_identifier(table))
 
 
 def _kernels(expansion: Expansion) -> Iterator[Formula]:

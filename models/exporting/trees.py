@@ -67,7 +67,7 @@ def _pair(a: Variable, b: Variable, rule: int) -> Formula:
     if rule == DIFFERENCE:
         return call("-", a, b)
     size = call("+", call("abs", a), call("abs", b))
-    unknown = call("is null", size), call("=", size, 0.0)
+    unknown = call("is null", a), call("is null", b), call("=", size, 0.0)
     return case(*((test, None) for test in unknown), otherwise=call("/", a, size))
 
 

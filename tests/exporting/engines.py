@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import psycopg
+import pymysql
 from sqlglot import exp
 
 from riskplane.models.exporting.examples import answers
@@ -18,6 +19,7 @@ from riskplane.models.policy import PointsScale
 SCALE = PointsScale(base_score=700, base_odds=30, points_to_double_odds=40)
 _TYPES = {
     pl.Float64: "DOUBLE PRECISION",
+    pl.Float32: "FLOAT4",
     pl.Int64: "BIGINT",
     pl.String: "TEXT",
     pl.Date: "DATE",
@@ -26,19 +28,22 @@ _TYPES = {
 
 
 class Database:
+    quoting = None
+
     def export(self, model):
         return write_sql(model, SCALE, self.dialect, "A test")
 
     def run(self, query, frame):
         """The result's rows, by column."""
         columns = ", ".join(
-            f"{exp.to_identifier(name, quoted=True).sql()} {_TYPES[type(kind)]}"
+            f"{exp.to_identifier(name, quoted=True).sql(self.quoting)} {_TYPES[type(kind)]}"
             for name, kind in frame.schema.items()
         )
         with closing(self.connect()) as connection:
-            connection.execute(f"CREATE TEMPORARY TABLE applicants ({columns})")
-            self.insert(connection, frame)
-            cursor = connection.execute(query)
+            cursor = connection.cursor()
+            cursor.execute(f"CREATE TEMPORARY TABLE applicants ({columns})")
+            self.insert(cursor, frame)
+            cursor.execute(query)
             names = [column[0] for column in cursor.description]
             assert len(set(names)) == len(names)
             return dict(zip(names, map(list, zip(*cursor.fetchall(), strict=True)), strict=True))
@@ -50,9 +55,10 @@ class Sqlite(Database):
     def connect(self):
         return sqlite3.connect(":memory:")
 
-    def insert(self, connection, frame):
-        marks, rows = ",".join("?" * frame.width), frame.cast({pl.Date: pl.String}).rows()
-        connection.executemany(f"INSERT INTO applicants VALUES ({marks})", rows)  # noqa: S608
+    def insert(self, cursor, frame):
+        marks = ",".join("?" * frame.width)
+        rows = frame.cast({pl.Date: pl.String, pl.Float32: pl.String}).rows()  # It has neither.
+        cursor.executemany(f"INSERT INTO applicants VALUES ({marks})", rows)  # noqa: S608
 
 
 class DuckDB(Database):
@@ -61,10 +67,10 @@ class DuckDB(Database):
     def connect(self):
         return duckdb.connect(config={"threads": 1})
 
-    def insert(self, connection, frame):
+    def insert(self, cursor, frame):
         columns = ",".join(["UNNEST(?)"] * frame.width)
         cells = [column.to_list() for column in frame]
-        connection.execute(f"INSERT INTO applicants SELECT {columns}", cells)
+        cursor.execute(f"INSERT INTO applicants SELECT {columns}", cells)
 
 
 class PostgreSQL(Database):
@@ -76,10 +82,30 @@ class PostgreSQL(Database):
     def connect(self):
         return psycopg.connect(self._url, options="-c jit=off")
 
-    def insert(self, connection, frame):
-        with connection.cursor().copy("COPY applicants FROM STDIN") as copy:
+    def insert(self, cursor, frame):
+        with cursor.copy("COPY applicants FROM STDIN") as copy:
             for row in frame.rows():
                 copy.write_row(row)
+
+
+class MariaDB(Database):
+    dialect = quoting = "mysql"
+
+    def __init__(self, socket):
+        self._socket = str(socket)
+
+    def run(self, query, frame):
+        """Its temporary tables shuffle rows once they fill several pages."""
+        result = super().run(query, frame.with_columns(place=pl.int_range(pl.len())))
+        order = np.argsort(result.get("place", range(frame.height)))
+        return {name: [cells[at] for at in order] for name, cells in result.items()}
+
+    def connect(self):
+        return pymysql.connect(unix_socket=self._socket, database="exports")
+
+    def insert(self, cursor, frame):
+        marks = ",".join(["%s"] * frame.width)
+        cursor.executemany(f"INSERT INTO applicants VALUES ({marks})", frame.rows())  # noqa: S608
 
 
 class Pypmml:
@@ -96,6 +122,21 @@ class Pypmml:
         result = json.loads(Model.fromString(document).predict(json.dumps(rows)))
         columns = map(list, zip(*result["data"], strict=True))
         return dict(zip(result["columns"], columns, strict=True))
+
+
+class Jpmml(Pypmml):
+    def __init__(self, backend):
+        self._backend = backend
+
+    def run(self, document, frame):
+        """It first checks the document's own test applicants."""
+        from jpmml_evaluator import make_evaluator
+
+        evaluator = make_evaluator(document.encode(), backend=self._backend).verify()
+        rows = frame.cast({pl.Date: pl.String}).to_pandas()
+        result, errors = evaluator.evaluateAll(rows, error_col=None)
+        assert errors is None, set(errors.dropna())
+        return result.to_dict("list")
 
 
 def assert_agrees(engine, model, frame):

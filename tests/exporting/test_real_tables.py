@@ -44,14 +44,13 @@ def on_and_beside_edges(model, rows):
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_every_algorithm_gives_our_pds(name, data_dir, postgres, program):
-    program("java")
+def test_every_algorithm_gives_our_pds(name, data_dir, postgres, mariadb, jpmml):
     whole = pl.read_csv(data_dir / "credit" / f"{name}.csv", infer_schema_length=None)
     whole = whole.sample(fraction=1, shuffle=True, seed=0)
     params = {algorithm: small(algorithm) for algorithm in CATALOG if algorithm != BLEND}
     spec = TrainingSpec(**TABLES[name], algorithms=list(CATALOG), params=params)
     candidates, _ = training.train(table_of(whole.head(400).write_csv().encode()), spec)
-    programs = Sqlite(), DuckDB(), PostgreSQL(postgres), Pypmml()
+    programs = Sqlite(), DuckDB(), PostgreSQL(postgres), mariadb, Pypmml(), jpmml
 
     assert {candidate.report.algorithm for candidate in candidates} == set(CATALOG)
     for model in (candidate.model for candidate in candidates):

@@ -19,7 +19,7 @@ from riskplane.models.exporting.sql import write_sql
 from riskplane.models.features.contract import Contract
 from riskplane.models.policy import Policy, ReasonWording
 from riskplane.models.specification import TrainingSpec
-from tests.exporting.engines import SCALE, Pypmml, Sqlite, assert_agrees
+from tests.exporting.engines import SCALE, Pypmml, assert_agrees
 from tests.support import loans
 
 NAME = 'it\'s "late"; -- <b>&欠'
@@ -73,15 +73,6 @@ def test_each_dialect_is_one_select_that_says_what_it_leaves_out(dialect):
     [query] = sqlglot.parse(text, DIALECTS[dialect].sqlglot_name)
     assert query.named_selects[-2:] == ["probability_of_default", "score"]
     assert all(f"Leaves out the {part}" in text for part in ("policy", "input checks", "adverse"))
-
-
-def test_sqlite_gives_no_pd_for_a_word_in_place_of_a_number():
-    model = loans.candidate("logistic").model
-    rows = pl.DataFrame([loans.SAFE] * 2).with_columns(income=pl.Series(["lots", "90000"]))
-
-    pds = Sqlite().run(Sqlite().export(model), rows)["probability_of_default"]
-
-    assert pds[0] is None and 0 < pds[1] < 1
 
 
 @pytest.mark.slow

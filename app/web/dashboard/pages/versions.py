@@ -70,5 +70,5 @@ def _version_page(
         review=review,
         model=review.model,
         revision=seen,
-        dialects={key: dialect.title for key, dialect in DIALECTS.items()},
+        dialects={key: dialect.label for key, dialect in DIALECTS.items()},
     )

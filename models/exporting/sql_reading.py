@@ -1,0 +1,141 @@
+"""SQL that reads an applicant's cells as the service reads them.
+
+A cell is first made plain, and then read. A cell that cannot be read leaves its row with no PD.
+"""
+
+from collections.abc import Iterable
+
+import sqlglot
+from sqlglot import exp
+
+from riskplane.models.exporting.dialects import Dialect
+from riskplane.models.exporting.sql_syntax import Syntax, among, case, is_null
+from riskplane.models.exporting.texts import category_spellings, missing_words, spellings
+from riskplane.models.features.flags import spellings_of
+from riskplane.models.features.schema import UNSEEN, Field
+from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
+
+_PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$"
+_GROUPED_NUMBER = "^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+([.][0-9]*)?$"
+
+
+class CellReader:
+    def __init__(self, dialect: Dialect, syntax: Syntax) -> None:
+        self._dialect, self._syntax = dialect, syntax
+        self._is_sqlite = dialect.sqlglot_name == "sqlite"
+
+    def plain(self, field: Field, cell: exp.Expr) -> exp.Expr:
+        """Return the cell as tidy text, with no unit or thousands mark in a number.
+
+        Through its text, a 4-byte 0.35 becomes the double 0.35 and stays on its side of an edge.
+        """
+        text = self._tidied(cell)
+        if field.kind == "category" or field.flag:
+            return text
+        if self._dialect.is_text is None:
+            return cell
+        if field.kind == "date":
+            return text
+        template = sqlglot.parse_one(self._dialect.is_text, self._dialect.sqlglot_name)
+        is_text = exp.replace_placeholders(template, cell=cell)
+        # SQLite prints only 15 digits, but lets one column hold both numbers and texts.
+        otherwise = case([(is_text, text)], cell) if self._is_sqlite else text
+        respelt = [(exp.and_(is_text, test), x) for test, x in self._respelt(text, field.spelling)]
+        return case(respelt, otherwise)
+
+    def value(self, field: Field, plain: exp.Expr) -> exp.Expr:
+        """Return the cell's value in the matrix, which is null if it is missing or unreadable."""
+        number, null = self._syntax.number, self._syntax.formula(None)
+        if field.kind == "category":
+            branches = [(is_null(plain), null), (self._among(plain, missing_words(field)), null)]
+            for code, texts in category_spellings(field).items():
+                branches.append((self._among(plain, texts), number(code)))
+            return case(branches, number(UNSEEN))
+        truths = (0.0, 1.0) if field.flag else ()
+        flags = [(self._among(plain, _flag_words(truth)), number(truth)) for truth in truths]
+        if self._dialect.is_text is None:
+            value = self._days(plain) if field.kind == "date" else self._syntax.as_double(plain)
+            return case([*flags, (self._is_missing(plain), null)], value)
+        if field.kind == "date":
+            is_date = exp.Like(this=plain, expression=self._syntax.text("____-__-__%"))
+            day = exp.Substring(this=plain, start=exp.convert(1), length=exp.convert(10))
+            return case([(is_date, self._days(day))], null)
+        return case([*flags, (self._is_number(plain), self._syntax.as_double(plain))], null)
+
+    def zero_if_readable(self, cells: Iterable[tuple[Field, exp.Expr]]) -> exp.Expr:
+        """Return 0, or null if any plain cell is neither a value nor a spelling of missing."""
+        unreadable = [
+            exp.and_(is_null(self.value(field, plain)), exp.not_(self._is_missing(plain)))
+            for field, plain in cells
+            if field.kind != "category" and self._dialect.is_text  # Elsewhere the cast fails.
+        ]
+        return case([(test, exp.Null()) for test in unreadable], self._syntax.number(0.0))
+
+    def _tidied(self, cell: exp.Expr) -> exp.Expr:
+        """Return it as text in lower case, with no outer spaces and single inner ones."""
+        text = self._syntax.as_text(cell)
+        for spaces in ("\t", "\xa0", "    ", "  ", "  "):
+            text = self._replaced(text, spaces, " ")
+        return exp.Lower(this=exp.Trim(this=text))
+
+    def _respelt(self, text: exp.Expr, spelling: Spelling) -> list[tuple[exp.Expr, exp.Expr]]:
+        """Return a test and a plain number for each way in which the training file wrote one."""
+        if spelling == Spelling():
+            return []
+        if spelling.unit:
+            text = exp.Trim(this=self._replaced(text, spelling.unit.lower(), ""))
+        pointed = text
+        if spelling.decimal == ",":  # The two marks change places, by way of a tab.
+            for old, new in ((".", "\t"), (",", "."), ("\t", ",")):
+                pointed = self._replaced(pointed, old, new)
+        found = [(self._is_number(one), one) for one in dict.fromkeys((pointed, text))]
+        if spelling.grouped:
+            found.insert(0, (self._is_grouped(pointed), self._replaced(pointed, ",", "")))
+        return found
+
+    def _is_number(self, plain: exp.Expr) -> exp.Expr:
+        if self._is_sqlite:  # It compares a text with a number as a number if all of it is one.
+            return exp.EQ(this=plain, expression=self._syntax.as_double(plain))
+        return self._matches(plain, _PLAIN_NUMBER)
+
+    def _is_grouped(self, text: exp.Expr) -> exp.Expr:
+        if not self._is_sqlite:
+            return self._matches(text, _GROUPED_NUMBER)
+        # SQLite has no regular expressions, but it can put the commas back.
+        bare = self._replaced(text, ",", "")
+        again = exp.Anonymous(this="printf", expressions=[self._syntax.text("%,d%%"), bare])
+        return exp.and_(self._is_number(bare), exp.Like(this=text, expression=again))
+
+    def _matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
+        if self._dialect.sqlglot_name == "mysql":  # MariaDB lacks MySQL's REGEXP_LIKE.
+            return exp.RegexpInstr(this=text, expression=self._syntax.text(pattern)) > 0
+        return exp.RegexpLike(this=text, expression=self._syntax.text(pattern))
+
+    def _is_missing(self, plain: exp.Expr) -> exp.Expr:
+        text = plain if self._dialect.is_text else self._tidied(plain)
+        return exp.or_(is_null(plain), self._among(text, MISSING_QUANTITY))
+
+    def _days(self, date: exp.Expr) -> exp.Expr:
+        """Return the days since 1970."""
+        day, epoch = exp.cast(date, "DATE"), exp.Literal.string("1970-01-01")
+        if self._dialect.sqlglot_name == "oracle":
+            return self._syntax.as_double(exp.Floor(this=day - exp.DateStrToDate(this=epoch)))
+        days = exp.DateDiff(this=day, expression=exp.cast(epoch, "DATE"), unit=exp.var("DAY"))
+        return self._syntax.as_double(days)
+
+    def _among(self, plain: exp.Expr, texts: Iterable[str]) -> exp.Expr:
+        # The database lowers both sides itself, as each has its own idea of a capital letter.
+        literal = self._syntax.text
+        listed = [
+            literal(text.lower()) if text.isascii() else exp.Lower(this=literal(text))
+            for text in sorted(texts)
+        ]
+        return among(plain, listed)
+
+    def _replaced(self, text: exp.Expr, old: str, new: str) -> exp.Expr:
+        literal = self._syntax.text
+        return exp.Replace(this=text, expression=literal(old), replacement=literal(new))
+
+
+def _flag_words(truth: float) -> list[str]:
+    return [word for key in spellings_of(f"{truth:.0f}") for word in spellings(key)]
