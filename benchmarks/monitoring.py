@@ -31,7 +31,8 @@ from benchmarks.taiwan import TARGET, read_taiwan
 from riskplane.app import monitoring
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.outcomes import Outcome, record_outcomes
+from riskplane.app.loans.outcomes import Outcome
+from riskplane.app.loans.recording import record_outcomes
 from tests.support.postgres import Postgres
 from tests.support.processes import Service, finished, start_job, wait_for
 

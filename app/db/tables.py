@@ -244,17 +244,64 @@ decisions = sa.Table(
 LATEST_DECISION = sa.func.coalesce(decisions.c.reviewed_decision, decisions.c.decision)
 """A person's, or else the engine's. It is `refer` only while a case waits."""
 
-# A decision's dated outcome. It is kept apart, since every month's file rewrites every row.
+
+def _standing() -> tuple[Column[Any], ...]:
+    return (
+        Column("booked_on", Date),
+        Column("observed_on", Date),
+        Column("has_defaulted", Boolean, nullable=False),
+        Column("defaulted_on", Date),
+        Column("closed_on", Date),
+    )
+
+
+# A loan, with the standing that follows from its observations and its last correction.
 loans = sa.Table(
     "loans",
     metadata,
-    Column("seq", _SERIAL, ForeignKey("decisions.seq"), primary_key=True, autoincrement=False),
+    Column("seq", _SERIAL, primary_key=True, autoincrement=False),
+    Column("decision_seq", _SERIAL, ForeignKey("decisions.seq", ondelete="CASCADE")),
     Column("model", Text, nullable=False),
-    Column("cohort", Date, nullable=False),  # the first day of the month of booking
-    Column("booked_on", Date, nullable=False),
-    Column("observed_on", Date, nullable=False),
-    Column("defaulted_on", Date),
+    Column("cohort", Date),  # the first day of the month of booking, if it is in a vintage
+    *_standing(),
+    Column("undated_at", Timestamp),  # when it was last reported with no dates
+    sa.Index("loans_by_decision", "decision_seq", unique=True),
     sa.Index("loans_by_cohort", "model", "cohort", "seq"),
+)
+
+# What was reported of a loan as of one day. Reports with no such day share the row of 0001-01-01.
+loan_observations = sa.Table(
+    "loan_observations",
+    metadata,
+    Column("loan_seq", _SERIAL, ForeignKey("loans.seq", ondelete="CASCADE"), primary_key=True),
+    Column("observed_on", Date, primary_key=True),
+    Column("booked_on", Date),
+    Column("has_defaulted", Boolean, nullable=False),
+    Column("defaulted_on", Date),
+    Column("status", Text),
+    Column("superseded", Boolean, nullable=False),  # by a correction
+    sqlite_with_rowid=False,
+)
+
+# The standing that a correction gave a loan. Its later observations build on the last of these.
+loan_corrections = sa.Table(
+    "loan_corrections",
+    metadata,
+    _serial(),
+    Column(
+        "loan_seq", _SERIAL, ForeignKey("loans.seq", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    Column("created_at", Timestamp, nullable=False, default=now),
+    *_standing(),
+)
+
+# Digests of the ids and references of erased decisions, so that an extract may still list them.
+erased_keys = sa.Table(
+    "erased_keys",
+    metadata,
+    _serial(),
+    Column("digest", sa.BigInteger, nullable=False, index=True),
+    Column("caller", Text, nullable=False),
 )
 
 # Which decisions a data set was made of, so that an erasure can name it.

@@ -12,10 +12,15 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit, monitoring
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
-from riskplane.app.db.tables import Row, decisions, now
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
 from riskplane.app.decisions.copies import ChangedDataset, erase_copies
+from riskplane.app.loans.retention import past_retention, remember_erased
 
 _ROWS_A_QUERY = 10_000
+_EVERY_ONE = sa.true()
+_MAY_BE_IN_AN_EXTRACT = LATEST_DECISION.is_distinct_from("decline") | sa.exists().where(
+    loans.c.decision_seq == decisions.c.seq
+)
 
 
 class Erased(BaseModel):
@@ -85,13 +90,13 @@ def retention_cutoff(months: int) -> datetime:
 
 def count_older(engine: sa.Engine, cutoff: datetime) -> int:
     with engine.connect() as connection:
-        query = sa.select(sa.func.count()).where(decisions.c.created_at < cutoff)
+        query = sa.select(sa.func.count()).select_from(decisions).where(past_retention(cutoff))
         return connection.execute(query).scalar_one()
 
 
 def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
-    """Erase every decision made before `cutoff`."""
-    too_old = sa.select(decisions.c.seq).where(decisions.c.created_at < cutoff).order_by("seq")
+    """Erase the decisions made before `cutoff`, but for those whose loan went on after it."""
+    too_old = sa.select(decisions.c.seq).where(past_retention(cutoff)).order_by("seq")
     # Recorded first, so that a purge that is interrupted still leaves its trace.
     with engine.begin() as connection:
         due = np.fromiter(connection.scalars(too_old), np.int64)
@@ -99,11 +104,18 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
     for start in range(0, len(due), _ROWS_A_QUERY):
         for batch in monitoring.paced_batches(engine, due[start : start + _ROWS_A_QUERY].tolist()):
             with engine.begin() as connection:
-                _delete(connection, decisions.c.seq.in_(batch))
+                # An extract may have arrived since they were chosen.
+                still_due = decisions.c.seq.in_(batch) & past_retention(cutoff)
+                _delete(connection, still_due, remembered=_MAY_BE_IN_AN_EXTRACT)
     return Erased(erased=len(due), changed_datasets=erase_copies(engine, actor))
 
 
-def _delete(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+def _delete(
+    connection: sa.Connection,
+    condition: sa.ColumnElement[bool],
+    remembered: sa.ColumnElement[bool] = _EVERY_ONE,
+) -> Sequence[str]:
     """Return the ids of those that this transaction took, whoever else is erasing or scoring."""
     monitoring.forget(connection, condition)
+    remember_erased(connection, condition & remembered)
     return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()

@@ -17,15 +17,16 @@ from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
 from riskplane.app.decisions.writing import Channel
 from riskplane.models.policy import Decision
 
-ENTRIES = sa.select(decisions, *loans.c["booked_on", "observed_on", "defaulted_on"]).select_from(
-    decisions.outerjoin(loans)
-)
+ENTRIES = sa.select(
+    decisions, *loans.c["booked_on", "observed_on", "has_defaulted", "defaulted_on", "closed_on"]
+).select_from(decisions.outerjoin(loans))
 
 
 class LoanDates(TypedDict):
     booked_on: str
     observed_on: str
     defaulted_on: str | None
+    closed_on: NotRequired[Annotated[str, Field(description="When it was first seen closed.")]]
 
 
 class Record(Answer):
@@ -109,7 +110,7 @@ def as_record(row: Row) -> Record:
         "created_at": row.created_at.isoformat(),
         "caller": row.caller,
         "channel": row.channel,
-        "defaulted": row.defaulted,
+        "defaulted": row.has_defaulted,  # at any age, as the lender said
         "challenger": row.challenger_answer and json.loads(row.challenger_answer),
         "final_decision": row.reviewed_decision
         or (None if row.decision == "refer" else row.decision),
@@ -118,5 +119,6 @@ def as_record(row: Row) -> Record:
     if row.booked_on:
         days = {name: getattr(row, name) for name in LoanDates.__annotations__}
         record["loan"] = {name: day and day.isoformat() for name, day in days.items()}
-        record["defaulted"] = row.defaulted_on is not None  # at any age, as the lender said
+        if not row.closed_on:
+            del record["loan"]["closed_on"]
     return record

@@ -8,12 +8,13 @@ from itertools import groupby
 import numpy as np
 
 from riskplane.app.db.tables import now
-from riskplane.app.decisions.outcome import Outcome
 from riskplane.app.decisions.writing import Entry
+from riskplane.app.loans.outcomes import Outcome
 from riskplane.models.evaluation.vintages import months_after
 
 _BAD_COHORT_MONTHS_AGO = 7
 _BAD_COHORT_TIMES = 3
+_SHARE_REPAID_EARLY = 0.15
 
 
 def undated_outcomes(loans: Sequence[Entry], draw: random.Random) -> list[Outcome]:
@@ -32,8 +33,18 @@ def dated_outcomes(loans: Sequence[Entry], draw: random.Random, drift: bool) -> 
             booked = loan.created_at.date()
             goes_bad = booked + timedelta(round(draw.triangular(30, 360, 120)))
             defaulted = goes_bad if loan.id in bad and goes_bad <= today else None
-            dates = {"booked_on": booked, "observed_on": today, "defaulted_on": defaulted}
-            outcomes.append(Outcome.model_validate(dates | {"decision_id": loan.id}))
+            repaid = booked + timedelta(draw.randint(60, 720))
+            repays_early = loan.id not in bad and draw.random() < _SHARE_REPAID_EARLY
+            is_closed = repays_early and repaid <= today
+            outcomes.append(
+                Outcome(
+                    decision_id=loan.id,
+                    booked_on=booked,
+                    observed_on=repaid if is_closed else today,
+                    defaulted_on=defaulted,
+                    status="closed" if is_closed else "open",
+                )
+            )
     return outcomes
 
 

@@ -1,5 +1,6 @@
 """Read a file that says which loans defaulted, and when."""
 
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import polars as pl
 from riskplane.app.common.limits import Limits
 from riskplane.app.importing.date_inputs import plan_date_cells
 from riskplane.app.importing.grid import ROW, as_written
-from riskplane.app.importing.names import find_column
+from riskplane.app.importing.names import find_column, name_key
 from riskplane.app.importing.notices import Notices, cells_listed, names_listed
 from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.raw import open_raw
@@ -20,6 +21,7 @@ _ANSWERS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", "0.00", "0,00"), False),
 }
+_STATUSES = {name_key(status): status for status in ("open", "closed", "written_off")}
 _KEYS = ("decision_id", "reference")
 _DATES = ("booked_on", "observed_on", "defaulted_on")
 
@@ -28,51 +30,94 @@ Columns = dict[str, pl.Series]
 
 class OutcomeRows(NamedTuple):
     frame: pl.DataFrame
-    """`decision_id` if every row has one, or else `reference`; `defaulted`; any dates and model."""
+    """`decision_id` if every row has one, or else `reference`; `defaulted`; any of the rest."""
     warnings: list[str]
 
 
 def read_outcomes(
-    path: Path, options: ReadOptions, limits: Limits, observed_on: date | None = None
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    observed_on: date | None = None,
+    models: Collection[str] = (),
 ) -> OutcomeRows:
-    """`observed_on` is for the dated rows that have none of their own."""
+    """`observed_on` is for the dated rows that have none of their own.
+
+    A column `model` that names none of `models` is the lender's own, such as the model of a car.
+    """
     with open_raw(path, options, limits, expected=["defaulted", *_DATES]) as raw:
         raw.require_whole_rows()
         names = list(raw.columns)
-        found = {
-            wanted: raw.read([raw.columns[name]]).to_series().fill_null("")
-            for wanted in (*_KEYS, "defaulted", "model", *_DATES)
+        named = {
+            wanted: name
+            for wanted in (*_KEYS, "defaulted", "model", "status", *_DATES)
             if (name := find_column(wanted, names))
         }
+        found = {
+            wanted: raw.read([raw.columns[name]]).to_series().fill_null("")
+            for wanted, name in named.items()
+        }
         rows = raw.read([ROW])[ROW]
-    # By its columns alone, so that every month's file from one system is read the same way.
-    is_dated = found.keys() >= ({"booked_on"} if observed_on else set(_DATES))
-    says_outcomes = "defaulted" in found or (is_dated and "defaulted_on" in found)
-    if not says_outcomes or found.keys().isdisjoint(_KEYS):
-        raise InputError(
-            "An outcomes file needs 'decision_id' or 'reference', and the column 'defaulted' or "
-            f"else 'booked_on', 'observed_on' and 'defaulted_on'. This one has "
-            f"{names_listed(names)}."
-        )
-    dates = {name: found[name] for name in _DATES if name in found}
+    is_dated = _is_dated(found, names, has_day=observed_on is not None or "observed_on" in found)
+    dates = {name: found[name] for name in _DATES if name in found and is_dated}
     if is_dated:
         dates = _read_dates(dates, rows, options, raw.notices, observed_on)
-    elif dates or observed_on:
+    elif observed_on or "observed_on" in found:
         raw.notices.add(
-            "The outcomes are read as undated, so one that is good clears any stored default. "
-            "Dates need the columns 'booked_on' and 'defaulted_on', and 'observed_on' as a column "
-            "or an option."
+            "The outcomes are read as undated, since the file has no column 'booked_on'. So each "
+            "counts at once, however young its loan is."
         )
-        dates = {}
 
     # A reference is the lender's own text, spaces and leading zeros included.
     texts = {name: cells if raw.delimiter else as_written(cells) for name, cells in found.items()}
     key = _key(found, rows)
     columns = {key: texts[key].str.strip_chars() if key == "decision_id" else texts[key]}
     columns["defaulted"] = _read_answers(found.get("defaulted"), dates, rows)
-    if "model" in texts:
-        columns["model"] = texts["model"].str.strip_chars().replace("", None)
-    return OutcomeRows(pl.DataFrame(columns | dates), raw.notices.texts())
+    columns |= dates
+    if "model" in texts and (own := texts["model"].str.strip_chars()).is_in(list(models)).any():
+        columns["model"] = own.replace("", None)
+    if is_dated and "status" in found:
+        columns |= _read_statuses(found["status"], rows, raw.notices)
+
+    used = {named.get(name) for name in (*_KEYS, *columns)}
+    if unused := [name for name in names if name not in used]:
+        raw.notices.add(f"These columns were not read, and are not kept: {names_listed(unused)}.")
+    return OutcomeRows(pl.DataFrame(columns), raw.notices.texts())
+
+
+def _is_dated(found: Columns, names: list[str], *, has_day: bool) -> bool:
+    """Tell by the columns alone, so that every month's file from one system is read alike."""
+    if found.keys().isdisjoint(_KEYS) or found.keys().isdisjoint({"defaulted", "defaulted_on"}):
+        raise InputError(
+            "An outcomes file needs 'decision_id' or 'reference', and the column 'defaulted' or "
+            f"else 'booked_on', 'observed_on' and 'defaulted_on'. This one has "
+            f"{names_listed(names)}."
+        )
+    if found.keys().isdisjoint({"booked_on", "defaulted_on"}):
+        return False
+    if not has_day:
+        raise InputError(
+            "The file has dates, but no day of observation. Give the day of the extract as "
+            "`observed_on`, or add a column 'observed_on'."
+        )
+    if "booked_on" not in found:
+        raise InputError("The file has 'defaulted_on', so it needs the column 'booked_on' too.")
+    return True
+
+
+def _read_statuses(cells: pl.Series, rows: pl.Series, notices: Notices) -> Columns:
+    """A column with none of our words holds the lender's own, and is left out."""
+    words = cells.str.strip_chars().str.to_lowercase()
+    meanings = {word: _STATUSES.get(name_key(word)) for word in words.unique()}
+    statuses = words.replace_strict(meanings, return_dtype=pl.String)
+    if not (unread := statuses.is_null() & ~words.is_in(MISSING)).any():
+        return {"status": statuses}
+    wrong = cells_listed(cells, rows, unread.arg_true())
+    fault = f"'status' must be open, closed or written_off. It is {wrong}."
+    if statuses.count():
+        raise InputError(fault)
+    notices.add(f"No loan is taken as closed: {fault}")
+    return {}
 
 
 def _key(found: Columns, rows: pl.Series) -> str:

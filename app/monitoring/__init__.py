@@ -1,7 +1,7 @@
 """Whether a live model still works, read from running summaries of the decision log."""
 
 from riskplane.app.monitoring.answers import Assessment, Health, Report
-from riskplane.app.monitoring.book import Reported, Stored, forget, recount, store_outcomes
+from riskplane.app.monitoring.book import forget, recount
 from riskplane.app.monitoring.pacing import paced_batches
 from riskplane.app.monitoring.reporting import assess, health, report
 from riskplane.app.monitoring.upkeep import catch_up, withdraw
@@ -10,8 +10,6 @@ __all__ = [
     "Assessment",
     "Health",
     "Report",
-    "Reported",
-    "Stored",
     "assess",
     "catch_up",
     "forget",
@@ -19,6 +17,5 @@ __all__ = [
     "paced_batches",
     "recount",
     "report",
-    "store_outcomes",
     "withdraw",
 ]

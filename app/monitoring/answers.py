@@ -145,7 +145,12 @@ class Holding(Result):
 class DatedLoans(Result):
     loans: int
     performance_window_months: int | None
-    too_young: int = Field(description="Younger than the window, and so in no back-test yet.")
+    too_young: int = Field(
+        description="Not yet seen at the window's age, and so in no back-test. With no window, all."
+    )
+    lost: int = Field(
+        description="Those of them that are no longer reported, though not known to have closed."
+    )
     recounting: bool = Field(
         description="Back-tests are still catching up with a new window or file."
     )

@@ -1,19 +1,37 @@
 """The stored cohorts, and the outcomes that their loans are back-tested with.
 
-A dated loan's `decisions.defaulted` follows from its dates, its cohort's age and the performance
-window. When either of those two changes, the cohort is marked, and `book.recount` goes through it.
+A dated loan's `decisions.defaulted` follows from its dates, the performance window and, if it ended
+early, its cohort's age. When either of the last two changes, the cohort is marked, and
+`book.recount` goes through it.
 """
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
+from typing import Any
 
 import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
+from riskplane.app.db.tables import decisions, loans
 from riskplane.app.monitoring.tables import cohorts
 from riskplane.app.monitoring.turns import Writes
 from riskplane.app.registry.policies import get_policy
 from riskplane.models.evaluation.vintages import Cohort, Loan, months_after
+
+DECISIONS_AND_LOANS = sa.select(
+    *decisions.c["seq", "model", "version", "grade", "created_at", "defaulted"],
+    loans.c.seq.label("loan_seq"),
+    loans.c.undated_at,
+    *loans.c["booked_on", "observed_on", "has_defaulted", "defaulted_on", "closed_on"],
+).select_from(decisions.outerjoin(loans))
+
+
+def dated_loan(standing: Any) -> Loan | None:
+    """Read the columns of `loans`. One that lacks a day of booking or default is in no cohort."""
+    if not standing.booked_on or (standing.has_defaulted and not standing.defaulted_on):
+        return None
+    is_closed = standing.closed_on is not None
+    return Loan(standing.booked_on, standing.observed_on, standing.defaulted_on, is_closed)
 
 
 @dataclass
@@ -24,36 +42,57 @@ class StoredCohort:
     window_months: int | None
     recount_after: int | None
 
+    def __post_init__(self) -> None:
+        self._reached_when_read = self.counts.reached
+
     def outcome(self, loan: Loan) -> bool | None:
-        return self.counts.outcome(loan, self.window_months)
+        return loan.outcome(self.window_months, self._reached_when_read)
 
     def follow(self, window_months: int | None) -> None:
         if window_months != self.window_months:
             self.window_months, self.recount_after = window_months, 0
 
-    def replace(self, leaving: Loan | None, joining: Loan | None, grade: str) -> None:
-        before, was_empty = self._matured_until(), not self.counts.loans
-        for loan, times in ((leaving, -1), (joining, 1)):
-            if loan:
-                self.counts.count(loan, grade, times)
-        if not was_empty and self._matured_until() != before:
-            self.recount_after = 0
+    def to_columns(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "cohort": self.cohort,
+            "counts": self.counts.model_dump_json(),
+            "window_months": self.window_months,
+            "recount_after": 0 if self._has_aged() else self.recount_after,
+        }
 
-    def _matured_until(self) -> date | None:
-        """Its latest observation, as far as that bears on which of its loans are old enough."""
-        if self.window_months is None:
-            return None
-        first, following = (months_after(self.cohort, self.window_months + n) for n in (0, 1))
-        return min(max(self.counts.observed_until, first - timedelta(1)), following - timedelta(1))
+    def _has_aged(self) -> bool:
+        """Whether its age has changed, since it was read, for any loan that ended early."""
+        if (window := self.window_months) is None:
+            return False
+        earlier, later = sorted((self._reached_when_read, self.counts.reached))
+        return any(
+            min(ages) < window and earlier < months_after(booked, window) <= later
+            for booked, ages in self.counts.ended_ages.items()
+        )
 
 
 def read_cohorts(connection: sa.Connection, model: str, **only: date) -> list[StoredCohort]:
     """Oldest first."""
-    rows = connection.execute(cohorts.select().filter_by(model=model, **only).order_by("cohort"))
+    query = cohorts.select().filter_by(model=model, **only).order_by("cohort")
     return [
-        StoredCohort(model, cohort, Cohort.model_validate_json(counts), window, recount_after)
-        for _, cohort, counts, window, recount_after in rows
+        StoredCohort(
+            model,
+            cohort,
+            Cohort.model_validate_json(counts) if counts else _counted(connection, model, cohort),
+            window,
+            recount_after,
+        )
+        for _, cohort, counts, window, recount_after in connection.execute(query).all()
     ]
+
+
+def _counted(connection: sa.Connection, model: str, cohort: date) -> Cohort:
+    counts, theirs = Cohort(), (loans.c.model == model, loans.c.cohort == cohort)
+    for row in connection.execute(DECISIONS_AND_LOANS.where(*theirs)):
+        if loan := dated_loan(row):
+            counts.count(loan, row.grade, 1)
+    return counts
 
 
 def window_of(connection: sa.Connection, model: str) -> int | None:
@@ -82,7 +121,7 @@ class OpenCohorts:
         kept = []
         for one in self._open.values():
             if one.counts.loans:
-                kept.append(vars(one) | {"counts": one.counts.model_dump_json()})
+                kept.append(one.to_columns())
             else:
                 writes.execute(cohorts.delete().filter_by(model=one.model, cohort=one.cohort))
         writes.execute(upsert(self._connection, cohorts), kept)

@@ -56,5 +56,6 @@ def dated_loans(
         loans=sum(sum(one.counts.loans.values()) for one in cohorts),
         performance_window_months=window,
         too_young=sum(one.counts.too_young(window) for one in cohorts),
+        lost=sum(one.counts.lost(window) for one in cohorts),
         recounting=bool(cohorts_to_recount(connection, model)),
     )

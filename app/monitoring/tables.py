@@ -49,7 +49,7 @@ cohorts = sa.Table(
     metadata,
     Column("model", Text, primary_key=True),
     Column("cohort", Date, primary_key=True),
-    Column("counts", Text, nullable=False),  # JSON
+    Column("counts", Text),  # JSON; null until they have been counted from the loans
     Column("window_months", Integer),  # the one that its loans' outcomes follow
     Column("recount_after", sa.BigInteger),  # later loans may have outcomes that are out of date
 )

@@ -78,7 +78,7 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
             Vintage(
                 cohort=name,
                 loans=curve.loans,
-                cumulative_default_rate=padded((curve.defaults / curve.loans).tolist()),
+                cumulative_default_rate=padded(curve.rates.tolist()),
             )
             for name, curve in shown.items()
         ],

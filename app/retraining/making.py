@@ -17,6 +17,7 @@ from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, w
 from riskplane.app.db.engine import flush_deleted, open_database, url_of
 from riskplane.app.db.tables import datasets, decisions
 from riskplane.app.importing import Imported
+from riskplane.app.monitoring.cohorts import window_of
 from riskplane.app.monitoring.turns import Writes, in_turn
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.choosing import choose
@@ -55,7 +56,12 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     with engine.connect() as connection:
         live = get_version(connection, model, live_or_newest(connection, model))
         table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
-    young = f"{chosen.too_young:,} dated loans are younger than the performance window."
+        has_window = window_of(connection, model) is not None
+    young = f"{chosen.too_young:,} dated loans " + (
+        "are younger than the performance window."
+        if has_window
+        else "cannot count until the policy has a performance window."
+    )
     if not len(chosen.with_outcomes):
         cause = f"No decision of {model!r} on those days has an outcome."
         raise Invalid(f"{cause} {young}" if chosen.too_young else cause)

@@ -31,7 +31,7 @@ def stored(request):
 
 
 @pytest.fixture
-def old_database(stored, tmp_path, request):
+def unmigrated(stored, tmp_path, request):
     content = lzma.decompress(stored.read_bytes())
     if stored.stem == "postgresql.sql":
         url = request.getfixturevalue("postgres").new_database()
@@ -41,9 +41,14 @@ def old_database(stored, tmp_path, request):
         (tmp_path / "riskplane.db").write_bytes(content)
         url = f"sqlite:///{tmp_path / 'riskplane.db'}"
     engine = open_database(url)
-    migrate(engine)
     yield engine
     engine.dispose()
+
+
+@pytest.fixture
+def old_database(unmigrated):
+    migrate(unmigrated)
+    return unmigrated
 
 
 @pytest.fixture
@@ -88,6 +93,30 @@ def test_an_old_database_reads_as_it_did(stored, api, old_database):
     with old_database.connect() as connection:
         for dataset in api.get("/datasets").json()["datasets"]:
             assert load_table(connection, dataset["id"]).frame.height == dataset["rows"]
+
+
+@pytest.mark.parametrize("stored", [one for one in DATABASES if one.id.startswith("format-3")])
+def test_old_outcomes_become_histories_and_loans_get_their_own_age(unmigrated):
+    """Revision 0008 counted a loan that was seen for two months if another was seen for longer."""
+    with unmigrated.begin() as connection:
+        young = connection.exec_driver_sql(
+            "UPDATE loans SET observed_on = '2024-03-31' WHERE seq IN "
+            "(SELECT seq FROM loans WHERE defaulted_on IS NULL ORDER BY seq LIMIT 3)"
+        ).rowcount
+        query = "SELECT id, defaulted FROM decisions WHERE defaulted IS NOT NULL"
+        outcomes = dict(connection.exec_driver_sql(query).all())
+    migrate(unmigrated)
+
+    with open_api(unmigrated) as api:
+        api.headers.update(bearer(unmigrated, "test", "admin"))
+        api.app.state.runtime.refresh_keys()
+        all_good = [{"decision_id": id, "defaulted": False} for id in outcomes]
+        answer = api.post("/outcomes", json={"outcomes": all_good}).json()
+        report = api.get("/models/loans/monitoring").json()
+
+    assert answer["kept"] == report["performance"]["defaults"] == sum(outcomes.values()) > 0
+    assert (young, report["performance"]["outcomes"]) == (3, 17)
+    assert (report["dated_loans"]["loans"], report["dated_loans"]["too_young"]) == (10, 3)
 
 
 def test_every_old_decision_replays(api):

@@ -8,8 +8,9 @@ import polars as pl
 
 from riskplane.app import monitoring
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.outcomes import Outcome, record_outcomes
 from riskplane.app.decisions.writing import Origin, commit
+from riskplane.app.loans.outcomes import Outcome
+from riskplane.app.loans.recording import record_outcomes
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorer_cache import ScorerCache
@@ -47,7 +48,7 @@ class Book:
 
     def settle(self, ids, outcome=lambda truth: truth):
         outcomes = [Outcome(decision_id=id, defaulted=outcome(self.truth[id])) for id in ids]
-        record_outcomes(self.engine, outcomes, "test")
+        record_outcomes(self.engine, outcomes, "test", correct=True)
 
     def add_challenger(self):
         fitted = candidate("gbdt", rating=self.rating)

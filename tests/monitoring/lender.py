@@ -68,9 +68,9 @@ class Lender:
         }
         return pd.DataFrame(loans)[booked <= day]
 
-    def report(self, loans):
+    def report(self, loans, **options):
         self.log.loc[loans.index, loans.columns] = loans
-        return self.call("POST", "/outcomes", {"outcomes": as_outcomes(loans)})
+        return self.call("POST", "/outcomes", {"outcomes": as_outcomes(loans), **options})
 
     def erase(self, decision_id):
         self.log = self.log.drop(decision_id)

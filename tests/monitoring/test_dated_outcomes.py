@@ -56,6 +56,8 @@ def test_dates_that_cannot_all_be_true_are_refused_by_row(api):
         (BAD | {"defaulted": False}, "is given as good"),
         ({"booked_on": "2024-01-31", "defaulted": False}, "no `observed_on`"),
         ({"defaulted_on": "2024-01-31"}, "no `booked_on`"),
+        (GOOD | {"status": "written_off"}, "is written off, but has no `defaulted_on`"),
+        ({"defaulted": False, "status": "closed"}, "has a `status`, but no `observed_on`"),
     ):
         detail = refusal(post(api, BAD | {"reference": "b"}, dates), 422)
         assert "outcome 2: 'a'" in detail and cause in detail and "outcome 1" not in detail
@@ -143,6 +145,9 @@ def test_a_servicing_file_as_it_is_saved(content, options):
         (HEADER + "a,45304,45474,\n", "`date_epoch`"),
         (HEADER + "a,2024-01-13,2024-07-01,\nb,,,\n", "Row 3 has no date"),
         ("reference,booked_on,observed_on\na,2024-01-13,2024-07-01\n", "'defaulted_on'"),
+        ("reference,booked_on,defaulted\na,2024-01-13,0\n", "no day of observation"),
+        ("reference,defaulted,defaulted_on\na,0,\n", "no day of observation"),
+        ("reference,observed_on,defaulted_on\na,2024-07-01,\n", "'booked_on' too"),
     ],
 )
 def test_a_file_whose_dates_are_in_doubt_is_refused(content, cause):
@@ -150,19 +155,34 @@ def test_a_file_whose_dates_are_in_doubt_is_refused(content, cause):
         read(content)
 
 
-@pytest.mark.parametrize("defaulted", [False, True])
-@pytest.mark.parametrize(
-    "content",
-    [
-        "reference,booked_on,defaulted\na,01/02/2024,{}\n",
-        "reference,booked_on,observed_on,defaulted\na,01/02/2024,01/07/2024,{}\n",
-    ],
-)
-def test_a_file_with_only_some_of_the_dates_is_undated_and_says_so(content, defaulted):
-    frame, [warning] = read(content.format(defaulted))
+def test_a_file_with_a_flag_for_its_defaults_is_dated_too():
+    frame, _ = read("reference,booked_on,observed_on,defaulted\na,2024-01-13,2024-07-01,0\n")
 
-    assert frame.to_dicts() == [{"reference": "a", "defaulted": defaulted}]
+    assert frame.rows() == [("a", False, date(2024, 1, 13), date(2024, 7, 1))]
+
+
+def test_a_file_with_no_day_of_booking_is_undated_and_says_so():
+    frame, [warning] = read("reference,defaulted\na,1\n", date(2024, 7, 1))
+
+    assert frame.to_dicts() == [{"reference": "a", "defaulted": True}]
     assert "undated" in warning
+
+
+def with_statuses(*statuses):
+    rows = (f"{n},2024-01-13,2024-07-01,,{status}\n" for n, status in enumerate(statuses))
+    return HEADER.strip() + ",Status\n" + "".join(rows)
+
+
+def test_a_status_is_read_in_any_spelling_and_never_guessed():
+    frame, warnings = read(with_statuses("Open", " CLOSED", "Written off", "written-off", ""))
+    assert frame["status"].to_list() == ["open", "closed", "written_off", "written_off", None]
+    assert warnings == []
+
+    frame, warnings = read(with_statuses("Current", "Fully Paid"))
+    assert "status" not in frame and "No loan is taken as closed" in warnings[0]
+
+    with pytest.raises(InputError, match="'Paid' in row 3"):
+        read(with_statuses("open", "Paid"))
 
 
 @pytest.mark.slow

@@ -8,7 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import audit_events, decisions, now
-from riskplane.app.decisions.outcomes import Outcome, record_outcomes
+from riskplane.app.loans.outcomes import Outcome
+from riskplane.app.loans.recording import record_outcomes
 from tests.dashboard.pages import BROWSER, send, view
 from tests.monitoring.book import Book
 from tests.support.api import open_api, refusal, score

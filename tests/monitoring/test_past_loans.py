@@ -10,8 +10,9 @@ from sklearn.metrics import roc_auc_score
 from riskplane.app import demo, monitoring
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
-from riskplane.app.decisions.outcomes import Outcome, record_outcomes
 from riskplane.app.demo.traffic import replay_sample
+from riskplane.app.loans.outcomes import Outcome
+from riskplane.app.loans.recording import record_outcomes
 from riskplane.app.registry.policies import change_policy
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec

@@ -20,7 +20,7 @@ def later(days, months):
 
 
 def seen_until(loans):
-    """A month's loans age together, since a closed one drops out of the extracts."""
+    """The day of a cohort's last extract, in which every running loan is listed."""
     return loans.groupby(loans.booked_on.dt.to_period("M")).observed_on.transform("max")
 
 
@@ -39,10 +39,9 @@ def counted_vintages(log, by="M", grade=None):
 
 def with_outcomes(log, window):
     loans = log.dropna(subset="booked_on")
-    if window is None:
-        return log.assign(bad=loans.defaulted_on.notna().astype(float))
     end = later(loans.booked_on, window)
-    return log.assign(bad=(loans.defaulted_on <= end)[end <= seen_until(loans)].astype(float))
+    seen = seen_until(loans).where(loans.defaulted_on.notna(), loans.observed_on)
+    return log.assign(bad=(loans.defaulted_on <= end)[end <= seen].astype(float))
 
 
 def assert_vintages(answer, counted):
@@ -136,7 +135,7 @@ def test_every_figure_follows_extracts_corrections_erasures_and_a_new_window(eng
         good = extract[extract.defaulted_on.isna()]
         found_bad = good.iloc[3:90:9].assign(defaulted_on=lambda own: later(own.booked_on, 2))
         moved = good.iloc[4:90:9].assign(booked_on=lambda own: later(own.booked_on, 1))
-        lender.report(pd.concat([cured, found_bad, moved]))
+        lender.report(pd.concat([cured, found_bad, moved]), correct=True)
         assert_all_figures(lender, 6)
 
         january = extract.index[extract.booked_on < "2023-02-01"]
@@ -144,10 +143,15 @@ def test_every_figure_follows_extracts_corrections_erasures_and_a_new_window(eng
             lender.erase(decision_id)
         assert_all_figures(lender, 6)
 
-        for window in (3, None):
+        for window in (3, 9):
             lender.call("PATCH", "/models/loans/policy", {"performance_window_months": window})
             lender.catch_up()
             assert_all_figures(lender, window)
+
+        lender.call("PATCH", "/models/loans/policy", {"performance_window_months": None})
+        lender.catch_up()
+        assert lender.read("monitoring")["performance"] is None
+        assert_vintages(lender.read("vintages"), counted_vintages(lender.log))
 
 
 def test_live_fairness_has_the_impact_ratio_and_the_gap_in_price(sqlite):

@@ -112,7 +112,7 @@ def test_outcomes_are_recorded_all_or_none_and_can_be_corrected(api):
     assert [record["defaulted"] for record in logged(api)] == [None, None, None]
     assert api.post("/outcomes", json={"outcomes": known}).json()["recorded"] == 2
     assert [record["defaulted"] for record in logged(api)] == [True, None, False]
-    api.post("/outcomes/file?model=loans", content="reference;defaulted\n007;no\n")
+    api.post("/outcomes/file?model=loans&correct=true", content="reference;defaulted\n007;no\n")
     assert [record["defaulted"] for record in logged(api)] == [False, None, False]
 
 

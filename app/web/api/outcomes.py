@@ -11,11 +11,11 @@ from pydantic import Field
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.tasks import Message
 from riskplane.app.common.text import Label
-from riskplane.app.decisions import outcomes_task
-from riskplane.app.decisions.outcome import Outcomes, WhenUnmatched
-from riskplane.app.decisions.outcome_matching import Unmatched
-from riskplane.app.decisions.outcomes import OutcomesRecorded, OutcomesRefused
 from riskplane.app.importing import ReadOptions
+from riskplane.app.loans import upload_task
+from riskplane.app.loans.matching import Unmatched
+from riskplane.app.loans.outcomes import IsCorrection, Outcomes, WhenUnmatched
+from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
 from riskplane.app.web.dependencies import Scoring, Services
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.uploads import (
@@ -40,12 +40,14 @@ class OutcomeFileOptions(FileOptions):
     model: Label | None = Field(None, description="For references whose row names no model.")
     observed_on: date | None = Field(None, description="For dated rows that have none.")
     unmatched: WhenUnmatched = "refuse"
+    correct: IsCorrection = False
 
 
 async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Upload]:
     """The body can only be JSON, whatever its sender calls it."""
-    if "unmatched" in request.query_params:  # or a request for a list would record them all
-        raise Invalid("`unmatched` belongs in the body. Only a file takes it in the query.")
+    for option in ("unmatched", "correct"):  # to ignore either would record the wrong thing
+        if option in request.query_params:
+            raise Invalid(f"`{option}` belongs in the body. Only a file takes it in the query.")
     async with receive_file(request, runtime, raw=True) as body:
         yield body
 
@@ -56,8 +58,10 @@ def post_outcomes(
 ) -> OutcomesRecorded | Response:
     """Record which loans defaulted. One by reference goes to the decision that made the loan."""
     if body.path.stat().st_size <= _SMALL_BODY:
-        return _answered(outcomes_task.answer_body(runtime.engine, body.path, caller.name))
-    [answer] = body.run(outcomes_task.__name__, ReadOptions(), actor=caller.name, is_body=True)
+        return _answered(upload_task.answer_body(runtime.engine, body.path, caller))
+    [answer] = body.run(
+        upload_task.__name__, ReadOptions(), actor=caller.name, role=caller.role, is_body=True
+    )
     return _answered(answer)
 
 
@@ -69,8 +73,10 @@ def post_outcomes(
 def upload_outcomes(caller: Scoring, upload: Uploaded) -> OutcomesRecorded | Response:
     """The same from a table, whose columns have the names of an outcome's fields."""
     options = upload.options(OutcomeFileOptions)
-    orders = options.model_dump(include={"model", "observed_on", "unmatched"})
-    [answer] = upload.run(outcomes_task.__name__, options, actor=caller.name, **orders)
+    orders = options.model_dump(include={"model", "observed_on", "unmatched", "correct"})
+    [answer] = upload.run(
+        upload_task.__name__, options, actor=caller.name, role=caller.role, **orders
+    )
     return _answered(answer)
 
 

@@ -3,8 +3,8 @@
 from fastapi import Request, Response
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.decisions.outcome_matching import Unmatched
-from riskplane.app.decisions.outcomes import OutcomesRecorded, OutcomesRefused
+from riskplane.app.loans.matching import Unmatched
+from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.dashboard.addresses import ui
@@ -55,7 +55,11 @@ def _told(answer: OutcomesRecorded, name: str) -> str:
     )
     text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
     if answer.outdated:
-        text += f" Left out {answer.outdated:,}, since the loan has a later observation."
+        text += f" Another {answer.outdated:,} had a later report of the same loan."
+    if answer.kept:
+        text += f" Kept {counted(answer.kept, 'default')} that the file does not show."
+    if answer.cleared:
+        text += f" Cleared {counted(answer.cleared, 'default')}."
     return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
 
 

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.app.common.text import Label, Reference
-from riskplane.app.monitoring import Reported
-from riskplane.models.evaluation.vintages import Loan
+from riskplane.app.loans.history import UNDATED, Observation, Status
 
 _EARLIEST = date(1971, 1, 1)  # before it are the days that systems write for "none"
 
@@ -18,6 +17,13 @@ WhenUnmatched = Annotated[
         description="If an outcome matches no decision, or its dates cannot all be true: `refuse` "
         "them all, or `skip` it and record the rest. `list` records nothing, and answers with "
         "those outcomes as CSV."
+    ),
+]
+IsCorrection = Annotated[
+    bool,
+    Field(
+        description="These outcomes overrule what is stored of their loans. Nothing else clears a "
+        "stored default."
     ),
 ]
 
@@ -32,6 +38,9 @@ class Outcome(BaseModel):
     booked_on: date | None = None
     observed_on: date | None = Field(None, description="The day up to which the outcome is known.")
     defaulted_on: date | None = Field(None, description="The day of its first default, if any.")
+    status: Status | None = Field(
+        None, description="On the day of observation. A closed loan need not be reported again."
+    )
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -43,19 +52,20 @@ class Outcome(BaseModel):
 
     @property
     def is_dated(self) -> bool:
-        return bool(self.booked_on or self.observed_on or self.defaulted_on)
+        return bool(self.booked_on or self.observed_on or self.defaulted_on or self.status)
 
-    def reported(self, latest: date, last_observed: date | None = None) -> Reported:
-        """ValueError, in words that follow the loan's name, if its dates cannot all be true.
-
-        A default is often known late, so one with no `observed_on` is no older than what is stored.
-        """
+    def observation(self, latest: date) -> Observation:
+        """Raise ValueError, in words that follow the loan's name, if its dates cannot be true."""
         if not self.is_dated:
-            return bool(self.defaulted)
+            return Observation(UNDATED, None, bool(self.defaulted), None)
         booked, defaulted = self.booked_on, self.defaulted_on
-        observed = self.observed_on or (defaulted and max(defaulted, last_observed or defaulted))
+        observed = self.observed_on or defaulted
+        if self.status and not self.observed_on:
+            raise ValueError("has a `status`, but no `observed_on`")
         if booked is None or observed is None:
             raise ValueError(f"has dates, but no `{'observed_on' if booked else 'booked_on'}`")
+        if self.status == "written_off" and not defaulted:
+            raise ValueError("is written off, but has no `defaulted_on`")
         if self.defaulted not in (None, defaulted is not None):
             raise ValueError(
                 "is given as good, but has a `defaulted_on`"
@@ -72,10 +82,12 @@ class Outcome(BaseModel):
             raise ValueError(f"defaulted on {defaulted}, after it was observed on {observed}")
         if observed > latest:
             raise ValueError(f"was observed on {observed}, which is still to come")
-        return Loan(booked, observed, defaulted)
+        day = self.observed_on or UNDATED
+        return Observation(day, booked, defaulted is not None, defaulted, self.status)
 
 
 class Outcomes(BaseModel, extra="forbid"):
     outcomes: list[Outcome] = Field(max_length=100_000)
     model: Label | None = Field(None, description="For outcomes that name none.")
     unmatched: WhenUnmatched = "refuse"
+    correct: IsCorrection = False

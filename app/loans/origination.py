@@ -14,7 +14,7 @@ _APPLICATION_PERIOD = timedelta(days=30)
 
 def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -> Row:
     """Both are oldest first. Each step keeps the decisions that pass it, unless none does."""
-    rows = _prefer(rows, lambda row: row.defaulted is not None or row.booked_on is not None)
+    rows = _prefer(rows, lambda row: row.has_loan)
     rows = _prefer(rows, lambda row: row.channel != "dashboard")
     rows = _prefer(rows, lambda row: _was_live(row, promotions))
     if rows[0].channel != "file":  # then a file is a portfolio's re-scoring

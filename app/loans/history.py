@@ -1,0 +1,123 @@
+"""What has been reported of one loan, and the standing that follows from it.
+
+The standing is a fold over the observations in order of their days, and two reports of one day
+merge into the same observation whichever came first. So neither the order in which reports
+arrive nor their repetition can change it.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import reduce
+from typing import Literal, NamedTuple, get_args
+
+Status = Literal["open", "closed", "written_off"]
+
+UNDATED = date.min
+"""The day under which reports that have no day of observation are kept."""
+
+
+class Observation(NamedTuple):
+    observed_on: date
+    booked_on: date | None
+    has_defaulted: bool
+    defaulted_on: date | None
+    status: Status | None = None
+    superseded: bool = False
+    """A correction has overruled it. It is kept, and no longer counts."""
+
+    @property
+    def known_until(self) -> date | None:
+        """A default with no day of observation shows the loan up to the day of default."""
+        return self.defaulted_on if self.observed_on == UNDATED else self.observed_on
+
+
+class Standing(NamedTuple):
+    """What the book says of a loan. One that was only ever reported without dates has none."""
+
+    booked_on: date | None = None
+    observed_on: date | None = None
+    has_defaulted: bool = False
+    defaulted_on: date | None = None
+    closed_on: date | None = None
+    """The day on which it was first seen closed or written off."""
+
+    def after(self, seen: Observation) -> "Standing":
+        """Apply the next observation. The first default stays, even if the loan has cured."""
+        defaulted_on = min(filter(None, (self.defaulted_on, seen.defaulted_on)), default=None)
+        booked_on, closed_on = self.booked_on, self.closed_on
+        # A loan that is booked anew after a default, as when restructured, stays in its vintage.
+        if seen.booked_on and seen.booked_on <= (defaulted_on or date.max):
+            booked_on = seen.booked_on
+        if seen.status:
+            closed_on = None if seen.status == "open" else closed_on or seen.observed_on
+        return Standing(
+            booked_on,
+            max(filter(None, (self.observed_on, seen.known_until)), default=None),
+            self.has_defaulted or seen.has_defaulted,
+            defaulted_on,
+            closed_on,
+        )
+
+    def corrected_to(self, seen: Observation) -> "Standing":
+        """Take whatever the report states in place of what is known."""
+        if seen.has_defaulted and not seen.defaulted_on:
+            return self._replace(has_defaulted=True)
+        cleared = Standing(self.booked_on, self.observed_on, closed_on=self.closed_on)
+        return cleared.after(seen)
+
+
+@dataclass
+class History:
+    start: Standing = field(default_factory=Standing)
+    """The standing that the observations build on, such as that of the last correction."""
+    observations: dict[date, Observation] = field(default_factory=dict)
+
+    def standing(self) -> Standing:
+        return reduce(Standing.after, self._counted(), self.start)
+
+    def add(self, report: Observation) -> None:
+        """Keep a report. A correction overrules the extracts up to its day, and those it found.
+
+        A report with no day of observation cannot be told from news, so it always counts.
+        """
+        day = report.observed_on
+        known = self.observations.get(day)
+        if known and not known.superseded:
+            self.observations[day] = _merged(known, report)
+        elif day == UNDATED:
+            self.observations[day] = report
+        elif not known:
+            is_overruled = day <= (self.start.observed_on or UNDATED)
+            self.observations[day] = report._replace(superseded=is_overruled)
+
+    def correct(self, report: Observation) -> bool:
+        """Let a report overrule all that is known. Return False if it agrees with it anyway."""
+        standing = self.standing()
+        corrected = standing.corrected_to(report)
+        if corrected == standing:
+            return False
+        # The day that a wrong report gave must not go on making the loan look older.
+        day = self._last_extract() if report.observed_on == UNDATED else report.observed_on
+        days = filter(None, (day, corrected.booked_on, corrected.defaulted_on))
+        self.start = corrected._replace(observed_on=max(days, default=None))
+        for day, seen in self.observations.items():
+            self.observations[day] = seen._replace(superseded=True)
+        return True
+
+    def _counted(self) -> list[Observation]:
+        return [seen for _, seen in sorted(self.observations.items()) if not seen.superseded]
+
+    def _last_extract(self) -> date | None:
+        days = [seen.observed_on for seen in self._counted() if seen.observed_on != UNDATED]
+        return max(days, default=self.start.observed_on)
+
+
+def _merged(one: Observation, other: Observation) -> Observation:
+    """Of two reports of one day, take the earlier default, the later booking and the worse end."""
+    dated = max(one, other, key=_precedence)
+    return dated._replace(status=max(one.status, other.status, key=(None, *get_args(Status)).index))
+
+
+def _precedence(seen: Observation) -> tuple[bool, int, date]:
+    earliness = -(seen.defaulted_on or date.max).toordinal()
+    return seen.has_defaulted, earliness, seen.booked_on or date.min
