@@ -14,7 +14,7 @@ from riskplane.app.decisions import erasure
 def purge(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
 ) -> None:
-    """Erase the decisions that are older than RISKPLANE_RETENTION_MONTHS."""
+    """Erase decisions once they, and any loan's end, are older than RISKPLANE_RETENTION_MONTHS."""
     settings, engine = connect()
     cutoff = erasure.retention_cutoff(settings.retention_months)
     if dry_run:

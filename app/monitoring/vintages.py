@@ -29,7 +29,7 @@ class Vintage(Result):
     cohort: str = Field(description="Such as 2025-01, or 2025-Q1.")
     loans: int
     cumulative_default_rate: list[float | None] = Field(
-        description="At month 1, 2 and so on. Null until all of its loans are that old."
+        description="At month 1, 2 and so on. Null until the cohort has reached that age."
     )
 
 
