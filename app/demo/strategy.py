@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Origin, commit
+from riskplane.app.demo.applicants import sample_applicants
 from riskplane.app.registry.policies import change_policy
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.registry.versions import get_model, get_version, list_versions, live_or_newest
@@ -20,14 +21,14 @@ DAYS_UNTIL_A_REVIEW = 3
 
 _REFERRALS = 4
 _SENTENCES = {
-    "checking_account": "The balance of your current account is too low",
+    "checking_account": "Whether you have a current account, and its balance",
     "duration_months": "The term requested is too long",
     "credit_history": "Your record of repaying credit",
     "purpose": "The purpose of the loan",
     "amount": "The amount requested",
     "savings": "Your savings are too low",
     "employed_for": "The length of your present employment",
-    "instalment_rate": "The instalment is too high for your income",
+    "instalment_rate": "The instalment as a share of your income",
     "other_debtors": "The backing from a guarantor or co-applicant",
     "residence_since": "The time at your present address",
     "property": "The property that you own",
@@ -53,9 +54,9 @@ _STRATEGY: dict[str, Any] = {
         },
         {
             "code": "PAYMENT",
-            "when": "monthly > 400 and savings = 'under 100 DM'",
+            "when": "monthly > 400 and savings = 'unknown or no account'",
             "decision": "refer",
-            "text": "The monthly payment is high for your savings",
+            "text": "The monthly payment is high, and we know of no savings",
         },
     ],
     "segments": [
@@ -90,8 +91,8 @@ def furnish(engine: sa.Engine) -> None:
             set_challenger(connection, demo.MODEL, card.version, ORIGIN.caller)
     scorer = ScorerCache(engine).find(demo.MODEL, version)
     sample = [
-        scorer.accept(demo.as_applicant(row), reference=f"sample-{number}")
-        for number, row in enumerate(demo.sample_rows(), 1)
+        scorer.accept(applicant, reference=f"sample-{number}")
+        for number, applicant in enumerate(sample_applicants(engine, version), 1)
     ]
     answers = zip(sample, scorer.trial(sample), strict=True)
     referred = [one for one, answer in answers if answer["decision"] == "refer"][:_REFERRALS]
