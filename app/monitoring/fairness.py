@@ -62,6 +62,7 @@ class LiveColumn(Result):
 
 
 class LiveFairness(ByMonths):
+    decisions: int = Field(description="All of those months', with or without a protected column.")
     columns: list[LiveColumn]
 
 
@@ -75,7 +76,11 @@ def fairness(engine: sa.Engine, model: str, months: Months) -> LiveFairness:
     columns = [
         _column(name, _banded(name, own)) for name, own in by_column.items() if [*own] != [MISSING]
     ]
-    return LiveFairness(**ByMonths.scope(model, months), columns=columns)
+    # Every decision is in exactly one segment, if only in that of the rest.
+    decisions = sum(
+        own["decisions"] for own in read_groups(engine, model, "segment", months).values()
+    )
+    return LiveFairness(**ByMonths.scope(model, months), decisions=decisions, columns=columns)
 
 
 def _banded(name: str, by_label: Mapping[str, Figures]) -> dict[str, Figures]:

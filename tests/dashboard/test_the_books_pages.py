@@ -62,3 +62,13 @@ def test_a_period_in_the_distant_past_is_refused_in_words(api, loans, end):
     page = view(api, f"{loans}/periodic-review?{end}=0026-01-01", 422)
 
     assert "(0026-01-01) is before 1971" in page.text
+
+
+def test_fairness_tells_a_period_without_decisions_from_one_without_groups(api, loans):
+    score(api, SAFE)
+    past = "?since=2001-01-01&until=2001-12-31"
+
+    for address in (f"{loans}/fairness", "/models/loans/periodic-review"):
+        text = view(api, address + past).text
+        assert "No decision was made" in text and "No protected column" not in text
+    assert "No protected column was sent" in view(api, f"{loans}/fairness").text
