@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from riskplane.models.evaluation.fairness import AgeTest
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics
@@ -12,6 +12,11 @@ from riskplane.models.evaluation.stability import Reference
 from riskplane.models.features.bin_layout import BinLayout
 from riskplane.models.features.shapes import Shape
 from riskplane.models.policy import PointsScale
+
+_EARLIER_WARNINGS_OF_FIGURES = (
+    *("Its mean PD is", "It ranks the data set backwards", "The points scale was assumed"),
+    *("The AUC's interval", "Only ", "The bins were given"),
+)
 
 
 class Periods(Result):
@@ -68,7 +73,6 @@ class ScorecardBin(Result):
     rows: float
     """The training rows, or their summed weights if the job has a weight column."""
     default_rate: float | None
-    """In training, before any move to a stated population's rate."""
     weight_of_evidence: float
     """ln(share of goods / share of bads): above 0 is safer."""
     log_odds: float
@@ -101,6 +105,10 @@ class Scorecard(Result):
     statistics: dict[str, CardField] = Field({})
     dropped: dict[str, DroppedField] = Field({})
     """The job's other fields. An earlier release's card has neither."""
+    is_an_edit: bool | None = None
+    """Whether it was validated as an edit of its parent. None if an earlier release trained it."""
+    population_default_rate: float | None = None
+    """The rate that the bins' rows and default rates are weighted to, if any."""
 
     def base_points(self, scale: PointsScale) -> float:
         return scale.score(self.intercept)
@@ -263,7 +271,21 @@ class VersionReport(Result):
     reference: Reference
     unhonoured_options: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    warnings_of_figures: tuple[str, ...] = ()
+    """Those of `warnings` that speak of its metrics or its PDs, which a recalibration replaces."""
     cpu_seconds: float
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sort_earlier_warnings(cls, stored: Any) -> Any:
+        """Earlier releases did not mark them, and passed them on to a recalibration."""
+        if not isinstance(stored, dict) or "warnings_of_figures" in stored:
+            return stored
+        warnings = stored.get("warnings", ())
+        of_figures = [one for one in warnings if one.startswith(_EARLIER_WARNINGS_OF_FIGURES)]
+        if stored.get("recalibration"):
+            return stored | {"warnings": [one for one in warnings if one not in of_figures]}
+        return stored | {"warnings_of_figures": of_figures}
 
     @property
     def leaking_fields(self) -> list[str]:

@@ -13,6 +13,7 @@ from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import Row, fits, jobs
 from riskplane.app.jobs.records import update_fit
+from riskplane.app.registry.versions import as_first_learned, get_spec, get_version, is_card_of
 from riskplane.models import artifact, training
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.report import VersionReport
@@ -40,8 +41,19 @@ def _trained(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> train
         table = load_table(connection, job.dataset_id)
         rejects = load_table(connection, spec.rejects.dataset_id) if spec.rejects else None
         members = _members(connection, job.id) if algorithm == "blend" else []
+        original = _original_card(connection, job) if algorithm == "scorecard" else None
     progress = _progress_reporter(engine, job.id, algorithm)
-    return training.fit(table, spec, algorithm, progress, members, threads, rejects)
+    return training.fit(table, spec, algorithm, progress, members, threads, rejects, original)
+
+
+def _original_card(connection: sa.Connection, job: Row) -> TrainingSpec | None:
+    """If the job edits a scorecard's bins, return the options of the card before any edit."""
+    if job.parent is None or not job.spec.get("bins"):
+        return None
+    parent = get_version(connection, job.model, job.parent)
+    if not is_card_of(parent, job.data_hash):
+        return None
+    return TrainingSpec(**get_spec(connection, as_first_learned(connection, parent)))
 
 
 def _recalibrated(engine: sa.Engine, job: Row) -> training.Candidate:
@@ -51,16 +63,19 @@ def _recalibrated(engine: sa.Engine, job: Row) -> training.Candidate:
 
     options = RecalibrationOptions(**job.recalibration)
     past = OneVersion(engine, job.model, job.parent, options)
-    matrix, defaulted = map(np.concatenate, zip(*past.batches(), strict=True))
+    matrix, defaulted, weight = map(np.concatenate, zip(*past.batches(), strict=True))
+    weighting = past.rows.weighting
     newer = training.Newer(
-        matrix, defaulted, past.groups(), past.source, past.warnings, past.rows.weights()
+        matrix,
+        defaulted,
+        past.groups(),
+        past.source,
+        past.warnings,
+        weight if weighting else None,
+        weighting,
     )
     return training.recalibrate(
-        past.model,
-        past.version.report,
-        newer,
-        keep_slope=options.keep_slope,
-        population_default_rate=options.population_default_rate,
+        past.model, past.version.report, newer, keep_slope=options.keep_slope
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -10,7 +11,7 @@ from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Invalid, NotFound, TooLarge
 from riskplane.app.common.tasks import Task, TaskDied
 from riskplane.app.common.text import Label, Name, Note
-from riskplane.app.datasets.store import get_dataset
+from riskplane.app.datasets.store import Dataset, get_dataset
 from riskplane.app.db.engine import url_of
 from riskplane.app.importing import ReadOptions
 from riskplane.app.jobs import import_task
@@ -18,6 +19,7 @@ from riskplane.app.jobs.options import shapes_of, values_from_text
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import check_promotion, enqueue
 from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import get_spec, get_version, live_or_newest
 from riskplane.app.settings import Settings
 from riskplane.models.artifact import checksum
 from riskplane.models.incumbents.incumbent import MOST_BYTES
@@ -62,8 +64,9 @@ def submit_import(
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
         scale = _policy_scale(connection, request.name)
+        sampling = _usual_sampling(connection, request, dataset)
     orders = import_task.ImportOrders(
-        **request.model_dump(include=set(ImportSpec.model_fields), exclude_unset=True),
+        **request.model_dump(include=set(ImportSpec.model_fields), exclude_unset=True) | sampling,
         file_sha256=checksum(content),
         reading=reading,
         policy_scale=scale,
@@ -91,6 +94,24 @@ def submit_import(
         imported=orders,
         promote=request.promote,
     )
+
+
+def _usual_sampling(
+    connection: sa.Connection, request: ImportRequest, dataset: Dataset
+) -> dict[str, Any]:
+    """Weigh the data set as the version that the import will be compared with does."""
+    if request.weight_column or request.population_default_rate:
+        return {}
+    try:
+        version = get_version(connection, request.name, live_or_newest(connection, request.name))
+    except NotFound:
+        return {}
+    spec, usual = get_spec(connection, version), []
+    if spec.get("weight_column") in [column.name for column in dataset.columns]:
+        usual += ["weight_column"] if request.weights_are else ["weight_column", "weights_are"]
+    if dataset.data_hash == version.data_hash and request.target == spec.get("target"):
+        usual.append("population_default_rate")
+    return {option: spec[option] for option in usual if spec.get(option)}
 
 
 def _policy_scale(connection: sa.Connection, name: str) -> PointsScale:

@@ -19,9 +19,6 @@ class RecalibrationOptions(WhichRows):
     keep_slope: bool = Field(
         False, description="Move only the level, and keep the points as they are."
     )
-    population_default_rate: float | None = Field(
-        None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."
-    )
     reason: Note | None = Field(None, description="Kept in the audit trail.")
 
 

@@ -14,9 +14,7 @@ from riskplane.app.monitoring.cohorts import read_cohorts
 from riskplane.app.monitoring.grades import best_first, common_scale
 from riskplane.app.monitoring.holdings import dated_loans, holdings
 from riskplane.app.monitoring.overrides import reviews
-from riskplane.app.monitoring.performance import performance
-from riskplane.app.monitoring.summary import Summary
-from riskplane.app.monitoring.tally import summary_of
+from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.traffic import traffic
 from riskplane.app.monitoring.upkeep import log_damage
 from riskplane.app.monitoring.vintages import latest_alerts
@@ -55,7 +53,7 @@ def report(
         realised = performance(connection, watched, summary)
         scale = common_scale(connection, watched, summary.grades)
     grades = scale or best_first(watched, summary.grades)
-    stability = _stability(watched, policy, summary)
+    stability = _stability(watched, policy, summary.bins)
     has_pd = not isinstance(watched.report.metrics, RatingMetrics)
     counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
     is_present = until is None and watched.version == model.live_version
@@ -87,16 +85,14 @@ def assess(
     connection: sa.Connection,
     version: Version,
     policy: Policy,
-    bins: Integers,
+    bins: Floats,
     log_odds: Floats,
     defaulted: Floats,
+    weight: Floats,
 ) -> Assessment:
-    """`bins` is from `Reference.count`, and `defaulted` is NaN where it is not known."""
-    summary = summary_of(version, policy, bins, log_odds, defaulted)
-    stability, realised = (
-        _stability(version, policy, summary),
-        performance(connection, version, summary),
-    )
+    """Test rows that are not in the log. `bins` is as `Reference.compare` takes it."""
+    stability = _stability(version, policy, bins)
+    realised = performance_of_rows(connection, version, policy, log_odds, defaulted, weight)
     return Assessment(alerts=alerts(stability, realised), **dict(stability), performance=realised)
 
 
@@ -126,7 +122,7 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
     with engine.connect() as connection:
         realised = performance(connection, watched, ever)
         found = latest_alerts(read_cohorts(connection, name))
-    stability = _stability(watched, policy, recent)
+    stability = _stability(watched, policy, recent.bins)
     found += alerts(stability, realised, recent.unreadable)
     count = recent.totals["decisions"]
 
@@ -160,11 +156,11 @@ def _usual_version(connection: sa.Connection, name: str) -> int:
     )
 
 
-def _stability(version: Version, policy: Policy, summary: Summary) -> Stability:
+def _stability(version: Version, policy: Policy, bins: Integers | Floats) -> Stability:
     metrics, reference = version.report.metrics, version.report.reference
     if isinstance(metrics, RatingMetrics):
-        return reference.in_grades(metrics.grades).compare(summary.bins)
-    stability = reference.in_points(policy.scale).compare(summary.bins)
+        return reference.in_grades(metrics.grades).compare(bins)
+    stability = reference.in_points(policy.scale).compare(bins)
     # Log-odds of default rise as points fall, and a chart of points should rise.
     score = stability.score.model_copy(update={"bins": stability.score.bins[::-1]})
     return stability.model_copy(update={"score": score})

@@ -22,7 +22,6 @@ from riskplane.app.monitoring.figures import (
     Sums,
     billionths,
     decision_figures,
-    outcome_figures,
     positions,
 )
 from riskplane.app.monitoring.grades import GradeBand, bands_of
@@ -33,7 +32,7 @@ from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.policy import Policy
-from riskplane.models.risk import pd_of, risk_of
+from riskplane.models.risk import risk_of
 
 LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
@@ -72,25 +71,6 @@ def traffic_among(version: Version, rows: Sequence[Row]) -> tuple[list[Row], lis
 def policies_of(connection: sa.Connection, rows: Sequence[Row]) -> dict[int, Policy]:
     numbers = {row.policy_version for row in rows}
     return {n: get_policy(connection, rows[0].model, n).policy for n in numbers}
-
-
-def summary_of(
-    version: Version, policy: Policy, bins: Integers, log_odds: Floats, defaulted: Floats
-) -> Summary:
-    """Of applicants who were only scored. It has what drift and the back-tests need."""
-    risk, known, bad = risk_of(log_odds), ~np.isnan(defaulted), defaulted == 1
-    if grades := version.metrics.grades:
-        pd, bands = np.full(len(risk), np.nan), list(map(GradeBand, grades))
-        grade = log_odds.argmax(axis=1)
-    else:
-        pd, bands = pd_of(risk), bands_of(policy)
-        grade = policy.grade_each(pd)
-    sums, summary = Sums(outcome_figures(pd, known, bad)), Summary(bins)
-    for at in np.unique(grade).tolist():
-        summary.grades[bands[at]] = sums.over(np.flatnonzero(grade == at))
-    if known.any():
-        summary.sketches["all"] = Sketch.of(bad[known], risk[known])
-    return summary
 
 
 def _is_sound(row: Row, fields: int, outputs: int) -> bool:

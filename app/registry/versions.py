@@ -112,6 +112,23 @@ def as_trained(connection: sa.Connection, version: Version) -> Version:
     return version
 
 
+def as_first_learned(connection: sa.Connection, version: Version) -> Version:
+    """Follow a scorecard's edits back to the card whose bins were first found on its data set."""
+    version = as_trained(connection, version)
+    while version.parent and get_spec(connection, version).get("bins"):
+        parent = get_version(connection, version.model, version.parent)
+        if not is_card_of(parent, version.data_hash):
+            break
+        version = as_trained(connection, parent)
+    return version
+
+
+def is_card_of(version: Version, data_hash: str) -> bool:
+    """Whether it is a scorecard that was trained on that data set."""
+    card = version.report.scorecard
+    return version.data_hash == data_hash and card is not None and bool(card.statistics)
+
+
 def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, list[str]]:
     """The pairs of fields that the version or a member of its blend was given, by algorithm."""
     version = as_trained(connection, version)

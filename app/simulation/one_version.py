@@ -5,18 +5,17 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.datasets.store import get_dataset, load_table
+from riskplane.app.datasets.store import get_dataset
 from riskplane.app.db.tables import decisions
 from riskplane.app.registry.versions import Version, get_spec, get_version, load_model
 from riskplane.app.scoring.scorer import Scorer
+from riskplane.app.simulation.columns import find_columns
 from riskplane.app.simulation.options import SimulationOptions, WhichRows
-from riskplane.app.simulation.past_dataset import find_columns
 from riskplane.app.simulation.past_log import in_the_log
+from riskplane.app.simulation.past_outcomes import PastOutcomes
 from riskplane.app.simulation.sources import is_small, open_past
-from riskplane.app.simulation.target import read_target
 from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.groups import Groups, groups_of
-from riskplane.models.features.labels import as_text
 from riskplane.models.policy import Policy
 
 
@@ -33,14 +32,15 @@ class OneVersion:
         self.warnings = [*self.rows.warnings]
         """These two are whole once the batches have been read."""
 
-    def batches(self) -> Iterator[tuple[Floats, Floats]]:
-        """The field matrix, and the outcomes with NaN for those that are not known."""
+    def batches(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Yield the field matrix, the outcomes (NaN where not known) and the weights."""
         example = ""
         for batch in self.rows.batches():
             self.failed += batch.failed
             example = example or "".join(f" For example: {cause}" for cause in [*batch.causes][:1])
             if len(batch.defaulted):
-                yield self.model.field_matrix(batch.sides[0].matrix), batch.defaulted
+                matrix = self.model.field_matrix(batch.sides[0].matrix)
+                yield matrix, batch.defaulted, batch.weight
         if self.failed == self.rows.total:
             raise Invalid(f"None of the {self.failed:,} rows could be scored.{example}")
         if self.failed:
@@ -63,9 +63,9 @@ def check_source(
         return
     spec = get_spec(connection, version)
     needed = [*version.input_schema.asked.names, rows.target or spec.get("target", "")]
-    target = find_columns(get_dataset(connection, rows.dataset_id), needed)[needed[-1]]
-    values = load_table(connection, rows.dataset_id, only=[target]).frame.to_series()
-    read_target(rows, spec, as_text(values))
+    dataset = get_dataset(connection, rows.dataset_id)
+    find_columns(dataset, needed)
+    PastOutcomes(connection, dataset, rows, version, needs_outcomes=True)
 
 
 def _in_words(connection: sa.Connection, rows: WhichRows) -> str:

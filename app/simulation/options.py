@@ -1,7 +1,7 @@
 """What a simulation is asked, besides the draft, and what it answers."""
 
 from datetime import date
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -21,6 +21,22 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
     bad_label: Labels | None = None
     good_label: Labels | None = None
     indeterminate_label: Labels | None = None
+    weight_column: Label | None = Field(
+        None, description="The data set's weights. Omitted: the version's column, if it is there."
+    )
+    weights_are: Literal["counts", "relative"] | None = Field(
+        None, description="As in training. Omitted: as the version was trained."
+    )
+    population_default_rate: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The true default rate, if defaults were oversampled. Omitted: the version's, "
+        "for a data set that was oversampled as its own was.",
+    )
+    natural_sample: bool = Field(
+        False, description="Whether the rows are the population as it is, so that each counts once."
+    )
 
     @model_validator(mode="after")
     def _name_one_source(self) -> Self:
@@ -32,6 +48,12 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
             raise ValueError("Outcomes need both `target` and `bad_label`")
         if self.target and not self.dataset_id:
             raise ValueError("`target` is for a data set. The log has its own outcomes")
+        if (self.weight_column or self.weights_are) and not self.dataset_id:
+            raise ValueError("`weight_column` is for a data set. The log has no weights")
+        if self.natural_sample and (self.weight_column or self.population_default_rate):
+            raise ValueError(
+                "`natural_sample` cannot go with `weight_column` or `population_default_rate`"
+            )
         return self
 
 
@@ -62,4 +84,7 @@ class Simulation(SwapSets):
     proposed_version: int
     policy_version: int = Field(description="The one in force, which decides `current`.")
     failed_rows: int = Field(description="Those that either side could not score.")
+    weighting: str | None = Field(
+        description="How the rows were weighted, if they were. Counts are then sums of weights."
+    )
     warnings: list[str]

@@ -1,9 +1,10 @@
 """Past applicants, from a data set or from the log, as each side's engine takes them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats
@@ -20,27 +21,18 @@ class Batch:
     """Exposure x loss given default. It and `defaulted` are NaN where they are not known."""
     failed: int
     causes: Collection[str]
+    weight: Floats = field(default_factory=lambda: np.empty(0))
 
 
 class Past(Protocol):
     total: int
     warnings: list[str]
-    weight_column: str | None
-    """The version's, if these rows have it."""
+    weighting: str | None
+    """How the rows are weighted, in words. None if each counts once."""
+    population_default_rate: float | None
+    """The rate that they were weighted to, if any."""
 
     def batches(self) -> Iterator[Batch]: ...
 
     def protected(self) -> list[pl.Series]:
         """Of the rows that the batches held. Ask for it after the last."""
-
-    def weights(self) -> Floats | None:
-        """Likewise, or None without a `weight_column`."""
-
-
-def unweighted(past: Past) -> list[str]:
-    """The warning of whoever does not use the weights."""
-    return (
-        [f"Each row counts once, whatever its {past.weight_column!r}."]
-        if past.weight_column
-        else []
-    )

@@ -16,8 +16,8 @@ from riskplane.app.registry.versions import get_model, get_version, live_or_newe
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
+from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.options import Progress, Simulation, SimulationOptions
-from riskplane.app.simulation.past import unweighted
 from riskplane.app.simulation.sources import is_small, open_past
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
@@ -89,6 +89,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     proposed = scorers.drafted(plan.model, plan.proposed_version, plan.draft)
     with engine.connect() as connection:
         version = get_version(connection, plan.model, plan.proposed_version)
+        overlaps = overlap_warnings(connection, version, plan.options)
     past = open_past(engine, plan.options, [current, proposed], version)
     comparison, causes, done, failed = SideBySide(plan.draft), Counter[str](), 0, 0
     never_sent = np.ones(len(proposed.engine.inputs), dtype=bool)
@@ -98,7 +99,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
             now = current.engine.decide(batch.sides[0], Detail.OUTCOME)
             known = now.log_odds if current.version == proposed.version else None
             then = proposed.engine.decide(batch.sides[1], Detail.OUTCOME, known)
-            comparison.add(now, then, batch.defaulted, batch.at_stake)
+            comparison.add(now, then, batch.defaulted, batch.at_stake, batch.weight)
             if (inputs := batch.sides[1].inputs) is not None:
                 never_sent &= np.isnan(inputs).all(axis=0)
         causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
@@ -107,7 +108,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     example = "".join(f" For example: {cause}" for cause, _ in causes.most_common(1))
     if failed == done:
         raise Invalid(f"None of the {done:,} rows could be scored.{example}")
-    warnings = [*plan.warnings, *past.warnings, *unweighted(past)]
+    warnings = [*plan.warnings, *past.warnings, *overlaps]
     if failed:
         warnings.append(f"{failed:,} of {done:,} rows cannot be scored, and are left out.{example}")
     if absent := _needed(proposed, never_sent.tolist()):
@@ -116,6 +117,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
         **dict(comparison.result({one.name: groups_of(one) for one in past.protected()})),
         **plan.model_dump(include={"current_version", "proposed_version", "policy_version"}),
         failed_rows=failed,
+        weighting=past.weighting,
         warnings=warnings,
     )
 

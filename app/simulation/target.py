@@ -7,7 +7,7 @@ import polars as pl
 
 from riskplane.app.simulation.options import WhichRows
 from riskplane.models.errors import InputError
-from riskplane.models.features.labels import Labelling, matching, read_labels
+from riskplane.models.features.labels import matching
 from riskplane.models.features.options import Label, Labels, TableOptions
 from riskplane.models.features.spelling import category_key
 
@@ -15,8 +15,8 @@ _LABELS = ("bad_label", "good_label", "indeterminate_label")
 _LABELLING = ("target", *_LABELS, "grades", "merge_grades")
 
 
-def read_target(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) -> Labelling:
-    """As it was stated. Of the version's own outcome, what was not stated is as its job had it."""
+def target_options(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) -> TableOptions:
+    """Return the labels as stated. For the version's own outcome, its job supplies the rest."""
     stated = rows.model_dump(include=set(_LABELLING), exclude_none=True)
     values = target.drop_nulls().unique().to_list()
     if len(values) == 1:
@@ -24,7 +24,7 @@ def read_target(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) -> 
     own = {key: spec[key] for key in _LABELLING if spec.get(key) is not None}
     same_bad = _keys(rows.bad_label) == _keys(own.get("bad_label"))
     if stated and not (same_bad and rows.target == own.get("target")):
-        return read_labels(TableOptions.model_validate(stated), target)
+        return TableOptions.model_validate(stated)
     # Newer loans need not show every status that the job named: all may have matured.
     for key in own.keys() & _LABELS:
         if there := [label for label in _each(own[key]) if matching(label, values)]:
@@ -32,7 +32,7 @@ def read_target(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) -> 
         elif key == "indeterminate_label":
             del own[key]
     stated.pop("bad_label", None)
-    return read_labels(TableOptions.model_validate(own | stated), target)
+    return TableOptions.model_validate(own | stated)
 
 
 def _each(labels: Labels | None) -> list[Label]:

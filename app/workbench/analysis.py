@@ -1,7 +1,7 @@
 """A stored data set's columns against an outcome."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -28,6 +28,10 @@ class AnalysisOptions(BaseModel, extra="forbid", allow_inf_nan=False):
         None, description="For stability. Omitted: the table's column of dates, if it has just one."
     )
     weight_column: Label | None = None
+    weights_are: Literal["counts", "relative"] | None = None
+    population_default_rate: float | None = Field(
+        None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."
+    )
     special_codes: list[float] = Field(
         [], max_length=20, description="Of every number. Omitted: the suspected ones."
     )

@@ -60,6 +60,7 @@ class CardRows:
                 weight=np.ones(len(column)) if rows.weight is None else rows.weight,
                 stated_shapes=spec.monotone,
                 groups=rows.groups,
+                population_default_rate=spec.population_default_rate,
             )
         return samples
 

@@ -5,7 +5,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Conflict
-from riskplane.app.registry.versions import Version, get_version, load_validation_set
+from riskplane.app.registry.versions import (
+    Version,
+    as_first_learned,
+    get_version,
+    load_validation_set,
+)
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
 from riskplane.models.report import ScorecardBin
 
@@ -29,7 +34,9 @@ class Difference(BaseModel):
     parent: int
     auc: float | None
     parent_auc: float | None
-    auc_change: AucComparison | None = Field(description="If both were validated on the same rows.")
+    auc_change: AucComparison | None = Field(
+        description="If both were validated alike, on the same rows."
+    )
     fields: list[FieldChange] = Field(description="Of two scorecards. Those with other bins first.")
 
 
@@ -57,12 +64,22 @@ def _paired(connection: sa.Connection, version: Version, parent: Version) -> Auc
     )
     if version.data_hash != parent.data_hash or new.positions is None or old.positions is None:
         return None
+    if any(_is_flattered_edit(connection, one) for one in (version, parent)):
+        return None
     ours, theirs = (np.argsort(rows, kind="stable") for rows in (new.positions, old.positions))
     pairs = (new.positions, old.positions), (new.outcome, old.outcome)
     if not all(np.array_equal(first[ours], second[theirs]) for first, second in pairs):
         return None
     weight = None if new.weight is None else new.weight[ours]
     return compare_auc(new.outcome[ours], new.log_odds[ours, 0], old.log_odds[theirs, 0], weight)
+
+
+def _is_flattered_edit(connection: sa.Connection, version: Version) -> bool:
+    """Earlier releases validated an edit with bins that had seen the validation rows."""
+    card = version.report.scorecard
+    if card is None or card.is_an_edit is not None or not version.report.validation.refitted:
+        return False
+    return as_first_learned(connection, version).version != version.version
 
 
 def _fields(parent: Version, version: Version) -> list[FieldChange]:

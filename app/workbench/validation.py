@@ -14,14 +14,13 @@ from riskplane.app.monitoring import Assessment, assess
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
+from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import OneVersion
 from riskplane.app.simulation.options import WhichRows
-from riskplane.app.simulation.past import unweighted
 from riskplane.app.simulation.sources import is_small
-from riskplane.models.arrays import Floats
-from riskplane.models.evaluation.metrics import auc
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
-from riskplane.models.risk import pd_of, risk_of
+from riskplane.models.evaluation.results import effective_rows
+from riskplane.models.risk import pd_of
 
 
 class Validated(Assessment):
@@ -34,6 +33,13 @@ class Validated(Assessment):
     mean_pd: float | None = Field(description="Of the rows with an outcome, or of all if none has.")
     default_rate: float | None
     rating: RatingMetrics | None = Field(description="Of a rating model, against the real grades.")
+    weighting: str | None = Field(
+        description="How the rows were weighted, if they were. Counts of rows and defaults are not."
+    )
+    population_default_rate: float | None = Field(
+        description="The rate that the rows were weighted to, if any. The PDs' level is untested."
+    )
+    was_fitted_to_these: bool = Field(description="If so, a lack of alerts shows nothing.")
     warnings: list[str]
 
 
@@ -53,40 +59,42 @@ def validate(
 def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Validated:
     past = OneVersion(engine, name, number, rows)
     reference, grades = past.version.report.reference, past.model.grades
-    bins, parts = np.zeros(reference.size, dtype=np.int64), []
-    for matrix, own_outcomes in past.batches():
+    bins, parts = np.zeros(reference.size), []
+    for matrix, own_outcomes, own_weights in past.batches():
         own = past.model.log_odds(matrix)
-        bins += reference.count(matrix, own.argmax(axis=1) if grades else own[:, 0])
-        parts.append((own, own_outcomes))
-    log_odds, outcome = map(np.concatenate, zip(*parts, strict=True))
+        bins += reference.count(matrix, own.argmax(axis=1) if grades else own[:, 0], own_weights)
+        parts.append((own, own_outcomes, own_weights))
+    log_odds, outcome, weight = map(np.concatenate, zip(*parts, strict=True))
+    bins *= effective_rows(weight) / weight.sum()
     known, rating = ~np.isnan(outcome), None
     outcomes = int(known.sum())
     if grades and rows.dataset_id and not rows.target:  # the outcomes are grades, and no defaults
         if outcomes:
             chances = softmax(log_odds[known], axis=1)
-            rating = rating_metrics(outcome[known].astype(np.int64), chances, grades)
+            rating = rating_metrics(outcome[known].astype(np.int64), chances, grades, weight[known])
         outcome, known = np.full(len(outcome), np.nan), np.zeros_like(known)
     with engine.connect() as connection:
         policy = get_policy(connection, name).policy
-        tests = assess(connection, past.version, policy, bins, log_odds, outcome)
-    risk = risk_of(log_odds)
+        tests = assess(connection, past.version, policy, bins, log_odds, outcome, weight)
+        overlaps = overlap_warnings(connection, past.version, rows)
+    tested = tests.performance
+    mean_pd = None if grades else np.average(pd_of(log_odds[:, 0]), weights=weight)
     return Validated(
         **dict(tests),
         version=number,
         source=past.source,
-        rows=len(risk),
+        rows=len(outcome),
         failed_rows=past.failed,
         outcomes=outcomes,
-        auc=_auc(outcome[known], risk[known]),
-        mean_pd=None if grades else pd_of(risk[known] if known.any() else risk).mean(),
-        default_rate=outcome[known].mean() if known.any() else None,
+        auc=tested.auc if tested else None,
+        mean_pd=tested.mean_pd if tested else mean_pd,
+        default_rate=tested.default_rate if tested else None,
         rating=rating,
-        warnings=past.warnings + unweighted(past.rows),
+        weighting=past.rows.weighting,
+        population_default_rate=past.rows.population_default_rate,
+        was_fitted_to_these=bool(overlaps),
+        warnings=overlaps + past.warnings,
     )
-
-
-def _auc(outcome: Floats, risk: Floats) -> float | None:
-    return auc(outcome.astype(np.int64), risk) if len(np.unique(outcome)) == 2 else None
 
 
 def _task(database_url: str, name: str, number: int, rows: dict[str, Any]) -> Iterator[Message]:

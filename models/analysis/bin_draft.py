@@ -90,7 +90,9 @@ class BinDraft:
         return fault_of(self.sample.fields[0], self.tallies, self.layout, stated)
 
     def evidence(self) -> Evidence:
-        return FieldBins(self.sample.fields[0], self.layout).evidence(*self.tallies)
+        return FieldBins(self.sample.fields[0], self.layout).evidence(
+            *self.sample.population.tallies(0)
+        )
 
     def tied(self, shape: Shape) -> list[int]:
         """The bins whose default rates go against the shape, so that they will share points."""

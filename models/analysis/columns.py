@@ -75,7 +75,9 @@ def analyse(table: Table, options: TableOptions, date_column: str | None = None)
     if roles.protected:
         roles = _with_the_protected(table, options, roles)
     _, sample = schema_and_sample(roles, options)
-    periods = None if date_column is None else Periods(roles.frame.get_column(date_column), sample)
+    population = sample.population
+    dates = None if date_column is None else roles.frame.get_column(date_column)
+    periods = None if dates is None else Periods(dates, population)
     some = np.random.default_rng(0).permutation(len(sample))
     some = some[: min(_CORRELATED_ROWS, _CORRELATED_CELLS // len(sample.fields))]
 
@@ -85,7 +87,7 @@ def analyse(table: Table, options: TableOptions, date_column: str | None = None)
 
     with ThreadPoolExecutor(_THREADS) as pool:  # most of the time goes to sorting, in NumPy
         columns, compared = map(list, zip(*pool.map(one, range(len(sample.fields))), strict=True))
-    between = correlations(np.column_stack(compared), sample.weight[some], range(len(columns)))
+    between = correlations(np.column_stack(compared), population.weight[some], range(len(columns)))
     names = [column.name for column in columns]
     columns = [
         column.model_copy(update={"correlates": _correlates(column.name, names, row)})
@@ -93,7 +95,7 @@ def analyse(table: Table, options: TableOptions, date_column: str | None = None)
     ]
     return Analysis(
         rows=len(sample),
-        default_rate=sample.mean_risk,
+        default_rate=population.mean_risk,
         columns=sorted(columns, key=lambda column: -column.information_value),
         skipped=roles.set_aside,
         date_column=date_column,
@@ -123,7 +125,7 @@ def _with_the_protected(table: Table, options: TableOptions, roles: Roles) -> Ro
 def _analysed(alone: Sample, role: Role, periods: Periods | None) -> tuple[ColumnAnalysis, Floats]:
     """And the column by which it is correlated: a number's rank, or a category's WoE."""
     (field,), values = alone.fields, alone.matrix[:, 0]
-    (ordinary, odd), shape = alone.tallies(0), find_shape(alone, 0)
+    (ordinary, odd), shape = alone.population.tallies(0), find_shape(alone, 0)
     # A scorecard would give such a column one bin, which would show the analyst nothing.
     binning, followed = Binning(), shape
     if shape.shape == "unused":
@@ -140,7 +142,7 @@ def _analysed(alone: Sample, role: Role, periods: Periods | None) -> tuple[Colum
         information_value=evidence.information_value,
         shape=shape,
         bins=[one for one in evidence.bins if one.rows],
-        missing_share=odd.weight[np.isnan(odd.values)].sum() / alone.weight.sum(),
+        missing_share=odd.weight[np.isnan(odd.values)].sum() / alone.population.weight.sum(),
         quantiles=quantiles,
         outliers=_outliers(ordinary, quantiles),
         periods=over_time,

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, bdtrc, betainc, betaincinv, ndtr
+from scipy.special import betainc, betaincinv, ndtr
 
-from riskplane.models.arrays import Floats, Integers
-from riskplane.models.evaluation.results import Result
+from riskplane.models.arrays import Booleans, Floats
+from riskplane.models.evaluation.results import Result, effective_rows
 
 _MATCHING_BINS = 20
 
@@ -24,12 +24,29 @@ def jeffreys_p_value(pd: float, defaults: float, loans: float) -> float:
     return float(betainc(defaults + 0.5, loans - defaults + 0.5, pd))
 
 
-def binomial_p_values(pd: float, defaults: int, loans: int) -> tuple[float, float]:
+def binomial_p_values(pd: float, defaults: float, loans: float) -> tuple[float, float]:
     """P(X >= D) and P(X <= D), for X ~ Binomial(N, PD): small if the PD is too low, or too high.
 
     Jeffreys' p is several times too small on few loans or few defaults, so alerts rest on these.
+    They are computed as incomplete beta functions, since effective counts are not whole.
     """
-    return float(bdtrc(defaults - 1, loans, pd)), float(bdtr(defaults, loans, pd))
+    goods = loans - defaults
+    at_least = betainc(defaults, goods + 1, pd) if defaults > 0 else 1
+    at_most = betainc(goods, defaults + 1, 1 - pd) if goods > 0 else 1
+    return float(at_least), float(at_most)
+
+
+def effective_loans(is_bad: Booleans, weight: Floats) -> float:
+    """Return how many unweighted loans would give as sure a default rate r.
+
+    n = min(Kish's (sum w)^2 / sum w^2,  r (1 - r) (sum w)^2 / sum (w (y - r))^2)
+
+    Kish's alone is far too large where the defaults carry the larger weights.
+    """
+    rate, kish = np.average(is_bad, weights=weight), effective_rows(weight)
+    if is_bad.all() or not is_bad.any():
+        return kish
+    return min(kish, rate * (1 - rate) / np.square(weight / weight.sum() * (is_bad - rate)).sum())
 
 
 def jeffreys_interval(defaults: float, loans: float) -> tuple[float, float]:
@@ -48,7 +65,7 @@ def auc_change_p_value(initial: float, now: float, variance: float | None) -> fl
     return float(ndtr((now - initial) / math.sqrt(variance)))
 
 
-def matching_weights(risk: Floats, weight: Floats, loan_risk: Floats, loans: Integers) -> Floats:
+def matching_weights(risk: Floats, weight: Floats, loan_risk: Floats, loans: Floats) -> Floats:
     """Weights that spread validation rows over the risks as the loans are spread.
 
     w'_i = w_i L_b / W_b, for a row in the quantile bin b, which holds L_b loans and the weight W_b.

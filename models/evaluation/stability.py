@@ -74,8 +74,8 @@ class Distribution(Result):
             runners_up=min(runners_up, 2 * len(bins.values)),
         )
 
-    def drift(self, counts: Integers, reference_rows: float, columns: int) -> Drift:
-        rows = int(counts.sum())
+    def drift(self, counts: Floats, reference_rows: float, columns: int) -> Drift:
+        rows = float(counts.sum())
         if not rows:
             shares = np.array(self.shares)
             bins = self._shown(shares, 0 * shares, 0 * shares)
@@ -181,14 +181,18 @@ class Reference(Result):
         columns = zip(self._columns, (scores, *matrix.T), self._starts, strict=True)
         return np.column_stack([start + c.bins.assign(values) for c, values, start in columns])
 
-    def count(self, matrix: Floats, scores: Floats) -> Integers:
-        """The rows in every bin of every column. Counts of separate batches add up."""
-        return np.bincount(self.positions(matrix, scores).ravel(), minlength=self.size)
+    def count(self, matrix: Floats, scores: Floats, weight: Floats | None = None) -> Floats:
+        """Return the weight in every bin of every column. Counts of separate batches add up."""
+        positions = self.positions(matrix, scores)
+        each = np.repeat(weights_or_ones(weight, len(matrix)), positions.shape[1])
+        return np.bincount(positions.ravel(), each, self.size).astype(np.float64)
 
-    def compare(self, counts: Integers) -> Stability:
+    def compare(self, counts: Integers | Floats) -> Stability:
+        """Test for drift. Weighted counts must be scaled to their effective number of rows."""
+        parts = np.split(counts.astype(np.float64), self._starts[1:])
         score, *fields = (
             column.drift(part, self.rows, 1 + len(self.fields))
-            for column, part in zip(self._columns, np.split(counts, self._starts[1:]), strict=True)
+            for column, part in zip(self._columns, parts, strict=True)
         )
         return Stability(score=score, fields=dict(zip(self.fields, fields, strict=True)))
 

@@ -1,4 +1,7 @@
-"""Two ways of deciding, side by side on the same applicants."""
+"""Two ways of deciding, side by side on the same applicants.
+
+Under weights, every count is a sum of weights, rounded. Tests rest on the effective number of rows.
+"""
 
 from collections.abc import Mapping
 from typing import Literal, Self
@@ -21,9 +24,8 @@ class Counts(Result):
     decline: int
 
     @classmethod
-    def of(cls, decisions: Integers) -> Self:
-        counts = np.bincount(decisions, minlength=len(DECISIONS)).tolist()
-        return cls(**dict(zip(DECISIONS, counts, strict=True)))
+    def of(cls, by_decision: Integers) -> Self:
+        return cls(**dict(zip(DECISIONS, by_decision.tolist(), strict=True)))
 
 
 class Book(Result):
@@ -89,70 +91,86 @@ class SideBySide:
 
     def __init__(self, proposed: Policy) -> None:
         self._policy = proposed
-        self._batches: list[tuple[Integers, Integers, Floats, Floats, Floats, Floats]] = []
+        self._batches: list[tuple[Integers, Integers, Floats, Floats, Floats, Floats, Floats]] = []
         # For each rule, of its hits, its sole hits and its nulls: the rows, outcomes and defaults.
-        self._rules = np.zeros((len(proposed.rules), 3, 3), dtype=np.int64)
-        self._segments = np.zeros((len(proposed.segments), len(DECISIONS)), dtype=np.int64)
+        self._rules = np.zeros((len(proposed.rules), 3, 3))
+        self._segments = np.zeros((len(proposed.segments), len(DECISIONS)))
 
-    def add(self, now: Decisions, then: Decisions, defaulted: Floats, at_stake: Floats) -> None:
+    def add(
+        self, now: Decisions, then: Decisions, defaulted: Floats, at_stake: Floats, weight: Floats
+    ) -> None:
         """`at_stake` is exposure x loss given default. It and `defaulted` are NaN if not known."""
         pds = now.probability_of_default, then.probability_of_default
         assert now.decision is not None and then.decision is not None and then.by_model is not None
         assert pds[0] is not None and pds[1] is not None
         old, new = now.decision.astype(np.int8), then.decision.astype(np.int8)
-        self._batches.append((old, new, pds[0], pds[1], defaulted, at_stake))
+        self._batches.append((old, new, pds[0], pds[1], defaulted, at_stake, weight))
         if then.ruling is not None:
-            self._add_ruling(then.ruling, then.by_model, new, defaulted)
+            self._add_ruling(then.ruling, then.by_model, new, defaulted, weight)
 
     def result(self, groups: Mapping[str, Groups]) -> SwapSets:
-        old, new, old_pd, new_pd, defaulted, at_stake = map(
+        old, new, old_pd, new_pd, defaulted, at_stake, weight = map(
             np.concatenate, zip(*self._batches, strict=True)
         )
         before, after = old == APPROVE, new == APPROVE
+        sums = np.zeros((len(DECISIONS), len(DECISIONS)))
+        np.add.at(sums, (old, new), weight)
+        moves = _whole_numbers(sums)
+        current, proposed, kept = moves.sum(axis=1), moves.sum(axis=0), moves[APPROVE, APPROVE]
+
+        def book(members: Booleans, rows: int, pd: Floats) -> Book:
+            return _book(rows, pd, defaulted, at_stake, weight * members)
+
         books = Books(
-            current=_book(before, old_pd, defaulted, at_stake),
-            proposed=_book(after, new_pd, defaulted, at_stake),
-            swapped_in=_book(after & ~before, new_pd, defaulted, at_stake),
-            swapped_out=_book(before & ~after, old_pd, defaulted, at_stake),
+            current=book(before, current[APPROVE], old_pd),
+            proposed=book(after, proposed[APPROVE], new_pd),
+            swapped_in=book(after & ~before, proposed[APPROVE] - kept, new_pd),
+            swapped_out=book(before & ~after, current[APPROVE] - kept, old_pd),
         )
         rules = self._rule_hits()
-        segments = zip(self._policy.segments, self._segments.tolist(), strict=True)
+        segments = zip(self._policy.segments, _whole_numbers(self._segments), strict=True)
         return SwapSets(
-            rows=len(old),
-            current=Counts.of(old),
-            proposed=Counts.of(new),
+            rows=moves.sum(),
+            current=Counts.of(current),
+            proposed=Counts.of(proposed),
             swapped_in=books.swapped_in.rows,
             swapped_out=books.swapped_out.rows,
-            moves={name: Counts.of(new[old == at]) for at, name in enumerate(DECISIONS)},
+            moves={name: Counts.of(moves[at]) for at, name in enumerate(DECISIONS)},
             rules={rule.code: rule.hits for rule in rules},
             rule_details=rules,
-            segments={s.name: Counts(**dict(zip(DECISIONS, n, strict=True))) for s, n in segments},
+            segments={segment.name: Counts.of(counts) for segment, counts in segments},
             books=books,
-            adverse_impact=[_impact(name, own, before, after) for name, own in groups.items()],
+            adverse_impact=[
+                _impact(name, own, before, after, weight) for name, own in groups.items()
+            ],
         )
 
     def _add_ruling(
-        self, ruling: Ruling, by_model: Integers, decision: Integers, defaulted: Floats
+        self,
+        ruling: Ruling,
+        by_model: Integers,
+        decision: Integers,
+        defaulted: Floats,
+        weight: Floats,
     ) -> None:
-        known, bad = ~np.isnan(defaulted), defaulted == 1
+        figures = weight, weight * ~np.isnan(defaulted), weight * (defaulted == 1)
         marks = ruling.fired, ruling.sole_hits(by_model), np.isnan(ruling.evaluated.rules)
         for kind, marked in enumerate(marks):
             rows, rules = marked.nonzero()
-            for figure, counted in enumerate((rules, rules[known[rows]], rules[bad[rows]])):
-                self._rules[:, kind, figure] += np.bincount(counted, minlength=len(self._rules))
+            for figure, values in enumerate(figures):
+                self._rules[:, kind, figure] += np.bincount(rules, values[rows], len(self._rules))
         inside = ruling.evaluated.segment >= 0
-        np.add.at(
-            self._segments, (ruling.evaluated.segment[inside].astype(int), decision[inside]), 1
-        )
+        cells = ruling.evaluated.segment[inside].astype(int), decision[inside]
+        np.add.at(self._segments, cells, weight[inside])
 
     def _rule_hits(self) -> list[RuleHits]:
         return [
             RuleHits(
                 code=rule.code,
                 decision=rule.decision,
-                hits=hits[0],
-                sole_hits=sole[0],
-                unknown=unknown[0],
+                hits=round(hits[0]),
+                sole_hits=round(sole[0]),
+                unknown=round(unknown[0]),
                 bad_rate=ratio(hits[2], hits[1]),
                 sole_bad_rate=ratio(sole[2], sole[1]),
             )
@@ -162,25 +180,33 @@ class SideBySide:
         ]
 
 
-def _book(members: Booleans, pd: Floats, defaulted: Floats, at_stake: Floats) -> Book:
-    pd, defaulted = pd[members], defaulted[members]
-    outcomes = int(np.count_nonzero(~np.isnan(defaulted)))
+def _whole_numbers(table: Floats) -> Integers:
+    """Round the running total, so that the cells still add up to the whole."""
+    return np.diff(np.rint(table.cumsum()), prepend=0).astype(np.int64).reshape(table.shape)
+
+
+def _book(rows: int, pd: Floats, defaulted: Floats, at_stake: Floats, weight: Floats) -> Book:
+    """Describe the applicants whose `weight` is not 0."""
+    with_outcome, defaults = weight[~np.isnan(defaulted)].sum(), weight * pd
     return Book(
-        rows=len(pd),
-        mean_pd=ratio(pd.sum(), len(pd)),
-        expected_defaults=pd.sum(),
-        expected_loss=None if np.isnan(at_stake).all() else np.nansum(pd * at_stake[members]),
-        outcomes=outcomes,
-        bad_rate=ratio(np.nansum(defaulted), outcomes),
+        rows=rows,
+        mean_pd=ratio(defaults.sum(), weight.sum()),
+        expected_defaults=defaults.sum(),
+        expected_loss=None if np.isnan(at_stake).all() else np.nansum(defaults * at_stake),
+        outcomes=round(rows * (ratio(with_outcome, weight.sum()) or 0)),
+        bad_rate=ratio(weight[defaulted == 1].sum(), with_outcome),
     )
 
 
-def _impact(column: str, groups: Groups, before: Booleans, after: Booleans) -> ColumnImpact:
-    sizes = np.bincount(groups.codes)
-    old, new = (np.bincount(groups.codes, approved) / sizes for approved in (before, after))
-    large = np.flatnonzero(sizes >= MIN_GROUP_ROWS).tolist()
+def _impact(
+    column: str, groups: Groups, before: Booleans, after: Booleans, weight: Floats
+) -> ColumnImpact:
+    sizes = np.bincount(groups.codes, weight)
+    effective = sizes**2 / np.bincount(groups.codes, weight**2)
+    old, new = (np.bincount(groups.codes, weight * one) / sizes for one in (before, after))
+    large = np.flatnonzero(np.bincount(groups.codes) >= MIN_GROUP_ROWS).tolist()
     old_ratios, new_ratios = (
-        impact_ratios(groups.labels, {at: (rates[at], sizes[at]) for at in large})
+        impact_ratios(groups.labels, {at: (rates[at], effective[at]) for at in large})
         for rates in (old, new)
     )
     return ColumnImpact(
@@ -188,7 +214,7 @@ def _impact(column: str, groups: Groups, before: Booleans, after: Booleans) -> C
         groups=[
             GroupImpact(
                 label=label,
-                rows=sizes[at],
+                rows=round(sizes[at]),
                 current_approval_rate=old[at],
                 proposed_approval_rate=new[at],
                 current_impact=old_ratios.get(at),

@@ -10,10 +10,9 @@ import polars as pl
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.features.doubts import Doubts
-from riskplane.models.features.labels import as_text, read_labels
 from riskplane.models.features.options import TableOptions
+from riskplane.models.features.outcomes import left_out_sentences, read_outcomes
 from riskplane.models.features.table import unnamed
-from riskplane.models.features.weights import Weighting, weigh
 
 MIN_ROWS = 40
 MIN_PER_OUTCOME = 10
@@ -59,55 +58,27 @@ class Rows:
 def select_rows(
     spec: TableOptions, frame: pl.DataFrame, doubts: Mapping[str, Doubts] | None = None
 ) -> Rows:
-    def blank(column: str | None) -> str:
-        """A cell that the importer could not read is null too, and must not be called blank."""
-        unread = doubts and column and column in doubts and doubts[column].unread_cells
-        return "a blank or unreadable" if unread else "a blank"
-
-    target = as_text(frame.get_column(spec.target))
-    labelling = read_labels(spec, target)
-    outcome = target.replace_strict(labelling.outcomes, default=None, return_dtype=pl.Int64)
-    weight = None if spec.weight_column is None else _weights(frame.get_column(spec.weight_column))
     dates = None if spec.date_column is None else _dates(frame.get_column(spec.date_column), spec)
-
-    causes = {
-        f"{blank(spec.target)} target": target.is_null(),
-        "an indeterminate outcome": target.is_in(list(labelling.indeterminate)).fill_null(False),
-        "neither label": outcome.is_null(),
-    }
-    if weight is not None:
-        causes[f"{blank(spec.weight_column)} weight"] = weight.is_null()
-        causes["a zero weight"] = (weight == 0).fill_null(False)
-    if dates is not None:
-        causes[f"{blank(spec.date_column)} date"] = dates.is_null()
-    kept = np.ones(frame.height, dtype=bool)
-    left_out = {}
-    for cause, applies in causes.items():
-        if count := int((kept & applies.to_numpy()).sum()):
-            left_out[cause] = count
-            kept &= ~applies.to_numpy()
-
-    weighting = Weighting(np.flatnonzero(kept))
-    if weight is not None and kept.any():
-        weighting = weigh(spec, frame, weighting.positions, weight.to_numpy()[kept])
+    outcomes = read_outcomes(spec, frame, doubts)
+    weighting = outcomes.weighting
     positions = weighting.positions
     if len(positions) < MIN_ROWS:
         raise InputError(
             f"Too few rows: {len(positions)} are usable, and training needs at least {MIN_ROWS}."
-            + "".join(f" {sentence}" for sentence in _left_out_sentences(left_out))
+            + "".join(f" {sentence}" for sentence in left_out_sentences(outcomes.left_out))
             + "".join(f" {notice}" for notice in weighting.notices)
         )
     grouping = None if spec.group_column is None else unnamed(frame.get_column(spec.group_column))
     rows = Rows(
         positions=positions,
-        outcome=outcome.gather(positions).to_numpy(),
-        classes=labelling.classes,
+        outcome=outcomes.outcome.astype(np.int64),
+        classes=outcomes.classes,
         weight=weighting.weight,
         weighting=weighting.sentence,
         groups=None if grouping is None else _group_codes(grouping.gather(positions)),
         late=None if dates is None else _late(dates.gather(positions), spec),
-        left_out=left_out,
-        notices=(*labelling.notices, *_left_out_sentences(left_out), *weighting.notices),
+        left_out=outcomes.left_out,
+        notices=outcomes.notices,
         weights_are_relative=weighting.is_relative,
     )
     if spec.is_labelled:
@@ -118,21 +89,6 @@ def select_rows(
 def early_rows(late: Booleans, groups: Integers | None) -> Booleans:
     """The rows before the validation period, less those of any customer who is in it."""
     return ~late if groups is None else ~np.isin(groups, groups[late])
-
-
-def _left_out_sentences(left_out: dict[str, int]) -> list[str]:
-    return [
-        f"{count:,} {'row was' if count == 1 else 'rows were'} left out for {cause}."
-        for cause, count in left_out.items()
-    ]
-
-
-def _weights(column: pl.Series) -> pl.Series:
-    if not column.dtype.is_numeric():
-        raise InputError(f"weight_column '{column.name}' must hold numbers.")
-    if len(negative := (unnamed(column) < 0).arg_true()):
-        raise InputError(f"weight_column '{column.name}' is negative in row {negative[0] + 1}.")
-    return unnamed(column).cast(pl.Float64)
 
 
 def _dates(column: pl.Series, spec: TableOptions) -> pl.Series:

@@ -12,6 +12,7 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.features.bin_layout import BinLayout
 from riskplane.models.features.options import StatedShape
 from riskplane.models.features.schema import Field
+from riskplane.models.features.weights import at_population_rate
 
 
 def totals(bins: Integers, values: Floats, size: int = 0) -> Floats:
@@ -74,6 +75,8 @@ class Sample:
     stated_bins: Mapping[str, BinLayout] = dataclass_field(default_factory=dict)
     inferred: Booleans | None = None
     """The rows of rejected applicants, whose outcomes are assumed."""
+    population_default_rate: float | None = None
+    """The true default rate, if defaults were oversampled. `weight` does not allow for it."""
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -91,6 +94,14 @@ class Sample:
     def observed(self) -> Self:
         """The rows whose outcomes are real."""
         return self if self.inferred is None else self.take(np.flatnonzero(~self.inferred))
+
+    @cached_property
+    def population(self) -> Self:
+        """These rows, weighted to the population's default rate. Figures are shown from these."""
+        if (rate := self.population_default_rate) is None:
+            return self
+        weight = at_population_rate(self.risk, self.weight, rate)
+        return replace(self, weight=weight, population_default_rate=None)
 
     @cached_property
     def risk(self) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.table import unnamed
@@ -37,9 +37,12 @@ class Weighting:
 
 
 def weigh(
-    options: TableOptions, frame: pl.DataFrame, positions: Integers, weight: Floats
+    options: TableOptions, frame: pl.DataFrame, positions: Integers, weight: Floats, known: Booleans
 ) -> Weighting:
-    """`weight` holds the weight column at `positions`, and is above 0."""
+    """`weight` holds the weight column at `positions`, and is above 0.
+
+    Only the rows whose outcome is `known` can show that the table is grouped.
+    """
     name = f"'{options.weight_column}'"
     countable = (weight == np.floor(weight)) & (weight <= _LARGEST_COUNT)
     if options.weights_are == "counts":
@@ -54,8 +57,8 @@ def weigh(
         return _relative(name, positions, weight)
 
     # An excluded column may be part of the profile, or a sum that differs in every row.
-    rows = frame[positions]
-    without_excluded = rows.drop(set(options.exclude) - {options.target})
+    rows = frame[positions[known]]
+    without_excluded = rows.drop({*options.exclude} & {*rows.columns} - {options.target})
     if _is_grouped(options, rows) or _is_grouped(options, without_excluded):
         notice = (
             f"{name} is taken to count loans, since the table has one row for each profile and "
@@ -71,6 +74,24 @@ def weigh(
     return replace(_relative(name, positions, weight), notices=(notice,))
 
 
+def population_factors(own_rate: float, population_rate: float) -> Floats:
+    """Return what to multiply the weights of good loans and of defaults by. The total is kept."""
+    return np.array([(1 - population_rate) / (1 - own_rate), population_rate / own_rate])
+
+
+def at_population_rate(defaulted: Floats, weight: Floats | None, rate: float) -> Floats:
+    """Return weights under which the default rate is `rate`. A NaN outcome keeps its weight."""
+    weight, known = np.ones(len(defaulted)) if weight is None else weight, ~np.isnan(defaulted)
+    if not 0 < defaulted[known].sum() < known.sum():
+        raise InputError("`population_default_rate` needs both defaults and good loans.")
+    good, bad = population_factors(np.average(defaulted[known], weights=weight[known]), rate)
+    return weight * np.where(known, np.where(defaulted == 1, bad, good), 1)
+
+
+def population_sentence(rate: float) -> str:
+    return f"Defaults and good loans are weighted to a true default rate of {100 * rate:.3g}%."
+
+
 def _is_grouped(options: TableOptions, frame: pl.DataFrame) -> bool:
     """Whether profiles come with several outcomes, and hardly ever twice with the same one.
 
@@ -82,7 +103,7 @@ def _is_grouped(options: TableOptions, frame: pl.DataFrame) -> bool:
         if column.name not in (options.target, options.weight_column)
         and not _numbers_the_rows(column)
     ]
-    if not profile:
+    if not profile or frame.is_empty():
         return False
     by_position = pl.DataFrame([column.alias(str(n)) for n, column in enumerate(profile)])
     cells = pl.DataFrame(

@@ -40,10 +40,14 @@ def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:
                 log_odds=own,
             )
             for one, own in zip(
-                bins.evidence(*sample.tallies(column.field)).bins, log_odds, strict=True
+                bins.evidence(*sample.population.tallies(column.field)).bins, log_odds, strict=True
             )
         ]
-    return Scorecard(intercept=model.intercept[0], fields=fields)
+    return Scorecard(
+        intercept=model.intercept[0],
+        fields=fields,
+        population_default_rate=sample.population_default_rate,
+    )
 
 
 def _layout(field: Field, column: EncodedColumn) -> BinLayout | None:

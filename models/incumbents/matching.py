@@ -8,6 +8,7 @@ from riskplane.models.evaluation.metrics import binary_metrics
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.rows import Rows, select_rows
 from riskplane.models.features.table import Table
+from riskplane.models.features.weights import at_population_rate
 from riskplane.models.incumbents.card import card_incumbent
 from riskplane.models.incumbents.columns import Columns
 from riskplane.models.incumbents.incumbent import Incumbent
@@ -45,6 +46,7 @@ def match(
     file: bytes | PointsTable, table: Table, spec: ImportSpec, of_the_policy: PointsScale
 ) -> Matched:
     named = {"target": spec.target, "reconcile_column": spec.reconcile_column}
+    named["weight_column"] = spec.weight_column
     for option, name in named.items():
         if name is not None and name not in table.kinds:
             raise InputError(
@@ -87,7 +89,10 @@ def match(
 
 def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card: bool) -> None:
     """No file says which class its model predicts, but the outcomes do."""
-    found = binary_metrics(rows.outcome, pd_of(log_odds), rows.weight, cutoff=0.5)
+    weight = rows.weight
+    if rate := spec.population_default_rate:
+        weight = at_population_rate(rows.outcome.astype(float), weight, rate)
+    found = binary_metrics(rows.outcome, pd_of(log_odds), weight, cutoff=0.5)
     # Few rows leave the AUC in doubt, and then the level tells. A card's rests on its scale.
     is_mirrored = not is_card and abs(found.mean_pd - found.default_rate) > 0.5
     if not (found.auc_high < 0.5 or (found.auc < 0.5 and is_mirrored)):

@@ -23,6 +23,7 @@ _ONLY_FOR = {
     "predicts": ["scorecard", "pmml", "lightgbm", "xgboost"],
 }
 _LABELS = {"bad_label", "good_label", "indeterminate_label", "merge_grades"}
+_SAMPLING = {"weight_column", "weights_are", "population_default_rate"}
 
 
 class ImportSpec(BaseModel):
@@ -41,6 +42,17 @@ class ImportSpec(BaseModel):
     )
     merge_grades: dict[str, Label] = Field(
         {}, description="For a rating model: the grade that each of the target's others joins."
+    )
+    weight_column: str | None = Field(
+        None,
+        description="The data set's sample weights. Omitted: the column that the model's live "
+        "version was weighted by, if it is there.",
+    )
+    weights_are: Literal["counts", "relative"] | None = Field(
+        None, description=TableOptions.model_fields["weights_are"].description
+    )
+    population_default_rate: float | None = Field(
+        None, gt=0, lt=1, description="The true default rate, if the data set is oversampled."
     )
     reconcile_column: str | None = Field(
         None, description="The data set's column of the incumbent's own scores or PDs."
@@ -66,7 +78,9 @@ class ImportSpec(BaseModel):
     @field_validator("missing", mode="before")
     @classmethod
     def _nan_in_any_case(cls, value: object) -> object:
-        return "nan" if str(value).lower() in ("nan", "null", "none") else value
+        return (
+            "nan" if isinstance(value, str) and value.lower() in ("nan", "null", "none") else value
+        )
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -91,6 +105,10 @@ class ImportSpec(BaseModel):
         """A rating model brings its own `grades`."""
         if grades is None and self.bad_label is None:
             raise InputError("Give `bad_label`, the target value that means default.")
+        if grades is not None and self.population_default_rate is not None:
+            raise InputError("`population_default_rate` does not apply to a rating model.")
+        if self.weights_are and self.weight_column is None:
+            raise InputError("`weights_are` needs `weight_column`.")
         wanted = _LABELS if grades is None else _LABELS - {"bad_label", "good_label"}
-        given = self.model_dump(include={"target", *wanted}, exclude_defaults=True)
+        given = self.model_dump(include={"target", *wanted, *_SAMPLING}, exclude_defaults=True)
         return TableOptions(**given, **({} if grades is None else {"grades": list(grades)}))

@@ -33,4 +33,5 @@ def schema_and_sample(roles: Roles, spec: TableOptions) -> tuple[InputSchema, Sa
         stated_shapes=spec.monotone,
         groups=groups,
         stated_bins=spec.stated_bins,
+        population_default_rate=spec.population_default_rate,
     )

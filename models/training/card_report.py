@@ -18,7 +18,7 @@ _CLOSE = 0.4
 
 def describe_card(card: Card, by_bin: Sequence[Floats], line: Line) -> Scorecard:
     """`by_bin` and `line` are in final log-odds, and of the chosen fields."""
-    sample, names = card.sample.observed(), [field.name for field in card.sample.fields]
+    sample, names = card.sample.observed().population, [field.name for field in card.sample.fields]
     evidence = [one.bins.evidence(*sample.tallies(at)) for at, one in enumerate(card.binned)]
     some = sample.take(np.random.default_rng(0).permutation(len(sample))[:_SAMPLED_ROWS])
     with_the_card = correlations(card.all_fields.columns(some.matrix), some.weight, card.chosen)
@@ -53,7 +53,11 @@ def describe_card(card: Card, by_bin: Sequence[Floats], line: Line) -> Scorecard
         if at not in card.chosen
     }
     return Scorecard(
-        intercept=line.intercept, fields=fields, statistics=statistics, dropped=dropped
+        intercept=line.intercept,
+        fields=fields,
+        statistics=statistics,
+        dropped=dropped,
+        population_default_rate=card.sample.population_default_rate,
     )
 
 

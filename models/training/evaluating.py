@@ -42,10 +42,11 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     model = with_shapes(model, shapes, sample, seed)
     validation_set = problem.validation_set(model, fitted.validation)
     metrics = metrics_of(validation_set, problem.grades)
-    importance, effects = describe_effects(model, sample, seed)
+    importance, effects = describe_effects(model, sample.population, seed)
     age_test = check_scored_age(model, sample, seed)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
-    warnings = [*pair_warnings(leaks), *no_signal, *fitted.warnings, *roughness(metrics)]
+    of_figures = (*no_signal, *roughness(metrics), *_flattery(problem, fitted))
+    warnings = [*pair_warnings(leaks), *problem.knock_outs, *of_figures, *fitted.warnings]
     audit = None
     if shapes:
         audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed)
@@ -87,6 +88,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         ),
         unhonoured_options=fitted.unhonoured_options,
         warnings=tuple(warnings),
+        warnings_of_figures=of_figures,
         cpu_seconds=time.process_time() - started,
     )
     out_of_fold = OutOfFoldPredictions(
@@ -98,6 +100,16 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     )
     job_warnings = [*pair_warnings(leaks), *problem.warnings]
     return Candidate(model, report, validation_set, job_warnings, out_of_fold.to_bytes())
+
+
+def _flattery(problem: TrainingProblem, fitted: Fitted) -> list[str]:
+    card = fitted.scorecard
+    if not (card and problem.spec.refit and (problem.original or problem.spec).bins):
+        return []
+    return [
+        "The bins were given, and not learned inside each fold. If they were chosen on these "
+        "same rows, the figures flatter the card a little."
+    ]
 
 
 def library_versions() -> dict[str, str]:

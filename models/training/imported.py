@@ -9,13 +9,17 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
+from riskplane.models.evaluation.backtests import effective_loans
 from riskplane.models.evaluation.metrics import BinaryMetrics
 from riskplane.models.evaluation.rating import RatingMetrics
+from riskplane.models.evaluation.results import weights_or_ones
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
+from riskplane.models.features.outcomes import read_outcomes
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import UNSEEN
 from riskplane.models.features.shapes import Shape
+from riskplane.models.features.weights import at_population_rate, population_sentence
 from riskplane.models.incumbents.card_report import describe_card
 from riskplane.models.incumbents.matching import Matched
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
@@ -53,8 +57,10 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         outputs=log_odds.shape[1],
         matrix=matrix[rows.positions],
         outcome=rows.outcome,
-        weight=np.ones(len(rows.outcome)),
+        weight=weights_or_ones(rows.weight, len(rows.outcome)),
+        population_default_rate=matched.spec.population_default_rate,
     )
+    population, weighting = sample.population, _weighting(matched)
     named = _with_unseen_as_null(sample)
     shapes = model.shapes
     if not (shapes or model.grades):
@@ -66,23 +72,28 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     reserved = {matched.spec.target: "the target"}
     if column := matched.spec.reconcile_column:
         reserved[column] = "the incumbent's own answers"
+    if matched.spec.weight_column:
+        reserved[matched.spec.weight_column] = "the weight column"
     protected = [name for name in suspected if name not in (*schema.asked.names, *reserved)]
     groups = {
         n: groups_of(matched.table.frame.get_column(n).gather(rows.positions)) for n in protected
     }
+    weight = population.weight if weighting else None
     validation_set = ValidationSet(
-        log_odds[rows.positions], rows.outcome, None, groups, rows.positions
+        log_odds[rows.positions], rows.outcome, weight, groups, rows.positions
     )
     metrics = metrics_of(validation_set, model.grades)
-    importance, effects = describe_effects(model, sample, _SEED)
+    importance, effects = describe_effects(model, population, _SEED)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
     age_test = check_scored_age(model, sample, _SEED)
-    audit = audit_shapes(model, shapes, sample.matrix, seed=_SEED) if shapes else None
+    audit = audit_shapes(model, shapes, sample.matrix, weight, _SEED) if shapes else None
     keeps_shapes = incumbent.keeps_shapes and not (audit and audit.broken)
     leaks = tuple(_leaks(named, rows.classes))
     reconciliation = matched.reconciliation
 
-    misfit = _off_level(metrics, matched)
+    misfit = _off_level(metrics, validation_set, matched)
+    # The warning that a scale was assumed always comes first.
+    assumed_scale = incumbent.warnings[:1] if incumbent.scale_is_assumed else []
     warnings = [
         *([reconciliation.sentence] if reconciliation and reconciliation.differing else ()),
         *matched.warnings,
@@ -107,7 +118,8 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         validation=Validation(
             method="import",
             sentence=f"Measured on the {len(sample):,} rows of the data set that it was imported "
-            "with. It may have learned from them, and then the figures flatter it.",
+            "with. It may have learned from them, and then the figures flatter it."
+            + "".join(f" {s}" for s in weighting),
             rows=len(sample),
             refitted=False,
         ),
@@ -141,15 +153,32 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             reconciliation=reconciliation,
         ),
         age_test=age_test,
-        reference=Reference.build(schema, matrix, log_odds),
+        reference=_reference(matched, matrix, log_odds),
         warnings=tuple(warnings),
+        warnings_of_figures=(*assumed_scale, *misfit, *no_signal, *roughness(metrics)),
         cpu_seconds=time.process_time() - started,
     )
     by_fold = [validation_set.log_odds]
     out_of_fold = OutOfFoldPredictions(
-        by_fold, by_fold, metrics.log_loss, rows.outcome, sample.weight
+        by_fold, by_fold, metrics.log_loss, rows.outcome, population.weight
     )
     return Candidate(model, report, validation_set, warnings, out_of_fold.to_bytes())
+
+
+def _weighting(matched: Matched) -> list[str]:
+    """Return a sentence for each way in which the rows are weighted."""
+    rate = matched.spec.population_default_rate
+    sentences = [matched.rows.weighting, population_sentence(rate) if rate else None]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
+    """Rows without an outcome also show what applicants look like."""
+    everyone = read_outcomes(matched.labelling, matched.table.frame, keep_unknown=True)
+    rows, weight = everyone.weighting.positions, everyone.weighting.weight
+    if rate := matched.spec.population_default_rate:
+        weight = at_population_rate(everyone.outcome, weight, rate)
+    return Reference.build(matched.incumbent.model.schema, matrix[rows], log_odds[rows], weight)
 
 
 def _with_unseen_as_null(sample: Sample) -> Sample:
@@ -184,15 +213,23 @@ def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
     ]
 
 
-def _off_level(metrics: BinaryMetrics | RatingMetrics, matched: Matched) -> list[str]:
+def _off_level(
+    metrics: BinaryMetrics | RatingMetrics, rows: ValidationSet, matched: Matched
+) -> list[str]:
     if not isinstance(metrics, BinaryMetrics):
         return []
     pd, rate = metrics.mean_pd, metrics.default_rate
     ratio = pd * (1 - rate) / (rate * (1 - pd))
-    by_chance = abs(pd - rate) < _SURE_Z * np.sqrt(rate * (1 - rate) / metrics.rows)
+    loans = effective_loans(rows.outcome == 1, rows.row_weights)
+    by_chance = abs(pd - rate) < _SURE_Z * np.sqrt(rate * (1 - rate) / loans)
     if by_chance or 1 / _FAR_ODDS_RATIO < ratio < _FAR_ODDS_RATIO:
         return []
-    advice = "Its PDs were kept as they are. Recalibrate the version to move them."
+    advice = "Recalibrate the version to move its PDs, which were kept as they are."
     if matched.incumbent.scale_is_assumed:
         advice = "The assumed points scale is probably wrong."
+    if pd < rate and rows.weight is None:
+        advice = (
+            "If its defaults were oversampled, import it again with `weight_column` or "
+            f"`population_default_rate`. Otherwise {advice[0].lower()}{advice[1:]}"
+        )
     return [f"Its mean PD is {pd:.1%}, and {rate:.1%} of the data set defaulted. {advice}"]

@@ -38,14 +38,17 @@ def fit(
     members: Sequence[Candidate] = (),
     threads: int = 1,
     rejects: Table | None = None,
+    original: TrainingSpec | None = None,
 ) -> Candidate:
     """Tune, calibrate, evaluate and refit one algorithm. A blend is made of `members`.
 
     The folds depend only on the table and the request, so the fits of one job agree on them
-    wherever each runs. `rejects` is the table that `spec.rejects` names.
+    wherever each runs. `rejects` is the table that `spec.rejects` names. If `spec.bins` edit a
+    scorecard of this same table, `original` has the options of the card that was first learned.
     """
     started = time.process_time()
-    return _fit(prepare(table, spec, rejects), algorithm, progress, members, threads, started)
+    problem = replace(prepare(table, spec, rejects), original=original)
+    return _fit(problem, algorithm, progress, members, threads, started)
 
 
 def train(
@@ -106,6 +109,7 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
     learner: Learner = family(
         algorithm, problem.sample, problem.folds.splits, fixed, spec.seed, threads
     )
+    learner.original = problem.original
     # BLAS splits its sums by thread, so more than one would tie the model's bits to the host.
     with threadpool_limits(1, user_api="blas"), warnings.catch_warnings(record=True) as raised:
         # Only the solvers' own warnings, such as a cap reached, are meant for the caller.
@@ -117,11 +121,6 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
         raised.clear()
         refit = learner.refit(choices[-1].settings, choices[-1].calibration)
     notes = list(dict.fromkeys(str(warning.message) for warning in raised))
-    if refit.scorecard and spec.bins:
-        notes.append(
-            "The bins were given, and not learned inside each fold. If they were chosen on these "
-            "same rows, the figures flatter the card a little."
-        )
     if idle := refit.scorecard and _without_points(refit.scorecard):
         notes.append(f"Beside the card's other fields, every bin of {listed(idle)} earns the same.")
     if cut_short:

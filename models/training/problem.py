@@ -18,6 +18,7 @@ from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.shapes import Shape
 from riskplane.models.features.stated_bins import check_bins
 from riskplane.models.features.table import Table
+from riskplane.models.features.weights import population_factors
 from riskplane.models.report import DataSummary, RejectInference, Validation
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.derived import with_derived
@@ -27,7 +28,7 @@ from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
 from riskplane.models.training.reject_inference import infer_rejects
-from riskplane.models.training.rejects import read_rejects
+from riskplane.models.training.rejects import knock_out_warnings, read_rejects
 from riskplane.models.training.shaping import find_shapes
 from riskplane.models.training.validation import Method, ValidationRows, periods_of
 
@@ -46,6 +47,10 @@ class TrainingProblem:
     warnings: tuple[str, ...]
     reject_inference: RejectInference | None = None
     """With it, `sample` has rows for the rejects after those of `rows`."""
+    knock_outs: tuple[str, ...] = ()
+    """Warnings of what only the rejects have. They hold for as long as the model is used."""
+    original: TrainingSpec | None = None
+    """If the job edits a scorecard: the options of the first card in that line of edits."""
 
     def scoring_only(self, names: Collection[str], dropped: Mapping[str, str]) -> Self:
         """For a version that left the other fields out, each for a reason."""
@@ -88,7 +93,7 @@ class TrainingProblem:
         rows = self.validation.sample
         if rate is None:
             return None if self.rows.weight is None else rows.weight
-        return rows.weight * np.array([(1 - rate) / (1 - own), rate / own])[rows.outcome]
+        return rows.weight * population_factors(own, rate)[rows.outcome]
 
     def validation_set(self, stored: CreditModel, by_fold: list[Floats]) -> ValidationSet:
         """Without a refit it holds the stored model's own bits, so that its figures reproduce."""
@@ -168,15 +173,26 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         if spec.date_column is None
         else periods_of(whole.frame.get_column(spec.date_column), whole.rows),
     )
-    warnings, inference = roles.warnings, None
+    warnings, inference, knock_outs = roles.warnings, None, tuple[str, ...]()
     if spec.rejects is not None:
         if rejects is None:
             raise InputError("`rejects` needs the table of the rejected applicants.")
         read = read_rejects(rejects, schema, roles.frame, spec.seed)
         sample, folds, inference = infer_rejects(sample, folds, read, spec.rejects)
-        warnings += (inference.sentence, *read.warnings)
+        knock_outs = tuple(knock_out_warnings(rejects, whole))
+        warnings = (*knock_outs, *warnings, inference.sentence, *read.warnings)
     return TrainingProblem(
-        spec, schema, rows, sample, folds, validation, roles.columns, summary, warnings, inference
+        spec,
+        schema,
+        rows,
+        sample,
+        folds,
+        validation,
+        roles.columns,
+        summary,
+        warnings,
+        inference,
+        knock_outs,
     )
 
 

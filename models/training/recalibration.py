@@ -25,6 +25,7 @@ from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
 from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.candidate import Candidate
+from riskplane.models.training.evaluating import signs_of_no_signal
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 
 _LEAST_SLOPE = 0.1
@@ -42,6 +43,9 @@ class Newer:
     source: str
     warnings: list[str]
     weight: Floats | None = None
+    """Under which they look like the population."""
+    weighting: str | None = None
+    """A sentence on those weights."""
 
 
 def recalibrate(
@@ -50,11 +54,8 @@ def recalibrate(
     newer: Newer,
     *,
     keep_slope: bool = False,
-    population_default_rate: float | None = None,
 ) -> Candidate:
     started, known = time.process_time(), ~np.isnan(newer.defaulted)
-    if newer.weight is not None:
-        known &= newer.weight > 0
     outcome = newer.defaulted[known].astype(np.int64)
     counts = np.bincount(outcome, minlength=2)
     if counts.min() < MIN_PER_OUTCOME:
@@ -63,9 +64,6 @@ def recalibrate(
             f"{newer.source} has {counts[1]:,} and {counts[0]:,}."
         )
     weight = None if newer.weight is None else newer.weight[known] / newer.weight[known].mean()
-    if (rate := population_default_rate) is not None:
-        factors = len(outcome) * np.array([1 - rate, rate]) / np.bincount(outcome, weight)
-        weight = factors[outcome] * weights_or_ones(weight, len(outcome))
     rows = TuningOutcomes(outcome, weights_or_ones(weight, len(outcome)), 1)
     before = model.log_odds(newer.matrix[known])
     slope, intercept = _line(before, rows, keep_slope)
@@ -74,15 +72,23 @@ def recalibrate(
     everyone = moved.log_odds(newer.matrix)
     groups = {name: own.take(known) for name, own in newer.groups.items()}
     validation_set = ValidationSet(everyone[known], outcome, weight, groups)
-    warnings = [*newer.warnings]
+    metrics = binary_metrics(outcome, validation_set.pd, weight, Policy().decline_cutoff)
+    of_figures = no_signal = tuple(signs_of_no_signal(metrics, validation_set, report.importance))
     if counts[1] < _FEW_DEFAULTS:
-        warnings.append(f"It rests on only {counts[1]} defaults, so the new PDs are rough.")
+        of_figures += (f"It rests on only {counts[1]} defaults, so the new PDs are rough.",)
+    inherited = [one for one in report.warnings if one not in report.warnings_of_figures]
+    warnings = [*newer.warnings, *of_figures]
     sentence = (
         f"Measured on the {len(outcome):,} outcomes of {newer.source}, to which its PDs were "
-        "fitted. So the figures test its ranking, and not its calibration."
-    )
+        f"fitted. So the figures test its ranking, and not its calibration. {newer.weighting or ''}"
+    ).strip()
     changes = {
-        "metrics": binary_metrics(outcome, validation_set.pd, weight, Policy().decline_cutoff),
+        "metrics": metrics,
+        "no_signal": bool(no_signal),
+        "warnings": tuple(dict.fromkeys([*of_figures, *inherited])),
+        "warnings_of_figures": of_figures,
+        "imported": report.imported
+        and report.imported.model_copy(update={"scale_is_doubtful": False}),
         "validation": Validation(
             method="recalibration", sentence=sentence, rows=len(outcome), refitted=False
         ),
@@ -92,9 +98,7 @@ def recalibrate(
             source=newer.source,
             parent_mean_pd=np.average(expit(before[:, 0]), weights=weight),
         ),
-        "reference": Reference.build(
-            moved.schema, newer.matrix, everyone, weight if known.all() else None
-        ),
+        "reference": Reference.build(moved.schema, newer.matrix, everyone, newer.weight),
         "cpu_seconds": time.process_time() - started,
     }
     log_odds = [validation_set.log_odds]

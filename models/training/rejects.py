@@ -4,6 +4,8 @@ A reject often lacks what is only settled for a loan, such as its term. Left as 
 teach a model that null is a risk. Each such cell is drawn from an accepted loan.
 """
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +15,19 @@ from riskplane.models.arrays import Floats
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.derived import Derivation
+from riskplane.models.features.labels import as_text
 from riskplane.models.features.schema import UNSEEN, InputSchema
+from riskplane.models.features.spelling import category_key
 from riskplane.models.features.table import Table
+from riskplane.models.roles.decision import Roles
 from riskplane.models.specification import check_reject_columns
 from riskplane.models.wording import listed
 
 FEWEST_REJECTS = 10
 # Rejects do have thin files more often. A field is lacking if its null share is higher by this.
 _LACKING = 0.25
+# More of the rejects than this beyond every accepted loan is a rule's doing, and not chance.
+_RULED_OUT = 0.05
 
 
 class ReadRejects(NamedTuple):
@@ -67,6 +74,43 @@ def read_rejects(
     if schema.derived:
         matrix = _with_derived(matrix, donors, schema)
     return ReadRejects(matrix, filled, warnings)
+
+
+def knock_out_warnings(rejects: Table, accepted: Roles) -> Iterator[str]:
+    """Warn of values that only rejects have, since a rule must have kept them out of the book."""
+    keep = "If a rule declined them, that rule must stay."
+    for name, cause in accepted.set_aside.items():
+        if cause in ("constant", "empty") and name in rejects.frame.columns:
+            ours, theirs = (
+                _keys(frame.get_column(name)) for frame in (accepted.frame, rejects.frame)
+            )
+            if count := sum(rows for key, rows in theirs.items() if key not in ours):
+                yield (
+                    f"{listed([name])} is {cause} among the accepted loans, but {count:,} rejects "
+                    f"have another value. The model knows nothing of it. {keep}"
+                )
+    fields = [field for field in accepted.fields if field.name in rejects.frame.columns]
+    read = read_rows(rejects.frame, fields, ())
+    for field, values in zip(fields, read.matrix[~read.failed].T, strict=True):
+        beyond = values == UNSEEN
+        if field.kind != "category":
+            beyond = np.zeros(len(values), dtype=bool)
+            if field.minimum is not None and field.maximum is not None:
+                beyond = (values < field.minimum) | (values > field.maximum)
+                beyond &= ~np.isin(values, field.special_codes)
+        if (count := int(beyond.sum())) >= max(_RULED_OUT * len(values), FEWEST_REJECTS):
+            yield (
+                f"{count:,} rejects have a value of {listed([field.name])} unlike that of any "
+                f"accepted loan. The model knows nothing of how such applicants repay. {keep}"
+            )
+
+
+def _keys(column: pl.Series) -> dict[str, int]:
+    """Count a column's values, whatever their spelling. Null is not one."""
+    keys = Counter[str]()
+    for text, rows in as_text(column).drop_nulls().alias("value").value_counts().iter_rows():
+        keys[category_key(text)] += rows
+    return keys
 
 
 def _with_derived(sent: Floats, donors: Floats, schema: InputSchema) -> Floats:

@@ -25,7 +25,7 @@ def test_a_stated_population_rate_is_told_from_the_tables_own(sqlite, api):
     defaults = is_bad(LOANS).sum()
     for text in pages:
         assert f"5.0% is weighted. As counted, {defaults} of 300 validation rows defaulted" in text
-        assert "Only the base points are moved" in text
+        assert "default rates are weighted to the true default rate of 5.0%" in text
     assert version["metrics"]["weighted"] is True
     assert "to the stated true rate of 5%" in version["validation"]["sentence"]
 

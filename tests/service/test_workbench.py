@@ -29,6 +29,13 @@ def pds(api, version, rows=NEWER, log="false"):
     return np.array([answer["probability_of_default"] for answer in answers]), answers
 
 
+def leaves(tree, path=()):
+    if not isinstance(tree, dict | list):
+        return {path: tree}
+    parts = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return {at: leaf for key, part in parts for at, leaf in leaves(part, (*path, key)).items()}
+
+
 def recalibrated(api, engine, version, **body):
     response = api.post(VERSION.format(version) + "/recalibrate", json=body)
     assert response.status_code == 202, response.text
@@ -113,8 +120,13 @@ def test_a_validation_is_what_monitoring_would_say_and_logs_nothing(api, engine)
     monitored = api.get("/models/loans/monitoring").json()
     for report in (found, monitored):  # it is summed in another order
         assert report["performance"].pop("auc_change_p_value") < 1e-5
-    for part in ("alerts", "score", "fields", "performance"):
+    for part in ("alerts", "score", "fields"):
         assert found[part] == monitored[part]
+    ours, theirs = (leaves(report["performance"]) for report in (found, monitored))
+    assert ours == {
+        at: pytest.approx(leaf, rel=1e-5) if isinstance(leaf, float) else leaf
+        for at, leaf in theirs.items()
+    }
     assert found["performance"]["underestimated"]
 
 
@@ -228,8 +240,9 @@ def test_a_version_keeps_its_labels_and_weights_on_newer_loans(quick_api, sqlite
     found = quick_api.post(VERSION.format(version) + "/validate", json=newer).json()
     new = recalibrated(quick_api, sqlite, version, **newer)
 
-    assert found["outcomes"] == 1_500 and "Each row counts once" in found["warnings"][-1]
+    assert found["outcomes"] == 1_500 and "weighted by 'weight'" in found["weighting"]
     weight = np.where(BAD, 1, 9)
+    assert found["default_rate"] == pytest.approx(np.average(BAD, weights=weight))
     assert weight @ pds(quick_api, new)[0] == pytest.approx(BAD.sum(), rel=1e-3)
     assert "is a recalibration" in refusal(
         quick_api.get(VERSION.format(new) + "/validation-rows"), 409

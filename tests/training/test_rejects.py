@@ -134,3 +134,17 @@ def test_the_auto_table_trains_with_its_rejects(data_dir):
     [candidate], _ = train(accepted, spec, rejects)
     assert {"loan_term", "loan_amt"} <= set(candidate.report.reject_inference.filled_fields)
     assert candidate.report.metrics.auc > 0.72
+
+
+@pytest.mark.parametrize(("usual", "ruled_out"), [(0, 1), ("N", "Y"), (None, "bankrupt")])
+def test_a_column_that_only_rejects_vary_in_is_a_rule_that_must_stay(usual, ruled_out):
+    def with_flag(frame, flagged):
+        flags = [ruled_out] * flagged + [usual] * (len(frame) - flagged)
+        return frame.with_columns(flag=pl.Series(flags, dtype=type(ruled_out)), country=pl.lit("x"))
+
+    fitted = with_rejects(3, accepted=with_flag(ACCEPTED, 0), rejects=with_flag(REJECTED, 40))
+
+    for warnings in (fitted.job_warnings, fitted.report.warnings):
+        flag, debt = (warning for warning in warnings if "that rule must stay" in warning)
+        assert flag.startswith("'flag'") and "40 rejects" in flag and "knows nothing of it" in flag
+        assert "'debt' unlike that of any accepted loan" in debt

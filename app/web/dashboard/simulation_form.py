@@ -22,11 +22,19 @@ from riskplane.app.web.simulating import Simulator, result_of, streamed
 LABELS = {
     "dataset_id": "Applicants",
     "exposure_column": "Exposure column",
+    "natural_sample": "A natural sample",
     "loss_given_default": "Loss given default",
 }
 
 _USUAL_DAYS = 30
-_OF_A_DATASET = ("dataset_id", "target", "bad_label")
+_OF_A_DATASET = (
+    "dataset_id",
+    "target",
+    "bad_label",
+    "weight_column",
+    "population_default_rate",
+    "natural_sample",
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,13 @@ class SimulationChoices:
         return cls(choice, list_datasets(connection), trained_on, since)
 
 
+def chosen_rows(form: Form) -> dict[str, Any]:
+    """Return the options that choose past applicants, from the controls that are on show."""
+    if form.filled("dataset_id"):
+        return form.filled(*_OF_A_DATASET)
+    return form.filled("since", "until", "population_default_rate")
+
+
 def simulate(
     simulator: Simulator,
     name: str,
@@ -52,8 +67,7 @@ def simulate(
     whole_page: Callable[[Simulation], Response],
 ) -> Response:
     """The page's script asks for progress, and then gets only the result's own HTML."""
-    source = _OF_A_DATASET if form.filled("dataset_id") else ("since", "until")
-    options = form.filled("version", "exposure_column", "loss_given_default", *source)
+    options = form.filled("version", "exposure_column", "loss_given_default") | chosen_rows(form)
     steps = simulator.start(name, changes, SimulationOptions.model_validate(options))
     return streamed(steps, _as_html) if simulator.wants_progress else whole_page(result_of(steps))
 

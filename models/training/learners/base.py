@@ -10,6 +10,7 @@ from riskplane.models.features.sample import Sample
 from riskplane.models.features.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
+from riskplane.models.specification import TrainingSpec
 from riskplane.models.terms.term import Term
 from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.folds import Split
@@ -40,6 +41,8 @@ class Learner(ABC):
     """The caller's parameters, which are not tuned."""
     seed: int
     threads: int
+    original: TrainingSpec | None = None
+    """If the job edits a scorecard: the options of the card that was first learned."""
 
     @property
     def patience(self) -> float:

@@ -2,29 +2,66 @@
 
 No coefficient may be negative and the refinement keeps the bins' order, so a riskier bin never
 earns more points, however alike two fields are.
+
+An edit gives the card bins that were chosen on all the rows, which would flatter it in every fold.
+So its margins on a fold are those of the original card, learned inside the fold, plus what the edit
+changes:
+
+    margin = learned original + (edited card - original), those two with their bins given alike
+
+An edit that changes nothing then gives the original's figures, tuning and points.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import Line, fit_logistic
 from riskplane.models.estimators.points import BinnedColumns, Curve
+from riskplane.models.features.bin_layout import BinLayout
 from riskplane.models.features.binning import Binning
 from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.options import StatedShape
+from riskplane.models.features.sample import Sample
 from riskplane.models.features.transforms import mapped
 from riskplane.models.parameters import Setting
+from riskplane.models.specification import TrainingSpec
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.card import MOST_FIELDS, Card
 from riskplane.models.training.card_report import describe_card, own_shapes
+from riskplane.models.training.folds import Split
 from riskplane.models.training.learners.base import Learner, Path, Refit
 
 _BINNING = {
     name: getattr(Binning(), name) for name in ("max_bins", "min_bin_share", "min_chi_square")
 }
 _LAYOUT = _BINNING | {"max_fields": MOST_FIELDS}
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """What is given for a card. The rest is learned from whichever rows it is made on."""
+
+    layout: Setting
+    bins: Mapping[str, BinLayout]
+    shapes: Mapping[str, StatedShape]
+
+    def card(self, rows: Sample, share: float = 1) -> Card:
+        rows = replace(rows, stated_bins=self.bins, stated_shapes=self.shapes)
+        binning = Binning(**{name: self.layout[name] for name in _BINNING})
+        return Card(rows, binning.for_share(share), self.layout["max_fields"])
+
+    def given_like(self, edited: Self, rows: Sample) -> Self:
+        """Fix as much of this card, as all the rows give it, as the edit fixes of its own."""
+        card = self.card(rows)
+        bins = {rows.fields[at].name: card.binned[at].bins.layout for at in card.chosen}
+        if len(edited.bins) >= edited.layout["max_fields"]:
+            return replace(self, bins=bins, layout=self.layout | {"max_fields": len(bins)})
+        return replace(self, bins={**self.bins, **{n: bins[n] for n in bins if n in edited.bins}})
 
 
 class ScorecardLearner(Learner):
@@ -37,7 +74,7 @@ class ScorecardLearner(Learner):
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
         setting, slope = _LAYOUT | settings[0], calibration.slope
-        card = Card(self.sample, _binning(setting), setting["max_fields"])
+        card = self._recipe(setting).card(self.sample)
         ((curves, line),) = _fit_in_turn(card, settings)
         encoder = Encoder(list(map(mapped, card.encoding.encoder.columns, curves)))
         weights = np.full((len(curves), 1), slope)
@@ -48,20 +85,42 @@ class ScorecardLearner(Learner):
         ]
         shift = calibration(np.array([line.intercept]))
         described = describe_card(card, by_bin, Line(slope * line.coefficients, shift[0]))
+        described = described.model_copy(update={"is_an_edit": self.original is not None})
         return Refit([term], shift, setting, described, shapes=own_shapes(card))
 
+    def _recipe(self, setting: Setting) -> _Recipe:
+        return _Recipe(_LAYOUT | setting, self.sample.stated_bins, self.sample.stated_shapes)
+
+    def _original_recipe(self, spec: TrainingSpec) -> _Recipe:
+        fixed = self.algorithm.parameters.read("scorecard", spec.params.get("scorecard", {}))
+        return _Recipe(_LAYOUT | fixed, spec.stated_bins, spec.monotone)
+
     def _path(self, settings: Sequence[Setting]) -> Path:
-        by_split, layout = [], _LAYOUT | settings[0]
-        for split in self.splits:
-            binning = _binning(layout).for_share(self.share_of(split))
-            card = Card(self.training_rows(split), binning, layout["max_fields"])
-            by_split.append(_margins(card, settings, self.sample.matrix[split.unseen]))
+        own = self._recipe(settings[0])
+        by_split = [self._margins(own, settings, split) for split in self.splits]
+        if self.original is not None:
+            learned = self._original_recipe(self.original)
+            given = learned.given_like(own, self.sample)
+            by_split = [
+                map(
+                    lambda edited, before, held_out: held_out + (edited - before),
+                    margins,
+                    self._margins(given, settings, split),
+                    self._margins(learned, settings, split),
+                )
+                for split, margins in zip(self.splits, by_split, strict=True)
+            ]
         for setting, *margins in zip(settings, *by_split, strict=True):
             yield setting, margins
 
-
-def _binning(setting: Setting) -> Binning:
-    return Binning(**{name: setting[name] for name in _BINNING})
+    def _margins(
+        self, recipe: _Recipe, settings: Sequence[Setting], split: Split
+    ) -> Iterator[Floats]:
+        card = recipe.card(self.training_rows(split), self.share_of(split))
+        columns = card.encoding.columns(self.sample.matrix[split.unseen]).T
+        for curves, line in _fit_in_turn(card, settings):
+            points = [curve(column) for curve, column in zip(curves, columns, strict=True)]
+            yield line.intercept + np.sum(points, axis=0)[:, None]
 
 
 def _fit_in_turn(card: Card, settings: Sequence[Setting]) -> Iterator[tuple[list[Curve], Line]]:
@@ -72,10 +131,3 @@ def _fit_in_turn(card: Card, settings: Sequence[Setting]) -> Iterator[tuple[list
     for setting in settings:
         line = fit_logistic(*rows, 1 / setting["C"], encoding.directions, start=line)
         yield binned.refine(line, setting["bin_ridge"]), line
-
-
-def _margins(card: Card, settings: Sequence[Setting], unseen: Floats) -> Iterator[Floats]:
-    columns = card.encoding.columns(unseen).T
-    for curves, line in _fit_in_turn(card, settings):
-        points = [curve(column) for curve, column in zip(curves, columns, strict=True)]
-        yield line.intercept + np.sum(points, axis=0)[:, None]

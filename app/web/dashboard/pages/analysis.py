@@ -46,5 +46,6 @@ def _options(outcome: TrainingForm, asked: Form) -> AnalysisOptions:
             "indeterminate_label": asked.chosen("left_out", values),
             "special_codes": asked.text("common_codes").split(),
             **columns,
+            **asked.filled("weights_are", "population_default_rate"),
         }
     )

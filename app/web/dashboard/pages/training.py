@@ -26,7 +26,15 @@ from riskplane.models.specification import TrainingSpec
 
 router = page_router("/ui")
 
-_OF_THE_ANALYSIS = ("target", "bad", "left_out", "common_codes", "weight_column")
+_OF_THE_ANALYSIS = (
+    "target",
+    "bad",
+    "left_out",
+    "common_codes",
+    "weight_column",
+    "weights_are",
+    "population_default_rate",
+)
 _HELD_AGAINST_THE_ROWS = ("bins", "monotone", "date_column", "group_column")
 _LABELS = {"name": "Model name", "other": "Other options"}
 

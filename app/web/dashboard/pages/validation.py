@@ -1,7 +1,5 @@
 """A version on newer applicants: testing it there, and recalibrating it on their outcomes."""
 
-from typing import Any
-
 from fastapi import Request, Response
 
 from riskplane.app.datasets.store import list_datasets
@@ -11,13 +9,12 @@ from riskplane.app.simulation.options import WhichRows
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Form, Posted
 from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.simulation_form import LABELS, chosen_rows
 from riskplane.app.web.dependencies import BulkSlot, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.workbench.validation import Validated, validate
 
 router = page_router("/ui/models/{name}/versions/{version}")
-
-_LABELS = {"dataset_id": "Applicants"}
 
 
 @router.get("/validate")
@@ -38,8 +35,8 @@ def show_validation(
     form: Posted,
 ) -> Response:
     result = None
-    with form.attempt(_LABELS):
-        rows = WhichRows.model_validate(_source(form))
+    with form.attempt(LABELS):
+        rows = WhichRows.model_validate(chosen_rows(form))
         result = validate(runtime.engine, runtime.settings, name, version, rows)
     return _page(request, runtime, name, version, form, result)
 
@@ -53,18 +50,12 @@ def recalibrate(
     version: PathVersion,
     form: Posted,
 ) -> Response:
-    with form.attempt(_LABELS):
-        how = form.filled("keep_slope", "population_default_rate", "reason")
-        options = RecalibrationOptions.model_validate(_source(form) | how)
+    with form.attempt(LABELS):
+        how = form.filled("keep_slope", "reason")
+        options = RecalibrationOptions.model_validate(chosen_rows(form) | how)
         job = submit_recalibration(runtime.engine, runtime.settings, name, version, options, caller)
         return see_other(ui("jobs", job.id))
     return _page(request, runtime, name, version, form)
-
-
-def _source(form: Form) -> dict[str, Any]:
-    if form.filled("dataset_id"):
-        return form.filled("dataset_id", "target", "bad_label")
-    return form.filled("since", "until")
 
 
 def _page(

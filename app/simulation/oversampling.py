@@ -1,0 +1,91 @@
+"""Whether a table that a version is tried on was oversampled, when the caller does not say.
+
+A high default rate alone does not show it, since the book may simply have got worse. So a new table
+is taken as oversampled only if it has the very share of defaults that the version's own oversampled
+table had, and its applicants do not look like the population's.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from riskplane.app.datasets.store import Dataset
+from riskplane.app.simulation.fitted_rows import Fit
+from riskplane.models.arrays import Floats
+from riskplane.models.evaluation.metrics import BinaryMetrics
+from riskplane.models.features.weights import population_factors
+
+# Two rates differ if their odds do by a quarter, and beyond chance.
+_MATERIAL_ODDS_RATIO, _SURE_Z = 1.25, 3
+# A table is natural if its applicants make that this many times likelier.
+_DECISIVE_LIKELIHOOD_RATIO = 20
+
+
+class PopulationRate(NamedTuple):
+    rate: float | None = None
+    """None if the table is to be read as it is."""
+    warning: str | None = None
+
+
+def find_population_rate(
+    fits: Sequence[Fit],
+    dataset: Dataset,
+    defaulted: Floats,
+    weight: Floats | None,
+    predict: Callable[[], Floats],
+) -> PopulationRate:
+    """Return the default rate at which to read the table.
+
+    `defaulted` is NaN where the outcome is not known. `predict` gives the version's PD for each
+    row, and NaN for one that it cannot score.
+    """
+    for fit in fits:
+        if fit.was_on(dataset) and fit.rows.population_default_rate:
+            return PopulationRate(fit.rows.population_default_rate)
+    known = ~np.isnan(defaulted)
+    if not 0 < defaulted[known].sum() < known.sum():
+        return PopulationRate()
+    rows, counted = int(known.sum()), float(defaulted[known].mean())
+    own = float(np.average(defaulted[known], weights=None if weight is None else weight[known]))
+    for fit in fits:
+        metrics, stated = fit.version.metrics, fit.rows.population_default_rate
+        # A table's own weights already say what the version's weights said of its first table.
+        if not isinstance(metrics, BinaryMetrics) or not (stated or weight is None):
+            continue
+        rate, sampled = stated or metrics.default_rate, metrics.defaults / metrics.rows
+        if not (_differ(sampled, rate, metrics.rows) and _differ(own, rate, rows)):
+            continue
+        if (own > rate) != (sampled > rate):
+            continue
+        both = 1 / (1 / rows + 1 / metrics.rows)
+        origin = (
+            f"Version {fit.version.version} was made with a table in which {sampled:.1%} "
+            f"defaulted, for a true rate of {rate:.1%}. In this one {own:.1%} defaulted"
+        )
+        if _differ(counted, sampled, both) or _looks_natural(predict()[known], own, rate):
+            return PopulationRate(
+                warning=f"{origin}, which is taken as its true rate. If its defaults were "
+                "oversampled too, give `population_default_rate`."
+            )
+        return PopulationRate(
+            rate,
+            f"{origin}, so it is taken as oversampled alike. If it is not, set `natural_sample`.",
+        )
+    return PopulationRate()
+
+
+def _differ(first: float, second: float, rows: float) -> bool:
+    is_sure = abs(first - second) > _SURE_Z * math.sqrt(second * (1 - second) / rows)
+    return is_sure and abs(logit(first) - logit(second)) > math.log(_MATERIAL_ODDS_RATIO)
+
+
+def _looks_natural(pd: Floats, own: float, rate: float) -> bool:
+    """Oversampling defaults also oversamples risky applicants, which harder times do not.
+
+    ln L(natural) - ln L(oversampled) = -sum ln((1 - PD) (1 - own) / (1 - rate) + PD own / rate)
+    """
+    good, bad = population_factors(rate, own)
+    return bool(-np.nansum(np.log((1 - pd) * good + pd * bad)) > np.log(_DECISIVE_LIKELIHOOD_RATIO))

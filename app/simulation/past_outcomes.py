@@ -1,0 +1,114 @@
+"""The outcomes and weights of a data set that a version is tried on."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.store import Dataset, load_table
+from riskplane.app.registry.versions import Version, get_spec
+from riskplane.app.simulation.columns import find_columns
+from riskplane.app.simulation.fitted_rows import fits_of
+from riskplane.app.simulation.options import WhichRows
+from riskplane.app.simulation.oversampling import find_population_rate
+from riskplane.app.simulation.target import target_options
+from riskplane.models.arrays import Floats
+from riskplane.models.errors import InputError
+from riskplane.models.evaluation.results import weights_or_ones
+from riskplane.models.features.labels import as_text, read_labels
+from riskplane.models.features.options import TableOptions
+from riskplane.models.features.outcomes import read_outcomes
+from riskplane.models.features.weights import at_population_rate, population_sentence
+
+
+class PastOutcomes:
+    """Whatever the caller does not state is read as it was when the version was made."""
+
+    def __init__(
+        self,
+        connection: sa.Connection,
+        dataset: Dataset,
+        rows: WhichRows,
+        version: Version,
+        *,
+        needs_outcomes: bool = False,
+    ) -> None:
+        self._dataset, self._rows, self._fits = dataset, rows, fits_of(connection, version)
+        self.warnings: list[str] = []
+        spec = get_spec(connection, version)
+        if version.metrics.grades and not rows.target and rows.population_default_rate:
+            raise Invalid("`population_default_rate` does not apply to a rating model's grades.")
+        target = rows.target or spec.get("target", "")
+        found = find_columns(dataset, [target] if rows.target else [], [target]).get(target)
+        weights = self._weight_options(spec)
+        # It takes every column to tell whether weights are counts.
+        needs_all = weights and not weights["weights_are"]
+        wanted = [name for name in (found, weights.get("weight_column")) if name]
+        table = load_table(
+            connection, dataset.id, None if needs_all else wanted or [dataset.columns[0].name]
+        )
+        frame = table.frame
+        if weights and not rows.weight_column and not frame.get_column(wanted[-1]).count():
+            weights = {}  # A natural sample may keep the column, and leave it blank.
+        labels = self._labels(spec, frame, found, needs_outcomes or bool(rows.target))
+        options = labels.model_copy(update={"exclude": spec.get("exclude", [])} | weights)
+        outcomes = read_outcomes(options, frame, table.doubts, keep_unknown=True)
+        if not len(outcomes.outcome):
+            raise Invalid(f"No row has a weight above 0 in {options.weight_column!r}.")
+        self.warnings += outcomes.notices
+        self.positions = outcomes.weighting.positions
+        """The rows that count. One that counts several loans comes once for each."""
+        self.defaulted = outcomes.outcome
+        self._weighting = outcomes.weighting
+
+    def weigh(self, predict: Callable[[], Floats]) -> tuple[Floats, str | None, float | None]:
+        """Return the rows' weights, a sentence on them, and the default rate that they give.
+
+        The rate is None if none was imposed. `predict` gives the version's PD for each position.
+        """
+        weight, sentences = self._weighting.weight, [self._weighting.sentence]
+        rate = self._rows.population_default_rate
+        if rate is None and not self._rows.natural_sample:
+            rate, warning = find_population_rate(
+                self._fits, self._dataset, self.defaulted, weight, predict
+            )
+            self.warnings += [warning] if warning else []
+        if rate is not None:
+            weight = at_population_rate(self.defaulted, weight, rate)
+            sentences.append(population_sentence(rate))
+        sentence = " ".join(filter(None, sentences)) or None
+        return weights_or_ones(weight, len(self.positions)), sentence, rate
+
+    def _weight_options(self, spec: Mapping[str, Any]) -> dict[str, Any]:
+        rows = self._rows
+        if rows.natural_sample:
+            return {}
+        known = [(fit.rows.weight_column, fit.rows.weights_are) for fit in self._fits]
+        known.append((spec.get("weight_column"), spec.get("weights_are")))
+        if rows.weight_column:
+            find_columns(self._dataset, [rows.weight_column])
+            known = [(rows.weight_column, dict(known).get(rows.weight_column))]
+        for name, meaning in known:
+            if name and (found := find_columns(self._dataset, [], [name])):
+                return {"weight_column": found[name], "weights_are": rows.weights_are or meaning}
+        if rows.weights_are:
+            raise Invalid("`weights_are` needs `weight_column`.")
+        return {}
+
+    def _labels(
+        self, spec: Mapping[str, Any], frame: pl.DataFrame, column: str | None, is_needed: bool
+    ) -> TableOptions:
+        """Return options whose target is `column`, or no column if it gives no outcomes."""
+        if column is not None:
+            values = as_text(frame.get_column(column))
+            try:
+                options = target_options(self._rows, spec, values)
+                read_labels(options, values)
+                return options.model_copy(update={"target": column})
+            except InputError as cause:
+                if is_needed:
+                    raise
+                self.warnings.append(f"There are no bad rates. {cause}")
+        return TableOptions(target="")
