@@ -13,7 +13,7 @@ from pydantic import Field, JsonValue
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
-from riskplane.app.db.engine import flush_deleted
+from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
 from riskplane.app.importing import Imported, Profile
 from riskplane.models.features.doubts import Doubts

@@ -46,7 +46,10 @@ def take_over_checkpoints(engine: sa.Engine) -> None:
             return
         next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         with suppress(FileNotFoundError):
-            if Path(f"{path}-wal").stat().st_size > _LOG_LIMIT_BYTES:
+            if _flush_owed(path).exists():
+                if _checkpoint(path, "TRUNCATE", reader_wait_milliseconds=0):
+                    _flush_owed(path).unlink()
+            elif Path(f"{path}-wal").stat().st_size > _LOG_LIMIT_BYTES:
                 _checkpoint(path, "FULL", reader_wait_milliseconds=0)
 
 
@@ -54,19 +57,24 @@ def flush_deleted(engine: sa.Engine) -> None:
     """Empty SQLite's write-ahead log, which keeps a copy of whatever was deleted."""
     if engine.dialect.name != "sqlite":
         return
+    path = _path_of(engine)
     for _ in range(10):
-        if _checkpoint(_path_of(engine), "TRUNCATE", _LOCK_WAIT_MILLISECONDS):
+        if _checkpoint(path, "TRUNCATE", _LOCK_WAIT_MILLISECONDS):
             return
         time.sleep(0.2)
-    log.warning(
-        "A long read or a full disk keeps erased data in the write-ahead log. "
-        "Run `riskplane purge` later."
-    )
+    log.warning("Erased data stays in the write-ahead log until a long read ends or there is room")
+    with suppress(OSError):  # The deletion itself is committed.
+        _flush_owed(path).touch()
 
 
 def maintenance_lock(path: Path) -> BaseFileLock:
     """Return the lock that a checkpoint or a migration holds. It never waits."""
     return FileLock(f"{path}.lock", blocking=False)
+
+
+def _flush_owed(path: Path) -> Path:
+    """Return the empty file that asks every process to go on trying to empty the log."""
+    return Path(f"{path}.flush")
 
 
 def _path_of(engine: sa.Engine) -> Path:

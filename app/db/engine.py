@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.db.checkpoints import flush_deleted, take_over_checkpoints  # noqa: F401
+from riskplane.app.db.checkpoints import take_over_checkpoints
 
 _POSTGRESQL_DEFAULTS = {
     # A database that has gone away must become a quick error, not a hang.

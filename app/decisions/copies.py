@@ -13,7 +13,8 @@ from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets import members, store
-from riskplane.app.db.engine import flush_deleted, open_database, url_of
+from riskplane.app.db.checkpoints import flush_deleted
+from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.tables import jobs, versions
 from riskplane.app.importing import Imported
 from riskplane.app.importing.cells import only_rows

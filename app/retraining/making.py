@@ -14,7 +14,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.members import LogSource, record_members, still_logged
 from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
-from riskplane.app.db.engine import flush_deleted, open_database, url_of
+from riskplane.app.db.checkpoints import flush_deleted
+from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.tables import datasets, decisions
 from riskplane.app.importing import Imported
 from riskplane.app.monitoring.cohorts import window_of
