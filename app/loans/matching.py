@@ -1,9 +1,11 @@
 """Finding the decision that each reported outcome belongs to."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import chain
 from operator import attrgetter, not_
 from typing import NamedTuple
 
@@ -104,7 +106,7 @@ def match_outcomes(
     for position, row in enumerate(_decisions_of(engine, outcomes, model, caller)):
         outcome = outcomes[position]
         if row is None:
-            missing[position] = _key(outcome, model)
+            missing[position] = _keys(outcome, model)
         elif not _agrees(outcome, model, row):
             causes[position] = "{!r} has another model or reference"
         else:
@@ -115,10 +117,10 @@ def match_outcomes(
             else:
                 by_loan[row.seq][position], found[row.seq] = report, row
     with engine.connect() as connection:
-        erased = erased_among(connection, missing.values(), caller)
+        erased = erased_among(connection, chain(*missing.values()), caller)
     unknown = "no decision that was made for this key" if caller else "no decision"
-    for position, key in missing.items():
-        causes[position] = _ERASED if key in erased else f"{unknown} matches {{!r}}"
+    for position, keys in missing.items():
+        causes[position] = f"{unknown} matches {{!r}}" if erased.isdisjoint(keys) else _ERASED
 
     matches = {}
     for seq, sent in by_loan.items():
@@ -152,13 +154,20 @@ def _contradiction(reports: Sequence[Observation]) -> str | None:
     return None
 
 
-def _key(outcome: Outcome, model: str | None) -> Key:
-    return outcome.decision_id or (outcome.model or model, outcome.reference)
+def _spellings(reference: str | None) -> list[str]:
+    """Try a reference as written, and then without the padding or split accents of an export."""
+    return [reference, unicodedata.normalize("NFC", reference.strip())] if reference else []
+
+
+def _keys(outcome: Outcome, model: str | None) -> list[Key]:
+    if outcome.decision_id:
+        return [outcome.decision_id]
+    return [(outcome.model or model, spelling) for spelling in _spellings(outcome.reference)]
 
 
 def _agrees(outcome: Outcome, model: str | None, row: Row) -> bool:
     same_model = (outcome.model or model) in (None, row.model)
-    return same_model and outcome.reference in (None, row.reference)
+    return same_model and (not outcome.reference or row.reference in _spellings(outcome.reference))
 
 
 def _decisions_of(
@@ -174,7 +183,7 @@ def _decisions_of(
             batch = outcomes[start : start + _ROWS_A_QUERY]
             found = _look_up(connection, batch, promotions, caller)
             for outcome in batch:
-                yield found.get(_key(outcome, model))
+                yield next((found[key] for key in _keys(outcome, model) if key in found), None)
 
 
 def _look_up(
@@ -184,7 +193,9 @@ def _look_up(
     caller: str | None,
 ) -> dict[Key, Row]:
     ids = [outcome.decision_id for outcome in outcomes if outcome.decision_id]
-    references = [outcome.reference for outcome in outcomes if not outcome.decision_id]
+    references = {
+        text for one in outcomes if not one.decision_id for text in _spellings(one.reference)
+    }
     query = sa.select(
         *decisions.c["seq", "id", "model", "version", "created_at"],
         *decisions.c["reference", "channel"],

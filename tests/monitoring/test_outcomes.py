@@ -130,6 +130,15 @@ def test_every_unmatched_outcome_is_named_and_the_rest_can_be_recorded(api):
     assert listed == list(enumerate(strangers, 2))
 
 
+def test_a_reference_is_found_as_written_or_else_as_an_export_spells_it(api):
+    for reference in ("L1", " L1", "Müller", "L2"):
+        score(api, SAFE, reference=reference)
+
+    post(api, " L1", "Mu\u0308ller", "L2   ").raise_for_status()
+
+    assert settled(api) == [1, 2, 3]
+
+
 def test_neither_of_two_outcomes_that_contradict_each_other_is_recorded(api):
     first = score(api, SAFE, reference="L1").json()["decision_id"]
     score(api, SAFE, reference="L2")
