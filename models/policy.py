@@ -12,6 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import InitErrorDetails
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.features import schema
+from riskplane.models.features.declared import PolicyInput, declared
 
 Decision = Literal["approve", "refer", "decline"]
 DECISIONS: tuple[Decision, ...] = get_args(Decision)
@@ -86,7 +88,6 @@ MOST_TERMS = 20
 UNCHECKED = "UNCHECKED"
 """The reason code of a referral for what could not be worked out."""
 
-InputKind = Literal["number", "category", "date"]
 _ONE_LINE = r"^[^\x00-\x1f]+$"
 _Name = Annotated[str, Field(min_length=1, max_length=100, pattern=_ONE_LINE)]
 _Expression = Annotated[str, Field(max_length=10_000, coerce_numbers_to_str=True)]
@@ -172,7 +173,7 @@ class Policy(_Settings):
         "old. Not set: at any age.",
     )
     reasons: dict[str, ReasonWording] = Field({}, title="Reasons", description="Wording, by field.")
-    inputs: dict[_Name, InputKind] = Field(
+    inputs: dict[_Name, PolicyInput] = Field(
         {}, max_length=100, title="Inputs", description="Sent with the applicant, and not scored."
     )
     values: tuple[NamedValue, ...] = Field(
@@ -190,6 +191,10 @@ class Policy(_Settings):
     @property
     def has_strategy(self) -> bool:
         return any(getattr(self, name) for name in STRATEGY)
+
+    @property
+    def input_fields(self) -> dict[str, schema.Field]:
+        return {name: declared(given).field(name) for name, given in self.inputs.items()}
 
     def cutoffs_of(self, segment: Segment | None) -> tuple[float, float]:
         """The highest PD that is approved, and the highest that is not declined."""

@@ -1,15 +1,14 @@
 """Read a portfolio to score: each column's kind comes from the model."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing.date_inputs import DateField, plan_dates
+from riskplane.app.importing.date_inputs import plan_dates
 from riskplane.app.importing.fields import (
     NumberField,
     Survey,
@@ -26,7 +25,6 @@ from riskplane.app.importing.options import ReadOptions
 from riskplane.app.importing.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.policy import InputKind
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000
@@ -38,13 +36,11 @@ class Chunk:
     original: pl.DataFrame
     """The user's own cells as text, in every column."""
     fields: pl.DataFrame
-    """The model's fields in its order: Float64 numbers, String categories, null for missing."""
+    """The model's fields, then the inputs that the file has: Float64, String or Date."""
     errors: dict[int, str]
     """Why the rows at these positions must not be scored."""
     amounts: pl.DataFrame
     """The columns that were asked for as amounts: Float64, with 45% as 0.45."""
-    inputs: pl.DataFrame
-    """Those of the inputs that the file has: Float64, String or Date. 45% is 45, as in a field."""
 
 
 class ApplicantFile:
@@ -54,31 +50,27 @@ class ApplicantFile:
         schema: InputSchema,
         options: ReadOptions,
         amounts: Sequence[str] = (),
-        inputs: Mapping[str, InputKind] | None = None,
+        inputs: Sequence[Field] = (),
     ) -> None:
         self._raw = raw
         self._schema = schema
         self._options = options
-        self._sources = _match_fields(raw, schema)
+        self._sources = _match_fields(raw, schema, inputs)
+        self._fields = [one for one in (*schema.fields, *inputs) if one.name in self._sources]
         if absent := [name for name in amounts if name not in raw.columns]:
             raise InputError(
                 f"The file has no column {names_listed(absent)}. "
                 f"It has {names_listed(list(raw.columns))}."
             )
-        self._input_kinds = inputs or {}
-        self._input_sources = _match_inputs(raw, self._input_kinds, self._sources.values())
-        self._numbers, self._amounts, number_inputs = self._plan_numbers(options, amounts)
-        self._inputs: dict[str, NumberField | DateField] = {one.name: one for one in number_inputs}
-        for name, source in self._inputs_of("date").items():
-            self._inputs[name] = plan_dates(raw, name, source, options)
+        self._numbers, self._amounts = self._plan_numbers(options, amounts)
         self._dates = {
             field.name: plan_dates(raw, field.name, self._sources[field.name], options)
-            for field in schema.fields
+            for field in self._fields
             if field.kind == "date"
         }
         self.rows = raw.rows
         self.columns = list(raw.columns)
-        scored = {*self._sources.values(), *self._input_sources.values()}
+        scored = set(self._sources.values())
         self.other_columns = [name for name, at in raw.columns.items() if at not in scored]
         self.warnings = raw.notices.texts()
 
@@ -92,25 +84,21 @@ class ApplicantFile:
         """The same rows, in the same chunks, for another model."""
         return ApplicantFile(self._raw, schema, self._options)
 
-    def _inputs_of(self, kind: InputKind) -> dict[str, str]:
-        sources = self._input_sources.items()
-        return {name: source for name, source in sources if self._input_kinds[name] == kind}
-
     def _plan_numbers(
         self, options: ReadOptions, amounts: Sequence[str]
-    ) -> tuple[dict[str, NumberField], list[NumberField], list[NumberField]]:
+    ) -> tuple[dict[str, NumberField], list[NumberField]]:
         """Survey whole columns first, so that a cell reads the same in whichever chunk it falls."""
-        fields = [field for field in self._schema.fields if field.kind == "number"]
+        fields = [field for field in self._fields if field.kind == "number"]
         surveys = {self._sources[field.name]: Survey() for field in fields}
         of_amounts = {name: self._raw.columns[name] for name in amounts}
-        of_inputs = self._inputs_of("number")
-        extra = {source: Survey() for source in (*of_amounts.values(), *of_inputs.values())}
+        extra = {source: Survey() for source in of_amounts.values()}
         for batch in self._raw.batches([FOUND, *(surveys | extra)]):
             whole = batch.filter(pl.col(FOUND).is_null())
             for source, survey in [*surveys.items(), *extra.items()]:
                 survey.add(whole[source])
-        # Only the model's fields speak, so that asking for an amount changes no score.
-        marks = (survey.census.mark for survey in surveys.values())
+        # Only the model's fields speak, so that asking for an amount or an input changes no score.
+        scored = (self._sources[field.name] for field in fields if field.name in self._schema.names)
+        marks = (surveys[source].census.mark for source in scored)
         elsewhere = shared_mark(marks, self._raw.delimiter)
         numbers = {
             field.name: plan_field(
@@ -123,14 +111,16 @@ class ApplicantFile:
             )
             for field in fields
         }
-        plan = partial(
-            plan_amount, stated=options.decimal, elsewhere=elsewhere, delimiter=self._raw.delimiter
-        )
-        return (
-            numbers,
-            [plan(name, extra[source]) for name, source in of_amounts.items()],
-            [plan(name, extra[source]) for name, source in of_inputs.items()],
-        )
+        return numbers, [
+            plan_amount(
+                name,
+                extra[source],
+                stated=options.decimal,
+                elsewhere=elsewhere,
+                delimiter=self._raw.delimiter,
+            )
+            for name, source in of_amounts.items()
+        ]
 
     def _read(self, batch: pl.DataFrame) -> Chunk:
         def written(column: str) -> pl.Series:
@@ -138,7 +128,7 @@ class ApplicantFile:
 
         values: dict[str, pl.Series] = {}
         faults: list[dict[int, str]] = []
-        for field in self._schema.fields:
+        for field in self._fields:
             source = self._sources[field.name]
             if field.kind == "category":
                 labels = self._raw.labels.get(source, {})
@@ -155,22 +145,13 @@ class ApplicantFile:
             numbers, causes = amount.read(cells)
             amounts[amount.name] = (numbers / 100).zip_with(cells.str.contains("[%％]"), numbers)
             faults.append(causes)
-        inputs: dict[str, pl.Series] = {}
-        for name, source in self._input_sources.items():
-            if name in self._inputs:
-                inputs[name], causes = self._inputs[name].read(batch[source])
-            else:
-                words = Field(name=name, kind="category", nullable=True, example="")
-                labels = self._raw.labels.get(source, {})
-                inputs[name], causes = read_categories(words, written(source), labels)
-            faults.append(causes)
         errors = _row_errors(faults)
         for at in batch[FOUND].is_not_null().arg_true():
             errors[at] = self._raw.misfit(batch[ROW][at], batch[FOUND][at])
         texts = pl.DataFrame([written(at) for at in self._raw.columns.values()])
         original = texts.select(pl.all().replace("", None))
         original.columns = self.columns
-        return Chunk(original, pl.DataFrame(values), errors, *map(pl.DataFrame, (amounts, inputs)))
+        return Chunk(original, pl.DataFrame(values), errors, pl.DataFrame(amounts))
 
 
 @contextmanager
@@ -180,11 +161,11 @@ def open_applicants(
     options: ReadOptions,
     limits: Limits,
     amounts: Sequence[str] = (),
-    inputs: Mapping[str, InputKind] | None = None,
+    inputs: Sequence[Field] = (),
 ) -> Iterator[ApplicantFile]:
     """`amounts` names columns to read as numbers besides, such as each loan's exposure.
 
-    `inputs` are the policy's, which the model does not score.
+    `inputs` are the policy's, which the model does not score. The file may lack them.
     """
     with open_raw(path, options, limits, expected=schema.names) as raw:
         yield ApplicantFile(raw, schema, options, amounts, inputs)
@@ -202,47 +183,37 @@ def _row_errors(faults: list[dict[int, str]]) -> dict[int, str]:
     return {at: " ".join(dict.fromkeys(causes)) for at, causes in by_row.items()}
 
 
-def _match_fields(raw: RawTable, schema: InputSchema) -> dict[str, str]:
-    """Where in the batches each of the model's fields is."""
+def _match_fields(raw: RawTable, schema: InputSchema, inputs: Sequence[Field]) -> dict[str, str]:
+    """Return where each field and input is in the batches. An absent input is null."""
     names = list(raw.columns)
-    known = {*schema.names, *schema.unscored}
+    whose = dict.fromkeys(schema.names, "model") | {one.name: "policy" for one in inputs}
+    known = {*whose, *schema.unscored}
     claimed = set(known)
-    sources, absent = {}, []
-    for field in schema.names:
-        name = find_column(field, names, claimed)
-        if name is None:
-            absent.append(field)
+    sources = {}
+    for field, owner in whose.items():
+        if (name := find_column(field, names, claimed)) is None:
             continue
         given = raw.given_name(name)
         if given and any(raw.given_name(other) == given for other in set(names) - known - {name}):
             raise InputError(f"The file has more than one column called {quoted(given)}.")
         if name != field:
-            raw.notices.add(f"Column {quoted(name)} is read as the model's {quoted(field)}.")
+            raw.notices.add(f"Column {quoted(name)} is read as the {owner}'s {quoted(field)}.")
         claimed.add(name)
         sources[field] = raw.columns[name]
-    if absent:
+    if absent := [field for field in schema.names if field not in sources]:
         raise InputError(
             f"The file lacks columns that the model needs: {names_listed(absent)}. "
             f"It has {names_listed(names)}."
         )
+    for one in inputs:
+        if one.name not in sources:
+            raw.notices.add(
+                f"The file has no column for the policy's input {quoted(one.name)}, so it is null. "
+                "An applicant is referred if a rule needs it."
+            )
     if not any(raw.header):
         _require_same_positions(len(names), schema)
     return sources
-
-
-def _match_inputs(raw: RawTable, inputs: Collection[str], taken: Collection[str]) -> dict[str, str]:
-    """Likewise. An absent one is null, as it is in a request."""
-    free = [name for name, source in raw.columns.items() if source not in taken]
-    found = {wanted: find_column(wanted, free, inputs) for wanted in inputs}
-    for wanted, name in found.items():
-        if name is None:
-            raw.notices.add(
-                f"The file has no column for the policy's input {quoted(wanted)}, so it is null. "
-                "An applicant is referred if a rule needs it."
-            )
-        elif name != wanted:
-            raw.notices.add(f"Column {quoted(name)} is read as the policy's {quoted(wanted)}.")
-    return {wanted: raw.columns[name] for wanted, name in found.items() if name is not None}
 
 
 def _require_same_positions(width: int, schema: InputSchema) -> None:

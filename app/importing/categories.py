@@ -8,10 +8,7 @@ from typing import Self
 import polars as pl
 
 from riskplane.app.importing.grid import ERROR_CELL
-from riskplane.models.features.spelling import MISSING, Spelling, category_key
-
-LONGEST_CATEGORY = 1_000
-"""In bytes. A category is kept in profiles, models and reasons."""
+from riskplane.models.features.spelling import LONGEST_VALUE, MISSING, Spelling, category_key
 
 
 def word_spelling(name: str, cells: pl.Series) -> Spelling:
@@ -60,7 +57,7 @@ class Words:
     def strays(self, known: Collection[str] = ()) -> pl.Series:
         """The positions of cells that cannot be a category: #REF!, or a page of text."""
         words = self.counts["value"]
-        unfit = words.str.contains(ERROR_CELL) | (words.str.len_bytes() > LONGEST_CATEGORY)
+        unfit = words.str.contains(ERROR_CELL) | (words.str.len_bytes() > LONGEST_VALUE)
         strays = [word for word in words.filter(unfit) if word not in known]
         return (self.values if strays else words.clear()).is_in(strays).arg_true()
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from riskplane.app.importing.categories import (
-    LONGEST_CATEGORY,
     Words,
     commonest_first,
     count_values,
@@ -17,7 +16,7 @@ from riskplane.app.importing.options import DateOrder, ReadOptions
 from riskplane.models.errors import InputError
 from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.numerals import DecimalMark
-from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.spelling import LONGEST_VALUE, Spelling
 from riskplane.models.features.table import Kind
 
 FEW_VALUES = 20
@@ -86,7 +85,7 @@ class ColumnCells:
         self.doubts.unread = {shortened(cell): count for cell, count in spellings.iter_rows()}
         self.doubts.unread_cells = len(positions)
         if kind == "category":
-            advice = f"A category is no spreadsheet error, and at most {LONGEST_CATEGORY:,} bytes."
+            advice = f"A category is no spreadsheet error, and at most {LONGEST_VALUE:,} bytes."
         elif kind == "number" and cells.str.contains(FAILED_CALCULATION).all():
             advice = (
                 "If they mean something else than a blank does, mend them, or write a number in "

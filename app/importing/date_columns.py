@@ -26,8 +26,8 @@ def as_dates(column: ColumnCells) -> TypedColumn | None:
     named = bool(column.stated or _DATE_NAME.search(column.name))
     cells = DateCells(column.cells, named_as_date=named)
     order = column.options.date_order or cells.order or column.habits.date_order
-    dates = cells.read(order or "dmy")
-    good, strays = dates.values.count(), len(dates.strays)
+    dates = cells.read(order or "dmy", of_many=True)
+    good, strays = dates.values.count() + len(dates.unsure), len(dates.strays)
     if not good:
         return as_serial_dates(column) if column.stated else None
     if not column.stated:
@@ -53,7 +53,12 @@ def as_dates(column: ColumnCells) -> TypedColumn | None:
             f"has two-digit years, such as {quoted(example)}. They are read as "
             f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
         )
-    column.report_strays(dates.strays, "date")
+    if len(dates.unsure):
+        column.warn(
+            f"has dates whose year is in doubt: {column.examples(dates.unsure)}. Write a year with "
+            "four digits, and leave the cell empty where there is no date."
+        )
+    column.report_strays(pl.concat([dates.strays, dates.unsure]).sort(), "date")
     return TypedColumn("date", dates.values, doubts=column.doubts, date_order=cells.order)
 
 

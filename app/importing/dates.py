@@ -6,10 +6,12 @@ from datetime import date
 import polars as pl
 
 from riskplane.app.importing.options import DateEpoch, DateOrder
+from riskplane.models.features.days import DAY_ZEROS, REAL_DAYS
 from riskplane.models.features.spelling import MISSING_QUANTITY
 
 FIRST_SHORT_YEAR = 1941
 """A year of two digits lies in the hundred years from this one."""
+_YEARS_AHEAD = 30  # A loan's dates may lie as far ahead as a mortgage runs.
 
 EPOCHS: dict[DateEpoch, date] = {"spreadsheet": date(1899, 12, 30), "sas": date(1960, 1, 1)}
 
@@ -63,6 +65,8 @@ class Dates:
     values: pl.Series
     strays: pl.Series
     """Positions of the cells that are neither a date nor missing."""
+    unsure: pl.Series
+    """Positions of the dates whose year is unreal, or could be in either of two centuries."""
 
 
 class DateCells:
@@ -105,19 +109,44 @@ class DateCells:
 
     @property
     def short_year_example(self) -> str | None:
-        short = (
-            ~self._days.str.contains(r"\d{4}") & self._readings[self.order or "dmy"].is_not_null()
-        )
+        short = self._has_short_year & self._readings[self.order or "dmy"].is_not_null()
         return next(iter(self._days.filter(short)), None)
 
-    def read(self, order: DateOrder) -> Dates:
-        dates = self._text.replace_strict(self._days, self._readings[order], return_dtype=pl.Date)
+    def read(self, order: DateOrder, *, of_many: bool = False) -> Dates:
+        """A column `of_many` applicants can show that it holds no dates of the last century."""
+        reading = self._readings[order]
+        unsure = self._in_either_century(reading, of_many) | are_unreal(reading)
+        dates = self._text.replace_strict(self._days, reading, return_dtype=pl.Date)
+        is_unsure = self._text.is_in(self._days.filter(unsure).implode())
         values = self._cells.replace_strict(
-            self._distinct, dates, default=None, return_dtype=pl.Date
+            self._distinct.filter(~is_unsure),
+            dates.filter(~is_unsure),
+            default=None,
+            return_dtype=pl.Date,
         )
-        unread = self._distinct.filter(dates.is_null())
-        suspects = self._cells if len(unread) else unread
-        return Dates(values.cast(pl.Date), suspects.is_in(unread.implode()).arg_true())
+        return Dates(values.cast(pl.Date), self._where(dates.is_null()), self._where(is_unsure))
+
+    @property
+    def _has_short_year(self) -> pl.Series:
+        return ~self._days.str.contains(r"\d{4}")
+
+    def _in_either_century(self, reading: pl.Series, of_many: bool) -> pl.Series:
+        """39 may be a birth in 1939, and 45 the end of a lease in 2045. But 85 is 1985."""
+        year, this_year = reading.dt.year(), date.today().year
+        may_be_ahead = year + 100 <= this_year + _YEARS_AHEAD
+        looks_back = (self._has_short_year & ~may_be_ahead & (year < 2000)).any()
+        unsure = (year > this_year) & (looks_back or not of_many) | (
+            may_be_ahead & (not looks_back)
+        )
+        return self._has_short_year & unsure
+
+    def _where(self, among_distinct: pl.Series) -> pl.Series:
+        wanted = self._distinct.filter(among_distinct)
+        return (self._cells if len(wanted) else wanted).is_in(wanted.implode()).arg_true()
+
+
+def are_unreal(dates: pl.Series) -> pl.Series:
+    return ~dates.is_between(*REAL_DAYS) | dates.is_in(DAY_ZEROS)
 
 
 def are_serial_numbers(numbers: pl.Series) -> bool:

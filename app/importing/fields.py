@@ -1,7 +1,8 @@
-"""Work out how a file to be scored spells one of the model's fields.
+"""Work out how a file to be scored spells a model's field or a policy's input.
 
 The file may come from another program than the training file did, and may be one row long. What
 the file shows comes first. The model settles the rest, unless that gives an implausible size.
+An input has no size from training, so only the file can speak for it.
 """
 
 import math
@@ -11,16 +12,17 @@ from statistics import median
 
 import polars as pl
 
-from riskplane.app.importing.categories import LONGEST_CATEGORY, Words
+from riskplane.app.importing.categories import Words
 from riskplane.app.importing.notices import Notices, quoted
 from riskplane.app.importing.numbers import Census, NumberCells
 from riskplane.models.errors import InputError
 from riskplane.models.features.flags import read_flag
 from riskplane.models.features.numerals import DecimalMark, is_currency, parse_numeral
 from riskplane.models.features.schema import Field
-from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.features.spelling import LONGEST_VALUE, Spelling, category_key
 
 _SAMPLE = 200
+_USUAL_PERCENTAGE = 20
 
 
 @dataclass
@@ -96,7 +98,7 @@ def read_categories(
     if labels and known(labels.values()) >= known(labels):
         cells = cells.replace(labels)
     words = Words.read(cells, model.spelling)
-    cause = f"it is a spreadsheet's error, or longer than {LONGEST_CATEGORY:,} bytes"
+    cause = f"it is a spreadsheet's error, or longer than {LONGEST_VALUE:,} bytes"
     return words.values, {
         at: f"{quoted(model.name)} is {quoted(words.values[at])}: {cause}."
         for at in words.strays(known=model.categories)
@@ -121,15 +123,10 @@ def plan_field(
 ) -> NumberField:
     """`stated` is the caller's decimal mark, and `elsewhere` that of the file's other fields."""
     census = survey.census
-    mark = stated or census.mark or elsewhere
-    undecided = len(census.votes) > 1 and not stated
-    if mark is None and census.doubtful_signs:
-        mark = _likely_mark(model, survey, delimiter)
-        undecided = mark is None
-    elif mark and not (stated or census.mark) and delimiter not in (",", None):
-        undecided |= _other_mark_fits_better(model, survey, mark)  # columns need not agree
-    undecided |= not stated and census.contradicts(mark)
-    mark = mark or "."
+    if _has_size(model):
+        mark, undecided = _mark_by_size(model, survey, stated, elsewhere, delimiter)
+    else:
+        mark, undecided = _mark_by_file(census, stated, elsewhere, delimiter)
     unit = _unit(model, survey, mark, notices)
     if model.spelling.unit == "%" and not census.units["%"]:
         _refuse_fractions(model, survey.sizes(mark), typed=delimiter is None)
@@ -146,12 +143,43 @@ def plan_amount(
 ) -> NumberField:
     """For a column such as an exposure, where only the file can say how it is spelled."""
     census = survey.census
+    mark, undecided = _mark_by_file(census, stated, elsewhere, delimiter)
+    units = (unit for unit, _ in census.units.most_common() if unit == "%" or is_currency(unit))
+    return NumberField(name, census.spelling(mark, next(units, "")), undecided, survey.plain)
+
+
+def _mark_by_size(
+    model: Field,
+    survey: Survey,
+    stated: DecimalMark | None,
+    elsewhere: DecimalMark | None,
+    delimiter: str | None,
+) -> tuple[DecimalMark, bool]:
+    """Return the decimal mark, and whether cells such as `1.234` are still ambiguous."""
+    census = survey.census
+    mark = stated or census.mark or elsewhere
+    undecided = len(census.votes) > 1 and not stated
+    if mark is None and census.doubtful_signs:
+        mark = _likely_mark(model, survey, delimiter)
+        undecided = mark is None
+    elif mark and not (stated or census.mark) and delimiter not in (",", None):
+        undecided |= _other_mark_fits_better(model, survey, mark)  # columns need not agree
+    return mark or ".", undecided or (not stated and census.contradicts(mark))
+
+
+def _mark_by_file(
+    census: Census, stated: DecimalMark | None, elsewhere: DecimalMark | None, delimiter: str | None
+) -> tuple[DecimalMark, bool]:
+    """Return the same for a column whose usual size no model knows."""
     if delimiter == ";" and elsewhere == ".":
-        elsewhere = None  # such files often mix the two, and no model knows this column's size
+        elsewhere = None  # Such files often mix the two.
     mark = stated or census.mark or elsewhere or ("." if delimiter == "," else None)
     undecided = not stated and (mark is None or len(census.votes) > 1 or census.contradicts(mark))
-    units = (unit for unit, _ in census.units.most_common() if unit == "%" or is_currency(unit))
-    return NumberField(name, census.spelling(mark or ".", next(units, "")), undecided, survey.plain)
+    return mark or ".", undecided
+
+
+def _has_size(model: Field) -> bool:
+    return model.minimum is not None or bool(model.example)
 
 
 def _typical(model: Field) -> float:
@@ -188,20 +216,31 @@ def _likely_mark(model: Field, survey: Survey, delimiter: str | None) -> Decimal
     return "." if known and closer == "." else None
 
 
+def takes_unit(model: Field, unit: str, sizes: list[float]) -> bool:
+    """Say whether numbers of these sizes, written with this unit, mean what the field's do."""
+    if unit in ("", model.spelling.unit):
+        return True
+    if model.spelling.unit:
+        return False
+    if is_currency(unit):
+        return True
+    if not _has_size(model) or (unit == "%" and _typical(model) <= 1):
+        return False
+    return _distance(model, sizes) < math.log(10 if unit == "%" else 3)
+
+
 def _unit(model: Field, survey: Survey, mark: DecimalMark, notices: Notices) -> str:
     """A unit that training never saw is accepted only if it leaves the numbers the same size."""
     units = set(survey.census.units) - {""}
     if model.spelling.unit or len(units) != 1:
         return model.spelling.unit
     unit = units.pop()
-    if not is_currency(unit):
-        constant = survey.census.units[unit] >= survey.census.units[""]
-        fractions = unit == "%" and _typical(model) <= 1
-        alike = _distance(model, survey.sizes(mark)) < math.log(10 if unit == "%" else 3)
-        if fractions or not (constant and alike):
-            return ""
+    is_constant = survey.census.units[unit] >= survey.census.units[""]
+    if not is_currency(unit) and not (is_constant and takes_unit(model, unit, survey.sizes(mark))):
+        return ""
+    whose = "the training file's had" if _has_size(model) else "the policy's input has"
     notices.add(
-        f"Column {quoted(model.name)} is in '{unit}' and the training file's had no unit. "
+        f"Column {quoted(model.name)} is in '{unit}' and {whose} no unit. "
         "The numbers are read as they stand."
     )
     return unit
@@ -210,9 +249,11 @@ def _unit(model: Field, survey: Survey, mark: DecimalMark, notices: Notices) -> 
 def _refuse_fractions(model: Field, sizes: list[float], *, typed: bool) -> None:
     """A spreadsheet stores 83.7% as 0.837, where the model learnt 83.7."""
     enough = typed or len(sizes) >= 5 or max(sizes, default=0) < (model.minimum or 0)
-    if sizes and enough and _typical(model) > 2 and median(sizes) < min(1, _typical(model) / 20):
+    typical = _typical(model) if _has_size(model) else _USUAL_PERCENTAGE
+    if sizes and enough and typical > 2 and median(sizes) < min(1, typical / 20):
+        wanted = f"model was trained on percentages, such as {typical:g}%"
         raise InputError(
             f"Column {quoted(model.name)} seems to hold fractions, such as {sizes[0]:g}, and the "
-            f"model was trained on percentages, such as {_typical(model):g}%. Write them with a % "
+            f"{wanted if _has_size(model) else 'policy takes it in percent'}. Write them with a % "
             "sign, as saving the sheet as CSV does."
         )

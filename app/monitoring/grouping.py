@@ -90,7 +90,9 @@ class _Sorter:
 
     def __init__(self, version: Version, policy: Policy) -> None:
         self._has_strategy = policy.has_strategy
-        self._categories = [name for name, kind in policy.inputs.items() if kind == "category"]
+        self._categories = [
+            one.name for one in policy.input_fields.values() if one.kind == "category"
+        ]
         self._protected = list(
             dict.fromkeys([*version.report.data.protected, *filter(_basis, policy.inputs)])
         )

@@ -10,11 +10,11 @@ from riskplane.app.db.tables import datasets, jobs
 from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
-from riskplane.models.features.flags import read_flag
+from riskplane.models.features.declared import DeclaredInput, InputKind
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.spelling import Spelling, category_key
-from riskplane.models.policy import InputKind, Policy
+from riskplane.models.policy import Policy
 from riskplane.models.wording import listed, number_text
 
 _MOST_SUBJECTS_NAMED = 5
@@ -33,6 +33,12 @@ class SpareColumn(NamedTuple):
     categories: frozenset[str] | None
     """The `category_key` of each, if the profile lists them all."""
 
+    @property
+    def as_input(self) -> DeclaredInput:
+        """It keeps the training file's unit, so that it reads as it would have as a field."""
+        is_one_word = self.kind == "number" and " " not in self.spelling.unit
+        return DeclaredInput(kind=self.kind, unit=self.spelling.unit if is_one_word else "")
+
 
 def fit_strategy(
     connection: sa.Connection, name: str, policy: Policy, number: int | None = None
@@ -42,10 +48,11 @@ def fit_strategy(
         return Draft(policy, [])
     version = get_version(connection, name, number or live_or_newest(connection, name))
     spare = spare_columns(connection, version)
-    kinds = {column: one.kind for column, one in spare.items()}
-    strategy = Strategy(version.input_schema, policy, rating=_is_rating(version), spare=kinds)
-    inputs = {one.name: one.kind for one in strategy.inputs if one.field is None}
-    added = [column for column in inputs if column not in policy.inputs]
+    usable = {column: one.as_input for column, one in spare.items()}
+    strategy = Strategy(version.input_schema, policy, rating=_is_rating(version), spare=usable)
+    known = {*policy.inputs, *version.input_schema.known}
+    added = [one.name for one in strategy.inputs if one.name not in known]
+    inputs = {column: usable[column] for column in added}
     policy = Policy.model_validate(policy.model_dump() | {"inputs": policy.inputs | inputs})
     warnings = [*_warnings(version, strategy), *_about_new_inputs(added, spare)]
     warnings += _about_input_words(strategy, spare)
@@ -123,17 +130,16 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
     for subject, value in strategy.parts():
         for column in sorted(value.reads):
             readers.setdefault(column, []).append(subject)
-    codes = {field.name: field.special_codes for field in version.input_schema.known.values()}
     for column, subjects in readers.items():
         used = f"{listed([column])} is used by {_some_of(subjects)}"
         if column in version.report.data.protected or protected_basis(column):
             yield f"{used}, and is a protected column. Deciding or pricing on it may be unlawful."
-        if special := codes.get(column):
+        if special := strategy.names.fields[column].special_codes:
             written = ", ".join(map(number_text, special))
             yield (
                 f"{used}, and has the special codes {written}. "
-                "An expression takes them for ordinary numbers, so a rule may give an untrue "
-                f"reason unless it says: and {written_name(column)} not in ({written})."
+                "They are no amounts, so whoever has one is referred, unless the expression "
+                f"allows for it, as with: and {written_name(column)} not in ({written})."
             )
     worded = {
         own.code: field for field, w in strategy.policy.reasons.items() for _, own in w.cases()
@@ -144,8 +150,12 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
                 f"Rule {rule.code} has the code of a reason for {listed([worded[rule.code]])}. "
                 "Where both apply, only the rule's sentence is given."
             )
-    for column, word in dict.fromkeys(strategy.names.strange_words):
-        yield f"{listed([column])} is compared with {listed([word])}, which training never saw."
+    for column, words in strategy.names.compared.items():
+        field = version.input_schema.known.get(column)
+        for word in dict.fromkeys(words):
+            if field and category_key(word) not in field.category_codes:
+                strange = f"{listed([word])}, which training never saw"
+                yield f"{listed([column])} is compared with {strange}."
 
 
 def _about_new_inputs(added: list[str], spare: dict[str, SpareColumn]) -> Iterator[str]:
@@ -158,23 +168,20 @@ def _about_new_inputs(added: list[str], spare: dict[str, SpareColumn]) -> Iterat
         kind, spelling, _ = spare[column]
         if kind == "date":
             yield f"Send {listed([column])} as 2026-01-31, however the training file wrote it."
-        elif kind == "number" and spelling != Spelling():
+        elif kind == "number" and spelling.unit == "%":
+            yield f"{listed([column])} is in percent, as in the training file, so 75% is 75."
+        elif kind == "number" and (spelling.grouped or spelling.decimal != "."):
             yield f"Send {listed([column])} as a plain number, however the training file wrote it."
 
 
 def _about_input_words(strategy: Strategy, spare: dict[str, SpareColumn]) -> Iterator[str]:
-    words: dict[str, list[str]] = {}
-    for column, word in dict.fromkeys(strategy.names.input_words):
-        words.setdefault(column, []).append(word)
-    for column, own in words.items():
-        known = spare[column].categories if column in spare else None
-        if strange := [word for word in own if known and category_key(word) not in known]:
+    for column, words in strategy.names.compared.items():
+        is_listed = column not in spare or strategy.names.fields[column].categories
+        known = None if is_listed else spare[column].categories
+        if strange := [
+            one for one in dict.fromkeys(words) if known and category_key(one) not in known
+        ]:
             yield f"{listed([column])} is compared with {listed(strange)}, unseen in training."
-        if len(own) <= 2 and all(read_flag(word) is not None for word in own):
-            yield (
-                f"{listed([column])} is an input, so {listed(own)} matches only that spelling. If "
-                "callers may send another, list them all, as in: in ('Y', 'yes', true, 1)."
-            )
 
 
 def _some_of(subjects: list[str]) -> str:

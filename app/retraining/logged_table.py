@@ -53,10 +53,7 @@ class LoggedTable:
         versions = [
             get_version(connection, model, one.version) for one in list_versions(connection, model)
         ]
-        inputs = {
-            name: Field(name=name, kind=kind, nullable=True, example=0)
-            for name, kind in get_policy(connection, model).policy.inputs.items()
-        }
+        inputs = get_policy(connection, model).policy.input_fields
         self._fields = inputs | _sent_fields(live)
         self._by_version = {one.version: self._fields | _sent_fields(one) for one in versions}
         self._needed = live.input_schema.asked.names

@@ -30,7 +30,7 @@ class LoggedApplicants:
     def of(self, chunk: Chunk, positions: Integers) -> list[str]:
         """As JSON, the rows at these positions. Call it for each chunk, in order."""
         columns = {name: chunk.original.get_column(name) for name in self._other_columns}
-        columns = chunk.fields.to_dict() | columns | chunk.inputs.to_dict()
+        columns = chunk.fields.to_dict() | columns
         lines = _json_lines(columns)
         if self._challengers_chunks is not None:
             extra, as_text = next(self._challengers_chunks), lines

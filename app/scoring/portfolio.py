@@ -67,7 +67,7 @@ def open_portfolio(
     path: Path, scorer: Scorer, options: PortfolioOptions, reading: ReadOptions, limits: Limits
 ) -> AbstractContextManager[ApplicantFile]:
     schema = scorer.contract.schema
-    inputs = {one.name: one.kind for one in scorer.engine.inputs if one.name not in schema.names}
+    inputs = [one.field for one in scorer.engine.inputs if one.name not in schema.names]
     return open_applicants(path, schema, reading, limits, options.amount_columns, inputs)
 
 
@@ -140,7 +140,7 @@ class Portfolio:
         applicants = Applicants(matrix[kept], *(column[kept] for column in terms))
         at = now()
         if self._scorer.engine.strategy:
-            inputs = input_matrix(self._scorer.engine.inputs, chunk.fields.hstack(chunk.inputs))
+            inputs = input_matrix(self._scorer.engine.inputs, chunk.fields)
             applicants = replace(applicants, inputs=inputs[kept], today=day_of(at))
         return _Rows(errors, kept, applicants, references.gather(kept).to_list(), at)
 

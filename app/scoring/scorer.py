@@ -62,7 +62,7 @@ class Scorer:
         except BrokenStrategy as faults:
             misfit = f"Policy {policy_version} of {name!r} does not fit version {version}."
             raise Conflict(f"{misfit} {faults}") from None
-        self.contract = contract_under(model.schema, policy)
+        self.contract = contract_under(model.schema, policy, edition.strict_inputs)
 
     def under_edition(self, edition: Edition) -> "Scorer":
         """Return the scorer that replays a decision which was logged under that edition."""

@@ -19,13 +19,14 @@ from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.app.simulation.options import SimulationOptions, WhichRows
 from riskplane.app.simulation.past import Batch
-from riskplane.models.deciding.inputs import Input
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import brief
+from riskplane.models.features.contract import brief, read_cell
+from riskplane.models.features.declared import declared
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.wording import listed
 
 _ROWS_A_BATCH = 2_000
+_AMOUNT = declared("number").field("exposure")
 _AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
 
@@ -128,7 +129,7 @@ class PastLog:
             answer = json.loads(row.answer)
             return answer.get("exposure", math.nan) * answer.get("loss_given_default", math.nan)
         with suppress(ValueError):
-            if (exposure := Input(name, "number").read(sent.get(name))) >= 0:
+            if (exposure := read_cell(_AMOUNT, sent.get(name))) >= 0:
                 return exposure * share
         return math.nan
 

@@ -20,6 +20,8 @@ class Edition:
     number: int
     arithmetic: Arithmetic
     reason_writer: Callable[[CreditModel, Mapping[str, ReasonWording]], Writer]
+    strict_inputs: bool = False
+    """Whether absurd values are refused, and no rule decides on a code or an invalid value."""
 
 
 EDITIONS = {
@@ -27,7 +29,7 @@ EDITIONS = {
     for edition in (
         Edition(1, "binary", FirstEditionWriter),
         Edition(2, "binary", ReasonWriter),
-        Edition(3, "decimal", ReasonWriter),
+        Edition(3, "decimal", ReasonWriter, strict_inputs=True),
     )
 }
 LATEST_EDITION = EDITIONS[max(EDITIONS)]

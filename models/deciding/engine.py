@@ -96,7 +96,11 @@ class DecisionEngine:
         self.strategy: Strategy | None = None
         if policy.has_strategy:
             self.strategy = Strategy(
-                model.schema, policy, rating=model.grades is not None, arithmetic=edition.arithmetic
+                model.schema,
+                policy,
+                rating=model.grades is not None,
+                arithmetic=edition.arithmetic,
+                strict_inputs=edition.strict_inputs,
             )
         self.inputs = self.strategy.inputs if self.strategy else ()
         self._ruler = Ruler(self.strategy) if self.strategy else None

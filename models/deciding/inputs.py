@@ -1,6 +1,7 @@
-"""What a strategy reads of an applicant besides the model's numbers: its *input matrix*.
+"""The *input matrix*: what a strategy reads of an applicant besides the model's own numbers.
 
-A category is read again here, since the field matrix has one code for all that training never saw.
+A value is read by the input contract, as a field's is. A category is then held as its `text_code`,
+because a rule may name one that training never saw, and the field matrix has one code for them all.
 """
 
 import math
@@ -15,97 +16,120 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.machine import text_code
-from riskplane.models.features.contract import Contract, brief, read_cell
-from riskplane.models.features.days import read_day
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import Spelling
+from riskplane.models.features.contract import Contract, Word, read_cell, read_word, unreadable
+from riskplane.models.features.declared import InputKind
+from riskplane.models.features.flags import read_flag
+from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.features.spelling import category_key, rough_key
 from riskplane.models.features.table import unnamed
-from riskplane.models.policy import InputKind, Policy
-
-_LONGEST_CATEGORY = 1_000
-_NUMBER = Field(name="", kind="number", nullable=True, example=0)
-_JSON_TYPES = {
-    "number": ["number", "string", "null"],
-    "category": ["string", "number", "boolean", "null"],
-    "date": ["string", "null"],
-}
+from riskplane.models.policy import Policy
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    name: str
-    kind: InputKind
-    field: Field | None = None
-    """If the model reads it."""
+    field: Field
+    allowed: tuple[str, ...] = ()
+    """The categories that the policy declares. Any other is `UNSEEN`."""
+    named: tuple[str, ...] = ()
+    """The categories that expressions compare it with. A near miss of one is `UNSEEN` too."""
+    strict: bool = True
+    """False only to replay a decision from before the contract had its limits."""
+
+    @property
+    def name(self) -> str:
+        return self.field.name
+
+    @property
+    def kind(self) -> InputKind:
+        return self.field.kind
 
     def read(self, value: Any) -> float:
-        """ValueError with the cause."""
-        if self.kind == "number":
-            return read_cell(self.field or _NUMBER, value)
-        if value is None:
-            return math.nan
-        if self.kind == "date":
-            return read_day(value)
-        if isinstance(value, list | dict) or (
-            isinstance(value, float) and not math.isfinite(value)
-        ):
-            raise ValueError("it must be a single category")
-        if isinstance(value, str) and len(value) > _LONGEST_CATEGORY:
-            return self._read_category(value)  # kept out of the cache
-        return self._remembered(value)
+        """Return the value's cell, or raise ValueError with the cause."""
+        if self.field.kind != "category":
+            return read_cell(self.field, value, self.strict)
+        word = read_word(self.field, value, self.strict)
+        return math.nan if word is None else self._cached_code(word)
 
     def column(self, values: pl.Series) -> Floats:
-        if self.kind == "category":
-            codes = {value: self._read_category(value) for value in values.drop_nulls().unique()}
-            values = values.replace_strict(codes, default=None, return_dtype=pl.Float64)
-        return values.to_physical().cast(pl.Float64).to_numpy()  # a date is its days since 1970
+        if self.kind != "category":
+            return self.field.matrix_column(values)
+        codes = {word: self._code(word) for word in values.drop_nulls().unique()}
+        return values.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
 
     def words(self, value: Any) -> list[str]:
-        """The text that an expression sees, if it is a category and is not null."""
+        """Return the text that an expression sees, if it is a category and is not null."""
         if self.kind != "category" or value is None:
             return []
-        return [str(self._as_known(value)).strip()]
-
-    def json_schema(self) -> dict[str, Any]:
-        what = "A date, as 2026-01-31" if self.kind == "date" else f"A {self.kind}"
-        description = f"{what}, for the policy and never scored. If absent, it is null."
-        return {"type": _JSON_TYPES[self.kind], "description": description}
+        return [str(self.field.known_spelling(value)).strip()]
 
     @cached_property
-    def _remembered(self) -> Any:
-        return lru_cache(maxsize=4_096, typed=True)(self._read_category)
+    def _cached_code(self) -> Any:
+        return lru_cache(maxsize=4_096, typed=True)(self._code)
 
-    def _read_category(self, value: str | float | bool) -> float:
-        spelling = self.field.spelling if self.field else Spelling()
-        name = spelling.read_category(value) if isinstance(value, str) else value
-        return math.nan if name is None else text_code(self._as_known(name))
+    def _code(self, word: Word) -> float:
+        key = self._key(word)
+        is_unlisted = bool(self.allowed) and key not in self._allowed_keys
+        if is_unlisted or self._is_near_miss(key):
+            return UNSEEN
+        return text_code(self.field.known_spelling(word))
 
-    def _as_known(self, word: str | float | bool) -> str | float | bool:
-        return self.field.known_spelling(word) if self.field else word
+    def _is_near_miss(self, key: str) -> bool:
+        """Say whether it may be another way to write a named category, as `yes` is for `Y`.
+
+        Two categories that training or the policy lists side by side are known to differ.
+        """
+        alike = self._named_by_likeness.get(self._likeness(key), set())
+        return bool(alike) and key not in alike and not {key, *alike} <= self._listed_keys
+
+    def _key(self, word: Word) -> str:
+        return category_key(self.field.known_spelling(word))
+
+    def _likeness(self, key: str) -> str | bool:
+        truth = read_flag(key) if self._names_only_flags else None
+        return rough_key(key) if truth is None else truth
+
+    @cached_property
+    def _names_only_flags(self) -> bool:
+        return all(read_flag(word) is not None for word in self.named)
+
+    @cached_property
+    def _allowed_keys(self) -> frozenset[str]:
+        return frozenset(map(self._key, self.allowed))
+
+    @cached_property
+    def _listed_keys(self) -> frozenset[str]:
+        return self._allowed_keys.union(map(category_key, self.field.categories))
+
+    @cached_property
+    def _named_by_likeness(self) -> dict[str | bool, set[str]]:
+        found: dict[str | bool, set[str]] = {}
+        for key in map(category_key, self.named):
+            found.setdefault(self._likeness(key), set()).add(key)
+        return found
 
 
-def contract_under(schema: InputSchema, policy: Policy) -> Contract:
-    """The version's contract, which also takes the policy's inputs."""
-    inputs = [Input(*one) for one in policy.inputs.items() if one[0] not in schema.asked.names]
-    return Contract(schema, {one.name: one.json_schema() for one in inputs})
+def contract_under(schema: InputSchema, policy: Policy, strict: bool = True) -> Contract:
+    """Return the version's contract, which also takes the policy's inputs."""
+    inputs = [one for name, one in policy.input_fields.items() if name not in schema.asked.names]
+    return Contract(schema, inputs, strict)
 
 
 def read_inputs(inputs: Sequence[Input], applicant: Mapping[str, Any]) -> list[float]:
-    """The flat applicant's row of the input matrix. InputError names each that cannot be read."""
+    """Return a flat applicant's row of the input matrix. InputError names each unreadable one."""
     row, faults = [], []
     for one in inputs:
-        value = applicant.get(one.name)
+        value = applicant.get(one.field.name)
         try:
             row.append(one.read(value))
         except ValueError as cause:
-            faults.append(f"{one.name!r} cannot be {brief(value)}: {cause}")
+            faults.append(unreadable(one.name, value, cause))
     if faults:
         raise InputError("; ".join(faults) + ".")
     return row
 
 
 def input_matrix(inputs: Sequence[Input], frame: pl.DataFrame) -> Floats:
-    """Of columns that are Float64, String or Date by their kinds. An absent one is null."""
+    """Return the input matrix of a typed frame. A column that it lacks is null."""
     matrix = np.full((frame.height, len(inputs)), np.nan)
     for position, one in enumerate(inputs):
         if one.name in frame.columns:

@@ -10,9 +10,10 @@ from riskplane.models.deciding.inputs import Input
 from riskplane.models.expressions.faults import meant_name
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import KINDS, Kind, Steps, Value
+from riskplane.models.features.declared import DeclaredInput
 from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import Spelling, category_key
-from riskplane.models.policy import InputKind, Policy
+from riskplane.models.features.spelling import category_key
+from riskplane.models.policy import Policy
 from riskplane.models.wording import listed, suggestion
 
 BUILT_IN: dict[str, Kind] = {
@@ -21,61 +22,84 @@ BUILT_IN: dict[str, Kind] = {
     "model.grade": "text",
     "today": "date",
 }
+_PLAIN = DeclaredInput(kind="category").field("")
 
 
 class PolicyNames:
     def __init__(
-        self, steps: Steps, schema: InputSchema, policy: Policy, spare: Mapping[str, InputKind]
+        self,
+        steps: Steps,
+        schema: InputSchema,
+        policy: Policy,
+        spare: Mapping[str, DeclaredInput],
+        strict: bool,
     ) -> None:
-        self._steps, self._schema, self._spare = steps, schema, spare
-        self._fields = {
-            field.name: field for field in (*schema.fields, *schema.sources, *schema.optional)
-        }
+        self._steps, self._schema, self.strict = steps, schema, strict
+        self._declared = policy.input_fields
+        own = {field.name: field for field in (*schema.fields, *schema.sources, *schema.optional)}
+        self.fields = {name: one.field(name) for name, one in spare.items()}
+        """Each of the applicant's columns that an expression may name."""
+        self.fields |= self._declared
+        self.fields |= {name: _narrowed(one, self._declared.get(name)) for name, one in own.items()}
         self._grades = tuple(grade.name for grade in policy.grades)
-        self.inputs = [Input(*one) for one in policy.inputs.items() if one[0] not in self._fields]
+        self.input_names = [name for name in self._declared if name not in own]
         """Those declared, and then each model's category or spare column as it is first used."""
         self.values: dict[str, Value] = {}
-        self.strange_words: list[tuple[str, str]] = []
-        """Each category that was written beside a field whose training rows never had it."""
-        self.input_words: list[tuple[str, ...]] = []
-        """Each that was written beside an input, after the input's name."""
+        self.compared: dict[str, list[str]] = {}
+        """For each category, the texts that were written beside it."""
 
     def find(self, name: str, *, quoted: bool) -> Value:
         if not quoted and name.lower() in BUILT_IN:
             return self._built_in(name.lower())
-        known = [*self.values, *self._fields, *(one.name for one in self.inputs), *self._spare]
+        known = [*self.values, *self.fields]
         name = meant_name(name, known, quoted=quoted)
         if name not in known:
             raise ValueError(self._why_unknown(name, known))
         if name in self.values:
             return self.values[name]
-        field = self._fields.get(name)
-        if field and name in self._schema.names and (field.kind == "number" or field.expression):
-            cell = Value(self._steps.column(self.position(name)), "number", frozenset([name]))
-            return cell if field.kind == "number" else self._as_text(cell, field)
-        if all(one.name != name for one in self.inputs):
-            self.inputs.append(Input(name, field.kind if field else self._spare[name], field))
-        kind = KINDS[next(one.kind for one in self.inputs if one.name == name)]
-        return Value(self._steps.column(self.position(name)), kind, frozenset([name]), None, field)
+        field = self.fields[name]
+        is_in_field_matrix = name in self._schema.names and (
+            field.kind == "number" or field.expression
+        )
+        if not is_in_field_matrix and name not in self.input_names:
+            self.input_names.append(name)
+        cell = Value(self._steps.column(self.position(name)), "number", frozenset([name]))
+        if field.kind == "number":
+            return self._steps.without_codes(cell, field) if self.strict else cell
+        if is_in_field_matrix:
+            return self._as_text(cell, field)
+        return replace(cell, kind=KINDS[field.kind], words=None, field=field)
 
     def spelling(self, word: str, compared_with: Value) -> str:
         field, words = compared_with.field, compared_with.words
-        if words is not None and category_key(word) not in map(category_key, words):
-            raise ValueError(f"It is never {listed([word])}, but only {listed(words)}")
-        if words is None and (field.spelling if field else Spelling()).read_category(word) is None:
+        spelled = str(field.known_spelling(word)) if field else word
+        if field and (allowed := self._allowed(field.name)):
+            words = tuple(str(field.known_spelling(one)) for one in allowed)
+        elif words is None and (field or _PLAIN).spelling.read_category(word) is None:
             raise ValueError(f"{listed([word])} is read as null. Write `is null`")
-        if words is None and field is None and len(compared_with.reads) == 1:
-            self.input_words.append((*compared_with.reads, word))
-        if field and category_key(word) not in field.category_codes:
-            self.strange_words.append((field.name, word))
-        return str(field.known_spelling(word)) if field else word
+        if words is not None and category_key(spelled) not in map(category_key, words):
+            raise ValueError(f"It is never {listed([word])}, but only {listed(words)}")
+        for name in compared_with.reads if compared_with.words is None else ():
+            if self.fields[name].kind == "category" and name in self.input_names:
+                self.compared.setdefault(name, []).append(spelled)
+        return spelled
 
     def position(self, name: str) -> int:
-        """Of one of the applicant's columns, among the program's."""
-        inputs = [one.name for one in self.inputs]
-        if name in inputs:
-            return len(BUILT_IN) + len(self._schema.fields) + inputs.index(name)
+        """Return where one of the applicant's columns is, among the program's."""
+        if name in self.input_names:
+            return len(BUILT_IN) + len(self._schema.fields) + self.input_names.index(name)
         return len(BUILT_IN) + self._schema.names.index(name)
+
+    def input(self, name: str) -> Input:
+        """Return the reader of a column. Call it once every expression is compiled."""
+        if not self.strict:
+            return Input(self.fields[name], strict=False)
+        named = tuple(dict.fromkeys(self.compared.get(name, ())))
+        return Input(self.fields[name], self._allowed(name), named)
+
+    def _allowed(self, name: str) -> tuple[str, ...]:
+        is_declared = name in self._declared and name in self.input_names
+        return self._declared[name].categories if is_declared else ()
 
     def _as_text(self, cell: Value, field: Field) -> Value:
         """A derived category, which no applicant sends, from its position in the field matrix."""
@@ -96,3 +120,12 @@ class PolicyNames:
         hint = suggestion(name, [*known, *BUILT_IN])
         hint = hint or " A text goes in single quotes"
         return f"No field, input or earlier value is called {listed([name])}.{hint}".rstrip(".")
+
+
+def _narrowed(field: Field, as_input: Field | None) -> Field:
+    """Hold a version's own field to what the policy declares of an input with its name."""
+    if as_input is None:
+        return field
+    codes = tuple(sorted({*field.special_codes, *as_input.special_codes}))
+    ends = field.valid_range if as_input.valid_range == (None, None) else as_input.valid_range
+    return field.model_copy(update={"special_codes": codes, "valid_range": ends})

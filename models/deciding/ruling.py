@@ -13,6 +13,7 @@ from riskplane.models.deciding.segments import SegmentCutoffs
 from riskplane.models.deciding.strategy import NO_MATCH, Evaluated, Shown, Strategy, shown
 from riskplane.models.expressions.steps import Value
 from riskplane.models.policy import APPROVE, DECISIONS, DECLINE, REFER, UNCHECKED, Policy
+from riskplane.models.wording import number_text
 
 
 class Gap(NamedTuple):
@@ -32,7 +33,7 @@ class Ruling:
     """What the PD alone earns under them. Positions in `DECISIONS`."""
     by_rules: Integers
     has_gap: Booleans
-    """Whether a rule, the segment or the terms could not be worked out."""
+    """Whether a rule, the segment or the terms could not be worked out, or a value is invalid."""
 
     def codes(self) -> dict[int, list[str]]:
         """Of the rules that fired, for the rows that have any."""
@@ -94,18 +95,30 @@ class Ruling:
         return reasons
 
     def gaps(self, row: int, outcome: int) -> Iterator[Gap]:
+        """Yield each invalid value, and then whatever else could not be worked out."""
+        found = self.evaluated.invalid
+        invalid = {} if found is None else dict(self.strategy.invalid.causes(found[row]))
+        for name, cause in invalid.items():
+            yield Gap(name, f"The strategy cannot use {name!r}, which {cause}")
+        for what, values in self._unknown_parts(row, outcome):
+            if not values:
+                yield Gap(None, what)
+            elif all(value.reads.isdisjoint(invalid) for value in values):
+                yield self._gap(row, what, values)
+
+    def _unknown_parts(self, row: int, outcome: int) -> Iterator[tuple[str, Sequence[Value]]]:
         strategy, evaluated = self.strategy, self.evaluated
         for at in np.isnan(evaluated.rules[row]).nonzero()[0].tolist():
-            yield self._gap(row, f"Rule {strategy.policy.rules[at].code}", [strategy.rules[at]])
+            yield f"Rule {strategy.policy.rules[at].code}", [strategy.rules[at]]
         if math.isnan(evaluated.segment[row]):
-            yield self._gap(row, "The segment", strategy.segments)
+            yield "The segment", strategy.segments
         if not strategy.terms_rows or evaluated.terms_known[row] == 1 or outcome == DECLINE:
             return
         if (match := evaluated.terms_row[row]) == NO_MATCH:
-            yield Gap(None, "No row of the table of terms matches")
+            yield "No row of the table of terms matches", ()
         else:
             used = strategy.terms_rows if math.isnan(match) else strategy.cells[int(match)].values()
-            yield self._gap(row, "The terms", list(used))
+            yield "The terms", list(used)
 
     def _have_terms(self, decision: Integers) -> Booleans:
         """A decline has none, and neither has an applicant whose terms are not all known."""
@@ -118,6 +131,10 @@ class Ruling:
         if nulls := [name for name in needed if math.isnan(cells[position(name)])]:
             cause = f"{', '.join(map(repr, nulls))} {'is' if len(nulls) == 1 else 'are'} null"
             return Gap(nulls[0], f"{what} cannot be worked out, since {cause}")
+        for name in needed if self.strategy.names.strict else ():
+            if (cell := cells[position(name)]) in self.strategy.names.fields[name].special_codes:
+                cause = f"{name!r} is {number_text(cell)}, a special code"
+                return Gap(name, f"{what} cannot be worked out, since {cause}")
         source = f" from {', '.join(map(repr, names))}" if names else ""
         return Gap(None, f"{what} cannot be worked out{source}, as when dividing by zero")
 
@@ -139,6 +156,8 @@ class Ruler:
         has_gap = np.isnan(evaluated.segment) | np.isnan(evaluated.rules).any(axis=1)
         if self.strategy.terms_rows:
             has_gap |= evaluated.terms_known != 1
+        if evaluated.invalid is not None:
+            has_gap |= evaluated.invalid.any(axis=1)
         by_rules = np.maximum(
             (fired * self._outcomes).max(axis=1, initial=APPROVE), has_gap * REFER
         )

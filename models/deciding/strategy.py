@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.deciding.invalid import InvalidValues
 from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
@@ -16,8 +17,9 @@ from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import Arithmetic, Op, text_code
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.features.days import date_of
+from riskplane.models.features.declared import DeclaredInput
 from riskplane.models.features.schema import InputSchema
-from riskplane.models.policy import InputKind, Policy
+from riskplane.models.policy import Policy
 
 NO_MATCH = -1.0
 _FAULTS_NAMED = 10
@@ -75,6 +77,8 @@ class Evaluated:
     """(rows, `Strategy.terms`)"""
     terms_known: Floats
     """1 where a row matched, and each of its terms has a value."""
+    invalid: Booleans | None
+    """What `InvalidValues.void` found."""
 
 
 class Strategy:
@@ -86,12 +90,13 @@ class Strategy:
         policy: Policy,
         *,
         rating: bool = False,
-        spare: Mapping[str, InputKind] | None = None,
+        spare: Mapping[str, DeclaredInput] | None = None,
         arithmetic: Arithmetic = "decimal",
+        strict_inputs: bool = True,
     ) -> None:
         self.policy = policy
         self._steps = steps = Steps(arithmetic)
-        self.names = PolicyNames(steps, schema, policy, spare or {})
+        self.names = PolicyNames(steps, schema, policy, spare or {}, strict_inputs)
         self._compiler = Compiler(steps, self.names)
         self._faults: list[Fault] = []
         if rating:
@@ -109,14 +114,17 @@ class Strategy:
         self.terms = {name: self._term(name) for row in self.cells for name in row}
         if self._faults:
             raise BrokenStrategy(self._faults)
-        self.inputs = tuple(self.names.inputs)
+        self.inputs = tuple(map(self.names.input, self.names.input_names))
         chosen = [
             self._first(own, self._positions(own), NO_MATCH)
             for own in (self.segments, self.terms_rows)
         ]
         known = self._first(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
-        self._program = steps.program(
-            [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
+        results = [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
+        self._program = steps.program(results)
+        checked = sorted({*self.names.input_names, *self.reads}) if strict_inputs else ()
+        self.invalid = InvalidValues(
+            {self.names.position(name): self.names.input(name) for name in checked}, results
         )
         self._grade_codes = np.array([text_code(grade.name) for grade in policy.grades])
 
@@ -126,6 +134,7 @@ class Strategy:
         columns[:, 2] = self._grade_codes[grade]
         np.concatenate([matrix, inputs], axis=1, out=columns[:, len(BUILT_IN) :])
         results = self._program.run(columns)
+        invalid = self.invalid.void(columns, results)
         terms = 3 + len(self.rules)
         values = terms + len(self.terms)
         return Evaluated(
@@ -136,6 +145,7 @@ class Strategy:
             terms_row=results[:, 1],
             terms=results[:, terms:values],
             terms_known=results[:, 2],
+            invalid=invalid,
         )
 
     def parts(self) -> Iterator[tuple[str, Value]]:
@@ -154,10 +164,10 @@ class Strategy:
 
     def _check_names(self, schema: InputSchema) -> None:
         kinds = {name: field.kind for name, field in schema.known.items()}
-        for name, kind in self.policy.inputs.items():
+        for name, field in self.policy.input_fields.items():
             if name.lower() in BUILT_IN:
                 self._refuse(f"{name!r} already names something else", "inputs", name)
-            if kinds.get(name, kind) != kind:
+            if kinds.get(name, field.kind) != field.kind:
                 self._refuse(f"This version reads it, as a {kinds[name]}", "inputs", name)
         for at, named in enumerate(self.policy.values):
             if (

@@ -9,11 +9,9 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.inputs import Input
-from riskplane.models.features.contract import ALL_NULL, brief, read_cell
+from riskplane.models.features.contract import ALL_NULL, read_cell, unreadable
 from riskplane.models.features.schema import Field
 from riskplane.models.features.table import unnamed
-
-_READ_ALREADY = {"number": pl.Float64, "date": pl.Date}
 
 
 class TypedRows(NamedTuple):
@@ -35,8 +33,8 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
         if one.name not in frame.columns:
             continue
         values = unnamed(frame.get_column(one.name))
-        if values.dtype == _READ_ALREADY.get(one.kind):
-            cells[at] = values.to_physical().cast(pl.Float64).to_numpy()
+        if one.kind == "number" and values.dtype == pl.Float64:
+            cells[at] = values.to_numpy()
             continue
         values = values.cast(pl.String) if values.dtype == pl.Date else values
         meanings, faults = _read_each(values.drop_nulls().unique().sort().to_list(), read)
@@ -44,7 +42,7 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
         if faults:
             failed |= values.is_in(list(faults)).fill_null(False).to_numpy()
             value, cause = next(iter(faults.items()))
-            causes.append(f"{one.name!r} cannot be {brief(value)}: {cause}.")
+            causes.append(unreadable(one.name, value, cause) + ".")
     matrix, rest = (np.ascontiguousarray(part.T) for part in np.split(cells, [len(fields)]))
     if (empty := np.isnan(matrix).all(axis=1) & ~failed).any():
         causes.append(ALL_NULL)

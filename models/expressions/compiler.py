@@ -144,6 +144,8 @@ class Compiler:
         if nothing := next((side for side in (left, right) if isinstance(side, exp.Null)), None):
             raise _fault(nothing, "Nothing equals null. Write `is null` or `is not null`")
         subject, word = self._value(left), _written_word(right)
+        if subject.with_codes and subject.field and _is_among(word, subject.field.special_codes):
+            subject = subject.with_codes
         if subject.kind != "text" or word is None:
             return self._steps.apply(Op.EQUAL, "condition", subject, self._as(subject.kind, right))
         try:
@@ -228,6 +230,13 @@ def _number(node: exp.Literal) -> float:
         return float(node.this)
     except ValueError:
         return math.nan
+
+
+def _is_among(word: str | None, numbers: Sequence[float]) -> bool:
+    try:
+        return word is not None and float(word) in numbers
+    except ValueError:
+        return False
 
 
 def _written_word(node: exp.Expr) -> str | None:

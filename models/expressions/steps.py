@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,10 +25,12 @@ class Value:
     words: tuple[str, ...] | None = ()
     """Every text that it can be, or None if it can be an applicant's own."""
     field: Field | None = None
-    """If it is just one of the model's fields."""
+    """If it is just one of the applicant's columns."""
     is_a_pd: bool = False
     forgives: frozenset[str] = frozenset()
     """Those of `reads` whose null cannot make it null, as in `coalesce(rent, 0)`."""
+    with_codes: "Value | None" = None
+    """If its field's special codes are null here: the same column with them left in."""
 
     @property
     def needs(self) -> frozenset[str]:
@@ -76,6 +78,14 @@ class Steps:
             needs = frozenset()
         step = self._add(op, a.step, b.step, c.step)
         return Value(step, kind, reads, words, forgives=reads - needs)
+
+    def without_codes(self, column: Value, field: Field) -> Value:
+        """Return a number column in which the field's special codes are null."""
+        amount = column
+        for code in field.special_codes:
+            is_code = self.apply(Op.EQUAL, "condition", column, self.constant(code))
+            amount = self.apply(Op.IF, "number", is_code, self.null, amount)
+        return replace(amount, field=field, with_codes=column)
 
     def program(self, outputs: Sequence[Value]) -> Program:
         return Program(

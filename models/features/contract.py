@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, islice
 from typing import Any
 
@@ -13,24 +13,31 @@ from riskplane.models.features.nesting import flattened
 from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.features.shapes import Shape
-from riskplane.models.features.spelling import category_key
+from riskplane.models.features.spelling import LONGEST_VALUE, category_key
 from riskplane.models.wording import number_text
 
 ALL_NULL = "Every field is null."
 MOST_FAULTS_A_ROW = 20
 """Among many applicants: or 10,000 empty rows would each name every field of a wide model."""
+TOO_LONG = f"it is longer than the limit of {LONGEST_VALUE:,} bytes"
+
+Word = str | float | bool
+"""A category as it was sent."""
 
 _MOST_UNKNOWN_FIELDS_NAMED = 50
 _PLAIN_TYPES = frozenset({int, float})
 
 
 class Contract:
-    def __init__(self, schema: InputSchema, extras: Mapping[str, Any] | None = None) -> None:
-        """`extras` has the JSON Schema of each further name that the policy reads."""
+    def __init__(
+        self, schema: InputSchema, inputs: Sequence[Field] = (), strict: bool = True
+    ) -> None:
+        """`inputs` are the policy's. Only the replay of an old decision is not `strict`."""
         self.schema = schema = schema.asked
-        self._extras = dict(extras or {})
+        self._inputs = {field.name: field for field in inputs}
+        self._strict = strict
         self._required = frozenset(schema.names)
-        self._accepted = self._required | frozenset((*schema.unscored, *self._extras))
+        self._accepted = self._required | frozenset((*schema.unscored, *self._inputs))
         self._fields = list(enumerate(schema.fields))
         self._texts = [(at, field) for at, field in self._fields if field.kind != "number"]
         self._is_number = [field.kind == "number" for field in schema.fields]
@@ -48,7 +55,9 @@ class Contract:
             if (row := self._row_of(applicant)) is None:
                 known = self._required.intersection(applicant)
                 present = dict(sorted((self._positions[name], applicant[name]) for name in known))
-                faults = _read_cells(present, [self._fields[at] for at in present], most_faults)
+                faults = self._read_cells(
+                    present, [self._fields[at] for at in present], most_faults
+                )
                 raise InputError(
                     "; ".join(self._wrong_names(applicant, most_faults) + faults) + "."
                 )
@@ -56,7 +65,7 @@ class Contract:
         unread = self._texts if _are_plain(numbers) else self._fields
         if not unread:
             return row
-        if faults := _read_cells(row, unread, most_faults):
+        if faults := self._read_cells(row, unread, most_faults):
             raise InputError("; ".join(faults) + ".")
         if all(map(math.isnan, row)):
             names = ", ".join(self.schema.names)
@@ -66,7 +75,7 @@ class Contract:
     def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
         """What counts of a logged applicant, who may have been sent to another version."""
         flat = self.flat(applicant)
-        names = (*self.schema.names, *(one.name for one in self.schema.optional), *self._extras)
+        names = (*self.schema.names, *(one.name for one in self.schema.optional), *self._inputs)
         return {name: flat[name] for name in names if name in flat}
 
     def flat(self, applicant: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -87,7 +96,7 @@ class Contract:
                 for field in self.schema.fields
             }
             | dict.fromkeys(self.schema.unscored, unscored)
-            | self._extras,
+            | {name: _input_property(field) for name, field in self._inputs.items()},
             "required": list(self.schema.names),
             "additionalProperties": False,
             "examples": [self.example()],
@@ -100,6 +109,23 @@ class Contract:
         except KeyError:
             return None
         return row if len(applicant) == len(row) or applicant.keys() <= self._accepted else None
+
+    def _read_cells(
+        self,
+        cells: list[Any] | dict[int, Any],
+        fields: Iterable[tuple[int, Field]],
+        most_faults: int | None,
+    ) -> list[str]:
+        """Put these fields' cells in place of their values. Return why any could not be read."""
+        faults: list[str] = []
+        for at, field in fields:
+            try:
+                cells[at] = read_cell(field, cells[at], self._strict)
+            except ValueError as cause:
+                if len(faults) == most_faults:
+                    return [*faults, "and more"]
+                faults.append(unreadable(field.name, cells[at], cause))
+        return faults
 
     def _wrong_names(self, applicant: Mapping[str, Any], most: int | None) -> list[str]:
         absent = list(islice((name for name in self.schema.names if name not in applicant), most))
@@ -126,21 +152,6 @@ def _are_plain(numbers: list[Any]) -> bool:
         return _PLAIN_TYPES.issuperset(map(type, numbers)) and math.isfinite(math.hypot(*numbers))
     except OverflowError:
         return False
-
-
-def _read_cells(
-    cells: list[Any] | dict[int, Any], fields: Iterable[tuple[int, Field]], most_faults: int | None
-) -> list[str]:
-    """Put these fields' cells in place of their values. Returns why any could not be read."""
-    faults: list[str] = []
-    for at, field in fields:
-        try:
-            cells[at] = read_cell(field, cells[at])
-        except ValueError as cause:
-            if len(faults) == most_faults:
-                return [*faults, "and more"]
-            faults.append(f"{field.name!r} cannot be {brief(cells[at])}: {cause}")
-    return faults
 
 
 def _letters(name: str) -> str:
@@ -176,16 +187,45 @@ def known_codes(field: Field, shapes: Mapping[str, Shape]) -> list[float] | None
     return sorted(shape.ordered_values(field).tolist())
 
 
-def read_cell(field: Field, value: Any) -> float:
+def read_cell(field: Field, value: Any, strict: bool = True) -> float:
+    """Return the value's cell of the field matrix, or raise ValueError with the cause."""
     if value is None:
         return math.nan
-    if isinstance(value, list | dict):
+    if field.kind == "category":
+        word = read_word(field, value, strict)
+        return math.nan if word is None else field.category_codes.get(category_key(word), UNSEEN)
+    _check_single(field, value, strict)
+    return read_day(value, strict) if field.kind == "date" else _read_number(field, value)
+
+
+def read_word(field: Field, value: Any, strict: bool = True) -> Word | None:
+    """Return a category without its outer spaces, or None if it is a spelling of missing."""
+    _check_single(field, value, strict)
+    if isinstance(value, str):
+        return field.spelling.read_category(value)
+    is_a_stray_truth = isinstance(value, bool) and category_key(value) not in field.category_codes
+    if is_a_stray_truth and field.categories and strict:
+        raise ValueError("it is not one of the field's categories")
+    return value
+
+
+def is_too_long(text: str) -> bool:
+    # No character takes more than four bytes.
+    return len(text) > LONGEST_VALUE // 4 and len(text.encode(errors="replace")) > LONGEST_VALUE
+
+
+def unreadable(name: str, value: Any, cause: object) -> str:
+    return f"{name!r} cannot be {brief(value)}: {cause}"
+
+
+def _check_single(field: Field, value: Any, strict: bool) -> None:
+    if isinstance(value, str):
+        if strict and is_too_long(value) and value not in field.categories:
+            raise ValueError(TOO_LONG)
+    elif isinstance(value, list | dict):
         raise ValueError(f"it must be a single {field.kind}")
-    if isinstance(value, float) and not math.isfinite(value):
+    elif isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it is not a finite number")
-    if field.kind == "date":
-        return read_day(value)
-    return _read_number(field, value) if field.kind == "number" else _read_category(field, value)
 
 
 def _read_number(field: Field, value: bool | float | str) -> float:
@@ -200,16 +240,6 @@ def _read_number(field: Field, value: bool | float | str) -> float:
         return float(value)
     except OverflowError:
         raise ValueError("it is not a finite number") from None
-
-
-def _read_category(field: Field, value: bool | float | str) -> float:
-    name = field.spelling.read_category(value) if isinstance(value, str) else value
-    if name is None:
-        return math.nan
-    code = field.category_codes.get(category_key(name), UNSEEN)
-    if code == UNSEEN and isinstance(value, bool):
-        raise ValueError("it is not one of the field's categories")
-    return code
 
 
 def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
@@ -235,6 +265,23 @@ def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
         "description": f"A number, or one spelled as in the training file{usual}. {nulls}.",
         "examples": [*map(_plain, examples), *map(_plain, field.special_codes)],
     }
+    return _with_valid_range(described, field)
+
+
+def _input_property(field: Field) -> dict[str, Any]:
+    what = "A date, as 2026-01-31" if field.kind == "date" else f"A {field.kind}"
+    described: dict[str, Any] = {
+        "type": _property(field, None)["type"],
+        "description": f"{what}, for the policy and never scored. If absent, it is null.",
+    }
+    if field.categories:
+        described["description"] += " One not listed here is never approved."
+    if examples := [*field.categories, *map(_plain, field.special_codes)]:
+        described["examples"] = examples
+    return _with_valid_range(described, field)
+
+
+def _with_valid_range(described: dict[str, Any], field: Field) -> dict[str, Any]:
     if field.valid_range != (None, None):
         described["description"] += f" Its valid range is {range_text(field.valid_range)}."
         described["x-valid-range"] = [end and _plain(end) for end in field.valid_range]

@@ -20,6 +20,13 @@ MISSING_QUANTITY = MISSING | {
 }
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
+_PADDED_NUMBER = re.compile(r"(-?)0*([0-9]+?)(?:(\.[0-9]*[1-9])0*|\.0*)?")
+_ACCENT = re.compile("[\u0300-\u036f]")
+# A sign between digits, as in `1-2`, and a last one, as in the rating `A-`, carry meaning.
+_PUNCTUATION = re.compile(r"(?<=\d)([-.,/:]\d)|(-$)|[-\s.,;:!?'’\"_/()]")
+
+LONGEST_VALUE = 1_000
+"""In bytes. A value is kept in profiles, models, reasons and the log."""
 
 
 class Spelling(BaseModel):
@@ -81,3 +88,11 @@ def category_key(value: str | int | float | bool) -> str:
     key = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
+
+
+def rough_key(key: str) -> str:
+    """Return a `category_key` without accents, punctuation, or the zeros that pad a number."""
+    if number := _PADDED_NUMBER.fullmatch(key):
+        return "".join(number.groups(""))
+    letters = _ACCENT.sub("", unicodedata.normalize("NFD", key)).replace("ı", "i")
+    return _PUNCTUATION.sub(r"\1\2", letters)

@@ -199,8 +199,8 @@ def test_what_could_never_fire_or_be_told_is_refused_or_warned_of(quick_api):
         ({"inputs": {"today": "date"}}, "already names"),
     ):
         assert cause in refusal(quick_api.patch(POLICY, json=inputs | settings), 422)
-    [warning] = change(quick_api, **inputs, rules=[rule("K1", "flag = 'Y'")])["warnings"]
-    assert "only that spelling" in warning
+    [warning] = change(quick_api, rules=[rule("K1", "product = 'A99'")])["warnings"]
+    assert "which training never saw" in warning
 
 
 def test_one_text_of_the_notice_can_be_changed_alone(quick_api):

@@ -7,8 +7,9 @@ from typing import Any
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
+from riskplane.models.features.declared import InputKind
 from riskplane.models.features.schema import InputSchema
-from riskplane.models.policy import InputKind, Policy
+from riskplane.models.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class ApplicantForm:
 
     @property
     def inputs(self) -> dict[str, InputKind]:
-        kinds = dict(self.policy.inputs)
+        kinds = {name: field.kind for name, field in self.policy.input_fields.items()}
         if self.schema.optional and self.policy.has_strategy:
             with suppress(BrokenStrategy):  # a draft's faults are shown at their own places
                 kinds |= {

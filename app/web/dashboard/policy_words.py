@@ -7,6 +7,7 @@ from typing import NamedTuple
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS
 from riskplane.models.deciding.strategy import subject_at
+from riskplane.models.features.declared import declared
 from riskplane.models.policy import NoticeTexts, Policy, Wording
 
 _DEFAULT = "the default"
@@ -46,7 +47,8 @@ def changes_in_words(before: Policy, after: Policy) -> list[str]:
 
 def strategy_in_words(policy: Policy) -> dict[str, str]:
     words = {
-        subject_at(policy, "inputs", name): f"a {kind}" for name, kind in policy.inputs.items()
+        subject_at(policy, "inputs", name): str(declared(given))
+        for name, given in policy.inputs.items()
     }
     for at, value in enumerate(policy.values):
         words[subject_at(policy, "values", at)] = value.expression

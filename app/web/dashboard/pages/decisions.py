@@ -20,6 +20,7 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Services
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.deciding.editions import EDITIONS, Edition
 from riskplane.models.deciding.engine import Detail
 
 router = page_router("/ui/decisions")
@@ -103,7 +104,8 @@ def _decision_page(
         record = reading.get_decision(connection, decision_id)
         theirs = with_reference(connection, record["reference"])
         on_offer = reviews.reasons_on_offer(connection, record)
-    waterfall, workings = _explained(runtime, record)
+        edition = EDITIONS[reading.find_entry(connection, decision_id, None).reasons_edition]
+    waterfall, workings = _explained(runtime, record, edition)
     return page(
         request,
         "decision.html",
@@ -119,13 +121,16 @@ def _decision_page(
     )
 
 
-def _explained(runtime: Runtime, record: Record) -> tuple[Waterfall | None, Workings | None]:
+def _explained(
+    runtime: Runtime, record: Record, edition: Edition
+) -> tuple[Waterfall | None, Workings | None]:
     """The log has contributions only if the caller asked for them. All can be worked out again."""
     logged = "contributions" in record
     try:
         scorer = runtime.scorers.exact(record["model"], record["version"], record["policy_version"])
     except Conflict:  # a damaged artifact must not hide what was decided
         return Waterfall.of(record, record["applicant"]) if logged else None, None
+    scorer = scorer.under_edition(edition)
     values = scorer.contract.own_fields(record["applicant"])
     accepted, at = scorer.accept(values), datetime.fromisoformat(record["created_at"])
     answer = record if logged else scorer.trial([accepted], Detail.CONTRIBUTIONS, at)[0]
