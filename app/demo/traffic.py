@@ -32,7 +32,8 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     With `drift`, the later half ask for larger, longer loans. Returns the two counts.
     """
     scorer = ScorerCache(engine).find(demo.MODEL)
-    inputs = [name for name in _INPUTS if scorer.engine.policy.inputs.get(name) == "category"]
+    declared = scorer.engine.policy.input_fields
+    inputs = [name for name in _INPUTS if name in declared and declared[name].kind == "category"]
     sample, draw = demo.sample_rows(), random.Random(0)
     logged = 0
     loans: list[Entry] = []

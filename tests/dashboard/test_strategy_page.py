@@ -170,12 +170,32 @@ def test_a_term_that_is_typed_as_on_paper_is_told_its_plain_form(api, here, type
 def test_the_builder_reads_a_list_of_numbers_or_says_what_to_type(api, here):
     def build(status, subject, comparison, value):
         chosen = {"subject": subject, "comparison": comparison, "value": value}
-        inputs = ["Rent paid", "number"]
+        inputs = ["Rent paid", "number", *[""] * 5]
         return press(api, here, view(api, here), "build", status, inputs=inputs, **chosen)
 
     assert build(200, "Rent paid", "in", "1, 2").controls()["rules"][1] == '"Rent paid" in (1, 2)'
     assert "Type '£25,000' as 25000" in build(422, "income", "<", "£25,000").text
     assert "put a semicolon between" in build(422, "product", "in", "A11, A12").text
+
+
+def test_an_input_is_declared_in_its_row_and_kept_when_another_row_is_saved(api, here):
+    town = {"kind": "category", "categories": ["Leeds", 'Hull; "East"']}
+    change(api, inputs={"town": town})
+    draft = press(api, here, view(api, here), "add inputs").controls()
+    draft["inputs"][7:] = ["bureau", "number", "", "300", "lots", "-9, -8", ""]
+    controls = send(api, here, 422, **draft).all("input")
+    assert [one["value"] for one in controls if "aria-invalid" in one] == ["lots"]
+    draft["inputs"][11] = "850"
+    built = {"do": "build", "subject": "bureau", "comparison": "<", "value": "500"}
+    draft = send(api, here + "/draft", **draft | built).controls()
+    draft["rules"][3] = "Too low"
+
+    assert "special codes -9, -8" in send(api, here, **draft).text
+
+    policy = api.get(POLICY).json()["policy"]
+    bureau = {"kind": "number", "special_codes": [-9, -8], "valid_range": [300, 850]}
+    assert policy["inputs"] == {"town": town, "bureau": bureau}
+    assert policy["rules"][0]["when"] == "bureau < 500 and bureau not in (-9, -8)"
 
 
 def test_a_pd_in_percent_is_refused(api, here):

@@ -16,18 +16,23 @@ from riskplane.app.registry.versions import get_model, get_version, live_or_newe
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.conditions import Name, condition
 from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.input_row import declared_in
 from riskplane.app.web.dashboard.labels import PERCENT, cause_of
 from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.steps import KINDS
+from riskplane.models.features.declared import DeclaredInput
 from riskplane.models.policy import Policy
 
 LABELS = {
     **{part: part.capitalize() for part in COLUMNS},
     "approve_max_pd": "Approve up to a PD of" + PERCENT,
     "decline_above_pd": "Decline above a PD of" + PERCENT,
+    "categories": "Categories",
+    "valid_range": "Lowest and highest",
+    "unit": "Unit",
     "subject": "When",
     "comparison": "Comparison",
     "value": "Value",
@@ -99,13 +104,10 @@ class StrategyEditor:
             names[one.name] = Name(
                 one.name, KINDS[one.kind], source, one.categories, one.special_codes
             )
-        spare = spare_columns(self._connection, self.version)
-        for source, own in (
-            ("Input", {row[0]: row[1] for row in self.shown.rows["inputs"]}),
-            ("In the training file", {name: column.kind for name, column in spare.items()}),
-        ):
-            for name, kind in own.items():
-                names.setdefault(name, Name(name, KINDS.get(kind, "number"), source))
+        for row in self.shown.rows["inputs"]:
+            names.setdefault(row[0], _input_name(row))
+        for name, column in spare_columns(self._connection, self.version).items():
+            names.setdefault(name, Name(name, KINDS[column.kind], "In the training file"))
         grades = tuple(grade.name for grade in self.current.policy.grades)
         built_in = [Name(n, k, "Built in", grades * (k == "text")) for n, k in BUILT_IN.items()]
         return [*self._values(), *(one for one in names.values() if one.name), *built_in]
@@ -170,6 +172,15 @@ class StrategyEditor:
                 self.focus = "rules", codes.index(code), 1
             case _:
                 raise Invalid("That rule is no longer in the strategy.")
+
+
+def _input_name(row: list[str]) -> Name:
+    """A row that is still being typed is offered by its name and kind alone."""
+    name, kind = row[0], KINDS.get(row[1], "number")
+    with suppress(ValidationError, Invalid):
+        one = DeclaredInput.model_validate(declared_in(row))
+        return Name(name, kind, "Input", one.categories, one.special_codes)
+    return Name(name, kind, "Input")
 
 
 def _beside_its_cell(error: ErrorDetails) -> str:

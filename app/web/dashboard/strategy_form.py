@@ -8,13 +8,15 @@ from typing import Any, Self
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, as_typed
+from riskplane.app.web.dashboard.input_row import INPUT_COLUMNS, cells_of, column_at, declared_in
 from riskplane.app.web.dashboard.policy_form import share
+from riskplane.models.features.declared import declared
 from riskplane.models.policy import STRATEGY, Policy
 from riskplane.models.wording import listed
 
 CUTOFFS = ("approve_max_pd", "decline_above_pd")
 COLUMNS = {
-    "inputs": ("name", "kind"),
+    "inputs": INPUT_COLUMNS,
     "values": ("name", "expression"),
     "rules": ("code", "when", "decision", "text"),
     "segments": ("name", "when", *CUTOFFS),
@@ -37,7 +39,7 @@ class StrategyForm:
     def of(cls, policy: Policy) -> Self:
         names = list({name: None for row in policy.terms for name in row.set})
         rows = {
-            "inputs": [[name, kind] for name, kind in policy.inputs.items()],
+            "inputs": [cells_of(name, declared(given)) for name, given in policy.inputs.items()],
             "values": [[one.name, one.expression] for one in policy.values],
             "rules": [[one.code, one.when, one.decision, one.text] for one in policy.rules],
             "segments": [[one.name, one.when, *_percentages(one)] for one in policy.segments],
@@ -99,9 +101,9 @@ class StrategyForm:
     def cell_at(self, place: Sequence[str | int]) -> tuple[str, int, int] | None:
         """The part, row and column that hold a place in the policy."""
         match list(place):
-            case ["inputs", str(name), *_]:
+            case ["inputs", str(name), *inside]:
                 names = [row[0] for row in self.rows["inputs"]]
-                return ("inputs", names.index(name), 0) if name in names else None
+                return ("inputs", names.index(name), column_at(inside)) if name in names else None
             case ["terms", _, "set", "", *_] if "" in self.term_names:
                 return "term", 0, self.term_names.index("")
             case ["terms", int(row), "set", str(name), *_] if name in self.term_names:
@@ -120,7 +122,8 @@ class StrategyForm:
             for when, *cells in self.rows["terms"]
         ]
         cutoffs = dict(zip(CUTOFFS, map(share, self.cutoffs), strict=True))
-        return {"inputs": dict(self.rows["inputs"]), **named, "terms": terms, **cutoffs}
+        inputs = {row[0]: declared_in(row) for row in self.rows["inputs"]}
+        return {"inputs": inputs, **named, "terms": terms, **cutoffs}
 
     def _named(self, part: str) -> Iterator[dict[str, Any]]:
         for row in self.rows[part]:
