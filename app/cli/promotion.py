@@ -23,7 +23,7 @@ def promote(
     reason: Reason = None,
     expected_live_version: ExpectedLive = None,
 ) -> None:
-    """Put a version live."""
+    """Put a version live or, under change control, propose it."""
     settings, engine = connect()
     with engine.begin() as connection:
         change = promotion.promote(
@@ -33,6 +33,7 @@ def promote(
             COMMAND_LINE.name,
             reason,
             second_approver=settings.require_second_approver,
+            change_control=settings.change_control,
             expected=_expected(expected_live_version),
         )
     _report(change)
@@ -40,9 +41,16 @@ def promote(
 
 def rollback(model: str, reason: Reason = None, expected_live_version: ExpectedLive = None) -> None:
     """Undo the latest promotion that still stands."""
-    expected = _expected(expected_live_version)
-    with connect()[1].begin() as connection:
-        change = promotion.rollback(connection, model, COMMAND_LINE.name, reason, expected=expected)
+    settings, engine = connect()
+    with engine.begin() as connection:
+        change = promotion.rollback(
+            connection,
+            model,
+            COMMAND_LINE.name,
+            reason,
+            change_control=settings.change_control,
+            expected=_expected(expected_live_version),
+        )
     _report(change)
 
 

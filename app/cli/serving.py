@@ -110,11 +110,12 @@ def _train_demo(engine: sa.Engine, settings: Settings) -> None:
     notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
     with engine.connect() as connection:
         interrupted = [job for job in list_jobs(connection, demo.MODEL) if job.status in UNFINISHED]
+    needs_two = settings.require_second_approver or settings.change_control
     options = {
         "name": demo.MODEL,
         "target": demo.TARGET,
         "bad_label": demo.BAD_LABEL,
-        "promote": "false" if settings.require_second_approver else "true",
+        "promote": "false" if needs_two else "true",
     }
     job = next(iter(interrupted), None) or submit_file(
         engine, settings, demo.SAMPLE, list(options.items()), ReadOptions()

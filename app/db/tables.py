@@ -94,14 +94,16 @@ policies = sa.Table(
     *_created(),
 )
 
-# A change of policy that waits for a second person, under change control.
+# A change to live decisions that waits for a second person, under change control.
 proposals = sa.Table(
     "proposals",
     metadata,
     Column("id", Text, primary_key=True),
     Column("model", ForeignKey("models.name"), nullable=False, index=True),
     Column("based_on", Integer, nullable=False),  # the policy version that was in force
-    Column("policy", JSON, nullable=False),
+    Column("kind", Text, nullable=False, server_default="policy"),
+    Column("content", JSON, nullable=False),  # what its kind needs to carry it out
+    Column("decision_id", ForeignKey("decisions.id", ondelete="CASCADE"), index=True),
     Column("warnings", JSON, nullable=False),
     Column("reason", Text),
     *_created(),

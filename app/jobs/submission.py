@@ -89,6 +89,11 @@ def _check_with_roles(
 def check_promotion(settings: Settings, caller: Caller, *, wanted: bool) -> None:
     if wanted:
         caller.require(Permission.APPROVE)
+        if settings.change_control:
+            raise Forbidden(
+                "`promote`: under change control, a version is proposed once it exists, and goes "
+                "live when someone else approves it."
+            )
         if settings.require_second_approver:
             raise Forbidden(
                 "`promote`: whoever trains a version may not put it live "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -13,6 +13,7 @@ from riskplane.app.db.tables import models
 from riskplane.app.registry.compatibility import breaking_changes
 from riskplane.app.registry.expectations import ExpectedVersions, prepare_and_lock
 from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.proposals import Proposal, propose
 from riskplane.app.registry.strategies import compile_ahead, misfit, strategy_warnings
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
 from riskplane.models.wording import listed
@@ -25,6 +26,7 @@ class Promotion(BaseModel):
     version: int
     previous_version: int | None
     actor: str
+    proposed_by: str | None = Field(None, description="Under change control, `actor` approved it.")
     reason: str | None
     at: datetime
     job_id: str | None = Field(None, exclude=True)
@@ -39,6 +41,8 @@ class Change:
     warnings: list[str] = field(default_factory=list)
     """Why the version may not be fit to lend on, and how it may break the model's callers."""
     made: bool = True
+    proposal: Proposal | None = None
+    """Under change control, this is all that was made."""
 
 
 def history(connection: sa.Connection, name: str) -> list[Promotion]:
@@ -63,9 +67,11 @@ def promote(
     reason: str | None = None,
     *,
     second_approver: bool = False,
+    change_control: bool = False,
     expected: ExpectedVersions | None = None,
-    job_id: str | None = None,
+    **noted: Any,
 ) -> Change:
+    """Put a version live, or under change control propose it. `noted` goes to the audit trail."""
     trainer = get_version(connection, name, number).created_by
     if second_approver and trainer == actor:
         raise Forbidden(
@@ -77,7 +83,9 @@ def promote(
     )
     if model.live_version == number:
         return _no_change(f"version {number} of '{name}' is live already")
-    return _make_live(connection, model, number, "promote", actor, reason, job_id)
+    if change_control:
+        return _propose(connection, model, number, "promote", actor, reason)
+    return _make_live(connection, model, number, "promote", actor, reason, noted)
 
 
 def rollback(
@@ -86,7 +94,9 @@ def rollback(
     actor: str,
     reason: str | None = None,
     *,
+    change_control: bool = False,
     expected: ExpectedVersions | None = None,
+    **noted: Any,
 ) -> Change:
     """Undo the latest promotion that still stands. Done again, it goes further back."""
 
@@ -98,7 +108,9 @@ def rollback(
         return number
 
     model, number = prepare_and_lock(connection, name, expected, prepare)
-    return _make_live(connection, model, number, "rollback", actor, reason)
+    if change_control:
+        return _propose(connection, model, number, "rollback", actor, reason)
+    return _make_live(connection, model, number, "rollback", actor, reason, noted)
 
 
 def set_challenger(
@@ -173,6 +185,32 @@ def _doubts(version: Version) -> list[str]:
     return doubts
 
 
+def _warnings(connection: sa.Connection, model: ModelState, number: int) -> list[str]:
+    """Return what to know before this version replaces the live one, or refuse it."""
+    name, previous = model.name, model.live_version
+    version = get_version(connection, name, number)
+    warnings = _doubts(version)
+    if previous is not None:
+        inputs = get_policy(connection, name).policy.inputs
+        warnings += breaking_changes(get_version(connection, name, previous), version, inputs)
+    return warnings + _under_the_policy(connection, version)
+
+
+def _propose(
+    connection: sa.Connection,
+    model: ModelState,
+    number: int,
+    action: Move,
+    actor: str,
+    reason: str | None,
+) -> Change:
+    warnings = _warnings(connection, model, number)
+    content = {"version": number, "previous_version": model.live_version}
+    proposal = propose(connection, model.name, action, content, actor, reason, warnings)
+    summary = f"Version {number} goes live once someone else approves proposal {proposal.id}."
+    return Change(summary, warnings, made=False, proposal=proposal)
+
+
 def _make_live(
     connection: sa.Connection,
     model: ModelState,
@@ -180,16 +218,13 @@ def _make_live(
     action: Move,
     actor: str,
     reason: str | None,
-    job_id: str | None = None,
+    noted: dict[str, Any],
 ) -> Change:
     name, previous = model.name, model.live_version
-    version = get_version(connection, name, number)
-    summary, warnings = f"Version {number} of '{name}' is live.", _doubts(version)
+    warnings = _warnings(connection, model, number)
+    summary = f"Version {number} of '{name}' is live."
     if previous is not None:
         summary += f" It replaces version {previous}."
-        inputs = get_policy(connection, name).policy.inputs
-        warnings += breaking_changes(get_version(connection, name, previous), version, inputs)
-    warnings += _under_the_policy(connection, version)
     challenger = None if model.challenger_version == number else model.challenger_version
     connection.execute(
         models.update()
@@ -205,6 +240,6 @@ def _make_live(
         version=number,
         previous_version=previous,
         warnings=warnings,
-        **({"job_id": job_id} if job_id else {}),
+        **noted,
     )
     return Change(summary, warnings)

@@ -1,54 +1,52 @@
-"""Change control: a change of policy waits as a proposal, until someone else approves it."""
+"""Under change control, whatever would alter live decisions waits here for a second person."""
 
 import uuid
-from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app import audit
-from riskplane.app.common.errors import Conflict, Forbidden, NotFound
+from riskplane.app.common.errors import Conflict, Forbidden, Invalid, NotFound
 from riskplane.app.db.tables import Row, now, proposals
-from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
-from riskplane.app.registry.policies import (
-    ChangedPolicy,
-    change_policy,
-    differences,
-    draft_policy,
-    get_policy,
-    put_in_force,
-    unchanged,
-)
-from riskplane.app.registry.strategies import Draft
+from riskplane.app.registry.policies import differences, get_policy
 from riskplane.app.registry.versions import get_model, lock_model
 from riskplane.models.policy import Policy
-from riskplane.models.wording import listed
 
 Status = Literal["waiting", "approved", "rejected", "withdrawn"]
+Kind = Literal["policy", "promote", "rollback", "override"]
 
-_MOST_WAITING = 50
+_MOST_WAITING = 50  # The limit holds for each kind, so that overrides cannot block a rollback.
 
 
-class Proposal(BaseModel):
+class _Proposal(BaseModel):
     id: str
     model: str
     status: Status
     based_on: int = Field(description="The policy version that was in force.")
-    policy: Policy
-    changes: dict[str, dict[str, Any]] = Field(description="Each setting, `from` what `to` what.")
+    changes: dict[str, dict[str, Any]] = Field(description="What it alters, `from` what `to` what.")
     warnings: list[str]
-    reason: str | None
+    reason: str | None = Field(description="Null only if an earlier release stored it.")
     created_at: datetime
     created_by: str
     closed_at: datetime | None
     closed_by: str | None
     closing_reason: str | None
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """Return what the audit entry of the approved change says of its proposal."""
+        return {"proposal_id": self.id, "proposed_by": self.created_by}
+
+
+class PolicyProposal(_Proposal):
+    kind: Literal["policy"]
+    policy: Policy
     policy_version: int | None = Field(description="The one that it became.")
 
     def settings_over(self, current: Policy) -> dict[str, Any]:
-        """Only those that it alters. Of the wording, it alters only some fields."""
+        """Return only the settings that it alters, and only those fields' wording."""
         settings = self.policy.model_dump(include=set(self.changes))
         if reworded := self.changes.get("reasons"):
             others = current.model_dump()["reasons"].items()
@@ -57,104 +55,104 @@ class Proposal(BaseModel):
         return settings
 
 
-def change_or_propose(
+class VersionProposal(_Proposal):
+    kind: Literal["promote", "rollback"]
+    version: int
+    previous_version: int | None = Field(description="The live one, which it would replace.")
+
+
+class OverrideProposal(_Proposal):
+    kind: Literal["override"]
+    decision_id: str
+    answered: Literal["approve", "decline"]
+    review: dict[str, Any] = Field(description="As the decision would have it.")
+
+
+Proposal = Annotated[
+    PolicyProposal | VersionProposal | OverrideProposal, Field(discriminator="kind")
+]
+
+
+def propose(
     connection: sa.Connection,
     name: str,
-    changes: Mapping[str, Any],
+    kind: Kind,
+    content: dict[str, Any],
     actor: str,
     reason: str | None,
-    *,
-    change_control: bool,
-    expected: ExpectedPolicy | None = None,
-) -> ChangedPolicy | Proposal:
-    """Every route and form changes a policy through this."""
-    if not change_control:
-        return change_policy(connection, name, changes, actor, reason, expected=expected)
-    _, (policy, warnings) = prepare_and_lock(
-        connection, name, expected, lambda _: draft_policy(connection, name, changes)
-    )
-    current = get_policy(connection, name)
-    if not (altered := differences(current.policy, policy)):
-        return unchanged(current)
-    waiting = sa.select(sa.func.count()).select_from(proposals)
-    if connection.scalar(waiting.filter_by(model=name, status="waiting")) == _MOST_WAITING:
-        raise Conflict(f"{_MOST_WAITING} proposals are waiting already, which is the limit.")
+    warnings: list[str],
+    decision_id: str | None = None,
+) -> Proposal:
+    """Store a change that has been checked. `content` is what its kind needs to carry it out."""
+    if not (reason and reason.strip()):
+        raise Invalid("`reason`: under change control it must be given, and must not be blank.")
+    based_on = lock_model(connection, name).policy_version
+    waiting = sa.select(sa.func.count()).select_from(proposals).filter_by(status="waiting")
+    if connection.scalar(waiting.filter_by(model=name, kind=kind)) == _MOST_WAITING:
+        raise Conflict(f"{_MOST_WAITING} such proposals are waiting already, which is the limit.")
     proposal_id = uuid.uuid4().hex
     connection.execute(
         proposals.insert().values(
             id=proposal_id,
             model=name,
-            based_on=current.version,
-            policy=policy.model_dump(mode="json"),
+            kind=kind,
+            based_on=based_on,
+            content=content,
+            decision_id=decision_id,
             warnings=warnings,
             reason=reason,
             created_by=actor,
             status="waiting",
         )
     )
-    details = {"proposal_id": proposal_id, "changed": sorted(altered)}
-    audit.record(connection, actor, "propose_policy", model=name, reason=reason, **details)
-    return get_proposal(connection, name, proposal_id)
+    proposal = get_proposal(connection, name, proposal_id)
+    _audit(connection, proposal, actor, f"propose_{kind}", reason, changed=sorted(proposal.changes))
+    return proposal
 
 
-def approve(
-    connection: sa.Connection,
-    name: str,
-    proposal_id: str,
-    actor: str,
-    reason: str,
-    expected: ExpectedPolicy | None = None,
-) -> ChangedPolicy:
-    """Other settings may have changed meanwhile, but none that the proposal alters."""
-    _, draft = prepare_and_lock(
-        connection, name, expected, lambda _: _as_approved(connection, name, proposal_id, actor)
-    )
-    proposal = _waiting(connection, name, proposal_id)  # It may have been rejected meanwhile.
-    proposed_by = {"proposal_id": proposal.id, "proposed_by": proposal.created_by}
-    changed = put_in_force(connection, name, draft, actor, reason, **proposed_by)
-    _close(connection, proposal, "approved", actor, reason, changed.version)
-    return changed
-
-
-def _as_approved(connection: sa.Connection, name: str, proposal_id: str, actor: str) -> Draft:
+def awaiting_approval(
+    connection: sa.Connection, name: str, proposal_id: str, approver: str
+) -> Proposal:
+    """Return the proposal, if it waits and this person may approve it."""
     proposal = _waiting(connection, name, proposal_id)
-    if proposal.created_by == actor:
-        raise Forbidden(f"{actor!r} made this proposal, so someone else must approve it.")
-    if overtaken := overtaken_settings(connection, proposal):
-        raise Conflict(
-            f"Nothing was changed: {listed(overtaken)} changed after this was proposed. "
-            "Reject it, and propose it again from the policy in force."
-        )
-    settings = proposal.settings_over(get_policy(connection, name).policy)
-    return draft_policy(connection, name, settings)
+    if proposal.created_by == approver:
+        raise Forbidden(f"{approver!r} made this proposal, so someone else must approve it.")
+    return proposal
 
 
 def reject(
     connection: sa.Connection, name: str, proposal_id: str, actor: str, reason: str, approver: bool
 ) -> Proposal:
-    """By its own author, it is withdrawn."""
-    lock_model(connection, name)
+    """Reject it or, for its own author, withdraw it."""
     proposal = _waiting(connection, name, proposal_id)
     status: Status = "withdrawn" if proposal.created_by == actor else "rejected"
     if status == "rejected" and not approver:
         raise Forbidden("Only an approver may reject someone else's proposal.")
-    _close(connection, proposal, status, actor, reason)
-    details = {"proposal_id": proposal.id, "status": status}
-    audit.record(connection, actor, "reject_proposal", model=name, reason=reason, **details)
-    return get_proposal(connection, name, proposal_id)
+    close(connection, proposal, status, actor, reason)
+    closed = get_proposal(connection, name, proposal_id)
+    _audit(connection, closed, actor, "reject_proposal", reason, status=status)
+    return closed
 
 
-def overtaken_settings(connection: sa.Connection, proposal: Proposal) -> list[str]:
-    basis, current = (get_policy(connection, proposal.model, n) for n in (proposal.based_on, None))
-    since, proposed = differences(basis.policy, current.policy), proposal.changes
-    both = [name for name in since if name in proposed]
-    if "reasons" in both and _fields(since["reasons"]).isdisjoint(_fields(proposed["reasons"])):
-        both.remove("reasons")
-    return both
-
-
-def _fields(rewording: dict[str, Any]) -> set[str]:
-    return {*rewording["from"], *rewording["to"]}
+def close(
+    connection: sa.Connection,
+    proposal: Proposal,
+    status: Status,
+    actor: str,
+    reason: str,
+    policy_version: int | None = None,
+) -> None:
+    """Of all who close a proposal at once, one succeeds. The others' transactions are refused."""
+    closing = proposals.update().filter_by(id=proposal.id, status="waiting")
+    closing = closing.values(
+        status=status,
+        closed_at=now(),
+        closed_by=actor,
+        closing_reason=reason,
+        policy_version=policy_version,
+    )
+    if not connection.execute(closing).rowcount:
+        raise _closed_already(get_proposal(connection, proposal.model, proposal.id))
 
 
 def get_proposal(connection: sa.Connection, name: str, proposal_id: str) -> Proposal:
@@ -168,42 +166,54 @@ def get_proposal(connection: sa.Connection, name: str, proposal_id: str) -> Prop
 def list_proposals(
     connection: sa.Connection, name: str, status: Status | None = None
 ) -> list[Proposal]:
-    """The newest hundred, newest first."""
+    """Return the newest 200, newest first. That is room for all that can wait."""
     get_model(connection, name)
     query = proposals.select().filter_by(model=name, **({"status": status} if status else {}))
-    rows = connection.execute(query.order_by(proposals.c.created_at.desc()).limit(100)).all()
+    rows = connection.execute(query.order_by(proposals.c.created_at.desc()).limit(200)).all()
     return [_proposal(connection, row) for row in rows]
 
 
+def waiting_override(connection: sa.Connection, decision_id: str) -> Proposal | None:
+    query = proposals.select().filter_by(decision_id=decision_id, status="waiting")
+    row = connection.execute(query).first()
+    return _proposal(connection, row) if row else None
+
+
 def _proposal(connection: sa.Connection, row: Row) -> Proposal:
-    policy = Policy.model_validate(row.policy)
-    changes = differences(get_policy(connection, row.model, row.based_on).policy, policy)
-    return Proposal(**row._asdict() | {"policy": policy, "changes": changes})
+    stored, content = row._asdict(), row.content
+    if row.kind == "policy":
+        policy = Policy.model_validate(content)
+        changes = differences(get_policy(connection, row.model, row.based_on).policy, policy)
+        return PolicyProposal(**stored, policy=policy, changes=changes)
+    if row.kind == "override":
+        change = {"from": content["answered"], "to": content["review"]["decision"]}
+        return OverrideProposal(**stored, **content, changes={"decision": change})
+    change = {"from": content["previous_version"], "to": content["version"]}
+    return VersionProposal(**stored, **content, changes={"live_version": change})
 
 
 def _waiting(connection: sa.Connection, name: str, proposal_id: str) -> Proposal:
     proposal = get_proposal(connection, name, proposal_id)
     if proposal.status != "waiting":
-        raise Conflict(f"This proposal was {proposal.status} already, by {proposal.closed_by!r}.")
+        raise _closed_already(proposal)
     return proposal
 
 
-def _close(
+def _closed_already(proposal: Proposal) -> Conflict:
+    return Conflict(f"This proposal was {proposal.status} already, by {proposal.closed_by!r}.")
+
+
+def _audit(
     connection: sa.Connection,
     proposal: Proposal,
-    status: Status,
     actor: str,
+    action: str,
     reason: str,
-    policy_version: int | None = None,
+    **details: Any,
 ) -> None:
-    connection.execute(
-        proposals.update()
-        .filter_by(id=proposal.id)
-        .values(
-            status=status,
-            closed_at=now(),
-            closed_by=actor,
-            closing_reason=reason,
-            policy_version=policy_version,
-        )
-    )
+    details["proposal_id"] = proposal.id
+    if isinstance(proposal, VersionProposal):
+        details |= proposal.model_dump(include={"version", "previous_version"})
+    # What is said of an override may describe the applicant, so it stays where erasure reaches it.
+    told = None if isinstance(proposal, OverrideProposal) else reason
+    audit.record(connection, actor, action, model=proposal.model, reason=told, **details)

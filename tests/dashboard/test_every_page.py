@@ -3,7 +3,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from riskplane.app.registry.proposals import change_or_propose
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from tests.dashboard.pages import (

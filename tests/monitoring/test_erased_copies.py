@@ -1,7 +1,5 @@
 """An erasure reaches the data sets that were made of the log, whatever else is going on."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from riskplane.app.decisions.erasure import purge
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.retraining import making
-from tests.support.api import open_api, read_csv, refusal
+from tests.support.api import at_once, open_api, read_csv, refusal
 from tests.support.jobs import finished_job, queued_job
 from tests.support.loans import LABELS, RISKY, SAFE, candidate, loan_rows, store_version
 
@@ -209,17 +207,6 @@ def test_a_data_set_is_not_made_with_someone_who_was_erased_meanwhile(log, monke
 
     assert "ask again" in refusal(log.api.post(MAKE), 409)
     assert log.stored_pieces() == set()
-
-
-def at_once(*calls):
-    start = threading.Barrier(len(calls))
-
-    def when_all_are_ready(call):
-        start.wait()
-        return call()
-
-    with ThreadPoolExecutor(len(calls)) as pool:
-        return list(pool.map(when_all_are_ready, calls))
 
 
 def test_simultaneous_erasures_each_take_their_own_row(shared_log):

@@ -1,15 +1,24 @@
-"""With RISKPLANE_CHANGE_CONTROL, no one changes a policy alone."""
+"""With RISKPLANE_CHANGE_CONTROL, no one alters live decisions alone."""
+
+from functools import partial
 
 import pytest
 
-from tests.support.api import bearer, open_api, refusal, score
+from riskplane.app.db.engine import url_of
+from tests.dashboard.pages import send, view
+from tests.support.api import at_once, bearer, open_api, refusal, score
 from tests.support.loans import SAFE, candidate, store_version
+from tests.support.processes import run
 from tests.support.strategies import POLICY, rule
+
+WHY = {"reason": "Credit committee"}
+PROMOTE, ROLLBACK = "/models/loans/versions/2/promote", "/models/loans/rollback"
 
 
 @pytest.fixture
 def keys(engine):
     roles = {"first": "approver", "second": "approver", "analyst": "analyst", "scorer": "scorer"}
+    roles |= {"third": "approver", "admin": "admin", "underwriter": "underwriter"}
     return {name: bearer(engine, name, role) for name, role in roles.items()}
 
 
@@ -23,7 +32,10 @@ def api(engine, keys):
 
 
 def propose(api, **settings):
-    response = api.patch(POLICY, json=settings)
+    return proposed(api.patch(POLICY, json=WHY | settings))
+
+
+def proposed(response):
     assert response.status_code == 202, response.text
     return f"/models/loans/proposals/{response.json()['id']}"
 
@@ -49,17 +61,17 @@ def test_a_change_applies_only_once_someone_else_approves_it(api, keys):
 
 def test_every_way_to_a_change_makes_a_proposal(api, keys):
     close(api, propose(api, cost_ratio=4), "approve", keys["second"])
-    wording = {"reasons": {"income": {"code": "I1"}}}
+    wording = WHY | {"reasons": {"income": {"code": "I1"}}}
     assert (
         api.put("/models/loans/reasons", json=wording, headers=keys["analyst"]).status_code == 202
     )
-    assert api.post(POLICY + "/restore", json={"version": 1}).status_code == 202
+    assert api.post(POLICY + "/restore", json=WHY | {"version": 1}).status_code == 202
     for tab, form in (
         ("changes", {"restored": "1"}),
         ("notice", {"creditor": "Lender"}),
         ("strategy", {"decline_above_pd": "90"}),
     ):
-        sent = api.post(f"/ui/models/loans/{tab}", data=form, follow_redirects=False)
+        sent = api.post(f"/ui/models/loans/{tab}", data=WHY | form, follow_redirects=False)
         assert "/proposals/" in sent.headers["location"]
 
     assert api.get(POLICY).json()["version"] == 2
@@ -84,7 +96,7 @@ def test_proposals_that_word_different_fields_can_both_be_approved(api, keys):
     def word(field, text):
         sent = api.put(
             "/models/loans/reasons",
-            json={"reasons": {field: {"text": text}}},
+            json=WHY | {"reasons": {field: {"text": text}}},
             headers=keys["analyst"],
         )
         return f"/models/loans/proposals/{sent.json()['id']}"
@@ -99,3 +111,96 @@ def test_proposals_that_word_different_fields_can_both_be_approved(api, keys):
         "usage": "High",
     }
     refusal(close(api, rival, "approve", keys["second"]), 409)
+
+
+def live(api):
+    return api.get("/models/loans").json()["live_version"]
+
+
+def test_a_promotion_and_a_rollback_each_need_a_second_person(api, keys):
+    for route, before, after in ((PROMOTE, 1, 2), (ROLLBACK, 2, 1)):
+        proposal = proposed(api.post(route, json=WHY))
+        assert api.get(proposal).json()["changes"] == {
+            "live_version": {"from": before, "to": after}
+        }
+        assert "someone else" in refusal(close(api, proposal, "approve", keys["first"]), 403)
+        assert live(api) == before
+
+        model = close(api, proposal, "approve", keys["second"]).json()
+
+        assert model["live_version"] == score(api, SAFE, headers=keys["scorer"]).json()["version"]
+        move = model["history"][-1]
+        assert (move["version"], move["proposed_by"], move["actor"]) == (after, "first", "second")
+
+
+@pytest.mark.parametrize("why", [{}, {"reason": " \t"}], ids=["absent", "blank"])
+def test_nothing_is_proposed_without_a_reason(api, engine, keys, why):
+    store_version(engine, "loans", candidate(), promote=True)
+    wording = why | {"reasons": {"income": {"code": "I1"}}}
+    for response in (
+        api.post(PROMOTE, json=why),
+        api.post(ROLLBACK, json=why),
+        api.patch(POLICY, json=why | {"cost_ratio": 4}),
+        api.put("/models/loans/reasons", json=wording, headers=keys["analyst"]),
+    ):
+        assert "`reason`" in refusal(response, 422)
+    assert "must not be blank" in send(api, "/ui" + ROLLBACK, 422, **why).text
+    assert api.get("/models/loans/proposals").json()["proposals"] == []
+
+
+def test_a_promotion_replaces_only_the_version_that_its_author_saw(api, engine, keys):
+    store_version(engine, "loans", candidate())
+    stale = proposed(api.post(PROMOTE, json=WHY))
+    newer = proposed(api.post("/models/loans/versions/3/promote", json=WHY))
+    close(api, newer, "approve", keys["second"])
+
+    assert "changed after" in refusal(close(api, stale, "approve", keys["second"]), 409)
+    assert "cannot be approved" in view(api, "/ui" + stale).text
+    assert live(api) == 3
+
+
+def test_whoever_trained_a_version_cannot_be_its_second_approver(sqlite):
+    store_version(sqlite, "loans", candidate(), trainer="admin")
+    head, admin = bearer(sqlite, "head", "approver"), bearer(sqlite, "admin", "admin")
+    with open_api(sqlite, change_control=True, require_second_approver=True) as api:
+        proposal = proposed(api.post("/models/loans/versions/1/promote", json=WHY, headers=head))
+        assert "trained version 1" in refusal(close(api, proposal, "approve", admin), 403)
+
+
+def test_the_pages_propose_and_approve_a_promotion(api, keys):
+    page = send(api, "/ui" + PROMOTE, **WHY)
+    assert "Promote version 2" in page.text and "someone else must approve it" in page.text
+    assert "Promote version 2" in view(api, "/ui/models/loans/changes").text
+    [proposal] = api.get("/models/loans/proposals").json()["proposals"]
+    assert live(api) == 1
+
+    api.headers.update(keys["second"])
+    page = send(api, f"/ui/models/loans/proposals/{proposal['id']}/approve", reason="Agreed")
+
+    assert "first, approved by second" in page.text and live(api) == 2
+    assert "Proposed to promote version 2" in view(api, "/ui/audit").text
+
+
+@pytest.mark.slow
+def test_the_command_line_only_proposes(sqlite):
+    for promote in (True, True, False):
+        store_version(sqlite, "loans", candidate(), promote=promote)
+    for command in (("promote", "loans", "3"), ("rollback", "loans")):
+        done = run(url_of(sqlite), *command, "--reason", "Committee", change_control=True)
+        assert "someone else approves" in " ".join(done.stdout.split())
+    with open_api(sqlite) as api:
+        waiting = api.get("/models/loans/proposals").json()["proposals"]
+        assert ([one["kind"] for one in waiting], live(api)) == (["rollback", "promote"], 2)
+
+
+def test_of_rival_proposals_that_are_approved_at_once_one_takes_effect(api, engine, keys):
+    store_version(engine, "loans", candidate())
+    rivals = [proposed(api.post(f"/models/loans/versions/{n}/promote", json=WHY)) for n in (2, 3)]
+    rivals += [propose(api, cost_ratio=ratio) for ratio in (3, 4)]
+
+    answers = at_once(*(partial(close, api, one, "approve", keys["second"]) for one in rivals))
+
+    statuses = [answer.status_code for answer in answers]
+    assert sorted(statuses[:2]) == sorted(statuses[2:]) == [200, 409]
+    assert live(api) == (2, 3)[statuses[:2].index(200)]
+    assert api.get(POLICY).json()["policy"]["cost_ratio"] == (3, 4)[statuses[2:].index(200)]

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from fastapi.testclient import TestClient
 
@@ -38,6 +40,17 @@ def refusal(response, status):
     assert response.headers["content-type"] == "application/problem+json"
     assert response.json()["status"] == status
     return response.json()["detail"]
+
+
+def at_once(*calls):
+    start = threading.Barrier(len(calls))
+
+    def when_all_are_ready(call):
+        start.wait()
+        return call()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(when_all_are_ready, calls))
 
 
 def without_id(answer):

@@ -15,6 +15,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.validation_rows import validation_rows
 from riskplane.app.registry.versions import ModelState, VersionSummary
+from riskplane.app.web.api.proposed import OR_PROPOSED, proposed
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import attachment, make_router
 from riskplane.models.deciding.inputs import contract_under
@@ -165,27 +166,37 @@ def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) ->
     return ApplicantSchema(**contract.json_schema(stored.report.shapes))
 
 
-@router.post("/models/{name}/versions/{version}/promote")
+@router.post(
+    "/models/{name}/versions/{version}/promote", response_model=ChangedModel, responses=OR_PROPOSED
+)
 def promote(
     caller: Approver, runtime: Services, name: str, version: PathVersion, why: Why | None = None
-) -> ChangedModel:
-    rule, reason = runtime.settings.require_second_approver, why.reason if why else None
+) -> ChangedModel | Response:
     with runtime.registry_change() as connection:
         change = promotion.promote(
-            connection, name, version, caller.name, reason, second_approver=rule, expected=why
+            connection,
+            name,
+            version,
+            caller.name,
+            why.reason if why else None,
+            second_approver=runtime.settings.require_second_approver,
+            change_control=runtime.settings.change_control,
+            expected=why,
         )
-        return _after(change, connection, name)
+        return proposed(change.proposal) if change.proposal else after(change, connection, name)
 
 
-@router.post("/models/{name}/rollback")
+@router.post("/models/{name}/rollback", response_model=ChangedModel, responses=OR_PROPOSED)
 def rollback(
     caller: Approver, runtime: Services, name: str, why: Why | None = None
-) -> ChangedModel:
+) -> ChangedModel | Response:
     """Undo the latest promotion that still stands."""
-    reason = why.reason if why else None
+    reason, control = why.reason if why else None, runtime.settings.change_control
     with runtime.registry_change() as connection:
-        change = promotion.rollback(connection, name, caller.name, reason, expected=why)
-        return _after(change, connection, name)
+        change = promotion.rollback(
+            connection, name, caller.name, reason, change_control=control, expected=why
+        )
+        return proposed(change.proposal) if change.proposal else after(change, connection, name)
 
 
 @router.put("/models/{name}/challenger")
@@ -197,10 +208,10 @@ def set_challenger(
         change = promotion.set_challenger(
             connection, name, wanted.version, caller.name, wanted.reason, expected=wanted
         )
-        return _after(change, connection, name)
+        return after(change, connection, name)
 
 
-def _after(change: Change, connection: sa.Connection, name: str) -> ChangedModel:
+def after(change: Change, connection: sa.Connection, name: str) -> ChangedModel:
     warnings = change.warnings if change.made else [change.summary]
     return ChangedModel(**dict(_describe(connection, name)), warnings=warnings)
 

@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field, create_model
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.text import Note, VersionNumber
 from riskplane.app.registry import policies, versions
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import ChangedPolicy, PolicyEntry, PolicyVersion
-from riskplane.app.registry.proposals import Proposal, change_or_propose
 from riskplane.app.registry.wording import Unworded, find_unworded
 from riskplane.app.simulation import validated
 from riskplane.app.simulation.validated import CutoffTable, Fairness
+from riskplane.app.web.api.proposed import OR_PROPOSED, proposed
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
 from riskplane.app.web.runtime import Runtime
@@ -78,11 +79,6 @@ class PolicyDifference(BaseModel):
     changes: dict[str, dict[str, Any]] = Field(description="Each setting, `from` what `to` what.")
 
 
-_OR_PROPOSED: dict[int | str, dict[str, Any]] = {
-    202: {"model": Proposal, "description": "Under change control, it waits for approval."}
-}
-
-
 class ReasonsChange(_Change):
     reasons: dict[str, ReasonWording] = Field(description="By field. It replaces all wording.")
 
@@ -104,8 +100,10 @@ def get_policy(
         return policies.get_policy(connection, name, which.version)
 
 
-@router.patch("/models/{name}/policy", response_model=ChangedPolicy, responses=_OR_PROPOSED)
-def change_policy(caller: Approver, runtime: Services, name: str, change: PolicyChange) -> Response:
+@router.patch("/models/{name}/policy", response_model=ChangedPolicy, responses=OR_PROPOSED)
+def change_policy(
+    caller: Approver, runtime: Services, name: str, change: PolicyChange
+) -> ChangedPolicy | Response:
     """Make a new version of the policy, if anything changes. It applies at once."""
     return _change(runtime, caller, name, change.settings, change)
 
@@ -128,8 +126,10 @@ def compare_policies(
     return PolicyDifference(changes=policies.differences(*two))
 
 
-@router.post("/models/{name}/policy/restore", response_model=ChangedPolicy, responses=_OR_PROPOSED)
-def restore_policy(caller: Approver, runtime: Services, name: str, wanted: Restoration) -> Response:
+@router.post("/models/{name}/policy/restore", response_model=ChangedPolicy, responses=OR_PROPOSED)
+def restore_policy(
+    caller: Approver, runtime: Services, name: str, wanted: Restoration
+) -> ChangedPolicy | Response:
     """Make a new version of the policy that says what an earlier one did, wording and all."""
     with runtime.engine.connect() as connection:
         earlier = policies.get_policy(connection, name, wanted.version).policy
@@ -154,8 +154,10 @@ def get_reasons(
     )
 
 
-@router.put("/models/{name}/reasons", response_model=ChangedPolicy, responses=_OR_PROPOSED)
-def word_reasons(caller: Trainer, runtime: Services, name: str, change: ReasonsChange) -> Response:
+@router.put("/models/{name}/reasons", response_model=ChangedPolicy, responses=OR_PROPOSED)
+def word_reasons(
+    caller: Trainer, runtime: Services, name: str, change: ReasonsChange
+) -> ChangedPolicy | Response:
     """Give fields your own reason codes and sentences, as a new version of the policy."""
     return _change(runtime, caller, name, {"reasons": change.reasons}, change)
 
@@ -178,7 +180,7 @@ def get_fairness(_: Reader, runtime: Services, name: str, version: PathVersion) 
 
 def _change(
     runtime: Runtime, caller: Caller, name: str, settings: dict[str, Any], why: _Change
-) -> Response:
+) -> ChangedPolicy | Response:
     control = runtime.settings.change_control
     with runtime.registry_change() as connection:
         result = change_or_propose(
@@ -190,5 +192,4 @@ def _change(
             change_control=control,
             expected=why,
         )
-    status = 202 if isinstance(result, Proposal) else 200
-    return Response(result.model_dump_json(), status, media_type="application/json")
+    return result if isinstance(result, ChangedPolicy) else proposed(result)

@@ -1,4 +1,4 @@
-"""Changes of policy that wait for a second person."""
+"""Changes to live decisions that wait for a second person."""
 
 from typing import Annotated
 
@@ -7,10 +7,13 @@ from pydantic import BaseModel
 
 from riskplane.app.auth.roles import Permission
 from riskplane.app.common.text import Grounds
+from riskplane.app.decisions.reading import Record
 from riskplane.app.registry import proposals
+from riskplane.app.registry.change_control import approve_policy, approve_version
 from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import ChangedPolicy
-from riskplane.app.registry.proposals import Proposal, Status
+from riskplane.app.registry.proposals import PolicyProposal, Proposal, Status, VersionProposal
+from riskplane.app.web.api.models import ChangedModel, after
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.routing import make_router
 
@@ -37,7 +40,7 @@ class Approval(ExpectedPolicy, extra="forbid"):
 def list_proposals(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichProposals, Query()]
 ) -> Proposals:
-    """The newest hundred."""
+    """The newest 200."""
     with runtime.engine.connect() as connection:
         return Proposals(proposals=proposals.list_proposals(connection, name, which.status))
 
@@ -51,10 +54,19 @@ def get_proposal(_: Reader, runtime: Services, name: str, proposal_id: str) -> P
 @router.post("/models/{name}/proposals/{proposal_id}/approve")
 def approve_proposal(
     caller: Approver, runtime: Services, name: str, proposal_id: str, why: Approval
-) -> ChangedPolicy:
-    """Put it in force. Its author may not."""
+) -> ChangedPolicy | ChangedModel | Record:
+    """Carry it out, and answer as its route does without change control. Its author may not."""
     with runtime.registry_change() as connection:
-        return proposals.approve(connection, name, proposal_id, caller.name, why.reason, why)
+        proposal = proposals.awaiting_approval(connection, name, proposal_id, caller.name)
+        if isinstance(proposal, PolicyProposal):
+            return approve_policy(connection, proposal, caller.name, why.reason, why)
+        if isinstance(proposal, VersionProposal):
+            rule = runtime.settings.require_second_approver
+            change = approve_version(
+                connection, proposal, caller.name, why.reason, second_approver=rule
+            )
+            return after(change, connection, name)
+        raise AssertionError(proposal.kind)
 
 
 @router.post("/models/{name}/proposals/{proposal_id}/reject")

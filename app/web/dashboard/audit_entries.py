@@ -44,7 +44,7 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
         case "promote" | "rollback":
             verb = "Promoted" if event.action == "promote" else "Rolled back to"
             deed = f"{verb} version {details['version']}{_replacing(details)}"
-            return AuditLine(deed, details.get("warnings", []))
+            return AuditLine(deed, [*_proposer(details), *details.get("warnings", [])])
         case "set_challenger" if details["version"]:
             return AuditLine(
                 f"Made version {details['version']} the challenger{_replacing(details)}"
@@ -57,13 +57,19 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
         case "propose_policy":
             changed = ", ".join(LABELS.get(name, name) for name in details["changed"])
             return AuditLine("Proposed a change of policy", [changed])
+        case "propose_promote" | "propose_rollback":
+            verb = "promote" if event.action == "propose_promote" else "roll back to"
+            deed = f"Proposed to {verb} version {details['version']}{_replacing(details)}"
+            return AuditLine(deed)
+        case "propose_override":
+            return AuditLine("Proposed to override a decision")
         case "reject_proposal":
             verb = "Withdrew" if details["status"] == "withdrawn" else "Rejected"
             return AuditLine(f"{verb} a proposal")
         case "review":
             verb = "Approved" if details["decision"] == "approve" else "Declined"
             case_ = "a referral" if details["answered"] == "refer" else "a case, as an override"
-            return AuditLine(f"{verb} {case_}")
+            return AuditLine(f"{verb} {case_}", _proposer(details))
         case "record_outcomes":
             return _outcomes(details)
         case "erase_applicant":
@@ -93,6 +99,10 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
 
 def _remaining(details: dict[str, Any]) -> list[str]:
     return [f"Their rows remained in data set {one}" for one in details.get("remaining_in", ())]
+
+
+def _proposer(details: dict[str, Any]) -> list[str]:
+    return [f"Proposed by {details['proposed_by']}"] if "proposed_by" in details else []
 
 
 def _replacing(details: dict[str, Any]) -> str:

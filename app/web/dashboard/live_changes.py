@@ -11,6 +11,7 @@ from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.messages import done
+from riskplane.app.web.dashboard.policy_edits import proposed
 from riskplane.app.web.dashboard.rendering import page
 from riskplane.app.web.runtime import Runtime
 
@@ -27,6 +28,8 @@ def change_live(
     with runtime.registry_change() as connection:
         before = {"revision": revision(connection, name), "model": get_model(connection, name)}
         change = act(connection, reason=reason, expected=expected)
+        if change.proposal:  # Its page shows the warnings, to both people.
+            return proposed(change.proposal)
         if not change.made:
             raise Conflict(change.summary)
         if change.warnings and not form.filled("confirmed"):

@@ -10,9 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import VersionNumber
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.expectations import ExpectedPolicy, as_expected
 from riskplane.app.registry.policies import ChangedPolicy, PolicyVersion, differences, get_policy
-from riskplane.app.registry.proposals import Proposal, change_or_propose
+from riskplane.app.registry.proposals import Proposal
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.formats import moment
@@ -62,12 +63,16 @@ def save(
             change_control=control,
             expected=ExpectedPolicy(expected_policy_version=seen.policy_version),
         )
-    if isinstance(result, Proposal):
-        waits = "It is proposed. Nothing changes until someone else approves it."
-        return done(ui("models", name, "proposals", result.id), waits)
+    if not isinstance(result, ChangedPolicy):
+        return proposed(result)
     if result.version == seen.policy_version:
         raise Invalid("The form holds no change to save.")
     return in_force(place, subject, current, result)
+
+
+def proposed(proposal: Proposal) -> Response:
+    waits = "It is proposed. Nothing changes until someone else approves it."
+    return done(ui("models", proposal.model, "proposals", proposal.id), waits)
 
 
 def in_force(place: str, subject: str, before: Policy, changed: ChangedPolicy) -> Response:

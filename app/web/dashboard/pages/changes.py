@@ -2,21 +2,26 @@
 
 from functools import partial
 
+import sqlalchemy as sa
 from fastapi import Request, Response
 from pydantic import BaseModel
 
 from riskplane.app.auth.roles import Permission
+from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import Grounds, VersionNumber
 from riskplane.app.registry import proposals
+from riskplane.app.registry.change_control import approve_policy, approve_version, overtaken
 from riskplane.app.registry.policies import get_policy, policy_history
-from riskplane.app.registry.versions import get_model
+from riskplane.app.registry.proposals import PolicyProposal, Proposal, VersionProposal
+from riskplane.app.registry.versions import get_model, get_version
 from riskplane.app.simulation.options import Simulation
 from riskplane.app.web.dashboard import policy_edits, simulation_form
 from riskplane.app.web.dashboard.addresses import ui
+from riskplane.app.web.dashboard.formats import algorithm, cell
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.policy_form import LABELS
-from riskplane.app.web.dashboard.policy_words import changes_between
+from riskplane.app.web.dashboard.policy_words import Change, changes_between
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.simulation_form import SimulationChoices
 from riskplane.app.web.dependencies import Approver, Reader, Services
@@ -24,6 +29,8 @@ from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.simulating import Simulator
 
 router = page_router("/ui/models/{name}")
+
+_CHANGED = LABELS | {"live_version": "Live version", "decision": "Decision"}
 
 
 class _Compared(BaseModel):
@@ -79,6 +86,8 @@ def simulate_proposal(
     with form.attempt(simulation_form.LABELS):
         with runtime.engine.connect() as connection:
             proposal = proposals.get_proposal(connection, name, proposal_id)
+            if not isinstance(proposal, PolicyProposal):
+                raise Invalid("Only a proposed policy can be simulated here.")
             changes = proposal.settings_over(get_policy(connection, name).policy)
         return simulation_form.simulate(simulator, name, changes, form, show)
     return show()
@@ -88,12 +97,21 @@ def simulate_proposal(
 def approve(
     caller: Approver, runtime: Services, request: Request, name: str, proposal_id: str, form: Posted
 ) -> Response:
-    with form.attempt():
-        reason, seen = form.read(_Why).reason, policy_edits.expected_by(form)
-        with runtime.registry_change() as connection:
-            changed = proposals.approve(connection, name, proposal_id, caller.name, reason, seen)
+    with form.attempt(_CHANGED), runtime.registry_change() as connection:
+        reason = form.read(_Why).reason
+        proposal = proposals.awaiting_approval(connection, name, proposal_id, caller.name)
+        if isinstance(proposal, PolicyProposal):
+            seen = policy_edits.expected_by(form)
+            changed = approve_policy(connection, proposal, caller.name, reason, seen)
             before = get_policy(connection, name, changed.version - 1).policy
-        return policy_edits.in_force(ui("models", name, "changes"), "policy", before, changed)
+            return policy_edits.in_force(ui("models", name, "changes"), "policy", before, changed)
+        if isinstance(proposal, VersionProposal):
+            rule = runtime.settings.require_second_approver
+            change = approve_version(
+                connection, proposal, caller.name, reason, second_approver=rule
+            )
+            text = " ".join([change.summary, *change.warnings])
+            return done(ui("models", name), text, "warn" if change.warnings else "good")
     return _proposal_page(request, runtime, name, proposal_id, form)
 
 
@@ -133,6 +151,26 @@ def _changes_page(request: Request, runtime: Runtime, name: str, form: Form) -> 
     )
 
 
+def _changes_of(connection: sa.Connection, proposal: Proposal) -> list[Change]:
+    if isinstance(proposal, PolicyProposal):
+        basis = get_policy(connection, proposal.model, proposal.based_on).policy
+        return changes_between(basis, proposal.policy)
+    if isinstance(proposal, VersionProposal):
+        before, after = (
+            f"{n} · {algorithm(get_version(connection, proposal.model, n).algorithm)}"
+            if n
+            else None
+            for n in (proposal.previous_version, proposal.version)
+        )
+        return [Change(_CHANGED["live_version"], before, after)]
+    review = proposal.review
+    return [
+        Change(_CHANGED["decision"], proposal.answered.title(), review["decision"].title()),
+        *(Change(name, None, cell(value)) for name, value in review.get("terms", {}).items()),
+        *(Change(f"Reason {one['code']}", None, one["text"]) for one in review["reasons"]),
+    ]
+
+
 def _proposal_page(
     request: Request,
     runtime: Runtime,
@@ -143,8 +181,8 @@ def _proposal_page(
 ) -> Response:
     with runtime.engine.connect() as connection:
         proposal = proposals.get_proposal(connection, name, proposal_id)
-        basis = get_policy(connection, name, proposal.based_on).policy
-        overtaken = proposals.overtaken_settings(connection, proposal)
+        changes = _changes_of(connection, proposal)
+        changed_since = [_CHANGED[setting] for setting in overtaken(connection, proposal)]
         choices = SimulationChoices.load(connection, name)
     return page(
         request,
@@ -152,8 +190,8 @@ def _proposal_page(
         form,
         model=choices.choice.model,
         proposal=proposal,
-        changes=changes_between(basis, proposal.policy),
-        overtaken=[LABELS[setting] for setting in overtaken],
+        changes=changes,
+        overtaken=changed_since,
         simulation=simulation,
         simulation_choices=choices,
     )

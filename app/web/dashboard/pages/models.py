@@ -27,7 +27,8 @@ def roll_back(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
     with form.attempt():
-        act = partial(promotion.rollback, name=name, actor=caller.name)
+        control = runtime.settings.change_control
+        act = partial(promotion.rollback, name=name, actor=caller.name, change_control=control)
         return change_live(request, runtime, name, form, act)
     return _model_page(request, runtime, name, form)
 

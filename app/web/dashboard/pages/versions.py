@@ -33,10 +33,14 @@ def promote(
     version: PathVersion,
     form: Posted,
 ) -> Response:
-    rule = runtime.settings.require_second_approver
     with form.attempt():
         act = partial(
-            promotion.promote, name=name, number=version, actor=caller.name, second_approver=rule
+            promotion.promote,
+            name=name,
+            number=version,
+            actor=caller.name,
+            second_approver=runtime.settings.require_second_approver,
+            change_control=runtime.settings.change_control,
         )
         return change_live(request, runtime, name, form, act)
     return _version_page(request, runtime, name, version, form)

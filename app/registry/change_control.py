@@ -1,0 +1,125 @@
+"""Proposing a change of policy, and carrying out the approved changes of a model."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import Conflict
+from riskplane.app.registry import promotion
+from riskplane.app.registry.expectations import ExpectedPolicy, ExpectedVersions, prepare_and_lock
+from riskplane.app.registry.policies import (
+    ChangedPolicy,
+    change_policy,
+    differences,
+    draft_policy,
+    get_policy,
+    put_in_force,
+    unchanged,
+)
+from riskplane.app.registry.proposals import (
+    PolicyProposal,
+    Proposal,
+    VersionProposal,
+    close,
+    propose,
+)
+from riskplane.app.registry.strategies import Draft
+from riskplane.app.registry.versions import get_model
+from riskplane.models.wording import listed
+
+
+def change_or_propose(
+    connection: sa.Connection,
+    name: str,
+    changes: Mapping[str, Any],
+    actor: str,
+    reason: str | None,
+    *,
+    change_control: bool,
+    expected: ExpectedPolicy | None = None,
+) -> ChangedPolicy | Proposal:
+    """Every route and form changes a policy through this."""
+    if not change_control:
+        return change_policy(connection, name, changes, actor, reason, expected=expected)
+    _, (policy, warnings) = prepare_and_lock(
+        connection, name, expected, lambda _: draft_policy(connection, name, changes)
+    )
+    current = get_policy(connection, name)
+    if not differences(current.policy, policy):
+        return unchanged(current)
+    content = policy.model_dump(mode="json")
+    return propose(connection, name, "policy", content, actor, reason, warnings)
+
+
+def approve_policy(
+    connection: sa.Connection,
+    proposal: PolicyProposal,
+    actor: str,
+    reason: str,
+    expected: ExpectedPolicy | None = None,
+) -> ChangedPolicy:
+    """Other settings may have changed meanwhile, but none that the proposal alters."""
+    name = proposal.model
+
+    def as_approved(_: object) -> Draft:
+        _refuse_if_overtaken(connection, proposal)
+        settings = proposal.settings_over(get_policy(connection, name).policy)
+        return draft_policy(connection, name, settings)
+
+    _, draft = prepare_and_lock(connection, name, expected, as_approved)
+    changed = put_in_force(connection, name, draft, actor, reason, **proposal.provenance)
+    close(connection, proposal, "approved", actor, reason, changed.version)
+    return changed
+
+
+def approve_version(
+    connection: sa.Connection,
+    proposal: VersionProposal,
+    actor: str,
+    reason: str,
+    *,
+    second_approver: bool,
+) -> promotion.Change:
+    """It replaces the version that its author saw, and no other."""
+    _refuse_if_overtaken(connection, proposal)
+    promote = partial(promotion.promote, number=proposal.version, second_approver=second_approver)
+    change = (promote if proposal.kind == "promote" else promotion.rollback)(
+        connection,
+        proposal.model,
+        actor=actor,
+        reason=reason,
+        expected=ExpectedVersions(expected_live_version=proposal.previous_version),
+        **proposal.provenance,
+    )
+    if get_model(connection, proposal.model).live_version != proposal.version:
+        raise Conflict("Nothing was changed: a rollback would now go to another version.")
+    close(connection, proposal, "approved", actor, reason)
+    return change
+
+
+def overtaken(connection: sa.Connection, proposal: Proposal) -> list[str]:
+    """Return those of its `changes` that someone else has changed since it was proposed."""
+    name, proposed = proposal.model, proposal.changes
+    if isinstance(proposal, VersionProposal):
+        is_as_seen = get_model(connection, name).live_version == proposal.previous_version
+        return [] if is_as_seen else list(proposed)
+    basis, current = (get_policy(connection, name, n) for n in (proposal.based_on, None))
+    since = differences(basis.policy, current.policy)
+    both = [setting for setting in since if setting in proposed]
+    if "reasons" in both and _fields(since["reasons"]).isdisjoint(_fields(proposed["reasons"])):
+        both.remove("reasons")
+    return both
+
+
+def _refuse_if_overtaken(connection: sa.Connection, proposal: Proposal) -> None:
+    if changed := overtaken(connection, proposal):
+        raise Conflict(
+            f"Nothing was changed: {listed(changed)} changed after this was proposed. "
+            "Reject it, and propose it again if it is still wanted."
+        )
+
+
+def _fields(rewording: dict[str, Any]) -> set[str]:
+    return {*rewording["from"], *rewording["to"]}
