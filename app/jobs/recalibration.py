@@ -16,8 +16,10 @@ from riskplane.app.simulation.options import WhichRows
 
 
 class RecalibrationOptions(WhichRows):
-    keep_slope: bool = Field(
-        False, description="Move only the level, and keep the points as they are."
+    keep_slope: bool | None = Field(
+        None,
+        description="Move only the level, and keep the points as they are. Omitted: so, if the "
+        "outcomes are too few to show another slope.",
     )
     reason: Note | None = Field(None, description="Kept in the audit trail.")
 

@@ -48,12 +48,17 @@ def difference(connection: sa.Connection, version: Version) -> Difference:
         one.metrics.auc if isinstance(one.metrics, BinaryMetrics) else None
         for one in (version, parent)
     )
+    if version.report.recalibration:
+        # It ranks as its parent does, so on its own rows the two have one AUC.
+        old, change = new, AucComparison(difference=0, low=0, high=0, p_value=1)
+    else:
+        change = None if None in (new, old) else _paired(connection, version, parent)
     return Difference(
         version=version.version,
         parent=parent.version,
         auc=new,
         parent_auc=old,
-        auc_change=None if None in (new, old) else _paired(connection, version, parent),
+        auc_change=change,
         fields=sorted(_fields(parent, version), key=lambda field: not field.has_other_bins),
     )
 

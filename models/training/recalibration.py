@@ -15,9 +15,10 @@ from scipy.special import expit
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
+from riskplane.models.evaluation.backtests import effective_loans
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.evaluation.metrics import binary_metrics
-from riskplane.models.evaluation.results import weights_or_ones
+from riskplane.models.evaluation.results import Z_95, weights_or_ones
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.features.rows import MIN_PER_OUTCOME
@@ -30,6 +31,7 @@ from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 
 _LEAST_SLOPE = 0.1
 _FEW_DEFAULTS = 100
+_SURE_CHI_SQUARE = Z_95**2
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def recalibrate(
     report: VersionReport,
     newer: Newer,
     *,
-    keep_slope: bool = False,
+    keep_slope: bool | None = None,
 ) -> Candidate:
     started, known = time.process_time(), ~np.isnan(newer.defaulted)
     outcome = newer.defaulted[known].astype(np.int64)
@@ -108,13 +110,23 @@ def recalibrate(
     return Candidate(moved, rescaled, validation_set, warnings, out_of_fold.to_bytes())
 
 
-def _line(log_odds: Floats, rows: TuningOutcomes, keep_slope: bool) -> tuple[float, float]:
+def _line(log_odds: Floats, rows: TuningOutcomes, keep_slope: bool | None) -> tuple[float, float]:
+    """Return the slope and the intercept. Few outcomes move the slope only beyond chance.
+
+    chi^2 = 2 n (log loss at a slope of 1 - log loss at the fitted slope)
+    """
+
     def surplus(shift: float) -> float:
         return float(rows.weight @ (rows.outcome - expit(log_odds[:, 0] + shift)))
 
+    level = float(brentq(surplus, -800, 800))
     if keep_slope:
-        return 1.0, float(brentq(surplus, -800, 800))
+        return 1.0, level
     fitted = calibrate_log_odds(log_odds, rows)
+    if keep_slope is None and np.bincount(rows.outcome).min() < _FEW_DEFAULTS:
+        gain = rows.log_loss(log_odds + level) - rows.log_loss(fitted(log_odds))
+        if 2 * effective_loans(rows.outcome == 1, rows.weight) * gain < _SURE_CHI_SQUARE:
+            return 1.0, level
     if fitted.slope < _LEAST_SLOPE:
         raise InputError(
             "The version hardly ranks these loans, so no recalibration can mend it. Train again."

@@ -144,6 +144,9 @@ def test_a_recalibration_keeps_the_ranking_and_fits_the_newer_outcomes(quick_api
     assert line["slope"] > 0 and before.mean() + 0.1 < after.mean() == pytest.approx(BAD.mean())
     assert stored["parent"] == version and api.get("/models/loans").json()["live_version"] == 1
     assert f"Difference from version {version}" in view(api, "/ui" + VERSION.format(new)).text
+    compared = api.get(VERSION.format(new) + "/difference").json()
+    assert compared["parent_auc"] == pytest.approx(roc_auc_score(BAD, before)) == compared["auc"]
+    assert compared["auc_change"]["difference"] == 0
     assert "log-odds of" in api.get(VERSION.format(new) + "/report").text
     if card := stored["scorecard"]:
         editor = view(api, f"/ui{VERSION.format(new)}/bins", 409)
@@ -171,6 +174,18 @@ def test_the_log_recalibrates_by_its_outcomes_and_drift_is_measured_against_ever
     assert after[booked].mean() == pytest.approx(BAD[booked].mean())
     assert np.ptp(logit(after) - logit(before)) < 1e-9
     assert api.get(f"/models/loans/monitoring?version={new}").json()["alerts"] == []
+
+
+def test_few_outcomes_move_only_the_level_unless_the_slope_is_asked_for(quick_api, sqlite):
+    few = {"dataset_id": stored_dataset(sqlite, as_csv(loan_rows(80, 3))), **OUTCOMES}
+
+    usual, asked = (
+        quick_api.get(VERSION.format(recalibrated(quick_api, sqlite, 1, **few, **how))).json()
+        for how in ({}, {"keep_slope": False})
+    )
+
+    assert usual["recalibration"]["slope"] == 1 != asked["recalibration"]["slope"]
+    assert usual["metrics"]["mean_pd"] == pytest.approx(usual["metrics"]["default_rate"])
 
 
 def test_what_cannot_be_validated_or_recalibrated_is_named(quick_api, sqlite):

@@ -50,6 +50,7 @@ LABELS: Labels = {
     "group_column": "Customer column",
     "weight_column": "Weight column",
     "weights_are": "The weights are",
+    "natural_sample": "A natural sample",
     "population_default_rate": "True default rate",
     "time_budget_seconds": "Seconds for tuning",
     "seed": "Seed",

@@ -22,7 +22,6 @@ from riskplane.app.web.simulating import Simulator, result_of, streamed
 LABELS = {
     "dataset_id": "Applicants",
     "exposure_column": "Exposure column",
-    "natural_sample": "A natural sample",
     "loss_given_default": "Loss given default",
 }
 
