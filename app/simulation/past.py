@@ -1,10 +1,9 @@
 """Past applicants, from a data set or from the log, as each side's engine takes them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats
@@ -21,7 +20,7 @@ class Batch:
     """Exposure x loss given default. It and `defaulted` are NaN where they are not known."""
     failed: int
     causes: Collection[str]
-    weight: Floats = field(default_factory=lambda: np.empty(0))
+    weight: Floats
 
 
 class Past(Protocol):

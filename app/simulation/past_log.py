@@ -23,6 +23,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.contract import brief, read_cell
 from riskplane.models.features.declared import declared
 from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.features.weights import population_factors, population_sentence
 from riskplane.models.wording import listed
 
 _ROWS_A_BATCH = 2_000
@@ -49,7 +50,9 @@ class PastLog:
         with engine.connect() as connection:
             self.total, self._last = connection.execute(extent).one()
         self.warnings: list[str] = []
-        self.weight_column: str | None = None
+        self.population_default_rate = rate = options.population_default_rate
+        self.weighting = None if rate is None else population_sentence(rate)
+        self._factors = np.ones(2) if rate is None else population_factors(self._own_rate(), rate)
         kinds = {one.name: one.kind for side in sides for one in side.engine.inputs}
         kinds |= {one.name: one.kind for side in sides for one in side.contract.schema.fields}
         self._numbers = {name for name, kind in kinds.items() if kind == "number"}
@@ -81,8 +84,13 @@ class PastLog:
         named = zip(self._protected, columns, strict=True)
         return [_typed(column).alias(name) for name, column in named if column.count()]
 
-    def weights(self) -> None:
-        return None
+    def _own_rate(self) -> float:
+        query = sa.select(sa.func.avg(sa.cast(decisions.c.defaulted, sa.Integer)))
+        with self._engine.connect() as connection:
+            rate = float(connection.scalar(query.where(*self._wanted)) or 0)
+        if not 0 < rate < 1:
+            raise Invalid("`population_default_rate` needs both defaults and good loans.")
+        return rate
 
     def _batch(self, rows: Sequence[Row]) -> Batch:
         kept, stakes, causes = [], [], []
@@ -103,15 +111,17 @@ class PastLog:
             for name, values in self._protected.items():
                 values.append(_word(sent.get(name)))
         moments = [row.created_at for row in kept]
+        defaulted = np.array([row.defaulted for row in kept], dtype=np.float64)
         return Batch(
             [
                 s.applicants([own[at] for own in accepted], moments)
                 for at, s in enumerate(self._sides)
             ],
-            np.array([row.defaulted for row in kept], dtype=np.float64),
+            defaulted,
             np.array(stakes),
             failed=len(causes),
             causes=causes,
+            weight=np.select([defaulted == 0, defaulted == 1], list(self._factors), 1.0),
         )
 
     def _refuse_ambiguous(self, sent: Mapping[str, Any]) -> None:

@@ -11,8 +11,7 @@ from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.simulation.options import SimulationOptions, WhichRows
 from riskplane.app.simulation.past import Past
 from riskplane.app.simulation.past_dataset import PastDataset
-from riskplane.app.simulation.past_log import in_the_log
-from riskplane.app.simulation.weighted_log import WeightedLog
+from riskplane.app.simulation.past_log import PastLog, in_the_log
 
 _FEW_LOGGED_ROWS = 5_000  # are done in less time than a process takes to start
 
@@ -32,6 +31,6 @@ def open_past(
     engine: sa.Engine, options: SimulationOptions, sides: Sequence[Scorer], version: Version
 ) -> Past:
     if not options.dataset_id:
-        return WeightedLog(engine, options, sides, version)
+        return PastLog(engine, options, sides, version)
     with engine.connect() as connection:
         return PastDataset(connection, options, sides, version)
