@@ -1,17 +1,21 @@
 """The end of a job: its fits become versions, all at once and exactly once."""
 
+from contextlib import suppress
+
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from riskplane.app import audit
+from riskplane.app.common.errors import NotFound
 from riskplane.app.datasets.store import lock_dataset
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job
 from riskplane.app.registry.policies import get_policy, store_policy
 from riskplane.app.registry.promotion import Promotion, history, promote
-from riskplane.app.registry.strategies import misfit
+from riskplane.app.registry.strategies import compile_ahead, misfit
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
+from riskplane.models.features.schema import InputSchema
 from riskplane.models.incumbents.card import scale_in_words
 from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.report import VersionReport
@@ -39,6 +43,9 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
         reports, [row.workings for row in fitted], job.spec.get("recommend", "monotone")
     )
     with engine.begin() as connection:
+        if job.promote and leaderboard.recommended:
+            [best] = [row for row in fitted if row.algorithm == leaderboard.recommended]
+            _prepare_promotion(connection, job.model, best)
         if _lost_rows(connection, job):
             if claim_ending(connection, job_id, "failed", error=_LOST_ROWS):
                 close_fits(connection, job_id)
@@ -64,6 +71,14 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
             )
         )
         close_fits(connection, job_id)
+
+
+def _prepare_promotion(connection: sa.Connection, name: str, fit: Row) -> None:
+    """Compile the strategy for the new version now, before the first write takes the lock."""
+    with suppress(NotFound):  # The job may be the model's first.
+        policy = get_policy(connection, name).policy
+        is_rating = VersionReport(**fit.report).metrics.grades is not None
+        compile_ahead(InputSchema(**fit.input_schema), policy, rating=is_rating)
 
 
 def _lost_rows(connection: sa.Connection, job: Row) -> bool:

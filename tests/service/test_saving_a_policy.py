@@ -89,6 +89,16 @@ def test_no_strategy_is_compiled_while_the_database_is_locked(quick_api, sqlite,
     assert set(could_write) == {True}
 
 
+def test_nor_is_one_for_a_version_that_its_job_promotes(quick_api, sqlite, could_write):
+    change(quick_api, **new_rules())
+    could_write.clear()
+
+    number = store_version(sqlite, "loans", candidate(), promote=True)
+
+    assert quick_api.get("/models/loans").json()["live_version"] == number
+    assert set(could_write) == {True}
+
+
 def test_nor_is_one_that_is_proposed_or_approved(sqlite, could_write):
     store_version(sqlite, "loans", candidate(), promote=True)
     first, second = (bearer(sqlite, name, "approver") for name in ("first", "second"))
