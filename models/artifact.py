@@ -30,7 +30,7 @@ from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.terms.term import Term
 from riskplane.models.terms.trees import TreeTerm
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
 TERMS: dict[str, type[Term]] = {term.kind: term for term in (LinearTerm, KernelTerm, TreeTerm)}
 

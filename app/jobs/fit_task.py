@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from riskplane.app.jobs.records import update_fit
 from riskplane.app.registry.versions import as_first_learned, get_spec, get_version, is_card_of
 from riskplane.models import artifact, training
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.features.table import Arithmetic
 from riskplane.models.report import VersionReport
 from riskplane.models.specification import TrainingSpec
 
@@ -39,11 +41,23 @@ def _trained(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> train
     spec = TrainingSpec(**job.spec)
     with engine.connect() as connection:
         table = load_table(connection, job.dataset_id)
+        if arithmetic := _inherited_arithmetic(connection, job):
+            table = replace(table, arithmetic=arithmetic)
         rejects = load_table(connection, spec.rejects.dataset_id) if spec.rejects else None
         members = _members(connection, job.id) if algorithm == "blend" else []
         original = _original_card(connection, job) if algorithm == "scorecard" else None
     progress = _progress_reporter(engine, job.id, algorithm)
     return training.fit(table, spec, algorithm, progress, members, threads, rejects, original)
+
+
+def _inherited_arithmetic(connection: sa.Connection, job: Row) -> Arithmetic | None:
+    """A child with its parent's rows and formulas must put each row in the bin that it had."""
+    if job.parent is None or not (formulas := job.spec.get("derived")):
+        return None
+    parent = get_version(connection, job.model, job.parent)
+    inherited = formulas.items() <= get_spec(connection, parent).get("derived", {}).items()
+    is_an_edit = inherited and parent.data_hash == job.data_hash
+    return parent.input_schema.arithmetic if is_an_edit else None
 
 
 def _original_card(connection: sa.Connection, job: Row) -> TrainingSpec | None:

@@ -14,11 +14,12 @@ from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
 from riskplane.models.expressions.faults import ExpressionError
-from riskplane.models.expressions.machine import Arithmetic, Op, text_code
+from riskplane.models.expressions.machine import Op, text_code
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.features.days import date_of
 from riskplane.models.features.declared import DeclaredInput
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.table import Arithmetic
 from riskplane.models.policy import Policy
 
 NO_MATCH = -1.0

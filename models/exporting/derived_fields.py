@@ -1,11 +1,14 @@
 """Derived fields as formulas, step by step from the program that the service runs."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from riskplane.models.exporting.decimals import Decimals, Number, nearest_whole, negative
 from riskplane.models.exporting.formulas import (
+    Call,
     Definitions,
     Formula,
     Variable,
@@ -16,7 +19,7 @@ from riskplane.models.exporting.formulas import (
 )
 from riskplane.models.expressions.derived import Formulas
 from riskplane.models.expressions.machine import Op, Program, text_code
-from riskplane.models.features.schema import UNSEEN, InputSchema
+from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 
 
 def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variable]:
@@ -24,12 +27,8 @@ def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variabl
     variables = dict(zip(schema.asked.names, definitions.inputs, strict=True))
     if schema.derived:
         expressions = {field.name: field.expression or "" for field in schema.derived}
-        compiled = Formulas(expressions, schema.asked.fields)
-        sources = [variables[source.name] for source in compiled.sources]
-        for at, source in enumerate(compiled.sources):
-            if source.kind == "category":
-                texts = dict(enumerate(map(text_code, source.categories)))
-                sources[at] = definitions.name(_recoded(sources[at], texts))
+        compiled = Formulas(expressions, schema.asked.fields, schema.arithmetic)
+        sources = [_source(field, variables[field.name], definitions) for field in compiled.sources]
         results = _results(compiled.program, sources, definitions)
         for field, result in zip(schema.derived, results, strict=True):
             if field.kind == "category":
@@ -39,25 +38,75 @@ def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variabl
     return [variables[name] for name in schema.names]
 
 
+def _source(field: Field, cell: Variable, definitions: Definitions) -> Number:
+    if field.kind == "category":
+        texts = dict(enumerate(map(text_code, field.categories)))
+        return Number(definitions.name(_recoded(cell, texts)))
+    return Decimals(definitions).cell(cell) if field.kind == "number" else Number(cell)
+
+
 def _recoded(x: Formula, codes: dict[int, float] | dict[float, int]) -> Formula:
     known = lookup(x, {float(key): float(code) for key, code in codes.items()}, UNSEEN)
     return case((call("is null", x), None), otherwise=known)
 
 
-def _results(program: Program, sources: list[Variable], definitions: Definitions) -> list[Formula]:
+def _results(program: Program, sources: list[Number], definitions: Definitions) -> list[Formula]:
     # A step that reads no column has the same value in any row, so it is written as that value.
     every_step = replace(program, outputs=np.arange(len(program.steps)))
-    constants = every_step.run(np.zeros((1, len(sources))))[0].tolist()
-    values: list[Formula] = []
-    for (op, *read), constant in zip(program.steps.tolist(), constants, strict=True):
+    [constants], [rests] = every_step.run_with_remainders(np.zeros((1, len(sources))))
+    numbers: list[Number] = []
+    for step, (op, *read) in enumerate(program.steps.tolist()):
         if op == Op.COLUMN:
-            values.append(sources[read[0]])
-        elif op != Op.CONSTANT and any(isinstance(values[at], Variable) for at in read):
-            a, b, c = (values[at] for at in read)
-            values.append(definitions.name(_step(Op(op), a, b, c, definitions)))
+            number = sources[read[0]]
+        elif op != Op.CONSTANT and any(isinstance(numbers[at].value, Variable) for at in read):
+            a, b, c = (numbers[at] for at in read)
+            number = Number(definitions.name(_step(Op(op), a.value, b.value, c.value, definitions)))
+            if program.arithmetic == "decimal":
+                number = _in_decimals(Op(op), number.value, a, b, c, definitions)
+        elif math.isnan(constants[step]):
+            number = Number(None)
         else:
-            values.append(None if math.isnan(constant) else constant)
-    return [values[at] for at in program.outputs]
+            number = Number(float(constants[step]), float(rests[step]))
+        numbers.append(number)
+    return [numbers[at].value for at in program.outputs]
+
+
+def _in_decimals(
+    op: Op, value: Formula, a: Number, b: Number, c: Number, definitions: Definitions
+) -> Number:
+    """Follow `machine._in_decimals`. A remainder that no result needs is never written out."""
+    decimals = Decimals(definitions)
+    match op:
+        case Op.ADD | Op.SUBTRACT | Op.MULTIPLY | Op.DIVIDE if None in (a.value, b.value):
+            return Number(value)
+        case Op.ADD:
+            return decimals.add(a, b)
+        case Op.SUBTRACT:
+            return decimals.add(a, Number(negative(b.value), negative(b.remainder)))
+        case Op.MULTIPLY:
+            return decimals.multiply(a, b)
+        case Op.DIVIDE if b.value != 0:
+            return decimals.divide(a, b, quotient=value)
+        case Op.IF | Op.IF_KNOWN:
+            rest = _step(Op.IF, a.value, b.remainder, c.remainder, definitions)
+        case Op.COALESCE | Op.LEAST | Op.GREATEST:
+            is_first = call("=", value, a.value), a.remainder
+            rest = case(*_if_null((a.value, value), b.remainder), is_first, otherwise=b.remainder)
+        case Op.ABS:
+            turned = call("<", a.value, 0.0), negative(a.remainder)
+            rest = case(*_if_null([a.value], 0.0), turned, otherwise=a.remainder)
+        case Op.FLOOR:
+            return decimals.settle(value, a, edge=value)
+        case Op.ROUND:
+            return decimals.settle(value, a, edge=call("-", value, _signed(a.value, 0.5)))
+        case _:
+            return Number(value)
+    return Number(value, definitions.name(rest))
+
+
+def _if_null(values: Iterable[Formula], result: Formula) -> list[tuple[Call, Formula]]:
+    unknown = (x for x in dict.fromkeys(values) if not isinstance(x, float))
+    return [(call("is null", x), result) for x in unknown]
 
 
 def _step(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definitions) -> Formula:
@@ -76,8 +125,7 @@ def _step(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definitions) 
             return _or_else(a, b)
     if a is None or b is None:
         return None
-    nulls = [(call("is null", x), None) for x in dict.fromkeys((a, b)) if isinstance(x, Variable)]
-    return case(*nulls, otherwise=_of_numbers(op, a, b, c, definitions))
+    return case(*_if_null((a, b), None), otherwise=_of_numbers(op, a, b, c, definitions))
 
 
 def _or_else(x: Formula, other: Formula) -> Formula:
@@ -100,12 +148,14 @@ def _of_numbers(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definit
             return case((call("<", b, a), b), otherwise=a)
         case Op.GREATEST:
             return case((call(">", b, a), b), otherwise=a)
-        case Op.ABS | Op.FLOOR:
-            return call("abs" if op is Op.ABS else "floor", a)
+        case Op.ABS:
+            return call("abs", a)
+        case Op.FLOOR:
+            return _floor(a)
         case Op.LN:
             return case((call(">", a, 0.0), call("ln", a)), otherwise=None)
         case Op.ROUND:  # a half goes away from zero, on which databases differ
-            whole = call("floor", call("abs", a))
+            whole = _floor(call("abs", a))
             up = case((call("<", call("-", call("abs", a), whole), 0.5), 0.0), otherwise=1.0)
             return _signed(a, call("+", whole, up))
         case Op.MONTHS:
@@ -113,6 +163,11 @@ def _of_numbers(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definit
             gap = definitions.name(call("-", end, start))
             return _signed(gap, quotient(quotient(call("abs", gap), 32.0), c))
     raise NotImplementedError(op)
+
+
+def _floor(x: Formula) -> Formula:
+    nearest = nearest_whole(x)
+    return call("-", nearest, case((call(">", nearest, x), 1.0), otherwise=0.0))
 
 
 def _signed(like: Formula, size: Formula) -> Formula:

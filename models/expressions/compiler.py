@@ -207,6 +207,9 @@ class Compiler:
             return self._fold(_OF_SEVERAL[name], kind, values)
         if name in _OF_A_NUMBER and len(arguments) == 1:
             return steps.apply(_OF_A_NUMBER[name], "number", self._as("number", arguments[0]))
+        if name == "ceil" and len(arguments) == 1:  # ceil(x) = -floor(-x)
+            negated = self._from(0, "number", self._as("number", arguments[0]))
+            return self._from(0, "number", steps.apply(Op.FLOOR, "number", negated))
         if name == "round" and len(arguments) == 2:
             return self._round(*arguments)
         if name in ("days_between", *_MONTHS) and len(arguments) == 2:

@@ -11,6 +11,7 @@ from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import KINDS, Steps, Value
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.features.spelling import category_key
+from riskplane.models.features.table import Arithmetic
 from riskplane.models.wording import listed, suggestion
 
 _NO_TEXT = -1.0  # the code of a category that training never saw, which equals no written text
@@ -19,8 +20,13 @@ _NO_TEXT = -1.0  # the code of a category that training never saw, which equals 
 class Formulas:
     """Expressions, by the name of the field that each derives. InputError names the faulty one."""
 
-    def __init__(self, expressions: Mapping[str, str], columns: Sequence[Field]) -> None:
-        self._steps, self._derived = Steps(), expressions
+    def __init__(
+        self,
+        expressions: Mapping[str, str],
+        columns: Sequence[Field],
+        arithmetic: Arithmetic = "decimal",
+    ) -> None:
+        self._steps, self._derived = Steps(arithmetic), expressions
         self._columns = {column.name: column for column in columns}
         self.sources: list[Field] = []
         """The columns that they read."""
@@ -85,7 +91,7 @@ class Derivation:
     def __init__(self, schema: InputSchema) -> None:
         asked, self._derived = schema.asked.names, schema.derived
         expressions = {field.name: field.expression or "" for field in self._derived}
-        self._formulas = Formulas(expressions, schema.asked.fields)
+        self._formulas = Formulas(expressions, schema.asked.fields, schema.arithmetic)
         self._read = [asked.index(source.name) for source in self._formulas.sources]
         made = [*asked, *expressions]
         self._order = [made.index(field.name) for field in (*schema.fields, *schema.sources)]

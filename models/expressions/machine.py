@@ -1,22 +1,23 @@
 """The one evaluator: a list of steps, each of which makes a column from up to three earlier ones.
 
 Every value is a float64, and null is NaN. A condition is 0 or 1, a date is its days since 1970,
-and a text is its `text_code`. A row's result depends on no other row.
+and a text is its `text_code`. A row's result depends on no other row. In decimal arithmetic each
+value also has a remainder, which `decimals.py` explains.
 """
 
 import hashlib
 import math
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Literal
+from functools import cached_property
 
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
+from riskplane.models.expressions import decimals
 from riskplane.models.features.spelling import category_key
-
-Arithmetic = Literal["binary", "decimal"]
+from riskplane.models.features.table import Arithmetic
 
 _BLOCK_ROWS = 128
 _FARTHEST_DAY = 3_000_000.0
@@ -64,18 +65,33 @@ class Program:
     outputs: Integers
     width: int
     """How many columns it needs."""
+    arithmetic: Arithmetic
 
     def run(self, columns: Floats) -> Floats:
         """(rows, width) -> (rows, outputs)."""
+        return self.run_with_remainders(columns)[0]
+
+    def run_with_remainders(self, columns: Floats) -> tuple[Floats, Floats]:
+        """Also return the outputs' remainders, which are 0 in binary arithmetic."""
         if columns.ndim != 2 or columns.shape[1] < self.width:
             raise ValueError(f"expected rows of {self.width} columns, not {columns.shape}")
-        return _run(self.steps, self.constants, self.outputs, np.ascontiguousarray(columns))
+        cells, is_decimal = np.ascontiguousarray(columns), self.arithmetic == "decimal"
+        return _run(self.steps, self._constants, self.outputs, cells, is_decimal)
+
+    @cached_property
+    def _constants(self) -> Floats:
+        """(constants, 2): each with its remainder."""
+        return np.array([(x, decimals.remainder_of_constant(x)) for x in self.constants.tolist()])
 
 
 @compiled(error_model="numpy")
-def _run(steps: Integers, constants: Floats, outputs: Integers, columns: Floats) -> Floats:
+def _run(
+    steps: Integers, constants: Floats, outputs: Integers, columns: Floats, is_decimal: bool
+) -> tuple[Floats, Floats]:
     results = np.empty((len(columns), len(outputs)))
+    remainders = np.empty_like(results)
     cells = np.zeros((len(steps), min(len(columns), _BLOCK_ROWS)))
+    rests = np.zeros_like(cells)
     for first in range(0, len(columns), _BLOCK_ROWS):
         rows = min(len(columns) - first, _BLOCK_ROWS)
         for step in range(len(steps)):
@@ -83,16 +99,50 @@ def _run(steps: Integers, constants: Floats, outputs: Integers, columns: Floats)
             for row in range(rows):
                 if op == Op.COLUMN:
                     value = columns[first + row, a]
+                    rest = decimals.remainder_of_cell(value) if is_decimal else 0.0
                 elif op == Op.CONSTANT:
-                    value = constants[a]
+                    value, rest = constants[a, 0], constants[a, 1] if is_decimal else 0.0
                 else:
-                    value = _apply(op, cells[a, row], cells[b, row], cells[c, row])
+                    x, y, z = cells[a, row], cells[b, row], cells[c, row]
+                    value, rest = _apply(op, x, y, z), 0.0
+                    if is_decimal:
+                        value, rest = _in_decimals(
+                            op, value, x, rests[a, row], y, rests[b, row], rests[c, row]
+                        )
                 # Adding 0 turns -0 into 0.
                 cells[step, row] = value + 0.0 if math.isfinite(value) else math.nan
+                rests[step, row] = rest
         for row in range(rows):
             for output in range(len(outputs)):
                 results[first + row, output] = cells[outputs[output], row]
-    return results
+                remainders[first + row, output] = rests[outputs[output], row]
+    return results, remainders
+
+
+@compiled(error_model="numpy", inline="always")
+def _in_decimals(
+    op: int, value: float, a: float, rest_of_a: float, b: float, rest_of_b: float, rest_of_c: float
+) -> decimals.Number:
+    """Return a step's result and its remainder, given its `value` in binary arithmetic."""
+    if op == Op.ADD:
+        return decimals.add(a, rest_of_a, b, rest_of_b)
+    if op == Op.SUBTRACT:
+        return decimals.add(a, rest_of_a, -b, -rest_of_b)
+    if op == Op.MULTIPLY:
+        return decimals.multiply(a, rest_of_a, b, rest_of_b)
+    if op == Op.DIVIDE:
+        return decimals.divide(a, rest_of_a, b, rest_of_b)
+    if op in (Op.IF, Op.IF_KNOWN):
+        return value, rest_of_b if a == 1 else rest_of_c
+    if op in (Op.COALESCE, Op.LEAST, Op.GREATEST):
+        return value, rest_of_a if value == a else rest_of_b
+    if op == Op.ABS:
+        return value, -rest_of_a if a < 0 else rest_of_a
+    if op == Op.FLOOR:
+        return decimals.settle(value, a, rest_of_a, value)
+    if op == Op.ROUND:
+        return decimals.settle(value, a, rest_of_a, value - math.copysign(0.5, a))
+    return value, 0.0
 
 
 @compiled(error_model="numpy", inline="always")

@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from riskplane.models.expressions.machine import Arithmetic, Op, Program, text_code
+from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.features.schema import Field
+from riskplane.models.features.table import Arithmetic
 
 Kind = Literal["number", "text", "date", "condition", "null"]
 
@@ -47,7 +48,7 @@ class Steps:
     """A step that is asked for twice is made once."""
 
     def __init__(self, arithmetic: Arithmetic = "decimal") -> None:
-        self.arithmetic = arithmetic
+        self._arithmetic = arithmetic
         self._steps: dict[tuple[int, int, int, int], int] = {}
         self._constants: dict[float, int] = {}
         self._width = 0
@@ -93,6 +94,7 @@ class Steps:
             np.array(list(self._constants)),
             np.array([output.step for output in outputs], dtype=np.int64),
             self._width,
+            self._arithmetic,
         )
 
     def _add(self, op: Op, a: int, b: int, c: int) -> int:

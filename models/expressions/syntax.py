@@ -14,7 +14,7 @@ LONGEST = 2_000
 DEEPEST = 12
 """Of brackets and cases."""
 FUNCTIONS = (
-    *("coalesce", "least", "greatest", "abs", "round", "floor", "ln"),
+    *("coalesce", "least", "greatest", "abs", "round", "floor", "ceil", "ln"),
     *("days_between", "months_between", "years_between"),
 )
 

@@ -14,13 +14,14 @@ from typing import Literal, Self
 
 import numpy as np
 import polars as pl
+import pydantic
 from pydantic import BaseModel, ConfigDict
 
 from riskplane.models.arrays import Floats
 from riskplane.models.features.flags import spellings_of
 from riskplane.models.features.ranges import Range
 from riskplane.models.features.spelling import Spelling, category_key
-from riskplane.models.features.table import unnamed
+from riskplane.models.features.table import Arithmetic, unnamed
 
 UNSEEN = -1.0
 
@@ -51,6 +52,8 @@ class Field(BaseModel):
     expression: str | None = None
     reads: tuple[str, ...] = ()
     """How a derived field is computed, and from which columns."""
+    arithmetic: Arithmetic = pydantic.Field("binary", exclude_if=lambda name: name == "binary")
+    """That of its expression. A field that was stored before artifact format 4 names none."""
 
     @cached_property
     def category_codes(self) -> dict[str, float]:
@@ -100,6 +103,12 @@ class InputSchema(BaseModel):
     @cached_property
     def derived(self) -> tuple[Field, ...]:
         return tuple(field for field in self.fields if field.expression)
+
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        """The one that all its derived fields share."""
+        own = (field.arithmetic for field in self.known.values() if field.expression)
+        return next(own, "decimal")
 
     @property
     def asked(self) -> "InputSchema":

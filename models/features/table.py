@@ -11,6 +11,8 @@ from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.spelling import Spelling
 
 Kind = Literal["number", "category", "date", "text"]
+Arithmetic = Literal["decimal", "binary"]
+"""How expressions are worked out. Binary is only for what earlier releases stored."""
 
 
 def unnamed(column: pl.Series) -> pl.Series:
@@ -29,6 +31,8 @@ class Table:
     """What the importer was unsure of, by column."""
     derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that were computed, each with those that it was computed from."""
+    arithmetic: Arithmetic = "decimal"
+    """How such columns are computed."""
 
     def to_parquet(self) -> memoryview:
         """The bytes of which a version keeps the hash."""

@@ -125,7 +125,9 @@ def _described(
     if name not in table.derived:
         return field
     formula = {"expression": options.derived[name], "reads": table.derived[name]}
-    return field.model_copy(update=formula | {"suspected_codes": ()})
+    return field.model_copy(
+        update=formula | {"arithmetic": table.arithmetic, "suspected_codes": ()}
+    )
 
 
 def _sources(

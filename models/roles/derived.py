@@ -65,7 +65,7 @@ def with_derived(table: Table, options: TableOptions) -> Table:
         if not frame.get_column(name).count():
             raise InputError(f"`derived` reads {listed([name])}, in which no row has a value.")
     columns = [describe_field(frame.get_column(name), Spelling(), ()) for name in sources]
-    formulas = Formulas(options.derived, columns)
+    formulas = Formulas(options.derived, columns, table.arithmetic)
     for column, word in formulas.strange_words:
         raise InputError(
             f"`derived` compares {listed([column])} with {listed([word])}, which no row has."

@@ -32,10 +32,10 @@ INPUTS = {"x": "number", "y": "number", "limit": "number", "a b": "number"}
 INPUTS |= {"dealer": "category", "born": "date", "date": "date"}
 
 
-def evaluate(texts, applicants):
+def evaluate(texts, applicants, arithmetic="decimal"):
     """Each applicant's value of each expression as JSON shows it, and the bits behind them."""
     values = [{"name": f"v{at}", "expression": text} for at, text in enumerate(texts)]
-    strategy = Strategy(SCHEMA, Policy(inputs=INPUTS, values=values))
+    strategy = Strategy(SCHEMA, Policy(inputs=INPUTS, values=values), arithmetic=arithmetic)
     inputs, rows = (
         np.array([read_inputs(strategy.inputs, one) for one in applicants]),
         len(applicants),
@@ -208,12 +208,16 @@ def generated(draw, kind, depth):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_it_agrees_with_plain_python_and_a_row_has_the_same_bits_alone(seed):
+@pytest.mark.parametrize(("arithmetic", "tolerance"), [("binary", 0), ("decimal", 1e-12)])
+def test_it_agrees_with_plain_python_and_a_row_has_the_same_bits_alone(seed, arithmetic, tolerance):
     draw = random.Random(seed)
     texts, meanings = zip(*(generated(draw, draw.choice("nc"), 3) for _ in range(100)), strict=True)
 
     def number():
-        return draw.choice([None, 0.0, -0.0, 49.0, -2.5, 1e308, draw.gauss(0, 10)])
+        any_size = draw.gauss(0, 10)
+        if arithmetic == "decimal":  # Python adds eighths exactly, and so it sees their ties too.
+            any_size = round(any_size * 8) / 8
+        return draw.choice([None, 0.0, -0.0, 49.0, -2.5, 1e308, any_size])
 
     def day():
         near = datetime.date(2024, 2, 29) + datetime.timedelta(draw.randint(-3, 400))
@@ -224,12 +228,13 @@ def test_it_agrees_with_plain_python_and_a_row_has_the_same_bits_alone(seed):
         one | {name: one[name] and str(one[name]) for name in ("born", "date")}
         for one in applicants
     ]
-    values, bits = evaluate(texts, sent)
+    values, bits = evaluate(texts, sent, arithmetic)
 
     for applicant, row in zip(applicants, values, strict=True):
         for text, meaning, value in zip(texts, meanings, row, strict=True):
-            assert value == meaning(applicant), (text, applicant)
-    assert evaluate(texts, sent[-1:])[1].tobytes() == bits[-1].tobytes()
+            meant = meaning(applicant)
+            assert value == meant or value == pytest.approx(meant, tolerance, 0), (text, applicant)
+    assert evaluate(texts, sent[-1:], arithmetic)[1].tobytes() == bits[-1].tobytes()
 
 
 def test_any_text_is_compiled_or_refused():
