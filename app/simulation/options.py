@@ -59,6 +59,9 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
 
 class SimulationOptions(WhichRows):
     version: VersionNumber | None = Field(None, description="To propose. Omitted: the live one.")
+    date_column: Label | None = Field(
+        None, description="The day on which each row applied. Omitted: as the version was trained."
+    )
     exposure_column: Label | None = Field(
         None, description="For expected loss. Omitted: any exposure that was logged."
     )
@@ -68,9 +71,11 @@ class SimulationOptions(WhichRows):
     )
 
     @model_validator(mode="after")
-    def _loss_is_whole(self) -> Self:
+    def _options_go_together(self) -> Self:
         if (self.exposure_column is None) != (self.loss_given_default is None):
             raise ValueError("Expected loss needs both `exposure_column` and `loss_given_default`")
+        if self.date_column and not self.dataset_id:
+            raise ValueError("`date_column` is for a data set. The log has its own days")
         return self
 
 

@@ -1,4 +1,4 @@
-"""A data set's rows, decided as if they applied today."""
+"""A data set's rows, each decided as on the day when it applied."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -11,6 +11,7 @@ from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.tables import now
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
+from riskplane.app.simulation.application_days import UNDATED, application_days
 from riskplane.app.simulation.columns import find_columns
 from riskplane.app.simulation.options import SimulationOptions
 from riskplane.app.simulation.past import Batch
@@ -51,6 +52,13 @@ class PastDataset:
         self._defaulted, self._at_stake = outcomes.defaulted, self._stakes()
         self._weight, self.weighting, self.population_default_rate = outcomes.weigh(self._predict)
         self.warnings = outcomes.warnings
+        self._days = np.full(self.total, day_of(now()))
+        if any(side.engine.strategy and side.engine.strategy.names.reads_today for side in sides):
+            days = application_days(connection, dataset, version, options.date_column)
+            if days is None:
+                self.warnings.append(UNDATED)
+            else:
+                self._days = days[outcomes.positions]
         used = dict.fromkeys(found[name] for name in fields + inputs if name in found)
         if unread := [name for name in used if table.doubts[name].unread_cells]:
             self.warnings.append(
@@ -69,21 +77,26 @@ class PastDataset:
             )
 
     def batches(self) -> Iterator[Batch]:
-        size, today = _CELLS_A_BATCH // (self._frame.width + 20) + 1, day_of(now())
+        size = _CELLS_A_BATCH // (self._frame.width + 20) + 1
         for start in range(0, self.total, size):
             frame, part = self._frame.slice(start, size), slice(start, start + size)
             read = [
                 read_rows(frame, side.contract.schema.fields, side.engine.inputs)
                 for side in self._sides
             ]
-            kept = ~np.any([rows.failed for rows in read], axis=0)
+            undated = np.isnan(self._days[part])
+            kept = ~np.any([undated, *(rows.failed for rows in read)], axis=0)
+            causes = [cause for rows in read for cause in rows.causes]
+            if undated.any():
+                causes.append("Its date is blank, and the strategy needs that for `today`.")
             self._kept.append(kept)
+            today = self._days[part][kept]
             yield Batch(
                 [Applicants(r.matrix[kept], inputs=r.inputs[kept], today=today) for r in read],
                 self._defaulted[part][kept],
                 self._at_stake[part][kept],
                 failed=int((~kept).sum()),
-                causes=[cause for rows in read for cause in rows.causes],
+                causes=causes,
                 weight=self._weight[part][kept],
             )
 

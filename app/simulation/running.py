@@ -22,7 +22,7 @@ from riskplane.app.simulation.sources import is_small, open_past
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.swap_sets import SideBySide
-from riskplane.models.policy import Policy
+from riskplane.models.policy import REFER, Policy
 from riskplane.models.wording import listed
 
 Steps = Generator[Progress | Simulation, None, None]
@@ -92,7 +92,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
         overlaps = overlap_warnings(connection, version, plan.options)
     past = open_past(engine, plan.options, [current, proposed], version)
     comparison, causes, done, failed = SideBySide(plan.draft), Counter[str](), 0, 0
-    never_sent = np.ones(len(proposed.engine.inputs), dtype=bool)
+    never_sent, unchecked = np.ones(len(proposed.engine.inputs), dtype=bool), 0
     yield Progress(done=0, total=past.total)
     for batch in past.batches():
         if len(batch.defaulted):
@@ -102,6 +102,8 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
             comparison.add(now, then, batch.defaulted, batch.at_stake, batch.weight)
             if (inputs := batch.sides[1].inputs) is not None:
                 never_sent &= np.isnan(inputs).all(axis=0)
+            if then.ruling is not None:
+                unchecked += int((then.ruling.has_gap & (then.decision == REFER)).sum())
         causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
         done, failed = done + len(batch.defaulted) + batch.failed, failed + batch.failed
         yield Progress(done=done, total=past.total)
@@ -111,8 +113,13 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     warnings = [*plan.warnings, *past.warnings, *overlaps]
     if failed:
         warnings.append(f"{failed:,} of {done:,} rows cannot be scored, and are left out.{example}")
-    if absent := _needed(proposed, never_sent.tolist()):
-        warnings.append(f"No row has {listed(absent)}, so whoever needs it is referred.")
+    if absent := _read_but_absent(proposed, never_sent.tolist()):
+        effect = (
+            f"It refers {unchecked:,} of the rows for something that it cannot work out."
+            if unchecked
+            else "No row is referred for that."
+        )
+        warnings.append(f"No row has {listed(absent)}, so the strategy reads null. {effect}")
     yield Simulation(
         **dict(comparison.result({one.name: groups_of(one) for one in past.protected()})),
         **plan.model_dump(include={"current_version", "proposed_version", "policy_version"}),
@@ -122,7 +129,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     )
 
 
-def _needed(scorer: Scorer, absent: list[bool]) -> list[str]:
+def _read_but_absent(scorer: Scorer, absent: list[bool]) -> list[str]:
     reads = scorer.engine.strategy.reads if scorer.engine.strategy else frozenset()
     inputs = zip(scorer.engine.inputs, absent, strict=True)
     return [one.name for one, is_absent in inputs if is_absent and one.name in reads]

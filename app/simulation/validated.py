@@ -21,6 +21,8 @@ from riskplane.app.registry.versions import (
     load_validation_set,
 )
 from riskplane.app.scoring.scorer import day_of
+from riskplane.app.simulation.application_days import UNDATED, application_days
+from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import score_of
 from riskplane.models.deciding.ruling import Ruler
 from riskplane.models.deciding.strategy import Outputs, Strategy
@@ -104,8 +106,9 @@ def under_strategy(
     schema, whole = version.input_schema, Strategy(version.input_schema, policy)
     frame, why = pl.DataFrame(), "the fields of this version's validation rows are not kept"
     kept, notes = rows.without_erased(), []
+    days = None
     is_usable = kept.positions is not None and set(kept.outcome) == set(rows.outcome)
-    if is_usable and find_dataset(connection, version.dataset_id):
+    if is_usable and (dataset := find_dataset(connection, version.dataset_id)):
         assert kept.positions is not None
         if erased := len(rows.outcome) - len(kept.outcome):
             notes.append(
@@ -116,8 +119,14 @@ def under_strategy(
         frame = _columns(connection, version, whole.reads)
         frame = frame[kept.positions] if frame.width else frame
         why = f"the data set has no column {listed(sorted(whole.reads - set(frame.columns)))}"
+        if (days := application_days(connection, dataset, version)) is not None:
+            days = days[kept.positions]
     usable, left_out = _usable_part(whole, frozenset(frame.columns))
-    ruled = _rule(Ruler(Strategy(schema, usable)), schema, rows, frame)
+    strategy = Strategy(schema, usable)
+    if days is None:
+        days = np.full(len(rows.pd), day_of(now()))
+        notes += [UNDATED] if strategy.names.reads_today else []
+    ruled = _rule(Ruler(strategy), schema, rows, frame, days)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
     return replace(rows, ruled=ruled), notes + [warning] * bool(left_out)
 
@@ -131,6 +140,7 @@ def _columns(connection: sa.Connection, version: Version, names: frozenset[str])
         return table.frame
     spec = TrainingSpec(**get_spec(connection, version))
     formulas = {field.name: field.expression for field in derived}
+    table = replace(table, arithmetic=version.input_schema.arithmetic)
     return with_derived(table, spec.model_copy(update={"derived": formulas})).frame
 
 
@@ -149,7 +159,9 @@ def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, l
     return with_settings(policy, **changes), left_out
 
 
-def _rule(ruler: Ruler, schema: InputSchema, rows: ValidationSet, frame: pl.DataFrame) -> Ruled:
+def _rule(
+    ruler: Ruler, schema: InputSchema, rows: ValidationSet, frame: pl.DataFrame, days: Floats
+) -> Ruled:
     """By the PDs that the rows got while they were held out."""
     strategy, policy, parts = ruler.strategy, ruler.strategy.policy, []
     for start in range(0, len(rows.pd), _ROWS_AT_A_TIME):
@@ -157,7 +169,7 @@ def _rule(ruler: Ruler, schema: InputSchema, rows: ValidationSet, frame: pl.Data
         pd, score = rows.pd[some], score_of(policy.scale, rows.log_odds[some, 0])
         own = frame[some] if frame.width else pl.DataFrame(height=len(pd))
         read = read_rows(own, schema.fields, strategy.inputs)
-        outputs = Outputs(pd, score, policy.grade_each(pd), day_of(now()))
+        outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
         ruling = ruler.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
         parts.append((ruling.by_rules, ruling.evaluated.segment.copy()))
     return Ruled(*map(np.concatenate, zip(*parts, strict=True)))

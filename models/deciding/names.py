@@ -45,6 +45,7 @@ class PolicyNames:
         self.input_names = [name for name in self._declared if name not in own]
         """Those declared, and then each model's category or spare column as it is first used."""
         self.values: dict[str, Value] = {}
+        self.reads_today = False
         self.compared: dict[str, list[str]] = {}
         """For each category, the texts that were written beside it."""
 
@@ -110,6 +111,7 @@ class PolicyNames:
         return text
 
     def _built_in(self, name: str) -> Value:
+        self.reads_today |= name == "today"
         value = Value(self._steps.column(list(BUILT_IN).index(name)), BUILT_IN[name])
         words = self._grades if value.kind == "text" else ()
         return replace(value, words=words, is_a_pd=name == "model.pd")

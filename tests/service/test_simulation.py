@@ -116,6 +116,25 @@ def test_what_cannot_be_simulated_is_named(quick_api, sqlite):
     )
 
 
+@pytest.mark.parametrize(
+    ("when", "referred"),
+    [
+        ("coalesce(x, 0) > 0.2", 0),
+        ("case when x > 0.2 then true else false end", 0),
+        ("x > 0.2 and arrears = 1", sum(row["arrears"] == 1 for row in rows_with_inputs(50))),
+    ],
+)
+def test_it_says_what_an_absent_input_really_does(quick_api, sqlite, when, referred):
+    policy = {"decline_above_pd": 1, "inputs": {"x": "number"}, "rules": [rule("K1", when)]}
+    dataset = stored_dataset(sqlite, as_csv(rows_with_inputs(50)))
+
+    found = simulate(quick_api, policy=policy, dataset_id=dataset)
+
+    assert found["rule_details"][0]["unknown"] == referred
+    effect = f"It refers {referred} of the rows" if referred else "No row is referred"
+    assert effect in found["warnings"][-1]
+
+
 @pytest.mark.slow
 def test_a_large_one_shows_progress_and_agrees_with_the_scored_file(quick_api, sqlite):
     content = as_csv(rows_with_inputs(2_000) * 40)
