@@ -8,7 +8,15 @@ from operator import not_
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import InitErrorDetails
 
 from riskplane.models.arrays import Floats, Integers
@@ -121,6 +129,12 @@ class TermsRow(_Settings):
     set: dict[_Name, _Expression] = Field(min_length=1, max_length=MOST_TERMS)
 
 
+_ReviewCode = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=40, pattern=r"^[^\x00-\x1f:]+$")
+]
+_Sentence = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300, pattern=_ONE_LINE)
+]
 _Paragraph = Annotated[str, Field(max_length=4_000, pattern=r"^[^\x00]*$")]
 
 
@@ -187,6 +201,12 @@ class Policy(_Settings):
         (), max_length=200, title="Terms", description="The first row that matches applies."
     )
     notice: NoticeTexts = Field(NoticeTexts(), title="Notice")
+    review_reasons: dict[_ReviewCode, _Sentence] = Field(
+        {},
+        max_length=200,
+        title="Reasons for reviewers",
+        description="Sentences, by code, for reasons that only a person can find.",
+    )
 
     @property
     def has_strategy(self) -> bool:

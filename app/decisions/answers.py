@@ -49,13 +49,25 @@ class StatedReason(TypedDict):
     text: str
 
 
+class LaterChoice(TypedDict):
+    reviewer: str
+    reason: str
+    at: str
+
+
 class Review(TypedDict):
     decision: Literal["approve", "decline"]
-    reason: str
+    reason: Annotated[str, Field(description="The reviewer's note. No notice prints it.")]
     codes: list[str]
-    reasons: Annotated[list[StatedReason], Field(description="What a decline's notice gives.")]
+    reasons: Annotated[list[StatedReason], Field(description="As they were worded when chosen.")]
+    terms: NotRequired[
+        Annotated[dict[str, float | bool | str | None], Field(description="Of an approval.")]
+    ]
     reviewer: str
     at: str
+    codes_chosen: NotRequired[
+        Annotated[LaterChoice, Field(description="If the decline got its `codes` afterwards.")]
+    ]
 
 
 class ChallengerAnswer(TypedDict):

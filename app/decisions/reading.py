@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.text import Label, VersionNumber
 from riskplane.app.db.paging import first_rows
-from riskplane.app.db.tables import Row, decisions, loans
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans
 from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
 from riskplane.app.decisions.writing import Channel
 from riskplane.models.policy import Decision
@@ -49,7 +49,10 @@ class DecisionFilter(BaseModel):
     model: Label | None = None
     version: VersionNumber | None = None
     reference: Label | None = None
-    decision: Decision | None = None
+    decision: Decision | None = Field(None, description="As it was answered, before any review.")
+    final_decision: Literal["approve", "decline"] | None = Field(
+        None, description="A reviewer's, or else the answer's."
+    )
     since: date | None = Field(None, description="The first day, in UTC.")
     until: date | None = Field(None, description="The last day, in UTC.")
 
@@ -58,6 +61,8 @@ class DecisionFilter(BaseModel):
             name: getattr(self, name) for name in ("model", "version", "reference", "decision")
         }
         found = [decisions.c[name] == value for name, value in wanted.items() if value is not None]
+        if self.final_decision:
+            found.append(self.final_decision == LATEST_DECISION)
         if self.since:
             found.append(decisions.c.created_at >= datetime.combine(self.since, time.min, UTC))
         if self.until:

@@ -11,15 +11,16 @@ import sqlalchemy as sa
 
 from riskplane.app import demo, monitoring
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.answers import Review
+from riskplane.app.decisions.answers import Review, StatedReason
 from riskplane.app.decisions.outcomes import record_outcomes
-from riskplane.app.decisions.reviews import sendable_reasons
 from riskplane.app.decisions.writing import Entry, commit
 from riskplane.app.demo.outcomes import dated_outcomes, undated_outcomes
 from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
+from riskplane.app.scoring.offers import offer_for
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
 _SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
+_UNVERIFIED = StatedReason(code="INCOME-PROOF", text="We could not verify your income")
 _INPUTS = {
     "dealer": {"North": 4, "South": 3, "East": 2, "West": 1},
     "channel": {"branch": 5, "web": 4, "phone": 1},
@@ -31,7 +32,8 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
 
     With `drift`, the later half ask for larger, longer loans. Returns the two counts.
     """
-    scorer = ScorerCache(engine).find(demo.MODEL)
+    scorers = ScorerCache(engine)
+    scorer = scorers.find(demo.MODEL)
     declared = scorer.engine.policy.input_fields
     inputs = [name for name in _INPUTS if name in declared and declared[name].kind == "category"]
     sample, draw = demo.sample_rows(), random.Random(0)
@@ -48,7 +50,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
         commit(engine, entries)
         logged += len(entries)
         if days_ago >= DAYS_UNTIL_A_REVIEW:
-            loans += _approved_after_review(engine, entries, draw)
+            loans += _approved_after_review(engine, scorers, entries, draw)
     # In a year or less, no dated loan would be old enough for a back-test.
     outcomes = dated_outcomes(loans, draw, drift) if days > 365 else undated_outcomes(loans, draw)
     record_outcomes(engine, outcomes, ORIGIN.caller, demo.MODEL)
@@ -64,14 +66,17 @@ def _applicant(row: dict[str, str], stretched: bool) -> dict[str, str | int]:
 
 
 def _approved_after_review(
-    engine: sa.Engine, entries: Sequence[Entry], draw: random.Random
+    engine: sa.Engine, scorers: ScorerCache, entries: Sequence[Entry], draw: random.Random
 ) -> list[Entry]:
     """Simulated reviews are not in the audit trail, where they would bury what people did."""
     reviews = {}
     for entry in entries:
         is_overturned = draw.random() < _SHARE_OVERTURNED[entry.decision or "refer"]
         if is_overturned or entry.decision == "refer":
-            reviews[entry.id] = _review(entry, is_overturned and entry.decision != "approve")
+            approves = is_overturned and entry.decision != "approve"
+            reviews[entry.id] = review = _review(entry, approves)
+            if approves:
+                review["terms"] = dict(offer_for(engine, scorers, entry.id).terms)
     with engine.begin() as connection:
         monitoring.withdraw(connection, decisions.c.id.in_(reviews))
         for decision_id, review in reviews.items():
@@ -82,14 +87,11 @@ def _approved_after_review(
 
 
 def _review(entry: Entry, approves: bool) -> Review:
-    reasons = sendable_reasons(json.loads(entry.answer)) or [
-        {"code": "REVIEW", "text": "We could not verify what you told us"}
-    ]
     return Review(
         decision="approve" if approves else "decline",
         reason="A simulated review",
-        codes=[],
-        reasons=[] if approves else reasons,
+        codes=[] if approves else [_UNVERIFIED["code"]],
+        reasons=[] if approves else [_UNVERIFIED],
         reviewer=ORIGIN.caller,
         at=(entry.created_at + timedelta(1)).isoformat(),
     )

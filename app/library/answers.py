@@ -61,6 +61,7 @@ class Reason(_Answer):
     field: str | None
     text: str
     points: float
+    kind: str | None = None
 
 
 class Decision(_Answer):

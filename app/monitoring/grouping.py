@@ -28,7 +28,7 @@ from riskplane.models.features.nesting import flattened
 from riskplane.models.features.spelling import Spelling, category_key
 from riskplane.models.policy import Policy
 
-WITH_TEXTS = LOGGED.add_columns(decisions.c.applicant, decisions.c.answer)
+WITH_TEXTS = LOGGED.add_columns(*decisions.c["applicant", "answer", "review"])
 NO_SEGMENT = "(no segment)"
 TERM_SCALE = 10**6
 """A term's sums are kept in millionths."""
@@ -109,7 +109,7 @@ class _Sorter:
         for name in self._categories:
             label, spelling = _spelt(sent.get(name))
             yield Group("input", name, month, label), spelling
-        terms = _term_figures(answer) if row.latest == "approve" else {}
+        terms = _term_figures(_terms_lent_on(row, answer)) if row.latest == "approve" else {}
         for name in self._protected:
             label, spelling = _protected_group(name, sent.get(name), row.created_at.date())
             yield Group("protected", _storable(name), month, label), spelling | terms
@@ -160,9 +160,14 @@ def _years_of(age: float) -> int | None:
     return None if units is None else math.floor(age / units)
 
 
-def _term_figures(answer: Mapping[str, Any]) -> dict[str, int]:
+def _terms_lent_on(row: Row, answer: Mapping[str, Any]) -> Mapping[str, Any]:
+    review = json.loads(row.review) if row.review else {}
+    return review.get("terms") or answer.get("terms") or {}
+
+
+def _term_figures(terms: Mapping[str, Any]) -> dict[str, int]:
     figures: dict[str, int] = {}
-    for name, value in (answer.get("terms") or {}).items():
+    for name, value in terms.items():
         if type(value) in (int, float) and abs(value) < 1e15:
             amount = round(value * TERM_SCALE)
             figures |= {f"count:{name}": 1, f"sum:{name}": amount, f"squares:{name}": amount**2}

@@ -10,7 +10,9 @@ from riskplane.app.decisions.reading import find_entry
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.editions import EDITIONS
 from riskplane.models.deciding.engine import Detail
-from riskplane.models.deciding.reasons import AVERAGE_RISK
+from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason
+
+_FIRST_EDITION_WITH_KINDS = 3
 
 
 class Replay(BaseModel):
@@ -44,7 +46,15 @@ def replay(
         and not original["reasons"]
     ):
         replayed["reasons"] = []  # older logs gave such an applicant no reason
+    if row.reasons_edition < _FIRST_EDITION_WITH_KINDS:
+        replayed["reasons"] = list(map(_without_kind, replayed["reasons"]))
     differences = [name for name, value in original.items() if replayed.get(name) != value]
     return Replay(
         identical=not differences, differences=differences, original=original, replayed=replayed
+    )
+
+
+def _without_kind(reason: Reason) -> Reason:
+    return Reason(
+        code=reason["code"], field=reason["field"], text=reason["text"], points=reason["points"]
     )

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.first_edition import FirstEditionWriter
 from riskplane.models.deciding.reasons import ReasonWriter, Writer
+from riskplane.models.deciding.second_edition import SecondEditionWriter
 from riskplane.models.expressions.machine import Arithmetic
 from riskplane.models.policy import ReasonWording
 
@@ -28,7 +29,7 @@ EDITIONS = {
     edition.number: edition
     for edition in (
         Edition(1, "binary", FirstEditionWriter),
-        Edition(2, "binary", ReasonWriter),
+        Edition(2, "binary", SecondEditionWriter),
         Edition(3, "decimal", ReasonWriter, strict_inputs=True),
     )
 }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Protocol
+from typing import Annotated, Literal, NotRequired, Protocol
 
 import numpy as np
 import pydantic
@@ -10,15 +10,36 @@ from typing_extensions import TypedDict
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.best_values import can_improve, try_fields
 from riskplane.models.deciding.phrasebook import Phrasebook, state
 from riskplane.models.deciding.rounding import rounded
 from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.safest import SafestValues
+from riskplane.models.features.schema import Field
 from riskplane.models.policy import ReasonWording
 
 MOST_REASONS = 4
-IN_DOUBT = "needs to be checked"
-"""Ends the sentence of a doubtful value that stopped an approval."""
 _A_COST = -0.00005  # in points; any less would be shown as 0
+_A_REAL_COST = -0.5
+
+ReasonKind = Literal[
+    "lost_points",  # The field cost points against the average applicant.
+    "below_best",  # No field cost points, and this one's best value would add most.
+    "added_least",  # No field cost points, and no best values are known.
+    "missing",  # A null stopped an approval.
+    "doubtful",  # A value that cannot be trusted stopped an approval.
+    "rule",  # A rule fired.
+    "unchecked",  # The strategy could not be worked out, through no fault of the applicant's.
+    "cutoff",  # The risk is above the cut-off, and no field is to blame.
+]
+EFFECTS: dict[ReasonKind, str] = {
+    "lost_points": "lowered the score",
+    "below_best": "scored less than its best value would",
+    "added_least": "added least to the score",
+    "missing": "needs to be checked",
+    "doubtful": "needs to be checked",
+}
+"""What the default sentence says of a field, for each kind of reason that blames one."""
 
 
 class Reason(TypedDict):
@@ -31,6 +52,9 @@ class Reason(TypedDict):
     points: Annotated[
         float, pydantic.Field(description="Of all fields with this code. Below 0 is a cost.")
     ]
+    kind: NotRequired[
+        Annotated[ReasonKind, pydantic.Field(description="Older entries of the log lack it.")]
+    ]
 
 
 AVERAGE_RISK = Reason(
@@ -38,13 +62,20 @@ AVERAGE_RISK = Reason(
     field=None,
     text="No field moved the score, and the average applicant's risk is above the cut-off",
     points=0.0,
+    kind="cutoff",
 )
 ABOVE_THE_CUTOFF = Reason(
     code="CUTOFF",
     field=None,
     text="The risk is above the cut-off, though no one field is to blame",
     points=0.0,
+    kind="cutoff",
 )
+
+
+def default_sentence(field: Field, cell: float, kind: ReasonKind) -> str:
+    """Word a reason for an analyst, where the lender has given no sentence for it."""
+    return f"{field.name} {state(field, cell)}, which {EFFECTS[kind]}"
 
 
 class Writer(Protocol):
@@ -66,18 +97,14 @@ class ReasonWriter:
         self._model, self._fields = model, model.schema.fields
         self._book = Phrasebook(model.schema, wording)
         self._groups = self._book.groups()
-        self._safest = Encoder(
-            [
-                model.safest[field.name].indicator(at, field)
-                for at, field in enumerate(self._fields if model.safest else ())
-            ]
+        self._best = self._find_best_values()
+        self._is_best = Encoder(
+            [best.indicator(at, self._fields[at]) for at, best in enumerate(self._best)]
         )
 
     def reasons(self, matrix: Floats, points: Floats, held_back: Booleans) -> list[list[Reason]]:
         # What each field can be blamed for, as a negative number; otherwise 0 or more.
-        blame = points
-        if self._model.safest:
-            blame = np.where(self._safest.transform(matrix), 0.0, points)
+        blame = np.where(self._blameless(matrix, points), 0.0, points) if self._best else points
         phrases = self._book.phrases(matrix)
         if held_back.any():
             # A value in doubt is not known to be too high or too low.
@@ -104,13 +131,14 @@ class ReasonWriter:
             strict=True,
         ):
             field = self._fields[column]
-            effect = IN_DOUBT if doubtful else "lowered the score"
+            kind = kind_of_doubt(cell) if doubtful else "lost_points"
             reasons[row].append(
                 {
                     "code": codes[phrase],
                     "field": field.name,
-                    "text": texts[phrase] or f"{field.name} {state(field, cell)}, which {effect}",
+                    "text": texts[phrase] or default_sentence(field, cell, kind),
                     "points": total,
+                    "kind": kind,
                 }
             )
         if not all(reasons):
@@ -120,16 +148,33 @@ class ReasonWriter:
                 reasons[row] = own
         return reasons
 
+    def _find_best_values(self) -> list[SafestValues]:
+        return [] if self._model.grades else [trial.best for trial in try_fields(self._model)]
+
+    def _blameless(self, matrix: Floats, points: Floats) -> Booleans:
+        """Mark the cells that are at their field's best, even if they cost points.
+
+        Where fields interact, one at its best can get a share of the others' cost. But what is best
+        for most applicants may not be for this one, so a real cost is put to the test.
+        """
+        blameless = self._is_best.transform(matrix) == 1
+        costly = blameless & (points < _A_REAL_COST)
+        for column in costly.any(axis=0).nonzero()[0].tolist():
+            rows = costly[:, column].nonzero()[0]
+            blameless[rows, column] = ~can_improve(self._model, matrix[rows], column)
+        return blameless
+
     def _when_nothing_cost_points(self, matrix: Floats, points: Floats) -> list[list[Reason]]:
         """Under a strict cut-off an applicant can beat the average on every field, and be declined.
 
         They are owed a reason too. The field helped, so it gets none of the lender's wording.
         """
-        if self._model.safest:
-            rank, effect = -self._room_to_improve(matrix), "scored less than its best value would"
+        kind: ReasonKind
+        if self._best:
+            rank, kind = -self._room_to_improve(matrix), "below_best"
             rank[rank >= 0] = np.inf
         else:
-            rank, effect = np.where(points == 0, np.inf, points), "added least to the score"
+            rank, kind = np.where(points == 0, np.inf, points), "added_least"
         reasons = []
         for row, column in enumerate(rank.argmin(axis=1).tolist()):
             if rank[row, column] == np.inf:
@@ -140,8 +185,9 @@ class ReasonWriter:
             reason = Reason(
                 code=self._book.codes[self._book.first_neutral + column],
                 field=field.name,
-                text=f"{field.name} {state(field, float(matrix[row, column]))}, which {effect}",
+                text=default_sentence(field, float(matrix[row, column]), kind),
                 points=round(float(points[row, column]), 4),
+                kind=kind,
             )
             reasons.append([reason])
         return reasons
@@ -149,13 +195,17 @@ class ReasonWriter:
     def _room_to_improve(self, matrix: Floats) -> Floats:
         """(rows, fields): how far the log-odds fall if that field alone takes its best value."""
         as_it_is, room = self._model.log_odds(matrix)[:, 0], np.zeros(matrix.shape)
-        improvable = self._safest.transform(matrix) == 0
+        improvable = self._is_best.transform(matrix) == 0
         for column in improvable.any(axis=0).nonzero()[0].tolist():
             rows = improvable[:, column]
-            tried, best = matrix[rows], self._model.safest[self._fields[column].name].best
+            tried, best = matrix[rows], self._best[column].best
             tried[:, column] = math.nan if best is None else best
             room[rows, column] = as_it_is[rows] - self._model.log_odds(tried)[:, 0]
         return room
+
+
+def kind_of_doubt(cell: float) -> ReasonKind:
+    return "missing" if math.isnan(cell) else "doubtful"
 
 
 def _merge(groups: Integers, blame: Floats, points: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.deciding.reasons import Reason
+from riskplane.models.deciding.reasons import Reason, ReasonKind
 from riskplane.models.deciding.segments import SegmentCutoffs
 from riskplane.models.deciding.strategy import NO_MATCH, Evaluated, Shown, Strategy, shown
 from riskplane.models.expressions.steps import Value
@@ -19,6 +19,7 @@ from riskplane.models.wording import number_text
 class Gap(NamedTuple):
     field: str | None
     sentence: str
+    kind: ReasonKind = "unchecked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +86,12 @@ class Ruling:
         reasons: dict[int, list[Reason]] = {}
         rules, outcomes = self.strategy.policy.rules, decision.tolist()
         for row, at in zip(*(axis.tolist() for axis in self.fired.nonzero()), strict=True):
-            if rules[at].decision == DECISIONS[outcomes[row]]:
-                reason = Reason(code=rules[at].code, field=None, text=rules[at].text, points=0.0)
+            if (rule := rules[at]).decision == DECISIONS[outcomes[row]]:
+                reason = Reason(code=rule.code, field=None, text=rule.text, points=0.0, kind="rule")
                 reasons.setdefault(row, []).append(reason)
         for row in (self.has_gap & (decision == REFER)).nonzero()[0].tolist():
-            field, sentence = next(self.gaps(row, REFER))
-            reason = Reason(code=UNCHECKED, field=field, text=sentence, points=0.0)
+            field, sentence, kind = next(self.gaps(row, REFER))
+            reason = Reason(code=UNCHECKED, field=field, text=sentence, points=0.0, kind=kind)
             reasons.setdefault(row, []).append(reason)
         return reasons
 
@@ -99,7 +100,7 @@ class Ruling:
         found = self.evaluated.invalid
         invalid = {} if found is None else dict(self.strategy.invalid.causes(found[row]))
         for name, cause in invalid.items():
-            yield Gap(name, f"The strategy cannot use {name!r}, which {cause}")
+            yield Gap(name, f"The strategy cannot use {name!r}, which {cause}", "doubtful")
         for what, values in self._unknown_parts(row, outcome):
             if not values:
                 yield Gap(None, what)
@@ -130,11 +131,11 @@ class Ruling:
         needed = sorted(frozenset().union(*(value.needs for value in values)))
         if nulls := [name for name in needed if math.isnan(cells[position(name)])]:
             cause = f"{', '.join(map(repr, nulls))} {'is' if len(nulls) == 1 else 'are'} null"
-            return Gap(nulls[0], f"{what} cannot be worked out, since {cause}")
+            return Gap(nulls[0], f"{what} cannot be worked out, since {cause}", "missing")
         for name in needed if self.strategy.names.strict else ():
             if (cell := cells[position(name)]) in self.strategy.names.fields[name].special_codes:
                 cause = f"{name!r} is {number_text(cell)}, a special code"
-                return Gap(name, f"{what} cannot be worked out, since {cause}")
+                return Gap(name, f"{what} cannot be worked out, since {cause}", "doubtful")
         source = f" from {', '.join(map(repr, names))}" if names else ""
         return Gap(None, f"{what} cannot be worked out{source}, as when dividing by zero")
 

@@ -5,6 +5,9 @@ from riskplane.models.policy import Wording
 _SENTENCES = {
     "INCOMPLETE": "The application lacks information that we need",
     "UNVERIFIED": "We could not verify some information in the application",
+    "INCOME-PROOF": "We could not verify your income",
+    "JOB-PROOF": "We could not verify your employment",
+    "HOME-PROOF": "We could not verify your address",
     "REFERENCES": "Too few credit references, or none that we could confirm",
     "JOB-LENGTH": "Too little time in your present work",
     "JOB-KIND": "Your work is temporary or irregular",

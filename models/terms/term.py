@@ -60,6 +60,16 @@ class Term(ABC):
             raise ValueError(f"contributions do not fit an array of shape {contributions.shape}")
         self._add_contributions(self.encoder.transform(matrix), contributions)
 
+    def breakpoints(self, field: int) -> Floats:
+        """Return the amounts of a field at which the term bends, and both sides of each jump."""
+        found = [np.empty(0)]
+        for column in self.encoder.columns:
+            if column.field == field:
+                found += [column.knots, np.array(list(column.exact))]
+                if column.mode == "steps":
+                    found.append(np.nextafter(column.knots, -np.inf))
+        return np.concatenate(found)
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         names = [field.name for field in fields(self) if field.name != "encoder"]
         return {name: getattr(self, name) for name in names}

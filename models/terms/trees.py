@@ -120,6 +120,14 @@ class TreeTerm(Term):
     def scaled(self, factor: float) -> Self:
         return replace(self, constant=self.constant * factor, leaf_values=self.leaf_values * factor)
 
+    def breakpoints(self, field: int) -> Floats:
+        columns = enumerate(self.encoder.columns)
+        unencoded = [at for at, one in columns if one.field == field and one.mode == "identity"]
+        thresholds = self.thresholds[np.isin(self.probes[self.split_probes, 0], unencoded)]
+        # Zero is among them because a split may send it the way of null.
+        sides = thresholds, np.nextafter(thresholds, np.inf), [0.0] * len(unencoded)
+        return np.concatenate([super().breakpoints(field), *sides])
+
     def _add_values(self, encoded: Floats, values: Floats) -> None:
         _add_leaf_values(with_pairs(encoded, self.pairs), *self._walk, values)
 

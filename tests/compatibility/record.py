@@ -76,7 +76,7 @@ def lend(api):
             outcome["defaulted_on"] = "2024-08-01" if outcome["defaulted"] else None
         api.post("/outcomes", json={"outcomes": [outcome]}).raise_for_status()
     referral = api.get("/reviews").json()["decisions"][0]["decision_id"]
-    verdict = {"decision": "decline", "reason": "Unverified"}
+    verdict = {"decision": "decline", "reason": "Unverified", "codes": ["UNVERIFIED"]}
     api.post(f"/decisions/{referral}/review", json=verdict).raise_for_status()
     api.post("/models/loans/datasets").raise_for_status()
 

@@ -1,11 +1,14 @@
 """A decision replays under the rules for reasons that it was made under, and under no others."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from riskplane.app.db.tables import decisions
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import default_code
+from riskplane.models.features.safest import SafestValues
 from tests.support.api import open_api, score
 from tests.support.bureau import GOOD, bureau_candidate
 from tests.support.loans import store_version
@@ -45,5 +48,29 @@ def test_a_decision_of_the_first_edition_replays_as_it_was_worded(api, sqlite, c
             connection.execute(decisions.update().values(answer=logged, reasons_edition=edition))
         return api.post(f"/decisions/{answer['decision_id']}/replay").json()["differences"]
 
-    assert differences(as_it_was, 1) == differences(answer["reasons"], 2) == []
-    assert differences(as_it_was, 2) == differences(answer["reasons"], 1) == ["reasons"]
+    assert differences(as_it_was, 1) == differences(answer["reasons"], 3) == []
+    assert differences(as_it_was, 3) == differences(answer["reasons"], 1) == ["reasons"]
+
+
+def test_a_decision_of_the_second_edition_keeps_the_best_values_that_its_version_stored(sqlite):
+    trained = bureau_candidate()
+    model = trained.model
+    everything = SafestValues(best=None, ranges=[(None, None)], values=[-9, -7], null=True)
+    stored = dict.fromkeys(model.schema.names, everything)
+    excusing = CreditModel(model.schema, model.terms, model.intercept, None, model.shapes, stored)
+    store_version(sqlite, "loans", replace(trained, model=excusing), promote=True)
+    as_it_was = {
+        "code": "CUTOFF",
+        "field": None,
+        "text": "The risk is above the cut-off, though no one field is to blame",
+        "points": 0.0,
+    }
+    with open_api(sqlite) as api:
+        api.patch("/models/loans/policy", json={"decline_above_pd": 0})
+        answer = score(api, GOOD | {"score": 450}).json()
+        logged = json.dumps(answer | {"reasons": [as_it_was]})
+        with sqlite.begin() as connection:
+            connection.execute(decisions.update().values(answer=logged, reasons_edition=2))
+
+        assert [reason["field"] for reason in answer["reasons"]] == ["score"]
+        assert api.post(f"/decisions/{answer['decision_id']}/replay").json()["identical"]

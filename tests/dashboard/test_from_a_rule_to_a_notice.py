@@ -110,10 +110,21 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
     page.locator("a[href*='/decisions/']").click()
     page.get_by_label("Your reason").fill("The payslips show less still")
     press(page, "Decline")
+    see(page, "A decline needs at least one of the “Reasons for the notice”")
+    assert "422" in page.faults.pop()
+    page.get_by_label(REASON).check()
+    press(page, "Decline")
     see(page, "Final decision", "The payslips show less still")
 
     follow(page, "Notice to the applicant")
     page.emulate_media(media="print")
-    see(page, CREDITOR, "A-1042", REASON, "[Not set: Regulator's name and address]")
+    see(
+        page,
+        "not ready to send",
+        CREDITOR,
+        "A-1042",
+        REASON,
+        "[Not set: Regulator's name and address]",
+    )
     expect(page.locator("main")).not_to_contain_text("payslips")
     assert page.pdf().count(b"/Type /Page\n") == 1

@@ -122,7 +122,8 @@ def test_an_underwriter_sees_the_case_as_of_its_day_and_decides_it(api, sqlite, 
     page = view(api, case)
     for shown in ("rti 12 * rent / income 0.12", "R1 dealer in ('D8', 'D9') Refer", "PD of 15.00%"):
         assert shown in page.text
-    assert page.controls()["codes"] == ["R1"]
+    offered = [box["value"] for box in page.all("input") if box["name"] == "codes"]
+    assert offered[0] == "R1" and "codes" not in page.controls()
     unreasoned = send(api, case + "/review", 422, decision="decline", reason="No")
     assert "needs at least one" in unreasoned.text
     decided = send(api, case + "/review", decision="approve", reason="Dealer is known", codes="R1")

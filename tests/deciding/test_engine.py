@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.best_values import try_fields
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.rounding import rounded
 from riskplane.models.features.contract import Contract
@@ -38,11 +39,19 @@ def by_hand(model, matrix, row):
     worst = sorted(harm, key=lambda name: -harm[name])
     costly = [name for name in worst if harm[name] > 0 and name not in leading]
     cells = dict(zip(model.schema.names, matrix[0], strict=True))
-    at_best = [name for name, cell in cells.items() if is_safest(model.safest[name], cell)]
-    reasons = (leading + [name for name in costly if name not in at_best])[:4]
+    trials = dict(zip(cells, try_fields(model), strict=True))
+    at_best = [name for name, cell in cells.items() if is_safest(trials[name].best, cell)]
+
+    def could_gain(name):
+        tried = [list((cells | {name: value}).values()) for value in trials[name].values]
+        return model.log_odds(matrix)[0, 0] - model.log_odds(np.array(tried)).min()
+
+    half_a_point = 0.5 / POLICY.scale.factor
+    excused = [name for name in at_best if harm[name] < half_a_point or could_gain(name) < 0.017]
+    reasons = (leading + [name for name in costly if name not in excused])[:4]
 
     def log_odds_at_best(name):
-        best = cells | {name: model.safest[name].best}
+        best = cells | {name: trials[name].best.best}
         return model.log_odds(np.array([list(best.values())], dtype=float))[0, 0]
 
     improvable = [name for name in cells if name not in at_best]

@@ -1,7 +1,9 @@
 """Which reasons are given, and in whose words."""
 
 from functools import cache
+from itertools import product
 
+import lightgbm
 import numpy as np
 import pytest
 
@@ -10,8 +12,13 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.phrasebook import default_code
 from riskplane.models.features.contract import Contract
-from riskplane.models.policy import DECLINE, Policy
+from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.features.safest import SafestValues
+from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.policy import DECLINE, PointsScale, Policy
 from riskplane.models.specification import TrainingSpec
+from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.terms.trees import TreeTerm
 from tests.support.bureau import GOOD, bureau_candidate, bureau_rows
 from tests.support.loans import table_of
 
@@ -50,11 +57,66 @@ def test_a_field_at_its_best_value_is_never_a_reason(algorithm):
         }
 
     assert cited(model) & (best | {("home", "rent")}) == {("home", "rent")}
-    # Turned round, the model punishes every best value.
-    backwards = trained.rescaled(-1.0, 0.0)
-    assert cited(backwards) >= best
-    backwards.safest = model.safest
-    assert not cited(backwards) & best
+    # Turned round, the model's best values are the other ones.
+    backwards = cited(trained.rescaled(-1.0, 0.0))
+    assert backwards >= best and ("home", "rent") not in backwards
+
+
+def card_of_a_valley():
+    """Usage of 0 is worst of all, though risk mostly rises with usage. Late payments cost less."""
+    fields = [
+        Field(name=name, kind="number", nullable=False, example=1, minimum=0, maximum=most)
+        for name, most in (("usage", 100), ("late", 3))
+    ]
+    columns = [
+        EncodedColumn(0, "steps", np.array([1.0, 30, 70]), np.array([0.0, 65, 48, 25]), 0),
+        EncodedColumn(1, "steps", np.array([1.0, 2]), np.array([15.0, 2, -15]), 0),
+    ]
+    weights = np.full((2, 1), -1 / PointsScale().factor)
+    term = LinearTerm(Encoder(columns), weights, np.array([44.0, 5.0]))
+    stored = {name: SafestValues(best=0, ranges=[(None, 0)]) for name in ("usage", "late")}
+    return CreditModel(InputSchema(fields=fields), [term], np.zeros(1), safest=stored)
+
+
+def test_best_values_that_a_version_stored_do_not_hide_what_cost_points():
+    applicants = [{"usage": 0, "late": late} for late in (0, 1)] + [{"usage": 50, "late": 0}]
+    told = [
+        [(reason["field"], reason["points"]) for reason in reasons]
+        for reasons, _ in decide(card_of_a_valley(), applicants)
+    ]
+    assert told == [[("usage", -44)], [("usage", -44), ("late", -3)], [("usage", 4)]]
+
+
+def test_a_boosters_field_is_excused_only_if_no_other_value_would_score_better():
+    """Usage helps or harms by the kind of account, so no value of it is best for everyone."""
+    random = np.random.default_rng(0)
+    matrix = np.column_stack([random.integers(0, most, 3_000) for most in (8, 5, 4)]).astype(float)
+    usage, kind, late = matrix.T
+    risk = np.where(kind == 2, 4 - usage, usage / 2) + late * (usage > 2)
+    options = {"objective": "regression", "num_leaves": 12, "verbose": -1, "num_threads": 1}
+    booster = lightgbm.train(options, lightgbm.Dataset(matrix, risk), 40)
+    names, nothing = ("usage", "kind", "late"), np.empty(0)
+    fields = [
+        Field(name=name, kind="number", nullable=False, example=1, minimum=0, maximum=own.max())
+        for name, own in zip(names, matrix.T, strict=True)
+    ]
+    encoder = Encoder([EncodedColumn(at, "identity", nothing, nothing, np.nan) for at in range(3)])
+    model = CreditModel(InputSchema(fields=fields), [TreeTerm.build(encoder, booster)], np.zeros(1))
+    grid = np.array(list(product(range(8), range(5), range(4))), dtype=float)
+    risks = booster.predict(grid).reshape(8, 5, 4)
+    rooms = [(risks - risks.min(axis, keepdims=True)).ravel() for axis in range(3)]
+
+    decided = decide(model, [dict(zip(names, row, strict=True)) for row in grid.tolist()])
+
+    checked = 0
+    for row, (reasons, points) in enumerate(decided):
+        cited = [reason["field"] for reason in reasons if reason["points"] < 0]
+        for name, room in zip(names, rooms, strict=True):
+            if points[name] < -0.5 and room[row] > 0.02:
+                assert name in cited
+                checked += (name, grid[row, 0]) == ("usage", 0)
+        assert grid[row, 2] > 0 or "late" not in cited
+    assert checked
 
 
 def test_one_who_beats_the_average_everywhere_is_told_what_could_gain_most():
@@ -67,6 +129,7 @@ def test_one_who_beats_the_average_everywhere_is_told_what_could_gain_most():
             "field": "score",
             "text": "score is 740, which scored less than its best value would",
             "points": round(points["score"], 4),
+            "kind": "below_best",
         }
     ]
 
@@ -76,11 +139,11 @@ def test_one_who_is_best_everywhere_is_still_given_a_reason():
     assert (reason["code"], reason["field"]) == ("CUTOFF", None)
 
 
-def test_an_older_version_uses_no_sentence_for_a_field_that_helped():
+def test_a_version_that_stored_no_best_values_has_them_too():
     trained = bureau_candidate().model
     older = CreditModel(trained.schema, trained.terms, trained.intercept)
-    [([reason], _)] = decide(older, [GOOD], dict.fromkeys(GOOD, LOW))
-    assert reason["text"].endswith("added least to the score")
+    [([reason], _)] = decide(older, [GOOD | {"score": 740}], dict.fromkeys(GOOD, LOW))
+    assert reason["text"] == "score is 740, which scored less than its best value would"
     assert reason["code"] == default_code(reason["field"])
 
 

@@ -51,7 +51,8 @@ class Lender:
         return self.call("GET", f"/models/loans/{page}", **query)
 
     def review(self, decision_id, decision):
-        verdict = {"decision": decision, "reason": "Seen"}
+        codes = ["UNVERIFIED"] if decision == "decline" else []
+        verdict = {"decision": decision, "reason": "Seen", "codes": codes}
         self.call("POST", f"/decisions/{decision_id}/review", verdict)
         self.log.loc[decision_id, "final"] = decision
 

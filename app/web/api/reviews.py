@@ -5,8 +5,10 @@ from typing import Annotated
 from fastapi import Query
 
 from riskplane.app.decisions import reviews
+from riskplane.app.decisions.offer import Offer
 from riskplane.app.decisions.reading import Record
 from riskplane.app.decisions.reviews import ReviewQueue, Verdict, WhichCases
+from riskplane.app.scoring.offers import offer_for
 from riskplane.app.web.dependencies import CaseReader, Reviewer, Services
 from riskplane.app.web.routing import make_router
 
@@ -27,4 +29,6 @@ def review_decision(
     caller: Reviewer, runtime: Services, decision_id: str, verdict: Verdict
 ) -> Record:
     """Decide a referral or, as an approver, override any decision. A second review gets 409."""
-    return reviews.review(runtime.engine, decision_id, verdict, caller)
+    approves = verdict.decision == "approve"
+    offer = offer_for(runtime.engine, runtime.scorers, decision_id) if approves else Offer()
+    return reviews.review(runtime.engine, decision_id, verdict, caller, offer)

@@ -33,6 +33,7 @@ def changes_between(before: Policy, after: Policy) -> list[Change]:
         *_differing(_settings(before), _settings(after), absent=_DEFAULT),
         *_rewordings(before, after),
         *_differing(strategy_in_words(before), strategy_in_words(after), absent=None),
+        *_differing(_review_reasons(before), _review_reasons(after), absent=None),
     ]
     for part, key in _IN_ORDER.items():
         old, new = ([getattr(one, key) for one in getattr(p, part)] for p in (before, after))
@@ -93,6 +94,11 @@ def _wording(policy: Policy) -> dict[tuple[str, str, str], str]:
         for part, described in Wording.model_fields.items()
         if (text := getattr(own, part))
     }
+
+
+def _review_reasons(policy: Policy) -> dict[str, str]:
+    reasons = policy.review_reasons.items()
+    return {f"Reviewers' reason {code}": f"“{sentence}”" for code, sentence in reasons}
 
 
 def _settings(policy: Policy) -> dict[str, str]:

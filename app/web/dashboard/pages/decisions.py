@@ -4,14 +4,19 @@ from datetime import datetime
 
 from fastapi import Request, Response
 
-from riskplane.app.common.errors import Conflict, Invalid
-from riskplane.app.decisions import reading, reviews
+from riskplane.app.common.errors import Conflict
+from riskplane.app.decisions import reading
 from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
+from riskplane.app.decisions.offer import Offer
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
+from riskplane.app.decisions.reviews import Verdict
+from riskplane.app.decisions.stated_reasons import CaseReasons
 from riskplane.app.registry.versions import list_models
+from riskplane.app.scoring.offers import offer_for
 from riskplane.app.scoring.replay import Replay, replay
 from riskplane.app.scoring.workings import Workings
 from riskplane.app.web.api.decisions import DecisionListing
+from riskplane.app.web.api.reviews import review_decision
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
@@ -61,13 +66,10 @@ def replay_decision(
 def review(
     caller: Reviewer, runtime: Services, request: Request, decision_id: str, form: Posted
 ) -> Response:
-    with form.attempt({"reason": "Your reason", "codes": "Reasons for the notice"}):
-        codes = form.texts("codes") if form.text("decision") == "decline" else None
-        if codes == []:  # the API would fill some in, which this reviewer has not seen
-            raise Invalid("A decline needs at least one of the `codes`.")
-        stated = {"decision": form.text("decision"), "reason": as_typed(form.text("reason"))}
-        verdict = reviews.Verdict.model_validate(stated | {"codes": codes or []})
-        reviews.review(runtime.engine, decision_id, verdict, caller)
+    labels = {"reason": "Your reason", "codes": "Reasons for the notice", "terms": "Terms"}
+    with form.attempt(labels):
+        verdict = _read_verdict(runtime, decision_id, form)
+        review_decision(caller, runtime, decision_id, verdict)
         return done(ui("decisions", decision_id), f"The final decision is {verdict.decision}.")
     return _decision_page(request, runtime, decision_id, form)
 
@@ -93,6 +95,23 @@ def erase(
     return _decision_page(request, runtime, decision_id, form)
 
 
+def _read_verdict(runtime: Runtime, decision_id: str, form: Form) -> Verdict:
+    """The form has both reasons and terms. Only those of the button that was pressed count."""
+    stated = {"decision": form.text("decision"), "reason": as_typed(form.text("reason"))}
+    if stated["decision"] == "approve":
+        names = enumerate(offer_for(runtime.engine, runtime.scorers, decision_id).kinds)
+        terms = {name: text for at, name in names if (text := form.text(f"term.{at}").strip())}
+        return Verdict.model_validate(stated | {"terms": terms})
+    with runtime.engine.connect() as connection:
+        reasons = CaseReasons(connection, reading.get_decision(connection, decision_id))
+    if form.filled("wording") and form.text("wording") != reasons.digest:
+        raise Conflict(
+            "Nothing was changed: the reasons' wording has changed since you opened this case. "
+            "Check those that you ticked."
+        )
+    return Verdict.model_validate(stated | {"codes": form.texts("codes")})
+
+
 def _decision_page(
     request: Request,
     runtime: Runtime,
@@ -103,9 +122,12 @@ def _decision_page(
     with runtime.engine.connect() as connection:
         record = reading.get_decision(connection, decision_id)
         theirs = with_reference(connection, record["reference"])
-        on_offer = reviews.reasons_on_offer(connection, record)
+        reasons = CaseReasons(connection, record)
         edition = EDITIONS[reading.find_entry(connection, decision_id, None).reasons_edition]
     waterfall, workings = _explained(runtime, record, edition)
+    offer = Offer()
+    if workings and record["decision"] != "approve" and not record["review"]:
+        offer = offer_for(runtime.engine, runtime.scorers, decision_id)
     return page(
         request,
         "decision.html",
@@ -113,8 +135,8 @@ def _decision_page(
         record=record,
         waterfall=waterfall,
         workings=workings,
-        on_offer=on_offer,
-        own_codes=[reason["code"] for reason in reviews.sendable_reasons(record)],
+        reasons=reasons,
+        offer=offer,
         replay=replayed,
         theirs=theirs,
         listed=fingerprint(row.id for row in theirs),

@@ -5,6 +5,7 @@ from functools import partial
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
+from riskplane.app.common.errors import Invalid
 from riskplane.app.decisions.notices import notice_of
 from riskplane.app.decisions.reading import get_decision
 from riskplane.app.registry.policies import get_policy
@@ -27,10 +28,15 @@ _TITLES = {name: field.title or name for name, field in NoticeTexts.model_fields
 
 @api_router.get("/decisions/{decision_id}/notice", response_class=HTMLResponse)
 def get_notice(caller: Anyone, runtime: Services, decision_id: str) -> HTMLResponse:
-    """The adverse action notice of a final decline, as one HTML file to print. Otherwise 409."""
+    """The adverse action notice of a final decline, as one HTML file to print. Otherwise 409.
+
+    Send it only if the header `Notice-Ready` is `true`. If not, the page says what it lacks.
+    """
     with runtime.engine.connect() as connection:
         notice = notice_of(connection, get_decision(connection, decision_id, caller.confined_to))
-    return document("notice.html", f"notice-{decision_id}.html", notice=notice, titles=_TITLES)
+    response = document("notice.html", f"notice-{decision_id}.html", notice=notice, titles=_TITLES)
+    response.headers["Notice-Ready"] = "true" if notice.is_ready else "false"
+    return response
 
 
 @router.get("")
@@ -42,7 +48,7 @@ def show_texts(_: Reader, runtime: Services, request: Request, name: str) -> Res
 def save_texts(
     caller: Approver, runtime: Services, request: Request, name: str, form: Posted
 ) -> Response:
-    with form.attempt(_TITLES | {"notice": "Notice"}):
+    with form.attempt(_TITLES | {"notice": "Notice", "review_reasons": "Reasons for reviewers"}):
         read, place = partial(_read, form), ui("models", name, "notice")
         return policy_edits.save(
             runtime, name, form, caller.name, read, place=place, subject="notice"
@@ -55,7 +61,23 @@ def _read(form: Form, current: Policy) -> Policy:
         name: "" if form.filled(f"{name}.left_out") else as_typed(form.text(name)) or None
         for name in _TITLES
     }
-    return Policy.model_validate(current.model_dump() | {"notice": texts})
+    changes = {"notice": texts, "review_reasons": _review_reasons(form.text("review_reasons"))}
+    return Policy.model_validate(current.model_dump() | changes)
+
+
+def _review_reasons(lines: str) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for number, line in enumerate(lines.replace("\r\n", "\n").split("\n"), 1):
+        code, colon, sentence = (part.strip() for part in line.partition(":"))
+        if line.strip() and not (code and colon and sentence):
+            raise Invalid(
+                f"Line {number} of `review_reasons` needs a code, a colon and a sentence."
+            )
+        if code in reasons:
+            raise Invalid(f"`review_reasons` gives the code {code!r} twice.")
+        if code:
+            reasons[code] = sentence
+    return reasons
 
 
 def _texts_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
