@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 
 from riskplane.app.datasets.store import get_dataset
-from riskplane.app.web.dashboard.forms import Asked, Form
+from riskplane.app.web.dashboard.forms import Asked, Form, numbers_listed
 from riskplane.app.web.dashboard.pages.datasets import profile_page
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.training_form import TrainingForm, training_form
@@ -44,7 +44,7 @@ def _options(outcome: TrainingForm, asked: Form) -> AnalysisOptions:
             "target": outcome.target,
             "bad_label": asked.chosen("bad", values),
             "indeterminate_label": asked.chosen("left_out", values),
-            "special_codes": asked.text("common_codes").split(),
+            "special_codes": numbers_listed(asked.text("common_codes")),
             **columns,
             **asked.filled("weights_are", "population_default_rate"),
         }

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from fastapi import Request, Response
 
-from riskplane.app.common.errors import Invalid, Refusal
+from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import find_dataset, get_dataset, list_datasets
 from riskplane.app.jobs.preview import Preview, preview_roles
 from riskplane.app.jobs.records import Job, get_job
@@ -79,9 +79,7 @@ def train_again(
         is_erased = find_dataset(connection, job.dataset_id) is None
     if dataset_id := asked.text("dataset", "" if is_erased else job.dataset_id):
         with asked.attempt():
-            spec = TrainingSpec(**job.options)
-            preview = _preview(runtime, dataset_id, spec)
-            return _page_of_job(request, runtime, job, spec, dataset_id, preview)
+            return _page_of_job(request, runtime, job, TrainingSpec(**job.options), dataset_id)
     with runtime.engine.connect() as connection:
         datasets = list_datasets(connection)
     return page(request, "train_again.html", asked, job=job, datasets=datasets, is_erased=is_erased)
@@ -95,11 +93,7 @@ def train_again_on_the_log(
     with form.attempt():
         with runtime.engine.connect() as connection:
             job, spec = options_for(connection, dataset_id)
-        with form.attempt():
-            preview = _preview(runtime, dataset_id, spec)
-        if form.refusal:  # such as a bin that no approved loan is in: the form is where to mend it
-            preview = _preview(runtime, dataset_id, spec, without=_HELD_AGAINST_THE_ROWS)
-        return _page_of_job(request, runtime, job, spec, dataset_id, preview, form.refusal)
+        return _page_of_job(request, runtime, job, spec, dataset_id)
     return profile_page(request, runtime, dataset_id, form)
 
 
@@ -111,19 +105,18 @@ def _preview(
 
 
 def _page_of_job(
-    request: Request,
-    runtime: Runtime,
-    job: Job,
-    spec: TrainingSpec,
-    dataset_id: str,
-    preview: Preview,
-    refusal: Refusal | None = None,
+    request: Request, runtime: Runtime, job: Job, spec: TrainingSpec, dataset_id: str
 ) -> Response:
+    trial = Form()
+    with trial.attempt():
+        preview = _preview(runtime, dataset_id, spec)
+    if trial.refusal:  # The form is where to mend it, if it is such as a bin that no loan is in.
+        preview = _preview(runtime, dataset_id, spec, without=_HELD_AGAINST_THE_ROWS)
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", "rating" if spec.grades else "default")])
     training = training_form(runtime.engine, dataset_id, chosen)
     form = filled_form(training, job.model, spec, preview)
-    form.refusal = refusal
+    form.refusal = trial.refusal
     adapted = spec != TrainingSpec(**job.options)
     return _options_page(request, runtime, training, form, preview, job, adapted)
 

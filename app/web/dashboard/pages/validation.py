@@ -6,8 +6,9 @@ from riskplane.app.datasets.store import list_datasets
 from riskplane.app.jobs.recalibration import RecalibrationOptions, submit_recalibration
 from riskplane.app.registry.versions import get_model, get_version
 from riskplane.app.simulation.options import WhichRows
+from riskplane.app.web.dashboard.acting_once import TOKEN
 from riskplane.app.web.dashboard.addresses import see_other, ui
-from riskplane.app.web.dashboard.forms import Form, Posted
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.simulation_form import LABELS, chosen_rows
 from riskplane.app.web.dependencies import BulkSlot, PathVersion, Reader, Services, Trainer
@@ -18,13 +19,6 @@ router = page_router("/ui/models/{name}/versions/{version}")
 
 
 @router.get("/validate")
-def ask_for_applicants(
-    _: Reader, runtime: Services, request: Request, name: str, version: PathVersion
-) -> Response:
-    return _page(request, runtime, name, version, Form())
-
-
-@router.post("/validate")
 def show_validation(
     _: Reader,
     __: BulkSlot,
@@ -32,13 +26,25 @@ def show_validation(
     request: Request,
     name: str,
     version: PathVersion,
-    form: Posted,
+    form: Asked,
 ) -> Response:
     result = None
-    with form.attempt(LABELS):
-        rows = WhichRows.model_validate(chosen_rows(form))
-        result = validate(runtime.engine, runtime.settings, name, version, rows)
+    if form.filled("run"):
+        with form.attempt(LABELS):
+            rows = WhichRows.model_validate(chosen_rows(form))
+            result = validate(runtime.engine, runtime.settings, name, version, rows)
     return _page(request, runtime, name, version, form, result)
+
+
+@router.post("/validate")
+def start_validation(
+    _: Reader, request: Request, name: str, version: PathVersion, form: Posted
+) -> Response:
+    """Put the choices in the address, so that the result can be reloaded, kept and shared."""
+    choices = {key: text for key, text in form.fields if key not in (TOKEN, "reason")}
+    return see_other(
+        ui("models", name, "versions", version, "validate", **choices | {"run": "yes"})
+    )
 
 
 @router.post("/recalibrate")
