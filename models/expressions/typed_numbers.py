@@ -22,8 +22,13 @@ def what_to_type(text: str) -> str:
     """Return a sentence, without its full stop, for text that is not a plain number."""
     if (numeral := parse_numeral(text)) is None:
         return f"{listed([text])} is not a number. Type digits and a point, as in 2500.5"
-    value = Decimal(repr(numeral.value(numeral.marks[0]))) / (100 if numeral.unit == "%" else 1)
-    return f"Type {listed([text.strip()])} as {value.normalize():f}"
+    value, typed = (
+        Decimal(repr(numeral.value(numeral.marks[0]))).normalize(),
+        listed([text.strip()]),
+    )
+    if numeral.unit == "%":
+        return f"Type {typed} as {value / 100:f}, or as {value:f} for a field that is in percent"
+    return f"Type {typed} as {value:f}"
 
 
 def refuse_typed_numbers(expression: str) -> None:

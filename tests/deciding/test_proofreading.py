@@ -34,7 +34,9 @@ def flagged(*conditions):
     ],
 )
 def test_a_number_with_a_unit_or_separators_is_told_its_plain_form(typed, plain):
-    with pytest.raises(BrokenStrategy, match=rf"set\.apr.*Type '.*' as {re.escape(plain)}\."):
+    with pytest.raises(
+        BrokenStrategy, match=rf"set\.apr.*Type '.*' as {re.escape(plain)}[.,] ?(?!\d)"
+    ):
         check_numbers(with_terms("true", apr=typed))
 
 

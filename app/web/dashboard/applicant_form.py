@@ -7,6 +7,7 @@ from typing import Any
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
+from riskplane.models.expressions.typed_numbers import what_to_type
 from riskplane.models.features.declared import InputKind
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.policy import Policy
@@ -53,8 +54,8 @@ class ApplicantForm:
 
 
 def _number(name: str, text: str) -> float | None:
-    """A browser always sends a decimal point, whatever mark the training file used."""
+    """A form takes a decimal point, whatever mark the training file used."""
     try:
         return float(text) if text.strip() else None
     except ValueError:
-        raise Invalid(f"{name!r} cannot be {text!r}: it is not a number.") from None
+        raise Invalid(f"{name!r}: {what_to_type(text)}.") from None
