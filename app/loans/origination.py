@@ -14,6 +14,8 @@ _APPLICATION_PERIOD = timedelta(days=30)
 
 def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -> Row:
     """Both are oldest first. Each step keeps the decisions that pass it, unless none does."""
+    if len(rows) == 1:
+        return rows[0]
     rows = _prefer(rows, lambda row: row.has_loan)
     rows = _prefer(rows, lambda row: row.channel != "dashboard")
     rows = _prefer(rows, lambda row: _was_live(row, promotions))

@@ -25,6 +25,7 @@ from riskplane.app.monitoring.pacing import give_way
 from riskplane.app.monitoring.turns import Writes, in_turn
 
 _ROWS_A_TURN = 600
+_ROWS_A_STATEMENT = 10  # one more statement takes about as long as writing this many
 
 Account = TypeVar("Account")
 Reports = Mapping[int, Sequence[Observation]]
@@ -107,7 +108,8 @@ class _Turn:
 
     @property
     def is_full(self) -> bool:
-        return self._book.is_full or len(self._observations) + len(self._loans) >= _ROWS_A_TURN
+        rows = len(self._observations) + len(self._loans) + _ROWS_A_STATEMENT * len(self._aged)
+        return self._book.is_full or rows >= _ROWS_A_TURN
 
     def add(self, row: Row) -> StoredLoan:
         seq, reports = row.loan_seq or next(self._new_seqs), self._reports[row.seq]

@@ -277,6 +277,15 @@ def test_with_no_window_dated_loans_are_not_tested_and_one_is_asked_for(book):
     assert book.tested() == (1, 1)
 
 
+def test_a_purge_spares_an_old_decision_whose_loan_is_still_reported(book):
+    extract = {"booked_on": days_ago(790), "observed_on": days_ago(30)}
+    book.decided_months_ago(26)
+    book.report(extract)
+
+    assert purge(book.engine, retention_cutoff(25), "test").erased == 0
+    assert book.report(extract | {"observed_on": days_ago(0)})["recorded"] == 1
+
+
 def rows_of_loans(engine):
     with engine.connect() as connection:
         return [
@@ -313,17 +322,25 @@ def test_retention_runs_from_a_loans_end_or_last_observation(engine):
         assert (answer["recorded"], answer["skipped"]["count"]) == (3, 3)
 
 
-def test_an_erased_loan_leaves_no_history_and_its_row_is_skipped(book):
-    book.lend("b")
-    erased = book.record()["decision_id"]
+def test_an_erased_loan_leaves_no_history(book):
     book.report(BAD)
     book.report(GOOD, correct=True)
+    assert rows_of_loans(book.engine) == [1, 1, 1]
+
+    book.api.post("/decisions/erase", json={"reference": "a"}).raise_for_status()
+
+    assert (rows_of_loans(book.engine), book.read("vintages")["vintages"]) == ([0, 0, 0], [])
+
+
+def test_an_erased_loans_row_is_skipped_and_counted(book):
+    book.lend("b")
+    erased = book.record()["decision_id"]
     book.api.post("/decisions/erase", json={"reference": "a"}).raise_for_status()
 
     answer = book.report(BAD, ["a", "b"])
 
     assert [one["cause"] for one in answer["skipped"]["listed"]] == ["'a' was erased"]
-    assert (answer["recorded"], rows_of_loans(book.engine)) == (1, [1, 1, 0])
+    assert (answer["recorded"], answer["skipped"]["count"]) == (1, 1)
     by_id = book.api.post("/outcomes", json={"outcomes": [BAD | {"decision_id": erased}]})
     assert by_id.json()["skipped"]["count"] == 1
     detail = refusal(book.post(BAD, ["a", "never scored"]), 422)
