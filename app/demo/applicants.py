@@ -1,7 +1,5 @@
 """The sample's applicants, in the labels that a version of the demo model knows."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from riskplane.app import demo
@@ -9,7 +7,7 @@ from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.registry.versions import get_version
 
 
-def sample_applicants(engine: sa.Engine, number: int) -> list[dict[str, Any]]:
+def sample_applicants(engine: sa.Engine, number: int) -> list[dict[str, str | int]]:
     """Prefer the copy that the version learned from, since an earlier release had other labels."""
     rows = demo.sample_rows()
     with engine.connect() as connection:

@@ -14,6 +14,7 @@ from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.answers import Review, StatedReason
 from riskplane.app.decisions.outcomes import record_outcomes
 from riskplane.app.decisions.writing import Entry, commit
+from riskplane.app.demo.applicants import sample_applicants
 from riskplane.app.demo.outcomes import dated_outcomes, undated_outcomes
 from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
 from riskplane.app.scoring.offers import offer_for
@@ -36,7 +37,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     scorer = scorers.find(demo.MODEL)
     declared = scorer.engine.policy.input_fields
     inputs = [name for name in _INPUTS if name in declared and declared[name].kind == "category"]
-    sample, draw = demo.sample_rows(), random.Random(0)
+    sample, draw = sample_applicants(engine, scorer.version), random.Random(0)
     logged = 0
     loans: list[Entry] = []
     for days_ago in reversed(range(days)):
@@ -57,8 +58,8 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     return logged, len(outcomes)
 
 
-def _applicant(row: dict[str, str], stretched: bool) -> dict[str, str | int]:
-    applicant = demo.as_applicant(row)
+def _applicant(row: dict[str, str | int], stretched: bool) -> dict[str, str | int]:
+    applicant = dict(row)
     if stretched:
         applicant["amount"] = int(row["amount"]) + 3_000
         applicant["duration_months"] = int(row["duration_months"]) + 12

@@ -48,6 +48,7 @@ def difference(connection: sa.Connection, version: Version) -> Difference:
         one.metrics.auc if isinstance(one.metrics, BinaryMetrics) else None
         for one in (version, parent)
     )
+    change: AucComparison | None
     if version.report.recalibration:
         # It ranks as its parent does, so on its own rows the two have one AUC.
         old, change = new, AucComparison(difference=0, low=0, high=0, p_value=1)

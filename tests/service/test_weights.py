@@ -6,9 +6,11 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now
+from riskplane.app.jobs import fit_task
+from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import send, view
-from tests.incumbents.test_import_jobs import import_job
 from tests.service.test_workbench import leaves, pds, recalibrated
 from tests.support.api import open_api, refusal
 from tests.support.jobs import finished_job, stored_dataset
@@ -50,6 +52,14 @@ class Desk:
     def train(self, frame, algorithm="logistic", **options):
         job = {"dataset_id": self.stored(frame), "algorithms": [algorithm], "promote": True}
         return finished_job(self.api, self.engine, **job, **LABELS, **options)
+
+    def import_card(self, card, **params):
+        response = self.api.post("/models/loans/import", params=params, content=card)
+        assert response.status_code == 202, response.text
+        job_id = response.json()["id"]
+        fit_task.fit(url_of(self.engine), job_id, "scorecard", threads=1)
+        conclude_job(self.engine, job_id)
+        return self.api.get(f"/jobs/{job_id}").json()
 
     def post(self, address, frame, **body):
         response = self.api.post(address, json={"dataset_id": self.stored(frame)} | body)
@@ -179,8 +189,8 @@ def test_an_import_is_measured_on_the_population(desk, options, dropped):
     frame = OLDER.drop(columns=dropped)
     asked = {"format": "scorecard", "dataset_id": desk.stored(frame), **LABELS, **scale}
 
-    job = import_job(desk.api, desk.engine, card, **asked, **options)
-    again = import_job(desk.api, desk.engine, card, **asked)
+    job = desk.import_card(card, **asked, **options)
+    again = desk.import_card(card, **asked)
 
     metrics = job["versions"][0]["metrics"]
     assert metrics["default_rate"] == pytest.approx(RATE, abs=0.007)
@@ -278,7 +288,7 @@ def test_a_recalibration_inherits_no_warning_of_the_pds_that_it_replaced(desk):
         b'usage,"[-inf,0)",800\nusage,"[0,1)",770\nusage,"[1,inf)",740\n'
     )
     dataset = desk.stored(natural(3_000, 9).assign(usage=lambda f: f["usage"].mask(f.index < 9)))
-    job = import_job(desk.api, desk.engine, card, format="scorecard", dataset_id=dataset, **LABELS)
+    job = desk.import_card(card, format="scorecard", dataset_id=dataset, **LABELS)
     new = recalibrated(desk.api, desk.engine, 1, dataset_id=dataset)
 
     before, after = (desk.api.get(VERSION.format(n) + "/report").text for n in (1, new))

@@ -1,0 +1,40 @@
+"""The bundled sample, and the demo model that learns from it."""
+
+import pandas as pd
+
+from riskplane.app import demo
+from riskplane.app.demo.strategy import furnish
+from riskplane.app.demo.traffic import replay_sample
+from tests.support.api import open_api
+from tests.support.jobs import finished_job, stored_dataset
+
+SAMPLE = pd.read_csv(demo.SAMPLE, keep_default_na=False)
+
+
+def test_the_samples_labels_rank_risk_as_a_lender_would_expect():
+    def rates(column):
+        return (SAMPLE[demo.TARGET] == demo.BAD_LABEL).groupby(SAMPLE[column]).mean()
+
+    history, account = rates("credit_history"), rates("checking_account")
+
+    assert history.idxmin() == "all repaid at this bank"
+    assert set(history.nlargest(2).index) == {"past delays", "critical or credits elsewhere"}
+    assert account["no account"] > account["overdrawn"] > account["under 200 DM"]
+    assert SAMPLE["foreign_worker"].value_counts().to_dict() == {"no": 963, "yes": 37}
+
+
+def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite):
+    earlier = SAMPLE.assign(
+        instalment_rate=SAMPLE["instalment_rate"].factorize()[0] + 1,
+        checking_account=SAMPLE["checking_account"] + " as it was",
+    )
+    job = {"name": demo.MODEL, "target": demo.TARGET, "bad_label": demo.BAD_LABEL, "promote": True}
+    with open_api(sqlite) as api:
+        dataset = stored_dataset(sqlite, earlier.to_csv(index=False).encode())
+        finished_job(api, sqlite, **job, dataset_id=dataset, algorithms=["scorecard"])
+        furnish(sqlite)
+
+        replay_sample(sqlite, days=5, per_day=40, drift=False)
+
+        report = api.get(f"/models/{demo.MODEL}/monitoring").json()
+    assert report["approval_rate"] > 0.4 and report["alerts"] == []
