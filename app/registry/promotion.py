@@ -16,6 +16,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.proposals import Proposal, propose
 from riskplane.app.registry.strategies import compile_ahead, misfit, strategy_warnings
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
+from riskplane.app.registry.wording import wording_warnings
 from riskplane.models.wording import listed
 
 Move = Literal["promote", "rollback"]
@@ -38,11 +39,17 @@ class Change:
     """What came of asking for one."""
 
     summary: str
-    warnings: list[str] = field(default_factory=list)
+    risks: list[str] = field(default_factory=list)
     """Why the version may not be fit to lend on, and how it may break the model's callers."""
+    reminders: list[str] = field(default_factory=list)
+    """What is still to do. It can be done afterwards, and nothing is lost meanwhile."""
     made: bool = True
     proposal: Proposal | None = None
     """Under change control, this is all that was made."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.risks + self.reminders
 
 
 def history(connection: sa.Connection, name: str) -> list[Promotion]:
@@ -185,15 +192,16 @@ def _doubts(version: Version) -> list[str]:
     return doubts
 
 
-def _warnings(connection: sa.Connection, model: ModelState, number: int) -> list[str]:
-    """Return what to know before this version replaces the live one, or refuse it."""
+def _warnings(
+    connection: sa.Connection, model: ModelState, number: int
+) -> tuple[list[str], list[str]]:
+    """Return the risks and reminders of putting this version live, or refuse it."""
     name, previous = model.name, model.live_version
     version = get_version(connection, name, number)
-    warnings = _doubts(version)
+    policy, risks = get_policy(connection, name).policy, _doubts(version)
     if previous is not None:
-        inputs = get_policy(connection, name).policy.inputs
-        warnings += breaking_changes(get_version(connection, name, previous), version, inputs)
-    return warnings + _under_the_policy(connection, version)
+        risks += breaking_changes(get_version(connection, name, previous), version, policy.inputs)
+    return risks + _under_the_policy(connection, version), wording_warnings(version, policy.reasons)
 
 
 def _propose(
@@ -204,11 +212,11 @@ def _propose(
     actor: str,
     reason: str | None,
 ) -> Change:
-    warnings = _warnings(connection, model, number)
+    risks, reminders = _warnings(connection, model, number)
     content = {"version": number, "previous_version": model.live_version}
-    proposal = propose(connection, model.name, action, content, actor, reason, warnings)
+    proposal = propose(connection, model.name, action, content, actor, reason, risks + reminders)
     summary = f"Version {number} goes live once someone else approves proposal {proposal.id}."
-    return Change(summary, warnings, made=False, proposal=proposal)
+    return Change(summary, risks, reminders, made=False, proposal=proposal)
 
 
 def _make_live(
@@ -221,7 +229,7 @@ def _make_live(
     noted: dict[str, Any],
 ) -> Change:
     name, previous = model.name, model.live_version
-    warnings = _warnings(connection, model, number)
+    risks, reminders = _warnings(connection, model, number)
     summary = f"Version {number} of '{name}' is live."
     if previous is not None:
         summary += f" It replaces version {previous}."
@@ -239,7 +247,7 @@ def _make_live(
         reason=reason,
         version=number,
         previous_version=previous,
-        warnings=warnings,
+        warnings=risks + reminders,
         **noted,
     )
-    return Change(summary, warnings)
+    return Change(summary, risks, reminders)

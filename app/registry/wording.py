@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import versions
+from riskplane.app.registry.versions import Version
 from riskplane.models.deciding.phrasebook import code_key, value_named, worded_values
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.policy import ReasonWording, Wording
@@ -34,6 +35,26 @@ def find_unworded(schema: InputSchema, reasons: Mapping[str, ReasonWording]) -> 
         if codes := [code_key(code) for code in field.special_codes if code not in worded]:
             unworded.when_value[field.name] = codes
     return unworded
+
+
+def wording_warnings(version: Version, reasons: Mapping[str, ReasonWording]) -> list[str]:
+    """Name what a version may give as a reason, and no notice could yet print."""
+    unworded = find_unworded(version.input_schema, reasons)
+    lacking = [
+        which.format(listed(names))
+        for which, names in (
+            ("{}", unworded.fields),
+            ("null in {}", unworded.when_missing),
+            ("special codes of {}", list(unworded.when_value)),
+        )
+        if names
+    ]
+    if version.metrics.grades or not lacking:  # A rating model declines no one.
+        return []
+    return [
+        f"No sentence is written for {'; '.join(lacking)}. A notice that gives one of these as a "
+        "reason is not ready to send until you word it, on the Reasons tab."
+    ]
 
 
 def check_wording(

@@ -17,6 +17,7 @@ from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import Field
 from riskplane.models.policy import ReasonWording
+from riskplane.models.terms.linear import LinearTerm
 
 MOST_REASONS = 4
 _A_COST = -0.00005  # in points; any less would be shown as 0
@@ -155,8 +156,11 @@ class ReasonWriter:
         """Mark the cells that are at their field's best, even if they cost points.
 
         Where fields interact, one at its best can get a share of the others' cost. But what is best
-        for most applicants may not be for this one, so a real cost is put to the test.
+        for most applicants may not be for this one, so a real cost is put to the test. In a
+        linear model, a value that scores below the average is never the best.
         """
+        if all(isinstance(term, LinearTerm) for term in self._model.terms):
+            return np.zeros(matrix.shape, dtype=bool)
         blameless = self._is_best.transform(matrix) == 1
         costly = blameless & (points < _A_REAL_COST)
         for column in costly.any(axis=0).nonzero()[0].tolist():

@@ -1,4 +1,4 @@
-"""The values at which a field is as good as it can be. They are never held against anyone."""
+"""The values at which a field is as good as it can be. They are not held against anyone."""
 
 from pydantic import BaseModel, ConfigDict
 

@@ -62,7 +62,7 @@ def test_a_model_without_signal_replaces_none_and_is_first_only_with_a_warning(q
     assert live == 1 and "version 1 stays live" in job["warnings"][-1]
 
     live, job = ended(quick_api, sqlite, "cards", without_signal())
-    assert (live, job["warnings"][-1]) == (1, "Version 1 may be no better than chance.")
+    assert live == 1 and "Version 1 may be no better than chance." in job["warnings"]
 
 
 @pytest.mark.parametrize(("by_a_person", "expected"), [(True, 2), (False, 4)])

@@ -29,11 +29,29 @@ def rating(quick_api, sqlite):
     return store_version(sqlite, "loans", candidate(rating=True))
 
 
+def word(api, *fields):
+    own = {"text": "Too risky", "when_missing": {"text": "Not known"}}
+    reasons = dict.fromkeys(fields or candidate().model.schema.names, own)
+    api.put("/models/loans/reasons", json={"reasons": reasons}).raise_for_status()
+
+
+def test_fields_that_no_notice_could_give_as_a_reason_are_named(quick_api):
+    word(quick_api, "income", "arrears", "product")
+
+    [warning] = quick_api.post("/models/loans/versions/2/promote").json()["warnings"]
+    page = send(quick_api, "/ui/models/loans/rollback")
+
+    assert "No sentence is written for 'usage', 'years'; null in 'years'." in warning
+    assert warning in page.text and score(quick_api, SAFE).json()["version"] == 1
+
+
 def test_a_version_that_takes_the_same_applicants_has_no_warning(quick_api):
+    word(quick_api)
     assert quick_api.post("/models/loans/versions/2/promote").json()["warnings"] == []
 
 
 def test_a_change_of_kind_is_warned_of_in_both_directions(quick_api, rating):
+    word(quick_api)
     [there] = quick_api.post(f"/models/loans/versions/{rating}/promote").json()["warnings"]
     assert "Version 3 is a rating model" in there and "no decision" in there
     assert score(quick_api, SAFE).json()["decision"] is None
@@ -44,6 +62,7 @@ def test_a_change_of_kind_is_warned_of_in_both_directions(quick_api, rating):
 
 def test_new_dropped_and_retyped_fields_are_named(quick_api, sqlite):
     store_version(sqlite, "loans", with_other_fields())
+    word(quick_api, *with_other_fields().model.schema.names)
 
     needed, unknown, retyped = quick_api.post("/models/loans/versions/3/promote").json()["warnings"]
 

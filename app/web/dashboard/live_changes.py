@@ -23,7 +23,7 @@ def change_live(
     form: Form,
     act: Callable[..., Change],
 ) -> Response:
-    """Call `act`, a function of `promotion`. A change that has warnings is asked about first."""
+    """Call `act`, a function of `promotion`. A change that has risks is asked about first."""
     reason, expected = form.reason(), form.read(ExpectedVersions)
     with runtime.registry_change() as connection:
         before = {"revision": revision(connection, name), "model": get_model(connection, name)}
@@ -32,12 +32,13 @@ def change_live(
             return proposed(change.proposal)
         if not change.made:
             raise Conflict(change.summary)
-        if change.warnings and not form.filled("confirmed"):
+        if change.risks and not form.filled("confirmed"):
             asked = {
                 "number": get_model(connection, name).live_version,
-                "warnings": change.warnings,
+                "warnings": change.risks,
             }
             connection.rollback()  # it was made only to learn what it would do
             action = request.scope["raw_path"].decode("latin-1")
             return page(request, "confirm.html", form, 200, action=action, **before, **asked)
-    return done(ui("models", name), change.summary)
+    text = " ".join([change.summary, *change.reminders])
+    return done(ui("models", name), text, "warn" if change.reminders else "good")
