@@ -1,6 +1,9 @@
 """Findings in plain words, the gravest first."""
 
-from riskplane.app.monitoring.answers import Alert, Backtest, Graded, Performance
+from collections.abc import Sequence
+
+from riskplane.app.monitoring.answers import Alert, Backtest, Performance
+from riskplane.app.monitoring.grades import GradeBand
 from riskplane.models.evaluation.stability import Drift, Stability
 
 _BIN_WORDS = {
@@ -11,9 +14,13 @@ _BIN_WORDS = {
 
 
 def alerts(
-    stability: Stability, performance: Performance | None, unreadable: int = 0
+    stability: Stability,
+    performance: Performance | None,
+    unreadable: int = 0,
+    of_segments: Sequence[Alert] = (),
 ) -> list[Alert]:
     found = [] if performance is None else _performance_alerts(performance)
+    found += of_segments
     if stability.score.drifted:
         found.append(Alert(kind="score_drift", text=f"The score {_movement(stability.score)}"))
     drifted = [(name, drift) for name, drift in stability.fields.items() if drift.drifted]
@@ -39,10 +46,11 @@ def _performance_alerts(performance: Performance) -> list[Alert]:
     if performance.auc_fell and performance.baseline:
         found.append(Alert(kind="ranking", text=_fall(performance, performance.baseline.auc)))
     if performance.underestimated or performance.overestimated:
-        found.append(Alert(kind="calibration", text=f"Loans {_gap(performance)}"))
+        found.append(Alert(kind="calibration", text=f"Loans {gap_in_words(performance)}"))
     for grade in performance.grades:
         if grade.underestimated or grade.overestimated:
-            text = f"Loans of grade {grade.grade}{_band(grade)} {_gap(grade)}"
+            band = GradeBand(grade.grade, grade.min_pd, grade.max_pd)
+            text = f"Loans of grade {band.label} {gap_in_words(grade)}"
             found.append(Alert(kind="calibration", subject=grade.grade, text=text))
     return found
 
@@ -60,13 +68,7 @@ def _fall(performance: Performance, baseline: float) -> str:
     )
 
 
-def _band(grade: Graded) -> str:
-    if grade.min_pd is None or grade.max_pd is None:
-        return ""
-    return f" (PD {100 * grade.min_pd:g}% to {100 * grade.max_pd:g}%)"
-
-
-def _gap(test: Backtest) -> str:
+def gap_in_words(test: Backtest) -> str:
     return (
         f"default {'more' if test.underestimated else 'less'} often than predicted: "
         f"{test.default_rate:.1%} of {test.outcomes:,}, against {test.mean_pd:.1%}."

@@ -9,12 +9,21 @@ from riskplane.models.evaluation.backtests import Concentration
 from riskplane.models.evaluation.metrics import AucComparison
 from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.stability import Drift
+from riskplane.models.policy import PointsScale
 
 
 class Alert(Result):
-    kind: Literal["score_drift", "field_drift", "ranking", "calibration", "vintage", "damage"]
-    subject: str | None = Field(default=None, description="The field, the grade or the cohort.")
+    kind: Literal[
+        "score_drift", "field_drift", "ranking", "calibration", "segment", "vintage", "damage"
+    ]
+    subject: str | None = Field(default=None, description="The field, grade, segment or cohort.")
     text: str
+
+
+class ScoresOnScale(Result):
+    scale: PointsScale
+    decisions: int
+    mean_score: float
 
 
 class Traffic(Result):
@@ -23,7 +32,8 @@ class Traffic(Result):
     approval_rate: float | None = Field(description="Of final decisions, as the next two are.")
     referral_rate: float | None = Field(description="Those that still wait for a review.")
     decline_rate: float | None
-    mean_score: float | None
+    mean_score: float | None = Field(description="Null across several points scales.")
+    scores: list[ScoresOnScale] = Field(description="The mean score on each scale.")
     mean_pd: float | None
 
 

@@ -13,6 +13,7 @@ from riskplane.app.monitoring.cohorts import (
     dated_loan,
     window_of,
 )
+from riskplane.app.monitoring.grades import GivenGrades
 from riskplane.app.monitoring.pacing import DAYS_AT_A_TIME, ROWS_AT_A_TIME, give_way
 from riskplane.app.monitoring.tables import cohorts
 from riskplane.app.monitoring.turns import TurnIsTaken, Writes, in_turn
@@ -28,6 +29,7 @@ class BookChange:
     def __init__(self, connection: sa.Connection) -> None:
         self.cohorts = OpenCohorts(connection)
         self._connection = connection
+        self._grades = GivenGrades(connection)
         self._outcomes: dict[int, bool | None] = {}
         self._days: set[tuple[int, date]] = set()
 
@@ -38,9 +40,10 @@ class BookChange:
     def count(self, row: Row, loan: Loan | None) -> None:
         """Count the row's loan with these dates, or in no cohort, in place of its stored ones."""
         if (stored := dated_loan(row)) != loan:
+            grade = self._grades.of(row).key
             for one, times in (stored, -1), (loan, 1):
                 if one:
-                    self.cohorts.get(row.model, one.cohort).counts.count(one, row.grade, times)
+                    self.cohorts.get(row.model, one.cohort).counts.count(one, grade, times)
 
     def set_outcome(self, row: Row, outcome: Loan | bool) -> None:
         """An undated outcome counts as it is, and a dated loan's follows from the window."""

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
 from riskplane.app.db.tables import decisions, loans
+from riskplane.app.monitoring.grades import GivenGrades
 from riskplane.app.monitoring.tables import cohorts
 from riskplane.app.monitoring.turns import Writes
 from riskplane.app.registry.policies import get_policy
@@ -20,6 +21,7 @@ from riskplane.models.evaluation.vintages import Cohort, Loan, months_after
 
 DECISIONS_AND_LOANS = sa.select(
     *decisions.c["seq", "model", "version", "grade", "created_at", "defaulted"],
+    *decisions.c["policy_version", "probability_of_default"],
     loans.c.seq.label("loan_seq"),
     loans.c.undated_at,
     *loans.c["booked_on", "observed_on", "has_defaulted", "defaulted_on", "closed_on"],
@@ -89,9 +91,10 @@ def read_cohorts(connection: sa.Connection, model: str, **only: date) -> list[St
 
 def _counted(connection: sa.Connection, model: str, cohort: date) -> Cohort:
     counts, theirs = Cohort(), (loans.c.model == model, loans.c.cohort == cohort)
-    for row in connection.execute(DECISIONS_AND_LOANS.where(*theirs)):
+    grades = GivenGrades(connection)
+    for row in connection.execute(DECISIONS_AND_LOANS.where(*theirs)).all():
         if loan := dated_loan(row):
-            counts.count(loan, row.grade, 1)
+            counts.count(loan, grades.of(row).key, 1)
     return counts
 
 

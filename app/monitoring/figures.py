@@ -1,15 +1,20 @@
 """What each decision adds to the sums that monitoring keeps."""
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from riskplane.app.db.tables import Row
+from riskplane.app.monitoring.answers import ScoresOnScale
 from riskplane.app.monitoring.overrides import ROUTES
 from riskplane.app.monitoring.summary import SCALE, Figures
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.policy import PointsScale, Policy
+
+_ON_SCALE, _SCORES = "on_scale:", "score_hundredths:"
 
 
 class Sums:
@@ -24,7 +29,7 @@ class Sums:
         return Counter({name: n for name, n in zip(self._names, sums, strict=True) if n})
 
 
-def decision_figures(rows: Sequence[Row]) -> Sums:
+def decision_figures(rows: Sequence[Row], policies: Mapping[int, Policy]) -> Sums:
     words = [(row.decision, row.latest, row.channel) for row in rows]
     numbers = [(row.probability_of_default, row.score, row.defaulted) for row in rows]
     answered, latest, channel = np.array(words, dtype=object).T
@@ -34,14 +39,34 @@ def decision_figures(rows: Sequence[Row]) -> Sums:
         "approved": latest == "approve",
         "referred": latest == "refer",
         "declined": latest == "decline",
-        "score_hundredths": np.rint(score * 100),
         **outcome_figures(pd, ~np.isnan(defaulted), defaulted == 1),
     }
+    # Scores on different scales cannot be added, so each scale has sums of its own.
+    keys = {number: _key(policy.scale) for number, policy in policies.items()}
+    scales = np.array([keys[row.policy_version] for row in rows])
+    for key in set(keys.values()):
+        figures[_ON_SCALE + key] = scales == key
+        figures[_SCORES + key] = (scales == key) * np.rint(score * 100)
     for route, (first, last) in ROUTES.items():
         took_it = (answered == first) & (latest == last)
         for name in ("decisions", "outcomes", "defaults", "outcomes_pd"):
             figures[f"{route}.{name}"] = took_it * figures[name]
     return Sums(figures)
+
+
+def _key(scale: PointsScale) -> str:
+    return json.dumps([float(getattr(scale, name)) for name in PointsScale.model_fields])
+
+
+def scores_by_scale(figures: Figures) -> list[ScoresOnScale]:
+    found = []
+    for name, count in sorted(figures.items()):
+        if name.startswith(_ON_SCALE) and count:
+            key = name.removeprefix(_ON_SCALE)
+            scale = PointsScale(**dict(zip(PointsScale.model_fields, json.loads(key), strict=True)))
+            mean = figures[_SCORES + key] / 100 / count
+            found.append(ScoresOnScale(scale=scale, decisions=count, mean_score=mean))
+    return found
 
 
 def outcome_figures(pd: Floats, known: Booleans, bad: Booleans) -> dict[str, Any]:

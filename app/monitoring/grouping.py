@@ -70,7 +70,7 @@ def tally_groups(
                 own = found[group]
                 for name, amount in figures.items():
                     own[name] += amount
-    sums = decision_figures(rows)
+    sums = decision_figures(rows, policies)
     for group, own_rows in members.items():
         found[group].update(sums.over(np.array(own_rows)))
     checked = Counter((row.policy_version, _month(row)) for row in rows)

@@ -11,23 +11,31 @@ from pydantic import BaseModel, Field, model_validator
 from riskplane.app import audit
 from riskplane.app.common.days import require_in_order
 from riskplane.app.db.tables import now
-from riskplane.app.monitoring.answers import Alert, DatedLoans, Report, Reviews, Traffic
+from riskplane.app.monitoring.answers import Alert, Comparison, DatedLoans, Report, Reviews, Traffic
 from riskplane.app.monitoring.cohorts import read_cohorts, window_of
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
 from riskplane.app.monitoring.holdings import dated_loans, holdings
 from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.reporting import report
 from riskplane.app.monitoring.scope import Months
-from riskplane.app.monitoring.segments import RuleHits, Segments, WhichSegments, rule_hits, segments
+from riskplane.app.monitoring.segments import (
+    RuleHits,
+    Segments,
+    every_split,
+    rule_hits,
+    segment_alerts,
+)
 from riskplane.app.monitoring.summary import Figures, add_figures
 from riskplane.app.monitoring.traffic import traffic
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
 from riskplane.app.monitoring.window import read_window
-from riskplane.app.registry.versions import ModelState, get_model, get_version
+from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
 from riskplane.models.evaluation.vintages import months_after
 
-_ROUTINE = ("review", "record_outcomes", "make_dataset")  # they change nothing of the model
+# These concern single cases, and change nothing of the model.
+_ROUTINE = ("review", "propose_override", "record_outcomes", "erase_rows")
 _OF_OUTCOMES = ("ranking", "calibration")
+_OF_INPUTS = ("score_drift", "field_drift", "damage")
 _EARLIEST = date(1971, 1, 1)
 
 
@@ -62,12 +70,17 @@ class PeriodicReview:
     """Of each version that decided in the period."""
     tested: list[Report]
     """Of each that has an outcome from `tested_since` on."""
+    comparisons: list[Comparison]
+    """Of each challenger that shadowed a decision from `tested_since` on."""
+    versions: list[Version]
+    """All that the review has figures of."""
     dated_loans: DatedLoans
     vintages: Vintages
     reviews: Reviews
     matured_reviews: Reviews | None
     """From `tested_since` on, if that adds any outcome of a reviewed case."""
-    segments: Segments
+    splits: list[Segments]
+    """By segment and by each category input, from `tested_since` on."""
     rule_hits: RuleHits
     fairness: LiveFairness
     changes: list[audit.AuditEvent]
@@ -94,18 +107,23 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
     tested = decided
     if tested_since != since:
         tested = [report(engine, name, number, tested_since, until) for number in numbers]
+    comparisons = [pair for one in tested for pair in one.challengers]
+    shown = {one.version for one in tested if one.decisions}
+    shown |= {pair.challenger.version for pair in comparisons}
     decided = [one for one in decided if one.decisions]
     tested = [one for one in tested if one.performance]
     moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
     with engine.connect() as connection:
         dated = dated_loans(connection, name, read_cohorts(connection, name))
         book = vintages(connection, name, WhichVintages(until=until))
+        versions = [get_version(connection, name, number) for number in sorted(shown)]
         changes = audit.events(connection, model=name, between=moments, without=_ROUTINE)
     by_month = _by_month(engine, decided, since, until)
     total, months = add_figures(by_month.values()), Months(since=since, until=until)
     matured = reviews(add_figures(_by_month(engine, tested, tested_since, until).values()))
     adds_outcomes = _outcomes_of_approvals(matured) > _outcomes_of_approvals(reviews(total))
     has_pd = all(one.mean_pd is not None for one in decided)
+    splits = every_split(engine, name, Months(since=tested_since, until=until))
     return PeriodicReview(
         model=model,
         since=since,
@@ -115,18 +133,21 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
         months={month: Traffic(**traffic(by_month[month], has_pd)) for month in sorted(by_month)},
         decided=decided,
         tested=tested,
+        comparisons=comparisons,
+        versions=versions,
         dated_loans=dated,
         vintages=book,
         reviews=reviews(total),
         matured_reviews=matured if adds_outcomes else None,
-        segments=segments(engine, name, WhichSegments(**dict(months))),
+        splits=splits,
         rule_hits=rule_hits(engine, name, months),
         fairness=fairness(engine, name, months),
         changes=changes[::-1],
         alerts=[
             *(alert.text for alert in book.alerts),
             *(_told(one, a) for one in tested for a in one.alerts if a.kind in _OF_OUTCOMES),
-            *(_told(one, a) for one in decided for a in one.alerts if a.kind not in _OF_OUTCOMES),
+            *(alert.text for alert in segment_alerts(splits)),
+            *(_told(one, a) for one in decided for a in one.alerts if a.kind in _OF_INPUTS),
         ],
     )
 

@@ -15,6 +15,8 @@ from riskplane.app.monitoring.grades import best_first, common_scale
 from riskplane.app.monitoring.holdings import dated_loans, holdings
 from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import performance, performance_of_rows
+from riskplane.app.monitoring.scope import Months
+from riskplane.app.monitoring.segments import every_split, segment_alerts
 from riskplane.app.monitoring.traffic import traffic
 from riskplane.app.monitoring.upkeep import log_damage
 from riskplane.app.monitoring.vintages import latest_alerts
@@ -58,13 +60,14 @@ def report(
     counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
     is_present = until is None and watched.version == model.live_version
     of_cohorts = latest_alerts(cohorts) if is_present else []
+    of_segments = _segment_alerts(engine, watched, since, until) if realised else []
     return Report(
         **traffic(totals, has_pd),
         model=name,
         version=watched.version,
         since=since,
         until=until,
-        alerts=of_cohorts + alerts(stability, realised, summary.unreadable),
+        alerts=of_cohorts + alerts(stability, realised, summary.unreadable, of_segments),
         score=stability.score,
         fields=stability.fields,
         days=[Day(day=day, **traffic(window.days[day], has_pd)) for day in sorted(window.days)],
@@ -123,7 +126,8 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
         realised = performance(connection, watched, ever)
         found = latest_alerts(read_cohorts(connection, name))
     stability = _stability(watched, policy, recent.bins)
-    found += alerts(stability, realised, recent.unreadable)
+    of_segments = _segment_alerts(engine, watched, None, None) if realised else []
+    found += alerts(stability, realised, recent.unreadable, of_segments)
     count = recent.totals["decisions"]
 
     if found:
@@ -143,6 +147,13 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
         field_psi={field: d.psi for field, d in stability.fields.items() if d.psi is not None},
         alerts=found,
     )
+
+
+def _segment_alerts(
+    engine: sa.Engine, version: Version, since: date | None, until: date | None
+) -> list[Alert]:
+    months = Months(version=version.version, since=since, until=until)
+    return segment_alerts(every_split(engine, version.model, months))
 
 
 def _usual_version(connection: sa.Connection, name: str) -> int:

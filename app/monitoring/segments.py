@@ -1,7 +1,7 @@
 """Decisions and outcomes by segment or by a logged category, and how often each rule fires."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, TypeVar
 
@@ -11,7 +11,8 @@ from pydantic import Field
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.text import Label
 from riskplane.app.db.tables import policies
-from riskplane.app.monitoring.answers import Backtest, Traffic
+from riskplane.app.monitoring.alerts import gap_in_words
+from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
 from riskplane.app.monitoring.grouping import Group, Kind, label_of
 from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import backtest
@@ -25,6 +26,7 @@ from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
 from riskplane.models.wording import listed
 
 MOST_GROUPS = 500
+_MOST_ALERTS_A_SPLIT = 10
 
 Key = TypeVar("Key")
 
@@ -38,6 +40,11 @@ class GroupFigures(Traffic):
     label: str
     override_rate: float | None
     performance: Backtest | None
+
+    @property
+    def is_flagged(self) -> bool:
+        test = self.performance
+        return test is not None and (test.underestimated or test.overestimated)
 
 
 class ByMonths(Result):
@@ -101,6 +108,36 @@ def segments(engine: sa.Engine, model: str, which: WhichSegments) -> Segments:
         groups=[GroupFigures(**group_figures(*row, alpha)) for row in rows[:MOST_GROUPS]],
         groups_left_out=len(rows[MOST_GROUPS:]),
     )
+
+
+def every_split(engine: sa.Engine, model: str, months: Months) -> list[Segments]:
+    """Return the policy's segments and each category input's groups, where there are several."""
+    by_policy = segments(engine, model, WhichSegments(**dict(months)))
+    by_input = (
+        segments(engine, model, WhichSegments(**dict(months), by=name))
+        for name in by_policy.categories
+    )
+    return [split for split in (by_policy, *by_input) if len(split.groups) > 1]
+
+
+def segment_alerts(splits: Sequence[Segments]) -> list[Alert]:
+    """Raise one for each group that is flagged, the largest gap in defaults first."""
+    found = []
+    for split in splits:
+        noun = split.by or "segment"
+        flagged = [(g.label, g.performance) for g in split.groups if g.is_flagged and g.performance]
+        flagged.sort(key=lambda one: -_unexpected_defaults(one[1]))
+        for label, test in flagged[:_MOST_ALERTS_A_SPLIT]:
+            text = f"Loans of {noun} {label!r} {gap_in_words(test)}"
+            found.append(Alert(kind="segment", subject=f"{noun}: {label}", text=text))
+        if more := len(flagged[_MOST_ALERTS_A_SPLIT:]):
+            text = f"The PD is also wrong for {more:,} more of the groups by {noun}."
+            found.append(Alert(kind="segment", subject=noun, text=text))
+    return found
+
+
+def _unexpected_defaults(test: Backtest) -> float:
+    return abs(test.defaults - test.outcomes * (test.mean_pd or 0))
 
 
 def rule_hits(engine: sa.Engine, model: str, months: Months) -> RuleHits:

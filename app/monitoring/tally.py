@@ -110,7 +110,7 @@ class _Batch:
         self._compared: Booleans = ~np.isnan(self._their_risk)
         self._bins, self._size = reference.positions(self._matrix("inputs"), scores), reference.size
         self._paired = self._known & self._compared
-        self._by_grade = decision_figures(rows)
+        self._by_grade = decision_figures(rows, policies)
         self._by_challenger = Sums(self._challenger_figures())
 
     def summary(self, rows: Integers) -> Summary:

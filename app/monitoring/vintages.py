@@ -1,7 +1,7 @@
 """A model's dated loans by month or quarter of booking, whichever version decided them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Literal
 
@@ -10,11 +10,12 @@ from pydantic import Field
 
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.text import Label
-from riskplane.app.monitoring.answers import Alert
+from riskplane.app.monitoring.answers import Alert, Graded
 from riskplane.app.monitoring.cohorts import StoredCohort, read_cohorts
+from riskplane.app.monitoring.grades import GradeBand, bands_of
 from riskplane.app.monitoring.scope import Period
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import list_versions
+from riskplane.app.registry.versions import get_model, list_versions
 from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.vintages import Curve, pooled_rates, running_high
 from riskplane.models.wording import listed
@@ -22,7 +23,9 @@ from riskplane.models.wording import listed
 
 class WhichVintages(Period):
     by: Literal["month", "quarter"] = "month"
-    grade: Label | None = Field(None, description="Only the loans that were given this grade.")
+    grade: Label | None = Field(
+        None, description="Only the loans of this `label`. A name alone has its latest meaning."
+    )
 
 
 class Vintage(Result):
@@ -33,8 +36,8 @@ class Vintage(Result):
     )
 
 
-class GradeVintage(Result):
-    grade: str
+class GradeVintage(Graded):
+    label: str = Field(description="The name, with its PDs if it has stood for several bands.")
     loans: int
     cumulative_default_rate: list[float | None] = Field(
         description="Each month's step is that of the cohorts that have reached it."
@@ -54,16 +57,21 @@ class Vintages(Result):
 def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vintages:
     """The cohorts that `which` leaves out still count as the earlier ones of an alert."""
     stored = read_cohorts(connection, model)
-    grades = _best_first(connection, model, {name for one in stored for name in one.counts.loans})
-    if which.grade is not None and which.grade not in grades:
-        others = f"They have {listed(grades)}." if grades else "The model has no dated loans."
-        raise NotFound(f"No dated loan has the grade {which.grade!r}. {others}")
+    given = {GradeBand.from_key(key) for one in stored for key in one.counts.loans}
+    newest_first = _newest_first(connection, model, given)
+    names = Counter(band.grade for band in given)
+    labels = {
+        band: band.label if names[band.grade] > 1 else band.grade
+        for band in _best_first(newest_first)
+    }
+    wanted = None if which.grade is None else _find(which.grade, newest_first, labels)
+    label = labels[wanted] if wanted else None
     first, last = which.first_day or date.min, which.last_day or date.max
     asked_for = {_name(one.cohort, which.by) for one in stored if first <= one.cohort <= last}
     chosen = [one.counts for one in stored if _name(one.cohort, which.by) in asked_for]
-    curves = _curves(stored, which.by, which.grade)
+    curves = _curves(stored, which.by, wanted)
     shown = {name: curve for name, curve in curves.items() if name in asked_for}
-    by_grade = {grade: [one.curve(grade) for one in chosen] for grade in grades}
+    by_grade = {band: [one.curve(band.key) for one in chosen] for band in labels}
     months = max((len(one.curve().defaults) for one in chosen), default=0)
 
     def padded(rates: Sequence[float]) -> list[float | None]:
@@ -72,7 +80,7 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
     return Vintages(
         model=model,
         by=which.by,
-        grade=which.grade,
+        grade=label,
         observed_until=max((one.observed_until for one in chosen), default=None),
         vintages=[
             Vintage(
@@ -84,12 +92,15 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
         ],
         grades=[
             GradeVintage(
-                grade=grade, loans=loans, cumulative_default_rate=padded(pooled_rates(own).tolist())
+                **band._asdict(),
+                label=labels[band],
+                loans=loans,
+                cumulative_default_rate=padded(pooled_rates(own).tolist()),
             )
-            for grade, own in by_grade.items()
+            for band, own in by_grade.items()
             if (loans := sum(curve.loans for curve in own))
         ],
-        alerts=[one for one in _alerts(curves, which.grade) if one.subject in shown],
+        alerts=[one for one in _alerts(curves, label) if one.subject in shown],
     )
 
 
@@ -102,10 +113,10 @@ def _name(month: date, by: str) -> str:
     return f"{month:%Y-%m}" if by == "month" else f"{month.year}-Q{(month.month + 2) // 3}"
 
 
-def _curves(stored: Sequence[StoredCohort], by: str, grade: str | None) -> dict[str, Curve]:
+def _curves(stored: Sequence[StoredCohort], by: str, band: GradeBand | None) -> dict[str, Curve]:
     months = defaultdict(list)
     for one in stored:
-        if (curve := one.counts.curve(grade)).loans:
+        if (curve := one.counts.curve(band.key if band else None)).loans:
             months[_name(one.cohort, by)].append(curve)
     return {name: Curve.total(curves) for name, curves in months.items()}
 
@@ -125,8 +136,29 @@ def _alerts(curves: dict[str, Curve], grade: str | None) -> list[Alert]:
     ]
 
 
-def _best_first(connection: sa.Connection, model: str, given: set[str]) -> list[str]:
+def _newest_first(connection: sa.Connection, model: str, given: set[GradeBand]) -> list[GradeBand]:
+    """Order the grades by the last scale that had them, and within a scale from the best."""
     ratings = (one.metrics.grades or () for one in reversed(list_versions(connection, model)))
-    scale = [grade.name for grade in get_policy(connection, model).policy.grades]
-    known = dict.fromkeys([*(name for own in ratings for name in own), *scale, *sorted(given)])
-    return [name for name in known if name in given]
+    known = [GradeBand(name) for own in ratings for name in own]
+    number = get_model(connection, model).policy_version
+    while number and not given <= set(known):
+        known += bands_of(get_policy(connection, model, number).policy)
+        number -= 1
+    others = sorted(given - set(known), key=lambda band: band.grade)
+    return [band for band in dict.fromkeys(known + others) if band in given]
+
+
+def _best_first(bands: Sequence[GradeBand]) -> list[GradeBand]:
+    """A rating's grades have no PDs, so they keep their order."""
+    return sorted(bands, key=lambda band: (band.max_pd or 0, -(band.min_pd or 0)))
+
+
+def _find(
+    asked: str, newest_first: Sequence[GradeBand], labels: Mapping[GradeBand, str]
+) -> GradeBand:
+    by_label = (band for band in newest_first if band.label == asked)
+    by_name = (band for band in newest_first if band.grade == asked)
+    if found := next(by_label, None) or next(by_name, None):
+        return found
+    others = f"They have {listed(labels.values())}." if labels else "The model has no dated loans."
+    raise NotFound(f"No dated loan has the grade {asked!r}. {others}")

@@ -30,7 +30,7 @@ def vintage_charts(book: Vintages) -> dict[str, Chart]:
         for at, name in enumerate(grey[:_MOST_GREY_LINES])
     ]
     grades = [
-        Series(one.grade, _curve(one.cumulative_default_rate), at)
+        Series(one.label, _curve(one.cumulative_default_rate), at)
         for at, one in enumerate(book.grades)
     ]
     return {

@@ -1,11 +1,14 @@
 """Charts of a version's decisions, day by day or, over many months, week by week."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from statistics import fmean
 
 from riskplane.app.monitoring.answers import Day
 from riskplane.app.web.dashboard.charts import Axis, Chart, Mark, Point, Series
+from riskplane.models.incumbents.card import scale_in_words
+from riskplane.models.policy import PointsScale
 
 _MOST_DOTS = 45
 _MOST_DAYS_DRAWN_APART = 120
@@ -34,12 +37,29 @@ def traffic_charts(days: Sequence[Day]) -> dict[str, Chart]:
         return Chart(title, x, y, [Series(title, drawn, mark=mark)])
 
     line: Mark = "dotted_line" if len(days) <= _MOST_DOTS else "line"
-    score = days[0].mean_score or 0
     charts = {
         "decisions": chart(
             "Decisions a day", "decisions", "area" if by_week else "columns", (0, 5)
         ),
         "approval_rate": chart("Approval rate", "approval_rate", line, (0, 0.05), "%"),
-        "mean_score": chart("Mean score", "mean_score", line, (score - 5, score + 5)),
+        "mean_score": _score_chart(spans, x, "Weekly means" * by_week, line),
     }
     return {figure: one for figure, one in charts.items() if one.series[0].points}
+
+
+def _score_chart(spans: Sequence[Sequence[Day]], x: Axis, unit: str, mark: Mark) -> Chart:
+    """Draw a line for each points scale, since a score on one says nothing of another."""
+    lines: defaultdict[PointsScale, list[Point]] = defaultdict(list)
+    for span in spans:
+        scored = [(day.day.toordinal(), one) for day in span for one in day.scores]
+        for scale in dict.fromkeys(one.scale for _, one in scored):
+            own = [(at, one.mean_score, one.decisions) for at, one in scored if one.scale == scale]
+            places, means, weights = zip(*own, strict=True)
+            lines[scale].append((fmean(places), fmean(means, weights)))
+    series = [
+        Series(scale_in_words(scale) if len(lines) > 1 else "Mean score", points, at, mark)
+        for at, (scale, points) in enumerate(lines.items())
+    ]
+    heights = [height for one in series for _, height in one.points]
+    y = Axis.covering(unit, (heights[0] - 5, heights[0] + 5, *heights))
+    return Chart("Mean score", x, y, series)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query
 from fastapi.responses import HTMLResponse
 
+from riskplane.app.datasets.store import find_dataset
 from riskplane.app.db.tables import now
 from riskplane.app.monitoring.periodic_review import ReviewPeriod, periodic_review
 from riskplane.app.web.dashboard.audit_entries import in_words
@@ -21,15 +22,17 @@ router = make_router("Monitoring")
 def get_periodic_review(
     _: Reader, runtime: Services, name: str, period: Annotated[ReviewPeriod, Query()]
 ) -> HTMLResponse:
-    """Volumes, drift, back-tests, vintages, overrides and every change, as one HTML file."""
+    """Everything that a model committee is shown of a period, as one HTML file."""
     review = periodic_review(runtime.engine, name, period)
     with runtime.engine.connect() as connection:
         changes = [(event, in_words(connection, event)) for event in review.changes]
+        sources = [(one, find_dataset(connection, one.dataset_id)) for one in review.versions]
     return document(
         "periodic_review.html",
         f"{name}-review-{review.since}-to-{review.until}.html",
         review=review,
         changes=changes,
+        sources=sources,
         charts=vintage_charts(review.vintages),
         written_at=now(),
         release=metadata.version("riskplane"),
