@@ -65,6 +65,11 @@ class Review(TypedDict):
     ]
     reviewer: str
     at: str
+    approved_by: NotRequired[
+        Annotated[
+            str, Field(description="The second person, for an override under change control.")
+        ]
+    ]
     codes_chosen: NotRequired[
         Annotated[LaterChoice, Field(description="If the decline got its `codes` afterwards.")]
     ]

@@ -1,7 +1,7 @@
 """A person's decision on a case. It stands beside the answer, which never changes."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, FiniteFloat, StrictBool
@@ -24,8 +24,11 @@ from riskplane.app.decisions.reading import (
 )
 from riskplane.app.decisions.stated_reasons import CaseReasons
 from riskplane.app.decisions.writing import Channel
+from riskplane.app.registry import proposals
+from riskplane.app.registry.proposals import OverrideProposal, Proposal
 from riskplane.models.deciding.reasons import MOST_REASONS
 from riskplane.models.policy import MOST_TERMS
+from riskplane.models.wording import listed
 
 
 class Verdict(BaseModel, extra="forbid"):
@@ -78,16 +81,21 @@ def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
 
 
 def review(
-    engine: sa.Engine, decision_id: str, verdict: Verdict, caller: Caller, offer: Offer
-) -> Record:
+    engine: sa.Engine,
+    decision_id: str,
+    verdict: Verdict,
+    caller: Caller,
+    offer: Offer,
+    *,
+    change_control: bool,
+) -> Record | Proposal:
     """An underwriter decides a referral, and an approver may override any decision. Only once.
 
-    A decline whose notice has no reason may be declined again, to give it some.
+    A decline whose notice has no reason may be declined again, to give it some. Under change
+    control, an override is only proposed.
     """
-    this = decisions.c.id == decision_id
     with engine.begin() as connection:
-        monitoring.withdraw(connection, this)  # it also makes two reviewers take turns
-        record = get_decision(connection, decision_id)
+        record = _locked(connection, decision_id)
         reasons = CaseReasons(connection, record)
         _check(record, verdict, caller, reasons)
         given = _as_review(verdict, caller, reasons, offer)
@@ -95,31 +103,88 @@ def review(
             later = LaterChoice(reviewer=caller.name, reason=verdict.reason, at=given["at"])
             given = earlier | {"codes": given["codes"], "reasons": given["reasons"]}
             given["codes_chosen"] = later
-        connection.execute(
-            decisions.update()
-            .where(this)
-            .values(reviewed_decision=verdict.decision, review=to_json(given).decode())
+        elif change_control and record["decision"] not in ("refer", verdict.decision):
+            return _propose_override(connection, record, given)
+        return _store(connection, record, given, caller)
+
+
+def approve_override(
+    connection: sa.Connection, proposal: OverrideProposal, caller: Caller, reason: str
+) -> Record:
+    """Store the review as it was proposed, with the terms or reasons that both people saw."""
+    caller.require(Permission.OVERRIDE)
+    record = _locked(connection, proposal.decision_id)
+    proposals.close(connection, proposal, "approved", caller.name, reason)
+    if earlier := record["review"]:
+        raise _reviewed_already(earlier)
+    given = cast(Review, proposal.review | {"approved_by": caller.name, "at": now().isoformat()})
+    return _store(connection, record, given, caller, **proposal.provenance)
+
+
+def _locked(connection: sa.Connection, decision_id: str) -> Record:
+    """Take the case out of monitoring's sums, which also makes two reviewers take turns."""
+    monitoring.withdraw(connection, decisions.c.id == decision_id)
+    return get_decision(connection, decision_id)
+
+
+def _propose_override(connection: sa.Connection, record: Record, given: Review) -> Proposal:
+    decision_id, actor = record["decision_id"], given["reviewer"]
+    assert decision_id is not None
+    if waiting := proposals.waiting_override(connection, decision_id):
+        raise Conflict(
+            f"Nothing was changed: {waiting.created_by!r} has proposed an override already, "
+            "which waits for approval."
         )
-        # The reason may describe the applicant, so it is kept where an erasure will reach it.
-        audit.record(
-            connection,
-            caller.name,
-            "review",
-            model=record["model"],
-            decision_id=decision_id,
-            answered=record["decision"],
-            decision=verdict.decision,
-        )
-        return get_decision(connection, decision_id)
+    fired = record.get("rules") if given["decision"] == "approve" else None
+    warnings = [f"The approval would set aside these rules: {listed(fired)}."] if fired else []
+    content = {"answered": record["decision"], "review": given}
+    return proposals.propose(
+        connection,
+        record["model"],
+        "override",
+        content,
+        actor,
+        given["reason"],
+        warnings,
+        decision_id,
+    )
+
+
+def _store(
+    connection: sa.Connection, record: Record, given: Review, caller: Caller, **noted: Any
+) -> Record:
+    decision_id = record["decision_id"]
+    assert decision_id is not None
+    connection.execute(
+        decisions.update()
+        .filter_by(id=decision_id)
+        .values(reviewed_decision=given["decision"], review=to_json(given).decode())
+    )
+    # The reason may describe the applicant, so it is kept where an erasure will reach it.
+    audit.record(
+        connection,
+        caller.name,
+        "review",
+        model=record["model"],
+        decision_id=decision_id,
+        answered=record["decision"],
+        decision=given["decision"],
+        **noted,
+    )
+    return get_decision(connection, decision_id)
+
+
+def _reviewed_already(earlier: Review) -> Conflict:
+    return Conflict(
+        f"Nothing was changed: {earlier['reviewer']!r} has reviewed this case already, "
+        f"and the final decision is {earlier['decision']}."
+    )
 
 
 def _check(record: Record, verdict: Verdict, caller: Caller, reasons: CaseReasons) -> None:
     gives_reasons = verdict.decision == "decline" and reasons.are_still_to_choose
     if (earlier := record["review"]) and not gives_reasons:
-        raise Conflict(
-            f"Nothing was changed: {earlier['reviewer']!r} has reviewed this case already, "
-            f"and the final decision is {earlier['decision']}."
-        )
+        raise _reviewed_already(earlier)
     if record["decision"] is None:
         raise Conflict("A rating model makes no decision, so there is none to review.")
     if record["channel"] == "dashboard":

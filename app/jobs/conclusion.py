@@ -25,7 +25,7 @@ from riskplane.models.wording import listed
 _LOST_ROWS = "Applicants were erased from its data after it was asked for. Ask for it again."
 
 
-def conclude_job(engine: sa.Engine, job_id: str) -> None:
+def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False) -> None:
     with engine.connect() as connection:
         own = fits.select().where(fits.c.job_id == job_id).order_by(fits.c.position)
         rows = connection.execute(own).all()
@@ -60,7 +60,7 @@ def conclude_job(engine: sa.Engine, job_id: str) -> None:
         warnings = job_warnings(of_the_table, reports, leaderboard.recommended) + failures
         warnings += _other_scale(connection, job.model, scale)
         if job.promote:
-            warnings += _promote(connection, job, recommended, leaderboard.why)
+            warnings += _promote(connection, job, recommended, leaderboard.why, change_control)
         connection.execute(
             jobs.update()
             .where(jobs.c.id == job_id)
@@ -107,11 +107,15 @@ def _other_scale(connection: sa.Connection, name: str, scale: PointsScale | None
     ]
 
 
-def _promote(connection: sa.Connection, job: Row, number: int | None, why: str) -> list[str]:
+def _promote(
+    connection: sa.Connection, job: Row, number: int | None, why: str, change_control: bool
+) -> list[str]:
     """Returns the warnings."""
     if number is None:
         return [f"Nothing was promoted. {why}"]
-    if cause := _why_held_back(connection, job, number):
+    # A job may have been queued before change control was turned on.
+    needs_two = f"change control is on, so propose version {number} if it is still wanted."
+    if cause := needs_two if change_control else _why_held_back(connection, job, number):
         # Readers take a succeeded job's `promote` to mean that its version went live.
         connection.execute(jobs.update().where(jobs.c.id == job.id).values(promote=False))
         return [f"Nothing was promoted: {cause}"]

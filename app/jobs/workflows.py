@@ -42,7 +42,7 @@ def register_workflows(engine: sa.Engine, settings: Settings, worker_id: str) ->
 
     @_step
     def conclude(job_id: str) -> None:
-        conclude_job(engine, job_id)
+        conclude_job(engine, job_id, change_control=settings.change_control)
 
     @DBOS.workflow(name="fit", max_recovery_attempts=_RECOVERIES)
     def fit(job_id: str, algorithm: str) -> None:

@@ -5,9 +5,12 @@ from functools import partial
 import pytest
 
 from riskplane.app.db.engine import url_of
+from riskplane.app.jobs import fit_task
+from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import send, view
 from tests.support.api import at_once, bearer, open_api, refusal, score
-from tests.support.loans import SAFE, candidate, store_version
+from tests.support.jobs import queued_job, stored_dataset
+from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.processes import run
 from tests.support.strategies import POLICY, rule
 
@@ -181,6 +184,22 @@ def test_the_pages_propose_and_approve_a_promotion(api, keys):
     assert "Proposed to promote version 2" in view(api, "/ui/audit").text
 
 
+def test_no_job_promotes(sqlite):
+    options = LABELS | {"algorithms": ["logistic"], "promote": True}
+    options["dataset_id"] = stored_dataset(sqlite, as_csv(loan_rows(200)))
+    with open_api(sqlite) as api:
+        earlier = queued_job(api, **options)["id"]
+    with open_api(sqlite, change_control=True) as api:
+        refused = api.post("/train", json=options | {"name": "loans"})
+        assert "change control" in refusal(refused, 403)
+
+        fit_task.fit(url_of(sqlite), earlier, "logistic", threads=1)
+        conclude_job(sqlite, earlier, change_control=True)
+
+        assert live(api) is None
+        assert "Nothing was promoted" in api.get(f"/jobs/{earlier}").json()["warnings"][-1]
+
+
 @pytest.mark.slow
 def test_the_command_line_only_proposes(sqlite):
     for promote in (True, True, False):
@@ -191,6 +210,74 @@ def test_the_command_line_only_proposes(sqlite):
     with open_api(sqlite) as api:
         waiting = api.get("/models/loans/proposals").json()["proposals"]
         assert ([one["kind"] for one in waiting], live(api)) == (["rollback", "promote"], 2)
+
+
+@pytest.fixture
+def cases(api, keys):
+    """The addresses of a case that was knocked out, one that was referred, and one approved."""
+    rules = [rule("K1", "income = 90001", "decline"), rule("R1", "income = 90002", "refer")]
+    terms = [{"set": {"apr": "0.079"}}]
+    close(api, propose(api, rules=rules, terms=terms), "approve", keys["second"])
+    incomes = 90001, 90002, 90003
+    answers = (score(api, SAFE | {"income": n}, headers=keys["scorer"]) for n in incomes)
+    return [f"/decisions/{answer.json()['decision_id']}" for answer in answers]
+
+
+def test_an_override_needs_a_second_person_and_a_referral_does_not(api, keys, cases):
+    knocked_out, referred, approved = cases
+    for case, verdict in (
+        (knocked_out, {"decision": "approve"}),
+        (approved, {"decision": "decline", "codes": ["K1"]}),
+    ):
+        proposal = proposed(api.post(f"{case}/review", json=WHY | verdict))
+        assert "waits" in refusal(api.post(f"{case}/review", json=WHY | verdict), 409)
+        refusal(close(api, proposal, "approve", keys["first"]), 403)
+        assert api.get(case).json()["final_decision"] != verdict["decision"]
+        assert "waits for approval" in view(api, "/ui" + case).text
+
+        record = close(api, proposal, "approve", keys["second"]).json()
+
+        given = record["review"]
+        assert record["final_decision"] == verdict["decision"]
+        assert (given["reviewer"], given["approved_by"]) == ("first", "second")
+    assert api.get(knocked_out).json()["review"]["terms"] == {"apr": 0.079}
+    verdict = WHY | {"decision": "approve"}
+    alone = api.post(f"{referred}/review", json=verdict, headers=keys["underwriter"])
+    assert alone.json()["final_decision"] == "approve"
+
+
+def test_what_is_said_of_an_override_is_erased_with_the_case(api, keys, cases):
+    verdict = {"decision": "approve", "reason": "Her bankruptcy was annulled"}
+    rejected = proposed(api.post(f"{cases[0]}/review", json=verdict))
+    close(api, rejected, "reject", keys["second"], "Her bankruptcy stands")
+    approved = proposed(api.post(f"{cases[0]}/review", json=verdict))
+    close(api, approved, "approve", keys["second"], "Her bankruptcy is over")
+    assert "bankruptcy" in view(api, "/ui" + approved).text
+
+    erasure = {"decision_id": cases[0].removeprefix("/decisions/")}
+    api.post("/decisions/erase", json=erasure, headers=keys["admin"]).raise_for_status()
+
+    assert "bankruptcy" not in api.get("/models/loans/proposals").text + api.get("/audit").text
+
+
+@pytest.mark.parametrize("kind", ["policy", "promote", "override"])
+def test_of_simultaneous_approvals_and_a_withdrawal_one_counts(api, keys, cases, kind):
+    action, method, route, body = {
+        "policy": ("change_policy", "PATCH", POLICY, {"cost_ratio": 4}),
+        "promote": ("promote", "POST", PROMOTE, {}),
+        "override": ("review", "POST", f"{cases[0]}/review", {"decision": "approve"}),
+    }[kind]
+    proposal = proposed(api.request(method, route, json=WHY | body))
+    asked = [("approve", "second"), ("approve", "third"), ("approve", "admin"), ("reject", "first")]
+
+    answers = at_once(*(partial(close, api, proposal, verb, keys[who]) for verb, who in asked))
+
+    assert sorted(answer.status_code for answer in answers) == [200, 409, 409, 409]
+    [(verb, who)] = [one for one, answer in zip(asked, answers, strict=True) if answer.is_success]
+    closed, events = api.get(proposal).json(), api.get("/audit").json()["events"]
+    theirs = [one["action"] for one in events if one["details"].get("proposal_id") == closed["id"]]
+    assert closed["closed_by"] == who
+    assert theirs == [action if verb == "approve" else "reject_proposal", f"propose_{kind}"]
 
 
 def test_of_rival_proposals_that_are_approved_at_once_one_takes_effect(api, engine, keys):

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from riskplane.app.auth.roles import Permission
 from riskplane.app.common.text import Grounds
 from riskplane.app.decisions.reading import Record
+from riskplane.app.decisions.reviews import approve_override
 from riskplane.app.registry import proposals
 from riskplane.app.registry.change_control import approve_policy, approve_version
 from riskplane.app.registry.expectations import ExpectedPolicy
@@ -66,7 +67,7 @@ def approve_proposal(
                 connection, proposal, caller.name, why.reason, second_approver=rule
             )
             return after(change, connection, name)
-        raise AssertionError(proposal.kind)
+        return approve_override(connection, proposal, caller, why.reason)
 
 
 @router.post("/models/{name}/proposals/{proposal_id}/reject")

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from riskplane.app.auth.roles import Permission
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.text import Grounds, VersionNumber
+from riskplane.app.decisions.reviews import approve_override
 from riskplane.app.registry import proposals
 from riskplane.app.registry.change_control import approve_policy, approve_version, overtaken
 from riskplane.app.registry.policies import get_policy, policy_history
@@ -112,6 +113,8 @@ def approve(
             )
             text = " ".join([change.summary, *change.warnings])
             return done(ui("models", name), text, "warn" if change.warnings else "good")
+        final = approve_override(connection, proposal, caller, reason)["final_decision"]
+        return done(ui("decisions", proposal.decision_id), f"The final decision is {final}.")
     return _proposal_page(request, runtime, name, proposal_id, form)
 
 

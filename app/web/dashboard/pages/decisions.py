@@ -11,16 +11,18 @@ from riskplane.app.decisions.offer import Offer
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.decisions.reviews import Verdict
 from riskplane.app.decisions.stated_reasons import CaseReasons
+from riskplane.app.registry.proposals import waiting_override
 from riskplane.app.registry.versions import list_models
 from riskplane.app.scoring.offers import offer_for
 from riskplane.app.scoring.replay import Replay, replay
 from riskplane.app.scoring.workings import Workings
 from riskplane.app.web.api.decisions import DecisionListing
-from riskplane.app.web.api.reviews import review_decision
+from riskplane.app.web.api.reviews import review_case
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
 from riskplane.app.web.dashboard.messages import Tone, done
+from riskplane.app.web.dashboard.policy_edits import proposed
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Services
@@ -69,7 +71,8 @@ def review(
     labels = {"reason": "Your reason", "codes": "Reasons for the notice", "terms": "Terms"}
     with form.attempt(labels):
         verdict = _read_verdict(runtime, decision_id, form)
-        review_decision(caller, runtime, decision_id, verdict)
+        if not isinstance(result := review_case(runtime, caller, decision_id, verdict), dict):
+            return proposed(result)
         return done(ui("decisions", decision_id), f"The final decision is {verdict.decision}.")
     return _decision_page(request, runtime, decision_id, form)
 
@@ -123,6 +126,7 @@ def _decision_page(
         record = reading.get_decision(connection, decision_id)
         theirs = with_reference(connection, record["reference"])
         reasons = CaseReasons(connection, record)
+        override = waiting_override(connection, decision_id)
         edition = EDITIONS[reading.find_entry(connection, decision_id, None).reasons_edition]
     waterfall, workings = _explained(runtime, record, edition)
     offer = Offer()
@@ -133,6 +137,7 @@ def _decision_page(
         "decision.html",
         form,
         record=record,
+        override=override,
         waterfall=waterfall,
         workings=workings,
         reasons=reasons,
