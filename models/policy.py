@@ -184,7 +184,7 @@ class Policy(_Settings):
         None,
         title="Performance window, in months",
         description="The PD's horizon, such as 12. Back-tests count a dated loan once it is that "
-        "old. Not set: at any age.",
+        "old. Not set: none is counted.",
     )
     reasons: dict[str, ReasonWording] = Field({}, title="Reasons", description="Wording, by field.")
     inputs: dict[_Name, PolicyInput] = Field(

@@ -12,11 +12,11 @@ import sqlalchemy as sa
 from riskplane.app import demo, monitoring
 from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.answers import Review, StatedReason
-from riskplane.app.decisions.outcomes import record_outcomes
 from riskplane.app.decisions.writing import Entry, commit
 from riskplane.app.demo.applicants import sample_applicants
 from riskplane.app.demo.outcomes import dated_outcomes, undated_outcomes
 from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
+from riskplane.app.loans.recording import record_outcomes
 from riskplane.app.scoring.offers import offer_for
 from riskplane.app.scoring.scorer_cache import ScorerCache
 

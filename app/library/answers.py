@@ -90,3 +90,7 @@ class RefusedRow(_Answer):
 
 class OutcomesRecorded(_Answer):
     recorded: int
+    kept: int = 0
+    """The stored defaults that stay, although their outcome shows none."""
+    cleared: int = 0
+    warnings: list[str] = []

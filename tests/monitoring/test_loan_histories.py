@@ -141,6 +141,18 @@ def test_a_correction_leaves_alone_the_loans_that_it_agrees_with(book):
     assert book.tested() == (1, 1)
 
 
+def test_a_default_with_no_date_is_shown_and_waits_for_one_to_join_its_vintage(book):
+    book.report(GOOD | {"status": "closed"})
+
+    assert "in no vintage" in book.report({"defaulted": True})["warnings"][0]
+    page = view(book.api, f"/ui/decisions/{book.record()['decision_id']}").text
+    assert "Defaulted, on a day that is not known. Closed by 30 Jun 2025." in page
+    assert book.read("vintages")["vintages"] == []
+
+    book.report(LATE)
+    assert book.curve()[6:8] == [0, 1]
+
+
 def test_a_later_day_of_default_needs_a_correction(book):
     later = BAD | {"defaulted_on": "2025-03-01"}
     book.report(BAD)

@@ -133,7 +133,9 @@ def _outcomes(details: dict[str, Any]) -> AuditLine:
         "defaults": "Defaults",
         "corrected": "Earlier outcomes reversed",
         "skipped": "Skipped as unmatched",
-        "outdated": "Left out as older than what was stored",
+        "outdated": "Older than another report of the loan",
+        "kept": "Defaults kept against these outcomes",
+        "cleared": "Defaults cleared by a correction",
     }
     notes = [f"{title}: {cell(details[key])}" for key, title in titles.items() if details.get(key)]
     return AuditLine(f"Recorded {part}{counted(matched, 'outcome')}", notes)

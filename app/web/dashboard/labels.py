@@ -74,6 +74,8 @@ LABELS: Labels = {
     "since": "From",
     "until": "To",
     "observed_on": "Observed on",
+    "correct": "This file is a correction",
+    "performance_window_months": "Performance window, in months",
     "reference_column": "Reference column",
     "reason": "Reason, for the audit trail",
 }
