@@ -216,7 +216,7 @@ class Import(Result):
     """That of the incumbent's scores, if it has one."""
     scale_is_assumed: bool
     scale_is_doubtful: bool
-    """Whether an assumed scale gives a mean PD that is far from the default rate."""
+    """Whether the scale gives a mean PD that is too far from the default rate to trust it."""
     reconciliation: Reconciliation | None
 
     @property
@@ -229,7 +229,7 @@ class Import(Result):
                 "rows differed when it was imported."
             )
         if self.scale_is_doubtful:
-            doubts.append("rests on an assumed points scale, whose PDs did not fit its data set.")
+            doubts.append("rests on a points scale whose PDs did not fit its data set.")
         return doubts
 
 

@@ -33,7 +33,7 @@ def match_file(engine: sa.Engine, dataset_id: str, content: bytes, orders: Impor
         return match(content, table, orders, orders.policy_scale)
     with scratch_folder() as folder:
         (path := folder / "points").write_bytes(content)
-        return match(read_points(path, orders.reading), table, orders, orders.policy_scale)
+        return match(read_points(path, orders.reading, orders), table, orders, orders.policy_scale)
 
 
 def check(

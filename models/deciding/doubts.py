@@ -8,7 +8,7 @@ from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.contract import known_codes, usual_range
 from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.ranges import closed, range_text
+from riskplane.models.features.ranges import closed, range_text, without
 from riskplane.models.features.schema import Field
 from riskplane.models.features.value_sets import two_valued
 
@@ -52,7 +52,7 @@ class DoubtFinder:
         least, most = closed(field.valid_range)
         exact |= {code: 0.0 for code in codes or () if least <= code <= most}
         exact |= dict.fromkeys(field.special_codes, 0.0)
-        usual = [usual_range(field)] if codes is None else []
+        usual = without(usual_range(field), field.gaps) if codes is None else []
         return two_valued(column, usual, 0, 1, not field.nullable, exact)
 
 
@@ -64,6 +64,8 @@ def _doubt(field: Field, cell: float, *, is_a_code: bool) -> str:
     least, most = closed(field.valid_range)
     if not least <= cell <= most:
         return f"is outside its valid range, {range_text(field.valid_range)}"
+    if any(low <= cell <= high for low, high in field.gaps):
+        return "lies between two of the card's bins"
     if is_a_code:
         return "holds a code that training never saw"
     if field.minimum is None or field.maximum is None:

@@ -1,6 +1,7 @@
 """A stretch of a number's values."""
 
 import math
+from collections.abc import Iterable
 
 from riskplane.models.wording import number_text
 
@@ -11,6 +12,15 @@ Range = tuple[float | None, float | None]
 def closed(ends: Range) -> tuple[float, float]:
     low, high = ends
     return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def without(whole: tuple[float, float], gaps: Iterable[tuple[float, float]]) -> list[Range]:
+    """Return what the ascending gaps leave of a range."""
+    (low, high), left = whole, list[Range]()
+    for start, end in gaps:
+        left.append((low, min(high, math.nextafter(start, -math.inf))))
+        low = max(low, math.nextafter(end, math.inf))
+    return [*left, (low, high)]
 
 
 def range_text(ends: Range) -> str:

@@ -44,6 +44,8 @@ class Field(BaseModel):
     special_codes: tuple[float, ...] = ()
     valid_range: Range = (None, None)
     """The analyst's. Any other number but a special code is doubtful."""
+    gaps: tuple[tuple[float, float], ...] = ()
+    """The doubtful numbers between an imported card's bins, such as `18-25` and `26-35`."""
     suspected_codes: tuple[float, ...] = ()
     """Runs of nines beyond the training range. They are doubtful too."""
     categories: tuple[str, ...] = ()

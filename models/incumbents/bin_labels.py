@@ -12,18 +12,22 @@ from riskplane.models.wording import listed
 
 _NUMBER = r"[-+]?(?:inf(?:inity)?|(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _LOW, _HIGH = f"(?P<low>{_NUMBER})", f"(?P<high>{_NUMBER})"
-_NAME = r"(?:[^\W\d]\w*|\.\.\.)"
+_NAME = r"(?:(?!not?\b)[^\W\d][\w.]*|\.\.\.)"
+_UNDER, _OVER = "under|below|less than|fewer than", "over|above|more than|greater than"
 # `open` marks a low end that is left out, and `closed` a high end that is included.
 _RANGES = [
     re.compile(pattern)
     for pattern in (
-        rf"(?:\[|(?P<open>\()) ?{_LOW} ?[,;~] ?{_HIGH} ?(?:\)|(?P<closed>\]))",
-        rf"{_LOW} ?(?:<=|(?P<open><)) ?{_NAME} ?(?:(?P<closed><=)|<) ?{_HIGH}",
-        rf"{_NAME}? ?(?:<|under|below|(?P<closed><=|up to)) ?{_HIGH}",
-        rf"{_NAME}? ?(?:>=|(?P<open>>|over|above)) ?{_LOW}",
-        rf"{_LOW} ?(?:\+|and over|or more)",
-        rf"{_LOW} ?(?:to|-) ?(?:under|<) ?{_HIGH}",
-        rf"{_LOW} ?(?P<closed>to|-) ?{_HIGH}",
+        rf"(?:\[|(?P<open>[(\]])) ?{_LOW} ?(?:[,;~:-]|to) ?{_HIGH} ?(?:[)\[]|(?P<closed>\]))",
+        rf"{_LOW} ?(?:<=|(?P<open><)) ?{_NAME}(?: ?(?:(?P<closed><=)|<) ?{_HIGH})?",
+        rf"{_HIGH} ?(?:>|(?P<closed>>=)) ?{_NAME}",
+        rf"{_NAME}? ?(?:<|{_UNDER}|(?P<closed><=|up to|at most)) ?{_HIGH}",
+        rf"{_NAME}? ?(?:>=|at least|(?P<open>>|{_OVER})) ?{_LOW}",
+        rf"{_LOW} ?(?:\+|(?:and|or|&) (?:over|above|more|up|higher|greater|older))",
+        rf"{_HIGH} (?P<closed>and|or|&) (?:under|below|less|fewer|lower|younger)",
+        rf"{_LOW} ?(?P<open><)?(?:to|-) ?(?:{_UNDER}|<) ?{_HIGH}",
+        rf"{_LOW} ?(?P<open><)(?P<closed>-) ?{_HIGH}",
+        rf"{_LOW} ?(?P<dash>to|-|~) ?{_HIGH}",
         "any value",
     )
 ]
@@ -41,18 +45,35 @@ class Range(NamedTuple):
     high: float
 
 
-def read_range(label: str) -> Range | None:
+def read_range(label: str, dash: str = "[]") -> Range | None:
+    """`dash` says which ends a range such as `20-30` includes: `[]`, `[)` or `(]`."""
     text = " ".join(label[:200].lower().translate(_SIGNS).split())
     if ";" in text:  # as in [0,5; 1,5)
         text = text.replace(",", ".")
+    text = re.sub(r"(?<=[-< ])high$", "inf", re.sub(r"^low(?= ?[-<])", "-inf", text))  # SAS's ends
+    if span := _one_range(text, dash):
+        return span
+    # As in `x >= 20 and x < 30`.
+    match [_one_range(half, dash) for half in re.split(r" ?(?:\band\b|&&?) ?", text)]:
+        case [Range() as first, Range() as second]:
+            return Range(max(first.low, second.low), min(first.high, second.high))
+    return None
+
+
+def _one_range(text: str, dash: str) -> Range | None:
     for pattern in _RANGES:
         if found := pattern.fullmatch(text):
             ends = found.groupdict()
-            low, high = float(ends.get("low", "-inf")), float(ends.get("high", "inf"))
-            return Range(
-                after(low) if ends.get("open") else low, after(high) if ends.get("closed") else high
-            )
+            low, high = float(ends.get("low") or "-inf"), float(ends.get("high") or "inf")
+            is_open = ends.get("open") or (ends.get("dash") and dash[0] == "(")
+            is_closed = ends.get("closed") or (ends.get("dash") and dash[1] == "]")
+            return Range(after(low) if is_open else low, after(high) if is_closed else high)
     return None
+
+
+def before(number: float) -> float:
+    """x < number exactly when x <= before(number)."""
+    return -after(-number)
 
 
 def after(number: float) -> float:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.features.infinity import INFINITIES
 from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.features.spelling import category_key
 from riskplane.models.incumbents.columns import Columns
@@ -56,7 +57,7 @@ def boosted_model(
     """log-odds = intercept + factor x the sum of the trees
 
     `names` has the column of each feature that some split reads. The others need not be sent.
-    The number `missing` is scored as null.
+    The number `missing` is scored as null. Infinity lies beyond LightGBM's last edge, 1e300.
     """
     if not names:
         raise InputError("The model has no split, so it gives every applicant the same PD.")
@@ -64,8 +65,11 @@ def boosted_model(
     codes = {} if missing is None else {missing: math.nan}
     for position, feature in enumerate(sorted(names)):
         if (coding := codings.get(feature)) is None:
-            fields.append(columns.number(names[feature]))
-            encoded.append(EncodedColumn(position, "identity", nothing, nothing, math.nan, codes))
+            fields.append(field := columns.number(names[feature]))
+            beyond = {x: math.copysign(1e308, x) for x in INFINITIES if x in field.special_codes}
+            encoded.append(
+                EncodedColumn(position, "identity", nothing, nothing, math.nan, beyond | codes)
+            )
         else:
             fields.append(columns.category(names[feature], coding.labels))
             exact = {float(at): float(code) for at, code in enumerate(coding.codes)}

@@ -4,8 +4,11 @@ score    = base points + the points of one bin from each field
 log-odds = (offset - score) / factor
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +18,22 @@ from riskplane.models.errors import InputError
 from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import category_key
+from riskplane.models.incumbents.bin_labels import Range, before
 from riskplane.models.incumbents.columns import Columns
 from riskplane.models.incumbents.incumbent import IMPORTED_FROM, Incumbent, rounding_of
 from riskplane.models.policy import PointsScale
+from riskplane.models.risk import pd_of
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.wording import listed
 
 _MOST_POINTS = 1e9
+_ABSURD_PD = 0.8
+_EVERY_NUMBER = Range(-math.inf, math.inf)
+
+
+class Bin(NamedTuple):
+    label: str
+    points: float
 
 
 @dataclass
@@ -37,6 +49,16 @@ class FieldPoints:
     null: float | None = None
     other: float | None = None
     """Of any category that no bin names."""
+    cover: Range = _EVERY_NUMBER
+    gaps: list[Range] = field(default_factory=list)
+    """A number outside the cover, or in a gap, is scored by a bin beside it and never approved."""
+
+    def set_ranges(self, ranges: Sequence[tuple[Range, float]]) -> None:
+        """Take these ranges, which ascend and do not overlap, with their points."""
+        spans = [span for span, _ in ranges]
+        self.edges, self.steps = [span.low for span in spans[1:]], [one for _, one in ranges]
+        self.cover = Range(spans[0].low, spans[-1].high)
+        self.gaps = [Range(a.high, b.low) for a, b in pairwise(spans) if a.high < b.low]
 
     @property
     def points(self) -> list[float]:
@@ -48,17 +70,21 @@ class FieldPoints:
 class Card:
     source: str
     """What wrote it, in words."""
-    base_points: float
+    base_points: float | None
+    """None if the file has no row for them."""
     fields: Sequence[FieldPoints]
     usual_scale: PointsScale | None = None
     """The default of the tool that wrote it."""
     warnings: Sequence[str] = ()
+    own_scale: PointsScale | None = None
+    """The one that the file itself holds."""
 
 
 def card_incumbent(
     card: Card, columns: Columns, stated: PointsScale | None, of_the_policy: PointsScale
 ) -> Incumbent:
-    every = [card.base_points, *(points for own in card.fields for points in own.points)]
+    base_points, stated = card.base_points or 0.0, stated or card.own_scale
+    every = [base_points, *(points for own in card.fields for points in own.points)]
     if not card.fields:
         raise InputError("The card has no field.")
     if not all(abs(points) <= _MOST_POINTS for points in every):
@@ -84,9 +110,11 @@ def card_incumbent(
             f"For {listed(lumped)}, the whole data set lies at one end of the card's ranges. Check "
             "that both have the same unit, and that no edge has a mark between its thousands."
         )
-    intercept = (scale.offset - card.base_points) / scale.factor
+    intercept = (scale.offset - base_points) / scale.factor
+    model = CreditModel(schema, [term], np.array([intercept]))
+    _require_base(card, float(pd_of(model.log_odds(matrix)).mean()), scale)
     return Incumbent(
-        CreditModel(schema, [term], np.array([intercept])),
+        model,
         "scorecard",
         {IMPORTED_FROM: card.source, **scale.model_dump()},
         warnings,
@@ -103,6 +131,17 @@ def scale_in_words(scale: PointsScale) -> str:
     )
 
 
+def _require_base(card: Card, mean_pd: float, scale: PointsScale) -> None:
+    """A card with no base row must have shared its base among its fields."""
+    count_from_zero = len(card.fields) > 1 and sum(min(own.points) for own in card.fields) <= 0
+    if card.base_points is None and count_from_zero and mean_pd > _ABSURD_PD:
+        raise InputError(
+            "The points table has no row of base points, and without one its mean PD is "
+            f"{mean_pd:.0%}, on a scale of {scale_in_words(scale)}. Give `base_points`, which may "
+            "be 0, or the card's own `base_score`, `base_odds` and `points_to_double_odds`."
+        )
+
+
 def _lumps(own: FieldPoints, values: Floats) -> bool:
     """Whether every amount is in the first range, or every one in the last."""
     amounts = values[~np.isnan(values) & ~np.isin(values, list(own.codes))]
@@ -111,12 +150,22 @@ def _lumps(own: FieldPoints, values: Floats) -> bool:
     return bool(amounts.max() < own.edges[0] or amounts.min() >= own.edges[-1])
 
 
+def _closed(span: Range) -> tuple[float, float]:
+    return span.low, before(span.high)
+
+
 def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, EncodedColumn]:
     """A value that has no bin gets the field's fewest points, and is doubtful."""
     fewest = min(own.points)
     exact: Mapping[float, float]
     if own.steps:
-        described, steps, exact = columns.number(own.name, own.codes), own.steps, own.codes
+        low, high = (end if math.isfinite(end) else None for end in _closed(own.cover))
+        described, steps, exact = (
+            columns.number(own.name, own.codes, (low, high)),
+            own.steps,
+            own.codes,
+        )
+        described = described.model_copy(update={"gaps": tuple(map(_closed, own.gaps))})
     else:
         points = own.categories
         if own.other is not None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats
@@ -12,6 +13,7 @@ from riskplane.models.features.columns import with_kinds
 from riskplane.models.features.contract import ALL_NULL
 from riskplane.models.features.flags import is_flag, read_flag
 from riskplane.models.features.labels import as_text
+from riskplane.models.features.ranges import Range
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.features.spelling import MISSING, Spelling, category_key
 from riskplane.models.features.table import Table, unnamed
@@ -82,7 +84,16 @@ class Columns:
         """The column's distinct values, in the order that pandas gives its categories."""
         return as_text(self._column(name).drop_nulls().unique().sort()).to_list()
 
-    def number(self, name: str, codes: Collection[float] | None = None) -> Field:
+    def numbers(self, name: str) -> Floats:
+        """Return the column with NaN for a blank, or nothing if it does not hold numbers."""
+        return self._column(name).to_numpy() if self.holds_numbers(name) else np.empty(0)
+
+    def unit(self, name: str) -> str:
+        return self._spelling(name).unit
+
+    def number(
+        self, name: str, codes: Collection[float] | None = None, valid_range: Range = (None, None)
+    ) -> Field:
         """Without `codes`, the special ones are those that training would suspect."""
         values = self._filled(name)
         if values.dtype == pl.String and is_flag(labels := self.labels(name)):
@@ -104,7 +115,9 @@ class Columns:
             ) from None
         if codes is None:
             codes = suspected_codes(values.drop_nulls().to_numpy())
-        return describe_field(values.alias(name), self._spelling(name), tuple(sorted(codes)))
+        return describe_field(
+            values.alias(name), self._spelling(name), tuple(sorted(codes)), valid_range
+        )
 
     def category(self, name: str, categories: Sequence[str]) -> Field:
         """Its categories are the model's own, in this order. Any other is unseen."""

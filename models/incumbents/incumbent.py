@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.policy import PointsScale
@@ -68,6 +70,17 @@ def rounding_of(numbers: Any) -> float:
         if np.allclose(np.round(numbers, decimals), numbers, rtol=1e-14, atol=0):
             return 0.5 * 10.0**-decimals
     return 0.0
+
+
+def largest_below(conditions: NDArray[np.float32]) -> Floats:
+    """The float64 t for which  x <= t  exactly when  float32(x) < condition.
+
+    x rounds down until halfway from the float32 before the condition. A tie goes to the even one.
+    """
+    before = np.nextafter(conditions, np.float32(-np.inf))
+    halfway = (before.astype(np.float64) + conditions) / 2
+    tie_is_below = halfway.astype(np.float32) < conditions
+    return np.where(tie_is_below, halfway, np.nextafter(halfway, -np.inf))
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.metrics import binary_metrics
@@ -54,7 +56,7 @@ def match(
                 f"{suggestion(name, table.kinds)} The columns are {listed(table.kinds)}."
             )
     columns = Columns(table, reserved=[name for name in named.values() if name])
-    incumbent = _read(file, spec, columns, of_the_policy)
+    incumbent = _read(file, table, spec, columns, of_the_policy)
     as_written = incumbent.model
     if spec.predicts == "good":
         incumbent = replace(incumbent, model=as_written.rescaled(-1.0, 0.0), predicts_good=True)
@@ -111,13 +113,20 @@ def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card
 
 
 def _read(
-    file: bytes | PointsTable, spec: ImportSpec, columns: Columns, of_the_policy: PointsScale
+    file: bytes | PointsTable,
+    table: Table,
+    spec: ImportSpec,
+    columns: Columns,
+    of_the_policy: PointsScale,
 ) -> Incumbent:
     missing = None if spec.missing == "nan" else spec.missing
     if isinstance(file, PointsTable):
-        card = read_card(file, columns, spec.special_codes)
+        rows = select_rows(spec.labelling(None), table.frame, table.doubts)
+        defaulted = np.full(table.frame.height, np.nan)
+        defaulted[rows.positions] = rows.outcome
+        card = read_card(file, columns, spec, defaulted)
     elif spec.format == "pmml":
-        card = read_pmml(file, columns)
+        card = read_pmml(file, columns, of_the_policy)
     elif spec.format == "lightgbm":
         return read_lightgbm(file, columns, missing)
     elif spec.format == "xgboost":

@@ -11,6 +11,7 @@ from scipy.special import expit, rel_entr
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
+from riskplane.models.features.infinity import as_written
 from riskplane.models.terms.probes import NULL_LEFT, NULL_RIGHT, fill_probes
 from riskplane.models.terms.trees import TreeTerm
 from riskplane.models.wording import listed, number_text
@@ -44,7 +45,7 @@ def require_stated_missing(model: CreditModel, matrix: Floats) -> None:
     if suspects:
         _, value, changed, holders = max(suspects, key=lambda suspect: suspect[0])
         names = [name for name, holds in zip(model.schema.names, holders, strict=True) if holds]
-        text = number_text(value)
+        text = number_text(as_written(value))
         how = ", as it is in a sparse matrix" if value == 0 else ""
         raise InputError(
             f"The model's trees suggest that {text} was missing in training{how}, and XGBoost's "

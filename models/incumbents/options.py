@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from riskplane.models.errors import InputError
+from riskplane.models.features.infinity import read_infinity
 from riskplane.models.features.options import Label, Labels, TableOptions
 from riskplane.models.policy import PointsScale
 
@@ -16,8 +17,10 @@ FORMATS = {
     "xgboost": "an XGBoost JSON model",
     "artifact": "a Riskplane artifact",
 }
+HEADINGS = ("variable_column", "bin_column", "points_column")
+Codes = Annotated[list[float | str], Field(max_length=20)]
 _ONLY_FOR = {
-    "special_codes": ["scorecard"],
+    **{option: ["scorecard"] for option in ("special_codes", "base_points", *HEADINGS)},
     "all_trees": ["xgboost"],
     "missing": ["lightgbm", "xgboost"],
     "predicts": ["scorecard", "pmml", "lightgbm", "xgboost"],
@@ -60,11 +63,17 @@ class ImportSpec(BaseModel):
     base_score: float | None = Field(None, description="The incumbent's score at `base_odds`.")
     base_odds: float | None = Field(None, description="Good loans per default at that score.")
     points_to_double_odds: float | None = Field(None, description="The incumbent's PDO.")
-    special_codes: dict[str, Annotated[list[float | str], Field(max_length=20)]] = Field(
+    special_codes: dict[str, Codes | dict[str, Codes]] = Field(
         {},
-        description="Per field, the values of optbinning's Special row. "
+        description="Per field, the values of optbinning's Special row, or of each named one. "
         'The key "*" stands for every other number field.',
     )
+    base_points: float | None = Field(
+        None, description="What every score starts from, if the points table has no row for it."
+    )
+    variable_column: str | None = Field(None, description="The points table's column of fields.")
+    bin_column: str | None = Field(None, description="Its column of ranges and categories.")
+    points_column: str | None = Field(None, description="Its column of points.")
     all_trees: bool = Field(False, description="Score XGBoost's trees past its best iteration too.")
     predicts: Literal["default", "good"] = Field(
         "default", description="Whose probability the model gives: default, or good."
@@ -77,9 +86,11 @@ class ImportSpec(BaseModel):
 
     @field_validator("missing", mode="before")
     @classmethod
-    def _nan_in_any_case(cls, value: object) -> object:
+    def _as_python_writes_it(cls, value: object) -> object:
         return (
-            "nan" if isinstance(value, str) and value.lower() in ("nan", "null", "none") else value
+            "nan"
+            if isinstance(value, str) and value.lower() in ("nan", "null", "none")
+            else read_infinity(value) or value
         )
 
     @model_validator(mode="after")

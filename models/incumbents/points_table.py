@@ -1,19 +1,21 @@
-"""A points table, as optbinning, scorecardpy, toad, a spreadsheet or our own export has it."""
+"""A points table, as a modelling tool, a spreadsheet or our own export has it."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
+from riskplane.models.features.flags import read_flag
 from riskplane.models.features.options import EVERY_NUMBER
 from riskplane.models.features.spelling import category_key
-from riskplane.models.incumbents.bin_labels import Range, printed_array, read_range, split_at_commas
-from riskplane.models.incumbents.card import Card, FieldPoints
+from riskplane.models.incumbents.bin_labels import printed_array, read_range, split_at_commas
+from riskplane.models.incumbents.card import Bin, Card, FieldPoints
 from riskplane.models.incumbents.columns import Columns
-from riskplane.models.incumbents.incumbent import rounding_of
+from riskplane.models.incumbents.number_bins import number_parts, number_points, read_code
+from riskplane.models.incumbents.optbinning import SpecialRows, is_optbinning, lacks_intercept
+from riskplane.models.incumbents.options import ImportSpec
 from riskplane.models.policy import PointsScale
 from riskplane.models.wording import listed
 
@@ -22,16 +24,24 @@ _USUAL_SCALES = {
     _SCORECARDPY: PointsScale(base_score=600, base_odds=19, points_to_double_odds=50),
     _TOAD: PointsScale(base_score=750, base_odds=35, points_to_double_odds=60),
 }
-_BASE = re.compile(r"base[ _]?(points|score)|intercept|constant", re.IGNORECASE)
+BASE_ROW = re.compile(
+    r"\W*((base|basic|initial|starting)[ _-]?(points?|score)?"
+    r"|intercept|const(ant)?|offset|基础分)\W*",
+    re.IGNORECASE,
+)
+NULL_WORDS = {"missing", "(missing)", "<missing>", "_missing_", "missing values", "null", "nan"}
 _JOINT = "%,%"
 # A tool's other words are categories: `other` is a common one.
 _NULL_WORDS = {
     _OPTBINNING: {"Missing"},
     _SCORECARDPY: {"missing"},
     _TOAD: {"nan"},
-    _PLAIN: {"missing", "(missing)", "null", "nan"},
+    _PLAIN: NULL_WORDS,
 }
-_OTHER_WORDS = {_TOAD: {"else"}, _PLAIN: {"other", "(other)", "else"}}
+_NULL_NUMBERS = {*NULL_WORDS, "na", "n/a", "<na>", ".", "blank", "unknown", "is missing"}
+_OTHER_WORDS = {_TOAD: {"else"}, _PLAIN: {"other", "(other)", "else", "all other", "all others"}}
+_UNKNOWN = "_unknown_"
+"""SAS's word for every category that has no bin. It may share a row with some that do."""
 
 
 class PointsRow(NamedTuple):
@@ -46,187 +56,148 @@ class PointsTable(NamedTuple):
     rows: Sequence[PointsRow]
 
 
-def read_card(
-    table: PointsTable, columns: Columns, special_codes: Mapping[str, Sequence[float | str]]
-) -> Card:
-    """`special_codes` says what optbinning's `Special` rows hold."""
-    bases, by_variable = [], dict[str, list[PointsRow]]()
+def read_card(table: PointsTable, columns: Columns, spec: ImportSpec, defaulted: Floats) -> Card:
+    """`defaulted` is 1 or 0 for each row of the data set, or NaN if it has no outcome."""
+    bases, by_variable = [], dict[str, list[Bin]]()
     for row in table.rows:
-        if _BASE.fullmatch(row.variable) and not (row.bin and columns.find(row.variable)):
+        if BASE_ROW.fullmatch(row.variable) and not (row.bin and columns.find(row.variable)):
             bases.append(row.points)
         else:
-            by_variable.setdefault(row.variable, []).append(row)
+            by_variable.setdefault(row.variable, []).append(Bin(row.bin, row.points))
     if len(bases) > 1:
         raise InputError("The points table has more than one row of base points.")
-    source, names = _source(table, bool(bases)), columns.require(list(by_variable))
-    if unknown := special_codes.keys() - {*names, EVERY_NUMBER}:
+    if bases and spec.base_points not in (None, *bases):
+        raise InputError(
+            f"The points table has its own base points, {bases[0]:g}. Omit `base_points`."
+        )
+    names = columns.require(list(by_variable))
+    card, base = dict(zip(names, by_variable.values(), strict=True)), (*bases, spec.base_points)[0]
+    source, warnings = _source(table, card, has_base=bool(bases)), []
+    if unknown := spec.special_codes.keys() - {*names, EVERY_NUMBER}:
         raise InputError(f"`special_codes` names {listed(sorted(unknown))}, which the card lacks.")
-    if special_codes and source != _OPTBINNING:
+    if source == _OPTBINNING:
+        if base is None and lacks_intercept(card):
+            raise InputError(
+                "Each variable's points start at 0, as optbinning writes them with "
+                "`intercept_based`, and the table has no base row. Give the scorecard's "
+                "`intercept_` as `base_points`, or add it in a row named basepoints."
+            )
+        special = SpecialRows(card, columns, spec, defaulted)
+        card = {name: special.resolved(name) for name in card}
+    elif spec.special_codes:
         raise InputError(
             "`special_codes` is for optbinning's Special rows, and this table has none. "
             "Give each code a row of its own."
         )
-    fields, warnings = [], []
-    for name, rows in zip(names, by_variable.values(), strict=True):
-        if source == _OPTBINNING:
-            common = special_codes.get(EVERY_NUMBER, ()) if columns.holds_numbers(name) else ()
-            codes = special_codes.get(name, common)
-            warnings += _check_special(name, rows, codes, table, columns)
-            rows = [
-                row._replace(bin=label)
-                for row in rows
-                for label in (map(category_key, codes) if row.bin == "Special" else [row.bin])
-            ]
-        fields.append(_field_points(name, rows, source, columns))
+    fields = [
+        _field_points(name, variable, card[name], source, columns)
+        for name, variable in zip(names, by_variable, strict=True)
+    ]
     if source == _OPTBINNING and any(own.edges for own in fields):
         warnings.append(
             "optbinning rounds the edges that it prints, so a value close to one may be in "
             "another bin than it was. `reconcile_column` finds such rows."
         )
-    return Card(source, sum(bases), fields, _USUAL_SCALES.get(source), warnings)
+    return Card(source, base, fields, _USUAL_SCALES.get(source), warnings)
 
 
-def _source(table: PointsTable, has_base: bool) -> str:
-    labels = [row.bin for row in table.rows]
+def _source(table: PointsTable, card: dict[str, list[Bin]], *, has_base: bool) -> str:
     if table.headings == ("name", "value", "score"):
         return _TOAD
-    if {"Special", "Missing"} <= set(labels):
+    if is_optbinning(card):
         return _OPTBINNING
     # Our own export has scorecardpy's headings, but a space in its ranges and no groups.
-    if has_base and any(_JOINT in label or re.match(r"\[-inf,\S", label) for label in labels):
+    if has_base and any(_JOINT in row.bin or re.match(r"\[-inf,\S", row.bin) for row in table.rows):
         return _SCORECARDPY
     return _PLAIN
 
 
-def _check_special(
-    name: str, rows: list[PointsRow], codes: Sequence[object], table: PointsTable, columns: Columns
-) -> list[str]:
-    """Every field has a Special row. An empty one has the points that all empty bins share."""
-    special = [row.points for row in rows if row.bin == "Special"]
-    if codes and not special:
-        raise InputError(f"`special_codes` covers {listed([name])}, which has no Special row.")
-    if codes or not special:
-        return []
-    odd = [row.points for row in table.rows if row.bin in ("Special", "Missing")]
-    [(neutral, count)] = Counter(round(points, 6) for points in odd).most_common(1)
-    rounding = max(2 * rounding_of([row.points for row in table.rows]), 1e-6)
-    if abs(special[0] - (neutral if count > 1 else 0)) > rounding:
-        raise InputError(
-            f"The Special row of {listed([name])} has points of its own, and optbinning does not "
-            'save which values it holds. Give them in `special_codes`, as {"field": [-9, -8]}.'
-        )
-    if columns.holds_numbers(name) and (suspected := columns.number(name).special_codes):
-        return [
-            f"{listed([name])} holds {listed(map(category_key, suspected))}, scored as amounts. "
-            "If the card has them as Special, give them in `special_codes`."
-        ]
-    return []
-
-
-def _field_points(name: str, rows: list[PointsRow], source: str, columns: Columns) -> FieldPoints:
-    if not all(row.bin for row in rows):
+def _field_points(
+    name: str, variable: str, bins: list[Bin], source: str, columns: Columns
+) -> FieldPoints:
+    """`name` is the data set's, and `variable` the table's."""
+    if not all(one.label for one in bins):
         raise InputError(f"A row of {listed([name])} has points and no bin.")
+    values = columns.numbers(name)
+    parts = number_parts(variable, bins, values, columns.unit(name))
     # Among texts, `25-34` and `< 1` are categories. A yes or no may have been binned as 1 or 0.
-    is_number = any(
-        read_range(part) and (columns.holds_numbers(name) or "inf" in part)
-        for row in rows
-        for part in row.bin.split(_JOINT)
-    ) and not _names_its_values(name, rows, columns)
-    known = set() if is_number else set(map(category_key, columns.labels(name)))
-    parts = [(part, row.points) for row in rows for part in _parts(row.bin, source, known)]
-    own, ranges, seen = FieldPoints(name), [], set()
-    if not is_number and (rest := _row_of_the_rest(rows, parts, source, columns.labels(name))):
+    has_ranges = any(
+        read_range(part.label) and (columns.holds_numbers(name) or "inf" in part.label)
+        for part in parts
+    )
+    if not has_ranges or _names_its_values(name, bins, columns):
+        return _category_points(name, bins, source, columns)
+    nulls = {part.points for part in parts if part.label in _NULL_NUMBERS}
+    if len(nulls) > 1:
+        raise InputError(f"The bins of {listed([name])} overlap: null is in two.")
+    amounts = [part for part in parts if part.label not in (*_NULL_NUMBERS, _UNKNOWN)]
+    own = number_points(name, amounts, values)
+    # Without a bin of its own, toad puts null in the last one.
+    own.null = next(iter(nulls), own.steps[-1] if source == _TOAD else None)
+    return own
+
+
+def _category_points(name: str, bins: list[Bin], source: str, columns: Columns) -> FieldPoints:
+    labels = columns.labels(name)
+    known = set(map(category_key, labels))
+    parts = [Bin(part, one.points) for one in bins for part in _parts(one.label, source, known)]
+    own, seen = FieldPoints(name), set()
+    if rest := _row_of_the_rest(bins, parts, source, labels):
         own.other = rest.points
-        parts.remove((rest.bin, rest.points))
+        parts.remove(rest)
     # From the end: where a category is called `missing`, our export lists it before the keyword.
     for part, points in reversed(parts):
-        word = part.lower() if source == _PLAIN else part
-        if word in _NULL_WORDS[source] and own.null is None:
+        if (part.lower() if source == _PLAIN else part) in _NULL_WORDS[source] and own.null is None:
             own.null = points
-        elif is_number and (span := read_range(part)):
-            ranges.append((span, part, points))
         elif category_key(part) in seen:
             raise InputError(f"The bins of {listed([name])} overlap: {listed([part])} is in two.")
         else:
             seen.add(category_key(part))
-            if is_number:
-                own.codes[_code(name, part)] = points
-            else:
-                own.categories[part] = points
+            own.categories[part] = points
     own.categories = dict(reversed(own.categories.items()))
-    if columns.holds_numbers(name) and known.isdisjoint(seen):
-        for label in own.categories:  # more likely a range that was not understood
-            _code(name, label)
-    if is_number:
-        ranges.sort()
-        _check_cover(name, [(span, label) for span, label, _ in ranges])
-        own.edges, own.steps = [one[0].low for one in ranges[1:]], [one[2] for one in ranges]
-        if source == _TOAD and own.null is None:
-            own.null = own.steps[-1]  # where toad puts it
-    elif own.null is not None and source == _SCORECARDPY and "missing" in known:
+    if columns.holds_numbers(name):
+        for label in own.categories:  # A word is more likely a range that was not understood.
+            if known.isdisjoint(seen) or read_flag(label) is None:
+                read_code(name, label)
+    if own.null is not None and source == _SCORECARDPY and "missing" in known:
         own.categories["missing"] = own.null  # scorecardpy cannot tell the two apart
     return own
 
 
 def _row_of_the_rest(
-    rows: list[PointsRow], parts: list[tuple[str, float]], source: str, labels: list[str]
-) -> PointsRow | None:
+    bins: list[Bin], parts: list[Bin], source: str, labels: list[str]
+) -> Bin | None:
     """The row for every category that has none. But `Other` is often a category itself."""
-    times = Counter(category_key(part) for part, _ in parts)
+    times = Counter(category_key(part.label) for part in parts)
     times.subtract(set(map(category_key, labels)))
     words = _OTHER_WORDS.get(source, ())
-    spare = [row for row in rows if row.bin.lower() in words and times[category_key(row.bin)] > 0]
+    spare = [
+        one for one in bins if one.label.lower() in words and times[category_key(one.label)] > 0
+    ]
+    spare += [part for part in parts if part.label.lower() == _UNKNOWN]
     # Of two, the category is spelled as in the data set, or else is first, as in our export.
-    return min(reversed(spare), key=lambda row: row.bin in labels, default=None)
+    return min(reversed(spare), key=lambda one: one.label in labels, default=None)
 
 
-def _names_its_values(name: str, rows: list[PointsRow], columns: Columns) -> bool:
+def _names_its_values(name: str, bins: list[Bin], columns: Columns) -> bool:
     if columns.holds_numbers(name):
         return False
-    return not set(columns.labels(name)).isdisjoint(row.bin for row in rows)
+    return not set(columns.labels(name)).isdisjoint(one.label for one in bins)
 
 
 def _parts(label: str, source: str, known: set[str]) -> list[str]:
-    """What one row's bin holds. `known` has the data set's categories: none for a number."""
+    """What one row's bin holds. `known` has the keys of the data set's categories."""
     if _JOINT in label:
         return [part.strip() for part in label.split(_JOINT)]
-    if not known or (source != _TOAD and category_key(label) in known):
+    if source != _TOAD and category_key(label) in known:
         return [label]
     if source in (_OPTBINNING, _PLAIN) and (items := printed_array(label)) is not None:
         return items
     if source == _TOAD:
         return split_at_commas(label, known)
     if source == _PLAIN:
-        pieces = split_at_commas(label, known)
-        return [label] if known.isdisjoint(map(category_key, pieces)) else pieces
+        familiar = {*known, *NULL_WORDS, _UNKNOWN}
+        for pieces in (split_at_commas(label, known), re.split(r" ?[;|] ?| / | or ", label)):
+            if not familiar.isdisjoint(map(category_key, pieces)):
+                return pieces
     return [label]
-
-
-def _code(name: str, label: str) -> float:
-    try:
-        if math.isfinite(code := float(label)):
-            return code
-    except ValueError:
-        pass
-    raise InputError(
-        f"The bin {listed([label])} of {listed([name])} cannot be read. Write a range as "
-        "[low, high) in plain numbers, a special code as its number, and null as missing."
-    )
-
-
-def _check_cover(name: str, ranges: list[tuple[Range, str]]) -> None:
-    """The ranges, in order, must hold every number once."""
-    bins = f"The bins of {listed([name])}"
-    for span, label in ranges:
-        if span.low >= span.high:
-            raise InputError(f"{bins} include {listed([label])}, which holds no number.")
-    for (first, label), (second, following) in pairwise(ranges):
-        pair = f"{listed([label])} and {listed([following])}"
-        if first.high > second.low:
-            raise InputError(f"{bins} overlap: {pair}.")
-        if first.high < second.low:
-            raise InputError(f"{bins} have a gap between {pair}. Write each as [low, high).")
-    if ranges[0][0].low > -math.inf:
-        raise InputError(f"{bins} have a gap below {listed([ranges[0][1]])}. Start it at -inf.")
-    if ranges[-1][0].high < math.inf:
-        raise InputError(f"{bins} have a gap above {listed([ranges[-1][1]])}. End it at inf.")

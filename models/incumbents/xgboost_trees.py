@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from riskplane.models.arrays import Floats
-from riskplane.models.incumbents.incumbent import MOST_CATEGORIES, MOST_NODES, check_limit
+from riskplane.models.incumbents.incumbent import (
+    MOST_CATEGORIES,
+    MOST_NODES,
+    check_limit,
+    largest_below,
+)
 from riskplane.models.terms import probes
 from riskplane.models.terms.booster import Probe, probe_arrays
 
@@ -69,7 +73,7 @@ def tree_arrays(
         splits, leaves = tree.nodes
         with np.errstate(over="ignore", invalid="ignore"):
             conditions = np.array(tree.split_conditions, dtype=np.float32)
-            limits = _largest_below(conditions).tolist()
+            limits = largest_below(conditions).tolist()
         values = (weight * conditions[leaves].astype(np.float64)).tolist()
         if not splits:
             constant += values[0]
@@ -107,14 +111,3 @@ def tree_arrays(
         "leaf_values": np.array(leaf_values),
         **probe_arrays(list(numbering)),
     }
-
-
-def _largest_below(conditions: NDArray[np.float32]) -> Floats:
-    """The float64 t for which  x <= t  exactly when  float32(x) < condition.
-
-    x rounds down until halfway from the float32 before the condition. A tie goes to the even one.
-    """
-    before = np.nextafter(conditions, np.float32(-np.inf))
-    halfway = (before.astype(np.float64) + conditions) / 2
-    tie_is_below = halfway.astype(np.float32) < conditions
-    return np.where(tie_is_below, halfway, np.nextafter(halfway, -np.inf))

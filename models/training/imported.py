@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
@@ -42,6 +43,7 @@ from riskplane.models.wording import listed
 _SEED = 0
 # The mean PD is far from the default rate if their odds differ by half, and beyond chance.
 _FAR_ODDS_RATIO, _SURE_Z = 1.5, 3.0
+_ABSURD_ODDS_RATIO = 100
 
 
 def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
@@ -149,7 +151,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             file_sha256=file_sha256,
             scale=incumbent.scale or matched.spec.scale,
             scale_is_assumed=incumbent.scale_is_assumed,
-            scale_is_doubtful=incumbent.scale_is_assumed and bool(misfit),
+            scale_is_doubtful=bool(misfit) and _blames_the_scale(metrics, matched),
             reconciliation=reconciliation,
         ),
         age_test=age_test,
@@ -213,6 +215,14 @@ def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
     ]
 
 
+def _blames_the_scale(metrics: BinaryMetrics | RatingMetrics, matched: Matched) -> bool:
+    """A card's stated scale is trusted, unless its PDs are further off than any drift explains."""
+    if not isinstance(metrics, BinaryMetrics) or matched.incumbent.scale is None:
+        return False
+    gap = abs(logit(metrics.mean_pd) - logit(metrics.default_rate))
+    return matched.incumbent.scale_is_assumed or gap > np.log(_ABSURD_ODDS_RATIO)
+
+
 def _off_level(
     metrics: BinaryMetrics | RatingMetrics, rows: ValidationSet, matched: Matched
 ) -> list[str]:
@@ -225,8 +235,9 @@ def _off_level(
     if by_chance or 1 / _FAR_ODDS_RATIO < ratio < _FAR_ODDS_RATIO:
         return []
     advice = "Recalibrate the version to move its PDs, which were kept as they are."
-    if matched.incumbent.scale_is_assumed:
-        advice = "The assumed points scale is probably wrong."
+    if _blames_the_scale(metrics, matched):
+        kind = "assumed" if matched.incumbent.scale_is_assumed else "stated"
+        advice = f"The {kind} points scale is probably wrong, or the card lacks its `base_points`."
     if pd < rate and rows.weight is None:
         advice = (
             "If its defaults were oversampled, import it again with `weight_column` or "

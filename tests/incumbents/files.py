@@ -43,9 +43,9 @@ def as_csv(frame):
 
 def imported(format, content, frame=ROWS, **options):
     content = content.encode() if isinstance(content, str) else bytes(content)
-    if format == "scorecard":
-        content = saved(content, lambda file: read_points(file, ReadOptions()))
     spec = ImportSpec(format=format, **{"target": "bad", "bad_label": 1} | options)
+    if format == "scorecard":
+        content = saved(content, lambda file: read_points(file, ReadOptions(), spec))
     return match(content, _table(as_csv(frame)), spec, PointsScale())
 
 

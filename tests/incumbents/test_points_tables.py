@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.errors import InputError
+from riskplane.models.features.contract import Contract
 from riskplane.models.policy import PointsScale
 from riskplane.models.training.imported import evaluate_import
 from tests.incumbents.files import CARDS, OPTBINNING, ROWS, imported, pds, scores, with_answers
@@ -68,6 +70,14 @@ def test_an_assumed_scale_is_announced_and_doubted_if_its_pds_do_not_fit():
     assert any("scale is probably wrong" in warning for warning in wrong.warnings)
 
 
+def test_a_stated_scale_that_gives_absurd_pds_holds_back_a_promotion():
+    scale = {"base_score": 1000, "base_odds": 50, "points_to_double_odds": 20}
+
+    report = report_of(imported("scorecard", card("scorecardpy"), **scale))
+
+    assert report.imported.doubts and any("stated points scale" in one for one in report.warnings)
+
+
 def test_the_report_shows_the_cards_own_points():
     matched = imported("scorecard", card("scorecardpy"))
 
@@ -112,6 +122,16 @@ def test_a_card_is_the_same_however_a_spreadsheet_saves_it():
         (["≤ 20", "20 < x ≤ 40", "> 40"], [1, 1, 2, 2, 3]),
         (["under 20", "20 to under 40", "40+"], [1, 2, 2, 3, 3]),
         (["<20", "20-40", ">40"], [1, 2, 2, 2, 3]),
+        (["0-20", "20-40", "40+"], [1, 2, 2, 3, 3]),
+        (["0-20", "20-40", "> 40"], [1, 1, 2, 2, 3]),
+        (["Debt Ratio< 20, _MISSING_", "20<= Debt Ratio< 40", "40<= Debt Ratio"], [1, 2, 2, 3, 3]),
+        (["low-<20", "20-<40", "40-high"], [1, 2, 2, 3, 3]),
+        (["low-20", "20<-40", "40<-high"], [1, 1, 2, 2, 3]),
+        (["[-Inf,20)", "[20,40)", "[40,Inf]"], [1, 2, 2, 3, 3]),
+        (["]-inf; 20]", "]20; 40]", "]40; inf["], [1, 1, 2, 2, 3]),
+        (["x < 20", "x >= 20 and x < 40", "x >= 40 or missing"], [1, 2, 2, 3, 3]),
+        (["20% or less", "over 20% & up to 40%", "more than 40%"], [1, 1, 2, 2, 3]),
+        (["(0, 20]", "(20, 40]", "(40, 100], missing"], [1, 1, 2, 2, 3]),
     ],
 )
 def test_each_way_to_write_a_range_keeps_its_ends(bins, expected):
@@ -119,7 +139,8 @@ def test_each_way_to_write_a_range_keeps_its_ends(bins, expected):
 
     applicants = [{"debt ratio": value} for value in (19.99, 20, 20.01, 40, 40.01)]
 
-    assert_allclose(scores(imported("scorecard", content), *applicants), expected)
+    rows = ROWS.assign(bad=(ROWS["debt ratio"] < 30) * 1)
+    assert_allclose(scores(imported("scorecard", content, rows), *applicants), expected)
 
 
 def test_our_own_layout_with_categories_that_look_like_its_words():
@@ -160,12 +181,15 @@ def ranges(*labels):
     ("content", "cause"),
     [
         (ranges("[-inf, 5)", "[6, inf)"), "'income' have a gap between"),
-        (ranges("[0, 5)", "[5, inf)"), "gap below"),
-        (ranges("[-inf, 5)", "[5, 9)"), "gap above"),
+        (ranges("0-20", "20-40"), "'income' overlap"),
+        (ranges("0-20", "22-40"), "have a gap between"),
+        (ranges("not over 20", "over 20"), "'not over 20' of 'income' cannot be read"),
+        (table(("debt ratio", "0-20", 1), ("debt ratio", "21-99", 1)), "have a gap between"),
+        (table(("late_months", "0", 1), ("late_months", "a few", 1)), "'a few' of 'late_months'"),
         (ranges("[-inf, 5]", "[5, inf)"), "'income' overlap"),
         (ranges("[-inf, 5)", "[5, 5)", "[5, inf)"), "holds no number"),
         (ranges("[-inf, inf)", "lots"), "'lots' of 'income' cannot be read"),
-        (ranges("< 10,000", "10,000+"), "'< 10,000' of 'income' cannot be read"),
+        (table(("debt ratio", "< 10,500", 1), ("debt ratio", "10,500+", 1)), "cannot be read"),
         (table(("job", "Self", 1), ("job", "Office%,%self", 2)), "'job' overlap"),
         (table(("job", "['Self' ... 'Sales']", 1)), "does not show all"),
         (table(("job", "Self", 1), ("job", "Office", "many")), "many"),
@@ -248,3 +272,136 @@ def test_a_card_that_was_built_to_predict_good_loans_is_turned_round():
 
     assert_allclose(pds(matched), 1 - pds(imported("scorecard", card("scorecardpy"))))
     assert matched.reconciliation.differing == 0
+
+
+def doubts(matched, *applicants):
+    model = matched.incumbent.model
+    finder, sent = DoubtFinder(model), np.array([*map(Contract(model.schema).read, applicants)])
+    return finder.warnings(sent, finder.find(sent))
+
+
+@pytest.mark.parametrize(
+    ("headings", "options"),
+    [
+        (",Features,Bins,WOE,Score", {}),
+        ("Group,Characteristic,Attribute,WoE,Scorecard Points", {}),
+        ("Bin,Predictors,Range,Score,Points", {}),
+        ("Nr,Attribute,Interval,WoE,partial_score", {}),
+        (
+            "Bin,Merkmal,Klasse,Score,Punkte",
+            {"variable_column": "Merkmal", "bin_column": "klasse", "points_column": "Punkte"},
+        ),
+    ],
+)
+def test_a_card_with_other_headings_and_closed_outer_bins(headings, options):
+    bins = '0,income,"[1000, 30000)",0.5,-15\n1,income,"[30000, 60000)",-0.4,12\n'
+    matched = imported("scorecard", f"{headings}\n{bins}2,Base Score,,,520\n", **options)
+
+    applicants = [{"income": income} for income in (29_999, 30_000, 60_000)]
+
+    assert_allclose(scores(matched, *applicants), [505, 532, 532])
+    assert doubts(matched, *applicants) == {
+        2: ["'income' is outside its valid range, 1000 to 60000."]
+    }
+
+
+def test_headings_that_are_not_known_are_asked_for():
+    content = "Merkmal,Klasse,Points\njob,Self,1\n"
+
+    with pytest.raises(InputError, match="with `variable_column` and `bin_column`"):
+        imported("scorecard", content)
+    with pytest.raises(InputError, match="`bin_column` names 'Bin'"):
+        imported("scorecard", content, variable_column="Merkmal", bin_column="Bin")
+
+
+def test_a_sas_card_shares_its_rows_with_null_and_unknown_categories():
+    content = table(
+        ("job", "OFFICE, MANAGER", 30),
+        ("job", "SELF", 10),
+        ("job", "SALES, _MISSING_, _UNKNOWN_", 20),
+        ("income", "income< 25000", 480),
+        ("income", "25000<= income< 50000, _MISSING_", 490),
+        ("income", "50000<= income", 500),
+    )
+    values = [("Manager", 24_999), ("Self", None), (None, 25_000), ("Pilot", 50_000)]
+
+    ours = scores(imported("scorecard", content), *({"job": a, "income": b} for a, b in values))
+
+    assert_allclose(ours, [510, 500, 510, 520])
+
+
+def test_a_printed_card_has_whole_bands_money_and_a_base_row_without_a_variable():
+    content = table(
+        *[("late_months", "0", 30), ("", "1, 2", 20), ("", "3-4 months", 10), ("", "5+", 0)],
+        *[("", "-9", 5), ("", "<missing>", "NaN")],
+        *[("income", "Less than $30,000", 0), ("", "$30,000 or more", 1), ("", "N/A", 2)],
+        ("", "Base points", 500),
+    )
+    matched = imported("scorecard", content, ROWS.assign(income=ROWS["income"].shift()))
+
+    values = [(0, 29_999), (2, 30_000), (4, None), (5, 30_000), (-9, 30_000), (2.5, 30_000)]
+    applicants = [{"late_months": late, "income": income} for late, income in values]
+
+    assert_allclose(scores(matched, *applicants), [530, 521, 512, 501, 506, 521])
+    assert doubts(matched, *applicants) == {
+        5: ["'late_months' lies between two of the card's bins."]
+    }
+
+
+def test_a_card_without_its_intercept_asks_for_it():
+    whole = pd.read_csv(io.BytesIO(card("optbinning-pandas2")))
+    fewest = whole.groupby("Variable")["Points"].transform("min")
+    content = whole.assign(Points=whole["Points"] - fewest).to_csv(index=False)
+    intercept = whole.groupby("Variable")["Points"].min().sum()
+
+    with pytest.raises(InputError, match=r"no base row.*`base_points`"):
+        imported("scorecard", content, **OPTBINNING)
+    with pytest.raises(InputError, match="Special row of 'late_months'"):
+        imported("scorecard", content, base_points=intercept)
+    matched = imported("scorecard", content, base_points=intercept, **OPTBINNING)
+
+    assert_allclose(pds(matched), with_answers("optbinning-pandas2")["pd"], rtol=0, atol=1e-7)
+
+
+def test_any_card_whose_points_count_from_zero_asks_for_its_base():
+    lines = card("scorecardpy").splitlines(keepends=True)
+    content = b"".join(line for line in lines if b"basepoints" not in line)
+    scale = {"base_score": 600, "base_odds": 19, "points_to_double_odds": 50}
+
+    with pytest.raises(InputError, match=r"no row of base points.*`base_points`"):
+        imported("scorecard", content, **scale)
+    matched = imported("scorecard", content, base_points=443, **scale)
+
+    assert_allclose(scores(matched), with_answers("scorecardpy")["score"])
+
+
+def test_optbinnings_named_special_rows_get_their_codes_from_the_caller_or_the_outcomes():
+    content = table(
+        *[("trades", "(-inf, 10.00)", 260), ("trades", "[10.00, inf)", 240)],
+        *[("trades", "no file", 220), ("trades", "no trades", 280), ("trades", "Missing", 250)],
+        *[("job", "['Office']", 250), ("job", "no file", 250), ("job", "no trades", 250)],
+        ("job", "Missing", 250),
+    )
+    trades = np.concatenate([np.arange(400) % 20, [-9] * 100, [-8] * 100])
+    rate = np.select([trades == -9, trades == -8, trades < 10], [0.6, 0.05, 0.15], 0.45)
+    rows = pd.DataFrame({"trades": trades, "job": "Office"})
+    rows["bad"] = (np.random.default_rng(0).random(600) < rate).astype(int)
+    expected = 250 + np.select([trades == -9, trades == -8, trades < 10], [220, 280, 260], 240)
+
+    for codes in ({}, {"*": [-8, -9]}, {"trades": {"no file": [-9], "no trades": [-8]}}):
+        assert_allclose(scores(imported("scorecard", content, rows, special_codes=codes)), expected)
+    with pytest.raises(InputError, match=r"'no file', 'no trades' of 'trades'.*`special_codes`"):
+        imported("scorecard", content, rows[:502])
+
+
+def test_a_likely_code_beside_a_neutral_special_row_is_asked_about():
+    content = table(
+        *[("late_months", "(-inf, 1.00)", 520), ("late_months", "[1.00, inf)", 480)],
+        *[("late_months", "Special", 500), ("late_months", "Missing", 500)],
+    )
+
+    with pytest.raises(InputError, match="The data set has '-9' there"):
+        imported("scorecard", content)
+    for codes, points in (([], 520), ([-9], 500)):
+        matched = imported("scorecard", content, special_codes={"late_months": codes})
+        assert_allclose(scores(matched, {"late_months": -9}), [points])
