@@ -58,13 +58,14 @@ class NumberField:
     """Whether cells such as `1.234` have to be refused."""
     plain: bool
     """Whether the survey found nothing that needs a second look."""
+    special_codes: tuple[float, ...] = ()
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, dict[int, str]]:
         """The values, and why any cell could not be read."""
         if self.plain:
             return cells.cast(pl.Float64, strict=False), {}
         typed = NumberCells(cells)
-        numbers = typed.read(self.spelling)
+        numbers = typed.read(self.spelling, self.special_codes)
         causes = {at: self._cause(cells[at]) for at in numbers.strays}
         if self.undecided:
             doubtful = typed.doubtful()
@@ -130,7 +131,8 @@ def plan_field(
     unit = _unit(model, survey, mark, notices)
     if model.spelling.unit == "%" and not census.units["%"]:
         _refuse_fractions(model, survey.sizes(mark), typed=delimiter is None)
-    return NumberField(model.name, census.spelling(mark, unit), undecided, survey.plain)
+    spelling = census.spelling(mark, unit)
+    return NumberField(model.name, spelling, undecided, survey.plain, model.special_codes)
 
 
 def plan_amount(

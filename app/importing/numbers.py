@@ -6,13 +6,14 @@ reads a single value, and polars applies the verdict to all its cells.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
 from riskplane.app.importing.plain_numbers import read_plain
+from riskplane.models.features.infinity import SPELLINGS
 from riskplane.models.features.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
 from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 
@@ -109,8 +110,11 @@ class NumberCells:
         plain_shapes = Counter({"1": plain.values.count() - plain.pointed, "1.1": plain.pointed})
         self.census = Census(Counter(self._shapes) + plain_shapes)
 
-    def read(self, spelling: Spelling) -> Numbers:
-        """What `spelling.read_number` gives for each cell, except that NaN is missing."""
+    def read(self, spelling: Spelling, codes: Collection[float] = ()) -> Numbers:
+        """What `spelling.read_number` gives for each cell, except that NaN is missing.
+
+        Infinity is read only if its stand-in is among the special `codes`.
+        """
         if self.others.is_empty():
             return Numbers(self._plain, self.others["position"])
         recipes = pl.DataFrame(
@@ -125,6 +129,10 @@ class NumberCells:
             value = digits.str.replace_many(changes).cast(pl.Float64, strict=False) * pl.col("sign")
             read = cells.filter(pl.col("mark") == mark).select("position", value=value)
             read = read.filter(pl.col("value").is_finite())
+            values = values.scatter(read["position"], read["value"])
+        if infinities := {text: code for text, code in SPELLINGS.items() if code in codes}:
+            code = pl.col("text").str.to_lowercase().replace_strict(infinities, default=None)
+            read = cells.select("position", value=code).drop_nulls()
             values = values.scatter(read["position"], read["value"])
         unread = cells.filter(values.gather(cells["position"]).is_null())
         strays = unread.filter(~pl.col("text").str.to_lowercase().is_in(MISSING_QUANTITY))

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from riskplane.app.importing.categories import commonest_first, count_values
 from riskplane.app.importing.column_cells import TypedColumn
 from riskplane.models.features.doubts import Doubts
+from riskplane.models.features.infinity import INFINITIES
 from riskplane.models.features.table import Kind
 
 _TOP_VALUES = 10
@@ -48,7 +49,8 @@ def profile_column(name: str, column: TypedColumn) -> ColumnProfile:
         "doubts": column.doubts,
     }
     if column.kind in ("number", "date"):
-        facts |= {"minimum": values.min(), "maximum": values.max()}
+        finite = values.filter(~values.is_in(INFINITIES)) if column.kind == "number" else values
+        facts |= {"minimum": finite.min(), "maximum": finite.max()}
     if column.kind == "category" or (column.kind == "number" and distinct <= _TOP_VALUES):
         counts = count_values(values) if counts is None else counts
         facts["top_values"] = commonest_first(counts).head(_TOP_VALUES).to_dicts()

@@ -11,6 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.flags import read_flag
+from riskplane.models.features.infinity import as_written, read_infinity
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 from riskplane.models.features.spelling import category_key
 from riskplane.models.features.value_sets import two_valued
@@ -32,7 +33,7 @@ def state(field: Field, cell: float) -> str:
     if math.isnan(cell):
         return "is missing"
     if field.kind == "number":
-        return f"is {cell:.10g}"
+        return f"is {as_written(cell):.10g}"
     return "has an unfamiliar value" if cell == UNSEEN else f"is {field.categories[int(cell)]}"
 
 
@@ -43,14 +44,14 @@ def value_named(field: Field, key: str) -> float | None:
     if field.flag and (truth := read_flag(key)) is not None:
         return float(truth)
     with suppress(ValueError):
-        if math.isfinite(number := float(key)):
+        if math.isfinite(number := read_infinity(key) or float(key)):
             return number
     return None
 
 
 def code_key(code: float) -> str:
     """A special code as a key of `when_value`, with every digit."""
-    return repr(code).removesuffix(".0")
+    return repr(as_written(code)).removesuffix(".0")
 
 
 def worded_values(field: Field, wording: ReasonWording) -> dict[float, Wording]:

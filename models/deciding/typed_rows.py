@@ -10,6 +10,7 @@ import polars as pl
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.inputs import Input
 from riskplane.models.features.contract import ALL_NULL, read_cell, unreadable
+from riskplane.models.features.infinity import INFINITIES
 from riskplane.models.features.schema import Field
 from riskplane.models.features.table import unnamed
 
@@ -34,8 +35,10 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
             continue
         values = unnamed(frame.get_column(one.name))
         if one.kind == "number" and values.dtype == pl.Float64:
-            cells[at] = values.to_numpy()
-            continue
+            if not values.is_in(INFINITIES).any():
+                cells[at] = values.to_numpy()
+                continue
+            values = values.replace(INFINITIES, (-np.inf, np.inf))  # Not every field takes it.
         values = values.cast(pl.String) if values.dtype == pl.Date else values
         meanings, faults = _read_each(values.drop_nulls().unique().sort().to_list(), read)
         cells[at] = values.replace_strict(meanings, default=None, return_dtype=pl.Float64)

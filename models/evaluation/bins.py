@@ -7,6 +7,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.results import Result
+from riskplane.models.features.infinity import as_written
 from riskplane.models.features.schema import UNSEEN
 from riskplane.models.wording import number_text
 
@@ -78,7 +79,10 @@ class Bins(Result):
             known = [*(categories[int(code)] for code in self.values), "(other)"]
         else:
             ranges = zip((None, *self.edges), (*self.edges, None), strict=True)
-            known = [*map(number_text, self.values), *(self._range_text(*r) for r in ranges)]
+            known = [
+                *(number_text(as_written(x)) for x in self.values),
+                *(self._range_text(*r) for r in ranges),
+            ]
         return (*known, "(unseen)", "(missing)")
 
     def reading_order(self) -> list[int]:

@@ -19,12 +19,15 @@ from riskplane.models.exporting.formulas import (
 )
 from riskplane.models.expressions.derived import Formulas
 from riskplane.models.expressions.machine import Op, Program, text_code
+from riskplane.models.features.infinity import INFINITY
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
 
 
 def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variable]:
     """A variable for each column of the field matrix. The inputs are `schema.asked`."""
     variables = dict(zip(schema.asked.names, definitions.inputs, strict=True))
+    for field in schema.asked.fields:
+        variables[field.name] = _with_stand_ins(variables[field.name], field, definitions)
     if schema.derived:
         expressions = {field.name: field.expression or "" for field in schema.derived}
         compiled = Formulas(expressions, schema.asked.fields, schema.arithmetic)
@@ -43,6 +46,14 @@ def _source(field: Field, cell: Variable, definitions: Definitions) -> Number:
         texts = dict(enumerate(map(text_code, field.categories)))
         return Number(definitions.name(_recoded(cell, texts)))
     return Decimals(definitions).cell(cell) if field.kind == "number" else Number(cell)
+
+
+def _with_stand_ins(x: Variable, field: Field, definitions: Definitions) -> Variable:
+    """Turn infinity into the field's special code for it. Not every database can write it."""
+    ends = ((call(">", x, 1e308), INFINITY), (call("<", x, -1e308), -INFINITY))
+    if not (known := [(test, code) for test, code in ends if code in field.special_codes]):
+        return x
+    return definitions.name(case((call("is null", x), None), *known, otherwise=x))
 
 
 def _recoded(x: Formula, codes: dict[int, float] | dict[float, int]) -> Formula:

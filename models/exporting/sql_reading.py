@@ -12,6 +12,7 @@ from riskplane.models.exporting.dialects import Dialect
 from riskplane.models.exporting.sql_syntax import Syntax, among, case, is_null
 from riskplane.models.exporting.texts import category_spellings, missing_words, spellings
 from riskplane.models.features.flags import spellings_of
+from riskplane.models.features.infinity import INFINITIES, SPELLINGS
 from riskplane.models.features.schema import UNSEEN, Field
 from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 
@@ -60,7 +61,14 @@ class CellReader:
             is_date = exp.Like(this=plain, expression=self._syntax.text("____-__-__%"))
             day = exp.Substring(this=plain, start=exp.convert(1), length=exp.convert(10))
             return case([(is_date, self._days(day))], null)
-        return case([*flags, (self._is_number(plain), self._syntax.as_double(plain))], null)
+        infinite = [
+            (self._among(plain, (text for text, x in SPELLINGS.items() if x == code)), number(code))
+            for code in INFINITIES
+            if code in field.special_codes
+        ]
+        return case(
+            [*flags, *infinite, (self._is_number(plain), self._syntax.as_double(plain))], null
+        )
 
     def zero_if_readable(self, cells: Iterable[tuple[Field, exp.Expr]]) -> exp.Expr:
         """Return 0, or null if any plain cell is neither a value nor a spelling of missing."""

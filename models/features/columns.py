@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from riskplane.models.errors import InputError
+from riskplane.models.features.infinity import read_infinity
 from riskplane.models.features.labels import as_text
 from riskplane.models.features.names import protected_basis
 from riskplane.models.features.options import TableOptions
@@ -122,7 +123,7 @@ def _as_numbers(name: str, column: pl.Series) -> pl.Series:
     numbers = {}
     for value in column.drop_nulls().unique(maintain_order=True):
         try:
-            numbers[value] = plain.read_number(value)
+            numbers[value] = read_infinity(value) or plain.read_number(value)
         except ValueError as error:
             row = (column == value).arg_true()[0] + 1
             raise InputError(

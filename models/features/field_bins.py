@@ -17,6 +17,7 @@ from pydantic import Field as Described
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features.bin_layout import BinLayout
 from riskplane.models.features.encoder import EncodedColumn
+from riskplane.models.features.infinity import as_written, read_infinity
 from riskplane.models.features.sample import Tally, totals
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import category_key
@@ -149,6 +150,8 @@ def matrix_value(field: Field, label: str | float | bool) -> float | None:
     """None if the field can hold no such value."""
     if field.kind == "category":
         return field.category_codes.get(category_key(label))
+    if (infinity := read_infinity(label)) is not None:
+        return infinity
     with suppress(ValueError, OverflowError):
         return number if math.isfinite(number := float(label)) else None
     return None
@@ -166,7 +169,7 @@ def weights_of_evidence(bins: Tally) -> tuple[Floats, float]:
 
 def _digits(number: float) -> str:
     """Every one, so that the label is the edge."""
-    return repr(float(number)).removesuffix(".0")
+    return repr(as_written(float(number))).removesuffix(".0")
 
 
 def _range_words(low: float | None, high: float | None) -> str:

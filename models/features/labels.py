@@ -1,5 +1,6 @@
 """The target's values as outcomes: 1 for default and 0 otherwise, or a grade's position."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import polars as pl
 
 from riskplane.models.errors import InputError
 from riskplane.models.features.flags import read_flag
+from riskplane.models.features.infinity import INFINITIES
 from riskplane.models.features.options import Label, Labels, TableOptions
 from riskplane.models.features.spelling import category_key
 from riskplane.models.features.table import unnamed
@@ -28,8 +30,10 @@ class Labelling:
 
 def as_text(values: pl.Series) -> pl.Series:
     """A column as a person would write it: the number 6 is `6` and not `6.0`."""
-    text = unnamed(values).cast(pl.String)
-    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+    if not values.dtype.is_float():
+        return unnamed(values).cast(pl.String)
+    numbers = unnamed(values).replace(INFINITIES, (-math.inf, math.inf))
+    return numbers.cast(pl.String).str.strip_suffix(".0")
 
 
 def read_labels(spec: TableOptions, target: pl.Series) -> Labelling:

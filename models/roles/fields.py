@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.features.flags import is_flag
+from riskplane.models.features.infinity import INFINITIES
 from riskplane.models.features.ranges import Range
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import Spelling, category_key
@@ -38,6 +39,8 @@ def describe_field(
             flag=is_flag(names),
         )
     values = known.cast(pl.Float64).to_numpy()
+    if infinite := [code for code in INFINITIES if code in values]:
+        codes = tuple(sorted({*codes, *infinite}))
     amounts = values[~np.isin(values, codes)]
     amounts = amounts if len(amounts) else values
     # Where the analyst has stated an end, their word says which numbers are real.

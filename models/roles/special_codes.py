@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.features.infinity import INFINITIES
 
 _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10
@@ -16,7 +17,7 @@ _NINES = re.compile(r"9+[5-9](\.9+)?")
 
 def suspected_codes(values: Floats) -> tuple[float, ...]:
     """Values at either end of the range that stand apart from the rest, ascending."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = np.unique(values[~np.isin(values, INFINITIES)], return_counts=True)
     codes: list[float] = []
     # Twice, since a far code at one end hides a nearer one behind it or at the other end.
     for sign in (1, -1, 1, -1):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from riskplane.models.features.infinity import as_written
 from riskplane.models.features.options import Use
 from riskplane.models.wording import listed
 
@@ -69,7 +70,7 @@ def why_codes(codes: Sequence[float]) -> str:
 
 
 def written(codes: Iterable[float]) -> str:
-    return ", ".join(f"{code:.15g}" for code in codes)
+    return ", ".join(f"{as_written(code):.15g}" for code in codes)
 
 
 def _with_reasons(reasons: Mapping[str, str]) -> str:

@@ -71,7 +71,7 @@ def test_stored_numbers_are_certain_and_say_nothing_about_numbers_stored_as_text
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stray", ["tbc", "about 900", "#DIV/0!", "Inf", "1e999", "5%", "1,5,2"])
+@pytest.mark.parametrize("stray", ["tbc", "about 900", "#DIV/0!", "1e999", "5%", "1,5,2"])
 def test_a_stray_cell_is_reported_by_row_and_the_column_stays_a_number(stray):
     imported = read(one_column([*INCOMES[:5], stray, *INCOMES[5:]]))
     assert imported.table.kinds["x"] == "number"

@@ -176,9 +176,9 @@ def test_a_rare_word_beside_zero_and_one_is_a_label():
 
 
 def test_what_was_left_as_missing_is_counted_by_column_and_spelling():
-    imported = read(one_column([*map(str, range(30)), "", "inf", "inf", "-inf"]))
+    imported = read(one_column([*map(str, range(30)), "", "#DIV/0!", "#DIV/0!", "#REF!"]))
     doubts = imported.table.doubts["x"]
-    assert (doubts.unread, doubts.unread_cells) == ({"inf": 2, "-inf": 1}, 3)
+    assert (doubts.unread, doubts.unread_cells) == ({"#DIV/0!": 2, "#REF!": 1}, 3)
     assert doubts.warnings == imported.profile.warnings != []
     assert imported.table.doubts["kind"].warnings == []
 

@@ -5,11 +5,11 @@ from tests.importing.saved import parquet, read
 
 
 def test_a_stored_data_set_keeps_each_columns_doubts_and_no_nul(engine):
-    ratios = [*map(float, range(29)), float("inf")]
+    ratios = [*map(str, range(29)), "#REF!"]
     frame = pl.DataFrame({"ratio": ratios, "re\0gion": ["north", "so\0uth"] * 15})
     dataset = store_dataset(engine, read(parquet(frame)), "loans", "analyst")
     with engine.connect() as connection:
         table = load_table(connection, dataset.id, only=["re gion"])
     assert table.frame.to_dict(as_series=False) == {"re gion": ["north", "so uth"] * 15}
-    assert table.doubts["ratio"].unread == {"inf": 1}
+    assert table.doubts["ratio"].unread == {"#REF!": 1}
     assert table.doubts["ratio"].warnings == dataset.warnings

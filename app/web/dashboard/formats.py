@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from riskplane.models.catalog import CATALOG
+from riskplane.models.features.infinity import as_written
 
 _ABSENT = "–"
 
@@ -34,7 +35,7 @@ def counted(count: float, noun: str) -> str:
 def cell(value: Any) -> str:
     """A value from a user's table, or a parameter."""
     if isinstance(value, float):
-        return f"{value:.15g}"
+        return f"{as_written(value):.15g}"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple):
