@@ -13,6 +13,8 @@ class Dialect:
     """How the result is rid of them. A join by row number needs CTEs that are computed once."""
     is_tested: bool = False
     """Whether our tests run the query in this database. Otherwise they only parse it."""
+    most_steps: int | None = None
+    """The limit on the queries of one WITH."""
     most_characters: int | None = None
     most_terms: int | None = None
     """The limit on the names and constants in one expression."""
@@ -69,6 +71,7 @@ DIALECTS = {
         4_096,
         "shown",
         is_tested=True,
+        most_steps=64,
         is_text="CHARSET(:cell) <> 'binary'",
         text="CHAR CHARACTER SET utf8mb4",
         collation="utf8mb4_bin",

@@ -103,6 +103,7 @@ class _Query:
             carried = [self._row, *kept] if self._is_joined else [f"{source}.*"]
             ctes.append(self._cte(f"step{number}", carried, columns, source))
             source = f"{self._arithmetic.prefix}step{number}"
+        _require_within(len(ctes), self._database.most_steps, "steps in one query", self._database)
         answers = {
             name: self._syntax.formula(formula)
             for name, formula in outputs(self._log_odds, scale).items()

@@ -97,7 +97,13 @@ class MariaDB(Database):
     def run(self, query, frame):
         """Its temporary tables shuffle rows once they fill several pages."""
         result = super().run(query, frame.with_columns(place=pl.int_range(pl.len())))
-        order = np.argsort(result.get("place", range(frame.height)))
+        if "place" in result:
+            order = np.argsort(result["place"])
+        else:  # The table has a `score`, so only its fields come back.
+            own = {name: "rp_score" if name == "score" else name for name in frame.columns}
+            own = {name: there for name, there in own.items() if there in result}
+            returned = list(zip(*map(result.get, own.values()), strict=True))
+            order = list(map(returned.index, frame[list(own)].rows()))
         return {name: [cells[at] for at in order] for name, cells in result.items()}
 
     def connect(self):

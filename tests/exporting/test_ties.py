@@ -8,8 +8,10 @@ import polars as pl
 import pytest
 
 from riskplane.models import training
+from riskplane.models.errors import InputError
+from riskplane.models.exporting.sql import write_sql
 from riskplane.models.specification import TrainingSpec
-from tests.exporting.engines import assert_agrees
+from tests.exporting.engines import SCALE, assert_agrees
 from tests.support.limits import DERIVED, LABELS, rows_around_the_limit
 from tests.support.loans import as_csv, table_of
 
@@ -39,6 +41,21 @@ def test_an_export_gives_our_pds_on_ties(software, arithmetic):
     frame = pl.DataFrame(rows, dict.fromkeys(["rent", "debts", "pay"], pl.Float64))
 
     assert_agrees(software, model_of(arithmetic), frame)
+
+
+def model_with_a_sum(terms):
+    derived = {"total": " + ".join(["rent"] * terms) + " - debts"}
+    spec = TrainingSpec(**LABELS, derived=derived, algorithms=["logistic"])
+    return training.fit(table_of(as_csv(ROWS)), spec, "logistic", lambda _: None).model
+
+
+def test_a_long_chain_of_operations_is_exported(database):
+    assert_agrees(database, model_with_a_sum(28), pl.DataFrame(ROWS[:20]).drop("bad"))
+
+
+def test_one_that_is_too_long_for_mariadb_is_refused_by_name():
+    with pytest.raises(InputError, match="steps in one query, and MySQL or MariaDB allows 64"):
+        write_sql(model_with_a_sum(32), SCALE, "mysql", "")
 
 
 def test_the_two_kinds_of_arithmetic_differ_on_these_rows():

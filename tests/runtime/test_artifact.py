@@ -59,7 +59,7 @@ def test_the_same_model_gives_the_same_bytes_at_any_time(data):
 
 def test_the_manifest_is_plain_json_with_the_format_and_provenance(data):
     manifest = json.loads(members_of(data)["manifest.json"])
-    assert manifest["format_version"] == 3
+    assert manifest["format_version"] == 4
     assert manifest["provenance"] == {"seed": 7, "algorithm": "blend"}
 
 
@@ -77,8 +77,8 @@ def test_an_artifact_cut_short_is_refused(data, kept):
 
 
 def test_a_newer_format_asks_for_an_upgrade(data):
-    with pytest.raises(CorruptArtifact, match=r"format 4.*upgrade"):
-        load_with_manifest(data, format_version=4, terms={"of": "another shape"})
+    with pytest.raises(CorruptArtifact, match=r"format 5.*upgrade"):
+        load_with_manifest(data, format_version=5, terms={"of": "another shape"})
 
 
 @pytest.mark.parametrize(
