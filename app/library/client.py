@@ -168,5 +168,7 @@ class Client:
 
 def _rows(rows: Any) -> Sequence[Mapping[str, Any]]:
     if hasattr(rows, "iloc"):
+        if repeated := rows.columns[rows.columns.duplicated()].tolist():
+            raise ValueError(f"The frame has more than one column called {repeated[0]!r}.")
         return list(rows.to_dict("records"))
     return list(rows.iter_rows(named=True) if hasattr(rows, "iter_rows") else rows)

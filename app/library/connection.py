@@ -4,7 +4,7 @@ import json
 import math
 import uuid
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -99,12 +99,17 @@ def _plain(value: Any) -> Any:
     """As JSON can hold it: a frame's NaN, NA and NaT are null."""
     if hasattr(value, "items"):  # a mapping, or a row of a pandas frame
         return {str(key): _plain(item) for key, item in value.items()}
+    if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m"):
+        # Finer than microseconds, NumPy's dates and durations would turn into plain integers.
+        value = value.astype(f"{kind}8[us]")
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         value = value.tolist()
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)  # A frame's durations are trained on in days.
     if isinstance(value, float | Decimal):
         return None if math.isnan(value) else float(value)
     return value.isoformat().removesuffix("T00:00:00") if isinstance(value, date) else value

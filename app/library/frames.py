@@ -1,17 +1,20 @@
 """A pandas or polars frame as a Parquet file, so that it is read exactly as an upload is."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.importing.names import unique_names
 from riskplane.app.importing.notices import Notices
+from riskplane.models.errors import InputError
+from riskplane.models.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,13 +35,34 @@ def as_file(data: Data) -> Iterator[Path]:
 
 def as_polars(frame: Frame) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame):
+        if objects := [name for name, dtype in frame.schema.items() if dtype == pl.Object]:
+            raise InputError(f"Column {listed(objects)} holds Python objects. Give it a type.")
         return frame
     if not hasattr(frame, "iloc") or frame.ndim != 2:
         raise TypeError(f"Expected a pandas or polars DataFrame, not {type(frame).__name__}.")
-    # A column of objects may mix types, which Arrow refuses. As text, each cell is read for itself.
-    frame = frame.infer_objects().rename(columns=str)
-    objects = {name: "string" for name, dtype in frame.dtypes.items() if dtype.kind == "O"}
-    return pl.from_pandas(frame.astype(objects))
+    return pl.DataFrame(
+        _as_series(frame.iloc[:, at], name) for at, name in enumerate(column_names(frame))
+    )
+
+
+def column_names(frame: "pd.DataFrame") -> list[str]:
+    names = list(map(str, frame.columns))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The frame has more than one column called {listed(repeated)}.")
+    return names
+
+
+def _as_series(column: "pd.Series[Any]", name: str) -> pl.Series:
+    column = (column.sparse.to_dense() if hasattr(column, "sparse") else column).infer_objects()
+    if column.dtype.kind == "O":
+        # Arrow refuses objects of mixed types. As text, each cell is read for itself.
+        column = column.astype("string")
+    try:
+        return pl.Series(name, column)
+    except (NotImplementedError, TypeError, ValueError):
+        raise InputError(
+            f"Column {listed([name])} is {column.dtype}, which cannot be read."
+        ) from None
 
 
 def declared_categories(data: Data) -> list[str]:

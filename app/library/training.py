@@ -13,6 +13,7 @@ from riskplane.app.library.frames import Data, as_file, declared_categories
 from riskplane.app.library.model import NO_LIMITS, Model
 from riskplane.models import training
 from riskplane.models.errors import InputError
+from riskplane.models.features.options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
 from riskplane.models.features.table import Kind
 from riskplane.models.report import VersionReport
 from riskplane.models.specification import TrainingSpec
@@ -48,7 +49,7 @@ class Job:
         return notebook.as_html("Leaderboard", self.leaderboard, [self.why, *self.warnings], 3)
 
 
-def train(data: Data, /, *, target: str, **options: Any) -> Job:
+def train(data: Data, /, *, target: str | int, **options: Any) -> Job:
     """Train on a pandas or polars frame, or on a file, with the options of `POST /train`.
 
     Under `rejects`, `data` takes the place of `dataset_id`. Bad input raises ValueError.
@@ -61,7 +62,7 @@ def train(data: Data, /, *, target: str, **options: Any) -> Job:
             )
         rest = {key: value for key, value in stated.items() if key != "data"}
         options["rejects"], rejects = rest | {"dataset_id": ""}, _read(stated["data"], {}).table
-    spec = TrainingSpec(target=target, **options)
+    spec = TrainingSpec(**_with_names_as_text(options | {"target": target}))
     imported = _read(data, spec.kinds)
     failures: list[str] = []
     candidates, leaderboard = training.train(imported.table, spec, rejects, failures)
@@ -77,6 +78,19 @@ def train(data: Data, /, *, target: str, **options: Any) -> Job:
         [*imported.profile.warnings, *told, *failures],
         leaderboard.recommended,
     )
+
+
+def _with_names_as_text(options: dict[str, Any]) -> dict[str, Any]:
+    """A pandas frame's columns may be numbered, and are then called "0", "1" and so on."""
+    named = dict(options)
+    for option, given in options.items():
+        if option in OF_ONE_COLUMN and given is not None:
+            named[option] = str(given)
+        elif option in OF_SEVERAL_COLUMNS and isinstance(given, Mapping):
+            named[option] = {str(name): value for name, value in given.items()}
+        elif option in OF_SEVERAL_COLUMNS and isinstance(given, list | tuple):
+            named[option] = list(map(str, given))
+    return named
 
 
 def _read(data: Data, stated: Mapping[str, Kind]) -> Imported:

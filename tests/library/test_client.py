@@ -4,6 +4,7 @@ import io
 import threading
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import quote
 
 import httpx
 import numpy as np
@@ -75,6 +76,19 @@ def test_retries_end_and_a_change_whose_answer_was_lost_is_not_sent_again(client
         client.promote(NAME, 1)
 
     assert refused.value.status == 503 and faults == [502]
+
+
+def test_a_numpy_date_is_sent_as_a_date_and_a_repeated_column_is_named(client, api):
+    path = f"/models/{quote(NAME, safe='')}/policy"
+    assert api.patch(path, json={"inputs": {"born": "date"}}).status_code == 200
+    for born, sent in (
+        (np.datetime64("1980-05-17", "ns"), "1980-05-17"),
+        (np.datetime64("NaT", "ns"), None),
+    ):
+        answer = client.score(NAME, SAFE | {"born": born})
+        assert api.get(f"/decisions/{answer.decision_id}").json()["applicant"]["born"] == sent
+    with pytest.raises(ValueError, match="'income'"):
+        client.score_batch(NAME, pd.DataFrame([SAFE]).rename(columns={"years": "income"}))
 
 
 def test_a_refusal_carries_the_services_own_words(client):

@@ -155,3 +155,24 @@ def test_a_category_column_may_have_spaces_around_its_name():
 
     with pytest.warns(UserWarning, match="'arrears' holds a category"):
         model.predict_proba(frame[:1].assign(**{" arrears ": 1.5}))
+
+
+def test_numbered_and_sparse_columns_train_as_plain_ones_do():
+    plain = FRAME[["income", "arrears", "years", "product", "outcome"]]
+    options = {"bad_label": "bad", "algorithms": ["logistic"]}
+    expected = riskplane.train(plain, target="outcome", exclude=["years"], **options).recommended
+    odd = plain.astype({"arrears": pd.SparseDtype(int, 0)}).set_axis(range(5), axis=1)
+
+    model = riskplane.train(odd, target=4, exclude=[2], **options).recommended
+
+    assert model.predict_proba(odd) == pytest.approx(expected.predict_proba(plain))
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [FRAME.rename(columns={"arrears": "income"}), FRAME.assign(income=FRAME["income"] * 1j)],
+    ids=["repeated", "complex"],
+)
+def test_a_column_that_cannot_be_read_is_named(frame):
+    with pytest.raises(ValueError, match=r"[Cc]olumn (called )?'income'"):
+        riskplane.train(frame, **OPTIONS)
