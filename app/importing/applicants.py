@@ -16,8 +16,9 @@ from riskplane.app.importing.fields import (
     plan_amount,
     plan_field,
     read_categories,
+    with_known_codes,
 )
-from riskplane.app.importing.grid import FOUND, ROW, as_written
+from riskplane.app.importing.grid import FOUND, ROW, as_written, declared_missing
 from riskplane.app.importing.names import find_column, positional_name
 from riskplane.app.importing.notices import counted, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
@@ -70,6 +71,7 @@ class ApplicantFile:
         }
         self.rows = raw.rows
         self.columns = list(raw.columns)
+        self.read_names = list(self._sources)
         scored = set(self._sources.values())
         self.other_columns = [name for name, at in raw.columns.items() if at not in scored]
         self.warnings = raw.notices.texts()
@@ -138,6 +140,9 @@ class ApplicantFile:
             else:
                 cells = flags_as_digits(batch[source]) if field.flag else batch[source]
                 values[field.name], causes = self._numbers[field.name].read(cells)
+                if declared_missing(source) in batch.columns:
+                    codes = batch[declared_missing(source)]
+                    values[field.name] = with_known_codes(field, values[field.name], codes)
             faults.append(causes)
         amounts: dict[str, pl.Series] = {}
         for amount in self._amounts:

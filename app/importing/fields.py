@@ -16,10 +16,12 @@ from riskplane.app.importing.categories import Words
 from riskplane.app.importing.notices import Notices, quoted
 from riskplane.app.importing.numbers import Census, NumberCells
 from riskplane.models.errors import InputError
+from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.flags import read_flag
 from riskplane.models.features.numerals import DecimalMark, is_currency, parse_numeral
 from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import LONGEST_VALUE, Spelling, category_key
+from riskplane.models.features.table import Table, unnamed
 
 _SAMPLE = 200
 _USUAL_PERCENTAGE = 20
@@ -111,6 +113,12 @@ def flags_as_digits(cells: pl.Series) -> pl.Series:
     truths = {cell: read_flag(cell) for cell in cells.drop_nulls().unique()}
     digits = {cell: str(int(truth)) for cell, truth in truths.items() if truth is not None}
     return cells.replace(digits) if digits else cells
+
+
+def with_known_codes(model: Field, numbers: pl.Series, declared_missing: pl.Series) -> pl.Series:
+    """Put back the user-missing values that are the field's special codes. The rest stay null."""
+    codes = declared_missing.cast(pl.Float64, strict=False)
+    return codes.zip_with(codes.is_in(model.special_codes).fill_null(False), numbers)
 
 
 def plan_field(
@@ -218,7 +226,24 @@ def _likely_mark(model: Field, survey: Survey, delimiter: str | None) -> Decimal
     return "." if known and closer == "." else None
 
 
-def takes_unit(model: Field, unit: str, sizes: list[float]) -> bool:
+def as_read_by(model: Field, table: Table, column: str) -> pl.Series:
+    """Return a data set's column as the field would read it in a file to be scored.
+
+    Raise InputError if its unit is another than the field's.
+    """
+    values = unnamed(table.frame.get_column(column))
+    if model.kind != "number" or values.dtype != pl.Float64:
+        return values
+    unit = table.spellings.get(column, Spelling()).unit
+    if not _takes_unit(model, unit, values.drop_nulls().head(_SAMPLE).abs().to_list()):
+        wanted = f"in '{model.spelling.unit}'" if model.spelling.unit else "with no unit"
+        raise InputError(f"The data set has {quoted(column)} in '{unit}', but it is read {wanted}.")
+    declared = table.doubts.get(column, Doubts()).special_codes
+    unknown = [code for code in declared if code not in model.special_codes]
+    return values.replace(unknown, None) if unknown else values
+
+
+def _takes_unit(model: Field, unit: str, sizes: list[float]) -> bool:
     """Say whether numbers of these sizes, written with this unit, mean what the field's do."""
     if unit in ("", model.spelling.unit):
         return True
@@ -238,7 +263,7 @@ def _unit(model: Field, survey: Survey, mark: DecimalMark, notices: Notices) -> 
         return model.spelling.unit
     unit = units.pop()
     is_constant = survey.census.units[unit] >= survey.census.units[""]
-    if not is_currency(unit) and not (is_constant and takes_unit(model, unit, survey.sizes(mark))):
+    if not is_currency(unit) and not (is_constant and _takes_unit(model, unit, survey.sizes(mark))):
         return ""
     whose = "the training file's had" if _has_size(model) else "the policy's input has"
     notices.add(

@@ -50,6 +50,14 @@ class Grid:
     """Likewise, the words that the file gives for a column's codes."""
 
 
+def declared_missing(column: str) -> str:
+    """Name the batches' further column for the codes that a file declares as missing.
+
+    The column itself is empty there, so a reader that knows nothing of codes takes them for null.
+    """
+    return f"{column}.missing"
+
+
 def cell_columns(width: int) -> list[str]:
     return [str(position) for position in range(width)]
 

@@ -12,7 +12,7 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.importing.arff import is_arff, read_arff
 from riskplane.app.importing.containers import unpack
 from riskplane.app.importing.delimited import read_delimited
-from riskplane.app.importing.grid import FOUND, MARGIN, ROW, Grid
+from riskplane.app.importing.grid import FOUND, MARGIN, ROW, Grid, declared_missing
 from riskplane.app.importing.json_records import is_json, read_json
 from riskplane.app.importing.lines import text_start
 from riskplane.app.importing.names import unique_names
@@ -51,6 +51,13 @@ class RawTable:
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.concat(self.batches(columns))
+
+    def missing_codes(self, name: str) -> pl.Series | None:
+        """Return the column's cells that the file declares as missing, and null for the others."""
+        codes = declared_missing(self.columns[name])
+        first = self.stored[0]
+        held = pl.read_ipc_schema(first) if isinstance(first, Path) else first.columns
+        return self.read([codes]).to_series() if codes in held else None
 
     def given_name(self, name: str) -> str:
         return self.header[int(self.columns[name])].strip()

@@ -1,9 +1,10 @@
 """The data files of SAS, Stata and SPSS."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,14 @@ import polars as pl
 import pyreadstat
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing.grid import BATCH_CELLS, Grid, numbered, numbers_text, typed_text
+from riskplane.app.importing.grid import (
+    BATCH_CELLS,
+    Grid,
+    declared_missing,
+    numbered,
+    numbers_text,
+    typed_text,
+)
 from riskplane.models.errors import InputError
 
 # Each call passes over the rows before its own, so there should be few.
@@ -37,20 +45,40 @@ def _periods_from_1960(months: int) -> Calendar:
     return days
 
 
+def _weeks_from_1960(count: pl.Expr) -> pl.Expr:
+    """Stata's year has 52 weeks, the first of which starts on 1 January."""
+    week = count.floor().clip(-80_000, 450_000).cast(pl.Int32)
+    return pl.date(1960 + week // 52, 1, 1).cast(pl.Int32) + week % 52 * 7
+
+
+def _years(count: pl.Expr) -> pl.Expr:
+    return _periods_from_1960(12)(count - 1960)
+
+
 # A date is a number with a display format. pyreadstat's own list lacks monthly ones, such as
 # MONYY and %tm, and a date left as a number would be scored.
 _1960 = date(1960, 1, 1)
 _SAS_DATES = {
-    r"DATETIME|DATEAMPM|MDYAMPM|DT[A-Z]|NLDATM|(IS|[EB])8601D[NTXZ]": _counted_from(_1960, 86_400),
+    r"DATETIME|EURDFDT|DATEAMPM|MDYAMPM|DT[A-Z]|NLDATM|(IS|[EB])8601D[NTXZ]": _counted_from(
+        _1960, 86_400
+    ),
     r"DATE|DDMMYY|MMDDYY|MMYY|YYMM|YYMON|MONYY|YYQ|WEEKDAT|WORDDAT|JULIAN|NLDATE|EURDF(DD|DE|MY)"
-    r"|(IS|[EB])8601DA": _counted_from(_1960, 1),
+    r"|(IS|[EB])8601DA|YYWEEK|PDJUL|EURDF(DN|DWN|MN|WDX|WKX)|HE?B?DATE|MINGUO|NENGO": _counted_from(
+        _1960, 1
+    ),
+    # These show one part of a date. They must match whole, since MONTHS may be a user's own format.
+    r"(YEAR|QTRR?|MONTH|MONNAME|WEEK[UVW]|WEEKDAY|DOWNAME|DAY|JULDAY)[\d.]*$": _counted_from(
+        _1960, 1
+    ),
 }
 _STATA_DATES = {
     r"%-?t?d": _counted_from(_1960, 1),
     r"%-?t[cC](?![Hh])": _counted_from(_1960, 86_400_000),
-    r"%-?tm": _periods_from_1960(1),
-    r"%-?tq": _periods_from_1960(3),
-    r"%-?th": _periods_from_1960(6),
+    r"%-?t?w": _weeks_from_1960,
+    r"%-?t?m": _periods_from_1960(1),
+    r"%-?t?q": _periods_from_1960(3),
+    r"%-?t?h": _periods_from_1960(6),
+    r"%-?t?y": _years,
 }
 _SPSS_DATES = {r"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": _counted_from(date(1582, 10, 14), 86_400)}
 
@@ -70,7 +98,7 @@ _PACKAGES = {
     "sas7bdat": _Package("SAS", pyreadstat.read_sas7bdat, _SAS_DATES),
     "xpt": _Package("SAS transport", pyreadstat.read_xport, _SAS_DATES),
     "dta": _Package("Stata", pyreadstat.read_dta, _STATA_DATES),
-    "sav": _Package("SPSS", pyreadstat.read_sav, _SPSS_DATES),
+    "sav": _Package("SPSS", partial(pyreadstat.read_sav, user_missing=True), _SPSS_DATES),
 }
 
 
@@ -108,8 +136,13 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
         while rows % step == 0:
             columns, _ = read(row_offset=rows, row_limit=step)
             cells = pl.DataFrame(
-                _text(columns[name], types[at], calendars[at]).alias(str(at))
+                column
                 for at, name in enumerate(names)
+                for column in _cells(
+                    pl.Series(str(at), columns[name], types[at]),
+                    calendars[at],
+                    about.missing_ranges.get(name, ()),
+                )
             )
             if cells.is_empty():
                 break
@@ -127,9 +160,21 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
     return Grid(names, batches(), labels=labels)
 
 
-def _text(values: list[Any], dtype: type[pl.DataType], calendar: Calendar | None) -> pl.Series:
-    column = pl.Series("value", values, dtype)
-    if dtype == pl.String:
+def _cells(
+    values: pl.Series, calendar: Calendar | None, missing: Sequence[Mapping[str, Any]]
+) -> list[pl.Series]:
+    """Return the column as text and, if it has any, its user-missing values apart from it."""
+    text = _text(values.alias("value"), calendar).alias(values.name)
+    if not missing:
+        return [text]
+    within = (values.is_between(pl.lit(one["lo"]), pl.lit(one["hi"])) for one in missing)
+    is_missing = pl.any_horizontal(within)
+    codes = pl.when(is_missing).then(text).alias(declared_missing(values.name))
+    return pl.select(pl.when(~is_missing).then(text), codes).get_columns()
+
+
+def _text(column: pl.Series, calendar: Calendar | None) -> pl.Series:
+    if column.dtype == pl.String:
         return column
     number = pl.col("value")
     text = numbers_text(number)

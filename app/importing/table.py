@@ -12,7 +12,7 @@ import polars as pl
 from riskplane.app.common.limits import Limits
 from riskplane.app.importing.column_cells import Ambiguous, Habits, TypedColumn
 from riskplane.app.importing.columns import read_column
-from riskplane.app.importing.grid import ROW
+from riskplane.app.importing.grid import ROW, as_written
 from riskplane.app.importing.notices import listed, names_listed, quoted
 from riskplane.app.importing.numbers import shared_mark
 from riskplane.app.importing.options import ReadOptions
@@ -26,6 +26,7 @@ from riskplane.models.features.table import Kind, Table
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
 _TEXT_IN_MEMORY = 640 * 2**20
 _CELLS_AT_ONCE = 10_000_000
+_MOST_SPECIAL_CODES = 20
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
             declared | dict.fromkeys(labelled, "category") | _indexes(raw, options) | options.kinds
         )
         columns = _read_columns(raw, rows, options.model_copy(update={"kinds": kinds}), labelled)
+        for name in columns:
+            if (codes := raw.missing_codes(name)) is not None and codes.count():
+                columns[name] = _with_declared_codes(name, columns[name], codes)
 
     if len(columns) == 1 and raw.delimiter and not options.delimiter:
         raw.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
@@ -108,6 +112,26 @@ def _cells(raw: RawTable, names: list[str], labelled: list[str]) -> Iterator[tup
         group = names[start : start + step]
         for name, cells in zip(group, raw.read([raw.columns[n] for n in group]), strict=True):
             yield name, cells.replace(raw.labels[cells.name]) if name in labelled else cells
+
+
+def _with_declared_codes(name: str, column: TypedColumn, codes: pl.Series) -> TypedColumn:
+    """Put user-missing values back among amounts, as special codes.
+
+    A column of two values may be the outcome, where a third would be taken for a label.
+    """
+    distinct, numbers = codes.drop_nulls().unique().sort(), codes.cast(pl.Float64, strict=False)
+    is_amount = column.kind == "number" and column.values.drop_nulls().n_unique() > 2
+    are_codes = (
+        is_amount and numbers.count() == codes.count() and len(distinct) <= _MOST_SPECIAL_CODES
+    )
+    column.doubts.warnings.append(
+        f"Column {quoted(name)} has {names_listed(as_written(distinct).to_list())}, which the file "
+        f"declares as missing. Each is {'a special code' if are_codes else 'left as missing'}."
+    )
+    if not are_codes:
+        return column
+    column.doubts.special_codes = numbers.drop_nulls().unique().sort().to_list()
+    return replace(column, values=column.values.fill_null(numbers))
 
 
 def _labelled_columns(raw: RawTable, options: ReadOptions) -> list[str]:

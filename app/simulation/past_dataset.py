@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.tables import now
+from riskplane.app.importing.fields import as_read_by
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
 from riskplane.app.simulation.application_days import UNDATED, application_days
@@ -45,7 +46,12 @@ class PastDataset:
         found = find_columns(dataset, fields + asked, [*inputs, *self._protected])
         outcomes = PastOutcomes(connection, dataset, options, version)
         table = load_table(connection, dataset.id, only=found.values())
-        self._frame = pl.DataFrame({name: table.frame.get_column(found[name]) for name in found})
+        columns = {name: table.frame.get_column(found[name]) for name in found}
+        for side in sides:
+            for field in (*side.contract.schema.fields, *(one.field for one in side.engine.inputs)):
+                if field.name in found:
+                    columns[field.name] = as_read_by(field, table, found[field.name])
+        self._frame = pl.DataFrame(columns)
         if not np.array_equal(outcomes.positions, np.arange(dataset.rows)):
             self._frame = self._frame[outcomes.positions]
         self.total = self._frame.height

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from riskplane.app.common.errors import Conflict
 from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
+from riskplane.app.importing.fields import as_read_by
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.strategies import misfit
 from riskplane.app.registry.versions import (
@@ -27,6 +28,7 @@ from riskplane.models.deciding.engine import score_of
 from riskplane.models.deciding.ruling import Ruler
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.deciding.typed_rows import read_rows
+from riskplane.models.errors import InputError
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table, with_settings
 from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
 from riskplane.models.evaluation.validation_set import Ruled, ValidationSet
@@ -116,9 +118,11 @@ def under_strategy(
                 "since their applicants were erased."
             )
         rows = kept
-        frame = _columns(connection, version, whole.reads)
+        frame, misfits = _columns(connection, version, whole)
         frame = frame[kept.positions] if frame.width else frame
-        why = f"the data set has no column {listed(sorted(whole.reads - set(frame.columns)))}"
+        absent = sorted(whole.reads - {*frame.columns, *misfits})
+        causes = [f"the data set has no column {listed(absent)}"] * bool(absent)
+        why = ", and ".join([*causes, *misfits.values()])
         if (days := application_days(connection, dataset, version)) is not None:
             days = days[kept.positions]
     usable, left_out = _usable_part(whole, frozenset(frame.columns))
@@ -131,17 +135,25 @@ def under_strategy(
     return replace(rows, ruled=ruled), notes + [warning] * bool(left_out)
 
 
-def _columns(connection: sa.Connection, version: Version, names: frozenset[str]) -> pl.DataFrame:
-    """Those of them that the version's data set has, or that the version derives from it."""
-    derived = [field for field in version.input_schema.derived if field.name in names]
-    wanted = names.union(*(field.reads for field in derived))
+def _columns(
+    connection: sa.Connection, version: Version, strategy: Strategy
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """Return what the strategy reads of the version's data set, and why any column is unfit."""
+    derived = [field for field in version.input_schema.derived if field.name in strategy.reads]
+    wanted = strategy.reads.union(*(field.reads for field in derived))
     table = load_table(connection, version.dataset_id, only=wanted)
-    if not derived:
-        return table.frame
-    spec = TrainingSpec(**get_spec(connection, version))
-    formulas = {field.name: field.expression for field in derived}
-    table = replace(table, arithmetic=version.input_schema.arithmetic)
-    return with_derived(table, spec.model_copy(update={"derived": formulas})).frame
+    if derived:
+        spec = TrainingSpec(**get_spec(connection, version))
+        formulas = {field.name: field.expression for field in derived}
+        table = replace(table, arithmetic=version.input_schema.arithmetic)
+        table = with_derived(table, spec.model_copy(update={"derived": formulas}))
+    columns, misfits = {}, {}
+    for name in sorted(strategy.reads.intersection(table.frame.columns)):
+        try:
+            columns[name] = as_read_by(strategy.names.fields[name], table, name)
+        except InputError:
+            misfits[name] = f"the data set has {listed([name])} in another unit than the input's"
+    return pl.DataFrame(columns), misfits
 
 
 def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, list[str]]:

@@ -1,6 +1,8 @@
 """What the reading of a file left in doubt, kept by column so that a job can repeat it."""
 
-from pydantic import BaseModel
+from operator import not_
+
+from pydantic import BaseModel, Field
 
 
 class Doubts(BaseModel):
@@ -11,3 +13,5 @@ class Doubts(BaseModel):
     commonest spellings, with their counts."""
     unread_cells: int = 0
     """How many there were, of every spelling."""
+    special_codes: list[float] = Field([], exclude_if=not_)
+    """The numbers in the column that the file declares as missing."""

@@ -44,10 +44,16 @@ def read_outcomes(
         unread = doubts and column in doubts and doubts[column].unread_cells
         return "a blank or unreadable" if unread else "a blank"
 
+    def stated(column: str) -> pl.Series:
+        # What the file declares as missing is neither an outcome nor a weight.
+        values = frame.get_column(column)
+        codes = doubts[column].special_codes if doubts and column in doubts else []
+        return unnamed(values).replace(codes, None).alias(column) if codes else values
+
     outcome, causes = np.full(frame.height, np.nan), dict[str, pl.Series]()
     classes = notices = tuple[str, ...]()
     if options.target in frame.columns or not keep_unknown:
-        target = as_text(frame.get_column(options.target))
+        target = as_text(stated(options.target))
         labelling = read_labels(options, target)
         known = target.replace_strict(labelling.outcomes, default=None, return_dtype=pl.Float64)
         outcome, classes, notices = known.to_numpy(), labelling.classes, labelling.notices
@@ -57,7 +63,7 @@ def read_outcomes(
             causes["neither label"] = known.is_null()
     weight = None
     if options.weight_column is not None:
-        weight = _weights(frame.get_column(options.weight_column))
+        weight = _weights(stated(options.weight_column))
         causes[f"{blank(options.weight_column)} weight"] = weight.is_null()
         causes["a zero weight"] = weight == 0
     if options.date_column is not None:

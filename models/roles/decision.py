@@ -91,7 +91,9 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         if choice.set_aside_as is None:
             if choice.use == "category":
                 values = with_kinds(values.to_frame(), {values.name: "category"}).to_series()
-            column = _with_special_codes(column, values, options)
+            column = _with_special_codes(
+                column, values, options, _declared_codes(table, values.name)
+            )
             fields.append(_described(table, options, values, column.special_codes))
             column = _with_leak(column, fields[-1], values, rows, options)
         if choice.is_a_finding:
@@ -100,7 +102,9 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         kept.append(values)
 
     with_found_codes = [
-        c for c in columns if c.special_codes and options.stated_codes(c.name) is None
+        c.model_copy(update={"special_codes": c.suspected_codes})
+        for c in columns
+        if c.suspected_codes and options.stated_codes(c.name) is None
     ]
     frame = pl.DataFrame(kept)
     sources = _sources(table, options, frame, columns, fields)
@@ -146,8 +150,10 @@ def _sources(
         if not values.count():
             raise InputError(f"`derived` reads '{values.name}', which no training row has.")
         codes: tuple[float, ...] | None = ()
-        if values.dtype.is_numeric() and (codes := options.stated_codes(values.name)) is None:
-            codes = suspected_codes(unnamed(values).drop_nulls().to_numpy())
+        if values.dtype.is_numeric():
+            if (codes := options.stated_codes(values.name)) is None:
+                codes = suspected_codes(unnamed(values).drop_nulls().to_numpy())
+            codes = tuple(sorted({*codes, *_declared_codes(table, values.name)}))
         sources.append(_described(table, options, values, codes or ()))
     return tuple(sources)
 
@@ -267,13 +273,21 @@ def _why_unusable(values: pl.Series) -> _Choice | None:
     return None
 
 
-def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOptions) -> ColumnRole:
+def _declared_codes(table: Table, name: str) -> list[float]:
+    """Return the numbers that the file itself declares as missing. They are always codes."""
+    return table.doubts[name].special_codes if name in table.doubts else []
+
+
+def _with_special_codes(
+    column: ColumnRole, values: pl.Series, options: TableOptions, declared: list[float]
+) -> ColumnRole:
     if column.use != "number":
         return column
     name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
     if name in options.derived and name not in options.special_codes:
         return column
-    suspected = () if name in options.stated_orders else suspected_codes(known)
+    amounts = known[~np.isin(known, declared)] if declared else known
+    suspected = () if name in options.stated_orders else suspected_codes(amounts)
     stated = options.stated_codes(name)
     codes = suspected if stated is None else stated
     warnings = list(column.warnings)
@@ -285,6 +299,7 @@ def _with_special_codes(column: ColumnRole, values: pl.Series, options: TableOpt
         warnings.append(
             f"In '{name}', {why_codes(missed)} What is not under `special_codes` is an amount."
         )
+    codes = tuple(sorted({*codes, *declared}))
     facts: dict[str, object] = {"suspected_codes": suspected, "special_codes": codes}
     if missed or (suspected and stated is None):
         facts |= {"role": "suspected_code", "why": why_codes(missed or suspected)}

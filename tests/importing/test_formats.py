@@ -9,6 +9,9 @@ import pytest
 
 from riskplane.app.common.limits import FileTooLarge, Limits
 from riskplane.models.errors import InputError
+from riskplane.models.features.options import TableOptions
+from riskplane.models.features.schema import InputSchema
+from riskplane.models.roles.decision import decide_roles
 from tests.importing.saved import (
     ods,
     old_workbook,
@@ -20,6 +23,7 @@ from tests.importing.saved import (
     values,
     warned,
 )
+from tests.support.loans import loan_rows
 
 LOANS = pl.DataFrame(
     {
@@ -97,6 +101,11 @@ def test_a_sas7bdat_goes_to_the_sas_reader():
         ("xport", "MONYY7.", 17951, date(2009, 2, 23)),
         ("xport", "YYMMN6.", 17951, date(2009, 2, 23)),
         ("xport", "DATETIME20.", 17951 * 86_400 + 5, date(2009, 2, 23)),
+        *(("xport", form, 17951, date(2009, 2, 23)) for form in ("YEAR4.", "QTR1.", "MONTH2.")),
+        ("xport", "MONTHS8.", 18, 18),
+        ("dta", "%tw", 49 * 52 + 7, date(2009, 2, 19)),
+        ("dta", "%tw", -1, date(1959, 12, 24)),
+        ("dta", "%ty", 2009, date(2009, 1, 1)),
         ("dta", "%tdDD/NN/CCYY", -1, date(1959, 12, 31)),
         ("dta", "%tc", 86_400_005, date(1960, 1, 2)),
         ("dta", "%tm", 589, date(2009, 2, 1)),
@@ -125,6 +134,32 @@ def test_value_labels_name_the_categories_and_leave_amounts_alone(form):
     home = as_codes.fields[0].model_copy(update={"categories": ("1", "2")})
     as_codes = as_codes.model_copy(update={"fields": (home, as_codes.fields[1])})
     assert scored_fields(content, as_codes)["home"] == ["1", "2", None, "1"]
+
+
+def test_user_missing_values_become_special_codes_and_never_an_outcome():
+    rows = loan_rows(300)
+    frame = pl.DataFrame(
+        {
+            "usage": [[55.0, 56.0][at % 2] if at < 40 else at % 50 * 2.0 for at in range(300)],
+            "arrears": [float(row["arrears"]) for row in rows],
+            "bad": [
+                9.0 if at % 10 == 0 else row["outcome"] == "bad" for at, row in enumerate(rows)
+            ],
+        },
+        strict=False,
+    )
+    content = statistical(
+        "sav", frame, missing_ranges={"usage": [{"lo": 55, "hi": 55.5}], "bad": [9]}
+    )
+    imported = read(content)
+
+    roles = decide_roles(imported.table, TableOptions(target="bad", bad_label=1))
+
+    assert roles.fields[0].special_codes == (55,) and len(roles.rows.positions) == 270
+    assert warned(imported, "'usage'", "special code") and warned(imported, "'bad'", "as missing")
+    knows_it = InputSchema(fields=roles.fields)
+    assert scored_fields(content, knows_it)["usage"][:2] == [55, 56]
+    assert scored_fields(content, schema_of(frame.write_csv()))["usage"][:2] == [None, 56]
 
 
 def test_an_xls_is_read():

@@ -14,7 +14,7 @@ from riskplane.app.scoring.portfolio import Portfolio, open_portfolio
 from riskplane.models.deciding.editions import EDITIONS
 from tests.support.api import refusal, score
 from tests.support.jobs import finished_job, stored_dataset
-from tests.support.loans import LABELS, SAFE, as_csv, loan_rows
+from tests.support.loans import LABELS, SAFE, as_csv, loan_rows, table_of
 from tests.support.strategies import POLICY, change, rule
 
 BUREAU = {"kind": "number", "special_codes": [-9], "valid_range": [300, 850]}
@@ -196,6 +196,23 @@ def test_an_input_from_the_training_file_keeps_its_unit(trained):
     changed = change(trained, rules=[rule("K1", "ltv > 80")])
     assert changed["policy"]["inputs"] == {"ltv": {"kind": "number", "unit": "%"}}
     assert score(trained, SAFE | {"ltv": "85%"}).json()["rules"] == ["K1"]
+
+
+def test_a_data_set_in_percent_is_not_taken_for_an_input_with_no_unit(trained):
+    [dataset] = trained.get("/datasets").json()["datasets"]
+    draft = {"inputs": {"ltv": "number"}, "rules": [rule("K1", "ltv > 0.8")]}
+    body = {"policy": draft, "dataset_id": dataset["id"]}
+    assert "'ltv' in '%'" in refusal(trained.post(POLICY + "/simulate", json=body), 422)
+    change(trained, **draft)
+    assert "another unit" in trained.get("/models/loans/cutoffs").json()["warnings"][0]
+
+
+def test_an_upload_leaves_out_a_date_whose_year_is_in_doubt():
+    ahead = f"25/03/{(datetime.date.today().year + 3) % 100}"
+    born = [ahead, "14/07/85", "14/07/50", "31/12/9999"]
+    table = table_of(as_csv([{"born": one, "ends": ahead} for one in born]))
+    assert table.frame["born"].dt.year().to_list() == [None, 1985, 1950, None]
+    assert (table.doubts["born"].unread_cells, table.frame["ends"].null_count()) == (2, 0)
 
 
 def test_a_decision_from_before_the_limits_replays_and_opens(trained, sqlite):
