@@ -208,7 +208,7 @@ decisions = sa.Table(
     Column("decision", Text),
     Column("log_odds", LargeBinary, nullable=False),  # little-endian float64, one an output
     Column("inputs", LargeBinary, nullable=False),  # its row of the field matrix, likewise
-    Column("applicant", Text, nullable=False),  # JSON, as sent
+    Column("applicant", Text, nullable=False),  # JSON, of the columns that something reads
     Column("answer", Text, nullable=False),  # JSON, as answered
     Column("defaulted", Boolean),  # of a dated loan: within the performance window, once that old
     Column("challenger_version", Integer),
@@ -220,9 +220,16 @@ decisions = sa.Table(
     Column("summarised", Boolean, nullable=False, server_default=sa.false()),  # by monitoring
     Column("reviewed_decision", Text),  # a person's, which is then the final one
     Column("review", Text),  # JSON
+    # Before revision 0013, a column called `reference` could be logged as part of the applicant.
+    Column("applicants_reference", Text),
     sa.Index("decisions_by_id", "id", unique=True),
     sa.Index("decisions_by_model", "model", "seq"),
     _partial_index("decisions_by_reference", "reference", where="reference IS NOT NULL"),
+    _partial_index(
+        "decisions_by_applicants_reference",
+        "applicants_reference",
+        where="applicants_reference IS NOT NULL",
+    ),
     _partial_index(
         "decisions_by_idempotency_key",
         *("caller", "idempotency_key", "position"),

@@ -43,7 +43,7 @@ def with_reference(connection: sa.Connection, reference: str | None) -> Sequence
     if reference is None:
         return []
     shown = decisions.c["id", "created_at", "model", "version", "decision"]
-    query = sa.select(*shown).where(decisions.c.reference == reference)
+    query = sa.select(*shown).where(_known_as(reference))
     return connection.execute(query.order_by(decisions.c.seq.desc())).all()
 
 
@@ -67,7 +67,7 @@ def erase_applicant(
     if (reference is None) == (decision_id is None):
         raise Invalid("Give either `reference` or `decision_id`.")
     by_id = decision_id is not None
-    theirs = decisions.c.id == decision_id if by_id else decisions.c.reference == reference
+    theirs = decisions.c.id == decision_id if by_id else _known_as(reference)
     with engine.begin() as connection:
         if ids := _delete(connection, theirs):
             if expected not in (None, fingerprint(ids)):
@@ -108,6 +108,10 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
                 still_due = decisions.c.seq.in_(batch) & past_retention(cutoff)
                 _delete(connection, still_due, remembered=_MAY_BE_IN_AN_EXTRACT)
     return Erased(erased=len(due), changed_datasets=erase_copies(engine, actor))
+
+
+def _known_as(reference: str | None) -> sa.ColumnElement[bool]:
+    return (decisions.c.reference == reference) | (decisions.c.applicants_reference == reference)
 
 
 def _delete(

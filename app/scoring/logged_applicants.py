@@ -1,36 +1,126 @@
-"""What the log keeps of a file's row: the fields and inputs as read, and the other cells as text.
+"""What the log keeps of an applicant: only the columns that something will read.
 
-A field that only the challenger scores is logged as read too. Alone, its text could be misread:
-it takes the whole column to tell whether `1.234` is about one or about a thousand.
+They are the version's fields, the policy's inputs, the challenger's fields, the protected columns
+that live fairness reads, and the column that keeps a customer in one fold when training again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
+import orjson
 import polars as pl
+import sqlalchemy as sa
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
+from riskplane.app.common.errors import Conflict
+from riskplane.app.common.text import LONGEST_LABEL, Reference
 from riskplane.app.importing import ApplicantFile, Chunk
+from riskplane.app.importing.names import find_column, name_key
+from riskplane.app.registry.versions import get_spec, get_version
 from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError
+from riskplane.models.features.contract import TOO_LONG, Contract, is_too_long, unreadable
 from riskplane.models.features.schema import InputSchema
 
+_REFERENCE = "reference"
+_AS_REFERENCE: TypeAdapter[str] = TypeAdapter(Reference)
 
-class LoggedApplicants:
+
+def read_later(
+    connection: sa.Connection, name: str, number: int, challenger: int | None
+) -> set[str]:
+    """Return the columns that the challenger, monitoring and training again read from the log."""
+    names: set[str] = set()
+    with suppress(Conflict):  # A damaged report must not stop its version from deciding.
+        version = get_version(connection, name, number)
+        names.update(version.report.data.protected)
+        names.update(filter(None, [get_spec(connection, version).get("group_column")]))
+    if challenger is not None:
+        with suppress(Conflict):
+            names.update(get_version(connection, name, challenger).input_schema.known)
+    return names
+
+
+def default_reference(columns: Collection[str], schema: InputSchema) -> str | None:
+    """Return the column that is called `reference`, unless the model has it as a field."""
+    if _REFERENCE in map(name_key, schema.known):
+        return None
+    alike = (name for name in columns if name_key(name) == _REFERENCE)
+    return _REFERENCE if _REFERENCE in columns else next(alike, None)
+
+
+class LoggedColumns:
+    def __init__(self, contract: Contract, others: Collection[str]) -> None:
+        """`others` are those that are `read_later`."""
+        self._contract = contract
+        checked = {*contract.schema.names, *contract.inputs}
+        self.names = frozenset({*checked, *contract.schema.known, *others})
+        self._unchecked = sorted((self.names & contract.accepted) - checked)
+        self._reference = default_reference(sorted(contract.accepted), contract.schema)
+
+    def check(self, applicant: Mapping[str, Any]) -> None:
+        """Hold the values that are logged, but that no contract has read, to its limit."""
+        flat = self._contract.flat(applicant) if self._unchecked else {}
+        for name in self._unchecked:
+            if is_too_long(str(flat.get(name))):
+                raise InputError(unreadable(name, flat[name], TOO_LONG) + ".")
+
+    def reference_in(self, applicant: Mapping[str, Any]) -> str | None:
+        if self._reference is None or (sent := applicant.get(self._reference)) in (None, ""):
+            return None
+        try:
+            return _AS_REFERENCE.validate_python(sent).strip() or None
+        except ValidationError:
+            cause = f"a reference is a whole number, or a text of up to {LONGEST_LABEL} characters"
+            raise InputError(unreadable(self._reference, sent, cause) + ".") from None
+
+    def as_json(self, applicant: Mapping[str, Any]) -> str:
+        """Return a request's applicant as it was sent, less what nothing reads."""
+        if not applicant.keys() <= self.names:
+            flat = self._contract.flat(applicant)
+            if not flat.keys() <= self.names:
+                applicant = {name: value for name, value in flat.items() if name in self.names}
+        try:
+            return orjson.dumps(applicant).decode()
+        except orjson.JSONEncodeError:  # It is far quicker, but refuses integers past 64 bits.
+            return to_json(applicant, inf_nan_mode="null").decode()
+
+    def in_file(self, file: ApplicantFile) -> dict[str, str]:
+        """Return the logged columns that the file does not read, each with its name there."""
+        free = file.other_columns
+        wanted = sorted(self.names.difference(file.read_names))
+        found = {name: find_column(name, free, self.names) for name in wanted}
+        return {name: column for name, column in found.items() if column is not None}
+
+
+class LoggedRows:
+    """A file's fields and inputs are logged as they were read, and its other columns as text.
+
+    A field that only the challenger scores is logged as read too. Alone, its text could be misread:
+    it takes the whole column to tell whether `1.234` is about one or about a thousand.
+    """
+
     def __init__(
-        self, file: ApplicantFile, schema: InputSchema, challenger: InputSchema | None
+        self,
+        file: ApplicantFile,
+        as_text: Mapping[str, str],
+        schema: InputSchema,
+        challenger: InputSchema | None,
     ) -> None:
-        self._other_columns = file.other_columns
+        self._as_text = as_text
         self._challengers_chunks: Iterator[Chunk] | None = None
-        if challenger and (extra := [f for f in challenger.fields if f.name not in schema.names]):
+        if challenger and (extra := [f for f in challenger.fields if f.name in as_text]):
             # A challenger never fails a file. Its own entry will say what it lacked.
             with suppress(InputError):
                 own = InputSchema(fields=tuple(extra), unscored=schema.names)
                 self._challengers_chunks = file.read_as(own).chunks()
 
     def of(self, chunk: Chunk, positions: Integers) -> list[str]:
-        """As JSON, the rows at these positions. Call it for each chunk, in order."""
-        columns = {name: chunk.original.get_column(name) for name in self._other_columns}
-        columns = chunk.fields.to_dict() | columns
+        """Return the rows at these positions as JSON. Call it for each chunk, in order."""
+        texts = {name: chunk.original.get_column(there) for name, there in self._as_text.items()}
+        columns = chunk.fields.to_dict() | texts
         lines = _json_lines(columns)
         if self._challengers_chunks is not None:
             extra, as_text = next(self._challengers_chunks), lines

@@ -13,7 +13,8 @@ class PortfolioOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     model: Label
     version: VersionNumber | None = Field(None, description="Omitted: the live one.")
     reference_column: Label | None = Field(
-        None, description="The column with your own id for each row."
+        None,
+        description="The column with your own id for each row. Omitted: `reference`.",
     )
     exposure_column: Label | None = Field(
         None, description="The column with what would be owed at default, for expected loss."

@@ -20,7 +20,7 @@ from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entri
 from riskplane.app.importing import ApplicantFile, Chunk, ReadOptions, open_applicants
 from riskplane.app.importing.threads import worked_ahead
 from riskplane.app.registry.versions import get_version
-from riskplane.app.scoring.logged_applicants import LoggedApplicants
+from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
 from riskplane.app.scoring.scorer import Scorer, day_of
@@ -28,8 +28,9 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
 from riskplane.models.deciding.inputs import input_matrix
-from riskplane.models.features.contract import ALL_NULL
+from riskplane.models.features.contract import ALL_NULL, TOO_LONG
 from riskplane.models.features.schema import InputSchema
+from riskplane.models.features.spelling import LONGEST_VALUE
 from riskplane.models.features.table import unnamed
 
 _ROWS_A_COMMIT = 1_000  # so that /score gets the write lock in between
@@ -89,6 +90,8 @@ class Portfolio:
         self._file = file
         self._options = options
         self._origin = origin
+        self._reference_column = name or default_reference(file.columns, scorer.model.schema)
+        self._logged_as_text = scorer.logged.in_file(file)
 
     def count_errors(self) -> int:
         """How many rows cannot be scored. It takes a pass over the file, and scores nothing."""
@@ -99,7 +102,8 @@ class Portfolio:
         output = ScoredCsv(self._scorer, self._file.columns, bool(self._options.exposure_column))
         logged = None
         if self._options.log:
-            logged = LoggedApplicants(self._file, self._scorer.contract.schema, self._challenger())
+            schema = self._scorer.contract.schema
+            logged = LoggedRows(self._file, self._logged_as_text, schema, self._challenger())
         first_row = 0
         for chunk, (rows, decisions) in worked_ahead(self._decide, self._file.chunks(), threads=1):
             ids = None
@@ -129,6 +133,9 @@ class Portfolio:
                 (references.str.len_chars() > LONGEST_LABEL).fill_null(False).to_numpy()
             ),
         }
+        for name in self._logged_as_text.values():
+            lengths = unnamed(chunk.original.get_column(name)).str.len_bytes().fill_null(0)
+            checks[f"{name!r} cannot be logged: {TOO_LONG}."] = (lengths > LONGEST_VALUE).to_numpy()
         if terms:
             exposure, share = terms
             checks["The exposure is below 0."] = exposure < 0
@@ -145,9 +152,9 @@ class Portfolio:
         return _Rows(errors, kept, applicants, references.gather(kept).to_list(), at)
 
     def _references(self, chunk: Chunk) -> pl.Series:
-        if self._options.reference_column is None:
+        if self._reference_column is None:
             return pl.repeat(None, chunk.original.height, dtype=pl.String, eager=True)
-        cells = unnamed(chunk.original.get_column(self._options.reference_column))
+        cells = unnamed(chunk.original.get_column(self._reference_column))
         return cells.str.strip_chars().replace("", None)
 
     def _terms(self, chunk: Chunk) -> list[Floats]:

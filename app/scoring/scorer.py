@@ -1,7 +1,7 @@
 """A version under a policy: the decision engine, with the edges that JSON and the log need."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import chain, repeat
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import orjson
-from pydantic_core import to_json
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Entry, Origin, new_ids
+from riskplane.app.scoring.logged_applicants import LoggedColumns
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
@@ -51,6 +51,7 @@ class Scorer:
         policy: Policy,
         challenger_version: int | None = None,
         edition: Edition = LATEST_EDITION,
+        also_logged: Collection[str] = (),
     ) -> None:
         self.name = name
         self.version = version
@@ -63,6 +64,7 @@ class Scorer:
             misfit = f"Policy {policy_version} of {name!r} does not fit version {version}."
             raise Conflict(f"{misfit} {faults}") from None
         self.contract = contract_under(model.schema, policy, edition.strict_inputs)
+        self.logged = LoggedColumns(self.contract, also_logged)
 
     def under_edition(self, edition: Edition) -> "Scorer":
         """Return the scorer that replays a decision which was logged under that edition."""
@@ -85,6 +87,9 @@ class Scorer:
         row = self.contract.read(applicant, most_faults)
         wanted = self.engine.inputs
         inputs = read_inputs(wanted, self.contract.flat(applicant)) if wanted else ()
+        if self.engine.edition.strict_inputs:
+            self.logged.check(applicant)
+            reference = reference or self.logged.reference_in(applicant)
         return Accepted(applicant, row, reference, exposure, loss_given_default, inputs)
 
     def trial(
@@ -105,7 +110,7 @@ class Scorer:
         """Decisions, ready to be logged."""
         decisions = self.decide(accepted, detail, at)
         answers = self.answers(decisions, [one.reference for one in accepted])
-        as_sent = [_as_json(one.applicant) for one in accepted]
+        as_sent = [self.logged.as_json(one.applicant) for one in accepted]
         return self.as_entries(decisions, answers, as_sent, origins, positions, at)
 
     def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
@@ -252,13 +257,6 @@ def _add_rulings(answers: Sequence[Answer], decisions: Decisions) -> None:
         answers, ruling.segments(), ruling.terms(decision), strict=True
     ):
         answer["segment"], answer["terms"] = segment, terms
-
-
-def _as_json(applicant: Mapping[str, Any]) -> str:
-    try:
-        return orjson.dumps(applicant).decode()
-    except orjson.JSONEncodeError:  # it is the quicker by far, but refuses integers past 64 bits
-        return to_json(applicant, inf_nan_mode="null").decode()
 
 
 def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> None:

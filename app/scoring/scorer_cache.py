@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Conflict
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_models, live_version, load_model
+from riskplane.app.scoring.logged_applicants import read_later
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.policy import Policy
@@ -77,19 +78,26 @@ class ScorerCache:
                 self._retry_at[name, version] = time.monotonic() + _RETRY_A_DAMAGED_VERSION_AFTER
                 log.error("%s", damage)
         if old and old.policy_version != policy_version:  # it serves on, under today's policy
-            policy = self._policy(name, policy_version)
             with suppress(Conflict):  # or under its own, if today's needs the damaged version
-                self._live[name] = Scorer(name, old.version, old.model, policy_version, policy)
+                self._live[name] = self._scorer(name, old.version, old.model, policy_version, None)
 
     def _build(
         self, name: str, version: int, policy_version: int, challenger: int | None = None
     ) -> Scorer:
-        policy = self._policy(name, policy_version)
-        return Scorer(name, version, self._model(name, version), policy_version, policy, challenger)
+        return self._scorer(name, version, self._model(name, version), policy_version, challenger)
 
-    def _policy(self, name: str, version: int) -> Policy:
+    def _scorer(
+        self,
+        name: str,
+        version: int,
+        model: CreditModel,
+        policy_version: int,
+        challenger: int | None,
+    ) -> Scorer:
         with self._engine.connect() as connection:
-            return get_policy(connection, name, version).policy
+            policy = get_policy(connection, name, policy_version).policy
+            others = read_later(connection, name, version, challenger)
+        return Scorer(name, version, model, policy_version, policy, challenger, also_logged=others)
 
     def _load_model(self, name: str, version: int) -> CreditModel:
         with self._engine.connect() as connection:

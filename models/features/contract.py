@@ -34,10 +34,10 @@ class Contract:
     ) -> None:
         """`inputs` are the policy's. Only the replay of an old decision is not `strict`."""
         self.schema = schema = schema.asked
-        self._inputs = {field.name: field for field in inputs}
+        self.inputs = {field.name: field for field in inputs}
         self._strict = strict
         self._required = frozenset(schema.names)
-        self._accepted = self._required | frozenset((*schema.unscored, *self._inputs))
+        self.accepted = self._required | frozenset((*schema.unscored, *self.inputs))
         self._fields = list(enumerate(schema.fields))
         self._texts = [(at, field) for at, field in self._fields if field.kind != "number"]
         self._is_number = [field.kind == "number" for field in schema.fields]
@@ -51,7 +51,7 @@ class Contract:
         """
         row = self._row_of(applicant)
         if row is None:
-            applicant = flattened(applicant, self._accepted)
+            applicant = flattened(applicant, self.accepted)
             if (row := self._row_of(applicant)) is None:
                 known = self._required.intersection(applicant)
                 present = dict(sorted((self._positions[name], applicant[name]) for name in known))
@@ -75,12 +75,12 @@ class Contract:
     def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
         """What counts of a logged applicant, who may have been sent to another version."""
         flat = self.flat(applicant)
-        names = (*self.schema.names, *(one.name for one in self.schema.optional), *self._inputs)
+        names = (*self.schema.names, *(one.name for one in self.schema.optional), *self.inputs)
         return {name: flat[name] for name in names if name in flat}
 
     def flat(self, applicant: Mapping[str, Any]) -> Mapping[str, Any]:
-        is_flat = applicant.keys() <= self._accepted
-        return applicant if is_flat else flattened(applicant, self._accepted)
+        is_flat = applicant.keys() <= self.accepted
+        return applicant if is_flat else flattened(applicant, self.accepted)
 
     def example(self) -> dict[str, Any]:
         return {field.name: _plain(field.example) for field in self.schema.fields}
@@ -96,7 +96,7 @@ class Contract:
                 for field in self.schema.fields
             }
             | dict.fromkeys(self.schema.unscored, unscored)
-            | {name: _input_property(field) for name, field in self._inputs.items()},
+            | {name: _input_property(field) for name, field in self.inputs.items()},
             "required": list(self.schema.names),
             "additionalProperties": False,
             "examples": [self.example()],
@@ -108,7 +108,7 @@ class Contract:
             row = list(map(applicant.__getitem__, self.schema.names))
         except KeyError:
             return None
-        return row if len(applicant) == len(row) or applicant.keys() <= self._accepted else None
+        return row if len(applicant) == len(row) or applicant.keys() <= self.accepted else None
 
     def _read_cells(
         self,
@@ -129,7 +129,7 @@ class Contract:
 
     def _wrong_names(self, applicant: Mapping[str, Any], most: int | None) -> list[str]:
         absent = list(islice((name for name in self.schema.names if name not in applicant), most))
-        unknown = [name for name in applicant if name not in self._accepted]
+        unknown = [name for name in applicant if name not in self.accepted]
         faults = []
         if absent:
             more = len(self._required) - len(self._required.intersection(applicant)) - len(absent)

@@ -1,12 +1,13 @@
 """The log as the next training table."""
 
+import json
 from datetime import timedelta
 
 import pandas as pd
 import pytest
 
 from riskplane.app.datasets.store import load_table
-from riskplane.app.db.tables import now
+from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.erasure import purge
 from riskplane.app.retraining import making
 from riskplane.models import training
@@ -72,13 +73,13 @@ def test_it_holds_the_loans_that_are_old_enough_and_the_declined_beside_them(
 
     frame = pd.DataFrame(table(engine, made).frame.to_dict(as_series=False))
     assert frame.defaulted.tolist() == known.bad.tolist()
-    assert frame.loan_id.tolist() == known.loan_id.tolist()
+    assert frame.income.tolist() == known.income.tolist()
     assert frame.usage.tolist() == known.usage.str.rstrip("%").astype(float).tolist()
     assert frame.years.fillna(-1).tolist() == known.years.fillna(-1).tolist()
     assert frame.decided_on.tolist() == known.day.dt.date.tolist()
     assert "younger than the performance window" in made["warnings"][0]
     rejects = table(engine, made["declined"]).frame
-    assert rejects["loan_id"].to_list() == declined.loan_id.tolist()
+    assert rejects["income"].to_list() == declined.income.tolist()
     assert "defaulted" not in rejects
 
 
@@ -117,13 +118,14 @@ def test_train_again_opens_the_form_with_the_live_versions_options(api, sqlite):
     assert (request["algorithms"], request["monotone"]) == (["logistic"], options["monotone"])
 
 
-@pytest.mark.slow
 def test_our_answers_and_the_old_outcome_never_become_columns(api, sqlite):
     store_version(sqlite, "loans", candidate(), promote=True, spec=LABELS)
-    file = as_csv([row | {"grade": "own"} for row in loan_rows(30)])
-    scored = api.post("/score/file?model=loans&log=false", content=file).content
-    api.post("/score/file?model=loans", content=scored).raise_for_status()
-    settle(api, *api.get("/decisions").json()["decisions"])
+    batch = {"model": "loans", "applicants": [SAFE] * 30}
+    settle(api, *api.post("/score/batch", json=batch).json()["results"])
+    # The release logged every column of a file, even of one that it had scored before.
+    rescored = loan_rows(1)[0] | {"grade": "own", "riskplane_grade": "A", "score": "612.5"}
+    with sqlite.begin() as connection:
+        connection.execute(decisions.update().values(applicant=json.dumps(rescored)))
 
     made = api.post(MAKE).json()
 
@@ -197,6 +199,7 @@ def test_train_again_opens_the_form_even_if_an_option_fails_on_the_log(
 ):
     options = LABELS | {"algorithms": ["scorecard"], "seed": 7} | option
     store_version(sqlite, "loans", candidate(), promote=True, spec=options)
+    api.patch("/models/loans/policy", json={"inputs": {"band": "category"}}).raise_for_status()
     batch = {"model": "loans", "applicants": loan_rows(200)}
     settle(api, *api.post("/score/batch", json=batch).json()["results"])
     address = f"/ui/datasets/{api.post(MAKE).json()['id']}"

@@ -138,7 +138,7 @@ def test_a_reader_that_stalls_loses_its_connection_and_its_slot(service, connect
 
 
 def test_the_reader_of_an_export_that_stalls_loses_its_connection(service, connection):
-    batch = {"model": "loans", "applicants": [SAFE | {"loan_id": "x" * 20_000}] * 600}
+    batch = {"model": "loans", "applicants": [SAFE | {"sex": "x" * 1_000}] * 8_000}
     assert service.client.post("/score/batch", json=batch).status_code == 200
     connection.sendall(request("GET /decisions/export"))
     assert answer_on(connection).status == 200

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from riskplane.app.db.tables import decisions
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api, refusal, score
@@ -35,8 +36,11 @@ def test_a_row_of_a_batch_names_twenty_faults_and_a_lone_applicant_all(wide_api)
         assert refusal(score(api, applicant), 422).count("field_") == len(names)
 
 
-def test_a_page_of_large_applicants_ends_early_and_loses_none(api):
-    ids = [score(api, SAFE | {"sex": "x" * 900_000}).json()["decision_id"] for _ in range(12)]
+def test_a_page_of_large_applicants_ends_early_and_loses_none(api, engine):
+    ids = [score(api, SAFE).json()["decision_id"] for _ in range(12)]
+    with engine.begin() as connection:  # The release logged a value of any length.
+        large = json.dumps(SAFE | {"sex": "x" * 900_000})
+        connection.execute(decisions.update().values(applicant=large))
     listed, query = [], {}
     while query.get("before", 0) is not None:
         page = api.get("/decisions", params=query)

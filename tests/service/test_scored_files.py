@@ -69,11 +69,11 @@ def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
         store_version(sqlite, "loans", fitted, promote="usage" in exclude)
     with open_api(sqlite) as api:
         api.put("/models/loans/challenger", json={"version": 2})
-        [line] = read_csv(send(api, [RISKY | {"usage": "95.00%", "dealer": "North\n\u2028"}]))
+        [line] = read_csv(send(api, [RISKY | {"usage": "95.00%", "sex": "North\n\u2028"}]))
         score_in_shadow(sqlite, ScorerCache(sqlite))
         record = api.get(f"/decisions/{line['decision_id']}").json()
         assert record["challenger"]["score"] == score(api, RISKY, version=2).json()["score"]
-        assert record["applicant"]["dealer"] == "North\n\u2028"
+        assert record["applicant"]["sex"] == "North\n\u2028"
         assert api.post(f"/decisions/{line['decision_id']}/replay").json()["identical"]
         assert api.get(f"/ui/decisions/{line['decision_id']}").status_code == 200
 
@@ -85,7 +85,7 @@ def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
         score_in_shadow(sqlite, ScorerCache(sqlite))
         first, _, broken = (api.get(f"/decisions/{line['decision_id']}").json() for line in lines)
         assert (first["applicant"]["usage"], "score" in first["challenger"]) == (1_050, True)
-        assert (broken["applicant"]["Usage"], "error" in broken["challenger"]) == ("lots", True)
+        assert (broken["applicant"]["usage"], "error" in broken["challenger"]) == ("lots", True)
 
 
 @pytest.mark.slow

@@ -153,6 +153,7 @@ def test_a_large_one_shows_progress_and_agrees_with_the_scored_file(quick_api, s
 def test_the_log_is_never_misread_and_a_name_that_no_row_has_is_refused(quick_api):
     rents = ["2.500", "900", "1800.5"]
     rows = [SAFE | {"rent": rent} for rent in rents]
+    change(quick_api, inputs={"rent": "category"})  # so that it is logged as text
     quick_api.post("/score/file?model=loans", content=as_csv(rows))
     today = {"since": str(now().date())}
     draft = {"inputs": {"rent": "number"}, "rules": [rule("K1", "rent > 1000")]}
