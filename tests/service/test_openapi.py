@@ -91,6 +91,7 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
         answer = call("POST", "/score", json=one, params={"explain": True}).json()
         names["decision_id"] = answer["decision_id"]
         call("POST", "/score/batch", json={"model": "loans", "applicants": [RISKY, {}]})
+        call("PATCH", "/models/{name}/policy", json={"performance_window_months": 3})
         outcome = {"decision_id": answer["decision_id"], "booked_on": "2024-01-15"}
         outcome |= {"observed_on": "2024-06-30", "defaulted_on": "2024-03-01"}
         call("POST", "/outcomes", json={"outcomes": [outcome]})
