@@ -148,7 +148,8 @@ class ApplicantFile:
         for amount in self._amounts:
             cells = batch[self._raw.columns[amount.name]]
             numbers, causes = amount.read(cells)
-            amounts[amount.name] = (numbers / 100).zip_with(cells.str.contains("[%％]"), numbers)
+            shares = (numbers / 100).round(15)  # Dividing alone makes 45.3% 0.45299999999999996.
+            amounts[amount.name] = shares.zip_with(cells.str.contains("[%％]"), numbers)
             faults.append(causes)
         errors = _row_errors(faults)
         for at in batch[FOUND].is_not_null().arg_true():

@@ -54,6 +54,14 @@ def test_expected_loss_comes_from_named_columns(quick_api):
 
 
 @pytest.mark.slow
+def test_a_percentage_is_the_very_fraction_that_a_request_would_send(quick_api):
+    rows = [RISKY | {"lgd": f"{tenths / 10}%"} for tenths in range(1, 1_000, 4)]
+    lines = read_csv(send(quick_api, rows, "exposure_column=income&loss_given_default_column=lgd"))
+    shares = [float(line["loss_given_default"]) for line in lines]
+    assert shares == [tenths / 1_000 for tenths in range(1, 1_000, 4)]
+
+
+@pytest.mark.slow
 def test_one_loss_given_default_may_stand_for_all_rows(quick_api):
     [line] = read_csv(send(quick_api, [RISKY], "exposure_column=income&loss_given_default=0.5"))
     assert float(line["expected_loss"]) == float(line["probability_of_default"]) * 0.5 * 15_000
