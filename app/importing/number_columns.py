@@ -15,6 +15,7 @@ from riskplane.app.importing.dates import MONTH_NAME, are_serial_numbers, are_ti
 from riskplane.app.importing.names import looks_like_code, looks_like_day
 from riskplane.app.importing.notices import counted, quoted
 from riskplane.app.importing.numbers import Census, NumberCells, Numbers
+from riskplane.models.features.infinity import INFINITIES
 from riskplane.models.features.numerals import DecimalMark, is_currency
 
 _BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
@@ -31,7 +32,7 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
         return column.as_words("text") if _report_mangled(column, cells) > 1 else None
     mark = column.options.decimal or census.mark
     unit = _main_unit(census)
-    numbers = cells.read(census.spelling(mark or ".", unit))
+    numbers = cells.read(census.spelling(mark or ".", unit), INFINITIES)
     mangled = _report_mangled(column, cells)
     if not column.stated:
         # The cells that still look like numbers have been changed too: 16.6 to 16.06.
@@ -41,7 +42,7 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
             return None
     if mark is None and census.doubtful_signs:
         mark = _settle_mark(column, cells, unit)
-        numbers = cells.read(census.spelling(mark, unit)) if mark == "," else numbers
+        numbers = cells.read(census.spelling(mark, unit), INFINITIES) if mark == "," else numbers
     if looks_like_day(column.name) and not column.stated and are_serial_numbers(numbers.values):
         if column.options.date_epoch:
             return as_serial_dates(column)
@@ -55,6 +56,11 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
             "set it aside, or export it as dates."
         )
     column.report_strays(numbers.strays, "number")
+    if len(infinite := numbers.values.is_in(INFINITIES).arg_true()):
+        column.warn(
+            f"is infinite in {counted(len(infinite), 'cell')}: {column.examples(infinite)}. "
+            "Infinity is kept apart from a blank, as a special code."
+        )
     _report_doubts(column, cells, mark or ".", unit)
     spelling = census.spelling(mark or ".", unit)
     return TypedColumn("number", numbers.values, spelling, column.doubts, decimal=census.mark)

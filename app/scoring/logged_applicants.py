@@ -82,10 +82,11 @@ class LoggedColumns:
             flat = self._contract.flat(applicant)
             if not flat.keys() <= self.names:
                 applicant = {name: value for name, value in flat.items() if name in self.names}
-        try:
-            return orjson.dumps(applicant).decode()
-        except orjson.JSONEncodeError:  # It is far quicker, but refuses integers past 64 bits.
-            return to_json(applicant, inf_nan_mode="null").decode()
+        # orjson is far quicker, but refuses integers past 64 bits and writes infinity as null.
+        with suppress(orjson.JSONEncodeError):
+            if b"null" not in (text := orjson.dumps(applicant)):
+                return text.decode()
+        return to_json(applicant, inf_nan_mode="strings").decode()
 
     def in_file(self, file: ApplicantFile) -> dict[str, str]:
         """Return the logged columns that the file does not read, each with its name there."""

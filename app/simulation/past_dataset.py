@@ -20,6 +20,7 @@ from riskplane.app.simulation.past_outcomes import PastOutcomes
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
+from riskplane.models.features.infinity import INFINITY
 from riskplane.models.features.table import unnamed
 from riskplane.models.risk import pd_of
 from riskplane.models.wording import listed
@@ -126,8 +127,10 @@ class PastDataset:
         if name is None or share is None:
             return np.full(self.total, np.nan)
         exposure = unnamed(self._frame.get_column(name))
-        if exposure.dtype != pl.Float64 or (exposure < 0).any():
-            raise Invalid(f"`exposure_column`: {name!r} must hold numbers, and none below 0.")
+        if exposure.dtype != pl.Float64 or not exposure.is_between(0, INFINITY, "left").all():
+            raise Invalid(
+                f"`exposure_column`: {name!r} must hold numbers, and none below 0 or infinite."
+            )
         return exposure.to_numpy() * share
 
 

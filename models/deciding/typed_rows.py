@@ -35,10 +35,11 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
             continue
         values = unnamed(frame.get_column(one.name))
         if one.kind == "number" and values.dtype == pl.Float64:
-            if not values.is_in(INFINITIES).any():
+            codes = one.special_codes if isinstance(one, Field) else ()
+            if not any((values == x).any() for x in INFINITIES if x not in codes):
                 cells[at] = values.to_numpy()
                 continue
-            values = values.replace(INFINITIES, (-np.inf, np.inf))  # Not every field takes it.
+            values = values.replace(INFINITIES, (-np.inf, np.inf))  # Its rows fail.
         values = values.cast(pl.String) if values.dtype == pl.Date else values
         meanings, faults = _read_each(values.drop_nulls().unique().sort().to_list(), read)
         cells[at] = values.replace_strict(meanings, default=None, return_dtype=pl.Float64)

@@ -9,6 +9,7 @@ from typing import Any
 from riskplane.models.errors import InputError
 from riskplane.models.features.days import read_day
 from riskplane.models.features.flags import read_flag
+from riskplane.models.features.infinity import INFINITIES, as_written, read_infinity
 from riskplane.models.features.nesting import flattened
 from riskplane.models.features.ranges import closed, range_text
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
@@ -194,6 +195,8 @@ def read_cell(field: Field, value: Any, strict: bool = True) -> float:
     if field.kind == "category":
         word = read_word(field, value, strict)
         return math.nan if word is None else field.category_codes.get(category_key(word), UNSEEN)
+    if field.special_codes and (infinity := read_infinity(value)) in field.special_codes:
+        return infinity
     _check_single(field, value, strict)
     return read_day(value, strict) if field.kind == "date" else _read_number(field, value)
 
@@ -289,6 +292,8 @@ def _with_valid_range(described: dict[str, Any], field: Field) -> dict[str, Any]
 
 
 def _plain(value: float | str) -> int | float | str:
+    if value in INFINITIES:
+        return str(as_written(float(value)))
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.features.doubts import Doubts
+from riskplane.models.features.infinity import INFINITY
 from riskplane.models.features.labels import as_text, read_labels
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.table import unnamed
@@ -96,4 +97,6 @@ def _weights(column: pl.Series) -> pl.Series:
         raise InputError(f"weight_column '{column.name}' must hold numbers.")
     if len(negative := (unnamed(column) < 0).arg_true()):
         raise InputError(f"weight_column '{column.name}' is negative in row {negative[0] + 1}.")
+    if len(infinite := (unnamed(column) == INFINITY).arg_true()):
+        raise InputError(f"weight_column '{column.name}' is infinite in row {infinite[0] + 1}.")
     return unnamed(column).cast(pl.Float64)
