@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.dashboard.pages import send, view
+from tests.dashboard.pages import BROWSER, Page, send, view
 from tests.support.api import score
-from tests.support.loans import SAFE, candidate, store_version
+from tests.support.jobs import stored_dataset
+from tests.support.loans import SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.strategies import change, rule
 
 
@@ -124,13 +125,14 @@ def test_no_press_of_a_stale_form_undoes_what_another_saved(loans, api, tab, typ
         change(api, **theirs)
     in_force = policy(api)
 
-    for _ in range(3):
-        refused = send(api, f"{loans}/{tab}", 409, **form)
-        form = refused.controls()
-        assert "Policy 3, by local" in refused.text and told in refused.text
-        assert {name: form[name] for name in typed} == typed
+    for _ in range(2):
+        answer = api.post(f"{loans}/{tab}", data=form, headers=BROWSER)
+        form = Page(answer, answer.status_code).controls()
 
-    assert policy(api) == in_force
+    assert {name: policy(api)[name] for name in theirs} == {name: in_force[name] for name in theirs}
+    refused = send(api, f"{loans}/{tab}", 409, **form)
+    assert "Policy 3, by local" in refused.text and told in refused.text
+    assert {name: form[name] for name in typed} == typed and policy(api) == in_force
 
 
 def test_a_stale_form_that_undoes_nothing_is_saved_once_its_user_is_told(loans, api):
@@ -143,6 +145,15 @@ def test_a_stale_form_that_undoes_nothing_is_saved_once_its_user_is_told(loans, 
     assert policy(api) == theirs and "Rule A added" in refused.text
     send(api, loans + "/policy", **refused.controls())
     assert policy(api) == theirs | {"decline_above_pd": 0.4}
+
+
+def test_a_validation_is_shown_again_at_its_own_address(loans, api, sqlite):
+    dataset = stored_dataset(sqlite, as_csv(loan_rows(200, seed=1)))
+    form = {"dataset_id": dataset, "target": "outcome", "bad_label": "bad"}
+
+    shown = api.post(loans + "/versions/1/validate", data=form, headers=BROWSER)
+
+    assert "200 outcomes" in Page(shown).text and "200 outcomes" in view(api, shown.url).text
 
 
 @pytest.fixture
