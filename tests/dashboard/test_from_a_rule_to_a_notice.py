@@ -9,7 +9,7 @@ from riskplane.app.db.engine import url_of
 from tests.dashboard.browser import follow, press, see
 from tests.support.api import bearer, score
 from tests.support.jobs import stored_dataset
-from tests.support.loans import SAFE, as_csv, candidate, loan_rows, store_version
+from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.processes import Service
 
 pytestmark = pytest.mark.slow
@@ -62,6 +62,12 @@ def simulate(page, subject):
     see(page, "300 applicants", f"R1 Refer {hits} ")
 
 
+def propose(page, button):
+    form = page.locator("form", has=page.get_by_role("button", name=button, exact=True))
+    form.get_by_label("Reason, for the audit trail").fill("For the committee")
+    press(page, button)
+
+
 def approve_what_waits(page):
     follow(page, "Changes")
     page.locator("a[href*='/proposals/']").first.click()
@@ -85,7 +91,7 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
     sign_in(page, manager, "/ui/models/loans/strategy")
     write_a_rule(page)
     simulate(page, "draft")
-    press(page, "Propose the strategy")
+    propose(page, "Propose the strategy")
     see(page, "someone else must approve it")
     assert score(service.client, MODEST).json()["decision"] == "approve"
 
@@ -96,7 +102,7 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
     approve(page)
     follow(page, "Notice")
     page.get_by_label("Creditor's name and address").fill(CREDITOR)
-    press(page, "Propose the texts")
+    propose(page, "Propose the texts")
     see(page, "someone else must approve it")
     sign_in(page, manager, "/ui/models/loans")
     approve_what_waits(page)
@@ -128,3 +134,33 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
     )
     expect(page.locator("main")).not_to_contain_text("payslips")
     assert page.pdf().count(b"/Type /Page\n") == 1
+
+
+def test_a_promotion_and_an_override_each_take_two_people(page, service, sqlite):
+    manager, chief = (
+        create_key(sqlite, n, Role.APPROVER, COMMAND_LINE) for n in ("manager", "chief")
+    )
+    store_version(sqlite, "loans", candidate("scorecard"))
+    declined = score(service.client, RISKY).json()["decision_id"]
+
+    sign_in(page, manager, "/ui/models/loans/versions/2")
+    propose(page, "Propose to promote version 2")
+    see(page, "Promote version 2", "someone else must approve it")
+    page.goto(f"/ui/decisions/{declined}")
+    page.get_by_text("Override this decision").click()
+    page.get_by_label("Your reason").fill("The arrears were the bank's own error")
+    press(page, "Propose to approve")
+    see(page, "Override a decline", "someone else must approve it")
+    follow(page, "Open the case")
+    see(page, "An override by manager waits for approval")
+
+    sign_in(page, chief, "/ui/models/loans")
+    approve_what_waits(page)
+    page.get_by_label("Your reason").fill("Seen the letter")
+    press(page, "Approve, and put it in force")
+    see(page, "The final decision is approve", "manager, approved by chief")
+    page.goto("/ui/models/loans")
+    approve_what_waits(page)
+    page.get_by_label("Reason, for the audit trail").fill("Agreed in committee")
+    press(page, "Approve, and put it in force")
+    see(page, "Version 2 of 'loans' is live", "manager, approved by chief")
