@@ -56,7 +56,7 @@ def _inherited_arithmetic(connection: sa.Connection, job: Row) -> Arithmetic | N
         return None
     parent = get_version(connection, job.model, job.parent)
     inherited = formulas.items() <= get_spec(connection, parent).get("derived", {}).items()
-    is_an_edit = inherited and parent.data_hash == job.data_hash
+    is_an_edit = inherited and parent.learned_from(job.dataset_id, job.data_hash)
     return parent.input_schema.arithmetic if is_an_edit else None
 
 
@@ -65,7 +65,7 @@ def _original_card(connection: sa.Connection, job: Row) -> TrainingSpec | None:
     if job.parent is None or not job.spec.get("bins"):
         return None
     parent = get_version(connection, job.model, job.parent)
-    if not is_card_of(parent, job.data_hash):
+    if not is_card_of(parent, job.dataset_id, job.data_hash):
         return None
     return TrainingSpec(**get_spec(connection, as_first_learned(connection, parent)))
 

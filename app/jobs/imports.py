@@ -109,7 +109,7 @@ def _usual_sampling(
     spec, usual = get_spec(connection, version), []
     if spec.get("weight_column") in [column.name for column in dataset.columns]:
         usual += ["weight_column"] if request.weights_are else ["weight_column", "weights_are"]
-    if dataset.data_hash == version.data_hash and request.target == spec.get("target"):
+    if version.learned_from(dataset.id, dataset.data_hash) and request.target == spec.get("target"):
         usual.append("population_default_rate")
     return {option: spec[option] for option in usual if spec.get(option)}
 

@@ -46,6 +46,10 @@ class Version(VersionSummary):
     input_schema: InputSchema
     report: VersionReport
 
+    def learned_from(self, dataset_id: str, data_hash: str) -> bool:
+        """An erasure changes a data set's hash, and a second upload of it has another id."""
+        return dataset_id == self.dataset_id or data_hash == self.data_hash
+
 
 _SUMMARY = [versions.c[name] for name in VersionSummary.model_fields]
 
@@ -117,16 +121,18 @@ def as_first_learned(connection: sa.Connection, version: Version) -> Version:
     version = as_trained(connection, version)
     while version.parent and get_spec(connection, version).get("bins"):
         parent = get_version(connection, version.model, version.parent)
-        if not is_card_of(parent, version.data_hash):
+        if not is_card_of(parent, version.dataset_id, version.data_hash):
             break
         version = as_trained(connection, parent)
     return version
 
 
-def is_card_of(version: Version, data_hash: str) -> bool:
+def is_card_of(version: Version, dataset_id: str, data_hash: str) -> bool:
     """Whether it is a scorecard that was trained on that data set."""
     card = version.report.scorecard
-    return version.data_hash == data_hash and card is not None and bool(card.statistics)
+    return (
+        version.learned_from(dataset_id, data_hash) and card is not None and bool(card.statistics)
+    )
 
 
 def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, list[str]]:
