@@ -56,6 +56,14 @@ class ModelState(_Answer):
     warnings: list[str]
 
 
+class Proposal(_Answer):
+    """Under change control, nothing has changed until someone else approves this."""
+
+    id: str
+    status: Literal["waiting", "approved", "rejected", "withdrawn"]
+    warnings: list[str]
+
+
 class Reason(_Answer):
     code: str
     field: str | None

@@ -12,6 +12,7 @@ from riskplane.app.library.answers import (
     JobState,
     ModelState,
     OutcomesRecorded,
+    Proposal,
     RefusedRow,
 )
 from riskplane.app.library.connection import Connection, ServiceError
@@ -101,9 +102,11 @@ class Client:
         path, query = ("models", name, "versions", version, "export"), options | {"format": format}
         return self._service.request("GET", *path, query=query, repeatable=True).content
 
-    def promote(self, name: str, version: int, **options: Any) -> ModelState:
+    def promote(self, name: str, version: int, **options: Any) -> ModelState | Proposal:
+        """Put a version live or, under change control, propose it."""
         path = "models", name, "versions", version, "promote"
-        return ModelState(**self._service.request("POST", *path, body=options).json())
+        answer = self._service.request("POST", *path, body=options)
+        return (Proposal if answer.status_code == 202 else ModelState)(**answer.json())
 
     def challenge(self, name: str, version: int, **options: Any) -> ModelState:
         """Have this version score the live traffic in shadow."""

@@ -1,6 +1,6 @@
 """A model's dated loans by month or quarter of booking, whichever version decided them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Literal
@@ -37,7 +37,7 @@ class Vintage(Result):
 
 
 class GradeVintage(Graded):
-    label: str = Field(description="The name, with its PDs if it has stood for several bands.")
+    label: str = Field(description="The name, with its PDs if any name has stood for several.")
     loans: int
     cumulative_default_rate: list[float | None] = Field(
         description="Each month's step is that of the cohorts that have reached it."
@@ -59,11 +59,8 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
     stored = read_cohorts(connection, model)
     given = {GradeBand.from_key(key) for one in stored for key in one.counts.loans}
     newest_first = _newest_first(connection, model, given)
-    names = Counter(band.grade for band in given)
-    labels = {
-        band: band.label if names[band.grade] > 1 else band.grade
-        for band in _best_first(newest_first)
-    }
+    is_mixed = len({band.grade for band in given}) < len(given)
+    labels = {band: band.label if is_mixed else band.grade for band in _best_first(newest_first)}
     wanted = None if which.grade is None else _find(which.grade, newest_first, labels)
     label = labels[wanted] if wanted else None
     first, last = which.first_day or date.min, which.last_day or date.max

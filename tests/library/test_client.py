@@ -138,3 +138,13 @@ def test_every_field_of_its_answers_is_in_the_openapi_document(api):
     for shape in [shape for shape in shapes if shape is not BaseModel]:
         named = shape.model_fields.keys()
         assert any(named <= schema.get("properties", {}).keys() for schema in schemas), shape
+
+
+def test_under_change_control_a_promotion_gives_its_proposal(api, client, sqlite):
+    store_version(sqlite, NAME, candidate("logistic"))
+    runtime = api.app.state.runtime
+    runtime.settings = runtime.settings.model_copy(update={"change_control": True})
+
+    proposal = client.promote(NAME, 2, reason="Credit committee")
+
+    assert (proposal.status, proposal.version) == ("waiting", 2)
