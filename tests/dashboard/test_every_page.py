@@ -45,6 +45,8 @@ def fill(api, engine, algorithms, rating):
     store_version(engine, MODEL, champion, promote=True, dataset_id=dataset, spec=labels)
     store_version(engine, MODEL, challenger)
     api.put(f"/models/{quote(MODEL)}/challenger", json={"version": 2, "reason": CATEGORY})
+    window = {"performance_window_months": 3}
+    api.patch(f"/models/{quote(MODEL)}/policy", json=window).raise_for_status()
     if not rating:
         add_a_strategy(engine)
     rows = marked_up_rows(45, seed=1)
