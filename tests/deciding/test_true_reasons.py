@@ -5,6 +5,7 @@ from itertools import product
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 
 from riskplane.models import artifact, training
@@ -19,6 +20,8 @@ from riskplane.models.policy import DECLINE, PointsScale, Policy
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.terms.trees import TreeTerm
+from riskplane.models.training.imported import evaluate_import
+from tests.incumbents.files import imported
 from tests.support.bureau import GOOD, bureau_candidate, bureau_rows
 from tests.support.loans import table_of
 
@@ -85,6 +88,22 @@ def test_best_values_that_a_version_stored_do_not_hide_what_cost_points():
         for reasons, _ in decide(card_of_a_valley(), applicants)
     ]
     assert told == [[("usage", -44)], [("usage", -44), ("late", -3)], [("usage", 4)]]
+
+
+def test_the_bin_that_an_imported_card_punishes_comes_first_whatever_the_rows_suggest():
+    """In the rows, risk rises with usage. The card gives a usage of 0 its fewest points."""
+    card = (
+        'variable,bin,points\nbasepoints,,500\nusage,"[-inf,1)",0\nusage,"[1,40)",60\n'
+        'usage,"[40,inf)",35\nlate,"[-inf,1)",10\nlate,"[1,inf)",0\n'
+    )
+    rows = pd.DataFrame({"usage": [*range(100)] * 6, "late": [0] * 300 + [1] * 300})
+    rows["bad"] = (rows.index * 37 % 101 < rows["usage"] / 2 + 10 * rows["late"]).astype(int)
+    model = evaluate_import(imported("scorecard", card, rows), "").model
+
+    decided = decide(model, [{"usage": 0, "late": late} for late in (0, 1)])
+
+    cited = [[reason["field"] for reason in reasons] for reasons, _ in decided]
+    assert cited == [["usage"], ["usage", "late"]]
 
 
 def test_a_boosters_field_is_excused_only_if_no_other_value_would_score_better():

@@ -160,20 +160,3 @@ def test_the_form_assumes_no_format_and_has_each_option_that_a_refusal_may_name(
         untouched = view(api, "/ui/import").controls()
 
     assert all(untouched[name] == [""] for name in ("format", *READING))
-
-
-def test_the_bin_that_a_card_punishes_is_the_first_reason_whatever_the_rows_suggest(sqlite):
-    """In the rows, risk rises with usage. The card gives a usage of 0 its fewest points."""
-    card = (
-        'variable,bin,points\nbasepoints,,500\nusage,"[-inf,1)",0\nusage,"[1,40)",60\n'
-        'usage,"[40,inf)",35\nlate,"[-inf,1)",10\nlate,"[1,inf)",0\n'
-    )
-    rows = pd.DataFrame({"usage": [*range(100)] * 6, "late": [0] * 300 + [1] * 300})
-    rows["bad"] = (rows.index * 37 % 101 < rows["usage"] / 2 + 10 * rows["late"]).astype(int)
-    asked = {"format": "scorecard", "dataset_id": stored_dataset(sqlite, as_csv(rows)), **LABELS}
-    with open_api(sqlite) as api:
-        import_job(api, sqlite, card, **asked)
-        api.patch("/models/loans/policy", json={"decline_above_pd": 0}).raise_for_status()
-        for late, cited in ((0, ["usage"]), (1, ["usage", "late"])):
-            answer = score(api, {"usage": 0, "late": late}, version=1).json()
-            assert [reason["field"] for reason in answer["reasons"]] == cited
