@@ -13,6 +13,7 @@ from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.models import artifact
 from riskplane.models.features.contract import Contract
+from tests.dashboard.pages import Page
 from tests.support.api import bearer, open_api, refusal
 from tests.support.postgres import find_programs
 
@@ -125,6 +126,9 @@ def test_every_old_decision_replays(api):
     for record in logged:
         replay = api.post(f"/decisions/{record['decision_id']}/replay").json()
         assert_holds(replay["replayed"], replay["original"])
+        if record["final_decision"] == "decline":
+            notice = api.get(f"/decisions/{record['decision_id']}/notice").raise_for_status()
+            assert ", which " not in Page(notice).text.partition("principal reason")[2]
 
 
 @pytest.mark.slow

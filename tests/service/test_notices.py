@@ -236,16 +236,16 @@ def test_a_reviewer_chooses_sentences_that_were_written_while_the_case_waited(le
     first, second, third = (score(lender, POOR).json() for _ in range(3))
     own = [reason["code"] for reason in first["reasons"]]
     review(lender, third["decision_id"], "decline", codes=own).raise_for_status()
-    assert "not ready" in notice(lender, third["decision_id"])
+    unworded = notice(lender, third["decision_id"])
     address = f"/ui/decisions/{first['decision_id']}"
-    stale = view(lender, address).fields()["wording"]
+    stale = view(lender, address).fields().get("wording")
 
     word(lender, score=wording)
     change(lender, rules=[refers | {"text": "Better words"}])
 
+    assert LOW["text"] in view(lender, address).text and "not ready" in unworded
     form = {"decision": "decline", "reason": "Seen", "codes": "R1", "wording": stale}
     assert "wording has changed" in send(lender, address + "/review", 409, **form).text
-    assert LOW["text"] in view(lender, address).text
     for answer, codes in ((first, own), (second, ["R1", wording.get("code", own[1])])):
         review(lender, answer["decision_id"], "decline", codes=codes).raise_for_status()
         assert f"Better words {LOW['text']}" in notice(lender, answer["decision_id"])
