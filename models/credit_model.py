@@ -27,8 +27,9 @@ class CreditModel:
     A row's answer has the same bits alone, in any batch, and after a round trip through an
     artifact. Threads may share a model.
 
-    `shapes` and `safest` are by field, and play no part in the log-odds. A rating model has
-    neither, nor has one from an artifact before format 3.
+    `shapes` are by field, and play no part in the log-odds. A rating model has none, nor has one
+    from an artifact before format 3. `safest` holds the best values that format 3 stored, which
+    only the replay of a decision of the second edition reads.
     """
 
     def __init__(
@@ -116,11 +117,14 @@ class CreditModel:
             return self
         return type(self)(schema, list(map(moved, self.terms)), self.intercept, self.grades)
 
+    def with_shapes(self, shapes: Mapping[str, Shape]) -> Self:
+        return type(self)(self.schema, self.terms, self.intercept, self.grades, shapes)
+
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """The model whose log-odds are slope * these + shift."""
         moved = self.blend([self], [slope], shift)
         if slope > 0:
-            moved.shapes, moved.safest = self.shapes, self.safest
+            moved.shapes = self.shapes
         return moved
 
     @classmethod

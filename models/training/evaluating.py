@@ -18,7 +18,6 @@ from riskplane.models.training.candidate import Candidate, Fitted
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
-from riskplane.models.training.safest_values import with_shapes
 from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.training.suspected_leaks import find_suspected_leaks, pair_warnings
 
@@ -38,8 +37,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     if card:
         problem = problem.scoring_only(shapes, {n: one.why for n, one in card.dropped.items()})
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
-    model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift)
-    model = with_shapes(model, shapes, sample, seed)
+    model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift).with_shapes(shapes)
     validation_set = problem.validation_set(model, fitted.validation)
     metrics = metrics_of(validation_set, problem.grades)
     importance, effects = describe_effects(model, sample.population, seed)

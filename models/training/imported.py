@@ -35,7 +35,6 @@ from riskplane.models.training.evaluating import (
     signs_of_no_signal,
 )
 from riskplane.models.training.out_of_fold import OutOfFoldPredictions
-from riskplane.models.training.safest_values import with_shapes
 from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.training.shaping import find_shapes
 from riskplane.models.wording import listed
@@ -68,7 +67,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     if not (shapes or model.grades):
         shapes = dict(zip(schema.names, find_shapes(named), strict=True))
         if matched.spec.format != "artifact":  # whose bytes are kept
-            model = with_shapes(model, shapes, named, _SEED)
+            model = model.with_shapes(shapes)
 
     suspected = signs_of_protected(matched.table.frame, ())
     reserved = {matched.spec.target: "the target"}
