@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import json
 
 import pytest
 
@@ -223,7 +224,10 @@ def test_a_decision_from_before_the_limits_replays_and_opens(trained, sqlite):
     sent = SAFE | {"arrears": -9, "flag": "yes", "note": "x" * 2_000, "born": "9999-12-31"}
     now = datetime.datetime.now(datetime.UTC)
     [entry] = scorer.entries([scorer.accept(sent)], [Origin("local", "api")], [0], now)
-    commit(sqlite, [entry])
+    logged = json.loads(entry.answer)
+    for reason in logged["reasons"]:
+        del reason["kind"]  # That edition logged none.
+    commit(sqlite, [entry._replace(answer=json.dumps(logged))])
 
     replay = trained.post(f"/decisions/{entry.id}/replay").json()
 
