@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from riskplane.models.arrays import Floats
-from riskplane.models.evaluation.backtests import jeffreys_interval
+from riskplane.models.evaluation.backtests import effective_loans, jeffreys_interval
 from riskplane.models.evaluation.ranking import RankedRows
-from riskplane.models.evaluation.results import Result, effective_rows
+from riskplane.models.evaluation.results import Result
 
 _NEWTON_STEPS = 100
 
@@ -37,7 +37,7 @@ def calibration_bins(ranked: RankedRows, bins: int = 10) -> list[CalibrationBin]
     for index in np.unique(bin_of_row[weight > 0]):
         rows = np.flatnonzero(bin_of_row == index)
         rate = ranked.bad_weight[rows].sum() / weight[rows].sum()
-        size = effective_rows(weight[rows])
+        size = effective_loans(ranked.bad_weight[rows] > 0, weight[rows])
         low, high = jeffreys_interval(rate * size, size)
         result.append(
             CalibrationBin(

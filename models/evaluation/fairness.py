@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.backtests import jeffreys_interval
+from riskplane.models.evaluation.backtests import effective_loans, jeffreys_interval
 from riskplane.models.evaluation.groups import (
     AGE_EDGES,
     AGE_LABELS,
@@ -194,7 +194,7 @@ def _default_group(
         validation_set.outcome[rows],
         validation_set.row_weights[rows],
     )
-    too_small, size = len(rows) < MIN_GROUP_ROWS, effective_rows(weight)
+    too_small, size = len(rows) < MIN_GROUP_ROWS, effective_loans(outcome == 1, weight)
     default_rate = float(np.average(outcome, weights=weight))
     low, high = jeffreys_interval(default_rate * size, size)
     return GroupAudit(
