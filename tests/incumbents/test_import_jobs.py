@@ -154,9 +154,26 @@ def test_what_is_bound_to_fail_is_refused_and_queues_nothing(sqlite):
         assert api.get("/jobs").json() == {"jobs": []}
 
 
+@pytest.mark.slow
+def test_a_backward_model_never_goes_live_and_the_options_travel_as_text(sqlite):
+    asked = {"format": "scorecard", "dataset_id": stored_dataset(sqlite, as_csv(ROWS))}
+    asked |= {"target": "bad", "bad_label": "0", "promote": "true", "points_column": "Punkte"}
+    content = CARD.replace(b",points", b",Punkte", 1)
+    with open_api(sqlite) as api:
+        refused = api.post("/models/loans/import", params=asked, content=content)
+        assert "`predicts=good`" in refusal(refused, 422)
+        assert api.get("/jobs").json() == {"jobs": []}
+
+        job = import_job(api, sqlite, content, **asked, predicts="good")
+
+        assert job["versions"][0]["metrics"]["auc"] > 0.7
+        assert api.get("/models/loans").json()["live_version"] == 1
+
+
 def test_the_form_assumes_no_format_and_has_each_option_that_a_refusal_may_name(sqlite):
     stored_dataset(sqlite, as_csv(ROWS))
     with open_api(sqlite) as api:
         untouched = view(api, "/ui/import").controls()
 
-    assert all(untouched[name] == [""] for name in ("format", *READING))
+    named = ("predicts", "missing", "base_points", "variable_column", "bin_column", "points_column")
+    assert all(untouched[name] == [""] for name in ("format", *READING, *named))
