@@ -16,7 +16,7 @@ from riskplane.models.features.columns import with_kinds
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Kind, Table
+from riskplane.models.features.table import Kind, Table, unnamed
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.wording import listed
 
@@ -59,6 +59,7 @@ def with_derived(table: Table, options: TableOptions) -> Table:
     if table.derived or not options.derived:
         return table
     sources = sources_of(options, table.kinds)
+    table = _without_declared_codes(table, sources)
     stated = {name: kind for name, kind in options.stated_kinds.items() if name in sources}
     frame = with_kinds(table.frame, stated)
     for name in sources:
@@ -84,6 +85,17 @@ def with_derived(table: Table, options: TableOptions) -> Table:
         kinds={**table.kinds, **kinds},
         derived={name: tuple(sorted(value.reads)) for name, value in formulas.values.items()},
     )
+
+
+def _without_declared_codes(table: Table, sources: list[str]) -> Table:
+    """Make null what the file declares as missing, since a formula would take it for an amount."""
+    frame, doubts = table.frame, dict(table.doubts)
+    for name in sources:
+        if name in doubts and (codes := doubts[name].special_codes):
+            amounts = unnamed(frame.get_column(name)).replace(codes, None)
+            frame = frame.with_columns(amounts.alias(name))
+            doubts[name] = doubts[name].model_copy(update={"special_codes": []})
+    return replace(table, frame=frame, doubts=doubts)
 
 
 def _column(value: Value, cells: Floats) -> pl.Series:

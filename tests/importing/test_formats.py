@@ -157,6 +157,8 @@ def test_user_missing_values_become_special_codes_and_never_an_outcome():
 
     assert roles.fields[0].special_codes == (55,) and len(roles.rows.positions) == 270
     assert warned(imported, "'usage'", "special code") and warned(imported, "'bad'", "as missing")
+    halved = TableOptions(target="bad", bad_label=1, derived={"half": "usage / 2"})
+    assert decide_roles(imported.table, halved).frame["half"].head(2).to_list() == [28, None]
     knows_it = InputSchema(fields=roles.fields)
     assert scored_fields(content, knows_it)["usage"][:2] == [55, 56]
     assert scored_fields(content, schema_of(frame.write_csv()))["usage"][:2] == [None, 56]
