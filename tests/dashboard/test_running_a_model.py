@@ -111,9 +111,14 @@ def test_a_rating_model_answers_a_trial_with_each_grades_chance(sqlite, api):
 
 
 def test_an_unreadable_applicant_comes_back_unscored(loans, api):
-    for income in ("plenty", "nan", "1e999"):
+    for income, cause in (
+        ("plenty", "'income': 'plenty' is not a number"),
+        ("25,000", "'income': Type '25,000' as 25000"),
+        ("nan", "'income' cannot be"),
+        ("1e999", "'income' cannot be"),
+    ):
         page = try_applicant(api, loans, 422, income=income)
-        assert "'income' cannot be" in page.text and page.fields()["field.0"] == [income]
+        assert cause in page.text and page.fields()["field.0"] == [income]
 
     assert api.get("/decisions").json()["decisions"] == []
 
