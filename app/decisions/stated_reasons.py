@@ -18,7 +18,13 @@ from riskplane.app.db.tables import decisions, versions
 from riskplane.app.decisions.answers import StatedReason
 from riskplane.app.decisions.reading import Record
 from riskplane.app.registry.policies import get_policy
-from riskplane.models.deciding.phrasebook import Phrasebook, code_key, default_code, neutral_code
+from riskplane.models.deciding.phrasebook import (
+    Phrasebook,
+    code_key,
+    default_code,
+    neutral_code,
+    state,
+)
 from riskplane.models.deciding.reasons import (
     Reason,
     ReasonKind,
@@ -67,13 +73,21 @@ class CaseReasons:
         return {code: statement for code, statement in found if statement}
 
     @cached_property
-    def on_offer(self) -> dict[str, Statement]:
-        """By code: the answer's own reasons, then today's policy's, and then the usual ones."""
-        offered: dict[str, Statement] = {}
+    def _by_code(self) -> dict[str, Statement]:
+        """A code of the answer's keeps its meaning, even if today's policy gives it another."""
+        known = dict(self.raised)
         usual = (Statement(code, text) for code, text in _USUAL.items())
         for statement in (*self.raised.values(), *_of_a_policy(self.policy_in_force), *usual):
-            offered.setdefault(statement.code, statement)
-        return offered
+            known.setdefault(statement.code, statement)
+        return known
+
+    @cached_property
+    def on_offer(self) -> dict[str, Statement]:
+        """By code: the answer's own reasons, then today's policy's, and then the usual ones."""
+        first_codes: dict[Statement, str] = {}
+        for code, statement in self._by_code.items():
+            first_codes.setdefault(statement, code)
+        return {code: statement for statement, code in first_codes.items()}
 
     @property
     def digest(self) -> str:
@@ -81,8 +95,8 @@ class CaseReasons:
         return hashlib.sha256(repr(self.on_offer).encode()).hexdigest()[:16]
 
     def choose(self, codes: Sequence[str]) -> list[StatedReason]:
-        """Look up a reviewer's codes. A code of the answer's still works after a rewording."""
-        known = self.raised | self.on_offer
+        """Look up a reviewer's codes."""
+        known = self._by_code
         if not codes:
             raise Invalid("A decline needs at least one of the `codes`.")
         if unknown := [code for code in codes if code not in known]:
@@ -122,7 +136,8 @@ class CaseReasons:
             case "rule":
                 return self._of_a_rule(reason, policies)
             case "missing" | "doubtful":
-                return Statement(code := _USUAL_FOR_A_DOUBT[kind], _USUAL[code])
+                code = _USUAL_FOR_A_DOUBT[kind]
+                return Statement(code, self.policy_in_force.review_reasons.get(code, _USUAL[code]))
             case "lost_points" | "below_best":
                 return self._of_a_field(reason, policies)
             case "added_least" | "unchecked" | "cutoff":
@@ -140,7 +155,7 @@ class CaseReasons:
         for policy in policies:
             book = Phrasebook(InputSchema(fields=(field,)), policy.reasons)
             phrase = int(book.phrases(np.array([[cell]]))[0, 0])
-            if text := book.texts[phrase]:
+            if (text := book.texts[phrase]) and not text.isspace():
                 return Statement(book.codes[phrase], text)
         if math.isnan(cell):
             when = " when it is missing"
@@ -149,7 +164,7 @@ class CaseReasons:
         elif phrase == book.first_neutral:  # No sentence is true of a value that is in doubt.
             return None
         else:
-            when = ""
+            when = f" when it {state(field, cell)}" if phrase >= book.first_particular else ""
         return Statement(reason["code"], reason["text"], listed([field.name]) + when)
 
     def _kind_of_an_older(self, reason: Reason) -> ReasonKind:
@@ -178,7 +193,7 @@ def _of_a_policy(policy: Policy) -> Iterator[Statement]:
         yield Statement(rule.code, rule.text)
     for name, wording in policy.reasons.items():
         for when, own in wording.cases():
-            if own.text:
+            if own.text and not own.text.isspace():
                 unset = neutral_code(name, wording) if when else default_code(name)
                 yield Statement(own.code or unset, own.text)
 

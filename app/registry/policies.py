@@ -13,7 +13,7 @@ from riskplane.app.db.tables import models, policies
 from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
 from riskplane.app.registry.strategies import Draft, fit_strategy
 from riskplane.app.registry.versions import get_model
-from riskplane.app.registry.wording import check_wording, refuse_nul
+from riskplane.app.registry.wording import check_review_codes, check_wording, refuse_unprintable
 from riskplane.models.deciding.proofreading import check_numbers, unreachable_rows
 from riskplane.models.policy import STRATEGY, Policy
 
@@ -73,7 +73,8 @@ def draft_policy(
     if "reasons" in altered:
         check_wording(connection, name, policy.reasons)
         for field in altered["reasons"]["to"]:
-            refuse_nul(field, policy.reasons[field])
+            refuse_unprintable(field, policy.reasons[field])
+    check_review_codes(policy)
     if version is None and altered.keys().isdisjoint({*STRATEGY, "grades"}):
         return Draft(policy, [])
     check_numbers(policy)

@@ -10,7 +10,7 @@ from riskplane.app.db.tables import versions
 from riskplane.app.registry.versions import Version
 from riskplane.models.deciding.phrasebook import code_key, value_named, worded_values
 from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.policy import ReasonWording, Wording
+from riskplane.models.policy import Policy, ReasonWording, Rule, Wording
 from riskplane.models.wording import listed, suggestion
 
 
@@ -74,11 +74,26 @@ def check_wording(
         _check_values(known[field], wording)
 
 
-def refuse_nul(field: str, wording: ReasonWording) -> None:
+def refuse_unprintable(field: str, wording: ReasonWording) -> None:
     for when, own in wording.cases():
         for part in Wording.model_fields:
-            if "\0" in (getattr(own, part) or ""):
+            text = getattr(own, part) or ""
+            if "\0" in text:
                 raise Invalid(f"`{part}` in {field!r}{when} must not contain a NUL character.")
+            if text.isspace():
+                raise Invalid(f"`{part}` in {field!r}{when} must not be blank.")
+
+
+def check_review_codes(policy: Policy) -> None:
+    """A reviewer chooses by code, so a code of `review_reasons` must have only one sentence."""
+    of_fields = (own for wording in policy.reasons.values() for _, own in wording.cases())
+    others: list[Rule | Wording] = [*policy.rules, *of_fields]
+    for other in others:
+        if other.code in policy.review_reasons and other.text != policy.review_reasons[other.code]:
+            raise Invalid(
+                f"`review_reasons` and a {'rule' if isinstance(other, Rule) else 'field'} both "
+                f"have the code {other.code!r}. Give one of them another."
+            )
 
 
 def _check_values(in_each_version: Sequence[Field], wording: ReasonWording) -> None:

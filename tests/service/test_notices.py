@@ -250,3 +250,55 @@ def test_a_reviewer_chooses_sentences_that_were_written_while_the_case_waited(le
         review(lender, answer["decision_id"], "decline", codes=codes).raise_for_status()
         assert f"Better words {LOW['text']}" in notice(lender, answer["decision_id"])
     assert f"Because of R1 {LOW['text']}" in notice(lender, third["decision_id"])
+
+
+def test_a_code_of_the_answers_keeps_its_meaning_when_it_is_given_to_another_reason(lender):
+    change(lender, decline_above_pd=1, approve_max_pd=0)
+    answer = score(lender, bureau.GOOD | {"score": None}).json()
+    case, code = answer["decision_id"], answer["reasons"][0]["code"]
+    word(lender, score={"text": "Too low", "when_missing": {"text": "No score"}})
+
+    assert view(lender, f"/ui/decisions/{case}").text.count("No score") == 1
+    review(lender, case, "decline", codes=[code]).raise_for_status()
+    assert "No score" in notice(lender, case) and "Too low" not in notice(lender, case)
+
+
+def test_the_lenders_sentence_replaces_a_usual_one_that_the_answer_raised(quick_api):
+    [case] = cases(quick_api, GOOD | {"income": 1e12})
+    change(quick_api, review_reasons={"UNVERIFIED": "We could not confirm your figures"})
+    review(quick_api, case, "decline", codes=["UNVERIFIED"]).raise_for_status()
+    assert "We could not confirm your figures" in notice(quick_api, case)
+
+
+def test_a_reviewers_reason_may_not_have_the_code_of_another_sentence(lender):
+    change(lender, rules=[rule("R1", "score < 500", "refer")], review_reasons={"PAY": "Payslips"})
+    word(lender, score=LOW)
+    for code, changes in (
+        ("R1", {"review_reasons": {"R1": "Payslips"}}),
+        ("14", {"review_reasons": {"14": "Payslips"}}),
+        ("PAY", {"rules": [rule("PAY", "score < 500")]}),
+    ):
+        assert f"'{code}'" in refusal(lender.patch("/models/loans/policy", json=changes), 422)
+
+
+def test_a_sentence_of_spaces_is_refused_and_a_stored_one_is_not_printed(lender, monkeypatch):
+    blank = {"reasons": {"score": {"text": "  "}}}
+    assert "blank" in refusal(lender.put("/models/loans/reasons", json=blank), 422)
+
+    monkeypatch.setattr("riskplane.app.registry.policies.refuse_unprintable", lambda *_: None)
+    word(lender, **blank["reasons"])
+    assert "not ready" in notice(lender, logged(lender, POOR))
+
+
+def test_a_notice_names_the_value_that_has_a_code_and_no_sentence(lender):
+    word(lender, score=LOW | {"when_value": {"480": {"code": "15"}}})
+    assert "'score' when it is 480" in notice(lender, logged(lender, POOR))
+
+
+def test_a_text_that_is_typed_beside_the_tick_for_none_is_not_dropped(lender):
+    address = "/ui/models/loans/notice"
+    form = view(lender, address).controls() | {"bureau.left_out": "yes"}
+    assert "Untick" in send(lender, address, 422, **form | {"bureau": "Bureau Ltd"}).text
+
+    send(lender, address, **form)
+    assert lender.get("/models/loans/policy").json()["policy"]["notice"]["bureau"] == ""

@@ -57,12 +57,21 @@ def save_texts(
 
 
 def _read(form: Form, current: Policy) -> Policy:
-    texts = {
-        name: "" if form.filled(f"{name}.left_out") else as_typed(form.text(name)) or None
-        for name in _TITLES
-    }
+    texts = {name: _fixed_text(form, name, stored) for name, stored in current.notice}
     changes = {"notice": texts, "review_reasons": _review_reasons(form.text("review_reasons"))}
     return Policy.model_validate(current.model_dump() | changes)
+
+
+def _fixed_text(form: Form, name: str, stored: str | None) -> str | None:
+    typed = as_typed(form.text(name))
+    if not form.filled(f"{name}.left_out"):
+        return typed or None
+    if typed not in ("", as_typed(stored or "")):
+        raise Invalid(
+            f"You typed a text for `{name}`, and ticked that your notices have none. "
+            "Untick the box, or clear the text."
+        )
+    return ""
 
 
 def _review_reasons(lines: str) -> dict[str, str]:
