@@ -1,6 +1,7 @@
 """Read a scorecard's points table: each row's variable, bin and points."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from riskplane.app.common.limits import Limits
@@ -57,7 +58,8 @@ def read_points(path: Path, options: ReadOptions, spec: ImportSpec) -> PointsTab
         name, label = (_DEFUSED.sub("", (text or "").strip()) for text in texts)
         if not name and BASE_ROW.fullmatch(label) and re.search("(?i)point|score|intercept", label):
             name = label
-        variable = name or variable  # A spreadsheet often names each variable once.
+        # A spreadsheet often names each variable once.
+        variable = unicodedata.normalize("NFC", name) or variable
         if not (label or (cell or "").strip()):
             continue
         if number is None and label.lower() in NULL_WORDS and (cell or "").lower() in ("", "nan"):
@@ -79,12 +81,13 @@ def _headings(raw: RawTable, stated: dict[str, str]) -> tuple[str, ...]:
                 f"points table. It has {names_listed(columns)}."
             )
         found[option] = name
-    by_letters = {re.sub(r"[\W_]+|s$", "", name.lower()): name for name in columns}
     for option in (one for one in _HEADINGS if one not in stated):
-        names = [by_letters[one] for one in _HEADINGS[option] if one in by_letters]
-        names = [name for name in names if name not in found.values()]
-        if option == "bin_column":  # A table may number its bins, beside their labels.
-            names.sort(key=lambda name: _holds_counts(raw, name))
+        free = [name for name in columns if name not in found.values()]
+        if len(names := _likeliest(raw, option, free)) > 1:
+            raise InputError(
+                f"The points table has the columns {names_listed(names)}, and only one of them "
+                f"can be used. Say which with `{option}`."
+            )
         if names:
             found[option] = names[0]
     if absent := [f"`{option}`" for option in _HEADINGS if option not in found]:
@@ -93,6 +96,17 @@ def _headings(raw: RawTable, stated: dict[str, str]) -> tuple[str, ...]:
             f"{names_listed(columns)}: say which is which with {' and '.join(absent)}."
         )
     return tuple(found[option] for option in _HEADINGS)
+
+
+def _likeliest(raw: RawTable, option: str, names: list[str]) -> list[str]:
+    """Return the columns that fit the option best. Several are a tie."""
+    usual = _HEADINGS[option]
+    letters = {name: re.sub(r"[\W_]+|s$", "", raw.given_name(name).lower()) for name in names}
+    ranks = {name: usual.index(one) for name, one in letters.items() if one in usual}
+    if option == "bin_column":
+        # A table may number its bins beside their labels, and no heading shows which is which.
+        ranks |= {name: len(usual) for name in ranks if _holds_counts(raw, name)}
+    return [name for name, rank in ranks.items() if rank == min(ranks.values())]
 
 
 def _holds_counts(raw: RawTable, name: str) -> bool:

@@ -92,6 +92,8 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _in_a_query(value: Any) -> Any:
+    if isinstance(value, float):  # As an option, NaN is an answer and not a blank.
+        return str(value)
     return json.dumps(_plain(value)) if isinstance(value, Mapping) else _plain(value)
 
 

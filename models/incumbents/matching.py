@@ -100,12 +100,12 @@ def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card
     if not (found.auc_high < 0.5 or (found.auc < 0.5 and is_mirrored)):
         return
     if spec.predicts == "good":
-        advice = "Leave out `predicts=good`, or check"
+        advice = "Set `predicts` to default, or check"
     elif spec.format == "artifact":
         advice = "Check"
     else:
         sign = "gives more points to riskier applicants" if is_card else "predicts good loans"
-        advice = f"If it {sign}, give `predicts=good`. Otherwise check"
+        advice = f"If it {sign}, set `predicts` to good. Otherwise check"
     raise InputError(
         f"The model ranks the data set backwards, with an AUC of {found.auc:.3f}: the loans that "
         f"defaulted get the lower PDs. {advice} `bad_label`."
@@ -119,7 +119,7 @@ def _read(
     columns: Columns,
     of_the_policy: PointsScale,
 ) -> Incumbent:
-    missing = None if spec.missing == "nan" else spec.missing
+    missing = None if spec.missing == "blanks" else spec.missing
     if isinstance(file, PointsTable):
         rows = select_rows(spec.labelling(None), table.frame, table.doubts)
         defaulted = np.full(table.frame.height, np.nan)

@@ -50,8 +50,8 @@ def require_stated_missing(model: CreditModel, matrix: Floats) -> None:
         raise InputError(
             f"The model's trees suggest that {text} was missing in training{how}, and XGBoost's "
             f"file does not say. That changes {changed:,} of the data set's {len(matrix):,} PDs, "
-            f"through {listed(names)}. Give `missing={text}` if it was, or `missing=nan` if only "
-            "blanks were."
+            f"through {listed(names)}. Set `missing` to {text} if it was, or to the word 'blanks' "
+            "if only blanks were."
         )
 
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.features.infinity import read_infinity
+from riskplane.models.features.infinity import INFINITIES, read_infinity
 from riskplane.models.incumbents.bin_labels import Range, after, before, read_range
 from riskplane.models.incumbents.card import Bin, FieldPoints
 from riskplane.models.wording import listed
 
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
+_DOTTED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
+_PERIODS = ("year", "month", "week", "day")
 _TWO_ENDS = re.compile(r"[\[(\]][^,;]*,[^,;]*[\])\[]")
 _UNIT = re.compile(r"[$£€%]|(?<=[\d +])(?:year|yr|month|week|day)(?=s?\b)s?")
 _JOINTS = re.compile(
@@ -68,6 +70,35 @@ def number_points(name: str, parts: list[Bin], values: Floats) -> FieldPoints:
     own = FieldPoints(name, codes={code: one.points for code, one in singles.items()})
     own.set_ranges([(span, one.points) for span, one in ranges])
     return own
+
+
+def check_units(name: str, bins: list[Bin], values: Floats) -> None:
+    """Refuse ranges that can be read, but would not mean the column's amounts."""
+    labels = " ".join(one.label for one in bins).lower()
+    written = {found.removesuffix("s").replace("yr", "year") for found in _UNIT.findall(labels)}
+    words = re.split(r"[\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    counted = {word.removesuffix("s") for word in words}.intersection(_PERIODS)
+    if counted and (others := written.intersection(_PERIODS) - counted):
+        raise InputError(
+            f"The bins of {listed([name])} are in {min(others)}s, and its name says "
+            f"{min(counted)}s. Write them as plain numbers, in the data set's unit."
+        )
+    # A code such as 9999, which has a row of its own, says nothing of the amounts' size.
+    codes = [0, *INFINITIES, *(float(one.label) for one in bins if one.label.isdecimal())]
+    amounts = values[~np.isnan(values) & ~np.isin(values, codes)]
+    dotted = [one.label for one in bins if _DOTTED_THOUSANDS.search(one.label)]
+    if dotted and np.count_nonzero(amounts >= 1000) > len(amounts) / 2 and _all_small(bins):
+        raise InputError(
+            f"The point in the bin {listed(dotted[:1])} of {listed([name])} may mark thousands, "
+            "since most of the data set's amounts are 1,000 or more. Write the edges with no "
+            "mark between their thousands."
+        )
+
+
+def _all_small(bins: list[Bin]) -> bool:
+    """Say whether no range has an edge that is written with four whole digits or more."""
+    ranges = " ".join(one.label for one in bins if not one.label.isdecimal())
+    return not re.search(r"(?<![.\d])\d{4}|\d,\d{3}(?!\.\d{3})", ranges)
 
 
 def read_code(name: str, label: str) -> float:

@@ -25,6 +25,7 @@ _ONLY_FOR = {
     "missing": ["lightgbm", "xgboost"],
     "predicts": ["scorecard", "pmml", "lightgbm", "xgboost"],
 }
+_ONLY_BLANKS = {"blanks", "blank", "only blanks", "nan", "none", "null"}
 _LABELS = {"bad_label", "good_label", "indeterminate_label", "merge_grades"}
 _SAMPLING = {"weight_column", "weights_are", "population_default_rate"}
 
@@ -78,20 +79,18 @@ class ImportSpec(BaseModel):
     predicts: Literal["default", "good"] = Field(
         "default", description="Whose probability the model gives: default, or good."
     )
-    missing: float | Literal["nan"] | None = Field(
+    missing: float | Literal["blanks"] | None = Field(
         None,
         description="The number that boosted trees took for missing in training, such as 0 for a "
-        "sparse matrix. nan says that only blanks were.",
+        "sparse matrix. The word blanks says that only blanks were.",
     )
 
     @field_validator("missing", mode="before")
     @classmethod
-    def _as_python_writes_it(cls, value: object) -> object:
-        return (
-            "nan"
-            if isinstance(value, str) and value.lower() in ("nan", "null", "none")
-            else read_infinity(value) or value
-        )
+    def _as_people_write_it(cls, value: object) -> object:
+        if value is not None and str(value).strip().lower() in _ONLY_BLANKS:
+            return "blanks"
+        return read_infinity(value) or value
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:

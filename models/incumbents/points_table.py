@@ -13,7 +13,12 @@ from riskplane.models.features.spelling import category_key
 from riskplane.models.incumbents.bin_labels import printed_array, read_range, split_at_commas
 from riskplane.models.incumbents.card import Bin, Card, FieldPoints
 from riskplane.models.incumbents.columns import Columns
-from riskplane.models.incumbents.number_bins import number_parts, number_points, read_code
+from riskplane.models.incumbents.number_bins import (
+    check_units,
+    number_parts,
+    number_points,
+    read_code,
+)
 from riskplane.models.incumbents.optbinning import SpecialRows, is_optbinning, lacks_intercept
 from riskplane.models.incumbents.options import ImportSpec
 from riskplane.models.policy import PointsScale
@@ -127,6 +132,7 @@ def _field_points(
     )
     if not has_ranges or _names_its_values(name, bins, columns):
         return _category_points(name, bins, source, columns)
+    check_units(name, bins, values)
     nulls = {part.points for part in parts if part.label in _NULL_NUMBERS}
     if len(nulls) > 1:
         raise InputError(f"The bins of {listed([name])} overlap: null is in two.")

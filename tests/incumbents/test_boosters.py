@@ -270,14 +270,14 @@ def test_a_model_of_good_loans_is_refused_until_it_is_said_to_be_one(rows):
     of_default, of_repaying = model.predict_proba(FEATURES[:rows]).T
     text, loans = model.booster_.model_to_string(), LOANS[:rows]
 
-    with pytest.raises(InputError, match=r"backwards.*`predicts=good`"):
+    with pytest.raises(InputError, match=r"backwards.*`predicts` to good"):
         imported("lightgbm", text, loans)
     for theirs in (of_default, of_repaying):
         frame = loans.assign(old=theirs)
         matched = imported("lightgbm", text, frame, predicts="good", reconcile_column="old")
         assert_allclose(pds(matched), of_default, rtol=0, atol=1e-9)
         assert matched.reconciliation.differing == 0
-    with pytest.raises(InputError, match="Leave out `predicts=good`"):
+    with pytest.raises(InputError, match="Set `predicts` to default"):
         imported("lightgbm", lightgbm_model().model_to_string(), loans, predicts="good")
 
 
@@ -290,7 +290,7 @@ def test_xgboost_from_a_sparse_matrix_is_refused_until_zero_is_said_to_be_missin
     model = xgboost.XGBClassifier(n_estimators=15, max_depth=3, tree_method=method, n_jobs=1)
     model.fit(matrix[:400], BAD[:400])
 
-    with pytest.raises(InputError, match=r"sparse matrix.*`missing=0`"):
+    with pytest.raises(InputError, match=r"sparse matrix.*`missing` to 0 "):
         imported("xgboost", as_json(model), later)
     ours = pds(imported("xgboost", as_json(model), later, missing=0))
 
@@ -302,14 +302,15 @@ def test_xgboost_with_a_code_for_missing_is_refused_until_it_is_named(code):
     features = ENCODED.fillna(code)
     model, loans = xgboost_model(features, missing=code), features.assign(bad=BAD)
 
-    with pytest.raises(InputError, match=f"`missing={code}`"):
+    with pytest.raises(InputError, match=f"`missing` to {code} .*'blanks'"):
         imported("xgboost", as_json(model), loans)
     ours = pds(imported("xgboost", as_json(model), loans, missing=code))
 
     assert_allclose(ours, model.predict_proba(features)[:, 1], rtol=0, atol=1e-6)
-    assert (
-        np.abs(pds(imported("xgboost", as_json(model), loans, missing="NaN")) - ours).max() > 0.01
-    )
+    as_amounts = model.get_booster().inplace_predict(features, missing=np.nan)
+    for answer in ("blanks", "Only blanks", "NaN", np.nan):
+        told = imported("xgboost", as_json(model), loans, missing=answer)
+        assert_allclose(pds(told), as_amounts, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("method", ["hist", "exact"])

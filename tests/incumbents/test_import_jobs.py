@@ -161,7 +161,7 @@ def test_a_backward_model_never_goes_live_and_the_options_travel_as_text(sqlite)
     content = CARD.replace(b",points", b",Punkte", 1)
     with open_api(sqlite) as api:
         refused = api.post("/models/loans/import", params=asked, content=content)
-        assert "`predicts=good`" in refusal(refused, 422)
+        assert "`predicts` to good" in refusal(refused, 422)
         assert api.get("/jobs").json() == {"jobs": []}
 
         job = import_job(api, sqlite, content, **asked, predicts="good")

@@ -242,7 +242,7 @@ def test_a_spreadsheet_is_not_taken_for_toads_by_its_headings():
     assert matched.scale == PointsScale()
 
 
-@pytest.mark.parametrize(("edge", "warned"), [("30.000", True), ("3e9", True), ("30000", False)])
+@pytest.mark.parametrize(("edge", "warned"), [("30", True), ("3e9", True), ("30000", False)])
 def test_ranges_that_miss_the_data_set_get_a_warning(edge, warned):
     matched = imported("scorecard", ranges(f"< {edge}", f">= {edge}"))
 
@@ -405,3 +405,55 @@ def test_a_likely_code_beside_a_neutral_special_row_is_asked_about():
     for codes, points in (([], 520), ([-9], 500)):
         matched = imported("scorecard", content, special_codes={"late_months": codes})
         assert_allclose(scores(matched, {"late_months": -9}), [points])
+
+
+@pytest.mark.parametrize("headings", ["Bin,Bin #", "Label,Bin", "Range,Level"])
+def test_the_numbers_of_the_bins_are_not_taken_for_their_labels(headings):
+    content = f"Variable,{headings},Points\nlate_months,< 1,1,520\nlate_months,1+,2,480\n"
+
+    assert_allclose(scores(imported("scorecard", content), {"late_months": 0}), [520])
+
+
+@pytest.mark.parametrize(
+    ("headings", "option", "right"),
+    [
+        ("Bin,Label,Points,WoE", "bin_column", "Label"),
+        ("Nr,Bin,Points,Points", "points_column", "Points"),
+    ],
+)
+def test_two_columns_that_fit_alike_are_asked_about(headings, option, right):
+    content = f"Variable,{headings}\nlate_months,1,0,520,510\nlate_months,2,1,480,490\n"
+
+    with pytest.raises(InputError, match=f"Say which with `{option}`"):
+        imported("scorecard", content)
+    matched = imported("scorecard", content, **{option: right})
+
+    assert_allclose(scores(matched, {"late_months": 0}), [520])
+
+
+def test_a_point_that_may_mark_thousands_is_refused_where_the_amounts_are_thousands():
+    content = table(("income", "< 25.000", 480), ("income", ">= 25.000", 520))
+
+    with pytest.raises(InputError, match=r"'< 25\.000' of 'income'.*thousands"):
+        imported("scorecard", content)
+    matched = imported("scorecard", content, ROWS.assign(income=ROWS["income"] / 1000))
+
+    assert_allclose(scores(matched, {"income": 24.9}, {"income": 25}), [480, 520])
+
+
+@pytest.mark.parametrize("name", ["late_months", "MonthsLate", "days late"])
+def test_bins_in_years_are_refused_for_a_column_that_counts_something_else(name):
+    content = table((name, "< 1 year", 520), (name, "1+ years", 480))
+
+    with pytest.raises(InputError, match="are in years"):
+        imported("scorecard", content, ROWS.rename(columns={"late_months": name}))
+
+
+def test_a_variable_is_found_however_its_accents_are_stored():
+    content = table(
+        ("revenu de\u0301clare\u0301", "< 30000", 480), ("revenu déclaré", "30000+", 520)
+    )
+
+    matched = imported("scorecard", content, ROWS.rename(columns={"income": "revenu déclaré"}))
+
+    assert_allclose(scores(matched, {"revenu déclaré": 1}), [480])

@@ -148,3 +148,11 @@ def test_under_change_control_a_promotion_gives_its_proposal(api, client, sqlite
     proposal = client.promote(NAME, 2, reason="Credit committee")
 
     assert (proposal.status, proposal.version) == ("waiting", 2)
+
+
+def test_nan_given_as_an_option_reaches_the_service(client, tmp_path):
+    (file := tmp_path / "card.csv").write_text("variable,bin,points\n")
+    asked = {"format": "scorecard", "dataset_id": "any", "target": "bad", "bad_label": 1}
+
+    with pytest.raises(riskplane.ServiceError, match="missing is only for"):
+        client.import_model("cards", file, **asked, missing=np.nan)

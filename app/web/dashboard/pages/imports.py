@@ -14,7 +14,16 @@ from riskplane.models.incumbents.options import FORMATS
 
 router = page_router("/ui/import")
 
-_LABELS = {"format": "Format", "dataset_id": "Data set"}
+_LABELS = {
+    "format": "Format",
+    "dataset_id": "Data set",
+    "predicts": "It predicts",
+    "missing": "Missing in training",
+    "variable_column": "Column of variables",
+    "bin_column": "Column of bins",
+    "points_column": "Column of points",
+    "base_points": "Base points",
+}
 
 
 @router.get("")
