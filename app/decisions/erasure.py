@@ -17,7 +17,6 @@ from riskplane.app.decisions.copies import ChangedDataset, erase_copies
 from riskplane.app.loans.retention import past_retention, remember_erased
 
 _ROWS_A_QUERY = 10_000
-_EVERY_ONE = sa.true()
 _MAY_BE_IN_AN_EXTRACT = LATEST_DECISION.is_distinct_from("decline") | sa.exists().where(
     loans.c.decision_seq == decisions.c.seq
 )
@@ -106,7 +105,7 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
             with engine.begin() as connection:
                 # An extract may have arrived since they were chosen.
                 still_due = decisions.c.seq.in_(batch) & past_retention(cutoff)
-                _delete(connection, still_due, remembered=_MAY_BE_IN_AN_EXTRACT)
+                _delete(connection, still_due, is_purge=True)
     return Erased(erased=len(due), changed_datasets=erase_copies(engine, actor))
 
 
@@ -115,11 +114,9 @@ def _known_as(reference: str | None) -> sa.ColumnElement[bool]:
 
 
 def _delete(
-    connection: sa.Connection,
-    condition: sa.ColumnElement[bool],
-    remembered: sa.ColumnElement[bool] = _EVERY_ONE,
+    connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool = False
 ) -> Sequence[str]:
     """Return the ids of those that this transaction took, whoever else is erasing or scoring."""
-    monitoring.forget(connection, condition)
-    remember_erased(connection, condition & remembered)
+    monitoring.forget(connection, condition, is_purge=is_purge)
+    remember_erased(connection, condition & _MAY_BE_IN_AN_EXTRACT if is_purge else condition)
     return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()

@@ -5,6 +5,7 @@ merge into the same observation whichever came first. So neither the order in wh
 arrive nor their repetition can change it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import reduce
@@ -29,6 +30,9 @@ class Observation(NamedTuple):
     def known_until(self) -> date | None:
         """A default with no day of observation shows the loan up to the day of default."""
         return self.defaulted_on if self.observed_on == UNDATED else self.observed_on
+
+    def is_before(self, day: date | None) -> bool:
+        return day is not None and UNDATED < self.observed_on < day
 
 
 class Standing(NamedTuple):
@@ -59,11 +63,14 @@ class Standing(NamedTuple):
         )
 
     def corrected_to(self, seen: Observation) -> "Standing":
-        """Take whatever the report states in place of what is known."""
+        """Take the report in place of what is known, but for what happened after its day."""
         if seen.has_defaulted and not seen.defaulted_on:
             return self._replace(has_defaulted=True)
-        cleared = Standing(self.booked_on, self.observed_on, closed_on=self.closed_on)
-        return cleared.after(seen)
+        if seen.is_before(self.closed_on):
+            seen = seen._replace(status=None)
+        if seen.is_before(self.defaulted_on):
+            return self.after(seen)
+        return Standing(self.booked_on, self.observed_on, closed_on=self.closed_on).after(seen)
 
 
 @dataclass
@@ -90,14 +97,25 @@ class History:
             is_overruled = day <= (self.start.observed_on or UNDATED)
             self.observations[day] = report._replace(superseded=is_overruled)
 
-    def correct(self, report: Observation) -> bool:
-        """Let a report overrule all that is known. Return False if it agrees with it anyway."""
-        standing = self.standing()
+    def correct(self, reports: Sequence[Observation]) -> bool:
+        """Let reports, the latest last, overrule what is known. Return False if they agree with it.
+
+        A default that any of them shows stays, even if the latest shows the loan as cured.
+        """
+        standing, sent = self.standing(), reduce(Standing.after, reports, Standing())
+        report = reports[-1]._replace(
+            booked_on=sent.booked_on,
+            has_defaulted=sent.has_defaulted,
+            defaulted_on=sent.defaulted_on,
+        )
         corrected = standing.corrected_to(report)
         if corrected == standing:
             return False
         # The day that a wrong report gave must not go on making the loan look older.
-        day = self._last_extract() if report.observed_on == UNDATED else report.observed_on
+        has_later_news = any(map(report.is_before, (corrected.defaulted_on, corrected.closed_on)))
+        day: date | None = report.observed_on
+        if day == UNDATED or has_later_news:
+            day = self._last_extract()
         days = filter(None, (day, corrected.booked_on, corrected.defaulted_on))
         self.start = corrected._replace(observed_on=max(days, default=None))
         for day, seen in self.observations.items():

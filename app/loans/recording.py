@@ -25,7 +25,8 @@ _SECONDS_TO_RECOUNT = 10  # the worker does the rest
 
 # Each is followed by the loans that it is about.
 _WARNINGS = {
-    "kept": "Defaults that stay, although these outcomes show none (only `correct` clears one)",
+    "kept": "Defaults that stay, although these outcomes show none (to clear one, use `correct` "
+    "with an outcome that is undated or no older than the default)",
     "overruled": "Outcomes that an earlier correction overrules (to insist, use `correct`)",
     "restored": "Loans that had been corrected to good, and are in default again",
     "other_dates": "Loans that keep other dates or another status (to replace them, use `correct`)",

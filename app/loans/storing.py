@@ -120,7 +120,7 @@ class _Turn:
             history.add(report)
         latest = reports[-1]
         is_overruled = history.observations[latest.observed_on].superseded and not self._correct
-        if self._correct and history.correct(latest):
+        if self._correct and history.correct(reports):
             self._corrections.append({"loan_seq": seq, **history.start._asdict()})
         self._observations += [
             {"loan_seq": seq, **seen._asdict()}

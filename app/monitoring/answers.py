@@ -161,6 +161,9 @@ class DatedLoans(Result):
     lost: int = Field(
         description="Those of them that are no longer reported, though not known to have closed."
     )
+    left_by_purge: int = Field(
+        description="In no back-test, since a purge has taken others of their month of booking."
+    )
     recounting: bool = Field(
         description="Back-tests are still catching up with a new window or file."
     )

@@ -61,12 +61,18 @@ class BookChange:
         set_outcomes(self._connection, writes, self._outcomes)
 
 
-def forget(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
-    """Take decisions out of the summaries, and their loans out of the cohorts, to delete them."""
+def forget(connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool) -> None:
+    """Take decisions out of the summaries, and their loans out of the cohorts, to delete them.
+
+    A purged loan stays in its cohort's counts, or old vintages would lose their defaults.
+    """
     withdraw(connection, condition)
     change = BookChange(connection)
     for row in connection.execute(DECISIONS_AND_LOANS.where(condition)).all():
-        change.count(row, None)
+        if not is_purge:
+            change.count(row, None)
+        elif loan := dated_loan(row):
+            change.cohorts.get(row.model, loan.cohort).count_purged()
     change.save(writes := Writes())
     writes.make(connection)
 

@@ -48,7 +48,15 @@ class StoredCohort:
         self._reached_when_read = self.counts.reached
 
     def outcome(self, loan: Loan) -> bool | None:
+        """A purge takes the loans that ended first, so those that it leaves are no fair sample."""
+        if self.counts.purged:
+            return None
         return loan.outcome(self.window_months, self._reached_when_read)
+
+    def count_purged(self) -> None:
+        if not self.counts.purged:
+            self.recount_after = 0
+        self.counts.purged += 1
 
     def follow(self, window_months: int | None) -> None:
         if window_months != self.window_months:
@@ -123,7 +131,7 @@ class OpenCohorts:
     def save(self, writes: Writes) -> None:
         kept = []
         for one in self._open.values():
-            if one.counts.loans:
+            if one.counts.logged:
                 kept.append(one.to_columns())
             else:
                 writes.execute(cohorts.delete().filter_by(model=one.model, cohort=one.cohort))

@@ -52,10 +52,12 @@ def dated_loans(
     connection: sa.Connection, model: str, cohorts: Sequence[StoredCohort]
 ) -> DatedLoans:
     window = window_of(connection, model)
+    whole = [one.counts for one in cohorts if not one.counts.purged]
     return DatedLoans(
-        loans=sum(sum(one.counts.loans.values()) for one in cohorts),
+        loans=sum(one.counts.logged for one in cohorts),
         performance_window_months=window,
-        too_young=sum(one.counts.too_young(window) for one in cohorts),
-        lost=sum(one.counts.lost(window) for one in cohorts),
+        too_young=sum(counts.too_young(window) for counts in whole),
+        lost=sum(counts.lost(window) for counts in whole),
+        left_by_purge=sum(one.counts.logged for one in cohorts if one.counts.purged),
         recounting=bool(cohorts_to_recount(connection, model)),
     )

@@ -59,7 +59,7 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
         table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
         has_window = window_of(connection, model) is not None
     young = f"{chosen.too_young:,} dated loans " + (
-        "are younger than the performance window."
+        "are younger than the performance window, or of a month that a purge has thinned."
         if has_window
         else "cannot count until the policy has a performance window."
     )

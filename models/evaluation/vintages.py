@@ -130,6 +130,8 @@ class Cohort(BaseModel):
     ended_ages: dict[date, dict[int, int]] = {}
     """The others, by day of booking and age."""
     repaid: int = 0
+    purged: int = 0
+    """Those that are still counted here, although a purge has taken them out of the log."""
 
     def count(self, loan: Loan, grade: str, times: int) -> None:
         _add(self.loans, grade, times)
@@ -144,6 +146,10 @@ class Cohort(BaseModel):
             _add_within(self.defaults, grade, month, times)
         else:
             self.repaid += times
+
+    @property
+    def logged(self) -> int:
+        return sum(self.loans.values()) - self.purged
 
     @property
     def reached(self) -> date:

@@ -88,7 +88,7 @@ def days_ago(days):
     [
         (BAD, {"defaulted": False}),
         (BAD, GOOD),
-        (BAD, YOUNG),
+        (BAD, GOOD | {"observed_on": "2024-09-01"}),
         (BAD, GOOD | {"observed_on": "2025-07-31"}),
         (LATE, GOOD),
         ({"defaulted": True}, {"defaulted": False}),
@@ -138,6 +138,29 @@ def test_a_correction_leaves_alone_the_loans_that_it_agrees_with(book):
     assert book.tested() == (1, 0)
 
     book.report(BAD)
+    assert book.tested() == (1, 1)
+
+
+def test_a_mended_extract_undoes_nothing_that_happened_after_its_day(book):
+    book.lend("repaid")
+    book.report(BAD)
+    book.report(GOOD | {"status": "closed"}, ["repaid"])
+    mended = YOUNG | {"booked_on": "2024-01-20", "status": "open"}
+
+    assert book.report(YOUNG)["kept"] == 1
+    assert book.report(mended, ["a", "repaid"], correct=True)["kept"] == 1
+
+    defaulted, repaid = (book.record(reference)["loan"] for reference in ("a", "repaid"))
+    assert defaulted == BAD | {"booked_on": "2024-01-20"}
+    assert (repaid["closed_on"], book.tested()) == (GOOD["observed_on"], (2, 1))
+
+
+def test_a_correction_keeps_a_default_that_it_shows_to_have_cured(book):
+    months = [BAD | {"observed_on": "2024-09-30"}, GOOD]
+    body = {"model": "loans", "outcomes": [one | {"reference": "a"} for one in months]}
+
+    book.api.post("/outcomes", json=body | {"correct": True}).raise_for_status()
+
     assert book.tested() == (1, 1)
 
 
@@ -298,6 +321,28 @@ def test_a_purge_spares_an_old_decision_whose_loan_is_still_reported(book):
     assert book.report(extract | {"observed_on": days_ago(0)})["recorded"] == 1
 
 
+def test_a_purge_of_the_loans_that_ended_early_does_not_flatter_their_cohort(book):
+    loans = book.lend_many(10)
+    book.decided_months_ago(40)
+    booked = {"booked_on": days_ago(1200)}
+    written_off = {"defaulted_on": days_ago(1000), "observed_on": days_ago(900)}
+    book.report(booked | written_off | {"status": "written_off"}, loans[:3])
+    book.report(booked | {"observed_on": days_ago(1)}, loans[3:])
+    curve = book.curve()
+    assert (book.tested(), curve[-1]) == ((10, 3), 0.3)
+
+    purge(book.engine, retention_cutoff(25), "test")
+
+    assert (book.curve(), book.tested()) == (curve, (0, 0))
+    dated = book.read("monitoring")["dated_loans"]
+    assert (dated["loans"], dated["left_by_purge"], dated["too_young"]) == (7, 7, 0)
+    assert "7 are left out" in view(book.api, "/ui/models/loans/monitoring").text
+    assert "purge" in refusal(book.api.post("/models/loans/datasets"), 422)
+
+    purge(book.engine, now() + timedelta(1), "test")
+    assert book.read("vintages")["vintages"] == []
+
+
 def rows_of_loans(engine):
     with engine.connect() as connection:
         return [
@@ -326,10 +371,8 @@ def test_retention_runs_from_a_loans_end_or_last_observation(engine):
 
         kept = {record["reference"] for record in api.get("/decisions").json()["decisions"]}
         assert kept == {"running", "undated", "just closed"}
-        assert (book.read("vintages")["vintages"][0]["loans"], rows_of_loans(engine)) == (
-            2,
-            [3, 3, 0],
-        )
+        assert book.read("monitoring")["dated_loans"]["loans"] == 2
+        assert rows_of_loans(engine) == [3, 3, 0]
         answer = book.report(last_month, everyone)
         assert (answer["recorded"], answer["skipped"]["count"]) == (3, 3)
 
