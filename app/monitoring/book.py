@@ -1,6 +1,7 @@
 """Keeping the cohorts and the back-tests in step with the loans, in turns that are short."""
 
 import time
+from collections import Counter
 from datetime import date
 from functools import partial
 
@@ -13,7 +14,7 @@ from riskplane.app.monitoring.cohorts import (
     dated_loan,
     window_of,
 )
-from riskplane.app.monitoring.grades import GivenGrades
+from riskplane.app.monitoring.grades import GivenGrades, GradeBand
 from riskplane.app.monitoring.pacing import DAYS_AT_A_TIME, ROWS_AT_A_TIME, give_way
 from riskplane.app.monitoring.tables import cohorts
 from riskplane.app.monitoring.turns import TurnIsTaken, Writes, in_turn
@@ -30,6 +31,7 @@ class BookChange:
         self.cohorts = OpenCohorts(connection)
         self._connection = connection
         self._grades = GivenGrades(connection)
+        self._counts: Counter[tuple[str, Loan, GradeBand]] = Counter()
         self._outcomes: dict[int, bool | None] = {}
         self._days: set[tuple[int, date]] = set()
 
@@ -40,10 +42,10 @@ class BookChange:
     def count(self, row: Row, loan: Loan | None) -> None:
         """Count the row's loan with these dates, or in no cohort, in place of its stored ones."""
         if (stored := dated_loan(row)) != loan:
-            grade = self._grades.of(row).key
+            grade = self._grades.of(row)
             for one, times in (stored, -1), (loan, 1):
                 if one:
-                    self.cohorts.get(row.model, one.cohort).counts.count(one, grade, times)
+                    self._counts[row.model, one, grade] += times
 
     def set_outcome(self, row: Row, outcome: Loan | bool) -> None:
         """An undated outcome counts as it is, and a dated loan's follows from the window."""
@@ -57,6 +59,9 @@ class BookChange:
             self._days.add((row.version, row.created_at.date()))
 
     def save(self, writes: Writes) -> None:
+        # Many loans share their dates and grade, and are counted in one step.
+        for (model, loan, grade), times in self._counts.items():
+            self.cohorts.get(model, loan.cohort).counts.count(loan, grade.key, times)
         self.cohorts.save(writes)
         set_outcomes(self._connection, writes, self._outcomes)
 
