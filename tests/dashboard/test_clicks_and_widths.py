@@ -193,3 +193,41 @@ def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
         "cells => cells.map((cell) => cell.getBoundingClientRect().right)"
     )
     assert edges and max(edges) <= page.viewport_size["width"]
+
+
+def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, service):
+    segments = [*STRATEGY["segments"], {"name": "Renters", "when": "rent > 1000"}]
+    change(service.client, segments=segments)
+    first, second = open_page(LOANS + "/strategy"), open_page(LOANS + "/strategy")
+    press(first, "Move segment 2 up")
+    see(first, "This is a draft")
+    press(first, "Save the strategy")
+    see(first, "The new strategy is in force")
+
+    second.get_by_label("When, segment 2").fill("rent > 1500")
+    for _ in range(2):
+        with second.expect_navigation():
+            press(second, "Save the strategy")
+        see(second, "Nothing was changed", "Order of the segments", picture="stale-segments")
+
+    assert [one["when"] for one in policy(service)["segments"]] == [
+        "rent > 1000",
+        "product = 'A11'",
+    ]
+
+
+def test_a_second_press_does_not_undo_anothers_notice_texts(open_page, service):
+    change(service.client, review_reasons={})
+    first, second = open_page(LOANS + "/notice"), open_page(LOANS + "/notice")
+    first.get_by_label("Reasons for reviewers").fill("PAY: Your payslips differ")
+    press(first, "Save the texts")
+    see(first, "The new notice is in force")
+
+    second.locator("#creditor").fill("1 Quay Street")
+    for _ in range(2):
+        with second.expect_navigation():
+            press(second, "Save the texts")
+        see(second, "Nothing was changed", "by credit", "PAY", picture="stale-notice")
+
+    expect(second.locator("#creditor")).to_have_value("1 Quay Street")
+    assert policy(service)["review_reasons"] == {"PAY": "Your payslips differ"}
