@@ -85,8 +85,10 @@ class Input:
         return category_key(self.field.known_spelling(word))
 
     def _likeness(self, key: str) -> str | bool:
-        truth = read_flag(key) if self._names_only_flags else None
-        return rough_key(key) if truth is None else truth
+        rough = rough_key(key)
+        if rough in ("t", "f") and not self._names_only_flags:  # F may well be a grade.
+            return rough
+        return next((truth for truth in map(read_flag, (key, rough)) if truth is not None), rough)
 
     @cached_property
     def _names_only_flags(self) -> bool:

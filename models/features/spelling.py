@@ -21,9 +21,11 @@ MISSING_QUANTITY = MISSING | {
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
 _PADDED_NUMBER = re.compile(r"(-?)0*([0-9]+?)(?:(\.[0-9]*[1-9])0*|\.0*)?")
-_ACCENT = re.compile("[\u0300-\u036f]")
+_ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+# Unicode does not part these letters into a plain one and an accent.
+_PLAIN_SIGNS = str.maketrans("ıłøđ‐–—‘’“”", "ilod---''\"\"")
 # A sign between digits, as in `1-2`, and a last one, as in the rating `A-`, carry meaning.
-_PUNCTUATION = re.compile(r"(?<=\d)([-.,/:]\d)|(-$)|[-\s.,;:!?'’\"_/()]")
+_PUNCTUATION = re.compile(r"(?<=\d)([-.,/:]\d)|(-$)|[-\s.,;:!?'\"_/()]")
 
 LONGEST_VALUE = 1_000
 """In bytes. A value is kept in profiles, models, reasons and the log."""
@@ -92,7 +94,7 @@ def category_key(value: str | int | float | bool) -> str:
 
 def rough_key(key: str) -> str:
     """Return a `category_key` without accents, punctuation, or the zeros that pad a number."""
-    if number := _PADDED_NUMBER.fullmatch(key):
-        return "".join(number.groups(""))
-    letters = _ACCENT.sub("", unicodedata.normalize("NFD", key)).replace("ı", "i")
-    return _PUNCTUATION.sub(r"\1\2", letters)
+    plain = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFD", key)).translate(_PLAIN_SIGNS)
+    bare = _PUNCTUATION.sub(r"\1\2", plain)
+    number = _PADDED_NUMBER.fullmatch(plain) or _PADDED_NUMBER.fullmatch(bare)
+    return "".join(number.groups("")) if number else bare
