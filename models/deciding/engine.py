@@ -14,7 +14,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.reasons import MOST_REASONS, Reason
-from riskplane.models.deciding.rounding import rounded
+from riskplane.models.deciding.rounding import rounded, without_noise
 from riskplane.models.deciding.ruling import Ruler, Ruling
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
@@ -138,6 +138,8 @@ class DecisionEngine:
             owed = ((by_model != APPROVE) & (by_model == decision)).nonzero()[0]
             if applicants.exposure is not None and applicants.loss_given_default is not None:
                 expected_loss = pd * applicants.loss_given_default * applicants.exposure
+                if self.edition.arithmetic == "decimal":
+                    expected_loss = without_noise(expected_loss)
         reasons, contributions = self._explain(matrix, owed, held_back, detail)
         warnings = {} if detail is Detail.OUTCOME else self._doubts.warnings(cells, doubtful)
         if ruling is not None and decision is not None:

@@ -64,7 +64,8 @@ def test_a_percentage_is_the_very_fraction_that_a_request_would_send(quick_api):
 @pytest.mark.slow
 def test_one_loss_given_default_may_stand_for_all_rows(quick_api):
     [line] = read_csv(send(quick_api, [RISKY], "exposure_column=income&loss_given_default=0.5"))
-    assert float(line["expected_loss"]) == float(line["probability_of_default"]) * 0.5 * 15_000
+    loss = float(line["probability_of_default"]) * 0.5 * 15_000
+    assert float(line["expected_loss"]) == pytest.approx(loss, rel=1e-13)
     assert "loss_given_default" in refusal(send(quick_api, [RISKY], "exposure_column=income"), 422)
 
 

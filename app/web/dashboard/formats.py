@@ -1,23 +1,30 @@
 """How figures are written. Each is a template filter, and writes None as a dash."""
 
+import math
 from collections.abc import Callable
 from datetime import UTC, date, datetime
-from decimal import Decimal
+from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 from riskplane.models.catalog import CATALOG
 from riskplane.models.features.infinity import as_written
 
 _ABSENT = "–"
+_AS_A_CALCULATOR = Context(prec=MAX_PREC, rounding=ROUND_HALF_UP)
 
 
 def number(value: float | None, decimals: int = 0) -> str:
-    return _written(value, f"z,.{decimals}f")
+    """Round the number as it is written, with a half away from zero, as `round` in a rule does."""
+    if value is None or not math.isfinite(value):
+        return _written(value, "f")
+    last_place = Decimal(1).scaleb(-decimals)
+    return _written(_AS_A_CALCULATOR.quantize(Decimal(repr(float(value))), last_place), "z,f")
 
 
 def signed(value: float | None, decimals: int = 1) -> str:
-    is_gain = value is not None and round(value, decimals) > 0
-    return "+" * is_gain + number(value, decimals)
+    written = number(value, decimals)
+    is_gain = value is not None and value > 0 and written != number(0, decimals)
+    return "+" * is_gain + written
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
@@ -69,7 +76,7 @@ def algorithm(key: str) -> str:
     return CATALOG[key].title if key in CATALOG else key
 
 
-def _written(value: float | None, pattern: str) -> str:
+def _written(value: float | Decimal | None, pattern: str) -> str:
     return _ABSENT if value is None else format(value, pattern).replace("-", "−")
 
 
