@@ -15,7 +15,7 @@ from riskplane.app.library.answers import (
     Proposal,
     RefusedRow,
 )
-from riskplane.app.library.connection import Connection, ServiceError
+from riskplane.app.library.connection import Connection, ServiceError, widened
 
 if TYPE_CHECKING:  # a loan system that only scores should not wait for polars
     from riskplane.app.library.frames import Data, Frame
@@ -173,5 +173,7 @@ def _rows(rows: Any) -> Sequence[Mapping[str, Any]]:
     if hasattr(rows, "iloc"):
         if repeated := rows.columns[rows.columns.duplicated()].tolist():
             raise ValueError(f"The frame has more than one column called {repeated[0]!r}.")
-        return list(rows.to_dict("records"))
-    return list(rows.iter_rows(named=True) if hasattr(rows, "iter_rows") else rows)
+        return list(rows.apply(widened).to_dict("records"))
+    if hasattr(rows, "iter_rows"):
+        return list(rows.with_columns(map(widened, rows.get_columns())).iter_rows(named=True))
+    return list(rows)

@@ -97,8 +97,18 @@ def _in_a_query(value: Any) -> Any:
     return json.dumps(_plain(value)) if isinstance(value, Mapping) else _plain(value)
 
 
+def widened(values: Any) -> Any:
+    """Make float32 numbers the decimals that they show. Simply cast, 0.8 is over a limit of 0.8."""
+    if str(getattr(values, "dtype", "")).lower() != "float32":
+        return values
+    if hasattr(values, "cast"):  # It is a column of polars.
+        return values.cast(str).cast(float)
+    return values.astype("float32").astype(str).astype(float)  # The first makes pandas' NA a NaN.
+
+
 def _plain(value: Any) -> Any:
     """As JSON can hold it: a frame's NaN, NA and NaT are null."""
+    value = widened(value)
     if hasattr(value, "items"):  # a mapping, or a row of a pandas frame
         return {str(key): _plain(item) for key, item in value.items()}
     if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m"):

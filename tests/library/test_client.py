@@ -9,6 +9,7 @@ from urllib.parse import quote
 import httpx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pydantic import BaseModel
 
@@ -89,6 +90,19 @@ def test_a_numpy_date_is_sent_as_a_date_and_a_repeated_column_is_named(client, a
         assert api.get(f"/decisions/{answer.decision_id}").json()["applicant"]["born"] == sent
     with pytest.raises(ValueError, match="'income'"):
         client.score_batch(NAME, pd.DataFrame([SAFE]).rename(columns={"years": "income"}))
+
+
+def test_a_float32_is_sent_as_the_decimal_that_it_was_made_from(client, api):
+    rows = [SAFE | {"income": 52_000.1}]
+    narrow = pd.DataFrame(rows).astype({"income": "float32"})
+    answers = [
+        client.score(NAME, SAFE | {"income": np.float32(52_000.1)}),
+        *client.score_batch(NAME, narrow),
+        *client.score_batch(NAME, narrow.astype({"income": "Float32"})),
+        *client.score_batch(NAME, pl.DataFrame(rows).cast({"income": pl.Float32})),
+    ]
+    logged = [api.get(f"/decisions/{one.decision_id}").json()["applicant"] for one in answers]
+    assert [applicant["income"] for applicant in logged] == [52_000.1] * 4
 
 
 def test_a_refusal_carries_the_services_own_words(client):
