@@ -10,6 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from riskplane.app.common.errors import Invalid
 from riskplane.models.deciding.strategy import Shown
 from riskplane.models.expressions.steps import Kind
+from riskplane.models.expressions.typed_numbers import what_to_type
 from riskplane.models.policy import Number
 from riskplane.models.wording import listed
 
@@ -54,5 +55,7 @@ class Offer:
         try:
             read: Shown = reader.dump_python(reader.validate_python(value), mode="json")
         except ValidationError:
+            if self.kinds[name] == "number" and isinstance(value, str):
+                raise Invalid(f"`terms`: {listed([name])}: {what_to_type(value)}.") from None
             raise Invalid(f"`terms`: {listed([name])} must be {wanted}.") from None
         return read

@@ -136,7 +136,8 @@ def test_an_approval_needs_the_terms_that_cannot_be_worked_out(quick_api, table,
         assert lacking in refused()
         assert "no 'limit'" in refused(terms={"apr": 0.2})
         assert "no term 'limt'" in refused(terms={"apr": 0.2, "limt": 1})
-        assert "plain number" in refused(terms={"apr": "7.9%", "limit": 1})
+        assert "Type '7.9%' as 0.079" in refused(terms={"apr": "7.9%", "limit": 1})
+        assert "Type '25,000' as 25000" in refused(terms={"apr": 0.2, "limit": "25,000"})
         assert "plain number" in refused(terms={"apr": True, "limit": 1})
         terms = {"apr": 0.2, "limit": 3_000}
         assert review(quick_api, case, "approve", terms=terms).json()["review"]["terms"] == terms
