@@ -1,5 +1,6 @@
 """A model as PMML 4.4: a `Scorecard`, or a `MiningModel` that sums a model for each part."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element, indent, tostring
@@ -21,6 +22,8 @@ from riskplane.models.exporting.pmml_syntax import (
 )
 from riskplane.models.exporting.points_table import Characteristic, base_points, characteristics
 from riskplane.models.exporting.texts import header_lines, require_writable
+from riskplane.models.features.infinity import INFINITY
+from riskplane.models.features.schema import Field
 from riskplane.models.policy import PointsScale, ReasonWording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -33,10 +36,7 @@ def write_pmml(
     require_writable(model.schema, _NOT_IN_XML, "XML")
     card, writer = characteristics(model, scale), _Writer(model, scale)
     lines = header_lines(title, scale, has_reasons=bool(card))
-    fields = [
-        element("DataField", name=field.name, **TYPES[field.kind])
-        for field in model.schema.asked.fields
-    ]
+    fields = [_data_field(field) for field in model.schema.asked.fields]
     fields.append(element("DataField", name=writer.target, **DOUBLE))
     document = element(
         "PMML",
@@ -56,6 +56,18 @@ def write_pmml(
     if found := _NOT_IN_XML.search(text):  # the fields have been checked
         raise InputError(f"A reason code holds the character {found[0]!r}, which XML cannot.")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _data_field(field: Field) -> Element:
+    """Declare the field. An infinity that it does not know lies outside its valid interval."""
+    ends = {"leftMargin": -INFINITY, "rightMargin": INFINITY}
+    margins = {
+        name: math.copysign(1e308, end)
+        for name, end in ends.items()
+        if field.kind == "number" and end not in field.special_codes
+    }
+    valid = [element("Interval", closure="closedClosed", **margins)] if margins else []
+    return element("DataField", *valid, name=field.name, **TYPES[field.kind])
 
 
 class _Writer:

@@ -145,6 +145,10 @@ class PmmlField:
         valid = list(map(interval, self._declared.findall("Interval")))
         if valid and not self._scores_any_value:
             low, high = min(one.low for one in valid), max(one.high for one in valid)
+            # Our own export writes a margin beyond any amount, only to keep infinity out.
+            low, high = (
+                x if abs(x) <= INFINITY else math.copysign(math.inf, x) for x in (low, high)
+            )
             own.cover = Range(max(own.cover.low, low), min(own.cover.high, high))
 
     def _first_read_as(self, number: float) -> float:
