@@ -13,11 +13,14 @@ from numpy.testing import assert_allclose
 
 import riskplane
 from riskplane.models import artifact
+from riskplane.models.training.imported import evaluate_import
+from tests.dashboard.pages import BROWSER, Page
 from tests.exporting.engines import DuckDB, Sqlite
 from tests.incumbents.files import as_csv, imported, pds, saved
 from tests.incumbents.test_import_jobs import import_job
 from tests.support.api import open_api, refusal, score
 from tests.support.jobs import stored_dataset
+from tests.support.loans import store_version
 
 RANDOM = np.random.default_rng(0)
 RATIO = np.concatenate(
@@ -106,3 +109,16 @@ def test_every_route_scores_infinity_alike_and_its_decisions_replay(sqlite):
             job["versions"][0]["metrics"]["auc"], abs=1e-3
         )
         assert "'years'" in refusal(score(api, {"ratio": 1, "years": "inf"}), 422)
+
+
+def test_infinity_can_be_typed_on_the_page_that_tries_an_applicant(sqlite):
+    matched = imported("lightgbm", booster().model_to_string(), LOANS)
+    store_version(sqlite, "loans", evaluate_import(matched, "0" * 64), promote=True)
+    typed = {"version": "1", "field.0": "inf", "field.1": "10"}
+    with open_api(sqlite) as api:
+        shown = api.post("/ui/models/loans/try", data=typed, headers=BROWSER)
+
+        assert float(Page(shown).controls()["field.0"][0]) == math.inf
+        assert f"{booster().predict(TRIED)[0]:.1%}"[:-1] in shown.text
+        logged = api.get(f"/ui/decisions/{shown.url.params['tried']}", headers=BROWSER)
+        assert logged.status_code == 200

@@ -57,9 +57,10 @@ def brief(value: float) -> str:
     return _written(value, "z,.0f" if 1e6 <= abs(value) < 1e15 else "z,.6g")
 
 
-def typed(value: float | None, times: int = 1) -> str:
+def typed(value: float | str | None, times: int = 1) -> str:
     """For a form's field: every digit, so that sending it back changes nothing."""
-    return "" if value is None else f"{(Decimal(repr(value)) * times).normalize():f}"
+    # The log holds infinity as a text.
+    return "" if value is None else f"{(Decimal(str(value)) * times).normalize():f}"
 
 
 def day(when: date | str) -> str:
