@@ -8,6 +8,8 @@ from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.tables import now, sessions
 from riskplane.app.web import dashboard
+from riskplane.app.web.dashboard.labels import LABELS
+from riskplane.app.web.dashboard.policy_form import CONTROLS
 from tests.dashboard.pages import AT_MODEL, BROWSER, MODEL, Page, send, view
 from tests.support.api import open_api, score
 from tests.support.loans import SAFE, as_csv, candidate, loan_rows, store_version
@@ -135,9 +137,8 @@ def test_a_files_warnings_use_labels_and_leave_the_users_names_alone(api):
 
 
 def test_every_label_is_one_that_a_form_shows():
-    from riskplane.app.web.dashboard.labels import LABELS
-
     files = [*Path(dashboard.__file__).parent.rglob("*.html")]
     shown = "".join(file.read_text("utf-8") for file in files)
+    shown += "".join(control.label for control in CONTROLS)  # No template spells out a policy's.
 
     assert [label for label in LABELS.values() if label not in shown] == []
