@@ -32,7 +32,7 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
         gt=0,
         lt=1,
         description="The true default rate, if defaults were oversampled. Omitted: the version's, "
-        "for a data set that was oversampled as its own was.",
+        "for the data set that it was stated for.",
     )
     natural_sample: bool = Field(
         False, description="Whether the rows are the population as it is, so that each counts once."

@@ -1,8 +1,8 @@
-"""Whether a table that a version is tried on was oversampled, when the caller does not say.
+"""The default rate at which to read a table, when the caller does not say.
 
-A high default rate alone does not show it, since the book may simply have got worse. So a new table
-is taken as oversampled only if it has the very share of defaults that the version's own oversampled
-table had, and its applicants do not look like the population's.
+Oversampled defaults look just like a worse book of riskier applicants, and to weigh that book down
+would hide its losses. So only the table that a rate was stated for is read at that rate. If another
+looks oversampled alike, the caller must say which it is.
 """
 
 import math
@@ -15,6 +15,7 @@ from scipy.special import logit
 from riskplane.app.datasets.store import Dataset
 from riskplane.app.simulation.fitted_rows import Fit
 from riskplane.models.arrays import Floats
+from riskplane.models.errors import InputError
 from riskplane.models.evaluation.metrics import BinaryMetrics
 from riskplane.models.features.weights import population_factors
 
@@ -43,10 +44,10 @@ def find_population_rate(
     row, and NaN for one that it cannot score.
     """
     for fit in fits:
-        if fit.was_on(dataset) and fit.rows.population_default_rate:
+        if fit.was_on(dataset) and (fit.rows.population_default_rate or fit.rows.natural_sample):
             return PopulationRate(fit.rows.population_default_rate)
     known = ~np.isnan(defaulted)
-    if not 0 < defaulted[known].sum() < known.sum():
+    if dataset.is_of_the_log or not 0 < defaulted[known].sum() < known.sum():
         return PopulationRate()
     rows, counted = int(known.sum()), float(defaulted[known].mean())
     own = float(np.average(defaulted[known], weights=None if weight is None else weight[known]))
@@ -70,9 +71,9 @@ def find_population_rate(
                 warning=f"{origin}, which is taken as its true rate. If its defaults were "
                 "oversampled too, give `population_default_rate`."
             )
-        return PopulationRate(
-            rate,
-            f"{origin}, so it is taken as oversampled alike. If it is not, set `natural_sample`.",
+        raise InputError(
+            f"{origin}. If its defaults were oversampled too, give `population_default_rate`. "
+            "If the book really did so, set `natural_sample`."
         )
     return PopulationRate()
 
@@ -83,7 +84,7 @@ def _differ(first: float, second: float, rows: float) -> bool:
 
 
 def _looks_natural(pd: Floats, own: float, rate: float) -> bool:
-    """Oversampling defaults also oversamples risky applicants, which harder times do not.
+    """Oversampling defaults also oversamples risky applicants, so usual applicants rule it out.
 
     ln L(natural) - ln L(oversampled) = -sum ln((1 - PD) (1 - own) / (1 - rate) + PD own / rate)
     """

@@ -10,6 +10,7 @@ from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
+from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
 from tests.service.test_workbench import leaves, pds, recalibrated
 from tests.support.api import open_api, refusal
@@ -21,9 +22,10 @@ KEPT = 0.2  # of the good loans
 RATE = 0.055
 
 
-def natural(rows, seed, harder=0.0):
+def natural(rows, seed, harder=0.0, riskier=0.0):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame({name: random.normal(size=rows).round(3) for name in ("usage", "debt")})
+    frame["usage"] += riskier
     risk = -3.5 + frame["usage"] + 0.8 * frame["debt"] + harder
     sex = np.where(frame["debt"] + random.normal(size=rows) > 0, "F", "M")
     return frame.assign(sex=sex, bad=(random.random(rows) < expit(risk)).astype(int))
@@ -93,11 +95,11 @@ def test_a_sound_model_raises_no_alert_and_a_worse_book_does(desk, options, drop
     older, newer = OLDER.drop(columns=dropped), NEWER.drop(columns=dropped)
     desk.train(older, refit=False, **options)
 
-    for frame in (older, newer, NEWER.drop(columns="weight")):
-        found = desk.validate(frame)
+    stated = {"population_default_rate": RATE}
+    for frame, body in ((older, {}), (NEWER, {"weight_column": "weight"}), (newer, stated)):
+        found = desk.validate(frame, **body)
         assert found["alerts"] == [] and found["rows"] == len(frame)
         assert found["default_rate"] == pytest.approx(RATE, abs=0.007)
-    assert "taken as oversampled" in found["warnings"][-1]
     fresh = natural(3_000, 3)
     found = desk.validate(fresh)
     assert (found["alerts"], found["warnings"], found["weighting"]) == ([], [], None)
@@ -110,6 +112,27 @@ def test_a_sound_model_raises_no_alert_and_a_worse_book_does(desk, options, drop
         assert found["performance"]["underestimated"]
     assert found["default_rate"] == pytest.approx(OLDER["bad"].mean(), abs=0.015)
     assert desk.validate(newer, natural_sample=True)["default_rate"] == newer["bad"].mean()
+
+
+@pytest.mark.parametrize(("options", "dropped"), WAYS.values(), ids=WAYS)
+def test_a_worse_book_of_riskier_applicants_is_never_taken_as_oversampled(desk, options, dropped):
+    desk.train(OLDER.drop(columns=dropped), **options)
+    worse = natural(3_000, 4, harder=1.3, riskier=0.65)
+    asked, address = {"dataset_id": desk.stored(worse)}, VERSION.format(1)
+
+    for route, body in (
+        (address + "/validate", asked),
+        ("/models/loans/policy/simulate", asked | {"policy": {"decline_above_pd": 0.05}}),
+    ):
+        cause = refusal(desk.api.post(route, json=body), 422)
+        assert "`population_default_rate`" in cause and "`natural_sample`" in cause
+    with pytest.raises(InputError, match="natural_sample"):
+        recalibrated(desk.api, desk.engine, 1, **asked)
+
+    assert desk.validate(worse, natural_sample=True)["performance"]["underestimated"]
+    new = recalibrated(desk.api, desk.engine, 1, natural_sample=True, **asked)
+    found = desk.validate(worse, new)
+    assert found["mean_pd"] == pytest.approx(worse["bad"].mean(), rel=1e-3)
 
 
 @pytest.mark.parametrize(("options", "dropped"), WAYS.values(), ids=WAYS)
