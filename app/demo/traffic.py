@@ -22,6 +22,8 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 
 _SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
 _UNVERIFIED = StatedReason(code="INCOME-PROOF", text="We could not verify your income")
+_LOAN = ("amount", "duration_months")
+_SHARE_OF_ANOTHER = 0.3
 _INPUTS = {
     "dealer": {"North": 4, "South": 3, "East": 2, "West": 1},
     "channel": {"branch": 5, "web": 4, "phone": 1},
@@ -42,8 +44,8 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     loans: list[Entry] = []
     for days_ago in reversed(range(days)):
         accepted = []
-        for row in draw.choices(sample, k=round(per_day * draw.uniform(0.7, 1.3))):
-            applicant = _applicant(row, stretched=drift and days_ago < days / 2)
+        for _ in range(round(per_day * draw.uniform(0.7, 1.3))):
+            applicant = _applicant(sample, draw, stretched=drift and days_ago < days / 2)
             for name in inputs:
                 [applicant[name]] = draw.choices([*_INPUTS[name]], [*_INPUTS[name].values()])
             accepted.append(scorer.accept(applicant, reference=f"sample-{uuid.uuid4().hex[:8]}"))
@@ -58,8 +60,19 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     return logged, len(outcomes)
 
 
-def _applicant(row: dict[str, str | int], stretched: bool) -> dict[str, str | int]:
-    applicant = dict(row)
+def _applicant(
+    sample: Sequence[dict[str, str | int]], draw: random.Random, stretched: bool
+) -> dict[str, str | int]:
+    """Make up a new applicant, who asks for one row's loan and has some details of another.
+
+    A model is surer of the rows that it learned from than of new applicants, so the sample's own
+    rows would look like drift in the score.
+    """
+    row, other = draw.choices(sample, k=2)
+    applicant = {
+        name: other[name] if name not in _LOAN and draw.random() < _SHARE_OF_ANOTHER else value
+        for name, value in row.items()
+    }
     if stretched:
         applicant["amount"] = int(row["amount"]) + 3_000
         applicant["duration_months"] = int(row["duration_months"]) + 12

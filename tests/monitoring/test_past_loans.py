@@ -160,8 +160,8 @@ def test_rating_models_are_compared_on_their_outcomes_by_the_scores_that_they_ga
 
 @pytest.mark.slow
 def test_sample_traffic_is_calm_unless_it_is_asked_to_drift(sqlite):
-    spec = TrainingSpec(target=demo.TARGET, bad_label=demo.BAD_LABEL, algorithms=["monotone_gbdt"])
-    fitted = training.fit(table_of(demo.SAMPLE.read_bytes()), spec, "monotone_gbdt")
+    spec = TrainingSpec(target=demo.TARGET, bad_label=demo.BAD_LABEL, algorithms=["gbdt"])
+    fitted = training.fit(table_of(demo.SAMPLE.read_bytes()), spec, "gbdt")
     store_version(sqlite, demo.MODEL, fitted, promote=True)
     for _ in range(2):
         replay_sample(sqlite, days=30, per_day=50, drift=False)
