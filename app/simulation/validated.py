@@ -145,8 +145,9 @@ def _columns(
     if derived:
         spec = TrainingSpec(**get_spec(connection, version))
         formulas = {field.name: field.expression for field in derived}
-        table = replace(table, arithmetic=version.input_schema.arithmetic)
-        table = with_derived(table, spec.model_copy(update={"derived": formulas}))
+        table = with_derived(
+            table, spec.model_copy(update={"derived": formulas}), version.input_schema
+        )
     columns, misfits = {}, {}
     for name in sorted(strategy.reads.intersection(table.frame.columns)):
         try:

@@ -1,7 +1,6 @@
 """The rows that a stored scorecard learned from, a field at a time, for editing its bins."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -72,7 +71,7 @@ class CardRows:
         # It takes every column to tell whether weights are counts.
         needs_all = spec.weight_column and not spec.weights_are
         table = load_table(self._connection, self.version.dataset_id, None if needs_all else wanted)
-        return with_derived(replace(table, arithmetic=self.version.input_schema.arithmetic), spec)
+        return with_derived(table, spec, self.version.input_schema)
 
 
 def _editable_card(version: Version) -> Scorecard:

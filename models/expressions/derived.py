@@ -27,6 +27,8 @@ class Formulas:
         arithmetic: Arithmetic = "decimal",
     ) -> None:
         self._steps, self._derived = Steps(arithmetic), expressions
+        # The releases that worked in binary also took a special code for an amount.
+        self._codes_are_null = arithmetic != "binary"
         self._columns = {column.name: column for column in columns}
         self.sources: list[Field] = []
         """The columns that they read."""
@@ -58,7 +60,8 @@ class Formulas:
         if column not in self.sources:
             self.sources.append(column)
         step = self._steps.column(self.sources.index(column))
-        return Value(step, KINDS[column.kind], frozenset([name]), None, column)
+        value = Value(step, KINDS[column.kind], frozenset([name]), None, column)
+        return self._steps.without_codes(value, column) if self._codes_are_null else value
 
     def spelling(self, word: str, compared_with: Value) -> str:
         if (column := compared_with.field) is None:

@@ -1,6 +1,6 @@
 """Each column's role: what its name and values suggest, unless the caller has said otherwise."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,7 +28,7 @@ from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
-from riskplane.models.roles.special_codes import suspected_codes
+from riskplane.models.roles.special_codes import Codes, find_codes
 from riskplane.models.roles.stated_values import stated_value_warnings
 from riskplane.models.roles.verdict import (
     ColumnRole,
@@ -78,7 +78,10 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
     table = with_derived(table, options)
     check_columns(options, table.kinds, table.sources)
     rows = select_rows(options, table.frame, table.doubts)
-    as_stated = _take(with_kinds(table.frame, options.stated_kinds), rows.positions)
+    every_row = with_kinds(table.frame, options.stated_kinds)
+    as_stated = _take(every_row, rows.positions)
+    # The derived fields were computed with the codes that the whole table shows.
+    of_sources = {n: find_codes(table, options, every_row.get_column(n)) for n in table.sources}
     # A row that counts several loans is validated once: an identifier must still look unique.
     as_read = _take(with_kinds(table.frame, options.kinds), rows.distinct_positions)
     adviser = _Adviser(table, options, as_read)
@@ -91,9 +94,8 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         if choice.set_aside_as is None:
             if choice.use == "category":
                 values = with_kinds(values.to_frame(), {values.name: "category"}).to_series()
-            column = _with_special_codes(
-                column, values, options, _declared_codes(table, values.name)
-            )
+            codes = of_sources.get(values.name) or find_codes(table, options, values)
+            column = _with_special_codes(column, values, options, codes)
             fields.append(_described(table, options, values, column.special_codes))
             column = _with_leak(column, fields[-1], values, rows, options)
         if choice.is_a_finding:
@@ -107,13 +109,12 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         if c.suspected_codes and options.stated_codes(c.name) is None
     ]
     frame = pl.DataFrame(kept)
-    sources = _sources(table, options, frame, columns, fields)
+    sources = _sources(table, options, frame, columns, fields, of_sources)
     warnings = (
         *leak_warnings(columns),
         *code_warnings(with_found_codes),
         *(warning for column in columns for warning in column.warnings),
         *stated_value_warnings(options, fields, frame),
-        *_derived_warnings(fields, sources),
         *rows.notices,
         *finding_warnings(findings),
     )
@@ -140,6 +141,7 @@ def _sources(
     frame: pl.DataFrame,
     columns: list[ColumnRole],
     fields: list[Field],
+    codes: Mapping[str, Codes],
 ) -> tuple[Field, ...]:
     protected = {column.name: "protected" for column in columns if column.use == "protected"}
     for name, reads in table.derived.items():
@@ -149,23 +151,8 @@ def _sources(
     for values in (frame.get_column(name) for name in frame.columns if name in read):
         if not values.count():
             raise InputError(f"`derived` reads '{values.name}', which no training row has.")
-        codes: tuple[float, ...] | None = ()
-        if values.dtype.is_numeric():
-            if (codes := options.stated_codes(values.name)) is None:
-                codes = suspected_codes(unnamed(values).drop_nulls().to_numpy())
-            codes = tuple(sorted({*codes, *_declared_codes(table, values.name)}))
-        sources.append(_described(table, options, values, codes or ()))
+        sources.append(_described(table, options, values, codes[values.name].special))
     return tuple(sources)
-
-
-def _derived_warnings(fields: list[Field], sources: tuple[Field, ...]) -> Iterator[str]:
-    codes = {field.name: field.special_codes for field in (*fields, *sources)}
-    for field in fields:
-        for name in filter(codes.get, field.reads):
-            yield (
-                f"'{field.name}' is derived from '{name}', whose special codes "
-                f"({written(codes[name])}) it takes for amounts, unless a `case` sets them apart."
-            )
 
 
 def _take(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
@@ -273,33 +260,24 @@ def _why_unusable(values: pl.Series) -> _Choice | None:
     return None
 
 
-def _declared_codes(table: Table, name: str) -> list[float]:
-    """Return the numbers that the file itself declares as missing. They are always codes."""
-    return table.doubts[name].special_codes if name in table.doubts else []
-
-
 def _with_special_codes(
-    column: ColumnRole, values: pl.Series, options: TableOptions, declared: list[float]
+    column: ColumnRole, values: pl.Series, options: TableOptions, found: Codes
 ) -> ColumnRole:
     if column.use != "number":
         return column
     name, known = column.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
     if name in options.derived and name not in options.special_codes:
         return column
-    amounts = known[~np.isin(known, declared)] if declared else known
-    suspected = () if name in options.stated_orders else suspected_codes(amounts)
-    stated = options.stated_codes(name)
-    codes = suspected if stated is None else stated
+    (codes, suspected), stated = found, options.stated_codes(name)
     warnings = list(column.warnings)
     own = options.special_codes.get(name, ())
     if absent := [code for code in codes if code in own and code not in known]:
         warnings.append(f"No row of '{name}' has the special code {written(absent)}. Is it a typo?")
     # An empty list says that the column has no codes. Any other may have missed one.
-    if missed := [code for code in suspected if codes and code not in codes]:
+    if missed := [code for code in suspected if stated and code not in codes]:
         warnings.append(
             f"In '{name}', {why_codes(missed)} What is not under `special_codes` is an amount."
         )
-    codes = tuple(sorted({*codes, *declared}))
     facts: dict[str, object] = {"suspected_codes": suspected, "special_codes": codes}
     if missed or (suspected and stated is None):
         facts |= {"role": "suspected_code", "why": why_codes(missed or suspected)}

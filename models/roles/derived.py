@@ -16,8 +16,9 @@ from riskplane.models.features.columns import with_kinds
 from riskplane.models.features.options import TableOptions
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Kind, Table, unnamed
+from riskplane.models.features.table import Kind, Table
 from riskplane.models.roles.fields import describe_field
+from riskplane.models.roles.special_codes import find_codes
 from riskplane.models.wording import listed
 
 
@@ -54,19 +55,24 @@ def refuse_to_read(name: str, reads: frozenset[str], barred: Mapping[str, str]) 
         )
 
 
-def with_derived(table: Table, options: TableOptions) -> Table:
-    """Its frame needs the columns of `sources_of`."""
+def with_derived(table: Table, options: TableOptions, stored: InputSchema | None = None) -> Table:
+    """Add the derived fields to a table that has the columns of `sources_of`.
+
+    With a version's `stored` schema, they have that version's arithmetic and special codes.
+    """
     if table.derived or not options.derived:
         return table
     sources = sources_of(options, table.kinds)
-    table = _without_declared_codes(table, sources)
     stated = {name: kind for name, kind in options.stated_kinds.items() if name in sources}
     frame = with_kinds(table.frame, stated)
+    columns = []
     for name in sources:
-        if not frame.get_column(name).count():
+        if not (values := frame.get_column(name)).count():
             raise InputError(f"`derived` reads {listed([name])}, in which no row has a value.")
-    columns = [describe_field(frame.get_column(name), Spelling(), ()) for name in sources]
-    formulas = Formulas(options.derived, columns, table.arithmetic)
+        field = stored.known.get(name) if stored else None
+        codes = field.special_codes if field else find_codes(table, options, values).special
+        columns.append(describe_field(values, Spelling(), codes))
+    formulas = Formulas(options.derived, columns, (stored or table).arithmetic)
     for column, word in formulas.strange_words:
         raise InputError(
             f"`derived` compares {listed([column])} with {listed([word])}, which no row has."
@@ -85,17 +91,6 @@ def with_derived(table: Table, options: TableOptions) -> Table:
         kinds={**table.kinds, **kinds},
         derived={name: tuple(sorted(value.reads)) for name, value in formulas.values.items()},
     )
-
-
-def _without_declared_codes(table: Table, sources: list[str]) -> Table:
-    """Make null what the file declares as missing, since a formula would take it for an amount."""
-    frame, doubts = table.frame, dict(table.doubts)
-    for name in sources:
-        if name in doubts and (codes := doubts[name].special_codes):
-            amounts = unnamed(frame.get_column(name)).replace(codes, None)
-            frame = frame.with_columns(amounts.alias(name))
-            doubts[name] = doubts[name].model_copy(update={"special_codes": []})
-    return replace(table, frame=frame, doubts=doubts)
 
 
 def _column(value: Value, cells: Floats) -> pl.Series:

@@ -1,11 +1,15 @@
 """Numbers that stand for "unknown" or "never" among real amounts."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.features.infinity import INFINITIES
+from riskplane.models.features.options import TableOptions
+from riskplane.models.features.table import Table, unnamed
 
 _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10
@@ -13,6 +17,24 @@ _LEAST_AMOUNTS = 10
 _CEILINGS = (1, 100)
 _AMOUNT_MARGIN = 0.05  # of the range's width
 _NINES = re.compile(r"9+[5-9](\.9+)?")
+
+
+class Codes(NamedTuple):
+    special: tuple[float, ...] = ()
+    """Those that are stated, or else suspected, and any that the file declares as missing."""
+    suspected: tuple[float, ...] = ()
+
+
+def find_codes(table: Table, options: TableOptions, values: pl.Series) -> Codes:
+    """Return the codes of a column of `table`, judged by `values`."""
+    if not values.dtype.is_numeric():
+        return Codes()
+    name, known = values.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
+    declared = table.doubts[name].special_codes if name in table.doubts else []
+    amounts = known[~np.isin(known, declared)]
+    suspected = () if name in options.stated_orders else suspected_codes(amounts)
+    stated = options.stated_codes(name)
+    return Codes(tuple(sorted({*(suspected if stated is None else stated), *declared})), suspected)
 
 
 def suspected_codes(values: Floats) -> tuple[float, ...]:
