@@ -21,6 +21,7 @@ from riskplane.app.jobs.submission import check_promotion, enqueue
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_spec, get_version, live_or_newest
 from riskplane.app.settings import Settings
+from riskplane.app.simulation.columns import find_columns
 from riskplane.models.artifact import checksum
 from riskplane.models.incumbents.incumbent import MOST_BYTES
 from riskplane.models.incumbents.options import ImportSpec
@@ -106,8 +107,9 @@ def _usual_sampling(
         version = get_version(connection, request.name, live_or_newest(connection, request.name))
     except NotFound:
         return {}
-    spec, usual = get_spec(connection, version), []
-    if spec.get("weight_column") in [column.name for column in dataset.columns]:
+    spec, usual = dict(get_spec(connection, version)), []
+    if (name := spec.get("weight_column")) and (found := find_columns(dataset, [], [name])):
+        spec["weight_column"] = found[name]
         usual += ["weight_column"] if request.weights_are else ["weight_column", "weights_are"]
     if version.learned_from(dataset.id, dataset.data_hash) and request.target == spec.get("target"):
         usual.append("population_default_rate")

@@ -213,7 +213,8 @@ def test_an_import_is_measured_on_the_population(desk, options, dropped):
     asked = {"format": "scorecard", "dataset_id": desk.stored(frame), **LABELS, **scale}
 
     job = desk.import_card(card, **asked, **options)
-    again = desk.import_card(card, **asked)
+    respelled = {"dataset_id": desk.stored(frame.rename(columns={"weight": "WEIGHT"}))}
+    again = desk.import_card(card, **asked | respelled)
 
     metrics = job["versions"][0]["metrics"]
     assert metrics["default_rate"] == pytest.approx(RATE, abs=0.007)
