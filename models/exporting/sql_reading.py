@@ -13,6 +13,7 @@ from riskplane.models.exporting.sql_syntax import Syntax, among, case, is_null
 from riskplane.models.exporting.texts import category_spellings, missing_words, spellings
 from riskplane.models.features.flags import spellings_of
 from riskplane.models.features.infinity import INFINITIES, SPELLINGS
+from riskplane.models.features.numerals import unit_spellings
 from riskplane.models.features.schema import UNSEEN, Field
 from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
 
@@ -90,16 +91,18 @@ class CellReader:
         """Return a test and a plain number for each way in which the training file wrote one."""
         if spelling == Spelling():
             return []
-        if spelling.unit:
-            text = exp.Trim(this=self._replaced(text, spelling.unit.lower(), ""))
-        pointed = text
+        for unit in unit_spellings(spelling.unit):
+            text = self._replaced(text, unit.lower(), "")
+        pointed = text = exp.Trim(this=text)
         if spelling.decimal == ",":  # The two marks change places, by way of a tab.
             for old, new in ((".", "\t"), (",", "."), ("\t", ",")):
                 pointed = self._replaced(pointed, old, new)
         found = [(self._is_number(one), one) for one in dict.fromkeys((pointed, text))]
-        if spelling.grouped:
-            found.insert(0, (self._is_grouped(pointed), self._replaced(pointed, ",", "")))
-        return found
+        # A comma parts thousands only if it did in the training file, but these marks always do.
+        grouped = pointed if spelling.grouped else self._replaced(pointed, ",", "?")
+        for gap in " \u202f'’":
+            grouped = self._replaced(grouped, gap, ",")
+        return [(self._is_grouped(grouped), self._replaced(grouped, ",", "")), *found]
 
     def _is_number(self, plain: exp.Expr) -> exp.Expr:
         if self._is_sqlite:  # It compares a text with a number as a number if all of it is one.

@@ -11,6 +11,7 @@ _CURRENCY = (
     r"|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|AED|SAR|IDR|MYR|PHP|THB|VND|DM|RM|Rs\.?|Rp\.?|kr\.?"
     r"|zł|Kč|元|円"
 )
+_CURRENCY_SIGNS = {"EUR": "€", "GBP": "£", "USD": "$", "US$": "$"}
 # Any word after a space may be a unit. With no space only these are, or `070xx` would be 70.
 _ATTACHED_UNIT = (
     rf"[%％‰]|{_CURRENCY}|(?i:years?|yrs?|months?|mths?|mos?|weeks?|days?)|岁|年|个月|天|万元?"
@@ -80,7 +81,16 @@ def is_currency(unit: str) -> bool:
     return re.fullmatch(_CURRENCY, unit) is not None
 
 
+def unit_spellings(unit: str) -> list[str]:
+    """Return the usual ways to write a numeral's `unit`, with each before any that it contains."""
+    spellings = []
+    for part in unit.split():
+        spellings += [code for code, sign in _CURRENCY_SIGNS.items() if sign == part]
+        spellings += [f"{part}s", part] if part.isalpha() and not is_currency(part) else [part]
+    return spellings
+
+
 def _unit_name(unit: str) -> str:
     if is_currency(unit):
-        return {"EUR": "€", "GBP": "£", "USD": "$", "US$": "$"}.get(unit, unit.rstrip("."))
+        return _CURRENCY_SIGNS.get(unit, unit.rstrip("."))
     return re.sub(r"(?<=..)s$", "", unit.casefold().replace("％", "%"))

@@ -24,6 +24,8 @@ SPELLINGS = {
     "plain": str,
     "dollars": "${:,}".format,
     "euros": lambda amount: f"{amount:,},50 €".replace(",", ".", amount >= 1_000),
+    "months": "{} months".format,
+    "francs": lambda amount: f"CHF {amount:,}".replace(",", "'"),
 }
 PRODUCTS = {"A11": "Côte", "A12": "cote d'or", "A13": "A13", "A14": "Cote"}
 
@@ -55,6 +57,9 @@ def applicants(**columns):
         ("plain", ["", " ", "n/a", "NULL", None, "52000", " 5.2e4 ", "0", "+31000."]),
         ("dollars", ["$52,000", "52,000", "31,000.50", "$1,052,000", "$ 900", "31000", "n/a"]),
         ("euros", ["52.000,50 €", "52.000", "31000,5", "900 €", "31000.5", "1.052.000", ""]),
+        ("euros", ["52 000,50 €", "52\u202f000 EUR", "EUR 31.000"]),
+        ("months", ["52000 months", "31000 Months", "1 month", "52 000"]),
+        ("francs", ["CHF 52'000", "31’000.50", "CHF 900"]),
     ],
 )
 def test_a_number_in_a_text_cell_is_read_as_the_service_reads_it(database, spelling, cells):
