@@ -12,29 +12,37 @@ from riskplane.app.registry.versions import get_model
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.models.deciding.engine import Detail
 
-_ONLY_TRIALS = "Leave out `version`, or turn `log` off for a trial."
-
 
 def require_live(
     engine: sa.Engine, scorer: Scorer, origin: Origin, rows: Callable[[], int] = lambda: 1
 ) -> None:
     """Refuse to log a decision of any version but the live one, as change control demands.
 
-    A retry whose `rows` are all in the log decides nothing, so it still gets its answers.
+    A retry whose `rows` are all in the log decides nothing, so it still gets its answers. One that
+    has rows left must also have begun under the policy that is in force.
     """
-    sent = {"caller": origin.caller, "idempotency_key": origin.idempotency_key}
-    with engine.connect() as connection:
-        if get_model(connection, scorer.name).live_version == scorer.version:
-            return
-        counted = sa.select(sa.func.count()).select_from(decisions).filter_by(**sent)
-        logged = connection.execute(counted).scalar_one() if origin.idempotency_key else 0
-    if logged and logged >= rows():
-        return
-    advice = "Send the rows that were not answered under a new key." if logged else _ONLY_TRIALS
-    raise Forbidden(
-        f"Version {scorer.version} of {scorer.name!r} is not live, and under change control only "
-        f"the live version decides. {advice}"
+    counted = sa.select(sa.func.count()).select_from(decisions)
+    counted = counted.filter_by(
+        caller=origin.caller,
+        idempotency_key=origin.idempotency_key,
+        request_hash=origin.request_hash,
     )
+    with engine.connect() as connection:
+        model = get_model(connection, scorer.name)
+        logged = connection.execute(counted).scalar_one() if origin.idempotency_key else 0
+    is_live = model.live_version == scorer.version
+    if not logged and not is_live:
+        raise Forbidden(
+            f"Version {scorer.version} of {scorer.name!r} is not live, and under change control "
+            "only the live version decides. Leave out `version`, or turn `log` off for a trial."
+        )
+    is_replaced = not is_live or model.policy_version != scorer.policy_version
+    if logged and is_replaced and logged < rows():
+        raise Forbidden(
+            f"This file began under version {scorer.version} and policy {scorer.policy_version} of "
+            f"{scorer.name!r}, which no longer decide, and change control does not let them finish "
+            "it. Send the rows that were not answered under a new key."
+        )
 
 
 def decide(

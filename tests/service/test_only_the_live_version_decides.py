@@ -4,7 +4,9 @@ import pytest
 
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions
+from riskplane.app.registry.policies import change_policy
 from riskplane.app.registry.promotion import promote, rollback
+from tests.dashboard import pages
 from tests.support.api import bearer, open_api, refusal, score
 from tests.support.loans import SAFE, as_csv, candidate, store_version
 from tests.support.processes import run
@@ -57,6 +59,24 @@ def test_no_role_decides_with_another_version(api, send):
     assert set(logged(api)) == {1}
 
 
+def test_a_key_that_another_request_used_does_not_pass_for_a_retry(api):
+    key = {"Idempotency-Key": "k"}
+    api.post("/score/batch", json={"model": "loans", "applicants": [{}, SAFE]}, headers=key)
+
+    assert "different body" in refusal(single(api, 3, key), 409)
+
+    assert logged(api) == [1]
+
+
+def test_the_page_that_tries_an_applicant_logs_only_the_live_versions_answer(api):
+    for version in (3, 1):
+        form = pages.view(api, f"/ui/models/loans/try?version={version}").controls()
+        page = pages.send(api, "/ui/models/loans/try", **form)
+        assert "How the score adds up" in page.text
+        assert ("Logged as" in page.text) == (version == 1)
+    assert logged(api) == [1]
+
+
 def replace_the_live_version(api, engine):
     with engine.begin() as connection:
         promote(connection, "loans", 3, "test")
@@ -72,12 +92,18 @@ def test_a_retry_gets_its_answers_after_its_version_has_been_replaced(api, sqlit
     assert send(api, 1, {"Idempotency-Key": "k"}).text == first.text
 
 
+def replace_the_policy(_api, engine):
+    with engine.begin() as connection:
+        change_policy(connection, "loans", {"cost_ratio": 4}, "test", None)
+
+
 @pytest.mark.slow
-def test_a_version_that_has_been_replaced_does_not_finish_a_file(api, sqlite):
+@pytest.mark.parametrize("replace", [replace_the_live_version, replace_the_policy])
+def test_what_has_been_replaced_does_not_finish_a_file(api, sqlite, replace):
     file(api, 1, {"Idempotency-Key": "k"}).raise_for_status()
     with sqlite.begin() as connection:
         connection.execute(decisions.delete().filter_by(position=1))
-    replace_the_live_version(api, sqlite)
+    replace(api, sqlite)
 
     assert "new key" in refusal(file(api, 1, {"Idempotency-Key": "k"}), 403)
 

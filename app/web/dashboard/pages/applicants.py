@@ -1,10 +1,12 @@
 """Trying an applicant, in a form made from a version's schema."""
 
 import json
+from typing import Any
 
 from fastapi import Request, Response
 
 from riskplane.app.common.errors import NotFound
+from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.reading import Record, get_decision
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.registry.policies import get_policy
@@ -36,39 +38,55 @@ def try_applicant(
 ) -> Response:
     with form.attempt():
         with runtime.engine.connect() as connection:
-            number = VersionChoice.read(connection, name, form).number
-        scorer = runtime.scorers.find(name, number)
-        accepted = scorer.accept(
-            ApplicantForm(scorer.model.schema, scorer.engine.policy).read(form)
-        )
+            choice = VersionChoice.read(connection, name, form)
+        scorer = runtime.scorers.find(name, choice.number)
+        values = ApplicantForm(scorer.model.schema, scorer.engine.policy).read(form)
+        accepted = scorer.accept(values)
+        if _is_a_trial(runtime, choice):
+            [answer] = scorer.trial([accepted], Detail.CONTRIBUTIONS)
+            return _applicant_page(request, runtime, name, form, (values, answer))
         origin = Origin(caller.name, "dashboard")
         answers = decide(runtime.engine, scorer, {0: accepted}, origin, Detail.CONTRIBUTIONS)
         tried = json.loads(answers[0])["decision_id"]
-        return see_other(ui("models", name, "try", version=number, tried=tried))
+        return see_other(ui("models", name, "try", version=choice.number, tried=tried))
     return _applicant_page(request, runtime, name, form)
 
 
-def _applicant_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
+def _is_a_trial(runtime: Runtime, choice: VersionChoice) -> bool:
+    """Under change control, the log takes only the live version's answers."""
+    return runtime.settings.change_control and choice.number != choice.model.live_version
+
+
+def _applicant_page(
+    request: Request,
+    runtime: Runtime,
+    name: str,
+    form: Form,
+    tried: tuple[dict[str, Any], Answer] | None = None,
+) -> Response:
     with runtime.engine.connect() as connection:
         choice = VersionChoice.read(connection, name, form)
         schema = get_version(connection, name, choice.number).input_schema
         applicant = ApplicantForm(schema, get_policy(connection, name).policy)
-        tried = get_decision(connection, form.text("tried")) if form.filled("tried") else None
-    values, waterfall = applicant.typical, None
-    if tried is not None:
-        _check_tried_here(tried, choice)
-        values = tried["applicant"]
-        scorer = runtime.scorers.exact(name, choice.number, tried["policy_version"])
-        waterfall = Waterfall.of(tried, values | scorer.derived_values(scorer.accept(values)))
+        if form.filled("tried"):
+            record = get_decision(connection, form.text("tried"))
+            _check_tried_here(record, choice)
+            tried = record["applicant"], record
+    values, answer = tried or (applicant.typical, None)
+    waterfall = None
+    if answer is not None:
+        scorer = runtime.scorers.exact(name, choice.number, answer["policy_version"])
+        waterfall = Waterfall.of(answer, values | scorer.derived_values(scorer.accept(values)))
     return page(
         request,
         "try.html",
         form,
         model=choice.model,
         choice=choice,
+        is_a_trial=_is_a_trial(runtime, choice),
         applicant=applicant,
         values=values,
-        tried=tried,
+        tried=answer,
         waterfall=waterfall,
     )
 
