@@ -76,17 +76,18 @@ _GROUP = (
     "black|blk|white|wht|asian|api|hisp|hispanic|african|afam|native|indian|aian"
     "|american indian|native american|pacific|pacific islander|islander|hawaiian|indigenous|arab"
     "|mena|roma|female|fem|male|woman|women|men|muslim|jewish|christian|catholic|hindu|sikh"
-    "|buddhist|gay|lesbian|lgbt|lgbtq|disabled|elderly|foreign born"
+    "|buddhist|gay|lesbian|lgbt|lgbtq|disabled|elderly|foreign born|blacks|whites|asians|hispanics"
+    "|latinos|females|males|muslims|afr am|nat am|amerind|amind"
 )
 _MEASURE = (
     "p|pr|prb|prob|probs|proba|probability|pct|perc|percent|percentage|share|prop|proportion|frac"
     "|fraction|likelihood|chance|odds|proxy|pred|predicted|imputed|inferred|est|estimated"
-    "|posterior|prior|bisg|bifsg|surname|geo|census|tract|pop|population|nh"
+    "|posterior|prior|bisg|bifsg|surname|geo|census|tract|pop|population|nh|likely|ratio|wru"
 )
 _QUALIFIER = (
     "is|of|being|non|not|or|and|alone|only|applicant|co|borrower|customer|name|first|last|zip"
     "|zcta|county|block|bg|group|area|neighborhood|neighbourhood|residents|adults|score|flag|band"
-    "|decile|max|mean|avg|final|v"
+    "|decile|max|mean|avg|final|v|nonhisp|pi"
 )
 _BETWEEN = rf"(?: (?:{_QUALIFIER}|{_GROUP})){{0,4}} ?"
 _MEMBERSHIP = re.compile(

@@ -14,6 +14,8 @@ PROXIES = """
     prob_female p_fem pct_women probability_of_being_black black_probability_v2 geo_pr_api
     surname_white tract_pct_black pct_black_tract pct_white_alone share_native_american
     prob_asian_pacific_islander african_american_share proxy_black p_muslim pct_elderly
+    pct_whites pct_females prob_hispanics prob_nonhisp_white p_asian_pi prob_afr_am p_amerind
+    likely_black wru_black black_ratio
 """
 OTHERS = """
     black_list blacklist white_goods pct_white_goods white_goods_share prob_black_list
