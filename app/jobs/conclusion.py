@@ -90,9 +90,11 @@ def _lost_rows(connection: sa.Connection, job: Row) -> bool:
     own = job.dataset_id if job.recalibration is None else None
     read = sorted(filter(None, (own, source and source.get("dataset_id"))))
     hashes = {dataset_id: lock_dataset(connection, dataset_id) for dataset_id in read}
+    # A recalibration carries its parent's hash, which says nothing of the rows that it read.
+    asked_for = job.data_hash if own else None
     return any(
         event.details["dataset_id"] in hashes
-        and (event.at > job.created_at or event.details["previous_data_hash"] == job.data_hash)
+        and (event.at > job.created_at or event.details["previous_data_hash"] == asked_for)
         for event in audit.events(connection, actions=["erase_rows"])
     )
 
