@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _LOG_LIMIT_BYTES = 4 * 2**20
 _SECONDS_BETWEEN_LOOKS = 0.05
 _LOCK_WAIT_MILLISECONDS = 50  # Scoring cannot write while a checkpoint waits, so waits are brief.
+_MOST_BYTES_TO_REWRITE = 100_000_000  # Scoring waits for a rewrite, about a second at this size.
 
 
 def take_over_checkpoints(engine: sa.Engine) -> None:
@@ -54,9 +55,10 @@ def take_over_checkpoints(engine: sa.Engine) -> None:
 
 
 def flush_deleted(engine: sa.Engine) -> None:
-    """Empty SQLite's write-ahead log, which keeps a copy of whatever was deleted."""
+    """Clear SQLite's file and its write-ahead log of the copies of whatever was deleted."""
     if engine.dialect.name != "sqlite":
         return
+    _rewrite_if_small(engine)
     path = _path_of(engine)
     for _ in range(10):
         if _checkpoint(path, "TRUNCATE", _LOCK_WAIT_MILLISECONDS):
@@ -70,6 +72,20 @@ def flush_deleted(engine: sa.Engine) -> None:
 def maintenance_lock(path: Path) -> BaseFileLock:
     """Return the lock that a checkpoint or a migration holds. It never waits."""
     return FileLock(f"{path}.lock", blocking=False)
+
+
+def _rewrite_if_small(engine: sa.Engine) -> None:
+    """Drop the copies that rows left behind when they moved, which `secure_delete` cannot find."""
+    used = """
+        SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+    """
+    try:
+        with engine.connect() as connection:
+            if connection.exec_driver_sql(used).scalar_one() <= _MOST_BYTES_TO_REWRITE:
+                connection.exec_driver_sql("VACUUM")
+    except sa.exc.OperationalError:  # The deletion itself is committed.
+        log.warning("The database was too busy or full to rewrite, so erased data may stay in it")
 
 
 def _flush_owed(path: Path) -> Path:

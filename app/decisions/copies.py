@@ -46,6 +46,15 @@ def erase_copies(engine: sa.Engine, actor: str) -> list[ChangedDataset]:
     return changed
 
 
+def finish_erasures(engine: sa.Engine) -> None:
+    """Do what an interrupted erasure left undone. If there is none, scoring is not held up."""
+    store.sweep_interrupted_uploads(engine)
+    with engine.connect() as connection:
+        is_due = bool(members.outdated(connection))
+    if is_due:
+        erase_copies(engine, "worker")
+
+
 def _erase_rows(engine: sa.Engine, dataset_id: str, actor: str) -> int:
     """Return how many rows are left.
 

@@ -18,7 +18,7 @@ from riskplane.app.common.errors import DATABASE_DOWN
 from riskplane.app.common.periodic import run_periodically
 from riskplane.app.common.tasks import perform
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.decisions.copies import erase_copies
+from riskplane.app.decisions.copies import finish_erasures
 from riskplane.app.jobs import heartbeats, queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
@@ -50,7 +50,7 @@ def run_worker(settings: Settings) -> NoReturn:
     )
     run_periodically("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
     run_periodically("recount dated loans", partial(monitoring.recount, engine), 2, stopping)
-    run_periodically("finish erasures", partial(erase_copies, engine, "worker"), 3_600, stopping)
+    run_periodically("finish erasures", partial(finish_erasures, engine), 3_600, stopping)
     log.info("Worker started", extra={"fields": {"worker": worker_id}})
     stopping.wait()
     pulse.join(5)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 
@@ -16,6 +17,7 @@ from riskplane.app.retraining import making
 from tests.support.api import at_once, open_api, read_csv, refusal
 from tests.support.jobs import finished_job, queued_job
 from tests.support.loans import LABELS, RISKY, SAFE, candidate, loan_rows, store_version
+from tests.support.processes import Command, wait_for
 
 MAKE = "/models/loans/datasets"
 LOANS, DECLINED = 200, 4
@@ -77,6 +79,11 @@ def but(*erased):
     return [n for n in range(LOANS) if n not in erased]
 
 
+def stored_bytes(engine):
+    database = Path(engine.url.database)
+    return b"".join(file.read_bytes() for file in database.parent.glob(database.name + "*"))
+
+
 def request(made):
     return made["request"] | {"algorithms": ["logistic"]}
 
@@ -99,8 +106,7 @@ def test_an_erased_applicant_leaves_the_rows_the_profile_and_the_file(log, monke
     profile = log.api.get(f"/datasets/{made['id']}").json()
     [income] = [column for column in profile["columns"] if column["name"] == "income"]
     assert (profile["rows"], income["maximum"]) == (LOANS - 2, log.incomes[LOANS - 2])
-    database = Path(log.engine.url.database)
-    stored = b"".join(file.read_bytes() for file in database.parent.glob(database.name + "*"))
+    stored = stored_bytes(log.engine)
     assert b"Thule" not in stored and b"Hyperborea" not in stored
 
 
@@ -147,6 +153,40 @@ def test_a_version_keeps_its_hash_and_its_rows_still_mean_the_same_applicants(lo
     assert f"leave out 2 of the {len(before)} validation rows" in table["warnings"][0]
 
 
+def test_a_card_can_be_edited_and_recalibrated_on_the_rows_that_are_left(log):
+    made, version = log.make(), "/models/loans/versions/2"
+    train(log, made, algorithms=["scorecard"])
+    log.erase(3).raise_for_status()
+
+    log.api.get(f"/ui{version}/bins").raise_for_status()
+    edit = train(log, made, algorithms=["scorecard"], parent=2, bins={"income": [40_000]})
+    job = log.api.post(f"{version}/recalibrate", json={"dataset_id": made["id"]}).json()
+    fit_task.fit(url_of(log.engine), job["id"], "scorecard", threads=1)
+    conclude_job(log.engine, job["id"])
+
+    assert edit["status"] == log.api.get(f"/jobs/{job['id']}").json()["status"] == "succeeded"
+
+
+def test_no_page_of_the_file_keeps_a_copy_of_a_row_that_once_moved(sqlite):
+    """Rows move between pages as they grow, which they do when a challenger answers."""
+    store_version(sqlite, "loans", candidate(), promote=True)
+    references = [f"Borrower {n:04}" for n in np.random.default_rng(0).permutation(2_000)]
+    with open_api(sqlite) as api:
+        batch = {"model": "loans", "applicants": [SAFE] * 2_000, "references": references}
+        api.post("/score/batch", json=batch).raise_for_status()
+    old = decisions.update().where(decisions.c.reference < "Borrower 1000")
+    of_any_length = sa.func.substr(" " * 400, decisions.c.seq * 37 % 400)
+    with sqlite.begin() as connection:
+        for turn in range(3):
+            some = decisions.update().where(decisions.c.seq % 3 == turn)
+            connection.execute(some.values(challenger_answer=of_any_length))
+        connection.execute(old.values(created_at=now() - timedelta(900)))
+
+    purge(sqlite, now() - timedelta(800), "test")
+
+    assert b"Borrower 1" in stored_bytes(sqlite) and b"Borrower 0" not in stored_bytes(sqlite)
+
+
 def test_a_purge_takes_rows_out_and_erases_a_data_set_that_has_none_left(log):
     made = log.make()
     old = decisions.c.id.in_(log.ids[:5] + log.ids[LOANS:])
@@ -168,6 +208,18 @@ def test_rows_that_an_earlier_erasure_left_behind_go_with_the_next(log):
     refusal(log.erase(3), 404)
 
     assert log.held_in(made) == but(3)
+
+
+@pytest.mark.slow
+def test_a_worker_finishes_an_erasure_that_was_interrupted(log):
+    made = log.make()
+    with log.engine.begin() as connection:
+        connection.execute(decisions.delete().filter_by(id=log.ids[7]))
+
+    with Command(url_of(log.engine), "worker"):
+        wait_for(lambda: log.held_in(made) == but(7))
+
+    assert log.api.get("/audit").json()["events"][0]["actor"] == "worker"
 
 
 def test_a_damaged_data_set_does_not_keep_the_applicant(log):
