@@ -164,7 +164,8 @@ def logged_categories(connection: sa.Connection, model: str) -> list[str]:
     inputs = (
         one for policy in connection.scalars(stored) for one in policy.get("inputs", {}).items()
     )
-    return list(dict.fromkeys(name for name, kind in inputs if kind == "category"))
+    kinds = ((name, given if isinstance(given, str) else given["kind"]) for name, given in inputs)
+    return list(dict.fromkeys(name for name, kind in kinds if kind == "category"))
 
 
 def summed(found: Mapping[Group, Figures], key: Callable[[Group], Key]) -> dict[Key, Figures]:

@@ -18,7 +18,7 @@ POLICY = {
     "approve_max_pd": 1,
     "decline_above_pd": 1,
     "performance_window_months": 12,
-    "inputs": {"dealer": "category"},
+    "inputs": {"dealer": {"kind": "category", "categories": ["North", "South", "Shady"]}},
     "segments": [{"name": "Thin file", "when": "years is null"}],
 }
 ALERT = "Loans of dealer 'Shady' default more often than predicted"
