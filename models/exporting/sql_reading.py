@@ -93,7 +93,8 @@ class CellReader:
             return []
         for unit in unit_spellings(spelling.unit):
             text = self._replaced(text, unit.lower(), "")
-        pointed = text = exp.Trim(this=text)
+        text = exp.Trim(this=text)
+        pointed: exp.Expr = text
         if spelling.decimal == ",":  # The two marks change places, by way of a tab.
             for old, new in ((".", "\t"), (",", "."), ("\t", ",")):
                 pointed = self._replaced(pointed, old, new)

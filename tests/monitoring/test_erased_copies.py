@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from riskplane.app.datasets import store
 from riskplane.app.db.engine import url_of
-from riskplane.app.db.tables import dataset_pieces, datasets, decisions, jobs, now
+from riskplane.app.db.tables import dataset_pieces, datasets, decisions, jobs, loans, now
 from riskplane.app.decisions.erasure import purge
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
@@ -192,6 +192,7 @@ def test_a_purge_takes_rows_out_and_erases_a_data_set_that_has_none_left(log):
     old = decisions.c.id.in_(log.ids[:5] + log.ids[LOANS:])
     with log.engine.begin() as connection:
         connection.execute(decisions.update().where(old).values(created_at=now() - timedelta(900)))
+        connection.execute(loans.update().values(undated_at=now() - timedelta(900)))
 
     purge(log.engine, now() - timedelta(800), "test")
 

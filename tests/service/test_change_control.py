@@ -192,6 +192,10 @@ def test_no_job_promotes(sqlite):
     with open_api(sqlite, change_control=True) as api:
         refused = api.post("/train", json=options | {"name": "loans"})
         assert "change control" in refusal(refused, 403)
+        query = {"format": "artifact", "dataset_id": options["dataset_id"], "promote": True}
+        query |= {"target": "outcome", "bad_label": "bad"}
+        refused = api.post("/models/loans/import", params=query, content=b"A model")
+        assert "change control" in refusal(refused, 403)
 
         fit_task.fit(url_of(sqlite), earlier, "logistic", threads=1)
         conclude_job(sqlite, earlier, change_control=True)
