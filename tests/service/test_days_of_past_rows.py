@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from tests.dashboard.pages import send, view
 from tests.support.api import open_api, read_csv, refusal
 from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import LABELS, as_csv, loan_rows
@@ -77,3 +78,14 @@ def test_a_version_that_was_trained_without_dates_can_be_told_them(api, sqlite):
         assert "present day" in str(untold.json()["warnings"])
     wrong = api.post(SIMULATE, json=asked | {"date_column": "income"})
     assert "does not hold dates" in refusal(wrong, 422)
+
+
+def test_the_dashboard_can_name_the_date_column_too(api, sqlite):
+    dataset, here = train(api, sqlite), "/ui/models/loans/strategy"
+    controls = view(api, here).controls()
+    assert "date_column" in controls
+
+    told = controls | {"dataset_id": dataset, "date_column": "applied"}
+    text = send(api, here + "/simulate", **told).text
+
+    assert f"CCJ Decline {len(ROWS) // 3} " in text and "present day" not in text

@@ -33,6 +33,7 @@ _OF_A_DATASET = (
     "weight_column",
     "population_default_rate",
     "natural_sample",
+    "date_column",
 )
 
 
