@@ -68,7 +68,7 @@ def read_outcomes(
         causes[f"{blank(options.weight_column)} weight"] = weight.is_null()
         causes["a zero weight"] = weight == 0
     if options.date_column is not None:
-        dates = frame.get_column(options.date_column)
+        dates = unnamed(frame.get_column(options.date_column))
         causes[f"{blank(options.date_column)} date"] = dates.is_null()
 
     kept, left_out = np.ones(frame.height, dtype=bool), {}

@@ -11,6 +11,7 @@ import xlsxwriter
 
 from riskplane.app.common.limits import FileTooLarge
 from riskplane.models.errors import InputError
+from riskplane.models.features.infinity import INFINITY
 from tests.importing.saved import (
     ods,
     old_workbook,
@@ -153,7 +154,7 @@ def test_timestamps_are_not_taken_for_amounts_in_silence(cells):
 
 def test_the_infinity_of_old_windows_programs_leaves_a_column_numbers():
     cells = ["1.#INF"] * 10 + [str(number / 8) for number in range(40)]
-    assert values(one_column(cells))["x"][9:12] == [None, 0, 0.125]
+    assert values(one_column(cells))["x"][9:12] == [INFINITY, 0, 0.125]
 
 
 def test_an_object_whose_name_would_multiply_its_size_is_refused():

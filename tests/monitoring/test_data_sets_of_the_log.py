@@ -190,7 +190,7 @@ def test_an_erasure_names_the_data_sets_that_lost_the_applicant(lender, sqlite):
 @pytest.mark.parametrize(
     ("option", "cause", "mended"),
     [
-        ({"bins": {"arrears": [1, 50]}}, "have an empty one", {"other": '{"exclude": ["band"]}'}),
+        ({"bins": {"arrears": [1, 50]}}, "have an empty one", {"kept_bins": []}),
         ({"date_column": "issued"}, "holds one date", {"date_column": ""}),
     ],
 )
@@ -198,7 +198,7 @@ def test_train_again_opens_the_form_even_if_an_option_fails_on_the_log(
     api, sqlite, option, cause, mended
 ):
     options = LABELS | {"algorithms": ["scorecard"], "seed": 7} | option
-    store_version(sqlite, "loans", candidate(), promote=True, spec=options)
+    store_version(sqlite, "loans", candidate("scorecard"), promote=True, spec=options)
     api.patch("/models/loans/policy", json={"inputs": {"band": "category"}}).raise_for_status()
     batch = {"model": "loans", "applicants": loan_rows(200)}
     settle(api, *api.post("/score/batch", json=batch).json()["results"])

@@ -31,7 +31,11 @@ def test_a_reference_that_a_whole_file_shares_is_erased_in_bounded_statements(sq
     book.score(3)
     book.catch_up()
     sizes = []  # PostgreSQL takes at most 65,535 values in a statement
-    sa.event.listen(sqlite, "before_cursor_execute", lambda *call: sizes.append(len(call[3])))
+
+    @sa.event.listens_for(sqlite, "before_cursor_execute")
+    def measure(_connection, _cursor, _statement, values, _context, is_one_for_each_row):
+        sizes.append(len(values[0] if is_one_for_each_row else values))
+
     assert erase_applicant(sqlite, "test", reference="north").erased == 1_200
     assert max(sizes) < 1_000
     assert book.report().decisions == 3

@@ -41,7 +41,7 @@ class Wire(asyncio.Transport):
 @asynccontextmanager
 async def connected(app):
     wire, config = Wire(), uvicorn.Config(app, log_config=None, access_log=False, ws="none")
-    protocol = protocol_with(stall_seconds=60)(config, ServerState(), {})
+    protocol = protocol_with(stall_seconds=60, least_rate=1)(config, ServerState(), {})
     protocol.connection_made(wire)
     async with asyncio.timeout(5):
         yield wire, protocol
