@@ -41,7 +41,10 @@ class CellReader:
         template = sqlglot.parse_one(self._dialect.is_text, self._dialect.sqlglot_name)
         is_text = exp.replace_placeholders(template, cell=cell)
         # SQLite prints only 15 digits, but lets one column hold both numbers and texts.
-        otherwise = case([(is_text, text)], cell) if self._is_sqlite else text
+        # Infinity goes through its text, so that only a field which knows it can read it.
+        is_finite = cell.between(self._syntax.number(-1e308), self._syntax.number(1e308))
+        as_text = exp.or_(is_text, exp.not_(is_finite))
+        otherwise = case([(as_text, text)], cell) if self._is_sqlite else text
         respelt = [(exp.and_(is_text, test), x) for test, x in self._respelt(text, field.spelling)]
         return case(respelt, otherwise)
 
