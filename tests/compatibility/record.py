@@ -29,7 +29,8 @@ WORDING = {
 POLICY = {
     "approve_max_pd": 0.1,
     "performance_window_months": 12,
-    "inputs": {"dealer": "category"},
+    "inputs": {"dealer": "category", "bureau": {"kind": "number", "special_codes": [-9]}},
+    "review_reasons": {"PAYSLIPS": "Your payslips do not match"},
     "values": [{"name": "monthly", "expression": "income / 12"}],
     "rules": [{"code": "K1", "when": "monthly < 1500", "decision": "refer", "text": "Low income"}],
     "segments": [{"name": "North", "when": "dealer = 'North'", "approve_max_pd": 0.12}],
@@ -76,7 +77,7 @@ def lend(api):
             outcome["defaulted_on"] = "2024-08-01" if outcome["defaulted"] else None
         api.post("/outcomes", json={"outcomes": [outcome]}).raise_for_status()
     referral = api.get("/reviews").json()["decisions"][0]["decision_id"]
-    verdict = {"decision": "decline", "reason": "Unverified", "codes": ["UNVERIFIED"]}
+    verdict = {"decision": "decline", "reason": "Unverified", "codes": ["PAYSLIPS"]}
     api.post(f"/decisions/{referral}/review", json=verdict).raise_for_status()
     api.post("/models/loans/datasets").raise_for_status()
 
