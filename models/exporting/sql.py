@@ -157,10 +157,8 @@ class _Query:
 
     def _reading(self) -> Iterator[tuple[list[str], Columns]]:
         """Yield two steps: the cells made plain under names of our own, and then their values."""
-        reader, fields = (
-            CellReader(self._database, self._syntax),
-            self._arithmetic.schema.asked.fields,
-        )
+        reader = CellReader(self._database, self._syntax)
+        fields = self._arithmetic.schema.asked.fields
         names = map(self._syntax.name, self._arithmetic.definitions.inputs)
         first: Columns = {}
         second: Columns = {}
@@ -194,9 +192,8 @@ class _Query:
         # Or the database would put a variable's formula in every place that reads it.
         how = "MATERIALIZED " if self._is_joined else ""
         select = self._select(carried, columns, source)
-        if (
-            self._database.sqlglot_name == "mysql"
-        ):  # It has no MATERIALIZED, but this does the same.
+        # MySQL has no MATERIALIZED, but it also computes a CTE with a LIMIT only once.
+        if self._database.sqlglot_name == "mysql":
             select += f"\nLIMIT {2**63 - 1}"
         return f"{self._arithmetic.prefix}{name} AS {how}(\n{select}\n)"
 
