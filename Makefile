@@ -21,7 +21,7 @@ test-oldest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
 	$(BIN)/uv pip install --quiet --python .venv-oldest pytest hypothesis httpx xlsxwriter xlwt
-	.venv-oldest/bin/pytest tests/deployment/test_first_use.py tests/importing/test_formats.py
+	.venv-oldest/bin/pytest tests/deployment/test_first_use.py tests/ingest/test_formats.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing import ReadOptions, read_table
+from riskplane.app.ingest import ReadOptions, read_table
 
 
 class Cost(NamedTuple):

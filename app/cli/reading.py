@@ -6,7 +6,7 @@ from collections.abc import Callable
 import typer
 
 from riskplane.app.cli.flags import Command, flag, gathered
-from riskplane.app.importing import ReadOptions
+from riskplane.app.ingest import ReadOptions
 
 _OPTIONS = {
     "encoding": (str, "Such as gbk or latin-1, if it is not UTF-8."),

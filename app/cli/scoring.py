@@ -20,7 +20,7 @@ from riskplane.app.common.garbage import collect_rarely
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
-from riskplane.app.importing import ReadOptions
+from riskplane.app.ingest import ReadOptions
 from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.idempotency import hash_of_file
 from riskplane.app.scoring.options import PortfolioOptions

@@ -17,7 +17,7 @@ from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, warn
 from riskplane.app.common.errors import Invalid
-from riskplane.app.importing import ReadOptions, read_table
+from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.options import SHAPES, request_from_text

@@ -15,7 +15,7 @@ from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
-from riskplane.app.importing import Imported, Profile
+from riskplane.app.ingest import Imported, Profile
 from riskplane.models.features.doubts import Doubts
 from riskplane.models.features.spelling import Spelling
 from riskplane.models.features.table import Table

@@ -16,8 +16,8 @@ from riskplane.app.datasets import members, store
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.tables import jobs, versions
-from riskplane.app.importing import Imported
-from riskplane.app.importing.cells import only_rows
+from riskplane.app.ingest import Imported
+from riskplane.app.ingest.cells import only_rows
 from riskplane.models.arrays import Booleans
 from riskplane.models.evaluation.validation_set import ValidationSet
 

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from riskplane.app.decisions.reading import Record
-from riskplane.app.importing import write_csv
+from riskplane.app.ingest import write_csv
 
 _CSV_COLUMNS = (
     *("decision_id", "created_at", "model", "version", "policy_version", "caller", "channel"),

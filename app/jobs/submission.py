@@ -13,7 +13,7 @@ from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.common.text import Label, Name, Note, VersionNumber
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
-from riskplane.app.importing import Imported
+from riskplane.app.ingest import Imported
 from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import polars as pl
 
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.importing.names import unique_names
-from riskplane.app.importing.notices import Notices
+from riskplane.app.ingest.names import unique_names
+from riskplane.app.ingest.notices import Notices
 from riskplane.models.errors import InputError
 from riskplane.models.wording import listed
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing import ReadOptions, open_applicants
+from riskplane.app.ingest import ReadOptions, open_applicants
 from riskplane.app.library import notebook
 from riskplane.app.library.frames import Frame, as_file, as_polars, in_kind_of
 from riskplane.models import artifact

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from riskplane.app.importing import Imported, ReadOptions, read_table
+from riskplane.app.ingest import Imported, ReadOptions, read_table
 from riskplane.app.library import notebook
 from riskplane.app.library.frames import Data, as_file, declared_categories
 from riskplane.app.library.model import NO_LIMITS, Model

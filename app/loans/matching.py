@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
-from riskplane.app.importing import write_csv
+from riskplane.app.ingest import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
 from riskplane.app.loans.origination import originating_decision
 from riskplane.app.loans.outcomes import Outcome

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit, monitoring
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, Unavailable
-from riskplane.app.importing.notices import names_listed
+from riskplane.app.ingest.notices import names_listed
 from riskplane.app.loans.history import UNDATED
 from riskplane.app.loans.matching import Match, Unmatched, match_outcomes
 from riskplane.app.loans.outcomes import Outcome

@@ -13,7 +13,7 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.strict_json import parse_json
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
-from riskplane.app.importing import ReadOptions, read_outcomes
+from riskplane.app.ingest import ReadOptions, read_outcomes
 from riskplane.app.loans.matching import match_outcomes
 from riskplane.app.loans.outcomes import Outcome, Outcomes, WhenUnmatched
 from riskplane.app.loans.recording import OutcomesRefused, record_outcomes

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.importing import write_csv
+from riskplane.app.ingest import write_csv
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version, load_artifact, load_model
 from riskplane.app.settings import Settings

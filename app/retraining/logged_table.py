@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from riskplane.app.common.limits import Limits
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.importing import Imported
-from riskplane.app.importing.cells import read_cells
+from riskplane.app.ingest import Imported
+from riskplane.app.ingest.cells import read_cells
 from riskplane.app.jobs.records import get_job
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_version, list_versions

@@ -17,7 +17,7 @@ from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, w
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.tables import datasets, decisions
-from riskplane.app.importing import Imported
+from riskplane.app.ingest import Imported
 from riskplane.app.monitoring.cohorts import window_of
 from riskplane.app.monitoring.turns import Writes, in_turn
 from riskplane.app.registry.versions import get_version, live_or_newest

@@ -16,8 +16,8 @@ from pydantic_core import to_json
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.common.text import LONGEST_LABEL, Reference
-from riskplane.app.importing import ApplicantFile, Chunk
-from riskplane.app.importing.names import find_column, name_key
+from riskplane.app.ingest import ApplicantFile, Chunk
+from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.registry.versions import get_spec, get_version
 from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError

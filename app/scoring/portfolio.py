@@ -17,8 +17,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.text import LONGEST_LABEL
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
-from riskplane.app.importing import ApplicantFile, Chunk, ReadOptions, open_applicants
-from riskplane.app.importing.threads import worked_ahead
+from riskplane.app.ingest import ApplicantFile, Chunk, ReadOptions, open_applicants
+from riskplane.app.ingest.threads import worked_ahead
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
 from riskplane.app.scoring.options import PortfolioOptions

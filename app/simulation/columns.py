@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import Dataset
-from riskplane.app.importing.names import find_column
+from riskplane.app.ingest.names import find_column
 from riskplane.models.wording import listed
 
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from riskplane.app.datasets.members import members_of
 from riskplane.app.datasets.store import Dataset, find_dataset, load_table
 from riskplane.app.db.tables import decisions, jobs
-from riskplane.app.importing.names import find_column
+from riskplane.app.ingest.names import find_column
 from riskplane.app.registry.versions import Version, get_spec, get_version, load_validation_set
 from riskplane.app.simulation.options import WhichRows
 from riskplane.app.simulation.past_log import in_the_log

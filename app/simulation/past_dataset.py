@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.tables import now
-from riskplane.app.importing.fields import as_read_by
+from riskplane.app.ingest.fields import as_read_by
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
 from riskplane.app.simulation.application_days import UNDATED, application_days

@@ -18,7 +18,7 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.papers.report import parser, print_header, print_row
 from benchmarks.papers.tables import CREDIT
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing import ReadOptions, read_table
+from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.models.features.rows import select_rows
 from riskplane.models.parameters import Setting
 from riskplane.models.specification import TrainingSpec

@@ -2,7 +2,7 @@ import pytest
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.datasets.store import store_dataset
-from riskplane.app.importing import ReadOptions, read_table
+from riskplane.app.ingest import ReadOptions, read_table
 from tests.dashboard.pages import send, view
 from tests.support.loans import as_csv, loan_rows
 

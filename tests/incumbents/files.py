@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import expit
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing import ReadOptions, read_table
-from riskplane.app.importing.points import read_points
+from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.points import read_points
 from riskplane.models.features.contract import Contract
 from riskplane.models.incumbents.matching import match
 from riskplane.models.incumbents.options import ImportSpec

@@ -6,10 +6,10 @@ from itertools import permutations
 import pytest
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.importing import ReadOptions, read_outcomes
+from riskplane.app.ingest import ReadOptions, read_outcomes
 from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
-from tests.importing.saved import with_file, workbook
+from tests.ingest.saved import with_file, workbook
 from tests.support.api import open_api, read_csv, refusal, score
 from tests.support.loans import SAFE, candidate, store_version
 

@@ -9,7 +9,7 @@ import pytest
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.decisions.writing import Origin, commit
-from riskplane.app.importing import ReadOptions
+from riskplane.app.ingest import ReadOptions
 from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, open_portfolio
 from riskplane.models.deciding.editions import EDITIONS

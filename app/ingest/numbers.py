@@ -1,0 +1,167 @@
+"""Read a column of typed numbers at the speed of the whole column.
+
+A cell's *shape* is its text with each digit turned to 1, but for a leading 0: `£35,000.00` is
+`£11,111.11`. A million cells have a few dozen shapes. Each shape is put to the same grammar that
+reads a single value, and polars applies the verdict to all its cells.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from riskplane.app.ingest.plain_numbers import read_plain
+from riskplane.models.features.infinity import SPELLINGS
+from riskplane.models.features.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
+from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
+
+_MOST_DOUBTFUL_A_VOTE = 20
+_TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
+    ".": {",": "", " ": "", "'": ""},
+    ",": {".": "", " ": "", "'": "", ",": "."},
+}
+
+
+@dataclass
+class Census:
+    """How many cells have each shape. The censuses of a column's batches add up."""
+
+    shapes: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def numerals(self) -> Counter[Numeral]:
+        found: Counter[Numeral] = Counter()
+        for shape, count in self.shapes.items():
+            if numeral := parse_numeral(shape):
+                found[numeral] += count
+        return found
+
+    @cached_property
+    def votes(self) -> Counter[DecimalMark]:
+        """The cells that make sense under only one decimal mark."""
+        votes: Counter[DecimalMark] = Counter()
+        for numeral, count in self.numerals.items():
+            if len(numeral.marks) == 1:
+                votes[numeral.marks[0]] += count
+        return votes
+
+    @property
+    def mark(self) -> DecimalMark | None:
+        """The decimal mark that the column itself shows.
+
+        One `12,50` among sixty like `12,500` may be a typo, and must not rescale them all.
+        `1.250,75` is no typo.
+        """
+        doubtful = sum(count for found, count in self.numerals.items() if found.ambiguous)
+        both_marks = any({".", ","} <= set(found.digits) for found in self.numerals)
+        if not both_marks and self.votes.total() * _MOST_DOUBTFUL_A_VOTE < doubtful:
+            return None
+        return max(sorted(self.votes, reverse=True), key=self.votes.__getitem__, default=None)
+
+    def contradicts(self, mark: DecimalMark | None) -> bool:
+        """Whether some cells show a decimal mark, and none shows this one."""
+        return bool(self.votes) and mark not in self.votes
+
+    @property
+    def doubtful_signs(self) -> set[str]:
+        """The separators of cells such as `1.234`, which make sense under both."""
+        return {"." if "." in found.digits else "," for found in self.numerals if found.ambiguous}
+
+    @cached_property
+    def units(self) -> Counter[str]:
+        units: Counter[str] = Counter()
+        for numeral, count in self.numerals.items():
+            units[numeral.unit] += count
+        return units
+
+    def spelling(self, decimal: DecimalMark, unit: str) -> Spelling:
+        thousands = "," if decimal == "." else "."
+        grouped = any(
+            thousands in found.digits and decimal in found.marks for found in self.numerals
+        )
+        return Spelling(decimal=decimal, grouped=grouped, unit=unit)
+
+
+def shared_mark(marks: Iterable[DecimalMark | None], delimiter: str | None) -> DecimalMark | None:
+    """The decimal mark on which a file's columns agree.
+
+    In a format with typed cells, the points may be ours and say nothing of how its text was typed.
+    """
+    shown = set(marks) - ({None} if delimiter else {None, "."})
+    return shown.pop() if len(shown) == 1 else None
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series
+    strays: pl.Series
+    """Positions of the cells that are neither a number of this spelling nor missing."""
+
+
+class NumberCells:
+    def __init__(self, cells: pl.Series) -> None:
+        plain = read_plain(cells)
+        self._plain, positions = plain.values, plain.others
+        self.others = _describe(cells, positions)
+        """The cells that are not plain numbers."""
+        self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
+        plain_shapes = Counter({"1": plain.values.count() - plain.pointed, "1.1": plain.pointed})
+        self.census = Census(Counter(self._shapes) + plain_shapes)
+
+    def read(self, spelling: Spelling, codes: Collection[float] = ()) -> Numbers:
+        """What `spelling.read_number` gives for each cell, except that NaN is missing.
+
+        Infinity is read only if its stand-in is among the special `codes`.
+        """
+        if self.others.is_empty():
+            return Numbers(self._plain, self.others["position"])
+        recipes = pl.DataFrame(
+            [recipe for shape in self._shapes if (recipe := _recipe(shape, spelling))],
+            schema={"shape": str, "start": int, "length": int, "mark": str, "sign": float},
+            orient="row",
+        )
+        cells = self.others.join(recipes, on="shape", how="left", maintain_order="left")
+        digits = pl.col("text").str.slice("start", "length")
+        values = self._plain.clone()
+        for mark, changes in _TO_PLAIN.items():
+            value = digits.str.replace_many(changes).cast(pl.Float64, strict=False) * pl.col("sign")
+            read = cells.filter(pl.col("mark") == mark).select("position", value=value)
+            read = read.filter(pl.col("value").is_finite())
+            values = values.scatter(read["position"], read["value"])
+        if infinities := {text: code for text, code in SPELLINGS.items() if code in codes}:
+            code = pl.col("text").str.to_lowercase().replace_strict(infinities, default=None)
+            read = cells.select("position", value=code).drop_nulls()
+            values = values.scatter(read["position"], read["value"])
+        unread = cells.filter(values.gather(cells["position"]).is_null())
+        strays = unread.filter(~pl.col("text").str.to_lowercase().is_in(MISSING_QUANTITY))
+        return Numbers(values, strays["position"])
+
+    def doubtful(self) -> pl.Series:
+        """The positions of cells such as `1.234`."""
+        shapes = [shape for shape in self._shapes if (n := parse_numeral(shape)) and n.ambiguous]
+        return self.others.filter(pl.col("shape").is_in(shapes))["position"]
+
+
+def _describe(cells: pl.Series, positions: pl.Series) -> pl.DataFrame:
+    """The `position`, tidied `text` and `shape` of some cells."""
+    text = shapes = cells.gather(positions)
+    if len(positions):  # Preparing the patterns takes as long as reading a small column.
+        text = text.str.replace_many(TYPOGRAPHY).str.strip_chars()
+        ones = text.str.replace_many(list("023456789"), ["1"])
+        zero_first = text.str.contains(r"^[^0-9]*0")
+        shapes = ones.str.replace("1", "0", literal=True).zip_with(zero_first, ones)
+    return pl.DataFrame({"position": positions, "text": text, "shape": shapes})
+
+
+def _recipe(shape: str, spelling: Spelling) -> tuple[str, int, int, str, float] | None:
+    """Where the shape's digits are, their decimal mark and their sign."""
+    if (numeral := parse_numeral(shape)) is None:
+        return None
+    try:
+        mark = spelling.mark_for(numeral)
+    except ValueError:
+        return None
+    start = shape.index(numeral.digits)
+    return shape, start, len(numeral.digits), mark, -1.0 if numeral.negative else 1.0

@@ -1,0 +1,69 @@
+"""Parquet files. Their cells become text too, so that they are read exactly as a CSV's are."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.parquet as pq  # type: ignore[import-untyped]
+
+from riskplane.app.common.limits import Limits
+from riskplane.app.ingest.grid import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
+from riskplane.app.ingest.notices import Notices, names_listed
+from riskplane.models.errors import InputError
+
+_UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encrypted."
+_READ_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError)
+
+
+def read_parquet(path: Path, limits: Limits, notices: Notices) -> Grid:
+    try:
+        metadata = pq.read_metadata(path)
+        fields = list(_flat(pa.Table.from_batches([], metadata.schema.to_arrow_schema())).schema)
+    except _READ_ERRORS as error:
+        raise InputError(_UNREADABLE) from error
+    limits.check_shape(metadata.num_rows, len(fields))
+    groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
+    limits.check_bytes(sum(group.total_byte_size for group in groups), "Unpacked, the file")
+    if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
+        notices.add(f"Skipped columns that hold lists: {names_listed(nested)}.")
+    names = [field.name for field in fields if not pa.types.is_nested(field.type)]
+    if not names:
+        raise InputError("The Parquet file has no column of plain values.")
+    return Grid(names, _batches(path, names, limits))
+
+
+def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFrame]:
+    rows = size = 0
+    try:
+        # As dictionaries, long strings that repeat are measured before they are ever copied out.
+        with pq.ParquetFile(path, read_dictionary=names, pre_buffer=False) as file:
+            for batch in file.iter_batches(BATCH_CELLS // len(names) + 1, use_threads=False):
+                flat = _flat(pa.Table.from_batches([batch]))
+                plain = [
+                    at for at, kind in enumerate(flat.schema.types) if not pa.types.is_nested(kind)
+                ]
+                typed = pl.DataFrame(flat.select(plain).rename_columns(cell_columns(len(plain))))
+                cells = typed.select(_text(name, dtype) for name, dtype in typed.schema.items())
+                size += sum(cells.select(pl.all().str.len_bytes().cast(pl.Int64).sum()).row(0))
+                limits.check_bytes(size, "Unpacked, the file")
+                yield numbered(cells, rows + 1)
+                rows += cells.height
+    except _READ_ERRORS as error:
+        raise InputError(_UNREADABLE) from error
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """A record's fields as columns, named as those of nested JSON are: `bureau.arrears`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def _text(name: str, dtype: pl.DataType) -> pl.Expr:
+    column = pl.col(name)
+    if dtype.is_float() or dtype.is_decimal():
+        return numbers_text(column)
+    if dtype == pl.Duration:
+        return pl.format("{} days", numbers_text(column.dt.total_days(fractional=True))).alias(name)
+    return column.cast(pl.String)

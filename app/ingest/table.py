@@ -1,0 +1,181 @@
+"""Read a file to train on: each column's kind comes from what it holds."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from riskplane.app.common.limits import Limits
+from riskplane.app.ingest.column_cells import Ambiguous, Habits, TypedColumn
+from riskplane.app.ingest.columns import read_column
+from riskplane.app.ingest.grid import ROW, as_written
+from riskplane.app.ingest.notices import listed, names_listed, quoted
+from riskplane.app.ingest.numbers import shared_mark
+from riskplane.app.ingest.options import ReadOptions
+from riskplane.app.ingest.profile import Profile, profile_column
+from riskplane.app.ingest.raw import RawTable, open_raw
+from riskplane.app.ingest.threads import worked_ahead
+from riskplane.models.errors import InputError
+from riskplane.models.features.table import Kind, Table
+
+# What pandas, R and readr call an index that has no name.
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
+_TEXT_IN_MEMORY = 640 * 2**20
+_CELLS_AT_ONCE = 10_000_000
+_MOST_SPECIAL_CODES = 20
+
+
+@dataclass(frozen=True)
+class Imported:
+    table: Table
+    profile: Profile
+    file_sha256: str | None
+    """None for a table that was never a file."""
+    options: ReadOptions
+
+
+def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
+    with open_raw(path, options, limits, memory=_TEXT_IN_MEMORY) as raw:
+        raw.require_whole_rows()
+        if unknown := [name for name in options.kinds if name not in raw.columns]:
+            raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
+        rows = raw.read([ROW])[ROW].rechunk()
+        declared = {name: raw.kinds[at] for name, at in raw.columns.items() if at in raw.kinds}
+        labelled = _labelled_columns(raw, options)
+        kinds = (
+            declared | dict.fromkeys(labelled, "category") | _indexes(raw, options) | options.kinds
+        )
+        columns = _read_columns(raw, rows, options.model_copy(update={"kinds": kinds}), labelled)
+        for name in columns:
+            if (codes := raw.missing_codes(name)) is not None and codes.count():
+                columns[name] = _with_declared_codes(name, columns[name], codes)
+
+    if len(columns) == 1 and raw.delimiter and not options.delimiter:
+        raw.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
+    if _ends_in_sums(list(columns.values())):
+        raw.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
+        columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Imported(*profiled(columns, raw.notices.texts()), digest, options)
+
+
+def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[Table, Profile]:
+    table = Table(
+        frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
+        kinds={name: column.kind for name, column in columns.items()},
+        spellings={name: column.spelling for name, column in columns.items()},
+        doubts={name: column.doubts for name, column in columns.items()},
+    )
+    profiles = worked_ahead(lambda name: profile_column(name, columns[name]), columns)
+    profile = Profile(
+        rows=table.frame.height,
+        columns=[one for _, one in profiles],
+        warnings=warnings + [text for c in columns.values() for text in c.doubts.warnings],
+    )
+    return table, profile
+
+
+def _read_columns(
+    raw: RawTable, rows: pl.Series, options: ReadOptions, labelled: list[str]
+) -> dict[str, TypedColumn]:
+    """First the columns that speak for themselves, then the others in the light of those."""
+
+    def read_alone(named: tuple[str, pl.Series]) -> TypedColumn | None:
+        try:
+            return read_column(*named, rows, options, Habits(raw.delimiter))
+        except Ambiguous:
+            return None
+
+    read = worked_ahead(read_alone, _cells(raw, list(raw.columns), labelled))
+    columns = {name: column for (name, _), column in read if column}
+    orders = {column.date_order for column in columns.values()} - {None}
+    habits = Habits(
+        raw.delimiter,
+        known=True,
+        decimal=shared_mark((column.decimal for column in columns.values()), raw.delimiter),
+        date_order=orders.pop() if len(orders) == 1 else None,
+    )
+    for name, cells in _cells(raw, [name for name in raw.columns if name not in columns], labelled):
+        columns[name] = read_column(name, cells, rows, options, habits)
+    return {name: columns[name] for name in raw.columns}
+
+
+def _cells(raw: RawTable, names: list[str], labelled: list[str]) -> Iterator[tuple[str, pl.Series]]:
+    """Loaded a few columns at a time, because text takes more memory than what it is read into."""
+    step = max(_CELLS_AT_ONCE // raw.rows, len(names) // 20, 1)
+    for start in range(0, len(names), step):
+        group = names[start : start + step]
+        for name, cells in zip(group, raw.read([raw.columns[n] for n in group]), strict=True):
+            yield name, cells.replace(raw.labels[cells.name]) if name in labelled else cells
+
+
+def _with_declared_codes(name: str, column: TypedColumn, codes: pl.Series) -> TypedColumn:
+    """Put user-missing values back among amounts, as special codes.
+
+    A column of two values may be the outcome, where a third would be taken for a label.
+    """
+    distinct, numbers = codes.drop_nulls().unique().sort(), codes.cast(pl.Float64, strict=False)
+    is_amount = column.kind == "number" and column.values.drop_nulls().n_unique() > 2
+    are_codes = (
+        is_amount and numbers.count() == codes.count() and len(distinct) <= _MOST_SPECIAL_CODES
+    )
+    column.doubts.warnings.append(
+        f"Column {quoted(name)} has {names_listed(as_written(distinct).to_list())}, which the file "
+        f"declares as missing. Each is {'a special code' if are_codes else 'left as missing'}."
+    )
+    if not are_codes:
+        return column
+    column.doubts.special_codes = numbers.drop_nulls().unique().sort().to_list()
+    return replace(column, values=column.values.fill_null(numbers))
+
+
+def _labelled_columns(raw: RawTable, options: ReadOptions) -> list[str]:
+    """Those that are read as their value labels: each code has one, or `kinds` says category."""
+    labelled = []
+    for name, at in raw.columns.items():
+        if not (labels := raw.labels.get(at)):
+            continue
+        codes = set(raw.read([at])[at].drop_nulls().unique()) - {""}
+        stated = options.kinds.get(name)
+        if stated == "category" or (not stated and codes <= labels.keys()):
+            labelled.append(name)
+        elif not stated and (used := [code for code in labels if code in codes]):
+            meanings = [f"{quoted(code)} means {quoted(labels[code])}" for code in used[:5]]
+            raw.notices.add(
+                f"Column {quoted(name)} has labels for only some values, so it is read as it is "
+                f"stored: {listed(meanings, len(used))}. Name such codes in `special_codes`, or "
+                "set `kinds` to category."
+            )
+    return labelled
+
+
+def _indexes(raw: RawTable, options: ReadOptions) -> dict[str, Kind]:
+    """A row index is kept, but as text, which no model uses: files are often sorted by outcome."""
+    first = next(iter(raw.columns))
+    indexes = [name for name in raw.columns if _INDEX_NAME.fullmatch(name)]
+    if any(raw.header) and not raw.given_name(first):
+        cells = raw.read([raw.columns[first]]).to_series()
+        if cells.n_unique() > len(cells) / 4 and cells.str.contains(r"^\s*\d+\s*$").all():
+            indexes.append(first)
+    indexes = [name for name in indexes if name not in options.kinds]
+    for name in indexes:
+        raw.notices.add(f"Column {quoted(name)} is a row index, so it is kept as text.")
+    return dict.fromkeys(indexes, "text")
+
+
+def _ends_in_sums(columns: list[TypedColumn]) -> bool:
+    """Whether the last row is a total that has no label."""
+    if any(c.kind != "number" and c.values[-1] is not None for c in columns):
+        return False
+    filled = [c.values for c in columns if c.kind == "number" and c.values[-1] is not None]
+    sums = 0
+    for values in filled:
+        above = values.head(-1)
+        if math.isclose(values[-1], above.sum(), rel_tol=1e-6) and (above > 0).sum() >= 5:
+            sums += values[-1] > 2 * above.abs().max()  # type: ignore[operator]
+    return sums > 0 and sums >= len(filled) / 2
