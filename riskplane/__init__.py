@@ -12,9 +12,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from riskplane.app.library.client import Client, ServiceError
-    from riskplane.app.library.model import Model, load
-    from riskplane.app.library.training import Job, train
+    from riskplane.library.client import Client, ServiceError
+    from riskplane.library.model import Model, load
+    from riskplane.library.training import Job, train
 
 __all__ = ["Client", "Job", "Model", "ServiceError", "load", "train"]
 
@@ -31,7 +31,7 @@ _MODULE_OF = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.app.library.{_MODULE_OF[name]}"), name)
+    return getattr(import_module(f"{__name__}.library.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -14,7 +14,7 @@ import pytest
 from pydantic import BaseModel
 
 import riskplane
-from riskplane.app.library import answers
+from riskplane.library import answers
 from tests.support.api import open_api
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
 

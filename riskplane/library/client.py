@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from riskplane.app.library.answers import (
+from riskplane.library.answers import (
     Dataset,
     Decision,
     JobState,
@@ -15,10 +15,10 @@ from riskplane.app.library.answers import (
     Proposal,
     RefusedRow,
 )
-from riskplane.app.library.connection import Connection, ServiceError, widened
+from riskplane.library.connection import Connection, ServiceError, widened
 
 if TYPE_CHECKING:  # a loan system that only scores should not wait for polars
-    from riskplane.app.library.frames import Data, Frame
+    from riskplane.library.frames import Data, Frame
 
 __all__ = ["Client", "ServiceError"]
 
@@ -49,7 +49,7 @@ class Client:
 
     def upload(self, data: "Data", *, name: str | None = None, **options: Any) -> Dataset:
         """Store a pandas or polars frame, or a file, as a data set."""
-        from riskplane.app.library.frames import as_file, declared_categories
+        from riskplane.library.frames import as_file, declared_categories
 
         with as_file(data) as file:
             kinds = dict.fromkeys(declared_categories(data), "category") | options.get("kinds", {})

@@ -12,8 +12,8 @@ import polars as pl
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, open_applicants
-from riskplane.app.library import notebook
-from riskplane.app.library.frames import Frame, as_file, as_polars, in_kind_of
+from riskplane.library import notebook
+from riskplane.library.frames import Frame, as_file, as_polars, in_kind_of
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG

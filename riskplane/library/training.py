@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from riskplane.app.ingest import Imported, ReadOptions, read_table
-from riskplane.app.library import notebook
-from riskplane.app.library.frames import Data, as_file, declared_categories
-from riskplane.app.library.model import NO_LIMITS, Model
+from riskplane.library import notebook
+from riskplane.library.frames import Data, as_file, declared_categories
+from riskplane.library.model import NO_LIMITS, Model
 from riskplane.models import training
 from riskplane.models.errors import InputError
 from riskplane.models.features.options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
