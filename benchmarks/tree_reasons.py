@@ -20,11 +20,11 @@ import numpy as np
 
 from benchmarks.taiwan import TARGET, read_taiwan
 from riskplane.models.arrays import Floats
+from riskplane.models.components.kernel import KernelComponent
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.terms.kernel import KernelTerm
-from riskplane.models.terms.trees import TreeTerm
 
 CATEGORIES = ("SEX", "EDUCATION", "MARRIAGE")
 FORESTS = ((300, 15), (300, 31), (1_500, 63))
@@ -36,17 +36,17 @@ NONE = np.empty(0)
 
 def tree_term(
     matrix: Floats, outcome: Floats, categories: list[int], trees: int, leaves: int
-) -> tuple[TreeTerm, lightgbm.Booster]:
+) -> tuple[TreeComponent, lightgbm.Booster]:
     parameters = {"objective": "binary", "learning_rate": 0.03, "num_threads": 1, "verbose": -1}
     data = lightgbm.Dataset(matrix, outcome, categorical_feature=categories)
     booster = lightgbm.train(parameters | {"num_leaves": leaves}, data, trees)
     columns = [
         EncodedColumn(field, "identity", NONE, NONE, np.nan) for field in range(matrix.shape[1])
     ]
-    return TreeTerm.build(Encoder(columns), booster), booster
+    return TreeComponent.build(Encoder(columns), booster), booster
 
 
-def kernel_term(matrix: Floats) -> KernelTerm:
+def kernel_term(matrix: Floats) -> KernelComponent:
     """Ranks and a null flag for each field. The weights do not affect the time."""
     rng, columns = np.random.default_rng(0), []
     for field, values in enumerate(matrix.T):
@@ -58,7 +58,7 @@ def kernel_term(matrix: Floats) -> KernelTerm:
     encoder = Encoder(columns)
     encoded = encoder.transform(matrix)
     landmarks, weights = rng.choice(encoded, LANDMARKS), rng.normal(size=(LANDMARKS, 1))
-    return KernelTerm.build(encoder, landmarks, 1 / encoded.var(axis=0).sum(), weights, matrix)
+    return KernelComponent.build(encoder, landmarks, 1 / encoded.var(axis=0).sum(), weights, matrix)
 
 
 def score_and_explain(model: CreditModel, row: Floats) -> None:

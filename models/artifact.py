@@ -19,20 +19,22 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from riskplane.models.components.component import Component
+from riskplane.models.components.kernel import KernelComponent
+from riskplane.models.components.linear import LinearComponent
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.shapes import Shape
-from riskplane.models.terms.kernel import KernelTerm
-from riskplane.models.terms.linear import LinearTerm
-from riskplane.models.terms.term import Term
-from riskplane.models.terms.trees import TreeTerm
 
 FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
-TERMS: dict[str, type[Term]] = {term.kind: term for term in (LinearTerm, KernelTerm, TreeTerm)}
+TERMS: dict[str, type[Component]] = {
+    term.kind: term for term in (LinearComponent, KernelComponent, TreeComponent)
+}
 
 
 class CorruptArtifact(Exception):
@@ -116,7 +118,7 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
     for number, kind in enumerate(manifest.terms):
         encoder = Encoder.from_arrays(**_read_folder(archive, f"terms/{number}/encoder"))
         arrays = _read_folder(archive, f"terms/{number}")
-        if manifest.format_version == 1 and kind == TreeTerm.kind:  # pairs came with format 2
+        if manifest.format_version == 1 and kind == TreeComponent.kind:  # pairs came with format 2
             arrays |= {"pairs": NO_PAIRS, "pair_medians": NO_PAIR_MEDIANS}
         terms.append(TERMS[kind](encoder, **arrays))
     intercept = _read_folder(archive, ".")["intercept"]

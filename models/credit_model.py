@@ -12,13 +12,13 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.components.component import Component
 from riskplane.models.expressions.derived import Derivation
 from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import InputSchema
 from riskplane.models.features.shapes import Shape
 from riskplane.models.risk import risk_of, slope_weights
-from riskplane.models.terms.term import Term
 
 
 class CreditModel:
@@ -35,7 +35,7 @@ class CreditModel:
     def __init__(
         self,
         schema: InputSchema,
-        terms: Sequence[Term],
+        terms: Sequence[Component],
         intercept: Floats,
         grades: tuple[str, ...] | None = None,
         shapes: Mapping[str, Shape] | None = None,
@@ -106,7 +106,7 @@ class CreditModel:
         """The same terms, for a schema that has every field that they read."""
         positions = {name: at for at, name in enumerate(schema.names)}
 
-        def moved(term: Term) -> Term:
+        def moved(term: Component) -> Component:
             columns = [
                 replace(column, field=positions[self.schema.names[column.field]])
                 for column in term.encoder.columns
@@ -138,7 +138,7 @@ class CreditModel:
         schema, grades = models[0].schema, models[0].grades
         if any(model.schema != schema or model.grades != grades for model in models):
             raise ValueError("blended models must share their fields and grades")
-        terms: list[Term] = []
+        terms: list[Component] = []
         total = np.zeros_like(models[0].intercept) + intercept
         for model, weight in zip(models, weights, strict=True):
             if weight != 0:

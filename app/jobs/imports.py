@@ -23,8 +23,8 @@ from riskplane.app.registry.versions import get_spec, get_version, live_or_newes
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.columns import find_columns
 from riskplane.models.artifact import checksum
-from riskplane.models.incumbents.incumbent import MOST_BYTES
-from riskplane.models.incumbents.options import ImportSpec
+from riskplane.models.model_import.incumbent import MOST_BYTES
+from riskplane.models.model_import.options import ImportSpec
 from riskplane.models.policy import PointsScale
 from riskplane.models.specification import TrainingSpec
 

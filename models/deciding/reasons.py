@@ -9,6 +9,7 @@ import pydantic
 from typing_extensions import TypedDict
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.best_values import can_improve, try_fields
 from riskplane.models.deciding.phrasebook import Phrasebook, state
@@ -17,7 +18,6 @@ from riskplane.models.features.encoder import Encoder
 from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import Field
 from riskplane.models.policy import ReasonWording
-from riskplane.models.terms.linear import LinearTerm
 
 MOST_REASONS = 4
 _A_COST = -0.00005  # in points; any less would be shown as 0
@@ -159,7 +159,7 @@ class ReasonWriter:
         for most applicants may not be for this one, so a real cost is put to the test. In a
         linear model, a value that scores below the average is never the best.
         """
-        if all(isinstance(term, LinearTerm) for term in self._model.terms):
+        if all(isinstance(term, LinearComponent) for term in self._model.terms):
             return np.zeros(matrix.shape, dtype=bool)
         blameless = self._is_best.transform(matrix) == 1
         costly = blameless & (points < _A_REAL_COST)

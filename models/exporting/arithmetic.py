@@ -9,6 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from riskplane.models.components.kernel import KernelComponent
+from riskplane.models.components.linear import LinearComponent
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.derived_fields import define_fields
@@ -24,9 +27,6 @@ from riskplane.models.exporting.formulas import (
 from riskplane.models.exporting.trees import tree_formulas
 from riskplane.models.features.encoder import EncodedColumn
 from riskplane.models.policy import PointsScale
-from riskplane.models.terms.kernel import KernelTerm
-from riskplane.models.terms.linear import LinearTerm
-from riskplane.models.terms.trees import TreeTerm
 
 MOST_NUMBERS = 500_000
 _WIDEST_LOG_ODDS = 30.0  # as in `pd_of`
@@ -35,7 +35,7 @@ _WIDEST_LOG_ODDS = 30.0  # as in `pd_of`
 @dataclass(frozen=True)
 class Expansion:
     columns: list[Variable]
-    term: KernelTerm
+    term: KernelComponent
 
 
 class Arithmetic:
@@ -57,14 +57,14 @@ class Arithmetic:
                 for column in term.encoder.columns
             ]
             match term:
-                case LinearTerm():
+                case LinearComponent():
                     for column, weight in zip(columns, term.weights[:, 0].tolist(), strict=True):
                         if weight:
                             self.weights[column] = self.weights.get(column, 0.0) + weight
-                case TreeTerm():
+                case TreeComponent():
                     self.constant += float(term.constant[0])
                     self.trees += tree_formulas(term, columns, self.definitions)
-                case KernelTerm():
+                case KernelComponent():
                     self.expansions.append(Expansion(columns, term))
                 case _:
                     raise NotImplementedError(term.kind)
@@ -100,9 +100,9 @@ def _require_size(model: CreditModel) -> None:
     count = 0
     for term in model.terms:
         count += len(term.encoder.arrays()["numbers"])
-        if isinstance(term, TreeTerm):
+        if isinstance(term, TreeComponent):
             count += len(term.thresholds) + len(term.leaf_values)
-        elif isinstance(term, KernelTerm):
+        elif isinstance(term, KernelComponent):
             count += term.landmarks.size
     if count > MOST_NUMBERS:
         raise InputError(

@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats
+from riskplane.models.components.probes import IN_SET
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.exporting.arithmetic import require_default_model
 from riskplane.models.features.contract import Contract
@@ -12,8 +14,6 @@ from riskplane.models.features.schema import Field
 from riskplane.models.features.spelling import category_key
 from riskplane.models.policy import PointsScale
 from riskplane.models.risk import pd_of
-from riskplane.models.terms.probes import IN_SET
-from riskplane.models.terms.trees import TreeTerm
 
 ROWS = 100
 _MOST_EDGES = 60
@@ -61,7 +61,7 @@ def edges_of(model: CreditModel) -> dict[str, list[float]]:
         for at, column in enumerate(term.encoder.columns):
             own = found.setdefault(model.schema.names[column.field], set())
             own.update(map(float, (*column.knots, *column.exact)))
-            if isinstance(term, TreeTerm) and column.mode == "identity":
+            if isinstance(term, TreeComponent) and column.mode == "identity":
                 reads_it = (term.probes[:, 0] == at) & (term.probes[:, 1] != IN_SET)
                 own.update(term.thresholds[reads_it[term.split_probes]].tolist())
     return {name: sorted(x for x in own if abs(x) < _LARGEST_EDGE) for name, own in found.items()}

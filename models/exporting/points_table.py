@@ -10,12 +10,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import code_key
 from riskplane.models.features.encoder import EncodedColumn
 from riskplane.models.features.schema import UNSEEN, Field
 from riskplane.models.policy import PointsScale
-from riskplane.models.terms.linear import LinearTerm
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ def characteristics(model: CreditModel, scale: PointsScale) -> list[Characterist
     columns: dict[int, list[tuple[EncodedColumn, float]]] = {}
     means = np.zeros(len(model.schema.fields))
     for term in model.terms:
-        if not isinstance(term, LinearTerm) or any(c.mode != "steps" for c in term.encoder.columns):
+        if not isinstance(term, LinearComponent) or any(
+            c.mode != "steps" for c in term.encoder.columns
+        ):
             return None
         weights = -scale.factor * term.weights[:, 0]
         np.add.at(means, term.encoder.fields, weights * term.means)

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from riskplane.models.components import probes
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.exporting.formulas import (
     Call,
     Definitions,
@@ -14,15 +16,13 @@ from riskplane.models.exporting.formulas import (
     case,
 )
 from riskplane.models.features.pairs import DIFFERENCE
-from riskplane.models.terms import probes
-from riskplane.models.terms.trees import TreeTerm
 
 Sides = tuple[Call, Call] | bool
 """The tests for going left and for going right, or whether every row goes left."""
 
 
 def tree_formulas(
-    term: TreeTerm, encoded: Sequence[Variable], definitions: Definitions
+    term: TreeComponent, encoded: Sequence[Variable], definitions: Definitions
 ) -> Iterator[Formula]:
     pairs = [_pair(encoded[a], encoded[b], rule) for a, b, rule in term.pairs.tolist()]
     columns = [*encoded, *map(definitions.name, pairs)]

@@ -21,8 +21,8 @@ from riskplane.models.features.sample import Sample
 from riskplane.models.features.schema import UNSEEN
 from riskplane.models.features.shapes import Shape
 from riskplane.models.features.weights import at_population_rate, population_sentence
-from riskplane.models.incumbents.card_report import describe_card
-from riskplane.models.incumbents.matching import Matched
+from riskplane.models.model_import.card_report import describe_card
+from riskplane.models.model_import.matching import Matched
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected

@@ -11,12 +11,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.schema import Field
 from riskplane.models.features.shapes import Shape
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import FieldAudit, ShapeAudit
-from riskplane.models.terms.kernel import KernelTerm
 from riskplane.models.wording import listed
 
 # In log-odds. Less than this is lost when a score is rounded.
@@ -94,7 +94,7 @@ def _steps(field: Field, column: Floats) -> Floats:
 def _affordable_applicants(model: CreditModel, steps: int) -> int:
     """A trial reads each of its fields several times, and every cell of a kernel's landmarks."""
     cells = 50 * len(model.schema.fields)
-    cells += sum(term.landmarks.size for term in model.terms if isinstance(term, KernelTerm))
+    cells += sum(term.landmarks.size for term in model.terms if isinstance(term, KernelComponent))
     trials = min(_MOST_TRIALS, _MOST_CELLS_READ / cells)
     return max(_FEWEST_APPLICANTS, int(trials / max(steps, 1)))
 

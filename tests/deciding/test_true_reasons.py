@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from riskplane.models import artifact, training
+from riskplane.models.components.linear import LinearComponent
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.phrasebook import default_code
@@ -18,10 +20,8 @@ from riskplane.models.features.safest import SafestValues
 from riskplane.models.features.schema import Field, InputSchema
 from riskplane.models.policy import DECLINE, PointsScale, Policy
 from riskplane.models.specification import TrainingSpec
-from riskplane.models.terms.linear import LinearTerm
-from riskplane.models.terms.trees import TreeTerm
 from riskplane.models.training.imported import evaluate_import
-from tests.incumbents.files import imported
+from tests.model_import.files import imported
 from tests.support.bureau import GOOD, bureau_candidate, bureau_rows
 from tests.support.loans import table_of
 
@@ -76,7 +76,7 @@ def card_of_a_valley():
         EncodedColumn(1, "steps", np.array([1.0, 2]), np.array([15.0, 2, -15]), 0),
     ]
     weights = np.full((2, 1), -1 / PointsScale().factor)
-    term = LinearTerm(Encoder(columns), weights, np.array([44.0, 5.0]))
+    term = LinearComponent(Encoder(columns), weights, np.array([44.0, 5.0]))
     stored = {name: SafestValues(best=0, ranges=[(None, 0)]) for name in ("usage", "late")}
     return CreditModel(InputSchema(fields=fields), [term], np.zeros(1), safest=stored)
 
@@ -120,7 +120,9 @@ def test_a_boosters_field_is_excused_only_if_no_other_value_would_score_better()
         for name, own in zip(names, matrix.T, strict=True)
     ]
     encoder = Encoder([EncodedColumn(at, "identity", nothing, nothing, np.nan) for at in range(3)])
-    model = CreditModel(InputSchema(fields=fields), [TreeTerm.build(encoder, booster)], np.zeros(1))
+    model = CreditModel(
+        InputSchema(fields=fields), [TreeComponent.build(encoder, booster)], np.zeros(1)
+    )
     grid = np.array(list(product(range(8), range(5), range(4))), dtype=float)
     risks = booster.predict(grid).reshape(8, 5, 4)
     rooms = [(risks - risks.min(axis, keepdims=True)).ravel() for axis in range(3)]

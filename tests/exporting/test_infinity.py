@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.exporting.engines import Jpmml, Sqlite
-from tests.incumbents.files import imported
+from tests.model_import.files import imported
 from tests.training.test_infinity import LOANS, TRIED, booster
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from riskplane.app.db.engine import url_of
 from riskplane.models import artifact
 from tests.exporting.engines import Sqlite
-from tests.incumbents.test_import_jobs import import_job
+from tests.model_import.test_import_jobs import import_job
 from tests.support import loans
 from tests.support.api import open_api, refusal
 from tests.support.jobs import stored_dataset

@@ -6,13 +6,13 @@ from math import comb
 import lightgbm
 import numpy as np
 
+from riskplane.models.components.kernel import KernelComponent
+from riskplane.models.components.linear import LinearComponent
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.features.encoder import EncodedColumn, Encoder
 from riskplane.models.features.pairs import RATIO, with_pairs
 from riskplane.models.features.schema import UNSEEN, Field, InputSchema
-from riskplane.models.terms.kernel import KernelTerm
-from riskplane.models.terms.linear import LinearTerm
-from riskplane.models.terms.trees import TreeTerm
 
 NONE = np.empty(0)
 
@@ -80,9 +80,9 @@ def family_models(outputs=1):
         num_leaves=8,
     )
     terms = [
-        LinearTerm.build(encoder, rng.normal(size=(5, outputs)), matrix),
-        KernelTerm.build(encoder, columns[:13], 0.4, rng.normal(size=(13, outputs)), matrix),
-        TreeTerm.build(plain_encoder(range(5)), booster, pairs, np.ones((1, 2))),
+        LinearComponent.build(encoder, rng.normal(size=(5, outputs)), matrix),
+        KernelComponent.build(encoder, columns[:13], 0.4, rng.normal(size=(13, outputs)), matrix),
+        TreeComponent.build(plain_encoder(range(5)), booster, pairs, np.ones((1, 2))),
     ]
     models = {term.kind: model_of(term, 5, intercept=-1.25) for term in terms}
     return models | {"blend": CreditModel.blend(list(models.values()), [0.2, 0.5, 0.3], 0.1)}

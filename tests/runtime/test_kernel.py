@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import roots_sh_legendre
 
-from riskplane.models.terms.kernel import KernelTerm
+from riskplane.models.components.kernel import KernelComponent
 from tests.runtime.builders import (
     applicants,
     mixed_encoder,
@@ -22,7 +22,7 @@ def test_contributions_are_shapley_values_with_each_field_averaged_on_its_own(ga
     background[0, 0] = rows[0, 0] = np.nan
     landmarks = encoder.transform(np.vstack([background, rows]))
     weights = rng.normal(size=(7, 2))
-    model = model_of(KernelTerm.build(encoder, landmarks, gamma, weights, background), 5)
+    model = model_of(KernelComponent.build(encoder, landmarks, gamma, weights, background), 5)
 
     for row in rows:
 
@@ -46,7 +46,7 @@ def test_fewer_nodes_stay_within_the_tolerance_of_the_exact_rule(fields, reach):
     rows = np.vstack([landmark, landmark + 0.3, rng.normal(size=(3, fields))])
     encoder = plain_encoder(range(fields), missing=0.0)
     model = model_of(
-        KernelTerm.build(encoder, landmark, gamma, np.ones((1, 1)), background), fields
+        KernelComponent.build(encoder, landmark, gamma, np.ones((1, 1)), background), fields
     )
 
     nodes, node_weights = roots_sh_legendre(fields // 2 + 1)
@@ -62,7 +62,7 @@ def test_fewer_nodes_stay_within_the_tolerance_of_the_exact_rule(fields, reach):
 
 def test_the_kernel_is_accurate_over_its_whole_range_and_vanishes_beyond_it():
     origin = np.zeros((1, 1))
-    term = KernelTerm.build(plain_encoder([0], 0.0), origin, 1.0, np.ones((1, 1)), origin)
+    term = KernelComponent.build(plain_encoder([0], 0.0), origin, 1.0, np.ones((1, 1)), origin)
     x = np.linspace(0, 26, 20_001)[:, None]
     # Rounding the exponent alone moves the result by about x^2 units in the last place.
     assert (abs(term.values(x) / np.exp(-(x**2)) - 1) < 1e-15 * (1 + x**2)).all()
@@ -76,8 +76,8 @@ def test_weight_two_is_the_same_as_the_row_twice(rows):
     background, encoder = applicants(rows), mixed_encoder()
     weight = np.random.default_rng(0).integers(1, 3, rows)
     expansion = (encoder, encoder.transform(background[:6]), 0.3, np.ones((6, 1)))
-    weighted = KernelTerm.build(*expansion, background, weight.astype(float))
-    repeated = KernelTerm.build(*expansion, background.repeat(weight, axis=0))
+    weighted = KernelComponent.build(*expansion, background, weight.astype(float))
+    repeated = KernelComponent.build(*expansion, background.repeat(weight, axis=0))
     assert np.array_equal(
         model_of(weighted, 5).contributions(background[:9]),
         model_of(repeated, 5).contributions(background[:9]),
@@ -87,5 +87,5 @@ def test_weight_two_is_the_same_as_the_row_twice(rows):
 def test_quantiles_stand_in_for_a_field_of_many_values_and_keep_its_nulls():
     background = applicants(50_000)[:, :1]
     encoder, landmark = plain_encoder([0], missing=1.0), np.ones((1, 1))
-    term = KernelTerm.build(encoder, landmark, 2.0, np.ones((1, 1)), background)
+    term = KernelComponent.build(encoder, landmark, 2.0, np.ones((1, 1)), background)
     assert term.base[0] == pytest.approx(term.values(background).mean(), abs=1e-3)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from riskplane.models.terms.linear import LinearTerm
+from riskplane.models.components.linear import LinearComponent
 from tests.runtime.builders import (
     applicants,
     mixed_encoder,
@@ -16,7 +16,7 @@ WEIGHTS = np.array([[0.5], [-1.0], [2.0], [0.7], [-0.3]])
 def test_contributions_are_shapley_values_against_the_weighted_training_rows():
     background, encoder = applicants(20_000), mixed_encoder()
     weight = np.random.default_rng(0).uniform(0, 3, len(background))
-    model = model_of(LinearTerm.build(encoder, WEIGHTS, background, weight), 5)
+    model = model_of(LinearComponent.build(encoder, WEIGHTS, background, weight), 5)
     row = np.array([[np.nan, 1.5, 2, 4, 0]])
 
     def worth(known):
@@ -30,4 +30,4 @@ def test_contributions_are_shapley_values_against_the_weighted_training_rows():
 
 def test_an_encoder_that_passes_nulls_on_is_refused():
     with pytest.raises(ValueError, match="finite"):
-        LinearTerm.build(plain_encoder(range(5)), WEIGHTS, np.zeros((3, 5)))
+        LinearComponent.build(plain_encoder(range(5)), WEIGHTS, np.zeros((3, 5)))

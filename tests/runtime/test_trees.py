@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.errors import InputError
 from riskplane.models.features.schema import UNSEEN
-from riskplane.models.terms.trees import TreeTerm
 from tests.runtime.builders import boost, model_of, plain_encoder, shapley_values
 
 
 def assert_matches_lightgbm(booster, rows):
     fields = rows.shape[1]
-    model = model_of(TreeTerm.build(plain_encoder(range(fields)), booster), fields)
+    model = model_of(TreeComponent.build(plain_encoder(range(fields)), booster), fields)
     raw = booster.predict(rows, raw_score=True).reshape(len(rows), -1)
     expected = booster.predict(rows, pred_contrib=True).reshape(len(rows), -1, fields + 1)
     np.testing.assert_allclose(model.log_odds(rows), raw, atol=1e-12, rtol=0)
@@ -114,7 +114,7 @@ def test_columns_of_one_field_are_known_or_unknown_together():
         matrix[:, fields], np.sin(2 * matrix).prod(axis=1), 4, num_leaves=20, extra_trees=True
     )
     assert any(path >= {0, 2} for _, path in splits_of(booster))
-    model = model_of(TreeTerm.build(plain_encoder(fields), booster), 3)
+    model = model_of(TreeComponent.build(plain_encoder(fields), booster), 3)
     roots = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
 
     def expected(node, row, known):
@@ -136,4 +136,4 @@ def test_columns_of_one_field_are_known_or_unknown_together():
 def test_trees_with_linear_leaves_are_refused():
     table, signal = untidy_table()
     with pytest.raises(InputError, match="linear_tree"):
-        TreeTerm.build(plain_encoder(range(6)), boost(table, signal, 2, linear_tree=True))
+        TreeComponent.build(plain_encoder(range(6)), boost(table, signal, 2, linear_tree=True))

@@ -16,8 +16,8 @@ from riskplane.models import artifact
 from riskplane.models.training.imported import evaluate_import
 from tests.dashboard.pages import BROWSER, Page
 from tests.exporting.engines import DuckDB, Sqlite
-from tests.incumbents.files import as_csv, imported, pds, saved
-from tests.incumbents.test_import_jobs import import_job
+from tests.model_import.files import as_csv, imported, pds, saved
+from tests.model_import.test_import_jobs import import_job
 from tests.support.api import open_api, refusal, score
 from tests.support.jobs import stored_dataset
 from tests.support.loans import store_version

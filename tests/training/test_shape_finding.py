@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.errors import InputError
-from riskplane.models.terms.trees import TreeTerm
 from riskplane.models.training.problem import prepare
 from tests.training.tables import as_table, fitted, loans, log_odds_of, request
 
@@ -110,7 +110,7 @@ def test_no_leaf_is_safer_than_one_that_lies_below_it(extra_trees):
     params = {"monotone_gbdt": deep | {"feature_fraction": 0.8, "extra_trees": extra_trees}}
     (term,) = fitted(loans(2_600), "monotone_gbdt", params=params).model.terms
 
-    assert isinstance(term, TreeTerm) and len(term.leaf_values) > 1_000
+    assert isinstance(term, TreeComponent) and len(term.leaf_values) > 1_000
     for tree, splits in enumerate(term.tree_splits):
         first = term.tree_splits[:tree].sum()
         low, high = leaf_boxes(term, first, splits)

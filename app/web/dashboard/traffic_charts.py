@@ -7,7 +7,7 @@ from statistics import fmean
 
 from riskplane.app.monitoring.answers import Day
 from riskplane.app.web.dashboard.charts import Axis, Chart, Mark, Point, Series
-from riskplane.models.incumbents.card import scale_in_words
+from riskplane.models.model_import.card import scale_in_words
 from riskplane.models.policy import PointsScale
 
 _MOST_DOTS = 45

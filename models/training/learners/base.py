@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import Algorithm
+from riskplane.models.components.component import Component
 from riskplane.models.features.sample import Sample
 from riskplane.models.features.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
 from riskplane.models.specification import TrainingSpec
-from riskplane.models.terms.term import Term
 from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.folds import Split
 
@@ -23,7 +23,7 @@ Path = Iterator[tuple[Setting, list[Floats]]]
 class Refit:
     """A calibrated model of all the rows."""
 
-    terms: list[Term]
+    terms: list[Component]
     intercept: Floats
     parameters: Setting
     scorecard: Scorecard | None = None

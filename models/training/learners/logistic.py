@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.components.linear import LinearComponent
 from riskplane.models.estimators.logistic import fit_logistic, fit_multinomial
 from riskplane.models.features.encodings import Encoding, smooth_encoding
 from riskplane.models.parameters import Setting
-from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
 
@@ -25,7 +25,7 @@ class LogisticLearner(Learner):
         (setting,) = settings
         encoding = smooth_encoding(self.sample)
         ((weights, intercept),) = fit_in_turn(encoding, settings)
-        term = LinearTerm.build(
+        term = LinearComponent.build(
             encoding.encoder, weights @ calibration.weights, self.sample.matrix, self.sample.weight
         )
         return Refit([term], calibration(intercept), setting)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from riskplane.models.components.linear import LinearComponent
 from riskplane.models.features.encodings import Encoding
 from riskplane.models.features.shaped_encodings import ShapedEncodings, shaped_encodings
 from riskplane.models.parameters import Setting
-from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Path, Refit
 from riskplane.models.training.learners.logistic import fit_in_turn, logistic_path
@@ -40,7 +40,7 @@ class MonotoneTreeLearner(TreeLearner):
         ((weights, intercept),) = fit_in_turn(encoding, [last])
         rows = self.sample.matrix, self.sample.weight
         return Refit(
-            [*boosted.terms, LinearTerm.build(encoding.encoder, weights @ slope, *rows)],
+            [*boosted.terms, LinearComponent.build(encoding.encoder, weights @ slope, *rows)],
             boosted.intercept + intercept @ slope,
             boosted.parameters | {"additive": last},
         )

@@ -19,6 +19,7 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.components.linear import LinearComponent
 from riskplane.models.estimators.logistic import Line, fit_logistic
 from riskplane.models.estimators.points import BinnedColumns, Curve
 from riskplane.models.features.bin_layout import BinLayout
@@ -29,7 +30,6 @@ from riskplane.models.features.sample import Sample
 from riskplane.models.features.transforms import mapped
 from riskplane.models.parameters import Setting
 from riskplane.models.specification import TrainingSpec
-from riskplane.models.terms.linear import LinearTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.card import MOST_FIELDS, Card
 from riskplane.models.training.card_report import describe_card, own_shapes
@@ -78,7 +78,7 @@ class ScorecardLearner(Learner):
         ((curves, line),) = _fit_in_turn(card, settings)
         encoder = Encoder(list(map(mapped, card.encoding.encoder.columns, curves)))
         weights = np.full((len(curves), 1), slope)
-        term = LinearTerm.build(encoder, weights, self.sample.matrix, self.sample.weight)
+        term = LinearComponent.build(encoder, weights, self.sample.matrix, self.sample.weight)
         by_bin = [
             slope * curve(card.log_odds[field])
             for field, curve in zip(card.chosen, curves, strict=True)

@@ -7,15 +7,15 @@ from pkgutil import resolve_name
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.components.component import Component
+from riskplane.models.components.kernel import KernelComponent
+from riskplane.models.components.linear import LinearComponent
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.search import margins_over_grid
 from riskplane.models.estimators.svm_base import BaseSVM
 from riskplane.models.features.encodings import Encoding, smooth_encoding
 from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
-from riskplane.models.terms.kernel import KernelTerm
-from riskplane.models.terms.linear import LinearTerm
-from riskplane.models.terms.term import Term
 from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_planes
 from riskplane.models.training.learners.base import Learner, Path, Refit
 
@@ -41,11 +41,11 @@ class SvmLearner(Learner):
         )
         planes = model.expansion_
         weights = planes.weights @ calibration.weights
-        term: Term
+        term: Component
         if planes.landmarks is None:
-            term = LinearTerm.build(encoding.encoder, weights, sample.matrix, sample.weight)
+            term = LinearComponent.build(encoding.encoder, weights, sample.matrix, sample.weight)
         else:
-            term = KernelTerm.build(
+            term = KernelComponent.build(
                 encoding.encoder,
                 planes.landmarks,
                 planes.gamma,

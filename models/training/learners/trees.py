@@ -8,13 +8,13 @@ import numpy as np
 from lightgbm import Booster
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.components.component import Component
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.features.encodings import Encoding, tree_encoding
 from riskplane.models.features.pairs import NO_PAIRS, RULES
 from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
-from riskplane.models.terms.term import Term
-from riskplane.models.terms.trees import TreeTerm
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
 from riskplane.models.training.pair_search import find_pairs
@@ -52,7 +52,7 @@ class TreeLearner(Learner):
         return [self._path(self._defaults | self._for_size(setting)) for setting in settings]
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
-        terms: list[Term] = []
+        terms: list[Component] = []
         boosters = []
         compared: Setting = {}  # the same for every booster that has any
         for setting in settings:
@@ -60,7 +60,7 @@ class TreeLearner(Learner):
             booster, encoding = self._start(parameters, None)
             grow(booster, parameters[_ROUNDS])
             medians = _pair_medians(encoding)
-            term = TreeTerm.build(encoding.encoder, booster, encoding.pairs, medians)
+            term = TreeComponent.build(encoding.encoder, booster, encoding.pairs, medians)
             terms.append(term.scaled(calibration.slope / len(settings)))
             boosters.append(parameters)
             compared |= _named_pairs(encoding)

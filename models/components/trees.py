@@ -1,0 +1,231 @@
+"""A sum of decision trees, read from LightGBM and scored without it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.compiling import compiled
+from riskplane.models.components import quadrature, tree_shapley
+from riskplane.models.components.booster import read_trees
+from riskplane.models.components.component import Component
+from riskplane.models.components.pair_shares import add_by_field
+from riskplane.models.components.probes import IN_SET, fill_probes
+from riskplane.models.components.simd import WIDTH
+from riskplane.models.features.encoder import Encoder
+from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, with_pairs
+
+if TYPE_CHECKING:
+    import lightgbm
+
+# Children are numbered across the whole term: all splits, then all leaves.
+FORK = np.dtype([("threshold", "f8"), ("probe", "u4"), ("children", "u4", (2,))], align=True)
+
+
+@dataclass(frozen=True, eq=False)
+class TreeComponent(Component):
+    """The arrays of splits and of leaves run through the trees in order.
+
+    A tree of n splits numbers them from 0, each before its children, and its leaves from n to 2n.
+    """
+
+    kind = "trees"
+    constant: Floats
+    """(outputs,): the sum of the trees that are a single leaf."""
+    tree_splits: Integers
+    tree_outputs: Integers
+    probes: Integers
+    members: Booleans
+    split_probes: Integers
+    thresholds: Floats
+    children: Integers
+    """(splits, 2): left, where probe <= threshold, and right."""
+    right_shares: Floats
+    """The share of a split's training rows that went right."""
+    leaf_values: Floats
+    pairs: Integers
+    """Columns that follow the encoder's: see `with_pairs`."""
+    pair_medians: Floats
+    """The training medians of each pair's two columns."""
+
+    def __post_init__(self) -> None:
+        self._require_finite("constant", None)
+        self._require("thresholds", np.float64, None)
+        self._require_between("thresholds", -np.inf, np.inf)
+        self._require("tree_splits", np.int64, None)
+        trees, splits = len(self.tree_splits), len(self.thresholds)
+        self._require_between("tree_splits", 1, splits)
+        if self.tree_splits.sum() != splits:
+            raise ValueError("the trees' sizes do not add up to the number of splits")
+        self._require("tree_outputs", np.int64, trees)
+        self._require_between("tree_outputs", 0, self.outputs - 1)
+        self._require_finite("leaf_values", splits + trees)
+        self._require_finite("right_shares", splits)
+        self._require_between("right_shares", 0, 1)
+        self._check_pairs()
+        self._check_probes()
+        self._check_children()
+
+    def _check_pairs(self) -> None:
+        last = len(self.encoder.columns) - 1
+        self._require("pairs", np.int64, None, 3)
+        self._require_between("pairs", 0, [last, last, len(RULES) - 1])
+        self._require("pair_medians", np.float64, len(self.pairs), 2)
+
+    def _check_probes(self) -> None:
+        self._require("members", np.bool_, None)
+        self._require("probes", np.int64, None, 4)
+        size = len(self.members)
+        self._require_between("probes", 0, [len(self._players) - 1, IN_SET, size, size])
+        if (self.probes[:, 2] + self.probes[:, 3] > size).any():
+            raise ValueError("a set of categories runs past the end of its array")
+        self._require("split_probes", np.int64, len(self.thresholds))
+        self._require_between("split_probes", 0, len(self.probes) - 1)
+
+    def _check_children(self) -> None:
+        splits = len(self.thresholds)
+        self._require("children", np.int64, splits, 2)
+        first, size = self._by_split(self._first_splits), self._by_split(self.tree_splits)
+        self._require_between("children", np.arange(splits)[:, None] - first + 1, 2 * size)
+        if np.bincount(self._children_across_trees().ravel()).max(initial=0) > 1:
+            raise ValueError("a node of a tree has two parents")
+
+    @classmethod
+    def build(
+        cls,
+        encoder: Encoder,
+        booster: "lightgbm.Booster",
+        pairs: Integers = NO_PAIRS,
+        pair_medians: Floats = NO_PAIR_MEDIANS,
+    ) -> Self:
+        """The raw scores of a booster that was trained on the encoder's columns and any pairs."""
+        if booster.num_feature() != len(encoder.columns) + len(pairs):
+            raise ValueError("the booster was not trained on this encoder's columns")
+        trees = read_trees(booster.model_to_string())
+        return cls(encoder, **trees, pairs=pairs, pair_medians=pair_medians)
+
+    @cached_property
+    def base(self) -> Floats:
+        base = self.constant.copy()
+        tree_shapley.add_expected_values(*self._paths, self.leaf_values, base)
+        return base
+
+    @cached_property
+    def outputs(self) -> int:
+        return len(self.constant)
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, constant=self.constant * factor, leaf_values=self.leaf_values * factor)
+
+    def breakpoints(self, field: int) -> Floats:
+        columns = enumerate(self.encoder.columns)
+        unencoded = [at for at, one in columns if one.field == field and one.mode == "identity"]
+        thresholds = self.thresholds[np.isin(self.probes[self.split_probes, 0], unencoded)]
+        # Zero is among them because a split may send it the way of null.
+        sides = thresholds, np.nextafter(thresholds, np.inf), [0.0] * len(unencoded)
+        return np.concatenate([super().breakpoints(field), *sides])
+
+    def _add_values(self, encoded: Floats, values: Floats) -> None:
+        _add_leaf_values(with_pairs(encoded, self.pairs), *self._walk, values)
+
+    def _add_contributions(self, encoded: Floats, contributions: Floats) -> None:
+        if not len(self.pairs):
+            tree_shapley.add_shapley_values(encoded, self._explanation, contributions)
+            return
+        columns = with_pairs(encoded, self.pairs)
+        by_player = np.zeros((len(encoded), self.outputs, self._players[-1] + 1))
+        tree_shapley.add_shapley_values(columns, self._explanation, by_player)
+        paired = self.encoder.fields, self.pairs, self.pair_medians
+        add_by_field(encoded, *paired, by_player, contributions)
+
+    @cached_property
+    def _players(self) -> Integers:
+        """Whose Shapley value each column counts towards: its field's, or a pair's own."""
+        pairs = self.encoder.fields_needed + np.arange(len(self.pairs))
+        return np.append(self.encoder.fields, pairs)
+
+    @property
+    def _first_splits(self) -> Integers:
+        return self.tree_splits.cumsum() - self.tree_splits
+
+    def _by_split(self, by_tree: Integers) -> Integers:
+        return np.repeat(by_tree, self.tree_splits)[:, None]
+
+    def _children_across_trees(self) -> Integers:
+        first, size = self._by_split(self._first_splits), self._by_split(self.tree_splits)
+        first_leaf = len(self.thresholds) + first + self._by_split(np.arange(len(self.tree_splits)))
+        is_split = self.children < size
+        return np.where(is_split, first + self.children, first_leaf + self.children - size)
+
+    @cached_property
+    def _walk(self) -> tuple[NDArray[Any], ...]:
+        forks = np.zeros(len(self.thresholds), dtype=FORK)
+        forks["threshold"], forks["probe"] = self.thresholds, self.split_probes
+        forks["children"] = self._children_across_trees()
+        roots = self._first_splits.astype(np.uint32)
+        trees = (roots, self.tree_outputs, forks, self.leaf_values, self.constant)
+        return self.probes, self.members, *trees
+
+    @cached_property
+    def _paths(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        trees = np.zeros(len(self.tree_splits), dtype=tree_shapley.TREE)
+        trees["first"], trees["splits"] = self._first_splits, self.tree_splits
+        trees["output"] = self.tree_outputs
+        splits = np.zeros(len(self.thresholds), dtype=tree_shapley.SPLIT)
+        splits["threshold"], splits["probe"] = self.thresholds, self.split_probes
+        splits["field"] = self._players[self.probes[self.split_probes, 0]]
+        splits["left"], splits["right"] = self.children.T
+        splits["right_share"] = self.right_shares
+        tree_shapley.trace_paths(trees, splits)
+        return trees, splits
+
+    @cached_property
+    def _explanation(self) -> tuple[Any, ...]:
+        trees, splits = self._paths
+        rules = quadrature.rules(WIDTH, int(trees["sweeps"].max(initial=1)))
+        most_nodes = 2 * int(self.tree_splits.max(initial=0)) + 1
+        return self.probes, self.members, trees, splits, self.leaf_values, rules, most_nodes
+
+
+@compiled()
+def _add_leaf_values(
+    encoded: Floats,
+    probes: Integers,
+    members: Booleans,
+    roots: NDArray[np.uint32],
+    tree_outputs: Integers,
+    forks: NDArray[Any],
+    leaf_values: Floats,
+    constant: Floats,
+    values: Floats,
+) -> None:
+    """Descend all trees together, a level at a time.
+
+    Each step down one tree must wait for the last. Steps in different trees overlap.
+    """
+    readings = np.empty(len(probes))
+    nodes, descending = np.empty_like(roots), np.empty_like(roots)
+    for row in range(len(encoded)):
+        fill_probes(encoded, row, probes, members, readings)
+        count = np.uint64(len(roots))
+        for tree in range(len(roots)):
+            nodes[tree], descending[tree] = roots[tree], tree
+        while count:
+            unfinished = np.uint64(0)
+            for position in range(count):
+                tree = descending[position]
+                fork = forks[nodes[tree]]
+                goes_right = not readings[fork["probe"]] <= fork["threshold"]
+                nodes[tree] = child = fork["children"][np.uint64(goes_right)]
+                descending[unfinished] = tree
+                unfinished += np.uint64(child < len(forks))
+            count = unfinished
+        for output in range(len(constant)):
+            value = constant[output]
+            for tree in range(len(roots)):
+                if tree_outputs[tree] == output:
+                    value += leaf_values[nodes[tree] - len(forks)]
+            values[row, output] += value

@@ -1,0 +1,182 @@
+"""A card's points as a model.
+
+score    = base points + the points of one bin from each field
+log-odds = (offset - score) / factor
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.components.linear import LinearComponent
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.errors import InputError
+from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.features.schema import Field
+from riskplane.models.features.spelling import category_key
+from riskplane.models.model_import.bin_labels import Range, before
+from riskplane.models.model_import.columns import Columns
+from riskplane.models.model_import.incumbent import IMPORTED_FROM, Incumbent, rounding_of
+from riskplane.models.policy import PointsScale
+from riskplane.models.risk import pd_of
+from riskplane.models.wording import listed
+
+_MOST_POINTS = 1e9
+_ABSURD_PD = 0.8
+_EVERY_NUMBER = Range(-math.inf, math.inf)
+
+
+class Bin(NamedTuple):
+    label: str
+    points: float
+
+
+@dataclass
+class FieldPoints:
+    """A number has `steps`, one more than its `edges`. A category has none."""
+
+    name: str
+    edges: list[float] = field(default_factory=list)
+    """Each starts a bin."""
+    steps: list[float] = field(default_factory=list)
+    codes: dict[float, float] = field(default_factory=dict)
+    categories: dict[str, float] = field(default_factory=dict)
+    null: float | None = None
+    other: float | None = None
+    """Of any category that no bin names."""
+    cover: Range = _EVERY_NUMBER
+    gaps: list[Range] = field(default_factory=list)
+    """A number outside the cover, or in a gap, is scored by a bin beside it and never approved."""
+
+    def set_ranges(self, ranges: Sequence[tuple[Range, float]]) -> None:
+        """Take these ranges, which ascend and do not overlap, with their points."""
+        spans = [span for span, _ in ranges]
+        self.edges, self.steps = [span.low for span in spans[1:]], [one for _, one in ranges]
+        self.cover = Range(spans[0].low, spans[-1].high)
+        self.gaps = [Range(a.high, b.low) for a, b in pairwise(spans) if a.high < b.low]
+
+    @property
+    def points(self) -> list[float]:
+        odd = [one for one in (self.null, self.other) if one is not None]
+        return [*self.steps, *self.codes.values(), *self.categories.values(), *odd]
+
+
+@dataclass(frozen=True)
+class Card:
+    source: str
+    """What wrote it, in words."""
+    base_points: float | None
+    """None if the file has no row for them."""
+    fields: Sequence[FieldPoints]
+    usual_scale: PointsScale | None = None
+    """The default of the tool that wrote it."""
+    warnings: Sequence[str] = ()
+    own_scale: PointsScale | None = None
+    """The one that the file itself holds."""
+
+
+def card_incumbent(
+    card: Card, columns: Columns, stated: PointsScale | None, of_the_policy: PointsScale
+) -> Incumbent:
+    base_points, stated = card.base_points or 0.0, stated or card.own_scale
+    every = [base_points, *(points for own in card.fields for points in own.points)]
+    if not card.fields:
+        raise InputError("The card has no field.")
+    if not all(abs(points) <= _MOST_POINTS for points in every):
+        raise InputError(f"The card's points must be numbers within ±{_MOST_POINTS:,.0f}.")
+    scale, warnings = stated or card.usual_scale or of_the_policy, [*card.warnings]
+    if stated is None:
+        whose = f"{card.source}'s default" if card.usual_scale else "that of the model's policy"
+        warnings.insert(
+            0,
+            f"The points scale was assumed, since the file holds none: {scale_in_words(scale)}, "
+            f"which is {whose}. If the card has another, every PD is wrong: import it again with "
+            "`base_score`, `base_odds` and `points_to_double_odds`.",
+        )
+    fields, encoded = zip(
+        *(_field(position, own, columns) for position, own in enumerate(card.fields)), strict=True
+    )
+    schema = columns.schema(fields)
+    weights = np.full((len(fields), 1), -1 / scale.factor)
+    matrix = columns.matrix(schema)
+    term = LinearComponent.build(Encoder(encoded), weights, matrix)
+    if lumped := [own.name for own, x in zip(card.fields, matrix.T, strict=True) if _lumps(own, x)]:
+        warnings.append(
+            f"For {listed(lumped)}, the whole data set lies at one end of the card's ranges. Check "
+            "that both have the same unit, and that no edge has a mark between its thousands."
+        )
+    intercept = (scale.offset - base_points) / scale.factor
+    model = CreditModel(schema, [term], np.array([intercept]))
+    _require_base(card, float(pd_of(model.log_odds(matrix)).mean()), scale)
+    return Incumbent(
+        model,
+        "scorecard",
+        {IMPORTED_FROM: card.source, **scale.model_dump()},
+        warnings,
+        scale=scale,
+        scale_is_assumed=stated is None,
+        points_rounding=rounding_of(every),
+    )
+
+
+def scale_in_words(scale: PointsScale) -> str:
+    return (
+        f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1, and "
+        f"{scale.points_to_double_odds:g} more to double them"
+    )
+
+
+def _require_base(card: Card, mean_pd: float, scale: PointsScale) -> None:
+    """A card with no base row must have shared its base among its fields."""
+    count_from_zero = len(card.fields) > 1 and sum(min(own.points) for own in card.fields) <= 0
+    if card.base_points is None and count_from_zero and mean_pd > _ABSURD_PD:
+        raise InputError(
+            "The points table has no row of base points, and without one its mean PD is "
+            f"{mean_pd:.0%}, on a scale of {scale_in_words(scale)}. Give `base_points`, which may "
+            "be 0, or the card's own `base_score`, `base_odds` and `points_to_double_odds`."
+        )
+
+
+def _lumps(own: FieldPoints, values: Floats) -> bool:
+    """Whether every amount is in the first range, or every one in the last."""
+    amounts = values[~np.isnan(values) & ~np.isin(values, list(own.codes))]
+    if not (own.edges and len(amounts)):
+        return False
+    return bool(amounts.max() < own.edges[0] or amounts.min() >= own.edges[-1])
+
+
+def _closed(span: Range) -> tuple[float, float]:
+    return span.low, before(span.high)
+
+
+def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, EncodedColumn]:
+    """A value that has no bin gets the field's fewest points, and is doubtful."""
+    fewest = min(own.points)
+    exact: Mapping[float, float]
+    if own.steps:
+        low, high = (end if math.isfinite(end) else None for end in _closed(own.cover))
+        described, steps, exact = (
+            columns.number(own.name, own.codes, (low, high)),
+            own.steps,
+            own.codes,
+        )
+        described = described.model_copy(update={"gaps": tuple(map(_closed, own.gaps))})
+    else:
+        points = own.categories
+        if own.other is not None:
+            named = set(map(category_key, points))
+            unnamed = {category_key(label): label for label in columns.labels(own.name)}
+            points = points | {unnamed[key]: own.other for key in unnamed if key not in named}
+        described = columns.category(own.name, list(points))
+        steps = [fewest if own.other is None else own.other]
+        exact = {float(code): one for code, one in enumerate(points.values())}
+    null = own.null
+    if null is None:
+        null, described = fewest, Field(**dict(described) | {"nullable": False})
+    column = EncodedColumn(position, "steps", np.array(own.edges), np.array(steps), null, exact)
+    return described, column

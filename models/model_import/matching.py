@@ -1,0 +1,136 @@
+"""A model file matched with a data set. Whatever can be known to fail, fails here."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskplane.models.arrays import Floats
+from riskplane.models.errors import InputError
+from riskplane.models.evaluation.metrics import binary_metrics
+from riskplane.models.features.options import TableOptions
+from riskplane.models.features.rows import Rows, select_rows
+from riskplane.models.features.table import Table
+from riskplane.models.features.weights import at_population_rate
+from riskplane.models.model_import.card import card_incumbent
+from riskplane.models.model_import.columns import Columns
+from riskplane.models.model_import.incumbent import Incumbent
+from riskplane.models.model_import.lightgbm_text import read_lightgbm
+from riskplane.models.model_import.missing_values import require_stated_missing
+from riskplane.models.model_import.options import ImportSpec
+from riskplane.models.model_import.own_artifact import read_artifact
+from riskplane.models.model_import.pmml import read_pmml
+from riskplane.models.model_import.points_table import PointsTable, read_card
+from riskplane.models.model_import.reconciliation import own_answers, reconcile
+from riskplane.models.model_import.xgboost_json import read_xgboost
+from riskplane.models.policy import PointsScale
+from riskplane.models.report import Reconciliation
+from riskplane.models.risk import pd_of
+from riskplane.models.wording import listed, suggestion
+
+
+@dataclass(frozen=True)
+class Matched:
+    incumbent: Incumbent
+    table: Table
+    spec: ImportSpec
+    labelling: TableOptions
+    rows: Rows
+    """Those with an outcome."""
+    sent: Floats
+    """Every row's matrix of `InputSchema.asked`."""
+    reconciliation: Reconciliation | None
+    scale: PointsScale
+    """That of the incumbent's scores."""
+    warnings: list[str]
+
+
+def match(
+    file: bytes | PointsTable, table: Table, spec: ImportSpec, of_the_policy: PointsScale
+) -> Matched:
+    named = {"target": spec.target, "reconcile_column": spec.reconcile_column}
+    named["weight_column"] = spec.weight_column
+    for option, name in named.items():
+        if name is not None and name not in table.kinds:
+            raise InputError(
+                f"`{option}` names {listed([name])}, which is not a column."
+                f"{suggestion(name, table.kinds)} The columns are {listed(table.kinds)}."
+            )
+    columns = Columns(table, reserved=[name for name in named.values() if name])
+    incumbent = _read(file, table, spec, columns, of_the_policy)
+    as_written = incumbent.model
+    if spec.predicts == "good":
+        incumbent = replace(incumbent, model=as_written.rescaled(-1.0, 0.0), predicts_good=True)
+    labelling, column = spec.labelling(incumbent.model.grades), spec.reconcile_column
+    rows = select_rows(labelling, table.frame, table.doubts)
+    if len(rows.classes) != len(incumbent.model.grades or rows.classes):
+        raise InputError("`merge_grades` may not merge away a grade that the model gives.")
+    model, scale = incumbent.model, incumbent.scale or spec.scale or of_the_policy
+    sent = columns.matrix(model.schema)
+    log_odds = model.log_odds(model.field_matrix(sent))[:, 0]
+    if not model.grades:
+        _refuse_backwards(log_odds[rows.positions], rows, spec, is_card=bool(incumbent.scale))
+    reconciliation = None
+    if column is not None:
+        theirs = own_answers(table, column, incumbent)
+        reconciliation = reconcile(column, theirs, log_odds, incumbent, scale)
+    is_proven = reconciliation is not None and not reconciliation.differing
+    if spec.format == "xgboost" and spec.missing is None and not is_proven:
+        require_stated_missing(as_written, sent)
+    return Matched(
+        incumbent,
+        table,
+        spec,
+        labelling,
+        rows,
+        sent,
+        reconciliation,
+        scale,
+        warnings=[*incumbent.warnings, *columns.warnings, *rows.notices],
+    )
+
+
+def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card: bool) -> None:
+    """No file says which class its model predicts, but the outcomes do."""
+    weight = rows.weight
+    if rate := spec.population_default_rate:
+        weight = at_population_rate(rows.outcome.astype(float), weight, rate)
+    found = binary_metrics(rows.outcome, pd_of(log_odds), weight, cutoff=0.5)
+    # Few rows leave the AUC in doubt, and then the level tells. A card's rests on its scale.
+    is_mirrored = not is_card and abs(found.mean_pd - found.default_rate) > 0.5
+    if not (found.auc_high < 0.5 or (found.auc < 0.5 and is_mirrored)):
+        return
+    if spec.predicts == "good":
+        advice = "Set `predicts` to default, or check"
+    elif spec.format == "artifact":
+        advice = "Check"
+    else:
+        sign = "gives more points to riskier applicants" if is_card else "predicts good loans"
+        advice = f"If it {sign}, set `predicts` to good. Otherwise check"
+    raise InputError(
+        f"The model ranks the data set backwards, with an AUC of {found.auc:.3f}: the loans that "
+        f"defaulted get the lower PDs. {advice} `bad_label`."
+    )
+
+
+def _read(
+    file: bytes | PointsTable,
+    table: Table,
+    spec: ImportSpec,
+    columns: Columns,
+    of_the_policy: PointsScale,
+) -> Incumbent:
+    missing = None if spec.missing == "blanks" else spec.missing
+    if isinstance(file, PointsTable):
+        rows = select_rows(spec.labelling(None), table.frame, table.doubts)
+        defaulted = np.full(table.frame.height, np.nan)
+        defaulted[rows.positions] = rows.outcome
+        card = read_card(file, columns, spec, defaulted)
+    elif spec.format == "pmml":
+        card = read_pmml(file, columns, of_the_policy)
+    elif spec.format == "lightgbm":
+        return read_lightgbm(file, columns, missing)
+    elif spec.format == "xgboost":
+        return read_xgboost(file, columns, missing, all_trees=spec.all_trees)
+    else:
+        return read_artifact(file)
+    return card_incumbent(card, columns, spec.scale, of_the_policy)
