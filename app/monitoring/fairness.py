@@ -32,7 +32,7 @@ from riskplane.models.wording import number_text
 _ROWS_TO_BAND_BY = 20_000
 
 
-class Gap(Result):
+class UnevaluatedRule(Result):
     """From the reference group's mean, with a 95% interval. It does not allow for risk."""
 
     difference: float
@@ -43,7 +43,7 @@ class Gap(Result):
 class TermFigures(Result):
     approvals: int
     mean: float
-    gap: Gap | None
+    gap: UnevaluatedRule | None
 
 
 class LiveGroup(GroupFigures):
@@ -146,7 +146,9 @@ def _term(term: str, own: Figures, base: Figures) -> TermFigures:
         base_count, base_mean, base_variance = _moments(term, base)
         difference = mean - base_mean
         margin = Z_95 * math.sqrt(variance / count + base_variance / base_count)
-        gap = Gap(difference=difference, low=difference - margin, high=difference + margin)
+        gap = UnevaluatedRule(
+            difference=difference, low=difference - margin, high=difference + margin
+        )
     return TermFigures(approvals=count, mean=mean, gap=gap)
 
 

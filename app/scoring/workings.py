@@ -12,7 +12,7 @@ from riskplane.models.policy import DECISIONS, Decision, Policy, Rule
 
 
 @dataclass(frozen=True)
-class Workings:
+class DecisionTrace:
     policy: Policy
     cutoffs: tuple[float, float]
     """The highest PD that it would approve, and the highest that it would not decline."""

@@ -25,7 +25,7 @@ from riskplane.app.scoring.scorer import day_of
 from riskplane.app.simulation.application_days import UNDATED, application_days
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import score_of
-from riskplane.models.deciding.ruling import Ruler
+from riskplane.models.deciding.ruling import RuleEvaluator
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
@@ -130,7 +130,7 @@ def under_strategy(
     if days is None:
         days = np.full(len(rows.pd), day_of(now()))
         notes += [UNDATED] if strategy.names.reads_today else []
-    ruled = _rule(Ruler(strategy), schema, rows, frame, days)
+    ruled = _rule(RuleEvaluator(strategy), schema, rows, frame, days)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
     return replace(rows, ruled=ruled), notes + [warning] * bool(left_out)
 
@@ -173,7 +173,11 @@ def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, l
 
 
 def _rule(
-    ruler: Ruler, schema: InputSchema, rows: ValidationSet, frame: pl.DataFrame, days: Floats
+    ruler: RuleEvaluator,
+    schema: InputSchema,
+    rows: ValidationSet,
+    frame: pl.DataFrame,
+    days: Floats,
 ) -> Ruled:
     """By the PDs that the rows got while they were held out."""
     strategy, policy, parts = ruler.strategy, ruler.strategy.policy, []

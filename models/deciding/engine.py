@@ -15,7 +15,7 @@ from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.reasons import MOST_REASONS, Reason
 from riskplane.models.deciding.rounding import rounded, without_noise
-from riskplane.models.deciding.ruling import Ruler, Ruling
+from riskplane.models.deciding.ruling import RuleEvaluator, RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
 from riskplane.models.risk import pd_of
@@ -71,7 +71,7 @@ class Decisions:
     """Like the warnings: by row, for the rows that have any."""
     contributions: Floats | None
     """(rows, outputs, fields), in log-odds."""
-    ruling: Ruling | None = None
+    ruling: RuleResults | None = None
     """If the policy has a strategy."""
     by_model: Integers | None = None
     """What the PD and any doubtful value earn, before the rules."""
@@ -103,7 +103,7 @@ class DecisionEngine:
                 strict_inputs=edition.strict_inputs,
             )
         self.inputs = self.strategy.inputs if self.strategy else ()
-        self._ruler = Ruler(self.strategy) if self.strategy else None
+        self._ruler = RuleEvaluator(self.strategy) if self.strategy else None
 
     def decide(
         self,
@@ -166,7 +166,7 @@ class DecisionEngine:
 
     def _rule(
         self, applicants: Applicants, pd: Floats, score: Floats, grade: Integers
-    ) -> Ruling | None:
+    ) -> RuleResults | None:
         if self._ruler is None:
             return None
         inputs = np.empty((len(pd), 0)) if applicants.inputs is None else applicants.inputs
@@ -210,7 +210,7 @@ def score_of(scale: PointsScale, risk: Floats) -> Floats:
 
 
 def _add_the_strategys(
-    ruling: Ruling,
+    ruling: RuleResults,
     decision: Integers,
     detail: Detail,
     reasons: dict[int, list[Reason]],

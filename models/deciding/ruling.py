@@ -16,14 +16,14 @@ from riskplane.models.policy import APPROVE, DECISIONS, DECLINE, REFER, UNCHECKE
 from riskplane.models.wording import number_text
 
 
-class Gap(NamedTuple):
+class UnevaluatedRule(NamedTuple):
     field: str | None
     sentence: str
     kind: ReasonKind = "unchecked"
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class RuleResults:
     strategy: Strategy
     evaluated: Evaluated
     fired: Booleans
@@ -95,15 +95,17 @@ class Ruling:
             reasons.setdefault(row, []).append(reason)
         return reasons
 
-    def gaps(self, row: int, outcome: int) -> Iterator[Gap]:
+    def gaps(self, row: int, outcome: int) -> Iterator[UnevaluatedRule]:
         """Yield each invalid value, and then whatever else could not be worked out."""
         found = self.evaluated.invalid
         invalid = {} if found is None else dict(self.strategy.invalid.causes(found[row]))
         for name, cause in invalid.items():
-            yield Gap(name, f"The strategy cannot use {name!r}, which {cause}", "doubtful")
+            yield UnevaluatedRule(
+                name, f"The strategy cannot use {name!r}, which {cause}", "doubtful"
+            )
         for what, values in self._unknown_parts(row, outcome):
             if not values:
-                yield Gap(None, what)
+                yield UnevaluatedRule(None, what)
             elif all(value.reads.isdisjoint(invalid) for value in values):
                 yield self._gap(row, what, values)
 
@@ -125,19 +127,25 @@ class Ruling:
         """A decline has none, and neither has an applicant whose terms are not all known."""
         return (self.evaluated.terms_known == 1) & (decision != DECLINE)
 
-    def _gap(self, row: int, what: str, values: Sequence[Value]) -> Gap:
+    def _gap(self, row: int, what: str, values: Sequence[Value]) -> UnevaluatedRule:
         names = sorted(frozenset().union(*(value.reads for value in values)))
         cells, position = self.evaluated.columns[row], self.strategy.names.position
         needed = sorted(frozenset().union(*(value.needs for value in values)))
         if nulls := [name for name in needed if math.isnan(cells[position(name)])]:
             cause = f"{', '.join(map(repr, nulls))} {'is' if len(nulls) == 1 else 'are'} null"
-            return Gap(nulls[0], f"{what} cannot be worked out, since {cause}", "missing")
+            return UnevaluatedRule(
+                nulls[0], f"{what} cannot be worked out, since {cause}", "missing"
+            )
         for name in needed if self.strategy.names.strict else ():
             if (cell := cells[position(name)]) in self.strategy.names.fields[name].special_codes:
                 cause = f"{name!r} is {number_text(cell)}, a special code"
-                return Gap(name, f"{what} cannot be worked out, since {cause}", "doubtful")
+                return UnevaluatedRule(
+                    name, f"{what} cannot be worked out, since {cause}", "doubtful"
+                )
         source = f" from {', '.join(map(repr, names))}" if names else ""
-        return Gap(None, f"{what} cannot be worked out{source}, as when dividing by zero")
+        return UnevaluatedRule(
+            None, f"{what} cannot be worked out{source}, as when dividing by zero"
+        )
 
 
 def outcomes_of(policy: Policy) -> Integers:
@@ -145,13 +153,13 @@ def outcomes_of(policy: Policy) -> Integers:
     return np.array([DECISIONS.index(rule.decision) for rule in policy.rules], np.int8)
 
 
-class Ruler:
+class RuleEvaluator:
     def __init__(self, strategy: Strategy) -> None:
         self.strategy, policy = strategy, strategy.policy
         self._outcomes = outcomes_of(policy)
         self._cutoffs = SegmentCutoffs(policy)
 
-    def rule(self, pd: Floats, evaluated: Evaluated) -> Ruling:
+    def rule(self, pd: Floats, evaluated: Evaluated) -> RuleResults:
         cutoffs, by_cutoffs = self._cutoffs.decide(pd, evaluated.segment)
         fired = evaluated.rules == 1
         has_gap = np.isnan(evaluated.segment) | np.isnan(evaluated.rules).any(axis=1)
@@ -162,4 +170,4 @@ class Ruler:
         by_rules = np.maximum(
             (fired * self._outcomes).max(axis=1, initial=APPROVE), has_gap * REFER
         )
-        return Ruling(self.strategy, evaluated, fired, cutoffs, by_cutoffs, by_rules, has_gap)
+        return RuleResults(self.strategy, evaluated, fired, cutoffs, by_cutoffs, by_rules, has_gap)

@@ -27,7 +27,7 @@ ERASED = -1
 
 
 class Ruled(NamedTuple):
-    """What a strategy makes of each row, whatever the cut-offs. See `Ruling`."""
+    """What a strategy makes of each row, whatever the cut-offs. See `RuleResults`."""
 
     by_rules: Integers
     segment: Floats

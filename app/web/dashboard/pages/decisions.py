@@ -15,7 +15,7 @@ from riskplane.app.registry.proposals import waiting_override
 from riskplane.app.registry.versions import list_models
 from riskplane.app.scoring.offers import offer_for
 from riskplane.app.scoring.replay import Replay, replay
-from riskplane.app.scoring.workings import Workings
+from riskplane.app.scoring.workings import DecisionTrace
 from riskplane.app.web.api.decisions import DecisionListing
 from riskplane.app.web.api.reviews import review_case
 from riskplane.app.web.dashboard.addresses import see_other, ui
@@ -150,7 +150,7 @@ def _decision_page(
 
 def _explained(
     runtime: Runtime, record: Record, edition: Edition
-) -> tuple[Waterfall | None, Workings | None]:
+) -> tuple[Waterfall | None, DecisionTrace | None]:
     """The log has contributions only if the caller asked for them. All can be worked out again."""
     logged = "contributions" in record
     try:
@@ -162,4 +162,4 @@ def _explained(
     accepted, at = scorer.accept(values), datetime.fromisoformat(record["created_at"])
     answer = record if logged else scorer.trial([accepted], Detail.CONTRIBUTIONS, at)[0]
     values |= scorer.derived_values(accepted)
-    return Waterfall.of(answer, values), Workings.of(scorer, accepted, at)
+    return Waterfall.of(answer, values), DecisionTrace.of(scorer, accepted, at)

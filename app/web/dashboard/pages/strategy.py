@@ -9,7 +9,7 @@ from riskplane.app.common.errors import Conflict
 from riskplane.app.db.tables import now
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.strategies import Draft
-from riskplane.app.scoring.workings import Workings
+from riskplane.app.scoring.workings import DecisionTrace
 from riskplane.app.simulation.options import Simulation
 from riskplane.app.web.dashboard import policy_edits, simulation_form
 from riskplane.app.web.dashboard.addresses import ui
@@ -110,5 +110,5 @@ def _trial(runtime: Runtime, editor: StrategyEditor, draft: Draft, form: Form) -
     return {
         "answer": answer,
         "waterfall": Waterfall.of(answer, values | scorer.derived_values(accepted)),
-        "workings": Workings.of(scorer, accepted, at),
+        "workings": DecisionTrace.of(scorer, accepted, at),
     }
