@@ -33,7 +33,7 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG, DEFAULTS
-from riskplane.models.features.rows import select_rows
+from riskplane.models.sampling.rows import select_rows
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import conclude, train
 

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.taiwan import TARGET
-from riskplane.models.features.table import Table
+from riskplane.models.parsing.table import Table
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import fit
 

@@ -23,8 +23,8 @@ from riskplane.models.arrays import Floats
 from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
+from riskplane.models.fields.schema import Field, InputSchema
 
 CATEGORIES = ("SEX", "EDUCATION", "MARRIAGE")
 FORESTS = ((300, 15), (300, 31), (1_500, 63))

@@ -24,11 +24,11 @@ from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS
-from riskplane.models.features.safest import SafestValues
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.shapes import Shape
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS
+from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.fields.shapes import Shape
 
 FORMAT_VERSION = 4
 MANIFEST = "manifest.json"

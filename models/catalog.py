@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import MAX_LANDMARKS
-from riskplane.models.features.options import MOST_CARD_FIELDS, StatedShape
 from riskplane.models.parameters import (
     LIGHTGBM,
     MONOTONE_LIGHTGBM,
@@ -22,6 +21,7 @@ from riskplane.models.parameters import (
     number,
     solver_takes_the_rows,
 )
+from riskplane.models.sampling.table_options import MOST_CARD_FIELDS, StatedShape
 
 BLEND = "blend"
 DEFAULTS = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", BLEND, "monotone_gbdt")

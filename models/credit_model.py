@@ -13,11 +13,11 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.components.component import Component
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.safest import SafestValues
 from riskplane.models.expressions.derived import Derivation
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.safest import SafestValues
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.risk import risk_of, slope_weights
 
 

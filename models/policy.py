@@ -20,8 +20,8 @@ from pydantic import (
 from pydantic_core import InitErrorDetails
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.features import schema
-from riskplane.models.features.declared import PolicyInput, declared
+from riskplane.models.fields import schema
+from riskplane.models.fields.declared import PolicyInput, declared
 
 Decision = Literal["approve", "refer", "decline"]
 DECISIONS: tuple[Decision, ...] = get_args(Decision)

@@ -9,8 +9,8 @@ from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.stability import Reference
-from riskplane.models.features.bin_layout import BinLayout
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.bin_layout import BinLayout
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.policy import PointsScale
 
 _EARLIER_WARNINGS_OF_FIGURES = (

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.models.catalog import BLEND, CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.errors import InputError
-from riskplane.models.features.columns import check_columns, with_kinds
-from riskplane.models.features.options import Label, Labels, TableOptions
-from riskplane.models.features.rows import select_rows
-from riskplane.models.features.stated_orders import check_orders
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.table import Kind
+from riskplane.models.sampling.columns import check_columns, with_kinds
+from riskplane.models.sampling.rows import select_rows
+from riskplane.models.sampling.stated_orders import check_orders
+from riskplane.models.sampling.table_options import Label, Labels, TableOptions
 from riskplane.models.wording import listed, suggestion
 
 __all__ = ["Label", "Labels", "TrainingSpec", "check"]

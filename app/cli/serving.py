@@ -26,7 +26,7 @@ from riskplane.app.jobs.heartbeats import roll_call
 from riskplane.app.jobs.records import UNFINISHED, list_jobs
 from riskplane.app.registry.versions import get_version, list_models
 from riskplane.app.settings import Settings
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 
 
 def serve(

@@ -32,7 +32,7 @@ from riskplane.models.deciding.reasons import (
     kind_of_doubt,
 )
 from riskplane.models.deciding.usual_reasons import USUAL_REASONS
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import UNCHECKED, Policy
 from riskplane.models.wording import listed
 

@@ -25,7 +25,7 @@ from riskplane.app.ingest.numbers import shared_mark
 from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.raw import RawTable, open_raw
 from riskplane.models.errors import InputError
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000

@@ -9,7 +9,7 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.grid import Grid, Row, batched
 from riskplane.app.ingest.lines import text_lines
 from riskplane.models.errors import InputError
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.table import Kind
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\{)?""")
 

@@ -8,7 +8,7 @@ from typing import Self
 import polars as pl
 
 from riskplane.app.ingest.grid import ERROR_CELL
-from riskplane.models.features.spelling import LONGEST_VALUE, MISSING, Spelling, category_key
+from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING, Spelling, category_key
 
 
 def word_spelling(name: str, cells: pl.Series) -> Spelling:

@@ -11,9 +11,9 @@ from riskplane.app.ingest.notices import quoted
 from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.table import Imported, profiled
 from riskplane.models.arrays import Booleans
-from riskplane.models.features.doubts import Doubts
-from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Kind, Table, unnamed
+from riskplane.models.parsing.doubts import Doubts
+from riskplane.models.parsing.spelling import Spelling
+from riskplane.models.parsing.table import Kind, Table, unnamed
 
 _NO_HABITS = Habits(delimiter="\t", known=True)  # a tab hints at neither decimal mark
 

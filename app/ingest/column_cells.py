@@ -14,10 +14,10 @@ from riskplane.app.ingest.grid import as_written
 from riskplane.app.ingest.notices import cells_listed, counted, listed, quoted, shortened
 from riskplane.app.ingest.options import DateOrder, ReadOptions
 from riskplane.models.errors import InputError
-from riskplane.models.features.doubts import Doubts
-from riskplane.models.features.numerals import DecimalMark
-from riskplane.models.features.spelling import LONGEST_VALUE, Spelling
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.doubts import Doubts
+from riskplane.models.parsing.numerals import DecimalMark
+from riskplane.models.parsing.spelling import LONGEST_VALUE, Spelling
+from riskplane.models.parsing.table import Kind
 
 FEW_VALUES = 20
 FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?(?:inf(?:inity)?|∞|1\.#[a-z]+0*)|err:\d+)$"

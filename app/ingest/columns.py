@@ -9,7 +9,7 @@ from riskplane.app.ingest.notices import quoted
 from riskplane.app.ingest.number_columns import as_numbers
 from riskplane.app.ingest.options import ReadOptions
 from riskplane.models.errors import InputError
-from riskplane.models.features.spelling import MISSING_QUANTITY
+from riskplane.models.parsing.spelling import MISSING_QUANTITY
 
 _SAMPLE = 1000
 

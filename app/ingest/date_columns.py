@@ -17,7 +17,7 @@ from riskplane.app.ingest.notices import quoted
 from riskplane.app.ingest.numbers import NumberCells
 from riskplane.app.ingest.options import DateEpoch
 from riskplane.models.errors import InputError
-from riskplane.models.features.spelling import Spelling
+from riskplane.models.parsing.spelling import Spelling
 
 _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
 

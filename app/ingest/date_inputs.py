@@ -17,7 +17,7 @@ from riskplane.app.ingest.notices import Notices, quoted
 from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.raw import RawTable
 from riskplane.models.errors import InputError
-from riskplane.models.features.days import UNREAL_DAY
+from riskplane.models.parsing.days import UNREAL_DAY
 
 
 @dataclass(frozen=True)

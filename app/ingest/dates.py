@@ -6,8 +6,8 @@ from datetime import date
 import polars as pl
 
 from riskplane.app.ingest.options import DateEpoch, DateOrder
-from riskplane.models.features.days import DAY_ZEROS, REAL_DAYS
-from riskplane.models.features.spelling import MISSING_QUANTITY
+from riskplane.models.parsing.days import DAY_ZEROS, REAL_DAYS
+from riskplane.models.parsing.spelling import MISSING_QUANTITY
 
 FIRST_SHORT_YEAR = 1941
 """A year of two digits lies in the hundred years from this one."""

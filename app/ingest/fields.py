@@ -16,12 +16,12 @@ from riskplane.app.ingest.categories import Words
 from riskplane.app.ingest.notices import Notices, quoted
 from riskplane.app.ingest.numbers import Census, NumberCells
 from riskplane.models.errors import InputError
-from riskplane.models.features.doubts import Doubts
-from riskplane.models.features.flags import read_flag
-from riskplane.models.features.numerals import DecimalMark, is_currency, parse_numeral
-from riskplane.models.features.schema import Field
-from riskplane.models.features.spelling import LONGEST_VALUE, Spelling, category_key
-from riskplane.models.features.table import Table, unnamed
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.doubts import Doubts
+from riskplane.models.parsing.flags import read_flag
+from riskplane.models.parsing.numerals import DecimalMark, is_currency, parse_numeral
+from riskplane.models.parsing.spelling import LONGEST_VALUE, Spelling, category_key
+from riskplane.models.parsing.table import Table, unnamed
 
 _SAMPLE = 200
 _USUAL_PERCENTAGE = 20

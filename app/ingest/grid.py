@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.table import Kind
 
 ROW = "row"
 """The row's number in the file, as an editor or a spreadsheet shows it."""

@@ -16,8 +16,8 @@ from riskplane.app.ingest.grid import ERROR_CELL, Row
 from riskplane.app.ingest.names import looks_like_code, name_key
 from riskplane.app.ingest.notices import Notices, row_text
 from riskplane.models.errors import InputError
-from riskplane.models.features.numerals import is_currency, parse_numeral
-from riskplane.models.features.spelling import MISSING_QUANTITY
+from riskplane.models.parsing.numerals import is_currency, parse_numeral
+from riskplane.models.parsing.spelling import MISSING_QUANTITY
 
 HEAD_ROWS = 300
 

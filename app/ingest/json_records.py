@@ -12,7 +12,7 @@ from riskplane.app.ingest.grid import Grid, Row, batched, number_text, typed_tex
 from riskplane.app.ingest.lines import open_text, text_lines
 from riskplane.app.ingest.notices import Notices, names_listed, quoted
 from riskplane.models.errors import InputError
-from riskplane.models.features.nesting import fields_inside, flattened
+from riskplane.models.parsing.nesting import fields_inside, flattened
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _ARRAY_START = re.compile(r"\ufeff*\s*\[\s*")

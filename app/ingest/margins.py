@@ -7,8 +7,8 @@ import polars as pl
 
 from riskplane.app.ingest.grid import FOUND, MARGIN, ROW, cell_columns
 from riskplane.app.ingest.notices import Notices, row_text
-from riskplane.models.features.numerals import parse_numeral
-from riskplane.models.features.spelling import MISSING_QUANTITY
+from riskplane.models.parsing.numerals import parse_numeral
+from riskplane.models.parsing.spelling import MISSING_QUANTITY
 
 _LONGEST_FOOTER = 100
 _TOTAL = (

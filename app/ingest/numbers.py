@@ -13,9 +13,9 @@ from functools import cached_property
 import polars as pl
 
 from riskplane.app.ingest.plain_numbers import read_plain
-from riskplane.models.features.infinity import SPELLINGS
-from riskplane.models.features.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
-from riskplane.models.features.spelling import MISSING_QUANTITY, Spelling
+from riskplane.models.parsing.infinity import SPELLINGS
+from riskplane.models.parsing.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
+from riskplane.models.parsing.spelling import MISSING_QUANTITY, Spelling
 
 _MOST_DOUBTFUL_A_VOTE = 20
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from riskplane.models.features.numerals import DecimalMark
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.numerals import DecimalMark
+from riskplane.models.parsing.table import Kind
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DateEpoch = Literal["spreadsheet", "sas"]

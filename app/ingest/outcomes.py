@@ -15,7 +15,7 @@ from riskplane.app.ingest.notices import Notices, cells_listed, names_listed
 from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.raw import open_raw
 from riskplane.models.errors import InputError
-from riskplane.models.features.spelling import MISSING
+from riskplane.models.parsing.spelling import MISSING
 
 _ANSWERS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),

@@ -21,7 +21,7 @@ from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.workbook import read_workbook
 from riskplane.app.ingest.workbook_survey import with_errors_as_text, xls_error_cells
 from riskplane.models.errors import InputError
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.table import Kind
 
 # Polars keeps this much for every string, on top of what `estimated_size` counts.
 _BYTES_A_CELL = 16

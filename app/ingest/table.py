@@ -20,7 +20,7 @@ from riskplane.app.ingest.profile import Profile, profile_column
 from riskplane.app.ingest.raw import RawTable, open_raw
 from riskplane.app.ingest.threads import worked_ahead
 from riskplane.models.errors import InputError
-from riskplane.models.features.table import Kind, Table
+from riskplane.models.parsing.table import Kind, Table
 
 # What pandas, R and readr call an index that has no name.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")

@@ -15,7 +15,7 @@ from riskplane.app.registry.promotion import Promotion, history, promote
 from riskplane.app.registry.strategies import compile_ahead, misfit
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.model_import.card import scale_in_words
 from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.report import VersionReport

@@ -17,7 +17,7 @@ from riskplane.app.jobs.records import update_fit
 from riskplane.app.registry.versions import as_first_learned, get_spec, get_version, is_card_of
 from riskplane.models import artifact, training
 from riskplane.models.evaluation.validation_set import ValidationSet
-from riskplane.models.features.table import Arithmetic
+from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.report import VersionReport
 from riskplane.models.specification import TrainingSpec
 

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.stated_bins import check_bins
-from riskplane.models.features.table import Table
+from riskplane.models.binning.stated_bins import check_bins
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.parsing.table import Table
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.sampling import schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
+from riskplane.models.sampling.table_options import TableOptions
 
 
 class Preview(BaseModel):

@@ -19,7 +19,7 @@ from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
-from riskplane.models.features.table import Table
+from riskplane.models.parsing.table import Table
 from riskplane.models.roles.derived import sources_of, with_derived
 from riskplane.models.specification import TrainingSpec, check, check_reject_columns
 

@@ -23,9 +23,9 @@ from riskplane.app.monitoring.tally import LOGGED, policies_of, traffic_among
 from riskplane.app.registry.versions import Version
 from riskplane.models.evaluation.groups import AGE_BASES, MISSING, age_units
 from riskplane.models.evaluation.vintages import whole_months
-from riskplane.models.features.names import protected_basis
-from riskplane.models.features.nesting import flattened
-from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.nesting import flattened
+from riskplane.models.parsing.spelling import Spelling, category_key
 from riskplane.models.policy import Policy
 
 WITH_TEXTS = LOGGED.add_columns(*decisions.c["applicant", "answer", "review"])

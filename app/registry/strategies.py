@@ -10,10 +10,10 @@ from riskplane.app.db.tables import datasets, jobs
 from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
-from riskplane.models.features.declared import DeclaredInput, InputKind
-from riskplane.models.features.names import protected_basis
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.fields.declared import DeclaredInput, InputKind
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.spelling import Spelling, category_key
 from riskplane.models.policy import Policy
 from riskplane.models.wording import listed, number_text
 

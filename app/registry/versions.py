@@ -14,7 +14,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.metrics import BinaryMetrics
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.validation_set import ValidationSet
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.report import VersionReport
 
 

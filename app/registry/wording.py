@@ -9,7 +9,7 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import versions
 from riskplane.app.registry.versions import Version
 from riskplane.models.deciding.phrasebook import code_key, value_named, worded_values
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy, ReasonWording, Rule, Wording
 from riskplane.models.wording import listed, suggestion
 

@@ -19,11 +19,11 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_version, list_versions
 from riskplane.app.scoring.scored_csv import may_be_ours
 from riskplane.models.arrays import Integers
-from riskplane.models.features.contract import read_cell
-from riskplane.models.features.days import date_of
-from riskplane.models.features.nesting import flattened
-from riskplane.models.features.schema import Field
-from riskplane.models.features.table import Kind
+from riskplane.models.fields.contract import read_cell
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.days import date_of
+from riskplane.models.parsing.nesting import flattened
+from riskplane.models.parsing.table import Kind
 from riskplane.models.wording import listed
 
 _ROWS_AT_A_TIME = 2_000

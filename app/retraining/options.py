@@ -9,8 +9,8 @@ from riskplane.app.datasets.members import log_source
 from riskplane.app.datasets.store import get_dataset
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.registry.versions import as_trained, get_version, live_or_newest
-from riskplane.models.features.names import protected_basis
-from riskplane.models.features.options import EVERY_NUMBER, OF_SEVERAL_COLUMNS
+from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_SEVERAL_COLUMNS
 from riskplane.models.specification import TrainingSpec
 
 # These describe the first table's outcome, sampling or dates.

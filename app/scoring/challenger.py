@@ -16,7 +16,7 @@ from riskplane.app.db.tables import Row, decisions
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import MOST_FAULTS_A_ROW
+from riskplane.models.fields.contract import MOST_FAULTS_A_ROW
 
 log = logging.getLogger(__name__)
 

@@ -21,8 +21,8 @@ from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.registry.versions import get_spec, get_version
 from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import TOO_LONG, Contract, is_too_long, unreadable
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.contract import TOO_LONG, Contract, is_too_long, unreadable
+from riskplane.models.fields.schema import InputSchema
 
 _REFERENCE = "reference"
 _AS_REFERENCE: TypeAdapter[str] = TypeAdapter(Reference)

@@ -28,10 +28,10 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
 from riskplane.models.deciding.inputs import input_matrix
-from riskplane.models.features.contract import ALL_NULL, TOO_LONG
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.spelling import LONGEST_VALUE
-from riskplane.models.features.table import unnamed
+from riskplane.models.fields.contract import ALL_NULL, TOO_LONG
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.parsing.spelling import LONGEST_VALUE
+from riskplane.models.parsing.table import unnamed
 
 _ROWS_A_COMMIT = 1_000  # so that /score gets the write lock in between
 

@@ -7,7 +7,7 @@ from riskplane.app.datasets.store import Dataset, load_table
 from riskplane.app.registry.versions import Version, get_spec
 from riskplane.app.simulation.columns import find_columns
 from riskplane.models.arrays import Floats
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.wording import listed
 
 UNDATED = (

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from riskplane.app.common.days import require_in_order
 from riskplane.app.common.text import Label, VersionNumber
 from riskplane.models.evaluation.swap_sets import SwapSets
-from riskplane.models.features.options import Labels
+from riskplane.models.sampling.table_options import Labels
 
 
 class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):

@@ -17,7 +17,7 @@ from riskplane.app.simulation.fitted_rows import Fit
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.metrics import BinaryMetrics
-from riskplane.models.features.weights import population_factors
+from riskplane.models.sampling.weights import population_factors
 
 # Two rates differ if their odds do by a quarter, and beyond chance.
 _MATERIAL_ODDS_RATIO, _SURE_Z = 1.25, 3

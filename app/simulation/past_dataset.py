@@ -20,8 +20,8 @@ from riskplane.app.simulation.past_outcomes import PastOutcomes
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
-from riskplane.models.features.infinity import INFINITY
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.infinity import INFINITY
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.risk import pd_of
 from riskplane.models.wording import listed
 

@@ -20,10 +20,10 @@ from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.app.simulation.options import SimulationOptions, WhichRows
 from riskplane.app.simulation.past import Batch
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import brief, read_cell
-from riskplane.models.features.declared import declared
-from riskplane.models.features.spelling import Spelling, category_key
-from riskplane.models.features.weights import population_factors, population_sentence
+from riskplane.models.fields.contract import brief, read_cell
+from riskplane.models.fields.declared import declared
+from riskplane.models.parsing.spelling import Spelling, category_key
+from riskplane.models.sampling.weights import population_factors, population_sentence
 from riskplane.models.wording import listed
 
 _ROWS_A_BATCH = 2_000

@@ -17,10 +17,10 @@ from riskplane.app.simulation.target import target_options
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.results import weights_or_ones
-from riskplane.models.features.labels import as_text, read_labels
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.outcomes import read_outcomes
-from riskplane.models.features.weights import at_population_rate, population_sentence
+from riskplane.models.sampling.labels import as_text, read_labels
+from riskplane.models.sampling.outcomes import read_outcomes
+from riskplane.models.sampling.table_options import TableOptions
+from riskplane.models.sampling.weights import at_population_rate, population_sentence
 
 
 class PastOutcomes:

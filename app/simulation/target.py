@@ -7,9 +7,9 @@ import polars as pl
 
 from riskplane.app.simulation.options import WhichRows
 from riskplane.models.errors import InputError
-from riskplane.models.features.labels import matching
-from riskplane.models.features.options import Label, Labels, TableOptions
-from riskplane.models.features.spelling import category_key
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.sampling.labels import matching
+from riskplane.models.sampling.table_options import Label, Labels, TableOptions
 
 _LABELS = ("bad_label", "good_label", "indeterminate_label")
 _LABELLING = ("target", *_LABELS, "grades", "merge_grades")

@@ -32,7 +32,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table, with_settings
 from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
 from riskplane.models.evaluation.validation_set import Ruled, ValidationSet
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.policy import Policy
 from riskplane.models.roles.derived import with_derived
 from riskplane.models.specification import TrainingSpec

@@ -13,7 +13,7 @@ from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.settings import Settings
 from riskplane.models.analysis.columns import Analysis, analyse
-from riskplane.models.features.options import EVERY_NUMBER, TableOptions
+from riskplane.models.sampling.table_options import EVERY_NUMBER, TableOptions
 from riskplane.models.wording import listed
 
 _Values = Annotated[list[Label], Field(max_length=100)]

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Conflict
 from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.registry.versions import Version, as_trained, get_spec, load_validation_set
-from riskplane.models.features.columns import with_kinds
-from riskplane.models.features.rows import select_rows
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.table import Table, unnamed
+from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import Scorecard
 from riskplane.models.roles.derived import sources_of, with_derived
+from riskplane.models.sampling.columns import with_kinds
+from riskplane.models.sampling.rows import select_rows
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import TrainingSpec
 
 

@@ -19,11 +19,11 @@ from benchmarks.papers.selection import Search, f_score, folds, precision, recal
 from benchmarks.papers.tables import credit
 from riskplane.models import GaussianSVM
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.encoding.encodings import tree_encoding
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.estimators.logistic import fit_logistic
-from riskplane.models.features.encodings import tree_encoding
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import Field
+from riskplane.models.fields.schema import Field
+from riskplane.models.sampling.sample import Sample
 
 OUTER_FOLDS = (5, 10, 15, 20, 25)
 CLAIMS = {

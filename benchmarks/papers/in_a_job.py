@@ -19,8 +19,8 @@ from benchmarks.papers.report import parser, print_header, print_row
 from benchmarks.papers.tables import CREDIT
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, read_table
-from riskplane.models.features.rows import select_rows
 from riskplane.models.parameters import Setting
+from riskplane.models.sampling.rows import select_rows
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import fit
 

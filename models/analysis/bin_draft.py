@@ -7,17 +7,17 @@ from typing import Literal, Self
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.binning.field_bins import Evidence, FieldBins
+from riskplane.models.binning.search import as_stated, roundest
+from riskplane.models.binning.stated_bins import fault_of
+from riskplane.models.encoding import trends
+from riskplane.models.encoding.shape_finding import BINS
 from riskplane.models.errors import InputError
-from riskplane.models.features import trends
-from riskplane.models.features.bands import band_order
-from riskplane.models.features.bin_layout import MOST_BINS, BinLayout
-from riskplane.models.features.binning import as_stated, roundest
-from riskplane.models.features.field_bins import Evidence, FieldBins
-from riskplane.models.features.options import StatedShape
-from riskplane.models.features.sample import Sample, Tally
-from riskplane.models.features.shape_finding import BINS
-from riskplane.models.features.shapes import Shape, Trend
-from riskplane.models.features.stated_bins import fault_of
+from riskplane.models.fields.bin_layout import MOST_BINS, BinLayout
+from riskplane.models.fields.shapes import Shape, Trend
+from riskplane.models.parsing.bands import band_order
+from riskplane.models.sampling.sample import Sample, Tally
+from riskplane.models.sampling.table_options import StatedShape
 
 ChosenShape = Literal[Trend, "free"]
 

@@ -10,18 +10,18 @@ from pydantic import Field
 
 from riskplane.models.analysis.periods import Period, Periods, PeriodTotals
 from riskplane.models.arrays import Floats
+from riskplane.models.binning.field_bins import Bin
+from riskplane.models.binning.search import Binning
+from riskplane.models.encoding.shape_finding import find_shape
 from riskplane.models.evaluation.correlation import correlations
 from riskplane.models.evaluation.results import Result
-from riskplane.models.features.binning import Binning
-from riskplane.models.features.field_bins import Bin
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.sample import Sample, Tally
-from riskplane.models.features.shape_finding import find_shape
-from riskplane.models.features.shapes import Shape
-from riskplane.models.features.table import Table
+from riskplane.models.fields.shapes import Shape
+from riskplane.models.parsing.table import Table
 from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.sampling import schema_and_sample
 from riskplane.models.roles.verdict import Role
+from riskplane.models.sampling.sample import Sample, Tally
+from riskplane.models.sampling.table_options import TableOptions
 
 _THREADS = min(os.cpu_count() or 1, 4)
 _PERCENTS = (0, 1, 5, 25, 50, 75, 95, 99, 100)

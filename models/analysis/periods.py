@@ -5,12 +5,12 @@ import polars as pl
 from pydantic import Field
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.binning.field_bins import weights_of_evidence
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.results import Result, ratio
 from riskplane.models.evaluation.stability import psi_terms
-from riskplane.models.features.field_bins import weights_of_evidence
-from riskplane.models.features.sample import Sample, Tally, totals
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.table import unnamed
+from riskplane.models.sampling.sample import Sample, Tally, totals
 from riskplane.models.wording import listed, number_text
 
 _MOST_PERIODS = 12

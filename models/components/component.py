@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.encoder import Encoder
+from riskplane.models.encoding.encoder import Encoder
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ from riskplane.models.components.simd import (
     total,
     unpack,
 )
-from riskplane.models.features.encoder import Encoder
+from riskplane.models.encoding.encoder import Encoder
 
 TOLERANCE = 1e-12
 QUANTILES = 1_024

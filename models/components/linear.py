@@ -13,7 +13,7 @@ import numpy as np
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
 from riskplane.models.components.component import Component
-from riskplane.models.features.encoder import Encoder
+from riskplane.models.encoding.encoder import Encoder
 
 CHUNK_ROWS = 16_384
 

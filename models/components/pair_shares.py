@@ -12,7 +12,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.features.pairs import compare
+from riskplane.models.encoding.pairs import compare
 
 
 @compiled(error_model="numpy")

@@ -15,8 +15,8 @@ from riskplane.models.components.component import Component
 from riskplane.models.components.pair_shares import add_by_field
 from riskplane.models.components.probes import IN_SET, fill_probes
 from riskplane.models.components.simd import WIDTH
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, with_pairs
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, with_pairs
 
 if TYPE_CHECKING:
     import lightgbm

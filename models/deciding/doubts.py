@@ -6,11 +6,11 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.contract import known_codes, usual_range
-from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.ranges import closed, range_text, without
-from riskplane.models.features.schema import Field
-from riskplane.models.features.value_sets import two_valued
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
+from riskplane.models.encoding.value_sets import two_valued
+from riskplane.models.fields.contract import known_codes, usual_range
+from riskplane.models.fields.ranges import closed, range_text, without
+from riskplane.models.fields.schema import Field
 
 
 class DoubtFinder:

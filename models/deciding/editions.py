@@ -12,7 +12,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.first_edition import FirstEditionWriter
 from riskplane.models.deciding.reasons import ReasonWriter, Writer
 from riskplane.models.deciding.second_edition import SecondEditionWriter
-from riskplane.models.features.table import Arithmetic
+from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.policy import ReasonWording
 
 

@@ -16,12 +16,12 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.machine import text_code
-from riskplane.models.features.contract import Contract, Word, read_cell, read_word, unreadable
-from riskplane.models.features.declared import InputKind
-from riskplane.models.features.flags import read_flag
-from riskplane.models.features.schema import UNSEEN, Field, InputSchema
-from riskplane.models.features.spelling import category_key, rough_key
-from riskplane.models.features.table import unnamed
+from riskplane.models.fields.contract import Contract, Word, read_cell, read_word, unreadable
+from riskplane.models.fields.declared import InputKind
+from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.parsing.flags import read_flag
+from riskplane.models.parsing.spelling import category_key, rough_key
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.policy import Policy
 
 

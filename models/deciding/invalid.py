@@ -9,10 +9,10 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.inputs import Input
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.value_sets import two_valued
 from riskplane.models.expressions.steps import Value
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.ranges import Range, range_text
-from riskplane.models.features.value_sets import two_valued
+from riskplane.models.fields.ranges import Range, range_text
 
 _TEXT_CODES: Range = (0, None)
 _OPEN: Range = (None, None)

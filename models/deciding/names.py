@@ -10,9 +10,9 @@ from riskplane.models.deciding.inputs import Input
 from riskplane.models.expressions.faults import meant_name
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import KINDS, Kind, Steps, Value
-from riskplane.models.features.declared import DeclaredInput
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import category_key
+from riskplane.models.fields.declared import DeclaredInput
+from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import Policy
 from riskplane.models.wording import listed, suggestion
 

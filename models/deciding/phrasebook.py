@@ -9,12 +9,12 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.flags import read_flag
-from riskplane.models.features.infinity import as_written, read_infinity
-from riskplane.models.features.schema import UNSEEN, Field, InputSchema
-from riskplane.models.features.spelling import category_key
-from riskplane.models.features.value_sets import two_valued
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.value_sets import two_valued
+from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.parsing.flags import read_flag
+from riskplane.models.parsing.infinity import as_written, read_infinity
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import ReasonWording, Wording
 
 

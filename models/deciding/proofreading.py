@@ -9,7 +9,7 @@ from riskplane.models.deciding.strategy import BrokenStrategy, Fault, subject_at
 from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.syntax import LONGEST, parse
 from riskplane.models.expressions.typed_numbers import refuse_typed_numbers
-from riskplane.models.features.spelling import category_key
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import Policy
 
 Region = dict[Hashable, int]

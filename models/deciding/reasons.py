@@ -14,9 +14,9 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.best_values import can_improve, try_fields
 from riskplane.models.deciding.phrasebook import Phrasebook, state
 from riskplane.models.deciding.rounding import rounded
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.safest import SafestValues
-from riskplane.models.features.schema import Field
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.fields.schema import Field
 from riskplane.models.policy import ReasonWording
 
 MOST_REASONS = 4

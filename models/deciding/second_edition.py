@@ -6,7 +6,7 @@ is made under it, and it must never change.
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.reasons import ReasonWriter
-from riskplane.models.features.safest import SafestValues
+from riskplane.models.encoding.safest import SafestValues
 
 
 class SecondEditionWriter(ReasonWriter):

@@ -16,10 +16,10 @@ from riskplane.models.expressions.compiler import Compiler
 from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import Op, text_code
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
-from riskplane.models.features.days import date_of
-from riskplane.models.features.declared import DeclaredInput
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.table import Arithmetic
+from riskplane.models.fields.declared import DeclaredInput
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.parsing.days import date_of
+from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.policy import Policy
 
 NO_MATCH = -1.0

@@ -9,10 +9,10 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.inputs import Input
-from riskplane.models.features.contract import ALL_NULL, read_cell, unreadable
-from riskplane.models.features.infinity import INFINITIES
-from riskplane.models.features.schema import Field
-from riskplane.models.features.table import unnamed
+from riskplane.models.fields.contract import ALL_NULL, read_cell, unreadable
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.infinity import INFINITIES
+from riskplane.models.parsing.table import unnamed
 
 
 class TypedRows(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 import lightgbm
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.encodings import Encoding
-from riskplane.models.features.sample import totals
+from riskplane.models.encoding.encodings import Encoding
+from riskplane.models.sampling.sample import totals
 
 
 def start_booster(encoding: Encoding, parameters: dict[str, Any], threads: int) -> lightgbm.Booster:

@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.estimators.logistic import Line
-from riskplane.models.features.sample import totals
+from riskplane.models.sampling.sample import totals
 
 _LONGEST_STEP = 1.0
 

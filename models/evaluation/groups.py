@@ -10,8 +10,8 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.bins import Bins
-from riskplane.models.features.names import protected_basis
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.wording import number_text
 
 MISSING = "(missing)"

@@ -17,7 +17,7 @@ from scipy.special import chdtrc, rel_entr
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.bins import MISSING_BIN, OTHER_BIN, UNSEEN_BIN, Bins
 from riskplane.models.evaluation.results import Result, effective_rows, weights_or_ones
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import PointsScale
 
 MATERIAL_PSI = 0.10

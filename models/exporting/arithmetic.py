@@ -13,6 +13,7 @@ from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.encoding.encoder import EncodedColumn
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.derived_fields import define_fields
 from riskplane.models.exporting.formulas import (
@@ -25,7 +26,6 @@ from riskplane.models.exporting.formulas import (
     piecewise,
 )
 from riskplane.models.exporting.trees import tree_formulas
-from riskplane.models.features.encoder import EncodedColumn
 from riskplane.models.policy import PointsScale
 
 MOST_NUMBERS = 500_000

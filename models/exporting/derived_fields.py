@@ -19,8 +19,8 @@ from riskplane.models.exporting.formulas import (
 )
 from riskplane.models.expressions.derived import Formulas
 from riskplane.models.expressions.machine import Op, Program, text_code
-from riskplane.models.features.infinity import INFINITY
-from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.parsing.infinity import INFINITY
 
 
 def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variable]:

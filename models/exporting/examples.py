@@ -8,10 +8,10 @@ from riskplane.models.components.probes import IN_SET
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.exporting.arithmetic import require_default_model
-from riskplane.models.features.contract import Contract
-from riskplane.models.features.days import date_of, read_day
-from riskplane.models.features.schema import Field
-from riskplane.models.features.spelling import category_key
+from riskplane.models.fields.contract import Contract
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.days import date_of, read_day
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import PointsScale
 from riskplane.models.risk import pd_of
 

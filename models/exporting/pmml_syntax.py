@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from riskplane.models.exporting.arithmetic import Arithmetic
 from riskplane.models.exporting.formulas import Call, Case, Formula, Variable, call, case, quotient
 from riskplane.models.exporting.texts import category_spellings, missing_words
-from riskplane.models.features.schema import UNSEEN, Field
+from riskplane.models.fields.schema import UNSEEN, Field
 
 DOUBLE = {"optype": "continuous", "dataType": "double"}
 TYPES = {

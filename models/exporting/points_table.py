@@ -13,8 +13,8 @@ import polars as pl
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import code_key
-from riskplane.models.features.encoder import EncodedColumn
-from riskplane.models.features.schema import UNSEEN, Field
+from riskplane.models.encoding.encoder import EncodedColumn
+from riskplane.models.fields.schema import UNSEEN, Field
 from riskplane.models.policy import PointsScale
 
 

@@ -17,7 +17,7 @@ from riskplane.models.exporting.formulas import Formula, Variable, call, total, 
 from riskplane.models.exporting.sql_reading import CellReader
 from riskplane.models.exporting.sql_syntax import Syntax
 from riskplane.models.exporting.texts import header_lines, require_writable
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.policy import PointsScale
 
 TABLE = "applicants"

@@ -3,8 +3,8 @@
 import re
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import MISSING, category_key
+from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.parsing.spelling import MISSING, category_key
 from riskplane.models.policy import PointsScale
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskplane.models.components import probes
 from riskplane.models.components.trees import TreeComponent
+from riskplane.models.encoding.pairs import DIFFERENCE
 from riskplane.models.exporting.formulas import (
     Call,
     Definitions,
@@ -15,7 +16,6 @@ from riskplane.models.exporting.formulas import (
     call,
     case,
 )
-from riskplane.models.features.pairs import DIFFERENCE
 
 Sides = tuple[Call, Call] | bool
 """The tests for going left and for going right, or whether every row goes left."""

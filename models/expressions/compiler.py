@@ -12,7 +12,7 @@ from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.expressions.syntax import function_name, parse, position_of
-from riskplane.models.features.days import day_number
+from riskplane.models.parsing.days import day_number
 
 _MOST_STEPS = 20_000
 _DEEPEST_TREE = 100

@@ -9,9 +9,9 @@ from riskplane.models.errors import InputError
 from riskplane.models.expressions.faults import ExpressionError, meant_name
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import KINDS, Steps, Value
-from riskplane.models.features.schema import UNSEEN, Field, InputSchema
-from riskplane.models.features.spelling import category_key
-from riskplane.models.features.table import Arithmetic
+from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.wording import listed, suggestion
 
 _NO_TEXT = -1.0  # the code of a category that training never saw, which equals no written text

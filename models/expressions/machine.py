@@ -16,8 +16,8 @@ import numpy as np
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
 from riskplane.models.expressions import decimals
-from riskplane.models.features.spelling import category_key
-from riskplane.models.features.table import Arithmetic
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.table import Arithmetic
 
 _BLOCK_ROWS = 128
 _FARTHEST_DAY = 3_000_000.0

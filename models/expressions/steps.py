@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from riskplane.models.expressions.machine import Op, Program, text_code
-from riskplane.models.features.schema import Field
-from riskplane.models.features.table import Arithmetic
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.table import Arithmetic
 
 Kind = Literal["number", "text", "date", "condition", "null"]
 

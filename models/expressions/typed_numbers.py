@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from riskplane.models.expressions.faults import ExpressionError
-from riskplane.models.features.numerals import parse_numeral
+from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.wording import listed
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.spelling import category_key
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
 _NUMBER = r"[-+]?(?:inf(?:inity)?|(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"

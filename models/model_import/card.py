@@ -15,13 +15,13 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
 from riskplane.models.errors import InputError
-from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.schema import Field
-from riskplane.models.features.spelling import category_key
+from riskplane.models.fields.schema import Field
 from riskplane.models.model_import.bin_labels import Range, before
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import IMPORTED_FROM, Incumbent, rounding_of
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import PointsScale
 from riskplane.models.risk import pd_of
 from riskplane.models.wording import listed

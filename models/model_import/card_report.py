@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from riskplane.models.binning.field_bins import FieldBins
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.bin_layout import BinLayout
-from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.field_bins import FieldBins
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import Field
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
+from riskplane.models.fields.bin_layout import BinLayout
+from riskplane.models.fields.schema import Field
 from riskplane.models.report import Scorecard, ScorecardBin
+from riskplane.models.sampling.sample import Sample
 
 
 def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:

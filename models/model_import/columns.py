@@ -9,17 +9,17 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
-from riskplane.models.features.columns import with_kinds
-from riskplane.models.features.contract import ALL_NULL
-from riskplane.models.features.flags import is_flag, read_flag
-from riskplane.models.features.labels import as_text
-from riskplane.models.features.ranges import Range
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import MISSING, Spelling, category_key
-from riskplane.models.features.table import Table, unnamed
+from riskplane.models.fields.contract import ALL_NULL
+from riskplane.models.fields.ranges import Range
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.model_import.incumbent import MOST_CATEGORIES, MOST_FEATURES, check_limit
+from riskplane.models.parsing.flags import is_flag, read_flag
+from riskplane.models.parsing.spelling import MISSING, Spelling, category_key
+from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.special_codes import suspected_codes
+from riskplane.models.sampling.columns import with_kinds
+from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed, suggestion
 
 

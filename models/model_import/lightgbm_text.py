@@ -8,7 +8,6 @@ from pydantic import TypeAdapter
 
 from riskplane.models.components.booster import read_trees
 from riskplane.models.errors import InputError
-from riskplane.models.features.spelling import category_key
 from riskplane.models.model_import.boosted import Coding, boosted_model
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import (
@@ -20,6 +19,7 @@ from riskplane.models.model_import.incumbent import (
     check_limit,
     refusing_damage,
 )
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
 _CATEGORIES = TypeAdapter(list[list[str | bool | int | float]] | None)

@@ -7,10 +7,6 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.metrics import binary_metrics
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.rows import Rows, select_rows
-from riskplane.models.features.table import Table
-from riskplane.models.features.weights import at_population_rate
 from riskplane.models.model_import.card import card_incumbent
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import Incumbent
@@ -22,9 +18,13 @@ from riskplane.models.model_import.pmml import read_pmml
 from riskplane.models.model_import.points_table import PointsTable, read_card
 from riskplane.models.model_import.reconciliation import own_answers, reconcile
 from riskplane.models.model_import.xgboost_json import read_xgboost
+from riskplane.models.parsing.table import Table
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import Reconciliation
 from riskplane.models.risk import pd_of
+from riskplane.models.sampling.rows import Rows, select_rows
+from riskplane.models.sampling.table_options import TableOptions
+from riskplane.models.sampling.weights import at_population_rate
 from riskplane.models.wording import listed, suggestion
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.infinity import read_infinity
-from riskplane.models.features.options import Label, Labels, TableOptions
+from riskplane.models.parsing.infinity import read_infinity
 from riskplane.models.policy import PointsScale
+from riskplane.models.sampling.table_options import Label, Labels, TableOptions
 
 Format = Literal["lightgbm", "xgboost", "scorecard", "pmml", "artifact"]
 FORMATS = {

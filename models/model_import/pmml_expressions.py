@@ -5,9 +5,9 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from xml.etree.ElementTree import Element
 
-from riskplane.models.features.spelling import category_key
 from riskplane.models.model_import.bin_labels import Range, after
 from riskplane.models.model_import.pmml_predicates import COMPARISONS, Value, unknown
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
 Expression = Callable[[Value], Value]

@@ -7,9 +7,6 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.flags import is_flag, read_flag
-from riskplane.models.features.infinity import INFINITY
-from riskplane.models.features.spelling import MISSING, category_key
 from riskplane.models.model_import.bin_labels import Range, after
 from riskplane.models.model_import.card import FieldPoints
 from riskplane.models.model_import.columns import Columns
@@ -28,6 +25,9 @@ from riskplane.models.model_import.pmml_predicates import (
     compares_order,
     unknown,
 )
+from riskplane.models.parsing.flags import is_flag, read_flag
+from riskplane.models.parsing.infinity import INFINITY
+from riskplane.models.parsing.spelling import MISSING, category_key
 from riskplane.models.wording import listed, number_text
 
 _MOST_TRIALS = 20_000_000

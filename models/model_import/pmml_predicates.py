@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.spelling import category_key
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
 Value = float | str | None

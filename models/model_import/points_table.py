@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.features.flags import read_flag
-from riskplane.models.features.options import EVERY_NUMBER
-from riskplane.models.features.spelling import category_key
 from riskplane.models.model_import.bin_labels import printed_array, read_range, split_at_commas
 from riskplane.models.model_import.card import Bin, Card, FieldPoints
 from riskplane.models.model_import.columns import Columns
@@ -21,7 +18,10 @@ from riskplane.models.model_import.number_bins import (
 )
 from riskplane.models.model_import.optbinning import SpecialRows, is_optbinning, lacks_intercept
 from riskplane.models.model_import.options import ImportSpec
+from riskplane.models.parsing.flags import read_flag
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import PointsScale
+from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.wording import listed
 
 _OPTBINNING, _SCORECARDPY, _TOAD, _PLAIN = "optbinning", "scorecardpy", "toad", "a points table"

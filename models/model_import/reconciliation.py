@@ -4,8 +4,8 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.features.table import Table, unnamed
 from riskplane.models.model_import.incumbent import Incumbent, rounding_of
+from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import DifferingRow, Reconciliation
 from riskplane.models.risk import pd_of

@@ -8,21 +8,10 @@ import polars as pl
 
 from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError
-from riskplane.models.features.columns import (
-    NOT_INCLUDED,
-    UNSCORED_KINDS,
-    check_columns,
-    columns_with_a_job,
-    is_protected,
-    with_kinds,
-)
-from riskplane.models.features.names import names_a_reference
-from riskplane.models.features.options import TableOptions, Use
-from riskplane.models.features.rows import Rows, select_rows
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import Field
-from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Table, unnamed
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.column_names import names_a_reference
+from riskplane.models.parsing.spelling import Spelling
+from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.roles.derived import refuse_to_read, with_derived
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
@@ -39,6 +28,17 @@ from riskplane.models.roles.verdict import (
     why_codes,
     written,
 )
+from riskplane.models.sampling.columns import (
+    NOT_INCLUDED,
+    UNSCORED_KINDS,
+    check_columns,
+    columns_with_a_job,
+    is_protected,
+    with_kinds,
+)
+from riskplane.models.sampling.rows import Rows, select_rows
+from riskplane.models.sampling.sample import Sample
+from riskplane.models.sampling.table_options import TableOptions, Use
 
 _ASKED = "as you asked"
 _IDENTIFIER = "an identifier"

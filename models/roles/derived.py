@@ -12,13 +12,13 @@ from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import Value
 from riskplane.models.expressions.typed_numbers import refuse_typed_numbers
-from riskplane.models.features.columns import with_kinds
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.spelling import Spelling
-from riskplane.models.features.table import Kind, Table
+from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.parsing.spelling import Spelling
+from riskplane.models.parsing.table import Kind, Table
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.special_codes import find_codes
+from riskplane.models.sampling.columns import with_kinds
+from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed
 
 

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.names import (
+from riskplane.models.parsing.column_names import (
     ends_as_a_reference,
     names_a_code,
     names_a_reference,
     names_an_amount,
     names_an_identifier,
 )
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.table import unnamed
 
 _LEAST_IDENTITIES = 30
 _NEARLY_ALL = 0.9

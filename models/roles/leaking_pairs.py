@@ -15,10 +15,10 @@ from functools import cache
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.encoding.pairs import DIFFERENCE, RATIO, RULES, with_pairs
 from riskplane.models.evaluation.metrics import auc
-from riskplane.models.features.pairs import DIFFERENCE, RATIO, RULES, with_pairs
-from riskplane.models.features.sample import Sample
 from riskplane.models.roles.leaks import LEAST_ROWS_PER_VALUE, SUSPECT_AUC
+from riskplane.models.sampling.sample import Sample
 
 _SCREENED_ROWS_OF_AN_OUTCOME = 250
 _TESTED_ROWS_OF_AN_OUTCOME = 1_500

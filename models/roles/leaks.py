@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from riskplane.models.arrays import Floats
-from riskplane.models.features.sample import Sample, Tally
+from riskplane.models.sampling.sample import Sample, Tally
 
 SUSPECT_AUC = 0.92
 _SUSPECT_PURITY = 0.99

@@ -1,10 +1,10 @@
 """The roles of a table's columns, for a model that may learn from only some of its rows."""
 
 from riskplane.models.arrays import Integers
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.schema import Field
+from riskplane.models.fields.schema import Field
 from riskplane.models.roles.decision import Roles
 from riskplane.models.roles.fields import describe_field
+from riskplane.models.sampling.table_options import TableOptions
 
 _SEEN_IN_TRAINING = (
     *("nullable", "example", "minimum", "maximum"),

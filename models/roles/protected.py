@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Booleans, Integers
-from riskplane.models.features.flags import read_flag
-from riskplane.models.features.names import protected_basis, split_off_group, words_of
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.column_names import protected_basis, split_off_group, words_of
+from riskplane.models.parsing.flags import read_flag
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.roles.vocabulary import is_paint, what_a_label_is, what_labels_are
 from riskplane.models.wording import listed
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.columns import no_fields_message
-from riskplane.models.features.copies import borrowers
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.roles.decision import Roles
+from riskplane.models.sampling.columns import no_fields_message
+from riskplane.models.sampling.copies import borrowers
+from riskplane.models.sampling.sample import Sample
+from riskplane.models.sampling.table_options import TableOptions
 
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 

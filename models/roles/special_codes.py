@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.features.infinity import INFINITIES
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.table import Table, unnamed
+from riskplane.models.parsing.infinity import INFINITIES
+from riskplane.models.parsing.table import Table, unnamed
+from riskplane.models.sampling.table_options import TableOptions
 
 _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10

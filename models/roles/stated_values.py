@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from riskplane.models.features.options import EVERY_NUMBER, TableOptions
-from riskplane.models.features.ranges import closed, range_text
-from riskplane.models.features.schema import Field
-from riskplane.models.features.table import unnamed
+from riskplane.models.fields.ranges import closed, range_text
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.roles.verdict import written
+from riskplane.models.sampling.table_options import EVERY_NUMBER, TableOptions
 
 _MOST_EXAMPLES = 3
 

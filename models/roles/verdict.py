@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from riskplane.models.features.infinity import as_written
-from riskplane.models.features.options import Use
+from riskplane.models.parsing.infinity import as_written
+from riskplane.models.sampling.table_options import Use
 from riskplane.models.wording import listed
 
 _MOST_REASONS = 25

@@ -10,7 +10,7 @@ from functools import cache, partial
 from babel import Locale
 from babel.core import get_global
 
-from riskplane.models.features.names import any_of, words_of
+from riskplane.models.parsing.column_names import any_of, words_of
 
 _MOST_ROWS = 0.6
 _LOCALES = "en es pt fr it de nl pl tr id ru zh ja ko"

@@ -7,7 +7,7 @@ from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard, VersionReport
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from riskplane.models.features.binning import Binning
-from riskplane.models.features.encoder import EncodedColumn
-from riskplane.models.features.encodings import FEW_CATEGORIES, Encoding, Feature
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.shape_finding import find_shape
-from riskplane.models.features.transforms import cross_fitted
+from riskplane.models.binning.search import Binning
+from riskplane.models.encoding.encoder import EncodedColumn
+from riskplane.models.encoding.encodings import FEW_CATEGORIES, Encoding, Feature
+from riskplane.models.encoding.shape_finding import find_shape
+from riskplane.models.encoding.transforms import cross_fitted
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.field_selection import select_fields
 from riskplane.models.training.shaping import find_shapes
 

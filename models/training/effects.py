@@ -9,10 +9,10 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.bins import Bins
 from riskplane.models.evaluation.fairness import AgeTest, age_test
 from riskplane.models.evaluation.groups import AGE_BASES, ELDERLY_FROM, age_units, are_known_ages
-from riskplane.models.features.names import protected_basis
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import Field
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.report import EffectPoint
+from riskplane.models.sampling.sample import Sample
 
 _SAMPLED_ROWS = 1_500
 _ROWS_TRIED_AT_EACH_AGE = 100

@@ -15,7 +15,7 @@ from scipy.special import expit, xlogy
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import Line, fit_logistic
-from riskplane.models.features.sample import Sample
+from riskplane.models.sampling.sample import Sample
 
 _RIDGE = 1.0
 # Akaike's price of a coefficient. Bins are fitted to these same rows, so each beyond two earns

@@ -16,16 +16,16 @@ from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.results import weights_or_ones
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
-from riskplane.models.features.outcomes import read_outcomes
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import UNSEEN
-from riskplane.models.features.shapes import Shape
-from riskplane.models.features.weights import at_population_rate, population_sentence
+from riskplane.models.fields.schema import UNSEEN
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.model_import.card_report import describe_card
 from riskplane.models.model_import.matching import Matched
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
+from riskplane.models.sampling.outcomes import read_outcomes
+from riskplane.models.sampling.sample import Sample
+from riskplane.models.sampling.weights import at_population_rate, population_sentence
 from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.evaluating import (

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from riskplane.models.catalog import BLEND, CATALOG
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.features.table import Table
+from riskplane.models.parsing.table import Table
 from riskplane.models.report import Leaderboard, Scorecard
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.blend import blend

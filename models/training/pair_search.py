@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import expit
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.encoding.encodings import Encoding, tree_encoding
+from riskplane.models.encoding.pairs import NO_PAIRS, RULES, with_pairs
 from riskplane.models.estimators.gbdt import grow, start_booster
-from riskplane.models.features.encodings import Encoding, tree_encoding
-from riskplane.models.features.pairs import NO_PAIRS, RULES, with_pairs
-from riskplane.models.features.sample import Sample, totals
+from riskplane.models.sampling.sample import Sample, totals
 
 _MOST_ROWS_OF_AN_OUTCOME = 6_000
 _MOST_FIELDS = 64

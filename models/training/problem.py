@@ -9,22 +9,22 @@ import numpy as np
 from scipy.special import logit
 
 from riskplane.models.arrays import Floats
+from riskplane.models.binning.stated_bins import check_bins
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
-from riskplane.models.features.rows import Rows
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.schema import InputSchema
-from riskplane.models.features.shapes import Shape
-from riskplane.models.features.stated_bins import check_bins
-from riskplane.models.features.table import Table
-from riskplane.models.features.weights import population_factors
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.fields.shapes import Shape
+from riskplane.models.parsing.table import Table
 from riskplane.models.report import DataSummary, RejectInference, Validation
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.derived import with_derived
 from riskplane.models.roles.narrowing import narrowed
 from riskplane.models.roles.sampling import schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
+from riskplane.models.sampling.rows import Rows
+from riskplane.models.sampling.sample import Sample
+from riskplane.models.sampling.weights import population_factors
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
 from riskplane.models.training.reject_inference import infer_rejects

@@ -21,9 +21,9 @@ from riskplane.models.evaluation.metrics import binary_metrics
 from riskplane.models.evaluation.results import Z_95, weights_or_ones
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet
-from riskplane.models.features.rows import MIN_PER_OUTCOME
 from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
+from riskplane.models.sampling.rows import MIN_PER_OUTCOME
 from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.evaluating import signs_of_no_signal

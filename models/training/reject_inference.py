@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import expit
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.encoding.encodings import smooth_encoding
 from riskplane.models.estimators.logistic import fit_logistic
 from riskplane.models.evaluation.metrics import auc
-from riskplane.models.features.encodings import smooth_encoding
-from riskplane.models.features.sample import Sample
 from riskplane.models.report import Assumption, RejectInference
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import Rejects
 from riskplane.models.training.calibration import TuningOutcomes
 from riskplane.models.training.folds import PARTS, Folds, OuterFold, Split

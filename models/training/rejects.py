@@ -15,11 +15,11 @@ from riskplane.models.arrays import Floats
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.derived import Derivation
-from riskplane.models.features.labels import as_text
-from riskplane.models.features.schema import UNSEEN, InputSchema
-from riskplane.models.features.spelling import category_key
-from riskplane.models.features.table import Table
+from riskplane.models.fields.schema import UNSEEN, InputSchema
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.table import Table
 from riskplane.models.roles.decision import Roles
+from riskplane.models.sampling.labels import as_text
 from riskplane.models.specification import check_reject_columns
 from riskplane.models.wording import listed
 

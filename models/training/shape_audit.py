@@ -13,8 +13,8 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.features.schema import Field
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.schema import Field
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import FieldAudit, ShapeAudit
 from riskplane.models.wording import listed

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import expit
 
 from riskplane.models.arrays import Floats
+from riskplane.models.encoding import transforms, trends
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.encodings import FEW_CATEGORIES
+from riskplane.models.encoding.shape_finding import BINS, find_shape, own_trend
 from riskplane.models.estimators.logistic import fit_logistic
-from riskplane.models.features import transforms, trends
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.encodings import FEW_CATEGORIES
-from riskplane.models.features.sample import Sample, Tally, totals
-from riskplane.models.features.shape_finding import BINS, find_shape, own_trend
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.shapes import Shape
+from riskplane.models.sampling.sample import Sample, Tally, totals
 
 _RIDGE = 3.0
 _GAIN_OVER_A_DIRECTION = 7.0

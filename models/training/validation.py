@@ -6,11 +6,11 @@ from typing import Literal
 import polars as pl
 
 from riskplane.models.arrays import Integers
-from riskplane.models.features.labels import as_text
-from riskplane.models.features.rows import Rows, early_rows
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.table import unnamed
+from riskplane.models.parsing.table import unnamed
 from riskplane.models.report import Periods
+from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.rows import Rows, early_rows
+from riskplane.models.sampling.sample import Sample
 
 Method = Literal["nested_cross_validation", "hold_out", "out_of_time"]
 

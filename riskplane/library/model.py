@@ -21,7 +21,7 @@ from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisio
 from riskplane.models.deciding.reasons import ReasonWriter
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.points_table import points_table
-from riskplane.models.features.contract import ALL_NULL
+from riskplane.models.fields.contract import ALL_NULL
 from riskplane.models.policy import PointsScale, Policy
 
 NO_LIMITS = Limits(max_bytes=sys.maxsize, max_rows=sys.maxsize, max_columns=sys.maxsize)

@@ -13,9 +13,9 @@ from riskplane.library.frames import Data, as_file, declared_categories
 from riskplane.library.model import NO_LIMITS, Model
 from riskplane.models import training
 from riskplane.models.errors import InputError
-from riskplane.models.features.options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
-from riskplane.models.features.table import Kind
+from riskplane.models.parsing.table import Kind
 from riskplane.models.report import VersionReport
+from riskplane.models.sampling.table_options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.job_warnings import job_warnings
 

@@ -12,7 +12,7 @@ from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.models import artifact
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from tests.dashboard.pages import Page
 from tests.support.api import bearer, open_api, refusal
 from tests.support.postgres import find_programs

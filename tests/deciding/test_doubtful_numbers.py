@@ -7,7 +7,7 @@ import pytest
 
 from riskplane.models.deciding.engine import Applicants, DecisionEngine
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import DECISIONS, Policy
 from tests.support.bureau import GOOD, bureau_candidate, bureau_rows, fit_bureau
 

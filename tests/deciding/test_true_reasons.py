@@ -14,10 +14,10 @@ from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.phrasebook import default_code
-from riskplane.models.features.contract import Contract
-from riskplane.models.features.encoder import EncodedColumn, Encoder
-from riskplane.models.features.safest import SafestValues
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
+from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.fields.contract import Contract
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import DECLINE, PointsScale, Policy
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.imported import evaluate_import

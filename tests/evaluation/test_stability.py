@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from riskplane.models.evaluation.stability import Reference
-from riskplane.models.features.schema import UNSEEN, Field, InputSchema
+from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 
 approx = pytest.approx
 

@@ -16,7 +16,7 @@ from riskplane.models.exporting.dialects import DIALECTS
 from riskplane.models.exporting.examples import answers, made_up_applicants
 from riskplane.models.exporting.pmml import write_pmml
 from riskplane.models.exporting.sql import write_sql
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import Policy, ReasonWording
 from riskplane.models.specification import TrainingSpec
 from tests.exporting.engines import SCALE, Pypmml, assert_agrees

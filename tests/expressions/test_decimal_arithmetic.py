@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from riskplane.models.deciding.strategy import Outputs, Strategy
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy
 
 SCHEMA = InputSchema(

@@ -12,7 +12,7 @@ from dateutil.relativedelta import relativedelta
 
 from riskplane.models.deciding.inputs import read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy, Outputs, Strategy, shown
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy
 
 SCHEMA = InputSchema(

@@ -12,7 +12,7 @@ import xlwt
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, open_applicants, read_table
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 
 
 def as_bytes(content):

@@ -9,9 +9,9 @@ import pytest
 
 from riskplane.app.common.limits import FileTooLarge, Limits
 from riskplane.models.errors import InputError
-from riskplane.models.features.options import TableOptions
-from riskplane.models.features.schema import InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.roles.decision import decide_roles
+from riskplane.models.sampling.table_options import TableOptions
 from tests.ingest.saved import (
     ods,
     old_workbook,

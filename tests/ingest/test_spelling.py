@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from riskplane.models.features.spelling import Spelling, category_key
+from riskplane.models.parsing.spelling import Spelling, category_key
 from tests.ingest.saved import one_column, read
 
 POUNDS = Spelling(grouped=True, unit="£")

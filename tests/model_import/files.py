@@ -11,7 +11,7 @@ from scipy.special import expit
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.app.ingest.points import read_points
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.model_import.matching import match
 from riskplane.models.model_import.options import ImportSpec
 from riskplane.models.policy import PointsScale

@@ -12,7 +12,7 @@ from riskplane.models import artifact
 from riskplane.models.exporting.examples import made_up_applicants
 from riskplane.models.exporting.pmml import write_pmml
 from riskplane.models.exporting.points_table import points_table
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import PointsScale
 from tests.model_import.files import ROWS, imported, pds, saved
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import PointsScale
 from riskplane.models.training.imported import evaluate_import
 from tests.model_import.files import CARDS, OPTBINNING, ROWS, imported, pds, scores, with_answers

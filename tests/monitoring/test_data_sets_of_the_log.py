@@ -11,7 +11,7 @@ from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.erasure import purge
 from riskplane.app.retraining import making
 from riskplane.models import training
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.specification import TrainingSpec
 from tests.dashboard.pages import BROWSER, Page, send, view
 from tests.monitoring.lender import Lender

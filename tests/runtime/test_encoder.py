@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskplane.models.features.encoder import EncodedColumn, Encoder
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
 from tests.runtime.builders import NONE, applicants, mixed_encoder
 
 # Quarters, so that values often fall exactly on knots.

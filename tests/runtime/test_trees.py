@@ -3,7 +3,7 @@ import pytest
 
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.errors import InputError
-from riskplane.models.features.schema import UNSEEN
+from riskplane.models.fields.schema import UNSEEN
 from tests.runtime.builders import boost, model_of, plain_encoder, shapley_values
 
 

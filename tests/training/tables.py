@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, read_table
-from riskplane.models.features.table import Table
+from riskplane.models.parsing.table import Table
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import fit
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from riskplane.models.errors import InputError
-from riskplane.models.features.rows import select_rows
+from riskplane.models.sampling.rows import select_rows
 from tests.training.tables import as_table, fitted, loans, pd_of, request
 
 RATES = {"A": 0.03, "B": 0.08, "C": 0.16, "D": 0.28, "E": 0.45}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from riskplane.models import training
-from riskplane.models.features.names import protected_basis
+from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.specification import TrainingSpec
 from tests.support.loans import LABELS, as_csv, loan_rows, table_of
 

@@ -7,7 +7,7 @@ import pytest
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.training.problem import prepare
 from tests.training.tables import as_table, imported, is_bad, loans, request
 

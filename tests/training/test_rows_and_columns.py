@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from riskplane.models.evaluation.metrics import auc
-from riskplane.models.features.names import protected_basis
-from riskplane.models.features.table import Table
+from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.table import Table
 from riskplane.models.training import fit
 from tests.training.tables import fitted, imported, is_bad, loans, pd_of, request
 

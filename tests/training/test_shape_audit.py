@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from riskplane.models.features.schema import Field, InputSchema
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.training.shape_audit import audit_shapes
 
 RISING = Shape(shape="increasing")

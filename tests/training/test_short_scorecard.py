@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from scipy.special import expit
 
+from riskplane.models.binning.search import roundest
 from riskplane.models.errors import InputError
-from riskplane.models.features.bands import band_order
-from riskplane.models.features.binning import roundest
+from riskplane.models.parsing.bands import band_order
 from riskplane.models.training import train
 from tests.training.tables import as_table, fitted, imported, is_bad, loans, log_odds_of, request
 

@@ -19,7 +19,7 @@ from riskplane.app.web.api.proposed import OR_PROPOSED, proposed
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import attachment, make_router
 from riskplane.models.deciding.inputs import contract_under
-from riskplane.models.features.contract import Contract
+from riskplane.models.fields.contract import Contract
 from riskplane.models.report import VersionReport
 
 router = make_router("Models")

@@ -34,7 +34,7 @@ from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.features.contract import MOST_FAULTS_A_ROW
+from riskplane.models.fields.contract import MOST_FAULTS_A_ROW
 
 router = make_router("Scoring")
 

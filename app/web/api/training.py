@@ -17,7 +17,7 @@ from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import FileOptions, Upload, is_multipart, receive_file
 from riskplane.models.errors import InputError
-from riskplane.models.features.options import TableOptions
+from riskplane.models.sampling.table_options import TableOptions
 
 router = make_router("Training")
 

@@ -11,14 +11,14 @@ from riskplane.app.web.dashboard.formats import cell, typed
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.workbench.card_rows import CardRows
 from riskplane.models.analysis.bin_draft import BinDraft, ChosenShape
+from riskplane.models.binning.field_bins import Evidence
+from riskplane.models.binning.search import Binning
+from riskplane.models.encoding.shape_finding import find_shape
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.typed_numbers import what_to_type
-from riskplane.models.features.bin_layout import MOST_BINS
-from riskplane.models.features.binning import Binning
-from riskplane.models.features.field_bins import Evidence
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.shape_finding import find_shape
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.bin_layout import MOST_BINS
+from riskplane.models.fields.shapes import Shape
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.wording import listed
 
 _MOST_VALUES_TO_MOVE = 200

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from riskplane.app.web.dashboard.formats import cell
 from riskplane.app.web.dashboard.forms import Form, Texts
-from riskplane.models.features.bin_layout import StatedBins, as_layout
+from riskplane.models.fields.bin_layout import StatedBins, as_layout
 
 BINS = TypeAdapter(dict[str, StatedBins])
 _PARAMS = TypeAdapter(dict[str, dict[str, Any]])

@@ -8,7 +8,7 @@ from typing import Any
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import numbers_listed
-from riskplane.models.features.declared import DeclaredInput
+from riskplane.models.fields.declared import DeclaredInput
 
 INPUT_COLUMNS = ("name", "kind", "categories", "low", "high", "special_codes", "unit")
 

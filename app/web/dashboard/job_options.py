@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from riskplane.app.web.dashboard.card_controls import BINS, bins_in_words
 from riskplane.app.web.dashboard.formats import algorithm, cell
-from riskplane.models.features.options import EVERY_NUMBER
+from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
 
 # Each option's title, and what it means to leave it unset where "None" would mislead.

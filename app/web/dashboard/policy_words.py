@@ -7,7 +7,7 @@ from typing import NamedTuple
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS
 from riskplane.models.deciding.strategy import subject_at
-from riskplane.models.features.declared import declared
+from riskplane.models.fields.declared import declared
 from riskplane.models.policy import NoticeTexts, Policy, Wording
 
 _DEFAULT = "the default"

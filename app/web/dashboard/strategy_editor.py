@@ -23,7 +23,7 @@ from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.steps import KINDS
-from riskplane.models.features.declared import DeclaredInput
+from riskplane.models.fields.declared import DeclaredInput
 from riskplane.models.policy import Policy
 
 LABELS = {

@@ -10,7 +10,7 @@ from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, as_typed
 from riskplane.app.web.dashboard.input_row import INPUT_COLUMNS, cells_of, column_at, declared_in
 from riskplane.app.web.dashboard.policy_form import share
-from riskplane.models.features.declared import declared
+from riskplane.models.fields.declared import declared
 from riskplane.models.policy import STRATEGY, Policy
 from riskplane.models.wording import listed
 

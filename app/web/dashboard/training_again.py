@@ -12,8 +12,8 @@ from riskplane.app.web.dashboard.column_controls import PER_COLUMN, fill_column
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.training_form import TrainingForm
-from riskplane.models.features.labels import read_labels
-from riskplane.models.features.options import EVERY_NUMBER, OF_ONE_COLUMN
+from riskplane.models.sampling.labels import read_labels
+from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN
 from riskplane.models.specification import NOTES, TrainingSpec
 
 _TYPED_AS_THEY_ARE = (

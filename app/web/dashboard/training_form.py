@@ -17,8 +17,8 @@ from riskplane.app.jobs.submission import TrainingRequest
 from riskplane.app.web.dashboard.card_controls import bins_in_words, offered_bins, read_card
 from riskplane.app.web.dashboard.column_controls import PER_COLUMN, read_column
 from riskplane.app.web.dashboard.forms import Form, as_typed, numbers_listed
-from riskplane.models.features.labels import as_text
-from riskplane.models.features.options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
+from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
 from riskplane.models.specification import NOTES, Rejects, TrainingSpec
 from riskplane.models.wording import listed, suggestion
 

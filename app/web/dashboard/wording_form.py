@@ -19,7 +19,7 @@ from riskplane.models.deciding.phrasebook import (
     worded_values,
 )
 from riskplane.models.deciding.usual_reasons import USUAL_REASONS
-from riskplane.models.features.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy, ReasonWording, Wording
 
 PARTS = {part: field.title or part for part, field in Wording.model_fields.items()}

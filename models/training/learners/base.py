@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import Algorithm
 from riskplane.models.components.component import Component
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.shapes import Shape
 from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.folds import Split

@@ -6,8 +6,8 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.components.linear import LinearComponent
+from riskplane.models.encoding.encodings import Encoding, smooth_encoding
 from riskplane.models.estimators.logistic import fit_logistic, fit_multinomial
-from riskplane.models.features.encodings import Encoding, smooth_encoding
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit

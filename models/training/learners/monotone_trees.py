@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from riskplane.models.components.linear import LinearComponent
-from riskplane.models.features.encodings import Encoding
-from riskplane.models.features.shaped_encodings import ShapedEncodings, shaped_encodings
+from riskplane.models.encoding.encodings import Encoding
+from riskplane.models.encoding.shaped_encodings import ShapedEncodings, shaped_encodings
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Path, Refit

@@ -19,16 +19,16 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.binning.search import Binning
 from riskplane.models.components.linear import LinearComponent
+from riskplane.models.encoding.encoder import Encoder
+from riskplane.models.encoding.transforms import mapped
 from riskplane.models.estimators.logistic import Line, fit_logistic
 from riskplane.models.estimators.points import BinnedColumns, Curve
-from riskplane.models.features.bin_layout import BinLayout
-from riskplane.models.features.binning import Binning
-from riskplane.models.features.encoder import Encoder
-from riskplane.models.features.options import StatedShape
-from riskplane.models.features.sample import Sample
-from riskplane.models.features.transforms import mapped
+from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.parameters import Setting
+from riskplane.models.sampling.sample import Sample
+from riskplane.models.sampling.table_options import StatedShape
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.card import MOST_FIELDS, Card

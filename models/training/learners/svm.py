@@ -10,12 +10,12 @@ from riskplane.models.arrays import Floats
 from riskplane.models.components.component import Component
 from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.components.linear import LinearComponent
+from riskplane.models.encoding.encodings import Encoding, smooth_encoding
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.search import margins_over_grid
 from riskplane.models.estimators.svm_base import BaseSVM
-from riskplane.models.features.encodings import Encoding, smooth_encoding
-from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_planes
 from riskplane.models.training.learners.base import Learner, Path, Refit
 

@@ -10,11 +10,11 @@ from lightgbm import Booster
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.components.component import Component
 from riskplane.models.components.trees import TreeComponent
+from riskplane.models.encoding.encodings import Encoding, tree_encoding
+from riskplane.models.encoding.pairs import NO_PAIRS, RULES
 from riskplane.models.estimators.gbdt import grow, start_booster
-from riskplane.models.features.encodings import Encoding, tree_encoding
-from riskplane.models.features.pairs import NO_PAIRS, RULES
-from riskplane.models.features.sample import Sample
 from riskplane.models.parameters import Setting
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
 from riskplane.models.training.pair_search import find_pairs

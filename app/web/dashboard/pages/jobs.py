@@ -20,7 +20,7 @@ from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.app.web.dependencies import Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.workbench.difference import difference
-from riskplane.models.features.shapes import Shape
+from riskplane.models.fields.shapes import Shape
 
 router = page_router("/ui/jobs")
 

@@ -21,7 +21,7 @@ from riskplane.app.web.dashboard.training_form import TrainingForm, training_for
 from riskplane.app.web.dependencies import BulkSlot, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.catalog import CATALOG, DEFAULTS, RATING_DEFAULTS
-from riskplane.models.features.options import TableOptions
+from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.specification import TrainingSpec
 
 router = page_router("/ui")

@@ -1,0 +1,184 @@
+"""One field's bins: which values each holds, and what its rows say of it.
+
+WoE = ln(share of goods / share of defaults)
+IV  = sum over bins of (share of goods - share of defaults) WoE
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from pydantic import Field as Described
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.encoding.encoder import EncodedColumn
+from riskplane.models.fields.bin_layout import BinLayout
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.infinity import as_written, read_infinity
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.sampling.sample import Tally, totals
+
+MISSING, OTHER = "(missing)", "(other)"
+
+
+class Bin(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    label: str
+    low: float | None = Described(None, description="The start of its range, which it includes.")
+    high: float | None = Described(None, description="The start of the next one.")
+    values: tuple[str, ...] | tuple[float, ...] = Described(
+        (), description="The categories or codes that it holds. No range holds a special code."
+    )
+    null: bool = Described(False, description="Whether it holds null.")
+    rows: float = Described(description="Or their summed weights, under a weight column.")
+    defaults: float
+    woe: float = Described(description="Above 0 is safer than the average. 0 if it is empty.")
+
+    @property
+    def default_rate(self) -> float | None:
+        return self.defaults / self.rows if self.rows else None
+
+
+class Evidence(NamedTuple):
+    bins: list[Bin]
+    information_value: float
+
+
+class FieldBins:
+    """The layout's own bins come first. Then come those of any other value, each code and null."""
+
+    def __init__(self, field: Field, layout: BinLayout) -> None:
+        self.field, self.layout = field, layout
+        self.edges = None if layout.edges is None else np.array(layout.edges, dtype=np.float64)
+        self.stated = len(layout.groups or ()) if self.edges is None else len(self.edges) + 1
+        self._other = self.stated
+        self._exact: dict[float, int] = {}
+        odd = dict[float | None, int]() | layout.codes
+        odd |= {} if layout.null is None else {None: layout.null}
+        further = sorted({at for at in odd.values() if at >= self.stated})
+        self.count = self.stated + (self.edges is None)
+        renumbered = dict(zip(further, range(self.count, self.count + len(further)), strict=True))
+        odd = {value: renumbered.get(at, at) for value, at in odd.items()}
+        self.count += len(further)
+        for position, group in enumerate(layout.groups or ()):
+            for label in group:
+                if label is None:
+                    odd[None] = position
+                elif (value := matrix_value(field, label)) is not None:
+                    self._exact[value] = position
+        for value in (*field.special_codes, None):
+            if value not in odd and value not in self._exact:
+                odd[value], self.count = self.count, self.count + 1
+        self._null = odd.pop(None)
+        self._exact |= {value: at for value, at in odd.items() if value is not None}
+
+    def of(self, values: Floats) -> Integers:
+        """Each value's bin."""
+        bins = np.full(len(values), self._other)
+        if self.edges is not None:
+            bins = np.searchsorted(self.edges, values, side="right")
+        if self._exact:
+            keys, entries = map(np.array, zip(*sorted(self._exact.items()), strict=True))
+            nearest = np.searchsorted(keys, values).clip(max=len(keys) - 1)
+            bins = np.where(keys[nearest] == values, entries[nearest], bins)
+        return np.where(np.isnan(values), self._null, bins)
+
+    def tally(self, *by_value: Tally) -> Tally:
+        """An entry for each bin, empty or not."""
+        weight, risk = np.zeros((2, self.count))
+        for part in by_value:
+            bins = self.of(part.values)
+            weight += totals(bins, part.weight, self.count)
+            risk += totals(bins, part.risk, self.count)
+        return Tally(np.arange(self.count, dtype=np.float64), weight, risk)
+
+    def column(self, position: int, by_bin: Floats) -> EncodedColumn:
+        exact = {value: float(by_bin[at]) for value, at in self._exact.items()}
+        knots, steps = np.empty(0), by_bin[[self._other]] if self.edges is None else by_bin[:0]
+        if self.edges is not None:
+            knots, steps = self.edges, by_bin[: self.stated]
+        return EncodedColumn(position, "steps", knots, steps, float(by_bin[self._null]), exact)
+
+    def evidence(self, *by_value: Tally) -> Evidence:
+        tally = self.tally(*by_value)
+        woe, information_value = weights_of_evidence(tally)
+        held: list[list[float]] = [[] for _ in range(self.count)]
+        unnamed = (v for part in by_value if self.edges is None for v in part.values.tolist())
+        for value in sorted({*self._exact, *filter(math.isfinite, unnamed)}):
+            if self.field.value_of(value) is not None:  # an unseen category has no name
+                held[self._exact.get(value, self._other)].append(value)
+        ends = [] if self.edges is None else [*pairwise([None, *self.edges.tolist(), None])]
+        ends += [(None, None)] * (self.count - len(ends))
+        bins = [
+            Bin(
+                label=", ".join(self._words(at, *ends[at], held[at])),
+                low=ends[at][0],
+                high=ends[at][1],
+                values=[self.field.value_of(value) for value in held[at]],
+                null=at == self._null,
+                rows=tally.weight[at],
+                defaults=tally.risk[at],
+                woe=woe[at],
+            )
+            for at in range(self.count)
+        ]
+        return Evidence(bins, information_value)
+
+    def _words(
+        self, at: int, low: float | None, high: float | None, held: list[float]
+    ) -> Iterator[str]:
+        """So that someone who works a score by hand finds exactly one bin for each value."""
+        if self.edges is not None and at < self.stated:
+            codes = np.array(self.field.special_codes)
+            inside = codes[np.searchsorted(self.edges, codes, side="right") == at].tolist()
+            apart = " or ".join(_digits(code) for code in inside if code not in held)
+            yield _range_words(low, high) + f" (not {apart})" * bool(apart)
+        for value in map(self.field.value_of, held):
+            yield _quoted_if_unclear(value) if isinstance(value, str) else _digits(value or 0)
+        if self.edges is None and at == self._other:
+            yield OTHER
+        if at == self._null:
+            yield MISSING
+
+
+def matrix_value(field: Field, label: str | float | bool) -> float | None:
+    """None if the field can hold no such value."""
+    if field.kind == "category":
+        return field.category_codes.get(category_key(label))
+    if (infinity := read_infinity(label)) is not None:
+        return infinity
+    with suppress(ValueError, OverflowError):
+        return number if math.isfinite(number := float(label)) else None
+    return None
+
+
+def weights_of_evidence(bins: Tally) -> tuple[Floats, float]:
+    """And the information value. A bin that lacks one outcome is given half a row of each."""
+    defaults, goods = bins.risk, bins.weight - bins.risk
+    filled, is_pure = bins.weight > 0, np.minimum(defaults, goods) < 1e-9
+    good_share = (goods + 0.5 * is_pure) / max(goods.sum(), 0.5)
+    default_share = (defaults + 0.5 * is_pure) / max(defaults.sum(), 0.5)
+    woe = np.where(filled, np.log(good_share / default_share), 0.0)
+    return woe, float((good_share - default_share) @ woe)
+
+
+def _digits(number: float) -> str:
+    """Every one, so that the label is the edge."""
+    return repr(as_written(float(number))).removesuffix(".0")
+
+
+def _range_words(low: float | None, high: float | None) -> str:
+    if low is None:
+        return "any value" if high is None else f"under {_digits(high)}"
+    return (
+        f"{_digits(low)} and over" if high is None else f"{_digits(low)} to under {_digits(high)}"
+    )
+
+
+def _quoted_if_unclear(category: str) -> str:
+    return f"“{category}”" if "," in category or category in (MISSING, OTHER) else category

@@ -1,0 +1,1 @@
+"""The numeric columns that each family of estimators reads."""

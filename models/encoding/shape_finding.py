@@ -1,0 +1,109 @@
+"""A field's shape, from its own default rates or from the analyst's word.
+
+The field is looked at alone. Beside the others it might lean the other way, as bankruptcy does
+beside a bureau score, and that is the very thing that a shape rules out.
+"""
+
+import numpy as np
+from scipy.special import chdtrc, ndtri
+
+from riskplane.models.encoding import transforms, trends
+from riskplane.models.encoding.trends import Fit
+from riskplane.models.fields.shapes import SLOPES, Shape
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.sampling.sample import Sample, Tally
+
+BINS = 20
+
+_SURE_Z = 2.5
+_LEAST_DIFFERENCE = 0.08
+_SURE_EVIDENCE = 6.0
+# A turn must add half as much as the trend has, within these limits. Otherwise a few applicants
+# with no stated income would make more income a risk.
+_TURN_EVIDENCE = (6.0, 20.0)
+_FEW_CODES = 30
+_CODES_PER_NEIGHBOURHOOD = 3
+_ROUND_SHARE_OF_AN_AMOUNT = 2 / 3
+_CODE_SIGNIFICANCE = 1e-6
+_UNUSED = Shape(shape="unused")
+
+
+def find_shape(sample: Sample, field: int) -> Shape:
+    described = sample.fields[field]
+    ordinary, _ = sample.tallies(field)
+    stated = sample.stated_shapes.get(described.name)
+    if isinstance(stated, list):
+        if described.kind == "number":
+            return Shape(shape="ordered", order=tuple(map(float, stated)), stated=True)
+        codes = [int(described.category_codes[category_key(label)]) for label in stated]
+        names = tuple(described.categories[code] for code in codes)
+        return Shape(shape="ordered", order=names, stated=True)
+    if stated in ("increasing", "decreasing", "free"):
+        return Shape(shape=stated, stated=True)
+    if len(ordinary.values) < 2:
+        return _UNUSED
+    # Uneven weights and repeated customers would otherwise make noise look like a turn or a code.
+    tested = ordinary.discounted(sample.design_effect_by_value(field))
+    if described.kind == "category":
+        chance = chdtrc(len(tested.values) - 1, trends.chi_square(tested))
+        return _if_real(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), tested)
+    bins = ordinary.pooled(ordinary.quantile_bins(BINS)).discounted(sample.design_effect)
+    if stated is not None:
+        return trends.fit_trend(bins, stated).shape.model_copy(update={"stated": True})
+    shape, evidence = own_trend(bins)
+    return order_by_risk(sample, field, ordinary) if _is_code(tested, evidence) else shape
+
+
+def own_trend(bins: Tally) -> Fit:
+    shape, evidence = trends.best_direction(bins)
+    if turn := trends.turn_with(bins, evidence + np.clip(evidence / 2, *_TURN_EVIDENCE)):
+        return turn
+    if evidence < _SURE_EVIDENCE:
+        shape = _if_real(shape, trends.trend_z(bins) * SLOPES[shape.shape][0], bins)
+    return Fit(shape, evidence)
+
+
+def order_by_risk(sample: Sample, field: int, ordinary: Tally) -> Shape:
+    risk = transforms.smoothed_log_odds(sample, ordinary, transforms.prior_rows(sample, ordinary))
+    names = sample.fields[field].categories
+    if not names:
+        order = ordinary.values[np.argsort(risk, kind="stable")]
+        return Shape(shape="ordered", order=tuple(order.tolist()))
+    by_code = np.zeros(len(names))  # a category that these rows lack is average
+    by_code[ordinary.values.astype(int)] = risk
+    return Shape(shape="ordered", order=tuple(names[i] for i in np.argsort(by_code, kind="stable")))
+
+
+def _if_real(shape: Shape, z: float, tally: Tally) -> Shape:
+    """A lean of z standard errors counts if it is sure, or else above 1 and large enough to matter.
+
+    Few rows are sure of little, and to leave out all the rest would cost them dearly.
+    """
+    if z >= _SURE_Z:
+        return shape
+    defaults, rows = tally.risk.sum(), tally.weight.sum()
+    # Between defaults and goods, in standard deviations: z sqrt(1 / defaults + 1 / goods)
+    matters = z**2 * rows >= _LEAST_DIFFERENCE**2 * defaults * (rows - defaults)
+    return shape.model_copy(update={"weak": True}) if z > 1 and matters else _UNUSED
+
+
+def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
+    """Whether whole numbers differ one from the next by more than their trend accounts for."""
+    count = len(ordinary.values)
+    if count < 4 or (ordinary.values % 1).any():
+        return False
+    # Incomes and sums lent heap on round numbers, whose risk can differ from their neighbours'.
+    round_rows = ordinary.weight[ordinary.values % 10 == 0].sum()
+    if count > _FEW_CODES and round_rows > _ROUND_SHARE_OF_AN_AMOUNT * ordinary.weight.sum():
+        return False
+    # A value that had a neighbourhood to itself could never differ from it.
+    neighbourhoods = min(count // _CODES_PER_NEIGHBOURHOOD, transforms.NEIGHBOURHOODS)
+    if count > _FEW_CODES and not transforms.acts_as_codes(ordinary, neighbourhoods):
+        return False
+    # Among few values, a turn can be made to fit much of any order.
+    share = 1 if count > _FEW_CODES else 1 / 4
+    beyond = trends.chi_square(ordinary) - 2 * trend_evidence
+    return bool(
+        beyond - count > share * 2 * trend_evidence
+        and chdtrc(count - 1, beyond) < _CODE_SIGNIFICANCE
+    )

@@ -1,1 +1,0 @@
-"""What a model reads: typed tables, the input schema and encoders."""

@@ -1,0 +1,153 @@
+"""The fields a model scores, and the matrix that they become.
+
+Every model reads the same *field matrix*: float64, one row an applicant and one column a field.
+A number is itself, a category is its position in `Field.categories`, a category that training
+never saw is `UNSEEN`, and null is NaN.
+
+A *derived* field is computed from the applicant's own columns. What the applicant sends is then
+another matrix, that of `InputSchema.asked`, in which a date is its days since 1970.
+"""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+import pydantic
+from pydantic import BaseModel, ConfigDict
+
+from riskplane.models.arrays import Floats
+from riskplane.models.fields.ranges import Range
+from riskplane.models.parsing.flags import spellings_of
+from riskplane.models.parsing.spelling import Spelling, category_key
+from riskplane.models.parsing.table import Arithmetic, unnamed
+
+UNSEEN = -1.0
+
+
+class Field(BaseModel):
+    """One scored column, as training saw it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    kind: Literal["number", "category", "date"]
+    """A date is only ever a source of derived fields."""
+    spelling: Spelling = Spelling()
+    nullable: bool
+    example: float | str
+    """The median or the commonest category: typical, and no one borrower's record."""
+    minimum: float | None = None
+    maximum: float | None = None
+    """The range of a number, special codes left out."""
+    special_codes: tuple[float, ...] = ()
+    valid_range: Range = (None, None)
+    """The analyst's. Any other number but a special code is doubtful."""
+    gaps: tuple[tuple[float, float], ...] = ()
+    """The doubtful numbers between an imported card's bins, such as `18-25` and `26-35`."""
+    suspected_codes: tuple[float, ...] = ()
+    """Runs of nines beyond the training range. They are doubtful too."""
+    categories: tuple[str, ...] = ()
+    flag: bool = False
+    """Whether it holds only yes and no. Then any spelling of either is accepted."""
+    expression: str | None = None
+    reads: tuple[str, ...] = ()
+    """How a derived field is computed, and from which columns."""
+    arithmetic: Arithmetic = pydantic.Field("binary", exclude_if=lambda name: name == "binary")
+    """That of its expression. A field that was stored before artifact format 4 names none."""
+
+    @cached_property
+    def category_codes(self) -> dict[str, float]:
+        """Each category's matrix value, by its `category_key`."""
+        return {
+            key: float(code)
+            for code, name in enumerate(self.categories)
+            for key in (spellings_of(name) if self.flag else [category_key(name)])
+        }
+
+    def known_spelling(self, word: str | float | bool) -> str | float | bool:
+        """Its own name for a category, so that `yes` is `Y` where the contract says so."""
+        code = self.category_codes.get(category_key(word))
+        return word if code is None else self.categories[int(code)]
+
+    def value_of(self, cell: float) -> float | str | None:
+        """None for null, and for a category that training never saw."""
+        if np.isnan(cell) or (self.categories and cell == UNSEEN):
+            return None
+        return self.categories[int(cell)] if self.categories else cell
+
+    def matrix_column(self, values: pl.Series) -> Floats:
+        if self.kind != "category":
+            return values.to_physical().cast(pl.Float64).to_numpy()
+        codes = {
+            value: self.category_codes.get(category_key(value), UNSEEN)
+            for value in values.drop_nulls().unique()
+        }
+        return values.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
+
+
+class InputSchema(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    fields: tuple[Field, ...]
+    unscored: tuple[str, ...] = ()
+    """Every other column of the training file. A request may carry them."""
+    sources: tuple[Field, ...] = ()
+    """Those of them that a derived field reads, which a request must carry."""
+    dropped: tuple[Field, ...] = ()
+    """The job's other fields, which a scorecard has left off. A rule may still read them."""
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+    @cached_property
+    def derived(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.expression)
+
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        """The one that all its derived fields share."""
+        own = (field.arithmetic for field in self.known.values() if field.expression)
+        return next(own, "decimal")
+
+    @property
+    def asked(self) -> "InputSchema":
+        """What an applicant sends: the fields that are not derived, and then the sources."""
+        return self._with_sources if self.derived else self
+
+    @cached_property
+    def _with_sources(self) -> "InputSchema":
+        own = [field for field in self.fields if not field.expression]
+        sources = {field.name for field in self.sources}
+        unscored = tuple(name for name in self.unscored if name not in sources)
+        return InputSchema(fields=(*own, *self.sources), unscored=unscored, dropped=self.dropped)
+
+    @cached_property
+    def known(self) -> dict[str, Field]:
+        """Every field, source and dropped field, by name."""
+        return {field.name: field for field in (*self.fields, *self.sources, *self.dropped)}
+
+    @cached_property
+    def optional(self) -> tuple[Field, ...]:
+        """The dropped fields that an applicant may send."""
+        return tuple(field for field in self.dropped if not field.expression)
+
+    def only(self, names: Collection[str]) -> Self:
+        """A request may still carry the other fields."""
+        kept = tuple(field for field in self.fields if field.name in names)
+        read = {name for field in kept for name in field.reads}.difference(names)
+        sources = tuple(field for field in self.asked.fields if field.name in read)
+        rest = [f.name for f in self.fields if f.name not in names and not f.expression]
+        dropped = tuple(f for f in (*self.fields, *self.sources) if f.name not in {*names, *read})
+        return type(self)(
+            fields=kept, unscored=(*self.unscored, *rest), sources=sources, dropped=dropped
+        )
+
+    def matrix(self, frame: pl.DataFrame) -> Floats:
+        """The field matrix of a typed frame, whose columns are matched by name."""
+        matrix = np.empty((frame.height, len(self.fields)))
+        for column, field in enumerate(self.fields):
+            matrix[:, column] = field.matrix_column(unnamed(frame.get_column(field.name)))
+        return matrix

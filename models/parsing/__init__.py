@@ -1,0 +1,1 @@
+"""Values as people type them, and the typed table that they become."""

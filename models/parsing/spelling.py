@@ -1,0 +1,100 @@
+"""How a column was typed, so that a later value can be read as the training file's were."""
+
+import math
+import re
+import unicodedata
+
+from pydantic import BaseModel, ConfigDict
+
+from riskplane.models.parsing.numerals import DecimalMark, Numeral, parse_numeral
+
+# Both sets are in lower case. The first is what programs write for missing in any column.
+MISSING = frozenset(
+    {"", "?", ".", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "\\n"}
+    | {"null", "(null)", "[null]", "<null>", "#null!"}
+)
+# The second could be a real category, and means missing only among numbers or dates.
+MISSING_QUANTITY = MISSING | {
+    *("none", "nil", "missing", "unknown", "blank", "(blank)", "not available", "not applicable"),
+    *("n.a", "n/d", "n.d.", "k.a.", "#nv", "#n/d", "-nan", "-", "--", "---", "–", "—", "..", "..."),
+}
+
+_WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
+_PADDED_NUMBER = re.compile(r"(-?)0*([0-9]+?)(?:(\.[0-9]*[1-9])0*|\.0*)?")
+_ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+# Unicode does not part these letters into a plain one and an accent.
+_PLAIN_SIGNS = str.maketrans("ıłøđ‐–—‘’“”", "ilod---''\"\"")
+# A sign between digits, as in `1-2`, and a last one, as in the rating `A-`, carry meaning.
+_PUNCTUATION = re.compile(r"(?<=\d)([-.,/:]\d)|(-$)|[-\s.,;:!?'\"_/()]")
+
+LONGEST_VALUE = 1_000
+"""In bytes. A value is kept in profiles, models, reasons and the log."""
+
+
+class Spelling(BaseModel):
+    """`Spelling()` is a column of plain numbers or words."""
+
+    model_config = ConfigDict(frozen=True)
+
+    decimal: DecimalMark = "."
+    grouped: bool = False
+    """Whether the other mark separated thousands."""
+    unit: str = ""
+    """The currency, `%` or word that came with the numbers. It never rescales them."""
+    real_words: tuple[str, ...] = ()
+    """Spellings of missing that are categories here, such as `na` among country codes."""
+
+    def read_number(self, text: str) -> float | None:
+        """Read this column's spelling or a plain number. None is missing; ValueError is neither.
+
+        `NaN` is refused. A file may use it for missing, but sent alone it is a failed calculation.
+        """
+        word = text.strip().lower()
+        if word in MISSING_QUANTITY and not word.endswith("nan"):
+            return None
+        numeral = parse_numeral(text)
+        if numeral is None:
+            raise ValueError("it is not a number")
+        value = numeral.value(self.mark_for(numeral))
+        if not math.isfinite(value):
+            raise ValueError("it is not a finite number")
+        return value
+
+    def mark_for(self, numeral: Numeral) -> DecimalMark:
+        """The decimal mark to read `numeral` with. ValueError if it does not fit this column."""
+        if numeral.unit not in ("", self.unit):
+            expected = f"is in '{self.unit}'" if self.unit else "has no unit"
+            raise ValueError(f"it is in '{numeral.unit}' and the column {expected}")
+        if numeral.ambiguous and not self.grouped:
+            if "." in numeral.digits:
+                return "."
+            if self.decimal == ".":
+                raise ValueError("its comma could mark decimals or thousands")
+        if self.decimal in numeral.marks:
+            return self.decimal
+        if "." in numeral.marks and "," not in numeral.digits:
+            return "."
+        raise ValueError(f"the column's decimal mark is '{self.decimal}'")
+
+    def read_category(self, text: str) -> str | None:
+        """The category without its outer spaces, or None if it is a spelling of missing."""
+        name = text.strip()
+        word = name.lower()
+        return None if word in MISSING and word not in self.real_words else name
+
+
+def category_key(value: str | int | float | bool) -> str:
+    """What the spellings of one category share: `A12` and ` a12`; 6, 6.0 and `6`, but not `06`."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    key = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def rough_key(key: str) -> str:
+    """Return a `category_key` without accents, punctuation, or the zeros that pad a number."""
+    plain = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFD", key)).translate(_PLAIN_SIGNS)
+    bare = _PUNCTUATION.sub(r"\1\2", plain)
+    number = _PADDED_NUMBER.fullmatch(plain) or _PADDED_NUMBER.fullmatch(bare)
+    return "".join(number.groups("")) if number else bare

@@ -1,0 +1,1 @@
+"""The rows, outcomes and weights that a job learns from."""

@@ -1,0 +1,132 @@
+"""What a request says of each column, checked without reading the whole table."""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from riskplane.models.errors import InputError
+from riskplane.models.fields.shapes import SLOPES
+from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.infinity import read_infinity
+from riskplane.models.parsing.spelling import Spelling
+from riskplane.models.parsing.table import Kind, unnamed
+from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.table_options import TableOptions
+from riskplane.models.wording import listed, suggestion
+
+UNSCORED_KINDS = {"date": "a date", "text": "free text or an identifier"}
+NOT_INCLUDED = "not included"
+_HINTS = {
+    "monotone": " Give a list of its values, safest first.",
+    "bins": " Give a list of groups, each a list of its values.",
+}
+_OF_A_SOURCE_TOO = ("special_codes", "valid_ranges")
+
+
+def check_columns(
+    options: TableOptions, kinds: Mapping[str, Kind], sources: Collection[str] = ()
+) -> None:
+    """Refuse what names and kinds alone show to be a mistake. Values can only set more aside.
+
+    `sources` are the columns that derived fields read.
+    """
+    for option, name in options.named_columns():
+        if name not in kinds:
+            raise InputError(
+                f"{option} names '{name}', which is not a column.{suggestion(name, kinds)} "
+                f"The columns are {listed(kinds)}."
+            )
+    jobs = columns_with_a_job(options)
+    if options.target in (options.protected or ()):
+        raise InputError(f"The target '{options.target}' cannot be protected.")
+    for name, job in jobs.items():
+        if name in options.roles:
+            raise InputError(f"`roles` names '{name}', which is already {job}.")
+    kinds = {**kinds, **options.stated_kinds}
+    set_aside = {}
+    for name, kind in kinds.items():
+        if is_protected(options, name, suspected=name not in jobs and bool(protected_basis(name))):
+            set_aside[name] = "protected"
+        elif name in jobs:
+            set_aside[name] = jobs[name]
+        elif name in options.exclude or options.roles.get(name) == "excluded":
+            set_aside[name] = "excluded"
+        elif not options.includes(name):
+            set_aside[name] = NOT_INCLUDED
+        elif kind in UNSCORED_KINDS:
+            set_aside[name] = UNSCORED_KINDS[kind]
+    _check_number_options(options, kinds, set_aside, sources)
+    if len(set_aside) == len(kinds):
+        raise InputError(no_fields_message(set_aside))
+
+
+def _check_number_options(
+    options: TableOptions,
+    kinds: Mapping[str, Kind],
+    set_aside: Mapping[str, str],
+    sources: Collection[str],
+) -> None:
+    """Refuse an option that is for a scored number and names anything else."""
+    for option in ("monotone", "special_codes", "valid_ranges", "bins"):
+        for name in options.columns_under(option):
+            if name in set_aside and not (name in sources and option in _OF_A_SOURCE_TOO):
+                raise InputError(
+                    f"`{option}` names '{name}', which is not scored: {set_aside[name]}."
+                )
+            if option == "monotone" and options.monotone[name] not in list(SLOPES):
+                continue  # an order, or "free"
+            if option == "bins" and not options.stated_bins[name].edges:
+                continue
+            if kinds[name] != "number":
+                raise InputError(
+                    f"`{option}` names '{name}', which is a category.{_HINTS.get(option, '')}"
+                )
+
+
+def is_protected(options: TableOptions, name: str, *, suspected: bool) -> bool:
+    if name in options.roles:
+        return options.roles[name] == "protected"
+    return suspected if options.protected is None else name in options.protected
+
+
+def columns_with_a_job(options: TableOptions) -> dict[str, str]:
+    jobs: dict[str, str] = {}
+    for option, name in options.row_columns():
+        job = f"the {option.replace('_', ' ')}"
+        if name in jobs:
+            raise InputError(f"'{name}' cannot be both {jobs[name]} and {job}.")
+        jobs[name] = job
+    return jobs
+
+
+def no_fields_message(set_aside: Mapping[str, str]) -> str:
+    causes = listed(f"{name}: {why}" for name, why in set_aside.items())
+    return f"No column is left to score. Set aside were {causes}."
+
+
+def with_kinds(frame: pl.DataFrame, kinds: Mapping[str, Kind]) -> pl.DataFrame:
+    """The frame with the named columns turned into numbers or categories."""
+    columns = []
+    for name, kind in kinds.items():
+        column = unnamed(frame.get_column(name))
+        if column.dtype == pl.Date:
+            raise InputError(f"'{name}' holds dates. Dates are never scored.")
+        converted = _as_numbers(name, column) if kind == "number" else as_text(column)
+        columns.append(converted.alias(name))
+    return frame.with_columns(columns)
+
+
+def _as_numbers(name: str, column: pl.Series) -> pl.Series:
+    if column.dtype.is_numeric():
+        return column
+    plain = Spelling()
+    numbers = {}
+    for value in column.drop_nulls().unique(maintain_order=True):
+        try:
+            numbers[value] = read_infinity(value) or plain.read_number(value)
+        except ValueError as error:
+            row = (column == value).arg_true()[0] + 1
+            raise InputError(
+                f"You made '{name}' a number, but row {row} cannot be read: {error}."
+            ) from None
+    return column.replace_strict(numbers, default=None, return_dtype=pl.Float64)

@@ -1,0 +1,200 @@
+"""What a caller says about a table: its outcome, which rows count, and how to use each column."""
+
+import datetime
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from riskplane.models.fields.bin_layout import BinLayout, StatedBins, as_layout, not_a_flag
+
+MOST_CARD_FIELDS = 200
+Label = str | bool | int | float
+_End = Annotated[float | None, BeforeValidator(not_a_flag)]
+_Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+_Expression = Annotated[str, Field(max_length=10_000)]
+Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
+StatedShape = (
+    Literal["increasing", "decreasing", "peak", "valley", "free"]
+    | Annotated[list[Label], Field(min_length=2, max_length=1_000)]
+)
+Use = Literal["number", "category", "protected", "excluded"]
+
+OF_ONE_COLUMN = ("target", "date_column", "group_column", "weight_column")
+OF_SEVERAL_COLUMNS = (
+    *("include", "exclude", "protected", "kinds", "roles"),
+    *("monotone", "special_codes", "valid_ranges", "bins"),
+)
+EVERY_NUMBER = "*"
+"""The key of `special_codes` that stands for every number field."""
+
+
+class TableOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    target: str = Field(description="The column that holds the outcome.")
+    bad_label: Labels | None = Field(
+        None, description="The target value, or values, that mean default. Never guessed."
+    )
+    good_label: Labels | None = Field(
+        None, description="If given, rows with neither label are left out and counted."
+    )
+    indeterminate_label: Labels | None = Field(
+        None, description="Target values that are neither good nor bad: left out and counted."
+    )
+    grades: list[Label] | None = Field(
+        None,
+        min_length=2,
+        max_length=30,
+        description="In place of `bad_label`: the target's classes from best to worst.",
+    )
+    merge_grades: dict[str, Label] = Field(
+        {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
+    )
+    include: list[str] | None = Field(
+        None, description="The only columns that may be scored, besides the derived fields."
+    )
+    derived: dict[_Name, _Expression] = Field(
+        {},
+        max_length=100,
+        description="By name, further fields: each an expression in the applicant's own columns.",
+    )
+    exclude: list[str] = Field([], description="Columns not to use.")
+    protected: list[str] | None = Field(
+        None,
+        description="Columns kept out of the model and used only to audit it. "
+        "Omitted: those found by their names or values, with a notice. `[]`: none.",
+    )
+    kinds: dict[str, Literal["number", "category"]] = Field(
+        {}, description="Columns to score as this kind, even if they look like identifiers."
+    )
+    roles: dict[str, Use] = Field(
+        {},
+        description="Columns whose role you decide, whatever they look like. "
+        "The other columns keep the roles that they would have had.",
+    )
+    monotone: dict[str, StatedShape] = Field(
+        {},
+        description="Per field, a shape in place of the one that the data gives. For a number, how "
+        "PD moves as it rises. For a category or a code, all of its values, safest first.",
+    )
+    special_codes: dict[str, Annotated[list[float], Field(max_length=20)]] = Field(
+        {},
+        description="Per number field, values such as -9 that are codes and not amounts. "
+        'The key "*" stands for every number field, and a field\'s own list adds to it. '
+        "A field that is not named gets its suspected codes. `[]`: none.",
+    )
+    valid_ranges: dict[str, tuple[_End, _End]] = Field(
+        {},
+        description="Per number field, `[low, high]`, either end null. Outside it a value is "
+        "doubtful, and is never approved. Special codes are exempt.",
+    )
+    bins: dict[str, StatedBins] = Field(
+        {},
+        max_length=MOST_CARD_FIELDS,
+        description="Per field of the scorecard, bins that are kept exactly: a list of edges, each "
+        "the start of a bin, or a list of groups of categories.",
+    )
+    date_column: str | None = Field(
+        None, description="Validate the models on the latest rows by this column, out of time."
+    )
+    test_from: datetime.date | None = Field(
+        None, description="The first date of the validation rows. Omitted: the latest fifth."
+    )
+    group_column: str | None = Field(
+        None, description="Rows that share a value here, such as a customer, stay in one fold."
+    )
+    weight_column: str | None = Field(
+        None, description="Sample weights. A row with a blank or zero weight is left out."
+    )
+    weights_are: Literal["counts", "relative"] | None = Field(
+        None,
+        description="Whether `weight_column` counts loans, or only weighs rows against one "
+        "another. Omitted: counts if the table has one row for each profile and outcome.",
+    )
+    population_default_rate: float | None = Field(
+        None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."
+    )
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.grades is not None:
+            for option in ("bad_label", "good_label", "population_default_rate"):
+                if getattr(self, option) is not None:
+                    raise ValueError(f"{option} does not apply to a rating model (grades)")
+            for option in ("monotone", "bins"):
+                if getattr(self, option):
+                    raise ValueError(f"{option} does not apply to a rating model (grades)")
+        elif self.merge_grades:
+            raise ValueError("merge_grades needs grades")
+        if self.test_from is not None and self.date_column is None:
+            raise ValueError("test_from needs date_column")
+        if self.weights_are is not None and self.weight_column is None:
+            raise ValueError("weights_are needs weight_column")
+        for option in ("exclude", "protected", "kinds"):
+            if both := [name for name in getattr(self, option) or () if name in self.roles]:
+                raise ValueError(f"roles and {option} both name '{both[0]}'")
+        if both := [name for name in self.include or () if name in self.exclude]:
+            raise ValueError(f"include and exclude both name '{both[0]}'")
+        for name, use in self.roles.items():
+            if use in ("number", "category") and not self.includes(name):
+                raise ValueError(f"roles scores '{name}', which include does not name")
+        for name, layout in self.stated_bins.items():
+            if cause := layout.fault():
+                raise ValueError(f"the bins of '{name}' {cause}")
+        for name, (low, high) in self.valid_ranges.items():
+            if low is None and high is None:
+                raise ValueError(f"valid_ranges gives '{name}' neither a low end nor a high one")
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"valid_ranges gives '{name}' a low end above its high end")
+        return self
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the caller has said what the target's values mean."""
+        return self.bad_label is not None or self.grades is not None
+
+    @property
+    def stated_kinds(self) -> dict[str, Literal["number", "category"]]:
+        scored = {n: use for n, use in self.roles.items() if use == "number" or use == "category"}
+        return self.kinds | scored
+
+    @property
+    def stated_orders(self) -> dict[str, list[Label]]:
+        return {name: order for name, order in self.monotone.items() if isinstance(order, list)}
+
+    @property
+    def stated_bins(self) -> dict[str, BinLayout]:
+        return {name: as_layout(stated) for name, stated in self.bins.items()}
+
+    def includes(self, name: str) -> bool:
+        return self.include is None or name in self.include or name in self.derived
+
+    def stated_codes(self, name: str) -> tuple[float, ...] | None:
+        """A field's own codes add to those of every number, but its own `[]` means none."""
+        own, common = self.special_codes.get(name), self.special_codes.get(EVERY_NUMBER)
+        if own is None and common is None:
+            return None
+        return () if own == [] else tuple(sorted({*(own or ()), *(common or ())}))
+
+    def row_columns(self) -> Iterator[tuple[str, str]]:
+        """The options that name a column which describes the rows, each with that column."""
+        for option in OF_ONE_COLUMN:
+            if (name := getattr(self, option)) is not None:
+                yield option, name
+
+    def named_columns(self) -> Iterator[tuple[str, str]]:
+        """Every column that an option names, after that option."""
+        yield from self.row_columns()
+        for option in OF_SEVERAL_COLUMNS:
+            yield from ((option, name) for name in self.columns_under(option))
+
+    def columns_under(self, option: str) -> list[str]:
+        """The columns that an option of several columns names."""
+        names = getattr(self, option) or ()
+        return [name for name in names if (option, name) != ("special_codes", EVERY_NUMBER)]
+
+    def columns_to_check(self) -> list[str]:
+        """The columns whose values `check` reads. Some may be absent from the table."""
+        of_rows = [name for _, name in self.row_columns()]
+        return list(dict.fromkeys([*of_rows, *self.stated_kinds, *self.stated_orders, *self.bins]))
