@@ -14,7 +14,7 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.components.component import Component
 from riskplane.models.encoding.encoder import Encoder
-from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.expressions.derived import Derivation
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape

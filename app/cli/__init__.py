@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from riskplane.app.cli import keys, model_files, promotion, records, scoring, serving, training
+from riskplane.app.cli import administration, model_files, promotion, scoring, serving, training
 from riskplane.app.cli.terminal import notices
 from riskplane.app.common.errors import as_refusal
 
@@ -18,11 +18,11 @@ commands = typer.Typer(
 for command in (
     *(serving.serve, serving.worker, serving.migrate, serving.backup),
     *(training.train, promotion.promote, promotion.rollback, scoring.score, scoring.demo_traffic),
-    *(records.purge, records.erase, model_files.export),
+    *(administration.purge, administration.erase, model_files.export),
 ):
     commands.command()(command)
 commands.command("import")(model_files.import_model)
-commands.add_typer(keys.commands, name="keys")
+commands.add_typer(administration.commands, name="keys")
 
 
 def main() -> None:

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel
 
+from riskplane.app.ingest import ReadOptions
+
 Command = Callable[..., None]
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
@@ -44,3 +46,24 @@ def gathered(
         return with_flags
 
     return decorate
+
+
+_OPTIONS = {
+    "encoding": (str, "Such as gbk or latin-1, if it is not UTF-8."),
+    "delimiter": (str, "What separates the cells."),
+    "decimal": (str, "The decimal mark: . or ,"),
+    "header_row": (int, "The row of names, from 1; 0 if there is none."),
+    "sheet": (str, "A workbook's sheet."),
+    "date_order": (str, "Whether the day or the month comes first."),
+    "date_epoch": (str, "Whose serial dates it has: sas or spreadsheet."),
+}
+
+
+def reading_options() -> Callable[[Command], Command]:
+    """Show a command's `reading: ReadOptions` to typer as one flag for each option."""
+    return gathered("reading", ReadOptions, [_flag(name) for name in _OPTIONS])
+
+
+def _flag(name: str) -> inspect.Parameter:
+    kind, help_text = _OPTIONS[name]
+    return flag(name, kind | None, typer.Option(help=help_text, rich_help_panel="Reading the file"))

@@ -7,7 +7,7 @@ import typer
 
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
-from riskplane.app.cli.reading import reading_options
+from riskplane.app.cli.flags import reading_options
 from riskplane.app.cli.terminal import connect, notices, results, warn
 from riskplane.app.cli.training import see_through
 from riskplane.app.common.errors import Invalid

@@ -12,19 +12,17 @@ import typer
 from riskplane.app import demo
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
-from riskplane.app.cli.flags import flags_of, gathered
-from riskplane.app.cli.reading import reading_options
+from riskplane.app.cli.flags import flags_of, gathered, reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
 from riskplane.app.common.errors import Invalid
-from riskplane.app.common.garbage import collect_rarely
 from riskplane.app.common.scratch import scratch_folder
+from riskplane.app.common.tasks import collect_rarely
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.ingest import ReadOptions
 from riskplane.app.scoring.answering import require_live
-from riskplane.app.scoring.idempotency import hash_of_file
-from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
+from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file
 
 _OTHER_FORMATS = {
     *(".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"),

@@ -13,8 +13,8 @@ import typer
 from riskplane.app import demo
 from riskplane.app.auth.keys import key_ring
 from riskplane.app.auth.roles import Role
+from riskplane.app.cli.administration import print_new_key
 from riskplane.app.cli.following import follow, print_leaderboard
-from riskplane.app.cli.keys import print_new_key
 from riskplane.app.cli.terminal import connect, notices, results
 from riskplane.app.cli.training import submit_file
 from riskplane.app.common.errors import Unavailable
@@ -22,7 +22,7 @@ from riskplane.app.db.backup import back_up
 from riskplane.app.db.engine import open_database
 from riskplane.app.ingest import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
-from riskplane.app.jobs.heartbeats import roll_call
+from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import UNFINISHED, list_jobs
 from riskplane.app.registry.versions import get_version, list_models
 from riskplane.app.settings import Settings

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from riskplane.app.common.errors import Unavailable
-from riskplane.app.common.logs import configure_logging
+from riskplane.app.common.observability import configure_logging
 from riskplane.app.common.scratch import remove_abandoned
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate

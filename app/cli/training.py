@@ -12,17 +12,16 @@ from rich.markup import escape
 
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
-from riskplane.app.cli.flags import Command, flag
+from riskplane.app.cli.flags import Command, flag, reading_options
 from riskplane.app.cli.following import follow, print_leaderboard
-from riskplane.app.cli.reading import reading_options
 from riskplane.app.cli.terminal import connect, notices, warn
 from riskplane.app.common.errors import Invalid
 from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.app.jobs.embedded import embedded_worker
-from riskplane.app.jobs.heartbeats import roll_call
-from riskplane.app.jobs.options import SHAPES, request_from_text
+from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import TrainingRequest, cancel_job, store_and_submit
+from riskplane.app.jobs.text_options import SHAPES, request_from_text
 from riskplane.app.settings import Settings
 
 

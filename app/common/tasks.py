@@ -4,6 +4,7 @@ A task is a module that calls `perform`. It gets its orders as one JSON line, an
 lines, and exits when its standard input closes, so it never outlives a parent that was killed.
 """
 
+import gc
 import json
 import logging
 import math
@@ -23,8 +24,7 @@ import psutil
 from pydantic_core import to_json
 
 from riskplane.app.common import errors
-from riskplane.app.common.garbage import collect_rarely
-from riskplane.app.common.logs import configure_logging
+from riskplane.app.common.observability import configure_logging
 
 log = logging.getLogger(__name__)
 
@@ -195,3 +195,10 @@ def _exit_with_parent() -> None:
     while os.read(sys.stdin.fileno(), 1024):
         pass
     os._exit(1)
+
+
+def collect_rarely() -> None:
+    """What is loaded by now stays for good, and scoring makes many objects but few cycles."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()

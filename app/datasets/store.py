@@ -16,9 +16,8 @@ from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
 from riskplane.app.ingest import Imported, Profile
-from riskplane.models.parsing.doubts import Doubts
 from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import Table
+from riskplane.models.parsing.table import Doubts, Table
 
 _PIECE_BYTES = 2 * 2**20
 _SMALL_CELLS = 500_000

@@ -1,20 +1,23 @@
 """Looking up and listing logged decisions."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, Literal, NotRequired
 
+import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from riskplane.app.common.errors import NotFound
-from riskplane.app.common.text import Label, VersionNumber
+from riskplane.app.common.request_values import Label, VersionNumber
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans
 from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
 from riskplane.app.decisions.writing import Channel
+from riskplane.app.ingest import write_csv
 from riskplane.models.policy import Decision
 
 ENTRIES = sa.select(
@@ -127,3 +130,27 @@ def as_record(row: Row) -> Record:
         if not row.closed_on:
             del record["loan"]["closed_on"]
     return record
+
+
+_CSV_COLUMNS = (
+    *("decision_id", "created_at", "model", "version", "policy_version", "caller", "channel"),
+    *("reference", "probability_of_default", "score", "grade", "decision", "reasons", "warnings"),
+    *("expected_loss", "defaulted", "challenger", "applicant"),
+    *("rules", "segment", "terms", "final_decision", "review", "loan"),
+)
+
+
+def as_json_lines(pages: Iterable[list[Record]]) -> Iterator[bytes]:
+    for page in pages:
+        yield b"".join(to_json(record) + b"\n" for record in page)
+
+
+def as_csv(pages: Iterable[list[Record]]) -> Iterator[bytes]:
+    for number, page in enumerate(pages):
+        cells = {name: [_cell(record.get(name)) for record in page] for name in _CSV_COLUMNS}
+        frame = pl.DataFrame(cells, schema=dict.fromkeys(_CSV_COLUMNS, pl.String))
+        yield write_csv(frame, header=number == 0)
+
+
+def _cell(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else to_json(value).decode()

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict
-from riskplane.app.common.metrics import decisions_logged
+from riskplane.app.common.observability import decisions_logged
 from riskplane.app.db.tables import Row, decisions
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]

@@ -6,10 +6,10 @@ expects of it (`applicants`).
 """
 
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk, open_applicants
-from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.outcomes import read_outcomes
 from riskplane.app.ingest.output import write_csv
 from riskplane.app.ingest.profile import Profile
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.table import Imported, read_table
 
 __all__ = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.date_inputs import plan_dates
+from riskplane.app.ingest.date_columns import plan_dates
 from riskplane.app.ingest.fields import (
     NumberField,
     Survey,
@@ -22,8 +22,8 @@ from riskplane.app.ingest.grid import FOUND, ROW, as_written, declared_missing
 from riskplane.app.ingest.names import find_column, positional_name
 from riskplane.app.ingest.notices import counted, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
-from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.raw import RawTable, open_raw
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field, InputSchema
 

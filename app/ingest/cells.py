@@ -8,12 +8,11 @@ import polars as pl
 from riskplane.app.ingest.column_cells import Ambiguous, Habits, TypedColumn
 from riskplane.app.ingest.columns import read_column
 from riskplane.app.ingest.notices import quoted
-from riskplane.app.ingest.options import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.table import Imported, profiled
 from riskplane.models.arrays import Booleans
-from riskplane.models.parsing.doubts import Doubts
 from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import Kind, Table, unnamed
+from riskplane.models.parsing.table import Doubts, Kind, Table, unnamed
 
 _NO_HABITS = Habits(delimiter="\t", known=True)  # a tab hints at neither decimal mark
 

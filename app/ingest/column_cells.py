@@ -12,12 +12,11 @@ from riskplane.app.ingest.categories import (
 )
 from riskplane.app.ingest.grid import as_written
 from riskplane.app.ingest.notices import cells_listed, counted, listed, quoted, shortened
-from riskplane.app.ingest.options import DateOrder, ReadOptions
+from riskplane.app.ingest.read_options import DateOrder, ReadOptions
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.doubts import Doubts
 from riskplane.models.parsing.numerals import DecimalMark
 from riskplane.models.parsing.spelling import LONGEST_VALUE, Spelling
-from riskplane.models.parsing.table import Kind
+from riskplane.models.parsing.table import Doubts, Kind
 
 FEW_VALUES = 20
 FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?(?:inf(?:inity)?|∞|1\.#[a-z]+0*)|err:\d+)$"

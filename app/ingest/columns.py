@@ -7,7 +7,7 @@ from riskplane.app.ingest.date_columns import as_dates
 from riskplane.app.ingest.dates import MONTH_NAME
 from riskplane.app.ingest.notices import quoted
 from riskplane.app.ingest.number_columns import as_numbers
-from riskplane.app.ingest.options import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.spelling import MISSING_QUANTITY
 

@@ -5,9 +5,8 @@ from datetime import date
 
 import polars as pl
 
-from riskplane.app.ingest.options import DateEpoch, DateOrder
-from riskplane.models.parsing.days import DAY_ZEROS, REAL_DAYS
-from riskplane.models.parsing.spelling import MISSING_QUANTITY
+from riskplane.app.ingest.read_options import DateEpoch, DateOrder
+from riskplane.models.parsing.spelling import DAY_ZEROS, MISSING_QUANTITY, REAL_DAYS
 
 FIRST_SHORT_YEAR = 1941
 """A year of two digits lies in the hundred years from this one."""

@@ -15,19 +15,27 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
+from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.delimiter import (
     choose_delimiter,
     quoted_cells,
     split_line,
     table_width,
 )
-from riskplane.app.ingest.grid import Grid, Row, batched, cell_columns, numbered
+from riskplane.app.ingest.grid import (
+    Grid,
+    Row,
+    batched,
+    cell_columns,
+    lines_of,
+    numbered,
+    text_blocks,
+    text_lines,
+)
 from riskplane.app.ingest.header import HEAD_ROWS, find_layout
-from riskplane.app.ingest.lines import lines_of, text_blocks, text_lines
 from riskplane.app.ingest.margins import without_margins
 from riskplane.app.ingest.notices import Notices
-from riskplane.app.ingest.options import ReadOptions
-from riskplane.app.ingest.threads import worked_ahead
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 
 _HEAD_CHARACTERS = 2**22

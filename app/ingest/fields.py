@@ -17,11 +17,9 @@ from riskplane.app.ingest.notices import Notices, quoted
 from riskplane.app.ingest.numbers import Census, NumberCells
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.doubts import Doubts
-from riskplane.models.parsing.flags import read_flag
 from riskplane.models.parsing.numerals import DecimalMark, is_currency, parse_numeral
-from riskplane.models.parsing.spelling import LONGEST_VALUE, Spelling, category_key
-from riskplane.models.parsing.table import Table, unnamed
+from riskplane.models.parsing.spelling import LONGEST_VALUE, Spelling, category_key, read_flag
+from riskplane.models.parsing.table import Doubts, Table, unnamed
 
 _SAMPLE = 200
 _USUAL_PERCENTAGE = 20

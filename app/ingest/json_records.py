@@ -8,8 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.grid import Grid, Row, batched, number_text, typed_text
-from riskplane.app.ingest.lines import open_text, text_lines
+from riskplane.app.ingest.grid import (
+    Grid,
+    Row,
+    batched,
+    number_text,
+    open_text,
+    text_lines,
+    typed_text,
+)
 from riskplane.app.ingest.notices import Notices, names_listed, quoted
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.nesting import fields_inside, flattened

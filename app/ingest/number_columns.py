@@ -15,8 +15,8 @@ from riskplane.app.ingest.dates import MONTH_NAME, are_serial_numbers, are_times
 from riskplane.app.ingest.names import looks_like_code, looks_like_day
 from riskplane.app.ingest.notices import counted, quoted
 from riskplane.app.ingest.numbers import Census, NumberCells, Numbers
-from riskplane.models.parsing.infinity import INFINITIES
 from riskplane.models.parsing.numerals import DecimalMark, is_currency
+from riskplane.models.parsing.table import INFINITIES
 
 _BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
 _HOURS_AND_MINUTES = r"^([0-2]\d\.[0-5]\d|\d+\.\d\d\.\d\d)?$"

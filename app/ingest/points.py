@@ -10,11 +10,11 @@ from riskplane.app.ingest.columns import read_column
 from riskplane.app.ingest.grid import ROW
 from riskplane.app.ingest.names import find_column
 from riskplane.app.ingest.notices import names_listed, quoted
-from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.raw import RawTable, open_raw
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
+from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.incumbent import MOST_BINS, MOST_BYTES
-from riskplane.models.model_import.options import ImportSpec
 from riskplane.models.model_import.points_table import BASE_ROW, NULL_WORDS, PointsRow, PointsTable
 
 # Each column's usual headings, the likeliest first, in lower case and with no sign or final s.

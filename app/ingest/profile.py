@@ -8,9 +8,7 @@ from pydantic import BaseModel
 
 from riskplane.app.ingest.categories import commonest_first, count_values
 from riskplane.app.ingest.column_cells import TypedColumn
-from riskplane.models.parsing.doubts import Doubts
-from riskplane.models.parsing.infinity import INFINITIES
-from riskplane.models.parsing.table import Kind
+from riskplane.models.parsing.table import INFINITIES, Doubts, Kind
 
 _TOP_VALUES = 10
 

@@ -12,12 +12,11 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.ingest.arff import is_arff, read_arff
 from riskplane.app.ingest.containers import unpack
 from riskplane.app.ingest.delimited import read_delimited
-from riskplane.app.ingest.grid import FOUND, MARGIN, ROW, Grid, declared_missing
+from riskplane.app.ingest.grid import FOUND, MARGIN, ROW, Grid, declared_missing, text_start
 from riskplane.app.ingest.json_records import is_json, read_json
-from riskplane.app.ingest.lines import text_start
 from riskplane.app.ingest.names import unique_names
 from riskplane.app.ingest.notices import Notices
-from riskplane.app.ingest.options import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.workbook import read_workbook
 from riskplane.app.ingest.workbook_survey import with_errors_as_text, xls_error_cells
 from riskplane.models.errors import InputError

@@ -10,15 +10,15 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
+from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.column_cells import Ambiguous, Habits, TypedColumn
 from riskplane.app.ingest.columns import read_column
 from riskplane.app.ingest.grid import ROW, as_written
 from riskplane.app.ingest.notices import listed, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
-from riskplane.app.ingest.options import ReadOptions
 from riskplane.app.ingest.profile import Profile, profile_column
 from riskplane.app.ingest.raw import RawTable, open_raw
-from riskplane.app.ingest.threads import worked_ahead
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import Kind, Table
 

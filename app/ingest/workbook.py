@@ -17,7 +17,7 @@ from riskplane.app.ingest.grid import Grid, Row, batched, typed_text
 from riskplane.app.ingest.header import HEAD_ROWS, find_layout
 from riskplane.app.ingest.margins import without_margins
 from riskplane.app.ingest.notices import Notices, names_listed, quoted
-from riskplane.app.ingest.options import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.workbook_survey import UNREADABLE, ErrorCells
 from riskplane.models.errors import InputError
 

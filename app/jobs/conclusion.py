@@ -19,7 +19,7 @@ from riskplane.models.fields.schema import InputSchema
 from riskplane.models.model_import.card import scale_in_words
 from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.report import VersionReport
-from riskplane.models.training.job_warnings import job_warnings
+from riskplane.models.training.leaderboard import job_warnings
 from riskplane.models.wording import listed
 
 _LOST_ROWS = "Applicants were erased from its data after it was asked for. Ask for it again."

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 import sqlalchemy as sa
 
-from riskplane.app.common.periodic import run_periodically
 from riskplane.app.common.tasks import Task
+from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.engine import url_of
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.ingest import ReadOptions
 from riskplane.app.ingest.points import read_points
+from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.matching import Matched, match
-from riskplane.models.model_import.options import ImportSpec
 from riskplane.models.policy import PointsScale
 
 

@@ -9,22 +9,22 @@ from pydantic import Field
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Invalid, NotFound, TooLarge
+from riskplane.app.common.request_values import Label, Name, Note
 from riskplane.app.common.tasks import Task, TaskDied
-from riskplane.app.common.text import Label, Name, Note
 from riskplane.app.datasets.store import Dataset, get_dataset
 from riskplane.app.db.engine import url_of
 from riskplane.app.ingest import ReadOptions
 from riskplane.app.jobs import import_task
-from riskplane.app.jobs.options import shapes_of, values_from_text
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import check_promotion, enqueue
+from riskplane.app.jobs.text_options import shapes_of, values_from_text
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_spec, get_version, live_or_newest
 from riskplane.app.settings import Settings
-from riskplane.app.simulation.columns import find_columns
+from riskplane.app.simulation.past import find_columns
 from riskplane.models.artifact import checksum
+from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.incumbent import MOST_BYTES
-from riskplane.models.model_import.options import ImportSpec
 from riskplane.models.policy import PointsScale
 from riskplane.models.specification import TrainingSpec
 

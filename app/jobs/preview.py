@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.models.binning.stated_bins import check_bins
+from riskplane.models.binning.field_bins import check_bins
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.parsing.table import Table
 from riskplane.models.roles.decision import decide_roles

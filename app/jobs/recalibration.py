@@ -5,14 +5,14 @@ from pydantic import Field
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Conflict
-from riskplane.app.common.text import Note
+from riskplane.app.common.request_values import Note
 from riskplane.app.db.tables import jobs
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import enqueue
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.one_version import check_source
-from riskplane.app.simulation.options import WhichRows
+from riskplane.app.simulation.schemas import WhichRows
 
 
 class RecalibrationOptions(WhichRows):

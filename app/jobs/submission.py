@@ -10,7 +10,7 @@ from pydantic import Field
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Conflict, Forbidden
-from riskplane.app.common.text import Label, Name, Note, VersionNumber
+from riskplane.app.common.request_values import Label, Name, Note, VersionNumber
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.ingest import Imported

@@ -15,11 +15,11 @@ from dbos import DBOS
 
 from riskplane.app import monitoring
 from riskplane.app.common.errors import DATABASE_DOWN
-from riskplane.app.common.periodic import run_periodically
 from riskplane.app.common.tasks import perform
+from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.decisions.copies import finish_erasures
-from riskplane.app.jobs import heartbeats, queue
+from riskplane.app.jobs import queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
 from riskplane.app.scoring.challenger import score_in_shadow
@@ -39,9 +39,9 @@ def run_worker(settings: Settings) -> NoReturn:
     engine = open_database(settings.database_url)
     worker_id = uuid.uuid4().hex[:12]
     timeout = settings.worker_timeout_seconds
-    heartbeats.beat(engine, worker_id)
+    queue.beat(engine, worker_id)
     pulse = run_periodically(
-        "send a heartbeat", partial(heartbeats.beat, engine, worker_id), 1, stopping
+        "send a heartbeat", partial(queue.beat, engine, worker_id), 1, stopping
     )
     _launch(engine, settings, worker_id)
     run_periodically("recover jobs", _Recovery(engine, worker_id, timeout), 1, stopping)
@@ -55,7 +55,7 @@ def run_worker(settings: Settings) -> NoReturn:
     stopping.wait()
     pulse.join(5)
     with contextlib.suppress(*DATABASE_DOWN):
-        heartbeats.sign_off(engine, worker_id)
+        queue.sign_off(engine, worker_id)
     # Unfinished workflows must stay as they are for the next worker, so nothing is unwound. The
     # fits' processes end with this one.
     os._exit(0)
@@ -99,7 +99,7 @@ class _Recovery:
         try:
             # Before the roll call: a worker is on the roll before it takes any workflow.
             pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-            alive = heartbeats.roll_call(self._engine, self._timeout)
+            alive = queue.roll_call(self._engine, self._timeout)
         finally:
             if not alive.get(self._worker_id):
                 # After an outage every heartbeat is old. Give the living time to show it.
@@ -114,7 +114,7 @@ class _Recovery:
         if stopped and (recovered := DBOS.recover_workflows(stopped)):
             log.warning("Took over %d workflows from stopped workers", len(recovered))
         if relieved := [name for name, beats in alive.items() if not beats and name not in busy]:
-            heartbeats.forget(self._engine, relieved)
+            queue.forget(self._engine, relieved)
 
     def _fail_abandoned_jobs(self) -> None:
         with self._engine.connect() as connection:

@@ -1,8 +1,9 @@
 """Finding the decision that each reported outcome belongs to."""
 
 import unicodedata
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import chain
@@ -17,11 +18,39 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
 from riskplane.app.ingest import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
-from riskplane.app.loans.origination import originating_decision
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.retention import Key, erased_among
 from riskplane.app.registry.promotion import Promotion, history
 from riskplane.app.registry.versions import get_model
+
+# An application is amended and scored again within weeks. Later than that, it is a loan's review.
+_APPLICATION_PERIOD = timedelta(days=30)
+
+
+def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -> Row:
+    """Both are oldest first. Each step keeps the decisions that pass it, unless none does."""
+    if len(rows) == 1:
+        return rows[0]
+    rows = _prefer(rows, lambda row: row.has_loan)
+    rows = _prefer(rows, lambda row: row.channel != "dashboard")
+    rows = _prefer(rows, lambda row: _was_live(row, promotions))
+    if rows[0].channel != "file":  # then a file is a portfolio's re-scoring
+        rows = _prefer(rows, lambda row: row.channel != "file")
+    rows = _prefer(rows, lambda row: row.decision != "decline")
+    first = rows[0]
+    rows = _prefer(rows, lambda row: row.version == first.version)
+    rows = _prefer(rows, lambda row: row.created_at <= first.created_at + _APPLICATION_PERIOD)
+    return _prefer(rows, lambda row: row.decision == "approve")[-1]
+
+
+def _prefer(rows: Sequence[Row], passes: Callable[[Row], bool]) -> Sequence[Row]:
+    return [row for row in rows if passes(row)] or rows
+
+
+def _was_live(row: Row, promotions: Sequence[Promotion]) -> bool:
+    before = bisect_right(promotions, row.created_at, key=attrgetter("at"))
+    return before > 0 and promotions[before - 1].version == row.version
+
 
 _ROWS_A_QUERY = 1_000
 _MOST_LISTED_BYTES = 100_000

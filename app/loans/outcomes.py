@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from riskplane.app.common.text import Label, Reference
+from riskplane.app.common.request_values import Label, Reference
 from riskplane.app.loans.history import UNDATED, Observation, Status
 
 _EARLIEST = date(1971, 1, 1)  # before it are the days that systems write for "none"

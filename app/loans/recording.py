@@ -19,7 +19,7 @@ from riskplane.app.loans.matching import Match, Unmatched, match_outcomes
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.storing import StoredLoan, store_reports
 from riskplane.app.monitoring.cohorts import window_of
-from riskplane.app.monitoring.turns import Writes
+from riskplane.app.monitoring.locks import Writes
 
 _SECONDS_TO_RECOUNT = 10  # the worker does the rest
 

@@ -21,8 +21,7 @@ from riskplane.app.db.tables import (
 from riskplane.app.loans.history import UNDATED, History, Observation, Standing
 from riskplane.app.monitoring.book import BookChange
 from riskplane.app.monitoring.cohorts import DECISIONS_AND_LOANS, dated_loan
-from riskplane.app.monitoring.pacing import give_way
-from riskplane.app.monitoring.turns import Writes, in_turn
+from riskplane.app.monitoring.locks import Writes, give_way, in_turn
 
 _ROWS_A_TURN = 600
 _ROWS_A_STATEMENT = 10  # one more statement takes about as long as writing this many

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from riskplane.app.auth.roles import Caller, Role
 from riskplane.app.common.limits import Limits
-from riskplane.app.common.strict_json import parse_json
+from riskplane.app.common.request_values import parse_json
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
 from riskplane.app.ingest import ReadOptions, read_outcomes

@@ -1,10 +1,10 @@
 """Whether a live model still works, read from running summaries of the decision log."""
 
+from riskplane.app.monitoring.aggregation import catch_up, withdraw
 from riskplane.app.monitoring.answers import Assessment, Health, Report
 from riskplane.app.monitoring.book import forget, recount
-from riskplane.app.monitoring.pacing import paced_batches
+from riskplane.app.monitoring.locks import paced_batches
 from riskplane.app.monitoring.reporting import assess, health, report
-from riskplane.app.monitoring.upkeep import catch_up, withdraw
 
 __all__ = [
     "Assessment",

@@ -8,6 +8,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row, loans
+from riskplane.app.monitoring.aggregation import set_outcomes, withdraw
 from riskplane.app.monitoring.cohorts import (
     DECISIONS_AND_LOANS,
     OpenCohorts,
@@ -15,10 +16,15 @@ from riskplane.app.monitoring.cohorts import (
     window_of,
 )
 from riskplane.app.monitoring.grades import GivenGrades, GradeBand
-from riskplane.app.monitoring.pacing import DAYS_AT_A_TIME, ROWS_AT_A_TIME, give_way
+from riskplane.app.monitoring.locks import (
+    DAYS_AT_A_TIME,
+    ROWS_AT_A_TIME,
+    TurnIsTaken,
+    Writes,
+    give_way,
+    in_turn,
+)
 from riskplane.app.monitoring.tables import cohorts
-from riskplane.app.monitoring.turns import TurnIsTaken, Writes, in_turn
-from riskplane.app.monitoring.upkeep import set_outcomes, withdraw
 from riskplane.models.evaluation.vintages import Loan
 
 _OUTCOMES_AT_A_TIME = 200

@@ -9,9 +9,8 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import Field
 
+from riskplane.app.monitoring.decision_rates import reviews
 from riskplane.app.monitoring.grouping import TERM_SCALE
-from riskplane.app.monitoring.overrides import reviews
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.segments import (
     MOST_GROUPS,
     ByMonths,
@@ -21,7 +20,7 @@ from riskplane.app.monitoring.segments import (
     summed,
 )
 from riskplane.app.monitoring.summary import Figures, add_figures
-from riskplane.app.monitoring.window import read_groups
+from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, MISSING, OTHER, groups_of
@@ -32,7 +31,7 @@ from riskplane.models.wording import number_text
 _ROWS_TO_BAND_BY = 20_000
 
 
-class UnevaluatedRule(Result):
+class Gap(Result):
     """From the reference group's mean, with a 95% interval. It does not allow for risk."""
 
     difference: float
@@ -43,7 +42,7 @@ class UnevaluatedRule(Result):
 class TermFigures(Result):
     approvals: int
     mean: float
-    gap: UnevaluatedRule | None
+    gap: Gap | None
 
 
 class LiveGroup(GroupFigures):
@@ -146,9 +145,7 @@ def _term(term: str, own: Figures, base: Figures) -> TermFigures:
         base_count, base_mean, base_variance = _moments(term, base)
         difference = mean - base_mean
         margin = Z_95 * math.sqrt(variance / count + base_variance / base_count)
-        gap = UnevaluatedRule(
-            difference=difference, low=difference - margin, high=difference + margin
-        )
+        gap = Gap(difference=difference, low=difference - margin, high=difference + margin)
     return TermFigures(approvals=count, mean=mean, gap=gap)
 
 

@@ -9,12 +9,20 @@ import numpy as np
 
 from riskplane.app.db.tables import Row
 from riskplane.app.monitoring.answers import ScoresOnScale
-from riskplane.app.monitoring.overrides import ROUTES
 from riskplane.app.monitoring.summary import SCALE, Figures
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.policy import PointsScale, Policy
+from riskplane.models.policy import Decision, PointsScale, Policy
 
 _ON_SCALE, _SCORES = "on_scale:", "score_hundredths:"
+
+ROUTES: dict[str, tuple[Decision, Decision]] = {
+    "approved": ("approve", "approve"),
+    "referrals_approved": ("refer", "approve"),
+    "referrals_declined": ("refer", "decline"),
+    "low_side_overrides": ("decline", "approve"),
+    "high_side_overrides": ("approve", "decline"),
+}
+"""From the engine's decision to the final one."""
 
 
 class Sums:

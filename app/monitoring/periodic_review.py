@@ -9,15 +9,13 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 
 from riskplane.app import audit
-from riskplane.app.common.days import require_in_order
+from riskplane.app.common.request_values import require_in_order
 from riskplane.app.db.tables import now
 from riskplane.app.monitoring.answers import Alert, Comparison, DatedLoans, Report, Reviews, Traffic
 from riskplane.app.monitoring.cohorts import read_cohorts, window_of
+from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
-from riskplane.app.monitoring.holdings import dated_loans, holdings
-from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.reporting import report
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.segments import (
     RuleHits,
     Segments,
@@ -26,9 +24,9 @@ from riskplane.app.monitoring.segments import (
     segment_alerts,
 )
 from riskplane.app.monitoring.summary import Figures, add_figures
-from riskplane.app.monitoring.traffic import traffic
+from riskplane.app.monitoring.version_totals import dated_loans, holdings
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
-from riskplane.app.monitoring.window import read_window
+from riskplane.app.monitoring.window import Months, read_window
 from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
 from riskplane.models.evaluation.vintages import months_after
 

@@ -6,29 +6,84 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.db.tables import decisions, now, versions
+from riskplane.app.monitoring.aggregation import log_damage
 from riskplane.app.monitoring.alerts import alerts
-from riskplane.app.monitoring.answers import Alert, Assessment, Day, GradeShare, Health, Report
+from riskplane.app.monitoring.answers import (
+    Alert,
+    Assessment,
+    Comparison,
+    Contender,
+    Day,
+    GradeShare,
+    Health,
+    Report,
+)
 from riskplane.app.monitoring.book import recount
-from riskplane.app.monitoring.challengers import comparisons
 from riskplane.app.monitoring.cohorts import read_cohorts
+from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.grades import best_first, common_scale
-from riskplane.app.monitoring.holdings import dated_loans, holdings
-from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import performance, performance_of_rows
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.segments import every_split, segment_alerts
-from riskplane.app.monitoring.traffic import traffic
-from riskplane.app.monitoring.upkeep import log_damage
+from riskplane.app.monitoring.summary import SCALE, Summary
+from riskplane.app.monitoring.version_totals import dated_loans, holdings
 from riskplane.app.monitoring.vintages import latest_alerts
-from riskplane.app.monitoring.window import read_window, snapshot
+from riskplane.app.monitoring.window import Months, read_window, snapshot
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import Version, get_model, get_version
+from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.backtests import concentration
+from riskplane.models.evaluation.metrics import auc_comparison
 from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.results import ratio
 from riskplane.models.evaluation.stability import Stability
 from riskplane.models.policy import Policy
+
+
+def comparisons(
+    summary: Summary, model: ModelState, champion: int, has_pd: bool
+) -> list[Comparison]:
+    versions = sorted(map(int, summary.challengers), reverse=True)
+    return [_compare(summary, model, champion, challenger, has_pd) for challenger in versions]
+
+
+def _compare(
+    summary: Summary, model: ModelState, champion: int, challenger: int, has_pd: bool
+) -> Comparison:
+    figures = summary.challengers[str(challenger)]
+    compared, outcomes = figures["compared"], figures["outcomes"]
+    rankable = 0 < figures["defaults"] < outcomes
+
+    def contender(role: str, version: int) -> Contender:
+        return Contender(
+            version=version,
+            approval_rate=ratio(figures[f"{role}_approved"], compared) if has_pd else None,
+            mean_pd=ratio(figures[f"{role}_pd"] / SCALE, compared) if has_pd else None,
+            auc=summary.sketches[f"{role} {challenger}"].ranked().ranking.auc if rankable else None,
+            brier=ratio(figures[f"{role}_error"] / SCALE, outcomes) if has_pd else None,
+        )
+
+    ours, theirs, gain = contender("champion", champion), contender("challenger", challenger), None
+    if ours.auc is not None and theirs.auc is not None:
+        # The paired variance needs both risks together. That sketch is the coarser, so each AUC
+        # comes from a sketch of its own.
+        both = summary.sketches[f"both {challenger}"]
+        first, second = both.ranked(), both.ranked(second=True)
+        variance = first.counted_variance(second.influence - first.influence)
+        gain = auc_comparison(theirs.auc - ours.auc, variance)
+    return Comparison(
+        champion=ours,
+        challenger=theirs,
+        running=(champion, challenger) == (model.live_version, model.challenger_version),
+        decisions=compared,
+        waiting=figures["waiting"],
+        unscored=figures["decisions"] - compared - figures["waiting"],
+        agreement=ratio(figures["agreed"], compared),
+        swapped_in=figures["swapped_in"],
+        swapped_out=figures["swapped_out"],
+        outcomes=outcomes,
+        auc_gain=gain,
+    )
+
 
 RECENT_DAYS = 30
 

@@ -9,17 +9,15 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from riskplane.app.common.errors import NotFound
-from riskplane.app.common.text import Label
+from riskplane.app.common.request_values import Label
 from riskplane.app.db.tables import policies
 from riskplane.app.monitoring.alerts import gap_in_words
 from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
+from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.grouping import Group, Kind, label_of
-from riskplane.app.monitoring.overrides import reviews
 from riskplane.app.monitoring.performance import backtest
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.summary import Figures
-from riskplane.app.monitoring.traffic import traffic
-from riskplane.app.monitoring.window import read_groups
+from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
 from riskplane.models.evaluation.results import Result, ratio
 from riskplane.models.evaluation.stability import FALSE_ALERT_RATE

@@ -10,16 +10,37 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import Field
 
+from riskplane.app.common.request_values import Days, VersionNumber
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.monitoring.aggregation import catch_up, start_afresh
 from riskplane.app.monitoring.book import recount
 from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, Kind, tally_groups
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
 from riskplane.app.monitoring.tables import PENDING, groups, summaries
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
-from riskplane.app.monitoring.upkeep import catch_up, start_afresh
 from riskplane.app.registry.versions import Version, get_version, list_versions
+
+
+class Period(Days):
+    since: date | None = Field(None, description="A day of the first month.")
+    until: date | None = Field(None, description="A day of the last month.")
+
+    @property
+    def first_day(self) -> date | None:
+        return self.since and self.since.replace(day=1)
+
+    @property
+    def last_day(self) -> date | None:
+        return self.until and self.until.replace(day=monthrange(*self.until.timetuple()[:2])[1])
+
+
+class Months(Period):
+    """Groups are counted by whole months."""
+
+    version: VersionNumber | None = Field(None, description="Omitted: all of them.")
+
 
 _ROWS_AT_A_TIME = 1_000
 _TOLERABLE_BACKLOG = 5_000

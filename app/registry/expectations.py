@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict
-from riskplane.app.common.text import VersionNumber
+from riskplane.app.common.request_values import VersionNumber
 from riskplane.app.registry.versions import ModelState, get_model, lock_model
 
 _REVISIONS = ("promote", "rollback", "set_challenger")

@@ -1,5 +1,6 @@
 """Changing which version is live, and which one shadows it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -10,7 +11,6 @@ from pydantic import BaseModel, Field
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.db.tables import models
-from riskplane.app.registry.compatibility import breaking_changes
 from riskplane.app.registry.expectations import ExpectedVersions, prepare_and_lock
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.proposals import Proposal, propose
@@ -18,6 +18,60 @@ from riskplane.app.registry.strategies import compile_ahead, misfit, strategy_wa
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
 from riskplane.app.registry.wording import wording_warnings
 from riskplane.models.wording import listed
+
+
+def breaking_changes(live: Version, new: Version, inputs: Collection[str] = ()) -> list[str]:
+    """`inputs` are the policy's, which every version accepts."""
+    return [*_in_answers(live, new), *_in_requests(live, new, inputs)]
+
+
+def _in_answers(live: Version, new: Version) -> list[str]:
+    before, after = live.metrics.grades, new.metrics.grades
+    if before == after:
+        return []
+    if before is None:
+        return [
+            f"Version {new.version} is a rating model, and version {live.version} is a model of "
+            "default. Answers will have a grade, but no decision and no probability of default."
+        ]
+    if after is None:
+        return [
+            f"Version {new.version} is a model of default, and version {live.version} is a rating "
+            "model. Answers will have the policy's grades, and no grade probabilities."
+        ]
+    return [
+        f"Version {new.version} gives the grades {listed(after)}, "
+        f"where version {live.version} gives {listed(before)}."
+    ]
+
+
+def _in_requests(live: Version, new: Version, inputs: Collection[str]) -> list[str]:
+    before, after = live.input_schema.asked, new.input_schema.asked
+    kinds = {field.name: field.kind for field in before.fields}
+    accepted = {*after.names, *after.unscored, *inputs}
+    needed = [name for name in after.names if name not in kinds]
+    unknown = [name for name in (*before.names, *before.unscored) if name not in accepted]
+    retyped = [
+        field.name for field in after.fields if kinds.get(field.name, field.kind) != field.kind
+    ]
+    warnings = []
+    if needed:
+        warnings.append(
+            f"Version {new.version} needs {listed(needed)}, which version {live.version} does not. "
+            "A request that leaves out any such field will be refused."
+        )
+    if unknown:
+        warnings.append(
+            f"Version {new.version} does not know {listed(unknown)}, which version {live.version} "
+            "accepts. A request that holds any such field will be refused."
+        )
+    if retyped:
+        warnings.append(
+            f"Of versions {live.version} and {new.version}, one reads {listed(retyped)} as a "
+            "number and the other as a category. Today's values may be refused, or never approved."
+        )
+    return warnings
+
 
 Move = Literal["promote", "rollback"]
 

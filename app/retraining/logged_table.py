@@ -21,8 +21,8 @@ from riskplane.app.scoring.scored_csv import may_be_ours
 from riskplane.models.arrays import Integers
 from riskplane.models.fields.contract import read_cell
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.days import date_of
 from riskplane.models.parsing.nesting import flattened
+from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Kind
 from riskplane.models.wording import listed
 

@@ -14,14 +14,14 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.limits import Limits
-from riskplane.app.common.text import LONGEST_LABEL
+from riskplane.app.common.request_values import LONGEST_LABEL
+from riskplane.app.common.threads import worked_ahead
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
 from riskplane.app.ingest import ApplicantFile, Chunk, ReadOptions, open_applicants
-from riskplane.app.ingest.threads import worked_ahead
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
-from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
 from riskplane.app.scoring.scorer import Scorer, day_of
 from riskplane.app.scoring.scorer_cache import ScorerCache

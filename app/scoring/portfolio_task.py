@@ -10,8 +10,8 @@ from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.ingest import ReadOptions
 from riskplane.app.scoring.answering import require_live
-from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
+from riskplane.app.scoring.requests import PortfolioOptions
 
 
 def score_file(

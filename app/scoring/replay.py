@@ -1,4 +1,4 @@
-"""Proving a logged decision, by making it again."""
+"""Making a logged decision again, to prove it or to work out the terms of a later approval."""
 
 import json
 
@@ -7,10 +7,13 @@ from pydantic import BaseModel
 
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.reading import find_entry
+from riskplane.app.decisions.reviews import Offer
+from riskplane.app.registry.policies import get_policy
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.editions import EDITIONS
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason
+from riskplane.models.deciding.strategy import shown
 
 _FIRST_EDITION_WITH_KINDS = 3
 
@@ -58,3 +61,24 @@ def _without_kind(reason: Reason) -> Reason:
     return Reason(
         code=reason["code"], field=reason["field"], text=reason["text"], points=reason["points"]
     )
+
+
+def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offer:
+    """Use the version, the policy and the day of the decision, as its own terms would have."""
+    with engine.connect() as connection:
+        row = find_entry(connection, decision_id, None)
+        if not get_policy(connection, row.model, row.policy_version).policy.terms:
+            return Offer()
+    scorer = scorers.exact(row.model, row.version, row.policy_version)
+    scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
+    accepted = scorer.accept(scorer.contract.own_fields(json.loads(row.applicant)))
+    ruling = scorer.decide([accepted], Detail.OUTCOME, row.created_at).ruling
+    assert ruling is not None
+    strategy, evaluated = ruling.strategy, ruling.evaluated
+    kinds = {name: term.kind for name, term in strategy.terms.items()}
+    if (match := evaluated.terms_row[0]) >= 0:
+        numbers = dict(zip(kinds, evaluated.terms[0].tolist(), strict=True))
+        cells = strategy.cells[int(match)].items()
+        return Offer(kinds, {name: shown(cell, numbers[name]) for name, cell in cells})
+    in_every_row = [name for name in kinds if all(name in cells for cells in strategy.cells)]
+    return Offer(kinds, dict.fromkeys(in_every_row))

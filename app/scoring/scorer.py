@@ -21,7 +21,7 @@ from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
-from riskplane.models.parsing.days import day_number
+from riskplane.models.parsing.spelling import day_number
 from riskplane.models.policy import DECISIONS, Policy
 
 When = datetime | Sequence[datetime]

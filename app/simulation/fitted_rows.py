@@ -13,8 +13,8 @@ from riskplane.app.datasets.store import Dataset, find_dataset, load_table
 from riskplane.app.db.tables import decisions, jobs
 from riskplane.app.ingest.names import find_column
 from riskplane.app.registry.versions import Version, get_spec, get_version, load_validation_set
-from riskplane.app.simulation.options import WhichRows
 from riskplane.app.simulation.past_log import in_the_log
+from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.arrays import Integers
 
 _COMPARED_FIELDS = 20

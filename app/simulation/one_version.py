@@ -1,22 +1,44 @@
 """Past applicants as one version reads them, with no policy and no decision."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
-from riskplane.app.common.errors import Invalid
+from riskplane.app.common.errors import Invalid, TooLarge
 from riskplane.app.datasets.store import get_dataset
 from riskplane.app.db.tables import decisions
 from riskplane.app.registry.versions import Version, get_spec, get_version, load_model
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.app.simulation.columns import find_columns
-from riskplane.app.simulation.options import SimulationOptions, WhichRows
-from riskplane.app.simulation.past_log import in_the_log
+from riskplane.app.simulation.past import Past, find_columns
+from riskplane.app.simulation.past_dataset import PastDataset
+from riskplane.app.simulation.past_log import PastLog, in_the_log
 from riskplane.app.simulation.past_outcomes import PastOutcomes
-from riskplane.app.simulation.sources import is_small, open_past
+from riskplane.app.simulation.schemas import SimulationOptions, WhichRows
 from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.policy import Policy
+
+_FEW_LOGGED_ROWS = 5_000  # are done in less time than a process takes to start
+
+
+def is_small(connection: sa.Connection, name: str, options: WhichRows, most: int) -> bool:
+    if options.dataset_id:
+        return get_dataset(connection, options.dataset_id).is_small
+    counted = sa.select(sa.func.count()).where(*in_the_log(name, options))
+    if not (rows := connection.execute(counted).scalar_one()):
+        raise Invalid(f"The log has no decision of {name!r} on those days.")
+    if rows > most:
+        raise TooLarge(f"Those days hold {rows:,} decisions, and the limit is {most:,}.")
+    return rows <= _FEW_LOGGED_ROWS
+
+
+def open_past(
+    engine: sa.Engine, options: SimulationOptions, sides: Sequence[Scorer], version: Version
+) -> Past:
+    if not options.dataset_id:
+        return PastLog(engine, options, sides, version)
+    with engine.connect() as connection:
+        return PastDataset(connection, options, sides, version)
 
 
 class OneVersion:

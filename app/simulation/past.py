@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
+import sqlalchemy as sa
 
+from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.store import Dataset, load_table
+from riskplane.app.ingest.names import find_column
+from riskplane.app.registry.versions import Version, get_spec
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Applicants
+from riskplane.models.parsing.table import unnamed
+from riskplane.models.wording import listed
 
 
 @dataclass(frozen=True)
@@ -35,3 +42,40 @@ class Past(Protocol):
 
     def protected(self) -> list[pl.Series]:
         """Of the rows that the batches held. Ask for it after the last."""
+
+
+def find_columns(
+    dataset: Dataset, needed: Sequence[str], if_there: Sequence[str] = ()
+) -> dict[str, str]:
+    """Return what the data set calls each."""
+    names, wanted = [column.name for column in dataset.columns], {*needed, *if_there}
+    found = {name: there for name in wanted if (there := find_column(name, names, wanted))}
+    if absent := [name for name in dict.fromkeys(needed) if name not in found]:
+        raise Invalid(f"The data set has no column {listed(absent)}. It has {listed(names)}.")
+    return found
+
+
+UNDATED = (
+    "The rows have no `date_column` that says on which day each applied, so the strategy takes "
+    "`today` for the present day."
+)
+
+
+def application_days(
+    connection: sa.Connection, dataset: Dataset, version: Version, stated: str | None = None
+) -> Floats | None:
+    """Return each row's `day_number`, with NaN for a blank, or None if no column gives the days."""
+    dates = {column.name for column in dataset.columns if column.kind == "date"}
+    if stated:
+        column = find_columns(dataset, [stated])[stated]
+        if column not in dates:
+            raise Invalid(f"`date_column` {listed([column])} does not hold dates.")
+    elif dataset.is_of_the_log:
+        column = dataset.columns[-1].name
+    else:
+        trained_with = get_spec(connection, version).get("date_column") or ""
+        column = find_columns(dataset, [], [trained_with]).get(trained_with, "")
+    if column not in dates:
+        return None
+    days = unnamed(load_table(connection, dataset.id, only=[column]).frame.to_series())
+    return days.to_physical().cast(float).to_numpy()

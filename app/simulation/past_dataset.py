@@ -12,16 +12,13 @@ from riskplane.app.db.tables import now
 from riskplane.app.ingest.fields import as_read_by
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
-from riskplane.app.simulation.application_days import UNDATED, application_days
-from riskplane.app.simulation.columns import find_columns
-from riskplane.app.simulation.options import SimulationOptions
-from riskplane.app.simulation.past import Batch
+from riskplane.app.simulation.past import UNDATED, Batch, application_days, find_columns
 from riskplane.app.simulation.past_outcomes import PastOutcomes
+from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
-from riskplane.models.parsing.infinity import INFINITY
-from riskplane.models.parsing.table import unnamed
+from riskplane.models.parsing.table import INFINITY, unnamed
 from riskplane.models.risk import pd_of
 from riskplane.models.wording import listed
 

@@ -17,8 +17,8 @@ from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
-from riskplane.app.simulation.options import SimulationOptions, WhichRows
 from riskplane.app.simulation.past import Batch
+from riskplane.app.simulation.schemas import SimulationOptions, WhichRows
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import brief, read_cell
 from riskplane.models.fields.declared import declared

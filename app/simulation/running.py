@@ -17,8 +17,8 @@ from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
-from riskplane.app.simulation.options import Progress, Simulation, SimulationOptions
-from riskplane.app.simulation.sources import is_small, open_past
+from riskplane.app.simulation.one_version import is_small, open_past
+from riskplane.app.simulation.schemas import Progress, Simulation, SimulationOptions
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.swap_sets import SideBySide

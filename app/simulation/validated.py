@@ -22,10 +22,10 @@ from riskplane.app.registry.versions import (
     load_validation_set,
 )
 from riskplane.app.scoring.scorer import day_of
-from riskplane.app.simulation.application_days import UNDATED, application_days
+from riskplane.app.simulation.past import UNDATED, application_days
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import score_of
-from riskplane.models.deciding.ruling import RuleEvaluator
+from riskplane.models.deciding.rules import RuleEvaluator
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError

@@ -19,16 +19,14 @@ from riskplane.app.web.api import (
     outcomes,
     policies,
     proposals,
-    reviews,
     scoring,
-    simulation,
     training,
     workbench,
 )
 from riskplane.app.web.gate import Gate
-from riskplane.app.web.methods import HeadAsGet
 from riskplane.app.web.openapi import openapi_document
 from riskplane.app.web.problems import framework_problem
+from riskplane.app.web.routing import HeadAsGet
 from riskplane.app.web.runtime import Runtime
 
 
@@ -62,10 +60,8 @@ def create_app(settings: Settings) -> FastAPI:
         models,
         policies,
         proposals,
-        simulation,
         workbench,
         decisions,
-        reviews,
         outcomes,
         monitoring,
         operations,

@@ -12,7 +12,7 @@ import time
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from riskplane.app.common import logs, metrics
+from riskplane.app.common import observability
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, as_refusal, database_fault
 from riskplane.app.web.access import Headers, identify
 from riskplane.app.web.body_limits import limit_body
@@ -44,7 +44,7 @@ class Gate:
             if given and _REQUEST_ID.fullmatch(given)
             else f"{random.getrandbits(64):016x}"
         )
-        logs.request_id.set(request_id)
+        observability.request_id.set(request_id)
         status = 0
 
         async def answer(message: Message) -> None:
@@ -89,7 +89,7 @@ def _observe(scope: Scope, status: int, seconds: float) -> None:
     # The route's pattern, never the address: that can hold a reference to an applicant.
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    metrics.request_seconds(method, route, status).observe(seconds)
+    observability.request_seconds(method, route, status).observe(seconds)
     level = logging.DEBUG if status < 400 and route in _FREQUENT_ROUTES else logging.INFO
     if log.isEnabledFor(level):
         caller = scope["state"].get("caller")

@@ -11,7 +11,7 @@ from starlette.types import Scope
 
 from riskplane.app.common.errors import as_refusal, invalid_fields
 from riskplane.app.web.dashboard import error_page, wants_page
-from riskplane.app.web.methods import allowed_methods
+from riskplane.app.web.routing import allowed_methods
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}

@@ -7,12 +7,14 @@ from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
+from fastapi.routing import APIRoute, iter_route_contexts
 from pydantic import BaseModel
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from riskplane.app.common.strict_json import parse_json
+from riskplane.app.common.request_values import parse_json
+from riskplane.app.registry.proposals import Proposal
 
 
 async def whole_body(request: Request) -> bytes:
@@ -96,3 +98,46 @@ def documented_body(shape: type[BaseModel] | None = None, **content: Any) -> dic
         reference = {"$ref": f"#/components/schemas/{shape.__name__}"}
         content = {"application/json": {"schema": reference}, **content}
     return {"requestBody": {"required": True, "content": content}}
+
+
+class HeadAsGet:
+    """Answers HEAD with the head of the answer to GET."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "HEAD":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_head(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                await send(message)
+                await send({"type": "http.response.body"})  # which also stops a streamed export
+
+        as_get = {**scope, "method": "GET"}  # a copy: the server frames the answer by its own
+        try:
+            await self._app(as_get, receive, send_head)
+        finally:
+            scope["route"] = as_get.get("route")
+
+
+def allowed_methods(request: Request) -> str:
+    """Those of every route at this address. The router would name only its first route's."""
+    methods = {
+        method
+        for route in iter_route_contexts(request.app.routes)
+        if route.path_regex.match(request.scope["path"])
+        for method in route.methods or ["GET"]  # a folder of static files declares none
+    }
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
+
+
+OR_PROPOSED: dict[int | str, dict[str, Any]] = {
+    202: {"model": Proposal, "description": "Under change control, it waits for approval."}
+}
+
+
+def proposed(proposal: Proposal) -> Response:
+    return Response(proposal.model_dump_json(), 202, media_type="application/json")

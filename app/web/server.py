@@ -8,7 +8,7 @@ from collections.abc import Callable
 import uvicorn
 
 from riskplane.app.common.errors import Conflict, Forbidden
-from riskplane.app.common.garbage import collect_rarely
+from riskplane.app.common.tasks import collect_rarely
 from riskplane.app.settings import Settings
 from riskplane.app.web.access import is_loopback
 from riskplane.app.web.application import create_app

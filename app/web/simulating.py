@@ -11,8 +11,8 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from riskplane.app.common.errors import Refusal, as_refusal
-from riskplane.app.simulation.options import Progress, Simulation, SimulationOptions
 from riskplane.app.simulation.running import Steps, simulate
+from riskplane.app.simulation.schemas import Progress, Simulation, SimulationOptions
 from riskplane.app.web.dependencies import Services
 from riskplane.app.web.runtime import Runtime
 

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
+from riskplane.app.common.request_values import Label
 from riskplane.app.common.tasks import Message, answer_of, perform
-from riskplane.app.common.text import Label
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.settings import Settings

@@ -15,9 +15,8 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
-from riskplane.app.simulation.one_version import OneVersion
-from riskplane.app.simulation.options import WhichRows
-from riskplane.app.simulation.sources import is_small
+from riskplane.app.simulation.one_version import OneVersion, is_small
+from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
 from riskplane.models.evaluation.results import effective_rows
 from riskplane.models.risk import pd_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.binning.field_bins import FieldBins
-from riskplane.models.encoding import transforms, trends
+from riskplane.models.encoding import shape_finding, transforms
 from riskplane.models.encoding.shape_finding import BINS, order_by_risk, own_trend
 from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.schema import Field
@@ -142,7 +142,7 @@ def as_stated(bins: FieldBins, ordinary: Tally, shape: Shape) -> Binned:
         if len(ordinary.values):
             fine = ordinary.pooled(ordinary.quantile_bins(BINS))
             found = own_trend(fine).shape
-            lean = trends.best_direction(fine).shape.model_copy(update={"weak": True})
+            lean = shape_finding.best_direction(fine).shape.model_copy(update={"weak": True})
             shape = lean if found.shape == "unused" else found
     turn = 0 if shape.turn is None else np.searchsorted(bins.edges, shape.turn, side="right")
     return Binned(bins, shape, run, int(turn))

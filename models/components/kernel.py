@@ -20,7 +20,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.components import quadrature
+from riskplane.models.components import component
 from riskplane.models.components.component import Component
 from riskplane.models.components.simd import (
     WIDTH,
@@ -113,11 +113,11 @@ class KernelComponent(Component):
         factors = len(fields) - 1
         limits: list[float] = []
         for nodes in range(2, factors // 2 + 1, 2):
-            limit = quadrature.steepest_product(nodes, factors, TOLERANCE)
+            limit = component.steepest_product(nodes, factors, TOLERANCE)
             if limit >= factors:  # No slope passes 1, so this rule serves every applicant.
                 break
             limits.append(limit)
-        rules = quadrature.rules(2, len(limits) + 1)
+        rules = component.rules(2, len(limits) + 1)
         return fields, players, _in_groups(self.mean_factors), rules, np.array(limits)
 
 

@@ -1,4 +1,12 @@
-"""A sum of decision trees, read from LightGBM and scored without it."""
+"""A sum of decision trees, read from LightGBM and scored without it.
+
+Let z be the pair's value, and A and B its fields' medians. Then z(a, b) - z(A, B) is the sum of
+
+    push_a = (z(a, B) - z(A, B) + z(a, b) - z(A, b)) / 2
+
+and its like for b. The contribution goes to the fields that pushed z the way that it went, in
+proportion. So a high income is not blamed for a loan that is too large even for it.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,14 +17,19 @@ from numpy.typing import NDArray
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.components import quadrature, tree_shapley
+from riskplane.models.components import component, tree_shapley
 from riskplane.models.components.booster import read_trees
 from riskplane.models.components.component import Component
-from riskplane.models.components.pair_shares import add_by_field
 from riskplane.models.components.probes import IN_SET, fill_probes
 from riskplane.models.components.simd import WIDTH
 from riskplane.models.encoding.encoder import Encoder
-from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, with_pairs
+from riskplane.models.encoding.encodings import (
+    NO_PAIR_MEDIANS,
+    NO_PAIRS,
+    RULES,
+    compare,
+    with_pairs,
+)
 
 if TYPE_CHECKING:
     import lightgbm
@@ -185,7 +198,7 @@ class TreeComponent(Component):
     @cached_property
     def _explanation(self) -> tuple[Any, ...]:
         trees, splits = self._paths
-        rules = quadrature.rules(WIDTH, int(trees["sweeps"].max(initial=1)))
+        rules = component.rules(WIDTH, int(trees["sweeps"].max(initial=1)))
         most_nodes = 2 * int(self.tree_splits.max(initial=0)) + 1
         return self.probes, self.members, trees, splits, self.leaf_values, rules, most_nodes
 
@@ -229,3 +242,38 @@ def _add_leaf_values(
                 if tree_outputs[tree] == output:
                     value += leaf_values[nodes[tree] - len(forks)]
             values[row, output] += value
+
+
+@compiled(error_model="numpy")
+def _first_share(a: float, b: float, usual_a: float, usual_b: float, rule: int) -> float:
+    if np.isnan(a) != np.isnan(b):
+        return 1.0 if np.isnan(a) else 0.0
+    value, usual = compare(a, b, rule), compare(usual_a, usual_b, rule)
+    push = (compare(a, usual_b, rule) - usual + value - compare(usual_a, b, rule)) / 2
+    share = push / (value - usual)
+    return min(max(share, 0.0), 1.0) if np.isfinite(share) else 0.5
+
+
+@compiled()
+def add_by_field(
+    encoded: Floats,
+    fields: Integers,
+    pairs: Integers,
+    medians: Floats,
+    by_player: Floats,
+    contributions: Floats,
+) -> None:
+    """`by_player` is like `contributions`, with one more entry for each pair after the fields'."""
+    rows, outputs, players = by_player.shape
+    first_pair = players - len(pairs)
+    for row in range(rows):
+        for output in range(outputs):
+            for field in range(first_pair):
+                contributions[row, output, field] += by_player[row, output, field]
+            for pair in range(len(pairs)):
+                first, second, rule = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+                a, b = encoded[row, first], encoded[row, second]
+                share = _first_share(a, b, medians[pair, 0], medians[pair, 1], rule)
+                whole = by_player[row, output, first_pair + pair]
+                contributions[row, output, fields[first]] += whole * share
+                contributions[row, output, fields[second]] += whole * (1 - share)

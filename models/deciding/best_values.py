@@ -13,9 +13,8 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.encoding.safest import SafestValues
-from riskplane.models.fields.ranges import Range
-from riskplane.models.fields.schema import Field
+from riskplane.models.encoding.value_sets import SafestValues
+from riskplane.models.fields.schema import Field, Range
 
 _MOST_VALUES = 64
 _FIRST_EVERY = 12

@@ -11,12 +11,12 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.doubts import DoubtFinder
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
+from riskplane.models.deciding.out_of_range import DoubtFinder
 from riskplane.models.deciding.reasons import MOST_REASONS, Reason
-from riskplane.models.deciding.rounding import rounded, without_noise
-from riskplane.models.deciding.ruling import RuleEvaluator, RuleResults
+from riskplane.models.deciding.rules import RuleEvaluator, RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
+from riskplane.models.expressions.decimals import rounded, without_noise
 from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
 from riskplane.models.risk import pd_of
 

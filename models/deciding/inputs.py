@@ -19,8 +19,7 @@ from riskplane.models.expressions.machine import text_code
 from riskplane.models.fields.contract import Contract, Word, read_cell, read_word, unreadable
 from riskplane.models.fields.declared import InputKind
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
-from riskplane.models.parsing.flags import read_flag
-from riskplane.models.parsing.spelling import category_key, rough_key
+from riskplane.models.parsing.spelling import category_key, read_flag, rough_key
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.policy import Policy
 

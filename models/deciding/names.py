@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from riskplane.models.deciding.inputs import Input
-from riskplane.models.expressions.faults import meant_name
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import KINDS, Kind, Steps, Value
+from riskplane.models.expressions.syntax import meant_name
 from riskplane.models.fields.declared import DeclaredInput
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.parsing.spelling import category_key

@@ -6,9 +6,12 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from sqlglot import exp
 
 from riskplane.models.deciding.strategy import BrokenStrategy, Fault, subject_at
-from riskplane.models.expressions.faults import ExpressionError
-from riskplane.models.expressions.syntax import LONGEST, parse
-from riskplane.models.expressions.typed_numbers import refuse_typed_numbers
+from riskplane.models.expressions.syntax import (
+    LONGEST,
+    ExpressionError,
+    parse,
+    refuse_typed_numbers,
+)
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import Policy
 

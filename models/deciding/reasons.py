@@ -13,9 +13,9 @@ from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.best_values import can_improve, try_fields
 from riskplane.models.deciding.phrasebook import Phrasebook, state
-from riskplane.models.deciding.rounding import rounded
 from riskplane.models.encoding.encoder import Encoder
-from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.encoding.value_sets import SafestValues
+from riskplane.models.expressions.decimals import rounded
 from riskplane.models.fields.schema import Field
 from riskplane.models.policy import ReasonWording
 

@@ -9,16 +9,16 @@ import numpy as np
 from pydantic import BaseModel
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.deciding.invalid import InvalidValues
 from riskplane.models.deciding.names import BUILT_IN, PolicyNames
+from riskplane.models.deciding.out_of_range import InvalidValues
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
-from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import Op, text_code
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
+from riskplane.models.expressions.syntax import ExpressionError
 from riskplane.models.fields.declared import DeclaredInput
 from riskplane.models.fields.schema import InputSchema
-from riskplane.models.parsing.days import date_of
+from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.policy import Policy
 

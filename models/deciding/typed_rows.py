@@ -11,8 +11,7 @@ from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.inputs import Input
 from riskplane.models.fields.contract import ALL_NULL, read_cell, unreadable
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.infinity import INFINITIES
-from riskplane.models.parsing.table import unnamed
+from riskplane.models.parsing.table import INFINITIES, unnamed
 
 
 class TypedRows(NamedTuple):

@@ -1,4 +1,8 @@
-"""The sets of columns that each family of estimators is given."""
+"""The sets of columns that each family of estimators is given.
+
+A tree splits on one column at a time, so it needs many splits to draw a diagonal. A pair gives it
+the diagonal as a column.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +11,43 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.compiling import compiled
 from riskplane.models.encoding import transforms
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
-from riskplane.models.encoding.pairs import NO_PAIRS, with_pairs
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.sampling.sample import Sample, Tally
+
+# A rule's position is its code in artifacts: add new ones at the end.
+RULES = ("difference", "ratio")
+DIFFERENCE, RATIO = range(2)
+
+NO_PAIRS: Integers = np.empty((0, 3), dtype=np.int64)
+NO_PAIR_MEDIANS: Floats = np.empty((0, 2))
+
+
+@compiled(error_model="numpy")
+def compare(a: float, b: float, rule: int) -> float:
+    """a - b, or a / (|a| + |b|), which is in the order of a / b but finite where b is 0."""
+    return a - b if rule == DIFFERENCE else a / (abs(a) + abs(b))
+
+
+@compiled()
+def _widen(columns: Floats, pairs: Integers) -> Floats:
+    rows, width = columns.shape
+    wider = np.empty((rows, width + len(pairs)))
+    for row in range(rows):
+        for column in range(width):
+            wider[row, column] = columns[row, column]
+        for pair in range(len(pairs)):
+            a, b = columns[row, pairs[pair, 0]], columns[row, pairs[pair, 1]]
+            wider[row, width + pair] = compare(a, b, pairs[pair, 2])
+    return wider
+
+
+def with_pairs(columns: Floats, pairs: Integers) -> Floats:
+    """The columns, then one for each of `pairs`: a first column, a second column and a rule."""
+    return _widen(columns, pairs) if len(pairs) else columns
+
 
 FEW_CATEGORIES = 16
 _LEAST_FLAGGED_ROWS = 5

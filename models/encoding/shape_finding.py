@@ -2,16 +2,92 @@
 
 The field is looked at alone. Beside the others it might lean the other way, as bankruptcy does
 beside a bureau score, and that is the very thing that a shape rules out.
+
+A shape's *evidence* is its gain over one flat rate in the log-likelihood
+
+    sum over bins of  defaults ln p + goods ln(1 - p),   p the isotonic fit of the bins' rates
 """
 
-import numpy as np
-from scipy.special import chdtrc, ndtri
+from typing import NamedTuple
 
-from riskplane.models.encoding import transforms, trends
-from riskplane.models.encoding.trends import Fit
-from riskplane.models.fields.shapes import SLOPES, Shape
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import chdtrc, ndtri, xlog1py, xlogy
+
+from riskplane.models.arrays import Floats
+from riskplane.models.encoding import transforms
+from riskplane.models.fields.shapes import SLOPES, Shape, Trend
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.sample import Sample, Tally
+
+
+class Fit(NamedTuple):
+    shape: Shape
+    evidence: float
+
+
+def best_direction(bins: Tally) -> Fit:
+    return _best(fit_trend(bins, "increasing"), fit_trend(bins, "decreasing"))
+
+
+def turn_with(bins: Tally, least_evidence: float) -> Fit | None:
+    """The better of a peak and a valley, if it has this much evidence."""
+    # No turn can beat the bins' own rates, which spares most fields the search.
+    if _evidence(bins, bins.risk / bins.weight) < least_evidence:
+        return None
+    best = _best(fit_trend(bins, "peak"), fit_trend(bins, "valley"))
+    return best if best.evidence >= least_evidence else None
+
+
+def fit_trend(bins: Tally, trend: Trend) -> Fit:
+    """Two slopes are tried on either side of every cut. The turn is the best fit's extreme."""
+    before, *after = SLOPES[trend]
+    if not after:
+        return Fit(Shape(shape=trend), _evidence(bins, _isotonic(bins, before)))
+    fits = [
+        np.append(_isotonic(bins[:cut], before), _isotonic(bins[cut:], -before))
+        for cut in range(1, len(bins.values))
+    ]
+    rates = max(fits, key=lambda fit: _evidence(bins, fit))
+    extreme = bins[before * rates == (before * rates).max()]
+    (turn,) = extreme.pooled(np.zeros(len(extreme.values), dtype=np.int64)).values
+    return Fit(Shape(shape=trend, turn=turn), _evidence(bins, rates))
+
+
+def chi_square(tally: Tally) -> float:
+    """Pearson's: sum (defaults - n p)^2 / (n p (1 - p)), with p the pooled rate."""
+    surplus, variance = _surplus(tally)
+    return float((surplus**2 / variance).sum())
+
+
+def trend_z(bins: Tally) -> float:
+    """Cochran and Armitage's, on ranks r: sum r (defaults - n p) / sqrt(sum r^2 n p (1 - p))."""
+    surplus, variance = _surplus(bins)
+    ranks = bins.ranks - 0.5
+    return float(ranks @ surplus / np.sqrt(ranks**2 @ variance + 1e-12))
+
+
+def _best(*fits: Fit) -> Fit:
+    return max(fits, key=lambda fit: fit.evidence)
+
+
+def _surplus(tally: Tally) -> tuple[Floats, Floats]:
+    """Each entry's defaults beyond those at the pooled rate, and their variance under that rate."""
+    rate = tally.risk.sum() / tally.weight.sum()
+    return tally.risk - rate * tally.weight, tally.weight * max(rate * (1 - rate), 1e-12)
+
+
+def _isotonic(bins: Tally, slope: int) -> Floats:
+    return isotonic_regression(bins.risk / bins.weight, weights=bins.weight, increasing=slope > 0).x
+
+
+def _evidence(bins: Tally, rates: Floats) -> float:
+    def likelihood(rate: Floats) -> float:
+        rate = np.clip(rate, 1e-12, 1 - 1e-12)
+        return float((xlogy(bins.risk, rate) + xlog1py(bins.weight - bins.risk, -rate)).sum())
+
+    return likelihood(rates) - likelihood(bins.risk.sum() / bins.weight.sum())
+
 
 BINS = 20
 
@@ -45,21 +121,21 @@ def find_shape(sample: Sample, field: int) -> Shape:
     # Uneven weights and repeated customers would otherwise make noise look like a turn or a code.
     tested = ordinary.discounted(sample.design_effect_by_value(field))
     if described.kind == "category":
-        chance = chdtrc(len(tested.values) - 1, trends.chi_square(tested))
+        chance = chdtrc(len(tested.values) - 1, chi_square(tested))
         return _if_real(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), tested)
     bins = ordinary.pooled(ordinary.quantile_bins(BINS)).discounted(sample.design_effect)
     if stated is not None:
-        return trends.fit_trend(bins, stated).shape.model_copy(update={"stated": True})
+        return fit_trend(bins, stated).shape.model_copy(update={"stated": True})
     shape, evidence = own_trend(bins)
     return order_by_risk(sample, field, ordinary) if _is_code(tested, evidence) else shape
 
 
 def own_trend(bins: Tally) -> Fit:
-    shape, evidence = trends.best_direction(bins)
-    if turn := trends.turn_with(bins, evidence + np.clip(evidence / 2, *_TURN_EVIDENCE)):
+    shape, evidence = best_direction(bins)
+    if turn := turn_with(bins, evidence + np.clip(evidence / 2, *_TURN_EVIDENCE)):
         return turn
     if evidence < _SURE_EVIDENCE:
-        shape = _if_real(shape, trends.trend_z(bins) * SLOPES[shape.shape][0], bins)
+        shape = _if_real(shape, trend_z(bins) * SLOPES[shape.shape][0], bins)
     return Fit(shape, evidence)
 
 
@@ -102,7 +178,7 @@ def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
         return False
     # Among few values, a turn can be made to fit much of any order.
     share = 1 if count > _FEW_CODES else 1 / 4
-    beyond = trends.chi_square(ordinary) - 2 * trend_evidence
+    beyond = chi_square(ordinary) - 2 * trend_evidence
     return bool(
         beyond - count > share * 2 * trend_evidence
         and chdtrc(count - 1, beyond) < _CODE_SIGNIFICANCE

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.svm_base import BaseSVM
-from riskplane.models.numerics.expansion import Expansion
+from riskplane.models.numerics.kernel import Expansion
 
 
 def fit_over_grid(

@@ -21,8 +21,7 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import RULES, Rule, check_solver_size
 from riskplane.models.numerics.design import Design, FeatureMap
-from riskplane.models.numerics.kernel import scale_gamma
-from riskplane.models.numerics.landmarks import cluster_centres
+from riskplane.models.numerics.kernel import cluster_centres, scale_gamma
 from riskplane.models.numerics.solving import Solution
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.evaluation.results import Result
 from riskplane.models.fields.schema import UNSEEN
-from riskplane.models.parsing.infinity import as_written
+from riskplane.models.parsing.table import as_written
 from riskplane.models.wording import number_text
 
 _MAX_NAMED_CATEGORIES = 15

@@ -5,6 +5,7 @@ one observation, so multiplying every weight by 100 narrows no interval.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -103,3 +104,23 @@ def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:
         return auc, auc
     margin = Z_95 * math.sqrt(variance) / (auc * (1 - auc))
     return float(expit(logit(auc) - margin)), float(expit(logit(auc) + margin))
+
+
+_LEAST_OWN_SHARE = 1e-4
+
+
+def correlations(columns: Floats, weight: Floats, others: Sequence[int]) -> Floats:
+    """(columns, others): Pearson's. A constant column has 0 with every other."""
+    share = weight / weight.sum()
+    centred = (columns - share @ columns) * np.sqrt(share)[:, None]
+    spread = np.linalg.norm(centred, axis=0)
+    centred /= np.where(spread > 1e-12, spread, np.inf)
+    found = np.clip(centred.T @ centred[:, others], -1, 1)
+    found[others, range(len(others))] = 1
+    return found
+
+
+def variance_inflation(correlation: Floats) -> Floats:
+    """1 / (1 - R^2) of each column on the others, the inverse's diagonal. At most 10,000."""
+    inverse = np.linalg.inv(correlation + 1e-10 * np.eye(len(correlation)))
+    return np.clip(inverse.diagonal(), 1, 1 / _LEAST_OWN_SHARE)

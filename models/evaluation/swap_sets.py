@@ -11,7 +11,7 @@ from pydantic import Field
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.engine import Decisions
-from riskplane.models.deciding.ruling import RuleResults
+from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, Groups
 from riskplane.models.evaluation.results import Result, ratio

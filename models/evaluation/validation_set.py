@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.deciding.segments import SegmentCutoffs
+from riskplane.models.deciding.rules import SegmentCutoffs
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.results import weights_or_ones

@@ -20,7 +20,7 @@ from riskplane.models.exporting.formulas import (
 from riskplane.models.expressions.derived import Formulas
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
-from riskplane.models.parsing.infinity import INFINITY
+from riskplane.models.parsing.table import INFINITY
 
 
 def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variable]:

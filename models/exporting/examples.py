@@ -10,8 +10,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.exporting.arithmetic import require_default_model
 from riskplane.models.fields.contract import Contract
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.days import date_of, read_day
-from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.spelling import category_key, date_of, read_day
 from riskplane.models.policy import PointsScale
 from riskplane.models.risk import pd_of
 

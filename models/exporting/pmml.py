@@ -23,7 +23,7 @@ from riskplane.models.exporting.pmml_syntax import (
 from riskplane.models.exporting.points_table import Characteristic, base_points, characteristics
 from riskplane.models.exporting.texts import header_lines, require_writable
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.infinity import INFINITY
+from riskplane.models.parsing.table import INFINITY
 from riskplane.models.policy import PointsScale, ReasonWording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

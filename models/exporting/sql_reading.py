@@ -12,10 +12,9 @@ from riskplane.models.exporting.dialects import Dialect
 from riskplane.models.exporting.sql_syntax import Syntax, among, case, is_null
 from riskplane.models.exporting.texts import category_spellings, missing_words, spellings
 from riskplane.models.fields.schema import UNSEEN, Field
-from riskplane.models.parsing.flags import spellings_of
-from riskplane.models.parsing.infinity import INFINITIES, SPELLINGS
 from riskplane.models.parsing.numerals import unit_spellings
-from riskplane.models.parsing.spelling import MISSING_QUANTITY, Spelling
+from riskplane.models.parsing.spelling import MISSING_QUANTITY, Spelling, spellings_of
+from riskplane.models.parsing.table import INFINITIES, SPELLINGS
 
 _PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$"
 _GROUPED_NUMBER = "^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+([.][0-9]*)?$"

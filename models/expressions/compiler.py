@@ -8,11 +8,10 @@ from typing import Any, Protocol
 
 from sqlglot import exp
 
-from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
-from riskplane.models.expressions.syntax import function_name, parse, position_of
-from riskplane.models.parsing.days import day_number
+from riskplane.models.expressions.syntax import ExpressionError, function_name, parse, position_of
+from riskplane.models.parsing.spelling import day_number
 
 _MOST_STEPS = 20_000
 _DEEPEST_TREE = 100

@@ -6,9 +6,9 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.expressions.faults import ExpressionError, meant_name
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import KINDS, Steps, Value
+from riskplane.models.expressions.syntax import ExpressionError, meant_name
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Arithmetic

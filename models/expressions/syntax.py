@@ -1,14 +1,97 @@
-"""From an expression's text to a tree of sqlglot's nodes."""
+"""From an expression's text to a tree of sqlglot's nodes.
+
+Nothing is guessed. A rate of 7.9% may be wanted as 7.9 or as 0.079, and 1,500 is one and a half in
+much of the world, so the user is told the plain form and makes the choice.
+"""
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
 
-from riskplane.models.expressions.faults import ExpressionError
-from riskplane.models.wording import suggestion
+from riskplane.models.errors import InputError
+from riskplane.models.parsing.numerals import parse_numeral
+from riskplane.models.wording import listed, suggestion
+
+
+class ExpressionError(InputError):
+    def __init__(self, cause: str, position: int = 0) -> None:
+        super().__init__(f"{cause} (at character {position + 1})")
+        self.cause = cause
+        self.position = position
+        """In the text, from 0."""
+
+
+def meant_name(name: str, known: Collection[str], *, quoted: bool) -> str:
+    """Without quotes, a name may differ in case from the only one that is like it."""
+    alike = {other for other in known if other.casefold() == name.casefold()}
+    return alike.pop() if name not in known and not quoted and len(alike) == 1 else name
+
+
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+_DRESSED = re.compile(r"[$£€¥₹] ?\d+([,.' ]\d+)*|(?<![\w.])\.?\d+([,. ]\d+)*( ?[%$£€¥₹]|[kK]\b)")
+_SEPARATED = re.compile(r"(?<![\w.])(\d+(,\d+)+(\.\d+)?|\d{1,3}( \d{3})+)(?![\w.])")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{2})*(,\d{3})+(\.\d+)?")
+
+
+def what_to_type(text: str) -> str:
+    """Return a sentence, without its full stop, for text that is not a plain number."""
+    if (numeral := parse_numeral(text)) is None:
+        return f"{listed([text])} is not a number. Type digits and a point, as in 2500.5"
+    value, typed = (
+        Decimal(repr(numeral.value(numeral.marks[0]))).normalize(),
+        listed([text.strip()]),
+    )
+    if numeral.unit == "%":
+        return f"Type {typed} as {value / 100:f}, or as {value:f} for a field that is in percent"
+    return f"Type {typed} as {value:f}"
+
+
+def refuse_typed_numbers(expression: str) -> None:
+    """Raise ExpressionError at a number with a unit or separators, in a new expression.
+
+    Most would not parse anyway. But `least(income, 25,000)` would, as the least of three.
+    """
+    text = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), expression)
+    if found := _DRESSED.search(text):
+        raise ExpressionError(what_to_type(found[0]), found.start())
+    enclosing = _enclosing_brackets(text)
+    for found in _SEPARATED.finditer(text):
+        brackets = enclosing[found.start()]
+        if brackets is None or " " in found[0]:
+            raise ExpressionError(what_to_type(found[0]), found.start())
+        # A call with just two arguments needs both, and a list after `in` may well be 100,200.
+        has_spare_argument = brackets.commas > 1 and not brackets.follow_in
+        if _THOUSANDS.fullmatch(found[0]) and (has_spare_argument or ",0" in found[0]):
+            cause = f"{what_to_type(found[0])}. Between two numbers, put a space after the comma"
+            raise ExpressionError(cause, found.start())
+
+
+@dataclass
+class _Brackets:
+    follow_in: bool
+    commas: int = 0
+
+
+def _enclosing_brackets(text: str) -> list[_Brackets | None]:
+    """Return the innermost brackets round each character."""
+    after_in = {found.end() - 1 for found in re.finditer(r"\bin\s*\(", text, re.IGNORECASE)}
+    opened: list[_Brackets] = []
+    enclosing = []
+    for at, character in enumerate(text):
+        if character == "(":
+            opened.append(_Brackets(at in after_in))
+        elif opened and character == ")":
+            opened.pop()
+        elif opened and character == ",":
+            opened[-1].commas += 1
+        enclosing.append(opened[-1] if opened else None)
+    return enclosing
+
 
 LONGEST = 2_000
 DEEPEST = 12

@@ -7,14 +7,11 @@ from itertools import compress, islice
 from typing import Any
 
 from riskplane.models.errors import InputError
-from riskplane.models.fields.ranges import closed, range_text
-from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.fields.schema import UNSEEN, Field, InputSchema, closed, range_text
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.parsing.days import read_day
-from riskplane.models.parsing.flags import read_flag
-from riskplane.models.parsing.infinity import INFINITIES, as_written, read_infinity
 from riskplane.models.parsing.nesting import flattened
-from riskplane.models.parsing.spelling import LONGEST_VALUE, category_key
+from riskplane.models.parsing.spelling import LONGEST_VALUE, category_key, read_day, read_flag
+from riskplane.models.parsing.table import INFINITIES, as_written, read_infinity
 from riskplane.models.wording import number_text
 
 ALL_NULL = "Every field is null."

@@ -6,11 +6,9 @@ import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from riskplane.models.fields.bin_layout import not_a_flag
-from riskplane.models.fields.ranges import closed, range_text
-from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.flags import is_flag
+from riskplane.models.fields.schema import Field, closed, range_text
 from riskplane.models.parsing.numerals import parse_numeral
-from riskplane.models.parsing.spelling import Spelling, category_key
+from riskplane.models.parsing.spelling import Spelling, category_key, is_flag
 from riskplane.models.wording import listed, number_text
 
 InputKind = Literal["number", "category", "date"]

@@ -8,7 +8,8 @@ A *derived* field is computed from the applicant's own columns. What the applica
 another matrix, that of `InputSchema.asked`, in which a date is its days since 1970.
 """
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Literal, Self
 
@@ -18,10 +19,34 @@ import pydantic
 from pydantic import BaseModel, ConfigDict
 
 from riskplane.models.arrays import Floats
-from riskplane.models.fields.ranges import Range
-from riskplane.models.parsing.flags import spellings_of
-from riskplane.models.parsing.spelling import Spelling, category_key
+from riskplane.models.parsing.spelling import Spelling, category_key, spellings_of
 from riskplane.models.parsing.table import Arithmetic, unnamed
+from riskplane.models.wording import number_text
+
+Range = tuple[float | None, float | None]
+"""It includes its ends. None leaves one open."""
+
+
+def closed(ends: Range) -> tuple[float, float]:
+    low, high = ends
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def without(whole: tuple[float, float], gaps: Iterable[tuple[float, float]]) -> list[Range]:
+    """Return what the ascending gaps leave of a range."""
+    (low, high), left = whole, list[Range]()
+    for start, end in gaps:
+        left.append((low, min(high, math.nextafter(start, -math.inf))))
+        low = max(low, math.nextafter(end, math.inf))
+    return [*left, (low, high)]
+
+
+def range_text(ends: Range) -> str:
+    low, high = map(number_text, closed(ends))
+    if None not in ends:
+        return f"{low} to {high}"
+    return f"{low} or more" if ends[1] is None else f"{high} or less"
+
 
 UNSEEN = -1.0
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
-from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS
+from riskplane.models.encoding.encodings import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import check_trees
-from riskplane.models.parsing.infinity import INFINITIES
 from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.table import INFINITIES
 from riskplane.models.wording import listed
 
 

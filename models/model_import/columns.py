@@ -10,11 +10,9 @@ from riskplane.models.arrays import Floats
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import ALL_NULL
-from riskplane.models.fields.ranges import Range
-from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.fields.schema import Field, InputSchema, Range
 from riskplane.models.model_import.incumbent import MOST_CATEGORIES, MOST_FEATURES, check_limit
-from riskplane.models.parsing.flags import is_flag, read_flag
-from riskplane.models.parsing.spelling import MISSING, Spelling, category_key
+from riskplane.models.parsing.spelling import MISSING, Spelling, category_key, is_flag, read_flag
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.special_codes import suspected_codes

@@ -1,19 +1,31 @@
 """A model file matched with a data set. Whatever can be known to fail, fails here."""
 
+import io
+import zipfile
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, JsonValue
 
+from riskplane.models import artifact
 from riskplane.models.arrays import Floats
+from riskplane.models.catalog import CATALOG
+from riskplane.models.components.trees import TreeComponent
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.metrics import binary_metrics
 from riskplane.models.model_import.card import card_incumbent
 from riskplane.models.model_import.columns import Columns
-from riskplane.models.model_import.incumbent import Incumbent
+from riskplane.models.model_import.import_options import ImportSpec
+from riskplane.models.model_import.incumbent import (
+    IMPORTED_FROM,
+    MOST_FEATURES,
+    Incumbent,
+    check_limit,
+    check_trees,
+    refusing_damage,
+)
 from riskplane.models.model_import.lightgbm_text import read_lightgbm
 from riskplane.models.model_import.missing_values import require_stated_missing
-from riskplane.models.model_import.options import ImportSpec
-from riskplane.models.model_import.own_artifact import read_artifact
 from riskplane.models.model_import.pmml import read_pmml
 from riskplane.models.model_import.points_table import PointsTable, read_card
 from riskplane.models.model_import.reconciliation import own_answers, reconcile
@@ -26,6 +38,50 @@ from riskplane.models.sampling.rows import Rows, select_rows
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate
 from riskplane.models.wording import listed, suggestion
+
+
+class _Parameters(BaseModel):
+    """Pages read these two, so they must be what training writes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    compared: list[str] = []
+    averaged: list[JsonValue] = []
+
+
+class _Provenance(BaseModel):
+    algorithm: str
+    parameters: _Parameters = _Parameters()
+    seed: int = 0
+    library_versions: dict[str, str] = {}
+
+
+class _Manifest(BaseModel):
+    provenance: _Provenance
+
+
+def read_artifact(content: bytes) -> Incumbent:
+    try:
+        model = artifact.load(content, artifact.checksum(content))
+    except artifact.CorruptArtifact as error:
+        raise InputError(f"The file cannot be imported: {str(error)[:500]}.") from None
+    check_limit(len(model.schema.known), MOST_FEATURES, "features")
+    for term in model.terms:
+        if isinstance(term, TreeComponent):
+            check_trees(term)
+    with refusing_damage("artifact"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        made = _Manifest.model_validate_json(archive.read(artifact.MANIFEST)).provenance
+    if made.algorithm not in CATALOG:
+        raise InputError(f"This release knows no algorithm {listed([made.algorithm])}.")
+    parameters = made.parameters.model_dump(exclude_unset=True)
+    is_ours = IMPORTED_FROM not in parameters
+    return Incumbent(
+        model,
+        made.algorithm,
+        parameters,
+        keeps_shapes=is_ours and bool(model.shapes) and CATALOG[made.algorithm].keeps_shapes,
+        provenance=made.model_dump(include={"seed", "library_versions"}),
+    )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from riskplane.models.components.probes import NULL_LEFT, NULL_RIGHT, fill_probe
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.infinity import as_written
+from riskplane.models.parsing.table import as_written
 from riskplane.models.wording import listed, number_text
 
 _MOST_ROWS, _MOST_TREES, _MOST_CANDIDATES = 5_000, 40, 8

@@ -11,7 +11,7 @@ from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.bin_labels import Range, after, before, read_range
 from riskplane.models.model_import.card import Bin, FieldPoints
-from riskplane.models.parsing.infinity import INFINITIES, read_infinity
+from riskplane.models.parsing.table import INFINITIES, read_infinity
 from riskplane.models.wording import listed
 
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")

@@ -16,8 +16,8 @@ from riskplane.models.errors import InputError
 from riskplane.models.model_import.bin_labels import read_range
 from riskplane.models.model_import.card import Bin
 from riskplane.models.model_import.columns import Columns
+from riskplane.models.model_import.import_options import Codes, ImportSpec
 from riskplane.models.model_import.incumbent import rounding_of
-from riskplane.models.model_import.options import Codes, ImportSpec
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.wording import listed

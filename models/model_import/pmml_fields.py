@@ -25,9 +25,8 @@ from riskplane.models.model_import.pmml_predicates import (
     compares_order,
     unknown,
 )
-from riskplane.models.parsing.flags import is_flag, read_flag
-from riskplane.models.parsing.infinity import INFINITY
-from riskplane.models.parsing.spelling import MISSING, category_key
+from riskplane.models.parsing.spelling import MISSING, category_key, is_flag, read_flag
+from riskplane.models.parsing.table import INFINITY
 from riskplane.models.wording import listed, number_text
 
 _MOST_TRIALS = 20_000_000

@@ -10,6 +10,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.model_import.bin_labels import printed_array, read_range, split_at_commas
 from riskplane.models.model_import.card import Bin, Card, FieldPoints
 from riskplane.models.model_import.columns import Columns
+from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.number_bins import (
     check_units,
     number_parts,
@@ -17,9 +18,7 @@ from riskplane.models.model_import.number_bins import (
     read_code,
 )
 from riskplane.models.model_import.optbinning import SpecialRows, is_optbinning, lacks_intercept
-from riskplane.models.model_import.options import ImportSpec
-from riskplane.models.parsing.flags import read_flag
-from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.spelling import category_key, read_flag
 from riskplane.models.policy import PointsScale
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.wording import listed

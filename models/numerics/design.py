@@ -7,8 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.numerics.expansion import Expansion
-from riskplane.models.numerics.kernel import gaussian_kernel, row_blocks
+from riskplane.models.numerics.kernel import Expansion, gaussian_kernel, row_blocks
 
 # Z is kept up to this size. Beyond it, each product computes the blocks of Z that it needs.
 MAX_STORED_BYTES = 256 * 2**20

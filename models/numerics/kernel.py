@@ -1,8 +1,11 @@
-"""The Gaussian kernel."""
+"""The Gaussian kernel, the landmarks that rows are measured against, and a fitted expansion."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 from riskplane.models.arrays import Floats
 
@@ -37,3 +40,58 @@ def scale_gamma(rows: Floats, weight: Floats) -> float:
 
 def _squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
+
+
+# Landmarks need only cover the data, so a rough clustering of a sample serves.
+SAMPLED_ROWS_PER_CENTRE = 30
+LLOYD_ITERATIONS = 10
+# A smaller cluster's centre would put somebody's record, or nearly that, into the stored model.
+MIN_ROWS_PER_CENTRE = 3
+
+
+def cluster_centres(
+    rows: Floats, weight: Floats, count: int, random: np.random.RandomState
+) -> Floats:
+    """At most `count` k-means centres, each the mean of several rows."""
+    sample = random.permutation(np.flatnonzero(weight))[: SAMPLED_ROWS_PER_CENTRE * count]
+    rows, weight = rows[sample], weight[sample]
+    # Not k-means++, which seeks out the outliers that would end up alone in their clusters.
+    seeds = random.permutation(np.unique(rows, axis=0))
+    seeds = seeds[: max(1, min(count, len(rows) // (MIN_ROWS_PER_CENTRE + 1)))]
+    clustering = KMeans(len(seeds), init=seeds, max_iter=LLOYD_ITERATIONS)
+    # Threads add up their parts in any order, which would change the last bits from run to run.
+    with threadpool_limits(1, user_api="openmp"):
+        cluster = clustering.fit_predict(rows, sample_weight=weight)
+
+    # The iteration stops early, so its centres are not yet the means of these clusters.
+    totals = np.zeros_like(seeds)
+    np.add.at(totals, cluster, weight[:, None] * rows)
+    kept = np.flatnonzero(np.bincount(cluster) >= min(MIN_ROWS_PER_CENTRE, len(rows)))
+    return totals[kept] / np.bincount(cluster, weight)[kept, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Planes f(x) = k(x, landmarks) @ weights + intercepts, or x @ weights + intercepts."""
+
+    landmarks: Floats | None  # (landmarks, features); None for the linear kernel
+    gamma: float
+    weights: Floats  # (landmarks or features, planes)
+    intercepts: Floats  # (planes,)
+
+    def margins(self, rows: Floats) -> Floats:
+        """Every plane's value at every row, of shape (rows, planes)."""
+        if self.landmarks is None:
+            return rows @ self.weights + self.intercepts
+        values = np.empty((len(rows), len(self.intercepts)))
+        for block in row_blocks(len(rows)):
+            values[block] = gaussian_kernel(rows[block], self.landmarks, self.gamma) @ self.weights
+        return values + self.intercepts
+
+    def norms(self) -> Floats:
+        """The length of each plane's normal: |w|, or sqrt(w' K(L, L) w) with a kernel."""
+        image = self.weights
+        if self.landmarks is not None:
+            image = gaussian_kernel(self.landmarks, self.landmarks, self.gamma) @ self.weights
+        # The floor keeps the distance to a flat plane finite.
+        return np.sqrt(np.maximum((self.weights * image).sum(axis=0), 1e-24))

@@ -1,8 +1,11 @@
-"""How a column was typed, so that a later value can be read as the training file's were."""
+"""How a column was typed, and how a later number, flag or date is read in the same way."""
 
+import datetime
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -98,3 +101,61 @@ def rough_key(key: str) -> str:
     bare = _PUNCTUATION.sub(r"\1\2", plain)
     number = _PADDED_NUMBER.fullmatch(plain) or _PADDED_NUMBER.fullmatch(bare)
     return "".join(number.groups("")) if number else bare
+
+
+_FLAGS = {
+    **dict.fromkeys(
+        ("1", "true", "t", "yes", "y", "ja", "oui", "si", "sí", "sim", "да", "是"), True
+    ),
+    **dict.fromkeys(
+        ("0", "false", "f", "no", "n", "nein", "nee", "non", "não", "нет", "否"), False
+    ),
+}
+
+
+def read_flag(value: str | float) -> bool | None:
+    """None if the value is neither a yes nor a no."""
+    return _FLAGS.get(category_key(value))
+
+
+def is_flag(distinct: Iterable[str | float]) -> bool:
+    """Whether a column's distinct values are one yes and one no."""
+    return [read_flag(value) for value in distinct] in ([True, False], [False, True])
+
+
+def spellings_of(flag: str) -> list[str]:
+    """Every way to say what this yes or no says, as category keys."""
+    return [key for key, truth in _FLAGS.items() if truth is read_flag(flag)]
+
+
+_EPOCH = datetime.date(1970, 1, 1)
+
+REAL_DAYS = datetime.date(1800, 1, 1), datetime.date(2199, 12, 31)
+"""A date outside them is a slip, or a system's way to say "none", such as 9999-12-31."""
+DAY_ZEROS = datetime.date(1899, 12, 30), datetime.date(1899, 12, 31), datetime.date(1900, 1, 1)
+"""What spreadsheets and databases make of an empty date."""
+UNREAL_DAY = "it is a placeholder, or has the wrong year. If there is no date, leave it empty"
+
+
+def day_number(day: datetime.date) -> float:
+    return float((day - _EPOCH).days)
+
+
+def date_of(number: float) -> datetime.date | None:
+    """None if no calendar has it."""
+    ordinal = _EPOCH.toordinal() + math.floor(number)
+    in_range = 1 <= ordinal <= datetime.date.max.toordinal()
+    return datetime.date.fromordinal(ordinal) if in_range else None
+
+
+def read_day(value: Any, strict: bool = True) -> float:
+    """Read only ISO 8601, since one applicant cannot show whether 03/04 is in March or in April."""
+    if isinstance(value, str) and value.strip().lower() in MISSING_QUANTITY:
+        return math.nan
+    try:
+        day = datetime.datetime.fromisoformat(value.strip()).date()
+    except (AttributeError, ValueError):
+        raise ValueError("a date is written as 2026-01-31") from None
+    if strict and (day in DAY_ZEROS or not REAL_DAYS[0] <= day <= REAL_DAYS[1]):
+        raise ValueError(UNREAL_DAY)
+    return day_number(day)

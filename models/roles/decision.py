@@ -17,8 +17,7 @@ from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
-from riskplane.models.roles.special_codes import Codes, find_codes
-from riskplane.models.roles.stated_values import stated_value_warnings
+from riskplane.models.roles.special_codes import Codes, find_codes, stated_value_warnings
 from riskplane.models.roles.verdict import (
     ColumnRole,
     Role,

@@ -8,10 +8,9 @@ import polars as pl
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.derived import Formulas
-from riskplane.models.expressions.faults import ExpressionError
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import Value
-from riskplane.models.expressions.typed_numbers import refuse_typed_numbers
+from riskplane.models.expressions.syntax import ExpressionError, refuse_typed_numbers
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import Kind, Table

@@ -3,12 +3,9 @@
 import numpy as np
 import polars as pl
 
-from riskplane.models.fields.ranges import Range
-from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.flags import is_flag
-from riskplane.models.parsing.infinity import INFINITIES
-from riskplane.models.parsing.spelling import Spelling, category_key
-from riskplane.models.parsing.table import unnamed
+from riskplane.models.fields.schema import Field, Range
+from riskplane.models.parsing.spelling import Spelling, category_key, is_flag
+from riskplane.models.parsing.table import INFINITIES, unnamed
 from riskplane.models.roles.special_codes import nines_beyond
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.parsing.column_names import protected_basis, split_off_group, words_of
-from riskplane.models.parsing.flags import read_flag
+from riskplane.models.parsing.spelling import read_flag
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.roles.vocabulary import is_paint, what_a_label_is, what_labels_are
 from riskplane.models.wording import listed

@@ -1,15 +1,17 @@
 """Numbers that stand for "unknown" or "never" among real amounts."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.parsing.infinity import INFINITIES
-from riskplane.models.parsing.table import Table, unnamed
-from riskplane.models.sampling.table_options import TableOptions
+from riskplane.models.fields.schema import Field, closed, range_text
+from riskplane.models.parsing.table import INFINITIES, Table, unnamed
+from riskplane.models.roles.verdict import written
+from riskplane.models.sampling.table_options import EVERY_NUMBER, TableOptions
 
 _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10
@@ -89,3 +91,29 @@ def _codes_at_the_top(ascending: Floats, counts: Integers, sign: int) -> int:
         if below_zero and is_apart and counts[-found:].sum() >= 5 * found:
             return found
     return 0
+
+
+_MOST_EXAMPLES = 3
+
+
+def stated_value_warnings(
+    options: TableOptions, fields: Sequence[Field], frame: pl.DataFrame
+) -> Iterator[str]:
+    unmet = set(options.special_codes.get(EVERY_NUMBER, ()))
+    for field in fields:
+        if field.kind != "number" or (not unmet and field.name not in options.valid_ranges):
+            continue
+        values = field.matrix_column(unnamed(frame.get_column(field.name)))
+        unmet = {code for code in unmet if code not in values}
+        least, most = closed(field.valid_range)
+        amounts = values[~np.isin(values, field.special_codes)]
+        outside = amounts[(amounts < least) | (amounts > most)]
+        if len(outside):
+            rows = "1 row has" if len(outside) == 1 else f"{len(outside):,} rows have"
+            yield (
+                f"{rows} '{field.name}' outside its valid range, {range_text(field.valid_range)}, "
+                f"such as {written(np.unique(outside)[:_MOST_EXAMPLES])}. The model learned from "
+                "them as they are. If they are codes, say so under `special_codes`."
+            )
+    if unmet:
+        yield f"No number field has the special code {written(sorted(unmet))}. Is it a typo?"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from riskplane.models.parsing.infinity import as_written
+from riskplane.models.parsing.table import as_written
 from riskplane.models.sampling.table_options import Use
 from riskplane.models.wording import listed
 

@@ -1,5 +1,6 @@
 """What a request says of each column, checked without reading the whole table."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 import polars as pl
@@ -7,9 +8,8 @@ import polars as pl
 from riskplane.models.errors import InputError
 from riskplane.models.fields.shapes import SLOPES
 from riskplane.models.parsing.column_names import protected_basis
-from riskplane.models.parsing.infinity import read_infinity
-from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import Kind, unnamed
+from riskplane.models.parsing.spelling import Spelling, category_key
+from riskplane.models.parsing.table import Kind, read_infinity, unnamed
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed, suggestion
@@ -130,3 +130,26 @@ def _as_numbers(name: str, column: pl.Series) -> pl.Series:
                 f"You made '{name}' a number, but row {row} cannot be read: {error}."
             ) from None
     return column.replace_strict(numbers, default=None, return_dtype=pl.Float64)
+
+
+def check_orders(options: TableOptions, rows: pl.DataFrame) -> None:
+    """An order names each value of the training rows once, special codes apart."""
+    for name, order in options.stated_orders.items():
+        column = rows.get_column(name)
+        values = column.drop_nulls().unique().sort().to_list()
+        if column.dtype.is_numeric():
+            codes = options.stated_codes(name) or ()
+            values = [int(one) if one % 1 == 0 else one for one in values if one not in codes]
+        held = {category_key(value): value for value in values}
+        given = Counter(map(category_key, order))
+        faults = {
+            "names {} twice": [label for label in order if given[category_key(label)] > 1][:1],
+            "names {}, which no training row has as an ordinary value": [
+                label for label in order if category_key(label) not in held
+            ],
+            "must place every value, and lacks {}": [held[key] for key in held if key not in given],
+        }
+        for fault, labels in faults.items():
+            if labels:
+                cause = fault.format(listed(labels))
+                raise InputError(f"The order of '{name}' under `monotone` {cause}.")

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.flags import read_flag
-from riskplane.models.parsing.infinity import INFINITIES
-from riskplane.models.parsing.spelling import category_key
-from riskplane.models.parsing.table import unnamed
+from riskplane.models.parsing.spelling import category_key, read_flag
+from riskplane.models.parsing.table import INFINITIES, unnamed
 from riskplane.models.sampling.table_options import Label, Labels, TableOptions
 from riskplane.models.wording import listed
 

@@ -8,9 +8,7 @@ import polars as pl
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.doubts import Doubts
-from riskplane.models.parsing.infinity import INFINITY
-from riskplane.models.parsing.table import unnamed
+from riskplane.models.parsing.table import INFINITY, Doubts, unnamed
 from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import Weighting, weigh

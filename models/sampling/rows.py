@@ -9,8 +9,7 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.doubts import Doubts
-from riskplane.models.parsing.table import unnamed
+from riskplane.models.parsing.table import Doubts, unnamed
 from riskplane.models.sampling.outcomes import left_out_sentences, read_outcomes
 from riskplane.models.sampling.table_options import TableOptions
 

@@ -10,8 +10,7 @@ from riskplane.models.catalog import BLEND
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.training.calibration import TuningOutcomes, fit_mixture
-from riskplane.models.training.candidate import Candidate, Fitted
-from riskplane.models.training.out_of_fold import OutOfFoldPredictions
+from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
 
 _RIDGE = 50.0

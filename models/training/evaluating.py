@@ -13,13 +13,13 @@ from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
-from riskplane.models.report import DoubtfulRow, VersionReport
-from riskplane.models.training.candidate import Candidate, Fitted
+from riskplane.models.report import DoubtfulRow, SuspectedLeak, VersionReport
+from riskplane.models.roles.leaking_pairs import find_leaking_pairs
+from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
 from riskplane.models.training.effects import check_scored_age, describe_effects
-from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
 from riskplane.models.training.shape_audit import audit_shapes
-from riskplane.models.training.suspected_leaks import find_suspected_leaks, pair_warnings
+from riskplane.models.wording import listed
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
 _MOST_DOUBTFUL_ROWS = 100
@@ -191,3 +191,30 @@ def _doubtful(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow,
         for index in firsts[np.argsort(-discounts[firsts], kind="stable")][:_MOST_DOUBTFUL_ROWS]
         if discounts[index] > 0
     )
+
+
+def find_suspected_leaks(problem: TrainingProblem) -> tuple[SuspectedLeak, ...]:
+    alone = {c.name: c.why for c in problem.columns if c.role == "possible_leak"}
+    found: dict[tuple[str, ...], str] = {(name,): why for name, why in alone.items()}
+    for pair in find_leaking_pairs(problem.sample.observed(), list(alone), problem.spec.seed):
+        first, second = (listed([name]) for name in pair.fields)
+        found[pair.fields] = (
+            f"By itself, the {pair.rule} of {first} and {second} has an AUC of {pair.auc:.2f}."
+        )
+    return tuple(
+        SuspectedLeak(fields=fields, why=why, vouched_for=set(fields) <= set(problem.spec.roles))
+        for fields, why in found.items()
+    )
+
+
+def pair_warnings(leaks: tuple[SuspectedLeak, ...]) -> list[str]:
+    """One for all the pairs. A single column has its warning from its role."""
+    pairs = [leak for leak in leaks if len(leak.fields) == 2]
+    if not pairs:
+        return []
+    others = [name for leak in pairs for name in leak.fields if name not in pairs[0].fields]
+    also = f" Other such pairs hold {listed(dict.fromkeys(others))}." if others else ""
+    return [
+        f"A pair of fields may give the outcome away. {pairs[0].why}{also} If one is not known "
+        "when the applicant is scored, set it aside and train again before trusting any figure."
+    ]

@@ -19,9 +19,8 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.sampling.copies import borrowers
 from riskplane.models.sampling.rows import early_rows
-from riskplane.models.sampling.sample import Sample
+from riskplane.models.sampling.sample import Sample, borrowers
 from riskplane.models.training.calibration import TuningOutcomes
 
 PARTS = 5

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.doubts import DoubtFinder
+from riskplane.models.deciding.out_of_range import DoubtFinder
 from riskplane.models.evaluation.backtests import effective_loans
 from riskplane.models.evaluation.metrics import BinaryMetrics
 from riskplane.models.evaluation.rating import RatingMetrics
@@ -18,7 +18,7 @@ from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
 from riskplane.models.fields.schema import UNSEEN
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.model_import.card_report import describe_card
+from riskplane.models.model_import.card import describe_card
 from riskplane.models.model_import.matching import Matched
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
@@ -26,7 +26,7 @@ from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.sampling.outcomes import read_outcomes
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
-from riskplane.models.training.candidate import Candidate
+from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.evaluating import (
     library_versions,
@@ -34,7 +34,6 @@ from riskplane.models.training.evaluating import (
     roughness,
     signs_of_no_signal,
 )
-from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.training.shaping import find_shapes
 from riskplane.models.wording import listed

@@ -4,15 +4,14 @@ The best of several figures on one set of rows is partly luck. So the choice is 
 tuning rows, and the validation rows overrule it only with a significant paired test.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
-from riskplane.models.report import Leaderboard, VersionReport
-from riskplane.models.training.guarantee_cost import guarantee_cost
-from riskplane.models.training.out_of_fold import OutOfFoldPredictions
+from riskplane.models.report import GuaranteeCost, Leaderboard, VersionReport
+from riskplane.models.training.candidate import OutOfFoldPredictions
 from riskplane.models.wording import listed
 
 _BASELINE = "scorecard"
@@ -159,3 +158,84 @@ def _against_baseline(gap: AucComparison) -> str:
         f"The difference from the scorecard's ({gap.difference:+.3f}) is within noise, "
         "so the simpler scorecard is a fair choice too."
     )
+
+
+_MOST_FIELDS = 5
+
+
+def guarantee_cost(
+    guaranteed: VersionReport, rival: VersionReport, gap: AucComparison
+) -> GuaranteeCost:
+    """`gap` is the rival's AUC less the guaranteed version's."""
+    other = f"{rival.algorithm}, the most accurate version without it"
+    interval = f"95% interval {gap.low:.3f} to {gap.high:.3f}"
+    fields = {}
+    if gap.difference < 0.0005:
+        sentence = (
+            f"The guarantee of shapes costs nothing here: {guaranteed.algorithm} ranks the "
+            f"validation rows as well as {other}, or better."
+        )
+    elif gap.low <= 0:
+        sentence = (
+            f"The guarantee of shapes costs nothing beyond noise: {guaranteed.algorithm} is "
+            f"{gap.difference:.3f} in AUC ({interval}) behind {other}."
+        )
+    else:
+        fields = _causes(guaranteed, rival)
+        sentence = (
+            f"The guarantee of shapes costs {gap.difference:.3f} in AUC ({interval}): that is how "
+            f"far {guaranteed.algorithm} is behind {other}. {_where(fields, gap)}"
+        )
+    return GuaranteeCost(
+        guaranteed=guaranteed.algorithm,
+        rival=rival.algorithm,
+        auc=gap,
+        fields=fields,
+        sentence=sentence,
+    )
+
+
+def _causes(guaranteed: VersionReport, rival: VersionReport) -> dict[str, AucComparison]:
+    """A shape that the rival keeps too cannot be why it is ahead."""
+    audit = rival.shape_audit
+    tried = audit.against | audit.unused if audit else {}
+    kept = {name for name, found in tried.items() if not found.share}
+    causes = [(name, gain) for name, gain in guaranteed.shape_costs.items() if name not in kept]
+    return dict(causes[:_MOST_FIELDS])
+
+
+def _where(fields: dict[str, AucComparison], gap: AucComparison) -> str:
+    together = "in the way that fields act together, as in pairs, or in the algorithm"
+    if not fields:
+        return f"No single field wins back a sure part of it, so it seems to lie {together}."
+    named = ", ".join(f"{gain.difference:.3f} on {listed([name])}" for name, gain in fields.items())
+    sentence = f"A correction that is free of shapes wins back {named}."
+    if sum(gain.difference for gain in fields.values()) < gap.difference / 2:
+        sentence += f" The rest, over half, seems to lie {together}."
+    return f'{sentence} To lift the guarantee from one field, make it "free" under `monotone`.'
+
+
+def job_warnings(
+    of_the_table: Iterable[str], reports: Sequence[VersionReport], recommended: str | None
+) -> list[str]:
+    """The audits of the versions that are not recommended are told in one sentence."""
+    shared = dict.fromkeys(of_the_table)
+    audits = {
+        report.algorithm: audit
+        for report in reports
+        if (audit := report.shape_audit) and audit.broken and report.algorithm != recommended
+    }
+    told = {(algorithm, audit.sentence) for algorithm, audit in audits.items()}
+    own = [
+        f"{report.algorithm}: {warning}"
+        for report in reports
+        for warning in report.warnings
+        if warning not in shared and (report.algorithm, warning) not in told
+    ]
+    if audits:
+        worst = dict.fromkeys(audit.broken[0] for audit in audits.values())
+        own.append(
+            f"{', '.join(audits)}: PD can move against the shapes of fields such as "
+            f"{listed(worst)}. Each version's audit says for how many applicants."
+        )
+    return [*shared, *own]

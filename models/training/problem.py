@@ -3,26 +3,27 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
+import polars as pl
 from scipy.special import logit
 
-from riskplane.models.arrays import Floats
-from riskplane.models.binning.stated_bins import check_bins
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.binning.field_bins import check_bins
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.parsing.table import Table
-from riskplane.models.report import DataSummary, RejectInference, Validation
+from riskplane.models.parsing.table import Table, unnamed
+from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.derived import with_derived
-from riskplane.models.roles.narrowing import narrowed
-from riskplane.models.roles.sampling import schema_and_sample
+from riskplane.models.roles.sampling import narrowed, schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
-from riskplane.models.sampling.rows import Rows
+from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.rows import Rows, early_rows
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import population_factors
 from riskplane.models.specification import TrainingSpec, check
@@ -30,7 +31,43 @@ from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tu
 from riskplane.models.training.reject_inference import infer_rejects
 from riskplane.models.training.rejects import knock_out_warnings, read_rejects
 from riskplane.models.training.shaping import find_shapes
-from riskplane.models.training.validation import Method, ValidationRows, periods_of
+
+Method = Literal["nested_cross_validation", "hold_out", "out_of_time"]
+
+
+@dataclass(frozen=True)
+class ValidationRows:
+    """In the order of the outer folds' predictions."""
+
+    sample: Sample
+    positions: Integers
+    """In the table, from 0."""
+    protected: tuple[pl.Series, ...]
+    method: Method
+    periods: Periods | None
+
+    def sentence(self, *, is_blend: bool, refitted: bool) -> str:
+        learned = "tuning, calibration and blend weights" if is_blend else "tuning and calibration"
+        rows, unseen = f"{len(self.sample):,}", f"that its encoders, {learned} never saw"
+        how = {
+            "nested_cross_validation": f"by nested cross-validation on all {rows} rows, "
+            f"each with encoders, {learned} that never saw it",
+            "hold_out": f"on {rows} held-out rows {unseen}",
+            "out_of_time": f"out of time, on {rows} late rows {unseen}",
+        }[self.method]
+        if refitted:
+            return f"Validated {how}. The version was then refitted on all rows."
+        return f"Validated {how}. It was not refitted: the stored version is the one they tested."
+
+
+def periods_of(dates: pl.Series, rows: Rows) -> Periods | None:
+    """`dates` has an entry for each of `rows`."""
+    if rows.late is None:
+        return None
+    early = unnamed(dates).filter(early_rows(rows.late, rows.groups)).sort()
+    late = unnamed(dates).filter(rows.late).sort()
+    ends = as_text(pl.concat([early[[0, -1]], late[[0, -1]]]))
+    return Periods(**dict(zip(Periods.model_fields, ends, strict=True)))
 
 
 @dataclass(frozen=True)

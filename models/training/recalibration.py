@@ -25,9 +25,8 @@ from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
 from riskplane.models.sampling.rows import MIN_PER_OUTCOME
 from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
-from riskplane.models.training.candidate import Candidate
+from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
 from riskplane.models.training.evaluating import signs_of_no_signal
-from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 
 _LEAST_SLOPE = 0.1
 _FEW_DEFAULTS = 100

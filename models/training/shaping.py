@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from riskplane.models.arrays import Floats
-from riskplane.models.encoding import transforms, trends
+from riskplane.models.encoding import shape_finding, transforms
 from riskplane.models.encoding.encoder import Encoder
 from riskplane.models.encoding.encodings import FEW_CATEGORIES
 from riskplane.models.encoding.shape_finding import BINS, find_shape, own_trend
@@ -64,6 +64,8 @@ def _masked_turn(sample: Sample, field: int, pd: Floats) -> Shape | None:
     own, rows = ordinary.pooled(bin_of_value), 4 * variance
     beside = Tally(own.values, rows, np.clip(rows / 2 + surplus, 0, rows))
     own, beside = own.discounted(sample.design_effect), beside.discounted(sample.design_effect)
-    needed = max(trends.best_direction(beside).evidence + _GAIN_OVER_A_DIRECTION, _LEAST_EVIDENCE)
-    turn = trends.turn_with(beside, needed)
+    needed = max(
+        shape_finding.best_direction(beside).evidence + _GAIN_OVER_A_DIRECTION, _LEAST_EVIDENCE
+    )
+    turn = shape_finding.turn_with(beside, needed)
     return turn.shape if turn and turn.evidence > own_trend(own).evidence else None

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
+import jinja2
 import numpy as np
 import polars as pl
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, open_applicants
-from riskplane.library import notebook
 from riskplane.library.frames import Frame, as_file, as_polars, in_kind_of
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats
@@ -100,14 +100,14 @@ class Model:
     def _repr_html_(self) -> str:
         if (card := self.points_table) is not None:
             note = "The score is the base points plus those of one bin from each field."
-            return notebook.as_html(self.algorithm, card, [note], digits=1)
+            return as_html(self.algorithm, card, [note], digits=1)
         fields, shapes = self._model.schema.fields, self._model.shapes
         table = pl.DataFrame({"field": self._model.schema.names, "kind": [f.kind for f in fields]})
         if shapes:
             table = table.with_columns(shape=pl.Series(shapes[f.name].phrase for f in fields))
         kept = self.algorithm in CATALOG and CATALOG[self.algorithm].keeps_shapes
         notes = [] if kept or not shapes else ["It may move against these shapes."]
-        return notebook.as_html(self.algorithm, table, notes, digits=3)
+        return as_html(self.algorithm, table, notes, digits=3)
 
     @cached_property
     def _engine(self) -> DecisionEngine:
@@ -144,3 +144,24 @@ class Model:
 def _first_of(by_row: Mapping[int, str], which: str) -> str:
     first = min(by_row)
     return f"Rows {which}: {len(by_row):,}. The first is at position {first}: {by_row[first]}"
+
+
+_TEMPLATE = """
+<h4>{{ title }}</h4>
+<table>
+<tr>{% for name in table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
+{% for row in table.iter_rows() %}
+<tr>{% for cell in row %}
+{% if cell is float %}<td>{{ cell | round(digits) }}</td>
+{% else %}<td style="text-align: left">{{ "" if cell is none else cell }}</td>{% endif %}
+{% endfor %}</tr>
+{% endfor %}
+</table>
+{% for note in notes %}<p>{{ note }}</p>{% endfor %}
+"""
+
+
+def as_html(title: str, table: pl.DataFrame, notes: list[str], digits: int) -> str:
+    """Every row, where a frame's own display would leave out the middle."""
+    template = jinja2.Template(_TEMPLATE, autoescape=True, trim_blocks=True)
+    return template.render(title=title, table=table, notes=notes, digits=digits)

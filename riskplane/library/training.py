@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from riskplane.app.ingest import Imported, ReadOptions, read_table
-from riskplane.library import notebook
+from riskplane.library import model
 from riskplane.library.frames import Data, as_file, declared_categories
 from riskplane.library.model import NO_LIMITS, Model
 from riskplane.models import training
@@ -17,7 +17,7 @@ from riskplane.models.parsing.table import Kind
 from riskplane.models.report import VersionReport
 from riskplane.models.sampling.table_options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
 from riskplane.models.specification import TrainingSpec
-from riskplane.models.training.job_warnings import job_warnings
+from riskplane.models.training.leaderboard import job_warnings
 
 _FIGURES = {"auc", "auc_low", "auc_high", "ks", "brier", "log_loss", "accuracy", "within_one_notch"}
 
@@ -46,7 +46,7 @@ class Job:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return notebook.as_html("Leaderboard", self.leaderboard, [self.why, *self.warnings], 3)
+        return model.as_html("Leaderboard", self.leaderboard, [self.why, *self.warnings], 3)
 
 
 def train(data: Data, /, *, target: str | int, **options: Any) -> Job:

@@ -8,7 +8,7 @@ import pytest
 from riskplane.app.db.tables import decisions
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import default_code
-from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.encoding.value_sets import SafestValues
 from tests.support.api import open_api, score
 from tests.support.bureau import GOOD, bureau_candidate
 from tests.support.loans import store_version

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskplane.app.web.dashboard.charts import Axis
-from riskplane.app.web.dashboard.waterfall import Waterfall
+from riskplane.app.web.dashboard.charts import Axis, Waterfall
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.best_values import try_fields
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
-from riskplane.models.deciding.rounding import rounded
+from riskplane.models.expressions.decimals import rounded
 from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import DECISIONS, Policy
 from riskplane.models.risk import risk_of

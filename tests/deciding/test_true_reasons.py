@@ -15,7 +15,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.deciding.phrasebook import default_code
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
-from riskplane.models.encoding.safest import SafestValues
+from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.contract import Contract
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import DECLINE, PointsScale, Policy

@@ -11,7 +11,7 @@ import xlsxwriter
 
 from riskplane.app.common.limits import FileTooLarge
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.infinity import INFINITY
+from riskplane.models.parsing.table import INFINITY
 from tests.ingest.saved import (
     ods,
     old_workbook,

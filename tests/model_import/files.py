@@ -12,8 +12,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.app.ingest.points import read_points
 from riskplane.models.fields.contract import Contract
+from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.matching import match
-from riskplane.models.model_import.options import ImportSpec
 from riskplane.models.policy import PointsScale
 
 CARDS = Path(__file__).parent / "cards"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from riskplane.models.deciding.doubts import DoubtFinder
+from riskplane.models.deciding.out_of_range import DoubtFinder
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import PointsScale

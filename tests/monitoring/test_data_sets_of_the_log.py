@@ -9,7 +9,7 @@ import pytest
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.erasure import purge
-from riskplane.app.retraining import making
+from riskplane.app.retraining import datasets
 from riskplane.models import training
 from riskplane.models.fields.contract import Contract
 from riskplane.models.specification import TrainingSpec
@@ -62,7 +62,7 @@ def settle(api, *answers):
 def test_it_holds_the_loans_that_are_old_enough_and_the_declined_beside_them(
     engine, monkeypatch, in_a_task
 ):
-    monkeypatch.setattr(making, "_FEW_DECISIONS", 10 if in_a_task else 1_000)
+    monkeypatch.setattr(datasets, "_FEW_DECISIONS", 10 if in_a_task else 1_000)
     with open_api(engine) as api:
         lender = Lender(api, engine)
         lender.report(lender.extract("2024-03-10"))

@@ -13,7 +13,7 @@ from riskplane.app.db.tables import dataset_pieces, datasets, decisions, jobs, l
 from riskplane.app.decisions.erasure import purge
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
-from riskplane.app.retraining import making
+from riskplane.app.retraining import datasets as making
 from tests.support.api import at_once, open_api, read_csv, refusal
 from tests.support.jobs import finished_job, queued_job
 from tests.support.loans import LABELS, RISKY, SAFE, candidate, loan_rows, store_version

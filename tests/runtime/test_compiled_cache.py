@@ -11,7 +11,7 @@ import riskplane.models
 
 SHARE_OF_A_PAIR = """
 import numpy as np
-from riskplane.models.components.pair_shares import add_by_field
+from riskplane.models.components.trees import add_by_field
 
 shares = np.zeros((1, 1, 2))
 pair, medians, by_player = np.array([[0, 1, 0]]), np.zeros((1, 2)), np.array([[[0.0, 0.0, 1.0]]])

@@ -11,7 +11,7 @@ from riskplane.app.cli import commands
 from riskplane.app.datasets.store import list_datasets
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now, workers
-from riskplane.app.jobs import heartbeats
+from riskplane.app.jobs import queue
 from riskplane.app.jobs.records import list_jobs
 from tests.support.api import open_api, score
 from tests.support.loans import SAFE, as_csv, loan_rows
@@ -25,7 +25,7 @@ def test_train_then_score_with_no_server_and_a_worker_that_leaves(sqlite, tmp_pa
         with sqlite.connect() as connection:
             return list_jobs(connection, "loans")
 
-    heartbeats.beat(sqlite, "leaving")
+    queue.beat(sqlite, "leaving")
     with sqlite.begin() as connection:
         connection.execute(workers.update().values(seen_at=now() + timedelta(hours=1)))
     name = "\udcb4\udcfb.csv" if sys.platform == "linux" else "loans.csv"  # bytes, not UTF-8
@@ -35,7 +35,7 @@ def test_train_then_score_with_no_server_and_a_worker_that_leaves(sqlite, tmp_pa
     with Command(url, "train", table, *options.split(), "--algorithms", "logistic") as training:
         wait_for(lambda: jobs() or training.process.poll() is not None)
         time.sleep(0.3)  # for the command to see the worker alive
-        heartbeats.sign_off(sqlite, "leaving")
+        queue.sign_off(sqlite, "leaving")
         assert training.process.wait(120) == 0
         for words in ("logistic", "Version 1 of 'loans' is live.", "sex"):
             assert words in training.output

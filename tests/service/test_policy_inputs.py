@@ -10,8 +10,8 @@ import pytest
 from riskplane.app.common.limits import Limits
 from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.ingest import ReadOptions
-from riskplane.app.scoring.options import PortfolioOptions
 from riskplane.app.scoring.portfolio import Portfolio, open_portfolio
+from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.models.deciding.editions import EDITIONS
 from tests.support.api import refusal, score
 from tests.support.jobs import finished_job, stored_dataset

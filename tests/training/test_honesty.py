@@ -11,8 +11,8 @@ from riskplane.models import artifact
 from riskplane.models.evaluation.metrics import auc
 from riskplane.models.training import conclude, fit, train
 from riskplane.models.training import problem as problem_module
+from riskplane.models.training.candidate import OutOfFoldPredictions
 from riskplane.models.training.folds import plan_folds
-from riskplane.models.training.out_of_fold import OutOfFoldPredictions
 from tests.training.tables import QUICK, as_table, fitted, is_bad, loans, pd_of, request
 
 EVERY_FAMILY = ["scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend"]

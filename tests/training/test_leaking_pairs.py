@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.accuracy import AFTER_THE_FACT, TABLES
 from riskplane.models.specification import TrainingSpec
+from riskplane.models.training.evaluating import find_suspected_leaks
 from riskplane.models.training.problem import prepare
-from riskplane.models.training.suspected_leaks import find_suspected_leaks
 from tests.training.tables import as_table, fitted, imported, is_bad, loans, request
 
 

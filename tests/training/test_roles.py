@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.doubts import DoubtFinder
+from riskplane.models.deciding.out_of_range import DoubtFinder
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import Contract
 from riskplane.models.training.problem import prepare

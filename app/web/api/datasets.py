@@ -2,11 +2,10 @@
 
 from pydantic import BaseModel
 
-from riskplane.app.common.days import Days
-from riskplane.app.common.text import Label, Note
+from riskplane.app.common.request_values import Days, Label, Note
 from riskplane.app.datasets import store
 from riskplane.app.datasets.store import Dataset
-from riskplane.app.retraining.making import LoggedDataset, make_datasets
+from riskplane.app.retraining.datasets import LoggedDataset, make_datasets
 from riskplane.app.web.dependencies import BulkSlot, Eraser, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options

@@ -2,17 +2,21 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from riskplane.app import audit
-from riskplane.app.common.text import Label, Note, Reference
-from riskplane.app.decisions import erasure, export, reading
+from riskplane.app.auth.roles import Caller
+from riskplane.app.common.request_values import Label, Note, Reference
+from riskplane.app.decisions import erasure, reading, reviews
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
-from riskplane.app.scoring.replay import Replay, replay
-from riskplane.app.web.dependencies import Anyone, Eraser, Reader, Services
-from riskplane.app.web.routing import make_router
+from riskplane.app.decisions.reviews import Offer, ReviewQueue, Verdict, WhichCases
+from riskplane.app.registry.proposals import Proposal
+from riskplane.app.scoring.replay import Replay, offer_for, replay
+from riskplane.app.web.dependencies import Anyone, CaseReader, Eraser, Reader, Reviewer, Services
+from riskplane.app.web.routing import OR_PROPOSED, make_router, proposed
+from riskplane.app.web.runtime import Runtime
 
 router = make_router("Decisions")
 
@@ -66,7 +70,7 @@ def export_decisions(
     pages = reading.pages_of_decisions(runtime.engine, query)
     as_csv = query.format == "csv"
     return StreamingResponse(
-        export.as_csv(pages) if as_csv else export.as_json_lines(pages),
+        reading.as_csv(pages) if as_csv else reading.as_json_lines(pages),
         media_type="text/csv" if as_csv else "application/x-ndjson",
         headers={"Content-Disposition": f'attachment; filename="decisions.{query.format}"'},
     )
@@ -99,3 +103,32 @@ def list_audit_events(
     """Who did what, newest first. For the next page, pass the last `seq` as `before`."""
     with runtime.engine.connect() as connection:
         return AuditPage(events=audit.events(connection, **dict(query)))
+
+
+@router.get("/reviews")
+def list_referrals(
+    _: CaseReader, runtime: Services, which: Annotated[WhichCases, Query()]
+) -> ReviewQueue:
+    """Referred and not yet reviewed, oldest first."""
+    with runtime.engine.connect() as connection:
+        return reviews.review_queue(connection, which)
+
+
+@router.post("/decisions/{decision_id}/review", response_model=Record, responses=OR_PROPOSED)
+def review_decision(
+    caller: Reviewer, runtime: Services, decision_id: str, verdict: Verdict
+) -> Record | Response:
+    """Decide a referral or, as an approver, override any decision. A second review gets 409."""
+    result = review_case(runtime, caller, decision_id, verdict)
+    return result if isinstance(result, dict) else proposed(result)
+
+
+def review_case(
+    runtime: Runtime, caller: Caller, decision_id: str, verdict: Verdict
+) -> Record | Proposal:
+    approves = verdict.decision == "approve"
+    offer = offer_for(runtime.engine, runtime.scorers, decision_id) if approves else Offer()
+    control = runtime.settings.change_control
+    return reviews.review(
+        runtime.engine, decision_id, verdict, caller, offer, change_control=control
+    )

@@ -6,18 +6,17 @@ import sqlalchemy as sa
 from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from riskplane.app.common.text import Note, VersionNumber
+from riskplane.app.common.request_values import Note, VersionNumber
 from riskplane.app.ingest import write_csv
 from riskplane.app.jobs.records import get_job
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
+from riskplane.app.registry.exports import validation_rows
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.promotion import Change, Promotion
-from riskplane.app.registry.validation_rows import validation_rows
 from riskplane.app.registry.versions import ModelState, VersionSummary
-from riskplane.app.web.api.proposed import OR_PROPOSED, proposed
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
-from riskplane.app.web.routing import attachment, make_router
+from riskplane.app.web.routing import OR_PROPOSED, attachment, make_router, proposed
 from riskplane.models.deciding.inputs import contract_under
 from riskplane.models.fields.contract import Contract
 from riskplane.models.report import VersionReport

@@ -7,11 +7,11 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 
 from riskplane.app import monitoring
-from riskplane.app.common.text import VersionNumber
+from riskplane.app.common.request_values import VersionNumber
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.segments import RuleHits, Segments, WhichSegments, rule_hits, segments
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
+from riskplane.app.monitoring.window import Months
 from riskplane.app.web.dependencies import Reader, Services
 from riskplane.app.web.routing import make_router
 

@@ -9,9 +9,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from riskplane.app import monitoring
-from riskplane.app.common import metrics
+from riskplane.app.common import observability
 from riskplane.app.common.errors import DATABASE_DOWN
-from riskplane.app.jobs.heartbeats import roll_call
+from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import UNFINISHED, unfinished_jobs
 from riskplane.app.registry.versions import list_models
 from riskplane.app.web.dependencies import Anyone, Services
@@ -52,15 +52,15 @@ def _read_gauges(runtime: Runtime) -> None:
         jobs = Counter(unfinished_jobs(connection).values())
         live = [model.name for model in list_models(connection) if model.live_version]
     for status in UNFINISHED:
-        metrics.JOBS.labels(status).set(jobs[status])
+        observability.JOBS.labels(status).set(jobs[status])
     alive = roll_call(runtime.engine, runtime.settings.worker_timeout_seconds)
-    metrics.WORKERS.set(sum(alive.values()))
+    observability.WORKERS.set(sum(alive.values()))
     healths = {name: monitoring.health(runtime.engine, name) for name in live}
-    for gauge in (metrics.SCORE_PSI, metrics.FIELD_PSI):
+    for gauge in (observability.SCORE_PSI, observability.FIELD_PSI):
         gauge.clear()  # a new live version may have other fields, and no traffic yet
     for name, health in healths.items():
-        metrics.DRIFT_ALERTS.labels(name).set(len(health.alerts))
+        observability.DRIFT_ALERTS.labels(name).set(len(health.alerts))
         if health.score_psi is not None:
-            metrics.SCORE_PSI.labels(name).set(health.score_psi)
+            observability.SCORE_PSI.labels(name).set(health.score_psi)
         for field, psi in health.field_psi.items():
-            metrics.FIELD_PSI.labels(name, field).set(psi)
+            observability.FIELD_PSI.labels(name, field).set(psi)

@@ -9,8 +9,8 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 
 from riskplane.app.common.errors import Invalid
+from riskplane.app.common.request_values import Label
 from riskplane.app.common.tasks import Message
-from riskplane.app.common.text import Label
 from riskplane.app.ingest import ReadOptions
 from riskplane.app.loans import upload_task
 from riskplane.app.loans.matching import Unmatched

@@ -6,19 +6,21 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field, create_model
 
 from riskplane.app.auth.roles import Caller
-from riskplane.app.common.text import Note, VersionNumber
+from riskplane.app.common.errors import Refusal
+from riskplane.app.common.request_values import Note, VersionNumber
 from riskplane.app.registry import policies, versions
 from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import ChangedPolicy, PolicyEntry, PolicyVersion
 from riskplane.app.registry.wording import Unworded, find_unworded
 from riskplane.app.simulation import validated
+from riskplane.app.simulation.schemas import Simulation, SimulationOptions
 from riskplane.app.simulation.validated import CutoffTable, Fairness
-from riskplane.app.web.api.proposed import OR_PROPOSED, proposed
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
-from riskplane.app.web.routing import make_router
+from riskplane.app.web.routing import OR_PROPOSED, make_router, proposed
 from riskplane.app.web.runtime import Runtime
-from riskplane.models.deciding.usual_reasons import USUAL_REASONS
+from riskplane.app.web.simulating import JSON_LINES, Simulator, result_of, streamed
+from riskplane.models.deciding.phrasebook import USUAL_REASONS
 from riskplane.models.policy import Policy, ReasonWording, Wording
 
 router = make_router("Policies")
@@ -193,3 +195,28 @@ def _change(
             expected=why,
         )
     return result if isinstance(result, ChangedPolicy) else proposed(result)
+
+
+class SimulationRequest(SimulationOptions):
+    policy: PolicyChange | None = Field(None, description="Omitted: the policy in force.")
+
+
+@router.post(
+    "/models/{name}/policy/simulate",
+    response_model=Simulation,
+    responses={200: {"content": {JSON_LINES: {}}}},
+)
+def simulate_policy(
+    _: Reader, simulator: Simulator, name: str, wanted: SimulationRequest
+) -> Simulation | Response:
+    """A draft policy or another version, beside what is in force. Nothing is logged.
+
+    With `Accept: application/x-ndjson`, lines of `done` and `total` come before the result.
+    """
+    options = SimulationOptions(**wanted.model_dump(exclude={"policy"}))
+    steps = simulator.start(name, wanted.policy.settings if wanted.policy else {}, options)
+    return streamed(steps, _last_line) if simulator.wants_progress else result_of(steps)
+
+
+def _last_line(end: Simulation | Refusal) -> Simulation | dict[str, Any]:
+    return end if isinstance(end, Simulation) else {"status": end.status, "error": str(end)}

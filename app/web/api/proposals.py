@@ -6,7 +6,7 @@ from fastapi import Query
 from pydantic import BaseModel
 
 from riskplane.app.auth.roles import Permission
-from riskplane.app.common.text import Grounds
+from riskplane.app.common.request_values import Grounds
 from riskplane.app.decisions.reading import Record
 from riskplane.app.decisions.reviews import approve_override
 from riskplane.app.registry import proposals

@@ -14,14 +14,18 @@ from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Invalid, Refusal, TooLarge
-from riskplane.app.common.strict_json import parse_json
+from riskplane.app.common.request_values import parse_json
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
 from riskplane.app.scoring.answering import decide, require_live
-from riskplane.app.scoring.idempotency import hash_of_file, hash_of_json
-from riskplane.app.scoring.options import PortfolioOptions
+from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file, hash_of_json
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.app.web.api.scoring_shapes import BatchAnswer, BatchRequest, ScoreQuery, ScoreRequest
+from riskplane.app.web.api.scoring_schemas import (
+    BatchAnswer,
+    BatchRequest,
+    ScoreQuery,
+    ScoreRequest,
+)
 from riskplane.app.web.dependencies import BulkSlot, Scoring, Services, caller_of
 from riskplane.app.web.routing import (
     FILE_BODY,

@@ -6,12 +6,11 @@ from starlette.concurrency import run_in_threadpool
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Invalid
-from riskplane.app.common.strict_json import parse_json
-from riskplane.app.common.text import Label
+from riskplane.app.common.request_values import Label, parse_json
 from riskplane.app.jobs import preview, records, submission
-from riskplane.app.jobs.options import request_from_text
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import TrainingRequest, submit_job
+from riskplane.app.jobs.text_options import request_from_text
 from riskplane.app.web.dependencies import BulkSlot, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.runtime import Runtime

@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from riskplane.app.jobs.recalibration import RecalibrationOptions, submit_recalibration
 from riskplane.app.jobs.records import Job
 from riskplane.app.registry.versions import get_version
-from riskplane.app.simulation.options import WhichRows
+from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.web.dependencies import BulkSlot, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import make_router
 from riskplane.app.workbench import analysis, difference, validation

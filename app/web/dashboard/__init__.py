@@ -4,8 +4,6 @@ from fastapi import FastAPI, Request
 from fastapi.staticfiles import StaticFiles
 
 from riskplane.app.web.dashboard.pages import (
-    analysis,
-    api_docs,
     applicants,
     audit,
     bins,
@@ -14,36 +12,31 @@ from riskplane.app.web.dashboard.pages import (
     datasets,
     decisions,
     files,
-    home,
     imports,
     jobs,
     models,
     monitoring,
     notices,
-    outcomes,
     periodic_review,
     policy,
     reasons,
     report,
-    retraining,
     reviews,
-    sign_in,
+    site,
     strategy,
     training,
     validation,
     versions,
 )
-from riskplane.app.web.dashboard.pages.errors import error_page
-from riskplane.app.web.dashboard.pages.home import overview
+from riskplane.app.web.dashboard.pages.site import error_page, overview
 from riskplane.app.web.dashboard.rendering import STATIC
 
 __all__ = ["error_page", "install", "overview", "wants_page"]
 
 _SUBJECTS = (
-    *(home, sign_in, api_docs, datasets, training, jobs, models, versions, report),
-    *(analysis, bins, validation, imports),
-    *(policy, strategy, reasons, notices, changes, applicants, files, outcomes),
-    *(decisions, reviews, monitoring, book, retraining, periodic_review, audit),
+    *(site, datasets, training, jobs, models, versions, report, bins, validation, imports),
+    *(policy, strategy, reasons, notices, changes, applicants, files),
+    *(decisions, reviews, monitoring, book, periodic_review, audit),
 )
 
 

@@ -26,12 +26,11 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict
-from riskplane.app.common.periodic import run_periodically
+from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.tables import Row, form_submissions, now
-from riskplane.app.scoring.idempotency import hash_of_file, hash_of_json
-from riskplane.app.web.dashboard.addresses import see_other
+from riskplane.app.scoring.requests import hash_of_file, hash_of_json
+from riskplane.app.web.dashboard.addresses import Done, done, see_other
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.app.web.dashboard.messages import Done, done
 from riskplane.app.web.uploads import Upload
 
 TOKEN = "form_token"

@@ -7,7 +7,7 @@ from typing import Any
 from riskplane.app.common.errors import Invalid
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
-from riskplane.models.expressions.typed_numbers import what_to_type
+from riskplane.models.expressions.syntax import what_to_type
 from riskplane.models.fields.declared import InputKind
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.policy import Policy

@@ -10,7 +10,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.web.dashboard.formats import cell, counted, moment, number
 from riskplane.app.web.dashboard.policy_form import LABELS
 from riskplane.app.web.dashboard.policy_words import changes_in_words
-from riskplane.models.model_import.options import FORMATS
+from riskplane.models.model_import.import_options import FORMATS
 from riskplane.models.wording import listed
 
 

@@ -15,7 +15,7 @@ from riskplane.models.binning.field_bins import Evidence
 from riskplane.models.binning.search import Binning
 from riskplane.models.encoding.shape_finding import find_shape
 from riskplane.models.errors import InputError
-from riskplane.models.expressions.typed_numbers import what_to_type
+from riskplane.models.expressions.syntax import what_to_type
 from riskplane.models.fields.bin_layout import MOST_BINS
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.sampling.sample import Sample

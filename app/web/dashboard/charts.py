@@ -4,12 +4,14 @@ Places are percentages of the plot, so a chart fits any width while its text kee
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+from riskplane.app.decisions.answers import Answer
 from riskplane.app.web.dashboard import formats
+from riskplane.models.deciding.reasons import MOST_REASONS
 
 Point = tuple[float, float]
 Mark = Literal["line", "dotted_line", "area", "columns", "guide"]
@@ -88,3 +90,42 @@ class Chart:
 def _round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * 0.999)
+
+
+_MOST_FIELDS = 12
+
+
+@dataclass(frozen=True)
+class Step:
+    fields: list[str]
+    """One field, or all the smallest together."""
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    base: float
+    steps: list[Step]
+    values: Mapping[str, Any]
+    """The applicant's, by field."""
+
+    @classmethod
+    def of(cls, answer: Answer, values: Mapping[str, Any]) -> Self:
+        """The costliest field comes first. Those that could be reasons are never folded away."""
+        base, points = answer["base_score"], answer["contributions"]
+        by_points = sorted(points, key=points.__getitem__)
+        reasons = {name for name in by_points[:MOST_REASONS] if points[name] < 0}
+        ranked = sorted(points, key=lambda name: (name not in reasons, -abs(points[name])))
+        rest = ranked[_MOST_FIELDS:]
+        groups = [[name] for name in sorted(ranked[:_MOST_FIELDS], key=points.__getitem__)]
+        steps, score = [], base
+        for fields in [*groups, rest] if rest else groups:
+            steps.append(Step(fields, score, score + sum(points[name] for name in fields)))
+            score = steps[-1].end
+        return cls(base, steps, values)
+
+    def place(self, score: float) -> float:
+        """As a percentage of the drawing's width, which spans at least one point."""
+        passed = [self.base, *(step.end for step in self.steps)]
+        return round(100 * (score - min(passed)) / max(max(passed) - min(passed), 1), 2)

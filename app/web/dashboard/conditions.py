@@ -9,8 +9,7 @@ from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import numbers_listed
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.expressions.steps import Kind
-from riskplane.models.expressions.syntax import written_name
-from riskplane.models.expressions.typed_numbers import what_to_type
+from riskplane.models.expressions.syntax import what_to_type, written_name
 
 COMPARISONS = {
     ">": "is above, or after",

@@ -7,7 +7,7 @@ from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 from riskplane.models.catalog import CATALOG
-from riskplane.models.parsing.infinity import as_written
+from riskplane.models.parsing.table import as_written
 
 _ABSENT = "–"
 _AS_A_CALCULATOR = Context(prec=MAX_PREC, rounding=ROUND_HALF_UP)

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Annotated, Self, TypeVar
 
+import sqlalchemy as sa
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import ImmutableMultiDict
 
 from riskplane.app.common.errors import Invalid, Refusal, as_refusal
-from riskplane.app.common.text import Note
+from riskplane.app.common.request_values import Note, VersionNumber
+from riskplane.app.registry.versions import ModelState, VersionSummary, get_model, list_versions
 from riskplane.app.web.dashboard.labels import LABELS, Labels, faults
 from riskplane.models.wording import listed
 
@@ -123,3 +126,21 @@ async def _asked(request: Request) -> Form:
 Posted = Annotated[Form, Depends(_posted)]
 Asked = Annotated[Form, Depends(_asked)]
 """A form that was sent in the address, such as a filter."""
+
+
+class _Wanted(BaseModel):
+    version: VersionNumber | None = None
+
+
+@dataclass(frozen=True)
+class VersionChoice:
+    model: ModelState
+    versions: list[VersionSummary]
+    number: int
+
+    @classmethod
+    def read(cls, connection: sa.Connection, name: str, form: Form) -> Self:
+        """The version that the form names, or else the live one, or else the newest."""
+        model, versions = get_model(connection, name), list_versions(connection, name)
+        number = form.read(_Wanted).version or model.live_version or versions[-1].version
+        return cls(model, versions, number)

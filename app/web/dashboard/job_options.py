@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from riskplane.app.web.dashboard.card_controls import BINS, bins_in_words
 from riskplane.app.web.dashboard.formats import algorithm, cell
+from riskplane.app.web.dashboard.training_controls import BINS, bins_in_words
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
 

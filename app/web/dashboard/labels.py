@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from riskplane.models.expressions.typed_numbers import what_to_type
+from riskplane.models.expressions.syntax import what_to_type
 
 PERCENT = " (%)"
 """Ends the label of a control that takes percent, where the API takes a fraction."""

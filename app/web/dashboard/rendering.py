@@ -1,15 +1,18 @@
 """Turning a template into a page, under headers that let it load nothing but our own files."""
 
+import base64
 import hashlib
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from riskplane.app.auth.roles import LOCAL, Permission
-from riskplane.app.web.dashboard import addresses, formats, labels, messages
+from riskplane.app.web.dashboard import addresses, formats, labels
 from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
 from riskplane.app.web.dashboard.forms import Form
 
@@ -60,7 +63,7 @@ def page(
 ) -> HTMLResponse:
     """With a form that was refused, the page shows the cause and takes the refusal's status."""
     form = Form() if form is None else form
-    message = messages.waiting(request)
+    message = addresses.waiting(request)
     common = {
         "viewer": request.scope["state"].get("caller"),  # `caller` means something else in Jinja
         "form": form,
@@ -72,5 +75,24 @@ def page(
     status = form.refusal.status if form.refusal else status
     response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
     if message:
-        response.delete_cookie(messages.COOKIE)
+        response.delete_cookie(addresses.COOKIE)
     return response
+
+
+_STYLE = "".join(
+    (STATIC / sheet).read_text("utf-8") for sheet in ("content.css", "charts.css", "report.css")
+)
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+# The file repeats this, so that it holds wherever the file is opened.
+_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:"
+
+
+def document(template: str, filename: str, **context: Any) -> HTMLResponse:
+    common = {"style": Markup(_STYLE), "content_policy": _POLICY, "printed": True}
+    html = templates.get_template(template).render(common | context)
+    headers = {
+        "Content-Security-Policy": f"{_POLICY}; frame-ancestors 'none'",
+        "Content-Disposition": f"inline; filename*=UTF-8''{quote(filename, safe='')}",
+        "Cache-Control": "no-store",
+    }
+    return HTMLResponse(html.encode(errors="replace"), headers=headers)

@@ -12,11 +12,10 @@ from riskplane.app.common.errors import Refusal
 from riskplane.app.datasets.store import Dataset, list_datasets
 from riskplane.app.db.tables import now
 from riskplane.app.registry.versions import get_version
-from riskplane.app.simulation.options import Simulation, SimulationOptions
-from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.simulation.schemas import Simulation, SimulationOptions
+from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.labels import LABELS as USUAL_LABELS
 from riskplane.app.web.dashboard.rendering import templates
-from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.simulating import Simulator, result_of, streamed
 
 LABELS = {

@@ -16,9 +16,8 @@ from riskplane.app.registry.versions import get_model, get_version, live_or_newe
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.conditions import Name, condition
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.app.web.dashboard.input_row import declared_in
 from riskplane.app.web.dashboard.labels import PERCENT, cause_of
-from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm
+from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm, declared_in
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.errors import InputError

@@ -5,12 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from riskplane.app.jobs.options import SHAPES
 from riskplane.app.jobs.preview import Preview
-from riskplane.app.web.dashboard.card_controls import fill_card
-from riskplane.app.web.dashboard.column_controls import PER_COLUMN, fill_column
+from riskplane.app.jobs.text_options import SHAPES
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
+from riskplane.app.web.dashboard.training_controls import PER_COLUMN, fill_card, fill_column
 from riskplane.app.web.dashboard.training_form import TrainingForm
 from riskplane.models.sampling.labels import read_labels
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN

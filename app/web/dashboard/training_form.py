@@ -11,12 +11,17 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.jobs.options import SHAPES, json_option
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
-from riskplane.app.web.dashboard.card_controls import bins_in_words, offered_bins, read_card
-from riskplane.app.web.dashboard.column_controls import PER_COLUMN, read_column
+from riskplane.app.jobs.text_options import SHAPES, json_option
 from riskplane.app.web.dashboard.forms import Form, as_typed, numbers_listed
+from riskplane.app.web.dashboard.training_controls import (
+    PER_COLUMN,
+    bins_in_words,
+    offered_bins,
+    read_card,
+    read_column,
+)
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
 from riskplane.models.specification import NOTES, Rejects, TrainingSpec

@@ -12,13 +12,13 @@ from pydantic import TypeAdapter
 
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.phrasebook import (
+    USUAL_REASONS,
     code_key,
     default_code,
     neutral_code,
     value_named,
     worded_values,
 )
-from riskplane.models.deciding.usual_reasons import USUAL_REASONS
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy, ReasonWording, Wording
 

@@ -14,10 +14,9 @@ from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.answering import decide
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.applicant_form import ApplicantForm
-from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.charts import Waterfall
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted, VersionChoice
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dashboard.version_choice import VersionChoice
-from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import Reader, Scoring, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.engine import Detail

@@ -5,15 +5,15 @@ from typing import Any
 from fastapi import Request, Response
 
 from riskplane.app.monitoring.fairness import fairness
-from riskplane.app.monitoring.holdings import holdings
 from riskplane.app.monitoring.periodic_review import ReviewPeriod
-from riskplane.app.monitoring.scope import Months
 from riskplane.app.monitoring.segments import WhichSegments, logged_categories, rule_hits, segments
+from riskplane.app.monitoring.version_totals import holdings
 from riskplane.app.monitoring.vintages import WhichVintages, vintages
+from riskplane.app.monitoring.window import Months
 from riskplane.app.registry.versions import get_model, list_versions
 from riskplane.app.web.dashboard.addresses import address, see_other
-from riskplane.app.web.dashboard.book_charts import hit_rate_chart, vintage_charts
 from riskplane.app.web.dashboard.forms import Asked, Form
+from riskplane.app.web.dashboard.monitoring_charts import hit_rate_chart, vintage_charts
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Reader, Services
 from riskplane.app.web.runtime import Runtime

@@ -8,19 +8,18 @@ from pydantic import BaseModel
 
 from riskplane.app.auth.roles import Permission
 from riskplane.app.common.errors import Invalid
-from riskplane.app.common.text import Grounds, VersionNumber
+from riskplane.app.common.request_values import Grounds, VersionNumber
 from riskplane.app.decisions.reviews import approve_override
 from riskplane.app.registry import proposals
 from riskplane.app.registry.change_control import approve_policy, approve_version, overtaken
 from riskplane.app.registry.policies import get_policy, policy_history
 from riskplane.app.registry.proposals import PolicyProposal, Proposal, VersionProposal
 from riskplane.app.registry.versions import get_model, get_version
-from riskplane.app.simulation.options import Simulation
+from riskplane.app.simulation.schemas import Simulation
 from riskplane.app.web.dashboard import policy_edits, simulation_form
-from riskplane.app.web.dashboard.addresses import ui
+from riskplane.app.web.dashboard.addresses import done, ui
 from riskplane.app.web.dashboard.formats import algorithm, cell
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
-from riskplane.app.web.dashboard.messages import done
 from riskplane.app.web.dashboard.policy_form import LABELS
 from riskplane.app.web.dashboard.policy_words import Change, changes_between
 from riskplane.app.web.dashboard.rendering import page, page_router

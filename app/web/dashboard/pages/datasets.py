@@ -1,18 +1,20 @@
-"""Uploading a table, reading its profile, and erasing it."""
+"""Uploading a table, reading its profile, analysing its columns, and erasing it."""
 
 from fastapi import Request, Response
 
 from riskplane.app.datasets import store
 from riskplane.app.datasets.members import log_source
+from riskplane.app.datasets.store import get_dataset
 from riskplane.app.web.api.datasets import upload_dataset
-from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.web.dashboard.addresses import done, see_other, ui
 from riskplane.app.web.dashboard.formats import counted
-from riskplane.app.web.dashboard.forms import Form, Posted
-from riskplane.app.web.dashboard.messages import done
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted, numbers_listed
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dependencies import Eraser, Reader, Services, Trainer
+from riskplane.app.web.dashboard.training_form import TrainingForm, training_form
+from riskplane.app.web.dependencies import BulkSlot, Eraser, Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import Uploaded
+from riskplane.app.workbench.analysis import AnalysisOptions, analyse_dataset
 
 router = page_router("/ui/datasets")
 
@@ -63,3 +65,41 @@ def _listing(request: Request, runtime: Runtime, form: Form | None = None) -> Re
     with runtime.engine.connect() as connection:
         datasets = store.list_datasets(connection)
     return page(request, "datasets.html", form, datasets=datasets, settings=runtime.settings)
+
+
+@router.get("/{dataset_id}/analysis")
+def show_analysis(
+    _: Reader, __: BulkSlot, runtime: Services, request: Request, dataset_id: str, asked: Asked
+) -> Response:
+    outcome = analysis = None
+    with asked.attempt({"special_codes": "Special codes of every number"}):
+        outcome = training_form(runtime.engine, dataset_id, asked)
+        if asked.filled("bad"):
+            options = _options(outcome, asked)
+            analysis = analyse_dataset(runtime.engine, runtime.settings, dataset_id, options)
+    if outcome is None:
+        return profile_page(request, runtime, dataset_id, asked)
+    with runtime.engine.connect() as connection:
+        dataset = get_dataset(connection, dataset_id)
+    return page(
+        request, "analysis.html", asked, dataset=dataset, outcome=outcome, analysis=analysis
+    )
+
+
+def _options(outcome: TrainingForm, asked: Form) -> AnalysisOptions:
+    values = list(outcome.value_rows)
+    columns = {
+        key: name
+        for key in ("date_column", "weight_column")
+        for name in asked.chosen(key, outcome.columns)
+    }
+    return AnalysisOptions.model_validate(
+        {
+            "target": outcome.target,
+            "bad_label": asked.chosen("bad", values),
+            "indeterminate_label": asked.chosen("left_out", values),
+            "special_codes": numbers_listed(asked.text("common_codes")),
+            **columns,
+            **asked.filled("weights_are", "population_default_rate"),
+        }
+    )

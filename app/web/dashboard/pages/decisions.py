@@ -7,24 +7,20 @@ from fastapi import Request, Response
 from riskplane.app.common.errors import Conflict
 from riskplane.app.decisions import reading
 from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
-from riskplane.app.decisions.offer import Offer
+from riskplane.app.decisions.notices import CaseReasons
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
-from riskplane.app.decisions.reviews import Verdict
-from riskplane.app.decisions.stated_reasons import CaseReasons
+from riskplane.app.decisions.reviews import Offer, Verdict
 from riskplane.app.registry.proposals import waiting_override
 from riskplane.app.registry.versions import list_models
-from riskplane.app.scoring.offers import offer_for
-from riskplane.app.scoring.replay import Replay, replay
-from riskplane.app.scoring.workings import DecisionTrace
-from riskplane.app.web.api.decisions import DecisionListing
-from riskplane.app.web.api.reviews import review_case
-from riskplane.app.web.dashboard.addresses import see_other, ui
+from riskplane.app.scoring.replay import Replay, offer_for, replay
+from riskplane.app.scoring.trace import DecisionTrace
+from riskplane.app.web.api.decisions import DecisionListing, review_case
+from riskplane.app.web.dashboard.addresses import Tone, done, see_other, ui
+from riskplane.app.web.dashboard.charts import Waterfall
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
-from riskplane.app.web.dashboard.messages import Tone, done
 from riskplane.app.web.dashboard.policy_edits import proposed
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.editions import EDITIONS, Edition

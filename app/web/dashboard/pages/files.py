@@ -1,13 +1,20 @@
-"""Scoring a file."""
+"""The files that a model takes: applicants to score, and outcomes."""
 
 from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 
+from riskplane.app.common.errors import Invalid
+from riskplane.app.loans.matching import Unmatched
+from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
+from riskplane.app.registry.versions import get_model
+from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.api.scoring import score_file
-from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.addresses import Done, done, ui
+from riskplane.app.web.dashboard.formats import counted
+from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dependencies import Reader, Scoring, Services
+from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import Uploaded
 
 router = page_router("/ui/models/{name}")
@@ -28,3 +35,68 @@ def score_a_portfolio(
     if request.state.submission:
         MutableHeaders(scope=request.scope)["idempotency-key"] = request.state.submission
     return score_file(caller, runtime, Request(request.scope), file)
+
+
+@router.get("/outcomes")
+def ask_for_outcomes(_: Reader, runtime: Services, request: Request, name: str) -> Response:
+    return _outcomes_page(request, runtime, name)
+
+
+@router.post("/outcomes")
+def record_outcomes(
+    caller: Scoring, _: Reader, runtime: Services, request: Request, name: str, file: Uploaded
+) -> Response:
+    form, unmatched = Form(file.fields), None
+    with form.attempt():
+        answer = upload_outcomes(caller, file)
+        if isinstance(answer, Response):
+            return answer
+        place, told = ui("models", name, "outcomes"), _told(answer, name)
+        if answer.skipped.count or answer.warnings:  # These are too long to go through a redirect.
+            in_full = _outcomes_page(request, runtime, name, None, answer.skipped, answer)
+            return Done(in_full, place, told, "warn")
+        return done(place, told)
+    if isinstance(form.refusal, OutcomesRefused):
+        unmatched = form.refusal.unmatched
+        form.refusal = Invalid(
+            f"Nothing was recorded, because {counted(unmatched.count, 'outcome')} could not be "
+            "used: see the list below. To record the rest, choose the file again and tick "
+            "“Skip rows that cannot be used”."
+        )
+    return _outcomes_page(request, runtime, name, form, unmatched)
+
+
+def _told(answer: OutcomesRecorded, name: str) -> str:
+    shares = ", ".join(
+        f"{one.outcomes:,} for version {one.version}" + f" of '{one.model}'" * (one.model != name)
+        for one in answer.versions
+    )
+    text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
+    if answer.outdated:
+        text += f" Another {answer.outdated:,} had a later report of the same loan."
+    if answer.kept:
+        text += f" Kept {counted(answer.kept, 'default')} that the file does not show."
+    if answer.cleared:
+        text += f" Cleared {counted(answer.cleared, 'default')}."
+    return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
+
+
+def _outcomes_page(
+    request: Request,
+    runtime: Runtime,
+    name: str,
+    form: Form | None = None,
+    unmatched: Unmatched | None = None,
+    answer: OutcomesRecorded | None = None,
+) -> Response:
+    with runtime.engine.connect() as connection:
+        model = get_model(connection, name)
+    return page(
+        request,
+        "outcomes.html",
+        form,
+        model=model,
+        unmatched=unmatched,
+        recorded=answer and _told(answer, name),
+        warnings=answer.warnings if answer else [],
+    )

@@ -10,7 +10,7 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import Uploaded
-from riskplane.models.model_import.options import FORMATS
+from riskplane.models.model_import.import_options import FORMATS
 
 router = page_router("/ui/import")
 

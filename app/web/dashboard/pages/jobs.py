@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from fastapi import Request, Response
 
 from riskplane.app.jobs import records
-from riskplane.app.jobs.heartbeats import roll_call
+from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import cancel_job
 from riskplane.app.registry.expectations import revision

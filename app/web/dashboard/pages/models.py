@@ -9,7 +9,7 @@ from riskplane.app.registry import promotion
 from riskplane.app.registry.expectations import revision
 from riskplane.app.registry.versions import get_model, list_versions
 from riskplane.app.web.dashboard.forms import Form, Posted
-from riskplane.app.web.dashboard.live_changes import change_live
+from riskplane.app.web.dashboard.policy_edits import change_live
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime

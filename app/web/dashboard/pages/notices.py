@@ -12,9 +12,8 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
-from riskplane.app.web.dashboard.documents import document
 from riskplane.app.web.dashboard.forms import Form, Posted, as_typed
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.rendering import document, page, page_router
 from riskplane.app.web.dependencies import Anyone, Approver, Reader, Services
 from riskplane.app.web.routing import make_router
 from riskplane.app.web.runtime import Runtime

@@ -10,8 +10,8 @@ from riskplane.app.datasets.store import find_dataset
 from riskplane.app.db.tables import now
 from riskplane.app.monitoring.periodic_review import ReviewPeriod, periodic_review
 from riskplane.app.web.dashboard.audit_entries import in_words
-from riskplane.app.web.dashboard.book_charts import vintage_charts
-from riskplane.app.web.dashboard.documents import document
+from riskplane.app.web.dashboard.monitoring_charts import vintage_charts
+from riskplane.app.web.dashboard.rendering import document
 from riskplane.app.web.dependencies import Reader, Services
 from riskplane.app.web.routing import make_router
 

@@ -12,7 +12,7 @@ from riskplane.app.simulation.validated import under_strategy
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
-from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted, VersionChoice
 from riskplane.app.web.dashboard.policy_form import (
     CONTROLS,
     LABELS,
@@ -20,7 +20,6 @@ from riskplane.app.web.dashboard.policy_form import (
     read_policy,
 )
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table

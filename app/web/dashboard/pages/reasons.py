@@ -9,13 +9,12 @@ from riskplane.app.registry.versions import get_version
 from riskplane.app.registry.wording import find_unworded
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
-from riskplane.app.web.dashboard.forms import Asked, Form, Posted
+from riskplane.app.web.dashboard.forms import Asked, Form, Posted, VersionChoice
 from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dashboard.version_choice import VersionChoice
 from riskplane.app.web.dashboard.wording_form import PARTS, WordingForm
 from riskplane.app.web.dependencies import Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
-from riskplane.models.deciding.usual_reasons import USUAL_REASONS
+from riskplane.models.deciding.phrasebook import USUAL_REASONS
 
 router = page_router("/ui/models/{name}/reasons")
 

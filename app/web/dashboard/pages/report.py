@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse
 from riskplane.app import monitoring
 from riskplane.app.db.tables import now
 from riskplane.app.simulation import validated
-from riskplane.app.web.dashboard.documents import document
 from riskplane.app.web.dashboard.policy_words import strategy_in_words
+from riskplane.app.web.dashboard.rendering import document
 from riskplane.app.web.dashboard.version_review import VersionReview
 from riskplane.app.web.dependencies import PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router

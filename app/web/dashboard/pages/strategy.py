@@ -9,11 +9,12 @@ from riskplane.app.common.errors import Conflict
 from riskplane.app.db.tables import now
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.strategies import Draft
-from riskplane.app.scoring.workings import DecisionTrace
-from riskplane.app.simulation.options import Simulation
+from riskplane.app.scoring.trace import DecisionTrace
+from riskplane.app.simulation.schemas import Simulation
 from riskplane.app.web.dashboard import policy_edits, simulation_form
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.applicant_form import ApplicantForm
+from riskplane.app.web.dashboard.charts import Waterfall
 from riskplane.app.web.dashboard.conditions import COMPARISONS
 from riskplane.app.web.dashboard.forms import Form, Posted
 from riskplane.app.web.dashboard.policy_words import changes_between
@@ -21,7 +22,6 @@ from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.simulation_form import SimulationChoices
 from riskplane.app.web.dashboard.strategy_editor import LABELS, StrategyEditor
 from riskplane.app.web.dashboard.strategy_form import StrategyForm
-from riskplane.app.web.dashboard.waterfall import Waterfall
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.simulating import Simulator

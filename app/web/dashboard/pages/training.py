@@ -11,7 +11,7 @@ from riskplane.app.jobs.preview import Preview, preview_roles
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.jobs.submission import submit_job
 from riskplane.app.registry.versions import list_models
-from riskplane.app.retraining.options import options_for
+from riskplane.app.retraining.next_job import options_for
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.pages.datasets import profile_page

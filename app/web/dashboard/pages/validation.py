@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from riskplane.app.datasets.store import list_datasets
 from riskplane.app.jobs.recalibration import RecalibrationOptions, submit_recalibration
 from riskplane.app.registry.versions import get_model, get_version
-from riskplane.app.simulation.options import WhichRows
+from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.web.dashboard.acting_once import TOKEN
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted

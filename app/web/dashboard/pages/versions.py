@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from riskplane.app.registry import promotion
 from riskplane.app.registry.expectations import revision
 from riskplane.app.web.dashboard.forms import Form, Posted
-from riskplane.app.web.dashboard.live_changes import change_live
+from riskplane.app.web.dashboard.policy_edits import change_live
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dashboard.version_review import VersionReview
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services

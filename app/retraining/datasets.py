@@ -1,0 +1,191 @@
+"""Data sets made of the log: the applicants with an outcome, and the declined."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+from pydantic import Field
+
+from riskplane.app import audit, monitoring
+from riskplane.app.common.errors import Conflict, Invalid
+from riskplane.app.common.limits import Limits
+from riskplane.app.common.request_values import Days
+from riskplane.app.common.tasks import Message, answer_of, perform
+from riskplane.app.datasets.members import LogSource, record_members, still_logged
+from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
+from riskplane.app.db.checkpoints import flush_deleted
+from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
+from riskplane.app.ingest import Imported
+from riskplane.app.monitoring.cohorts import window_of
+from riskplane.app.monitoring.locks import Writes, in_turn
+from riskplane.app.registry.versions import get_version, live_or_newest
+from riskplane.app.retraining.logged_table import LoggedTable
+from riskplane.app.retraining.next_job import options_for
+from riskplane.app.settings import Settings
+from riskplane.models.arrays import Integers
+from riskplane.models.evaluation.rating import RatingMetrics
+
+_ROWS_AT_A_TIME = 20_000
+_FACTS: dict[str, Any] = {
+    "seq": pl.Int64,
+    "reference": pl.String,
+    "has_outcome": pl.Boolean,
+    "is_booked": pl.Boolean,
+    "latest": pl.String,
+    "created_at": pl.Datetime("us", "UTC"),
+}
+
+
+class Chosen(NamedTuple):
+    """Each is decisions' `seq`s, in order."""
+
+    with_outcomes: Integers
+    declined: Integers
+    too_young: int
+
+
+def choose(connection: sa.Connection, model: str, days: Days) -> Chosen:
+    """The declined are of the same days as the others, so that the two show the rejection rate.
+
+    Someone who applied several times counts once, and not at all if they ever got a loan.
+    """
+    query = sa.select(
+        *decisions.c["seq", "reference"],
+        decisions.c.defaulted.is_not(None),
+        loans.c.seq.is_not(None),
+        LATEST_DECISION,
+        decisions.c.created_at,
+    ).outerjoin_from(decisions, loans)
+    query = query.where(decisions.c.model == model, decisions.c.channel != "dashboard")
+    parts = connection.execute(query.execution_options(yield_per=_ROWS_AT_A_TIME)).partitions()
+    frames = (pl.DataFrame(list(map(tuple, rows)), _FACTS, orient="row") for rows in parts)
+    log = pl.concat([pl.DataFrame(schema=_FACTS), *frames]).sort("seq")
+
+    has_outcome, is_booked = pl.col("has_outcome"), pl.col("is_booked")
+    reference, day = pl.col("reference"), pl.col("created_at").dt.date()
+    got_a_loan = has_outcome | is_booked | pl.col("latest").eq_missing("approve")
+    of_those_days = log.filter(day.is_between(days.since or date.min, days.until or date.max))
+    known = of_those_days.filter(has_outcome)
+    known_days = known["created_at"].dt.date()
+    declined = of_those_days.filter(
+        pl.col("latest") == "decline",
+        ~got_a_loan,
+        ~reference.is_in(log.filter(got_a_loan)["reference"].implode()).fill_null(False),
+        day.is_between(pl.lit(known_days.min(), pl.Date), pl.lit(known_days.max(), pl.Date)),
+    ).filter(reference.is_null() | reference.is_last_distinct())
+    too_young = of_those_days.filter(is_booked, ~has_outcome).height
+    return Chosen(known["seq"].to_numpy(), declined["seq"].to_numpy(), too_young)
+
+
+_FEW_DECISIONS = 5_000  # are read in less time than a process takes to start
+
+
+class LoggedDataset(Dataset):
+    declined: Dataset | None = Field(description="Those declined on the same days, if any.")
+    request: dict[str, Any] = Field(
+        description="A body for `POST /train` that trains on it with the live version's options."
+    )
+
+
+def make_datasets(
+    engine: sa.Engine, settings: Settings, model: str, days: Days, actor: str
+) -> LoggedDataset:
+    beyond = sa.select(decisions.c.seq).filter_by(model=model).offset(_FEW_DECISIONS).limit(1)
+    with engine.connect() as connection:
+        is_small = connection.scalar(beyond) is None
+    if is_small:
+        return _make(engine, settings.file_limits, model, days, actor)
+    orders = {"database_url": url_of(engine), "limits": settings.file_limits}
+    orders |= {"model": model, "days": days, "actor": actor}
+    failure = "The data set could not be made"
+    return LoggedDataset(**answer_of(__name__, orders, failure, **settings.file_allowances))
+
+
+def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str) -> LoggedDataset:
+    while monitoring.recount(engine, model=model):
+        pass
+    with engine.connect() as connection:
+        live = get_version(connection, model, live_or_newest(connection, model))
+        table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
+        has_window = window_of(connection, model) is not None
+    young = f"{chosen.too_young:,} dated loans " + (
+        "are younger than the performance window, or of a month that a purge has thinned."
+        if has_window
+        else "cannot count until the policy has a performance window."
+    )
+    if not len(chosen.with_outcomes):
+        cause = f"No decision of {model!r} on those days has an outcome."
+        raise Invalid(f"{cause} {young}" if chosen.too_young else cause)
+    limits.check_shape(max(len(chosen.with_outcomes), len(chosen.declined)), 1)
+
+    warnings = [f"{young} They are left out."] if chosen.too_young else []
+    if isinstance(live.report.metrics, RatingMetrics):
+        warnings.append(
+            f"Version {live.version} is a rating model. The log holds defaults and no true grades, "
+            "so training on it gives a model of default."
+        )
+    known = table.read(engine, chosen.with_outcomes, warnings, with_outcomes=True)
+    rows = [write_pieces(engine, known, _name(model, "outcomes", known), actor)]
+    if len(chosen.declined):
+        declined = table.read(engine, chosen.declined, [], with_outcomes=False)
+        rows.append(write_pieces(engine, declined, _name(model, "declined", declined), actor))
+    own_id, declined_id, *_ = *(row["id"] for row in rows), None
+    sources = (
+        (LogSource(model=model, has_outcomes=True, declined_id=declined_id), chosen.with_outcomes),
+        (LogSource(model=model, has_outcomes=False, declined_id=None), chosen.declined),
+    )
+
+    def store(connection: sa.Connection) -> None:
+        for row, (source, seqs) in zip(rows, sources, strict=False):
+            connection.execute(datasets.insert().values(row))
+            record_members(connection, row["id"], source, seqs)
+            details = {"dataset_id": row["id"], "name": row["name"]}
+            audit.record(connection, actor, "make_dataset", model=model, **details)
+
+    def store_unless_erased(connection: sa.Connection, writes: Writes) -> bool:
+        everyone = np.concatenate([chosen.with_outcomes, chosen.declined])
+        if is_whole := bool(still_logged(connection, model, everyone).all()):
+            writes.call(store)
+        return is_whole
+
+    # An erasure takes the same turn. So either we see it here, or it finds these data sets.
+    if in_turn(engine, store_unless_erased):
+        with engine.connect() as connection:
+            return _described(connection, own_id, declined_id)
+    with engine.begin() as connection:
+        for row in rows:
+            delete_dataset(connection, row["id"])
+    flush_deleted(engine)
+    raise Conflict(
+        "Decisions were erased while the log was being read. Nothing was made: ask again."
+    )
+
+
+def _name(model: str, kind: str, imported: Imported) -> str:
+    day = imported.profile.columns[-1]
+    return f"{model}: {kind}, {day.minimum} to {day.maximum}"
+
+
+def _described(connection: sa.Connection, own_id: str, declined_id: str | None) -> LoggedDataset:
+    job, spec = options_for(connection, own_id)
+    options = spec.model_dump(mode="json", exclude_defaults=True)
+    return LoggedDataset(
+        **dict(get_dataset(connection, own_id)),
+        declined=get_dataset(connection, declined_id) if declined_id else None,
+        request={"name": job.model, "dataset_id": own_id, **options},
+    )
+
+
+def _task(
+    database_url: str, limits: dict[str, Any], model: str, days: dict[str, Any], actor: str
+) -> Iterator[Message]:
+    engine = open_database(database_url)
+    yield _make(engine, Limits(**limits), model, Days(**days), actor).model_dump(mode="json")
+
+
+if __name__ == "__main__":
+    perform(_task)

@@ -1,0 +1,59 @@
+"""The options of a scoring request, and what tells a retry from a new request."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from riskplane.app.common.request_values import Label, VersionNumber
+
+TRIAL = "Without logging it is a trial: the same answers with no id, and nothing stored."
+
+
+class PortfolioOptions(BaseModel, extra="forbid", allow_inf_nan=False):
+    model: Label
+    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    reference_column: Label | None = Field(
+        None,
+        description="The column with your own id for each row. Omitted: `reference`.",
+    )
+    exposure_column: Label | None = Field(
+        None, description="The column with what would be owed at default, for expected loss."
+    )
+    loss_given_default: float | None = Field(
+        None, ge=0, le=1, description="The share of the exposure that would be lost, for all rows."
+    )
+    loss_given_default_column: Label | None = Field(
+        None, description="Or the column with that share for each row."
+    )
+    log: bool = Field(True, description=TRIAL)
+    reasons: bool = Field(True, description="A trial is faster without them.")
+
+    @property
+    def amount_columns(self) -> list[str]:
+        return [name for name in (self.exposure_column, self.loss_given_default_column) if name]
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.log and not self.reasons:
+            raise ValueError("Only a trial may leave out the reasons: turn `log` off too")
+        shares = (self.loss_given_default is not None) + bool(self.loss_given_default_column)
+        if shares != bool(self.exposure_column):
+            raise ValueError(
+                "Expected loss needs `exposure_column`, and one of `loss_given_default` and "
+                "`loss_given_default_column`"
+            )
+        return self
+
+
+def hash_of_json(body: Any) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def hash_of_file(path: Path, *options: BaseModel) -> str:
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    given = [each.model_dump(mode="json", exclude_defaults=True) for each in options]
+    return hash_of_json([content, *given])

@@ -1,0 +1,94 @@
+"""What a simulation is asked, besides the draft, and what it answers."""
+
+from datetime import date
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from riskplane.app.common.request_values import Label, VersionNumber, require_in_order
+from riskplane.models.evaluation.swap_sets import SwapSets
+from riskplane.models.sampling.table_options import Labels
+
+
+class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
+    dataset_id: Label | None = None
+    since: date | None = Field(None, description="Or the log's first day, in UTC.")
+    until: date | None = Field(None, description="Its last day.")
+    target: Label | None = Field(
+        None, description="The data set's outcomes. Omitted: as the version was trained."
+    )
+    bad_label: Labels | None = None
+    good_label: Labels | None = None
+    indeterminate_label: Labels | None = None
+    weight_column: Label | None = Field(
+        None, description="The data set's weights. Omitted: the version's column, if it is there."
+    )
+    weights_are: Literal["counts", "relative"] | None = Field(
+        None, description="As in training. Omitted: as the version was trained."
+    )
+    population_default_rate: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The true default rate, if defaults were oversampled. Omitted: the version's, "
+        "for the data set that it was stated for.",
+    )
+    natural_sample: bool = Field(
+        False, description="Whether the rows are the population as it is, so that each counts once."
+    )
+
+    @model_validator(mode="after")
+    def _name_one_source(self) -> Self:
+        if bool(self.dataset_id) == bool(self.since or self.until):
+            raise ValueError("Give either `dataset_id`, or `since` and `until` for the log")
+        require_in_order(self.since, self.until)
+        labelled, others = self.bad_label is not None, (self.good_label, self.indeterminate_label)
+        if bool(self.target) != labelled or (others != (None, None) and not labelled):
+            raise ValueError("Outcomes need both `target` and `bad_label`")
+        if self.target and not self.dataset_id:
+            raise ValueError("`target` is for a data set. The log has its own outcomes")
+        if (self.weight_column or self.weights_are) and not self.dataset_id:
+            raise ValueError("`weight_column` is for a data set. The log has no weights")
+        if self.natural_sample and (self.weight_column or self.population_default_rate):
+            raise ValueError(
+                "`natural_sample` cannot go with `weight_column` or `population_default_rate`"
+            )
+        return self
+
+
+class SimulationOptions(WhichRows):
+    version: VersionNumber | None = Field(None, description="To propose. Omitted: the live one.")
+    date_column: Label | None = Field(
+        None, description="The day on which each row applied. Omitted: as the version was trained."
+    )
+    exposure_column: Label | None = Field(
+        None, description="For expected loss. Omitted: any exposure that was logged."
+    )
+    loss_given_default: float | None = Field(None, ge=0, le=1)
+    protected: list[Label] | None = Field(
+        None, max_length=20, description="For adverse impact. Omitted: the version's."
+    )
+
+    @model_validator(mode="after")
+    def _options_go_together(self) -> Self:
+        if (self.exposure_column is None) != (self.loss_given_default is None):
+            raise ValueError("Expected loss needs both `exposure_column` and `loss_given_default`")
+        if self.date_column and not self.dataset_id:
+            raise ValueError("`date_column` is for a data set. The log has its own days")
+        return self
+
+
+class Progress(BaseModel):
+    done: int
+    total: int
+
+
+class Simulation(SwapSets):
+    current_version: int
+    proposed_version: int
+    policy_version: int = Field(description="The one in force, which decides `current`.")
+    failed_rows: int = Field(description="Those that either side could not score.")
+    weighting: str | None = Field(
+        description="How the rows were weighted, if they were. Counts are then sums of weights."
+    )
+    warnings: list[str]

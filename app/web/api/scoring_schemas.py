@@ -1,0 +1,76 @@
+"""What the scoring routes take and give."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from riskplane.app.common.request_values import Label, Reference
+from riskplane.app.decisions.answers import Answer
+from riskplane.app.scoring.requests import TRIAL
+from riskplane.models.deciding.engine import Detail
+
+Exposure = Annotated[float, Field(ge=0, description="What would be owed at default.")]
+LossShare = Annotated[float, Field(ge=0, le=1, description="The share of it that would be lost.")]
+
+
+class ScoreQuery(BaseModel, extra="forbid", frozen=True):
+    explain: bool = Field(False, description="Add `base_score` and `contributions`.")
+    log: bool = Field(True, description=TRIAL)
+
+    @property
+    def detail(self) -> Detail:
+        return Detail.CONTRIBUTIONS if self.explain else Detail.REASONS
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    model: Label
+    version: int | None = Field(None, ge=1, lt=2**31, description="Omitted: the live one.")
+
+
+class ScoreRequest(_Request):
+    applicant: dict[str, Any] = Field(description="See `GET /models/{name}/schema`.")
+    reference: Reference | None = Field(None, description="The lender's own id.")
+    exposure: Exposure | None = None
+    loss_given_default: LossShare | None = None
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if (self.exposure is None) != (self.loss_given_default is None):
+            raise ValueError("expected loss needs both exposure and loss_given_default")
+        return self
+
+
+class BatchRequest(_Request):
+    applicants: list[Any] = Field(max_length=10_000)
+    references: list[Reference | Literal[""] | None] | None = Field(
+        None, description="One an applicant."
+    )
+    exposures: list[Exposure] | None = Field(None, description="One an applicant.")
+    loss_given_default: LossShare | None = None
+
+    def terms(self, position: int) -> tuple[str | None, float | None, float | None]:
+        """An applicant's reference, exposure and loss given default."""
+        return (
+            (self.references[position] or None) if self.references else None,
+            self.exposures[position] if self.exposures else None,
+            self.loss_given_default,
+        )
+
+    @model_validator(mode="after")
+    def _lists_agree(self) -> Self:
+        for name, values in (("references", self.references), ("exposures", self.exposures)):
+            if values is not None and len(values) != len(self.applicants):
+                raise ValueError(f"{name} must be as long as applicants")
+        if (self.exposures is None) != (self.loss_given_default is None):
+            raise ValueError("expected loss needs both exposures and loss_given_default")
+        return self
+
+
+class RowError(BaseModel):
+    error: str
+
+
+class BatchAnswer(BaseModel):
+    results: list[Answer | RowError]

@@ -1,0 +1,126 @@
+"""Values outside a valid range, or unlike any that the model learned from.
+
+They are not made null, because `coalesce` and `is null` would then let them pass.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from riskplane.models.arrays import Booleans, Floats
+from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.inputs import Input
+from riskplane.models.encoding.encoder import EncodedColumn, Encoder
+from riskplane.models.encoding.value_sets import two_valued
+from riskplane.models.expressions.steps import Value
+from riskplane.models.fields.contract import known_codes, usual_range
+from riskplane.models.fields.schema import Field, Range, closed, range_text, without
+
+_TEXT_CODES: Range = (0, None)
+_OPEN: Range = (None, None)
+
+
+class InvalidValues:
+    def __init__(self, columns: Mapping[int, Input], outputs: Sequence[Value]) -> None:
+        """`columns` are by their positions in the program, and `outputs` are its results."""
+        checked = {at: one for at, one in columns.items() if _valid_cells(one) != _OPEN}
+        self._inputs = list(checked.values())
+        self._encoder = Encoder(
+            [
+                two_valued(
+                    at, [_valid_cells(one)], 0, 1, 0, dict.fromkeys(one.field.special_codes, 0.0)
+                )
+                for at, one in checked.items()
+            ]
+        )
+        self._read_by = np.array(
+            [[one.name in output.reads for output in outputs] for one in self._inputs], dtype=bool
+        )
+
+    def void(self, columns: Floats, results: Floats) -> Booleans | None:
+        """Make null every result that reads an invalid value.
+
+        Return which values are invalid, as (rows, checked columns), or None if all are valid.
+        """
+        if not self._inputs or not (found := self._encoder.transform(columns)).any():
+            return None
+        invalid = found.astype(bool)
+        results[invalid @ self._read_by] = np.nan
+        return invalid
+
+    def causes(self, invalid: Booleans) -> Iterator[tuple[str, str]]:
+        """Yield the name of each invalid value of one row, and what is wrong with it."""
+        for at in invalid.nonzero()[0].tolist():
+            one = self._inputs[at]
+            if one.kind == "number":
+                yield one.name, f"is outside its valid range, {range_text(one.field.valid_range)}"
+            elif one.allowed:
+                yield one.name, "is none of its declared categories"
+            else:
+                yield one.name, "is much like a category that it is compared with, but not the same"
+
+
+def _valid_cells(one: Input) -> Range:
+    return _TEXT_CODES if one.allowed or one.named else one.field.valid_range
+
+
+class DoubtFinder:
+    """Its matrices are those of `CreditModel.with_derived`."""
+
+    def __init__(self, model: CreditModel) -> None:
+        schema = model.schema
+        self._fields, self._scored = (*schema.fields, *schema.sources), len(schema.fields)
+        self._reads = np.array(
+            [[one.name in field.reads for field in schema.fields] for one in schema.sources]
+        )
+        self._codes = [known_codes(field, model.shapes) for field in self._fields]
+        self._encoder = Encoder([self._indicator(at) for at in range(len(self._fields))])
+
+    def find(self, matrix: Floats) -> Booleans:
+        """(rows, fields): which cells are doubtful."""
+        return self._encoder.transform(matrix).astype(bool)
+
+    def by_field(self, doubtful: Booleans) -> Booleans:
+        """A source that is not scored passes its doubt to the fields that are derived from it."""
+        if not len(self._reads):
+            return doubtful
+        return doubtful[:, : self._scored] | doubtful[:, self._scored :] @ self._reads
+
+    def warnings(self, matrix: Floats, doubtful: Booleans) -> dict[int, list[str]]:
+        """A sentence for each doubtful cell, by row."""
+        warnings: dict[int, list[str]] = {}
+        rows, columns = doubtful.nonzero()
+        cells = zip(rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True)
+        for row, column, cell in cells:
+            field = self._fields[column]
+            doubt = _doubt(field, cell, is_a_code=self._codes[column] is not None)
+            warnings.setdefault(row, []).append(f"'{field.name}' {doubt}.")
+        return warnings
+
+    def _indicator(self, column: int) -> EncodedColumn:
+        field, codes = self._fields[column], self._codes[column]
+        exact = dict.fromkeys(field.suspected_codes, 1.0)
+        least, most = closed(field.valid_range)
+        exact |= {code: 0.0 for code in codes or () if least <= code <= most}
+        exact |= dict.fromkeys(field.special_codes, 0.0)
+        usual = without(usual_range(field), field.gaps) if codes is None else []
+        return two_valued(column, usual, 0, 1, not field.nullable, exact)
+
+
+def _doubt(field: Field, cell: float, *, is_a_code: bool) -> str:
+    if math.isnan(cell):
+        return "is null, which it never was in training"
+    if field.kind == "category":
+        return "holds a category that training never saw"
+    least, most = closed(field.valid_range)
+    if not least <= cell <= most:
+        return f"is outside its valid range, {range_text(field.valid_range)}"
+    if any(low <= cell <= high for low, high in field.gaps):
+        return "lies between two of the card's bins"
+    if is_a_code:
+        return "holds a code that training never saw"
+    if field.minimum is None or field.maximum is None:
+        return "is a number, where training saw only special codes"
+    where = "looks like a code, and is" if cell in field.suspected_codes else "is far"
+    return f"{where} outside the training range, {field.minimum:g} to {field.maximum:g}"

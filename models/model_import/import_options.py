@@ -1,0 +1,124 @@
+"""What a caller says about a model file, and about the data set that goes with it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from riskplane.models.errors import InputError
+from riskplane.models.parsing.table import read_infinity
+from riskplane.models.policy import PointsScale
+from riskplane.models.sampling.table_options import Label, Labels, TableOptions
+
+Format = Literal["lightgbm", "xgboost", "scorecard", "pmml", "artifact"]
+FORMATS = {
+    "scorecard": "a points table",
+    "pmml": "a PMML Scorecard",
+    "lightgbm": "a LightGBM text model",
+    "xgboost": "an XGBoost JSON model",
+    "artifact": "a Riskplane artifact",
+}
+HEADINGS = ("variable_column", "bin_column", "points_column")
+Codes = Annotated[list[float | str], Field(max_length=20)]
+_ONLY_FOR = {
+    **{option: ["scorecard"] for option in ("special_codes", "base_points", *HEADINGS)},
+    "all_trees": ["xgboost"],
+    "missing": ["lightgbm", "xgboost"],
+    "predicts": ["scorecard", "pmml", "lightgbm", "xgboost"],
+}
+_ONLY_BLANKS = {"blanks", "blank", "only blanks", "nan", "none", "null"}
+_LABELS = {"bad_label", "good_label", "indeterminate_label", "merge_grades"}
+_SAMPLING = {"weight_column", "weights_are", "population_default_rate"}
+
+
+class ImportSpec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format: Format = Field(description="lightgbm, xgboost, scorecard, pmml or artifact.")
+    target: str = Field(description="The data set's column that holds the outcome.")
+    bad_label: Labels | None = Field(
+        None, description="The target value, or values, that mean default. Not for a rating model."
+    )
+    good_label: Labels | None = Field(
+        None, description="If given, rows with neither label are left out and counted."
+    )
+    indeterminate_label: Labels | None = Field(
+        None, description="Target values that are neither good nor bad: left out and counted."
+    )
+    merge_grades: dict[str, Label] = Field(
+        {}, description="For a rating model: the grade that each of the target's others joins."
+    )
+    weight_column: str | None = Field(
+        None,
+        description="The data set's sample weights. Omitted: the column that the model's live "
+        "version was weighted by, if it is there.",
+    )
+    weights_are: Literal["counts", "relative"] | None = Field(
+        None, description=TableOptions.model_fields["weights_are"].description
+    )
+    population_default_rate: float | None = Field(
+        None, gt=0, lt=1, description="The true default rate, if the data set is oversampled."
+    )
+    reconcile_column: str | None = Field(
+        None, description="The data set's column of the incumbent's own scores or PDs."
+    )
+    base_score: float | None = Field(None, description="The incumbent's score at `base_odds`.")
+    base_odds: float | None = Field(None, description="Good loans per default at that score.")
+    points_to_double_odds: float | None = Field(None, description="The incumbent's PDO.")
+    special_codes: dict[str, Codes | dict[str, Codes]] = Field(
+        {},
+        description="Per field, the values of optbinning's Special row, or of each named one. "
+        'The key "*" stands for every other number field.',
+    )
+    base_points: float | None = Field(
+        None, description="What every score starts from, if the points table has no row for it."
+    )
+    variable_column: str | None = Field(None, description="The points table's column of fields.")
+    bin_column: str | None = Field(None, description="Its column of ranges and categories.")
+    points_column: str | None = Field(None, description="Its column of points.")
+    all_trees: bool = Field(False, description="Score XGBoost's trees past its best iteration too.")
+    predicts: Literal["default", "good"] = Field(
+        "default", description="Whose probability the model gives: default, or good."
+    )
+    missing: float | Literal["blanks"] | None = Field(
+        None,
+        description="The number that boosted trees took for missing in training, such as 0 for a "
+        "sparse matrix. The word blanks says that only blanks were.",
+    )
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, value: object) -> object:
+        if value is not None and str(value).strip().lower() in _ONLY_BLANKS:
+            return "blanks"
+        return read_infinity(value) or value
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        given = self.model_dump(include=set(PointsScale.model_fields), exclude_none=True)
+        if given and len(given) < len(PointsScale.model_fields):
+            raise ValueError("give all of base_score, base_odds and points_to_double_odds, or none")
+        PointsScale(**given)
+        if self.bad_label is None and self.format != "artifact":
+            raise ValueError("give bad_label, the target value that means default")
+        for option in self.model_dump(include=set(_ONLY_FOR), exclude_defaults=True):
+            if self.format not in _ONLY_FOR[option]:
+                kinds = " or ".join(FORMATS[format] for format in _ONLY_FOR[option])
+                raise ValueError(f"{option} is only for {kinds}")
+        return self
+
+    @property
+    def scale(self) -> PointsScale | None:
+        given = self.model_dump(include=set(PointsScale.model_fields), exclude_none=True)
+        return PointsScale(**given) if given else None
+
+    def labelling(self, grades: tuple[str, ...] | None) -> TableOptions:
+        """A rating model brings its own `grades`."""
+        if grades is None and self.bad_label is None:
+            raise InputError("Give `bad_label`, the target value that means default.")
+        if grades is not None and self.population_default_rate is not None:
+            raise InputError("`population_default_rate` does not apply to a rating model.")
+        if self.weights_are and self.weight_column is None:
+            raise InputError("`weights_are` needs `weight_column`.")
+        wanted = _LABELS if grades is None else _LABELS - {"bad_label", "good_label"}
+        given = self.model_dump(include={"target", *wanted, *_SAMPLING}, exclude_defaults=True)
+        return TableOptions(**given, **({} if grades is None else {"grades": list(grades)}))
