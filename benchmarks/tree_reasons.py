@@ -34,7 +34,7 @@ TOLERANCE = 1e-9
 NONE = np.empty(0)
 
 
-def tree_term(
+def tree_component(
     matrix: Floats, outcome: Floats, categories: list[int], trees: int, leaves: int
 ) -> tuple[TreeComponent, lightgbm.Booster]:
     parameters = {"objective": "binary", "learning_rate": 0.03, "num_threads": 1, "verbose": -1}
@@ -46,7 +46,7 @@ def tree_term(
     return TreeComponent.build(Encoder(columns), booster), booster
 
 
-def kernel_term(matrix: Floats) -> KernelComponent:
+def kernel_component(matrix: Floats) -> KernelComponent:
     """Ranks and a null flag for each field. The weights do not affect the time."""
     rng, columns = np.random.default_rng(0), []
     for field, values in enumerate(matrix.T):
@@ -95,15 +95,18 @@ def main() -> None:
 
     calls, differences = [], []
     for trees, leaves in FORESTS:
-        term, booster = tree_term(matrix, outcome, categories, trees, leaves)
-        model, theirs = model_of([term]), partial(booster.predict, pred_contrib=True, num_threads=1)
+        component, booster = tree_component(matrix, outcome, categories, trees, leaves)
+        model, theirs = (
+            model_of([component]),
+            partial(booster.predict, pred_contrib=True, num_threads=1),
+        )
         model.warm_up()
         gaps = model.contributions(matrix[:100])[:, 0] - theirs(matrix[:100])[:, :-1]
         differences.append(abs(gaps).max())
         if not differences[-1] <= TOLERANCE:
             raise SystemExit(f"contributions differ from LightGBM's by {differences[-1]}")
         calls += [partial(score_and_explain, model), theirs]
-    kernel = model_of([kernel_term(matrix)])
+    kernel = model_of([kernel_component(matrix)])
     kernel.warm_up()
     calls.append(partial(score_and_explain, kernel))
     *timings, kernel_time = microseconds(calls, matrix, options.rounds)

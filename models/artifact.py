@@ -1,9 +1,9 @@
 """A model as bytes: one zip of a JSON manifest and plain arrays, which holds no code.
 
-manifest.json                 format version, provenance, input schema, grades, kinds of terms,
-                              and each field's shape and safest values
+manifest.json                 format version, provenance, input schema, grades, kinds of
+                              components (as "terms"), and each field's shape and safest values
 intercept.npy
-terms/N/NAME.npy              the arrays of term N
+terms/N/NAME.npy              the arrays of component N
 terms/N/encoder/NAME.npy      and of its encoder
 """
 
@@ -32,8 +32,8 @@ from riskplane.models.fields.shapes import Shape
 
 FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
-TERMS: dict[str, type[Component]] = {
-    term.kind: term for term in (LinearComponent, KernelComponent, TreeComponent)
+COMPONENTS: dict[str, type[Component]] = {
+    component.kind: component for component in (LinearComponent, KernelComponent, TreeComponent)
 }
 
 
@@ -62,15 +62,15 @@ def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
         provenance=dict(provenance),
         input_schema=model.schema,
         grades=model.grades,
-        terms=[term.kind for term in model.terms],
+        terms=[component.kind for component in model.components],
         shapes=model.shapes,
         safest=model.safest,
     )
     text = json.dumps(manifest.model_dump(mode="json"), indent=1, sort_keys=True)
     folders = {".": {"intercept": model.intercept}}
-    for number, term in enumerate(model.terms):
-        folders[f"terms/{number}"] = term.arrays()
-        folders[f"terms/{number}/encoder"] = term.encoder.arrays()
+    for number, component in enumerate(model.components):
+        folders[f"terms/{number}"] = component.arrays()
+        folders[f"terms/{number}/encoder"] = component.encoder.arrays()
 
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -114,18 +114,23 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
             f"{FORMAT_VERSION}: upgrade Riskplane"
         )
     manifest = _Manifest.model_validate(document)
-    terms = []
+    components = []
     for number, kind in enumerate(manifest.terms):
         encoder = Encoder.from_arrays(**_read_folder(archive, f"terms/{number}/encoder"))
         arrays = _read_folder(archive, f"terms/{number}")
         if manifest.format_version == 1 and kind == TreeComponent.kind:  # pairs came with format 2
             arrays |= {"pairs": NO_PAIRS, "pair_medians": NO_PAIR_MEDIANS}
-        terms.append(TERMS[kind](encoder, **arrays))
+        components.append(COMPONENTS[kind](encoder, **arrays))
     intercept = _read_folder(archive, ".")["intercept"]
     if intercept.dtype != np.float64:
         raise ValueError(f"the intercept is {intercept.dtype}")
     return CreditModel(
-        manifest.input_schema, terms, intercept, manifest.grades, manifest.shapes, manifest.safest
+        manifest.input_schema,
+        components,
+        intercept,
+        manifest.grades,
+        manifest.shapes,
+        manifest.safest,
     )
 
 

@@ -1,7 +1,7 @@
-"""The one scoring path: log-odds = an intercept + a sum of terms.
+"""The one scoring path: log-odds = an intercept + a sum of components.
 
-Calibration and blending are linear in the log-odds, so both are folded into the terms, and
-every model's contributions are the sum of its terms'.
+Calibration and blending are linear in the log-odds, so both are folded into the components, and
+every model's contributions are the sum of its components'.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,14 +35,14 @@ class CreditModel:
     def __init__(
         self,
         schema: InputSchema,
-        terms: Sequence[Component],
+        components: Sequence[Component],
         intercept: Floats,
         grades: tuple[str, ...] | None = None,
         shapes: Mapping[str, Shape] | None = None,
         safest: Mapping[str, SafestValues] | None = None,
     ) -> None:
         self.schema = schema
-        self.terms = tuple(terms)
+        self.components = tuple(components)
         self.intercept = np.array(intercept, dtype=np.float64)
         self.grades = grades
         self.shapes = dict(shapes or {})
@@ -54,16 +54,18 @@ class CreditModel:
         if any(known and known.keys() != set(schema.names) for known in (self.shapes, self.safest)):
             raise ValueError("shapes and safest values must be given for every field, or for none")
         self._derivation = Derivation(schema) if schema.derived else None
-        for term in self.terms:
-            if term.outputs != self._outputs:
-                raise ValueError(f"a {term.kind} term has {term.outputs} outputs")
-            if term.encoder.fields_needed > self._fields:
-                raise ValueError(f"a {term.kind} term reads a field that the schema lacks")
+        for component in self.components:
+            if component.outputs != self._outputs:
+                raise ValueError(f"a {component.kind} component has {component.outputs} outputs")
+            if component.encoder.fields_needed > self._fields:
+                raise ValueError(
+                    f"a {component.kind} component reads a field that the schema lacks"
+                )
 
     @cached_property
     def base(self) -> Floats:
         """(outputs,): the log-odds of the average applicant."""
-        return sum((term.base for term in self.terms), start=self.intercept)
+        return sum((component.base for component in self.components), start=self.intercept)
 
     @cached_property
     def base_risk(self) -> float:
@@ -81,15 +83,15 @@ class CreditModel:
     def log_odds(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs)."""
         log_odds = self.intercept[None].repeat(self._count_rows(matrix), 0)
-        for term in self.terms:
-            term.add_values(matrix, log_odds)
+        for component in self.components:
+            component.add_values(matrix, log_odds)
         return log_odds
 
     def contributions(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs, fields), which add up to `log_odds` less `base`."""
         contributions = np.zeros((self._count_rows(matrix), self._outputs, self._fields))
-        for term in self.terms:
-            term.add_contributions(matrix, contributions)
+        for component in self.components:
+            component.add_contributions(matrix, contributions)
         return contributions
 
     def risk(self, by_output: Floats) -> Floats:
@@ -103,22 +105,22 @@ class CreditModel:
         self.with_derived(np.zeros((1, len(self.schema.asked.fields))))
 
     def on_fields(self, schema: InputSchema) -> Self:
-        """The same terms, for a schema that has every field that they read."""
+        """The same components, for a schema that has every field that they read."""
         positions = {name: at for at, name in enumerate(schema.names)}
 
-        def moved(term: Component) -> Component:
+        def moved(component: Component) -> Component:
             columns = [
                 replace(column, field=positions[self.schema.names[column.field]])
-                for column in term.encoder.columns
+                for column in component.encoder.columns
             ]
-            return replace(term, encoder=Encoder(columns))
+            return replace(component, encoder=Encoder(columns))
 
         if schema == self.schema:
             return self
-        return type(self)(schema, list(map(moved, self.terms)), self.intercept, self.grades)
+        return type(self)(schema, list(map(moved, self.components)), self.intercept, self.grades)
 
     def with_shapes(self, shapes: Mapping[str, Shape]) -> Self:
-        return type(self)(self.schema, self.terms, self.intercept, self.grades, shapes)
+        return type(self)(self.schema, self.components, self.intercept, self.grades, shapes)
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """The model whose log-odds are slope * these + shift."""
@@ -138,13 +140,13 @@ class CreditModel:
         schema, grades = models[0].schema, models[0].grades
         if any(model.schema != schema or model.grades != grades for model in models):
             raise ValueError("blended models must share their fields and grades")
-        terms: list[Component] = []
+        components: list[Component] = []
         total = np.zeros_like(models[0].intercept) + intercept
         for model, weight in zip(models, weights, strict=True):
             if weight != 0:
-                terms += [term.scaled(float(weight)) for term in model.terms]
+                components += [component.scaled(float(weight)) for component in model.components]
                 total += weight * model.intercept
-        return cls(schema, terms, total, grades)
+        return cls(schema, components, total, grades)
 
     def _count_rows(self, matrix: Floats) -> int:
         if matrix.ndim != 2 or matrix.shape[1] != self._fields:

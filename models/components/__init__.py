@@ -1,1 +1,1 @@
-"""The additive terms of a stored model, each with exact per-field contributions."""
+"""The additive components of a stored model, each with exact per-field contributions."""

@@ -35,7 +35,7 @@ class Component(ABC):
     @property
     @abstractmethod
     def base(self) -> Floats:
-        """(outputs,): the term's value for the average applicant."""
+        """(outputs,): the component's value for the average applicant."""
 
     @property
     @abstractmethod
@@ -57,7 +57,7 @@ class Component(ABC):
         return values
 
     def add_values(self, matrix: Floats, values: Floats) -> None:
-        """Add this term's values to a (rows, outputs) array."""
+        """Add this component's values to a (rows, outputs) array."""
         if values.shape != (len(matrix), self.outputs):
             raise ValueError(f"the values do not fit an array of shape {values.shape}")
         self._add_values(self.encoder.transform(matrix), values)
@@ -69,7 +69,7 @@ class Component(ABC):
         self._add_contributions(self.encoder.transform(matrix), contributions)
 
     def breakpoints(self, field: int) -> Floats:
-        """Return the amounts of a field at which the term bends, and both sides of each jump."""
+        """Return the values of a field where the component bends, and both sides of each jump."""
         found = [np.empty(0)]
         for column in self.encoder.columns:
             if column.field == field:
@@ -90,23 +90,23 @@ class Component(ABC):
         )
         if array.dtype != dtype or not fits or not array.flags.c_contiguous:
             raise ValueError(
-                f"the {self.kind} term's {name} must be {np.dtype(dtype)} of shape {shape} "
+                f"the {self.kind} component's {name} must be {np.dtype(dtype)} of shape {shape} "
                 f"in C order, not {array.dtype} of shape {array.shape}"
             )
 
     def _require_finite(self, name: str, *shape: int | None) -> None:
         self._require(name, np.float64, *shape)
         if not np.isfinite(getattr(self, name)).all():
-            raise ValueError(f"the {self.kind} term's {name} must be finite")
+            raise ValueError(f"the {self.kind} component's {name} must be finite")
 
     def _require_between(self, name: str, low: Any, high: Any) -> None:
         array = getattr(self, name)
         if not ((low <= array) & (array <= high)).all():
-            raise ValueError(f"the {self.kind} term's {name} holds a value out of range")
+            raise ValueError(f"the {self.kind} component's {name} holds a value out of range")
 
     def _require_finite_encoder(self) -> None:
         if not self.encoder.is_finite:
-            raise ValueError(f"a {self.kind} term needs an encoder that gives finite numbers")
+            raise ValueError(f"a {self.kind} component needs an encoder that gives finite numbers")
 
 
 @cache

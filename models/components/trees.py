@@ -34,7 +34,7 @@ from riskplane.models.encoding.encodings import (
 if TYPE_CHECKING:
     import lightgbm
 
-# Children are numbered across the whole term: all splits, then all leaves.
+# Children are numbered across the whole component: all splits, then all leaves.
 FORK = np.dtype([("threshold", "f8"), ("probe", "u4"), ("children", "u4", (2,))], align=True)
 
 

@@ -68,7 +68,9 @@ def _values_to_try(model: CreditModel, column: int) -> Floats:
     ordinary = np.arange(len(field.categories), dtype=np.float64)
     if field.minimum is not None and field.maximum is not None:
         ends = field.minimum, field.maximum
-        amounts = np.concatenate([ends, *(term.breakpoints(column) for term in model.terms)])
+        amounts = np.concatenate(
+            [ends, *(component.breakpoints(column) for component in model.components)]
+        )
         ordinary = np.setdiff1d(amounts.clip(*ends), field.special_codes)
     if len(ordinary) > _MOST_VALUES:
         ordinary = ordinary[np.arange(_MOST_VALUES) * (len(ordinary) - 1) // (_MOST_VALUES - 1)]

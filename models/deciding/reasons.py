@@ -159,7 +159,7 @@ class ReasonWriter:
         for most applicants may not be for this one, so a real cost is put to the test. In a
         linear model, a value that scores below the average is never the best.
         """
-        if all(isinstance(term, LinearComponent) for term in self._model.terms):
+        if all(isinstance(component, LinearComponent) for component in self._model.components):
             return np.zeros(matrix.shape, dtype=bool)
         blameless = self._is_best.transform(matrix) == 1
         costly = blameless & (points < _A_REAL_COST)

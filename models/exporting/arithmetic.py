@@ -35,7 +35,7 @@ _WIDEST_LOG_ODDS = 30.0  # as in `pd_of`
 @dataclass(frozen=True)
 class Expansion:
     columns: list[Variable]
-    term: KernelComponent
+    component: KernelComponent
 
 
 class Arithmetic:
@@ -51,23 +51,25 @@ class Arithmetic:
         self.weights: dict[Variable, float] = {}
         self.trees: list[Formula] = []
         self.expansions: list[Expansion] = []
-        for term in model.terms:
+        for component in model.components:
             columns = [
                 self.definitions.name(_encoded(self.fields[column.field], column))
-                for column in term.encoder.columns
+                for column in component.encoder.columns
             ]
-            match term:
+            match component:
                 case LinearComponent():
-                    for column, weight in zip(columns, term.weights[:, 0].tolist(), strict=True):
+                    for column, weight in zip(
+                        columns, component.weights[:, 0].tolist(), strict=True
+                    ):
                         if weight:
                             self.weights[column] = self.weights.get(column, 0.0) + weight
                 case TreeComponent():
-                    self.constant += float(term.constant[0])
-                    self.trees += tree_formulas(term, columns, self.definitions)
+                    self.constant += float(component.constant[0])
+                    self.trees += tree_formulas(component, columns, self.definitions)
                 case KernelComponent():
-                    self.expansions.append(Expansion(columns, term))
+                    self.expansions.append(Expansion(columns, component))
                 case _:
-                    raise NotImplementedError(term.kind)
+                    raise NotImplementedError(component.kind)
         self.prefix = "rp_"
         """Begins each name of our own, and that of no column of the training file."""
         taken = [name.lower() for name in (*model.schema.known, *model.schema.unscored)]
@@ -98,12 +100,12 @@ def require_default_model(model: CreditModel) -> None:
 
 def _require_size(model: CreditModel) -> None:
     count = 0
-    for term in model.terms:
-        count += len(term.encoder.arrays()["numbers"])
-        if isinstance(term, TreeComponent):
-            count += len(term.thresholds) + len(term.leaf_values)
-        elif isinstance(term, KernelComponent):
-            count += term.landmarks.size
+    for component in model.components:
+        count += len(component.encoder.arrays()["numbers"])
+        if isinstance(component, TreeComponent):
+            count += len(component.thresholds) + len(component.leaf_values)
+        elif isinstance(component, KernelComponent):
+            count += component.landmarks.size
     if count > MOST_NUMBERS:
         raise InputError(
             f"This version has {count:,} numbers in its trees, landmarks and curves, and the limit "

@@ -56,13 +56,13 @@ def answers(model: CreditModel, scale: PointsScale, applicants: pl.DataFrame) ->
 def edges_of(model: CreditModel) -> dict[str, list[float]]:
     """By field, where a bin starts, a curve bends or a tree splits on the value itself."""
     found: dict[str, set[float]] = {}
-    for term in model.terms:
-        for at, column in enumerate(term.encoder.columns):
+    for component in model.components:
+        for at, column in enumerate(component.encoder.columns):
             own = found.setdefault(model.schema.names[column.field], set())
             own.update(map(float, (*column.knots, *column.exact)))
-            if isinstance(term, TreeComponent) and column.mode == "identity":
-                reads_it = (term.probes[:, 0] == at) & (term.probes[:, 1] != IN_SET)
-                own.update(term.thresholds[reads_it[term.split_probes]].tolist())
+            if isinstance(component, TreeComponent) and column.mode == "identity":
+                reads_it = (component.probes[:, 0] == at) & (component.probes[:, 1] != IN_SET)
+                own.update(component.thresholds[reads_it[component.split_probes]].tolist())
     return {name: sorted(x for x in own if abs(x) < _LARGEST_EDGE) for name, own in found.items()}
 
 

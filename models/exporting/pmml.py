@@ -148,18 +148,20 @@ class _Writer:
         return element("Node", predicate, *children, self._node(element("True"), tree.otherwise))
 
     def _kernel_machine(self, expansion: Expansion) -> tuple[Element, list[Variable]]:
-        term, count = expansion.term, len(expansion.term.landmarks)
+        component, count = expansion.component, len(expansion.component.landmarks)
         columns = [element("FieldRef", field=self._syntax.name(one)) for one in expansion.columns]
         landmarks = [
             element("VectorInstance", array(landmark), id=number)
-            for number, landmark in enumerate(term.landmarks.tolist())
+            for number, landmark in enumerate(component.landmarks.tolist())
         ]
         vectors = [element("SupportVector", vectorId=number) for number in range(count)]
-        weights = [element("Coefficient", value=weight) for weight in term.weights[:, 0].tolist()]
+        weights = [
+            element("Coefficient", value=weight) for weight in component.weights[:, 0].tolist()
+        ]
         return self._part(
             "SupportVectorMachineModel",
             expansion.columns,
-            element("RadialBasisKernelType", gamma=float(term.gamma)),
+            element("RadialBasisKernelType", gamma=float(component.gamma)),
             element("VectorDictionary", element("VectorFields", *columns), *landmarks),
             element(
                 "SupportVectorMachine",

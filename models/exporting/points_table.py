@@ -1,4 +1,4 @@
-"""A scorecard's points, read from the model's own terms.
+"""A scorecard's points, read from the model's own components.
 
 score = base points + the points of each field's bin
 """
@@ -68,14 +68,14 @@ def characteristics(model: CreditModel, scale: PointsScale) -> list[Characterist
         return None
     columns: dict[int, list[tuple[EncodedColumn, float]]] = {}
     means = np.zeros(len(model.schema.fields))
-    for term in model.terms:
-        if not isinstance(term, LinearComponent) or any(
-            c.mode != "steps" for c in term.encoder.columns
+    for component in model.components:
+        if not isinstance(component, LinearComponent) or any(
+            c.mode != "steps" for c in component.encoder.columns
         ):
             return None
-        weights = -scale.factor * term.weights[:, 0]
-        np.add.at(means, term.encoder.fields, weights * term.means)
-        for column, weight in zip(term.encoder.columns, weights.tolist(), strict=True):
+        weights = -scale.factor * component.weights[:, 0]
+        np.add.at(means, component.encoder.fields, weights * component.means)
+        for column, weight in zip(component.encoder.columns, weights.tolist(), strict=True):
             columns.setdefault(column.field, []).append((column, weight))
     return [
         Characteristic(at, model.schema.fields[at], own, float(means[at]))

@@ -215,8 +215,10 @@ class _Query:
 
 def _kernels(expansion: Expansion) -> Iterator[Formula]:
     """weight * exp(-gamma |columns - landmark|^2)"""
-    term = expansion.term
-    for landmark, weight in zip(term.landmarks.tolist(), term.weights[:, 0].tolist(), strict=True):
+    component = expansion.component
+    for landmark, weight in zip(
+        component.landmarks.tolist(), component.weights[:, 0].tolist(), strict=True
+    ):
         gaps = [call("-", *pair) for pair in zip(expansion.columns, landmark, strict=True)]
-        distance = call("*", float(term.gamma), total([call("pow", gap, 2.0) for gap in gaps]))
+        distance = call("*", float(component.gamma), total([call("pow", gap, 2.0) for gap in gaps]))
         yield call("*", weight, call("exp", call("-", 0.0, call("min", distance, _FARTHEST))))

@@ -22,25 +22,30 @@ Sides = tuple[Call, Call] | bool
 
 
 def tree_formulas(
-    term: TreeComponent, encoded: Sequence[Variable], definitions: Definitions
+    component: TreeComponent, encoded: Sequence[Variable], definitions: Definitions
 ) -> Iterator[Formula]:
-    pairs = [_pair(encoded[a], encoded[b], rule) for a, b, rule in term.pairs.tolist()]
+    pairs = [_pair(encoded[a], encoded[b], rule) for a, b, rule in component.pairs.tolist()]
     columns = [*encoded, *map(definitions.name, pairs)]
     read = [
-        (definitions.name(_reading(columns[column], rule)), rule, term.members[start:][:size])
-        for column, rule, start, size in term.probes.tolist()
+        (definitions.name(_reading(columns[column], rule)), rule, component.members[start:][:size])
+        for column, rule, start, size in component.probes.tolist()
     ]
     sides = [
         _set_sides(x, np.flatnonzero(members).tolist(), threshold)
         if rule == probes.IN_SET
         else _number_sides(x, rule, threshold)
-        for probe, threshold in zip(term.split_probes, term.thresholds.tolist(), strict=True)
+        for probe, threshold in zip(
+            component.split_probes, component.thresholds.tolist(), strict=True
+        )
         for x, rule, members in [read[probe]]
     ]
     first = 0
-    for tree, splits in enumerate(term.tree_splits.tolist()):
-        own, leaves = slice(first, first + splits), term.leaf_values[first + tree :][: splits + 1]
-        yield _tree(sides[own], term.children[own].tolist(), leaves.tolist())
+    for tree, splits in enumerate(component.tree_splits.tolist()):
+        own, leaves = (
+            slice(first, first + splits),
+            component.leaf_values[first + tree :][: splits + 1],
+        )
+        yield _tree(sides[own], component.children[own].tolist(), leaves.tolist())
         first += splits
 
 

@@ -78,6 +78,6 @@ def boosted_model(
     probes = trees["probes"].copy()
     probes[:, 0] = np.searchsorted(sorted(names), probes[:, 0])
     arrays = {**trees, "probes": probes, "pairs": NO_PAIRS, "pair_medians": NO_PAIR_MEDIANS}
-    term = TreeComponent(Encoder(encoded), **arrays).scaled(factor)
-    check_trees(term)
-    return CreditModel(columns.schema(fields), [term], np.array([intercept]))
+    component = TreeComponent(Encoder(encoded), **arrays).scaled(factor)
+    check_trees(component)
+    return CreditModel(columns.schema(fields), [component], np.array([intercept]))

@@ -108,14 +108,14 @@ def card_incumbent(
     schema = columns.schema(fields)
     weights = np.full((len(fields), 1), -1 / scale.factor)
     matrix = columns.matrix(schema)
-    term = LinearComponent.build(Encoder(encoded), weights, matrix)
+    component = LinearComponent.build(Encoder(encoded), weights, matrix)
     if lumped := [own.name for own, x in zip(card.fields, matrix.T, strict=True) if _lumps(own, x)]:
         warnings.append(
             f"For {listed(lumped)}, the whole data set lies at one end of the card's ranges. Check "
             "that both have the same unit, and that no edge has a mark between its thousands."
         )
     intercept = (scale.offset - base_points) / scale.factor
-    model = CreditModel(schema, [term], np.array([intercept]))
+    model = CreditModel(schema, [component], np.array([intercept]))
     _require_base(card, float(pd_of(model.log_odds(matrix)).mean()), scale)
     return Incumbent(
         model,
@@ -188,13 +188,13 @@ def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, En
 
 def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:
     """None unless the model is a sum of steps, with one column for each field."""
-    term = model.terms[0] if len(model.terms) == 1 else None
-    if not isinstance(term, LinearComponent) or model.grades:
+    component = model.components[0] if len(model.components) == 1 else None
+    if not isinstance(component, LinearComponent) or model.grades:
         return None
-    columns, fields = term.encoder.columns, {}
-    if sorted(term.encoder.fields) != list(range(len(sample.fields))):
+    columns, fields = component.encoder.columns, {}
+    if sorted(component.encoder.fields) != list(range(len(sample.fields))):
         return None
-    for column, weight in zip(columns, term.weights[:, 0], strict=True):
+    for column, weight in zip(columns, component.weights[:, 0], strict=True):
         field = sample.fields[column.field]
         if column.mode != "steps" or (layout := _layout(field, column)) is None:
             return None

@@ -51,12 +51,12 @@ def check_limit(count: int, most: int, what: str) -> None:
         raise InputError(f"The model file is past the limit of {most:,} {what}.")
 
 
-def check_trees(term: TreeComponent) -> None:
-    trees = len(term.tree_splits)
+def check_trees(component: TreeComponent) -> None:
+    trees = len(component.tree_splits)
     check_limit(trees, MOST_TREES, "trees")
-    check_limit(2 * len(term.thresholds) + trees, MOST_NODES, "nodes")
-    children = iter(term.children.tolist())
-    for splits in term.tree_splits.tolist():
+    check_limit(2 * len(component.thresholds) + trees, MOST_NODES, "nodes")
+    children = iter(component.children.tolist())
+    for splits in component.tree_splits.tolist():
         depths = [0] * (2 * splits + 1)
         for split in range(splits):
             left, right = next(children)

@@ -66,9 +66,9 @@ def read_artifact(content: bytes) -> Incumbent:
     except artifact.CorruptArtifact as error:
         raise InputError(f"The file cannot be imported: {str(error)[:500]}.") from None
     check_limit(len(model.schema.known), MOST_FEATURES, "features")
-    for term in model.terms:
-        if isinstance(term, TreeComponent):
-            check_trees(term)
+    for component in model.components:
+        if isinstance(component, TreeComponent):
+            check_trees(component)
     with refusing_damage("artifact"), zipfile.ZipFile(io.BytesIO(content)) as archive:
         made = _Manifest.model_validate_json(archive.read(artifact.MANIFEST)).provenance
     if made.algorithm not in CATALOG:

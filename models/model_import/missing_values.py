@@ -23,13 +23,13 @@ _SURE_GAIN = 2.0
 
 def require_stated_missing(model: CreditModel, matrix: Floats) -> None:
     """Refuse a model whose trees and rows suggest that some number was missing in training."""
-    [term] = model.terms
-    assert isinstance(term, TreeComponent)
+    [component] = model.components
+    assert isinstance(component, TreeComponent)
     is_number = np.array([field.kind == "number" for field in model.schema.fields])
-    encoded = term.encoder.transform(matrix)
+    encoded = component.encoder.transform(matrix)
     step = len(encoded) // _MOST_ROWS + 1
-    misfit = _misfit(term, encoded[::step], model.intercept[0])
-    unexplained = _learned_missing(term) & ~np.isnan(matrix).any(axis=0)
+    misfit = _misfit(component, encoded[::step], model.intercept[0])
+    unexplained = _learned_missing(component) & ~np.isnan(matrix).any(axis=0)
     suspects = []
     for value in _candidates(model, matrix[:, is_number]):
         cells = (matrix == value) & is_number
@@ -37,7 +37,7 @@ def require_stated_missing(model: CreditModel, matrix: Floats) -> None:
         changed = np.count_nonzero(
             model.log_odds(np.where(cells, np.nan, matrix)) != model.log_odds(matrix)
         )
-        gain = misfit - _misfit(term, blanked[::step], model.intercept[0])
+        gain = misfit - _misfit(component, blanked[::step], model.intercept[0])
         # A rare value hardly moves the covers. It is suspect where nothing else can be missing.
         needed = -_SURE_GAIN if (cells.any(axis=0) & unexplained).any() else _SURE_GAIN
         if changed and gain > needed:
@@ -64,38 +64,40 @@ def _candidates(model: CreditModel, numbers: Floats) -> list[float]:
     return sorted(filter(counts.get, counts), key=lambda value: -counts[value])[:_MOST_CANDIDATES]
 
 
-def _learned_missing(term: TreeComponent) -> Booleans:
+def _learned_missing(component: TreeComponent) -> Booleans:
     """Mark the columns whose nulls go left at some splits and right at others.
 
     XGBoost sends them all one way unless training had missing values to learn from.
     """
-    columns = np.arange(len(term.encoder.columns))
-    left, right = (term.probes[term.probes[:, 1] == rule, 0] for rule in (NULL_LEFT, NULL_RIGHT))
+    columns = np.arange(len(component.encoder.columns))
+    left, right = (
+        component.probes[component.probes[:, 1] == rule, 0] for rule in (NULL_LEFT, NULL_RIGHT)
+    )
     return np.isin(columns, np.intersect1d(left, right))
 
 
-def _misfit(term: TreeComponent, encoded: Floats, intercept: float) -> float:
+def _misfit(component: TreeComponent, encoded: Floats, intercept: float) -> float:
     """Return how far the rows' ways through the first trees are from training's.
 
     misfit = mean over trees of  sum over nodes of  cover ln(cover / expected cover)
     """
-    readings = np.empty((len(encoded), len(term.probes)))
+    readings = np.empty((len(encoded), len(component.probes)))
     for row, own in enumerate(readings):
-        fill_probes(encoded, row, term.probes, term.members, own)
-    log_odds = np.full(len(encoded), intercept + term.constant[0])
-    sizes, first, total = term.tree_splits[:_MOST_TREES].tolist(), 0, 0.0
+        fill_probes(encoded, row, component.probes, component.members, own)
+    log_odds = np.full(len(encoded), intercept + component.constant[0])
+    sizes, first, total = component.tree_splits[:_MOST_TREES].tolist(), 0, 0.0
     for tree, splits in enumerate(sizes):
         weight = expit(log_odds) * expit(-log_odds) + 1e-12
         weight /= weight.mean()
         rows_at = {0: np.arange(len(encoded))}
         for split in range(first, first + splits):
-            rows, share = rows_at.pop(split - first), term.right_shares[split]
-            goes_left = readings[rows, term.split_probes[split]] <= term.thresholds[split]
+            rows, share = rows_at.pop(split - first), component.right_shares[split]
+            goes_left = readings[rows, component.split_probes[split]] <= component.thresholds[split]
             sides = rows[goes_left], rows[~goes_left]
-            rows_at.update(zip(term.children[split].tolist(), sides, strict=True))
+            rows_at.update(zip(component.children[split].tolist(), sides, strict=True))
             covers = np.array([weight[side].sum() for side in sides])
             total += rel_entr(covers, covers.sum() * np.array([1 - share, share])).sum()
         for leaf, rows in rows_at.items():
-            log_odds[rows] += term.leaf_values[first + tree + leaf - splits]
+            log_odds[rows] += component.leaf_values[first + tree + leaf - splits]
         first += splits
     return total / len(sizes)

@@ -126,7 +126,7 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
     if cut_short:
         notes.append("The time budget ended the search early. A longer one may do better.")
     return Fitted(
-        model=CreditModel(problem.schema, refit.terms, refit.intercept, problem.grades),
+        model=CreditModel(problem.schema, refit.components, refit.intercept, problem.grades),
         parameters=refit.parameters,
         tuning=[choice.calibration(choice.tuning_margins) for choice in choices],
         validation=[choice.calibration(choice.validation_margins) for choice in choices],

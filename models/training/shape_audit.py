@@ -94,7 +94,11 @@ def _steps(field: Field, column: Floats) -> Floats:
 def _affordable_applicants(model: CreditModel, steps: int) -> int:
     """A trial reads each of its fields several times, and every cell of a kernel's landmarks."""
     cells = 50 * len(model.schema.fields)
-    cells += sum(term.landmarks.size for term in model.terms if isinstance(term, KernelComponent))
+    cells += sum(
+        component.landmarks.size
+        for component in model.components
+        if isinstance(component, KernelComponent)
+    )
     trials = min(_MOST_TRIALS, _MOST_CELLS_READ / cells)
     return max(_FEWEST_APPLICANTS, int(trials / max(steps, 1)))
 

@@ -48,7 +48,7 @@ def by_hand(model, matrix, row):
 
     half_a_point = 0.5 / POLICY.scale.factor
     excused = [name for name in at_best if harm[name] < half_a_point or could_gain(name) < 0.017]
-    is_linear = [term.kind for term in model.terms] == ["linear"]
+    is_linear = [component.kind for component in model.components] == ["linear"]
     reasons = (leading + [name for name in costly if is_linear or name not in excused])[:4]
 
     def log_odds_at_best(name):

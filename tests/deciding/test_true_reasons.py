@@ -76,9 +76,9 @@ def card_of_a_valley():
         EncodedColumn(1, "steps", np.array([1.0, 2]), np.array([15.0, 2, -15]), 0),
     ]
     weights = np.full((2, 1), -1 / PointsScale().factor)
-    term = LinearComponent(Encoder(columns), weights, np.array([44.0, 5.0]))
+    component = LinearComponent(Encoder(columns), weights, np.array([44.0, 5.0]))
     stored = {name: SafestValues(best=0, ranges=[(None, 0)]) for name in ("usage", "late")}
-    return CreditModel(InputSchema(fields=fields), [term], np.zeros(1), safest=stored)
+    return CreditModel(InputSchema(fields=fields), [component], np.zeros(1), safest=stored)
 
 
 def test_best_values_that_a_version_stored_do_not_hide_what_cost_points():
@@ -162,7 +162,7 @@ def test_one_who_is_best_everywhere_is_still_given_a_reason():
 
 def test_a_version_that_stored_no_best_values_has_them_too():
     trained = bureau_candidate().model
-    older = CreditModel(trained.schema, trained.terms, trained.intercept)
+    older = CreditModel(trained.schema, trained.components, trained.intercept)
     [([reason], _)] = decide(older, [GOOD | {"score": 740}], dict.fromkeys(GOOD, LOW))
     assert reason["text"] == "score is 740, which scored less than its best value would"
     assert reason["code"] == default_code(reason["field"])

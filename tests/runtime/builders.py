@@ -21,15 +21,15 @@ def plain_encoder(fields, missing=np.nan):
     return Encoder([EncodedColumn(field, "identity", NONE, NONE, missing) for field in fields])
 
 
-def model_of(term, fields, intercept=0.0):
+def model_of(component, fields, intercept=0.0):
     schema = InputSchema(
         fields=[
             Field(name=f"年龄[{j}]", kind="number", nullable=True, example=0.0)
             for j in range(fields)
         ]
     )
-    grades = tuple("ABCDE"[: term.outputs]) if term.outputs > 1 else None
-    return CreditModel(schema, [term], np.full(term.outputs, intercept), grades)
+    grades = tuple("ABCDE"[: component.outputs]) if component.outputs > 1 else None
+    return CreditModel(schema, [component], np.full(component.outputs, intercept), grades)
 
 
 def applicants(rows, seed=0):
@@ -79,12 +79,12 @@ def family_models(outputs=1):
         num_class=outputs,
         num_leaves=8,
     )
-    terms = [
+    components = [
         LinearComponent.build(encoder, rng.normal(size=(5, outputs)), matrix),
         KernelComponent.build(encoder, columns[:13], 0.4, rng.normal(size=(13, outputs)), matrix),
         TreeComponent.build(plain_encoder(range(5)), booster, pairs, np.ones((1, 2))),
     ]
-    models = {term.kind: model_of(term, 5, intercept=-1.25) for term in terms}
+    models = {component.kind: model_of(component, 5, intercept=-1.25) for component in components}
     return models | {"blend": CreditModel.blend(list(models.values()), [0.2, 0.5, 0.3], 0.1)}
 
 

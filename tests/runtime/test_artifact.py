@@ -97,7 +97,7 @@ def test_a_manifest_that_does_not_describe_the_arrays_is_refused(data, changes):
 
 def test_every_member_is_needed(data):
     members = members_of(data)
-    assert len(load_members(members).terms) == 3
+    assert len(load_members(members).components) == 3
     for lost in members:
         with pytest.raises(CorruptArtifact):
             load_members({name: members[name] for name in members if name != lost})

@@ -68,11 +68,11 @@ def test_a_blend_is_the_weighted_sum_of_its_members(models):
     expected = 0.7 * answers(linear, ROWS) + 0.4 * answers(trees, ROWS)
     expected[..., 0] += 0.25
     np.testing.assert_allclose(answers(blend, ROWS), expected, atol=1e-12)
-    assert [term.kind for term in blend.terms] == ["linear", "trees"]
+    assert [component.kind for component in blend.components] == ["linear", "trees"]
 
 
 def test_models_of_different_fields_do_not_blend(models):
-    wider = model_of(models["linear"].terms[0], 6)
+    wider = model_of(models["linear"].components[0], 6)
     with pytest.raises(ValueError, match="share their fields"):
         CreditModel.blend([models["linear"], wider], [1, 1], 0.0)
 

@@ -122,8 +122,8 @@ def test_a_kernel_finds_the_few_fields_that_matter_in_a_wide_table():
 def test_fixed_gbdt_parameters_give_exactly_that_one_model():
     params = {"gbdt": {"n_estimators": 37, "num_leaves": 15}}
     candidate = fitted(loans(2_600), "gbdt", params=params)
-    (term,) = candidate.model.terms
-    assert term.tree_splits.tolist() == [14] * 37
+    (component,) = candidate.model.components
+    assert component.tree_splits.tolist() == [14] * 37
     assert candidate.report.parameters["num_iterations"] == 37
 
 
@@ -131,7 +131,7 @@ def test_fixed_svm_parameters_are_kept_and_a_clash_is_explained():
     params = {"rls_gnhsvm": {"kernel": "linear", "loss": "ramp", "c2": 2}}
     candidate = fitted(LOANS, "rls_gnhsvm", params=params)
     assert params["rls_gnhsvm"].items() <= candidate.report.parameters.items()
-    assert [term.kind for term in candidate.model.terms] == ["linear"]
+    assert [component.kind for component in candidate.model.components] == ["linear"]
     with pytest.raises(InputError, match="must exceed its eps"):
         fitted(LOANS, "rls_gnhsvm", params={"rls_gnhsvm": {"eps": 0.5, "t": 0.5}})
 

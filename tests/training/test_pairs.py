@@ -89,9 +89,9 @@ def test_a_monotone_field_is_never_paired():
 def test_a_special_code_is_no_amount_to_compare():
     coded = TRAINING.with_columns(limit=TRAINING["limit"].clone().scatter(range(50), -9))
     candidate = trained(pairs=1, frame=coded, special_codes={"limit": [-9]})
-    (term,) = candidate.model.terms
+    (component,) = candidate.model.components
     matrix = candidate.model.schema.matrix(coded.head(50))
-    assert np.isnan(term.encoder.transform(matrix)[:, term.pairs[0, 1]]).all()
+    assert np.isnan(component.encoder.transform(matrix)[:, component.pairs[0, 1]]).all()
 
 
 def test_pairs_of_noise_do_not_raise_the_reported_auc():

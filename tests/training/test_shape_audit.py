@@ -18,7 +18,7 @@ def model_of(formula, *names, **details):
     ]
     return SimpleNamespace(
         schema=InputSchema(fields=fields),
-        terms=(),
+        components=(),
         log_odds=lambda matrix: formula(*matrix.T)[:, None],
         contributions=lambda matrix: matrix[:, None, :],
     )

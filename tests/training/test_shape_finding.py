@@ -85,14 +85,19 @@ def test_a_field_with_no_trend_still_counts_where_it_is_missing(algorithm):
     assert (low == high).all() and (absent > low).all()
 
 
-def leaf_boxes(term, first, splits):
+def leaf_boxes(component, first, splits):
     """Each leaf of one tree as (low, high), the columns' ranges that lead to it."""
-    edge = np.full(len(term.encoder.columns), np.inf)
+    edge = np.full(len(component.encoder.columns), np.inf)
     boxes = {0: (-edge, edge)}
     for node in range(splits):
         low, high = boxes.pop(node)
-        is_split_on = np.arange(len(edge)) == term.probes[term.split_probes[first + node], 0]
-        threshold, (left, right) = term.thresholds[first + node], term.children[first + node]
+        is_split_on = (
+            np.arange(len(edge)) == component.probes[component.split_probes[first + node], 0]
+        )
+        threshold, (left, right) = (
+            component.thresholds[first + node],
+            component.children[first + node],
+        )
         boxes[left] = low, np.where(is_split_on, threshold, high)
         boxes[right] = np.where(is_split_on, threshold, low), high
     return np.array([boxes[leaf] for leaf in sorted(boxes)]).transpose(1, 0, 2)
@@ -108,12 +113,12 @@ def test_no_leaf_is_safer_than_one_that_lies_below_it(extra_trees):
     """LightGBM's loosest constraints are known to leak. This is exact, where a sweep samples."""
     deep = {"num_leaves": 40, "n_estimators": 150, "min_data_in_leaf": 2, "lambda_l2": 0}
     params = {"monotone_gbdt": deep | {"feature_fraction": 0.8, "extra_trees": extra_trees}}
-    (term,) = fitted(loans(2_600), "monotone_gbdt", params=params).model.terms
+    (component,) = fitted(loans(2_600), "monotone_gbdt", params=params).model.components
 
-    assert isinstance(term, TreeComponent) and len(term.leaf_values) > 1_000
-    for tree, splits in enumerate(term.tree_splits):
-        first = term.tree_splits[:tree].sum()
-        low, high = leaf_boxes(term, first, splits)
-        values = term.leaf_values[first + tree :][: splits + 1]
+    assert isinstance(component, TreeComponent) and len(component.leaf_values) > 1_000
+    for tree, splits in enumerate(component.tree_splits):
+        first = component.tree_splits[:tree].sum()
+        low, high = leaf_boxes(component, first, splits)
+        values = component.leaf_values[first + tree :][: splits + 1]
         reaches = (low[:, None] < high[None]).all(axis=2)
         assert (values[:, None] <= values[None] + 1e-12)[reaches].all()

@@ -23,7 +23,7 @@ Path = Iterator[tuple[Setting, list[Floats]]]
 class Refit:
     """A calibrated model of all the rows."""
 
-    terms: list[Component]
+    components: list[Component]
     intercept: Floats
     parameters: Setting
     scorecard: Scorecard | None = None

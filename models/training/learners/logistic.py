@@ -25,10 +25,10 @@ class LogisticLearner(Learner):
         (setting,) = settings
         encoding = smooth_encoding(self.sample)
         ((weights, intercept),) = fit_in_turn(encoding, settings)
-        term = LinearComponent.build(
+        component = LinearComponent.build(
             encoding.encoder, weights @ calibration.weights, self.sample.matrix, self.sample.weight
         )
-        return Refit([term], calibration(intercept), setting)
+        return Refit([component], calibration(intercept), setting)
 
     def _path(self, settings: Sequence[Setting]) -> Path:
         encodings = (smooth_encoding(self.training_rows(split)) for split in self.splits)

@@ -40,7 +40,7 @@ class MonotoneTreeLearner(TreeLearner):
         ((weights, intercept),) = fit_in_turn(encoding, [last])
         rows = self.sample.matrix, self.sample.weight
         return Refit(
-            [*boosted.terms, LinearComponent.build(encoding.encoder, weights @ slope, *rows)],
+            [*boosted.components, LinearComponent.build(encoding.encoder, weights @ slope, *rows)],
             boosted.intercept + intercept @ slope,
             boosted.parameters | {"additive": last},
         )

@@ -78,7 +78,7 @@ class ScorecardLearner(Learner):
         ((curves, line),) = _fit_in_turn(card, settings)
         encoder = Encoder(list(map(mapped, card.encoding.encoder.columns, curves)))
         weights = np.full((len(curves), 1), slope)
-        term = LinearComponent.build(encoder, weights, self.sample.matrix, self.sample.weight)
+        component = LinearComponent.build(encoder, weights, self.sample.matrix, self.sample.weight)
         by_bin = [
             slope * curve(card.log_odds[field])
             for field, curve in zip(card.chosen, curves, strict=True)
@@ -86,7 +86,7 @@ class ScorecardLearner(Learner):
         shift = calibration(np.array([line.intercept]))
         described = describe_card(card, by_bin, Line(slope * line.coefficients, shift[0]))
         described = described.model_copy(update={"is_an_edit": self.original is not None})
-        return Refit([term], shift, setting, described, shapes=own_shapes(card))
+        return Refit([component], shift, setting, described, shapes=own_shapes(card))
 
     def _recipe(self, setting: Setting) -> _Recipe:
         return _Recipe(_LAYOUT | setting, self.sample.stated_bins, self.sample.stated_shapes)

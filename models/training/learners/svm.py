@@ -41,11 +41,13 @@ class SvmLearner(Learner):
         )
         planes = model.expansion_
         weights = planes.weights @ calibration.weights
-        term: Component
+        component: Component
         if planes.landmarks is None:
-            term = LinearComponent.build(encoding.encoder, weights, sample.matrix, sample.weight)
+            component = LinearComponent.build(
+                encoding.encoder, weights, sample.matrix, sample.weight
+            )
         else:
-            term = KernelComponent.build(
+            component = KernelComponent.build(
                 encoding.encoder,
                 planes.landmarks,
                 planes.gamma,
@@ -54,7 +56,9 @@ class SvmLearner(Learner):
                 sample.weight,
             )
         discounts = getattr(model, "discount_", None)
-        return Refit([term], calibration(planes.intercepts), model.get_params(), None, discounts)
+        return Refit(
+            [component], calibration(planes.intercepts), model.get_params(), None, discounts
+        )
 
     def _estimator(self, setting: Setting) -> BaseSVM:
         # Centres, never rows: the landmarks are stored in the artifact.

@@ -51,7 +51,7 @@ class TreeLearner(Learner):
         return [self._path(self._defaults | self._for_size(setting)) for setting in settings]
 
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
-        terms: list[Component] = []
+        components: list[Component] = []
         boosters = []
         compared: Setting = {}  # the same for every booster that has any
         for setting in settings:
@@ -59,13 +59,13 @@ class TreeLearner(Learner):
             booster, encoding = self._start(parameters, None)
             grow(booster, parameters[_ROUNDS])
             medians = _pair_medians(encoding)
-            term = TreeComponent.build(encoding.encoder, booster, encoding.pairs, medians)
-            terms.append(term.scaled(calibration.slope / len(settings)))
+            component = TreeComponent.build(encoding.encoder, booster, encoding.pairs, medians)
+            components.append(component.scaled(calibration.slope / len(settings)))
             boosters.append(parameters)
             compared |= _named_pairs(encoding)
         described = boosters[0] if len(boosters) == 1 else {"averaged": boosters}
         described |= compared
-        return Refit(terms, calibration.shift, described)
+        return Refit(components, calibration.shift, described)
 
     @cached_property
     def _defaults(self) -> Setting:
