@@ -1,4 +1,4 @@
-"""Reads LightGBM's model text into the arrays of a `TreeComponent`."""
+"""The reader of LightGBM's model text into the arrays of a `TreeComponent`."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def read_trees(model_text: str) -> dict[str, NDArray[Any]]:
             continue
         sizes.append(splits)
         outputs.append(output)
-        for probe, threshold in _tests(tree):
+        for probe, threshold in _probes_and_thresholds(tree):
             split_probes.append(numbering.setdefault(probe, len(numbering)))
             thresholds.append(threshold)
         # LightGBM writes leaf i as ~i. Here the leaves follow the splits.
@@ -72,8 +72,7 @@ def _integers(tree: Section, key: str) -> list[int]:
     return list(map(int, tree[key].split()))
 
 
-def _tests(tree: Section) -> list[tuple[Probe, float]]:
-    """Each split's probe and threshold."""
+def _probes_and_thresholds(tree: Section) -> list[tuple[Probe, float]]:
     bounds = list(map(int, tree.get("cat_boundaries", "").split()))
     words = np.array(tree.get("cat_threshold", "").split(), dtype="<u4")
     tests = []

@@ -1,8 +1,9 @@
-"""What the additive parts of a model have in common.
+"""The interface of a model's additive components, and the quadrature for their Shapley values.
 
 Let each field be known with probability s, and otherwise averaged over. A field's Shapley value
 is the integral over s of what knowing it then changes (Owen, 1972). For trees and Gaussian
-kernels the integrand is a polynomial, and a rule of n nodes is exact up to degree 2n - 1.
+kernels the integrand is a polynomial, and a Gauss-Legendre rule of n nodes is exact up to
+degree 2n - 1.
 """
 
 from abc import ABC, abstractmethod
@@ -35,7 +36,7 @@ class Component(ABC):
     @property
     @abstractmethod
     def base(self) -> Floats:
-        """(outputs,): the component's value for the average applicant."""
+        """The component's value for the average applicant, of shape (outputs,)."""
 
     @property
     @abstractmethod
@@ -51,7 +52,7 @@ class Component(ABC):
     def _add_contributions(self, encoded: Floats, contributions: Floats) -> None: ...
 
     def values(self, matrix: Floats) -> Floats:
-        """(rows, fields) -> (rows, outputs)."""
+        """Map a (rows, fields) matrix to the component's (rows, outputs) values."""
         values = np.zeros((len(matrix), self.outputs))
         self.add_values(matrix, values)
         return values
@@ -110,18 +111,18 @@ class Component(ABC):
 
 
 @cache
-def rules(step: int, count: int) -> Floats:
-    """The rules of step, 2 step, ... count * step nodes, end to end, in groups of `step`.
+def quadrature_rules(step: int, count: int) -> Floats:
+    """Return the Gauss-Legendre rules of step, 2 step, ... count * step nodes, end to end.
 
-    The shape is (groups, 2, step), nodes before weights. The rule of k groups starts at group
-    k (k - 1) / 2.
+    They are cut into groups of `step` nodes, so the shape is (groups, 2, step), with nodes before
+    weights. The rule of k groups starts at group k (k - 1) / 2.
     """
     nodes, weights = np.hstack([leggauss(step * groups) for groups in range(1, count + 1)])
     return np.stack([(nodes.reshape(-1, step) + 1) / 2, weights.reshape(-1, step) / 2], axis=1)
 
 
 def steepest_product(nodes: int, factors: int, tolerance: float) -> float:
-    """How steep a product of linear factors may be for a rule to integrate it within tolerance.
+    """Return how steep a product of linear factors may be for a rule to stay within tolerance.
 
     Each of the m factors lies in [0, 1], steepness g is the sum of their absolute slopes, and
     m >= 2n, or the rule would be exact. By the rule's remainder and Maclaurin's inequality:

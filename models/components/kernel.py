@@ -20,8 +20,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.components import component
-from riskplane.models.components.component import Component
+from riskplane.models.components.component import Component, quadrature_rules, steepest_product
 from riskplane.models.components.simd import (
     WIDTH,
     exp2,
@@ -70,7 +69,7 @@ class KernelComponent(Component):
         background: Floats,
         weight: Floats | None = None,
     ) -> Self:
-        """`background` is the training field matrix, and `weight` its rows' weights."""
+        """Build the component from the training field matrix, `background`, and its row weights."""
         landmarks = np.array(landmarks, dtype=np.float64, order="C")
         fields = np.unique(encoder.fields)
         mean_factors = np.empty((len(landmarks), len(fields)))
@@ -113,16 +112,16 @@ class KernelComponent(Component):
         factors = len(fields) - 1
         limits: list[float] = []
         for nodes in range(2, factors // 2 + 1, 2):
-            limit = component.steepest_product(nodes, factors, TOLERANCE)
+            limit = steepest_product(nodes, factors, TOLERANCE)
             if limit >= factors:  # No slope passes 1, so this rule serves every applicant.
                 break
             limits.append(limit)
-        rules = component.rules(2, len(limits) + 1)
+        rules = quadrature_rules(2, len(limits) + 1)
         return fields, players, _in_groups(self.mean_factors), rules, np.array(limits)
 
 
 def _distribution(values: Floats, weight: Floats | None) -> tuple[Floats, Floats]:
-    """A field's distinct values and their shares, or its quantiles if it has too many."""
+    """Return a field's distinct values and their shares, or its quantiles if it has too many."""
     if weight is None:
         distinct, mass = np.unique(values, return_counts=True)
     else:
@@ -135,7 +134,7 @@ def _distribution(values: Floats, weight: Floats | None) -> tuple[Floats, Floats
 
 
 def _in_groups(array: Floats) -> Floats:
-    """(landmarks, n) -> (groups, n, WIDTH), a landmark a lane. The padding has no weight."""
+    """Reshape (landmarks, n) to (groups, n, WIDTH), one landmark a SIMD lane, padded with zeros."""
     padded = np.pad(array, ((0, -len(array) % WIDTH), (0, 0)))
     return padded.reshape(len(padded) // WIDTH, WIDTH, array.shape[1]).transpose(0, 2, 1).copy()
 
@@ -150,8 +149,8 @@ def _add_kernel_sums(
         for group in range(groups):
             distance = splat(0.0)
             for column in range(columns):
-                gap = splat(encoded[row, column]) - load(landmarks, group * columns + column)
-                distance = multiply_add(gap, gap, distance)
+                offset = splat(encoded[row, column]) - load(landmarks, group * columns + column)
+                distance = multiply_add(offset, offset, distance)
             store(kernels, group, distance)
         for group in range(groups):
             store(kernels, group, exp2(splat(rate) * load(kernels, group)))
@@ -176,12 +175,13 @@ def _add_shapley_values(
     limits: Floats,
     contributions: Floats,
 ) -> None:
-    """`fields` are those the encoder reads, and `players` each column's position among them.
+    """Add phi for each row, output and field.
 
-    limits[k] is the steepness up to which k + 1 pairs of nodes are enough.
+    `fields` are those that the encoder reads, and `players` gives each column's position among
+    them. limits[k] is the steepness up to which k + 1 pairs of nodes are enough.
     """
     count, columns, outputs = len(fields), landmarks.shape[1], weights.shape[1]
-    gaps, integrals = np.empty((count, WIDTH)), np.empty((count, WIDTH))
+    offsets, integrals = np.empty((count, WIDTH)), np.empty((count, WIDTH))
     prefixes = np.empty((2 * count, WIDTH))
     sums = np.empty((outputs * count, WIDTH))
     for row in range(len(encoded)):
@@ -189,27 +189,33 @@ def _add_shapley_values(
             store(sums, slot, splat(0.0))
         for group in range(len(landmarks)):
             for j in range(count):
-                store(gaps, j, splat(0.0))
+                store(offsets, j, splat(0.0))
                 store(integrals, j, splat(0.0))
             for column in range(columns):
-                gap = splat(encoded[row, column]) - load(landmarks, group * columns + column)
-                store(gaps, players[column], multiply_add(gap, gap, load(gaps, players[column])))
+                offset = splat(encoded[row, column]) - load(landmarks, group * columns + column)
+                store(
+                    offsets,
+                    players[column],
+                    multiply_add(offset, offset, load(offsets, players[column])),
+                )
             steepness = splat(0.0)
             for j in range(count):
-                gap = exp2(splat(rate) * load(gaps, j)) - load(mean_factors, group * count + j)
-                store(gaps, j, gap)
-                steepness = steepness + maximum(gap, splat(0.0) - gap)
+                offset = exp2(splat(rate) * load(offsets, j)) - load(
+                    mean_factors, group * count + j
+                )
+                store(offsets, j, offset)
+                steepness = steepness + maximum(offset, splat(0.0) - offset)
 
             pairs, steepest = 1, max(unpack(steepness))
             while pairs <= len(limits) and steepest > limits[pairs - 1]:
                 pairs += 1
             for pair in range(pairs * (pairs - 1) // 2, pairs * (pairs + 1) // 2):
-                _add_two_nodes(rules, pair, mean_factors, group, gaps, prefixes, integrals)
+                _add_two_nodes(rules, pair, mean_factors, group, offsets, prefixes, integrals)
 
             for output in range(outputs):
                 weight = load(weights, group * outputs + output)
                 for j in range(count):
-                    slot, part = output * count + j, load(gaps, j) * load(integrals, j)
+                    slot, part = output * count + j, load(offsets, j) * load(integrals, j)
                     store(sums, slot, multiply_add(weight, part, load(sums, slot)))
         for output in range(outputs):
             for j in range(count):
@@ -222,26 +228,26 @@ def _add_two_nodes(
     pair: int,
     mean_factors: Floats,
     group: int,
-    gaps: Floats,
+    offsets: Floats,
     prefixes: Floats,
     integrals: Floats,
 ) -> None:
-    """Add each field's integrand at two nodes, s and t, whose products overlap in the processor.
+    """Add each field's integrand at two nodes, s and t, whose products the CPU can pipeline.
 
     The product without field j is a prefix times a suffix: dividing by a factor would fail where
     it underflows.
     """
-    count = len(gaps)
+    count = len(offsets)
     s, t = splat(rules[pair, 0, 0]), splat(rules[pair, 0, 1])
     at_s, at_t = splat(rules[pair, 1, 0]), splat(rules[pair, 1, 1])
     for j in range(count):
         store(prefixes, 2 * j, at_s)
         store(prefixes, 2 * j + 1, at_t)
-        mean, gap = load(mean_factors, group * count + j), load(gaps, j)
-        at_s, at_t = at_s * multiply_add(s, gap, mean), at_t * multiply_add(t, gap, mean)
+        mean, offset = load(mean_factors, group * count + j), load(offsets, j)
+        at_s, at_t = at_s * multiply_add(s, offset, mean), at_t * multiply_add(t, offset, mean)
     at_s = at_t = splat(1.0)
     for j in range(count - 1, -1, -1):
         integral = multiply_add(load(prefixes, 2 * j), at_s, load(integrals, j))
         store(integrals, j, multiply_add(load(prefixes, 2 * j + 1), at_t, integral))
-        mean, gap = load(mean_factors, group * count + j), load(gaps, j)
-        at_s, at_t = at_s * multiply_add(s, gap, mean), at_t * multiply_add(t, gap, mean)
+        mean, offset = load(mean_factors, group * count + j), load(offsets, j)
+        at_s, at_t = at_s * multiply_add(s, offset, mean), at_t * multiply_add(t, offset, mean)

@@ -35,7 +35,7 @@ class LinearComponent(Component):
     def build(
         cls, encoder: Encoder, weights: Floats, background: Floats, weight: Floats | None = None
     ) -> Self:
-        """`background` is the training field matrix, and `weight` its rows' weights."""
+        """Build the component from the training field matrix, `background`, and its row weights."""
         weight = np.ones(len(background)) if weight is None else weight
         sums = np.zeros(len(encoder.columns))
         for start in range(0, len(background), CHUNK_ROWS):
@@ -58,7 +58,7 @@ class LinearComponent(Component):
         _add_sums(encoded, self.weights, values)
 
     def _add_contributions(self, encoded: Floats, contributions: Floats) -> None:
-        _add_shortfalls(encoded, self.encoder.fields, self.weights, self.means, contributions)
+        _add_shapley_values(encoded, self.encoder.fields, self.weights, self.means, contributions)
 
 
 @compiled()
@@ -72,11 +72,11 @@ def _add_sums(encoded: Floats, weights: Floats, values: Floats) -> None:
 
 
 @compiled()
-def _add_shortfalls(
+def _add_shapley_values(
     encoded: Floats, fields: Integers, weights: Floats, means: Floats, contributions: Floats
 ) -> None:
     for row in range(len(encoded)):
         for output in range(weights.shape[1]):
             for column in range(len(weights)):
-                gap = encoded[row, column] - means[column]
-                contributions[row, output, fields[column]] += weights[column, output] * gap
+                deviation = encoded[row, column] - means[column]
+                contributions[row, output, fields[column]] += weights[column, output] * deviation

@@ -21,9 +21,10 @@ ZERO = float(np.float32(1e-35))
 def fill_probes(
     encoded: Floats, row: int, probes: Integers, members: Booleans, readings: Floats
 ) -> None:
-    """Each of `probes` is (column, rule, start, size).
+    """Write the value of each probe for one row into `readings`.
 
-    Category c is in a set if c < size and members[start + c].
+    A probe is (column, rule, start, size). Category c is in its set if c < size and members[start +
+    c].
     """
     for probe in range(len(probes)):
         x, rule = encoded[row, probes[probe, 0]], probes[probe, 1]

@@ -20,6 +20,9 @@ from riskplane.models.compiling import compiled
 WIDTH = 4
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
+# Adding this rounds a float to a whole k, and leaves the exponent bits of 2^k at its low end.
+_ROUNDER = 2.0**52 + 1023
+_TAYLOR = tuple(math.log(2) ** n / math.factorial(n) for n in range(13))
 
 
 class SimdVector(types.Type):
@@ -63,7 +66,7 @@ def _is_packed(array: Any) -> bool:
 
 @intrinsic
 def load(typing_context: Any, array: Any, index: Any) -> Any:
-    """array.reshape(-1, WIDTH)[index], with no bounds check."""
+    """Return array.reshape(-1, WIDTH)[index], with no bounds check."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
@@ -73,7 +76,7 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """array.reshape(-1, WIDTH)[index] = lanes, with no bounds check."""
+    """Set array.reshape(-1, WIDTH)[index] = lanes, with no bounds check."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
@@ -83,7 +86,7 @@ def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def splat(typing_context: Any, number: Any) -> Any:
-    """The number in every lane."""
+    """Return a vector with the number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _FLOATS(ir.Undefined)
@@ -96,7 +99,7 @@ def splat(typing_context: Any, number: Any) -> Any:
 
 @intrinsic
 def unpack(typing_context: Any, lanes: Any) -> Any:
-    """The lanes as a tuple of floats."""
+    """Return the lanes as a tuple of floats."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         numbers = [builder.extract_element(arguments[0], ir.IntType(32)(i)) for i in range(WIDTH)]
@@ -107,7 +110,7 @@ def unpack(typing_context: Any, lanes: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, in one instruction where the processor has it."""
+    """Return a * b + c, as one fused instruction where the processor has it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
@@ -140,14 +143,9 @@ def total(lanes: Any) -> float:
     return (a + b) + (c + d)
 
 
-# Adding this rounds a float to a whole k, and leaves the exponent bits of 2^k at its low end.
-_ROUNDER = 2.0**52 + 1023
-_TAYLOR = tuple(math.log(2) ** n / math.factorial(n) for n in range(13))
-
-
 @compiled(forceinline=True)
 def exp2(x: Any) -> Any:
-    """2^x for x <= 0, to a few units in the last place. It stops falling at 2^-1000.
+    """Return 2^x for x <= 0, to a few units in the last place. It stops falling at 2^-1000.
 
     2^x = 2^k 2^r, with k whole and |r| <= 1/2, where 13 terms of the series reach full precision.
     """

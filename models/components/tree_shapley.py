@@ -29,7 +29,7 @@ from riskplane.models.compiling import compiled
 from riskplane.models.components.probes import fill_probes
 from riskplane.models.components.simd import WIDTH, load, multiply_add, splat, store, total
 
-# Each step down a tree waits for the last, but the same step of other rows can overlap with it.
+# Each step down a tree depends on the last, but the CPU can pipeline the same step of other rows.
 # A block's size is given as a tuple's length, which Numba knows when it compiles, and unrolls.
 _EIGHT_ROWS, _ONE_ROW = (0,) * 8, (0,)
 
@@ -92,7 +92,7 @@ def add_expected_values(
 
 
 def add_shapley_values(encoded: Floats, forest: tuple[Any, ...], contributions: Floats) -> None:
-    """`forest` holds the arguments of `_add_in_blocks` that describe the trees."""
+    """Add phi for each row. `forest` holds the trees' arguments of `_add_in_blocks`."""
     if whole := len(encoded) - len(encoded) % len(_EIGHT_ROWS):
         _add_in_blocks(_EIGHT_ROWS, encoded[:whole], *forest, contributions[:whole])
     _add_in_blocks(_ONE_ROW, encoded[whole:], *forest, contributions[whole:])
@@ -111,7 +111,7 @@ def _add_in_blocks(
     most_nodes: int,
     contributions: Floats,
 ) -> None:
-    """The work arrays hold a node's entries for a block of rows side by side."""
+    """Explain len(together) rows at a time. Work arrays hold a node's rows side by side."""
     _, outputs, fields = contributions.shape
     block = np.uint64(len(together))
     size = most_nodes * len(together)

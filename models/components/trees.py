@@ -1,10 +1,11 @@
 """A sum of decision trees, read from LightGBM and scored without it.
 
-Let z be the pair's value, and A and B its fields' medians. Then z(a, b) - z(A, B) is the sum of
+A tree may split on a pair of fields, such as a ratio, whose Shapley value the two then share. Let z
+be the pair's value, and A and B its fields' medians. Then z(a, b) - z(A, B) is the sum of
 
     push_a = (z(a, B) - z(A, B) + z(a, b) - z(A, b)) / 2
 
-and its like for b. The contribution goes to the fields that pushed z the way that it went, in
+and the same for b. The contribution goes to the fields that pushed z the way that it went, in
 proportion. So a high income is not blamed for a loan that is too large even for it.
 """
 
@@ -17,9 +18,9 @@ from numpy.typing import NDArray
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.components import component, tree_shapley
+from riskplane.models.components import tree_shapley
 from riskplane.models.components.booster import read_trees
-from riskplane.models.components.component import Component
+from riskplane.models.components.component import Component, quadrature_rules
 from riskplane.models.components.probes import IN_SET, fill_probes
 from riskplane.models.components.simd import WIDTH
 from riskplane.models.encoding.encoder import Encoder
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     import lightgbm
 
 # Children are numbered across the whole component: all splits, then all leaves.
-FORK = np.dtype([("threshold", "f8"), ("probe", "u4"), ("children", "u4", (2,))], align=True)
+_NODE = np.dtype([("threshold", "f8"), ("probe", "u4"), ("children", "u4", (2,))], align=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,7 @@ class TreeComponent(Component):
         pairs: Integers = NO_PAIRS,
         pair_medians: Floats = NO_PAIR_MEDIANS,
     ) -> Self:
-        """The raw scores of a booster that was trained on the encoder's columns and any pairs."""
+        """Copy the raw scores of a booster trained on the encoder's columns and any pairs."""
         if booster.num_feature() != len(encoder.columns) + len(pairs):
             raise ValueError("the booster was not trained on this encoder's columns")
         trees = read_trees(booster.model_to_string())
@@ -156,7 +157,7 @@ class TreeComponent(Component):
 
     @cached_property
     def _players(self) -> Integers:
-        """Whose Shapley value each column counts towards: its field's, or a pair's own."""
+        """Each column's player in the Shapley game: its field, or a number for each pair."""
         pairs = self.encoder.fields_needed + np.arange(len(self.pairs))
         return np.append(self.encoder.fields, pairs)
 
@@ -175,11 +176,11 @@ class TreeComponent(Component):
 
     @cached_property
     def _walk(self) -> tuple[NDArray[Any], ...]:
-        forks = np.zeros(len(self.thresholds), dtype=FORK)
-        forks["threshold"], forks["probe"] = self.thresholds, self.split_probes
-        forks["children"] = self._children_across_trees()
+        splits = np.zeros(len(self.thresholds), dtype=_NODE)
+        splits["threshold"], splits["probe"] = self.thresholds, self.split_probes
+        splits["children"] = self._children_across_trees()
         roots = self._first_splits.astype(np.uint32)
-        trees = (roots, self.tree_outputs, forks, self.leaf_values, self.constant)
+        trees = (roots, self.tree_outputs, splits, self.leaf_values, self.constant)
         return self.probes, self.members, *trees
 
     @cached_property
@@ -198,7 +199,7 @@ class TreeComponent(Component):
     @cached_property
     def _explanation(self) -> tuple[Any, ...]:
         trees, splits = self._paths
-        rules = component.rules(WIDTH, int(trees["sweeps"].max(initial=1)))
+        rules = quadrature_rules(WIDTH, int(trees["sweeps"].max(initial=1)))
         most_nodes = 2 * int(self.tree_splits.max(initial=0)) + 1
         return self.probes, self.members, trees, splits, self.leaf_values, rules, most_nodes
 
@@ -210,14 +211,14 @@ def _add_leaf_values(
     members: Booleans,
     roots: NDArray[np.uint32],
     tree_outputs: Integers,
-    forks: NDArray[Any],
+    splits: NDArray[Any],
     leaf_values: Floats,
     constant: Floats,
     values: Floats,
 ) -> None:
     """Descend all trees together, a level at a time.
 
-    Each step down one tree must wait for the last. Steps in different trees overlap.
+    Each step down one tree depends on the last, but the CPU can pipeline steps in different trees.
     """
     readings = np.empty(len(probes))
     nodes, descending = np.empty_like(roots), np.empty_like(roots)
@@ -230,27 +231,28 @@ def _add_leaf_values(
             unfinished = np.uint64(0)
             for position in range(count):
                 tree = descending[position]
-                fork = forks[nodes[tree]]
-                goes_right = not readings[fork["probe"]] <= fork["threshold"]
-                nodes[tree] = child = fork["children"][np.uint64(goes_right)]
+                split = splits[nodes[tree]]
+                goes_right = not readings[split["probe"]] <= split["threshold"]
+                nodes[tree] = child = split["children"][np.uint64(goes_right)]
                 descending[unfinished] = tree
-                unfinished += np.uint64(child < len(forks))
+                unfinished += np.uint64(child < len(splits))
             count = unfinished
         for output in range(len(constant)):
             value = constant[output]
             for tree in range(len(roots)):
                 if tree_outputs[tree] == output:
-                    value += leaf_values[nodes[tree] - len(forks)]
+                    value += leaf_values[nodes[tree] - len(splits)]
             values[row, output] += value
 
 
 @compiled(error_model="numpy")
-def _first_share(a: float, b: float, usual_a: float, usual_b: float, rule: int) -> float:
+def _first_share(a: float, b: float, median_a: float, median_b: float, rule: int) -> float:
+    """Return the share of a pair's contribution that goes to its first field."""
     if np.isnan(a) != np.isnan(b):
         return 1.0 if np.isnan(a) else 0.0
-    value, usual = compare(a, b, rule), compare(usual_a, usual_b, rule)
-    push = (compare(a, usual_b, rule) - usual + value - compare(usual_a, b, rule)) / 2
-    share = push / (value - usual)
+    value, typical = compare(a, b, rule), compare(median_a, median_b, rule)
+    push = (compare(a, median_b, rule) - typical + value - compare(median_a, b, rule)) / 2
+    share = push / (value - typical)
     return min(max(share, 0.0), 1.0) if np.isfinite(share) else 0.5
 
 
@@ -263,7 +265,10 @@ def add_by_field(
     by_player: Floats,
     contributions: Floats,
 ) -> None:
-    """`by_player` is like `contributions`, with one more entry for each pair after the fields'."""
+    """Add the fields' Shapley values, and share each pair's between its two fields.
+
+    `by_player` is like `contributions`, with one more entry for each pair after the fields'.
+    """
     rows, outputs, players = by_player.shape
     first_pair = players - len(pairs)
     for row in range(rows):
