@@ -30,7 +30,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG, DEFAULTS
 from riskplane.models.sampling.rows import select_rows

@@ -16,7 +16,8 @@ import numpy as np
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 
 
 class Cost(NamedTuple):

@@ -12,7 +12,8 @@ from riskplane.app.cli.terminal import connect, notices, results, warn
 from riskplane.app.cli.training import see_through
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import store_dataset
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.app.jobs.imports import ImportRequest, import_from_text, submit_import
 from riskplane.app.registry.exports import ExportOptions, export_version
 from riskplane.app.registry.versions import get_version, load_model

@@ -19,7 +19,7 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.common.tasks import collect_rarely
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file

@@ -20,7 +20,7 @@ from riskplane.app.cli.training import submit_file
 from riskplane.app.common.errors import Unavailable
 from riskplane.app.db.backup import back_up
 from riskplane.app.db.engine import open_database
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import UNFINISHED, list_jobs

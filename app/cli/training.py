@@ -16,7 +16,8 @@ from riskplane.app.cli.flags import Command, flag, reading_options
 from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.terminal import connect, notices, warn
 from riskplane.app.common.errors import Invalid
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import Job

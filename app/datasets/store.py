@@ -15,9 +15,9 @@ from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
-from riskplane.app.ingest import Imported, Profile
+from riskplane.app.ingest.upload import Profile, ProfiledTable
 from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import Doubts, Table
+from riskplane.models.parsing.table import ReadingNotes, Table
 
 _PIECE_BYTES = 2 * 2**20
 _SMALL_CELLS = 500_000
@@ -52,12 +52,12 @@ class Dataset(Profile):
 class StoredTable:
     """A table in the form in which the database keeps it."""
 
-    imported: Imported
+    imported: ProfiledTable
     content: memoryview
     data_hash: str
 
     @classmethod
-    def of(cls, imported: Imported) -> Self:
+    def of(cls, imported: ProfiledTable) -> Self:
         content = imported.table.to_parquet()
         return cls(imported, content, hashlib.sha256(content).hexdigest())
 
@@ -78,7 +78,9 @@ class StoredTable:
         }
 
 
-def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor: str) -> Dataset:
+def store_dataset(
+    engine: sa.Engine, imported: ProfiledTable, name: str | None, actor: str
+) -> Dataset:
     row = write_pieces(engine, imported, name, actor)
     with engine.begin() as connection:
         connection.execute(datasets.insert().values(row))
@@ -87,7 +89,7 @@ def store_dataset(engine: sa.Engine, imported: Imported, name: str | None, actor
 
 
 def write_pieces(
-    engine: sa.Engine, imported: Imported, name: str | None, actor: str
+    engine: sa.Engine, imported: ProfiledTable, name: str | None, actor: str
 ) -> dict[str, Any]:
     """Returns the row of `datasets` that makes them a data set."""
     dataset_id, stored = uuid.uuid4().hex, StoredTable.of(imported)
@@ -161,8 +163,8 @@ def load_table(
     frame = pl.read_parquet(content, columns=wanted) if wanted else pl.DataFrame()
     spellings = {name: Spelling(**spelling) for name, spelling in row.spellings.items()}
     # A data set of the first release has none stored.
-    doubts = {c["name"]: Doubts(**c.get("doubts", {})) for c in row.profile["columns"]}
-    return Table(frame, kinds, spellings, doubts)
+    notes = {c["name"]: ReadingNotes(**c.get("doubts", {})) for c in row.profile["columns"]}
+    return Table(frame, kinds, spellings, notes)
 
 
 def erase_dataset(

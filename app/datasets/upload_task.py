@@ -8,7 +8,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.datasets.store import store_dataset
 from riskplane.app.db.engine import open_database
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 
 
 def upload(

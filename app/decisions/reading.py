@@ -17,7 +17,7 @@ from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans
 from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
 from riskplane.app.decisions.writing import Channel
-from riskplane.app.ingest import write_csv
+from riskplane.app.ingest.csv_output import write_csv
 from riskplane.models.policy import Decision
 
 ENTRIES = sa.select(

@@ -8,8 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.date_columns import plan_dates
-from riskplane.app.ingest.fields import (
+from riskplane.app.ingest.batches import FOUND, ROW, as_written, declared_missing
+from riskplane.app.ingest.column_kinds import plan_dates
+from riskplane.app.ingest.field_readers import (
     NumberField,
     Survey,
     flags_as_digits,
@@ -18,12 +19,11 @@ from riskplane.app.ingest.fields import (
     read_categories,
     with_known_codes,
 )
-from riskplane.app.ingest.grid import FOUND, ROW, as_written, declared_missing
 from riskplane.app.ingest.names import find_column, positional_name
 from riskplane.app.ingest.notices import counted, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
-from riskplane.app.ingest.raw import RawTable, open_raw
 from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.text_table import RawTable, open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field, InputSchema
 

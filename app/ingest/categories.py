@@ -7,7 +7,7 @@ from typing import Self
 
 import polars as pl
 
-from riskplane.app.ingest.grid import ERROR_CELL
+from riskplane.app.ingest.batches import ERROR_CELL
 from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING, Spelling, category_key
 
 

@@ -5,14 +5,13 @@ The test throughout is that a header has words where the rows below it have numb
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
 import polars as pl
 
-from riskplane.app.ingest.delimiter import table_width
-from riskplane.app.ingest.grid import ERROR_CELL, Row
+from riskplane.app.ingest.batches import ERROR_CELL, Row
 from riskplane.app.ingest.names import looks_like_code, name_key
 from riskplane.app.ingest.notices import Notices, row_text
 from riskplane.models.errors import InputError
@@ -69,6 +68,12 @@ def find_layout(
             f"on. If row {first_row} holds the names, set `header_row` to {first_row}."
         )
     return Layout(_fitted(header, data, notices), data[0].number)
+
+
+def table_width(widths: Iterable[int]) -> int:
+    """The number of cells a row has, going by the rows that hold most of the cells."""
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (counts[width] * min(width, 8), width), default=0)
 
 
 def _row_naming(expected: Collection[str], rows: Sequence[Row]) -> Row | None:

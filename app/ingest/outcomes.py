@@ -8,12 +8,12 @@ from typing import NamedTuple
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.date_columns import plan_date_cells
-from riskplane.app.ingest.grid import ROW, as_written
+from riskplane.app.ingest.batches import ROW, as_written
+from riskplane.app.ingest.column_kinds import plan_date_cells
 from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.ingest.notices import Notices, cells_listed, names_listed
-from riskplane.app.ingest.raw import open_raw
 from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.text_table import open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.spelling import MISSING
 

@@ -5,13 +5,12 @@ import unicodedata
 from pathlib import Path
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.column_cells import Habits
-from riskplane.app.ingest.columns import read_column
-from riskplane.app.ingest.grid import ROW
+from riskplane.app.ingest.batches import ROW
+from riskplane.app.ingest.column_kinds import Habits, read_column
 from riskplane.app.ingest.names import find_column
 from riskplane.app.ingest.notices import names_listed, quoted
-from riskplane.app.ingest.raw import RawTable, open_raw
 from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.text_table import RawTable, open_raw
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.incumbent import MOST_BINS, MOST_BYTES

@@ -10,8 +10,8 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
-from riskplane.app.ingest import ReadOptions
 from riskplane.app.ingest.points import read_points
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.matching import Matched, match
 from riskplane.models.policy import PointsScale

@@ -13,7 +13,7 @@ from riskplane.app.common.request_values import Label, Name, Note
 from riskplane.app.common.tasks import Task, TaskDied
 from riskplane.app.datasets.store import Dataset, get_dataset
 from riskplane.app.db.engine import url_of
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs import import_task
 from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import check_promotion, enqueue

@@ -13,7 +13,7 @@ from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.common.request_values import Label, Name, Note, VersionNumber
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
-from riskplane.app.ingest import Imported
+from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
@@ -54,7 +54,7 @@ def store_and_submit(
     settings: Settings,
     request: TrainingRequest,
     caller: Caller,
-    imported: Imported,
+    imported: ProfiledTable,
     file_name: str,
 ) -> Job:
     """The same for a table that is not stored yet. A refused request stores nothing."""

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
-from riskplane.app.ingest import write_csv
+from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.retention import Key, erased_among

@@ -13,7 +13,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import parse_json
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
-from riskplane.app.ingest import ReadOptions, read_outcomes
+from riskplane.app.ingest.outcomes import read_outcomes
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.loans.matching import match_outcomes
 from riskplane.app.loans.outcomes import Outcome, Outcomes, WhenUnmatched
 from riskplane.app.loans.recording import OutcomesRefused, record_outcomes

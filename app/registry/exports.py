@@ -11,7 +11,7 @@ from scipy.special import softmax
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.ingest import write_csv
+from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import (
     get_version,

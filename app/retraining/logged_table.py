@@ -12,8 +12,7 @@ import sqlalchemy as sa
 from riskplane.app.common.limits import Limits
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.ingest import Imported
-from riskplane.app.ingest.cells import read_cells
+from riskplane.app.ingest.upload import ProfiledTable, read_cells
 from riskplane.app.jobs.records import get_job
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_version, list_versions
@@ -64,7 +63,7 @@ class LoggedTable:
 
     def read(
         self, engine: sa.Engine, seqs: Integers, warnings: list[str], *, with_outcomes: bool
-    ) -> Imported:
+    ) -> ProfiledTable:
         notes = _Notes()
         parts = [self._cells(rows, notes, with_outcomes) for rows in _pages(engine, seqs)]
         cells = pl.concat(parts, how="diagonal")

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.common.request_values import LONGEST_LABEL, Reference
-from riskplane.app.ingest import ApplicantFile, Chunk
+from riskplane.app.ingest.applicants import ApplicantFile, Chunk
 from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.registry.versions import get_spec, get_version
 from riskplane.models.arrays import Integers

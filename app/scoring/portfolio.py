@@ -18,7 +18,8 @@ from riskplane.app.common.request_values import LONGEST_LABEL
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
-from riskplane.app.ingest import ApplicantFile, Chunk, ReadOptions, open_applicants
+from riskplane.app.ingest.applicants import ApplicantFile, Chunk, open_applicants
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
 from riskplane.app.scoring.requests import PortfolioOptions

@@ -8,7 +8,7 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.tasks import Message, perform
 from riskplane.app.db.engine import open_database
 from riskplane.app.decisions.writing import Origin
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 from riskplane.app.scoring.requests import PortfolioOptions

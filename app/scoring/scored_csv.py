@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from riskplane.app.ingest import write_csv
+from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Decisions

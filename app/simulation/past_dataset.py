@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.tables import now
-from riskplane.app.ingest.fields import as_read_by
+from riskplane.app.ingest.field_readers import as_read_by
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
 from riskplane.app.simulation.past import UNDATED, Batch, application_days, find_columns
@@ -64,7 +64,7 @@ class PastDataset:
             else:
                 self._days = days[outcomes.positions]
         used = dict.fromkeys(found[name] for name in fields + inputs if name in found)
-        if unread := [name for name in used if table.doubts[name].unread_cells]:
+        if unread := [name for name in used if table.notes[name].unread_cells]:
             self.warnings.append(
                 f"The upload took some unreadable cells of {listed(unread)} for null. "
                 "Scoring the file itself would refuse those rows."

@@ -85,7 +85,7 @@ class PastOutcomes:
             weights = {}  # A natural sample may keep the column, and leave it blank.
         labels = self._labels(spec, frame, found, needs_outcomes or bool(rows.target))
         options = labels.model_copy(update={"exclude": spec.get("exclude", [])} | weights)
-        outcomes = read_outcomes(options, frame, table.doubts, keep_unknown=True)
+        outcomes = read_outcomes(options, frame, table.notes, keep_unknown=True)
         if not len(outcomes.outcome):
             raise Invalid(f"No row has a weight above 0 in {options.weight_column!r}.")
         self.warnings += outcomes.notices

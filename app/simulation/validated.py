@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from riskplane.app.common.errors import Conflict
 from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
-from riskplane.app.ingest.fields import as_read_by
+from riskplane.app.ingest.field_readers import as_read_by
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.strategies import misfit
 from riskplane.app.registry.versions import (

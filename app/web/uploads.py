@@ -19,7 +19,7 @@ from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.common.tasks import Message, Task, TaskDied
 from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.engine import url_of
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.web.dependencies import Services
 from riskplane.app.web.runtime import Runtime
 

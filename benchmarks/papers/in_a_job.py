@@ -18,7 +18,8 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.papers.report import parser, print_header, print_row
 from benchmarks.papers.tables import CREDIT
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.parameters import Setting
 from riskplane.models.sampling.rows import select_rows
 from riskplane.models.specification import TrainingSpec

@@ -117,7 +117,7 @@ def match(
     if spec.predicts == "good":
         incumbent = replace(incumbent, model=as_written.rescaled(-1.0, 0.0), predicts_good=True)
     labelling, column = spec.labelling(incumbent.model.grades), spec.reconcile_column
-    rows = select_rows(labelling, table.frame, table.doubts)
+    rows = select_rows(labelling, table.frame, table.notes)
     if len(rows.classes) != len(incumbent.model.grades or rows.classes):
         raise InputError("`merge_grades` may not merge away a grade that the model gives.")
     model, scale = incumbent.model, incumbent.scale or spec.scale or of_the_policy
@@ -177,7 +177,7 @@ def _read(
 ) -> Incumbent:
     missing = None if spec.missing == "blanks" else spec.missing
     if isinstance(file, PointsTable):
-        rows = select_rows(spec.labelling(None), table.frame, table.doubts)
+        rows = select_rows(spec.labelling(None), table.frame, table.notes)
         defaulted = np.full(table.frame.height, np.nan)
         defaulted[rows.positions] = rows.outcome
         card = read_card(file, columns, spec, defaulted)

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 from riskplane.models.parsing.spelling import Spelling
 
 
-class Doubts(BaseModel):
+class ReadingNotes(BaseModel):
     warnings: list[str] = []
     """Whole sentences, each of which names the column."""
     unread: dict[str, int] = {}
@@ -46,7 +46,7 @@ class Table:
     frame: pl.DataFrame
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Spelling]
-    doubts: Mapping[str, Doubts] = field(default_factory=dict)
+    notes: Mapping[str, ReadingNotes] = field(default_factory=dict)
     """What the importer was unsure of, by column."""
     derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that were computed, each with those that it was computed from."""

@@ -76,7 +76,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
     """Without labels, leaks are looked for only if the target has two values."""
     table = with_derived(table, options)
     check_columns(options, table.kinds, table.sources)
-    rows = select_rows(options, table.frame, table.doubts)
+    rows = select_rows(options, table.frame, table.notes)
     every_row = with_kinds(table.frame, options.stated_kinds)
     as_stated = _take(every_row, rows.positions)
     # The derived fields were computed with the codes that the whole table shows.
@@ -233,8 +233,8 @@ class _Adviser:
                 f"'{name}' is not scored as a number, so its valid range has no effect."
             )
         is_used = choice.use != "excluded" or name in self._jobs or is_a_source
-        if is_used and name in self._table.doubts:
-            warnings += self._table.doubts[name].warnings
+        if is_used and name in self._table.notes:
+            warnings += self._table.notes[name].warnings
         return ColumnRole(
             name=name,
             role=role,

@@ -32,7 +32,7 @@ def find_codes(table: Table, options: TableOptions, values: pl.Series) -> Codes:
     if not values.dtype.is_numeric():
         return Codes()
     name, known = values.name, unnamed(values).drop_nulls().cast(pl.Float64).to_numpy()
-    declared = table.doubts[name].special_codes if name in table.doubts else []
+    declared = table.notes[name].special_codes if name in table.notes else []
     amounts = known[~np.isin(known, declared)]
     suspected = () if name in options.stated_orders else suspected_codes(amounts)
     stated = options.stated_codes(name)

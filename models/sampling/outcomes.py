@@ -8,7 +8,7 @@ import polars as pl
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import INFINITY, Doubts, unnamed
+from riskplane.models.parsing.table import INFINITY, ReadingNotes, unnamed
 from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import Weighting, weigh
@@ -28,7 +28,7 @@ class Outcomes:
 def read_outcomes(
     options: TableOptions,
     frame: pl.DataFrame,
-    doubts: Mapping[str, Doubts] | None = None,
+    notes: Mapping[str, ReadingNotes] | None = None,
     *,
     keep_unknown: bool = False,
 ) -> Outcomes:
@@ -40,13 +40,13 @@ def read_outcomes(
 
     def blank(column: str) -> str:
         # A cell that the importer could not read is null too, and must not be called blank.
-        unread = doubts and column in doubts and doubts[column].unread_cells
+        unread = notes and column in notes and notes[column].unread_cells
         return "a blank or unreadable" if unread else "a blank"
 
     def stated(column: str) -> pl.Series:
         # What the file declares as missing is neither an outcome nor a weight.
         values = frame.get_column(column)
-        codes = doubts[column].special_codes if doubts and column in doubts else []
+        codes = notes[column].special_codes if notes and column in notes else []
         return unnamed(values).replace(codes, None).alias(column) if codes else values
 
     outcome, causes = np.full(frame.height, np.nan), dict[str, pl.Series]()

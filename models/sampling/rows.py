@@ -9,7 +9,7 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import Doubts, unnamed
+from riskplane.models.parsing.table import ReadingNotes, unnamed
 from riskplane.models.sampling.outcomes import left_out_sentences, read_outcomes
 from riskplane.models.sampling.table_options import TableOptions
 
@@ -55,10 +55,10 @@ class Rows:
 
 
 def select_rows(
-    spec: TableOptions, frame: pl.DataFrame, doubts: Mapping[str, Doubts] | None = None
+    spec: TableOptions, frame: pl.DataFrame, notes: Mapping[str, ReadingNotes] | None = None
 ) -> Rows:
     dates = None if spec.date_column is None else _dates(frame.get_column(spec.date_column), spec)
-    outcomes = read_outcomes(spec, frame, doubts)
+    outcomes = read_outcomes(spec, frame, notes)
     weighting = outcomes.weighting
     positions = weighting.positions
     if len(positions) < MIN_ROWS:

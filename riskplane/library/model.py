@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, open_applicants
+from riskplane.app.ingest.applicants import open_applicants
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.library.frames import Frame, as_file, as_polars, in_kind_of
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats

@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from riskplane.app.ingest import Imported, ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import ProfiledTable, read_table
 from riskplane.library import model
 from riskplane.library.frames import Data, as_file, declared_categories
 from riskplane.library.model import NO_LIMITS, Model
@@ -93,7 +94,7 @@ def _with_names_as_text(options: dict[str, Any]) -> dict[str, Any]:
     return named
 
 
-def _read(data: Data, stated: Mapping[str, Kind]) -> Imported:
+def _read(data: Data, stated: Mapping[str, Kind]) -> ProfiledTable:
     with as_file(data) as path:
         kinds = dict.fromkeys(declared_categories(data), "category") | dict(stated)
         return read_table(path, ReadOptions.model_validate({"kinds": kinds}), NO_LIMITS)

@@ -6,7 +6,8 @@ import pytest
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.datasets.store import load_table, store_dataset
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.problem import prepare
 from tests.dashboard.pages import send, view

@@ -2,7 +2,8 @@ import pytest
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.datasets.store import store_dataset
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from tests.dashboard.pages import send, view
 from tests.support.loans import as_csv, loan_rows
 

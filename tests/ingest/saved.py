@@ -11,7 +11,9 @@ import xlsxwriter
 import xlwt
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, open_applicants, read_table
+from riskplane.app.ingest.applicants import open_applicants
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.fields.schema import Field, InputSchema
 
 

@@ -3,7 +3,7 @@ import gzip
 import polars as pl
 import pytest
 
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from tests.ingest.saved import parquet, read, values, warned, workbook, zipped
 

@@ -66,7 +66,7 @@ def test_a_sheet_with_one_far_off_cell_is_refused_before_it_is_filled_in():
 def test_reading_a_file_loads_no_modelling_library(tmp_path):
     (tmp_path / "upload").write_bytes(FORMS["parquet"])
     program = (
-        "import sys, pathlib; from riskplane.app.ingest import *;"
+        "import sys, pathlib; from riskplane.app.ingest.upload import *;"
         "from riskplane.app.common.limits import Limits;"
         "read_table(pathlib.Path(sys.argv[1]), ReadOptions(), Limits());"
         "print(sorted({'sklearn', 'scipy', 'numba', 'pandas'} & set(sys.modules)))"

@@ -3,7 +3,8 @@
 import pytest
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.errors import InputError
 
 

@@ -67,8 +67,8 @@ def test_an_error_cell_fails_its_row_and_is_named_in_training(schema, save):
     assert chunk.original["debt"][1] == "#DIV/0!"
     table = read(content).table
     assert (table.frame["debt"][1], table.frame["home"][4]) == (None, None)
-    assert table.doubts["debt"].unread == {"#DIV/0!": 1}
-    assert table.doubts["home"].unread == {"#REF!": 1}
+    assert table.notes["debt"].unread == {"#DIV/0!": 1}
+    assert table.notes["home"].unread == {"#REF!": 1}
 
 
 def test_a_formula_that_was_never_calculated_fails_its_row(schema):
@@ -178,10 +178,10 @@ def test_a_rare_word_beside_zero_and_one_is_a_label():
 
 def test_what_was_left_as_missing_is_counted_by_column_and_spelling():
     imported = read(one_column([*map(str, range(30)), "", "#DIV/0!", "#DIV/0!", "#REF!"]))
-    doubts = imported.table.doubts["x"]
+    doubts = imported.table.notes["x"]
     assert (doubts.unread, doubts.unread_cells) == ({"#DIV/0!": 2, "#REF!": 1}, 3)
     assert doubts.warnings == imported.profile.warnings != []
-    assert imported.table.doubts["kind"].warnings == []
+    assert imported.table.notes["kind"].warnings == []
 
 
 WITH_NUL = pl.DataFrame({"ho\0me": ["own\0", "re\0nt", "own"], "age": [30, 41, 52]})

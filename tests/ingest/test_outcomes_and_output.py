@@ -5,7 +5,9 @@ import polars as pl
 import pytest
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_outcomes, write_csv
+from riskplane.app.ingest.csv_output import write_csv
+from riskplane.app.ingest.outcomes import read_outcomes
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from tests.ingest.saved import with_file, workbook
 

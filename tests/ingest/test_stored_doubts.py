@@ -11,5 +11,5 @@ def test_a_stored_data_set_keeps_each_columns_doubts_and_no_nul(engine):
     with engine.connect() as connection:
         table = load_table(connection, dataset.id, only=["re gion"])
     assert table.frame.to_dict(as_series=False) == {"re gion": ["north", "so uth"] * 15}
-    assert table.doubts["ratio"].unread == {"#REF!": 1}
-    assert table.doubts["ratio"].warnings == dataset.warnings
+    assert table.notes["ratio"].unread == {"#REF!": 1}
+    assert table.notes["ratio"].warnings == dataset.warnings

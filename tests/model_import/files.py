@@ -9,8 +9,9 @@ import pandas as pd
 from scipy.special import expit
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_table
 from riskplane.app.ingest.points import read_points
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.fields.contract import Contract
 from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.matching import match

@@ -6,7 +6,8 @@ from itertools import permutations
 import pytest
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_outcomes
+from riskplane.app.ingest.outcomes import read_outcomes
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
 from tests.ingest.saved import with_file, workbook

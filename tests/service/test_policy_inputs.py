@@ -9,7 +9,7 @@ import pytest
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.decisions.writing import Origin, commit
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.scoring.portfolio import Portfolio, open_portfolio
 from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.models.deciding.editions import EDITIONS
@@ -222,7 +222,7 @@ def test_an_upload_leaves_out_a_date_whose_year_is_in_doubt():
     born = [ahead, "14/07/85", "14/07/50", "31/12/9999"]
     table = table_of(as_csv([{"born": one, "ends": ahead} for one in born]))
     assert table.frame["born"].dt.year().to_list() == [None, 1985, 1950, None]
-    assert (table.doubts["born"].unread_cells, table.frame["ends"].null_count()) == (2, 0)
+    assert (table.notes["born"].unread_cells, table.frame["ends"].null_count()) == (2, 0)
 
 
 def test_a_decision_from_before_the_limits_replays_and_opens(trained, sqlite):

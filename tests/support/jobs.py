@@ -6,7 +6,8 @@ from pathlib import Path
 from riskplane.app.common.limits import Limits
 from riskplane.app.datasets.store import store_dataset
 from riskplane.app.db.engine import url_of
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.db.tables import fits, jobs
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.jobs.fit_task import store_candidate
 from riskplane.app.jobs.records import get_job

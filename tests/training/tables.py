@@ -5,7 +5,8 @@ import polars as pl
 from scipy.special import expit
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest import ReadOptions, read_table
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import read_table
 from riskplane.models.parsing.table import Table
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import fit

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs.imports import READING, ImportRequest, import_from_text, submit_import
 from riskplane.app.jobs.records import Job
 from riskplane.app.registry.exports import MEDIA_TYPES, ExportOptions, export_version

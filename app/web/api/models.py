@@ -7,7 +7,7 @@ from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from riskplane.app.common.request_values import Note, VersionNumber
-from riskplane.app.ingest import write_csv
+from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.jobs.records import get_job
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision

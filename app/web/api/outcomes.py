@@ -11,7 +11,7 @@ from pydantic import Field
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.request_values import Label
 from riskplane.app.common.tasks import Message
-from riskplane.app.ingest import ReadOptions
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.loans import upload_task
 from riskplane.app.loans.matching import Unmatched
 from riskplane.app.loans.outcomes import IsCorrection, Outcomes, WhenUnmatched

@@ -1,26 +1,81 @@
-"""Read a file to train on: each column's kind comes from what it holds."""
+"""Uploads."""
 
 import hashlib
 import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from pydantic import BaseModel
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.threads import worked_ahead
-from riskplane.app.ingest.column_cells import Ambiguous, Habits, TypedColumn
-from riskplane.app.ingest.columns import read_column
-from riskplane.app.ingest.grid import ROW, as_written
+from riskplane.app.ingest.batches import ROW, as_written
+from riskplane.app.ingest.categories import commonest_first, count_values
+from riskplane.app.ingest.column_kinds import Ambiguous, Habits, TypedColumn, read_column
 from riskplane.app.ingest.notices import listed, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
-from riskplane.app.ingest.profile import Profile, profile_column
-from riskplane.app.ingest.raw import RawTable, open_raw
 from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.text_table import RawTable, open_raw
+from riskplane.models.arrays import Booleans
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import Kind, Table
+from riskplane.models.parsing.spelling import Spelling
+from riskplane.models.parsing.table import INFINITIES, Kind, ReadingNotes, Table, unnamed
+
+_TOP_VALUES = 10
+
+
+class ValueCount(BaseModel):
+    value: float | str
+    count: int
+
+
+class ColumnProfile(BaseModel):
+    name: str
+    kind: Kind
+    missing: int
+    distinct: int
+    minimum: float | date | None = None
+    maximum: float | date | None = None
+    top_values: list[ValueCount] = []
+    """Of a category, or of a number with so few values that it could be the outcome."""
+    doubts: ReadingNotes = ReadingNotes()
+
+
+class Profile(BaseModel):
+    rows: int
+    columns: list[ColumnProfile]
+    warnings: list[str]
+
+
+def profile_column(name: str, column: TypedColumn) -> ColumnProfile:
+    values, counts = column.values, column.counts
+    distinct = _count_distinct(values) if counts is None else counts.height
+    facts = {
+        "name": name,
+        "kind": column.kind,
+        "missing": values.null_count(),
+        "distinct": distinct,
+        "doubts": column.notes,
+    }
+    if column.kind in ("number", "date"):
+        finite = values.filter(~values.is_in(INFINITIES)) if column.kind == "number" else values
+        facts |= {"minimum": finite.min(), "maximum": finite.max()}
+    if column.kind == "category" or (column.kind == "number" and distinct <= _TOP_VALUES):
+        counts = count_values(values) if counts is None else counts
+        facts["top_values"] = commonest_first(counts).head(_TOP_VALUES).to_dicts()
+    return ColumnProfile.model_validate(facts)
+
+
+def _count_distinct(values: pl.Series) -> int:
+    """NumPy's vectorised sort counts amounts in about half the time of `n_unique`."""
+    ordered = np.sort(values.to_physical().drop_nulls().to_numpy())
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + (len(ordered) > 0)
+
 
 # What pandas, R and readr call an index that has no name.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
@@ -30,7 +85,7 @@ _MOST_SPECIAL_CODES = 20
 
 
 @dataclass(frozen=True)
-class Imported:
+class ProfiledTable:
     table: Table
     profile: Profile
     file_sha256: str | None
@@ -38,7 +93,7 @@ class Imported:
     options: ReadOptions
 
 
-def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
+def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTable:
     with open_raw(path, options, limits, memory=_TEXT_IN_MEMORY) as raw:
         raw.require_whole_rows()
         if unknown := [name for name in options.kinds if name not in raw.columns]:
@@ -61,7 +116,7 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> Imported:
         columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Imported(*profiled(columns, raw.notices.texts()), digest, options)
+    return ProfiledTable(*profiled(columns, raw.notices.texts()), digest, options)
 
 
 def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[Table, Profile]:
@@ -69,13 +124,13 @@ def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[T
         frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
         kinds={name: column.kind for name, column in columns.items()},
         spellings={name: column.spelling for name, column in columns.items()},
-        doubts={name: column.doubts for name, column in columns.items()},
+        notes={name: column.notes for name, column in columns.items()},
     )
     profiles = worked_ahead(lambda name: profile_column(name, columns[name]), columns)
     profile = Profile(
         rows=table.frame.height,
         columns=[one for _, one in profiles],
-        warnings=warnings + [text for c in columns.values() for text in c.doubts.warnings],
+        warnings=warnings + [text for c in columns.values() for text in c.notes.warnings],
     )
     return table, profile
 
@@ -124,13 +179,13 @@ def _with_declared_codes(name: str, column: TypedColumn, codes: pl.Series) -> Ty
     are_codes = (
         is_amount and numbers.count() == codes.count() and len(distinct) <= _MOST_SPECIAL_CODES
     )
-    column.doubts.warnings.append(
+    column.notes.warnings.append(
         f"Column {quoted(name)} has {names_listed(as_written(distinct).to_list())}, which the file "
         f"declares as missing. Each is {'a special code' if are_codes else 'left as missing'}."
     )
     if not are_codes:
         return column
-    column.doubts.special_codes = numbers.drop_nulls().unique().sort().to_list()
+    column.notes.special_codes = numbers.drop_nulls().unique().sort().to_list()
     return replace(column, values=column.values.fill_null(numbers))
 
 
@@ -179,3 +234,48 @@ def _ends_in_sums(columns: list[TypedColumn]) -> bool:
         if math.isclose(values[-1], above.sum(), rel_tol=1e-6) and (above > 0).sum() >= 5:
             sums += values[-1] > 2 * above.abs().max()  # type: ignore[operator]
     return sums > 0 and sums >= len(filled) / 2
+
+
+_NO_HABITS = Habits(delimiter="\t", known=True)  # a tab hints at neither decimal mark
+
+
+def read_cells(
+    cells: pl.DataFrame,
+    kinds: Mapping[str, Kind],
+    spellings: Mapping[str, Spelling],
+    warnings: list[str],
+) -> ProfiledTable:
+    """All are text. The numbers of a column in `kinds` are plain, whatever its `spellings`."""
+    rows, columns = pl.int_range(1, cells.height + 1, eager=True), {}
+    warnings = list(warnings)
+
+    def read(name: str, own: pl.Series, kind: Kind | None) -> TypedColumn:
+        options = ReadOptions(kinds={name: kind}, decimal=".") if kind else ReadOptions()
+        return read_column(name, unnamed(own), rows, options, _NO_HABITS)
+
+    for name, own in zip(cells.columns, cells, strict=True):
+        try:
+            column = read(name, own, kinds.get(name) if own.count() else None)
+        except Ambiguous:
+            warnings.append(
+                f"Column {quoted(name)} can be read in two ways, so it is kept as text."
+            )
+            column = read(name, own, "text")
+        columns[name] = replace(column, spelling=spellings.get(name, column.spelling))
+    return ProfiledTable(*profiled(columns, warnings), None, ReadOptions())
+
+
+def only_rows(table: Table, warnings: list[str], kept: Booleans) -> ProfiledTable:
+    """Return some rows of such a table, with a profile that says nothing of the others."""
+    columns, mask = {}, pl.Series(kept)
+    for name, cells in zip(table.frame.columns, table.frame, strict=True):
+        values = unnamed(cells).filter(mask)
+        spelling = table.spellings.get(name, Spelling()) if values.count() else Spelling()
+        # The notes quote cells, and only the count of them is no one's own.
+        notes = ReadingNotes(unread_cells=table.notes[name].unread_cells)
+        if notes.unread_cells:
+            notes.warnings.append(f"Column {quoted(name)} had cells that could not be read.")
+        columns[name] = TypedColumn(table.kinds[name], values, spelling, notes)
+    of_columns = {text for notes in table.notes.values() for text in notes.warnings}
+    others = [text for text in warnings if text not in of_columns]
+    return ProfiledTable(*profiled(columns, others), None, ReadOptions())

@@ -19,7 +19,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.numerals import DecimalMark, is_currency, parse_numeral
 from riskplane.models.parsing.spelling import LONGEST_VALUE, Spelling, category_key, read_flag
-from riskplane.models.parsing.table import Doubts, Table, unnamed
+from riskplane.models.parsing.table import ReadingNotes, Table, unnamed
 
 _SAMPLE = 200
 _USUAL_PERCENTAGE = 20
@@ -236,7 +236,7 @@ def as_read_by(model: Field, table: Table, column: str) -> pl.Series:
     if not _takes_unit(model, unit, values.drop_nulls().head(_SAMPLE).abs().to_list()):
         wanted = f"in '{model.spelling.unit}'" if model.spelling.unit else "with no unit"
         raise InputError(f"The data set has {quoted(column)} in '{unit}', but it is read {wanted}.")
-    declared = table.doubts.get(column, Doubts()).special_codes
+    declared = table.notes.get(column, ReadingNotes()).special_codes
     unknown = [code for code in declared if code not in model.special_codes]
     return values.replace(unknown, None) if unknown else values
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from riskplane.app.ingest.grid import cell_columns
+from riskplane.app.ingest.batches import cell_columns
 
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 # A signed number, or a sign alone, gives a spreadsheet nothing to run.

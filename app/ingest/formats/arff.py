@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.grid import Grid, Row, batched, text_lines
+from riskplane.app.ingest.batches import Grid, Row, batched, text_lines
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import Kind
 

@@ -12,7 +12,7 @@ import polars as pl
 import pyreadstat
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.grid import (
+from riskplane.app.ingest.batches import (
     BATCH_CELLS,
     Grid,
     declared_missing,

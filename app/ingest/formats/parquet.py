@@ -8,7 +8,7 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.grid import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
+from riskplane.app.ingest.batches import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
 from riskplane.app.ingest.notices import Notices, names_listed
 from riskplane.models.errors import InputError
 

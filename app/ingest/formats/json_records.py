@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.grid import (
+from riskplane.app.ingest.batches import (
     Grid,
     Row,
     batched,

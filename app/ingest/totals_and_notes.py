@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from riskplane.app.ingest.grid import FOUND, MARGIN, ROW, cell_columns
+from riskplane.app.ingest.batches import FOUND, MARGIN, ROW, cell_columns
 from riskplane.app.ingest.notices import Notices, row_text
 from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.parsing.spelling import MISSING_QUANTITY

@@ -1,0 +1,489 @@
+"""One column while it is being read: its cells, its notes, and what it becomes."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import polars as pl
+
+from riskplane.app.ingest.batches import FOUND, as_written
+from riskplane.app.ingest.categories import (
+    Words,
+    commonest_first,
+    count_values,
+    word_spelling,
+)
+from riskplane.app.ingest.dates import (
+    EPOCHS,
+    FIRST_SHORT_YEAR,
+    MONTH_NAME,
+    NO_DATE,
+    DateCells,
+    are_serial_numbers,
+    are_timestamps,
+    are_unreal,
+    from_serial_numbers,
+)
+from riskplane.app.ingest.names import looks_like_code, looks_like_day
+from riskplane.app.ingest.notices import Notices, cells_listed, counted, listed, quoted, shortened
+from riskplane.app.ingest.numbers import Census, NumberCells, Numbers
+from riskplane.app.ingest.read_options import DateEpoch, DateOrder, ReadOptions
+from riskplane.app.ingest.text_table import RawTable
+from riskplane.models.errors import InputError
+from riskplane.models.parsing.numerals import DecimalMark, is_currency
+from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING_QUANTITY, UNREAL_DAY, Spelling
+from riskplane.models.parsing.table import INFINITIES, Kind, ReadingNotes
+
+FEW_VALUES = 20
+FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?(?:inf(?:inity)?|∞|1\.#[a-z]+0*)|err:\d+)$"
+_SPELLINGS_KEPT = 10
+# Latin-1 has control codes where cp1252 has € and curly quotes, and ¤ where Latin-9 has €.
+# Either shows UTF-8's é as Ã©, and its € as three signs.
+_GARBLED = r"[\x80-\x9f¤]|[ÂÃ][\xa0-\xbf]|â[€‚]"
+
+
+class Ambiguous(InputError):
+    """The column reads in two ways. The file's other columns may yet settle which."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What the rest of the file shows."""
+
+    delimiter: str | None
+    known: bool = False
+    """False until the columns that need no help have been read."""
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    kind: Kind
+    values: pl.Series
+    spelling: Spelling = field(default_factory=Spelling)
+    notes: ReadingNotes = field(default_factory=ReadingNotes)
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    """These two are set where the column itself shows them."""
+    counts: pl.DataFrame | None = None
+    """Of a column of words."""
+
+
+def are_few(strays: int, good: int) -> bool:
+    return strays <= (strays + good) / 20 or (strays <= 3 and strays <= good / 2)
+
+
+class ColumnCells:
+    def __init__(
+        self, name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, habits: Habits
+    ) -> None:
+        self.name = name
+        self.cells = cells
+        self.rows = rows
+        self.options = options
+        self.habits = habits
+        self.stated = options.kinds.get(name)
+        self.notes = ReadingNotes()
+
+    def warn(self, text: str) -> None:
+        self.notes.warnings.append(f"Column {quoted(self.name)} {text}")
+
+    def examples(self, positions: pl.Series) -> str:
+        return cells_listed(self.cells, self.rows, positions)
+
+    def report_strays(self, positions: pl.Series, kind: Kind) -> None:
+        if positions.is_empty():
+            return
+        cells = self.cells.gather(positions).str.strip_chars()
+        spellings = commonest_first(count_values(cells)).head(_SPELLINGS_KEPT)
+        self.notes.unread = {shortened(cell): count for cell, count in spellings.iter_rows()}
+        self.notes.unread_cells = len(positions)
+        if kind == "category":
+            advice = f"A category is no spreadsheet error, and at most {LONGEST_VALUE:,} bytes."
+        elif kind == "number" and cells.str.contains(FAILED_CALCULATION).all():
+            advice = (
+                "If they mean something else than a blank does, mend them, or write a number in "
+                "their place and name it in `special_codes`."
+            )
+        else:
+            advice = "If they mean something, as a label does, set `kinds` to category."
+        self.warn(
+            f"has {counted(len(positions), 'cell')} that cannot be read as a {kind} like the "
+            f"rest, left as missing: {self.examples(positions)}. {advice}"
+        )
+
+    def as_words(self, kind: Kind | None) -> TypedColumn:
+        spelling = word_spelling(self.name, self.cells)
+        cells = self.cells if self.habits.delimiter else as_written(self.cells)
+        words = Words.read(cells, spelling)
+        kind = kind or ("text" if words.are_free_text else "category")
+        self._report_garbled(words)
+        if kind == "category":
+            if len(strays := words.strays()):
+                self.report_strays(strays, "category")
+                words = words.without(strays)
+            words, replaced = words.merged()
+            if replaced:
+                pairs = [
+                    f"{quoted(old)} as {quoted(new)}" for old, new in list(replaced.items())[:5]
+                ]
+                self.warn(
+                    f"spells a category in several ways. Read {listed(pairs, len(replaced))}."
+                )
+        if spelling.real_words:
+            self.warn("holds place codes, so 'NA' is read as one of them and not as missing.")
+        return TypedColumn(kind, words.values, spelling, self.notes, counts=words.counts)
+
+    def _report_garbled(self, words: Words) -> None:
+        garbled = words.counts.filter(pl.col("value").str.contains(_GARBLED))["value"]
+        if len(garbled):
+            positions = words.values.is_in(garbled.implode()).arg_true()
+            self.warn(
+                f"has signs that suggest another `encoding`: {self.examples(positions)}. "
+                "Try cp1252 or utf-8."
+            )
+
+
+_SAMPLE = 1000
+
+
+def read_column(
+    name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, habits: Habits
+) -> TypedColumn:
+    column = ColumnCells(name, cells, rows, options, habits)
+    if column.stated in ("category", "text"):
+        return column.as_words(column.stated)
+    if column.stated:
+        typed = as_numbers(column) if column.stated == "number" else as_dates(column)
+        if typed is None:
+            raise InputError(
+                f"`kinds` says that {quoted(column.name)} is a {column.stated}, "
+                "but none of its cells is one."
+            )
+        return typed
+    sample = _sample(column)
+    if sample.is_empty():
+        words = column.as_words(None)
+        return (
+            words if words.values.count() else TypedColumn("number", words.values.cast(pl.Float64))
+        )
+    with_digits = sample.filter(sample.str.contains(r"\d"))
+    if len(with_digits) < len(sample) / 4 and with_digits.n_unique() <= FEW_VALUES:
+        return column.as_words(None)
+    dated = sample.str.contains(
+        rf"(?i)\d[-/:年m]\d|\d\.\d+\.\d|{MONTH_NAME}|^(19|20)\d{{4,6}}$"
+        r"|^[01]?\d(19|20)\d\d$"
+    )
+    typed = as_dates(column) if dated.sum() > len(sample) / 2 else None
+    return typed or as_numbers(column) or column.as_words(None)
+
+
+def _sample(column: ColumnCells) -> pl.Series:
+    """Some cells that are not missing, from all along the column."""
+    for step in (len(column.cells) // _SAMPLE + 1, 1):
+        cells = column.cells.gather_every(step).drop_nulls().str.strip_chars()
+        cells = cells.filter(~cells.str.to_lowercase().is_in(MISSING_QUANTITY))
+        if len(cells) >= FEW_VALUES:
+            break
+    return cells
+
+
+_BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
+_HOURS_AND_MINUTES = r"^([0-2]\d\.[0-5]\d|\d+\.\d\d\.\d\d)?$"
+_MADE_A_TIME = (
+    rf"(?i)^(?:\d+[.:]\d\d[.:]\d\d|\d\d?[-. ]+(?:{MONTH_NAME})\.?|(?:{MONTH_NAME})[-. ]+\d\d)$"
+)
+
+
+def as_numbers(column: ColumnCells) -> TypedColumn | None:
+    cells = NumberCells(column.cells)
+    census = cells.census
+    if not census.numerals:
+        return column.as_words("text") if _report_mangled(column, cells) > 1 else None
+    mark = column.options.decimal or census.mark
+    unit = _main_unit(census)
+    numbers = cells.read(census.spelling(mark or ".", unit), INFINITIES)
+    mangled = _report_mangled(column, cells)
+    if not column.stated:
+        # The cells that still look like numbers have been changed too: 16.6 to 16.06.
+        if mangled > max(1, len(column.cells) / 1000):
+            return column.as_words("text")
+        if not _are_mostly_numbers(column, numbers) or _are_codes(column, cells, numbers):
+            return None
+    if mark is None and census.doubtful_signs:
+        mark = _settle_mark(column, cells, unit)
+        numbers = cells.read(census.spelling(mark, unit), INFINITIES) if mark == "," else numbers
+    if looks_like_day(column.name) and not column.stated and are_serial_numbers(numbers.values):
+        if column.options.date_epoch:
+            return as_serial_dates(column)
+        column.warn(
+            "is read as numbers, but may be serial dates. If it is, set `date_epoch` to sas "
+            "or spreadsheet, or `kinds` to date."
+        )
+    if looks_like_day(column.name) and not column.stated and are_timestamps(numbers.values):
+        column.warn(
+            "is read as numbers, but may be timestamps, which should not be scored. If it is, "
+            "set it aside, or export it as dates."
+        )
+    column.report_strays(numbers.strays, "number")
+    if len(infinite := numbers.values.is_in(INFINITIES).arg_true()):
+        column.warn(
+            f"is infinite in {counted(len(infinite), 'cell')}: {column.examples(infinite)}. "
+            "Infinity is kept apart from a blank, as a special code."
+        )
+    _report_doubts(column, cells, mark or ".", unit)
+    spelling = census.spelling(mark or ".", unit)
+    return TypedColumn("number", numbers.values, spelling, column.notes, decimal=census.mark)
+
+
+def _report_mangled(column: ColumnCells, cells: NumberCells) -> int:
+    """How many numbers a spreadsheet took for times or dates: 12.5 as 12.05.00 or 12 May."""
+    mangled = cells.others.filter(pl.col("text").str.contains(_MADE_A_TIME))["position"]
+    clock_times = cells.others["text"].str.contains(":").any() and not cells.census.numerals
+    if mangled.is_empty() or clock_times:
+        return 0
+    column.warn(
+        "seems to hold numbers that a spreadsheet turned into times or dates: "
+        f"{column.examples(mangled)}. They cannot be recovered; export the column again."
+    )
+    return len(mangled)
+
+
+def _are_mostly_numbers(column: ColumnCells, numbers: Numbers) -> bool:
+    strays = column.cells.gather(numbers.strays).str.strip_chars()
+    words = strays.filter(~strays.str.contains(FAILED_CALCULATION))
+    good = numbers.values.count()
+    if words.is_empty():
+        return good > 0
+    if numbers.values.n_unique() > FEW_VALUES:
+        # However often `refused` stands among a hundred incomes, they are still incomes.
+        reasons = words.n_unique() <= 5 and not words.str.contains(r"\d").any()
+        if are_few(len(words), good) or reasons:
+            return True
+    elif numbers.values.drop_nulls().n_unique() <= 2:
+        pass  # A word beside 0 and 1 is one more label, and often the outcome's.
+    elif are_few(len(words), good) and not words.str.contains(_BAND).any():
+        return True
+    if good >= len(words) or numbers.values.n_unique() > FEW_VALUES:
+        column.warn(
+            f"mixes numbers with {column.examples(numbers.strays)}, so it is not read as "
+            "numbers. If it should be, mend those cells or set `decimal` or `kinds`."
+        )
+    return False
+
+
+def _are_codes(column: ColumnCells, cells: NumberCells, numbers: Numbers) -> bool:
+    """Whether the digits are labels, which would lose something as numbers."""
+    digits = {found.digits: count for found, count in cells.census.numerals.items()}
+    if any(
+        found.negative or found.unit or not found.digits.isdigit()
+        for found in cells.census.numerals
+    ):
+        return False
+    longest = max(map(len, digits))
+    if (
+        longest >= 16
+        and sum(n for d, n in digits.items() if len(d) >= 16) > sum(digits.values()) / 2
+    ):
+        return True
+    padded = cells.others.filter(pl.col("shape").str.contains("^01+$"))["position"]
+    if padded.is_empty():
+        return False
+    # Fixed-width exports pad amounts too. Those take many values and are nearly all padded,
+    # and either reach zero or have more room than a code needs.
+    values = numbers.values
+    amounts = (
+        not looks_like_code(column.name)
+        and values.n_unique() > FEW_VALUES
+        and len(padded) + (values == 0).sum() >= 0.8 * values.count()
+        and (values.min() == 0 or longest >= 7)
+    )
+    column.warn(
+        f"has leading zeros, such as {column.examples(padded.head(1))}, and is read as "
+        f"{'numbers' if amounts else 'codes'}. The `kinds` option can say otherwise."
+    )
+    return not amounts
+
+
+def _settle_mark(column: ColumnCells, cells: NumberCells, unit: str) -> DecimalMark:
+    """The decimal mark of a column that only has cells such as `1.234` to go by."""
+    signs, habits = cells.census.doubtful_signs, column.habits
+    example = column.examples(cells.doubtful().head(1))
+    mark = habits.decimal
+    usual = habits.delimiter == "," or unit in ("$", "£")
+    if mark is None and habits.known and usual and len(signs) == 1:
+        mark = "."
+    # No program writes 850 beside 12.500 unless the point separates thousands.
+    round_thousands = cells.others["text"].str.contains(r"\.\d\d0\D*$").any()
+    if mark == "." and round_thousands and column.cells.str.contains(r"^\D*\d{3}\D*$").any():
+        mark = None
+    if mark is None or cells.census.contradicts(mark):
+        raise Ambiguous(
+            f"Column {quoted(column.name)} has numbers such as {example}, whose separator could "
+            "mark decimals or thousands. Set `decimal` to '.' or ','."
+        )
+    if signs != {mark} and (habits.decimal is None or habits.delimiter == ";"):
+        column.warn(f"has {example}, read as thousands. The `decimal` option can say otherwise.")
+    elif signs == {mark} and (is_currency(unit) or habits.delimiter == ";" or _look_round(cells)):
+        column.warn(f"has {example}, read as decimals. The `decimal` option can say otherwise.")
+    return mark
+
+
+def _report_doubts(column: ColumnCells, cells: NumberCells, mark: DecimalMark, unit: str) -> None:
+    census = cells.census
+    if mark == "," and census.votes["."] and census.votes[","]:
+        column.warn("has both decimal commas and decimal points. Check its range.")
+    if unit and not is_currency(unit) and (bare := census.units[""]):
+        column.warn(f"has {counted(bare, 'number')} without its '{unit}', read as if with it.")
+    if "01.11" in census.shapes and column.cells.str.contains(_HOURS_AND_MINUTES).all():
+        column.warn("looks like times of day, such as 01.00, which a spreadsheet may have made.")
+    # These may mean zero to the person who typed them.
+    zeros = cells.others.filter(pl.col("text").str.contains(r"(?i)^(?:none|nil|[-–—])$"))
+    if zeros.height:
+        column.warn(f"has {column.examples(zeros['position'])}, read as missing and not as 0.")
+
+
+def _look_round(cells: NumberCells) -> bool:
+    """Whether most are like `12.500`, which is how amounts in thousands tend to end."""
+    round_ones = cells.others["text"].str.contains(r"[1-9]\d*[.,]\d00\D*$").sum()
+    return round_ones > sum(cells.census.shapes.values()) / 2
+
+
+def _main_unit(census: Census) -> str:
+    """The column's unit. A currency counts even if most cells leave it out."""
+    units = {unit: count for unit, count in sorted(census.units.items()) if unit}
+    unit = max(units, key=units.__getitem__, default="")
+    return unit if is_currency(unit) or census.units[unit] >= census.units[""] else ""
+
+
+_DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
+
+
+def as_dates(column: ColumnCells) -> TypedColumn | None:
+    named = bool(column.stated or _DATE_NAME.search(column.name))
+    cells = DateCells(column.cells, named_as_date=named)
+    order = column.options.date_order or cells.order or column.habits.date_order
+    dates = cells.read(order or "dmy", of_many=True)
+    good, strays = dates.values.count() + len(dates.unsure), len(dates.strays)
+    if not good:
+        return as_serial_dates(column) if column.stated else None
+    if not column.stated:
+        if strays and column.cells.cast(pl.Int64, strict=False).count() > good:
+            return None  # Numbers, some of which happen to look like 20190301.
+        if not are_few(strays, good):
+            if good > strays:
+                column.warn(
+                    f"is not read as dates, because of {column.examples(dates.strays)}. "
+                    "Mend them, or set `date_order` or `kinds`."
+                )
+            return None
+    if example := cells.doubtful_example:
+        if order is None:
+            raise Ambiguous(
+                f"Column {quoted(column.name)} has dates such as {quoted(example)}, which could "
+                "have the day or the month first. Set `date_order` to dmy or mdy."
+            )
+        if not (column.options.date_order or cells.order):
+            column.warn(f"is read in the order {order}, like the file's other dates.")
+    if example := cells.short_year_example:
+        column.warn(
+            f"has two-digit years, such as {quoted(example)}. They are read as "
+            f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
+        )
+    if len(dates.unsure):
+        column.warn(
+            f"has dates whose year is in doubt: {column.examples(dates.unsure)}. Write a year with "
+            "four digits, and leave the cell empty where there is no date."
+        )
+    column.report_strays(pl.concat([dates.strays, dates.unsure]).sort(), "date")
+    return TypedColumn("date", dates.values, notes=column.notes, date_order=cells.order)
+
+
+def as_serial_dates(column: ColumnCells) -> TypedColumn | None:
+    numbers = NumberCells(column.cells).read(Spelling(decimal=column.options.decimal or "."))
+    epoch = column.options.date_epoch or _only_epoch(column, numbers.values)
+    if epoch is None or (dates := from_serial_numbers(numbers.values, epoch)) is None:
+        return None
+    first = dates.is_not_null().arg_true().head(1)
+    column.warn(
+        f"is read as serial dates, with `date_epoch` {epoch}: days since {EPOCHS[epoch]}, so "
+        f"that {column.examples(first)} is {dates[first[0]]}."
+    )
+    column.report_strays(numbers.strays, "date")
+    return TypedColumn("date", dates, notes=column.notes)
+
+
+def _only_epoch(column: ColumnCells, days: pl.Series) -> DateEpoch | None:
+    """A spreadsheet's, if SAS's would put a date past 2040. Otherwise the caller must say."""
+    as_sas = from_serial_numbers(days, "sas")
+    if as_sas is None or (as_sas.dt.year() >= FIRST_SHORT_YEAR + 100).any():
+        return "spreadsheet" if are_serial_numbers(days) else None
+    first = days.is_not_null().arg_true().head(1)
+    day = timedelta(days[first[0]])
+    raise InputError(
+        f"Column {quoted(column.name)} counts days, and {column.examples(first)} is "
+        f"{EPOCHS['sas'] + day} in SAS or Stata but {EPOCHS['spreadsheet'] + day} in a "
+        "spreadsheet. Set `date_epoch` to sas or spreadsheet."
+    )
+
+
+@dataclass(frozen=True)
+class DateField:
+    name: str
+    cells: pl.Series
+    dates: pl.Series
+    """Every distinct cell of the column, and what it means."""
+    unsure: frozenset[str] = frozenset()
+    """The cells that are dates, but whose year is in doubt."""
+
+    def read(self, cells: pl.Series) -> tuple[pl.Series, dict[int, str]]:
+        """The values, and why any cell could not be read."""
+        dates = cells.replace_strict(self.cells, self.dates, default=None, return_dtype=pl.Date)
+        filled = ~cells.str.strip_chars().str.to_lowercase().is_in(NO_DATE).fill_null(True)
+        strays = (dates.is_null() & filled).arg_true()
+        return dates.cast(pl.Date), {at: self._cause(cells[at]) for at in strays}
+
+    def _cause(self, cell: str) -> str:
+        if cell not in self.unsure:
+            cause = (
+                "it is not a date"
+                + ". If it counts days, set `date_epoch`" * cell.strip().isdigit()
+            )
+        elif re.search(r"\d{4}", cell):
+            cause = UNREAL_DAY
+        else:
+            cause = "its year could be in either of two centuries. Write all four digits"
+        return f"{quoted(self.name)} is {quoted(cell.strip())}: {cause}."
+
+
+def plan_dates(raw: RawTable, name: str, source: str, options: ReadOptions) -> DateField:
+    """InputError if the whole column cannot tell the day from the month."""
+    batches = raw.batches([FOUND, source])
+    parts = [batch.filter(pl.col(FOUND).is_null())[source].unique() for batch in batches]
+    return plan_date_cells(pl.concat(parts), name, options, raw.notices)
+
+
+def plan_date_cells(
+    cells: pl.Series, name: str, options: ReadOptions, notices: Notices
+) -> DateField:
+    cells = cells.drop_nulls().unique().sort()
+    days = cells.cast(pl.Float64, strict=False)
+    serial = options.date_epoch and from_serial_numbers(days, options.date_epoch)
+    if serial is not None:
+        unreal = are_unreal(serial).arg_true()
+        return DateField(name, cells, serial.scatter(unreal, None), frozenset(cells.gather(unreal)))
+    typed = DateCells(cells, named_as_date=True)
+    order = options.date_order or typed.order
+    if order is None and (example := typed.doubtful_example):
+        raise InputError(
+            f"Column {quoted(name)} has dates such as {quoted(example)}, which could have the day "
+            "or the month first. Set `date_order` to dmy or mdy."
+        )
+    if example := typed.short_year_example:
+        notices.add(
+            f"Column {quoted(name)} has two-digit years, such as {quoted(example)}. They are read "
+            f"as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
+        )
+    dates = typed.read(order or "dmy")
+    return DateField(name, cells, dates.values, frozenset(cells.gather(dates.unsure)))
