@@ -13,7 +13,7 @@ from riskplane.app.cli.terminal import Reason, connect, notices, results
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.request_values import Name
 from riskplane.app.datasets.store import erase_dataset
-from riskplane.app.decisions import erasure
+from riskplane.app.erasure import erasing
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
@@ -55,11 +55,11 @@ def purge(
 ) -> None:
     """Erase decisions once they, and any loan's end, are older than RISKPLANE_RETENTION_MONTHS."""
     settings, engine = connect()
-    cutoff = erasure.retention_cutoff(settings.retention_months)
+    cutoff = erasing.retention_cutoff(settings.retention_months)
     if dry_run:
-        verb, done = "Would erase", erasure.Erased(erased=erasure.count_older(engine, cutoff))
+        verb, done = "Would erase", erasing.Erased(erased=erasing.count_older(engine, cutoff))
     else:
-        verb, done = "Erased", erasure.purge(engine, cutoff, COMMAND_LINE.name)
+        verb, done = "Erased", erasing.purge(engine, cutoff, COMMAND_LINE.name)
     before = f"{cutoff:%Y-%m-%d %H:%M} UTC"
     results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.of_datasets}")
 
@@ -79,7 +79,7 @@ def erase(
         erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
         results.print("Erased the data set.")
         return
-    done = erasure.erase_applicant(
+    done = erasing.erase_applicant(
         engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
     )
     noun = "decision" if done.erased == 1 else "decisions"

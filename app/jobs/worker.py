@@ -18,7 +18,7 @@ from riskplane.app.common.errors import DATABASE_DOWN
 from riskplane.app.common.tasks import perform
 from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.decisions.copies import finish_erasures
+from riskplane.app.erasure.copies import finish_erasures
 from riskplane.app.jobs import queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows

@@ -13,13 +13,13 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit, monitoring
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, Unavailable
+from riskplane.app.db.locks import Writes
 from riskplane.app.ingest.notices import names_listed
+from riskplane.app.loans.cohorts import window_of
 from riskplane.app.loans.history import UNDATED
 from riskplane.app.loans.matching import Match, Unmatched, match_outcomes
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.storing import StoredLoan, store_reports
-from riskplane.app.monitoring.cohorts import window_of
-from riskplane.app.monitoring.locks import Writes
 
 _SECONDS_TO_RECOUNT = 10  # the worker does the rest
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
+from riskplane.app.db.locks import Writes, give_way, in_turn
 from riskplane.app.db.tables import (
     Row,
     decisions,
@@ -18,10 +19,9 @@ from riskplane.app.db.tables import (
     loans,
     now,
 )
+from riskplane.app.loans.book import BookChange
+from riskplane.app.loans.cohorts import DECISIONS_AND_LOANS, dated_loan
 from riskplane.app.loans.history import UNDATED, History, Observation, Standing
-from riskplane.app.monitoring.book import BookChange
-from riskplane.app.monitoring.cohorts import DECISIONS_AND_LOANS, dated_loan
-from riskplane.app.monitoring.locks import Writes, give_way, in_turn
 
 _ROWS_A_TURN = 600
 _ROWS_A_STATEMENT = 10  # one more statement takes about as long as writing this many

@@ -1,9 +1,9 @@
 """Whether a live model still works, read from running summaries of the decision log."""
 
+from riskplane.app.db.locks import paced_batches
+from riskplane.app.loans.book import forget, recount
 from riskplane.app.monitoring.aggregation import catch_up, withdraw
 from riskplane.app.monitoring.answers import Assessment, Health, Report
-from riskplane.app.monitoring.book import forget, recount
-from riskplane.app.monitoring.locks import paced_batches
 from riskplane.app.monitoring.reporting import assess, health, report
 
 __all__ = [

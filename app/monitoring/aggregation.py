@@ -19,10 +19,7 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.engine import upsert
-from riskplane.app.db.paging import first_rows
-from riskplane.app.db.tables import Row, decisions
-from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, tally_groups
-from riskplane.app.monitoring.locks import (
+from riskplane.app.db.locks import (
     ROWS_AT_A_TIME,
     TurnIsTaken,
     Writes,
@@ -31,6 +28,9 @@ from riskplane.app.monitoring.locks import (
     in_turn,
     take_turn,
 )
+from riskplane.app.db.paging import first_rows
+from riskplane.app.db.tables import Row, decisions
+from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, tally_groups
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
 from riskplane.app.monitoring.tables import PENDING, groups, summaries
 from riskplane.app.monitoring.tally import tally_by_day

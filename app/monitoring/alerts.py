@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from riskplane.app.decisions.grades import GradeBand
 from riskplane.app.monitoring.answers import Alert, Backtest, Performance
-from riskplane.app.monitoring.grades import GradeBand
 from riskplane.models.evaluation.stability import Drift, Stability
 
 _BIN_WORDS = {

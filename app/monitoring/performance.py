@@ -7,8 +7,8 @@ import numpy as np
 import sqlalchemy as sa
 from scipy.special import expit
 
+from riskplane.app.decisions.grades import GradeBand, bands_of, best_first
 from riskplane.app.monitoring.answers import Backtest, Baseline, GradeBacktest, Performance
-from riskplane.app.monitoring.grades import GradeBand, bands_of, best_first
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
 from riskplane.app.registry.versions import Version, load_validation_set
 from riskplane.models.arrays import Booleans, Floats

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, model_validator
 from riskplane.app import audit
 from riskplane.app.common.request_values import require_in_order
 from riskplane.app.db.tables import now
+from riskplane.app.loans.cohorts import read_cohorts, window_of
 from riskplane.app.monitoring.answers import Alert, Comparison, DatedLoans, Report, Reviews, Traffic
-from riskplane.app.monitoring.cohorts import read_cohorts, window_of
 from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
 from riskplane.app.monitoring.reporting import report

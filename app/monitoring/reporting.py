@@ -6,6 +6,9 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, database_fault
 from riskplane.app.db.tables import decisions, now, versions
+from riskplane.app.decisions.grades import best_first, common_scale
+from riskplane.app.loans.book import recount
+from riskplane.app.loans.cohorts import read_cohorts
 from riskplane.app.monitoring.aggregation import log_damage
 from riskplane.app.monitoring.alerts import alerts
 from riskplane.app.monitoring.answers import (
@@ -18,10 +21,7 @@ from riskplane.app.monitoring.answers import (
     Health,
     Report,
 )
-from riskplane.app.monitoring.book import recount
-from riskplane.app.monitoring.cohorts import read_cohorts
 from riskplane.app.monitoring.decision_rates import reviews, traffic
-from riskplane.app.monitoring.grades import best_first, common_scale
 from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.segments import every_split, segment_alerts
 from riskplane.app.monitoring.summary import SCALE, Summary

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from riskplane.app.db.tables import Row
-from riskplane.app.monitoring.grades import GradeBand
+from riskplane.app.decisions.grades import GradeBand
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.models.arrays import Integers
 

@@ -18,13 +18,13 @@ import sqlalchemy as sa
 from scipy.special import logit
 
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions
+from riskplane.app.decisions.grades import GradeBand, bands_of
 from riskplane.app.monitoring.figures import (
     Sums,
     billionths,
     decision_figures,
     positions,
 )
-from riskplane.app.monitoring.grades import GradeBand, bands_of
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy

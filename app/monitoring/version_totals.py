@@ -8,9 +8,9 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import decisions
+from riskplane.app.loans.book import cohorts_to_recount
+from riskplane.app.loans.cohorts import StoredCohort, window_of
 from riskplane.app.monitoring.answers import DatedLoans, Holding
-from riskplane.app.monitoring.book import cohorts_to_recount
-from riskplane.app.monitoring.cohorts import StoredCohort, window_of
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, reading_stored
 from riskplane.app.monitoring.tables import PENDING, summaries
 

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label
+from riskplane.app.decisions.grades import GradeBand, bands_of
+from riskplane.app.loans.cohorts import StoredCohort, read_cohorts
 from riskplane.app.monitoring.answers import Alert, Graded
-from riskplane.app.monitoring.cohorts import StoredCohort, read_cohorts
-from riskplane.app.monitoring.grades import GradeBand, bands_of
 from riskplane.app.monitoring.window import Period
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_versions

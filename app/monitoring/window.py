@@ -14,8 +14,8 @@ from pydantic import Field
 
 from riskplane.app.common.request_values import Days, VersionNumber
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.loans.book import recount
 from riskplane.app.monitoring.aggregation import catch_up, start_afresh
-from riskplane.app.monitoring.book import recount
 from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, Kind, tally_groups
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
 from riskplane.app.monitoring.tables import PENDING, groups, summaries

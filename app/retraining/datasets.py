@@ -18,10 +18,10 @@ from riskplane.app.datasets.members import LogSource, record_members, still_logg
 from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.locks import Writes, in_turn
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
 from riskplane.app.ingest import Imported
-from riskplane.app.monitoring.cohorts import window_of
-from riskplane.app.monitoring.locks import Writes, in_turn
+from riskplane.app.loans.cohorts import window_of
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.next_job import options_for

@@ -8,7 +8,7 @@ import pytest
 
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.erasure import purge
+from riskplane.app.erasure.erasing import purge
 from riskplane.app.retraining import datasets
 from riskplane.models import training
 from riskplane.models.fields.contract import Contract

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from riskplane.app.datasets import store
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import dataset_pieces, datasets, decisions, jobs, loans, now
-from riskplane.app.decisions.erasure import purge
+from riskplane.app.erasure.erasing import purge
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.retraining import datasets as making

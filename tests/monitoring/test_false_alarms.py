@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
+from riskplane.app.decisions.grades import bands_of
 from riskplane.app.monitoring import performance as back_tests
-from riskplane.app.monitoring.grades import bands_of
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Summary
 from riskplane.models.evaluation.metrics import binary_metrics

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import decisions, now, versions
-from riskplane.app.decisions.erasure import erase_applicant
+from riskplane.app.erasure.erasing import erase_applicant
 from riskplane.app.monitoring.periodic_review import ReviewPeriod, periodic_review
 from riskplane.app.monitoring.tables import summaries
 from tests.dashboard.pages import view

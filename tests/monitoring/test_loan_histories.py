@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from riskplane.app.db.tables import decisions, metadata, now
-from riskplane.app.decisions.erasure import count_older, purge, retention_cutoff
+from riskplane.app.erasure.erasing import count_older, purge, retention_cutoff
 from tests.dashboard.pages import send, view
 from tests.support.api import bearer, open_api, refusal, score
 from tests.support.loans import LABELS, RISKY, SAFE, candidate, store_version

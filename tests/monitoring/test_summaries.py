@@ -14,8 +14,8 @@ from riskplane.app import monitoring
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import decisions, now
-from riskplane.app.decisions.erasure import erase_applicant, purge
 from riskplane.app.decisions.writing import commit
+from riskplane.app.erasure.erasing import erase_applicant, purge
 from riskplane.app.monitoring.sketch import MAX_CELLS, Sketch
 from riskplane.app.monitoring.tables import summaries
 from riskplane.models.evaluation.metrics import compare_auc

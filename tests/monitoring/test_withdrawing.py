@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from riskplane.app.decisions.erasure import erase_applicant
 from riskplane.app.decisions.writing import commit
+from riskplane.app.erasure.erasing import erase_applicant
 from riskplane.app.monitoring.tables import summaries
 from tests.monitoring.book import Book
 

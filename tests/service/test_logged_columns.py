@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
-from riskplane.app.decisions.erasure import erase_applicant
+from riskplane.app.erasure.erasing import erase_applicant
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api, read_csv, refusal, score

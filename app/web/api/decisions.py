@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.request_values import Label, Note, Reference
-from riskplane.app.decisions import erasure, reading, reviews
+from riskplane.app.decisions import reading, reviews
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.decisions.reviews import Offer, ReviewQueue, Verdict, WhichCases
+from riskplane.app.erasure import erasing
 from riskplane.app.registry.proposals import Proposal
 from riskplane.app.scoring.replay import Replay, offer_for, replay
 from riskplane.app.web.dependencies import Anyone, CaseReader, Eraser, Reader, Reviewer, Services
@@ -77,9 +78,9 @@ def export_decisions(
 
 
 @router.post("/decisions/erase")
-def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> erasure.Erased:
+def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> erasing.Erased:
     """The answer names any data set that was made of the log and still holds the applicant."""
-    return erasure.erase_applicant(runtime.engine, caller.name, **dict(wanted))
+    return erasing.erase_applicant(runtime.engine, caller.name, **dict(wanted))
 
 
 @router.get("/decisions/{decision_id}")

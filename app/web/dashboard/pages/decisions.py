@@ -6,10 +6,10 @@ from fastapi import Request, Response
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.decisions import reading
-from riskplane.app.decisions.erasure import erase_applicant, fingerprint, with_reference
 from riskplane.app.decisions.notices import CaseReasons
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.decisions.reviews import Offer, Verdict
+from riskplane.app.erasure.erasing import erase_applicant, fingerprint, with_reference
 from riskplane.app.registry.proposals import waiting_override
 from riskplane.app.registry.versions import list_models
 from riskplane.app.scoring.replay import Replay, offer_for, replay

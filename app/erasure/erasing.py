@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from riskplane.app import audit, monitoring
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
-from riskplane.app.decisions.copies import ChangedDataset, erase_copies
+from riskplane.app.erasure.copies import ChangedDataset, erase_copies
 from riskplane.app.loans.retention import past_retention, remember_erased
 
 _ROWS_A_QUERY = 10_000

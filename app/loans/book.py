@@ -7,16 +7,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import Row, loans
-from riskplane.app.monitoring.aggregation import set_outcomes, withdraw
-from riskplane.app.monitoring.cohorts import (
-    DECISIONS_AND_LOANS,
-    OpenCohorts,
-    dated_loan,
-    window_of,
-)
-from riskplane.app.monitoring.grades import GivenGrades, GradeBand
-from riskplane.app.monitoring.locks import (
+from riskplane.app.db.locks import (
     DAYS_AT_A_TIME,
     ROWS_AT_A_TIME,
     TurnIsTaken,
@@ -24,6 +15,15 @@ from riskplane.app.monitoring.locks import (
     give_way,
     in_turn,
 )
+from riskplane.app.db.tables import Row, loans
+from riskplane.app.decisions.grades import GivenGrades, GradeBand
+from riskplane.app.loans.cohorts import (
+    DECISIONS_AND_LOANS,
+    OpenCohorts,
+    dated_loan,
+    window_of,
+)
+from riskplane.app.monitoring.aggregation import set_outcomes, withdraw
 from riskplane.app.monitoring.tables import cohorts
 from riskplane.models.evaluation.vintages import Loan
 

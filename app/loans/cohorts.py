@@ -12,9 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
+from riskplane.app.db.locks import Writes
 from riskplane.app.db.tables import decisions, loans
-from riskplane.app.monitoring.grades import GivenGrades
-from riskplane.app.monitoring.locks import Writes
+from riskplane.app.decisions.grades import GivenGrades
 from riskplane.app.monitoring.tables import cohorts
 from riskplane.app.registry.policies import get_policy
 from riskplane.models.evaluation.vintages import Cohort, Loan, months_after

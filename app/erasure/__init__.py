@@ -1,0 +1,1 @@
+"""Erasing decisions from the log, and from everything that was made of it."""
