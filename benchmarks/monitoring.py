@@ -31,8 +31,10 @@ from benchmarks.taiwan import TARGET, read_taiwan
 from riskplane.app import monitoring
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import decisions, now
+from riskplane.app.loans.book import recount
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.recording import record_outcomes
+from riskplane.app.monitoring.aggregation import subtract
 from tests.support.postgres import Postgres
 from tests.support.processes import Service, finished, start_job, wait_for
 
@@ -92,7 +94,7 @@ def site_with_log(database_url: str, table: pl.DataFrame, size: int) -> Iterator
     copy_decisions(engine, size)
     book = servicing_extract(table, size, TODAY - timedelta(92)).iter_rows(named=True)
     record_outcomes(engine, [Outcome(**loan) for loan in book], "benchmark")
-    while monitoring.recount(engine) or monitoring.catch_up(engine):
+    while recount(engine) or monitoring.catch_up(engine):
         pass
     engine.dispose()
     with serving(database_url, size) as site:
@@ -146,7 +148,7 @@ def copy_decisions(engine: sa.Engine, size: int) -> None:
         originals = [
             {k: v for k, v in row.items() if k not in ("seq", "summarised")} for row in rows
         ]
-        monitoring.withdraw(connection, sa.true())
+        subtract(connection, sa.true())
         connection.execute(decisions.delete())
     for start in range(0, size, SCORED):
         copies = [

@@ -43,6 +43,12 @@ def _created() -> tuple[Column[datetime], Column[str]]:
     )
 
 
+def lock_table(name: str) -> sa.Table:
+    """Declare the table behind a `Lock`. Its migration inserts the one row."""
+    key = Column("id", Integer, primary_key=True, autoincrement=False)
+    return sa.Table(name, metadata, key, Column("taken", sa.BigInteger, nullable=False))
+
+
 def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
     condition = sa.text(where)
     return sa.Index(
@@ -187,6 +193,21 @@ workers = sa.Table(
 # Literal text, because SQLite uses a partial index only for a query that repeats its condition.
 AWAITING_REVIEW = sa.text("decision = 'refer' AND reviewed_decision IS NULL")
 
+
+def _amendable() -> tuple[Column[Any], ...]:
+    """Return the columns of a decision that may change after it is logged, through `amend`."""
+    return (
+        Column("defaulted", Boolean),  # for a dated loan: within the performance window
+        Column("challenger_pd", Double),
+        Column("challenger_decision", Text),
+        Column("challenger_answer", Text),  # JSON; null until the worker has scored it
+        Column("reviewed_decision", Text),  # a person's, which is then the final one
+        Column("review", Text),  # JSON
+    )
+
+
+AMENDABLE = tuple(column.name for column in _amendable())
+
 decisions = sa.Table(
     "decisions",
     metadata,
@@ -210,16 +231,11 @@ decisions = sa.Table(
     Column("inputs", LargeBinary, nullable=False),  # its row of the field matrix, likewise
     Column("applicant", Text, nullable=False),  # JSON, of the columns that something reads
     Column("answer", Text, nullable=False),  # JSON, as answered
-    Column("defaulted", Boolean),  # of a dated loan: within the performance window, once that old
     Column("challenger_version", Integer),
-    Column("challenger_pd", Double),
-    Column("challenger_decision", Text),
-    Column("challenger_answer", Text),  # JSON; null until the worker has scored it
     # The rules that chose its reasons, which a replay must follow.
     Column("reasons_edition", Integer, nullable=False, server_default="1"),
     Column("summarised", Boolean, nullable=False, server_default=sa.false()),  # by monitoring
-    Column("reviewed_decision", Text),  # a person's, which is then the final one
-    Column("review", Text),  # JSON
+    *_amendable(),
     # Before revision 0013, a column called `reference` could be logged as part of the applicant.
     Column("applicants_reference", Text),
     sa.Index("decisions_by_id", "id", unique=True),
@@ -252,6 +268,23 @@ decisions = sa.Table(
 
 LATEST_DECISION = sa.func.coalesce(decisions.c.reviewed_decision, decisions.c.decision)
 """A person's, or else the engine's. It is `refer` only while a case waits."""
+
+# The values that a decision had before a change. They go when it is erased.
+decision_changes = sa.Table(
+    "decision_changes",
+    metadata,
+    _serial(),
+    Column(
+        "decision_seq", _SERIAL, ForeignKey("decisions.seq", ondelete="CASCADE"), nullable=False
+    ),
+    Column("model", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    *_amendable(),
+    sa.Index("changes_by_decision", "decision_seq", "seq"),
+    sa.Index("changes_by_version", "model", "version", "decision_seq"),
+)
+
+log_lock = lock_table("log_lock")
 
 
 def _standing() -> tuple[Column[Any], ...]:
@@ -302,6 +335,17 @@ loan_corrections = sa.Table(
     ),
     Column("created_at", Timestamp, nullable=False, default=now),
     *_standing(),
+)
+
+# The loans, counted by month of booking.
+loan_cohorts = sa.Table(
+    "loan_cohorts",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("cohort", Date, primary_key=True),
+    Column("counts", Text),  # JSON; null until they have been counted from the loans
+    Column("window_months", Integer),  # the one that its loans' outcomes follow
+    Column("recount_after", sa.BigInteger),  # later loans may have outcomes that are out of date
 )
 
 # Digests of the ids and references of erased decisions, so that an extract may still list them.

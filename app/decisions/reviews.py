@@ -9,13 +9,14 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, FiniteFloat, StrictBool, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from riskplane.app import audit, monitoring
+from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.request_values import Grounds, Label
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import AWAITING_REVIEW, decisions, now
 from riskplane.app.decisions.answers import LaterChoice, Review
+from riskplane.app.decisions.changes import LOG_LOCK, amend
 from riskplane.app.decisions.notices import CaseReasons
 from riskplane.app.decisions.reading import (
     ENTRIES,
@@ -171,9 +172,19 @@ def approve_override(
     return _store(connection, record, given, caller, **proposal.provenance)
 
 
+def store_reviews(connection: sa.Connection, reviews: Mapping[str, Review]) -> None:
+    """Put reviews beside their decisions, by id, with no check and no audit entry."""
+    found = sa.select(*decisions.c["id", "seq"]).where(decisions.c.id.in_(reviews))
+    changes = {
+        seq: {"reviewed_decision": reviews[id]["decision"], "review": to_json(reviews[id]).decode()}
+        for id, seq in connection.execute(found)
+    }
+    amend(connection, changes)
+
+
 def _locked(connection: sa.Connection, decision_id: str) -> Record:
-    """Take the case out of monitoring's sums, which also makes two reviewers take turns."""
-    monitoring.withdraw(connection, decisions.c.id == decision_id)
+    """Read a case under the log's lock, so that of two reviewers only one finds it open."""
+    LOG_LOCK.take(connection)
     return get_decision(connection, decision_id)
 
 
@@ -205,11 +216,7 @@ def _store(
 ) -> Record:
     decision_id = record["decision_id"]
     assert decision_id is not None
-    connection.execute(
-        decisions.update()
-        .filter_by(id=decision_id)
-        .values(reviewed_decision=given["decision"], review=to_json(given).decode())
-    )
+    store_reviews(connection, {decision_id: given})
     # The reason may describe the applicant, so it is kept where an erasure will reach it.
     audit.record(
         connection,

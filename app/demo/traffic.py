@@ -1,6 +1,5 @@
 """Sample traffic, so that a newcomer has something to monitor."""
 
-import json
 import random
 import uuid
 from collections.abc import Sequence
@@ -10,9 +9,10 @@ from itertools import groupby, repeat
 import numpy as np
 import sqlalchemy as sa
 
-from riskplane.app import demo, monitoring
-from riskplane.app.db.tables import decisions, now
+from riskplane.app import demo
+from riskplane.app.db.tables import now
 from riskplane.app.decisions.answers import Review, StatedReason
+from riskplane.app.decisions.reviews import store_reviews
 from riskplane.app.decisions.writing import Entry, commit
 from riskplane.app.demo.applicants import sample_applicants
 from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
@@ -142,10 +142,7 @@ def _approved_after_review(
             if approves:
                 review["terms"] = dict(offer_for(engine, scorers, entry.id).terms)
     with engine.begin() as connection:
-        monitoring.withdraw(connection, decisions.c.id.in_(reviews))
-        for decision_id, review in reviews.items():
-            values = {"reviewed_decision": review["decision"], "review": json.dumps(review)}
-            connection.execute(decisions.update().filter_by(id=decision_id).values(values))
+        store_reviews(connection, reviews)
     final = {decision_id: review["decision"] for decision_id, review in reviews.items()}
     return [entry for entry in entries if final.get(entry.id, entry.decision) == "approve"]
 

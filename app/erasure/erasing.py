@@ -10,11 +10,14 @@ import sqlalchemy as sa
 from dateutil.relativedelta import relativedelta
 from pydantic import BaseModel, Field
 
-from riskplane.app import audit, monitoring
+from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
+from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.erasure.copies import ChangedDataset, erase_copies
+from riskplane.app.loans.book import forget_loans
 from riskplane.app.loans.retention import past_retention, remember_erased
+from riskplane.app.monitoring.aggregation import paced_batches, subtract
 
 _ROWS_A_QUERY = 10_000
 _MAY_BE_IN_AN_EXTRACT = LATEST_DECISION.is_distinct_from("decline") | sa.exists().where(
@@ -101,7 +104,7 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
         due = np.fromiter(connection.scalars(too_old), np.int64)
         audit.record(connection, actor, "purge", decisions=len(due), before=cutoff.isoformat())
     for start in range(0, len(due), _ROWS_A_QUERY):
-        for batch in monitoring.paced_batches(engine, due[start : start + _ROWS_A_QUERY].tolist()):
+        for batch in paced_batches(engine, due[start : start + _ROWS_A_QUERY].tolist()):
             with engine.begin() as connection:
                 # An extract may have arrived since they were chosen.
                 still_due = decisions.c.seq.in_(batch) & past_retention(cutoff)
@@ -117,6 +120,8 @@ def _delete(
     connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool = False
 ) -> Sequence[str]:
     """Return the ids of those that this transaction took, whoever else is erasing or scoring."""
-    monitoring.forget(connection, condition, is_purge=is_purge)
+    LOG_LOCK.take(connection)
+    subtract(connection, condition)
+    forget_loans(connection, condition, is_purge=is_purge)
     remember_erased(connection, condition & _MAY_BE_IN_AN_EXTRACT if is_purge else condition)
     return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()

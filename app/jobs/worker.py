@@ -22,6 +22,7 @@ from riskplane.app.erasure.copies import finish_erasures
 from riskplane.app.jobs import queue
 from riskplane.app.jobs.records import fail_job, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
+from riskplane.app.loans.book import recount
 from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
@@ -49,7 +50,7 @@ def run_worker(settings: Settings) -> NoReturn:
         "score in shadow", partial(score_in_shadow, engine, ScorerCache(engine)), 0.5, stopping
     )
     run_periodically("summarise decisions", partial(monitoring.catch_up, engine), 1, stopping)
-    run_periodically("recount dated loans", partial(monitoring.recount, engine), 2, stopping)
+    run_periodically("recount dated loans", partial(recount, engine), 2, stopping)
     run_periodically("finish erasures", partial(finish_erasures, engine), 3_600, stopping)
     log.info("Worker started", extra={"fields": {"worker": worker_id}})
     stopping.wait()

@@ -1,4 +1,4 @@
-"""Keeping the cohorts and the back-tests in step with the loans, in turns that are short."""
+"""Keeping the cohorts, and the outcomes in the log, in step with the loans."""
 
 import time
 from collections import Counter
@@ -7,15 +7,9 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from riskplane.app.db.locks import (
-    DAYS_AT_A_TIME,
-    ROWS_AT_A_TIME,
-    TurnIsTaken,
-    Writes,
-    give_way,
-    in_turn,
-)
-from riskplane.app.db.tables import Row, loans
+from riskplane.app.db.locks import LockIsHeld, Writes, give_way
+from riskplane.app.db.tables import Row, loan_cohorts, loans
+from riskplane.app.decisions.changes import LOG_LOCK, amend
 from riskplane.app.decisions.grades import GivenGrades, GradeBand
 from riskplane.app.loans.cohorts import (
     DECISIONS_AND_LOANS,
@@ -23,27 +17,24 @@ from riskplane.app.loans.cohorts import (
     dated_loan,
     window_of,
 )
-from riskplane.app.monitoring.aggregation import set_outcomes, withdraw
-from riskplane.app.monitoring.tables import cohorts
 from riskplane.models.evaluation.vintages import Loan
 
+_ROWS_AT_A_TIME = 500
 _OUTCOMES_AT_A_TIME = 200
 
 
 class BookChange:
-    """What one turn changes in monitoring. It takes rows of `DECISIONS_AND_LOANS`."""
+    """One transaction's changes to cohorts and outcomes. It takes rows of `DECISIONS_AND_LOANS`."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self.cohorts = OpenCohorts(connection)
-        self._connection = connection
         self._grades = GivenGrades(connection)
         self._counts: Counter[tuple[str, Loan, GradeBand]] = Counter()
-        self._outcomes: dict[int, bool | None] = {}
-        self._days: set[tuple[int, date]] = set()
+        self._outcomes: dict[int, dict[str, bool | None]] = {}
 
     @property
     def is_full(self) -> bool:
-        return len(self._outcomes) >= _OUTCOMES_AT_A_TIME or len(self._days) >= DAYS_AT_A_TIME
+        return len(self._outcomes) >= _OUTCOMES_AT_A_TIME
 
     def count(self, row: Row, loan: Loan | None) -> None:
         """Count the row's loan with these dates, or in no cohort, in place of its stored ones."""
@@ -61,23 +52,24 @@ class BookChange:
             else outcome
         )
         if is_bad != row.defaulted:
-            self._outcomes[row.seq] = is_bad
-            self._days.add((row.version, row.created_at.date()))
+            self._outcomes[row.seq] = {"defaulted": is_bad}
 
     def save(self, writes: Writes) -> None:
         # Many loans share their dates and grade, and are counted in one step.
         for (model, loan, grade), times in self._counts.items():
             self.cohorts.get(model, loan.cohort).counts.count(loan, grade.key, times)
         self.cohorts.save(writes)
-        set_outcomes(self._connection, writes, self._outcomes)
+        writes.call(partial(amend, changes=self._outcomes))
 
 
-def forget(connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool) -> None:
-    """Take decisions out of the summaries, and their loans out of the cohorts, to delete them.
+def forget_loans(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool
+) -> None:
+    """Take the loans of decisions that are about to be deleted out of their cohorts.
 
-    A purged loan stays in its cohort's counts, or old vintages would lose their defaults.
+    The caller holds the log's lock. A purged loan stays in its cohort's counts, or old vintages
+    would lose their defaults.
     """
-    withdraw(connection, condition)
     change = BookChange(connection)
     for row in connection.execute(DECISIONS_AND_LOANS.where(condition)).all():
         if not is_purge:
@@ -96,9 +88,9 @@ def recount(engine: sa.Engine, seconds: float = 1, model: str | None = None) -> 
     while behind:
         started = time.monotonic()
         try:
-            if not in_turn(engine, partial(_recount_some, *behind[-1]), wait=False):
+            if not LOG_LOCK.run(engine, partial(_recount_some, *behind[-1]), wait=False):
                 behind.pop()
-        except TurnIsTaken:
+        except LockIsHeld:
             time.sleep(0.02)
         if behind:
             give_way(started)
@@ -108,7 +100,7 @@ def recount(engine: sa.Engine, seconds: float = 1, model: str | None = None) -> 
 
 
 def cohorts_to_recount(connection: sa.Connection, model: str | None) -> list[tuple[str, date]]:
-    query = sa.select(*cohorts.c["model", "cohort", "window_months", "recount_after"])
+    query = sa.select(*loan_cohorts.c["model", "cohort", "window_months", "recount_after"])
     rows = connection.execute(query if model is None else query.filter_by(model=model)).all()
     windows = {name: window_of(connection, name) for name in {row.model for row in rows}}
     return [
@@ -124,7 +116,7 @@ def _recount_some(model: str, month: date, connection: sa.Connection, writes: Wr
     if cohort.recount_after is None:
         return False
     rest = loans.c.model == model, loans.c.cohort == month, loans.c.seq > cohort.recount_after
-    query = DECISIONS_AND_LOANS.where(*rest).order_by(loans.c.seq).limit(ROWS_AT_A_TIME)
+    query = DECISIONS_AND_LOANS.where(*rest).order_by(loans.c.seq).limit(_ROWS_AT_A_TIME)
     rows = connection.execute(query).all()
     for row in rows:
         change.set_outcome(row, dated_loan(row) or row.has_defaulted)
@@ -132,7 +124,7 @@ def _recount_some(model: str, month: date, connection: sa.Connection, writes: Wr
         if change.is_full:
             break
     else:
-        if len(rows) < ROWS_AT_A_TIME:
+        if len(rows) < _ROWS_AT_A_TIME:
             cohort.recount_after = None
     change.save(writes)
     return cohort.recount_after is not None

@@ -13,14 +13,13 @@ import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
 from riskplane.app.db.locks import Writes
-from riskplane.app.db.tables import decisions, loans
+from riskplane.app.db.tables import decisions, loan_cohorts, loans
 from riskplane.app.decisions.grades import GivenGrades
-from riskplane.app.monitoring.tables import cohorts
 from riskplane.app.registry.policies import get_policy
 from riskplane.models.evaluation.vintages import Cohort, Loan, months_after
 
 DECISIONS_AND_LOANS = sa.select(
-    *decisions.c["seq", "model", "version", "grade", "created_at", "defaulted"],
+    *decisions.c["seq", "model", "version", "grade", "defaulted"],
     *decisions.c["policy_version", "probability_of_default"],
     loans.c.seq.label("loan_seq"),
     loans.c.undated_at,
@@ -84,7 +83,7 @@ class StoredCohort:
 
 def read_cohorts(connection: sa.Connection, model: str, **only: date) -> list[StoredCohort]:
     """Oldest first."""
-    query = cohorts.select().filter_by(model=model, **only).order_by("cohort")
+    query = loan_cohorts.select().filter_by(model=model, **only).order_by("cohort")
     return [
         StoredCohort(
             model,
@@ -111,7 +110,7 @@ def window_of(connection: sa.Connection, model: str) -> int | None:
 
 
 class OpenCohorts:
-    """Those that one turn changes, each under the window that is in force."""
+    """Those that one transaction changes, each under the window that is in force."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
@@ -134,5 +133,5 @@ class OpenCohorts:
             if one.counts.logged:
                 kept.append(one.to_columns())
             else:
-                writes.execute(cohorts.delete().filter_by(model=one.model, cohort=one.cohort))
-        writes.execute(upsert(self._connection, cohorts), kept)
+                writes.execute(loan_cohorts.delete().filter_by(model=one.model, cohort=one.cohort))
+        writes.execute(upsert(self._connection, loan_cohorts), kept)

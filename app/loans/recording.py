@@ -11,10 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from riskplane.app import audit, monitoring
+from riskplane.app import audit
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, Unavailable
 from riskplane.app.db.locks import Writes
 from riskplane.app.ingest.notices import names_listed
+from riskplane.app.loans.book import recount
 from riskplane.app.loans.cohorts import window_of
 from riskplane.app.loans.history import UNDATED
 from riskplane.app.loans.matching import Match, Unmatched, match_outcomes
@@ -194,7 +195,7 @@ class _Upload:
         reports = {seq: match.reports for seq, match in self._matches.items()}
         for tally in store_reports(engine, reports, self._plan_audit, correct=correct):
             self.tally.add(tally)
-        monitoring.recount(engine, _SECONDS_TO_RECOUNT, self.model)
+        recount(engine, _SECONDS_TO_RECOUNT, self.model)
         if any(report.booked_on for own in reports.values() for report in own):
             with engine.connect() as connection:
                 self._lacks_window = window_of(connection, self.model) is None

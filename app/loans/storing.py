@@ -1,4 +1,4 @@
-"""Adding reports to the loans' histories, in turns so short that scoring hardly waits."""
+"""Adding reports to the loans' histories, in transactions so short that scoring hardly waits."""
 
 import time
 from collections import defaultdict
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
-from riskplane.app.db.locks import Writes, give_way, in_turn
+from riskplane.app.db.locks import Writes, give_way
 from riskplane.app.db.tables import (
     Row,
     decisions,
@@ -19,11 +19,12 @@ from riskplane.app.db.tables import (
     loans,
     now,
 )
+from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.loans.book import BookChange
 from riskplane.app.loans.cohorts import DECISIONS_AND_LOANS, dated_loan
 from riskplane.app.loans.history import UNDATED, History, Observation, Standing
 
-_ROWS_A_TURN = 600
+_ROWS_A_TRANSACTION = 600
 _ROWS_A_STATEMENT = 10  # one more statement takes about as long as writing this many
 
 Account = TypeVar("Account")
@@ -55,27 +56,27 @@ def store_reports(
 
     It may plan writes of its own in that transaction, and may be called again if that is retried.
     """
-    seqs, done, size = sorted(reports), 0, _ROWS_A_TURN
+    seqs, done, size = sorted(reports), 0, _ROWS_A_TRANSACTION
 
     def plan(connection: sa.Connection, writes: Writes) -> tuple[int, Account]:
         wanted = seqs[done : done + size]
         query = DECISIONS_AND_LOANS.where(decisions.c.seq.in_(wanted)).order_by(decisions.c.seq)
         rows = connection.execute(query).all()
-        turn, taken = _Turn(connection, rows, reports, correct), len(wanted)
+        batch, taken = _Batch(connection, rows, reports, correct), len(wanted)
         stored = []
         for row in rows:
-            stored.append(turn.add(row))
-            if turn.is_full:
+            stored.append(batch.add(row))
+            if batch.is_full:
                 taken = wanted.index(row.seq) + 1
                 break
-        turn.save(writes)
+        batch.save(writes)
         return taken, account_for(writes, stored)
 
     while done < len(seqs):
         started = time.monotonic()
-        taken, account = in_turn(engine, plan)
+        taken, account = LOG_LOCK.run(engine, plan)
         yield account
-        done, size = done + taken, min(2 * taken, _ROWS_A_TURN)
+        done, size = done + taken, min(2 * taken, _ROWS_A_TRANSACTION)
         if done < len(seqs):
             give_way(started)
 
@@ -86,7 +87,7 @@ def _standing(row: Row) -> Standing:
     )
 
 
-class _Turn:
+class _Batch:
     """One transaction's changes, gathered so that each kind is written by one statement."""
 
     def __init__(
@@ -97,7 +98,7 @@ class _Turn:
         known = [row for row in rows if row.loan_seq]
         self._corrected = self._read_corrections(known)
         self._histories = self._read_histories([row for row in known if self._needs_history(row)])
-        # Whoever adds loans holds the turn, so no one else can take these numbers.
+        # Whoever adds loans holds the log's lock, so no one else can take these numbers.
         self._new_seqs = count(1 + (connection.scalar(sa.select(sa.func.max(loans.c.seq))) or 0))
         self._loans: list[dict[str, Any]] = []
         self._observations: list[dict[str, Any]] = []
@@ -108,7 +109,7 @@ class _Turn:
     @property
     def is_full(self) -> bool:
         rows = len(self._observations) + len(self._loans) + _ROWS_A_STATEMENT * len(self._aged)
-        return self._book.is_full or rows >= _ROWS_A_TURN
+        return self._book.is_full or rows >= _ROWS_A_TRANSACTION
 
     def add(self, row: Row) -> StoredLoan:
         seq, reports = row.loan_seq or next(self._new_seqs), self._reports[row.seq]

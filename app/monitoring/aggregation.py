@@ -1,7 +1,6 @@
 """Adding logged decisions to the running totals, and subtracting them again.
 
-A mark and its summaries always change in one transaction. Marks are per row, not a high-water
-`seq`, so a decision that commits after later ones is still found.
+A decision's marks, which `backlog` describes, always change in one transaction with its totals.
 """
 
 import json
@@ -9,7 +8,7 @@ import logging
 import random
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
 from operator import attrgetter
@@ -19,36 +18,154 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.engine import upsert
-from riskplane.app.db.locks import (
-    ROWS_AT_A_TIME,
-    TurnIsTaken,
-    Writes,
-    first_batch,
-    give_way,
-    in_turn,
-    take_turn,
-)
+from riskplane.app.db.locks import LockIsHeld, Writes, give_way
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.monitoring import backlog
 from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, tally_groups
-from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
-from riskplane.app.monitoring.tables import PENDING, groups, summaries
+from riskplane.app.monitoring.summary import (
+    DamagedSummary,
+    Figures,
+    Summary,
+    reading_stored,
+    without_zeros,
+)
+from riskplane.app.monitoring.tables import TOTALS_LOCK, groups, summaries
 from riskplane.app.monitoring.tally import tally_by_day
 from riskplane.app.registry.versions import Version, get_version
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_A_TIME = 500
+_DAYS_AT_A_TIME = 8  # each day is a summary to rewrite
 
 Period = tuple[str, date]
 Values = dict[str, Any]
 
 
-def move(
+def catch_up(engine: sa.Engine, seconds: float = 1, only: tuple[str, int] | None = None) -> bool:
+    """Summarise new and changed decisions for about this long. Return True if more may be waiting.
+
+    Versions take turns, so neither one's backlog nor its damage holds up another. `only` is a
+    model and a version.
+    """
+    deadline = time.monotonic() + seconds
+    with engine.connect() as connection:
+        behind = deque([only] if only else backlog.versions_behind(connection))
+    random.shuffle(behind)  # since the time may be up before each has had its turn
+    while behind:
+        model, version = behind.popleft()
+        started = time.monotonic()
+        try:
+            if TOTALS_LOCK.run(engine, partial(_plan_a_batch, model, version), wait=False):
+                behind.append((model, version))
+        except LockIsHeld:
+            continue
+        except DATABASE_DOWN:
+            raise
+        except Exception as error:
+            log_damage(model, version, database_fault(error))
+            continue
+        if behind:
+            give_way(started)
+            if time.monotonic() >= deadline:
+                return True
+    return False
+
+
+def subtract(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
+    """Take decisions out of the totals, in the transaction that is about to delete them.
+
+    This cannot wait for `catch_up`, since a group's label may be an applicant's own value.
+    """
+    TOTALS_LOCK.take(connection)
+    seqs = connection.scalars(sa.select(decisions.c.seq).where(condition)).all()
+    version_of = attrgetter("model", "version")
+    # A whole file may share the reference that is being erased.
+    for start in range(0, len(seqs), _ROWS_AT_A_TIME):
+        rows = _counted(connection, seqs[start : start + _ROWS_AT_A_TIME])
+        for key in set(map(version_of, rows)):
+            leaving = [row for row in rows if version_of(row) == key]
+            try:
+                _plan_totals(connection, writes := Writes(), get_version(connection, *key), leaving)
+                writes.make(connection)
+            except (DamagedSummary, Conflict):  # No damage may stand in the way of an erasure.
+                start_afresh(connection, *key)
+
+
+def paced_batches(engine: sa.Engine, seqs: Sequence[int]) -> Iterator[list[int]]:
+    """Yield these decisions in batches that are quick to `subtract`, with a pause between them.
+
+    Give each batch a transaction of its own. A decision that is no longer logged is left out.
+    """
+    query = sa.select(*decisions.c["seq", "version", "model", "created_at"]).order_by("seq")
+    ordered, started = sorted(seqs), time.monotonic()
+    for start in range(0, len(ordered), _ROWS_AT_A_TIME):
+        wanted = decisions.c.seq.in_(ordered[start : start + _ROWS_AT_A_TIME])
+        with engine.connect() as connection:
+            rows = connection.execute(query.where(wanted)).all()
+        while batch := _first_days(rows):
+            give_way(started)
+            started = time.monotonic()
+            yield [row.seq for row in batch]
+            rows = rows[len(batch) :]
+
+
+def start_afresh(connection: sa.Connection, model: str, version: int) -> None:
+    """Drop a version's summaries, so that they are worked out again from the log."""
+    key = {"model": model, "version": version}
+    log.warning("A version's summaries are damaged, and will be rebuilt", extra={"fields": key})
+    TOTALS_LOCK.take(connection)
+    connection.execute(summaries.delete().filter_by(**key))
+    connection.execute(groups.delete().filter_by(**key))
+    its_own = decisions.c.model == model, decisions.c.version == version
+    connection.execute(backlog.set_summarised(False, *its_own))
+
+
+@cache  # Once is enough, though the version is tried again every second.
+def log_damage(model: str, version: int, fault: str) -> None:
+    fields = {"model": model, "version": version, "error": fault}
+    log.error("A version cannot be monitored", extra={"fields": fields})
+
+
+def _plan_a_batch(model: str, version: int, connection: sa.Connection, writes: Writes) -> bool:
+    """Plan to summarise the start of a version's backlog. Return True if more of it waits."""
+    first = decisions.c.seq.in_(backlog.waiting(model, version, _ROWS_AT_A_TIME + 1))
+    query = backlog.with_last_change(WITH_TEXTS).where(first).order_by(decisions.c.seq)
+    rows, more = first_rows(connection, query, _ROWS_AT_A_TIME)
+    batch = _first_days(rows)
+    leaving = _counted(connection, [row.seq for row in batch])
+    try:
+        _plan_totals(connection, writes, get_version(connection, model, version), leaving, batch)
+    except DamagedSummary:
+        writes.call(partial(start_afresh, model=model, version=version))
+        return True
+    backlog.mark_counted(writes, batch)
+    return more or len(batch) < len(rows)
+
+
+def _counted(connection: sa.Connection, seqs: Sequence[int]) -> Sequence[Row]:
+    return connection.execute(backlog.as_counted(WITH_TEXTS).where(decisions.c.seq.in_(seqs))).all()
+
+
+def _first_days(rows: Sequence[Row]) -> Sequence[Row]:
+    """Return as many of the first rows as touch only a few summaries."""
+    days = set()
+    for position, row in enumerate(rows):
+        days.add((row.model, row.version, row.created_at.date()))
+        if len(days) > _DAYS_AT_A_TIME:
+            return rows[:position]
+    return rows
+
+
+def _plan_totals(
     connection: sa.Connection,
     writes: Writes,
     version: Version,
-    *,
-    leaving: Sequence[Row] = (),
+    leaving: Sequence[Row],
     joining: Sequence[Row] = (),
 ) -> None:
-    """The rows come from `WITH_TEXTS`. If it raises DamagedSummary, it has planned nothing."""
+    """Plan to subtract and add rows of `WITH_TEXTS`. On DamagedSummary, nothing is planned."""
     by_period: defaultdict[Period, list[Summary]] = defaultdict(list)
     by_group: defaultdict[Group, Figures] = defaultdict(Counter)
     for rows, joins in ((leaving, False), (joining, True)):
@@ -100,137 +217,7 @@ def _summed_groups(
     kept, emptied = [], []
     for group, total in changes.items():
         if total["decisions"]:
-            figures = json.dumps({name: n for name, n in total.items() if n})
-            kept.append(key | group._asdict() | {"figures": figures})
+            kept.append(key | group._asdict() | {"figures": json.dumps(without_zeros(total))})
         else:
             emptied.append(key | group._asdict())
     return kept, emptied
-
-
-log = logging.getLogger(__name__)
-
-
-def catch_up(engine: sa.Engine, seconds: float = 1, only: tuple[str, int] | None = None) -> bool:
-    """Summarise new and changed decisions for about this long. True if more may be waiting.
-
-    Versions take turns, so neither one's backlog nor its damage holds up another. `only` is a
-    model and a version.
-    """
-    deadline = time.monotonic() + seconds
-    behind = deque([only] if only else _versions_behind(engine))
-    while behind:
-        model, version = behind.popleft()
-        started = time.monotonic()
-        try:
-            if _summarise_a_batch(engine, model, version):
-                behind.append((model, version))
-        except DATABASE_DOWN:
-            raise
-        except Exception as error:
-            log_damage(model, version, database_fault(error))
-            continue
-        if behind:
-            give_way(started)
-            if time.monotonic() >= deadline:
-                return True
-    return False
-
-
-@cache  # once is enough, though it is tried again every second
-def log_damage(model: str, version: int, fault: str) -> None:
-    fields = {"model": model, "version": version, "error": fault}
-    log.error("A version cannot be monitored", extra={"fields": fields})
-
-
-def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
-    """Take decisions out of the summaries. Call it before updating or deleting them.
-
-    Nothing is summarised until the caller's transaction ends, so they return as it left them.
-    Split many decisions with `paced_batches`.
-    """
-    take_turn(connection)
-    seqs = connection.scalars(sa.select(decisions.c.seq).where(condition)).all()
-    # A whole file may share the reference that is being erased.
-    for start in range(0, len(seqs), ROWS_AT_A_TIME):
-        batch = decisions.c.seq.in_(seqs[start : start + ROWS_AT_A_TIME]), decisions.c.summarised
-        _replace(connection, writes := Writes(), WITH_TEXTS.where(*batch))
-        writes.make(connection)
-        connection.execute(decisions.update().where(*batch).values(summarised=False))
-
-
-def set_outcomes(
-    connection: sa.Connection, writes: Writes, outcomes: Mapping[int, bool | None]
-) -> None:
-    """Plan a change of `decisions.defaulted`, by `seq`. Summarised decisions stay so."""
-    if not outcomes:
-        return
-    theirs, bad, good = (
-        decisions.c.seq.in_([seq for seq, outcome in outcomes.items() if outcome in wanted])
-        for wanted in ((True, False, None), (True,), (False,))
-    )
-    outcome = sa.case((bad, sa.true()), (good, sa.false()))
-    before = WITH_TEXTS.where(theirs, decisions.c.summarised)
-    others = (column for column in before.selected_columns if column.name != "defaulted")
-    after = before.with_only_columns(*others, outcome.label("defaulted"))
-    _replace(connection, writes, before, after)
-    writes.execute(decisions.update().where(theirs).values(defaulted=outcome))
-
-
-def _replace(
-    connection: sa.Connection,
-    writes: Writes,
-    leaving: sa.Select[Any],
-    joining: sa.Select[Any] | None = None,
-) -> None:
-    old = connection.execute(leaving).all()
-    new = connection.execute(joining).all() if old and joining is not None else []
-    version_of = attrgetter("model", "version")
-    for key in set(map(version_of, old)):
-        out, into = ([row for row in rows if version_of(row) == key] for rows in (old, new))
-        try:
-            move(connection, writes, get_version(connection, *key), leaving=out, joining=into)
-        except (DamagedSummary, Conflict):  # no damage may stand in the way of an erasure
-            writes.call(partial(start_afresh, model=key[0], version=key[1]))
-
-
-def start_afresh(connection: sa.Connection, model: str, version: int) -> None:
-    """Drop a version's summaries, so that they are worked out again from the log."""
-    key = {"model": model, "version": version}
-    log.warning("A version's summaries are damaged, and will be rebuilt", extra={"fields": key})
-    take_turn(connection)
-    connection.execute(summaries.delete().filter_by(**key))
-    connection.execute(groups.delete().filter_by(**key))
-    connection.execute(
-        decisions.update().filter_by(**key, summarised=True).values(summarised=False)
-    )
-
-
-def _versions_behind(engine: sa.Engine) -> list[tuple[str, int]]:
-    """In random order, since a call may end before it has come to them all."""
-    query = sa.select(*decisions.c["model", "version"]).where(PENDING).distinct()
-    with engine.connect() as connection:
-        found = [(row.model, row.version) for row in connection.execute(query)]
-    random.shuffle(found)
-    return found
-
-
-def _summarise_a_batch(engine: sa.Engine, model: str, version: int) -> bool:
-    """True if it should go on."""
-    waiting = WITH_TEXTS.filter_by(model=model, version=version).where(PENDING).order_by("seq")
-
-    def plan(connection: sa.Connection, writes: Writes) -> bool:
-        rows, more = first_rows(connection, waiting, ROWS_AT_A_TIME)
-        batch = first_batch(rows)
-        try:
-            move(connection, writes, get_version(connection, model, version), joining=batch)
-        except DamagedSummary:
-            writes.call(partial(start_afresh, model=model, version=version))
-            return True
-        moved = decisions.c.seq.in_([row.seq for row in batch])
-        writes.execute(decisions.update().where(moved).values(summarised=True))
-        return more or len(batch) < len(rows)
-
-    try:
-        return in_turn(engine, plan, wait=False)
-    except TurnIsTaken:
-        return False

@@ -37,8 +37,14 @@ class Sums:
         return Counter({name: n for name, n in zip(self._names, sums, strict=True) if n})
 
 
+def latest_decision(row: Row) -> Decision | None:
+    """Return the reviewer's decision, or else the engine's."""
+    latest: Decision | None = row.reviewed_decision or row.decision
+    return latest
+
+
 def decision_figures(rows: Sequence[Row], policies: Mapping[int, Policy]) -> Sums:
-    words = [(row.decision, row.latest, row.channel) for row in rows]
+    words = [(row.decision, latest_decision(row), row.channel) for row in rows]
     numbers = [(row.probability_of_default, row.score, row.defaulted) for row in rows]
     answered, latest, channel = np.array(words, dtype=object).T
     pd, score, defaulted = np.array(numbers, dtype=np.float64).T

@@ -17,7 +17,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.monitoring.figures import decision_figures
+from riskplane.app.monitoring.figures import decision_figures, latest_decision
 from riskplane.app.monitoring.summary import Figures
 from riskplane.app.monitoring.tally import LOGGED, policies_of, traffic_among
 from riskplane.app.registry.versions import Version
@@ -109,7 +109,8 @@ class _Sorter:
         for name in self._categories:
             label, spelling = _spelt(sent.get(name))
             yield Group("input", name, month, label), spelling
-        terms = _term_figures(_terms_lent_on(row, answer)) if row.latest == "approve" else {}
+        is_approved = latest_decision(row) == "approve"
+        terms = _term_figures(_terms_lent_on(row, answer)) if is_approved else {}
         for name in self._protected:
             label, spelling = _protected_group(name, sent.get(name), row.created_at.date())
             yield Group("protected", _storable(name), month, label), spelling | terms

@@ -107,6 +107,10 @@ def add_figures(parts: Iterable[Mapping[str, int]]) -> Figures:
     return total
 
 
+def without_zeros(figures: Figures) -> Figures:
+    return Counter({name: amount for name, amount in figures.items() if amount})
+
+
 def _add_groups(parts: Iterable[Mapping[Name, Figures]]) -> dict[Name, Figures]:
     groups = {name: add_figures(same) for name, same in _by_name(parts).items()}
     return {name: figures for name, figures in groups.items() if figures["decisions"]}

@@ -3,7 +3,8 @@
 import sqlalchemy as sa
 from sqlalchemy import JSON, Column, Date, Integer, LargeBinary, Text
 
-from riskplane.app.db.tables import decisions, metadata
+from riskplane.app.db.locks import Lock
+from riskplane.app.db.tables import decisions, lock_table, metadata
 
 # Literal text, because SQLite uses a partial index only for a query that repeats its condition.
 PENDING = sa.text("NOT summarised")
@@ -43,21 +44,5 @@ groups = sa.Table(
     Column("figures", Text, nullable=False),  # JSON, written out before the lock is taken
 )
 
-# The table `loans`, counted by month of booking.
-cohorts = sa.Table(
-    "monitoring_cohorts",
-    metadata,
-    Column("model", Text, primary_key=True),
-    Column("cohort", Date, primary_key=True),
-    Column("counts", Text),  # JSON; null until they have been counted from the loans
-    Column("window_months", Integer),  # the one that its loans' outcomes follow
-    Column("recount_after", sa.BigInteger),  # later loans may have outcomes that are out of date
-)
-
-# One row. Whoever changes the summaries updates it first, and so waits for their turn.
-turn = sa.Table(
-    "monitoring_turn",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("taken", sa.BigInteger, nullable=False),
-)
+TOTALS_LOCK = Lock(lock_table("monitoring_turn"))
+"""It is held to change the summaries and the groups. Whoever needs the log's takes that first."""

@@ -1,7 +1,7 @@
 """Logged decisions of one version, summed by day.
 
-Withdrawing a decision subtracts what this module makes of it today. So a change to any figure
-needs a migration that empties the summaries and clears `decisions.summarised`.
+A changed or erased decision is subtracted as this module would count it today. So a change to any
+figure needs a migration that empties the summaries and clears `decisions.summarised`.
 """
 
 import json
@@ -17,7 +17,7 @@ import numpy as np
 import sqlalchemy as sa
 from scipy.special import logit
 
-from riskplane.app.db.tables import LATEST_DECISION, Row, decisions
+from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.grades import GradeBand, bands_of
 from riskplane.app.monitoring.figures import (
     Sums,
@@ -38,8 +38,8 @@ LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
     *decisions.c["inputs", "log_odds"],
     *decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
-    LATEST_DECISION.label("latest"),
-    *decisions.c["challenger_version", "challenger_pd", "challenger_decision", "challenger_answer"],
+    *decisions.c["reviewed_decision", "challenger_version"],
+    *decisions.c["challenger_pd", "challenger_decision", "challenger_answer"],
 )
 
 

@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from riskplane.app.db.tables import decisions
 from riskplane.app.loans.book import cohorts_to_recount
 from riskplane.app.loans.cohorts import StoredCohort, window_of
+from riskplane.app.monitoring import backlog
 from riskplane.app.monitoring.answers import DatedLoans, Holding
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, reading_stored
-from riskplane.app.monitoring.tables import PENDING, summaries
+from riskplane.app.monitoring.tables import summaries
 
 
 def holdings(connection: sa.Connection, model: str) -> list[Holding]:
@@ -29,13 +30,18 @@ def holdings(connection: sa.Connection, model: str) -> list[Holding]:
             breakdown = json.loads(stored_breakdown)
             own.update(decisions=breakdown["unreadable"])
             challengers[version].update(map(int, breakdown["challengers"]))
-    pair = decisions.c.version, decisions.c.challenger_version
-    samples = sa.func.count().filter(decisions.c.channel == "demo")
-    pending = sa.select(*pair, sa.func.count(), samples, sa.func.count(decisions.c.defaulted))
-    pending = pending.filter_by(model=model).where(PENDING, decisions.c.channel != "dashboard")
-    for version, challenger, count, demo, outcomes in connection.execute(pending.group_by(*pair)):
-        totals[version].update(decisions=count, demo=demo, outcomes=outcomes)
-        challengers[version].update(filter(None, [challenger]))
+    traffic = sa.select(*decisions.c["version", "challenger_version", "channel", "defaulted"])
+    traffic = traffic.where(decisions.c.channel != "dashboard")
+    for sign, query in backlog.corrections(traffic, model=model):
+        rows = query.subquery().c
+        pair, samples = (rows.version, rows.challenger_version), rows.channel == "demo"
+        counts = sa.func.count(), sa.func.count().filter(samples), sa.func.count(rows.defaulted)
+        found = connection.execute(sa.select(*pair, *counts).group_by(*pair))
+        for version, challenger, count, demo, outcomes in found:
+            totals[version].update(
+                decisions=sign * count, demo=sign * demo, outcomes=sign * outcomes
+            )
+            challengers[version].update(filter(None, [challenger]))
     return [
         Holding(
             version=version,

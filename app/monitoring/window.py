@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -15,10 +14,17 @@ from pydantic import Field
 from riskplane.app.common.request_values import Days, VersionNumber
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.loans.book import recount
+from riskplane.app.monitoring import backlog
 from riskplane.app.monitoring.aggregation import catch_up, start_afresh
 from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, Kind, tally_groups
-from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
-from riskplane.app.monitoring.tables import PENDING, groups, summaries
+from riskplane.app.monitoring.summary import (
+    DamagedSummary,
+    Figures,
+    Summary,
+    reading_stored,
+    without_zeros,
+)
+from riskplane.app.monitoring.tables import groups, summaries
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
 from riskplane.app.registry.versions import Version, get_version, list_versions
 
@@ -79,8 +85,9 @@ def _read(engine: sa.Engine, version: Version, since: date, until: date, *, by_d
                 rows = connection.execute(daily.where(summaries.c.start.between(since, until)))
                 days = {row.start: Counter(row.totals) for row in rows.all()}
 
-        for batch in _pending(connection, LOGGED.filter_by(**key), since, until):
-            fresh = tally_by_day(connection, version, batch)
+        for sign, batch in _corrections(connection, LOGGED, since, until, **key):
+            tallied = tally_by_day(connection, version, batch)
+            fresh = {day: part if sign > 0 else -part for day, part in tallied.items()}
             summary = Summary.total([summary, *fresh.values()])
             for day, part in fresh.items():
                 days.setdefault(day, Counter()).update(part.totals)
@@ -120,21 +127,25 @@ def _read_groups(
             for *place, figures in connection.execute(stored).all():
                 found[Group(kind, *place)].update(json.loads(figures))
         for number in known:
-            own = WITH_TEXTS.filter_by(model=model, version=number)
-            for batch in _pending(connection, own, since, until):
+            key = {"model": model, "version": number}
+            for sign, batch in _corrections(connection, WITH_TEXTS, since, until, **key):
                 version = get_version(connection, model, number)
                 for group, figures in tally_groups(connection, version, batch).items():
                     if group.kind == kind and name in (None, group.name):
-                        found[group].update(figures)
-    return found
+                        (found[group].update if sign > 0 else found[group].subtract)(figures)
+    return {group: without_zeros(figures) for group, figures in found.items()}
 
 
-def _pending(
-    connection: sa.Connection, query: sa.Select[Any], since: date, until: date
-) -> Iterator[Sequence[Row]]:
+def _corrections(
+    connection: sa.Connection, query: backlog.Query, since: date, until: date, **key: object
+) -> Iterator[tuple[int, Sequence[Row]]]:
+    """Yield the rows of `backlog.corrections` on these days, in batches, each with its sign."""
     moments = datetime.combine(since, time.min, UTC), datetime.combine(until, time.max, UTC)
-    query = query.where(PENDING, decisions.c.created_at.between(*moments))
-    return connection.execute(query.execution_options(yield_per=_ROWS_AT_A_TIME)).partitions()
+    query = query.where(decisions.c.created_at.between(*moments))
+    for sign, rows in backlog.corrections(query, **key):
+        streamed = connection.execute(rows.execution_options(yield_per=_ROWS_AT_A_TIME))
+        for batch in streamed.partitions():
+            yield sign, batch
 
 
 def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
@@ -152,11 +163,10 @@ def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
 
 def shorten_backlog(engine: sa.Engine, model: str, version: int) -> None:
     """Without a worker, every reader would otherwise go through the same growing backlog."""
-    pending = sa.select(decisions.c.seq).filter_by(model=model, version=version)
-    beyond = pending.where(PENDING).order_by(decisions.c.seq).offset(_TOLERABLE_BACKLOG).limit(1)
+    waiting = backlog.waiting(model, version, _TOLERABLE_BACKLOG + 1).subquery()
     with engine.connect() as connection:
-        behind = connection.scalar(beyond) is not None
-    if behind:
+        count = connection.execute(sa.select(sa.func.count()).select_from(waiting)).scalar_one()
+    if count > _TOLERABLE_BACKLOG:
         catch_up(engine, only=(model, version))
 
 

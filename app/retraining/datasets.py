@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import Field
 
-from riskplane.app import audit, monitoring
+from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import Days
@@ -18,9 +18,11 @@ from riskplane.app.datasets.members import LogSource, record_members, still_logg
 from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
 from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.engine import open_database, url_of
-from riskplane.app.db.locks import Writes, in_turn
+from riskplane.app.db.locks import Writes
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
+from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.ingest import Imported
+from riskplane.app.loans.book import recount
 from riskplane.app.loans.cohorts import window_of
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.logged_table import LoggedTable
@@ -106,7 +108,7 @@ def make_datasets(
 
 
 def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str) -> LoggedDataset:
-    while monitoring.recount(engine, model=model):
+    while recount(engine, model=model):
         pass
     with engine.connect() as connection:
         live = get_version(connection, model, live_or_newest(connection, model))
@@ -152,8 +154,8 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
             writes.call(store)
         return is_whole
 
-    # An erasure takes the same turn. So either we see it here, or it finds these data sets.
-    if in_turn(engine, store_unless_erased):
+    # An erasure takes the same lock. So either we see it here, or it finds these data sets.
+    if LOG_LOCK.run(engine, store_unless_erased):
         with engine.connect() as connection:
             return _described(connection, own_id, declined_id)
     with engine.begin() as connection:

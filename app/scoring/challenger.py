@@ -9,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from riskplane.app import monitoring
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.changes import amend
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
@@ -39,11 +39,7 @@ def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
         answers |= _answers_or_errors(scorers, key, list(group))
     if answers:
         with engine.begin() as connection:
-            monitoring.withdraw(connection, decisions.c.seq.in_(answers))
-            connection.execute(
-                decisions.update().where(decisions.c.seq == sa.bindparam("target")),
-                [_columns(seq, answer) for seq, answer in answers.items()],
-            )
+            amend(connection, {seq: _columns(answer) for seq, answer in answers.items()})
     return more
 
 
@@ -91,9 +87,8 @@ def _answers(
     return answers
 
 
-def _columns(seq: int, answer: dict[str, Any]) -> dict[str, Any]:
+def _columns(answer: dict[str, Any]) -> dict[str, Any]:
     return {
-        "target": seq,
         "challenger_pd": answer.get("probability_of_default"),
         "challenger_decision": answer.get("decision"),
         "challenger_answer": to_json(answer).decode(),

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from riskplane.app import monitoring
 from riskplane.app.db.tables import decisions
+from riskplane.app.loans.book import recount
 from tests.support.loans import LABELS, candidate, loan_rows, store_version
 
 FIRST_DAY = date(2023, 1, 1)
@@ -78,7 +79,7 @@ class Lender:
         return self.call("POST", "/decisions/erase", {"decision_id": decision_id})
 
     def catch_up(self):
-        while monitoring.recount(self.engine) or monitoring.catch_up(self.engine):
+        while recount(self.engine) or monitoring.catch_up(self.engine):
             pass
 
 

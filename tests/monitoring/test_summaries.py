@@ -13,9 +13,11 @@ from sklearn.metrics import roc_auc_score
 from riskplane.app import monitoring
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
-from riskplane.app.db.tables import decisions, now
+from riskplane.app.db.tables import decision_changes, decisions, now
+from riskplane.app.decisions.changes import amend
 from riskplane.app.decisions.writing import commit
 from riskplane.app.erasure.erasing import erase_applicant, purge
+from riskplane.app.monitoring.aggregation import paced_batches, subtract
 from riskplane.app.monitoring.sketch import MAX_CELLS, Sketch
 from riskplane.app.monitoring.tables import summaries
 from riskplane.models.evaluation.metrics import compare_auc
@@ -97,9 +99,64 @@ def test_a_change_that_is_rolled_back_changes_no_summary(engine):
     book.settle(book.score(100))
     book.catch_up()
     with engine.connect() as connection:
-        monitoring.withdraw(connection, sa.true())
+        amend(connection, {seq: {"defaulted": None} for seq in book.log()["seq"]})
+        subtract(connection, sa.true())
         connection.rollback()
     assert_matches_the_log(book)
+
+
+def waiting_changes(engine):
+    with engine.connect() as connection:
+        return connection.execute(decision_changes.select()).all()
+
+
+def test_changes_count_before_the_worker_reads_them_and_go_with_an_erased_decision(engine):
+    book = Book(engine)
+    book.add_challenger()
+    ids = book.score(60, days=3)
+    book.settle(ids[:40])
+    book.catch_up()
+    book.settle(ids[20:], outcome=lambda truth: not truth)
+    book.shadow()
+    book.settle(ids[30:50])
+    erased = book.log().filter(id=ids[35])["seq"].item()
+    assert [row.decision_seq for row in waiting_changes(engine)].count(erased) == 3
+
+    erase_applicant(engine, "test", decision_id=ids[35])
+
+    assert erased not in [row.decision_seq for row in waiting_changes(engine)]
+    assert_matches_the_log(book)
+    before = book.report()
+    assert (before.versions[0].outcomes, before.challengers[0].outcomes) == (59, 59)
+    book.catch_up()
+    assert waiting_changes(engine) == []
+    assert book.report() == before
+
+
+@pytest.mark.parametrize("was_counted", [False, True])
+def test_a_change_made_while_the_worker_reads_its_decision_is_not_lost(engine, was_counted):
+    book = Book(engine)
+    ids = book.score(30)
+    if was_counted:
+        book.catch_up()
+    book.settle(ids)
+    corrections = [lambda: book.settle(ids[:10], outcome=lambda truth: not truth)]
+
+    @sa.event.listens_for(engine, "before_cursor_execute")
+    def correct_once_the_rows_are_read(_connection, _cursor, statement, *_):
+        if "FROM monitoring_summaries" in statement and corrections:
+            corrections.pop()()
+
+    book.catch_up()
+    assert len(waiting_changes(engine)) == 10
+    assert_matches_the_log(book)
+    book.catch_up()
+    assert_matches_the_log(book)
+
+
+def test_what_was_answered_cannot_be_amended(sqlite):
+    with sqlite.begin() as connection, pytest.raises(ValueError, match=r"never change.*score"):
+        amend(connection, {1: {"score": 700}})
 
 
 def test_a_decision_that_commits_after_later_ones_is_counted(postgres):
@@ -156,7 +213,7 @@ def test_paced_batches_hold_each_logged_decision_once_and_few_days_each(sqlite):
     book.score(60, days=60)
     book.score(700)
     day_of = dict(book.log().select("seq", "day").rows())
-    batches = list(monitoring.paced_batches(sqlite, [10**6, *reversed(day_of)]))
+    batches = list(paced_batches(sqlite, [10**6, *reversed(day_of)]))
     assert [seq for batch in batches for seq in batch] == sorted(day_of)
     assert max(len({day_of[seq] for seq in batch}) for batch in batches) == 8
     assert 100 < max(map(len, batches)) <= 500
