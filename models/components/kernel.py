@@ -149,8 +149,8 @@ def _add_kernel_sums(
         for group in range(groups):
             distance = splat(0.0)
             for column in range(columns):
-                offset = splat(encoded[row, column]) - load(landmarks, group * columns + column)
-                distance = multiply_add(offset, offset, distance)
+                delta = splat(encoded[row, column]) - load(landmarks, group * columns + column)
+                distance = multiply_add(delta, delta, distance)
             store(kernels, group, distance)
         for group in range(groups):
             store(kernels, group, exp2(splat(rate) * load(kernels, group)))
@@ -181,7 +181,7 @@ def _add_shapley_values(
     them. limits[k] is the steepness up to which k + 1 pairs of nodes are enough.
     """
     count, columns, outputs = len(fields), landmarks.shape[1], weights.shape[1]
-    offsets, integrals = np.empty((count, WIDTH)), np.empty((count, WIDTH))
+    deltas, integrals = np.empty((count, WIDTH)), np.empty((count, WIDTH))
     prefixes = np.empty((2 * count, WIDTH))
     sums = np.empty((outputs * count, WIDTH))
     for row in range(len(encoded)):
@@ -189,33 +189,31 @@ def _add_shapley_values(
             store(sums, slot, splat(0.0))
         for group in range(len(landmarks)):
             for j in range(count):
-                store(offsets, j, splat(0.0))
+                store(deltas, j, splat(0.0))
                 store(integrals, j, splat(0.0))
             for column in range(columns):
-                offset = splat(encoded[row, column]) - load(landmarks, group * columns + column)
+                delta = splat(encoded[row, column]) - load(landmarks, group * columns + column)
                 store(
-                    offsets,
+                    deltas,
                     players[column],
-                    multiply_add(offset, offset, load(offsets, players[column])),
+                    multiply_add(delta, delta, load(deltas, players[column])),
                 )
             steepness = splat(0.0)
             for j in range(count):
-                offset = exp2(splat(rate) * load(offsets, j)) - load(
-                    mean_factors, group * count + j
-                )
-                store(offsets, j, offset)
-                steepness = steepness + maximum(offset, splat(0.0) - offset)
+                delta = exp2(splat(rate) * load(deltas, j)) - load(mean_factors, group * count + j)
+                store(deltas, j, delta)
+                steepness = steepness + maximum(delta, splat(0.0) - delta)
 
             pairs, steepest = 1, max(unpack(steepness))
             while pairs <= len(limits) and steepest > limits[pairs - 1]:
                 pairs += 1
             for pair in range(pairs * (pairs - 1) // 2, pairs * (pairs + 1) // 2):
-                _add_two_nodes(rules, pair, mean_factors, group, offsets, prefixes, integrals)
+                _add_two_nodes(rules, pair, mean_factors, group, deltas, prefixes, integrals)
 
             for output in range(outputs):
                 weight = load(weights, group * outputs + output)
                 for j in range(count):
-                    slot, part = output * count + j, load(offsets, j) * load(integrals, j)
+                    slot, part = output * count + j, load(deltas, j) * load(integrals, j)
                     store(sums, slot, multiply_add(weight, part, load(sums, slot)))
         for output in range(outputs):
             for j in range(count):
@@ -228,7 +226,7 @@ def _add_two_nodes(
     pair: int,
     mean_factors: Floats,
     group: int,
-    offsets: Floats,
+    deltas: Floats,
     prefixes: Floats,
     integrals: Floats,
 ) -> None:
@@ -237,17 +235,17 @@ def _add_two_nodes(
     The product without field j is a prefix times a suffix: dividing by a factor would fail where
     it underflows.
     """
-    count = len(offsets)
+    count = len(deltas)
     s, t = splat(rules[pair, 0, 0]), splat(rules[pair, 0, 1])
     at_s, at_t = splat(rules[pair, 1, 0]), splat(rules[pair, 1, 1])
     for j in range(count):
         store(prefixes, 2 * j, at_s)
         store(prefixes, 2 * j + 1, at_t)
-        mean, offset = load(mean_factors, group * count + j), load(offsets, j)
-        at_s, at_t = at_s * multiply_add(s, offset, mean), at_t * multiply_add(t, offset, mean)
+        mean, delta = load(mean_factors, group * count + j), load(deltas, j)
+        at_s, at_t = at_s * multiply_add(s, delta, mean), at_t * multiply_add(t, delta, mean)
     at_s = at_t = splat(1.0)
     for j in range(count - 1, -1, -1):
         integral = multiply_add(load(prefixes, 2 * j), at_s, load(integrals, j))
         store(integrals, j, multiply_add(load(prefixes, 2 * j + 1), at_t, integral))
-        mean, offset = load(mean_factors, group * count + j), load(offsets, j)
-        at_s, at_t = at_s * multiply_add(s, offset, mean), at_t * multiply_add(t, offset, mean)
+        mean, delta = load(mean_factors, group * count + j), load(deltas, j)
+        at_s, at_t = at_s * multiply_add(s, delta, mean), at_t * multiply_add(t, delta, mean)

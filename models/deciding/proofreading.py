@@ -6,12 +6,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from sqlglot import exp
 
 from riskplane.models.deciding.strategy import BrokenStrategy, Fault, subject_at
-from riskplane.models.expressions.syntax import (
-    LONGEST,
-    ExpressionError,
-    parse,
-    refuse_typed_numbers,
-)
+from riskplane.models.expressions.parser import LONGEST, parse
+from riskplane.models.expressions.syntax import ExpressionError, refuse_typed_numbers
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import Policy
 

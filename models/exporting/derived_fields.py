@@ -1,11 +1,12 @@
 """Derived fields as formulas, step by step from the program that the service runs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from riskplane.models.errors import InputError
 from riskplane.models.exporting.decimals import Decimals, Number, nearest_whole, negative
 from riskplane.models.exporting.formulas import (
     Call,
@@ -17,20 +18,19 @@ from riskplane.models.exporting.formulas import (
     lookup,
     quotient,
 )
-from riskplane.models.expressions.derived import Formulas
+from riskplane.models.expressions.derived import Derivation
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.parsing.table import INFINITY
 
 
 def define_fields(schema: InputSchema, definitions: Definitions) -> list[Variable]:
-    """A variable for each column of the field matrix. The inputs are `schema.asked`."""
+    """Return a variable for each column of the field matrix. The inputs are `schema.asked`."""
     variables = dict(zip(schema.asked.names, definitions.inputs, strict=True))
     for field in schema.asked.fields:
-        variables[field.name] = _with_stand_ins(variables[field.name], field, definitions)
+        variables[field.name] = _with_infinity_codes(variables[field.name], field, definitions)
     if schema.derived:
-        expressions = {field.name: field.expression or "" for field in schema.derived}
-        compiled = Formulas(expressions, schema.asked.fields, schema.arithmetic)
+        compiled = Derivation(schema).formulas
         sources = [_source(field, variables[field.name], definitions) for field in compiled.sources]
         results = _results(compiled.program, sources, definitions)
         for field, result in zip(schema.derived, results, strict=True):
@@ -48,7 +48,7 @@ def _source(field: Field, cell: Variable, definitions: Definitions) -> Number:
     return Decimals(definitions).cell(cell) if field.kind == "number" else Number(cell)
 
 
-def _with_stand_ins(x: Variable, field: Field, definitions: Definitions) -> Variable:
+def _with_infinity_codes(x: Variable, field: Field, definitions: Definitions) -> Variable:
     """Turn infinity into the field's special code for it. Not every database can write it."""
     ends = ((call(">", x, 1e308), INFINITY), (call("<", x, -1e308), -INFINITY))
     if not (known := [(test, code) for test, code in ends if code in field.special_codes]):
@@ -70,6 +70,12 @@ def _results(program: Program, sources: list[Number], definitions: Definitions) 
         if op == Op.COLUMN:
             number = sources[read[0]]
         elif op != Op.CONSTANT and any(isinstance(numbers[at].value, Variable) for at in read):
+            if op not in _NULL_AWARE and op not in _NUMERIC:
+                function = program.functions.get(step, Op(op).name.lower())
+                raise InputError(
+                    f"A derived field uses the function {function!r}, which SQL and PMML exports "
+                    "cannot write. Export this version as an artifact."
+                )
             a, b, c = (numbers[at] for at in read)
             number = Number(definitions.name(_step(Op(op), a.value, b.value, c.value, definitions)))
             if program.arithmetic == "decimal":
@@ -104,8 +110,8 @@ def _in_decimals(
             is_first = call("=", value, a.value), a.remainder
             rest = case(*_if_null((a.value, value), b.remainder), is_first, otherwise=b.remainder)
         case Op.ABS:
-            turned = call("<", a.value, 0.0), negative(a.remainder)
-            rest = case(*_if_null([a.value], 0.0), turned, otherwise=a.remainder)
+            negated = call("<", a.value, 0.0), negative(a.remainder)
+            rest = case(*_if_null([a.value], 0.0), negated, otherwise=a.remainder)
         case Op.FLOOR:
             return decimals.settle(value, a, edge=value)
         case Op.ROUND:
@@ -121,59 +127,46 @@ def _if_null(values: Iterable[Formula], result: Formula) -> list[tuple[Call, For
 
 
 def _step(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definitions) -> Formula:
-    match op:
-        case Op.AND | Op.OR:
-            decisive = float(op is Op.OR)
-            either = [(call("=", _or_else(x, 1 - decisive), decisive), decisive) for x in (a, b)]
-            return case(*either, otherwise=call("+" if op is Op.OR else "*", a, b))
-        case Op.IS_NULL:
-            return case((call("is null", a), 1.0), otherwise=0.0)
-        case Op.IF:
-            return case((call("is null", a), c), (call("=", a, 1.0), b), otherwise=c)
-        case Op.IF_KNOWN:
-            return case((call("is null", a), None), (call("=", a, 1.0), b), otherwise=c)
-        case Op.COALESCE:
-            return _or_else(a, b)
+    if op in _NULL_AWARE:
+        return _NULL_AWARE[op](a, b, c)
     if a is None or b is None:
         return None
-    return case(*_if_null((a, b), None), otherwise=_of_numbers(op, a, b, c, definitions))
+    return case(*_if_null((a, b), None), otherwise=_NUMERIC[op](a, b, c, definitions))
+
+
+def _and_or(a: Formula, b: Formula, decisive: float) -> Formula:
+    either = [(call("=", _or_else(x, 1 - decisive), decisive), decisive) for x in (a, b)]
+    return case(*either, otherwise=call("+" if decisive else "*", a, b))
+
+
+def _if(condition: Formula, then: Formula, otherwise: Formula, if_null: Formula) -> Formula:
+    known = call("=", condition, 1.0), then
+    return case((call("is null", condition), if_null), known, otherwise=otherwise)
 
 
 def _or_else(x: Formula, other: Formula) -> Formula:
     return case((call("is null", x), other), otherwise=x)
 
 
-def _of_numbers(op: Op, a: Formula, b: Formula, c: Formula, definitions: Definitions) -> Formula:
-    match op:
-        case Op.ADD | Op.SUBTRACT:
-            return call("+" if op is Op.ADD else "-", a, b)
-        case Op.MULTIPLY:
-            return call("*", a, b)
-        case Op.DIVIDE:
-            return None if b == 0 else case((call("=", b, 0.0), None), otherwise=call("/", a, b))
-        case Op.LESS | Op.AT_MOST:
-            return case((call("<" if op is Op.LESS else "<=", a, b), 1.0), otherwise=0.0)
-        case Op.EQUAL:
-            return case((call("=", a, b), 1.0), otherwise=0.0)
-        case Op.LEAST:
-            return case((call("<", b, a), b), otherwise=a)
-        case Op.GREATEST:
-            return case((call(">", b, a), b), otherwise=a)
-        case Op.ABS:
-            return call("abs", a)
-        case Op.FLOOR:
-            return _floor(a)
-        case Op.LN:
-            return case((call(">", a, 0.0), call("ln", a)), otherwise=None)
-        case Op.ROUND:  # a half goes away from zero, on which databases differ
-            whole = _floor(call("abs", a))
-            up = case((call("<", call("-", call("abs", a), whole), 0.5), 0.0), otherwise=1.0)
-            return _signed(a, call("+", whole, up))
-        case Op.MONTHS:
-            start, end = (_month_and_day(day, definitions) for day in (a, b))
-            gap = definitions.name(call("-", end, start))
-            return _signed(gap, quotient(quotient(call("abs", gap), 32.0), c))
-    raise NotImplementedError(op)
+def _indicator(test: Call) -> Formula:
+    return case((test, 1.0), otherwise=0.0)
+
+
+def _divide(a: Formula, b: Formula) -> Formula:
+    return None if b == 0 else case((call("=", b, 0.0), None), otherwise=call("/", a, b))
+
+
+def _round(x: Formula) -> Formula:
+    """Round a half away from zero. Databases' own functions differ on that."""
+    whole = _floor(call("abs", x))
+    up = case((call("<", call("-", call("abs", x), whole), 0.5), 0.0), otherwise=1.0)
+    return _signed(x, call("+", whole, up))
+
+
+def _months(a: Formula, b: Formula, period: Formula, definitions: Definitions) -> Formula:
+    start, end = (_month_and_day(day, definitions) for day in (a, b))
+    span = definitions.name(call("-", end, start))
+    return _signed(span, quotient(quotient(call("abs", span), 32.0), period))
 
 
 def _floor(x: Formula) -> Formula:
@@ -186,7 +179,7 @@ def _signed(like: Formula, size: Formula) -> Formula:
 
 
 def _month_and_day(days: Formula, definitions: Definitions) -> Formula:
-    """The calendar of `machine._month_and_day`, which needs no database's date functions."""
+    """Follow the calendar of `machine._month_and_day`, with no database's date functions."""
     name = definitions.name
     shifted = call("+", days, 719_468.0)
     era = name(quotient(shifted, 146_097.0))
@@ -199,3 +192,31 @@ def _month_and_day(days: Formula, definitions: Definitions) -> Formula:
     months = call("+", call("*", 4_800.0, era), call("*", 12.0, year), month)
     first = quotient(call("+", call("*", 153.0, month), 2.0), 5.0)
     return call("+", call("*", 32.0, months), call("-", day, first))
+
+
+# Each operation of `machine._apply` as a formula of its three operands. The first table's handle
+# null themselves. The second's are given no null, and also get the `Definitions`.
+_NULL_AWARE: dict[Op, Callable[[Formula, Formula, Formula], Formula]] = {
+    Op.AND: lambda a, b, c: _and_or(a, b, decisive=0.0),
+    Op.OR: lambda a, b, c: _and_or(a, b, decisive=1.0),
+    Op.IS_NULL: lambda a, b, c: _indicator(call("is null", a)),
+    Op.IF: lambda a, b, c: _if(a, b, c, if_null=c),
+    Op.IF_KNOWN: lambda a, b, c: _if(a, b, c, if_null=None),
+    Op.COALESCE: lambda a, b, c: _or_else(a, b),
+}
+_NUMERIC: dict[Op, Callable[..., Formula]] = {
+    Op.ADD: lambda a, b, *_: call("+", a, b),
+    Op.SUBTRACT: lambda a, b, *_: call("-", a, b),
+    Op.MULTIPLY: lambda a, b, *_: call("*", a, b),
+    Op.DIVIDE: lambda a, b, *_: _divide(a, b),
+    Op.LESS: lambda a, b, *_: _indicator(call("<", a, b)),
+    Op.AT_MOST: lambda a, b, *_: _indicator(call("<=", a, b)),
+    Op.EQUAL: lambda a, b, *_: _indicator(call("=", a, b)),
+    Op.LEAST: lambda a, b, *_: case((call("<", b, a), b), otherwise=a),
+    Op.GREATEST: lambda a, b, *_: case((call(">", b, a), b), otherwise=a),
+    Op.ABS: lambda a, *_: call("abs", a),
+    Op.FLOOR: lambda a, *_: _floor(a),
+    Op.ROUND: lambda a, *_: _round(a),
+    Op.LN: lambda a, *_: case((call(">", a, 0.0), call("ln", a)), otherwise=None),
+    Op.MONTHS: _months,
+}

@@ -3,14 +3,15 @@
 import datetime
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any, Protocol
 
 from sqlglot import exp
 
+from riskplane.models.expressions.functions import FUNCTIONS, Parameter
 from riskplane.models.expressions.machine import Op
+from riskplane.models.expressions.parser import function_name, parse, position_of
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
-from riskplane.models.expressions.syntax import ExpressionError, function_name, parse, position_of
+from riskplane.models.expressions.syntax import ExpressionError
 from riskplane.models.parsing.spelling import day_number
 
 _MOST_STEPS = 20_000
@@ -18,25 +19,22 @@ _DEEPEST_TREE = 100
 _MOST_DECIMALS = 15
 _A_KIND = {"number": "a number", "text": "a text", "date": "a date", "condition": "a condition"}
 _ARITHMETIC = {exp.Add: Op.ADD, exp.Sub: Op.SUBTRACT, exp.Mul: Op.MULTIPLY, exp.Div: Op.DIVIDE}
-# Each as "less" or "at most", with whether its two sides change places.
+# Each ordering is "less" or "at most", and whether its two sides are swapped.
 _ORDERINGS = {
     exp.LT: (Op.LESS, False),
     exp.LTE: (Op.AT_MOST, False),
     exp.GT: (Op.LESS, True),
     exp.GTE: (Op.AT_MOST, True),
 }
-_OF_A_NUMBER = {"abs": Op.ABS, "floor": Op.FLOOR, "ln": Op.LN, "round": Op.ROUND}
-_OF_SEVERAL = {"coalesce": Op.COALESCE, "least": Op.LEAST, "greatest": Op.GREATEST}
-_MONTHS = {"months_between": 1, "years_between": 12}
 
 
 class Names(Protocol):
-    """What an expression can see. Either method raises ValueError with a cause."""
+    """The names that an expression can read. Either method raises ValueError with a cause."""
 
     def find(self, name: str, *, quoted: bool) -> Value: ...
 
     def spelling(self, word: str, compared_with: Value) -> str:
-        """A text that is written beside that value, as the value would have it."""
+        """Return a text literal as the value that it is compared with would spell it."""
 
 
 class Compiler:
@@ -49,25 +47,25 @@ class Compiler:
             exp.Literal: self._literal,
             exp.Cast: self._date,
             exp.Column: self._name,
-            exp.Neg: lambda node: self._from(0, "number", self._as("number", node.this)),
-            exp.Not: lambda node: self._from(1, "condition", self._as("condition", node.this)),
+            exp.Neg: lambda node: steps.negative(self._expect("number", node.this)),
+            exp.Not: lambda node: self._not(self._expect("condition", node.this)),
             exp.EQ: lambda node: self._equal(node.this, node.expression),
-            exp.NEQ: lambda node: self._from(1, "condition", self._equal(node.this, node.right)),
+            exp.NEQ: lambda node: self._not(self._equal(node.this, node.right)),
             exp.Is: self._is_null,
             exp.In: self._in,
             exp.Between: self._between,
             exp.Case: self._case,
             exp.Anonymous: self._call,
-            **dict.fromkeys((exp.And, exp.Or), self._connected),
+            **dict.fromkeys((exp.And, exp.Or), self._and_or),
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),
             **dict.fromkeys(_ORDERINGS, self._ordering),
         }
         self._text, self._depth = "", 0
 
     def compile(self, text: str, kind: Kind | None = None) -> Value:
-        """Raises ExpressionError."""
+        """Compile an expression, of this kind if one is given, or raise ExpressionError."""
         self._text, self._depth, tree = text, 0, parse(text)
-        value = self._value(tree) if kind is None else self._as(kind, tree)
+        value = self._value(tree) if kind is None else self._expect(kind, tree)
         if value.kind == "null":
             raise ExpressionError("It is always null")
         if len(self._steps) > _MOST_STEPS:
@@ -88,19 +86,16 @@ class Compiler:
         self._depth -= 1
         return value
 
-    def _as(self, kind: Kind, node: exp.Expr) -> Value:
+    def _expect(self, kind: Kind, node: exp.Expr) -> Value:
         return _checked(kind, self._value(node), node)
 
-    def _alike(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
+    def _of_one_kind(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
         values = [self._value(node) for node in nodes]
         kind = shared_kind(values)
         return kind, [_checked(kind, *pair) for pair in zip(values, nodes, strict=True)]
 
-    def _from(self, whole: float, kind: Kind, value: Value) -> Value:
-        return self._steps.apply(Op.SUBTRACT, kind, self._steps.constant(whole), value)
-
-    def _fold(self, op: Op, kind: Kind, values: Sequence[Value]) -> Value:
-        return reduce(lambda a, b: self._steps.apply(op, kind, a, b), values)
+    def _not(self, condition: Value) -> Value:
+        return self._steps.apply(Op.SUBTRACT, "condition", self._steps.constant(1), condition)
 
     def _literal(self, node: exp.Literal) -> Value:
         if node.is_string:
@@ -123,10 +118,10 @@ class Compiler:
         except ValueError as error:
             raise _fault(node, str(error)) from None
 
-    def _connected(self, node: exp.Connector) -> Value:
+    def _and_or(self, node: exp.Connector) -> Value:
         op = Op.AND if isinstance(node, exp.And) else Op.OR
-        parts = [self._as("condition", part) for part in node.flatten(unnest=False)]
-        return self._fold(op, "condition", parts)
+        parts = [self._expect("condition", part) for part in node.flatten(unnest=False)]
+        return self._steps.fold(op, "condition", parts)
 
     def _arithmetic(self, node: exp.Binary) -> Value:
         op, left, right = _ARITHMETIC[type(node)], self._value(node.left), self._value(node.right)
@@ -146,7 +141,9 @@ class Compiler:
         if subject.with_codes and subject.field and _is_among(word, subject.field.special_codes):
             subject = subject.with_codes
         if subject.kind != "text" or word is None:
-            return self._steps.apply(Op.EQUAL, "condition", subject, self._as(subject.kind, right))
+            return self._steps.apply(
+                Op.EQUAL, "condition", subject, self._expect(subject.kind, right)
+            )
         try:
             other = self._steps.text(self._names.spelling(word, subject))
         except ValueError as error:
@@ -154,12 +151,12 @@ class Compiler:
         return self._steps.apply(Op.EQUAL, "condition", subject, other)
 
     def _ordering(self, node: exp.Binary) -> Value:
-        op, turned = _ORDERINGS[type(node)]
-        _, sides = self._in_order([node.left, node.right])
-        return self._steps.apply(op, "condition", *(sides[::-1] if turned else sides))
+        op, is_swapped = _ORDERINGS[type(node)]
+        _, sides = self._comparable([node.left, node.right])
+        return self._steps.apply(op, "condition", *(sides[::-1] if is_swapped else sides))
 
-    def _in_order(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
-        kind, values = self._alike(nodes)
+    def _comparable(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
+        kind, values = self._of_one_kind(nodes)
         if kind in ("text", "condition"):
             raise _fault(
                 nodes[0], f"This is {_A_KIND[kind]}, and only numbers and dates have an order"
@@ -170,12 +167,10 @@ class Compiler:
         return kind, values
 
     def _between(self, node: exp.Between) -> Value:
-        _, (value, low, high) = self._in_order([node.this, node.args["low"], node.args["high"]])
-        ends = [
-            self._steps.apply(Op.AT_MOST, "condition", *two)
-            for two in ((low, value), (value, high))
-        ]
-        return self._fold(Op.AND, "condition", ends)
+        _, (value, low, high) = self._comparable([node.this, node.args["low"], node.args["high"]])
+        above_low = self._steps.apply(Op.AT_MOST, "condition", low, value)
+        below_high = self._steps.apply(Op.AT_MOST, "condition", value, high)
+        return self._steps.apply(Op.AND, "condition", above_low, below_high)
 
     def _is_null(self, node: exp.Is) -> Value:
         if not isinstance(node.expression, exp.Null):
@@ -185,46 +180,45 @@ class Compiler:
     def _in(self, node: exp.In) -> Value:
         if not node.expressions:
             raise _fault(node, "`in` needs a list in brackets")
-        return self._fold(
-            Op.OR, "condition", [self._equal(node.this, one) for one in node.expressions]
-        )
+        matches = [self._equal(node.this, item) for item in node.expressions]
+        return self._steps.fold(Op.OR, "condition", matches)
 
     def _case(self, node: exp.Case) -> Value:
         branches = node.args["ifs"]
         outcomes = [branch.args["true"] for branch in branches]
-        kind, (*values, result) = self._alike([*outcomes, node.args.get("default") or exp.Null()])
+        kind, (*values, result) = self._of_one_kind(
+            [*outcomes, node.args.get("default") or exp.Null()]
+        )
         for branch, value in zip(branches[::-1], values[::-1], strict=True):
             subject, test = node.this, branch.this
-            when = self._equal(subject, test) if subject else self._as("condition", test)
+            when = self._equal(subject, test) if subject else self._expect("condition", test)
             result = self._steps.apply(Op.IF, kind, when, value, result)
         return result
 
     def _call(self, node: exp.Anonymous) -> Value:
-        name, arguments, steps = function_name(node), node.expressions, self._steps
-        if name in _OF_SEVERAL and len(arguments) > 1:
-            kind, values = (self._alike if name == "coalesce" else self._in_order)(arguments)
-            return self._fold(_OF_SEVERAL[name], kind, values)
-        if name in _OF_A_NUMBER and len(arguments) == 1:
-            return steps.apply(_OF_A_NUMBER[name], "number", self._as("number", arguments[0]))
-        if name == "ceil" and len(arguments) == 1:  # ceil(x) = -floor(-x)
-            negated = self._from(0, "number", self._as("number", arguments[0]))
-            return self._from(0, "number", steps.apply(Op.FLOOR, "number", negated))
-        if name == "round" and len(arguments) == 2:
-            return self._round(*arguments)
-        if name in ("days_between", *_MONTHS) and len(arguments) == 2:
-            start, end = (self._as("date", argument) for argument in arguments)
-            if name == "days_between":
-                return steps.apply(Op.SUBTRACT, "number", end, start)
-            return steps.apply(Op.MONTHS, "number", start, end, steps.constant(_MONTHS[name]))
-        raise _fault(node, f"{name[:40]!r} cannot take {len(arguments)} argument(s)")
+        name, nodes = function_name(node), node.expressions
+        if (function := FUNCTIONS.get(name)) is None:  # The parser lets a quoted name through.
+            raise _fault(node, f"There is no function {name[:40]!r}")
+        if not function.takes(len(nodes)):
+            raise _fault(node, f"{name!r} cannot take {len(nodes)} argument(s)")
+        arguments: Sequence[Value | int]
+        if function.parameters == "any kind":
+            _, arguments = self._of_one_kind(nodes)
+        elif function.parameters == "numbers or dates":
+            _, arguments = self._comparable(nodes)
+        else:
+            arguments = list(map(self._argument, function.parameters, nodes))
+        first_step = len(self._steps)
+        result = function.compile(self._steps, *arguments)
+        self._steps.attribute(first_step, name)
+        return result
 
-    def _round(self, number: exp.Expr, decimals: exp.Expr) -> Value:
-        if not decimals.is_int or abs(places := int(decimals.to_py())) > _MOST_DECIMALS:
-            raise _fault(decimals, f"Write the decimals as a whole number up to {_MOST_DECIMALS}")
-        apply, scale = self._steps.apply, self._steps.constant(10.0 ** abs(places))
-        there, back = (Op.MULTIPLY, Op.DIVIDE) if places >= 0 else (Op.DIVIDE, Op.MULTIPLY)
-        whole = apply(Op.ROUND, "number", apply(there, "number", self._as("number", number), scale))
-        return apply(back, "number", whole, scale)
+    def _argument(self, parameter: Parameter, node: exp.Expr) -> Value | int:
+        if parameter != "decimal places":
+            return self._expect(parameter, node)
+        if not node.is_int or abs(places := int(node.to_py())) > _MOST_DECIMALS:
+            raise _fault(node, f"Write the decimals as a whole number up to {_MOST_DECIMALS}")
+        return places
 
 
 def _number(node: exp.Literal) -> float:
@@ -242,7 +236,7 @@ def _is_among(word: str | None, numbers: Sequence[float]) -> bool:
 
 
 def _written_word(node: exp.Expr) -> str | None:
-    """Beside a category, `6`, `-1` and `true` are its labels, as they are in a request."""
+    """Return a literal's text. Beside a category, `6`, `-1` and `true` are its labels."""
     if isinstance(node, exp.Boolean):
         return str(node.this).lower()
     if isinstance(node, exp.Neg) and isinstance(node.this, exp.Literal):
@@ -253,9 +247,8 @@ def _written_word(node: exp.Expr) -> str | None:
 def _checked(kind: Kind, value: Value, node: exp.Expr) -> Value:
     if kind == "null" or value.kind in (kind, "null"):
         return value
-    hint = (
-        ". A date is written as date '2026-01-31'" if (kind, value.kind) == ("date", "text") else ""
-    )
+    is_date_as_text = (kind, value.kind) == ("date", "text")
+    hint = ". A date is written as date '2026-01-31'" if is_date_as_text else ""
     raise _fault(node, f"This is {_A_KIND[value.kind]}, where {_A_KIND[kind]} is needed{hint}")
 
 

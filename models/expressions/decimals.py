@@ -1,8 +1,9 @@
 """Decimal answers from binary numbers, by carrying what each float misses of its number.
 
 The float of 0.1 is about 5.6e-18 too large. With that *remainder* beside it, a number is held to
-about 31 digits, and each result's float is the nearest one to the true result. So 0.1 + 0.2 is the
-very float that 0.3 is read as, and a comparison, a rounding or an answer needs the float alone.
+about 31 digits (double-double arithmetic), and each result's float is the nearest one to the true
+result. So 0.1 + 0.2 is the very float that 0.3 is read as, and a comparison, a rounding or an
+answer needs the float alone.
 
 The error terms are Knuth's for a sum and Dekker's for a product. They take only +, - and *, so
 `exporting/decimals.py` gets the same bits from SQL and PMML. The two files must change together.
@@ -29,6 +30,7 @@ LEAST_REMAINDER = 1e-9
 """A larger remainder is made of real digits that a long number's float has no room for."""
 
 _DECADES, _SCALES = np.array(DECADES), np.array(SCALES)
+_SCALES_TO_14_DIGITS = np.maximum(_SCALES / 10, 1)
 
 
 def remainder_of_constant(number: float) -> float:
@@ -46,13 +48,13 @@ def remainder_of_cell(x: float) -> float:
         return 0.0
     scale = _SCALES[np.searchsorted(_DECADES, abs(x), side="right")]
     digits = np.rint(x * scale)
-    return _shortfall(digits, x, scale) / scale if digits / scale == x else 0.0
+    return _residual(digits, x, scale) / scale if digits / scale == x else 0.0
 
 
 @compiled(error_model="numpy")
 def add(a: float, rest_of_a: float, b: float, rest_of_b: float) -> Number:
     total = a + b
-    if total == 0:  # Numbers that compare as equal must cancel, and leave no dust.
+    if total == 0:  # Numbers that compare as equal must cancel, and leave no remainder.
         return 0.0, 0.0
     part_of_b = total - a
     error = (a - (total - part_of_b)) + (b - part_of_b)
@@ -68,7 +70,7 @@ def multiply(a: float, rest_of_a: float, b: float, rest_of_b: float) -> Number:
 def divide(a: float, rest_of_a: float, b: float, rest_of_b: float) -> Number:
     # (a + r) / (b + s) = q + (a - q b + r - q s) / b, to the first order in r and s.
     quotient = a / b
-    left_over = _shortfall(a, quotient, b) + (rest_of_a - quotient * rest_of_b)
+    left_over = _residual(a, quotient, b) + (rest_of_a - quotient * rest_of_b)
     return _corrected(quotient, left_over / b)
 
 
@@ -94,7 +96,7 @@ def _corrected(estimate: float, correction: float) -> Number:
 
 
 @compiled(error_model="numpy")
-def _shortfall(target: float, a: float, b: float) -> float:
+def _residual(target: float, a: float, b: float) -> float:
     """Return target - a b, for a product that is close to the target."""
     return (target - a * b) - _product_error(a, b)
 
@@ -112,11 +114,8 @@ def _upper_half(x: float) -> float:
     return x * SPLITTER - (x * SPLITTER - x)
 
 
-_DECADE_STARTS, _SCALES_TO_14_DIGITS = np.array(DECADES), np.maximum(np.array(SCALES) / 10, 1)
-
-
 def rounded(values: Floats, decimals: int) -> Floats:
-    """Agree with Python's `round` to the last bit, since logged scores must replay.
+    """Round as Python's `round` does, to the last bit, since logged scores must replay.
 
     `np.round` scales first, which can turn 2.67499999 into a tie.
     """
@@ -131,5 +130,5 @@ def rounded(values: Floats, decimals: int) -> Floats:
 
 def without_noise(amounts: Floats) -> Floats:
     """Keep 14 digits. A PD comes from log-odds, so the digits after those are a float's errors."""
-    scale = _SCALES_TO_14_DIGITS[np.searchsorted(_DECADE_STARTS, amounts, side="right")]
+    scale = _SCALES_TO_14_DIGITS[np.searchsorted(_DECADES, amounts, side="right")]
     return np.rint(amounts * scale) / scale

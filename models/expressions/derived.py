@@ -14,11 +14,11 @@ from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.wording import listed, suggestion
 
-_NO_TEXT = -1.0  # the code of a category that training never saw, which equals no written text
+_NO_TEXT = -1.0  # This code of a category that training never saw equals no written text.
 
 
 class Formulas:
-    """Expressions, by the name of the field that each derives. InputError names the faulty one."""
+    """The compiled expressions of derived fields. An InputError names the faulty field."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Formulas:
         }
 
     def run(self, sources: Floats) -> Floats:
-        """(rows, `sources`) -> (rows, `values`), in which a text is its `text_code`."""
+        """Map the (rows, `sources`) matrix to (rows, `values`), where a text is its `text_code`."""
         cells = sources.copy()
         for at, codes in self._codes.items():
             known = ~np.isnan(cells[:, at])
@@ -89,19 +89,19 @@ class Formulas:
 
 
 class Derivation:
-    """Of a schema that has derived fields."""
+    """The step that adds a schema's derived fields to the columns that an applicant sends."""
 
     def __init__(self, schema: InputSchema) -> None:
         asked, self._derived = schema.asked.names, schema.derived
         expressions = {field.name: field.expression or "" for field in self._derived}
-        self._formulas = Formulas(expressions, schema.asked.fields, schema.arithmetic)
-        self._read = [asked.index(source.name) for source in self._formulas.sources]
+        self.formulas = Formulas(expressions, schema.asked.fields, schema.arithmetic)
+        self._read = [asked.index(source.name) for source in self.formulas.sources]
         made = [*asked, *expressions]
         self._order = [made.index(field.name) for field in (*schema.fields, *schema.sources)]
 
     def __call__(self, sent: Floats) -> Floats:
-        """The matrix of `schema.asked` -> the field matrix, and then a column for each source."""
-        results = self._formulas.run(sent[:, self._read])
+        """Map the matrix of `schema.asked` to the field matrix, followed by the source columns."""
+        results = self.formulas.run(sent[:, self._read])
         for cells, field in zip(results.T, self._derived, strict=True):
             if field.kind == "category":
                 positions = np.where(np.isnan(cells), np.nan, UNSEEN)

@@ -39,7 +39,7 @@ class Op(IntEnum):
     IF = auto()
     """The second if the first is true, and the third if it is false or null."""
     IF_KNOWN = auto()
-    """The same, but null if the first is."""
+    """Like IF, but null if the first operand is null."""
     COALESCE = auto()
     LEAST = auto()
     GREATEST = auto()
@@ -48,11 +48,11 @@ class Op(IntEnum):
     FLOOR = auto()
     LN = auto()
     MONTHS = auto()
-    """Whole ones from the first date to the second, in units of the third's number of months."""
+    """The whole periods between two dates. The third operand is a period's length in months."""
 
 
 def text_code(value: str | float | bool) -> float:
-    """52 bits of a hash, which all spellings of a category share. So it needs no dictionary."""
+    """Return 52 bits of a hash that all spellings of a category share, so no lookup is needed."""
     digest = hashlib.blake2b(category_key(value).encode(errors="replace"), digest_size=7).digest()
     return float(int.from_bytes(digest) >> 4)
 
@@ -66,9 +66,11 @@ class Program:
     width: int
     """How many columns it needs."""
     arithmetic: Arithmetic
+    functions: dict[int, str]
+    """The name of the function that made each step, for those that no operator made."""
 
     def run(self, columns: Floats) -> Floats:
-        """(rows, width) -> (rows, outputs)."""
+        """Map (rows, width) columns to (rows, outputs) results."""
         return self.run_with_remainders(columns)[0]
 
     def run_with_remainders(self, columns: Floats) -> tuple[Floats, Floats]:
@@ -80,7 +82,7 @@ class Program:
 
     @cached_property
     def _constants(self) -> Floats:
-        """(constants, 2): each with its remainder."""
+        """Each constant and its remainder, in shape (constants, 2)."""
         return np.array([(x, decimals.remainder_of_constant(x)) for x in self.constants.tolist()])
 
 
@@ -147,7 +149,7 @@ def _in_decimals(
 
 @compiled(error_model="numpy", inline="always")
 def _apply(op: int, a: float, b: float, c: float) -> float:
-    """A step with fewer than three operands is given its first again."""
+    """Return a step's result in binary arithmetic. Unused operands repeat the first."""
     if op == Op.AND:
         return 0.0 if a == 0 or b == 0 else a * b
     if op == Op.OR:
@@ -189,16 +191,18 @@ def _apply(op: int, a: float, b: float, c: float) -> float:
         return whole + math.copysign(1.0, a) if abs(a - whole) >= 0.5 else whole
     if op == Op.LN:
         return math.log(a) if a > 0 else math.nan
-    if max(abs(a), abs(b)) > _FARTHEST_DAY:
-        return math.nan
-    # A month is whole once its day of the month has come round again.
-    months = int((_month_and_day(b) - _month_and_day(a)) / 32)
-    return float(int(months / c))
+    if op == Op.MONTHS:
+        if max(abs(a), abs(b)) > _FARTHEST_DAY:
+            return math.nan
+        # A month is whole once its day of the month has come round again.
+        months = int((_month_and_day(b) - _month_and_day(a)) / 32)
+        return float(int(months / c))
+    raise NotImplementedError("an operation has no arithmetic")
 
 
 @compiled()
 def _month_and_day(days: float) -> int:
-    """32 (months since a fixed March) + the day of the month.
+    """Return 32 (months since a fixed March) + the day of the month.
 
     A year that starts in March has its leap day last. 400 years have 146,097 days, and every five
     months from March have 153.

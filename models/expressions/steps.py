@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from riskplane.models.parsing.table import Arithmetic
 Kind = Literal["number", "text", "date", "condition", "null"]
 
 KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date"}
-"""Of a column, as an expression sees it."""
+"""The kind that an expression sees for each kind of field."""
 
 
 @dataclass(frozen=True)
@@ -26,32 +27,33 @@ class Value:
     words: tuple[str, ...] | None = ()
     """Every text that it can be, or None if it can be an applicant's own."""
     field: Field | None = None
-    """If it is just one of the applicant's columns."""
+    """The applicant's column, if the value is just that column."""
     is_a_pd: bool = False
-    forgives: frozenset[str] = frozenset()
-    """Those of `reads` whose null cannot make it null, as in `coalesce(rent, 0)`."""
+    null_safe: frozenset[str] = frozenset()
+    """The columns in `reads` whose null cannot make it null, as in `coalesce(rent, 0)`."""
     with_codes: "Value | None" = None
-    """If its field's special codes are null here: the same column with them left in."""
+    """The same column with its special codes left in, if they are null in this value."""
 
     @property
     def needs(self) -> frozenset[str]:
-        return self.reads - self.forgives
+        return self.reads - self.null_safe
 
 
 def shared_kind(values: Sequence[Value]) -> Kind:
-    """The one that they should all have: that of the first which is not null."""
+    """Return the kind that the values should all have: that of the first which is not null."""
     kinds = [value.kind for value in values if value.kind != "null"]
     return kinds[0] if kinds else "null"
 
 
 class Steps:
-    """A step that is asked for twice is made once."""
+    """A builder of a `Program`. Equal steps are shared, so each is computed once."""
 
     def __init__(self, arithmetic: Arithmetic = "decimal") -> None:
         self._arithmetic = arithmetic
         self._steps: dict[tuple[int, int, int, int], int] = {}
         self._constants: dict[float, int] = {}
         self._width = 0
+        self._functions: dict[int, str] = {}
         self.null = self.constant(math.nan, "null")
 
     def __len__(self) -> int:
@@ -78,7 +80,17 @@ class Steps:
         if op is Op.IS_NULL or (op is Op.COALESCE and not b.needs):
             needs = frozenset()
         step = self._add(op, a.step, b.step, c.step)
-        return Value(step, kind, reads, words, forgives=reads - needs)
+        return Value(step, kind, reads, words, null_safe=reads - needs)
+
+    def fold(self, op: Op, kind: Kind, values: Sequence[Value]) -> Value:
+        return reduce(lambda a, b: self.apply(op, kind, a, b), values)
+
+    def negative(self, number: Value) -> Value:
+        return self.apply(Op.SUBTRACT, "number", self.constant(0), number)
+
+    def attribute(self, first_step: int, function: str) -> None:
+        """Record that the steps from `first_step` on were made by a call of this function."""
+        self._functions |= dict.fromkeys(range(first_step, len(self)), function)
 
     def without_codes(self, column: Value, field: Field) -> Value:
         """Return a number column in which the field's special codes are null."""
@@ -95,6 +107,7 @@ class Steps:
             np.array([output.step for output in outputs], dtype=np.int64),
             self._width,
             self._arithmetic,
+            dict(self._functions),
         )
 
     def _add(self, op: Op, a: int, b: int, c: int) -> int:

@@ -26,6 +26,7 @@ from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.simulating import Simulator
 from riskplane.models.deciding.engine import Detail
+from riskplane.models.expressions.functions import examples_by_topic
 
 router = page_router("/ui/models/{name}/strategy")
 
@@ -95,6 +96,7 @@ def _strategy_page(
         changes=changes_between(editor.current.policy, policy),
         names=names,
         comparisons=COMPARISONS,
+        language=examples_by_topic(),
         applicant=ApplicantForm(editor.version.input_schema, policy),
         tried=tried,
         simulation=simulation,
