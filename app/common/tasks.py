@@ -103,7 +103,8 @@ class Task:
         while (line := self._next_line()).endswith(b"\n"):  # or it died in mid-sentence
             message = json.loads(line)
             if "refusal" in message:
-                raise getattr(errors, message["refusal"])(message["detail"])
+                refusal = getattr(errors, message["refusal"])
+                raise refusal(message["detail"], code=message["code"], field=message["field"])
             if "fault" in message:
                 raise TaskDied(message["fault"])
             yield message
@@ -185,7 +186,8 @@ def _with_errors(work: Callable[..., Iterable[Message]], orders: Message) -> Ite
         yield from work(**orders)
     except BaseException as error:  # a Rust library's panic is no Exception
         if refusal := errors.as_refusal(error):
-            yield {"refusal": type(refusal).__name__, "detail": str(refusal)[:8_000]}
+            about = {"detail": str(refusal)[:8_000], "code": refusal.code, "field": refusal.field}
+            yield {"refusal": type(refusal).__name__, **about}
         else:
             log.exception("A task failed")
             yield {"fault": f"{type(error).__name__}: {str(error)[:500]}"}

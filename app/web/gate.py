@@ -13,7 +13,14 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from riskplane.app.common import observability
-from riskplane.app.common.errors import DATABASE_DOWN, Invalid, as_refusal, database_fault
+from riskplane.app.common.errors import (
+    DATABASE_DOWN,
+    InternalError,
+    Invalid,
+    Refusal,
+    as_refusal,
+    database_fault,
+)
 from riskplane.app.web.access import Headers, identify
 from riskplane.app.web.body_limits import limit_body
 from riskplane.app.web.problems import problem
@@ -70,19 +77,21 @@ class Gate:
         except Exception as error:
             if status:
                 raise  # too late to say so: break the connection, so that no one trusts a part
-            await problem(scope, *_explain(error, request_id))(scope, receive, answer)
+            await problem(scope, _explain(error, request_id))(scope, receive, answer)
         finally:
             _observe(scope, status, time.perf_counter() - started)
 
 
-def _explain(error: Exception, request_id: str) -> tuple[int, str]:
+def _explain(error: Exception, request_id: str) -> Refusal:
     if isinstance(error, DATABASE_DOWN):
         log.warning("The database failed", extra={"fields": {"error": database_fault(error)}})
     refusal = as_refusal(error)
     if refusal is not None:
-        return refusal.status, str(refusal)
+        return refusal
     log.exception("A request failed")
-    return 500, f"Something went wrong on our side. The log has it as request {request_id}."
+    return InternalError(
+        f"Something went wrong on our side. The log has it as request {request_id}."
+    )
 
 
 def _observe(scope: Scope, status: int, seconds: float) -> None:

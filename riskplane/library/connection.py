@@ -17,13 +17,24 @@ _LONGEST_WAIT = 8
 
 
 class ServiceError(Exception):
-    """The service refused a request, or a job did not succeed. The message is its own."""
+    """The service refused a request, or a job did not succeed.
 
-    def __init__(self, detail: str, status: int | None = None) -> None:
+    Attributes:
+        detail: The service's own message, for a person.
+        status: The HTTP status, or None for a job.
+        code: The kind of error, such as "no_live_version", or None if a proxy answered.
+        field: The option that the error is about, such as "rules.2.when", or None.
+    """
+
+    def __init__(
+        self,
+        detail: str,
+        status: int | None = None,
+        code: str | None = None,
+        field: str | None = None,
+    ) -> None:
         super().__init__(detail)
-        self.detail = detail
-        self.status = status
-        """The HTTP status, or None for a job."""
+        self.detail, self.status, self.code, self.field = detail, status, code, field
 
 
 class Connection:
@@ -55,7 +66,7 @@ class Connection:
                 method, address, params=params, headers=headers, content=content
             )
             if not answer.is_success:
-                raise ServiceError(_cause(answer), answer.status_code)
+                raise _error_in(answer)
             return answer
 
         def attempt() -> httpx.Response:
@@ -81,10 +92,12 @@ class Connection:
         )(attempt)
 
 
-def _cause(answer: httpx.Response) -> str:
+def _error_in(answer: httpx.Response) -> ServiceError:
+    status = answer.status_code
     if answer.headers.get("Content-Type", "").startswith("application/problem+json"):
-        return str(answer.json()["detail"])
-    return f"{answer.status_code} {answer.reason_phrase}"  # a proxy's own page
+        problem = answer.json()
+        return ServiceError(problem["detail"], status, problem.get("code"), problem.get("field"))
+    return ServiceError(f"{status} {answer.reason_phrase}", status)  # a proxy's own page
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

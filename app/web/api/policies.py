@@ -219,4 +219,6 @@ def simulate_policy(
 
 
 def _last_line(end: Simulation | Refusal) -> Simulation | dict[str, Any]:
-    return end if isinstance(end, Simulation) else {"status": end.status, "error": str(end)}
+    if isinstance(end, Simulation):
+        return end
+    return {"status": end.status, "error": str(end), "code": end.code, "field": end.field}

@@ -14,7 +14,7 @@ from starlette.datastructures import ImmutableMultiDict
 from riskplane.app.common.errors import Invalid, Refusal, as_refusal
 from riskplane.app.common.request_values import Note, VersionNumber
 from riskplane.app.registry.versions import ModelState, VersionSummary, get_model, list_versions
-from riskplane.app.web.dashboard.labels import LABELS, Labels, faults
+from riskplane.app.web.dashboard.labels import LABELS, Labels, validation_message
 from riskplane.models.wording import listed
 
 _MOST_FIELDS = 50_000  # the training form has a few for every column
@@ -87,7 +87,7 @@ class Form:
         try:
             yield
         except ValidationError as error:
-            self.refusal = Invalid(faults(error, self.labels))
+            self.refusal = Invalid(validation_message(error, self.labels))
         except Exception as error:
             self.refusal = as_refusal(error)
             if self.refusal is None:

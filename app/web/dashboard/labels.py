@@ -1,21 +1,19 @@
 """Refusals and warnings, in the labels and units of the forms.
 
-A message is written once, and names an option as the API does: in back-ticks, which a name with
-an underscore can do without. A page puts the control's label in its place. The user's own text is
-in quotes, and stays as it is.
+A message is written once, and marks the options that it names as `models.errors` describes. A page
+fills each mark with its control's label, and changes nothing else.
 """
 
 import re
 from collections.abc import Mapping
+from typing import Self
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from riskplane.app.common.errors import validation_cause
 from riskplane.models.expressions.syntax import what_to_type
-
-PERCENT = " (%)"
-"""Ends the label of a control that takes percent, where the API takes a fraction."""
 
 Labels = Mapping[str, str]
 
@@ -77,18 +75,18 @@ LABELS: Labels = {
     "correct": "This file is a correction",
     "performance_window_months": "Performance window, in months",
     "reference_column": "Reference column",
+    "exposure_column": "Exposure column",
+    "loss_given_default": "Loss given default",
+    "loss_given_default_column": "Loss given default column",
     "reason": "Reason, for the audit trail",
 }
 
-_PIECE = re.compile(
-    r"""(?<!\w)(['"]).{0,300}?\1(?!\w)"""  # the user's text; bounded, as a quote may stay open
-    r"|`(?P<ticked>[^`]+)`"
-    r"|\b(?P<bare>[a-z]+(?:_[a-z]+)+)\b",
-    re.DOTALL,
-)
+# Quoted text is the user's, so a back-tick in it marks nothing. Its length is bounded, since a
+# quote may never be closed.
+_QUOTED_OR_MARKED = re.compile(r"""(?<!\w)(['"]).{0,300}?\1(?!\w)|`(?P<name>[^`]+)`""", re.DOTALL)
 
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
-_FAULTS = {
+_REQUIREMENTS = {
     "missing": "must be filled in",
     "float_type": "must be filled in",
     "string_too_short": "must be filled in",
@@ -101,46 +99,64 @@ _FAULTS = {
 _MOST_FAULTS = 10
 
 
+class PercentLabel(str):
+    """The label of a control that takes a percentage, where the API takes a fraction."""
+
+    def __new__(cls, title: str) -> Self:
+        return super().__new__(cls, f"{title} (%)")
+
+
 def labelled(message: object, labels: Labels = LABELS) -> Markup:
-    """Whatever else is in back-ticks, such as a command, is set as code."""
+    """Return a message as HTML. A marked name that has no label, such as a command, is code."""
     text, pieces, end = str(message), [], 0
-    for found in _PIECE.finditer(text):
-        if label := labels.get(found["ticked"] or found["bare"]):
-            piece = escape(f"“{label}”")
-        elif found["ticked"]:
-            piece = Markup("<code>{}</code>").format(found["ticked"])
-        else:
-            continue
-        pieces += [text[end : found.start()], piece]
-        end = found.end()
+    for found in _QUOTED_OR_MARKED.finditer(text):
+        if name := found["name"]:
+            shown = f"“{labels[name]}”" if name in labels else Markup("<code>%s</code>") % name
+            pieces += [text[end : found.start()], shown]
+            end = found.end()
     return Markup().join([*pieces, text[end:]])
 
 
-def faults(error: ValidationError, labels: Labels) -> str:
-    """Pydantic's errors as a message for `labelled`, with limits in each control's unit."""
-    sentences = dict.fromkeys(cause_of(details, labels) for details in error.errors())
+def validation_message(error: ValidationError, labels: Labels) -> str:
+    """Return pydantic's errors as one message, with limits in each control's unit."""
+    sentences = dict.fromkeys(located_cause(details, labels) for details in error.errors())
     return " ".join(list(sentences)[:_MOST_FAULTS])
 
 
-def cause_of(error: ErrorDetails, labels: Labels, place: str = "") -> str:
-    """A sentence that begins with `place`, or else with where the error is."""
-    place = place or " in ".join(
-        f"row {part + 1}"
-        if isinstance(part, int)
-        else f"`{part}`"
-        if part in labels
-        else repr(part)
-        for part in reversed(error["loc"])
-    )
+def located_cause(error: ErrorDetails, labels: Labels) -> str:
+    """Return a sentence that begins with where the error is."""
+    place = " in ".join(_place_name(part, labels) for part in reversed(error["loc"]))
+    if requirement := _requirement(error, labels):
+        return f"{place} {requirement}."
+    return f"{place}: {_cause(error)}." if place else f"{_cause(error)}."
+
+
+def cell_cause(error: ErrorDetails, labels: Labels) -> str:
+    """Return a sentence to show beside the control that has the error."""
+    if requirement := _requirement(error, labels):
+        return f"It {requirement}."
+    cause = _cause(error)
+    return f"{cause[0].upper()}{cause[1:]}."
+
+
+def _place_name(part: str | int, labels: Labels) -> str:
+    if isinstance(part, int):
+        return f"row {part + 1}"
+    return f"`{part}`" if part in labels else repr(part)
+
+
+def _requirement(error: ErrorDetails, labels: Labels) -> str | None:
+    """Return the constraint that was broken, such as "must be above 0"."""
     for bound, limit in error.get("ctx", {}).items():
         if bound in _BOUNDS:
-            in_percent = labels.get(str(error["loc"][-1]), "").endswith(PERCENT)
-            return f"{place} must be {_BOUNDS[bound]} {limit * (100 if in_percent else 1):,.12g}."
-    if error["type"] == "float_parsing":
-        return f"{place}: {what_to_type(error['input'])}."
+            in_percent = isinstance(labels.get(str(error["loc"][-1])), PercentLabel)
+            return f"must be {_BOUNDS[bound]} {limit * (100 if in_percent else 1):,.12g}"
     if error["type"] == "too_long":
-        return f"{place} may have at most {error['ctx']['max_length']:,} entries."
-    if error["type"] in _FAULTS:
-        return f"{place} {_FAULTS[error['type']]}."
-    cause = error["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{place}: {cause}." if place else f"{cause}."
+        return f"may have at most {error['ctx']['max_length']:,} entries"
+    return _REQUIREMENTS.get(error["type"])
+
+
+def _cause(error: ErrorDetails) -> str:
+    if error["type"] == "float_parsing":
+        return what_to_type(error["input"])
+    return validation_cause(error).rstrip(".")

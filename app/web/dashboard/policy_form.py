@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.app.web.dashboard.labels import PERCENT
+from riskplane.app.web.dashboard.labels import PercentLabel
 from riskplane.models.policy import Months, Number, Policy, Probability
 
 _SPARE_GRADES = 3
@@ -29,7 +29,7 @@ class Control:
 
     @property
     def label(self) -> str:
-        return self.title + PERCENT * self.in_percent
+        return PercentLabel(self.title) if self.in_percent else self.title
 
     def text(self, policy: Policy) -> str:
         value = getattr(getattr(policy, self.group) if self.group else policy, self.name)
@@ -57,7 +57,7 @@ LABELS = {
     **{name: field.title or name for name, field in Policy.model_fields.items()},
     **{control.name: control.label for control in CONTROLS},
     "name": "Grade",
-    "max_pd": "PD up to" + PERCENT,
+    "max_pd": PercentLabel("PD up to"),
 }
 
 

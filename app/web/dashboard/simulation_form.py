@@ -18,11 +18,7 @@ from riskplane.app.web.dashboard.labels import LABELS as USUAL_LABELS
 from riskplane.app.web.dashboard.rendering import templates
 from riskplane.app.web.simulating import Simulator, result_of, streamed
 
-LABELS = {
-    "dataset_id": "Applicants",
-    "exposure_column": "Exposure column",
-    "loss_given_default": "Loss given default",
-}
+LABELS = {"dataset_id": "Applicants"}
 
 _USUAL_DAYS = 30
 _OF_A_DATASET = (

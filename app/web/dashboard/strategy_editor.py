@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.registry.policies import draft_policy, get_policy
@@ -16,7 +15,7 @@ from riskplane.app.registry.versions import get_model, get_version, live_or_newe
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.conditions import Name, condition
 from riskplane.app.web.dashboard.forms import Form
-from riskplane.app.web.dashboard.labels import PERCENT, cause_of
+from riskplane.app.web.dashboard.labels import PercentLabel, cell_cause, located_cause
 from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm, declared_in
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
@@ -27,8 +26,8 @@ from riskplane.models.policy import Policy
 
 LABELS = {
     **{part: part.capitalize() for part in COLUMNS},
-    "approve_max_pd": "Approve up to a PD of" + PERCENT,
-    "decline_above_pd": "Decline above a PD of" + PERCENT,
+    "approve_max_pd": PercentLabel("Approve up to a PD of"),
+    "decline_above_pd": PercentLabel("Decline above a PD of"),
     "categories": "Categories",
     "valid_range": "Lowest and highest",
     "unit": "Unit",
@@ -122,7 +121,7 @@ class StrategyEditor:
             ]
         except ValidationError as error:
             found = [
-                (list(one["loc"]), CellFault(_beside_its_cell(one)), cause_of(one, LABELS))
+                (list(one["loc"]), CellFault(cell_cause(one, LABELS)), located_cause(one, LABELS))
                 for one in error.errors()
             ]
         else:
@@ -180,8 +179,3 @@ def _input_name(row: list[str]) -> Name:
         one = DeclaredInput.model_validate(declared_in(row))
         return Name(name, kind, "Input", one.categories, one.special_codes)
     return Name(name, kind, "Input")
-
-
-def _beside_its_cell(error: ErrorDetails) -> str:
-    cause = cause_of(error, LABELS, "It").removeprefix("It: ")
-    return cause[0].upper() + cause[1:]

@@ -147,6 +147,12 @@ class TrainingForm:
             return form.text("other")
         return json.dumps(other, ensure_ascii=False) if other else ""
 
+    def names_good_values(self, form: Form) -> bool:
+        try:
+            return "good_label" in self.other_options(form)
+        except Invalid:
+            return False
+
     def _options(self, form: Form, *, with_labels: bool) -> dict[str, Any]:
         options = self.controls(form)
         if left_out := form.chosen("left_out", list(self.value_rows)):

@@ -1,5 +1,7 @@
 """The files that a model takes: applicants to score, and outcomes."""
 
+import json
+
 from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 
@@ -12,12 +14,15 @@ from riskplane.app.web.api.scoring import score_file
 from riskplane.app.web.dashboard.addresses import Done, done, ui
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Form, VersionChoice
+from riskplane.app.web.dashboard.labels import labelled
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Reader, Scoring, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import Uploaded
 
 router = page_router("/ui/models/{name}")
+
+_SCORING_LABELS = {"log": "This is a trial: log nothing, and leave monitoring as it is"}
 
 
 @router.get("/score-file")
@@ -31,10 +36,18 @@ def ask_for_a_portfolio(_: Reader, runtime: Services, request: Request, name: st
 def score_a_portfolio(
     caller: Scoring, _: Reader, runtime: Services, request: Request, file: Uploaded
 ) -> Response:
-    """Answer a repeat from the decision log, since the scored file itself is not kept."""
-    if request.state.submission:
+    """Answer the page's script as the API would, but in the form's labels."""
+    if request.state.submission:  # No scored file is kept, so a repeat is answered from the log.
         MutableHeaders(scope=request.scope)["idempotency-key"] = request.state.submission
-    return score_file(caller, runtime, Request(request.scope), file)
+    form = Form()
+    with form.attempt(_SCORING_LABELS):
+        response = score_file(caller, runtime, Request(request.scope), file)
+        warnings = json.loads(response.headers["X-Warnings"])
+        response.headers["X-Warnings"] = json.dumps([labelled(one).striptags() for one in warnings])
+        return response
+    assert form.refusal
+    form.refusal.args = (labelled(form.refusal, form.labels).striptags(),)
+    raise form.refusal
 
 
 @router.get("/outcomes")

@@ -117,6 +117,4 @@ def error_page(request: Request, status: int, detail: str) -> Response:
             )
         return sign_in_form(request, way_back(request), form, status)
     heading = _HEADINGS.get(status, HTTPStatus(status).phrase)
-    if detail == HTTPStatus.NOT_FOUND.phrase:
-        detail = "There is no page at this address."
     return page(request, "error.html", status=status, code=status, heading=heading, detail=detail)

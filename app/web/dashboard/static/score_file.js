@@ -19,15 +19,6 @@ function notice(tone, text) {
   return paragraph;
 }
 
-/** The API's sentence, with the form's label for each option that it names. */
-function labelled(form, sentence) {
-  const pieces = /(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`|\b([a-z]+(?:_[a-z]+)+)\b/gs;
-  return sentence.replace(pieces, (piece, quote, ticked, bare) => {
-    const label = form.elements[ticked ?? bare]?.labels?.[0]?.textContent ?? ticked;
-    return label ? `“${label}”` : piece;
-  });
-}
-
 const counted = (number) => number.toLocaleString("en");
 const rows = (number) => `${counted(number)} ${number === 1 ? "row" : "rows"}`;
 
@@ -66,7 +57,7 @@ function summary(total, failed, trial) {
 async function causeOf(response) {
   if (response.status === 401) return "Your session had ended, so nothing was scored. Reload to sign in.";
   if (response.headers.get("Content-Type") === "application/problem+json") {
-    return labelled(scoreForm, (await response.json()).detail);
+    return (await response.json()).detail;
   }
   return `A proxy answered in the service's place, with status ${response.status}.`;
 }
@@ -87,7 +78,7 @@ async function scorePortfolio() {
   const done = summary(total, failed, body.get("log") === "false");
   done.append(failed ? "The causes are in the error column of " : "The answers are in ", link, ".");
   const warnings = JSON.parse(response.headers.get("X-Warnings"));
-  return [done, ...warnings.map((warning) => notice("warn", labelled(scoreForm, warning)))];
+  return [done, ...warnings.map((warning) => notice("warn", warning))];
 }
 
 function brokenOff() {
