@@ -59,7 +59,7 @@ class Algorithm:
             for rule in self.parameters.rules:
                 rule(search)
         except InputError as error:
-            raise InputError(f"`params` of '{key}': {error}") from None
+            raise InputError(f"`params` of '{key}': {error}", field="params") from None
 
 
 def grid(**choices: list[Any]) -> tuple[Setting, ...]:

@@ -73,12 +73,13 @@ class Parameters:
                     f"It takes {listed(self.types) or 'none'}."
                 )
             if name in setting:
-                raise InputError(f"`params` of '{algorithm}' gives '{name}' twice.")
+                raise InputError(f"`params` of '{algorithm}' gives '{name}' twice.", field="params")
             try:
                 setting[name] = TypeAdapter(self.types[name]).validate_python(value)
             except ValidationError as error:
                 raise InputError(
-                    f"`params` of '{algorithm}', '{spelled}': {error.errors()[0]['msg']}."
+                    f"`params` of '{algorithm}', '{spelled}': {error.errors()[0]['msg']}.",
+                    field="params",
                 ) from None
         return setting
 

@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_core import InitErrorDetails
 
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.errors import InputError
 from riskplane.models.fields import schema
 from riskplane.models.fields.declared import PolicyInput, declared
 
@@ -259,15 +260,18 @@ class Policy(_Settings):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.approve_cutoff > self.decline_cutoff:
-            raise ValueError(
+            raise InputError(
                 f"`approve_max_pd` is above the decline cut-off: "
-                f"{self.approve_cutoff * 100:g}% against {self.decline_cutoff * 100:g}%"
+                f"{self.approve_cutoff * 100:g}% against {self.decline_cutoff * 100:g}%",
+                field="approve_max_pd",
             )
         limits = self._grade_limits
         if limits[-1] != 1 or any(better >= worse for better, worse in pairwise(limits)):
-            raise ValueError("`grades` must have rising `max_pd` values, the last of them 100%")
+            raise InputError(
+                "`grades` must have rising `max_pd` values, the last of them 100%", field="grades"
+            )
         if len({grade.name for grade in self.grades}) < len(self.grades):
-            raise ValueError("`grades` must have different names")
+            raise InputError("`grades` must have different names", field="grades")
         return self
 
     @model_validator(mode="after")

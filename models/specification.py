@@ -79,19 +79,22 @@ class TrainingSpec(TableOptions):
     @model_validator(mode="after")
     def _outcome_is_labelled(self) -> Self:
         if not self.is_labelled:
-            raise ValueError(
-                "give bad_label, the target value that means default, or grades for a rating model"
+            raise InputError(
+                "give `bad_label`, the target value that means default, "
+                "or `grades` for a rating model",
+                field="bad_label",
             )
         return self
 
     @model_validator(mode="after")
     def _rejects_can_be_inferred(self) -> Self:
         if self.rejects and self.grades is not None:
-            raise ValueError("rejects does not apply to a rating model (grades)")
+            raise InputError("`rejects` does not apply to a rating model (grades)", field="rejects")
         if self.rejects and self.population_default_rate is not None:
-            raise ValueError(
-                "rejects cannot go with population_default_rate. Undo the oversampling with "
-                "weight_column"
+            raise InputError(
+                "`rejects` cannot go with `population_default_rate`. Undo the oversampling with "
+                "`weight_column`",
+                field="rejects",
             )
         return self
 
@@ -133,14 +136,18 @@ def check_reject_columns(scored: Collection[str], columns: Collection[str]) -> N
         if alike := [name for name in columns if name.casefold() in map(str.casefold, absent)]:
             advice = f"It has {listed(alike)}: give both tables the same names."
         raise InputError(
-            f"The table of `rejects` has no column {listed(absent)}, which the job scores. {advice}"
+            f"The table of `rejects` has no column {listed(absent)}, which the job scores. "
+            + advice,
+            field="rejects",
         )
 
 
 def _check_algorithms(spec: TrainingSpec) -> None:
     chosen = spec.algorithms_to_fit()
     if spec.bins and "scorecard" not in chosen:
-        raise InputError("`bins` are for the scorecard, which is not among the job's algorithms.")
+        raise InputError(
+            "`bins` are for the scorecard, which is not among the job's algorithms.", field="bins"
+        )
     for key in (*chosen, *spec.params):
         if key not in CATALOG:
             raise InputError(
@@ -148,7 +155,9 @@ def _check_algorithms(spec: TrainingSpec) -> None:
                 f"The algorithms are {listed(CATALOG)}."
             )
         if key not in chosen:
-            raise InputError(f"`params` names '{key}', which is not among the job's algorithms.")
+            raise InputError(
+                f"`params` names '{key}', which is not among the job's algorithms.", field="params"
+            )
         if spec.grades is not None and not CATALOG[key].rates:
             able = [name for name, algorithm in CATALOG.items() if algorithm.rates]
             raise InputError(

@@ -7,6 +7,7 @@ import jiter
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from riskplane.app.common.errors import Invalid, TooLarge
+from riskplane.models.errors import InputError
 
 
 def _without_nul(text: str) -> str:
@@ -45,7 +46,7 @@ Reference = Annotated[
 
 def require_in_order(since: date | None, until: date | None) -> None:
     if since and until and since > until:
-        raise ValueError(f"`since` ({since}) is after `until` ({until})")
+        raise InputError(f"`since` ({since}) is after `until` ({until})", field="since")
 
 
 class Days(BaseModel, extra="forbid"):

@@ -42,7 +42,10 @@ def members_of(connection: sa.Connection, dataset_id: str) -> tuple[str, Integer
     """Return the model, and the `seq` of each row's decision."""
     row = connection.execute(logged_datasets.select().filter_by(dataset_id=dataset_id)).first()
     if row is None:
-        raise NotFound(f"There is no data set of the log with the dataset_id {dataset_id!r}.")
+        raise NotFound(
+            f"There is no data set of the log with the `dataset_id` {dataset_id!r}.",
+            field="dataset_id",
+        )
     return row.model, _unpacked(row.members)
 
 

@@ -100,11 +100,12 @@ class CaseReasons:
         """Look up a reviewer's codes."""
         known = self._by_code
         if not codes:
-            raise Invalid("A decline needs at least one of the `codes`.")
+            raise Invalid("A decline needs at least one of the `codes`.", field="codes")
         if unknown := [code for code in codes if code not in known]:
             raise Invalid(
                 f"`codes`: no reason for a notice has the code {listed(unknown)}. "
-                f"Use {listed(self.on_offer)}."
+                f"Use {listed(self.on_offer)}.",
+                field="codes",
             )
         chosen = _each_once([known[code] for code in codes])
         return [StatedReason(code=one.code, text=one.text) for one in chosen]
@@ -183,7 +184,9 @@ class CaseReasons:
 
     def _value_of(self, reason: Reason) -> tuple[Field, float]:
         if len(self._matrix_row) != 8 * len(self._fields):
-            raise Conflict("The log's entry is damaged, so its reasons cannot be worded.")
+            raise Conflict(
+                "The log's entry is damaged, so its reasons cannot be worded.", code="damaged"
+            )
         name, cells = reason["field"] or "", np.frombuffer(self._matrix_row, "<f8")
         return self._fields[name], float(cells[list(self._fields).index(name)])
 

@@ -176,7 +176,10 @@ def earlier_entries(
     with engine.connect() as connection:
         rows = connection.execute(query.limit(limit)).all()
     if any(row.request_hash != origin.request_hash for row in rows):
-        raise Conflict("This Idempotency-Key was already used with a different body.")
+        raise Conflict(
+            "This Idempotency-Key was already used with a different body.",
+            code="idempotency_key_reused",
+        )
     return {row.position: row for row in rows}
 
 

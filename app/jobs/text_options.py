@@ -60,7 +60,7 @@ def json_option(name: str, text: str) -> Any:
     try:
         return jiter.from_json(text.encode(), catch_duplicate_keys=True)
     except ValueError as error:
-        raise Invalid(f"`{name}` must be a JSON object ({error}).") from None
+        raise Invalid(f"`{name}` must be a JSON object ({error}).", field=name) from None
 
 
 def _items(name: str, text: str) -> list[Any]:

@@ -94,7 +94,9 @@ def approve_version(
         **proposal.provenance,
     )
     if get_model(connection, proposal.model).live_version != proposal.version:
-        raise Conflict("Nothing was changed: a rollback would now go to another version.")
+        raise Conflict(
+            "Nothing was changed: a rollback would now go to another version.", code="stale"
+        )
     close(connection, proposal, "approved", actor, reason)
     return change
 
@@ -117,7 +119,8 @@ def _refuse_if_overtaken(connection: sa.Connection, proposal: Proposal) -> None:
     if changed := overtaken(connection, proposal):
         raise Conflict(
             f"Nothing was changed: {listed(changed)} changed after this was proposed. "
-            "Reject it, and propose it again if it is still wanted."
+            "Reject it, and propose it again if it is still wanted.",
+            code="stale",
         )
 
 

@@ -116,7 +116,7 @@ def as_expected(
     by = "".join(
         f" The latest change was by {e.actor!r}, at {e.at:%Y-%m-%d %H:%M} UTC." for e in latest
     )
-    raise Conflict(f"Nothing was changed: {difference}.{by}")
+    raise Conflict(f"Nothing was changed: {difference}.{by}", code="stale")
 
 
 def _named(version: int | None) -> str:

@@ -85,7 +85,10 @@ def propose(
 ) -> Proposal:
     """Store a change that has been checked. `content` is what its kind needs to carry it out."""
     if not (reason and reason.strip()):
-        raise Invalid("`reason`: under change control it must be given, and must not be blank.")
+        raise Invalid(
+            "`reason`: under change control it must be given, and must not be blank.",
+            field="reason",
+        )
     based_on = lock_model(connection, name).policy_version
     waiting = sa.select(sa.func.count()).select_from(proposals).filter_by(status="waiting")
     if connection.scalar(waiting.filter_by(model=name, kind=kind)) == _MOST_WAITING:

@@ -76,7 +76,9 @@ def lock_model(connection: sa.Connection, name: str) -> ModelState:
 def live_version(model: ModelState) -> int:
     if model.live_version is None:
         raise Conflict(
-            f"Model {model.name!r} has no live version. Promote one, or choose a `version`."
+            f"Model {model.name!r} has no live version. Promote one, or choose a `version`.",
+            code="no_live_version",
+            field="version",
         )
     return model.live_version
 
@@ -101,7 +103,9 @@ def get_version(connection: sa.Connection, name: str, number: int) -> Version:
     try:
         return Version(**_read(connection, name, number, *columns)._asdict())
     except (JSONDecodeError, ValidationError) as error:
-        raise Conflict(f"The stored report of version {number} of {name!r} is damaged.") from error
+        raise Conflict(
+            f"The stored report of version {number} of {name!r} is damaged.", code="damaged"
+        ) from error
 
 
 def get_spec(connection: sa.Connection, version: Version) -> dict[str, Any]:
@@ -160,7 +164,9 @@ def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel
     try:
         return artifact.load(row.artifact, row.artifact_sha256)
     except artifact.CorruptArtifact as error:
-        raise Conflict(f"Version {number} of {name!r} cannot be used. {error}") from error
+        raise Conflict(
+            f"Version {number} of {name!r} cannot be used. {error}", code="damaged"
+        ) from error
 
 
 def load_artifact(connection: sa.Connection, name: str, number: int) -> bytes:

@@ -92,7 +92,8 @@ def check_review_codes(policy: Policy) -> None:
         if other.code in policy.review_reasons and other.text != policy.review_reasons[other.code]:
             raise Invalid(
                 f"`review_reasons` and a {'rule' if isinstance(other, Rule) else 'field'} both "
-                f"have the code {other.code!r}. Give one of them another."
+                f"have the code {other.code!r}. Give one of them another.",
+                field="review_reasons",
             )
 
 

@@ -34,7 +34,8 @@ def require_live(
     if not logged and not is_live:
         raise Forbidden(
             f"Version {scorer.version} of {scorer.name!r} is not live, and under change control "
-            "only the live version decides. Leave out `version`, or turn `log` off for a trial."
+            "only the live version decides. Leave out `version`, or turn `log` off for a trial.",
+            field="version",
         )
     is_replaced = not is_live or model.policy_version != scorer.policy_version
     if logged and is_replaced and logged < rows():

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from riskplane.app.common.request_values import Label, VersionNumber
+from riskplane.models.errors import InputError
 
 TRIAL = "Without logging it is a trial: the same answers with no id, and nothing stored."
 
@@ -38,12 +39,15 @@ class PortfolioOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.log and not self.reasons:
-            raise ValueError("Only a trial may leave out the reasons: turn `log` off too")
+            raise InputError(
+                "Only a trial may leave out the reasons: turn `log` off too", field="reasons"
+            )
         shares = (self.loss_given_default is not None) + bool(self.loss_given_default_column)
         if shares != bool(self.exposure_column):
-            raise ValueError(
+            raise InputError(
                 "Expected loss needs `exposure_column`, and one of `loss_given_default` and "
-                "`loss_given_default_column`"
+                "`loss_given_default_column`",
+                field="exposure_column",
             )
         return self
 

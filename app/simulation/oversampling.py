@@ -73,7 +73,8 @@ def find_population_rate(
             )
         raise InputError(
             f"{origin}. If its defaults were oversampled too, give `population_default_rate`. "
-            "If the book really did so, set `natural_sample`."
+            "If the book really did so, set `natural_sample`.",
+            field="population_default_rate",
         )
     return PopulationRate()
 

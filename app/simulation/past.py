@@ -69,7 +69,9 @@ def application_days(
     if stated:
         column = find_columns(dataset, [stated])[stated]
         if column not in dates:
-            raise Invalid(f"`date_column` {listed([column])} does not hold dates.")
+            raise Invalid(
+                f"`date_column` {listed([column])} does not hold dates.", field="date_column"
+            )
     elif dataset.is_of_the_log:
         column = dataset.columns[-1].name
     else:

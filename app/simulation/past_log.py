@@ -89,7 +89,10 @@ class PastLog:
         with self._engine.connect() as connection:
             rate = float(connection.scalar(query.where(*self._wanted)) or 0)
         if not 0 < rate < 1:
-            raise Invalid("`population_default_rate` needs both defaults and good loans.")
+            raise Invalid(
+                "`population_default_rate` needs both defaults and good loans.",
+                field="population_default_rate",
+            )
         return rate
 
     def _batch(self, rows: Sequence[Row]) -> Batch:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from riskplane.app.common.request_values import Label, VersionNumber, require_in_order
+from riskplane.models.errors import InputError
 from riskplane.models.evaluation.swap_sets import SwapSets
 from riskplane.models.sampling.table_options import Labels
 
@@ -40,18 +41,25 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
     @model_validator(mode="after")
     def _name_one_source(self) -> Self:
         if bool(self.dataset_id) == bool(self.since or self.until):
-            raise ValueError("Give either `dataset_id`, or `since` and `until` for the log")
+            raise InputError(
+                "Give either `dataset_id`, or `since` and `until` for the log", field="dataset_id"
+            )
         require_in_order(self.since, self.until)
         labelled, others = self.bad_label is not None, (self.good_label, self.indeterminate_label)
         if bool(self.target) != labelled or (others != (None, None) and not labelled):
-            raise ValueError("Outcomes need both `target` and `bad_label`")
+            raise InputError("Outcomes need both `target` and `bad_label`", field="target")
         if self.target and not self.dataset_id:
-            raise ValueError("`target` is for a data set. The log has its own outcomes")
+            raise InputError(
+                "`target` is for a data set. The log has its own outcomes", field="target"
+            )
         if (self.weight_column or self.weights_are) and not self.dataset_id:
-            raise ValueError("`weight_column` is for a data set. The log has no weights")
+            raise InputError(
+                "`weight_column` is for a data set. The log has no weights", field="weight_column"
+            )
         if self.natural_sample and (self.weight_column or self.population_default_rate):
-            raise ValueError(
-                "`natural_sample` cannot go with `weight_column` or `population_default_rate`"
+            raise InputError(
+                "`natural_sample` cannot go with `weight_column` or `population_default_rate`",
+                field="natural_sample",
             )
         return self
 
@@ -72,9 +80,14 @@ class SimulationOptions(WhichRows):
     @model_validator(mode="after")
     def _options_go_together(self) -> Self:
         if (self.exposure_column is None) != (self.loss_given_default is None):
-            raise ValueError("Expected loss needs both `exposure_column` and `loss_given_default`")
+            raise InputError(
+                "Expected loss needs both `exposure_column` and `loss_given_default`",
+                field="exposure_column",
+            )
         if self.date_column and not self.dataset_id:
-            raise ValueError("`date_column` is for a data set. The log has its own days")
+            raise InputError(
+                "`date_column` is for a data set. The log has its own days", field="date_column"
+            )
         return self
 
 

@@ -60,9 +60,12 @@ def _analyse(engine: sa.Engine, dataset_id: str, options: AnalysisOptions) -> An
     dates = [name for name, kind in table.kinds.items() if kind == "date"]
     date_column = options.date_column or (dates[0] if len(dates) == 1 else None)
     if date_column is not None and date_column not in table.kinds:
-        raise Invalid(f"`date_column` names {listed([date_column])}, which is not a column.")
+        raise Invalid(
+            f"`date_column` names {listed([date_column])}, which is not a column.",
+            field="date_column",
+        )
     if date_column == options.target:
-        raise Invalid("`date_column` cannot be the target.")
+        raise Invalid("`date_column` cannot be the target.", field="date_column")
     return analyse(table, options.of_the_table(), date_column)
 
 

@@ -34,7 +34,9 @@ class Periods:
 
     def __init__(self, dates: pl.Series, sample: Sample) -> None:
         if dates.dtype != pl.Date and not dates.dtype.is_numeric():
-            raise InputError(f"`date_column` {listed([dates.name])} does not hold dates.")
+            raise InputError(
+                f"`date_column` {listed([dates.name])} does not hold dates.", field="date_column"
+            )
         self._dated = dates.is_not_null().to_numpy()
         self._weight, self._risk = sample.weight[self._dated], sample.risk[self._dated]
         keys, names = _calendar(unnamed(dates).drop_nulls())

@@ -193,7 +193,7 @@ def check_bins(sample: Sample) -> None:
         if (layout := sample.stated_bins.get(described.name)) is not None:
             shape = sample.stated_shapes.get(described.name)
             if cause := fault_of(described, sample.tallies(field), layout, shape):
-                raise InputError(f"The `bins` of {listed([described.name])} {cause}.")
+                raise InputError(f"The `bins` of {listed([described.name])} {cause}.", field="bins")
 
 
 def fault_of(

@@ -125,7 +125,7 @@ def read_inputs(inputs: Sequence[Input], applicant: Mapping[str, Any]) -> list[f
         except ValueError as cause:
             faults.append(unreadable(one.name, value, cause))
     if faults:
-        raise InputError("; ".join(faults) + ".")
+        raise InputError("; ".join(faults) + ".", field="applicant")
     return row
 
 

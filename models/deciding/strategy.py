@@ -47,7 +47,8 @@ class Fault(BaseModel):
 class BrokenStrategy(InputError):
     def __init__(self, faults: Sequence[Fault]) -> None:
         more = len(faults) - _FAULTS_NAMED
-        super().__init__(" ".join(map(str, faults[:_FAULTS_NAMED])) + f" {more} more." * (more > 0))
+        message = " ".join(map(str, faults[:_FAULTS_NAMED])) + f" {more} more." * (more > 0)
+        super().__init__(message, field=".".join(map(str, faults[0].place)))
         self.faults = list(faults)
 
 

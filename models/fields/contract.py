@@ -57,17 +57,20 @@ class Contract:
                     present, [self._fields[at] for at in present], most_faults
                 )
                 raise InputError(
-                    "; ".join(self._wrong_names(applicant, most_faults) + faults) + "."
+                    "; ".join(self._wrong_names(applicant, most_faults) + faults) + ".",
+                    field="applicant",
                 )
         numbers = [*compress(row, self._is_number)] if self._texts else row
         unread = self._texts if _are_plain(numbers) else self._fields
         if not unread:
             return row
         if faults := self._read_cells(row, unread, most_faults):
-            raise InputError("; ".join(faults) + ".")
+            raise InputError("; ".join(faults) + ".", field="applicant")
         if all(map(math.isnan, row)):
             names = ", ".join(self.schema.names)
-            raise InputError(ALL_NULL if most_faults else f"Every field is null: {names}.")
+            raise InputError(
+                ALL_NULL if most_faults else f"Every field is null: {names}.", field="applicant"
+            )
         return row
 
     def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:

@@ -142,7 +142,8 @@ def _require_base(card: Card, mean_pd: float, scale: PointsScale) -> None:
         raise InputError(
             "The points table has no row of base points, and without one its mean PD is "
             f"{mean_pd:.0%}, on a scale of {scale_in_words(scale)}. Give `base_points`, which may "
-            "be 0, or the card's own `base_score`, `base_odds` and `points_to_double_odds`."
+            "be 0, or the card's own `base_score`, `base_odds` and `points_to_double_odds`.",
+            field="base_points",
         )
 
 

@@ -51,7 +51,8 @@ class Columns:
         if taken := [name for name in names if name in self._reserved]:
             raise InputError(
                 f"The model reads {listed(taken)}, so it cannot be the `target` or the "
-                "`reconcile_column`."
+                "`reconcile_column`.",
+                field="target",
             )
         if len(set(names)) < len(names):
             twice = dict.fromkeys(name for name in names if names.count(name) > 1)

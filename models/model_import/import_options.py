@@ -96,14 +96,19 @@ class ImportSpec(BaseModel):
     def _options_agree(self) -> Self:
         given = self.model_dump(include=set(PointsScale.model_fields), exclude_none=True)
         if given and len(given) < len(PointsScale.model_fields):
-            raise ValueError("give all of base_score, base_odds and points_to_double_odds, or none")
+            raise InputError(
+                "give all of `base_score`, `base_odds` and `points_to_double_odds`, or none",
+                field="base_score",
+            )
         PointsScale(**given)
         if self.bad_label is None and self.format != "artifact":
-            raise ValueError("give bad_label, the target value that means default")
+            raise InputError(
+                "give `bad_label`, the target value that means default", field="bad_label"
+            )
         for option in self.model_dump(include=set(_ONLY_FOR), exclude_defaults=True):
             if self.format not in _ONLY_FOR[option]:
                 kinds = " or ".join(FORMATS[format] for format in _ONLY_FOR[option])
-                raise ValueError(f"{option} is only for {kinds}")
+                raise InputError(f"`{option}` is only for {kinds}", field=option)
         return self
 
     @property
@@ -114,11 +119,16 @@ class ImportSpec(BaseModel):
     def labelling(self, grades: tuple[str, ...] | None) -> TableOptions:
         """A rating model brings its own `grades`."""
         if grades is None and self.bad_label is None:
-            raise InputError("Give `bad_label`, the target value that means default.")
+            raise InputError(
+                "Give `bad_label`, the target value that means default.", field="bad_label"
+            )
         if grades is not None and self.population_default_rate is not None:
-            raise InputError("`population_default_rate` does not apply to a rating model.")
+            raise InputError(
+                "`population_default_rate` does not apply to a rating model.",
+                field="population_default_rate",
+            )
         if self.weights_are and self.weight_column is None:
-            raise InputError("`weights_are` needs `weight_column`.")
+            raise InputError("`weights_are` needs `weight_column`.", field="weights_are")
         wanted = _LABELS if grades is None else _LABELS - {"bad_label", "good_label"}
         given = self.model_dump(include={"target", *wanted, *_SAMPLING}, exclude_defaults=True)
         return TableOptions(**given, **({} if grades is None else {"grades": list(grades)}))

@@ -51,7 +51,9 @@ def require_stated_missing(model: CreditModel, matrix: Floats) -> None:
             f"The model's trees suggest that {text} was missing in training{how}, and XGBoost's "
             f"file does not say. That changes {changed:,} of the data set's {len(matrix):,} PDs, "
             f"through {listed(names)}. Set `missing` to {text} if it was, or to the word 'blanks' "
-            "if only blanks were."
+            "if only blanks were.",
+            code="ambiguous",
+            field="missing",
         )
 
 

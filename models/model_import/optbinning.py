@@ -71,12 +71,16 @@ class SpecialRows:
         is_number, given = self._columns.holds_numbers(name), self._spec.special_codes
         stated = given.get(name, given.get(EVERY_NUMBER) if is_number else None)
         if stated and not special:
-            raise InputError(f"`special_codes` covers {listed([name])}, which has no Special row.")
+            raise InputError(
+                f"`special_codes` covers {listed([name])}, which has no Special row.",
+                field="special_codes",
+            )
         if isinstance(stated, dict):
             if unknown := stated.keys() - {one.label for one in special}:
                 raise InputError(
                     f"`special_codes` names the rows {listed(sorted(unknown))} of "
-                    f"{listed([name])}, which has only {listed(one.label for one in special)}."
+                    f"{listed([name])}, which has only {listed(one.label for one in special)}.",
+                    field="special_codes",
                 )
             return stated
         if not special or stated == []:

@@ -72,26 +72,32 @@ def read_card(table: PointsTable, columns: Columns, spec: ImportSpec, defaulted:
         raise InputError("The points table has more than one row of base points.")
     if bases and spec.base_points not in (None, *bases):
         raise InputError(
-            f"The points table has its own base points, {bases[0]:g}. Omit `base_points`."
+            f"The points table has its own base points, {bases[0]:g}. Omit `base_points`.",
+            field="base_points",
         )
     names = columns.require(list(by_variable))
     card, base = dict(zip(names, by_variable.values(), strict=True)), (*bases, spec.base_points)[0]
     source, warnings = _source(table, card, has_base=bool(bases)), []
     if unknown := spec.special_codes.keys() - {*names, EVERY_NUMBER}:
-        raise InputError(f"`special_codes` names {listed(sorted(unknown))}, which the card lacks.")
+        raise InputError(
+            f"`special_codes` names {listed(sorted(unknown))}, which the card lacks.",
+            field="special_codes",
+        )
     if source == _OPTBINNING:
         if base is None and lacks_intercept(card):
             raise InputError(
                 "Each variable's points start at 0, as optbinning writes them with "
                 "`intercept_based`, and the table has no base row. Give the scorecard's "
-                "`intercept_` as `base_points`, or add it in a row named basepoints."
+                "`intercept_` as `base_points`, or add it in a row named basepoints.",
+                field="base_points",
             )
         special = SpecialRows(card, columns, spec, defaulted)
         card = {name: special.resolved(name) for name in card}
     elif spec.special_codes:
         raise InputError(
             "`special_codes` is for optbinning's Special rows, and this table has none. "
-            "Give each code a row of its own."
+            "Give each code a row of its own.",
+            field="special_codes",
         )
     fields = [
         _field_points(name, variable, card[name], source, columns)

@@ -20,11 +20,20 @@ def own_answers(table: Table, column: str, incumbent: Incumbent) -> Floats:
     """The incumbent's scores or PDs, with NaN for a blank."""
     values = unnamed(table.frame.get_column(column))
     if table.kinds[column] != "number" or not values.count():
-        raise InputError(f"`reconcile_column` {listed([column])} must hold scores or PDs.")
+        raise InputError(
+            f"`reconcile_column` {listed([column])} must hold scores or PDs.",
+            field="reconcile_column",
+        )
     if set(values.drop_nulls().unique().head(3)) <= {0, 1}:
-        raise InputError(f"`reconcile_column` {listed([column])} holds only 0 and 1, and no PDs.")
+        raise InputError(
+            f"`reconcile_column` {listed([column])} holds only 0 and 1, and no PDs.",
+            field="reconcile_column",
+        )
     if incumbent.model.grades:
-        raise InputError("`reconcile_column` does not apply to a rating model, which has no PD.")
+        raise InputError(
+            "`reconcile_column` does not apply to a rating model, which has no PD.",
+            field="reconcile_column",
+        )
     in_percent = column in table.spellings and table.spellings[column].unit == "%"
     return values.to_numpy() / (100 if in_percent else 1)
 

@@ -29,9 +29,13 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
         try:
             refuse_typed_numbers(expression)
         except ExpressionError as error:
-            raise InputError(f"{listed([name])} under `derived`: {error}.") from None
+            raise InputError(
+                f"{listed([name])} under `derived`: {error}.", field="derived"
+            ) from None
         if name in kinds:
-            raise InputError(f"`derived` names {listed([name])}, which is a column already.")
+            raise InputError(
+                f"`derived` names {listed([name])}, which is a column already.", field="derived"
+            )
         if name in options.stated_kinds:
             raise InputError(f"{listed([name])} is derived, so its expression gives its kind.")
     kinds = {**kinds, **options.stated_kinds}
@@ -50,7 +54,9 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
 def refuse_to_read(name: str, reads: frozenset[str], barred: Mapping[str, str]) -> None:
     for source in sorted(reads & barred.keys()):
         raise InputError(
-            f"{listed([name])} under `derived` reads {listed([source])}, which is {barred[source]}."
+            f"{listed([name])} under `derived` reads {listed([source])}, "
+            f"which is {barred[source]}.",
+            field="derived",
         )
 
 
@@ -67,14 +73,17 @@ def with_derived(table: Table, options: TableOptions, stored: InputSchema | None
     columns = []
     for name in sources:
         if not (values := frame.get_column(name)).count():
-            raise InputError(f"`derived` reads {listed([name])}, in which no row has a value.")
+            raise InputError(
+                f"`derived` reads {listed([name])}, in which no row has a value.", field="derived"
+            )
         field = stored.known.get(name) if stored else None
         codes = field.special_codes if field else find_codes(table, options, values).special
         columns.append(describe_field(values, Spelling(), codes))
     formulas = Formulas(options.derived, columns, (stored or table).arithmetic)
     for column, word in formulas.strange_words:
         raise InputError(
-            f"`derived` compares {listed([column])} with {listed([word])}, which no row has."
+            f"`derived` compares {listed([column])} with {listed([word])}, which no row has.",
+            field="derived",
         )
     results = formulas.run(InputSchema(fields=tuple(formulas.sources)).matrix(frame))
     made = [

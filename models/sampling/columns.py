@@ -33,15 +33,16 @@ def check_columns(
     for option, name in options.named_columns():
         if name not in kinds:
             raise InputError(
-                f"{option} names '{name}', which is not a column.{suggestion(name, kinds)} "
-                f"The columns are {listed(kinds)}."
+                f"`{option}` names '{name}', which is not a column.{suggestion(name, kinds)} "
+                f"The columns are {listed(kinds)}.",
+                field=option,
             )
     jobs = columns_with_a_job(options)
     if options.target in (options.protected or ()):
         raise InputError(f"The target '{options.target}' cannot be protected.")
     for name, job in jobs.items():
         if name in options.roles:
-            raise InputError(f"`roles` names '{name}', which is already {job}.")
+            raise InputError(f"`roles` names '{name}', which is already {job}.", field="roles")
     kinds = {**kinds, **options.stated_kinds}
     set_aside = {}
     for name, kind in kinds.items():
@@ -71,7 +72,8 @@ def _check_number_options(
         for name in options.columns_under(option):
             if name in set_aside and not (name in sources and option in _OF_A_SOURCE_TOO):
                 raise InputError(
-                    f"`{option}` names '{name}', which is not scored: {set_aside[name]}."
+                    f"`{option}` names '{name}', which is not scored: {set_aside[name]}.",
+                    field=option,
                 )
             if option == "monotone" and options.monotone[name] not in list(SLOPES):
                 continue  # an order, or "free"
@@ -79,7 +81,8 @@ def _check_number_options(
                 continue
             if kinds[name] != "number":
                 raise InputError(
-                    f"`{option}` names '{name}', which is a category.{_HINTS.get(option, '')}"
+                    f"`{option}` names '{name}', which is a category.{_HINTS.get(option, '')}",
+                    field=option,
                 )
 
 
@@ -152,4 +155,6 @@ def check_orders(options: TableOptions, rows: pl.DataFrame) -> None:
         for fault, labels in faults.items():
             if labels:
                 cause = fault.format(listed(labels))
-                raise InputError(f"The order of '{name}' under `monotone` {cause}.")
+                raise InputError(
+                    f"The order of '{name}' under `monotone` {cause}.", field="monotone"
+                )

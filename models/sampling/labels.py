@@ -81,8 +81,9 @@ def _find(option: str, labels: Labels | None, target: str, values: Sequence[str]
         matches = matching(label, values)
         if not matches:
             raise InputError(
-                f"{option} '{label}' is not a value of the target '{target}'. "
-                f"Its values are {listed(values)}."
+                f"`{option}` '{label}' is not a value of the target '{target}'. "
+                f"Its values are {listed(values)}.",
+                field=option,
             )
         found.update(matches)
     return frozenset(found)
@@ -107,12 +108,13 @@ def _good_and_bad(
             raise InputError(
                 f"The target '{spec.target}' also holds {listed(lookalikes)}, which looks like "
                 f"{listed(sorted(bad))} spelled another way. "
-                "Add it to bad_label or to indeterminate_label."
+                "Add it to `bad_label` or to `indeterminate_label`.",
+                field="indeterminate_label",
             )
         if len(good) > 1:
             notices = (
                 f"The target values {listed(sorted(good))} all count as good. "
-                "Add to indeterminate_label any that mean that the outcome is not known yet.",
+                "Add to `indeterminate_label` any that mean that the outcome is not known yet.",
             )
     outcomes = dict.fromkeys(good, 0) | dict.fromkeys(bad, 1)
     return Labelling(("good", "bad"), outcomes, indeterminate, notices)
@@ -130,20 +132,25 @@ def _graded(
     merges = {name(rare): name(joined) for rare, joined in spec.merge_grades.items()}
     classes = [grade for grade in map(name, grades) if grade not in merges]
     if len(set(classes)) < len(classes):
-        raise InputError("grades names a grade twice.")
+        raise InputError("`grades` names a grade twice.", field="grades")
     for rare, joined in merges.items():
         if joined not in classes:
             raise InputError(
-                f"merge_grades joins '{rare}' to '{joined}', which is not a grade that remains. "
-                f"Those are {listed(classes)}."
+                f"`merge_grades` joins '{rare}' to '{joined}', which is not a grade that remains. "
+                f"Those are {listed(classes)}.",
+                field="merge_grades",
             )
     if len(classes) < 2:
-        raise InputError("merge_grades leaves only one class. Training needs at least two.")
+        raise InputError(
+            "`merge_grades` leaves only one class. Training needs at least two.",
+            field="merge_grades",
+        )
     graded = {value: merges.get(value, value) for value in values if value not in indeterminate}
     if unknown := [value for value, grade in graded.items() if grade not in classes]:
         raise InputError(
-            f"The target '{spec.target}' holds {listed(unknown)}, which grades does not list. "
-            "Add each to grades, merge_grades or indeterminate_label."
+            f"The target '{spec.target}' holds {listed(unknown)}, which `grades` does not list. "
+            "Add each to `grades`, `merge_grades` or `indeterminate_label`.",
+            field="grades",
         )
     outcomes = {value: classes.index(grade) for value, grade in graded.items()}
     return Labelling(tuple(classes), outcomes, indeterminate)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from riskplane.models.errors import InputError
 from riskplane.models.fields.bin_layout import BinLayout, StatedBins, as_layout, not_a_flag
 
 MOST_CARD_FIELDS = 200
@@ -121,32 +122,44 @@ class TableOptions(BaseModel):
         if self.grades is not None:
             for option in ("bad_label", "good_label", "population_default_rate"):
                 if getattr(self, option) is not None:
-                    raise ValueError(f"{option} does not apply to a rating model (grades)")
+                    raise InputError(
+                        f"`{option}` does not apply to a rating model (grades)", field=option
+                    )
             for option in ("monotone", "bins"):
                 if getattr(self, option):
-                    raise ValueError(f"{option} does not apply to a rating model (grades)")
+                    raise InputError(
+                        f"`{option}` does not apply to a rating model (grades)", field=option
+                    )
         elif self.merge_grades:
-            raise ValueError("merge_grades needs grades")
+            raise InputError("`merge_grades` needs `grades`", field="merge_grades")
         if self.test_from is not None and self.date_column is None:
-            raise ValueError("test_from needs date_column")
+            raise InputError("`test_from` needs `date_column`", field="test_from")
         if self.weights_are is not None and self.weight_column is None:
-            raise ValueError("weights_are needs weight_column")
+            raise InputError("`weights_are` needs `weight_column`", field="weights_are")
         for option in ("exclude", "protected", "kinds"):
             if both := [name for name in getattr(self, option) or () if name in self.roles]:
-                raise ValueError(f"roles and {option} both name '{both[0]}'")
+                raise InputError(f"`roles` and `{option}` both name '{both[0]}'", field="roles")
         if both := [name for name in self.include or () if name in self.exclude]:
-            raise ValueError(f"include and exclude both name '{both[0]}'")
+            raise InputError(f"`include` and `exclude` both name '{both[0]}'", field="include")
         for name, use in self.roles.items():
             if use in ("number", "category") and not self.includes(name):
-                raise ValueError(f"roles scores '{name}', which include does not name")
+                raise InputError(
+                    f"`roles` scores '{name}', which `include` does not name", field="roles"
+                )
         for name, layout in self.stated_bins.items():
             if cause := layout.fault():
-                raise ValueError(f"the bins of '{name}' {cause}")
+                raise InputError(f"the `bins` of '{name}' {cause}", field="bins")
         for name, (low, high) in self.valid_ranges.items():
             if low is None and high is None:
-                raise ValueError(f"valid_ranges gives '{name}' neither a low end nor a high one")
+                raise InputError(
+                    f"`valid_ranges` gives '{name}' neither a low end nor a high one",
+                    field="valid_ranges",
+                )
             if low is not None and high is not None and low > high:
-                raise ValueError(f"valid_ranges gives '{name}' a low end above its high end")
+                raise InputError(
+                    f"`valid_ranges` gives '{name}' a low end above its high end",
+                    field="valid_ranges",
+                )
         return self
 
     @property

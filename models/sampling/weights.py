@@ -50,7 +50,8 @@ def weigh(
             row = countable.argmin()
             raise InputError(
                 f"`weights_are` says that {name} counts loans, "
-                f"but row {positions[row] + 1} holds {weight[row]:g}."
+                f"but row {positions[row] + 1} holds {weight[row]:g}.",
+                field="weights_are",
             )
         return _counted(name, positions, weight, frame.width)
     if options.weights_are == "relative" or not countable.all():
@@ -83,7 +84,10 @@ def at_population_rate(defaulted: Floats, weight: Floats | None, rate: float) ->
     """Return weights under which the default rate is `rate`. A NaN outcome keeps its weight."""
     weight, known = np.ones(len(defaulted)) if weight is None else weight, ~np.isnan(defaulted)
     if not 0 < defaulted[known].sum() < known.sum():
-        raise InputError("`population_default_rate` needs both defaults and good loans.")
+        raise InputError(
+            "`population_default_rate` needs both defaults and good loans.",
+            field="population_default_rate",
+        )
     good, bad = population_factors(np.average(defaulted[known], weights=weight[known]), rate)
     return weight * np.where(known, np.where(defaulted == 1, bad, good), 1)
 

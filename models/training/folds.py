@@ -112,7 +112,8 @@ def hold_out(
     if sample.outputs == 1 and len(np.unique(sample.outcome[part == 0])) < 2:
         raise InputError(
             "One outcome has too few distinct borrowers to appear among the validation rows. "
-            "Add rows, or turn `refit` on."
+            "Add rows, or turn `refit` on.",
+            field="refit",
         )
     return np.flatnonzero(part > 0), np.flatnonzero(part == 0)
 
@@ -185,7 +186,8 @@ def _split(
     if np.bincount(sample.outcome[train], minlength=sample.classes).min() < 2:
         raise InputError(
             "One outcome has too few distinct borrowers to appear in every fold. "
-            "Add rows, or join rare grades with merge_grades."
+            "Add rows, or join rare grades with `merge_grades`.",
+            field="merge_grades",
         )
     return Split(train, np.flatnonzero(unseen))
 

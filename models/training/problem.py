@@ -213,7 +213,9 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
     warnings, inference, knock_outs = roles.warnings, None, tuple[str, ...]()
     if spec.rejects is not None:
         if rejects is None:
-            raise InputError("`rejects` needs the table of the rejected applicants.")
+            raise InputError(
+                "`rejects` needs the table of the rejected applicants.", field="rejects"
+            )
         read = read_rejects(rejects, schema, roles.frame, spec.seed)
         sample, folds, inference = infer_rejects(sample, folds, read, spec.rejects)
         knock_outs = tuple(knock_out_warnings(rejects, whole))

@@ -30,7 +30,7 @@ def checked(frame=LOANS, **options):
     [
         ({"target": "Status"}, "'Status', which is not a column. Did you mean 'status'"),
         ({"bad_label": "Bad"}, "'Bad' is not a value .* 'bad', 'not bad'"),
-        ({"good_label": "good"}, "good_label 'good' is not a value"),
+        ({"good_label": "good"}, "`good_label` 'good' is not a value"),
         ({"good_label": "bad"}, "more than one of"),
         ({"bad_label": ["bad", "not bad"]}, "Only one class"),
         ({"algorithms": ["xgboost"]}, "Unknown algorithm 'xgboost'"),
@@ -42,7 +42,7 @@ def checked(frame=LOANS, **options):
         ({"params": {"gbdt": {"num_machines": 2}}}, "num_machines"),
         ({"params": {"gbdt": {"linear_tree": True}}}, "linear_tree"),
         ({"params": {"logistic": {"C": "large"}}}, "of 'logistic', 'C'"),
-        ({"exclude": ["salary"]}, "exclude names 'salary'"),
+        ({"exclude": ["salary"]}, "`exclude` names 'salary'"),
         ({"protected": ["status"]}, "target 'status' cannot be protected"),
         ({"exclude": ["arrears", "debt", "income", "home", "region"]}, "No column is left"),
         ({"monotone": {"home": "increasing"}}, "'home', which is a category"),
@@ -60,7 +60,7 @@ def checked(frame=LOANS, **options):
         ({"date_column": "opened", "test_from": "2024-01-05"}, "before the validation period"),
         ({"group_column": "region"}, "Too few groups of 'region'"),
         ({"grades": ["not bad", "bad"], "algorithms": ["scorecard"]}, "cannot train a rating"),
-        ({"grades": ["good", "bad"]}, "holds 'not bad', which grades does not list"),
+        ({"grades": ["good", "bad"]}, "holds 'not bad', which `grades` does not list"),
     ],
 )
 def test_a_doomed_job_is_refused_with_its_cause(options, message):
@@ -92,10 +92,10 @@ def test_a_negative_weight_is_refused_by_row():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "give bad_label"),
-        ({"bad_label": 1, "grades": ["A", "B"]}, "bad_label does not apply"),
+        ({}, "give `bad_label`"),
+        ({"bad_label": 1, "grades": ["A", "B"]}, "`bad_label` does not apply"),
         ({"bad_label": 1, "merge_grades": {"A": "B"}}, "needs grades"),
-        ({"bad_label": 1, "test_from": "2024-01-01"}, "needs date_column"),
+        ({"bad_label": 1, "test_from": "2024-01-01"}, "needs `date_column`"),
     ],
 )
 def test_options_that_contradict_each_other_are_refused(options, message):

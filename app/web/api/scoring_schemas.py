@@ -8,6 +8,7 @@ from riskplane.app.common.request_values import Label, Reference
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.scoring.requests import TRIAL
 from riskplane.models.deciding.engine import Detail
+from riskplane.models.errors import InputError
 
 Exposure = Annotated[float, Field(ge=0, description="What would be owed at default.")]
 LossShare = Annotated[float, Field(ge=0, le=1, description="The share of it that would be lost.")]
@@ -38,7 +39,9 @@ class ScoreRequest(_Request):
     @model_validator(mode="after")
     def _both_or_neither(self) -> Self:
         if (self.exposure is None) != (self.loss_given_default is None):
-            raise ValueError("expected loss needs both exposure and loss_given_default")
+            raise InputError(
+                "expected loss needs both `exposure` and `loss_given_default`", field="exposure"
+            )
         return self
 
 
@@ -64,7 +67,10 @@ class BatchRequest(_Request):
             if values is not None and len(values) != len(self.applicants):
                 raise ValueError(f"{name} must be as long as applicants")
         if (self.exposures is None) != (self.loss_given_default is None):
-            raise ValueError("expected loss needs both exposures and loss_given_default")
+            raise InputError(
+                "expected loss needs both `exposures` and `loss_given_default`",
+                field="exposures",
+            )
         return self
 
 

@@ -54,7 +54,8 @@ def _upload_and_submit(runtime: Runtime, upload: Upload, caller: Caller) -> Job:
     try:
         return submit_job(runtime.engine, runtime.settings, wanted, caller)
     except InputError as error:
-        raise Invalid(f"{error} The file is kept as dataset_id {dataset.id}.") from None
+        kept = f"{error} The file is kept as `dataset_id` {dataset.id}."
+        raise Invalid(kept, code=error.code, field=error.field) from None
 
 
 @router.post("/datasets/{dataset_id}/roles")
