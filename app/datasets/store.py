@@ -156,7 +156,9 @@ def load_table(
     if hashlib.sha256(content).hexdigest() != row.data_hash:
         if _find(connection, dataset_id).data_hash != row.data_hash:  # an erasure came between
             return load_table(connection, dataset_id, only)
-        raise Conflict(f"Data set {dataset_id!r} fails its checksum. Upload the file again.")
+        raise Conflict(
+            f"Data set {dataset_id!r} fails its checksum. Upload the file again.", code="damaged"
+        )
     kinds = {column["name"]: column["kind"] for column in row.profile["columns"]}
     # By position, because polars reads a name such as `^x$` or `*` as a pattern.
     wanted = [index for index, name in enumerate(kinds) if only is None or name in only]
@@ -196,7 +198,9 @@ def sweep_interrupted_uploads(engine: sa.Engine) -> None:
 def _find(connection: sa.Connection, dataset_id: str) -> Row:
     row = connection.execute(datasets.select().where(datasets.c.id == dataset_id)).first()
     if row is None:
-        raise NotFound(f"There is no data set with the dataset_id {dataset_id!r}.")
+        raise NotFound(
+            f"There is no data set with the `dataset_id` {dataset_id!r}.", field="dataset_id"
+        )
     return row
 
 

@@ -92,12 +92,14 @@ def check_promotion(settings: Settings, caller: Caller, *, wanted: bool) -> None
         if settings.change_control:
             raise Forbidden(
                 "`promote`: under change control, a version is proposed once it exists, and goes "
-                "live when someone else approves it."
+                "live when someone else approves it.",
+                field="promote",
             )
         if settings.require_second_approver:
             raise Forbidden(
                 "`promote`: whoever trains a version may not put it live "
-                "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
+                "(RISKPLANE_REQUIRE_SECOND_APPROVER is on).",
+                field="promote",
             )
 
 

@@ -206,7 +206,7 @@ def _decisions_of(
     with engine.connect() as connection:
         for name in {outcome.model or model for outcome in outcomes if not outcome.decision_id}:
             if name is None:
-                raise Invalid("An outcome given by `reference` needs `model` too.")
+                raise Invalid("An outcome given by `reference` needs `model` too.", field="model")
             promotions[name] = history(connection, get_model(connection, name).name)
         for start in range(0, len(outcomes), _ROWS_A_QUERY):
             batch = outcomes[start : start + _ROWS_A_QUERY]

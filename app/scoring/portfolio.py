@@ -83,9 +83,14 @@ class Portfolio:
         origin: Origin,
     ) -> None:
         if (name := options.reference_column) and name not in file.columns:
-            raise Invalid(f"`reference_column`: the file has no column {name!r}.")
+            raise Invalid(
+                f"`reference_column`: the file has no column {name!r}.", field="reference_column"
+            )
         if options.exposure_column and scorer.model.grades:
-            raise Invalid("`exposure_column`: a rating model gives no PD, and so no expected loss.")
+            raise Invalid(
+                "`exposure_column`: a rating model gives no PD, and so no expected loss.",
+                field="exposure_column",
+            )
         self._engine = engine
         self._scorer = scorer
         self._file = file

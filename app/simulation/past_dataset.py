@@ -126,7 +126,8 @@ class PastDataset:
         exposure = unnamed(self._frame.get_column(name))
         if exposure.dtype != pl.Float64 or not exposure.is_between(0, INFINITY, "left").all():
             raise Invalid(
-                f"`exposure_column`: {name!r} must hold numbers, and none below 0 or infinite."
+                f"`exposure_column`: {name!r} must hold numbers, and none below 0 or infinite.",
+                field="exposure_column",
             )
         return exposure.to_numpy() * share
 

@@ -70,7 +70,10 @@ class PastOutcomes:
         self.warnings: list[str] = []
         spec = get_spec(connection, version)
         if version.metrics.grades and not rows.target and rows.population_default_rate:
-            raise Invalid("`population_default_rate` does not apply to a rating model's grades.")
+            raise Invalid(
+                "`population_default_rate` does not apply to a rating model's grades.",
+                field="population_default_rate",
+            )
         target = rows.target or spec.get("target", "")
         found = find_columns(dataset, [target] if rows.target else [], [target]).get(target)
         weights = self._weight_options(spec)
@@ -125,7 +128,7 @@ class PastOutcomes:
             if name and (found := find_columns(self._dataset, [], [name])):
                 return {"weight_column": found[name], "weights_are": rows.weights_are or meaning}
         if rows.weights_are:
-            raise Invalid("`weights_are` needs `weight_column`.")
+            raise Invalid("`weights_are` needs `weight_column`.", field="weights_are")
         return {}
 
     def _labels(

@@ -109,7 +109,8 @@ def match(
         if name is not None and name not in table.kinds:
             raise InputError(
                 f"`{option}` names {listed([name])}, which is not a column."
-                f"{suggestion(name, table.kinds)} The columns are {listed(table.kinds)}."
+                f"{suggestion(name, table.kinds)} The columns are {listed(table.kinds)}.",
+                field=option,
             )
     columns = Columns(table, reserved=[name for name in named.values() if name])
     incumbent = _read(file, table, spec, columns, of_the_policy)
@@ -119,7 +120,9 @@ def match(
     labelling, column = spec.labelling(incumbent.model.grades), spec.reconcile_column
     rows = select_rows(labelling, table.frame, table.notes)
     if len(rows.classes) != len(incumbent.model.grades or rows.classes):
-        raise InputError("`merge_grades` may not merge away a grade that the model gives.")
+        raise InputError(
+            "`merge_grades` may not merge away a grade that the model gives.", field="merge_grades"
+        )
     model, scale = incumbent.model, incumbent.scale or spec.scale or of_the_policy
     sent = columns.matrix(model.schema)
     log_odds = model.log_odds(model.field_matrix(sent))[:, 0]
@@ -164,7 +167,8 @@ def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card
         advice = f"If it {sign}, set `predicts` to good. Otherwise check"
     raise InputError(
         f"The model ranks the data set backwards, with an AUC of {found.auc:.3f}: the loans that "
-        f"defaulted get the lower PDs. {advice} `bad_label`."
+        f"defaulted get the lower PDs. {advice} `bad_label`.",
+        field="bad_label",
     )
 
 

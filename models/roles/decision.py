@@ -149,7 +149,9 @@ def _sources(
     sources = []
     for values in (frame.get_column(name) for name in frame.columns if name in read):
         if not values.count():
-            raise InputError(f"`derived` reads '{values.name}', which no training row has.")
+            raise InputError(
+                f"`derived` reads '{values.name}', which no training row has.", field="derived"
+            )
         sources.append(_described(table, options, values, codes[values.name].special))
     return tuple(sources)
 

@@ -92,9 +92,17 @@ def left_out_sentences(left_out: Mapping[str, int]) -> list[str]:
 
 def _weights(column: pl.Series) -> pl.Series:
     if not column.dtype.is_numeric():
-        raise InputError(f"weight_column '{column.name}' must hold numbers.")
+        raise InputError(
+            f"`weight_column` '{column.name}' must hold numbers.", field="weight_column"
+        )
     if len(negative := (unnamed(column) < 0).arg_true()):
-        raise InputError(f"weight_column '{column.name}' is negative in row {negative[0] + 1}.")
+        raise InputError(
+            f"`weight_column` '{column.name}' is negative in row {negative[0] + 1}.",
+            field="weight_column",
+        )
     if len(infinite := (unnamed(column) == INFINITY).arg_true()):
-        raise InputError(f"weight_column '{column.name}' is infinite in row {infinite[0] + 1}.")
+        raise InputError(
+            f"`weight_column` '{column.name}' is infinite in row {infinite[0] + 1}.",
+            field="weight_column",
+        )
     return unnamed(column).cast(pl.Float64)

@@ -94,8 +94,9 @@ def _dates(column: pl.Series, spec: TableOptions) -> pl.Series:
     # A number, such as a year or 202403, orders rows as well as a date does.
     if column.dtype != pl.Date and (spec.test_from or not column.dtype.is_numeric()):
         raise InputError(
-            f"date_column '{column.name}' does not hold dates. "
-            "Upload the file again with that column's kind set to date."
+            f"`date_column` '{column.name}' does not hold dates. "
+            "Upload the file again with that column's kind set to date.",
+            field="date_column",
         )
     return unnamed(column)
 
@@ -107,7 +108,10 @@ def _late(dates: pl.Series, spec: TableOptions) -> Booleans:
     order = dates.to_physical().to_numpy()
     days, counts = np.unique(order, return_counts=True)
     if len(days) == 1:
-        raise InputError(f"date_column '{spec.date_column}' holds one date, so no rows are later.")
+        raise InputError(
+            f"`date_column` '{spec.date_column}' holds one date, so no rows are later.",
+            field="date_column",
+        )
     share_from = 1 - np.cumsum(counts[:-1]) / len(order)
     return order >= days[1 + np.argmin(np.abs(share_from - _LATE_SHARE))]
 
@@ -125,7 +129,7 @@ def _check_enough(spec: TableOptions, rows: Rows) -> None:
     everyone = np.ones(len(rows.outcome), dtype=bool)
     _require(spec, rows, everyone, least, "")
     if rows.late is not None:
-        advice = f" by '{spec.date_column}' (move test_from)"
+        advice = f" by '{spec.date_column}' (move `test_from`)"
         early = early_rows(rows.late, rows.groups)
         _require(spec, rows, early, least, f" before the validation period{advice}")
         if spec.grades is None:
@@ -158,5 +162,6 @@ def _require(spec: TableOptions, rows: Rows, among: Booleans, least: int, where:
     )
     raise InputError(
         f"Some grades are too rare to learn{where}: {found}, and each needs {least} {unit}. "
-        f"Use merge_grades to join each to a neighbour: {merges}."
+        f"Use `merge_grades` to join each to a neighbour: {merges}.",
+        field="merge_grades",
     )

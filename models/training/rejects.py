@@ -46,7 +46,8 @@ def read_rejects(
     if len(matrix) < FEWEST_REJECTS:
         raise InputError(
             f"The table of `rejects` has {len(matrix)} rows that can be scored, "
-            f"and needs {FEWEST_REJECTS}. {causes}".strip()
+            f"and needs {FEWEST_REJECTS}. {causes}".strip(),
+            field="rejects",
         )
     # One donor for each reject, so that an amount and a term still go together.
     random = np.random.default_rng(seed)

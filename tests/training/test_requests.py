@@ -94,7 +94,7 @@ def test_a_negative_weight_is_refused_by_row():
     [
         ({}, "give `bad_label`"),
         ({"bad_label": 1, "grades": ["A", "B"]}, "`bad_label` does not apply"),
-        ({"bad_label": 1, "merge_grades": {"A": "B"}}, "needs grades"),
+        ({"bad_label": 1, "merge_grades": {"A": "B"}}, "needs `grades`"),
         ({"bad_label": 1, "test_from": "2024-01-01"}, "needs `date_column`"),
     ],
 )

@@ -47,7 +47,9 @@ async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Up
     """The body can only be JSON, whatever its sender calls it."""
     for option in ("unmatched", "correct"):  # to ignore either would record the wrong thing
         if option in request.query_params:
-            raise Invalid(f"`{option}` belongs in the body. Only a file takes it in the query.")
+            raise Invalid(
+                f"`{option}` belongs in the body. Only a file takes it in the query.", field=option
+            )
     async with receive_file(request, runtime, raw=True) as body:
         yield body
 
