@@ -1,0 +1,1 @@
+"""Statistics on plain arrays: ranking, calibration, drift and back-tests."""

@@ -1,0 +1,126 @@
+"""How well risks rank defaults above good loans: AUC, DeLong's variance and KS.
+
+Weights are sampling weights. A weight of 2 moves an estimate as two rows would, but it is still
+one observation, so multiplying every weight by 100 narrows no interval.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.errors import InputError
+from riskplane.models.metrics.results import Z_95, weights_or_ones
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The weight of defaults and of good loans at each distinct risk, from the safest up."""
+
+    bads: Floats
+    goods: Floats
+
+    @cached_property
+    def bad_placements(self) -> Floats:
+        """DeLong's V10: the share of good loans that rank safer. Ties count half."""
+        return (np.cumsum(self.goods) - self.goods / 2) / self.goods.sum()
+
+    @cached_property
+    def good_placements(self) -> Floats:
+        """DeLong's V01: the share of defaults that rank riskier. Ties count half."""
+        return 1 - (np.cumsum(self.bads) - self.bads / 2) / self.bads.sum()
+
+    @cached_property
+    def auc(self) -> float:
+        return float(np.clip(np.average(self.bad_placements, weights=self.bads), 0, 1))
+
+    @property
+    def ks(self) -> float:
+        gaps = np.cumsum(self.goods) / self.goods.sum() - np.cumsum(self.bads) / self.bads.sum()
+        return min(float(np.abs(gaps).max()), 1.0)
+
+
+@dataclass(frozen=True)
+class RankedRows:
+    """A ranking that remembers its rows, as weighted and paired variances need."""
+
+    ranking: Ranking
+    risks: Floats
+    """The distinct risks, rising."""
+    levels: Integers
+    """Each row's position in `risks`."""
+    bad_weight: Floats
+    good_weight: Floats
+
+    @classmethod
+    def of(cls, outcome: ArrayLike, risk: ArrayLike, weight: Floats | None = None) -> Self:
+        is_bad = np.asarray(outcome) == 1
+        weight = weights_or_ones(weight, len(is_bad))
+        bad_weight, good_weight = weight * is_bad, weight * ~is_bad
+        if not (bad_weight.any() and good_weight.any()):
+            raise InputError("Ranking cannot be measured without both defaults and good loans.")
+        risks, levels = np.unique(np.ravel(risk), return_inverse=True)
+        if np.isnan(risks[-1]):
+            raise ValueError("A risk is NaN, so it has no rank.")
+        bads, goods = (np.bincount(levels, w).astype(float) for w in (bad_weight, good_weight))
+        return cls(Ranking(bads, goods), risks, levels, bad_weight, good_weight)
+
+    @property
+    def influence(self) -> Floats:
+        """How far each row's placement lies from the AUC."""
+        ranking, is_bad = self.ranking, self.bad_weight > 0
+        bad, good = ranking.bad_placements[self.levels], ranking.good_placements[self.levels]
+        return np.where(is_bad, bad, good) - ranking.auc
+
+    def variance(self, influence: Floats) -> float | None:
+        """The sum over both classes of n / (n - 1) sum_i (influence_i w_i / sum w)^2."""
+        total = 0.0
+        for weight in (self.bad_weight, self.good_weight):
+            rows = int(np.count_nonzero(weight))
+            if rows < 2:
+                return None
+            total += rows / (rows - 1) * float(np.square(influence * weight / weight.sum()).sum())
+        return total
+
+    def counted_variance(self, influence: Floats) -> float | None:
+        """var(V10) / n_bad + var(V01) / n_good, where each weight is a count of identical rows."""
+        classes = self.bad_weight, self.good_weight
+        if min(counts.sum() for counts in classes) < 2:
+            return None
+        return sum(float(np.average(influence**2, weights=n) / (n.sum() - 1)) for n in classes)
+
+
+def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:
+    """A 95% interval, formed on the logit scale, where it keeps its coverage near 1."""
+    if variance is None:
+        return 0.0, 1.0
+    if variance == 0 or not 0 < auc < 1:
+        return auc, auc
+    margin = Z_95 * math.sqrt(variance) / (auc * (1 - auc))
+    return float(expit(logit(auc) - margin)), float(expit(logit(auc) + margin))
+
+
+_LEAST_OWN_SHARE = 1e-4
+
+
+def correlations(columns: Floats, weight: Floats, others: Sequence[int]) -> Floats:
+    """(columns, others): Pearson's. A constant column has 0 with every other."""
+    share = weight / weight.sum()
+    centred = (columns - share @ columns) * np.sqrt(share)[:, None]
+    spread = np.linalg.norm(centred, axis=0)
+    centred /= np.where(spread > 1e-12, spread, np.inf)
+    found = np.clip(centred.T @ centred[:, others], -1, 1)
+    found[others, range(len(others))] = 1
+    return found
+
+
+def variance_inflation(correlation: Floats) -> Floats:
+    """1 / (1 - R^2) of each column on the others, the inverse's diagonal. At most 10,000."""
+    inverse = np.linalg.inv(correlation + 1e-10 * np.eye(len(correlation)))
+    return np.clip(inverse.diagonal(), 1, 1 / _LEAST_OWN_SHARE)

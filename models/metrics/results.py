@@ -1,0 +1,28 @@
+"""What every evaluation result shares."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from scipy.special import ndtri
+
+from riskplane.models.arrays import Floats
+
+Z_95 = float(ndtri(0.975))
+
+
+class Result(BaseModel):
+    """Always valid JSON: a figure that is undefined is None, never NaN."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+def weights_or_ones(weight: Floats | None, rows: int) -> Floats:
+    return np.ones(rows) if weight is None else np.asarray(weight, dtype=np.float64)
+
+
+def effective_rows(weight: Floats) -> float:
+    """Kish's (sum w)^2 / sum w^2: how many unweighted rows would be as precise."""
+    return ratio(weight.sum() ** 2, np.square(weight).sum()) or 0.0
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole > 0 else None
