@@ -29,6 +29,7 @@ from riskplane.models.encoding.encodings import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.outputs import output_for
 
 FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
@@ -45,7 +46,7 @@ class _Manifest(BaseModel):
     format_version: int
     provenance: dict[str, Any]
     input_schema: InputSchema
-    grades: tuple[str, ...] | None
+    grades: tuple[str, ...] | None = None
     terms: list[str]
     shapes: dict[str, Shape] = {}  # these two came with format 3
     safest: dict[str, SafestValues] = {}
@@ -61,10 +62,10 @@ def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
         format_version=FORMAT_VERSION,
         provenance=dict(provenance),
         input_schema=model.schema,
-        grades=model.grades,
         terms=[component.kind for component in model.components],
         shapes=model.shapes,
         safest=model.safest,
+        **model.output.options,
     )
     text = json.dumps(manifest.model_dump(mode="json"), indent=1, sort_keys=True)
     folders = {".": {"intercept": model.intercept}}
@@ -128,7 +129,7 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
         manifest.input_schema,
         components,
         intercept,
-        manifest.grades,
+        output_for(dict(manifest)),
         manifest.shapes,
         manifest.safest,
     )

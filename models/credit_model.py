@@ -18,7 +18,7 @@ from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.expressions.derived import Derivation
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.risk import risk_of, slope_weights
+from riskplane.models.outputs import DEFAULT, Output
 
 
 class CreditModel:
@@ -37,30 +37,34 @@ class CreditModel:
         schema: InputSchema,
         components: Sequence[Component],
         intercept: Floats,
-        grades: tuple[str, ...] | None = None,
+        output: Output = DEFAULT,
         shapes: Mapping[str, Shape] | None = None,
         safest: Mapping[str, SafestValues] | None = None,
     ) -> None:
         self.schema = schema
         self.components = tuple(components)
         self.intercept = np.array(intercept, dtype=np.float64)
-        self.grades = grades
+        self.output = output
         self.shapes = dict(shapes or {})
         self.safest = dict(safest or {})
         self._fields = len(schema.fields)
-        self._outputs = 1 if grades is None else len(grades)
-        if self.intercept.shape != (self._outputs,) or not np.isfinite(self.intercept).all():
-            raise ValueError(f"the intercept must be {self._outputs} finite number(s)")
+        if self.intercept.shape != (self.output.width,) or not np.isfinite(self.intercept).all():
+            raise ValueError(f"the intercept must be {self.output.width} finite number(s)")
         if any(known and known.keys() != set(schema.names) for known in (self.shapes, self.safest)):
             raise ValueError("shapes and safest values must be given for every field, or for none")
         self._derivation = Derivation(schema) if schema.derived else None
         for component in self.components:
-            if component.outputs != self._outputs:
+            if component.outputs != self.output.width:
                 raise ValueError(f"a {component.kind} component has {component.outputs} outputs")
             if component.encoder.fields_needed > self._fields:
                 raise ValueError(
                     f"a {component.kind} component reads a field that the schema lacks"
                 )
+
+    @property
+    def grades(self) -> tuple[str, ...] | None:
+        """A rating model's grades, best first. None for any other model."""
+        return self.output.grades or None
 
     @cached_property
     def base(self) -> Floats:
@@ -70,8 +74,7 @@ class CreditModel:
     @cached_property
     def base_risk(self) -> float:
         """That of the average applicant. Logged decisions hold the bits of this very sum."""
-        weights = slope_weights(self._outputs) if self.grades else (1.0,)
-        return float(np.sum(self.base * weights))
+        return self.output.base_risk(self.base)
 
     def with_derived(self, sent: Floats) -> Floats:
         """The matrix of `schema.asked` -> the field matrix, and then a column for each source."""
@@ -89,14 +92,14 @@ class CreditModel:
 
     def contributions(self, matrix: Floats) -> Floats:
         """(rows, fields) -> (rows, outputs, fields), which add up to `log_odds` less `base`."""
-        contributions = np.zeros((self._count_rows(matrix), self._outputs, self._fields))
+        contributions = np.zeros((self._count_rows(matrix), self.output.width, self._fields))
         for component in self.components:
             component.add_contributions(matrix, contributions)
         return contributions
 
     def risk(self, by_output: Floats) -> Floats:
         """One figure of risk, in log-odds: collapses axis 1 of log-odds or of contributions."""
-        return risk_of(by_output)
+        return self.output.risk(by_output)
 
     def warm_up(self) -> None:
         """Compile and prepare everything, so that the first applicant does not wait for it."""
@@ -117,10 +120,10 @@ class CreditModel:
 
         if schema == self.schema:
             return self
-        return type(self)(schema, list(map(moved, self.components)), self.intercept, self.grades)
+        return type(self)(schema, list(map(moved, self.components)), self.intercept, self.output)
 
     def with_shapes(self, shapes: Mapping[str, Shape]) -> Self:
-        return type(self)(self.schema, self.components, self.intercept, self.grades, shapes)
+        return type(self)(self.schema, self.components, self.intercept, self.output, shapes)
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """The model whose log-odds are slope * these + shift."""
@@ -137,8 +140,8 @@ class CreditModel:
         intercept: float | Floats,
     ) -> Self:
         """The model whose log-odds are intercept + the weighted sum of the models'."""
-        schema, grades = models[0].schema, models[0].grades
-        if any(model.schema != schema or model.grades != grades for model in models):
+        schema, output = models[0].schema, models[0].output
+        if any(model.schema != schema or model.output != output for model in models):
             raise ValueError("blended models must share their fields and grades")
         components: list[Component] = []
         total = np.zeros_like(models[0].intercept) + intercept
@@ -146,7 +149,7 @@ class CreditModel:
             if weight != 0:
                 components += [component.scaled(float(weight)) for component in model.components]
                 total += weight * model.intercept
-        return cls(schema, components, total, grades)
+        return cls(schema, components, total, output)
 
     def _count_rows(self, matrix: Floats) -> int:
         if matrix.ndim != 2 or matrix.shape[1] != self._fields:

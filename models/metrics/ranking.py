@@ -5,18 +5,17 @@ one observation, so multiplying every weight by 100 narrows no interval.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.metrics.results import Z_95, weights_or_ones
+from riskplane.models.metrics.results import Z_95, Result, weights_or_ones
 
 
 @dataclass(frozen=True)
@@ -106,21 +105,36 @@ def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:
     return float(expit(logit(auc) - margin)), float(expit(logit(auc) + margin))
 
 
-_LEAST_OWN_SHARE = 1e-4
+def auc(outcome: ArrayLike, risk: ArrayLike, weight: Floats | None = None) -> float:
+    """The chance that a default has a higher risk than a good loan. Ties count half."""
+    return RankedRows.of(outcome, risk, weight).ranking.auc
 
 
-def correlations(columns: Floats, weight: Floats, others: Sequence[int]) -> Floats:
-    """(columns, others): Pearson's. A constant column has 0 with every other."""
-    share = weight / weight.sum()
-    centred = (columns - share @ columns) * np.sqrt(share)[:, None]
-    spread = np.linalg.norm(centred, axis=0)
-    centred /= np.where(spread > 1e-12, spread, np.inf)
-    found = np.clip(centred.T @ centred[:, others], -1, 1)
-    found[others, range(len(others))] = 1
-    return found
+class AucComparison(Result):
+    """The first AUC less the second, with a 95% interval and a two-sided p-value."""
+
+    difference: float
+    low: float
+    high: float
+    p_value: float
 
 
-def variance_inflation(correlation: Floats) -> Floats:
-    """1 / (1 - R^2) of each column on the others, the inverse's diagonal. At most 10,000."""
-    inverse = np.linalg.inv(correlation + 1e-10 * np.eye(len(correlation)))
-    return np.clip(inverse.diagonal(), 1, 1 / _LEAST_OWN_SHARE)
+def compare_auc(
+    outcome: ArrayLike, risk_a: ArrayLike, risk_b: ArrayLike, weight: Floats | None = None
+) -> AucComparison:
+    """DeLong's paired test of two models that were validated on the same rows."""
+    a, b = RankedRows.of(outcome, risk_a, weight), RankedRows.of(outcome, risk_b, weight)
+    return auc_comparison(a.ranking.auc - b.ranking.auc, a.variance(a.influence - b.influence))
+
+
+def auc_comparison(difference: float, variance: float | None) -> AucComparison:
+    if variance is None:
+        return AucComparison(difference=difference, low=-1, high=1, p_value=1)
+    # Two models that rank alike have no variance, and a difference of rounding error at most.
+    error = math.sqrt(max(variance, 1e-24))
+    return AucComparison(
+        difference=difference,
+        low=max(difference - Z_95 * error, -1),
+        high=min(difference + Z_95 * error, 1),
+        p_value=2 * ndtr(-abs(difference) / error),
+    )

@@ -134,7 +134,7 @@ class Stability(Result):
 class Reference(Result):
     """The score and each field, on rows that the model was not fitted on.
 
-    The score is the log-odds of default or, for a rating model, the likeliest grade's position.
+    The score is the output's `drift_scores`, such as the log-odds of default.
     """
 
     rows: float
@@ -147,24 +147,15 @@ class Reference(Result):
         cls,
         schema: InputSchema,
         matrix: Floats,
-        log_odds: Floats,
+        scores: Floats,
         weight: Floats | None = None,
-        served: Floats | None = None,
+        score_bins: Bins | None = None,
     ) -> Self:
-        """If `log_odds` are from the folds' models, give the refitted model's own as `served`."""
+        """Describe the reference rows. Without `score_bins`, the scores are cut into tenths."""
         weight = weights_or_ones(weight, len(matrix))
-        log_odds = log_odds.reshape(len(matrix), -1)
-        if served is not None:
-            log_odds = _common_scores_as_served(log_odds, served.reshape(log_odds.shape))
-        if log_odds.shape[1] == 1:
-            scores = log_odds[:, 0]
-            score_bins = Bins.of_scores(scores)
-        else:
-            scores = log_odds.argmax(axis=1).astype(np.float64)
-            score_bins = Bins(kind="number", values=tuple(range(log_odds.shape[1])))
         return cls(
             rows=effective_rows(weight),
-            score=Distribution.of(score_bins, scores, weight),
+            score=Distribution.of(score_bins or Bins.of_scores(scores), scores, weight),
             fields={
                 field.name: _distribution(field, np.ascontiguousarray(column), weight)
                 for field, column in zip(schema.fields, matrix.T, strict=True)
@@ -202,13 +193,13 @@ class Reference(Result):
         if not points:
             return self
         between = [f"{low} to {high}" for high, low in pairwise(points)]
-        return self._with_score_labels([f"{points[0]} and over", *between, f"under {points[-1]}"])
+        return self.with_score_labels([f"{points[0]} and over", *between, f"under {points[-1]}"])
 
     def in_grades(self, grades: Sequence[str]) -> Self:
         """The same reference, with a rating model's bins labelled by grade."""
-        return self._with_score_labels(grades)
+        return self.with_score_labels(grades)
 
-    def _with_score_labels(self, first: Sequence[str]) -> Self:
+    def with_score_labels(self, first: Sequence[str]) -> Self:
         labels = (*first, *self.score.labels[len(first) :])
         return self.model_copy(update={"score": self.score.model_copy(update={"labels": labels})})
 
@@ -221,7 +212,7 @@ class Reference(Result):
         return np.cumsum([0, *(column.bins.size for column in self._columns[:-1])])
 
 
-def _common_scores_as_served(log_odds: Floats, served: Floats) -> Floats:
+def with_served_ties(log_odds: Floats, served: Floats) -> Floats:
     """Give rows that share a served score, such as those with an empty credit file, that score.
 
     The folds scatter such a block over several bins or put it in the next one, while in service

@@ -10,7 +10,6 @@ from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, binary_metrics
 from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
 from riskplane.models.evaluation.results import Z_95, effective_rows
-from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
 from riskplane.models.report import DoubtfulRow, SuspectedLeak, VersionReport
@@ -77,7 +76,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         blend_weights=fitted.blend_weights,
         doubtful_rows=() if fitted.discounts is None else _doubtful(problem, fitted.discounts),
         age_test=age_test,
-        reference=Reference.build(
+        reference=model.output.drift_reference(
             problem.schema,
             problem.validation.sample.matrix,
             validation_set.log_odds,

@@ -178,7 +178,8 @@ def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
     rows, weight = everyone.weighting.positions, everyone.weighting.weight
     if rate := matched.spec.population_default_rate:
         weight = at_population_rate(everyone.outcome, weight, rate)
-    return Reference.build(matched.incumbent.model.schema, matrix[rows], log_odds[rows], weight)
+    model = matched.incumbent.model
+    return model.output.drift_reference(model.schema, matrix[rows], log_odds[rows], weight)
 
 
 def _with_unseen_as_null(sample: Sample) -> Sample:

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from riskplane.models.catalog import BLEND, CATALOG
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
+from riskplane.models.outputs import output_for
 from riskplane.models.parsing.table import Table
 from riskplane.models.report import Leaderboard, Scorecard
 from riskplane.models.specification import TrainingSpec
@@ -126,7 +127,12 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
     if cut_short:
         notes.append("The time budget ended the search early. A longer one may do better.")
     return Fitted(
-        model=CreditModel(problem.schema, refit.components, refit.intercept, problem.grades),
+        model=CreditModel(
+            problem.schema,
+            refit.components,
+            refit.intercept,
+            output_for({"grades": problem.grades}),
+        ),
         parameters=refit.parameters,
         tuning=[choice.calibration(choice.tuning_margins) for choice in choices],
         validation=[choice.calibration(choice.validation_margins) for choice in choices],

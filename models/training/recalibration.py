@@ -19,7 +19,6 @@ from riskplane.models.evaluation.backtests import effective_loans
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.evaluation.metrics import binary_metrics
 from riskplane.models.evaluation.results import Z_95, weights_or_ones
-from riskplane.models.evaluation.stability import Reference
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
@@ -99,7 +98,9 @@ def recalibrate(
             source=newer.source,
             parent_mean_pd=np.average(expit(before[:, 0]), weights=weight),
         ),
-        "reference": Reference.build(moved.schema, newer.matrix, everyone, newer.weight),
+        "reference": moved.output.drift_reference(
+            moved.schema, newer.matrix, everyone, newer.weight
+        ),
         "cpu_seconds": time.process_time() - started,
     }
     log_odds = [validation_set.log_odds]

@@ -58,7 +58,7 @@ def test_a_decision_of_the_second_edition_keeps_the_best_values_that_its_version
     everything = SafestValues(best=None, ranges=[(None, None)], values=[-9, -7], null=True)
     stored = dict.fromkeys(model.schema.names, everything)
     excusing = CreditModel(
-        model.schema, model.components, model.intercept, None, model.shapes, stored
+        model.schema, model.components, model.intercept, model.output, model.shapes, stored
     )
     store_version(sqlite, "loans", replace(trained, model=excusing), promote=True)
     as_it_was = {

@@ -13,6 +13,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
 from riskplane.models.encoding.encodings import RATIO, with_pairs
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.outputs import output_for
 
 NONE = np.empty(0)
 
@@ -29,7 +30,9 @@ def model_of(component, fields, intercept=0.0):
         ]
     )
     grades = tuple("ABCDE"[: component.outputs]) if component.outputs > 1 else None
-    return CreditModel(schema, [component], np.full(component.outputs, intercept), grades)
+    return CreditModel(
+        schema, [component], np.full(component.outputs, intercept), output_for({"grades": grades})
+    )
 
 
 def applicants(rows, seed=0):

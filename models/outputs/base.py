@@ -1,0 +1,240 @@
+"""What every kind of output provides.
+
+The methods that are not abstract do what is safe for a model without a probability of default
+(PD). So a new kind is never taken for a PD, and code that needs one calls `require_pd`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+from riskplane.models.arrays import Floats, Integers
+from riskplane.models.errors import InputError
+from riskplane.models.fields.schema import InputSchema
+from riskplane.models.metrics.bins import Bins
+from riskplane.models.metrics.ranking import AucComparison
+from riskplane.models.metrics.results import Result
+from riskplane.models.metrics.stability import Reference, Stability, with_served_ties
+from riskplane.models.outputs.target import Labelling, TargetOptions
+from riskplane.models.policy import PointsScale, Policy
+
+Link = Literal["logit", "softmax"]
+Columns = dict[str, Any]
+"""Named arrays or lists, each with one value for each row."""
+
+
+class NoPD(InputError):
+    """A probability of default was needed from a model that predicts something else."""
+
+
+class Output(ABC):
+    """What a model predicts, with the formulas that follow from it.
+
+    `log_odds` always has the shape (rows, `width`), and `outcome` holds positions in `classes`.
+    """
+
+    kind: ClassVar[str]
+    description: ClassVar[str]
+    """Completes "Version 3 is ..."."""
+    answer_description: ClassVar[str]
+    """Completes "Answers will have ..."."""
+    link: ClassVar[Link]
+    algorithms: ClassVar[tuple[str, ...]]
+    """The algorithms that a job trains unless it names others."""
+    unsupported_options: ClassVar[Mapping[str, str]]
+    """The training options that are refused, each with the rest of the sentence that says so."""
+    unsupported_parameters: ClassVar[tuple[str, ...]] = ()
+    """The hyperparameters that are neither searched nor accepted."""
+    min_rows_per_class: ClassVar[int]
+    min_validation_rows_per_class: ClassVar[int]
+    grades: tuple[str, ...] = ()
+    """The grades that the model itself gives, best first. A policy's grades are not these."""
+
+    def require_pd(self, consequence: str, subject: str = "This") -> None:
+        """Raise NoPD unless the model predicts a PD. `consequence` completes ", so ..."."""
+        raise NoPD(
+            f"{subject} is {self.description}, which gives no probability of default, "
+            f"so {consequence}."
+        )
+
+    # The target.
+
+    @property
+    @abstractmethod
+    def classes(self) -> tuple[str, ...]:
+        """The names of the outcomes, from the best to the worst."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options from which `output_for` gives this output."""
+        return {}
+
+    @abstractmethod
+    def read_target(
+        self, options: TargetOptions, values: Sequence[str], indeterminate: frozenset[str]
+    ) -> Labelling:
+        """Give each of the target's distinct values its outcome, or raise InputError."""
+
+    def with_classes(self, classes: tuple[str, ...]) -> "Output":
+        """Return the output for the classes that `read_target` found."""
+        return self
+
+    @abstractmethod
+    def describe_shortage(
+        self, rare: Mapping[str, int], minimum: int, unit: str, where: str
+    ) -> str:
+        """Word the refusal of a table in which the `rare` classes have too few rows."""
+
+    def count_defaults(self, class_rows: Mapping[str, int]) -> int | None:
+        return None
+
+    # The link.
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of log-odds that the model gives each row."""
+
+    @property
+    @abstractmethod
+    def lightgbm_objective(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def predict(self, log_odds: Floats) -> Floats:
+        """Apply the inverse link. A row gets the same bits in any batch."""
+
+    @abstractmethod
+    def risk(self, values: Floats) -> Floats:
+        """Collapse axis 1 of log-odds or of contributions to the one figure behind the score.
+
+        It must be linear, so that contributions stay exact.
+        """
+
+    @abstractmethod
+    def base_risk(self, base: Floats) -> float:
+        """Return the risk of the average applicant, whose log-odds are `base`."""
+
+    @abstractmethod
+    def row_losses(self, log_odds: Floats, outcome: Integers) -> Floats:
+        """Return each row's negative log-likelihood."""
+
+    # Answers.
+
+    @abstractmethod
+    def grade_names(self, policy: Policy) -> tuple[str, ...]:
+        """Return the grades that an answer can have, best first."""
+
+    @abstractmethod
+    def grade(self, predicted: Floats, policy: Policy) -> Integers:
+        """Return each row's position in `grade_names`."""
+
+    @abstractmethod
+    def answer_fields(self, predicted: Floats) -> Columns:
+        """Return this kind's own fields of an answer, as JSON values."""
+
+    def explanation_fields(
+        self, base: Floats, contributions: Floats, fields: Sequence[str]
+    ) -> Columns:
+        """Return the further fields of an answer that was asked to explain itself."""
+        return {}
+
+    @abstractmethod
+    def class_probabilities(self, predicted: Floats) -> Floats:
+        """Return an array of the shape (rows, classes), as scikit-learn's `predict_proba` does."""
+
+    @abstractmethod
+    def prediction_column(self, predicted: Floats) -> Columns:
+        """Return the one column that best stands for the prediction in a table."""
+
+    # Validation.
+
+    @abstractmethod
+    def metrics(self, log_odds: Floats, outcome: Integers, weight: Floats | None) -> "Metrics": ...
+
+    @abstractmethod
+    def validation_columns(self, log_odds: Floats, outcome: Integers, weight: Floats) -> Columns:
+        """Return the outcome, weight and predictions, for a download of the validation rows."""
+
+    @abstractmethod
+    def group_metrics(
+        self, log_odds: Floats, outcome: Integers, weight: Floats, too_small: bool
+    ) -> dict[str, Any]:
+        """Return this kind's figures for one protected group of a fairness audit."""
+
+    def compare_ranking(
+        self, models: Mapping[str, Floats], baseline: Floats, outcome: Integers, weight: Floats
+    ) -> dict[str, AucComparison]:
+        """Test each model's log-odds against the baseline's, if this kind has a paired test."""
+        return {}
+
+    def backward_auc(
+        self, log_odds: Floats, outcome: Integers, weight: Floats | None, trust_level: bool
+    ) -> float | None:
+        """Return the AUC of a model that was evidently built to predict the opposite class."""
+        return None
+
+    # Drift and back-tests.
+
+    @abstractmethod
+    def drift_scores(self, log_odds: Floats) -> Floats:
+        """Return the one number for each row whose distribution is watched for drift."""
+
+    @abstractmethod
+    def drift_bins(self, scores: Floats) -> Bins: ...
+
+    @abstractmethod
+    def stability(
+        self, reference: Reference, counts: Integers | Floats, scale: PointsScale
+    ) -> Stability:
+        """Test for drift, with the score's bins labelled and ordered for a reader."""
+
+    def drift_reference(
+        self,
+        schema: InputSchema,
+        matrix: Floats,
+        log_odds: Floats,
+        weight: Floats | None = None,
+        served: Floats | None = None,
+    ) -> Reference:
+        """Describe the rows against which drift will be measured.
+
+        If `log_odds` come from the folds' models, give the refitted model's own as `served`.
+        """
+        scores = self.drift_scores(
+            log_odds if served is None else with_served_ties(log_odds, served)
+        )
+        return Reference.build(schema, matrix, scores, weight, self.drift_bins(scores))
+
+
+class Metrics(Result):
+    """How well a version did on its validation rows."""
+
+    @property
+    @abstractmethod
+    def output(self) -> Output: ...
+
+    @property
+    @abstractmethod
+    def quality(self) -> float:
+        """The figure by which a leaderboard is sorted."""
+
+    @property
+    @abstractmethod
+    def sentence(self) -> str:
+        """The headline figures, as a leaderboard's recommendation gives them."""
+
+    @property
+    @abstractmethod
+    def cells(self) -> dict[str, str]:
+        """The headline figures by heading, as a plain table prints them."""
+
+    @abstractmethod
+    def signs_of_chance(self, log_odds: Floats, outcome: Integers, weight: Floats) -> list[str]:
+        """Return a clause for each sign that the model may be no better than chance."""
+
+    def small_sample_warnings(self) -> list[str]:
+        return []
+
+    def miscalibration(self, outcome: Integers, weight: Floats) -> tuple[float, float] | None:
+        """Return the mean PD and the default rate, if they differ by much and beyond chance."""
+        return None

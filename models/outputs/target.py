@@ -1,0 +1,76 @@
+"""The caller's labels, matched to the values of the target column."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from riskplane.models.errors import InputError
+from riskplane.models.parsing.spelling import category_key
+from riskplane.models.wording import listed
+
+Label = str | bool | int | float
+Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
+
+
+class TargetOptions(BaseModel):
+    """The options of a job that say what the target's values mean."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    target: str = Field(description="The column that holds the outcome.")
+    bad_label: Labels | None = Field(
+        None, description="The target value, or values, that mean default. Never guessed."
+    )
+    good_label: Labels | None = Field(
+        None, description="If given, rows with neither label are left out and counted."
+    )
+    indeterminate_label: Labels | None = Field(
+        None, description="Target values that are neither good nor bad: left out and counted."
+    )
+    grades: list[Label] | None = Field(
+        None,
+        min_length=2,
+        max_length=30,
+        description="In place of `bad_label`: the target's classes from best to worst.",
+    )
+    merge_grades: dict[str, Label] = Field(
+        {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
+    )
+
+
+@dataclass(frozen=True)
+class Labelling:
+    classes: tuple[str, ...]
+    """What each outcome is called: good and bad, or the grades from best to worst.
+    Until the caller has given labels, each of the target's values is an outcome."""
+    outcomes: Mapping[str, int]
+    """By target value. A value that is absent here is left out of training."""
+    indeterminate: frozenset[str]
+    notices: tuple[str, ...] = ()
+
+
+def matching(label: Label, values: Sequence[str]) -> list[str]:
+    """Text matches letter for letter. 1, 1.0 and "1" are one label, as are true and "TRUE"."""
+    if isinstance(label, str) and label.strip() in values:
+        return [label.strip()]
+    key = category_key(label)
+    if isinstance(label, str) and any(letter.isalpha() for letter in key):
+        return []
+    return [value for value in values if category_key(value) == key]
+
+
+def find_labels(
+    option: str, labels: Labels | None, target: str, values: Sequence[str]
+) -> frozenset[str]:
+    found: set[str] = set()
+    for label in [] if labels is None else labels if isinstance(labels, list) else [labels]:
+        matches = matching(label, values)
+        if not matches:
+            raise InputError(
+                f"{option} '{label}' is not a value of the target '{target}'. "
+                f"Its values are {listed(values)}."
+            )
+        found.update(matches)
+    return frozenset(found)
