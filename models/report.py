@@ -5,12 +5,13 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from riskplane.models.evaluation.fairness import AgeTest
-from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics
-from riskplane.models.evaluation.rating import RatingMetrics
-from riskplane.models.evaluation.results import Result
-from riskplane.models.evaluation.stability import Reference
 from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.metrics.ranking import AucComparison
+from riskplane.models.metrics.results import Result
+from riskplane.models.metrics.stability import Reference
+from riskplane.models.outputs.default import BinaryMetrics
+from riskplane.models.outputs.rating import RatingMetrics
 from riskplane.models.policy import PointsScale
 
 _EARLIER_WARNINGS_OF_FIGURES = (

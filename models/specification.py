@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.models.catalog import BLEND, CATALOG, DEFAULTS, RATING_DEFAULTS
 from riskplane.models.errors import InputError
+from riskplane.models.outputs.target import Label, Labels
 from riskplane.models.parsing.table import Kind
 from riskplane.models.sampling.columns import check_columns, check_orders, with_kinds
 from riskplane.models.sampling.rows import select_rows
-from riskplane.models.sampling.table_options import Label, Labels, TableOptions
+from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed, suggestion
 
 __all__ = ["Label", "Labels", "TrainingSpec", "check"]

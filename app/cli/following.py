@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from riskplane.app.cli.terminal import progress_bars, results, warn
 from riskplane.app.common.errors import Conflict
 from riskplane.app.jobs.records import UNFINISHED, Job, get_job
-from riskplane.models.evaluation.metrics import BinaryMetrics
+from riskplane.models.outputs.default import BinaryMetrics
 
 _BINARY = {"auc": "AUC", "gini": "Gini", "ks": "KS", "brier": "Brier", "log_loss": "Log loss"}
 _RATING = {"accuracy": "Accuracy", "within_one_notch": "Within one notch", "log_loss": "Log loss"}

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from riskplane.app.db.tables import Row
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_model
-from riskplane.models.evaluation.rating import RatingMetrics
+from riskplane.models.outputs.rating import RatingMetrics
 from riskplane.models.policy import Policy
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from riskplane.app.decisions.grades import GradeBand
 from riskplane.app.monitoring.answers import Alert, Backtest, Performance
-from riskplane.models.evaluation.stability import Drift, Stability
+from riskplane.models.metrics.stability import Drift, Stability
 
 _BIN_WORDS = {
     "(missing)": "a null",

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from riskplane.models.evaluation.backtests import Concentration
-from riskplane.models.evaluation.metrics import AucComparison
-from riskplane.models.evaluation.results import Result
-from riskplane.models.evaluation.stability import Drift
+from riskplane.models.metrics.backtests import Concentration
+from riskplane.models.metrics.ranking import AucComparison
+from riskplane.models.metrics.results import Result
+from riskplane.models.metrics.stability import Drift
 from riskplane.models.policy import PointsScale
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from riskplane.app.monitoring.answers import Reviews, Route
 from riskplane.app.monitoring.figures import ROUTES, scores_by_scale
 from riskplane.app.monitoring.summary import SCALE, Figures
-from riskplane.models.evaluation.results import ratio
+from riskplane.models.metrics.results import ratio
 
 
 def traffic(figures: Figures, has_pd: bool) -> dict[str, Any]:

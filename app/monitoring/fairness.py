@@ -24,8 +24,8 @@ from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, MISSING, OTHER, groups_of
-from riskplane.models.evaluation.results import Z_95, Result
-from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
+from riskplane.models.metrics.results import Z_95, Result
+from riskplane.models.metrics.stability import FALSE_ALERT_RATE
 from riskplane.models.wording import number_text
 
 _ROWS_TO_BAND_BY = 20_000

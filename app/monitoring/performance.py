@@ -12,12 +12,12 @@ from riskplane.app.monitoring.answers import Backtest, Baseline, GradeBacktest, 
 from riskplane.app.monitoring.summary import SCALE, Figures, Summary
 from riskplane.app.registry.versions import Version, load_validation_set
 from riskplane.models.arrays import Booleans, Floats
-from riskplane.models.evaluation import backtests
-from riskplane.models.evaluation.metrics import BinaryMetrics
-from riskplane.models.evaluation.ranking import RankedRows, auc_interval
-from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
+from riskplane.models.metrics import backtests
+from riskplane.models.metrics.ranking import RankedRows, auc_interval
+from riskplane.models.metrics.stability import FALSE_ALERT_RATE
+from riskplane.models.outputs.default import BinaryMetrics, pd_of
 from riskplane.models.policy import Policy
-from riskplane.models.risk import pd_of, risk_of
+from riskplane.models.risk import risk_of
 
 # With enough loans, any gap between the PD and the default rate is significant.
 _MATERIAL_EXCESS = 1.1

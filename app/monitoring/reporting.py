@@ -31,11 +31,11 @@ from riskplane.app.monitoring.window import Months, read_window, snapshot
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.evaluation.backtests import concentration
-from riskplane.models.evaluation.metrics import auc_comparison
-from riskplane.models.evaluation.rating import RatingMetrics
-from riskplane.models.evaluation.results import ratio
-from riskplane.models.evaluation.stability import Stability
+from riskplane.models.metrics.backtests import concentration
+from riskplane.models.metrics.ranking import auc_comparison
+from riskplane.models.metrics.results import ratio
+from riskplane.models.metrics.stability import Stability
+from riskplane.models.outputs.rating import RatingMetrics
 from riskplane.models.policy import Policy
 
 

@@ -19,8 +19,8 @@ from riskplane.app.monitoring.performance import backtest
 from riskplane.app.monitoring.summary import Figures
 from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
-from riskplane.models.evaluation.results import Result, ratio
-from riskplane.models.evaluation.stability import FALSE_ALERT_RATE
+from riskplane.models.metrics.results import Result, ratio
+from riskplane.models.metrics.stability import FALSE_ALERT_RATE
 from riskplane.models.wording import listed
 
 MOST_GROUPS = 500

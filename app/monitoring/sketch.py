@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.ranking import RankedRows
+from riskplane.models.metrics.ranking import RankedRows
 
 MAX_CELLS = 4096
 

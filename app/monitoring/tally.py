@@ -30,7 +30,7 @@ from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.stability import Reference
+from riskplane.models.metrics.stability import Reference
 from riskplane.models.policy import Policy
 from riskplane.models.risk import risk_of
 

@@ -16,8 +16,8 @@ from riskplane.app.monitoring.answers import Alert, Graded
 from riskplane.app.monitoring.window import Period
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_versions
-from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.vintages import Curve, pooled_rates, running_high
+from riskplane.models.metrics.results import Result
 from riskplane.models.wording import listed
 
 

@@ -11,10 +11,10 @@ from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.evaluation.metrics import BinaryMetrics
-from riskplane.models.evaluation.rating import RatingMetrics
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.outputs.default import BinaryMetrics
+from riskplane.models.outputs.rating import RatingMetrics
 from riskplane.models.report import VersionReport
 
 

@@ -29,7 +29,7 @@ from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.next_job import options_for
 from riskplane.app.settings import Settings
 from riskplane.models.arrays import Integers
-from riskplane.models.evaluation.rating import RatingMetrics
+from riskplane.models.outputs.rating import RatingMetrics
 
 _ROWS_AT_A_TIME = 20_000
 _FACTS: dict[str, Any] = {

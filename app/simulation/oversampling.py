@@ -16,7 +16,7 @@ from riskplane.app.datasets.store import Dataset
 from riskplane.app.simulation.fitted_rows import Fit
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.metrics import BinaryMetrics
+from riskplane.models.outputs.default import BinaryMetrics
 from riskplane.models.sampling.weights import population_factors
 
 # Two rates differ if their odds do by a quarter, and beyond chance.

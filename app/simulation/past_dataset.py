@@ -18,8 +18,8 @@ from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
+from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.table import INFINITY, unnamed
-from riskplane.models.risk import pd_of
 from riskplane.models.wording import listed
 
 _CELLS_A_BATCH = 2_000_000

@@ -15,11 +15,12 @@ from riskplane.app.simulation.past import find_columns
 from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.results import weights_or_ones
+from riskplane.models.metrics.results import weights_or_ones
+from riskplane.models.outputs.target import Label, Labels, matching
 from riskplane.models.parsing.spelling import category_key
-from riskplane.models.sampling.labels import as_text, matching, read_labels
+from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.outcomes import read_outcomes
-from riskplane.models.sampling.table_options import Label, Labels, TableOptions
+from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
 
 _LABELS = ("bad_label", "good_label", "indeterminate_label")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from riskplane.app.common.request_values import Label, VersionNumber, require_in_order
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.swap_sets import SwapSets
-from riskplane.models.sampling.table_options import Labels
+from riskplane.models.outputs.target import Labels
 
 
 class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):

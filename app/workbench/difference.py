@@ -11,7 +11,8 @@ from riskplane.app.registry.versions import (
     get_version,
     load_validation_set,
 )
-from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
+from riskplane.models.metrics.ranking import AucComparison, compare_auc
+from riskplane.models.outputs.default import BinaryMetrics
 from riskplane.models.report import ScorecardBin
 
 

@@ -17,9 +17,9 @@ from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import OneVersion, is_small
 from riskplane.app.simulation.schemas import WhichRows
-from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
-from riskplane.models.evaluation.results import effective_rows
-from riskplane.models.risk import pd_of
+from riskplane.models.metrics.results import effective_rows
+from riskplane.models.outputs.default import pd_of
+from riskplane.models.outputs.rating import RatingMetrics, rating_metrics
 
 
 class Validated(Assessment):

@@ -13,9 +13,9 @@ from riskplane.models.arrays import Floats
 from riskplane.models.binning.field_bins import Bin
 from riskplane.models.binning.search import Binning
 from riskplane.models.encoding.shape_finding import find_shape
-from riskplane.models.evaluation.ranking import correlations
-from riskplane.models.evaluation.results import Result
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.metrics.collinearity import correlations
+from riskplane.models.metrics.results import Result
 from riskplane.models.parsing.table import Table
 from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.sampling import schema_and_sample

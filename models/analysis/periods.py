@@ -7,8 +7,8 @@ from pydantic import Field
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.binning.field_bins import weights_of_evidence
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.results import Result, ratio
-from riskplane.models.evaluation.stability import psi_terms
+from riskplane.models.metrics.results import Result, ratio
+from riskplane.models.metrics.stability import psi_terms
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.sampling.sample import Sample, Tally, totals
 from riskplane.models.wording import listed, number_text

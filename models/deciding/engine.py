@@ -17,8 +17,8 @@ from riskplane.models.deciding.reasons import MOST_REASONS, Reason
 from riskplane.models.deciding.rules import RuleEvaluator, RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.expressions.decimals import rounded, without_noise
+from riskplane.models.outputs.default import pd_of
 from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
-from riskplane.models.risk import pd_of
 
 _ROWS_WORTH_A_THREAD = 150
 _CELLS_A_BLOCK = 500_000  # of rows x outputs x fields, which is what contributions take

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from riskplane.models.evaluation.calibration import CalibrationBin, calibration_bins
-from riskplane.models.evaluation.ranking import RankedRows
-from riskplane.models.evaluation.results import Result
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.metrics.calibration import CalibrationBin, calibration_bins
+from riskplane.models.metrics.ranking import RankedRows
+from riskplane.models.metrics.results import Result
 from riskplane.models.policy import PointsScale
 
 

@@ -5,8 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import logit
 
-from riskplane.models.evaluation.results import Result, ratio
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.metrics.results import Result, ratio
 from riskplane.models.policy import Policy
 
 Mark = Literal["approve", "decline", "lowest_cost"]

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.backtests import effective_loans, jeffreys_interval
 from riskplane.models.evaluation.groups import (
     AGE_EDGES,
     AGE_LABELS,
@@ -17,9 +16,10 @@ from riskplane.models.evaluation.groups import (
     OTHER,
     Groups,
 )
-from riskplane.models.evaluation.metrics import auc
-from riskplane.models.evaluation.results import Z_95, Result, effective_rows, weights_or_ones
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.metrics.backtests import effective_loans, jeffreys_interval
+from riskplane.models.metrics.ranking import auc
+from riskplane.models.metrics.results import Z_95, Result, effective_rows, weights_or_ones
 from riskplane.models.policy import Policy
 from riskplane.models.wording import number_text
 

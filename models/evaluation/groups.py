@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.evaluation.bins import Bins
+from riskplane.models.metrics.bins import Bins
 from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.wording import number_text

@@ -14,7 +14,7 @@ from riskplane.models.deciding.engine import Decisions
 from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, Groups
-from riskplane.models.evaluation.results import Result, ratio
+from riskplane.models.metrics.results import Result, ratio
 from riskplane.models.policy import APPROVE, DECISIONS, Decision, Policy
 
 

@@ -16,9 +16,9 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.rules import SegmentCutoffs
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
-from riskplane.models.evaluation.results import weights_or_ones
+from riskplane.models.metrics.results import weights_or_ones
+from riskplane.models.outputs.default import pd_of
 from riskplane.models.policy import APPROVE, Policy
-from riskplane.models.risk import pd_of
 
 __all__ = ["ERASED", "Groups", "Ruled", "ValidationSet", "groups_of"]
 

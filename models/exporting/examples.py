@@ -10,9 +10,9 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.exporting.arithmetic import require_default_model
 from riskplane.models.fields.contract import Contract
 from riskplane.models.fields.schema import Field
+from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.spelling import category_key, date_of, read_day
 from riskplane.models.policy import PointsScale
-from riskplane.models.risk import pd_of
 
 ROWS = 100
 _MOST_EDGES = 60

@@ -23,10 +23,10 @@ from riskplane.models.fields.schema import Field
 from riskplane.models.model_import.bin_labels import Range, before
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import IMPORTED_FROM, Incumbent, rounding_of
+from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import Scorecard, ScorecardBin
-from riskplane.models.risk import pd_of
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.wording import listed
 

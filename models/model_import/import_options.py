@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from riskplane.models.errors import InputError
+from riskplane.models.outputs.target import Label, Labels
 from riskplane.models.parsing.table import read_infinity
 from riskplane.models.policy import PointsScale
-from riskplane.models.sampling.table_options import Label, Labels, TableOptions
+from riskplane.models.sampling.table_options import TableOptions
 
 Format = Literal["lightgbm", "xgboost", "scorecard", "pmml", "artifact"]
 FORMATS = {

@@ -12,7 +12,6 @@ from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.metrics import binary_metrics
 from riskplane.models.model_import.card import card_incumbent
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.import_options import ImportSpec
@@ -30,10 +29,10 @@ from riskplane.models.model_import.pmml import read_pmml
 from riskplane.models.model_import.points_table import PointsTable, read_card
 from riskplane.models.model_import.reconciliation import own_answers, reconcile
 from riskplane.models.model_import.xgboost_json import read_xgboost
+from riskplane.models.outputs.default import binary_metrics, pd_of
 from riskplane.models.parsing.table import Table
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import Reconciliation
-from riskplane.models.risk import pd_of
 from riskplane.models.sampling.rows import Rows, select_rows
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate

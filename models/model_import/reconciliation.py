@@ -5,10 +5,10 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.incumbent import Incumbent, rounding_of
+from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import DifferingRow, Reconciliation
-from riskplane.models.risk import pd_of
 from riskplane.models.wording import listed
 
 MOST_ROWS_LISTED = 1_000

@@ -16,7 +16,7 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.encoding.encodings import DIFFERENCE, RATIO, RULES, with_pairs
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.roles.leaks import LEAST_ROWS_PER_VALUE, SUSPECT_AUC
 from riskplane.models.sampling.sample import Sample
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from riskplane.models.errors import InputError
+from riskplane.models.outputs.target import Label, Labels
 from riskplane.models.parsing.spelling import category_key, read_flag
 from riskplane.models.parsing.table import INFINITIES, unnamed
-from riskplane.models.sampling.table_options import Label, Labels, TableOptions
+from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed
 
 _MOST_TARGET_VALUES = 1_000

@@ -6,8 +6,8 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.logistic import Line
-from riskplane.models.evaluation.ranking import correlations, variance_inflation
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.metrics.collinearity import correlations, variance_inflation
 from riskplane.models.report import CardField, DroppedField, Scorecard, ScorecardBin
 from riskplane.models.training.card import Card
 from riskplane.models.wording import listed

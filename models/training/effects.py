@@ -6,10 +6,10 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.evaluation.bins import Bins
 from riskplane.models.evaluation.fairness import AgeTest, age_test
 from riskplane.models.evaluation.groups import AGE_BASES, ELDERLY_FROM, age_units, are_known_ages
 from riskplane.models.fields.schema import Field
+from riskplane.models.metrics.bins import Bins
 from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.report import EffectPoint
 from riskplane.models.sampling.sample import Sample

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from riskplane.models.arrays import Floats
-from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, binary_metrics
-from riskplane.models.evaluation.rating import RatingMetrics, rating_metrics
-from riskplane.models.evaluation.results import Z_95, effective_rows
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.metrics.ranking import AucComparison
+from riskplane.models.metrics.results import Z_95, effective_rows
+from riskplane.models.outputs.default import BinaryMetrics, binary_metrics
+from riskplane.models.outputs.rating import RatingMetrics, rating_metrics
 from riskplane.models.policy import Policy
 from riskplane.models.report import DoubtfulRow, SuspectedLeak, VersionReport
 from riskplane.models.roles.leaking_pairs import find_leaking_pairs

@@ -10,16 +10,17 @@ from scipy.special import logit
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.out_of_range import DoubtFinder
-from riskplane.models.evaluation.backtests import effective_loans
-from riskplane.models.evaluation.metrics import BinaryMetrics
-from riskplane.models.evaluation.rating import RatingMetrics
-from riskplane.models.evaluation.results import weights_or_ones
-from riskplane.models.evaluation.stability import Reference
-from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
+from riskplane.models.evaluation.groups import groups_of
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import UNSEEN
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.metrics.backtests import effective_loans
+from riskplane.models.metrics.results import weights_or_ones
+from riskplane.models.metrics.stability import Reference
 from riskplane.models.model_import.card import describe_card
 from riskplane.models.model_import.matching import Matched
+from riskplane.models.outputs.default import BinaryMetrics
+from riskplane.models.outputs.rating import RatingMetrics
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected

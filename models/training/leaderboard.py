@@ -9,7 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from riskplane.models.evaluation.metrics import AucComparison, BinaryMetrics, compare_auc
+from riskplane.models.metrics.ranking import AucComparison, compare_auc
+from riskplane.models.outputs.default import BinaryMetrics
 from riskplane.models.report import GuaranteeCost, Leaderboard, VersionReport
 from riskplane.models.training.candidate import OutOfFoldPredictions
 from riskplane.models.wording import listed

@@ -13,7 +13,8 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.binning.field_bins import check_bins
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
+from riskplane.models.evaluation.groups import groups_of
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.parsing.table import Table, unnamed

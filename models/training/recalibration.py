@@ -15,11 +15,11 @@ from scipy.special import expit
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.backtests import effective_loans
 from riskplane.models.evaluation.groups import Groups
-from riskplane.models.evaluation.metrics import binary_metrics
-from riskplane.models.evaluation.results import Z_95, weights_or_ones
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.metrics.backtests import effective_loans
+from riskplane.models.metrics.results import Z_95, weights_or_ones
+from riskplane.models.outputs.default import binary_metrics
 from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
 from riskplane.models.sampling.rows import MIN_PER_OUTCOME

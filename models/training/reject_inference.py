@@ -16,7 +16,7 @@ from scipy.special import expit
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.encoding.encodings import smooth_encoding
 from riskplane.models.estimators.logistic import fit_logistic
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.report import Assumption, RejectInference
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import Rejects

@@ -14,7 +14,7 @@ import lightgbm
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.evaluation.metrics import AucComparison, compare_auc
+from riskplane.models.metrics.ranking import AucComparison, compare_auc
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.candidate import Fitted
 from riskplane.models.training.problem import TrainingProblem

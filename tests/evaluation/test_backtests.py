@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy import integrate
 
-from riskplane.models.evaluation import backtests
+from riskplane.models.metrics import backtests
 
 approx = pytest.approx
 

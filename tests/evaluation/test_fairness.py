@@ -7,7 +7,8 @@ from scipy.special import logit
 from scipy.stats.contingency import relative_risk
 
 from riskplane.models.evaluation.fairness import age_test, audit
-from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
+from riskplane.models.evaluation.groups import groups_of
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import Policy
 
 approx = pytest.approx

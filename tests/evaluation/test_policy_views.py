@@ -10,7 +10,8 @@ from sklearn.calibration import calibration_curve
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation import curves
 from riskplane.models.evaluation.cutoffs import cutoff_table
-from riskplane.models.evaluation.validation_set import ValidationSet, groups_of
+from riskplane.models.evaluation.groups import groups_of
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import PointsScale, Policy
 
 approx = pytest.approx

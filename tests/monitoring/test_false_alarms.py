@@ -11,8 +11,8 @@ from riskplane.app.decisions.grades import bands_of
 from riskplane.app.monitoring import performance as back_tests
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Summary
-from riskplane.models.evaluation.metrics import binary_metrics
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.outputs.default import binary_metrics
 from riskplane.models.policy import Policy
 
 pytestmark = pytest.mark.slow

@@ -20,7 +20,7 @@ from riskplane.app.erasure.erasing import erase_applicant, purge
 from riskplane.app.monitoring.aggregation import paced_batches, subtract
 from riskplane.app.monitoring.sketch import MAX_CELLS, Sketch
 from riskplane.app.monitoring.tables import summaries
-from riskplane.models.evaluation.metrics import compare_auc
+from riskplane.models.metrics.ranking import compare_auc
 from tests.monitoring.book import Book
 from tests.support.loans import candidate
 

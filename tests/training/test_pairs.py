@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from riskplane.models import artifact
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from tests.training.tables import fitted, is_bad, log_odds_of
 
 TREES = {"n_estimators": 40, "num_leaves": 4, "learning_rate": 0.15}

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.training import conclude, train
 from tests.training.tables import as_table, loans, request
 

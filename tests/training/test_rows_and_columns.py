@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.parsing.table import Table
 from riskplane.models.training import fit

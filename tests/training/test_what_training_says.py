@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.training import train
 from tests.training.tables import as_table, fitted, is_bad, loans, pd_of, request
 

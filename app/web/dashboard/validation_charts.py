@@ -6,8 +6,8 @@ from typing import Self
 
 from riskplane.app.web.dashboard.charts import Axis, Chart, Point, Series
 from riskplane.models.evaluation import curves
-from riskplane.models.evaluation.calibration import CalibrationBin
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.metrics.calibration import CalibrationBin
 from riskplane.models.policy import PointsScale
 
 
