@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -5,10 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.postgres import Postgres, find_programs
-
 # Tests run side by side, and an idle thread of these libraries spins on a core that one needs.
+# They read the variables as they load, so this comes before anything imports NumPy.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+from tests.support.databases import migrated_postgresql, migrated_sqlite
+from tests.support.postgres import Postgres, find_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,12 +19,33 @@ settings.load_profile("seeded")
 DATA = Path(os.environ.get("RISKPLANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+# A test that uses one of these fixtures, even through another fixture, is slow for this need.
+NEED_OF_FIXTURE = {
+    "browser": "browser",
+    "data_dir": "large table",
+    "postgres": "PostgreSQL",
+    "program": "program",
+}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from scanning the imported libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The quick tier needs neither the public data sets nor PostgreSQL."""
+    """Mark tests as slow by their fixtures."""
     for item in items:
-        if {"data_dir", "postgres"} & set(item.fixturenames):
-            item.add_marker("slow")
+        for fixture in NEED_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(pytest.mark.slow(NEED_OF_FIXTURE[fixture]))
 
 
 @pytest.fixture(scope="session")
@@ -61,37 +85,34 @@ def postgres(needs):
         yield server
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
-def database_url(request, tmp_path):
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow("PostgreSQL"))])
+def dialect(request):
+    return request.param
+
+
+@pytest.fixture
+def database_url(dialect, request, tmp_path):
     """An empty database of each kind."""
-    if request.param == "sqlite":
+    if dialect == "sqlite":
         return f"sqlite:///{tmp_path / 'riskplane.db'}"
     return request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture
-def engine(database_url):
+def engine(dialect, request):
     """A migrated database of each kind."""
-    yield from migrated(database_url)
+    return request.getfixturevalue(dialect)
 
 
 @pytest.fixture
 def sqlite(tmp_path):
     """A migrated database, for tests to which its kind makes no difference."""
-    yield from migrated(f"sqlite:///{tmp_path / 'riskplane.db'}")
+    with migrated_sqlite(tmp_path) as engine:
+        yield engine
 
 
 @pytest.fixture
 def postgresql(postgres):
     """A migrated PostgreSQL database."""
-    yield from migrated(postgres.new_database())
-
-
-def migrated(url):
-    from riskplane.app.db.engine import open_database
-    from riskplane.app.db.migrate import migrate
-
-    engine = open_database(url)
-    migrate(engine)
-    yield engine
-    engine.dispose()
+    with migrated_postgresql(postgres) as engine:
+        yield engine

@@ -18,10 +18,14 @@ from tests.support.api import bearer, open_api, refusal
 from tests.support.postgres import find_programs
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
+NEEDS_POSTGRESQL = pytest.mark.slow("PostgreSQL")
 DATABASES = [
     pytest.param(file, id=f"{folder.name}-{file.stem}", marks=marks)
     for folder in RELEASES
-    for name, marks in (("riskplane.db.xz", ()), ("postgresql.sql.xz", pytest.mark.slow))
+    for name, marks in (
+        ("riskplane.db.xz", ()),
+        ("postgresql.sql.xz", NEEDS_POSTGRESQL),
+    )
     if (file := folder / name).exists()
 ]
 
@@ -76,7 +80,6 @@ def test_the_current_artifact_format_has_fixtures():
     assert f"format-{artifact.FORMAT_VERSION}" in [folder.name for folder in RELEASES]
 
 
-@pytest.mark.slow
 def test_an_old_database_reads_as_it_did(stored, api, old_database):
     answers = stored.with_name("postgresql.json" if "sql" in stored.name else "answers.json")
     for page, answer in json.loads(answers.read_text()).items():
@@ -131,7 +134,6 @@ def test_every_old_decision_replays(api):
             assert ", which " not in Page(notice).text.partition("principal reason")[2]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "stored", [one / "riskplane.db.xz" for one in RELEASES], ids=lambda f: f.parent.name
 )

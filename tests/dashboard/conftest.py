@@ -1,4 +1,4 @@
-import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,19 +22,36 @@ def loans(sqlite):
     return "/ui/models/loans"
 
 
-@pytest.fixture
-def page(needs, service):
-    """A phone's screen. Its console must stay empty, and it may fetch from nowhere else."""
-    needs(shutil.which("chromium"), "chromium is not on PATH")
+@pytest.fixture(scope="module")
+def browser(program):
+    """Playwright runs an event loop in this thread, so it must end before other tests begin."""
+    chromium = program("chromium")
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        page = browser.new_page(base_url=service.url, viewport=PHONE)
-        page.set_default_timeout(PATIENCE)
-        expect.set_options(timeout=PATIENCE)
-        page.faults, requests = [], []
-        page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
-        page.on("pageerror", lambda error: page.faults.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-        assert page.faults == []
-        assert all(url.startswith((service.url, "blob:", "data:")) for url in requests)
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def new_page(browser, service):
+    """`new_page(**options)` opens a page on the test's `service`, with cookies of its own."""
+    with ExitStack() as pages:
+
+        def opened(**options):
+            page = pages.enter_context(browser.new_page(base_url=service.url, **options))
+            page.set_default_timeout(PATIENCE)
+            return page
+
+        yield opened
+
+
+@pytest.fixture
+def page(new_page, service):
+    """A phone's screen. Its console must stay empty, and it may fetch from nowhere else."""
+    page = new_page(viewport=PHONE)
+    page.faults, requests = [], []
+    page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
+    page.on("pageerror", lambda error: page.faults.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+    yield page
+    assert page.faults == []
+    assert all(url.startswith((service.url, "blob:", "data:")) for url in requests)

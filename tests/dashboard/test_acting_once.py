@@ -137,7 +137,6 @@ def test_a_second_click_on_sign_out_is_not_refused(api, sqlite):
         assert "You are signed out" in send(api, "/ui/sign-out").text
 
 
-@pytest.mark.slow
 def test_a_file_that_is_sent_twice_is_stored_scored_or_recorded_once(loans, api, sqlite):
     def twice(address, rows, **more):
         form = view(api, address).controls() | more

@@ -1,12 +1,9 @@
-import pytest
-
 from riskplane.app import audit
 from tests.dashboard.pages import view
 from tests.support.api import score
 from tests.support.loans import SAFE
 
 
-@pytest.mark.slow
 def test_the_trail_says_what_was_done_from_what_to_what(loans, api):
     at = "/models/loans"
     api.put(at + "/challenger", json={"version": 2})

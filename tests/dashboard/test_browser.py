@@ -12,8 +12,6 @@ from tests.dashboard.browser import choose_file, follow, press, see
 from tests.dashboard.pages import CATEGORY, COLUMN, MODEL, marked_up_rows
 from tests.support.processes import Service
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def service(sqlite):

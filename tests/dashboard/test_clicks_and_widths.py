@@ -1,23 +1,20 @@
 """Double clicks, rows, reloads and stale pages in a real browser, on a desktop and on a phone."""
 
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
-from tests.conftest import migrated
-from tests.dashboard.browser import OFFLINE, PATIENCE, follow, press
+from tests.dashboard.browser import follow, press
 from tests.support.api import bearer, open_api
+from tests.support.databases import migrated_sqlite
 from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import as_csv
 from tests.support.processes import Service
 from tests.support.strategies import POLICY, STRATEGY, change, rows_with_inputs
-
-pytestmark = pytest.mark.slow
 
 LOANS = "/ui/models/loans"
 ROWS = rows_with_inputs(600)
@@ -26,7 +23,7 @@ ROWS = rows_with_inputs(600)
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     """Version 1 is live and has made decisions. Version 2 is a scorecard with stated bins."""
-    for engine in migrated(f"sqlite:///{tmp_path_factory.mktemp('clicks') / 'riskplane.db'}"):
+    with migrated_sqlite(tmp_path_factory.mktemp("clicks")) as engine:
         with open_api(engine) as api:
             options = {
                 "target": "outcome",
@@ -53,36 +50,24 @@ def service(tmp_path_factory):
             yield running
 
 
-@pytest.fixture(scope="module")
-def browser(needs):
-    needs(shutil.which("chromium"), "chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-
-
 @pytest.fixture(params=[1280, 390])
-def open_page(request, browser, service, tmp_path):
+def open_page(request, new_page, service, tmp_path):
     """`open_page(address)` is a signed-in page. Each is another person's."""
-    keys, pages = iter(service.keys), []
+    keys = iter(service.keys)
 
     def signed_in(address, scripts=True):
         screen = {"width": request.param, "height": 800}
-        page = browser.new_page(base_url=service.url, viewport=screen, java_script_enabled=scripts)
-        page.set_default_timeout(PATIENCE)
+        page = new_page(viewport=screen, java_script_enabled=scripts)
         page.on("dialog", lambda dialog: dialog.accept())
         page.pictures = tmp_path
         page.goto(address)
         page.get_by_label("API key").fill(next(keys))
         press(page, "Sign in")
         see(page, "loans")
-        pages.append(page)
         return page
 
     change(service.client, **STRATEGY)
-    yield signed_in
-    for page in pages:
-        page.context.close()
+    return signed_in
 
 
 def see(page, *texts, picture=None):

@@ -28,7 +28,6 @@ def test_an_axis_holds_its_values_under_a_few_different_labels(values):
     assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 7
 
 
-@pytest.mark.slow
 @given(st.dictionaries(st.text(), st.floats(-500, 500), min_size=1, max_size=40))
 def test_a_waterfall_joins_up_and_shows_every_possible_reason_alone(points):
     waterfall = Waterfall.of({"base_score": 600, "contributions": points}, {})

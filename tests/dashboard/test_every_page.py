@@ -83,7 +83,6 @@ def crawl(api, *starts):
     return found
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithms", "rating"),
     [(("scorecard", "rls_gnhsvm"), False), (("logistic", "logistic"), True)],
@@ -131,7 +130,6 @@ def test_a_new_installation_says_what_to_do_first(api):
     assert "Nothing has happened yet" in texts["/ui/audit"]
 
 
-@pytest.mark.slow
 def test_a_model_with_no_live_version_has_all_its_pages(api, sqlite):
     store_version(sqlite, MODEL, marked_up_candidate("scorecard", rating=False))
 

@@ -9,8 +9,6 @@ from tests.support.api import score
 from tests.support.loans import loan_rows
 from tests.support.processes import Service
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def service(sqlite):

@@ -12,8 +12,6 @@ from tests.support.jobs import stored_dataset
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.processes import Service
 
-pytestmark = pytest.mark.slow
-
 REASON = "Your income is <b>too low</b> for this product"
 CREDITOR = "Example Bank, 1 High Street"
 ROWS = loan_rows(300, seed=5)

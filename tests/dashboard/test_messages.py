@@ -75,7 +75,6 @@ def test_a_form_whose_session_has_ended_says_that_nothing_was_done(sqlite, loans
         assert "Promote version 2" in back.text and "Version 1 is live" in back.text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "said"),
     [
@@ -124,7 +123,6 @@ def test_training_is_refused_in_the_forms_labels(api):
     assert "“Date column”" in said and "_" not in said and "`" not in said
 
 
-@pytest.mark.slow
 def test_a_files_warnings_use_labels_and_leave_the_users_names_alone(api):
     rows = "".join(f"{n},1.{n}00\n" for n in range(1, 9))
     dataset = api.post("/datasets", content=f"n,header_row `sheet`\n{rows}").json()

@@ -40,7 +40,6 @@ def test_roll_back_names_its_version_and_goes_back_once(three, api):
     assert "Nothing was changed" in second.text and "version 2 is live" in second.text
 
 
-@pytest.mark.slow
 def test_roll_back_is_refused_when_the_same_version_is_live_by_another_way(three, api):
     promote(api, 2)
     page = view(api, three)
@@ -184,7 +183,6 @@ def test_erasing_one_decision_says_that_others_remain(decisions, api):
     assert "Erased 1 decision. The log still holds 2 with the same reference" in text
 
 
-@pytest.mark.slow
 def test_a_decision_that_was_not_listed_stops_the_erasure(decisions, api):
     form = view(api, decisions[3]).fields()
     score(api, SAFE, reference="B-2")

@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from riskplane.app.db.tables import decisions, now
 from tests.dashboard.pages import send, view
 from tests.support.api import open_api, score
@@ -55,7 +53,6 @@ def test_a_policy_is_previewed_unsaved_and_then_saved_from_percentages(loans, ap
     assert (policy["approve_max_pd"], policy["decline_above_pd"]) == (0.07, 0.29)
 
 
-@pytest.mark.slow
 def test_a_refused_policy_comes_back_as_it_was_typed(loans, api):
     for changes, cause in (
         ({"approve_max_pd": ["50"]}, "is above the decline cut-off"),
@@ -70,7 +67,6 @@ def test_a_refused_policy_comes_back_as_it_was_typed(loans, api):
     assert api.get("/models/loans/policy").json()["version"] == 1
 
 
-@pytest.mark.slow
 def test_reworded_reasons_reach_the_applicant_and_a_blank_restores_them(loans, api):
     usual = score(api, RISKY).json()["reasons"][0]
     n = api.get("/models/loans/schema").json()["required"].index(usual["field"])
@@ -86,7 +82,6 @@ def test_reworded_reasons_reach_the_applicant_and_a_blank_restores_them(loans, a
     assert score(api, RISKY).json()["reasons"][0] == usual
 
 
-@pytest.mark.slow
 def test_a_tried_applicant_gets_the_apis_answer_and_stays_out_of_monitoring(loans, api):
     page = try_applicant(api, loans)
 
@@ -100,7 +95,6 @@ def test_a_tried_applicant_gets_the_apis_answer_and_stays_out_of_monitoring(loan
     assert f"This applicant {answer['score']:.1f}" in page.text
 
 
-@pytest.mark.slow
 def test_a_rating_model_answers_a_trial_with_each_grades_chance(sqlite, api):
     store_version(sqlite, "loans", candidate(rating=True), promote=True)
 
@@ -123,7 +117,6 @@ def test_an_unreadable_applicant_comes_back_unscored(loans, api):
     assert api.get("/decisions").json()["decisions"] == []
 
 
-@pytest.mark.slow
 def test_a_logged_decision_is_explained_replayed_and_erased(loans, api):
     ids = [score(api, SAFE, reference=name).json()["decision_id"] for name in "aaab"]
     base = score(api, SAFE, explain=True).json()["base_score"]
@@ -164,7 +157,6 @@ def test_the_log_is_filtered_and_paged(loans, api):
     assert shown(first) + shown(view(api, older)) == expected and len(expected) == 60
 
 
-@pytest.mark.slow
 def test_outcomes_that_match_nothing_are_refused_by_name(loans, api):
     file = ("outcomes.csv", b"reference,defaulted\nL-404,true\n")
 
@@ -173,7 +165,6 @@ def test_outcomes_that_match_nothing_are_refused_by_name(loans, api):
     assert "no decision matches 'L-404'" in page.text
 
 
-@pytest.mark.slow
 def test_sample_traffic_is_labelled_wherever_it_shows(sqlite, loans, api):
     decision = score(api, SAFE).json()["decision_id"]
     pages = ["/models", loans + "/monitoring", "/models/loans/versions/1/report"]
@@ -186,7 +177,6 @@ def test_sample_traffic_is_labelled_wherever_it_shows(sqlite, loans, api):
     assert all("Replayed sample traffic" in view(api, address).text for address in pages)
 
 
-@pytest.mark.slow
 def test_recent_drift_shows_even_where_a_calm_past_hides_it(sqlite, loans, api):
     def score_all(rows):
         assert api.post("/score/batch", json={"model": "loans", "applicants": rows}).is_success

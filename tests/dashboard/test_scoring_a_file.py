@@ -1,17 +1,14 @@
 """The page that scores a file, in a real browser."""
 
 import csv
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from riskplane.app.db.engine import url_of
-from tests.dashboard.browser import OFFLINE, PATIENCE, choose_file, press
+from tests.dashboard.browser import choose_file, press
 from tests.support.loans import SAFE, as_csv
 from tests.support.processes import Service
-
-pytestmark = pytest.mark.slow
 
 GOOD, BAD = SAFE | {"owed": 1000}, SAFE | {"income": "plenty", "owed": 1000}
 ROUTE = "**/score-file"
@@ -24,15 +21,10 @@ def service(sqlite, loans):
 
 
 @pytest.fixture
-def page(needs, service, loans):
-    needs(shutil.which("chromium"), "chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        page = browser.new_page(base_url=service.url)
-        page.set_default_timeout(PATIENCE)
-        page.goto(loans + "/score-file")
-        yield page
+def page(new_page, loans):
+    page = new_page()
+    page.goto(loans + "/score-file")
+    return page
 
 
 def send(page, tone):

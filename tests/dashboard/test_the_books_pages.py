@@ -24,7 +24,6 @@ def test_a_cohort_that_runs_high_is_an_alert_wherever_the_model_is_shown(lender,
         assert "Loans booked in 2023-10 are going bad faster" in view(api, address).text
 
 
-@pytest.mark.slow
 def test_the_periodic_review_is_one_file_about_its_period(lender, api):
     past = view(api, "/ui/models/loans/periodic-review?since=2023-07-01&until=2023-12-31")
     present = view(api, "/models/loans/periodic-review")

@@ -184,7 +184,6 @@ def test_special_codes_may_have_commas_between_them(api, new_form):
     assert (codes["*"], codes["years"]) == ([-9, -8], [777, 999])
 
 
-@pytest.mark.slow
 def test_a_mistake_in_the_new_controls_is_named_in_their_labels(api, new_form):
     usage, product = AT["usage"], AT["product"]
     for changes, message in (

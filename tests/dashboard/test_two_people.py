@@ -1,20 +1,16 @@
 """Two people's pages, open at once in a real browser."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now, sessions
-from tests.dashboard.browser import OFFLINE, PATIENCE, follow, press
+from tests.dashboard.browser import follow, press
 from tests.support.api import bearer, score
 from tests.support.loans import SAFE, candidate, store_version
 from tests.support.processes import Service
-
-pytestmark = pytest.mark.slow
 
 LOANS = "/ui/models/loans"
 BAND = "Approve up to a PD of (%)"
@@ -33,18 +29,13 @@ def service(sqlite):
 
 
 @pytest.fixture
-def people(needs, sqlite, service, tmp_path):
-    needs(shutil.which("chromium"), "chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        pages = [browser.new_page(base_url=service.url) for _ in range(2)]
-        for page, name in zip(pages, ("credit", "risk"), strict=True):
-            page.set_default_timeout(PATIENCE)
-            page.key, page.pictures = create_key(sqlite, name, Role.ADMIN, COMMAND_LINE), tmp_path
-            page.goto(LOANS)
-            sign_in(page)
-        yield pages
+def people(new_page, sqlite, tmp_path):
+    pages = [new_page(), new_page()]
+    for page, name in zip(pages, ("credit", "risk"), strict=True):
+        page.key, page.pictures = create_key(sqlite, name, Role.ADMIN, COMMAND_LINE), tmp_path
+        page.goto(LOANS)
+        sign_in(page)
+    return pages
 
 
 def sign_in(page):

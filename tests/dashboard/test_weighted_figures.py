@@ -1,7 +1,6 @@
 """A weighted figure never stands beside a count without a word of why they differ."""
 
 import numpy as np
-import pytest
 
 from riskplane.app.db.tables import jobs
 from tests.dashboard.pages import Page
@@ -38,7 +37,6 @@ def test_sums_of_weights_are_not_called_rows(sqlite, api):
     assert "weighted by 'exposure'" in version["validation"]["sentence"]
 
 
-@pytest.mark.slow
 def test_a_table_without_weights_is_not_said_to_have_any(sqlite, api):
     version, pages = shown(sqlite, api, LOANS)
     assert not any("weighted" in text for text in pages)

@@ -4,7 +4,6 @@ import datetime
 import hashlib
 
 import numpy as np
-import pytest
 
 from riskplane.app.db.tables import datasets, jobs
 from riskplane.models.specification import NOTES, TrainingSpec
@@ -19,7 +18,6 @@ def texts(api, version):
     return [view(api, place.format(version)).text for place in PLACES]
 
 
-@pytest.mark.slow
 def test_the_data_the_options_the_dates_the_shapes_and_the_notes(api, sqlite):
     first = datetime.date(2020, 1, 1)
     rows = [row | {"on": first + datetime.timedelta(n)} for n, row in enumerate(loan_rows(460))]
@@ -69,7 +67,6 @@ def test_the_data_the_options_the_dates_the_shapes_and_the_notes(api, sqlite):
         assert "Erased since training" in text and answer["file_sha256"] in text
 
 
-@pytest.mark.slow
 def test_a_blend_names_the_pairs_of_its_members(api, sqlite):
     random = np.random.default_rng(0)
     limit = random.lognormal(8, 1.5, 500)

@@ -14,7 +14,7 @@ from tests.support.loans import LABELS, SAFE, as_csv, loan_rows
 from tests.support.postgres import free_port
 from tests.support.processes import Command, Service, environment, finished, run, start_job
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 ROOT = Path(__file__).parents[2]
 

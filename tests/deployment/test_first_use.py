@@ -9,7 +9,7 @@ from tests.support.api import score
 from tests.support.loans import LABELS, RISKY, as_csv, loan_rows
 from tests.support.processes import Service, finished, run, start_job
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 ALGORITHMS = ["scorecard", "gbdt", "rls_gnhsvm", "nhsvm", "blend"]
 

@@ -13,7 +13,7 @@ from tests.support.loans import as_csv, loan_rows
 from tests.support.manual import blocks_of
 from tests.support.processes import Command
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 ROOT = Path(__file__).parents[2]
 

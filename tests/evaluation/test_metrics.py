@@ -160,6 +160,7 @@ def test_rating_metrics_match_scikit_learn():
     assert found.confusion == sk.confusion_matrix(actual, predicted).tolist()
 
 
+@pytest.mark.slow("process")
 def test_evaluation_loads_no_slow_library():
     modules = "curves, cutoffs, fairness, rating, stability"
     code = f"from riskplane.models.evaluation import {modules}; import sys; print(*sys.modules)"

@@ -81,7 +81,6 @@ def drift(field, before, after, weight=None):
     return reference.compare(reference.count(after, np.zeros(len(after)))).fields[field.name]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("reference_rows", [200, 1000, 4000])
 def test_at_most_one_unchanged_batch_in_twenty_raises_any_alert(table, reference_rows):
@@ -94,7 +93,6 @@ def test_at_most_one_unchanged_batch_in_twenty_raises_any_alert(table, reference
     assert max(np.mean(raised) for raised in alerts.values()) <= 0.05
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("reference_rows", [200, 6000])
 @pytest.mark.parametrize("rows", [100, 2000])
 @pytest.mark.parametrize(("value", "prefix"), [(np.nan, ("n", "c")), (UNSEEN, "c")])

@@ -17,7 +17,6 @@ def book(random, sizes, rate, worse=None):
     return curves
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cohorts", "loans", "rate"),
     [(3, 100, 0.2), (12, 500, 0.1), (12, 2_000, 0.05), (24, 300, 0.02)],
@@ -31,7 +30,6 @@ def test_cohorts_drawn_alike_rarely_raise_an_alert(cohorts, loans, rate):
     assert np.mean(alerts) <= 0.05
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "worse"), [(0.05, 11), (0.05, 6), (0.1, 2)])
 def test_2000_loans_at_twice_the_rate_always_do(rate, worse):
     random = np.random.default_rng(1)

@@ -11,10 +11,12 @@ from tests.support.processes import wait_for
 DATABASES = [
     "sqlite",
     "duckdb",
-    pytest.param("postgresql", marks=pytest.mark.slow),
-    pytest.param("mariadb", marks=pytest.mark.slow),
+    pytest.param("postgresql", marks=pytest.mark.slow("PostgreSQL")),
+    pytest.param("mariadb", marks=pytest.mark.slow("program")),
 ]
-PMML_ENGINES = [pytest.param(name, marks=pytest.mark.slow) for name in ("pypmml", "jpmml")]
+PMML_ENGINES = [
+    pytest.param(name, marks=pytest.mark.slow("program")) for name in ("pypmml", "jpmml")
+]
 
 
 @pytest.fixture(scope="session")

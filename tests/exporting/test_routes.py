@@ -30,7 +30,7 @@ def answers_of(api, rows, version):
     return pl.DataFrame(api.post("/score/batch", json=body).json()["results"], strict=False)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_command_writes_sql_and_test_applicants_that_agree_with_score(api, sqlite, tmp_path):
     options = "--format", "sql", "--dialect", "sqlite", "--folder", tmp_path
 
@@ -45,7 +45,6 @@ def test_the_command_writes_sql_and_test_applicants_that_agree_with_score(api, s
     assert_allclose(theirs["score"], ours["score"], rtol=0, atol=0.5)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("format", ["scorecard", "artifact"])
 def test_an_export_comes_back_as_the_same_model(api, sqlite, format):
     content = api.get(EXPORT, params={"format": format}).content

@@ -75,7 +75,6 @@ def test_each_dialect_is_one_select_that_says_what_it_leaves_out(dialect):
     assert all(f"Leaves out the {part}" in text for part in ("policy", "input checks", "adverse"))
 
 
-@pytest.mark.slow
 def test_a_scorecard_in_pmml_gives_the_services_reason_codes(program):
     program("java")
     model = loans.candidate("scorecard").model
@@ -106,7 +105,6 @@ def test_what_cannot_be_written_is_refused_by_name():
         write_sql(model_of("logistic"), SCALE, "oracle", "")
 
 
-@pytest.mark.slow
 def test_the_test_applicants_keep_their_answers_in_software_that_keeps_ten_decimals():
     model = model_of("gbdt")
     applicants = made_up_applicants(model)

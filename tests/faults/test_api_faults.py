@@ -17,7 +17,7 @@ from tests.support.loans import SAFE, candidate, store_version
 from tests.support.postgres import Postgres
 from tests.support.processes import Service, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 @pytest.fixture

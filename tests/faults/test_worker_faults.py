@@ -12,7 +12,7 @@ from tests.support.loans import LABELS, as_csv, loan_rows
 from tests.support.postgres import Postgres
 from tests.support.processes import Command, finished, is_gone, start_job, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 def worker(engine):

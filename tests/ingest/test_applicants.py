@@ -13,7 +13,6 @@ def schema():
     return schema_of(TRAINING, unscored=("id", "bad"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [
@@ -52,7 +51,6 @@ def test_a_bad_row_fails_alone(schema):
     assert chunk.fields.to_dicts()[1] == APPLICANT
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trained", "cell", "delimiter", "number"),
     [
@@ -91,7 +89,7 @@ def test_the_decimal_option_settles_a_doubt():
     assert chunk.fields.to_dicts()[0]["x"] == 2500
 
 
-@pytest.mark.slow
+@pytest.mark.slow("large table")
 def test_the_last_row_informs_the_reading_of_the_first():
     schema = schema_of(one_column(["1.5", "3.25"]))
     file, chunks = portfolio(one_column(["2.500"] * 24_000 + ["1.250,75"]), schema)

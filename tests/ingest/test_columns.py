@@ -10,7 +10,6 @@ from tests.ingest.saved import one_column, parquet, read, values, warned, workbo
 INCOMES = [str(1000 + 37 * n) for n in range(40)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "numbers"),
     [
@@ -38,7 +37,6 @@ def test_numbers_as_typed(cells, numbers):
     assert values(one_column(cells))["x"] == numbers
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("cells", [["1.234", "2.500"], ["1,234", "2,500"]])
 def test_a_separator_that_could_be_either_is_asked_about(cells):
     with pytest.raises(InputError, match=r"'x'.*row 2.*`decimal`"):
@@ -48,7 +46,6 @@ def test_a_separator_that_could_be_either_is_asked_about(cells):
     assert values(one_column(cells), decimal=other)["x"] == [1234, 2500]
 
 
-@pytest.mark.slow
 def test_the_rest_of_the_file_settles_a_separator():
     assert values("a;b\n1.234;0,5\n2.500;1\n")["a"] == [1234, 2500]
     assert values("a;b\n1.234;0.5\n2.500;1\n")["a"] == [1.234, 2.5]
@@ -70,7 +67,6 @@ def test_stored_numbers_are_certain_and_say_nothing_about_numbers_stored_as_text
         read(workbook(a=[["a", "b"], ["11.320", 0.25], ["7.200", 0.7]]))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stray", ["tbc", "about 900", "#DIV/0!", "1e999", "5%", "1,5,2"])
 def test_a_stray_cell_is_reported_by_row_and_the_column_stays_a_number(stray):
     imported = read(one_column([*INCOMES[:5], stray, *INCOMES[5:]]))
@@ -85,7 +81,6 @@ def test_a_frequent_reason_for_no_answer_does_not_hide_the_numbers():
     assert warned(imported, "30 cells", "'refused'")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "cells",
     [
@@ -133,7 +128,6 @@ def test_numbers_that_a_spreadsheet_made_into_dates_are_flagged_and_unused():
     assert warned(imported, "spreadsheet", "row 3")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "cell",
     [

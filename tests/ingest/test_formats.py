@@ -68,7 +68,6 @@ def scored_fields(content, schema):
     return chunk.fields.to_dict(as_series=False)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_each_format_gives_the_same_table_for_training_and_for_scoring(form):
     content = FORMS[form]()

@@ -82,7 +82,6 @@ def saved(table, form, rng):
     return text.getvalue().encode()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("form", FORMS)
 def test_a_saved_table_reads_back_for_training_and_for_scoring(form, seed):

@@ -57,7 +57,6 @@ CELLS = st.lists(st.sampled_from(PIECES), max_size=7).map("".join) | st.from_reg
 )
 
 
-@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(CELLS, min_size=20, max_size=40), st.sampled_from(".,"))
 def test_one_value_is_read_exactly_as_its_column_was(cells, decimal):

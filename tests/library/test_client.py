@@ -128,7 +128,6 @@ def test_a_frames_rows_score_as_json_does_and_get_their_outcomes(client, api):
     assert client.record_outcomes(outcomes, model=NAME).recorded == 2
 
 
-@pytest.mark.slow
 def test_an_upload_keeps_a_frames_categories_and_a_cancelled_job_raises(client, api):
     frame = pd.read_csv(io.BytesIO(as_csv(loan_rows()))).astype({"arrears": "category"})
 

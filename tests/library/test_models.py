@@ -138,6 +138,7 @@ def test_a_notebook_shows_every_row_and_names_stay_text():
     assert job.why in repr(job) and job.models["logistic"].points_table is None
 
 
+@pytest.mark.slow("process")
 def test_the_package_and_its_client_load_none_of_the_heavy_libraries():
     code = "import sys, riskplane; print(*sys.modules); riskplane.Client; print(*sys.modules)"
     bare, with_client = subprocess.check_output(

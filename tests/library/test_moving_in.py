@@ -11,7 +11,7 @@ from tests.support.processes import Service
 FIELDS = ["income", "arrears", "years", "product"]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_page_runs(tmp_path, monkeypatch, capsys):
     loans, new = (pd.DataFrame(loan_rows(n, n)).drop(columns="band") for n in (600, 100))
     known = loans[FIELDS].astype({"product": "category"})

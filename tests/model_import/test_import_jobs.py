@@ -43,7 +43,6 @@ def applicant(row):
     return json.loads(ROWS.iloc[row].to_json())
 
 
-@pytest.mark.slow
 def test_a_card_goes_live_with_its_own_scores_and_is_a_version_like_any_other(engine):
     rows = with_answers("scorecardpy")
     dataset = stored_dataset(engine, as_csv(rows))
@@ -70,7 +69,6 @@ def test_a_card_goes_live_with_its_own_scores_and_is_a_version_like_any_other(en
         assert {row.model_file for row in connection.execute(fits.select())} == {None}
 
 
-@pytest.mark.slow
 def test_rows_that_differ_are_shown_and_hold_back_a_promotion(sqlite):
     features = ROWS.drop(columns="bad").astype({"purpose": "category", "job": "category"})
     params = {"objective": "binary", "verbose": -1}
@@ -99,7 +97,6 @@ def test_rows_that_differ_are_shown_and_hold_back_a_promotion(sqlite):
             assert f"42 {rows['theirs'][41]:.6f}" in pages[address]
 
 
-@pytest.mark.slow
 def test_an_artifact_keeps_its_bytes_and_a_rating_model_needs_no_bad_label(sqlite):
     content = (RELEASED / "format-1" / "ratings-gbdt.zip").read_bytes()
     dataset = stored_dataset(sqlite, loans.as_csv(loans.loan_rows(200)))
@@ -134,7 +131,6 @@ def test_a_released_artifact_is_measured_and_keeps_its_guarantee(file, monotone)
         imported("artifact", content[:-99], rows, target="outcome", bad_label="bad")
 
 
-@pytest.mark.slow
 def test_what_is_bound_to_fail_is_refused_and_queues_nothing(sqlite):
     asked = {"format": "scorecard", "dataset_id": stored_dataset(sqlite, as_csv(ROWS)), **LABELS}
     with open_api(sqlite) as api:
@@ -154,7 +150,6 @@ def test_what_is_bound_to_fail_is_refused_and_queues_nothing(sqlite):
         assert api.get("/jobs").json() == {"jobs": []}
 
 
-@pytest.mark.slow
 def test_a_backward_model_never_goes_live_and_the_options_travel_as_text(sqlite):
     asked = {"format": "scorecard", "dataset_id": stored_dataset(sqlite, as_csv(ROWS))}
     asked |= {"target": "bad", "bad_label": "0", "promote": "true", "points_column": "Punkte"}

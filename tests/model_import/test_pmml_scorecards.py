@@ -24,7 +24,6 @@ def test_the_first_true_attribute_gives_the_points():
     assert_allclose(scores(imported("pmml", PMML), *APPLICANTS), [*ON_THE_EDGES.values()])
 
 
-@pytest.mark.slow
 def test_it_gives_the_scores_of_pypmml(program):
     program("java")
     from pypmml import Model

@@ -44,7 +44,6 @@ def audited(engine):
         return [(row.model, row.details) for row in connection.execute(query)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "made_the_loan"),
     [
@@ -152,7 +151,6 @@ def test_neither_of_two_outcomes_that_contradict_each_other_is_recorded(api):
     assert (answer["recorded"], settled(api)) == (1, [1])
 
 
-@pytest.mark.slow
 def test_a_long_list_is_cut_by_bytes_and_is_to_be_had_whole_as_a_file(api):
     score(api, SAFE, reference="L1")
     strangers = [f"{'贷' * 190}{number}" for number in range(2_000)]
@@ -168,7 +166,6 @@ def test_a_long_list_is_cut_by_bytes_and_is_to_be_had_whole_as_a_file(api):
     assert post(api, "L1", unmatched="list").text.count("\n") == 1
 
 
-@pytest.mark.slow
 def test_the_page_lists_a_file_s_unmatched_rows_and_records_the_rest(api, sqlite):
     score(api, SAFE, reference="L1")
     strangers = [f"<b>{number}</b>" for number in range(40)]
@@ -218,7 +215,6 @@ def test_an_upload_that_is_cut_short_has_audited_just_what_it_stored(engine, com
     assert entries == ([("loans", stored, 24)] if stored else [])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("named", "got_them"), [(["cars", ""], ["cars", "loans"]), (["Golf", "Polo"], ["loans"])]
 )

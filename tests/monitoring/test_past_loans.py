@@ -56,7 +56,6 @@ def test_neither_a_new_policy_nor_later_applicants_move_a_back_test(book):
     assert not before.auc_fell
 
 
-@pytest.mark.slow
 def test_a_refer_band_whose_loans_have_no_outcomes_is_no_fall_in_ranking(book):
     change(book, approve_max_pd=0.17, decline_above_pd=0.95)
     book.score(4000)
@@ -138,7 +137,6 @@ def test_far_fewer_defaults_than_predicted_are_an_alert(book):
         assert "PD too high" in view(api, "/ui/models/loans/monitoring").text
 
 
-@pytest.mark.slow
 def test_rating_models_are_compared_on_their_outcomes_by_the_scores_that_they_gave(sqlite):
     book = Book(sqlite, rating=True)
     book.add_challenger()
@@ -158,7 +156,6 @@ def test_rating_models_are_compared_on_their_outcomes_by_the_scores_that_they_ga
     assert "250 with an outcome" in text and "Mean PD" not in text
 
 
-@pytest.mark.slow
 def test_sample_traffic_is_calm_unless_it_is_asked_to_drift(sqlite):
     spec = TrainingSpec(target=demo.TARGET, bad_label=demo.BAD_LABEL, algorithms=["gbdt"])
     fitted = training.fit(table_of(demo.SAMPLE.read_bytes()), spec, "gbdt")

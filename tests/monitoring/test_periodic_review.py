@@ -7,10 +7,10 @@ import pytest
 from riskplane.app.db.tables import now
 from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorer_cache import ScorerCache
-from tests.conftest import migrated
 from tests.dashboard.pages import view
 from tests.monitoring.lender import backdate
 from tests.support.api import open_api
+from tests.support.databases import migrated_sqlite
 from tests.support.jobs import stored_dataset
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
 
@@ -27,7 +27,7 @@ ALERT = "Loans of dealer 'Shady' default more often than predicted"
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     """Its loans were decided before the period under review, and came of age in it."""
-    for engine in migrated(f"sqlite:///{tmp_path_factory.mktemp('review') / 'riskplane.db'}"):
+    with migrated_sqlite(tmp_path_factory.mktemp("review")) as engine:
         table = stored_dataset(engine, as_csv(loan_rows()), "Applications of 2019")
         for algorithm in ("logistic", "scorecard"):
             fitted, is_live = candidate(algorithm), algorithm == "logistic"

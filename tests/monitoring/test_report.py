@@ -110,7 +110,6 @@ def test_outcomes_that_belie_the_model_raise_alerts(book):
     assert {("ranking", None), ("calibration", None), ("calibration", "C")} <= subjects
 
 
-@pytest.mark.slow
 def test_outcomes_of_approved_loans_alone_are_held_against_approved_validation_rows(book):
     book.score(5000)
     book.settle(book.log().filter(decision="approve")["id"])
@@ -130,7 +129,6 @@ def test_outcomes_of_one_class_have_a_default_rate_and_no_auc(book):
     assert (realised.outcomes, realised.default_rate, realised.auc) == (5, 0, None)
 
 
-@pytest.mark.slow
 def test_a_challenger_is_compared_on_the_decisions_that_both_scored(book):
     early = book.score(100)
     book.add_challenger()
@@ -155,7 +153,6 @@ def test_a_challenger_is_compared_on_the_decisions_that_both_scored(book):
     assert dict(found.auc_gain) == approx(dict(compare_auc(bad, challenger_pd, champion_pd)))
 
 
-@pytest.mark.slow
 def test_a_rating_model_is_monitored_by_its_grades(sqlite):
     book = Book(sqlite, rating=True)
     book.add_challenger()

@@ -107,7 +107,6 @@ def assert_all_figures(lender, window):
     assert_groups(by_sex["groups"], log, log.sex.str.lower())
 
 
-@pytest.mark.slow
 def test_every_figure_follows_extracts_corrections_erasures_and_a_new_window(engine):
     with open_api(engine) as api:
         lender = Lender(api, engine)

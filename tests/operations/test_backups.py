@@ -18,7 +18,7 @@ from tests.support.manual import block_under
 from tests.support.postgres import find_programs
 from tests.support.processes import Service, run
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])

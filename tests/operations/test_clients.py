@@ -18,7 +18,7 @@ from tests.support.api import score, without_id
 from tests.support.loans import SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.processes import Service, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 OFFER = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
 BODY = json.dumps({"model": "loans", "applicant": SAFE}).encode()

@@ -31,7 +31,7 @@ def test_sqlite_is_asked_to_flush_the_drives_cache(sqlite):
         assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_a_command_that_waits_for_a_migration_says_so(sqlite):
     with (
         FileLock(f"{sqlite.url.database}.lock") as lock,
@@ -42,7 +42,6 @@ def test_a_command_that_waits_for_a_migration_says_so(sqlite):
         assert late.process.wait(60) == 0
 
 
-@pytest.mark.slow
 def test_postgresql_has_limits_on_waiting_and_the_operators_own_stand(postgresql):
     def limits(engine):
         names = ("lock_timeout", "idle_in_transaction_session_timeout")
@@ -53,7 +52,6 @@ def test_postgresql_has_limits_on_waiting_and_the_operators_own_stand(postgresql
     assert limits(with_settings(postgresql, lock_timeout="2s")) == ["2s", "1min"]
 
 
-@pytest.mark.slow
 def test_a_session_that_was_ended_for_idling_counts_as_an_outage(postgresql):
     impatient = with_settings(postgresql, idle_in_transaction_session_timeout=50)
     with impatient.connect() as idler, postgresql.connect() as other:
@@ -63,7 +61,6 @@ def test_a_session_that_was_ended_for_idling_counts_as_an_outage(postgresql):
             idler.execute(sa.select(1))
 
 
-@pytest.mark.slow
 def test_a_lock_that_is_held_too_long_gives_503(postgresql):
     store_version(postgresql, "loans", candidate(), promote=True)
     with open_api(with_settings(postgresql, lock_timeout=200)) as api:
@@ -73,7 +70,6 @@ def test_a_lock_that_is_held_too_long_gives_503(postgresql):
         assert score(api, SAFE).status_code == 200
 
 
-@pytest.mark.slow
 def test_a_read_only_postgresql_gives_503_and_is_not_ready_until_it_writes(postgres, postgresql):
     store_version(postgresql, "loans", candidate(), promote=True)
     read_only = f"ALTER DATABASE {postgresql.url.database} SET default_transaction_read_only"
@@ -93,7 +89,6 @@ def test_a_read_only_postgresql_gives_503_and_is_not_ready_until_it_writes(postg
         assert score(api, SAFE).status_code == 200
 
 
-@pytest.mark.slow
 def test_a_dead_workers_job_is_finished_although_taking_it_over_failed_at_first(postgresql):
     with open_api(postgresql) as api:
         job_id = start_job(api, as_csv(loan_rows()), name="a", **LABELS, algorithms=["logistic"])

@@ -17,7 +17,7 @@ for _ in range(3):
 """
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_forked_workers_make_different_ids_in_the_same_millisecond():
     ids = subprocess.check_output([sys.executable, "-c", FORKING_SERVER], text=True).split()
 

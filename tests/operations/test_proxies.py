@@ -16,7 +16,7 @@ from tests.support.manual import block_under
 from tests.support.postgres import OWNER, free_port
 from tests.support.processes import Command, Service, finished, listens, run, start_job, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 @contextmanager

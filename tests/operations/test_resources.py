@@ -13,7 +13,7 @@ from tests.support.api import open_api, refusal, score
 from tests.support.loans import LABELS, SAFE, as_csv, loan_rows
 from tests.support.processes import Command, Service, finished, start_job, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 @pytest.fixture

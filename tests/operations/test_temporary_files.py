@@ -9,7 +9,7 @@ from riskplane.app.db.engine import url_of
 from tests.support.loans import SAFE, as_csv
 from tests.support.processes import Service, run, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 def begin_upload(service, path, body, length):

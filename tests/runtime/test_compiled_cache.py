@@ -20,7 +20,7 @@ print(shares[0, 0, 0], sum(add_by_field.stats.cache_hits.values()))
 """
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_an_edit_in_another_file_is_compiled_in_and_no_edit_is_served_from_the_cache(tmp_path):
     package = tmp_path / "riskplane" / "models"
     shutil.copytree(

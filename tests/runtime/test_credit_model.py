@@ -84,7 +84,7 @@ def test_a_matrix_of_another_shape_is_refused(models, shape):
             method(np.zeros(shape))
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_scoring_a_stored_model_needs_no_training_library(tmp_path):
     model, path = family_models()["blend"], tmp_path / "model.zip"
     path.write_bytes(artifact.dump(model, {}))

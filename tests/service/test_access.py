@@ -99,7 +99,6 @@ def every_route(app):
     return {f"{method} {route.path}" for route in routes for method in route.methods - {"HEAD"}}
 
 
-@pytest.mark.slow
 def test_every_route_lets_in_just_the_roles_that_it_should(sqlite):
     keys = {role: bearer(sqlite, role, role) for role in ROLES}
     keys |= {"no key": {}, "a wrong key": {"Authorization": "Bearer rp_wrong"}}
@@ -129,7 +128,6 @@ def test_an_analyst_cannot_promote_by_way_of_training(sqlite):
         assert "approver" in refusal(api.post("/train", json=job, headers=key), 403)
 
 
-@pytest.mark.slow
 def test_a_scorer_sees_only_its_own_decisions(quick_api, sqlite):
     own, other = bearer(sqlite, "cards", "scorer"), bearer(sqlite, "cars", "scorer")
     path = "/decisions/" + score(quick_api, SAFE, headers=own).json()["decision_id"]
@@ -148,7 +146,6 @@ def test_a_revoked_key_stops_working_and_the_service_stays_closed(api, engine):
     assert score(api, SAFE).headers["www-authenticate"] == "Bearer"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "headers",
     [

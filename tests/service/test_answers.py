@@ -14,13 +14,7 @@ FAMILIES = [(key, False) for key in CATALOG] + [
 ]
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "rating"),
-    [
-        pytest.param(key, rating, marks=() if key == "logistic" else pytest.mark.slow)
-        for key, rating in FAMILIES
-    ],
-)
+@pytest.mark.parametrize(("algorithm", "rating"), FAMILIES)
 def test_a_row_gets_one_exact_answer_by_every_route(sqlite, algorithm, rating):
     store_version(sqlite, "loans", candidate(algorithm, rating), promote=True)
     rows = loan_rows(12, seed=1)
@@ -41,7 +35,6 @@ def test_a_row_gets_one_exact_answer_by_every_route(sqlite, algorithm, rating):
         assert line["probability_of_default"] == str(answer["probability_of_default"] or "")
 
 
-@pytest.mark.slow
 def test_reasons_are_the_fields_that_cost_the_most_points(quick_api):
     answer = score(quick_api, RISKY, explain=True).json()
     worst = sorted(answer["contributions"], key=answer["contributions"].get)[:4]
@@ -54,7 +47,6 @@ def test_reasons_are_the_fields_that_cost_the_most_points(quick_api):
     assert codes["usage"] == usage["code"]
 
 
-@pytest.mark.slow
 def test_a_rating_model_explains_its_grade(sqlite):
     store_version(sqlite, "loans", candidate("gbdt", rating=True), promote=True)
     with open_api(sqlite) as api:
@@ -101,7 +93,6 @@ def test_a_batch_holds_at_most_ten_thousand(quick_api):
     assert "10000" in refusal(send(10_001), 422)
 
 
-@pytest.mark.slow
 def test_a_scored_file_keeps_its_rows_and_its_text_stays_text(quick_api):
     content = (
         "ref;grade;income;arrears;usage;product;years\n"
@@ -123,7 +114,6 @@ def test_a_scored_file_keeps_its_rows_and_its_text_stays_text(quick_api):
     assert (logged["decision_id"], logged["channel"]) == (risky["decision_id"], "file")
 
 
-@pytest.mark.slow
 def test_a_file_without_a_models_field_is_refused_whole(quick_api):
     response = quick_api.post("/score/file?model=loans", content="income,usage\n1,2\n3,4\n")
     assert "arrears" in refusal(response, 422)

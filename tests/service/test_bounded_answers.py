@@ -24,7 +24,6 @@ def wide_api(sqlite):
         yield api, fitted.model.schema.names
 
 
-@pytest.mark.slow
 def test_a_row_of_a_batch_names_twenty_faults_and_a_lone_applicant_all(wide_api):
     api, names = wide_api
     applicants = [{}, dict.fromkeys(names, "x"), dict.fromkeys(names)]

@@ -204,7 +204,7 @@ def test_no_job_promotes(sqlite):
         assert "Nothing was promoted" in api.get(f"/jobs/{earlier}").json()["warnings"][-1]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_command_line_only_proposes(sqlite):
     for promote in (True, True, False):
         store_version(sqlite, "loans", candidate(), promote=promote)

@@ -17,7 +17,7 @@ from tests.support.api import open_api, score
 from tests.support.loans import SAFE, as_csv, loan_rows
 from tests.support.processes import Command, run, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 
 def test_train_then_score_with_no_server_and_a_worker_that_leaves(sqlite, tmp_path):

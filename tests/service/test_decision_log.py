@@ -48,7 +48,6 @@ def test_listing_pages_through_every_decision_once(api):
     assert logged(api, until=today - timedelta(2)) == []
 
 
-@pytest.mark.slow
 def test_an_export_holds_every_decision_and_no_formula(api):
     api.post("/score/batch", json={"model": "loans", "applicants": [SAFE] * 600})
     score(api, RISKY, reference="=cmd()")
@@ -98,7 +97,6 @@ def test_no_decision_is_given_if_it_cannot_be_logged(quick_api, sqlite):
     refusal(quick_api.post("/score/batch", json={"model": "loans", "applicants": [SAFE]}), 503)
 
 
-@pytest.mark.slow
 def test_outcomes_are_recorded_all_or_none_and_can_be_corrected(api):
     first = score(api, SAFE).json()["decision_id"]
     score(api, RISKY, reference="007")
@@ -116,7 +114,6 @@ def test_outcomes_are_recorded_all_or_none_and_can_be_corrected(api):
     assert [record["defaulted"] for record in logged(api)] == [False, None, False]
 
 
-@pytest.mark.slow
 def test_an_outcome_by_reference_goes_to_the_decision_that_made_the_loan(quick_api):
     made = score(quick_api, SAFE, reference="L1").json()["decision_id"]
     rescoring = "/score/file?model=loans&reference_column=loan_id"
@@ -163,7 +160,6 @@ def test_erasing_an_applicant_leaves_only_the_audit_entry(api, engine):
         assert not any(b"a-private" in file.read_bytes() for file in files)
 
 
-@pytest.mark.slow
 def test_erasing_a_data_set_removes_it(api):
     dataset = api.post("/datasets", content=as_csv(loan_rows(50))).json()
     assert api.get(f"/datasets/{dataset['id']}").json() == dataset
@@ -172,7 +168,7 @@ def test_erasing_a_data_set_removes_it(api):
     assert api.get("/audit").json()["events"][0]["details"] == {"dataset_id": dataset["id"]}
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_purge_erases_only_what_is_past_retention(api, engine):
     for reference, days in (("old", 26 * 31), ("recent", 24 * 30)):
         score(api, SAFE, reference=reference)

@@ -112,7 +112,6 @@ def test_a_rule_can_use_it_and_its_columns(api):
     assert api.get("/models/derived/cutoffs").json()["warnings"] == []
 
 
-@pytest.mark.slow
 def test_training_requests_and_files_compute_the_same(quick_api, train):
     api = quick_api
     train(derived=DERIVED, refit=False, promote=True)
@@ -150,7 +149,6 @@ def test_what_cannot_be_derived_or_included_is_refused_at_once(train):
         assert cause in refusal(train(wait=False, **options), 422), options
 
 
-@pytest.mark.slow
 def test_a_field_that_the_card_dropped_is_optional_and_rules_and_wording_still_know_it(
     quick_api, train
 ):

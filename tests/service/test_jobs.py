@@ -12,7 +12,7 @@ from tests.support.api import refusal, score
 from tests.support.loans import as_csv, loan_rows
 from tests.support.processes import Service, finished, start_job
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 ODD_NAMES = {
     "income": "debt[%]",

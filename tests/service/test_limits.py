@@ -19,7 +19,6 @@ def test_a_body_past_a_mebibyte_is_refused(quick_api, path, send):
     assert score(quick_api, SAFE).status_code == 200
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "pack"),
     [

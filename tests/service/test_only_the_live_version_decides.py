@@ -41,7 +41,7 @@ def file(api, version, headers, **query):
     return api.post("/score/file", content=as_csv([SAFE, SAFE]), params=query, headers=headers)
 
 
-ROUTES = [single, batch, pytest.param(file, marks=pytest.mark.slow)]
+ROUTES = [single, batch, file]
 
 
 def logged(api):
@@ -97,7 +97,6 @@ def replace_the_policy(_api, engine):
         change_policy(connection, "loans", {"cost_ratio": 4}, "test", None)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("replace", [replace_the_live_version, replace_the_policy])
 def test_what_has_been_replaced_does_not_finish_a_file(api, sqlite, replace):
     file(api, 1, {"Idempotency-Key": "k"}).raise_for_status()
@@ -108,7 +107,7 @@ def test_what_has_been_replaced_does_not_finish_a_file(api, sqlite, replace):
     assert "new key" in refusal(file(api, 1, {"Idempotency-Key": "k"}), 403)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_command_line_does_not_either(api, sqlite, tmp_path):
     (path := tmp_path / "applicants.csv").write_bytes(as_csv([SAFE]))
     command = url_of(sqlite), "score", path, "--model", "loans", "--version", "2"

@@ -32,7 +32,7 @@ values = [1, 2]
 """
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(engine, tmp_path):
     store_version(engine, "loans", candidate(), promote=True)
     store_version(engine, "loans", candidate("logistic", rating=True))
@@ -66,7 +66,6 @@ OF_A_DECISION = ("cutoffs", "notice", "review", "simulate")
 """The routes that a rating model refuses."""
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("rating", [False, True])
 def test_real_answers_are_as_the_document_says(sqlite, rating):
     """Fuzzing seldom hits on a whole applicant, so these are asked for on purpose."""

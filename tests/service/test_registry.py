@@ -108,7 +108,6 @@ def test_the_cost_ratio_sets_the_default_cut_off(quick_api):
     assert decisions == [("approve", False), ("decline", True)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "named"),
     [

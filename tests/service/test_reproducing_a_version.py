@@ -42,7 +42,6 @@ def scored_validation_rows(engine, options):
             yield version["metrics"], listed, rows, answers
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -76,7 +75,6 @@ def test_the_stored_version_gives_its_headline_figures(sqlite, options):
         )
 
 
-@pytest.mark.slow
 def test_so_does_a_rating_model(sqlite):
     options = {"algorithms": ["logistic", "gbdt", "blend"], "params": {"gbdt": QUICK["gbdt"]}}
     for metrics, listed, rows, answers in scored_validation_rows(sqlite, RATING | options):

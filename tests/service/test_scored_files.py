@@ -21,7 +21,6 @@ def send(api, rows, query="", **request):
     return api.post(f"/score/file?model=loans&{query}", content=as_csv(rows), **request)
 
 
-@pytest.mark.slow
 def test_rows_that_fail_are_counted_and_keep_their_places(quick_api):
     rows = [BROKEN, RISKY, dict.fromkeys(SAFE), SAFE]
     response = send(quick_api, [row | {"id": n} for n, row in enumerate(rows)])
@@ -32,7 +31,7 @@ def test_rows_that_fail_are_counted_and_keep_their_places(quick_api):
     ] == [("", True, ""), ("decline", False, "1"), ("", True, ""), ("approve", False, "1")]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_command_fails_if_no_row_is_scored(quick_api, sqlite, tmp_path):
     (file := tmp_path / "book.csv").write_bytes(as_csv([BROKEN] * 3))
     result = run(url_of(sqlite), "score", file, "--model", "loans", "--output", tmp_path / "out")
@@ -40,7 +39,6 @@ def test_the_command_fails_if_no_row_is_scored(quick_api, sqlite, tmp_path):
     assert (tmp_path / "out").read_text().count("it is not a number") == 3
 
 
-@pytest.mark.slow
 def test_expected_loss_comes_from_named_columns(quick_api):
     terms = [("12,000.50", "45%"), ("", "45%"), ("-5", "45%"), ("100", "145%"), ("lots", "45%")]
     rows = [RISKY | {"owed": owed, "lgd": share} for owed, share in terms]
@@ -53,7 +51,6 @@ def test_expected_loss_comes_from_named_columns(quick_api):
     assert (replay["identical"], replay["original"]["exposure"]) == (True, 12_000.5)
 
 
-@pytest.mark.slow
 def test_a_percentage_is_the_very_fraction_that_a_request_would_send(quick_api):
     rows = [RISKY | {"lgd": f"{tenths / 10}%"} for tenths in range(1, 1_000, 4)]
     lines = read_csv(send(quick_api, rows, "exposure_column=income&loss_given_default_column=lgd"))
@@ -61,7 +58,6 @@ def test_a_percentage_is_the_very_fraction_that_a_request_would_send(quick_api):
     assert shares == [tenths / 1_000 for tenths in range(1, 1_000, 4)]
 
 
-@pytest.mark.slow
 def test_one_loss_given_default_may_stand_for_all_rows(quick_api):
     [line] = read_csv(send(quick_api, [RISKY], "exposure_column=income&loss_given_default=0.5"))
     loss = float(line["probability_of_default"]) * 0.5 * 15_000
@@ -69,7 +65,6 @@ def test_one_loss_given_default_may_stand_for_all_rows(quick_api):
     assert "loss_given_default" in refusal(send(quick_api, [RISKY], "exposure_column=income"), 422)
 
 
-@pytest.mark.slow
 def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
     table = table_of(as_csv(loan_rows()))
     for exclude in (["band", "usage"], ["band"]):
@@ -97,7 +92,6 @@ def test_a_challenger_with_one_more_field_can_score_a_file(sqlite):
         assert (broken["applicant"]["usage"], "error" in broken["challenger"]) == ("lots", True)
 
 
-@pytest.mark.slow
 def test_a_file_sent_again_logs_no_row_twice(api, engine):
     rows, key = [SAFE, BROKEN, RISKY] * 600, {"Idempotency-Key": "march"}
     first = read_csv(send(api, rows, headers=key))
@@ -112,7 +106,7 @@ def test_a_file_sent_again_logs_no_row_twice(api, engine):
     assert "Idempotency-Key" in refusal(send(api, rows[:3], headers=key), 409)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_command_logs_no_row_twice_under_one_key(quick_api, sqlite, tmp_path):
     (file := tmp_path / "book.csv").write_bytes(as_csv([SAFE, RISKY]))
     arguments = "score", file, "--model", "loans", "--idempotency-key", "march"
@@ -120,7 +114,6 @@ def test_the_command_logs_no_row_twice_under_one_key(quick_api, sqlite, tmp_path
     assert len(quick_api.get("/decisions").json()["decisions"]) == 2
 
 
-@pytest.mark.slow
 def test_an_exposure_that_may_have_a_thousands_point_fails_its_row(quick_api):
     content = "income;arrears;usage;product;years;owed\n" + "".join(
         f"15000;4;95.5%;A14;3;{owed}\n" for owed in ("26.877", "900")
@@ -130,7 +123,7 @@ def test_an_exposure_that_may_have_a_thousands_point_fails_its_row(quick_api):
     assert ("`decimal`" in doubtful["error"], plain["exposure"]) == (True, "900.0")
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 @pytest.mark.parametrize(
     ("born", "flag", "value"),
     [("01/02/1980", "--date-order", "dmy"), ("7336", "--date-epoch", "sas")],

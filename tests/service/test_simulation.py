@@ -135,7 +135,7 @@ def test_it_says_what_an_absent_input_really_does(quick_api, sqlite, when, refer
     assert effect in found["warnings"][-1]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("large table")
 def test_a_large_one_shows_progress_and_agrees_with_the_scored_file(quick_api, sqlite):
     content = as_csv(rows_with_inputs(2_000) * 40)
     body = {"policy": STRATEGY, "dataset_id": stored_dataset(sqlite, content)}
@@ -149,7 +149,6 @@ def test_a_large_one_shows_progress_and_agrees_with_the_scored_file(quick_api, s
     assert found["proposed"] == counts(scored)
 
 
-@pytest.mark.slow
 def test_the_log_is_never_misread_and_a_name_that_no_row_has_is_refused(quick_api):
     rents = ["2.500", "900", "1800.5"]
     rows = [SAFE | {"rent": rent} for rent in rents]

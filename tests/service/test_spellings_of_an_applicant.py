@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import pytest
 
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
@@ -30,7 +29,6 @@ def borrowers():
         yield owner, phone, insured, share, bad
 
 
-@pytest.mark.slow
 def test_a_flag_has_one_pd_in_every_spelling_and_an_amount_is_no_flag(sqlite):
     rows = [
         {"owner": int(owner), "phone": "NY"[phone], "insured": insured, "share": share, "bad": bad}

@@ -4,7 +4,6 @@ from tests.support.api import open_api, refusal
 from tests.support.loans import LABELS, as_csv, loan_rows
 
 
-@pytest.mark.slow
 def test_bad_input_is_refused_by_name_before_a_job_is_queued(engine):
     rows = loan_rows()
     with open_api(engine) as api:
@@ -31,7 +30,6 @@ def test_bad_input_is_refused_by_name_before_a_job_is_queued(engine):
         assert api.get("/jobs").json() == {"jobs": []}
 
 
-@pytest.mark.slow
 def test_an_upload_is_answered_with_its_profile(engine):
     content = as_csv(loan_rows()).decode().replace("A11", "Ä11").encode("latin-1")
     with open_api(engine) as api:
@@ -49,7 +47,6 @@ def test_an_upload_is_answered_with_its_profile(engine):
     assert columns["years"]["missing"] == sum(row["years"] is None for row in loan_rows())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithms", [["gbdt", "logistic"], "gbdt,logistic", '["gbdt","logistic"]']
 )

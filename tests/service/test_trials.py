@@ -31,7 +31,6 @@ def test_a_trial_is_the_same_answer_with_nothing_stored(quick_api):
     assert line["reason_codes"] == "; ".join(reason["code"] for reason in real["reasons"])
 
 
-@pytest.mark.slow
 def test_only_a_trial_may_drop_the_reasons(quick_api):
     address, content = "/score/file?model=loans&reasons=false", as_csv([RISKY])
     assert "trial" in refusal(quick_api.post(address, content=content), 422)
@@ -51,7 +50,7 @@ def test_a_loan_system_may_not_decide_off_the_record(quick_api, sqlite):
     assert quick_api.post("/score?log=false", json=ONE, headers=analyst).status_code == 200
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_the_command_makes_a_trial(quick_api, sqlite, tmp_path):
     (file := tmp_path / "book.csv").write_bytes(as_csv([RISKY]))
     result = run(url_of(sqlite), "score", file, "--model", "loans", "--no-log", "--no-reasons")

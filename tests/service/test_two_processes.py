@@ -2,36 +2,39 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import httpx
 import pytest
 
 from riskplane.app.auth.keys import revoke_key
 from riskplane.app.auth.roles import COMMAND_LINE
-from tests.conftest import migrated
+from riskplane.app.db.engine import url_of
 from tests.support.api import bearer, score
+from tests.support.databases import migrated_postgresql, migrated_sqlite
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
 from tests.support.processes import Service, start_job, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 CALLERS = 6
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def url(request, tmp_path_factory):
+def database(request, tmp_path_factory):
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path_factory.mktemp('shared') / 'riskplane.db'}"
-    return request.getfixturevalue("postgres").new_database()
-
-
-@pytest.fixture(scope="module")
-def database(url):
-    with contextmanager(migrated)(url) as engine:
+        migrated = migrated_sqlite(tmp_path_factory.mktemp("shared"))
+    else:
+        migrated = migrated_postgresql(request.getfixturevalue("postgres"))
+    with migrated as engine:
         for _ in range(3):
             store_version(engine, "loans", candidate(), promote=True)
         yield engine
+
+
+@pytest.fixture(scope="module")
+def url(database):
+    return url_of(database)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.processes import Service
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("process")
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 

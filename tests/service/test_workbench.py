@@ -224,7 +224,7 @@ def test_rejects_are_checked_when_the_job_is_asked_for_and_shown_in_its_report(q
     assert "assumption that no data can test" in report and "AUC on real outcomes" in report
 
 
-@pytest.mark.slow
+@pytest.mark.slow("large table")
 def test_a_large_data_set_is_analysed_and_validated_in_a_process_of_its_own(quick_api, sqlite):
     dataset = stored_dataset(sqlite, as_csv(NEWER * 50))
     analysis = quick_api.get(f"/datasets/{dataset}/analysis", params=OUTCOMES).json()

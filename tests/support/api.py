@@ -13,10 +13,17 @@ from riskplane.app.db.engine import url_of
 from riskplane.app.settings import Settings
 from riskplane.app.web.application import create_app
 
+# FastAPI prepares each route on its first use, which takes longer than most tests. A route finds
+# its database and settings through the request, so every application can use the first one's.
+_ROUTES = []
+
 
 def open_api(engine, client=("127.0.0.1", 50_000), **settings):
     """Use it in a `with` block, which starts and stops the application."""
     app = create_app(Settings(database_url=url_of(engine), **settings))
+    if not _ROUTES:
+        _ROUTES.extend(app.router.routes)
+    app.router.routes[:] = _ROUTES
     return TestClient(app, base_url="http://127.0.0.1", client=client)
 
 

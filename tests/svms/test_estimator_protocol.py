@@ -24,7 +24,6 @@ from riskplane.models.numerics import design
 from tests.svms.problems import SVMS, features, overlapping_classes, planes
 
 
-@pytest.mark.slow
 @parametrize_with_checks(
     [svm(kernel=kind) for svm in SVMS for kind in ("rbf", "linear")] + [RLSGNHSVM(loss="ramp")]
 )
@@ -76,7 +75,6 @@ def test_a_large_tables_kernel_map_is_never_whole_in_memory(monkeypatch):
     assert peak < len(X) * len(model.expansion_.landmarks) * 8 / 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "settings"),
     [
@@ -133,7 +131,6 @@ def test_the_kernel_does_not_mind_where_the_origin_is():
     assert_allclose(moved, RLSGNHSVM().fit(X, y).margins(X), atol=1e-5)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -196,6 +193,7 @@ def test_bad_data_is_named():
         LSTSVM(kernel="linear").fit(np.tile(X, 5) * 1e12, y)
 
 
+@pytest.mark.slow("process")
 def test_importing_the_package_loads_no_estimator():
     probe = "import sys, riskplane.models; print({'sklearn', 'numba', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"

@@ -75,7 +75,6 @@ def test_rsvm_rhhq_weights_the_classes_as_libsvm_does(class_weight):
     assert_allclose(ours, SVC(**common, C=3).fit(X, y).decision_function(X), atol=1e-4)
 
 
-@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     model=st.sampled_from([(GaussianSVM, "C"), (MBSVM, "c"), (NHSVM, "c2")]),

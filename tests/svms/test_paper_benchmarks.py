@@ -12,8 +12,6 @@ from benchmarks.papers.tables import Rows
 from riskplane.models import LSGNHSVM
 from tests.svms.problems import overlapping_classes
 
-pytestmark = pytest.mark.slow
-
 TRAIN, TEST = next(folds(Rows(*overlapping_classes(240)), 2))
 
 

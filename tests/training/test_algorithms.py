@@ -50,7 +50,6 @@ def test_each_algorithm_survives_storage_and_explains_itself(german, algorithm):
     assert next(iter(candidate.report.importance)) == "checking_status"
 
 
-@pytest.mark.slow
 def test_the_smallest_table_allowed_trains_with_every_algorithm():
     frame = loans(40).with_columns(
         status=pl.Series(["bad"] * 10 + ["good"] * 30), once=pl.Series([1.0] + [None] * 39)
@@ -66,7 +65,6 @@ def graded(rows, seed=0):
     return frame.with_columns(status=np.array(list("ABCD"))[np.digitize(strain, [0.25, 0.4, 0.6])])
 
 
-@pytest.mark.slow
 def test_rating_algorithms_give_calibrated_grade_probabilities():
     few_landmarks = {key: {"n_landmarks": 25} for key in RATING_ALGORITHMS if "svm" in key}
     params = few_landmarks | {"gbdt": {"num_leaves": 4, "n_estimators": 30, "eta": 0.2}}
@@ -99,7 +97,6 @@ def test_rare_agency_grades_are_refused_until_they_are_merged(data_dir):
     assert candidate.report.metrics.within_one_notch > 0.8
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["rls_gnhsvm", "rhmbsvm"])
 def test_doubtful_rows_point_at_flipped_labels_by_their_row_in_the_table(algorithm):
     frame = loans(600)

@@ -33,7 +33,6 @@ def rows_of(frame, **options):
     return select_rows(request(weight_column="loans", **options), as_table(frame).frame)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["scorecard", "logistic", "gbdt", "rls_gnhsvm"])
 def test_each_grade_gets_its_own_default_rate(algorithm):
     candidate = fitted(grouped(), algorithm, weight_column="loans")

@@ -30,7 +30,6 @@ def shuffled(frame):
     return frame.with_columns(status=np.random.default_rng(2).permutation(frame["status"]))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("rows", [400, 2_600], ids=["nested", "held out"])
 def test_validation_rows_outcomes_cannot_move_their_own_predictions(rows, monkeypatch):
     frame, spec = with_postcodes(loans(rows)), request(algorithms=EVERY_FAMILY, params=TUNED)
@@ -61,7 +60,6 @@ def test_validation_rows_outcomes_cannot_move_their_own_predictions(rows, monkey
         assert not np.allclose(pd_of(first, frame), pd_of(second, frame)), "all rows are refitted"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("rows", [500, 2_600], ids=["nested", "held out"])
 def test_with_the_target_shuffled_the_interval_covers_one_half(rows):
     frame = with_postcodes(shuffled(loans(rows)))
@@ -114,7 +112,6 @@ def test_an_out_of_time_split_shows_a_pattern_that_has_turned():
     assert fitted(frame, date_column="opened", test_from=days[450]).report.validation.rows == 50
 
 
-@pytest.mark.slow
 def test_the_same_data_and_seed_give_the_same_model_however_the_job_is_run():
     table, spec = as_table(with_postcodes(loans(300))), request(algorithms=EVERY_FAMILY)
     together, _ = train(table, spec)

@@ -85,7 +85,6 @@ def test_an_imported_booster_gives_infinity_its_own_pd(last_edge):
     assert_allclose(ours, lightgbm.Booster(model_str=text).predict(LOANS[TRIED.columns]), atol=1e-9)
 
 
-@pytest.mark.slow
 def test_every_route_scores_infinity_alike_and_its_decisions_replay(sqlite):
     dataset, theirs = stored_dataset(sqlite, as_csv(LOANS)), booster().predict(TRIED)
     asked = {"dataset_id": dataset, "target": "bad", "bad_label": 1}

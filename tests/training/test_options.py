@@ -59,7 +59,6 @@ def test_class_weights_leave_the_mean_pd_at_the_true_rate():
     assert pd_of(candidate, FRESH).mean() == pytest.approx(is_bad(LOANS).mean(), abs=0.03)
 
 
-@pytest.mark.slow
 def test_pd_never_falls_with_a_constrained_field_and_the_rest_are_not_recommended():
     # The longest arrears look safe here, so only the constraint can keep the PD from falling.
     status = pl.when(pl.col("arrears") > 2).then(pl.lit("not bad")).otherwise("status")
@@ -91,7 +90,6 @@ def test_a_special_code_is_not_an_amount(algorithm):
     assert candidate.model.schema.fields[1].minimum > 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", FAMILIES)
 def test_a_category_of_many_rare_values_does_not_drown_the_rest(algorithm):
     def with_noise(frame):
@@ -111,7 +109,6 @@ def test_trees_learn_codes_that_are_stored_as_numbers():
     assert auc(bad[6_000:], pd_of(fitted(frame[:6_000], "gbdt"), frame[6_000:])) > 0.75
 
 
-@pytest.mark.slow
 def test_a_kernel_finds_the_few_fields_that_matter_in_a_wide_table():
     columns = np.random.default_rng(0).normal(size=(4_000, 60))
     bad = columns[:, 50] + columns[:, 51] ** 2 > 1.5

@@ -89,7 +89,6 @@ def test_rejects_without_a_scored_column_are_refused_by_its_name():
         with_rejects(3, rejects=REJECTED.drop("home"))
 
 
-@pytest.mark.slow
 def test_on_taiwan_inference_comes_closer_to_the_model_that_knew_every_outcome(data_dir):
     frame = imported(data_dir / "credit" / "taiwan.csv").frame.drop("ID")
     frame = frame.sample(fraction=1, shuffle=True, seed=0).rename(
@@ -119,7 +118,6 @@ def test_on_taiwan_inference_comes_closer_to_the_model_that_knew_every_outcome(d
     assert (abs(inferred - knowing) < abs(alone - knowing)).all()
 
 
-@pytest.mark.slow
 def test_the_auto_table_trains_with_its_rejects(data_dir):
     accepted, rejects = (
         imported(data_dir / "credit" / f"auto_{name}.csv") for name in ("accepts", "rejects")

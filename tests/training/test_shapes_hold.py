@@ -98,7 +98,6 @@ def checked(table, **options):
     return next(one for one in candidates if one.report.algorithm == leaderboard.recommended)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_shapes_that_come_from_the_data_hold(seed):
     report = checked(as_table(awkward(seed)), special_codes={"months": [-9]}).report
@@ -109,7 +108,6 @@ def test_shapes_that_come_from_the_data_hold(seed):
     assert found["product"] == found["dealer"] == "ordered"
 
 
-@pytest.mark.slow
 def test_stated_shapes_hold_even_against_the_data():
     stated = {"income": "increasing", "tenure": "peak", "noise": "valley", "usage": "free"}
     order = ["rent", "other", "own"]

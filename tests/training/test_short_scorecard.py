@@ -199,7 +199,6 @@ def test_bins_that_cannot_be_kept_are_named(options, cause):
         card_of(**options)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "least_auc"),
     [

@@ -8,8 +8,6 @@ from sklearn.metrics import roc_auc_score
 
 from tests.training.tables import fitted, is_bad, pd_of
 
-pytestmark = pytest.mark.slow
-
 SMALL = {"n_landmarks": 20, "gamma": 0.3}
 
 

@@ -4,7 +4,6 @@ import datetime
 
 import numpy as np
 import polars as pl
-import pytest
 
 from riskplane.models import artifact
 from riskplane.models.training import train
@@ -20,7 +19,6 @@ def dated(frame):
     return frame.with_columns(opened=pl.Series(days))
 
 
-@pytest.mark.slow
 def test_other_validation_rows_leave_every_stored_model_as_it_is():
     early = loans(366)
     other = loans(150, seed=2).with_columns(
