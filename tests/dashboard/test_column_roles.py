@@ -106,7 +106,7 @@ def test_the_job_says_what_the_route_previewed(api, sqlite, dataset):
             assert column["why"] in " ".join(job.warnings)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("large table")
 def test_a_large_table_gets_the_same_answers_from_another_process(api, sqlite, tmp_path):
     wide = [
         row | {f"x{n}": number % (n + 2) for n in range(150)} for number, row in enumerate(ROWS)
@@ -117,7 +117,6 @@ def test_a_large_table_gets_the_same_answers_from_another_process(api, sqlite, t
     assert "'result'" in refusal(api.post(large, json={"target": "result"}), 422)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -28,7 +28,6 @@ def latest_spec(api):
     return api.get("/jobs").json()["jobs"][0]["spec"]
 
 
-@pytest.mark.slow
 def test_the_bad_label_is_chosen_from_the_targets_values_and_never_guessed(api, dataset):
     form = view(api, dataset + "/train", params={"target": AT["outcome"]})
     bads = sum(row["outcome"] == "bad" for row in ROWS)
@@ -52,7 +51,6 @@ def test_a_label_that_looks_like_json_is_taken_as_written(api, dataset):
     assert latest_spec(api)["bad_label"] == ["[1]"]
 
 
-@pytest.mark.slow
 def test_the_advanced_options_reach_the_job(api, dataset):
     columns = {
         f"use.{AT['band']}": "excluded",
@@ -130,7 +128,6 @@ def test_a_waiting_job_says_why_and_can_be_cancelled_and_its_data_then_erased(ap
     assert api.get("/datasets").json() == {"datasets": []}
 
 
-@pytest.mark.slow
 def test_a_file_that_cannot_be_read_comes_back_with_the_options(api):
     page = send(api, "/ui/datasets", 422, files={"file": ("a.csv", b"")}, name="Q3", header_row=2)
 

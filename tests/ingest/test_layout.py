@@ -69,7 +69,6 @@ UNTIDY = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("form", TIDY)
 def test_every_form_gives_the_same_table_with_nothing_to_report(form):
     imported = read(TIDY[form])
@@ -77,7 +76,6 @@ def test_every_form_gives_the_same_table_with_nothing_to_report(form):
     assert imported.profile.warnings == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("form", UNTIDY)
 def test_what_is_not_data_is_skipped_and_named(form):
     content, skipped = UNTIDY[form]
@@ -165,7 +163,7 @@ def test_quoted_cells_keep_their_delimiters_quotes_and_line_breaks():
     assert values(text)["note"] == ["a, b", 'say "no"', "two\nlines", '5" disk', '6" disk']
 
 
-@pytest.mark.slow
+@pytest.mark.slow("large table")
 def test_rows_keep_their_numbers_and_order_across_blocks():
     lines = [f'{n},"{"x" * 90}\n{n}"' if n % 7 else f"{n},plain" for n in range(60_000)]
     lines += [f"{n},{'y' * 90}" for n in range(60_000, 120_000)]

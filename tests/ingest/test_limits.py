@@ -62,7 +62,7 @@ def test_a_sheet_with_one_far_off_cell_is_refused_before_it_is_filled_in():
         read(file.getvalue())
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_reading_a_file_loads_no_modelling_library(tmp_path):
     (tmp_path / "upload").write_bytes(FORMS["parquet"])
     program = (

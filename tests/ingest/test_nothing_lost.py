@@ -55,7 +55,6 @@ def schema():
 SAVERS = [as_csv, with_formulas, ods, old_workbook, lambda rows: old_workbook(rows, corner=3)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("save", SAVERS, ids=["csv", "xlsx", "ods", "xls", "xls off the corner"])
 def test_an_error_cell_fails_its_row_and_is_named_in_training(schema, save):
     rows = [list(row) for row in BOOK]
@@ -229,7 +228,6 @@ def test_a_huge_cell_makes_no_huge_profile_or_error(schema):
     assert len(str(refusal.value)) < 500
 
 
-@pytest.mark.slow
 def test_a_row_with_many_bad_cells_names_only_the_first():
     names = [f"field{n}" for n in range(40)]
     schema = schema_of(as_csv([names, [1] * 40, [2] * 40]))

@@ -57,7 +57,6 @@ def settle(api, *answers):
     api.post("/outcomes", json={"outcomes": outcomes}).raise_for_status()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("in_a_task", [False, True])
 def test_it_holds_the_loans_that_are_old_enough_and_the_declined_beside_them(
     engine, monkeypatch, in_a_task
@@ -97,7 +96,6 @@ def test_its_request_trains_a_version_that_takes_the_same_applicants(lender, sql
     assert lender.api.post("/train", json=made["request"] | {"rejects": rejects}).status_code == 202
 
 
-@pytest.mark.slow
 def test_train_again_opens_the_form_with_the_live_versions_options(api, sqlite):
     options = LABELS | {"algorithms": ["logistic"], "seed": 7, "monotone": {"income": "decreasing"}}
     store_version(sqlite, "loans", candidate(), promote=True, spec=options)

@@ -186,7 +186,6 @@ def test_a_status_is_read_in_any_spelling_and_never_guessed():
         read(with_statuses("open", "Paid"))
 
 
-@pytest.mark.slow
 def test_the_page_takes_the_day_of_the_extract(api):
     file = {"file": ("june.csv", "reference,booked_on,defaulted_on\na,31-Jan-24,1-Mar-24\n")}
 

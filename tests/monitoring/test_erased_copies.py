@@ -92,7 +92,7 @@ def train(log, made, **options):
     return finished_job(log.api, log.engine, **request(made) | options)
 
 
-@pytest.mark.parametrize("in_a_task", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("in_a_task", [False, True])
 def test_an_erased_applicant_leaves_the_rows_the_profile_and_the_file(log, monkeypatch, in_a_task):
     made = log.make()
     monkeypatch.setattr(store.Dataset, "is_small", not in_a_task)
@@ -211,7 +211,7 @@ def test_rows_that_an_earlier_erasure_left_behind_go_with_the_next(log):
     assert log.held_in(made) == but(3)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_a_worker_finishes_an_erasure_that_was_interrupted(log):
     made = log.make()
     with log.engine.begin() as connection:

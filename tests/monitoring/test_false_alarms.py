@@ -15,8 +15,6 @@ from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.outputs.default import binary_metrics
 from riskplane.models.policy import Policy
 
-pytestmark = pytest.mark.slow
-
 BOOKS = 200
 BOOKED = {
     "all": lambda pd: 1,

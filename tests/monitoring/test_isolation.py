@@ -127,7 +127,6 @@ def test_a_damaged_decision_is_left_out_and_counted(sqlite, damage):
     assert (book.report().decisions, book.report().alerts) == (29, [])
 
 
-@pytest.mark.slow
 def test_a_decision_that_breaks_the_challenger_holds_up_no_other(sqlite):
     book = Book(sqlite)
     book.add_challenger()
@@ -159,7 +158,6 @@ except DATABASE_DOWN:
 """
 
 
-@pytest.mark.slow
 def test_a_worker_frozen_in_its_turn_hangs_no_request(postgres):
     url = postgres.new_database()
     engine = open_database(url + "?options=-c%20lock_timeout%3D300")
@@ -186,7 +184,6 @@ def test_a_worker_frozen_in_its_turn_hangs_no_request(postgres):
     engine.dispose()
 
 
-@pytest.mark.slow
 def test_a_frozen_worker_loses_its_turn_and_counts_nothing_twice_when_it_wakes(postgres):
     url = postgres.new_database()
     engine = open_database(url)
