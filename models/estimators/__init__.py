@@ -1,1 +1,1 @@
-"""One file a model, each following scikit-learn's conventions."""
+"""The estimators, one to a file. The SVMs follow scikit-learn's conventions."""

@@ -16,13 +16,20 @@ class GaussianSVM(BaseSVM):
 
     With every row a landmark it is scikit-learn's SVC. On fewer, its time is linear in the rows.
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    C : the cost of the loss.
-    class_weight : None, "balanced", or a factor on C for each class.
-    solver : "newton", or "qp" for the dual through qpsolvers.
-    max_iter : the cap on Newton steps.
-    tol : the duality gap to reach, as a share of the objective.
+    C : float, default=1.0
+        The cost of the loss.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on C for each class.
+    solver : {"newton", "qp"}, default="newton"
+        "qp" solves the dual through qpsolvers.
+    max_iter : int, default=1000
+        The cap on Newton steps.
+    tol : float, default=1e-6
+        The duality gap to reach, as a share of the objective.
     """
 
     C: float = 1.0

@@ -40,7 +40,20 @@ def fit_logistic(
     centre: Floats | float = 0.0,
     start: Line | None = None,
 ) -> Line:
-    """A sign is 1, -1, or 0 for a free coefficient; `start` must obey them."""
+    """Minimise the objective above, and return b and b0.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y, weight : ndarray of shape (n_samples,)
+        Each row's outcome, which is 1 or 0, and its weight.
+    ridge : float
+    signs : ndarray of shape (n_features,), default=None
+        1 or -1 constrains a coefficient's sign, and 0 leaves it free.
+    centre : float or ndarray of shape (n_features,), default=0.0
+    start : Line, default=None
+        A warm start, which must obey the signs.
+    """
     width = X.shape[1]
     signs = np.append(np.zeros(width, dtype=np.int64) if signs is None else signs, 0)
     penalty = np.append(np.full(width, ridge), 1e-10)
@@ -52,7 +65,7 @@ def fit_logistic(
 
 
 def fit_multinomial(X: Floats, y: Integers, weight: Floats, ridge: float) -> tuple[Floats, Floats]:
-    """Softmax regression's weights (columns, classes) and intercepts (classes,)."""
+    """Fit a softmax, and return its (n_features, n_classes) weights and its intercepts."""
     # Imported here because it takes longer to load than most binary fits take to run.
     from sklearn.linear_model import LogisticRegression
 
@@ -64,13 +77,13 @@ def fit_multinomial(X: Floats, y: Integers, weight: Floats, ridge: float) -> tup
 
 
 def softplus(values: Floats) -> Floats:
-    """ln(1 + exp(x)), several times faster than `np.logaddexp`."""
+    """Return ln(1 + exp(x)), several times faster than `np.logaddexp` does."""
     return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
 
 
 @dataclass(frozen=True)
 class _Loss:
-    """The objective, of a point (b, b0)."""
+    """The objective as a function of the point (b, b0)."""
 
     X: Floats
     y: Integers
@@ -79,7 +92,7 @@ class _Loss:
     centre: Floats
 
     def at(self, point: Floats) -> tuple[float, Floats]:
-        """Its value, and each row's PD."""
+        """Return the objective's value, and each row's PD."""
         log_odds = self.X @ point[:-1] + point[-1]
         value = self.weight @ (softplus(log_odds) - self.y * log_odds)
         return value + self.penalty @ (point - self.centre) ** 2 / 2, expit(log_odds)
@@ -89,7 +102,7 @@ class _Loss:
         return np.append(residual @ self.X, residual.sum()) + self.penalty * (point - self.centre)
 
     def curvature(self, pd: Floats) -> Floats:
-        """Of each row's loss, in its log-odds."""
+        """Return the second derivative of each row's loss in its log-odds."""
         return self.weight * pd * (1 - pd)
 
 
@@ -99,20 +112,20 @@ def _by_newton(loss: _Loss, point: Floats, signs: Integers) -> Floats:
         gradient = loss.gradient(point, pd)
         hessian = _gram(loss.X, loss.curvature(pd)) + np.diag(loss.penalty)
         step = _newton_target(hessian, gradient, point, signs) - point
-        promised = -gradient @ step
-        if promised <= _TOLERANCE * objective:
+        expected_decrease = -gradient @ step
+        if expected_decrease <= _TOLERANCE * objective:
             return point + step
         # Armijo's rule. Both ends of the step obey the signs, so every point between does.
         for length in 0.5 ** np.arange(40):
             value, pd = loss.at(point + length * step)
-            if value <= objective - 1e-4 * length * promised:
+            if value <= objective - 1e-4 * length * expected_decrease:
                 break
         point, objective = point + length * step, value
     return point
 
 
 def _by_lbfgs(loss: _Loss, point: Floats, signs: Integers) -> Floats:
-    """L-BFGS-B, in coordinates u where the columns are centred and the Hessian's diagonal is 1:
+    """Run L-BFGS-B in coordinates u where the columns are centred and the Hessian's diagonal is 1:
 
     b = u / scale,   b0 = u0 / scale0 - mean . b
     """
@@ -144,7 +157,7 @@ def _bounds(signs: Integers) -> tuple[Floats, Floats]:
 
 
 def _gram(X: Floats, weight: Floats) -> Floats:
-    """Z' diag(weight) Z for Z = (X, 1), without a second copy of X."""
+    """Return Z' diag(weight) Z for Z = (X, 1), without a second copy of X."""
     gram = np.zeros((X.shape[1] + 1,) * 2)
     for start in range(0, len(X), _BLOCK_ROWS):
         root = np.sqrt(weight[start : start + _BLOCK_ROWS, None])
@@ -154,7 +167,7 @@ def _gram(X: Floats, weight: Floats) -> Floats:
 
 
 def _newton_target(hessian: Floats, gradient: Floats, point: Floats, signs: Integers) -> Floats:
-    """The minimum of the quadratic model among the points that obey the signs."""
+    """Return the minimum of the quadratic model among the points that obey the signs."""
     # The jitter keeps the factor real when large weights swamp the ridge on collinear columns.
     root = cholesky(hessian + 1e-12 * np.diag(hessian.diagonal()))
     free = point - cho_solve((root, False), gradient)

@@ -15,11 +15,16 @@ from riskplane.models.numerics.solving import Solution
 class LSGNHSVM(JointTwinSVM):
     """Two planes under the loss r^2, from one linear solve. See `JointTwinSVM` for J.
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    c1 : how strongly each plane is drawn to its own class.
-    c2 : the cost of the loss.
-    solver : "newton", or "qp" for the dual through qpsolvers.
+    c1 : float, default=0.1
+        How strongly each plane is drawn to its own class.
+    c2 : float, default=1.0
+        The cost of the loss.
+    solver : {"newton", "qp"}, default="newton"
+        "qp" solves the dual through qpsolvers.
     """
 
     def _solve_sum(self, training: TrainingSet, penalty: Floats) -> Solution:

@@ -18,10 +18,14 @@ class LSTSVM(TwinSVM):
         wp minimises (|Zp w|^2 + c1 |Zn w + 1|^2 + eps |w|^2) / 2
         wn minimises (|Zn w|^2 + c2 |Zp w - 1|^2 + eps |w|^2) / 2
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    c1, c2 : how strongly each plane is pushed from the other class.
-    eps : the ridge.
+    c1, c2 : float, default=1.0
+        How strongly each plane is pushed from the other class.
+    eps : float, default=0.1
+        The ridge penalty.
     """
 
     c1: float = 1.0

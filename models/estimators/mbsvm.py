@@ -20,13 +20,20 @@ class MBSVM(BaseSVM):
 
         |B t|^2/2 + eps |t|^2/2 + c sum over its own rows of max(0, 1 - z_i . t)
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    c : the cost of the loss.
-    eps : the ridge.
-    solver : "newton", or "qp" for the dual through qpsolvers.
-    max_iter : the cap on Newton steps, for each hinge problem.
-    tol : the duality gap to reach, as a share of the objective.
+    c : float, default=1.0
+        The cost of the loss.
+    eps : float, default=0.1
+        The ridge penalty.
+    solver : {"newton", "qp"}, default="newton"
+        "qp" solves the dual through qpsolvers.
+    max_iter : int, default=1000
+        The cap on Newton steps, for each hinge problem.
+    tol : float, default=1e-6
+        The duality gap to reach, as a share of the objective.
     """
 
     c: float = 1.0
@@ -49,9 +56,8 @@ class MBSVM(BaseSVM):
                 signs=np.ones(len(own)),
                 cost=self.c * training.weight[own],
             )
-            solutions.append(
-                self._solve(problem, HingeSolver(self.solver, self.max_iter, self.tol))
-            )
+            solver = HingeSolver(self.solver, self.max_iter, self.tol)
+            solutions.append(self._solve(problem, solver))
         return np.column_stack([solution.plane for solution in solutions]), solutions
 
     def _solve(self, problem: HingeProblem, solver: HingeSolver) -> Solution:

@@ -29,17 +29,25 @@ class MMSVM(BaseSVM):
     The magnification is A = (n0 / n1) / q, where q is the minority's mean sigmoid(f) under a
     pilot fit with K = 0. f is positive for `classes_[1]`, whichever class is the minority.
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    C : the cost of the loss.
-    K : the size of the margins. More of it moves the boundary towards the majority.
-    solver : "newton", or "svrg" for the paper's stochastic solver.
-    max_iter : the cap on Newton steps or SVRG epochs.
-    tol : the gradient's norm to reach, as a share of its norm at zero.
+    C : float, default=1.0
+        The cost of the loss.
+    K : float, default=0.5
+        The size of the margins. More of it moves the boundary towards the majority.
+    solver : {"newton", "svrg"}, default="newton"
+        "svrg" is the paper's stochastic solver.
+    max_iter : int, default=1000
+        The cap on Newton steps or SVRG epochs.
+    tol : float, default=1e-6
+        The gradient's norm to reach, as a share of its norm at zero.
 
     Attributes
     ----------
-    magnification_ : A.
+    magnification_ : float
+        The factor A on the minority's margin.
     """
 
     C: float = 1.0

@@ -13,13 +13,20 @@ from riskplane.models.numerics.solving import Solution
 class NHSVM(JointTwinSVM):
     """Two planes under the hinge, 2 max(0, 1 - y z . u). See `JointTwinSVM` for J.
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    c1 : how strongly each plane is drawn to its own class.
-    c2 : the cost of the loss.
-    solver : "newton", or "qp" for the dual through qpsolvers.
-    max_iter : the cap on Newton steps.
-    tol : the duality gap to reach, as a share of J.
+    c1 : float, default=0.1
+        How strongly each plane is drawn to its own class.
+    c2 : float, default=1.0
+        The cost of the loss.
+    solver : {"newton", "qp"}, default="newton"
+        "qp" solves the dual through qpsolvers.
+    max_iter : int, default=1000
+        The cap on Newton steps.
+    tol : float, default=1e-6
+        The duality gap to reach, as a share of J.
     """
 
     max_iter: int = 1000

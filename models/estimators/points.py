@@ -5,7 +5,7 @@ weights of evidence x. Where fields overlap, the right spacing differs. This min
 
     log loss + ridge/2 * sum over bins of (p - b x)^2,   subject to p rising with x in each field,
 
-one field at a time: a Newton step for each bin, then the nearest rising values.
+one field at a time: a Newton step for each bin, then an isotonic regression.
 """
 
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class BinnedColumns:
         self._outcome, self._weight = outcome, weight
 
     def refine(self, line: Line, ridge: float, cycles: int = 5) -> list[Curve]:
-        """The line's intercept stays as it is. Later cycles change next to nothing."""
+        """Return each field's curve. The intercept stays, and further cycles change very little."""
         centres = [b * levels for b, levels in zip(line.coefficients, self._levels, strict=True)]
         points = [centre.copy() for centre in centres]
         fields = list(zip(self._bins, centres, points, strict=True))

@@ -17,16 +17,22 @@ from riskplane.models.numerics.solving import Solution
 class RHMBSVM(MBSVM):
     """`MBSVM` with each hinge h replaced by the bounded (1 - exp(-eta h)) / (1 - exp(-eta)).
 
-    Parameters, beside those of `MBSVM`
+    It also takes the parameters of `MBSVM`.
+
+    Parameters
     ----------
-    eta : how soon the loss levels off. 0 gives MBSVM.
-    max_rounds : the cap on rounds of reweighting.
-    weight_tol : the rounds stop once no row's weight exp(-eta h) changes by this much.
+    eta : float, default=1.0
+        How soon the loss levels off. 0 gives MBSVM.
+    max_rounds : int, default=100
+        The cap on rounds of reweighting.
+    weight_tol : float, default=0.01
+        The rounds stop once no row's weight exp(-eta h) changes by this much.
 
     Attributes
     ----------
-    discount_ : for each training row, the share of the first round's linear loss that the bound
-        forgave, 1 - (1 - exp(-eta h)) / (eta h).
+    discount_ : ndarray of shape (n_samples,)
+        For each training row, the share of the first round's linear loss that the bound forgave, 1
+        - (1 - exp(-eta h)) / (eta h).
     """
 
     eta: float = 1.0

@@ -25,22 +25,33 @@ class RLSGNHSVM(JointTwinSVM):
         huber  I_eps(r) - I_t(r)            convex; what the paper's algorithm minimises
         ramp   min(I_eps(r), (t - eps)^2)   bounded; what the paper's text describes
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    c1 : how strongly each plane is drawn to its own class.
-    c2 : the cost of the loss.
-    eps : residuals below this are free.
-    t : residuals beyond this are outliers. Must exceed `eps`.
-    loss : "huber" or "ramp".
-    solver : "newton", or "qp" for the paper's concave-convex procedure through qpsolvers.
-    max_iter : the cap on Newton steps or QPs, for each loss in turn.
-    tol : the ramp stops once a step lowers J by less than this share, and "qp" once no outlier's
+    c1 : float, default=0.1
+        How strongly each plane is drawn to its own class.
+    c2 : float, default=1.0
+        The cost of the loss.
+    eps : float, default=0.1
+        Residuals below this are free.
+    t : float, default=1.2
+        Residuals beyond this are outliers. Must exceed `eps`.
+    loss : {"huber", "ramp"}, default="huber"
+        The loss of a residual, as above.
+    solver : {"newton", "qp"}, default="newton"
+        "qp" follows the paper's concave-convex procedure through qpsolvers.
+    max_iter : int, default=500
+        The cap on Newton steps or QPs, for each loss in turn.
+    tol : float, default=1e-6
+        The ramp stops once a step lowers J by less than this share, and "qp" once no outlier's
         residual moves by more. Newton's Huber solution is exact.
 
     Attributes
     ----------
-    discount_ : for each training row, the share of I_eps(r) that the loss forgave. It is 0 for
-        a row that overshoots its own label, since that casts no doubt on the label.
+    discount_ : ndarray of shape (n_samples,)
+        For each training row, the share of I_eps(r) that the loss forgave. It is 0 for a row that
+        overshoots its own label, since that is no sign of a wrong label.
     """
 
     eps: float = 0.1

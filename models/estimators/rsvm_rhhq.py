@@ -20,17 +20,27 @@ class RSVMRHHQ(BaseSVM):
 
     The largest f wins. Two classes' planes mirror each other, so only `classes_[1]`'s is fitted.
 
-    Parameters, beside those of `BaseSVM`
+    It also takes the parameters of `BaseSVM`.
+
+    Parameters
     ----------
-    c : the cost of the loss.
-    eta : how soon the loss levels off. 0 gives the classic SVM.
-    class_weight : None, as published; "balanced"; or a factor on c for each class. Where a rare
-        class overlaps a common one, the unweighted loss gives it up and f ranks poorly.
-    solver : "newton", or "qp" for each round's dual through qpsolvers.
-    max_iter : the cap on Newton steps, for each round.
-    tol : the duality gap that each round must reach, as a share of its objective.
-    max_rounds : the cap on rounds of reweighting.
-    weight_tol : the rounds stop once no row's weight exp(-eta h) changes by this much.
+    c : float, default=1.0
+        The cost of the loss.
+    eta : float, default=1.0
+        How soon the loss levels off. 0 gives the classic SVM.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on c for each class. The paper has none, but where a rare class overlaps a common
+        one, the unweighted loss gives it up and f ranks poorly.
+    solver : {"newton", "qp"}, default="newton"
+        "qp" solves each round's dual through qpsolvers.
+    max_iter : int, default=1000
+        The cap on Newton steps, for each round.
+    tol : float, default=1e-6
+        The duality gap that each round must reach, as a share of its objective.
+    max_rounds : int, default=100
+        The cap on rounds of reweighting.
+    weight_tol : float, default=0.01
+        The rounds stop once no row's weight exp(-eta h) changes by this much.
     """
 
     c: float = 1.0

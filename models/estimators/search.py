@@ -21,26 +21,25 @@ def fit_over_grid(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
 ) -> list[BaseSVM]:
-    """`clone(estimator).set_params(**setting).fit(X, y)` for each setting.
+    """Return `clone(estimator).set_params(**setting).fit(X, y)` for each setting.
 
     Settings share landmarks, kernel maps, Gram matrices and warm starts wherever they can.
     """
     models: list[BaseSVM] = [clone(estimator).set_params(**setting) for setting in settings]
-    checker = clone(estimator)
-    sample = checker._check_sample(X, y, sample_weight)
+    data = clone(estimator)._check_data(X, y, sample_weight)
 
     groups: dict[Any, dict[Any, list[BaseSVM]]] = defaultdict(lambda: defaultdict(list))
     for model in models:
         model.check_parameters()
-        model._check_size(sample)
+        model._check_size(data)
         validate_data(model, X, skip_check_array=True)  # records the features' count and names
         landmark_key = (model.kernel, model.landmarks, model.n_landmarks, model.random_state)
         groups[landmark_key][model.gamma].append(model)
 
     for by_gamma in groups.values():
-        landmarks = next(iter(by_gamma.values()))[0]._choose_landmarks(sample)
+        landmarks = next(iter(by_gamma.values()))[0]._choose_landmarks(data)
         for same_map in by_gamma.values():
-            training = same_map[0]._training_set(sample, landmarks)
+            training = same_map[0]._training_set(data, landmarks)
             for model in same_map:
                 model._fit_on(training)
             del training  # before the next map is built
@@ -55,7 +54,7 @@ def margins_over_grid(
     X_new: ArrayLike,
     sample_weight: ArrayLike | None = None,
 ) -> list[Floats]:
-    """The margins on `X_new` of each model of `fit_over_grid`, from one pass for each kernel."""
+    """Return each model's (len(X_new), n_planes) margins, computing each kernel only once."""
     models = fit_over_grid(estimator, settings, X, y, sample_weight)
     by_kernel: dict[Any, dict[int, Expansion]] = defaultdict(dict)
     for position, model in enumerate(models):

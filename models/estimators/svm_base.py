@@ -25,7 +25,7 @@ from riskplane.models.numerics.kernel import cluster_centres, scale_gamma
 from riskplane.models.numerics.solving import Solution
 
 
-class Sample(NamedTuple):
+class _CheckedData(NamedTuple):
     """Training data that has been checked."""
 
     rows: Floats
@@ -36,7 +36,17 @@ class Sample(NamedTuple):
 
 @dataclass(eq=False)
 class TrainingSet:
-    """A sample under one feature map, with the work that fits of other settings can reuse."""
+    """The training rows under one feature map, with the work that other fits can reuse.
+
+    Attributes
+    ----------
+    design : Design
+        The features Z, of shape (n_samples, design.width). The last one is always 1.
+    classes : ndarray of shape (n_classes,)
+    labels : ndarray of shape (n_samples,)
+        Each row's position in `classes`.
+    weight : ndarray of shape (n_samples,)
+    """
 
     design: Design
     classes: NDArray[Any]
@@ -46,13 +56,14 @@ class TrainingSet:
     warm_starts: dict[Any, Any] = field(default_factory=dict)
 
     def signs(self, label: int = 1) -> Floats:
+        """Return y, of shape (n_samples,): 1 for the rows of this class and -1 for the others."""
         return np.where(self.labels == label, 1.0, -1.0)
 
     def class_weight(self, label: int) -> Floats:
         return self.weight * (self.labels == label)
 
     def class_factors(self, class_weight: Mapping[Any, float] | str | None) -> Floats:
-        """Each row's factor under scikit-learn's `class_weight`."""
+        """Return each row's factor under scikit-learn's `class_weight`."""
         factors = compute_class_weight(
             class_weight,
             classes=self.classes,
@@ -73,19 +84,28 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
 
     Parameters
     ----------
-    kernel : "rbf" for k(x, l) = exp(-gamma |x - l|^2), or "linear".
-    gamma : a number, or "scale" for 1 / (sum of the features' variances).
-    n_landmarks : the most points l that the kernel is taken against.
-    landmarks : "auto" takes the training rows if there are at most `n_landmarks`, which is the
-        exact model, and otherwise k-means centres. "centres" always takes centres.
-    random_state : seeds the choice of centres.
+    kernel : {"rbf", "linear"}, default="rbf"
+        The Gaussian kernel k(x, l) = exp(-gamma |x - l|^2), or the features as they are.
+    gamma : float or "scale", default="scale"
+        The kernel's coefficient. "scale" is 1 / (sum of the features' variances).
+    n_landmarks : int, default=300
+        The most points l that the kernel is taken against.
+    landmarks : {"auto", "centres"}, default="auto"
+        "auto" takes the training rows if there are at most `n_landmarks`, which is the exact model,
+        and otherwise k-means centres. "centres" always takes centres.
+    random_state : int, RandomState or None, default=0
+        The seed for the choice of centres.
 
     Attributes
     ----------
-    expansion_ : the fitted planes, as arrays.
-    objective_ : the objective at the solution, summed over the problems solved.
-    objective_paths_ : for each of those problems, its objective along the solver's descent.
-    n_iter_ : the most iterations that any of them took.
+    expansion_ : Expansion
+        The fitted planes, with `weights` of shape (n_landmarks or n_features, n_planes).
+    objective_ : float
+        The objective at the solution, summed over the problems solved.
+    objective_paths_ : list of ndarray of shape (n_steps,)
+        For each of those problems, its objective along the solver's descent.
+    n_iter_ : int
+        The most iterations that any of them took.
     """
 
     kernel: str = "rbf"
@@ -100,29 +120,45 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
-        """The planes, of shape (width of z, planes), and the solutions that they came from."""
+        """Return the planes, of shape (design.width, n_planes), and the solvers' solutions."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the planes. A weight of 2 counts a row twice, so weights act as the costs do."""
+        """Fit the planes, and return the estimator.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a row twice, so weights scale the cost of the loss.
+        """
         self.check_parameters()
-        sample = self._check_sample(X, y, sample_weight)
-        self._check_size(sample)
-        self._fit_on(self._training_set(sample, self._choose_landmarks(sample)))
+        data = self._check_data(X, y, sample_weight)
+        self._check_size(data)
+        self._fit_on(self._training_set(data, self._choose_landmarks(data)))
         return self
 
     def margins(self, X: ArrayLike) -> Floats:
-        """Every plane's signed value, of shape (rows, planes). Calibrate on these."""
+        """Return each plane's signed value, which is what calibration should read.
+
+        X has shape (n_samples, n_features), and the result (n_samples, n_planes).
+        """
         check_is_fitted(self, "expansion_")
         return self.expansion_.margins(validate_data(self, X, dtype=np.float64, reset=False))
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """With two classes, positive for `classes_[1]`. With more, a column for each class."""
+        """Score X, of shape (n_samples, n_features).
+
+        With two classes the result has shape (n_samples,), and is positive for `classes_[1]`. With
+        more it has shape (n_samples, n_classes), and the largest wins.
+        """
         votes = self._votes(self.margins(X))
         if votes.shape[1] == 2:
             return votes[:, 1] - votes[:, 0]
         return votes[:, 0] if votes.shape[1] == 1 else votes
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the class of each row of X, in shape (n_samples,)."""
         decision = self.decision_function(X)
         winners = (decision > 0).astype(int) if decision.ndim == 1 else decision.argmax(axis=1)
         return self.classes_[winners]
@@ -142,10 +178,12 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
     def _votes(self, margins: Floats) -> Floats:
-        """A column a class, of which the largest wins; or one column, whose sign decides."""
+        """Return a column for each class, of which the largest wins, or one whose sign decides."""
         return margins
 
-    def _check_sample(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Sample:
+    def _check_data(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> _CheckedData:
         rows, targets = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(targets)
         classes, labels = np.unique(targets, return_inverse=True)
@@ -159,27 +197,27 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
         weight = _check_weight(sample_weight, len(rows))
         if len(weightless := classes[np.bincount(labels, weight) == 0]):
             raise InputError(f"sample_weight is zero for every row of class {weightless[0]}.")
-        return Sample(rows, classes, labels, weight)
+        return _CheckedData(rows, classes, labels, weight)
 
-    def _check_size(self, sample: Sample) -> None:
-        check_solver_size(self.get_params().get("solver"), len(sample.rows))
+    def _check_size(self, data: _CheckedData) -> None:
+        check_solver_size(self.get_params().get("solver"), len(data.rows))
 
-    def _choose_landmarks(self, sample: Sample) -> Floats | None:
+    def _choose_landmarks(self, data: _CheckedData) -> Floats | None:
         if self.kernel == "linear":
             return None
-        if self.landmarks == "auto" and np.count_nonzero(sample.weight) <= self.n_landmarks:
-            return np.unique(sample.rows[sample.weight > 0], axis=0)
+        if self.landmarks == "auto" and np.count_nonzero(data.weight) <= self.n_landmarks:
+            return np.unique(data.rows[data.weight > 0], axis=0)
         random = check_random_state(self.random_state)
-        return cluster_centres(sample.rows, sample.weight, self.n_landmarks, random)
+        return cluster_centres(data.rows, data.weight, self.n_landmarks, random)
 
-    def _training_set(self, sample: Sample, landmarks: Floats | None) -> TrainingSet:
+    def _training_set(self, data: _CheckedData, landmarks: Floats | None) -> TrainingSet:
         feature_map = FeatureMap()
         if landmarks is not None:
             scaled = isinstance(self.gamma, str)
-            gamma = scale_gamma(sample.rows, sample.weight) if scaled else float(self.gamma)
+            gamma = scale_gamma(data.rows, data.weight) if scaled else float(self.gamma)
             feature_map = (FeatureMap.nystrom if self._nystrom else FeatureMap)(landmarks, gamma)
-        design = Design(feature_map, sample.rows)
-        return TrainingSet(design, sample.classes, sample.labels, sample.weight)
+        design = Design(feature_map, data.rows)
+        return TrainingSet(design, data.classes, data.labels, data.weight)
 
     def _fit_on(self, training: TrainingSet) -> None:
         planes, solutions = self._fit_planes(training)

@@ -37,7 +37,7 @@ class JointTwinSVM(TwinSVM):
 
     @abstractmethod
     def _solve_sum(self, training: TrainingSet, penalty: Floats) -> Solution:
-        """The u that minimises J, given M."""
+        """Return the u that minimises J, given M."""
 
     def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
         identity = np.eye(training.design.width)
@@ -50,7 +50,7 @@ class JointTwinSVM(TwinSVM):
 
 
 def least_squares_sum(training: TrainingSet, penalty: Floats, c2: float) -> Floats:
-    """(M + c2 Z'Z) u = c2 Z'y"""
+    """Solve (M + c2 Z'Z) u = c2 Z'y for u."""
     negative, positive = training.class_grams
     # The last feature is 1, so a Gram matrix's last column is the sum of its rows.
     return solve_positive(penalty + c2 * (positive + negative), c2 * (positive - negative)[:, -1])

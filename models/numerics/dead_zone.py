@@ -72,7 +72,7 @@ class DeadZoneProblem:
         return Solution(point.plane, objectives, len(objectives) - 1), point
 
     def by_cccp(self, *, ramp: bool, max_iter: int, tol: float) -> Solution:
-        """The paper's route: linearise the loss's concave part as theta, solve a QP, repeat."""
+        """Follow the paper: linearise the loss's concave part as theta, solve a QP, repeat."""
         cost = self.c * self.weight
         dual = DeadZoneDual(self.design, self.penalty, self.targets, cost, self.eps)
 

@@ -23,7 +23,7 @@ class FeatureMap:
 
     @classmethod
     def nystrom(cls, landmarks: Floats, gamma: float) -> Self:
-        """The map under which |w| is the norm of the function in the kernel's own space."""
+        """Return the map under which |w| is the function's norm in the kernel's space (RKHS)."""
         # K(L, L) = U E U',  T = U E^(-1/2), without the directions that are only rounding error
         values, vectors = eigh(gaussian_kernel(landmarks, landmarks, gamma), driver="evd")
         kept = values > 1e-10 * values[-1]
@@ -37,7 +37,7 @@ class FeatureMap:
         return np.column_stack([rows, np.ones(len(rows))])
 
     def expansion(self, planes: Floats) -> Expansion:
-        """The functions x -> z(x) @ planes, for planes of shape (width, count)."""
+        """Return the functions x -> z(x) @ planes, for planes of shape (width, n_planes)."""
         weights = planes[:-1] if self.whitening is None else self.whitening @ planes[:-1]
         return Expansion(self.landmarks, self.gamma, weights, planes[-1])
 
@@ -59,21 +59,21 @@ class Design:
         return len(self._rows)
 
     def take(self, index: Integers) -> Floats:
-        """A copy of Z[index]."""
+        """Return a copy of Z[index]."""
         return self.feature_map(self._rows[index]) if self._stored is None else self._stored[index]
 
     def subset(self, index: Integers) -> "Design":
         return Design(self.feature_map, self._rows[index])
 
     def times(self, planes: Floats) -> Floats:
-        """Z @ planes, for one plane or a matrix of them."""
+        """Return Z @ planes, for one plane of shape (width,) or for (width, n_planes)."""
         if self._stored is not None:
             return self._stored @ planes
         expansion = self.feature_map.expansion(planes.reshape(self.width, -1))
         return expansion.margins(self._rows).reshape(len(self), *planes.shape[1:])
 
     def row_sum(self, weight: Floats) -> Floats:
-        """Z' weight. Rows of zero weight cost next to nothing."""
+        """Return Z' weight, of shape (width,). Rows of zero weight cost next to nothing."""
         index = np.flatnonzero(weight)
         # Gathering a row costs several times as much as multiplying it by zero.
         if self._stored is not None and len(index) > len(self) // 4:
@@ -84,7 +84,7 @@ class Design:
         return total
 
     def gram(self, weight: Floats) -> Floats:
-        """Z' diag(weight) Z, for weights of either sign. Rows of zero weight cost nothing."""
+        """Return Z' diag(weight) Z for weights of either sign. Zero weights cost nothing."""
         total = np.zeros((self.width, self.width))
         for sign in (1.0, -1.0):
             index = np.flatnonzero(sign * weight > 0)

@@ -36,7 +36,7 @@ class HingeProblem:
 
     @classmethod
     def classic(cls, design: Design, signs: Floats, cost: Floats) -> "HingeProblem":
-        """The textbook SVM: |w|^2/2 and a bias that is not regularised."""
+        """Return the textbook SVM's problem: |w|^2/2, and a bias that is not regularised."""
         ridge = np.append(np.ones(design.width - 1), FREE_BIAS_RIDGE)
         return cls(design, np.diag(ridge), signs, cost, free_bias=True)
 
@@ -49,7 +49,7 @@ class HingeProblem:
 
 @dataclass(eq=False)
 class HingeSolver:
-    """Solves hinge problems on one design, each from where the last one ended."""
+    """A solver of hinge problems on one design, which warm-starts each from the last."""
 
     method: str
     max_iter: int
@@ -59,17 +59,12 @@ class HingeSolver:
     def solve(self, problem: HingeProblem) -> Solution:
         if self.method == "newton":
             return self._by_multipliers(problem)
-        plane = hinge_dual(
-            problem.design,
-            problem.penalty,
-            problem.signs,
-            problem.cost,
-            free_bias=problem.free_bias,
-        )
+        design, signs, cost = problem.design, problem.signs, problem.cost
+        plane = hinge_dual(design, problem.penalty, signs, cost, free_bias=problem.free_bias)
         return Solution(plane, [problem.objective(plane, problem.hinges(plane))])
 
     def _by_multipliers(self, problem: HingeProblem) -> Solution:
-        """The augmented Lagrangian method: minimise a rounded hinge, then move the rounding.
+        """Use the augmented Lagrangian method: minimise a rounded hinge, then move the rounding.
 
         At each inner minimum M u = Z'(cost y a), so cost * a is a feasible dual point, and the
         duality gap is sum cost_i (h_i - a_i (1 - y_i f_i)). That certifies the answer.
@@ -101,11 +96,7 @@ class HingeSolver:
 
 
 def half_quadratic(
-    problem: HingeProblem,
-    solver: HingeSolver,
-    eta: float,
-    max_rounds: int,
-    weight_tol: float,
+    problem: HingeProblem, solver: HingeSolver, eta: float, max_rounds: int, weight_tol: float
 ) -> Solution:
     """Minimise the rescaled hinge as a series of hinge problems with reweighted rows.
 

@@ -11,15 +11,20 @@ from riskplane.models.arrays import Floats
 
 # Enough rows for BLAS to reach its speed, and few enough for a block to stay in the CPU's cache.
 BLOCK_ROWS = 2048
+# Landmarks need only cover the data, so a rough clustering of a sample serves.
+SAMPLED_ROWS_PER_CENTRE = 30
+LLOYD_ITERATIONS = 10
+# A smaller cluster's centre would put somebody's record, or nearly that, into the stored model.
+MIN_ROWS_PER_CENTRE = 3
 
 
 def row_blocks(count: int) -> Iterator[slice]:
-    """Slices that cover `count` rows, so that no (rows, landmarks) temporary is ever whole."""
+    """Yield slices that cover `count` rows, so that no (rows, landmarks) array is ever whole."""
     return (slice(start, start + BLOCK_ROWS) for start in range(0, count, BLOCK_ROWS))
 
 
 def gaussian_kernel(rows: Floats, landmarks: Floats, gamma: float) -> Floats:
-    """k(x, l) = exp(-gamma |x - l|^2), of shape (rows, landmarks)."""
+    """Return k(x, l) = exp(-gamma |x - l|^2), of shape (rows, landmarks)."""
     # Expanding the square cancels badly far from the origin, so move the origin to the data.
     origin = landmarks.mean(axis=0)
     rows, landmarks = rows - origin, landmarks - origin
@@ -32,7 +37,7 @@ def gaussian_kernel(rows: Floats, landmarks: Floats, gamma: float) -> Floats:
 
 
 def scale_gamma(rows: Floats, weight: Floats) -> float:
-    """1 / (sum of the columns' variances): two typical rows then have a kernel value of e^-2."""
+    """Return 1 / (sum of the columns' variances), so two typical rows have a kernel of e^-2."""
     mean = weight @ rows / weight.sum()
     spread = sum(weight[b] @ _squared_norms(rows[b] - mean) for b in row_blocks(len(rows)))
     return float(weight.sum() / spread) if spread > 0 else 1.0
@@ -42,17 +47,10 @@ def _squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-# Landmarks need only cover the data, so a rough clustering of a sample serves.
-SAMPLED_ROWS_PER_CENTRE = 30
-LLOYD_ITERATIONS = 10
-# A smaller cluster's centre would put somebody's record, or nearly that, into the stored model.
-MIN_ROWS_PER_CENTRE = 3
-
-
 def cluster_centres(
     rows: Floats, weight: Floats, count: int, random: np.random.RandomState
 ) -> Floats:
-    """At most `count` k-means centres, each the mean of several rows."""
+    """Return at most `count` k-means centres, each the mean of several rows."""
     sample = random.permutation(np.flatnonzero(weight))[: SAMPLED_ROWS_PER_CENTRE * count]
     rows, weight = rows[sample], weight[sample]
     # Not k-means++, which seeks out the outliers that would end up alone in their clusters.
@@ -80,7 +78,7 @@ class Expansion:
     intercepts: Floats  # (planes,)
 
     def margins(self, rows: Floats) -> Floats:
-        """Every plane's value at every row, of shape (rows, planes)."""
+        """Return every plane's value at every row, of shape (rows, planes)."""
         if self.landmarks is None:
             return rows @ self.weights + self.intercepts
         values = np.empty((len(rows), len(self.intercepts)))
@@ -89,7 +87,7 @@ class Expansion:
         return values + self.intercepts
 
     def norms(self) -> Floats:
-        """The length of each plane's normal: |w|, or sqrt(w' K(L, L) w) with a kernel."""
+        """Return the length of each plane's normal: |w|, or sqrt(w' K(L, L) w) with a kernel."""
         image = self.weights
         if self.landmarks is not None:
             image = gaussian_kernel(self.landmarks, self.landmarks, self.gamma) @ self.weights

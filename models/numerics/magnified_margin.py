@@ -32,7 +32,7 @@ class MarginProblem:
         return float(plane @ plane / 2 + self.cost @ loss**2)
 
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
-        """The first and second derivatives of each row's r^2 in its score."""
+        """Return the first and second derivatives of each row's r^2 in its score."""
         shortfall = self.margins - self.signs * scores
         rise, fall = expit(shortfall), expit(shortfall - self.cap)
         r, slope, bend = self._capped(shortfall), rise - fall, rise * (1 - rise) - fall * (1 - fall)
@@ -42,7 +42,7 @@ class MarginProblem:
         return plane + self.design.row_sum(self.cost * first_derivatives)
 
     def small_gradient(self, tol: float) -> float:
-        """The norm below which a gradient counts as zero."""
+        """Return the norm below which a gradient counts as zero."""
         first, _ = self.derivatives(np.zeros(len(self.design)))
         at_origin = self.gradient(np.zeros(self.design.width), first)
         return tol * max(1.0, float(np.linalg.norm(at_origin)))
@@ -52,7 +52,7 @@ class MarginProblem:
 
 
 def minimise_by_newton(problem: MarginProblem, max_iter: int, tol: float) -> Solution:
-    """Newton's method from t = 0, without the rows of negative curvature, with Armijo steps."""
+    """Take Newton steps from t = 0 by Armijo's rule, leaving out rows of negative curvature."""
     design, small = problem.design, problem.small_gradient(tol)
     plane, scores = np.zeros(design.width), np.zeros(len(design))
     objectives = [problem.objective(plane, scores)]

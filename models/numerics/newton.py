@@ -24,7 +24,7 @@ class PiecewiseQuadratic(Protocol):
     def derivative(self, scores: Floats) -> Floats: ...
 
     def pieces(self, scores: Floats) -> tuple[Floats, Floats]:
-        """(a, b) with derivative = a f + b on each row's piece, and constant along the piece."""
+        """Return (a, b), constant along each row's piece, such that derivative = a f + b."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Iterate:
         return cls(design, plane, design.times(plane), per_row, per_row, gram, per_feature)
 
     def step(self, penalty: Floats, loss: PiecewiseQuadratic) -> Self:
-        """The next iterate, whose objective is no higher. `penalty` is M."""
+        """Return the next iterate, whose objective is no higher. `penalty` is M."""
         here = self._on_pieces(*loss.pieces(self.scores))
         # The quadratic's minimum:  (M + Z' diag(a) Z) u = -Z' b
         direction = solve_positive(penalty + here.gram, -here.moment) - self.plane
@@ -75,7 +75,7 @@ class Iterate:
     def _step_length(
         self, penalty: Floats, loss: PiecewiseQuadratic, direction: Floats, change: Floats
     ) -> float:
-        """The best length in [0, 1]. The scores are linear in it, so Z is not touched."""
+        """Search [0, 1] exactly. The scores are linear in the length, so Z is not touched."""
         pull = penalty @ direction
         at_start, growth = self.plane @ pull, direction @ pull
 

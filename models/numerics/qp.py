@@ -15,7 +15,7 @@ from riskplane.models.numerics.solving import solve_positive
 def hinge_dual(
     design: Design, penalty: Floats, signs: Floats, cost: Floats, *, free_bias: bool
 ) -> Floats:
-    """The u that minimises u'Mu/2 + sum cost_i max(0, 1 - y_i z_i . u), from the dual
+    """Return the u that minimises u'Mu/2 + sum cost_i max(0, 1 - y_i z_i . u), from the dual
 
     maximise sum(a) - a'G M^-1 G'a / 2  over 0 <= a <= cost,  where G = diag(y) Z and u = M^-1 G'a.
     A free bias leaves Z and M, and returns as the multiplier of the constraint y'a = 0.
@@ -75,7 +75,7 @@ def _solve(
     upper: Floats | None = None,
     orthogonal_to: Floats | None = None,
 ) -> tuple[Floats, Floats]:
-    """The minimum of x'Hx/2 + linear'x, and the equality's multiplier (empty without one)."""
+    """Return the x that minimises x'Hx/2 + linear'x, and the multiplier of any equality."""
     problem = Problem((hessian + hessian.T) / 2, linear, lb=lower, ub=upper)
     if orthogonal_to is not None:
         problem.A, problem.b = orthogonal_to[None, :], np.zeros(1)

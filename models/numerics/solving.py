@@ -13,13 +13,26 @@ from riskplane.models.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Solution:
+    """A solver's answer.
+
+    Attributes
+    ----------
+    plane : ndarray of shape (width,)
+    objectives : list of float
+        The objective after each step of a descent, or only its final value.
+    iterations : int, default=1
+    """
+
     plane: Floats
-    objectives: list[float]  # along the descent, or just the last where a solver is not one
+    objectives: list[float]
     iterations: int = 1
 
 
 def solve_positive(matrix: Floats, right: Floats) -> Floats:
-    """matrix^-1 @ right, for a matrix that is positive definite in exact arithmetic."""
+    """Return matrix^-1 @ right, in the shape of `right`: (n,) or (n, k).
+
+    The (n, n) matrix must be positive definite. If it is numerically singular, raise InputError.
+    """
     # LAPACK directly: on small tables, scipy's wrappers cost more than the factorisation.
     _, solution, failed = dposv(matrix, right, lower=True)
     if failed or not np.isfinite(solution).all():

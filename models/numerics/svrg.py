@@ -14,7 +14,7 @@ from riskplane.models.numerics.solving import Solution, warn_capped
 def minimise_by_svrg(
     problem: MarginProblem, max_iter: int, tol: float, random: np.random.RandomState
 ) -> Solution:
-    """Epochs of 2n steps on lam F, the mean over rows of lam |t|^2/2 + r_i^2. lam = 1 / sum(cost).
+    """Run epochs of 2n steps on lam F, the mean of lam |t|^2/2 + r_i^2. lam = 1 / sum(cost).
 
     |(r^2)''| <= 2 + W/2 bounds every row's curvature by L. An epoch's result is kept only if it
     beats one gradient step of 1/L, so each epoch lowers lam F by at least |gradient|^2 / (2L).
@@ -74,7 +74,7 @@ def _descend(
     anchor_gradient: Floats,
     rate: float,
 ) -> None:
-    """v <- v - rate (g_i(v) - g_i(anchor) + mean gradient at the anchor), for each row i."""
+    """Step v <- v - rate (g_i(v) - g_i(anchor) + mean gradient at the anchor), for each row i."""
     for i in range(len(features)):
         score = 0.0
         for j in range(len(plane)):
