@@ -107,7 +107,6 @@ def call_the_api_from_its_docs(page):
     expect(page.locator(".live-responses-table")).to_contain_text('"live_version": 1')
 
 
-@pytest.mark.slow("process")
 def test_from_a_file_to_a_monitored_model_without_a_terminal(page, service, tmp_path):
     sign_in(page, service.key)
     upload_and_train(page)

@@ -86,7 +86,6 @@ def policy(service):
     return service.client.get(POLICY).json()["policy"]
 
 
-@pytest.mark.slow("process")
 def test_double_clicks_act_once_without_javascript(open_page, service):
     def jobs():
         return len(service.client.get("/jobs").json()["jobs"])
@@ -109,7 +108,6 @@ def test_double_clicks_act_once_without_javascript(open_page, service):
     service.client.post("/models/loans/rollback").raise_for_status()
 
 
-@pytest.mark.slow("process")
 def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
     page = open_page(LOANS + "/strategy")
     press(page, "Add a row of terms")
@@ -137,7 +135,6 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
     assert policy(service)["rules"][3]["when"] == '"Deposit paid" > 500'
 
 
-@pytest.mark.slow("process")
 def test_a_second_press_does_not_bring_back_a_rule_that_another_deleted(open_page, service):
     first, second = open_page(LOANS + "/strategy"), open_page(LOANS + "/strategy")
     press(first, "Remove rule 1")
@@ -155,7 +152,6 @@ def test_a_second_press_does_not_bring_back_a_rule_that_another_deleted(open_pag
     assert [rule["code"] for rule in policy(service)["rules"]] == ["K2", "R1"]
 
 
-@pytest.mark.slow("process")
 def test_the_roles_are_updated_after_train_again(open_page):
     page = open_page(LOANS + "/versions/2")
     follow(page, "Train again")
@@ -166,7 +162,6 @@ def test_the_roles_are_updated_after_train_again(open_page):
     expect(page.get_by_label("arrears: cut at 1, 2")).not_to_be_checked()
 
 
-@pytest.mark.slow("process")
 def test_a_validation_outlives_a_reload(open_page):
     page = open_page(LOANS + "/versions/1/validate")
     press(page, "Validate")
@@ -175,7 +170,6 @@ def test_a_validation_outlives_a_reload(open_page):
     assert "Score drift" in page.locator("main").inner_text()
 
 
-@pytest.mark.slow("process")
 @pytest.mark.parametrize("tab", ["segments?by=dealer", "fairness"])
 def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
     page = open_page(f"{LOANS}/{tab}")
@@ -186,7 +180,6 @@ def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
     assert edges and max(edges) <= page.viewport_size["width"]
 
 
-@pytest.mark.slow("process")
 def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, service):
     segments = [*STRATEGY["segments"], {"name": "Renters", "when": "rent > 1000"}]
     change(service.client, segments=segments)
@@ -208,7 +201,6 @@ def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, serv
     ]
 
 
-@pytest.mark.slow("process")
 def test_a_second_press_does_not_undo_anothers_notice_texts(open_page, service):
     change(service.client, review_reasons={})
     first, second = open_page(LOANS + "/notice"), open_page(LOANS + "/notice")

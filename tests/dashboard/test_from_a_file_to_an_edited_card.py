@@ -79,7 +79,6 @@ def edit(page):
     see(page, "Difference from version 1", "42.5 to under 70", "Dropped")
 
 
-@pytest.mark.slow("process")
 def test_from_an_upload_to_an_edited_promoted_scorecard(page, service):
     upload(page, loan_rows(1_500))
     analyse(page)

@@ -77,7 +77,6 @@ def approve(page):
     see(page, "in force")
 
 
-@pytest.mark.slow("process")
 def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
     manager, chief, underwriter = (
         create_key(sqlite, name, role, COMMAND_LINE)
@@ -135,7 +134,6 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
     assert page.pdf().count(b"/Type /Page\n") == 1
 
 
-@pytest.mark.slow("process")
 def test_a_promotion_and_an_override_each_take_two_people(page, service, sqlite):
     manager, chief = (
         create_key(sqlite, n, Role.APPROVER, COMMAND_LINE) for n in ("manager", "chief")

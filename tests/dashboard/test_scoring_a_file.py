@@ -39,7 +39,6 @@ def warns_before_leaving(page):
     return page.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
 
 
-@pytest.mark.slow("process")
 def test_the_page_says_what_became_of_the_file(page, service):
     def logged():
         return len(service.client.get("/decisions").json()["decisions"])

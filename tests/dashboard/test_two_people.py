@@ -184,7 +184,6 @@ def let_the_session_end(page, engine):
     see(page, "Version 2 is live", "Promote version 3")
 
 
-@pytest.mark.slow("process")
 def test_every_action_does_what_its_page_said_or_nothing(people, service, sqlite):
     first, second = people
     both_roll_back(first, second)

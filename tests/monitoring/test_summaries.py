@@ -56,7 +56,6 @@ def test_a_report_is_the_same_before_and_after_summarising(engine):
     assert book.report() == before
 
 
-@pytest.mark.slow
 def test_any_window_holds_just_its_own_days(engine):
     book, today = Book(engine), now().date()
     book.settle(book.score(1500, days=130))
@@ -73,7 +72,6 @@ def test_any_window_holds_just_its_own_days(engine):
         assert_matches_the_log(book, since=since, until=until)
 
 
-@pytest.mark.slow
 def test_corrections_erasure_and_purge_show_at_once_and_leave_nothing_behind(engine):
     book = Book(engine)
     ids = book.score(400, days=90)
@@ -173,7 +171,6 @@ def test_a_decision_that_commits_after_later_ones_is_counted(postgres):
     engine.dispose()
 
 
-@pytest.mark.slow
 def test_workers_writers_and_readers_at_once_never_count_a_decision_twice(engine):
     book = Book(engine)
     ids, finished = book.score(200, days=10), threading.Event()
@@ -219,7 +216,6 @@ def test_paced_batches_hold_each_logged_decision_once_and_few_days_each(sqlite):
     assert 100 < max(map(len, batches)) <= 500
 
 
-@pytest.mark.slow
 def test_with_no_worker_a_reader_shortens_a_long_backlog(sqlite):
     book = Book(sqlite)
     book.score(5100)
