@@ -14,8 +14,6 @@ from riskplane.models.sampling.outcomes import left_out_sentences, read_outcomes
 from riskplane.models.sampling.table_options import TableOptions
 
 MIN_ROWS = 40
-MIN_PER_OUTCOME = 10
-MIN_PER_GRADE = 5
 _LATE_SHARE = 0.2
 
 
@@ -125,16 +123,16 @@ def _group_codes(column: pl.Series) -> Integers:
 
 
 def _check_enough(spec: TableOptions, rows: Rows) -> None:
-    least = MIN_PER_OUTCOME if spec.grades is None else MIN_PER_GRADE
+    least = spec.output.min_rows_per_class
     everyone = np.ones(len(rows.outcome), dtype=bool)
     _require(spec, rows, everyone, least, "")
     if rows.late is not None:
         advice = f" by '{spec.date_column}' (move `test_from`)"
         early = early_rows(rows.late, rows.groups)
         _require(spec, rows, early, least, f" before the validation period{advice}")
-        if spec.grades is None:
-            _require(spec, rows, rows.late, 2, f" in the validation period{advice}")
-        elif not rows.late.any():
+        least = spec.output.min_validation_rows_per_class
+        _require(spec, rows, rows.late, least, f" in the validation period{advice}")
+        if not rows.late.any():
             raise InputError(f"No rows are in the validation period{advice}.")
 
 
@@ -146,22 +144,6 @@ def _require(spec: TableOptions, rows: Rows, among: Booleans, least: int, where:
     counts = {
         name: count(among & (rows.outcome == outcome)) for outcome, name in enumerate(rows.classes)
     }
-    rare = {name: count for name, count in counts.items() if count < least}
-    if not rare:
-        return
-    found = ", ".join(f"'{name}' has {count}" for name, count in rare.items())
-    if spec.grades is None:
-        problem = "Only one class is left" if 0 in rare.values() else f"Too few {unit}"
-        raise InputError(f"{problem}{where}: {found}, and each outcome needs {least} {unit}.")
-    common = [name for name in rows.classes if name not in rare] or rows.classes[:1]
-    position = rows.classes.index
-    merges = ", ".join(
-        f"'{name}' to '{min(common, key=lambda other: abs(position(other) - position(name)))}'"
-        for name in rare
-        if name not in common
-    )
-    raise InputError(
-        f"Some grades are too rare to learn{where}: {found}, and each needs {least} {unit}. "
-        f"Use `merge_grades` to join each to a neighbour: {merges}.",
-        field="merge_grades",
-    )
+    if rare := {name: count for name, count in counts.items() if count < least}:
+        output = spec.output.with_classes(rows.classes)
+        raise InputError(output.describe_shortage(rare, least, unit, where))

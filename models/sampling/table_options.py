@@ -4,17 +4,17 @@ import datetime
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from riskplane.models.errors import InputError
 from riskplane.models.fields.bin_layout import BinLayout, StatedBins, as_layout, not_a_flag
+from riskplane.models.outputs import Output, output_for
+from riskplane.models.outputs.target import Label, TargetOptions
 
 MOST_CARD_FIELDS = 200
-Label = str | bool | int | float
 _End = Annotated[float | None, BeforeValidator(not_a_flag)]
 _Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
 _Expression = Annotated[str, Field(max_length=10_000)]
-Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
 StatedShape = (
     Literal["increasing", "decreasing", "peak", "valley", "free"]
     | Annotated[list[Label], Field(min_length=2, max_length=1_000)]
@@ -30,28 +30,7 @@ EVERY_NUMBER = "*"
 """The key of `special_codes` that stands for every number field."""
 
 
-class TableOptions(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    target: str = Field(description="The column that holds the outcome.")
-    bad_label: Labels | None = Field(
-        None, description="The target value, or values, that mean default. Never guessed."
-    )
-    good_label: Labels | None = Field(
-        None, description="If given, rows with neither label are left out and counted."
-    )
-    indeterminate_label: Labels | None = Field(
-        None, description="Target values that are neither good nor bad: left out and counted."
-    )
-    grades: list[Label] | None = Field(
-        None,
-        min_length=2,
-        max_length=30,
-        description="In place of `bad_label`: the target's classes from best to worst.",
-    )
-    merge_grades: dict[str, Label] = Field(
-        {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
-    )
+class TableOptions(TargetOptions):
     include: list[str] | None = Field(
         None, description="The only columns that may be scored, besides the derived fields."
     )
@@ -119,19 +98,9 @@ class TableOptions(BaseModel):
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
-        if self.grades is not None:
-            for option in ("bad_label", "good_label", "population_default_rate"):
-                if getattr(self, option) is not None:
-                    raise InputError(
-                        f"`{option}` does not apply to a rating model (grades)", field=option
-                    )
-            for option in ("monotone", "bins"):
-                if getattr(self, option):
-                    raise InputError(
-                        f"`{option}` does not apply to a rating model (grades)", field=option
-                    )
-        elif self.merge_grades:
-            raise InputError("`merge_grades` needs `grades`", field="merge_grades")
+        for option, why in self.output.unsupported_options.items():
+            if getattr(self, option, None) not in (None, {}):
+                raise ValueError(f"{option} {why}")
         if self.test_from is not None and self.date_column is None:
             raise InputError("`test_from` needs `date_column`", field="test_from")
         if self.weights_are is not None and self.weight_column is None:
@@ -163,9 +132,14 @@ class TableOptions(BaseModel):
         return self
 
     @property
+    def output(self) -> Output:
+        """What the model is to predict. Its `with_classes` takes what the target really holds."""
+        return output_for(dict(self))
+
+    @property
     def is_labelled(self) -> bool:
         """Whether the caller has said what the target's values mean."""
-        return self.bad_label is not None or self.grades is not None
+        return self.bad_label is not None or bool(self.output.options)
 
     @property
     def stated_kinds(self) -> dict[str, Literal["number", "category"]]:

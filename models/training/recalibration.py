@@ -22,7 +22,6 @@ from riskplane.models.metrics.results import Z_95, weights_or_ones
 from riskplane.models.outputs.default import binary_metrics
 from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
-from riskplane.models.sampling.rows import MIN_PER_OUTCOME
 from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
 from riskplane.models.training.evaluating import signs_of_no_signal
@@ -58,9 +57,9 @@ def recalibrate(
     started, known = time.process_time(), ~np.isnan(newer.defaulted)
     outcome = newer.defaulted[known].astype(np.int64)
     counts = np.bincount(outcome, minlength=2)
-    if counts.min() < MIN_PER_OUTCOME:
+    if counts.min() < (minimum := model.output.min_rows_per_class):
         raise InputError(
-            f"Recalibration needs {MIN_PER_OUTCOME} defaults and {MIN_PER_OUTCOME} good loans, and "
+            f"Recalibration needs {minimum} defaults and {minimum} good loans, and "
             f"{newer.source} has {counts[1]:,} and {counts[0]:,}."
         )
     weight = None if newer.weight is None else newer.weight[known] / newer.weight[known].mean()
