@@ -33,7 +33,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import read_table
 from riskplane.models.arrays import Floats
-from riskplane.models.catalog import CATALOG, DEFAULTS
+from riskplane.models.catalog import CATALOG
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.sampling.rows import select_rows
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import conclude, train
@@ -124,7 +125,7 @@ def start_up_seconds() -> float:
         return usage.ru_utime + usage.ru_stime
 
     before = spent()
-    for key in DEFAULTS:
+    for key in DEFAULT.algorithms:
         learner = CATALOG[key].learner.partition(":")[0] or "base"
         modules = f"riskplane.app.jobs.fit_task, riskplane.models.training.learners.{learner}"
         if CATALOG[key].keeps_shapes:
@@ -160,11 +161,13 @@ def report(results: dict[str, Scores], start_up: float) -> None:
         titles,
         [[name, *(f"{by[tool].brier:.4f}" for tool in tools)] for name, by in results.items()],
     )
-    by_algorithm = {name: [by[key].auc for key in DEFAULTS] for name, by in results.items()}
+    by_algorithm = {
+        name: [by[key].auc for key in DEFAULT.algorithms] for name, by in results.items()
+    }
     by_algorithm["Mean"] = [mean(column) for column in zip(*by_algorithm.values(), strict=True)]
     print_table(
         "AUC of each default algorithm",
-        ["Table", *(f"`{key}`" for key in DEFAULTS)],
+        ["Table", *(f"`{key}`" for key in DEFAULT.algorithms)],
         [[name, *(f"{x:.4f}" for x in row)] for name, row in by_algorithm.items()],
     )
     times = []

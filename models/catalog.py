@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import MAX_LANDMARKS
+from riskplane.models.outputs.base import Link, Output
 from riskplane.models.parameters import (
     LIGHTGBM,
     MONOTONE_LIGHTGBM,
@@ -19,13 +20,12 @@ from riskplane.models.parameters import (
     count,
     dead_zone_leaves_a_loss,
     number,
+    output_supports_the_parameters,
     solver_takes_the_rows,
 )
 from riskplane.models.sampling.table_options import MOST_CARD_FIELDS, StatedShape
 
 BLEND = "blend"
-DEFAULTS = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", BLEND, "monotone_gbdt")
-RATING_DEFAULTS = ("logistic", "gbdt", "rhmbsvm", BLEND)
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,20 @@ class Algorithm:
     effort: float = 1.0
     """Its share of a time budget."""
 
+    @property
+    def links(self) -> tuple[Link, ...]:
+        """The links that it can fit."""
+        return ("logit", "softmax") if self.rates else ("logit",)
+
     def honours(self, stated: Iterable[StatedShape]) -> bool:
         kept = ("free", "increasing", "decreasing") if self.monotone else ("free",)
         return self.keeps_shapes or all(shape in kept for shape in stated)
 
-    def check(self, key: str, given: Mapping[str, Any], *, rows: int, rating: bool) -> None:
+    def check(self, key: str, given: Mapping[str, Any], *, rows: int, output: Output) -> None:
         """Raise InputError for parameters that a fit on so many rows would refuse."""
-        search = Search(self.parameters.read(key, given), self.grid, rows, rating)
+        search = Search(self.parameters.read(key, given), self.grid, rows, output)
         try:
-            for rule in self.parameters.rules:
+            for rule in (output_supports_the_parameters, *self.parameters.rules):
                 rule(search)
         except InputError as error:
             raise InputError(f"`params` of '{key}': {error}", field="params") from None
@@ -252,3 +257,8 @@ CATALOG = {
     ),
     BLEND: Algorithm("Blend", rates=True, monotone=True, effort=0),
 }
+
+
+def algorithms_for(output: Output) -> list[str]:
+    """Return the keys of the algorithms that can learn this output."""
+    return [key for key, algorithm in CATALOG.items() if output.link in algorithm.links]

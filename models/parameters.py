@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import check_dead_zone, check_solver_size
+from riskplane.models.outputs import Output
 from riskplane.models.wording import listed, suggestion
 
 Setting = dict[str, Any]
@@ -38,11 +39,17 @@ class Search:
     fixed: Setting
     grid: tuple[Setting, ...]
     rows: int
-    rating: bool
+    output: Output
 
 
 Rule = Callable[[Search], None]
 """Raises InputError for a search that is bound to fail."""
+
+
+def output_supports_the_parameters(search: Search) -> None:
+    for name in search.output.unsupported_parameters:
+        if search.fixed.get(name):
+            raise InputError(f"'{name}' does not apply to {search.output.description}.")
 
 
 def solver_takes_the_rows(search: Search) -> None:
@@ -131,16 +138,11 @@ def _classes_are_weighted_once(search: Search) -> None:
         raise InputError("Give 'is_unbalance' or 'scale_pos_weight', and not both.")
 
 
-def _pairs_predict_default(search: Search) -> None:
-    if search.fixed.get("pairs") and search.rating:
-        raise InputError("'pairs' is for models of default, and not for ratings.")
-
-
 LIGHTGBM = Parameters(
     # `pairs` is our own: how many differences and ratios of fields the trees are also given.
     types={name: kind for name, (kind, _) in _LIGHTGBM.items()} | {"pairs": count(0, 100)},
     aliases={alias: name for name, (_, others) in _LIGHTGBM.items() for alias in others.split()},
-    rules=(_classes_are_weighted_once, _pairs_predict_default),
+    rules=(_classes_are_weighted_once,),
 )
 
 

@@ -6,16 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from riskplane.models.catalog import BLEND, CATALOG, DEFAULTS, RATING_DEFAULTS
+from riskplane.models.catalog import BLEND, CATALOG, algorithms_for
 from riskplane.models.errors import InputError
-from riskplane.models.outputs.target import Label, Labels
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Kind
 from riskplane.models.sampling.columns import check_columns, check_orders, with_kinds
 from riskplane.models.sampling.rows import select_rows
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed, suggestion
-
-__all__ = ["Label", "Labels", "TrainingSpec", "check"]
 
 NOTES = ("purpose", "default_definition", "performance_window")
 # PostgreSQL can store no NUL.
@@ -44,7 +42,7 @@ class TrainingSpec(TableOptions):
         None,
         min_length=1,
         max_length=50,
-        description=f"Any of {', '.join(CATALOG)}. Omitted: {', '.join(DEFAULTS)}.",
+        description=f"Any of {', '.join(CATALOG)}. Omitted: {', '.join(DEFAULT.algorithms)}.",
     )
     params: dict[str, dict[str, Any]] = Field(
         {}, description="Per algorithm, hyperparameters to fix. `gbdt` uses LightGBM's names."
@@ -89,8 +87,6 @@ class TrainingSpec(TableOptions):
 
     @model_validator(mode="after")
     def _rejects_can_be_inferred(self) -> Self:
-        if self.rejects and self.grades is not None:
-            raise InputError("`rejects` does not apply to a rating model (grades)", field="rejects")
         if self.rejects and self.population_default_rate is not None:
             raise InputError(
                 "`rejects` cannot go with `population_default_rate`. Undo the oversampling with "
@@ -101,7 +97,7 @@ class TrainingSpec(TableOptions):
 
     def algorithms_to_fit(self) -> list[str]:
         """In order, a blend after its members. One asked for alone gets the default members."""
-        defaults = DEFAULTS if self.grades is None else RATING_DEFAULTS
+        defaults = self.output.algorithms
         asked = list(dict.fromkeys(self.algorithms or defaults))
         if asked == list(defaults):  # spelled out or not, it is the same job
             return asked
@@ -127,7 +123,7 @@ def check(
     if spec.stated_orders:
         check_orders(spec, typed[positions])
     for key, given in spec.params.items():
-        CATALOG[key].check(key, given, rows=len(positions), rating=spec.grades is not None)
+        CATALOG[key].check(key, given, rows=len(positions), output=spec.output)
     return spec.algorithms_to_fit()
 
 
@@ -159,8 +155,7 @@ def _check_algorithms(spec: TrainingSpec) -> None:
             raise InputError(
                 f"`params` names '{key}', which is not among the job's algorithms.", field="params"
             )
-        if spec.grades is not None and not CATALOG[key].rates:
-            able = [name for name, algorithm in CATALOG.items() if algorithm.rates]
+        if key not in (able := algorithms_for(spec.output)):
             raise InputError(
-                f"'{key}' cannot train a rating model. With grades, use {listed(able)}."
+                f"'{key}' cannot train {spec.output.description}. For that, use {listed(able)}."
             )

@@ -22,6 +22,8 @@ from riskplane.app.web.dashboard.training_controls import (
     read_card,
     read_column,
 )
+from riskplane.models.outputs import DEFAULT, Output
+from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
 from riskplane.models.specification import NOTES, Rejects, TrainingSpec
@@ -45,6 +47,10 @@ class TrainingForm:
     value_rows: dict[str, int]
     """The target's values, commonest first."""
     is_rating: bool
+
+    @property
+    def output(self) -> Output:
+        return RatingOutput(()) if self.is_rating else DEFAULT
 
     def request(self, form: Form) -> TrainingRequest:
         if not (algorithms := form.texts("algorithms")):

@@ -20,7 +20,8 @@ from riskplane.app.web.dashboard.training_again import filled_form
 from riskplane.app.web.dashboard.training_form import TrainingForm, training_form
 from riskplane.app.web.dependencies import BulkSlot, Services, Trainer
 from riskplane.app.web.runtime import Runtime
-from riskplane.models.catalog import CATALOG, DEFAULTS, RATING_DEFAULTS
+from riskplane.models.catalog import algorithms_for
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.specification import TrainingSpec
 
@@ -113,7 +114,7 @@ def _page_of_job(
     if trial.refusal:  # The form is where to mend it, if it is such as a bin that no loan is in.
         preview = _preview(runtime, dataset_id, spec, without=_HELD_AGAINST_THE_ROWS)
     target = [column.name for column in preview.columns].index(spec.target)
-    chosen = Form([("target", str(target)), ("kind", "rating" if spec.grades else "default")])
+    chosen = Form([("target", str(target)), ("kind", spec.output.kind)])
     training = training_form(runtime.engine, dataset_id, chosen)
     form = filled_form(training, job.model, spec, preview)
     form.refusal = trial.refusal
@@ -126,7 +127,7 @@ def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
         raise Invalid("Tick at least one column to train with.")
     texts = {name: asked.texts(name) for name in _OF_THE_ANALYSIS}
     other = json.dumps({"include": kept}, ensure_ascii=False)
-    return Form.of(texts | {"algorithms": [*DEFAULTS], "other": [other]})
+    return Form.of(texts | {"algorithms": [*DEFAULT.algorithms], "other": [other]})
 
 
 def _options_page(
@@ -144,8 +145,7 @@ def _options_page(
     with runtime.engine.connect() as connection:
         dataset = get_dataset(connection, training.dataset_id)
         models, datasets = list_models(connection), list_datasets(connection)
-    usual = RATING_DEFAULTS if training.is_rating else DEFAULTS
-    able = [key for key in CATALOG if CATALOG[key].rates or not training.is_rating]
+    usual, able = training.output.algorithms, algorithms_for(training.output)
     return page(
         request,
         "train.html",
