@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Conflict
 from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.registry.versions import Version, as_trained, get_spec, load_validation_set
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import Scorecard
 from riskplane.models.roles.derived import sources_of, with_derived
@@ -54,7 +55,7 @@ class CardRows:
                 fields=(field,),
                 directions=(0,),
                 classes=2,
-                outputs=1,
+                output=DEFAULT,
                 matrix=field.matrix_column(unnamed(column))[:, None],
                 outcome=rows.outcome,
                 weight=np.ones(len(column)) if rows.weight is None else rows.weight,

@@ -23,6 +23,7 @@ from riskplane.models.encoding.encodings import tree_encoding
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.estimators.logistic import fit_logistic
 from riskplane.models.fields.schema import Field
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.sampling.sample import Sample
 
 OUTER_FOLDS = (5, 10, 15, 20, 25)
@@ -44,7 +45,13 @@ class Trees(BaseEstimator):
             for column in range(X.shape[1])
         )
         sample = Sample(
-            fields, (0,) * len(fields), 2, outputs=1, matrix=X, outcome=y, weight=np.ones(len(y))
+            fields,
+            (0,) * len(fields),
+            2,
+            output=DEFAULT,
+            matrix=X,
+            outcome=y,
+            weight=np.ones(len(y)),
         )
         encoding = tree_encoding(sample, find_codes=False)
         shape = {"max_depth": self.depth, "learning_rate": 0.1, "min_data_in_leaf": 10}

@@ -137,7 +137,7 @@ def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIR
         plain = transforms.as_it_is(sample, field)
         if described.kind == "number":
             features += [Feature(plain, sample.directions[field]), *flags.of(field, odd)]
-            free = sample.outputs == 1 and not sample.directions[field]
+            free = sample.output.link == "logit" and not sample.directions[field]
             if find_codes and free and transforms.acts_as_codes(ordinary):
                 learn = transforms.value_surprise
                 values = transforms.cross_fitted(learn, sample, field)

@@ -12,9 +12,7 @@ from riskplane.models.sampling.sample import totals
 def start_booster(encoding: Encoding, parameters: dict[str, Any], threads: int) -> lightgbm.Booster:
     """A booster with no trees yet. `parameters` has LightGBM's main names."""
     sample = encoding.sample
-    objective: dict[str, Any] = {"objective": "binary"}
-    if sample.outputs > 1:
-        objective = {"objective": "multiclass", "num_class": sample.outputs}
+    objective = sample.output.lightgbm_objective
     if encoding.directions.any():
         objective["monotone_constraints"] = encoding.directions.tolist()
     # Column-wise histograms add up in one order on any number of threads.

@@ -288,13 +288,14 @@ def _with_special_codes(
 def _with_leak(
     column: ColumnRole, field: Field, values: pl.Series, rows: Rows, options: TableOptions
 ) -> ColumnRole:
-    if options.grades is None and len(rows.classes) != 2:
+    output = options.output.with_classes(rows.classes)
+    if len(rows.classes) != len(output.classes):  # The target's values have no labels yet.
         return column
     sample = Sample(
         fields=(field,),
         directions=(0,),
         classes=len(rows.classes),
-        outputs=1 if options.grades is None else len(rows.classes),
+        output=output,
         matrix=field.matrix_column(unnamed(values))[:, None],
         outcome=rows.outcome,
         weight=np.ones(len(values)),

@@ -40,7 +40,7 @@ def find_leaking_pairs(sample: Sample, known_leaks: Sequence[str], seed: int) ->
         for column, field in enumerate(sample.fields)
         if field.kind == "number" and field.name not in known_leaks
     ]
-    if sample.outputs > 1 or len(fields) < 2:
+    if len(fields) < 2:
         return []
     rows, place = _shuffled(sample.outcome, seed)
     is_bad = sample.outcome[rows] == 1

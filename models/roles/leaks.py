@@ -17,14 +17,13 @@ LEAST_ROWS_PER_VALUE = 20
 def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | None:
     """Why the field seems to have been recorded after the outcome, if it does."""
     ordinary, odd = sample.tallies(field)
-    if sample.outputs == 1:
-        for where, rows, defaults in _subsets(sample, field, ordinary, odd):
-            if sign := _one_sided(sample, rows, defaults, classes):
-                return f"where it is {where}, {sign}"
+    if sample.output.link == "softmax":
+        return _predicts_grade(sample, ordinary) if len(ordinary.values) else None
+    for where, rows, defaults in _subsets(sample, field, ordinary, odd):
+        if sign := _one_sided(sample, rows, defaults, classes):
+            return f"where it is {where}, {sign}"
     if not len(ordinary.values):
         return None
-    if sample.outputs > 1:
-        return _predicts_grade(sample, ordinary)
     if sample.fields[field].kind == "number":
         area = _auc(ordinary.weight, ordinary.risk)
         area = max(area, 1 - area) if ordinary.weight.sum() > sample.weight.sum() / 2 else 0.5

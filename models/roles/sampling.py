@@ -27,7 +27,7 @@ def schema_and_sample(roles: Roles, spec: TableOptions) -> tuple[InputSchema, Sa
         fields=schema.fields,
         directions=tuple(_DIRECTIONS.get(str(spec.monotone.get(name)), 0) for name in schema.names),
         classes=len(rows.classes),
-        outputs=1 if spec.grades is None else len(rows.classes),
+        output=spec.output.with_classes(rows.classes),
         matrix=matrix,
         outcome=rows.outcome,
         weight=np.ones(len(rows.outcome)) if rows.weight is None else rows.weight,

@@ -15,6 +15,7 @@ import numpy as np
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.schema import Field
+from riskplane.models.outputs import Output
 from riskplane.models.sampling.table_options import StatedShape
 from riskplane.models.sampling.weights import at_population_rate
 
@@ -67,8 +68,7 @@ class Sample:
     directions: tuple[int, ...]
     """For each field: 1 if PD may only rise with it, -1 if only fall, 0 if it is free."""
     classes: int
-    outputs: int
-    """1 for log-odds of default; otherwise one logit a grade."""
+    output: Output
     matrix: Floats
     outcome: Integers
     weight: Floats

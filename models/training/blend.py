@@ -9,7 +9,7 @@ from riskplane.models.arrays import Floats
 from riskplane.models.catalog import BLEND
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.training.calibration import TuningOutcomes, fit_mixture
+from riskplane.models.training.calibration import TuningOutcomes
 from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
 from riskplane.models.training.problem import TrainingProblem
 
@@ -79,4 +79,4 @@ def _mix(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
     """
     losses = np.array([rows.log_loss(member) for member in members])
     prior = softmax(-losses / (losses.min() * _LOSS_SCALE))
-    return fit_mixture(members, rows, prior, _RIDGE)
+    return rows.fit_mixture(members, prior, _RIDGE)

@@ -4,28 +4,27 @@ import time
 from importlib.metadata import version
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.metrics.ranking import AucComparison
-from riskplane.models.metrics.results import Z_95, effective_rows
-from riskplane.models.outputs.default import BinaryMetrics, binary_metrics
-from riskplane.models.outputs.rating import RatingMetrics, rating_metrics
-from riskplane.models.policy import Policy
+from riskplane.models.outputs.base import Metrics
 from riskplane.models.report import DoubtfulRow, SuspectedLeak, VersionReport
-from riskplane.models.roles.leaking_pairs import find_leaking_pairs
 from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
 from riskplane.models.training.effects import check_scored_age, describe_effects
+from riskplane.models.training.links import FITTERS
 from riskplane.models.training.problem import TrainingProblem
 from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.wording import listed
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
 _MOST_DOUBTFUL_ROWS = 100
-_FEW_VALIDATION_DEFAULTS = 30
 # In log-odds: under a hundredth of a point on the default scale.
 _NO_EFFECT = 1e-4
+_FLAT = (
+    "No field predicts the outcome. This model gives every applicant the same score, so "
+    "it cannot tell one from another. Do not lend on it."
+)
 _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons may be noise."
 
 
@@ -39,11 +38,13 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
     model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift).with_shapes(shapes)
     validation_set = problem.validation_set(model, fitted.validation)
-    metrics = metrics_of(validation_set, problem.grades)
+    metrics = model.output.metrics(
+        validation_set.log_odds, validation_set.outcome, validation_set.weight
+    )
     importance, effects = describe_effects(model, sample.population, seed)
     age_test = check_scored_age(model, sample, seed)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
-    of_figures = (*no_signal, *roughness(metrics), *_flattery(problem, fitted))
+    of_figures = (*no_signal, *metrics.small_sample_warnings(), *_flattery(problem, fitted))
     warnings = [*pair_warnings(leaks), *problem.knock_outs, *of_figures, *fitted.warnings]
     audit = None
     if shapes:
@@ -121,61 +122,14 @@ def _shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucCompa
     return find_shape_costs(problem, fitted)
 
 
-def metrics_of(
-    validation_set: ValidationSet, grades: tuple[str, ...] | None
-) -> BinaryMetrics | RatingMetrics:
-    if grades is None:
-        cutoff = Policy().decline_cutoff
-        return binary_metrics(
-            validation_set.outcome, validation_set.pd, validation_set.weight, cutoff
-        )
-    probabilities = softmax(validation_set.log_odds, axis=1)
-    return rating_metrics(validation_set.outcome, probabilities, grades, validation_set.weight)
-
-
 def signs_of_no_signal(
-    metrics: BinaryMetrics | RatingMetrics,
-    validation_set: ValidationSet,
-    importance: dict[str, float],
+    metrics: Metrics, rows: ValidationSet, importance: dict[str, float]
 ) -> list[str]:
-    doubts = []
-    if max(importance.values()) < _NO_EFFECT:
-        doubts.append(
-            "No field predicts the outcome. This model gives every applicant the same score, so "
-            "it cannot tell one from another. Do not lend on it."
-        )
-    if isinstance(metrics, RatingMetrics):
-        if not _beats_the_grades_shares(validation_set):
-            doubts.append(
-                "It predicts grades no better than their shares of the table do: "
-                f"this model may be no better than chance. {_NO_SIGNAL}"
-            )
-        return doubts
-    if metrics.auc_low <= 0.5:
-        where = "reaches" if metrics.auc_high >= 0.5 else "lies below"
-        doubts.append(
-            f"The AUC's interval {where} 0.5: this model may be no better than chance. {_NO_SIGNAL}"
-        )
-    return doubts
-
-
-def roughness(metrics: BinaryMetrics | RatingMetrics) -> list[str]:
-    if isinstance(metrics, RatingMetrics):
-        return []
-    if (fewer := min(metrics.defaults, metrics.rows - metrics.defaults)) < _FEW_VALIDATION_DEFAULTS:
-        return [f"Only {fewer} validation rows have the rarer outcome, so the figures are rough."]
-    return []
-
-
-def _beats_the_grades_shares(validation_set: ValidationSet) -> bool:
-    """Whether the 95% interval of the mean of ln p(row's grade) - ln(its share) lies above 0."""
-    grade, weight = validation_set.outcome, validation_set.row_weights
-    shares = np.bincount(grade, weight) / weight.sum()
-    likelihood = log_softmax(validation_set.log_odds, axis=1)[np.arange(len(grade)), grade]
-    gain = likelihood - np.log(shares[grade])
-    mean = np.average(gain, weights=weight)
-    variance = np.average((gain - mean) ** 2, weights=weight) / effective_rows(weight)
-    return bool(mean > Z_95 * np.sqrt(variance))
+    warnings = [
+        f"{sign}: this model may be no better than chance. {_NO_SIGNAL}"
+        for sign in metrics.signs_of_chance(rows.log_odds, rows.outcome, rows.row_weights)
+    ]
+    return [_FLAT, *warnings] if max(importance.values()) < _NO_EFFECT else warnings
 
 
 def _doubtful(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
@@ -196,7 +150,8 @@ def _doubtful(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow,
 def find_suspected_leaks(problem: TrainingProblem) -> tuple[SuspectedLeak, ...]:
     alone = {c.name: c.why for c in problem.columns if c.role == "possible_leak"}
     found: dict[tuple[str, ...], str] = {(name,): why for name, why in alone.items()}
-    for pair in find_leaking_pairs(problem.sample.observed(), list(alone), problem.spec.seed):
+    fitter = FITTERS[problem.sample.output.link]
+    for pair in fitter.leaking_pairs(problem.sample.observed(), list(alone), problem.spec.seed):
         first, second = (listed([name]) for name in pair.fields)
         found[pair.fields] = (
             f"By itself, the {pair.rule} of {first} and {second} has an AUC of {pair.auc:.2f}."

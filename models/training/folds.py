@@ -22,11 +22,9 @@ from riskplane.models.errors import InputError
 from riskplane.models.sampling.rows import early_rows
 from riskplane.models.sampling.sample import Sample, borrowers
 from riskplane.models.training.calibration import TuningOutcomes
+from riskplane.models.training.links import FITTERS
 
 PARTS = 5
-_MOST_NESTED_UNITS = 2_500
-# A rating fit costs about one binary fit for each grade.
-_MOST_NESTED_RATED_UNITS = 1_000
 # Tuning needs enough rows to tell settings apart, and no more.
 _ENOUGH_TUNING_ROWS = 40_000
 _ENOUGH_OF_EACH_OUTCOME = 3_000
@@ -91,8 +89,7 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
     random = np.random.default_rng(seed)
     units = _units(sample, groups)
     part = _parts(sample, units, groups, late, random)
-    most_nested = _MOST_NESTED_UNITS if sample.outputs == 1 else _MOST_NESTED_RATED_UNITS
-    nested = late is None and units.max() < most_nested
+    nested = late is None and units.max() < FITTERS[sample.output.link].max_nested_units
     pairs = list(combinations(range(PARTS), 2))
     pairs = pairs if nested else pairs[: _tuning_parts(sample, part)]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
@@ -109,7 +106,8 @@ def hold_out(
 ) -> tuple[Integers, Integers]:
     """The rows to learn from and those to validate on, as a single outer fold divides them."""
     part = _parts(sample, _units(sample, groups), groups, late, np.random.default_rng(seed))
-    if sample.outputs == 1 and len(np.unique(sample.outcome[part == 0])) < 2:
+    absent = sample.classes - len(np.unique(sample.outcome[part == 0]))
+    if absent and sample.output.min_validation_rows_per_class:
         raise InputError(
             "One outcome has too few distinct borrowers to appear among the validation rows. "
             "Add rows, or turn `refit` on.",
@@ -205,4 +203,4 @@ def _outer_fold(
     rows = np.concatenate([splits[index].unseen[mask] for index, mask in tuning.items()])
     # A row that several splits predict still counts once.
     weight = sample.weight[rows] / np.bincount(rows)[rows]
-    return OuterFold(tuning, held_out, TuningOutcomes(sample.outcome[rows], weight, sample.outputs))
+    return OuterFold(tuning, held_out, TuningOutcomes(sample.outcome[rows], weight, sample.output))

@@ -14,34 +14,28 @@ from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import UNSEEN
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.metrics.backtests import effective_loans
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.metrics.stability import Reference
 from riskplane.models.model_import.card import describe_card
 from riskplane.models.model_import.matching import Matched
-from riskplane.models.outputs.default import BinaryMetrics
-from riskplane.models.outputs.rating import RatingMetrics
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.sampling.outcomes import read_outcomes
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
+from riskplane.models.training.calibration import TuningOutcomes
 from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.evaluating import (
     library_versions,
-    metrics_of,
-    roughness,
     signs_of_no_signal,
 )
+from riskplane.models.training.links import FITTERS
 from riskplane.models.training.shape_audit import audit_shapes
-from riskplane.models.training.shaping import find_shapes
 from riskplane.models.wording import listed
 
 _SEED = 0
-# The mean PD is far from the default rate if their odds differ by half, and beyond chance.
-_FAR_ODDS_RATIO, _SURE_Z = 1.5, 3.0
 _ABSURD_ODDS_RATIO = 100
 
 
@@ -55,7 +49,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         fields=schema.fields,
         directions=(0,) * len(schema.fields),
         classes=len(rows.classes),
-        outputs=log_odds.shape[1],
+        output=model.output,
         matrix=matrix[rows.positions],
         outcome=rows.outcome,
         weight=weights_or_ones(rows.weight, len(rows.outcome)),
@@ -64,8 +58,8 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     population, weighting = sample.population, _weighting(matched)
     named = _with_unseen_as_null(sample)
     shapes = model.shapes
-    if not (shapes or model.grades):
-        shapes = dict(zip(schema.names, find_shapes(named), strict=True))
+    if not shapes:
+        shapes = FITTERS[model.output.link].shapes(named)
         if matched.spec.format != "artifact":  # whose bytes are kept
             model = model.with_shapes(shapes)
 
@@ -83,7 +77,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     validation_set = ValidationSet(
         log_odds[rows.positions], rows.outcome, weight, groups, rows.positions
     )
-    metrics = metrics_of(validation_set, model.grades)
+    metrics = model.output.metrics(validation_set.log_odds, rows.outcome, weight)
     importance, effects = describe_effects(model, population, _SEED)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
     age_test = check_scored_age(model, sample, _SEED)
@@ -92,7 +86,8 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     leaks = tuple(_leaks(named, rows.classes))
     reconciliation = matched.reconciliation
 
-    misfit = _off_level(metrics, validation_set, matched)
+    levels = metrics.miscalibration(rows.outcome, validation_set.row_weights)
+    misfit = [_miscalibration_warning(*levels, matched, weight is not None)] if levels else []
     # The warning that a scale was assumed always comes first.
     assumed_scale = incumbent.warnings[:1] if incumbent.scale_is_assumed else []
     warnings = [
@@ -107,7 +102,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             if name in schema.asked.names
         ),
         *no_signal,
-        *roughness(metrics),
+        *metrics.small_sample_warnings(),
         *([audit.sentence] if audit and audit.broken else ()),
         *([age_test.sentence] if age_test and age_test.passed is False else ()),
     ]
@@ -128,7 +123,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         **{"seed": _SEED, "library_versions": library_versions()} | incumbent.provenance,
         data=DataSummary(
             rows=len(sample),
-            defaults=None if model.grades else class_rows["bad"],
+            defaults=model.output.count_defaults(class_rows),
             class_rows=class_rows,
             rows_left_out=rows.left_out,
             columns_set_aside=dict.fromkeys(unread, "not a field of the model")
@@ -150,19 +145,18 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             file_sha256=file_sha256,
             scale=incumbent.scale or matched.spec.scale,
             scale_is_assumed=incumbent.scale_is_assumed,
-            scale_is_doubtful=bool(misfit) and _blames_the_scale(metrics, matched),
+            scale_is_doubtful=levels is not None and _blames_the_scale(*levels, matched),
             reconciliation=reconciliation,
         ),
         age_test=age_test,
         reference=_reference(matched, matrix, log_odds),
         warnings=tuple(warnings),
-        warnings_of_figures=(*assumed_scale, *misfit, *no_signal, *roughness(metrics)),
+        warnings_of_figures=(*assumed_scale, *misfit, *no_signal, *metrics.small_sample_warnings()),
         cpu_seconds=time.process_time() - started,
     )
     by_fold = [validation_set.log_odds]
-    out_of_fold = OutOfFoldPredictions(
-        by_fold, by_fold, metrics.log_loss, rows.outcome, population.weight
-    )
+    loss = TuningOutcomes(rows.outcome, population.weight, model.output).log_loss(by_fold[0])
+    out_of_fold = OutOfFoldPredictions(by_fold, by_fold, loss, rows.outcome, population.weight)
     return Candidate(model, report, validation_set, warnings, out_of_fold.to_bytes())
 
 
@@ -215,32 +209,22 @@ def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
     ]
 
 
-def _blames_the_scale(metrics: BinaryMetrics | RatingMetrics, matched: Matched) -> bool:
+def _blames_the_scale(pd: float, rate: float, matched: Matched) -> bool:
     """A card's stated scale is trusted, unless its PDs are further off than any drift explains."""
-    if not isinstance(metrics, BinaryMetrics) or matched.incumbent.scale is None:
+    if matched.incumbent.scale is None:
         return False
-    gap = abs(logit(metrics.mean_pd) - logit(metrics.default_rate))
+    gap = abs(logit(pd) - logit(rate))
     return matched.incumbent.scale_is_assumed or gap > np.log(_ABSURD_ODDS_RATIO)
 
 
-def _off_level(
-    metrics: BinaryMetrics | RatingMetrics, rows: ValidationSet, matched: Matched
-) -> list[str]:
-    if not isinstance(metrics, BinaryMetrics):
-        return []
-    pd, rate = metrics.mean_pd, metrics.default_rate
-    ratio = pd * (1 - rate) / (rate * (1 - pd))
-    loans = effective_loans(rows.outcome == 1, rows.row_weights)
-    by_chance = abs(pd - rate) < _SURE_Z * np.sqrt(rate * (1 - rate) / loans)
-    if by_chance or 1 / _FAR_ODDS_RATIO < ratio < _FAR_ODDS_RATIO:
-        return []
+def _miscalibration_warning(pd: float, rate: float, matched: Matched, is_weighted: bool) -> str:
     advice = "Recalibrate the version to move its PDs, which were kept as they are."
-    if _blames_the_scale(metrics, matched):
+    if _blames_the_scale(pd, rate, matched):
         kind = "assumed" if matched.incumbent.scale_is_assumed else "stated"
         advice = f"The {kind} points scale is probably wrong, or the card lacks its `base_points`."
-    if pd < rate and rows.weight is None:
+    if pd < rate and not is_weighted:
         advice = (
             "If its defaults were oversampled, import it again with `weight_column` or "
             f"`population_default_rate`. Otherwise {advice[0].lower()}{advice[1:]}"
         )
-    return [f"Its mean PD is {pd:.1%}, and {rate:.1%} of the data set defaulted. {advice}"]
+    return f"Its mean PD is {pd:.1%}, and {rate:.1%} of the data set defaulted. {advice}"

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from riskplane.models.catalog import BLEND, CATALOG
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.outputs import output_for
 from riskplane.models.parsing.table import Table
 from riskplane.models.report import Leaderboard, Scorecard
 from riskplane.models.specification import TrainingSpec
@@ -131,7 +130,7 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
             problem.schema,
             refit.components,
             refit.intercept,
-            output_for({"grades": problem.grades}),
+            problem.sample.output,
         ),
         parameters=refit.parameters,
         tuning=[choice.calibration(choice.tuning_margins) for choice in choices],

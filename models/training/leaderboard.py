@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 
 from riskplane.models.metrics.ranking import AucComparison, compare_auc
-from riskplane.models.outputs.default import BinaryMetrics
 from riskplane.models.report import GuaranteeCost, Leaderboard, VersionReport
 from riskplane.models.training.candidate import OutOfFoldPredictions
 from riskplane.models.wording import listed
@@ -51,7 +50,7 @@ def conclude(
         cost = guarantee_cost(by_name[best], by_name[rival], gap)
         if recommend == "monotone":
             chosen, why = best, why_best
-    sentences = [f"{why}.", _figures(by_name[chosen])]
+    sentences = [f"{why}.", by_name[chosen].metrics.sentence]
     if chosen in versus:
         sentences.append(_against_baseline(versus[chosen]))
     if by_name[chosen].shapes:
@@ -79,9 +78,11 @@ def _choose(
         return chosen, f"{chosen} is the only one of the models {virtue}"
     among = f" among the models {virtue}" if len(eligible) < len(reports) else ""
     why = _why_first(chosen, eligible, among, reports, predicted)
-    if not isinstance(reports[chosen].metrics, BinaryMetrics):
+    log_odds = {name: np.concatenate(predicted[name].validation) for name in eligible}
+    outcome, weight = predicted[chosen].validation_outcome, predicted[chosen].validation_weight
+    output = reports[chosen].metrics.output
+    if not (rivals := output.compare_ranking(log_odds, log_odds[chosen], outcome, weight)):
         return chosen, why
-    rivals = {name: _compare(predicted[name], predicted[chosen]) for name in eligible}
     best = max(rivals, key=lambda name: rivals[name].difference)
     gap = rivals[best]
     if gap.difference > 0 and gap.p_value < _SIGNIFICANCE / (len(eligible) - 1):
@@ -136,18 +137,6 @@ def _standing(report: VersionReport, out_of_fold: OutOfFoldPredictions) -> float
 def _compare(first: OutOfFoldPredictions, second: OutOfFoldPredictions) -> AucComparison:
     risk, other = (np.concatenate(one.validation)[:, 0] for one in (first, second))
     return compare_auc(first.validation_outcome, risk, other, first.validation_weight)
-
-
-def _figures(report: VersionReport) -> str:
-    metrics = report.metrics
-    if not isinstance(metrics, BinaryMetrics):
-        return (
-            f"It gets {metrics.accuracy:.0%} of grades right, "
-            f"and {metrics.within_one_notch:.0%} within one notch."
-        )
-    doubt = ", which may be no better than chance" if metrics.auc_low <= 0.5 else ""
-    interval = f"95% interval {metrics.auc_low:.3f} to {metrics.auc_high:.3f}"
-    return f"Its AUC is {metrics.auc:.3f} ({interval}){doubt}."
 
 
 def _against_baseline(gap: AucComparison) -> str:

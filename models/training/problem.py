@@ -29,9 +29,9 @@ from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import population_factors
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
+from riskplane.models.training.links import FITTERS
 from riskplane.models.training.reject_inference import infer_rejects
 from riskplane.models.training.rejects import knock_out_warnings, read_rejects
-from riskplane.models.training.shaping import find_shapes
 
 Method = Literal["nested_cross_validation", "hold_out", "out_of_time"]
 
@@ -104,16 +104,10 @@ class TrainingProblem:
             summary=self.summary.model_copy(update={"columns_set_aside": aside}),
         )
 
-    @property
-    def grades(self) -> tuple[str, ...] | None:
-        return None if self.spec.grades is None else self.rows.classes
-
     @cached_property
     def shapes(self) -> dict[str, Shape]:
         """Those of the rows that the stored models learn from. A rating model has none."""
-        if self.grades:
-            return {}
-        return dict(zip(self.schema.names, find_shapes(self.sample), strict=True))
+        return FITTERS[self.sample.output.link].shapes(self.sample)
 
     @property
     def population_shift(self) -> float:
@@ -188,7 +182,7 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
     class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
     summary = DataSummary(
         rows=len(sample),
-        defaults=class_rows["bad"] if spec.grades is None else None,
+        defaults=sample.output.count_defaults(class_rows),
         class_rows=class_rows,
         rows_left_out=rows.left_out | _kept_from_both(whole.rows, len(sample), len(held_out)),
         columns_set_aside=roles.set_aside,

@@ -19,8 +19,6 @@ from riskplane.models.evaluation.groups import Groups
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.metrics.backtests import effective_loans
 from riskplane.models.metrics.results import Z_95, weights_or_ones
-from riskplane.models.outputs.default import binary_metrics
-from riskplane.models.policy import Policy
 from riskplane.models.report import Recalibration, Validation, VersionReport
 from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
 from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
@@ -54,6 +52,7 @@ def recalibrate(
     *,
     keep_slope: bool | None = None,
 ) -> Candidate:
+    model.output.require_pd("there is none to recalibrate")
     started, known = time.process_time(), ~np.isnan(newer.defaulted)
     outcome = newer.defaulted[known].astype(np.int64)
     counts = np.bincount(outcome, minlength=2)
@@ -63,7 +62,7 @@ def recalibrate(
             f"{newer.source} has {counts[1]:,} and {counts[0]:,}."
         )
     weight = None if newer.weight is None else newer.weight[known] / newer.weight[known].mean()
-    rows = TuningOutcomes(outcome, weights_or_ones(weight, len(outcome)), 1)
+    rows = TuningOutcomes(outcome, weights_or_ones(weight, len(outcome)), model.output)
     before = model.log_odds(newer.matrix[known])
     slope, intercept = _line(before, rows, keep_slope)
 
@@ -71,7 +70,7 @@ def recalibrate(
     everyone = moved.log_odds(newer.matrix)
     groups = {name: own.take(known) for name, own in newer.groups.items()}
     validation_set = ValidationSet(everyone[known], outcome, weight, groups)
-    metrics = binary_metrics(outcome, validation_set.pd, weight, Policy().decline_cutoff)
+    metrics = model.output.metrics(validation_set.log_odds, outcome, weight)
     of_figures = no_signal = tuple(signs_of_no_signal(metrics, validation_set, report.importance))
     if counts[1] < _FEW_DEFAULTS:
         of_figures += (f"It rests on only {counts[1]} defaults, so the new PDs are rough.",)

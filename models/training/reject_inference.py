@@ -109,7 +109,9 @@ class _Both:
             own = split.weight_in(self.rows)[added]
             outcomes.append(self.rows.outcome[split.unseen[tuning[index]]])
             weights += [weight, own * weight.sum() / own.sum() * self._rate / (1 - self._rate)]
-        of_both = TuningOutcomes(np.concatenate(outcomes), np.concatenate(weights), outputs=1)
+        of_both = TuningOutcomes(
+            np.concatenate(outcomes), np.concatenate(weights), self.rows.output
+        )
         return OuterFold(tuning, held_out, of_both)
 
     def assuming(self, multiplier: float, risk: Floats, split: Split) -> Assumption:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
 from riskplane.models.arrays import Floats
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.encoding.encodings import Encoding, smooth_encoding
-from riskplane.models.estimators.logistic import fit_logistic, fit_multinomial
 from riskplane.models.parameters import Setting
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
+from riskplane.models.training.links import FITTERS
 
 
 class LogisticLearner(Learner):
@@ -51,13 +49,7 @@ def logistic_path(
 
 def fit_in_turn(encoding: Encoding, settings: Sequence[Setting]) -> Iterator[tuple[Floats, Floats]]:
     """The weights and intercepts under each setting's C, each fit starting from the last."""
-    columns, sample, line = encoding.training_columns(), encoding.sample, None
-    for setting in settings:
-        ridge = 1 / setting["C"]
-        if sample.outputs > 1:
-            yield fit_multinomial(columns, sample.outcome, sample.weight, ridge)
-        else:
-            line = fit_logistic(
-                columns, sample.outcome, sample.weight, ridge, encoding.directions, start=line
-            )
-            yield line.coefficients[:, None], np.array([line.intercept])
+    sample, ridges = encoding.sample, (1 / setting["C"] for setting in settings)
+    return FITTERS[sample.output.link].regressions(
+        encoding.training_columns(), sample.outcome, sample.weight, ridges, encoding.directions
+    )

@@ -42,7 +42,7 @@ class TreeLearner(Learner):
         leaves = sum(self._rounds_on_all_rows(one) * one["num_leaves"] for one in settings)
         # A caller who names LightGBM's parameters means one LightGBM model.
         allowed = 2 * _MOST_LEAVES if len(settings) == 2 else _MOST_LEAVES_OF_MANY
-        return self.fixed.keys() <= {_PAIRS} and leaves * self.sample.outputs <= allowed
+        return self.fixed.keys() <= {_PAIRS} and leaves * self.sample.output.width <= allowed
 
     def paths(self) -> list[Path]:
         (settings,) = self.grid_by()
@@ -82,9 +82,8 @@ class TreeLearner(Learner):
 
     def _for_size(self, setting: Setting) -> Setting:
         """Large tables need larger steps to finish in the rounds allowed, and fill more bins."""
-        sized = dict(setting)
-        if self.sample.outputs > 1:
-            sized.pop(_PAIRS, None)
+        unsupported = self.sample.output.unsupported_parameters
+        sized = {name: value for name, value in setting.items() if name not in unsupported}
         if "learning_rate" in setting:
             growth = np.clip((len(self.sample) / _TYPICAL_ROWS) ** 0.25, 1, 2)
             sized["learning_rate"] = round(float(setting["learning_rate"] * growth), 3)
@@ -130,7 +129,7 @@ class TreeLearner(Learner):
         for number, rows in enumerate(self.splits):
             booster, encoding = self._start(setting, number)
             boosters.append((booster, encoding.columns(self.sample.matrix[rows.unseen])))
-        margins = [np.zeros((len(unseen), self.sample.outputs)) for _, unseen in boosters]
+        margins = [np.zeros((len(unseen), self.sample.output.width)) for _, unseen in boosters]
         for rounds in range(step, self._most_rounds(setting) + 1, step):
             for split, (booster, unseen) in enumerate(boosters):
                 # A round that finds no split adds no tree, so ask the booster where it stands.
@@ -144,7 +143,7 @@ class TreeLearner(Learner):
             yield setting | {_ROUNDS: rounds}, list(margins)
 
     def _most_rounds(self, setting: Setting) -> int:
-        affordable = _MOST_LEAVES // (setting["num_leaves"] * self.sample.outputs)
+        affordable = _MOST_LEAVES // (setting["num_leaves"] * self.sample.output.width)
         return self.fixed.get(_ROUNDS, int(np.clip(affordable, 4 * _ROUNDS_PER_LOOK, _MOST_ROUNDS)))
 
     def _rounds_on_all_rows(self, setting: Setting) -> int:
