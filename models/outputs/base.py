@@ -50,11 +50,14 @@ class Output(ABC):
     grades: tuple[str, ...] = ()
     """The grades that the model itself gives, best first. A policy's grades are not these."""
 
-    def require_pd(self, consequence: str, subject: str = "This") -> None:
+    def require_pd(
+        self, consequence: str, subject: str = "This", *, field: str | None = None
+    ) -> None:
         """Raise NoPD unless the model predicts a PD. `consequence` completes ", so ..."."""
         raise NoPD(
             f"{subject} is {self.description}, which gives no probability of default, "
-            f"so {consequence}."
+            f"so {consequence}.",
+            field=field,
         )
 
     # The target.

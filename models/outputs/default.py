@@ -54,11 +54,13 @@ class DefaultOutput(Output):
     answer_description = "the policy's grades, and no grade probabilities"
     link = "logit"
     algorithms = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt")
-    unsupported_options: ClassVar = {"merge_grades": "needs grades"}
+    unsupported_options: ClassVar = {"merge_grades": "needs `grades`"}
     min_rows_per_class = 10
     min_validation_rows_per_class = 2
 
-    def require_pd(self, consequence: str, subject: str = "This") -> None:
+    def require_pd(
+        self, consequence: str, subject: str = "This", *, field: str | None = None
+    ) -> None:
         """Let the caller go on: this is the kind that predicts a PD."""
 
     @property

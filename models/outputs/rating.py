@@ -34,7 +34,7 @@ class RatingOutput(Output):
     algorithms = ("logistic", "gbdt", "rhmbsvm", "blend")
     unsupported_options: ClassVar = dict.fromkeys(
         ("bad_label", "good_label", "population_default_rate", "monotone", "bins", "rejects"),
-        "does not apply to a rating model (grades)",
+        "does not apply to a rating model (`grades`)",
     )
     unsupported_parameters = ("pairs",)
     min_rows_per_class = 5

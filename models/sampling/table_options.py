@@ -100,7 +100,7 @@ class TableOptions(TargetOptions):
     def _options_agree(self) -> Self:
         for option, why in self.output.unsupported_options.items():
             if getattr(self, option, None) not in (None, {}):
-                raise ValueError(f"{option} {why}")
+                raise InputError(f"`{option}` {why}", field=option)
         if self.test_from is not None and self.date_column is None:
             raise InputError("`test_from` needs `date_column`", field="test_from")
         if self.weights_are is not None and self.weight_column is None:
