@@ -91,11 +91,7 @@ def outputs(log_odds: Formula, scale: PointsScale) -> dict[str, Formula]:
 
 
 def require_default_model(model: CreditModel) -> None:
-    if model.grades is not None:
-        raise InputError(
-            "A rating model gives grades and no probability of default, so it can be exported "
-            "only as an artifact."
-        )
+    model.output.require_pd("it can be exported only as an artifact")
 
 
 def _require_size(model: CreditModel) -> None:
