@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from riskplane.models.errors import InputError
+from riskplane.models.outputs import Output
 from riskplane.models.outputs.target import Label, Labels
 from riskplane.models.parsing.table import read_infinity
 from riskplane.models.policy import PointsScale
@@ -117,19 +118,20 @@ class ImportSpec(BaseModel):
         given = self.model_dump(include=set(PointsScale.model_fields), exclude_none=True)
         return PointsScale(**given) if given else None
 
-    def labelling(self, grades: tuple[str, ...] | None) -> TableOptions:
-        """A rating model brings its own `grades`."""
-        if grades is None and self.bad_label is None:
+    def labelling(self, output: Output) -> TableOptions:
+        """Return the options that read the data set's target for a model with this output."""
+        if self.bad_label is None and not output.options:
             raise InputError(
                 "Give `bad_label`, the target value that means default.", field="bad_label"
             )
-        if grades is not None and self.population_default_rate is not None:
-            raise InputError(
-                "`population_default_rate` does not apply to a rating model.",
-                field="population_default_rate",
+        if self.population_default_rate is not None:
+            output.require_pd(
+                "`population_default_rate` does not apply", field="population_default_rate"
             )
         if self.weights_are and self.weight_column is None:
             raise InputError("`weights_are` needs `weight_column`.", field="weights_are")
-        wanted = _LABELS if grades is None else _LABELS - {"bad_label", "good_label"}
-        given = self.model_dump(include={"target", *wanted, *_SAMPLING}, exclude_defaults=True)
-        return TableOptions(**given, **({} if grades is None else {"grades": list(grades)}))
+        ignored = {"bad_label", "good_label"} & output.unsupported_options.keys()
+        wanted = {"target", *_LABELS, *_SAMPLING} - ignored
+        return TableOptions(
+            **self.model_dump(include=wanted, exclude_defaults=True), **output.options
+        )

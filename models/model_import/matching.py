@@ -29,7 +29,7 @@ from riskplane.models.model_import.pmml import read_pmml
 from riskplane.models.model_import.points_table import PointsTable, read_card
 from riskplane.models.model_import.reconciliation import own_answers, reconcile
 from riskplane.models.model_import.xgboost_json import read_xgboost
-from riskplane.models.outputs.default import binary_metrics, pd_of
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import Reconciliation
@@ -116,21 +116,20 @@ def match(
     as_written = incumbent.model
     if spec.predicts == "good":
         incumbent = replace(incumbent, model=as_written.rescaled(-1.0, 0.0), predicts_good=True)
-    labelling, column = spec.labelling(incumbent.model.grades), spec.reconcile_column
+    labelling, column = spec.labelling(incumbent.model.output), spec.reconcile_column
     rows = select_rows(labelling, table.frame, table.notes)
-    if len(rows.classes) != len(incumbent.model.grades or rows.classes):
+    if len(rows.classes) != len(incumbent.model.output.classes):
         raise InputError(
             "`merge_grades` may not merge away a grade that the model gives.", field="merge_grades"
         )
     model, scale = incumbent.model, incumbent.scale or spec.scale or of_the_policy
     sent = columns.matrix(model.schema)
-    log_odds = model.log_odds(model.field_matrix(sent))[:, 0]
-    if not model.grades:
-        _refuse_backwards(log_odds[rows.positions], rows, spec, is_card=bool(incumbent.scale))
+    log_odds = model.log_odds(model.field_matrix(sent))
+    _refuse_backwards(incumbent, log_odds[rows.positions], rows, spec)
     reconciliation = None
     if column is not None:
         theirs = own_answers(table, column, incumbent)
-        reconciliation = reconcile(column, theirs, log_odds, incumbent, scale)
+        reconciliation = reconcile(column, theirs, log_odds[:, 0], incumbent, scale)
     is_proven = reconciliation is not None and not reconciliation.differing
     if spec.format == "xgboost" and spec.missing is None and not is_proven:
         require_stated_missing(as_written, sent)
@@ -147,15 +146,15 @@ def match(
     )
 
 
-def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card: bool) -> None:
+def _refuse_backwards(incumbent: Incumbent, log_odds: Floats, rows: Rows, spec: ImportSpec) -> None:
     """No file says which class its model predicts, but the outcomes do."""
     weight = rows.weight
     if rate := spec.population_default_rate:
         weight = at_population_rate(rows.outcome.astype(float), weight, rate)
-    found = binary_metrics(rows.outcome, pd_of(log_odds), weight, cutoff=0.5)
-    # Few rows leave the AUC in doubt, and then the level tells. A card's rests on its scale.
-    is_mirrored = not is_card and abs(found.mean_pd - found.default_rate) > 0.5
-    if not (found.auc_high < 0.5 or (found.auc < 0.5 and is_mirrored)):
+    # The level of a scorecard's PDs rests on its points scale, and so proves nothing.
+    output, is_card = incumbent.model.output, bool(incumbent.scale)
+    auc = output.backward_auc(log_odds, rows.outcome, weight, trust_level=not is_card)
+    if auc is None:
         return
     if spec.predicts == "good":
         advice = "Set `predicts` to default, or check"
@@ -165,7 +164,7 @@ def _refuse_backwards(log_odds: Floats, rows: Rows, spec: ImportSpec, *, is_card
         sign = "gives more points to riskier applicants" if is_card else "predicts good loans"
         advice = f"If it {sign}, set `predicts` to good. Otherwise check"
     raise InputError(
-        f"The model ranks the data set backwards, with an AUC of {found.auc:.3f}: the loans that "
+        f"The model ranks the data set backwards, with an AUC of {auc:.3f}: the loans that "
         f"defaulted get the lower PDs. {advice} `bad_label`.",
         field="bad_label",
     )
@@ -180,7 +179,7 @@ def _read(
 ) -> Incumbent:
     missing = None if spec.missing == "blanks" else spec.missing
     if isinstance(file, PointsTable):
-        rows = select_rows(spec.labelling(None), table.frame, table.notes)
+        rows = select_rows(spec.labelling(DEFAULT), table.frame, table.notes)
         defaulted = np.full(table.frame.height, np.nan)
         defaulted[rows.positions] = rows.outcome
         card = read_card(file, columns, spec, defaulted)
