@@ -190,8 +190,9 @@ def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, En
 def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:
     """None unless the model is a sum of steps, with one column for each field."""
     component = model.components[0] if len(model.components) == 1 else None
-    if not isinstance(component, LinearComponent) or model.grades:
+    if not isinstance(component, LinearComponent):
         return None
+    model.output.require_pd("it cannot be a scorecard")
     columns, fields = component.encoder.columns, {}
     if sorted(component.encoder.fields) != list(range(len(sample.fields))):
         return None

@@ -29,11 +29,7 @@ def own_answers(table: Table, column: str, incumbent: Incumbent) -> Floats:
             f"`reconcile_column` {listed([column])} holds only 0 and 1, and no PDs.",
             field="reconcile_column",
         )
-    if incumbent.model.grades:
-        raise InputError(
-            "`reconcile_column` does not apply to a rating model, which has no PD.",
-            field="reconcile_column",
-        )
+    incumbent.model.output.require_pd("`reconcile_column` does not apply", field="reconcile_column")
     in_percent = column in table.spellings and table.spellings[column].unit == "%"
     return values.to_numpy() / (100 if in_percent else 1)
 
