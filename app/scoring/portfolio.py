@@ -86,10 +86,9 @@ class Portfolio:
             raise Invalid(
                 f"`reference_column`: the file has no column {name!r}.", field="reference_column"
             )
-        if options.exposure_column and scorer.model.grades:
-            raise Invalid(
-                "`exposure_column`: a rating model gives no PD, and so no expected loss.",
-                field="exposure_column",
+        if options.exposure_column:
+            scorer.model.output.require_pd(
+                "`exposure_column` can give no expected loss", field="exposure_column"
             )
         self._engine = engine
         self._scorer = scorer
