@@ -141,7 +141,7 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
 
 def _limit_explanations(model: CreditModel, applicants: int) -> None:
     """A rating's explanation has a figure for each field and grade, so it dwarfs its request."""
-    figures = len(model.schema.fields) * len(model.grades or ())
+    figures = len(model.schema.fields) * len(model.output.grades)
     if applicants * figures > _MOST_GRADE_LOGITS:
         most = _MOST_GRADE_LOGITS // figures
         raise TooLarge(f"With explain=true, this model takes up to {most:,} applicants a batch.")
