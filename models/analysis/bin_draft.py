@@ -23,17 +23,17 @@ ChosenShape = Literal[Trend, "free"]
 
 @dataclass
 class BinDraft:
-    """Its *ordinary* bins are ranges, or else groups of values."""
+    """One field's bins under edit. Its ordinary bins are ranges, or else groups of values."""
 
     sample: Sample
-    """Of just this field."""
+    """The rows, with only this field."""
     edges: list[float] | None
     groups: list[int]
-    """Without edges: the bin of each of `values`."""
+    """The bin of each of `values`, if there are no edges."""
     odd: list[int]
     """For each of `odd_values`, its ordinary bin, or -1 - n to share that of the nth of them."""
     unnamed: tuple[int, ...] = ()
-    """Positions in `values` of those that no group named. Unseen values share their bin."""
+    """The positions in `values` of those that no group named. Unseen values share their bin."""
 
     @classmethod
     def of(cls, sample: Sample, layout: BinLayout) -> Self:
@@ -89,31 +89,27 @@ class BinDraft:
         return fault_of(self.sample.fields[0], self.tallies, self.layout, stated)
 
     def evidence(self) -> Evidence:
-        return FieldBins(self.sample.fields[0], self.layout).evidence(
-            *self.sample.population.tallies(0)
-        )
+        bins = FieldBins(self.sample.fields[0], self.layout)
+        return bins.evidence(*self.sample.population.tallies(0))
 
     def tied(self, shape: Shape) -> list[int]:
-        """The bins whose default rates go against the shape, so that they will share points."""
+        """Return the bins that break the monotonic constraint, and so will share their points."""
         bins = FieldBins(self.sample.fields[0], self.layout)
         binned, by_bin = as_stated(bins, self.tallies[0], shape), bins.tally(*self.tallies)
         own = binned.log_odds(self.sample, by_bin)[list(binned.run)]
         same = np.diff(own) == 0
-        return [
-            at
-            for at, tie in zip(binned.run, np.append(same, 0) + np.append(0, same), strict=True)
-            if tie
-        ]
+        is_tied = np.append(same, 0) + np.append(0, same)
+        return [at for at, tie in zip(binned.run, is_tied, strict=True) if tie]
 
     def shape_of(self, stated: ChosenShape) -> Shape:
-        """As training would find a stated one."""
+        """Return the shape that training would fit for a stated trend."""
         ordinary = self.tallies[0]
         if stated == "free" or len(ordinary.values) < 2:
             return Shape(shape="free")
         return shape_finding.fit_trend(ordinary.pooled(ordinary.quantile_bins(BINS)), stated).shape
 
     def merge(self, first: int) -> None:
-        """With the next."""
+        """Merge this bin with the next."""
         if not 0 <= first < self.count - 1:
             raise InputError("That bin has no next one to merge with.")
         if self.edges is not None:
@@ -122,7 +118,7 @@ class BinDraft:
         self.odd = [at - (at > first) for at in self.odd]
 
     def split(self, which: int) -> None:
-        """Into halves of its rows: a range at a round number, a group by its default rates."""
+        """Halve a bin's rows: a range at a round number, and a group by its default rates."""
         ordinary = self.tallies[0]
         of_value = np.array(self.groups)
         if self.edges is not None:
@@ -146,7 +142,7 @@ class BinDraft:
             self.edges.insert(which, roundest(*ends.tolist()))
 
     def close_gaps(self) -> None:
-        """A group that has lost its last value is gone, and what had joined it stands alone."""
+        """Renumber the bins without empty groups. A code that had joined one gets its own bin."""
         if self.edges is None:
             kept = {old: new for new, old in enumerate(sorted(set(self.groups)))}
             self.groups = [kept[at] for at in self.groups]
@@ -158,7 +154,7 @@ class BinDraft:
                 self.odd[n] = self.odd[-1 - at]
 
     def _order(self) -> Floats:
-        """Of the values: as bands if they are, and otherwise by default rate."""
+        """Return a sort key for the values: their order as bands, or else their default rate."""
         ordinary = self.tallies[0]
         if bands := band_order(self.sample.fields[0].categories):
             places = {code: place for place, code in enumerate(bands)}

@@ -45,32 +45,32 @@ class Correlate(Result):
 class ColumnAnalysis(Result):
     name: str
     kind: str
-    role: Role = Field(description="What a job would make of it.")
+    role: Role = Field(description="The role that a training job would give it.")
     information_value: float
     shape: Shape
-    bins: list[Bin] = Field(description="Those that have rows.")
+    bins: list[Bin] = Field(description="The bins that have rows.")
     missing_share: float
-    quantiles: dict[int, float] = Field(description="Of a number's ordinary values, by percent.")
+    quantiles: dict[int, float] = Field(description="A number's percentiles, without its codes.")
     outliers: Outliers | None = Field(description="Over 3 interquartile ranges past a quartile.")
-    periods: list[Period] = Field(description="In the order of the analysis's own.")
+    periods: list[Period] = Field(description="One for each of the analysis's `periods`.")
     largest_psi: float | None
-    correlates: list[Correlate] = Field(description="Of 0.7 or more either way, the closest first.")
+    correlates: list[Correlate] = Field(description="Those with |r| >= 0.7, the strongest first.")
 
 
 class Analysis(Result):
     rows: int
     default_rate: float
     columns: list[ColumnAnalysis] = Field(description="The highest information value first.")
-    skipped: dict[str, str] = Field(description="The other columns, with why.")
+    skipped: dict[str, str] = Field(description="Each other column, and why it was skipped.")
     date_column: str | None
     periods: list[PeriodTotals]
     warnings: list[str]
 
 
 def analyse(table: Table, options: TableOptions, date_column: str | None = None) -> Analysis:
-    """Protected columns are analysed too. `date_column` only parts the rows into periods."""
+    """Analyse every usable column, protected ones too. `date_column` only defines the periods."""
     roles = decide_roles(table, options)
-    as_a_job = {column.name: column.role for column in roles.columns}
+    training_roles = {column.name: column.role for column in roles.columns}
     warnings = [*roles.warnings]
     if roles.protected:
         roles = _with_the_protected(table, options, roles)
@@ -78,16 +78,20 @@ def analyse(table: Table, options: TableOptions, date_column: str | None = None)
     population = sample.population
     dates = None if date_column is None else roles.frame.get_column(date_column)
     periods = None if dates is None else Periods(dates, population)
-    some = np.random.default_rng(0).permutation(len(sample))
-    some = some[: min(_CORRELATED_ROWS, _CORRELATED_CELLS // len(sample.fields))]
+    sampled = np.random.default_rng(0).permutation(len(sample))
+    sampled = sampled[: min(_CORRELATED_ROWS, _CORRELATED_CELLS // len(sample.fields))]
 
     def one(field: int) -> tuple[ColumnAnalysis, Floats]:
-        column, values = _analysed(sample.only(field), as_a_job[sample.fields[field].name], periods)
-        return column, values[some]
+        column, values = _analyse_column(
+            sample.only(field), training_roles[sample.fields[field].name], periods
+        )
+        return column, values[sampled]
 
     with ThreadPoolExecutor(_THREADS) as pool:  # most of the time goes to sorting, in NumPy
         columns, compared = map(list, zip(*pool.map(one, range(len(sample.fields))), strict=True))
-    between = correlations(np.column_stack(compared), population.weight[some], range(len(columns)))
+    between = correlations(
+        np.column_stack(compared), population.weight[sampled], range(len(columns))
+    )
     names = [column.name for column in columns]
     columns = [
         column.model_copy(update={"correlates": _correlates(column.name, names, row)})
@@ -105,7 +109,7 @@ def analyse(table: Table, options: TableOptions, date_column: str | None = None)
 
 
 def _with_the_protected(table: Table, options: TableOptions, roles: Roles) -> Roles:
-    """The other columns are not looked at again."""
+    """Add the protected columns as fields, without deciding the other roles again."""
     wanted = [*roles.protected, *(name for _, name in options.row_columns())]
     frame = pl.DataFrame([table.frame.get_column(name) for name in dict.fromkeys(wanted)])
     narrow = replace(table, frame=frame, kinds={name: table.kinds[name] for name in frame.columns})
@@ -122,8 +126,10 @@ def _with_the_protected(table: Table, options: TableOptions, roles: Roles) -> Ro
     )
 
 
-def _analysed(alone: Sample, role: Role, periods: Periods | None) -> tuple[ColumnAnalysis, Floats]:
-    """And the column by which it is correlated: a number's rank, or a category's WoE."""
+def _analyse_column(
+    alone: Sample, role: Role, periods: Periods | None
+) -> tuple[ColumnAnalysis, Floats]:
+    """Return the analysis, and what is correlated: a number's rank, or a category's WoE."""
     (field,), values = alone.fields, alone.matrix[:, 0]
     (ordinary, odd), shape = alone.population.tallies(0), find_shape(alone, 0)
     # A scorecard would give such a column one bin, which would show the analyst nothing.
@@ -162,7 +168,7 @@ def _quantiles(ordinary: Tally) -> dict[int, float]:
 
 
 def _outliers(ordinary: Tally, quantiles: dict[int, float]) -> Outliers | None:
-    """None where the quartiles meet, since every other value would then be one."""
+    """Count the outliers, unless the quartiles are equal and every other value would be one."""
     if not quantiles or not 0 < (spread := float(quantiles[75]) - float(quantiles[25])) < 1e300:
         return None
     below, above = quantiles[25] - _FAR * spread, quantiles[75] + _FAR * spread

@@ -25,12 +25,12 @@ class PeriodTotals(Result):
 
 
 class Period(Result):
-    psi: float = Field(description="Of its rows' bins, against those of all the rows.")
+    psi: float = Field(description="The PSI of the period's bins against those of all the rows.")
     information_value: float | None = Field(description="Null if it lacks one outcome.")
 
 
 class Periods:
-    """Neighbours are joined until each has rows enough, or PSI would show only chance."""
+    """A table's periods. Small ones are merged, since their PSI would show only chance."""
 
     def __init__(self, dates: pl.Series, sample: Sample) -> None:
         if dates.dtype != pl.Date and not dates.dtype.is_numeric():
@@ -75,7 +75,7 @@ class Periods:
 
 
 def _calendar(dates: pl.Series) -> tuple[Floats, pl.Series]:
-    """Each row's month, quarter or year as a number, and its name. A number is its own period."""
+    """Return each row's month, quarter or year, and its name. A number is its own period."""
     if dates.dtype != pl.Date:
         return dates.to_numpy(), dates
     few = (unit for unit in _PATTERNS if dates.dt.truncate(unit).n_unique() <= _MOST_PERIODS)

@@ -38,7 +38,7 @@ class Bin(BaseModel):
         (), description="The categories or codes that it holds. No range holds a special code."
     )
     null: bool = Described(False, description="Whether it holds null.")
-    rows: float = Described(description="Or their summed weights, under a weight column.")
+    rows: float = Described(description="Its rows, or the sum of their weights if they have any.")
     defaults: float
     woe: float = Described(description="Above 0 is safer than the average. 0 if it is empty.")
 
@@ -53,7 +53,7 @@ class Evidence(NamedTuple):
 
 
 class FieldBins:
-    """The layout's own bins come first. Then come those of any other value, each code and null."""
+    """A field's bins: the layout's own, and then those for other values, each code and null."""
 
     def __init__(self, field: Field, layout: BinLayout) -> None:
         self.field, self.layout = field, layout
@@ -81,7 +81,7 @@ class FieldBins:
         self._exact |= {value: at for value, at in odd.items() if value is not None}
 
     def of(self, values: Floats) -> Integers:
-        """Each value's bin."""
+        """Return each value's bin."""
         bins = np.full(len(values), self._other)
         if self.edges is not None:
             bins = np.searchsorted(self.edges, values, side="right")
@@ -92,7 +92,7 @@ class FieldBins:
         return np.where(np.isnan(values), self._null, bins)
 
     def tally(self, *by_value: Tally) -> Tally:
-        """An entry for each bin, empty or not."""
+        """Return a tally with an entry for each bin, empty or not."""
         weight, risk = np.zeros((2, self.count))
         for part in by_value:
             bins = self.of(part.values)
@@ -119,7 +119,7 @@ class FieldBins:
         ends += [(None, None)] * (self.count - len(ends))
         bins = [
             Bin(
-                label=", ".join(self._words(at, *ends[at], held[at])),
+                label=", ".join(self._label_parts(at, *ends[at], held[at])),
                 low=ends[at][0],
                 high=ends[at][1],
                 values=[self.field.value_of(value) for value in held[at]],
@@ -132,10 +132,10 @@ class FieldBins:
         ]
         return Evidence(bins, information_value)
 
-    def _words(
+    def _label_parts(
         self, at: int, low: float | None, high: float | None, held: list[float]
     ) -> Iterator[str]:
-        """So that someone who works a score by hand finds exactly one bin for each value."""
+        """Describe a bin so that someone who scores by hand finds exactly one for a value."""
         if self.edges is not None and at < self.stated:
             codes = np.array(self.field.special_codes)
             inside = codes[np.searchsorted(self.edges, codes, side="right") == at].tolist()
@@ -150,7 +150,7 @@ class FieldBins:
 
 
 def matrix_value(field: Field, label: str | float | bool) -> float | None:
-    """None if the field can hold no such value."""
+    """Return a label's value in the field matrix, or None if the field cannot hold it."""
     if field.kind == "category":
         return field.category_codes.get(category_key(label))
     if (infinity := read_infinity(label)) is not None:
@@ -161,7 +161,7 @@ def matrix_value(field: Field, label: str | float | bool) -> float | None:
 
 
 def weights_of_evidence(bins: Tally) -> tuple[Floats, float]:
-    """And the information value. A bin that lacks one outcome is given half a row of each."""
+    """Return each WoE, and the IV. A bin that lacks one outcome is given half a row of each."""
     defaults, goods = bins.risk, bins.weight - bins.risk
     filled, is_pure = bins.weight > 0, np.minimum(defaults, goods) < 1e-9
     good_share = (goods + 0.5 * is_pure) / max(goods.sum(), 0.5)
@@ -171,7 +171,7 @@ def weights_of_evidence(bins: Tally) -> tuple[Floats, float]:
 
 
 def _digits(number: float) -> str:
-    """Every one, so that the label is the edge."""
+    """Write every digit, so that the label is exactly the edge."""
     return repr(as_written(float(number))).removesuffix(".0")
 
 
@@ -188,7 +188,7 @@ def _quoted_if_unclear(category: str) -> str:
 
 
 def check_bins(sample: Sample) -> None:
-    """Raises InputError, naming the field and the bin."""
+    """Raise InputError for stated bins that do not fit the sample, naming the field and bin."""
     for field, described in enumerate(sample.fields):
         if (layout := sample.stated_bins.get(described.name)) is not None:
             shape = sample.stated_shapes.get(described.name)
@@ -199,7 +199,7 @@ def check_bins(sample: Sample) -> None:
 def fault_of(
     described: Field, tallies: tuple[Tally, Tally], layout: BinLayout, shape: StatedShape | None
 ) -> str | None:
-    """To follow "the bins"."""
+    """Return what is wrong with a layout, in words that follow "the bins"."""
     if cause := layout.fault():
         return cause
     if codes := [code for code in layout.codes if code not in described.special_codes]:

@@ -26,15 +26,15 @@ _FREE = Shape(shape="free")
 class Binned:
     bins: FieldBins
     shape: Shape
-    """That which the bins of `run` keep. The others stand at their own default rates."""
+    """The shape that the bins of `run` keep. The others stand at their own default rates."""
     run: Sequence[int]
     turn: int = 0
-    """A position in `run`."""
+    """The position in `run` of a peak or a valley."""
     is_the_fields_shape: bool = True
-    """Otherwise the card has an order of its own for the field's values."""
+    """False if the card orders the field's values in a way of its own."""
 
     def log_odds(self, sample: Sample, by_bin: Tally) -> Floats:
-        """Smoothed, and relative to the whole sample."""
+        """Return each bin's smoothed log-odds, relative to the whole sample."""
         values, run = transforms.smoothed_log_odds(sample, by_bin, _PRIOR_ROWS), list(self.run)
         if len(run) > 1:
             values[run] = self.shape.nearest(values[run], by_bin.weight[run] + 1e-6, self.turn)
@@ -51,7 +51,7 @@ class Binning:
     min_bin_rows: float = 20.0
 
     def for_share(self, share: float) -> Self:
-        """The limits under which this share of the rows gets bins like those of all the rows."""
+        """Return the limits under which this share of the rows gets bins like the whole's."""
         return replace(
             self, min_bin_rows=self.min_bin_rows * share, min_chi_square=self.min_chi_square * share
         )
@@ -63,41 +63,39 @@ class Binning:
         if shape.shape == "unused" or not len(ordinary.values):
             return _one_bin(sample, described, ordinary, odd)
         if described.kind == "number" and shape.shape != "ordered":
-            return as_stated(
-                FieldBins(described, self._edges(sample, ordinary, shape)), ordinary, shape
-            )
+            layout = self._edges(sample, ordinary, shape)
+            return as_stated(FieldBins(described, layout), ordinary, shape)
         if not (shape.stated and shape.order) and (bands := band_order(described.categories)):
-            return self._of_bands(sample, described, ordinary, bands, shape)
+            return self._bin_bands(sample, described, ordinary, bands, shape)
         order = shape if shape.order else order_by_risk(sample, field, ordinary)
-        groups, _ = self._along(sample, ordinary, order.ordered_values(described), order)
+        groups, _ = self._group_in_order(sample, ordinary, order.ordered_values(described), order)
         return Binned(_grouped(described, groups), order, range(len(groups)), 0, order is shape)
 
     def _edges(self, sample: Sample, tally: Tally, shape: Shape) -> BinLayout:
         edges = _round_edges(tally)
         fine = np.searchsorted(edges, tally.values, side="right")
-        final = self._coarsen(
-            sample, tally.pooled(fine), shape, shape.bin_of_turn(tally.values, fine)
-        )
+        turn = shape.bin_of_turn(tally.values, fine)
+        final = self._coarsen(sample, tally.pooled(fine), shape, turn)
         return BinLayout(edges=edges[np.diff(final) > 0].tolist())
 
-    def _of_bands(
+    def _bin_bands(
         self, sample: Sample, field: Field, tally: Tally, bands: list[int], shape: Shape
     ) -> Binned:
-        """Only neighbours merge, and the points follow one trend along them if they have any."""
+        """Merge only neighbouring bands, whose points follow one trend if they have any."""
         order = np.array(bands, dtype=np.float64)
         ranked = _ranked(tally, order)
         trend = _FREE
         if shape.shape != "free" and len(ranked.values) > 1:
             trend = own_trend(ranked.discounted(sample.design_effect)).shape
             trend = _FREE if trend.shape == "unused" else trend
-        groups, turn = self._along(sample, tally, order, trend)
+        groups, turn = self._group_in_order(sample, tally, order, trend)
         others = [[float(code)] for code in range(len(field.categories)) if code not in bands]
         return Binned(_grouped(field, groups + others), trend, range(len(groups)), turn, False)
 
-    def _along(
+    def _group_in_order(
         self, sample: Sample, tally: Tally, order: Floats, shape: Shape
     ) -> tuple[list[list[float]], int]:
-        """Runs of these values, and the one with the turn. The shape is of their positions."""
+        """Return runs of the ordered values, and which run holds the peak or valley."""
         ranked = _ranked(tally, order)
         if not len(ranked.values):
             return [order.tolist()], 0
@@ -109,7 +107,7 @@ class Binning:
         return [order[bins == one].tolist() for one in range(final[-1] + 1)], int(final[turn])
 
     def _coarsen(self, sample: Sample, fine: Tally, shape: Shape, turn: int) -> Integers:
-        """Each fine bin's final bin: pool those that the shape ties, then the small or alike."""
+        """Return each fine bin's final bin, pooling monotonic ties, then small or alike bins."""
         rates = shape.nearest(fine.risk / fine.weight, fine.weight, turn)
         starts = np.flatnonzero(np.diff(rates, prepend=np.nan))
         least = max(self.min_bin_share * sample.weight.sum(), self.min_bin_rows)
@@ -129,7 +127,7 @@ class Binning:
 
 
 def as_stated(bins: FieldBins, ordinary: Tally, shape: Shape) -> Binned:
-    """No bin is merged. Ranges keep the field's shape, and groups keep only a stated order."""
+    """Keep the bins unmerged. Ranges keep the field's shape, and groups only a stated order."""
     run = range(bins.stated)
     if bins.edges is None:
         if not (shape.stated and shape.order):
@@ -149,7 +147,7 @@ def as_stated(bins: FieldBins, ordinary: Tally, shape: Shape) -> Binned:
 
 
 def _one_bin(sample: Sample, field: Field, ordinary: Tally, odd: Tally) -> Binned:
-    """Null and each special code join it too, unless their rate surely differs."""
+    """Return one bin. Null and special codes join it, unless their rate differs significantly."""
     apart = odd.values[transforms.sure_log_odds(sample, odd) != 0]
     layout = BinLayout(
         edges=[],
@@ -160,7 +158,7 @@ def _one_bin(sample: Sample, field: Field, ordinary: Tally, odd: Tally) -> Binne
 
 
 def _ranked(tally: Tally, order: Floats) -> Tally:
-    """The entries for those of these values that have rows, each valued at its position."""
+    """Return the tally of those values that have rows, with their positions as its values."""
     seen = np.isin(order, tally.values)
     ranked = tally[np.searchsorted(tally.values, order[seen])]
     return replace(ranked, values=np.flatnonzero(seen).astype(np.float64))
@@ -172,7 +170,7 @@ def _grouped(field: Field, groups: list[list[float]]) -> FieldBins:
 
 
 def _round_edges(tally: Tally) -> Floats:
-    """Near quantiles. Each may move as far as the middle of the bin on either side of it."""
+    """Return round edges near quantiles. Each may move to the middle of a neighbouring bin."""
     fine = tally.quantile_bins(_FINE_BINS)
     middles, firsts = tally.pooled(fine).values, np.flatnonzero(np.diff(fine)) + 1
     # A value that fills a bin by itself, as zero often does, keeps it to itself.
@@ -184,7 +182,7 @@ def _round_edges(tally: Tally) -> Floats:
 
 
 def roundest(low: float, high: float, near: float) -> float:
-    """The number in (low, high] that has the fewest digits, and of those the nearest."""
+    """Return the number in (low, high] with the fewest digits, and of those the nearest."""
     if low < 0 <= high:
         return 0.0
     leading = math.floor(math.log10(max(abs(low), abs(high))))

@@ -59,7 +59,7 @@ class Encoder:
         self._layout, self._numbers = _pack(self.columns)
 
     def transform(self, matrix: Floats) -> Floats:
-        """(rows, fields) -> (rows, columns)."""
+        """Map a (rows, fields) matrix to (rows, columns)."""
         matrix = np.ascontiguousarray(matrix, dtype=np.float64)
         if matrix.ndim != 2 or matrix.shape[1] < self.fields_needed:
             raise ValueError(f"expected rows of {self.fields_needed} fields, not {matrix.shape}")
@@ -95,7 +95,7 @@ class Encoder:
 
 
 def _pack(columns: Sequence[EncodedColumn]) -> tuple[Integers, Floats]:
-    """All columns' numbers end to end, and a row of `layout` for each column.
+    """Return all the columns' numbers end to end, and a row of `layout` for each column.
 
     The row holds its field, its mode, where its missing value, knots, values, exact keys and
     exact entries start, and where the last of those end.
@@ -115,10 +115,10 @@ def _pack(columns: Sequence[EncodedColumn]) -> tuple[Integers, Floats]:
 
 @compiled()
 def _count_up_to(numbers: Floats, start: int, stop: int, x: float) -> int:
-    """How many of the ascending numbers[start:stop] are at most x."""
+    """Count the ascending numbers[start:stop] that are at most x, by binary search."""
     position, left = start, stop - start
     while left > 0:
-        # Arithmetic in place of a branch, which the processor would guess wrong half the time.
+        # This is branchless, since the processor would mispredict a branch half the time.
         step = (left + 1) >> 1
         position += step * (numbers[position + step - 1] <= x)
         left >>= 1

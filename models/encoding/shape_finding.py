@@ -1,9 +1,9 @@
-"""A field's shape, from its own default rates or from the analyst's word.
+"""A field's shape (its monotonic constraint), from its default rates or as the analyst states it.
 
 The field is looked at alone. Beside the others it might lean the other way, as bankruptcy does
 beside a bureau score, and that is the very thing that a shape rules out.
 
-A shape's *evidence* is its gain over one flat rate in the log-likelihood
+A *turn* is a peak or a valley. A shape's *evidence* is its log-likelihood gain over a flat rate:
 
     sum over bins of  defaults ln p + goods ln(1 - p),   p the isotonic fit of the bins' rates
 """
@@ -20,6 +20,20 @@ from riskplane.models.fields.shapes import SLOPES, Shape, Trend
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.sample import Sample, Tally
 
+BINS = 20
+
+_SURE_Z = 2.5
+_LEAST_DIFFERENCE = 0.08
+_SURE_EVIDENCE = 6.0
+# A turn must add half as much as the trend has, within these limits. Otherwise a few applicants
+# with no stated income would make more income a risk.
+_TURN_EVIDENCE = (6.0, 20.0)
+_FEW_CODES = 30
+_CODES_PER_NEIGHBOURHOOD = 3
+_ROUND_SHARE_OF_AN_AMOUNT = 2 / 3
+_CODE_SIGNIFICANCE = 1e-6
+_UNUSED = Shape(shape="unused")
+
 
 class Fit(NamedTuple):
     shape: Shape
@@ -31,7 +45,7 @@ def best_direction(bins: Tally) -> Fit:
 
 
 def turn_with(bins: Tally, least_evidence: float) -> Fit | None:
-    """The better of a peak and a valley, if it has this much evidence."""
+    """Return the better of a peak and a valley, if it has this much evidence."""
     # No turn can beat the bins' own rates, which spares most fields the search.
     if _evidence(bins, bins.risk / bins.weight) < least_evidence:
         return None
@@ -40,7 +54,7 @@ def turn_with(bins: Tally, least_evidence: float) -> Fit | None:
 
 
 def fit_trend(bins: Tally, trend: Trend) -> Fit:
-    """Two slopes are tried on either side of every cut. The turn is the best fit's extreme."""
+    """Fit a trend. A peak or a valley tries every cut, and turns at the best fit's extreme."""
     before, *after = SLOPES[trend]
     if not after:
         return Fit(Shape(shape=trend), _evidence(bins, _isotonic(bins, before)))
@@ -54,14 +68,14 @@ def fit_trend(bins: Tally, trend: Trend) -> Fit:
     return Fit(Shape(shape=trend, turn=turn), _evidence(bins, rates))
 
 
-def chi_square(tally: Tally) -> float:
-    """Pearson's: sum (defaults - n p)^2 / (n p (1 - p)), with p the pooled rate."""
+def _chi_square(tally: Tally) -> float:
+    """Return Pearson's sum (defaults - n p)^2 / (n p (1 - p)), with p the pooled rate."""
     surplus, variance = _surplus(tally)
     return float((surplus**2 / variance).sum())
 
 
-def trend_z(bins: Tally) -> float:
-    """Cochran and Armitage's, on ranks r: sum r (defaults - n p) / sqrt(sum r^2 n p (1 - p))."""
+def _trend_z(bins: Tally) -> float:
+    """Return the Cochran-Armitage z = sum r (defaults - n p) / sqrt(sum r^2 n p (1 - p))."""
     surplus, variance = _surplus(bins)
     ranks = bins.ranks - 0.5
     return float(ranks @ surplus / np.sqrt(ranks**2 @ variance + 1e-12))
@@ -72,7 +86,7 @@ def _best(*fits: Fit) -> Fit:
 
 
 def _surplus(tally: Tally) -> tuple[Floats, Floats]:
-    """Each entry's defaults beyond those at the pooled rate, and their variance under that rate."""
+    """Return each entry's defaults beyond those at the pooled rate, and their variance."""
     rate = tally.risk.sum() / tally.weight.sum()
     return tally.risk - rate * tally.weight, tally.weight * max(rate * (1 - rate), 1e-12)
 
@@ -87,21 +101,6 @@ def _evidence(bins: Tally, rates: Floats) -> float:
         return float((xlogy(bins.risk, rate) + xlog1py(bins.weight - bins.risk, -rate)).sum())
 
     return likelihood(rates) - likelihood(bins.risk.sum() / bins.weight.sum())
-
-
-BINS = 20
-
-_SURE_Z = 2.5
-_LEAST_DIFFERENCE = 0.08
-_SURE_EVIDENCE = 6.0
-# A turn must add half as much as the trend has, within these limits. Otherwise a few applicants
-# with no stated income would make more income a risk.
-_TURN_EVIDENCE = (6.0, 20.0)
-_FEW_CODES = 30
-_CODES_PER_NEIGHBOURHOOD = 3
-_ROUND_SHARE_OF_AN_AMOUNT = 2 / 3
-_CODE_SIGNIFICANCE = 1e-6
-_UNUSED = Shape(shape="unused")
 
 
 def find_shape(sample: Sample, field: int) -> Shape:
@@ -121,8 +120,8 @@ def find_shape(sample: Sample, field: int) -> Shape:
     # Uneven weights and repeated customers would otherwise make noise look like a turn or a code.
     tested = ordinary.discounted(sample.design_effect_by_value(field))
     if described.kind == "category":
-        chance = chdtrc(len(tested.values) - 1, chi_square(tested))
-        return _if_real(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), tested)
+        chance = chdtrc(len(tested.values) - 1, _chi_square(tested))
+        return _if_significant(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), tested)
     bins = ordinary.pooled(ordinary.quantile_bins(BINS)).discounted(sample.design_effect)
     if stated is not None:
         return fit_trend(bins, stated).shape.model_copy(update={"stated": True})
@@ -135,7 +134,7 @@ def own_trend(bins: Tally) -> Fit:
     if turn := turn_with(bins, evidence + np.clip(evidence / 2, *_TURN_EVIDENCE)):
         return turn
     if evidence < _SURE_EVIDENCE:
-        shape = _if_real(shape, trend_z(bins) * SLOPES[shape.shape][0], bins)
+        shape = _if_significant(shape, _trend_z(bins) * SLOPES[shape.shape][0], bins)
     return Fit(shape, evidence)
 
 
@@ -150,10 +149,11 @@ def order_by_risk(sample: Sample, field: int, ordinary: Tally) -> Shape:
     return Shape(shape="ordered", order=tuple(names[i] for i in np.argsort(by_code, kind="stable")))
 
 
-def _if_real(shape: Shape, z: float, tally: Tally) -> Shape:
-    """A lean of z standard errors counts if it is sure, or else above 1 and large enough to matter.
+def _if_significant(shape: Shape, z: float, tally: Tally) -> Shape:
+    """Keep a shape if z is significant, or else is above 1 with an effect that matters.
 
-    Few rows are sure of little, and to leave out all the rest would cost them dearly.
+    In a small sample little is significant, and dropping every other field would cost much
+    accuracy.
     """
     if z >= _SURE_Z:
         return shape
@@ -164,7 +164,7 @@ def _if_real(shape: Shape, z: float, tally: Tally) -> Shape:
 
 
 def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
-    """Whether whole numbers differ one from the next by more than their trend accounts for."""
+    """Say whether neighbouring whole numbers differ by more than their trend accounts for."""
     count = len(ordinary.values)
     if count < 4 or (ordinary.values % 1).any():
         return False
@@ -178,7 +178,7 @@ def _is_code(ordinary: Tally, trend_evidence: float) -> bool:
         return False
     # Among few values, a turn can be made to fit much of any order.
     share = 1 if count > _FEW_CODES else 1 / 4
-    beyond = chi_square(ordinary) - 2 * trend_evidence
+    beyond = _chi_square(ordinary) - 2 * trend_evidence
     return bool(
         beyond - count > share * 2 * trend_evidence
         and chdtrc(count - 1, beyond) < _CODE_SIGNIFICANCE

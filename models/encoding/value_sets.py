@@ -18,7 +18,7 @@ def two_valued(
     null: float,
     exact: Mapping[float, float],
 ) -> EncodedColumn:
-    """`inside` within any of the ascending ranges, else `outside`. `exact` overrules both."""
+    """Encode `inside` within the ascending ranges, and else `outside`. `exact` overrules both."""
     knots = []
     for low, high in map(closed, ranges):
         if low <= high:
@@ -28,19 +28,19 @@ def two_valued(
 
 
 class SafestValues(BaseModel):
-    """All are values of the field matrix."""
+    """The values of a field that carry the least risk, as they stand in the field matrix."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     best: float | None
-    """One that stands for them all. None is null."""
+    """One value that stands for them all. None is null."""
     ranges: tuple[Range, ...] = ()
-    """Of amounts, ascending."""
+    """Ranges of amounts, in ascending order."""
     values: tuple[float, ...] = ()
     """Categories and codes, special ones included."""
     null: bool = False
 
     def indicator(self, position: int, field: Field) -> EncodedColumn:
-        """1 at these values of the field, and 0 at any other."""
+        """Return a column that is 1 at these values of the field, and 0 at any other."""
         exact = dict.fromkeys(field.special_codes, 0.0) | dict.fromkeys(self.values, 1.0)
         return two_valued(position, self.ranges, 1, 0, self.null, exact)

@@ -39,7 +39,7 @@ class Decimals:
         )
         typed = (
             call("=", call("/", digits, scale), x),
-            call("/", _shortfall(digits, x, scale), scale),
+            call("/", _residual(digits, x, scale), scale),
         )
         return Number(x, self._name(case((call("is null", x), 0.0), typed, otherwise=0.0)))
 
@@ -61,7 +61,7 @@ class Decimals:
     def divide(self, a: Number, b: Number, quotient: Formula) -> Number:
         """Correct the quotient of the two floats, which is null where there is none."""
         rests = call("-", a.remainder, call("*", quotient, b.remainder))
-        left_over = call("+", _shortfall(a.value, quotient, b.value), rests)
+        left_over = call("+", _residual(a.value, quotient, b.value), rests)
         correction = case(
             (call("is null", quotient), None), otherwise=call("/", left_over, b.value)
         )
@@ -97,7 +97,7 @@ def negative(x: Formula) -> Formula:
     return 0.0 - x if isinstance(x, float) else call("-", 0.0, x)
 
 
-def _shortfall(target: Formula, a: Formula, b: Formula) -> Formula:
+def _residual(target: Formula, a: Formula, b: Formula) -> Formula:
     return call("-", call("-", target, call("*", a, b)), _product_error(a, b))
 
 

@@ -10,13 +10,13 @@ class Dialect:
     sqlglot_name: str
     most_columns: int
     working_columns: Literal["joined", "excepted", "shown"]
-    """How the result is rid of them. A join by row number needs CTEs that are computed once."""
+    """How the result drops them. A join by row number needs materialized CTEs."""
     is_tested: bool = False
     """Whether our tests run the query in this database. Otherwise they only parse it."""
     most_steps: int | None = None
     """The limit on the queries of one WITH."""
     most_characters: int | None = None
-    most_terms: int | None = None
+    most_operands: int | None = None
     """The limit on the names and constants in one expression."""
     double_literal: Literal["exponent", "cast text", "cast decimal"] = "exponent"
     """How to write a double: 1.5e0, CAST('1.5' AS DOUBLE) or CAST(1.5 AS DOUBLE)."""
@@ -104,7 +104,7 @@ DIALECTS = {
         "tsql",
         4_096,
         "shown",
-        most_terms=65_535,
+        most_operands=65_535,
         text="NVARCHAR(4000)",
         collation="Latin1_General_100_BIN2",
         advice=_NO_SINGLE_PRECISION,

@@ -22,12 +22,12 @@ Cell = float | str | None
 
 
 def made_up_applicants(model: CreditModel) -> pl.DataFrame:
-    """The typical applicant, and then seeded mixtures of each field's telling values."""
+    """Return the typical applicant, and then seeded mixtures of each field's edge cases."""
     require_default_model(model)
     random, edges = np.random.default_rng(0), edges_of(model)
     columns = []
     for field in model.schema.asked.fields:
-        values = _telling_values(field, edges.get(field.name, []))[: ROWS - 1]
+        values = _edge_cases(field, edges.get(field.name, []))[: ROWS - 1]
         cells = [field.example, *(values[at % len(values)] for at in random.permutation(ROWS - 1))]
         kind = pl.Float64 if field.kind == "number" else pl.String
         columns.append(pl.Series(field.name, cells, kind))
@@ -37,7 +37,7 @@ def made_up_applicants(model: CreditModel) -> pl.DataFrame:
 
 
 def with_answers(model: CreditModel, scale: PointsScale) -> pl.DataFrame:
-    """The test applicants, and then `expected_probability_of_default` and `expected_score`."""
+    """Return the test applicants with `expected_probability_of_default` and `expected_score`."""
     applicants, prefix = made_up_applicants(model), "expected_"
     while any(name.lower().startswith(prefix) for name in applicants.columns):
         prefix = f"rp_{prefix}"
@@ -46,7 +46,7 @@ def with_answers(model: CreditModel, scale: PointsScale) -> pl.DataFrame:
 
 
 def answers(model: CreditModel, scale: PointsScale, applicants: pl.DataFrame) -> dict[str, Floats]:
-    """By the service's own reading of each row, but with the score unrounded."""
+    """Score the rows as the service would, but leave the score unrounded."""
     sent = np.array(list(map(Contract(model.schema).read, applicants.to_dicts())), dtype=float)
     log_odds = model.log_odds(model.field_matrix(sent))[:, 0]
     score = scale.offset - scale.factor * log_odds
@@ -54,7 +54,7 @@ def answers(model: CreditModel, scale: PointsScale, applicants: pl.DataFrame) ->
 
 
 def edges_of(model: CreditModel) -> dict[str, list[float]]:
-    """By field, where a bin starts, a curve bends or a tree splits on the value itself."""
+    """Return, by field, where a bin starts, a curve bends or a tree splits on the raw value."""
     found: dict[str, set[float]] = {}
     for component in model.components:
         for at, column in enumerate(component.encoder.columns):
@@ -66,7 +66,7 @@ def edges_of(model: CreditModel) -> dict[str, list[float]]:
     return {name: sorted(x for x in own if abs(x) < _LARGEST_EDGE) for name, own in found.items()}
 
 
-def _telling_values(field: Field, edges: list[float]) -> list[Cell]:
+def _edge_cases(field: Field, edges: list[float]) -> list[Cell]:
     if field.kind == "category":
         unseen = "never seen"
         while category_key(unseen) in field.category_codes:
@@ -74,8 +74,8 @@ def _telling_values(field: Field, edges: list[float]) -> list[Cell]:
         return [None, *([] if field.flag else [unseen]), *field.categories]
     if field.kind == "date":
         usual = read_day(field.example)
-        days = (date_of(usual + gap) for gap in (0, -1, 1, -31, 28, -365, 366, -3_653))
-        return [None, *(day.isoformat() for day in days if day)]
+        dates = (date_of(usual + days) for days in (0, -1, 1, -31, 28, -365, 366, -3_653))
+        return [None, *(day.isoformat() for day in dates if day)]
     if field.flag:
         return [None, 0.0, 1.0]
     usual = float(field.example)

@@ -54,7 +54,7 @@ def quotient(a: Formula, b: Formula) -> Formula:
 
 
 def total(parts: Sequence[Formula]) -> Formula:
-    """In bracketed groups, since databases refuse an expression deeper than 1,000."""
+    """Add in bracketed groups, since databases refuse an expression deeper than 1,000."""
     if len(parts) <= 1:
         return parts[0] if parts else 0.0
     if len(parts) <= _LONGEST_CHAIN:
@@ -64,7 +64,7 @@ def total(parts: Sequence[Formula]) -> Formula:
 
 
 def piecewise(x: Formula, cuts: Sequence[float], pieces: Sequence[Formula]) -> Formula:
-    """pieces[k], where k of the ascending cuts are at most x. A long run is searched in parts."""
+    """Choose pieces[k], where k ascending cuts are at most x. Many cuts become a search tree."""
     if len(pieces) > _LONGEST_CHAIN:
         size = -(-len(pieces) // _LONGEST_CHAIN)
         pieces = [
@@ -102,7 +102,7 @@ def variables_in(formula: Formula) -> Iterator[Variable]:
 
 
 class Definitions:
-    """Formulas that are worked out once and then read by name. The first names are the inputs."""
+    """Formulas that are computed once and then read by name. The first names are the inputs."""
 
     def __init__(self, inputs: int) -> None:
         self.inputs = [Variable(number) for number in range(inputs)]
@@ -119,7 +119,7 @@ class Definitions:
         return variable
 
     def needed_for(self, results: Iterable[Variable]) -> list[Variable]:
-        """The results and all that they read, in order."""
+        """Return the results and every variable that they read, in order."""
         needed = set(results)
         for variable in reversed(self.formulas):
             if variable in needed:

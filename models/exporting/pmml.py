@@ -148,20 +148,18 @@ class _Writer:
         return element("Node", predicate, *children, self._node(element("True"), tree.otherwise))
 
     def _kernel_machine(self, expansion: Expansion) -> tuple[Element, list[Variable]]:
-        component, count = expansion.component, len(expansion.component.landmarks)
+        kernel, count = expansion.component, len(expansion.component.landmarks)
         columns = [element("FieldRef", field=self._syntax.name(one)) for one in expansion.columns]
         landmarks = [
             element("VectorInstance", array(landmark), id=number)
-            for number, landmark in enumerate(component.landmarks.tolist())
+            for number, landmark in enumerate(kernel.landmarks.tolist())
         ]
         vectors = [element("SupportVector", vectorId=number) for number in range(count)]
-        weights = [
-            element("Coefficient", value=weight) for weight in component.weights[:, 0].tolist()
-        ]
+        weights = [element("Coefficient", value=weight) for weight in kernel.weights[:, 0].tolist()]
         return self._part(
             "SupportVectorMachineModel",
             expansion.columns,
-            element("RadialBasisKernelType", gamma=float(component.gamma)),
+            element("RadialBasisKernelType", gamma=float(kernel.gamma)),
             element("VectorDictionary", element("VectorFields", *columns), *landmarks),
             element(
                 "SupportVectorMachine",
@@ -173,7 +171,7 @@ class _Writer:
     def _part(
         self, tag: str, variables: Iterable[Variable], *content: Element, **attributes: str
     ) -> tuple[Element, list[Variable]]:
-        """A segment's model, and what it reads."""
+        """Return a segment's model, and the variables that it reads."""
         read = list(dict.fromkeys(variables))
         schema = self._mining_schema(map(self._syntax.name, read))
         return element(tag, schema, *content, functionName="regression", **attributes), read
@@ -198,7 +196,7 @@ class _Writer:
                 yield element("OutputField", value, name=name, feature="transformedValue", **DOUBLE)
 
     def _output_name(self, name: str) -> str:
-        """Inputs and outputs share their names in PMML, and an applicant may have a `score`."""
+        """Avoid a clash: in PMML inputs and outputs share names, and an input may be `score`."""
         return self._arithmetic.prefix + name if name in self._model.schema.asked.names else name
 
     def _verification(self) -> Element:

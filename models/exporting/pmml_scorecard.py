@@ -46,7 +46,7 @@ def characteristic_elements(
 
 
 def _bins(one: Characteristic, wording: ReasonWording) -> list[Bin]:
-    """The first that fits applies, so ranges are last. A number with its own code has its own."""
+    """Put ranges last, since the first match applies. A value with its own reason gets a bin."""
     bins = one.bins()
     if one.field.kind == "number":
         worded = set(worded_values(one.field, wording)).difference(own.value for own in bins)

@@ -44,7 +44,7 @@ def array(numbers: Iterable[float]) -> Element:
 
 
 def inline_table(rows: Iterable[Mapping[str, object]]) -> Element:
-    """A null has no cell."""
+    """Return an InlineTable of these rows, in which a null has no cell."""
     cells = ([element(tag, text=x) for tag, x in row.items() if x is not None] for row in rows)
     return element("InlineTable", *(element("row", *row) for row in cells))
 
@@ -56,13 +56,13 @@ class Syntax:
             zip(arithmetic.definitions.inputs, arithmetic.schema.asked.fields, strict=True)
         )
         self.names = {one: own.name for one, own in self._inputs.items() if own.kind == "number"}
-        """Of the variables that are fields as they stand."""
+        """The names of the variables that are input fields with no conversion."""
 
     def name(self, variable: Variable) -> str:
         return self.names.get(variable, f"{self._arithmetic.prefix}{variable.number}")
 
     def derived_fields(self, needed: Iterable[Variable]) -> list[Element]:
-        """For these variables, which are in order and include all that they read."""
+        """Define these variables, which must be in order and include all that they read."""
         arithmetic, made = self._arithmetic, []
         titles = dict(zip(arithmetic.fields, arithmetic.schema.names, strict=True))
         for variable in needed:
@@ -106,7 +106,7 @@ class Syntax:
         return element("Constant", text=formula, dataType="double")
 
     def predicate(self, test: Call) -> Element:
-        """Of a variable against constants."""
+        """Return the predicate for a test of one variable against constants."""
         x, *constants = test.arguments
         if not isinstance(x, Variable):
             parts = [self.predicate(part) for part in test.arguments if isinstance(part, Call)]
@@ -146,7 +146,7 @@ def _days_since_1970(year: Variable, month: Variable, day: Variable) -> Formula:
 
 
 def _tidied(field: Field) -> Element:
-    """In lower case, with no outer spaces and single inner ones."""
+    """Return the field in lower case, with no outer spaces and single inner ones."""
     spaced = _apply("replace", _field(field.name), _text("[\\s\xa0]+"), _text(" "))
     return _apply("lowercase", _apply("trimBlanks", spaced))
 

@@ -31,11 +31,11 @@ class Characteristic:
     position: int
     field: Field
     columns: list[tuple[EncodedColumn, float]]
-    """Each with its points for a unit."""
+    """The field's encoded columns, each with its points per unit."""
     mean_points: float
 
     def bins(self) -> list[Bin]:
-        """A single value overrules a range. `missing`, and a category's `other`, come last."""
+        """Return the bins. A single value overrules a range, and `missing` and `other` are last."""
         missing = Bin("missing", self.points_of(math.nan), math.nan)
         if self.field.kind == "category":
             named = enumerate(self.field.categories)
@@ -63,7 +63,7 @@ class Characteristic:
 
 
 def characteristics(model: CreditModel, scale: PointsScale) -> list[Characteristic] | None:
-    """None unless the model is a sum of steps."""
+    """Return the scorecard's fields, or None unless the model is a sum of step functions."""
     if model.grades is not None:
         return None
     columns: dict[int, list[tuple[EncodedColumn, float]]] = {}
@@ -88,7 +88,7 @@ def base_points(model: CreditModel, scale: PointsScale) -> float:
 
 
 def points_table(model: CreditModel, scale: PointsScale) -> pl.DataFrame | None:
-    """The columns `variable`, `bin` and `points`. None if the model is no scorecard."""
+    """Return the columns `variable`, `bin` and `points`, or None if the model is no scorecard."""
     if (card := characteristics(model, scale)) is None:
         return None
     rows: list[tuple[str, str | None, float]] = [("basepoints", None, base_points(model, scale))]

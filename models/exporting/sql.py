@@ -30,7 +30,7 @@ Columns = dict[str, exp.Expr]
 
 
 def write_sql(model: CreditModel, scale: PointsScale, dialect: str, title: str) -> str:
-    """`title` is one line, for the header."""
+    """Return the query, under a header that begins with the one-line `title`."""
     database = DIALECTS[dialect]
     require_writable(model.schema, _NOT_IN_SQL, "SQL")
     _require_usable_names(model.schema, database)
@@ -127,7 +127,7 @@ class _Query:
             yield from _kernels(expansion)
 
     def _stages(self) -> Iterator[tuple[list[str], Columns]]:
-        """For each CTE, the earlier working columns that are still needed, and its own."""
+        """Yield, for each CTE, the earlier working columns that are still needed, and its own."""
         syntax, definitions = self._syntax, self._arithmetic.definitions
         reads = {one: set(variables_in(formula)) for one, formula in definitions.formulas.items()}
         stage_of = dict.fromkeys(definitions.inputs, 0)
@@ -156,7 +156,7 @@ class _Query:
             live += by_stage[stage]
 
     def _reading(self) -> Iterator[tuple[list[str], Columns]]:
-        """Yield two steps: the cells made plain under names of our own, and then their values."""
+        """Yield two CTEs: the cleaned cells under names of our own, and then their values."""
         reader = CellReader(self._database, self._syntax)
         fields = self._arithmetic.schema.asked.fields
         names = map(self._syntax.name, self._arithmetic.definitions.inputs)
@@ -172,7 +172,7 @@ class _Query:
         yield [], second
 
     def _own_columns(self, table: str, working: list[str], answers: set[str]) -> list[str]:
-        """The table's. If one has an answer's name, only the fields, with that one renamed."""
+        """Select the table's columns, or only the fields if an answer's name is taken."""
         schema = self._arithmetic.schema.asked
         if answers.isdisjoint(name.lower() for name in (*schema.names, *schema.unscored)):
             hidden = working if self._database.working_columns == "excepted" else []
@@ -202,23 +202,21 @@ class _Query:
         return "SELECT\n  " + ",\n  ".join([", ".join(carried), *made]) + f"\nFROM {source}"
 
     def _sql(self, expression: exp.Expr) -> str:
-        if limit := self._database.most_terms:
-            terms = sum(1 for _ in expression.find_all(exp.Identifier, exp.Literal))
-            _require_within(terms, limit, "names and constants in one expression", self._database)
+        if limit := self._database.most_operands:
+            count = sum(1 for _ in expression.find_all(exp.Identifier, exp.Literal))
+            _require_within(count, limit, "names and constants in one expression", self._database)
         return expression.sql(self._database.sqlglot_name, copy=False)
 
     def _cell(self, name: str, table: str) -> exp.Expr:
-        """The table is named, or SQLite would take an absent column's name for a text."""
+        """Name the table too, or SQLite would take an absent column's name for a string."""
         column = exp.to_identifier(_column_name(name, self._database), quoted=True)
         return exp.Column(this=column, table=exp.to_identifier(table))
 
 
 def _kernels(expansion: Expansion) -> Iterator[Formula]:
-    """weight * exp(-gamma |columns - landmark|^2)"""
-    component = expansion.component
-    for landmark, weight in zip(
-        component.landmarks.tolist(), component.weights[:, 0].tolist(), strict=True
-    ):
-        gaps = [call("-", *pair) for pair in zip(expansion.columns, landmark, strict=True)]
-        distance = call("*", float(component.gamma), total([call("pow", gap, 2.0) for gap in gaps]))
+    """Yield weight * exp(-gamma |columns - landmark|^2) for each landmark."""
+    kernel = expansion.component
+    for point, weight in zip(kernel.landmarks.tolist(), kernel.weights[:, 0].tolist(), strict=True):
+        deltas = [call("-", *pair) for pair in zip(expansion.columns, point, strict=True)]
+        distance = call("*", float(kernel.gamma), total([call("pow", d, 2.0) for d in deltas]))
         yield call("*", weight, call("exp", call("-", 0.0, call("min", distance, _FARTHEST))))

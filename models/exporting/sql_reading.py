@@ -1,6 +1,6 @@
 """SQL that reads an applicant's cells as the service reads them.
 
-A cell is first made plain, and then read. A cell that cannot be read leaves its row with no PD.
+A cell is first cleaned into plain text, and then parsed. An unreadable cell leaves its row no PD.
 """
 
 from collections.abc import Iterable
@@ -44,8 +44,10 @@ class CellReader:
         is_finite = cell.between(self._syntax.number(-1e308), self._syntax.number(1e308))
         as_text = exp.or_(is_text, exp.not_(is_finite))
         otherwise = case([(as_text, text)], cell) if self._is_sqlite else text
-        respelt = [(exp.and_(is_text, test), x) for test, x in self._respelt(text, field.spelling)]
-        return case(respelt, otherwise)
+        formats = [
+            (exp.and_(is_text, test), x) for test, x in self._number_formats(text, field.spelling)
+        ]
+        return case(formats, otherwise)
 
     def value(self, field: Field, plain: exp.Expr) -> exp.Expr:
         """Return the cell's value in the matrix, which is null if it is missing or unreadable."""
@@ -89,7 +91,9 @@ class CellReader:
             text = self._replaced(text, spaces, " ")
         return exp.Lower(this=exp.Trim(this=text))
 
-    def _respelt(self, text: exp.Expr, spelling: Spelling) -> list[tuple[exp.Expr, exp.Expr]]:
+    def _number_formats(
+        self, text: exp.Expr, spelling: Spelling
+    ) -> list[tuple[exp.Expr, exp.Expr]]:
         """Return a test and a plain number for each way in which the training file wrote one."""
         if spelling == Spelling():
             return []
@@ -101,10 +105,10 @@ class CellReader:
             for old, new in ((".", "\t"), (",", "."), ("\t", ",")):
                 pointed = self._replaced(pointed, old, new)
         found = [(self._is_number(one), one) for one in dict.fromkeys((pointed, text))]
-        # A comma parts thousands only if it did in the training file, but these marks always do.
+        # A comma separates thousands only if it did in the training file. These marks always do.
         grouped = pointed if spelling.grouped else self._replaced(pointed, ",", "?")
-        for gap in " \u202f'’":
-            grouped = self._replaced(grouped, gap, ",")
+        for separator in " \u202f'’":
+            grouped = self._replaced(grouped, separator, ",")
         return [(self._is_grouped(grouped), self._replaced(grouped, ",", "")), *found]
 
     def _is_number(self, plain: exp.Expr) -> exp.Expr:

@@ -36,12 +36,12 @@ def missing_words(field: Field) -> list[str]:
 
 
 def spellings(key: str) -> list[str]:
-    """A `category_key`, and how a column of numbers may print it."""
+    """Return a `category_key`, and the ways in which a column of numbers may print it."""
     return [key, *(other for other in (f"{key}.0", f"{key}.00") if category_key(other) == key)]
 
 
 def category_spellings(field: Field) -> dict[float, list[str]]:
-    """By code, texts to look for once both sides have single spaces and are in lower case.
+    """Return, by code, the texts to look for once both sides are lowercased and trimmed.
 
     Neither language has Unicode's folding, and SQLite lowers only ASCII. So beside its key, a
     category that needs folding is also listed as it was written, and in capitals.

@@ -8,14 +8,7 @@ import numpy as np
 from riskplane.models.components import probes
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.encoding.encodings import DIFFERENCE
-from riskplane.models.exporting.formulas import (
-    Call,
-    Definitions,
-    Formula,
-    Variable,
-    call,
-    case,
-)
+from riskplane.models.exporting.formulas import Call, Definitions, Formula, Variable, call, case
 
 Sides = tuple[Call, Call] | bool
 """The tests for going left and for going right, or whether every row goes left."""
@@ -27,30 +20,27 @@ def tree_formulas(
     pairs = [_pair(encoded[a], encoded[b], rule) for a, b, rule in component.pairs.tolist()]
     columns = [*encoded, *map(definitions.name, pairs)]
     read = [
-        (definitions.name(_reading(columns[column], rule)), rule, component.members[start:][:size])
+        (definitions.name(_probe(columns[column], rule)), rule, component.members[start:][:size])
         for column, rule, start, size in component.probes.tolist()
     ]
+    tests = zip(component.split_probes, component.thresholds.tolist(), strict=True)
     sides = [
         _set_sides(x, np.flatnonzero(members).tolist(), threshold)
         if rule == probes.IN_SET
         else _number_sides(x, rule, threshold)
-        for probe, threshold in zip(
-            component.split_probes, component.thresholds.tolist(), strict=True
-        )
+        for probe, threshold in tests
         for x, rule, members in [read[probe]]
     ]
     first = 0
     for tree, splits in enumerate(component.tree_splits.tolist()):
-        own, leaves = (
-            slice(first, first + splits),
-            component.leaf_values[first + tree :][: splits + 1],
-        )
+        own = slice(first, first + splits)
+        leaves = component.leaf_values[first + tree :][: splits + 1]
         yield _tree(sides[own], component.children[own].tolist(), leaves.tolist())
         first += splits
 
 
 def _tree(sides: list[Sides], children: list[list[int]], leaves: list[float]) -> Formula:
-    """The shallower side of a split is nested, and the other goes on in the same `Case`.
+    """Nest the shallower side of each split, and continue the same `Case` with the other.
 
     So n leaves nest at most log2(n) deep. SQL Server allows 10 levels, and SQLite about 20.
     """
@@ -76,8 +66,8 @@ def _pair(a: Variable, b: Variable, rule: int) -> Formula:
     return case(*((test, None) for test in unknown), otherwise=call("/", a, size))
 
 
-def _reading(x: Variable, rule: int) -> Formula:
-    """For a set, the category's whole number. Where zero counts as missing, null in its place."""
+def _probe(x: Variable, rule: int) -> Formula:
+    """Return what a probe reads: a set's whole code, or null where zero counts as missing."""
     if rule == probes.IN_SET:
         outside = (call("is null", x), -1.0), (call("<=", x, -1.0), -1.0)
         return case(*outside, otherwise=call("floor", call("abs", x)))

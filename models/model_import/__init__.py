@@ -1,1 +1,1 @@
-"""A model file from another tool or another installation, read into Riskplane's own components."""
+"""A model file from another tool or installation, read into Riskplane's own components."""

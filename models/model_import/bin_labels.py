@@ -46,7 +46,7 @@ class Range(NamedTuple):
 
 
 def read_range(label: str, dash: str = "[]") -> Range | None:
-    """`dash` says which ends a range such as `20-30` includes: `[]`, `[)` or `(]`."""
+    """Parse a range. `dash` says which ends one like `20-30` includes: `[]`, `[)` or `(]`."""
     text = " ".join(label[:200].lower().translate(_SIGNS).split())
     if ";" in text:  # as in [0,5; 1,5)
         text = text.replace(",", ".")
@@ -72,17 +72,17 @@ def _one_range(text: str, dash: str) -> Range | None:
 
 
 def before(number: float) -> float:
-    """x < number exactly when x <= before(number)."""
+    """Return the float for which x < number exactly when x <= before(number)."""
     return -after(-number)
 
 
 def after(number: float) -> float:
-    """x > number exactly when x >= after(number)."""
+    """Return the float for which x > number exactly when x >= after(number)."""
     return math.nextafter(number, math.inf) if math.isfinite(number) else number
 
 
 def printed_array(label: str) -> list[str] | None:
-    """The items of an array as NumPy or pandas prints it, which is what optbinning saves."""
+    """Return the items of an array as NumPy or pandas prints it, which optbinning saves."""
     if found := _PRINTOUT.match(label):
         # pandas escapes no quote, so only the gaps between its items can be relied on.
         items = found["items"].strip()
@@ -114,9 +114,9 @@ def _text_of(literal: str) -> str:
 
 
 def split_at_commas(label: str, known: Collection[str]) -> list[str]:
-    """Categories that were joined by commas, and may hold commas. `known` has category keys.
+    """Split categories that were joined by commas, and may hold commas themselves.
 
-    Of all the ways to cut it, the one that leaves the fewest unknown pieces. It must be alone.
+    Choose the split that leaves the fewest pieces outside the `known` category keys. Refuse a tie.
     """
     pieces = label.split(",")
     longest = 1 + max((key.count(",") for key in known), default=0)

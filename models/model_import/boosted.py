@@ -34,7 +34,7 @@ class Coding(NamedTuple):
 
     @classmethod
     def of_whole_numbers(cls, columns: Columns, name: str, codes: set[int]) -> "Coding":
-        """For a column that holds the codes themselves."""
+        """Return the coding of a column that holds the codes themselves."""
         labels = columns.labels(name)
         if others := [label for label in labels if not label.removeprefix("-").isdecimal()]:
             raise InputError(
@@ -54,7 +54,7 @@ def boosted_model(
     factor: float = 1.0,
     missing: float | None = None,
 ) -> CreditModel:
-    """log-odds = intercept + factor x the sum of the trees
+    """Return the model whose log-odds = intercept + factor x the sum of the trees.
 
     `names` has the column of each feature that some split reads. The others need not be sent.
     The number `missing` is scored as null. Infinity lies beyond LightGBM's last edge, 1e300.

@@ -31,7 +31,7 @@ class Columns:
         self.warnings: list[str] = []
 
     def find(self, feature: str) -> str | None:
-        """LightGBM writes a space as `_`, so a name may differ in its signs and its case."""
+        """Find a feature's column. LightGBM writes a space as `_`, so signs and case may differ."""
         alike = (
             [feature] if feature in self._table.kinds else self._by_letters.get(_letters(feature))
         )
@@ -60,7 +60,7 @@ class Columns:
         return names
 
     def in_order(self, count: int) -> list[str]:
-        """The columns of a model that was trained on an array, and so names none."""
+        """Return the columns for a model that was trained on an array, and so names none."""
         names = [name for name in self._table.kinds if name not in self._reserved]
         for unfit in (("text", "date"), ("category",)):
             if len(names) > count:
@@ -80,7 +80,7 @@ class Columns:
         return self._table.kinds[name] == "number"
 
     def labels(self, name: str) -> list[str]:
-        """The column's distinct values, in the order that pandas gives its categories."""
+        """Return the column's distinct values, in the order that pandas gives its categories."""
         return as_text(self._column(name).drop_nulls().unique().sort()).to_list()
 
     def numbers(self, name: str) -> Floats:
@@ -93,7 +93,7 @@ class Columns:
     def number(
         self, name: str, codes: Collection[float] | None = None, valid_range: Range = (None, None)
     ) -> Field:
-        """Without `codes`, the special ones are those that training would suspect."""
+        """Describe a number field. By default, its special codes are those that training finds."""
         values = self._filled(name)
         if values.dtype == pl.String and is_flag(labels := self.labels(name)):
             truths = {label: float(bool(read_flag(label))) for label in labels}
@@ -119,7 +119,7 @@ class Columns:
         )
 
     def category(self, name: str, categories: Sequence[str]) -> Field:
-        """Its categories are the model's own, in this order. Any other is unseen."""
+        """Describe a field with the model's own categories, in this order. Any other is unseen."""
         check_limit(len(categories), MOST_CATEGORIES, "categories in a feature")
         keys: dict[str, str] = {}
         for label in categories:
@@ -157,7 +157,7 @@ class Columns:
         return InputSchema(fields=tuple(fields), unscored=unscored)
 
     def matrix(self, schema: InputSchema) -> Floats:
-        """What each row would send, read as a request's values are."""
+        """Return the matrix of `schema.asked`, with each row read as a request's values are."""
         asked = schema.asked
         columns = map(self._table.frame.get_column, self.require(asked.names))
         frame = pl.DataFrame(dict(zip(asked.names, columns, strict=True)))

@@ -1,4 +1,4 @@
-"""What every reader gives, and the limits that all of them keep."""
+"""The model that every reader returns, and the limits that all of them enforce."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ class Incumbent:
     parameters: dict[str, Any]
     warnings: Sequence[str] = ()
     scale: PointsScale | None = None
-    """That of a card's points."""
+    """The scale of a scorecard's points."""
     scale_is_assumed: bool = False
     points_rounding: float = 0.0
     """Half the last digit of a card's points."""
@@ -65,7 +65,7 @@ def check_trees(component: TreeComponent) -> None:
 
 
 def rounding_of(numbers: Any) -> float:
-    """Half the last decimal place that they use. 0 if they are not rounded."""
+    """Return half the last decimal place that the numbers use, or 0 if they are not rounded."""
     for decimals in range(7):
         if np.allclose(np.round(numbers, decimals), numbers, rtol=1e-14, atol=0):
             return 0.5 * 10.0**-decimals
@@ -73,7 +73,7 @@ def rounding_of(numbers: Any) -> float:
 
 
 def largest_below(conditions: NDArray[np.float32]) -> Floats:
-    """The float64 t for which  x <= t  exactly when  float32(x) < condition.
+    """Return the float64 t for which x <= t exactly when float32(x) < condition.
 
     x rounds down until halfway from the float32 before the condition. A tie goes to the even one.
     """
@@ -85,7 +85,7 @@ def largest_below(conditions: NDArray[np.float32]) -> Floats:
 
 @contextmanager
 def refusing_damage(what: str) -> Iterator[None]:
-    """A file that is cut short or edited fails wherever its reader first trips."""
+    """Turn whatever error a truncated or edited file causes in its reader into an InputError."""
     try:
         yield
     except InputError:

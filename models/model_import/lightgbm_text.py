@@ -73,7 +73,7 @@ def _read(text: str, columns: Columns, missing: float | None) -> Incumbent:
 
 
 def _sigmoid(header: dict[str, str]) -> float:
-    """PD = 1 / (1 + exp(-sigmoid x raw score))"""
+    """Return the slope in PD = 1 / (1 + exp(-sigmoid x raw score))."""
     objective, *settings = header.get("objective", "custom").split(" ")
     if objective not in ("binary", "cross_entropy", "xentropy"):
         raise InputError(
@@ -93,7 +93,7 @@ def _is_categorical(info: str) -> bool:
 def _named_codings(
     stored: Sequence[Coding], features: Sequence[str], infos: Sequence[str], columns: Columns
 ) -> dict[int, Coding]:
-    """Which feature each list of `pandas_categorical` belongs to. The file does not say.
+    """Find which feature each list of `pandas_categorical` belongs to. The file does not say.
 
     The lists are in the order of the frame's category columns, but an ordered one is split as a
     number, and a column of integers can be categorical with no list. So they are aligned, in

@@ -72,14 +72,13 @@ def _learned_missing(component: TreeComponent) -> Booleans:
     XGBoost sends them all one way unless training had missing values to learn from.
     """
     columns = np.arange(len(component.encoder.columns))
-    left, right = (
-        component.probes[component.probes[:, 1] == rule, 0] for rule in (NULL_LEFT, NULL_RIGHT)
-    )
+    column, rule = component.probes[:, :2].T
+    left, right = column[rule == NULL_LEFT], column[rule == NULL_RIGHT]
     return np.isin(columns, np.intersect1d(left, right))
 
 
 def _misfit(component: TreeComponent, encoded: Floats, intercept: float) -> float:
-    """Return how far the rows' ways through the first trees are from training's.
+    """Return how far the rows' paths through the first trees are from those of training.
 
     misfit = mean over trees of  sum over nodes of  cover ln(cover / expected cover)
     """

@@ -19,7 +19,7 @@ _DOTTED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
 _PERIODS = ("year", "month", "week", "day")
 _TWO_ENDS = re.compile(r"[\[(\]][^,;]*,[^,;]*[\])\[]")
 _UNIT = re.compile(r"[$£€%]|(?<=[\d +])(?:year|yr|month|week|day)(?=s?\b)s?")
-_JOINTS = re.compile(
+_SEPARATORS = re.compile(
     r"%,%|,(?!\d)(?![^\[(]*\d\s*[\])])(?!\s*[-+]?inf\w*\s*[\])])| or (?!more|less)"
 )
 
@@ -47,7 +47,7 @@ def number_parts(variable: str, bins: list[Bin], values: Floats, unit: str) -> l
     return [
         Bin(part.strip(), one.points)
         for label, one in zip(labels, bins, strict=True)
-        for part in ([label] if read_range(label) else _JOINTS.split(label))
+        for part in ([label] if read_range(label) else _SEPARATORS.split(label))
     ]
 
 
@@ -63,7 +63,7 @@ def number_points(name: str, parts: list[Bin], values: Floats) -> FieldPoints:
                 )
             singles[number] = part
     ranges = _ranges(spans)
-    for number in _continuing(ranges, singles):
+    for number in _adjoining_amounts(ranges, singles):
         ranges.append((Range(number, after(number)), singles.pop(number)))
     ranges.sort()
     _check_cover(name, ranges, values[~np.isin(values, list(singles))])
@@ -133,7 +133,7 @@ def _ranges(spans: list[Bin]) -> list[tuple[Range, Bin]]:
     return ranges
 
 
-def _continuing(ranges: list[tuple[Range, Bin]], singles: dict[float, Bin]) -> set[float]:
+def _adjoining_amounts(ranges: list[tuple[Range, Bin]], singles: dict[float, Bin]) -> set[float]:
     """Return the single numbers that are amounts, as 0 and 1 are beside `2+`. Others are codes."""
     lows, highs = (np.array([span[end] for span, _ in ranges]) for end in (0, 1))
     free = sorted(one for one in singles if not ((lows <= one) & (one < highs)).any())

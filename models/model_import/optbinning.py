@@ -42,7 +42,7 @@ def lacks_intercept(card: Mapping[str, list[Bin]]) -> bool:
 
 
 class SpecialRows:
-    """Gives each special row's points to the codes that it holds."""
+    """The special rows of a card, whose points go to the codes that they hold."""
 
     def __init__(
         self, card: Mapping[str, list[Bin]], columns: Columns, spec: ImportSpec, defaulted: Floats
@@ -54,7 +54,7 @@ class SpecialRows:
         odd = [*_special_rows(every), *(one for one in every if one.label == "Missing")]
         [(usual, count)] = Counter(round(one.points, 6) for one in odd).most_common(1)
         self._neutral = None if lacks_intercept(card) else usual if count > 1 else 0.0
-        """It differs by variable in a card that has an intercept."""
+        """The points of an empty bin, or None where an intercept makes them differ by variable."""
 
     def resolved(self, name: str) -> list[Bin]:
         """Return the variable's bins, with a row for each code in place of the special ones."""

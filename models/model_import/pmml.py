@@ -20,7 +20,7 @@ from riskplane.models.model_import.incumbent import (
 )
 from riskplane.models.model_import.pmml_expressions import Expressions, fields_read, sources_of
 from riskplane.models.model_import.pmml_fields import PmmlField
-from riskplane.models.model_import.pmml_predicates import unknown
+from riskplane.models.model_import.pmml_predicates import unsupported
 from riskplane.models.policy import PointsScale
 from riskplane.models.wording import listed
 
@@ -37,10 +37,10 @@ _INSTEAD = (
     "Import a card as its points table (format scorecard), or a model that Riskplane exported as "
     "its artifact (format artifact)."
 )
-_MOST_DERIVED_ON_THE_WAY = 8
+_MOST_DERIVED_FIELDS = 8
 
 
-def read_pmml(content: bytes, columns: Columns, of_the_policy: PointsScale) -> Card:
+def read_pmml(content: bytes, columns: Columns, policy_scale: PointsScale) -> Card:
     with refusing_damage("PMML Scorecard"):
         root = _parse(content)
         if root.tag != "PMML":
@@ -48,11 +48,11 @@ def read_pmml(content: bytes, columns: Columns, of_the_policy: PointsScale) -> C
         _allow(root, {"DataDictionary", "TransformationDictionary", "Scorecard"})
         if len(cards := root.findall("Scorecard")) != 1:
             raise InputError(f"The PMML must hold one Scorecard, and has {len(cards)}.")
-        return _card(root, cards[0], columns, of_the_policy)
+        return _card(root, cards[0], columns, policy_scale)
 
 
 def _parse(content: bytes) -> Element:
-    """Without namespaces or remarks."""
+    """Parse the XML, and drop its namespaces and the elements that do not affect a score."""
     depth, events = 0, ("start", "end")
     try:
         parsing = ElementTree.iterparse(io.BytesIO(content), events, forbid_dtd=True)
@@ -74,11 +74,11 @@ def _allow(parent: Element, tags: Collection[str]) -> None:
     for child in parent:
         if child.tag not in tags:
             named = f" named {listed([child.get('name')])}" if child.get("name") else ""
-            refusal = unknown(f"the element {listed([child.tag])}{named} in its {parent.tag}")
+            refusal = unsupported(f"the element {listed([child.tag])}{named} in its {parent.tag}")
             raise InputError(f"{refusal} {_INSTEAD}")
 
 
-def _card(root: Element, card: Element, columns: Columns, of_the_policy: PointsScale) -> Card:
+def _card(root: Element, card: Element, columns: Columns, policy_scale: PointsScale) -> Card:
     _allow(card, {"MiningSchema", "Output", "LocalTransformations", "Characteristics"})
     for computed in (*root.iter("TransformationDictionary"), *root.iter("LocalTransformations")):
         _allow(computed, {"DerivedField"})
@@ -93,7 +93,7 @@ def _card(root: Element, card: Element, columns: Columns, of_the_policy: PointsS
         _allow(characteristic, {"Attribute"})
         for attribute in characteristic:
             if attribute.find("ComplexPartialScore") is not None or len(attribute) != 1:
-                raise unknown(
+                raise unsupported(
                     f"an Attribute that holds {listed(one.tag for one in attribute) or 'nothing'}"
                 )
         by_field.setdefault(_source_of(characteristic, derived), []).append(characteristic)
@@ -104,7 +104,7 @@ def _card(root: Element, card: Element, columns: Columns, of_the_policy: PointsS
         for name, (feature, own) in zip(columns.require([*by_field]), by_field.items(), strict=True)
     ]
     base_points, warnings = float(card.get("initialScore", 0)), []
-    scale = _scale_of(card, base_points, of_the_policy)
+    scale = _scale_of(card, base_points, policy_scale)
     computed_outputs = [one.get("name") for one in card.iter("OutputField") if len(one)]
     if computed_outputs and scale is None:
         warnings.append(
@@ -120,10 +120,12 @@ def _source_of(characteristic: Element, derived: Mapping[str, Element]) -> str:
     """Return the one input field that the characteristic reads, directly or not."""
     traced = [sources_of(name, derived) for name in fields_read(characteristic)]
     for _, steps in traced:
-        check_limit(len(steps), _MOST_DERIVED_ON_THE_WAY, "derived fields for one characteristic")
+        check_limit(len(steps), _MOST_DERIVED_FIELDS, "derived fields for one characteristic")
     if len(read := {name for names, _ in traced for name in names}) != 1:
         name = listed([characteristic.get("name", "")])
-        refusal = unknown(f"a Characteristic, {name}, that reads {len(read)} fields and not one")
+        refusal = unsupported(
+            f"a Characteristic, {name}, that reads {len(read)} fields and not one"
+        )
         raise InputError(f"{refusal} {_INSTEAD}")
     return read.pop()
 
@@ -144,7 +146,7 @@ def _scale_of(card: Element, base_points: float, usual: PointsScale) -> PointsSc
     try:
         if not sources_of(names[0], computed)[0] <= scores:
             return None
-        pd = Expressions(computed, with_arithmetic=True).of(names[0])
+        pd = Expressions(computed, with_arithmetic=True).compiled_field(names[0])
         lower, middle, upper = logit([pd(base_points + step) for step in (-1.0, 0.0, 1.0)]).tolist()
     except InputError:
         return None

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from xml.etree.ElementTree import Element
 
 from riskplane.models.model_import.bin_labels import Range, after
-from riskplane.models.model_import.pmml_predicates import COMPARISONS, Value, unknown
+from riskplane.models.model_import.pmml_predicates import COMPARISONS, Value, unsupported
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
 Expression = Callable[[Value], Value]
-"""It takes the value of the one field that it reads. A text is its `category_key`."""
+"""A function of the one field that it reads. A text is given as its `category_key`."""
 
 _ARITHMETIC: dict[str, Callable[..., float]] = {
     "+": operator.add,
@@ -75,7 +75,7 @@ class Expressions:
         self._functions = {**_TESTS, **(_ARITHMETIC if with_arithmetic else {})}
         self._compiled: dict[str, Expression | None] = {}
 
-    def of(self, name: str) -> Expression:
+    def compiled_field(self, name: str) -> Expression:
         if name not in self._derived:
             return lambda x: x
         if name not in self._compiled:
@@ -93,7 +93,7 @@ class Expressions:
                 constant = _typed(text, element)
                 return lambda _: constant
             case "FieldRef":
-                value = self.of(element.attrib["field"])
+                value = self.compiled_field(element.attrib["field"])
             case "Apply":
                 value = self._apply(element)
             case "MapValues":
@@ -101,19 +101,19 @@ class Expressions:
             case "Discretize":
                 value = self._discretize(element)
             case _:
-                raise unknown(f"the expression {listed([element.tag])}")
+                raise unsupported(f"the expression {listed([element.tag])}")
         if (if_null := _typed(element.get("mapMissingTo"), element)) is None:
             return value
         if element.tag == "Apply":
-            raise unknown("an Apply with a mapMissingTo")
-        [source] = map(self.of, fields_read(element))
+            raise unsupported("an Apply with a mapMissingTo")
+        [source] = map(self.compiled_field, fields_read(element))
         return lambda x: if_null if source(x) is None else value(x)
 
     def _apply(self, element: Element) -> Expression:
         name, (first, *rest) = element.attrib["function"], map(self._compile, element)
         call = (name, *(one.text for one in element[1:]))
         if element.get("defaultValue") is not None:
-            raise unknown("an Apply with a defaultValue")
+            raise unsupported("an Apply with a defaultValue")
         if call in _TIDYING:
             return first
         if call == ("matches", ".+"):
@@ -126,7 +126,7 @@ class Expressions:
                 None if (test := first(x)) is None else (then if test else otherwise)(x)
             )
         if (function := self._functions.get(name)) is None:
-            raise unknown(f"a field that is derived by the function {listed([name])}")
+            raise unsupported(f"a field that is derived by the function {listed([name])}")
 
         def apply(x: Value) -> Value:
             arguments = [one(x) for one in (first, *rest)]
@@ -136,23 +136,21 @@ class Expressions:
 
     def _map_values(self, element: Element) -> Expression:
         [pair] = element.findall("FieldColumnPair")
-        source, default = (
-            self.of(pair.attrib["field"]),
-            _typed(element.get("defaultValue"), element),
-        )
+        source = self.compiled_field(pair.attrib["field"])
+        default = _typed(element.get("defaultValue"), element)
         given, output = _local(pair.attrib["column"]), _local(element.attrib["outputColumn"])
         table = {
             category_key(row.findtext(given, "")): _typed(row.findtext(output), element)
             for row in reversed(element.findall("InlineTable/row"))
         }
         if not table:
-            raise unknown("a MapValues with no InlineTable")
+            raise unsupported("a MapValues with no InlineTable")
         return lambda x: (
             None if (key := source(x)) is None else table.get(category_key(key), default)
         )
 
     def _discretize(self, element: Element) -> Expression:
-        source = self.of(element.attrib["field"])
+        source = self.compiled_field(element.attrib["field"])
         default = _typed(element.get("defaultValue"), element)
         bins = [(interval(one[0]), _typed(one.attrib["binValue"], element)) for one in element]
 

@@ -23,7 +23,7 @@ from riskplane.models.model_import.pmml_predicates import (
     Predicates,
     Value,
     compares_order,
-    unknown,
+    unsupported,
 )
 from riskplane.models.parsing.spelling import MISSING, category_key, is_flag, read_flag
 from riskplane.models.parsing.table import INFINITY
@@ -51,14 +51,14 @@ class PmmlField:
         read = {one for own in characteristics for one in fields_read(own)}
         steps = [step for one in sorted(read) for step in sources_of(one, derived)[1]]
         if any(step.get("dataType") == "float" for step in steps):
-            raise unknown(f"a field of the type float that is derived from {listed([name])}")
+            raise unsupported(f"a field of the type float that is derived from {listed([name])}")
         self._is_ordered = any(map(compares_order, (*characteristics, *steps)))
         is_amount = declared.get("optype") == "continuous" and columns.holds_numbers(name)
         self._type = DeclaredType(declared, are_numbers=self._is_ordered or is_amount)
         for text in (text for step in steps for text in texts_named(step)):
             self._type.note(text)
         types = {one: DeclaredType(derived[one], are_numbers=True) for one in read & derived.keys()}
-        derive = Expressions(derived).of
+        derive = Expressions(derived).compiled_field
         predicates = Predicates({**types, declared.attrib["name"]: self._type}, derive)
         self._attributes = [
             [(predicates.compile(one[0]), float(one.attrib["partialScore"])) for one in own]
@@ -79,13 +79,14 @@ class PmmlField:
         self._null = None if replacement is None else self._type.read(replacement)
 
     def points(self) -> FieldPoints:
-        own = FieldPoints(self._name, null=self._at(self._null))
+        own = FieldPoints(self._name, null=self._points_of(self._null))
         # Some tools write the largest number that there is for an open end.
         numbers = sorted(
             one for one in self._type.constants if isinstance(one, float) and abs(one) <= INFINITY
         )
         if self._type.are_numbers and (
-            self._is_ordered or self._at(self._type.before(min(numbers, default=0))) is not None
+            self._is_ordered
+            or self._points_of(self._type.before(min(numbers, default=0))) is not None
         ):
             self._add_ranges(own, numbers)
         else:
@@ -96,7 +97,7 @@ class PmmlField:
         held = {category_key(label): label for label in self._columns.labels(self._name)}
         found: dict[str, float] = {}
         for value, text in self._type.constants.items():
-            key, points = category_key(text), self._at(value)
+            key, points = category_key(text), self._points_of(value)
             is_null = key in MISSING and key not in held and points == own.null
             if points is not None and not is_null:
                 found.setdefault(key, points)
@@ -110,21 +111,18 @@ class PmmlField:
         own.categories = {written[key]: points for key, points in found.items()}
         is_closed = self._declared.find("Value") is not None and not self._scores_any_value
         if not (self._type.are_numbers or self._type.order or is_closed):
-            own.other = self._at(_UNNAMED)
+            own.other = self._points_of(_UNNAMED)
 
     def _add_ranges(self, own: FieldPoints, numbers: list[float]) -> None:
         """Each named number starts a range of its own, and another for what lies above it."""
         kind, whole = self._type, self._declared.get("dataType") == "integer"
-        runs = [(-math.inf, self._at(kind.before(min(numbers, default=0))))]
+        runs = [(-math.inf, self._points_of(kind.before(min(numbers, default=0))))]
         for number, following in zip(numbers, [*numbers[1:], math.inf], strict=False):
-            at, above = self._at(number), self._at(kind.after(number))
+            at, above = self._points_of(number), self._points_of(kind.after(number))
             if kind.after(number) == following:
                 above = at
-            if (
-                at is not None
-                and at not in (runs[-1][1], above)
-                and None not in (runs[-1][1], above)
-            ):
+            neighbours = runs[-1][1], above
+            if at is not None and at not in neighbours and None not in neighbours:
                 own.codes[kind.shortest(number)], at = at, above
             for start, points in ((number, at), (kind.after(number), above)):
                 if points != runs[-1][1]:
@@ -156,7 +154,7 @@ class PmmlField:
             return number
         return after(float(largest_below(np.array([number], dtype=np.float32))[0]))
 
-    def _at(self, value: Value) -> float | None:
+    def _points_of(self, value: Value) -> float | None:
         """Return the value's points, or None if some characteristic has no attribute for it."""
         total = 0.0
         for attributes in self._attributes:
@@ -171,12 +169,12 @@ def _check_treatments(name: str, declared: Element, mined: Element) -> None:
     """Refuse what changes a value before the predicates see it."""
     of_field = f"for {listed([name])}"
     if mined.get("outliers", "asIs") != "asIs":
-        raise unknown(f"a treatment of outliers {of_field}")
+        raise unsupported(f"a treatment of outliers {of_field}")
     if any(one.get("property", "valid") != "valid" for one in declared):
-        raise unknown(f"a Value that is declared missing or invalid {of_field}")
+        raise unsupported(f"a Value that is declared missing or invalid {of_field}")
     if len(declared) and mined.get("invalidValueTreatment") in ("asMissing", "asValue"):
-        raise unknown(f"an invalidValueTreatment that replaces values {of_field}")
+        raise unsupported(f"an invalidValueTreatment that replaces values {of_field}")
     if declared.get("dataType", "").startswith(("date", "time")):
-        raise unknown(f"the dataType {listed([declared.get('dataType')])} {of_field}")
+        raise unsupported(f"the dataType {listed([declared.get('dataType')])} {of_field}")
     if mined.get("optype", declared.get("optype")) != declared.get("optype") and len(declared):
-        raise unknown(f"a MiningField with another optype than its DataField {of_field}")
+        raise unsupported(f"a MiningField with another optype than its DataField {of_field}")

@@ -26,7 +26,7 @@ COMPARISONS = {"equal": operator.eq, "notEqual": operator.ne, **_ORDERINGS}
 _ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
 
 
-def unknown(what: str) -> InputError:
+def unsupported(what: str) -> InputError:
     return InputError(f"The PMML has {what}, which cannot be imported exactly.")
 
 
@@ -35,24 +35,22 @@ class DeclaredType:
 
     def __init__(self, declared: Element, *, are_numbers: bool) -> None:
         values = [one.attrib["value"] for one in declared.findall("Value")]
-        kind, ranked = (
-            declared.get("dataType"),
-            values if declared.get("optype") == "ordinal" else [],
-        )
+        kind = declared.get("dataType")
+        ranked = values if declared.get("optype") == "ordinal" else []
         self.order = {category_key(text): rank for rank, text in enumerate(ranked)}
         """An ordinal field's values rank as they are declared, whatever they look like."""
         self.are_numbers = are_numbers and not self.order and kind not in ("string", "boolean")
         self.is_float = self.are_numbers and kind == "float"
         self._bits = np.float32 if self.is_float else np.float64
         self.constants: dict[float | str, str] = {}
-        """Each as it is compared, and as it is written."""
+        """The text of each constant, by the value that it is compared as."""
         for text in values:
             self.read(text)
 
     def read(self, text: str) -> float | str:
         value = self.note(text)
         if not self.are_numbers and self.constants[value].strip() != text.strip():
-            raise unknown(f"the categories {listed([self.constants[value], text])}, one here")
+            raise unsupported(f"the categories {listed([self.constants[value], text])}, one here")
         return value
 
     def note(self, text: str) -> float | str:
@@ -74,7 +72,7 @@ class DeclaredType:
 
 @dataclass
 class Predicates:
-    """Compiles the predicates that read one input field, or fields that are derived from it."""
+    """A compiler of the predicates that read one input field, or fields derived from it."""
 
     types: Mapping[str, DeclaredType]
     derive: Callable[[str], Callable[[Value], Value]]
@@ -87,14 +85,12 @@ class Predicates:
                 tests = list(map(self.compile, element))
                 return _compound(element.attrib["booleanOperator"], tests)
             case "SimplePredicate" | "SimpleSetPredicate":
-                kind, value = (
-                    self.types[element.attrib["field"]],
-                    self.derive(element.attrib["field"]),
-                )
+                field = element.attrib["field"]
+                kind, value = self.types[field], self.derive(field)
                 test = (_simple if element.tag == "SimplePredicate" else _among)(element, kind)
                 as_declared = float if kind.are_numbers else category_key
                 return lambda x: test(None if (own := value(x)) is None else as_declared(own))
-        raise unknown(f"the element {listed([element.tag])} in place of a predicate")
+        raise unsupported(f"the element {listed([element.tag])} in place of a predicate")
 
 
 def compares_order(element: Element) -> bool:
@@ -117,18 +113,20 @@ def _simple(element: Element, kind: DeclaredType) -> Test:
     if name in ("isMissing", "isNotMissing"):
         return lambda x: (x is None) == (name == "isMissing")
     if (compare := COMPARISONS.get(name)) is None or text is None:
-        raise unknown(f"the operator {listed([name])}" + " with no value" * (text is None))
+        raise unsupported(f"the operator {listed([name])}" + " with no value" * (text is None))
     constant = kind.read(text)
     if kind.are_numbers or name not in _ORDERINGS:
         return lambda x: None if x is None else compare(x, constant)
     if (rank := kind.order.get(str(constant))) is None:
-        raise unknown(f"{name} {listed([text])} on a field that declares no order with that value")
+        raise unsupported(
+            f"{name} {listed([text])} on a field that declares no order with that value"
+        )
     return lambda x: compare(kind.order[str(x)], rank) if x in kind.order else None
 
 
 def _compound(name: str, tests: list[Test]) -> Test:
     if name not in ("and", "or", "xor", "surrogate"):
-        raise unknown(f"the booleanOperator {listed([name])}")
+        raise unsupported(f"the booleanOperator {listed([name])}")
 
     def test(x: Value) -> bool | None:
         truths = [one(x) for one in tests]

@@ -34,7 +34,7 @@ BASE_ROW = re.compile(
     re.IGNORECASE,
 )
 NULL_WORDS = {"missing", "(missing)", "<missing>", "_missing_", "missing values", "null", "nan"}
-_JOINT = "%,%"
+_GROUP_SEPARATOR = "%,%"
 # A tool's other words are categories: `other` is a common one.
 _NULL_WORDS = {
     _OPTBINNING: {"Missing"},
@@ -56,12 +56,12 @@ class PointsRow(NamedTuple):
 
 class PointsTable(NamedTuple):
     headings: tuple[str, ...]
-    """Of its three columns, as they are written."""
+    """The headings of its three columns, as they are written."""
     rows: Sequence[PointsRow]
 
 
 def read_card(table: PointsTable, columns: Columns, spec: ImportSpec, defaulted: Floats) -> Card:
-    """`defaulted` is 1 or 0 for each row of the data set, or NaN if it has no outcome."""
+    """Read a card. `defaulted` is 1 or 0 for each row of the data set, or NaN if unknown."""
     bases, by_variable = [], dict[str, list[Bin]]()
     for row in table.rows:
         if BASE_ROW.fullmatch(row.variable) and not (row.bin and columns.find(row.variable)):
@@ -117,7 +117,9 @@ def _source(table: PointsTable, card: dict[str, list[Bin]], *, has_base: bool) -
     if is_optbinning(card):
         return _OPTBINNING
     # Our own export has scorecardpy's headings, but a space in its ranges and no groups.
-    if has_base and any(_JOINT in row.bin or re.match(r"\[-inf,\S", row.bin) for row in table.rows):
+    if has_base and any(
+        _GROUP_SEPARATOR in row.bin or re.match(r"\[-inf,\S", row.bin) for row in table.rows
+    ):
         return _SCORECARDPY
     return _PLAIN
 
@@ -125,7 +127,7 @@ def _source(table: PointsTable, card: dict[str, list[Bin]], *, has_base: bool) -
 def _field_points(
     name: str, variable: str, bins: list[Bin], source: str, columns: Columns
 ) -> FieldPoints:
-    """`name` is the data set's, and `variable` the table's."""
+    """Read one field's bins. `name` is its name in the data set, and `variable` in the table."""
     if not all(one.label for one in bins):
         raise InputError(f"A row of {listed([name])} has points and no bin.")
     values = columns.numbers(name)
@@ -153,7 +155,7 @@ def _category_points(name: str, bins: list[Bin], source: str, columns: Columns) 
     known = set(map(category_key, labels))
     parts = [Bin(part, one.points) for one in bins for part in _parts(one.label, source, known)]
     own, seen = FieldPoints(name), set()
-    if rest := _row_of_the_rest(bins, parts, source, labels):
+    if rest := _catch_all_row(bins, parts, source, labels):
         own.other = rest.points
         parts.remove(rest)
     # From the end: where a category is called `missing`, our export lists it before the keyword.
@@ -175,10 +177,8 @@ def _category_points(name: str, bins: list[Bin], source: str, columns: Columns) 
     return own
 
 
-def _row_of_the_rest(
-    bins: list[Bin], parts: list[Bin], source: str, labels: list[str]
-) -> Bin | None:
-    """The row for every category that has none. But `Other` is often a category itself."""
+def _catch_all_row(bins: list[Bin], parts: list[Bin], source: str, labels: list[str]) -> Bin | None:
+    """Find the catch-all row for unlisted categories. `Other` is often a category itself."""
     times = Counter(category_key(part.label) for part in parts)
     times.subtract(set(map(category_key, labels)))
     words = _OTHER_WORDS.get(source, ())
@@ -197,9 +197,9 @@ def _names_its_values(name: str, bins: list[Bin], columns: Columns) -> bool:
 
 
 def _parts(label: str, source: str, known: set[str]) -> list[str]:
-    """What one row's bin holds. `known` has the keys of the data set's categories."""
-    if _JOINT in label:
-        return [part.strip() for part in label.split(_JOINT)]
+    """Return the categories in one row's bin. `known` has the keys of the data set's."""
+    if _GROUP_SEPARATOR in label:
+        return [part.strip() for part in label.split(_GROUP_SEPARATOR)]
     if source != _TOAD and category_key(label) in known:
         return [label]
     if source in (_OPTBINNING, _PLAIN) and (items := printed_array(label)) is not None:

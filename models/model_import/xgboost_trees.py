@@ -35,7 +35,7 @@ class Tree(BaseModel):
 
     @cached_property
     def nodes(self) -> tuple[list[int], list[int]]:
-        """Its splits, each before its children, and its leaves. Pruned nodes are left out."""
+        """The splits, each before its children, and the leaves. Pruned nodes are left out."""
         splits, leaves, waiting, seen = [], [], [0], set()
         while waiting:
             if (node := waiting.pop()) in seen or node < 0:
@@ -50,7 +50,7 @@ class Tree(BaseModel):
 
     @cached_property
     def sets(self) -> dict[int, list[int]]:
-        """By categorical split, the codes that go right."""
+        """The codes that go right at each categorical split."""
         check_limit(sum(map(abs, self.categories_sizes)), 10 * MOST_NODES, "categories in a tree")
         if min(self.categories, default=0) < 0:
             raise ValueError("a category's code is negative")
@@ -65,7 +65,7 @@ class Tree(BaseModel):
 def tree_arrays(
     trees: Sequence[Tree], weights: Sequence[float], null_codes: Mapping[int, int]
 ) -> dict[str, NDArray[Any]]:
-    """`null_codes` has, for each categorical feature, the spare code that stands for null."""
+    """Convert the trees. `null_codes` has the spare code for null of each categorical feature."""
     numbering: dict[Probe, int] = {}
     constant, sizes, split_probes, thresholds, children, covers = 0.0, [], [], [], [], []
     leaf_values: list[float] = []

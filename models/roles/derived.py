@@ -22,7 +22,7 @@ from riskplane.models.wording import listed
 
 
 def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
-    """The columns that the derived fields read. Refuses what names and kinds show to be wrong."""
+    """Return the columns that derived fields read, refusing any wrong name or kind."""
     if not options.derived:
         return []
     for name, expression in options.derived.items():
@@ -44,18 +44,20 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
         for name, kind in kinds.items()
     ]
     formulas = Formulas(options.derived, columns)
-    barred = {name: "free text or an identifier" for name, kind in kinds.items() if kind == "text"}
-    barred |= {options.target: "the target", options.weight_column or "": "the weight column"}
+    forbidden = {
+        name: "free text or an identifier" for name, kind in kinds.items() if kind == "text"
+    }
+    forbidden |= {options.target: "the target", options.weight_column or "": "the weight column"}
     for name, value in formulas.values.items():
-        refuse_to_read(name, value.reads, barred)
+        refuse_to_read(name, value.reads, forbidden)
     return [source.name for source in formulas.sources]
 
 
-def refuse_to_read(name: str, reads: frozenset[str], barred: Mapping[str, str]) -> None:
-    for source in sorted(reads & barred.keys()):
+def refuse_to_read(name: str, reads: frozenset[str], forbidden: Mapping[str, str]) -> None:
+    for source in sorted(reads & forbidden.keys()):
         raise InputError(
             f"{listed([name])} under `derived` reads {listed([source])}, "
-            f"which is {barred[source]}.",
+            f"which is {forbidden[source]}.",
             field="derived",
         )
 

@@ -48,7 +48,7 @@ def sign_of_identifier(column: pl.Series) -> str | None:
 
 
 def _serial_pattern(values: Floats, distinct_share: float) -> str | None:
-    """How whole numbers look issued and not measured. Amounts vary in length and bunch up."""
+    """Say how whole numbers look like serial numbers. Amounts vary in length and bunch up."""
     rows, span, digits = len(values), np.ptp(values), _common_digits(values)
     if _are_round(values):
         return None
@@ -68,14 +68,14 @@ def _serial_pattern(values: Floats, distinct_share: float) -> str | None:
 
 
 def _is_long_and_even(values: Floats, digits: int) -> bool:
-    """Whether they reach so many digits, and are near to uniform by Kolmogorov's distance."""
+    """Say whether they reach so many digits, and are uniform by the Kolmogorov-Smirnov test."""
     shares = (np.sort(values) - values.min()) / np.ptp(values)
     distance = np.abs(shares - np.linspace(0, 1, len(values))).max()
     return bool(values.max() >= 10 ** (digits - 1) and distance < 2 / np.sqrt(len(values)))
 
 
 def sign_of_code(column: pl.Series) -> str | None:
-    """Why a column's numbers seem to be labels, such as industries, whose order means nothing."""
+    """Say why a column's numbers seem to be labels, such as industries, that have no order."""
     name, values = column.name, unnamed(column).drop_nulls().to_numpy()
     distinct = np.unique(values)
     if len(distinct) < 3 or distinct[0] < 0 or not _are_whole(distinct):
@@ -92,7 +92,7 @@ def sign_of_code(column: pl.Series) -> str | None:
 
 
 def sign_of_twin(column: pl.Series, group: pl.Series) -> str | None:
-    """Whether the column is the group column under another name, as a name is beside a ticker.
+    """Say why the column seems to repeat the group column, as a name does beside a ticker.
 
     A customer's income may also be theirs alone, so a number must be called a reference or a code.
     """
@@ -111,11 +111,11 @@ def _are_whole(values: Floats) -> bool:
 
 
 def _are_round(values: Floats) -> bool:
-    """Whether most end as prices and limits do."""
+    """Say whether most of the values end as prices and limits do."""
     return bool(np.isin(values % 100, (0, 50, 95, 99)).mean() > 0.6)
 
 
 def _common_digits(values: Floats) -> int:
-    """How many digits these whole numbers have, or 0 if they differ in that."""
+    """Return how many digits these whole numbers have, or 0 if they differ in that."""
     shortest, longest = (len(f"{end:.0f}") for end in (values.min(), values.max()))
     return shortest if shortest == longest and values.min() > 0 else 0

@@ -1,6 +1,6 @@
 """Columns that reveal a basis on which lenders may not discriminate.
 
-A column gives itself away by its name, by its values, or by its tie to one that does.
+A column is suspected for its name, for its values, or for its tie to another suspected column.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -25,7 +25,7 @@ _FLAG_WORDS = {"is", "flag", "flg", "ind", "dummy", "yn", "applicant", "borrower
 
 
 def signs_of_protected(frame: pl.DataFrame, stated: Collection[str]) -> dict[str, str]:
-    """Why each suspected column is suspected. `stated` are those that the caller protects."""
+    """Return why each suspected column is suspected. The caller protects the `stated` ones."""
     if frame.height > _ROWS_READ:
         frame = frame[np.random.default_rng(0).choice(frame.height, _ROWS_READ, replace=False)]
     signs = {
@@ -57,7 +57,7 @@ def _sign_by_itself(column: pl.Series) -> str | None:
 
 
 def _as_flag(column: pl.Series) -> Booleans | None:
-    """The rows that say yes, if the column holds only yes and no."""
+    """Return the rows that say yes, if the column holds only yes and no."""
     values = unnamed(column)
     meanings = {value: read_flag(value) for value in values.drop_nulls().unique()}
     if None in meanings.values() or True not in meanings.values():
@@ -68,7 +68,7 @@ def _as_flag(column: pl.Series) -> Booleans | None:
 
 
 def _flags_named_for_a_group(flags: Mapping[str, Booleans]) -> dict[str, str]:
-    """Flags such as `black` or `is_muslim`, and sets such as `grp_asian` and `grp_white`."""
+    """Find flags such as `black` or `is_muslim`, and sets such as `grp_asian`, `grp_white`."""
     signs = {}
     labels = {n: " ".join(w for w in words_of(n) if w not in _FLAG_WORDS) for n in flags}
     paints = [name for name in flags if is_paint(labels[name])]
@@ -107,7 +107,7 @@ def _are_exclusive(one: Booleans, other: Booleans) -> bool:
 
 
 def _siblings(name: str, flags: Mapping[str, Booleans]) -> list[str]:
-    """The flags that were made from the same category as this one: no row raises two of them."""
+    """Return the other one-hot flags of this one's category: no row raises two of them."""
     covered = flags[name].copy()
     members, beyond_chance = [], []
     for other in sorted(flags, key=lambda other: -flags[other].sum()):
@@ -125,12 +125,12 @@ def _siblings(name: str, flags: Mapping[str, Booleans]) -> list[str]:
 
 
 def _codes(column: pl.Series) -> Integers:
-    """From 1, and 0 for null."""
+    """Number the column's values from 1, with 0 for null."""
     return unnamed(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
 
 def _recodings(name: str, codes: Mapping[str, Integers]) -> Iterator[str]:
-    """The columns whose value this one's settles, such as a band of it or a flag for one group."""
+    """Yield the columns that are a function of this one, such as a band or a flag of it."""
     known = codes[name] > 0
     groups = codes[name][known]
     distinct, first, position = np.unique(groups, return_index=True, return_inverse=True)

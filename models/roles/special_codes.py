@@ -15,6 +15,7 @@ from riskplane.models.sampling.table_options import EVERY_NUMBER, TableOptions
 
 _MOST_CODES_AT_AN_END = 4
 _LEAST_AMOUNTS = 10
+_MOST_EXAMPLES = 3
 # Where a share or a percentage stops.
 _CEILINGS = (1, 100)
 _AMOUNT_MARGIN = 0.05  # of the range's width
@@ -23,7 +24,7 @@ _NINES = re.compile(r"9+[5-9](\.9+)?")
 
 class Codes(NamedTuple):
     special: tuple[float, ...] = ()
-    """Those that are stated, or else suspected, and any that the file declares as missing."""
+    """The stated codes, or else the suspected ones, and any that the file declares missing."""
     suspected: tuple[float, ...] = ()
 
 
@@ -40,7 +41,7 @@ def find_codes(table: Table, options: TableOptions, values: pl.Series) -> Codes:
 
 
 def suspected_codes(values: Floats) -> tuple[float, ...]:
-    """Values at either end of the range that stand apart from the rest, ascending."""
+    """Return the values at either end of the range that stand apart from the rest, ascending."""
     distinct, counts = np.unique(values[~np.isin(values, INFINITIES)], return_counts=True)
     codes: list[float] = []
     # Twice, since a far code at one end hides a nearer one behind it or at the other end.
@@ -53,9 +54,9 @@ def suspected_codes(values: Floats) -> tuple[float, ...]:
 
 
 def nines_beyond(minimum: float, maximum: float) -> tuple[float, ...]:
-    """The nearest runs of nines on either side of a range, such as 999 beyond a score of 848.
+    """Return the nearest runs of nines on either side of a range, such as 999 beyond 848.
 
-    Those further out are far from the range anyway. One that is hard by its end is an amount.
+    Those further out are far from the range anyway. One very close to its end is an amount.
     """
     margin = _AMOUNT_MARGIN * (maximum - minimum)
     codes: list[float] = []
@@ -70,7 +71,7 @@ def nines_beyond(minimum: float, maximum: float) -> tuple[float, ...]:
 
 
 def _codes_at_the_top(ascending: Floats, counts: Integers, sign: int) -> int:
-    """How many of the last values are codes. `sign` is -1 if the column has been negated."""
+    """Count the last values that are codes. `sign` is -1 if the column has been negated."""
     for found in range(min(_MOST_CODES_AT_AN_END, len(ascending) - 3), 0, -1):
         codes, amounts = ascending[-found:], ascending[:-found]
         if sign == 1 and codes[0] in _CEILINGS:
@@ -91,9 +92,6 @@ def _codes_at_the_top(ascending: Floats, counts: Integers, sign: int) -> int:
         if below_zero and is_apart and counts[-found:].sum() >= 5 * found:
             return found
     return 0
-
-
-_MOST_EXAMPLES = 3
 
 
 def stated_value_warnings(

@@ -26,7 +26,7 @@ class ColumnRole(BaseModel):
     set_aside_as: str | None = Field(None, description="In a few words. Null if it is scored.")
     suspected_codes: tuple[float, ...] = Field((), description="Values that look like codes.")
     special_codes: tuple[float, ...] = Field((), description="Values that are scored as codes.")
-    warnings: tuple[str, ...] = Field((), description="Other doubts, which the job repeats.")
+    warnings: tuple[str, ...] = Field((), description="Other warnings, which the job repeats.")
 
 
 def leak_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
@@ -39,7 +39,7 @@ def leak_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
 
 
 def code_warnings(columns: Sequence[ColumnRole]) -> Iterator[str]:
-    """Of columns whose special codes were found and not stated."""
+    """Warn of the columns whose special codes were found and not stated."""
     if columns:
         reasons = {column.name: why_codes(column.special_codes) for column in columns}
         yield (
@@ -50,7 +50,7 @@ def code_warnings(columns: Sequence[ColumnRole]) -> Iterator[str]:
 
 
 def finding_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
-    """Of columns that were set aside, or whose numbers became a category, unasked."""
+    """Warn of the columns that were set aside, or made a category, without being asked."""
     causes: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
     for column in columns:
         causes[column.set_aside_as][column.name] = column.why
@@ -74,7 +74,7 @@ def written(codes: Iterable[float]) -> str:
 
 
 def _with_reasons(reasons: Mapping[str, str]) -> str:
-    """The columns, then each reason once, so that a wide table does not flood the job."""
+    """List the columns, then each reason once, so that a wide table does not flood the job."""
     sharing: defaultdict[str, list[str]] = defaultdict(list)
     for name, why in reasons.items():
         sharing[why].append(name)

@@ -15,7 +15,7 @@ from riskplane.models.parsing.column_names import any_of, words_of
 _MOST_ROWS = 0.6
 _LOCALES = "en es pt fr it de nl pl tr id ru zh ja ko"
 
-_TELLING = {
+_REVEALING = {
     "sexes": any_of(
         "male, female, man, woman, men, women, mr, mrs, ms, miss, masculino, femenino, feminino, "
         "hombre, mujer, homem, mulher, homme, femme, masculin, féminin, monsieur, madame, maschio, "
@@ -91,7 +91,7 @@ _AGE_BAND = re.compile(r"\D{0,12}(\d\d)(?:\D{1,5}(\d\d))?[^\d%]{0,12}")
 
 
 def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
-    """Such as "sexes", given each label's rows and the name of the column that holds them."""
+    """Return what the labels reveal, such as "sexes", from their rows and the column's name."""
     about = " ".join(words_of(name))
     labels: dict[str, int] = {}
     for label, count in rows.items():
@@ -113,9 +113,9 @@ def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
         found = [count for words, count in labels.items() if matches(words)]
         return len(found) >= least and sum(found) >= _MOST_ROWS * sum(labels.values())
 
-    for what, telling in _TELLING.items():
+    for what, pattern in _REVEALING.items():
         # One label is enough beside `other`, but `single` alone could be a kind of application.
-        if mostly(partial(_is_one_of, what), 2) or (len(labels) == 1 and mostly(telling.search, 1)):
+        if mostly(partial(_is_one_of, what), 2) or (len(labels) == 1 and mostly(pattern.search, 1)):
             return what
     if _PLACE.search(about) or len(labels) < 2:
         return None
@@ -125,28 +125,28 @@ def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
 
 
 def what_a_label_is(label: str) -> str | None:
-    """The same for one label alone, all of which must then be telling: a flag called `muslim`."""
+    """Return what one label reveals as a whole, such as a flag called `muslim`."""
     words = " ".join(words_of(label))
     if words in _SHORT_TITLES:
         return None
-    for what, pattern in (*_TELLING.items(), *_AS_A_WHOLE.items()):
+    for what, pattern in (*_REVEALING.items(), *_AS_A_WHOLE.items()):
         if any(map(pattern.fullmatch, words.split(" or "))):
             return what
     return "nationalities" if words in _peoples(("en",)) else None
 
 
 def is_paint(label: str) -> bool:
-    """Whether it is a colour that no people is called by."""
+    """Say whether it is a colour that no ethnic group is called by."""
     return bool(_PAINT.fullmatch(" ".join(words_of(label))))
 
 
 def _is_one_of(what: str, words: str) -> bool:
     whole = _AS_A_WHOLE.get(what)
-    return bool(_TELLING[what].search(words) or (whole and whole.fullmatch(words)))
+    return bool(_REVEALING[what].search(words) or (whole and whole.fullmatch(words)))
 
 
 def _are_age_bands(labels: list[str]) -> bool:
-    """Bands such as `18-25` and `65+`, which begin where adulthood does and reach old age."""
+    """Recognise bands such as `18-25` and `65+`, which begin at adulthood and reach old age."""
     bands = [band for label in labels if (band := _AGE_BAND.fullmatch(label))]
     limits = [int(limit) for band in bands for limit in band.groups() if limit]
     closed = sum(band[2] is not None for band in bands)
@@ -156,7 +156,7 @@ def _are_age_bands(labels: list[str]) -> bool:
 
 
 def _is_a_nationality(words: str) -> bool:
-    """A country, a language (`German`), or the stem of either with an ending (`Mexican`)."""
+    """Recognise a country, a language (`German`), or either's stem with an ending (`Mexican`)."""
     locales, words = tuple(_LOCALES.split()), re.sub("^(white|black|asian) ", "", words)
     if words in _peoples(locales) or words in _countries(locales):
         return True
@@ -168,7 +168,7 @@ def _is_a_nationality(words: str) -> bool:
 
 @cache
 def _peoples(locales: tuple[str, ...]) -> frozenset[str]:
-    """Most peoples share a word with their language. The languages with two-letter codes do."""
+    """Return the names of languages with two-letter codes, which most peoples share."""
     named = {
         " ".join(words_of(name))
         for locale in locales
@@ -191,7 +191,7 @@ def _countries(locales: tuple[str, ...]) -> frozenset[str]:
 
 @cache
 def _country_codes() -> frozenset[str]:
-    """ISO's of two letters, and of three, which are their aliases."""
+    """Return ISO 3166's two-letter codes, and the three-letter ones that are their aliases."""
     codes = (*Locale("en").territories, *get_global("territory_aliases"))
     return frozenset(filter(str.isalpha, codes))
 

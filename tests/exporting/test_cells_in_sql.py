@@ -122,7 +122,7 @@ def test_oracle_gets_no_quoted_number_and_no_list_past_its_limit():
     [
         ("bigquery", "most_characters", "characters of SQL, and BigQuery allows 20"),
         ("trino", "most_characters", "characters of SQL, and Trino allows 20"),
-        ("tsql", "most_terms", "constants in one expression, and SQL Server allows 20"),
+        ("tsql", "most_operands", "constants in one expression, and SQL Server allows 20"),
     ],
 )
 def test_a_query_past_the_databases_limit_is_refused_by_name(monkeypatch, dialect, limit, cause):
