@@ -20,6 +20,7 @@ from riskplane.app.db.tables import decisions, versions
 from riskplane.app.decisions.answers import StatedReason
 from riskplane.app.decisions.reading import Record
 from riskplane.app.registry.policies import get_policy
+from riskplane.models.deciding.editions import kind_of_older_reason
 from riskplane.models.deciding.phrasebook import (
     USUAL_REASONS,
     Phrasebook,
@@ -30,12 +31,9 @@ from riskplane.models.deciding.phrasebook import (
 )
 from riskplane.models.deciding.reasons import (
     Reason,
-    ReasonKind,
-    default_sentence,
-    kind_of_doubt,
 )
 from riskplane.models.fields.schema import Field, InputSchema
-from riskplane.models.policy import UNCHECKED, NoticeTexts, Policy
+from riskplane.models.policy import NoticeTexts, Policy
 from riskplane.models.wording import listed
 
 _USUAL = {reason.code or "": reason.text or "" for reason in USUAL_REASONS}
@@ -135,7 +133,9 @@ class CaseReasons:
 
     def _state(self, reason: Reason, policies: Sequence[Policy]) -> Statement | None:
         """Word a reason by the first policy that can. None means that no wording could."""
-        match kind := reason.get("kind") or self._kind_of_an_older(reason):
+        fired_rules = self._record.get("rules", ())
+        kind = reason.get("kind") or kind_of_older_reason(reason, fired_rules, self._value_of)
+        match kind:
             case "rule":
                 return self._of_a_rule(reason, policies)
             case "missing" | "doubtful":
@@ -169,18 +169,6 @@ class CaseReasons:
         else:
             when = f" when it {state(field, cell)}" if phrase >= book.first_particular else ""
         return Statement(reason["code"], reason["text"], listed([field.name]) + when)
-
-    def _kind_of_an_older(self, reason: Reason) -> ReasonKind:
-        """Work out the kind of a reason that was logged before reasons had kinds."""
-        if reason["code"] == UNCHECKED:
-            return "missing" if reason["field"] else "unchecked"
-        if reason["field"] is None:
-            return "rule" if reason["code"] in self._record.get("rules", ()) else "cutoff"
-        field, cell = self._value_of(reason)
-        for kind in (kind_of_doubt(cell), "below_best", "added_least"):
-            if reason["text"] == default_sentence(field, cell, kind):
-                return kind
-        return "lost_points" if reason["points"] < 0 else "added_least"
 
     def _value_of(self, reason: Reason) -> tuple[Field, float]:
         if len(self._matrix_row) != 8 * len(self._fields):

@@ -12,10 +12,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.editions import EDITIONS
 from riskplane.models.deciding.engine import Detail
-from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason
 from riskplane.models.deciding.strategy import shown
-
-_FIRST_EDITION_WITH_KINDS = 3
 
 
 class Replay(BaseModel):
@@ -43,23 +40,10 @@ def replay(
     detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
     [replayed] = scorer.trial([accepted], detail, row.created_at)
     replayed["decision_id"] = decision_id
-    if (
-        row.reasons_edition == 1
-        and replayed["reasons"] == [AVERAGE_RISK]
-        and not original["reasons"]
-    ):
-        replayed["reasons"] = []  # older logs gave such an applicant no reason
-    if row.reasons_edition < _FIRST_EDITION_WITH_KINDS:
-        replayed["reasons"] = list(map(_without_kind, replayed["reasons"]))
+    replayed["reasons"] = scorer.engine.edition.as_logged(replayed["reasons"], original["reasons"])
     differences = [name for name, value in original.items() if replayed.get(name) != value]
     return Replay(
         identical=not differences, differences=differences, original=original, replayed=replayed
-    )
-
-
-def _without_kind(reason: Reason) -> Reason:
-    return Reason(
-        code=reason["code"], field=reason["field"], text=reason["text"], points=reason["points"]
     )
 
 

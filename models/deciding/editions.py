@@ -4,14 +4,10 @@ New decisions are made under the latest edition, and the log keeps its number. W
 answer to the same request under the same version and policy belongs in a new edition. A released
 edition never changes.
 
-It gave a field one code and one sentence, whatever its value or its points, and merged nothing.
-No new decision is made under it, and it must never change.
-
-It took a field's best values from the artifact, where training had stored them. No new decision
-is made under it, and it must never change.
+All else in this module is for decisions that earlier editions logged, and must never change.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,13 +15,26 @@ import numpy as np
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import default_code, state
-from riskplane.models.deciding.reasons import AVERAGE_RISK, Reason, ReasonWriter, Writer
+from riskplane.models.deciding.reasons import (
+    AVERAGE_RISK,
+    Reason,
+    ReasonKind,
+    ReasonWriter,
+    Writer,
+    default_sentence,
+    kind_of_doubt,
+)
 from riskplane.models.encoding.value_sets import SafestValues
+from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.table import Arithmetic
-from riskplane.models.policy import ReasonWording
+from riskplane.models.policy import UNCHECKED, ReasonWording
+
+_FIRST_EDITION_WITH_KINDS = 3
 
 
 class FirstEditionWriter:
+    """Gives a field one code and one sentence, whatever its value or points, and merges nothing."""
+
     def __init__(self, model: CreditModel, wording: Mapping[str, ReasonWording]) -> None:
         self._fields, self._wording = model.schema.fields, wording
         self._last_resort = [] if model.grades else [AVERAGE_RISK]
@@ -56,12 +65,35 @@ class FirstEditionWriter:
 
 
 class SecondEditionWriter(ReasonWriter):
+    """Takes a field's best values from the artifact, where training had stored them."""
+
     def _find_best_values(self) -> list[SafestValues]:
         stored = self._model.safest
         return [stored[field.name] for field in self._fields] if stored else []
 
     def _blameless(self, matrix: Floats, points: Floats) -> Booleans:
         return self._is_best.transform(matrix) == 1
+
+
+def kind_of_older_reason(
+    reason: Reason,
+    fired_rules: Collection[str],
+    value_of: Callable[[Reason], tuple[Field, float]],
+) -> ReasonKind:
+    """Return the kind of a reason that edition 1 or 2 logged without one.
+
+    Only the sentence tells some of those apart, so this is the one place that reads a reason's
+    text. `value_of` gives the field that a reason blames, and the applicant's value of it.
+    """
+    if reason["code"] == UNCHECKED:
+        return "missing" if reason["field"] else "unchecked"
+    if reason["field"] is None:
+        return "rule" if reason["code"] in fired_rules else "cutoff"
+    field, cell = value_of(reason)
+    for kind in (kind_of_doubt(cell), "below_best", "added_least"):
+        if reason["text"] == default_sentence(field, cell, kind):
+            return kind
+    return "lost_points" if reason["points"] < 0 else "added_least"
 
 
 @dataclass(frozen=True)
@@ -71,6 +103,17 @@ class Edition:
     reason_writer: Callable[[CreditModel, Mapping[str, ReasonWording]], Writer]
     strict_inputs: bool = False
     """Whether absurd values are refused, and no rule decides on a code or an invalid value."""
+
+    def as_logged(self, replayed: list[Reason], logged: list[Reason]) -> list[Reason]:
+        """Return a replay's reasons without what this edition did not log."""
+        if self.number == 1 and replayed == [AVERAGE_RISK] and not logged:
+            return []  # The earliest logs gave such an applicant no reason.
+        if self.number >= _FIRST_EDITION_WITH_KINDS:
+            return replayed
+        return [
+            Reason(code=one["code"], field=one["field"], text=one["text"], points=one["points"])
+            for one in replayed
+        ]
 
 
 EDITIONS = {
