@@ -348,13 +348,14 @@ loan_cohorts = sa.Table(
     Column("recount_after", sa.BigInteger),  # later loans may have outcomes that are out of date
 )
 
-# Digests of the ids and references of erased decisions, so that an extract may still list them.
-erased_keys = sa.Table(
-    "erased_keys",
+# How many decisions each erasure took, so that an extract may still list as many unknown loans.
+erased_counts = sa.Table(
+    "erased_counts",
     metadata,
     _serial(),
-    Column("digest", sa.BigInteger, nullable=False, index=True),
+    Column("model", Text, nullable=False),
     Column("caller", Text, nullable=False),
+    Column("decisions", Integer, nullable=False),
 )
 
 # Which decisions a data set was made of, so that an erasure can name it.

@@ -16,7 +16,7 @@ from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
 from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.erasure.copies import ChangedDataset, erase_copies
 from riskplane.app.loans.book import forget_loans
-from riskplane.app.loans.retention import past_retention, remember_erased
+from riskplane.app.loans.retention import count_as_erased, past_retention
 from riskplane.app.monitoring.aggregation import paced_batches, subtract
 
 _ROWS_A_QUERY = 10_000
@@ -123,5 +123,5 @@ def _delete(
     LOG_LOCK.take(connection)
     subtract(connection, condition)
     forget_loans(connection, condition, is_purge=is_purge)
-    remember_erased(connection, condition & _MAY_BE_IN_AN_EXTRACT if is_purge else condition)
+    count_as_erased(connection, condition & _MAY_BE_IN_AN_EXTRACT if is_purge else condition)
     return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()

@@ -3,10 +3,9 @@
 import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import chain
 from operator import attrgetter, not_
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
 from riskplane.app.loans.outcomes import Outcome
-from riskplane.app.loans.retention import Key, erased_among
+from riskplane.app.loans.retention import erased_count
 from riskplane.app.registry.promotion import Promotion, history
 from riskplane.app.registry.versions import get_model
 
@@ -54,7 +53,9 @@ def _was_live(row: Row, promotions: Sequence[Promotion]) -> bool:
 
 _ROWS_A_QUERY = 1_000
 _MOST_LISTED_BYTES = 100_000
-_ERASED = "{!r} was erased"
+
+Key = str | tuple[str | None, str | None]
+"""What an outcome names: a decision's id, or a model and a reference."""
 
 
 class UnmatchedOutcome(BaseModel):
@@ -93,19 +94,20 @@ class Matching:
     """By the decision's `seq`."""
     causes: dict[int, str]
     """Why an outcome has no match, by its position in `outcomes`."""
+    may_be_erased: bool
+    """Whether erasures could account for every outcome that has no match."""
 
-    def unmatched(self, *, with_erased: bool = True) -> Unmatched:
-        wanted = [at for at, cause in self.causes.items() if with_erased or cause != _ERASED]
+    def unmatched(self) -> Unmatched:
         listed, size = [], 0
-        for one in self._unmatched(wanted):
+        for one in self._unmatched():
             if (size := size + len(one.model_dump_json().encode())) > _MOST_LISTED_BYTES:
                 break
             listed.append(one)
-        return Unmatched(count=len(wanted), listed=listed)
+        return Unmatched(count=len(self.causes), listed=listed)
 
     def unmatched_csv(self) -> bytes:
         """Write all of them as an outcomes file that can be mended and sent again."""
-        rows = (tuple(dict(one).values()) for one in self._unmatched(self.causes))
+        rows = (tuple(dict(one).values()) for one in self._unmatched())
         kinds = pl.Int64, pl.String, pl.String, pl.Boolean, pl.String, pl.String, *[pl.Date] * 3
         schema = list(zip(UnmatchedOutcome.model_fields, (*kinds, pl.String), strict=True))
         frame = pl.DataFrame(rows, schema, orient="row")
@@ -115,8 +117,8 @@ class Matching:
             frame = frame.drop("status")
         return write_csv(frame, header=True)
 
-    def _unmatched(self, positions: Collection[int]) -> Iterator[UnmatchedOutcome]:
-        for position in sorted(positions):
+    def _unmatched(self) -> Iterator[UnmatchedOutcome]:
+        for position in sorted(self.causes):
             sent = self.outcomes[position]
             cause = self.causes[position].format(sent.decision_id or sent.reference)
             yield UnmatchedOutcome(outcome=position + 1, cause=cause, **sent.model_dump())
@@ -129,13 +131,15 @@ def match_outcomes(
 
     `model` is for those that name none. With `caller`, only that caller's decisions are found.
     """
-    causes, found, missing = {}, {}, {}
+    causes, found, missing = {}, {}, 0
+    unknown = "no decision that was made for this key" if caller else "no decision"
     by_loan: dict[int, dict[int, Observation]] = defaultdict(dict)
     latest = now().date() + timedelta(1)  # somewhere it is tomorrow already
     for position, row in enumerate(_decisions_of(engine, outcomes, model, caller)):
         outcome = outcomes[position]
         if row is None:
-            missing[position] = _keys(outcome, model)
+            causes[position] = f"{unknown} matches {{!r}}"
+            missing += 1
         elif not _agrees(outcome, model, row):
             causes[position] = "{!r} has another model or reference"
         else:
@@ -145,11 +149,6 @@ def match_outcomes(
                 causes[position] = f"{{!r}} {cause}"
             else:
                 by_loan[row.seq][position], found[row.seq] = report, row
-    with engine.connect() as connection:
-        erased = erased_among(connection, chain(*missing.values()), caller)
-    unknown = "no decision that was made for this key" if caller else "no decision"
-    for position, keys in missing.items():
-        causes[position] = f"{unknown} matches {{!r}}" if erased.isdisjoint(keys) else _ERASED
 
     matches = {}
     for seq, sent in by_loan.items():
@@ -160,7 +159,10 @@ def match_outcomes(
             row, outcome = found[seq], outcomes[min(sent)]
             name = outcome.reference or row.id
             matches[seq] = Match(row.model, name, row.decision == "decline", reports)
-    return Matching(outcomes, matches, causes)
+    # If nothing matches, no model is counted: a refusal then holds back no usable outcome.
+    with engine.connect() as connection:
+        erased = erased_count(connection, {match.model for match in matches.values()}, caller)
+    return Matching(outcomes, matches, causes, may_be_erased=len(causes) == missing <= erased)
 
 
 def _recency(report: Observation) -> tuple[bool, date]:

@@ -16,7 +16,7 @@ WhenUnmatched = Annotated[
     Field(
         description="If an outcome matches no decision, or its dates cannot all be true: `refuse` "
         "them all, or `skip` it and record the rest. `list` records nothing, and answers with "
-        "those outcomes as CSV."
+        "those outcomes as CSV. `refuse` still skips as many unknown loans as have been erased."
     ),
 ]
 IsCorrection = Annotated[

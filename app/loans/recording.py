@@ -94,9 +94,14 @@ def record_outcomes(
     `model` is for those that name none. With `confined_to`, only that caller's decisions match.
     """
     matching = match_outcomes(engine, outcomes, model, confined_to)
-    if not skip_unmatched and (unusable := matching.unmatched(with_erased=False)).count:
-        raise OutcomesRefused(unusable)
-    skipped = matching.unmatched()
+    skipped, warnings = matching.unmatched(), []
+    if skipped.count and not skip_unmatched:
+        if not matching.may_be_erased:
+            raise OutcomesRefused(skipped)
+        warnings.append(
+            "Outcomes that match no decision, and were skipped because their loans may have been "
+            f"erased: {skipped.count:,}. Check that they were, since no record of which is kept."
+        )
     by_model: dict[str, dict[int, Match]] = defaultdict(dict)
     for seq, match in matching.matches.items():
         by_model[match.model][seq] = match
@@ -123,7 +128,7 @@ def record_outcomes(
         outdated=findings["outdated"],
         kept=findings["kept"],
         cleared=findings["cleared"],
-        warnings=[warning for upload in uploads for warning in upload.warnings()],
+        warnings=warnings + [warning for upload in uploads for warning in upload.warnings()],
     )
 
 

@@ -1,18 +1,15 @@
-"""How long a loan is kept, and how an extract's row is recognised once its loan has been erased."""
+"""How long a loan is kept, and how many of the loans in an extract may have been erased.
 
-import hashlib
-import json
-from collections.abc import Iterable
+A servicing system goes on listing a loan after its erasure. Only a count of such loans is kept,
+since even a hash of the reference would confirm a guess at who was erased.
+"""
+
+from collections.abc import Collection
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import decisions, erased_keys, loans
-
-_KEYS_A_QUERY = 1_000
-
-Key = str | tuple[str | None, str | None]
-"""What an outcome names: a decision's id, or a model and a reference."""
+from riskplane.app.db.tables import decisions, erased_counts, loans
 
 
 def past_retention(cutoff: datetime) -> sa.ColumnElement[bool]:
@@ -24,33 +21,15 @@ def past_retention(cutoff: datetime) -> sa.ColumnElement[bool]:
     return (decisions.c.created_at < cutoff) & ~kept_loan.correlate(decisions)
 
 
-def remember_erased(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
-    """Keep digests of these decisions' keys, since a servicing system will go on listing them."""
-    query = sa.select(*decisions.c["id", "model", "reference", "caller"]).where(condition)
-    digests = [
-        {"digest": _digest(key), "caller": row.caller}
-        for row in connection.execute(query).all()
-        for key in (row.id, row.reference and (row.model, row.reference))
-        if key
-    ]
-    if digests:
-        connection.execute(erased_keys.insert(), digests)
+def count_as_erased(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
+    """Add these decisions to the counts, before they are deleted."""
+    owner = decisions.c["model", "caller"]
+    counts = sa.select(*owner, sa.func.count()).where(condition).group_by(*owner)
+    connection.execute(erased_counts.insert().from_select(["model", "caller", "decisions"], counts))
 
 
-def erased_among(connection: sa.Connection, keys: Iterable[Key], caller: str | None) -> set[Key]:
-    """With `caller`, only the keys of decisions that were made for that caller are recognised."""
-    by_digest = {_digest(key): key for key in keys}
-    query, digests = sa.select(erased_keys.c.digest), list(by_digest)
-    if caller:
-        query = query.filter_by(caller=caller)
-    batches = (digests[at : at + _KEYS_A_QUERY] for at in range(0, len(digests), _KEYS_A_QUERY))
-    return {
-        by_digest[digest]
-        for batch in batches
-        for digest in connection.scalars(query.where(erased_keys.c.digest.in_(batch)))
-    }
-
-
-def _digest(key: Key) -> int:
-    """Take the first 64 bits of a SHA-256. They are stored, so the formula must not change."""
-    return int.from_bytes(hashlib.sha256(json.dumps(key).encode()).digest()[:8], signed=True)
+def erased_count(connection: sa.Connection, models: Collection[str], caller: str | None) -> int:
+    """Count the erased decisions of these models, or only those that were made for `caller`."""
+    query = sa.select(sa.func.sum(erased_counts.c.decisions))
+    query = query.where(erased_counts.c.model.in_(models))
+    return connection.scalar(query.filter_by(caller=caller) if caller else query) or 0

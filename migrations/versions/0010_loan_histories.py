@@ -91,10 +91,11 @@ def _create_tables() -> None:
         sa.Column("closed_on", sa.Date),
     )
     op.create_table(
-        "erased_keys",
+        "erased_counts",
         sa.Column("seq", _SERIAL, primary_key=True),
-        sa.Column("digest", sa.BigInteger, nullable=False, index=True),
+        sa.Column("model", sa.Text, nullable=False),
         sa.Column("caller", sa.Text, nullable=False),
+        sa.Column("decisions", sa.Integer, nullable=False),
     )
     op.create_table(
         "monitoring_cohorts",

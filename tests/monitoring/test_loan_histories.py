@@ -1,5 +1,6 @@
 """An outcome is a fact that is kept, and the book follows from the facts."""
 
+import json
 from datetime import timedelta
 from itertools import count
 
@@ -394,12 +395,35 @@ def test_an_erased_loans_row_is_skipped_and_counted(book):
 
     answer = book.report(BAD, ["a", "b"])
 
-    assert [one["cause"] for one in answer["skipped"]["listed"]] == ["'a' was erased"]
+    assert [one["cause"] for one in answer["skipped"]["listed"]] == ["no decision matches 'a'"]
     assert (answer["recorded"], answer["skipped"]["count"]) == (1, 1)
-    by_id = book.api.post("/outcomes", json={"outcomes": [BAD | {"decision_id": erased}]})
-    assert by_id.json()["skipped"]["count"] == 1
-    detail = refusal(book.post(BAD, ["a", "never scored"]), 422)
-    assert "'never scored'" in detail and "'a'" not in detail
+    assert "may have been erased" in answer["warnings"][0]
+    by_id = [BAD | {"decision_id": erased}, BAD | {"model": "loans", "reference": "b"}]
+    assert book.api.post("/outcomes", json={"outcomes": by_id}).json()["skipped"]["count"] == 1
+
+
+def test_an_erasure_excuses_no_more_than_one_row_for_each_decision(book):
+    book.lend("b")
+    book.api.post("/decisions/erase", json={"reference": "a"}).raise_for_status()
+
+    assert "'never scored'" in refusal(book.post(BAD, ["a", "b", "never scored"]), 422)
+    assert "'a'" in refusal(book.post(BAD, ["a"]), 422)
+    book.lend("c")
+    impossible = BAD | {"reference": "c", "booked_on": "2025-06-29"}
+    body = {"model": "loans", "outcomes": [BAD | {"reference": "b"}, impossible]}
+    assert "before it was booked" in refusal(book.api.post("/outcomes", json=body), 422)
+
+
+def test_nothing_confirms_a_guess_at_who_was_erased(book):
+    book.lend("b")
+    book.api.post("/decisions/erase", json={"reference": "a"}).raise_for_status()
+
+    right, wrong = (book.post(BAD, [guess, "b"]) for guess in ("a", "z"))
+
+    assert right.json() == json.loads(wrong.text.replace("'z'", "'a'").replace('"z"', '"a"'))
+    with book.engine.connect() as connection:
+        kept = connection.exec_driver_sql("SELECT * FROM erased_counts").all()
+    assert kept == [(1, "loans", "local", 1)]
 
 
 @pytest.mark.slow
