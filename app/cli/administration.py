@@ -13,6 +13,7 @@ from riskplane.app.cli.terminal import Reason, connect, notices, results
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.request_values import Name
 from riskplane.app.datasets.store import erase_dataset
+from riskplane.app.db.scrubbing import NOT_COMPLETE
 from riskplane.app.erasure import erasing
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -61,7 +62,7 @@ def purge(
     else:
         verb, done = "Erased", erasing.purge(engine, cutoff, COMMAND_LINE.name)
     before = f"{cutoff:%Y-%m-%d %H:%M} UTC"
-    results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.of_datasets}")
+    results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.remarks}")
 
 
 def erase(
@@ -76,11 +77,11 @@ def erase(
         raise Invalid("Give one of --reference, --decision-id and --dataset-id, with a value.")
     _, engine = connect()
     if dataset_id is not None:
-        erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
-        results.print("Erased the data set.")
+        is_complete = erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
+        results.print("Erased the data set." + ("" if is_complete else f" {NOT_COMPLETE}"))
         return
     done = erasing.erase_applicant(
         engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
     )
     noun = "decision" if done.erased == 1 else "decisions"
-    results.print(f"Erased {done.erased:,} {noun}.{done.of_datasets}")
+    results.print(f"Erased {done.erased:,} {noun}.{done.remarks}")

@@ -13,7 +13,7 @@ from pydantic import Field, JsonValue
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
-from riskplane.app.db.checkpoints import flush_deleted
+from riskplane.app.db.scrubbing import schedule_scrub, scrub
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
 from riskplane.app.ingest.upload import Profile, ProfiledTable
 from riskplane.models.parsing.spelling import Spelling
@@ -116,9 +116,11 @@ def replace_table(connection: sa.Connection, dataset_id: str, stored: StoredTabl
     connection.execute(dataset_pieces.delete().filter_by(dataset_id=dataset_id))
     for piece in stored.pieces(dataset_id):
         connection.execute(dataset_pieces.insert().values(piece))
+    schedule_scrub(connection)
 
 
 def delete_dataset(connection: sa.Connection, dataset_id: str) -> None:
+    schedule_scrub(connection)
     connection.execute(datasets.delete().filter_by(id=dataset_id))
     connection.execute(dataset_pieces.delete().filter_by(dataset_id=dataset_id))
 
@@ -171,8 +173,11 @@ def load_table(
 
 def erase_dataset(
     engine: sa.Engine, dataset_id: str, actor: str, reason: str | None = None
-) -> None:
-    """Versions trained on it go on working: they hold its hash, and none of its rows."""
+) -> bool:
+    """Erase a data set, and return whether its bytes are gone from the database's files too.
+
+    Versions trained on it go on working: they hold its hash, and none of its rows.
+    """
     with engine.begin() as connection:
         _find(connection, dataset_id)
         delete_dataset(connection, dataset_id)
@@ -182,17 +187,17 @@ def erase_dataset(
         if job_id := connection.scalar(using):
             raise Conflict(f"Job {job_id} is using this data set. Wait for it, or cancel it.")
         audit.record(connection, actor, "erase_dataset", reason=reason, dataset_id=dataset_id)
-    flush_deleted(engine)
+    return scrub(engine)
 
 
 def sweep_interrupted_uploads(engine: sa.Engine) -> None:
     with engine.begin() as connection:
-        connection.execute(
-            dataset_pieces.delete().where(
-                dataset_pieces.c.created_at < now() - timedelta(hours=1),
-                dataset_pieces.c.dataset_id.not_in(sa.select(datasets.c.id)),
-            )
+        abandoned = dataset_pieces.delete().where(
+            dataset_pieces.c.created_at < now() - timedelta(hours=1),
+            dataset_pieces.c.dataset_id.not_in(sa.select(datasets.c.id)),
         )
+        if connection.execute(abandoned).rowcount:
+            schedule_scrub(connection)
 
 
 def _find(connection: sa.Connection, dataset_id: str) -> Row:

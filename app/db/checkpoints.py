@@ -9,7 +9,6 @@ A checkpoint that cannot get that lock goes ahead without it. So each of ours fi
 page: a writer restarts the log only once all of it has been copied, and that page has not been.
 """
 
-import logging
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -19,12 +18,9 @@ from typing import Literal
 import sqlalchemy as sa
 from filelock import BaseFileLock, FileLock
 
-log = logging.getLogger(__name__)
-
 _LOG_LIMIT_BYTES = 4 * 2**20
 _SECONDS_BETWEEN_LOOKS = 0.05
 _LOCK_WAIT_MILLISECONDS = 50  # Scoring cannot write while a checkpoint waits, so waits are brief.
-_MOST_BYTES_TO_REWRITE = 100_000_000  # Scoring waits for a rewrite, about a second at this size.
 
 
 def take_over_checkpoints(engine: sa.Engine) -> None:
@@ -32,7 +28,7 @@ def take_over_checkpoints(engine: sa.Engine) -> None:
 
     The batcher never returns its connection, but its process polls the database twice a second.
     """
-    path, next_look = _path_of(engine), 0.0
+    path, next_look = path_of(engine), 0.0
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -47,26 +43,17 @@ def take_over_checkpoints(engine: sa.Engine) -> None:
             return
         next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         with suppress(FileNotFoundError):
-            if _flush_owed(path).exists():
-                if _checkpoint(path, "TRUNCATE", reader_wait_milliseconds=0):
-                    _flush_owed(path).unlink()
-            elif Path(f"{path}-wal").stat().st_size > _LOG_LIMIT_BYTES:
+            if Path(f"{path}-wal").stat().st_size > _LOG_LIMIT_BYTES:
                 _checkpoint(path, "FULL", reader_wait_milliseconds=0)
 
 
-def flush_deleted(engine: sa.Engine) -> None:
-    """Clear SQLite's file and its write-ahead log of the copies of whatever was deleted."""
-    if engine.dialect.name != "sqlite":
-        return
-    _rewrite_if_small(engine)
-    path = _path_of(engine)
+def truncate_wal(engine: sa.Engine) -> bool:
+    """Empty the write-ahead log, and return whether readers let that happen within two seconds."""
     for _ in range(10):
-        if _checkpoint(path, "TRUNCATE", _LOCK_WAIT_MILLISECONDS):
-            return
+        if _checkpoint(path_of(engine), "TRUNCATE", _LOCK_WAIT_MILLISECONDS):
+            return True
         time.sleep(0.2)
-    log.warning("Erased data stays in the write-ahead log until a long read ends or there is room")
-    with suppress(OSError):  # The deletion itself is committed.
-        _flush_owed(path).touch()
+    return False
 
 
 def maintenance_lock(path: Path) -> BaseFileLock:
@@ -74,26 +61,7 @@ def maintenance_lock(path: Path) -> BaseFileLock:
     return FileLock(f"{path}.lock", blocking=False)
 
 
-def _rewrite_if_small(engine: sa.Engine) -> None:
-    """Drop the copies that rows left behind when they moved, which `secure_delete` cannot find."""
-    used = """
-        SELECT (page_count - freelist_count) * page_size
-        FROM pragma_page_count, pragma_freelist_count, pragma_page_size
-    """
-    try:
-        with engine.connect() as connection:
-            if connection.exec_driver_sql(used).scalar_one() <= _MOST_BYTES_TO_REWRITE:
-                connection.exec_driver_sql("VACUUM")
-    except sa.exc.OperationalError:  # The deletion itself is committed.
-        log.warning("The database was too busy or full to rewrite, so erased data may stay in it")
-
-
-def _flush_owed(path: Path) -> Path:
-    """Return the empty file that asks every process to go on trying to empty the log."""
-    return Path(f"{path}.flush")
-
-
-def _path_of(engine: sa.Engine) -> Path:
+def path_of(engine: sa.Engine) -> Path:
     return Path(str(engine.url.database))
 
 

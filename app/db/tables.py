@@ -358,6 +358,9 @@ erased_counts = sa.Table(
     Column("decisions", Integer, nullable=False),
 )
 
+# A row for each erasure whose copies may still be in SQLite's files.
+pending_scrubs = sa.Table("pending_scrubs", metadata, _serial())
+
 # Which decisions a data set was made of, so that an erasure can name it.
 logged_datasets = sa.Table(
     "logged_datasets",

@@ -13,8 +13,8 @@ from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets import members, store
-from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import jobs, versions
 from riskplane.app.ingest import Imported
 from riskplane.app.ingest.cells import only_rows
@@ -42,17 +42,13 @@ def erase_copies(engine: sa.Engine, actor: str) -> list[ChangedDataset]:
             rows = answer_of(__name__, orders, failure)["rows"]
         changed.append(ChangedDataset(id=dataset.id, name=dataset.name, rows=rows))
     store.sweep_interrupted_uploads(engine)
-    flush_deleted(engine)
     return changed
 
 
 def finish_erasures(engine: sa.Engine) -> None:
-    """Do what an interrupted erasure left undone. If there is none, scoring is not held up."""
-    store.sweep_interrupted_uploads(engine)
-    with engine.connect() as connection:
-        is_due = bool(members.outdated(connection))
-    if is_due:
-        erase_copies(engine, "worker")
+    """Do what an interrupted erasure left undone."""
+    erase_copies(engine, "worker")
+    scrub(engine)
 
 
 def _erase_rows(engine: sa.Engine, dataset_id: str, actor: str) -> int:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
+from riskplane.app.db.scrubbing import NOT_COMPLETE, schedule_scrub, scrub
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
 from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.erasure.copies import ChangedDataset, erase_copies
@@ -32,12 +33,19 @@ class Erased(BaseModel):
         exclude_if=not_,
         default=[],
     )
+    complete: bool = Field(
+        description="False if copies may remain in SQLite's files, which the service then removes "
+        "by itself. Absent if true.",
+        exclude_if=bool,
+        default=True,
+    )
 
     @property
-    def of_datasets(self) -> str:
-        """Return a sentence with a space before it, or nothing."""
+    def remarks(self) -> str:
+        """Return the sentences that follow the count, each with a space before it."""
         names = ", ".join(f"'{one.name}'" for one in self.changed_datasets)
-        return names and f" Their rows were taken out of these data sets: {names}."
+        changed = names and f" Their rows were taken out of these data sets: {names}."
+        return changed if self.complete else f"{changed} {NOT_COMPLETE}"
 
 
 def with_reference(connection: sa.Connection, reference: str | None) -> Sequence[Row]:
@@ -80,10 +88,10 @@ def erase_applicant(
             # The trail names the decisions and not the reference, which may identify the person.
             audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)
     # This comes before the refusal, so that asking again finishes an interrupted erasure.
-    changed = erase_copies(engine, actor)
+    erased = _finish(engine, actor, len(ids))
     if not ids:
         raise NotFound("No decision has that " + ("id." if by_id else "reference."))
-    return Erased(erased=len(ids), changed_datasets=changed)
+    return erased
 
 
 def retention_cutoff(months: int) -> datetime:
@@ -109,7 +117,12 @@ def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
                 # An extract may have arrived since they were chosen.
                 still_due = decisions.c.seq.in_(batch) & past_retention(cutoff)
                 _delete(connection, still_due, is_purge=True)
-    return Erased(erased=len(due), changed_datasets=erase_copies(engine, actor))
+    return _finish(engine, actor, len(due))
+
+
+def _finish(engine: sa.Engine, actor: str, count: int) -> Erased:
+    changed = erase_copies(engine, actor)
+    return Erased(erased=count, changed_datasets=changed, complete=scrub(engine))
 
 
 def _known_as(reference: str | None) -> sa.ColumnElement[bool]:
@@ -124,4 +137,7 @@ def _delete(
     subtract(connection, condition)
     forget_loans(connection, condition, is_purge=is_purge)
     count_as_erased(connection, condition & _MAY_BE_IN_AN_EXTRACT if is_purge else condition)
-    return connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()
+    ids = connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()
+    if ids:
+        schedule_scrub(connection)
+    return ids

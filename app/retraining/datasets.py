@@ -16,9 +16,9 @@ from riskplane.app.common.request_values import Days
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.members import LogSource, record_members, still_logged
 from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
-from riskplane.app.db.checkpoints import flush_deleted
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.locks import Writes
+from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
 from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.ingest import Imported
@@ -161,7 +161,7 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     with engine.begin() as connection:
         for row in rows:
             delete_dataset(connection, row["id"])
-    flush_deleted(engine)
+    scrub(engine)
     raise Conflict(
         "Decisions were erased while the log was being read. Nothing was made: ask again."
     )

@@ -19,6 +19,7 @@ from riskplane.app.common import observability
 from riskplane.app.common.errors import DATABASE_DOWN, Unavailable, database_fault
 from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.engine import open_database
+from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import workers
 from riskplane.app.scoring.batcher import Batcher
 from riskplane.app.scoring.scorer_cache import ScorerCache
@@ -71,6 +72,7 @@ class Readiness:
 
 
 _REFRESH_SECONDS = 0.5  # how long a promotion or a revocation takes to reach this process
+_SCRUB_SECONDS = 10
 
 
 class Runtime:
@@ -97,6 +99,7 @@ class Runtime:
             run_periodically(
                 "refresh the live models", self.scorers.refresh, _REFRESH_SECONDS, stopping
             ),
+            run_periodically("finish erasures", self._scrub, _SCRUB_SECONDS, stopping),
         ]
         try:
             yield
@@ -106,6 +109,9 @@ class Runtime:
             for chore in chores:
                 chore.join(5)
             self.engine.dispose()
+
+    def _scrub(self) -> None:
+        scrub(self.engine)  # A chore that returned True would be run again at once.
 
     def refresh_keys(self) -> None:
         self.keys = key_ring(self.engine)

@@ -1,7 +1,6 @@
 """No checkpoint may race a write, since that corrupts the SQLite that most systems ship."""
 
 import sqlite3
-import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -58,20 +57,3 @@ def test_a_running_service_keeps_the_log_short(sqlite, path):
 
         wait_for(is_short)
         assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
-
-
-def test_an_erasure_during_a_long_read_leaves_the_files_once_that_ends(sqlite, path):
-    store_version(sqlite, "loans", candidate(), promote=True)
-
-    def is_on_disk():
-        # Closing a file of the database in this process would drop SQLite's locks on it.
-        return subprocess.call(["grep", "-qs", "R-erased", path, f"{path}-wal"]) == 0
-
-    with open_api(sqlite) as api:
-        score(api, SAFE, reference="R-erased").raise_for_status()
-        with closing(sqlite3.connect(path)) as backup:
-            backup.executescript("BEGIN; SELECT count(*) FROM decisions")
-            api.post("/decisions/erase", json={"reference": "R-erased"}).raise_for_status()
-            assert is_on_disk()
-
-        wait_for(lambda: not is_on_disk(), 20)

@@ -1,10 +1,12 @@
 """Uploading a table or making one of the log, and listing and erasing them."""
 
+from fastapi import Response
 from pydantic import BaseModel
 
 from riskplane.app.common.request_values import Days, Label, Note
 from riskplane.app.datasets import store
 from riskplane.app.datasets.store import Dataset
+from riskplane.app.db.scrubbing import NOT_COMPLETE
 from riskplane.app.retraining.datasets import LoggedDataset, make_datasets
 from riskplane.app.web.dependencies import BulkSlot, Eraser, Reader, Services, Trainer
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
@@ -53,9 +55,12 @@ def get_dataset(_: Reader, runtime: Services, dataset_id: str) -> Dataset:
         return store.get_dataset(connection, dataset_id)
 
 
-@router.delete("/datasets/{dataset_id}", status_code=204)
+@router.delete(
+    "/datasets/{dataset_id}", status_code=204, responses={202: {"description": NOT_COMPLETE}}
+)
 def erase_dataset(
     caller: Eraser, runtime: Services, dataset_id: str, reason: Note | None = None
-) -> None:
+) -> Response:
     """Erase the table's rows and profile. Versions trained on it go on working."""
-    store.erase_dataset(runtime.engine, dataset_id, caller.name, reason)
+    is_complete = store.erase_dataset(runtime.engine, dataset_id, caller.name, reason)
+    return Response(status_code=204 if is_complete else 202)

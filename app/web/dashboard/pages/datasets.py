@@ -5,6 +5,7 @@ from fastapi import Request, Response
 from riskplane.app.datasets import store
 from riskplane.app.datasets.members import log_source
 from riskplane.app.datasets.store import get_dataset
+from riskplane.app.db.scrubbing import NOT_COMPLETE
 from riskplane.app.web.api.datasets import upload_dataset
 from riskplane.app.web.dashboard.addresses import done, see_other, ui
 from riskplane.app.web.dashboard.formats import counted
@@ -44,11 +45,12 @@ def erase(
     with form.attempt():
         with runtime.engine.connect() as connection:
             dataset = store.get_dataset(connection, dataset_id)
-        store.erase_dataset(runtime.engine, dataset_id, caller.name, form.reason())
+        is_complete = store.erase_dataset(runtime.engine, dataset_id, caller.name, form.reason())
         rows = counted(dataset.rows, "row")
-        return done(
-            ui("datasets"), f"The data set is erased: “{dataset.name or dataset.id}”, {rows}."
-        )
+        text = f"The data set is erased: “{dataset.name or dataset.id}”, {rows}."
+        if is_complete:
+            return done(ui("datasets"), text)
+        return done(ui("datasets"), f"{text} {NOT_COMPLETE}", "warn")
     return profile_page(request, runtime, dataset_id, form)
 
 

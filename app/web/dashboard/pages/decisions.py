@@ -89,8 +89,8 @@ def erase(
         text = f"Erased {counted(erased.erased, 'decision')}."
         if kept:
             text += f" The log still holds {kept:,} with the same reference."
-        tone: Tone = "warn" if kept else "good"
-        return done(ui("decisions"), text + erased.of_datasets, tone)
+        tone: Tone = "warn" if kept or not erased.complete else "good"
+        return done(ui("decisions"), text + erased.remarks, tone)
     return _decision_page(request, runtime, decision_id, form)
 
 
