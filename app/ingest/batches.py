@@ -1,7 +1,7 @@
 """What every format is turned into: batches of cells, all of them text.
 
 A batch has a String column for each of the file's, named by its position so that no user's name
-can be taken for a pattern, then `ROW` and `FOUND`. An empty cell is null or blank.
+can be taken for a pattern, then `ROW` and `ODD_WIDTH`. An empty cell is null or blank.
 """
 
 import re
@@ -20,10 +20,10 @@ from riskplane.models.parsing.table import Kind
 
 ROW = "row"
 """The row's number in the file, as an editor or a spreadsheet shows it."""
-FOUND = "found"
+ODD_WIDTH = "odd_width"
 """How many cells the row had, where that is not the table's width. Otherwise null."""
-MARGIN = 0
-"""`FOUND` for a row that looks like a total or a note, and yet could be a loan."""
+MAYBE_TOTAL = 0
+"""`ODD_WIDTH` for a row that looks like a total or a note, and yet could be a loan."""
 
 BATCH_CELLS = 500_000
 
@@ -32,8 +32,8 @@ ERROR_CELL = r"^\s*(?:#[\p{Lu}¡¿][\p{Lu}/0_ ]+[!?]|#GETTING_DATA|#{3,}|(?:Err|
 
 # A format that stores numbers as numbers leaves no doubt that 1.234 is about one. Writing it
 # `1.234e0` carries that certainty into a column that may also hold numbers typed as text.
-_DOUBTFUL = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})"
-_IS_DOUBTFUL = re.compile(_DOUBTFUL + "$").match
+_AMBIGUOUS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})"
+_IS_AMBIGUOUS = re.compile(_AMBIGUOUS + "$").match
 
 
 class Row(NamedTuple):
@@ -42,7 +42,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class TableStream:
     header: list[str]
     """One name for each column, blank where the file gives none."""
     batches: Iterator[pl.DataFrame]
@@ -70,13 +70,13 @@ def numbered(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
     """A batch made of consecutive rows that all have the right width."""
     return cells.with_columns(
         pl.int_range(first_row, first_row + cells.height).alias(ROW),
-        pl.lit(None, pl.Int64).alias(FOUND),
+        pl.lit(None, pl.Int64).alias(ODD_WIDTH),
     )
 
 
 def batched(rows: Iterable[Row], width: int, delimiter: str = " ") -> Iterator[pl.DataFrame]:
     """Batches of rows. A row of another width is cut to fit, with none of its text lost."""
-    schema = dict.fromkeys(cell_columns(width), pl.String()) | {ROW: pl.Int64, FOUND: pl.Int64}
+    schema = dict.fromkeys(cell_columns(width), pl.String()) | {ROW: pl.Int64, ODD_WIDTH: pl.Int64}
     waiting: list[list[object]] = []
     for number, cells in rows:
         if len(cells) == width:
@@ -93,18 +93,18 @@ def batched(rows: Iterable[Row], width: int, delimiter: str = " ") -> Iterator[p
 
 def number_text(text: str) -> str:
     """The cell for a number that the file stored as a number."""
-    return text + "e0" if _IS_DOUBTFUL(text) else text
+    return text + "e0" if _IS_AMBIGUOUS(text) else text
 
 
 def numbers_text(numbers: pl.Expr) -> pl.Expr:
     """`number_text` for a column of floats or decimals."""
     text = numbers.cast(pl.String).str.strip_suffix(".0")
-    return pl.when(text.str.contains(_DOUBTFUL + "$")).then(text + "e0").otherwise(text)
+    return pl.when(text.str.contains(_AMBIGUOUS + "$")).then(text + "e0").otherwise(text)
 
 
 def as_written(cells: pl.Series) -> pl.Series:
     """Undo `number_text`, for cells that are shown and not read as numbers."""
-    return cells.str.replace(_DOUBTFUL + "e0$", "${1}")
+    return cells.str.replace(_AMBIGUOUS + "e0$", "${1}")
 
 
 def typed_text(value: object) -> str:

@@ -30,7 +30,7 @@ def commonest_first(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class Words:
+class WordColumn:
     """A column with its counts, which a column that needs no mending pays for only once."""
 
     values: pl.Series
@@ -61,11 +61,11 @@ class Words:
         strays = [word for word in words.filter(unfit) if word not in known]
         return (self.values if strays else words.clear()).is_in(strays).arg_true()
 
-    def without(self, positions: pl.Series) -> "Words":
+    def without(self, positions: pl.Series) -> "WordColumn":
         values = self.values.clone().scatter(positions, None)
-        return Words(values, count_values(values))
+        return WordColumn(values, count_values(values))
 
-    def merged(self) -> tuple["Words", dict[str, str]]:
+    def merged(self) -> tuple["WordColumn", dict[str, str]]:
         """With each category in its commonest spelling, and the spellings that were replaced."""
         commonest: dict[str, str] = {}
         replaced = {}
@@ -76,7 +76,7 @@ class Words:
         if not replaced:
             return self, replaced
         values = self.values.replace(replaced)
-        return Words(values, count_values(values)), replaced
+        return WordColumn(values, count_values(values)), replaced
 
 
 def _tidied(cells: pl.Series, spelling: Spelling) -> pl.Series:

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import polars as pl
 
-from riskplane.app.ingest.batches import FOUND, as_written
+from riskplane.app.ingest.batches import ODD_WIDTH, as_written
 from riskplane.app.ingest.categories import (
-    Words,
+    WordColumn,
     commonest_first,
     count_values,
     word_spelling,
@@ -26,9 +26,9 @@ from riskplane.app.ingest.dates import (
 )
 from riskplane.app.ingest.names import looks_like_code, looks_like_day
 from riskplane.app.ingest.notices import Notices, cells_listed, counted, listed, quoted, shortened
-from riskplane.app.ingest.numbers import Census, NumberCells, Numbers
+from riskplane.app.ingest.numbers import NumberCells, NumberFormats, Numbers
 from riskplane.app.ingest.read_options import DateEpoch, DateOrder, ReadOptions
-from riskplane.app.ingest.text_table import RawTable
+from riskplane.app.ingest.text_table import TextTable
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.numerals import DecimalMark, is_currency
 from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING_QUANTITY, UNREAL_DAY, Spelling
@@ -42,12 +42,12 @@ _SPELLINGS_KEPT = 10
 _GARBLED = r"[\x80-\x9f¤]|[ÂÃ][\xa0-\xbf]|â[€‚]"
 
 
-class Ambiguous(InputError):
+class AmbiguousColumn(InputError):
     """The column reads in two ways. The file's other columns may yet settle which."""
 
 
 @dataclass(frozen=True)
-class Habits:
+class FileConventions:
     """What the rest of the file shows."""
 
     delimiter: str | None
@@ -76,13 +76,18 @@ def are_few(strays: int, good: int) -> bool:
 
 class ColumnCells:
     def __init__(
-        self, name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, habits: Habits
+        self,
+        name: str,
+        cells: pl.Series,
+        rows: pl.Series,
+        options: ReadOptions,
+        conventions: FileConventions,
     ) -> None:
         self.name = name
         self.cells = cells
         self.rows = rows
         self.options = options
-        self.habits = habits
+        self.conventions = conventions
         self.stated = options.kinds.get(name)
         self.notes = ReadingNotes()
 
@@ -115,8 +120,8 @@ class ColumnCells:
 
     def as_words(self, kind: Kind | None) -> TypedColumn:
         spelling = word_spelling(self.name, self.cells)
-        cells = self.cells if self.habits.delimiter else as_written(self.cells)
-        words = Words.read(cells, spelling)
+        cells = self.cells if self.conventions.delimiter else as_written(self.cells)
+        words = WordColumn.read(cells, spelling)
         kind = kind or ("text" if words.are_free_text else "category")
         self._report_garbled(words)
         if kind == "category":
@@ -135,7 +140,7 @@ class ColumnCells:
             self.warn("holds place codes, so 'NA' is read as one of them and not as missing.")
         return TypedColumn(kind, words.values, spelling, self.notes, counts=words.counts)
 
-    def _report_garbled(self, words: Words) -> None:
+    def _report_garbled(self, words: WordColumn) -> None:
         garbled = words.counts.filter(pl.col("value").str.contains(_GARBLED))["value"]
         if len(garbled):
             positions = words.values.is_in(garbled.implode()).arg_true()
@@ -149,9 +154,9 @@ _SAMPLE = 1000
 
 
 def read_column(
-    name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, habits: Habits
+    name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, conventions: FileConventions
 ) -> TypedColumn:
-    column = ColumnCells(name, cells, rows, options, habits)
+    column = ColumnCells(name, cells, rows, options, conventions)
     if column.stated in ("category", "text"):
         return column.as_words(column.stated)
     if column.stated:
@@ -198,12 +203,12 @@ _MADE_A_TIME = (
 
 def as_numbers(column: ColumnCells) -> TypedColumn | None:
     cells = NumberCells(column.cells)
-    census = cells.census
-    if not census.numerals:
+    formats = cells.formats
+    if not formats.numerals:
         return column.as_words("text") if _report_mangled(column, cells) > 1 else None
-    mark = column.options.decimal or census.mark
-    unit = _main_unit(census)
-    numbers = cells.read(census.spelling(mark or ".", unit), INFINITIES)
+    mark = column.options.decimal or formats.mark
+    unit = _main_unit(formats)
+    numbers = cells.read(formats.spelling(mark or ".", unit), INFINITIES)
     mangled = _report_mangled(column, cells)
     if not column.stated:
         # The cells that still look like numbers have been changed too: 16.6 to 16.06.
@@ -211,9 +216,9 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
             return column.as_words("text")
         if not _are_mostly_numbers(column, numbers) or _are_codes(column, cells, numbers):
             return None
-    if mark is None and census.doubtful_signs:
+    if mark is None and formats.ambiguous_signs:
         mark = _settle_mark(column, cells, unit)
-        numbers = cells.read(census.spelling(mark, unit), INFINITIES) if mark == "," else numbers
+        numbers = cells.read(formats.spelling(mark, unit), INFINITIES) if mark == "," else numbers
     if looks_like_day(column.name) and not column.stated and are_serial_numbers(numbers.values):
         if column.options.date_epoch:
             return as_serial_dates(column)
@@ -232,15 +237,15 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
             f"is infinite in {counted(len(infinite), 'cell')}: {column.examples(infinite)}. "
             "Infinity is kept apart from a blank, as a special code."
         )
-    _report_doubts(column, cells, mark or ".", unit)
-    spelling = census.spelling(mark or ".", unit)
-    return TypedColumn("number", numbers.values, spelling, column.notes, decimal=census.mark)
+    _warn_of_oddities(column, cells, mark or ".", unit)
+    spelling = formats.spelling(mark or ".", unit)
+    return TypedColumn("number", numbers.values, spelling, column.notes, decimal=formats.mark)
 
 
 def _report_mangled(column: ColumnCells, cells: NumberCells) -> int:
     """How many numbers a spreadsheet took for times or dates: 12.5 as 12.05.00 or 12 May."""
     mangled = cells.others.filter(pl.col("text").str.contains(_MADE_A_TIME))["position"]
-    clock_times = cells.others["text"].str.contains(":").any() and not cells.census.numerals
+    clock_times = cells.others["text"].str.contains(":").any() and not cells.formats.numerals
     if mangled.is_empty() or clock_times:
         return 0
     column.warn(
@@ -275,10 +280,10 @@ def _are_mostly_numbers(column: ColumnCells, numbers: Numbers) -> bool:
 
 def _are_codes(column: ColumnCells, cells: NumberCells, numbers: Numbers) -> bool:
     """Whether the digits are labels, which would lose something as numbers."""
-    digits = {found.digits: count for found, count in cells.census.numerals.items()}
+    digits = {found.digits: count for found, count in cells.formats.numerals.items()}
     if any(
         found.negative or found.unit or not found.digits.isdigit()
-        for found in cells.census.numerals
+        for found in cells.formats.numerals
     ):
         return False
     longest = max(map(len, digits))
@@ -308,35 +313,39 @@ def _are_codes(column: ColumnCells, cells: NumberCells, numbers: Numbers) -> boo
 
 def _settle_mark(column: ColumnCells, cells: NumberCells, unit: str) -> DecimalMark:
     """The decimal mark of a column that only has cells such as `1.234` to go by."""
-    signs, habits = cells.census.doubtful_signs, column.habits
-    example = column.examples(cells.doubtful().head(1))
-    mark = habits.decimal
-    usual = habits.delimiter == "," or unit in ("$", "£")
-    if mark is None and habits.known and usual and len(signs) == 1:
+    signs, conventions = cells.formats.ambiguous_signs, column.conventions
+    example = column.examples(cells.ambiguous().head(1))
+    mark = conventions.decimal
+    usual = conventions.delimiter == "," or unit in ("$", "£")
+    if mark is None and conventions.known and usual and len(signs) == 1:
         mark = "."
     # No program writes 850 beside 12.500 unless the point separates thousands.
     round_thousands = cells.others["text"].str.contains(r"\.\d\d0\D*$").any()
     if mark == "." and round_thousands and column.cells.str.contains(r"^\D*\d{3}\D*$").any():
         mark = None
-    if mark is None or cells.census.contradicts(mark):
-        raise Ambiguous(
+    if mark is None or cells.formats.contradicts(mark):
+        raise AmbiguousColumn(
             f"Column {quoted(column.name)} has numbers such as {example}, whose separator could "
             "mark decimals or thousands. Set `decimal` to '.' or ','."
         )
-    if signs != {mark} and (habits.decimal is None or habits.delimiter == ";"):
+    if signs != {mark} and (conventions.decimal is None or conventions.delimiter == ";"):
         column.warn(f"has {example}, read as thousands. The `decimal` option can say otherwise.")
-    elif signs == {mark} and (is_currency(unit) or habits.delimiter == ";" or _look_round(cells)):
+    elif signs == {mark} and (
+        is_currency(unit) or conventions.delimiter == ";" or _look_round(cells)
+    ):
         column.warn(f"has {example}, read as decimals. The `decimal` option can say otherwise.")
     return mark
 
 
-def _report_doubts(column: ColumnCells, cells: NumberCells, mark: DecimalMark, unit: str) -> None:
-    census = cells.census
-    if mark == "," and census.votes["."] and census.votes[","]:
+def _warn_of_oddities(
+    column: ColumnCells, cells: NumberCells, mark: DecimalMark, unit: str
+) -> None:
+    formats = cells.formats
+    if mark == "," and formats.votes["."] and formats.votes[","]:
         column.warn("has both decimal commas and decimal points. Check its range.")
-    if unit and not is_currency(unit) and (bare := census.units[""]):
+    if unit and not is_currency(unit) and (bare := formats.units[""]):
         column.warn(f"has {counted(bare, 'number')} without its '{unit}', read as if with it.")
-    if "01.11" in census.shapes and column.cells.str.contains(_HOURS_AND_MINUTES).all():
+    if "01.11" in formats.shapes and column.cells.str.contains(_HOURS_AND_MINUTES).all():
         column.warn("looks like times of day, such as 01.00, which a spreadsheet may have made.")
     # These may mean zero to the person who typed them.
     zeros = cells.others.filter(pl.col("text").str.contains(r"(?i)^(?:none|nil|[-–—])$"))
@@ -347,14 +356,14 @@ def _report_doubts(column: ColumnCells, cells: NumberCells, mark: DecimalMark, u
 def _look_round(cells: NumberCells) -> bool:
     """Whether most are like `12.500`, which is how amounts in thousands tend to end."""
     round_ones = cells.others["text"].str.contains(r"[1-9]\d*[.,]\d00\D*$").sum()
-    return round_ones > sum(cells.census.shapes.values()) / 2
+    return round_ones > sum(cells.formats.shapes.values()) / 2
 
 
-def _main_unit(census: Census) -> str:
+def _main_unit(formats: NumberFormats) -> str:
     """The column's unit. A currency counts even if most cells leave it out."""
-    units = {unit: count for unit, count in sorted(census.units.items()) if unit}
+    units = {unit: count for unit, count in sorted(formats.units.items()) if unit}
     unit = max(units, key=units.__getitem__, default="")
-    return unit if is_currency(unit) or census.units[unit] >= census.units[""] else ""
+    return unit if is_currency(unit) or formats.units[unit] >= formats.units[""] else ""
 
 
 _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
@@ -363,9 +372,9 @@ _DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
 def as_dates(column: ColumnCells) -> TypedColumn | None:
     named = bool(column.stated or _DATE_NAME.search(column.name))
     cells = DateCells(column.cells, named_as_date=named)
-    order = column.options.date_order or cells.order or column.habits.date_order
+    order = column.options.date_order or cells.order or column.conventions.date_order
     dates = cells.read(order or "dmy", of_many=True)
-    good, strays = dates.values.count() + len(dates.unsure), len(dates.strays)
+    good, strays = dates.values.count() + len(dates.unclear_year), len(dates.strays)
     if not good:
         return as_serial_dates(column) if column.stated else None
     if not column.stated:
@@ -378,9 +387,9 @@ def as_dates(column: ColumnCells) -> TypedColumn | None:
                     "Mend them, or set `date_order` or `kinds`."
                 )
             return None
-    if example := cells.doubtful_example:
+    if example := cells.ambiguous_example:
         if order is None:
-            raise Ambiguous(
+            raise AmbiguousColumn(
                 f"Column {quoted(column.name)} has dates such as {quoted(example)}, which could "
                 "have the day or the month first. Set `date_order` to dmy or mdy."
             )
@@ -391,12 +400,12 @@ def as_dates(column: ColumnCells) -> TypedColumn | None:
             f"has two-digit years, such as {quoted(example)}. They are read as "
             f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
         )
-    if len(dates.unsure):
+    if len(dates.unclear_year):
         column.warn(
-            f"has dates whose year is in doubt: {column.examples(dates.unsure)}. Write a year with "
+            f"has dates whose year is in doubt: {column.examples(dates.unclear_year)}. Write a year with "
             "four digits, and leave the cell empty where there is no date."
         )
-    column.report_strays(pl.concat([dates.strays, dates.unsure]).sort(), "date")
+    column.report_strays(pl.concat([dates.strays, dates.unclear_year]).sort(), "date")
     return TypedColumn("date", dates.values, notes=column.notes, date_order=cells.order)
 
 
@@ -434,7 +443,7 @@ class DateField:
     cells: pl.Series
     dates: pl.Series
     """Every distinct cell of the column, and what it means."""
-    unsure: frozenset[str] = frozenset()
+    unclear_year: frozenset[str] = frozenset()
     """The cells that are dates, but whose year is in doubt."""
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, dict[int, str]]:
@@ -445,7 +454,7 @@ class DateField:
         return dates.cast(pl.Date), {at: self._cause(cells[at]) for at in strays}
 
     def _cause(self, cell: str) -> str:
-        if cell not in self.unsure:
+        if cell not in self.unclear_year:
             cause = (
                 "it is not a date"
                 + ". If it counts days, set `date_epoch`" * cell.strip().isdigit()
@@ -457,11 +466,11 @@ class DateField:
         return f"{quoted(self.name)} is {quoted(cell.strip())}: {cause}."
 
 
-def plan_dates(raw: RawTable, name: str, source: str, options: ReadOptions) -> DateField:
+def plan_dates(file: TextTable, name: str, source: str, options: ReadOptions) -> DateField:
     """InputError if the whole column cannot tell the day from the month."""
-    batches = raw.batches([FOUND, source])
-    parts = [batch.filter(pl.col(FOUND).is_null())[source].unique() for batch in batches]
-    return plan_date_cells(pl.concat(parts), name, options, raw.notices)
+    batches = file.batches([ODD_WIDTH, source])
+    parts = [batch.filter(pl.col(ODD_WIDTH).is_null())[source].unique() for batch in batches]
+    return plan_date_cells(pl.concat(parts), name, options, file.notices)
 
 
 def plan_date_cells(
@@ -475,7 +484,7 @@ def plan_date_cells(
         return DateField(name, cells, serial.scatter(unreal, None), frozenset(cells.gather(unreal)))
     typed = DateCells(cells, named_as_date=True)
     order = options.date_order or typed.order
-    if order is None and (example := typed.doubtful_example):
+    if order is None and (example := typed.ambiguous_example):
         raise InputError(
             f"Column {quoted(name)} has dates such as {quoted(example)}, which could have the day "
             "or the month first. Set `date_order` to dmy or mdy."
@@ -486,4 +495,4 @@ def plan_date_cells(
             f"as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
         )
     dates = typed.read(order or "dmy")
-    return DateField(name, cells, dates.values, frozenset(cells.gather(dates.unsure)))
+    return DateField(name, cells, dates.values, frozenset(cells.gather(dates.unclear_year)))

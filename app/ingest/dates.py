@@ -64,7 +64,7 @@ class Dates:
     values: pl.Series
     strays: pl.Series
     """Positions of the cells that are neither a date nor missing."""
-    unsure: pl.Series
+    unclear_year: pl.Series
     """Positions of the dates whose year is unreal, or could be in either of two centuries."""
 
 
@@ -94,15 +94,15 @@ class DateCells:
             return "ymd"
         if day_first != month_first:
             # One mistyped 13/1 must not turn a year of 1/1 to 12/1 into twelve days of January.
-            doubtful = (self._readings["dmy"] != self._readings["mdy"]).sum()
-            if abs(day_first - month_first) * 10 < doubtful:
+            ambiguous = (self._readings["dmy"] != self._readings["mdy"]).sum()
+            if abs(day_first - month_first) * 10 < ambiguous:
                 return None
             return "dmy" if day_first > month_first else "mdy"
-        example = self.doubtful_example
+        example = self.ambiguous_example
         return "dmy" if example and "." in example else None
 
     @property
-    def doubtful_example(self) -> str | None:
+    def ambiguous_example(self) -> str | None:
         """A cell that is one date with the day first and another with the month first."""
         return next(iter(self._days.filter(self._readings["dmy"] != self._readings["mdy"])), None)
 
@@ -114,16 +114,16 @@ class DateCells:
     def read(self, order: DateOrder, *, of_many: bool = False) -> Dates:
         """A column `of_many` applicants can show that it holds no dates of the last century."""
         reading = self._readings[order]
-        unsure = self._in_either_century(reading, of_many) | are_unreal(reading)
+        unclear_year = self._in_either_century(reading, of_many) | are_unreal(reading)
         dates = self._text.replace_strict(self._days, reading, return_dtype=pl.Date)
-        is_unsure = self._text.is_in(self._days.filter(unsure).implode())
+        is_unclear = self._text.is_in(self._days.filter(unclear_year).implode())
         values = self._cells.replace_strict(
-            self._distinct.filter(~is_unsure),
-            dates.filter(~is_unsure),
+            self._distinct.filter(~is_unclear),
+            dates.filter(~is_unclear),
             default=None,
             return_dtype=pl.Date,
         )
-        return Dates(values.cast(pl.Date), self._where(dates.is_null()), self._where(is_unsure))
+        return Dates(values.cast(pl.Date), self._where(dates.is_null()), self._where(is_unclear))
 
     @property
     def _has_short_year(self) -> pl.Series:
@@ -134,10 +134,10 @@ class DateCells:
         year, this_year = reading.dt.year(), date.today().year
         may_be_ahead = year + 100 <= this_year + _YEARS_AHEAD
         looks_back = (self._has_short_year & ~may_be_ahead & (year < 2000)).any()
-        unsure = (year > this_year) & (looks_back or not of_many) | (
+        unclear_year = (year > this_year) & (looks_back or not of_many) | (
             may_be_ahead & (not looks_back)
         )
-        return self._has_short_year & unsure
+        return self._has_short_year & unclear_year
 
     def _where(self, among_distinct: pl.Series) -> pl.Series:
         wanted = self._distinct.filter(among_distinct)

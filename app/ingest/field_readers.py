@@ -12,9 +12,9 @@ from statistics import median
 
 import polars as pl
 
-from riskplane.app.ingest.categories import Words
+from riskplane.app.ingest.categories import WordColumn
 from riskplane.app.ingest.notices import Notices, quoted
-from riskplane.app.ingest.numbers import Census, NumberCells
+from riskplane.app.ingest.numbers import NumberCells, NumberFormats
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.numerals import DecimalMark, is_currency, parse_numeral
@@ -29,19 +29,19 @@ _USUAL_PERCENTAGE = 20
 class Survey:
     """What a pass over the whole column found."""
 
-    census: Census = field(default_factory=Census)
+    formats: NumberFormats = field(default_factory=NumberFormats)
     sample: list[str] = field(default_factory=list)
     plain: bool = True
     """Whether every cell is empty or a number beyond doubt."""
 
     def add(self, cells: pl.Series) -> None:
         typed = NumberCells(cells)
-        self.census = Census(self.census.shapes + typed.census.shapes)
+        self.formats = NumberFormats(self.formats.shapes + typed.formats.shapes)
         self.plain &= typed.others.is_empty()
         if len(self.sample) < _SAMPLE:
             self.sample += cells.filter(cells.str.contains("[1-9]")).head(_SAMPLE).to_list()
 
-    def doubtful(self) -> "Survey":
+    def ambiguous(self) -> "Survey":
         """Of the sampled cells such as `1.234`."""
         return Survey(sample=[c for c in self.sample if (n := parse_numeral(c)) and n.ambiguous])
 
@@ -68,10 +68,10 @@ class NumberField:
         numbers = typed.read(self.spelling, self.special_codes)
         causes = {at: self._cause(cells[at]) for at in numbers.strays}
         if self.undecided:
-            doubtful = typed.doubtful()
+            ambiguous = typed.ambiguous()
             cause = "its separator could mark decimals or thousands; set `decimal` to '.' or ','"
-            causes |= dict.fromkeys(doubtful, cause)
-            numbers.values.scatter(doubtful, None)
+            causes |= dict.fromkeys(ambiguous, cause)
+            numbers.values.scatter(ambiguous, None)
         return numbers.values, {
             at: f"{quoted(self.name)} is {quoted(cells[at].strip())}: {cause}."
             for at, cause in causes.items()
@@ -98,7 +98,7 @@ def read_categories(
 
     if labels and known(labels.values()) >= known(labels):
         cells = cells.replace(labels)
-    words = Words.read(cells, model.spelling)
+    words = WordColumn.read(cells, model.spelling)
     cause = f"it is a spreadsheet's error, or longer than {LONGEST_VALUE:,} bytes"
     return words.values, {
         at: f"{quoted(model.name)} is {quoted(words.values[at])}: {cause}."
@@ -129,15 +129,15 @@ def plan_field(
     notices: Notices,
 ) -> NumberField:
     """`stated` is the caller's decimal mark, and `elsewhere` that of the file's other fields."""
-    census = survey.census
+    formats = survey.formats
     if _has_size(model):
         mark, undecided = _mark_by_size(model, survey, stated, elsewhere, delimiter)
     else:
-        mark, undecided = _mark_by_file(census, stated, elsewhere, delimiter)
+        mark, undecided = _mark_by_file(formats, stated, elsewhere, delimiter)
     unit = _unit(model, survey, mark, notices)
-    if model.spelling.unit == "%" and not census.units["%"]:
+    if model.spelling.unit == "%" and not formats.units["%"]:
         _refuse_fractions(model, survey.sizes(mark), typed=delimiter is None)
-    spelling = census.spelling(mark, unit)
+    spelling = formats.spelling(mark, unit)
     return NumberField(model.name, spelling, undecided, survey.plain, model.special_codes)
 
 
@@ -150,10 +150,10 @@ def plan_amount(
     delimiter: str | None,
 ) -> NumberField:
     """For a column such as an exposure, where only the file can say how it is spelled."""
-    census = survey.census
-    mark, undecided = _mark_by_file(census, stated, elsewhere, delimiter)
-    units = (unit for unit, _ in census.units.most_common() if unit == "%" or is_currency(unit))
-    return NumberField(name, census.spelling(mark, next(units, "")), undecided, survey.plain)
+    formats = survey.formats
+    mark, undecided = _mark_by_file(formats, stated, elsewhere, delimiter)
+    units = (unit for unit, _ in formats.units.most_common() if unit == "%" or is_currency(unit))
+    return NumberField(name, formats.spelling(mark, next(units, "")), undecided, survey.plain)
 
 
 def _mark_by_size(
@@ -164,25 +164,28 @@ def _mark_by_size(
     delimiter: str | None,
 ) -> tuple[DecimalMark, bool]:
     """Return the decimal mark, and whether cells such as `1.234` are still ambiguous."""
-    census = survey.census
-    mark = stated or census.mark or elsewhere
-    undecided = len(census.votes) > 1 and not stated
-    if mark is None and census.doubtful_signs:
+    formats = survey.formats
+    mark = stated or formats.mark or elsewhere
+    undecided = len(formats.votes) > 1 and not stated
+    if mark is None and formats.ambiguous_signs:
         mark = _likely_mark(model, survey, delimiter)
         undecided = mark is None
-    elif mark and not (stated or census.mark) and delimiter not in (",", None):
+    elif mark and not (stated or formats.mark) and delimiter not in (",", None):
         undecided |= _other_mark_fits_better(model, survey, mark)  # columns need not agree
-    return mark or ".", undecided or (not stated and census.contradicts(mark))
+    return mark or ".", undecided or (not stated and formats.contradicts(mark))
 
 
 def _mark_by_file(
-    census: Census, stated: DecimalMark | None, elsewhere: DecimalMark | None, delimiter: str | None
+    formats: NumberFormats,
+    stated: DecimalMark | None,
+    elsewhere: DecimalMark | None,
+    delimiter: str | None,
 ) -> tuple[DecimalMark, bool]:
     """Return the same for a column whose usual size no model knows."""
     if delimiter == ";" and elsewhere == ".":
         elsewhere = None  # Such files often mix the two.
-    mark = stated or census.mark or elsewhere or ("." if delimiter == "," else None)
-    undecided = not stated and (mark is None or len(census.votes) > 1 or census.contradicts(mark))
+    mark = stated or formats.mark or elsewhere or ("." if delimiter == "," else None)
+    undecided = not stated and (mark is None or len(formats.votes) > 1 or formats.contradicts(mark))
     return mark or ".", undecided
 
 
@@ -203,23 +206,23 @@ def _distance(model: Field, sizes: list[float]) -> float:
 
 
 def _other_mark_fits_better(model: Field, survey: Survey, mark: DecimalMark) -> bool:
-    doubtful = survey.doubtful()
+    ambiguous = survey.ambiguous()
     other: DecimalMark = "," if mark == "." else "."
-    return _distance(model, doubtful.sizes(other)) < _distance(model, doubtful.sizes(mark))
+    return _distance(model, ambiguous.sizes(other)) < _distance(model, ambiguous.sizes(mark))
 
 
 def _likely_mark(model: Field, survey: Survey, delimiter: str | None) -> DecimalMark | None:
     """The training file's mark, or that of a plain CSV, if the other does not fit better."""
-    signs, trained = survey.census.doubtful_signs, model.spelling
+    signs, trained = survey.formats.ambiguous_signs, model.spelling
     if len(signs) > 1:
         return None
-    doubtful = survey.doubtful()
-    closer: DecimalMark = min((".", ","), key=lambda mark: _distance(model, doubtful.sizes(mark)))
+    ambiguous = survey.ambiguous()
+    closer: DecimalMark = min((".", ","), key=lambda mark: _distance(model, ambiguous.sizes(mark)))
     if trained.decimal == "," and (trained.grouped or signs == {","}):
         return "," if closer == "," else "." if delimiter == "," and signs == {"."} else None
     if delimiter == "," and signs == {"."}:
         smallest = model.minimum or 0
-        return "." if closer == "." or min(doubtful.sizes("."), default=0) >= smallest else None
+        return "." if closer == "." or min(ambiguous.sizes("."), default=0) >= smallest else None
     known = signs == {"."} or trained.grouped or delimiter == ","
     return "." if known and closer == "." else None
 
@@ -256,11 +259,11 @@ def _takes_unit(model: Field, unit: str, sizes: list[float]) -> bool:
 
 def _unit(model: Field, survey: Survey, mark: DecimalMark, notices: Notices) -> str:
     """A unit that training never saw is accepted only if it leaves the numbers the same size."""
-    units = set(survey.census.units) - {""}
+    units = set(survey.formats.units) - {""}
     if model.spelling.unit or len(units) != 1:
         return model.spelling.unit
     unit = units.pop()
-    is_constant = survey.census.units[unit] >= survey.census.units[""]
+    is_constant = survey.formats.units[unit] >= survey.formats.units[""]
     if not is_currency(unit) and not (is_constant and _takes_unit(model, unit, survey.sizes(mark))):
         return ""
     whose = "the training file's had" if _has_size(model) else "the policy's input has"

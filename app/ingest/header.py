@@ -49,25 +49,29 @@ def find_layout(
     else:
         stated = _row_naming(expected, rows) if header_row is None else None
 
-    table = _Head([row for row in rows if not stated or row.number >= stated.number])
+    table = _FirstRows([row for row in rows if not stated or row.number >= stated.number])
     if stated:
-        labels = table.labels_from(stated, strict=bool(expected))
+        header_rows = table.header_rows_from(stated, strict=bool(expected))
         named, header = [stated], stated.cells
     else:
-        labels = [] if header_row == 0 else table.find_labels()
-        named, header = table.names_from(labels) if labels else ([], [])
-    first_row = labels[-1].number + 1 if labels else table.first_data(strict=bool(expected)).number
+        header_rows = [] if header_row == 0 else table.find_header_rows()
+        named, header = table.names_from(header_rows) if header_rows else ([], [])
+    first_row = (
+        header_rows[-1].number + 1
+        if header_rows
+        else table.first_data(strict=bool(expected)).number
+    )
     data = [row for row in rows if row.number >= first_row]
     if not data:
         raise InputError("The file has a header but no rows of data.")
 
     _report_skipped([row for row in rows if row.number < first_row], named, notices)
-    if not labels and header_row is None:
+    if not header_rows and header_row is None:
         notices.add(
             "The file seems to have no header, so its columns are named column_1, column_2 and so "
             f"on. If row {first_row} holds the names, set `header_row` to {first_row}."
         )
-    return Layout(_fitted(header, data, notices), data[0].number)
+    return Layout(_padded_header(header, data, notices), data[0].number)
 
 
 def table_width(widths: Iterable[int]) -> int:
@@ -96,7 +100,7 @@ def _report_skipped(above: Sequence[Row], named: Sequence[Row], notices: Notices
         )
 
 
-def _fitted(header: list[str], data: Sequence[Row], notices: Notices) -> list[str]:
+def _padded_header(header: list[str], data: Sequence[Row], notices: Notices) -> list[str]:
     """The header with one cell for each of the data's."""
     named = max((at + 1 for at, name in enumerate(header) if name), default=0)
     widths = [len(row.cells) for row in data if len(row.cells) >= named]
@@ -142,7 +146,7 @@ def _is_unit(cell: str) -> bool:
     return bool(_UNIT.fullmatch(cell)) or is_currency(cell)
 
 
-def _are_failed_cells(row: Row) -> bool:
+def _holds_failed_cells(row: Row) -> bool:
     """Names differ from each other, as `tbc, tbc, tbc` do not, and none is #REF!."""
     cells = [cell for cell in row.cells if cell]
     return not _is_key(cells) or bool(pl.Series(cells).str.contains(ERROR_CELL).any())
@@ -152,7 +156,7 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
-class _Head:
+class _FirstRows:
     """The first rows of a file that are not blank."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -174,7 +178,7 @@ class _Head:
         sparse = [row for row in self._rows if strict and _filled(row) > 1]
         return min(self._wide[:1] + sparse[:1])
 
-    def find_labels(self) -> list[Row]:
+    def find_header_rows(self) -> list[Row]:
         """The run of header rows, if there is one."""
         start = next((at for at, row in enumerate(self._rows) if self._is_full_data(row)), None)
         above = [row for row in self._rows[:start] if row in self._wide and self._words(row)]
@@ -184,38 +188,40 @@ class _Head:
             first = next(
                 row for row in candidates if _filled(row) >= max(fullest - 1, min(fullest, 3))
             )
-            return self.labels_from(first, strict=False) if self._is_lone_header(first) else []
+            return self.header_rows_from(first, strict=False) if self._is_lone_header(first) else []
         # Export details above the header may have words too, but in fewer cells.
         fullest = max(map(_filled, above))
         first = next(row for row in above if _filled(row) == fullest)
         before = self._rows[max(self._rows.index(first) - 1, 0)]
         groups = before.number == first.number - 1 and _filled(before) > 1 and self._words(before)
-        return [before] * bool(groups) + self.labels_from(first, strict=False)
+        return [before] * bool(groups) + self.header_rows_from(first, strict=False)
 
-    def labels_from(self, header: Row, *, strict: bool) -> list[Row]:
+    def header_rows_from(self, header: Row, *, strict: bool) -> list[Row]:
         """`header` and the rows of units or second names under it.
 
         `strict` is for rows that are to be scored, where a bad one must fail and not vanish.
         """
-        labels = [header]
+        header_rows = [header]
         for row in self._rows[self._rows.index(header) + 1 :][:3]:
             words = self._words(row)
             second_names = (
                 words >= (3 if strict else min(2, len(self._quantities) or 2))
                 and not any(map(_is_quantity, row.cells))
                 and not self._recurring(row)
-                and not (strict and _are_failed_cells(row))
-                and (words > 1 or _PLACEHOLDER.fullmatch(labels[-1].cells[-1]))
+                and not (strict and _holds_failed_cells(row))
+                and (words > 1 or _PLACEHOLDER.fullmatch(header_rows[-1].cells[-1]))
             )
             if not (second_names or self._is_units(row)):
                 break
-            labels.append(row)
-        return labels
+            header_rows.append(row)
+        return header_rows
 
-    def names_from(self, labels: Sequence[Row]) -> tuple[list[Row], list[str]]:
+    def names_from(self, header_rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
         """The rows that give the names, and the names."""
-        candidates = [row for row in labels if row is labels[0] or not self._is_units(row)]
-        best = max(reversed(candidates), key=_worth_as_names)
+        candidates = [
+            row for row in header_rows if row is header_rows[0] or not self._is_units(row)
+        ]
+        best = max(reversed(candidates), key=_score_as_header)
         if len(candidates) == 1:
             return [best], best.cells
         upper, lower = candidates[-2:]
@@ -288,7 +294,7 @@ def _mostly_quantities(cells: Counter[str]) -> bool:
     return quantities > 0 and quantities >= sum(cells[cell] for cell in lower) / 2
 
 
-def _worth_as_names(row: Row) -> tuple[float, int]:
+def _score_as_header(row: Row) -> tuple[float, int]:
     """Distinct names count, X1 and X2 less so; then short names are preferred to descriptions."""
     names = set(row.cells) - {""}
     worth = sum(0.5 if _PLACEHOLDER.fullmatch(name) else 1 for name in names)

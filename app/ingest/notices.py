@@ -69,7 +69,7 @@ class RowTally:
 
 @dataclass
 class Notices:
-    """Everything that was skipped or doubtful, for the user to read."""
+    """Everything that was skipped or ambiguous, for the user to read."""
 
     messages: list[str] = field(default_factory=list)
     tallies: dict[str, RowTally] = field(default_factory=dict)

@@ -40,7 +40,7 @@ def read_plain(cells: pl.Series) -> PlainNumbers:
     others = (cells.is_not_null() & ~plain).arg_true()
     values = cast.scatter(others, None) if len(others) else cast
     fractions = int((values != values.floor()).sum())
-    # `1.0` shows a decimal point too, but only doubtful cells make it worth a full search.
+    # `1.0` shows a decimal point too, but only ambiguous cells make it worth a full search.
     searched = cells if len(others) > fractions else cells.head(_CELLS_SEARCHED)
     points = plain.head(len(searched)) & searched.str.contains(".", literal=True)
     return PlainNumbers(values, others, max(int(points.sum()), fractions))
@@ -72,11 +72,11 @@ def _are_plain(cells: pl.Series, cast: pl.Series) -> pl.Series:
         if (as_long := length == whole_digits + len(".234")).any():
             suspect |= as_long & (cast >= 10.0 ** (whole_digits - 1)) & (cast < 10.0**whole_digits)
     suspect &= plain
-    doubtful = cells.filter(suspect).str.contains(_NOT_PLAIN)
-    return plain.scatter(suspect.arg_true().filter(doubtful), False) if doubtful.any() else plain
+    ambiguous = cells.filter(suspect).str.contains(_NOT_PLAIN)
+    return plain.scatter(suspect.arg_true().filter(ambiguous), False) if ambiguous.any() else plain
 
 
-_MOST_DOUBTFUL_A_VOTE = 20
+_MOST_AMBIGUOUS_PER_VOTE = 20
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
     ".": {",": "", " ": "", "'": ""},
     ",": {".": "", " ": "", "'": "", ",": "."},
@@ -84,7 +84,7 @@ _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
 
 
 @dataclass
-class Census:
+class NumberFormats:
     """How many cells have each shape. The censuses of a column's batches add up."""
 
     shapes: Counter[str] = field(default_factory=Counter)
@@ -113,9 +113,9 @@ class Census:
         One `12,50` among sixty like `12,500` may be a typo, and must not rescale them all.
         `1.250,75` is no typo.
         """
-        doubtful = sum(count for found, count in self.numerals.items() if found.ambiguous)
+        ambiguous = sum(count for found, count in self.numerals.items() if found.ambiguous)
         both_marks = any({".", ","} <= set(found.digits) for found in self.numerals)
-        if not both_marks and self.votes.total() * _MOST_DOUBTFUL_A_VOTE < doubtful:
+        if not both_marks and self.votes.total() * _MOST_AMBIGUOUS_PER_VOTE < ambiguous:
             return None
         return max(sorted(self.votes, reverse=True), key=self.votes.__getitem__, default=None)
 
@@ -124,7 +124,7 @@ class Census:
         return bool(self.votes) and mark not in self.votes
 
     @property
-    def doubtful_signs(self) -> set[str]:
+    def ambiguous_signs(self) -> set[str]:
         """The separators of cells such as `1.234`, which make sense under both."""
         return {"." if "." in found.digits else "," for found in self.numerals if found.ambiguous}
 
@@ -167,7 +167,7 @@ class NumberCells:
         """The cells that are not plain numbers."""
         self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
         plain_shapes = Counter({"1": plain.values.count() - plain.pointed, "1.1": plain.pointed})
-        self.census = Census(Counter(self._shapes) + plain_shapes)
+        self.formats = NumberFormats(Counter(self._shapes) + plain_shapes)
 
     def read(self, spelling: Spelling, codes: Collection[float] = ()) -> Numbers:
         """What `spelling.read_number` gives for each cell, except that NaN is missing.
@@ -176,12 +176,12 @@ class NumberCells:
         """
         if self.others.is_empty():
             return Numbers(self._plain, self.others["position"])
-        recipes = pl.DataFrame(
-            [recipe for shape in self._shapes if (recipe := _recipe(shape, spelling))],
+        slices = pl.DataFrame(
+            [found for shape in self._shapes if (found := _digit_slice(shape, spelling))],
             schema={"shape": str, "start": int, "length": int, "mark": str, "sign": float},
             orient="row",
         )
-        cells = self.others.join(recipes, on="shape", how="left", maintain_order="left")
+        cells = self.others.join(slices, on="shape", how="left", maintain_order="left")
         digits = pl.col("text").str.slice("start", "length")
         values = self._plain.clone()
         for mark, changes in _TO_PLAIN.items():
@@ -197,7 +197,7 @@ class NumberCells:
         strays = unread.filter(~pl.col("text").str.to_lowercase().is_in(MISSING_QUANTITY))
         return Numbers(values, strays["position"])
 
-    def doubtful(self) -> pl.Series:
+    def ambiguous(self) -> pl.Series:
         """The positions of cells such as `1.234`."""
         shapes = [shape for shape in self._shapes if (n := parse_numeral(shape)) and n.ambiguous]
         return self.others.filter(pl.col("shape").is_in(shapes))["position"]
@@ -214,7 +214,7 @@ def _describe(cells: pl.Series, positions: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"position": positions, "text": text, "shape": shapes})
 
 
-def _recipe(shape: str, spelling: Spelling) -> tuple[str, int, int, str, float] | None:
+def _digit_slice(shape: str, spelling: Spelling) -> tuple[str, int, int, str, float] | None:
     """Where the shape's digits are, their decimal mark and their sign."""
     if (numeral := parse_numeral(shape)) is None:
         return None

@@ -13,7 +13,7 @@ from riskplane.app.ingest.column_kinds import plan_date_cells
 from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.ingest.notices import Notices, cells_listed, names_listed
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.text_table import open_raw
+from riskplane.app.ingest.text_table import open_table
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.spelling import MISSING
 
@@ -45,31 +45,31 @@ def read_outcomes(
 
     A column `model` that names none of `models` is the lender's own, such as the model of a car.
     """
-    with open_raw(path, options, limits, expected=["defaulted", *_DATES]) as raw:
-        raw.require_whole_rows()
-        names = list(raw.columns)
+    with open_table(path, options, limits, expected=["defaulted", *_DATES]) as file:
+        file.require_whole_rows()
+        names = list(file.columns)
         named = {
             wanted: name
             for wanted in (*_KEYS, "defaulted", "model", "status", *_DATES)
             if (name := find_column(wanted, names))
         }
         found = {
-            wanted: raw.read([raw.columns[name]]).to_series().fill_null("")
+            wanted: file.read([file.columns[name]]).to_series().fill_null("")
             for wanted, name in named.items()
         }
-        rows = raw.read([ROW])[ROW]
+        rows = file.read([ROW])[ROW]
     is_dated = _is_dated(found, names, has_day=observed_on is not None or "observed_on" in found)
     dates = {name: found[name] for name in _DATES if name in found and is_dated}
     if is_dated:
-        dates = _read_dates(dates, rows, options, raw.notices, observed_on)
+        dates = _read_dates(dates, rows, options, file.notices, observed_on)
     elif observed_on or "observed_on" in found:
-        raw.notices.add(
+        file.notices.add(
             "The outcomes are read as undated, since the file has no column 'booked_on'. So each "
             "counts at once, however young its loan is."
         )
 
     # A reference is the lender's own text, spaces and leading zeros included.
-    texts = {name: cells if raw.delimiter else as_written(cells) for name, cells in found.items()}
+    texts = {name: cells if file.delimiter else as_written(cells) for name, cells in found.items()}
     key = _key(found, rows)
     columns = {key: texts[key].str.strip_chars() if key == "decision_id" else texts[key]}
     columns["defaulted"] = _read_answers(found.get("defaulted"), dates, rows)
@@ -77,12 +77,12 @@ def read_outcomes(
     if "model" in texts and (own := texts["model"].str.strip_chars()).is_in(list(models)).any():
         columns["model"] = own.replace("", None)
     if is_dated and "status" in found:
-        columns |= _read_statuses(found["status"], rows, raw.notices)
+        columns |= _read_statuses(found["status"], rows, file.notices)
 
     used = {named.get(name) for name in (*_KEYS, *columns)}
     if unused := [name for name in names if name not in used]:
-        raw.notices.add(f"These columns were not read, and are not kept: {names_listed(unused)}.")
-    return OutcomeRows(pl.DataFrame(columns), raw.notices.texts())
+        file.notices.add(f"These columns were not read, and are not kept: {names_listed(unused)}.")
+    return OutcomeRows(pl.DataFrame(columns), file.notices.texts())
 
 
 def _is_dated(found: Columns, names: list[str], *, has_day: bool) -> bool:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.batches import ROW
-from riskplane.app.ingest.column_kinds import Habits, read_column
+from riskplane.app.ingest.column_kinds import FileConventions, read_column
 from riskplane.app.ingest.names import find_column
 from riskplane.app.ingest.notices import names_listed, quoted
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.text_table import RawTable, open_raw
+from riskplane.app.ingest.text_table import TextTable, open_table
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.incumbent import MOST_BINS, MOST_BYTES
@@ -44,12 +44,16 @@ def read_points(path: Path, options: ReadOptions, spec: ImportSpec) -> PointsTab
     limits = Limits(max_bytes=MOST_BYTES, max_rows=MOST_BINS)
     stated = spec.model_dump(include=set(_HEADINGS), exclude_none=True)
     expected = [name + end for names in _HEADINGS.values() for name in names for end in ("", "s")]
-    with open_raw(path, options, limits, [*stated.values(), *expected], memory=MOST_BYTES) as raw:
-        raw.require_whole_rows()
-        headings = _headings(raw, stated)
-        lines, variables, bins, cells = raw.read([ROW, *(raw.columns[name] for name in headings)])
+    with open_table(
+        path, options, limits, [*stated.values(), *expected], memory=MOST_BYTES
+    ) as file:
+        file.require_whole_rows()
+        headings = _headings(file, stated)
+        lines, variables, bins, cells = file.read([ROW, *(file.columns[name] for name in headings)])
     as_numbers = options.model_copy(update={"kinds": {"points": "number"}})
-    points = read_column("points", cells, lines, as_numbers, Habits(raw.delimiter, known=True))
+    points = read_column(
+        "points", cells, lines, as_numbers, FileConventions(file.delimiter, known=True)
+    )
     rows, variable = [], ""
     for line, *texts, cell, number in zip(
         lines, variables, bins, cells, points.values, strict=True
@@ -70,9 +74,9 @@ def read_points(path: Path, options: ReadOptions, spec: ImportSpec) -> PointsTab
     return PointsTable(headings, rows)
 
 
-def _headings(raw: RawTable, stated: dict[str, str]) -> tuple[str, ...]:
+def _headings(file: TextTable, stated: dict[str, str]) -> tuple[str, ...]:
     """Return the names of the columns of variables, bins and points."""
-    columns, found = list(raw.columns), dict[str, str]()
+    columns, found = list(file.columns), dict[str, str]()
     for option, wanted in stated.items():
         if (name := find_column(wanted, columns, ())) is None or name in found.values():
             raise InputError(
@@ -82,7 +86,7 @@ def _headings(raw: RawTable, stated: dict[str, str]) -> tuple[str, ...]:
         found[option] = name
     for option in (one for one in _HEADINGS if one not in stated):
         free = [name for name in columns if name not in found.values()]
-        if len(names := _likeliest(raw, option, free)) > 1:
+        if len(names := _likeliest(file, option, free)) > 1:
             raise InputError(
                 f"The points table has the columns {names_listed(names)}, and only one of them "
                 f"can be used. Say which with `{option}`."
@@ -97,17 +101,17 @@ def _headings(raw: RawTable, stated: dict[str, str]) -> tuple[str, ...]:
     return tuple(found[option] for option in _HEADINGS)
 
 
-def _likeliest(raw: RawTable, option: str, names: list[str]) -> list[str]:
+def _likeliest(file: TextTable, option: str, names: list[str]) -> list[str]:
     """Return the columns that fit the option best. Several are a tie."""
     usual = _HEADINGS[option]
-    letters = {name: re.sub(r"[\W_]+|s$", "", raw.given_name(name).lower()) for name in names}
+    letters = {name: re.sub(r"[\W_]+|s$", "", file.given_name(name).lower()) for name in names}
     ranks = {name: usual.index(one) for name, one in letters.items() if one in usual}
     if option == "bin_column":
         # A table may number its bins beside their labels, and no heading shows which is which.
-        ranks |= {name: len(usual) for name in ranks if _holds_counts(raw, name)}
+        ranks |= {name: len(usual) for name in ranks if _holds_counts(file, name)}
     return [name for name, rank in ranks.items() if rank == min(ranks.values())]
 
 
-def _holds_counts(raw: RawTable, name: str) -> bool:
-    [cells] = raw.read([raw.columns[name]])
+def _holds_counts(file: TextTable, name: str) -> bool:
+    [cells] = file.read([file.columns[name]])
     return bool(cells.str.contains(r"^\s*\d*\s*$").all())

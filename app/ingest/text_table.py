@@ -16,7 +16,14 @@ import polars as pl
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.ingest.batches import FOUND, MARGIN, ROW, Grid, declared_missing, text_start
+from riskplane.app.ingest.batches import (
+    MAYBE_TOTAL,
+    ODD_WIDTH,
+    ROW,
+    TableStream,
+    declared_missing,
+    text_start,
+)
 from riskplane.app.ingest.formats.arff import is_arff, read_arff
 from riskplane.app.ingest.formats.delimited import read_delimited
 from riskplane.app.ingest.formats.json_records import is_json, read_json
@@ -36,7 +43,7 @@ _BYTES_A_CELL = 16
 
 
 @dataclass(frozen=True)
-class RawTable:
+class TextTable:
     columns: dict[str, str]
     """Each column's unique name, and what the batches call it."""
     header: list[str]
@@ -47,7 +54,7 @@ class RawTable:
     stored: list[pl.DataFrame | Path]
     kinds: dict[str, Kind]
     labels: dict[str, dict[str, str]]
-    """These two are the `Grid`'s."""
+    """These two are the `TableStream`'s."""
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         wanted = None if columns is None else list(columns)
@@ -70,9 +77,9 @@ class RawTable:
     def given_name(self, name: str) -> str:
         return self.header[int(self.columns[name])].strip()
 
-    def misfit(self, line: int, found: int) -> str:
+    def why_unreadable(self, line: int, found: int) -> str:
         """Why a row of another width cannot be read."""
-        if found == MARGIN:
+        if found == MAYBE_TOTAL:
             return f"Row {line} looks like a total or a note, and not like the rows above it."
         cause = (
             "A record may be split over two lines, or cut short."
@@ -82,34 +89,34 @@ class RawTable:
         return f"Line {line} has {found} cells where the table has {len(self.header)}. {cause}"
 
     def require_whole_rows(self) -> None:
-        for batch in self.batches([ROW, FOUND]):
+        for batch in self.batches([ROW, ODD_WIDTH]):
             for line, found in batch.drop_nulls().head(1).iter_rows():
                 raise InputError(
-                    f"{self.misfit(line, found)} Mend the line, or set `delimiter` or `header_row`."
+                    f"{self.why_unreadable(line, found)} Mend the line, or set `delimiter` or `header_row`."
                 )
 
 
 @contextmanager
-def open_raw(
+def open_table(
     path: Path,
     options: ReadOptions,
     limits: Limits,
     expected: Collection[str] = (),
     memory: int = 0,
-) -> Iterator[RawTable]:
+) -> Iterator[TextTable]:
     """`expected` holds column names that the caller needs, which help to find the header.
 
     Batches past the first `memory` bytes go to disk, so that limits bite before memory fills.
     """
     notices = Notices()
     with scratch_folder() as folder:
-        grid = _without_nul(_open_grid(path, folder, options, limits, expected, notices))
-        names = unique_names(grid.header, notices)
-        empty = {str(at) for at in _droppable(grid.header) if names[at] not in expected}
+        stream = _without_nul(_open_stream(path, folder, options, limits, expected, notices))
+        names = unique_names(stream.header, notices)
+        empty = {str(at) for at in _droppable(stream.header) if names[at] not in expected}
         limits.check_shape(0, len(names) - len(empty))
         stored: list[pl.DataFrame | Path] = []
         rows = 0
-        for batch in grid.batches:
+        for batch in stream.batches:
             rows += batch.height
             limits.check_shape(rows, len(names) - len(empty))
             empty = {name for name in empty if not batch[name].str.contains(r"\S").any()}
@@ -117,13 +124,20 @@ def open_raw(
             if memory >= 0:
                 stored.append(batch)
             else:
-                batch.write_ipc(file := folder / f"{len(stored)}.arrow")
-                stored.append(file)
+                batch.write_ipc(spilled := folder / f"{len(stored)}.arrow")
+                stored.append(spilled)
         if not rows:
             raise InputError("The file has no rows of data.")
         columns = {name: str(at) for at, name in enumerate(names) if str(at) not in empty}
-        yield RawTable(
-            columns, grid.header, rows, grid.delimiter, notices, stored, grid.kinds, grid.labels
+        yield TextTable(
+            columns,
+            stream.header,
+            rows,
+            stream.delimiter,
+            notices,
+            stored,
+            stream.kinds,
+            stream.labels,
         )
 
 
@@ -134,14 +148,14 @@ def _droppable(header: Sequence[str]) -> list[int]:
     return [len(header) - 1]
 
 
-def _open_grid(
+def _open_stream(
     path: Path,
     scratch: Path,
     options: ReadOptions,
     limits: Limits,
     expected: Collection[str],
     notices: Notices,
-) -> Grid:
+) -> TableStream:
     path, form = unpack(path, scratch, limits)
     if form == "parquet":
         # Loading Arrow takes longer than reading most CSV files does.
@@ -166,15 +180,15 @@ def _open_grid(
     return read_delimited(path, options, limits, expected, notices)
 
 
-def _without_nul(grid: Grid) -> Grid:
+def _without_nul(stream: TableStream) -> TableStream:
     """PostgreSQL cannot store NUL. It becomes a space, as it has in the lines of a text file."""
-    if grid.delimiter:
-        return grid
+    if stream.delimiter:
+        return stream
     spaced = pl.col(pl.String).str.replace_all("\0", " ", literal=True)
     return replace(
-        grid,
-        header=[name.replace("\0", " ") for name in grid.header],
-        batches=(batch.with_columns(spaced) for batch in grid.batches),
+        stream,
+        header=[name.replace("\0", " ") for name in stream.header],
+        batches=(batch.with_columns(spaced) for batch in stream.batches),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from riskplane.app.ingest.batches import FOUND, MARGIN, ROW, cell_columns
+from riskplane.app.ingest.batches import MAYBE_TOTAL, ODD_WIDTH, ROW, cell_columns
 from riskplane.app.ingest.notices import Notices, row_text
 from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.parsing.spelling import MISSING_QUANTITY
@@ -21,28 +21,30 @@ _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|max|minimum|max
 _REMARK = re.compile(r": |^\W.*\s|^\W+$|(\s\S+){4}")
 
 
-def without_margins(
+def only_data_rows(
     batches: Iterator[pl.DataFrame], header: Sequence[str], notices: Notices, *, strict: bool
 ) -> Iterator[pl.DataFrame]:
     """If `strict`, as for rows to be scored, one that could be a loan stays, to fail by itself."""
     # The last batch is held back, with enough rows in it to tell a footer from data.
     held: pl.DataFrame | None = None
-    for raw in batches:
-        batch = raw
-        if not (header[0][:1].isalpha() and _all_start_with_digits(raw["0"])):
-            batch = _without_repeated_header(_without_blanks(raw, notices), header, notices)
+    for given in batches:
+        batch = given
+        if not (header[0][:1].isalpha() and _all_start_with_digits(given["0"])):
+            batch = _without_repeated_header(_without_blanks(given, notices), header, notices)
         if held is None:
             held = batch
         elif batch.height < 2 * _LONGEST_FOOTER:
             held = pl.concat([held, batch])
             if (spare := held.height - 4 * _LONGEST_FOOTER) > 0:
-                yield _without_breaks(held.head(spare), notices, strict)
+                yield _without_headings_or_subtotals(held.head(spare), notices, strict)
                 held = held.slice(spare)
         else:
-            yield _without_breaks(held, notices, strict)
+            yield _without_headings_or_subtotals(held, notices, strict)
             held = batch
     if held is not None:
-        yield _without_breaks(_without_footer(held, notices, strict), notices, strict)
+        yield _without_headings_or_subtotals(
+            _without_footer(held, notices, strict), notices, strict
+        )
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
@@ -85,17 +87,19 @@ def _without_repeated_header(
     return _dropped(batch, repeats[ROW])
 
 
-def _without_breaks(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
+def _without_headings_or_subtotals(
+    batch: pl.DataFrame, notices: Notices, strict: bool
+) -> pl.DataFrame:
     return _without_subtotals(_without_headings(batch, notices, strict), notices, strict)
 
 
 def _without_headings(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
     """Drop comment lines, and a lone phrase that follows a blank line."""
-    if not batch[FOUND].count():
+    if not batch[ODD_WIDTH].count():
         return batch
     first = pl.col("0")
     heading = (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
-    found = batch.filter(pl.col(FOUND) == 1, heading | first.str.starts_with("#"))
+    found = batch.filter(pl.col(ODD_WIDTH) == 1, heading | first.str.starts_with("#"))
     batch, skipped = _set_aside(batch, found, strict)
     notices.rows("Skipped as a heading or comment").extend(skipped[ROW])
     return batch
@@ -130,15 +134,15 @@ def _without_footer(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.D
 
 
 def _set_aside(
-    batch: pl.DataFrame, margins: pl.DataFrame, strict: bool
+    batch: pl.DataFrame, suspects: pl.DataFrame, strict: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The batch without the rows that look like `margins`, and the rows that it lost."""
-    if strict and margins.height:
-        doubtful = pl.Series([_may_be_loan(cells) for *cells, _, _ in margins.iter_rows()])
-        stays = pl.col(ROW).is_in(margins.filter(doubtful)[ROW].implode())
-        batch = batch.with_columns(pl.col(FOUND).fill_null(pl.when(stays).then(MARGIN)))
-        margins = margins.filter(~doubtful)
-    return _dropped(batch, margins[ROW]), margins
+    """The batch without the rows that look like `suspects`, and the rows that it lost."""
+    if strict and suspects.height:
+        may_be_loans = pl.Series([_may_be_loan(cells) for *cells, _, _ in suspects.iter_rows()])
+        stays = pl.col(ROW).is_in(suspects.filter(may_be_loans)[ROW].implode())
+        batch = batch.with_columns(pl.col(ODD_WIDTH).fill_null(pl.when(stays).then(MAYBE_TOTAL)))
+        suspects = suspects.filter(~may_be_loans)
+    return _dropped(batch, suspects[ROW]), suspects
 
 
 def _may_be_loan(cells: Sequence[str | None]) -> bool:
@@ -158,7 +162,7 @@ def _is_footer(rows: pl.DataFrame) -> bool:
     if parse_numeral(label) or label.lower() in MISSING_QUANTITY - {"--", "---"}:
         return False
     # Only full rows show what the column is like: the others may be more of the footer.
-    above = rows.head(-1).tail(1000).filter(pl.col(FOUND).is_null())
+    above = rows.head(-1).tail(1000).filter(pl.col(ODD_WIDTH).is_null())
     values = [cell.strip() for cell in above[str(column)].drop_nulls() if cell.strip()]
     if _shape(label) in map(_shape, values) and not _mostly_numbers(values):
         return False

@@ -16,11 +16,16 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.batches import ROW, as_written
 from riskplane.app.ingest.categories import commonest_first, count_values
-from riskplane.app.ingest.column_kinds import Ambiguous, Habits, TypedColumn, read_column
+from riskplane.app.ingest.column_kinds import (
+    AmbiguousColumn,
+    FileConventions,
+    TypedColumn,
+    read_column,
+)
 from riskplane.app.ingest.notices import listed, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.text_table import RawTable, open_raw
+from riskplane.app.ingest.text_table import TextTable, open_table
 from riskplane.models.arrays import Booleans
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.spelling import Spelling
@@ -94,29 +99,29 @@ class ProfiledTable:
 
 
 def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTable:
-    with open_raw(path, options, limits, memory=_TEXT_IN_MEMORY) as raw:
-        raw.require_whole_rows()
-        if unknown := [name for name in options.kinds if name not in raw.columns]:
+    with open_table(path, options, limits, memory=_TEXT_IN_MEMORY) as file:
+        file.require_whole_rows()
+        if unknown := [name for name in options.kinds if name not in file.columns]:
             raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
-        rows = raw.read([ROW])[ROW].rechunk()
-        declared = {name: raw.kinds[at] for name, at in raw.columns.items() if at in raw.kinds}
-        labelled = _labelled_columns(raw, options)
+        rows = file.read([ROW])[ROW].rechunk()
+        declared = {name: file.kinds[at] for name, at in file.columns.items() if at in file.kinds}
+        labelled = _labelled_columns(file, options)
         kinds = (
-            declared | dict.fromkeys(labelled, "category") | _indexes(raw, options) | options.kinds
+            declared | dict.fromkeys(labelled, "category") | _indexes(file, options) | options.kinds
         )
-        columns = _read_columns(raw, rows, options.model_copy(update={"kinds": kinds}), labelled)
+        columns = _read_columns(file, rows, options.model_copy(update={"kinds": kinds}), labelled)
         for name in columns:
-            if (codes := raw.missing_codes(name)) is not None and codes.count():
+            if (codes := file.missing_codes(name)) is not None and codes.count():
                 columns[name] = _with_declared_codes(name, columns[name], codes)
 
-    if len(columns) == 1 and raw.delimiter and not options.delimiter:
-        raw.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
+    if len(columns) == 1 and file.delimiter and not options.delimiter:
+        file.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
     if _ends_in_sums(list(columns.values())):
-        raw.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
+        file.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
         columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return ProfiledTable(*profiled(columns, raw.notices.texts()), digest, options)
+    with path.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return ProfiledTable(*profiled(columns, file.notices.texts()), digest, options)
 
 
 def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[Table, Profile]:
@@ -136,37 +141,41 @@ def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[T
 
 
 def _read_columns(
-    raw: RawTable, rows: pl.Series, options: ReadOptions, labelled: list[str]
+    file: TextTable, rows: pl.Series, options: ReadOptions, labelled: list[str]
 ) -> dict[str, TypedColumn]:
     """First the columns that speak for themselves, then the others in the light of those."""
 
     def read_alone(named: tuple[str, pl.Series]) -> TypedColumn | None:
         try:
-            return read_column(*named, rows, options, Habits(raw.delimiter))
-        except Ambiguous:
+            return read_column(*named, rows, options, FileConventions(file.delimiter))
+        except AmbiguousColumn:
             return None
 
-    read = worked_ahead(read_alone, _cells(raw, list(raw.columns), labelled))
+    read = worked_ahead(read_alone, _cells(file, list(file.columns), labelled))
     columns = {name: column for (name, _), column in read if column}
     orders = {column.date_order for column in columns.values()} - {None}
-    habits = Habits(
-        raw.delimiter,
+    conventions = FileConventions(
+        file.delimiter,
         known=True,
-        decimal=shared_mark((column.decimal for column in columns.values()), raw.delimiter),
+        decimal=shared_mark((column.decimal for column in columns.values()), file.delimiter),
         date_order=orders.pop() if len(orders) == 1 else None,
     )
-    for name, cells in _cells(raw, [name for name in raw.columns if name not in columns], labelled):
-        columns[name] = read_column(name, cells, rows, options, habits)
-    return {name: columns[name] for name in raw.columns}
+    for name, cells in _cells(
+        file, [name for name in file.columns if name not in columns], labelled
+    ):
+        columns[name] = read_column(name, cells, rows, options, conventions)
+    return {name: columns[name] for name in file.columns}
 
 
-def _cells(raw: RawTable, names: list[str], labelled: list[str]) -> Iterator[tuple[str, pl.Series]]:
+def _cells(
+    file: TextTable, names: list[str], labelled: list[str]
+) -> Iterator[tuple[str, pl.Series]]:
     """Loaded a few columns at a time, because text takes more memory than what it is read into."""
-    step = max(_CELLS_AT_ONCE // raw.rows, len(names) // 20, 1)
+    step = max(_CELLS_AT_ONCE // file.rows, len(names) // 20, 1)
     for start in range(0, len(names), step):
         group = names[start : start + step]
-        for name, cells in zip(group, raw.read([raw.columns[n] for n in group]), strict=True):
-            yield name, cells.replace(raw.labels[cells.name]) if name in labelled else cells
+        for name, cells in zip(group, file.read([file.columns[n] for n in group]), strict=True):
+            yield name, cells.replace(file.labels[cells.name]) if name in labelled else cells
 
 
 def _with_declared_codes(name: str, column: TypedColumn, codes: pl.Series) -> TypedColumn:
@@ -189,19 +198,19 @@ def _with_declared_codes(name: str, column: TypedColumn, codes: pl.Series) -> Ty
     return replace(column, values=column.values.fill_null(numbers))
 
 
-def _labelled_columns(raw: RawTable, options: ReadOptions) -> list[str]:
+def _labelled_columns(file: TextTable, options: ReadOptions) -> list[str]:
     """Those that are read as their value labels: each code has one, or `kinds` says category."""
     labelled = []
-    for name, at in raw.columns.items():
-        if not (labels := raw.labels.get(at)):
+    for name, at in file.columns.items():
+        if not (labels := file.labels.get(at)):
             continue
-        codes = set(raw.read([at])[at].drop_nulls().unique()) - {""}
+        codes = set(file.read([at])[at].drop_nulls().unique()) - {""}
         stated = options.kinds.get(name)
         if stated == "category" or (not stated and codes <= labels.keys()):
             labelled.append(name)
         elif not stated and (used := [code for code in labels if code in codes]):
             meanings = [f"{quoted(code)} means {quoted(labels[code])}" for code in used[:5]]
-            raw.notices.add(
+            file.notices.add(
                 f"Column {quoted(name)} has labels for only some values, so it is read as it is "
                 f"stored: {listed(meanings, len(used))}. Name such codes in `special_codes`, or "
                 "set `kinds` to category."
@@ -209,17 +218,17 @@ def _labelled_columns(raw: RawTable, options: ReadOptions) -> list[str]:
     return labelled
 
 
-def _indexes(raw: RawTable, options: ReadOptions) -> dict[str, Kind]:
+def _indexes(file: TextTable, options: ReadOptions) -> dict[str, Kind]:
     """A row index is kept, but as text, which no model uses: files are often sorted by outcome."""
-    first = next(iter(raw.columns))
-    indexes = [name for name in raw.columns if _INDEX_NAME.fullmatch(name)]
-    if any(raw.header) and not raw.given_name(first):
-        cells = raw.read([raw.columns[first]]).to_series()
+    first = next(iter(file.columns))
+    indexes = [name for name in file.columns if _INDEX_NAME.fullmatch(name)]
+    if any(file.header) and not file.given_name(first):
+        cells = file.read([file.columns[first]]).to_series()
         if cells.n_unique() > len(cells) / 4 and cells.str.contains(r"^\s*\d+\s*$").all():
             indexes.append(first)
     indexes = [name for name in indexes if name not in options.kinds]
     for name in indexes:
-        raw.notices.add(f"Column {quoted(name)} is a row index, so it is kept as text.")
+        file.notices.add(f"Column {quoted(name)} is a row index, so it is kept as text.")
     return dict.fromkeys(indexes, "text")
 
 
@@ -236,7 +245,7 @@ def _ends_in_sums(columns: list[TypedColumn]) -> bool:
     return sums > 0 and sums >= len(filled) / 2
 
 
-_NO_HABITS = Habits(delimiter="\t", known=True)  # a tab hints at neither decimal mark
+_NO_CONVENTIONS = FileConventions(delimiter="\t", known=True)  # a tab hints at neither decimal mark
 
 
 def read_cells(
@@ -251,12 +260,12 @@ def read_cells(
 
     def read(name: str, own: pl.Series, kind: Kind | None) -> TypedColumn:
         options = ReadOptions(kinds={name: kind}, decimal=".") if kind else ReadOptions()
-        return read_column(name, unnamed(own), rows, options, _NO_HABITS)
+        return read_column(name, unnamed(own), rows, options, _NO_CONVENTIONS)
 
     for name, own in zip(cells.columns, cells, strict=True):
         try:
             column = read(name, own, kinds.get(name) if own.count() else None)
-        except Ambiguous:
+        except AmbiguousColumn:
             warnings.append(
                 f"Column {quoted(name)} can be read in two ways, so it is kept as text."
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.batches import Grid, Row, batched, text_lines
+from riskplane.app.ingest.batches import Row, TableStream, batched, text_lines
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import Kind
 
@@ -19,7 +19,7 @@ def is_arff(start: str) -> bool:
     return first.lower().startswith("@relation")
 
 
-def read_arff(path: Path, encoding: str | None, limits: Limits) -> Grid:
+def read_arff(path: Path, encoding: str | None, limits: Limits) -> TableStream:
     stripped = enumerate(map(str.strip, text_lines(path, encoding)), 1)
     lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
     names: list[str] = []
@@ -34,7 +34,7 @@ def read_arff(path: Path, encoding: str | None, limits: Limits) -> Grid:
             limits.check_shape(0, len(names))
     if not names:
         raise InputError("The ARFF file has no @attribute line.")
-    return Grid(names, batched(_rows(lines), len(names), ","), ",", kinds=kinds)
+    return TableStream(names, batched(_rows(lines), len(names), ","), ",", kinds=kinds)
 
 
 def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[Row]:

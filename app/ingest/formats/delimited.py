@@ -17,8 +17,8 @@ import polars as pl
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.batches import (
-    Grid,
     Row,
+    TableStream,
     batched,
     cell_columns,
     lines_of,
@@ -29,7 +29,7 @@ from riskplane.app.ingest.batches import (
 from riskplane.app.ingest.header import HEAD_ROWS, find_layout, table_width
 from riskplane.app.ingest.notices import Notices
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.totals_and_notes import without_margins
+from riskplane.app.ingest.totals_and_notes import only_data_rows
 from riskplane.models.errors import InputError
 
 # On a tie the earlier wins, because commas and spaces also occur inside cells.
@@ -65,12 +65,12 @@ def split_line(line: str, delimiter: str, width: int | None = None) -> list[str]
 def choose_delimiter(lines: Sequence[str]) -> str | None:
     """None if nothing splits the lines evenly, as in a file of one column."""
     filled = [line for line in lines if line.strip()]
-    fits = {delimiter: _fit(filled, delimiter) for delimiter in _CANDIDATES}
+    fits = {delimiter: _evenness(filled, delimiter) for delimiter in _CANDIDATES}
     best = max(fits, key=lambda delimiter: fits[delimiter])
     return best if fits[best] > 0 else None
 
 
-def _fit(lines: Sequence[str], delimiter: str) -> float:
+def _evenness(lines: Sequence[str], delimiter: str) -> float:
     """Lines of the table's width count for it. Titles are free, but later misfits count against."""
     bare = [_QUOTED.sub("x", line) for line in lines]
     widths = [len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in bare]
@@ -103,7 +103,7 @@ _NO_DELIMITER = "\x1f"
 
 def read_delimited(
     path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], notices: Notices
-) -> Grid:
+) -> TableStream:
     lines = _first_lines(path, options.encoding, HEAD_ROWS + (options.header_row or 0))
     delimiter = options.delimiter or _find_delimiter(lines, options.header_row, expected)
     if delimiter != " ":
@@ -120,8 +120,8 @@ def read_delimited(
     layout = find_layout(head, options.header_row, expected, notices)
     reader = _Reader(text_blocks(path, options.encoding), delimiter, notices)
     batches = reader.batches(layout.first_row, len(layout.header))
-    data = without_margins(batches, layout.header, notices, strict=bool(expected))
-    return Grid(layout.header, data, delimiter)
+    data = only_data_rows(batches, layout.header, notices, strict=bool(expected))
+    return TableStream(layout.header, data, delimiter)
 
 
 def _first_lines(path: Path, encoding: str | None, count: int) -> list[str]:

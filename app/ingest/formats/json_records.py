@@ -9,8 +9,8 @@ from typing import Any
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.batches import (
-    Grid,
     Row,
+    TableStream,
     batched,
     number_text,
     open_text,
@@ -36,7 +36,7 @@ def is_json(start: str) -> bool:
 
 def read_json(
     path: Path, encoding: str | None, limits: Limits, expected: Collection[str], notices: Notices
-) -> Grid:
+) -> TableStream:
     known = frozenset(expected)
     # A key may first appear in the last object, so the columns take a pass of their own.
     types: dict[str, set[type]] = {}
@@ -55,7 +55,9 @@ def read_json(
         Row(number, [_text(record.get(key)) for key in keys])
         for number, record in _records(path, encoding, known, Notices())
     )
-    return Grid(keys, batched(cells, len(keys)), kinds={str(keys.index(k)): "text" for k in lists})
+    return TableStream(
+        keys, batched(cells, len(keys)), kinds={str(keys.index(k)): "text" for k in lists}
+    )
 
 
 def _records(

@@ -8,7 +8,13 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.batches import BATCH_CELLS, Grid, cell_columns, numbered, numbers_text
+from riskplane.app.ingest.batches import (
+    BATCH_CELLS,
+    TableStream,
+    cell_columns,
+    numbered,
+    numbers_text,
+)
 from riskplane.app.ingest.notices import Notices, names_listed
 from riskplane.models.errors import InputError
 
@@ -16,7 +22,7 @@ _UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encr
 _READ_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError)
 
 
-def read_parquet(path: Path, limits: Limits, notices: Notices) -> Grid:
+def read_parquet(path: Path, limits: Limits, notices: Notices) -> TableStream:
     try:
         metadata = pq.read_metadata(path)
         fields = list(_flat(pa.Table.from_batches([], metadata.schema.to_arrow_schema())).schema)
@@ -30,7 +36,7 @@ def read_parquet(path: Path, limits: Limits, notices: Notices) -> Grid:
     names = [field.name for field in fields if not pa.types.is_nested(field.type)]
     if not names:
         raise InputError("The Parquet file has no column of plain values.")
-    return Grid(names, _batches(path, names, limits))
+    return TableStream(names, _batches(path, names, limits))
 
 
 def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFrame]:

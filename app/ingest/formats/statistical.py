@@ -14,7 +14,7 @@ import pyreadstat
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.batches import (
     BATCH_CELLS,
-    Grid,
+    TableStream,
     declared_missing,
     numbered,
     numbers_text,
@@ -84,7 +84,7 @@ _SPSS_DATES = {r"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": _counted_from(date(1582, 10,
 
 
 @dataclass(frozen=True)
-class _Package:
+class _StatisticalFormat:
     name: str
     read: Callable[..., tuple[Any, Any]]
     dates: dict[str, Calendar]
@@ -94,16 +94,16 @@ class _Package:
         return next(found, None)
 
 
-_PACKAGES = {
-    "sas7bdat": _Package("SAS", pyreadstat.read_sas7bdat, _SAS_DATES),
-    "xpt": _Package("SAS transport", pyreadstat.read_xport, _SAS_DATES),
-    "dta": _Package("Stata", pyreadstat.read_dta, _STATA_DATES),
-    "sav": _Package("SPSS", partial(pyreadstat.read_sav, user_missing=True), _SPSS_DATES),
+_FORMATS = {
+    "sas7bdat": _StatisticalFormat("SAS", pyreadstat.read_sas7bdat, _SAS_DATES),
+    "xpt": _StatisticalFormat("SAS transport", pyreadstat.read_xport, _SAS_DATES),
+    "dta": _StatisticalFormat("Stata", pyreadstat.read_dta, _STATA_DATES),
+    "sav": _StatisticalFormat("SPSS", partial(pyreadstat.read_sav, user_missing=True), _SPSS_DATES),
 }
 
 
-def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits) -> Grid:
-    package = _PACKAGES[form]
+def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits) -> TableStream:
+    package = _FORMATS[form]
     unreadable = InputError(
         f"The {package.name} file cannot be read: it is damaged, cut short or encrypted, or its "
         "text needs the `encoding` option (such as cp1252)."
@@ -157,7 +157,7 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
         for at, name in enumerate(names)
         if (named := about.variable_value_labels.get(name))
     }
-    return Grid(names, batches(), labels=labels)
+    return TableStream(names, batches(), labels=labels)
 
 
 def _cells(

@@ -25,11 +25,11 @@ from python_calamine import (
 )
 
 from riskplane.app.common.limits import FileTooLarge, Limits
-from riskplane.app.ingest.batches import Grid, Row, batched, typed_text
+from riskplane.app.ingest.batches import Row, TableStream, batched, typed_text
 from riskplane.app.ingest.header import HEAD_ROWS, find_layout
 from riskplane.app.ingest.notices import Notices, names_listed, quoted
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.totals_and_notes import without_margins
+from riskplane.app.ingest.totals_and_notes import only_data_rows
 from riskplane.models.errors import InputError
 
 UNREADABLE = "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
@@ -59,7 +59,7 @@ def read_workbook(
     limits: Limits,
     expected: Collection[str],
     notices: Notices,
-) -> Grid:
+) -> TableStream:
     try:
         # Given a path, calamine would go by its extension.
         with path.open("rb") as file:
@@ -71,8 +71,8 @@ def read_workbook(
     layout = find_layout(head, options.header_row, expected, notices)
     body = (row for row in chain(head, rows) if row.number >= layout.first_row)
     batches = batched(body, len(layout.header))
-    return Grid(
-        layout.header, without_margins(batches, layout.header, notices, strict=bool(expected))
+    return TableStream(
+        layout.header, only_data_rows(batches, layout.header, notices, strict=bool(expected))
     )
 
 
@@ -127,7 +127,7 @@ def _rows(sheet: CalamineSheet, error_cells: ErrorCells, limits: Limits) -> Iter
 
 
 @dataclass
-class _Span:
+class _SheetExtent:
     rows: int = 0
     columns: int = 0
     filled: int = 0
@@ -179,7 +179,7 @@ def xls_error_cells(path: Path, limits: Limits) -> ErrorCells:
         )
         with book:
             for sheet in map(book.sheet_by_index, range(book.nsheets)):
-                span = _Span(sheet.nrows, sheet.ncols)
+                span = _SheetExtent(sheet.nrows, sheet.ncols)
                 for row in range(sheet.nrows):
                     types = sheet.row_types(row)
                     span.filled += len(types) - types.count(xlrd.XL_CELL_EMPTY)
@@ -214,7 +214,7 @@ def _whole_rows(part: IO[bytes]) -> Iterator[bytes]:
 
 
 def _xlsx_part(blocks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
-    span = _Span()
+    span = _SheetExtent()
     for block in blocks:
         if cells := _XLSX_CELL.findall(block):
             letters, numbers = map(set, zip(*cells, strict=True))
@@ -232,7 +232,7 @@ def _column_number(letters: bytes) -> int:
 
 def _ods_content(blocks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
     """An ods cell has no address: its place is the count of the cells and rows before it."""
-    spans = [_Span()]
+    spans = [_SheetExtent()]
     row = column = 0
 
     def enter(tag: str, attributes: dict[str, str]) -> None:
@@ -246,7 +246,7 @@ def _ods_content(blocks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
         elif tag == "table:table-row":
             row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
         elif tag == "table:table":
-            spans.append(_Span())
+            spans.append(_SheetExtent())
             row = 0
 
     def as_text(tag: re.Match[bytes]) -> bytes:
