@@ -1,5 +1,6 @@
-"""Read a portfolio to score: each column's kind comes from the model."""
+"""Read a file to be scored. The model gives each column's name, kind and spelling."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,16 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.batches import ODD_WIDTH, ROW, as_written, declared_missing
-from riskplane.app.ingest.column_kinds import plan_dates
+from riskplane.app.ingest.batches import ODD_WIDTH, ROW
 from riskplane.app.ingest.field_readers import (
-    NumberField,
-    Survey,
-    flags_as_digits,
-    plan_amount,
-    plan_field,
+    DateReader,
+    NumberReader,
+    NumberSurvey,
+    Parsed,
     read_categories,
-    with_known_codes,
 )
 from riskplane.app.ingest.names import find_column, positional_name
 from riskplane.app.ingest.notices import counted, names_listed, quoted
@@ -45,6 +43,8 @@ class Chunk:
 
 
 class ApplicantFile:
+    """An open file whose columns have been matched to a model's fields."""
+
     def __init__(
         self,
         file: TextTable,
@@ -63,11 +63,9 @@ class ApplicantFile:
                 f"The file has no column {names_listed(absent)}. "
                 f"It has {names_listed(list(file.columns))}."
             )
-        self._numbers, self._amounts = self._plan_numbers(options, amounts)
+        self._numbers, self._amounts = self._number_readers(amounts)
         self._dates = {
-            field.name: plan_dates(file, field.name, self._sources[field.name], options)
-            for field in self._fields
-            if field.kind == "date"
+            one.name: self._date_reader(one) for one in self._fields if one.kind == "date"
         }
         self.rows = file.rows
         self.columns = list(file.columns)
@@ -83,78 +81,68 @@ class ApplicantFile:
                 yield self._read(part)
 
     def read_as(self, schema: InputSchema) -> "ApplicantFile":
-        """The same rows, in the same chunks, for another model."""
+        """Return the same rows, in the same chunks, for another model."""
         return ApplicantFile(self._file, schema, self._options)
 
-    def _plan_numbers(
-        self, options: ReadOptions, amounts: Sequence[str]
-    ) -> tuple[dict[str, NumberField], list[NumberField]]:
-        """Survey whole columns first, so that a cell reads the same in whichever chunk it falls."""
-        fields = [field for field in self._fields if field.kind == "number"]
-        surveys = {self._sources[field.name]: Survey() for field in fields}
+    def _date_reader(self, field: Field) -> DateReader:
+        batches = self._file.whole_rows([self._sources[field.name]])
+        cells = pl.concat(batch.to_series().unique() for batch in batches)
+        return DateReader(field.name, cells, self._options, self._file.notices)
+
+    def _number_readers(
+        self, amounts: Sequence[str]
+    ) -> tuple[dict[str, NumberReader], dict[str, NumberReader]]:
+        """Return the readers of the number fields and those of the amounts, each by name."""
+        fields = [(one, self._sources[one.name]) for one in self._fields if one.kind == "number"]
         of_amounts = {name: self._file.columns[name] for name in amounts}
-        extra = {source: Survey() for source in of_amounts.values()}
-        for batch in self._file.batches([ODD_WIDTH, *(surveys | extra)]):
-            whole = batch.filter(pl.col(ODD_WIDTH).is_null())
-            for source, survey in [*surveys.items(), *extra.items()]:
-                survey.add(whole[source])
-        # Only the model's fields speak, so that asking for an amount or an input changes no score.
-        scored = (self._sources[field.name] for field in fields if field.name in self._schema.names)
-        marks = (surveys[source].formats.mark for source in scored)
-        elsewhere = shared_mark(marks, self._file.delimiter)
-        numbers = {
-            field.name: plan_field(
-                field,
-                surveys[self._sources[field.name]],
-                stated=options.decimal,
-                elsewhere=elsewhere,
-                delimiter=self._file.delimiter,
-                notices=self._file.notices,
-            )
-            for field in fields
-        }
-        return numbers, [
-            plan_amount(
-                name,
-                extra[source],
-                stated=options.decimal,
-                elsewhere=elsewhere,
-                delimiter=self._file.delimiter,
-            )
-            for name, source in of_amounts.items()
-        ]
+        surveys = {column: NumberSurvey() for _, column in (*fields, *of_amounts.items())}
+        for batch in self._file.whole_rows(list(surveys)):
+            for column, survey in surveys.items():
+                survey.add(batch[column])
+        # Only the model's fields count, so that asking for an amount or an input changes no score.
+        scored = (surveys[at] for one, at in fields if one.name in self._schema.names)
+        file_mark = shared_mark((survey.formats.mark for survey in scored), self._file.delimiter)
+
+        def reader(field: Field, at: str) -> NumberReader:
+            return NumberReader(field, surveys[at], self._file, self._options.decimal, file_mark)
+
+        return (
+            {field.name: reader(field, at) for field, at in fields},
+            {name: reader(surveys[at].amount_field(name), at) for name, at in of_amounts.items()},
+        )
+
+    def _read_field(self, field: Field, batch: pl.DataFrame) -> Parsed:
+        column = self._sources[field.name]
+        if field.kind == "number":
+            return self._numbers[field.name].read(batch, column)
+        if field.kind == "date":
+            return self._dates[field.name].read(batch[column])
+        cells = self._file.as_written(batch[column])
+        return read_categories(field, cells, self._file.labels.get(column, {}))
 
     def _read(self, batch: pl.DataFrame) -> Chunk:
-        def written(column: str) -> pl.Series:
-            return batch[column] if self._file.delimiter else as_written(batch[column])
+        faults: defaultdict[int, list[str]] = defaultdict(list)
 
-        values: dict[str, pl.Series] = {}
-        faults: list[dict[int, str]] = []
+        def note(name: str, cells: pl.Series, causes: dict[int, str]) -> None:
+            for at, cause in causes.items():
+                faults[at].append(f"{quoted(name)} is {quoted(cells[at].strip())}: {cause}.")
+
+        texts = pl.DataFrame(
+            [self._file.as_written(batch[at]) for at in self._file.columns.values()]
+        )
+        values, amounts = {}, {}
         for field in self._fields:
-            source = self._sources[field.name]
-            if field.kind == "category":
-                labels = self._file.labels.get(source, {})
-                values[field.name], causes = read_categories(field, written(source), labels)
-            elif field.kind == "date":
-                values[field.name], causes = self._dates[field.name].read(batch[source])
-            else:
-                cells = flags_as_digits(batch[source]) if field.flag else batch[source]
-                values[field.name], causes = self._numbers[field.name].read(cells)
-                if declared_missing(source) in batch.columns:
-                    codes = batch[declared_missing(source)]
-                    values[field.name] = with_known_codes(field, values[field.name], codes)
-            faults.append(causes)
-        amounts: dict[str, pl.Series] = {}
-        for amount in self._amounts:
-            cells = batch[self._file.columns[amount.name]]
-            numbers, causes = amount.read(cells)
+            values[field.name], causes = self._read_field(field, batch)
+            note(field.name, texts[self._sources[field.name]], causes)
+        for name, reader in self._amounts.items():
+            column = self._file.columns[name]
+            numbers, causes = reader.read(batch, column)
             shares = (numbers / 100).round(15)  # Dividing alone makes 45.3% 0.45299999999999996.
-            amounts[amount.name] = shares.zip_with(cells.str.contains("[%％]"), numbers)
-            faults.append(causes)
-        errors = _row_errors(faults)
+            amounts[name] = shares.zip_with(batch[column].str.contains("[%％]"), numbers)
+            note(name, texts[column], causes)
+        errors = {at: _row_error(causes) for at, causes in faults.items()}
         for at in batch[ODD_WIDTH].is_not_null().arg_true():
             errors[at] = self._file.why_unreadable(batch[ROW][at], batch[ODD_WIDTH][at])
-        texts = pl.DataFrame([written(at) for at in self._file.columns.values()])
         original = texts.select(pl.all().replace("", None))
         original.columns = self.columns
         return Chunk(original, pl.DataFrame(values), errors, pl.DataFrame(amounts))
@@ -169,7 +157,7 @@ def open_applicants(
     amounts: Sequence[str] = (),
     inputs: Sequence[Field] = (),
 ) -> Iterator[ApplicantFile]:
-    """`amounts` names columns to read as numbers besides, such as each loan's exposure.
+    """Open a file to be scored. `amounts` names further columns of numbers, such as exposure.
 
     `inputs` are the policy's, which the model does not score. The file may lack them.
     """
@@ -177,16 +165,10 @@ def open_applicants(
         yield ApplicantFile(file, schema, options, amounts, inputs)
 
 
-def _row_errors(faults: list[dict[int, str]]) -> dict[int, str]:
-    """One message of bounded length for each row, from each column's faults."""
-    by_row: dict[int, list[str]] = {}
-    for column in faults:
-        for at, cause in column.items():
-            by_row.setdefault(at, []).append(cause)
-    for causes in by_row.values():
-        if (more := len(causes) - _FAULTS_NAMED) > 0:
-            causes[_FAULTS_NAMED:] = [f"{counted(more, 'more field')} cannot be read."]
-    return {at: " ".join(dict.fromkeys(causes)) for at, causes in by_row.items()}
+def _row_error(faults: list[str]) -> str:
+    if (more := len(faults) - _FAULTS_NAMED) > 0:
+        faults = [*faults[:_FAULTS_NAMED], f"{counted(more, 'more field')} cannot be read."]
+    return " ".join(dict.fromkeys(faults))
 
 
 def _match_fields(file: TextTable, schema: InputSchema, inputs: Sequence[Field]) -> dict[str, str]:
@@ -209,7 +191,8 @@ def _match_fields(file: TextTable, schema: InputSchema, inputs: Sequence[Field])
     if absent := [field for field in schema.names if field not in sources]:
         raise InputError(
             f"The file lacks columns that the model needs: {names_listed(absent)}. "
-            f"It has {names_listed(names)}."
+            f"It has {names_listed(names)}. If those are not its names, set `header_row` or "
+            "`delimiter`."
         )
     for one in inputs:
         if one.name not in sources:

@@ -21,7 +21,7 @@ def word_spelling(name: str, cells: pl.Series) -> Spelling:
 
 
 def count_values(values: pl.Series) -> pl.DataFrame:
-    """Each `value` that is not missing, with its `count`, in no order."""
+    """Return each `value` that is not missing, with its `count`, in no order."""
     return values.to_frame("value").group_by("value").len("count").drop_nulls()
 
 
@@ -31,14 +31,14 @@ def commonest_first(counts: pl.DataFrame) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class WordColumn:
-    """A column with its counts, which a column that needs no mending pays for only once."""
+    """A column of words with their counts, which are computed again only if the values change."""
 
     values: pl.Series
     counts: pl.DataFrame
 
     @classmethod
     def read(cls, cells: pl.Series, spelling: Spelling) -> Self:
-        """What `spelling.read_category` gives for each cell."""
+        """Return what `spelling.read_category` gives for each cell."""
         counts = count_values(cells)
         distinct = counts["value"]
         tidy = _tidied(distinct, spelling)
@@ -55,7 +55,7 @@ class WordColumn:
         return distinct > max(100, filled / 2) or distinct > max(20, 0.9 * filled)
 
     def strays(self, known: Collection[str] = ()) -> pl.Series:
-        """The positions of cells that cannot be a category: #REF!, or a page of text."""
+        """Return the positions of cells that cannot be a category: #REF!, or a page of text."""
         words = self.counts["value"]
         unfit = words.str.contains(ERROR_CELL) | (words.str.len_bytes() > LONGEST_VALUE)
         strays = [word for word in words.filter(unfit) if word not in known]
@@ -66,7 +66,7 @@ class WordColumn:
         return WordColumn(values, count_values(values))
 
     def merged(self) -> tuple["WordColumn", dict[str, str]]:
-        """With each category in its commonest spelling, and the spellings that were replaced."""
+        """Give each category its commonest spelling, and return the replacements too."""
         commonest: dict[str, str] = {}
         replaced = {}
         for word in commonest_first(self.counts)["value"]:

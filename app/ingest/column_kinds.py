@@ -1,4 +1,4 @@
-"""One column while it is being read: its cells, its notes, and what it becomes."""
+"""Infer whether an uploaded column holds numbers, dates, categories or text, and read it so."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from riskplane.app.ingest.batches import ODD_WIDTH, as_written
+from riskplane.app.ingest.batches import as_written
 from riskplane.app.ingest.categories import (
     WordColumn,
     commonest_first,
@@ -17,42 +17,49 @@ from riskplane.app.ingest.dates import (
     EPOCHS,
     FIRST_SHORT_YEAR,
     MONTH_NAME,
-    NO_DATE,
     DateCells,
     are_serial_numbers,
     are_timestamps,
-    are_unreal,
     from_serial_numbers,
 )
 from riskplane.app.ingest.names import looks_like_code, looks_like_day
-from riskplane.app.ingest.notices import Notices, cells_listed, counted, listed, quoted, shortened
+from riskplane.app.ingest.notices import (
+    AmbiguousColumn,
+    cells_listed,
+    counted,
+    listed,
+    quoted,
+    shortened,
+)
 from riskplane.app.ingest.numbers import NumberCells, NumberFormats, Numbers
 from riskplane.app.ingest.read_options import DateEpoch, DateOrder, ReadOptions
-from riskplane.app.ingest.text_table import TextTable
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.numerals import DecimalMark, is_currency
-from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING_QUANTITY, UNREAL_DAY, Spelling
+from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING_QUANTITY, Spelling
 from riskplane.models.parsing.table import INFINITIES, Kind, ReadingNotes
 
-FEW_VALUES = 20
-FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?(?:inf(?:inity)?|∞|1\.#[a-z]+0*)|err:\d+)$"
+_FEW_VALUES = 20
+_FAILED_CALCULATION = r"(?i)^(?:#.*|[-+]?(?:inf(?:inity)?|∞|1\.#[a-z]+0*)|err:\d+)$"
 _SPELLINGS_KEPT = 10
 # Latin-1 has control codes where cp1252 has € and curly quotes, and ¤ where Latin-9 has €.
 # Either shows UTF-8's é as Ã©, and its € as three signs.
 _GARBLED = r"[\x80-\x9f¤]|[ÂÃ][\xa0-\xbf]|â[€‚]"
-
-
-class AmbiguousColumn(InputError):
-    """The column reads in two ways. The file's other columns may yet settle which."""
+_SAMPLE = 1000
+_BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
+_HOURS_AND_MINUTES = r"^([0-2]\d\.[0-5]\d|\d+\.\d\d\.\d\d)?$"
+_MADE_A_TIME = (
+    rf"(?i)^(?:\d+[.:]\d\d[.:]\d\d|\d\d?[-. ]+(?:{MONTH_NAME})\.?|(?:{MONTH_NAME})[-. ]+\d\d)$"
+)
+_DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
 
 
 @dataclass(frozen=True)
 class FileConventions:
-    """What the rest of the file shows."""
+    """What the rest of the file shows about how its numbers and dates are written."""
 
     delimiter: str | None
     known: bool = False
-    """False until the columns that need no help have been read."""
+    """False until the unambiguous columns have been read."""
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
 
@@ -67,29 +74,27 @@ class TypedColumn:
     date_order: DateOrder | None = None
     """These two are set where the column itself shows them."""
     counts: pl.DataFrame | None = None
-    """Of a column of words."""
+    """How often each value occurs, in a column of words."""
 
 
-def are_few(strays: int, good: int) -> bool:
+def _are_few(strays: int, good: int) -> bool:
     return strays <= (strays + good) / 20 or (strays <= 3 and strays <= good / 2)
 
 
-class ColumnCells:
-    def __init__(
-        self,
-        name: str,
-        cells: pl.Series,
-        rows: pl.Series,
-        options: ReadOptions,
-        conventions: FileConventions,
-    ) -> None:
-        self.name = name
-        self.cells = cells
-        self.rows = rows
-        self.options = options
-        self.conventions = conventions
-        self.stated = options.kinds.get(name)
-        self.notes = ReadingNotes()
+@dataclass
+class _Column:
+    """A column of text while it is being read, with the notes made on it so far."""
+
+    name: str
+    cells: pl.Series
+    rows: pl.Series
+    options: ReadOptions
+    conventions: FileConventions
+    notes: ReadingNotes = field(default_factory=ReadingNotes)
+
+    @property
+    def stated(self) -> Kind | None:
+        return self.options.kinds.get(self.name)
 
     def warn(self, text: str) -> None:
         self.notes.warnings.append(f"Column {quoted(self.name)} {text}")
@@ -106,7 +111,7 @@ class ColumnCells:
         self.notes.unread_cells = len(positions)
         if kind == "category":
             advice = f"A category is no spreadsheet error, and at most {LONGEST_VALUE:,} bytes."
-        elif kind == "number" and cells.str.contains(FAILED_CALCULATION).all():
+        elif kind == "number" and cells.str.contains(_FAILED_CALCULATION).all():
             advice = (
                 "If they mean something else than a blank does, mend them, or write a number in "
                 "their place and name it in `special_codes`."
@@ -150,17 +155,19 @@ class ColumnCells:
             )
 
 
-_SAMPLE = 1000
-
-
 def read_column(
     name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, conventions: FileConventions
 ) -> TypedColumn:
-    column = ColumnCells(name, cells, rows, options, conventions)
+    """Read a column as the kind that `options` states, or else as the kind that it holds.
+
+    `rows` holds each cell's row number, for messages. Raise AmbiguousColumn if neither the cells
+    nor the `conventions` settle the decimal mark or the order of dates.
+    """
+    column = _Column(name, cells, rows, options, conventions)
     if column.stated in ("category", "text"):
         return column.as_words(column.stated)
     if column.stated:
-        typed = as_numbers(column) if column.stated == "number" else as_dates(column)
+        typed = _as_numbers(column) if column.stated == "number" else _as_dates(column)
         if typed is None:
             raise InputError(
                 f"`kinds` says that {quoted(column.name)} is a {column.stated}, "
@@ -174,34 +181,27 @@ def read_column(
             words if words.values.count() else TypedColumn("number", words.values.cast(pl.Float64))
         )
     with_digits = sample.filter(sample.str.contains(r"\d"))
-    if len(with_digits) < len(sample) / 4 and with_digits.n_unique() <= FEW_VALUES:
+    if len(with_digits) < len(sample) / 4 and with_digits.n_unique() <= _FEW_VALUES:
         return column.as_words(None)
     dated = sample.str.contains(
         rf"(?i)\d[-/:年m]\d|\d\.\d+\.\d|{MONTH_NAME}|^(19|20)\d{{4,6}}$"
         r"|^[01]?\d(19|20)\d\d$"
     )
-    typed = as_dates(column) if dated.sum() > len(sample) / 2 else None
-    return typed or as_numbers(column) or column.as_words(None)
+    typed = _as_dates(column) if dated.sum() > len(sample) / 2 else None
+    return typed or _as_numbers(column) or column.as_words(None)
 
 
-def _sample(column: ColumnCells) -> pl.Series:
-    """Some cells that are not missing, from all along the column."""
+def _sample(column: _Column) -> pl.Series:
+    """Return some cells that are not missing, from all along the column."""
     for step in (len(column.cells) // _SAMPLE + 1, 1):
         cells = column.cells.gather_every(step).drop_nulls().str.strip_chars()
         cells = cells.filter(~cells.str.to_lowercase().is_in(MISSING_QUANTITY))
-        if len(cells) >= FEW_VALUES:
+        if len(cells) >= _FEW_VALUES:
             break
     return cells
 
 
-_BAND = r"(?i)^[<>≤≥]=? ?\d|\d ?\+|^\d+ ?(?:-|–|to) ?\d|\d (?:or|and) "
-_HOURS_AND_MINUTES = r"^([0-2]\d\.[0-5]\d|\d+\.\d\d\.\d\d)?$"
-_MADE_A_TIME = (
-    rf"(?i)^(?:\d+[.:]\d\d[.:]\d\d|\d\d?[-. ]+(?:{MONTH_NAME})\.?|(?:{MONTH_NAME})[-. ]+\d\d)$"
-)
-
-
-def as_numbers(column: ColumnCells) -> TypedColumn | None:
+def _as_numbers(column: _Column) -> TypedColumn | None:
     cells = NumberCells(column.cells)
     formats = cells.formats
     if not formats.numerals:
@@ -221,7 +221,7 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
         numbers = cells.read(formats.spelling(mark, unit), INFINITIES) if mark == "," else numbers
     if looks_like_day(column.name) and not column.stated and are_serial_numbers(numbers.values):
         if column.options.date_epoch:
-            return as_serial_dates(column)
+            return _as_serial_dates(column)
         column.warn(
             "is read as numbers, but may be serial dates. If it is, set `date_epoch` to sas "
             "or spreadsheet, or `kinds` to date."
@@ -242,8 +242,8 @@ def as_numbers(column: ColumnCells) -> TypedColumn | None:
     return TypedColumn("number", numbers.values, spelling, column.notes, decimal=formats.mark)
 
 
-def _report_mangled(column: ColumnCells, cells: NumberCells) -> int:
-    """How many numbers a spreadsheet took for times or dates: 12.5 as 12.05.00 or 12 May."""
+def _report_mangled(column: _Column, cells: NumberCells) -> int:
+    """Count and report the numbers that a spreadsheet turned into 12.05.00 or 12 May."""
     mangled = cells.others.filter(pl.col("text").str.contains(_MADE_A_TIME))["position"]
     clock_times = cells.others["text"].str.contains(":").any() and not cells.formats.numerals
     if mangled.is_empty() or clock_times:
@@ -255,22 +255,22 @@ def _report_mangled(column: ColumnCells, cells: NumberCells) -> int:
     return len(mangled)
 
 
-def _are_mostly_numbers(column: ColumnCells, numbers: Numbers) -> bool:
+def _are_mostly_numbers(column: _Column, numbers: Numbers) -> bool:
     strays = column.cells.gather(numbers.strays).str.strip_chars()
-    words = strays.filter(~strays.str.contains(FAILED_CALCULATION))
+    words = strays.filter(~strays.str.contains(_FAILED_CALCULATION))
     good = numbers.values.count()
     if words.is_empty():
         return good > 0
-    if numbers.values.n_unique() > FEW_VALUES:
+    if numbers.values.n_unique() > _FEW_VALUES:
         # However often `refused` stands among a hundred incomes, they are still incomes.
         reasons = words.n_unique() <= 5 and not words.str.contains(r"\d").any()
-        if are_few(len(words), good) or reasons:
+        if _are_few(len(words), good) or reasons:
             return True
     elif numbers.values.drop_nulls().n_unique() <= 2:
         pass  # A word beside 0 and 1 is one more label, and often the outcome's.
-    elif are_few(len(words), good) and not words.str.contains(_BAND).any():
+    elif _are_few(len(words), good) and not words.str.contains(_BAND).any():
         return True
-    if good >= len(words) or numbers.values.n_unique() > FEW_VALUES:
+    if good >= len(words) or numbers.values.n_unique() > _FEW_VALUES:
         column.warn(
             f"mixes numbers with {column.examples(numbers.strays)}, so it is not read as "
             "numbers. If it should be, mend those cells or set `decimal` or `kinds`."
@@ -278,8 +278,8 @@ def _are_mostly_numbers(column: ColumnCells, numbers: Numbers) -> bool:
     return False
 
 
-def _are_codes(column: ColumnCells, cells: NumberCells, numbers: Numbers) -> bool:
-    """Whether the digits are labels, which would lose something as numbers."""
+def _are_codes(column: _Column, cells: NumberCells, numbers: Numbers) -> bool:
+    """Say whether the digits are labels, which would lose something as numbers."""
     digits = {found.digits: count for found, count in cells.formats.numerals.items()}
     if any(
         found.negative or found.unit or not found.digits.isdigit()
@@ -300,7 +300,7 @@ def _are_codes(column: ColumnCells, cells: NumberCells, numbers: Numbers) -> boo
     values = numbers.values
     amounts = (
         not looks_like_code(column.name)
-        and values.n_unique() > FEW_VALUES
+        and values.n_unique() > _FEW_VALUES
         and len(padded) + (values == 0).sum() >= 0.8 * values.count()
         and (values.min() == 0 or longest >= 7)
     )
@@ -311,8 +311,8 @@ def _are_codes(column: ColumnCells, cells: NumberCells, numbers: Numbers) -> boo
     return not amounts
 
 
-def _settle_mark(column: ColumnCells, cells: NumberCells, unit: str) -> DecimalMark:
-    """The decimal mark of a column that only has cells such as `1.234` to go by."""
+def _settle_mark(column: _Column, cells: NumberCells, unit: str) -> DecimalMark:
+    """Return the decimal mark of a column that has only ambiguous cells, such as `1.234`."""
     signs, conventions = cells.formats.ambiguous_signs, column.conventions
     example = column.examples(cells.ambiguous().head(1))
     mark = conventions.decimal
@@ -337,9 +337,7 @@ def _settle_mark(column: ColumnCells, cells: NumberCells, unit: str) -> DecimalM
     return mark
 
 
-def _warn_of_oddities(
-    column: ColumnCells, cells: NumberCells, mark: DecimalMark, unit: str
-) -> None:
+def _warn_of_oddities(column: _Column, cells: NumberCells, mark: DecimalMark, unit: str) -> None:
     formats = cells.formats
     if mark == "," and formats.votes["."] and formats.votes[","]:
         column.warn("has both decimal commas and decimal points. Check its range.")
@@ -354,62 +352,51 @@ def _warn_of_oddities(
 
 
 def _look_round(cells: NumberCells) -> bool:
-    """Whether most are like `12.500`, which is how amounts in thousands tend to end."""
+    """Say whether most cells are like `12.500`, as amounts in thousands tend to be."""
     round_ones = cells.others["text"].str.contains(r"[1-9]\d*[.,]\d00\D*$").sum()
     return round_ones > sum(cells.formats.shapes.values()) / 2
 
 
 def _main_unit(formats: NumberFormats) -> str:
-    """The column's unit. A currency counts even if most cells leave it out."""
+    """Return the column's unit. A currency counts even if most cells leave it out."""
     units = {unit: count for unit, count in sorted(formats.units.items()) if unit}
     unit = max(units, key=units.__getitem__, default="")
     return unit if is_currency(unit) or formats.units[unit] >= formats.units[""] else ""
 
 
-_DATE_NAME = re.compile(r"(?i)date|month|period|vintage|cohort|(^|_)dt?($|_)")
-
-
-def as_dates(column: ColumnCells) -> TypedColumn | None:
+def _as_dates(column: _Column) -> TypedColumn | None:
     named = bool(column.stated or _DATE_NAME.search(column.name))
     cells = DateCells(column.cells, named_as_date=named)
     order = column.options.date_order or cells.order or column.conventions.date_order
-    dates = cells.read(order or "dmy", of_many=True)
+    dates = cells.read(order or "dmy", is_upload=True)
     good, strays = dates.values.count() + len(dates.unclear_year), len(dates.strays)
     if not good:
-        return as_serial_dates(column) if column.stated else None
+        return _as_serial_dates(column) if column.stated else None
     if not column.stated:
         if strays and column.cells.cast(pl.Int64, strict=False).count() > good:
             return None  # Numbers, some of which happen to look like 20190301.
-        if not are_few(strays, good):
+        if not _are_few(strays, good):
             if good > strays:
                 column.warn(
                     f"is not read as dates, because of {column.examples(dates.strays)}. "
                     "Mend them, or set `date_order` or `kinds`."
                 )
             return None
-    if example := cells.ambiguous_example:
-        if order is None:
-            raise AmbiguousColumn(
-                f"Column {quoted(column.name)} has dates such as {quoted(example)}, which could "
-                "have the day or the month first. Set `date_order` to dmy or mdy."
-            )
-        if not (column.options.date_order or cells.order):
-            column.warn(f"is read in the order {order}, like the file's other dates.")
-    if example := cells.short_year_example:
-        column.warn(
-            f"has two-digit years, such as {quoted(example)}. They are read as "
-            f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
-        )
+    cells.require_order(column.name, order)
+    if cells.ambiguous_example and not (column.options.date_order or cells.order):
+        column.warn(f"is read in the order {order}, like the file's other dates.")
+    if warning := cells.short_year_warning:
+        column.warn(warning)
     if len(dates.unclear_year):
         column.warn(
-            f"has dates whose year is in doubt: {column.examples(dates.unclear_year)}. Write a year with "
-            "four digits, and leave the cell empty where there is no date."
+            f"has dates whose year is unclear: {column.examples(dates.unclear_year)}. Write a "
+            "year with four digits, and leave the cell empty where there is no date."
         )
     column.report_strays(pl.concat([dates.strays, dates.unclear_year]).sort(), "date")
     return TypedColumn("date", dates.values, notes=column.notes, date_order=cells.order)
 
 
-def as_serial_dates(column: ColumnCells) -> TypedColumn | None:
+def _as_serial_dates(column: _Column) -> TypedColumn | None:
     numbers = NumberCells(column.cells).read(Spelling(decimal=column.options.decimal or "."))
     epoch = column.options.date_epoch or _only_epoch(column, numbers.values)
     if epoch is None or (dates := from_serial_numbers(numbers.values, epoch)) is None:
@@ -423,8 +410,8 @@ def as_serial_dates(column: ColumnCells) -> TypedColumn | None:
     return TypedColumn("date", dates, notes=column.notes)
 
 
-def _only_epoch(column: ColumnCells, days: pl.Series) -> DateEpoch | None:
-    """A spreadsheet's, if SAS's would put a date past 2040. Otherwise the caller must say."""
+def _only_epoch(column: _Column, days: pl.Series) -> DateEpoch | None:
+    """Return a spreadsheet's epoch if SAS's would put a date past 2040. Otherwise refuse."""
     as_sas = from_serial_numbers(days, "sas")
     if as_sas is None or (as_sas.dt.year() >= FIRST_SHORT_YEAR + 100).any():
         return "spreadsheet" if are_serial_numbers(days) else None
@@ -435,64 +422,3 @@ def _only_epoch(column: ColumnCells, days: pl.Series) -> DateEpoch | None:
         f"{EPOCHS['sas'] + day} in SAS or Stata but {EPOCHS['spreadsheet'] + day} in a "
         "spreadsheet. Set `date_epoch` to sas or spreadsheet."
     )
-
-
-@dataclass(frozen=True)
-class DateField:
-    name: str
-    cells: pl.Series
-    dates: pl.Series
-    """Every distinct cell of the column, and what it means."""
-    unclear_year: frozenset[str] = frozenset()
-    """The cells that are dates, but whose year is in doubt."""
-
-    def read(self, cells: pl.Series) -> tuple[pl.Series, dict[int, str]]:
-        """The values, and why any cell could not be read."""
-        dates = cells.replace_strict(self.cells, self.dates, default=None, return_dtype=pl.Date)
-        filled = ~cells.str.strip_chars().str.to_lowercase().is_in(NO_DATE).fill_null(True)
-        strays = (dates.is_null() & filled).arg_true()
-        return dates.cast(pl.Date), {at: self._cause(cells[at]) for at in strays}
-
-    def _cause(self, cell: str) -> str:
-        if cell not in self.unclear_year:
-            cause = (
-                "it is not a date"
-                + ". If it counts days, set `date_epoch`" * cell.strip().isdigit()
-            )
-        elif re.search(r"\d{4}", cell):
-            cause = UNREAL_DAY
-        else:
-            cause = "its year could be in either of two centuries. Write all four digits"
-        return f"{quoted(self.name)} is {quoted(cell.strip())}: {cause}."
-
-
-def plan_dates(file: TextTable, name: str, source: str, options: ReadOptions) -> DateField:
-    """InputError if the whole column cannot tell the day from the month."""
-    batches = file.batches([ODD_WIDTH, source])
-    parts = [batch.filter(pl.col(ODD_WIDTH).is_null())[source].unique() for batch in batches]
-    return plan_date_cells(pl.concat(parts), name, options, file.notices)
-
-
-def plan_date_cells(
-    cells: pl.Series, name: str, options: ReadOptions, notices: Notices
-) -> DateField:
-    cells = cells.drop_nulls().unique().sort()
-    days = cells.cast(pl.Float64, strict=False)
-    serial = options.date_epoch and from_serial_numbers(days, options.date_epoch)
-    if serial is not None:
-        unreal = are_unreal(serial).arg_true()
-        return DateField(name, cells, serial.scatter(unreal, None), frozenset(cells.gather(unreal)))
-    typed = DateCells(cells, named_as_date=True)
-    order = options.date_order or typed.order
-    if order is None and (example := typed.ambiguous_example):
-        raise InputError(
-            f"Column {quoted(name)} has dates such as {quoted(example)}, which could have the day "
-            "or the month first. Set `date_order` to dmy or mdy."
-        )
-    if example := typed.short_year_example:
-        notices.add(
-            f"Column {quoted(name)} has two-digit years, such as {quoted(example)}. They are read "
-            f"as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
-        )
-    dates = typed.read(order or "dmy")
-    return DateField(name, cells, dates.values, frozenset(cells.gather(dates.unclear_year)))

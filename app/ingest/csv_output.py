@@ -10,7 +10,7 @@ _HARMLESS = r"^ *[-+](?:\p{Sc}?[0-9.,][0-9.,' \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?
 
 
 def write_csv(frame: pl.DataFrame, *, header: bool) -> bytes:
-    """UTF-8 CSV in which an apostrophe stands before any text that would run as a formula."""
+    """Return UTF-8 CSV with an apostrophe before any text that would run as a formula."""
     positions = cell_columns(frame.width)
     parts = [pl.DataFrame([frame.columns], schema=positions, orient="row")] if header else []
     parts.append(pl.DataFrame(dict(zip(positions, frame.get_columns(), strict=True))))

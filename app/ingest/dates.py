@@ -1,10 +1,11 @@
 """Read a column of dates. The time of day, if there is one, is dropped."""
 
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
+from riskplane.app.ingest.notices import AmbiguousColumn, quoted
 from riskplane.app.ingest.read_options import DateEpoch, DateOrder
 from riskplane.models.parsing.spelling import DAY_ZEROS, MISSING_QUANTITY, REAL_DAYS
 
@@ -59,8 +60,7 @@ _BY_ORDER: dict[DateOrder, str] = {
 NO_DATE = MISSING_QUANTITY | {"0000-00-00", "00000000", "00/00/0000", "00.00.0000"}
 
 
-@dataclass(frozen=True)
-class Dates:
+class Dates(NamedTuple):
     values: pl.Series
     strays: pl.Series
     """Positions of the cells that are neither a date nor missing."""
@@ -69,6 +69,8 @@ class Dates:
 
 
 class DateCells:
+    """A column of text, parsed as dates in each order of day, month and year."""
+
     def __init__(self, cells: pl.Series, *, named_as_date: bool) -> None:
         """201903 or 032019 is a month only in a column that is `named_as_date`."""
         self._cells = cells
@@ -107,14 +109,27 @@ class DateCells:
         return next(iter(self._days.filter(self._readings["dmy"] != self._readings["mdy"])), None)
 
     @property
-    def short_year_example(self) -> str | None:
+    def short_year_warning(self) -> str | None:
         short = self._has_short_year & self._readings[self.order or "dmy"].is_not_null()
-        return next(iter(self._days.filter(short)), None)
+        example = next(iter(self._days.filter(short)), None)
+        return example and (
+            f"has two-digit years, such as {quoted(example)}. They are read as "
+            f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
+        )
 
-    def read(self, order: DateOrder, *, of_many: bool = False) -> Dates:
-        """A column `of_many` applicants can show that it holds no dates of the last century."""
+    def require_order(self, name: str, order: DateOrder | None) -> None:
+        if order is None and (example := self.ambiguous_example):
+            raise AmbiguousColumn(
+                f"Column {quoted(name)} has dates such as {quoted(example)}, which could have the "
+                "day or the month first. Set `date_order` to dmy or mdy."
+            )
+
+    def read(self, order: DateOrder, *, is_upload: bool = False) -> Dates:
+        """Read the dates in this order. An upload is long enough to show that it holds no dates of
+        the last century, which a file to be scored may not be.
+        """
         reading = self._readings[order]
-        unclear_year = self._in_either_century(reading, of_many) | are_unreal(reading)
+        unclear_year = self._in_either_century(reading, is_upload) | are_unreal(reading)
         dates = self._text.replace_strict(self._days, reading, return_dtype=pl.Date)
         is_unclear = self._text.is_in(self._days.filter(unclear_year).implode())
         values = self._cells.replace_strict(
@@ -123,23 +138,25 @@ class DateCells:
             default=None,
             return_dtype=pl.Date,
         )
-        return Dates(values.cast(pl.Date), self._where(dates.is_null()), self._where(is_unclear))
+        return Dates(
+            values.cast(pl.Date), self._positions(dates.is_null()), self._positions(is_unclear)
+        )
 
     @property
     def _has_short_year(self) -> pl.Series:
         return ~self._days.str.contains(r"\d{4}")
 
-    def _in_either_century(self, reading: pl.Series, of_many: bool) -> pl.Series:
+    def _in_either_century(self, reading: pl.Series, is_upload: bool) -> pl.Series:
         """39 may be a birth in 1939, and 45 the end of a lease in 2045. But 85 is 1985."""
         year, this_year = reading.dt.year(), date.today().year
         may_be_ahead = year + 100 <= this_year + _YEARS_AHEAD
         looks_back = (self._has_short_year & ~may_be_ahead & (year < 2000)).any()
-        unclear_year = (year > this_year) & (looks_back or not of_many) | (
+        unclear_year = (year > this_year) & (looks_back or not is_upload) | (
             may_be_ahead & (not looks_back)
         )
         return self._has_short_year & unclear_year
 
-    def _where(self, among_distinct: pl.Series) -> pl.Series:
+    def _positions(self, among_distinct: pl.Series) -> pl.Series:
         wanted = self._distinct.filter(among_distinct)
         return (self._cells if len(wanted) else wanted).is_in(wanted.implode()).arg_true()
 
@@ -149,18 +166,18 @@ def are_unreal(dates: pl.Series) -> pl.Series:
 
 
 def are_serial_numbers(numbers: pl.Series) -> bool:
-    """Whether all could be counts of days: from 1927 to 2064 in a spreadsheet, from 1987 in SAS."""
+    """Say whether all could count days: 1927 to 2064 in a spreadsheet, or from 1987 in SAS."""
     return bool(numbers.count() and numbers.is_between(10_000, 60_000).all())
 
 
 def are_timestamps(numbers: pl.Series) -> bool:
-    """Whether all could be seconds or milliseconds, since Unix's 1970 or since SAS's 1960."""
+    """Say whether all could be seconds or milliseconds since Unix's 1970 or SAS's 1960."""
     in_range = (numbers.is_between(6e8 * unit, 3e9 * unit).all() for unit in (1, 1_000))
     return bool(numbers.count()) and any(in_range)
 
 
 def from_serial_numbers(numbers: pl.Series, epoch: DateEpoch) -> pl.Series | None:
-    """The dates, if all lie in the years 1900 to 9999."""
+    """Return the dates, or None unless all lie in the years 1900 to 9999."""
     first, last = ((day - EPOCHS[epoch]).days for day in (date(1900, 3, 1), date.max))
     if not numbers.count() or not numbers.is_between(first, last).all():
         return None

@@ -1,17 +1,19 @@
 """Find the row that names the columns, and the row where the data starts.
 
-The test throughout is that a header has words where the rows below it have numbers or dates.
+The header is the row that `header_row` states, or else the first that has every expected name.
+Failing both it is guessed: a header has words where the rows below it have numbers or dates. A file
+to be scored comes to that only if no one row has the model's names, as when the training file had
+no header or one of two rows, and it is refused unless the guess gives those names.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from statistics import median_low
 
 import polars as pl
 
-from riskplane.app.ingest.batches import ERROR_CELL, Row
+from riskplane.app.ingest.batches import ERROR_CELL, Reading, Row
 from riskplane.app.ingest.names import looks_like_code, name_key
 from riskplane.app.ingest.notices import Notices, row_text
 from riskplane.models.errors import InputError
@@ -28,16 +30,9 @@ _UNIT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Layout:
-    header: list[str]
-    first_row: int
-
-
-def find_layout(
-    head: Sequence[Row], header_row: int | None, expected: Collection[str], notices: Notices
-) -> Layout:
-    """`expected` holds names that the header is known to have."""
+def find_header(head: Sequence[Row], reading: Reading) -> tuple[list[str], int]:
+    """Return a name for each column, and the number of the first row of data."""
+    header_row, expected, notices = reading.options.header_row, reading.expected, reading.notices
     rows = [Row(number, [cell.strip() for cell in cells]) for number, cells in head]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
@@ -47,44 +42,41 @@ def find_layout(
         if stated is None:
             raise InputError(f"`header_row` is {header_row}, but that row is blank or not there.")
     else:
-        stated = _row_naming(expected, rows) if header_row is None else None
+        naming = (row for row in rows if header_row is None and has_names(row.cells, expected))
+        stated = next(naming, None)
 
     table = _FirstRows([row for row in rows if not stated or row.number >= stated.number])
     if stated:
-        header_rows = table.header_rows_from(stated, strict=bool(expected))
+        headers = table.header_rows_from(stated, strict=bool(expected))
         named, header = [stated], stated.cells
     else:
-        header_rows = [] if header_row == 0 else table.find_header_rows()
-        named, header = table.names_from(header_rows) if header_rows else ([], [])
+        headers = [] if header_row == 0 else table.find_header_rows()
+        named, header = table.names_from(headers) if headers else ([], [])
     first_row = (
-        header_rows[-1].number + 1
-        if header_rows
-        else table.first_data(strict=bool(expected)).number
+        headers[-1].number + 1 if headers else table.first_data(strict=bool(expected)).number
     )
     data = [row for row in rows if row.number >= first_row]
     if not data:
         raise InputError("The file has a header but no rows of data.")
 
     _report_skipped([row for row in rows if row.number < first_row], named, notices)
-    if not header_rows and header_row is None:
+    if not headers and header_row is None:
         notices.add(
             "The file seems to have no header, so its columns are named column_1, column_2 and so "
             f"on. If row {first_row} holds the names, set `header_row` to {first_row}."
         )
-    return Layout(_padded_header(header, data, notices), data[0].number)
+    return _padded_header(header, data, notices), data[0].number
 
 
 def table_width(widths: Iterable[int]) -> int:
-    """The number of cells a row has, going by the rows that hold most of the cells."""
+    """Return the number of cells in a row, going by the rows that hold most of the cells."""
     counts = Counter(widths)
     return max(counts, key=lambda width: (counts[width] * min(width, 8), width), default=0)
 
 
-def _row_naming(expected: Collection[str], rows: Sequence[Row]) -> Row | None:
-    keys = {name_key(name) for name in expected}
-    if not keys:
-        return None
-    return next((row for row in rows if keys <= set(map(name_key, row.cells))), None)
+def has_names(cells: Sequence[str], names: Collection[str]) -> bool:
+    """Say whether each of the names is among the cells, allowing for case and separators."""
+    return 0 < len(names) <= len(cells) and {*map(name_key, names)} <= {*map(name_key, cells)}
 
 
 def _report_skipped(above: Sequence[Row], named: Sequence[Row], notices: Notices) -> None:
@@ -101,7 +93,7 @@ def _report_skipped(above: Sequence[Row], named: Sequence[Row], notices: Notices
 
 
 def _padded_header(header: list[str], data: Sequence[Row], notices: Notices) -> list[str]:
-    """The header with one cell for each of the data's."""
+    """Return the header with one cell for each of the data's."""
     named = max((at + 1 for at, name in enumerate(header) if name), default=0)
     widths = [len(row.cells) for row in data if len(row.cells) >= named]
     # A tie goes to the header: the other rows are the broken ones.
@@ -174,12 +166,12 @@ class _FirstRows:
         ]
 
     def first_data(self, *, strict: bool) -> Row:
-        """Of a file with no header. If `strict`, only a lone cell is taken for a title."""
+        """Return a headerless file's first row. If `strict`, only a lone cell is a title."""
         sparse = [row for row in self._rows if strict and _filled(row) > 1]
         return min(self._wide[:1] + sparse[:1])
 
     def find_header_rows(self) -> list[Row]:
-        """The run of header rows, if there is one."""
+        """Guess the run of header rows, which may be empty."""
         start = next((at for at, row in enumerate(self._rows) if self._is_full_data(row)), None)
         above = [row for row in self._rows[:start] if row in self._wide and self._words(row)]
         if start is None or not above:
@@ -197,11 +189,11 @@ class _FirstRows:
         return [before] * bool(groups) + self.header_rows_from(first, strict=False)
 
     def header_rows_from(self, header: Row, *, strict: bool) -> list[Row]:
-        """`header` and the rows of units or second names under it.
+        """Return `header` and the rows of units or second names under it.
 
         `strict` is for rows that are to be scored, where a bad one must fail and not vanish.
         """
-        header_rows = [header]
+        headers = [header]
         for row in self._rows[self._rows.index(header) + 1 :][:3]:
             words = self._words(row)
             second_names = (
@@ -209,18 +201,16 @@ class _FirstRows:
                 and not any(map(_is_quantity, row.cells))
                 and not self._recurring(row)
                 and not (strict and _holds_failed_cells(row))
-                and (words > 1 or _PLACEHOLDER.fullmatch(header_rows[-1].cells[-1]))
+                and (words > 1 or _PLACEHOLDER.fullmatch(headers[-1].cells[-1]))
             )
             if not (second_names or self._is_units(row)):
                 break
-            header_rows.append(row)
-        return header_rows
+            headers.append(row)
+        return headers
 
-    def names_from(self, header_rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
-        """The rows that give the names, and the names."""
-        candidates = [
-            row for row in header_rows if row is header_rows[0] or not self._is_units(row)
-        ]
+    def names_from(self, headers: Sequence[Row]) -> tuple[list[Row], list[str]]:
+        """Return the rows that give the names, and the names."""
+        candidates = [row for row in headers if row is headers[0] or not self._is_units(row)]
         best = max(reversed(candidates), key=_score_as_header)
         if len(candidates) == 1:
             return [best], best.cells
@@ -253,14 +243,14 @@ class _FirstRows:
         return _filled(row) >= 0.8 * self._usual and quantities > self._words(row)
 
     def _is_units(self, row: Row) -> bool:
-        """Units, types, or a rule of dashes."""
+        """Say whether the row holds units, types, or a rule of dashes."""
         cells = [cell for cell in row.cells if cell.strip("-–—")]
         if any(map(_is_quantity, cells)) or self._recurring(row):
             return False
         return not cells or sum(map(_is_unit, cells)) > len(cells) / 2
 
     def _recurring(self, row: Row) -> int:
-        """How many of the row's words turn up again further down their own columns."""
+        """Count the row's words that turn up again further down their own columns."""
         own = row in self._wide[1:] or self._wide == [row]
         return sum(
             counts[cell] > own
@@ -269,7 +259,7 @@ class _FirstRows:
         )
 
     def _is_lone_header(self, row: Row) -> bool:
-        """For a first row that numbers do not give away: all words, or names such as 2019, 2020."""
+        """Judge a first row that types do not give away: all words, or names like 2019, 2020."""
         if not self._quantities:
             repeated = sum(
                 self._counts[at][cell] > 3 for at, cell in enumerate(row.cells[: self._width])

@@ -20,7 +20,7 @@ _DAY_WORDS = re.compile(
 
 
 def name_key(name: str) -> str:
-    """Equal for `Loan Amount`, `loanAmount`, `loan_amount` and R's `loan.amount`."""
+    """Return a key that `Loan Amount`, `loanAmount`, `loan_amount` and `loan.amount` share."""
     joined = re.sub(r"[\s_.-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
     return re.sub(r"(?<![0-9])_|_(?![0-9])", "", joined)
 
@@ -42,7 +42,7 @@ def positional_name(position: int) -> str:
 
 
 def unique_names(header: Sequence[str], notices: Notices) -> list[str]:
-    """Trimmed names. A blank one is named by its position, and a repeat gets a number."""
+    """Trim the names, name a blank one by its position, and give a repeat a number."""
     if len(longest := max(header, key=len, default="")) > _LONGEST_NAME:
         raise FileTooLarge(
             f"The column name {quoted(longest)} is longer than the limit of {_LONGEST_NAME:,} "
@@ -69,7 +69,7 @@ def unique_names(header: Sequence[str], notices: Notices) -> list[str]:
 
 
 def find_column(wanted: str, names: Sequence[str], claimed: Collection[str] = ()) -> str | None:
-    """The column called `wanted`, or else the one spelled much like it and not `claimed`."""
+    """Return the column `wanted`, or else the one with its `name_key` that is not `claimed`."""
     if wanted in names:
         return wanted
     key = name_key(wanted)

@@ -1,4 +1,4 @@
-"""Wording shared by the messages about rows and cells."""
+"""The warnings that reading a file gives, and the wording that its messages share."""
 
 import re
 from collections.abc import Sequence
@@ -6,18 +6,25 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from riskplane.models.errors import InputError
+
 _ROWS_LISTED = 20
 _CELLS_LISTED = 5
+_LONGEST_QUOTE = 60
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
-def shortened(text: str, longest: int = 60) -> str:
-    return text if len(text) <= longest else f"{text[:longest]}..."
+class AmbiguousColumn(InputError):
+    """The column reads in two ways. The file's other columns may yet settle which."""
 
 
-def quoted(text: str, longest: int = 60) -> str:
-    """With control characters spelled out, as `\\x80`, since a page would show nothing."""
-    shown = _CONTROL.sub(lambda sign: f"\\x{ord(sign[0]):02x}", shortened(text, longest))
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+
+
+def quoted(text: str) -> str:
+    """Quote the text, and spell out control characters, which a page would not show."""
+    shown = _CONTROL.sub(lambda sign: f"\\x{ord(sign[0]):02x}", shortened(text))
     return f"'{shown}'"
 
 
@@ -35,7 +42,7 @@ def names_listed(names: Sequence[str]) -> str:
 
 
 def cells_listed(cells: pl.Series, rows: pl.Series, positions: pl.Series) -> str:
-    """Such as `'abc' in row 7, 'tbc' in row 12 and 3 more`."""
+    """Return a phrase such as `'abc' in row 7, 'tbc' in row 12 and 3 more`."""
     first = positions.head(_CELLS_LISTED)
     return listed(
         [f"{quoted(cells[at].strip())} in row {rows[at]}" for at in first], len(positions)
@@ -48,7 +55,7 @@ def row_text(cells: Sequence[str | None]) -> str:
 
 @dataclass
 class RowTally:
-    """Counts rows of one sort and remembers the first few, however many there are."""
+    """A count of the rows of one sort, with the numbers of the first few."""
 
     count: int = 0
     first: list[int] = field(default_factory=list)
@@ -69,7 +76,7 @@ class RowTally:
 
 @dataclass
 class Notices:
-    """Everything that was skipped or ambiguous, for the user to read."""
+    """The warnings about a file as a whole, such as the rows that were skipped."""
 
     messages: list[str] = field(default_factory=list)
     tallies: dict[str, RowTally] = field(default_factory=dict)
@@ -78,7 +85,7 @@ class Notices:
         self.messages.append(message)
 
     def rows(self, lead: str) -> RowTally:
-        """The tally that is reported as `lead: rows 3, 8.`, if it counts any."""
+        """Return the tally that is reported as `lead: rows 3, 8.`, if it counts any."""
         return self.tallies.setdefault(lead, RowTally())
 
     def blank_rows(self) -> RowTally:

@@ -1,14 +1,15 @@
 """Read a column of typed numbers at the speed of the whole column.
 
 A cell's *shape* is its text with each digit turned to 1, but for a leading 0: `£35,000.00` is
-`£11,111.11`. A million cells have a few dozen shapes. Each shape is put to the same grammar that
-reads a single value, and polars applies the verdict to all its cells.
+`£11,111.11`. A million cells have a few dozen shapes. Each shape is parsed by the same grammar that
+reads a single value, and polars applies the result to all its cells.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,60 +23,6 @@ _TOO_LONG = 10**15
 _CELLS_SEARCHED = 10_000
 
 
-@dataclass(frozen=True)
-class PlainNumbers:
-    values: pl.Series
-    others: pl.Series
-    """Positions of the cells that are filled in some other way. Their values are null."""
-    pointed: int
-    """How many of the values show a decimal point."""
-
-
-def read_plain(cells: pl.Series) -> PlainNumbers:
-    if (counts := _as_counts(cells)) is not None:
-        return PlainNumbers(counts, pl.Series(dtype=pl.get_index_type()), pointed=0)
-    cells = cells.rechunk()
-    cast = cells.cast(pl.Float64, strict=False)
-    plain = _are_plain(cells, cast)
-    others = (cells.is_not_null() & ~plain).arg_true()
-    values = cast.scatter(others, None) if len(others) else cast
-    fractions = int((values != values.floor()).sum())
-    # `1.0` shows a decimal point too, but only ambiguous cells make it worth a full search.
-    searched = cells if len(others) > fractions else cells.head(_CELLS_SEARCHED)
-    points = plain.head(len(searched)) & searched.str.contains(".", literal=True)
-    return PlainNumbers(values, others, max(int(points.sum()), fractions))
-
-
-def _as_counts(cells: pl.Series) -> pl.Series | None:
-    """The values, if all are bare digits with no zero in front: a third of the work to check."""
-    for part in (cells.head(100), cells):
-        counts = part.cast(pl.Int64, strict=False)
-        if counts.null_count() > part.null_count():
-            return None
-    values = counts.cast(pl.Float64).rechunk()
-    # The cells are longer than the values' digits if any has a sign or a zero in front.
-    digits, power = values.count(), 10
-    while longer := int((values >= float(power)).sum()):
-        digits, power = digits + longer, power * 10
-    return values if power <= _TOO_LONG and cells.str.len_bytes().sum() == digits else None
-
-
-def _are_plain(cells: pl.Series, cast: pl.Series) -> pl.Series:
-    """Comparisons clear most cells, several times faster than the pattern does."""
-    plain = cast.is_finite().fill_null(False)
-    suspect = cast >= float(_TOO_LONG)
-    if (early := cells < "1").any():
-        signed, zero_padded = cells < ".", early & (cells >= "00")
-        suspect |= signed | zero_padded
-    length = cells.str.len_bytes()
-    for whole_digits in (1, 2, 3):
-        if (as_long := length == whole_digits + len(".234")).any():
-            suspect |= as_long & (cast >= 10.0 ** (whole_digits - 1)) & (cast < 10.0**whole_digits)
-    suspect &= plain
-    ambiguous = cells.filter(suspect).str.contains(_NOT_PLAIN)
-    return plain.scatter(suspect.arg_true().filter(ambiguous), False) if ambiguous.any() else plain
-
-
 _MOST_AMBIGUOUS_PER_VOTE = 20
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
     ".": {",": "", " ": "", "'": ""},
@@ -85,7 +32,7 @@ _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
 
 @dataclass
 class NumberFormats:
-    """How many cells have each shape. The censuses of a column's batches add up."""
+    """How many of a column's cells have each shape, and the marks and units that they show."""
 
     shapes: Counter[str] = field(default_factory=Counter)
 
@@ -119,8 +66,11 @@ class NumberFormats:
             return None
         return max(sorted(self.votes, reverse=True), key=self.votes.__getitem__, default=None)
 
+    def shows_only(self, mark: DecimalMark) -> bool:
+        return self.votes.keys() <= {mark}
+
     def contradicts(self, mark: DecimalMark | None) -> bool:
-        """Whether some cells show a decimal mark, and none shows this one."""
+        """Say whether some cells show a decimal mark, and none shows this one."""
         return bool(self.votes) and mark not in self.votes
 
     @property
@@ -144,7 +94,7 @@ class NumberFormats:
 
 
 def shared_mark(marks: Iterable[DecimalMark | None], delimiter: str | None) -> DecimalMark | None:
-    """The decimal mark on which a file's columns agree.
+    """Return the decimal mark on which a file's columns agree.
 
     In a format with typed cells, the points may be ours and say nothing of how its text was typed.
     """
@@ -152,32 +102,32 @@ def shared_mark(marks: Iterable[DecimalMark | None], delimiter: str | None) -> D
     return shown.pop() if len(shown) == 1 else None
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     values: pl.Series
     strays: pl.Series
     """Positions of the cells that are neither a number of this spelling nor missing."""
 
 
 class NumberCells:
+    """A column of text, split into the plain numbers and the cells that need parsing."""
+
     def __init__(self, cells: pl.Series) -> None:
-        plain = read_plain(cells)
-        self._plain, positions = plain.values, plain.others
+        self._plain, positions, pointed = _read_plain(cells)
         self.others = _describe(cells, positions)
         """The cells that are not plain numbers."""
         self._shapes: dict[str, int] = dict(self.others["shape"].value_counts().iter_rows())
-        plain_shapes = Counter({"1": plain.values.count() - plain.pointed, "1.1": plain.pointed})
+        plain_shapes = Counter({"1": self._plain.count() - pointed, "1.1": pointed})
         self.formats = NumberFormats(Counter(self._shapes) + plain_shapes)
 
     def read(self, spelling: Spelling, codes: Collection[float] = ()) -> Numbers:
-        """What `spelling.read_number` gives for each cell, except that NaN is missing.
+        """Return what `spelling.read_number` gives for each cell, except that NaN is missing.
 
         Infinity is read only if its stand-in is among the special `codes`.
         """
         if self.others.is_empty():
             return Numbers(self._plain, self.others["position"])
         slices = pl.DataFrame(
-            [found for shape in self._shapes if (found := _digit_slice(shape, spelling))],
+            list(filter(None, (_digit_slice(shape, spelling) for shape in self._shapes))),
             schema={"shape": str, "start": int, "length": int, "mark": str, "sign": float},
             orient="row",
         )
@@ -198,13 +148,59 @@ class NumberCells:
         return Numbers(values, strays["position"])
 
     def ambiguous(self) -> pl.Series:
-        """The positions of cells such as `1.234`."""
+        """Return the positions of cells such as `1.234`."""
         shapes = [shape for shape in self._shapes if (n := parse_numeral(shape)) and n.ambiguous]
         return self.others.filter(pl.col("shape").is_in(shapes))["position"]
 
 
+def _read_plain(cells: pl.Series) -> tuple[pl.Series, pl.Series, int]:
+    """Return the plain numbers, the other filled cells' positions, and the decimal points seen."""
+    if (counts := _as_counts(cells)) is not None:
+        return counts, pl.Series(dtype=pl.get_index_type()), 0
+    cells = cells.rechunk()
+    cast = cells.cast(pl.Float64, strict=False)
+    plain = _are_plain(cells, cast)
+    others = (cells.is_not_null() & ~plain).arg_true()
+    values = cast.scatter(others, None) if len(others) else cast
+    fractions = int((values != values.floor()).sum())
+    # `1.0` shows a decimal point too, but only ambiguous cells make it worth a full search.
+    searched = cells if len(others) > fractions else cells.head(_CELLS_SEARCHED)
+    points = plain.head(len(searched)) & searched.str.contains(".", literal=True)
+    return values, others, max(int(points.sum()), fractions)
+
+
+def _as_counts(cells: pl.Series) -> pl.Series | None:
+    """Return the values if all are bare digits with no leading zero, which is quicker to check."""
+    for part in (cells.head(100), cells):
+        counts = part.cast(pl.Int64, strict=False)
+        if counts.null_count() > part.null_count():
+            return None
+    values = counts.cast(pl.Float64).rechunk()
+    # The cells are longer than the values' digits if any has a sign or a zero in front.
+    digits, power = values.count(), 10
+    while longer := int((values >= float(power)).sum()):
+        digits, power = digits + longer, power * 10
+    return values if power <= _TOO_LONG and cells.str.len_bytes().sum() == digits else None
+
+
+def _are_plain(cells: pl.Series, cast: pl.Series) -> pl.Series:
+    """Comparisons clear most cells, several times faster than the pattern does."""
+    plain = cast.is_finite().fill_null(False)
+    suspect = cast >= float(_TOO_LONG)
+    if (early := cells < "1").any():
+        signed, zero_padded = cells < ".", early & (cells >= "00")
+        suspect |= signed | zero_padded
+    length = cells.str.len_bytes()
+    for whole_digits in (1, 2, 3):
+        if (as_long := length == whole_digits + len(".234")).any():
+            suspect |= as_long & (cast >= 10.0 ** (whole_digits - 1)) & (cast < 10.0**whole_digits)
+    suspect &= plain
+    ambiguous = cells.filter(suspect).str.contains(_NOT_PLAIN)
+    return plain.scatter(suspect.arg_true().filter(ambiguous), False) if ambiguous.any() else plain
+
+
 def _describe(cells: pl.Series, positions: pl.Series) -> pl.DataFrame:
-    """The `position`, tidied `text` and `shape` of some cells."""
+    """Return the `position`, tidied `text` and `shape` of these cells."""
     text = shapes = cells.gather(positions)
     if len(positions):  # Preparing the patterns takes as long as reading a small column.
         text = text.str.replace_many(TYPOGRAPHY).str.strip_chars()
@@ -215,7 +211,7 @@ def _describe(cells: pl.Series, positions: pl.Series) -> pl.DataFrame:
 
 
 def _digit_slice(shape: str, spelling: Spelling) -> tuple[str, int, int, str, float] | None:
-    """Where the shape's digits are, their decimal mark and their sign."""
+    """Return the shape, its digits' start and length, their decimal mark and their sign."""
     if (numeral := parse_numeral(shape)) is None:
         return None
     try:

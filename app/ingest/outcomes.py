@@ -8,8 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.batches import ROW, as_written
-from riskplane.app.ingest.column_kinds import plan_date_cells
+from riskplane.app.ingest.batches import ROW
+from riskplane.app.ingest.field_readers import DateReader
 from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.ingest.notices import Notices, cells_listed, names_listed
 from riskplane.app.ingest.read_options import ReadOptions
@@ -41,7 +41,7 @@ def read_outcomes(
     observed_on: date | None = None,
     models: Collection[str] = (),
 ) -> OutcomeRows:
-    """`observed_on` is for the dated rows that have none of their own.
+    """Read a file of outcomes. `observed_on` is for the dated rows that have none of their own.
 
     A column `model` that names none of `models` is the lender's own, such as the model of a car.
     """
@@ -69,8 +69,8 @@ def read_outcomes(
         )
 
     # A reference is the lender's own text, spaces and leading zeros included.
-    texts = {name: cells if file.delimiter else as_written(cells) for name, cells in found.items()}
-    key = _key(found, rows)
+    texts = {name: file.as_written(cells) for name, cells in found.items()}
+    key = _key_column(found, rows)
     columns = {key: texts[key].str.strip_chars() if key == "decision_id" else texts[key]}
     columns["defaulted"] = _read_answers(found.get("defaulted"), dates, rows)
     columns |= dates
@@ -106,7 +106,7 @@ def _is_dated(found: Columns, names: list[str], *, has_day: bool) -> bool:
 
 
 def _read_statuses(cells: pl.Series, rows: pl.Series, notices: Notices) -> Columns:
-    """A column with none of our words holds the lender's own, and is left out."""
+    """Read the statuses. A column with none of our words is the lender's own, and is left out."""
     words = cells.str.strip_chars().str.to_lowercase()
     meanings = {word: _STATUSES.get(name_key(word)) for word in words.unique()}
     statuses = words.replace_strict(meanings, return_dtype=pl.String)
@@ -120,7 +120,7 @@ def _read_statuses(cells: pl.Series, rows: pl.Series, notices: Notices) -> Colum
     return {}
 
 
-def _key(found: Columns, rows: pl.Series) -> str:
+def _key_column(found: Columns, rows: pl.Series) -> str:
     blanks = {key: (found[key].str.strip_chars() == "").arg_true() for key in _KEYS if key in found}
     key = min(blanks, key=lambda name: len(blanks[name]))
     if len(blanks[key]):
@@ -129,7 +129,7 @@ def _key(found: Columns, rows: pl.Series) -> str:
 
 
 def _read_answers(answers: pl.Series | None, dates: Columns, rows: pl.Series) -> pl.Series:
-    """A row that has a date needs no answer."""
+    """Read the column `defaulted`, which a row that has a date may leave blank."""
     has_date = pl.repeat(False, len(rows), eager=True)
     for days in dates.values():
         has_date |= days.is_not_null()
@@ -153,17 +153,19 @@ def _read_dates(
     notices: Notices,
     observed_on: date | None,
 ) -> Columns:
-    """As one column, since a month's file may have a single day of observation, such as 1/2."""
+    """Read all the date columns as one, since a month's file may have a single day of observation,
+    such as 1/2, which cannot show its own order.
+    """
     every_cell = pl.concat([cells.alias("cell") for cells in columns.values()])
-    plan, dates = plan_date_cells(every_cell, "booked_on", options, notices), {}
+    reader, dates = DateReader("booked_on", every_cell, options, notices), {}
     for name, cells in columns.items():
-        dates[name], faults = plan.read(cells)
+        dates[name], faults = reader.read(cells)
         if faults:
             hint = " If it counts days, set `date_epoch`." * cells[min(faults)].strip().isdigit()
             wrong = cells_listed(cells, rows, pl.Series(list(faults)))
             raise InputError(f"'{name}' must be a date, or blank. It is {wrong}.{hint}")
     if observed_on:
-        of_the_file = pl.when(dates["booked_on"].is_not_null()).then(observed_on)
+        for_booked_loans = pl.when(dates["booked_on"].is_not_null()).then(observed_on)
         own = dates.get("observed_on", pl.lit(None, pl.Date))
-        dates["observed_on"] = pl.select(pl.coalesce(own, of_the_file)).to_series()
+        dates["observed_on"] = pl.select(pl.coalesce(own, for_booked_loans)).to_series()
     return dates

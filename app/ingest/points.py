@@ -27,13 +27,7 @@ _HEADINGS = {
         *("attribute", "value", "label", "category", "level", "condition", "map", "分箱"),
     ),
     "points_column": (
-        "point",
-        "scorecardpoint",
-        "scorepoint",
-        "partialscore",
-        "score",
-        "分数",
-        "得分",
+        *("point", "scorecardpoint", "scorepoint", "partialscore", "score", "分数", "得分"),
     ),
 }
 # What `write_csv` puts before a text that a spreadsheet would run.
@@ -78,7 +72,7 @@ def _headings(file: TextTable, stated: dict[str, str]) -> tuple[str, ...]:
     """Return the names of the columns of variables, bins and points."""
     columns, found = list(file.columns), dict[str, str]()
     for option, wanted in stated.items():
-        if (name := find_column(wanted, columns, ())) is None or name in found.values():
+        if (name := find_column(wanted, columns)) is None or name in found.values():
             raise InputError(
                 f"`{option}` names {quoted(wanted)}, which is not a column of its own in the "
                 f"points table. It has {names_listed(columns)}."

@@ -26,8 +26,7 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     encoding: str | None = Field(
-        None,
-        description="Of the file's text. For plain text the default is UTF-8.",
+        None, description="The text's encoding. For plain text the default is UTF-8."
     )
     delimiter: str | None = Field(
         None, description="One character, or comma, semicolon, tab, pipe or space."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from riskplane.app.ingest.batches import MAYBE_TOTAL, ODD_WIDTH, ROW, cell_columns
+from riskplane.app.ingest.batches import MAYBE_TOTAL, ODD_WIDTH, ROW, Reading, cell_columns
 from riskplane.app.ingest.notices import Notices, row_text
 from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.parsing.spelling import MISSING_QUANTITY
@@ -17,14 +17,23 @@ _TOTAL = (
 )
 # These close a table too, but `Average` is also a credit grade.
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|max|minimum|maximum)\s*:?")
-# What no id or borrower's name would be.
+# No id or borrower's name looks like this.
 _REMARK = re.compile(r": |^\W.*\s|^\W+$|(\s\S+){4}")
 
 
 def only_data_rows(
-    batches: Iterator[pl.DataFrame], header: Sequence[str], notices: Notices, *, strict: bool
+    batches: Iterator[pl.DataFrame], header: Sequence[str], reading: Reading
 ) -> Iterator[pl.DataFrame]:
-    """If `strict`, as for rows to be scored, one that could be a loan stays, to fail by itself."""
+    """Yield the batches without blank rows, repeated headers, headings, totals and footnotes.
+
+    Where the caller expects certain columns, as scoring does, the reading is strict: a row that
+    could be a loan stays, and is marked so that it fails by itself.
+    """
+    notices, strict = reading.notices, bool(reading.expected)
+
+    def tidied(batch: pl.DataFrame) -> pl.DataFrame:
+        return _without_subtotals(_without_headings(batch, notices, strict), notices, strict)
+
     # The last batch is held back, with enough rows in it to tell a footer from data.
     held: pl.DataFrame | None = None
     for given in batches:
@@ -36,15 +45,13 @@ def only_data_rows(
         elif batch.height < 2 * _LONGEST_FOOTER:
             held = pl.concat([held, batch])
             if (spare := held.height - 4 * _LONGEST_FOOTER) > 0:
-                yield _without_headings_or_subtotals(held.head(spare), notices, strict)
+                yield tidied(held.head(spare))
                 held = held.slice(spare)
         else:
-            yield _without_headings_or_subtotals(held, notices, strict)
+            yield tidied(held)
             held = batch
     if held is not None:
-        yield _without_headings_or_subtotals(
-            _without_footer(held, notices, strict), notices, strict
-        )
+        yield tidied(_without_footer(held, notices, strict))
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
@@ -52,7 +59,7 @@ def _is_blank(cells: pl.Series) -> pl.Series:
 
 
 def _all_start_with_digits(cells: pl.Series) -> bool:
-    """As a column of ids does. Far quicker than the patterns that it rules out."""
+    """A column of ids passes this check, which is far quicker than the patterns it rules out."""
     return not cells.has_nulls() and bool(((cells >= "0") & (cells < ":")).all())
 
 
@@ -85,12 +92,6 @@ def _without_repeated_header(
         repeats = repeats.filter(same)
     notices.rows("Skipped as a repeat of the header").extend(repeats[ROW])
     return _dropped(batch, repeats[ROW])
-
-
-def _without_headings_or_subtotals(
-    batch: pl.DataFrame, notices: Notices, strict: bool
-) -> pl.DataFrame:
-    return _without_subtotals(_without_headings(batch, notices, strict), notices, strict)
 
 
 def _without_headings(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
@@ -136,7 +137,7 @@ def _without_footer(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.D
 def _set_aside(
     batch: pl.DataFrame, suspects: pl.DataFrame, strict: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The batch without the rows that look like `suspects`, and the rows that it lost."""
+    """Return the rest of the batch and the dropped rows. If `strict`, possible loans stay."""
     if strict and suspects.height:
         may_be_loans = pl.Series([_may_be_loan(cells) for *cells, _, _ in suspects.iter_rows()])
         stays = pl.col(ROW).is_in(suspects.filter(may_be_loans)[ROW].implode())
@@ -146,7 +147,7 @@ def _set_aside(
 
 
 def _may_be_loan(cells: Sequence[str | None]) -> bool:
-    """Anything may be, but `Total` with gaps and figures after it, and a remark in a lone cell."""
+    """Rule out only `Total` with gaps and figures after it, and a remark in a lone cell."""
     label, *rest = (cell.strip() for cell in cells if cell and cell.strip())
     if re.match(_TOTAL, label):
         has_gaps = len(rest) < len(cells) - 1
@@ -155,7 +156,7 @@ def _may_be_loan(cells: Sequence[str | None]) -> bool:
 
 
 def _is_footer(rows: pl.DataFrame) -> bool:
-    """Whether the last of `rows` is a total or a note."""
+    """Say whether the last of `rows` is a total or a note."""
     *cells, _, found = rows.row(-1)
     filled = {at: cell.strip() for at, cell in enumerate(cells) if cell and cell.strip()}
     column, label = next(iter(filled.items()))

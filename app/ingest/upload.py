@@ -1,4 +1,4 @@
-"""Uploads."""
+"""Read an upload into a typed table, with a profile that shows the user how it was understood."""
 
 import hashlib
 import math
@@ -16,13 +16,8 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.batches import ROW, as_written
 from riskplane.app.ingest.categories import commonest_first, count_values
-from riskplane.app.ingest.column_kinds import (
-    AmbiguousColumn,
-    FileConventions,
-    TypedColumn,
-    read_column,
-)
-from riskplane.app.ingest.notices import listed, names_listed, quoted
+from riskplane.app.ingest.column_kinds import FileConventions, TypedColumn, read_column
+from riskplane.app.ingest.notices import AmbiguousColumn, listed, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.text_table import TextTable, open_table
@@ -32,6 +27,12 @@ from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import INFINITIES, Kind, ReadingNotes, Table, unnamed
 
 _TOP_VALUES = 10
+# What pandas, R and readr call an index that has no name.
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
+_TEXT_IN_MEMORY = 640 * 2**20
+_CELLS_AT_ONCE = 10_000_000
+_MOST_SPECIAL_CODES = 20
+_NO_CONVENTIONS = FileConventions(delimiter="\t", known=True)  # a tab hints at neither decimal mark
 
 
 class ValueCount(BaseModel):
@@ -47,7 +48,7 @@ class ColumnProfile(BaseModel):
     minimum: float | date | None = None
     maximum: float | date | None = None
     top_values: list[ValueCount] = []
-    """Of a category, or of a number with so few values that it could be the outcome."""
+    """Given for a category, and for a number with so few values that it could be the outcome."""
     doubts: ReadingNotes = ReadingNotes()
 
 
@@ -57,7 +58,109 @@ class Profile(BaseModel):
     warnings: list[str]
 
 
-def profile_column(name: str, column: TypedColumn) -> ColumnProfile:
+@dataclass(frozen=True)
+class ProfiledTable:
+    table: Table
+    profile: Profile
+    file_sha256: str | None
+    """None for a table that was never a file."""
+    options: ReadOptions
+
+
+def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTable:
+    """Read a file to train on. Each column's kind comes from what it holds."""
+    with open_table(path, options, limits, memory=_TEXT_IN_MEMORY) as file:
+        file.require_whole_rows()
+        if unknown := [name for name in options.kinds if name not in file.columns]:
+            raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
+        rows = file.read([ROW])[ROW].rechunk()
+        declared = {name: file.kinds[at] for name, at in file.columns.items() if at in file.kinds}
+        labelled = _labelled_columns(file, options)
+        kinds = (
+            declared | dict.fromkeys(labelled, "category") | _indexes(file, options) | options.kinds
+        )
+        columns = _read_columns(file, rows, options.model_copy(update={"kinds": kinds}), labelled)
+        for name in columns:
+            if (codes := file.missing_codes(name)) is not None and codes.count():
+                columns[name] = _with_declared_codes(name, columns[name], codes)
+
+    if len(columns) == 1 and file.delimiter and not options.delimiter:
+        file.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
+    if _ends_in_sums(list(columns.values())):
+        file.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
+        columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
+    with path.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return _profiled(columns, file.notices.texts(), digest, options)
+
+
+def read_cells(
+    cells: pl.DataFrame,
+    kinds: Mapping[str, Kind],
+    spellings: Mapping[str, Spelling],
+    warnings: list[str],
+) -> ProfiledTable:
+    """Read a table of text that was never a file, with the checks that a file gets.
+
+    The numbers of a column in `kinds` are written plainly, whatever its `spellings` say.
+    """
+    rows, columns = pl.int_range(1, cells.height + 1, eager=True), {}
+    warnings = list(warnings)
+
+    def read(name: str, own: pl.Series, kind: Kind | None) -> TypedColumn:
+        options = ReadOptions(kinds={name: kind}, decimal=".") if kind else ReadOptions()
+        return read_column(name, unnamed(own), rows, options, _NO_CONVENTIONS)
+
+    for name, own in zip(cells.columns, cells, strict=True):
+        try:
+            column = read(name, own, kinds.get(name) if own.count() else None)
+        except AmbiguousColumn:
+            warnings.append(
+                f"Column {quoted(name)} can be read in two ways, so it is kept as text."
+            )
+            column = read(name, own, "text")
+        columns[name] = replace(column, spelling=spellings.get(name, column.spelling))
+    return _profiled(columns, warnings)
+
+
+def only_rows(table: Table, warnings: list[str], kept: Booleans) -> ProfiledTable:
+    """Return some rows of a table, with a profile that says nothing of the others."""
+    columns, mask = {}, pl.Series(kept)
+    for name, cells in zip(table.frame.columns, table.frame, strict=True):
+        values = unnamed(cells).filter(mask)
+        spelling = table.spellings.get(name, Spelling()) if values.count() else Spelling()
+        # The notes quote cells, which may belong to a removed row. Only their count is kept.
+        notes = ReadingNotes(unread_cells=table.notes[name].unread_cells)
+        if notes.unread_cells:
+            notes.warnings.append(f"Column {quoted(name)} had cells that could not be read.")
+        columns[name] = TypedColumn(table.kinds[name], values, spelling, notes)
+    of_columns = {text for notes in table.notes.values() for text in notes.warnings}
+    others = [text for text in warnings if text not in of_columns]
+    return _profiled(columns, others)
+
+
+def _profiled(
+    columns: Mapping[str, TypedColumn],
+    warnings: list[str],
+    file_sha256: str | None = None,
+    options: ReadOptions | None = None,
+) -> ProfiledTable:
+    table = Table(
+        frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
+        kinds={name: column.kind for name, column in columns.items()},
+        spellings={name: column.spelling for name, column in columns.items()},
+        notes={name: column.notes for name, column in columns.items()},
+    )
+    profiles = worked_ahead(lambda name: _profile_column(name, columns[name]), columns)
+    profile = Profile(
+        rows=table.frame.height,
+        columns=[one for _, one in profiles],
+        warnings=warnings + [text for c in columns.values() for text in c.notes.warnings],
+    )
+    return ProfiledTable(table, profile, file_sha256, options or ReadOptions())
+
+
+def _profile_column(name: str, column: TypedColumn) -> ColumnProfile:
     values, counts = column.values, column.counts
     distinct = _count_distinct(values) if counts is None else counts.height
     facts = {
@@ -82,68 +185,10 @@ def _count_distinct(values: pl.Series) -> int:
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + (len(ordered) > 0)
 
 
-# What pandas, R and readr call an index that has no name.
-_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
-_TEXT_IN_MEMORY = 640 * 2**20
-_CELLS_AT_ONCE = 10_000_000
-_MOST_SPECIAL_CODES = 20
-
-
-@dataclass(frozen=True)
-class ProfiledTable:
-    table: Table
-    profile: Profile
-    file_sha256: str | None
-    """None for a table that was never a file."""
-    options: ReadOptions
-
-
-def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTable:
-    with open_table(path, options, limits, memory=_TEXT_IN_MEMORY) as file:
-        file.require_whole_rows()
-        if unknown := [name for name in options.kinds if name not in file.columns]:
-            raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
-        rows = file.read([ROW])[ROW].rechunk()
-        declared = {name: file.kinds[at] for name, at in file.columns.items() if at in file.kinds}
-        labelled = _labelled_columns(file, options)
-        kinds = (
-            declared | dict.fromkeys(labelled, "category") | _indexes(file, options) | options.kinds
-        )
-        columns = _read_columns(file, rows, options.model_copy(update={"kinds": kinds}), labelled)
-        for name in columns:
-            if (codes := file.missing_codes(name)) is not None and codes.count():
-                columns[name] = _with_declared_codes(name, columns[name], codes)
-
-    if len(columns) == 1 and file.delimiter and not options.delimiter:
-        file.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
-    if _ends_in_sums(list(columns.values())):
-        file.notices.add(f"Skipped row {rows[-1]}, which holds the sums of the rows above it.")
-        columns = {name: replace(c, values=c.values.head(-1)) for name, c in columns.items()}
-    with path.open("rb") as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()
-    return ProfiledTable(*profiled(columns, file.notices.texts()), digest, options)
-
-
-def profiled(columns: Mapping[str, TypedColumn], warnings: list[str]) -> tuple[Table, Profile]:
-    table = Table(
-        frame=pl.DataFrame({name: column.values for name, column in columns.items()}),
-        kinds={name: column.kind for name, column in columns.items()},
-        spellings={name: column.spelling for name, column in columns.items()},
-        notes={name: column.notes for name, column in columns.items()},
-    )
-    profiles = worked_ahead(lambda name: profile_column(name, columns[name]), columns)
-    profile = Profile(
-        rows=table.frame.height,
-        columns=[one for _, one in profiles],
-        warnings=warnings + [text for c in columns.values() for text in c.notes.warnings],
-    )
-    return table, profile
-
-
 def _read_columns(
     file: TextTable, rows: pl.Series, options: ReadOptions, labelled: list[str]
 ) -> dict[str, TypedColumn]:
-    """First the columns that speak for themselves, then the others in the light of those."""
+    """Read the unambiguous columns first, then the others by the conventions that those show."""
 
     def read_alone(named: tuple[str, pl.Series]) -> TypedColumn | None:
         try:
@@ -170,7 +215,7 @@ def _read_columns(
 def _cells(
     file: TextTable, names: list[str], labelled: list[str]
 ) -> Iterator[tuple[str, pl.Series]]:
-    """Loaded a few columns at a time, because text takes more memory than what it is read into."""
+    """Load a few columns at a time, because text takes more memory than its values do."""
     step = max(_CELLS_AT_ONCE // file.rows, len(names) // 20, 1)
     for start in range(0, len(names), step):
         group = names[start : start + step]
@@ -199,7 +244,7 @@ def _with_declared_codes(name: str, column: TypedColumn, codes: pl.Series) -> Ty
 
 
 def _labelled_columns(file: TextTable, options: ReadOptions) -> list[str]:
-    """Those that are read as their value labels: each code has one, or `kinds` says category."""
+    """Return the columns to read as value labels: each code has one, or `kinds` says category."""
     labelled = []
     for name, at in file.columns.items():
         if not (labels := file.labels.get(at)):
@@ -233,7 +278,7 @@ def _indexes(file: TextTable, options: ReadOptions) -> dict[str, Kind]:
 
 
 def _ends_in_sums(columns: list[TypedColumn]) -> bool:
-    """Whether the last row is a total that has no label."""
+    """Say whether the last row is a total that has no label."""
     if any(c.kind != "number" and c.values[-1] is not None for c in columns):
         return False
     filled = [c.values for c in columns if c.kind == "number" and c.values[-1] is not None]
@@ -243,48 +288,3 @@ def _ends_in_sums(columns: list[TypedColumn]) -> bool:
         if math.isclose(values[-1], above.sum(), rel_tol=1e-6) and (above > 0).sum() >= 5:
             sums += values[-1] > 2 * above.abs().max()  # type: ignore[operator]
     return sums > 0 and sums >= len(filled) / 2
-
-
-_NO_CONVENTIONS = FileConventions(delimiter="\t", known=True)  # a tab hints at neither decimal mark
-
-
-def read_cells(
-    cells: pl.DataFrame,
-    kinds: Mapping[str, Kind],
-    spellings: Mapping[str, Spelling],
-    warnings: list[str],
-) -> ProfiledTable:
-    """All are text. The numbers of a column in `kinds` are plain, whatever its `spellings`."""
-    rows, columns = pl.int_range(1, cells.height + 1, eager=True), {}
-    warnings = list(warnings)
-
-    def read(name: str, own: pl.Series, kind: Kind | None) -> TypedColumn:
-        options = ReadOptions(kinds={name: kind}, decimal=".") if kind else ReadOptions()
-        return read_column(name, unnamed(own), rows, options, _NO_CONVENTIONS)
-
-    for name, own in zip(cells.columns, cells, strict=True):
-        try:
-            column = read(name, own, kinds.get(name) if own.count() else None)
-        except AmbiguousColumn:
-            warnings.append(
-                f"Column {quoted(name)} can be read in two ways, so it is kept as text."
-            )
-            column = read(name, own, "text")
-        columns[name] = replace(column, spelling=spellings.get(name, column.spelling))
-    return ProfiledTable(*profiled(columns, warnings), None, ReadOptions())
-
-
-def only_rows(table: Table, warnings: list[str], kept: Booleans) -> ProfiledTable:
-    """Return some rows of such a table, with a profile that says nothing of the others."""
-    columns, mask = {}, pl.Series(kept)
-    for name, cells in zip(table.frame.columns, table.frame, strict=True):
-        values = unnamed(cells).filter(mask)
-        spelling = table.spellings.get(name, Spelling()) if values.count() else Spelling()
-        # The notes quote cells, and only the count of them is no one's own.
-        notes = ReadingNotes(unread_cells=table.notes[name].unread_cells)
-        if notes.unread_cells:
-            notes.warnings.append(f"Column {quoted(name)} had cells that could not be read.")
-        columns[name] = TypedColumn(table.kinds[name], values, spelling, notes)
-    of_columns = {text for notes in table.notes.values() for text in notes.warnings}
-    others = [text for text in warnings if text not in of_columns]
-    return ProfiledTable(*profiled(columns, others), None, ReadOptions())

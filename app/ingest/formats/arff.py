@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.batches import Row, TableStream, batched, text_lines
+from riskplane.app.ingest.batches import Reading, Row, TableStream, batched
+from riskplane.app.ingest.formats.plain_text import text_lines
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import Kind
 
@@ -19,8 +19,8 @@ def is_arff(start: str) -> bool:
     return first.lower().startswith("@relation")
 
 
-def read_arff(path: Path, encoding: str | None, limits: Limits) -> TableStream:
-    stripped = enumerate(map(str.strip, text_lines(path, encoding)), 1)
+def read_arff(path: Path, reading: Reading) -> TableStream:
+    stripped = enumerate(map(str.strip, text_lines(path, reading.options.encoding)), 1)
     lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
     names: list[str] = []
     kinds: dict[str, Kind] = {}
@@ -31,7 +31,7 @@ def read_arff(path: Path, encoding: str | None, limits: Limits) -> TableStream:
             if declared[4]:
                 kinds[str(len(names))] = "category"
             names.append(declared[1] or declared[2] or declared[3] or "")
-            limits.check_shape(0, len(names))
+            reading.limits.check_shape(0, len(names))
     if not names:
         raise InputError("The ARFF file has no @attribute line.")
     return TableStream(names, batched(_rows(lines), len(names), ","), ",", kinds=kinds)

@@ -1,4 +1,4 @@
-"""Delimited text.
+"""CSV and other delimited text.
 
 Polars parses a block of regular lines quickly. A block with anything irregular in it goes line by
 line through `csv`, which can say which line is at fault.
@@ -14,21 +14,11 @@ from pathlib import Path
 
 import polars as pl
 
-from riskplane.app.common.limits import Limits
 from riskplane.app.common.threads import worked_ahead
-from riskplane.app.ingest.batches import (
-    Row,
-    TableStream,
-    batched,
-    cell_columns,
-    lines_of,
-    numbered,
-    text_blocks,
-    text_lines,
-)
-from riskplane.app.ingest.header import HEAD_ROWS, find_layout, table_width
+from riskplane.app.ingest.batches import Reading, Row, TableStream, batched, cell_columns, numbered
+from riskplane.app.ingest.formats.plain_text import lines_of, text_blocks, text_lines
+from riskplane.app.ingest.header import HEAD_ROWS, find_header, has_names, table_width
 from riskplane.app.ingest.notices import Notices
-from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.totals_and_notes import only_data_rows
 from riskplane.models.errors import InputError
 
@@ -38,40 +28,61 @@ _QUOTED = re.compile(r'"[^"]*"')
 _ANOTHER_DELIMITER = re.compile(r"[;|]|(?<![0-9]),|,(?![0-9])")
 
 
-def quoted_cells(lines: Iterable[str], delimiter: str, *, strict: bool) -> list[str]:
-    """The first record in `lines`."""
-    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), [])
+_HEAD_CHARACTERS = 2**22
+_EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([^\w"])"?\s*', re.IGNORECASE)
+_NO_DELIMITER = "\x1f"
 
 
-def split_line(line: str, delimiter: str, width: int | None = None) -> list[str]:
+def read_delimited(path: Path, reading: Reading) -> TableStream:
+    encoding, header_row = reading.options.encoding, reading.options.header_row or 0
+    lines = _first_lines(path, encoding, HEAD_ROWS + header_row)
+    delimiter = reading.options.delimiter or _find_delimiter(lines, header_row, reading.expected)
     if delimiter != " ":
-        return (
-            quoted_cells([line], delimiter, strict=False) if '"' in line else line.split(delimiter)
-        )
-    if '"' in line:
-        cells = quoted_cells([line.strip()], " ", strict=False)
-    else:
-        cells = re.findall(r"[^ \t]+", line)
-    # Two spaces are usually alignment. They hold an empty cell only if the row needs one.
-    if (
-        width
-        and len(cells) < width
-        and len(single := next(csv.reader([line], delimiter=" "))) == width
-    ):
-        return single
-    return cells
+        widest = table_width(_QUOTED.sub("", line).count(delimiter) + 1 for line in lines)
+        reading.limits.check_shape(0, widest - 1)  # The last may be a trailing separator.
+
+    def head_rows(width: int | None) -> list[Row]:
+        reader = _Reader(text_blocks(path, encoding), delimiter, Notices())
+        return list(reader.rows(width, until=len(lines)))
+
+    head = head_rows(None)
+    if delimiter == " " and head:
+        head = head_rows(max(len(row.cells) for row in head[: header_row + 1]))
+    header, first_row = find_header(head, reading)
+    reader = _Reader(text_blocks(path, encoding), delimiter, reading.notices)
+    batches = only_data_rows(reader.batches(first_row, len(header)), header, reading)
+    return TableStream(header, batches, delimiter)
 
 
-def choose_delimiter(lines: Sequence[str]) -> str | None:
-    """None if nothing splits the lines evenly, as in a file of one column."""
-    filled = [line for line in lines if line.strip()]
-    fits = {delimiter: _evenness(filled, delimiter) for delimiter in _CANDIDATES}
-    best = max(fits, key=lambda delimiter: fits[delimiter])
-    return best if fits[best] > 0 else None
+def _first_lines(path: Path, encoding: str | None, count: int) -> list[str]:
+    lines, size = [], 0
+    for line in islice(text_lines(path, encoding), min(count, _HEAD_CHARACTERS)):
+        lines.append(line)
+        if (size := size + len(line)) > _HEAD_CHARACTERS:
+            break
+    return lines
+
+
+def _find_delimiter(lines: list[str], header_row: int, expected: Collection[str]) -> str:
+    """Return a delimiter that splits a line into the `expected` names, or else the most even."""
+    if lines and (stated := _EXCEL_DELIMITER_LINE.fullmatch(lines[0])):
+        return stated[1]
+    if lines and lines[0].strip(' "') in expected:
+        return _NO_DELIMITER
+    lines = [line for line in lines[max(header_row - 1, 0) :] if line.strip()]
+    short = [line for line in lines if len(line) <= csv.field_size_limit()]
+
+    def gives_names(delimiter: str) -> bool:
+        return any(has_names(_split_line(line, delimiter), expected) for line in short)
+
+    # A title may mention the one field of a model, so it takes two names to show a header.
+    naming = list(filter(gives_names, _CANDIDATES)) if len(expected) > 1 else []
+    best = max(naming or _CANDIDATES, key=partial(_evenness, lines))
+    return best if naming or _evenness(lines, best) > 0 else _NO_DELIMITER
 
 
 def _evenness(lines: Sequence[str], delimiter: str) -> float:
-    """Lines of the table's width count for it. Titles are free, but later misfits count against."""
+    """Count the lines of the table's width. Titles are free, but later odd lines count against."""
     bare = [_QUOTED.sub("x", line) for line in lines]
     widths = [len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in bare]
     width = table_width(width for width in widths if width > 1)
@@ -91,54 +102,33 @@ def _evenness(lines: Sequence[str], delimiter: str) -> float:
 
 
 def _is_prose(fitting: Sequence[str], widths: Sequence[int]) -> bool:
-    """Whether the spaces lie inside cells: between other delimiters, or in a lone column."""
+    """Say whether the spaces lie inside cells: between other delimiters, or in a lone column."""
     with_others = sum(bool(_ANOTHER_DELIMITER.search(line)) for line in fitting)
     return with_others > len(fitting) / 2 or (widths[0] == 1 and max(widths) == 2)
 
 
-_HEAD_CHARACTERS = 2**22
-_EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([^\w"])"?\s*', re.IGNORECASE)
-_NO_DELIMITER = "\x1f"
-
-
-def read_delimited(
-    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], notices: Notices
-) -> TableStream:
-    lines = _first_lines(path, options.encoding, HEAD_ROWS + (options.header_row or 0))
-    delimiter = options.delimiter or _find_delimiter(lines, options.header_row, expected)
+def _split_line(line: str, delimiter: str, width: int | None = None) -> list[str]:
     if delimiter != " ":
-        widest = table_width(re.sub(r'"[^"]*"', "", line).count(delimiter) + 1 for line in lines)
-        limits.check_shape(0, widest - 1)  # The last may be a trailing separator.
-
-    def head_rows(width: int | None) -> list[Row]:
-        reader = _Reader(text_blocks(path, options.encoding), delimiter, Notices())
-        return list(reader.rows(width, until=len(lines)))
-
-    head = head_rows(None)
-    if delimiter == " " and head:
-        head = head_rows(max(len(row.cells) for row in head[: (options.header_row or 0) + 1]))
-    layout = find_layout(head, options.header_row, expected, notices)
-    reader = _Reader(text_blocks(path, options.encoding), delimiter, notices)
-    batches = reader.batches(layout.first_row, len(layout.header))
-    data = only_data_rows(batches, layout.header, notices, strict=bool(expected))
-    return TableStream(layout.header, data, delimiter)
-
-
-def _first_lines(path: Path, encoding: str | None, count: int) -> list[str]:
-    lines, size = [], 0
-    for line in islice(text_lines(path, encoding), min(count, _HEAD_CHARACTERS)):
-        lines.append(line)
-        if (size := size + len(line)) > _HEAD_CHARACTERS:
-            break
-    return lines
+        return (
+            _quoted_cells([line], delimiter, strict=False) if '"' in line else line.split(delimiter)
+        )
+    if '"' in line:
+        cells = _quoted_cells([line.strip()], " ", strict=False)
+    else:
+        cells = re.findall(r"[^ \t]+", line)
+    # Two spaces are usually alignment. They hold an empty cell only if the row needs one.
+    if (
+        width
+        and len(cells) < width
+        and len(single := next(csv.reader([line], delimiter=" "))) == width
+    ):
+        return single
+    return cells
 
 
-def _find_delimiter(lines: list[str], header_row: int | None, expected: Collection[str]) -> str:
-    if lines and (stated := _EXCEL_DELIMITER_LINE.fullmatch(lines[0])):
-        return stated[1]
-    if lines and lines[0].strip(' "') in expected:
-        return _NO_DELIMITER
-    return choose_delimiter(lines[(header_row or 1) - 1 :]) or _NO_DELIMITER
+def _quoted_cells(lines: Iterable[str], delimiter: str, *, strict: bool) -> list[str]:
+    """Return the cells of the first record in `lines`."""
+    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), [])
 
 
 class _Reader:
@@ -161,7 +151,7 @@ class _Reader:
                 self._lines_read += cells.height
 
     def rows(self, width: int | None, until: int) -> Iterator[Row]:
-        """The records that are not blank and start on or before line `until`."""
+        """Yield the records that are not blank and start on or before line `until`."""
         lines = self._lines()
         while self._lines_read < until:
             line = next(lines)
@@ -171,9 +161,9 @@ class _Reader:
                 continue
             try:
                 if line.count('"') % 2:
-                    cells = quoted_cells(_continued(line, lines), self._delimiter, strict=True)
+                    cells = _quoted_cells(_continued(line, lines), self._delimiter, strict=True)
                 else:
-                    cells = split_line(line, self._delimiter, width)
+                    cells = _split_line(line, self._delimiter, width)
             except csv.Error as error:
                 raise InputError(
                     f"Line {number} has a quotation mark that is not closed, or a quoted cell of "
@@ -200,7 +190,7 @@ class _Reader:
             )
 
     def _parsed_blocks(self, width: int) -> Iterator[tuple[str, pl.DataFrame | None]]:
-        """Each block that is left, with its cells if it is regular."""
+        """Yield each block that is left, with its cells if it is regular."""
         parse = partial(_parse_regular, delimiter=self._delimiter, width=width)
         parsed = worked_ahead(parse, self._blocks)
         # A quoted cell may run on into the next block, whose own parse is then of no use.
@@ -214,7 +204,7 @@ class _Reader:
                 return
 
     def _rest(self) -> str:
-        """What is left of a block that was begun line by line."""
+        """Take what is left of a block that was begun line by line."""
         block = "\n".join([*self._waiting, ""])
         self._waiting.clear()
         return block
@@ -236,7 +226,7 @@ def _continued(line: str, later: Iterator[str]) -> Iterator[str]:
 
 
 def _parse_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
-    """The block's cells, if each line is one well-quoted record of `width` cells."""
+    """Return the block's cells, if each line is one well-quoted record of `width` cells."""
     if not delimiter.isascii():
         return None
     if delimiter == " " and (block[0] == " " or any(gap in block for gap in ("  ", "\n ", " \n"))):

@@ -2,21 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.batches import (
-    Row,
-    TableStream,
-    batched,
-    number_text,
-    open_text,
-    text_lines,
-    typed_text,
-)
+from riskplane.app.ingest.batches import Reading, Row, TableStream, batched, number_text, typed_text
+from riskplane.app.ingest.formats.plain_text import open_text, text_lines
 from riskplane.app.ingest.notices import Notices, names_listed, quoted
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.nesting import fields_inside, flattened
@@ -30,44 +23,40 @@ Record = dict[str, Any]
 
 
 def is_json(start: str) -> bool:
-    """Whether one of the first lines opens an object, so that JSON is never taken for CSV."""
+    """Say whether one of the first lines opens an object, so that JSON is never taken for CSV."""
     return re.match(r'\s*(.*\n){0,2}\s*(\[\s*)?\{\s*["}]', start[:10_000].lstrip()) is not None
 
 
-def read_json(
-    path: Path, encoding: str | None, limits: Limits, expected: Collection[str], notices: Notices
-) -> TableStream:
-    known = frozenset(expected)
+def read_json(path: Path, reading: Reading) -> TableStream:
+    known, encoding = frozenset(reading.expected), reading.options.encoding
+    with open_text(path, encoding) as file:
+        is_array = _ARRAY_START.match(file.read(10_000))
+
+    def records(notices: Notices) -> Iterator[tuple[int, Record]]:
+        if is_array:
+            return _array_items(path, encoding, known)
+        return _lines(path, encoding, known, notices)
+
     # A key may first appear in the last object, so the columns take a pass of their own.
     types: dict[str, set[type]] = {}
-    for rows, (_, record) in enumerate(_records(path, encoding, known, notices), 1):
+    for rows, (_, record) in enumerate(records(reading.notices), 1):
         for key, value in record.items():
             types.setdefault(key, set()).add(type(value))
-        limits.check_shape(rows, len(types))
+        reading.limits.check_shape(rows, len(types))
     # `"bureau": null` is no column, where other rows have `bureau.arrears`.
     objects = fields_inside(frozenset(types))
     keys = [key for key in types if types[key] != {type(None)} or key not in objects]
     if not keys:
         raise InputError("The file's JSON objects are all empty.")
-    if lists := [key for key in keys if list in types[key] and key not in expected]:
-        notices.add(f"Kept as text, since a list cannot be scored: {names_listed(lists)}.")
+    if lists := [key for key in keys if list in types[key] and key not in known]:
+        reading.notices.add(f"Kept as text, since a list cannot be scored: {names_listed(lists)}.")
     cells = (
         Row(number, [_text(record.get(key)) for key in keys])
-        for number, record in _records(path, encoding, known, Notices())
+        for number, record in records(Notices())
     )
     return TableStream(
         keys, batched(cells, len(keys)), kinds={str(keys.index(k)): "text" for k in lists}
     )
-
-
-def _records(
-    path: Path, encoding: str | None, known: frozenset[str], notices: Notices
-) -> Iterator[tuple[int, Record]]:
-    with open_text(path, encoding) as file:
-        is_array = _ARRAY_START.match(file.read(10_000))
-    if is_array:
-        return _array_items(path, encoding, known)
-    return _lines(path, encoding, known, notices)
 
 
 def _lines(
@@ -86,7 +75,7 @@ def _lines(
 def _array_items(
     path: Path, encoding: str | None, known: frozenset[str]
 ) -> Iterator[tuple[int, Record]]:
-    """One at a time, because as objects they take ten times the room of their text."""
+    """Decode one item at a time, because objects take ten times the memory of their text."""
     with open_text(path, encoding) as file:
         text = file.read()
     position = start.end() if (start := _ARRAY_START.match(text)) else 0
@@ -101,7 +90,7 @@ def _array_items(
 
 
 def _object_at(text: str, start: int, known: frozenset[str], place: str) -> tuple[Record, int]:
-    """The flattened object, and where it ends."""
+    """Return the flattened object that begins at `start`, and where it ends."""
     try:
         record, end = _DECODER.raw_decode(text, start)
         flat = flattened(record, known) if isinstance(record, dict) else None
@@ -120,11 +109,8 @@ def _object_at(text: str, start: int, known: frozenset[str], place: str) -> tupl
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        seen = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise InputError(f"An object has the key {quoted(key)} twice.")
-            seen.add(key)
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"An object has the key {quoted(key)} twice.")
     return record
 
 

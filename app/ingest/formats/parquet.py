@@ -10,19 +10,21 @@ import pyarrow.parquet as pq  # type: ignore[import-untyped]
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.batches import (
     BATCH_CELLS,
+    Reading,
     TableStream,
     cell_columns,
     numbered,
     numbers_text,
 )
-from riskplane.app.ingest.notices import Notices, names_listed
+from riskplane.app.ingest.notices import names_listed
 from riskplane.models.errors import InputError
 
 _UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encrypted."
 _READ_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError)
 
 
-def read_parquet(path: Path, limits: Limits, notices: Notices) -> TableStream:
+def read_parquet(path: Path, reading: Reading) -> TableStream:
+    limits = reading.limits
     try:
         metadata = pq.read_metadata(path)
         fields = list(_flat(pa.Table.from_batches([], metadata.schema.to_arrow_schema())).schema)
@@ -32,7 +34,7 @@ def read_parquet(path: Path, limits: Limits, notices: Notices) -> TableStream:
     groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
     limits.check_bytes(sum(group.total_byte_size for group in groups), "Unpacked, the file")
     if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
-        notices.add(f"Skipped columns that hold lists: {names_listed(nested)}.")
+        reading.notices.add(f"Skipped columns that hold lists: {names_listed(nested)}.")
     names = [field.name for field in fields if not pa.types.is_nested(field.type)]
     if not names:
         raise InputError("The Parquet file has no column of plain values.")
@@ -60,7 +62,7 @@ def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFr
 
 
 def _flat(table: pa.Table) -> pa.Table:
-    """A record's fields as columns, named as those of nested JSON are: `bureau.arrears`."""
+    """Turn a record's fields into columns, named as in nested JSON: `bureau.arrears`."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table

@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 import pyreadstat
 
-from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.batches import (
     BATCH_CELLS,
+    Reading,
     TableStream,
     declared_missing,
     numbered,
@@ -22,7 +22,7 @@ from riskplane.app.ingest.batches import (
 )
 from riskplane.models.errors import InputError
 
-# Each call passes over the rows before its own, so there should be few.
+# Each call to pyreadstat scans the rows before its own, so there should be few.
 _CELLS_A_CALL = 4_000_000
 _TRANSPORT_RECORD_BYTES = 80
 _CALENDAR_DAYS = (-354_285, 2_932_896)  # the years 1000 to 9999, from 1970
@@ -30,7 +30,7 @@ _CALENDAR_DAYS = (-354_285, 2_932_896)  # the years 1000 to 9999, from 1970
 _TYPES = {"string": pl.String, "float": pl.Float32}
 
 Calendar = Callable[[pl.Expr], pl.Expr]
-"""From a stored number to days since 1970."""
+"""Converts a stored number to days since 1970."""
 
 
 def _counted_from(epoch: date, a_day: int) -> Calendar:
@@ -55,24 +55,19 @@ def _years(count: pl.Expr) -> pl.Expr:
     return _periods_from_1960(12)(count - 1960)
 
 
+_1960 = date(1960, 1, 1)
+_DAYS_FROM_1960, _SECONDS_FROM_1960 = _counted_from(_1960, 1), _counted_from(_1960, 86_400)
 # A date is a number with a display format. pyreadstat's own list lacks monthly ones, such as
 # MONYY and %tm, and a date left as a number would be scored.
-_1960 = date(1960, 1, 1)
 _SAS_DATES = {
-    r"DATETIME|EURDFDT|DATEAMPM|MDYAMPM|DT[A-Z]|NLDATM|(IS|[EB])8601D[NTXZ]": _counted_from(
-        _1960, 86_400
-    ),
-    r"DATE|DDMMYY|MMDDYY|MMYY|YYMM|YYMON|MONYY|YYQ|WEEKDAT|WORDDAT|JULIAN|NLDATE|EURDF(DD|DE|MY)"
-    r"|(IS|[EB])8601DA|YYWEEK|PDJUL|EURDF(DN|DWN|MN|WDX|WKX)|HE?B?DATE|MINGUO|NENGO": _counted_from(
-        _1960, 1
-    ),
+    r"DATETIME|EURDFDT|DATEAMPM|MDYAMPM|DT[A-Z]|NLDATM|(IS|[EB])8601D[NTXZ]": _SECONDS_FROM_1960,
+    r"DATE|DDMMYY|MMDDYY|MMYY|YYMM|YYMON|MONYY|YYQ|WEEKDAT|WORDDAT|JULIAN|NLDATE|YYWEEK|PDJUL"
+    r"|EURDF(DD|DE|MY|DN|DWN|MN|WDX|WKX)|(IS|[EB])8601DA|HE?B?DATE|MINGUO|NENGO": _DAYS_FROM_1960,
     # These show one part of a date. They must match whole, since MONTHS may be a user's own format.
-    r"(YEAR|QTRR?|MONTH|MONNAME|WEEK[UVW]|WEEKDAY|DOWNAME|DAY|JULDAY)[\d.]*$": _counted_from(
-        _1960, 1
-    ),
+    r"(YEAR|QTRR?|MONTH|MONNAME|WEEK[UVW]|WEEKDAY|DOWNAME|DAY|JULDAY)[\d.]*$": _DAYS_FROM_1960,
 }
 _STATA_DATES = {
-    r"%-?t?d": _counted_from(_1960, 1),
+    r"%-?t?d": _DAYS_FROM_1960,
     r"%-?t[cC](?![Hh])": _counted_from(_1960, 86_400_000),
     r"%-?t?w": _weeks_from_1960,
     r"%-?t?m": _periods_from_1960(1),
@@ -102,8 +97,8 @@ _FORMATS = {
 }
 
 
-def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits) -> TableStream:
-    package = _FORMATS[form]
+def read_statistical(path: Path, form: str, reading: Reading) -> TableStream:
+    package, limits = _FORMATS[form], reading.limits
     unreadable = InputError(
         f"The {package.name} file cannot be read: it is damaged, cut short or encrypted, or its "
         "text needs the `encoding` option (such as cp1252)."
@@ -113,7 +108,7 @@ def read_statistical(path: Path, form: str, encoding: str | None, limits: Limits
         try:
             return package.read(
                 path,
-                encoding=encoding,
+                encoding=reading.options.encoding,
                 output_format="dict",
                 disable_datetime_conversion=True,
                 **part,

@@ -1,7 +1,8 @@
 """Workbooks: xlsx, xls and ods.
 
-It fills in the rectangle round a sheet's cells, so one far-off cell costs gigabytes. And it gives
-an error cell, such as #DIV/0!, as a blank or a zero, which would be scored as one.
+Each is checked before calamine opens it, for two reasons. Calamine fills in the rectangle round a
+sheet's cells, so one far-off cell costs gigabytes. And it gives an error cell, such as #DIV/0!, as
+a blank or a zero, which would be scored as one.
 """
 
 import io
@@ -9,7 +10,7 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -25,14 +26,15 @@ from python_calamine import (
 )
 
 from riskplane.app.common.limits import FileTooLarge, Limits
-from riskplane.app.ingest.batches import Row, TableStream, batched, typed_text
-from riskplane.app.ingest.header import HEAD_ROWS, find_layout
+from riskplane.app.ingest.batches import Reading, Row, TableStream, batched, typed_text
+from riskplane.app.ingest.header import HEAD_ROWS, find_header
 from riskplane.app.ingest.notices import Notices, names_listed, quoted
-from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.totals_and_notes import only_data_rows
 from riskplane.models.errors import InputError
 
-UNREADABLE = "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
+_UNREADABLE = (
+    "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
+)
 
 # Fewer bytes than any cell takes in a sheet's XML, so a full sheet is never refused for its span.
 _BYTES_A_CELL = 8
@@ -49,31 +51,27 @@ _ODS_ERROR = re.compile(rb"<table:table-cell\b[^<>]*>(?=\s*<text:p>(?:#[^#\d<]|[
 _ODS_VALUE = re.compile(rb'\soffice:[a-z-]*value(?:-type)?="[^"]*"')
 
 ErrorCells = dict[tuple[str, int], dict[int, str]]
-"""By sheet and row, then by column; both count from 0."""
+"""Each error's text, by sheet and row and then by column. Rows and columns count from 0."""
 
 
-def read_workbook(
-    path: Path,
-    error_cells: ErrorCells,
-    options: ReadOptions,
-    limits: Limits,
-    expected: Collection[str],
-    notices: Notices,
-) -> TableStream:
+def read_workbook(path: Path, form: str, scratch: Path, reading: Reading) -> TableStream:
+    options, limits, error_cells = reading.options, reading.limits, ErrorCells()
+    if form == "xls":
+        error_cells = _xls_error_cells(path, limits)
+    else:
+        path = _with_errors_as_text(path, form, scratch, limits)
     try:
         # Given a path, calamine would go by its extension.
         with path.open("rb") as file:
-            sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), options.sheet, notices)
+            book = CalamineWorkbook.from_filelike(file)
+            sheet = _choose_sheet(book, options.sheet, reading.notices)
     except CalamineError as error:
-        raise InputError(UNREADABLE) from error
+        raise InputError(_UNREADABLE) from error
     rows = _rows(sheet, error_cells, limits)
     head = list(islice(rows, min(HEAD_ROWS + (options.header_row or 0), 2**21)))
-    layout = find_layout(head, options.header_row, expected, notices)
-    body = (row for row in chain(head, rows) if row.number >= layout.first_row)
-    batches = batched(body, len(layout.header))
-    return TableStream(
-        layout.header, only_data_rows(batches, layout.header, notices, strict=bool(expected))
-    )
+    header, first_row = find_header(head, reading)
+    body = (row for row in chain(head, rows) if row.number >= first_row)
+    return TableStream(header, only_data_rows(batched(body, len(header)), header, reading))
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notices: Notices) -> CalamineSheet:
@@ -99,7 +97,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notices: Notices) 
 
 
 def _first_table(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:
-    """The first sheet with rows and columns, so not a cover page; else the first with anything."""
+    """Return the first sheet with rows and columns, so not a cover page, or else with any cell."""
     fallback = None
     for name in names:
         sheet = book.get_sheet_by_name(name)
@@ -142,8 +140,8 @@ class _SheetExtent:
         limits.check_bytes(self.rows * self.columns * _BYTES_A_CELL, f"Unpacked, {sheet}")
 
 
-def with_errors_as_text(path: Path, form: str, scratch: Path, limits: Limits) -> Path:
-    """A copy of an xlsx or ods, whose sheets have been measured on the way.
+def _with_errors_as_text(path: Path, form: str, scratch: Path, limits: Limits) -> Path:
+    """Copy an xlsx or ods with its error cells as text, and check the size of each sheet.
 
     Reading every part to its end also proves the sizes that the zip declares.
     """
@@ -164,11 +162,11 @@ def with_errors_as_text(path: Path, form: str, scratch: Path, limits: Limits) ->
         *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError),
         *(expat.ExpatError, ValueError),
     ) as error:
-        raise InputError(UNREADABLE) from error
+        raise InputError(_UNREADABLE) from error
     return copy
 
 
-def xls_error_cells(path: Path, limits: Limits) -> ErrorCells:
+def _xls_error_cells(path: Path, limits: Limits) -> ErrorCells:
     """The old binary format cannot be mended in place, so xlrd finds its errors and its span."""
     import xlrd
 
@@ -197,12 +195,12 @@ def xls_error_cells(path: Path, limits: Limits) -> ErrorCells:
         *(xlrd.XLRDError, xlrd.compdoc.CompDocError),
         *(struct.error, AssertionError, LookupError, ValueError, ArithmeticError),
     ) as error:
-        raise InputError(UNREADABLE) from error
+        raise InputError(_UNREADABLE) from error
     return errors
 
 
 def _whole_rows(part: IO[bytes]) -> Iterator[bytes]:
-    """Blocks that end where a row does, so that no cell is split."""
+    """Yield blocks that end where a row does, so that no cell is split."""
     waiting: list[bytes] = []
     while block := part.read(2**20):
         rows, end, rest = block.rpartition(b"row>")
