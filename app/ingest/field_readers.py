@@ -212,7 +212,8 @@ def _trained_mark(field: Field, survey: NumberSurvey, delimiter: str | None) -> 
     is_plain_csv = delimiter == "," and signs == {"."}
     if trained.decimal == "," and (trained.grouped or signs == {","}):
         return "," if _is_in_scale(field, survey, ",") else "." if is_plain_csv else None
-    if is_plain_csv and min(_sizes(survey.ambiguous_sample, ".")) >= (field.minimum or 0):
+    smallest = min(_sizes(survey.ambiguous_sample, "."), default=0)
+    if is_plain_csv and smallest >= (field.minimum or 0):
         return "."
     is_known = signs == {"."} or trained.grouped or delimiter == ","
     return "." if is_known and _is_in_scale(field, survey, ".") else None

@@ -83,8 +83,8 @@ def _report_skipped(above: Sequence[Row], named: Sequence[Row], notices: Notices
     skipped = [row for row in above if row not in named]
     for row in skipped[:10]:
         notices.add(f"Skipped row {row.number}, above the data: {row_text(row.cells)}.")
-    for row in skipped[10:]:
-        notices.rows("Also skipped above the data").add(row.number)
+    if further := [row.number for row in skipped[10:]]:
+        notices.add_rows("Also skipped above the data", further)
     if skipped and named:
         notices.add(
             f"The column names come from row {' and '.join(str(row.number) for row in named)}. "

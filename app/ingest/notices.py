@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import polars as pl
 
 from riskplane.models.errors import InputError
+
+BLANK_ROWS = "Skipped as blank"
 
 _ROWS_LISTED = 20
 _CELLS_LISTED = 5
@@ -53,44 +54,24 @@ def row_text(cells: Sequence[str | None]) -> str:
     return quoted(" ".join(cell.strip() for cell in cells if cell and cell.strip()))
 
 
-@dataclass
-class RowTally:
-    """A count of the rows of one sort, with the numbers of the first few."""
-
-    count: int = 0
-    first: list[int] = field(default_factory=list)
-
-    def add(self, row: int) -> None:
-        self.count += 1
-        if len(self.first) < _ROWS_LISTED:
-            self.first.append(row)
-
-    def extend(self, rows: pl.Series) -> None:
-        self.count += len(rows)
-        self.first += rows.head(_ROWS_LISTED - len(self.first)).to_list()
-
-    def __str__(self) -> str:
-        numbers = listed([str(row) for row in sorted(self.first)], self.count)
-        return f"row{'' if self.count == 1 else 's'} {numbers}"
-
-
-@dataclass
 class Notices:
     """The warnings about a file as a whole, such as the rows that were skipped."""
 
-    messages: list[str] = field(default_factory=list)
-    tallies: dict[str, RowTally] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+        self._rows: dict[str, tuple[int, list[int]]] = {}
 
     def add(self, message: str) -> None:
-        self.messages.append(message)
+        self._messages.append(message)
 
-    def rows(self, lead: str) -> RowTally:
-        """Return the tally that is reported as `lead: rows 3, 8.`, if it counts any."""
-        return self.tallies.setdefault(lead, RowTally())
-
-    def blank_rows(self) -> RowTally:
-        return self.rows("Skipped as blank")
+    def add_rows(self, lead: str, rows: Sequence[int] | pl.Series) -> None:
+        """Count rows toward the one warning `lead: rows 3, 8.`, which names only the first few."""
+        count, first = self._rows.get(lead, (0, []))
+        self._rows[lead] = count + len(rows), [*first, *rows[: _ROWS_LISTED - len(first)]]
 
     def texts(self) -> list[str]:
-        tallied = [f"{lead}: {tally}." for lead, tally in self.tallies.items() if tally.count]
-        return tallied + self.messages
+        return [
+            f"{lead}: row{'s' * (count > 1)} {listed(list(map(str, sorted(first))), count)}."
+            for lead, (count, first) in self._rows.items()
+            if count
+        ] + self._messages

@@ -28,18 +28,31 @@ _BYTES_A_CELL = 16
 
 
 class TextTable:
-    def __init__(
-        self,
-        stream: TableStream,
-        columns: dict[str, str],
-        rows: int,
-        notices: Notices,
-        stored: list[pl.DataFrame | Path],
-    ) -> None:
-        """`columns` maps each column's unique name to what the batches call it."""
-        self.columns, self.rows, self.notices, self._stored = columns, rows, notices, stored
-        self.header, self.delimiter = stream.header, stream.delimiter
+    def __init__(self, stream: TableStream, reading: Reading, folder: Path, memory: int) -> None:
+        self.header, self.delimiter, self.notices = stream.header, stream.delimiter, reading.notices
         self.kinds, self.labels = stream.kinds, stream.labels
+        self.rows = 0
+        self._stored: list[pl.DataFrame | Path] = []
+        names = unique_names(self.header, self.notices)
+        # A column with no name is only a stray separator if it turns out to be empty.
+        unnamed = [at for at, name in enumerate(self.header) if not name.strip()]
+        suspects = unnamed if any(self.header) else unnamed[-1:]
+        empty = {str(at) for at in suspects if names[at] not in reading.expected}
+        reading.limits.check_shape(0, len(names) - len(empty))
+        for batch in stream.batches:
+            self.rows += batch.height
+            reading.limits.check_shape(self.rows, len(names) - len(empty))
+            empty = {name for name in empty if not batch[name].str.contains(r"\S").any()}
+            memory -= int(batch.estimated_size()) + _BYTES_A_CELL * batch.height * batch.width
+            if memory >= 0:
+                self._stored.append(batch)
+            else:
+                batch.write_ipc(spilled := folder / f"{len(self._stored)}.arrow")
+                self._stored.append(spilled)
+        if not self.rows:
+            raise InputError("The file has no rows of data.")
+        self.columns = {name: str(at) for at, name in enumerate(names) if str(at) not in empty}
+        """Each column's unique name, and what the batches call it."""
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         wanted = None if columns is None else list(columns)
@@ -84,10 +97,8 @@ class TextTable:
     def require_whole_rows(self) -> None:
         for batch in self.batches([ROW, ODD_WIDTH]):
             for line, found in batch.drop_nulls().head(1).iter_rows():
-                raise InputError(
-                    f"{self.why_unreadable(line, found)} Mend the line, or set `delimiter` or "
-                    "`header_row`."
-                )
+                cause = self.why_unreadable(line, found)
+                raise InputError(f"{cause} Mend the line, or set `delimiter` or `header_row`.")
 
 
 @contextmanager
@@ -102,32 +113,6 @@ def open_table(
 
     Batches past the first `memory` bytes go to disk, so that a limit applies before memory fills.
     """
-    notices = Notices()
+    reading = Reading(options, limits, expected, Notices())
     with scratch_folder() as folder:
-        stream = open_stream(path, folder, Reading(options, limits, expected, notices))
-        names = unique_names(stream.header, notices)
-        empty = {str(at) for at in _droppable(stream.header) if names[at] not in expected}
-        limits.check_shape(0, len(names) - len(empty))
-        stored: list[pl.DataFrame | Path] = []
-        rows = 0
-        for batch in stream.batches:
-            rows += batch.height
-            limits.check_shape(rows, len(names) - len(empty))
-            empty = {name for name in empty if not batch[name].str.contains(r"\S").any()}
-            memory -= int(batch.estimated_size()) + _BYTES_A_CELL * batch.height * batch.width
-            if memory >= 0:
-                stored.append(batch)
-            else:
-                batch.write_ipc(spilled := folder / f"{len(stored)}.arrow")
-                stored.append(spilled)
-        if not rows:
-            raise InputError("The file has no rows of data.")
-        columns = {name: str(at) for at, name in enumerate(names) if str(at) not in empty}
-        yield TextTable(stream, columns, rows, notices, stored)
-
-
-def _droppable(header: Sequence[str]) -> list[int]:
-    """Return the columns that are only a stray separator if they turn out empty."""
-    if any(header):
-        return [at for at, name in enumerate(header) if not name.strip()]
-    return [len(header) - 1]
+        yield TextTable(open_stream(path, folder, reading), reading, folder, memory)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from riskplane.app.ingest.batches import MAYBE_TOTAL, ODD_WIDTH, ROW, Reading, cell_columns
-from riskplane.app.ingest.notices import Notices, row_text
+from riskplane.app.ingest.notices import BLANK_ROWS, Notices, row_text
 from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.parsing.spelling import MISSING_QUANTITY
 
@@ -73,7 +73,7 @@ def _without_blanks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
         if not (empty := _is_blank(blank[name])).any():
             return batch
         blank = blank.filter(empty)
-    notices.blank_rows().extend(blank[ROW])
+    notices.add_rows(BLANK_ROWS, blank[ROW])
     return _dropped(batch, blank[ROW])
 
 
@@ -90,7 +90,7 @@ def _without_repeated_header(
         if not same.any():
             return batch
         repeats = repeats.filter(same)
-    notices.rows("Skipped as a repeat of the header").extend(repeats[ROW])
+    notices.add_rows("Skipped as a repeat of the header", repeats[ROW])
     return _dropped(batch, repeats[ROW])
 
 
@@ -102,7 +102,7 @@ def _without_headings(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl
     heading = (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
     found = batch.filter(pl.col(ODD_WIDTH) == 1, heading | first.str.starts_with("#"))
     batch, skipped = _set_aside(batch, found, strict)
-    notices.rows("Skipped as a heading or comment").extend(skipped[ROW])
+    notices.add_rows("Skipped as a heading or comment", skipped[ROW])
     return batch
 
 
@@ -120,7 +120,7 @@ def _without_subtotals(batch: pl.DataFrame, notices: Notices, strict: bool) -> p
         if not totals.select(gaps.all()).item():
             return batch
     batch, skipped = _set_aside(batch, totals, strict)
-    notices.rows("Skipped as a total").extend(skipped[ROW])
+    notices.add_rows("Skipped as a total", skipped[ROW])
     return batch
 
 

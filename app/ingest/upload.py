@@ -32,7 +32,7 @@ _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownam
 _TEXT_IN_MEMORY = 640 * 2**20
 _CELLS_AT_ONCE = 10_000_000
 _MOST_SPECIAL_CODES = 20
-_NO_CONVENTIONS = FileConventions(delimiter="\t", known=True)  # a tab hints at neither decimal mark
+_NO_CONVENTIONS = FileConventions("\t", known=True)  # A tab hints at neither decimal mark.
 
 
 class ValueCount(BaseModel):
@@ -205,9 +205,8 @@ def _read_columns(
         decimal=shared_mark((column.decimal for column in columns.values()), file.delimiter),
         date_order=orders.pop() if len(orders) == 1 else None,
     )
-    for name, cells in _cells(
-        file, [name for name in file.columns if name not in columns], labelled
-    ):
+    ambiguous = [name for name in file.columns if name not in columns]
+    for name, cells in _cells(file, ambiguous, labelled):
         columns[name] = read_column(name, cells, rows, options, conventions)
     return {name: columns[name] for name in file.columns}
 

@@ -83,7 +83,27 @@ def test_another_columns_decimal_mark_gives_no_amount_a_thousandth_of_its_size(s
     assert "`decimal`" in chunk.errors[0]
 
 
-def test_the_decimal_option_settles_a_doubt():
+def test_an_ambiguous_cell_is_checked_however_late_in_the_file_it_comes():
+    schema = schema_of(one_column(["400", "1200", "3400"]))
+    _, [chunk] = portfolio(one_column([*range(500, 800), "1.250"]), schema)
+    assert list(chunk.errors) == [300] and "`decimal`" in chunk.errors[300]
+
+
+def test_the_models_names_find_the_delimiter_where_another_splits_more_evenly():
+    schema = schema_of("pay,rate\n1800,11.5\n2400,9.25\n")
+    text = "pay,rate,tags\n" + "2100,12.5,a;b;c\n" * 5 + "2100,12.5,a;b;c,d\n" * 2
+    _, [chunk] = portfolio(text, schema)
+    assert (chunk.fields.row(0), list(chunk.errors)) == ((2100, 12.5), [5, 6])
+
+
+def test_a_file_without_the_models_names_is_refused_with_the_options_that_find_them(schema):
+    text = "Net pay~branch~rate\n2100~10~12.5\n"
+    with pytest.raises(InputError, match="`header_row` or `delimiter`"):
+        portfolio(text, schema)
+    assert portfolio(text, schema, delimiter="~")[1][0].fields.to_dicts() == [APPLICANT]
+
+
+def test_the_decimal_option_settles_an_ambiguous_cell():
     schema = schema_of(one_column(["1200", "3400"]))
     _, [chunk] = portfolio(one_column(["2.500"]), schema, decimal=",")
     assert chunk.fields.to_dicts()[0]["x"] == 2500

@@ -18,7 +18,7 @@ from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.batches import Reading, Row, TableStream, batched, cell_columns, numbered
 from riskplane.app.ingest.formats.plain_text import lines_of, text_blocks, text_lines
 from riskplane.app.ingest.header import HEAD_ROWS, find_header, has_names, table_width
-from riskplane.app.ingest.notices import Notices
+from riskplane.app.ingest.notices import BLANK_ROWS, Notices
 from riskplane.app.ingest.totals_and_notes import only_data_rows
 from riskplane.models.errors import InputError
 
@@ -157,7 +157,7 @@ class _Reader:
             line = next(lines)
             number = self._lines_read
             if not line.strip():
-                self._notices.blank_rows().add(number)
+                self._notices.add_rows(BLANK_ROWS, [number])
                 continue
             try:
                 if line.count('"') % 2:
@@ -171,7 +171,7 @@ class _Reader:
                 ) from error
             if self._lines_read > number:
                 self._refuse_swallowed_rows(number, cells, width or len(cells))
-                self._notices.rows("A quoted cell runs over several lines").add(number)
+                self._notices.add_rows("A quoted cell runs over several lines", [number])
             yield Row(number, cells)
 
     def _refuse_swallowed_rows(self, first: int, cells: list[str], width: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from riskplane.app.ingest.batches import Reading, Row, TableStream, batched, number_text, typed_text
 from riskplane.app.ingest.formats.plain_text import open_text, text_lines
-from riskplane.app.ingest.notices import Notices, names_listed, quoted
+from riskplane.app.ingest.notices import BLANK_ROWS, Notices, names_listed, quoted
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.nesting import fields_inside, flattened
 
@@ -64,7 +64,7 @@ def _lines(
 ) -> Iterator[tuple[int, Record]]:
     for number, line in enumerate(map(str.strip, text_lines(path, encoding)), 1):
         if not line:
-            notices.blank_rows().add(number)
+            notices.add_rows(BLANK_ROWS, [number])
             continue
         record, end = _object_at(line, 0, known, f"Line {number}")
         if end < len(line):
