@@ -72,7 +72,7 @@ def _acting_once(endpoint: Callable[..., Response]) -> Callable[..., Response]:
 
 
 def _submission_key(request: Request, sent: Form | Upload) -> str | None:
-    """Return None for a post that no page drew, and for signing in or out, which can repeat."""
+    """Return None for a post with no token, and for signing in or out, which are safe to repeat."""
     fields, caller = sent.fields, request.state.caller
     if isinstance(sent, Upload):  # Its other fields are options, and an unknown one is refused.
         sent.fields = [(name, text) for name, text in fields if name != TOKEN]

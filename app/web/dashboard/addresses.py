@@ -1,6 +1,6 @@
-"""Addresses on this site. Names are the user's text, so every segment is quoted.
+"""Addresses on this site, redirects to them, and the flash message that a redirect carries.
 
-The message travels in a cookie for that page alone, which the page deletes. So it is shown once,
+A flash message travels in a cookie for one page alone, which deletes it. So it is shown once,
 by whichever process answers, and no address that is kept or shared can claim a success.
 """
 
@@ -20,7 +20,7 @@ _ON_THIS_SITE = re.compile(r"/(?!/)[!-\[\]-~]*")
 
 
 def address(*segments: object, **query: object) -> str:
-    """Parameters that are None are left out."""
+    """Return a path with every segment quoted, and without the parameters that are None."""
     path = "".join("/" + quote(str(segment), safe="") for segment in segments)
     given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given)}" if given else path
@@ -31,22 +31,22 @@ def ui(*segments: object, **query: object) -> str:
 
 
 def on_this_site(wanted: str) -> str:
-    """`wanted` if it cannot lead elsewhere, and otherwise the home page."""
+    """Return `wanted`, or the home page if `wanted` could redirect to another site."""
     return wanted if _ON_THIS_SITE.fullmatch(wanted) else HOME
 
 
 def way_back(request: Request) -> str:
-    """The address that shows this page again. For a form that was posted, the page that held it."""
+    """Return this page's address or, for a posted form, that of the page that held the form."""
     if request.method != "GET":
         _, slash, rest = request.headers.get("referer", "").partition("://")[2].partition("/")
         return on_this_site(slash + rest)
-    # As it was sent, since a decoded `?` or `#` in a name would cut it short.
+    # Use the raw path, since a decoded `?` or `#` in a name would cut it short.
     path, query = request.scope["raw_path"], request.scope["query_string"]
     return on_this_site((path + b"?" + query if query else path).decode("latin-1"))
 
 
 def see_other(place: str) -> RedirectResponse:
-    """The answer to a form that was accepted, so that reloading does not send it again."""
+    """Redirect after an accepted form, so that reloading does not post it again."""
     return RedirectResponse(place, status_code=303)
 
 
@@ -84,7 +84,7 @@ def done(place: str, text: str, tone: Tone = "good") -> Response:
 
 
 def waiting(request: Request) -> Message | None:
-    """The message for this page, if there is one."""
+    """Return the flash message for this page, if there is one."""
     try:
         message = Message.model_validate_json(urlsafe_b64decode(request.cookies[COOKIE] + "=="))
     except (KeyError, ValueError):

@@ -37,7 +37,7 @@ class ApplicantForm:
         return {field.name: field.example for field in self.schema.fields}
 
     def read(self, form: Form) -> dict[str, Any]:
-        """What is blank is null."""
+        """Return the applicant that was typed. A blank control is null."""
         applicant: dict[str, Any] = {}
         for at, field in enumerate(self.schema.fields):
             key = f"field.{at}"

@@ -21,7 +21,7 @@ class AuditLine:
 
 
 def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
-    """An entry is never rewritten, so it may lack details that newer ones have."""
+    """Describe an entry. Entries are never rewritten, so old ones may lack some details."""
     details = event.details
     match event.action:
         case "upload":
@@ -111,7 +111,7 @@ def _replacing(details: dict[str, Any]) -> str:
 
 
 def _policy_change(connection: sa.Connection, event: AuditEvent) -> AuditLine:
-    """From the stored policies, which hold the values even where the entry does not."""
+    """Describe a change from the stored policies, since the entry may not hold the values."""
     assert event.model is not None
     version = event.details["policy_version"]
     before, after = (get_policy(connection, event.model, n).policy for n in (version - 1, version))

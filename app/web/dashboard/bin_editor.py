@@ -35,13 +35,13 @@ class FieldEditor:
     chosen_shape: ChosenShape | None = None
     fault: str | None = None
     refusal: str | None = None
-    """Of the last button, which changed nothing."""
+    """Why the last button that was pressed changed nothing."""
     evidence: Evidence | None = None
     tied: list[int] = field(default_factory=list)
 
     @property
     def moves_values(self) -> bool:
-        """With very many, each value's bin is sent unseen, and bins are only split and merged."""
+        """Say whether each value has a control. With very many, bins are only split or merged."""
         return len(self.draft.groups) <= _MOST_VALUES_TO_MOVE
 
     @property
@@ -74,7 +74,7 @@ class BinEditor:
         self.left_off = {n: name for n, name in enumerate(rows.names) if n not in on_card}
 
     def request(self) -> TrainingRequest:
-        """The parent's own options, with a card of exactly these fields and bins."""
+        """Return the parent's options, changed to give a card of exactly these fields and bins."""
         if not self.fields:
             raise Invalid("A card needs at least one field.")
         if faulty := [one for one in self.fields if one.fault]:
@@ -133,7 +133,7 @@ class BinEditor:
             draft.edges = list(map(_edge, editor.edge_texts))
 
     def _press(self, editor: FieldEditor, rows: Sequence[int]) -> None:
-        """`rows` has each bin's position on the page that held the button."""
+        """Apply a split or a merge. `rows` has each bin's position on the page that was sent."""
         match self._form.text("do").split():
             case ["split" | "merge" as verb, n, at] if n == str(editor.n) and at.isdecimal():
                 row = int(at[:9])

@@ -27,13 +27,13 @@ class Axis:
 
     @classmethod
     def covering(cls, title: str, values: Iterable[float], unit: str = "") -> Self:
-        """From a round number to a round number. With the unit `%`, the values are shares."""
+        """Return an axis between round numbers. With the unit `%`, the values are fractions."""
         values = list(values) or [0]
         low, high = min(values), max(values)
         if high - low < 1e-9:
             high = low + (0.01 if unit == "%" else 1)
         step = _round_step((high - low) / _MOST_STEPS)
-        # Rounded first, or 0.6 / 0.2 would add an empty step.
+        # Round first, or 0.6 / 0.2 would add an empty step.
         first, last = math.floor(round(low / step, 6)), math.ceil(round(high / step, 6))
         write: Callable[[float, int], str] = formats.percent if unit == "%" else formats.number
         decimals = max(0, -math.floor(math.log10(step * (100 if unit == "%" else 1)) + 1e-9))
@@ -42,7 +42,7 @@ class Axis:
 
     @classmethod
     def of_days(cls, days: Sequence[date]) -> Self:
-        """A day's value is its ordinal. There is room for a column at each end."""
+        """Return an axis of the days' ordinals, with room for a column at each end."""
         first, last = days[0].toordinal(), days[-1].toordinal()
         step = math.ceil((last - first + 1) / _MOST_STEPS)
         shown = map(date.fromordinal, range(first, last + 1, step))
@@ -52,7 +52,7 @@ class Axis:
 
     @classmethod
     def of_months(cls, months: Sequence[date]) -> Self:
-        """Each is its first day."""
+        """Return an axis of months, each of which is given as its first day."""
         shown = months[:: math.ceil(len(months) / _MOST_STEPS)]
         ticks = {float(month.toordinal()): f"{month:%b '%y}" for month in shown}
         return cls("", months[0].toordinal(), months[-1].toordinal(), ticks)
@@ -78,7 +78,7 @@ class Chart:
     series: Sequence[Series]
 
     def places(self, series: Series) -> list[Point]:
-        """SVG counts from the top."""
+        """Return the points as percentages of the plot. SVG measures y from the top."""
         return [(self.x.place(x), round(100 - self.y.place(y), 2)) for x, y in series.points]
 
     @property
@@ -108,7 +108,7 @@ class Waterfall:
     base: float
     steps: list[Step]
     values: Mapping[str, Any]
-    """The applicant's, by field."""
+    """The applicant's values, by field."""
 
     @classmethod
     def of(cls, answer: Answer, values: Mapping[str, Any]) -> Self:
@@ -126,6 +126,6 @@ class Waterfall:
         return cls(base, steps, values)
 
     def place(self, score: float) -> float:
-        """As a percentage of the drawing's width, which spans at least one point."""
+        """Return a score as a percentage of the width, which spans at least one point."""
         passed = [self.base, *(step.end for step in self.steps)]
         return round(100 * (score - min(passed)) / max(max(passed) - min(passed), 1), 2)

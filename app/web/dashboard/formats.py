@@ -40,7 +40,7 @@ def counted(count: float, noun: str) -> str:
 
 
 def cell(value: Any) -> str:
-    """A value from a user's table, or a parameter."""
+    """Write a value from a user's table, or a parameter."""
     if isinstance(value, float):
         return f"{as_written(value):.15g}"
     if isinstance(value, bool):
@@ -53,12 +53,12 @@ def cell(value: Any) -> str:
 
 
 def brief(value: float) -> str:
-    """To six digits, or to the whole number if that has more."""
+    """Write six significant digits, or the whole number if that has more."""
     return _written(value, "z,.0f" if 1e6 <= abs(value) < 1e15 else "z,.6g")
 
 
 def typed(value: float | str | None, times: int = 1) -> str:
-    """For a form's field: every digit, so that sending it back changes nothing."""
+    """Write every digit for a form's control, so that sending it back changes nothing."""
     # The log holds infinity as a text.
     return "" if value is None else f"{(Decimal(str(value)) * times).normalize():f}"
 

@@ -22,7 +22,7 @@ _MOST_FIELDS = 50_000  # the training form has a few for every column
 Item = TypeVar("Item")
 Shape = TypeVar("Shape", bound=BaseModel)
 Texts = dict[str, list[str]]
-"""What some controls hold, by name."""
+"""The values of some controls, by the control's name."""
 
 
 class _Why(BaseModel):
@@ -30,7 +30,7 @@ class _Why(BaseModel):
 
 
 class Form:
-    """Columns and their values travel by position: browsers rewrite line breaks in form text."""
+    """A form's fields. Column names and values go by position, as browsers rewrite line breaks."""
 
     def __init__(self, fields: Iterable[tuple[str, str]] = ()) -> None:
         self._fields = ImmutableMultiDict(list(fields))
@@ -59,7 +59,7 @@ class Form:
         return str(value) in self.texts(name) if self else default
 
     def chosen(self, name: str, items: Sequence[Item]) -> list[Item]:
-        """The items at the positions that were sent under `name`."""
+        """Return the items at the positions that were sent under `name`."""
         positions = [text for text in self.texts(name) if text]
         try:
             return [items[int(position)] for position in positions]
@@ -67,19 +67,19 @@ class Form:
             raise Invalid(f"`{name}`: that is not one of the choices.") from None
 
     def filled(self, *names: str) -> dict[str, str]:
-        """Those of the named fields that are not blank."""
+        """Return those of the named fields that are not blank."""
         return {name: self.text(name) for name in names if self.text(name).strip()}
 
     def read(self, shape: type[Shape]) -> Shape:
         return shape.model_validate(self.filled(*shape.model_fields))
 
     def reason(self) -> str | None:
-        """For the audit trail."""
+        """Return the reason to record in the audit trail."""
         return self.read(_Why).reason
 
     @contextmanager
     def attempt(self, labels: Labels | None = None) -> Iterator[None]:
-        """A refusal ends the block, and is kept for the page that shows the form again.
+        """Catch a refusal in the block, and keep it for the page that shows the form again.
 
         `labels` are those in which this form differs from the others.
         """
@@ -95,7 +95,7 @@ class Form:
 
 
 def as_typed(text: str) -> str:
-    """A browser sends each line break as CR LF."""
+    """Strip the text and restore its line breaks, which a browser sends as CR LF."""
     return text.replace("\r\n", "\n").strip()
 
 
@@ -140,7 +140,7 @@ class VersionChoice:
 
     @classmethod
     def read(cls, connection: sa.Connection, name: str, form: Form) -> Self:
-        """The version that the form names, or else the live one, or else the newest."""
+        """Choose the version that the form names, or else the live one, or else the newest."""
         model, versions = get_model(connection, name), list_versions(connection, name)
         number = form.read(_Wanted).version or model.live_version or versions[-1].version
         return cls(model, versions, number)

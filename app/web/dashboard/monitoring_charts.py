@@ -18,7 +18,7 @@ _MOST_DAYS_DRAWN_APART = 120
 
 
 def traffic_charts(days: Sequence[Day]) -> dict[str, Chart]:
-    """By the figure that each draws. A rating model has no approval rate."""
+    """Return charts by the name of their figure. A rating model has no approval rate."""
     if not days:
         return {}
     x, by_week = Axis.of_days([day.day for day in days]), len(days) > _MOST_DAYS_DRAWN_APART
@@ -74,7 +74,7 @@ _MOST_RULES = 7
 
 
 def vintage_charts(book: Vintages) -> dict[str, Chart]:
-    """The newest cohorts, and any with an alert, stand out from the rest."""
+    """Draw default curves, in colour for the newest cohorts and for any with an alert."""
     curves = {one.cohort: _curve(one.cumulative_default_rate) for one in reversed(book.vintages)}
     curves = {cohort: points for cohort, points in curves.items() if points}
     if not curves:
@@ -101,7 +101,7 @@ def vintage_charts(book: Vintages) -> dict[str, Chart]:
 
 
 def hit_rate_chart(hits: RuleHits) -> Chart | None:
-    """Of the rules that fired most. None unless there are two months to compare."""
+    """Draw the rules that fired most, or return None if there are not two months to compare."""
     series = [
         Series(
             rule.code,

@@ -53,7 +53,7 @@ def save(
     place: str,
     subject: str = "policy",
 ) -> Response:
-    """Store what `read` makes of the policy in force, and go to `place`. Or else propose it."""
+    """Store or propose what `read` makes of the policy in force, and redirect to `place`."""
     with runtime.registry_change() as connection:
         seen = as_expected(connection, get_model(connection, name), expected_by(form))
         current = get_policy(connection, name, seen.policy_version).policy
@@ -100,7 +100,7 @@ def basis_of(
     current: PolicyVersion,
     read: Callable[[Policy], Policy],
 ) -> Basis:
-    """Say what has changed since a form was filled in, and which policy it now stands on.
+    """Return what has changed since a form was filled in, and which policy it is now based on.
 
     Nothing is merged. A form that would undo one of those changes stays on its old policy, so it
     is refused however often it is sent. Any other moves to `current`, once its user has been told.
@@ -130,7 +130,7 @@ def change_live(
     form: Form,
     act: Callable[..., Change],
 ) -> Response:
-    """Call `act`, a function of `promotion`. A change that has risks is asked about first."""
+    """Call `act`, a function of `promotion`, asking for confirmation if the change has risks."""
     reason, expected = form.reason(), form.read(ExpectedVersions)
     with runtime.registry_change() as connection:
         before = {"revision": revision(connection, name), "model": get_model(connection, name)}
@@ -144,7 +144,7 @@ def change_live(
                 "number": get_model(connection, name).live_version,
                 "warnings": change.risks,
             }
-            connection.rollback()  # it was made only to learn what it would do
+            connection.rollback()  # The change was a dry run, to find its risks.
             action = request.scope["raw_path"].decode("latin-1")
             return page(request, "confirm.html", form, 200, action=action, **before, **asked)
     text = " ".join([change.summary, *change.reminders])

@@ -20,7 +20,7 @@ class Control:
     """One number of the policy."""
 
     group: str | None
-    """The setting that it is part of, if it is not one itself."""
+    """The nested setting that it is part of, such as `scale`."""
     name: str
     title: str
     hint: str
@@ -62,7 +62,7 @@ LABELS = {
 
 
 def read_policy(form: Form, current: Policy) -> Policy:
-    """`current`, with every setting that the form holds as the form has it."""
+    """Return `current` with the form's settings in place of its own."""
     settings = current.model_dump()
     for control in CONTROLS:
         (settings[control.group] if control.group else settings)[control.name] = control.value(form)
@@ -87,6 +87,6 @@ def _grades(form: Form) -> list[tuple[str, str]]:
 def share(percentage: str) -> float | str | None:
     digits = percentage.strip().removesuffix("%").strip()
     try:
-        return float(Decimal(digits) / 100)  # exactly 0.07 for 7, as the API would store it
+        return float(Decimal(digits) / 100)  # 7 gives exactly 0.07, as in the API.
     except ArithmeticError:
-        return digits or None  # `Policy` refuses it, by name
+        return digits or None  # `Policy` refuses it, and names the setting.

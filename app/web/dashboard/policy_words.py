@@ -18,7 +18,7 @@ class Change(NamedTuple):
     title: str
     before: str | None
     after: str | None
-    """None on the side that lacks it."""
+    """`before` is None for something added, and `after` for something removed."""
 
     def __str__(self) -> str:
         if self.before is None or self.after is None:
@@ -75,7 +75,7 @@ def _differing(old: dict[str, str], new: dict[str, str], absent: str | None) -> 
 
 
 def _rewordings(before: Policy, after: Policy) -> Iterator[Change]:
-    """One change for all the fields that it is the same for."""
+    """Yield the changes of wording, with fields that changed alike in one change."""
     old, new = _wording(before), _wording(after)
     fields: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for key in old | new:

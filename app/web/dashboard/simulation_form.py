@@ -61,7 +61,7 @@ def simulate(
     form: Form,
     whole_page: Callable[[Simulation], Response],
 ) -> Response:
-    """The page's script asks for progress, and then gets only the result's own HTML."""
+    """Answer with the whole page or, for its script, with progress and then the result's HTML."""
     options = form.filled("version", "exposure_column", "loss_given_default") | chosen_rows(form)
     steps = simulator.start(name, changes, SimulationOptions.model_validate(options))
     return streamed(steps, _as_html) if simulator.wants_progress else whole_page(result_of(steps))

@@ -73,7 +73,7 @@ class StrategyEditor:
             )
 
     def edit(self, action: str) -> None:
-        """`action` is a button's value, such as "remove rules 2"."""
+        """Apply a button to the draft. `action` is its value, such as "remove rules 2"."""
         match action.split():
             case ["add", "term"]:
                 self.shown.add_term()
@@ -89,7 +89,7 @@ class StrategyEditor:
 
     @cached_property
     def names(self) -> list[Name]:
-        """What the draft's expressions can use."""
+        """Return the names that the draft's expressions can use."""
         schema = self.version.input_schema
         names = {
             field.name: Name(
@@ -137,7 +137,7 @@ class StrategyEditor:
         raise Invalid(" ".join(marked + elsewhere[:10]))
 
     def _values(self) -> list[Name]:
-        """Their kinds are known only if they compile."""
+        """Return the draft's named values, or none if they do not compile and so have no kinds."""
         with suppress(InputError, ValidationError, Invalid):
             own = self.shown.changes(Policy())
             alone = Policy(inputs=own.get("inputs", {}), values=own.get("values", ()))

@@ -75,7 +75,7 @@ class StrategyForm:
     rows: dict[str, list[Row]]
     term_names: list[str]
     cutoffs: list[str]
-    """Of everyone who is in no segment."""
+    """The cut-offs for applicants who are in no segment."""
 
     @classmethod
     def of(cls, policy: Policy) -> Self:
@@ -105,7 +105,7 @@ class StrategyForm:
         return replace(self, rows=kept, term_names=[names[at] for at in used])
 
     def changes(self, current: Policy) -> dict[str, Any]:
-        """The settings in which it differs from `current`. They are not yet checked."""
+        """Return the settings in which the form differs from `current`, not yet validated."""
         mine, theirs = self.without_blanks()._settings(), self.of(current)._settings()
         return {name: value for name, value in mine.items() if value != theirs[name]}
 
@@ -113,7 +113,7 @@ class StrategyForm:
         return Policy.model_validate(current.model_dump() | self.changes(current))
 
     def add(self, part: str, when: str = "") -> int:
-        """Returns the new row's position."""
+        """Add a row, and return its position."""
         rows = self.rows[part]
         if part == "terms":
             self.term_names = self.term_names or [""]
@@ -141,7 +141,7 @@ class StrategyForm:
         row[1] = " and ".join(filter(None, [f"({row[1]})" if either else row[1], condition]))
 
     def cell_at(self, place: Sequence[str | int]) -> tuple[str, int, int] | None:
-        """The part, row and column that hold a place in the policy."""
+        """Return the part, row and column of the cell for a path in the policy."""
         match list(place):
             case ["inputs", str(name), *inside]:
                 names = [row[0] for row in self.rows["inputs"]]

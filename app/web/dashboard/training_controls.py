@@ -16,7 +16,7 @@ PER_COLUMN = ("roles", "monotone", "special_codes", "valid_ranges")
 
 
 def read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> dict[str, Any]:
-    """What the controls of column `n` ask for, by option. Those that the page hides ask nothing."""
+    """Return the options that the controls of column `n` set. Hidden controls set none."""
     use = form.text(f"use.{n}")
     said: dict[str, Any] = {}
     if use in ("protected", "excluded"):
@@ -44,7 +44,7 @@ def read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> d
 
 
 def fill_column(n: int, column: ColumnRole, options: Mapping[str, Any]) -> Texts:
-    """The controls of column `n`, holding as much of a job's options as they can."""
+    """Fill the controls of column `n` with as much of a job's options as they can hold."""
     texts: Texts = {"use": [column.use], "suggested": [column.suggested_use]}
     shape = options["monotone"].get(column.name)
     if column.use in ("number", "category"):
@@ -77,7 +77,7 @@ class _Size(BaseModel):
 
 
 def offered_bins(form: Form) -> dict[str, StatedBins]:
-    """Return an earlier job's bins by field. They travel unseen, and each has a tick to keep it."""
+    """Return an earlier job's bins by field. They are in a hidden control, with a tick for each."""
     return BINS.validate_json(form.text("offered_bins") or "{}")
 
 

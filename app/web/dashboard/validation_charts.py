@@ -26,7 +26,7 @@ class Curves:
         )
 
     def caught_at(self, share_of_goods: float) -> float:
-        """The most defaults that a cut-off declines without declining more of the good loans."""
+        """Return the highest true positive rate whose false positive rate is within the share."""
         return max(
             p.true_positive_rate for p in self.roc if p.false_positive_rate <= share_of_goods
         )
@@ -61,7 +61,7 @@ def calibration_chart(versions: Mapping[str, Curves]) -> Chart:
 
 
 def score_charts(versions: Mapping[str, Curves]) -> tuple[Chart, Chart]:
-    """The scores of good loans and of defaults, on the same axes.
+    """Draw the scores of good loans and of defaults, on the same axes.
 
     Each version has bands of its own width, so the heights are shares per point.
     """

@@ -33,11 +33,11 @@ _NO_WORDING = Wording()
 @dataclass(frozen=True)
 class Row:
     key: str
-    """Ends the names of its two controls."""
+    """The suffix of the names of its two controls."""
     label: str
     """Its case: "missing", a value, or nothing for the field's ordinary values."""
     value: float | None = None
-    """In the field matrix."""
+    """The value as it is encoded in the field matrix."""
     is_expected: bool = True
     """Whether it counts as lacking wording when blank."""
     shared_key: str | None = None
@@ -54,7 +54,7 @@ class WordingForm:
         self.rows = [self._rows_of(at, field) for at, field in enumerate(self.fields)]
 
     def shown(self, policy: Policy) -> dict[str, Wording]:
-        """What each row holds under this policy, by its key."""
+        """Return what each row holds under this policy, by the row's key."""
         shown = {
             row.key: _wording_of(field, row, policy.reasons)
             for field, rows in zip(self.fields, self.rows, strict=True)
@@ -71,7 +71,7 @@ class WordingForm:
         return shown
 
     def read(self, form: Form, current: Policy) -> Policy:
-        """Fields and values that have no row here keep their wording."""
+        """Return `current` as reworded. Fields and values that have no row keep their wording."""
         shown = self.shown(current)
 
         def typed(key: str) -> dict[str, str]:
@@ -98,7 +98,7 @@ class WordingForm:
         return current.model_copy(update={"reasons": kept})
 
     def defaults(self, policy: Policy) -> dict[str, Wording]:
-        """What each field's rows come to if they are left blank, by key."""
+        """Return the wording that each row would have if it were left blank, by the row's key."""
         shown, defaults = self.shown(policy), {}
         for field, (ordinary, *others) in zip(self.fields, self.rows, strict=True):
             own = policy.reasons.get(field.name, ReasonWording())

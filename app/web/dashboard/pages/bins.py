@@ -51,7 +51,7 @@ def redraw_one_field(
     version: PathVersion,
     form: Posted,
 ) -> Response:
-    """For the page's script, which sends one field's controls."""
+    """Answer the page's script, which sends one field's controls after each edit."""
     editor = _editor(runtime, name, version, form, just_one=True)
     return page(request, "parts/field_bins.html", form, editor=editor, one=editor.fields[0])
 

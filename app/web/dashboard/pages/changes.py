@@ -130,7 +130,7 @@ def reject(
 
 
 def _changes_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
-    """By default, it compares the policy in force with the one before it."""
+    """Compare two policies: by default, the one in force and the one before it."""
     wanted = form.read(_Compared)
     with runtime.engine.connect() as connection:
         model = get_model(connection, name)

@@ -53,7 +53,7 @@ def show_decision(_: CaseReader, runtime: Services, request: Request, decision_i
 def replay_decision(
     _: CaseReader, runtime: Services, request: Request, decision_id: str
 ) -> Response:
-    """It changes nothing, so the page asks with GET, which Back and Reload can repeat."""
+    """A replay changes nothing, so the page asks with GET, which Back and Reload can repeat."""
     form, replayed = Form(), None
     with form.attempt(), runtime.engine.connect() as connection:
         replayed = replay(connection, runtime.scorers, decision_id)
@@ -147,7 +147,7 @@ def _decision_page(
 def _explained(
     runtime: Runtime, record: Record, edition: Edition
 ) -> tuple[Waterfall | None, DecisionTrace | None]:
-    """The log has contributions only if the caller asked for them. All can be worked out again."""
+    """Explain a decision, computing its contributions again if the log does not hold them."""
     logged = "contributions" in record
     try:
         scorer = runtime.scorers.exact(record["model"], record["version"], record["policy_version"])

@@ -49,7 +49,7 @@ def show_monitoring(
 def _recent_alerts_missed_by(
     report: monitoring.Report, runtime: Runtime, choice: VersionChoice
 ) -> monitoring.Health | None:
-    """A long calm past can hide drift that the overview shows, and the two must not disagree."""
+    """Return the overview's alerts that are lost in the whole history, so that the pages agree."""
     if report.since or report.until or report.version != choice.model.live_version:
         return None
     health = monitoring.health(runtime.engine, report.model)

@@ -27,7 +27,7 @@ _TITLES = {name: field.title or name for name, field in NoticeTexts.model_fields
 
 @api_router.get("/decisions/{decision_id}/notice", response_class=HTMLResponse)
 def get_notice(caller: Anyone, runtime: Services, decision_id: str) -> HTMLResponse:
-    """The adverse action notice of a final decline, as one HTML file to print. Otherwise 409.
+    """Get a final decline's adverse action notice, as one HTML file. Any other decision gives 409.
 
     Send it only if the header `Notice-Ready` is `true`. If not, the page says what it lacks.
     """

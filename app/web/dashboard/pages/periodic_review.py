@@ -22,7 +22,7 @@ router = make_router("Monitoring")
 def get_periodic_review(
     _: Reader, runtime: Services, name: str, period: Annotated[ReviewPeriod, Query()]
 ) -> HTMLResponse:
-    """Everything that a model committee is shown of a period, as one HTML file."""
+    """Get everything that a model committee is shown of a period, as one HTML file."""
     review = periodic_review(runtime.engine, name, period)
     with runtime.engine.connect() as connection:
         changes = [(event, in_words(connection, event)) for event in review.changes]

@@ -82,7 +82,7 @@ def sign_in(runtime: Services, request: Request, form: Posted) -> Response:
             token,
             max_age=int(sessions.LIFETIME.total_seconds()),
             httponly=True,
-            samesite="lax",  # so that a link from an email or a ticket opens signed in
+            samesite="lax",  # A link from an email or a ticket then opens signed in.
             secure=request.url.scheme == "https",
         )
         return response

@@ -74,7 +74,7 @@ def train(
 def train_again(
     _: Trainer, __: BulkSlot, runtime: Services, request: Request, job_id: str, asked: Asked
 ) -> Response:
-    """With a blank `dataset`, or if the job's own is gone, it first asks for one."""
+    """Show a job's options. If `dataset` is blank or the job's is erased, first ask for one."""
     with runtime.engine.connect() as connection:
         job = get_job(connection, job_id)
         is_erased = find_dataset(connection, job.dataset_id) is None
@@ -111,7 +111,7 @@ def _page_of_job(
     trial = Form()
     with trial.attempt():
         preview = _preview(runtime, dataset_id, spec)
-    if trial.refusal:  # The form is where to mend it, if it is such as a bin that no loan is in.
+    if trial.refusal:  # Still show the form, which is where to correct an empty bin, say.
         preview = _preview(runtime, dataset_id, spec, without=_HELD_AGAINST_THE_ROWS)
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", spec.output.kind)])
@@ -167,6 +167,6 @@ def _options_page(
 
 
 def _in_order(offered: Collection[str], ticked: Sequence[str]) -> list[str]:
-    """Ticks are sent in the page's order, which numbers the versions, so the ticked keep theirs."""
+    """Keep the ticked algorithms in their order, since the page's order numbers the versions."""
     next_ticked = (key for key in dict.fromkeys(ticked) if key in offered)
     return [next(next_ticked) if key in ticked else key for key in offered]

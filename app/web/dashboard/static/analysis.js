@@ -22,7 +22,7 @@ document.querySelector("[data-ticking]")?.removeAttribute("hidden");
 for (const button of document.querySelectorAll("[data-tick]")) {
   button.addEventListener("click", () => {
     const least = button.dataset.tick === "least" ? Number(document.getElementById("least").value) : Infinity;
-    // A possible leak has no `data-iv`, so only a hand ticks it.
+    // A possible leak has no `data-iv`, so only the user can tick it.
     for (const box of button.form.querySelectorAll("[name=kept]")) box.checked = Number(box.dataset.iv) >= least;
   });
 }

@@ -28,7 +28,7 @@ function showBusy(button) {
   return () => (button.textContent = button.dataset.label);
 }
 
-/** The same for a script's request, which has one progress bar and so runs one at a time. */
+/** Also disable the button, since a script's request has one progress bar and so runs one at a time. */
 function holdButton(button) {
   const release = showBusy(button);
   button.disabled = true;

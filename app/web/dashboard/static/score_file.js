@@ -30,7 +30,7 @@ function showProgress(text, share) {
   else bar.value = share;
 }
 
-/** The answer's body, with the bar following the rows as they come. */
+/** Return the response's body, moving the progress bar as the rows come. */
 async function download(response, total) {
   const reader = response.body.getReader();
   const pieces = [];

@@ -15,7 +15,7 @@ async function* linesOf(response) {
   }
 }
 
-/** The result's HTML, or null if the request was refused before it began. */
+/** Return the result's HTML, or null if the request was refused before it began. */
 async function simulate(meter) {
   const response = await fetch(simulateButton.formAction, {
     method: "POST",
