@@ -61,7 +61,7 @@ class BinDraft:
 
     @property
     def odd_values(self) -> Floats:
-        """The special codes, and then null."""
+        """List the special codes, and then null."""
         return np.array([*self.sample.fields[0].special_codes, np.nan])
 
     @property

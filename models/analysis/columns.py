@@ -131,13 +131,13 @@ def _analyse_column(
 ) -> tuple[ColumnAnalysis, Floats]:
     """Return the analysis, and what is correlated: a number's rank, or a category's WoE."""
     (field,), values = alone.fields, alone.matrix[:, 0]
-    (ordinary, odd), shape = alone.population.tallies(0), find_shape(alone, 0)
+    (ordinary, special), shape = alone.population.tallies(0), find_shape(alone, 0)
     # A scorecard would give such a column one bin, which would show the analyst nothing.
     binning, followed = Binning(), shape
     if shape.shape == "unused":
         binning, followed = _WITHOUT_A_TREND, Shape(shape="free")
     bins = binning.learn(alone, 0, followed).bins
-    evidence, bin_of_row = bins.evidence(ordinary, odd), bins.of(values)
+    evidence, bin_of_row = bins.evidence(ordinary, special), bins.of(values)
     over_time = periods.of(bin_of_row, bins.count) if periods else []
     is_an_amount = field.kind == "number" and len(ordinary.values) > 0
     quantiles = _quantiles(ordinary) if is_an_amount else {}
@@ -148,7 +148,8 @@ def _analyse_column(
         information_value=evidence.information_value,
         shape=shape,
         bins=[one for one in evidence.bins if one.rows],
-        missing_share=odd.weight[np.isnan(odd.values)].sum() / alone.population.weight.sum(),
+        missing_share=special.weight[np.isnan(special.values)].sum()
+        / alone.population.weight.sum(),
         quantiles=quantiles,
         outliers=_outliers(ordinary, quantiles),
         periods=over_time,
@@ -157,8 +158,8 @@ def _analyse_column(
     )
     if not is_an_amount:
         return column, np.array([one.woe for one in evidence.bins])[bin_of_row]
-    is_odd = np.isnan(values) | np.isin(values, field.special_codes)
-    return column, np.where(is_odd, 0.5, np.interp(values, ordinary.values, ordinary.ranks))
+    is_special = np.isnan(values) | np.isin(values, field.special_codes)
+    return column, np.where(is_special, 0.5, np.interp(values, ordinary.values, ordinary.ranks))
 
 
 def _quantiles(ordinary: Tally) -> dict[int, float]:

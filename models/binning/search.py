@@ -57,11 +57,11 @@ class Binning:
         )
 
     def learn(self, sample: Sample, field: int, shape: Shape) -> Binned:
-        described, (ordinary, odd) = sample.fields[field], sample.tallies(field)
+        described, (ordinary, special) = sample.fields[field], sample.tallies(field)
         if (stated := sample.stated_bins.get(described.name)) is not None:
             return as_stated(FieldBins(described, stated), ordinary, shape)
         if shape.shape == "unused" or not len(ordinary.values):
-            return _one_bin(sample, described, ordinary, odd)
+            return _one_bin(sample, described, ordinary, special)
         if described.kind == "number" and shape.shape != "ordered":
             layout = self._edges(sample, ordinary, shape)
             return as_stated(FieldBins(described, layout), ordinary, shape)
@@ -146,9 +146,9 @@ def as_stated(bins: FieldBins, ordinary: Tally, shape: Shape) -> Binned:
     return Binned(bins, shape, run, int(turn))
 
 
-def _one_bin(sample: Sample, field: Field, ordinary: Tally, odd: Tally) -> Binned:
+def _one_bin(sample: Sample, field: Field, ordinary: Tally, special: Tally) -> Binned:
     """Return one bin. Null and special codes join it, unless their rate differs significantly."""
-    apart = odd.values[transforms.sure_log_odds(sample, odd) != 0]
+    apart = special.values[transforms.sure_log_odds(sample, special) != 0]
     layout = BinLayout(
         edges=[],
         null=None if np.isnan(apart).any() else 0,

@@ -1,7 +1,7 @@
 """The sets of columns that each family of estimators is given.
 
-A tree splits on one column at a time, so it needs many splits to draw a diagonal. A pair gives it
-the diagonal as a column.
+A tree splits on one column at a time, so it needs many splits to draw a diagonal. A *pair*, the
+difference or the ratio of two fields, gives it the diagonal as a column.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,10 +24,17 @@ DIFFERENCE, RATIO = range(2)
 NO_PAIRS: Integers = np.empty((0, 3), dtype=np.int64)
 NO_PAIR_MEDIANS: Floats = np.empty((0, 2))
 
+FEW_CATEGORIES = 16
+_LEAST_FLAGGED_ROWS = 5
+# Beside log-odds, which are on the model's own scale, these make one penalty fair to all columns.
+RANK_SCALE = 0.3
+_FLAG_SCALE = 0.5
+_DIRECTED = {0: Shape(shape="free"), 1: Shape(shape="increasing"), -1: Shape(shape="decreasing")}
+
 
 @compiled(error_model="numpy")
 def compare(a: float, b: float, rule: int) -> float:
-    """a - b, or a / (|a| + |b|), which is in the order of a / b but finite where b is 0."""
+    """Return a - b, or a / (|a| + |b|), which sorts as a / b does but is finite at b = 0."""
     return a - b if rule == DIFFERENCE else a / (abs(a) + abs(b))
 
 
@@ -45,16 +52,8 @@ def _widen(columns: Floats, pairs: Integers) -> Floats:
 
 
 def with_pairs(columns: Floats, pairs: Integers) -> Floats:
-    """The columns, then one for each of `pairs`: a first column, a second column and a rule."""
+    """Append a column for each of `pairs`: a first column, a second column and a rule."""
     return _widen(columns, pairs) if len(pairs) else columns
-
-
-FEW_CATEGORIES = 16
-_LEAST_FLAGGED_ROWS = 5
-# Beside log-odds, which are on the model's own scale, these make one penalty fair to all columns.
-_RANK_SCALE = 0.3
-_FLAG_SCALE = 0.5
-_DIRECTED = {0: Shape(shape="free"), 1: Shape(shape="increasing"), -1: Shape(shape="decreasing")}
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,12 @@ class Feature:
     """1 if the log-odds may only rise with the column, -1 if only fall."""
     categorical: bool = False
     training_values: Floats | None = None
-    """In place of the column's own, where those would leak the outcome."""
+    """Cross-fitted values to train on, where the column's own would leak the outcome."""
 
     def scaled(self, factor: float) -> Self:
         values = None if self.training_values is None else self.training_values * factor
-        return replace(self, column=transforms.scaled(self.column, factor), training_values=values)
+        column = transforms.mapped(self.column, lambda own: own * factor)
+        return replace(self, column=column, training_values=values)
 
 
 class Encoding:
@@ -104,12 +104,12 @@ class Encoding:
 
 
 def smooth_encoding(sample: Sample) -> Encoding:
-    """For linear and kernel models: bounded columns, in which risk is close to linear."""
+    """Encode for linear and kernel models: bounded columns, in which risk is nearly linear."""
     features: list[Feature] = []
     flags = _Flags(sample)
     for field, described in enumerate(sample.fields):
-        ordinary, odd = sample.tallies(field)
-        indicators = flags.of(field, odd)
+        ordinary, special = sample.tallies(field)
+        indicators = flags.of(field, special)
         if described.kind == "category":
             features.append(_category_log_odds(sample, field))
             if len(described.categories) <= FEW_CATEGORIES:
@@ -117,8 +117,10 @@ def smooth_encoding(sample: Sample) -> Encoding:
         elif len(ordinary.values):
             direction = sample.directions[field]
             ranks = Feature(transforms.rank(sample, field, ordinary), direction)
-            curve = transforms.log_odds_curve(sample, field, ordinary, odd, _DIRECTED[direction])
-            features += [ranks.scaled(_RANK_SCALE), Feature(curve, abs(direction))]
+            curve = transforms.log_odds_curve(
+                sample, field, ordinary, special, _DIRECTED[direction]
+            )
+            features += [ranks.scaled(RANK_SCALE), Feature(curve, abs(direction))]
         else:
             indicators = indicators or [Feature(transforms.flag(field, np.nan))]
         features += [indicator.scaled(_FLAG_SCALE) for indicator in indicators]
@@ -126,20 +128,20 @@ def smooth_encoding(sample: Sample) -> Encoding:
 
 
 def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIRS) -> Encoding:
-    """Numbers as they are; categories in order of risk, and as sets where they are few.
+    """Encode for trees: numbers as they are, and categories by risk and, if few, as sets.
 
     With `find_codes`, a number whose values behave like categories is also encoded as those.
     """
     features: list[Feature] = []
     flags = _Flags(sample)
     for field, described in enumerate(sample.fields):
-        ordinary, odd = sample.tallies(field)
-        plain = transforms.as_it_is(sample, field)
+        ordinary, special = sample.tallies(field)
+        plain = transforms.identity(sample, field)
         if described.kind == "number":
-            features += [Feature(plain, sample.directions[field]), *flags.of(field, odd)]
+            features += [Feature(plain, sample.directions[field]), *flags.of(field, special)]
             free = sample.output.link == "logit" and not sample.directions[field]
             if find_codes and free and transforms.acts_as_codes(ordinary):
-                learn = transforms.value_surprise
+                learn = transforms.value_residuals
                 values = transforms.cross_fitted(learn, sample, field)
                 features.append(Feature(learn(sample, field), training_values=values))
         elif len(described.categories) > FEW_CATEGORIES:
@@ -147,7 +149,7 @@ def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIR
             features += [_category_log_odds(sample, field), share]
         else:
             features.append(_category_log_odds(sample, field))
-            if len(ordinary.values) + len(odd.values) > 2:
+            if len(ordinary.values) + len(special.values) > 2:
                 features.append(Feature(plain, categorical=True))
     return Encoding(sample, features, pairs)
 
@@ -166,15 +168,16 @@ class _Flags:
         self._matrix = sample.matrix
         self._patterns: set[bytes] = set()
 
-    def of(self, field: int, odd: Tally) -> list[Feature]:
-        return [Feature(transforms.flag(field, value)) for value in self._new_values(field, odd)]
+    def of(self, field: int, special: Tally) -> list[Feature]:
+        return [
+            Feature(transforms.flag(field, value)) for value in self._new_values(field, special)
+        ]
 
-    def _new_values(self, field: int, odd: Tally) -> Iterator[float]:
+    def _new_values(self, field: int, special: Tally) -> Iterator[float]:
         column = self._matrix[:, field]
-        for value in odd.values[odd.weight >= _LEAST_FLAGGED_ROWS].tolist():
-            pattern = np.packbits(
-                np.isnan(column) if np.isnan(value) else column == value
-            ).tobytes()
+        for value in special.values[special.weight >= _LEAST_FLAGGED_ROWS].tolist():
+            has_value = np.isnan(column) if np.isnan(value) else column == value
+            pattern = np.packbits(has_value).tobytes()
             if pattern not in self._patterns:
                 self._patterns.add(pattern)
                 yield value

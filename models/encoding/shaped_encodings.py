@@ -1,7 +1,7 @@
 """Columns such that a model which only rises with each of them keeps every field's shape.
 
-A turn at k is two columns, of min(x, k) and of max(x, k). Null and each special code stand where
-the ordinary values have the same default rate.
+A peak or a valley at k is two columns, of min(x, k) and of max(x, k). Null and each special code
+stand where the ordinary values have the same default rate.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,13 +12,11 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.encoding import transforms
 from riskplane.models.encoding.encoder import EncodedColumn
-from riskplane.models.encoding.encodings import FEW_CATEGORIES, Encoding, Feature
+from riskplane.models.encoding.encodings import FEW_CATEGORIES, RANK_SCALE, Encoding, Feature
 from riskplane.models.encoding.shape_finding import order_by_risk
 from riskplane.models.fields.shapes import SLOPES, Shape
 from riskplane.models.sampling.sample import Sample
 
-# Beside log-odds, which are on the model's own scale, this makes one penalty fair to all columns.
-_RANK_SCALE = 0.3
 _BENDS = (0.15, 0.5, 0.85)
 
 
@@ -33,11 +31,11 @@ def shaped_encodings(sample: Sample, shapes: Sequence[Shape]) -> ShapedEncodings
     additive: list[Feature] = []
     for field, shape in enumerate(shapes):
         if shape.shape == "unused" or len(sample.tallies(field)[0].values) < 2:
-            trees = lines = _of_gaps(sample, field)
+            trees = lines = _missing_features(sample, field)
         elif shape.shape == "ordered" or sample.fields[field].kind == "category":
-            trees, lines = _of_labels(sample, field, shape)
+            trees, lines = _label_features(sample, field, shape)
         else:
-            trees, lines = _of_amounts(sample, field, shape)
+            trees, lines = _amount_features(sample, field, shape)
         direction = int(shape.shape != "free")
         for_trees += [replace(feature, direction=direction) for feature in trees]
         additive += [replace(feature, direction=direction) for feature in lines]
@@ -47,18 +45,20 @@ def shaped_encodings(sample: Sample, shapes: Sequence[Shape]) -> ShapedEncodings
     )
 
 
-def _of_gaps(sample: Sample, field: int) -> list[Feature]:
-    """A field whose value says nothing may still say something by being absent."""
-    _, odd = sample.tallies(field)
-    log_odds = transforms.sure_log_odds(sample, odd)
-    missing, codes = transforms.odd_entries(sample, field, odd, log_odds)
+def _missing_features(sample: Sample, field: int) -> list[Feature]:
+    """Encode only null and the special codes, for a field whose ordinary values say nothing."""
+    _, special = sample.tallies(field)
+    log_odds = transforms.sure_log_odds(sample, special)
+    missing, codes = transforms.special_entries(sample, field, special, log_odds)
     return [Feature(transforms.lookup(field, codes, missing))] if log_odds.any() else []
 
 
-def _of_amounts(sample: Sample, field: int, shape: Shape) -> tuple[list[Feature], list[Feature]]:
-    """For trees, ranks. For the additive model also the log-odds, and ramps that let it bend."""
-    ordinary, odd = sample.tallies(field)
-    curve = transforms.log_odds_curve(sample, field, ordinary, odd, shape)
+def _amount_features(
+    sample: Sample, field: int, shape: Shape
+) -> tuple[list[Feature], list[Feature]]:
+    """Return ranks for trees, and for the additive model the log-odds, ranks and ramps."""
+    ordinary, special = sample.tallies(field)
+    curve = transforms.log_odds_curve(sample, field, ordinary, special, shape)
     trees, lines = [], [Feature(curve)]
     for side in _sides(transforms.rank(sample, field, ordinary), shape):
         risks = np.interp(side.knots, curve.knots, curve.values)
@@ -67,12 +67,12 @@ def _of_amounts(sample: Sample, field: int, shape: Shape) -> tuple[list[Feature]
         bends = np.quantile(side.values, _BENDS)
         ramps = [np.clip(2 * (side.values - bend), -0.5, 0.5) for bend in bends]
         for values in (side.values, *ramps):
-            lines.append(Feature(replace(side, values=_RANK_SCALE * (values - np.median(values)))))
+            lines.append(Feature(replace(side, values=RANK_SCALE * (values - np.median(values)))))
     return trees, lines
 
 
 def _sides(ranks: EncodedColumn, shape: Shape) -> Iterator[EncodedColumn]:
-    """The ranks on each side of the turn, with their sign set so that PD rises with them."""
+    """Yield the ranks on each side of a peak or valley, signed so that PD rises with them."""
     slopes = SLOPES.get(shape.shape, (1,))
     if shape.turn is None:
         yield replace(ranks, values=slopes[0] * ranks.values)
@@ -83,8 +83,10 @@ def _sides(ranks: EncodedColumn, shape: Shape) -> Iterator[EncodedColumn]:
         yield replace(ranks, knots=knots, values=slope * values)
 
 
-def _of_labels(sample: Sample, field: int, shape: Shape) -> tuple[list[Feature], list[Feature]]:
-    """For trees, the place in the order. For the additive model, log-odds and a step at each."""
+def _label_features(
+    sample: Sample, field: int, shape: Shape
+) -> tuple[list[Feature], list[Feature]]:
+    """Return the rank for trees, and for the additive model the log-odds and step functions."""
     known, _ = sample.tallies(field)
     log_odds = transforms.category_log_odds(sample, field)
     if shape.shape == "free":
@@ -109,12 +111,12 @@ def _of_labels(sample: Sample, field: int, shape: Shape) -> tuple[list[Feature],
 
 def _step(ranks: EncodedColumn, start: float) -> Feature:
     return Feature(
-        transforms.mapped(ranks, lambda place: np.where(place >= start, _RANK_SCALE, 0.0))
+        transforms.mapped(ranks, lambda place: np.where(place >= start, RANK_SCALE, 0.0))
     )
 
 
 def _placed(log_odds: EncodedColumn, places: Floats, risks: Floats) -> EncodedColumn:
-    """The column with each of its log-odds turned into a place, where `places` have `risks`."""
+    """Map the column's log-odds to positions, by interpolating `places` against `risks`."""
     order = np.argsort(places, kind="stable")
     places = places[order]
     # The nudge makes a level stretch rise, so that each risk has one place.

@@ -18,34 +18,34 @@ _FEW_VALUES = 12
 _MOST_CURVE_BINS = 16
 _DEFAULTS_PER_CURVE_BIN = 40
 _LEAST_PRIOR_ROWS = 5.0
-_ODD_PRIOR_ROWS = 10.0
+_SPECIAL_PRIOR_ROWS = 10.0
 _CROSS_FITS = 5
 _ROWS_PER_CODE = 8
 _CODED_SHARE = 0.6
 _LEAST_REPEATS = 3
-_SURPRISE_PRIOR = 1.5
+_RESIDUAL_PRIOR = 1.5
 _CODE_Z = 5.0
 _SURE_Z = 2.5
 
 
 def lookup(field: int, entries: Mapping[float, float], missing: float = 0.0) -> EncodedColumn:
-    """A column that is 0 for any value that `entries` lacks."""
+    """Return a column that is 0 for any value that `entries` lacks."""
     return EncodedColumn(field, "steps", np.empty(0), np.zeros(1), missing, entries)
 
 
 def flag(field: int, value: float) -> EncodedColumn:
-    """1 where the field has this value, which may be NaN for null."""
+    """Return a column that is 1 where the field has this value, which may be NaN for null."""
     return lookup(field, {}, missing=1.0) if np.isnan(value) else lookup(field, {value: 1.0})
 
 
-def as_it_is(sample: Sample, field: int) -> EncodedColumn:
-    """For trees, which place null themselves. A special code is no amount, so it goes with null."""
+def identity(sample: Sample, field: int) -> EncodedColumn:
+    """Pass a field on for trees, which place null themselves. Special codes become null."""
     codes = dict.fromkeys(sample.fields[field].special_codes, np.nan)
     return EncodedColumn(field, "identity", np.empty(0), np.empty(0), np.nan, codes)
 
 
 def rank(sample: Sample, field: int, ordinary: Tally) -> EncodedColumn:
-    """The value's rank, centred and with unit variance. Null and special codes sit at 0."""
+    """Encode the value's rank, centred and with unit variance. Null and special codes are 0."""
     bins = ordinary.quantile_bins(_RANK_KNOTS)
     knots = np.union1d(ordinary.pooled(bins).values, ordinary.values[[0, -1]])
     ranks = ordinary.ranks[np.searchsorted(ordinary.values, knots)]
@@ -54,9 +54,9 @@ def rank(sample: Sample, field: int, ordinary: Tally) -> EncodedColumn:
 
 
 def log_odds_curve(
-    sample: Sample, field: int, ordinary: Tally, odd: Tally, shape: Shape
+    sample: Sample, field: int, ordinary: Tally, special: Tally, shape: Shape
 ) -> EncodedColumn:
-    """A number's smoothed log-odds of default, joined up between the medians of its bins."""
+    """Encode a number's smoothed log-odds, interpolated between the medians of its bins."""
     count = int(np.clip(sample.rarer_weight / _DEFAULTS_PER_CURVE_BIN, 4, _MOST_CURVE_BINS))
     few = len(ordinary.values) <= _FEW_VALUES
     bin_of_value = ordinary.quantile_bins(_FEW_VALUES if few else count)
@@ -64,14 +64,12 @@ def log_odds_curve(
     curve = shape.nearest(_smoothed_toward_trend(sample, bins), bins.weight, turn)
     if shape.turn is not None:
         bins.values[turn] = shape.turn
-    missing, codes = odd_entries(
-        sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
-    )
+    missing, codes = special_entries(sample, field, special, _special_log_odds(sample, special))
     return EncodedColumn(field, "linear", bins.values, curve, missing, codes)
 
 
 def _smoothed_toward_trend(sample: Sample, bins: Tally) -> Floats:
-    """As `smoothed_log_odds`, but each bin's m rows default at the rate that the trend gives it.
+    """Smooth as `smoothed_log_odds` does, but toward the trend's rate for each bin.
 
     Pulled toward the average, a rare extreme such as six months in arrears would look safer than
     the value before it. The trend is a line in z, the normal score of the bin's rank.
@@ -88,31 +86,29 @@ def _smoothed_toward_trend(sample: Sample, bins: Tally) -> Floats:
 
 
 def category_log_odds(sample: Sample, field: int) -> EncodedColumn:
-    """Each category's smoothed log-odds of default. An unseen one is average."""
-    known, odd = sample.tallies(field)
+    """Encode each category's smoothed log-odds of default. An unseen one is average."""
+    known, special = sample.tallies(field)
     values = smoothed_log_odds(sample, known, prior_rows(sample, known))
-    missing, codes = odd_entries(
-        sample, field, odd, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS)
-    )
+    missing, codes = special_entries(sample, field, special, _special_log_odds(sample, special))
     entries = dict(zip(known.values.tolist(), values.tolist(), strict=True))
     return lookup(field, entries | codes, missing)
 
 
-def value_surprise(sample: Sample, field: int) -> EncodedColumn:
-    """How far each repeated number's log-odds lie from its neighbours'. Any other number is 0.
+def value_residuals(sample: Sample, field: int) -> EncodedColumn:
+    """Encode how far each repeated number's log-odds lie from its neighbours'. Others are 0.
 
     Branches, postcodes and products are often stored as numbers whose order means nothing.
     """
     ordinary, _ = sample.tallies(field)
     repeated, rate = _repeated_values(ordinary, NEIGHBOURHOODS)
-    surprise = (repeated.risk - repeated.weight * rate) / (
-        repeated.weight * rate * (1 - rate) + _SURPRISE_PRIOR
+    residuals = (repeated.risk - repeated.weight * rate) / (
+        repeated.weight * rate * (1 - rate) + _RESIDUAL_PRIOR
     )
-    return lookup(field, dict(zip(repeated.values.tolist(), surprise.tolist(), strict=True)))
+    return lookup(field, dict(zip(repeated.values.tolist(), residuals.tolist(), strict=True)))
 
 
 def acts_as_codes(ordinary: Tally, neighbourhoods: int = NEIGHBOURHOODS) -> bool:
-    """Whether a number's repeated values differ from their neighbours far beyond chance."""
+    """Say whether a number's repeated values differ from their neighbours far beyond chance."""
     repeated, rate = _repeated_values(ordinary, neighbourhoods)
     common = ordinary.weight[ordinary.weight >= _ROWS_PER_CODE]
     if len(common) <= neighbourhoods or common.sum() < ordinary.weight.sum() * _CODED_SHARE:
@@ -120,53 +116,57 @@ def acts_as_codes(ordinary: Tally, neighbourhoods: int = NEIGHBOURHOODS) -> bool
     # z = sum (d^2 - v) / sqrt(2 sum v^2 + sum v), for deviations d with binomial variances v
     variance = repeated.weight * rate * (1 - rate)
     excess = (repeated.risk - repeated.weight * rate) ** 2 - variance
-    scale = 1 / (variance + _SURPRISE_PRIOR)
+    scale = 1 / (variance + _RESIDUAL_PRIOR)
     return bool(scale @ excess > _CODE_Z * np.sqrt(scale**2 @ (2 * variance**2 + variance)))
 
 
 def _repeated_values(ordinary: Tally, neighbourhoods: int) -> tuple[Tally, Floats]:
-    """The values that several rows share, and the default rate around each."""
+    """Return the values that several rows share, and the default rate around each."""
     if not len(ordinary.values):
         return ordinary, np.empty(0)
     bins = ordinary.quantile_bins(neighbourhoods)
     pooled = ordinary.pooled(bins)
     rate = ((pooled.risk + 0.5) / (pooled.weight + 1))[bins]
     often = ordinary.weight >= _LEAST_REPEATS
-    return Tally(ordinary.values[often], ordinary.weight[often], ordinary.risk[often]), rate[often]
+    return ordinary[often], rate[often]
 
 
 def category_share(field: int, known: Tally) -> EncodedColumn:
-    """How common each category is, which often says more than a rare one's own few outcomes."""
+    """Encode each category's frequency, which often says more than a rare one's few outcomes."""
     shares = known.weight / known.weight.sum()
     return lookup(field, dict(zip(known.values.tolist(), shares.tolist(), strict=True)), np.nan)
 
 
-def sure_log_odds(sample: Sample, odd: Tally) -> Floats:
-    """Of null and each special code, where it differs surely from the rest, and otherwise 0."""
-    variance = sample.risk_variance * odd.weight * (1 - odd.weight / sample.weight.sum())
+def sure_log_odds(sample: Sample, special: Tally) -> Floats:
+    """Return the log-odds of null and each special code where significant, and 0 elsewhere."""
+    variance = sample.risk_variance * special.weight * (1 - special.weight / sample.weight.sum())
     variance *= sample.design_effect
-    is_sure = (odd.risk - sample.mean_risk * odd.weight) ** 2 > _SURE_Z**2 * variance
-    return np.where(is_sure, smoothed_log_odds(sample, odd, _ODD_PRIOR_ROWS), 0.0)
+    is_sure = (special.risk - sample.mean_risk * special.weight) ** 2 > _SURE_Z**2 * variance
+    return np.where(is_sure, _special_log_odds(sample, special), 0.0)
 
 
-def odd_entries(
-    sample: Sample, field: int, odd: Tally, values: Floats
+def _special_log_odds(sample: Sample, special: Tally) -> Floats:
+    return smoothed_log_odds(sample, special, _SPECIAL_PRIOR_ROWS)
+
+
+def special_entries(
+    sample: Sample, field: int, special: Tally, values: Floats
 ) -> tuple[float, dict[float, float]]:
-    """`values` for null and for each special code, or 0 for those that these rows lack."""
-    null = np.isnan(odd.values)
+    """Split `values` into null's and each special code's. One that these rows lack gets 0."""
+    null = np.isnan(special.values)
     codes = dict.fromkeys(sample.fields[field].special_codes, 0.0)
-    codes.update(zip(odd.values[~null].tolist(), values[~null].tolist(), strict=True))
+    codes.update(zip(special.values[~null].tolist(), values[~null].tolist(), strict=True))
     return float(values[null].sum()), codes
 
 
 def smoothed_log_odds(sample: Sample, tally: Tally, prior: float) -> Floats:
-    """logit((defaults + m p) / (rows + m)) - logit(p): each entry gains m average rows."""
+    """Return logit((defaults + m p) / (rows + m)) - logit(p): each entry gains m average rows."""
     rate = sample.mean_risk
     return logit((tally.risk + prior * rate) / (tally.weight + prior)) - logit(rate)
 
 
 def prior_rows(sample: Sample, tally: Tally) -> float:
-    """The m of `smoothed_log_odds`: the variance within entries over that between them.
+    """Return the m of `smoothed_log_odds`: the variance within entries over that between them.
 
     The latter is the one-way analysis of variance's moment estimate. So a field that is only
     noise is flattened, and one whose rates truly differ keeps them.
@@ -181,12 +181,8 @@ def prior_rows(sample: Sample, tally: Tally) -> float:
     return float(np.clip(1 / max(between, 1e-12), _LEAST_PRIOR_ROWS, max(most, _LEAST_PRIOR_ROWS)))
 
 
-def scaled(column: EncodedColumn, factor: float) -> EncodedColumn:
-    return mapped(column, lambda values: values * factor)
-
-
 def mapped(column: EncodedColumn, change: Callable[[Floats], Floats]) -> EncodedColumn:
-    """The column with each of its stored values changed."""
+    """Return the column with `change` applied to each of its stored values."""
     missing, *entries = change(np.array([column.missing, *column.exact.values()])).tolist()
     exact = dict(zip(column.exact, entries, strict=True))
     return replace(column, values=change(column.values), missing=missing, exact=exact)
@@ -195,13 +191,13 @@ def mapped(column: EncodedColumn, change: Callable[[Floats], Floats]) -> Encoded
 def cross_fitted(
     learn: Callable[[Sample, int], EncodedColumn], sample: Sample, field: int
 ) -> Floats:
-    """A column's training values, each learned without its own row.
+    """Return a column's out-of-fold training values, each learned without its own row.
 
     A rare category's log-odds are mostly its own rows' outcomes. A model that was shown those
     would trust the column far more than new applicants bear out.
     """
     alone = sample.only(field)
-    # Dealing each outcome in turn leaves both outcomes in every fit.
+    # The folds are stratified, so that every fit has both outcomes.
     shuffled = np.random.default_rng(field).permutation(len(alone))
     order = shuffled[np.argsort(alone.outcome[shuffled], kind="stable")]
     values = np.empty(len(alone))

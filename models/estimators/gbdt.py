@@ -10,7 +10,7 @@ from riskplane.models.sampling.sample import totals
 
 
 def start_booster(encoding: Encoding, parameters: dict[str, Any], threads: int) -> lightgbm.Booster:
-    """A booster with no trees yet. `parameters` has LightGBM's main names."""
+    """Return a booster with no trees yet. `parameters` uses LightGBM's names, not aliases."""
     sample = encoding.sample
     objective = sample.output.lightgbm_objective
     if encoding.directions.any():
@@ -20,13 +20,12 @@ def start_booster(encoding: Encoding, parameters: dict[str, Any], threads: int) 
     # Without the filter, a table too small for any split gives flat trees and not an error.
     quiet = {"verbosity": -1, "metric": "none", "feature_pre_filter": False}
     settings = parameters | objective | running | quiet
+    categorical = [n for n, feature in enumerate(encoding.features) if feature.categorical]
     data = lightgbm.Dataset(
         encoding.training_columns(),
         sample.outcome,
         weight=None if (sample.weight == 1).all() else sample.weight,
-        categorical_feature=[
-            n for n, feature in enumerate(encoding.features) if feature.categorical
-        ],
+        categorical_feature=categorical,
         params=settings,
     )
     return lightgbm.Booster(settings, data)
@@ -38,7 +37,7 @@ def grow(booster: lightgbm.Booster, rounds: int) -> None:
 
 
 def field_relevance(encoding: Encoding, seed: int, threads: int) -> Floats:
-    """Each field's gain in a small, quick booster. Unlike a test of one field, it sees pairs."""
+    """Return each field's gain in a small booster, which sees interactions too."""
     quick = {"num_leaves": 12, "extra_trees": True, "max_bin": 31, "lambda_l2": 2, "seed": seed}
     booster = start_booster(encoding, quick, threads)
     grow(booster, 100)

@@ -39,7 +39,7 @@ class Expansion:
 
 
 class Arithmetic:
-    """The inputs are `schema.asked`, as in its matrix: a category's code, and a date's days."""
+    """A model's formulas. Their inputs are the matrix of `schema.asked`: codes and days."""
 
     def __init__(self, model: CreditModel) -> None:
         require_default_model(model)
@@ -58,9 +58,8 @@ class Arithmetic:
             ]
             match component:
                 case LinearComponent():
-                    for column, weight in zip(
-                        columns, component.weights[:, 0].tolist(), strict=True
-                    ):
+                    weights = component.weights[:, 0].tolist()
+                    for column, weight in zip(columns, weights, strict=True):
                         if weight:
                             self.weights[column] = self.weights.get(column, 0.0) + weight
                 case TreeComponent():
@@ -71,21 +70,23 @@ class Arithmetic:
                 case _:
                     raise NotImplementedError(component.kind)
         self.prefix = "rp_"
-        """Begins each name of our own, and that of no column of the training file."""
+        """The start of every name that an export makes up. No training column starts so."""
         taken = [name.lower() for name in (*model.schema.known, *model.schema.unscored)]
         while any(name.startswith(self.prefix) for name in taken):
             self.prefix += "x_"
 
 
 def outputs(log_odds: Formula, scale: PointsScale) -> dict[str, Formula]:
-    """PD = 1 / (1 + exp(-log-odds)), and score = offset - factor * log-odds."""
-    held = case(
+    """Return PD = 1 / (1 + exp(-log-odds)), and score = offset - factor * log-odds."""
+    clipped = case(
         (call("<", log_odds, -_WIDEST_LOG_ODDS), -_WIDEST_LOG_ODDS),
         (call(">", log_odds, _WIDEST_LOG_ODDS), _WIDEST_LOG_ODDS),
         otherwise=log_odds,
     )
     return {
-        "probability_of_default": call("/", 1.0, call("+", 1.0, call("exp", call("-", 0.0, held)))),
+        "probability_of_default": call(
+            "/", 1.0, call("+", 1.0, call("exp", call("-", 0.0, clipped)))
+        ),
         "score": call("-", scale.offset, call("*", scale.factor, log_odds)),
     }
 

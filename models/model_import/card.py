@@ -42,17 +42,17 @@ class Bin(NamedTuple):
 
 @dataclass
 class FieldPoints:
-    """A number has `steps`, one more than its `edges`. A category has none."""
+    """One field's points. A number has one more of `steps` than `edges`, and a category none."""
 
     name: str
     edges: list[float] = field(default_factory=list)
-    """Each starts a bin."""
+    """The low end of each bin after the first."""
     steps: list[float] = field(default_factory=list)
     codes: dict[float, float] = field(default_factory=dict)
     categories: dict[str, float] = field(default_factory=dict)
     null: float | None = None
     other: float | None = None
-    """Of any category that no bin names."""
+    """The points of any category that no bin names."""
     cover: Range = _EVERY_NUMBER
     gaps: list[Range] = field(default_factory=list)
     """A number outside the cover, or in a gap, is scored by a bin beside it and never approved."""
@@ -73,19 +73,19 @@ class FieldPoints:
 @dataclass(frozen=True)
 class Card:
     source: str
-    """What wrote it, in words."""
+    """The tool that wrote the card, in words."""
     base_points: float | None
-    """None if the file has no row for them."""
+    """The base points, or None if the file has no row for them."""
     fields: Sequence[FieldPoints]
     usual_scale: PointsScale | None = None
-    """The default of the tool that wrote it."""
+    """The default scale of the tool that wrote the card."""
     warnings: Sequence[str] = ()
     own_scale: PointsScale | None = None
-    """The one that the file itself holds."""
+    """The scale that the file itself holds."""
 
 
 def card_incumbent(
-    card: Card, columns: Columns, stated: PointsScale | None, of_the_policy: PointsScale
+    card: Card, columns: Columns, stated: PointsScale | None, policy_scale: PointsScale
 ) -> Incumbent:
     base_points, stated = card.base_points or 0.0, stated or card.own_scale
     every = [base_points, *(points for own in card.fields for points in own.points)]
@@ -93,7 +93,7 @@ def card_incumbent(
         raise InputError("The card has no field.")
     if not all(abs(points) <= _MOST_POINTS for points in every):
         raise InputError(f"The card's points must be numbers within ±{_MOST_POINTS:,.0f}.")
-    scale, warnings = stated or card.usual_scale or of_the_policy, [*card.warnings]
+    scale, warnings = stated or card.usual_scale or policy_scale, [*card.warnings]
     if stated is None:
         whose = f"{card.source}'s default" if card.usual_scale else "that of the model's policy"
         warnings.insert(
@@ -109,10 +109,11 @@ def card_incumbent(
     weights = np.full((len(fields), 1), -1 / scale.factor)
     matrix = columns.matrix(schema)
     component = LinearComponent.build(Encoder(encoded), weights, matrix)
-    if lumped := [own.name for own, x in zip(card.fields, matrix.T, strict=True) if _lumps(own, x)]:
+    values = zip(card.fields, matrix.T, strict=True)
+    if lopsided := [own.name for own, x in values if _is_at_one_end(own, x)]:
         warnings.append(
-            f"For {listed(lumped)}, the whole data set lies at one end of the card's ranges. Check "
-            "that both have the same unit, and that no edge has a mark between its thousands."
+            f"For {listed(lopsided)}, the whole data set lies at one end of the card's ranges. "
+            "Check that both have the same unit, and that no edge has a mark between its thousands."
         )
     intercept = (scale.offset - base_points) / scale.factor
     model = CreditModel(schema, [component], np.array([intercept]))
@@ -147,8 +148,8 @@ def _require_base(card: Card, mean_pd: float, scale: PointsScale) -> None:
         )
 
 
-def _lumps(own: FieldPoints, values: Floats) -> bool:
-    """Whether every amount is in the first range, or every one in the last."""
+def _is_at_one_end(own: FieldPoints, values: Floats) -> bool:
+    """Say whether every amount is in the first range, or every one in the last."""
     amounts = values[~np.isnan(values) & ~np.isin(values, list(own.codes))]
     if not (own.edges and len(amounts)):
         return False
@@ -160,16 +161,13 @@ def _closed(span: Range) -> tuple[float, float]:
 
 
 def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, EncodedColumn]:
-    """A value that has no bin gets the field's fewest points, and is doubtful."""
+    """Encode a field. A value with no bin gets the fewest points, and counts as out of range."""
     fewest = min(own.points)
     exact: Mapping[float, float]
     if own.steps:
         low, high = (end if math.isfinite(end) else None for end in _closed(own.cover))
-        described, steps, exact = (
-            columns.number(own.name, own.codes, (low, high)),
-            own.steps,
-            own.codes,
-        )
+        steps, exact = own.steps, own.codes
+        described = columns.number(own.name, own.codes, (low, high))
         described = described.model_copy(update={"gaps": tuple(map(_closed, own.gaps))})
     else:
         points = own.categories
@@ -188,7 +186,7 @@ def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, En
 
 
 def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:
-    """None unless the model is a sum of steps, with one column for each field."""
+    """Return the scorecard, or None unless the model is a sum of one step function a field."""
     component = model.components[0] if len(model.components) == 1 else None
     if not isinstance(component, LinearComponent):
         return None
@@ -227,7 +225,7 @@ def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:
 
 
 def _layout(field: Field, column: EncodedColumn) -> BinLayout | None:
-    """Not validated, since an incumbent may have more bins than an analyst may state."""
+    """Skip validation, since an imported card may have more bins than an analyst may state."""
     if field.kind == "number" and set(column.exact) <= set(field.special_codes):
         return BinLayout.model_construct(edges=column.knots.tolist())
     if len(column.knots):

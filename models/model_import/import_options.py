@@ -89,7 +89,7 @@ class ImportSpec(BaseModel):
 
     @field_validator("missing", mode="before")
     @classmethod
-    def _as_people_write_it(cls, value: object) -> object:
+    def _read_missing(cls, value: object) -> object:
         if value is not None and str(value).strip().lower() in _ONLY_BLANKS:
             return "blanks"
         return read_infinity(value) or value
@@ -119,7 +119,7 @@ class ImportSpec(BaseModel):
         return PointsScale(**given) if given else None
 
     def labelling(self, output: Output) -> TableOptions:
-        """Return the options that read the data set's target for a model with this output."""
+        """Return the options that label the rows. A rating model brings its own `grades`."""
         if self.bad_label is None and not output.options:
             raise InputError(
                 "Give `bad_label`, the target value that means default.", field="bad_label"

@@ -1,4 +1,4 @@
-"""A model file matched with a data set. Whatever can be known to fail, fails here."""
+"""A model file matched with a data set. Every check that needs no job is made here."""
 
 import io
 import zipfile
@@ -40,7 +40,7 @@ from riskplane.models.wording import listed, suggestion
 
 
 class _Parameters(BaseModel):
-    """Pages read these two, so they must be what training writes."""
+    """The parameters that pages read, which must have the types that training writes."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -90,17 +90,17 @@ class Matched:
     spec: ImportSpec
     labelling: TableOptions
     rows: Rows
-    """Those with an outcome."""
+    """The rows that have an outcome."""
     sent: Floats
     """Every row's matrix of `InputSchema.asked`."""
     reconciliation: Reconciliation | None
     scale: PointsScale
-    """That of the incumbent's scores."""
+    """The scale of the incumbent's scores."""
     warnings: list[str]
 
 
 def match(
-    file: bytes | PointsTable, table: Table, spec: ImportSpec, of_the_policy: PointsScale
+    file: bytes | PointsTable, table: Table, spec: ImportSpec, policy_scale: PointsScale
 ) -> Matched:
     named = {"target": spec.target, "reconcile_column": spec.reconcile_column}
     named["weight_column"] = spec.weight_column
@@ -112,7 +112,7 @@ def match(
                 field=option,
             )
     columns = Columns(table, reserved=[name for name in named.values() if name])
-    incumbent = _read(file, table, spec, columns, of_the_policy)
+    incumbent = _read(file, table, spec, columns, policy_scale)
     as_written = incumbent.model
     if spec.predicts == "good":
         incumbent = replace(incumbent, model=as_written.rescaled(-1.0, 0.0), predicts_good=True)
@@ -122,7 +122,7 @@ def match(
         raise InputError(
             "`merge_grades` may not merge away a grade that the model gives.", field="merge_grades"
         )
-    model, scale = incumbent.model, incumbent.scale or spec.scale or of_the_policy
+    model, scale = incumbent.model, incumbent.scale or spec.scale or policy_scale
     sent = columns.matrix(model.schema)
     log_odds = model.log_odds(model.field_matrix(sent))
     _refuse_backwards(incumbent, log_odds[rows.positions], rows, spec)
@@ -147,7 +147,7 @@ def match(
 
 
 def _refuse_backwards(incumbent: Incumbent, log_odds: Floats, rows: Rows, spec: ImportSpec) -> None:
-    """No file says which class its model predicts, but the outcomes do."""
+    """Refuse a model that ranks the outcomes backwards. No file says which class it predicts."""
     weight = rows.weight
     if rate := spec.population_default_rate:
         weight = at_population_rate(rows.outcome.astype(float), weight, rate)
@@ -175,7 +175,7 @@ def _read(
     table: Table,
     spec: ImportSpec,
     columns: Columns,
-    of_the_policy: PointsScale,
+    policy_scale: PointsScale,
 ) -> Incumbent:
     missing = None if spec.missing == "blanks" else spec.missing
     if isinstance(file, PointsTable):
@@ -184,11 +184,11 @@ def _read(
         defaulted[rows.positions] = rows.outcome
         card = read_card(file, columns, spec, defaulted)
     elif spec.format == "pmml":
-        card = read_pmml(file, columns, of_the_policy)
+        card = read_pmml(file, columns, policy_scale)
     elif spec.format == "lightgbm":
         return read_lightgbm(file, columns, missing)
     elif spec.format == "xgboost":
         return read_xgboost(file, columns, missing, all_trees=spec.all_trees)
     else:
         return read_artifact(file)
-    return card_incumbent(card, columns, spec.scale, of_the_policy)
+    return card_incumbent(card, columns, spec.scale, policy_scale)

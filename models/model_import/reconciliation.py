@@ -17,7 +17,7 @@ _PD_ERROR, _SCORE_ERROR = 2e-6, 1e-3
 
 
 def own_answers(table: Table, column: str, incumbent: Incumbent) -> Floats:
-    """The incumbent's scores or PDs, with NaN for a blank."""
+    """Return the incumbent's scores or PDs, with NaN for a blank."""
     values = unnamed(table.frame.get_column(column))
     if table.kinds[column] != "number" or not values.count():
         raise InputError(
@@ -37,7 +37,7 @@ def own_answers(table: Table, column: str, incumbent: Incumbent) -> Floats:
 def reconcile(
     column: str, theirs: Floats, log_odds: Floats, incumbent: Incumbent, scale: PointsScale
 ) -> Reconciliation:
-    """A row agrees if its difference is within the rounding of the column and of the points."""
+    """Compare each row, allowing for the rounding of the column and of the points."""
     rows = np.flatnonzero(~np.isnan(theirs))
     blanks, theirs, log_odds = len(theirs) - len(rows), theirs[rows], log_odds[rows]
     holds_pds, rounding = bool(0 <= theirs.min() <= theirs.max() <= 1), rounding_of(theirs)
@@ -54,17 +54,17 @@ def reconcile(
         # Scores that are no finer than the points are sums of those very points.
         is_finer = rounding < incumbent.points_rounding
         allowed = np.full(len(rows), rounding + _SCORE_ERROR + of_points * is_finer)
-    gaps = np.abs(ours - theirs)
-    differing = np.flatnonzero(gaps > allowed)
-    largest_first = differing[np.argsort(-gaps[differing], kind="stable")][:MOST_ROWS_LISTED]
+    errors = np.abs(ours - theirs)
+    differing = np.flatnonzero(errors > allowed)
+    largest_first = differing[np.argsort(-errors[differing], kind="stable")][:MOST_ROWS_LISTED]
 
     what, name = "PDs" if holds_pds else "scores", listed([column])
     sentence = f"All {len(rows):,} rows agree with the {what} in {name}, to within rounding."
     if len(differing):
         sentence = (
             f"It is not reconciled: {len(differing):,} of {len(rows):,} rows differ from the "
-            f"{what} in {name}, by up to {gaps[differing].max():.4g}. The largest differences are "
-            f"in rows {', '.join(str(row + 1) for row in rows[largest_first[:5]])}."
+            f"{what} in {name}, by up to {errors[differing].max():.4g}. The largest differences "
+            f"are in rows {', '.join(str(row + 1) for row in rows[largest_first[:5]])}."
         )
     if blanks:
         sentence += f" {blanks:,} more have none there, and were not compared."
@@ -74,7 +74,7 @@ def reconcile(
         rows=len(rows),
         differing=len(differing),
         tolerance=allowed.max(),
-        largest_difference=gaps.max(),
+        largest_difference=errors.max(),
         differences=[
             DifferingRow(row=rows[at] + 1, theirs=theirs[at], ours=ours[at]) for at in largest_first
         ],

@@ -35,7 +35,7 @@ class Tree(BaseModel):
 
     @cached_property
     def nodes(self) -> tuple[list[int], list[int]]:
-        """The splits, each before its children, and the leaves. Pruned nodes are left out."""
+        """List the splits, each before its children, and the leaves, without pruned nodes."""
         splits, leaves, waiting, seen = [], [], [0], set()
         while waiting:
             if (node := waiting.pop()) in seen or node < 0:
@@ -50,7 +50,7 @@ class Tree(BaseModel):
 
     @cached_property
     def sets(self) -> dict[int, list[int]]:
-        """The codes that go right at each categorical split."""
+        """Map each categorical split to the codes that go right."""
         check_limit(sum(map(abs, self.categories_sizes)), 10 * MOST_NODES, "categories in a tree")
         if min(self.categories, default=0) < 0:
             raise ValueError("a category's code is negative")

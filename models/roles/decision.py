@@ -49,7 +49,7 @@ class Roles:
     fields: tuple[Field, ...]
     rows: Rows
     frame: pl.DataFrame
-    """Those rows, with each scored column as its field's kind."""
+    """The selected rows, with each scored column as its field's kind."""
     warnings: tuple[str, ...]
     sources: tuple[Field, ...] = ()
     """The columns that are not scored, but that a derived field reads."""
@@ -73,14 +73,14 @@ class _Choice:
 
 
 def decide_roles(table: Table, options: TableOptions) -> Roles:
-    """Without labels, leaks are looked for only if the target has two values."""
+    """Decide each column's role. Without labels, leaks are sought only for a binary target."""
     table = with_derived(table, options)
     check_columns(options, table.kinds, table.sources)
     rows = select_rows(options, table.frame, table.notes)
     every_row = with_kinds(table.frame, options.stated_kinds)
     as_stated = _take(every_row, rows.positions)
     # The derived fields were computed with the codes that the whole table shows.
-    of_sources = {n: find_codes(table, options, every_row.get_column(n)) for n in table.sources}
+    source_codes = {n: find_codes(table, options, every_row.get_column(n)) for n in table.sources}
     # A row that counts several loans is validated once: an identifier must still look unique.
     as_read = _take(with_kinds(table.frame, options.kinds), rows.distinct_positions)
     adviser = _Adviser(table, options, as_read)
@@ -93,9 +93,9 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         if choice.set_aside_as is None:
             if choice.use == "category":
                 values = with_kinds(values.to_frame(), {values.name: "category"}).to_series()
-            codes = of_sources.get(values.name) or find_codes(table, options, values)
+            codes = source_codes.get(values.name) or find_codes(table, options, values)
             column = _with_special_codes(column, values, options, codes)
-            fields.append(_described(table, options, values, column.special_codes))
+            fields.append(_field(table, options, values, column.special_codes))
             column = _with_leak(column, fields[-1], values, rows, options)
         if choice.is_a_finding:
             findings.append(column)
@@ -108,7 +108,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         if c.suspected_codes and options.stated_codes(c.name) is None
     ]
     frame = pl.DataFrame(kept)
-    sources = _sources(table, options, frame, columns, fields, of_sources)
+    sources = _sources(table, options, frame, columns, fields, source_codes)
     warnings = (
         *leak_warnings(columns),
         *code_warnings(with_found_codes),
@@ -120,7 +120,7 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
     return Roles(tuple(columns), tuple(fields), rows, frame, warnings, sources)
 
 
-def _described(
+def _field(
     table: Table, options: TableOptions, values: pl.Series, codes: tuple[float, ...]
 ) -> Field:
     name = values.name
@@ -152,34 +152,34 @@ def _sources(
             raise InputError(
                 f"`derived` reads '{values.name}', which no training row has.", field="derived"
             )
-        sources.append(_described(table, options, values, codes[values.name].special))
+        sources.append(_field(table, options, values, codes[values.name].special))
     return tuple(sources)
 
 
 def _take(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
-    """Most jobs use every row, and need no copy."""
+    """Select rows without a copy where they are all wanted, as in most jobs."""
     return frame if np.array_equal(positions, np.arange(frame.height)) else frame[positions]
 
 
 class _Adviser:
     def __init__(self, table: Table, options: TableOptions, frame: pl.DataFrame) -> None:
         self._table, self._options, self._frame = table, options, frame
-        self._jobs = columns_with_a_job(options)
+        self._purposes = columns_with_a_job(options)
         stated = [name for name in table.kinds if is_protected(options, name, suspected=False)]
-        others = [column for column in frame.get_columns() if column.name not in self._jobs]
+        others = [column for column in frame.get_columns() if column.name not in self._purposes]
         self._protected_signs = signs_of_protected(pl.DataFrame(others), stated)
         self._shaped_or_coded = {*options.monotone, *options.columns_under("special_codes")}
         self._shaped_or_coded |= {n for n, own in options.stated_bins.items() if own.edges}
-        self._but_for_roles = options.model_copy(update={"roles": {}})
+        self._options_without_roles = options.model_copy(update={"roles": {}})
 
     def suggest(self, name: str) -> _Choice:
-        """What every option but `roles` leads to."""
+        """Return the choice that follows from every option but `roles`."""
         options, values = self._options, self._frame.get_column(name)
         sign = self._protected_signs.get(name)
-        if is_protected(self._but_for_roles, name, suspected=sign is not None):
+        if is_protected(self._options_without_roles, name, suspected=sign is not None):
             return _Choice("protected", sign or _ASKED, "protected", options.protected is None)
-        if job := self._jobs.get(name):
-            return _Choice("excluded", f"it is {job}", job)
+        if purpose := self._purposes.get(name):
+            return _Choice("excluded", f"it is {purpose}", purpose)
         if name in options.exclude:
             return _Choice("excluded", _ASKED, "excluded")
         if not options.includes(name):
@@ -234,7 +234,7 @@ class _Adviser:
             warnings.append(
                 f"'{name}' is not scored as a number, so its valid range has no effect."
             )
-        is_used = choice.use != "excluded" or name in self._jobs or is_a_source
+        is_used = choice.use != "excluded" or name in self._purposes or is_a_source
         if is_used and name in self._table.notes:
             warnings += self._table.notes[name].warnings
         return ColumnRole(

@@ -34,7 +34,7 @@ class LeakingPair:
 
 
 def find_leaking_pairs(sample: Sample, known_leaks: Sequence[str], seed: int) -> list[LeakingPair]:
-    """The worst first, each with a field that no earlier one has. `known_leaks` are passed over."""
+    """Return the worst pairs first, each with a new field. `known_leaks` are skipped."""
     fields = [
         (column, field)
         for column, field in enumerate(sample.fields)
@@ -67,7 +67,7 @@ def find_leaking_pairs(sample: Sample, known_leaks: Sequence[str], seed: int) ->
 
 
 def _shuffled(outcome: Integers, seed: int) -> tuple[Integers, Integers]:
-    """Some rows of each outcome, with each row's place, from 1, among those of its own."""
+    """Sample rows of each outcome, and return each one's rank, from 1, within its outcome."""
     rows = np.random.default_rng(seed).permutation(len(outcome))
     is_bad = outcome[rows] == 1
     place = np.where(is_bad, is_bad.cumsum(), (~is_bad).cumsum())
@@ -98,7 +98,7 @@ def _shortlist(amounts: Floats, is_bad: Booleans) -> Iterator[tuple[int, int, in
 
 
 def _moments(values: Floats, known: Booleans) -> tuple[Floats, Floats]:
-    """The mean and variance of column a less column b, on the rows that have both. NaN if few."""
+    """Return the mean and variance of each column a less b where both are known. NaN if few."""
     x, has = np.where(known, values, 0), known.astype(np.float64)
     rows, sums, squares = has.T @ has, x.T @ has, (x**2).T @ has
     rows[rows < LEAST_ROWS_PER_VALUE] = np.nan
@@ -107,7 +107,7 @@ def _moments(values: Floats, known: Booleans) -> tuple[Floats, Floats]:
 
 
 def _strength(values: Floats, is_bad: Booleans) -> float:
-    """The AUC in its better direction, or 0.5 if too few rows have a value."""
+    """Return the AUC in its better direction, or 0.5 if too few rows have a value."""
     known = np.isfinite(values)
     if known.mean() <= 0.5 or np.bincount(is_bad[known], minlength=2).min() < LEAST_ROWS_PER_VALUE:
         return 0.5

@@ -1,4 +1,4 @@
-"""Columns that are too good to be true."""
+"""Target leakage: columns that predict the outcome too well to have been known before it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,11 +15,11 @@ LEAST_ROWS_PER_VALUE = 20
 
 
 def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | None:
-    """Why the field seems to have been recorded after the outcome, if it does."""
-    ordinary, odd = sample.tallies(field)
+    """Say why the field seems to have been recorded after the outcome, if it does."""
+    ordinary, special = sample.tallies(field)
     if sample.output.link == "softmax":
         return _predicts_grade(sample, ordinary) if len(ordinary.values) else None
-    for where, rows, defaults in _subsets(sample, field, ordinary, odd):
+    for where, rows, defaults in _subsets(sample, field, ordinary, special):
         if sign := _one_sided(sample, rows, defaults, classes):
             return f"where it is {where}, {sign}"
     if not len(ordinary.values):
@@ -28,18 +28,18 @@ def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | No
         area = _auc(ordinary.weight, ordinary.risk)
         area = max(area, 1 - area) if ordinary.weight.sum() > sample.weight.sum() / 2 else 0.5
     else:
-        area = _category_auc(ordinary, odd)
+        area = _category_auc(ordinary, special)
     if area >= SUSPECT_AUC and sample.rarer_weight >= LEAST_ROWS_PER_VALUE:
         return f"by itself it has an AUC of {area:.2f}"
     return None
 
 
 def _subsets(
-    sample: Sample, field: int, ordinary: Tally, odd: Tally
+    sample: Sample, field: int, ordinary: Tally, special: Tally
 ) -> Iterator[tuple[str, float, float]]:
-    """The ways in which an after-the-fact column marks rows, each with its rows and defaults."""
-    null = np.isnan(odd.values)
-    rows, defaults = odd.weight[null].sum(), odd.risk[null].sum()
+    """Yield each way in which a leaking column may mark rows, with their count and defaults."""
+    null = np.isnan(special.values)
+    rows, defaults = special.weight[null].sum(), special.risk[null].sum()
     yield "missing", rows, defaults
     yield "filled in", sample.weight.sum() - rows, sample.weight @ sample.risk - defaults
     if categories := sample.fields[field].categories:
@@ -53,7 +53,7 @@ def _subsets(
 
 
 def _one_sided(sample: Sample, rows: float, defaults: float, classes: Sequence[str]) -> str | None:
-    """Whether these rows hold a good part of one outcome and next to none of the other."""
+    """Say so if these rows hold a good part of one outcome and next to none of the other."""
     total = sample.weight.sum()
     for name, count, rate in (
         (classes[1], defaults, sample.mean_risk),
@@ -67,25 +67,25 @@ def _one_sided(sample: Sample, rows: float, defaults: float, classes: Sequence[s
 
 
 def _auc(weight: Floats, defaults: Floats) -> float:
-    """Of entries in ascending order, with ties counted half."""
+    """Return the AUC of entries in ascending order, with ties counted half."""
     goods = weight - defaults
     pairs = defaults.sum() * goods.sum()
     return float(defaults @ (np.cumsum(goods) - goods / 2) / pairs) if pairs > 0 else 0.5
 
 
-def _category_auc(ordinary: Tally, odd: Tally) -> float:
+def _category_auc(ordinary: Tally, special: Tally) -> float:
     # Rare categories would rank their own few rows perfectly, so they are taken as one.
     rare = ordinary.weight < LEAST_ROWS_PER_VALUE
     weight, risk = (
         np.concatenate([known[~rare], [known[rare].sum()], null])
-        for known, null in ((ordinary.weight, odd.weight), (ordinary.risk, odd.risk))
+        for known, null in ((ordinary.weight, special.weight), (ordinary.risk, special.risk))
     )
     order = np.argsort(risk / np.maximum(weight, 1e-12))
     return _auc(weight[order], risk[order])
 
 
 def _predicts_grade(sample: Sample, ordinary: Tally) -> str | None:
-    """The share of the grades' variance that lies between bins too large to fit it by chance."""
+    """Test the share of the grades' variance between bins too large to fit it by chance."""
     tally = ordinary.pooled(ordinary.quantile_bins(min(len(sample) // 5, 100)))
     between = tally.weight @ (tally.risk / tally.weight - sample.mean_risk) ** 2
     explained = between / (sample.weight.sum() * sample.risk_variance)

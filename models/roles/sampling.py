@@ -12,6 +12,11 @@ from riskplane.models.sampling.sample import Sample, borrowers
 from riskplane.models.sampling.table_options import TableOptions
 
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
+_SEEN_IN_TRAINING = (
+    *("nullable", "example", "minimum", "maximum"),
+    *("suspected_codes", "categories", "flag"),
+)
+_EMPTY_IN_TRAINING = "empty outside the validation rows"
 
 
 def schema_and_sample(roles: Roles, spec: TableOptions) -> tuple[InputSchema, Sample]:
@@ -38,15 +43,8 @@ def schema_and_sample(roles: Roles, spec: TableOptions) -> tuple[InputSchema, Sa
     )
 
 
-_SEEN_IN_TRAINING = (
-    *("nullable", "example", "minimum", "maximum"),
-    *("suspected_codes", "categories", "flag"),
-)
-_EMPTY_IN_TRAINING = "empty outside the validation rows"
-
-
 def narrowed(roles: Roles, learned: Integers, options: TableOptions) -> Roles:
-    """The fields as these rows alone show them: what only the others hold is then unseen."""
+    """Describe the fields from the `learned` rows alone. What only others hold is then unseen."""
     frame, fields, empty = roles.frame[learned], [], []
     for field in roles.fields:
         values = frame.get_column(field.name)
