@@ -58,14 +58,16 @@ class Offer:
             return dict(given)
         if unknown := [name for name in given if name not in self.kinds]:
             raise Invalid(
-                f"`terms`: the policy has no term {listed(unknown)}. It has {listed(self.kinds)}."
+                f"`terms`: the policy has no term {listed(unknown)}. It has {listed(self.kinds)}.",
+                field="terms",
             )
         terms = {**self.terms, **{name: self._read(name, one) for name, one in given.items()}}
         if not terms or None in terms.values():
             lacking = [name for name, value in terms.items() if value is None] or self.kinds
             raise Invalid(
                 f"An approval needs `terms` here: the table of terms gives this applicant no "
-                f"{listed(lacking)}."
+                f"{listed(lacking)}.",
+                field="terms",
             )
         return terms
 
@@ -77,8 +79,10 @@ class Offer:
             read: Shown = reader.dump_python(reader.validate_python(value), mode="json")
         except ValidationError:
             if self.kinds[name] == "number" and isinstance(value, str):
-                raise Invalid(f"`terms`: {listed([name])}: {what_to_type(value)}.") from None
-            raise Invalid(f"`terms`: {listed([name])} must be {wanted}.") from None
+                raise Invalid(
+                    f"`terms`: {listed([name])}: {what_to_type(value)}.", field="terms"
+                ) from None
+            raise Invalid(f"`terms`: {listed([name])} must be {wanted}.", field="terms") from None
         return read
 
 
@@ -263,8 +267,10 @@ def _as_review(verdict: Verdict, caller: Caller, reasons: CaseReasons, offer: Of
     )
     if verdict.decision == "approve":
         if verdict.codes:
-            raise Invalid("`codes` are the reasons for a decline. An approval takes none.")
+            raise Invalid(
+                "`codes` are the reasons for a decline. An approval takes none.", field="codes"
+            )
         return given | {"terms": offer.amended(verdict.terms)}
     if verdict.terms:
-        raise Invalid("`terms` are those of an approval. A decline takes none.")
+        raise Invalid("`terms` are those of an approval. A decline takes none.", field="terms")
     return given | {"reasons": reasons.choose(verdict.codes)}

@@ -75,7 +75,7 @@ def erase_applicant(
     `expected` is the `fingerprint` of those that the caller saw. If it differs, none is erased.
     """
     if (reference is None) == (decision_id is None):
-        raise Invalid("Give either `reference` or `decision_id`.")
+        raise Invalid("Give either `reference` or `decision_id`.", field="reference")
     by_id = decision_id is not None
     theirs = decisions.c.id == decision_id if by_id else _known_as(reference)
     with engine.begin() as connection:
@@ -83,7 +83,8 @@ def erase_applicant(
             if expected not in (None, fingerprint(ids)):
                 raise Conflict(
                     "Nothing was erased: the applicant's decisions have changed since they were "
-                    "listed."
+                    "listed.",
+                    code="stale",
                 )
             # The trail names the decisions and not the reference, which may identify the person.
             audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)

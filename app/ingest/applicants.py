@@ -192,7 +192,8 @@ def _match_fields(file: TextTable, schema: InputSchema, inputs: Sequence[Field])
         raise InputError(
             f"The file lacks columns that the model needs: {names_listed(absent)}. "
             f"It has {names_listed(names)}. If those are not its names, set `header_row` or "
-            "`delimiter`."
+            "`delimiter`.",
+            field="header_row",
         )
     for one in inputs:
         if one.name not in sources:

@@ -171,7 +171,8 @@ def read_column(
         if typed is None:
             raise InputError(
                 f"`kinds` says that {quoted(column.name)} is a {column.stated}, "
-                "but none of its cells is one."
+                "but none of its cells is one.",
+                field="kinds",
             )
         return typed
     sample = _sample(column)
@@ -420,5 +421,7 @@ def _only_epoch(column: _Column, days: pl.Series) -> DateEpoch | None:
     raise InputError(
         f"Column {quoted(column.name)} counts days, and {column.examples(first)} is "
         f"{EPOCHS['sas'] + day} in SAS or Stata but {EPOCHS['spreadsheet'] + day} in a "
-        "spreadsheet. Set `date_epoch` to sas or spreadsheet."
+        "spreadsheet. Set `date_epoch` to sas or spreadsheet.",
+        code="ambiguous",
+        field="date_epoch",
     )

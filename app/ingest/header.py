@@ -40,7 +40,10 @@ def find_header(head: Sequence[Row], reading: Reading) -> tuple[list[str], int]:
     if header_row:
         stated = next((row for row in rows if row.number == header_row), None)
         if stated is None:
-            raise InputError(f"`header_row` is {header_row}, but that row is blank or not there.")
+            raise InputError(
+                f"`header_row` is {header_row}, but that row is blank or not there.",
+                field="header_row",
+            )
     else:
         naming = (row for row in rows if header_row is None and has_names(row.cells, expected))
         stated = next(naming, None)

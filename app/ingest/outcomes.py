@@ -98,7 +98,8 @@ def _is_dated(found: Columns, names: list[str], *, has_day: bool) -> bool:
     if not has_day:
         raise InputError(
             "The file has dates, but no day of observation. Give the day of the extract as "
-            "`observed_on`, or add a column 'observed_on'."
+            "`observed_on`, or add a column 'observed_on'.",
+            field="observed_on",
         )
     if "booked_on" not in found:
         raise InputError("The file has 'defaulted_on', so it needs the column 'booked_on' too.")

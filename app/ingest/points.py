@@ -75,7 +75,8 @@ def _headings(file: TextTable, stated: dict[str, str]) -> tuple[str, ...]:
         if (name := find_column(wanted, columns)) is None or name in found.values():
             raise InputError(
                 f"`{option}` names {quoted(wanted)}, which is not a column of its own in the "
-                f"points table. It has {names_listed(columns)}."
+                f"points table. It has {names_listed(columns)}.",
+                field=option,
             )
         found[option] = name
     for option in (one for one in _HEADINGS if one not in stated):
@@ -83,7 +84,9 @@ def _headings(file: TextTable, stated: dict[str, str]) -> tuple[str, ...]:
         if len(names := _likeliest(file, option, free)) > 1:
             raise InputError(
                 f"The points table has the columns {names_listed(names)}, and only one of them "
-                f"can be used. Say which with `{option}`."
+                f"can be used. Say which with `{option}`.",
+                code="ambiguous",
+                field=option,
             )
         if names:
             found[option] = names[0]

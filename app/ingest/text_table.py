@@ -98,7 +98,9 @@ class TextTable:
         for batch in self.batches([ROW, ODD_WIDTH]):
             for line, found in batch.drop_nulls().head(1).iter_rows():
                 cause = self.why_unreadable(line, found)
-                raise InputError(f"{cause} Mend the line, or set `delimiter` or `header_row`.")
+                raise InputError(
+                    f"{cause} Mend the line, or set `delimiter` or `header_row`.", field="delimiter"
+                )
 
 
 @contextmanager

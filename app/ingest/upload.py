@@ -72,7 +72,10 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTabl
     with open_table(path, options, limits, memory=_TEXT_IN_MEMORY) as file:
         file.require_whole_rows()
         if unknown := [name for name in options.kinds if name not in file.columns]:
-            raise InputError(f"`kinds` names columns that the file lacks: {names_listed(unknown)}.")
+            raise InputError(
+                f"`kinds` names columns that the file lacks: {names_listed(unknown)}.",
+                field="kinds",
+            )
         rows = file.read([ROW])[ROW].rechunk()
         declared = {name: file.kinds[at] for name, at in file.columns.items() if at in file.kinds}
         labelled = _labelled_columns(file, options)

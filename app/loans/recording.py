@@ -74,7 +74,9 @@ class OutcomesRefused(Invalid):
         super().__init__(
             f"Nothing was recorded. Outcomes that cannot be matched or cannot be true: "
             f"{unmatched.count:,}. Set `unmatched` to skip to record the rest, or to list to get "
-            f"these as a CSV file. They are {'; '.join(causes)}."
+            f"these as a CSV file. They are {'; '.join(causes)}.",
+            code="unmatched_outcomes",
+            field="unmatched",
         )
         self.unmatched = unmatched
 

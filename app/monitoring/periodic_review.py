@@ -28,6 +28,7 @@ from riskplane.app.monitoring.version_totals import dated_loans, holdings
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
 from riskplane.app.monitoring.window import Months, read_window
 from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
+from riskplane.models.errors import InputError
 from riskplane.models.evaluation.vintages import months_after
 
 # These concern single cases, and change nothing of the model.
@@ -45,7 +46,7 @@ class ReviewPeriod(BaseModel, extra="forbid"):
     def _is_in_order(self) -> Self:
         for name, day in self:
             if day and day < _EARLIEST:
-                raise ValueError(f"`{name}` ({day}) is before {_EARLIEST.year}")
+                raise InputError(f"`{name}` ({day}) is before {_EARLIEST.year}", field=name)
         require_in_order(*self.days)
         return self
 

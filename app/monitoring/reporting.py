@@ -97,7 +97,7 @@ def report(
 ) -> Report:
     """One version's decisions from `since` to `until`, both included, as days in UTC."""
     if since and until and since > until:
-        raise Invalid(f"`since` ({since}) is after `until` ({until}).")
+        raise Invalid(f"`since` ({since}) is after `until` ({until}).", field="since")
     with engine.connect() as connection:
         watched = get_version(connection, name, version or _usual_version(connection, name))
         model, policy = get_model(connection, name), get_policy(connection, name).policy

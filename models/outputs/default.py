@@ -86,7 +86,8 @@ class DefaultOutput(Output):
                 raise InputError(
                     f"The target '{options.target}' also holds {listed(lookalikes)}, which "
                     f"looks like {listed(sorted(bad))} spelled another way. "
-                    "Add it to bad_label or to indeterminate_label."
+                    "Add it to bad_label or to indeterminate_label.",
+                    field="indeterminate_label",
                 )
             if len(good) > 1:
                 notices = (

@@ -110,6 +110,7 @@ def test_a_refusal_carries_the_services_own_words(client):
         with pytest.raises(riskplane.ServiceError, match="income") as refused:
             client.score(NAME, SAFE | {"income": income})
         assert refused.value.status == 422
+        assert (refused.value.code, refused.value.field) == ("invalid", "applicant")
 
 
 def test_a_frames_rows_score_as_json_does_and_get_their_outcomes(client, api):
@@ -167,5 +168,5 @@ def test_nan_given_as_an_option_reaches_the_service(client, tmp_path):
     (file := tmp_path / "card.csv").write_text("variable,bin,points\n")
     asked = {"format": "scorecard", "dataset_id": "any", "target": "bad", "bad_label": 1}
 
-    with pytest.raises(riskplane.ServiceError, match="missing is only for"):
+    with pytest.raises(riskplane.ServiceError, match="`missing` is only for"):
         client.import_model("cards", file, **asked, missing=np.nan)

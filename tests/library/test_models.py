@@ -100,7 +100,7 @@ def test_no_row_is_silently_scored(job):
 def test_bad_options_and_files_are_named(tmp_path):
     for options, cause in (
         ({"target": "outcom", "bad_label": "bad"}, "Did you mean"),
-        ({"target": "outcome"}, "give bad_label"),
+        ({"target": "outcome"}, "give `bad_label`"),
         (LABELS | {"algoritms": ["gbdt"]}, "algoritms"),
         (LABELS | {"rejects": {"odds_multiplier": 3}}, "needs `data`"),
     ):

@@ -137,7 +137,7 @@ def test_what_is_bound_to_fail_is_refused_and_queues_nothing(sqlite):
         for content, changes, status, cause in (
             (CARD, {"format": "onnx"}, 422, "format"),
             (CARD, {"bad_label": ""}, 422, "bad_label"),
-            (CARD, {"base_score": 600}, 422, "all of base_score"),
+            (CARD, {"base_score": 600}, 422, "all of `base_score`"),
             (CARD, {"base_score": 1, "base_odds": 0, "points_to_double_odds": 1}, 422, "base_odds"),
             (CARD, {"dataset_id": "gone"}, 404, "no data set"),
             (b"", {}, 422, "empty"),

@@ -20,7 +20,8 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     except UnicodeError as error:
         raise InputError(
             f"The file is not {encoding or 'UTF-8'} text. Name its encoding with the `encoding` "
-            "option (such as cp1252, latin-1, gbk or utf-16), or save it as UTF-8."
+            "option (such as cp1252, latin-1, gbk or utf-16), or save it as UTF-8.",
+            field="encoding",
         ) from error
 
 

@@ -85,7 +85,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notices: Notices) 
         choices |= {name.strip().casefold(): name for name in names}
         if (name := choices.get(wanted.strip().casefold())) is None:
             raise InputError(
-                f"The workbook has no `sheet` {quoted(wanted)}. It has {names_listed(names)}."
+                f"The workbook has no `sheet` {quoted(wanted)}. It has {names_listed(names)}.",
+                field="sheet",
             )
         chosen = book.get_sheet_by_name(name)
     if others := [name for name in names if name != chosen.name]:
