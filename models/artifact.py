@@ -25,7 +25,7 @@ from riskplane.models.components.linear import LinearComponent
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.encoding.encoder import Encoder
-from riskplane.models.encoding.encodings import NO_PAIR_MEDIANS, NO_PAIRS
+from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape

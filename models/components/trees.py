@@ -24,13 +24,7 @@ from riskplane.models.components.component import Component, quadrature_rules
 from riskplane.models.components.probes import IN_SET, fill_probes
 from riskplane.models.components.simd import WIDTH
 from riskplane.models.encoding.encoder import Encoder
-from riskplane.models.encoding.encodings import (
-    NO_PAIR_MEDIANS,
-    NO_PAIRS,
-    RULES,
-    compare,
-    with_pairs,
-)
+from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS, RULES, compare, with_pairs
 
 if TYPE_CHECKING:
     import lightgbm

@@ -1,8 +1,4 @@
-"""The sets of columns that each family of estimators is given.
-
-A tree splits on one column at a time, so it needs many splits to draw a diagonal. A *pair*, the
-difference or the ratio of two fields, gives it the diagonal as a column.
-"""
+"""The sets of columns that each family of estimators is given."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,18 +7,11 @@ from typing import Self
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.compiling import compiled
 from riskplane.models.encoding import transforms
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
+from riskplane.models.encoding.pairs import NO_PAIRS, with_pairs
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.sampling.sample import Sample, Tally
-
-# A rule's position is its code in artifacts: add new ones at the end.
-RULES = ("difference", "ratio")
-DIFFERENCE, RATIO = range(2)
-
-NO_PAIRS: Integers = np.empty((0, 3), dtype=np.int64)
-NO_PAIR_MEDIANS: Floats = np.empty((0, 2))
 
 FEW_CATEGORIES = 16
 _LEAST_FLAGGED_ROWS = 5
@@ -30,30 +19,6 @@ _LEAST_FLAGGED_ROWS = 5
 RANK_SCALE = 0.3
 _FLAG_SCALE = 0.5
 _DIRECTED = {0: Shape(shape="free"), 1: Shape(shape="increasing"), -1: Shape(shape="decreasing")}
-
-
-@compiled(error_model="numpy")
-def compare(a: float, b: float, rule: int) -> float:
-    """Return a - b, or a / (|a| + |b|), which sorts as a / b does but is finite at b = 0."""
-    return a - b if rule == DIFFERENCE else a / (abs(a) + abs(b))
-
-
-@compiled()
-def _widen(columns: Floats, pairs: Integers) -> Floats:
-    rows, width = columns.shape
-    wider = np.empty((rows, width + len(pairs)))
-    for row in range(rows):
-        for column in range(width):
-            wider[row, column] = columns[row, column]
-        for pair in range(len(pairs)):
-            a, b = columns[row, pairs[pair, 0]], columns[row, pairs[pair, 1]]
-            wider[row, width + pair] = compare(a, b, pairs[pair, 2])
-    return wider
-
-
-def with_pairs(columns: Floats, pairs: Integers) -> Floats:
-    """Append a column for each of `pairs`: a first column, a second column and a rule."""
-    return _widen(columns, pairs) if len(pairs) else columns
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element, indent, tostring
 
+import numpy as np
+
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.deciding.phrasebook import Phrasebook, worded_values
 from riskplane.models.deciding.reasons import MOST_REASONS
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.arithmetic import Arithmetic, Expansion, outputs
 from riskplane.models.exporting.examples import answers, made_up_applicants
 from riskplane.models.exporting.formulas import Case, Formula, Variable, call, variables_in
-from riskplane.models.exporting.pmml_scorecard import characteristic_elements
 from riskplane.models.exporting.pmml_syntax import (
     DOUBLE,
     TYPES,
@@ -20,7 +22,12 @@ from riskplane.models.exporting.pmml_syntax import (
     element,
     inline_table,
 )
-from riskplane.models.exporting.points_table import Characteristic, base_points, characteristics
+from riskplane.models.exporting.points_table import (
+    Bin,
+    Characteristic,
+    base_points,
+    characteristics,
+)
 from riskplane.models.exporting.texts import header_lines, require_writable
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.table import INFINITY
@@ -92,7 +99,7 @@ class _Writer:
             for rank in range(1, MOST_REASONS + 1)
         ]
         log_odds = call("/", call("-", scale.offset, _PREDICTED), scale.factor)
-        described = characteristic_elements(card, arithmetic, self._syntax, wording)
+        described = _characteristics(card, arithmetic, self._syntax, wording)
         return element(
             "Scorecard",
             self._applicant_schema(),
@@ -217,3 +224,57 @@ class _Writer:
             recordCount=applicants.height,
             fieldCount=len(fields),
         )
+
+
+def _characteristics(
+    card: list[Characteristic],
+    arithmetic: Arithmetic,
+    syntax: Syntax,
+    wording: Mapping[str, ReasonWording],
+) -> Iterator[Element]:
+    book = Phrasebook(arithmetic.schema, wording)
+    for one in card:
+        attributes = []
+        for own in _bins(one, wording.get(one.field.name, ReasonWording())):
+            phrase = one.position
+            if not isinstance(own.value, tuple):
+                phrase = book.phrases(np.full((1, len(arithmetic.fields)), own.value))[0, phrase]
+            attributes.append(
+                element(
+                    "Attribute",
+                    element("Extension", name="bin", value=own.label),
+                    _predicate(own, arithmetic.fields[one.position], syntax),
+                    partialScore=own.points,
+                    reasonCode=book.codes[phrase],
+                )
+            )
+        yield element(
+            "Characteristic",
+            *attributes,
+            name=one.field.name,
+            reasonCode=book.codes[one.position],
+            baselineScore=one.mean_points,
+        )
+
+
+def _bins(one: Characteristic, wording: ReasonWording) -> list[Bin]:
+    """Put ranges last, since the first match applies. A value with its own reason gets a bin."""
+    bins = one.bins()
+    if one.field.kind == "number":
+        worded = set(worded_values(one.field, wording)).difference(own.value for own in bins)
+        bins += map(one.bin_of_number, sorted(worded))
+    return sorted(bins, key=lambda own: isinstance(own.value, tuple))
+
+
+def _predicate(own: Bin, x: Variable, syntax: Syntax) -> Element:
+    if not isinstance(own.value, tuple):
+        test = call("is null", x) if math.isnan(own.value) else call("=", x, own.value)
+        return syntax.predicate(test)
+    ends = [
+        element("SimplePredicate", field=syntax.name(x), operator=operator, value=end)
+        for operator, end in zip(("greaterOrEqual", "lessThan"), own.value, strict=True)
+        if math.isfinite(end)
+    ]
+    if len(ends) == 2:
+        return element("CompoundPredicate", *ends, booleanOperator="and")
+    return ends[0] if ends else element("True")

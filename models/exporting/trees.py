@@ -7,7 +7,7 @@ import numpy as np
 
 from riskplane.models.components import probes
 from riskplane.models.components.trees import TreeComponent
-from riskplane.models.encoding.encodings import DIFFERENCE
+from riskplane.models.encoding.pairs import DIFFERENCE
 from riskplane.models.exporting.formulas import Call, Definitions, Formula, Variable, call, case
 
 Sides = tuple[Call, Call] | bool

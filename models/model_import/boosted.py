@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
-from riskplane.models.encoding.encodings import NO_PAIR_MEDIANS, NO_PAIRS
+from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import check_trees

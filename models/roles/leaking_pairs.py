@@ -15,7 +15,7 @@ from functools import cache
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.encoding.encodings import DIFFERENCE, RATIO, RULES, with_pairs
+from riskplane.models.encoding.pairs import DIFFERENCE, RATIO, RULES, with_pairs
 from riskplane.models.metrics.ranking import auc
 from riskplane.models.roles.leaks import LEAST_ROWS_PER_VALUE, SUSPECT_AUC
 from riskplane.models.sampling.sample import Sample

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import expit
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.encoding.encodings import NO_PAIRS, RULES, Encoding, tree_encoding, with_pairs
+from riskplane.models.encoding.encodings import Encoding, tree_encoding
+from riskplane.models.encoding.pairs import NO_PAIRS, RULES, with_pairs
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.sampling.sample import Sample, totals
 

@@ -11,7 +11,7 @@ from riskplane.models.components.linear import LinearComponent
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
-from riskplane.models.encoding.encodings import RATIO, with_pairs
+from riskplane.models.encoding.pairs import RATIO, with_pairs
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.outputs import output_for
 

@@ -10,7 +10,8 @@ from lightgbm import Booster
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.components.component import Component
 from riskplane.models.components.trees import TreeComponent
-from riskplane.models.encoding.encodings import NO_PAIRS, RULES, Encoding, tree_encoding
+from riskplane.models.encoding.encodings import Encoding, tree_encoding
+from riskplane.models.encoding.pairs import NO_PAIRS, RULES
 from riskplane.models.estimators.gbdt import grow, start_booster
 from riskplane.models.parameters import Setting
 from riskplane.models.sampling.sample import Sample
