@@ -4,6 +4,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# The tests start hundreds of interpreters, and without its bytecode each would compile every module.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow test-oldest lint constraints
 
 run: .venv/.run
@@ -12,16 +15,16 @@ run: .venv/.run
 test: .venv/.dev
 	$(PYTEST) -m "not slow" $(ARGS)
 
-# These also need the programs that .ci/run installs, and skip where one is missing.
+# These need a real server or command, PostgreSQL, a browser, another program or a large table.
+# .ci/run installs the programs, and a test skips where its own is missing.
 test-slow: .venv/.dev
 	$(PYTEST) -m slow $(ARGS)
 
 # Read, train and score with the oldest version of each library that pyproject.toml allows.
-test-oldest: .venv/.dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
-	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python .venv-oldest pytest hypothesis httpx xlsxwriter xlwt
-	.venv-oldest/bin/pytest tests/deployment/test_first_use.py tests/ingest/test_formats.py
+# Its Numba has a cache of its own, or the two versions would overwrite each other's compiled code.
+test-oldest: .venv-oldest/.ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-oldest/numba .venv-oldest/bin/pytest \
+		tests/deployment/test_first_use.py tests/ingest/test_formats.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -47,3 +50,9 @@ $(BIN)/python:
 	@echo "Installing Riskplane and its test tools into .venv"
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.run
+
+.venv-oldest/.ready: .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python .venv-oldest pytest hypothesis httpx xlsxwriter xlwt
+	@touch $@

@@ -185,7 +185,6 @@ def test_a_later_day_of_default_needs_a_correction(book):
     assert "warnings" not in book.report(later, correct=True) and book.tested() == (1, 0)
 
 
-@pytest.mark.slow
 def test_no_file_clears_a_default_unless_it_is_a_correction(book):
     def by_the_form(content, status=200, **fields):
         files = {"file": ("extract.csv", content)}
@@ -426,7 +425,6 @@ def test_nothing_confirms_a_guess_at_who_was_erased(book):
     assert kept == [(1, "loans", "local", 1)]
 
 
-@pytest.mark.slow
 def test_the_columns_that_are_not_kept_are_named(book):
     answer = book.upload(
         f"{HEADER},balance,days_past_due\na,2024-01-15,2025-06-30,,900,30\n"
@@ -461,7 +459,6 @@ def test_a_scorer_reports_only_on_its_own_decisions(book):
     assert book.report(BAD, ["a", "own"], headers=analyst)["recorded"] == 2
 
 
-@pytest.mark.slow
 def test_a_scorers_file_reaches_only_its_own_decisions(book):
     book.api.headers.update(bearer(book.engine, "scorer", "scorer"))
     book.api.app.state.runtime.refresh_keys()
