@@ -136,7 +136,10 @@ jobs = sa.Table(
     Column("promote", Boolean, nullable=False),
     Column("status", Text, nullable=False, index=True),
     Column("error", Text),
+    Column("error_code", Text),
+    Column("error_field", Text),
     Column("warnings", JSON, nullable=False),
+    Column("fit_warnings", JSON(none_as_null=True)),  # those of `warnings` that are not shared
     Column("recommended_version", Integer),
     Column("leaderboard", JSON(none_as_null=True)),
     Column("finished_at", Timestamp),
@@ -153,6 +156,8 @@ fits = sa.Table(
     Column("status", Text, nullable=False),
     Column("progress", Double, nullable=False),
     Column("error", Text),
+    Column("error_code", Text),
+    Column("error_field", Text),
     Column("worker", Text),
     Column("model_file", LargeBinary),  # what an import reads
     Column("job_warnings", JSON(none_as_null=True)),

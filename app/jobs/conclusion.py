@@ -9,7 +9,7 @@ from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
 from riskplane.app.datasets.store import lock_dataset
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
-from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job
+from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job, failure
 from riskplane.app.registry.policies import get_policy, store_policy
 from riskplane.app.registry.promotion import Promotion, history, promote
 from riskplane.app.registry.strategies import compile_ahead, misfit
@@ -36,7 +36,8 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
     fitted = [row for row in rows if row.status == "succeeded"]
     failures = [f"{row.algorithm} failed: {row.error}" for row in rows if row.status == "failed"]
     if not fitted:
-        fail_job(engine, job_id, " ".join(failures))
+        first = rows[0]
+        fail_job(engine, job_id, failure(" ".join(failures), first.error_code, first.error_field))
         return
     reports = [VersionReport(**row.report) for row in fitted]
     leaderboard = training.conclude(
@@ -47,7 +48,7 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
             [best] = [row for row in fitted if row.algorithm == leaderboard.recommended]
             _prepare_promotion(connection, job.model, best)
         if _lost_rows(connection, job):
-            if claim_ending(connection, job_id, "failed", error=_LOST_ROWS):
+            if claim_ending(connection, job_id, "failed", **failure(_LOST_ROWS, "stale")):
                 close_fits(connection, job_id)
             return
         if not claim_ending(connection, job_id, "succeeded"):
@@ -56,8 +57,9 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
         _create_model(connection, job.model, job.created_by, scale)
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
-        of_the_table = (warning for row in fitted for warning in row.job_warnings)
+        of_the_table = [warning for row in fitted for warning in row.job_warnings]
         warnings = job_warnings(of_the_table, reports, leaderboard.recommended) + failures
+        fit_warnings = [warning for warning in warnings if warning not in of_the_table]
         warnings += _other_scale(connection, job.model, scale)
         if job.promote:
             warnings += _promote(connection, job, recommended, leaderboard.why, change_control)
@@ -66,6 +68,7 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
             .where(jobs.c.id == job_id)
             .values(
                 warnings=warnings,
+                fit_warnings=fit_warnings,
                 recommended_version=recommended,
                 leaderboard=leaderboard.model_dump(mode="json"),
             )

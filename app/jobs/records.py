@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import Row, fits, jobs, now
 from riskplane.app.registry.versions import VersionSummary, list_versions
+from riskplane.models.errors import ErrorCode
 from riskplane.models.report import Leaderboard
 from riskplane.models.specification import TrainingSpec
 
@@ -38,6 +39,8 @@ class Fit(BaseModel):
     status: Status
     progress: float
     error: str | None
+    error_code: ErrorCode | None
+    error_field: str | None
     worker: str | None
 
 
@@ -48,7 +51,11 @@ class Job(BaseModel):
     status: Status
     progress: float = Field(description="From 0 to 1.")
     error: str | None
+    error_code: ErrorCode | None
+    error_field: str | None
     warnings: list[str]
+    fit_warnings: list[str] | None = Field(None, exclude=True)
+    """Those of `warnings` that are about particular algorithms, and not the whole job."""
     recommended_version: int | None
     leaderboard: Leaderboard | None
     versions: list[VersionSummary]
@@ -110,9 +117,14 @@ def close_fits(connection: sa.Connection, job_id: str) -> None:
     connection.execute(own.values(dict.fromkeys(_RESULTS)))
 
 
-def fail_job(engine: sa.Engine, job_id: str, error: str) -> None:
+def failure(message: str, code: ErrorCode | None, field: str | None = None) -> dict[str, Any]:
+    """Return the error columns of a job or a fit. PostgreSQL cannot store a NUL."""
+    return {"error": message.replace("\0", ""), "error_code": code, "error_field": field}
+
+
+def fail_job(engine: sa.Engine, job_id: str, columns: dict[str, Any]) -> None:
     with engine.begin() as connection:
-        if claim_ending(connection, job_id, "failed", error=error):
+        if claim_ending(connection, job_id, "failed", **columns):
             close_fits(connection, job_id)
 
 

@@ -20,7 +20,7 @@ from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.erasure.copies import finish_erasures
 from riskplane.app.jobs import queue
-from riskplane.app.jobs.records import fail_job, unfinished_jobs
+from riskplane.app.jobs.records import fail_job, failure, unfinished_jobs
 from riskplane.app.jobs.workflows import register_workflows
 from riskplane.app.loans.book import recount
 from riskplane.app.scoring.challenger import score_in_shadow
@@ -125,7 +125,8 @@ class _Recovery:
         given_up = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
         for workflow in DBOS.list_workflows(workflow_ids=job_ids, status=given_up):
             cause = workflow.error or "its workers kept stopping"
-            fail_job(self._engine, workflow.workflow_id, f"The job could not finish: {cause}")
+            columns = failure(f"The job could not finish: {cause}", "internal")
+            fail_job(self._engine, workflow.workflow_id, columns)
 
 
 if __name__ == "__main__":

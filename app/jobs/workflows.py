@@ -7,13 +7,13 @@ import sqlalchemy as sa
 from dbos import DBOS
 from dbos import error as dbos_error
 
-from riskplane.app.common.errors import DATABASE_DOWN, Refusal, Unavailable
+from riskplane.app.common.errors import DATABASE_DOWN, InternalError, Refusal, Unavailable
 from riskplane.app.common.tasks import Allowance, Task, TaskDied
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.jobs.queue import FIT_QUEUE, JOB_WORKFLOW
-from riskplane.app.jobs.records import UNFINISHED, update_fit
+from riskplane.app.jobs.records import UNFINISHED, failure, update_fit
 from riskplane.app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -90,8 +90,9 @@ def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str)
         except Unavailable:
             raise
         except (Refusal, TaskDied) as error:
-            cause = str(error).replace("\0", "").rstrip(".") + "."
-            update_fit(engine, job_id, algorithm, status="failed", error=cause)
+            refusal = error if isinstance(error, Refusal) else InternalError(str(error))
+            columns = failure(str(refusal).rstrip(".") + ".", refusal.code, refusal.field)
+            update_fit(engine, job_id, algorithm, status="failed", **columns)
             log.warning("Fit failed", extra=about)
 
 

@@ -43,6 +43,8 @@ class JobState(_Answer):
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: float
     error: str | None
+    error_code: str | None = None
+    error_field: str | None = None
     warnings: list[str]
     recommended_version: int | None
     versions: list[Version]

@@ -94,8 +94,10 @@ class Client:
                 progress(job)
             if job.status == "succeeded":
                 return job
-            if job.status in ("failed", "cancelled"):
-                raise ServiceError(job.error or f"Job {job.id} was cancelled.")
+            if job.status == "failed":
+                raise ServiceError(str(job.error), code=job.error_code, field=job.error_field)
+            if job.status == "cancelled":
+                raise ServiceError(f"Job {job.id} was cancelled.", code="cancelled")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     def export(self, name: str, version: int, *, format: str, **options: Any) -> bytes:
