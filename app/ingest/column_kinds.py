@@ -327,7 +327,9 @@ def _settle_mark(column: _Column, cells: NumberCells, unit: str) -> DecimalMark:
     if mark is None or cells.formats.contradicts(mark):
         raise AmbiguousColumn(
             f"Column {quoted(column.name)} has numbers such as {example}, whose separator could "
-            "mark decimals or thousands. Set `decimal` to '.' or ','."
+            "mark decimals or thousands. Set `decimal` to '.' or ','.",
+            code="ambiguous",
+            field="decimal",
         )
     if signs != {mark} and (conventions.decimal is None or conventions.delimiter == ";"):
         column.warn(f"has {example}, read as thousands. The `decimal` option can say otherwise.")

@@ -121,7 +121,9 @@ class DateCells:
         if order is None and (example := self.ambiguous_example):
             raise AmbiguousColumn(
                 f"Column {quoted(name)} has dates such as {quoted(example)}, which could have the "
-                "day or the month first. Set `date_order` to dmy or mdy."
+                "day or the month first. Set `date_order` to dmy or mdy.",
+                code="ambiguous",
+                field="date_order",
             )
 
     def read(self, order: DateOrder, *, is_upload: bool = False) -> Dates:
