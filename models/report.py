@@ -10,8 +10,7 @@ from riskplane.models.fields.shapes import Shape
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
 from riskplane.models.metrics.stability import Reference
-from riskplane.models.outputs.default import BinaryMetrics
-from riskplane.models.outputs.rating import RatingMetrics
+from riskplane.models.outputs import AnyMetrics
 from riskplane.models.policy import PointsScale
 
 _EARLIER_WARNINGS_OF_FIGURES = (
@@ -236,7 +235,7 @@ class Import(Result):
 
 class VersionReport(Result):
     algorithm: str
-    metrics: BinaryMetrics | RatingMetrics
+    metrics: AnyMetrics
     validation: Validation
     parameters: dict[str, Any]
     seed: int

@@ -139,10 +139,11 @@ def _members(connection: sa.Connection, job_id: str) -> list[training.Candidate]
 
 
 def _candidate(row: Row) -> training.Candidate:
+    model = artifact.load(row.artifact, row.artifact_sha256)
     return training.Candidate(
-        model=artifact.load(row.artifact, row.artifact_sha256),
+        model=model,
         report=VersionReport(**row.report),
-        validation_set=ValidationSet.from_bytes(row.evidence),
+        validation_set=ValidationSet.from_bytes(row.evidence, model.output),
         job_warnings=row.job_warnings,
         out_of_fold=row.workings,
     )

@@ -5,7 +5,7 @@ from json import JSONDecodeError
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
@@ -13,8 +13,7 @@ from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
-from riskplane.models.outputs.default import BinaryMetrics
-from riskplane.models.outputs.rating import RatingMetrics
+from riskplane.models.outputs import AnyMetrics, NoPD, Output
 from riskplane.models.report import VersionReport
 
 
@@ -29,11 +28,22 @@ class ModelState(BaseModel):
 class VersionSummary(BaseModel):
     version: int
     algorithm: str
-    metrics: BinaryMetrics | RatingMetrics
+    metrics: AnyMetrics
     monotone: bool = Field(description="Whether every scored field's shape is guaranteed.")
     job_id: str
     created_at: datetime
     created_by: str
+
+    @property
+    def output(self) -> Output:
+        return self.metrics.output
+
+    def require_pd(self, consequence: str) -> None:
+        """Raise Conflict unless the version predicts a PD. See `Output.require_pd`."""
+        try:
+            self.output.require_pd(consequence, f"Version {self.version}")
+        except NoPD as refusal:
+            raise Conflict(str(refusal)) from None
 
 
 class Version(VersionSummary):
@@ -51,6 +61,7 @@ class Version(VersionSummary):
         return dataset_id == self.dataset_id or data_hash == self.data_hash
 
 
+_METRICS = TypeAdapter[AnyMetrics](AnyMetrics)
 _SUMMARY = [versions.c[name] for name in VersionSummary.model_fields]
 
 
@@ -156,7 +167,8 @@ def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, lis
 
 
 def load_validation_set(connection: sa.Connection, name: str, number: int) -> ValidationSet:
-    return ValidationSet.from_bytes(_read(connection, name, number, versions.c.evidence).evidence)
+    row = _read(connection, name, number, versions.c.evidence, versions.c.metrics)
+    return ValidationSet.from_bytes(row.evidence, _METRICS.validate_python(row.metrics).output)
 
 
 def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel:

@@ -7,7 +7,6 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from riskplane.app.common.errors import Conflict
 from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
 from riskplane.app.ingest.field_readers import as_read_by
@@ -69,8 +68,7 @@ def cutoffs(
     current = get_policy(connection, name)
     policy = current.policy
     validation_set, warnings = under_strategy(connection, name, version, policy)
-    if validation_set.is_rating:
-        raise Conflict(f"Version {version} is a rating model, which has no cut-off.")
+    get_version(connection, name, version).require_pd("it has no cut-off")
     if cost_ratio is not None:
         tried = Policy(cost_ratio=cost_ratio).cost_ratio
         policy = with_settings(policy, cost_ratio=tried, approve_max_pd=None, decline_above_pd=None)
@@ -100,7 +98,7 @@ def under_strategy(
 ) -> tuple[ValidationSet, list[str]]:
     """The validation set, ruled by as much of the strategy as its data set has the columns for."""
     rows = load_validation_set(connection, name, number)
-    if rows.is_rating or not (policy.rules or policy.segments or policy.terms):
+    if not (policy.rules or policy.segments or policy.terms):
         return rows, []
     version = get_version(connection, name, number)
     if cause := misfit(version, policy):

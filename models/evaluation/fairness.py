@@ -17,9 +17,8 @@ from riskplane.models.evaluation.groups import (
     Groups,
 )
 from riskplane.models.evaluation.validation_set import ValidationSet
-from riskplane.models.metrics.backtests import effective_loans, jeffreys_interval
-from riskplane.models.metrics.ranking import auc
 from riskplane.models.metrics.results import Z_95, Result, effective_rows, weights_or_ones
+from riskplane.models.outputs import NoPD
 from riskplane.models.policy import Policy
 from riskplane.models.wording import number_text
 
@@ -152,20 +151,22 @@ def _audit_column(
         for code, label in enumerate(groups.labels)
         if len(rows := np.flatnonzero((groups.codes == code) & (weight > 0)))
     ]
-    if validation_set.is_rating:
-        audits = [_rating_group(label, rows, validation_set) for label, rows in members]
+    audits = [_audit_group(label, rows, validation_set) for label, rows in members]
+    try:
+        approved = validation_set.approved(policy)
+    except NoPD:  # Nobody is approved or declined, so there is no adverse impact to measure.
         return ColumnAudit(column=name, reference_group=None, groups=audits)
-
-    approved = validation_set.approved(policy)
-    audits = [_default_group(label, rows, validation_set, approved) for label, rows in members]
+    rates = [float(np.average(approved[rows], weights=weight[rows])) for _, rows in members]
     approvals = {
-        index: (group.approval_rate or 0.0, effective_rows(weight[rows]))
-        for index, (group, (_, rows)) in enumerate(zip(audits, members, strict=True))
-        if not group.too_small
+        index: (rates[index], effective_rows(weight[rows]))
+        for index, (_, rows) in enumerate(members)
+        if not audits[index].too_small
     }
     ratios = impact_ratios([group.label for group in audits], approvals)
-    for index, impact in ratios.items():
-        audits[index] = audits[index].model_copy(update={"impact": impact})
+    audits = [
+        group.model_copy(update={"approval_rate": rates[index], "impact": ratios.get(index)})
+        for index, group in enumerate(audits)
+    ]
     reference = (audits[at].label for at, impact in ratios.items() if impact.finding == "reference")
     return ColumnAudit(column=name, reference_group=next(reference, None), groups=audits)
 
@@ -186,40 +187,12 @@ def impact_ratios(
     }
 
 
-def _default_group(
-    label: str, rows: Integers, validation_set: ValidationSet, approved: Booleans
-) -> GroupAudit:
-    pd, outcome, weight = (
-        validation_set.pd[rows],
-        validation_set.outcome[rows],
-        validation_set.row_weights[rows],
+def _audit_group(label: str, rows: Integers, everyone: ValidationSet) -> GroupAudit:
+    too_small = len(rows) < MIN_GROUP_ROWS
+    metrics = everyone.output.group_metrics(
+        everyone.log_odds[rows], everyone.outcome[rows], everyone.row_weights[rows], too_small
     )
-    too_small, size = len(rows) < MIN_GROUP_ROWS, effective_loans(outcome == 1, weight)
-    default_rate = float(np.average(outcome, weights=weight))
-    low, high = jeffreys_interval(default_rate * size, size)
-    return GroupAudit(
-        label=label,
-        rows=len(rows),
-        too_small=too_small,
-        approval_rate=np.average(approved[rows], weights=weight),
-        auc=None if too_small or outcome.min() == outcome.max() else auc(outcome, pd, weight),
-        mean_pd=np.average(pd, weights=weight),
-        default_rate=default_rate,
-        default_rate_low=low,
-        default_rate_high=high,
-    )
-
-
-def _rating_group(label: str, rows: Integers, validation_set: ValidationSet) -> GroupAudit:
-    error = validation_set.log_odds[rows].argmax(axis=1) - validation_set.outcome[rows]
-    weight = validation_set.row_weights[rows]
-    return GroupAudit(
-        label=label,
-        rows=len(rows),
-        too_small=len(rows) < MIN_GROUP_ROWS,
-        accuracy=np.average(error == 0, weights=weight),
-        mean_notch_error=np.average(error, weights=weight),
-    )
+    return GroupAudit(label=label, rows=len(rows), too_small=too_small, **metrics)
 
 
 def _impact_ratio(rate: float, rows: float, base_rate: float, base_rows: float) -> ImpactRatio:

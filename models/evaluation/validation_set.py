@@ -14,10 +14,10 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.rules import SegmentCutoffs
-from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.metrics.results import weights_or_ones
-from riskplane.models.outputs.default import pd_of
+from riskplane.models.outputs import DEFAULT
+from riskplane.models.outputs.base import Metrics, Output
 from riskplane.models.policy import APPROVE, Policy
 
 __all__ = ["ERASED", "Groups", "Ruled", "ValidationSet", "groups_of"]
@@ -35,6 +35,7 @@ class Ruled(NamedTuple):
 
 @dataclass(frozen=True)
 class ValidationSet:
+    output: Output
     log_odds: Floats
     """(rows, 1) log-odds of default, or (rows, grades) logits."""
     outcome: Integers
@@ -46,15 +47,13 @@ class ValidationSet:
     ruled: Ruled | None = None
     """Never stored: it is worked out for one policy, from the data set."""
 
-    @property
-    def is_rating(self) -> bool:
-        return self.log_odds.shape[1] > 1
-
     @cached_property
     def pd(self) -> Floats:
-        if self.is_rating:
-            raise InputError("A rating model predicts grades, not a probability of default.")
-        return pd_of(self.log_odds[:, 0])
+        self.output.require_pd("it has no cut-off, approval rate or ROC curve")
+        return self.output.predict(self.log_odds)[:, 0]
+
+    def metrics(self) -> Metrics:
+        return self.output.metrics(self.log_odds, self.outcome, self.weight)
 
     def decisions(self, policy: Policy) -> Integers:
         """Positions in `DECISIONS`. No value is taken as doubtful."""
@@ -83,6 +82,7 @@ class ValidationSet:
         if self.positions is None or (kept := self.positions != ERASED).all():
             return self
         return type(self)(
+            self.output,
             self.log_odds[kept],
             self.outcome[kept],
             None if self.weight is None else self.weight[kept],
@@ -108,7 +108,7 @@ class ValidationSet:
         return buffer.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes, output: Output = DEFAULT) -> Self:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             labels = json.loads(arrays["group_labels"].tobytes())
             groups = {
@@ -116,4 +116,4 @@ class ValidationSet:
                 for name, codes in zip(labels, arrays["group_codes"], strict=True)
             }
             weight, positions = arrays.get("weight"), arrays.get("positions")
-            return cls(arrays["log_odds"], arrays["outcome"], weight, groups, positions)
+            return cls(output, arrays["log_odds"], arrays["outcome"], weight, groups, positions)

@@ -38,9 +38,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
     model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift).with_shapes(shapes)
     validation_set = problem.validation_set(model, fitted.validation)
-    metrics = model.output.metrics(
-        validation_set.log_odds, validation_set.outcome, validation_set.weight
-    )
+    metrics = validation_set.metrics()
     importance, effects = describe_effects(model, sample.population, seed)
     age_test = check_scored_age(model, sample, seed)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)

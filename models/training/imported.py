@@ -75,9 +75,9 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     }
     weight = population.weight if weighting else None
     validation_set = ValidationSet(
-        log_odds[rows.positions], rows.outcome, weight, groups, rows.positions
+        model.output, log_odds[rows.positions], rows.outcome, weight, groups, rows.positions
     )
-    metrics = model.output.metrics(validation_set.log_odds, rows.outcome, weight)
+    metrics = validation_set.metrics()
     importance, effects = describe_effects(model, population, _SEED)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
     age_test = check_scored_age(model, sample, _SEED)

@@ -131,6 +131,7 @@ class TrainingProblem:
         """Without a refit it holds the stored model's own bits, so that its figures reproduce."""
         rows = self.validation
         return ValidationSet(
+            output=stored.output,
             log_odds=np.concatenate(by_fold) + self.population_shift
             if self.spec.refit
             else stored.log_odds(rows.sample.matrix),

@@ -69,8 +69,8 @@ def recalibrate(
     moved = model.rescaled(slope, intercept)
     everyone = moved.log_odds(newer.matrix)
     groups = {name: own.take(known) for name, own in newer.groups.items()}
-    validation_set = ValidationSet(everyone[known], outcome, weight, groups)
-    metrics = model.output.metrics(validation_set.log_odds, outcome, weight)
+    validation_set = ValidationSet(model.output, everyone[known], outcome, weight, groups)
+    metrics = validation_set.metrics()
     of_figures = no_signal = tuple(signs_of_no_signal(metrics, validation_set, report.importance))
     if counts[1] < _FEW_DEFAULTS:
         of_figures += (f"It rests on only {counts[1]} defaults, so the new PDs are rough.",)

@@ -9,6 +9,8 @@ from scipy.stats.contingency import relative_risk
 from riskplane.models.evaluation.fairness import age_test, audit
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.outputs import DEFAULT
+from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.policy import Policy
 
 approx = pytest.approx
@@ -21,7 +23,7 @@ def audited(*groups, weight=None):
     declined = np.concatenate([np.arange(rows) >= approved for _, approved, rows in groups])
     log_odds = logit(np.where(declined, 0.6, 0.05))[:, None]
     validation_set = ValidationSet(
-        log_odds, declined.astype(int), weight, {"g": groups_of(pl.Series(labels))}
+        DEFAULT, log_odds, declined.astype(int), weight, {"g": groups_of(pl.Series(labels))}
     )
     (column,) = audit(validation_set, Policy())
     return column.reference_group, {group.label: group for group in column.groups}
@@ -64,7 +66,14 @@ def test_weights_move_the_approval_rate():
 def test_a_rating_model_is_audited_by_how_far_it_misgrades():
     groups = {"g": groups_of(pl.Series(["a", "a", "b", "b"]))}
     (column,) = audit(
-        ValidationSet(np.eye(3)[[0, 1, 2, 2]], np.array([0, 1, 0, 2]), None, groups), Policy()
+        ValidationSet(
+            RatingOutput(("A", "B", "C")),
+            np.eye(3)[[0, 1, 2, 2]],
+            np.array([0, 1, 0, 2]),
+            None,
+            groups,
+        ),
+        Policy(),
     )
     assert [(g.accuracy, g.mean_notch_error) for g in column.groups] == [(1, 0), (0.5, 1)]
 

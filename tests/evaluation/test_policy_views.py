@@ -12,6 +12,8 @@ from riskplane.models.evaluation import curves
 from riskplane.models.evaluation.cutoffs import cutoff_table
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.outputs import DEFAULT
+from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.policy import PointsScale, Policy
 
 approx = pytest.approx
@@ -21,7 +23,7 @@ def validation_rows(rows, weighted=True):
     rng = np.random.default_rng(0)
     log_odds = rng.normal(-1.5, 1.2, (rows, 1))
     outcome = (rng.random(rows) < expit(log_odds[:, 0])).astype(int)
-    return ValidationSet(log_odds, outcome, rng.random(rows) if weighted else None)
+    return ValidationSet(DEFAULT, log_odds, outcome, rng.random(rows) if weighted else None)
 
 
 @pytest.mark.parametrize("weight", [None, np.array([1, 2.5, 1])])
@@ -29,9 +31,9 @@ def validation_rows(rows, weighted=True):
 def test_evidence_survives_storage(weight, names):
     groups = {name: groups_of(pl.Series(["女", None, "男"])) for name in names}
     stored = ValidationSet(
-        np.array([[0.1], [-2], [3]]), np.array([0, 0, 1]), weight, groups
+        DEFAULT, np.array([[0.1], [-2], [3]]), np.array([0, 0, 1]), weight, groups
     ).to_bytes()
-    loaded = ValidationSet.from_bytes(stored)
+    loaded = ValidationSet.from_bytes(stored, DEFAULT)
     assert (loaded.log_odds.tolist(), loaded.outcome.tolist()) == ([[0.1], [-2], [3]], [0, 0, 1])
     np.testing.assert_equal(loaded.weight, weight)
     assert {name: [g.labels[code] for code in g.codes] for name, g in loaded.groups.items()} == {
@@ -71,7 +73,7 @@ def test_the_calibration_curve_matches_scikit_learn():
 
 def test_score_bands_hold_every_row_with_defaults_at_the_low_end():
     validation_set = ValidationSet(
-        logit([[1 / 51]] * 4 + [[1 / 26]] * 4), np.array([0] * 5 + [1] * 3)
+        DEFAULT, logit([[1 / 51]] * 4 + [[1 / 26]] * 4), np.array([0] * 5 + [1] * 3)
     )
     low, high = curves.score_distribution(validation_set, PointsScale(), bands=2)
     assert (low.low, low.high, high.high) == approx((580, 590, 600))
@@ -79,7 +81,7 @@ def test_score_bands_hold_every_row_with_defaults_at_the_low_end():
 
 
 def test_scores_that_differ_only_by_rounding_share_a_band():
-    validation_set = ValidationSet(-1.2 + 1e-14 * np.arange(6)[:, None], np.arange(6) % 2)
+    validation_set = ValidationSet(DEFAULT, -1.2 + 1e-14 * np.arange(6)[:, None], np.arange(6) % 2)
     bands = curves.score_distribution(validation_set, PointsScale())
     assert max(band.share_of_bads for band in bands) == approx(1)
 
@@ -111,4 +113,6 @@ def test_a_policy_that_approves_nobody_has_no_bad_rate():
 
 def test_a_rating_model_has_no_cutoffs():
     with pytest.raises(InputError, match="rating model"):
-        cutoff_table(ValidationSet(np.eye(3), np.arange(3)), Policy())
+        cutoff_table(
+            ValidationSet(RatingOutput(("A", "B", "C")), np.eye(3), np.arange(3)), Policy()
+        )

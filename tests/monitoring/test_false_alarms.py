@@ -12,6 +12,7 @@ from riskplane.app.monitoring import performance as back_tests
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Summary
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.default import binary_metrics
 from riskplane.models.policy import Policy
 
@@ -35,7 +36,7 @@ def back_test(monkeypatch):
 
     def run(loans, booked=BOOKED["all"], truth=lambda pd: pd):
         risk, bad = draw(3000, lambda pd: pd)
-        validation_set = ValidationSet(risk[:, None], bad.astype(int))
+        validation_set = ValidationSet(DEFAULT, risk[:, None], bad.astype(int))
         monkeypatch.setattr(back_tests, "load_validation_set", lambda *_: validation_set)
         report = SimpleNamespace(metrics=binary_metrics(bad, validation_set.pd, None, 0.5))
 

@@ -69,7 +69,7 @@ class VersionReview:
             fairness=validated.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
             curves=None
-            if validation_set.is_rating
+            if validation_set.output.grades
             else Curves.of(validation_set, policy.policy.scale),
             weighted=validation_set.weight is not None,
         )

@@ -54,7 +54,7 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
             with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
                 draft = read_policy(form, current.policy)
         validation_set, left_out = under_strategy(connection, name, choice.number, draft)
-    cutoffs = [] if validation_set.is_rating else cutoff_table(validation_set, draft)
+    cutoffs = [] if validation_set.output.grades else cutoff_table(validation_set, draft)
     return page(
         request,
         "policy.html",
