@@ -4,7 +4,6 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from riskplane.app.auth.roles import Caller
-from riskplane.app.common.errors import Conflict
 from riskplane.app.common.request_values import Note
 from riskplane.app.db.tables import jobs
 from riskplane.app.jobs.records import Job
@@ -35,8 +34,7 @@ def submit_recalibration(
     """The job keeps the parent's data set and options, since the model learned from those."""
     with engine.connect() as connection:
         version = get_version(connection, name, number)
-        if version.metrics.grades:
-            raise Conflict(f"Version {number} is a rating model, which has no PD to recalibrate.")
+        version.require_pd("there is none to recalibrate")
         check_source(connection, version, options, settings.max_rows)
         made_by = jobs.c["model", "dataset_id", "data_hash", "file_sha256", "spec", "options"]
         parents = connection.execute(sa.select(*made_by).filter_by(id=version.job_id)).one()
