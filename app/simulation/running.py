@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.common.errors import Conflict, Invalid, Unavailable
+from riskplane.app.common.errors import Invalid, Unavailable
 from riskplane.app.common.tasks import Message, Task, TaskDied, perform
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.registry.policies import draft_policy, get_policy
@@ -69,8 +69,7 @@ def _plan(
     proposed = options.version or live_or_newest(connection, name)
     current = get_model(connection, name).live_version or proposed
     for number in (current, proposed):
-        if get_version(connection, name, number).metrics.grades:
-            raise Conflict(f"Version {number} is a rating model, which makes no decision.")
+        get_version(connection, name, number).require_pd("it makes no decision")
     in_force = get_policy(connection, name).version
     draft, warnings = draft_policy(connection, name, changes, proposed)
     return _Plan(
