@@ -70,9 +70,9 @@ class PastOutcomes:
         self._dataset, self._rows, self._fits = dataset, rows, fits_of(connection, version)
         self.warnings: list[str] = []
         spec = get_spec(connection, version)
-        if version.metrics.grades and not rows.target and rows.population_default_rate:
-            raise Invalid(
-                "`population_default_rate` does not apply to a rating model's grades.",
+        if rows.population_default_rate and not rows.target:
+            version.output.require_pd(
+                "`population_default_rate` does not apply to its own target",
                 field="population_default_rate",
             )
         target = rows.target or spec.get("target", "")
