@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple, Self
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from scipy.special import softmax
 
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.tasks import Message, answer_of, perform
@@ -130,13 +129,8 @@ def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.Dat
             f"Version {number} of {name!r} was trained by a release that did not keep its "
             "validation rows' numbers. Train it again."
         )
-    if grades := version.metrics.grades:
-        outcome = {"grade": pl.Series(grades).gather(rows.outcome)}
-        chances = softmax(rows.log_odds, axis=1).T
-        predicted = {f"probability_of_{grade}": p for grade, p in zip(grades, chances, strict=True)}
-    else:
-        outcome = {"defaulted": pl.Series(rows.outcome)}
-        predicted = {"probability_of_default": rows.pd}
     numbers = pl.Series(rows.positions).replace(ERASED, None) + 1
-    columns = {"row": numbers, **outcome, "weight": rows.row_weights, **predicted}
+    columns = {"row": numbers} | rows.output.validation_columns(
+        rows.log_odds, rows.outcome, rows.row_weights
+    )
     return pl.DataFrame(columns).sort("row", nulls_last=True, maintain_order=True)
