@@ -10,10 +10,6 @@ from rich.table import Column, Table
 from riskplane.app.cli.terminal import progress_bars, results, warn
 from riskplane.app.common.errors import Conflict
 from riskplane.app.jobs.records import UNFINISHED, Job, get_job
-from riskplane.models.outputs.default import BinaryMetrics
-
-_BINARY = {"auc": "AUC", "gini": "Gini", "ks": "KS", "brier": "Brier", "log_loss": "Log loss"}
-_RATING = {"accuracy": "Accuracy", "within_one_notch": "Within one notch", "log_loss": "Log loss"}
 
 
 def follow(engine: sa.Engine, job: Job, meanwhile: Callable[[], None] = lambda: None) -> Job:
@@ -35,17 +31,14 @@ def follow(engine: sa.Engine, job: Job, meanwhile: Callable[[], None] = lambda: 
 
 def print_leaderboard(job: Job) -> None:
     warn(job.warnings)
-    headings = _RATING if job.versions[0].metrics.grades else _BINARY
-    figures = [Column(heading, justify="right", no_wrap=True) for heading in headings.values()]
+    headings = job.versions[0].metrics.cells
+    figures = [Column(heading, justify="right", no_wrap=True) for heading in headings]
     table = Table("Version", Column("Algorithm", no_wrap=True), *figures, box=box.SIMPLE_HEAD)
     table.pad_edge = table.show_edge = False
     table.collapse_padding = True
     guaranteed = job.leaderboard.guaranteed if job.leaderboard else ()
     for version in sorted(job.versions, key=lambda version: -version.metrics.quality):
-        metrics = version.metrics
-        cells = [f"{getattr(metrics, name):.3f}" for name in headings]
-        if isinstance(metrics, BinaryMetrics):
-            cells[0] += f" ({metrics.auc_low:.3f}-{metrics.auc_high:.3f})"
+        cells = version.metrics.cells.values()
         best = version.version == job.recommended_version
         number = f"{version.version} *" if best else str(version.version)
         name = version.algorithm + (" +" if version.algorithm in guaranteed else "")
