@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from riskplane.app.web.dashboard.formats import algorithm, cell
 from riskplane.app.web.dashboard.training_controls import BINS, bins_in_words
+from riskplane.models.outputs import output_for
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
 
@@ -14,7 +15,7 @@ _WORDS = {
     "bad_label": ("Values that mean default", None),
     "good_label": ("Values that mean good", "Every other value"),
     "indeterminate_label": ("Values left out", None),
-    "grades": ("Grades, best first", None),
+    "grades": ("Grades, best first", "Does not apply"),
     "merge_grades": ("Merged grades", None),
     "include": ("The only columns to score", "Any"),
     "derived": ("Derived fields", None),
@@ -40,7 +41,6 @@ _WORDS = {
     "seed": ("Seed", None),
     "time_budget_seconds": ("Seconds for tuning", "No limit"),
 }
-_OF_DEFAULT = ("bad_label", "good_label", "monotone", "bins", "rejects", "population_default_rate")
 
 
 class StatedOption(NamedTuple):
@@ -74,7 +74,7 @@ def _among_the_roles(option: str, roles: Mapping[str, str]) -> list[str]:
 
 
 def _not_applicable(options: Mapping[str, Any]) -> list[str]:
-    idle = list(_OF_DEFAULT if options["grades"] else ("grades", "merge_grades"))
+    idle = list(output_for(options).unsupported_options)
     needs = {"test_from": "date_column", "weights_are": "weight_column"}
     return idle + [name for name, column in needs.items() if options[column] is None]
 

@@ -3,15 +3,12 @@
 import json
 from typing import Any
 
-import polars as pl
-
 from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.text_options import SHAPES
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.training_controls import PER_COLUMN, fill_card, fill_column
 from riskplane.app.web.dashboard.training_form import TrainingForm
-from riskplane.models.sampling.labels import read_labels
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN
 from riskplane.models.specification import NOTES, TrainingSpec
 
@@ -34,9 +31,9 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     texts["refit_out_of_time" if spec.date_column else "refit"] = ["" if spec.refit else "false"]
     texts["common_codes"] = [" ".join(map(typed, spec.special_codes.get(EVERY_NUMBER, ())))]
     texts |= fill_card(options)
-    if "recommend" in asked and not training.is_rating:
+    if "recommend" in asked and training.offers("monotone"):
         texts["recommend"] = [spec.recommend]
-    texts |= _outcome(training, spec)
+    texts |= training.filled_labels(spec)
     shapes = [spec.monotone.get(name) for name in spec.derived]
     texts["derived.name"], texts["derived.formula"] = [*spec.derived], [*spec.derived.values()]
     texts["derived.shape"] = [shape if isinstance(shape, str) else "" for shape in shapes]
@@ -50,19 +47,6 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
         if key in said and (rest := {c: v for c, v in options[key].items() if c not in said[key]}):
             other[key] = rest
     return Form.of(texts | {"other": [_json(other) if other else ""]})
-
-
-def _outcome(training: TrainingForm, spec: TrainingSpec) -> Texts:
-    values = list(training.value_rows)
-    labelling = read_labels(spec, pl.Series(values))
-    left_out = [str(n) for n, value in enumerate(values) if value in labelling.indeterminate]
-    outcomes = {n: labelling.outcomes[v] for n, v in enumerate(values) if v in labelling.outcomes}
-    if not training.is_rating:
-        return {"left_out": left_out, "bad": [str(n) for n, is_bad in outcomes.items() if is_bad]}
-    texts = {"left_out": left_out}
-    for n, grade in outcomes.items():
-        texts |= {f"rank.{n}": [str(grade + 1)], f"grade.{n}": [_json(labelling.classes[grade])]}
-    return texts
 
 
 def _json(value: Any) -> str:

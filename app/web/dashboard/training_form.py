@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Conflict, Invalid
@@ -24,7 +25,7 @@ from riskplane.app.web.dashboard.training_controls import (
 )
 from riskplane.models.outputs import DEFAULT, Output
 from riskplane.models.outputs.rating import RatingOutput
-from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
 from riskplane.models.specification import NOTES, Rejects, TrainingSpec
 from riskplane.models.wording import listed, suggestion
@@ -46,11 +47,32 @@ class TrainingForm:
     target: str
     value_rows: dict[str, int]
     """The target's values, commonest first."""
-    is_rating: bool
+    output: Output
 
-    @property
-    def output(self) -> Output:
-        return RatingOutput(()) if self.is_rating else DEFAULT
+    def offers(self, option: str) -> bool:
+        """Return whether the form has controls for this training option."""
+        return option not in self.output.unsupported_options
+
+    def filled_labels(self, spec: TableOptions) -> dict[str, list[str]]:
+        """Return the form's texts that label the target's values as an earlier job did."""
+        values = list(self.value_rows)
+        labelling = read_labels(spec, pl.Series(values))
+        left_out = [str(n) for n, value in enumerate(values) if value in labelling.indeterminate]
+        outcomes = {
+            n: labelling.outcomes[v] for n, v in enumerate(values) if v in labelling.outcomes
+        }
+        if not isinstance(self.output, RatingOutput):
+            return {
+                "left_out": left_out,
+                "bad": [str(n) for n, is_bad in outcomes.items() if is_bad],
+            }
+        texts = {"left_out": left_out}
+        for n, grade in outcomes.items():
+            texts |= {
+                f"rank.{n}": [str(grade + 1)],
+                f"grade.{n}": [json.dumps(labelling.classes[grade], ensure_ascii=False)],
+            }
+        return texts
 
     def request(self, form: Form) -> TrainingRequest:
         if not (algorithms := form.texts("algorithms")):
@@ -164,7 +186,11 @@ class TrainingForm:
         if left_out := form.chosen("left_out", list(self.value_rows)):
             options["indeterminate_label"] = left_out
         if with_labels:
-            options |= self._grades(form, left_out) if self.is_rating else self._bad_label(form)
+            options |= (
+                self._grades(form, left_out)
+                if isinstance(self.output, RatingOutput)
+                else self._bad_label(form)
+            )
         for name, value in self.other_options(form).items():
             if name in PER_COLUMN and isinstance(value, dict):
                 value |= options.pop(name, {})
@@ -246,5 +272,5 @@ def training_form(engine: sa.Engine, dataset_id: str, form: Form) -> TrainingFor
         target=target.name,
         # Ties are broken by name, since the form refers to a value by its position.
         value_rows=dict(sorted(counts, key=lambda count: (-count[1], count[0]))),
-        is_rating=form.text("kind") == "rating",
+        output=RatingOutput(()) if form.text("kind") == RatingOutput.kind else DEFAULT,
     )

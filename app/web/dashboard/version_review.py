@@ -1,6 +1,7 @@
 """All that is shown about one version, on its page and in its report."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import sqlalchemy as sa
@@ -24,6 +25,7 @@ from riskplane.app.web.dashboard.job_options import StatedOption, stated_options
 from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.app.workbench.difference import Difference, difference
 from riskplane.models.catalog import CATALOG
+from riskplane.models.evaluation.validation_set import ValidationSet
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,7 @@ class VersionReview:
     fairness: validated.Fairness
     history: list[promotion.Promotion]
     """The moves that put this version live or took it off."""
-    curves: Curves | None
-    """None for a rating model."""
+    validation_set: ValidationSet
     weighted: bool
     """Whether the validation rows have weights, from a column or from a population's rate."""
 
@@ -68,9 +69,7 @@ class VersionReview:
             policy=policy,
             fairness=validated.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
-            curves=None
-            if validation_set.output.grades
-            else Curves.of(validation_set, policy.policy.scale),
+            validation_set=validation_set,
             weighted=validation_set.weight is not None,
         )
 
@@ -96,10 +95,12 @@ class VersionReview:
         key = self.version.algorithm
         return "svm" if key in CATALOG and CATALOG[key].estimator else key
 
-    @property
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves.of(self.validation_set, self.policy.policy.scale)
+
+    @cached_property
     def charts(self) -> dict[str, Chart]:
-        if self.curves is None:
-            return {}
         own = {f"Version {self.version.version}": self.curves}
         return {
             "roc": validation_charts.roc_chart(own),

@@ -1,5 +1,7 @@
 """Training jobs: progress while one runs, and its leaderboard when it has ended."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,7 +22,9 @@ from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.app.web.dependencies import Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.workbench.difference import difference
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.policy import PointsScale
 
 router = page_router("/ui/jobs")
 
@@ -58,11 +62,14 @@ def _job_page(
 
 
 def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
-    is_rating = job.versions[0].metrics.grades is not None
     ranked = sorted(job.versions, key=lambda version: -version.metrics.quality)
     best = get_version(connection, job.model, ranked[0].version)
     scale = get_policy(connection, job.model).policy.scale
-    shown = {
+    rows = {
+        formats.algorithm(one.algorithm): load_validation_set(connection, job.model, one.version)
+        for one in ranked
+    }
+    return {
         "revision": revision(connection, job.model),
         "model": get_model(connection, job.model),
         "ranked": ranked,
@@ -71,21 +78,17 @@ def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:
         "difference": difference(connection, best) if job.parent and len(ranked) == 1 else None,
         "validation": best.report.validation,
         "shapes": _shapes_that_cost(connection, job),
-        "is_rating": is_rating,
+        "draw_charts": partial(_charts, rows, scale),
     }
-    if is_rating:
-        return shown
-    curves = {
-        formats.algorithm(version.algorithm): Curves.of(
-            load_validation_set(connection, job.model, version.version), scale
-        )
-        for version in ranked
-    }
-    return shown | {
+
+
+def _charts(rows: Mapping[str, ValidationSet], scale: PointsScale) -> dict[str, Any]:
+    curves = {algorithm: Curves.of(own, scale) for algorithm, own in rows.items()}
+    return {
         "curves": curves,
         "roc": validation_charts.roc_chart(curves),
         "calibration": validation_charts.calibration_chart(curves),
-        "score_charts": validation_charts.score_charts(curves),
+        "scores": validation_charts.score_charts(curves),
     }
 
 

@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from pydantic import ValidationError
 
 from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.versions import get_version
 from riskplane.app.simulation.validated import under_strategy
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
@@ -19,7 +20,7 @@ from riskplane.app.web.dashboard.policy_form import (
     grade_rows,
     read_policy,
 )
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.rendering import page, page_router, pd_refusal
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table
@@ -54,7 +55,9 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
             with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
                 draft = read_policy(form, current.policy)
         validation_set, left_out = under_strategy(connection, name, choice.number, draft)
-    cutoffs = [] if validation_set.output.grades else cutoff_table(validation_set, draft)
+        version = get_version(connection, name, choice.number)
+    no_cutoffs = pd_refusal(version, "it makes no decision and only the points scale applies to it")
+    cutoffs = [] if no_cutoffs else cutoff_table(validation_set, draft)
     return page(
         request,
         "policy.html",
@@ -68,6 +71,7 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
         labels=LABELS,
         grade_rows=grade_rows(form, current.policy),
         cutoffs=cutoffs,
+        no_cutoffs=no_cutoffs,
         shares=_shares(validation_set, draft) if cutoffs else None,
         left_out=left_out,
         charts=_charts(cutoffs) if cutoffs else [],

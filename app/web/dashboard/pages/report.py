@@ -13,6 +13,7 @@ from riskplane.app.web.dashboard.rendering import document
 from riskplane.app.web.dashboard.version_review import VersionReview
 from riskplane.app.web.dependencies import PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
+from riskplane.models.evaluation.cutoffs import Cutoff
 
 router = make_router("Models")
 
@@ -24,13 +25,17 @@ def get_report(
     """The version's model report, as one self-contained HTML file."""
     with runtime.engine.connect() as connection:
         review = VersionReview.load(connection, name, version)
-        cutoffs = validated.cutoffs(connection, name, version).cutoffs if review.curves else []
+
+    def load_cutoffs() -> list[Cutoff]:
+        with runtime.engine.connect() as connection:
+            return validated.cutoffs(connection, name, version).cutoffs
+
     return document(
         "report.html",
         f"{name}-v{version}-report.html",
         review=review,
         site=str(request.base_url).rstrip("/"),
-        cutoffs=cutoffs,
+        load_cutoffs=load_cutoffs,
         strategy=strategy_in_words(review.policy.policy),
         traffic=monitoring.report(runtime.engine, name, version),
         written_at=now(),
