@@ -6,10 +6,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache, lru_cache
-from itertools import chain
-from typing import Any, Literal, NamedTuple
+from itertools import chain, islice
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -18,6 +17,9 @@ from riskplane.app.common.observability import decisions_logged
 from riskplane.app.db.tables import Row, decisions
 
 Channel = Literal["api", "batch", "file", "dashboard", "demo"]
+
+Entries = dict[str, list[Any]]
+"""New rows of the table `decisions`, as a list of values for each column that they set."""
 
 ROWS_A_STATEMENT = 128
 
@@ -28,7 +30,7 @@ os.register_at_fork(after_in_child=_RANDOM.seed)
 
 @dataclass(slots=True)
 class Origin:
-    """Who asked, and by which way."""
+    """Who asked, and through which channel. Each field is a column of the log."""
 
     caller: str
     channel: Channel
@@ -36,58 +38,38 @@ class Origin:
     request_hash: str | None = None
 
 
-class Entry(NamedTuple):
-    """A new row of the table `decisions`."""
-
-    id: str
-    created_at: datetime
-    model: str
-    version: int
-    policy_version: int
-    caller: str
-    channel: Channel
-    reference: str | None
-    idempotency_key: str | None
-    request_hash: str | None
-    position: int
-    probability_of_default: float | None
-    score: float
-    grade: str
-    decision: str | None
-    log_odds: bytearray
-    inputs: bytearray
-    applicant: str
-    answer: str
-    challenger_version: int | None
-    reasons_edition: int
+def take(entries: Entries, rows: Sequence[int]) -> Entries:
+    return {name: [column[row] for row in rows] for name, column in entries.items()}
 
 
-_TIMES = slice(Entry._fields.index("created_at"), None, len(Entry._fields))
+def concatenate(parts: Sequence[Entries]) -> Entries:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: [value for part in parts for value in part[name]] for name in parts[0]}
 
 
 def new_ids(count: int) -> list[str]:
-    """The time, then 80 random bits, in order: so the index grows at one end.
+    """Return sorted ids of the time and 80 random bits, so that their index grows at one end.
 
-    They are no secret, and asking the system for the bits would let go of the interpreter.
+    They are no secret, and asking the system for the bits would release the GIL.
     """
     moment = f"{time.time_ns() // 1_000_000:012x}"
     bits = _RANDOM.randbytes(10 * count).hex(" ", 10).split()
     return [moment + own for own in sorted(bits)]
 
 
-def commit(engine: sa.Engine, entries: Sequence[Entry]) -> None:
-    """All or none, and on disk when this returns. IntegrityError: an idempotency key is taken."""
+def commit(engine: sa.Engine, entries: Entries) -> None:
+    """Log all the entries durably, or none. IntegrityError means an idempotency key is taken."""
 
-    def write(entries: Sequence[Entry]) -> None:
+    def write(entries: Entries) -> None:
         with engine.begin() as connection:
-            for start in range(0, len(entries), ROWS_A_STATEMENT):
-                _insert(connection, entries[start : start + ROWS_A_STATEMENT])
+            _insert(connection, entries)
 
     _log_once(write, entries)
 
 
 class QuickWriter:
-    """`commit` for one thread that has at most `ROWS_A_STATEMENT` entries at a time.
+    """A quicker `commit`, for one thread that has at most `ROWS_A_STATEMENT` entries at a time.
 
     It keeps its connection, and its one statement is its own transaction: one trip to the
     database where `commit` makes four.
@@ -97,7 +79,7 @@ class QuickWriter:
         self._engine = engine
         self._connection: sa.Connection | None = None
 
-    def commit(self, entries: Sequence[Entry]) -> None:
+    def commit(self, entries: Entries) -> None:
         _log_once(self._write, entries)
 
     def close(self) -> None:
@@ -106,7 +88,7 @@ class QuickWriter:
             connection.invalidate()  # never back into the pool, where transactions are expected
             connection.close()
 
-    def _write(self, entries: Sequence[Entry]) -> None:
+    def _write(self, entries: Entries) -> None:
         if self._connection is None:
             self._connection = self._engine.connect().execution_options(
                 isolation_level="AUTOCOMMIT"
@@ -118,9 +100,10 @@ class QuickWriter:
             raise
 
 
-def _log_once(write: Callable[[Sequence[Entry]], None], entries: Sequence[Entry]) -> None:
-    """A lost connection does not say whether it committed. Writing again is safe either way,
-    since the insert passes over an id that is there.
+def _log_once(write: Callable[[Entries], None], entries: Entries) -> None:
+    """Write again if the connection is lost, since that does not say whether it committed.
+
+    It is safe either way, since the insert skips an id that is already there.
     """
     try:
         write(entries)
@@ -128,20 +111,24 @@ def _log_once(write: Callable[[Sequence[Entry]], None], entries: Sequence[Entry]
         if not error.connection_invalidated:
             raise
         write(entries)
-    for (model, decision), count in Counter((e.model, e.decision) for e in entries).items():
+    for (model, decision), count in Counter(
+        zip(entries["model"], entries["decision"], strict=True)
+    ).items():
         decisions_logged(model, decision).inc(count)
 
 
-def _insert(connection: sa.Connection, entries: Sequence[Entry]) -> None:
-    """One statement for all the rows, as plain SQL.
+def _insert(connection: sa.Connection, entries: Entries) -> None:
+    """Insert many rows with each statement, as plain SQL.
 
-    SQLAlchemy's handling of each value would cost more than the insert. And `executemany` lets go
-    of the interpreter at every row, so under load it would queue for it again at every row.
+    SQLAlchemy's handling of each value would cost more than the insert. And `executemany` releases
+    the GIL at every row, so under load it would queue for it again at every row.
     """
-    dialect = connection.dialect
-    values = list(chain.from_iterable(entries))
-    values[_TIMES] = map(_time_converter(dialect), values[_TIMES])
-    connection.exec_driver_sql(_statement(len(entries), dialect.paramstyle), tuple(values))
+    dialect, names = connection.dialect, tuple(entries)
+    times = list(map(_time_converter(dialect), entries["created_at"]))
+    rows = zip(*(entries | {"created_at": times}).values(), strict=True)
+    while values := tuple(chain.from_iterable(islice(rows, ROWS_A_STATEMENT))):
+        statement = _statement(names, len(values) // len(names), dialect.paramstyle)
+        connection.exec_driver_sql(statement, values)
 
 
 @lru_cache(maxsize=8)
@@ -152,9 +139,9 @@ def _time_converter(dialect: sa.Dialect) -> Any:
 
 
 @cache
-def _statement(rows: int, paramstyle: str) -> str:
-    row = "(" + ", ".join(["?" if paramstyle == "qmark" else "%s"] * len(Entry._fields)) + ")"
-    columns, values = ", ".join(Entry._fields), ", ".join([row] * rows)
+def _statement(names: tuple[str, ...], rows: int, paramstyle: str) -> str:
+    row = "(" + ", ".join(["?" if paramstyle == "qmark" else "%s"] * len(names)) + ")"
+    columns, values = ", ".join(names), ", ".join([row] * rows)
     return f"INSERT INTO decisions ({columns}) VALUES {values} ON CONFLICT (id) DO NOTHING"  # noqa: S608
 
 
@@ -165,7 +152,7 @@ def earlier_entries(
     positions: range | None = None,
     limit: int | None = None,
 ) -> dict[int, Row]:
-    """What was logged under this idempotency key, by position. Empty if the key is new."""
+    """Return what was logged under this idempotency key, by position."""
     if origin.idempotency_key is None:
         return {}
     query = sa.select(*decisions.c["position", "request_hash", *columns]).filter_by(

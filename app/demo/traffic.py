@@ -3,8 +3,9 @@
 import random
 import uuid
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import groupby, repeat
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.answers import Review, StatedReason
 from riskplane.app.decisions.reviews import store_reviews
-from riskplane.app.decisions.writing import Entry, commit
+from riskplane.app.decisions.writing import commit
 from riskplane.app.demo.applicants import sample_applicants
 from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
 from riskplane.app.loans.outcomes import Outcome
@@ -27,12 +28,21 @@ _BAD_COHORT_TIMES = 3
 _SHARE_REPAID_EARLY = 0.15
 
 
-def undated_outcomes(loans: Sequence[Entry], draw: random.Random) -> list[Outcome]:
+class _Logged(NamedTuple):
+    """The columns of the log that a sample decision's review and outcome depend on."""
+
+    id: str
+    created_at: datetime
+    probability_of_default: float | None
+    decision: str | None
+
+
+def undated_outcomes(loans: Sequence[_Logged], draw: random.Random) -> list[Outcome]:
     bad = _defaulters(loans, draw)
     return [Outcome(decision_id=loan.id, defaulted=loan.id in bad) for loan in loans]
 
 
-def dated_outcomes(loans: Sequence[Entry], draw: random.Random, drift: bool) -> list[Outcome]:
+def dated_outcomes(loans: Sequence[_Logged], draw: random.Random, drift: bool) -> list[Outcome]:
     """A PD is of the first year. With `drift`, one recent month's loans do far worse."""
     today, outcomes = now().date(), []
     bad_cohort = months_after(today.replace(day=1), -_BAD_COHORT_MONTHS_AGO)
@@ -58,7 +68,7 @@ def dated_outcomes(loans: Sequence[Entry], draw: random.Random, drift: bool) -> 
     return outcomes
 
 
-def _defaulters(loans: Sequence[Entry], draw: random.Random, times: float = 1) -> set[str]:
+def _defaulters(loans: Sequence[_Logged], draw: random.Random, times: float = 1) -> set[str]:
     """Each loan defaults with so many times its PD.
 
     By systematic sampling: in order of PD, a loan defaults where an offset + the running sum of
@@ -91,7 +101,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     inputs = [name for name in _INPUTS if name in declared and declared[name].kind == "category"]
     sample, draw = sample_applicants(engine, scorer.version), random.Random(0)
     logged = 0
-    loans: list[Entry] = []
+    loans: list[_Logged] = []
     for days_ago in reversed(range(days)):
         accepted = []
         for _ in range(round(per_day * draw.uniform(0.7, 1.3))):
@@ -101,9 +111,10 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
             accepted.append(scorer.accept(applicant, reference=f"sample-{uuid.uuid4().hex[:8]}"))
         entries = scorer.entries(accepted, repeat(ORIGIN), repeat(0), now() - timedelta(days_ago))
         commit(engine, entries)
-        logged += len(entries)
+        logged += len(accepted)
         if days_ago >= DAYS_UNTIL_A_REVIEW:
-            loans += _approved_after_review(engine, scorers, entries, draw)
+            rows = list(map(_Logged, *(entries[name] for name in _Logged._fields)))
+            loans += _approved_after_review(engine, scorers, rows, draw)
     # In a year or less, no dated loan would be old enough for a back-test.
     outcomes = dated_outcomes(loans, draw, drift) if days > 365 else undated_outcomes(loans, draw)
     record_outcomes(engine, outcomes, ORIGIN.caller, demo.MODEL)
@@ -130,8 +141,8 @@ def _applicant(
 
 
 def _approved_after_review(
-    engine: sa.Engine, scorers: ScorerCache, entries: Sequence[Entry], draw: random.Random
-) -> list[Entry]:
+    engine: sa.Engine, scorers: ScorerCache, entries: Sequence[_Logged], draw: random.Random
+) -> list[_Logged]:
     """Simulated reviews are not in the audit trail, where they would bury what people did."""
     reviews = {}
     for entry in entries:
@@ -147,7 +158,7 @@ def _approved_after_review(
     return [entry for entry in entries if final.get(entry.id, entry.decision) == "approve"]
 
 
-def _review(entry: Entry, approves: bool) -> Review:
+def _review(entry: _Logged, approves: bool) -> Review:
     return Review(
         decision="approve" if approves else "decline",
         reason="A simulated review",

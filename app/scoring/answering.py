@@ -63,4 +63,4 @@ def decide(
         if answers := earlier_answers(engine, origin):  # a retry overtook this request
             return answers
         raise
-    return {entry.position: entry.answer for entry in entries}
+    return dict(zip(accepted, entries["answer"], strict=True))

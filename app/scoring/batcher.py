@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.db.tables import now
-from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter
+from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter, concatenate
 from riskplane.app.scoring.answering import decide
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.models.deciding.engine import Detail
@@ -100,10 +100,10 @@ class Batcher:
             accepted = [request.accepted for request in group]
             origins = [request.origin for request in group]
             decided = scorer.entries(accepted, origins, repeat(0), at, detail)
-            for request, entry in zip(group, decided, strict=True):
-                request.result = entry.answer
-            entries += decided
-        self._writer.commit(entries)
+            for request, answer in zip(group, decided["answer"], strict=True):
+                request.result = answer
+            entries.append(decided)
+        self._writer.commit(concatenate(entries))
 
     def _decide_alone(self, request: _Request) -> None:
         try:

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.answers import ChallengerAnswer
 from riskplane.app.decisions.changes import amend
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
@@ -21,7 +22,6 @@ from riskplane.models.fields.contract import MOST_FAULTS_A_ROW
 log = logging.getLogger(__name__)
 
 _ROWS_AT_A_TIME = 500
-_KEPT = ("version", "probability_of_default", "score", "grade", "decision", "warnings")
 _WAITING = sa.and_(
     decisions.c.challenger_version.is_not(None), decisions.c.challenger_answer.is_(None)
 )
@@ -83,7 +83,11 @@ def _answers(
     moments = [row.created_at for row in rows if row.seq in accepted]
     decided = scorer.trial(list(accepted.values()), Detail.DECISION, moments)
     for seq, answer in zip(accepted, decided, strict=True):
-        answers[seq] = {name: value for name, value in answer.items() if name in _KEPT}
+        answers[seq] = {
+            name: value
+            for name, value in answer.items()
+            if name in ChallengerAnswer.__annotations__
+        }
     return answers
 
 

@@ -6,6 +6,7 @@ that live fairness reads, and the column that keeps a customer in one fold when 
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from operator import countOf
 from typing import Any
 
 import orjson
@@ -84,7 +85,8 @@ class LoggedColumns:
                 applicant = {name: value for name, value in flat.items() if name in self.names}
         # orjson is far quicker, but refuses integers past 64 bits and writes infinity as null.
         with suppress(orjson.JSONEncodeError):
-            if b"null" not in (text := orjson.dumps(applicant)):
+            nulls = (text := orjson.dumps(applicant)).count(b"null")
+            if not nulls or nulls == countOf(applicant.values(), None):
                 return text.decode()
         return to_json(applicant, inf_nan_mode="strings").decode()
 

@@ -17,7 +17,7 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import LONGEST_LABEL
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.db.tables import now
-from riskplane.app.decisions.writing import Entry, Origin, commit, earlier_entries
+from riskplane.app.decisions.writing import Entries, Origin, commit, earlier_entries, take
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk, open_applicants
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.registry.versions import get_version
@@ -172,7 +172,7 @@ class Portfolio:
     def _log(
         self, rows: _Rows, decisions: Decisions, as_sent: list[str], first_row: int
     ) -> list[str]:
-        """Returns the ids of the decisions."""
+        """Log the decisions, and return their ids."""
         entries = self._scorer.as_entries(
             decisions,
             self._scorer.answers(decisions, rows.references),
@@ -181,17 +181,21 @@ class Portfolio:
             (rows.positions + first_row).tolist(),
             rows.at,
         )
-        ids = []
-        for start in range(0, len(entries), _ROWS_A_COMMIT):
-            part = entries[start : start + _ROWS_A_COMMIT]
+        ids, every_row = [], range(len(as_sent))
+        for start in every_row[::_ROWS_A_COMMIT]:
+            part = take(entries, every_row[start : start + _ROWS_A_COMMIT])
             try:
                 ids += self._log_the_new(part)
             except sa.exc.IntegrityError:  # the first sending is still running, and got here first
                 ids += self._log_the_new(part)
         return ids
 
-    def _log_the_new(self, entries: list[Entry]) -> list[str]:
-        positions = range(entries[0].position, entries[-1].position + 1)
-        logged = earlier_entries(self._engine, self._origin, "id", positions=positions)
-        commit(self._engine, [entry for entry in entries if entry.position not in logged])
-        return [logged.get(entry.position, entry).id for entry in entries]
+    def _log_the_new(self, entries: Entries) -> list[str]:
+        """Log those that no earlier sending of the file has logged, and return every row's id."""
+        positions = entries["position"]
+        span = range(positions[0], positions[-1] + 1)
+        logged = earlier_entries(self._engine, self._origin, "id", positions=span)
+        new = [row for row, position in enumerate(positions) if position not in logged]
+        commit(self._engine, take(entries, new) if logged else entries)
+        ids = zip(positions, entries["id"], strict=True)
+        return [logged[position].id if position in logged else own for position, own in ids]

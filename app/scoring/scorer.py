@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
 import orjson
 
 from riskplane.app.common.errors import Conflict
-from riskplane.app.db.tables import now
+from riskplane.app.db import tables
 from riskplane.app.decisions.answers import Answer
-from riskplane.app.decisions.writing import Entry, Origin, new_ids
+from riskplane.app.decisions.writing import Entries, Origin, new_ids
 from riskplane.app.scoring.logged_applicants import LoggedColumns
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
@@ -26,6 +26,10 @@ from riskplane.models.policy import DECISIONS, Policy
 
 When = datetime | Sequence[datetime]
 """The moment of the decisions, or of each."""
+
+# A column of the log that is named after a field of the answer or of the origin is filled from it.
+_ANSWER_COLUMNS = [name for name in Answer.__annotations__ if name in tables.decisions.c]
+_ORIGIN_COLUMNS = [field.name for field in fields(Origin)]
 
 
 @dataclass(slots=True)
@@ -96,7 +100,7 @@ class Scorer:
         self, accepted: Sequence[Accepted], detail: Detail = Detail.REASONS, at: When | None = None
     ) -> list[Answer]:
         """Answers that are not for the log, and so have no id. Omitted, `at` is now."""
-        decisions = self.decide(accepted, detail, at or now())
+        decisions = self.decide(accepted, detail, at or tables.now())
         return self.answers(decisions, [one.reference for one in accepted])
 
     def entries(
@@ -106,8 +110,8 @@ class Scorer:
         positions: Iterable[int],
         at: datetime,
         detail: Detail = Detail.REASONS,
-    ) -> list[Entry]:
-        """Decisions, ready to be logged."""
+    ) -> Entries:
+        """Decide, and return the decisions ready to be logged."""
         decisions = self.decide(accepted, detail, at)
         answers = self.answers(decisions, [one.reference for one in accepted])
         as_sent = [self.logged.as_json(one.applicant) for one in accepted]
@@ -156,49 +160,32 @@ class Scorer:
         self,
         decisions: Decisions,
         answers: Sequence[Answer],
-        as_sent: Iterable[str],
+        as_sent: list[str],
         origins: Iterable[Origin],
         positions: Iterable[int],
         at: datetime,
-    ) -> list[Entry]:
-        """The log's rows. Each answer gets its `decision_id` here."""
-        entries = []
-        for decision_id, answer, applicant, origin, position, log_odds, inputs in zip(
-            new_ids(len(answers)),
-            answers,
-            as_sent,
-            origins,
-            positions,
-            _bytes_by_row(decisions.log_odds),
-            _bytes_by_row(decisions.applicants.matrix),
-            strict=False,  # an origin or a position may repeat for ever
-        ):
+    ) -> Entries:
+        """Give each answer its `decision_id`, and return the log's columns.
+
+        `origins` and `positions` may repeat for ever.
+        """
+        count = len(answers)
+        ids, senders = new_ids(count), list(islice(origins, count))
+        for answer, decision_id in zip(answers, ids, strict=True):
             answer["decision_id"] = decision_id
-            entry = Entry(
-                decision_id,
-                at,
-                self.name,
-                self.version,
-                self.policy_version,
-                origin.caller,
-                origin.channel,
-                answer["reference"],
-                origin.idempotency_key,
-                origin.request_hash,
-                position,
-                answer["probability_of_default"],
-                answer["score"],
-                answer["grade"],
-                answer["decision"],
-                log_odds,
-                inputs,
-                applicant,
-                orjson.dumps(answer).decode(),
-                self.challenger_version,
-                self.engine.edition.number,
-            )
-            entries.append(entry)
-        return entries
+        return {
+            **{name: [answer.get(name) for answer in answers] for name in _ANSWER_COLUMNS},
+            **{name: [getattr(origin, name) for origin in senders] for name in _ORIGIN_COLUMNS},
+            "id": ids,
+            "created_at": [at] * count,
+            "position": list(islice(positions, count)),
+            "log_odds": _bytes_by_row(decisions.log_odds),
+            "inputs": _bytes_by_row(decisions.applicants.matrix),
+            "applicant": as_sent,
+            "answer": [orjson.dumps(answer).decode() for answer in answers],
+            "challenger_version": [self.challenger_version] * count,
+            "reasons_edition": [self.engine.edition.number] * count,
+        }
 
     def decide(self, accepted: Sequence[Accepted], detail: Detail, at: When) -> Decisions:
         return self.engine.decide(self.applicants(accepted, at), detail)

@@ -33,18 +33,14 @@ class Book:
         accepted = [scorer.accept({name: row[name] for name in names}) for row in rows]
         ages = np.linspace(days - 1, 0, count)
         decided = scorer.entries(accepted, repeat(Origin("test", channel)), repeat(0), now())
-        entries = [
-            entry._replace(created_at=now() - timedelta(age))
-            for entry, age in zip(decided, ages, strict=True)
-        ]
-        for entry, row in zip(entries, rows, strict=True):
-            self.truth[entry.id] = row["outcome"] == "bad"
-        return entries
+        for decision_id, row in zip(decided["id"], rows, strict=True):
+            self.truth[decision_id] = row["outcome"] == "bad"
+        return decided | {"created_at": [now() - timedelta(age) for age in ages]}
 
     def score(self, count, **options):
         entries = self.entries(count, **options)
         commit(self.engine, entries)
-        return [entry.id for entry in entries]
+        return entries["id"]
 
     def settle(self, ids, outcome=lambda truth: truth):
         outcomes = [Outcome(decision_id=id, defaulted=outcome(self.truth[id])) for id in ids]

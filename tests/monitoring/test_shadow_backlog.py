@@ -11,11 +11,9 @@ def test_large_applicants_are_shadowed_a_few_at_a_time_and_none_is_missed(engine
     book = Book(engine)
     book.add_challenger()
     padding = {"sex": "x" * 900_000}
-    large = [
-        entry._replace(applicant=json.dumps(json.loads(entry.applicant) | padding))
-        for entry in book.entries(12)
-    ]
-    commit(engine, large)
+    entries = book.entries(12)
+    large = [json.dumps(json.loads(applicant) | padding) for applicant in entries["applicant"]]
+    commit(engine, entries | {"applicant": large})
 
     assert score_in_shadow(engine, book.scorers)
     assert book.log()["challenger_pd"].count() == 5

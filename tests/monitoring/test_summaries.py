@@ -162,7 +162,10 @@ def test_a_decision_that_commits_after_later_ones_is_counted(postgres):
     migrate(engine)
     book = Book(engine)
     with engine.begin() as slow:
-        slow.execute(decisions.insert(), [entry._asdict() for entry in book.entries(3)])
+        slow.execute(
+            decisions.insert(),
+            [{name: own[0] for name, own in book.entries(1).items()} for _ in range(3)],
+        )
         book.score(5)
         book.catch_up()
         assert book.report().decisions == 5

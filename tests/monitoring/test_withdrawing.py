@@ -27,7 +27,7 @@ def test_a_damaged_summary_does_not_stall_the_challenger_and_is_rebuilt(engine):
 
 def test_a_reference_that_a_whole_file_shares_is_erased_in_bounded_statements(sqlite):
     book = Book(sqlite)
-    commit(sqlite, [entry._replace(reference="north") for entry in book.entries(1_200)])
+    commit(sqlite, book.entries(1_200) | {"reference": ["north"] * 1_200})
     book.score(3)
     book.catch_up()
     sizes = []  # PostgreSQL takes at most 65,535 values in a statement

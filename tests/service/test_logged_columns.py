@@ -50,6 +50,21 @@ def test_only_what_is_read_is_logged_and_a_column_called_reference_is_the_refere
     assert api.post("/decisions/erase", json={"reference": "A-1"}).json()["erased"] == 3
 
 
+@pytest.mark.parametrize(
+    ("sent", "logged"),
+    [
+        ({"years": None}, {"years": None}),
+        ({"years": None, "sex": float("inf")}, {"years": None, "sex": "Infinity"}),
+        ({"sex": [None, float("-inf")]}, {"sex": [None, "-Infinity"]}),
+    ],
+)
+def test_a_null_and_an_infinity_are_logged_apart(api, sent, logged):
+    body = json.dumps({"model": "loans", "applicant": READ | sent})
+    headers = {"Content-Type": "application/json"}
+    decision_id = api.post("/score", content=body, headers=headers).json()["decision_id"]
+    assert api.get(f"/decisions/{decision_id}").json()["applicant"] == READ | logged
+
+
 def test_a_stated_reference_wins_and_an_unfit_value_is_refused(api):
     assert score(api, READ | PERSONAL, reference="B-2").json()["reference"] == "B-2"
     assert score(api, READ | {"reference": 1042}).json()["reference"] == "1042"

@@ -232,13 +232,13 @@ def test_a_decision_from_before_the_limits_replays_and_opens(trained, sqlite):
     scorer = trained.app.state.runtime.scorers.find("loans").under_edition(EDITIONS[2])
     sent = SAFE | {"arrears": -9, "flag": "yes", "note": "x" * 2_000, "born": "9999-12-31"}
     now = datetime.datetime.now(datetime.UTC)
-    [entry] = scorer.entries([scorer.accept(sent)], [Origin("local", "api")], [0], now)
-    logged = json.loads(entry.answer)
+    entries = scorer.entries([scorer.accept(sent)], [Origin("local", "api")], [0], now)
+    logged = json.loads(entries["answer"][0])
     for reason in logged["reasons"]:
         del reason["kind"]  # That edition logged none.
-    commit(sqlite, [entry._replace(answer=json.dumps(logged))])
+    commit(sqlite, entries | {"answer": [json.dumps(logged)]})
 
-    replay = trained.post(f"/decisions/{entry.id}/replay").json()
+    replay = trained.post(f"/decisions/{entries['id'][0]}/replay").json()
 
     assert replay["identical"] and replay["replayed"]["rules"] == ["K1", "K3"]
-    assert trained.get(f"/ui/decisions/{entry.id}").status_code == 200
+    assert trained.get(f"/ui/decisions/{entries['id'][0]}").status_code == 200
