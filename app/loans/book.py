@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from riskplane.app.db.locks import LockIsHeld, Writes, give_way
 from riskplane.app.db.tables import Row, loan_cohorts, loans
 from riskplane.app.decisions.changes import LOG_LOCK, amend
-from riskplane.app.decisions.grades import GivenGrades, GradeBand
+from riskplane.app.decisions.grades import GivenGrades
 from riskplane.app.loans.cohorts import (
     DECISIONS_AND_LOANS,
     OpenCohorts,
@@ -18,6 +18,7 @@ from riskplane.app.loans.cohorts import (
     window_of,
 )
 from riskplane.models.evaluation.vintages import Loan
+from riskplane.models.outputs.base import GradeBand
 
 _ROWS_AT_A_TIME = 500
 _OUTCOMES_AT_A_TIME = 200

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from riskplane.app.decisions.grades import GradeBand
 from riskplane.app.monitoring.answers import Alert, Backtest, Performance
 from riskplane.models.metrics.stability import Drift, Stability
+from riskplane.models.outputs.base import GradeBand
 
 _BIN_WORDS = {
     "(missing)": "a null",

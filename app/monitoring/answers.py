@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from riskplane.models.metrics.backtests import Concentration
+from riskplane.models.metrics.backtests import Baseline, Concentration
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
 from riskplane.models.metrics.stability import Drift
@@ -72,15 +72,6 @@ class Backtest(Result):
 
 class GradeBacktest(Backtest, Graded):
     pass
-
-
-class Baseline(Result):
-    """The AUC of the validation rows, weighted to have the PDs of the loans with an outcome."""
-
-    auc: float
-    auc_low: float
-    min_pd: float | None = Field(default=None, description="Their lowest PD; null if tied.")
-    max_pd: float | None = Field(description="The highest. Rows outside the two are left out.")
 
 
 class Performance(Backtest):

@@ -4,13 +4,16 @@ from typing import Any
 
 from riskplane.app.monitoring.answers import Reviews, Route
 from riskplane.app.monitoring.figures import ROUTES, scores_by_scale
+from riskplane.app.monitoring.performance import loans_in_totals
 from riskplane.app.monitoring.summary import SCALE, Figures
 from riskplane.models.metrics.results import ratio
+from riskplane.models.outputs import Output
+from riskplane.models.outputs.default import DefaultOutput
 
 
-def traffic(figures: Figures, has_pd: bool) -> dict[str, Any]:
+def traffic(figures: Figures) -> dict[str, Any]:
     count = figures["decisions"]
-    decided = count if has_pd else 0  # a rating model only grades
+    decided = count if _all_have_a_pd(figures) else 0
     scores = scores_by_scale(figures)
     return {
         "decisions": count,
@@ -22,6 +25,31 @@ def traffic(figures: Figures, has_pd: bool) -> dict[str, Any]:
         "scores": scores,
         "mean_pd": ratio(figures["pd"] / SCALE, decided),
     }
+
+
+def group_backtest(figures: Figures, alpha: float) -> dict[str, Any]:
+    """Back-test a group of answers, which several versions may have given."""
+    loans = loans_in_totals(figures)
+    return loans.tested_against_pd(alpha) if _all_have_a_pd(figures) else loans.observed()
+
+
+def contender_rates(figures: Figures, role: str, output: Output) -> dict[str, float | None]:
+    """Return one side's rates in a comparison of a challenger with a champion of this output."""
+    rates = {
+        "approval_rate": ratio(figures[f"{role}_approved"], figures["compared"]),
+        "mean_pd": ratio(figures[f"{role}_pd"] / SCALE, figures["compared"]),
+        "brier": ratio(figures[f"{role}_error"] / SCALE, figures["outcomes"]),
+    }
+    return rates if isinstance(output, DefaultOutput) else dict.fromkeys(rates)
+
+
+def version_reviews(figures: Figures, output: Output) -> Reviews | None:
+    return reviews(figures) if isinstance(output, DefaultOutput) else None
+
+
+def _all_have_a_pd(figures: Figures) -> bool:
+    """Only an answer with a PD has a decision, so the decisions tell."""
+    return figures["approved"] + figures["referred"] + figures["declined"] == figures["decisions"]
 
 
 def reviews(figures: Figures) -> Reviews:

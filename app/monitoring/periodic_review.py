@@ -121,15 +121,14 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
     total, months = add_figures(by_month.values()), Months(since=since, until=until)
     matured = reviews(add_figures(_by_month(engine, tested, tested_since, until).values()))
     adds_outcomes = _outcomes_of_approvals(matured) > _outcomes_of_approvals(reviews(total))
-    has_pd = all(one.mean_pd is not None for one in decided)
     splits = every_split(engine, name, Months(since=tested_since, until=until))
     return PeriodicReview(
         model=model,
         since=since,
         until=until,
         tested_since=tested_since,
-        total=Traffic(**traffic(total, has_pd)),
-        months={month: Traffic(**traffic(by_month[month], has_pd)) for month in sorted(by_month)},
+        total=Traffic(**traffic(total)),
+        months={month: Traffic(**traffic(by_month[month])) for month in sorted(by_month)},
         decided=decided,
         tested=tested,
         comparisons=comparisons,

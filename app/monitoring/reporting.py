@@ -21,10 +21,14 @@ from riskplane.app.monitoring.answers import (
     Health,
     Report,
 )
-from riskplane.app.monitoring.decision_rates import reviews, traffic
+from riskplane.app.monitoring.decision_rates import (
+    contender_rates,
+    traffic,
+    version_reviews,
+)
 from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.segments import every_split, segment_alerts
-from riskplane.app.monitoring.summary import SCALE, Summary
+from riskplane.app.monitoring.summary import Summary
 from riskplane.app.monitoring.version_totals import dated_loans, holdings
 from riskplane.app.monitoring.vintages import latest_alerts
 from riskplane.app.monitoring.window import Months, read_window, snapshot
@@ -35,19 +39,19 @@ from riskplane.models.metrics.backtests import concentration
 from riskplane.models.metrics.ranking import auc_comparison
 from riskplane.models.metrics.results import ratio
 from riskplane.models.metrics.stability import Stability
-from riskplane.models.outputs.rating import RatingMetrics
+from riskplane.models.outputs import Output
 from riskplane.models.policy import Policy
 
 
 def comparisons(
-    summary: Summary, model: ModelState, champion: int, has_pd: bool
+    summary: Summary, model: ModelState, champion: int, output: Output
 ) -> list[Comparison]:
     versions = sorted(map(int, summary.challengers), reverse=True)
-    return [_compare(summary, model, champion, challenger, has_pd) for challenger in versions]
+    return [_compare(summary, model, champion, challenger, output) for challenger in versions]
 
 
 def _compare(
-    summary: Summary, model: ModelState, champion: int, challenger: int, has_pd: bool
+    summary: Summary, model: ModelState, champion: int, challenger: int, output: Output
 ) -> Comparison:
     figures = summary.challengers[str(challenger)]
     compared, outcomes = figures["compared"], figures["outcomes"]
@@ -56,10 +60,8 @@ def _compare(
     def contender(role: str, version: int) -> Contender:
         return Contender(
             version=version,
-            approval_rate=ratio(figures[f"{role}_approved"], compared) if has_pd else None,
-            mean_pd=ratio(figures[f"{role}_pd"] / SCALE, compared) if has_pd else None,
+            **contender_rates(figures, role, output),
             auc=summary.sketches[f"{role} {challenger}"].ranked().ranking.auc if rankable else None,
-            brier=ratio(figures[f"{role}_error"] / SCALE, outcomes) if has_pd else None,
         )
 
     ours, theirs, gain = contender("champion", champion), contender("challenger", challenger), None
@@ -111,13 +113,12 @@ def report(
         scale = common_scale(connection, watched, summary.grades)
     grades = scale or best_first(watched, summary.grades)
     stability = _stability(watched, policy, summary.bins)
-    has_pd = not isinstance(watched.report.metrics, RatingMetrics)
     counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
     is_present = until is None and watched.version == model.live_version
     of_cohorts = latest_alerts(cohorts) if is_present else []
     of_segments = _segment_alerts(engine, watched, since, until) if realised else []
     return Report(
-        **traffic(totals, has_pd),
+        **traffic(totals),
         model=name,
         version=watched.version,
         since=since,
@@ -125,15 +126,15 @@ def report(
         alerts=of_cohorts + alerts(stability, realised, summary.unreadable, of_segments),
         score=stability.score,
         fields=stability.fields,
-        days=[Day(day=day, **traffic(window.days[day], has_pd)) for day in sorted(window.days)],
+        days=[Day(day=day, **traffic(window.days[day])) for day in sorted(window.days)],
         grades=[
             GradeShare(**band._asdict(), decisions=n, share=ratio(n, totals["decisions"]) or 0)
             for band, n in zip(grades, counts, strict=True)
         ],
         concentration=concentration(counts) if scale else None,
         performance=realised,
-        challengers=comparisons(summary, model, watched.version, has_pd),
-        reviews=reviews(totals) if has_pd else None,
+        challengers=comparisons(summary, model, watched.version, watched.output),
+        reviews=version_reviews(totals, watched.output),
         versions=held,
         dated_loans=dated,
     )
@@ -223,10 +224,4 @@ def _usual_version(connection: sa.Connection, name: str) -> int:
 
 
 def _stability(version: Version, policy: Policy, bins: Integers | Floats) -> Stability:
-    metrics, reference = version.report.metrics, version.report.reference
-    if isinstance(metrics, RatingMetrics):
-        return reference.in_grades(metrics.grades).compare(bins)
-    stability = reference.in_points(policy.scale).compare(bins)
-    # Log-odds of default rise as points fall, and a chart of points should rise.
-    score = stability.score.model_copy(update={"bins": stability.score.bins[::-1]})
-    return stability.model_copy(update={"score": score})
+    return version.output.stability(version.report.reference, bins, policy.scale)

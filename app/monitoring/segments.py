@@ -13,9 +13,8 @@ from riskplane.app.common.request_values import Label
 from riskplane.app.db.tables import policies
 from riskplane.app.monitoring.alerts import gap_in_words
 from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
-from riskplane.app.monitoring.decision_rates import reviews, traffic
+from riskplane.app.monitoring.decision_rates import group_backtest, reviews, traffic
 from riskplane.app.monitoring.grouping import Group, Kind, label_of
-from riskplane.app.monitoring.performance import backtest
 from riskplane.app.monitoring.summary import Figures
 from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
@@ -180,11 +179,10 @@ def spelling(label: str, figures: Figures) -> str:
 
 
 def group_figures(label: str, figures: Figures, alpha: float) -> dict[str, Any]:
-    has_pd = figures["approved"] + figures["referred"] + figures["declined"] == figures["decisions"]
-    return traffic(figures, has_pd) | {
+    return traffic(figures) | {
         "label": label,
         "override_rate": reviews(figures).override_rate,
-        "performance": backtest(figures, has_pd, alpha) if figures["outcomes"] else None,
+        "performance": group_backtest(figures, alpha) if figures["outcomes"] else None,
     }
 
 

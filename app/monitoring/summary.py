@@ -12,9 +12,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from riskplane.app.db.tables import Row
-from riskplane.app.decisions.grades import GradeBand
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.models.arrays import Integers
+from riskplane.models.outputs.base import GradeBand
 
 Figures = Counter[str]
 """Sums by name; `figures` says what each is. One that is absent is 0."""

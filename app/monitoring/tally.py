@@ -4,7 +4,6 @@ A changed or erased decision is subtracted as this module would count it today. 
 figure needs a migration that empties the summaries and clears `decisions.summarised`.
 """
 
-import json
 import math
 import struct
 from collections import Counter
@@ -15,10 +14,8 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from scipy.special import logit
 
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.decisions.grades import GradeBand, bands_of
 from riskplane.app.monitoring.figures import (
     Sums,
     billionths,
@@ -30,9 +27,9 @@ from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.metrics.stability import Reference
+from riskplane.models.outputs import Output
+from riskplane.models.outputs.base import GradeBand
 from riskplane.models.policy import Policy
-from riskplane.models.risk import risk_of
 
 LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
@@ -50,7 +47,7 @@ def tally_by_day(
     reference, (sound, unsound) = version.report.reference, traffic_among(version, rows)
     days, damaged = {}, Counter(row.created_at.date() for row in unsound)
     if sound:
-        batch = _Batch(reference, policies_of(connection, sound), sound)
+        batch = _Batch(version, policies_of(connection, sound), sound)
         days = {day: batch.summary(rows) for day, rows in positions(batch.days).items()}
     for day, count in damaged.items():
         days[day] = replace(days.get(day) or Summary.empty(reference.size), unreadable=count)
@@ -59,7 +56,7 @@ def tally_by_day(
 
 def traffic_among(version: Version, rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
     """The sound rows and the damaged. An applicant tried on the dashboard is not traffic."""
-    fields, outputs = len(version.report.reference.fields), len(version.metrics.grades or ()) or 1
+    fields, outputs = len(version.report.reference.fields), version.output.width
     sound: list[Row] = []
     damaged: list[Row] = []
     for row in rows:
@@ -83,7 +80,7 @@ class _Batch:
     """Rows as arrays. What each adds to a summary is worked out once, for all their days."""
 
     def __init__(
-        self, reference: Reference, policies: Mapping[int, Policy], rows: Sequence[Row]
+        self, version: Version, policies: Mapping[int, Policy], rows: Sequence[Row]
     ) -> None:
         self._columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
         self.days = [moment.date() for moment in self._columns["created_at"]]
@@ -94,19 +91,12 @@ class _Batch:
         self._bad = self._floats("defaulted") == 1
 
         log_odds = self._matrix("log_odds")
-        self._risk = risk_of(log_odds)
-        if log_odds.shape[1] > 1:
-            scores = log_odds.argmax(axis=1).astype(np.float64)
-            self._grades = [GradeBand(row.grade) for row in rows]
-            self._ours = self._objects("grade")
-            grades, risks = zip(*(_shadow_rating(row, policies) for row in rows), strict=True)
-            self._theirs, self._their_risk = np.array(grades, dtype=object), np.array(risks)
-        else:
-            scores = self._risk
-            self._grades = _bands_given(rows, policies)
-            self._ours = self._objects("decision")
-            self._theirs = self._objects("challenger_decision")
-            self._their_risk = logit(self._challenger_pd)
+        output, reference = version.output, version.report.reference
+        self._risk, scores = output.risk(log_odds), output.drift_scores(log_odds)
+        self._grades = _bands_given(output, rows, policies)
+        scales = (policies[row.policy_version].scale for row in rows)
+        theirs, self._their_risk = output.read_challenger(self._columns, scales)
+        self._ours, self._theirs = self._objects(output.compared_field), np.array(theirs, object)
         self._compared: Booleans = ~np.isnan(self._their_risk)
         self._bins, self._size = reference.positions(self._matrix("inputs"), scores), reference.size
         self._paired = self._known & self._compared
@@ -165,16 +155,13 @@ class _Batch:
         return np.frombuffer(b"".join(cells), dtype="<f8").reshape(len(cells), -1)
 
 
-def _bands_given(rows: Sequence[Row], policies: Mapping[int, Policy]) -> list[GradeBand]:
+def _bands_given(
+    output: Output, rows: Sequence[Row], policies: Mapping[int, Policy]
+) -> list[GradeBand]:
     """Each row's grade, with the PDs that it stood for under the policy of its day."""
-    bands = {(n, band.grade): band for n, policy in policies.items() for band in bands_of(policy)}
+    bands = {
+        (n, band.grade): band
+        for n, policy in policies.items()
+        for band in output.grade_bands(policy)
+    }
     return [bands.get((row.policy_version, row.grade)) or GradeBand(row.grade) for row in rows]
-
-
-def _shadow_rating(row: Row, policies: Mapping[int, Policy]) -> tuple[str | None, float]:
-    """The challenger's grade, and its risk = (offset - score) / factor. NaN with no rating."""
-    answer = json.loads(row.challenger_answer or "{}")
-    if answer.get("decision") or "grade" not in answer:
-        return None, math.nan
-    scale = policies[row.policy_version].scale
-    return answer["grade"], (scale.offset - answer["score"]) / scale.factor

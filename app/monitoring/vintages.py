@@ -10,7 +10,6 @@ from pydantic import Field
 
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label
-from riskplane.app.decisions.grades import GradeBand, bands_of
 from riskplane.app.loans.cohorts import StoredCohort, read_cohorts
 from riskplane.app.monitoring.answers import Alert, Graded
 from riskplane.app.monitoring.window import Period
@@ -18,6 +17,8 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_versions
 from riskplane.models.evaluation.vintages import Curve, pooled_rates, running_high
 from riskplane.models.metrics.results import Result
+from riskplane.models.outputs import DEFAULT
+from riskplane.models.outputs.base import GradeBand
 from riskplane.models.wording import listed
 
 
@@ -135,11 +136,11 @@ def _alerts(curves: dict[str, Curve], grade: str | None) -> list[Alert]:
 
 def _newest_first(connection: sa.Connection, model: str, given: set[GradeBand]) -> list[GradeBand]:
     """Order the grades by the last scale that had them, and within a scale from the best."""
-    ratings = (one.metrics.grades or () for one in reversed(list_versions(connection, model)))
+    ratings = (one.output.grades for one in reversed(list_versions(connection, model)))
     known = [GradeBand(name) for own in ratings for name in own]
     number = get_model(connection, model).policy_version
     while number and not given <= set(known):
-        known += bands_of(get_policy(connection, model, number).policy)
+        known += DEFAULT.grade_bands(get_policy(connection, model, number).policy)
         number -= 1
     others = sorted(given - set(known), key=lambda band: band.grade)
     return [band for band in dict.fromkeys(known + others) if band in given]

@@ -166,9 +166,14 @@ def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, lis
     }
 
 
+def get_output(connection: sa.Connection, name: str, number: int) -> Output:
+    row = _read(connection, name, number, versions.c.metrics)
+    return _METRICS.validate_python(row.metrics).output
+
+
 def load_validation_set(connection: sa.Connection, name: str, number: int) -> ValidationSet:
-    row = _read(connection, name, number, versions.c.evidence, versions.c.metrics)
-    return ValidationSet.from_bytes(row.evidence, _METRICS.validate_python(row.metrics).output)
+    row = _read(connection, name, number, versions.c.evidence)
+    return ValidationSet.from_bytes(row.evidence, get_output(connection, name, number))
 
 
 def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel:

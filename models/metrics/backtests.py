@@ -1,15 +1,87 @@
 """Tests of a live model against outcomes, after the ECB's validation reporting instructions."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, ndtr
+from pydantic import Field
+from scipy.special import betainc, betaincinv, expit, ndtr
 
-from riskplane.models.arrays import Booleans, Floats
+from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.metrics.ranking import RankedRows, auc_interval
 from riskplane.models.metrics.results import Result, effective_rows
 
 _MATCHING_BINS = 20
+# With enough loans, any gap between the PD and the default rate is significant.
+_MATERIAL_EXCESS = 1.1
+_MATERIAL_SHORTFALL = 0.8
+
+
+class Loans(NamedTuple):
+    """What a back-test needs to know of some loans. The two counts are never weighted."""
+
+    outcomes: int
+    defaults: int
+    default_rate: float
+    mean_pd: float
+    brier: float
+    effective_loans: float
+
+    def observed(self) -> dict[str, Any]:
+        """Return the figures of a back-test that need no PD, with the others left null."""
+        low, high = jeffreys_interval(*self._effective_counts)
+        return {
+            "outcomes": self.outcomes,
+            "defaults": self.defaults,
+            "default_rate": self.default_rate,
+            "default_rate_low": low,
+            "default_rate_high": high,
+            **dict.fromkeys(("mean_pd", "brier", "jeffreys_p_value")),
+            **dict.fromkeys(("underestimated", "overestimated"), False),
+        }
+
+    def tested_against_pd(self, alpha: float) -> dict[str, Any]:
+        """Return every figure of a back-test. `alpha` is the significance level of its alerts."""
+        rate, pd = self.default_rate, self.mean_pd
+        too_low, too_high = binomial_p_values(pd, *self._effective_counts)
+        return self.observed() | {
+            "mean_pd": pd,
+            "brier": self.brier,
+            "jeffreys_p_value": jeffreys_p_value(pd, *self._effective_counts),
+            "excess_p_value": too_low,
+            "shortfall_p_value": too_high,
+            "underestimated": too_low < alpha and rate > _MATERIAL_EXCESS * pd,
+            "overestimated": too_high < alpha and rate < _MATERIAL_SHORTFALL * pd,
+        }
+
+    @property
+    def _effective_counts(self) -> tuple[float, float]:
+        return self.default_rate * self.effective_loans, self.effective_loans
+
+
+class RankedLoans(NamedTuple):
+    """Loans by risk. The risk of each entry is at least its floor, and under its ceiling."""
+
+    ranked: RankedRows
+    variance: float | None
+    floors: Floats
+    ceilings: Floats
+
+    @property
+    def are_tied(self) -> bool:
+        """Whether nine in ten of the loans have one score."""
+        at_each_risk = self.ranked.ranking.bads + self.ranked.ranking.goods
+        return bool(at_each_risk.max() >= 0.9 * at_each_risk.sum())
+
+
+class Baseline(Result):
+    """The AUC of the validation rows, weighted to have the PDs of the loans with an outcome."""
+
+    auc: float
+    auc_low: float
+    min_pd: float | None = Field(default=None, description="Their lowest PD; null if tied.")
+    max_pd: float | None = Field(description="The highest. Rows outside the two are left out.")
 
 
 class Concentration(Result):
@@ -63,6 +135,28 @@ def auc_change_p_value(initial: float, now: float, variance: float | None) -> fl
     if variance == 0:  # every loan is tied, or the two outcomes lie wholly apart
         return 0.0 if now < initial else None
     return float(ndtr((now - initial) / math.sqrt(variance)))
+
+
+def matched_baseline(
+    loans: RankedLoans, risk: Floats, outcome: Integers, weight: Floats
+) -> Baseline | None:
+    """Return the AUC of the validation rows, once they are weighted to the loans' PDs.
+
+    Only booked loans have outcomes, and a sound model has a lower AUC on their narrower range.
+    """
+    lowest, highest = loans.floors.min(), loans.ceilings.max()
+    kept = (lowest <= risk) & (risk < highest) & (weight > 0)
+    if not kept.any():
+        return None
+    counts = loans.ranked.bad_weight + loans.ranked.good_weight
+    weight = matching_weights(risk[kept], weight[kept], loans.ceilings, counts)
+    if len(np.unique(outcome[kept][weight > 0])) < 2:
+        return None
+    ranked = RankedRows.of(outcome[kept], risk[kept], weight)
+    low, _ = auc_interval(ranked.ranking.auc, ranked.variance(ranked.influence))
+    return Baseline(
+        auc=ranked.ranking.auc, auc_low=low, min_pd=expit(lowest), max_pd=expit(highest)
+    )
 
 
 def matching_weights(risk: Floats, weight: Floats, loan_risk: Floats, loans: Floats) -> Floats:

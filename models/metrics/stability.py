@@ -195,10 +195,6 @@ class Reference(Result):
         between = [f"{low} to {high}" for high, low in pairwise(points)]
         return self.with_score_labels([f"{points[0]} and over", *between, f"under {points[-1]}"])
 
-    def in_grades(self, grades: Sequence[str]) -> Self:
-        """The same reference, with a rating model's bins labelled by grade."""
-        return self.with_score_labels(grades)
-
     def with_score_labels(self, first: Sequence[str]) -> Self:
         labels = (*first, *self.score.labels[len(first) :])
         return self.model_copy(update={"score": self.score.model_copy(update={"labels": labels})})

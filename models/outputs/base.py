@@ -4,13 +4,17 @@ The methods that are not abstract do what is safe for a model without a probabil
 (PD). So a new kind is never taken for a PD, and code that needs one calls `require_pd`.
 """
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.metrics.backtests import Baseline, Loans, RankedLoans
 from riskplane.models.metrics.bins import Bins
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
@@ -23,8 +27,42 @@ Columns = dict[str, Any]
 """Named arrays or lists, each with one value for each row."""
 
 
+class ScoredRows(Protocol):
+    """Validation rows."""
+
+    @property
+    def log_odds(self) -> Floats: ...
+    @property
+    def outcome(self) -> Integers: ...
+    @property
+    def row_weights(self) -> Floats: ...
+
+
 class NoPD(InputError):
     """A probability of default was needed from a model that predicts something else."""
+
+
+class GradeBand(NamedTuple):
+    """A grade, with the range of PDs that it stands for if the model gives a PD."""
+
+    grade: str
+    min_pd: float | None = None
+    max_pd: float | None = None
+
+    @property
+    def label(self) -> str:
+        if self.min_pd is None or self.max_pd is None:
+            return self.grade
+        return f"{self.grade} (PD {100 * self.min_pd:g}% to {100 * self.max_pd:g}%)"
+
+    @property
+    def key(self) -> str:
+        """Return the text under which a cohort counts its loans."""
+        return json.dumps(self)
+
+    @classmethod
+    def from_key(cls, key: str) -> "GradeBand":
+        return cls(*json.loads(key))
 
 
 class Output(ABC):
@@ -45,6 +83,8 @@ class Output(ABC):
     """The training options that are refused, each with the rest of the sentence that says so."""
     unsupported_parameters: ClassVar[tuple[str, ...]] = ()
     """The hyperparameters that are neither searched nor accepted."""
+    compared_field: ClassVar[str] = "grade"
+    """The field of an answer on which a challenger agrees or disagrees."""
     min_rows_per_class: ClassVar[int]
     min_validation_rows_per_class: ClassVar[int]
     grades: tuple[str, ...] = ()
@@ -178,6 +218,35 @@ class Output(ABC):
 
     # Drift and back-tests.
 
+    def grade_bands(self, policy: Policy) -> list[GradeBand]:
+        return list(map(GradeBand, self.grade_names(policy)))
+
+    def backtest(self, loans: Loans, alpha: float) -> dict[str, Any]:
+        """Test the predictions against later defaults, alerting at the level `alpha`."""
+        return loans.observed()
+
+    def read_challenger(
+        self, logged: Mapping[str, Sequence[Any]], scales: Iterable[PointsScale]
+    ) -> tuple[Sequence[Any], Floats]:
+        """Return the challenger's `compared_field` and risk, from the log's `challenger_*` columns.
+
+        risk = (offset - score) / factor. It is NaN where the two answers cannot be compared.
+        """
+        grades, risks = [], []
+        for text, scale in zip(logged["challenger_answer"], scales, strict=True):
+            answer = json.loads(text or "{}")
+            comparable = "grade" in answer and not answer.get("decision")
+            grades.append(answer["grade"] if comparable else None)
+            risks.append((scale.offset - answer["score"]) / scale.factor if comparable else np.nan)
+        return grades, np.array(risks)
+
+    def log_training_warnings(self, subject: str) -> list[str]:
+        """Return the warnings for a data set that is made from this model's logged outcomes."""
+        return [
+            f"{subject} is {self.description}. The log holds defaults and not its own target, "
+            "so training on it gives a model of default."
+        ]
+
     @abstractmethod
     def drift_scores(self, log_odds: Floats) -> Floats:
         """Return the one number for each row whose distribution is watched for drift."""
@@ -237,6 +306,15 @@ class Metrics(Result):
 
     def small_sample_warnings(self) -> list[str]:
         return []
+
+    def auc_baseline(self, loans: RankedLoans, load: Callable[[], ScoredRows]) -> Baseline | None:
+        """Return the AUC that these loans should reach. `load` reads the validation rows."""
+        return None
+
+    @property
+    def default_auc(self) -> float | None:
+        """The AUC against defaults, if those are what the version was validated on."""
+        return None
 
     def miscalibration(self, outcome: Integers, weight: Floats) -> tuple[float, float] | None:
         """Return the mean PD and the default rate, if they differ by much and beyond chance."""

@@ -4,18 +4,25 @@ An outcome of 1 is a default, and 0 is a good loan.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import computed_field
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.metrics.backtests import effective_loans, jeffreys_interval
+from riskplane.models.metrics.backtests import (
+    Baseline,
+    Loans,
+    RankedLoans,
+    effective_loans,
+    jeffreys_interval,
+    matched_baseline,
+)
 from riskplane.models.metrics.bins import Bins
 from riskplane.models.metrics.calibration import (
     calibration_bins,
@@ -31,7 +38,7 @@ from riskplane.models.metrics.ranking import (
 )
 from riskplane.models.metrics.results import ratio, weights_or_ones
 from riskplane.models.metrics.stability import Reference, Stability
-from riskplane.models.outputs.base import Columns, Metrics, Output
+from riskplane.models.outputs.base import Columns, GradeBand, Metrics, Output, ScoredRows
 from riskplane.models.outputs.target import Labelling, TargetOptions, find_labels
 from riskplane.models.parsing.spelling import category_key, read_flag
 from riskplane.models.policy import PointsScale, Policy
@@ -53,6 +60,7 @@ class DefaultOutput(Output):
     description = "a model of default"
     answer_description = "the policy's grades, and no grade probabilities"
     link = "logit"
+    compared_field = "decision"
     algorithms = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt")
     unsupported_options: ClassVar = {"merge_grades": "needs `grades`"}
     min_rows_per_class = 10
@@ -180,6 +188,24 @@ class DefaultOutput(Output):
         is_mirrored = trust_level and abs(found.mean_pd - found.default_rate) > 0.5
         return found.auc if found.auc_high < 0.5 or (found.auc < 0.5 and is_mirrored) else None
 
+    def grade_bands(self, policy: Policy) -> list[GradeBand]:
+        floors = [0.0, *(grade.max_pd for grade in policy.grades[:-1])]
+        return [
+            GradeBand(grade.name, floor, grade.max_pd)
+            for grade, floor in zip(policy.grades, floors, strict=True)
+        ]
+
+    def backtest(self, loans: Loans, alpha: float) -> dict[str, Any]:
+        return loans.tested_against_pd(alpha)
+
+    def read_challenger(
+        self, logged: Mapping[str, Sequence[Any]], scales: Iterable[PointsScale]
+    ) -> tuple[Sequence[Any], Floats]:
+        return logged["challenger_decision"], logit(np.array(logged["challenger_pd"], np.float64))
+
+    def log_training_warnings(self, subject: str) -> list[str]:
+        return []
+
     def drift_scores(self, log_odds: Floats) -> Floats:
         return log_odds[:, 0]
 
@@ -259,6 +285,16 @@ class BinaryMetrics(Metrics):
         if (fewer := min(self.defaults, self.rows - self.defaults)) >= _FEW_VALIDATION_DEFAULTS:
             return []
         return [f"Only {fewer} validation rows have the rarer outcome, so the figures are rough."]
+
+    def auc_baseline(self, loans: RankedLoans, load: Callable[[], ScoredRows]) -> Baseline | None:
+        if loans.are_tied:  # Matching a single PD would leave no ranking to fall short of.
+            return Baseline(auc=self.auc, auc_low=self.auc_low, min_pd=None, max_pd=None)
+        rows = load()
+        return matched_baseline(loans, rows.log_odds[:, 0], rows.outcome, rows.row_weights)
+
+    @property
+    def default_auc(self) -> float:
+        return self.auc
 
     def miscalibration(self, outcome: Integers, weight: Floats) -> tuple[float, float] | None:
         pd, rate = self.mean_pd, self.default_rate

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from riskplane.app.decisions.grades import bands_of
 from riskplane.app.monitoring import performance as back_tests
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import SCALE, Summary
@@ -44,7 +43,7 @@ def back_test(monkeypatch):
         known = random.random(loans) < booked(expit(risk))
         risk, bad, pd = risk[known], bad[known], expit(risk[known])
         summary = Summary(np.zeros(1), sketches={"all": Sketch.total([Sketch.of(bad, risk)])})
-        for band in bands_of(Policy()):
+        for band in DEFAULT.grade_bands(Policy()):
             inside = (band.min_pd < pd) & (pd <= band.max_pd)
             summary.grades[band] = Counter(
                 outcomes=int(inside.sum()),
@@ -52,7 +51,7 @@ def back_test(monkeypatch):
                 outcomes_pd=round(pd[inside].sum() * SCALE),
             )
         return back_tests.performance(
-            None, SimpleNamespace(model="", version=1, report=report), summary
+            None, SimpleNamespace(model="", version=1, report=report, output=DEFAULT), summary
         )
 
     return run
