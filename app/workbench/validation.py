@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
-from scipy.special import softmax
 
 from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.db.engine import open_database, url_of
@@ -18,8 +17,8 @@ from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import OneVersion, is_small
 from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.metrics.results import effective_rows
-from riskplane.models.outputs.default import pd_of
-from riskplane.models.outputs.rating import RatingMetrics, rating_metrics
+from riskplane.models.outputs.default import DefaultOutput
+from riskplane.models.outputs.rating import RatingMetrics, RatingOutput
 
 
 class Validated(Assessment):
@@ -57,27 +56,29 @@ def validate(
 
 def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Validated:
     past = OneVersion(engine, name, number, rows)
-    reference, grades = past.version.report.reference, past.model.grades
+    reference, output = past.version.report.reference, past.model.output
     bins, parts = np.zeros(reference.size), []
     for matrix, own_outcomes, own_weights in past.batches():
         own = past.model.log_odds(matrix)
-        bins += reference.count(matrix, own.argmax(axis=1) if grades else own[:, 0], own_weights)
+        bins += reference.count(matrix, output.drift_scores(own), own_weights)
         parts.append((own, own_outcomes, own_weights))
     log_odds, outcome, weight = map(np.concatenate, zip(*parts, strict=True))
     bins *= effective_rows(weight) / weight.sum()
     known, rating = ~np.isnan(outcome), None
     outcomes = int(known.sum())
-    if grades and rows.dataset_id and not rows.target:  # the outcomes are grades, and no defaults
+    if isinstance(output, RatingOutput) and rows.dataset_id and not rows.target:
+        # The outcomes are then grades, which the tests of defaults must not see.
         if outcomes:
-            chances = softmax(log_odds[known], axis=1)
-            rating = rating_metrics(outcome[known].astype(np.int64), chances, grades, weight[known])
+            rating = output.metrics(log_odds[known], outcome[known].astype(np.int64), weight[known])
         outcome, known = np.full(len(outcome), np.nan), np.zeros_like(known)
     with engine.connect() as connection:
         policy = get_policy(connection, name).policy
         tests = assess(connection, past.version, policy, bins, log_odds, outcome, weight)
         overlaps = overlap_warnings(connection, past.version, rows)
     tested = tests.performance
-    mean_pd = None if grades else np.average(pd_of(log_odds[:, 0]), weights=weight)
+    mean_pd = None
+    if isinstance(output, DefaultOutput):
+        mean_pd = np.average(output.predict(log_odds)[:, 0], weights=weight)
     return Validated(
         **dict(tests),
         version=number,
