@@ -28,6 +28,7 @@ from riskplane.app.decisions.reading import (
 from riskplane.app.decisions.writing import Channel
 from riskplane.app.registry import proposals
 from riskplane.app.registry.proposals import OverrideProposal, Proposal
+from riskplane.app.registry.versions import get_version
 from riskplane.models.deciding.reasons import MOST_REASONS
 from riskplane.models.deciding.strategy import Shown
 from riskplane.models.expressions.steps import Kind
@@ -151,6 +152,8 @@ def review(
     """
     with engine.begin() as connection:
         record = _locked(connection, decision_id)
+        version = get_version(connection, record["model"], record["version"])
+        version.require_pd("it makes no decision to review")
         reasons = CaseReasons(connection, record)
         _check(record, verdict, caller, reasons)
         given = _as_review(verdict, caller, reasons, offer)
@@ -246,8 +249,6 @@ def _check(record: Record, verdict: Verdict, caller: Caller, reasons: CaseReason
     gives_reasons = verdict.decision == "decline" and reasons.are_still_to_choose
     if (earlier := record["review"]) and not gives_reasons:
         raise _reviewed_already(earlier)
-    if record["decision"] is None:
-        raise Conflict("A rating model makes no decision, so there is none to review.")
     if record["channel"] == "dashboard":
         raise Conflict("This applicant was only tried on the dashboard, so there is no case.")
     if record["decision"] != "refer":
