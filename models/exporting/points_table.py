@@ -15,6 +15,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import code_key
 from riskplane.models.encoding.encoder import EncodedColumn
 from riskplane.models.fields.schema import UNSEEN, Field
+from riskplane.models.outputs import NoPD
 from riskplane.models.policy import PointsScale
 
 
@@ -64,7 +65,9 @@ class Characteristic:
 
 def characteristics(model: CreditModel, scale: PointsScale) -> list[Characteristic] | None:
     """Return the scorecard's fields, or None unless the model is a sum of step functions."""
-    if model.grades is not None:
+    try:
+        model.output.require_pd("it is no scorecard")
+    except NoPD:
         return None
     columns: dict[int, list[tuple[EncodedColumn, float]]] = {}
     means = np.zeros(len(model.schema.fields))
