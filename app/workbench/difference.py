@@ -11,8 +11,7 @@ from riskplane.app.registry.versions import (
     get_version,
     load_validation_set,
 )
-from riskplane.models.metrics.ranking import AucComparison, compare_auc
-from riskplane.models.outputs.default import BinaryMetrics
+from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.report import ScorecardBin
 
 
@@ -45,16 +44,13 @@ def difference(connection: sa.Connection, version: Version) -> Difference:
     if version.parent is None:
         raise Conflict(f"Version {version.version} was not made from another, so it has no parent.")
     parent = get_version(connection, version.model, version.parent)
-    new, old = (
-        one.metrics.auc if isinstance(one.metrics, BinaryMetrics) else None
-        for one in (version, parent)
-    )
+    new, old = version.metrics.default_auc, parent.metrics.default_auc
     change: AucComparison | None
     if version.report.recalibration:
         # It ranks as its parent does, so on its own rows the two have one AUC.
         old, change = new, AucComparison(difference=0, low=0, high=0, p_value=1)
     else:
-        change = None if None in (new, old) else _paired(connection, version, parent)
+        change = _paired(connection, version, parent)
     return Difference(
         version=version.version,
         parent=parent.version,
@@ -71,14 +67,16 @@ def _paired(connection: sa.Connection, version: Version, parent: Version) -> Auc
     )
     if version.data_hash != parent.data_hash or new.positions is None or old.positions is None:
         return None
-    if any(_is_flattered_edit(connection, one) for one in (version, parent)):
+    if new.output != old.output or any(
+        _is_flattered_edit(connection, one) for one in (version, parent)
+    ):
         return None
     ours, theirs = (np.argsort(rows, kind="stable") for rows in (new.positions, old.positions))
     pairs = (new.positions, old.positions), (new.outcome, old.outcome)
     if not all(np.array_equal(first[ours], second[theirs]) for first, second in pairs):
         return None
-    weight = None if new.weight is None else new.weight[ours]
-    return compare_auc(new.outcome[ours], new.log_odds[ours, 0], old.log_odds[theirs, 0], weight)
+    models, rows = {"new": new.log_odds[ours]}, (new.outcome[ours], new.row_weights[ours])
+    return new.output.compare_ranking(models, old.log_odds[theirs], *rows).get("new")
 
 
 def _is_flattered_edit(connection: sa.Connection, version: Version) -> bool:
