@@ -6,13 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions
 from riskplane.app.jobs import fit_task
-from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.registry.versions import load_model
 from tests.support.api import open_api, read_csv, score
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.jobs import finished_job, run_job, stored_dataset
 from tests.support.limits import AT_THE_LIMIT, DERIVED, LABELS, rows_around_the_limit
 from tests.support.loans import SAFE, as_csv, candidate, store_version
 from tests.support.strategies import change, rule
@@ -89,8 +87,7 @@ def test_a_stored_field_and_its_children_keep_their_arithmetic(api, sqlite, trai
     job = train(parent=1, bins={"ratio": [0.43]})
     past = {"dataset_id": job["dataset_id"]}
     recalibration = api.post("/models/cards/versions/1/recalibrate", json=past).json()
-    fit_task.fit(url_of(sqlite), recalibration["id"], "scorecard", threads=1)
-    conclude_job(sqlite, recalibration["id"])
+    run_job(api, sqlite, recalibration["id"])
 
     assert "arithmetic" not in str(api.get("/models/cards/versions/1").json())
     assert [is_over_the_limit(sqlite, version) for version in (1, 2, 3)] == [1, 1, 1]

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
-from tests.support.loans import LABELS, RATING, as_csv, loan_rows, table_of
+from tests.support.loans import LABELS, RATING, as_csv, loan_rows, short_search, table_of
 
 BROWSER = {"Accept": "text/html"}
 
@@ -26,7 +26,8 @@ def marked_up_rows(count=600, seed=0):
 
 @cache
 def marked_up_candidate(algorithm, rating):
-    spec = TrainingSpec(**(RATING if rating else LABELS), algorithms=[algorithm])
+    labels = RATING if rating else LABELS
+    spec = TrainingSpec(**labels, algorithms=[algorithm], params=short_search([algorithm], rating))
     return training.fit(table_of(as_csv(marked_up_rows())), spec, algorithm, lambda _: None)
 
 

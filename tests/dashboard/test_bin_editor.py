@@ -2,11 +2,9 @@
 
 import pytest
 
-from riskplane.app.db.engine import url_of
-from riskplane.app.jobs import fit_task
-from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import send, view
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.databases import filled_once
+from tests.support.jobs import finished_job, run_job, stored_dataset
 from tests.support.loans import as_csv, loan_rows
 
 HERE = "/ui/models/loans/versions/1/bins"
@@ -16,14 +14,19 @@ def with_regions(rows):
     return [row | {"region": ("north", "east", "west")[n % 3]} for n, row in enumerate(rows)]
 
 
-@pytest.fixture
-def card(api, sqlite):
+@filled_once
+def train_a_card(api, sqlite):
     options = {"target": "outcome", "bad_label": "bad", "exclude": ["band"]}
     bins = {"arrears": [1, 2], "product": [["A11"], ["A12", "A13"], ["A14"]], "years": [5]}
     options |= {"special_codes": {"years": [1, 2]}}
     bins |= {"region": [["north"]]}
     dataset = stored_dataset(sqlite, as_csv(with_regions(loan_rows(1_000))))
     finished_job(api, sqlite, dataset_id=dataset, bins=bins, algorithms=["scorecard"], **options)
+
+
+@pytest.fixture
+def card(api, sqlite):
+    train_a_card(api, sqlite)
     return api.get("/models/loans/versions/1").json()["scorecard"]
 
 
@@ -38,8 +41,7 @@ def press(api, page, do, status=200, **changed):
 def saved(api, sqlite, page):
     press(api, page, "save")
     job = api.get("/jobs").json()["jobs"][0]
-    fit_task.fit(url_of(sqlite), job["id"], "scorecard", threads=1)
-    conclude_job(sqlite, job["id"])
+    run_job(api, sqlite, job["id"])
     return api.get("/models/loans/versions/2").json(), view(api, f"/ui/jobs/{job['id']}")
 
 

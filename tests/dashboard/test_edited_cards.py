@@ -2,11 +2,8 @@
 
 import pytest
 
-from riskplane.app.db.engine import url_of
-from riskplane.app.jobs import fit_task
-from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import send, view
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.jobs import finished_job, run_job, stored_dataset
 from tests.support.loans import LABELS, as_csv, loan_rows
 
 ROWS = [row | {f"noise{k}": n * k % 37 for k in (3, 5, 11)} for n, row in enumerate(loan_rows())]
@@ -24,8 +21,7 @@ def difference_after(api, engine, version, *presses):
     for do in (*presses, "save"):
         page = send(api, address, **page.controls() | {"do": do})
     job = api.get("/jobs").json()["jobs"][0]
-    fit_task.fit(url_of(engine), job["id"], "scorecard", threads=1)
-    conclude_job(engine, job["id"])
+    run_job(api, engine, job["id"])
     return api.get(f"/models/loans/versions/{version + 1}/difference").json()
 
 

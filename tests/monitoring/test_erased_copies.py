@@ -15,7 +15,7 @@ from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.retraining import datasets as making
 from tests.support.api import at_once, open_api, read_csv, refusal
-from tests.support.jobs import finished_job, queued_job
+from tests.support.jobs import finished_job, queued_job, run_job
 from tests.support.loans import LABELS, RISKY, SAFE, candidate, loan_rows, store_version
 from tests.support.processes import Command, wait_for
 
@@ -161,8 +161,7 @@ def test_a_card_can_be_edited_and_recalibrated_on_the_rows_that_are_left(log):
     log.api.get(f"/ui{version}/bins").raise_for_status()
     edit = train(log, made, algorithms=["scorecard"], parent=2, bins={"income": [40_000]})
     job = log.api.post(f"{version}/recalibrate", json={"dataset_id": made["id"]}).json()
-    fit_task.fit(url_of(log.engine), job["id"], "scorecard", threads=1)
-    conclude_job(log.engine, job["id"])
+    run_job(log.api, log.engine, job["id"])
 
     assert edit["status"] == log.api.get(f"/jobs/{job['id']}").json()["status"] == "succeeded"
 

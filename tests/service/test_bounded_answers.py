@@ -17,7 +17,9 @@ def wide_api(sqlite):
         {f"field_{k}": (n * (k + 3) + k) % 97 for k in range(90)} | {"bad": int(n % 3 == 0)}
         for n in range(150)
     ]
-    spec = TrainingSpec(target="bad", bad_label=1, algorithms=["logistic"])
+    spec = TrainingSpec(
+        target="bad", bad_label=1, algorithms=["logistic"], params={"logistic": {"C": 1}}
+    )
     fitted = training.fit(table_of(as_csv(rows)), spec, "logistic", lambda _: None)
     store_version(sqlite, "loans", fitted, promote=True)
     with open_api(sqlite) as api:

@@ -62,7 +62,7 @@ def test_refusals_that_call_for_different_actions_have_different_codes(api):
     assert [code_and_field(one)[0] for one in answers.values()] == list(answers)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("process")
 def test_code_and_field_reach_the_client_from_a_child_process_and_a_failed_job(tmp_path):
     table, few = tmp_path / "loans.csv", tmp_path / "rejects.csv"
     table.write_bytes(as_csv(loan_rows(300)))

@@ -46,7 +46,12 @@ def scored_validation_rows(engine, options):
     "options",
     [
         {"algorithms": ["scorecard", *QUICK, "blend"], "params": QUICK},
-        {"algorithms": ["monotone_gbdt"], "date_column": "opened", "group_column": "customer"},
+        {
+            "algorithms": ["monotone_gbdt"],
+            "params": {"monotone_gbdt": QUICK["monotone_gbdt"]},
+            "date_column": "opened",
+            "group_column": "customer",
+        },
         {"algorithms": ["logistic"], "weight_column": "loans", "weights_are": "counts"},
         {
             "algorithms": ["scorecard", "logistic", "blend"],

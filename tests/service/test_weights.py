@@ -6,15 +6,12 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now
-from riskplane.app.jobs import fit_task
-from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
 from tests.service.test_workbench import leaves, pds, recalibrated
 from tests.support.api import open_api, refusal
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.jobs import finished_job, run_job, stored_dataset
 
 LABELS = {"target": "bad", "bad_label": 1}
 VERSION = "/models/loans/versions/{}"
@@ -58,10 +55,7 @@ class Desk:
     def import_card(self, card, **params):
         response = self.api.post("/models/loans/import", params=params, content=card)
         assert response.status_code == 202, response.text
-        job_id = response.json()["id"]
-        fit_task.fit(url_of(self.engine), job_id, "scorecard", threads=1)
-        conclude_job(self.engine, job_id)
-        return self.api.get(f"/jobs/{job_id}").json()
+        return run_job(self.api, self.engine, response.json()["id"])
 
     def post(self, address, frame, **body):
         response = self.api.post(address, json={"dataset_id": self.stored(frame)} | body)

@@ -6,13 +6,10 @@ import pytest
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now
-from riskplane.app.jobs import fit_task
-from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import view
 from tests.support.api import refusal
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.jobs import finished_job, run_job, stored_dataset
 from tests.support.loans import as_csv, loan_rows
 
 OUTCOMES = {"target": "outcome", "bad_label": "bad"}
@@ -39,10 +36,7 @@ def leaves(tree, path=()):
 def recalibrated(api, engine, version, **body):
     response = api.post(VERSION.format(version) + "/recalibrate", json=body)
     assert response.status_code == 202, response.text
-    job = response.json()
-    fit_task.fit(url_of(engine), job["id"], job["fits"][0]["algorithm"], threads=1)
-    conclude_job(engine, job["id"])
-    [made] = api.get(f"/jobs/{job['id']}").json()["versions"]
+    [made] = run_job(api, engine, response.json()["id"])["versions"]
     return made["version"]
 
 

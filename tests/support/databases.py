@@ -1,7 +1,8 @@
 """Migrated databases. Each is a copy of a template, so the migrations run once in a process."""
 
+import sqlite3
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,27 @@ def migrated_sqlite(folder):
 def migrated_postgresql(server):
     """Return a context manager for the engine of a new database on the server."""
     return opened(server.new_database(template=_postgresql_template(server)))
+
+
+def filled_once(fill):
+    """Decorate `fill(api, sqlite)`. Its first call runs, and later ones get a copy of its database.
+
+    It suits a fixture that trains a model, provided that the database holds all that it leaves.
+    """
+    snapshot = None
+
+    def fill_or_copy(api, engine):
+        nonlocal snapshot
+        if snapshot is None:
+            fill(api, engine)
+            with closing(engine.raw_connection()) as connection:
+                connection.backup(snapshot := sqlite3.connect(":memory:"))
+        else:
+            with closing(engine.raw_connection()) as connection:
+                snapshot.backup(connection.driver_connection)
+        api.app.state.runtime.scorers.refresh()
+
+    return fill_or_copy
 
 
 @contextmanager

@@ -26,8 +26,12 @@ def queued_job(api, **body):
 
 
 def finished_job(api, engine, **body):
-    job = queued_job(api, **body)
-    for fit in job["fits"]:
-        fit_task.fit(url_of(engine), job["id"], fit["algorithm"], threads=1)
-    conclude_job(engine, job["id"])
-    return api.get(f"/jobs/{job['id']}").json()
+    return run_job(api, engine, queued_job(api, **body)["id"])
+
+
+def run_job(api, engine, job_id):
+    """Run a queued job's fits, conclude it, and return it as the API then shows it."""
+    for fit in api.get(f"/jobs/{job_id}").json()["fits"]:
+        fit_task.fit(url_of(engine), job_id, fit["algorithm"], threads=1)
+    conclude_job(engine, job_id)
+    return api.get(f"/jobs/{job_id}").json()

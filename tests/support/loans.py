@@ -32,7 +32,7 @@ def loan_rows(count=600, seed=0):
         income = round(random.lognormal(10.6, 0.5))
         arrears = int(random.poisson(0.7))
         usage = round(random.uniform(0, 100), 2)
-        product = random.choice(["A11", "A12", "A13", "A14"])
+        product = ("A11", "A12", "A13", "A14")[random.integers(4)]
         years = None if random.random() < 0.1 else int(random.integers(0, 25))
         log_odds = -3 + 0.9 * arrears + usage / 50 - 1.2 * (np.log(income) - 10.6)
         log_odds += (product == "A14") + 0.6 * (years is None) + random.logistic()
@@ -42,9 +42,9 @@ def loan_rows(count=600, seed=0):
                 "income": income,
                 "arrears": arrears,
                 "usage": f"{usage:.2f}%",
-                "product": str(product),
+                "product": product,
                 "years": years,
-                "sex": str(random.choice(["F", "M"])),
+                "sex": "FM"[random.integers(2)],
                 "band": "A" if log_odds < -2 else "B" if log_odds < 0 else "C",
                 "outcome": "bad" if log_odds > 0 else "good",
             }
@@ -67,17 +67,27 @@ def table_of(content):
         return read_table(path, ReadOptions(), Limits()).table
 
 
-@cache
+def short_search(algorithms, rating):
+    """Return `params` for tests that need a model of each algorithm, but not its best one."""
+    trees = {"n_estimators": 30, "num_leaves": 6, "learning_rate": 0.15}
+    params = {key: {"n_landmarks": 30} for key in algorithms if "svm" in key}
+    params |= {"gbdt": trees if rating else trees | {"pairs": 2}, "monotone_gbdt": trees}
+    return {key: params[key] for key in algorithms if key in params}
+
+
 def candidate(algorithm="logistic", rating=False):
+    """Return a model of `loan_rows()`. Each is trained once, however the arguments are given."""
+    return _candidate(algorithm, rating)
+
+
+@cache
+def _candidate(algorithm, rating):
     members = ("logistic", "gbdt", "rls_gnhsvm") if algorithm == "blend" else ()
-    spec = TrainingSpec(**(RATING if rating else LABELS), algorithms=[*members, algorithm])
-    return training.fit(
-        table_of(as_csv(loan_rows())),
-        spec,
-        algorithm,
-        lambda _: None,
-        members=[candidate(member) for member in members],
-    )
+    algorithms = [*members, algorithm]
+    labels = RATING if rating else LABELS
+    spec = TrainingSpec(**labels, algorithms=algorithms, params=short_search(algorithms, rating))
+    table = table_of(as_csv(loan_rows()))
+    return training.fit(table, spec, algorithm, members=[candidate(key) for key in members])
 
 
 def store_version(
