@@ -251,13 +251,13 @@ def running_high(curves: Sequence[Curve]) -> list[Excess]:
         if month and curve.loans and earlier:
             before = Curve.total(earlier)
             excess = Excess(position, month, curve.rates[-1], before.rates[month - 1])
-            p_value = _fisher_p_value(*curve.sample_at(month), *before.sample_at(month))
-            tested.append((excess, p_value))
+            tested.append((excess, curve, before))
     return [
         excess
-        for excess, p_value in tested
-        if p_value < _FALSE_ALERT_RATE / len(tested)
-        and excess.rate > _MATERIAL_EXCESS * excess.earlier_rate
+        for excess, curve, before in tested
+        if excess.rate > _MATERIAL_EXCESS * excess.earlier_rate
+        and _fisher_p_value(*curve.sample_at(excess.month), *before.sample_at(excess.month))
+        < _FALSE_ALERT_RATE / len(tested)
     ]
 
 
