@@ -14,6 +14,7 @@ from riskplane.app.scoring.portfolio import Portfolio, open_portfolio
 from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.models.deciding.editions import EDITIONS
 from tests.support.api import refusal, score
+from tests.support.databases import filled_once
 from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import LABELS, SAFE, as_csv, loan_rows, table_of
 from tests.support.strategies import POLICY, change, rule
@@ -174,22 +175,26 @@ def test_a_declaration_is_stored_published_and_checked(quick_api):
     assert "never 'Leds'" in refusal(quick_api.patch(POLICY, json=never), 422)
 
 
-@pytest.fixture
-def trained(quick_api, sqlite):
+@filled_once
+def train_with_a_code_and_a_range(api, sqlite):
     """Promote a version with a code and a range, whose file had a percentage that it left out."""
     rows = [
         row | {"arrears": -9 if at % 20 == 0 else row["arrears"], "ltv": f"{at % 90}%"}
         for at, row in enumerate(loan_rows())
     ]
     finished_job(
-        quick_api,
+        api,
         sqlite,
         dataset_id=stored_dataset(sqlite, as_csv(rows)),
         **LABELS | {"exclude": ["band", "ltv"], "algorithms": ["logistic"], "promote": True},
         special_codes={"arrears": [-9]},
         valid_ranges={"years": [0, 60]},
     )
-    quick_api.app.state.runtime.scorers.refresh()
+
+
+@pytest.fixture
+def trained(quick_api, sqlite):
+    train_with_a_code_and_a_range(quick_api, sqlite)
     change(quick_api, decline_above_pd=0.9)
     return quick_api
 
