@@ -1,4 +1,4 @@
-"""The audit trail: who did what, when and why. It is written in the transaction of the deed."""
+"""The audit trail: who did what, when and why. An entry is part of the transaction it describes."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -29,7 +29,7 @@ def record(
     reason: str | None = None,
     **details: Any,
 ) -> int:
-    """Returns the entry's `seq`."""
+    """Add an entry, and return its `seq`."""
     entry = audit_events.insert().values(
         actor=actor, action=action, model=model, reason=reason, details=details
     )
@@ -38,7 +38,7 @@ def record(
 
 
 def amend(connection: sa.Connection, seq: int, **details: Any) -> None:
-    """For a deed of several transactions: replace its entry's details in each."""
+    """Replace an entry's details, for an action that spans several transactions."""
     connection.execute(
         audit_events.update().where(audit_events.c.seq == seq).values(details=details)
     )
@@ -54,7 +54,7 @@ def events(
     between: tuple[datetime, datetime] | None = None,
     without: Collection[str] = (),
 ) -> list[AuditEvent]:
-    """Newest first."""
+    """Return the matching entries, newest first."""
     query = audit_events.select().order_by(audit_events.c.seq.desc()).limit(limit)
     if model is not None:
         query = query.where(audit_events.c.model == model)

@@ -14,6 +14,12 @@ MIB = 2**20
 
 
 class Settings(BaseSettings):
+    """The service's settings, which docs/settings.md lists.
+
+    Each is taken from a keyword argument, or else from `RISKPLANE_` and its name in capitals, or
+    else from its default. A value that is not valid raises pydantic's `ValidationError`.
+    """
+
     model_config = SettingsConfigDict(env_prefix="RISKPLANE_", frozen=True, env_ignore_empty=True)
 
     database_url: str = Field("sqlite:///riskplane.db", repr=False)
@@ -44,7 +50,7 @@ class Settings(BaseSettings):
 
     @property
     def file_allowances(self) -> dict[str, Any]:
-        """Of a task that works on one file or data set."""
+        """Return the memory and time limits of a task that works on one file or data set."""
         return {
             "memory": Allowance(self.max_file_memory_bytes, "RISKPLANE_MAX_FILE_MEMORY_BYTES"),
             "silence": Allowance(self.file_timeout_seconds, "RISKPLANE_FILE_TIMEOUT_SECONDS"),

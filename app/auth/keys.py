@@ -18,7 +18,7 @@ def digest(secret: str) -> str:
 
 @dataclass(frozen=True)
 class KeyRing:
-    """The keys at one moment."""
+    """A snapshot of the API keys, by their hash."""
 
     callers: dict[str, Caller]
     required: bool
@@ -40,7 +40,7 @@ def list_keys(engine: sa.Engine) -> list[Row]:
 
 
 def create_key(engine: sa.Engine, name: str, role: Role, actor: Caller) -> str:
-    """Returns the key, which cannot be read again."""
+    """Make a key and return it. Only its hash is stored, so it cannot be read again."""
     if name in (LOCAL.name, COMMAND_LINE.name):
         raise Conflict(f"The name {name!r} is kept for callers without a key.")
     key = "rp_" + secrets.token_urlsafe(32)

@@ -47,7 +47,7 @@ class Caller:
 
     @property
     def confined_to(self) -> str | None:
-        """Its own name, if it may find only the decisions that were made for it."""
+        """Return the caller's name if it may see only its own decisions, or else None."""
         return None if self.may(Permission.SEE_CASES) else self.name
 
     def require(self, permission: Permission) -> None:

@@ -15,7 +15,7 @@ LIFETIME = timedelta(hours=12)
 
 
 def sign_in(engine: sa.Engine, key: str) -> str:
-    """Returns the token for the session cookie."""
+    """Start a session, and return the token for its cookie."""
     if key_ring(engine).caller(key) is None:
         raise Unauthorized("That API key is unknown or revoked.")
     token = secrets.token_urlsafe(32)

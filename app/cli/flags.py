@@ -13,6 +13,15 @@ from riskplane.app.ingest.read_options import ReadOptions
 Command = Callable[..., None]
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
+_READING_OPTIONS = {
+    "encoding": (str, "Such as gbk or latin-1, if it is not UTF-8."),
+    "delimiter": (str, "What separates the cells."),
+    "decimal": (str, "The decimal mark: . or ,"),
+    "header_row": (int, "The row of names, from 1; 0 if there is none."),
+    "sheet": (str, "A workbook's sheet."),
+    "date_order": (str, "Whether the day or the month comes first."),
+    "date_epoch": (str, "Whose serial dates it has: sas or spreadsheet."),
+}
 
 
 def flag(name: str, kind: Any, option: Any, default: Any = None) -> inspect.Parameter:
@@ -21,7 +30,7 @@ def flag(name: str, kind: Any, option: Any, default: Any = None) -> inspect.Para
 
 
 def flags_of(shape: type[BaseModel]) -> list[inspect.Parameter]:
-    """For a model whose fields each hold one value."""
+    """Return a flag for each field of a model whose fields each hold one value."""
     flags = []
     for name, schema in shape.model_json_schema()["properties"].items():
         field, kind = shape.model_fields[name], _TYPES[schema.get("anyOf", [schema])[0]["type"]]
@@ -30,10 +39,10 @@ def flags_of(shape: type[BaseModel]) -> list[inspect.Parameter]:
     return flags
 
 
-def gathered(
+def flags_as_argument(
     argument: str, shape: type[BaseModel], flags: Sequence[inspect.Parameter]
 ) -> Callable[[Command], Command]:
-    """The command gets these flags as one `shape`, under the name `argument`."""
+    """Return a decorator that adds these flags, and passes them as one `shape` in `argument`."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -48,22 +57,10 @@ def gathered(
     return decorate
 
 
-_OPTIONS = {
-    "encoding": (str, "Such as gbk or latin-1, if it is not UTF-8."),
-    "delimiter": (str, "What separates the cells."),
-    "decimal": (str, "The decimal mark: . or ,"),
-    "header_row": (int, "The row of names, from 1; 0 if there is none."),
-    "sheet": (str, "A workbook's sheet."),
-    "date_order": (str, "Whether the day or the month comes first."),
-    "date_epoch": (str, "Whose serial dates it has: sas or spreadsheet."),
-}
-
-
 def reading_options() -> Callable[[Command], Command]:
     """Show a command's `reading: ReadOptions` to typer as one flag for each option."""
-    return gathered("reading", ReadOptions, [_flag(name) for name in _OPTIONS])
-
-
-def _flag(name: str) -> inspect.Parameter:
-    kind, help_text = _OPTIONS[name]
-    return flag(name, kind | None, typer.Option(help=help_text, rich_help_panel="Reading the file"))
+    flags = [
+        flag(name, kind | None, typer.Option(help=text, rich_help_panel="Reading the file"))
+        for name, (kind, text) in _READING_OPTIONS.items()
+    ]
+    return flags_as_argument("reading", ReadOptions, flags)

@@ -1,4 +1,4 @@
-"""riskplane import, riskplane export"""
+"""The commands that move models in and out: import and export."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.flags import reading_options
 from riskplane.app.cli.terminal import connect, notices, results, warn
-from riskplane.app.cli.training import see_through
+from riskplane.app.cli.training import wait_for_job
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import store_dataset
 from riskplane.app.ingest.read_options import ReadOptions
@@ -77,7 +77,7 @@ def import_model(
         notices.print(f"Stored {stored.rows:,} rows, as --dataset-id {stored.id}")
         request = request.model_copy(update={"dataset_id": stored.id})
     job = submit_import(engine, settings, request, COMMAND_LINE, file, ReadOptions())
-    job = see_through(engine, settings, job)
+    job = wait_for_job(engine, settings, job)
     with engine.connect() as connection:
         imported = get_version(connection, job.model, job.versions[0].version).report.imported
     if imported and (found := imported.reconciliation):

@@ -1,4 +1,4 @@
-"""riskplane promote, riskplane rollback"""
+"""The commands that change the live version: promote and rollback."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""riskplane score, riskplane demo-traffic"""
+"""The commands that score many applicants: score and demo-traffic."""
 
 import shutil
 import sys
@@ -12,7 +12,7 @@ import typer
 from riskplane.app import demo
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
-from riskplane.app.cli.flags import flags_of, gathered, reading_options
+from riskplane.app.cli.flags import flags_as_argument, flags_of, reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.scratch import scratch_folder
@@ -31,7 +31,7 @@ _OTHER_FORMATS = {
 
 
 @reading_options()
-@gathered("options", PortfolioOptions, flags_of(PortfolioOptions))
+@flags_as_argument("options", PortfolioOptions, flags_of(PortfolioOptions))
 def score(
     file: terminal.File,
     reading: ReadOptions,
@@ -82,18 +82,18 @@ def score(
 
 @contextmanager
 def _destination(output: Path | None) -> Iterator[BinaryIO]:
-    """A file appears only when it is whole, so a failure never leaves half of one."""
+    """Yield the stream to write to. A file appears only once it is whole."""
     if output is None or (output.exists() and not output.is_file()):
         with output.open("wb") if output else nullcontext(sys.stdout.buffer) as stream:
             yield stream
         return
-    output = output.resolve()  # write through a link, and do not replace it
+    output = output.resolve()  # A symbolic link is followed, and not replaced.
     with scratch_folder(output.parent) as folder:
         partial = folder / output.name
         with partial.open("wb") as stream:
             yield stream
         if output.exists():
-            shutil.copymode(output, partial)  # a private file stays private
+            shutil.copymode(output, partial)  # A private file stays private.
         partial.replace(output)
 
 

@@ -1,4 +1,4 @@
-"""riskplane serve, riskplane worker, riskplane migrate, riskplane backup"""
+"""The commands that run and maintain the service: serve, worker, migrate and backup."""
 
 import json
 import shlex
@@ -40,7 +40,7 @@ def serve(
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Run only the API.")] = False,
 ) -> None:
     """Migrate the database, and run the API with one training worker."""
-    from riskplane.app.web import server  # other commands need not wait for the web stack
+    from riskplane.app.web import server  # Other commands need not load the web stack.
 
     settings, engine = connect()
     needs_key = key_ring(engine).required
@@ -55,7 +55,7 @@ def serve(
         if no_worker:
             workers.close()
         if with_demo:
-            greeting += _try_it(engine, address, needs_key)
+            greeting += _example_request(engine, address, needs_key)
         server.run(settings, listener, when_ready=lambda: results.print("\n".join(greeting)))
 
 
@@ -70,7 +70,7 @@ def worker(
         if not any(roll_call(engine, settings.worker_timeout_seconds, gethostname()).values()):
             raise Unavailable("No worker on this host has a recent heartbeat.")
         return
-    from riskplane.app.jobs.worker import run_worker  # other commands need not load LightGBM
+    from riskplane.app.jobs.worker import run_worker  # Other commands need not load LightGBM.
 
     run_worker(settings)
 
@@ -105,7 +105,7 @@ def _has_demo(engine: sa.Engine) -> bool:
 
 
 def _train_demo(engine: sa.Engine, settings: Settings) -> None:
-    from riskplane.app.demo.strategy import furnish  # other commands need not load the engine
+    from riskplane.app.demo.strategy import set_up_strategy  # It loads the engine.
 
     notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
     with engine.connect() as connection:
@@ -121,10 +121,10 @@ def _train_demo(engine: sa.Engine, settings: Settings) -> None:
         engine, settings, demo.SAMPLE, list(options.items()), ReadOptions()
     )
     print_leaderboard(follow(engine, job))
-    furnish(engine)
+    set_up_strategy(engine)
 
 
-def _try_it(engine: sa.Engine, address: str, needs_key: bool) -> list[str]:
+def _example_request(engine: sa.Engine, address: str, needs_key: bool) -> list[str]:
     with engine.connect() as connection:
         [model] = [model for model in list_models(connection) if model.name == demo.MODEL]
         if model.live_version is None:

@@ -22,11 +22,11 @@ notices = Console(stderr=True, **_PLAIN)
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, readable=True)]
 Reason = Annotated[str | None, typer.Option(help="Kept in the audit trail.")]
-LAST_VERSION = 2**31 - 1  # what the database can hold
+LAST_VERSION = 2**31 - 1  # The database's integers hold no more.
 
 
 def connect() -> tuple[Settings, sa.Engine]:
-    """The settings, and their database brought up to date."""
+    """Read the settings, and open and migrate their database."""
     settings = Settings()
     configure_logging(settings.log_level)
     remove_abandoned()

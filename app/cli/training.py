@@ -1,4 +1,4 @@
-"""riskplane train"""
+"""The command that trains on a file."""
 
 import inspect
 from collections.abc import Callable
@@ -29,13 +29,8 @@ from riskplane.app.settings import Settings
 def _flag(name: str) -> inspect.Parameter:
     field = TrainingRequest.model_fields[name]
     is_switch = field.annotation is bool
-    kind = (
-        bool
-        if is_switch
-        else str | None
-        if SHAPES[name] in ("one", "mapping")
-        else list[str] | None
-    )
+    text = str if SHAPES[name] in ("one", "mapping") else list[str]
+    kind = bool if is_switch else text | None
     dashed = name.replace("_", "-")
     option = typer.Option(
         f"--{dashed}/--no-{dashed}" if field.default is True else f"--{dashed}",
@@ -76,15 +71,15 @@ def train(
     options += [_split(pair) for pair in option or ()]
     settings, engine = connect()
     job = submit_file(engine, settings, file, options, reading)
-    see_through(engine, settings, job)
+    wait_for_job(engine, settings, job)
 
 
-def see_through(engine: sa.Engine, settings: Settings, job: Job) -> Job:
-    """Wait for the job, with a worker of its own if need be, and print its leaderboard."""
+def wait_for_job(engine: sa.Engine, settings: Settings, job: Job) -> Job:
+    """Wait for the job, starting a worker if none is alive, and print its leaderboard."""
     with ExitStack() as own_worker:
         try:
             # Another command's worker can stop at any time, and would leave this job waiting.
-            job = follow(engine, job, meanwhile=_stand_in(engine, settings, own_worker))
+            job = follow(engine, job, meanwhile=_worker_starter(engine, settings, own_worker))
         except KeyboardInterrupt:
             cancel_job(engine, job.id, COMMAND_LINE)
             notices.print("The job was cancelled.")
@@ -93,8 +88,10 @@ def see_through(engine: sa.Engine, settings: Settings, job: Job) -> Job:
     return job
 
 
-def _stand_in(engine: sa.Engine, settings: Settings, running: ExitStack) -> Callable[[], None]:
-    """A check that starts a worker, which `running` stops, the first time that none is alive."""
+def _worker_starter(
+    engine: sa.Engine, settings: Settings, running: ExitStack
+) -> Callable[[], None]:
+    """Return a function that starts one worker if none is alive. `running` stops that worker."""
     started = False
 
     def check() -> None:

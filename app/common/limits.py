@@ -1,6 +1,6 @@
 """How large a file may be."""
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, PositiveInt
 
 from riskplane.models.errors import InputError
 
@@ -9,11 +9,9 @@ class FileTooLarge(InputError):
     """The file is past one of the `Limits`."""
 
 
-class Limits(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Limits(BaseModel, extra="forbid"):
     max_bytes: PositiveInt = 512 * 2**20
-    """Of the file, and of what it unpacks to."""
+    """The limit applies both to the file and to what it unpacks to."""
     max_rows: PositiveInt = 5_000_000
     max_columns: PositiveInt = 2_000
 

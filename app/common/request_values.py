@@ -9,9 +9,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_va
 from riskplane.app.common.errors import Invalid, TooLarge
 from riskplane.models.errors import InputError
 
+LONGEST_LABEL = 200
+_MOST_CONTAINERS = 500_000
+
 
 def _without_nul(text: str) -> str:
-    if "\0" in text:  # PostgreSQL cannot store one
+    if "\0" in text:  # PostgreSQL cannot store one.
         raise ValueError("must not contain a NUL character")
     return text
 
@@ -29,8 +32,6 @@ def _fit_for_an_address(name: str) -> str:
         )
     return name
 
-
-LONGEST_LABEL = 200
 
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_fit_for_an_address)]
 Label = Annotated[str, Field(min_length=1, max_length=LONGEST_LABEL), AfterValidator(_without_nul)]
@@ -51,7 +52,7 @@ def require_in_order(since: date | None, until: date | None) -> None:
 
 class Days(BaseModel, extra="forbid"):
     since: date | None = Field(None, description="The first day of decision, in UTC.")
-    until: date | None = Field(None, description="The last.")
+    until: date | None = Field(None, description="The last day of decision.")
 
     @model_validator(mode="after")
     def _are_in_order(self) -> Self:
@@ -59,11 +60,8 @@ class Days(BaseModel, extra="forbid"):
         return self
 
 
-_MOST_CONTAINERS = 500_000
-
-
 def parse_json(body: bytes) -> Any:
-    """A key given twice is refused, where other parsers silently keep one of its values.
+    """Parse a request's body. A repeated key is refused, where other parsers keep one value.
 
     NaN is let through, so that its refusal can name the field.
     """

@@ -17,7 +17,7 @@ _PREFIX = "riskplane-scratch-"
 
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """A private folder in `parent`, or among the temporary files, for the length of the block."""
+    """Yield a private folder in `parent` or the system's temporary folder, and then delete it."""
     remove_abandoned(parent)
     while True:
         folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
@@ -32,13 +32,13 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 def remove_abandoned(parent: Path | None = None) -> None:
     for folder in (parent or Path(tempfile.gettempdir())).glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # another user's, or no folder
+        with suppress(OSError):  # It may be another user's, or not a folder.
             if (lock := _lock(folder)) is not None:
                 _remove(folder, lock)
 
 
 def _lock(folder: Path) -> int | None:
-    """The descriptor that holds the lock. None if the folder has an owner, or is gone."""
+    """Lock the folder and return the descriptor, or None if it has an owner or is gone."""
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except FileNotFoundError:

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 Message = dict[str, Any]
 
 _WATCH_SECONDS = 0.05
-# As `-m`, but loading libraries leaves no garbage, and collecting it would take a sixth longer.
+# This is `-m` with the garbage collector off, which would make imports take a sixth longer.
 _START = "import gc, runpy, sys; gc.disable(); runpy.run_module(sys.argv[1], run_name='__main__')"
 
 
@@ -40,17 +40,17 @@ class TaskDied(Exception):
 
 
 class Allowance(NamedTuple):
-    """How much a task may use of something, and the setting to name when it wants more."""
+    """A limit on a task's memory or time, and the setting that raises it."""
 
     most: float
     setting: str
 
 
 class Task:
-    """Use it in a `with` block: leaving the block kills the process.
+    """A child process that runs a module. Leaving its `with` block kills it.
 
-    It is also killed past its `memory`, in bytes, or when `messages` has waited for the seconds of
-    `silence`.
+    It is also killed if it uses more than `memory` bytes, or if `messages` has waited for longer
+    than `silence` seconds.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Task:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(env or {})},
-            start_new_session=True,  # Ctrl-C is for the parent
+            start_new_session=True,  # Only the parent should get Ctrl-C.
         )
         _put_scoring_first(self._process.pid, niceness)
         assert self._process.stdin and self._process.stdout
@@ -84,7 +84,7 @@ class Task:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._process:  # closes the pipes and reaps it
+        with self._process:  # This closes the pipes and reaps the process.
             self._process.kill()
 
     def has_ended(self, within: float) -> bool:
@@ -99,8 +99,8 @@ class Task:
         self.has_ended(within)
 
     def messages(self) -> Iterator[Message]:
-        """What the task says, until it ends. A refusal in the task is raised here."""
-        while (line := self._next_line()).endswith(b"\n"):  # or it died in mid-sentence
+        """Yield the task's messages until it ends. A refusal in the task is raised here."""
+        while (line := self._next_line()).endswith(b"\n"):  # A part means that it died.
             message = json.loads(line)
             if "refusal" in message:
                 refusal = getattr(errors, message["refusal"])
@@ -123,10 +123,10 @@ class Task:
         return line
 
     def _watch(self, memory: Allowance | None, silence: Allowance | None) -> None:
-        """Resident memory, seen from outside.
+        """Kill the task if its resident memory or its silence passes the limit.
 
-        `setrlimit` counts address space, which allocators reserve by the gigabyte, and macOS
-        does not enforce it.
+        `setrlimit` would not do: it counts address space, which allocators reserve by the gigabyte,
+        and macOS does not enforce it.
         """
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(self._process.pid)
@@ -145,7 +145,7 @@ class Task:
 
 
 def answer_of(module: str, orders: Message, failure: str, **allowances: Any) -> Message:
-    """Of a task that says one thing. `failure` begins the sentence if it dies."""
+    """Run a task that sends one message, and return it. If it dies, `failure` begins the error."""
     try:
         with Task(module, orders, **allowances) as task:
             [answer] = task.messages()
@@ -155,36 +155,36 @@ def answer_of(module: str, orders: Message, failure: str, **allowances: Any) -> 
 
 
 def _put_scoring_first(pid: int, niceness: int) -> None:
-    """Linux may share the processors among sessions first, so the session needs a niceness too."""
-    with suppress(OSError):  # the process may have ended, and other systems have no autogroups
+    """Lower the task's priority, and its session's, since Linux may schedule by session first."""
+    with suppress(OSError):  # The process may have ended, and only Linux has autogroups.
         os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
         for _ in range(10):
-            with suppress(BlockingIOError):  # but for root, it takes one change each 0.1 s
+            with suppress(BlockingIOError):  # Linux allows non-root users one change in 0.1 s.
                 Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
                 return
             time.sleep(0.1)
 
 
 def perform(work: Callable[..., Iterable[Message]]) -> None:
-    """The child's side: call `work` with the orders, and pass on what it yields."""
+    """Run the child's side: call `work` with the orders, and send the parent what it yields."""
     orders = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     collect_rarely()
     configure_logging(orders.pop("log_level", "info"))
-    tempfile.tempdir = orders.pop("scratch", None)  # the parent's to remove, if this is killed
+    tempfile.tempdir = orders.pop("scratch", None)  # The parent removes it, even after a kill.
     # Whatever a library prints must not get in among the messages.
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     for message in _with_errors(work, orders):
         channel.write(to_json(message) + b"\n")
         channel.flush()
-    os._exit(0)  # unloading large libraries takes longer than a small task
+    os._exit(0)  # Unloading large libraries takes longer than a small task.
 
 
 def _with_errors(work: Callable[..., Iterable[Message]], orders: Message) -> Iterator[Message]:
     try:
         yield from work(**orders)
-    except BaseException as error:  # a Rust library's panic is no Exception
+    except BaseException as error:  # A Rust library's panic is not an Exception.
         if refusal := errors.as_refusal(error):
             about = {"detail": str(refusal)[:8_000], "code": refusal.code, "field": refusal.field}
             yield {"refusal": type(refusal).__name__, **about}
@@ -200,7 +200,7 @@ def _exit_with_parent() -> None:
 
 
 def collect_rarely() -> None:
-    """What is loaded by now stays for good, and scoring makes many objects but few cycles."""
+    """Tune the garbage collector: loaded objects stay for good, and scoring makes few cycles."""
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()

@@ -1,4 +1,4 @@
-"""Background threads: periodic chores, and a map over blocks that keeps their order."""
+"""Background threads: periodic chores, and a parallel map that keeps its order."""
 
 import logging
 import threading
@@ -13,11 +13,16 @@ from riskplane.app.common.errors import DATABASE_DOWN, database_fault
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 4
+
 
 def run_periodically(
     name: str, chore: Callable[[], object], seconds: float, until: threading.Event
 ) -> threading.Thread:
-    """Run `chore` in a thread of its own. If it returns True it has more to do, and goes on."""
+    """Call `chore` every so many seconds in a new thread, and again at once if it returns True."""
 
     def loop() -> None:
         failing = False
@@ -26,7 +31,7 @@ def run_periodically(
             try:
                 more, failing = chore() is True, False
             except Exception as error:
-                if not failing:  # once an outage is enough
+                if not failing:  # One message is enough for an outage.
                     _log_failure(name, error)
                 failing = True
             until.wait(0.01 if more else seconds)
@@ -44,16 +49,10 @@ def _log_failure(name: str, error: Exception) -> None:
         log.warning(message, exc_info=error)
 
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_MOST_THREADS = 4
-
-
 def worked_ahead(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, in order. Only a few are held ahead of the reader."""
+    """Yield each item with its result, in order. Threads work only a few items ahead."""
     threads = threads or min(pl.thread_pool_size(), _MOST_THREADS)
     ahead: deque[tuple[Item, Future[Result]]] = deque()
     with ThreadPoolExecutor(threads) as pool:

@@ -12,12 +12,12 @@ from riskplane.app.common.scratch import scratch_folder
 
 
 def back_up(engine: sa.Engine, destination: Path) -> None:
-    """The file appears only when it is whole and on disk, and only its owner can read it."""
+    """Write a backup. The file appears only once it is whole, and only its owner can read it."""
     if destination.exists():
         raise Conflict(f"{destination} exists, and a backup replaces nothing. Choose another name.")
     if not destination.parent.is_dir():
         raise Invalid(f"There is no folder {destination.parent}.")
-    _refuse_a_stranger(engine)
+    _require_riskplane_database(engine)
     with scratch_folder(destination.parent.resolve()) as folder:
         partial = folder / "backup"
         partial.touch(mode=0o600)
@@ -27,7 +27,7 @@ def back_up(engine: sa.Engine, destination: Path) -> None:
     _sync(destination.parent)
 
 
-def _refuse_a_stranger(engine: sa.Engine) -> None:
+def _require_riskplane_database(engine: sa.Engine) -> None:
     """A command run in the wrong folder must not report a backup of nothing."""
     name = str(engine.url.database)
     is_absent = engine.dialect.name == "sqlite" and not Path(name).is_file()
@@ -42,13 +42,13 @@ def _copy_sqlite(engine: sa.Engine, file: Path) -> None:
 
 
 def _dump_postgresql(engine: sa.Engine, file: Path) -> None:
-    from psycopg.conninfo import make_conninfo  # commands on SQLite need not load the driver
+    from psycopg.conninfo import make_conninfo  # SQLite's users need not load the driver.
 
     if shutil.which("pg_dump") is None:
         raise Unavailable("A backup of PostgreSQL needs its pg_dump on the PATH.")
     _, parameters = engine.dialect.create_connect_args(engine.url)
     address = {name: value for name, value in parameters.items() if name != "context"}
-    password = address.pop("password", None)  # anyone on the machine can read a command line
+    password = address.pop("password", None)  # Any local user can read a command line.
     options = ["--format=custom", "--no-password", "--lock-wait-timeout=60s", f"--file={file}"]
     dump = subprocess.run(
         ["pg_dump", *options, f"--dbname={make_conninfo(**address)}"],

@@ -19,16 +19,16 @@ import sqlalchemy as sa
 from filelock import BaseFileLock, FileLock
 
 _LOG_LIMIT_BYTES = 4 * 2**20
-_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_CHECKS = 0.05
 _LOCK_WAIT_MILLISECONDS = 50  # Scoring cannot write while a checkpoint waits, so waits are brief.
 
 
 def take_over_checkpoints(engine: sa.Engine) -> None:
-    """Look at the log's size whenever a connection returns to the pool.
+    """Turn automatic checkpoints off, and run one if due whenever a connection is returned.
 
     The batcher never returns its connection, but its process polls the database twice a second.
     """
-    path, next_look = path_of(engine), 0.0
+    path, next_check = path_of(engine), 0.0
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -38,10 +38,10 @@ def take_over_checkpoints(engine: sa.Engine) -> None:
 
     @sa.event.listens_for(engine, "checkin")
     def checkpoint_if_due(_connection: object, _record: object) -> None:
-        nonlocal next_look
-        if time.monotonic() < next_look:
+        nonlocal next_check
+        if time.monotonic() < next_check:
             return
-        next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
         with suppress(FileNotFoundError):
             if Path(f"{path}-wal").stat().st_size > _LOG_LIMIT_BYTES:
                 _checkpoint(path, "FULL", reader_wait_milliseconds=0)
@@ -68,7 +68,7 @@ def path_of(engine: sa.Engine) -> Path:
 def _checkpoint(
     path: Path, mode: Literal["FULL", "TRUNCATE"], reader_wait_milliseconds: int
 ) -> bool:
-    """Return whether it finished. A busy database or a full disk only puts it off."""
+    """Run a checkpoint, and return whether it finished. A busy database or full disk defers it."""
     with (
         suppress(OSError, sqlite3.OperationalError),
         maintenance_lock(path),

@@ -30,15 +30,15 @@ _POSTGRESQL_LIMITS = """
 """
 # A read-only server, and a session ended for idling. The driver calls both internal errors.
 _UNUSABLE_SESSION = ("25006", "25P03")
-_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
+_OLDEST_SQLITE = (3, 35)  # It is the first with RETURNING.
 
 
 def open_database(database_url: str, lock_timeout: str = "10s") -> sa.Engine:
-    """`lock_timeout` is PostgreSQL's setting of that name."""
+    """Return an engine for the URL. `lock_timeout` is PostgreSQL's setting of that name."""
     url = _parse(database_url)
     engine = sa.create_engine(
         url,
-        hide_parameters=True,  # they would put applicants' data into error messages
+        hide_parameters=True,  # They would put applicants' data into error messages.
         pool_pre_ping=url.drivername != "sqlite",
         max_overflow=20,
         pool_timeout=10,
@@ -55,14 +55,14 @@ def open_database(database_url: str, lock_timeout: str = "10s") -> sa.Engine:
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> sa.Insert:
-    """An insert that replaces any row with the same key."""
+    """Return an insert that replaces any row with the same key."""
     insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
     values = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}
     return insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=values)
 
 
 def url_of(engine: sa.Engine) -> str:
-    """The URL that another process needs to reach the same database."""
+    """Return the URL, with its password, by which another process can reach the database."""
     return engine.url.render_as_string(hide_password=False)
 
 
@@ -92,7 +92,7 @@ def _as_outage(context: sa.engine.ExceptionContext) -> Exception | None:
     cause = context.original_exception
     if getattr(cause, "sqlstate", None) not in _UNUSABLE_SESSION:
         return None
-    context.is_disconnect = True  # after a failover, only a new session reaches the new primary
+    context.is_disconnect = True  # After a failover, only a new session reaches the primary.
     return sa.exc.OperationalError(None, None, cause, connection_invalidated=True)
 
 

@@ -29,12 +29,12 @@ def migrate(engine: sa.Engine) -> None:
     config = Config()
     location = str(files("riskplane.migrations"))
     config.set_main_option("script_location", location.replace("%", "%%"))
-    with _alone(engine):
+    with _migration_lock(engine):
         with engine.begin() as connection:
             _refuse_a_newer_database(connection, config)
             if engine.dialect.name == "sqlite":
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                connection.exec_driver_sql("BEGIN")  # its driver would commit each CREATE alone
+                connection.exec_driver_sql("BEGIN")  # The driver would commit each CREATE alone.
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
         _migrate_queues(engine)
@@ -44,7 +44,7 @@ def _migrate_queues(engine: sa.Engine) -> None:
     if engine.dialect.name == "sqlite":
         DBOS.migrate(url_of(engine))
         return
-    # It takes no engine and makes its own, which only a listener on every pool can reach.
+    # DBOS takes no engine and makes its own, which only a listener on every pool can reach.
     sa.event.listen(sa.Pool, "connect", prepare_no_statements)
     try:
         DBOS.migrate(url_of(engine))
@@ -63,7 +63,7 @@ def _refuse_a_newer_database(connection: sa.Connection, config: Config) -> None:
 
 
 @contextmanager
-def _alone(engine: sa.Engine) -> Iterator[None]:
+def _migration_lock(engine: sa.Engine) -> Iterator[None]:
     if engine.dialect.name == "sqlite":
         path = Path(str(engine.url.database))
         if not path.parent.is_dir():
@@ -72,12 +72,12 @@ def _alone(engine: sa.Engine) -> Iterator[None]:
         _wait_until(lambda: _acquired(lock))
         try:
             if not path.exists():
-                path.touch(mode=0o600)  # it will hold personal data
+                path.touch(mode=0o600)  # It will hold personal data.
             yield
         finally:
             lock.release()
         return
-    # The lock is the transaction's: behind a pooler, a session's would outlive this process.
+    # The lock lasts for the transaction. Behind a pooler, a session lock would outlive us.
     # A snapshot here would deadlock with DBOS's CREATE INDEX CONCURRENTLY. So we try and do not
     # wait, and bind no parameter, since a bound statement keeps its snapshot.
     with engine.connect() as connection:

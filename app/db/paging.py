@@ -13,9 +13,9 @@ _ROWS_A_FETCH = 16
 def first_rows(
     connection: sa.Connection, query: sa.Select[Any], limit: int
 ) -> tuple[list[Row], bool]:
-    """Up to `limit` rows of the log, and whether there are more.
+    """Return up to `limit` rows of the log, and whether there are more.
 
-    An applicant may be megabytes long, so they also end once their text fills a page.
+    An applicant may be megabytes long, so a page also ends at a limit in bytes.
     """
     kept: list[Row] = []
     size = 0

@@ -75,7 +75,7 @@ _STRATEGY: dict[str, Any] = {
 }
 
 
-def furnish(engine: sa.Engine) -> None:
+def set_up_strategy(engine: sa.Engine) -> None:
     with engine.begin() as connection:
         version = live_or_newest(connection, demo.MODEL)
         fields = get_version(connection, demo.MODEL, version).input_schema.names

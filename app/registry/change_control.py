@@ -40,7 +40,7 @@ def change_or_propose(
     change_control: bool,
     expected: ExpectedPolicy | None = None,
 ) -> ChangedPolicy | Proposal:
-    """Every route and form changes a policy through this."""
+    """Change the policy or, under change control, propose that. Every route and form uses this."""
     if not change_control:
         return change_policy(connection, name, changes, actor, reason, expected=expected)
     _, (policy, warnings) = prepare_and_lock(
@@ -60,11 +60,11 @@ def approve_policy(
     reason: str,
     expected: ExpectedPolicy | None = None,
 ) -> ChangedPolicy:
-    """Other settings may have changed meanwhile, but none that the proposal alters."""
+    """Put a proposed policy in force. Only settings that it leaves alone may have changed since."""
     name = proposal.model
 
     def as_approved(_: object) -> Draft:
-        _refuse_if_overtaken(connection, proposal)
+        _refuse_if_stale(connection, proposal)
         settings = proposal.settings_over(get_policy(connection, name).policy)
         return draft_policy(connection, name, settings)
 
@@ -82,8 +82,8 @@ def approve_version(
     *,
     second_approver: bool,
 ) -> promotion.Change:
-    """It replaces the version that its author saw, and no other."""
-    _refuse_if_overtaken(connection, proposal)
+    """Carry out a promotion or rollback, if the version that its author saw is still live."""
+    _refuse_if_stale(connection, proposal)
     promote = partial(promotion.promote, number=proposal.version, second_approver=second_approver)
     change = (promote if proposal.kind == "promote" else promotion.rollback)(
         connection,
@@ -110,12 +110,14 @@ def overtaken(connection: sa.Connection, proposal: Proposal) -> list[str]:
     basis, current = (get_policy(connection, name, n) for n in (proposal.based_on, None))
     since = differences(basis.policy, current.policy)
     both = [setting for setting in since if setting in proposed]
-    if "reasons" in both and _fields(since["reasons"]).isdisjoint(_fields(proposed["reasons"])):
+    if "reasons" in both and _reworded_fields(since["reasons"]).isdisjoint(
+        _reworded_fields(proposed["reasons"])
+    ):
         both.remove("reasons")
     return both
 
 
-def _refuse_if_overtaken(connection: sa.Connection, proposal: Proposal) -> None:
+def _refuse_if_stale(connection: sa.Connection, proposal: Proposal) -> None:
     if changed := overtaken(connection, proposal):
         raise Conflict(
             f"Nothing was changed: {listed(changed)} changed after this was proposed. "
@@ -124,5 +126,5 @@ def _refuse_if_overtaken(connection: sa.Connection, proposal: Proposal) -> None:
         )
 
 
-def _fields(rewording: dict[str, Any]) -> set[str]:
+def _reworded_fields(rewording: dict[str, Any]) -> set[str]:
     return {*rewording["from"], *rewording["to"]}

@@ -1,7 +1,7 @@
-"""Refusing a change that was asked for from a stale view, or asked for twice.
+"""Optimistic concurrency: refusing a change that was asked for from a stale view, or twice.
 
 A caller may say what it saw. That is compared with the model while the model is locked, so of two
-who saw the same, only one changes it.
+callers who saw the same, only one changes it.
 """
 
 from abc import abstractmethod
@@ -21,14 +21,14 @@ _Prepared = TypeVar("_Prepared")
 
 
 class Expected(BaseModel):
-    """What is left out is not compared."""
+    """The state that a caller saw. A field that is left out is not compared."""
 
     audited_as: ClassVar[tuple[str, ...]]
-    """The actions that can make it untrue."""
+    """These audit actions change the state in question."""
 
     @abstractmethod
     def difference(self, connection: sa.Connection, model: ModelState) -> str | None:
-        """How the model differs from what was expected, if it does."""
+        """Describe how the model differs from what was expected, or return None."""
 
 
 class ExpectedVersions(Expected):
@@ -78,7 +78,7 @@ class ExpectedPolicy(Expected):
 
 
 def revision(connection: sa.Connection, name: str) -> int:
-    """How often the live version or the challenger has changed.
+    """Count the changes of the live version and the challenger.
 
     Read it before the state that it stands for, so that it is never the newer of the two.
     """

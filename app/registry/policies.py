@@ -39,7 +39,7 @@ class PolicyEntry(BaseModel):
 
 
 def get_policy(connection: sa.Connection, name: str, number: int | None = None) -> PolicyVersion:
-    """The policy in force, or an earlier one."""
+    """Return the policy in force, or the policy version `number`."""
     current = get_model(connection, name).policy_version
     query = policies.select().where(
         policies.c.model == name, policies.c.version == (number or current)
@@ -51,13 +51,13 @@ def get_policy(connection: sa.Connection, name: str, number: int | None = None) 
 
 
 def policy_history(connection: sa.Connection, name: str) -> list[PolicyEntry]:
-    """Newest first."""
+    """Return the policy's versions, newest first."""
     get_model(connection, name)
     events = audit.events(connection, model=name, actions=["change_policy"])
-    told = {event.details["policy_version"]: event.details | dict(event) for event in events}
+    audited = {event.details["policy_version"]: event.details | dict(event) for event in events}
     stored = sa.select(*policies.c["version", "created_at", "created_by"]).filter_by(model=name)
     rows = connection.execute(stored.order_by(policies.c.version.desc()))
-    return [PolicyEntry(**told.get(row.version, {}) | row._asdict()) for row in rows]
+    return [PolicyEntry(**audited.get(row.version, {}) | row._asdict()) for row in rows]
 
 
 def draft_policy(
@@ -99,9 +99,14 @@ def change_policy(
 
 
 def put_in_force(
-    connection: sa.Connection, name: str, draft: Draft, actor: str, reason: str | None, **noted: Any
+    connection: sa.Connection,
+    name: str,
+    draft: Draft,
+    actor: str,
+    reason: str | None,
+    **audit_details: Any,
 ) -> ChangedPolicy:
-    """Store a draft of a locked model, if it changes anything. `noted` goes to the audit trail."""
+    """Store a draft as a new policy version, if it changes anything. The model must be locked."""
     current, (policy, warnings) = get_policy(connection, name), draft
     if not (altered := differences(current.policy, policy)):
         return unchanged(current)
@@ -118,7 +123,7 @@ def put_in_force(
         changed=sorted(altered),
         values=altered,
         warnings=warnings,
-        **noted,
+        **audit_details,
     )
     return ChangedPolicy(**dict(get_policy(connection, name)), warnings=warnings)
 
@@ -138,7 +143,7 @@ def _merged(current: BaseModel, changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def differences(before: Policy, after: Policy) -> dict[str, dict[str, Any]]:
-    """Each setting that differs, "from" what "to" what. Of the wording, only the fields that do."""
+    """Return the old and new value of each setting that differs, and of each reworded field."""
     old, new = before.model_dump(mode="json"), after.model_dump(mode="json")
     for field, wording in before.reasons.items():
         if after.reasons.get(field) == wording:

@@ -43,7 +43,7 @@ class _Proposal(BaseModel):
 class PolicyProposal(_Proposal):
     kind: Literal["policy"]
     policy: Policy
-    policy_version: int | None = Field(description="The one that it became.")
+    policy_version: int | None = Field(description="The policy version that it became.")
 
     def settings_over(self, current: Policy) -> dict[str, Any]:
         """Return only the settings that it alters, and only those fields' wording."""
@@ -58,14 +58,14 @@ class PolicyProposal(_Proposal):
 class VersionProposal(_Proposal):
     kind: Literal["promote", "rollback"]
     version: int
-    previous_version: int | None = Field(description="The live one, which it would replace.")
+    previous_version: int | None = Field(description="The live version that it would replace.")
 
 
 class OverrideProposal(_Proposal):
     kind: Literal["override"]
     decision_id: str
     answered: Literal["approve", "decline"]
-    review: dict[str, Any] = Field(description="As the decision would have it.")
+    review: dict[str, Any] = Field(description="The review that approval would record.")
 
 
 Proposal = Annotated[
@@ -145,7 +145,7 @@ def close(
     reason: str,
     policy_version: int | None = None,
 ) -> None:
-    """Of all who close a proposal at once, one succeeds. The others' transactions are refused."""
+    """Close a waiting proposal. If several people try at once, all but one are refused."""
     closing = proposals.update().filter_by(id=proposal.id, status="waiting")
     closing = closing.values(
         status=status,
@@ -218,5 +218,5 @@ def _audit(
     if isinstance(proposal, VersionProposal):
         details |= proposal.model_dump(include={"version", "previous_version"})
     # What is said of an override may describe the applicant, so it stays where erasure reaches it.
-    told = None if isinstance(proposal, OverrideProposal) else reason
-    audit.record(connection, actor, action, model=proposal.model, reason=told, **details)
+    audited_reason = None if isinstance(proposal, OverrideProposal) else reason
+    audit.record(connection, actor, action, model=proposal.model, reason=audited_reason, **details)

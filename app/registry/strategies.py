@@ -1,4 +1,4 @@
-"""A policy's strategy, held against the version that it is to decide with."""
+"""Checking a policy's strategy against the version that will decide with it."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -31,11 +31,11 @@ class SpareColumn(NamedTuple):
     kind: InputKind
     spelling: Spelling
     categories: frozenset[str] | None
-    """The `category_key` of each, if the profile lists them all."""
+    """These are `category_key`s. It is None unless the profile lists every category."""
 
     @property
     def as_input(self) -> DeclaredInput:
-        """It keeps the training file's unit, so that it reads as it would have as a field."""
+        """Declare the column as an input, in the training file's unit, so that it reads alike."""
         is_one_word = self.kind == "number" and " " not in self.spelling.unit
         return DeclaredInput(kind=self.kind, unit=self.spelling.unit if is_one_word else "")
 
@@ -43,7 +43,10 @@ class SpareColumn(NamedTuple):
 def fit_strategy(
     connection: sa.Connection, name: str, policy: Policy, number: int | None = None
 ) -> Draft:
-    """The policy, with each spare column that it uses among its inputs. Raises BrokenStrategy."""
+    """Check the strategy against a version, or raise BrokenStrategy.
+
+    The result's inputs include each spare column that the strategy uses.
+    """
     if not policy.has_strategy:
         return Draft(policy, [])
     version = get_version(connection, name, number or live_or_newest(connection, name))
@@ -54,8 +57,8 @@ def fit_strategy(
     added = [one.name for one in strategy.inputs if one.name not in known]
     inputs = {column: usable[column] for column in added}
     policy = Policy.model_validate(policy.model_dump() | {"inputs": policy.inputs | inputs})
-    warnings = [*_warnings(version, strategy), *_about_new_inputs(added, spare)]
-    warnings += _about_input_words(strategy, spare)
+    warnings = [*_warnings(version, strategy), *_new_input_warnings(added, spare)]
+    warnings += _unseen_category_warnings(strategy, spare)
     challenger = get_model(connection, name).challenger_version
     if challenger and (cause := misfit(get_version(connection, name, challenger), policy)):
         warnings.append(f"The challenger will give only errors, since {cause}")
@@ -63,7 +66,7 @@ def fit_strategy(
 
 
 def misfit(version: Version, policy: Policy) -> str | None:
-    """Why the version cannot decide under the policy, if it cannot."""
+    """Return why the version cannot decide under the policy, or None if it can."""
     compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
     if isinstance(compiled, BrokenStrategy):
         return f"version {version.version} does not fit the policy's strategy. {compiled}"
@@ -71,7 +74,7 @@ def misfit(version: Version, policy: Policy) -> str | None:
 
 
 def strategy_warnings(version: Version, policy: Policy) -> list[str]:
-    """Of a strategy that fits."""
+    """Return the warnings for a strategy that compiles against this version."""
     compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
     return list(_warnings(version, compiled)) if isinstance(compiled, Strategy) else []
 
@@ -79,9 +82,9 @@ def strategy_warnings(version: Version, policy: Policy) -> list[str]:
 def compile_ahead(
     schema: InputSchema, policy: Policy, *, rating: bool
 ) -> Strategy | BrokenStrategy | None:
-    """Compile the policy's strategy, if it has one, and remember what came of it.
+    """Compile the policy's strategy, if it has one, and cache the result or the error.
 
-    Call it before locking the model, and `misfit` and `strategy_warnings` are quick in the lock.
+    Call it before locking the model, so that `misfit` and `strategy_warnings` are quick there.
     """
     if not policy.has_strategy:
         return None
@@ -89,7 +92,7 @@ def compile_ahead(
 
 
 def spare_columns(connection: sa.Connection, version: Version) -> dict[str, SpareColumn]:
-    """Never the target. There are none once the data set is erased, with their kinds."""
+    """Return the unscored columns but the target, or none if the data set has been erased."""
     made_from = sa.select(datasets.c.profile, datasets.c.spellings, jobs.c.spec).where(
         jobs.c.id == version.job_id, datasets.c.id == jobs.c.dataset_id
     )
@@ -131,7 +134,7 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
         for column in sorted(value.reads):
             readers.setdefault(column, []).append(subject)
     for column, subjects in readers.items():
-        used = f"{listed([column])} is used by {_some_of(subjects)}"
+        used = f"{listed([column])} is used by {_first_few(subjects)}"
         if column in version.report.data.protected or protected_basis(column):
             yield f"{used}, and is a protected column. Deciding or pricing on it may be unlawful."
         if special := strategy.names.fields[column].special_codes:
@@ -158,7 +161,7 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
                 yield f"{listed([column])} is compared with {strange}."
 
 
-def _about_new_inputs(added: list[str], spare: dict[str, SpareColumn]) -> Iterator[str]:
+def _new_input_warnings(added: list[str], spare: dict[str, SpareColumn]) -> Iterator[str]:
     if added:
         yield (
             f"Added to the inputs, from the training file: {listed(added)}. "
@@ -174,7 +177,7 @@ def _about_new_inputs(added: list[str], spare: dict[str, SpareColumn]) -> Iterat
             yield f"Send {listed([column])} as a plain number, however the training file wrote it."
 
 
-def _about_input_words(strategy: Strategy, spare: dict[str, SpareColumn]) -> Iterator[str]:
+def _unseen_category_warnings(strategy: Strategy, spare: dict[str, SpareColumn]) -> Iterator[str]:
     for column, words in strategy.names.compared.items():
         is_listed = column not in spare or strategy.names.fields[column].categories
         known = None if is_listed else spare[column].categories
@@ -184,7 +187,7 @@ def _about_input_words(strategy: Strategy, spare: dict[str, SpareColumn]) -> Ite
             yield f"{listed([column])} is compared with {listed(strange)}, unseen in training."
 
 
-def _some_of(subjects: list[str]) -> str:
+def _first_few(subjects: list[str]) -> str:
     named = [subject[0].lower() + subject[1:] for subject in dict.fromkeys(subjects)]
     more = len(named) - _MOST_SUBJECTS_NAMED
     return ", ".join(named[:_MOST_SUBJECTS_NAMED]) + f" and {more} more" * (more > 0)

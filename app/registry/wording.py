@@ -1,4 +1,4 @@
-"""The lender's wording of reasons, held against the fields that a model's versions score."""
+"""Checking the lender's wording of reasons against the fields that a model's versions score."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,7 @@ from riskplane.models.wording import listed, suggestion
 
 
 class Unworded(pydantic.BaseModel):
-    """What would get a default sentence."""
+    """The fields, nulls and special codes whose reason has only a default sentence."""
 
     fields: list[str] = pydantic.Field(description="For their ordinary values.")
     when_missing: list[str] = pydantic.Field(description="Of the fields that had null in training.")
@@ -60,7 +60,10 @@ def wording_warnings(version: Version, reasons: Mapping[str, ReasonWording]) -> 
 def check_wording(
     connection: sa.Connection, name: str, reasons: Mapping[str, ReasonWording]
 ) -> None:
-    """These are not rules of `Policy`, since a stored policy must load whatever it holds."""
+    """Refuse wording for a field or a value that no version of the model knows.
+
+    `Policy` does not check this itself, since a stored policy must load whatever it holds.
+    """
     known: dict[str, list[Field]] = {}
     stored = sa.select(versions.c.input_schema).where(versions.c.model == name)
     for schema in connection.scalars(stored):

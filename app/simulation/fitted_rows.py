@@ -1,4 +1,4 @@
-"""The rows that a version was fitted to, on which no test of it means much."""
+"""Finding rows that a version was fitted to, since a test on those flatters it."""
 
 import math
 from collections.abc import Sequence
@@ -107,7 +107,7 @@ def _count_copies(connection: sa.Connection, fit: Fit, ours: Dataset, theirs: Da
     """
     version = fit.version
     fields = version.input_schema.asked.names[:_COMPARED_FIELDS]
-    new, fitted = (_fingerprints(connection, dataset, fields) for dataset in (ours, theirs))
+    new, fitted = (_row_hashes(connection, dataset, fields) for dataset in (ours, theirs))
     if new is None or fitted is None:
         return 0
     if version.report.validation.method in ("hold_out", "out_of_time"):
@@ -120,7 +120,7 @@ def _count_copies(connection: sa.Connection, fit: Fit, ours: Dataset, theirs: Da
     return copies if copies / len(new) > chance + max(_SURE_Z * error, _MATERIAL_SHARE) else 0
 
 
-def _fingerprints(
+def _row_hashes(
     connection: sa.Connection, dataset: Dataset, fields: Sequence[str]
 ) -> Integers | None:
     names = [column.name for column in dataset.columns]

@@ -27,7 +27,7 @@ _DECISIVE_LIKELIHOOD_RATIO = 20
 
 class PopulationRate(NamedTuple):
     rate: float | None = None
-    """None if the table is to be read as it is."""
+    """It is None if the table is to be read as it is."""
     warning: str | None = None
 
 
@@ -57,7 +57,7 @@ def find_population_rate(
         if not isinstance(metrics, BinaryMetrics) or not (stated or weight is None):
             continue
         rate, sampled = stated or metrics.default_rate, metrics.defaults / metrics.rows
-        if not (_differ(sampled, rate, metrics.rows) and _differ(own, rate, rows)):
+        if not (_rates_differ(sampled, rate, metrics.rows) and _rates_differ(own, rate, rows)):
             continue
         if (own > rate) != (sampled > rate):
             continue
@@ -66,7 +66,7 @@ def find_population_rate(
             f"Version {fit.version.version} was made with a table in which {sampled:.1%} "
             f"defaulted, for a true rate of {rate:.1%}. In this one {own:.1%} defaulted"
         )
-        if _differ(counted, sampled, both) or _looks_natural(predict()[known], own, rate):
+        if _rates_differ(counted, sampled, both) or _looks_natural(predict()[known], own, rate):
             return PopulationRate(
                 warning=f"{origin}, which is taken as its true rate. If its defaults were "
                 "oversampled too, give `population_default_rate`."
@@ -79,7 +79,7 @@ def find_population_rate(
     return PopulationRate()
 
 
-def _differ(first: float, second: float, rows: float) -> bool:
+def _rates_differ(first: float, second: float, rows: float) -> bool:
     is_sure = abs(first - second) > _SURE_Z * math.sqrt(second * (1 - second) / rows)
     return is_sure and abs(logit(first) - logit(second)) > math.log(_MATERIAL_ODDS_RATIO)
 

@@ -13,8 +13,10 @@ from riskplane.models.outputs.target import Labels
 
 class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
     dataset_id: Label | None = None
-    since: date | None = Field(None, description="Or the log's first day, in UTC.")
-    until: date | None = Field(None, description="Its last day.")
+    since: date | None = Field(
+        None, description="In place of a data set, the log from this day (UTC)."
+    )
+    until: date | None = Field(None, description="The last day of the log to use.")
     target: Label | None = Field(
         None, description="The data set's outcomes. Omitted: as the version was trained."
     )
@@ -65,7 +67,9 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
 
 
 class SimulationOptions(WhichRows):
-    version: VersionNumber | None = Field(None, description="To propose. Omitted: the live one.")
+    version: VersionNumber | None = Field(
+        None, description="The version to try. Omitted: the live one."
+    )
     date_column: Label | None = Field(
         None, description="The day on which each row applied. Omitted: as the version was trained."
     )
@@ -99,8 +103,8 @@ class Progress(BaseModel):
 class Simulation(SwapSets):
     current_version: int
     proposed_version: int
-    policy_version: int = Field(description="The one in force, which decides `current`.")
-    failed_rows: int = Field(description="Those that either side could not score.")
+    policy_version: int = Field(description="The policy in force, which decides `current`.")
+    failed_rows: int = Field(description="The rows that either side could not score.")
     weighting: str | None = Field(
         description="How the rows were weighted, if they were. Counts are then sums of weights."
     )

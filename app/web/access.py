@@ -15,7 +15,7 @@ from riskplane.app.web.runtime import Runtime
 
 Headers = dict[bytes, bytes]
 
-# The health checks, signing in with what its page needs, and signing out, which may come twice.
+# Health checks and signing in need no key. Nor does signing out, which may be sent twice.
 _OPEN_PATHS = frozenset({"/healthz", "/readyz", "/sign-in", "/ui/sign-out"})
 _OPEN_PREFIX = "/static/"
 
@@ -29,7 +29,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 async def identify(runtime: Runtime, scope: Scope, headers: Headers) -> Caller | None:
-    """The caller, or None on a route that is open to all. Anyone else is refused."""
+    """Return the caller, or None on a route that is open to all. Refuse anyone else."""
     _refuse_cross_site(scope, headers)
     if scope["path"] in _OPEN_PATHS or scope["path"].startswith(_OPEN_PREFIX):
         return None
@@ -38,12 +38,12 @@ async def identify(runtime: Runtime, scope: Scope, headers: Headers) -> Caller |
         key = key.strip()
         if caller := runtime.keys.caller(key):
             return caller
-        await run_in_threadpool(runtime.refresh_keys)  # it may have been made a moment ago
+        await run_in_threadpool(runtime.refresh_keys)  # The key may have just been made.
         if caller := runtime.keys.caller(key):
             return caller
         raise Unauthorized("That API key is unknown or revoked.")
     if not runtime.keys.required:
-        _refuse_strangers(scope, headers)
+        _require_loopback(scope, headers)
         return LOCAL
     token = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(sessions.COOKIE)
     if token and (
@@ -68,8 +68,8 @@ def _refuse_cross_site(scope: Scope, headers: Headers) -> None:
         raise Forbidden("Cross-site requests are refused.")
 
 
-def _refuse_strangers(scope: Scope, headers: Headers) -> None:
-    """A foreign Host is how a web page reaches a local port, by rebinding its own name."""
+def _require_loopback(scope: Scope, headers: Headers) -> None:
+    """Check the Host header too, since DNS rebinding lets a web page reach a local port."""
     client = scope.get("client")
     if not (_names_loopback(headers.get(b"host", b"")) and client and is_loopback(client[0])):
         raise Forbidden(

@@ -31,14 +31,24 @@ from riskplane.app.web.runtime import Runtime
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """The database must have been migrated."""
+    """Build the API and the dashboard.
+
+    Args:
+        settings: The service's settings. Their database must have been migrated.
+
+    Returns:
+        The ASGI application. Its lifespan starts and stops the background threads.
+
+    Raises:
+        Invalid: The database URL names neither a SQLite file nor a PostgreSQL database.
+    """
     runtime = Runtime(settings)
     app = FastAPI(
         title="Riskplane",
         version=version("riskplane"),
         description="Train credit-risk models, and get decisions with their reasons.",
         lifespan=lambda _: runtime.running(),
-        docs_url=None,  # the dashboard serves it, from packaged files
+        docs_url=None,  # The dashboard serves it, from packaged files.
         redoc_url=None,
         # FastAPI's own would export addresses and exceptions' text, which can quote an applicant.
         telemetry={"tracing": False, "metrics": False, "logs": False},
@@ -50,7 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.runtime = runtime
     app.add_middleware(HeadAsGet)
     app.add_middleware(Gate, runtime=runtime)
-    # First, since routes are tried in order; and not included, which matches a request twice.
+    # Scoring comes first, since routes are tried in order. `include_router` would match twice.
     app.router.routes[:0] = scoring.router.routes
     for subject in (
         datasets,

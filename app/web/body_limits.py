@@ -17,19 +17,19 @@ _BATCH_PATHS = frozenset({"/score/batch", "/outcomes"})
 
 
 def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Receive) -> Receive:
-    """Refuses a body that is declared too large at once, and any other as it passes the limit."""
-    setting = _setting(scope["path"], headers)
+    """Wrap `receive` in the size and speed limits. A body declared too large is refused at once."""
+    setting = _limiting_setting(scope["path"], headers)
     limit: int = getattr(settings, setting)
     if int(headers.get(b"content-length", 0)) > limit:
         raise _too_large(setting, limit)
-    received, finished, patience = 0, False, settings.body_timeout_seconds
+    received, finished, seconds_left = 0, False, settings.body_timeout_seconds
 
     async def watched() -> Message:
-        nonlocal received, finished, patience
+        nonlocal received, finished, seconds_left
         if finished or BODY_ARRIVED in scope["state"]:
             message = await receive()
         else:
-            message, patience = await _in_time(receive, patience, settings)
+            message, seconds_left = await _receive_in_time(receive, seconds_left, settings)
         received += len(message.get("body", b""))
         finished = not message.get("more_body")
         if received > limit:
@@ -39,15 +39,17 @@ def limit_body(settings: Settings, scope: Scope, headers: Headers, receive: Rece
     return watched
 
 
-async def _in_time(receive: Receive, patience: float, settings: Settings) -> tuple[Message, float]:
+async def _receive_in_time(
+    receive: Receive, seconds_left: float, settings: Settings
+) -> tuple[Message, float]:
     """Return the body's next part, and how many seconds the part after it may take.
 
-    Waiting uses patience up, and bytes earn it back at the least rate. So a sender that stalls or
-    trickles cannot keep its connection, or a bulk slot.
+    Waiting uses up the time left, and bytes earn it back at the minimum rate. So a sender that
+    stalls or trickles cannot keep its connection, or a bulk slot.
     """
     started = time.monotonic()
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(seconds_left):
             message = await receive()
     except TimeoutError:
         raise TimedOut(
@@ -56,10 +58,10 @@ async def _in_time(receive: Receive, patience: float, settings: Settings) -> tup
         ) from None
     earned = len(message.get("body", b"")) / settings.min_bytes_per_second
     waited = time.monotonic() - started
-    return message, min(patience - waited + earned, settings.body_timeout_seconds)
+    return message, min(seconds_left - waited + earned, settings.body_timeout_seconds)
 
 
-def _setting(path: str, headers: Headers) -> str:
+def _limiting_setting(path: str, headers: Headers) -> str:
     is_form = headers.get(b"content-type", b"").startswith(b"multipart/")
     is_model = path.startswith("/models/") and path.endswith("/import")
     if path in _FILE_PATHS or is_model or (is_form and path.startswith(("/train", "/ui/"))):

@@ -19,7 +19,7 @@ class Models(BaseModel):
 
 @router.get("/models", response_model=Models)
 def list_models(caller: CaseReader, runtime: Services, request: Request) -> Models | Response:
-    """The dashboard for a browser, JSON for everyone else."""
+    """List the models. A browser gets the dashboard, and any other client gets JSON."""
     if dashboard.wants_page(request):
         return dashboard.overview(request, runtime, caller)
     caller.require(Permission.READ)

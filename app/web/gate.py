@@ -76,7 +76,7 @@ class Gate:
             status = status or 499
         except Exception as error:
             if status:
-                raise  # too late to say so: break the connection, so that no one trusts a part
+                raise  # The answer has begun, so only a broken connection can show the failure.
             await problem(scope, _explain(error, request_id))(scope, receive, answer)
         finally:
             _observe(scope, status, time.perf_counter() - started)
@@ -95,7 +95,7 @@ def _explain(error: Exception, request_id: str) -> Refusal:
 
 
 def _observe(scope: Scope, status: int, seconds: float) -> None:
-    # The route's pattern, never the address: that can hold a reference to an applicant.
+    # Only the route's pattern is logged, since the address can hold an applicant's reference.
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
     observability.request_seconds(method, route, status).observe(seconds)

@@ -44,7 +44,7 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
 
 
 def _demo_bodies() -> dict[str, dict[str, Any]]:
-    """Left alone, Swagger UI offers bodies such as {"model": "string"}, which are refused."""
+    """Return working examples. Swagger UI's own, such as {"model": "string"}, are refused."""
     applicants = [demo.as_applicant(row) for row in demo.sample_rows()[:2]]
     return {
         "/score": {"model": demo.MODEL, "applicant": applicants[0]},

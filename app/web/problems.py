@@ -47,7 +47,7 @@ def problem(scope: Scope, refusal: Refusal, headers: Mapping[str, str] | None = 
 
 
 async def framework_problem(request: Request, error: Exception) -> Response:
-    """For the errors that FastAPI raises itself. Ours go up to the gate."""
+    """Answer an error that FastAPI raised itself. Our own errors go up to the gate."""
     if isinstance(error, RequestValidationError):
         return problem(request.scope, invalid_fields(error.errors(), skip=1))
     assert isinstance(error, HTTPException)

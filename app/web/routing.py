@@ -1,4 +1,4 @@
-"""Routers whose JSON is read strictly."""
+"""What the API's routes share: strict JSON, OpenAPI bodies, HEAD requests and common answers."""
 
 from collections.abc import Callable, Coroutine
 from inspect import iscoroutinefunction
@@ -16,9 +16,27 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from riskplane.app.common.request_values import parse_json
 from riskplane.app.registry.proposals import Proposal
 
+FILE_BODY = {
+    "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+    "multipart/form-data": {
+        "schema": {
+            "type": "object",
+            "properties": {"file": {"type": "string", "format": "binary"}},
+            "required": ["file"],
+        }
+    },
+}
+
+DOCUMENTED_BODIES: list[type[BaseModel]] = []
+"""Bodies that a route reads for itself, whose schemas the OpenAPI document must still hold."""
+
+OR_PROPOSED: dict[int | str, dict[str, Any]] = {
+    202: {"model": Proposal, "description": "Under change control, it waits for approval."}
+}
+
 
 async def whole_body(request: Request) -> bytes:
-    """`Request.body` without its asynchronous generator, which a small body would notice."""
+    """Read the body as `Request.body` does, without the cost of its asynchronous generator."""
     pieces = []
     while (message := await request.receive())["type"] == "http.request":
         pieces.append(message.get("body", b""))
@@ -28,7 +46,7 @@ async def whole_body(request: Request) -> bytes:
 
 
 class JsonText(Response):
-    """An answer that is JSON already, so that nothing is left to work out."""
+    """A response whose body is already JSON. It skips the set-up of `Response`, for speed."""
 
     status_code = 200
     background = None
@@ -40,7 +58,7 @@ class JsonText(Response):
 
 
 def attachment(file_name: str) -> dict[str, str]:
-    """The header that has a browser save the answer, under a name that may be a user's text."""
+    """Return the header that makes a browser save the answer. The name may be a user's text."""
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file_name, safe='')}"}
 
 
@@ -56,7 +74,7 @@ class _StrictRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_strictly(request: Request) -> Response:
-            if self.body_field:  # it can only be JSON, whatever `curl -d` calls it
+            if self.body_field:  # The body can only be JSON, whatever `curl -d` calls it.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handle(_StrictRequest(request.scope, request.receive))
 
@@ -64,35 +82,20 @@ class _StrictRoute(APIRoute):
 
 
 def _takes_only_the_request(endpoint: Callable[..., Any]) -> bool:
-    """Then it is a handler as it stands, with no parameters to solve and nothing to serialise."""
+    """Return whether the endpoint can skip FastAPI's dependencies and serialisation."""
     plain = {"request": Request, "return": Response}
     return iscoroutinefunction(endpoint) and endpoint.__annotations__ == plain
 
 
 def make_router(tag: str) -> APIRouter:
-    """A route's function names its operation, and so the method of a generated client."""
+    """Return a strict router. Its functions' names are the operation ids in OpenAPI."""
     return APIRouter(
         tags=[tag], route_class=_StrictRoute, generate_unique_id_function=attrgetter("name")
     )
 
 
-FILE_BODY = {
-    "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
-    "multipart/form-data": {
-        "schema": {
-            "type": "object",
-            "properties": {"file": {"type": "string", "format": "binary"}},
-            "required": ["file"],
-        }
-    },
-}
-
-DOCUMENTED_BODIES: list[type[BaseModel]] = []
-"""Bodies that a route reads for itself, whose schemas the OpenAPI document must still hold."""
-
-
 def documented_body(shape: type[BaseModel] | None = None, **content: Any) -> dict[str, Any]:
-    """`openapi_extra` for a route that reads its own body: JSON of `shape`, or other content."""
+    """Return `openapi_extra` for a route that reads its own body: JSON of `shape`, or `content`."""
     if shape is not None:
         DOCUMENTED_BODIES.append(shape)
         reference = {"$ref": f"#/components/schemas/{shape.__name__}"}
@@ -101,7 +104,7 @@ def documented_body(shape: type[BaseModel] | None = None, **content: Any) -> dic
 
 
 class HeadAsGet:
-    """Answers HEAD with the head of the answer to GET."""
+    """Middleware that answers HEAD with the status and headers of the answer to GET."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -114,9 +117,9 @@ class HeadAsGet:
         async def send_head(message: Message) -> None:
             if message["type"] == "http.response.start":
                 await send(message)
-                await send({"type": "http.response.body"})  # which also stops a streamed export
+                await send({"type": "http.response.body"})  # This also stops a streamed export.
 
-        as_get = {**scope, "method": "GET"}  # a copy: the server frames the answer by its own
+        as_get = {**scope, "method": "GET"}  # The server needs the original to frame the answer.
         try:
             await self._app(as_get, receive, send_head)
         finally:
@@ -124,19 +127,14 @@ class HeadAsGet:
 
 
 def allowed_methods(request: Request) -> str:
-    """Those of every route at this address. The router would name only its first route's."""
+    """List the methods of every route at this address. Starlette names only the first route's."""
     methods = {
         method
         for route in iter_route_contexts(request.app.routes)
         if route.path_regex.match(request.scope["path"])
-        for method in route.methods or ["GET"]  # a folder of static files declares none
+        for method in route.methods or ["GET"]  # A folder of static files declares none.
     }
     return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
-
-
-OR_PROPOSED: dict[int | str, dict[str, Any]] = {
-    202: {"model": Proposal, "description": "Under change control, it waits for approval."}
-}
 
 
 def proposed(proposal: Proposal) -> Response:

@@ -1,4 +1,4 @@
-"""What one API process holds while it runs."""
+"""The state of one API process: its database, caches, batcher and background threads."""
 
 import asyncio
 import contextlib
@@ -25,9 +25,11 @@ from riskplane.app.scoring.batcher import Batcher
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 
+_REFRESH_SECONDS = 0.5  # A promotion or a revocation takes this long to reach the process.
+_SCRUB_SECONDS = 10
 _LEAST_FREE_BYTES = 2**20
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR", "DiskFull")
-_DISTRUST_SECONDS = 5  # a full disk may still take the probe's small write, between larger ones
+_DISTRUST_SECONDS = 5  # A full disk may still take the probe's small write.
 _SECONDS_BETWEEN_PROBES = 0.1
 
 
@@ -42,12 +44,12 @@ class Readiness:
         sa.event.listen(engine, "handle_error", self._note_a_lack_of_room)
 
     async def check(self) -> None:
-        """Raises if not. It takes no key, so callers share a probe and cannot crowd out scoring."""
+        """Raise unless ready. /readyz needs no key, so its callers share one paced probe."""
         if self._probing is None or self._probing.done():
-            self._probing = asyncio.create_task(self._probe_in_turn())
+            self._probing = asyncio.create_task(self._paced_probe())
         await asyncio.shield(self._probing)
 
-    async def _probe_in_turn(self) -> None:
+    async def _paced_probe(self) -> None:
         await asyncio.sleep(max(0, self._probed_at + _SECONDS_BETWEEN_PROBES - time.monotonic()))
         try:
             await run_in_threadpool(self._probe)
@@ -60,7 +62,7 @@ class Readiness:
                 raise Unavailable(f"The disk for {purpose} is full.")
         if time.monotonic() - self._no_room_at < _DISTRUST_SECONDS:
             raise Unavailable("The database's disk has just refused a write.")
-        # A commit that reaches the disk, of a row that no one ever sees.
+        # This commit reaches the disk, with a row that no one ever sees.
         name = uuid.uuid4().hex
         with self._engine.begin() as connection:
             connection.execute(workers.insert().values(id=name, host=""))
@@ -69,10 +71,6 @@ class Readiness:
     def _note_a_lack_of_room(self, context: sa.engine.ExceptionContext) -> None:
         if database_fault(context.original_exception).startswith(_NO_ROOM):
             self._no_room_at = time.monotonic()
-
-
-_REFRESH_SECONDS = 0.5  # how long a promotion or a revocation takes to reach this process
-_SCRUB_SECONDS = 10
 
 
 class Runtime:
@@ -84,8 +82,8 @@ class Runtime:
         self.scorers = ScorerCache(self.engine)
         self.keys = key_ring(self.engine)
         self.readiness = Readiness(self.engine)
-        # Batches take turns: run together they would end no sooner, and crowd out /score.
-        self.batch_turn = asyncio.Lock()
+        # Batches run one at a time. Together they would end no sooner, and crowd out /score.
+        self.batch_lock = asyncio.Lock()
         self._bulk_requests = 0
 
     @contextlib.asynccontextmanager
@@ -118,15 +116,15 @@ class Runtime:
 
     @contextlib.contextmanager
     def registry_change(self) -> Iterator[sa.Connection]:
-        """A transaction whose change this process serves before it answers."""
+        """Yield a transaction, and refresh this process's live models once it has committed."""
         with self.engine.begin() as connection:
             yield connection
-        with contextlib.suppress(*DATABASE_DOWN):  # it is committed; the next refresh will do
+        with contextlib.suppress(*DATABASE_DOWN):  # It is committed, so the next refresh will do.
             self.scorers.refresh()
 
     @contextlib.contextmanager
     def bulk_slot(self) -> Iterator[None]:
-        """Bounds the uploads, files and batches in hand. Enter it on the event loop."""
+        """Limit the uploads, files and batches in progress. Enter it on the event loop."""
         if self._bulk_requests >= self.settings.max_bulk_requests:
             raise Unavailable("Too many files and batches are being worked on. Try again.")
         self._bulk_requests += 1

@@ -16,7 +16,7 @@ from riskplane.app.web.uvicorn_parts import AnnouncingServer, protocol_with
 
 
 def listen(host: str, port: int, has_keys: bool) -> socket.socket:
-    """Bound at once, so that a port in use is reported before any slow work."""
+    """Bind the socket now, so that a port in use is reported before any slow work."""
     if not (has_keys or is_loopback(host)):
         raise Forbidden(
             f"Listening on {host} needs an API key. "
@@ -45,13 +45,13 @@ def run(settings: Settings, listener: socket.socket, when_ready: Callable[[], No
         http=protocol_with(settings.body_timeout_seconds, settings.min_bytes_per_second),
         forwarded_allow_ips=settings.trusted_proxies,
         log_config=None,
-        access_log=False,  # the gate writes one that holds no addresses
+        access_log=False,  # The gate writes one that holds no addresses.
         server_header=False,
         ws="none",
         timeout_keep_alive=75,
         timeout_graceful_shutdown=settings.shutdown_seconds,
     )
-    # A page or a batch in another thread may hold the interpreter this long before /score runs.
+    # A page or a batch in another thread may hold the GIL this long before /score runs.
     sys.setswitchinterval(0.001)
     # Uvicorn raises the signal again once it has shut down, which would skip our own clean-up.
     for number in (signal.SIGTERM, signal.SIGINT):

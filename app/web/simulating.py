@@ -21,7 +21,7 @@ JSON_LINES = "application/x-ndjson"
 
 @dataclass
 class _Simulator:
-    """Its process, if it has one, is killed when the request ends."""
+    """One request's simulation. Its process, if it has one, is killed when the request ends."""
 
     wants_progress: bool
     _runtime: Runtime
@@ -49,7 +49,7 @@ def result_of(steps: Steps) -> Simulation:
 def streamed(
     steps: Steps, last_line: Callable[[Simulation | Refusal], object]
 ) -> StreamingResponse:
-    first = next(steps)  # most refusals come while they can still have a status
+    first = next(steps)  # Most refusals come now, while they can still set the HTTP status.
 
     def lines() -> Iterator[object]:
         try:

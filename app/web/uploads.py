@@ -23,6 +23,8 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.web.dependencies import Services
 from riskplane.app.web.runtime import Runtime
 
+Options = TypeVar("Options", bound=BaseModel)
+
 
 class FileOptions(ReadOptions):
     """Reading options as they come in a query or a form, where everything is text."""
@@ -31,9 +33,6 @@ class FileOptions(ReadOptions):
     @classmethod
     def _from_json(cls, kinds: Any) -> Any:
         return jiter.from_json(kinds.encode()) if isinstance(kinds, str) else kinds
-
-
-Options = TypeVar("Options", bound=BaseModel)
 
 
 @dataclass
@@ -48,12 +47,12 @@ class Upload:
     _cleanup: ExitStack
 
     def options(self, shape: type[Options], only: Collection[str] | None = None) -> Options:
-        """An empty field counts as not given, as a browser's form means it."""
+        """Validate the fields as `shape`. An empty one counts as not given, as a form means it."""
         wanted = {name: text for name, text in self.fields if only is None or name in only}
         return shape.model_validate({name: text for name, text in wanted.items() if text})
 
     def run(self, module: str, options: ReadOptions, **orders: Any) -> Iterator[Message]:
-        """It blocks, so iterate in a thread."""
+        """Run a task on the file, and yield its messages. This blocks, so iterate in a thread."""
         settings = self._runtime.settings
         orders |= {
             "scratch": str(self.path.parent),
@@ -62,11 +61,7 @@ class Upload:
             "options": options.model_dump(include=set(ReadOptions.model_fields)),
             "limits": settings.file_limits.model_dump(),
         }
-        task = Task(
-            module,
-            orders,
-            **settings.file_allowances,
-        )
+        task = Task(module, orders, **settings.file_allowances)
         try:
             yield from self._cleanup.enter_context(task).messages()
         except TaskDied as error:
@@ -87,7 +82,7 @@ def is_multipart(request: Request) -> bool:
 async def receive_file(
     request: Request, runtime: Runtime, *, raw: bool = False
 ) -> AsyncIterator[Upload]:
-    """The raw body or, unless `raw`, the multipart field `file`."""
+    """Save the raw body or, unless `raw`, a form's field `file`, and yield the upload."""
     with runtime.bulk_slot(), ExitStack() as cleanup:
         path = cleanup.enter_context(scratch_folder()) / "file"
         upload = Upload(path, None, request.query_params.multi_items(), runtime, cleanup)
@@ -122,7 +117,7 @@ Uploaded = Annotated[Upload, Depends(_uploaded)]
 
 
 def documented_options(shape: type[BaseModel]) -> dict[str, Any]:
-    """`openapi_extra` for the options that `Upload.options` reads."""
+    """Return `openapi_extra` for the options that `Upload.options` reads."""
     schema = shape.model_json_schema()
     parameters = [
         {

@@ -1,4 +1,4 @@
-"""All that leans on uvicorn's insides, for which pyproject.toml holds it to one minor version.
+"""The code that uses uvicorn's internals, for which pyproject.toml pins its minor version.
 
 Left alone, it drops the body of a request that offers an upgrade, holds a request's head however
 long it grows, waits for ever on a client that stalls, and sends an answer as two packets. Of
@@ -18,7 +18,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 from riskplane.app.web.body_limits import BODY_ARRIVED
 
 _MOST_HEAD_BYTES = 2**20
-_LOOKS_A_STALL = 4
+_CHECKS_PER_STALL = 4
 
 
 class AnnouncingServer(uvicorn.Server):
@@ -33,7 +33,7 @@ class AnnouncingServer(uvicorn.Server):
 
 
 def protocol_with(stall_seconds: float, least_rate: float) -> type[asyncio.Protocol]:
-    """Uvicorn takes a class, and passes it no arguments of ours."""
+    """Return a subclass with these limits, since uvicorn passes it no arguments of ours."""
     return type(
         "Protocol", (_Protocol,), {"stall_seconds": stall_seconds, "least_rate": least_rate}
     )
@@ -50,10 +50,10 @@ class _Protocol(HttpToolsProtocol):
         self.flow = _PipelineFlow(self.transport, self.pipeline)
         self._running: RequestResponseCycle | None = None
         self._received = self._head_bytes = 0
-        self._look_later(moved=0, still_looks=0)
+        self._schedule_stall_check(moved=0, slow_checks=0)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._next_look.cancel()
+        self._stall_check.cancel()
         if self._running is not None and not self._running.response_complete:
             self._running.disconnected = True
             self._running.message_event.set()
@@ -62,7 +62,7 @@ class _Protocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
         self._received += len(data)
-        self._head_bytes += len(data)  # until a body or a request's end, so trailers count too
+        self._head_bytes += len(data)  # A body or a request's end resets it, so trailers count.
         try:
             self._parse(data)
         except httptools.HttpParserError:
@@ -96,39 +96,42 @@ class _Protocol(HttpToolsProtocol):
             except httptools.HttpParserUpgrade as upgrade:
                 data = self._head_without_upgrade() + data[upgrade.args[0] :]
                 self.parser = httptools.HttpRequestParser(self)
-                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn.
 
     def _head_without_upgrade(self) -> bytes:
         method, version = self.parser.get_method(), self.parser.get_http_version().encode()
-        if method == b"CONNECT":  # an upgrade whatever its headers
+        if method == b"CONNECT":  # The parser takes it for an upgrade, whatever its headers.
             raise httptools.HttpParserError
         fields = [b"%s: %s\r\n" % field for field in self.headers if field[0] != b"upgrade"]
         return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(fields))
 
     def _should_upgrade(self) -> bool:
-        return True  # so that uvicorn starts no request from the first reading of that head
+        return True  # Then uvicorn starts no request from the first reading of that head.
 
-    def _look_later(self, moved: int, still_looks: int) -> None:
-        pause = self.stall_seconds / _LOOKS_A_STALL
-        self._next_look = self.loop.call_later(pause, self._look_for_a_stall, moved, still_looks)
+    def _schedule_stall_check(self, moved: int, slow_checks: int) -> None:
+        pause = self.stall_seconds / _CHECKS_PER_STALL
+        self._stall_check = self.loop.call_later(pause, self._check_for_stall, moved, slow_checks)
 
-    def _look_for_a_stall(self, moved_before: int, still_looks: int) -> None:
+    def _check_for_stall(self, moved_before: int, slow_checks: int) -> None:
         """A body that stalls is the application's to refuse, since it can still answer 408."""
         unsent = self.transport.get_write_buffer_size()
         moved = self._received + self._wire.written - unsent
-        in_hand = self.cycle is not None and not self.cycle.response_complete
-        waits_for_client = unsent or not (in_hand or self.timeout_keep_alive_task)
-        is_slow = moved - moved_before < self.least_rate * self.stall_seconds / _LOOKS_A_STALL
-        still_looks = still_looks + 1 if waits_for_client and is_slow else 0
-        if still_looks < _LOOKS_A_STALL:
-            self._look_later(moved, still_looks)
+        is_answering = self.cycle is not None and not self.cycle.response_complete
+        waits_for_client = unsent or not (is_answering or self.timeout_keep_alive_task)
+        is_slow = moved - moved_before < self.least_rate * self.stall_seconds / _CHECKS_PER_STALL
+        slow_checks = slow_checks + 1 if waits_for_client and is_slow else 0
+        if slow_checks < _CHECKS_PER_STALL:
+            self._schedule_stall_check(moved, slow_checks)
         else:
             self.logger.warning("Closed the connection of a client that stalled")
-            self.transport.abort()  # `close` would wait until the rest is sent
+            self.transport.abort()  # `close` would wait until the rest is sent.
 
 
 class _PipelineFlow(FlowControl):
-    """Reads no more while requests wait their turn. The one in hand has all its body by then."""
+    """Flow control that stops reading while pipelined requests wait.
+
+    The request that is running has all of its body by then.
+    """
 
     def __init__(self, transport: asyncio.Transport, waiting: Sized) -> None:
         super().__init__(transport)
@@ -140,9 +143,9 @@ class _PipelineFlow(FlowControl):
 
 
 class _JoiningTransport:
-    """Holds a write until the next one, or until the event loop's next turn.
+    """A transport that holds a write until the next one, or the event loop's next iteration.
 
-    So an answer's head and body are one system call, and wake the client once.
+    So an answer's headers and body take one system call, and wake the client once.
     """
 
     def __init__(self, transport: asyncio.Transport) -> None:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from riskplane.app import demo
-from riskplane.app.demo.strategy import furnish
+from riskplane.app.demo.strategy import set_up_strategy
 from riskplane.app.demo.traffic import replay_sample
 from tests.support.api import open_api
 from tests.support.jobs import finished_job, stored_dataset
@@ -32,7 +32,7 @@ def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite):
     with open_api(sqlite) as api:
         dataset = stored_dataset(sqlite, earlier.to_csv(index=False).encode())
         finished_job(api, sqlite, **job, dataset_id=dataset, algorithms=["scorecard"])
-        furnish(sqlite)
+        set_up_strategy(sqlite)
 
         replay_sample(sqlite, days=5, per_day=40, drift=False)
 

@@ -29,7 +29,7 @@ class Datasets(BaseModel):
     openapi_extra=documented_body(None, **FILE_BODY) | documented_options(UploadOptions),
 )
 def upload_dataset(caller: Trainer, upload: Uploaded) -> Dataset:
-    """Store a table, and answer with its profile. The format is told from the content."""
+    """Store a table, and answer with its profile. Its format is detected from its content."""
     options = upload.options(UploadOptions)
     return upload.store(options, options.name, caller)
 
@@ -44,7 +44,7 @@ def make_dataset_of_the_log(
 
 @router.get("/datasets")
 def list_datasets(_: Reader, runtime: Services) -> Datasets:
-    """The latest hundred."""
+    """List the latest hundred data sets."""
     with runtime.engine.connect() as connection:
         return Datasets(datasets=store.list_datasets(connection))
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller
@@ -22,9 +22,7 @@ from riskplane.app.web.runtime import Runtime
 router = make_router("Decisions")
 
 
-class Paging(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Paging(BaseModel, extra="forbid"):
     before: int | None = Field(None, ge=0, lt=2**63)
     limit: int = Field(50, ge=1, le=1_000)
 
@@ -55,7 +53,7 @@ class AuditPage(BaseModel):
 def list_decisions(
     _: Reader, runtime: Services, query: Annotated[DecisionListing, Query()]
 ) -> DecisionPage:
-    """Newest first."""
+    """List logged decisions, newest first."""
     with runtime.engine.connect() as connection:
         return reading.list_decisions(connection, query, query.before, query.limit)
 
@@ -79,13 +77,13 @@ def export_decisions(
 
 @router.post("/decisions/erase")
 def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> erasing.Erased:
-    """The answer names any data set that was made of the log and still holds the applicant."""
+    """Erase an applicant's decisions, and their rows in any data set that was made of the log."""
     return erasing.erase_applicant(runtime.engine, caller.name, **dict(wanted))
 
 
 @router.get("/decisions/{decision_id}")
 def get_decision(caller: Anyone, runtime: Services, decision_id: str) -> Record:
-    """The answer, with its applicant. A scorer's key finds only its own decisions."""
+    """Get a decision with its applicant. A scorer's key finds only its own decisions."""
     with runtime.engine.connect() as connection:
         return reading.get_decision(connection, decision_id, caller.confined_to)
 
@@ -101,7 +99,7 @@ def replay_decision(caller: Anyone, runtime: Services, decision_id: str) -> Repl
 def list_audit_events(
     _: Reader, runtime: Services, query: Annotated[AuditListing, Query()]
 ) -> AuditPage:
-    """Who did what, newest first. For the next page, pass the last `seq` as `before`."""
+    """List who did what, newest first. For the next page, pass the last `seq` as `before`."""
     with runtime.engine.connect() as connection:
         return AuditPage(events=audit.events(connection, **dict(query)))
 
@@ -110,7 +108,7 @@ def list_audit_events(
 def list_referrals(
     _: CaseReader, runtime: Services, which: Annotated[WhichCases, Query()]
 ) -> ReviewQueue:
-    """Referred and not yet reviewed, oldest first."""
+    """List the referrals that wait for a review, oldest first."""
     with runtime.engine.connect() as connection:
         return reviews.review_queue(connection, which)
 

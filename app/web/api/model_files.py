@@ -1,4 +1,4 @@
-"""Models in and out: from and to another tool, or another installation."""
+"""Importing and exporting models."""
 
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ router = make_router("Models")
 
 
 def _parameters() -> list[dict[str, Any]]:
-    """A mapping travels as JSON text, and the model's name is in the path."""
+    """Describe the import's query. A mapping travels as JSON text, and the name is in the path."""
     own = documented_options(ImportRequest)["parameters"]
     reading = documented_options(ReadOptions)["parameters"]
     return [
@@ -54,6 +54,6 @@ def export_model(
     version: PathVersion,
     options: Annotated[ExportOptions, Query()],
 ) -> Response:
-    """The model without the policy, the input checks or, but for a scorecard's PMML, reasons."""
+    """Export the model without its policy or input checks. Only a scorecard's PMML has reasons."""
     file = export_version(runtime.engine, runtime.settings, name, version, options)
     return Response(file.content, media_type=file.media_type, headers=attachment(file.file_name))

@@ -4,7 +4,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import Response
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from riskplane.app.common.request_values import Note, VersionNumber
 from riskplane.app.ingest.csv_output import write_csv
@@ -76,10 +76,10 @@ class OrderedShape(BaseModel, extra="forbid"):
 
 class VersionDetail(VersionReport):
     shapes: dict[str, PlainShape | TurningShape | OrderedShape] = Field(  # type: ignore[assignment]
-        description="How PD moves with each field. They are guaranteed only if `monotone` is true."
+        description="Each field's monotonic constraint, guaranteed only if `monotone` is true."
     )
     stated_shapes: list[str] = Field(description="The fields whose shape the analyst gave.")
-    weak_shapes: list[str] = Field(description="Those whose rows only lean that way: confirm them.")
+    weak_shapes: list[str] = Field(description="The fields whose shape has weak evidence.")
     derived_inputs: dict[str, list[str]] = Field(
         description="By algorithm, the pairs of fields that it, or a blend's member, was given."
     )
@@ -98,9 +98,7 @@ class VersionDetail(VersionReport):
     input_schema: ApplicantSchema
 
 
-class Why(ExpectedVersions):
-    model_config = ConfigDict(extra="forbid")
-
+class Why(ExpectedVersions, extra="forbid"):
     reason: Note | None = Field(None, description="Kept in the audit trail.")
 
 
@@ -143,7 +141,7 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
     responses={200: {"content": {"text/csv": {}}}},
 )
 def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVersion) -> Response:
-    """Each row behind the version's metrics: its number, outcome, weight and prediction."""
+    """Get each row behind the version's metrics: its number, outcome, weight and prediction."""
     with runtime.engine.connect() as connection:
         content = write_csv(validation_rows(connection, name, version), header=True)
     headers = attachment(f"{name}-v{version}-validation-rows.csv")
@@ -152,7 +150,7 @@ def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVe
 
 @router.get("/models/{name}/schema")
 def get_live_schema(_: Anyone, runtime: Services, name: str) -> ApplicantSchema:
-    """The live version's applicant, as a JSON Schema with a working example."""
+    """Get the JSON Schema of the live version's applicant, with a working example."""
     scorer = runtime.scorers.find(name)
     return ApplicantSchema(**scorer.contract.json_schema(scorer.model.shapes))
 
@@ -182,7 +180,11 @@ def promote(
             change_control=runtime.settings.change_control,
             expected=why,
         )
-        return proposed(change.proposal) if change.proposal else after(change, connection, name)
+        return (
+            proposed(change.proposal)
+            if change.proposal
+            else changed_model(change, connection, name)
+        )
 
 
 @router.post("/models/{name}/rollback", response_model=ChangedModel, responses=OR_PROPOSED)
@@ -195,7 +197,11 @@ def rollback(
         change = promotion.rollback(
             connection, name, caller.name, reason, change_control=control, expected=why
         )
-        return proposed(change.proposal) if change.proposal else after(change, connection, name)
+        return (
+            proposed(change.proposal)
+            if change.proposal
+            else changed_model(change, connection, name)
+        )
 
 
 @router.put("/models/{name}/challenger")
@@ -207,10 +213,10 @@ def set_challenger(
         change = promotion.set_challenger(
             connection, name, wanted.version, caller.name, wanted.reason, expected=wanted
         )
-        return after(change, connection, name)
+        return changed_model(change, connection, name)
 
 
-def after(change: Change, connection: sa.Connection, name: str) -> ChangedModel:
+def changed_model(change: Change, connection: sa.Connection, name: str) -> ChangedModel:
     warnings = change.warnings if change.made else [change.summary]
     return ChangedModel(**dict(_describe(connection, name)), warnings=warnings)
 

@@ -1,4 +1,4 @@
-"""Whether a model still works."""
+"""Monitoring a model: drift, back-tests, vintages, segments and fairness."""
 
 from datetime import date
 from typing import Annotated
@@ -28,7 +28,7 @@ class Scope(BaseModel, extra="forbid"):
 def get_monitoring(
     _: Reader, runtime: Services, name: str, scope: Annotated[Scope, Query()]
 ) -> monitoring.Report:
-    """Traffic, drift and, where outcomes are known, back-tests."""
+    """Report traffic, drift and, where outcomes are known, back-tests."""
     return monitoring.report(runtime.engine, name, scope.version, scope.since, scope.until)
 
 
@@ -36,7 +36,7 @@ def get_monitoring(
 def get_vintages(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichVintages, Query()]
 ) -> Vintages:
-    """Cumulative default rates of the dated loans, by month or quarter of booking."""
+    """Report the cumulative default rates of dated loans, by month or quarter of booking."""
     with runtime.engine.connect() as connection:
         return vintages(connection, name, which)
 
@@ -45,7 +45,7 @@ def get_vintages(
 def get_segments(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichSegments, Query()]
 ) -> Segments:
-    """Decisions and back-tests by segment, or by a category that the policy logs."""
+    """Report decisions and back-tests by segment, or by a category that the policy logs."""
     return segments(runtime.engine, name, which)
 
 
@@ -53,7 +53,7 @@ def get_segments(
 def get_rule_hits(
     _: Reader, runtime: Services, name: str, months: Annotated[Months, Query()]
 ) -> RuleHits:
-    """How often each rule fired, month by month."""
+    """Report how often each rule fired, month by month."""
     return rule_hits(runtime.engine, name, months)
 
 
@@ -61,5 +61,5 @@ def get_rule_hits(
 def get_live_fairness(
     _: Reader, runtime: Services, name: str, months: Annotated[Months, Query()]
 ) -> LiveFairness:
-    """Approvals, overrides, terms and adverse impact of live decisions, by protected group."""
+    """Report the approvals, overrides, terms and adverse impact of each protected group."""
     return fairness(runtime.engine, name, months)

@@ -27,20 +27,20 @@ class Health(BaseModel):
 
 @router.get("/healthz", openapi_extra={"security": []})
 async def is_alive() -> Health:
-    """The process answers."""
+    """Check that the process answers."""
     return Health(status="ok")
 
 
 @router.get("/readyz", openapi_extra={"security": []})
 async def is_ready(runtime: Services) -> Health:
-    """The process has started, the database takes a write, and no disk is full. Otherwise 503."""
+    """Check that the database takes a write and that no disk is full. Otherwise it is a 503."""
     await runtime.readiness.check()
     return Health(status="ok")
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(_: Anyone, runtime: Services) -> Response:
-    """For Prometheus. Requests and decisions are this process's; the rest is the database's."""
+    """Get Prometheus metrics. Requests and decisions are counted for this process only."""
     # During an outage the request counts are what an operator needs most.
     with contextlib.suppress(*DATABASE_DOWN):
         _read_gauges(runtime)
@@ -57,7 +57,7 @@ def _read_gauges(runtime: Runtime) -> None:
     observability.WORKERS.set(sum(alive.values()))
     healths = {name: monitoring.health(runtime.engine, name) for name in live}
     for gauge in (observability.SCORE_PSI, observability.FIELD_PSI):
-        gauge.clear()  # a new live version may have other fields, and no traffic yet
+        gauge.clear()  # A new live version may have other fields, and no traffic yet.
     for name, health in healths.items():
         observability.DRIFT_ALERTS.labels(name).set(len(health.alerts))
         if health.score_psi is not None:

@@ -33,7 +33,7 @@ _ANSWERS: dict[str, Any] = {
     "responses": {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
 }
 _DOWNLOAD = {"Content-Disposition": 'attachment; filename="unmatched.csv"'}
-_SMALL_BODY = 2**16  # a larger one would keep the interpreter from scoring
+_SMALL_BODY = 2**16  # A larger one would hold the GIL for too long, and delay scoring.
 
 
 class OutcomeFileOptions(FileOptions):
@@ -45,7 +45,7 @@ class OutcomeFileOptions(FileOptions):
 
 async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Upload]:
     """The body can only be JSON, whatever its sender calls it."""
-    for option in ("unmatched", "correct"):  # to ignore either would record the wrong thing
+    for option in ("unmatched", "correct"):  # Ignoring either would record the wrong thing.
         if option in request.query_params:
             raise Invalid(
                 f"`{option}` belongs in the body. Only a file takes it in the query.", field=option
@@ -58,13 +58,13 @@ async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Up
 def post_outcomes(
     caller: Scoring, runtime: Services, body: Annotated[Upload, Depends(_json_on_disk)]
 ) -> OutcomesRecorded | Response:
-    """Record which loans defaulted. One by reference goes to the decision that made the loan."""
+    """Record which loans defaulted. A reference is matched to the decision that made the loan."""
     if body.path.stat().st_size <= _SMALL_BODY:
-        return _answered(upload_task.answer_body(runtime.engine, body.path, caller))
+        return _as_response(upload_task.answer_body(runtime.engine, body.path, caller))
     [answer] = body.run(
         upload_task.__name__, ReadOptions(), actor=caller.name, role=caller.role, is_body=True
     )
-    return _answered(answer)
+    return _as_response(answer)
 
 
 @router.post(
@@ -73,16 +73,16 @@ def post_outcomes(
     **_ANSWERS,
 )
 def upload_outcomes(caller: Scoring, upload: Uploaded) -> OutcomesRecorded | Response:
-    """The same from a table, whose columns have the names of an outcome's fields."""
+    """Record outcomes from a table whose columns have the names of an outcome's fields."""
     options = upload.options(OutcomeFileOptions)
     orders = options.model_dump(include={"model", "observed_on", "unmatched", "correct"})
     [answer] = upload.run(
         upload_task.__name__, options, actor=caller.name, role=caller.role, **orders
     )
-    return _answered(answer)
+    return _as_response(answer)
 
 
-def _answered(answer: Message) -> OutcomesRecorded | Response:
+def _as_response(answer: Message) -> OutcomesRecorded | Response:
     if "listing" in answer:
         return FileResponse(answer["listing"], headers=_DOWNLOAD, media_type="text/csv")
     if "unmatched" in answer:

@@ -45,14 +45,14 @@ class _Change(ExpectedPolicy, extra="forbid"):
     reason: Note | None = Field(None, description="Kept in the audit trail.")
 
 
-# Without their defaults, which a generated client would send in place of the values in force.
+# These have no defaults, since a generated client would send them in place of the values in force.
 _SETTINGS: dict[str, Any] = {
     name: (
         field.rebuild_annotation() | None,
         Field(None, title=field.title, description=field.description),
     )
     for name, field in Policy.model_fields.items()
-    if name != "reasons"  # it has a route of its own, which another role may use
+    if name != "reasons"  # It has a route of its own, which another role may use.
 }
 
 
@@ -93,11 +93,15 @@ class ReasonsInForce(BaseModel):
     usual: tuple[Wording, ...] = Field(description="A list to start from.")
 
 
+class SimulationRequest(SimulationOptions):
+    policy: PolicyChange | None = Field(None, description="Omitted: the policy in force.")
+
+
 @router.get("/models/{name}/policy")
 def get_policy(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichPolicy, Query()]
 ) -> PolicyVersion:
-    """The policy in force, or an earlier version of it."""
+    """Get the policy in force, or an earlier version of it."""
     with runtime.engine.connect() as connection:
         return policies.get_policy(connection, name, which.version)
 
@@ -112,7 +116,7 @@ def change_policy(
 
 @router.get("/models/{name}/policy/versions")
 def list_policy_versions(_: Reader, runtime: Services, name: str) -> PolicyHistory:
-    """Newest first."""
+    """List the policy's versions, newest first."""
     with runtime.engine.connect() as connection:
         return PolicyHistory(versions=policies.policy_history(connection, name))
 
@@ -142,7 +146,7 @@ def restore_policy(
 def get_reasons(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichFields, Query()]
 ) -> ReasonsInForce:
-    """The wording in force, and which of a version's fields, nulls and special codes have none."""
+    """Get the wording in force, and the fields, nulls and special codes that have none."""
     with runtime.engine.connect() as connection:
         current = policies.get_policy(connection, name)
         number = which.version or versions.live_or_newest(connection, name)
@@ -168,14 +172,14 @@ def word_reasons(
 def get_cutoffs(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichCutoffs, Query()]
 ) -> CutoffTable:
-    """Approval rate, bad rate and cost at each cut-off."""
+    """Get the approval rate, bad rate and cost at each cut-off."""
     with runtime.engine.connect() as connection:
         return validated.cutoffs(connection, name, which.version, which.cost_ratio)
 
 
 @router.get("/models/{name}/versions/{version}/fairness")
 def get_fairness(_: Reader, runtime: Services, name: str, version: PathVersion) -> Fairness:
-    """Each protected group's approval rate, adverse impact ratio, AUC and calibration."""
+    """Get each protected group's approval rate, adverse impact ratio, AUC and calibration."""
     with runtime.engine.connect() as connection:
         return validated.fairness(connection, name, version)
 
@@ -197,10 +201,6 @@ def _change(
     return result if isinstance(result, ChangedPolicy) else proposed(result)
 
 
-class SimulationRequest(SimulationOptions):
-    policy: PolicyChange | None = Field(None, description="Omitted: the policy in force.")
-
-
 @router.post(
     "/models/{name}/policy/simulate",
     response_model=Simulation,
@@ -209,7 +209,7 @@ class SimulationRequest(SimulationOptions):
 def simulate_policy(
     _: Reader, simulator: Simulator, name: str, wanted: SimulationRequest
 ) -> Simulation | Response:
-    """A draft policy or another version, beside what is in force. Nothing is logged.
+    """Compare a draft policy or another version with what is in force. Nothing is logged.
 
     With `Accept: application/x-ndjson`, lines of `done` and `total` come before the result.
     """

@@ -14,7 +14,7 @@ from riskplane.app.registry.change_control import approve_policy, approve_versio
 from riskplane.app.registry.expectations import ExpectedPolicy
 from riskplane.app.registry.policies import ChangedPolicy
 from riskplane.app.registry.proposals import PolicyProposal, Proposal, Status, VersionProposal
-from riskplane.app.web.api.models import ChangedModel, after
+from riskplane.app.web.api.models import ChangedModel, changed_model
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.routing import make_router
 
@@ -41,7 +41,7 @@ class Approval(ExpectedPolicy, extra="forbid"):
 def list_proposals(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichProposals, Query()]
 ) -> Proposals:
-    """The newest 200."""
+    """List the newest 200 proposals."""
     with runtime.engine.connect() as connection:
         return Proposals(proposals=proposals.list_proposals(connection, name, which.status))
 
@@ -56,7 +56,7 @@ def get_proposal(_: Reader, runtime: Services, name: str, proposal_id: str) -> P
 def approve_proposal(
     caller: Approver, runtime: Services, name: str, proposal_id: str, why: Approval
 ) -> ChangedPolicy | ChangedModel | Record:
-    """Carry it out, and answer as its route does without change control. Its author may not."""
+    """Approve someone else's proposal. The answer is its route's, as without change control."""
     with runtime.registry_change() as connection:
         proposal = proposals.awaiting_approval(connection, name, proposal_id, caller.name)
         if isinstance(proposal, PolicyProposal):
@@ -66,7 +66,7 @@ def approve_proposal(
             change = approve_version(
                 connection, proposal, caller.name, why.reason, second_approver=rule
             )
-            return after(change, connection, name)
+            return changed_model(change, connection, name)
         return approve_override(connection, proposal, caller, why.reason)
 
 
@@ -74,7 +74,7 @@ def approve_proposal(
 def reject_proposal(
     caller: Reader, runtime: Services, name: str, proposal_id: str, why: Rejection
 ) -> Proposal:
-    """An approver rejects it, or its author withdraws it."""
+    """Reject a proposal as an approver, or withdraw it as its author."""
     with runtime.engine.begin() as connection:
         may_reject = caller.may(Permission.APPROVE)
         return proposals.reject(connection, name, proposal_id, caller.name, why.reason, may_reject)

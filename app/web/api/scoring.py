@@ -52,7 +52,7 @@ _IDEMPOTENCY_KEY = {
 }
 _FILE_HEADERS = {
     "X-Total-Rows": {"description": "The rows that will come.", "schema": {"type": "integer"}},
-    "X-Failed-Rows": {"description": "Those with an error.", "schema": {"type": "integer"}},
+    "X-Failed-Rows": {"description": "The rows with an error.", "schema": {"type": "integer"}},
     "X-Warnings": {"description": "A JSON list of sentences.", "schema": {"type": "string"}},
 }
 
@@ -108,7 +108,7 @@ async def score_batch(
 ) -> Response:
     """Decide on up to 10,000 applicants, in order. A bad row fails alone."""
     content = await request.body()
-    async with runtime.batch_turn:
+    async with runtime.batch_lock:
         results = await run_in_threadpool(_decide_batch, runtime, request, caller, content)
     return JsonText(f'{{"results":[{",".join(results)}]}}')
 
@@ -167,7 +167,7 @@ def score_file(
         origin=asdict(origin),
         change_control=runtime.settings.change_control,
     )
-    about, first = next(pieces), next(pieces)  # a refusal comes while it can still have a status
+    about, first = next(pieces), next(pieces)  # A refusal comes now, and can still set the status.
     return StreamingResponse(
         (piece["csv"] for piece in itertools.chain([first], pieces)),
         media_type="text/csv",
@@ -209,7 +209,7 @@ def _query(request: Request) -> ScoreQuery:
 def _origin(
     request: Request, caller: Caller, channel: Channel, log: bool, request_hash: Callable[[], str]
 ) -> Origin:
-    """A trial leaves no trace, so it is for those who may train, and it has no use for a key."""
+    """Return the request's origin. A trial needs the right to train, and no idempotency key."""
     if not log:
         caller.require(Permission.TRAIN)
     if not log or b"idempotency-key" not in dict(request.scope["headers"]):

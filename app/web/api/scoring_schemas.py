@@ -11,7 +11,9 @@ from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
 
 Exposure = Annotated[float, Field(ge=0, description="What would be owed at default.")]
-LossShare = Annotated[float, Field(ge=0, le=1, description="The share of it that would be lost.")]
+LossShare = Annotated[
+    float, Field(ge=0, le=1, description="LGD: the share of the exposure lost at default.")
+]
 
 
 class ScoreQuery(BaseModel, extra="forbid", frozen=True):
@@ -48,13 +50,13 @@ class ScoreRequest(_Request):
 class BatchRequest(_Request):
     applicants: list[Any] = Field(max_length=10_000)
     references: list[Reference | Literal[""] | None] | None = Field(
-        None, description="One an applicant."
+        None, description="One for each applicant."
     )
-    exposures: list[Exposure] | None = Field(None, description="One an applicant.")
+    exposures: list[Exposure] | None = Field(None, description="One for each applicant.")
     loss_given_default: LossShare | None = None
 
     def terms(self, position: int) -> tuple[str | None, float | None, float | None]:
-        """An applicant's reference, exposure and loss given default."""
+        """Return an applicant's reference, exposure and loss given default."""
         return (
             (self.references[position] or None) if self.references else None,
             self.exposures[position] if self.exposures else None,

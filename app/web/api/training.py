@@ -62,13 +62,13 @@ def _upload_and_submit(runtime: Runtime, upload: Upload, caller: Caller) -> Job:
 def preview_roles(
     _: Trainer, __: BulkSlot, runtime: Services, dataset_id: str, options: TableOptions
 ) -> preview.Preview:
-    """The role that a job with these options would give each column, and why. Nothing is stored."""
+    """Preview the role that these options would give each column, and why. Nothing is stored."""
     return preview.preview_roles(runtime.engine, dataset_id, options)
 
 
 @router.get("/jobs")
 def list_jobs(_: Reader, runtime: Services, model: Label | None = None) -> Jobs:
-    """The latest fifty."""
+    """List the latest fifty jobs."""
     with runtime.engine.connect() as connection:
         return Jobs(jobs=records.list_jobs(connection, model))
 
@@ -78,7 +78,7 @@ def get_job(_: Reader, runtime: Services, job_id: str) -> Job:
     with runtime.engine.connect() as connection:
         job = records.get_job(connection, job_id)
     if job.promote and job.status == "succeeded":
-        runtime.scorers.refresh()  # whoever hears of the promotion must then be served by it
+        runtime.scorers.refresh()  # A caller who sees the promotion must be served by it.
     return job
 
 

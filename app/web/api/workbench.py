@@ -26,7 +26,7 @@ def analyse_dataset(
     dataset_id: str,
     options: Annotated[analysis.AnalysisOptions, Query()],
 ) -> Analysis:
-    """Each column's information value, bins, quantiles, outliers, stability and correlates."""
+    """Get each column's information value, bins, quantiles, outliers, stability and correlates."""
     return analysis.analyse_dataset(runtime.engine, runtime.settings, dataset_id, options)
 
 
@@ -34,7 +34,7 @@ def analyse_dataset(
 def validate_version(
     _: Reader, __: BulkSlot, runtime: Services, name: str, version: PathVersion, rows: WhichRows
 ) -> validation.Validated:
-    """Monitoring's back-tests and drift, on a data set or on days of the log. Nothing is logged."""
+    """Run monitoring's back-tests and drift checks on a data set or the log. Nothing is logged."""
     return validation.validate(runtime.engine, runtime.settings, name, version, rows)
 
 
@@ -57,6 +57,6 @@ def recalibrate_version(
 def compare_with_parent(
     _: Reader, runtime: Services, name: str, version: PathVersion
 ) -> difference.Difference:
-    """In AUC and, for scorecards, bin by bin. 409 if it has no parent."""
+    """Compare a version with its parent, in AUC and a scorecard's bins. With none, it is a 409."""
     with runtime.engine.connect() as connection:
         return difference.difference(connection, get_version(connection, name, version))
