@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -14,18 +14,21 @@ from riskplane.app.db.tables import models
 from riskplane.app.registry.expectations import ExpectedVersions, prepare_and_lock
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.proposals import Proposal, propose
-from riskplane.app.registry.strategies import compile_ahead, misfit, strategy_warnings
+from riskplane.app.registry.strategies import misfit, strategy_warnings
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
 from riskplane.app.registry.wording import wording_warnings
+from riskplane.models.policy import Policy
 from riskplane.models.wording import listed
+
+Move = Literal["promote", "rollback"]
 
 
 def breaking_changes(live: Version, new: Version, inputs: Collection[str] = ()) -> list[str]:
-    """`inputs` are the policy's, which every version accepts."""
-    return [*_in_answers(live, new), *_in_requests(live, new, inputs)]
+    """Return how `new` may break the callers of `live`. Both accept the policy's `inputs`."""
+    return [*_changes_to_answers(live, new), *_changes_to_requests(live, new, inputs)]
 
 
-def _in_answers(live: Version, new: Version) -> list[str]:
+def _changes_to_answers(live: Version, new: Version) -> list[str]:
     before, after = live.metrics.grades, new.metrics.grades
     if before == after:
         return []
@@ -45,7 +48,7 @@ def _in_answers(live: Version, new: Version) -> list[str]:
     ]
 
 
-def _in_requests(live: Version, new: Version, inputs: Collection[str]) -> list[str]:
+def _changes_to_requests(live: Version, new: Version, inputs: Collection[str]) -> list[str]:
     before, after = live.input_schema.asked, new.input_schema.asked
     kinds = {field.name: field.kind for field in before.fields}
     accepted = {*after.names, *after.unscored, *inputs}
@@ -73,9 +76,6 @@ def _in_requests(live: Version, new: Version, inputs: Collection[str]) -> list[s
     return warnings
 
 
-Move = Literal["promote", "rollback"]
-
-
 class Promotion(BaseModel):
     action: Move
     version: int
@@ -90,7 +90,7 @@ class Promotion(BaseModel):
 
 @dataclass(frozen=True)
 class Change:
-    """What came of asking for one."""
+    """The result of asking to change the live version or the challenger."""
 
     summary: str
     risks: list[str] = field(default_factory=list)
@@ -106,14 +106,20 @@ class Change:
         return self.risks + self.reminders
 
 
+class _Candidate(NamedTuple):
+    version: int
+    risks: list[str]
+    reminders: list[str]
+
+
 def history(connection: sa.Connection, name: str) -> list[Promotion]:
-    """Oldest first. It is read from the audit trail, so the two cannot disagree."""
+    """Return the promotions and rollbacks, oldest first, as the audit trail has them."""
     events = audit.events(connection, model=name, actions=("promote", "rollback"))
     return [Promotion(**event.model_dump(), **event.details) for event in reversed(events)]
 
 
 def rollback_target(moves: list[Promotion]) -> int | None:
-    """The version that was live before the latest promotion that still stands."""
+    """Return the version that was live before the latest promotion that still stands."""
     standing: list[int] = []
     for move in moves:
         standing = [*standing, move.version] if move.action == "promote" else standing[:-1]
@@ -130,23 +136,23 @@ def promote(
     second_approver: bool = False,
     change_control: bool = False,
     expected: ExpectedVersions | None = None,
-    **noted: Any,
+    **audit_details: Any,
 ) -> Change:
-    """Put a version live, or under change control propose it. `noted` goes to the audit trail."""
+    """Put a version live or, under change control, propose it."""
     trainer = get_version(connection, name, number).created_by
     if second_approver and trainer == actor:
         raise Forbidden(
             f"{actor!r} trained version {number}, so someone else must promote it "
             "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
         )
-    model, _ = prepare_and_lock(
-        connection, name, expected, lambda _: _prepare(connection, name, number)
+    model, candidate = prepare_and_lock(
+        connection, name, expected, lambda seen: _assess(connection, seen, number)
     )
     if model.live_version == number:
         return _no_change(f"version {number} of '{name}' is live already")
     if change_control:
-        return _propose(connection, model, number, "promote", actor, reason)
-    return _make_live(connection, model, number, "promote", actor, reason, noted)
+        return _propose(connection, model, candidate, "promote", actor, reason)
+    return _make_live(connection, model, candidate, "promote", actor, reason, audit_details)
 
 
 def rollback(
@@ -157,21 +163,20 @@ def rollback(
     *,
     change_control: bool = False,
     expected: ExpectedVersions | None = None,
-    **noted: Any,
+    **audit_details: Any,
 ) -> Change:
     """Undo the latest promotion that still stands. Done again, it goes further back."""
 
-    def prepare(_: ModelState) -> int:
+    def prepare(seen: ModelState) -> _Candidate:
         number = rollback_target(history(connection, name))
         if number is None:
             raise Conflict(f"Model {name!r} has no earlier live version to roll back to.")
-        _prepare(connection, name, number)
-        return number
+        return _assess(connection, seen, number)
 
-    model, number = prepare_and_lock(connection, name, expected, prepare)
+    model, candidate = prepare_and_lock(connection, name, expected, prepare)
     if change_control:
-        return _propose(connection, model, number, "rollback", actor, reason)
-    return _make_live(connection, model, number, "rollback", actor, reason, noted)
+        return _propose(connection, model, candidate, "rollback", actor, reason)
+    return _make_live(connection, model, candidate, "rollback", actor, reason, audit_details)
 
 
 def set_challenger(
@@ -183,9 +188,16 @@ def set_challenger(
     *,
     expected: ExpectedVersions | None = None,
 ) -> Change:
-    model, _ = prepare_and_lock(
-        connection, name, expected, lambda _: _prepare(connection, name, number) if number else None
-    )
+    """Have a version score live traffic in shadow, or with None have no challenger."""
+
+    def prepare(seen: ModelState) -> None:
+        if number is None:
+            return
+        load_model(connection, name, number)  # It refuses a damaged artifact.
+        if number not in (seen.live_version, seen.challenger_version):
+            _require_fit(connection, name, number)
+
+    model, _ = prepare_and_lock(connection, name, expected, prepare)
     previous = model.challenger_version
     if number is not None and number == model.live_version:
         raise Conflict(f"Version {number} is live, so it cannot be its own challenger.")
@@ -193,11 +205,7 @@ def set_challenger(
         return _no_change(
             f"version {number} is the challenger already" if number else "there is no challenger"
         )
-    if number is not None:
-        _under_the_policy(connection, get_version(connection, name, number))
-    connection.execute(
-        models.update().where(models.c.name == name).values(challenger_version=number)
-    )
+    connection.execute(models.update().filter_by(name=name).values(challenger_version=number))
     audit.record(
         connection,
         actor,
@@ -213,60 +221,53 @@ def set_challenger(
     return Change(f"Version {number} now scores live traffic in shadow{replaced}.")
 
 
-def _prepare(connection: sa.Connection, name: str, number: int) -> None:
-    """Do what is slow in putting a version to work, before the model is locked."""
-    model = load_model(connection, name, number)  # A damaged artifact must never go live.
-    schema = get_version(connection, name, number).input_schema
-    compile_ahead(schema, get_policy(connection, name).policy, rating=model.grades is not None)
-
-
-def _under_the_policy(connection: sa.Connection, version: Version) -> list[str]:
-    """Returns the warnings. Call it with the model locked, so that the policy cannot change."""
-    policy = get_policy(connection, version.model).policy
+def _require_fit(connection: sa.Connection, name: str, number: int) -> tuple[Version, Policy]:
+    """Return the version and the policy in force, or refuse if it cannot decide under that."""
+    version, policy = get_version(connection, name, number), get_policy(connection, name).policy
     if cause := misfit(version, policy):
         raise Conflict(f"Nothing was changed: {cause}")
-    return strategy_warnings(version, policy)
+    return version, policy
+
+
+def _assess(connection: sa.Connection, model: ModelState, number: int) -> _Candidate:
+    """Check a version that is to go live. This is slow, so it comes before the model is locked."""
+    load_model(connection, model.name, number)  # A damaged artifact must never go live.
+    version, policy = _require_fit(connection, model.name, number)
+    risks = _quality_warnings(version)
+    if model.live_version is not None:
+        live = get_version(connection, model.name, model.live_version)
+        risks += breaking_changes(live, version, policy.inputs)
+    risks += strategy_warnings(version, policy)
+    return _Candidate(number, risks, wording_warnings(version, policy.reasons))
 
 
 def _no_change(cause: str) -> Change:
     return Change(f"Nothing was changed: {cause}.", made=False)
 
 
-def _doubts(version: Version) -> list[str]:
-    doubts = []
+def _quality_warnings(version: Version) -> list[str]:
+    warnings = []
     if leaks := version.report.leaking_fields:
-        doubts.append(
+        warnings.append(
             f"Version {version.version} was trained with {listed(leaks)}, which may give the "
             "outcome away. If so, it will do much worse on new applicants than its figures say."
         )
     if imported := version.report.imported:
-        doubts += [f"Version {version.version} {doubt}" for doubt in imported.doubts]
+        warnings += [f"Version {version.version} {doubt}" for doubt in imported.doubts]
     if version.report.no_signal:
-        doubts.append(f"Version {version.version} may be no better than chance.")
-    return doubts
-
-
-def _warnings(
-    connection: sa.Connection, model: ModelState, number: int
-) -> tuple[list[str], list[str]]:
-    """Return the risks and reminders of putting this version live, or refuse it."""
-    name, previous = model.name, model.live_version
-    version = get_version(connection, name, number)
-    policy, risks = get_policy(connection, name).policy, _doubts(version)
-    if previous is not None:
-        risks += breaking_changes(get_version(connection, name, previous), version, policy.inputs)
-    return risks + _under_the_policy(connection, version), wording_warnings(version, policy.reasons)
+        warnings.append(f"Version {version.version} may be no better than chance.")
+    return warnings
 
 
 def _propose(
     connection: sa.Connection,
     model: ModelState,
-    number: int,
+    candidate: _Candidate,
     action: Move,
     actor: str,
     reason: str | None,
 ) -> Change:
-    risks, reminders = _warnings(connection, model, number)
+    number, risks, reminders = candidate
     content = {"version": number, "previous_version": model.live_version}
     proposal = propose(connection, model.name, action, content, actor, reason, risks + reminders)
     summary = f"Version {number} goes live once someone else approves proposal {proposal.id}."
@@ -276,23 +277,20 @@ def _propose(
 def _make_live(
     connection: sa.Connection,
     model: ModelState,
-    number: int,
+    candidate: _Candidate,
     action: Move,
     actor: str,
     reason: str | None,
-    noted: dict[str, Any],
+    audit_details: dict[str, Any],
 ) -> Change:
     name, previous = model.name, model.live_version
-    risks, reminders = _warnings(connection, model, number)
+    number, risks, reminders = candidate
     summary = f"Version {number} of '{name}' is live."
     if previous is not None:
         summary += f" It replaces version {previous}."
     challenger = None if model.challenger_version == number else model.challenger_version
-    connection.execute(
-        models.update()
-        .where(models.c.name == name)
-        .values(live_version=number, challenger_version=challenger)
-    )
+    update = models.update().filter_by(name=name)
+    connection.execute(update.values(live_version=number, challenger_version=challenger))
     audit.record(
         connection,
         actor,
@@ -302,6 +300,6 @@ def _make_live(
         version=number,
         previous_version=previous,
         warnings=risks + reminders,
-        **noted,
+        **audit_details,
     )
     return Change(summary, risks, reminders)
