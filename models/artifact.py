@@ -53,11 +53,15 @@ class _Manifest(BaseModel):
 
 
 def checksum(data: bytes) -> str:
+    """Return the SHA-256 of an artifact's bytes, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
 def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
-    """The same model and provenance always give the same bytes."""
+    """Return the artifact's bytes. The same model and provenance always give the same bytes.
+
+    `provenance` is any JSON that says how the model was made, such as its seed and data hash.
+    """
     manifest = _Manifest(
         format_version=FORMAT_VERSION,
         provenance=dict(provenance),
@@ -86,6 +90,10 @@ def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
 
 
 def load(data: bytes, sha256: str) -> CreditModel:
+    """Return the model in `data`, whose `checksum` must be `sha256`.
+
+    Raise CorruptArtifact if the bytes are damaged, or are of a later format than this release's.
+    """
     if checksum(data) != sha256:
         raise CorruptArtifact("the artifact does not match its checksum")
     try:
@@ -98,7 +106,7 @@ def load(data: bytes, sha256: str) -> CreditModel:
 
 
 def provenance(data: bytes) -> dict[str, Any]:
-    """Of an artifact that `load` has accepted."""
+    """Return the provenance of an artifact that `load` has accepted."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return _Manifest.model_validate_json(archive.read(MANIFEST)).provenance
 

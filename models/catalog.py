@@ -32,17 +32,17 @@ BLEND = "blend"
 class Algorithm:
     title: str
     learner: str = ""
-    """A `module:Class` in training/learners."""
+    """The `module:Class` in training/learners that tunes and fits it."""
     estimator: str = ""
     """A `module:Class` in estimators, for a learner that serves several."""
     parameters: Parameters = field(default_factory=Parameters)
-    """What a caller may fix."""
+    """The hyperparameters that a caller may fix."""
     grid: tuple[Setting, ...] = ()
-    """What is searched otherwise. Of two settings that do equally well, the earlier wins."""
+    """The settings to search. Of two that do equally well, the earlier wins."""
     rates: bool = False
-    """Whether it can learn grades."""
+    """Whether it can fit more than two classes, as a rating model needs."""
     monotone: bool = False
-    """Whether it honours a number's stated direction."""
+    """Whether it can keep a number field increasing or decreasing (a monotonic constraint)."""
     keeps_shapes: bool = False
     """Whether every field keeps its shape, stated or found, for every applicant."""
     effort: float = 1.0
@@ -68,6 +68,7 @@ class Algorithm:
 
 
 def grid(**choices: list[Any]) -> tuple[Setting, ...]:
+    """Return one setting for each combination of the parameters' values."""
     return tuple(dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
 
 
@@ -80,7 +81,12 @@ def svm(
     rules: tuple[Rule, ...] = (),
     **own: Any,
 ) -> Algorithm:
-    """An entry for a `BaseSVM`. `own` gives the type of each parameter beyond the kernel's."""
+    """Return the catalog entry of a `BaseSVM`.
+
+    `estimator` is its `module:Class` in estimators, and `searched` are the settings to try at each
+    gamma. `rates` says that it fits more than two classes, and `rules` check combinations of
+    parameters. `own` gives the type of each parameter beyond the kernel's.
+    """
     kernel = {
         "kernel": Literal["rbf", "linear"],
         "gamma": POSITIVE | Literal["scale"],

@@ -21,7 +21,7 @@ _ROOT = Path(__file__).parent
 
 
 def compiled(**options: Any) -> Callable[[_Function], _Function]:
-    """A decorator that takes `njit`'s options. The function releases the GIL."""
+    """Return a decorator that compiles with `njit`'s options. The function releases the GIL."""
 
     def compile_lazily(function: _Function) -> _Function:
         function.__qualname__ += f"_{_digest(function.__module__)}"
@@ -32,17 +32,17 @@ def compiled(**options: Any) -> Callable[[_Function], _Function]:
 
 @cache
 def _digest(module: str) -> str:
-    """Of the module's source, and of all that it imports from this package at any remove."""
-    source = _file_of(module).read_bytes()
+    """Hash the module's source, and all that it imports from this package, directly or not."""
+    source = _source_file(module).read_bytes()
     digest = hashlib.sha256(source)
     for imported in _imports(source):
-        if imported.startswith(_PACKAGE) and _file_of(imported).is_file():
+        if imported.startswith(_PACKAGE) and _source_file(imported).is_file():
             digest.update(_digest(imported).encode())
     return digest.hexdigest()[:16]
 
 
 def _imports(source: bytes) -> list[str]:
-    """Whatever may be a module: `from a import b` gives both `a` and `a.b`."""
+    """Return every name that may be a module: `from a import b` gives both `a` and `a.b`."""
     names = []
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import):
@@ -52,5 +52,5 @@ def _imports(source: bytes) -> list[str]:
     return names
 
 
-def _file_of(module: str) -> Path:
+def _source_file(module: str) -> Path:
     return _ROOT.joinpath(*module.removeprefix(_PACKAGE).split(".")).with_suffix(".py")

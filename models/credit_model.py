@@ -22,14 +22,15 @@ from riskplane.models.outputs import DEFAULT, Output
 
 
 class CreditModel:
-    """Has one output, the log-odds of default, or one softmax logit for each of `grades`.
+    """A stored model: an intercept plus components, which give the log-odds of its `output`.
 
     A row's answer has the same bits alone, in any batch, and after a round trip through an
     artifact. Threads may share a model.
 
-    `shapes` are by field, and play no part in the log-odds. A rating model has none, nor has one
-    from an artifact before format 3. `safest` holds the best values that format 3 stored, which
-    only the replay of a decision of the second edition reads.
+    `schema` describes the fields, and `intercept` has one number for each of the output's log-odds.
+    `shapes` are the fields' monotonic constraints, and play no part in the log-odds. A rating model
+    has none, nor has one from an artifact before format 3. `safest` holds the best values that
+    format 3 stored, which only the replay of a decision of the second edition reads.
     """
 
     def __init__(
@@ -68,37 +69,38 @@ class CreditModel:
 
     @cached_property
     def base(self) -> Floats:
-        """(outputs,): the log-odds of the average applicant."""
+        """The log-odds of the average applicant, as an array of the output's width."""
         return sum((component.base for component in self.components), start=self.intercept)
 
     @cached_property
     def base_risk(self) -> float:
-        """That of the average applicant. Logged decisions hold the bits of this very sum."""
+        """The `risk` of the average applicant, from which the base score comes."""
         return self.output.base_risk(self.base)
 
     def with_derived(self, sent: Floats) -> Floats:
-        """The matrix of `schema.asked` -> the field matrix, and then a column for each source."""
+        """Turn the matrix of `schema.asked` into the field matrix, then each source's column."""
         return sent if self._derivation is None else self._derivation(sent)
 
     def field_matrix(self, sent: Floats) -> Floats:
+        """Turn the matrix of `schema.asked` into the field matrix, by computing derived fields."""
         return self.with_derived(sent)[:, : self._fields]
 
     def log_odds(self, matrix: Floats) -> Floats:
-        """(rows, fields) -> (rows, outputs)."""
+        """Score a field matrix (rows, fields), and return the log-odds (rows, output width)."""
         log_odds = self.intercept[None].repeat(self._count_rows(matrix), 0)
         for component in self.components:
             component.add_values(matrix, log_odds)
         return log_odds
 
     def contributions(self, matrix: Floats) -> Floats:
-        """(rows, fields) -> (rows, outputs, fields), which add up to `log_odds` less `base`."""
+        """Return the parts (rows, output width, fields) that add up to `log_odds` less `base`."""
         contributions = np.zeros((self._count_rows(matrix), self.output.width, self._fields))
         for component in self.components:
             component.add_contributions(matrix, contributions)
         return contributions
 
     def risk(self, by_output: Floats) -> Floats:
-        """One figure of risk, in log-odds: collapses axis 1 of log-odds or of contributions."""
+        """Collapse axis 1 of log-odds or of contributions to the one figure behind the score."""
         return self.output.risk(by_output)
 
     def warm_up(self) -> None:
@@ -108,7 +110,7 @@ class CreditModel:
         self.with_derived(np.zeros((1, len(self.schema.asked.fields))))
 
     def on_fields(self, schema: InputSchema) -> Self:
-        """The same components, for a schema that has every field that they read."""
+        """Return the same model under another schema, which has every field that it reads."""
         positions = {name: at for at, name in enumerate(schema.names)}
 
         def moved(component: Component) -> Component:
@@ -126,7 +128,7 @@ class CreditModel:
         return type(self)(self.schema, self.components, self.intercept, self.output, shapes)
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
-        """The model whose log-odds are slope * these + shift."""
+        """Return the model whose log-odds are slope * this model's + shift."""
         moved = self.blend([self], [slope], shift)
         if slope > 0:
             moved.shapes = self.shapes
@@ -139,7 +141,7 @@ class CreditModel:
         weights: Sequence[float] | Floats,
         intercept: float | Floats,
     ) -> Self:
-        """The model whose log-odds are intercept + the weighted sum of the models'."""
+        """Return the model whose log-odds are intercept + the weighted sum of the models'."""
         schema, output = models[0].schema, models[0].output
         if any(model.schema != schema or model.output != output for model in models):
             raise ValueError("blended models must share their fields and grades")

@@ -43,7 +43,7 @@ class Search:
 
 
 Rule = Callable[[Search], None]
-"""Raises InputError for a search that is bound to fail."""
+"""A check that raises InputError for a search that is bound to fail."""
 
 
 def output_supports_the_parameters(search: Search) -> None:
@@ -69,7 +69,7 @@ class Parameters:
     rules: tuple[Rule, ...] = ()
 
     def read(self, algorithm: str, given: Mapping[str, Any]) -> Setting:
-        """The given values under their main names, or InputError."""
+        """Return the given values under their main names, or raise InputError."""
         setting: Setting = {}
         for spelled, value in given.items():
             name = self.aliases.get(spelled, spelled)
@@ -91,7 +91,7 @@ class Parameters:
         return setting
 
 
-# Each name with its type, then LightGBM's other names for it.
+# Each parameter has its type, and then LightGBM's aliases for it.
 _LIGHTGBM = {
     "num_iterations": (
         count(1, 10_000),
@@ -146,7 +146,7 @@ LIGHTGBM = Parameters(
 )
 
 
-def _leaves_keep_their_order(search: Search) -> None:
+def _keeps_monotonic_constraints(search: Search) -> None:
     # Under path smoothing, LightGBM's trees go against their own monotone constraints.
     if search.fixed.get("path_smooth"):
         raise InputError("'path_smooth' lets trees break a shape, so only 'gbdt' takes it.")
@@ -155,5 +155,5 @@ def _leaves_keep_their_order(search: Search) -> None:
 MONOTONE_LIGHTGBM = Parameters(
     types={name: kind for name, (kind, _) in _LIGHTGBM.items()},
     aliases=LIGHTGBM.aliases,
-    rules=(_classes_are_weighted_once, _leaves_keep_their_order),
+    rules=(_classes_are_weighted_once, _keeps_monotonic_constraints),
 )

@@ -61,6 +61,7 @@ class PointsScale(_Settings):
         return self.base_score - self.factor * math.log(self.base_odds)
 
     def score(self, log_odds_of_default: float) -> float:
+        """Return the points, unrounded, for the natural log of the odds of default."""
         return self.offset - self.factor * log_odds_of_default
 
 
@@ -77,7 +78,7 @@ class Wording(_Settings):
 
 
 class ReasonWording(Wording):
-    """One field's. Its own code and sentence are never used for null or for a special code."""
+    """The wording of one field's reason. Null and special codes have their own, or the default."""
 
     when_missing: Wording | None = Field(None, description="For null.", exclude_if=not_)
     when_value: dict[Annotated[str, Field(max_length=1_000)], Wording] = Field(
@@ -85,7 +86,7 @@ class ReasonWording(Wording):
     )
 
     def cases(self) -> Iterator[tuple[str, Wording]]:
-        """Each wording, after words that say when it is used."""
+        """Yield each wording, after the words that say when it is used."""
         yield "", self
         if self.when_missing:
             yield " when missing", self.when_missing
@@ -95,12 +96,12 @@ class ReasonWording(Wording):
 
 MOST_TERMS = 20
 UNCHECKED = "UNCHECKED"
-"""The reason code of a referral for what could not be worked out."""
+"""The reason code of a referral for an expression that could not be evaluated."""
 
 _ONE_LINE = r"^[^\x00-\x1f]+$"
 _Name = Annotated[str, Field(min_length=1, max_length=100, pattern=_ONE_LINE)]
 _Expression = Annotated[str, Field(max_length=10_000, coerce_numbers_to_str=True)]
-"""The language's own, lower limit gives a refusal with its place."""
+"""The expression language has a lower limit, whose refusal points to the place."""
 
 
 class NamedValue(_Settings):
@@ -117,7 +118,7 @@ class Rule(_Settings):
 
 
 class Segment(_Settings):
-    """A cut-off that is not set is the policy's."""
+    """Applicants who have their own cut-offs. One that is not set is the policy's."""
 
     name: _Name
     when: _Expression
@@ -159,8 +160,9 @@ STRATEGY = ("inputs", "values", "rules", "segments", "terms")
 """The settings that must fit a version's fields."""
 
 
+# Each setting is declared here alone. The API's change body and the form follow from it.
 class Policy(_Settings):
-    """Each setting is declared here alone. The API's change body and the form follow from it."""
+    """The points scale, grades, cut-offs, strategy and wording under which a model decides."""
 
     scale: PointsScale = Field(PointsScale(), title="Points scale")
     grades: tuple[Grade, ...] = Field(_DEFAULT_GRADES, min_length=1, max_length=50, title="Grades")
@@ -218,7 +220,7 @@ class Policy(_Settings):
         return {name: declared(given).field(name) for name, given in self.inputs.items()}
 
     def cutoffs_of(self, segment: Segment | None) -> tuple[float, float]:
-        """The highest PD that is approved, and the highest that is not declined."""
+        """Return the highest PD that is approved, and the highest that is not declined."""
         if segment is None:
             return self.approve_cutoff, self.decline_cutoff
         decline = (
@@ -244,18 +246,12 @@ class Policy(_Settings):
         return [grade.max_pd for grade in self.grades]
 
     def grade_each(self, pds: Floats) -> Integers:
-        """Positions in `grades`."""
+        """Return each PD's position in `grades`."""
         return np.searchsorted(self._grade_limits, pds)
 
     def decide_each(self, pds: Floats) -> Integers:
-        """Positions in `DECISIONS`. A PD that equals a cut-off gets the better outcome."""
+        """Return each PD's position in `DECISIONS`. One at a cut-off gets the better outcome."""
         return np.searchsorted([self.approve_cutoff, self.decline_cutoff], pds)
-
-    def grade(self, pd: float) -> str:
-        return self.grades[self.grade_each(np.array([pd]))[0]].name
-
-    def decide(self, pd: float) -> Decision:
-        return DECISIONS[self.decide_each(np.array([pd]))[0]]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -280,7 +276,7 @@ class Policy(_Settings):
             InitErrorDetails(type="value_error", loc=place, input=None, ctx={"error": cause})
             for place, cause in self._inconsistencies()
         ]
-        if faults:  # and not a ValueError, which would have no place
+        if faults:  # A ValueError could not say which setting is at fault.
             raise ValidationError.from_exception_data(type(self).__name__, faults)
         return self
 

@@ -46,7 +46,7 @@ class DataSummary(Result):
     """None for a rating model."""
     class_rows: dict[str, int]
     rows_left_out: dict[str, int]
-    """By cause, worded to follow "left out for"."""
+    """The counts by cause. Each cause completes "left out for ..."."""
     columns_set_aside: dict[str, str]
     """Every column that is not scored, with why."""
     protected: tuple[str, ...]
@@ -55,7 +55,7 @@ class DataSummary(Result):
 class EffectPoint(Result):
     label: str
     share: float
-    """Of the sampled training rows."""
+    """The bin's share of the sampled training rows."""
     log_odds: float
     """The field's mean contribution here. Above 0 is riskier than the average applicant.
 
@@ -69,7 +69,7 @@ class ScorecardBin(Result):
     high: float | None = None
     values: tuple[str, ...] | tuple[float, ...] = ()
     null: bool = False
-    """These four are as in `Bin`. An earlier release's card has only the label."""
+    """These four fields are as in `Bin`. An earlier release's scorecard has only the label."""
     rows: float
     """The training rows, or their summed weights if the job has a weight column."""
     default_rate: float | None
@@ -83,13 +83,13 @@ class ScorecardBin(Result):
 
 class CardField(Result):
     bins: BinLayout
-    """As the option `bins` takes them."""
+    """The bins, in the form that the option `bins` takes."""
     information_value: float
     coefficient: float
-    """Of the logistic regression on weights of evidence, before the points are refined."""
+    """Its coefficient in the regression on weights of evidence, before the points are refined."""
     variance_inflation: float
     correlations: dict[str, float]
-    """Of its weights of evidence with those of each field on the card."""
+    """The correlation of its weights of evidence with those of each field on the card."""
 
 
 class DroppedField(Result):
@@ -115,8 +115,10 @@ class Scorecard(Result):
 
 
 class DoubtfulRow(Result):
+    """A training row whose label is suspected to be wrong."""
+
     row: int
-    """In the training table, from 1."""
+    """The row's number in the training table, from 1."""
     label: str
     discount: float
     """From 0 to 1: how far the robust loss ignored this row."""
@@ -124,13 +126,13 @@ class DoubtfulRow(Result):
 
 class FieldAudit(Result):
     share: float
-    """Of the sampled applicants: those whose score can move the wrong way by over half a point."""
+    """The share of sampled applicants whose score can move the wrong way by over half a point."""
     largest_log_odds: float
     """The largest such move of any of them, however small."""
 
 
 class ShapeAudit(Result):
-    """What came of trying sampled applicants along each field, with the rest of them held still."""
+    """The result of varying one field at a time for sampled applicants, to test the shapes."""
 
     applicants: int
     against: dict[str, FieldAudit]
@@ -153,16 +155,16 @@ class SuspectedLeak(Result):
 
 
 class Assumption(Result):
-    """What one multiplier leads to. The last two are of a logistic regression that stands in."""
+    """The effect of one odds multiplier. The last two figures come from a logistic regression."""
 
     odds_multiplier: float
     rejects_default_rate: float
     all_default_rate: float
-    """Of the accepted and the rejected together."""
+    """The default rate of the accepted and the rejected together."""
     mean_pd: float
-    """Of them all."""
+    """The mean PD of both together."""
     auc: float
-    """On held-out accepted loans, whose outcomes are real."""
+    """The AUC on held-out accepted loans, whose outcomes are real."""
 
 
 class RejectInference(Result):
@@ -170,7 +172,7 @@ class RejectInference(Result):
     rejection_rate: float
     odds_multiplier: float
     filled_fields: tuple[str, ...]
-    """Those that the rejects lack, and that were drawn from the accepted."""
+    """The fields that the rejects lack, and that were drawn from accepted loans."""
     multipliers: list[Assumption]
     sentence: str
 
@@ -181,13 +183,13 @@ class Recalibration(Result):
     slope: float
     intercept: float
     source: str
-    """The outcomes, in words."""
+    """Where the outcomes came from, in words."""
     parent_mean_pd: float
 
 
 class DifferingRow(Result):
     row: int
-    """In the data set, from 1."""
+    """The row's number in the data set, from 1."""
     theirs: float
     ours: float
 
@@ -198,7 +200,7 @@ class Reconciliation(Result):
     column: str
     holds: Literal["score", "probability_of_default"]
     rows: int
-    """Those that have a value there."""
+    """The number of rows that have a value in that column."""
     differing: int
     tolerance: float
     """The most that rounding can explain in any row."""
@@ -211,9 +213,8 @@ class Reconciliation(Result):
 class Import(Result):
     format: str
     file_sha256: str
-    """Of the model's file."""
     scale: PointsScale | None
-    """That of the incumbent's scores, if it has one."""
+    """The points scale of the incumbent's scores, if it has one."""
     scale_is_assumed: bool
     scale_is_doubtful: bool
     """Whether the scale gives a mean PD that is too far from the default rate to trust it."""
@@ -221,7 +222,7 @@ class Import(Result):
 
     @property
     def doubts(self) -> list[str]:
-        """Why it may not answer as the incumbent does. Each follows "Version 1"."""
+        """Why it may not answer as the incumbent does. Each completes "Version 1 ..."."""
         doubts = []
         if (found := self.reconciliation) and found.differing:
             doubts.append(
@@ -245,7 +246,7 @@ class VersionReport(Result):
     """Each field's mean absolute contribution in log-odds, the largest first."""
     effects: dict[str, list[EffectPoint]]
     shapes: dict[str, Shape] = Field({})
-    """Every field's, whether or not this model keeps them. Empty for a rating model."""
+    """Every field's monotonic constraint, whether or not it is kept. A rating model has none."""
     keeps_shapes: bool = False
     """Whether it was built so that no applicant's PD can move against `shapes`."""
     monotone: bool = False
@@ -272,13 +273,16 @@ class VersionReport(Result):
     unhonoured_options: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     warnings_of_figures: tuple[str, ...] = ()
-    """Those of `warnings` that speak of its metrics or its PDs, which a recalibration replaces."""
+    """The `warnings` that are about its metrics or its PDs, which a recalibration replaces."""
     cpu_seconds: float
 
     @model_validator(mode="before")
     @classmethod
     def _sort_earlier_warnings(cls, stored: Any) -> Any:
-        """Earlier releases did not mark them, and passed them on to a recalibration."""
+        """Find the warnings about figures in a report from a release that did not mark them.
+
+        Those releases also passed them on to a recalibration, where they no longer hold.
+        """
         if not isinstance(stored, dict) or "warnings_of_figures" in stored:
             return stored
         warnings = stored.get("warnings", ())
@@ -289,7 +293,7 @@ class VersionReport(Result):
 
     @property
     def leaking_fields(self) -> list[str]:
-        """Those of the suspected leaks that the analyst has not vouched for."""
+        """The fields of the suspected leaks that the analyst has not vouched for."""
         leaks = [leak for leak in self.suspected_leaks if not leak.vouched_for]
         return list(dict.fromkeys(name for leak in leaks for name in leak.fields))
 
@@ -300,7 +304,7 @@ class GuaranteeCost(Result):
     guaranteed: str
     rival: str
     auc: AucComparison
-    """The rival's less the guaranteed one's, on the same rows. Below 0, it costs nothing."""
+    """The rival's AUC less the guaranteed one's, on the same rows. Below 0 there is no cost."""
     fields: dict[str, AucComparison]
     """What each field's part of a free correction wins back, the largest first."""
     sentence: str

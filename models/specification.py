@@ -38,6 +38,8 @@ class Rejects(BaseModel):
 
 
 class TrainingSpec(TableOptions):
+    """The options of a training job."""
+
     algorithms: list[str] | None = Field(
         None,
         min_length=1,
@@ -96,7 +98,10 @@ class TrainingSpec(TableOptions):
         return self
 
     def algorithms_to_fit(self) -> list[str]:
-        """In order, a blend after its members. One asked for alone gets the default members."""
+        """Return the algorithms in order, with a blend after its members.
+
+        A blend that is asked for alone gets the default members.
+        """
         defaults = self.output.algorithms
         asked = list(dict.fromkeys(self.algorithms or defaults))
         if asked == list(defaults):  # spelled out or not, it is the same job

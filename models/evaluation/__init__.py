@@ -1,1 +1,1 @@
-"""How good, fair and stable a model is."""
+"""What a version and a policy do to applicants: cut-offs, fairness, swap sets and vintages."""

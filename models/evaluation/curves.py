@@ -24,7 +24,7 @@ class ScoreBand(Result):
 
 
 def roc(validation_set: ValidationSet, points: int = 200) -> list[RocPoint]:
-    """At most `points` corners of the curve from (0, 0) to (1, 1), evenly spread along it."""
+    """Return at most `points` corners of the ROC curve, spread evenly from (0, 0) to (1, 1)."""
     ranking = _ranked(validation_set).ranking
     goods, bads = (np.append(0, np.cumsum(w[::-1])) for w in (ranking.goods, ranking.bads))
     x, y = goods / goods[-1], bads / bads[-1]
@@ -41,7 +41,7 @@ def calibration(validation_set: ValidationSet, bins: int = 10) -> list[Calibrati
 def score_distribution(
     validation_set: ValidationSet, scale: PointsScale, bands: int = 30
 ) -> list[ScoreBand]:
-    """Bands of equal width. The outermost also hold the furthest 0.1% of scores beyond them."""
+    """Return bands of equal width. Each end band also holds the 0.1% of scores beyond it."""
     ranked = _ranked(validation_set)
     scores = scale.offset - scale.factor * validation_set.log_odds[:, 0]
     # A flat model's scores differ only by rounding error, a range too narrow to divide.

@@ -20,17 +20,17 @@ class Cutoff(Result):
     """None at a PD of 0 or 1, where the scale has no end."""
     approval_rate: float
     bad_rate: float | None
-    """Among the approved."""
+    """The default rate of the approved."""
     defaults_avoided: float
     """The share of all defaults that is declined."""
     cost: float
-    """Per applicant, in earnings of one good loan."""
+    """The cost per applicant, in earnings of one good loan."""
     marks: tuple[Mark, ...]
     """Which of the policy's cut-offs this is, and whether it is the table's cheapest row."""
 
 
 def cutoff_table(validation_set: ValidationSet, policy: Policy, steps: int = 20) -> list[Cutoff]:
-    """One row for each step in the approval rate and for each of the policy's cut-offs."""
+    """Return a row for each step in the approval rate, and for each of the policy's cut-offs."""
     rates = np.arange(1, steps) / steps
     stepped = np.quantile(
         validation_set.pd, rates, weights=validation_set.row_weights, method="inverted_cdf"
@@ -49,7 +49,7 @@ def cutoff_table(validation_set: ValidationSet, policy: Policy, steps: int = 20)
 
 
 def with_settings(policy: Policy, **settings: Any) -> Policy:
-    """For a what-if. It is not checked, since a tried cut-off may cross a segment's own."""
+    """Return a what-if policy. It is not validated, as a tried cut-off may cross a segment's."""
     own = {name: getattr(policy, name) for name in Policy.model_fields}
     return Policy.model_construct(**own | settings)
 

@@ -37,7 +37,7 @@ class ImpactRatio(Result):
 
 
 class GroupAudit(Result):
-    """A default model fills the figures up to `default_rate_high`; a rating model, the rest."""
+    """One group's figures. A rating model has only `accuracy` and `mean_notch_error`."""
 
     label: str
     rows: int
@@ -65,10 +65,10 @@ class AgeBand(Result):
     label: str
     rows: int
     mean_log_odds: float
-    """What age adds to the log-odds of default: lower is kinder."""
+    """What age adds to the log-odds of default. A lower figure favours the applicant."""
     least_log_odds: float | None = None
     most_log_odds: float | None = None
-    """At the band's kindest age and at its harshest. None in a report that compared the means."""
+    """The effect at the band's best age and at its worst. Older reports have only the mean."""
 
 
 class AgeTest(Result):
@@ -90,7 +90,7 @@ def audit(validation_set: ValidationSet, policy: Policy) -> list[ColumnAudit]:
 def age_test(
     field: str, ages: Floats, contributions: Floats, weight: Floats | None = None
 ) -> AgeTest:
-    """Whether every age from 62 up does at least as well as every younger age.
+    """Test whether every age from 62 up does at least as well as every younger age.
 
     `contributions` holds what each row's age adds to the log-odds of default. Ages are compared
     one by one, since a band's mean can hide a favoured few. A row of no weight is an age to
@@ -119,7 +119,7 @@ def age_test(
 
 
 def _first_run(ages: Floats, chosen: Booleans) -> str:
-    """The youngest chosen ages that have no other age between them, such as "50 to 53"."""
+    """Name the youngest run of chosen ages that has no other age in it, such as "50 to 53"."""
     first = ages[chosen].min()
     next_other = ages[~chosen & (ages > first)].min(initial=np.inf)
     last = ages[chosen & (ages < next_other)].max()
@@ -174,7 +174,10 @@ def _audit_column(
 def impact_ratios(
     labels: Sequence[str], approvals: Mapping[int, tuple[float, float]]
 ) -> dict[int, ImpactRatio]:
-    """`approvals` has the rate and the rows of each group that is large enough, by its position."""
+    """Return the adverse impact ratios, by position in `labels`.
+
+    `approvals` has the approval rate and the rows of each group that is large enough to compare.
+    """
     eligible = [index for index in approvals if labels[index] not in (MISSING, OTHER)]
     reference = max(eligible, key=approvals.__getitem__, default=None)
     if reference is None or approvals[reference][0] == 0:
@@ -196,7 +199,7 @@ def _audit_group(label: str, rows: Integers, everyone: ValidationSet) -> GroupAu
 
 
 def _impact_ratio(rate: float, rows: float, base_rate: float, base_rows: float) -> ImpactRatio:
-    """Katz's interval: ln(p1 / p0) +- z sqrt((1 - p1) / (n1 p1) + (1 - p0) / (n0 p0)).
+    """Use Katz's interval: ln(p1 / p0) +- z sqrt((1 - p1) / (n1 p1) + (1 - p0) / (n0 p0)).
 
     Half an approval and half a refusal are added to each group, so that it holds at 0% and 100%.
     """

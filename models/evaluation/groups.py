@@ -44,7 +44,7 @@ class Groups:
 
 
 def groups_of(values: pl.Series) -> Groups:
-    """A group for each category or code. Only ages are banded, and amounts cut into fifths."""
+    """Make a group of each category or code. Ages are banded, and amounts cut into fifths."""
     basis, values = protected_basis(values.name), unnamed(values)
     if values.dtype == pl.Date:
         basis, values = "date of birth", values.dt.year()
@@ -68,12 +68,12 @@ def groups_of(values: pl.Series) -> Groups:
 
 
 def age_units(ages: Floats) -> float | None:
-    """How many of these numbers make a year. None if they are no ages, but a band's number."""
+    """Return how many of the column's units make a year, or None if it holds no ages."""
     return next((units for units in _AGE_UNITS_A_YEAR if _usual_ages(ages / units)), None)
 
 
 def are_known_ages(years: Floats) -> Booleans:
-    """-1, 0 and 999 stand for "not known"."""
+    """Mark the real ages. Values such as -1, 0 and 999 stand for "not known"."""
     return (years > 0) & (years <= _OLDEST_AGE)
 
 
@@ -83,7 +83,7 @@ def _usual_ages(years: Floats) -> bool:
 
 
 def _spread_like_ages(numbers: Floats) -> bool:
-    """For a name in any other language: adults, in most years of a span of decades."""
+    """Recognise ages under a name in any language: adults, in most years of some decades."""
     known = numbers[~np.isnan(numbers)]
     adult = known[(known >= _USUAL_AGES[0]) & (known <= _USUAL_AGES[1])]
     years = np.unique(np.floor(adult))
@@ -97,7 +97,7 @@ def _age_bands(ages: Floats, labels: Sequence[str]) -> Groups:
 
 
 def _are_amounts(numbers: Floats) -> bool:
-    """Such as an estimated probability of a race. Codes are whole numbers, and they repeat."""
+    """Tell amounts, such as an estimated probability of a race, from codes, which repeat."""
     known = numbers[~np.isnan(numbers)]
     distinct = len(np.unique(known))
     measured = (known != np.floor(known)).any() or distinct > len(known) / 2

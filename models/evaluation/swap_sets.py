@@ -40,7 +40,7 @@ class Book(Result):
 
 
 class Books(Result):
-    """Whom each side approves, by its own PDs; and whom it alone approves."""
+    """The applicants whom each side approves, by its own PDs, and those whom it alone approves."""
 
     current: Book
     proposed: Book
@@ -87,7 +87,7 @@ class SwapSets(Result):
 
 
 class SideBySide:
-    """Give it the applicants in batches, and then ask for the result."""
+    """A comparison that takes the applicants in batches, and then gives the swap sets."""
 
     def __init__(self, proposed: Policy) -> None:
         self._policy = proposed
@@ -97,16 +97,27 @@ class SideBySide:
         self._segments = np.zeros((len(proposed.segments), len(DECISIONS)))
 
     def add(
-        self, now: Decisions, then: Decisions, defaulted: Floats, at_stake: Floats, weight: Floats
+        self,
+        current_side: Decisions,
+        proposed_side: Decisions,
+        defaulted: Floats,
+        at_stake: Floats,
+        weight: Floats,
     ) -> None:
-        """`at_stake` is exposure x loss given default. It and `defaulted` are NaN if not known."""
-        pds = now.probability_of_default, then.probability_of_default
-        assert now.decision is not None and then.decision is not None and then.by_model is not None
+        """Add a batch. `at_stake` is exposure x LGD. It and `defaulted` are NaN where not known."""
+        pds = current_side.probability_of_default, proposed_side.probability_of_default
+        assert (
+            current_side.decision is not None
+            and proposed_side.decision is not None
+            and proposed_side.by_model is not None
+        )
         assert pds[0] is not None and pds[1] is not None
-        old, new = now.decision.astype(np.int8), then.decision.astype(np.int8)
+        old, new = current_side.decision.astype(np.int8), proposed_side.decision.astype(np.int8)
         self._batches.append((old, new, pds[0], pds[1], defaulted, at_stake, weight))
-        if then.ruling is not None:
-            self._add_ruling(then.ruling, then.by_model, new, defaulted, weight)
+        if proposed_side.ruling is not None:
+            self._add_rule_results(
+                proposed_side.ruling, proposed_side.by_model, new, defaulted, weight
+            )
 
     def result(self, groups: Mapping[str, Groups]) -> SwapSets:
         old, new, old_pd, new_pd, defaulted, at_stake, weight = map(
@@ -145,7 +156,7 @@ class SideBySide:
             ],
         )
 
-    def _add_ruling(
+    def _add_rule_results(
         self,
         ruling: RuleResults,
         by_model: Integers,

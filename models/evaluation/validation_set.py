@@ -1,6 +1,6 @@
 """A version's validation set, kept so that any later policy can be evaluated on it.
 
-They hold predictions, outcomes and audit groups, and none of the scored fields.
+It holds predictions, outcomes and audit groups, and none of the scored fields.
 """
 
 import io
@@ -14,13 +14,11 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.rules import SegmentCutoffs
-from riskplane.models.evaluation.groups import Groups, groups_of
+from riskplane.models.evaluation.groups import Groups
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.base import Metrics, Output
 from riskplane.models.policy import APPROVE, Policy
-
-__all__ = ["ERASED", "Groups", "Ruled", "ValidationSet", "groups_of"]
 
 ERASED = -1
 """The position of a row that has been taken out of the data set."""
@@ -37,15 +35,15 @@ class Ruled(NamedTuple):
 class ValidationSet:
     output: Output
     log_odds: Floats
-    """(rows, 1) log-odds of default, or (rows, grades) logits."""
+    """The predictions, of the shape (rows, output width)."""
     outcome: Integers
-    """1 for a default, or the grade's position."""
+    """Each row's position in the output's classes, so 1 for a default."""
     weight: Floats | None = None
     groups: Mapping[str, Groups] = field(default_factory=dict)
     positions: Integers | None = None
-    """In the data set, from 0; repeated for counted loans. Early releases did not keep them."""
+    """Row numbers from 0, repeated for counted loans. Early releases did not keep them."""
     ruled: Ruled | None = None
-    """Never stored: it is worked out for one policy, from the data set."""
+    """This is never stored. It is computed for one policy, from the data set."""
 
     @cached_property
     def pd(self) -> Floats:
@@ -56,7 +54,7 @@ class ValidationSet:
         return self.output.metrics(self.log_odds, self.outcome, self.weight)
 
     def decisions(self, policy: Policy) -> Integers:
-        """Positions in `DECISIONS`. No value is taken as doubtful."""
+        """Return each row's position in `DECISIONS`. No value is taken to be out of range."""
         if self.ruled is None:
             return policy.decide_each(self.pd)
         _, by_cutoffs = SegmentCutoffs(policy).decide(self.pd, self.ruled.segment)

@@ -97,7 +97,7 @@ def jeffreys_p_value(pd: float, defaults: float, loans: float) -> float:
 
 
 def binomial_p_values(pd: float, defaults: float, loans: float) -> tuple[float, float]:
-    """P(X >= D) and P(X <= D), for X ~ Binomial(N, PD): small if the PD is too low, or too high.
+    """Return P(X >= D) and P(X <= D) for X ~ Binomial(N, PD): small if the PD is too low, or high.
 
     Jeffreys' p is several times too small on few loans or few defaults, so alerts rest on these.
     They are computed as incomplete beta functions, since effective counts are not whole.
@@ -109,7 +109,7 @@ def binomial_p_values(pd: float, defaults: float, loans: float) -> tuple[float, 
 
 
 def effective_loans(is_bad: Booleans, weight: Floats) -> float:
-    """Return how many unweighted loans would give as sure a default rate r.
+    """Return how many unweighted loans would estimate the default rate r as precisely.
 
     n = min(Kish's (sum w)^2 / sum w^2,  r (1 - r) (sum w)^2 / sum (w (y - r))^2)
 
@@ -122,7 +122,7 @@ def effective_loans(is_bad: Booleans, weight: Floats) -> float:
 
 
 def jeffreys_interval(defaults: float, loans: float) -> tuple[float, float]:
-    """A 95% interval for a default rate: the middle of the same Beta distribution."""
+    """Return the Jeffreys 95% interval of a default rate, from the same Beta distribution."""
     low, high = betaincinv(defaults + 0.5, loans - defaults + 0.5, [0.025, 0.975])
     rate = defaults / loans
     return min(float(low), rate), max(float(high), rate)
@@ -160,7 +160,7 @@ def matched_baseline(
 
 
 def matching_weights(risk: Floats, weight: Floats, loan_risk: Floats, loans: Floats) -> Floats:
-    """Weights that spread validation rows over the risks as the loans are spread.
+    """Return weights that spread validation rows over the risks as the loans are spread.
 
     w'_i = w_i L_b / W_b, for a row in the quantile bin b, which holds L_b loans and the weight W_b.
     `loans` counts those at each `loan_risk`.

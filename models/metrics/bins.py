@@ -14,27 +14,27 @@ from riskplane.models.wording import number_text
 _MAX_NAMED_CATEGORIES = 15
 _MIN_CATEGORY_ROWS = 10
 
-# Every column's bins end alike. OTHER_BIN exists only for categories.
+# Every column ends with these bins. OTHER_BIN exists only for categories.
 OTHER_BIN, UNSEEN_BIN, MISSING_BIN = -3, -2, -1
 
 
 class Bins(Result):
-    """In order: one bin for each of `values`, the ranges between `edges`, unseen, and null.
+    """A column's bins, in order: each of `values`, the ranges between `edges`, unseen, and null.
 
     A category column has no edges, so its one range holds every category without its own bin.
     """
 
     kind: Literal["number", "category"]
     values: tuple[float, ...] = ()
-    """Rising."""
+    """The single values that have a bin of their own, in ascending order."""
     edges: tuple[float, ...] = ()
-    """Rising. A range includes its upper edge."""
+    """The edges, in ascending order. A range includes its upper edge."""
 
     @classmethod
     def of_numbers(
         cls, column: Floats, special_codes: Sequence[float] = (), count: int = 10
     ) -> Self:
-        """Quantile ranges. A value that would fill a range by itself gets its own bin."""
+        """Cut at quantiles. A value that would fill a range by itself gets its own bin."""
         ordinary = column[~np.isnan(column) & ~np.isin(column, special_codes)]
         distinct, rows = np.unique(ordinary, return_counts=True)
         common = distinct[(rows >= len(ordinary) / count) & (rows > 1)]
@@ -47,7 +47,7 @@ class Bins(Result):
 
     @classmethod
     def of_scores(cls, scores: Floats, count: int = 10) -> Self:
-        """Quantile ranges that end between two scores, so that rounding moves no tied block."""
+        """Cut at quantiles, but between two scores, so that rounding moves no block of ties."""
         distinct, rows = np.unique(scores, return_counts=True)
         below = np.unique(np.minimum(_quantile_positions(rows, count), len(distinct) - 2))
         return cls(kind="number", edges=((distinct[below] + distinct[below + 1]) / 2).tolist())
@@ -64,7 +64,7 @@ class Bins(Result):
         return len(self.values) + len(self.edges) + 3
 
     def assign(self, column: Floats) -> Integers:
-        """Each row's bin."""
+        """Return each row's bin."""
         bins = len(self.values) + np.searchsorted(self.edges, column)
         if self.values:
             nearest = np.minimum(np.searchsorted(self.values, column), len(self.values) - 1)
@@ -86,7 +86,7 @@ class Bins(Result):
         return (*known, "(unseen)", "(missing)")
 
     def reading_order(self) -> list[int]:
-        """The bins with each single value among the ranges, where a reader expects it."""
+        """Return the bins with each single value among the ranges, where a reader expects it."""
         tops = [*self.values, *self.edges, np.inf, np.inf, np.inf]
         return sorted(range(self.size), key=lambda bin: (tops[bin], bin < len(self.values)))
 
@@ -98,7 +98,7 @@ class Bins(Result):
 
 
 def _quantile_positions(rows: Integers, count: int) -> Integers:
-    """Which of the distinct values, with these many rows each, cut them into `count` parts."""
+    """Return the positions of the distinct values that cut the rows into `count` parts."""
     if not len(rows):
         return rows
     return np.searchsorted(np.cumsum(rows), rows.sum() * np.arange(1, count) / count)

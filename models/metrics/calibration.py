@@ -27,7 +27,7 @@ def clip_probability(probability: Floats) -> Floats:
 
 
 def calibration_bins(ranked: RankedRows, bins: int = 10) -> list[CalibrationBin]:
-    """Bins of about equal weight, for rows ranked by PD. Equal PDs share a bin."""
+    """Return bins of about equal weight, for rows ranked by PD. Equal PDs share a bin."""
     at_level = ranked.ranking.bads + ranked.ranking.goods
     middle = (np.cumsum(at_level) - at_level / 2) / at_level.sum()
     bin_of_row = np.minimum(middle * bins, bins - 1).astype(int)[ranked.levels]
@@ -53,9 +53,9 @@ def calibration_bins(ranked: RankedRows, bins: int = 10) -> list[CalibrationBin]
 
 
 def calibration_slope(ranked: RankedRows) -> float | None:
-    """The b of the logistic regression logit P(default) = a + b logit(PD).
+    """Return the b of the logistic regression logit P(default) = a + b logit(PD).
 
-    None where the PDs separate the classes or are all alike, as no finite b is then best.
+    It is None where the PDs separate the classes or are all alike, as no finite b is then best.
     """
     bads, goods = ranked.ranking.bads, ranked.ranking.goods
     x = logit(clip_probability(ranked.risks))

@@ -10,7 +10,7 @@ _LEAST_OWN_SHARE = 1e-4
 
 
 def correlations(columns: Floats, weight: Floats, others: Sequence[int]) -> Floats:
-    """(columns, others): Pearson's. A constant column has 0 with every other."""
+    """Return Pearson's correlations (columns, others). A constant column has 0 with any other."""
     share = weight / weight.sum()
     centred = (columns - share @ columns) * np.sqrt(share)[:, None]
     spread = np.linalg.norm(centred, axis=0)
@@ -21,6 +21,6 @@ def correlations(columns: Floats, weight: Floats, others: Sequence[int]) -> Floa
 
 
 def variance_inflation(correlation: Floats) -> Floats:
-    """1 / (1 - R^2) of each column on the others, the inverse's diagonal. At most 10,000."""
+    """Return each column's variance inflation factor, 1 / (1 - R^2), up to 10,000."""
     inverse = np.linalg.inv(correlation + 1e-10 * np.eye(len(correlation)))
     return np.clip(inverse.diagonal(), 1, 1 / _LEAST_OWN_SHARE)

@@ -51,7 +51,7 @@ class RankedRows:
 
     ranking: Ranking
     risks: Floats
-    """The distinct risks, rising."""
+    """The distinct risks, in ascending order."""
     levels: Integers
     """Each row's position in `risks`."""
     bad_weight: Floats
@@ -78,7 +78,7 @@ class RankedRows:
         return np.where(is_bad, bad, good) - ranking.auc
 
     def variance(self, influence: Floats) -> float | None:
-        """The sum over both classes of n / (n - 1) sum_i (influence_i w_i / sum w)^2."""
+        """Return DeLong's variance: over both classes, n / (n - 1) sum (influence w / sum w)^2."""
         total = 0.0
         for weight in (self.bad_weight, self.good_weight):
             rows = int(np.count_nonzero(weight))
@@ -88,7 +88,7 @@ class RankedRows:
         return total
 
     def counted_variance(self, influence: Floats) -> float | None:
-        """var(V10) / n_bad + var(V01) / n_good, where each weight is a count of identical rows."""
+        """Return var(V10) / n_bad + var(V01) / n_good, where a weight counts identical rows."""
         classes = self.bad_weight, self.good_weight
         if min(counts.sum() for counts in classes) < 2:
             return None
@@ -96,7 +96,7 @@ class RankedRows:
 
 
 def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:
-    """A 95% interval, formed on the logit scale, where it keeps its coverage near 1."""
+    """Return a 95% interval. It is formed on the logit scale, to keep its coverage near 1."""
     if variance is None:
         return 0.0, 1.0
     if variance == 0 or not 0 < auc < 1:
@@ -106,7 +106,7 @@ def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:
 
 
 def auc(outcome: ArrayLike, risk: ArrayLike, weight: Floats | None = None) -> float:
-    """The chance that a default has a higher risk than a good loan. Ties count half."""
+    """Return the chance that a default has a higher risk than a good loan. Ties count half."""
     return RankedRows.of(outcome, risk, weight).ranking.auc
 
 
@@ -122,7 +122,7 @@ class AucComparison(Result):
 def compare_auc(
     outcome: ArrayLike, risk_a: ArrayLike, risk_b: ArrayLike, weight: Floats | None = None
 ) -> AucComparison:
-    """DeLong's paired test of two models that were validated on the same rows."""
+    """Run DeLong's paired test on two models that were validated on the same rows."""
     a, b = RankedRows.of(outcome, risk_a, weight), RankedRows.of(outcome, risk_b, weight)
     return auc_comparison(a.ranking.auc - b.ranking.auc, a.variance(a.influence - b.influence))
 

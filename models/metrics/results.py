@@ -1,4 +1,4 @@
-"""What every evaluation result shares."""
+"""The base class of every result, and helpers for weighted rows."""
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -10,7 +10,7 @@ Z_95 = float(ndtri(0.975))
 
 
 class Result(BaseModel):
-    """Always valid JSON: a figure that is undefined is None, never NaN."""
+    """A result that is always valid JSON: a figure that is undefined is None, never NaN."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -20,7 +20,7 @@ def weights_or_ones(weight: Floats | None, rows: int) -> Floats:
 
 
 def effective_rows(weight: Floats) -> float:
-    """Kish's (sum w)^2 / sum w^2: how many unweighted rows would be as precise."""
+    """Return Kish's (sum w)^2 / sum w^2, the number of unweighted rows that are as precise."""
     return ratio(weight.sum() ** 2, np.square(weight).sum()) or 0.0
 
 

@@ -22,9 +22,9 @@ from riskplane.models.policy import PointsScale
 
 MATERIAL_PSI = 0.10
 FALSE_ALERT_RATE = 0.01
-"""For all of a model's columns together."""
-_MATERIAL_LOSS = 0.25
-"""The part of a field's usable values that must go before that alone is an alert."""
+"""The chance of any false alert, over all of a model's columns together."""
+_MATERIAL_LOSS_OF_VALUES = 0.25
+"""The share of a field's usable values whose loss is by itself an alert."""
 _COMMON_SCORE_SHARE = 0.01
 
 
@@ -78,10 +78,10 @@ class Distribution(Result):
         rows = float(counts.sum())
         if not rows:
             shares = np.array(self.shares)
-            bins = self._shown(shares, 0 * shares, 0 * shares)
+            bins = self._bin_shares(shares, 0 * shares, 0 * shares)
             return Drift(psi=None, p_value=None, drifted=False, bins=bins)
 
-        def chance(expected: Floats, actual: Floats, freedom: int) -> float:
+        def corrected_p_value(expected: Floats, actual: Floats, freedom: int) -> float:
             # Bonferroni: each column is a further chance of a false alert.
             statistic = _g_statistic(expected, actual, reference_rows, rows)
             return min(columns * float(chdtrc(freedom, statistic)), 1.0)
@@ -91,22 +91,22 @@ class Distribution(Result):
         terms = psi_terms(expected, actual, reference_rows, rows)
         # Some categories won their bin by luck and will fall back, so their rivals count too.
         freedom = max(int(np.count_nonzero(expected + actual)) - 1, 1) + self.runners_up
-        p_value = chance(expected, actual, freedom)
+        p_value = corrected_p_value(expected, actual, freedom)
 
         # In a field that was often null already, losing half of the rest barely moves the PSI.
         was, now = _usable_and_not(expected), _usable_and_not(actual)
-        shrank = bool(now[0] < (1 - _MATERIAL_LOSS) * was[0])
-        emptied = shrank and chance(was, now, 1) < FALSE_ALERT_RATE
+        shrank = bool(now[0] < (1 - _MATERIAL_LOSS_OF_VALUES) * was[0])
+        emptied = shrank and corrected_p_value(was, now, 1) < FALSE_ALERT_RATE
         return Drift(
             psi=terms.sum(),
             p_value=p_value,
             drifted=emptied or bool(terms.sum() > MATERIAL_PSI and p_value < FALSE_ALERT_RATE),
             emptied=emptied,
-            bins=self._shown(expected, actual, terms),
+            bins=self._bin_shares(expected, actual, terms),
         )
 
     def _expected(self, unseen_now: float) -> Floats:
-        """The reference shares, allowing for the new categories that a long tail always brings.
+        """Return the reference shares, allowing for the new categories that a long tail brings.
 
         Training saw every category of its own rows. By Good and Turing's estimate, fresh rows
         have a new one about as often as training had one that occurred once.
@@ -118,7 +118,7 @@ class Distribution(Result):
             expected[UNSEEN_BIN] += allowed
         return expected
 
-    def _shown(self, expected: Floats, actual: Floats, terms: Floats) -> list[BinShare]:
+    def _bin_shares(self, expected: Floats, actual: Floats, terms: Floats) -> list[BinShare]:
         return [
             BinShare(label=self.labels[i], expected=expected[i], actual=actual[i], psi=terms[i])
             for i in self.bins.reading_order()
@@ -138,7 +138,7 @@ class Reference(Result):
     """
 
     rows: float
-    """The effective number, if the rows were weighted."""
+    """The number of rows, or the effective number if they were weighted."""
     score: Distribution
     fields: dict[str, Distribution]
 
@@ -168,7 +168,7 @@ class Reference(Result):
         return sum(column.bins.size for column in self._columns)
 
     def positions(self, matrix: Floats, scores: Floats) -> Integers:
-        """(rows, 1 + fields): where each row's score and fields fall in a vector of counts."""
+        """Return where each row's score and fields fall in the counts, as (rows, 1 + fields)."""
         columns = zip(self._columns, (scores, *matrix.T), self._starts, strict=True)
         return np.column_stack([start + c.bins.assign(values) for c, values, start in columns])
 
@@ -188,7 +188,7 @@ class Reference(Result):
         return Stability(score=score, fields=dict(zip(self.fields, fields, strict=True)))
 
     def in_points(self, scale: PointsScale) -> Self:
-        """The same reference, with the score's bins labelled in points."""
+        """Return the same reference, with the score's bins labelled in points."""
         points = [f"{scale.score(edge):.1f}" for edge in self.score.bins.edges]
         if not points:
             return self
@@ -221,7 +221,7 @@ def with_served_ties(log_odds: Floats, served: Floats) -> Floats:
 
 
 def psi_terms(expected: Floats, actual: Floats, m: float, n: float) -> Floats:
-    """Each bin's (a - e) ln(a / e), for m reference rows and n new ones.
+    """Return each bin's (a - e) ln(a / e), for m reference rows and n new ones.
 
     An empty bin is given half a row, to keep the logarithm finite, but never more than the
     other side's share: a bin too rare to turn up in a small sample is no sign of drift.

@@ -239,7 +239,7 @@ class BinaryMetrics(Metrics):
     calibration_error: float
     """The mean gap between PD and the default rate, over tenths of the rows."""
     calibration_slope: float | None
-    """1 is right; under 1, the PDs are too extreme."""
+    """A slope of 1 is right. Under 1, the PDs are too extreme."""
     cutoff: float
     """The next five figures treat a PD above this as a predicted default."""
     precision: float | None
@@ -343,6 +343,6 @@ def binary_metrics(
 
 
 def _meaning(value: str) -> str | bool:
-    """What the spellings of one label share: `BAD` and `bad`; `1`, `Y` and `true`."""
+    """Return what the spellings of one label share: `BAD` and `bad`; `1`, `Y` and `true`."""
     flag = read_flag(value)
     return category_key(value) if flag is None else flag

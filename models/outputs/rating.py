@@ -195,9 +195,9 @@ class RatingMetrics(Metrics):
     within_one_notch: float
     log_loss: float
     brier: float
-    """Squared error summed over the grades, so from 0 to 2."""
+    """The squared error, summed over the grades, so it lies from 0 to 2."""
     confusion: list[list[int]]
-    """Unweighted rows, as confusion[actual][predicted]."""
+    """Unweighted counts of rows, as confusion[actual][predicted]."""
     grades: tuple[str, ...]
     rows: int
 

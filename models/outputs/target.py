@@ -43,16 +43,18 @@ class TargetOptions(BaseModel):
 @dataclass(frozen=True)
 class Labelling:
     classes: tuple[str, ...]
-    """What each outcome is called: good and bad, or the grades from best to worst.
-    Until the caller has given labels, each of the target's values is an outcome."""
+    """The outcomes' names. Until the caller has given labels, each target value is an outcome."""
     outcomes: Mapping[str, int]
-    """By target value. A value that is absent here is left out of training."""
+    """The outcome of each target value. A value that is absent here is left out of training."""
     indeterminate: frozenset[str]
     notices: tuple[str, ...] = ()
 
 
 def matching(label: Label, values: Sequence[str]) -> list[str]:
-    """Text matches letter for letter. 1, 1.0 and "1" are one label, as are true and "TRUE"."""
+    """Return the values that a label means.
+
+    Text matches letter for letter. 1, 1.0 and "1" are one label, as are true and "TRUE".
+    """
     if isinstance(label, str) and label.strip() in values:
         return [label.strip()]
     key = category_key(label)
@@ -69,8 +71,9 @@ def find_labels(
         matches = matching(label, values)
         if not matches:
             raise InputError(
-                f"{option} '{label}' is not a value of the target '{target}'. "
-                f"Its values are {listed(values)}."
+                f"`{option}` '{label}' is not a value of the target '{target}'. "
+                f"Its values are {listed(values)}.",
+                field=option,
             )
         found.update(matches)
     return frozenset(found)

@@ -36,7 +36,7 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
     tuning, validation = [], []
     for index, fold in enumerate(problem.folds.outer_folds):
         own = [one.tuning[index] for one in out_of_fold]
-        weights, shift = _weigh(own, fold.outcomes)
+        weights, shift = _fit_weights(own, fold.outcomes)
         tuning.append(np.stack(own, axis=2) @ weights + shift)
         validation.append(
             np.stack([one.validation[index] for one in out_of_fold], axis=2) @ weights + shift
@@ -58,22 +58,22 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
 
 
 def _keeps_the_jobs_shapes(member: Candidate, problem: TrainingProblem) -> bool:
-    """A scorecard may have its own, for bands and for stated bins."""
+    """Compare the shapes, since a scorecard may have its own for bands and for stated bins."""
     own = member.report.shapes.items()
     return member.report.keeps_shapes and all(problem.shapes[name] == one for name, one in own)
 
 
-def _weigh(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
-    weights, shift = _mix(members, rows)
+def _fit_weights(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
+    weights, shift = _shrunken_mixture(members, rows)
     kept = np.flatnonzero(weights >= min(_LEAST_WEIGHT, weights.max()))
     if len(kept) < len(members):
         weights = np.zeros(len(members))
-        weights[kept], shift = _mix([members[index] for index in kept], rows)
+        weights[kept], shift = _shrunken_mixture([members[index] for index in kept], rows)
     return weights, shift
 
 
-def _mix(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
-    """Few rows cannot fix weights, so they lean on an average of the members that do about best.
+def _shrunken_mixture(members: list[Floats], rows: TuningOutcomes) -> tuple[Floats, Floats]:
+    """Fit the weights. On few rows they shrink toward an average of the best members.
 
     prior_m is proportional to exp(-(loss_m / best loss - 1) / scale).
     """

@@ -38,18 +38,18 @@ class Calibration:
 
     @property
     def slope(self) -> float:
-        """Of a calibration from `calibrate_log_odds`."""
+        """The single slope of a calibration from `calibrate_log_odds`."""
         return float(self.weights[0, 0])
 
 
 def calibrate_log_odds(margins: Floats, rows: TuningOutcomes) -> Calibration:
-    """One slope and a shift, for margins that are meant as log-odds already. Keeps their order."""
+    """Fit one slope and a shift to margins that are log-odds already. This keeps their order."""
     (slope,), shift = rows.fit_mixture([margins], np.ones(1), _SLOPE_RIDGE)
     return Calibration(slope * np.eye(rows.output.width), shift)
 
 
 def calibrate_planes(margins: Floats, rows: TuningOutcomes) -> Calibration:
-    """Logistic regression on all of an SVM's planes, whose scales and signs mean nothing."""
+    """Fit a regression on all of an SVM's planes, whose scales and signs mean nothing."""
     mean = np.average(margins, axis=0, weights=rows.weight)
     # One scale for all planes: magnifying a nearly flat one would not carry over to the refit.
     spread = np.sqrt(np.average((margins - mean) ** 2, axis=0, weights=rows.weight).mean())

@@ -20,16 +20,16 @@ _PROVENANCE = {"algorithm", "parameters", "seed", "library_versions"}
 
 @dataclass(frozen=True)
 class Fitted:
-    """All log-odds here are at the sample's default rate, not yet the population's."""
+    """A model before evaluation. Its log-odds are at the sample's default rate."""
 
     model: CreditModel
     parameters: Setting
     tuning: list[Floats]
     validation: list[Floats]
-    """By outer fold, as in `OutOfFoldPredictions`."""
+    """These two are log-odds by outer fold, as in `OutOfFoldPredictions`."""
     keeps_shapes: bool = False
     shapes: Mapping[str, Shape] | None = None
-    """As in `Refit`."""
+    """The shapes of its own fields, if it scores only some of the job's."""
     scorecard: Scorecard | None = None
     discounts: Floats | None = None
     blend_weights: dict[str, float] | None = None
@@ -57,9 +57,8 @@ class OutOfFoldPredictions:
     """Calibrated log-odds at the sample's own default rate."""
 
     tuning: list[Floats]
-    """For each outer fold, of its tuning rows."""
     validation: list[Floats]
-    """For each outer fold, of its validation rows."""
+    """These two hold each outer fold's log-odds, on its tuning and its validation rows."""
     tuning_loss: float
     """The log loss by which algorithms are ranked, without a look at the validation rows."""
     validation_outcome: Integers

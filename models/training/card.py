@@ -1,6 +1,6 @@
 """A scorecard before its points: every field's bins, and the fields that are on it.
 
-They enter one at a time, each the one that adds most beside those that are on it. With Z the card's
+Fields enter one at a time, by forward selection. With Z the card's
 columns and a constant, p its PDs and W = diag(w p (1 - p)), Rao's score test of a column x is
 
     chi^2 = U^2 / V,   U = r' w (y - p),   V = r' W r,   r = x less its W-weighted fit on Z
@@ -23,9 +23,10 @@ from riskplane.models.estimators.logistic import Line, fit_logistic
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.shaping import find_shapes
 
+MOST_FIELDS = 15
 _RIDGE = 1.0
-# Akaike's price of a coefficient. Bins are fitted to these same rows, so each beyond two earns
-# some chi-square by chance, though under a shape less than a free one would.
+# A coefficient must earn the AIC penalty of 2. Bins are fitted to these same rows, so each beyond
+# two earns some chi-square by chance, though less under a monotonic constraint.
 _LEAST_CHI_SQUARE, _FOR_EACH_BIN = 2.0, 0.5
 _LEAST_SHARE_OF_DEVIANCE = 3e-4
 
@@ -37,7 +38,7 @@ def select_fields(
     most: int,
     required: Sequence[int] = (),
 ) -> list[int]:
-    """Positions of columns, as they entered. There is always at least one."""
+    """Return the positions of the chosen columns in order of entry. There is at least one."""
     rate, rows = sample.mean_risk, sample.weight.sum()
     deviance = -2 * rows * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate))
     by_chance = _LEAST_CHI_SQUARE + _FOR_EACH_BIN * np.maximum(np.array(bins) - 2, 0)
@@ -53,7 +54,7 @@ def select_fields(
         tried.add(chosen[-1])
         start = Line(np.append(line.coefficients, 0), line.intercept)
         line = _fit(columns, chosen, sample, start)
-        # A newcomer can leave an earlier field with nothing to say.
+        # A new field can make an earlier one redundant.
         kept = (line.coefficients > 0) | np.isin(chosen, required)
         if kept.any():
             chosen = [field for field, stays in zip(chosen, kept, strict=True) if stays]
@@ -79,11 +80,11 @@ def _chi_squares(columns: Floats, chosen: list[int], line: Line, sample: Sample)
     return np.maximum(score, 0) ** 2 / (np.maximum(variance, 0) + 1e-3)
 
 
-MOST_FIELDS = 15
-
-
 class Card:
-    """A field whose bins are stated is always on it. So is a derived one that has a trend."""
+    """A scorecard's bins and fields.
+
+    A field whose bins are stated is always on it. So is a derived one that has a trend.
+    """
 
     def __init__(self, sample: Sample, binning: Binning, most_fields: int) -> None:
         self.sample, self._binning, self.most_fields = sample, binning, most_fields
@@ -93,7 +94,7 @@ class Card:
             one.log_odds(sample, one.bins.tally(*sample.tallies(field)))
             for field, one in enumerate(self.binned)
         ]
-        """Of each field's bins, by themselves."""
+        """The log-odds of each field's bins, without regard to the other fields."""
         self.all_fields = Encoding(sample, list(map(self._feature, range(len(self.binned)))))
         fields = list(enumerate(sample.fields))
         stated = [at for at, field in fields if field.name in sample.stated_bins]
@@ -110,10 +111,10 @@ class Card:
         described, values = self.sample.fields[field], None
         many = len(column.exact) - len(described.special_codes) > FEW_CATEGORIES
         if many and described.name not in self.sample.stated_bins:
-            values = cross_fitted(self._learned_anew, self.sample, field)
+            values = cross_fitted(self._rebinned, self.sample, field)
         return Feature(column, direction=1, training_values=values)
 
-    def _learned_anew(self, rows: Sample, field: int) -> EncodedColumn:
+    def _rebinned(self, rows: Sample, field: int) -> EncodedColumn:
         binned = self._binning.learn(rows, field, find_shape(rows, field))
         by_bin = binned.log_odds(rows, binned.bins.tally(*rows.tallies(field)))
         return binned.bins.column(field, by_bin)

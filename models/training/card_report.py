@@ -13,11 +13,11 @@ from riskplane.models.training.card import Card
 from riskplane.models.wording import listed
 
 _SAMPLED_ROWS = 50_000
-_CLOSE = 0.4
+_HIGH_CORRELATION = 0.4
 
 
 def describe_card(card: Card, by_bin: Sequence[Floats], line: Line) -> Scorecard:
-    """`by_bin` and `line` are in final log-odds, and of the chosen fields."""
+    """Describe the card. `by_bin` and `line` hold the chosen fields' final log-odds."""
     sample, names = card.sample.observed().population, [field.name for field in card.sample.fields]
     evidence = [one.bins.evidence(*sample.tallies(at)) for at, one in enumerate(card.binned)]
     some = sample.take(np.random.default_rng(0).permutation(len(sample))[:_SAMPLED_ROWS])
@@ -62,7 +62,7 @@ def describe_card(card: Card, by_bin: Sequence[Floats], line: Line) -> Scorecard
 
 
 def own_shapes(card: Card) -> dict[str, Shape]:
-    """Of the chosen fields. Bands and stated groups are in the order of their points."""
+    """Return the chosen fields' shapes. Bands and stated groups are ordered by their points."""
     shapes = {}
     for at in card.chosen:
         binned, shape, field = card.binned[at], card.shapes[at], card.sample.fields[at]
@@ -82,7 +82,7 @@ def _why_dropped(card: Card, field: int, with_the_card: dict[str, float]) -> str
     if set(with_the_card) <= set(card.sample.stated_bins) and len(card.chosen) >= card.most_fields:
         return "the card holds only the fields whose bins were given"
     closest = max(with_the_card, key=with_the_card.__getitem__)
-    if (correlation := with_the_card[closest]) >= _CLOSE:
+    if (correlation := with_the_card[closest]) >= _HIGH_CORRELATION:
         return f"it adds little beside {listed([closest])} (correlation {correlation:.2f})"
     if np.ptp(card.log_odds[field]) < 1e-9:
         return "it has no real trend"

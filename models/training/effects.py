@@ -21,14 +21,14 @@ _ROWS_TRIED_AT_EACH_AGE = 100
 def describe_effects(
     model: CreditModel, sample: Sample, seed: int
 ) -> tuple[dict[str, float], dict[str, list[EffectPoint]]]:
-    """Each field's importance, the largest first, and its mean contribution by value."""
+    """Return each field's importance, the largest first, and its mean contribution by value."""
     drawn = sample.take(_draw(len(sample), _SAMPLED_ROWS, seed))
     contributions = model.risk(model.contributions(drawn.matrix))
     importance = np.average(np.abs(contributions), axis=0, weights=drawn.weight)
     order = np.argsort(-importance, kind="stable")
     names = model.schema.names
     return {names[field]: float(importance[field]) for field in order}, {
-        names[field]: _points(
+        names[field]: _effect_points(
             sample.fields[field], drawn.matrix[:, field], contributions[:, field], drawn.weight
         )
         for field in order
@@ -36,7 +36,7 @@ def describe_effects(
 
 
 def check_scored_age(model: CreditModel, sample: Sample, seed: int) -> AgeTest | None:
-    """The 62-and-over test, if the model scores an age. Of several, the one that does worst."""
+    """Run the 62-and-over test if the model scores an age. Of several ages, return the worst."""
     applicants = sample.take(_draw(len(sample), _ROWS_TRIED_AT_EACH_AGE, seed))
     tests = []
     for field, described in enumerate(sample.fields):
@@ -45,13 +45,13 @@ def check_scored_age(model: CreditModel, sample: Sample, seed: int) -> AgeTest |
         read_ages = _ages_of_numbers if described.kind == "number" else _ages_of_categories
         ages, values, weight = read_ages(described, sample.matrix[:, field], sample.weight)
         if len(ages):
-            effects = _effects_of(values, model, applicants, field)
+            effects = _partial_dependence(values, model, applicants, field)
             tests.append(age_test(described.name, ages, effects, weight))
     return max(tests, key=lambda test: test.shortfall_log_odds or 0.0, default=None)
 
 
 def _ages_of_numbers(field: Field, values: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """The ages to compare, the field's value at each, and their weights: 0 where nobody is."""
+    """Return the ages to compare, the field's value at each, and their weights (0 if unused)."""
     units_a_year = age_units(values) or np.nan
     years = values / units_a_year
     known = are_known_ages(years) & ~np.isin(values, field.special_codes)
@@ -66,7 +66,7 @@ def _ages_of_numbers(field: Field, values: Floats, weight: Floats) -> tuple[Floa
 def _ages_of_categories(
     field: Field, values: Floats, weight: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """The same for labels such as `47`, `25-34` or `60+`. A band's rows count at its first age."""
+    """Read ages from labels such as `47`, `25-34` or `60+`. Rows count at a band's first age."""
     ages: list[int] = []
     codes, weights = [], []
     for code, label in enumerate(field.categories):
@@ -83,8 +83,10 @@ def _ages_of_categories(
     return np.array(ages, float), np.array(codes, float), np.array(weights, float)
 
 
-def _effects_of(values: Floats, model: CreditModel, applicants: Sample, field: int) -> Floats:
-    """The same applicants are tried at every value, so that nothing else sets two ages apart."""
+def _partial_dependence(
+    values: Floats, model: CreditModel, applicants: Sample, field: int
+) -> Floats:
+    """Return each value's partial dependence: the same applicants are tried at every value."""
 
     def mean_risk(matrix: Floats) -> float:
         return float(np.average(model.risk(model.log_odds(matrix)), weights=applicants.weight))
@@ -103,17 +105,19 @@ def _draw(rows: int, most: int, seed: int) -> Integers:
 
 
 def _with_short_edges(bins: Bins) -> Bins:
-    """The edges themselves are rounded, so that a short label is still a true one."""
+    """Round the edges themselves, so that a short label is still a true one."""
     edges = {edge if edge in bins.values else _shortened(edge) for edge in bins.edges}
     return bins.model_copy(update={"edges": tuple(sorted(edges))})
 
 
 def _shortened(number: float) -> float:
-    """To five digits, or to the whole number if that has more."""
+    """Round to five significant digits, or to the whole number if that has more."""
     return float(f"{number:.5g}" if abs(number) < 1e5 else f"{number:.0f}")
 
 
-def _points(field: Field, values: Floats, effect: Floats, weight: Floats) -> list[EffectPoint]:
+def _effect_points(
+    field: Field, values: Floats, effect: Floats, weight: Floats
+) -> list[EffectPoint]:
     if field.kind == "category":
         bins = Bins.of_categories(values)
     else:

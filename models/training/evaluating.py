@@ -18,8 +18,8 @@ from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.wording import listed
 
 _LIBRARIES = ("riskplane", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
-_MOST_DOUBTFUL_ROWS = 100
-# In log-odds: under a hundredth of a point on the default scale.
+_MOST_SUSPECTED_LABELS = 100
+# This is in log-odds, and is under a hundredth of a point on the default scale.
 _NO_EFFECT = 1e-4
 _FLAT = (
     "No field predicts the outcome. This model gives every applicant the same score, so "
@@ -29,7 +29,7 @@ _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons m
 
 
 def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
-    """`started` is the fit's first reading of `time.process_time`."""
+    """Measure a fitted model. `started` is the fit's first reading of `time.process_time`."""
     leaks, card = find_suspected_leaks(problem), fitted.scorecard
     shapes = dict(fitted.shapes or problem.shapes)
     stated = {name: one for name, one in problem.shapes.items() if one.stated} if card else {}
@@ -42,8 +42,12 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     importance, effects = describe_effects(model, sample.population, seed)
     age_test = check_scored_age(model, sample, seed)
     no_signal = signs_of_no_signal(metrics, validation_set, importance)
-    of_figures = (*no_signal, *metrics.small_sample_warnings(), *_flattery(problem, fitted))
-    warnings = [*pair_warnings(leaks), *problem.knock_outs, *of_figures, *fitted.warnings]
+    metric_warnings = (
+        *no_signal,
+        *metrics.small_sample_warnings(),
+        *_optimism_warnings(problem, fitted),
+    )
+    warnings = [*pair_warnings(leaks), *problem.knock_outs, *metric_warnings, *fitted.warnings]
     audit = None
     if shapes:
         audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed)
@@ -74,7 +78,9 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         scorecard=card and card.model_copy(update={"intercept": card.intercept + shift}),
         reject_inference=problem.reject_inference,
         blend_weights=fitted.blend_weights,
-        doubtful_rows=() if fitted.discounts is None else _doubtful(problem, fitted.discounts),
+        doubtful_rows=()
+        if fitted.discounts is None
+        else _suspected_wrong_labels(problem, fitted.discounts),
         age_test=age_test,
         reference=model.output.drift_reference(
             problem.schema,
@@ -85,7 +91,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         ),
         unhonoured_options=fitted.unhonoured_options,
         warnings=tuple(warnings),
-        warnings_of_figures=of_figures,
+        warnings_of_figures=metric_warnings,
         cpu_seconds=time.process_time() - started,
     )
     out_of_fold = OutOfFoldPredictions(
@@ -99,7 +105,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     return Candidate(model, report, validation_set, job_warnings, out_of_fold.to_bytes())
 
 
-def _flattery(problem: TrainingProblem, fitted: Fitted) -> list[str]:
+def _optimism_warnings(problem: TrainingProblem, fitted: Fitted) -> list[str]:
     card = fitted.scorecard
     if not (card and problem.spec.refit and (problem.original or problem.spec).bins):
         return []
@@ -130,7 +136,7 @@ def signs_of_no_signal(
     return [_FLAT, *warnings] if max(importance.values()) < _NO_EFFECT else warnings
 
 
-def _doubtful(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
+def _suspected_wrong_labels(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
     rows = problem.rows
     # The loans that one row counts are alike, so the first stands for them all.
     _, firsts = np.unique(rows.positions, return_index=True)
@@ -140,7 +146,7 @@ def _doubtful(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow,
             label=rows.classes[rows.outcome[index]],
             discount=discounts[index],
         )
-        for index in firsts[np.argsort(-discounts[firsts], kind="stable")][:_MOST_DOUBTFUL_ROWS]
+        for index in firsts[np.argsort(-discounts[firsts], kind="stable")][:_MOST_SUSPECTED_LABELS]
         if discounts[index] > 0
     )
 
@@ -161,7 +167,7 @@ def find_suspected_leaks(problem: TrainingProblem) -> tuple[SuspectedLeak, ...]:
 
 
 def pair_warnings(leaks: tuple[SuspectedLeak, ...]) -> list[str]:
-    """One for all the pairs. A single column has its warning from its role."""
+    """Return one warning for all the pairs. A single column has its warning from its role."""
     pairs = [leak for leak in leaks if len(leak.fields) == 2]
     if not pairs:
         return []

@@ -37,7 +37,7 @@ class Split:
     train: Integers
     unseen: Integers
     weight: Floats | None = None
-    """Of all the rows, in place of the sample's: each split infers the rejects' outcomes itself."""
+    """Weights of all the rows, in place of the sample's, since each split infers its rejects."""
 
     def weight_in(self, sample: Sample) -> Floats:
         return sample.weight if self.weight is None else self.weight
@@ -54,13 +54,12 @@ class OuterFold:
     held_out: dict[int, Booleans]
     """Each of these splits predicts all the validation rows, in the same order."""
     outcomes: TuningOutcomes
-    """Of the tuning rows."""
 
     def tuning_margins(self, by_split: Sequence[Floats]) -> Floats:
         return np.concatenate([by_split[split][rows] for split, rows in self.tuning.items()])
 
     def validation_margins(self, by_split: Sequence[Floats]) -> Floats:
-        """The splits' mean, which stands in for a model fitted on all the tuning rows."""
+        """Return the splits' mean, which stands in for a model fitted on all the tuning rows."""
         if not self.held_out:
             return by_split[0][:0]
         return np.mean([by_split[split][rows] for split, rows in self.held_out.items()], axis=0)
@@ -79,7 +78,7 @@ class Folds:
         return len(self.outer_folds) > PARTS
 
     def tuning_loss(self, log_odds: Sequence[Floats]) -> float:
-        """The mean log loss on the outer folds' tuning rows, which no validation row has moved."""
+        """Return the mean log loss on the tuning rows, which no validation row has influenced."""
         folds = self.outer_folds[:-1] or self.outer_folds
         losses = [fold.outcomes.log_loss(log_odds[index]) for index, fold in enumerate(folds)]
         return float(np.mean(losses))
@@ -104,7 +103,7 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
 def hold_out(
     sample: Sample, groups: Integers | None, late: Booleans | None, seed: int
 ) -> tuple[Integers, Integers]:
-    """The rows to learn from and those to validate on, as a single outer fold divides them."""
+    """Return the training and the validation rows, as a single outer fold divides them."""
     part = _parts(sample, _units(sample, groups), groups, late, np.random.default_rng(seed))
     absent = sample.classes - len(np.unique(sample.outcome[part == 0]))
     if absent and sample.output.min_validation_rows_per_class:
@@ -117,9 +116,9 @@ def hold_out(
 
 
 def plan_tuning(sample: Sample, groups: Integers | None, seed: int) -> Folds:
-    """Folds that hold nothing out, for the rows that `hold_out` left to learn from."""
+    """Plan folds that hold nothing out, for the training rows that `hold_out` left."""
     random = np.random.default_rng(seed)
-    part = 1 + _deal(_units(sample, groups), sample.outcome, PARTS - 1, random)
+    part = 1 + _stratified_parts(_units(sample, groups), sample.outcome, PARTS - 1, random)
     pairs = [(0, number + 1) for number in range(_tuning_parts(sample, part))]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
     return Folds(splits, (_outer_fold(sample, part, pairs, splits, None),), np.arange(0))
@@ -133,16 +132,16 @@ def _parts(
     random: np.random.Generator,
 ) -> Integers:
     if late is None:
-        return _deal(units, sample.outcome, PARTS, random)
+        return _stratified_parts(units, sample.outcome, PARTS, random)
     # A customer's earlier rows would give the late ones away, so they join no part.
     part = np.where(late, 0, -1)
     early = early_rows(late, groups)
-    part[early] = 1 + _deal(units[early], sample.outcome[early], PARTS - 1, random)
+    part[early] = 1 + _stratified_parts(units[early], sample.outcome[early], PARTS - 1, random)
     return part
 
 
 def _units(sample: Sample, groups: Integers | None) -> Integers:
-    """What is dealt whole: each row's customer, or else the copies of it."""
+    """Return the unit that keeps each row in one part: its customer, or else its duplicates."""
     return (
         borrowers(sample.matrix, sample.outcome)
         if groups is None
@@ -150,8 +149,10 @@ def _units(sample: Sample, groups: Integers | None) -> Integers:
     )
 
 
-def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Generator) -> Integers:
-    """Each row's part. Units are dealt in turn, by the rarest outcome that each holds."""
+def _stratified_parts(
+    units: Integers, outcome: Integers, parts: int, random: np.random.Generator
+) -> Integers:
+    """Return each row's part. Units are stratified by the rarest outcome that each holds."""
     units = np.unique(units, return_inverse=True)[1]
     count = units.max() + 1
     units_with = [len(np.unique(units[outcome == one])) for one in range(outcome.max() + 1)]
@@ -163,7 +164,7 @@ def _deal(units: Integers, outcome: Integers, parts: int, random: np.random.Gene
 
 
 def _tuning_parts(sample: Sample, part: Integers) -> int:
-    """How many of a single outer fold's four parts it takes to tell settings apart."""
+    """Return how many of a single outer fold's four parts it takes to tell settings apart."""
     for parts in range(1, PARTS - 1):
         counts = np.bincount(sample.outcome[(part > 0) & (part <= parts)], minlength=sample.classes)
         plenty = counts.sum() >= _ENOUGH_TUNING_ROWS and counts.min() >= _FEW_OF_AN_OUTCOME
@@ -178,9 +179,9 @@ def _split(
     unseen = np.isin(part, pair)
     train = np.flatnonzero(~unseen & (part >= 0))
     if len(train) > _MOST_SPLIT_ROWS:
-        # Dealt and not drawn, so that a rare outcome keeps its share.
+        # The subsample is stratified, so that a rare outcome keeps its share.
         shares = int(np.ceil(len(train) / _MOST_SPLIT_ROWS))
-        train = train[_deal(train, sample.outcome[train], shares, random) == 0]
+        train = train[_stratified_parts(train, sample.outcome[train], shares, random) == 0]
     if np.bincount(sample.outcome[train], minlength=sample.classes).min() < 2:
         raise InputError(
             "One outcome has too few distinct borrowers to appear in every fold. "

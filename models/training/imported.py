@@ -87,15 +87,17 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     reconciliation = matched.reconciliation
 
     levels = metrics.miscalibration(rows.outcome, validation_set.row_weights)
-    misfit = [_miscalibration_warning(*levels, matched, weight is not None)] if levels else []
+    level_warnings = (
+        [_miscalibration_warning(*levels, matched, weight is not None)] if levels else []
+    )
     # The warning that a scale was assumed always comes first.
     assumed_scale = incumbent.warnings[:1] if incumbent.scale_is_assumed else []
     warnings = [
         *([reconciliation.sentence] if reconciliation and reconciliation.differing else ()),
         *matched.warnings,
-        *misfit,
+        *level_warnings,
         *(f"{listed(leak.fields)} may give the outcome away. {leak.why}" for leak in leaks),
-        *_doubtful_values(model, whole),
+        *_out_of_range_warnings(model, whole),
         *(
             f"The model scores {listed([name])}, which may be protected: {sign}."
             for name, sign in suspected.items()
@@ -135,7 +137,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         effects=effects,
         shapes=shapes,
         keeps_shapes=keeps_shapes,
-        monotone=keeps_shapes and _all_are_bound(shapes),
+        monotone=keeps_shapes and _all_are_constrained(shapes),
         shape_audit=audit,
         suspected_leaks=leaks,
         no_signal=bool(no_signal),
@@ -151,7 +153,12 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         age_test=age_test,
         reference=_reference(matched, matrix, log_odds),
         warnings=tuple(warnings),
-        warnings_of_figures=(*assumed_scale, *misfit, *no_signal, *metrics.small_sample_warnings()),
+        warnings_of_figures=(
+            *assumed_scale,
+            *level_warnings,
+            *no_signal,
+            *metrics.small_sample_warnings(),
+        ),
         cpu_seconds=time.process_time() - started,
     )
     by_fold = [validation_set.log_odds]
@@ -168,7 +175,7 @@ def _weighting(matched: Matched) -> list[str]:
 
 
 def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
-    """Rows without an outcome also show what applicants look like."""
+    """Build the drift reference. Rows without an outcome also show what applicants look like."""
     everyone = read_outcomes(matched.labelling, matched.table.frame, keep_unknown=True)
     rows, weight = everyone.weighting.positions, everyone.weighting.weight
     if rate := matched.spec.population_default_rate:
@@ -178,7 +185,7 @@ def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
 
 
 def _with_unseen_as_null(sample: Sample) -> Sample:
-    """A shape orders the categories that have names."""
+    """Turn unseen categories into null, since a shape orders only those that have names."""
     is_category = np.array([field.kind == "category" for field in sample.fields])
     unseen = is_category & (sample.matrix == UNSEEN)
     return (
@@ -186,7 +193,7 @@ def _with_unseen_as_null(sample: Sample) -> Sample:
     )
 
 
-def _all_are_bound(shapes: dict[str, Shape]) -> bool:
+def _all_are_constrained(shapes: dict[str, Shape]) -> bool:
     return all(one.shape != "free" for one in shapes.values())
 
 
@@ -196,12 +203,12 @@ def _leaks(sample: Sample, classes: tuple[str, ...]) -> Iterator[SuspectedLeak]:
             yield SuspectedLeak(fields=(field.name,), why=f"{sign[0].upper()}{sign[1:]}.")
 
 
-def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
-    doubtful = DoubtFinder(model).find(whole)
-    if not (count := int(doubtful.any(axis=1).sum())):
+def _out_of_range_warnings(model: CreditModel, whole: Floats) -> list[str]:
+    out_of_range = DoubtFinder(model).find(whole)
+    if not (count := int(out_of_range.any(axis=1).sum())):
         return []
     fields = (*model.schema.fields, *model.schema.sources)
-    names = [fields[at].name for at in np.flatnonzero(doubtful.any(axis=0))]
+    names = [fields[at].name for at in np.flatnonzero(out_of_range.any(axis=0))]
     return [
         f"{count:,} of {len(whole):,} rows have a value of {listed(names)} that the model does not "
         "know, such as a null or a category with no bin. Such an applicant is scored with a "
@@ -210,7 +217,10 @@ def _doubtful_values(model: CreditModel, whole: Floats) -> list[str]:
 
 
 def _blames_the_scale(pd: float, rate: float, matched: Matched) -> bool:
-    """A card's stated scale is trusted, unless its PDs are further off than any drift explains."""
+    """Return whether the points scale is the likely cause of a wrong level of PDs.
+
+    A stated scale is trusted, unless its PDs are further off than any drift explains.
+    """
     if matched.incumbent.scale is None:
         return False
     gap = abs(logit(pd) - logit(rate))

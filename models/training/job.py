@@ -26,7 +26,7 @@ from riskplane.models.wording import listed
 
 Progress = Callable[[float], None]
 
-# On less, LightGBM's threads mostly wait for one another, and on a busy host for very long.
+# On smaller tables LightGBM's threads mostly wait for one another, above all on a busy host.
 _CELLS_WORTH_THREADS = 2_000_000
 
 
@@ -57,7 +57,7 @@ def train(
     rejects: Table | None = None,
     failures: list[str] | None = None,
 ) -> tuple[list[Candidate], Leaderboard]:
-    """A whole job in this process, on one thread.
+    """Run a whole job in this process, on one thread.
 
     With `failures`, an algorithm that refuses the table is noted there, and the others go on.
     """

@@ -18,6 +18,7 @@ _BASELINE = "scorecard"
 _SIGNIFICANCE = 0.05
 # The best single model owes part of its lead to luck, which a blend averages out.
 _CLOSE_CALL = 0.005
+_MOST_FIELDS = 5
 _HONOURING = "that honour every option"
 _GUARANTEED = "whose shapes are guaranteed"
 
@@ -66,17 +67,17 @@ def conclude(
 
 def _choose(
     eligible: Sequence[str],
-    virtue: str,
+    qualifier: str,
     reports: Mapping[str, VersionReport],
     predicted: Mapping[str, OutOfFoldPredictions],
 ) -> tuple[str, str]:
-    """The best of the eligible models, and why. `virtue` is what the others lack."""
-    chosen = min(eligible, key=lambda name: (_standing(reports[name], predicted[name]), name))
+    """Return the best eligible model, and why. `qualifier` says what makes a model eligible."""
+    chosen = min(eligible, key=lambda name: (_ranking_loss(reports[name], predicted[name]), name))
     if len(reports) == 1:
         return chosen, f"{chosen} is this job's only model, so it was compared with no other"
     if len(eligible) == 1:
-        return chosen, f"{chosen} is the only one of the models {virtue}"
-    among = f" among the models {virtue}" if len(eligible) < len(reports) else ""
+        return chosen, f"{chosen} is the only one of the models {qualifier}"
+    among = f" among the models {qualifier}" if len(eligible) < len(reports) else ""
     why = _why_first(chosen, eligible, among, reports, predicted)
     log_odds = {name: np.concatenate(predicted[name].validation) for name in eligible}
     outcome, weight = predicted[chosen].validation_outcome, predicted[chosen].validation_weight
@@ -111,7 +112,7 @@ def _why_first(
     reports: Mapping[str, VersionReport],
     predicted: Mapping[str, OutOfFoldPredictions],
 ) -> str:
-    """Why cross-validation puts `chosen` ahead of the other eligible models."""
+    """Say why cross-validation puts `chosen` ahead of the other eligible models."""
     lowest = min(eligible, key=lambda name: (predicted[name].tuning_loss, name != chosen))
     if lowest == chosen:
         return f"{chosen} had the lowest log loss in cross-validation{among}"
@@ -126,8 +127,8 @@ def _members(report: VersionReport) -> list[str]:
     return [name for name, weight in (report.blend_weights or {}).items() if weight]
 
 
-def _standing(report: VersionReport, out_of_fold: OutOfFoldPredictions) -> float:
-    """The log loss, with a close call given to a true blend and never to a blend of one."""
+def _ranking_loss(report: VersionReport, out_of_fold: OutOfFoldPredictions) -> float:
+    """Return the log loss, with a close call given to a true blend and never to a blend of one."""
     if report.blend_weights is None:
         return out_of_fold.tuning_loss
     several = len(_members(report)) > 1
@@ -150,13 +151,10 @@ def _against_baseline(gap: AucComparison) -> str:
     )
 
 
-_MOST_FIELDS = 5
-
-
 def guarantee_cost(
     guaranteed: VersionReport, rival: VersionReport, gap: AucComparison
 ) -> GuaranteeCost:
-    """`gap` is the rival's AUC less the guaranteed version's."""
+    """Describe what monotonic constraints cost. `gap` is the rival's AUC less the other's."""
     other = f"{rival.algorithm}, the most accurate version without it"
     interval = f"95% interval {gap.low:.3f} to {gap.high:.3f}"
     fields = {}
@@ -171,10 +169,10 @@ def guarantee_cost(
             f"{gap.difference:.3f} in AUC ({interval}) behind {other}."
         )
     else:
-        fields = _causes(guaranteed, rival)
+        fields = _costly_fields(guaranteed, rival)
         sentence = (
             f"The guarantee of shapes costs {gap.difference:.3f} in AUC ({interval}): that is how "
-            f"far {guaranteed.algorithm} is behind {other}. {_where(fields, gap)}"
+            f"far {guaranteed.algorithm} is behind {other}. {_describe_causes(fields, gap)}"
         )
     return GuaranteeCost(
         guaranteed=guaranteed.algorithm,
@@ -185,8 +183,8 @@ def guarantee_cost(
     )
 
 
-def _causes(guaranteed: VersionReport, rival: VersionReport) -> dict[str, AucComparison]:
-    """A shape that the rival keeps too cannot be why it is ahead."""
+def _costly_fields(guaranteed: VersionReport, rival: VersionReport) -> dict[str, AucComparison]:
+    """Return the fields that cost most. A shape that the rival keeps too is not a cause."""
     audit = rival.shape_audit
     tried = audit.against | audit.unused if audit else {}
     kept = {name for name, found in tried.items() if not found.share}
@@ -194,7 +192,7 @@ def _causes(guaranteed: VersionReport, rival: VersionReport) -> dict[str, AucCom
     return dict(causes[:_MOST_FIELDS])
 
 
-def _where(fields: dict[str, AucComparison], gap: AucComparison) -> str:
+def _describe_causes(fields: dict[str, AucComparison], gap: AucComparison) -> str:
     together = "in the way that fields act together, as in pairs, or in the algorithm"
     if not fields:
         return f"No single field wins back a sure part of it, so it seems to lie {together}."
@@ -206,21 +204,21 @@ def _where(fields: dict[str, AucComparison], gap: AucComparison) -> str:
 
 
 def job_warnings(
-    of_the_table: Iterable[str], reports: Sequence[VersionReport], recommended: str | None
+    table_warnings: Iterable[str], reports: Sequence[VersionReport], recommended: str | None
 ) -> list[str]:
-    """The audits of the versions that are not recommended are told in one sentence."""
-    shared = dict.fromkeys(of_the_table)
+    """Merge the job's warnings. The shape audits of versions not recommended get one sentence."""
+    shared = dict.fromkeys(table_warnings)
     audits = {
         report.algorithm: audit
         for report in reports
         if (audit := report.shape_audit) and audit.broken and report.algorithm != recommended
     }
-    told = {(algorithm, audit.sentence) for algorithm, audit in audits.items()}
+    summarised = {(algorithm, audit.sentence) for algorithm, audit in audits.items()}
     own = [
         f"{report.algorithm}: {warning}"
         for report in reports
         for warning in report.warnings
-        if warning not in shared and (report.algorithm, warning) not in told
+        if warning not in shared and (report.algorithm, warning) not in summarised
     ]
     if audits:
         worst = dict.fromkeys(audit.broken[0] for audit in audits.values())

@@ -21,15 +21,15 @@ _FEW_VALUES = 4
 _SHORTLIST = 150
 _SMALL_TREES = {"num_leaves": 3, "learning_rate": 0.2, "lambda_l2": 5.0, "max_bin": 63}
 _ROUNDS = 80
-# Finer in the tails, where the few borrowers who stand out are.
+# The bins are finer in the tails, where the few borrowers who stand out are.
 _QUANTILES = np.array([1, 3, 7, 13, 20, 30, 40, 50, 60, 70, 80, 87, 93, 97, 99]) / 100
 _ROWS_FOR_QUANTILES = 1_500
 _STEP, _RIDGE = 0.5, 5.0
 
 
 def find_pairs(sample: Sample, most: int, seed: int) -> Integers:
-    """Up to `most` rows of (first field, second field, rule), the best first."""
-    encoding = tree_encoding(sample.take(_some_rows(sample, seed)), find_codes=False)
+    """Return up to `most` rows of (first field, second field, rule), the best first."""
+    encoding = tree_encoding(sample.take(_subsample(sample, seed)), find_codes=False)
     if len(amounts := _amounts(encoding)) < 2:
         return NO_PAIRS
     columns, sample = encoding.training_columns(), encoding.sample
@@ -45,23 +45,23 @@ def find_pairs(sample: Sample, most: int, seed: int) -> Integers:
         two = np.column_stack([by_column[pair[0]], by_column[pair[1]]])
         return _bins(with_pairs(two, np.array([[0, 1, pair[2]]]))[:, 2])
 
-    slopes = _slopes(sample, margins)
-    pairs.sort(key=lambda pair: -_gain(bins_of(pair), *slopes))
+    derivatives = _derivatives(sample, margins)
+    pairs.sort(key=lambda pair: -_gain(bins_of(pair), *derivatives))
     shortlist = {pair: bins_of(pair) for pair in pairs[:_SHORTLIST]}
     chosen: list[tuple[int, int, int]] = []
     while shortlist and len(chosen) < most:
-        chosen.append(max(shortlist, key=lambda pair: _gain(shortlist[pair], *slopes)))
-        # Learn some of what it says, so that the next pair must say something else.
-        bins, (gradient, curvature) = shortlist.pop(chosen[-1]), slopes
+        chosen.append(max(shortlist, key=lambda pair: _gain(shortlist[pair], *derivatives)))
+        # Take a boosting step on this pair, so that the next must add something else.
+        bins, (gradient, curvature) = shortlist.pop(chosen[-1]), derivatives
         margins += _STEP * (totals(bins, gradient) / (totals(bins, curvature) + _RIDGE))[bins]
-        slopes = _slopes(sample, margins)
+        derivatives = _derivatives(sample, margins)
     found = np.array(chosen)
     found[:, :2] = encoding.encoder.fields[found[:, :2]]
     return found
 
 
-def _some_rows(sample: Sample, seed: int) -> Integers:
-    """In random order. A rare outcome keeps all its rows."""
+def _subsample(sample: Sample, seed: int) -> Integers:
+    """Return a subsample in random order. A rare outcome keeps all its rows."""
     rows = np.random.default_rng(seed).permutation(len(sample))
     is_bad = sample.outcome[rows] == 1
     place = np.where(is_bad, is_bad.cumsum(), (~is_bad).cumsum())
@@ -69,7 +69,7 @@ def _some_rows(sample: Sample, seed: int) -> Integers:
 
 
 def _amounts(encoding: Encoding) -> list[int]:
-    """The columns that may be paired. A pair would let a monotone field move the other way."""
+    """Return the columns that may be paired. A pair would break a monotonic constraint."""
     sample = encoding.sample
     return [
         column
@@ -79,7 +79,7 @@ def _amounts(encoding: Encoding) -> list[int]:
 
 
 def _bins(values: Floats) -> Integers:
-    """Null goes with the highest values."""
+    """Bin the values at quantiles. Null goes with the highest values."""
     known = np.sort(values[:_ROWS_FOR_QUANTILES])
     known = known[: np.searchsorted(known, np.nan)]
     edges = known[(_QUANTILES * len(known)).astype(int)] if len(known) else known
@@ -87,14 +87,14 @@ def _bins(values: Floats) -> Integers:
     return len(edges) - (np.ascontiguousarray(values) <= edges[:, None]).sum(axis=0, dtype=np.uint8)
 
 
-def _slopes(sample: Sample, margins: Floats) -> tuple[Floats, Floats]:
-    """Each row's log-likelihood gradient g = w (y - p), and curvature h = w p (1 - p)."""
+def _derivatives(sample: Sample, margins: Floats) -> tuple[Floats, Floats]:
+    """Return each row's log-likelihood gradient g = w (y - p) and curvature h = w p (1 - p)."""
     pd = expit(margins)
     return sample.weight * (sample.outcome - pd), sample.weight * pd * (1 - pd)
 
 
 def _gain(bins: Integers, gradient: Floats, curvature: Floats) -> float:
-    """The most, over runs of bins, of G^2 / (H + 1) inside the run plus the same outside it."""
+    """Return the largest, over runs of bins, of G^2 / (H + 1) inside plus the same outside."""
     g, h = (np.append(0, totals(bins, slope).cumsum()) for slope in (gradient, curvature))
     inside_g, inside_h = np.tril(g[:, None] - g), np.tril(h[:, None] - h)
     return (inside_g**2 / (inside_h + 1) + (g[-1] - inside_g) ** 2 / (h[-1] - inside_h + 1)).max()

@@ -38,11 +38,11 @@ Method = Literal["nested_cross_validation", "hold_out", "out_of_time"]
 
 @dataclass(frozen=True)
 class ValidationRows:
-    """In the order of the outer folds' predictions."""
+    """The validation rows, in the order of the outer folds' predictions."""
 
     sample: Sample
     positions: Integers
-    """In the table, from 0."""
+    """Their row numbers in the table, from 0."""
     protected: tuple[pl.Series, ...]
     method: Method
     periods: Periods | None
@@ -61,8 +61,8 @@ class ValidationRows:
         return f"Validated {how}. It was not refitted: the stored version is the one they tested."
 
 
-def periods_of(dates: pl.Series, rows: Rows) -> Periods | None:
-    """`dates` has an entry for each of `rows`."""
+def _periods(dates: pl.Series, rows: Rows) -> Periods | None:
+    """Return the periods of an out-of-time split. `dates` has an entry for each of `rows`."""
     if rows.late is None:
         return None
     early = unnamed(dates).filter(early_rows(rows.late, rows.groups)).sort()
@@ -77,21 +77,21 @@ class TrainingProblem:
     schema: InputSchema
     rows: Rows
     sample: Sample
-    """These are what the stored models learn from. Without a refit, no validation row is one."""
+    """The rows that the stored models learn from. Without a refit, none is a validation row."""
     folds: Folds
     validation: ValidationRows
     columns: tuple[ColumnRole, ...]
     summary: DataSummary
     warnings: tuple[str, ...]
     reject_inference: RejectInference | None = None
-    """With it, `sample` has rows for the rejects after those of `rows`."""
+    """With reject inference, `sample` has rows for the rejects after those of `rows`."""
     knock_outs: tuple[str, ...] = ()
-    """Warnings of what only the rejects have. They hold for as long as the model is used."""
+    """Warnings of values that only rejects have. They hold for as long as the model is used."""
     original: TrainingSpec | None = None
     """If the job edits a scorecard: the options of the first card in that line of edits."""
 
     def scoring_only(self, names: Collection[str], dropped: Mapping[str, str]) -> Self:
-        """For a version that left the other fields out, each for a reason."""
+        """Narrow the problem to these fields. `dropped` says why each other one was left out."""
         kept = [at for at, name in enumerate(self.schema.names) if name in names]
         aside = self.summary.columns_set_aside | {
             name: f"left off the card: {why}" for name, why in dropped.items()
@@ -106,7 +106,7 @@ class TrainingProblem:
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
-        """Those of the rows that the stored models learn from. A rating model has none."""
+        """The fields' monotonic constraints, as found on the rows that the models learn from."""
         return FITTERS[self.sample.output.link].shapes(self.sample)
 
     @property
@@ -120,7 +120,7 @@ class TrainingProblem:
 
     @property
     def validation_weight(self) -> Floats | None:
-        """Under which the validation rows look like the population. None if they already do."""
+        """The weights, if any, under which the validation rows look like the population."""
         rate, own = self.spec.population_default_rate, self.sample.mean_risk
         rows = self.validation.sample
         if rate is None:
@@ -128,7 +128,7 @@ class TrainingProblem:
         return rows.weight * population_factors(own, rate)[rows.outcome]
 
     def validation_set(self, stored: CreditModel, by_fold: list[Floats]) -> ValidationSet:
-        """Without a refit it holds the stored model's own bits, so that its figures reproduce."""
+        """Return the validation set. Without a refit it has the stored model's exact log-odds."""
         rows = self.validation
         return ValidationSet(
             output=stored.output,
@@ -142,7 +142,7 @@ class TrainingProblem:
         )
 
     def describe_validation(self, *, is_blend: bool) -> Validation:
-        """With a sentence for each weighting, since a rate is then not one count over another."""
+        """Describe the validation, with a sentence for each way in which its rows are weighted."""
         rows, refit, rate = self.validation, self.spec.refit, self.spec.population_default_rate
         sentences = [rows.sentence(is_blend=is_blend, refitted=refit), self.rows.weighting]
         if rate is not None:
@@ -185,7 +185,7 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         rows=len(sample),
         defaults=sample.output.count_defaults(class_rows),
         class_rows=class_rows,
-        rows_left_out=rows.left_out | _kept_from_both(whole.rows, len(sample), len(held_out)),
+        rows_left_out=rows.left_out | _unused_rows(whole.rows, len(sample), len(held_out)),
         columns_set_aside=roles.set_aside,
         protected=roles.protected,
     )
@@ -204,7 +204,7 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         method="nested_cross_validation" if folds.are_nested else method,
         periods=None
         if spec.date_column is None
-        else periods_of(whole.frame.get_column(spec.date_column), whole.rows),
+        else _periods(whole.frame.get_column(spec.date_column), whole.rows),
     )
     warnings, inference, knock_outs = roles.warnings, None, tuple[str, ...]()
     if spec.rejects is not None:
@@ -231,7 +231,7 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
     )
 
 
-def _kept_from_both(rows: Rows, learned: int, held_out: int) -> dict[str, int]:
-    """Without a refit, the earlier rows of a late row's customer serve no purpose."""
+def _unused_rows(rows: Rows, learned: int, held_out: int) -> dict[str, int]:
+    """Count the earlier rows of validation customers, which without a refit are not used."""
     count = len(rows.outcome) - learned - held_out
     return {"a customer who is in the validation period": count} if count > 0 else {}

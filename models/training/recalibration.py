@@ -26,7 +26,7 @@ from riskplane.models.training.evaluating import signs_of_no_signal
 
 _LEAST_SLOPE = 0.1
 _FEW_DEFAULTS = 100
-_SURE_CHI_SQUARE = Z_95**2
+_SIGNIFICANT_CHI_SQUARE = Z_95**2
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Newer:
     source: str
     warnings: list[str]
     weight: Floats | None = None
-    """Under which they look like the population."""
+    """The weights under which they look like the population."""
     weighting: str | None = None
     """A sentence on those weights."""
 
@@ -64,18 +64,20 @@ def recalibrate(
     weight = None if newer.weight is None else newer.weight[known] / newer.weight[known].mean()
     rows = TuningOutcomes(outcome, weights_or_ones(weight, len(outcome)), model.output)
     before = model.log_odds(newer.matrix[known])
-    slope, intercept = _line(before, rows, keep_slope)
+    slope, intercept = _fit_line(before, rows, keep_slope)
 
     moved = model.rescaled(slope, intercept)
     everyone = moved.log_odds(newer.matrix)
     groups = {name: own.take(known) for name, own in newer.groups.items()}
     validation_set = ValidationSet(model.output, everyone[known], outcome, weight, groups)
     metrics = validation_set.metrics()
-    of_figures = no_signal = tuple(signs_of_no_signal(metrics, validation_set, report.importance))
+    metric_warnings = no_signal = tuple(
+        signs_of_no_signal(metrics, validation_set, report.importance)
+    )
     if counts[1] < _FEW_DEFAULTS:
-        of_figures += (f"It rests on only {counts[1]} defaults, so the new PDs are rough.",)
+        metric_warnings += (f"It rests on only {counts[1]} defaults, so the new PDs are rough.",)
     inherited = [one for one in report.warnings if one not in report.warnings_of_figures]
-    warnings = [*newer.warnings, *of_figures]
+    warnings = [*newer.warnings, *metric_warnings]
     sentence = (
         f"Measured on the {len(outcome):,} outcomes of {newer.source}, to which its PDs were "
         f"fitted. So the figures test its ranking, and not its calibration. {newer.weighting or ''}"
@@ -83,8 +85,8 @@ def recalibrate(
     changes = {
         "metrics": metrics,
         "no_signal": bool(no_signal),
-        "warnings": tuple(dict.fromkeys([*of_figures, *inherited])),
-        "warnings_of_figures": of_figures,
+        "warnings": tuple(dict.fromkeys([*metric_warnings, *inherited])),
+        "warnings_of_figures": metric_warnings,
         "imported": report.imported
         and report.imported.model_copy(update={"scale_is_doubtful": False}),
         "validation": Validation(
@@ -108,7 +110,9 @@ def recalibrate(
     return Candidate(moved, rescaled, validation_set, warnings, out_of_fold.to_bytes())
 
 
-def _line(log_odds: Floats, rows: TuningOutcomes, keep_slope: bool | None) -> tuple[float, float]:
+def _fit_line(
+    log_odds: Floats, rows: TuningOutcomes, keep_slope: bool | None
+) -> tuple[float, float]:
     """Return the slope and the intercept. Few outcomes move the slope only beyond chance.
 
     chi^2 = 2 n (log loss at a slope of 1 - log loss at the fitted slope)
@@ -123,7 +127,7 @@ def _line(log_odds: Floats, rows: TuningOutcomes, keep_slope: bool | None) -> tu
     fitted = calibrate_log_odds(log_odds, rows)
     if keep_slope is None and np.bincount(rows.outcome).min() < _FEW_DEFAULTS:
         gain = rows.log_loss(log_odds + level) - rows.log_loss(fitted(log_odds))
-        if 2 * effective_loans(rows.outcome == 1, rows.weight) * gain < _SURE_CHI_SQUARE:
+        if 2 * effective_loans(rows.outcome == 1, rows.weight) * gain < _SIGNIFICANT_CHI_SQUARE:
             return 1.0, level
     if fitted.slope < _LEAST_SLOPE:
         raise InputError(
@@ -133,7 +137,7 @@ def _line(log_odds: Floats, rows: TuningOutcomes, keep_slope: bool | None) -> tu
 
 
 def _rescaled(report: VersionReport, slope: float, intercept: float) -> VersionReport:
-    """With every figure that is in log-odds brought to the new scale."""
+    """Return the report with every figure that is in log-odds brought to the new scale."""
     whole = report.model_dump()
     for part in ("effects", "age_test"):
         whole[part] = _scaled(whole[part], slope)

@@ -33,15 +33,18 @@ def infer_rejects(
 ) -> tuple[Sample, Folds, RejectInference]:
     count, multiplier = len(rejects.matrix), stated.odds_multiplier
     rate = stated.rejection_rate or count / (count + len(accepted))
-    both = _Both(accepted, rejects.matrix, rate)
+    augmented = _AugmentedSample(accepted, rejects.matrix, rate)
     splits = tuple(
-        both.split(split, number, multiplier) for number, split in enumerate(folds.splits)
+        augmented.split(split, number, multiplier) for number, split in enumerate(folds.splits)
     )
-    outer_folds = tuple(both.outer_fold(fold, splits) for fold in folds.outer_folds)
+    outer_folds = tuple(augmented.outer_fold(fold, splits) for fold in folds.outer_folds)
     risk = _log_odds(accepted, rejects.matrix)
-    sample = replace(both.rows, weight=both.weight(risk, multiplier, accepted.weight.sum() / count))
+    sample = replace(
+        augmented.rows, weight=augmented.weight(risk, multiplier, accepted.weight.sum() / count)
+    )
     tried = [
-        both.assuming(one, risk, folds.splits[0]) for one in sorted({*_MULTIPLIERS, multiplier})
+        augmented.try_multiplier(one, risk, folds.splits[0])
+        for one in sorted({*_MULTIPLIERS, multiplier})
     ]
     [chosen] = (one for one in tried if one.odds_multiplier == multiplier)
     inference = RejectInference(
@@ -60,7 +63,7 @@ def infer_rejects(
     return sample, replace(folds, splits=splits, outer_folds=outer_folds), inference
 
 
-class _Both:
+class _AugmentedSample:
     """The accepted rows, then each reject as a default, then each as a good loan."""
 
     def __init__(self, accepted: Sample, rejects: Floats, rate: float) -> None:
@@ -78,13 +81,13 @@ class _Both:
             inferred=np.arange(len(accepted) + 2 * count) >= len(accepted),
         )
 
-    def weight(self, risk: Floats, multiplier: float, accepted_a_reject: float) -> Floats:
+    def weight(self, risk: Floats, multiplier: float, accepted_per_reject: float) -> Floats:
         q = expit(risk + np.log(multiplier)).clip(1e-6, 1 - 1e-6)
-        w = accepted_a_reject * self._rate / (1 - self._rate)
+        w = accepted_per_reject * self._rate / (1 - self._rate)
         return np.concatenate([self._accepted.weight, w * q, w * (1 - q)])
 
     def split(self, split: Split, number: int, multiplier: float) -> Split:
-        """A different fifth of the rejects is unseen in each."""
+        """Add the rejects to a split. A different fifth of them is unseen in each."""
         if number not in self._risks:
             self._risks[number] = _log_odds(self._accepted.take(split.train), self._rejects)
         is_unseen = (np.arange(len(self._rejects)) + number) % PARTS == 0
@@ -109,12 +112,12 @@ class _Both:
             own = split.weight_in(self.rows)[added]
             outcomes.append(self.rows.outcome[split.unseen[tuning[index]]])
             weights += [weight, own * weight.sum() / own.sum() * self._rate / (1 - self._rate)]
-        of_both = TuningOutcomes(
+        tuning_outcomes = TuningOutcomes(
             np.concatenate(outcomes), np.concatenate(weights), self.rows.output
         )
-        return OuterFold(tuning, held_out, of_both)
+        return OuterFold(tuning, held_out, tuning_outcomes)
 
-    def assuming(self, multiplier: float, risk: Floats, split: Split) -> Assumption:
+    def try_multiplier(self, multiplier: float, risk: Floats, split: Split) -> Assumption:
         accepted, rate = self._accepted, self._rate
         learned = self.split(split, 0, multiplier).training_rows(self.rows)
         unseen = accepted.take(split.unseen)

@@ -26,7 +26,7 @@ from riskplane.models.wording import listed
 FEWEST_REJECTS = 10
 # Rejects do have thin files more often. A field is lacking if its null share is higher by this.
 _LACKING = 0.25
-# More of the rejects than this beyond every accepted loan is a rule's doing, and not chance.
+# If a larger share of rejects lies outside the accepted loans' range, a knock-out rule did it.
 _RULED_OUT = 0.05
 
 

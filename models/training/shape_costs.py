@@ -37,7 +37,7 @@ _LEAST_GAIN = 0.0005
 
 
 def find_shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucComparison]:
-    """The fields that win back more than chance explains, allowing for how many were tried."""
+    """Return the fields that win back more than chance explains, with a Bonferroni correction."""
     folds, random = problem.folds, np.random.default_rng(problem.spec.seed)
     sizes = [len(own) for own in fitted.validation if len(own)]
     kept = np.sort(random.permutation(sum(sizes))[:_MOST_VALIDATION_ROWS])
@@ -69,7 +69,7 @@ def find_shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucC
 
 
 def _correction(sample: Sample, rows: Integers, log_odds: Floats) -> lightgbm.Booster:
-    """`rows` are in random order. A quarter of them say when to stop."""
+    """Boost on the residuals. `rows` are shuffled, and a quarter of them decide when to stop."""
     categories = [column for column, field in enumerate(sample.fields) if field.categories]
 
     def dataset(part: slice) -> lightgbm.Dataset:

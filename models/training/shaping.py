@@ -1,9 +1,10 @@
-"""All the fields' shapes, which every model of a job shares.
+"""All the fields' shapes (monotonic constraints), which every model of a job shares.
 
-A field's own default rates give its shape, with one exception. The other fields can mask a turn:
-large balances look safe because they go with large limits, while at one limit both a tiny and a
-large balance are risky. Such a turn is taken where it says more than the field's own rates do. A
-plain direction is never reversed this way, and a strong trend never gains a turn.
+A field's own default rates give its shape, with one exception. The other fields can mask a peak or
+a valley: large balances look safe because they go with large limits, while at one limit both a tiny
+and a large balance are risky. Such a turning point is taken where it has more evidence than the
+field's own trend. A plain direction is never reversed this way, and a strong trend never gains a
+turning point.
 """
 
 import numpy as np
@@ -32,12 +33,12 @@ def find_shapes(sample: Sample) -> tuple[Shape, ...]:
     for field, shape in enumerate(shapes):
         if sample.fields[field].kind == "number" and not (shape.stated or shape.order):
             of_others = log_odds - line.coefficients[field] * columns[:, field]
-            shapes[field] = _masked_turn(sample, field, expit(of_others)) or shape
+            shapes[field] = _masked_turning_point(sample, field, expit(of_others)) or shape
     return tuple(shapes)
 
 
 def _log_odds(sample: Sample, field: int, shape: Shape) -> Floats:
-    """What the field says of each row by itself."""
+    """Return the log-odds that the field alone gives each row."""
     ordinary, odd = sample.tallies(field)
     if shape.shape == "unused" or len(ordinary.values) < 2:
         return np.zeros(len(sample))
@@ -50,8 +51,8 @@ def _log_odds(sample: Sample, field: int, shape: Shape) -> Floats:
     return Encoder([column]).transform(sample.matrix)[:, 0]
 
 
-def _masked_turn(sample: Sample, field: int, pd: Floats) -> Shape | None:
-    """`pd` is what the other fields expect of each row."""
+def _masked_turning_point(sample: Sample, field: int, pd: Floats) -> Shape | None:
+    """Find a peak or valley that other fields mask. `pd` is what they predict for each row."""
     ordinary, _ = sample.tallies(field)
     if len(ordinary.values) < 3:
         return None

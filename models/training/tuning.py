@@ -19,8 +19,8 @@ _LEAST_GAIN = 1e-4
 _STEPS_AHEAD = 10
 # A path that ends a little behind the best can still improve an average with it.
 _NEAR_ENOUGH = 1.04
-# In log-likelihood over all the tuning rows, for each e-fold more members.
-_LUCK = 3.0
+# That margin is this much log-likelihood, over all the tuning rows, times ln(members).
+_AVERAGING_BONUS = 3.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Choice:
         return other is None or self.loss < other.loss * (1 - _LEAST_GAIN)
 
     def is_catching_up(self, previous: "Choice | None", record: float) -> bool:
-        """Whether this improves on `previous` at a pace that could soon bring it near `record`."""
+        """Return whether this improves on `previous` fast enough to come near `record` soon."""
         if previous is None:
             return True
         pace = previous.loss - self.loss
@@ -50,13 +50,13 @@ def tune(
     deadline: float,
     progress: Callable[[float], None],
 ) -> tuple[list[Choice], bool]:
-    """Each fold's choice, and whether the deadline (on `time.monotonic`) cut the search short."""
+    """Return each fold's choice, and whether the `time.monotonic` deadline cut the search short."""
     paths = learner.paths()
     finalists: list[list[Choice]] = [[] for _ in outer_folds]
     for position, path in enumerate(paths):
         records = [min((one.loss for one in own), default=math.inf) for own in finalists]
         for own, best in zip(
-            finalists, _follow(learner, path, outer_folds, records, deadline), strict=True
+            finalists, _best_on_path(learner, path, outer_folds, records, deadline), strict=True
         ):
             own.append(best)
         progress((position + 1) / len(paths))
@@ -67,16 +67,16 @@ def tune(
     return choices, time.monotonic() > deadline
 
 
-def _follow(
+def _best_on_path(
     learner: Learner,
     path: Path,
     outer_folds: Sequence[OuterFold],
     records: Sequence[float],
     deadline: float,
 ) -> list[Choice]:
-    """Each fold's best setting on one path. `records` are the folds' best losses on earlier ones.
+    """Return each fold's best setting on one path. `records` are their best losses so far.
 
-    An outer fold that has lost patience looks no further, even while others go on: their reason for
+    An outer fold that has stopped early looks no further, even while others go on. Their reason for
     going on comes from the rows that it holds out.
     """
     best: dict[int, Choice] = {}
@@ -85,7 +85,7 @@ def _follow(
         for index in failures:
             fold = outer_folds[index]
             tuning, validation = fold.tuning_margins(margins), fold.validation_margins(margins)
-            choice = _weigh(learner, fold, (setting,), tuning, validation)
+            choice = _calibrated_choice(learner, fold, (setting,), tuning, validation)
             promising = choice.is_catching_up(best.get(index), records[index])
             failures[index] = 0 if promising else failures[index] + 1
             if choice.beats(best.get(index)):
@@ -97,9 +97,9 @@ def _follow(
 
 
 def _best_average(learner: Learner, fold: OuterFold, finalists: Sequence[Choice]) -> Choice:
-    """The best of several settings is partly lucky, so it must beat an average by a margin."""
+    """Choose a setting or an average. The best setting is partly lucky, so it needs a margin."""
     averages = [
-        _weigh(
+        _calibrated_choice(
             learner,
             fold,
             tuple(member.settings[0] for member in members),
@@ -111,11 +111,11 @@ def _best_average(learner: Learner, fold: OuterFold, finalists: Sequence[Choice]
         if learner.allows([member.settings[0] for member in members])
     ]
     alone = [one for one in finalists if learner.allows(one.settings)]
-    luck = _LUCK / fold.outcomes.weight.sum()
-    return min([*alone, *averages], key=lambda one: one.loss - luck * math.log(len(one.settings)))
+    bonus = _AVERAGING_BONUS / fold.outcomes.weight.sum()
+    return min([*alone, *averages], key=lambda one: one.loss - bonus * math.log(len(one.settings)))
 
 
-def _weigh(
+def _calibrated_choice(
     learner: Learner,
     fold: OuterFold,
     settings: tuple[Setting, ...],

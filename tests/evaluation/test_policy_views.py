@@ -95,7 +95,7 @@ def test_each_cutoff_row_is_what_that_policy_would_have_done():
     )
     for row in table:
         rule = Policy(decline_above_pd=row.max_pd)
-        approved = np.array([rule.decide(pd) == "approve" for pd in validation_set.pd])
+        approved = validation_set.pd <= rule.approve_cutoff
         losses = 4 * (approved & bad) + (~approved & ~bad)
         assert row.approval_rate == approx(np.average(approved, weights=weight))
         assert row.bad_rate == approx(np.average(bad[approved], weights=weight[approved]))

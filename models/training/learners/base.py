@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import Algorithm
@@ -29,7 +30,7 @@ class Refit:
     scorecard: Scorecard | None = None
     discounts: Floats | None = None
     shapes: Mapping[str, Shape] | None = None
-    """If it scores only some of the job's fields: theirs."""
+    """The shapes of its own fields, if it scores only some of the job's."""
 
 
 @dataclass
@@ -43,14 +44,11 @@ class Learner(ABC):
     threads: int
     original: TrainingSpec | None = None
     """If the job edits a scorecard: the options of the card that was first learned."""
-
-    @property
-    def patience(self) -> float:
-        """How many settings in a row may fail to improve before a path is given up."""
-        return float("inf")
+    patience: ClassVar[float] = float("inf")
+    """How many settings in a row may fail to improve before a path is given up."""
 
     def allows(self, settings: Sequence[Setting]) -> bool:
-        """Whether the mean of these paths' best settings may be the model."""
+        """Return whether the mean of these paths' best settings may be the model."""
         return len(settings) == 1
 
     def calibrate(self, margins: Floats, rows: TuningOutcomes) -> Calibration:
@@ -58,7 +56,7 @@ class Learner(ABC):
 
     @abstractmethod
     def paths(self) -> list[Path]:
-        """The search, the likeliest path first. A path does no work until it is read."""
+        """Return the search, the likeliest path first. A path does no work until it is read."""
 
     @abstractmethod
     def refit(self, settings: Sequence[Setting], calibration: Calibration) -> Refit:
@@ -68,7 +66,7 @@ class Learner(ABC):
         return split.training_rows(self.sample)
 
     def share_of(self, split: Split) -> float:
-        """The share of the rows that a split learns from.
+        """Return the share of the rows that a split learns from.
 
         A least number of rows for a bin or a leaf shrinks by it. Otherwise a split could be too
         small to divide where the stored model does, and would be evaluated in its place.
@@ -76,7 +74,7 @@ class Learner(ABC):
         return float(split.weight_in(self.sample)[split.train].sum() / self.sample.weight.sum())
 
     def grid_by(self, *shared: str) -> list[list[Setting]]:
-        """The catalog's settings under the caller's, grouped by the parameters named."""
+        """Return the settings to search, with the caller's fixed, grouped by these parameters."""
         groups: dict[tuple[object, ...], list[Setting]] = {}
         for searched in self.algorithm.grid:
             setting = searched | self.fixed

@@ -12,9 +12,7 @@ from riskplane.models.training.links import FITTERS
 
 
 class LogisticLearner(Learner):
-    @property
-    def patience(self) -> float:
-        return 2
+    patience = 2
 
     def paths(self) -> list[Path]:
         return [self._path(settings) for settings in self.grid_by()]
@@ -37,7 +35,7 @@ class LogisticLearner(Learner):
 def logistic_path(
     encodings: Iterable[Encoding], unseen: Iterable[Floats], settings: Sequence[Setting]
 ) -> Path:
-    """Each split has an encoding of its training rows, and a matrix of its unseen ones."""
+    """Fit each split on the encoding of its training rows, and predict its unseen matrix."""
     fits, columns = [], []
     for encoding, matrix in zip(encodings, unseen, strict=True):
         fits.append(fit_in_turn(encoding, settings))
@@ -48,7 +46,7 @@ def logistic_path(
 
 
 def fit_in_turn(encoding: Encoding, settings: Sequence[Setting]) -> Iterator[tuple[Floats, Floats]]:
-    """The weights and intercepts under each setting's C, each fit starting from the last."""
+    """Yield the weights and intercepts under each setting's C."""
     sample, ridges = encoding.sample, (1 / setting["C"] for setting in settings)
     return FITTERS[sample.output.link].regressions(
         encoding.training_columns(), sample.outcome, sample.weight, ridges, encoding.directions

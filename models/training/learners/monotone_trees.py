@@ -58,9 +58,9 @@ class MonotoneTreeLearner(TreeLearner):
         return self._encodings(split).trees
 
     def _encodings(self, split: int | None) -> ShapedEncodings:
-        """Each split finds its own shapes, so that none has seen the rows that it is tested on."""
+        """Find a split's own shapes, so that none has seen the rows that it is tested on."""
         if split not in self._by_split:
-            sample = self._rows_of(split)
+            sample = self._training_sample(split)
             self._by_split[split] = shaped_encodings(sample, find_shapes(sample))
         return self._by_split[split]
 

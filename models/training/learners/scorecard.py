@@ -65,9 +65,7 @@ class _Recipe:
 
 
 class ScorecardLearner(Learner):
-    @property
-    def patience(self) -> float:
-        return 2
+    patience = 2
 
     def paths(self) -> list[Path]:
         return [self._path(settings) for settings in self.grid_by(*_LAYOUT)]
@@ -124,7 +122,7 @@ class ScorecardLearner(Learner):
 
 
 def _fit_in_turn(card: Card, settings: Sequence[Setting]) -> Iterator[tuple[list[Curve], Line]]:
-    """The fields' curves and the regression under each setting, each starting from the last."""
+    """Yield the fields' curves and the regression under each setting, with warm starts."""
     encoding, line = card.encoding, None
     rows = encoding.training_columns(), card.sample.outcome, card.sample.weight
     binned = BinnedColumns(*rows)

@@ -61,7 +61,8 @@ class SvmLearner(Learner):
         )
 
     def _estimator(self, setting: Setting) -> BaseSVM:
-        # Centres, never rows: the landmarks are stored in the artifact.
+        # The landmarks are stored in the artifact, so they must be centres and never applicants'
+        # rows.
         estimator = resolve_name(f"riskplane.models.estimators.{self.algorithm.estimator}")
         return estimator(landmarks="centres", random_state=self.seed, **setting)
 
@@ -77,7 +78,7 @@ class SvmLearner(Learner):
         return allowed or settings
 
     def _encode(self, sample: Sample) -> Encoding:
-        """Scaled to a total variance of 1, so that gamma and the costs suit any table."""
+        """Encode at a total variance of 1, so that gamma and the costs suit any table."""
         encoding = smooth_encoding(sample)
         if len(sample.fields) > _MOST_KERNEL_FIELDS and self.fixed.get("kernel") != "linear":
             encoding = self._most_relevant(encoding)

@@ -33,9 +33,7 @@ _TYPICAL_ROWS = 20_000
 
 
 class TreeLearner(Learner):
-    @property
-    def patience(self) -> float:
-        return 3
+    patience = 3
 
     def allows(self, settings: Sequence[Setting]) -> bool:
         if len(settings) == 1:
@@ -82,7 +80,7 @@ class TreeLearner(Learner):
         }
 
     def _for_size(self, setting: Setting) -> Setting:
-        """Large tables need larger steps to finish in the rounds allowed, and fill more bins."""
+        """Adapt a setting: large tables need larger steps to finish in time, and fill more bins."""
         unsupported = self.sample.output.unsupported_parameters
         sized = {name: value for name, value in setting.items() if name not in unsupported}
         if "learning_rate" in setting:
@@ -94,11 +92,11 @@ class TreeLearner(Learner):
 
     @cached_property
     def _found_pairs(self) -> dict[tuple[int | None, int], Integers]:
-        """By split and number, since the settings share them."""
+        """A cache by split and number of pairs, which the settings share."""
         return {}
 
     def _start(self, setting: Setting, split: int | None) -> tuple[Booster, Encoding]:
-        """A booster with no trees yet, on a split's training rows or on all rows."""
+        """Return a booster with no trees yet, on a split's training rows or on all rows."""
         encoding = self._encoding(setting, split)
         parameters = {name: value for name, value in setting.items() if name != _PAIRS}
         if split is not None:
@@ -106,7 +104,7 @@ class TreeLearner(Learner):
         return start_booster(encoding, parameters, self.threads), encoding
 
     def _encoding(self, setting: Setting, split: int | None) -> Encoding:
-        sample, most = self._rows_of(split), setting.get(_PAIRS, 0)
+        sample, most = self._training_sample(split), setting.get(_PAIRS, 0)
         if most and (split, most) not in self._found_pairs:
             self._found_pairs[split, most] = find_pairs(sample, most, self.seed)
         # Reading numbers as codes can also overfit, so only some settings do: the search decides.
@@ -116,11 +114,11 @@ class TreeLearner(Learner):
             pairs=self._found_pairs.get((split, most), NO_PAIRS),
         )
 
-    def _rows_of(self, split: int | None) -> Sample:
+    def _training_sample(self, split: int | None) -> Sample:
         return self.sample if split is None else self.training_rows(self.splits[split])
 
     def _floors_for(self, share: float) -> Setting:
-        """The caller's floors, for a share of the rows. The searched ones are low already."""
+        """Scale the caller's minimums to a share of the rows. The searched ones are low already."""
         counts = {name: ceil(self.fixed[name] * share) for name in _ROW_FLOORS & self.fixed.keys()}
         return counts | {name: self.fixed[name] * share for name in _SUM_FLOORS & self.fixed.keys()}
 
@@ -148,7 +146,7 @@ class TreeLearner(Learner):
         return self.fixed.get(_ROUNDS, int(np.clip(affordable, 4 * _ROUNDS_PER_LOOK, _MOST_ROUNDS)))
 
     def _rounds_on_all_rows(self, setting: Setting) -> int:
-        """More rows support more trees than the splits did."""
+        """Scale up the rounds, since all the rows support more trees than a split did."""
         growth = (len(self.sample) / len(self.splits[0].train)) ** 0.5
         return min(round(setting[_ROUNDS] * growth), self._most_rounds(setting))
 
@@ -160,13 +158,13 @@ def _pair_medians(encoding: Encoding) -> Floats:
 
 
 def _median(sample: Sample, field: int) -> float:
-    """Not the mean, beside which one huge debt would make every other look small."""
+    """Return the median. Beside a mean, one huge debt would make every other look small."""
     ordinary, _ = sample.tallies(field)
     return float(ordinary.pooled(np.zeros(len(ordinary.values), dtype=np.int64)).values[0])
 
 
 def _named_pairs(encoding: Encoding) -> Setting:
-    """For the version's report, so that a validator can see what the trees were given."""
+    """Name the pairs in the report, so that a validator can see what the trees were given."""
     names = [encoding.sample.fields[field].name for field in encoding.encoder.fields]
     compared = [f"{RULES[rule]} of {names[a]} and {names[b]}" for a, b, rule in encoding.pairs]
     return {"compared": compared} if compared else {}
