@@ -86,6 +86,7 @@ def _applicant_page(
         applicant=applicant,
         values=values,
         tried=answer,
+        kind=next(one.output.kind for one in choice.versions if one.version == choice.number),
         waterfall=waterfall,
     )
 

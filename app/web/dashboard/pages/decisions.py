@@ -11,7 +11,7 @@ from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.decisions.reviews import Offer, Verdict
 from riskplane.app.erasure.erasing import erase_applicant, fingerprint, with_reference
 from riskplane.app.registry.proposals import waiting_override
-from riskplane.app.registry.versions import list_models
+from riskplane.app.registry.versions import get_output, list_models
 from riskplane.app.scoring.replay import Replay, offer_for, replay
 from riskplane.app.scoring.trace import DecisionTrace
 from riskplane.app.web.api.decisions import DecisionListing, review_case
@@ -122,6 +122,7 @@ def _decision_page(
         record = reading.get_decision(connection, decision_id)
         theirs = with_reference(connection, record["reference"])
         reasons = CaseReasons(connection, record)
+        kind = get_output(connection, record["model"], record["version"]).kind
         override = waiting_override(connection, decision_id)
         edition = EDITIONS[reading.find_entry(connection, decision_id, None).reasons_edition]
     waterfall, workings = _explained(runtime, record, edition)
@@ -133,6 +134,7 @@ def _decision_page(
         "decision.html",
         form,
         record=record,
+        kind=kind,
         override=override,
         waterfall=waterfall,
         workings=workings,
