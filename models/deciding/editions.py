@@ -22,6 +22,7 @@ from riskplane.models.deciding.reasons import (
     ReasonWriter,
     Writer,
     default_sentence,
+    general_reasons,
     kind_of_doubt,
 )
 from riskplane.models.encoding.value_sets import SafestValues
@@ -37,7 +38,7 @@ class FirstEditionWriter:
 
     def __init__(self, model: CreditModel, wording: Mapping[str, ReasonWording]) -> None:
         self._fields, self._wording = model.schema.fields, wording
-        self._last_resort = [] if model.grades else [AVERAGE_RISK]
+        self._last_resort = general_reasons(model, AVERAGE_RISK)
 
     def reasons(self, matrix: Floats, points: Floats, held_back: Booleans) -> list[list[Reason]]:
         rows = zip(matrix.tolist(), points.tolist(), held_back.tolist(), strict=True)

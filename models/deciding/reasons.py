@@ -17,6 +17,7 @@ from riskplane.models.encoding.encoder import Encoder
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.expressions.decimals import rounded
 from riskplane.models.fields.schema import Field
+from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import ReasonWording
 
 MOST_REASONS = 4
@@ -150,7 +151,9 @@ class ReasonWriter:
         return reasons
 
     def _find_best_values(self) -> list[SafestValues]:
-        return [] if self._model.grades else [trial.best for trial in try_fields(self._model)]
+        if not isinstance(self._model.output, DefaultOutput):  # A best value is a lowest PD.
+            return []
+        return [trial.best for trial in try_fields(self._model)]
 
     def _blameless(self, matrix: Floats, points: Floats) -> Booleans:
         """Mark the cells that are at their field's best, even if they cost points.
@@ -183,7 +186,7 @@ class ReasonWriter:
         for row, column in enumerate(rank.argmin(axis=1).tolist()):
             if rank[row, column] == np.inf:
                 general = ABOVE_THE_CUTOFF if points[row].any() else AVERAGE_RISK
-                reasons.append([] if self._model.grades else [general])
+                reasons.append(general_reasons(self._model, general))
                 continue
             field = self._fields[column]
             reason = Reason(
@@ -235,3 +238,8 @@ def _merge(groups: Integers, blame: Floats, points: Floats) -> tuple[Floats, Flo
         costly = over_group(np.where(blame < 0, points, 0.0))
         totals = np.where(outweighed[:, None], costly, totals)
     return np.where(leads, np.where(blame == -np.inf, blame, totals), 0.0), totals
+
+
+def general_reasons(model: CreditModel, reason: Reason) -> list[Reason]:
+    """Return the reasons to give when no field is one. Only an adverse decision must have some."""
+    return [reason] if isinstance(model.output, DefaultOutput) else []
