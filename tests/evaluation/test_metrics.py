@@ -11,9 +11,9 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.metrics import auc, binary_metrics, compare_auc
-from riskplane.models.evaluation.ranking import RankedRows
-from riskplane.models.evaluation.rating import rating_metrics
+from riskplane.models.metrics.ranking import RankedRows, auc, compare_auc
+from riskplane.models.outputs.default import binary_metrics
+from riskplane.models.outputs.rating import rating_metrics
 
 approx = pytest.approx
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from riskplane.models.evaluation.stability import Reference
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
+from riskplane.models.metrics.stability import Reference
 
 approx = pytest.approx
 

@@ -8,7 +8,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from riskplane.app import monitoring
 from riskplane.app.registry.policies import change_policy
-from riskplane.models.evaluation.metrics import binary_metrics, compare_auc
+from riskplane.models.metrics.ranking import compare_auc
+from riskplane.models.outputs.default import binary_metrics
 from tests.monitoring.book import Book
 from tests.support.api import open_api, refusal, score
 from tests.support.loans import RISKY, SAFE, candidate, store_version

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from riskplane.models import artifact
 from riskplane.models.catalog import CATALOG
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.report import VersionReport
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training import train

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from riskplane.models import artifact
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.training import conclude, fit, train
 from riskplane.models.training import problem as problem_module
 from riskplane.models.training.candidate import OutOfFoldPredictions

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logit
 
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.metrics import auc
+from riskplane.models.metrics.ranking import auc
 from riskplane.models.training import fit, train
 from tests.training.tables import as_table, fitted, is_bad, loans, log_odds_of, pd_of, request
 
