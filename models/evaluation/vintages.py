@@ -27,7 +27,7 @@ Key = TypeVar("Key")
 
 @lru_cache(maxsize=2**16)
 def months_after(day: date, months: int) -> date:
-    """A month after 31 January is the last of February."""
+    """Add calendar months. A month after 31 January is the last day of February."""
     return day + relativedelta(months=months)
 
 
@@ -79,7 +79,7 @@ class Loan(NamedTuple):
 class Curve(NamedTuple):
     loans: int
     defaults: Integers
-    """Cumulative, for each month that the cohort has reached."""
+    """The cumulative defaults at each month that the cohort has reached."""
     unseen: Integers | int = 0
     """For each of those months, the running loans that were last seen at a lower age."""
 
@@ -115,23 +115,23 @@ class Curve(NamedTuple):
 
 
 class Cohort(BaseModel):
-    """One month's loans, as counts that a loan can join and leave."""
+    """One month's loans, as running totals from which a loan can be subtracted again."""
 
     loans: dict[str, int] = {}
-    """By grade."""
+    """The loans by grade."""
     defaults: dict[str, dict[int, int]] = {}
-    """By grade and month of default."""
+    """The defaults by grade and month of default."""
     booked: dict[date, int] = {}
     observed: dict[date, int] = {}
     running: dict[date, int] = {}
-    """Those that have neither defaulted nor closed, by their last observation."""
+    """The loans that have neither defaulted nor closed, by their last observation."""
     running_ages: dict[str, dict[int, int]] = {}
-    """The same, by grade and age."""
+    """The running loans by grade and age."""
     ended_ages: dict[date, dict[int, int]] = {}
-    """The others, by day of booking and age."""
+    """The defaulted and closed loans, by day of booking and age."""
     repaid: int = 0
     purged: int = 0
-    """Those that are still counted here, although a purge has taken them out of the log."""
+    """The loans that are still counted here, although a purge has taken them out of the log."""
 
     def count(self, loan: Loan, grade: str, times: int) -> None:
         _add(self.loans, grade, times)
@@ -222,7 +222,7 @@ def _add_within(groups: dict[Key, dict[int, int]], group: Key, month: int, times
 
 
 def pooled_rates(curves: Sequence[Curve]) -> Floats:
-    """One curve for cohorts of all ages. A month's step is that of those that have reached it."""
+    """Pool cohorts of all ages. A month's step comes from those that have reached it."""
     months = max((len(curve.defaults) for curve in curves if curve.loans), default=0)
     defaults, loans = np.zeros((2, months))
     for curve in curves:
@@ -240,9 +240,9 @@ class Excess(NamedTuple):
 
 
 def running_high(curves: Sequence[Curve]) -> list[Excess]:
-    """The cohorts that, at their present age, are above all the earlier ones at that same age.
+    """Return the cohorts that default more than the earlier ones did at the same age.
 
-    Each gets one exact test, and they share the rate of false alerts. Oldest first.
+    Each gets one exact test, and they share the rate of false alerts. The oldest comes first.
     """
     tested = []
     for position, curve in enumerate(curves):
