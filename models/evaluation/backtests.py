@@ -1,3 +1,0 @@
-"""Moved."""
-
-from riskplane.models.metrics.backtests import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from riskplane.models.metrics.bins import *  # noqa: F403

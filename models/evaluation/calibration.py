@@ -1,3 +1,0 @@
-"""Moved."""
-
-from riskplane.models.metrics.calibration import *  # noqa: F403

@@ -1,4 +1,0 @@
-"""Moved."""
-
-from riskplane.models.metrics.ranking import *  # noqa: F403
-from riskplane.models.outputs.default import *  # noqa: F403

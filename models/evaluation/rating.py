@@ -1,3 +1,0 @@
-"""Moved."""
-
-from riskplane.models.outputs.rating import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from riskplane.models.metrics.results import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from riskplane.models.metrics.stability import *  # noqa: F403
