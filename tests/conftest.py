@@ -10,7 +10,9 @@ from hypothesis import settings
 # They read the variables as they load, so this comes before anything imports NumPy.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
+from tests.support.api import open_api
 from tests.support.databases import migrated_postgresql, migrated_sqlite
+from tests.support.loans import candidate, store_version
 from tests.support.postgres import Postgres, find_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -19,6 +21,7 @@ settings.load_profile("seeded")
 DATA = Path(os.environ.get("RISKPLANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+NEEDS = ("process", "PostgreSQL", "browser", "program", "large table")
 # A test that uses one of these fixtures, even through another fixture, is slow for this need.
 NEED_OF_FIXTURE = {
     "browser": "browser",
@@ -46,6 +49,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in NEED_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(pytest.mark.slow(NEED_OF_FIXTURE[fixture]))
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("slow"):
+        if len(mark.args) != 1 or mark.args[0] not in NEEDS:
+            pytest.fail(f"Say what makes this test slow, as one of {NEEDS}.", pytrace=False)
 
 
 @pytest.fixture(scope="session")
@@ -116,3 +125,22 @@ def postgresql(postgres):
     """A migrated PostgreSQL database."""
     with migrated_postgresql(postgres) as engine:
         yield engine
+
+
+@pytest.fixture
+def api(engine):
+    """On each database: the model `loans`, with a live logistic version 1 and a GBDT version 2."""
+    yield from serving_loans(engine)
+
+
+@pytest.fixture
+def quick_api(sqlite):
+    """The same on SQLite alone."""
+    yield from serving_loans(sqlite)
+
+
+def serving_loans(engine):
+    store_version(engine, "loans", candidate("logistic"), promote=True)
+    store_version(engine, "loans", candidate("gbdt"))
+    with open_api(engine) as client:
+        yield client

@@ -13,8 +13,6 @@ from tests.support.api import open_api, refusal, score
 from tests.support.loans import LABELS, SAFE, as_csv, loan_rows
 from tests.support.processes import Command, Service, finished, start_job, wait_for
 
-pytestmark = pytest.mark.slow("process")
-
 
 @pytest.fixture
 def limit_files(needs):
@@ -37,6 +35,7 @@ def reading(engine):
         yield
 
 
+@pytest.mark.slow("process")
 def test_a_full_disk_gives_503_and_is_not_ready_until_there_is_room(loans, limit_files, temporary):
     book = as_csv([SAFE] * 100_000)
     with reading(loans), Service(url_of(loans), "--no-worker") as service:
@@ -67,6 +66,7 @@ def test_a_file_that_needs_too_much_is_refused_with_the_settings_name(sqlite, li
         assert api.get("/datasets").json() == {"datasets": []}
 
 
+@pytest.mark.slow("process")
 def test_a_fit_that_needs_too_much_memory_fails_and_says_so(sqlite):
     with (
         open_api(sqlite) as api,

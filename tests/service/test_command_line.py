@@ -17,9 +17,8 @@ from tests.support.api import open_api, score
 from tests.support.loans import SAFE, as_csv, loan_rows
 from tests.support.processes import Command, run, wait_for
 
-pytestmark = pytest.mark.slow("process")
 
-
+@pytest.mark.slow("process")
 def test_train_then_score_with_no_server_and_a_worker_that_leaves(sqlite, tmp_path):
     def jobs():
         with sqlite.connect() as connection:
@@ -46,6 +45,7 @@ def test_train_then_score_with_no_server_and_a_worker_that_leaves(sqlite, tmp_pa
         assert float(rows[0]["score"]) == score(api, loan_rows()[0]).json()["score"]
 
 
+@pytest.mark.slow("process")
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
@@ -64,6 +64,7 @@ def test_a_mistake_is_one_clear_line(sqlite, tmp_path, arguments, named):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow("process")
 def test_a_database_that_is_some_other_file_is_one_clear_line(tmp_path):
     table = tmp_path / "loans.csv"
     table.write_bytes(as_csv(loan_rows(100)))
@@ -75,12 +76,14 @@ def test_a_version_too_large_to_store_is_a_usage_error():
     assert CliRunner().invoke(commands, ["promote", "loans", "9" * 20]).exit_code == 2
 
 
+@pytest.mark.slow("process")
 def test_an_empty_id_erases_nothing(quick_api, sqlite):
     decision_id = score(quick_api, SAFE).json()["decision_id"]
     assert "with a value" in run(url_of(sqlite), "erase", "--decision-id", "").stderr
     assert quick_api.get(f"/decisions/{decision_id}").status_code == 200
 
 
+@pytest.mark.slow("process")
 def test_a_refused_job_stores_no_table(sqlite, tmp_path):
     table = tmp_path / "loans.csv"
     table.write_bytes(as_csv(loan_rows(100)))
@@ -91,6 +94,7 @@ def test_a_refused_job_stores_no_table(sqlite, tmp_path):
         assert list_datasets(connection) == []
 
 
+@pytest.mark.slow("process")
 def test_scoring_changes_only_the_content_of_its_output(quick_api, sqlite, tmp_path):
     table, link, private = (tmp_path / name for name in ("out.csv.part", "out.csv", "private.csv"))
     content = b"Applications\n" + as_csv(loan_rows(20)).replace(b",", b"!")
@@ -104,6 +108,7 @@ def test_scoring_changes_only_the_content_of_its_output(quick_api, sqlite, tmp_p
     assert stat.S_IMODE(private.stat().st_mode) == 0o600
 
 
+@pytest.mark.slow("process")
 def test_keys_are_made_listed_and_revoked(quick_api, sqlite):
     url = url_of(sqlite)
     key = run(url, "keys", "create", "[bold]cards", "--role", "scorer").stdout.strip()
