@@ -4,7 +4,7 @@ import pytest
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import UNSEEN
-from tests.runtime.builders import boost, model_of, plain_encoder, shapley_values
+from tests.components.builders import boost, model_of, plain_encoder, shapley_values
 
 
 def assert_matches_lightgbm(booster, rows):

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import roots_sh_legendre
 
 from riskplane.models.components.kernel import KernelComponent
-from tests.runtime.builders import (
+from tests.components.builders import (
     applicants,
     mixed_encoder,
     model_of,

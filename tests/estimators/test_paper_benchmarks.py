@@ -10,7 +10,7 @@ from benchmarks.papers import flipped_labels, gbdt, mmsvm, rhmbsvm, rls_gnhsvm
 from benchmarks.papers.selection import Search, accuracy, folds
 from benchmarks.papers.tables import Rows
 from riskplane.models import LSGNHSVM
-from tests.svms.problems import overlapping_classes
+from tests.estimators.problems import overlapping_classes
 
 TRAIN, TEST = next(folds(Rows(*overlapping_classes(240)), 2))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from riskplane.models.components.linear import LinearComponent
-from tests.runtime.builders import (
+from tests.components.builders import (
     applicants,
     mixed_encoder,
     model_of,

@@ -10,7 +10,14 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC, LinearSVC
 
 from riskplane.models import MBSVM, NHSVM, RHMBSVM, RSVMRHHQ, GaussianSVM
-from tests.svms.problems import features, flip, kernel, never_rises, overlapping_classes, planes
+from tests.estimators.problems import (
+    features,
+    flip,
+    kernel,
+    never_rises,
+    overlapping_classes,
+    planes,
+)
 
 LINE = np.array([-3, -2, -1.5, -1, -0.5, 0.5, 0, 2])[:, None]
 LINE_LABELS = np.array([0] * 6 + [1] * 2)

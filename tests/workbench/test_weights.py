@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 from riskplane.app.db.tables import now
 from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
-from tests.service.test_workbench import leaves, pds, recalibrated
 from tests.support.api import open_api, refusal
 from tests.support.jobs import finished_job, run_job, stored_dataset
+from tests.workbench.test_workbench import leaves, pds, recalibrated
 
 LABELS = {"target": "bad", "bad_label": 1}
 VERSION = "/models/loans/versions/{}"

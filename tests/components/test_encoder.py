@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
-from tests.runtime.builders import NONE, applicants, mixed_encoder
+from tests.components.builders import NONE, applicants, mixed_encoder
 
 # Quarters, so that values often fall exactly on knots.
 numbers = st.integers(-40, 40).map(lambda n: n / 4)

@@ -7,10 +7,10 @@ import pytest
 
 from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import send
+from tests.roles.test_leaking_pairs import with_repayments
 from tests.support import loans as stored
 from tests.support.loans import candidate, store_version
 from tests.training.tables import fitted, is_bad, loans
-from tests.training.test_leaking_pairs import with_repayments
 
 
 @cache

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from riskplane.models import MMSVM
 from riskplane.models.numerics.design import Design, FeatureMap
 from riskplane.models.numerics.magnified_margin import MarginProblem
-from tests.svms.problems import kernel, never_rises, overlapping_classes, planes
+from tests.estimators.problems import kernel, never_rises, overlapping_classes, planes
 
 LINE = np.array([-3, -2, -1.5, -1, -0.5, 0.5, 0, 2])[:, None]
 LINE_LABELS = np.array([0] * 6 + [1] * 2)

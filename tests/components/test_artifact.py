@@ -8,7 +8,7 @@ import pytest
 
 from riskplane.models import artifact
 from riskplane.models.artifact import CorruptArtifact
-from tests.runtime.builders import applicants, family_models
+from tests.components.builders import applicants, family_models
 
 LINEAR, KERNEL, TREES = "terms/0/", "terms/1/", "terms/2/"
 

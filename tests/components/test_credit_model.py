@@ -8,7 +8,7 @@ import pytest
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.fields.schema import UNSEEN
-from tests.runtime.builders import applicants, family_models, model_of
+from tests.components.builders import applicants, family_models, model_of
 
 ROWS = np.vstack([applicants(60, seed=9), np.full(5, np.nan), [1e9, -50, UNSEEN, 1e9, 0]])
 

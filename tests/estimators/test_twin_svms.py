@@ -12,7 +12,14 @@ from sklearn.svm import LinearSVC
 
 from riskplane.models import LSGNHSVM, LSTSVM, NHSVM, RLSGNHSVM
 from riskplane.models.numerics.losses import huber_loss, ramp_loss
-from tests.svms.problems import features, flip, kernel, never_rises, overlapping_classes, planes
+from tests.estimators.problems import (
+    features,
+    flip,
+    kernel,
+    never_rises,
+    overlapping_classes,
+    planes,
+)
 
 LINE = np.array([-3, -2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 3, -2.5])[:, None]
 LINE_LABELS = np.array([-1] * 5 + [1] * 6)

@@ -21,7 +21,7 @@ from riskplane.models import LSTSVM, MBSVM, MMSVM, NHSVM, RHMBSVM, RLSGNHSVM, RS
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.search import margins_over_grid
 from riskplane.models.numerics import design
-from tests.svms.problems import SVMS, features, overlapping_classes, planes
+from tests.estimators.problems import SVMS, features, overlapping_classes, planes
 
 
 @parametrize_with_checks(
