@@ -10,9 +10,7 @@ from hypothesis import settings
 # They read the variables as they load, so this comes before anything imports NumPy.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-from tests.support.api import open_api
 from tests.support.databases import migrated_postgresql, migrated_sqlite
-from tests.support.loans import candidate, store_version
 from tests.support.postgres import Postgres, find_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -140,6 +138,10 @@ def quick_api(sqlite):
 
 
 def serving_loans(engine):
+    # These load the whole service, which a run of the tests of `models` alone can do without.
+    from tests.support.api import open_api
+    from tests.support.loans import candidate, store_version
+
     store_version(engine, "loans", candidate("logistic"), promote=True)
     store_version(engine, "loans", candidate("gbdt"))
     with open_api(engine) as client:

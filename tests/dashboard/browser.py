@@ -17,11 +17,18 @@ def follow(page, name):
     page.get_by_role("link", name=name, exact=True).first.click()
 
 
-def see(page, *texts):
-    """The texts are on the page, and the page is no wider than the screen."""
+def read(page, *texts, picture=None):
+    """Wait until the page has the texts. A `picture` names a screenshot in `page.pictures`."""
     for text in texts:
         expect(page.locator("main")).to_contain_text(text)
     page.wait_for_load_state()
+    if picture:
+        page.screenshot(path=page.pictures / f"{picture}.png", full_page=True)
+
+
+def see(page, *texts):
+    """The texts are on the page, and the page is no wider than a phone's screen."""
+    read(page, *texts)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
-from tests.dashboard.browser import follow, press
+from tests.dashboard.browser import follow, press, read
 from tests.support.api import bearer, open_api
 from tests.support.databases import migrated_sqlite
 from tests.support.jobs import finished_job, stored_dataset
@@ -63,19 +63,11 @@ def open_page(request, new_page, service, tmp_path):
         page.goto(address)
         page.get_by_label("API key").fill(next(keys))
         press(page, "Sign in")
-        see(page, "loans")
+        read(page, "loans")
         return page
 
     change(service.client, **STRATEGY)
     return signed_in
-
-
-def see(page, *texts, picture=None):
-    for text in texts:
-        expect(page.locator("main")).to_contain_text(text)
-    page.wait_for_load_state()
-    if picture:
-        page.screenshot(path=page.pictures / f"{picture}.png", full_page=True)
 
 
 def double_click(page, name):
@@ -102,9 +94,9 @@ def test_double_clicks_act_once_without_javascript(open_page, service):
 
     page.goto(LOANS + "/versions/2")
     double_click(page, "Promote version 2")
-    see(page, "Nothing has changed yet")  # A rule reads the date of birth, so it asks first.
+    read(page, "Nothing has changed yet")  # A rule reads the date of birth, so it asks first.
     double_click(page, "Put version 2 live anyway")
-    see(page, "Version 2 of 'loans' is live", picture="promoted")
+    read(page, "Version 2 of 'loans' is live", picture="promoted")
     service.client.post("/models/loans/rollback").raise_for_status()
 
 
@@ -118,7 +110,7 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
 
     page.get_by_label("apr, row of terms 2").fill("13.9%")
     press(page, "Save the strategy")
-    see(page, "Type '13.9%' as 0.139", picture="told-what-to-type")
+    read(page, "Type '13.9%' as 0.139", picture="told-what-to-type")
     page.get_by_label("apr, row of terms 2").fill("0.139")
 
     press(page, "Add an input")
@@ -129,7 +121,7 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
     press(page, "Add the condition")
     page.get_by_label("Reason that the applicant reads, rule 4").fill("The deposit")
     press(page, "Save the strategy")
-    see(page, "The new strategy is in force")
+    read(page, "The new strategy is in force")
 
     assert [row["set"]["apr"] for row in policy(service)["terms"]] == ["0.079", "0.139"]
     assert policy(service)["rules"][3]["when"] == '"Deposit paid" > 500'
@@ -138,15 +130,15 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
 def test_a_second_press_does_not_bring_back_a_rule_that_another_deleted(open_page, service):
     first, second = open_page(LOANS + "/strategy"), open_page(LOANS + "/strategy")
     press(first, "Remove rule 1")
-    see(first, "This is a draft")
+    read(first, "This is a draft")
     press(first, "Save the strategy")
-    see(first, "Rule K1 removed")
+    read(first, "Rule K1 removed")
 
     second.get_by_label("When, rule 1").fill("rti > 0.6")
     for _ in range(2):
         with second.expect_navigation():
             press(second, "Save the strategy")
-        see(second, "Nothing was changed", "by credit", "Rule K1 removed", picture="stale")
+        read(second, "Nothing was changed", "by credit", "Rule K1 removed", picture="stale")
 
     expect(second.get_by_label("When, rule 1")).to_have_value("rti > 0.6")
     assert [rule["code"] for rule in policy(service)["rules"]] == ["K2", "R1"]
@@ -158,14 +150,14 @@ def test_the_roles_are_updated_after_train_again(open_page):
     page.get_by_label("arrears: cut at 1, 2").uncheck()
     with page.expect_navigation():
         press(page, "Update the roles")
-    see(page, "How each column is used", picture="train-again")
+    read(page, "How each column is used", picture="train-again")
     expect(page.get_by_label("arrears: cut at 1, 2")).not_to_be_checked()
 
 
 def test_a_validation_outlives_a_reload(open_page):
     page = open_page(LOANS + "/versions/1/validate")
     press(page, "Validate")
-    see(page, "Score drift")
+    read(page, "Score drift")
     page.reload()
     assert "Score drift" in page.locator("main").inner_text()
 
@@ -173,7 +165,7 @@ def test_a_validation_outlives_a_reload(open_page):
 @pytest.mark.parametrize("tab", ["segments?by=dealer", "fairness"])
 def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
     page = open_page(f"{LOANS}/{tab}")
-    see(page, "Decisions", picture="groups")
+    read(page, "Decisions", picture="groups")
     edges = page.locator("tbody tr > *:visible").evaluate_all(
         "cells => cells.map((cell) => cell.getBoundingClientRect().right)"
     )
@@ -185,15 +177,15 @@ def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, serv
     change(service.client, segments=segments)
     first, second = open_page(LOANS + "/strategy"), open_page(LOANS + "/strategy")
     press(first, "Move segment 2 up")
-    see(first, "This is a draft")
+    read(first, "This is a draft")
     press(first, "Save the strategy")
-    see(first, "The new strategy is in force")
+    read(first, "The new strategy is in force")
 
     second.get_by_label("When, segment 2").fill("rent > 1500")
     for _ in range(2):
         with second.expect_navigation():
             press(second, "Save the strategy")
-        see(second, "Nothing was changed", "Order of the segments", picture="stale-segments")
+        read(second, "Nothing was changed", "Order of the segments", picture="stale-segments")
 
     assert [one["when"] for one in policy(service)["segments"]] == [
         "rent > 1000",
@@ -206,13 +198,13 @@ def test_a_second_press_does_not_undo_anothers_notice_texts(open_page, service):
     first, second = open_page(LOANS + "/notice"), open_page(LOANS + "/notice")
     first.get_by_label("Reasons for reviewers").fill("PAY: Your payslips differ")
     press(first, "Save the texts")
-    see(first, "The new notice is in force")
+    read(first, "The new notice is in force")
 
     second.locator("#creditor").fill("1 Quay Street")
     for _ in range(2):
         with second.expect_navigation():
             press(second, "Save the texts")
-        see(second, "Nothing was changed", "by credit", "PAY", picture="stale-notice")
+        read(second, "Nothing was changed", "by credit", "PAY", picture="stale-notice")
 
     expect(second.locator("#creditor")).to_have_value("1 Quay Street")
     assert policy(service)["review_reasons"] == {"PAY": "Your payslips differ"}

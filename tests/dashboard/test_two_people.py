@@ -7,7 +7,7 @@ from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import now, sessions
-from tests.dashboard.browser import follow, press
+from tests.dashboard.browser import follow, press, read
 from tests.support.api import bearer, score
 from tests.support.loans import SAFE, candidate, store_version
 from tests.support.processes import Service
@@ -41,19 +41,11 @@ def people(new_page, sqlite, tmp_path):
 def sign_in(page):
     page.get_by_label("API key").fill(page.key)
     press(page, "Sign in")
-    see(page, "is live")
-
-
-def see(page, *texts, picture=None):
-    for text in texts:
-        expect(page.locator("main")).to_contain_text(text)
-    page.wait_for_load_state()
-    if picture:
-        page.screenshot(path=page.pictures / f"{picture}.png", full_page=True)
+    read(page, "is live")
 
 
 def see_no_message(page):
-    see(page, "loans")
+    read(page, "loans")
     expect(page.locator("main > .notice:is(.good, .bad)")).to_have_count(0)
 
 
@@ -64,53 +56,53 @@ def open_in(pages, address):
 
 def both_roll_back(first, second):
     press(first, "Roll back to version 2")
-    see(first, "Version 2 of 'loans' is live. It replaces version 3.", picture="rolled-back")
+    read(first, "Version 2 of 'loans' is live. It replaces version 3.", picture="rolled-back")
     press(second, "Roll back to version 2")
-    see(second, "Nothing was changed", "by 'credit'", picture="rolled-back-late")
+    read(second, "Nothing was changed", "by 'credit'", picture="rolled-back-late")
     for page in first, second:
         page.reload()
         see_no_message(page)
-        see(page, "Version 2 is live")
+        read(page, "Version 2 is live")
 
 
 def stop_a_replaced_challenger(first, second):
     first.goto(LOANS + "/versions/1")
     press(first, "Run as challenger")
-    see(first, "Version 1 in shadow")
+    read(first, "Version 1 in shadow")
     second.goto(LOANS + "/versions/3")
     press(second, "Run as challenger, in place of version 1")
-    see(second, "Version 3 in shadow")
+    read(second, "Version 3 in shadow")
     press(first, "Stop the challenger, version 1")
-    see(first, "Nothing was changed", "Version 3 in shadow")
+    read(first, "Nothing was changed", "Version 3 in shadow")
     press(first, "Stop the challenger, version 3")
-    see(first, "Version 3 is no longer the challenger")
+    read(first, "Version 3 is no longer the challenger")
 
 
 def both_promote_a_rating_model(first, second):
     open_in((first, second), LOANS + "/versions/4")
     press(first, "Promote version 4")
-    see(first, "Version 4 is a rating model", "Version 2 is live", picture="asked-first")
+    read(first, "Version 4 is a rating model", "Version 2 is live", picture="asked-first")
     press(first, "Put version 4 live anyway")
-    see(first, "Version 4 is live")
+    read(first, "Version 4 is live")
     press(second, "Promote version 4")
-    see(second, "Nothing was changed", "version 4 is live")
+    read(second, "Nothing was changed", "version 4 is live")
     press(first, "Roll back to version 2")
     press(first, "Put version 2 live anyway")
-    see(first, "Version 2 is live")
+    read(first, "Version 2 is live")
 
 
 def clear_a_band_after_going_back(page):
     follow(page, "Policy")
     page.get_by_label(BAND).fill("7")
     press(page, "Preview")
-    see(page, "This is a preview")
+    read(page, "This is a preview")
     press(page, "Save the policy")
-    see(page, "The new policy is in force. Approve up to a PD of: from not set to 7%.")
+    read(page, "The new policy is in force. Approve up to a PD of: from not set to 7%.")
     page.go_back()
-    see(page, "Policy 2 is in force", picture="back-at-a-preview")
+    read(page, "Policy 2 is in force", picture="back-at-a-preview")
     page.get_by_label(BAND).fill("")
     press(page, "Save the policy")
-    see(page, "Policy 3 is in force", "no refer band", "from 7% to not set")
+    read(page, "Policy 3 is in force", "no refer band", "from 7% to not set")
 
 
 def both_edit_the_policy(first, second):
@@ -118,16 +110,16 @@ def both_edit_the_policy(first, second):
     first.get_by_label(BAND).fill("10")
     second.get_by_label("Cost ratio").fill("2")
     press(first, "Save the policy")
-    see(first, "Policy 4 is in force")
+    read(first, "Policy 4 is in force")
     press(second, "Save the policy")
-    see(second, "Nothing was changed", "by credit", "from not set to 10%", picture="policy-late")
+    read(second, "Nothing was changed", "by credit", "from not set to 10%", picture="policy-late")
     press(second, "Save the policy")
-    see(second, "Nothing was changed", "cannot be saved")
+    read(second, "Nothing was changed", "cannot be saved")
     expect(second.get_by_label("Cost ratio")).to_have_value("2")
     follow(second, "Policy")
     second.get_by_label("Cost ratio").fill("2")
     press(second, "Save the policy")
-    see(second, "The new policy is in force. Cost ratio: from 5 to 2.")
+    read(second, "The new policy is in force. Cost ratio: from 5 to 2.")
 
 
 def both_reword_reasons(first, second):
@@ -135,13 +127,13 @@ def both_reword_reasons(first, second):
     first.get_by_label("Sentence for income", exact=True).fill("Income is low")
     second.get_by_label("Sentence for usage", exact=True).fill("Near the limit")
     press(first, "Save the wording")
-    see(first, "The new wording is in force")
+    read(first, "The new wording is in force")
     press(second, "Save the wording")
-    see(second, "Nothing was changed", picture="wording-late")
+    read(second, "Nothing was changed", picture="wording-late")
     follow(second, "Reasons")
     second.get_by_label("Sentence for usage", exact=True).fill("Near the limit")
     press(second, "Save the wording")
-    see(second, "The new wording is in force")
+    read(second, "The new wording is in force")
     expect(second.get_by_label("Sentence for income", exact=True)).to_have_value("Income is low")
     expect(second.get_by_label("Sentence for usage", exact=True)).to_have_value("Near the limit")
 
@@ -150,11 +142,11 @@ def go_back_to_a_refused_form(page):
     follow(page, "Policy")
     page.get_by_label(BAND).fill("90")
     press(page, "Save the policy")
-    see(page, f"“{BAND}” is above the decline cut-off")
+    read(page, f"“{BAND}” is above the decline cut-off")
     follow(page, "Audit")
-    see(page, "Reworded reasons", "Stopped the challenger, version 3", picture="audit")
+    read(page, "Reworded reasons", "Stopped the challenger, version 3", picture="audit")
     page.go_back()
-    see(page, "Policy 7 is in force")
+    read(page, "Policy 7 is in force")
     see_no_message(page)
 
 
@@ -162,16 +154,16 @@ def replay_and_erase(page, client):
     ids = [score(client, SAFE, reference="A-1").json()["decision_id"] for _ in range(3)]
     page.goto(f"/ui/decisions/{ids[0]}")
     press(page, "Replay it")
-    see(page, "the answer is identical")
+    read(page, "the answer is identical")
     follow(page, "Audit")
-    see(page, "Audit trail")
+    read(page, "Audit trail")
     page.go_back()
-    see(page, "the answer is identical")
+    read(page, "the answer is identical")
     page.get_by_text("Erase this applicant").click()
     page.get_by_label("I understand that this cannot be undone").check()
-    see(page, "The reference A-1 has 3 decisions", picture="erasure")
+    read(page, "The reference A-1 has 3 decisions", picture="erasure")
     press(page, "Erase")
-    see(page, "Erased 3 decisions.", "No decisions yet")
+    read(page, "Erased 3 decisions.", "No decisions yet")
 
 
 def let_the_session_end(page, engine):
@@ -179,9 +171,9 @@ def let_the_session_end(page, engine):
     with engine.begin() as connection:
         connection.execute(sessions.update().values(expires_at=now()))
     press(page, "Promote version 3")
-    see(page, "nothing was done", picture="session-ended")
+    read(page, "nothing was done", picture="session-ended")
     sign_in(page)
-    see(page, "Version 2 is live", "Promote version 3")
+    read(page, "Version 2 is live", "Promote version 3")
 
 
 def test_every_action_does_what_its_page_said_or_nothing(people, service, sqlite):

@@ -16,7 +16,7 @@ from tests.support.api import open_api, score
 from tests.support.loans import SAFE, candidate, store_version
 from tests.support.processes import wait_for
 
-pytestmark = pytest.mark.slow  # Each scrub is a process.
+pytestmark = pytest.mark.slow("process")
 
 
 @pytest.fixture
