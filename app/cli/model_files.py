@@ -98,8 +98,8 @@ def export(
     """Write a version as a file, beside one of test applicants with their expected PDs."""
     settings, engine = connect()
     with engine.connect() as connection:
-        is_rating = load_model(connection, model, version).grades is not None
-    for own in dict.fromkeys([format] if is_rating else [format, "test-applicants"]):
+        output = load_model(connection, model, version).output
+    for own in dict.fromkeys([format, *output.companion_exports]):
         options = ExportOptions.model_validate({"format": own, "dialect": dialect})
         file = export_version(engine, settings, model, version, options)
         (path := folder / file.file_name).write_bytes(file.content)

@@ -85,6 +85,8 @@ class Output(ABC):
     """The hyperparameters that are neither searched nor accepted."""
     compared_field: ClassVar[str] = "grade"
     """The field of an answer on which a challenger agrees or disagrees."""
+    companion_exports: ClassVar[tuple[str, ...]] = ()
+    """The formats that the export command writes beside the one that was asked for."""
     min_rows_per_class: ClassVar[int]
     min_validation_rows_per_class: ClassVar[int]
     grades: tuple[str, ...] = ()

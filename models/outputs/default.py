@@ -60,6 +60,7 @@ class DefaultOutput(Output):
     description = "a model of default"
     answer_description = "the policy's grades, and no grade probabilities"
     link = "logit"
+    companion_exports = ("test-applicants",)
     compared_field = "decision"
     algorithms = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt")
     unsupported_options: ClassVar = {"merge_grades": "needs `grades`"}
