@@ -51,7 +51,7 @@ class StatedOption(NamedTuple):
 
 
 def stated_options(options: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[StatedOption]:
-    """`options` are all that held, and `given` those that were sent. Notes are shown apart."""
+    """Describe every option but the notes. `given` are those that the caller sent."""
     idle = _not_applicable(options)
     for name, value in options.items():
         if name in NOTES:

@@ -26,13 +26,13 @@ _HEADERS = {
         "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
-    # Not `no-referrer`: under it a form's Origin is `null`, which the gate takes for foreign.
+    # Under `no-referrer` a form's Origin is `null`, which the gate would refuse as cross-site.
     "Referrer-Policy": "same-origin",
 }
 
 
 def _asset(name: str) -> str:
-    """The address changes with the content, so that no browser keeps an earlier release's."""
+    """Return an address that changes with the content, so that no browser caches an old file."""
     digest = hashlib.sha256((STATIC / name).read_bytes()).hexdigest()
     return addresses.address("static", name, v=digest[:8])
 
@@ -73,7 +73,7 @@ def page_router(prefix: str = "") -> APIRouter:
 def page(
     request: Request, template: str, form: Form | None = None, status: int = 200, **context: Any
 ) -> HTMLResponse:
-    """With a form that was refused, the page shows the cause and takes the refusal's status."""
+    """Render a page. If its form was refused, it shows the cause and has the refusal's status."""
     form = Form() if form is None else form
     message = addresses.waiting(request)
     common = {
@@ -95,7 +95,7 @@ _STYLE = "".join(
     (STATIC / sheet).read_text("utf-8") for sheet in ("content.css", "charts.css", "report.css")
 )
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-# The file repeats this, so that it holds wherever the file is opened.
+# A document repeats this content security policy, so that it holds wherever the file is opened.
 _POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:"
 
 

@@ -20,7 +20,7 @@ _ALWAYS_HELD = ("bad_label", "indeterminate_label", "grades", "merge_grades", "a
 
 
 def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: Preview) -> Form:
-    """Whatever the controls cannot say goes under the other options, so that none is lost."""
+    """Fill the form from `spec`. What no control can hold goes under "Other options"."""
     options = spec.model_dump(mode="json")
     asked = spec.model_dump(mode="json", exclude_defaults=True)
     texts: Texts = {"name": [name], "algorithms": spec.algorithms_to_fit()}

@@ -37,7 +37,7 @@ _OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
 
 @dataclass(frozen=True)
 class TrainingForm:
-    """A control that is named after an option needs no code here.
+    """The training form for one target. A control that is named after an option needs no code here.
 
     Each column's controls come with what the page suggested, so only changes become options.
     """
@@ -83,7 +83,7 @@ class TrainingForm:
         )
 
     def table_options(self, form: Form) -> TableOptions:
-        """As much as a half-filled form says about the table."""
+        """Return as much as a half-filled form says about the table."""
         ranks = (f"rank.{position}" for position in range(len(self.value_rows)))
         options = self._options(form, with_labels=bool(form.filled("bad", *ranks)))
         return TableOptions.model_validate(
@@ -91,7 +91,7 @@ class TrainingForm:
         )
 
     def changed_uses(self, form: Form) -> dict[str, str]:
-        """Where the use that is chosen is not the one that the page suggested."""
+        """Return the chosen use of each column for which the page suggested another."""
         return {
             name: use
             for n, name in self._free_columns(form)
@@ -99,7 +99,7 @@ class TrainingForm:
         }
 
     def require_as_shown(self, form: Form, preview: Preview) -> None:
-        """Labels and the customer column can change a role after the page was drawn."""
+        """Refuse if the labels or the customer column changed a role after the page was drawn."""
         surprises = []
         for n, name in self._free_columns(form):
             column, shown = preview.columns[n], form.text(f"shown.{n}")
@@ -114,7 +114,7 @@ class TrainingForm:
             )
 
     def controls(self, form: Form) -> dict[str, Any]:
-        """The options that have controls of their own, but for the labels."""
+        """Return the options that have controls of their own, except the outcome's labels."""
         options: dict[str, Any] = {
             name: json_option(name, text) if SHAPES[name] == "mapping" else text
             for name, text in form.filled(*SHAPES).items()
@@ -137,7 +137,7 @@ class TrainingForm:
         return options
 
     def derived_rows(self, form: Form) -> list[tuple[str, ...]]:
-        """The name, formula and shape of each that is not blank."""
+        """Return the name, formula and shape of each derived field that is not blank."""
         columns = (form.texts(f"derived.{part}") for part in ("name", "formula", "shape"))
         rows = (tuple(map(as_typed, row)) for row in zip_longest(*columns, fillvalue=""))
         return [row for row in rows if any(row[:2])]
@@ -146,7 +146,7 @@ class TrainingForm:
         return {name: bins_in_words(stated) for name, stated in offered_bins(form).items()}
 
     def other_options(self, form: Form) -> dict[str, Any]:
-        """Those that are written as JSON, less what they say of a column whose use was changed."""
+        """Return the options typed as JSON, less what they say of columns whose use was changed."""
         other = json_option("other", form.text("other").strip() or "{}")
         if not isinstance(other, dict):
             raise Invalid("`other` must be a JSON object.")
@@ -168,7 +168,7 @@ class TrainingForm:
         return other
 
     def other_text(self, form: Form) -> str:
-        """To draw the form again. Roles are then previewed without what a click has overruled."""
+        """Return the JSON to show again, so that the next preview omits what a click overruled."""
         try:
             other = self.other_options(form)
         except Invalid:
@@ -203,7 +203,7 @@ class TrainingForm:
         return {key: name for key in OF_ONE_COLUMN for name in form.chosen(key, self.columns)}
 
     def _free_columns(self, form: Form) -> Iterator[tuple[int, str]]:
-        """Those that are not the target, the date, the customer or the weight."""
+        """Return the columns that are not the target, the date, the customer or the weight."""
         taken = self._chosen_columns(form).values()
         return ((n, name) for n, name in enumerate(self.columns) if name not in taken)
 

@@ -34,12 +34,12 @@ class VersionReview:
     version: Version
     job: Job
     dataset: Dataset | None
-    """None once it is erased."""
+    """The training data, or None once it is erased."""
     rejects: Dataset | None
     """The rejected applicants that it also learned from, unless they have been erased."""
     derived_inputs: dict[str, list[str]]
     difference: Difference | None
-    """From its parent."""
+    """How the version differs from its parent."""
     has_row_numbers: bool
     policy: PolicyVersion
     fairness: validated.Fairness
@@ -75,9 +75,8 @@ class VersionReview:
 
     @property
     def warnings(self) -> list[str]:
-        """Its own and its job's, less those that the job labels with an algorithm."""
-        labels = tuple(fit.algorithm + end for fit in self.job.fits for end in (": ", " failed: "))
-        shared = [warning for warning in self.job.warnings if not warning.startswith(labels)]
+        """Return the version's own warnings, and those about its job as a whole."""
+        shared = [one for one in self.job.warnings if one not in (self.job.fit_warnings or ())]
         return list(dict.fromkeys([*self.version.report.warnings, *shared]))
 
     @property
@@ -86,12 +85,12 @@ class VersionReview:
 
     @property
     def bins_are_weighted(self) -> bool:
-        """Whether the sizes of the training bins are sums of weights, and not counts of rows."""
+        """Say whether the sizes of the training bins are sums of weights, and not row counts."""
         return self.weighted and self.job.spec.get("weight_column") is not None
 
     @property
     def family(self) -> str:
-        """The algorithm's key, with every SVM as `svm`."""
+        """Return the algorithm's key, or `svm` for any SVM."""
         key = self.version.algorithm
         return "svm" if key in CATALOG and CATALOG[key].estimator else key
 

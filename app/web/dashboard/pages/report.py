@@ -22,7 +22,7 @@ router = make_router("Models")
 def get_report(
     _: Reader, runtime: Services, request: Request, name: str, version: PathVersion
 ) -> HTMLResponse:
-    """The version's model report, as one self-contained HTML file."""
+    """Get the version's model report, as one self-contained HTML file."""
     with runtime.engine.connect() as connection:
         review = VersionReview.load(connection, name, version)
 
