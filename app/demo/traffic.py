@@ -27,6 +27,15 @@ _BAD_COHORT_MONTHS_AGO = 7
 _BAD_COHORT_TIMES = 3
 _SHARE_REPAID_EARLY = 0.15
 
+_SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
+_UNVERIFIED = StatedReason(code="INCOME-PROOF", text="We could not verify your income")
+_LOAN = ("amount", "duration_months")
+_SHARE_OF_ANOTHER = 0.3
+_INPUTS = {
+    "dealer": {"North": 4, "South": 3, "East": 2, "West": 1},
+    "channel": {"branch": 5, "web": 4, "phone": 1},
+}
+
 
 class _Logged(NamedTuple):
     """The columns of the log that a sample decision's review and outcome depend on."""
@@ -43,7 +52,7 @@ def undated_outcomes(loans: Sequence[_Logged], draw: random.Random) -> list[Outc
 
 
 def dated_outcomes(loans: Sequence[_Logged], draw: random.Random, drift: bool) -> list[Outcome]:
-    """A PD is of the first year. With `drift`, one recent month's loans do far worse."""
+    """Draw dated outcomes from one-year PDs. With `drift`, one recent cohort does far worse."""
     today, outcomes = now().date(), []
     bad_cohort = months_after(today.replace(day=1), -_BAD_COHORT_MONTHS_AGO)
     for month, own in groupby(loans, lambda loan: loan.created_at.date().replace(day=1)):
@@ -69,25 +78,15 @@ def dated_outcomes(loans: Sequence[_Logged], draw: random.Random, drift: bool) -
 
 
 def _defaulters(loans: Sequence[_Logged], draw: random.Random, times: float = 1) -> set[str]:
-    """Each loan defaults with so many times its PD.
+    """Draw the loans that default, each with a probability of `times` x its PD.
 
-    By systematic sampling: in order of PD, a loan defaults where an offset + the running sum of
-    PDs passes a whole number. So every grade is within one default of its prediction.
+    This is systematic sampling: in order of PD, a loan defaults where an offset + the running sum
+    of PDs passes a whole number. So every grade is within one default of its prediction.
     """
     pds = {loan.id: min(times * (loan.probability_of_default or 0), 1) for loan in loans}
     ids = sorted(pds, key=pds.__getitem__)
     defaults = np.diff(np.floor(np.cumsum([draw.random(), *(pds[id] for id in ids)])))
     return {id for id, count in zip(ids, defaults.tolist(), strict=True) if count}
-
-
-_SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
-_UNVERIFIED = StatedReason(code="INCOME-PROOF", text="We could not verify your income")
-_LOAN = ("amount", "duration_months")
-_SHARE_OF_ANOTHER = 0.3
-_INPUTS = {
-    "dealer": {"North": 4, "South": 3, "East": 2, "West": 1},
-    "channel": {"branch": 5, "web": 4, "phone": 1},
-}
 
 
 def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tuple[int, int]:
@@ -143,7 +142,10 @@ def _applicant(
 def _approved_after_review(
     engine: sa.Engine, scorers: ScorerCache, entries: Sequence[_Logged], draw: random.Random
 ) -> list[_Logged]:
-    """Simulated reviews are not in the audit trail, where they would bury what people did."""
+    """Simulate reviews, and return the decisions that end as approvals.
+
+    The reviews are kept out of the audit trail, where they would bury what people did.
+    """
     reviews = {}
     for entry in entries:
         is_overturned = draw.random() < _SHARE_OVERTURNED[entry.decision or "refer"]

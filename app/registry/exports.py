@@ -1,11 +1,11 @@
-"""A version as a file that other software scores."""
+"""A version as a file that other software scores, and its validation rows as a table."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Self
 
 import polars as pl
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.tasks import Message, answer_of, perform
@@ -39,9 +39,7 @@ _TESTED = ", ".join(name for name, dialect in DIALECTS.items() if dialect.is_tes
 _UNTESTED = ", ".join(name for name, dialect in DIALECTS.items() if not dialect.is_tested)
 
 
-class ExportOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ExportOptions(BaseModel, extra="forbid"):
     format: Literal["sql", "pmml", "scorecard", "artifact", "test-applicants"] = Field(
         description="sql, pmml, scorecard or artifact; or test-applicants, with their answers."
     )
@@ -66,7 +64,7 @@ def export_version(
     engine: sa.Engine, settings: Settings, name: str, number: int, options: ExportOptions
 ) -> Export:
     ending, media_type = _FILES[options.format]
-    if options.format in ("sql", "pmml"):  # a large model takes seconds to write
+    if options.format in ("sql", "pmml"):  # A large model takes seconds to write.
         with engine.connect() as connection:
             require_default_model(load_model(connection, name, number))
         orders = {"url": url_of(engine), "name": name, "number": number, "options": options}
@@ -111,12 +109,8 @@ def _write(url: str, name: str, number: int, options: dict[str, Any]) -> Iterato
         yield {"text": write_pmml(model, policy.scale, policy.reasons, title)}
 
 
-if __name__ == "__main__":
-    perform(_write)
-
-
 def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.DataFrame:
-    """In the data set's order. A row that counts several loans comes once for each."""
+    """Return the validation rows in the data set's order, one for each loan that a row counts."""
     rows = load_validation_set(connection, name, number)
     version = get_version(connection, name, number)
     if recalibration := version.report.recalibration:
@@ -134,3 +128,7 @@ def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.Dat
         rows.log_odds, rows.outcome, rows.row_weights
     )
     return pl.DataFrame(columns).sort("row", nulls_last=True, maintain_order=True)
+
+
+if __name__ == "__main__":
+    perform(_write)

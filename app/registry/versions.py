@@ -57,7 +57,7 @@ class Version(VersionSummary):
     report: VersionReport
 
     def learned_from(self, dataset_id: str, data_hash: str) -> bool:
-        """An erasure changes a data set's hash, and a second upload of it has another id."""
+        """Compare both, since an erasure changes the hash and a second upload has another id."""
         return dataset_id == self.dataset_id or data_hash == self.data_hash
 
 
@@ -78,7 +78,7 @@ def get_model(connection: sa.Connection, name: str) -> ModelState:
 
 
 def lock_model(connection: sa.Connection, name: str) -> ModelState:
-    """The model's state, which no one else can change until this transaction ends."""
+    """Lock the model's row until this transaction ends, and return its state."""
     unchanged = {"policy_version": models.c.policy_version}
     connection.execute(models.update().where(models.c.name == name).values(unchanged))
     return get_model(connection, name)
@@ -120,12 +120,12 @@ def get_version(connection: sa.Connection, name: str, number: int) -> Version:
 
 
 def get_spec(connection: sa.Connection, version: Version) -> dict[str, Any]:
-    """The training options that its job was given."""
+    """Return the training options that the version's job was given."""
     return connection.execute(sa.select(jobs.c.spec).filter_by(id=version.job_id)).scalar_one()
 
 
 def as_trained(connection: sa.Connection, version: Version) -> Version:
-    """The version itself or, if it is a recalibration, the one that learned from the data."""
+    """Return the version itself or, for a recalibration, the ancestor that was trained."""
     while version.report.recalibration and version.parent:
         version = get_version(connection, version.model, version.parent)
     return version
@@ -143,7 +143,7 @@ def as_first_learned(connection: sa.Connection, version: Version) -> Version:
 
 
 def is_card_of(version: Version, dataset_id: str, data_hash: str) -> bool:
-    """Whether it is a scorecard that was trained on that data set."""
+    """Return whether the version is a scorecard that was trained on that data set."""
     card = version.report.scorecard
     return (
         version.learned_from(dataset_id, data_hash) and card is not None and bool(card.statistics)
@@ -151,7 +151,7 @@ def is_card_of(version: Version, dataset_id: str, data_hash: str) -> bool:
 
 
 def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, list[str]]:
-    """The pairs of fields that the version or a member of its blend was given, by algorithm."""
+    """Return, by algorithm, the pairs of fields given to the version or to its blend's members."""
     version = as_trained(connection, version)
     weights = version.report.blend_weights or {}
     members = [
@@ -187,7 +187,7 @@ def load_model(connection: sa.Connection, name: str, number: int) -> CreditModel
 
 
 def load_artifact(connection: sa.Connection, name: str, number: int) -> bytes:
-    """The stored bytes, if they are sound."""
+    """Return the stored artifact, after checking that it loads."""
     load_model(connection, name, number)
     return bytes(_read(connection, name, number, versions.c.artifact).artifact)
 

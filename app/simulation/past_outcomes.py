@@ -56,7 +56,7 @@ def _keys(labels: Labels | None) -> set[str]:
 
 
 class PastOutcomes:
-    """Whatever the caller does not state is read as it was when the version was made."""
+    """A data set's outcomes and weights, read as in training unless the caller says otherwise."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class PastOutcomes:
             raise Invalid(f"No row has a weight above 0 in {options.weight_column!r}.")
         self.warnings += outcomes.notices
         self.positions = outcomes.weighting.positions
-        """The rows that count. One that counts several loans comes once for each."""
+        """These rows have a weight. One that stands for several loans is repeated."""
         self.defaulted = outcomes.outcome
         self._weighting = outcomes.weighting
 

@@ -1,4 +1,4 @@
-"""What a version would do under a policy, from the rows it was validated on."""
+"""Cut-off and fairness figures of a version under a policy, from its validation rows."""
 
 from dataclasses import replace
 
@@ -63,7 +63,7 @@ def cutoffs(
     version: int | None = None,
     cost_ratio: float | None = None,
 ) -> CutoffTable:
-    """`cost_ratio` tries another than the policy's, and changes nothing."""
+    """Return the cut-off table. `cost_ratio` replaces the policy's for this table only."""
     version = version or live_version(get_model(connection, name))
     current = get_policy(connection, name)
     policy = current.policy
@@ -96,7 +96,10 @@ def fairness(connection: sa.Connection, name: str, version: int) -> Fairness:
 def under_strategy(
     connection: sa.Connection, name: str, number: int, policy: Policy
 ) -> tuple[ValidationSet, list[str]]:
-    """The validation set, ruled by as much of the strategy as its data set has the columns for."""
+    """Return the validation set with the strategy applied, and warnings about what is left out.
+
+    A part of the strategy is left out if the data set lacks a column that it reads.
+    """
     rows = load_validation_set(connection, name, number)
     if not (policy.rules or policy.segments or policy.terms):
         return rows, []
@@ -128,7 +131,7 @@ def under_strategy(
     if days is None:
         days = np.full(len(rows.pd), day_of(now()))
         notes += [UNDATED] if strategy.names.reads_today else []
-    ruled = _rule(RuleEvaluator(strategy), schema, rows, frame, days)
+    ruled = _apply_rules(RuleEvaluator(strategy), schema, rows, frame, days)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
     return replace(rows, ruled=ruled), notes + [warning] * bool(left_out)
 
@@ -170,21 +173,21 @@ def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, l
     return with_settings(policy, **changes), left_out
 
 
-def _rule(
-    ruler: RuleEvaluator,
+def _apply_rules(
+    evaluator: RuleEvaluator,
     schema: InputSchema,
     rows: ValidationSet,
     frame: pl.DataFrame,
     days: Floats,
 ) -> Ruled:
-    """By the PDs that the rows got while they were held out."""
-    strategy, policy, parts = ruler.strategy, ruler.strategy.policy, []
+    """Apply the rules and segments, with the PDs that the rows got while they were held out."""
+    strategy, policy, parts = evaluator.strategy, evaluator.strategy.policy, []
     for start in range(0, len(rows.pd), _ROWS_AT_A_TIME):
         some = slice(start, start + _ROWS_AT_A_TIME)
         pd, score = rows.pd[some], score_of(policy.scale, rows.log_odds[some, 0])
         own = frame[some] if frame.width else pl.DataFrame(height=len(pd))
         read = read_rows(own, schema.fields, strategy.inputs)
         outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
-        ruling = ruler.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
+        ruling = evaluator.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
         parts.append((ruling.by_rules, ruling.evaluated.segment.copy()))
     return Ruled(*map(np.concatenate, zip(*parts, strict=True)))

@@ -23,7 +23,7 @@ class Dataset(_Answer):
 
 
 class Metrics(_Answer):
-    """A rating model has others."""
+    """A version's validation metrics. A rating model has others in place of these."""
 
     auc: float | None = None
     ks: float | None = None
@@ -59,7 +59,7 @@ class ModelState(_Answer):
 
 
 class Proposal(_Answer):
-    """Under change control, nothing has changed until someone else approves this."""
+    """A change that waits for someone else's approval. Nothing has changed yet."""
 
     id: str
     status: Literal["waiting", "approved", "rejected", "withdrawn"]

@@ -15,7 +15,7 @@ from riskplane.library.answers import (
     Proposal,
     RefusedRow,
 )
-from riskplane.library.connection import Connection, ServiceError, widened
+from riskplane.library.connection import Connection, ServiceError, float32_as_decimal
 
 if TYPE_CHECKING:  # a loan system that only scores should not wait for polars
     from riskplane.library.frames import Data, Frame
@@ -24,13 +24,20 @@ __all__ = ["Client", "ServiceError"]
 
 Progress = Callable[[JobState], object]
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_POLL_SECONDS = 0.25
 
 
 class Client:
-    """Each method takes the options of its route. Threads may share a client.
+    """A connection to the service, which threads may share.
 
-    A refusal raises ServiceError. A 503 is first tried again, up to `retries` times.
+    Each method passes its further keywords to its route as options. It raises `ServiceError` if
+    the service refuses, and httpx's own error if the service cannot be reached.
+
+    Args:
+        url: The service's address, such as "http://127.0.0.1:8000".
+        key: An API key, if the service has any.
+        timeout: The seconds to wait for the service in each attempt.
+        retries: How often a request is tried again after a 503.
     """
 
     def __init__(
@@ -48,7 +55,12 @@ class Client:
         self.close()
 
     def upload(self, data: "Data", *, name: str | None = None, **options: Any) -> Dataset:
-        """Store a pandas or polars frame, or a file, as a data set."""
+        """Store a frame or a file as a data set, and return its id and profile.
+
+        Args:
+            data: A pandas or polars frame, or a path. A frame's categories stay categories.
+            name: What the dashboard calls the data set.
+        """
         from riskplane.library.frames import as_file, declared_categories
 
         with as_file(data) as file:
@@ -66,7 +78,13 @@ class Client:
         progress: Progress | None = None,
         **options: Any,
     ) -> JobState:
-        """Queue a job, and `wait` for it."""
+        """Train versions of the model `name`, and return the job once it has succeeded.
+
+        Args:
+            dataset_id: The `id` from `upload`.
+            target: The column of outcomes or grades.
+            progress: As in `wait`, which also says how a job's failure is raised.
+        """
         body = options | {"name": name, "dataset_id": dataset_id, "target": target}
         return self.wait(self._service.request("POST", "train", body=body).json()["id"], progress)
 
@@ -80,17 +98,26 @@ class Client:
         target: str,
         **options: Any,
     ) -> JobState:
-        """Make a version of a model's file, and `wait` for it."""
+        """Make a version of the model `name` from another tool's file, and `wait` for the job.
+
+        Args:
+            format: The file's format, such as "pmml" or "artifact".
+            dataset_id: The data set on which the version is measured.
+            target: That data set's column of outcomes.
+        """
         query = options | {"format": format, "dataset_id": dataset_id, "target": target}
         job = self._service.request("POST", "models", name, "import", query=query, body=Path(file))
         return self.wait(job.json()["id"])
 
     def wait(self, job_id: str, progress: Progress | None = None) -> JobState:
-        """Until the job has succeeded. `progress` is given its state whenever that moves on."""
-        told = None
+        """Return the job once it has succeeded, or raise `ServiceError` if it does not.
+
+        `progress` is called with the job's state whenever its status or progress changes.
+        """
+        reported = None
         while True:
             job = JobState(**self._service.request("GET", "jobs", job_id, repeatable=True).json())
-            if progress and told != (told := (job.status, job.progress)):
+            if progress and reported != (reported := (job.status, job.progress)):
                 progress(job)
             if job.status == "succeeded":
                 return job
@@ -98,20 +125,21 @@ class Client:
                 raise ServiceError(str(job.error), code=job.error_code, field=job.error_field)
             if job.status == "cancelled":
                 raise ServiceError(f"Job {job.id} was cancelled.", code="cancelled")
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_POLL_SECONDS)
 
     def export(self, name: str, version: int, *, format: str, **options: Any) -> bytes:
+        """Return the bytes of a version's export in `format`, such as "sql" or "artifact"."""
         path, query = ("models", name, "versions", version, "export"), options | {"format": format}
         return self._service.request("GET", *path, query=query, repeatable=True).content
 
     def promote(self, name: str, version: int, **options: Any) -> ModelState | Proposal:
-        """Put a version live or, under change control, propose it."""
+        """Put a version live and return the model or, under change control, return a proposal."""
         path = "models", name, "versions", version, "promote"
         answer = self._service.request("POST", *path, body=options)
         return (Proposal if answer.status_code == 202 else ModelState)(**answer.json())
 
     def challenge(self, name: str, version: int, **options: Any) -> ModelState:
-        """Have this version score the live traffic in shadow."""
+        """Have this version score the live traffic in shadow, and return the model."""
         body = options | {"version": version}
         answer = self._service.request("PUT", "models", name, "challenger", body=body)
         return ModelState(**answer.json())
@@ -126,7 +154,15 @@ class Client:
         idempotency_key: str | None = None,
         **options: Any,
     ) -> Decision:
-        """Give `idempotency_key` to make a later call of your own a retry of this one."""
+        """Return the decision on one applicant.
+
+        Args:
+            model: The model's name. Its live version decides, unless `version` is given.
+            applicant: The value of each field. NaN is sent as null.
+            explain: Whether to add `base_score` and each field's `contributions`.
+            log: False makes it a trial, which is not logged.
+            idempotency_key: A later call with the same key and applicant gets this decision back.
+        """
         answer = self._service.request(
             "POST",
             "score",
@@ -148,7 +184,12 @@ class Client:
         idempotency_key: str | None = None,
         **options: Any,
     ) -> list[Decision | RefusedRow]:
-        """Up to 10,000, in order. A bad row fails alone."""
+        """Return a decision or a `RefusedRow` for each applicant, in order.
+
+        Args:
+            applicants: Up to 10,000 mappings, or a pandas or polars frame.
+            references: The lender's own id for each. The other arguments are those of `score`.
+        """
         body = {"model": model, "applicants": _rows(applicants)}
         answer = self._service.request(
             "POST",
@@ -165,7 +206,12 @@ class Client:
     def record_outcomes(
         self, outcomes: "Iterable[Mapping[str, Any]] | Frame", **options: Any
     ) -> OutcomesRecorded:
-        """Each has `defaulted` or dates, and a `decision_id` or a `reference` of `model`."""
+        """Record what became of loans, and return the counts and warnings.
+
+        Args:
+            outcomes: Mappings or a frame. Each has `defaulted` or dates, and a `decision_id` or
+                a `reference`. References need the option `model`.
+        """
         body = options | {"outcomes": _rows(outcomes)}
         answer = self._service.request("POST", "outcomes", body=body, repeatable=True)
         return OutcomesRecorded(**answer.json())
@@ -175,7 +221,9 @@ def _rows(rows: Any) -> Sequence[Mapping[str, Any]]:
     if hasattr(rows, "iloc"):
         if repeated := rows.columns[rows.columns.duplicated()].tolist():
             raise ValueError(f"The frame has more than one column called {repeated[0]!r}.")
-        return list(rows.apply(widened).to_dict("records"))
+        return list(rows.apply(float32_as_decimal).to_dict("records"))
     if hasattr(rows, "iter_rows"):
-        return list(rows.with_columns(map(widened, rows.get_columns())).iter_rows(named=True))
+        return list(
+            rows.with_columns(map(float32_as_decimal, rows.get_columns())).iter_rows(named=True)
+        )
     return list(rows)

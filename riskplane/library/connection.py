@@ -52,14 +52,14 @@ class Connection:
         idempotency_key: str | None = None,
         repeatable: bool = False,
     ) -> httpx.Response:
-        """Every try has the same idempotency key. A 503 is always tried again.
+        """Send a request, retrying a 503. Every attempt has the same idempotency key.
 
         A request whose answer was lost may have been carried out, so it is sent again only if it
         is `repeatable`.
         """
         address = "/" + "/".join(quote(str(part), safe="") for part in path)
         headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
-        params = {key: _in_a_query(value) for key, value in _given(query or {}).items()}
+        params = {key: _in_a_query(value) for key, value in _without_none(query or {}).items()}
 
         def send(content: Any) -> httpx.Response:
             answer = self.http.request(
@@ -76,16 +76,16 @@ class Connection:
             if body is None:
                 return send(None)
             headers["Content-Type"] = "application/json"
-            return send(json.dumps(_plain(_given(body))))
+            return send(json.dumps(_as_json_value(_without_none(body))))
 
-        def may_pass(error: BaseException) -> bool:
+        def is_transient(error: BaseException) -> bool:
             if isinstance(error, ServiceError):
                 return error.status == httpx.codes.SERVICE_UNAVAILABLE
             lost = (httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtocolError)
             return repeatable and isinstance(error, lost)
 
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(may_pass),
+            retry=tenacity.retry_if_exception(is_transient),
             wait=tenacity.wait_exponential(0.5, _LONGEST_WAIT) + tenacity.wait_random(0, 0.25),
             stop=tenacity.stop_after_attempt(1 + self._retries),
             reraise=True,
@@ -100,18 +100,20 @@ def _error_in(answer: httpx.Response) -> ServiceError:
     return ServiceError(f"{status} {answer.reason_phrase}", status)  # a proxy's own page
 
 
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
 def _in_a_query(value: Any) -> Any:
     if isinstance(value, float):  # As an option, NaN is an answer and not a blank.
         return str(value)
-    return json.dumps(_plain(value)) if isinstance(value, Mapping) else _plain(value)
+    return (
+        json.dumps(_as_json_value(value)) if isinstance(value, Mapping) else _as_json_value(value)
+    )
 
 
-def widened(values: Any) -> Any:
-    """Make float32 numbers the decimals that they show. Simply cast, 0.8 is over a limit of 0.8."""
+def float32_as_decimal(values: Any) -> Any:
+    """Widen float32 numbers to the decimals that they show. A plain cast puts 0.8 above 0.8."""
     if str(getattr(values, "dtype", "")).lower() != "float32":
         return values
     if hasattr(values, "cast"):  # It is a column of polars.
@@ -119,18 +121,18 @@ def widened(values: Any) -> Any:
     return values.astype("float32").astype(str).astype(float)  # The first makes pandas' NA a NaN.
 
 
-def _plain(value: Any) -> Any:
-    """As JSON can hold it: a frame's NaN, NA and NaT are null."""
-    value = widened(value)
+def _as_json_value(value: Any) -> Any:
+    """Convert a value to one that JSON can hold. A frame's NaN, NA and NaT become null."""
+    value = float32_as_decimal(value)
     if hasattr(value, "items"):  # a mapping, or a row of a pandas frame
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _as_json_value(item) for key, item in value.items()}
     if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m"):
         # Finer than microseconds, NumPy's dates and durations would turn into plain integers.
         value = value.astype(f"{kind}8[us]")
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_as_json_value(item) for item in value]
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, timedelta):

@@ -66,7 +66,7 @@ def _as_series(column: "pd.Series[Any]", name: str) -> pl.Series:
 
 
 def declared_categories(data: Data) -> list[str]:
-    """The columns that a frame holds as categories, though their values may look like numbers."""
+    """Return the columns that a frame holds as categories, even if they look like numbers."""
     if isinstance(data, str | os.PathLike):
         return []
     if isinstance(data, pl.DataFrame):
@@ -77,6 +77,6 @@ def declared_categories(data: Data) -> list[str]:
     return list(compress(as_read, declared))
 
 
-def in_kind_of(given: Frame, answer: pl.DataFrame) -> Frame:
-    """A pandas frame is answered with one, under its own index."""
+def as_same_type(given: Frame, answer: pl.DataFrame) -> Frame:
+    """Return `answer` as the type of frame that was given. A pandas frame keeps its index."""
     return answer if isinstance(given, pl.DataFrame) else answer.to_pandas().set_axis(given.index)

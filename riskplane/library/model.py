@@ -14,7 +14,7 @@ import polars as pl
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.applicants import open_applicants
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.library.frames import Frame, as_file, as_polars, in_kind_of
+from riskplane.library.frames import Frame, as_file, as_polars, as_same_type
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG
@@ -27,11 +27,32 @@ from riskplane.models.policy import PointsScale, Policy
 
 NO_LIMITS = Limits(max_bytes=sys.maxsize, max_rows=sys.maxsize, max_columns=sys.maxsize)
 
+_TEMPLATE = """
+<h4>{{ title }}</h4>
+<table>
+<tr>{% for name in table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
+{% for row in table.iter_rows() %}
+<tr>{% for cell in row %}
+{% if cell is float %}<td>{{ cell | round(digits) }}</td>
+{% else %}<td style="text-align: left">{{ "" if cell is none else cell }}</td>{% endif %}
+{% endfor %}</tr>
+{% endfor %}
+</table>
+{% for note in notes %}<p>{{ note }}</p>{% endfor %}
+"""
+
 
 def load(path: str | os.PathLike[str], *, scale: Mapping[str, float] | None = None) -> "Model":
-    """A model from `Model.save`, or from the service's export in the format `artifact`.
+    """Open a saved model.
 
-    `scale` is that of a policy: `base_score`, `base_odds` and `points_to_double_odds`.
+    Args:
+        path: A file from `Model.save`, or from the service's export in the format `artifact`.
+        scale: A policy's `base_score`, `base_odds` and `points_to_double_odds`. The file holds no
+            policy, so without it scores are on the default points scale.
+
+    Raises:
+        ValueError: The file is not a sound artifact, or the scale is not valid.
+        OSError: The file cannot be read.
     """
     try:
         return Model(Path(path).read_bytes(), scale)
@@ -40,10 +61,9 @@ def load(path: str | os.PathLike[str], *, scale: Mapping[str, float] | None = No
 
 
 class Model:
-    """Gives the PDs that the service gives, to the last bit. It has no policy, so no decisions.
+    """A model that gives the service's PDs to the last bit. It has no policy, so no decisions.
 
-    Columns are found by name, and others are ignored. A row that the service would refuse raises
-    ValueError, and one that it would warn of gives a UserWarning.
+    Get one from `train` or `load`. A frame's columns are found by name, and others are ignored.
     """
 
     def __init__(self, content: bytes, scale: Mapping[str, float] | None = None) -> None:
@@ -57,7 +77,18 @@ class Model:
         """The columns of `predict_proba`."""
 
     def predict_proba(self, frame: Frame) -> Floats:
-        """(rows, classes), as in scikit-learn. The second column is the probability of default."""
+        """Return the probability of each class, as scikit-learn does.
+
+        Args:
+            frame: A pandas or polars frame with the columns in `fields`.
+
+        Returns:
+            An array of shape (rows, classes). For a model of default, column 1 is the PD.
+
+        Raises:
+            ValueError: A column is missing, or the service would refuse a row. A row that it
+                would only warn of gives a UserWarning.
+        """
         decided = self._decide(frame, Detail.DECISION)
         if (pd := decided.probability_of_default) is not None:
             return np.column_stack([1 - pd, pd])
@@ -65,7 +96,13 @@ class Model:
         return decided.grade_probabilities
 
     def explain(self, frame: Frame) -> Frame:
-        """Each row's PD, score and reasons. `base_score` and the `points.*` add up to the score."""
+        """Return each row's score with its reasons. It takes and refuses what `predict_proba` does.
+
+        Returns:
+            A frame of the given type, with `probability_of_default` (or a rating's `grade`),
+            `score`, `reasons`, `base_score` and `points.FIELD` for each field. The base score
+            and the points add up to the score.
+        """
         decided = self._decide(frame, Detail.CONTRIBUTIONS)
         assert decided.contributions is not None
         points = self._engine.points(decided.contributions)
@@ -84,15 +121,18 @@ class Model:
             "base_score": np.full(len(points), self._engine.base_score),
             **{f"points.{name}": own for name, own in zip(names, points.T, strict=True)},
         }
-        return in_kind_of(frame, pl.DataFrame(columns))
+        return as_same_type(frame, pl.DataFrame(columns))
 
     @property
     def points_table(self) -> pl.DataFrame | None:
-        """A scorecard's bins and their points. None for any other model."""
+        """Return a scorecard's bins and their points, or None for any other model."""
         return points_table(self._model, self._scale)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As the service's own artifact: JSON and plain arrays, which it can import."""
+        """Write the model to `path` as an artifact, which `load` opens and the service imports.
+
+        It holds only JSON and plain arrays. An existing file is replaced.
+        """
         Path(path).write_bytes(self._content)
 
     def __repr__(self) -> str:
@@ -116,8 +156,8 @@ class Model:
 
     def _decide(self, frame: Frame, detail: Detail) -> Decisions:
         decided = self._engine.decide(Applicants(self._matrix(as_polars(frame))), detail)
-        if doubts := {row: " ".join(own) for row, own in decided.warnings.items()}:
-            warnings.warn(_first_of(doubts, "scored with a doubt"), stacklevel=3)
+        if row_warnings := {row: " ".join(own) for row, own in decided.warnings.items()}:
+            warnings.warn(_describe_first(row_warnings, "scored with a doubt"), stacklevel=3)
         return decided
 
     def _matrix(self, frame: pl.DataFrame) -> Floats:
@@ -136,33 +176,18 @@ class Model:
                 errors |= {first + row: cause for row, cause in faults.items()}
                 parts.append(matrix)
         if errors:
-            raise InputError(_first_of(errors, "that cannot be scored"))
+            raise InputError(_describe_first(errors, "that cannot be scored"))
         for notice in file.warnings:
             warnings.warn(notice, stacklevel=4)
         return np.concatenate(parts)
 
 
-def _first_of(by_row: Mapping[int, str], which: str) -> str:
+def _describe_first(by_row: Mapping[int, str], which: str) -> str:
     first = min(by_row)
     return f"Rows {which}: {len(by_row):,}. The first is at position {first}: {by_row[first]}"
 
 
-_TEMPLATE = """
-<h4>{{ title }}</h4>
-<table>
-<tr>{% for name in table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
-{% for row in table.iter_rows() %}
-<tr>{% for cell in row %}
-{% if cell is float %}<td>{{ cell | round(digits) }}</td>
-{% else %}<td style="text-align: left">{{ "" if cell is none else cell }}</td>{% endif %}
-{% endfor %}</tr>
-{% endfor %}
-</table>
-{% for note in notes %}<p>{{ note }}</p>{% endfor %}
-"""
-
-
 def as_html(title: str, table: pl.DataFrame, notes: list[str], digits: int) -> str:
-    """Every row, where a frame's own display would leave out the middle."""
+    """Render a table with every row, where a frame's own display would leave out the middle."""
     template = jinja2.Template(_TEMPLATE, autoescape=True, trim_blocks=True)
     return template.render(title=title, table=table, notes=notes, digits=digits)

@@ -25,8 +25,10 @@ _FIGURES = {"auc", "auc_low", "auc_high", "ks", "brier", "log_loss", "accuracy",
 
 @dataclass(frozen=True)
 class Job:
+    """The result of `train`: a model for each algorithm, and their comparison."""
+
     models: dict[str, Model]
-    """By algorithm."""
+    """The keys are the algorithms' names."""
     leaderboard: pl.DataFrame
     """Each algorithm's figures on rows that it had not learned from, the best first."""
     why: str
@@ -36,6 +38,7 @@ class Job:
 
     @property
     def recommended(self) -> Model:
+        """Return the model to use, or raise ValueError if none can be recommended."""
         if self._recommended is None:
             raise InputError(f"No model is recommended. {self.why}")
         return self.models[self._recommended]
@@ -51,9 +54,20 @@ class Job:
 
 
 def train(data: Data, /, *, target: str | int, **options: Any) -> Job:
-    """Train on a pandas or polars frame, or on a file, with the options of `POST /train`.
+    """Train and compare models in this process.
 
-    Under `rejects`, `data` takes the place of `dataset_id`. Bad input raises ValueError.
+    Args:
+        data: A pandas or polars frame, or the path of a file.
+        target: The column of outcomes or grades.
+        **options: The options of `POST /train`, such as `bad_label` and `algorithms`. Under
+            `rejects`, a frame or path in `data` takes the place of `dataset_id`.
+
+    Returns:
+        The models, their leaderboard and the warnings.
+
+    Raises:
+        ValueError: The data or an option cannot be used. The message names the cause.
+        TypeError: `data` is neither a frame nor a path.
     """
     rejects = None
     if stated := options.get("rejects"):
@@ -71,12 +85,12 @@ def train(data: Data, /, *, target: str | int, **options: Any) -> Job:
     data_hash = hashlib.sha256(imported.table.to_parquet()).hexdigest()
     reports = [candidate.report for candidate in candidates]
     shared = [warning for candidate in candidates for warning in candidate.job_warnings]
-    told = job_warnings(shared, reports, leaderboard.recommended)
+    warnings = job_warnings(shared, reports, leaderboard.recommended)
     return Job(
         {one.report.algorithm: Model(one.to_artifact(data_hash)) for one in candidates},
         _ranked(reports, leaderboard.recommended),
         leaderboard.why,
-        [*imported.profile.warnings, *told, *failures],
+        [*imported.profile.warnings, *warnings, *failures],
         leaderboard.recommended,
     )
 
