@@ -12,7 +12,7 @@ from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job, failure
 from riskplane.app.registry.policies import get_policy, store_policy
 from riskplane.app.registry.promotion import Promotion, history, promote
-from riskplane.app.registry.strategies import compile_ahead, misfit
+from riskplane.app.registry.strategies import compile_ahead, strategy_mismatch
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
 from riskplane.models.fields.schema import InputSchema
@@ -131,7 +131,7 @@ def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | No
     """`promote` was asked for before anyone could know these things."""
     version = get_version(connection, job.model, number)
     report = version.report
-    if cause := misfit(version, get_policy(connection, job.model).policy):
+    if cause := strategy_mismatch(version, get_policy(connection, job.model).policy):
         return cause
     if_wanted = f"Promote version {number} if it is still wanted."
     if report.imported and (doubts := report.imported.doubts):

@@ -101,7 +101,7 @@ def approve_version(
     return change
 
 
-def overtaken(connection: sa.Connection, proposal: Proposal) -> list[str]:
+def changed_since_proposed(connection: sa.Connection, proposal: Proposal) -> list[str]:
     """Return those of its `changes` that someone else has changed since it was proposed."""
     name, proposed = proposal.model, proposal.changes
     if isinstance(proposal, VersionProposal):
@@ -118,7 +118,7 @@ def overtaken(connection: sa.Connection, proposal: Proposal) -> list[str]:
 
 
 def _refuse_if_stale(connection: sa.Connection, proposal: Proposal) -> None:
-    if changed := overtaken(connection, proposal):
+    if changed := changed_since_proposed(connection, proposal):
         raise Conflict(
             f"Nothing was changed: {listed(changed)} changed after this was proposed. "
             "Reject it, and propose it again if it is still wanted.",

@@ -97,16 +97,16 @@ def prepare_and_lock(
     to compile. If the model changes meanwhile, `prepare` is called again.
     """
     while True:
-        seen = as_expected(connection, get_model(connection, name), expected)
+        seen = require_expected(connection, get_model(connection, name), expected)
         prepared = prepare(seen)
-        if as_expected(connection, lock_model(connection, name), expected) == seen:
+        if require_expected(connection, lock_model(connection, name), expected) == seen:
             return seen, prepared
         if connection.dialect.name == "sqlite":
             # This undoes only the lock: after an earlier write, no one else could have written.
             connection.connection.rollback()
 
 
-def as_expected(
+def require_expected(
     connection: sa.Connection, model: ModelState, expected: Expected | None
 ) -> ModelState:
     """Return the model, or raise Conflict if it is not as the caller expected."""

@@ -14,7 +14,7 @@ from riskplane.app.db.tables import models
 from riskplane.app.registry.expectations import ExpectedVersions, prepare_and_lock
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.proposals import Proposal, propose
-from riskplane.app.registry.strategies import misfit, strategy_warnings
+from riskplane.app.registry.strategies import strategy_mismatch, strategy_warnings
 from riskplane.app.registry.versions import ModelState, Version, get_version, load_model
 from riskplane.app.registry.wording import wording_warnings
 from riskplane.models.policy import Policy
@@ -224,7 +224,7 @@ def set_challenger(
 def _require_fit(connection: sa.Connection, name: str, number: int) -> tuple[Version, Policy]:
     """Return the version and the policy in force, or refuse if it cannot decide under that."""
     version, policy = get_version(connection, name, number), get_policy(connection, name).policy
-    if cause := misfit(version, policy):
+    if cause := strategy_mismatch(version, policy):
         raise Conflict(f"Nothing was changed: {cause}")
     return version, policy
 

@@ -60,12 +60,14 @@ def fit_strategy(
     warnings = [*_warnings(version, strategy), *_new_input_warnings(added, spare)]
     warnings += _unseen_category_warnings(strategy, spare)
     challenger = get_model(connection, name).challenger_version
-    if challenger and (cause := misfit(get_version(connection, name, challenger), policy)):
+    if challenger and (
+        cause := strategy_mismatch(get_version(connection, name, challenger), policy)
+    ):
         warnings.append(f"The challenger will give only errors, since {cause}")
     return Draft(policy, warnings)
 
 
-def misfit(version: Version, policy: Policy) -> str | None:
+def strategy_mismatch(version: Version, policy: Policy) -> str | None:
     """Return why the version cannot decide under the policy, or None if it can."""
     compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
     if isinstance(compiled, BrokenStrategy):
@@ -84,7 +86,7 @@ def compile_ahead(
 ) -> Strategy | BrokenStrategy | None:
     """Compile the policy's strategy, if it has one, and cache the result or the error.
 
-    Call it before locking the model, so that `misfit` and `strategy_warnings` are quick there.
+    Call it before locking the model, so that checking the strategy is quick under the lock.
     """
     if not policy.has_strategy:
         return None

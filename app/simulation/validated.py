@@ -11,7 +11,7 @@ from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
 from riskplane.app.ingest.field_readers import as_read_by
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.strategies import misfit
+from riskplane.app.registry.strategies import strategy_mismatch
 from riskplane.app.registry.versions import (
     Version,
     get_model,
@@ -104,7 +104,7 @@ def under_strategy(
     if not (policy.rules or policy.segments or policy.terms):
         return rows, []
     version = get_version(connection, name, number)
-    if cause := misfit(version, policy):
+    if cause := strategy_mismatch(version, policy):
         return rows, [f"These figures leave out the strategy, since {cause}"]
     schema, whole = version.input_schema, Strategy(version.input_schema, policy)
     frame, why = pl.DataFrame(), "the fields of this version's validation rows are not kept"

@@ -14,7 +14,7 @@ from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.expectations import (
     ExpectedPolicy,
     ExpectedVersions,
-    as_expected,
+    require_expected,
     revision,
 )
 from riskplane.app.registry.policies import ChangedPolicy, PolicyVersion, differences, get_policy
@@ -55,7 +55,7 @@ def save(
 ) -> Response:
     """Store or propose what `read` makes of the policy in force, and redirect to `place`."""
     with runtime.registry_change() as connection:
-        seen = as_expected(connection, get_model(connection, name), expected_by(form))
+        seen = require_expected(connection, get_model(connection, name), expected_by(form))
         current = get_policy(connection, name, seen.policy_version).policy
         wanted = read(current)
         altered = differences(current, wanted)

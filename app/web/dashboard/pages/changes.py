@@ -11,7 +11,11 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.common.request_values import Grounds, VersionNumber
 from riskplane.app.decisions.reviews import approve_override
 from riskplane.app.registry import proposals
-from riskplane.app.registry.change_control import approve_policy, approve_version, overtaken
+from riskplane.app.registry.change_control import (
+    approve_policy,
+    approve_version,
+    changed_since_proposed,
+)
 from riskplane.app.registry.policies import get_policy, policy_history
 from riskplane.app.registry.proposals import PolicyProposal, Proposal, VersionProposal
 from riskplane.app.registry.versions import get_model, get_version
@@ -184,7 +188,9 @@ def _proposal_page(
     with runtime.engine.connect() as connection:
         proposal = proposals.get_proposal(connection, name, proposal_id)
         changes = _changes_of(connection, proposal)
-        changed_since = [_CHANGED[setting] for setting in overtaken(connection, proposal)]
+        changed_since = [
+            _CHANGED[setting] for setting in changed_since_proposed(connection, proposal)
+        ]
         choices = SimulationChoices.load(connection, name)
     return page(
         request,
