@@ -1,1 +1,1 @@
-"""The decision log: written before each answer, then read, replayed and erased."""
+"""The decision log: written before each answer, then read and reviewed."""

@@ -76,7 +76,7 @@ class Review(TypedDict):
 
 
 class ChallengerAnswer(TypedDict):
-    """Its answer, or else an `error`."""
+    """The challenger's answer, or else an `error`."""
 
     version: int
     probability_of_default: NotRequired[float | None]

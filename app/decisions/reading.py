@@ -86,7 +86,7 @@ def get_decision(connection: sa.Connection, decision_id: str, caller: str | None
 def list_decisions(
     connection: sa.Connection, wanted: DecisionFilter, before: int | None = None, limit: int = 50
 ) -> DecisionPage:
-    """Newest first. A page of large applicants ends before `limit`, but holds at least one."""
+    """List the newest first. A page of large applicants ends early, but holds at least one."""
     query = ENTRIES.where(*wanted.conditions())
     if before is not None:
         query = query.where(decisions.c.seq < before)
@@ -95,7 +95,7 @@ def list_decisions(
 
 
 def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[list[Record]]:
-    """Every match, newest first, with no connection held between pages."""
+    """Yield every match, newest first, with no connection held between pages."""
     before = None
     while True:
         with engine.connect() as connection:

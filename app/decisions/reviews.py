@@ -49,12 +49,12 @@ class Offer:
     """What the table of terms gives one applicant, whatever the decision. Empty with no table."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    """Of every term that the table can set."""
+    """The type of each term that the table can set."""
     terms: Mapping[str, Shown] = field(default_factory=dict)
-    """This applicant's, with None for each that could not be worked out."""
+    """This applicant's terms, with None for each that could not be worked out."""
 
     def amended(self, given: Mapping[str, Shown]) -> dict[str, Shown]:
-        """Put a reviewer's terms in place of the table's. None may be left unknown."""
+        """Put a reviewer's terms in place of the table's. No term may be left unknown."""
         if not self.kinds:
             return dict(given)
         if unknown := [name for name in given if name not in self.kinds]:
@@ -119,10 +119,10 @@ class ReviewQueue(BaseModel):
 
 
 def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
-    """Referred and not yet reviewed, oldest first. Applicants who were only tried are left out."""
+    """List the real referrals that wait for a review, oldest first."""
     days = DecisionFilter(since=which.since).conditions()
     by_channel = [decisions.c.channel == which.channel] if which.channel else []
-    # As an expression, or SQLite would go through all the model's decisions by their own index.
+    # Adding "" stops SQLite from scanning all the model's decisions by their own index.
     by_model = [decisions.c.model + "" == which.model] if which.model else []
     is_a_case = decisions.c.channel != "dashboard"
     wanted = sa.and_(AWAITING_REVIEW, is_a_case, *days, *by_channel, *by_model)
@@ -151,7 +151,7 @@ def review(
     control, an override is only proposed.
     """
     with engine.begin() as connection:
-        record = _locked(connection, decision_id)
+        record = _lock_case(connection, decision_id)
         version = get_version(connection, record["model"], record["version"])
         version.require_pd("it makes no decision to review")
         reasons = CaseReasons(connection, record)
@@ -171,7 +171,7 @@ def approve_override(
 ) -> Record:
     """Store the review as it was proposed, with the terms or reasons that both people saw."""
     caller.require(Permission.OVERRIDE)
-    record = _locked(connection, proposal.decision_id)
+    record = _lock_case(connection, proposal.decision_id)
     proposals.close(connection, proposal, "approved", caller.name, reason)
     if earlier := record["review"]:
         raise _reviewed_already(earlier)
@@ -189,7 +189,7 @@ def store_reviews(connection: sa.Connection, reviews: Mapping[str, Review]) -> N
     amend(connection, changes)
 
 
-def _locked(connection: sa.Connection, decision_id: str) -> Record:
+def _lock_case(connection: sa.Connection, decision_id: str) -> Record:
     """Read a case under the log's lock, so that of two reviewers only one finds it open."""
     LOG_LOCK.take(connection)
     return get_decision(connection, decision_id)

@@ -49,7 +49,7 @@ class Erased(BaseModel):
 
 
 def with_reference(connection: sa.Connection, reference: str | None) -> Sequence[Row]:
-    """The decisions that erasing a reference would take, newest first."""
+    """Return the decisions that erasing a reference would delete, newest first."""
     if reference is None:
         return []
     shown = decisions.c["id", "created_at", "model", "version", "decision"]

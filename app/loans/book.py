@@ -82,7 +82,7 @@ def forget_loans(
 
 
 def recount(engine: sa.Engine, seconds: float = 1, model: str | None = None) -> bool:
-    """Bring dated loans' outcomes up to their age and the window. True if more may be waiting."""
+    """Update dated loans' outcomes for their age and the window. Return True if more may wait."""
     deadline = time.monotonic() + seconds
     with engine.connect() as connection:
         behind = cohorts_to_recount(connection, model)

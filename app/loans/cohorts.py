@@ -57,7 +57,7 @@ class StoredCohort:
             self.recount_after = 0
         self.counts.purged += 1
 
-    def follow(self, window_months: int | None) -> None:
+    def use_window(self, window_months: int | None) -> None:
         if window_months != self.window_months:
             self.window_months, self.recount_after = window_months, 0
 
@@ -71,7 +71,7 @@ class StoredCohort:
         }
 
     def _has_aged(self) -> bool:
-        """Whether its age has changed, since it was read, for any loan that ended early."""
+        """Say whether, since it was read, its age has crossed the window of a loan that ended."""
         if (window := self.window_months) is None:
             return False
         earlier, later = sorted((self._reached_when_read, self.counts.reached))
@@ -82,13 +82,15 @@ class StoredCohort:
 
 
 def read_cohorts(connection: sa.Connection, model: str, **only: date) -> list[StoredCohort]:
-    """Oldest first."""
+    """Return a model's cohorts, oldest first."""
     query = loan_cohorts.select().filter_by(model=model, **only).order_by("cohort")
     return [
         StoredCohort(
             model,
             cohort,
-            Cohort.model_validate_json(counts) if counts else _counted(connection, model, cohort),
+            Cohort.model_validate_json(counts)
+            if counts
+            else _count_loans(connection, model, cohort),
             window,
             recount_after,
         )
@@ -96,7 +98,7 @@ def read_cohorts(connection: sa.Connection, model: str, **only: date) -> list[St
     ]
 
 
-def _counted(connection: sa.Connection, model: str, cohort: date) -> Cohort:
+def _count_loans(connection: sa.Connection, model: str, cohort: date) -> Cohort:
     counts, theirs = Cohort(), (loans.c.model == model, loans.c.cohort == cohort)
     grades = GivenGrades(connection)
     for row in connection.execute(DECISIONS_AND_LOANS.where(*theirs)).all():
@@ -110,7 +112,7 @@ def window_of(connection: sa.Connection, model: str) -> int | None:
 
 
 class OpenCohorts:
-    """Those that one transaction changes, each under the window that is in force."""
+    """The cohorts that one transaction changes, each under the performance window in force."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
@@ -123,7 +125,7 @@ class OpenCohorts:
                 self._windows[model] = window_of(self._connection, model)
             new = StoredCohort(model, cohort, Cohort(), self._windows[model], None)
             [found] = read_cohorts(self._connection, model, cohort=cohort) or [new]
-            found.follow(self._windows[model])
+            found.use_window(self._windows[model])
             self._open[model, cohort] = found
         return self._open[model, cohort]
 

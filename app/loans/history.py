@@ -36,7 +36,7 @@ class Observation(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """What the book says of a loan. One that was only ever reported without dates has none."""
+    """The current state of a loan. It has no dates if it was only ever reported without them."""
 
     booked_on: date | None = None
     observed_on: date | None = None

@@ -24,10 +24,18 @@ from riskplane.app.registry.versions import get_model
 
 # An application is amended and scored again within weeks. Later than that, it is a loan's review.
 _APPLICATION_PERIOD = timedelta(days=30)
+_ROWS_A_QUERY = 1_000
+_MOST_LISTED_BYTES = 100_000
+
+Key = str | tuple[str | None, str | None]
+"""What an outcome names: a decision's id, or a model and a reference."""
 
 
 def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -> Row:
-    """Both are oldest first. Each step keeps the decisions that pass it, unless none does."""
+    """Pick the decision that a loan came from, among those that share its reference.
+
+    Both lists are oldest first. Each step keeps the decisions that pass it, unless none does.
+    """
     if len(rows) == 1:
         return rows[0]
     rows = _prefer(rows, lambda row: row.has_loan)
@@ -49,13 +57,6 @@ def _prefer(rows: Sequence[Row], passes: Callable[[Row], bool]) -> Sequence[Row]
 def _was_live(row: Row, promotions: Sequence[Promotion]) -> bool:
     before = bisect_right(promotions, row.created_at, key=attrgetter("at"))
     return before > 0 and promotions[before - 1].version == row.version
-
-
-_ROWS_A_QUERY = 1_000
-_MOST_LISTED_BYTES = 100_000
-
-Key = str | tuple[str | None, str | None]
-"""What an outcome names: a decision's id, or a model and a reference."""
 
 
 class UnmatchedOutcome(BaseModel):
@@ -84,7 +85,7 @@ class Match(NamedTuple):
     """The reference or the id by which the lender named it."""
     is_declined: bool
     reports: list[Observation]
-    """Those that differ, the latest last."""
+    """Its distinct reports, the latest last."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from riskplane.app.loans.history import UNDATED, History, Observation, Standing
 _ROWS_A_TRANSACTION = 600
 _ROWS_A_STATEMENT = 10  # one more statement takes about as long as writing this many
 
-Account = TypeVar("Account")
+Receipt = TypeVar("Receipt")
 Reports = Mapping[int, Sequence[Observation]]
 """Each loan's reports, the latest last, by its decision's `seq`."""
 
@@ -48,17 +48,17 @@ class StoredLoan(NamedTuple):
 def store_reports(
     engine: sa.Engine,
     reports: Reports,
-    account_for: Callable[[Writes, Sequence[StoredLoan]], Account],
+    plan_receipt: Callable[[Writes, Sequence[StoredLoan]], Receipt],
     *,
     correct: bool,
-) -> Iterator[Account]:
-    """Yield what `account_for` made of each transaction's loans, once it is committed.
+) -> Iterator[Receipt]:
+    """Yield what `plan_receipt` made of each transaction's loans, once it is committed.
 
     It may plan writes of its own in that transaction, and may be called again if that is retried.
     """
     seqs, done, size = sorted(reports), 0, _ROWS_A_TRANSACTION
 
-    def plan(connection: sa.Connection, writes: Writes) -> tuple[int, Account]:
+    def plan(connection: sa.Connection, writes: Writes) -> tuple[int, Receipt]:
         wanted = seqs[done : done + size]
         query = DECISIONS_AND_LOANS.where(decisions.c.seq.in_(wanted)).order_by(decisions.c.seq)
         rows = connection.execute(query).all()
@@ -70,12 +70,12 @@ def store_reports(
                 taken = wanted.index(row.seq) + 1
                 break
         batch.save(writes)
-        return taken, account_for(writes, stored)
+        return taken, plan_receipt(writes, stored)
 
     while done < len(seqs):
         started = time.monotonic()
-        taken, account = LOG_LOCK.run(engine, plan)
-        yield account
+        taken, receipt = LOG_LOCK.run(engine, plan)
+        yield receipt
         done, size = done + taken, min(2 * taken, _ROWS_A_TRANSACTION)
         if done < len(seqs):
             give_way(started)
@@ -163,7 +163,7 @@ class _Batch:
         return self._correct or row.loan_seq in self._corrected or not follows
 
     def _read_corrections(self, rows: Sequence[Row]) -> dict[int, Standing]:
-        """Return each loan's last one."""
+        """Return the standing of each loan's last correction."""
         theirs = loan_corrections.c.loan_seq.in_([row.loan_seq for row in rows])
         query = loan_corrections.select().where(theirs).order_by(loan_corrections.c.seq)
         return {row.loan_seq: _standing(row) for row in self._connection.execute(query)}

@@ -1,4 +1,4 @@
-"""Answering a request that holds outcomes. A file, or a large body, is a task's to answer."""
+"""Answering a request that holds outcomes. A file or a large body goes to a child process."""
 
 from collections.abc import Iterator
 from datetime import date

@@ -113,7 +113,7 @@ class Comparison(Result):
 
 
 class Route(Result):
-    """The decisions that came to their end by one way."""
+    """The decisions that reached their final state by one route, such as an override."""
 
     decisions: int
     outcomes: int

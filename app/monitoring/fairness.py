@@ -32,7 +32,7 @@ _ROWS_TO_BAND_BY = 20_000
 
 
 class Gap(Result):
-    """From the reference group's mean, with a 95% interval. It does not allow for risk."""
+    """The difference from the reference group's mean, with a 95% interval, not risk-adjusted."""
 
     difference: float
     low: float

@@ -22,7 +22,7 @@ ROUTES: dict[str, tuple[Decision, Decision]] = {
     "low_side_overrides": ("decline", "approve"),
     "high_side_overrides": ("approve", "decline"),
 }
-"""From the engine's decision to the final one."""
+"""Each route leads from the engine's decision to the final one."""
 
 
 class Sums:
@@ -100,7 +100,7 @@ def billionths(values: Floats) -> Integers:
 
 
 def positions(values: Iterable[Hashable]) -> dict[Any, Integers]:
-    """Where each distinct value occurs."""
+    """Return the positions at which each distinct value occurs."""
     found = defaultdict(list)
     for position, value in enumerate(values):
         found[value].append(position)

@@ -43,7 +43,7 @@ Kind = Literal["segment", "input", "protected", "rule"]
 class Group(NamedTuple):
     kind: Kind
     name: str
-    """Of the input or the protected column. Otherwise empty."""
+    """The name of the input or the protected column. It is empty for other kinds."""
     month: date
     label: str
 
@@ -51,7 +51,7 @@ class Group(NamedTuple):
 def tally_groups(
     connection: sa.Connection, version: Version, rows: Sequence[Row]
 ) -> dict[Group, Figures]:
-    """`rows` come from `WITH_TEXTS`.
+    """Sum rows of `WITH_TEXTS` by group.
 
     Beside a decision's usual figures, a rule has `hits`, and a protected group has the sums of
     each term that its approvals were given. `spelt:` counts the ways in which a label was written.
@@ -59,12 +59,12 @@ def tally_groups(
     if not (rows := traffic_among(version, rows)[0]):
         return {}
     policies = policies_of(connection, rows)
-    sorters = {number: _Sorter(version, policy) for number, policy in policies.items()}
+    finders = {number: _GroupFinder(version, policy) for number, policy in policies.items()}
     members: defaultdict[Group, list[int]] = defaultdict(list)
     found: defaultdict[Group, Figures] = defaultdict(Counter)
     for at, row in enumerate(rows):
         with suppress(ValueError, TypeError, AttributeError):  # a damaged text is in no group
-            for group, figures in list(sorters[row.policy_version].groups(row)):
+            for group, figures in list(finders[row.policy_version].groups(row)):
                 if group.kind != "rule":
                     members[group].append(at)
                 own = found[group]
@@ -81,11 +81,11 @@ def tally_groups(
 
 
 def label_of(value: Any) -> str:
-    """One label for the spellings of a category, as the input contract matches them."""
-    return _spelt(value)[0]
+    """Return one label for all the spellings of a category, as the input contract matches them."""
+    return _label_and_spelling(value)[0]
 
 
-class _Sorter:
+class _GroupFinder:
     """Finds the groups of a decision that one version made under one policy."""
 
     def __init__(self, version: Version, policy: Policy) -> None:
@@ -107,10 +107,10 @@ class _Sorter:
         if not self._read <= sent.keys() and any(isinstance(one, dict) for one in sent.values()):
             sent = flattened(sent, self._read)
         for name in self._categories:
-            label, spelling = _spelt(sent.get(name))
+            label, spelling = _label_and_spelling(sent.get(name))
             yield Group("input", name, month, label), spelling
         is_approved = latest_decision(row) == "approve"
-        terms = _term_figures(_terms_lent_on(row, answer)) if is_approved else {}
+        terms = _term_figures(_final_terms(row, answer)) if is_approved else {}
         for name in self._protected:
             label, spelling = _protected_group(name, sent.get(name), row.created_at.date())
             yield Group("protected", _storable(name), month, label), spelling | terms
@@ -124,7 +124,7 @@ def _storable(text: str) -> str:
     return text[:_LONGEST].replace("\0", " ").encode(errors="replace").decode()
 
 
-def _spelt(value: Any) -> tuple[str, dict[str, int]]:
+def _label_and_spelling(value: Any) -> tuple[str, dict[str, int]]:
     if value is None:
         return MISSING, {}
     return _read_category(category_key(value) if isinstance(value, float) else str(value)[:1_000])
@@ -139,7 +139,7 @@ def _read_category(text: str) -> tuple[str, dict[str, int]]:
 
 def _protected_group(name: str, value: Any, day: date) -> tuple[str, dict[str, int]]:
     """An age or a date of birth is kept as whole years on that day, and an amount is rounded."""
-    label, spelling = _spelt(value)
+    label, spelling = _label_and_spelling(value)
     if _basis(name) not in AGE_BASES:
         with suppress(ValueError):
             if math.isfinite(number := float(label)) and not number.is_integer():
@@ -161,7 +161,7 @@ def _years_of(age: float) -> int | None:
     return None if units is None else math.floor(age / units)
 
 
-def _terms_lent_on(row: Row, answer: Mapping[str, Any]) -> Mapping[str, Any]:
+def _final_terms(row: Row, answer: Mapping[str, Any]) -> Mapping[str, Any]:
     review = json.loads(row.review) if row.review else {}
     return review.get("terms") or answer.get("terms") or {}
 

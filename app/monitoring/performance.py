@@ -110,12 +110,12 @@ def _ranking(
     load = partial(load_validation_set, connection, version.model, version.version)
     if (baseline := version.report.metrics.auc_baseline(ranks, load)) is None:
         return found
-    # The published test takes the first AUC as exact. An alert allows for its doubt too.
-    beyond_doubt = backtests.auc_change_p_value(baseline.auc_low, auc, variance)
+    # The published test takes the first AUC as exact. An alert allows for its uncertainty too.
+    cautious_p_value = backtests.auc_change_p_value(baseline.auc_low, auc, variance)
     return found | {
         "baseline": baseline,
         "auc_change_p_value": backtests.auc_change_p_value(baseline.auc, auc, variance),
         "auc_fell": smaller_class >= _MIN_CLASS_FOR_ALERT
-        and beyond_doubt is not None
-        and beyond_doubt < FALSE_ALERT_RATE,
+        and cautious_p_value is not None
+        and cautious_p_value < FALSE_ALERT_RATE,
     }

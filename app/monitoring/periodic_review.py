@@ -12,7 +12,7 @@ from riskplane.app import audit
 from riskplane.app.common.request_values import require_in_order
 from riskplane.app.db.tables import now
 from riskplane.app.loans.cohorts import read_cohorts, window_of
-from riskplane.app.monitoring.answers import Alert, Comparison, DatedLoans, Report, Reviews, Traffic
+from riskplane.app.monitoring.answers import Comparison, DatedLoans, Report, Reviews, Traffic
 from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
 from riskplane.app.monitoring.reporting import report
@@ -33,8 +33,8 @@ from riskplane.models.evaluation.vintages import months_after
 
 # These concern single cases, and change nothing of the model.
 _ROUTINE = ("review", "propose_override", "record_outcomes", "erase_rows")
-_OF_OUTCOMES = ("ranking", "calibration")
-_OF_INPUTS = ("score_drift", "field_drift", "damage")
+_OUTCOME_ALERTS = ("ranking", "calibration")
+_INPUT_ALERTS = ("score_drift", "field_drift", "damage")
 _EARLIEST = date(1971, 1, 1)
 
 
@@ -62,28 +62,28 @@ class PeriodicReview:
     since: date
     until: date
     tested_since: date
-    """Earlier by the performance window, since those loans came of age in the period."""
+    """`since` less the performance window, since those loans matured in the period."""
     total: Traffic
     months: dict[date, Traffic]
     decided: list[Report]
-    """Of each version that decided in the period."""
+    """A report for each version that decided in the period."""
     tested: list[Report]
-    """Of each that has an outcome from `tested_since` on."""
+    """A report for each version that has an outcome from `tested_since` on."""
     comparisons: list[Comparison]
-    """Of each challenger that shadowed a decision from `tested_since` on."""
+    """One for each challenger that shadowed a decision from `tested_since` on."""
     versions: list[Version]
-    """All that the review has figures of."""
+    """Every version for which the review has figures."""
     dated_loans: DatedLoans
     vintages: Vintages
     reviews: Reviews
     matured_reviews: Reviews | None
-    """From `tested_since` on, if that adds any outcome of a reviewed case."""
+    """The reviews from `tested_since` on, if that adds any outcome of a reviewed case."""
     splits: list[Segments]
     """By segment and by each category input, from `tested_since` on."""
     rule_hits: RuleHits
     fairness: LiveFairness
     changes: list[audit.AuditEvent]
-    """Oldest first."""
+    """The changes to the model, oldest first."""
     alerts: list[str]
 
     @property
@@ -143,9 +143,9 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
         changes=changes[::-1],
         alerts=[
             *(alert.text for alert in book.alerts),
-            *(_told(one, a) for one in tested for a in one.alerts if a.kind in _OF_OUTCOMES),
+            *_alert_texts(tested, _OUTCOME_ALERTS),
             *(alert.text for alert in segment_alerts(splits)),
-            *(_told(one, a) for one in decided for a in one.alerts if a.kind in _OF_INPUTS),
+            *_alert_texts(decided, _INPUT_ALERTS),
         ],
     )
 
@@ -154,8 +154,13 @@ def _outcomes_of_approvals(by_people: Reviews) -> int:
     return by_people.referrals_approved.outcomes + by_people.low_side_overrides.outcomes
 
 
-def _told(of: Report, alert: Alert) -> str:
-    return f"Version {of.version}: {alert.text}"
+def _alert_texts(reports: list[Report], kinds: tuple[str, ...]) -> list[str]:
+    return [
+        f"Version {one.version}: {alert.text}"
+        for one in reports
+        for alert in one.alerts
+        if alert.kind in kinds
+    ]
 
 
 def _by_month(

@@ -42,8 +42,147 @@ from riskplane.models.metrics.stability import Stability
 from riskplane.models.outputs import Output
 from riskplane.models.policy import Policy
 
+RECENT_DAYS = 30
 
-def comparisons(
+
+def report(
+    engine: sa.Engine,
+    name: str,
+    version: int | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> Report:
+    """Report on a version's decisions from `since` to `until`, both included, as days in UTC."""
+    if since and until and since > until:
+        raise Invalid(f"`since` ({since}) is after `until` ({until}).", field="since")
+    with engine.connect() as connection:
+        watched = get_version(connection, name, version or _usual_version(connection, name))
+        model, policy = get_model(connection, name), get_policy(connection, name).policy
+    recount(engine, model=name)
+    window = read_window(engine, watched, since, until, by_day=True)
+    summary, totals = window.summary, window.summary.totals
+    with snapshot(engine) as connection:
+        cohorts, held = read_cohorts(connection, name), holdings(connection, name)
+        dated = dated_loans(connection, name, cohorts)
+        realised = performance(connection, watched, summary)
+        scale = common_scale(connection, watched, summary.grades)
+    grades = scale or best_first(watched, summary.grades)
+    stability = _stability(watched, policy, summary.bins)
+    counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
+    is_present = until is None and watched.version == model.live_version
+    cohort_alerts = latest_alerts(cohorts) if is_present else []
+    by_segment = _segment_alerts(engine, watched, since, until) if realised else []
+    return Report(
+        **traffic(totals),
+        model=name,
+        version=watched.version,
+        since=since,
+        until=until,
+        alerts=cohort_alerts + alerts(stability, realised, summary.unreadable, by_segment),
+        score=stability.score,
+        fields=stability.fields,
+        days=[Day(day=day, **traffic(window.days[day])) for day in sorted(window.days)],
+        grades=[
+            GradeShare(**band._asdict(), decisions=n, share=ratio(n, totals["decisions"]) or 0)
+            for band, n in zip(grades, counts, strict=True)
+        ],
+        concentration=concentration(counts) if scale else None,
+        performance=realised,
+        challengers=_comparisons(summary, model, watched.version, watched.output),
+        reviews=version_reviews(totals, watched.output),
+        versions=held,
+        dated_loans=dated,
+    )
+
+
+def assess(
+    connection: sa.Connection,
+    version: Version,
+    policy: Policy,
+    bins: Floats,
+    log_odds: Floats,
+    defaulted: Floats,
+    weight: Floats,
+) -> Assessment:
+    """Test rows that are not in the log. `bins` is as `Reference.compare` takes it."""
+    stability = _stability(version, policy, bins)
+    realised = performance_of_rows(connection, version, policy, log_odds, defaulted, weight)
+    return Assessment(alerts=alerts(stability, realised), **dict(stability), performance=realised)
+
+
+def health(engine: sa.Engine, name: str) -> Health:
+    """Sum up the live version. A fault is an alert, since one page shows all models' health."""
+    since = now().date() - timedelta(days=RECENT_DAYS - 1)
+    with engine.connect() as connection:
+        if (live := get_model(connection, name).live_version) is None:
+            return Health(status="not_live", text="No version is live.", version=None, since=since)
+    try:
+        return _health(engine, name, live, since)
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        log_damage(name, live, database_fault(error))
+        text = f"Version {live} cannot be monitored: what is stored about it could not be read."
+        found = [Alert(kind="damage", text=text)]
+        return Health(status="unknown", text=text, version=live, since=since, alerts=found)
+
+
+def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
+    """Drift is measured on recent days, where a long calm past cannot hide it."""
+    with engine.connect() as connection:
+        watched, policy = get_version(connection, name, live), get_policy(connection, name).policy
+    recent = read_window(engine, watched, since, None, by_day=False).summary
+    ever = read_window(engine, watched, None, None, by_day=False).summary
+    with engine.connect() as connection:
+        realised = performance(connection, watched, ever)
+        found = latest_alerts(read_cohorts(connection, name))
+    stability = _stability(watched, policy, recent.bins)
+    by_segment = _segment_alerts(engine, watched, None, None) if realised else []
+    found += alerts(stability, realised, recent.unreadable, by_segment)
+    count = recent.totals["decisions"]
+
+    if found:
+        text = found[0].text + (f" And {len(found) - 1} more." if len(found) > 1 else "")
+    elif count:
+        text = f"No alerts, on {count:,} decision{'s' * (count > 1)} in {RECENT_DAYS} days."
+    else:
+        text = f"No decisions in {RECENT_DAYS} days."
+    return Health(
+        status="alert" if found else "healthy" if count else "quiet",
+        text=text,
+        version=live,
+        since=since,
+        decisions=count,
+        demo_decisions=recent.totals["demo"],
+        score_psi=stability.score.psi,
+        field_psi={field: d.psi for field, d in stability.fields.items() if d.psi is not None},
+        alerts=found,
+    )
+
+
+def _segment_alerts(
+    engine: sa.Engine, version: Version, since: date | None, until: date | None
+) -> list[Alert]:
+    months = Months(version=version.version, since=since, until=until)
+    return segment_alerts(every_split(engine, version.model, months))
+
+
+def _usual_version(connection: sa.Connection, name: str) -> int:
+    """Return the live version, or else the last that answered, or else the newest."""
+    last = sa.select(decisions.c.version).filter_by(model=name).order_by(decisions.c.seq.desc())
+    newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
+    return (
+        get_model(connection, name).live_version
+        or connection.scalar(last.limit(1))
+        or connection.execute(newest).scalar_one()
+    )
+
+
+def _stability(version: Version, policy: Policy, bins: Integers | Floats) -> Stability:
+    return version.output.stability(version.report.reference, bins, policy.scale)
+
+
+def _comparisons(
     summary: Summary, model: ModelState, champion: int, output: Output
 ) -> list[Comparison]:
     versions = sorted(map(int, summary.challengers), reverse=True)
@@ -85,143 +224,3 @@ def _compare(
         outcomes=outcomes,
         auc_gain=gain,
     )
-
-
-RECENT_DAYS = 30
-
-
-def report(
-    engine: sa.Engine,
-    name: str,
-    version: int | None = None,
-    since: date | None = None,
-    until: date | None = None,
-) -> Report:
-    """One version's decisions from `since` to `until`, both included, as days in UTC."""
-    if since and until and since > until:
-        raise Invalid(f"`since` ({since}) is after `until` ({until}).", field="since")
-    with engine.connect() as connection:
-        watched = get_version(connection, name, version or _usual_version(connection, name))
-        model, policy = get_model(connection, name), get_policy(connection, name).policy
-    recount(engine, model=name)
-    window = read_window(engine, watched, since, until, by_day=True)
-    summary, totals = window.summary, window.summary.totals
-    with snapshot(engine) as connection:
-        cohorts, held = read_cohorts(connection, name), holdings(connection, name)
-        dated = dated_loans(connection, name, cohorts)
-        realised = performance(connection, watched, summary)
-        scale = common_scale(connection, watched, summary.grades)
-    grades = scale or best_first(watched, summary.grades)
-    stability = _stability(watched, policy, summary.bins)
-    counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
-    is_present = until is None and watched.version == model.live_version
-    of_cohorts = latest_alerts(cohorts) if is_present else []
-    of_segments = _segment_alerts(engine, watched, since, until) if realised else []
-    return Report(
-        **traffic(totals),
-        model=name,
-        version=watched.version,
-        since=since,
-        until=until,
-        alerts=of_cohorts + alerts(stability, realised, summary.unreadable, of_segments),
-        score=stability.score,
-        fields=stability.fields,
-        days=[Day(day=day, **traffic(window.days[day])) for day in sorted(window.days)],
-        grades=[
-            GradeShare(**band._asdict(), decisions=n, share=ratio(n, totals["decisions"]) or 0)
-            for band, n in zip(grades, counts, strict=True)
-        ],
-        concentration=concentration(counts) if scale else None,
-        performance=realised,
-        challengers=comparisons(summary, model, watched.version, watched.output),
-        reviews=version_reviews(totals, watched.output),
-        versions=held,
-        dated_loans=dated,
-    )
-
-
-def assess(
-    connection: sa.Connection,
-    version: Version,
-    policy: Policy,
-    bins: Floats,
-    log_odds: Floats,
-    defaulted: Floats,
-    weight: Floats,
-) -> Assessment:
-    """Test rows that are not in the log. `bins` is as `Reference.compare` takes it."""
-    stability = _stability(version, policy, bins)
-    realised = performance_of_rows(connection, version, policy, log_odds, defaulted, weight)
-    return Assessment(alerts=alerts(stability, realised), **dict(stability), performance=realised)
-
-
-def health(engine: sa.Engine, name: str) -> Health:
-    """It is read for all models at once, so a fault in one is its alert and not an error."""
-    since = now().date() - timedelta(days=RECENT_DAYS - 1)
-    with engine.connect() as connection:
-        if (live := get_model(connection, name).live_version) is None:
-            return Health(status="not_live", text="No version is live.", version=None, since=since)
-    try:
-        return _health(engine, name, live, since)
-    except DATABASE_DOWN:
-        raise
-    except Exception as error:
-        log_damage(name, live, database_fault(error))
-        text = f"Version {live} cannot be monitored: what is stored about it could not be read."
-        found = [Alert(kind="damage", text=text)]
-        return Health(status="unknown", text=text, version=live, since=since, alerts=found)
-
-
-def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
-    """Drift is validated on recent days, where a long calm past cannot hide it."""
-    with engine.connect() as connection:
-        watched, policy = get_version(connection, name, live), get_policy(connection, name).policy
-    recent = read_window(engine, watched, since, None, by_day=False).summary
-    ever = read_window(engine, watched, None, None, by_day=False).summary
-    with engine.connect() as connection:
-        realised = performance(connection, watched, ever)
-        found = latest_alerts(read_cohorts(connection, name))
-    stability = _stability(watched, policy, recent.bins)
-    of_segments = _segment_alerts(engine, watched, None, None) if realised else []
-    found += alerts(stability, realised, recent.unreadable, of_segments)
-    count = recent.totals["decisions"]
-
-    if found:
-        text = found[0].text + (f" And {len(found) - 1} more." if len(found) > 1 else "")
-    elif count:
-        text = f"No alerts, on {count:,} decision{'s' * (count > 1)} in {RECENT_DAYS} days."
-    else:
-        text = f"No decisions in {RECENT_DAYS} days."
-    return Health(
-        status="alert" if found else "healthy" if count else "quiet",
-        text=text,
-        version=live,
-        since=since,
-        decisions=count,
-        demo_decisions=recent.totals["demo"],
-        score_psi=stability.score.psi,
-        field_psi={field: d.psi for field, d in stability.fields.items() if d.psi is not None},
-        alerts=found,
-    )
-
-
-def _segment_alerts(
-    engine: sa.Engine, version: Version, since: date | None, until: date | None
-) -> list[Alert]:
-    months = Months(version=version.version, since=since, until=until)
-    return segment_alerts(every_split(engine, version.model, months))
-
-
-def _usual_version(connection: sa.Connection, name: str) -> int:
-    """The live version, or else the last that answered, or else the newest."""
-    last = sa.select(decisions.c.version).filter_by(model=name).order_by(decisions.c.seq.desc())
-    newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
-    return (
-        get_model(connection, name).live_version
-        or connection.scalar(last.limit(1))
-        or connection.execute(newest).scalar_one()
-    )
-
-
-def _stability(version: Version, policy: Policy, bins: Integers | Floats) -> Stability:
-    return version.output.stability(version.report.reference, bins, policy.scale)

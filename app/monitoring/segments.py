@@ -11,7 +11,7 @@ from pydantic import Field
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label
 from riskplane.app.db.tables import policies
-from riskplane.app.monitoring.alerts import gap_in_words
+from riskplane.app.monitoring.alerts import describe_miscalibration
 from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
 from riskplane.app.monitoring.decision_rates import group_backtest, reviews, traffic
 from riskplane.app.monitoring.grouping import Group, Kind, label_of
@@ -118,14 +118,14 @@ def every_split(engine: sa.Engine, model: str, months: Months) -> list[Segments]
 
 
 def segment_alerts(splits: Sequence[Segments]) -> list[Alert]:
-    """Raise one for each group that is flagged, the largest gap in defaults first."""
+    """Return an alert for each flagged group, the most unexpected defaults first."""
     found = []
     for split in splits:
         noun = split.by or "segment"
         flagged = [(g.label, g.performance) for g in split.groups if g.is_flagged and g.performance]
         flagged.sort(key=lambda one: -_unexpected_defaults(one[1]))
         for label, test in flagged[:_MOST_ALERTS_A_SPLIT]:
-            text = f"Loans of {noun} {label!r} {gap_in_words(test)}"
+            text = f"Loans of {noun} {label!r} {describe_miscalibration(test)}"
             found.append(Alert(kind="segment", subject=f"{noun}: {label}", text=text))
         if more := len(flagged[_MOST_ALERTS_A_SPLIT:]):
             text = f"The PD is also wrong for {more:,} more of the groups by {noun}."
@@ -155,7 +155,7 @@ def rule_hits(engine: sa.Engine, model: str, months: Months) -> RuleHits:
 
 
 def logged_categories(connection: sa.Connection, model: str) -> list[str]:
-    """The category inputs of any of its policies, the newest's first."""
+    """Return the category inputs of all the model's policies, from the newest policy back."""
     get_model(connection, model)
     stored = sa.select(policies.c.policy).filter_by(model=model).order_by(policies.c.version.desc())
     inputs = (
@@ -173,7 +173,7 @@ def summed(found: Mapping[Group, Figures], key: Callable[[Group], Key]) -> dict[
 
 
 def spelling(label: str, figures: Figures) -> str:
-    """The label as it was most often sent."""
+    """Return the label as it was most often spelt."""
     written = [(-n, name) for name, n in figures.items() if name.startswith("spelt:")]
     return min(written)[1].removeprefix("spelt:") if written else label
 

@@ -30,7 +30,7 @@ class Sketch:
 
     @classmethod
     def of(cls, defaulted: Booleans, risk: Floats, second_risk: Floats | None = None) -> Self:
-        """Risks are on the scale of log-odds. `total` joins the cells that are alike."""
+        """Give each loan a cell, which `total` merges. Risks are on the scale of log-odds."""
         second = 0 if second_risk is None else _level(second_risk)
         keys = _key(_level(risk), second) | defaulted
         return cls(keys, np.ones_like(keys))
@@ -53,12 +53,12 @@ class Sketch:
         return type(self)(self.keys, -self.counts, self.dropped_bits)
 
     def ranked(self, *, second: bool = False) -> RankedRows:
-        """The cells as rows, weighted by their counts and ranked by one of the two risks."""
+        """Return the cells as rows, weighted by their counts and ranked by one of the two risks."""
         levels = self.keys >> (1 if second else 1 + _BITS) & _LEVELS
         return RankedRows.of(self.keys & 1, levels, self.counts.astype(np.float64))
 
     def bounds(self) -> tuple[Floats, Floats]:
-        """Each cell's first risk is at least the one, and under the other."""
+        """Return each cell's lower bound (inclusive) and upper bound on its first risk."""
         levels = self.keys >> (1 + _BITS)
         return _risk(levels), _risk(levels + (1 << self.dropped_bits))
 

@@ -31,7 +31,7 @@ class DamagedSummary(Exception):
 
 @contextmanager
 def reading_stored() -> Iterator[None]:
-    """Around fetching, parsing and adding up stored summaries: damage can show in any of them."""
+    """Raise DamagedSummary if fetching, parsing or adding up stored summaries fails."""
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -41,7 +41,7 @@ def reading_stored() -> Iterator[None]:
 @dataclass(frozen=True)
 class Summary:
     bins: Integers
-    """As `Reference.count` gives them."""
+    """The counts in the drift bins, as `Reference.count` gives them."""
     grades: dict[GradeBand, Figures] = field(default_factory=dict)
     challengers: dict[str, Figures] = field(default_factory=dict)
     sketches: dict[str, Sketch] = field(default_factory=dict)

@@ -43,7 +43,7 @@ LOGGED = sa.select(
 def tally_by_day(
     connection: sa.Connection, version: Version, rows: Sequence[Row]
 ) -> dict[date, Summary]:
-    """`rows` come from `LOGGED`."""
+    """Sum rows of `LOGGED` by day."""
     reference, (sound, unsound) = version.report.reference, traffic_among(version, rows)
     days, damaged = {}, Counter(row.created_at.date() for row in unsound)
     if sound:
@@ -55,7 +55,7 @@ def tally_by_day(
 
 
 def traffic_among(version: Version, rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
-    """The sound rows and the damaged. An applicant tried on the dashboard is not traffic."""
+    """Return the rows of real traffic that are sound, and those that are damaged."""
     fields, outputs = len(version.report.reference.fields), version.output.width
     sound: list[Row] = []
     damaged: list[Row] = []
@@ -147,7 +147,6 @@ class _Batch:
         return np.array(self._columns[name], dtype=object)
 
     def _floats(self, name: str) -> Floats:
-        """Null is NaN."""
         return np.array(self._columns[name], dtype=np.float64)
 
     def _matrix(self, name: str) -> Floats:

@@ -17,7 +17,7 @@ from riskplane.app.monitoring.tables import summaries
 
 
 def holdings(connection: sa.Connection, model: str) -> list[Holding]:
-    """Of each version that has decided anything, over all days. Newest first."""
+    """Return the all-time totals of each version that has decided anything, newest first."""
     totals: defaultdict[int, Figures] = defaultdict(Counter)
     challengers: defaultdict[int, set[int]] = defaultdict(set)
     # Parsed here, so that one version's damage hides no version. Its own report mends it.

@@ -120,7 +120,7 @@ def _curves(stored: Sequence[StoredCohort], by: str, band: GradeBand | None) -> 
 
 
 def _alerts(curves: dict[str, Curve], grade: str | None) -> list[Alert]:
-    """Newest first."""
+    """Return an alert for each cohort that goes bad faster than earlier ones, newest first."""
     names, of_grade = list(curves), "" if grade is None else f" of grade {grade}"
     return [
         Alert(

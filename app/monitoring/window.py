@@ -1,4 +1,4 @@
-"""Reading the decisions between two days: what is stored of them, plus what that still lacks."""
+"""Reading the totals between two days: the stored ones, corrected for their backlog."""
 
 import json
 from calendar import monthrange
@@ -28,6 +28,9 @@ from riskplane.app.monitoring.tables import groups, summaries
 from riskplane.app.monitoring.tally import LOGGED, tally_by_day
 from riskplane.app.registry.versions import Version, get_version, list_versions
 
+_ROWS_AT_A_TIME = 1_000
+_TOLERABLE_BACKLOG = 5_000
+
 
 class Period(Days):
     since: date | None = Field(None, description="A day of the first month.")
@@ -46,10 +49,6 @@ class Months(Period):
     """Groups are counted by whole months."""
 
     version: VersionNumber | None = Field(None, description="Omitted: all of them.")
-
-
-_ROWS_AT_A_TIME = 1_000
-_TOLERABLE_BACKLOG = 5_000
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def _read(engine: sa.Engine, version: Version, since: date, until: date, *, by_d
 def read_groups(
     engine: sa.Engine, model: str, kind: Kind, scope: Months, name: str | None = None
 ) -> dict[Group, Figures]:
-    """With no `name`, those of every column of that kind."""
+    """Return the figures of each group of a kind. With no `name`, every column's are included."""
     recount(engine, model=model)
     with engine.connect() as connection:
         known = [one.version for one in list_versions(connection, model)]
@@ -149,7 +148,7 @@ def _corrections(
 
 
 def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
-    """Few summaries that hold each day once: the days of the end months, and the months between."""
+    """Select each day once: by days in the two end months, and by whole months between them."""
     span, start = summaries.c.span, summaries.c.start
     if (since, until) == (date.min, date.max):
         return span == "all"
@@ -172,7 +171,7 @@ def shorten_backlog(engine: sa.Engine, model: str, version: int) -> None:
 
 @contextmanager
 def snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """Reads that all see one moment, so that no decision is counted twice or missed."""
+    """Open a transaction that sees one moment, so that no decision is counted twice or missed."""
     with engine.connect() as connection:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN")

@@ -53,7 +53,7 @@ def decide(
     origin: Origin,
     detail: Detail = Detail.REASONS,
 ) -> dict[int, str]:
-    """Each applicant's answer as JSON, by the position that it came with."""
+    """Log the decisions, and return each answer as JSON, by its applicant's position."""
     if answers := earlier_answers(engine, origin):
         return answers
     entries = scorer.entries(list(accepted.values()), repeat(origin), accepted, now(), detail)

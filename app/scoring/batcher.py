@@ -1,7 +1,7 @@
 """The path of `POST /score`: many callers' single applicants, decided together.
 
 One thread takes every request that is waiting, scores them, commits once and only then answers.
-It never waits for company, so a lone request is not delayed, while under load the cost of a
+It never waits for more requests, so a lone request is not delayed, while under load the cost of a
 durable commit is shared.
 """
 
@@ -44,7 +44,7 @@ class Batcher:
         self._waiting: list[_Request] = []
         self._busy = False
         self.depth = 0
-        """The requests that are waiting or in hand."""
+        """How many requests are waiting or being decided."""
         self._groups: queue.SimpleQueue[list[_Request] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="batcher", daemon=True)
         self._thread.start()
@@ -52,7 +52,7 @@ class Batcher:
     def decide(
         self, scorer: Scorer, accepted: Accepted, origin: Origin, detail: Detail
     ) -> Awaitable[str]:
-        """The answer as JSON, once it is in the log."""
+        """Return the answer as JSON, once it is in the log."""
         if self.depth >= self._capacity:
             raise Unavailable("Too many applicants are waiting to be scored. Try again.")
         reply: asyncio.Future[str] = self._loop.create_future()
@@ -75,11 +75,11 @@ class Batcher:
 
     def _serve(self) -> None:
         while requests := self._groups.get():
-            self._settle(requests)
+            self._decide_group(requests)
             self._loop.call_soon_threadsafe(self._reply, requests)
         self._writer.close()
 
-    def _settle(self, requests: list[_Request]) -> None:
+    def _decide_group(self, requests: list[_Request]) -> None:
         try:
             self._decide_together(requests)
         except DATABASE_DOWN as error:

@@ -28,7 +28,7 @@ _WAITING = sa.and_(
 
 
 def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
-    """Give some waiting decisions their challenger's answer. True if more are waiting."""
+    """Give some waiting decisions their challenger's answer. Return True if more are waiting."""
     scorer_of = attrgetter("model", "challenger_version", "policy_version")
     columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
     waiting = sa.select(*columns, decisions.c.created_at).where(_WAITING).order_by(decisions.c.seq)

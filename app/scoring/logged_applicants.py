@@ -54,7 +54,7 @@ def default_reference(columns: Collection[str], schema: InputSchema) -> str | No
 
 class LoggedColumns:
     def __init__(self, contract: Contract, others: Collection[str]) -> None:
-        """`others` are those that are `read_later`."""
+        """Take the contract's columns, and the `others` that `read_later` returns."""
         self._contract = contract
         checked = {*contract.schema.names, *contract.inputs}
         self.names = frozenset({*checked, *contract.schema.known, *others})
@@ -62,7 +62,7 @@ class LoggedColumns:
         self._reference = default_reference(sorted(contract.accepted), contract.schema)
 
     def check(self, applicant: Mapping[str, Any]) -> None:
-        """Hold the values that are logged, but that no contract has read, to its limit."""
+        """Refuse a value that is too long, in the logged columns that the contract never reads."""
         flat = self._contract.flat(applicant) if self._unchecked else {}
         for name in self._unchecked:
             if is_too_long(str(flat.get(name))):
@@ -120,7 +120,7 @@ class LoggedRows:
                 own = InputSchema(fields=tuple(extra), unscored=schema.names)
                 self._challengers_chunks = file.read_as(own).chunks()
 
-    def of(self, chunk: Chunk, positions: Integers) -> list[str]:
+    def as_json(self, chunk: Chunk, positions: Integers) -> list[str]:
         """Return the rows at these positions as JSON. Call it for each chunk, in order."""
         texts = {name: chunk.original.get_column(there) for name, there in self._as_text.items()}
         columns = chunk.fields.to_dict() | texts

@@ -46,14 +46,14 @@ class ScoredRows:
 
 @dataclass(frozen=True)
 class _Rows:
-    """A chunk of the file, parted into the rows that can be scored and the causes of the rest."""
+    """A chunk of the file, split into the rows that can be scored and the errors of the rest."""
 
     errors: dict[int, str]
     positions: Integers
     applicants: Applicants
     references: list[str | None]
     at: datetime
-    """Of their decisions. A replay takes `today` from it."""
+    """The time of their decisions, from which a replay takes `today`."""
 
 
 def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) -> Scorer:
@@ -99,11 +99,11 @@ class Portfolio:
         self._logged_as_text = scorer.logged.in_file(file)
 
     def count_errors(self) -> int:
-        """How many rows cannot be scored. It takes a pass over the file, and scores nothing."""
+        """Count the rows that cannot be scored, in a pass over the file that scores nothing."""
         return sum(len(self._accept(chunk).errors) for chunk in self._file.chunks())
 
     def score(self) -> Iterator[ScoredRows]:
-        """The output CSV, piece by piece. Each piece is in the log before it is yielded."""
+        """Yield the output CSV piece by piece, each once it is in the log."""
         output = ScoredCsv(self._scorer, self._file.columns, bool(self._options.exposure_column))
         logged = None
         if self._options.log:
@@ -113,7 +113,7 @@ class Portfolio:
         for chunk, (rows, decisions) in worked_ahead(self._decide, self._file.chunks(), threads=1):
             ids = None
             if logged:
-                ids = self._log(rows, decisions, logged.of(chunk, rows.positions), first_row)
+                ids = self._log(rows, decisions, logged.as_json(chunk, rows.positions), first_row)
             csv = output.piece(chunk.original, rows.errors, rows.positions, decisions, ids)
             yield ScoredRows(csv, chunk.original.height, len(rows.errors))
             first_row += chunk.original.height
@@ -131,7 +131,7 @@ class Portfolio:
 
     def _accept(self, chunk: Chunk) -> _Rows:
         matrix = self._scorer.contract.schema.matrix(chunk.fields)
-        references, terms = self._references(chunk), self._terms(chunk)
+        references, losses = self._references(chunk), self._loss_inputs(chunk)
         checks: dict[str, Any] = {
             ALL_NULL: np.isnan(matrix).all(axis=1),
             f"The reference is longer than {LONGEST_LABEL} characters.": (
@@ -141,15 +141,15 @@ class Portfolio:
         for name in self._logged_as_text.values():
             lengths = unnamed(chunk.original.get_column(name)).str.len_bytes().fill_null(0)
             checks[f"{name!r} cannot be logged: {TOO_LONG}."] = (lengths > LONGEST_VALUE).to_numpy()
-        if terms:
-            exposure, share = terms
+        if losses:
+            exposure, share = losses
             checks["The exposure is below 0."] = exposure < 0
             checks["The loss given default must be from 0 to 1."] = (share < 0) | (share > 1)
         errors = {
             row: cause for cause, failed in checks.items() for row in failed.nonzero()[0].tolist()
         } | chunk.errors
         kept = np.delete(np.arange(len(matrix)), list(errors))
-        applicants = Applicants(matrix[kept], *(column[kept] for column in terms))
+        applicants = Applicants(matrix[kept], *(column[kept] for column in losses))
         at = now()
         if self._scorer.engine.strategy:
             inputs = input_matrix(self._scorer.engine.inputs, chunk.fields)
@@ -162,12 +162,12 @@ class Portfolio:
         cells = unnamed(chunk.original.get_column(self._reference_column))
         return cells.str.strip_chars().replace("", None)
 
-    def _terms(self, chunk: Chunk) -> list[Floats]:
-        """Each row's exposure and loss given default, or nothing."""
-        terms = [chunk.amounts.get_column(name).to_numpy() for name in self._options.amount_columns]
+    def _loss_inputs(self, chunk: Chunk) -> list[Floats]:
+        """Return each row's exposure and loss given default (LGD), if they were asked for."""
+        losses = [chunk.amounts[name].to_numpy() for name in self._options.amount_columns]
         if self._options.loss_given_default is not None:
-            terms.append(np.full(chunk.original.height, self._options.loss_given_default))
-        return terms
+            losses.append(np.full(chunk.original.height, self._options.loss_given_default))
+        return losses
 
     def _log(
         self, rows: _Rows, decisions: Decisions, as_sent: list[str], first_row: int

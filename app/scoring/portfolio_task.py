@@ -23,7 +23,7 @@ def score_file(
     origin: dict[str, Any],
     change_control: bool,
 ) -> Iterator[Message]:
-    """First what is known of the whole file, and then the pieces of the CSV."""
+    """Yield the file's counts and warnings, and then the pieces of the CSV."""
     engine = open_database(database_url)
     wanted, sender = PortfolioOptions(**scoring), Origin(**origin)
     scorer = choose_scorer(engine, wanted, sender)

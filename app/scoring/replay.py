@@ -48,7 +48,7 @@ def replay(
 
 
 def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offer:
-    """Use the version, the policy and the day of the decision, as its own terms would have."""
+    """Work out an applicant's terms under the version, policy and day of the decision."""
     with engine.connect() as connection:
         row = find_entry(connection, decision_id, None)
         if not get_policy(connection, row.model, row.policy_version).policy.terms:

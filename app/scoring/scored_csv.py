@@ -24,7 +24,7 @@ _NO_LOSS = "There is no expected loss, since the exposure or the loss given defa
 
 
 def may_be_ours(column: str) -> bool:
-    """Whether a scored file has a column of this name, which comes back if it is scored again."""
+    """Say whether scoring adds a column of this name, as in a file that is scored again."""
     name = column.casefold()
     return name.startswith((_OURS, _TERM)) or name in _COLUMNS + _LOSS_COLUMNS + _STRATEGY_COLUMNS
 
@@ -46,7 +46,7 @@ class ScoredCsv:
         decisions: Decisions,
         ids: Sequence[str] | None,
     ) -> bytes:
-        """The next rows. `decisions` and `ids` are those of the rows at `positions`."""
+        """Write the next rows. `decisions` and `ids` are those of the rows at `positions`."""
         answers = self._answers(decisions, ids)
         if errors:
             every_row = pl.DataFrame({"row": np.arange(own.height)})
@@ -88,12 +88,12 @@ class ScoredCsv:
                 "exposure": numbers(decisions.applicants.exposure),
                 "loss_given_default": numbers(decisions.applicants.loss_given_default),
                 "expected_loss": numbers(decisions.expected_loss),
-                **_of_the_strategy(decisions),
+                **_strategy_columns(decisions),
             }
         )
 
 
-def _of_the_strategy(decisions: Decisions) -> dict[str, pl.Series]:
+def _strategy_columns(decisions: Decisions) -> dict[str, pl.Series]:
     ruling, decision = decisions.ruling, decisions.decision
     if ruling is None or decision is None:
         return {}

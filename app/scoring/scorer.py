@@ -1,4 +1,4 @@
-"""A version under a policy: the decision engine, with the edges that JSON and the log need."""
+"""A version under a policy: it takes applicants as JSON, and gives answers and log entries."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -87,7 +87,7 @@ class Scorer:
         loss_given_default: float | None = None,
         most_faults: int | None = None,
     ) -> Accepted:
-        """Raises InputError if the applicant breaks the contract."""
+        """Read an applicant, and raise InputError if it breaks the contract."""
         row = self.contract.read(applicant, most_faults)
         wanted = self.engine.inputs
         inputs = read_inputs(wanted, self.contract.flat(applicant)) if wanted else ()
@@ -99,7 +99,7 @@ class Scorer:
     def trial(
         self, accepted: Sequence[Accepted], detail: Detail = Detail.REASONS, at: When | None = None
     ) -> list[Answer]:
-        """Answers that are not for the log, and so have no id. Omitted, `at` is now."""
+        """Return answers that are not for the log, and so have no id. `at` defaults to now."""
         decisions = self.decide(accepted, detail, at or tables.now())
         return self.answers(decisions, [one.reference for one in accepted])
 
@@ -150,7 +150,7 @@ class Scorer:
         if decisions.grade_probabilities is not None:
             for answer, row in zip(answers, decisions.grade_probabilities.tolist(), strict=True):
                 answer["grade_probabilities"] = dict(zip(grades, row, strict=True))
-        _add_rulings(answers, decisions)
+        _add_rule_results(answers, decisions)
         _add_expected_losses(answers, decisions)
         if decisions.contributions is not None:
             self._add_contributions(answers, decisions.contributions)
@@ -203,7 +203,7 @@ class Scorer:
         return applicants
 
     def derived_values(self, accepted: Accepted) -> dict[str, float | str | None]:
-        """What the version computed from this applicant's columns."""
+        """Return the derived fields that the version computes from this applicant's columns."""
         [row] = self.model.field_matrix(np.array([accepted.row])).tolist()
         return {
             field.name: field.value_of(cell)
@@ -226,7 +226,7 @@ class Scorer:
 
 
 def day_of(moment: datetime) -> float:
-    """What an expression sees as `today`: the date in UTC."""
+    """Return what an expression sees as `today`, which is the date in UTC."""
     return day_number(moment.astimezone(UTC).date())
 
 
@@ -234,7 +234,7 @@ def _stacked(rows: Sequence[Sequence[float]], width: int) -> Floats:
     return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), width)
 
 
-def _add_rulings(answers: Sequence[Answer], decisions: Decisions) -> None:
+def _add_rule_results(answers: Sequence[Answer], decisions: Decisions) -> None:
     ruling, decision = decisions.ruling, decisions.decision
     if ruling is None or decision is None:
         return
@@ -259,6 +259,6 @@ def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> Non
 
 
 def _bytes_by_row(array: Floats) -> list[bytearray]:
-    """The sqlite3 module binds these at once, where for bytes it first looks for an adapter."""
+    """The sqlite3 module binds a bytearray directly, but looks for an adapter for bytes."""
     content, size = bytearray(array.tobytes()), array.shape[1] * array.itemsize
     return [content[start : start + size] for start in range(0, len(content), size)]

@@ -37,7 +37,7 @@ class ScorerCache:
         return self._live.get(name)
 
     def find(self, name: str, version: int | None = None) -> Scorer:
-        """The live or the given version, under the policy in force."""
+        """Return the live or the given version, under the policy in force."""
         live = self._live.get(name)
         if live is not None and version in (None, live.version):
             return live
@@ -48,7 +48,7 @@ class ScorerCache:
         return self.exact(name, number, model.policy_version, challenger)
 
     def drafted(self, name: str, version: int, draft: Policy) -> Scorer:
-        """For trials of a policy that is not stored, and so has the version 0."""
+        """Return a scorer for trials of an unsaved policy, whose policy version is 0."""
         return Scorer(name, version, self._model(name, version), 0, draft)
 
     def refresh(self) -> None:
@@ -77,8 +77,8 @@ class ScorerCache:
             except Conflict as damage:
                 self._retry_at[name, version] = time.monotonic() + _RETRY_A_DAMAGED_VERSION_AFTER
                 log.error("%s", damage)
-        if old and old.policy_version != policy_version:  # it serves on, under today's policy
-            with suppress(Conflict):  # or under its own, if today's needs the damaged version
+        if old and old.policy_version != policy_version:  # It serves on, under today's policy,
+            with suppress(Conflict):  # or under its own, if today's needs the damaged version.
                 self._live[name] = self._scorer(name, old.version, old.model, policy_version, None)
 
     def _build(

@@ -24,7 +24,7 @@ class DecisionTrace:
 
     @classmethod
     def of(cls, scorer: Scorer, accepted: Accepted, at: datetime) -> Self | None:
-        """None for a rating model."""
+        """Trace a decision. A model that only grades has no trace."""
         policy, decided = scorer.engine.policy, scorer.decide([accepted], Detail.OUTCOME, at)
         if decided.by_model is None:
             return None
