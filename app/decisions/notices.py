@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.db.tables import decisions, versions
 from riskplane.app.decisions.answers import StatedReason
+from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.decisions.reading import Record
 from riskplane.app.registry.policies import get_policy
 from riskplane.models.deciding.editions import kind_of_older_reason
@@ -220,9 +221,10 @@ class Notice:
 
 def notice_of(connection: sa.Connection, record: Record) -> Notice:
     if record["final_decision"] != "decline":
+        is_case = is_real_traffic(record["channel"])
         standing = {
             "approve": "was approved",
-            "refer": "was only tried" if record["channel"] == "dashboard" else "waits for a review",
+            "refer": "waits for a review" if is_case else "was only tried",
             None: "has only a grade",
         }
         now = standing[record["final_decision"] or record["decision"]]

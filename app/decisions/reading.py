@@ -16,7 +16,7 @@ from riskplane.app.common.request_values import Label, VersionNumber
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans
 from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
-from riskplane.app.decisions.writing import Channel
+from riskplane.app.decisions.channels import Channel
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.models.policy import Decision
 

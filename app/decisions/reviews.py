@@ -17,6 +17,7 @@ from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import AWAITING_REVIEW, decisions, now
 from riskplane.app.decisions.answers import LaterChoice, Review
 from riskplane.app.decisions.changes import LOG_LOCK, amend
+from riskplane.app.decisions.channels import REAL_TRAFFIC, Channel, is_real_traffic
 from riskplane.app.decisions.notices import CaseReasons
 from riskplane.app.decisions.reading import (
     ENTRIES,
@@ -25,7 +26,6 @@ from riskplane.app.decisions.reading import (
     as_record,
     get_decision,
 )
-from riskplane.app.decisions.writing import Channel
 from riskplane.app.registry import proposals
 from riskplane.app.registry.proposals import OverrideProposal, Proposal
 from riskplane.app.registry.versions import get_version
@@ -124,8 +124,7 @@ def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
     by_channel = [decisions.c.channel == which.channel] if which.channel else []
     # Adding "" stops SQLite from scanning all the model's decisions by their own index.
     by_model = [decisions.c.model + "" == which.model] if which.model else []
-    is_a_case = decisions.c.channel != "dashboard"
-    wanted = sa.and_(AWAITING_REVIEW, is_a_case, *days, *by_channel, *by_model)
+    wanted = sa.and_(AWAITING_REVIEW, REAL_TRAFFIC, *days, *by_channel, *by_model)
     query = ENTRIES.where(wanted, decisions.c.seq > (which.after or 0))
     rows, more = first_rows(connection, query.order_by(decisions.c.seq), which.limit)
     counted = sa.select(sa.func.count()).select_from(decisions).where(wanted)
@@ -249,7 +248,7 @@ def _check(record: Record, verdict: Verdict, caller: Caller, reasons: CaseReason
     gives_reasons = verdict.decision == "decline" and reasons.are_still_to_choose
     if (earlier := record["review"]) and not gives_reasons:
         raise _reviewed_already(earlier)
-    if record["channel"] == "dashboard":
+    if not is_real_traffic(record["channel"]):
         raise Conflict("This applicant was only tried on the dashboard, so there is no case.")
     if record["decision"] != "refer":
         caller.require(Permission.OVERRIDE)

@@ -8,15 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict
 from riskplane.app.common.observability import decisions_logged
 from riskplane.app.db.tables import Row, decisions
-
-Channel = Literal["api", "batch", "file", "dashboard", "demo"]
+from riskplane.app.decisions.channels import Channel
 
 Entries = dict[str, list[Any]]
 """New rows of the table `decisions`, as a list of values for each column that they set."""

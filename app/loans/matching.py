@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
+from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
 from riskplane.app.loans.outcomes import Outcome
@@ -39,7 +40,7 @@ def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -
     if len(rows) == 1:
         return rows[0]
     rows = _prefer(rows, lambda row: row.has_loan)
-    rows = _prefer(rows, lambda row: row.channel != "dashboard")
+    rows = _prefer(rows, lambda row: is_real_traffic(row.channel))
     rows = _prefer(rows, lambda row: _was_live(row, promotions))
     if rows[0].channel != "file":  # then a file is a portfolio's re-scoring
         rows = _prefer(rows, lambda row: row.channel != "file")

@@ -16,6 +16,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.monitoring.figures import (
     Sums,
     billionths,
@@ -60,7 +61,7 @@ def traffic_among(version: Version, rows: Sequence[Row]) -> tuple[list[Row], lis
     sound: list[Row] = []
     damaged: list[Row] = []
     for row in rows:
-        if row.channel != "dashboard":
+        if is_real_traffic(row.channel):
             (sound if _is_sound(row, fields, outputs) else damaged).append(row)
     return sound, damaged
 

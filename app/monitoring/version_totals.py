@@ -8,6 +8,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from riskplane.app.db.tables import decisions
+from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.loans.book import cohorts_to_recount
 from riskplane.app.loans.cohorts import StoredCohort, window_of
 from riskplane.app.monitoring import backlog
@@ -31,7 +32,7 @@ def holdings(connection: sa.Connection, model: str) -> list[Holding]:
             own.update(decisions=breakdown["unreadable"])
             challengers[version].update(map(int, breakdown["challengers"]))
     traffic = sa.select(*decisions.c["version", "challenger_version", "channel", "defaulted"])
-    traffic = traffic.where(decisions.c.channel != "dashboard")
+    traffic = traffic.where(REAL_TRAFFIC)
     for sign, query in backlog.corrections(traffic, model=model):
         rows = query.subquery().c
         pair, samples = (rows.version, rows.challenger_version), rows.channel == "demo"

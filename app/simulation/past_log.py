@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
@@ -33,7 +34,7 @@ _AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
 def in_the_log(name: str, options: WhichRows) -> list[sa.ColumnElement[bool]]:
     days = DecisionFilter(model=name, since=options.since, until=options.until)
-    return [*days.conditions(), decisions.c.channel != "dashboard"]
+    return [*days.conditions(), REAL_TRAFFIC]
 
 
 class PastLog:

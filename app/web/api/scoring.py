@@ -16,7 +16,8 @@ from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Invalid, Refusal, TooLarge
 from riskplane.app.common.request_values import parse_json
 from riskplane.app.decisions.answers import Answer
-from riskplane.app.decisions.writing import Channel, Origin, earlier_answers
+from riskplane.app.decisions.channels import Channel
+from riskplane.app.decisions.writing import Origin, earlier_answers
 from riskplane.app.scoring.answering import decide, require_live
 from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file, hash_of_json
 from riskplane.app.scoring.scorer import Scorer
