@@ -71,7 +71,8 @@ def test_code_and_field_reach_the_client_from_a_child_process_and_a_failed_job(t
         client = riskplane.Client(service.url)
         with pytest.raises(riskplane.ServiceError) as refused:
             client.upload(table, kinds={"salary": "number"})
-        options = {"algorithms": ["logistic"], "rejects": {"dataset_id": client.upload(few).id}}
+        rejects = {"dataset_id": client.upload(few).id, "odds_multiplier": 3}
+        options = {"algorithms": ["logistic"], "rejects": rejects}
         with pytest.raises(riskplane.ServiceError) as failed:
             client.train("loans", client.upload(table).id, **LABELS, **options)
 

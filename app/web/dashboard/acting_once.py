@@ -92,14 +92,16 @@ class _Submission:
             if first := self._wait_for_the_first():
                 return first
         response, ended = None, threading.Event()
-        run_periodically("mark a form as being worked on", self._beat, _HEARTBEAT_SECONDS, ended)
+        run_periodically(
+            "mark a form as being worked on", self._heartbeat, _HEARTBEAT_SECONDS, ended
+        )
         try:
             response = act()
             return response
         finally:
             ended.set()
             with suppress(*DATABASE_DOWN):  # The user must still learn what the form did.
-                self._settle(response)
+                self._record_answer(response)
 
     def _claim(self) -> bool:
         expired = form_submissions.c.created_at < now() - _REMEMBERED_FOR
@@ -112,10 +114,10 @@ class _Submission:
             return False
         return True
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         self._write(form_submissions.update().where(self._is_this).values(seen_at=now()))
 
-    def _settle(self, response: Response | None) -> None:
+    def _record_answer(self, response: Response | None) -> None:
         if response is None or "location" not in response.headers:
             self._write(form_submissions.delete().where(self._is_this))
             return

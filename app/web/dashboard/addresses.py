@@ -17,6 +17,12 @@ HOME = "/models"
 
 # Browsers read a backslash as a slash and drop tabs and line breaks, and `//x` is another site.
 _ON_THIS_SITE = re.compile(r"/(?!/)[!-\[\]-~]*")
+COOKIE = "riskplane_message"
+
+_LIFETIME_SECONDS = 60  # it has only to outlast the redirect
+_MOST_BYTES = 1_500  # a browser drops a cookie of over 4,096 bytes, and says nothing
+
+Tone = Literal["good", "warn", "bad"]
 
 
 def address(*segments: object, **query: object) -> str:
@@ -50,14 +56,6 @@ def see_other(place: str) -> RedirectResponse:
     return RedirectResponse(place, status_code=303)
 
 
-COOKIE = "riskplane_message"
-
-_LIFETIME_SECONDS = 60  # it has only to outlast the redirect
-_MOST_BYTES = 1_500  # a browser drops a cookie of over 4,096 bytes, and says nothing
-
-Tone = Literal["good", "warn", "bad"]
-
-
 class Message(BaseModel):
     path: str
     text: str
@@ -83,7 +81,7 @@ def done(place: str, text: str, tone: Tone = "good") -> Response:
     return response
 
 
-def waiting(request: Request) -> Message | None:
+def flash_message(request: Request) -> Message | None:
     """Return the flash message for this page, if there is one."""
     try:
         message = Message.model_validate_json(urlsafe_b64decode(request.cookies[COOKIE] + "=="))

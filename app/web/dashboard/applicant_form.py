@@ -15,12 +15,12 @@ from riskplane.models.policy import Policy
 
 @dataclass(frozen=True)
 class ApplicantForm:
-    of_the_version: InputSchema
+    version_schema: InputSchema
     policy: Policy
 
     @property
     def schema(self) -> InputSchema:
-        return self.of_the_version.asked
+        return self.version_schema.asked
 
     @property
     def inputs(self) -> dict[str, InputKind]:
@@ -28,7 +28,7 @@ class ApplicantForm:
         if self.schema.optional and self.policy.has_strategy:
             with suppress(BrokenStrategy):  # a draft's faults are shown at their own places
                 kinds |= {
-                    one.name: one.kind for one in Strategy(self.of_the_version, self.policy).inputs
+                    one.name: one.kind for one in Strategy(self.version_schema, self.policy).inputs
                 }
         return {name: kind for name, kind in kinds.items() if name not in self.schema.names}
 

@@ -16,7 +16,7 @@ from riskplane.models.wording import listed
 
 @dataclass(frozen=True)
 class AuditLine:
-    deed: str
+    summary: str
     notes: list[str] = field(default_factory=list)
 
 
@@ -43,8 +43,8 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine("Cancelled training")
         case "promote" | "rollback":
             verb = "Promoted" if event.action == "promote" else "Rolled back to"
-            deed = f"{verb} version {details['version']}{_replacing(details)}"
-            return AuditLine(deed, [*_proposer(details), *details.get("warnings", [])])
+            summary = f"{verb} version {details['version']}{_replacing(details)}"
+            return AuditLine(summary, [*_proposer(details), *details.get("warnings", [])])
         case "set_challenger" if details["version"]:
             return AuditLine(
                 f"Made version {details['version']} the challenger{_replacing(details)}"
@@ -59,8 +59,8 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine("Proposed a change of policy", [changed])
         case "propose_promote" | "propose_rollback":
             verb = "promote" if event.action == "propose_promote" else "roll back to"
-            deed = f"Proposed to {verb} version {details['version']}{_replacing(details)}"
-            return AuditLine(deed)
+            summary = f"Proposed to {verb} version {details['version']}{_replacing(details)}"
+            return AuditLine(summary)
         case "propose_override":
             return AuditLine("Proposed to override a decision")
         case "reject_proposal":
@@ -115,12 +115,14 @@ def _policy_change(connection: sa.Connection, event: AuditEvent) -> AuditLine:
     assert event.model is not None
     version = event.details["policy_version"]
     before, after = (get_policy(connection, event.model, n).policy for n in (version - 1, version))
-    deed = "Reworded reasons" if event.details["changed"] == ["reasons"] else "Changed the policy"
+    summary = (
+        "Reworded reasons" if event.details["changed"] == ["reasons"] else "Changed the policy"
+    )
     if proposer := event.details.get("proposed_by"):
-        deed = f"Approved the proposal of {proposer}"
+        summary = f"Approved the proposal of {proposer}"
     if changes := changes_in_words(before, after):
         warnings = event.details.get("warnings", [])
-        return AuditLine(f"{deed}, as policy {version}", [*warnings, *changes])
+        return AuditLine(f"{summary}, as policy {version}", [*warnings, *changes])
     return AuditLine(f"Saved the policy unchanged, as policy {version}")
 
 

@@ -49,7 +49,7 @@ class FieldEditor:
         return [cell(self.draft.sample.fields[0].value_of(v)) for v in self.draft.values.tolist()]
 
     @property
-    def odd_names(self) -> list[str]:
+    def special_names(self) -> list[str]:
         return [*map(cell, self.draft.sample.fields[0].special_codes), "Missing"]
 
 

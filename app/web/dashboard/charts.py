@@ -1,4 +1,4 @@
-"""The geometry of a chart, which `parts/charts.html` draws as SVG.
+"""The geometry of charts and of a score's waterfall, which `parts/charts.html` draws as SVG.
 
 Places are percentages of the plot, so a chart fits any width while its text keeps its size.
 """
@@ -16,6 +16,7 @@ from riskplane.models.deciding.reasons import MOST_REASONS
 Point = tuple[float, float]
 Mark = Literal["line", "dotted_line", "area", "columns", "guide"]
 _MOST_STEPS = 5  # more labels than this collide on a phone
+_MOST_FIELDS = 12
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,6 @@ class Chart:
 def _round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * 0.999)
-
-
-_MOST_FIELDS = 12
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.expressions.steps import Kind
 from riskplane.models.expressions.syntax import what_to_type, written_name
 
+BUILT_IN_SOURCE = "Built in"
 COMPARISONS = {
     ">": "is above, or after",
     ">=": "is at least",
@@ -37,7 +38,7 @@ class Name:
 
     @property
     def written(self) -> str:
-        return self.name if self.source == "Built in" else written_name(self.name, BUILT_IN)
+        return self.name if self.source == BUILT_IN_SOURCE else written_name(self.name, BUILT_IN)
 
     @property
     def key(self) -> str:
@@ -48,9 +49,9 @@ class Name:
 def condition(subject: Name, comparison: str, value: str) -> str:
     if comparison not in COMPARISONS:
         raise Invalid("`comparison`: that is not one of the choices.")
-    if comparison.startswith("is"):
+    if comparison in ("is null", "is not null"):
         return f"{subject.written} {comparison}"
-    if not comparison.endswith("in"):
+    if comparison not in ("in", "not in"):
         compared = f"{subject.written} {comparison} {_literal(subject, value.strip())}"
         if comparison in ("=", "<>") or not subject.special_codes:
             return compared

@@ -1,7 +1,6 @@
 """How figures are written. Each is a template filter, and writes None as a dash."""
 
 import math
-from collections.abc import Callable
 from datetime import UTC, date, datetime
 from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
@@ -81,19 +80,5 @@ def _written(value: float | Decimal | None, pattern: str) -> str:
     return _ABSENT if value is None else format(value, pattern).replace("-", "−")
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    write.__name__: write
-    for write in (
-        number,
-        signed,
-        percent,
-        p_value,
-        counted,
-        cell,
-        brief,
-        typed,
-        day,
-        moment,
-        algorithm,
-    )
-}
+_WRITERS = (number, signed, percent, p_value, counted, cell, brief, typed, day, moment, algorithm)
+FILTERS = {write.__name__: write for write in _WRITERS}

@@ -4,42 +4,39 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from riskplane.app.web.dashboard.formats import algorithm, cell
+from riskplane.app.web.dashboard.labels import LABELS
 from riskplane.app.web.dashboard.training_controls import BINS, bins_in_words
 from riskplane.models.outputs import output_for
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
 
-# Each option's title, and what it means to leave it unset where "None" would mislead.
-_WORDS = {
-    "target": ("Outcome column", None),
-    "bad_label": ("Values that mean default", None),
-    "good_label": ("Values that mean good", "Every other value"),
-    "indeterminate_label": ("Values left out", None),
-    "grades": ("Grades, best first", "Does not apply"),
-    "merge_grades": ("Merged grades", None),
-    "include": ("The only columns to score", "Any"),
-    "derived": ("Derived fields", None),
-    "bins": ("Stated bins", None),
-    "rejects": ("Reject inference", None),
-    "exclude": ("Excluded columns", None),
-    "protected": ("Protected columns", "Found from names and values"),
-    "kinds": ("Stated kinds", None),
-    "roles": ("Stated roles", None),
-    "monotone": ("Stated shapes", None),
-    "special_codes": ("Special codes", "Found from the values"),
-    "valid_ranges": ("Valid ranges", None),
-    "date_column": ("Date column", None),
-    "test_from": ("Validate from", "The latest fifth"),
-    "group_column": ("Customer column", None),
-    "weight_column": ("Weight column", None),
-    "weights_are": ("The weights are", "Told from the table"),
-    "population_default_rate": ("True default rate", "The table's own"),
-    "algorithms": ("Algorithms", None),
-    "params": ("Fixed hyperparameters", None),
-    "recommend": ("Recommend", None),
-    "refit": ("Refit on all rows", None),
-    "seed": ("Seed", None),
-    "time_budget_seconds": ("Seconds for tuning", "No limit"),
+_TITLES = {
+    **LABELS,
+    "bad_label": "Values that mean default",
+    "good_label": "Values that mean good",
+    "indeterminate_label": "Values left out",
+    "grades": "Grades, best first",
+    "merge_grades": "Merged grades",
+    "include": "The only columns to score",
+    "exclude": "Excluded columns",
+    "protected": "Protected columns",
+    "kinds": "Stated kinds",
+    "roles": "Stated roles",
+    "monotone": "Stated shapes",
+    "valid_ranges": "Valid ranges",
+    "refit": "Refit on all rows",
+}
+# What it means to leave an option unset, where "None" would mislead.
+_UNSET = {
+    "good_label": "Every other value",
+    "grades": "Does not apply",
+    "include": "Any",
+    "protected": "Found from names and values",
+    "special_codes": "Found from the values",
+    "test_from": "The latest fifth",
+    "weights_are": "Told from the table",
+    "population_default_rate": "The table's own",
+    "time_budget_seconds": "No limit",
 }
 
 
@@ -52,16 +49,18 @@ class StatedOption(NamedTuple):
 
 def stated_options(options: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[StatedOption]:
     """Describe every option but the notes. `given` are those that the caller sent."""
-    idle = _not_applicable(options)
+    inapplicable = _not_applicable(options)
     for name, value in options.items():
         if name in NOTES:
             continue
-        title, unset = _WORDS.get(name, (name, None))
-        lines = [unset or "None"] if value is None or value == {} else _lines(name, value)
+        title = _TITLES.get(name, name)
+        lines = [_UNSET.get(name, "None")] if value is None or value == {} else _lines(name, value)
         is_default = name not in given or given[name] == TrainingSpec.model_fields[name].default
         if clicked := _among_the_roles(name, options["roles"]):
             lines, is_default = [*clicked, *(line for line in lines if line != "None")], False
-        yield StatedOption(name, title, ["Does not apply"] if name in idle else lines, is_default)
+        yield StatedOption(
+            name, title, ["Does not apply"] if name in inapplicable else lines, is_default
+        )
 
 
 def _among_the_roles(option: str, roles: Mapping[str, str]) -> list[str]:
@@ -74,9 +73,9 @@ def _among_the_roles(option: str, roles: Mapping[str, str]) -> list[str]:
 
 
 def _not_applicable(options: Mapping[str, Any]) -> list[str]:
-    idle = list(output_for(options).unsupported_options)
+    inapplicable = list(output_for(options).unsupported_options)
     needs = {"test_from": "date_column", "weights_are": "weight_column"}
-    return idle + [name for name, column in needs.items() if options[column] is None]
+    return inapplicable + [name for name, column in needs.items() if options[column] is None]
 
 
 def _lines(name: str, value: Any) -> list[str]:

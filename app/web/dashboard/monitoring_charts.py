@@ -15,6 +15,9 @@ from riskplane.models.policy import PointsScale
 
 _MOST_DOTS = 45
 _MOST_DAYS_DRAWN_APART = 120
+_MOST_COLOURS = 6
+_MOST_GREY_LINES = 60
+_MOST_RULES = 7
 
 
 def traffic_charts(days: Sequence[Day]) -> dict[str, Chart]:
@@ -66,11 +69,6 @@ def _score_chart(spans: Sequence[Sequence[Day]], x: Axis, unit: str, mark: Mark)
     heights = [height for one in series for _, height in one.points]
     y = Axis.covering(unit, (heights[0] - 5, heights[0] + 5, *heights))
     return Chart("Mean score", x, y, series)
-
-
-_MOST_COLOURS = 6
-_MOST_GREY_LINES = 60
-_MOST_RULES = 7
 
 
 def vintage_charts(book: Vintages) -> dict[str, Chart]:

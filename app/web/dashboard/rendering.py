@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from riskplane.app.auth.roles import LOCAL, Permission
 from riskplane.app.common.errors import Conflict
-from riskplane.app.registry.versions import VersionSummary
+from riskplane.app.registry.versions import VersionSummary, get_model
 from riskplane.app.web.dashboard import addresses, formats, labels
 from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
 from riskplane.app.web.dashboard.forms import Form
@@ -29,6 +29,12 @@ _HEADERS = {
     # Under `no-referrer` a form's Origin is `null`, which the gate would refuse as cross-site.
     "Referrer-Policy": "same-origin",
 }
+_STYLE = "".join(
+    (STATIC / sheet).read_text("utf-8") for sheet in ("content.css", "charts.css", "report.css")
+)
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+# A document repeats this content security policy, so that it holds wherever the file is opened.
+_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:"
 
 
 def _asset(name: str) -> str:
@@ -75,7 +81,7 @@ def page(
 ) -> HTMLResponse:
     """Render a page. If its form was refused, it shows the cause and has the refusal's status."""
     form = Form() if form is None else form
-    message = addresses.waiting(request)
+    message = addresses.flash_message(request)
     common = {
         "viewer": request.scope["state"].get("caller"),  # `caller` means something else in Jinja
         "form": form,
@@ -91,12 +97,13 @@ def page(
     return response
 
 
-_STYLE = "".join(
-    (STATIC / sheet).read_text("utf-8") for sheet in ("content.css", "charts.css", "report.css")
-)
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-# A document repeats this content security policy, so that it holds wherever the file is opened.
-_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:"
+def model_page(
+    request: Request, name: str, template: str, form: Form | None = None, **context: Any
+) -> HTMLResponse:
+    """Render a page under the tabs of the model `name`."""
+    with request.app.state.runtime.engine.connect() as connection:
+        model = get_model(connection, name)
+    return page(request, template, form, model=model, **context)
 
 
 def document(template: str, filename: str, **context: Any) -> HTMLResponse:

@@ -21,7 +21,7 @@ from riskplane.app.web.simulating import Simulator, result_of, streamed
 LABELS = {"dataset_id": "Applicants"}
 
 _USUAL_DAYS = 30
-_OF_A_DATASET = (
+_DATASET_CONTROLS = (
     "dataset_id",
     "target",
     "bad_label",
@@ -50,7 +50,7 @@ class SimulationChoices:
 def chosen_rows(form: Form) -> dict[str, Any]:
     """Return the options that choose past applicants, from the controls that are on show."""
     if form.filled("dataset_id"):
-        return form.filled(*_OF_A_DATASET)
+        return form.filled(*_DATASET_CONTROLS)
     return form.filled("since", "until", "population_default_rate")
 
 

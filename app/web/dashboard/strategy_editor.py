@@ -13,7 +13,7 @@ from riskplane.app.registry.policies import draft_policy, get_policy
 from riskplane.app.registry.strategies import Draft, fit_strategy, spare_columns
 from riskplane.app.registry.versions import get_model, get_version, live_or_newest
 from riskplane.app.web.dashboard import policy_edits
-from riskplane.app.web.dashboard.conditions import Name, condition
+from riskplane.app.web.dashboard.conditions import BUILT_IN_SOURCE, Name, condition
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.labels import PercentLabel, cell_cause, located_cause
 from riskplane.app.web.dashboard.strategy_form import COLUMNS, StrategyForm, declared_in
@@ -107,7 +107,9 @@ class StrategyEditor:
         for name, column in spare_columns(self._connection, self.version).items():
             names.setdefault(name, Name(name, KINDS[column.kind], "In the training file"))
         grades = tuple(grade.name for grade in self.current.policy.grades)
-        built_in = [Name(n, k, "Built in", grades * (k == "text")) for n, k in BUILT_IN.items()]
+        built_in = [
+            Name(n, k, BUILT_IN_SOURCE, grades * (k == "text")) for n, k in BUILT_IN.items()
+        ]
         return [*self._values(), *(one for one in names.values() if one.name), *built_in]
 
     @contextmanager

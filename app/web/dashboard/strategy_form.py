@@ -15,50 +15,10 @@ from riskplane.models.fields.declared import DeclaredInput, declared
 from riskplane.models.policy import STRATEGY, Policy
 from riskplane.models.wording import listed
 
-INPUT_COLUMNS = ("name", "kind", "categories", "low", "high", "special_codes", "unit")
-
-
-def cells_of(name: str, one: DeclaredInput) -> list[str]:
-    categories = "; ".join(map(_quoted_if_needed, one.categories))
-    codes = ", ".join(map(typed, one.special_codes))
-    return [name, one.kind, categories, *map(typed, one.valid_range), codes, one.unit]
-
-
-def declared_in(row: Sequence[str]) -> dict[str, Any]:
-    """Return what the row declares, not yet checked."""
-    _, kind, categories, low, high, codes, unit = row
-    text = io.StringIO(categories, newline=None)
-    try:
-        lines = list(csv.reader(text, delimiter=";", skipinitialspace=True))
-    except csv.Error:
-        raise Invalid("An input's categories are too long. Put a semicolon between them.") from None
-    return {
-        "kind": kind,
-        "categories": [word.strip() for line in lines for word in line if word.strip()],
-        "valid_range": [low or None, high or None],
-        "special_codes": numbers_listed(codes),
-        "unit": unit,
-    }
-
-
-def column_at(place: Sequence[str | int]) -> int:
-    """Return the column that holds a place inside a declared input."""
-    match list(place):
-        case ["valid_range", int(end)]:
-            return INPUT_COLUMNS.index("low") + end
-        case [str(setting), *_] if setting in INPUT_COLUMNS:
-            return INPUT_COLUMNS.index(setting)
-    return 0
-
-
-def _quoted_if_needed(category: str) -> str:
-    needs_quotes = ";" in category or '"' in category
-    return '"' + category.replace('"', '""') + '"' if needs_quotes else category
-
-
+_INPUT_COLUMNS = ("name", "kind", "categories", "low", "high", "special_codes", "unit")
 CUTOFFS = ("approve_max_pd", "decline_above_pd")
 COLUMNS = {
-    "inputs": INPUT_COLUMNS,
+    "inputs": _INPUT_COLUMNS,
     "values": ("name", "expression"),
     "rules": ("code", "when", "decision", "text"),
     "segments": ("name", "when", *CUTOFFS),
@@ -81,7 +41,9 @@ class StrategyForm:
     def of(cls, policy: Policy) -> Self:
         names = list({name: None for row in policy.terms for name in row.set})
         rows = {
-            "inputs": [cells_of(name, declared(given)) for name, given in policy.inputs.items()],
+            "inputs": [
+                _input_cells(name, declared(given)) for name, given in policy.inputs.items()
+            ],
             "values": [[one.name, one.expression] for one in policy.values],
             "rules": [[one.code, one.when, one.decision, one.text] for one in policy.rules],
             "segments": [[one.name, one.when, *_percentages(one)] for one in policy.segments],
@@ -145,7 +107,9 @@ class StrategyForm:
         match list(place):
             case ["inputs", str(name), *inside]:
                 names = [row[0] for row in self.rows["inputs"]]
-                return ("inputs", names.index(name), column_at(inside)) if name in names else None
+                return (
+                    ("inputs", names.index(name), _input_column(inside)) if name in names else None
+                )
             case ["terms", _, "set", "", *_] if "" in self.term_names:
                 return "term", 0, self.term_names.index("")
             case ["terms", int(row), "set", str(name), *_] if name in self.term_names:
@@ -171,6 +135,44 @@ class StrategyForm:
         for row in self.rows[part]:
             cells = zip(COLUMNS[part], row, strict=True)
             yield {name: share(text) if name in CUTOFFS else text for name, text in cells}
+
+
+def _input_cells(name: str, one: DeclaredInput) -> list[str]:
+    categories = "; ".join(map(_quoted_if_needed, one.categories))
+    codes = ", ".join(map(typed, one.special_codes))
+    return [name, one.kind, categories, *map(typed, one.valid_range), codes, one.unit]
+
+
+def declared_in(row: Sequence[str]) -> dict[str, Any]:
+    """Return what the row declares, not yet checked."""
+    _, kind, categories, low, high, codes, unit = row
+    text = io.StringIO(categories, newline=None)
+    try:
+        lines = list(csv.reader(text, delimiter=";", skipinitialspace=True))
+    except csv.Error:
+        raise Invalid("An input's categories are too long. Put a semicolon between them.") from None
+    return {
+        "kind": kind,
+        "categories": [word.strip() for line in lines for word in line if word.strip()],
+        "valid_range": [low or None, high or None],
+        "special_codes": numbers_listed(codes),
+        "unit": unit,
+    }
+
+
+def _input_column(place: Sequence[str | int]) -> int:
+    """Return the column that holds a place inside a declared input."""
+    match list(place):
+        case ["valid_range", int(end)]:
+            return _INPUT_COLUMNS.index("low") + end
+        case [str(setting), *_] if setting in _INPUT_COLUMNS:
+            return _INPUT_COLUMNS.index(setting)
+    return 0
+
+
+def _quoted_if_needed(category: str) -> str:
+    needs_quotes = ";" in category or '"' in category
+    return '"' + category.replace('"', '""') + '"' if needs_quotes else category
 
 
 def _percentages(holder: object) -> list[str]:

@@ -41,10 +41,14 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     for n, column in enumerate(preview.columns[: len(training.columns)]):
         texts |= fill_column(n, column, options)
 
-    said = training.controls(Form.of(texts))
-    other = {key: asked[key] for key in SHAPES if key in asked.keys() - {*said, *_ALWAYS_HELD}}
+    controlled = training.controls(Form.of(texts))
+    other = {
+        key: asked[key] for key in SHAPES if key in asked.keys() - {*controlled, *_ALWAYS_HELD}
+    }
     for key in PER_COLUMN:
-        if key in said and (rest := {c: v for c, v in options[key].items() if c not in said[key]}):
+        if key in controlled and (
+            rest := {c: v for c, v in options[key].items() if c not in controlled[key]}
+        ):
             other[key] = rest
     return Form.of(texts | {"other": [_json(other) if other else ""]})
 

@@ -13,14 +13,16 @@ from riskplane.models.fields.bin_layout import StatedBins, as_layout
 from riskplane.models.roles.verdict import ColumnRole
 
 PER_COLUMN = ("roles", "monotone", "special_codes", "valid_ranges")
+BINS = TypeAdapter(dict[str, StatedBins])
+_PARAMS = TypeAdapter(dict[str, dict[str, Any]])
 
 
 def read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> dict[str, Any]:
     """Return the options that the controls of column `n` set. Hidden controls set none."""
     use = form.text(f"use.{n}")
-    said: dict[str, Any] = {}
+    options: dict[str, Any] = {}
     if use in ("protected", "excluded"):
-        return said
+        return options
     shape = form.text(f"free.{n}" if use == "category" else f"direction.{n}")
     order = [line.strip() for line in form.text(f"order.{n}").splitlines() if line.strip()]
     if shape and order:
@@ -28,19 +30,19 @@ def read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> d
     if len(order) == 1:
         raise Invalid(f"The order of {name!r} needs each of its values on a line of its own.")
     if shape or order:
-        said["monotone"] = shape or order
+        options["monotone"] = shape or order
     if use == "category":
-        return said
+        return options
     codes = form.texts(f"code.{n}") + numbers_listed(form.text(f"codes.{n}"))
     # Codes for every number put an end to suspecting any, so the ticked ones must then be stated.
     if not common_codes and codes != form.texts(f"suspected.{n}"):
-        said["special_codes"] = codes
+        options["special_codes"] = codes
     elif common_codes and (own := [code for code in codes if code not in common_codes]):
-        said["special_codes"] = own
+        options["special_codes"] = own
     ends = [form.text(f"{end}.{n}").strip() or None for end in ("low", "high")]
     if any(ends):
-        said["valid_ranges"] = ends
-    return said
+        options["valid_ranges"] = ends
+    return options
 
 
 def fill_column(n: int, column: ColumnRole, options: Mapping[str, Any]) -> Texts:
@@ -68,10 +70,6 @@ def fill_column(n: int, column: ColumnRole, options: Mapping[str, Any]) -> Texts
     return {f"{control}.{n}": held for control, held in texts.items()}
 
 
-BINS = TypeAdapter(dict[str, StatedBins])
-_PARAMS = TypeAdapter(dict[str, dict[str, Any]])
-
-
 class _Size(BaseModel):
     max_fields: int
 
@@ -85,15 +83,15 @@ def read_card(form: Form, scored: Collection[str], params: Any) -> dict[str, Any
     """Return the options that the controls ask for. Bins go with their field, and with the card."""
     if "scorecard" not in form.texts("algorithms"):
         return {}
-    offered, said = offered_bins(form), dict[str, Any]()
+    offered, options = offered_bins(form), dict[str, Any]()
     kept = form.chosen("kept_bins", list(offered))
     if bins := {name: offered[name] for name in kept if name in scored}:
-        said["bins"] = bins
+        options["bins"] = bins
     if form.filled("max_fields"):
         most = form.read(_Size).model_dump()
         params = _PARAMS.validate_python(params)
-        said["params"] = params | {"scorecard": params.get("scorecard", {}) | most}
-    return said
+        options["params"] = params | {"scorecard": params.get("scorecard", {}) | most}
+    return options
 
 
 def fill_card(options: Mapping[str, Any]) -> Texts:

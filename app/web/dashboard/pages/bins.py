@@ -4,11 +4,11 @@ from fastapi import Request, Response
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.jobs.submission import submit_job
-from riskplane.app.registry.versions import get_model, get_version
+from riskplane.app.registry.versions import get_version
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.bin_editor import BinEditor
 from riskplane.app.web.dashboard.forms import Form, Posted
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.rendering import model_page, page, page_router
 from riskplane.app.web.dependencies import BulkSlot, PathVersion, Services, Trainer
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.workbench.card_rows import CardRows
@@ -20,7 +20,7 @@ router = page_router("/ui/models/{name}/versions/{version}/bins")
 def show_bins(
     _: Trainer, __: BulkSlot, runtime: Services, request: Request, name: str, version: PathVersion
 ) -> Response:
-    return _page(request, runtime, _editor(runtime, name, version, Form()), Form())
+    return model_page(request, name, "bins.html", editor=_editor(runtime, name, version, Form()))
 
 
 @router.post("")
@@ -38,7 +38,7 @@ def edit_or_save(
         with form.attempt():
             job = submit_job(runtime.engine, runtime.settings, editor.request(), caller)
             return see_other(ui("jobs", job.id))
-    return _page(request, runtime, editor, form)
+    return model_page(request, name, "bins.html", form, editor=editor)
 
 
 @router.post("/redraw")
@@ -65,9 +65,3 @@ def _editor(
         if just_one and len(sent) != 1:
             raise Invalid("The form came incomplete, so nothing was done.")
         return BinEditor(rows, form, sent[0] if just_one else None)
-
-
-def _page(request: Request, runtime: Runtime, editor: BinEditor, form: Form) -> Response:
-    with runtime.engine.connect() as connection:
-        model = get_model(connection, editor.rows.version.model)
-    return page(request, "bins.html", form, model=model, editor=editor)

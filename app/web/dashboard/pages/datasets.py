@@ -4,7 +4,6 @@ from fastapi import Request, Response
 
 from riskplane.app.datasets import store
 from riskplane.app.datasets.members import log_source
-from riskplane.app.datasets.store import get_dataset
 from riskplane.app.db.scrubbing import NOT_COMPLETE
 from riskplane.app.web.api.datasets import upload_dataset
 from riskplane.app.web.dashboard.addresses import done, see_other, ui
@@ -54,21 +53,6 @@ def erase(
     return profile_page(request, runtime, dataset_id, form)
 
 
-def profile_page(
-    request: Request, runtime: Runtime, dataset_id: str, form: Form | None = None
-) -> Response:
-    with runtime.engine.connect() as connection:
-        dataset = store.get_dataset(connection, dataset_id)
-        source = log_source(connection, dataset_id)
-    return page(request, "dataset.html", form, dataset=dataset, source=source)
-
-
-def _listing(request: Request, runtime: Runtime, form: Form | None = None) -> Response:
-    with runtime.engine.connect() as connection:
-        datasets = store.list_datasets(connection)
-    return page(request, "datasets.html", form, datasets=datasets, settings=runtime.settings)
-
-
 @router.get("/{dataset_id}/analysis")
 def show_analysis(
     _: Reader, __: BulkSlot, runtime: Services, request: Request, dataset_id: str, asked: Asked
@@ -82,10 +66,25 @@ def show_analysis(
     if outcome is None:
         return profile_page(request, runtime, dataset_id, asked)
     with runtime.engine.connect() as connection:
-        dataset = get_dataset(connection, dataset_id)
+        dataset = store.get_dataset(connection, dataset_id)
     return page(
         request, "analysis.html", asked, dataset=dataset, outcome=outcome, analysis=analysis
     )
+
+
+def profile_page(
+    request: Request, runtime: Runtime, dataset_id: str, form: Form | None = None
+) -> Response:
+    with runtime.engine.connect() as connection:
+        dataset = store.get_dataset(connection, dataset_id)
+        source = log_source(connection, dataset_id)
+    return page(request, "dataset.html", form, dataset=dataset, source=source)
+
+
+def _listing(request: Request, runtime: Runtime, form: Form | None = None) -> Response:
+    with runtime.engine.connect() as connection:
+        datasets = store.list_datasets(connection)
+    return page(request, "datasets.html", form, datasets=datasets, settings=runtime.settings)
 
 
 def _options(outcome: TrainingForm, asked: Form) -> AnalysisOptions:

@@ -125,9 +125,9 @@ def _decision_page(
         kind = get_output(connection, record["model"], record["version"]).kind
         override = waiting_override(connection, decision_id)
         edition = EDITIONS[reading.find_entry(connection, decision_id, None).reasons_edition]
-    waterfall, workings = _explained(runtime, record, edition)
+    waterfall, trace = _explained(runtime, record, edition)
     offer = Offer()
-    if workings and record["decision"] != "approve" and not record["review"]:
+    if trace and record["decision"] != "approve" and not record["review"]:
         offer = offer_for(runtime.engine, runtime.scorers, decision_id)
     return page(
         request,
@@ -137,7 +137,7 @@ def _decision_page(
         kind=kind,
         override=override,
         waterfall=waterfall,
-        workings=workings,
+        trace=trace,
         reasons=reasons,
         offer=offer,
         replay=replayed,

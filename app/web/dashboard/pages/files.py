@@ -1,23 +1,21 @@
 """The files that a model takes: applicants to score, and outcomes."""
 
 import json
+from functools import partial
 
 from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.loans.matching import Unmatched
 from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
-from riskplane.app.registry.versions import get_model
 from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.api.scoring import score_file
 from riskplane.app.web.dashboard.addresses import Done, done, ui
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.labels import labelled
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.rendering import model_page, page, page_router
 from riskplane.app.web.dependencies import Reader, Scoring, Services
-from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import Uploaded
 
 router = page_router("/ui/models/{name}")
@@ -51,24 +49,25 @@ def score_a_portfolio(
 
 
 @router.get("/outcomes")
-def ask_for_outcomes(_: Reader, runtime: Services, request: Request, name: str) -> Response:
-    return _outcomes_page(request, runtime, name)
+def ask_for_outcomes(_: Reader, request: Request, name: str) -> Response:
+    return model_page(request, name, "outcomes.html", unmatched=None, recorded=None, warnings=[])
 
 
 @router.post("/outcomes")
 def record_outcomes(
-    caller: Scoring, _: Reader, runtime: Services, request: Request, name: str, file: Uploaded
+    caller: Scoring, _: Reader, request: Request, name: str, file: Uploaded
 ) -> Response:
+    show = partial(model_page, request, name, "outcomes.html")
     form, unmatched = Form(file.fields), None
     with form.attempt():
         answer = upload_outcomes(caller, file)
         if isinstance(answer, Response):
             return answer
-        place, told = ui("models", name, "outcomes"), _told(answer, name)
+        place, summary = ui("models", name, "outcomes"), _summary(answer, name)
         if answer.skipped.count or answer.warnings:  # These are too long to go through a redirect.
-            in_full = _outcomes_page(request, runtime, name, None, answer.skipped, answer)
-            return Done(in_full, place, told, "warn")
-        return done(place, told)
+            in_full = show(unmatched=answer.skipped, recorded=summary, warnings=answer.warnings)
+            return Done(in_full, place, summary, "warn")
+        return done(place, summary)
     if isinstance(form.refusal, OutcomesRefused):
         unmatched = form.refusal.unmatched
         form.refusal = Invalid(
@@ -76,10 +75,10 @@ def record_outcomes(
             "used: see the list below. To record the rest, choose the file again and tick "
             "“Skip rows that cannot be used”."
         )
-    return _outcomes_page(request, runtime, name, form, unmatched)
+    return show(form, unmatched=unmatched, recorded=None, warnings=[])
 
 
-def _told(answer: OutcomesRecorded, name: str) -> str:
+def _summary(answer: OutcomesRecorded, name: str) -> str:
     shares = ", ".join(
         f"{one.outcomes:,} for version {one.version}" + f" of '{one.model}'" * (one.model != name)
         for one in answer.versions
@@ -92,24 +91,3 @@ def _told(answer: OutcomesRecorded, name: str) -> str:
     if answer.cleared:
         text += f" Cleared {counted(answer.cleared, 'default')}."
     return text + (f" Skipped {answer.skipped.count:,}." if answer.skipped.count else "")
-
-
-def _outcomes_page(
-    request: Request,
-    runtime: Runtime,
-    name: str,
-    form: Form | None = None,
-    unmatched: Unmatched | None = None,
-    answer: OutcomesRecorded | None = None,
-) -> Response:
-    with runtime.engine.connect() as connection:
-        model = get_model(connection, name)
-    return page(
-        request,
-        "outcomes.html",
-        form,
-        model=model,
-        unmatched=unmatched,
-        recorded=answer and _told(answer, name),
-        warnings=answer.warnings if answer else [],
-    )

@@ -9,11 +9,10 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.decisions.notices import notice_of
 from riskplane.app.decisions.reading import get_decision
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Form, Posted, as_typed
-from riskplane.app.web.dashboard.rendering import document, page, page_router
+from riskplane.app.web.dashboard.rendering import document, model_page, page_router
 from riskplane.app.web.dependencies import Anyone, Approver, Reader, Services
 from riskplane.app.web.routing import make_router
 from riskplane.app.web.runtime import Runtime
@@ -90,14 +89,8 @@ def _review_reasons(lines: str) -> dict[str, str]:
 
 def _texts_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
     with runtime.engine.connect() as connection:
-        model, current = get_model(connection, name), get_policy(connection, name)
+        current = get_policy(connection, name)
         basis = policy_edits.basis_of(connection, name, form, current, partial(_read, form))
-    return page(
-        request,
-        "notice_texts.html",
-        form,
-        model=model,
-        current=current,
-        basis=basis,
-        titles=_TITLES,
+    return model_page(
+        request, name, "notice_texts.html", form, current=current, basis=basis, titles=_TITLES
     )

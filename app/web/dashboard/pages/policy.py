@@ -14,12 +14,7 @@ from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, VersionChoice
-from riskplane.app.web.dashboard.policy_form import (
-    CONTROLS,
-    LABELS,
-    grade_rows,
-    read_policy,
-)
+from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS, grade_rows, read_policy
 from riskplane.app.web.dashboard.rendering import page, page_router, pd_refusal
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime

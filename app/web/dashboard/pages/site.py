@@ -10,15 +10,7 @@ from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Unauthorized
 from riskplane.app.jobs.records import get_job, unfinished_jobs
 from riskplane.app.registry.versions import list_models, list_versions
-from riskplane.app.web.dashboard.addresses import (
-    HOME,
-    address,
-    done,
-    on_this_site,
-    see_other,
-    ui,
-    way_back,
-)
+from riskplane.app.web.dashboard.addresses import HOME, done, on_this_site, see_other, ui, way_back
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
 from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Anyone, Services
@@ -27,6 +19,15 @@ from riskplane.app.web.runtime import Runtime
 router = page_router()
 
 _GRAVEST_FIRST = ("unknown", "alert", "healthy", "quiet", "not_live")
+_HEADINGS = {
+    403: "Not allowed",
+    404: "Not found",
+    409: "That cannot be done now",
+    413: "Too large",
+    422: "That could not be used",
+    500: "Something went wrong",
+    503: "Not available just now",
+}
 
 
 @router.get("/")
@@ -92,20 +93,9 @@ def sign_in(runtime: Services, request: Request, form: Posted) -> Response:
 @router.post("/ui/sign-out")
 def sign_out(runtime: Services, request: Request) -> Response:
     sessions.sign_out(runtime.engine, request.cookies.get(sessions.COOKIE, ""))
-    response = done(address("sign-in"), "You are signed out.")
+    response = done("/sign-in", "You are signed out.")
     response.delete_cookie(sessions.COOKIE)
     return response
-
-
-_HEADINGS = {
-    403: "Not allowed",
-    404: "Not found",
-    409: "That cannot be done now",
-    413: "Too large",
-    422: "That could not be used",
-    500: "Something went wrong",
-    503: "Not available just now",
-}
 
 
 def error_page(request: Request, status: int, detail: str) -> Response:

@@ -112,5 +112,5 @@ def _trial(runtime: Runtime, editor: StrategyEditor, draft: Draft, form: Form) -
     return {
         "answer": answer,
         "waterfall": Waterfall.of(answer, values | scorer.derived_values(accepted)),
-        "workings": DecisionTrace.of(scorer, accepted, at),
+        "trace": DecisionTrace.of(scorer, accepted, at),
     }

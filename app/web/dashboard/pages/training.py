@@ -27,7 +27,7 @@ from riskplane.models.specification import TrainingSpec
 
 router = page_router("/ui")
 
-_OF_THE_ANALYSIS = (
+_ANALYSIS_CONTROLS = (
     "target",
     "bad",
     "left_out",
@@ -36,7 +36,7 @@ _OF_THE_ANALYSIS = (
     "weights_are",
     "population_default_rate",
 )
-_HELD_AGAINST_THE_ROWS = ("bins", "monotone", "date_column", "group_column")
+_CHECKED_AGAINST_ROWS = ("bins", "monotone", "date_column", "group_column")
 _LABELS = {"name": "Model name", "other": "Other options"}
 
 
@@ -112,7 +112,7 @@ def _page_of_job(
     with trial.attempt():
         preview = _preview(runtime, dataset_id, spec)
     if trial.refusal:  # Still show the form, which is where to correct an empty bin, say.
-        preview = _preview(runtime, dataset_id, spec, without=_HELD_AGAINST_THE_ROWS)
+        preview = _preview(runtime, dataset_id, spec, without=_CHECKED_AGAINST_ROWS)
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", spec.output.kind)])
     training = training_form(runtime.engine, dataset_id, chosen)
@@ -125,7 +125,7 @@ def _page_of_job(
 def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
     if not (kept := asked.chosen("kept", training.columns)):
         raise Invalid("Tick at least one column to train with.")
-    texts = {name: asked.texts(name) for name in _OF_THE_ANALYSIS}
+    texts = {name: asked.texts(name) for name in _ANALYSIS_CONTROLS}
     other = json.dumps({"include": kept}, ensure_ascii=False)
     return Form.of(texts | {"algorithms": [*DEFAULT.algorithms], "other": [other]})
 

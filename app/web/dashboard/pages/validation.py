@@ -4,12 +4,12 @@ from fastapi import Request, Response
 
 from riskplane.app.datasets.store import list_datasets
 from riskplane.app.jobs.recalibration import RecalibrationOptions, submit_recalibration
-from riskplane.app.registry.versions import get_model, get_version
+from riskplane.app.registry.versions import get_version
 from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.web.dashboard.acting_once import TOKEN
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.rendering import model_page, page_router
 from riskplane.app.web.dashboard.simulation_form import LABELS, chosen_rows
 from riskplane.app.web.dependencies import BulkSlot, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.runtime import Runtime
@@ -73,14 +73,7 @@ def _page(
     result: Validated | None = None,
 ) -> Response:
     with runtime.engine.connect() as connection:
-        model, version = get_model(connection, name), get_version(connection, name, number)
-        datasets = list_datasets(connection)
-    return page(
-        request,
-        "validate.html",
-        form,
-        model=model,
-        version=version,
-        datasets=datasets,
-        result=result,
+        version, datasets = get_version(connection, name, number), list_datasets(connection)
+    return model_page(
+        request, name, "validate.html", form, version=version, datasets=datasets, result=result
     )
