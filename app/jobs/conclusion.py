@@ -80,8 +80,8 @@ def _prepare_promotion(connection: sa.Connection, name: str, fit: Row) -> None:
     """Compile the strategy for the new version now, before the first write takes the lock."""
     with suppress(NotFound):  # The job may be the model's first.
         policy = get_policy(connection, name).policy
-        is_rating = VersionReport(**fit.report).metrics.grades is not None
-        compile_ahead(InputSchema(**fit.input_schema), policy, rating=is_rating)
+        output = VersionReport(**fit.report).metrics.output
+        compile_ahead(InputSchema(**fit.input_schema), policy, output=output)
 
 
 def _lost_rows(connection: sa.Connection, job: Row) -> bool:

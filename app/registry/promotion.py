@@ -29,22 +29,17 @@ def breaking_changes(live: Version, new: Version, inputs: Collection[str] = ()) 
 
 
 def _changes_to_answers(live: Version, new: Version) -> list[str]:
-    before, after = live.metrics.grades, new.metrics.grades
+    before, after = live.output, new.output
     if before == after:
         return []
-    if before is None:
+    if before.kind != after.kind:
         return [
-            f"Version {new.version} is a rating model, and version {live.version} is a model of "
-            "default. Answers will have a grade, but no decision and no probability of default."
-        ]
-    if after is None:
-        return [
-            f"Version {new.version} is a model of default, and version {live.version} is a rating "
-            "model. Answers will have the policy's grades, and no grade probabilities."
+            f"Version {new.version} is {after.description}, and version {live.version} is "
+            f"{before.description}. Answers will have {after.answer_description}."
         ]
     return [
-        f"Version {new.version} gives the grades {listed(after)}, "
-        f"where version {live.version} gives {listed(before)}."
+        f"Version {new.version} gives the grades {listed(after.classes)}, "
+        f"where version {live.version} gives {listed(before.classes)}."
     ]
 
 

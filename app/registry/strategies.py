@@ -12,6 +12,7 @@ from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
 from riskplane.models.fields.declared import DeclaredInput, InputKind
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.outputs import Output
 from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.parsing.spelling import Spelling, category_key
 from riskplane.models.policy import Policy
@@ -52,7 +53,7 @@ def fit_strategy(
     version = get_version(connection, name, number or live_or_newest(connection, name))
     spare = spare_columns(connection, version)
     usable = {column: one.as_input for column, one in spare.items()}
-    strategy = Strategy(version.input_schema, policy, rating=_is_rating(version), spare=usable)
+    strategy = Strategy(version.input_schema, policy, output=version.output, spare=usable)
     known = {*policy.inputs, *version.input_schema.known}
     added = [one.name for one in strategy.inputs if one.name not in known]
     inputs = {column: usable[column] for column in added}
@@ -69,7 +70,7 @@ def fit_strategy(
 
 def strategy_mismatch(version: Version, policy: Policy) -> str | None:
     """Return why the version cannot decide under the policy, or None if it can."""
-    compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
+    compiled = compile_ahead(version.input_schema, policy, output=version.output)
     if isinstance(compiled, BrokenStrategy):
         return f"version {version.version} does not fit the policy's strategy. {compiled}"
     return None
@@ -77,12 +78,12 @@ def strategy_mismatch(version: Version, policy: Policy) -> str | None:
 
 def strategy_warnings(version: Version, policy: Policy) -> list[str]:
     """Return the warnings for a strategy that compiles against this version."""
-    compiled = compile_ahead(version.input_schema, policy, rating=_is_rating(version))
+    compiled = compile_ahead(version.input_schema, policy, output=version.output)
     return list(_warnings(version, compiled)) if isinstance(compiled, Strategy) else []
 
 
 def compile_ahead(
-    schema: InputSchema, policy: Policy, *, rating: bool
+    schema: InputSchema, policy: Policy, *, output: Output
 ) -> Strategy | BrokenStrategy | None:
     """Compile the policy's strategy, if it has one, and cache the result or the error.
 
@@ -90,7 +91,7 @@ def compile_ahead(
     """
     if not policy.has_strategy:
         return None
-    return _compiled(schema.model_dump_json(), policy.model_dump_json(), rating)
+    return _compiled(schema.model_dump_json(), policy.model_dump_json(), output)
 
 
 def spare_columns(connection: sa.Connection, version: Version) -> dict[str, SpareColumn]:
@@ -115,19 +116,15 @@ def spare_columns(connection: sa.Connection, version: Version) -> dict[str, Spar
 
 
 @lru_cache(maxsize=8)
-def _compiled(schema: str, policy: str, rating: bool) -> Strategy | BrokenStrategy:
+def _compiled(schema: str, policy: str, output: Output) -> Strategy | BrokenStrategy:
     try:
         return Strategy(
             InputSchema.model_validate_json(schema),
             Policy.model_validate_json(policy),
-            rating=rating,
+            output=output,
         )
     except BrokenStrategy as faults:
         return faults
-
-
-def _is_rating(version: Version) -> bool:
-    return version.metrics.grades is not None
 
 
 def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:

@@ -21,6 +21,7 @@ from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
+from riskplane.models.outputs.base import Columns
 from riskplane.models.parsing.spelling import day_number
 from riskplane.models.policy import DECISIONS, Policy
 
@@ -118,11 +119,10 @@ class Scorer:
         return self.as_entries(decisions, answers, as_sent, origins, positions, at)
 
     def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
-        pd, decision = decisions.probability_of_default, decisions.decision
+        decision = decisions.decision
         reasons, warnings, grades = decisions.reasons, decisions.warnings, self.engine.grades
         columns = zip(
             references,
-            repeat(None) if pd is None else pd.tolist(),
             decisions.score.tolist(),
             decisions.grade.tolist(),
             repeat(None) if decision is None else map(DECISIONS.__getitem__, decision.tolist()),
@@ -135,7 +135,7 @@ class Scorer:
                 "version": self.version,
                 "policy_version": self.policy_version,
                 "reference": reference,
-                "probability_of_default": probability,
+                "probability_of_default": None,
                 "score": score,
                 "grade": grades[grade],
                 "decision": outcome,
@@ -145,11 +145,9 @@ class Scorer:
                 "segment": None,
                 "terms": {},
             }
-            for row, (reference, probability, score, grade, outcome) in enumerate(columns)
+            for row, (reference, score, grade, outcome) in enumerate(columns)
         ]
-        if decisions.grade_probabilities is not None:
-            for answer, row in zip(answers, decisions.grade_probabilities.tolist(), strict=True):
-                answer["grade_probabilities"] = dict(zip(grades, row, strict=True))
+        _add_columns(answers, self.model.output.answer_fields(decisions.predicted))
         _add_rule_results(answers, decisions)
         _add_expected_losses(answers, decisions)
         if decisions.contributions is not None:
@@ -216,13 +214,8 @@ class Scorer:
         for answer, points in zip(answers, self.engine.points(contributions).tolist(), strict=True):
             answer["base_score"] = self.engine.base_score
             answer["contributions"] = dict(zip(names, points, strict=True))
-        if grades := self.model.grades:
-            bases = self.model.base.tolist()
-            for answer, by_grade in zip(answers, contributions.tolist(), strict=True):
-                answer["grade_logits"] = {
-                    grade: {"base": base, "contributions": dict(zip(names, shares, strict=True))}
-                    for grade, base, shares in zip(grades, bases, by_grade, strict=True)
-                }
+        further = self.model.output.explanation_fields(self.model.base, contributions, names)
+        _add_columns(answers, further)
 
 
 def day_of(moment: datetime) -> float:
@@ -244,6 +237,12 @@ def _add_rule_results(answers: Sequence[Answer], decisions: Decisions) -> None:
         answers, ruling.segments(), ruling.terms(decision), strict=True
     ):
         answer["segment"], answer["terms"] = segment, terms
+
+
+def _add_columns(answers: Sequence[Any], columns: Columns) -> None:
+    for name, values in columns.items():
+        for answer, value in zip(answers, values, strict=True):
+            answer[name] = value
 
 
 def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> None:

@@ -1,6 +1,5 @@
 """The decision engine. It is pure: the same applicant gets the same bits, alone or in a million."""
 
-import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ from riskplane.models.deciding.reasons import MOST_REASONS, Reason
 from riskplane.models.deciding.rules import RuleEvaluator, RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.expressions.decimals import rounded, without_noise
-from riskplane.models.outputs.default import pd_of
+from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
 
 _ROWS_WORTH_A_THREAD = 150
@@ -61,7 +60,8 @@ class Decisions:
     score: Floats
     grade: Integers
     """Positions in the engine's `grades`."""
-    grade_probabilities: Floats | None
+    predicted: Floats
+    """The output's `predict` of the log-odds."""
     probability_of_default: Floats | None
     decision: Integers | None
     """Positions in `DECISIONS`."""
@@ -89,7 +89,7 @@ class DecisionEngine:
         self.model = model
         self.policy = policy
         self.edition = edition
-        self.grades = model.grades or tuple(grade.name for grade in policy.grades)
+        self.grades = model.output.grade_names(policy)
         self.base_score = policy.scale.score(model.base_risk)
         self._doubts = DoubtFinder(model)
         self._writer = edition.reason_writer(model, policy.reasons)
@@ -98,7 +98,7 @@ class DecisionEngine:
             self.strategy = Strategy(
                 model.schema,
                 policy,
-                rating=model.grades is not None,
+                output=model.output,
                 arithmetic=edition.arithmetic,
                 strict_inputs=edition.strict_inputs,
             )
@@ -121,14 +121,13 @@ class DecisionEngine:
         risk = self.model.risk(log_odds)
         score = score_of(self.policy.scale, risk)
         doubtful = self._doubts.find(cells)
-        chances = pd = by_model = decision = expected_loss = ruling = None
-        if self.model.grades:
-            chances = _softmax(log_odds)
-            grade = chances.argmax(axis=1)
+        predicted = self.model.output.predict(log_odds)
+        grade = self.model.output.grade(predicted, self.policy)
+        pd = by_model = decision = expected_loss = ruling = None
+        if not isinstance(self.model.output, DefaultOutput):  # Only a PD leads to a decision.
             owed, held_back = np.arange(len(matrix)), np.zeros(matrix.shape, dtype=bool)
         else:
-            pd = pd_of(risk)
-            grade = self.policy.grade_each(pd)
+            pd = predicted[:, 0]
             ruling = self._rule(applicants, pd, score, grade)
             by_model = self.policy.decide_each(pd) if ruling is None else ruling.by_cutoffs
             held_back = self._doubts.by_field(doubtful) & (by_model == APPROVE)[:, None]
@@ -149,7 +148,7 @@ class DecisionEngine:
             log_odds=log_odds,
             score=score,
             grade=grade,
-            grade_probabilities=chances,
+            predicted=predicted,
             probability_of_default=pd,
             decision=decision,
             expected_loss=expected_loss,
@@ -232,13 +231,3 @@ def _each_once(reasons: list[Reason]) -> list[Reason]:
         if all(reason["code"] != one["code"] and reason["text"] != one["text"] for one in kept):
             kept.append(reason)
     return kept
-
-
-def _softmax(logits: Floats) -> Floats:
-    """Row by row, since NumPy's vector code may round differently from one batch to another."""
-    chances = []
-    for row in (logits - logits.max(axis=1, keepdims=True)).tolist():
-        odds = [math.exp(logit) for logit in row]
-        total = math.fsum(odds)
-        chances.append([share / total for share in odds])
-    return np.array(chances).reshape(logits.shape)

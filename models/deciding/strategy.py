@@ -18,6 +18,7 @@ from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.expressions.syntax import ExpressionError
 from riskplane.models.fields.declared import DeclaredInput
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.outputs import DEFAULT, NoPD, Output
 from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.policy import Policy
@@ -91,7 +92,7 @@ class Strategy:
         schema: InputSchema,
         policy: Policy,
         *,
-        rating: bool = False,
+        output: Output = DEFAULT,
         spare: Mapping[str, DeclaredInput] | None = None,
         arithmetic: Arithmetic = "decimal",
         strict_inputs: bool = True,
@@ -101,8 +102,10 @@ class Strategy:
         self.names = PolicyNames(steps, schema, policy, spare or {}, strict_inputs)
         self._compiler = Compiler(steps, self.names)
         self._faults: list[Fault] = []
-        if rating:
-            self._refuse("A rating model makes no decision, so it takes no strategy", "rules")
+        try:
+            output.require_pd("it makes no decision and takes no strategy")
+        except NoPD as refusal:
+            self._refuse(str(refusal).removesuffix("."), "rules")
         self._check_names(schema)
         for at, named in enumerate(policy.values):
             self.names.values[named.name] = self._compile(

@@ -73,7 +73,7 @@ class Model:
         self.algorithm: str = artifact.provenance(content).get("algorithm", "unknown")
         self.fields: tuple[str, ...] = self._model.schema.asked.names
         """The columns that a frame must have."""
-        self.classes: tuple[str, ...] = self._model.grades or ("good", "bad")
+        self.classes: tuple[str, ...] = self._model.output.classes
         """The columns of `predict_proba`."""
 
     def predict_proba(self, frame: Frame) -> Floats:
@@ -90,10 +90,7 @@ class Model:
                 would only warn of gives a UserWarning.
         """
         decided = self._decide(frame, Detail.DECISION)
-        if (pd := decided.probability_of_default) is not None:
-            return np.column_stack([1 - pd, pd])
-        assert decided.grade_probabilities is not None
-        return decided.grade_probabilities
+        return self._model.output.class_probabilities(decided.predicted)
 
     def explain(self, frame: Frame) -> Frame:
         """Return each row's score with its reasons. It takes and refuses what `predict_proba` does.
@@ -111,11 +108,8 @@ class Model:
             decided.applicants.matrix, points, none_held_back
         )
         texts = [[reason["text"] for reason in own if reason["field"]] for own in reasons]
-        risk: dict[str, object] = {"probability_of_default": decided.probability_of_default}
-        if self._model.grades:
-            risk = {"grade": pl.Series(self.classes).gather(decided.grade)}
         names = self._model.schema.names
-        columns = risk | {
+        columns = self._model.output.prediction_column(decided.predicted) | {
             "score": decided.score,
             "reasons": pl.Series(texts, dtype=pl.List(pl.String)),
             "base_score": np.full(len(points), self._engine.base_score),
