@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
 from riskplane.models.outputs.base import Columns
 from riskplane.models.parsing.spelling import day_number
-from riskplane.models.policy import DECISIONS, Policy
+from riskplane.models.policy import Policy
 
 When = datetime | Sequence[datetime]
 """The moment of the decisions, or of each."""
@@ -119,13 +119,12 @@ class Scorer:
         return self.as_entries(decisions, answers, as_sent, origins, positions, at)
 
     def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
-        decision = decisions.decision
         reasons, warnings, grades = decisions.reasons, decisions.warnings, self.engine.grades
         columns = zip(
             references,
             decisions.score.tolist(),
             decisions.grade.tolist(),
-            repeat(None) if decision is None else map(DECISIONS.__getitem__, decision.tolist()),
+            decisions.decision_names(),
             strict=False,
         )
         answers: list[Answer] = [

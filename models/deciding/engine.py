@@ -17,7 +17,7 @@ from riskplane.models.deciding.rules import RuleEvaluator, RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.expressions.decimals import rounded, without_noise
 from riskplane.models.outputs.default import DefaultOutput
-from riskplane.models.policy import APPROVE, REFER, PointsScale, Policy
+from riskplane.models.policy import APPROVE, DECISIONS, REFER, Decision, PointsScale, Policy
 
 _ROWS_WORTH_A_THREAD = 150
 _CELLS_A_BLOCK = 500_000  # of rows x outputs x fields, which is what contributions take
@@ -75,6 +75,11 @@ class Decisions:
     """If the policy has a strategy."""
     by_model: Integers | None = None
     """What the PD and any doubtful value earn, before the rules."""
+
+    def decision_names(self) -> list[Decision | None]:
+        if self.decision is None:
+            return [None] * len(self.score)
+        return [DECISIONS[position] for position in self.decision.tolist()]
 
 
 class DecisionEngine:
