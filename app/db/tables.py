@@ -131,8 +131,8 @@ jobs = sa.Table(
     Column("spec", JSON, nullable=False),
     Column("options", JSON(none_as_null=True)),  # `spec`, with the defaults that then held
     Column("parent", Integer),  # the version that it starts from
-    Column("recalibration", JSON(none_as_null=True)),  # its options, if it trains nothing
-    Column("imported", JSON(none_as_null=True)),  # its options, if it imports a model
+    Column("kind", Text, nullable=False, server_default="training"),  # a key of `JOB_KINDS`
+    Column("kind_options", JSON(none_as_null=True)),  # the options that only its kind takes
     Column("promote", Boolean, nullable=False),
     Column("status", Text, nullable=False, index=True),
     Column("error", Text),

@@ -10,6 +10,7 @@ from riskplane.app.common.errors import NotFound
 from riskplane.app.datasets.store import lock_dataset
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job, failure
+from riskplane.app.registry.job_kinds import JOB_KINDS
 from riskplane.app.registry.policies import get_policy, store_policy
 from riskplane.app.registry.promotion import Promotion, history, promote
 from riskplane.app.registry.strategies import compile_ahead, strategy_mismatch
@@ -53,7 +54,7 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
             return
         if not claim_ending(connection, job_id, "succeeded"):
             return
-        scale = reports[0].imported.scale if job.imported and reports[0].imported else None
+        scale = reports[0].imported.scale if job.kind == "import" and reports[0].imported else None
         _create_model(connection, job.model, job.created_by, scale)
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
@@ -89,8 +90,10 @@ def _lost_rows(connection: sa.Connection, job: Row) -> bool:
 
     The data sets stay locked, so that a later erasure finds this job's versions.
     """
-    source = job.recalibration if job.recalibration is not None else job.spec.get("rejects")
-    own = job.dataset_id if job.recalibration is None else None
+    if JOB_KINDS[job.kind].adjusts_parent:
+        own, source = None, job.kind_options
+    else:
+        own, source = job.dataset_id, job.spec.get("rejects")
     read = sorted(filter(None, (own, source and source.get("dataset_id"))))
     hashes = {dataset_id: lock_dataset(connection, dataset_id) for dataset_id in read}
     # A recalibration carries its parent's hash, which says nothing of the rows that it read.

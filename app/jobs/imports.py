@@ -82,9 +82,11 @@ def submit_import(
         raise Invalid(f"The model file could not be read: {error}.") from None
     return enqueue(
         engine,
+        "import",
         [found["algorithm"]],
         caller,
-        request.reason,
+        {"reason": request.reason, "dataset_id": dataset.id}
+        | {key: orders[key] for key in ("format", "file_sha256")},
         model_file=content,
         model=request.name,
         dataset_id=dataset.id,
@@ -92,7 +94,7 @@ def submit_import(
         file_sha256=dataset.file_sha256,
         spec=found["labelling"],
         options=TrainingSpec(**found["labelling"]).model_dump(mode="json"),
-        imported=orders,
+        kind_options=orders,
         promote=request.promote,
     )
 

@@ -40,11 +40,12 @@ def submit_recalibration(
         parents = connection.execute(sa.select(*made_by).filter_by(id=version.job_id)).one()
     return enqueue(
         engine,
+        "recalibration",
         [version.algorithm],
         caller,
-        options.reason,
+        {"reason": options.reason, "version": number},
         **parents._asdict(),
         parent=number,
-        recalibration=options.model_dump(mode="json", exclude_unset=True, exclude={"reason"}),
+        kind_options=options.model_dump(mode="json", exclude_unset=True, exclude={"reason"}),
         promote=False,
     )

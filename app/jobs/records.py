@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import Row, fits, jobs, now
+from riskplane.app.registry.job_kinds import JOB_KINDS, JobKind, JobKindName
 from riskplane.app.registry.versions import VersionSummary, list_versions
 from riskplane.models.errors import ErrorCode
 from riskplane.models.report import Leaderboard
@@ -46,6 +47,7 @@ class Fit(BaseModel):
 
 class Job(BaseModel):
     id: str
+    kind: JobKindName
     model: str
     dataset_id: str
     status: Status
@@ -73,6 +75,10 @@ class Job(BaseModel):
     created_at: datetime
     created_by: str
     finished_at: datetime | None
+
+    @property
+    def job_kind(self) -> JobKind:
+        return JOB_KINDS[self.kind]
 
     @property
     def options(self) -> dict[str, Any]:
@@ -145,14 +151,17 @@ def _describe(connection: sa.Connection, row: Row) -> Job:
     steps = [Fit(**fit) for fit in connection.execute(own.order_by(fits.c.position)).mappings()]
     done = sum(1 if fit.status == "failed" else fit.progress for fit in steps) / len(steps)
     succeeded = row.status == "succeeded"
+    trains_from_parent = row.parent and not JOB_KINDS[row.kind].adjusts_parent
     return Job(
         **row._asdict(),
         progress=1.0 if succeeded else round(min(done, 0.99), 3),
         versions=list_versions(connection, row.model, row.id) if succeeded else [],
         fits=steps,
+        recalibration=row.kind_options if row.kind == "recalibration" else None,
+        imported=row.kind_options if row.kind == "import" else None,
         request={"name": row.model, "dataset_id": row.dataset_id}
         | _DEFAULTS
         | (row.options or _BEFORE_SHAPES | row.spec)
         | {"algorithms": [fit.algorithm for fit in steps]}
-        | ({"parent": row.parent} if row.parent and not row.recalibration else {}),
+        | ({"parent": row.parent} if trains_from_parent else {}),
     )

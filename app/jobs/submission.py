@@ -17,6 +17,7 @@ from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
+from riskplane.app.registry.job_kinds import JOB_KINDS, JobKindName
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
 from riskplane.models.parsing.table import Table
@@ -113,9 +114,10 @@ def _enqueue(
     options = set(TrainingSpec.model_fields)
     return enqueue(
         engine,
+        "bin_edit" if _edits_bins(engine, request, dataset) else "training",
         algorithms,
         caller,
-        request.reason,
+        {"reason": request.reason, "dataset_id": dataset.id},
         model=request.name,
         dataset_id=dataset.id,
         data_hash=dataset.data_hash,
@@ -127,31 +129,40 @@ def _enqueue(
     )
 
 
+def _edits_bins(engine: sa.Engine, request: TrainingRequest, dataset: Dataset) -> bool:
+    """Return whether the request states bins for a scorecard that was trained on this data set."""
+    if request.parent is None or not request.bins:
+        return False
+    with engine.connect() as connection:
+        parent = get_version(connection, request.name, request.parent)
+    card = parent.report.scorecard
+    return bool(card and card.statistics) and parent.learned_from(dataset.id, dataset.data_hash)
+
+
 def enqueue(
     engine: sa.Engine,
+    kind: JobKindName,
     algorithms: list[str],
     caller: Caller,
-    reason: str | None,
+    audited: dict[str, Any],
     model_file: bytes | None = None,
     **job: Any,
 ) -> Job:
-    """`job` has the columns of `jobs` that say what it is to do."""
+    """Store and queue a job of any kind.
+
+    `audited` goes into the audit trail, and `job` has the columns of `jobs` that say what to do.
+    """
     job_id = uuid.uuid4().hex
     with engine.begin() as connection:
         queued = {"id": job_id, "status": "queued", "warnings": [], "created_by": caller.name}
-        connection.execute(jobs.insert().values(queued | job))
+        connection.execute(jobs.insert().values(queued | job | {"kind": kind}))
         connection.execute(
             fits.insert().values(job_id=job_id, status="queued", progress=0, model_file=model_file),
             [{"algorithm": key, "position": position} for position, key in enumerate(algorithms)],
         )
         JobQueue(engine).enqueue(connection, job_id)
-        action, details = "train", {"job_id": job_id, "dataset_id": job["dataset_id"]}
-        if "recalibration" in job:
-            action, details = "recalibrate", {"job_id": job_id, "version": job["parent"]}
-        if "imported" in job:
-            action = "import"
-            details |= {key: job["imported"][key] for key in ("format", "file_sha256")}
-        audit.record(connection, caller.name, action, model=job["model"], reason=reason, **details)
+        action = JOB_KINDS[kind].audit_action
+        audit.record(connection, caller.name, action, model=job["model"], job_id=job_id, **audited)
         return get_job(connection, job_id)
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.db.tables import Row, jobs, models, versions
+from riskplane.app.registry.job_kinds import JOB_KINDS, JobKind, JobKindName
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
@@ -48,6 +49,7 @@ class VersionSummary(BaseModel):
 
 class Version(VersionSummary):
     model: str
+    kind: JobKindName = Field(description="The kind of job that made it.")
     dataset_id: str
     data_hash: str
     file_sha256: str | None
@@ -55,6 +57,10 @@ class Version(VersionSummary):
     artifact_sha256: str
     input_schema: InputSchema
     report: VersionReport
+
+    @property
+    def job_kind(self) -> JobKind:
+        return JOB_KINDS[self.kind]
 
     def learned_from(self, dataset_id: str, data_hash: str) -> bool:
         """Compare both, since an erasure changes the hash and a second upload has another id."""
@@ -110,7 +116,11 @@ def list_versions(
 
 def get_version(connection: sa.Connection, name: str, number: int) -> Version:
     details = versions.c["model", "artifact_sha256", "input_schema", "report"]
-    columns = *_SUMMARY, *details, *jobs.c["dataset_id", "data_hash", "file_sha256", "parent"]
+    columns = (
+        *_SUMMARY,
+        *details,
+        *jobs.c["kind", "dataset_id", "data_hash", "file_sha256", "parent"],
+    )
     try:
         return Version(**_read(connection, name, number, *columns)._asdict())
     except (JSONDecodeError, ValidationError) as error:
@@ -126,7 +136,7 @@ def get_spec(connection: sa.Connection, version: Version) -> dict[str, Any]:
 
 def as_trained(connection: sa.Connection, version: Version) -> Version:
     """Return the version itself or, for a recalibration, the ancestor that was trained."""
-    while version.report.recalibration and version.parent:
+    while version.job_kind.adjusts_parent and version.parent:
         version = get_version(connection, version.model, version.parent)
     return version
 
@@ -134,20 +144,9 @@ def as_trained(connection: sa.Connection, version: Version) -> Version:
 def as_first_learned(connection: sa.Connection, version: Version) -> Version:
     """Follow a scorecard's edits back to the card whose bins were first found on its data set."""
     version = as_trained(connection, version)
-    while version.parent and get_spec(connection, version).get("bins"):
-        parent = get_version(connection, version.model, version.parent)
-        if not is_card_of(parent, version.dataset_id, version.data_hash):
-            break
-        version = as_trained(connection, parent)
+    while version.kind == "bin_edit" and version.parent:
+        version = as_trained(connection, get_version(connection, version.model, version.parent))
     return version
-
-
-def is_card_of(version: Version, dataset_id: str, data_hash: str) -> bool:
-    """Return whether the version is a scorecard that was trained on that data set."""
-    card = version.report.scorecard
-    return (
-        version.learned_from(dataset_id, data_hash) and card is not None and bool(card.statistics)
-    )
 
 
 def derived_inputs(connection: sa.Connection, version: Version) -> dict[str, list[str]]:

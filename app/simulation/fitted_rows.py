@@ -37,8 +37,8 @@ class Fit:
 def fits_of(connection: sa.Connection, version: Version) -> list[Fit]:
     """Return the steps that made the version, the latest first."""
     fits = []
-    while version.report.recalibration and version.parent:
-        asked = sa.select(jobs.c.recalibration).filter_by(id=version.job_id)
+    while version.job_kind.adjusts_parent and version.parent:
+        asked = sa.select(jobs.c.kind_options).filter_by(id=version.job_id)
         stated = connection.execute(asked).scalar_one()
         rows = WhichRows(**{key: stated[key] for key in stated.keys() & WhichRows.model_fields})
         dataset = find_dataset(connection, rows.dataset_id) if rows.dataset_id else None
@@ -55,10 +55,10 @@ def overlap_warnings(connection: sa.Connection, version: Version, rows: WhichRow
     for fit in fits_of(connection, version):
         if not (which := _shared_rows(connection, fit, rows)):
             continue
-        report, verb = fit.version.report, "learned from"
-        if report.recalibration:
+        verb = "learned from"
+        if fit.version.kind == "recalibration":
             verb = "was recalibrated on"
-        elif report.imported:
+        elif fit.version.kind == "import":
             verb = "was imported with, and may have learned from,"
         warnings.append(
             f"Version {fit.version.version} {verb} {which}, so their bad rates flatter it."

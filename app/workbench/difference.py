@@ -46,7 +46,7 @@ def difference(connection: sa.Connection, version: Version) -> Difference:
     parent = get_version(connection, version.model, version.parent)
     new, old = version.metrics.default_auc, parent.metrics.default_auc
     change: AucComparison | None
-    if version.report.recalibration:
+    if version.kind == "recalibration":
         # It ranks as its parent does, so on its own rows the two have one AUC.
         old, change = new, AucComparison(difference=0, low=0, high=0, p_value=1)
     else:

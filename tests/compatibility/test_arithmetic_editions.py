@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from riskplane.app.db.tables import decisions
-from riskplane.app.jobs import fit_task
+from riskplane.app.jobs import runners
 from riskplane.app.registry.versions import load_model
 from tests.support.api import open_api, read_csv, score
 from tests.support.jobs import finished_job, run_job, stored_dataset
@@ -70,8 +70,8 @@ def train(api, sqlite):
     }
     body["dataset_id"] = stored_dataset(sqlite, as_csv(rows_around_the_limit()))
     with pytest.MonkeyPatch.context() as earlier:
-        load = fit_task.load_table
-        earlier.setattr(fit_task, "load_table", lambda *a: replace(load(*a), arithmetic="binary"))
+        load = runners.load_table
+        earlier.setattr(runners, "load_table", lambda *a: replace(load(*a), arithmetic="binary"))
         finished_job(api, sqlite, **body)
     return lambda **options: finished_job(api, sqlite, **body | options)
 

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
+from riskplane.app.jobs.records import get_job
 from riskplane.models import artifact
 from riskplane.models.fields.contract import Contract
 from tests.dashboard.pages import Page
@@ -121,6 +123,42 @@ def test_old_outcomes_become_histories_and_loans_get_their_own_age(unmigrated):
     assert answer["kept"] == report["performance"]["defaults"] == sum(outcomes.values()) > 0
     assert (young, report["performance"]["outcomes"]) == (3, 17)
     assert (report["dated_loans"]["loans"], report["dated_loans"]["too_young"]) == (10, 3)
+
+
+@pytest.mark.parametrize("stored", [one for one in DATABASES if one.id.startswith("format-3")])
+def test_old_jobs_get_their_kinds_and_keep_their_options(unmigrated):
+    tables = sa.MetaData()
+    tables.reflect(unmigrated, only=["jobs", "fits", "versions"])
+    jobs, fits, versions = (tables.tables[name] for name in ("jobs", "fits", "versions"))
+    with unmigrated.begin() as connection:
+        first = versions.select().filter_by(model="loans").order_by(versions.c.version.desc())
+        by_algorithm = {row.algorithm: row for row in connection.execute(first)}
+        card, trees = by_algorithm["scorecard"], by_algorithm["gbdt"]
+        job = connection.execute(jobs.select().filter_by(id=card.job_id)).one()._asdict()
+        fit = connection.execute(fits.select().filter_by(job_id=card.job_id)).first()._asdict()
+        edit = {"parent": card.version, "spec": job["spec"] | {"bins": {"income": [9]}}}
+        cases = {
+            "edit": ("bin_edit", edit),
+            "no bins": ("training", {"parent": card.version}),
+            "no card": ("training", edit | {"parent": trees.version}),
+            "other data": ("training", edit | {"dataset_id": "other", "data_hash": "other"}),
+            "no options": ("recalibration", edit | {"recalibration": {}}),
+            "options": ("recalibration", edit | {"recalibration": {"keep_slope": True}}),
+            "file": ("import", {"imported": {"format": "pmml"}}),
+        }
+        plain = {name: value for name, value in job.items() if value is not None}
+        for name, (_, columns) in cases.items():
+            connection.execute(jobs.insert().values(plain | columns | {"id": name}))
+            connection.execute(fits.insert().values(fit | {"job_id": name}))
+    migrate(unmigrated)
+
+    with unmigrated.connect() as connection:
+        assert get_job(connection, card.job_id).kind == "training"
+        for name, (kind, columns) in cases.items():
+            after = get_job(connection, name)
+            assert after.kind == kind, name
+            assert after.recalibration == columns.get("recalibration")
+            assert after.imported == columns.get("imported")
 
 
 def test_every_old_decision_replays(api):

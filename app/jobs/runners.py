@@ -1,0 +1,138 @@
+"""What each kind of job does to make a version. `JOB_KINDS` names these functions.
+
+A runner imports what only it needs when it is called, so that the others start sooner.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from riskplane.app.common.errors import DATABASE_DOWN, Conflict
+from riskplane.app.datasets.store import load_table
+from riskplane.app.db.tables import Row, fits
+from riskplane.app.jobs.records import update_fit
+from riskplane.app.registry.versions import as_first_learned, get_spec, get_version
+from riskplane.models import artifact, training
+from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.parsing.table import Arithmetic
+from riskplane.models.report import VersionReport
+from riskplane.models.specification import TrainingSpec
+
+
+class Result(NamedTuple):
+    candidate: training.Candidate
+    artifact: bytes | None = None
+    """The bytes of an imported artifact, which are kept so that its SHA-256 stays the same."""
+
+
+Runner = Callable[[sa.Engine, Row, str, int], Result]
+"""It takes the database, the row of `jobs`, the algorithm and the number of threads."""
+
+
+def train(
+    engine: sa.Engine,
+    job: Row,
+    algorithm: str,
+    threads: int,
+    unedited_card: TrainingSpec | None = None,
+) -> Result:
+    spec = TrainingSpec(**job.spec)
+    with engine.connect() as connection:
+        table = load_table(connection, job.dataset_id)
+        if arithmetic := _inherited_arithmetic(connection, job):
+            table = replace(table, arithmetic=arithmetic)
+        rejects = load_table(connection, spec.rejects.dataset_id) if spec.rejects else None
+        members = _members(connection, job.id) if algorithm == "blend" else []
+    progress = _progress_reporter(engine, job.id, algorithm)
+    return Result(
+        training.fit(table, spec, algorithm, progress, members, threads, rejects, unedited_card)
+    )
+
+
+def edit_bins(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> Result:
+    """Train with the stated bins. The scorecard is also given its options from before any edit."""
+    if algorithm != "scorecard":
+        return train(engine, job, algorithm, threads)
+    with engine.connect() as connection:
+        first = as_first_learned(connection, get_version(connection, job.model, job.parent))
+        unedited_card = TrainingSpec(**get_spec(connection, first))
+    return train(engine, job, algorithm, threads, unedited_card)
+
+
+def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
+    from riskplane.app.jobs.recalibration import RecalibrationOptions
+    from riskplane.app.simulation.one_version import OneVersion
+
+    options = RecalibrationOptions(**job.kind_options)
+    past = OneVersion(engine, job.model, job.parent, options)
+    matrix, defaulted, weight = map(np.concatenate, zip(*past.batches(), strict=True))
+    weighting = past.rows.weighting
+    newer = training.Newer(
+        matrix,
+        defaulted,
+        past.groups(),
+        past.source,
+        past.warnings,
+        weight if weighting else None,
+        weighting,
+    )
+    report = past.version.report
+    return Result(training.recalibrate(past.model, report, newer, keep_slope=options.keep_slope))
+
+
+def import_model(engine: sa.Engine, job: Row, *_: object) -> Result:
+    from riskplane.app.jobs.import_task import ImportOrders, match_file
+    from riskplane.models.training.imported import evaluate_import
+
+    orders = ImportOrders(**job.kind_options)
+    with engine.connect() as connection:
+        content = connection.scalar(sa.select(fits.c.model_file).filter_by(job_id=job.id))
+    if content is None:
+        raise Conflict("The job has ended.")
+    matched = match_file(engine, job.dataset_id, content, orders)
+    candidate = evaluate_import(matched, orders.file_sha256)
+    return Result(candidate, content if orders.format == "artifact" else None)
+
+
+def _inherited_arithmetic(connection: sa.Connection, job: Row) -> Arithmetic | None:
+    """A child with its parent's rows and formulas must put each row in the bin that it had."""
+    if job.parent is None or not (formulas := job.spec.get("derived")):
+        return None
+    parent = get_version(connection, job.model, job.parent)
+    inherited = formulas.items() <= get_spec(connection, parent).get("derived", {}).items()
+    has_same_values = inherited and parent.learned_from(job.dataset_id, job.data_hash)
+    return parent.input_schema.arithmetic if has_same_values else None
+
+
+def _members(connection: sa.Connection, job_id: str) -> list[training.Candidate]:
+    done = fits.select().where(fits.c.job_id == job_id, fits.c.status == "succeeded")
+    return [_candidate(row) for row in connection.execute(done.order_by(fits.c.position))]
+
+
+def _candidate(row: Row) -> training.Candidate:
+    model = artifact.load(row.artifact, row.artifact_sha256)
+    return training.Candidate(
+        model=model,
+        report=VersionReport(**row.report),
+        validation_set=ValidationSet.from_bytes(row.evidence, model.output),
+        job_warnings=row.job_warnings,
+        out_of_fold=row.workings,
+    )
+
+
+def _progress_reporter(engine: sa.Engine, job_id: str, algorithm: str) -> Callable[[float], None]:
+    reported_at = 0.0
+
+    def report(progress: float) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at > 0.5:
+            with contextlib.suppress(*DATABASE_DOWN):  # not worth losing the fit for
+                update_fit(engine, job_id, algorithm, progress=float(progress))
+            reported_at = time.monotonic()
+
+    return report
