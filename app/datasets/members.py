@@ -24,13 +24,13 @@ class LogSource(BaseModel):
 def record_members(
     connection: sa.Connection, dataset_id: str, source: LogSource, seqs: Integers
 ) -> None:
-    """`seqs` are in order, and there is one for each row."""
+    """Record each row's decision. `seqs` are in ascending order."""
     row = source.model_dump() | {"dataset_id": dataset_id, "members": _packed(seqs)}
     connection.execute(logged_datasets.insert().values(row))
 
 
 def log_source(connection: sa.Connection, dataset_id: str) -> LogSource | None:
-    """None for a data set that was uploaded."""
+    """Return where in the log a data set came from, or None if it was uploaded."""
     own = logged_datasets.c
     query = sa.select(own.model, own.has_outcomes, datasets.c.id.label("declined_id"))
     query = query.outerjoin_from(logged_datasets, datasets, datasets.c.id == own.declined_id)

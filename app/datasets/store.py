@@ -29,8 +29,8 @@ class Dataset(Profile):
     name: str | None
     data_hash: str = Field(description="The SHA-256 of the table as it is stored.")
     file_sha256: str | None = Field(
-        description="That of the file as it was uploaded. Null if it was made of the log, or an "
-        "early release stored it."
+        description="The SHA-256 of the uploaded file. Null if the data set was made from the log, "
+        "or an early release stored it."
     )
     read_options: dict[str, JsonValue] | None = Field(
         description="The reading options that were given. Null if an early release stored it."
@@ -52,24 +52,24 @@ class Dataset(Profile):
 class StoredTable:
     """A table in the form in which the database keeps it."""
 
-    imported: ProfiledTable
+    profiled: ProfiledTable
     content: memoryview
     data_hash: str
 
     @classmethod
-    def of(cls, imported: ProfiledTable) -> Self:
-        content = imported.table.to_parquet()
-        return cls(imported, content, hashlib.sha256(content).hexdigest())
+    def of(cls, profiled: ProfiledTable) -> Self:
+        content = profiled.table.to_parquet()
+        return cls(profiled, content, hashlib.sha256(content).hexdigest())
 
     def pieces(self, dataset_id: str) -> Iterator[dict[str, Any]]:
-        """Yield its rows of `dataset_pieces`."""
+        """Yield the table's rows of `dataset_pieces`."""
         for position, start in enumerate(range(0, len(self.content), _PIECE_BYTES)):
             piece = bytes(self.content[start : start + _PIECE_BYTES])
             yield {"dataset_id": dataset_id, "position": position, "content": piece}
 
     def description(self) -> dict[str, Any]:
         """Return the columns of `datasets` that follow from the rows."""
-        profile, spellings = self.imported.profile, self.imported.table.spellings
+        profile, spellings = self.profiled.profile, self.profiled.table.spellings
         return {
             "rows": profile.rows,
             "data_hash": self.data_hash,
@@ -79,9 +79,9 @@ class StoredTable:
 
 
 def store_dataset(
-    engine: sa.Engine, imported: ProfiledTable, name: str | None, actor: str
+    engine: sa.Engine, profiled: ProfiledTable, name: str | None, actor: str
 ) -> Dataset:
-    row = write_pieces(engine, imported, name, actor)
+    row = write_pieces(engine, profiled, name, actor)
     with engine.begin() as connection:
         connection.execute(datasets.insert().values(row))
         audit.record(connection, actor, "upload", dataset_id=row["id"], name=name)
@@ -89,24 +89,24 @@ def store_dataset(
 
 
 def write_pieces(
-    engine: sa.Engine, imported: ProfiledTable, name: str | None, actor: str
+    engine: sa.Engine, profiled: ProfiledTable, name: str | None, actor: str
 ) -> dict[str, Any]:
-    """Returns the row of `datasets` that makes them a data set."""
-    dataset_id, stored = uuid.uuid4().hex, StoredTable.of(imported)
+    """Store the table's bytes, and return the row of `datasets` that makes them a data set."""
+    dataset_id, stored = uuid.uuid4().hex, StoredTable.of(profiled)
     for piece in stored.pieces(dataset_id):
         with engine.begin() as connection:
             connection.execute(dataset_pieces.insert().values(piece))
     return stored.description() | {
         "id": dataset_id,
         "name": name,
-        "file_sha256": imported.file_sha256,
-        "read_options": imported.options.model_dump(mode="json", exclude_defaults=True),
+        "file_sha256": profiled.file_sha256,
+        "read_options": profiled.options.model_dump(mode="json", exclude_defaults=True),
         "created_by": actor,
     }
 
 
 def lock_dataset(connection: sa.Connection, dataset_id: str) -> str | None:
-    """Return its hash, which cannot change until this transaction ends, or None if it is gone."""
+    """Lock a data set until this transaction ends. Return its hash, or None if it is gone."""
     unchanged = datasets.update().filter_by(id=dataset_id).values(rows=datasets.c.rows)
     return connection.scalar(unchanged.returning(datasets.c.data_hash))
 
@@ -130,7 +130,6 @@ def get_dataset(connection: sa.Connection, dataset_id: str) -> Dataset:
 
 
 def find_dataset(connection: sa.Connection, dataset_id: str) -> Dataset | None:
-    """None once it is erased."""
     try:
         return get_dataset(connection, dataset_id)
     except NotFound:
@@ -138,7 +137,7 @@ def find_dataset(connection: sa.Connection, dataset_id: str) -> Dataset | None:
 
 
 def list_datasets(connection: sa.Connection, limit: int = 100) -> list[Dataset]:
-    """Newest first."""
+    """Return the newest data sets first."""
     rows = connection.execute(datasets.select().order_by(datasets.c.created_at.desc()).limit(limit))
     return [_describe(row) for row in rows]
 
@@ -146,7 +145,7 @@ def list_datasets(connection: sa.Connection, limit: int = 100) -> list[Dataset]:
 def load_table(
     connection: sa.Connection, dataset_id: str, only: Collection[str] | None = None
 ) -> Table:
-    """With `only`, the frame holds just those of them that exist; the kinds still cover all."""
+    """Load a data set. With `only`, the frame has just those columns, but the kinds cover all."""
     row = _find(connection, dataset_id)
     content = b"".join(
         connection.scalars(
@@ -156,7 +155,7 @@ def load_table(
         )
     )
     if hashlib.sha256(content).hexdigest() != row.data_hash:
-        if _find(connection, dataset_id).data_hash != row.data_hash:  # an erasure came between
+        if _find(connection, dataset_id).data_hash != row.data_hash:  # An erasure changed it.
             return load_table(connection, dataset_id, only)
         raise Conflict(
             f"Data set {dataset_id!r} fails its checksum. Upload the file again.", code="damaged"
@@ -174,10 +173,7 @@ def load_table(
 def erase_dataset(
     engine: sa.Engine, dataset_id: str, actor: str, reason: str | None = None
 ) -> bool:
-    """Erase a data set, and return whether its bytes are gone from the database's files too.
-
-    Versions trained on it go on working: they hold its hash, and none of its rows.
-    """
+    """Erase a data set. Versions trained on it hold only its hash, so they go on working."""
     with engine.begin() as connection:
         _find(connection, dataset_id)
         delete_dataset(connection, dataset_id)

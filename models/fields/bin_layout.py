@@ -37,10 +37,10 @@ class BinLayout(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    edges: _Edges | None = Field(None, description="Each starts a bin.")
+    edges: _Edges | None = Field(None, description="Each edge starts a bin.")
     groups: _Groups | None = Field(None, description="Values that no group names share a bin.")
     null: _Position | None = Field(None, description="The bin of null. Omitted: its own.")
-    codes: dict[float, _Position] = Field({}, description="Likewise, by special code.")
+    codes: dict[float, _Position] = Field({}, description="The bin of each special code.")
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -49,12 +49,12 @@ class BinLayout(BaseModel):
         return self
 
     def as_option(self) -> Any:
-        """In the shortest form that `bins` takes."""
+        """Return the layout in the shortest form that the option `bins` takes."""
         given = self.model_dump(mode="json", exclude_defaults=True)
         return next(iter(given.values())) if len(given) == 1 else given
 
     def fault(self) -> str | None:
-        """What is wrong whatever the table holds, to follow "the bins"."""
+        """Return what is wrong whatever the table holds, as a phrase to follow "the bins"."""
         for low, high in pairwise(self.edges or ()):
             if low >= high:
                 return f"have edges out of order: {number_text(high)} follows {number_text(low)}"

@@ -16,7 +16,7 @@ from riskplane.models.wording import number_text
 
 ALL_NULL = "Every field is null."
 MOST_FAULTS_A_ROW = 20
-"""Among many applicants: or 10,000 empty rows would each name every field of a wide model."""
+"""The limit in a batch, where 10,000 empty rows would each name every field of a wide model."""
 TOO_LONG = f"it is longer than the limit of {LONGEST_VALUE:,} bytes"
 
 Word = str | float | bool
@@ -27,6 +27,8 @@ _PLAIN_TYPES = frozenset({int, float})
 
 
 class Contract:
+    """Reads applicants as a model's rows, and describes what it accepts as JSON Schema."""
+
     def __init__(
         self, schema: InputSchema, inputs: Sequence[Field] = (), strict: bool = True
     ) -> None:
@@ -42,7 +44,7 @@ class Contract:
         self._positions = {name: at for at, name in enumerate(schema.names)}
 
     def read(self, applicant: Mapping[str, Any], most_faults: int | None = None) -> list[float]:
-        """The applicant's row of the matrix of `InputSchema.asked`.
+        """Return the applicant's row of the matrix of `InputSchema.asked`.
 
         Raises InputError naming every field that is absent, unknown or unreadable, or only the
         first `most_faults` of each kind.
@@ -74,7 +76,7 @@ class Contract:
         return row
 
     def own_fields(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
-        """What counts of a logged applicant, who may have been sent to another version."""
+        """Return the fields that count of a logged applicant, perhaps sent to another version."""
         flat = self.flat(applicant)
         names = (*self.schema.names, *(one.name for one in self.schema.optional), *self.inputs)
         return {name: flat[name] for name in names if name in flat}
@@ -87,7 +89,7 @@ class Contract:
         return {field.name: _plain(field.example) for field in self.schema.fields}
 
     def json_schema(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Any]:
-        """It refuses only what the service does. A doubtful value is described, and allowed."""
+        """Return a schema that refuses only what the service does, so not out-of-range values."""
         unscored = {"description": "In the training file; accepted and never scored."}
         return {
             "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -104,7 +106,7 @@ class Contract:
         }
 
     def _row_of(self, applicant: Mapping[str, Any]) -> list[Any] | None:
-        """None if a field is absent, or a name is unknown."""
+        """Return the fields' values in order, or None if one is absent or a name is unknown."""
         try:
             row = list(map(applicant.__getitem__, self.schema.names))
         except KeyError:
@@ -148,7 +150,7 @@ class Contract:
 
 
 def _are_plain(numbers: list[Any]) -> bool:
-    """Nearly every applicant's are, and this looks at them all with no loop in Python."""
+    """Say whether all are finite ints or floats, as is usual, with no loop in Python."""
     try:
         return _PLAIN_TYPES.issuperset(map(type, numbers)) and math.isfinite(math.hypot(*numbers))
     except OverflowError:
@@ -160,7 +162,7 @@ def _letters(name: str) -> str:
 
 
 def usual_range(field: Field) -> tuple[float, float]:
-    """The values of the field matrix that raise no doubt, special codes and null apart.
+    """Return the range of matrix values that raise no warning, special codes and null apart.
 
     For a number it is the training range, half as wide again on each side. Where training had
     nothing below zero it stops at half the minimum, since a new 0 or -1 is usually some system's
@@ -168,10 +170,10 @@ def usual_range(field: Field) -> tuple[float, float]:
     """
     if field.kind == "category":
         return 0, len(field.categories) - 1
-    if field.kind == "date":  # new applicants' are later than any in training
+    if field.kind == "date":  # New applicants' dates are later than any in training.
         return -math.inf, math.inf
     if field.minimum is None or field.maximum is None:
-        return math.inf, -math.inf  # holds nothing
+        return math.inf, -math.inf  # The range is empty.
     margin = field.maximum / 2 - field.minimum / 2
     low = field.minimum - margin
     if field.minimum >= 0:
@@ -181,7 +183,7 @@ def usual_range(field: Field) -> tuple[float, float]:
 
 
 def known_codes(field: Field, shapes: Mapping[str, Shape]) -> list[float] | None:
-    """Of a number that is really a code. A value between two of them says nothing of its risk."""
+    """Return the values of a number that is really a code. One between them has no known risk."""
     shape = shapes.get(field.name)
     if field.kind != "number" or shape is None or shape.shape != "ordered":
         return None

@@ -95,7 +95,7 @@ def declared(given: InputKind | DeclaredInput) -> DeclaredInput:
     return given if isinstance(given, DeclaredInput) else DeclaredInput(kind=given)
 
 
-def _in_short(given: object) -> InputKind | DeclaredInput:
+def _shortest_form(given: object) -> InputKind | DeclaredInput:
     """Check an input, and keep only its kind if it declares nothing else."""
     whole = DeclaredInput.model_validate({"kind": given} if isinstance(given, str) else given)
     return whole.kind if whole == DeclaredInput(kind=whole.kind) else whole
@@ -106,5 +106,5 @@ def _as_stored(given: InputKind | DeclaredInput) -> InputKind | dict[str, object
 
 
 PolicyInput = Annotated[
-    InputKind | DeclaredInput, BeforeValidator(_in_short), pydantic.PlainSerializer(_as_stored)
+    InputKind | DeclaredInput, BeforeValidator(_shortest_form), pydantic.PlainSerializer(_as_stored)
 ]

@@ -23,11 +23,14 @@ from riskplane.models.parsing.spelling import Spelling, category_key, spellings_
 from riskplane.models.parsing.table import Arithmetic, unnamed
 from riskplane.models.wording import number_text
 
+UNSEEN = -1.0
+
 Range = tuple[float | None, float | None]
-"""It includes its ends. None leaves one open."""
+"""A range that includes its ends. None leaves an end open."""
 
 
 def closed(ends: Range) -> tuple[float, float]:
+    """Return a range's ends, with infinity for an open one."""
     low, high = ends
     return -math.inf if low is None else low, math.inf if high is None else high
 
@@ -48,9 +51,6 @@ def range_text(ends: Range) -> str:
     return f"{low} or more" if ends[1] is None else f"{high} or less"
 
 
-UNSEEN = -1.0
-
-
 class Field(BaseModel):
     """One scored column, as training saw it."""
 
@@ -68,11 +68,11 @@ class Field(BaseModel):
     """The range of a number, special codes left out."""
     special_codes: tuple[float, ...] = ()
     valid_range: Range = (None, None)
-    """The analyst's. Any other number but a special code is doubtful."""
+    """The range that the analyst allows. Any other number but a special code is out of range."""
     gaps: tuple[tuple[float, float], ...] = ()
-    """The doubtful numbers between an imported card's bins, such as `18-25` and `26-35`."""
+    """The out-of-range numbers between an imported card's bins, such as `18-25` and `26-35`."""
     suspected_codes: tuple[float, ...] = ()
-    """Runs of nines beyond the training range. They are doubtful too."""
+    """Runs of nines beyond the training range. They are out of range too."""
     categories: tuple[str, ...] = ()
     flag: bool = False
     """Whether it holds only yes and no. Then any spelling of either is accepted."""
@@ -80,7 +80,7 @@ class Field(BaseModel):
     reads: tuple[str, ...] = ()
     """How a derived field is computed, and from which columns."""
     arithmetic: Arithmetic = pydantic.Field("binary", exclude_if=lambda name: name == "binary")
-    """That of its expression. A field that was stored before artifact format 4 names none."""
+    """How its expression is computed. A field stored before artifact format 4 names none."""
 
     @cached_property
     def category_codes(self) -> dict[str, float]:
@@ -92,12 +92,12 @@ class Field(BaseModel):
         }
 
     def known_spelling(self, word: str | float | bool) -> str | float | bool:
-        """Its own name for a category, so that `yes` is `Y` where the contract says so."""
+        """Return the field's own spelling of a category, such as `Y` for `yes`."""
         code = self.category_codes.get(category_key(word))
         return word if code is None else self.categories[int(code)]
 
     def value_of(self, cell: float) -> float | str | None:
-        """None for null, and for a category that training never saw."""
+        """Return a matrix cell's value, or None for null and for an unseen category."""
         if np.isnan(cell) or (self.categories and cell == UNSEEN):
             return None
         return self.categories[int(cell)] if self.categories else cell
@@ -113,13 +113,15 @@ class Field(BaseModel):
 
 
 class InputSchema(BaseModel):
+    """The fields that a model scores, and the other columns that a request may carry."""
+
     model_config = ConfigDict(frozen=True)
 
     fields: tuple[Field, ...]
     unscored: tuple[str, ...] = ()
     """Every other column of the training file. A request may carry them."""
     sources: tuple[Field, ...] = ()
-    """Those of them that a derived field reads, which a request must carry."""
+    """The unscored columns that a derived field reads, which a request must carry."""
     dropped: tuple[Field, ...] = ()
     """The job's other fields, which a scorecard has left off. A rule may still read them."""
 
@@ -133,7 +135,7 @@ class InputSchema(BaseModel):
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        """The one that all its derived fields share."""
+        """The arithmetic that all the derived fields share."""
         own = (field.arithmetic for field in self.known.values() if field.expression)
         return next(own, "decimal")
 
@@ -160,7 +162,7 @@ class InputSchema(BaseModel):
         return tuple(field for field in self.dropped if not field.expression)
 
     def only(self, names: Collection[str]) -> Self:
-        """A request may still carry the other fields."""
+        """Return a schema that scores only these fields. A request may still carry the others."""
         kept = tuple(field for field in self.fields if field.name in names)
         read = {name for field in kept for name in field.reads}.difference(names)
         sources = tuple(field for field in self.asked.fields if field.name in read)
@@ -171,7 +173,7 @@ class InputSchema(BaseModel):
         )
 
     def matrix(self, frame: pl.DataFrame) -> Floats:
-        """The field matrix of a typed frame, whose columns are matched by name."""
+        """Return the field matrix of a typed frame, whose columns are matched by name."""
         matrix = np.empty((frame.height, len(self.fields)))
         for column, field in enumerate(self.fields):
             matrix[:, column] = field.matrix_column(unnamed(frame.get_column(field.name)))

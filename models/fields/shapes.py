@@ -1,4 +1,4 @@
-"""How PD may move with one field while the rest of an applicant stays as it is."""
+"""Shapes, or monotonic constraints: how PD may move with one field while the others stay fixed."""
 
 from typing import Literal
 
@@ -19,17 +19,17 @@ SLOPES: dict[str, tuple[int, ...]] = {
     "peak": (1, -1),
     "valley": (-1, 1),
 }
-"""Of PD against a number: one slope, or that up to the turn and that from it on."""
+"""The sign of PD's slope against a number, or the signs before and after the turning point."""
 
 
 class Shape(BaseModel):
-    """It is about ordinary values. Null and each special code stand apart, at their own risk."""
+    """A monotonic constraint on a field's ordinary values. Null and special codes are exempt."""
 
     model_config = ConfigDict(frozen=True)
 
     shape: Trend | Literal["ordered", "unused", "free"]
     turn: float | None = None
-    """Of a peak or a valley."""
+    """The turning point of a peak or a valley."""
     order: tuple[str, ...] | tuple[float, ...] | None = None
     """Safest first: the categories, or the values of a number that is really a code."""
     stated: bool = False
@@ -38,13 +38,13 @@ class Shape(BaseModel):
     """Whether those rows only lean this way, so that the analyst should confirm it."""
 
     def ordered_values(self, field: Field) -> Floats:
-        """`order` as values of the field matrix."""
+        """Return `order` as values of the field matrix."""
         if field.kind == "number":
             return np.array(self.order, dtype=np.float64)
         return np.array([field.category_codes[category_key(name)] for name in self.order or ()])
 
     def climbs(self, field: Field, values: Floats) -> list[Floats]:
-        """These ordinary values, in runs along each of which PD may never fall.
+        """Split these ordinary values into runs, along each of which PD may never fall.
 
         An unused field gives its values in both directions, and a free one gives no run.
         """
@@ -63,11 +63,11 @@ class Shape(BaseModel):
         return [side[::slope] for side, slope in zip(sides, SLOPES[self.shape], strict=True)]
 
     def bin_of_turn(self, values: Floats, bins: Integers) -> int:
-        """`bins` has the bin of each of these ascending values, of which the turn is one."""
+        """Return the turning point's bin, given the bin of each of these ascending values."""
         return 0 if self.turn is None else int(bins[np.searchsorted(values, self.turn)])
 
     def nearest(self, risks: Floats, weight: Floats, turn: int = 0) -> Floats:
-        """Close to these risks of successive bins, but of this shape. Bin `turn` holds the turn."""
+        """Fit this shape to the bins' risks by isotonic regression, turning at bin `turn`."""
         if self.shape == "free":
             return risks
         slope = SLOPES.get(self.shape, (1,))[0]

@@ -41,7 +41,7 @@ _THING_WITH_AN_AGE = re.compile(
     r"|bureau|card|debt|car|vehicle|auto|asset|property|building|house|home|business|company"
     r"|firm|phone|email|address|relationship|mob)s?\b"
 )
-# What a name in one case glues to the word that matters: RACECD, applicantsex.
+# A name in one case may join these to the word that matters: RACECD, applicantsex.
 _GLUED = re.compile(r"\b(applicant|app|borrower|customer|cust|client)|(cd|code|group|grp|flag)\b")
 _UMLAUTS_SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _WORD = re.compile(r"[^\W\d_]+")
@@ -49,7 +49,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case, without accents or digits."""
+    """Return a name's words in lower case, without accents or digits."""
     letters = unicodedata.normalize("NFKD", name)
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return _WORD.findall(_CAMEL_HUMP.sub(" ", plain).casefold())
@@ -63,7 +63,7 @@ def _pattern(phrase: str) -> str:
 
 
 def any_of(phrases: str) -> re.Pattern[str]:
-    """Finds one of the comma-separated phrases in the joined `words_of` a text."""
+    """Compile a pattern that finds any of the comma-separated phrases in a name's joined words."""
     spellings = f"{phrases}, {phrases.translate(_UMLAUTS_SPELLED_OUT)}".split(", ")
     return re.compile("|".join(map(_pattern, dict.fromkeys(spellings))))
 
@@ -111,7 +111,7 @@ _CODE = any_of(
 )
 _CODE_OF = any_of("code, cod, cd, codigo, codice, kod, kode, код")
 _SURELY_CODE = any_of("code, cd, type")
-# Only as the whole name: `region_rating` is an amount.
+# These count only as the whole name: `region_rating` is an amount.
 _CLASSIFICATION = any_of(
     "industry, sector, branch, branche, filiale, agence, sucursal, occupation, region, state, "
     "county, district, postal, dealer, merchant, product, channel, category, purpose"
@@ -128,7 +128,7 @@ _AMOUNT = any_of(
 
 
 def protected_basis(name: str) -> str | None:
-    """What a column of this name reveals, such as "age" or "sex", or None."""
+    """Return the protected characteristic that the name reveals, such as "age", or None."""
     words = " ".join(words_of(name))
     for basis, pattern in _PATTERNS.items():
         if basis == "age" and _THING_WITH_AN_AGE.search(words):
@@ -146,7 +146,7 @@ def split_off_group(name: str) -> tuple[str, bool] | None:
 
 
 def names_an_identifier(name: str, *, anywhere: bool) -> bool:
-    """Whether the name starts or ends with a word such as "id", or else holds one `anywhere`."""
+    """Say whether the name starts or ends with a word such as "id", or has one `anywhere`."""
     words = words_of(name)
     return not {"id", "uid", "uuid", "guid"}.isdisjoint(
         words if anywhere else words[:1] + words[-1:]
@@ -154,19 +154,19 @@ def names_an_identifier(name: str, *, anywhere: bool) -> bool:
 
 
 def names_a_reference(name: str) -> bool:
-    """As `account_number` and `num_contrato` do. So does `num_loans`: let the values decide."""
+    """Match `account_number` and `num_contrato`, but also `num_loans`: the values must decide."""
     words = " ".join(words_of(name))
     return ends_as_a_reference(name) or bool(_REFERENCE.search(words) and not _COUNT.search(words))
 
 
 def ends_as_a_reference(name: str) -> bool:
-    """As `payment_ref`, `APPNO` and `Kontonummer` do, and a count's name seldom does."""
+    """Match `payment_ref`, `APPNO` and `Kontonummer`, but seldom the name of a count."""
     last = "".join(words_of(name)[-1:])
     return bool(_REFERENCE.search(last) or _GLUED_REFERENCE.fullmatch(last))
 
 
 def names_a_code(name: str) -> bool:
-    """As `naics`, `income_type`, `branch_no` and `code_postal` do. `zip_population` does not."""
+    """Match `naics`, `income_type`, `branch_no` and `code_postal`, but not `zip_population`."""
     words = words_of(name)
     whole = " ".join(words)
     if not words or _MEASURED_AT.search(" ".join(words[1:-1])) or _COUNT.search(whole):

@@ -12,7 +12,7 @@ _LONGEST_OBJECT_NAME = 200
 
 
 def flattened(record: Mapping[str, Any], known: frozenset[str] = frozenset()) -> dict[str, Any]:
-    """`{"bureau": {"arrears": 1}}` as `{"bureau.arrears": 1}`. A list is one value.
+    """Turn `{"bureau": {"arrears": 1}}` into `{"bureau.arrears": 1}`. A list is one value.
 
     `known` holds a model's names. An object that has one of them stays whole, and a null or
     empty object stands for null in each of them that lies inside it.
@@ -45,7 +45,7 @@ def flattened(record: Mapping[str, Any], known: frozenset[str] = frozenset()) ->
 
 @lru_cache(maxsize=32)
 def fields_inside(names: frozenset[str]) -> dict[str, list[str]]:
-    """For each object that the flat names imply, those that lie inside it."""
+    """Return, for each object that the flat names imply, the names that lie inside it."""
     inside: dict[str, list[str]] = {}
     for name in sorted(names):
         parts = name.split(".", _DEEPEST)

@@ -54,7 +54,7 @@ class Numeral(NamedTuple):
 
     @property
     def ambiguous(self) -> bool:
-        """True of `1.234` and `1,234`, whose value depends on the decimal mark."""
+        """Whether the value depends on the decimal mark, as in `1.234` and `1,234`."""
         return len(self.marks) == 2 and self.value(".") != self.value(",")
 
     def value(self, decimal: DecimalMark) -> float:
@@ -63,7 +63,7 @@ class Numeral(NamedTuple):
 
 
 def parse_numeral(text: str) -> Numeral | None:
-    """The parts of `text`, or None if it is a number under neither decimal mark."""
+    """Return the parts of `text`, or None if it is a number under neither decimal mark."""
     found = _NUMERAL.fullmatch(text.translate(_TO_ASCII).strip()) if len(text) < 400 else None
     if not found:
         return None

@@ -1,4 +1,4 @@
-"""How a column was typed, and how a later number, flag or date is read in the same way."""
+"""How a column was typed, and how a single number, category, flag or date is read."""
 
 import datetime
 import math
@@ -25,17 +25,31 @@ MISSING_QUANTITY = MISSING | {
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
 _PADDED_NUMBER = re.compile(r"(-?)0*([0-9]+?)(?:(\.[0-9]*[1-9])0*|\.0*)?")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
-# Unicode does not part these letters into a plain one and an accent.
+# Unicode does not decompose these letters into a plain one and an accent.
 _PLAIN_SIGNS = str.maketrans("ıłøđ‐–—‘’“”", "ilod---''\"\"")
 # A sign between digits, as in `1-2`, and a last one, as in the rating `A-`, carry meaning.
 _PUNCTUATION = re.compile(r"(?<=\d)([-.,/:]\d)|(-$)|[-\s.,;:!?'\"_/()]")
 
 LONGEST_VALUE = 1_000
-"""In bytes. A value is kept in profiles, models, reasons and the log."""
+"""The limit in bytes, since a value is kept in profiles, models, reasons and the log."""
+_FLAGS = {
+    **dict.fromkeys(
+        ("1", "true", "t", "yes", "y", "ja", "oui", "si", "sí", "sim", "да", "是"), True
+    ),
+    **dict.fromkeys(
+        ("0", "false", "f", "no", "n", "nein", "nee", "non", "não", "нет", "否"), False
+    ),
+}
+_EPOCH = datetime.date(1970, 1, 1)
+REAL_DAYS = datetime.date(1800, 1, 1), datetime.date(2199, 12, 31)
+"""A date outside them is a slip, or a system's way to say "none", such as 9999-12-31."""
+DAY_ZEROS = datetime.date(1899, 12, 30), datetime.date(1899, 12, 31), datetime.date(1900, 1, 1)
+"""What spreadsheets and databases make of an empty date."""
+UNREAL_DAY = "it is a placeholder, or has the wrong year. If there is no date, leave it empty"
 
 
 class Spelling(BaseModel):
-    """`Spelling()` is a column of plain numbers or words."""
+    """How a column's values were written. The default is plain numbers or words."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -64,7 +78,7 @@ class Spelling(BaseModel):
         return value
 
     def mark_for(self, numeral: Numeral) -> DecimalMark:
-        """The decimal mark to read `numeral` with. ValueError if it does not fit this column."""
+        """Return the decimal mark for `numeral`. Raise ValueError if it does not fit the column."""
         if numeral.unit not in ("", self.unit):
             expected = f"is in '{self.unit}'" if self.unit else "has no unit"
             raise ValueError(f"it is in '{numeral.unit}' and the column {expected}")
@@ -80,14 +94,14 @@ class Spelling(BaseModel):
         raise ValueError(f"the column's decimal mark is '{self.decimal}'")
 
     def read_category(self, text: str) -> str | None:
-        """The category without its outer spaces, or None if it is a spelling of missing."""
+        """Return the category without its outer spaces, or None if it spells missing."""
         name = text.strip()
         word = name.lower()
         return None if word in MISSING and word not in self.real_words else name
 
 
 def category_key(value: str | int | float | bool) -> str:
-    """What the spellings of one category share: `A12` and ` a12`; 6, 6.0 and `6`, but not `06`."""
+    """Return the key that spellings share: `A12` and ` a12`; 6, 6.0 and `6`, but not `06`."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     key = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
@@ -103,38 +117,19 @@ def rough_key(key: str) -> str:
     return "".join(number.groups("")) if number else bare
 
 
-_FLAGS = {
-    **dict.fromkeys(
-        ("1", "true", "t", "yes", "y", "ja", "oui", "si", "sí", "sim", "да", "是"), True
-    ),
-    **dict.fromkeys(
-        ("0", "false", "f", "no", "n", "nein", "nee", "non", "não", "нет", "否"), False
-    ),
-}
-
-
 def read_flag(value: str | float) -> bool | None:
-    """None if the value is neither a yes nor a no."""
+    """Return True for a yes, False for a no, and None for anything else."""
     return _FLAGS.get(category_key(value))
 
 
 def is_flag(distinct: Iterable[str | float]) -> bool:
-    """Whether a column's distinct values are one yes and one no."""
+    """Say whether a column's distinct values are one yes and one no."""
     return [read_flag(value) for value in distinct] in ([True, False], [False, True])
 
 
 def spellings_of(flag: str) -> list[str]:
-    """Every way to say what this yes or no says, as category keys."""
+    """Return the category key of every way to write this yes or no."""
     return [key for key, truth in _FLAGS.items() if truth is read_flag(flag)]
-
-
-_EPOCH = datetime.date(1970, 1, 1)
-
-REAL_DAYS = datetime.date(1800, 1, 1), datetime.date(2199, 12, 31)
-"""A date outside them is a slip, or a system's way to say "none", such as 9999-12-31."""
-DAY_ZEROS = datetime.date(1899, 12, 30), datetime.date(1899, 12, 31), datetime.date(1900, 1, 1)
-"""What spreadsheets and databases make of an empty date."""
-UNREAL_DAY = "it is a placeholder, or has the wrong year. If there is no date, leave it empty"
 
 
 def day_number(day: datetime.date) -> float:
@@ -142,7 +137,7 @@ def day_number(day: datetime.date) -> float:
 
 
 def date_of(number: float) -> datetime.date | None:
-    """None if no calendar has it."""
+    """Return the date this many days after 1970 began, or None outside the years 1 to 9999."""
     ordinal = _EPOCH.toordinal() + math.floor(number)
     in_range = 1 <= ordinal <= datetime.date.max.toordinal()
     return datetime.date.fromordinal(ordinal) if in_range else None

@@ -1,8 +1,4 @@
-"""A table whose columns have been given a kind, and the cells in it that need care.
-
-Tables and matrices hold a finite stand-in for it, since JSON and several databases have no other
-way to keep it. A field whose training rows had it takes it as a special code. Any other refuses it.
-"""
+"""A table whose columns each have a kind, and the stand-in for infinity that tables hold."""
 
 import io
 import math
@@ -16,8 +12,27 @@ from pydantic import BaseModel, Field
 
 from riskplane.models.parsing.spelling import Spelling
 
+Kind = Literal["number", "category", "date", "text"]
+Arithmetic = Literal["decimal", "binary"]
+"""How expressions are worked out. Binary is only for what earlier releases stored."""
+INFINITY = 1e38
+"""The stand-in for infinity, which JSON and several databases cannot keep.
+
+It is beyond any amount, fits in 32 bits, and can be squared without overflow. A field whose
+training rows had it takes it as a special code, and any other field refuses it.
+"""
+INFINITIES = (-INFINITY, INFINITY)
+SPELLINGS = {
+    sign + word: -INFINITY if sign == "-" else INFINITY
+    for sign in ("", "+", "-")
+    for word in ("inf", "infinity", "∞", "1.#inf")
+}
+"""The stand-in for each spelling of infinity, in lower case."""
+
 
 class ReadingNotes(BaseModel):
+    """What reading a column found that its user should know."""
+
     warnings: list[str] = []
     """Whole sentences, each of which names the column."""
     unread: dict[str, int] = {}
@@ -29,13 +44,8 @@ class ReadingNotes(BaseModel):
     """The numbers in the column that the file declares as missing."""
 
 
-Kind = Literal["number", "category", "date", "text"]
-Arithmetic = Literal["decimal", "binary"]
-"""How expressions are worked out. Binary is only for what earlier releases stored."""
-
-
 def unnamed(column: pl.Series) -> pl.Series:
-    """A column that is safe to compute on: polars takes a name such as `^x$` for a pattern."""
+    """Rename a column so that it is safe to compute on: polars takes `^x$` for a pattern."""
     return column.alias("value")
 
 
@@ -47,14 +57,14 @@ class Table:
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Spelling]
     notes: Mapping[str, ReadingNotes] = field(default_factory=dict)
-    """What the importer was unsure of, by column."""
+    """What reading each column found."""
     derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that were computed, each with those that it was computed from."""
     arithmetic: Arithmetic = "decimal"
     """How such columns are computed."""
 
     def to_parquet(self) -> memoryview:
-        """The bytes of which a version keeps the hash."""
+        """Return the bytes whose hash a version keeps."""
         file = io.BytesIO()
         self.frame.rechunk().write_parquet(file)
         return file.getbuffer()
@@ -62,18 +72,6 @@ class Table:
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(name for reads in self.derived.values() for name in reads))
-
-
-INFINITY = 1e38
-"""It is beyond any amount, fits in 32 bits, and can be squared without overflow."""
-INFINITIES = (-INFINITY, INFINITY)
-
-SPELLINGS = {
-    sign + word: -INFINITY if sign == "-" else INFINITY
-    for sign in ("", "+", "-")
-    for word in ("inf", "infinity", "∞", "1.#inf")
-}
-"""The keys are in lower case."""
 
 
 def read_infinity(value: object) -> float | None:

@@ -20,7 +20,7 @@ _HINTS = {
     "monotone": " Give a list of its values, safest first.",
     "bins": " Give a list of groups, each a list of its values.",
 }
-_OF_A_SOURCE_TOO = ("special_codes", "valid_ranges")
+_ALSO_FOR_SOURCES = ("special_codes", "valid_ranges")
 
 
 def check_columns(
@@ -70,13 +70,13 @@ def _check_number_options(
     """Refuse an option that is for a scored number and names anything else."""
     for option in ("monotone", "special_codes", "valid_ranges", "bins"):
         for name in options.columns_under(option):
-            if name in set_aside and not (name in sources and option in _OF_A_SOURCE_TOO):
+            if name in set_aside and not (name in sources and option in _ALSO_FOR_SOURCES):
                 raise InputError(
                     f"`{option}` names '{name}', which is not scored: {set_aside[name]}.",
                     field=option,
                 )
             if option == "monotone" and options.monotone[name] not in list(SLOPES):
-                continue  # an order, or "free"
+                continue  # It is an order, or "free".
             if option == "bins" and not options.stated_bins[name].edges:
                 continue
             if kinds[name] != "number":
@@ -108,7 +108,7 @@ def no_fields_message(set_aside: Mapping[str, str]) -> str:
 
 
 def with_kinds(frame: pl.DataFrame, kinds: Mapping[str, Kind]) -> pl.DataFrame:
-    """The frame with the named columns turned into numbers or categories."""
+    """Return the frame with the named columns turned into numbers or categories."""
     columns = []
     for name, kind in kinds.items():
         column = unnamed(frame.get_column(name))
@@ -136,7 +136,7 @@ def _as_numbers(name: str, column: pl.Series) -> pl.Series:
 
 
 def check_orders(options: TableOptions, rows: pl.DataFrame) -> None:
-    """An order names each value of the training rows once, special codes apart."""
+    """Refuse a stated order unless it names each ordinary value of the training rows once."""
     for name, order in options.stated_orders.items():
         column = rows.get_column(name)
         values = column.drop_nulls().unique().sort().to_list()

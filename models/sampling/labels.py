@@ -14,7 +14,7 @@ _MOST_TARGET_VALUES = 1_000
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """A column as a person would write it: the number 6 is `6` and not `6.0`."""
+    """Return a column as a person would write it: the number 6 is `6` and not `6.0`."""
     if not values.dtype.is_float():
         return unnamed(values).cast(pl.String)
     numbers = unnamed(values).replace(INFINITIES, (-math.inf, math.inf))

@@ -39,7 +39,7 @@ def read_outcomes(
     """
 
     def blank(column: str) -> str:
-        # A cell that the importer could not read is null too, and must not be called blank.
+        # A cell that could not be read is null too, and must not be called blank.
         unread = notes and column in notes and notes[column].unread_cells
         return "a blank or unreadable" if unread else "a blank"
 

@@ -20,7 +20,7 @@ _LATE_SHARE = 0.2
 @dataclass(frozen=True)
 class Rows:
     positions: Integers
-    """In the table, rising from 0; repeated for counted loans. The other arrays go with it."""
+    """Each row's position in the table, ascending. A row that counts loans is repeated."""
     outcome: Integers
     classes: tuple[str, ...]
     weight: Floats | None
@@ -38,7 +38,7 @@ class Rows:
         return self.positions[np.diff(self.positions, prepend=-1) > 0]
 
     def take(self, some: Integers) -> Self:
-        """Relative weights get a mean of 1 again, so that the other rows have no say in them."""
+        """Return some rows, with relative weights rescaled so the other rows cannot affect them."""
         weight = None if self.weight is None else self.weight[some]
         if weight is not None and self.weights_are_relative:
             weight = weight / weight.mean()
@@ -84,7 +84,7 @@ def select_rows(
 
 
 def early_rows(late: Booleans, groups: Integers | None) -> Booleans:
-    """The rows before the validation period, less those of any customer who is in it."""
+    """Mark the rows before the validation period, less those of any customer who is in it."""
     return ~late if groups is None else ~np.isin(groups, groups[late])
 
 
@@ -115,7 +115,7 @@ def _late(dates: pl.Series, spec: TableOptions) -> Booleans:
 
 
 def _group_codes(column: pl.Series) -> Integers:
-    """A row without a group is a group of its own."""
+    """Number the groups. A row without a group is a group of its own."""
     codes = column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     blank = codes == 0
     codes[blank] = codes.max() + 1 + np.arange(blank.sum())

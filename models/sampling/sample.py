@@ -1,8 +1,4 @@
-"""Rows to learn from, and what one field's values say about their outcomes.
-
-They count as one borrower. Otherwise they would be validated on themselves, and their shared
-outcome would make every amount look like a code.
-"""
+"""Rows to learn from, and what one field's values say about their outcomes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,9 +15,12 @@ from riskplane.models.outputs import Output
 from riskplane.models.sampling.table_options import StatedShape
 from riskplane.models.sampling.weights import at_population_rate
 
+_FEW_COPIES = 5
+_MANY_PROFILES, _HARDLY_ANY = 1_000, 0.005
+
 
 def totals(bins: Integers, values: Floats, size: int = 0) -> Floats:
-    """The sum of the values in each bin."""
+    """Return the sum of the values in each bin."""
     return np.bincount(bins, values, size).astype(np.float64)
 
 
@@ -38,17 +37,17 @@ class Tally:
         return Tally(self.values[entries], self.weight[entries], self.risk[entries])
 
     def discounted(self, design_effect: float) -> "Tally":
-        """The same rates, in as many independent rows as would be worth these."""
+        """Return the same rates at the effective sample size, given the design effect."""
         return Tally(self.values, self.weight / design_effect, self.risk / design_effect)
 
     def pooled(self, bins: Integers) -> "Tally":
-        """One entry for each of `bins` (0, 1, ..., ascending), valued at its median."""
+        """Return one entry for each of `bins` (0, 1, ..., ascending), valued at its median."""
         weight = totals(bins, self.weight)
         middles = np.searchsorted(np.cumsum(self.weight), np.cumsum(weight) - weight / 2)
         return Tally(self.values[middles], weight, totals(bins, self.risk))
 
     def quantile_bins(self, count: int) -> Integers:
-        """Each value's bin, among about `count` bins of equal weight. Ties are never split."""
+        """Return each value's bin, among about `count` of equal weight. Ties are never split."""
         if len(self.values) <= count:
             return np.arange(len(self.values))
         # A value that holds most rows, as zero often does, must not use up most of the bins.
@@ -73,7 +72,7 @@ class Sample:
     outcome: Integers
     weight: Floats
     stated_shapes: Mapping[str, StatedShape] = dataclass_field(default_factory=dict)
-    """The analyst's, by field. `directions` holds those that any algorithm can be asked to keep."""
+    """The analyst's shapes, by field. `directions` holds the monotonic ones among them."""
     groups: Integers | None = None
     """Each row's customer, or else the row that it is a copy of."""
     stated_bins: Mapping[str, BinLayout] = dataclass_field(default_factory=dict)
@@ -96,7 +95,7 @@ class Sample:
         )
 
     def observed(self) -> Self:
-        """The rows whose outcomes are real."""
+        """Return the rows whose outcomes were observed, and not inferred."""
         return self if self.inferred is None else self.take(np.flatnonzero(~self.inferred))
 
     @cached_property
@@ -137,9 +136,9 @@ class Sample:
         return max(float(by_customer @ by_customer) / max(float(weighted @ residuals), 1e-12), 1.0)
 
     def design_effect_by_value(self, field: int) -> float:
-        """For a test of each value by itself, since a rare one holds few unequal weights.
+        """Return the design effect for a test of each value: a rare one has few unequal weights.
 
-        After Rao and Scott, it goes with the mean over the values of  sum w^2 / sum w.
+        After Rao and Scott, it is proportional to the mean over the values of  sum w^2 / sum w.
         """
         weight = self.weight
         if weight.min() == weight.max():
@@ -150,7 +149,7 @@ class Sample:
         return max(float(self.design_effect * by_value.mean() / overall), 1.0)
 
     def tallies(self, field: int) -> tuple[Tally, Tally]:
-        """The field's ordinary values, ascending; then each of its special codes, and null."""
+        """Return two tallies: the field's ordinary values, ascending, then its codes and null."""
         if field not in self._last_tallies:
             self._last_tallies.clear()
             self._last_tallies[field] = self._tallied(field)
@@ -158,7 +157,7 @@ class Sample:
 
     @cached_property
     def _last_tallies(self) -> dict[int, tuple[Tally, Tally]]:
-        """One field's are often asked for several times in a row."""
+        """A cache for one field, whose tallies are often asked for several times in a row."""
         return {}
 
     def _tallied(self, field: int) -> tuple[Tally, Tally]:
@@ -172,7 +171,7 @@ class Sample:
         )
 
     def only(self, *fields: int) -> Self:
-        """These rows with just these fields, which are counted from 0 again."""
+        """Return these rows with just these fields, which are counted from 0 again."""
         return replace(
             self,
             fields=tuple(self.fields[field] for field in fields),
@@ -181,12 +180,12 @@ class Sample:
         )
 
 
-_FEW_COPIES = 5
-_MANY_PROFILES, _HARDLY_ANY = 1_000, 0.005
-
-
 def borrowers(matrix: Floats, outcome: Integers) -> Integers:
-    """A number for each row, from 0, which its copies share."""
+    """Return a number for each row, from 0, which the row's copies share.
+
+    Copies count as one borrower. Otherwise they would be validated on themselves, and their shared
+    outcome would make every amount look like a code.
+    """
     # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
     key = np.zeros(len(matrix), dtype=np.uint64)
     for column in matrix.T:

@@ -66,8 +66,8 @@ class TableOptions(TargetOptions):
     )
     valid_ranges: dict[str, tuple[_End, _End]] = Field(
         {},
-        description="Per number field, `[low, high]`, either end null. Outside it a value is "
-        "doubtful, and is never approved. Special codes are exempt.",
+        description="Per number field, `[low, high]`, either end null. A value outside it is "
+        "never approved. Special codes are exempt.",
     )
     bins: dict[str, StatedBins] = Field(
         {},
@@ -158,30 +158,30 @@ class TableOptions(TargetOptions):
         return self.include is None or name in self.include or name in self.derived
 
     def stated_codes(self, name: str) -> tuple[float, ...] | None:
-        """A field's own codes add to those of every number, but its own `[]` means none."""
+        """Return a field's codes plus those of every number. Its own `[]` means none at all."""
         own, common = self.special_codes.get(name), self.special_codes.get(EVERY_NUMBER)
         if own is None and common is None:
             return None
         return () if own == [] else tuple(sorted({*(own or ()), *(common or ())}))
 
     def row_columns(self) -> Iterator[tuple[str, str]]:
-        """The options that name a column which describes the rows, each with that column."""
+        """Yield each option that names a column which describes the rows, with that column."""
         for option in OF_ONE_COLUMN:
             if (name := getattr(self, option)) is not None:
                 yield option, name
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
-        """Every column that an option names, after that option."""
+        """Yield each option with every column that it names."""
         yield from self.row_columns()
         for option in OF_SEVERAL_COLUMNS:
             yield from ((option, name) for name in self.columns_under(option))
 
     def columns_under(self, option: str) -> list[str]:
-        """The columns that an option of several columns names."""
+        """Return the columns that an option of several columns names."""
         names = getattr(self, option) or ()
         return [name for name in names if (option, name) != ("special_codes", EVERY_NUMBER)]
 
     def columns_to_check(self) -> list[str]:
-        """The columns whose values `check` reads. Some may be absent from the table."""
+        """Return the columns whose values `check` reads. Some may be absent from the table."""
         of_rows = [name for _, name in self.row_columns()]
         return list(dict.fromkeys([*of_rows, *self.stated_kinds, *self.stated_orders, *self.bins]))

@@ -26,9 +26,9 @@ _LEAST_NUMBERED_ROWS = 30
 @dataclass(frozen=True)
 class Weighting:
     positions: Integers
-    """In the table. One that counts several loans comes several times."""
+    """Each row's position in the table. A row that counts several loans is repeated."""
     weight: Floats | None = None
-    """For each position, on the scale of rows, which penalties are set against. None: all 1."""
+    """Each position's weight, on the scale of rows that penalties assume. None means all 1."""
     sentence: str | None = None
     """How the column was used, to stand beside the figures."""
     notices: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class Weighting:
 def weigh(
     options: TableOptions, frame: pl.DataFrame, positions: Integers, weight: Floats, known: Booleans
 ) -> Weighting:
-    """`weight` holds the weight column at `positions`, and is above 0.
+    """Decide what the weights mean. `weight` holds the column at `positions`, and is above 0.
 
     Only the rows whose outcome is `known` can show that the table is grouped.
     """
@@ -97,7 +97,7 @@ def population_sentence(rate: float) -> str:
 
 
 def _is_grouped(options: TableOptions, frame: pl.DataFrame) -> bool:
-    """Whether profiles come with several outcomes, and hardly ever twice with the same one.
+    """Say whether profiles come with several outcomes, and hardly ever twice with the same one.
 
     In a table of single loans, profiles that are coarse enough to do the first also repeat.
     """
@@ -130,7 +130,7 @@ def _numbers_the_rows(column: pl.Series) -> bool:
 
 
 def _counted(name: str, positions: Integers, counts: Floats, columns: int) -> Weighting:
-    """Past the limit, the largest counts are repeated less often, and carry the rest as weight."""
+    """Repeat each row. Past the limit, the largest counts carry their remainder as weight."""
     limit = min(_MOST_REPEATED_ROWS, _MOST_REPEATED_CELLS // columns)
     most = bisect_right(range(1, limit + 1), limit, key=lambda cap: np.minimum(counts, cap).sum())
     repeats = np.minimum(counts, max(most, 1)).astype(np.int64)
