@@ -16,8 +16,7 @@ from riskplane.app.datasets import members, store
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import jobs, versions
-from riskplane.app.ingest import Imported
-from riskplane.app.ingest.cells import only_rows
+from riskplane.app.ingest.upload import ProfiledTable, only_rows
 from riskplane.models.arrays import Booleans
 from riskplane.models.evaluation.validation_set import ValidationSet
 
@@ -94,7 +93,9 @@ def _erase_rows(engine: sa.Engine, dataset_id: str, actor: str) -> int:
             return left
 
 
-def _rest_of(connection: sa.Connection, dataset: store.Dataset, kept: Booleans) -> Imported | None:
+def _rest_of(
+    connection: sa.Connection, dataset: store.Dataset, kept: Booleans
+) -> ProfiledTable | None:
     """Return None if no row can stay: all are erased, or we cannot tell which row is whose."""
     try:
         table = store.load_table(connection, dataset.id)

@@ -1,5 +1,5 @@
-"""Read files as people save them."""
+"""Read files as people save them.
 
-from riskplane.app.ingest.upload import ProfiledTable as Imported
-
-__all__ = ["Imported"]
+`formats` turns any format into batches of text cells, and `text_table` holds them. Each column is
+then read as a whole: by what it holds (`upload`) or by what a model expects of it (`applicants`).
+"""

@@ -15,7 +15,7 @@ import polars as pl
 
 from riskplane.models.parsing.numerals import TYPOGRAPHY, DecimalMark, Numeral, parse_numeral
 from riskplane.models.parsing.spelling import MISSING_QUANTITY, Spelling
-from riskplane.models.parsing.table import SPELLINGS
+from riskplane.models.parsing.table import INFINITY_SPELLINGS
 
 # Cells that polars can cast but that need a closer look: 007, 1.234 and account numbers.
 _NOT_PLAIN = r"^[-+]?(?:0[0-9]|[1-9][0-9]{0,2}\.[0-9]{3}$|[0-9]{16,}$)"
@@ -139,7 +139,7 @@ class NumberCells:
             read = cells.filter(pl.col("mark") == mark).select("position", value=value)
             read = read.filter(pl.col("value").is_finite())
             values = values.scatter(read["position"], read["value"])
-        if infinities := {text: code for text, code in SPELLINGS.items() if code in codes}:
+        if infinities := {text: code for text, code in INFINITY_SPELLINGS.items() if code in codes}:
             code = pl.col("text").str.to_lowercase().replace_strict(infinities, default=None)
             read = cells.select("position", value=code).drop_nulls()
             values = values.scatter(read["position"], read["value"])

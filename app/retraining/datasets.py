@@ -21,7 +21,7 @@ from riskplane.app.db.locks import Writes
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
 from riskplane.app.decisions.changes import LOG_LOCK
-from riskplane.app.ingest import Imported
+from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.loans.book import recount
 from riskplane.app.loans.cohorts import window_of
 from riskplane.app.registry.versions import get_version, live_or_newest
@@ -167,7 +167,7 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     )
 
 
-def _name(model: str, kind: str, imported: Imported) -> str:
+def _name(model: str, kind: str, imported: ProfiledTable) -> str:
     day = imported.profile.columns[-1]
     return f"{model}: {kind}, {day.minimum} to {day.maximum}"
 

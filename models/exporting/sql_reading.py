@@ -14,7 +14,7 @@ from riskplane.models.exporting.texts import category_spellings, missing_words, 
 from riskplane.models.fields.schema import UNSEEN, Field
 from riskplane.models.parsing.numerals import unit_spellings
 from riskplane.models.parsing.spelling import MISSING_QUANTITY, Spelling, spellings_of
-from riskplane.models.parsing.table import INFINITIES, SPELLINGS
+from riskplane.models.parsing.table import INFINITIES, INFINITY_SPELLINGS
 
 _PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$"
 _GROUPED_NUMBER = "^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+([.][0-9]*)?$"
@@ -67,7 +67,10 @@ class CellReader:
             day = exp.Substring(this=plain, start=exp.convert(1), length=exp.convert(10))
             return case([(is_date, self._days(day))], null)
         infinite = [
-            (self._among(plain, (text for text, x in SPELLINGS.items() if x == code)), number(code))
+            (
+                self._among(plain, (text for text, x in INFINITY_SPELLINGS.items() if x == code)),
+                number(code),
+            )
             for code in INFINITIES
             if code in field.special_codes
         ]

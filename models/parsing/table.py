@@ -22,7 +22,7 @@ It is beyond any amount, fits in 32 bits, and can be squared without overflow. A
 training rows had it takes it as a special code, and any other field refuses it.
 """
 INFINITIES = (-INFINITY, INFINITY)
-SPELLINGS = {
+INFINITY_SPELLINGS = {
     sign + word: -INFINITY if sign == "-" else INFINITY
     for sign in ("", "+", "-")
     for word in ("inf", "infinity", "∞", "1.#inf")
@@ -78,7 +78,7 @@ def read_infinity(value: object) -> float | None:
     """Return the stand-in for an infinite number or a spelling of one, and otherwise None."""
     if isinstance(value, float):
         return math.copysign(INFINITY, value) if math.isinf(value) else None
-    return SPELLINGS.get(value.strip().lower()) if isinstance(value, str) else None
+    return INFINITY_SPELLINGS.get(value.strip().lower()) if isinstance(value, str) else None
 
 
 def as_written(number: float) -> float:
