@@ -43,7 +43,7 @@ class Shape(BaseModel):
             return np.array(self.order, dtype=np.float64)
         return np.array([field.category_codes[category_key(name)] for name in self.order or ()])
 
-    def climbs(self, field: Field, values: Floats) -> list[Floats]:
+    def monotonic_runs(self, field: Field, values: Floats) -> list[Floats]:
         """Split these ordinary values into runs, along each of which PD may never fall.
 
         An unused field gives its values in both directions, and a free one gives no run.

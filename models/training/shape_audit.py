@@ -47,7 +47,7 @@ def audit_shapes(
     ]
     columns = _most_influential(model, matrix[drawn[:_FEWEST_APPLICANTS]], shaped)
     runs = {
-        column: shapes[fields[column].name].climbs(
+        column: shapes[fields[column].name].monotonic_runs(
             fields[column], _steps(fields[column], matrix[:, column])
         )
         for column in columns
