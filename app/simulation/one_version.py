@@ -9,7 +9,7 @@ from riskplane.app.datasets.store import get_dataset
 from riskplane.app.db.tables import decisions
 from riskplane.app.registry.versions import Version, get_spec, get_version, load_model
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.app.simulation.past import Past, find_columns
+from riskplane.app.simulation.past import Past, failed_row_warnings, find_columns
 from riskplane.app.simulation.past_dataset import PastDataset
 from riskplane.app.simulation.past_log import PastLog, in_the_log
 from riskplane.app.simulation.past_outcomes import PastOutcomes
@@ -18,10 +18,11 @@ from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.policy import Policy
 
-_FEW_LOGGED_ROWS = 5_000  # are done in less time than a process takes to start
+_FEW_LOGGED_ROWS = 5_000  # These take less time to score than a process takes to start.
 
 
 def is_small(connection: sa.Connection, name: str, options: WhichRows, most: int) -> bool:
+    """Return whether the rows can be scored in this process. Refuse none, or more than `most`."""
     if options.dataset_id:
         return get_dataset(connection, options.dataset_id).is_small
     counted = sa.select(sa.func.count()).where(*in_the_log(name, options))
@@ -46,28 +47,24 @@ class OneVersion:
         with engine.connect() as connection:
             self.version = get_version(connection, name, number)
             self.model = load_model(connection, name, number)
-            self.source = _in_words(connection, rows)
+            self.source = _describe_source(connection, rows)
         options = SimulationOptions(**rows.model_dump(include=set(WhichRows.model_fields)))
         scorer = Scorer(name, number, self.model, 0, Policy())
         self.rows = open_past(engine, options, [scorer], self.version)
         self.failed = 0
         self.warnings = [*self.rows.warnings]
-        """These two are whole once the batches have been read."""
+        """`failed` and `warnings` are complete once the batches have been read."""
 
     def batches(self) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Yield the field matrix, the outcomes (NaN where not known) and the weights."""
-        example = ""
+        cause = None
         for batch in self.rows.batches():
             self.failed += batch.failed
-            example = example or "".join(f" For example: {cause}" for cause in [*batch.causes][:1])
+            cause = cause or next(iter(batch.causes), None)
             if len(batch.defaulted):
                 matrix = self.model.field_matrix(batch.sides[0].matrix)
                 yield matrix, batch.defaulted, batch.weight
-        if self.failed == self.rows.total:
-            raise Invalid(f"None of the {self.failed:,} rows could be scored.{example}")
-        if self.failed:
-            rows = f"{self.failed:,} of {self.rows.total:,} rows"
-            self.warnings.append(f"{rows} cannot be scored, and are left out.{example}")
+        self.warnings += failed_row_warnings(self.failed, self.rows.total, cause)
 
     def groups(self) -> dict[str, Groups]:
         return {column.name: groups_of(column) for column in self.rows.protected()}
@@ -90,7 +87,7 @@ def check_source(
     PastOutcomes(connection, dataset, rows, version, needs_outcomes=True)
 
 
-def _in_words(connection: sa.Connection, rows: WhichRows) -> str:
+def _describe_source(connection: sa.Connection, rows: WhichRows) -> str:
     if rows.dataset_id is None:
         ends = (f" {word} {day}" for word, day in (("from", rows.since), ("to", rows.until)) if day)
         return "the decision log" + "".join(ends)

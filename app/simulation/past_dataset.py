@@ -1,6 +1,6 @@
 """A data set's rows, each decided as on the day when it applied."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,13 @@ from riskplane.app.db.tables import now
 from riskplane.app.ingest.field_readers import as_read_by
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
-from riskplane.app.simulation.past import UNDATED, Batch, application_days, find_columns
+from riskplane.app.simulation.past import (
+    UNDATED,
+    Batch,
+    application_days,
+    find_columns,
+    protected_columns,
+)
 from riskplane.app.simulation.past_outcomes import PastOutcomes
 from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Booleans, Floats
@@ -35,7 +41,7 @@ class PastDataset:
     ) -> None:
         assert options.dataset_id
         self._options, self._sides = options, sides
-        self._protected = _or_else(options.protected, version.report.data.protected)
+        self._protected = protected_columns(options, version)
         self._kept: list[Booleans] = []
         dataset = get_dataset(connection, options.dataset_id)
         fields = [name for side in sides for name in side.contract.schema.names]
@@ -53,7 +59,7 @@ class PastDataset:
         if not np.array_equal(outcomes.positions, np.arange(dataset.rows)):
             self._frame = self._frame[outcomes.positions]
         self.total = self._frame.height
-        self._defaulted, self._at_stake = outcomes.defaulted, self._stakes()
+        self._defaulted, self._at_stake = outcomes.defaulted, self._losses_at_default()
         self._weight, self.weighting, self.population_default_rate = outcomes.weigh(self._predict)
         self.warnings = outcomes.warnings
         self._days = np.full(self.total, day_of(now()))
@@ -119,7 +125,7 @@ class PastDataset:
         )
         return pd
 
-    def _stakes(self) -> Floats:
+    def _losses_at_default(self) -> Floats:
         name, share = self._options.exposure_column, self._options.loss_given_default
         if name is None or share is None:
             return np.full(self.total, np.nan)
@@ -130,7 +136,3 @@ class PastDataset:
                 field="exposure_column",
             )
         return exposure.to_numpy() * share
-
-
-def _or_else(stated: Collection[str] | None, usual: Collection[str]) -> list[str]:
-    return list(dict.fromkeys(usual if stated is None else stated))

@@ -18,7 +18,7 @@ from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
-from riskplane.app.simulation.past import Batch
+from riskplane.app.simulation.past import Batch, protected_columns
 from riskplane.app.simulation.schemas import SimulationOptions, WhichRows
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import brief, read_cell
@@ -53,15 +53,15 @@ class PastLog:
         self.warnings: list[str] = []
         self.population_default_rate = rate = options.population_default_rate
         self.weighting = None if rate is None else population_sentence(rate)
-        self._factors = np.ones(2) if rate is None else population_factors(self._own_rate(), rate)
+        self._factors = (
+            np.ones(2) if rate is None else population_factors(self._observed_default_rate(), rate)
+        )
         kinds = {one.name: one.kind for side in sides for one in side.engine.inputs}
         kinds |= {one.name: one.kind for side in sides for one in side.contract.schema.fields}
         self._numbers = {name for name, kind in kinds.items() if kind == "number"}
         self._numbers |= {options.exposure_column} if options.exposure_column else set()
         self._never_sent = {*filter(None, [options.exposure_column]), *(options.protected or ())}
-        protected = (
-            version.report.data.protected if options.protected is None else options.protected
-        )
+        protected = protected_columns(options, version)
         self._protected: dict[str, list[str | None]] = {name: [] for name in protected}
 
     def batches(self) -> Iterator[Batch]:
@@ -85,7 +85,7 @@ class PastLog:
         named = zip(self._protected, columns, strict=True)
         return [_typed(column).alias(name) for name, column in named if column.count()]
 
-    def _own_rate(self) -> float:
+    def _observed_default_rate(self) -> float:
         query = sa.select(sa.func.avg(sa.cast(decisions.c.defaulted, sa.Integer)))
         with self._engine.connect() as connection:
             rate = float(connection.scalar(query.where(*self._wanted)) or 0)
@@ -111,9 +111,9 @@ class PastLog:
                 continue
             kept.append(row)
             accepted.append(own)
-            stakes.append(self._at_stake(sent, row))
+            stakes.append(self._loss_at_default(sent, row))
             for name, values in self._protected.items():
-                values.append(_word(sent.get(name)))
+                values.append(_group_label(sent.get(name)))
         moments = [row.created_at for row in kept]
         defaulted = np.array([row.defaulted for row in kept], dtype=np.float64)
         return Batch(
@@ -129,7 +129,7 @@ class PastLog:
         )
 
     def _refuse_ambiguous(self, sent: Mapping[str, Any]) -> None:
-        """A file's other columns were logged as text, and it takes a whole column to read that."""
+        """Refuse a number that was logged as a file's text, if its decimal mark is ambiguous."""
         for name in self._numbers:
             if isinstance(text := sent.get(name), str) and _AMBIGUOUS.search(text):
                 raise InputError(
@@ -137,7 +137,7 @@ class PastLog:
                     "either decimal mark. Upload that file, and use it as a data set."
                 )
 
-    def _at_stake(self, sent: Mapping[str, Any], row: Row) -> float:
+    def _loss_at_default(self, sent: Mapping[str, Any], row: Row) -> float:
         name, share = self._options.exposure_column, self._options.loss_given_default
         if name is None or share is None:
             answer = json.loads(row.answer)
@@ -148,13 +148,13 @@ class PastLog:
         return math.nan
 
 
-def _word(value: Any) -> str | None:
-    """One spelling for each group, since callers differ."""
+def _group_label(value: Any) -> str | None:
+    """Return one spelling for each protected group, since callers spell them differently."""
     word = None if value is None else Spelling().read_category(str(value))
     return word and category_key(word)
 
 
 def _typed(words: pl.Series) -> pl.Series:
-    """So that ages and dates of birth are banded, as in a data set."""
+    """Read the labels as numbers or dates if they all are, so that ages are banded."""
     numbers, dates = words.cast(pl.Float64, strict=False), words.str.to_date("%F", strict=False)
     return next((typed for typed in (numbers, dates) if typed.count() == words.count()), words)

@@ -1,4 +1,4 @@
-"""A draft beside the policy in force, by the engine that really decides."""
+"""Simulating a draft beside the policy in force, with the engine that makes real decisions."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.common.errors import Invalid, Unavailable
+from riskplane.app.common.errors import Unavailable
 from riskplane.app.common.tasks import Message, Task, TaskDied, perform
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.registry.policies import draft_policy, get_policy
@@ -18,6 +18,7 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import is_small, open_past
+from riskplane.app.simulation.past import failed_row_warnings
 from riskplane.app.simulation.schemas import Progress, Simulation, SimulationOptions
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
@@ -26,7 +27,7 @@ from riskplane.models.policy import REFER, Policy
 from riskplane.models.wording import listed
 
 Steps = Generator[Progress | Simulation, None, None]
-"""Progress, and at last the result. Close it to stop early."""
+"""The steps report progress, and the last is the result. Close the generator to stop early."""
 
 
 class _Plan(BaseModel):
@@ -47,7 +48,7 @@ def simulate(
     changes: dict[str, Any],
     options: SimulationOptions,
 ) -> Steps:
-    """`changes` replace settings of the policy in force."""
+    """Yield progress and then the result, for the policy in force with `changes` applied."""
     with engine.connect() as connection:
         plan = _plan(connection, name, changes, options)
         in_this_process = is_small(connection, name, options, settings.max_rows)
@@ -106,12 +107,9 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
         causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
         done, failed = done + len(batch.defaulted) + batch.failed, failed + batch.failed
         yield Progress(done=done, total=past.total)
-    example = "".join(f" For example: {cause}" for cause, _ in causes.most_common(1))
-    if failed == done:
-        raise Invalid(f"None of the {done:,} rows could be scored.{example}")
-    warnings = [*plan.warnings, *past.warnings, *overlaps]
-    if failed:
-        warnings.append(f"{failed:,} of {done:,} rows cannot be scored, and are left out.{example}")
+    commonest = next((cause for cause, _ in causes.most_common(1)), None)
+    left_out = failed_row_warnings(failed, done, commonest)
+    warnings = [*plan.warnings, *past.warnings, *overlaps, *left_out]
     if absent := _read_but_absent(proposed, never_sent.tolist()):
         effect = (
             f"It refers {unchecked:,} of the rows for something that it cannot work out."
