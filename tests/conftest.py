@@ -18,7 +18,6 @@ settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("RISKPLANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-
 NEEDS = ("process", "PostgreSQL", "browser", "program", "large table")
 # A test that uses one of these fixtures, even through another fixture, is slow for this need.
 NEED_OF_FIXTURE = {
@@ -88,7 +87,7 @@ def data_dir(needs):
 @pytest.fixture(scope="session")
 def postgres(needs):
     needs(find_programs(), "PostgreSQL's server is not installed")
-    with Postgres() as server:
+    with Postgres(fsync=False) as server:
         yield server
 
 

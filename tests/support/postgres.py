@@ -27,7 +27,10 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self):
+    """Without `fsync` it is quicker, and only a crash of the whole machine can lose a commit."""
+
+    def __init__(self, fsync=True):
+        self._fsync = fsync
         self.port = free_port()
         self._programs = find_programs()
         self._folder = Path(tempfile.mkdtemp(prefix="riskplane-postgres-"))
@@ -44,7 +47,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "-o", options)
 
     def crash(self):

@@ -15,12 +15,12 @@ import psutil
 RISKPLANE = Path(sys.executable).with_name("riskplane")
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.05):
     """The condition's first true value. The limit only ends a hang: it asserts no speed."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -135,4 +135,5 @@ def finished(client, job_id):
         job = client.get(f"/jobs/{job_id}").json()
         return job.get("finished_at") and job
 
-    return wait_for(ended, seconds=400)
+    # Each request takes processor time from the fits, which run at a lower priority.
+    return wait_for(ended, seconds=400, pause=0.3)
