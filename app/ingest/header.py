@@ -142,7 +142,7 @@ def _is_unit(cell: str) -> bool:
 
 
 def _holds_failed_cells(row: Row) -> bool:
-    """Names differ from each other, as `tbc, tbc, tbc` do not, and none is #REF!."""
+    """Say whether a cell repeats, as in `tbc, tbc`, or is an error. A header has neither."""
     cells = [cell for cell in row.cells if cell]
     return not _is_key(cells) or bool(pl.Series(cells).str.contains(ERROR_CELL).any())
 
@@ -288,7 +288,7 @@ def _mostly_quantities(cells: Counter[str]) -> bool:
 
 
 def _score_as_header(row: Row) -> tuple[float, int]:
-    """Distinct names count, X1 and X2 less so; then short names are preferred to descriptions."""
+    """Count distinct names, with X1 and X2 as half. On a tie, short names beat descriptions."""
     names = set(row.cells) - {""}
     worth = sum(0.5 if _PLACEHOLDER.fullmatch(name) else 1 for name in names)
     return worth, -sum(" " in name for name in names)

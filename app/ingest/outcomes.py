@@ -30,7 +30,7 @@ Columns = dict[str, pl.Series]
 
 class OutcomeRows(NamedTuple):
     frame: pl.DataFrame
-    """`decision_id` if every row has one, or else `reference`; `defaulted`; any of the rest."""
+    """It has `decision_id` or else `reference`, then `defaulted`, then any optional columns."""
     warnings: list[str]
 
 
