@@ -226,8 +226,6 @@ DEFAULT = DefaultOutput()
 
 
 class BinaryMetrics(Metrics):
-    grades: ClassVar[None] = None
-
     auc: float
     auc_low: float
     auc_high: float

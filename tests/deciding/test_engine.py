@@ -12,8 +12,8 @@ from riskplane.models.deciding.best_values import try_fields
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Detail
 from riskplane.models.expressions.decimals import rounded
 from riskplane.models.fields.contract import Contract
+from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.policy import DECISIONS, Policy
-from riskplane.models.risk import risk_of
 from tests.support.loans import candidate, loan_rows
 
 POLICY = Policy(approve_max_pd=0.1, decline_above_pd=0.3)
@@ -130,4 +130,5 @@ def test_rounding_is_pythons(value, decimals):
 
 def test_a_rating_of_many_grades_has_the_same_bits_alone_and_in_a_batch():
     logits = np.random.default_rng(0).normal(size=(200, 21))
+    risk_of = RatingOutput(tuple(map(str, range(logits.shape[1])))).risk
     assert [risk_of(row[None])[0] for row in logits] == risk_of(logits).tolist()
