@@ -55,9 +55,10 @@ def by_hand(model, matrix, row):
         best = cells | {name: trials[name].best.best}
         return model.log_odds(np.array([list(best.values())], dtype=float))[0, 0]
 
-    improvable = [name for name in cells if name not in at_best]
+    as_it_is = model.log_odds(matrix)[0, 0]
+    improvable = (n for n in cells if n not in at_best and log_odds_at_best(n) < as_it_is)
     decision = "decline" if pd > 0.3 else "refer"
-    return pd, decision, reasons or [min(improvable, key=log_odds_at_best)]
+    return pd, decision, reasons or [min(improvable, key=log_odds_at_best, default=None)]
 
 
 def is_safest(safest, cell):
