@@ -30,15 +30,15 @@ APPROVE, REFER, DECLINE = range(len(DECISIONS))
 """Positions in `DECISIONS`, from the best outcome to the worst."""
 
 
-def _not_a_boolean(value: object) -> object:
+def not_a_boolean(value: object) -> object:
     if isinstance(value, bool):  # `true` would be a cut-off of 1, which approves everyone
         raise ValueError("must be a number")
     return value
 
 
-Number = Annotated[float, BeforeValidator(_not_a_boolean)]
-Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_boolean)]
-Months = Annotated[int, Field(ge=1, le=120), BeforeValidator(_not_a_boolean)]
+Number = Annotated[float, BeforeValidator(not_a_boolean)]
+Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(not_a_boolean)]
+Months = Annotated[int, Field(ge=1, le=120), BeforeValidator(not_a_boolean)]
 
 
 class _Settings(BaseModel):
@@ -187,7 +187,7 @@ class Policy(_Settings):
         None,
         title="Performance window, in months",
         description="The PD's horizon, such as 12. Back-tests count a dated loan once it is that "
-        "old. Not set: none is counted.",
+        "old. Not set: the live version's own window, if it has one.",
     )
     reasons: dict[str, ReasonWording] = Field({}, title="Reasons", description="Wording, by field.")
     inputs: dict[_Name, PolicyInput] = Field(

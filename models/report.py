@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.evaluation.fairness import AgeTest
 from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.shapes import Shape
@@ -242,6 +243,7 @@ class VersionReport(Result):
     seed: int
     library_versions: dict[str, str]
     data: DataSummary
+    definition: DefaultDefinition | None = None
     importance: dict[str, float]
     """Each field's mean absolute contribution in log-odds, the largest first."""
     effects: dict[str, list[EffectPoint]]

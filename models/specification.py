@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.models.catalog import BLEND, CATALOG, algorithms_for
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.errors import InputError
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Kind
@@ -68,6 +69,11 @@ class TrainingSpec(TableOptions):
         gt=0,
         description="Roughly how long the job may spend on tuning. With a budget, the model "
         "can depend on the machine's speed. Omitted: the full search.",
+    )
+    definition: DefaultDefinition | None = Field(
+        None,
+        description="What the target's bad label means. It changes no model. Back-tests use its "
+        "window unless the policy sets one.",
     )
     purpose: _Prose | None = Field(None, description="For the report: what the model is for.")
     default_definition: _Prose | None = Field(

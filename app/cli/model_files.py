@@ -44,6 +44,7 @@ def import_model(
     weight_column: Annotated[str | None, _option("weight_column")] = None,
     weights_are: Annotated[str | None, _option("weights_are")] = None,
     population_default_rate: Annotated[float | None, _option("population_default_rate")] = None,
+    definition: Annotated[str | None, _option("definition")] = None,
     reconcile_column: Annotated[str | None, _option("reconcile_column")] = None,
     base_score: Annotated[float | None, _option("base_score")] = None,
     base_odds: Annotated[float | None, _option("base_odds")] = None,

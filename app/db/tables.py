@@ -179,6 +179,7 @@ versions = sa.Table(
     *_created(),
     Column("monotone", Boolean, nullable=False, server_default=sa.false()),
     Column("metrics", JSON, nullable=False),
+    Column("definition", JSON(none_as_null=True)),  # of default, if it was stated
     Column("input_schema", JSON, nullable=False),
     Column("report", JSON, nullable=False),
     Column("artifact_sha256", Text, nullable=False),

@@ -183,6 +183,7 @@ def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> d
                 created_by=job.created_by,
                 monotone=row.report.get("monotone", False),
                 metrics=row.report["metrics"],
+                definition=row.report.get("definition"),
                 input_schema=row.input_schema,
                 report=row.report,
                 artifact_sha256=row.artifact_sha256,

@@ -16,6 +16,7 @@ from riskplane.app.common.errors import DATABASE_DOWN, Conflict
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.tables import Row, fits
 from riskplane.app.jobs.records import update_fit
+from riskplane.app.registry.policies import performance_window
 from riskplane.app.registry.versions import as_first_learned, get_spec, get_version
 from riskplane.models import artifact, training
 from riskplane.models.evaluation.validation_set import ValidationSet
@@ -82,6 +83,11 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
         weighting,
     )
     report = past.version.report
+    if report.definition and not options.dataset_id:
+        # The new PDs are fitted to the log's outcomes, so they are over the log's window.
+        with engine.connect() as connection:
+            definition = report.definition.with_window(performance_window(connection, job.model))
+        report = report.model_copy(update={"definition": definition})
     return Result(training.recalibrate(past.model, report, newer, keep_slope=options.keep_slope))
 
 

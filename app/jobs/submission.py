@@ -18,8 +18,9 @@ from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
 from riskplane.app.registry.job_kinds import JOB_KINDS, JobKindName
-from riskplane.app.registry.versions import get_version
+from riskplane.app.registry.versions import Version, as_trained, get_spec, get_version
 from riskplane.app.settings import Settings
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Table
 from riskplane.models.roles.derived import sources_of, with_derived
 from riskplane.models.specification import TrainingSpec, check, check_reject_columns
@@ -111,10 +112,17 @@ def _enqueue(
     algorithms: list[str],
     caller: Caller,
 ) -> Job:
+    kind: JobKindName = "training"
+    if request.parent is not None and request.bins:
+        with engine.connect() as connection:
+            parent = as_trained(connection, get_version(connection, request.name, request.parent))
+            if _is_a_card_of(parent, dataset):
+                kind = "bin_edit"
+                request = _with_parents_definition(request, get_spec(connection, parent))
     options = set(TrainingSpec.model_fields)
     return enqueue(
         engine,
-        "bin_edit" if _edits_bins(engine, request, dataset) else "training",
+        kind,
         algorithms,
         caller,
         {"reason": request.reason, "dataset_id": dataset.id},
@@ -129,14 +137,24 @@ def _enqueue(
     )
 
 
-def _edits_bins(engine: sa.Engine, request: TrainingRequest, dataset: Dataset) -> bool:
-    """Return whether the request states bins for a scorecard that was trained on this data set."""
-    if request.parent is None or not request.bins:
-        return False
-    with engine.connect() as connection:
-        parent = get_version(connection, request.name, request.parent)
-    card = parent.report.scorecard
-    return bool(card and card.statistics) and parent.learned_from(dataset.id, dataset.data_hash)
+def _is_a_card_of(version: Version, dataset: Dataset) -> bool:
+    card = version.report.scorecard
+    return bool(card and card.statistics) and version.learned_from(dataset.id, dataset.data_hash)
+
+
+def _with_parents_definition(request: TrainingRequest, given: dict[str, Any]) -> TrainingRequest:
+    """An edit that states no definition of default keeps its parent's, if it has that outcome."""
+    if "definition" in request.model_fields_set or not given.get("definition"):
+        return request
+    parent = TrainingSpec(**given)
+    if _outcome(parent) != _outcome(request):
+        return request
+    return request.model_copy(update={"definition": parent.definition})
+
+
+def _outcome(spec: TrainingSpec) -> tuple[str, set[str]]:
+    labels = spec.bad_label if isinstance(spec.bad_label, list) else [spec.bad_label]
+    return spec.target, {category_key(label) for label in labels if label is not None}
 
 
 def enqueue(

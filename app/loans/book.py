@@ -15,8 +15,8 @@ from riskplane.app.loans.cohorts import (
     DECISIONS_AND_LOANS,
     OpenCohorts,
     dated_loan,
-    window_of,
 )
+from riskplane.app.registry.policies import performance_window
 from riskplane.models.evaluation.vintages import Loan
 from riskplane.models.outputs.base import GradeBand
 
@@ -103,7 +103,7 @@ def recount(engine: sa.Engine, seconds: float = 1, model: str | None = None) -> 
 def cohorts_to_recount(connection: sa.Connection, model: str | None) -> list[tuple[str, date]]:
     query = sa.select(*loan_cohorts.c["model", "cohort", "window_months", "recount_after"])
     rows = connection.execute(query if model is None else query.filter_by(model=model)).all()
-    windows = {name: window_of(connection, name) for name in {row.model for row in rows}}
+    windows = {name: performance_window(connection, name) for name in {row.model for row in rows}}
     return [
         (row.model, row.cohort)
         for row in rows

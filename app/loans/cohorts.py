@@ -15,7 +15,7 @@ from riskplane.app.db.engine import upsert
 from riskplane.app.db.locks import Writes
 from riskplane.app.db.tables import decisions, loan_cohorts, loans
 from riskplane.app.decisions.grades import GivenGrades
-from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.policies import performance_window
 from riskplane.models.evaluation.vintages import Cohort, Loan, months_after
 
 DECISIONS_AND_LOANS = sa.select(
@@ -107,10 +107,6 @@ def _count_loans(connection: sa.Connection, model: str, cohort: date) -> Cohort:
     return counts
 
 
-def window_of(connection: sa.Connection, model: str) -> int | None:
-    return get_policy(connection, model).policy.performance_window_months
-
-
 class OpenCohorts:
     """The cohorts that one transaction changes, each under the performance window in force."""
 
@@ -122,7 +118,7 @@ class OpenCohorts:
     def get(self, model: str, cohort: date) -> StoredCohort:
         if (model, cohort) not in self._open:
             if model not in self._windows:
-                self._windows[model] = window_of(self._connection, model)
+                self._windows[model] = performance_window(self._connection, model)
             new = StoredCohort(model, cohort, Cohort(), self._windows[model], None)
             [found] = read_cohorts(self._connection, model, cohort=cohort) or [new]
             found.use_window(self._windows[model])

@@ -16,11 +16,11 @@ from riskplane.app.common.errors import DATABASE_DOWN, Invalid, Unavailable
 from riskplane.app.db.locks import Writes
 from riskplane.app.ingest.notices import names_listed
 from riskplane.app.loans.book import recount
-from riskplane.app.loans.cohorts import window_of
 from riskplane.app.loans.history import UNDATED
 from riskplane.app.loans.matching import Match, Unmatched, match_outcomes
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.storing import StoredLoan, store_reports
+from riskplane.app.registry.policies import performance_window
 
 _SECONDS_TO_RECOUNT = 10  # the worker does the rest
 
@@ -205,7 +205,7 @@ class _Upload:
         recount(engine, _SECONDS_TO_RECOUNT, self.model)
         if any(report.booked_on for own in reports.values() for report in own):
             with engine.connect() as connection:
-                self._lacks_window = window_of(connection, self.model) is None
+                self._lacks_window = performance_window(connection, self.model) is None
 
     def warnings(self) -> Iterator[str]:
         if self._lacks_window:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, model_validator
 from riskplane.app import audit
 from riskplane.app.common.request_values import require_in_order
 from riskplane.app.db.tables import now
-from riskplane.app.loans.cohorts import read_cohorts, window_of
+from riskplane.app.loans.cohorts import read_cohorts
 from riskplane.app.monitoring.answers import Comparison, DatedLoans, Report, Reviews, Traffic
 from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
@@ -27,6 +27,7 @@ from riskplane.app.monitoring.summary import Figures, add_figures
 from riskplane.app.monitoring.version_totals import dated_loans, holdings
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
 from riskplane.app.monitoring.window import Months, read_window
+from riskplane.app.registry.policies import performance_window
 from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.vintages import months_after
@@ -100,7 +101,7 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
     since, until = period.days
     with engine.connect() as connection:
         model = get_model(connection, name)
-        tested_since = months_after(since, -(window_of(connection, name) or 0))
+        tested_since = months_after(since, -(performance_window(connection, name) or 0))
         numbers = sorted(one.version for one in holdings(connection, name))
     decided = [report(engine, name, number, since, until) for number in numbers]
     tested = decided

@@ -10,11 +10,12 @@ import sqlalchemy as sa
 from riskplane.app.db.tables import decisions
 from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.loans.book import cohorts_to_recount
-from riskplane.app.loans.cohorts import StoredCohort, window_of
+from riskplane.app.loans.cohorts import StoredCohort
 from riskplane.app.monitoring import backlog
 from riskplane.app.monitoring.answers import DatedLoans, Holding
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, reading_stored
 from riskplane.app.monitoring.tables import summaries
+from riskplane.app.registry.policies import performance_window
 
 
 def holdings(connection: sa.Connection, model: str) -> list[Holding]:
@@ -58,7 +59,7 @@ def holdings(connection: sa.Connection, model: str) -> list[Holding]:
 def dated_loans(
     connection: sa.Connection, model: str, cohorts: Sequence[StoredCohort]
 ) -> DatedLoans:
-    window = window_of(connection, model)
+    window = performance_window(connection, model)
     whole = [one.counts for one in cohorts if not one.counts.purged]
     return DatedLoans(
         loans=sum(one.counts.logged for one in cohorts),

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
-from riskplane.app.db.tables import models, policies
+from riskplane.app.db.tables import models, policies, versions
 from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
 from riskplane.app.registry.strategies import Draft, fit_strategy
 from riskplane.app.registry.versions import get_model
@@ -48,6 +48,23 @@ def get_policy(connection: sa.Connection, name: str, number: int | None = None) 
     if row is None:
         raise NotFound(f"Model {name!r} has no policy version {number}.")
     return PolicyVersion(**row)
+
+
+def performance_window(connection: sa.Connection, name: str) -> int | None:
+    """Return the months within which a model's dated loans count as bad or good.
+
+    The log holds one outcome for each loan, so one window serves the back-tests of every version.
+    It is the policy's if that is set, and otherwise the live version's own.
+    """
+    if months := get_policy(connection, name).policy.performance_window_months:
+        return months
+    live = (
+        versions.c.model == name,
+        models.c.name == name,
+        versions.c.version == models.c.live_version,
+    )
+    definition = connection.scalar(sa.select(versions.c.definition).where(*live))
+    return definition["window_months"] if definition else None
 
 
 def policy_history(connection: sa.Connection, name: str) -> list[PolicyEntry]:

@@ -12,6 +12,7 @@ from riskplane.app.db.tables import Row, jobs, models, versions
 from riskplane.app.registry.job_kinds import JOB_KINDS, JobKind, JobKindName
 from riskplane.models import artifact
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.outputs import AnyMetrics, NoPD, Output
@@ -31,6 +32,7 @@ class VersionSummary(BaseModel):
     algorithm: str
     metrics: AnyMetrics
     monotone: bool = Field(description="Whether every scored field's shape is guaranteed.")
+    definition: DefaultDefinition | None = Field(description="Of default, if it was stated.")
     job_id: str
     created_at: datetime
     created_by: str

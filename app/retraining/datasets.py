@@ -23,7 +23,7 @@ from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
 from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.loans.book import recount
-from riskplane.app.loans.cohorts import window_of
+from riskplane.app.registry.policies import performance_window
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.next_job import options_for
@@ -113,7 +113,7 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     with engine.connect() as connection:
         live = get_version(connection, model, live_or_newest(connection, model))
         table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
-        has_window = window_of(connection, model) is not None
+        has_window = performance_window(connection, model) is not None
     young = f"{chosen.too_young:,} dated loans " + (
         "are younger than the performance window, or of a month that a purge has thinned."
         if has_window

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.errors import InputError
 from riskplane.models.outputs import Output
 from riskplane.models.outputs.target import Label, Labels
@@ -26,6 +27,7 @@ _ONLY_FOR = {
     "all_trees": ["xgboost"],
     "missing": ["lightgbm", "xgboost"],
     "predicts": ["scorecard", "pmml", "lightgbm", "xgboost"],
+    "definition": ["scorecard", "pmml", "lightgbm", "xgboost"],
 }
 _ONLY_BLANKS = {"blanks", "blank", "only blanks", "nan", "none", "null"}
 _LABELS = {"bad_label", "good_label", "indeterminate_label", "merge_grades"}
@@ -59,6 +61,9 @@ class ImportSpec(BaseModel):
     )
     population_default_rate: float | None = Field(
         None, gt=0, lt=1, description="The true default rate, if the data set is oversampled."
+    )
+    definition: DefaultDefinition | None = Field(
+        None, description="The model's definition of default. An artifact brings its own."
     )
     reconcile_column: str | None = Field(
         None, description="The data set's column of the incumbent's own scores or PDs."

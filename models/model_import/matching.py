@@ -11,6 +11,7 @@ from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG
 from riskplane.models.components.trees import TreeComponent
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.card import card_incumbent
 from riskplane.models.model_import.columns import Columns
@@ -53,6 +54,7 @@ class _Provenance(BaseModel):
     parameters: _Parameters = _Parameters()
     seed: int = 0
     library_versions: dict[str, str] = {}
+    definition: DefaultDefinition | None = None
 
 
 class _Manifest(BaseModel):
@@ -79,7 +81,7 @@ def read_artifact(content: bytes) -> Incumbent:
         made.algorithm,
         parameters,
         keeps_shapes=is_ours and bool(model.shapes) and CATALOG[made.algorithm].keeps_shapes,
-        provenance=made.model_dump(include={"seed", "library_versions"}),
+        provenance=made.model_dump(include={"seed", "library_versions", "definition"}),
     )
 
 

@@ -49,6 +49,8 @@ class Candidate:
 
     def to_artifact(self, data_hash: str) -> bytes:
         provenance = self.report.model_dump(mode="json", include=_PROVENANCE)
+        if definition := self.report.definition:
+            provenance["definition"] = definition.model_dump()
         return artifact.dump(self.model, provenance | {"data_hash": data_hash})
 
 

@@ -66,6 +66,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         seed=seed,
         library_versions=library_versions(),
         data=problem.summary,
+        definition=problem.spec.definition,
         importance=importance,
         effects=effects,
         shapes=stated | shapes,

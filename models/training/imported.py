@@ -122,7 +122,12 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             refitted=False,
         ),
         parameters=incumbent.parameters,
-        **{"seed": _SEED, "library_versions": library_versions()} | incumbent.provenance,
+        **{
+            "seed": _SEED,
+            "library_versions": library_versions(),
+            "definition": matched.spec.definition,
+        }
+        | incumbent.provenance,
         data=DataSummary(
             rows=len(sample),
             defaults=model.output.count_defaults(class_rows),

@@ -51,6 +51,7 @@ EVERYTHING = {
     "purpose": "\nNew </textarea> cards.\nNot for limits.",
     "default_definition": "90 days past due",
     "performance_window": "12 months",
+    "definition": {"bad_days": 90, "window_months": 12, "indeterminate_days": 30},
 }
 PLAIN = {"target": "outcome", "bad_label": ["bad"]}
 LEAST = {"name": "loans", "bad": 1, f"use.{AT['band']}": "excluded"}

@@ -12,6 +12,7 @@ from riskplane.app.jobs.records import get_job
 from riskplane.app.registry import promotion, versions
 from riskplane.app.registry.expectations import ExpectedVersions, revision
 from riskplane.app.registry.exports import validation_rows
+from riskplane.app.registry.job_kinds import JobKindName
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.versions import ModelState, VersionSummary
@@ -87,6 +88,7 @@ class VersionDetail(VersionReport):
     model: str
     version: int
     job_id: str
+    kind: JobKindName = Field(description="The kind of job that made it.")
     dataset_id: str
     data_hash: str
     file_sha256: str | None = Field(description="Of the uploaded file, if it was recorded.")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from riskplane.app.web.dashboard.formats import algorithm, cell
 from riskplane.app.web.dashboard.labels import LABELS
 from riskplane.app.web.dashboard.training_controls import BINS, bins_in_words
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.outputs import output_for
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
@@ -30,6 +31,7 @@ _TITLES = {
 _UNSET = {
     "good_label": "Every other value",
     "grades": "Does not apply",
+    "definition": "Not stated",
     "include": "Any",
     "protected": "Found from names and values",
     "special_codes": "Found from the values",
@@ -98,6 +100,8 @@ def _lines(name: str, value: Any) -> list[str]:
                 f"{field}: {bins_in_words(own)}"
                 for field, own in BINS.validate_python(stated).items()
             ]
+        case "definition", definition:
+            return [str(DefaultDefinition(**definition))]
         case "rejects", rejects:
             rate = rejects["rejection_rate"]
             return [

@@ -37,7 +37,8 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     shapes = [spec.monotone.get(name) for name in spec.derived]
     texts["derived.name"], texts["derived.formula"] = [*spec.derived], [*spec.derived.values()]
     texts["derived.shape"] = [shape if isinstance(shape, str) else "" for shape in shapes]
-    texts |= {f"rejects.{key}": [str(value)] for key, value in asked.get("rejects", {}).items()}
+    for option in ("rejects", "definition"):
+        texts |= {f"{option}.{key}": [str(value)] for key, value in asked.get(option, {}).items()}
     for n, column in enumerate(preview.columns[: len(training.columns)]):
         texts |= fill_column(n, column, options)
 

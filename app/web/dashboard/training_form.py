@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -23,6 +23,7 @@ from riskplane.app.web.dashboard.training_controls import (
     read_card,
     read_column,
 )
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.outputs import DEFAULT, Output
 from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.sampling.labels import as_text, read_labels
@@ -127,8 +128,9 @@ class TrainingForm:
         ]
         options |= read_card(form, scored, options.get("params", {}))
         if form.filled("rejects.dataset_id"):
-            own = form.filled(*(f"rejects.{name}" for name in Rejects.model_fields))
-            options["rejects"] = {key.removeprefix("rejects."): text for key, text in own.items()}
+            options["rejects"] = _nested(form, "rejects", Rejects.model_fields)
+        if definition := _nested(form, "definition", DefaultDefinition.model_fields):
+            options["definition"] = definition
         # With a date column, the page shows this control in place of the other.
         if "date_column" in options and form.texts("refit_out_of_time"):
             options.pop("refit", None)
@@ -251,6 +253,12 @@ class TrainingForm:
         }
         merges = {one: grade for grade, values in grades.items() for one in values if one != grade}
         return {"grades": list(grades)} | ({"merge_grades": merges} if merges else {})
+
+
+def _nested(form: Form, option: str, parts: Iterable[str]) -> dict[str, str]:
+    """Read an option whose parts have controls such as `rejects.dataset_id`."""
+    filled = form.filled(*(f"{option}.{part}" for part in parts))
+    return {key.removeprefix(f"{option}."): text for key, text in filled.items()}
 
 
 def training_form(engine: sa.Engine, dataset_id: str, form: Form) -> TrainingForm:

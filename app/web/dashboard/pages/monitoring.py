@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from riskplane.app import demo, monitoring
 from riskplane.app.common.request_values import Days
 from riskplane.app.db.tables import now
-from riskplane.app.registry.policies import get_policy
+from riskplane.app.registry.policies import performance_window
 from riskplane.app.registry.versions import get_model
 from riskplane.app.retraining.datasets import make_datasets
 from riskplane.app.web.api.monitoring import Scope
@@ -75,6 +75,5 @@ def make(
 
 def _days_page(request: Request, runtime: Runtime, name: str, form: Form | None = None) -> Response:
     with runtime.engine.connect() as connection:
-        model, policy = get_model(connection, name), get_policy(connection, name).policy
-    window = policy.performance_window_months
+        model, window = get_model(connection, name), performance_window(connection, name)
     return page(request, "retrain.html", form, model=model, window=window)

@@ -1,0 +1,41 @@
+"""The definition of default: the event that a version's PD is the probability of."""
+
+from typing import Annotated, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from riskplane.models.policy import Months, not_a_boolean
+
+Days = Annotated[int, Field(ge=1, le=3_650), BeforeValidator(not_a_boolean)]
+
+
+class DefaultDefinition(BaseModel):
+    """A loan is bad if it reaches `bad_days` past due, or is written off, within the window."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    bad_days: Days | None = Field(
+        None, description="The days past due that make a loan bad. Omitted: they are not stated."
+    )
+    window_months: Months = Field(description="The performance window: the horizon of the PD.")
+    indeterminate_days: Days | None = Field(
+        None, description="A loan that reached these days past due, and is not bad, was left out."
+    )
+
+    @model_validator(mode="after")
+    def _indeterminate_comes_before_bad(self) -> Self:
+        if self.indeterminate_days and self.indeterminate_days >= (self.bad_days or 0):
+            raise ValueError("indeterminate_days needs bad_days, and must be fewer")
+        return self
+
+    def with_window(self, months: int | None) -> Self:
+        """Return the definition over another window, or as it is if `months` is None."""
+        return self.model_copy(update={"window_months": months or self.window_months})
+
+    def __str__(self) -> str:
+        event = f"{self.bad_days} days past due or written off" if self.bad_days else "In default"
+        window = "1 month" if self.window_months == 1 else f"{self.window_months} months"
+        sentence = f"{event} within {window} of booking."
+        if self.indeterminate_days:
+            sentence += f" From {self.indeterminate_days} days past due, a loan is indeterminate."
+        return sentence
