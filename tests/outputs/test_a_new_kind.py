@@ -17,7 +17,8 @@ from riskplane.models.policy import Policy
 # It borrows every formula that a kind must have, and keeps the base class's defaults.
 _FORMULAS = {name: getattr(DefaultOutput, name) for name in Output.__abstractmethods__}
 SHARE = type("Share", (Output,), _FORMULAS | {"description": "a model of a share"})()
-MODEL = CreditModel(InputSchema(fields=[Field(name="x", kind="number")]), [], np.zeros(1), SHARE)
+FIELD = Field(name="x", kind="number", nullable=False, example=0.0)
+MODEL = CreditModel(InputSchema(fields=[FIELD]), [], np.zeros(1), SHARE)
 REFUSAL = "a model of a share, which gives no probability of default"
 
 
