@@ -17,8 +17,8 @@ from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import jobs, versions
 from riskplane.app.ingest.upload import ProfiledTable, only_rows
+from riskplane.app.registry.versions import load_validation_set
 from riskplane.models.arrays import Booleans
-from riskplane.models.evaluation.validation_set import ValidationSet
 
 
 class ChangedDataset(BaseModel):
@@ -108,9 +108,9 @@ def _rest_of(
 
 def _renumber_validation_rows(connection: sa.Connection, dataset_id: str, kept: Booleans) -> None:
     """Keep the versions' validation rows pointing at the same applicants."""
-    query = sa.select(*versions.c["model", "version", "evidence"]).join_from(versions, jobs)
+    query = sa.select(*versions.c["model", "version"]).join_from(versions, jobs)
     for row in connection.execute(query.where(jobs.c.dataset_id == dataset_id)).all():
-        renumbered = ValidationSet.from_bytes(row.evidence).renumbered(kept)
+        renumbered = load_validation_set(connection, row.model, row.version).renumbered(kept)
         version = versions.update().filter_by(model=row.model, version=row.version)
         connection.execute(version.values(evidence=renumbered.to_bytes()))
 

@@ -16,7 +16,6 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.rules import SegmentCutoffs
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.metrics.results import weights_or_ones
-from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.base import Metrics, Output
 from riskplane.models.policy import APPROVE, Policy
 
@@ -106,7 +105,7 @@ class ValidationSet:
         return buffer.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes, output: Output = DEFAULT) -> Self:
+    def from_bytes(cls, data: bytes, output: Output) -> Self:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             labels = json.loads(arrays["group_labels"].tobytes())
             groups = {
