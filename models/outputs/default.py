@@ -95,13 +95,13 @@ class DefaultOutput(Output):
                 raise InputError(
                     f"The target '{options.target}' also holds {listed(lookalikes)}, which "
                     f"looks like {listed(sorted(bad))} spelled another way. "
-                    "Add it to bad_label or to indeterminate_label.",
+                    "Add it to `bad_label` or to `indeterminate_label`.",
                     field="indeterminate_label",
                 )
             if len(good) > 1:
                 notices = (
                     f"The target values {listed(sorted(good))} all count as good. "
-                    "Add to indeterminate_label any that mean that the outcome is not known yet.",
+                    "Add to `indeterminate_label` any that mean that the outcome is not known yet.",
                 )
         outcomes = dict.fromkeys(good, 0) | dict.fromkeys(bad, 1)
         return Labelling(("good", "bad"), outcomes, indeterminate, notices)

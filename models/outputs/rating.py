@@ -57,20 +57,20 @@ class RatingOutput(Output):
         merges = {name(rare): name(joined) for rare, joined in options.merge_grades.items()}
         classes = [grade for grade in map(name, options.grades or ()) if grade not in merges]
         if len(set(classes)) < len(classes):
-            raise InputError("grades names a grade twice.")
+            raise InputError("`grades` names a grade twice.")
         for rare, joined in merges.items():
             if joined not in classes:
                 raise InputError(
-                    f"merge_grades joins '{rare}' to '{joined}', which is not a grade that "
+                    f"`merge_grades` joins '{rare}' to '{joined}', which is not a grade that "
                     f"remains. Those are {listed(classes)}."
                 )
         if len(classes) < 2:
-            raise InputError("merge_grades leaves only one class. Training needs at least two.")
+            raise InputError("`merge_grades` leaves only one class. Training needs at least two.")
         graded = {value: merges.get(value, value) for value in values if value not in indeterminate}
         if unknown := [value for value, grade in graded.items() if grade not in classes]:
             raise InputError(
-                f"The target '{options.target}' holds {listed(unknown)}, which grades does not "
-                "list. Add each to grades, merge_grades or indeterminate_label."
+                f"The target '{options.target}' holds {listed(unknown)}, which `grades` does not "
+                "list. Add each to `grades`, `merge_grades` or `indeterminate_label`."
             )
         outcomes = {value: classes.index(grade) for value, grade in graded.items()}
         return Labelling(tuple(classes), outcomes, indeterminate)
@@ -91,7 +91,7 @@ class RatingOutput(Output):
         )
         return (
             f"Some grades are too rare to learn{where}: {found}, and each needs {minimum} {unit}. "
-            f"Use merge_grades to join each to a neighbour: {merges}."
+            f"Use `merge_grades` to join each to a neighbour: {merges}."
         )
 
     @property
