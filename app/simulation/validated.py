@@ -30,7 +30,7 @@ from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table, with_settings
 from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
-from riskplane.models.evaluation.validation_set import Ruled, ValidationSet
+from riskplane.models.evaluation.validation_set import StrategyResults, ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.policy import Policy
 from riskplane.models.roles.derived import with_derived
@@ -133,7 +133,7 @@ def under_strategy(
         notes += [UNDATED] if strategy.names.reads_today else []
     ruled = _apply_rules(RuleEvaluator(strategy), schema, rows, frame, days)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
-    return replace(rows, ruled=ruled), notes + [warning] * bool(left_out)
+    return replace(rows, strategy_results=ruled), notes + [warning] * bool(left_out)
 
 
 def _columns(
@@ -179,7 +179,7 @@ def _apply_rules(
     rows: ValidationSet,
     frame: pl.DataFrame,
     days: Floats,
-) -> Ruled:
+) -> StrategyResults:
     """Apply the rules and segments, with the PDs that the rows got while they were held out."""
     strategy, policy, parts = evaluator.strategy, evaluator.strategy.policy, []
     for start in range(0, len(rows.pd), _ROWS_AT_A_TIME):
@@ -190,4 +190,4 @@ def _apply_rules(
         outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
         ruling = evaluator.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
         parts.append((ruling.by_rules, ruling.evaluated.segment.copy()))
-    return Ruled(*map(np.concatenate, zip(*parts, strict=True)))
+    return StrategyResults(*map(np.concatenate, zip(*parts, strict=True)))

@@ -23,7 +23,7 @@ ERASED = -1
 """The position of a row that has been taken out of the data set."""
 
 
-class Ruled(NamedTuple):
+class StrategyResults(NamedTuple):
     """What a strategy makes of each row, whatever the cut-offs. See `RuleResults`."""
 
     by_rules: Integers
@@ -41,7 +41,7 @@ class ValidationSet:
     groups: Mapping[str, Groups] = field(default_factory=dict)
     positions: Integers | None = None
     """Row numbers from 0, repeated for counted loans. Early releases did not keep them."""
-    ruled: Ruled | None = None
+    strategy_results: StrategyResults | None = None
     """This is never stored. It is computed for one policy, from the data set."""
 
     @cached_property
@@ -54,10 +54,10 @@ class ValidationSet:
 
     def decisions(self, policy: Policy) -> Integers:
         """Return each row's position in `DECISIONS`. No value is taken to be out of range."""
-        if self.ruled is None:
+        if self.strategy_results is None:
             return policy.decide_each(self.pd)
-        _, by_cutoffs = SegmentCutoffs(policy).decide(self.pd, self.ruled.segment)
-        return np.maximum(by_cutoffs, self.ruled.by_rules)
+        _, by_cutoffs = SegmentCutoffs(policy).decide(self.pd, self.strategy_results.segment)
+        return np.maximum(by_cutoffs, self.strategy_results.by_rules)
 
     def approved(self, policy: Policy) -> Booleans:
         return self.decisions(policy) == APPROVE
