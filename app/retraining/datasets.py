@@ -29,7 +29,6 @@ from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.next_job import options_for
 from riskplane.app.settings import Settings
 from riskplane.models.arrays import Integers
-from riskplane.models.outputs.rating import RatingMetrics
 
 _ROWS_AT_A_TIME = 20_000
 _FACTS: dict[str, Any] = {
@@ -125,11 +124,7 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     limits.check_shape(max(len(chosen.with_outcomes), len(chosen.declined)), 1)
 
     warnings = [f"{young} They are left out."] if chosen.too_young else []
-    if isinstance(live.report.metrics, RatingMetrics):
-        warnings.append(
-            f"Version {live.version} is a rating model. The log holds defaults and no true grades, "
-            "so training on it gives a model of default."
-        )
+    warnings += live.output.log_training_warnings(f"Version {live.version}")
     known = table.read(engine, chosen.with_outcomes, warnings, with_outcomes=True)
     rows = [write_pieces(engine, known, _name(model, "outcomes", known), actor)]
     if len(chosen.declined):
