@@ -73,7 +73,7 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
     past = OneVersion(engine, job.model, job.parent, options)
     matrix, defaulted, weight = map(np.concatenate, zip(*past.batches(), strict=True))
     weighting = past.rows.weighting
-    newer = training.Newer(
+    newer = training.RecentApplicants(
         matrix,
         defaulted,
         past.groups(),

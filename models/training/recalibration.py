@@ -30,7 +30,7 @@ _SIGNIFICANT_CHI_SQUARE = Z_95**2
 
 
 @dataclass(frozen=True)
-class Newer:
+class RecentApplicants:
     """Applicants since the model was trained."""
 
     matrix: Floats
@@ -48,7 +48,7 @@ class Newer:
 def recalibrate(
     model: CreditModel,
     report: VersionReport,
-    newer: Newer,
+    newer: RecentApplicants,
     *,
     keep_slope: bool | None = None,
 ) -> Candidate:

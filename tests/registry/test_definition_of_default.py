@@ -71,7 +71,7 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
     assert within_nine > within_seven and defaults_under(None) is None
     finished_job(api, sqlite, **card, definition=DEFINITION)
     assert defaults_under(None) is None
-    lender.call("POST", VERSION.format(2) + "/promote", {"reason": "Newer"})
+    lender.call("POST", VERSION.format(2) + "/promote", {"reason": "RecentApplicants"})
 
     assert defaults_under(None) == within_nine
     assert lender.call("POST", "/models/loans/datasets")["request"]["definition"] == DEFINITION
