@@ -222,17 +222,17 @@ class Import(Result):
     reconciliation: Reconciliation | None
 
     @property
-    def doubts(self) -> list[str]:
+    def promotion_warnings(self) -> list[str]:
         """Why it may not answer as the incumbent does. Each completes "Version 1 ..."."""
-        doubts = []
+        warnings = []
         if (found := self.reconciliation) and found.differing:
-            doubts.append(
+            warnings.append(
                 f"is not reconciled with the incumbent: {found.differing:,} of {found.rows:,} "
                 "rows differed when it was imported."
             )
         if self.scale_is_doubtful:
-            doubts.append("rests on a points scale whose PDs did not fit its data set.")
-        return doubts
+            warnings.append("rests on a points scale whose PDs did not fit its data set.")
+        return warnings
 
 
 class VersionReport(Result):

@@ -137,7 +137,7 @@ def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | No
     if cause := strategy_mismatch(version, get_policy(connection, job.model).policy):
         return cause
     if_wanted = f"Promote version {number} if it is still wanted."
-    if report.imported and (doubts := report.imported.doubts):
+    if report.imported and (doubts := report.imported.promotion_warnings):
         return f"version {number} {doubts[0]} {if_wanted}"
     if leaks := report.leaking_fields:
         return (

@@ -248,7 +248,7 @@ def _quality_warnings(version: Version) -> list[str]:
             "outcome away. If so, it will do much worse on new applicants than its figures say."
         )
     if imported := version.report.imported:
-        warnings += [f"Version {version.version} {doubt}" for doubt in imported.doubts]
+        warnings += [f"Version {version.version} {doubt}" for doubt in imported.promotion_warnings]
     if version.report.no_signal:
         warnings.append(f"Version {version.version} may be no better than chance.")
     return warnings

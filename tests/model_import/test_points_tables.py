@@ -65,8 +65,11 @@ def test_an_assumed_scale_is_announced_and_doubted_if_its_pds_do_not_fit():
     codes = {"special_codes": OPTBINNING["special_codes"]}
     wrong = report_of(imported("scorecard", card("optbinning-pandas2"), **codes))
 
-    assert "750 points at odds of 35 to 1" in right.warnings[0] and not right.imported.doubts
-    assert wrong.imported.scale == PointsScale() and wrong.imported.doubts
+    assert (
+        "750 points at odds of 35 to 1" in right.warnings[0]
+        and not right.imported.promotion_warnings
+    )
+    assert wrong.imported.scale == PointsScale() and wrong.imported.promotion_warnings
     assert any("scale is probably wrong" in warning for warning in wrong.warnings)
 
 
@@ -75,7 +78,9 @@ def test_a_stated_scale_that_gives_absurd_pds_holds_back_a_promotion():
 
     report = report_of(imported("scorecard", card("scorecardpy"), **scale))
 
-    assert report.imported.doubts and any("stated points scale" in one for one in report.warnings)
+    assert report.imported.promotion_warnings and any(
+        "stated points scale" in one for one in report.warnings
+    )
 
 
 def test_the_report_shows_the_cards_own_points():
