@@ -47,6 +47,16 @@ class Candidate:
     out_of_fold: bytes
     """What the blend and the leaderboard need. It can go when the job ends."""
 
+    @classmethod
+    def without_folds(
+        cls, model: CreditModel, report: VersionReport, rows: ValidationSet, warnings: list[str]
+    ) -> Self:
+        """Return an import or a recalibration, whose validation rows stand in for the folds."""
+        by_fold, weight = [rows.log_odds], rows.row_weights
+        loss = np.average(model.output.row_losses(rows.log_odds, rows.outcome), weights=weight)
+        out_of_fold = OutOfFoldPredictions(by_fold, by_fold, float(loss), rows.outcome, weight)
+        return cls(model, report, rows, warnings, out_of_fold.to_bytes())
+
     def to_artifact(self, data_hash: str) -> bytes:
         provenance = self.report.model_dump(mode="json", include=_PROVENANCE)
         if definition := self.report.definition:

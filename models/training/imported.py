@@ -24,8 +24,7 @@ from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.sampling.outcomes import read_outcomes
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
-from riskplane.models.training.calibration import TuningOutcomes
-from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
+from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.evaluating import (
     library_versions,
@@ -166,10 +165,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         ),
         cpu_seconds=time.process_time() - started,
     )
-    by_fold = [validation_set.log_odds]
-    loss = TuningOutcomes(rows.outcome, population.weight, model.output).log_loss(by_fold[0])
-    out_of_fold = OutOfFoldPredictions(by_fold, by_fold, loss, rows.outcome, population.weight)
-    return Candidate(model, report, validation_set, warnings, out_of_fold.to_bytes())
+    return Candidate.without_folds(model, report, validation_set, warnings)
 
 
 def _weighting(matched: Matched) -> list[str]:

@@ -21,7 +21,7 @@ from riskplane.models.metrics.backtests import effective_loans
 from riskplane.models.metrics.results import Z_95, weights_or_ones
 from riskplane.models.report import Recalibration, Validation, VersionReport
 from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
-from riskplane.models.training.candidate import Candidate, OutOfFoldPredictions
+from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.evaluating import signs_of_no_signal
 
 _LEAST_SLOPE = 0.1
@@ -103,11 +103,8 @@ def recalibrate(
         ),
         "cpu_seconds": time.process_time() - started,
     }
-    log_odds = [validation_set.log_odds]
-    loss = rows.log_loss(validation_set.log_odds)
-    out_of_fold = OutOfFoldPredictions(log_odds, log_odds, loss, outcome, rows.weight)
     rescaled = _rescaled(report, slope, intercept).model_copy(update=changes)
-    return Candidate(moved, rescaled, validation_set, warnings, out_of_fold.to_bytes())
+    return Candidate.without_folds(moved, rescaled, validation_set, warnings)
 
 
 def _fit_line(
