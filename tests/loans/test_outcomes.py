@@ -195,7 +195,7 @@ class Killed(BaseException):
 @pytest.mark.parametrize("commits", [0, 1, 2])
 def test_an_upload_that_is_cut_short_has_audited_just_what_it_stored(engine, commits):
     book = Book(engine)
-    outcomes = [Outcome(decision_id=id, defaulted=True) for id in book.score(24, days=24)]
+    outcomes = [Outcome(decision_id=id, defaulted=True) for id in book.score(450)]
     allowed = list(range(commits))
 
     def die(_):
@@ -210,9 +210,9 @@ def test_an_upload_that_is_cut_short_has_audited_just_what_it_stored(engine, com
     engine.dispose()
 
     stored = book.log()["defaulted"].count()
-    assert stored == 8 * commits
+    assert stored == 200 * commits
     entries = [(model, entry["outcomes"], entry["matched"]) for model, entry in audited(engine)]
-    assert entries == ([("loans", stored, 24)] if stored else [])
+    assert entries == ([("loans", stored, 450)] if stored else [])
 
 
 @pytest.mark.parametrize(
