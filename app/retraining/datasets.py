@@ -21,6 +21,7 @@ from riskplane.app.db.locks import Writes
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
 from riskplane.app.decisions.changes import LOG_LOCK
+from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.loans.book import recount
 from riskplane.app.registry.policies import performance_window
@@ -61,7 +62,7 @@ def choose(connection: sa.Connection, model: str, days: Days) -> Chosen:
         LATEST_DECISION,
         decisions.c.created_at,
     ).outerjoin_from(decisions, loans)
-    query = query.where(decisions.c.model == model, decisions.c.channel != "dashboard")
+    query = query.where(decisions.c.model == model, REAL_TRAFFIC)
     parts = connection.execute(query.execution_options(yield_per=_ROWS_AT_A_TIME)).partitions()
     frames = (pl.DataFrame(list(map(tuple, rows)), _FACTS, orient="row") for rows in parts)
     log = pl.concat([pl.DataFrame(schema=_FACTS), *frames]).sort("seq")
