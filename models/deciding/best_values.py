@@ -17,12 +17,12 @@ from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.schema import Field, Range
 
 _MOST_VALUES = 64
-_FIRST_EVERY = 12
+_FIRST_PASS_STEP = 12
 _PROBE_APPLICANTS = 4
 _CELLS_A_BLOCK = 500_000
 # In log-odds, just under a point on the default scale. Unconstrained trees wobble by this much.
 _NEARLY_BEST = 0.034
-_A_REAL_GAIN = _NEARLY_BEST / 2
+_MATERIAL_GAIN = _NEARLY_BEST / 2
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -52,10 +52,10 @@ def try_fields(model: CreditModel) -> list[FieldTrial]:
 def can_improve(model: CreditModel, applicants: Floats, column: int) -> Booleans:
     """Tell for each applicant whether another value of this one field would score better."""
     values = try_fields(model)[column].values
-    bar = model.log_odds(applicants)[:, 0] - _A_REAL_GAIN
+    bar = model.log_odds(applicants)[:, 0] - _MATERIAL_GAIN
     improves = np.zeros(len(applicants), dtype=bool)
     # A few of the values settle it for most applicants.
-    for tried in (values[::_FIRST_EVERY], values):
+    for tried in (values[::_FIRST_PASS_STEP], values):
         if len(rest := (~improves).nonzero()[0]):
             lowest = _log_odds_with(model, applicants[rest], column, tried).min(axis=1)
             improves[rest] = lowest < bar[rest]

@@ -1,4 +1,4 @@
-"""The decision engine. It is pure: the same applicant gets the same bits, alone or in a million."""
+"""The decision engine. It is pure: an applicant's answer is the same to the bit in any batch."""
 
 import os
 from collections.abc import Callable
@@ -29,21 +29,21 @@ class Detail(IntEnum):
     """How much to say about each decision. Contributions cost several times what a score does."""
 
     OUTCOME = -1
-    """Not even warnings, for those who only count."""
+    """This leaves out even the warnings, for callers that only count decisions."""
     DECISION = 0
     REASONS = 1
-    """For all but approvals."""
+    """This adds the reasons of every applicant who is not approved."""
     CONTRIBUTIONS = 2
-    """The reasons, and every field's points for everyone."""
+    """This also adds every field's points, for every applicant."""
 
 
 @dataclass(frozen=True, slots=True)
 class Applicants:
     matrix: Floats
-    """That of `InputSchema.asked`. In `Decisions` it has become the field matrix."""
+    """The values of `InputSchema.asked`. In `Decisions` it is the field matrix."""
     exposure: Floats | None = None
     loss_given_default: Floats | None = None
-    """Both or neither. NaN where an applicant has none."""
+    """Give both the exposure and the LGD, or neither. They are NaN where an applicant has none."""
     inputs: Floats | None = None
     """The input matrix of the engine's `inputs`, if it has any."""
     today: Floats | float | None = None
@@ -68,13 +68,13 @@ class Decisions:
     expected_loss: Floats | None
     warnings: dict[int, list[str]]
     reasons: dict[int, list[Reason]]
-    """Like the warnings: by row, for the rows that have any."""
+    """The warnings and the reasons are keyed by row, and omit the rows that have none."""
     contributions: Floats | None
     """(rows, outputs, fields), in log-odds."""
     ruling: RuleResults | None = None
-    """If the policy has a strategy."""
+    """This is None unless the policy has a strategy."""
     by_model: Integers | None = None
-    """What the PD and any doubtful value earn, before the rules."""
+    """The decision from the PD and any out-of-range value, before the rules apply."""
 
     def decision_names(self) -> list[Decision | None]:
         if self.decision is None:
@@ -96,7 +96,7 @@ class DecisionEngine:
         self.edition = edition
         self.grades = model.output.grade_names(policy)
         self.base_score = policy.scale.score(model.base_risk)
-        self._doubts = DoubtFinder(model)
+        self._out_of_range = DoubtFinder(model)
         self._writer = edition.reason_writer(model, policy.reasons)
         self.strategy: Strategy | None = None
         if policy.has_strategy:
@@ -108,7 +108,7 @@ class DecisionEngine:
                 strict_inputs=edition.strict_inputs,
             )
         self.inputs = self.strategy.inputs if self.strategy else ()
-        self._ruler = RuleEvaluator(self.strategy) if self.strategy else None
+        self._rule_evaluator = RuleEvaluator(self.strategy) if self.strategy else None
 
     def decide(
         self,
@@ -116,7 +116,7 @@ class DecisionEngine:
         detail: Detail = Detail.REASONS,
         log_odds: Floats | None = None,
     ) -> Decisions:
-        """`log_odds` may be known already, from the same model under another policy."""
+        """Decide on each applicant. Pass `log_odds` if this model has already scored them."""
         matrix = cells = self.model.with_derived(applicants.matrix)
         if self.model.schema.derived:
             matrix = cells[:, : len(self.model.schema.fields)]
@@ -125,7 +125,7 @@ class DecisionEngine:
             log_odds = self._in_blocks(self.model.log_odds, matrix)
         risk = self.model.risk(log_odds)
         score = score_of(self.policy.scale, risk)
-        doubtful = self._doubts.find(cells)
+        out_of_range = self._out_of_range.find(cells)
         predicted = self.model.output.predict(log_odds)
         grade = self.model.output.grade(predicted, self.policy)
         pd = by_model = decision = expected_loss = ruling = None
@@ -135,7 +135,7 @@ class DecisionEngine:
             pd = predicted[:, 0]
             ruling = self._rule(applicants, pd, score, grade)
             by_model = self.policy.decide_each(pd) if ruling is None else ruling.by_cutoffs
-            held_back = self._doubts.by_field(doubtful) & (by_model == APPROVE)[:, None]
+            held_back = self._out_of_range.by_field(out_of_range) & (by_model == APPROVE)[:, None]
             by_model = np.where(held_back.any(axis=1), REFER, by_model)
             decision = by_model if ruling is None else np.maximum(by_model, ruling.by_rules)
             # Where a rule alone decides, the model's reasons are not why.
@@ -145,9 +145,11 @@ class DecisionEngine:
                 if self.edition.arithmetic == "decimal":
                     expected_loss = without_noise(expected_loss)
         reasons, contributions = self._explain(matrix, owed, held_back, detail)
-        warnings = {} if detail is Detail.OUTCOME else self._doubts.warnings(cells, doubtful)
+        warnings = (
+            {} if detail is Detail.OUTCOME else self._out_of_range.warnings(cells, out_of_range)
+        )
         if ruling is not None and decision is not None:
-            _add_the_strategys(ruling, decision, detail, reasons, warnings)
+            _add_strategy_findings(ruling, decision, detail, reasons, warnings)
         return Decisions(
             applicants=applicants,
             log_odds=log_odds,
@@ -165,26 +167,26 @@ class DecisionEngine:
         )
 
     def points(self, contributions: Floats) -> Floats:
-        """(rows, outputs, fields) in log-odds -> (rows, fields) in points of the score."""
+        """Convert (rows, outputs, fields) in log-odds to (rows, fields) in score points."""
         return self.model.risk(contributions) * -self.policy.scale.factor
 
     def _rule(
         self, applicants: Applicants, pd: Floats, score: Floats, grade: Integers
     ) -> RuleResults | None:
-        if self._ruler is None:
+        if self._rule_evaluator is None:
             return None
         inputs = np.empty((len(pd), 0)) if applicants.inputs is None else applicants.inputs
         if inputs.shape[1] != len(self.inputs) or applicants.today is None:
             raise ValueError("a strategy needs the applicants' inputs and the day")
         outputs = Outputs(pd, score, grade, applicants.today)
-        return self._ruler.rule(
-            pd, self._ruler.strategy.evaluate(outputs, applicants.matrix, inputs)
+        return self._rule_evaluator.rule(
+            pd, self._rule_evaluator.strategy.evaluate(outputs, applicants.matrix, inputs)
         )
 
     def _explain(
         self, matrix: Floats, owed: Integers, held_back: Booleans, detail: Detail
     ) -> tuple[dict[int, list[Reason]], Floats | None]:
-        """The reasons of the rows that are `owed` them, and everyone's contributions if asked."""
+        """Return the reasons of the `owed` rows, and all rows' contributions if asked for."""
         everyone = None
         if detail is Detail.CONTRIBUTIONS:
             everyone = self._in_blocks(self.model.contributions, matrix)
@@ -201,9 +203,9 @@ class DecisionEngine:
         return dict(zip(owed.tolist(), reasons, strict=True)), everyone
 
     def _in_blocks(self, by_row: Callable[[Floats], Floats], matrix: Floats) -> Floats:
-        """On all cores: the model's compiled loops let go of the interpreter."""
-        for_the_cores = min(_THREADS, len(matrix) // _ROWS_WORTH_A_THREAD)
-        blocks = max(for_the_cores, matrix.size * len(self.model.base) // _CELLS_A_BLOCK)
+        """Share the rows among threads, since the model's compiled loops release the GIL."""
+        threads = min(_THREADS, len(matrix) // _ROWS_WORTH_A_THREAD)
+        blocks = max(threads, matrix.size * len(self.model.base) // _CELLS_A_BLOCK)
         if blocks < 2:
             return by_row(matrix)
         return np.concatenate(list(_POOL.map(by_row, np.array_split(matrix, blocks))))
@@ -213,7 +215,7 @@ def score_of(scale: PointsScale, risk: Floats) -> Floats:
     return rounded(scale.offset - scale.factor * risk, 2)
 
 
-def _add_the_strategys(
+def _add_strategy_findings(
     ruling: RuleResults,
     decision: Integers,
     detail: Detail,
@@ -226,10 +228,10 @@ def _add_the_strategys(
                 warnings.setdefault(row, []).append(f"{gap.sentence}.")
     if detail >= Detail.REASONS:
         for row, own in ruling.reasons(decision).items():
-            reasons[row] = _each_once(own + reasons.get(row, []))[:MOST_REASONS]
+            reasons[row] = _without_duplicates(own + reasons.get(row, []))[:MOST_REASONS]
 
 
-def _each_once(reasons: list[Reason]) -> list[Reason]:
+def _without_duplicates(reasons: list[Reason]) -> list[Reason]:
     """Rules and fields that share a code or a sentence are one reason."""
     kept: list[Reason] = []
     for reason in reasons:

@@ -32,7 +32,7 @@ class Input:
     named: tuple[str, ...] = ()
     """The categories that expressions compare it with. A near miss of one is `UNSEEN` too."""
     strict: bool = True
-    """False only to replay a decision from before the contract had its limits."""
+    """This is False only to replay a decision from before the contract had its limits."""
 
     @property
     def name(self) -> str:

@@ -43,7 +43,7 @@ class PolicyNames:
         self.fields |= {name: _narrowed(one, self._declared.get(name)) for name, one in own.items()}
         self._grades = tuple(grade.name for grade in policy.grades)
         self.input_names = [name for name in self._declared if name not in own]
-        """Those declared, and then each model's category or spare column as it is first used."""
+        """The declared inputs, then the model's categories and spare columns in order of use."""
         self.values: dict[str, Value] = {}
         self.reads_today = False
         self.compared: dict[str, list[str]] = {}
@@ -103,7 +103,7 @@ class PolicyNames:
         return self._declared[name].categories if is_declared else ()
 
     def _as_text(self, cell: Value, field: Field) -> Value:
-        """A derived category, which no applicant sends, from its position in the field matrix."""
+        """Turn a derived category, which no applicant sends, from its position into its text."""
         steps, text = self._steps, self._steps.null
         for position, word in enumerate(field.categories):
             is_it = steps.apply(Op.EQUAL, "condition", cell, steps.constant(position))

@@ -66,7 +66,7 @@ def _valid_cells(one: Input) -> Range:
 
 
 class DoubtFinder:
-    """Its matrices are those of `CreditModel.with_derived`."""
+    """Finds values unlike any in training, in the matrices of `CreditModel.with_derived`."""
 
     def __init__(self, model: CreditModel) -> None:
         schema = model.schema
@@ -78,24 +78,24 @@ class DoubtFinder:
         self._encoder = Encoder([self._indicator(at) for at in range(len(self._fields))])
 
     def find(self, matrix: Floats) -> Booleans:
-        """(rows, fields): which cells are doubtful."""
+        """Return (rows, fields): which cells are out of range."""
         return self._encoder.transform(matrix).astype(bool)
 
-    def by_field(self, doubtful: Booleans) -> Booleans:
-        """A source that is not scored passes its doubt to the fields that are derived from it."""
+    def by_field(self, out_of_range: Booleans) -> Booleans:
+        """Mark the scored fields that are out of range, or are derived from a source that is."""
         if not len(self._reads):
-            return doubtful
-        return doubtful[:, : self._scored] | doubtful[:, self._scored :] @ self._reads
+            return out_of_range
+        return out_of_range[:, : self._scored] | out_of_range[:, self._scored :] @ self._reads
 
-    def warnings(self, matrix: Floats, doubtful: Booleans) -> dict[int, list[str]]:
-        """A sentence for each doubtful cell, by row."""
+    def warnings(self, matrix: Floats, out_of_range: Booleans) -> dict[int, list[str]]:
+        """Return a sentence for each out-of-range cell, by row."""
         warnings: dict[int, list[str]] = {}
-        rows, columns = doubtful.nonzero()
+        rows, columns = out_of_range.nonzero()
         cells = zip(rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True)
         for row, column, cell in cells:
             field = self._fields[column]
-            doubt = _doubt(field, cell, is_a_code=self._codes[column] is not None)
-            warnings.setdefault(row, []).append(f"'{field.name}' {doubt}.")
+            cause = _cause(field, cell, is_a_code=self._codes[column] is not None)
+            warnings.setdefault(row, []).append(f"'{field.name}' {cause}.")
         return warnings
 
     def _indicator(self, column: int) -> EncodedColumn:
@@ -108,7 +108,7 @@ class DoubtFinder:
         return two_valued(column, usual, 0, 1, not field.nullable, exact)
 
 
-def _doubt(field: Field, cell: float, *, is_a_code: bool) -> str:
+def _cause(field: Field, cell: float, *, is_a_code: bool) -> str:
     if math.isnan(cell):
         return "is null, which it never was in training"
     if field.kind == "category":

@@ -18,12 +18,12 @@ from riskplane.models.policy import ReasonWording, Wording
 
 
 def default_code(field_name: str) -> str:
-    """It depends on the name alone, so it is the same in every version and every installation."""
+    """Hash the field's name, so that its code is the same in every version and installation."""
     return "R" + hashlib.sha256(field_name.encode()).hexdigest()[:6].upper()
 
 
 def neutral_code(field_name: str, wording: ReasonWording) -> str:
-    """For a reason that the field's own sentence does not fit, and so its code must not either."""
+    """Return the code for a value that the field's own sentence does not describe."""
     code = default_code(field_name)
     return f"{code}-X" if wording.text and not wording.code else code
 
@@ -37,7 +37,7 @@ def state(field: Field, cell: float) -> str:
 
 
 def value_named(field: Field, key: str) -> float | None:
-    """The matrix value that a key of `when_value` stands for. None if the field has no such."""
+    """Return the matrix value that a key of `when_value` stands for, if the field has one."""
     if field.kind == "category":
         return field.category_codes.get(category_key(key))
     if field.flag and (truth := read_flag(key)) is not None:
@@ -49,12 +49,12 @@ def value_named(field: Field, key: str) -> float | None:
 
 
 def code_key(code: float) -> str:
-    """A special code as a key of `when_value`, with every digit."""
+    """Write a special code as a key of `when_value`, with every digit."""
     return repr(as_written(code)).removesuffix(".0")
 
 
 def worded_values(field: Field, wording: ReasonWording) -> dict[float, Wording]:
-    """`when_value`, by matrix value. A key may be for another version's categories."""
+    """Return `when_value` by matrix value, without keys for another version's categories."""
     named = ((value_named(field, key), words) for key, words in wording.when_value.items())
     return {value: words for value, words in named if value is not None}
 
@@ -87,13 +87,13 @@ class Phrasebook:
         self._encoder = Encoder(columns)
 
     def phrases(self, matrix: Floats) -> Integers:
-        """(rows, fields): each cell's phrase."""
+        """Return (rows, fields): the position of each cell's phrase."""
         return self._encoder.transform(matrix).astype(np.int64)
 
     def groups(self) -> Integers | None:
-        """A number for each phrase, which is the same for those that share a code or a sentence.
+        """Number the phrases, giving one number to those that share a code or a sentence.
 
-        None if no two fields can share one.
+        Return None if no two fields can share one.
         """
         alike, first_code = DisjointSet(self.codes), dict[str, str]()
         for code, text in zip(self.codes, self.texts, strict=True):

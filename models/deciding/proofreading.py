@@ -1,4 +1,4 @@
-"""Slips in a strategy that is being written. A stored one is not checked, and decides as it did."""
+"""Finding mistakes in a draft strategy. A stored one is not checked, and decides as it did."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence

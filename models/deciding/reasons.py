@@ -21,8 +21,8 @@ from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import ReasonWording
 
 MOST_REASONS = 4
-_A_COST = -0.00005  # in points; any less would be shown as 0
-_A_REAL_COST = -0.5
+_LEAST_COST = -0.00005  # in points; any less would be shown as 0
+_MATERIAL_COST = -0.5
 
 ReasonKind = Literal[
     "lost_points",  # The field cost points against the average applicant.
@@ -82,10 +82,10 @@ def default_sentence(field: Field, cell: float, kind: ReasonKind) -> str:
 
 class Writer(Protocol):
     def reasons(self, matrix: Floats, points: Floats, held_back: Booleans) -> list[list[Reason]]:
-        """Each row's reasons, worst first.
+        """Return each row's reasons, worst first.
 
-        All three are (rows, fields). `held_back` marks the doubtful values that alone stopped an
-        approval, so they lead.
+        All three are (rows, fields). `held_back` marks the out-of-range values that alone stopped
+        an approval, which come first.
         """
 
 
@@ -109,21 +109,21 @@ class ReasonWriter:
         blame = np.where(self._blameless(matrix, points), 0.0, points) if self._best else points
         phrases = self._book.phrases(matrix)
         if held_back.any():
-            # A value in doubt is not known to be too high or too low.
+            # An out-of-range value is not known to be too high or too low.
             fits = (phrases >= self._book.first_particular) & (points < 0)
             neutral = self._book.first_neutral + np.arange(len(self._fields))
             phrases = np.where(held_back & ~fits, neutral, phrases)
             blame = np.where(held_back, -np.inf, blame)
         rank, totals = blame, points
         if self._groups is not None:
-            rank, totals = _merge(self._groups[phrases], blame, points)
+            rank, totals = _merge_groups(self._groups[phrases], blame, points)
 
         worst = rank.argsort(axis=1, kind="stable")[:, :MOST_REASONS]
-        is_cited = rank[np.arange(len(rank))[:, None], worst] < _A_COST
+        is_cited = rank[np.arange(len(rank))[:, None], worst] < _LEAST_COST
         cited = rows, columns = is_cited.nonzero()[0], worst[is_cited]
         reasons: list[list[Reason]] = [[] for _ in range(len(matrix))]
         codes, texts = self._book.codes, self._book.texts
-        for row, column, phrase, cell, total, doubtful in zip(
+        for row, column, phrase, cell, total, is_held_back in zip(
             rows.tolist(),
             columns.tolist(),
             phrases[cited].tolist(),
@@ -133,7 +133,7 @@ class ReasonWriter:
             strict=True,
         ):
             field = self._fields[column]
-            kind = kind_of_doubt(cell) if doubtful else "lost_points"
+            kind = kind_of_doubt(cell) if is_held_back else "lost_points"
             reasons[row].append(
                 {
                     "code": codes[phrase],
@@ -165,16 +165,17 @@ class ReasonWriter:
         if all(isinstance(component, LinearComponent) for component in self._model.components):
             return np.zeros(matrix.shape, dtype=bool)
         blameless = self._is_best.transform(matrix) == 1
-        costly = blameless & (points < _A_REAL_COST)
+        costly = blameless & (points < _MATERIAL_COST)
         for column in costly.any(axis=0).nonzero()[0].tolist():
             rows = costly[:, column].nonzero()[0]
             blameless[rows, column] = ~can_improve(self._model, matrix[rows], column)
         return blameless
 
     def _when_nothing_cost_points(self, matrix: Floats, points: Floats) -> list[list[Reason]]:
-        """Under a strict cut-off an applicant can beat the average on every field, and be declined.
+        """Give a reason to applicants who beat the average on every field.
 
-        They are owed a reason too. The field helped, so it gets none of the lender's wording.
+        A strict cut-off can still decline them.
+        The field helped, so it gets none of the lender's wording.
         """
         kind: ReasonKind
         if self._best:
@@ -200,7 +201,7 @@ class ReasonWriter:
         return reasons
 
     def _room_to_improve(self, matrix: Floats) -> Floats:
-        """(rows, fields): how far the log-odds fall if that field alone takes its best value."""
+        """Return (rows, fields): the fall in log-odds if one field alone took its best value."""
         as_it_is, room = self._model.log_odds(matrix)[:, 0], np.zeros(matrix.shape)
         improvable = self._is_best.transform(matrix) == 0
         for column in improvable.any(axis=0).nonzero()[0].tolist():
@@ -215,8 +216,8 @@ def kind_of_doubt(cell: float) -> ReasonKind:
     return "missing" if math.isnan(cell) else "doubtful"
 
 
-def _merge(groups: Integers, blame: Floats, points: Floats) -> tuple[Floats, Floats]:
-    """Each cell's rank and its group's points. Only the costliest of a group ranks below 0."""
+def _merge_groups(groups: Integers, blame: Floats, points: Floats) -> tuple[Floats, Floats]:
+    """Return each cell's rank and its group's points. Only a group's costliest ranks below 0."""
     rows, fields = points.shape
     width = groups.max() + 1
     keys = (groups + width * np.arange(rows)[:, None]).ravel()
@@ -233,7 +234,7 @@ def _merge(groups: Integers, blame: Floats, points: Floats) -> tuple[Floats, Flo
 
     totals = over_group(points)
     # Where others outweigh every field that cost points, those fields are the reason by themselves.
-    outweighed = ~(leads & (totals < _A_COST)).any(axis=1)
+    outweighed = ~(leads & (totals < _LEAST_COST)).any(axis=1)
     if outweighed.any():
         costly = over_group(np.where(blame < 0, points, 0.0))
         totals = np.where(outweighed[:, None], costly, totals)

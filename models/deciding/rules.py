@@ -1,4 +1,4 @@
-"""What a strategy makes of the PDs. The worst outcome wins, and a null never approves."""
+"""Applying a strategy to the PDs. The worst outcome wins, and a null never approves."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ class SegmentCutoffs:
         self._table = np.array([*cutoffs, unknown, own])  # so that `NO_MATCH` is the policy's
 
     def decide(self, pd: Floats, segment: Floats) -> tuple[Floats, Integers]:
-        """Each row's two cut-offs, and what its PD earns under them."""
+        """Return each row's two cut-offs, and the decision that its PD gets under them."""
         cutoffs = self._table[np.where(np.isnan(segment), -2, segment).astype(int)]
         return cutoffs, (pd > cutoffs[:, 0]).astype(np.int64) + (pd > cutoffs[:, 1])
 
@@ -42,15 +42,15 @@ class RuleResults:
     fired: Booleans
     """(rows, rules)"""
     cutoffs: Floats
-    """(rows, 2): those of each row's segment."""
+    """(rows, 2): the cut-offs of each row's segment."""
     by_cutoffs: Integers
-    """What the PD alone earns under them. Positions in `DECISIONS`."""
+    """The decision from the PD alone, as a position in `DECISIONS`."""
     by_rules: Integers
     has_gap: Booleans
     """Whether a rule, the segment or the terms could not be worked out, or a value is invalid."""
 
     def codes(self) -> dict[int, list[str]]:
-        """Of the rules that fired, for the rows that have any."""
+        """Return the codes of the rules that fired, for the rows that have any."""
         codes: dict[int, list[str]] = {}
         rules = self.strategy.policy.rules
         for row, rule in zip(*(axis.tolist() for axis in self.fired.nonzero()), strict=True):
@@ -58,8 +58,8 @@ class RuleResults:
         return codes
 
     def sole_hits(self, by_model: Integers) -> Booleans:
-        """(rows, rules): where the applicant would do better without that one rule."""
-        outcomes = self.fired * outcomes_of(self.strategy.policy)
+        """Return (rows, rules): where the applicant would do better without that one rule."""
+        outcomes = self.fired * _rule_decisions(self.strategy.policy)
         otherwise = np.maximum(by_model, self.has_gap * REFER)
         decisive = (outcomes == self.by_rules[:, None]) & (outcomes > otherwise[:, None])
         return decisive & (decisive.sum(axis=1) == 1)[:, None]
@@ -69,7 +69,7 @@ class RuleResults:
         return list(map(names.get, self.evaluated.segment.tolist()))
 
     def offered(self, decision: Integers) -> Floats:
-        """(rows, terms), with NaN for those who have none."""
+        """Return the offered terms as (rows, terms), with NaN for applicants who have none."""
         return np.where(self._have_terms(decision)[:, None], self.evaluated.terms, np.nan)
 
     def terms(self, decision: Integers) -> list[dict[str, Shown]]:
@@ -88,14 +88,14 @@ class RuleResults:
         ]
 
     def values(self, row: int, own_words: Sequence[str] = ()) -> dict[str, Shown]:
-        """One applicant's named values. `own_words` are the texts that they were sent with."""
+        """Return one applicant's named values. `own_words` are the texts in their request."""
         named = zip(
             self.strategy.names.values.items(), self.evaluated.values[row].tolist(), strict=True
         )
         return {name: shown(value, number, own_words) for (name, value), number in named}
 
     def reasons(self, decision: Integers) -> dict[int, list[Reason]]:
-        """The rules that decided, and then for a referral whatever could not be worked out."""
+        """Return the rules that decided and then, for a referral, what could not be evaluated."""
         reasons: dict[int, list[Reason]] = {}
         rules, outcomes = self.strategy.policy.rules, decision.tolist()
         for row, at in zip(*(axis.tolist() for axis in self.fired.nonzero()), strict=True):
@@ -120,7 +120,7 @@ class RuleResults:
             if not values:
                 yield UnevaluatedRule(None, what)
             elif all(value.reads.isdisjoint(invalid) for value in values):
-                yield self._gap(row, what, values)
+                yield self._explain_null(row, what, values)
 
     def _unknown_parts(self, row: int, outcome: int) -> Iterator[tuple[str, Sequence[Value]]]:
         strategy, evaluated = self.strategy, self.evaluated
@@ -140,7 +140,7 @@ class RuleResults:
         """A decline has none, and neither has an applicant whose terms are not all known."""
         return (self.evaluated.terms_known == 1) & (decision != DECLINE)
 
-    def _gap(self, row: int, what: str, values: Sequence[Value]) -> UnevaluatedRule:
+    def _explain_null(self, row: int, what: str, values: Sequence[Value]) -> UnevaluatedRule:
         names = sorted(frozenset().union(*(value.reads for value in values)))
         cells, position = self.evaluated.columns[row], self.strategy.names.position
         needed = sorted(frozenset().union(*(value.needs for value in values)))
@@ -161,15 +161,15 @@ class RuleResults:
         )
 
 
-def outcomes_of(policy: Policy) -> Integers:
-    """Each rule's, as a position in `DECISIONS`."""
+def _rule_decisions(policy: Policy) -> Integers:
+    """Return each rule's decision, as a position in `DECISIONS`."""
     return np.array([DECISIONS.index(rule.decision) for rule in policy.rules], np.int8)
 
 
 class RuleEvaluator:
     def __init__(self, strategy: Strategy) -> None:
         self.strategy, policy = strategy, strategy.policy
-        self._outcomes = outcomes_of(policy)
+        self._outcomes = _rule_decisions(policy)
         self._cutoffs = SegmentCutoffs(policy)
 
     def rule(self, pd: Floats, evaluated: Evaluated) -> RuleResults:

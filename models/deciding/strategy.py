@@ -31,9 +31,9 @@ Shown = float | bool | str | None
 
 class Fault(BaseModel):
     place: list[str | int]
-    """The way to it in the policy, such as ["rules", 2, "when"]."""
+    """The path to the fault in the policy, such as ["rules", 2, "when"]."""
     position: int | None
-    """In that expression's text, from 0."""
+    """The offset in that expression's text, from 0."""
     cause: str
     subject: str
     """What is at that place, such as "Rule K1"."""
@@ -54,7 +54,7 @@ class BrokenStrategy(InputError):
 
 
 class Outputs(NamedTuple):
-    """What stands behind the names in `BUILT_IN`."""
+    """The values of the names in `BUILT_IN`."""
 
     pd: Floats
     score: Floats
@@ -64,7 +64,7 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Evaluated:
-    """All are floats, with NaN for what is null or cannot be worked out."""
+    """The program's results as floats, with NaN for what is null or cannot be evaluated."""
 
     columns: Floats
     """(rows, the program's columns)"""
@@ -75,7 +75,7 @@ class Evaluated:
     segment: Floats
     """A position in the policy's segments, or `NO_MATCH`."""
     terms_row: Floats
-    """Likewise, in its table of terms."""
+    """A position in the policy's table of terms, or `NO_MATCH`."""
     terms: Floats
     """(rows, `Strategy.terms`)"""
     terms_known: Floats
@@ -85,7 +85,7 @@ class Evaluated:
 
 
 class Strategy:
-    """Raises BrokenStrategy, with every fault. A `spare` column becomes an input if it is used."""
+    """Compiling raises BrokenStrategy with every fault. A `spare` column is an input if used."""
 
     def __init__(
         self,
@@ -121,10 +121,10 @@ class Strategy:
             raise BrokenStrategy(self._faults)
         self.inputs = tuple(map(self.names.input, self.names.input_names))
         chosen = [
-            self._first(own, self._positions(own), NO_MATCH)
+            self._first_match(own, self._positions(own), NO_MATCH)
             for own in (self.segments, self.terms_rows)
         ]
-        known = self._first(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
+        known = self._first_match(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
         results = [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
         self._program = steps.program(results)
         checked = sorted({*self.names.input_names, *self.reads}) if strict_inputs else ()
@@ -154,7 +154,7 @@ class Strategy:
         )
 
     def parts(self) -> Iterator[tuple[str, Value]]:
-        """Every expression that bears on a decision, after what it belongs to."""
+        """Yield each expression that bears on a decision, with the name of its rule or row."""
         for part, own in (("rules", self.rules), ("segments", self.segments)):
             for at, when in enumerate(own):
                 yield subject_at(self.policy, part, at), when
@@ -213,19 +213,19 @@ class Strategy:
                 self._refuse(
                     "A term's text cannot be the applicant's own", "terms", row, "set", name
                 )
-        return self._first(self.terms_rows, cells, np.nan, kind)
+        return self._first_match(self.terms_rows, cells, np.nan, kind)
 
     def _positions(self, rows: Sequence[Value]) -> list[Value]:
         return [self._steps.constant(position) for position in range(len(rows))]
 
-    def _first(
+    def _first_match(
         self,
         whens: Sequence[Value],
         thens: Sequence[Value],
         otherwise: float,
         kind: Kind = "number",
     ) -> Value:
-        """The first match. It is null if an earlier condition is, since that one might have won."""
+        """Compile the first match. It is null if an earlier condition is, which might have won."""
         result = self._steps.null if np.isnan(otherwise) else self._steps.constant(otherwise)
         for when, then in zip(whens[::-1], thens[::-1], strict=True):
             result = self._steps.apply(Op.IF_KNOWN, kind, when, then, result)
@@ -255,7 +255,7 @@ def subject_at(policy: Policy, part: str | int, at: str | int | None = None) -> 
 
 
 def shown(value: Value, number: float, own_words: Sequence[str] = ()) -> Shown:
-    """As JSON has it. A text is found among those that it can be, or the applicant's own."""
+    """Decode a result for JSON. A text's hash is looked up in its words or the applicant's."""
     if math.isnan(number):
         return None
     if value.kind == "condition":

@@ -19,11 +19,11 @@ class TypedRows(NamedTuple):
     inputs: Floats
     failed: Booleans
     causes: list[str]
-    """One for each column that failed a row."""
+    """There is one cause for each column that failed a row."""
 
 
 def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Input]) -> TypedRows:
-    """A column that the frame lacks is null."""
+    """Read a frame into the field and input matrices. A column that it lacks is null."""
     readers: list[tuple[Field | Input, Callable[[Any], float]]]
     readers = [(field, partial(read_cell, field)) for field in fields]
     readers += [(one, one.read) for one in inputs]
