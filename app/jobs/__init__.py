@@ -1,1 +1,1 @@
-"""Training jobs: queued by the API, run by workers, one subprocess a fit."""
+"""Jobs that make versions. The API queues them, and a worker runs each fit in a subprocess."""

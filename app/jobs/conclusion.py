@@ -9,7 +9,7 @@ from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
 from riskplane.app.datasets.store import lock_dataset
 from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
-from riskplane.app.jobs.records import UNFINISHED, claim_ending, close_fits, fail_job, failure
+from riskplane.app.jobs.records import UNFINISHED, end_job, fail_job, failure
 from riskplane.app.registry.job_kinds import JOB_KINDS
 from riskplane.app.registry.policies import get_policy, store_policy
 from riskplane.app.registry.promotion import Promotion, history, promote
@@ -48,20 +48,19 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
         if job.promote and leaderboard.recommended:
             [best] = [row for row in fitted if row.algorithm == leaderboard.recommended]
             _prepare_promotion(connection, job.model, best)
-        if _lost_rows(connection, job):
-            if claim_ending(connection, job_id, "failed", **failure(_LOST_ROWS, "stale")):
-                close_fits(connection, job_id)
+        if _read_erased_rows(connection, job):
+            end_job(connection, job_id, "failed", **failure(_LOST_ROWS, "stale"))
             return
-        if not claim_ending(connection, job_id, "succeeded"):
+        if not end_job(connection, job_id, "succeeded"):
             return
         scale = reports[0].imported.scale if job.kind == "import" and reports[0].imported else None
         _create_model(connection, job.model, job.created_by, scale)
         numbers = _store_versions(connection, job, fitted)
         recommended = numbers[leaderboard.recommended] if leaderboard.recommended else None
-        of_the_table = [warning for row in fitted for warning in row.job_warnings]
-        warnings = job_warnings(of_the_table, reports, leaderboard.recommended) + failures
-        fit_warnings = [warning for warning in warnings if warning not in of_the_table]
-        warnings += _other_scale(connection, job.model, scale)
+        table_warnings = [warning for row in fitted for warning in row.job_warnings]
+        warnings = job_warnings(table_warnings, reports, leaderboard.recommended) + failures
+        fit_warnings = [warning for warning in warnings if warning not in table_warnings]
+        warnings += _scale_warnings(connection, job.model, scale)
         if job.promote:
             warnings += _promote(connection, job, recommended, leaderboard.why, change_control)
         connection.execute(
@@ -74,7 +73,6 @@ def conclude_job(engine: sa.Engine, job_id: str, *, change_control: bool = False
                 leaderboard=leaderboard.model_dump(mode="json"),
             )
         )
-        close_fits(connection, job_id)
 
 
 def _prepare_promotion(connection: sa.Connection, name: str, fit: Row) -> None:
@@ -85,7 +83,7 @@ def _prepare_promotion(connection: sa.Connection, name: str, fit: Row) -> None:
         compile_ahead(InputSchema(**fit.input_schema), policy, output=output)
 
 
-def _lost_rows(connection: sa.Connection, job: Row) -> bool:
+def _read_erased_rows(connection: sa.Connection, job: Row) -> bool:
     """Return whether the job may have learned from someone who has been erased since.
 
     The data sets stay locked, so that a later erasure finds this job's versions.
@@ -105,7 +103,7 @@ def _lost_rows(connection: sa.Connection, job: Row) -> bool:
     )
 
 
-def _other_scale(connection: sa.Connection, name: str, scale: PointsScale | None) -> list[str]:
+def _scale_warnings(connection: sa.Connection, name: str, scale: PointsScale | None) -> list[str]:
     if scale is None or scale == (own := get_policy(connection, name).policy.scale):
         return []
     return [
@@ -118,7 +116,7 @@ def _other_scale(connection: sa.Connection, name: str, scale: PointsScale | None
 def _promote(
     connection: sa.Connection, job: Row, number: int | None, why: str, change_control: bool
 ) -> list[str]:
-    """Returns the warnings."""
+    """Promote the recommended version if nothing holds it back, and return the warnings."""
     if number is None:
         return [f"Nothing was promoted. {why}"]
     # A job may have been queued before change control was turned on.
@@ -131,7 +129,7 @@ def _promote(
 
 
 def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | None:
-    """`promote` was asked for before anyone could know these things."""
+    """Return a cause not to promote that was unknown when `promote` was asked for, if any."""
     version = get_version(connection, job.model, number)
     report = version.report
     if cause := strategy_mismatch(version, get_policy(connection, job.model).policy):
@@ -145,7 +143,7 @@ def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | No
             f"applicant is scored, and train again. If all of it is known then, promote version "
             f"{number} yourself; a job that names those columns under `roles` is not held back."
         )
-    if (move := _later_move(connection, job)) is not None:
+    if (move := _later_promotion(connection, job)) is not None:
         did = "rolled back to" if move.action == "rollback" else "promoted"
         return (
             f"{move.actor!r} {did} version {move.version} after this job was asked for. {if_wanted}"
@@ -159,8 +157,8 @@ def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | No
     return None
 
 
-def _later_move(connection: sa.Connection, job: Row) -> Promotion | None:
-    """A person's change of the live version since the job was asked for is the later word."""
+def _later_promotion(connection: sa.Connection, job: Row) -> Promotion | None:
+    """Return a person's change of the live version since the job was submitted, which wins."""
     for move in reversed(history(connection, job.model)):
         if move.job_id is None and move.at > job.created_at:
             return move
@@ -168,7 +166,7 @@ def _later_move(connection: sa.Connection, job: Row) -> Promotion | None:
 
 
 def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> dict[str, int]:
-    """Returns each algorithm's version number."""
+    """Store the fits as versions, and return each algorithm's version number."""
     lock_model(connection, job.model)
     latest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == job.model)
     numbers = {}
@@ -197,7 +195,7 @@ def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> d
 def _create_model(
     connection: sa.Connection, name: str, actor: str, scale: PointsScale | None
 ) -> None:
-    """One that an import makes takes the incumbent's scale, and so gives its scores."""
+    """Create the model if it is new. An import gives it the incumbent's points scale."""
     insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     created = connection.scalar(
         insert(models)

@@ -18,12 +18,12 @@ from riskplane.models.policy import PointsScale
 
 
 class ImportOrders(ImportSpec):
-    """As the job keeps them."""
+    """An import's options, as `jobs.kind_options` stores them."""
 
     file_sha256: str
     reading: ReadOptions
     policy_scale: PointsScale
-    """The model's, when the import was asked for."""
+    """The scale of the model's policy when the import was submitted."""
 
 
 def match_file(engine: sa.Engine, dataset_id: str, content: bytes, orders: ImportOrders) -> Matched:

@@ -1,4 +1,4 @@
-"""Asking for a model's file to become a version."""
+"""Submitting a job that imports a model's file as a version."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -56,7 +56,7 @@ def submit_import(
     file: Path,
     reading: ReadOptions,
 ) -> Job:
-    """A child process reads the file first, so that all that can be known to fail is refused."""
+    """Queue an import. A child process reads the file first, so a bad one is refused at once."""
     check_promotion(settings, caller, wanted=request.promote)
     if file.stat().st_size > MOST_BYTES:
         raise TooLarge(f"The model file is larger than the limit of {MOST_BYTES:,} bytes.")
@@ -65,7 +65,7 @@ def submit_import(
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
         scale = _policy_scale(connection, request.name)
-        sampling = _usual_sampling(connection, request, dataset)
+        sampling = _inherited_weighting(connection, request, dataset)
     orders = import_task.ImportOrders(
         **request.model_dump(include=set(ImportSpec.model_fields), exclude_unset=True) | sampling,
         file_sha256=checksum(content),
@@ -99,7 +99,7 @@ def submit_import(
     )
 
 
-def _usual_sampling(
+def _inherited_weighting(
     connection: sa.Connection, request: ImportRequest, dataset: Dataset
 ) -> dict[str, Any]:
     """Weigh the data set as the version that the import will be compared with does."""

@@ -1,14 +1,10 @@
 """The roles that a job would give a data set's columns, before it is started."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.child_call import call_in_child
 from riskplane.models.binning.field_bins import check_bins
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.parsing.table import Table
@@ -30,8 +26,8 @@ def preview_roles(engine: sa.Engine, dataset_id: str, options: TableOptions) -> 
     if dataset.is_small:
         return _preview(engine, dataset_id, options)
     own = TableOptions(**options.model_dump(include=set(TableOptions.model_fields)))
-    orders = {"database_url": url_of(engine), "dataset_id": dataset_id, "options": own}
-    return Preview(**answer_of(__name__, orders, "The columns could not be examined"))
+    failure = "The columns could not be examined"
+    return call_in_child(_preview, engine, dataset_id, own, failure=failure)
 
 
 def preview_of(table: Table, options: TableOptions) -> Preview:
@@ -46,11 +42,3 @@ def _preview(engine: sa.Engine, dataset_id: str, options: TableOptions) -> Previ
     with engine.connect() as connection:
         table = load_table(connection, dataset_id)
     return preview_of(table, options)
-
-
-def _task(database_url: str, dataset_id: str, options: dict[str, Any]) -> Iterator[Message]:
-    yield _preview(open_database(database_url), dataset_id, TableOptions(**options)).model_dump()
-
-
-if __name__ == "__main__":
-    perform(_task)

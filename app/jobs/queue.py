@@ -15,7 +15,7 @@ WORKFLOW_VERSION = "1"
 JOB_QUEUE = "jobs"
 FIT_QUEUE = "fits"
 JOB_WORKFLOW = "job"
-SERIALIZER = DBOSPortableJSONSerializer()  # its default is pickle
+SERIALIZER = DBOSPortableJSONSerializer()  # DBOS would use pickle.
 
 
 class JobQueue:
@@ -28,7 +28,7 @@ class JobQueue:
         )
 
     def enqueue(self, connection: sa.Connection, job_id: str) -> None:
-        """In the caller's transaction, so a job is both stored and queued, or neither."""
+        """Use the caller's transaction, so that a job is both stored and queued, or neither."""
         self._client.enqueue_in_transaction(
             connection,
             {
@@ -72,7 +72,7 @@ def forget(engine: sa.Engine, worker_ids: list[str]) -> None:
 def roll_call(
     engine: sa.Engine, timeout_seconds: float, host: str | None = None
 ) -> dict[str, bool]:
-    """Whether each known worker, or each on one host, is alive."""
+    """Return whether each known worker, or each on one host, has a recent heartbeat."""
     timeout = timedelta(seconds=timeout_seconds)
     query = sa.select(workers.c.id, workers.c.seen_at, _DATABASE_NOW)
     with engine.connect() as connection:

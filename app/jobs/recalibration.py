@@ -1,4 +1,4 @@
-"""Asking for a version's PDs to be fitted to newer outcomes."""
+"""Submitting a job that fits a version's PDs to newer outcomes."""
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -17,8 +17,8 @@ from riskplane.app.simulation.schemas import WhichRows
 class RecalibrationOptions(WhichRows):
     keep_slope: bool | None = Field(
         None,
-        description="Move only the level, and keep the points as they are. Omitted: so, if the "
-        "outcomes are too few to show another slope.",
+        description="Move only the level, and keep the points as they are. Omitted: the slope "
+        "is kept if the outcomes are too few to show another.",
     )
     reason: Note | None = Field(None, description="Kept in the audit trail.")
 

@@ -67,10 +67,8 @@ class Job(BaseModel):
         description="A body for `POST /train` that trains it again: every option, defaults too."
     )
     parent: int | None = Field(description="The version that it starts from.")
-    recalibration: dict[str, Any] | None = Field(
-        description="Its options, if it only recalibrates."
-    )
-    imported: dict[str, Any] | None = Field(description="Its options, if it imports a model.")
+    recalibration: dict[str, Any] | None = Field(description="A recalibration's own options.")
+    imported: dict[str, Any] | None = Field(description="An import's own options.")
     promote: bool
     created_at: datetime
     created_by: str
@@ -94,7 +92,7 @@ def get_job(connection: sa.Connection, job_id: str) -> Job:
 
 
 def list_jobs(connection: sa.Connection, model: str | None = None, limit: int = 50) -> list[Job]:
-    """Newest first."""
+    """Return the latest jobs, newest first."""
     query = jobs.select().order_by(jobs.c.created_at.desc()).limit(limit)
     if model is not None:
         query = query.where(jobs.c.model == model)
@@ -106,21 +104,21 @@ def unfinished_jobs(connection: sa.Connection) -> dict[str, Status]:
     return {row.id: row.status for row in connection.execute(query)}
 
 
-def claim_ending(connection: sa.Connection, job_id: str, status: Status, **values: Any) -> bool:
-    """End the job, unless it has ended already. Of all who try, exactly one is told True."""
+def end_job(connection: sa.Connection, job_id: str, status: Status, **values: Any) -> bool:
+    """End the job, unless it has ended already. Of all callers, exactly one gets True.
+
+    Its unfinished fits are cancelled, and the results that the others stored are dropped.
+    """
     ended = connection.execute(
         jobs.update()
         .where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
         .values(status=status, finished_at=now(), **values)
     )
+    if ended.rowcount:
+        own = fits.update().where(fits.c.job_id == job_id)
+        connection.execute(own.where(fits.c.status.in_(UNFINISHED)).values(status="cancelled"))
+        connection.execute(own.values(dict.fromkeys(_RESULTS)))
     return ended.rowcount == 1
-
-
-def close_fits(connection: sa.Connection, job_id: str) -> None:
-    """Stop the fits that are still going, and drop what the others left for the job's end."""
-    own = fits.update().where(fits.c.job_id == job_id)
-    connection.execute(own.where(fits.c.status.in_(UNFINISHED)).values(status="cancelled"))
-    connection.execute(own.values(dict.fromkeys(_RESULTS)))
 
 
 def failure(message: str, code: ErrorCode | None, field: str | None = None) -> dict[str, Any]:
@@ -130,12 +128,11 @@ def failure(message: str, code: ErrorCode | None, field: str | None = None) -> d
 
 def fail_job(engine: sa.Engine, job_id: str, columns: dict[str, Any]) -> None:
     with engine.begin() as connection:
-        if claim_ending(connection, job_id, "failed", **columns):
-            close_fits(connection, job_id)
+        end_job(connection, job_id, "failed", **columns)
 
 
 def update_fit(engine: sa.Engine, job_id: str, algorithm: str, **values: Any) -> bool:
-    """False, and no change, if the fit has ended: it may have been cancelled, or run twice."""
+    """Update an unfinished fit. Return False if it has ended, as when cancelled or run twice."""
     with engine.begin() as connection:
         updated = connection.execute(
             fits.update()

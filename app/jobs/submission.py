@@ -16,7 +16,7 @@ from riskplane.app.db.tables import fits, jobs
 from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
-from riskplane.app.jobs.records import Job, claim_ending, close_fits, get_job
+from riskplane.app.jobs.records import Job, end_job, get_job
 from riskplane.app.registry.job_kinds import JOB_KINDS, JobKindName
 from riskplane.app.registry.versions import Version, as_trained, get_spec, get_version
 from riskplane.app.settings import Settings
@@ -39,7 +39,7 @@ class TrainingRequest(TrainingSpec):
 def submit_job(
     engine: sa.Engine, settings: Settings, request: TrainingRequest, caller: Caller
 ) -> Job:
-    """Refuses, before anything is queued, all that can be known to fail."""
+    """Queue a training job, or refuse a request that is bound to fail."""
     check_promotion(settings, caller, wanted=request.promote)
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
@@ -59,7 +59,7 @@ def store_and_submit(
     imported: ProfiledTable,
     file_name: str,
 ) -> Job:
-    """The same for a table that is not stored yet. A refused request stores nothing."""
+    """Store a table and queue a training job on it. A refused request stores nothing."""
     check_promotion(settings, caller, wanted=request.promote)
     algorithms = _check(engine, request, imported.table)
     _check_with_roles(engine, request, lambda: preview_of(imported.table, request))
@@ -187,8 +187,7 @@ def enqueue(
 def cancel_job(engine: sa.Engine, job_id: str, caller: Caller) -> Job:
     """A cancelled job stores no version. Its fits are killed within a second."""
     with engine.begin() as connection:
-        if claim_ending(connection, job_id, "cancelled"):
-            close_fits(connection, job_id)
+        if end_job(connection, job_id, "cancelled"):
             model = get_job(connection, job_id).model
             audit.record(connection, caller.name, "cancel_job", model=model, job_id=job_id)
         job = get_job(connection, job_id)

@@ -22,7 +22,7 @@ def _shape(schema: dict[str, Any]) -> Shape:
 
 
 def shapes_of(request: type[BaseModel]) -> dict[str, Shape]:
-    """How each option is written as text. It follows from the option's type."""
+    """Return how each option is written as text, which follows from its type."""
     return {name: _shape(one) for name, one in request.model_json_schema()["properties"].items()}
 
 

@@ -1,4 +1,4 @@
-"""The worker: runs jobs, takes over those of dead workers, and tends the decision log."""
+"""The worker: runs jobs, takes over those of dead workers, and keeps monitoring up to date."""
 
 import contextlib
 import logging
@@ -98,24 +98,24 @@ class _Recovery:
     def __call__(self) -> None:
         alive: dict[str, bool] = {}
         try:
-            # Before the roll call: a worker is on the roll before it takes any workflow.
+            # List these first: a worker sends a heartbeat before it takes any workflow.
             pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
             alive = queue.roll_call(self._engine, self._timeout)
         finally:
             if not alive.get(self._worker_id):
-                # After an outage every heartbeat is old. Give the living time to show it.
+                # After an outage every heartbeat is old. Give live workers time to send one.
                 self._quiet_until = time.monotonic() + self._timeout
         if time.monotonic() >= self._quiet_until:
             self._take_over({each.executor_id for each in pending if each.executor_id}, alive)
         self._fail_abandoned_jobs()
 
     def _take_over(self, busy: set[str], alive: dict[str, bool]) -> None:
-        """DBOS only logs a failure to recover, so what is pending decides, and not its answer."""
+        """Forget a worker only once none of its work is pending: DBOS hides a failed recovery."""
         stopped = [name for name in busy if not alive.get(name)]
         if stopped and (recovered := DBOS.recover_workflows(stopped)):
             log.warning("Took over %d workflows from stopped workers", len(recovered))
-        if relieved := [name for name, beats in alive.items() if not beats and name not in busy]:
-            queue.forget(self._engine, relieved)
+        if idle := [name for name, beats in alive.items() if not beats and name not in busy]:
+            queue.forget(self._engine, idle)
 
     def _fail_abandoned_jobs(self) -> None:
         with self._engine.connect() as connection:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _RECOVERIES = 5  # a job that has lost this many workers is given up
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 
-# Outlasts a database that is away for ten minutes.
+# These retries outlast a database outage of ten minutes.
 _step = DBOS.step(
     retries_allowed=True,
     should_retry=lambda error: isinstance(error, (*DATABASE_DOWN, Unavailable)),

@@ -1,6 +1,5 @@
 """Data sets made of the log: the applicants with an outcome, and the declined."""
 
-from collections.abc import Iterator
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -13,10 +12,9 @@ from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import Days
-from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.members import LogSource, record_members, still_logged
 from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
-from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.child_call import call_in_child
 from riskplane.app.db.locks import Writes
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
@@ -32,6 +30,7 @@ from riskplane.app.settings import Settings
 from riskplane.models.arrays import Integers
 
 _ROWS_AT_A_TIME = 20_000
+_FEW_DECISIONS = 5_000  # These are read in less time than a process takes to start.
 _FACTS: dict[str, Any] = {
     "seq": pl.Int64,
     "reference": pl.String,
@@ -43,15 +42,15 @@ _FACTS: dict[str, Any] = {
 
 
 class Chosen(NamedTuple):
-    """Each is decisions' `seq`s, in order."""
+    """The decisions for each data set, as `seq`s in ascending order."""
 
     with_outcomes: Integers
     declined: Integers
     too_young: int
 
 
-def choose(connection: sa.Connection, model: str, days: Days) -> Chosen:
-    """The declined are of the same days as the others, so that the two show the rejection rate.
+def _choose_decisions(connection: sa.Connection, model: str, days: Days) -> Chosen:
+    """Take the declined from the same days as the loans, so the two show the rejection rate.
 
     Someone who applied several times counts once, and not at all if they ever got a loan.
     """
@@ -83,9 +82,6 @@ def choose(connection: sa.Connection, model: str, days: Days) -> Chosen:
     return Chosen(known["seq"].to_numpy(), declined["seq"].to_numpy(), too_young)
 
 
-_FEW_DECISIONS = 5_000  # are read in less time than a process takes to start
-
-
 class LoggedDataset(Dataset):
     declined: Dataset | None = Field(description="Those declined on the same days, if any.")
     request: dict[str, Any] = Field(
@@ -99,12 +95,11 @@ def make_datasets(
     beyond = sa.select(decisions.c.seq).filter_by(model=model).offset(_FEW_DECISIONS).limit(1)
     with engine.connect() as connection:
         is_small = connection.scalar(beyond) is None
+    arguments = settings.file_limits, model, days, actor
     if is_small:
-        return _make(engine, settings.file_limits, model, days, actor)
-    orders = {"database_url": url_of(engine), "limits": settings.file_limits}
-    orders |= {"model": model, "days": days, "actor": actor}
+        return _make(engine, *arguments)
     failure = "The data set could not be made"
-    return LoggedDataset(**answer_of(__name__, orders, failure, **settings.file_allowances))
+    return call_in_child(_make, engine, *arguments, failure=failure, **settings.file_allowances)
 
 
 def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str) -> LoggedDataset:
@@ -112,7 +107,10 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
         pass
     with engine.connect() as connection:
         live = get_version(connection, model, live_or_newest(connection, model))
-        table, chosen = LoggedTable(connection, live, limits), choose(connection, model, days)
+        table, chosen = (
+            LoggedTable(connection, live, limits),
+            _choose_decisions(connection, model, days),
+        )
         has_window = performance_window(connection, model) is not None
     young = f"{chosen.too_young:,} dated loans " + (
         "are younger than the performance window, or of a month that a purge has thinned."
@@ -176,14 +174,3 @@ def _described(connection: sa.Connection, own_id: str, declined_id: str | None) 
         declined=get_dataset(connection, declined_id) if declined_id else None,
         request={"name": job.model, "dataset_id": own_id, **options},
     )
-
-
-def _task(
-    database_url: str, limits: dict[str, Any], model: str, days: dict[str, Any], actor: str
-) -> Iterator[Message]:
-    engine = open_database(database_url)
-    yield _make(engine, Limits(**limits), model, Days(**days), actor).model_dump(mode="json")
-
-
-if __name__ == "__main__":
-    perform(_task)

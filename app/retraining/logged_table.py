@@ -30,14 +30,14 @@ _ZERO_OR_ONE = {False: "0", True: "1", None: None}  # a new window may have take
 _LOGGED = sa.select(*decisions.c["seq", "version", "created_at", "applicant", "defaulted"])
 
 
-class _OwnColumns(NamedTuple):
-    """The names of the two that are added, which end the table in this order."""
+class _AddedColumns(NamedTuple):
+    """The names of the two columns that are added, which end the table in this order."""
 
     target: str
     day: str
 
     @classmethod
-    def beside(cls, fields: Sequence[str]) -> "_OwnColumns":
+    def beside(cls, fields: Sequence[str]) -> "_AddedColumns":
         """A bureau's `defaulted` may be a field, and must keep its name."""
         names = ["defaulted", "decided_on"]
         for at in range(len(names)):
@@ -56,10 +56,10 @@ class LoggedTable:
         self._fields = inputs | _sent_fields(live)
         self._by_version = {one.version: self._fields | _sent_fields(one) for one in versions}
         self._needed = live.input_schema.asked.names
-        self._own = _OwnColumns.beside([*self._fields])
+        self._added = _AddedColumns.beside([*self._fields])
         jobs = {one.job_id for one in versions}
         targets = {get_job(connection, job_id).options["target"] for job_id in jobs}
-        self._outcomes = {*targets, *self._own} - self._fields.keys()
+        self._outcomes = {*targets, *self._added} - self._fields.keys()
 
     def read(
         self, engine: sa.Engine, seqs: Integers, warnings: list[str], *, with_outcomes: bool
@@ -69,13 +69,13 @@ class LoggedTable:
         cells = pl.concat(parts, how="diagonal")
         kinds: dict[str, Kind] = dict.fromkeys(notes.sent.keys() - notes.texts, "number")
         kinds |= {name: field.kind for name, field in self._fields.items()}
-        kinds |= {self._own.target: "number", self._own.day: "date"}
+        kinds |= {self._added.target: "number", self._added.day: "date"}
         # A loan system goes on sending `12%` or `1.234,5` to the next version.
         spellings = {name: field.spelling for name, field in self._fields.items()}
-        names, ours = cells.columns, [name for name in self._own if name in cells.columns]
+        names, ours = cells.columns, [name for name in self._added if name in cells.columns]
         order = [*(name for name in names if name not in ours), *ours]
         cells = cells[:, [names.index(name) for name in order]]
-        return read_cells(cells, kinds, spellings, warnings + self._told(notes, cells.height))
+        return read_cells(cells, kinds, spellings, warnings + self._warnings(notes, cells.height))
 
     def _cells(self, rows: Sequence[Row], notes: "_Notes", with_outcomes: bool) -> pl.DataFrame:
         columns: dict[str, list[str | None]] = {}
@@ -95,9 +95,9 @@ class LoggedTable:
                     columns[name][at] = _text(name, value, fields.get(name), notes)
         for name in [name for name in columns if self._is_an_answer(name)]:
             del columns[name]
-        columns[self._own.day] = [row.created_at.date().isoformat() for row in rows]
+        columns[self._added.day] = [row.created_at.date().isoformat() for row in rows]
         if with_outcomes:
-            columns[self._own.target] = [_ZERO_OR_ONE[row.defaulted] for row in rows]
+            columns[self._added.target] = [_ZERO_OR_ONE[row.defaulted] for row in rows]
         notes.rows += len(rows)
         self._limits.check_shape(notes.rows, len(notes.sent))
         return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
@@ -105,17 +105,17 @@ class LoggedTable:
     def _is_an_answer(self, name: str) -> bool:
         return name in self._outcomes or (may_be_ours(name) and name not in self._fields)
 
-    def _told(self, notes: "_Notes", rows: int) -> list[str]:
-        told = []
+    def _warnings(self, notes: "_Notes", rows: int) -> list[str]:
+        warnings = []
         if answers := [name for name in notes.sent if self._is_an_answer(name)]:
-            told.append(f"Left out {listed(answers)}, which may hold an answer or an outcome.")
+            warnings.append(f"Left out {listed(answers)}, which may hold an answer or an outcome.")
         if partial := [name for name in self._needed if notes.sent[name] < rows]:
             most = rows - min(notes.sent[name] for name in partial)
-            told.append(
+            warnings.append(
                 f"Up to {most:,} of the {rows:,} applicants were sent without {listed(partial)}, "
                 "which the live version reads. It is missing for them: `since` can leave them out."
             )
-        return told + [
+        return warnings + [
             f"Column {listed([name])} has {count:,} cells that cannot be read, left as missing."
             for name, count in notes.unread.items()
         ]
@@ -146,7 +146,7 @@ def _pages(engine: sa.Engine, seqs: Integers) -> Iterator[list[Row]]:
 
 
 def _text(name: str, value: Any, field: Field | None, notes: _Notes) -> str | None:
-    """A number or a date is written plainly, and a yes in the version's own word."""
+    """Write a number or a date in plain form, and a yes or no in the version's own word."""
     notes.texts.add(name)
     if field is None or (field.kind == "category" and not isinstance(value, list | dict)):
         value = field.known_spelling(value) if field else value

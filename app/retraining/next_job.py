@@ -15,7 +15,7 @@ from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_SEVERAL_COL
 from riskplane.models.specification import TrainingSpec
 
 # These describe the first table's outcome, sampling or dates.
-_OF_THE_FIRST_TABLE = (
+_NOT_CARRIED_OVER = (
     *("good_label", "indeterminate_label", "grades", "merge_grades", "test_from"),
     *("weight_column", "weights_are", "population_default_rate", "rejects"),
     *("default_definition", "performance_window"),
@@ -23,7 +23,7 @@ _OF_THE_FIRST_TABLE = (
 
 
 def options_for(connection: sa.Connection, dataset_id: str) -> tuple[Job, TrainingSpec]:
-    """The job that they come from, and the options. It scores no column that the job did not."""
+    """Return the live version's job, and its options adapted to score no new column."""
     dataset, source = get_dataset(connection, dataset_id), log_source(connection, dataset_id)
     if source is None or not source.has_outcomes:
         raise Conflict("This is not a data set of logged applicants with their outcomes.")
@@ -38,7 +38,7 @@ def options_for(connection: sa.Connection, dataset_id: str) -> tuple[Job, Traini
         if name in known and {*columns} >= {*known[name].reads}
     }
     present = {*columns, *derived, EVERY_NUMBER}
-    options: dict[str, Any] = earlier.model_dump(mode="json", exclude={*_OF_THE_FIRST_TABLE})
+    options: dict[str, Any] = earlier.model_dump(mode="json", exclude={*_NOT_CARRIED_OVER})
     for option in OF_SEVERAL_COLUMNS:
         if isinstance(named := options[option], dict):
             options[option] = {name: value for name, value in named.items() if name in present}

@@ -1,16 +1,14 @@
 """A stored data set's columns against an outcome."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.request_values import Label
-from riskplane.app.common.tasks import Message, answer_of, perform
 from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.child_call import call_in_child
 from riskplane.app.settings import Settings
 from riskplane.models.analysis.columns import Analysis, analyse
 from riskplane.models.sampling.table_options import EVERY_NUMBER, TableOptions
@@ -36,7 +34,7 @@ class AnalysisOptions(BaseModel, extra="forbid", allow_inf_nan=False):
         [], max_length=20, description="Of every number. Omitted: the suspected ones."
     )
 
-    def of_the_table(self) -> TableOptions:
+    def table_options(self) -> TableOptions:
         given = self.model_dump(exclude_defaults=True, exclude={"date_column", "special_codes"})
         codes = {EVERY_NUMBER: self.special_codes} if self.special_codes else {}
         return TableOptions(**given, special_codes=codes)
@@ -49,9 +47,8 @@ def analyse_dataset(
         dataset = get_dataset(connection, dataset_id)
     if dataset.is_small:
         return _analyse(engine, dataset_id, options)
-    orders = {"database_url": url_of(engine), "dataset_id": dataset_id, "options": options}
-    failure = "The columns could not be analysed"
-    return Analysis(**answer_of(__name__, orders, failure, **settings.file_allowances))
+    failure, limits = "The columns could not be analysed", settings.file_allowances
+    return call_in_child(_analyse, engine, dataset_id, options, failure=failure, **limits)
 
 
 def _analyse(engine: sa.Engine, dataset_id: str, options: AnalysisOptions) -> Analysis:
@@ -66,12 +63,4 @@ def _analyse(engine: sa.Engine, dataset_id: str, options: AnalysisOptions) -> An
         )
     if date_column == options.target:
         raise Invalid("`date_column` cannot be the target.", field="date_column")
-    return analyse(table, options.of_the_table(), date_column)
-
-
-def _task(database_url: str, dataset_id: str, options: dict[str, Any]) -> Iterator[Message]:
-    yield _analyse(open_database(database_url), dataset_id, AnalysisOptions(**options)).model_dump()
-
-
-if __name__ == "__main__":
-    perform(_task)
+    return analyse(table, options.table_options(), date_column)

@@ -37,7 +37,7 @@ class CardRows:
         self.names = [*self.card.fields, *self.card.dropped]
 
     def samples(self, names: Iterable[str]) -> dict[str, Sample]:
-        """Each has just that field. Only the columns that they need are read."""
+        """Return a sample of one field for each name, reading only the columns that they need."""
         names, spec = list(names), self._spec
         table = self._table(names)
         rows = select_rows(spec, table.frame)

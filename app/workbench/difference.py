@@ -35,9 +35,9 @@ class Difference(BaseModel):
     auc: float | None
     parent_auc: float | None
     auc_change: AucComparison | None = Field(
-        description="If both were validated alike, on the same rows."
+        description="Null unless both were validated alike, on the same rows."
     )
-    fields: list[FieldChange] = Field(description="Of two scorecards. Those with other bins first.")
+    fields: list[FieldChange] = Field(description="Only for scorecards. Changed bins come first.")
 
 
 def difference(connection: sa.Connection, version: Version) -> Difference:
@@ -50,18 +50,20 @@ def difference(connection: sa.Connection, version: Version) -> Difference:
         # It ranks as its parent does, so on its own rows the two have one AUC.
         old, change = new, AucComparison(difference=0, low=0, high=0, p_value=1)
     else:
-        change = _paired(connection, version, parent)
+        change = _paired_auc_change(connection, version, parent)
     return Difference(
         version=version.version,
         parent=parent.version,
         auc=new,
         parent_auc=old,
         auc_change=change,
-        fields=sorted(_fields(parent, version), key=lambda field: not field.has_other_bins),
+        fields=sorted(_field_changes(parent, version), key=lambda field: not field.has_other_bins),
     )
 
 
-def _paired(connection: sa.Connection, version: Version, parent: Version) -> AucComparison | None:
+def _paired_auc_change(
+    connection: sa.Connection, version: Version, parent: Version
+) -> AucComparison | None:
     new, old = (
         load_validation_set(connection, one.model, one.version) for one in (version, parent)
     )
@@ -87,7 +89,7 @@ def _is_flattered_edit(connection: sa.Connection, version: Version) -> bool:
     return as_first_learned(connection, version).version != version.version
 
 
-def _fields(parent: Version, version: Version) -> list[FieldChange]:
+def _field_changes(parent: Version, version: Version) -> list[FieldChange]:
     old, new = parent.report.scorecard, version.report.scorecard
     if old is None or new is None:
         return []
@@ -102,7 +104,9 @@ def _fields(parent: Version, version: Version) -> list[FieldChange]:
         ]
         bins = [
             BinChange(label=label, before=before.get(label), after=after.get(label))
-            for label in sorted(before | after, key=lambda label: _place((after | before)[label]))
+            for label in sorted(
+                before | after, key=lambda label: _sort_key((after | before)[label])
+            )
         ]
         changes.append(
             FieldChange(
@@ -116,6 +120,6 @@ def _fields(parent: Version, version: Version) -> list[FieldChange]:
     return changes
 
 
-def _place(one: ScorecardBin) -> float:
-    """Ranges by their start. The sort keeps the other bins after them, as they came."""
+def _sort_key(one: ScorecardBin) -> float:
+    """Order ranges by their start. The sort is stable, so other bins follow in their order."""
     return np.inf if one.low is one.high is None else -np.inf if one.low is None else one.low

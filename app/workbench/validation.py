@@ -1,14 +1,10 @@
-"""A version on other applicants, with monitoring's own tests. Nothing is logged."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Validating a version on other applicants, with monitoring's own tests. Nothing is logged."""
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
-from riskplane.app.common.tasks import Message, answer_of, perform
-from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.db.child_call import call_in_child
 from riskplane.app.monitoring import Assessment, assess
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
@@ -24,7 +20,7 @@ from riskplane.models.outputs.rating import RatingMetrics, RatingOutput
 class Validated(Assessment):
     version: int
     source: str
-    rows: int = Field(description="Those that could be scored. Drift is measured on them all.")
+    rows: int = Field(description="The rows that could be scored. Drift is measured on them all.")
     failed_rows: int
     outcomes: int
     auc: float | None
@@ -49,9 +45,8 @@ def validate(
         in_this_process = is_small(connection, name, rows, settings.max_rows)
     if in_this_process:
         return _validate(engine, name, number, rows)
-    orders = {"database_url": url_of(engine), "name": name, "number": number, "rows": rows}
-    failure = "The validation stopped"
-    return Validated(**answer_of(__name__, orders, failure, **settings.file_allowances))
+    failure, limits = "The validation stopped", settings.file_allowances
+    return call_in_child(_validate, engine, name, number, rows, failure=failure, **limits)
 
 
 def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Validated:
@@ -95,11 +90,3 @@ def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Val
         was_fitted_to_these=bool(overlaps),
         warnings=overlaps + past.warnings,
     )
-
-
-def _task(database_url: str, name: str, number: int, rows: dict[str, Any]) -> Iterator[Message]:
-    yield _validate(open_database(database_url), name, number, WhichRows(**rows)).model_dump()
-
-
-if __name__ == "__main__":
-    perform(_task)
