@@ -27,8 +27,8 @@ from riskplane.models.deciding.phrasebook import (
     Phrasebook,
     code_key,
     default_code,
+    describe_value,
     neutral_code,
-    state,
 )
 from riskplane.models.deciding.reasons import (
     Reason,
@@ -168,7 +168,9 @@ class CaseReasons:
         elif phrase == book.first_neutral:  # No sentence is true of a value that is in doubt.
             return None
         else:
-            when = f" when it {state(field, cell)}" if phrase >= book.first_particular else ""
+            when = (
+                f" when it {describe_value(field, cell)}" if phrase >= book.first_particular else ""
+            )
         return Statement(reason["code"], reason["text"], listed([field.name]) + when)
 
     def _value_of(self, reason: Reason) -> tuple[Field, float]:

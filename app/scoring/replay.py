@@ -56,9 +56,9 @@ def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offe
     scorer = scorers.exact(row.model, row.version, row.policy_version)
     scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
     accepted = scorer.accept(scorer.contract.own_fields(json.loads(row.applicant)))
-    ruling = scorer.decide([accepted], Detail.OUTCOME, row.created_at).ruling
-    assert ruling is not None
-    strategy, evaluated = ruling.strategy, ruling.evaluated
+    rule_results = scorer.decide([accepted], Detail.OUTCOME, row.created_at).rule_results
+    assert rule_results is not None
+    strategy, evaluated = rule_results.strategy, rule_results.evaluated
     kinds = {name: term.kind for name, term in strategy.terms.items()}
     if (match := evaluated.terms_row[0]) >= 0:
         numbers = dict(zip(kinds, evaluated.terms[0].tolist(), strict=True))

@@ -94,15 +94,15 @@ class ScoredCsv:
 
 
 def _strategy_columns(decisions: Decisions) -> dict[str, pl.Series]:
-    ruling, decision = decisions.ruling, decisions.decision
-    if ruling is None or decision is None:
+    rule_results, decision = decisions.rule_results, decisions.decision
+    if rule_results is None or decision is None:
         return {}
-    codes = {row: "; ".join(own) for row, own in ruling.codes().items()}
+    codes = {row: "; ".join(own) for row, own in rule_results.codes().items()}
     columns = {
         "rules": _texts(len(decision), codes),
-        "segment": pl.Series(ruling.segments(), dtype=pl.String),
+        "segment": pl.Series(rule_results.segments(), dtype=pl.String),
     }
-    terms = zip(ruling.strategy.terms.items(), ruling.offered(decision).T, strict=True)
+    terms = zip(rule_results.strategy.terms.items(), rule_results.offered(decision).T, strict=True)
     for (name, term), numbers in terms:
         column = pl.Series(numbers, nan_to_null=True)
         if term.kind != "number":

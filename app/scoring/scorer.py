@@ -227,13 +227,13 @@ def _stacked(rows: Sequence[Sequence[float]], width: int) -> Floats:
 
 
 def _add_rule_results(answers: Sequence[Answer], decisions: Decisions) -> None:
-    ruling, decision = decisions.ruling, decisions.decision
-    if ruling is None or decision is None:
+    rule_results, decision = decisions.rule_results, decisions.decision
+    if rule_results is None or decision is None:
         return
-    for row, codes in ruling.codes().items():
+    for row, codes in rule_results.codes().items():
         answers[row]["rules"] = codes
     for answer, segment, terms in zip(
-        answers, ruling.segments(), ruling.terms(decision), strict=True
+        answers, rule_results.segments(), rule_results.terms(decision), strict=True
     ):
         answer["segment"], answer["terms"] = segment, terms
 

@@ -29,18 +29,19 @@ class DecisionTrace:
         if decided.by_model is None:
             return None
         by_model = DECISIONS[decided.by_model[0]]
-        if (ruling := decided.ruling) is None:
+        if (rule_results := decided.rule_results) is None:
             return cls(policy, policy.cutoffs_of(None), by_model)
         sent = scorer.contract.flat(accepted.applicant)
         words = [word for one in scorer.engine.inputs for word in one.words(sent.get(one.name))]
         fired = [
-            None if math.isnan(one) else one == 1 for one in ruling.evaluated.rules[0].tolist()
+            None if math.isnan(one) else one == 1
+            for one in rule_results.evaluated.rules[0].tolist()
         ]
         return cls(
             policy,
-            tuple(ruling.cutoffs[0].tolist()),
+            tuple(rule_results.cutoffs[0].tolist()),
             by_model,
-            not math.isnan(ruling.evaluated.segment[0]),
-            tuple(ruling.values(0, words).values()),
+            not math.isnan(rule_results.evaluated.segment[0]),
+            tuple(rule_results.values(0, words).values()),
             tuple(zip(policy.rules, fired, strict=True)),
         )

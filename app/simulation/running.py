@@ -102,8 +102,10 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
             comparison.add(now, then, batch.defaulted, batch.at_stake, batch.weight)
             if (inputs := batch.sides[1].inputs) is not None:
                 never_sent &= np.isnan(inputs).all(axis=0)
-            if then.ruling is not None:
-                unchecked += int((then.ruling.has_gap & (then.decision == REFER)).sum())
+            if then.rule_results is not None:
+                unchecked += int(
+                    (then.rule_results.has_unevaluated & (then.decision == REFER)).sum()
+                )
         causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
         done, failed = done + len(batch.defaulted) + batch.failed, failed + batch.failed
         yield Progress(done=done, total=past.total)

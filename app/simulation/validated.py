@@ -188,6 +188,6 @@ def _apply_rules(
         own = frame[some] if frame.width else pl.DataFrame(height=len(pd))
         read = read_rows(own, schema.fields, strategy.inputs)
         outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
-        ruling = evaluator.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
-        parts.append((ruling.by_rules, ruling.evaluated.segment.copy()))
+        rule_results = evaluator.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
+        parts.append((rule_results.by_rules, rule_results.evaluated.segment.copy()))
     return StrategyResults(*map(np.concatenate, zip(*parts, strict=True)))

@@ -14,7 +14,7 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.phrasebook import default_code, state
+from riskplane.models.deciding.phrasebook import default_code, describe_value
 from riskplane.models.deciding.reasons import (
     AVERAGE_RISK,
     Reason,
@@ -23,7 +23,7 @@ from riskplane.models.deciding.reasons import (
     Writer,
     default_sentence,
     general_reasons,
-    kind_of_doubt,
+    kind_of_unusable_value,
 )
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.schema import Field
@@ -52,7 +52,7 @@ class FirstEditionWriter:
             field = self._fields[column]
             own = self._wording.get(field.name, ReasonWording())
             effect = "lowered the score" if points[column] < 0 else "added least to the score"
-            start = f"{field.name} {state(field, cells[column])}, which"
+            start = f"{field.name} {describe_value(field, cells[column])}, which"
             text = f"{start} needs to be checked" if held[column] else own.text
             reasons.append(
                 Reason(
@@ -91,7 +91,7 @@ def kind_of_older_reason(
     if reason["field"] is None:
         return "rule" if reason["code"] in fired_rules else "cutoff"
     field, cell = value_of(reason)
-    for kind in (kind_of_doubt(cell), "below_best", "added_least"):
+    for kind in (kind_of_unusable_value(cell), "below_best", "added_least"):
         if reason["text"] == default_sentence(field, cell, kind):
             return kind
     return "lost_points" if reason["points"] < 0 else "added_least"

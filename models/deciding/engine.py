@@ -11,7 +11,7 @@ import numpy as np
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
-from riskplane.models.deciding.out_of_range import DoubtFinder
+from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.deciding.reasons import MOST_REASONS, Reason
 from riskplane.models.deciding.rules import RuleEvaluator, RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
@@ -71,7 +71,7 @@ class Decisions:
     """The warnings and the reasons are keyed by row, and omit the rows that have none."""
     contributions: Floats | None
     """(rows, outputs, fields), in log-odds."""
-    ruling: RuleResults | None = None
+    rule_results: RuleResults | None = None
     """This is None unless the policy has a strategy."""
     by_model: Integers | None = None
     """The decision from the PD and any out-of-range value, before the rules apply."""
@@ -96,7 +96,7 @@ class DecisionEngine:
         self.edition = edition
         self.grades = model.output.grade_names(policy)
         self.base_score = policy.scale.score(model.base_risk)
-        self._out_of_range = DoubtFinder(model)
+        self._out_of_range = OutOfRangeFinder(model)
         self._writer = edition.reason_writer(model, policy.reasons)
         self.strategy: Strategy | None = None
         if policy.has_strategy:
@@ -128,16 +128,20 @@ class DecisionEngine:
         out_of_range = self._out_of_range.find(cells)
         predicted = self.model.output.predict(log_odds)
         grade = self.model.output.grade(predicted, self.policy)
-        pd = by_model = decision = expected_loss = ruling = None
+        pd = by_model = decision = expected_loss = rule_results = None
         if not isinstance(self.model.output, DefaultOutput):  # Only a PD leads to a decision.
             owed, held_back = np.arange(len(matrix)), np.zeros(matrix.shape, dtype=bool)
         else:
             pd = predicted[:, 0]
-            ruling = self._rule(applicants, pd, score, grade)
-            by_model = self.policy.decide_each(pd) if ruling is None else ruling.by_cutoffs
+            rule_results = self._rule(applicants, pd, score, grade)
+            by_model = (
+                self.policy.decide_each(pd) if rule_results is None else rule_results.by_cutoffs
+            )
             held_back = self._out_of_range.by_field(out_of_range) & (by_model == APPROVE)[:, None]
             by_model = np.where(held_back.any(axis=1), REFER, by_model)
-            decision = by_model if ruling is None else np.maximum(by_model, ruling.by_rules)
+            decision = (
+                by_model if rule_results is None else np.maximum(by_model, rule_results.by_rules)
+            )
             # Where a rule alone decides, the model's reasons are not why.
             owed = ((by_model != APPROVE) & (by_model == decision)).nonzero()[0]
             if applicants.exposure is not None and applicants.loss_given_default is not None:
@@ -148,8 +152,8 @@ class DecisionEngine:
         warnings = (
             {} if detail is Detail.OUTCOME else self._out_of_range.warnings(cells, out_of_range)
         )
-        if ruling is not None and decision is not None:
-            _add_strategy_findings(ruling, decision, detail, reasons, warnings)
+        if rule_results is not None and decision is not None:
+            _add_strategy_findings(rule_results, decision, detail, reasons, warnings)
         return Decisions(
             applicants=applicants,
             log_odds=log_odds,
@@ -162,7 +166,7 @@ class DecisionEngine:
             warnings=warnings,
             reasons=reasons,
             contributions=contributions,
-            ruling=ruling,
+            rule_results=rule_results,
             by_model=by_model,
         )
 
@@ -216,18 +220,18 @@ def score_of(scale: PointsScale, risk: Floats) -> Floats:
 
 
 def _add_strategy_findings(
-    ruling: RuleResults,
+    rule_results: RuleResults,
     decision: Integers,
     detail: Detail,
     reasons: dict[int, list[Reason]],
     warnings: dict[int, list[str]],
 ) -> None:
     if detail >= Detail.DECISION:
-        for row in ruling.has_gap.nonzero()[0].tolist():
-            for gap in ruling.gaps(row, decision[row]):
-                warnings.setdefault(row, []).append(f"{gap.sentence}.")
+        for row in rule_results.has_unevaluated.nonzero()[0].tolist():
+            for unevaluated in rule_results.unevaluated(row, decision[row]):
+                warnings.setdefault(row, []).append(f"{unevaluated.sentence}.")
     if detail >= Detail.REASONS:
-        for row, own in ruling.reasons(decision).items():
+        for row, own in rule_results.reasons(decision).items():
             reasons[row] = _without_duplicates(own + reasons.get(row, []))[:MOST_REASONS]
 
 

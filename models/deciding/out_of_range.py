@@ -65,7 +65,7 @@ def _valid_cells(one: Input) -> Range:
     return _TEXT_CODES if one.allowed or one.named else one.field.valid_range
 
 
-class DoubtFinder:
+class OutOfRangeFinder:
     """Finds values unlike any in training, in the matrices of `CreditModel.with_derived`."""
 
     def __init__(self, model: CreditModel) -> None:

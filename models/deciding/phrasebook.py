@@ -28,7 +28,7 @@ def neutral_code(field_name: str, wording: ReasonWording) -> str:
     return f"{code}-X" if wording.text and not wording.code else code
 
 
-def state(field: Field, cell: float) -> str:
+def describe_value(field: Field, cell: float) -> str:
     if math.isnan(cell):
         return "is missing"
     if field.kind == "number":

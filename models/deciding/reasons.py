@@ -12,7 +12,7 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.best_values import can_improve, try_fields
-from riskplane.models.deciding.phrasebook import Phrasebook, state
+from riskplane.models.deciding.phrasebook import Phrasebook, describe_value
 from riskplane.models.encoding.encoder import Encoder
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.expressions.decimals import rounded
@@ -77,7 +77,7 @@ ABOVE_THE_CUTOFF = Reason(
 
 def default_sentence(field: Field, cell: float, kind: ReasonKind) -> str:
     """Word a reason for an analyst, where the lender has given no sentence for it."""
-    return f"{field.name} {state(field, cell)}, which {EFFECTS[kind]}"
+    return f"{field.name} {describe_value(field, cell)}, which {EFFECTS[kind]}"
 
 
 class Writer(Protocol):
@@ -133,7 +133,7 @@ class ReasonWriter:
             strict=True,
         ):
             field = self._fields[column]
-            kind = kind_of_doubt(cell) if is_held_back else "lost_points"
+            kind = kind_of_unusable_value(cell) if is_held_back else "lost_points"
             reasons[row].append(
                 {
                     "code": codes[phrase],
@@ -212,7 +212,7 @@ class ReasonWriter:
         return room
 
 
-def kind_of_doubt(cell: float) -> ReasonKind:
+def kind_of_unusable_value(cell: float) -> ReasonKind:
     return "missing" if math.isnan(cell) else "doubtful"
 
 

@@ -46,7 +46,7 @@ class RuleResults:
     by_cutoffs: Integers
     """The decision from the PD alone, as a position in `DECISIONS`."""
     by_rules: Integers
-    has_gap: Booleans
+    has_unevaluated: Booleans
     """Whether a rule, the segment or the terms could not be worked out, or a value is invalid."""
 
     def codes(self) -> dict[int, list[str]]:
@@ -60,7 +60,7 @@ class RuleResults:
     def sole_hits(self, by_model: Integers) -> Booleans:
         """Return (rows, rules): where the applicant would do better without that one rule."""
         outcomes = self.fired * _rule_decisions(self.strategy.policy)
-        otherwise = np.maximum(by_model, self.has_gap * REFER)
+        otherwise = np.maximum(by_model, self.has_unevaluated * REFER)
         decisive = (outcomes == self.by_rules[:, None]) & (outcomes > otherwise[:, None])
         return decisive & (decisive.sum(axis=1) == 1)[:, None]
 
@@ -102,13 +102,13 @@ class RuleResults:
             if (rule := rules[at]).decision == DECISIONS[outcomes[row]]:
                 reason = Reason(code=rule.code, field=None, text=rule.text, points=0.0, kind="rule")
                 reasons.setdefault(row, []).append(reason)
-        for row in (self.has_gap & (decision == REFER)).nonzero()[0].tolist():
-            field, sentence, kind = next(self.gaps(row, REFER))
+        for row in (self.has_unevaluated & (decision == REFER)).nonzero()[0].tolist():
+            field, sentence, kind = next(self.unevaluated(row, REFER))
             reason = Reason(code=UNCHECKED, field=field, text=sentence, points=0.0, kind=kind)
             reasons.setdefault(row, []).append(reason)
         return reasons
 
-    def gaps(self, row: int, outcome: int) -> Iterator[UnevaluatedRule]:
+    def unevaluated(self, row: int, outcome: int) -> Iterator[UnevaluatedRule]:
         """Yield each invalid value, and then whatever else could not be worked out."""
         found = self.evaluated.invalid
         invalid = {} if found is None else dict(self.strategy.invalid.causes(found[row]))
@@ -175,12 +175,14 @@ class RuleEvaluator:
     def rule(self, pd: Floats, evaluated: Evaluated) -> RuleResults:
         cutoffs, by_cutoffs = self._cutoffs.decide(pd, evaluated.segment)
         fired = evaluated.rules == 1
-        has_gap = np.isnan(evaluated.segment) | np.isnan(evaluated.rules).any(axis=1)
+        has_unevaluated = np.isnan(evaluated.segment) | np.isnan(evaluated.rules).any(axis=1)
         if self.strategy.terms_rows:
-            has_gap |= evaluated.terms_known != 1
+            has_unevaluated |= evaluated.terms_known != 1
         if evaluated.invalid is not None:
-            has_gap |= evaluated.invalid.any(axis=1)
+            has_unevaluated |= evaluated.invalid.any(axis=1)
         by_rules = np.maximum(
-            (fired * self._outcomes).max(axis=1, initial=APPROVE), has_gap * REFER
+            (fired * self._outcomes).max(axis=1, initial=APPROVE), has_unevaluated * REFER
         )
-        return RuleResults(self.strategy, evaluated, fired, cutoffs, by_cutoffs, by_rules, has_gap)
+        return RuleResults(
+            self.strategy, evaluated, fired, cutoffs, by_cutoffs, by_rules, has_unevaluated
+        )

@@ -114,9 +114,9 @@ class SideBySide:
         assert pds[0] is not None and pds[1] is not None
         old, new = current_side.decision.astype(np.int8), proposed_side.decision.astype(np.int8)
         self._batches.append((old, new, pds[0], pds[1], defaulted, at_stake, weight))
-        if proposed_side.ruling is not None:
+        if proposed_side.rule_results is not None:
             self._add_rule_results(
-                proposed_side.ruling, proposed_side.by_model, new, defaulted, weight
+                proposed_side.rule_results, proposed_side.by_model, new, defaulted, weight
             )
 
     def result(self, groups: Mapping[str, Groups]) -> SwapSets:
@@ -158,20 +158,24 @@ class SideBySide:
 
     def _add_rule_results(
         self,
-        ruling: RuleResults,
+        rule_results: RuleResults,
         by_model: Integers,
         decision: Integers,
         defaulted: Floats,
         weight: Floats,
     ) -> None:
         figures = weight, weight * ~np.isnan(defaulted), weight * (defaulted == 1)
-        marks = ruling.fired, ruling.sole_hits(by_model), np.isnan(ruling.evaluated.rules)
+        marks = (
+            rule_results.fired,
+            rule_results.sole_hits(by_model),
+            np.isnan(rule_results.evaluated.rules),
+        )
         for kind, marked in enumerate(marks):
             rows, rules = marked.nonzero()
             for figure, values in enumerate(figures):
                 self._rules[:, kind, figure] += np.bincount(rules, values[rows], len(self._rules))
-        inside = ruling.evaluated.segment >= 0
-        cells = ruling.evaluated.segment[inside].astype(int), decision[inside]
+        inside = rule_results.evaluated.segment >= 0
+        cells = rule_results.evaluated.segment[inside].astype(int), decision[inside]
         np.add.at(self._segments, cells, weight[inside])
 
     def _rule_hits(self) -> list[RuleHits]:

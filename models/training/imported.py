@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.out_of_range import DoubtFinder
+from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import UNSEEN
@@ -205,7 +205,7 @@ def _leaks(sample: Sample, classes: tuple[str, ...]) -> Iterator[SuspectedLeak]:
 
 
 def _out_of_range_warnings(model: CreditModel, whole: Floats) -> list[str]:
-    out_of_range = DoubtFinder(model).find(whole)
+    out_of_range = OutOfRangeFinder(model).find(whole)
     if not (count := int(out_of_range.any(axis=1).sum())):
         return []
     fields = (*model.schema.fields, *model.schema.sources)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from riskplane.models.deciding.out_of_range import DoubtFinder
+from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import Contract
 from riskplane.models.policy import PointsScale
@@ -281,7 +281,10 @@ def test_a_card_that_was_built_to_predict_good_loans_is_turned_round():
 
 def doubts(matched, *applicants):
     model = matched.incumbent.model
-    finder, sent = DoubtFinder(model), np.array([*map(Contract(model.schema).read, applicants)])
+    finder, sent = (
+        OutOfRangeFinder(model),
+        np.array([*map(Contract(model.schema).read, applicants)]),
+    )
     return finder.warnings(sent, finder.find(sent))
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from riskplane.models.credit_model import CreditModel
-from riskplane.models.deciding.out_of_range import DoubtFinder
+from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import Contract
 from riskplane.models.training.problem import prepare
@@ -220,7 +220,7 @@ def test_a_special_code_is_named_and_never_widens_the_range(low, high, codes):
     contract = Contract(problem.schema)
     rows = [contract.read(contract.example() | {"days": n}) for n in (codes[0], 2 * high - low)]
     model = CreditModel(problem.schema, [], np.zeros(1), shapes=problem.shapes)
-    assert DoubtFinder(model).find(np.array(rows)).any(axis=1).tolist() == [False, True]
+    assert OutOfRangeFinder(model).find(np.array(rows)).any(axis=1).tolist() == [False, True]
 
 
 def test_stated_special_codes_are_kept_exactly_and_checked_against_the_rows():
