@@ -1,4 +1,4 @@
-"""Grades as monitoring tells them apart: a name means another grade once its PD band has moved."""
+"""The grades of logged decisions. A name means another grade once its PD band has moved."""
 
 from collections.abc import Collection
 
@@ -35,7 +35,7 @@ def best_first(version: Version, bands: Collection[GradeBand]) -> list[GradeBand
 def common_scale(
     connection: sa.Connection, version: Version, bands: Collection[GradeBand]
 ) -> list[GradeBand] | None:
-    """The newest grade scale that has all these grades. None if they come from several."""
+    """Return the newest grade scale that has all these grades, or None if none has."""
     for number in range(get_model(connection, version.model).policy_version, 0, -1):
         scale = version.output.grade_bands(get_policy(connection, version.model, number).policy)
         if all(band in scale for band in bands):

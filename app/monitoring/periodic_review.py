@@ -24,7 +24,7 @@ from riskplane.app.monitoring.segments import (
     segment_alerts,
 )
 from riskplane.app.monitoring.summary import Figures, add_figures
-from riskplane.app.monitoring.version_totals import dated_loans, holdings
+from riskplane.app.monitoring.version_totals import dated_loans, version_totals
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
 from riskplane.app.monitoring.window import Months, read_window
 from riskplane.app.registry.policies import performance_window
@@ -102,7 +102,7 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
     with engine.connect() as connection:
         model = get_model(connection, name)
         tested_since = months_after(since, -(performance_window(connection, name) or 0))
-        numbers = sorted(one.version for one in holdings(connection, name))
+        numbers = sorted(one.version for one in version_totals(connection, name))
     decided = [report(engine, name, number, since, until) for number in numbers]
     tested = decided
     if tested_since != since:

@@ -29,7 +29,7 @@ from riskplane.app.monitoring.decision_rates import (
 from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.segments import every_split, segment_alerts
 from riskplane.app.monitoring.summary import Summary
-from riskplane.app.monitoring.version_totals import dated_loans, holdings
+from riskplane.app.monitoring.version_totals import dated_loans, version_totals
 from riskplane.app.monitoring.vintages import latest_alerts
 from riskplane.app.monitoring.window import Months, read_window, snapshot
 from riskplane.app.registry.policies import get_policy
@@ -62,7 +62,7 @@ def report(
     window = read_window(engine, watched, since, until, by_day=True)
     summary, totals = window.summary, window.summary.totals
     with snapshot(engine) as connection:
-        cohorts, held = read_cohorts(connection, name), holdings(connection, name)
+        cohorts, held = read_cohorts(connection, name), version_totals(connection, name)
         dated = dated_loans(connection, name, cohorts)
         realised = performance(connection, watched, summary)
         scale = common_scale(connection, watched, summary.grades)

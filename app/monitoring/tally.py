@@ -7,7 +7,7 @@ figure needs a migration that empties the summaries and clears `decisions.summar
 import math
 import struct
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -17,19 +17,13 @@ import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.channels import is_real_traffic
-from riskplane.app.monitoring.figures import (
-    Sums,
-    billionths,
-    decision_figures,
-    positions,
-)
+from riskplane.app.decisions.grades import GivenGrades
+from riskplane.app.monitoring.figures import Sums, billionths, decision_figures, positions
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.outputs import Output
-from riskplane.models.outputs.base import GradeBand
 from riskplane.models.policy import Policy
 
 LOGGED = sa.select(
@@ -48,7 +42,7 @@ def tally_by_day(
     reference, (sound, unsound) = version.report.reference, traffic_among(version, rows)
     days, damaged = {}, Counter(row.created_at.date() for row in unsound)
     if sound:
-        batch = _Batch(version, policies_of(connection, sound), sound)
+        batch = _Batch(connection, version, sound)
         days = {day: batch.summary(rows) for day, rows in positions(batch.days).items()}
     for day, count in damaged.items():
         days[day] = replace(days.get(day) or Summary.empty(reference.size), unreadable=count)
@@ -80,9 +74,8 @@ def _is_sound(row: Row, fields: int, outputs: int) -> bool:
 class _Batch:
     """Rows as arrays. What each adds to a summary is worked out once, for all their days."""
 
-    def __init__(
-        self, version: Version, policies: Mapping[int, Policy], rows: Sequence[Row]
-    ) -> None:
+    def __init__(self, connection: sa.Connection, version: Version, rows: Sequence[Row]) -> None:
+        policies = policies_of(connection, rows)
         self._columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
         self.days = [moment.date() for moment in self._columns["created_at"]]
         self._challengers = self._objects("challenger_version")
@@ -94,7 +87,7 @@ class _Batch:
         log_odds = self._matrix("log_odds")
         output, reference = version.output, version.report.reference
         self._risk, scores = output.risk(log_odds), output.drift_scores(log_odds)
-        self._grades = _bands_given(output, rows, policies)
+        self._grades = list(map(GivenGrades(connection).of, rows))
         scales = (policies[row.policy_version].scale for row in rows)
         theirs, self._their_risk = output.read_challenger(self._columns, scales)
         self._ours, self._theirs = self._objects(output.compared_field), np.array(theirs, object)
@@ -153,15 +146,3 @@ class _Batch:
     def _matrix(self, name: str) -> Floats:
         cells = self._columns[name]
         return np.frombuffer(b"".join(cells), dtype="<f8").reshape(len(cells), -1)
-
-
-def _bands_given(
-    output: Output, rows: Sequence[Row], policies: Mapping[int, Policy]
-) -> list[GradeBand]:
-    """Each row's grade, with the PDs that it stood for under the policy of its day."""
-    bands = {
-        (n, band.grade): band
-        for n, policy in policies.items()
-        for band in output.grade_bands(policy)
-    }
-    return [bands.get((row.policy_version, row.grade)) or GradeBand(row.grade) for row in rows]

@@ -18,7 +18,7 @@ from riskplane.app.monitoring.tables import summaries
 from riskplane.app.registry.policies import performance_window
 
 
-def holdings(connection: sa.Connection, model: str) -> list[Holding]:
+def version_totals(connection: sa.Connection, model: str) -> list[Holding]:
     """Return the all-time totals of each version that has decided anything, newest first."""
     totals: defaultdict[int, Figures] = defaultdict(Counter)
     challengers: defaultdict[int, set[int]] = defaultdict(set)

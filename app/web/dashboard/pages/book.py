@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from riskplane.app.monitoring.fairness import fairness
 from riskplane.app.monitoring.periodic_review import ReviewPeriod
 from riskplane.app.monitoring.segments import WhichSegments, logged_categories, rule_hits, segments
-from riskplane.app.monitoring.version_totals import holdings
+from riskplane.app.monitoring.version_totals import version_totals
 from riskplane.app.monitoring.vintages import WhichVintages, vintages
 from riskplane.app.monitoring.window import Months
 from riskplane.app.registry.versions import get_model, list_versions
@@ -75,6 +75,6 @@ def _page(
 ) -> Response:
     with runtime.engine.connect() as connection:
         model, versions = get_model(connection, name), list_versions(connection, name)
-        held = holdings(connection, name)
+        held = version_totals(connection, name)
     sample = sum(one.demo_decisions for one in held), sum(one.decisions for one in held)
     return page(request, template, form, model=model, versions=versions, sample=sample, **shown)
