@@ -78,7 +78,8 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
     assert defaults_under(7) == within_seven
     over_seven = DEFINITION | {"window_months": 7}
     assert lender.call("POST", "/models/loans/datasets")["request"]["definition"] == over_seven
-    recalibration = api.post(VERSION.format(2) + "/recalibrate", json={"since": "2023-01-01"})
+    on_the_log = {"since": "2023-01-01", "keep_slope": True}
+    recalibration = api.post(VERSION.format(2) + "/recalibrate", json=on_the_log)
     assert made_by(api, sqlite, recalibration)["definition"] == over_seven
     page = Page(api.get("/ui" + VERSION.format(2)))
     assert "another window for back-tests: 7 months" in page.text
