@@ -26,7 +26,7 @@ def migrated_postgresql(server):
 def filled_once(fill):
     """Decorate `fill(api, sqlite)`. Its first call runs, and later ones get a copy of its database.
 
-    It suits a fixture that trains a model, provided that the database holds all that it leaves.
+    The copy replaces the whole database, so call it before anything else is stored.
     """
     snapshot = None
 
