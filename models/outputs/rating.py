@@ -57,20 +57,25 @@ class RatingOutput(Output):
         merges = {name(rare): name(joined) for rare, joined in options.merge_grades.items()}
         classes = [grade for grade in map(name, options.grades or ()) if grade not in merges]
         if len(set(classes)) < len(classes):
-            raise InputError("`grades` names a grade twice.")
+            raise InputError("`grades` names a grade twice.", field="grades")
         for rare, joined in merges.items():
             if joined not in classes:
                 raise InputError(
                     f"`merge_grades` joins '{rare}' to '{joined}', which is not a grade that "
-                    f"remains. Those are {listed(classes)}."
+                    f"remains. Those are {listed(classes)}.",
+                    field="merge_grades",
                 )
         if len(classes) < 2:
-            raise InputError("`merge_grades` leaves only one class. Training needs at least two.")
+            raise InputError(
+                "`merge_grades` leaves only one class. Training needs at least two.",
+                field="merge_grades",
+            )
         graded = {value: merges.get(value, value) for value in values if value not in indeterminate}
         if unknown := [value for value, grade in graded.items() if grade not in classes]:
             raise InputError(
                 f"The target '{options.target}' holds {listed(unknown)}, which `grades` does not "
-                "list. Add each to `grades`, `merge_grades` or `indeterminate_label`."
+                "list. Add each to `grades`, `merge_grades` or `indeterminate_label`.",
+                field="grades",
             )
         outcomes = {value: classes.index(grade) for value, grade in graded.items()}
         return Labelling(tuple(classes), outcomes, indeterminate)
