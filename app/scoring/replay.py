@@ -58,10 +58,10 @@ def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offe
     accepted = scorer.accept(scorer.contract.own_fields(json.loads(row.applicant)))
     rule_results = scorer.decide([accepted], Detail.OUTCOME, row.created_at).rule_results
     assert rule_results is not None
-    strategy, evaluated = rule_results.strategy, rule_results.evaluated
+    strategy = rule_results.strategy
     kinds = {name: term.kind for name, term in strategy.terms.items()}
-    if (match := evaluated.terms_row[0]) >= 0:
-        numbers = dict(zip(kinds, evaluated.terms[0].tolist(), strict=True))
+    if (match := rule_results.terms_row[0]) >= 0:
+        numbers = dict(zip(kinds, rule_results.term_cells[0].tolist(), strict=True))
         cells = strategy.cells[int(match)].items()
         return Offer(kinds, {name: shown(cell, numbers[name]) for name, cell in cells})
     in_every_row = [name for name in kinds if all(name in cells for cells in strategy.cells)]

@@ -34,14 +34,13 @@ class DecisionTrace:
         sent = scorer.contract.flat(accepted.applicant)
         words = [word for one in scorer.engine.inputs for word in one.words(sent.get(one.name))]
         fired = [
-            None if math.isnan(one) else one == 1
-            for one in rule_results.evaluated.rules[0].tolist()
+            None if math.isnan(one) else one == 1 for one in rule_results.rule_cells[0].tolist()
         ]
         return cls(
             policy,
             tuple(rule_results.cutoffs[0].tolist()),
             by_model,
-            not math.isnan(rule_results.evaluated.segment[0]),
+            not math.isnan(rule_results.segment[0]),
             tuple(rule_results.values(0, words).values()),
             tuple(zip(policy.rules, fired, strict=True)),
         )

@@ -24,7 +24,7 @@ from riskplane.app.scoring.scorer import day_of
 from riskplane.app.simulation.past import UNDATED, application_days
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import score_of
-from riskplane.models.deciding.rules import RuleEvaluator
+from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
@@ -131,7 +131,7 @@ def under_strategy(
     if days is None:
         days = np.full(len(rows.pd), day_of(now()))
         notes += [UNDATED] if strategy.names.reads_today else []
-    ruled = _apply_rules(RuleEvaluator(strategy), schema, rows, frame, days)
+    ruled = _apply_rules(strategy, schema, rows, frame, days)
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
     return replace(rows, strategy_results=ruled), notes + [warning] * bool(left_out)
 
@@ -174,20 +174,16 @@ def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, l
 
 
 def _apply_rules(
-    evaluator: RuleEvaluator,
-    schema: InputSchema,
-    rows: ValidationSet,
-    frame: pl.DataFrame,
-    days: Floats,
+    strategy: Strategy, schema: InputSchema, rows: ValidationSet, frame: pl.DataFrame, days: Floats
 ) -> StrategyResults:
     """Apply the rules and segments, with the PDs that the rows got while they were held out."""
-    strategy, policy, parts = evaluator.strategy, evaluator.strategy.policy, []
+    policy, parts = strategy.policy, []
     for start in range(0, len(rows.pd), _ROWS_AT_A_TIME):
         some = slice(start, start + _ROWS_AT_A_TIME)
         pd, score = rows.pd[some], score_of(policy.scale, rows.log_odds[some, 0])
         own = frame[some] if frame.width else pl.DataFrame(height=len(pd))
         read = read_rows(own, schema.fields, strategy.inputs)
         outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
-        rule_results = evaluator.rule(pd, strategy.evaluate(outputs, read.matrix, read.inputs))
-        parts.append((rule_results.by_rules, rule_results.evaluated.segment.copy()))
+        rule_results = RuleResults(strategy, outputs, read.matrix, read.inputs)
+        parts.append((rule_results.by_rules, rule_results.segment.copy()))
     return StrategyResults(*map(np.concatenate, zip(*parts, strict=True)))

@@ -20,7 +20,6 @@ from riskplane.models.deciding.reasons import (
     Reason,
     ReasonKind,
     ReasonWriter,
-    Writer,
     default_sentence,
     general_reasons,
     kind_of_unusable_value,
@@ -101,7 +100,7 @@ def kind_of_older_reason(
 class Edition:
     number: int
     arithmetic: Arithmetic
-    reason_writer: Callable[[CreditModel, Mapping[str, ReasonWording]], Writer]
+    reason_writer: type[FirstEditionWriter | ReasonWriter]
     strict_inputs: bool = False
     """Whether absurd values are refused, and no rule decides on a code or an invalid value."""
 

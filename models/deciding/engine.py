@@ -13,7 +13,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.deciding.reasons import MOST_REASONS, Reason
-from riskplane.models.deciding.rules import RuleEvaluator, RuleResults
+from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.expressions.decimals import rounded, without_noise
 from riskplane.models.outputs.default import DefaultOutput
@@ -108,7 +108,6 @@ class DecisionEngine:
                 strict_inputs=edition.strict_inputs,
             )
         self.inputs = self.strategy.inputs if self.strategy else ()
-        self._rule_evaluator = RuleEvaluator(self.strategy) if self.strategy else None
 
     def decide(
         self,
@@ -177,15 +176,13 @@ class DecisionEngine:
     def _rule(
         self, applicants: Applicants, pd: Floats, score: Floats, grade: Integers
     ) -> RuleResults | None:
-        if self._rule_evaluator is None:
+        if self.strategy is None:
             return None
         inputs = np.empty((len(pd), 0)) if applicants.inputs is None else applicants.inputs
         if inputs.shape[1] != len(self.inputs) or applicants.today is None:
             raise ValueError("a strategy needs the applicants' inputs and the day")
         outputs = Outputs(pd, score, grade, applicants.today)
-        return self._rule_evaluator.rule(
-            pd, self._rule_evaluator.strategy.evaluate(outputs, applicants.matrix, inputs)
-        )
+        return RuleResults(self.strategy, outputs, applicants.matrix, inputs)
 
     def _explain(
         self, matrix: Floats, owed: Integers, held_back: Booleans, detail: Detail
@@ -229,7 +226,7 @@ def _add_strategy_findings(
     if detail >= Detail.DECISION:
         for row in rule_results.has_unevaluated.nonzero()[0].tolist():
             for unevaluated in rule_results.unevaluated(row, decision[row]):
-                warnings.setdefault(row, []).append(f"{unevaluated.sentence}.")
+                warnings.setdefault(row, []).append(unevaluated["text"] + ".")
     if detail >= Detail.REASONS:
         for row, own in rule_results.reasons(decision).items():
             reasons[row] = _without_duplicates(own + reasons.get(row, []))[:MOST_REASONS]

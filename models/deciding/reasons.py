@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Literal, NotRequired, Protocol
+from typing import Annotated, Literal, NotRequired
 
 import numpy as np
 import pydantic
@@ -80,15 +80,6 @@ def default_sentence(field: Field, cell: float, kind: ReasonKind) -> str:
     return f"{field.name} {describe_value(field, cell)}, which {EFFECTS[kind]}"
 
 
-class Writer(Protocol):
-    def reasons(self, matrix: Floats, points: Floats, held_back: Booleans) -> list[list[Reason]]:
-        """Return each row's reasons, worst first.
-
-        All three are (rows, fields). `held_back` marks the out-of-range values that alone stopped
-        an approval, which come first.
-        """
-
-
 class ReasonWriter:
     """Gives the largest shortfalls from the average applicant.
 
@@ -105,6 +96,11 @@ class ReasonWriter:
         )
 
     def reasons(self, matrix: Floats, points: Floats, held_back: Booleans) -> list[list[Reason]]:
+        """Return each row's reasons, worst first.
+
+        All three are (rows, fields). `held_back` marks the out-of-range values that alone stopped
+        an approval, which come first.
+        """
         # What each field can be blamed for, as a negative number; otherwise 0 or more.
         blame = np.where(self._blameless(matrix, points), 0.0, points) if self._best else points
         phrases = self._book.phrases(matrix)
@@ -172,9 +168,8 @@ class ReasonWriter:
         return blameless
 
     def _when_nothing_cost_points(self, matrix: Floats, points: Floats) -> list[list[Reason]]:
-        """Give a reason to applicants who beat the average on every field.
+        """Give a reason to those who beat the average on every field, yet miss a strict cut-off.
 
-        A strict cut-off can still decline them.
         The field helped, so it gets none of the lender's wording.
         """
         kind: ReasonKind

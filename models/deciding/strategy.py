@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
-from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.deciding.out_of_range import InvalidValues
 from riskplane.models.errors import InputError
@@ -21,7 +20,7 @@ from riskplane.models.fields.schema import InputSchema
 from riskplane.models.outputs import DEFAULT, NoPD, Output
 from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Arithmetic
-from riskplane.models.policy import Policy
+from riskplane.models.policy import DECISIONS, Policy
 
 NO_MATCH = -1.0
 _FAULTS_NAMED = 10
@@ -62,30 +61,25 @@ class Outputs(NamedTuple):
     today: Floats | float
 
 
-@dataclass(frozen=True, slots=True)
-class Evaluated:
-    """The program's results as floats, with NaN for what is null or cannot be evaluated."""
+class SegmentCutoffs:
+    def __init__(self, policy: Policy) -> None:
+        cutoffs = [policy.cutoffs_of(segment) for segment in policy.segments]
+        own = policy.cutoffs_of(None)
+        # In an unknown segment, a PD counts against the applicant only if it would in every one.
+        unknown = np.max([*cutoffs, own], axis=0)
+        self._table = np.array([*cutoffs, unknown, own])  # so that `NO_MATCH` is the policy's
 
-    columns: Floats
-    """(rows, the program's columns)"""
-    values: Floats
-    """(rows, values)"""
-    rules: Floats
-    """(rows, rules): 1 where a rule fires."""
-    segment: Floats
-    """A position in the policy's segments, or `NO_MATCH`."""
-    terms_row: Floats
-    """A position in the policy's table of terms, or `NO_MATCH`."""
-    terms: Floats
-    """(rows, `Strategy.terms`)"""
-    terms_known: Floats
-    """1 where a row matched, and each of its terms has a value."""
-    invalid: Booleans | None
-    """What `InvalidValues.void` found."""
+    def decide(self, pd: Floats, segment: Floats) -> tuple[Floats, Integers]:
+        """Return each row's two cut-offs, and the decision that its PD gets under them."""
+        cutoffs = self._table[np.where(np.isnan(segment), -2, segment).astype(int)]
+        return cutoffs, (pd > cutoffs[:, 0]).astype(np.int64) + (pd > cutoffs[:, 1])
 
 
 class Strategy:
-    """Compiling raises BrokenStrategy with every fault. A `spare` column is an input if used."""
+    """Compiling raises BrokenStrategy with every fault. A `spare` column is an input if used.
+
+    `rules.RuleResults` runs the program, and reads its results in the order that is set here.
+    """
 
     def __init__(
         self,
@@ -121,37 +115,19 @@ class Strategy:
             raise BrokenStrategy(self._faults)
         self.inputs = tuple(map(self.names.input, self.names.input_names))
         chosen = [
-            self._first_match(own, self._positions(own), NO_MATCH)
+            self._first_match(own, list(map(steps.constant, range(len(own)))), NO_MATCH)
             for own in (self.segments, self.terms_rows)
         ]
         known = self._first_match(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
         results = [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
-        self._program = steps.program(results)
+        self.program = steps.program(results)
         checked = sorted({*self.names.input_names, *self.reads}) if strict_inputs else ()
         self.invalid = InvalidValues(
             {self.names.position(name): self.names.input(name) for name in checked}, results
         )
-        self._grade_codes = np.array([text_code(grade.name) for grade in policy.grades])
-
-    def evaluate(self, outputs: Outputs, matrix: Floats, inputs: Floats) -> Evaluated:
-        columns = np.empty((len(matrix), len(BUILT_IN) + matrix.shape[1] + inputs.shape[1]))
-        columns[:, 0], columns[:, 1], grade, columns[:, 3] = outputs
-        columns[:, 2] = self._grade_codes[grade]
-        np.concatenate([matrix, inputs], axis=1, out=columns[:, len(BUILT_IN) :])
-        results = self._program.run(columns)
-        invalid = self.invalid.void(columns, results)
-        terms = 3 + len(self.rules)
-        values = terms + len(self.terms)
-        return Evaluated(
-            columns=columns,
-            values=results[:, values:],
-            rules=results[:, 3:terms],
-            segment=results[:, 0],
-            terms_row=results[:, 1],
-            terms=results[:, terms:values],
-            terms_known=results[:, 2],
-            invalid=invalid,
-        )
+        self.grade_codes = np.array([text_code(grade.name) for grade in policy.grades])
+        self.cutoffs = SegmentCutoffs(policy)
+        self.rule_decisions = np.array([DECISIONS.index(r.decision) for r in policy.rules], np.int8)
 
     def parts(self) -> Iterator[tuple[str, Value]]:
         """Yield each expression that bears on a decision, with the name of its rule or row."""
@@ -175,11 +151,7 @@ class Strategy:
             if kinds.get(name, field.kind) != field.kind:
                 self._refuse(f"This version reads it, as a {kinds[name]}", "inputs", name)
         for at, named in enumerate(self.policy.values):
-            if (
-                named.name in kinds
-                or named.name in self.policy.inputs
-                or named.name.lower() in BUILT_IN
-            ):
+            if named.name in (*kinds, *self.policy.inputs) or named.name.lower() in BUILT_IN:
                 self._refuse(f"{named.name!r} already names something else", "values", at, "name")
 
     def _compile(self, text: str, kind: Kind | None, *place: str | int) -> Value:
@@ -214,9 +186,6 @@ class Strategy:
                     "A term's text cannot be the applicant's own", "terms", row, "set", name
                 )
         return self._first_match(self.terms_rows, cells, np.nan, kind)
-
-    def _positions(self, rows: Sequence[Value]) -> list[Value]:
-        return [self._steps.constant(position) for position in range(len(rows))]
 
     def _first_match(
         self,

@@ -40,7 +40,12 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
                 continue
             values = values.replace(INFINITIES, (-np.inf, np.inf))  # Its rows fail.
         values = values.cast(pl.String) if values.dtype == pl.Date else values
-        meanings, faults = _read_each(values.drop_nulls().unique().sort().to_list(), read)
+        meanings, faults = {}, {}
+        for value in values.drop_nulls().unique().sort().to_list():
+            try:
+                meanings[value] = read(value)
+            except ValueError as error:
+                faults[value] = str(error)
         cells[at] = values.replace_strict(meanings, default=None, return_dtype=pl.Float64)
         if faults:
             failed |= values.is_in(list(faults)).fill_null(False).to_numpy()
@@ -50,15 +55,3 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
     if (empty := np.isnan(matrix).all(axis=1) & ~failed).any():
         causes.append(ALL_NULL)
     return TypedRows(matrix, rest, failed | empty, causes)
-
-
-def _read_each(
-    values: list[Any], read: Callable[[Any], float]
-) -> tuple[dict[Any, float], dict[Any, str]]:
-    meanings, faults = {}, {}
-    for value in values:
-        try:
-            meanings[value] = read(value)
-        except ValueError as cause:
-            faults[value] = str(cause)
-    return meanings, faults

@@ -168,14 +168,14 @@ class SideBySide:
         marks = (
             rule_results.fired,
             rule_results.sole_hits(by_model),
-            np.isnan(rule_results.evaluated.rules),
+            np.isnan(rule_results.rule_cells),
         )
         for kind, marked in enumerate(marks):
             rows, rules = marked.nonzero()
             for figure, values in enumerate(figures):
                 self._rules[:, kind, figure] += np.bincount(rules, values[rows], len(self._rules))
-        inside = rule_results.evaluated.segment >= 0
-        cells = rule_results.evaluated.segment[inside].astype(int), decision[inside]
+        inside = rule_results.segment >= 0
+        cells = rule_results.segment[inside].astype(int), decision[inside]
         np.add.at(self._segments, cells, weight[inside])
 
     def _rule_hits(self) -> list[RuleHits]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.deciding.rules import SegmentCutoffs
+from riskplane.models.deciding.strategy import SegmentCutoffs
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.outputs.base import Metrics, Output

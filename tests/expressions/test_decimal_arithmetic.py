@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy
@@ -40,7 +41,7 @@ def answer(text, *numbers):
     """The expression's value, with these numbers as a, b, c and d."""
     row = np.array([[*map(float, numbers), 0, 0, 0, 0][:4]], float)
     outputs = Outputs(np.zeros(1), np.zeros(1), np.zeros(1, int), 0.0)
-    return compiled(text).evaluate(outputs, row, np.empty((1, 0))).values.item()
+    return RuleResults(compiled(text), outputs, row, np.empty((1, 0))).value_cells.item()
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -11,6 +11,7 @@ import pytest
 from dateutil.relativedelta import relativedelta
 
 from riskplane.models.deciding.inputs import read_inputs
+from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.deciding.strategy import BrokenStrategy, Outputs, Strategy, shown
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy
@@ -41,7 +42,7 @@ def evaluate(texts, applicants, arithmetic="decimal"):
         len(applicants),
     )
     outputs = Outputs(np.full(rows, 0.1), np.full(rows, 550.0), np.full(rows, 2), 20_000.0)
-    bits = strategy.evaluate(outputs, np.zeros((rows, 1)), inputs).values
+    bits = RuleResults(strategy, outputs, np.zeros((rows, 1)), inputs).value_cells
     named = strategy.names.values.values()
     return [[shown(*pair) for pair in zip(named, row, strict=True)] for row in bits.tolist()], bits
 
