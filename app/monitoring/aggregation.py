@@ -7,7 +7,7 @@ import json
 import logging
 import random
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
@@ -23,23 +23,17 @@ from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.monitoring import backlog
 from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, tally_groups
-from riskplane.app.monitoring.summary import (
-    DamagedSummary,
-    Figures,
-    Summary,
-    reading_stored,
-    without_zeros,
-)
+from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
 from riskplane.app.monitoring.tables import TOTALS_LOCK, groups, summaries
-from riskplane.app.monitoring.tally import tally_by_day
+from riskplane.app.monitoring.tally import Batch, tally_by_day
 from riskplane.app.registry.versions import Version, get_version
 
 log = logging.getLogger(__name__)
 
 _ROWS_AT_A_TIME = 500
 _DAYS_AT_A_TIME = 8  # each day is a summary to rewrite
+_ROWS = WITH_TEXTS.add_columns(backlog.LAST_CHANGE)
 
-Period = tuple[str, date]
 Values = dict[str, Any]
 
 
@@ -83,7 +77,7 @@ def subtract(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     version_of = attrgetter("model", "version")
     # A whole file may share the reference that is being erased.
     for start in range(0, len(seqs), _ROWS_AT_A_TIME):
-        rows = _counted(connection, seqs[start : start + _ROWS_AT_A_TIME])
+        rows = _reversals(connection, seqs[start : start + _ROWS_AT_A_TIME])
         for key in set(map(version_of, rows)):
             leaving = [row for row in rows if version_of(row) == key]
             try:
@@ -131,12 +125,12 @@ def log_damage(model: str, version: int, fault: str) -> None:
 def _plan_a_batch(model: str, version: int, connection: sa.Connection, writes: Writes) -> bool:
     """Plan to summarise the start of a version's backlog. Return True if more of it waits."""
     first = decisions.c.seq.in_(backlog.waiting(model, version, _ROWS_AT_A_TIME + 1))
-    query = backlog.with_last_change(WITH_TEXTS).where(first).order_by(decisions.c.seq)
+    query = _ROWS.where(first).order_by(decisions.c.seq)
     rows, more = first_rows(connection, query, _ROWS_AT_A_TIME)
     batch = _first_days(rows)
-    leaving = _counted(connection, [row.seq for row in batch])
+    changes = [*_reversals(connection, [row.seq for row in batch]), *batch]
     try:
-        _plan_totals(connection, writes, get_version(connection, model, version), leaving, batch)
+        _plan_totals(connection, writes, get_version(connection, model, version), changes)
     except DamagedSummary:
         writes.call(partial(start_afresh, model=model, version=version))
         return True
@@ -144,8 +138,8 @@ def _plan_a_batch(model: str, version: int, connection: sa.Connection, writes: W
     return more or len(batch) < len(rows)
 
 
-def _counted(connection: sa.Connection, seqs: Sequence[int]) -> Sequence[Row]:
-    return connection.execute(backlog.as_counted(WITH_TEXTS).where(decisions.c.seq.in_(seqs))).all()
+def _reversals(connection: sa.Connection, seqs: Sequence[int]) -> Sequence[Row]:
+    return connection.execute(backlog.reversals(_ROWS).where(decisions.c.seq.in_(seqs))).all()
 
 
 def _first_days(rows: Sequence[Row]) -> Sequence[Row]:
@@ -159,65 +153,51 @@ def _first_days(rows: Sequence[Row]) -> Sequence[Row]:
 
 
 def _plan_totals(
-    connection: sa.Connection,
-    writes: Writes,
-    version: Version,
-    leaving: Sequence[Row],
-    joining: Sequence[Row] = (),
+    connection: sa.Connection, writes: Writes, version: Version, rows: Sequence[Row]
 ) -> None:
-    """Plan to subtract and add rows of `WITH_TEXTS`. On DamagedSummary, nothing is planned."""
-    by_period: defaultdict[Period, list[Summary]] = defaultdict(list)
-    by_group: defaultdict[Group, Figures] = defaultdict(Counter)
-    for rows, joins in ((leaving, False), (joining, True)):
-        for day, summary in tally_by_day(connection, version, rows).items():
-            for period in ("day", day), ("month", day.replace(day=1)), ("all", date.min):
-                by_period[period].append(summary if joins else -summary)
-        for group, figures in tally_groups(connection, version, rows).items():
-            (by_group[group].update if joins else by_group[group].subtract)(figures)
-    changed = {group: figures for group, figures in by_group.items() if any(figures.values())}
-    key = {"model": version.model, "version": version.version}
+    """Plan to add and subtract rows, by their signs. On DamagedSummary, nothing is planned."""
+    batch, key = Batch(connection, version, rows), version.model_dump(include={"model", "version"})
+    by_day, by_group = tally_by_day(batch), tally_groups(batch)
     with reading_stored():
         planned = {
-            summaries: _summed_periods(connection, key, by_period),
-            groups: _summed_groups(connection, key, changed),
+            summaries: list(_summed_periods(connection, key, by_day)),
+            groups: list(_summed_groups(connection, key, by_group)),
         }
-    # A period or a group whose last decision has gone leaves nothing behind.
-    for table, (kept, emptied) in planned.items():
+    # A period or a group whose last decision has gone has no totals, and leaves nothing behind.
+    for table, found in planned.items():
         its_key = (column == sa.bindparam(column.name) for column in table.primary_key)
-        writes.execute(upsert(connection, table), kept)
-        writes.execute(table.delete().where(*its_key), emptied)
+        writes.execute(upsert(connection, table), [place | own for place, own in found if own])
+        writes.execute(table.delete().where(*its_key), [place for place, own in found if not own])
 
 
 def _summed_periods(
-    connection: sa.Connection, key: Values, parts: Mapping[Period, list[Summary]]
-) -> tuple[list[Values], list[Values]]:
-    kept, emptied = [], []
+    connection: sa.Connection, key: Values, by_day: Mapping[date, Summary]
+) -> Iterator[tuple[Values, Values | None]]:
+    """Yield the key and the new totals of each period that holds one of these days."""
+    parts = defaultdict(list)
+    for day, summary in by_day.items():
+        for period in ("day", day), ("month", day.replace(day=1)), ("all", date.min):
+            parts[period].append(summary)
     for (span, start), own in parts.items():
         place = key | {"span": span, "start": start}
         stored = connection.execute(summaries.select().filter_by(**place)).all()
         total = Summary.total([*own, *map(Summary.from_row, stored)])
-        if total.grades or total.unreadable:
-            kept.append(place | total.to_columns())
-        else:
-            emptied.append(place)
-    return kept, emptied
+        yield place, total.to_columns() if total.grades or total.unreadable else None
 
 
 def _summed_groups(
-    connection: sa.Connection, key: Values, changes: Mapping[Group, Figures]
-) -> tuple[list[Values], list[Values]]:
+    connection: sa.Connection, key: Values, by_group: Mapping[Group, Figures]
+) -> Iterator[tuple[Values, Values | None]]:
+    """Yield the key and the new totals of each group whose figures change."""
+    totals = {group: figures for group, figures in by_group.items() if any(figures.values())}
     labels = defaultdict(list)
-    for group in changes:
+    for group in totals:
         labels[group.kind, group.name, group.month].append(group.label)
     for (kind, name, month), own in labels.items():
         query = sa.select(*groups.c["label", "figures"]).where(groups.c.label.in_(own))
         stored = connection.execute(query.filter_by(**key, kind=kind, name=name, month=month))
         for label, figures in stored.all():
-            changes[Group(kind, name, month, label)].update(json.loads(figures))
-    kept, emptied = [], []
-    for group, total in changes.items():
-        if total["decisions"]:
-            kept.append(key | group._asdict() | {"figures": json.dumps(without_zeros(total))})
-        else:
-            emptied.append(key | group._asdict())
-    return kept, emptied
+            totals[Group(kind, name, month, label)].update(json.loads(figures))
+    for group, total in totals.items():
+        columns = {"figures": json.dumps({name: n for name, n in total.items() if n})}
+        yield key | group._asdict(), columns if total["decisions"] else None

@@ -17,35 +17,36 @@ from riskplane.app.monitoring.tables import PENDING
 
 Query = sa.Select[*tuple[Any, ...]]
 
+SIGN = sa.literal_column("1", sa.Integer).label("sign")
+"""A row is added to the totals if its sign is 1, and subtracted if it is -1."""
+
+LAST_CHANGE = sa.select(sa.func.max(decision_changes.c.seq)).scalar_subquery().label("last_change")
+"""Select it with the rows for `mark_counted`: only that statement knows which changes they show."""
+
 _CHANGES = decision_changes.c
-_LAST_CHANGE = sa.select(sa.func.max(_CHANGES.seq)).scalar_subquery().label("last_change")
 _OLDEST = decision_changes.alias("oldest")
 _OLDEST_SEQ = sa.select(sa.func.min(_CHANGES.seq)).where(_CHANGES.decision_seq == decisions.c.seq)
 
 
-def as_counted(query: Query) -> Query:
-    """Turn a query of the log into one of the rows that are in the totals, as they were counted."""
-    columns = (
-        sa.case((_OLDEST.c.seq.is_(None), column), else_=_OLDEST.c[name]).label(name)
-        if name in AMENDABLE
-        else column
-        for name, column in query.selected_columns.items()
-    )
+def reversals(query: Query) -> Query:
+    """Turn a query of the log and `SIGN` into one that takes its rows back out of the totals."""
+    columns = dict(query.selected_columns.items(), sign=(-SIGN.element).label("sign"))
+    for name in columns.keys() & AMENDABLE:
+        as_counted = sa.case((_OLDEST.c.seq.is_(None), columns[name]), else_=_OLDEST.c[name])
+        columns[name] = as_counted.label(name)
     with_oldest = decisions.outerjoin(_OLDEST, _OLDEST.c.seq == _OLDEST_SEQ.scalar_subquery())
-    return query.with_only_columns(*columns).select_from(with_oldest).where(decisions.c.summarised)
+    counted = query.where(decisions.c.summarised)
+    return counted.with_only_columns(*columns.values()).select_from(with_oldest)
 
 
-def corrections(query: Query, **key: object) -> list[tuple[int, Query]]:
-    """Return the rows to subtract from the totals (-1) and to add (+1) to make them current.
+def corrections(query: Query, **key: object) -> sa.CompoundSelect[*tuple[Any, ...]]:
+    """Select the rows that make the totals current, each with its `SIGN`.
 
     `key` is a model, and perhaps a version. Read the totals and the rows in one snapshot.
     """
     changed = query.where(decisions.c.seq.in_(sa.select(_CHANGES.decision_seq).filter_by(**key)))
-    return [
-        (-1, as_counted(changed)),
-        (+1, changed.where(decisions.c.summarised)),
-        (+1, query.filter_by(**key).where(PENDING)),
-    ]
+    new = query.filter_by(**key).where(PENDING)
+    return sa.union_all(new, changed.where(decisions.c.summarised), reversals(changed))
 
 
 def versions_behind(connection: sa.Connection) -> list[tuple[str, int]]:
@@ -62,13 +63,8 @@ def waiting(model: str, version: int, limit: int) -> sa.CompoundSelect[int]:
     return sa.union(*(one.subquery().select() for one in firsts))
 
 
-def with_last_change(query: Query) -> Query:
-    """Add what `mark_counted` needs. Only the same statement can tell which changes a row shows."""
-    return query.add_columns(_LAST_CHANGE)
-
-
 def mark_counted(writes: Writes, rows: Sequence[Row]) -> None:
-    """Plan to mark rows of `with_last_change` as counted. A change made since then still waits."""
+    """Plan to mark rows as counted. A change made since their `LAST_CHANGE` still waits."""
     seqs = [row.seq for row in rows]
     writes.execute(set_summarised(True, decisions.c.seq.in_(seqs)))
     if rows and (last := rows[0].last_change):

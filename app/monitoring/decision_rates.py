@@ -7,8 +7,6 @@ from riskplane.app.monitoring.figures import ROUTES, scores_by_scale
 from riskplane.app.monitoring.performance import loans_in_totals
 from riskplane.app.monitoring.summary import SCALE, Figures
 from riskplane.models.metrics.results import ratio
-from riskplane.models.outputs import Output
-from riskplane.models.outputs.default import DefaultOutput
 
 
 def traffic(figures: Figures) -> dict[str, Any]:
@@ -31,20 +29,6 @@ def group_backtest(figures: Figures, alpha: float) -> dict[str, Any]:
     """Back-test a group of answers, which several versions may have given."""
     loans = loans_in_totals(figures)
     return loans.tested_against_pd(alpha) if _all_have_a_pd(figures) else loans.observed()
-
-
-def contender_rates(figures: Figures, role: str, output: Output) -> dict[str, float | None]:
-    """Return one side's rates in a comparison of a challenger with a champion of this output."""
-    rates = {
-        "approval_rate": ratio(figures[f"{role}_approved"], figures["compared"]),
-        "mean_pd": ratio(figures[f"{role}_pd"] / SCALE, figures["compared"]),
-        "brier": ratio(figures[f"{role}_error"] / SCALE, figures["outcomes"]),
-    }
-    return rates if isinstance(output, DefaultOutput) else dict.fromkeys(rates)
-
-
-def version_reviews(figures: Figures, output: Output) -> Reviews | None:
-    return reviews(figures) if isinstance(output, DefaultOutput) else None
 
 
 def _all_have_a_pd(figures: Figures) -> bool:

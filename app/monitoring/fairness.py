@@ -11,17 +11,9 @@ from pydantic import Field
 
 from riskplane.app.monitoring.decision_rates import reviews
 from riskplane.app.monitoring.grouping import TERM_SCALE
-from riskplane.app.monitoring.segments import (
-    MOST_GROUPS,
-    ByMonths,
-    GroupFigures,
-    group_figures,
-    spelling,
-    summed,
-)
+from riskplane.app.monitoring.segments import MOST_GROUPS, ByMonths, GroupFigures, spelling, summed
 from riskplane.app.monitoring.summary import Figures, add_figures
 from riskplane.app.monitoring.window import Months, read_groups
-from riskplane.app.registry.versions import get_model
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, MISSING, OTHER, groups_of
 from riskplane.models.metrics.results import Z_95, Result
@@ -66,8 +58,6 @@ class LiveFairness(ByMonths):
 
 
 def fairness(engine: sa.Engine, model: str, months: Months) -> LiveFairness:
-    with engine.connect() as connection:
-        get_model(connection, model)
     found = summed(read_groups(engine, model, "protected", months), lambda g: (g.name, g.label))
     by_column: defaultdict[str, dict[str, Figures]] = defaultdict(dict)
     for (name, label), figures in sorted(found.items()):
@@ -76,9 +66,7 @@ def fairness(engine: sa.Engine, model: str, months: Months) -> LiveFairness:
         _column(name, _banded(name, own)) for name, own in by_column.items() if [*own] != [MISSING]
     ]
     # Every decision is in exactly one segment, if only in that of the rest.
-    decisions = sum(
-        own["decisions"] for own in read_groups(engine, model, "segment", months).values()
-    )
+    decisions = add_figures(read_groups(engine, model, "segment", months).values())["decisions"]
     return LiveFairness(**ByMonths.scope(model, months), decisions=decisions, columns=columns)
 
 
@@ -103,7 +91,7 @@ def _banded(name: str, by_label: Mapping[str, Figures]) -> dict[str, Figures]:
     grouped: defaultdict[str, Figures] = defaultdict(Counter)
     for label, shown in (*names.items(), (MISSING, MISSING)):
         if label in by_label:
-            grouped[shown] = add_figures([grouped[shown], by_label[label]])
+            grouped[shown].update(by_label[label])
     return grouped
 
 
@@ -118,14 +106,14 @@ def _column(name: str, groups: Mapping[str, Figures]) -> LiveColumn:
     }
     impacts = impact_ratios(labels, approvals)
     reference = next((at for at, one in impacts.items() if one.finding == "reference"), None)
-    terms = sorted({key[6:] for own in figures for key in own if key.startswith("count:")})
+    terms = sorted({key[6:] for own in figures for key in +own if key.startswith("count:")})
     shown = []
     for at, own in enumerate(figures):
         base = Counter[str]() if reference is None or reference == at else figures[reference]
         overrides = reviews(own)
         shown.append(
             LiveGroup(
-                **group_figures(labels[at], own, FALSE_ALERT_RATE / len(labels)),
+                **GroupFigures.fields_of(labels[at], own, FALSE_ALERT_RATE / len(labels)),
                 too_small=(decided[at] or own["decisions"]) < MIN_GROUP_ROWS,
                 impact=impacts.get(at),
                 low_side_override_rate=overrides.low_side_override_rate,

@@ -10,7 +10,7 @@ import numpy as np
 from riskplane.app.db.tables import Row
 from riskplane.app.monitoring.answers import ScoresOnScale
 from riskplane.app.monitoring.summary import SCALE, Figures
-from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.arrays import Floats, Integers
 from riskplane.models.policy import Decision, PointsScale, Policy
 
 _ON_SCALE, _SCORES = "on_scale:", "score_hundredths:"
@@ -26,11 +26,11 @@ ROUTES: dict[str, tuple[Decision, Decision]] = {
 
 
 class Sums:
-    """Figures of each row, to be summed over any of them."""
+    """Figures of each row, to be summed over any of them with their signs."""
 
-    def __init__(self, figures: dict[str, Any]) -> None:
+    def __init__(self, figures: dict[str, Any], signs: Integers) -> None:
         self._names = list(figures)
-        self._values = np.column_stack([values.astype(np.int64) for values in figures.values()])
+        self._values = np.column_stack([own.astype(np.int64) * signs for own in figures.values()])
 
     def over(self, rows: Integers) -> Figures:
         sums = self._values[rows].sum(axis=0).tolist()
@@ -43,17 +43,23 @@ def latest_decision(row: Row) -> Decision | None:
     return latest
 
 
-def decision_figures(rows: Sequence[Row], policies: Mapping[int, Policy]) -> Sums:
+def decision_figures(rows: Sequence[Row], policies: Mapping[int, Policy]) -> dict[str, Any]:
     words = [(row.decision, latest_decision(row), row.channel) for row in rows]
     numbers = [(row.probability_of_default, row.score, row.defaulted) for row in rows]
-    answered, latest, channel = np.array(words, dtype=object).T
-    pd, score, defaulted = np.array(numbers, dtype=np.float64).T
+    answered, latest, channel = np.array(words, dtype=object).reshape(-1, 3).T
+    pd, score, defaulted = np.array(numbers, dtype=np.float64).reshape(-1, 3).T
+    known, bad = ~np.isnan(defaulted), defaulted == 1
     figures = {
         "demo": channel == "demo",
         "approved": latest == "approve",
         "referred": latest == "refer",
         "declined": latest == "decline",
-        **outcome_figures(pd, ~np.isnan(defaulted), defaulted == 1),
+        "decisions": np.ones_like(known),
+        "pd": billionths(pd),
+        "outcomes": known,
+        "defaults": bad,
+        "outcomes_pd": known * billionths(pd),
+        "squared_error": known * billionths((pd - bad) ** 2),
     }
     # Scores on different scales cannot be added, so each scale has sums of its own.
     keys = {number: _key(policy.scale) for number, policy in policies.items()}
@@ -65,7 +71,7 @@ def decision_figures(rows: Sequence[Row], policies: Mapping[int, Policy]) -> Sum
         took_it = (answered == first) & (latest == last)
         for name in ("decisions", "outcomes", "defaults", "outcomes_pd"):
             figures[f"{route}.{name}"] = took_it * figures[name]
-    return Sums(figures)
+    return figures
 
 
 def _key(scale: PointsScale) -> str:
@@ -81,18 +87,6 @@ def scores_by_scale(figures: Figures) -> list[ScoresOnScale]:
             mean = figures[_SCORES + key] / 100 / count
             found.append(ScoresOnScale(scale=scale, decisions=count, mean_score=mean))
     return found
-
-
-def outcome_figures(pd: Floats, known: Booleans, bad: Booleans) -> dict[str, Any]:
-    pds = billionths(pd)
-    return {
-        "decisions": np.ones_like(pds),
-        "pd": pds,
-        "outcomes": known,
-        "defaults": bad,
-        "outcomes_pd": known * pds,
-        "squared_error": known * billionths((pd - bad) ** 2),
-    }
 
 
 def billionths(values: Floats) -> Integers:

@@ -7,19 +7,18 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row, decisions
-from riskplane.app.monitoring.figures import decision_figures, latest_decision
+from riskplane.app.monitoring.figures import latest_decision
 from riskplane.app.monitoring.summary import Figures
-from riskplane.app.monitoring.tally import LOGGED, policies_of, traffic_among
+from riskplane.app.monitoring.tally import LOGGED, Batch
 from riskplane.app.registry.versions import Version
 from riskplane.models.evaluation.groups import AGE_BASES, MISSING, age_units
 from riskplane.models.evaluation.vintages import whole_months
@@ -48,41 +47,31 @@ class Group(NamedTuple):
     label: str
 
 
-def tally_groups(
-    connection: sa.Connection, version: Version, rows: Sequence[Row]
-) -> dict[Group, Figures]:
-    """Sum rows of `WITH_TEXTS` by group.
+def tally_groups(batch: Batch) -> dict[Group, Figures]:
+    """Sum a batch of `WITH_TEXTS` by group.
 
     Beside a decision's usual figures, a rule has `hits`, and a protected group has the sums of
     each term that its approvals were given. `spelt:` counts the ways in which a label was written.
     """
-    if not (rows := traffic_among(version, rows)[0]):
-        return {}
-    policies = policies_of(connection, rows)
-    finders = {number: _GroupFinder(version, policy) for number, policy in policies.items()}
+    finders = {n: _GroupFinder(batch.version, policy) for n, policy in batch.policies.items()}
     members: defaultdict[Group, list[int]] = defaultdict(list)
     found: defaultdict[Group, Figures] = defaultdict(Counter)
-    for at, row in enumerate(rows):
+    checked: Counter[tuple[int, date]] = Counter()
+    for at, row in enumerate(batch.rows):
+        checked[row.policy_version, _month(row)] += row.sign
         with suppress(ValueError, TypeError, AttributeError):  # a damaged text is in no group
             for group, figures in list(finders[row.policy_version].groups(row)):
                 if group.kind != "rule":
                     members[group].append(at)
                 own = found[group]
                 for name, amount in figures.items():
-                    own[name] += amount
-    sums = decision_figures(rows, policies)
+                    own[name] += amount * row.sign
     for group, own_rows in members.items():
-        found[group].update(sums.over(np.array(own_rows)))
-    checked = Counter((row.policy_version, _month(row)) for row in rows)
+        found[group].update(batch.sums.over(np.array(own_rows)))
     for (number, month), count in checked.items():
-        for rule in policies[number].rules:
+        for rule in batch.policies[number].rules:
             found[Group("rule", "", month, rule.code)]["decisions"] += count
     return found
-
-
-def label_of(value: Any) -> str:
-    """Return one label for all the spellings of a category, as the input contract matches them."""
-    return _label_and_spelling(value)[0]
 
 
 class _GroupFinder:
@@ -107,7 +96,7 @@ class _GroupFinder:
         if not self._read <= sent.keys() and any(isinstance(one, dict) for one in sent.values()):
             sent = flattened(sent, self._read)
         for name in self._categories:
-            label, spelling = _label_and_spelling(sent.get(name))
+            label, spelling = label_and_spelling(sent.get(name))
             yield Group("input", name, month, label), spelling
         is_approved = latest_decision(row) == "approve"
         terms = _term_figures(_final_terms(row, answer)) if is_approved else {}
@@ -124,7 +113,8 @@ def _storable(text: str) -> str:
     return text[:_LONGEST].replace("\0", " ").encode(errors="replace").decode()
 
 
-def _label_and_spelling(value: Any) -> tuple[str, dict[str, int]]:
+def label_and_spelling(value: Any) -> tuple[str, dict[str, int]]:
+    """All the spellings of a category get one label, as the input contract matches them."""
     if value is None:
         return MISSING, {}
     return _read_category(category_key(value) if isinstance(value, float) else str(value)[:1_000])
@@ -139,7 +129,7 @@ def _read_category(text: str) -> tuple[str, dict[str, int]]:
 
 def _protected_group(name: str, value: Any, day: date) -> tuple[str, dict[str, int]]:
     """An age or a date of birth is kept as whole years on that day, and an amount is rounded."""
-    label, spelling = _label_and_spelling(value)
+    label, spelling = label_and_spelling(value)
     if _basis(name) not in AGE_BASES:
         with suppress(ValueError):
             if math.isfinite(number := float(label)) and not number.is_integer():

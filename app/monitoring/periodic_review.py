@@ -102,7 +102,7 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
     with engine.connect() as connection:
         model = get_model(connection, name)
         tested_since = months_after(since, -(performance_window(connection, name) or 0))
-        numbers = sorted(one.version for one in version_totals(connection, name))
+    numbers = sorted(one.version for one in version_totals(engine, name))
     decided = [report(engine, name, number, since, until) for number in numbers]
     tested = decided
     if tested_since != since:
@@ -171,6 +171,7 @@ def _by_month(
     for one in reports:
         with engine.connect() as connection:
             version = get_version(connection, one.model, one.version)
-        for day, figures in read_window(engine, version, since, until, by_day=True).days.items():
+        _, days = read_window(engine, version, since, until, by_day=True)
+        for day, figures in days.items():
             months[day.replace(day=1)].update(figures)
     return months

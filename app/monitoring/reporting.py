@@ -21,14 +21,10 @@ from riskplane.app.monitoring.answers import (
     Health,
     Report,
 )
-from riskplane.app.monitoring.decision_rates import (
-    contender_rates,
-    traffic,
-    version_reviews,
-)
+from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.segments import every_split, segment_alerts
-from riskplane.app.monitoring.summary import Summary
+from riskplane.app.monitoring.summary import SCALE, Summary
 from riskplane.app.monitoring.version_totals import dated_loans, version_totals
 from riskplane.app.monitoring.vintages import latest_alerts
 from riskplane.app.monitoring.window import Months, read_window, snapshot
@@ -39,7 +35,7 @@ from riskplane.models.metrics.backtests import concentration
 from riskplane.models.metrics.ranking import auc_comparison
 from riskplane.models.metrics.results import ratio
 from riskplane.models.metrics.stability import Stability
-from riskplane.models.outputs import Output
+from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import Policy
 
 RECENT_DAYS = 30
@@ -59,11 +55,12 @@ def report(
         watched = get_version(connection, name, version or _usual_version(connection, name))
         model, policy = get_model(connection, name), get_policy(connection, name).policy
     recount(engine, model=name)
-    window = read_window(engine, watched, since, until, by_day=True)
-    summary, totals = window.summary, window.summary.totals
-    with snapshot(engine) as connection:
-        cohorts, held = read_cohorts(connection, name), version_totals(connection, name)
+    with snapshot(engine) as connection:  # first, so that a recount that ends meanwhile still shows
+        cohorts = read_cohorts(connection, name)
         dated = dated_loans(connection, name, cohorts)
+    summary, days = read_window(engine, watched, since, until, by_day=True)
+    totals, has_pd = summary.totals, isinstance(watched.output, DefaultOutput)
+    with engine.connect() as connection:
         realised = performance(connection, watched, summary)
         scale = common_scale(connection, watched, summary.grades)
     grades = scale or best_first(watched, summary.grades)
@@ -72,6 +69,7 @@ def report(
     is_present = until is None and watched.version == model.live_version
     cohort_alerts = latest_alerts(cohorts) if is_present else []
     by_segment = _segment_alerts(engine, watched, since, until) if realised else []
+    challengers = sorted(map(int, summary.challengers), reverse=True)
     return Report(
         **traffic(totals),
         model=name,
@@ -81,16 +79,16 @@ def report(
         alerts=cohort_alerts + alerts(stability, realised, summary.unreadable, by_segment),
         score=stability.score,
         fields=stability.fields,
-        days=[Day(day=day, **traffic(window.days[day])) for day in sorted(window.days)],
+        days=[Day(day=day, **traffic(days[day])) for day in sorted(days)],
         grades=[
             GradeShare(**band._asdict(), decisions=n, share=ratio(n, totals["decisions"]) or 0)
             for band, n in zip(grades, counts, strict=True)
         ],
         concentration=concentration(counts) if scale else None,
         performance=realised,
-        challengers=_comparisons(summary, model, watched.version, watched.output),
-        reviews=version_reviews(totals, watched.output),
-        versions=held,
+        challengers=[_compare(summary, model, watched.version, one, has_pd) for one in challengers],
+        reviews=reviews(totals) if has_pd else None,
+        versions=version_totals(engine, name),
         dated_loans=dated,
     )
 
@@ -131,8 +129,8 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
     """Drift is measured on recent days, where a long calm past cannot hide it."""
     with engine.connect() as connection:
         watched, policy = get_version(connection, name, live), get_policy(connection, name).policy
-    recent = read_window(engine, watched, since, None, by_day=False).summary
-    ever = read_window(engine, watched, None, None, by_day=False).summary
+    recent, _ = read_window(engine, watched, since, None, by_day=False)
+    ever, _ = read_window(engine, watched, None, None, by_day=False)
     with engine.connect() as connection:
         realised = performance(connection, watched, ever)
         found = latest_alerts(read_cohorts(connection, name))
@@ -171,26 +169,16 @@ def _usual_version(connection: sa.Connection, name: str) -> int:
     """Return the live version, or else the last that answered, or else the newest."""
     last = sa.select(decisions.c.version).filter_by(model=name).order_by(decisions.c.seq.desc())
     newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
-    return (
-        get_model(connection, name).live_version
-        or connection.scalar(last.limit(1))
-        or connection.execute(newest).scalar_one()
-    )
+    live = get_model(connection, name).live_version
+    return live or connection.scalar(last.limit(1)) or connection.execute(newest).scalar_one()
 
 
 def _stability(version: Version, policy: Policy, bins: Integers | Floats) -> Stability:
     return version.output.stability(version.report.reference, bins, policy.scale)
 
 
-def _comparisons(
-    summary: Summary, model: ModelState, champion: int, output: Output
-) -> list[Comparison]:
-    versions = sorted(map(int, summary.challengers), reverse=True)
-    return [_compare(summary, model, champion, challenger, output) for challenger in versions]
-
-
 def _compare(
-    summary: Summary, model: ModelState, champion: int, challenger: int, output: Output
+    summary: Summary, model: ModelState, champion: int, challenger: int, has_pd: bool
 ) -> Comparison:
     figures = summary.challengers[str(challenger)]
     compared, outcomes = figures["compared"], figures["outcomes"]
@@ -199,7 +187,9 @@ def _compare(
     def contender(role: str, version: int) -> Contender:
         return Contender(
             version=version,
-            **contender_rates(figures, role, output),
+            approval_rate=ratio(figures[f"{role}_approved"], compared) if has_pd else None,
+            mean_pd=ratio(figures[f"{role}_pd"] / SCALE, compared) if has_pd else None,
+            brier=ratio(figures[f"{role}_error"] / SCALE, outcomes) if has_pd else None,
             auc=summary.sketches[f"{role} {challenger}"].ranked().ranking.auc if rankable else None,
         )
 

@@ -14,7 +14,7 @@ from riskplane.app.db.tables import policies
 from riskplane.app.monitoring.alerts import describe_miscalibration
 from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
 from riskplane.app.monitoring.decision_rates import group_backtest, reviews, traffic
-from riskplane.app.monitoring.grouping import Group, Kind, label_of
+from riskplane.app.monitoring.grouping import Group, Kind, label_and_spelling
 from riskplane.app.monitoring.summary import Figures
 from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
@@ -37,6 +37,14 @@ class GroupFigures(Traffic):
     label: str
     override_rate: float | None
     performance: Backtest | None
+
+    @staticmethod
+    def fields_of(label: str, figures: Figures, alpha: float) -> dict[str, Any]:
+        return traffic(figures) | {
+            "label": label,
+            "override_rate": reviews(figures).override_rate,
+            "performance": group_backtest(figures, alpha) if figures["outcomes"] else None,
+        }
 
     @property
     def is_flagged(self) -> bool:
@@ -95,14 +103,14 @@ def segments(engine: sa.Engine, model: str, which: WhichSegments) -> Segments:
         rows = [(spelling(label, own), own) for label, own in by_label.items()]
         rows.sort(key=lambda row: (-row[1]["decisions"], row[0]))
     else:
-        label = which.value if which.by is None else label_of(which.value)
+        label = which.value if which.by is None else label_and_spelling(which.value)[0]
         rows = sorted((f"{g.month:%Y-%m}", own) for g, own in found.items() if g.label == label)
     alpha = FALSE_ALERT_RATE / max(len(rows), 1)
     return Segments(
         **ByMonths.scope(model, which),
         by=which.by,
         categories=categories,
-        groups=[GroupFigures(**group_figures(*row, alpha)) for row in rows[:MOST_GROUPS]],
+        groups=[GroupFigures(**GroupFigures.fields_of(*row, alpha)) for row in rows[:MOST_GROUPS]],
         groups_left_out=len(rows[MOST_GROUPS:]),
     )
 
@@ -138,8 +146,6 @@ def _unexpected_defaults(test: Backtest) -> float:
 
 
 def rule_hits(engine: sa.Engine, model: str, months: Months) -> RuleHits:
-    with engine.connect() as connection:
-        get_model(connection, model)
     found = read_groups(engine, model, "rule", months)
     by_month = defaultdict(list)
     for group in sorted(found):
@@ -176,14 +182,6 @@ def spelling(label: str, figures: Figures) -> str:
     """Return the label as it was most often spelt."""
     written = [(-n, name) for name, n in figures.items() if name.startswith("spelt:")]
     return min(written)[1].removeprefix("spelt:") if written else label
-
-
-def group_figures(label: str, figures: Figures, alpha: float) -> dict[str, Any]:
-    return traffic(figures) | {
-        "label": label,
-        "override_rate": reviews(figures).override_rate,
-        "performance": group_backtest(figures, alpha) if figures["outcomes"] else None,
-    }
 
 
 def _hits(figures: Figures) -> dict[str, Any]:

@@ -29,11 +29,10 @@ class Sketch:
     dropped_bits: int = 0
 
     @classmethod
-    def of(cls, defaulted: Booleans, risk: Floats, second_risk: Floats | None = None) -> Self:
-        """Give each loan a cell, which `total` merges. Risks are on the scale of log-odds."""
-        second = 0 if second_risk is None else _level(second_risk)
-        keys = _key(_level(risk), second) | defaulted
-        return cls(keys, np.ones_like(keys))
+    def of(cls, defaulted: Booleans, *risks: Floats, signs: Integers | int = 1) -> Self:
+        """Give each loan a cell, which `total` merges. It has one risk or two, as log-odds."""
+        keys = _key(*map(_level, risks)) | defaulted
+        return cls(keys, np.full_like(keys, signs))
 
     @classmethod
     def total(cls, sketches: Sequence[Self]) -> Self:
@@ -48,9 +47,6 @@ class Sketch:
             if len(keys) <= MAX_CELLS:
                 return cls(keys, counts, dropped_bits)
             dropped_bits += 1
-
-    def __neg__(self) -> Self:
-        return type(self)(self.keys, -self.counts, self.dropped_bits)
 
     def ranked(self, *, second: bool = False) -> RankedRows:
         """Return the cells as rows, weighted by their counts and ranked by one of the two risks."""
@@ -72,5 +68,5 @@ def _level(risk: Floats) -> Integers:
     return np.clip(position * 2**_BITS, 0, _LEVELS).astype(np.int64)
 
 
-def _key(first: Integers | int, second: Integers | int) -> Integers:
+def _key(first: Integers | int, second: Integers | int = 0) -> Integers:
     return np.bitwise_or(first << (1 + _BITS), second << 1, dtype=np.int64)

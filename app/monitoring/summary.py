@@ -38,7 +38,7 @@ def reading_stored() -> Iterator[None]:
         raise DamagedSummary from error
 
 
-@dataclass(frozen=True)
+@dataclass
 class Summary:
     bins: Integers
     """The counts in the drift bins, as `Reference.count` gives them."""
@@ -68,11 +68,6 @@ class Summary:
             {name: sketch for name, sketch in sketches.items() if len(sketch.keys)},
             sum(part.unreadable for part in parts),
         )
-
-    def __neg__(self) -> Self:
-        sketches = {name: -sketch for name, sketch in self.sketches.items()}
-        grades, challengers = _negated(self.grades), _negated(self.challengers)
-        return type(self)(-self.bins, grades, challengers, sketches, -self.unreadable)
 
     def to_columns(self) -> dict[str, Any]:
         cells = [array for s in self.sketches.values() for array in (s.keys, s.counts)]
@@ -107,17 +102,9 @@ def add_figures(parts: Iterable[Mapping[str, int]]) -> Figures:
     return total
 
 
-def without_zeros(figures: Figures) -> Figures:
-    return Counter({name: amount for name, amount in figures.items() if amount})
-
-
 def _add_groups(parts: Iterable[Mapping[Name, Figures]]) -> dict[Name, Figures]:
     groups = {name: add_figures(same) for name, same in _by_name(parts).items()}
     return {name: figures for name, figures in groups.items() if figures["decisions"]}
-
-
-def _negated(groups: Mapping[Name, Figures]) -> dict[Name, Figures]:
-    return {name: Counter({k: -v for k, v in figures.items()}) for name, figures in groups.items()}
 
 
 def _by_name(parts: Iterable[Mapping[Name, Any]]) -> dict[Name, list[Any]]:

@@ -6,9 +6,8 @@ figure needs a migration that empties the summaries and clears `decisions.summar
 
 import math
 import struct
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -18,13 +17,13 @@ import sqlalchemy as sa
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.decisions.grades import GivenGrades
+from riskplane.app.monitoring.backlog import SIGN
 from riskplane.app.monitoring.figures import Sums, billionths, decision_figures, positions
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version
-from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.policy import Policy
+from riskplane.models.arrays import Floats, Integers
 
 LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
@@ -32,37 +31,36 @@ LOGGED = sa.select(
     *decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
     *decisions.c["reviewed_decision", "challenger_version"],
     *decisions.c["challenger_pd", "challenger_decision", "challenger_answer"],
+    SIGN,
 )
 
 
-def tally_by_day(
-    connection: sa.Connection, version: Version, rows: Sequence[Row]
-) -> dict[date, Summary]:
-    """Sum rows of `LOGGED` by day."""
-    reference, (sound, unsound) = version.report.reference, traffic_among(version, rows)
-    days, damaged = {}, Counter(row.created_at.date() for row in unsound)
-    if sound:
-        batch = _Batch(connection, version, sound)
-        days = {day: batch.summary(rows) for day, rows in positions(batch.days).items()}
-    for day, count in damaged.items():
-        days[day] = replace(days.get(day) or Summary.empty(reference.size), unreadable=count)
+class Batch:
+    """The real traffic among one version's rows of `LOGGED`, and what each adds to the totals."""
+
+    def __init__(self, connection: sa.Connection, version: Version, rows: Sequence[Row]) -> None:
+        self.version = version
+        self.rows: list[Row] = []
+        self.damaged: list[Row] = []
+        fields, outputs = len(version.report.reference.fields), version.output.width
+        for row in rows:
+            if is_real_traffic(row.channel):
+                (self.rows if _is_sound(row, fields, outputs) else self.damaged).append(row)
+        numbers = {row.policy_version for row in self.rows}
+        self.policies = {n: get_policy(connection, version.model, n).policy for n in numbers}
+        self.grades = list(map(GivenGrades(connection).of, self.rows))
+        self.signs = np.array([row.sign for row in self.rows], np.int64)
+        self.sums = Sums(decision_figures(self.rows, self.policies), self.signs)
+
+
+def tally_by_day(batch: Batch) -> dict[date, Summary]:
+    size = batch.version.report.reference.size
+    days: defaultdict[date, Summary] = defaultdict(lambda: Summary.empty(size))
+    if batch.rows:
+        _add_sound_rows(days, batch)
+    for row in batch.damaged:
+        days[row.created_at.date()].unreadable += row.sign
     return days
-
-
-def traffic_among(version: Version, rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
-    """Return the rows of real traffic that are sound, and those that are damaged."""
-    fields, outputs = len(version.report.reference.fields), version.output.width
-    sound: list[Row] = []
-    damaged: list[Row] = []
-    for row in rows:
-        if is_real_traffic(row.channel):
-            (sound if _is_sound(row, fields, outputs) else damaged).append(row)
-    return sound, damaged
-
-
-def policies_of(connection: sa.Connection, rows: Sequence[Row]) -> dict[int, Policy]:
-    numbers = {row.policy_version for row in rows}
-    return {n: get_policy(connection, rows[0].model, n).policy for n in numbers}
 
 
 def _is_sound(row: Row, fields: int, outputs: int) -> bool:
@@ -71,78 +69,65 @@ def _is_sound(row: Row, fields: int, outputs: int) -> bool:
     return math.isfinite(sum(struct.unpack(f"<{outputs}d", row.log_odds), row.score))
 
 
-class _Batch:
-    """Rows as arrays. What each adds to a summary is worked out once, for all their days."""
+def _add_sound_rows(days: Mapping[date, Summary], batch: Batch) -> None:
+    """Work out what each row adds once, as arrays, and then sum those for each day."""
+    output, reference = batch.version.output, batch.version.report.reference
+    logged = dict(zip(batch.rows[0]._fields, zip(*batch.rows, strict=True), strict=True))
+    log_odds, defaulted = _matrix(logged["log_odds"]), np.array(logged["defaulted"], np.float64)
+    bins = reference.positions(_matrix(logged["inputs"]), output.drift_scores(log_odds))
+    scales = (batch.policies[number].scale for number in logged["policy_version"])
+    risk, (theirs, their_risk) = output.risk(log_odds), output.read_challenger(logged, scales)
+    figures = _challenger_figures(logged, logged[output.compared_field], theirs, their_risk)
+    by_challenger = Sums(figures, batch.signs)
+    challengers = np.array(logged["challenger_version"], object)
 
-    def __init__(self, connection: sa.Connection, version: Version, rows: Sequence[Row]) -> None:
-        policies = policies_of(connection, rows)
-        self._columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
-        self.days = [moment.date() for moment in self._columns["created_at"]]
-        self._challengers = self._objects("challenger_version")
-        self._pd = self._floats("probability_of_default")
-        self._challenger_pd = self._floats("challenger_pd")
-        self._known = ~np.isnan(self._floats("defaulted"))
-        self._bad = self._floats("defaulted") == 1
+    def sketch(rows: Integers, *risks: Floats) -> Sketch:
+        own_risks = (one[rows] for one in risks)
+        return Sketch.of(defaulted[rows] == 1, *own_risks, signs=batch.signs[rows])
 
-        log_odds = self._matrix("log_odds")
-        output, reference = version.output, version.report.reference
-        self._risk, scores = output.risk(log_odds), output.drift_scores(log_odds)
-        self._grades = list(map(GivenGrades(connection).of, rows))
-        scales = (policies[row.policy_version].scale for row in rows)
-        theirs, self._their_risk = output.read_challenger(self._columns, scales)
-        self._ours, self._theirs = self._objects(output.compared_field), np.array(theirs, object)
-        self._compared: Booleans = ~np.isnan(self._their_risk)
-        self._bins, self._size = reference.positions(self._matrix("inputs"), scores), reference.size
-        self._paired = self._known & self._compared
-        self._by_grade = decision_figures(rows, policies)
-        self._by_challenger = Sums(self._challenger_figures())
+    for day, rows in positions(moment.date() for moment in logged["created_at"]).items():
+        summary = days[day]
+        np.add.at(summary.bins, bins[rows], batch.signs[rows, None])
+        for grade, members in positions(batch.grades[row] for row in rows).items():
+            summary.grades[grade] = batch.sums.over(rows[members])
+        if len(known := rows[~np.isnan(defaulted[rows])]):
+            summary.sketches["all"] = sketch(known, risk)
+        for version, members in positions(challengers[rows]).items():
+            if version is None:
+                continue
+            summary.challengers[str(version)] = by_challenger.over(shadowed := rows[members])
+            if len(paired := shadowed[figures["outcomes"][shadowed]]):
+                summary.sketches[f"champion {version}"] = sketch(paired, risk)
+                summary.sketches[f"challenger {version}"] = sketch(paired, their_risk)
+                summary.sketches[f"both {version}"] = sketch(paired, risk, their_risk)
 
-    def summary(self, rows: Integers) -> Summary:
-        summary = Summary(np.bincount(self._bins[rows].ravel(), minlength=self._size))
-        for grade, members in positions(self._grades[row] for row in rows.tolist()).items():
-            summary.grades[grade] = self._by_grade.over(rows[members])
-        if len(known := rows[self._known[rows]]):
-            summary.sketches["all"] = Sketch.of(self._bad[known], self._risk[known])
-        for version, members in positions(self._challengers[rows]).items():
-            if version is not None:
-                self._add_challenger(summary, version, rows[members])
-        return summary
 
-    def _add_challenger(self, summary: Summary, version: int, rows: Integers) -> None:
-        summary.challengers[str(version)] = self._by_challenger.over(rows)
-        if len(rows := rows[self._paired[rows]]):
-            bad, ours, theirs = self._bad[rows], self._risk[rows], self._their_risk[rows]
-            summary.sketches[f"champion {version}"] = Sketch.of(bad, ours)
-            summary.sketches[f"challenger {version}"] = Sketch.of(bad, theirs)
-            summary.sketches[f"both {version}"] = Sketch.of(bad, ours, theirs)
+def _challenger_figures(
+    logged: Mapping[str, Sequence[Any]], ours: Any, theirs: Any, their_risk: Floats
+) -> dict[str, Any]:
+    """`ours` and `theirs` are the two sides' decisions or, where there are none, their grades."""
+    ours, theirs = np.array([ours, theirs], object)
+    numbers = "probability_of_default", "challenger_pd", "defaulted"
+    our_pd, their_pd, defaulted = np.array([logged[name] for name in numbers], np.float64)
+    compared, bad = ~np.isnan(their_risk), defaulted == 1
+    paired = compared & ~np.isnan(defaulted)
+    return {
+        "decisions": np.ones_like(compared),
+        "waiting": np.array([not text for text in logged["challenger_answer"]]),
+        "compared": compared,
+        "agreed": compared & (ours == theirs),
+        "champion_approved": compared & (ours == "approve"),
+        "challenger_approved": compared & (theirs == "approve"),
+        "champion_pd": compared * billionths(our_pd),
+        "challenger_pd": compared * billionths(their_pd),
+        "outcomes": paired,
+        "defaults": paired & bad,
+        "champion_error": paired * billionths((our_pd - bad) ** 2),
+        "challenger_error": paired * billionths((their_pd - bad) ** 2),
+        "swapped_in": compared & (ours != "approve") & (theirs == "approve"),
+        "swapped_out": compared & (ours == "approve") & (theirs != "approve"),
+    }
 
-    def _challenger_figures(self) -> dict[str, Any]:
-        ours, theirs, compared = self._ours, self._theirs, self._compared
-        swapped_in = compared & (ours != "approve") & (theirs == "approve")
-        swapped_out = compared & (ours == "approve") & (theirs != "approve")
-        return {
-            "decisions": np.ones_like(compared),
-            "waiting": ~self._objects("challenger_answer").astype(bool),
-            "compared": compared,
-            "agreed": compared & (ours == theirs),
-            "champion_approved": compared & (ours == "approve"),
-            "challenger_approved": compared & (theirs == "approve"),
-            "champion_pd": compared * billionths(self._pd),
-            "challenger_pd": compared * billionths(self._challenger_pd),
-            "outcomes": self._paired,
-            "defaults": self._paired & self._bad,
-            "champion_error": self._paired * billionths((self._pd - self._bad) ** 2),
-            "challenger_error": self._paired * billionths((self._challenger_pd - self._bad) ** 2),
-            "swapped_in": swapped_in,
-            "swapped_out": swapped_out,
-        }
 
-    def _objects(self, name: str) -> Any:
-        return np.array(self._columns[name], dtype=object)
-
-    def _floats(self, name: str) -> Floats:
-        return np.array(self._columns[name], dtype=np.float64)
-
-    def _matrix(self, name: str) -> Floats:
-        cells = self._columns[name]
-        return np.frombuffer(b"".join(cells), dtype="<f8").reshape(len(cells), -1)
+def _matrix(cells: Sequence[bytes]) -> Floats:
+    return np.frombuffer(b"".join(cells), dtype="<f8").reshape(len(cells), -1)

@@ -15,35 +15,35 @@ from riskplane.app.monitoring import backlog
 from riskplane.app.monitoring.answers import DatedLoans, Holding
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, reading_stored
 from riskplane.app.monitoring.tables import summaries
+from riskplane.app.monitoring.window import snapshot
 from riskplane.app.registry.policies import performance_window
 
 
-def version_totals(connection: sa.Connection, model: str) -> list[Holding]:
+def version_totals(engine: sa.Engine, model: str) -> list[Holding]:
     """Return the all-time totals of each version that has decided anything, newest first."""
     totals: defaultdict[int, Figures] = defaultdict(Counter)
     challengers: defaultdict[int, set[int]] = defaultdict(set)
     # Parsed here, so that one version's damage hides no version. Its own report mends it.
     texts = (column.cast(sa.Text) for column in summaries.c["totals", "breakdown"])
     stored = sa.select(summaries.c.version, *texts).filter_by(model=model, span="all")
-    for version, stored_totals, stored_breakdown in connection.execute(stored).all():
+    logged = decisions.c["version", "challenger_version", "channel", "defaulted"]
+    traffic = sa.select(*logged, backlog.SIGN).where(REAL_TRAFFIC)
+    rows = backlog.corrections(traffic, model=model).subquery().c
+    pair, net = (rows.version, rows.challenger_version), sa.func.sum(rows.sign)
+    counts = net, net.filter(rows.channel == "demo"), net.filter(rows.defaulted.is_not(None))
+    with snapshot(engine) as connection:
+        summarised = connection.execute(stored).all()
+        waiting = connection.execute(sa.select(*pair, *counts).group_by(*pair)).all()
+    for version, stored_totals, stored_breakdown in summarised:
         own = totals[version]
         with suppress(DamagedSummary), reading_stored():
             own.update(json.loads(stored_totals))
             breakdown = json.loads(stored_breakdown)
             own.update(decisions=breakdown["unreadable"])
             challengers[version].update(map(int, breakdown["challengers"]))
-    traffic = sa.select(*decisions.c["version", "challenger_version", "channel", "defaulted"])
-    traffic = traffic.where(REAL_TRAFFIC)
-    for sign, query in backlog.corrections(traffic, model=model):
-        rows = query.subquery().c
-        pair, samples = (rows.version, rows.challenger_version), rows.channel == "demo"
-        counts = sa.func.count(), sa.func.count().filter(samples), sa.func.count(rows.defaulted)
-        found = connection.execute(sa.select(*pair, *counts).group_by(*pair))
-        for version, challenger, count, demo, outcomes in found:
-            totals[version].update(
-                decisions=sign * count, demo=sign * demo, outcomes=sign * outcomes
-            )
-            challengers[version].update(filter(None, [challenger]))
+    for version, challenger, count, demo, outcomes in waiting:
+        totals[version].update(decisions=count, demo=demo or 0, outcomes=outcomes or 0)
+        challengers[version].update(filter(None, [challenger]))
     return [
         Holding(
             version=version,

@@ -20,6 +20,7 @@ from riskplane.app.erasure.erasing import erase_applicant, purge
 from riskplane.app.monitoring.aggregation import paced_batches, subtract
 from riskplane.app.monitoring.sketch import MAX_CELLS, Sketch
 from riskplane.app.monitoring.tables import summaries
+from riskplane.app.monitoring.version_totals import version_totals
 from riskplane.models.metrics.ranking import compare_auc
 from tests.monitoring.book import Book
 from tests.support.loans import candidate
@@ -152,6 +153,20 @@ def test_a_change_made_while_the_worker_reads_its_decision_is_not_lost(engine, w
     assert_matches_the_log(book)
 
 
+def test_a_version_is_counted_once_if_the_worker_summarises_it_during_the_count(engine):
+    book = Book(engine)
+    book.score(5)
+    meanwhile = [book.catch_up]
+
+    @sa.event.listens_for(engine, "before_cursor_execute")
+    def summarise_once_the_totals_are_read(_connection, _cursor, statement, *_):
+        if "NOT summarised" in statement and meanwhile:
+            meanwhile.pop()()
+
+    assert [one.decisions for one in version_totals(engine, "loans")] == [5]
+    assert book.log()["summarised"].all()
+
+
 def test_what_was_answered_cannot_be_amended(sqlite):
     with sqlite.begin() as connection, pytest.raises(ValueError, match=r"never change.*score"):
         amend(connection, {1: {"score": 700}})
@@ -234,7 +249,7 @@ def test_a_full_sketch_stays_small_and_close_to_the_exact_figures():
 
     def without_the_first_half(*risks):
         whole = Sketch.total([Sketch.of(bad, *risks)])
-        return Sketch.total([whole, -Sketch.of(*(a[:100_000] for a in (bad, *risks)))])
+        return Sketch.total([whole, Sketch.of(*(a[:100_000] for a in (bad, *risks)), signs=-1)])
 
     single, both = without_the_first_half(risk), without_the_first_half(risk, rival)
     rest = [values[100_000:] for values in (bad, risk, rival)]

@@ -75,6 +75,6 @@ def _page(
 ) -> Response:
     with runtime.engine.connect() as connection:
         model, versions = get_model(connection, name), list_versions(connection, name)
-        held = version_totals(connection, name)
+    held = version_totals(runtime.engine, name)
     sample = sum(one.demo_decisions for one in held), sum(one.decisions for one in held)
     return page(request, template, form, model=model, versions=versions, sample=sample, **shown)
