@@ -1,9 +1,10 @@
 """Read a file to be scored. The model gives each column's name, kind and spelling."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -28,6 +29,8 @@ from riskplane.models.fields.schema import Field, InputSchema
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000
 _FAULTS_NAMED = 10
+
+Reader = Callable[[pl.DataFrame], Parsed]
 
 
 @dataclass(frozen=True)
@@ -54,24 +57,42 @@ class ApplicantFile:
         inputs: Sequence[Field] = (),
     ) -> None:
         self._file = file
-        self._schema = schema
         self._options = options
-        self._sources = _match_fields(file, schema, inputs)
-        self._fields = [one for one in (*schema.fields, *inputs) if one.name in self._sources]
+        sources = _match_fields(file, schema, inputs)
         if absent := [name for name in amounts if name not in file.columns]:
             raise InputError(
                 f"The file has no column {names_listed(absent)}. "
                 f"It has {names_listed(list(file.columns))}."
             )
-        self._numbers, self._amounts = self._number_readers(amounts)
-        self._dates = {
-            one.name: self._date_reader(one) for one in self._fields if one.kind == "date"
-        }
+        fields = [(f, sources[f.name]) for f in (*schema.fields, *inputs) if f.name in sources]
+        of_amounts = {name: file.columns[name] for name in amounts}
+        numbers = [at for one, at in fields if one.kind == "number"]
+        surveys = {at: NumberSurvey() for at in (*numbers, *of_amounts.values())}
+        for batch in file.whole_rows(list(surveys)):
+            for at, survey in surveys.items():
+                survey.add(batch[at])
+        # Only the model's fields count, so that asking for an amount or an input changes no score.
+        scored = (surveys[sources[one.name]] for one in schema.fields if one.kind == "number")
+        file_mark = shared_mark((survey.formats.mark for survey in scored), file.delimiter)
+
+        def reader(field: Field, at: str) -> tuple[str, str, Reader]:
+            """Return the field's name, its column in the batches, and what reads it from one."""
+            if field.kind == "number":
+                number = NumberReader(field, surveys[at], file, options.decimal, file_mark)
+                return field.name, at, partial(number.read, at)
+            if field.kind == "category":
+                return field.name, at, partial(read_categories, field, file, at)
+            cells = pl.concat(batch[at].unique() for batch in file.whole_rows([at]))
+            dates = DateReader(field.name, cells, options, file.notices)
+            return field.name, at, lambda batch: dates.read(batch[at])
+
+        self._fields = [reader(field, at) for field, at in fields]
+        self._amounts = [reader(surveys[at].amount_field(n), at) for n, at in of_amounts.items()]
         self.rows = file.rows
         self.columns = list(file.columns)
-        self.read_names = list(self._sources)
-        scored = set(self._sources.values())
-        self.other_columns = [name for name, at in file.columns.items() if at not in scored]
+        self.read_names = list(sources)
+        read = set(sources.values())
+        self.other_columns = [name for name, at in file.columns.items() if at not in read]
         self.warnings = file.notices.texts()
 
     def chunks(self) -> Iterator[Chunk]:
@@ -84,68 +105,28 @@ class ApplicantFile:
         """Return the same rows, in the same chunks, for another model."""
         return ApplicantFile(self._file, schema, self._options)
 
-    def _date_reader(self, field: Field) -> DateReader:
-        batches = self._file.whole_rows([self._sources[field.name]])
-        cells = pl.concat(batch.to_series().unique() for batch in batches)
-        return DateReader(field.name, cells, self._options, self._file.notices)
-
-    def _number_readers(
-        self, amounts: Sequence[str]
-    ) -> tuple[dict[str, NumberReader], dict[str, NumberReader]]:
-        """Return the readers of the number fields and those of the amounts, each by name."""
-        fields = [(one, self._sources[one.name]) for one in self._fields if one.kind == "number"]
-        of_amounts = {name: self._file.columns[name] for name in amounts}
-        surveys = {column: NumberSurvey() for _, column in (*fields, *of_amounts.items())}
-        for batch in self._file.whole_rows(list(surveys)):
-            for column, survey in surveys.items():
-                survey.add(batch[column])
-        # Only the model's fields count, so that asking for an amount or an input changes no score.
-        scored = (surveys[at] for one, at in fields if one.name in self._schema.names)
-        file_mark = shared_mark((survey.formats.mark for survey in scored), self._file.delimiter)
-
-        def reader(field: Field, at: str) -> NumberReader:
-            return NumberReader(field, surveys[at], self._file, self._options.decimal, file_mark)
-
-        return (
-            {field.name: reader(field, at) for field, at in fields},
-            {name: reader(surveys[at].amount_field(name), at) for name, at in of_amounts.items()},
-        )
-
-    def _read_field(self, field: Field, batch: pl.DataFrame) -> Parsed:
-        column = self._sources[field.name]
-        if field.kind == "number":
-            return self._numbers[field.name].read(batch, column)
-        if field.kind == "date":
-            return self._dates[field.name].read(batch[column])
-        cells = self._file.as_written(batch[column])
-        return read_categories(field, cells, self._file.labels.get(column, {}))
-
     def _read(self, batch: pl.DataFrame) -> Chunk:
         faults: defaultdict[int, list[str]] = defaultdict(list)
+        texts = pl.DataFrame(self._file.as_written(batch[at]) for at in self._file.columns.values())
 
-        def note(name: str, cells: pl.Series, causes: dict[int, str]) -> None:
+        def values(name: str, column: str, read: Reader) -> pl.Series:
+            (found, causes), cells = read(batch), texts[column]
             for at, cause in causes.items():
                 faults[at].append(f"{quoted(name)} is {quoted(cells[at].strip())}: {cause}.")
+            return found
 
-        texts = pl.DataFrame(
-            [self._file.as_written(batch[at]) for at in self._file.columns.values()]
-        )
-        values, amounts = {}, {}
-        for field in self._fields:
-            values[field.name], causes = self._read_field(field, batch)
-            note(field.name, texts[self._sources[field.name]], causes)
-        for name, reader in self._amounts.items():
-            column = self._file.columns[name]
-            numbers, causes = reader.read(batch, column)
+        fields = {name: values(name, at, read) for name, at, read in self._fields}
+        amounts = {}
+        for name, column, read in self._amounts:
+            numbers = values(name, column, read)
             shares = (numbers / 100).round(15)  # Dividing alone makes 45.3% 0.45299999999999996.
             amounts[name] = shares.zip_with(batch[column].str.contains("[%％]"), numbers)
-            note(name, texts[column], causes)
         errors = {at: _row_error(causes) for at, causes in faults.items()}
         for at in batch[ODD_WIDTH].is_not_null().arg_true():
             errors[at] = self._file.why_unreadable(batch[ROW][at], batch[ODD_WIDTH][at])
         original = texts.select(pl.all().replace("", None))
         original.columns = self.columns
-        return Chunk(original, pl.DataFrame(values), errors, pl.DataFrame(amounts))
+        return Chunk(original, pl.DataFrame(fields), errors, pl.DataFrame(amounts))
 
 
 @contextmanager

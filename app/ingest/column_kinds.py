@@ -128,31 +128,21 @@ class _Column:
         cells = self.cells if self.conventions.delimiter else as_written(self.cells)
         words = WordColumn.read(cells, spelling)
         kind = kind or ("text" if words.are_free_text else "category")
-        self._report_garbled(words)
+        if len(garbled := words.counts.filter(pl.col("value").str.contains(_GARBLED))["value"]):
+            found = self.examples(words.values.is_in(garbled.implode()).arg_true())
+            self.warn(f"has signs that suggest another `encoding`: {found}. Try cp1252 or utf-8.")
         if kind == "category":
             if len(strays := words.strays()):
                 self.report_strays(strays, "category")
                 words = words.without(strays)
             words, replaced = words.merged()
             if replaced:
-                pairs = [
-                    f"{quoted(old)} as {quoted(new)}" for old, new in list(replaced.items())[:5]
-                ]
-                self.warn(
-                    f"spells a category in several ways. Read {listed(pairs, len(replaced))}."
-                )
+                pairs = (f"{quoted(old)} as {quoted(new)}" for old, new in replaced.items())
+                read = listed(pairs, len(replaced))
+                self.warn(f"spells a category in several ways. Read {read}.")
         if spelling.real_words:
             self.warn("holds place codes, so 'NA' is read as one of them and not as missing.")
         return TypedColumn(kind, words.values, spelling, self.notes, counts=words.counts)
-
-    def _report_garbled(self, words: WordColumn) -> None:
-        garbled = words.counts.filter(pl.col("value").str.contains(_GARBLED))["value"]
-        if len(garbled):
-            positions = words.values.is_in(garbled.implode()).arg_true()
-            self.warn(
-                f"has signs that suggest another `encoding`: {self.examples(positions)}. "
-                "Try cp1252 or utf-8."
-            )
 
 
 def read_column(
@@ -220,14 +210,15 @@ def _as_numbers(column: _Column) -> TypedColumn | None:
     if mark is None and formats.ambiguous_signs:
         mark = _settle_mark(column, cells, unit)
         numbers = cells.read(formats.spelling(mark, unit), INFINITIES) if mark == "," else numbers
-    if looks_like_day(column.name) and not column.stated and are_serial_numbers(numbers.values):
+    may_be_days = looks_like_day(column.name) and not column.stated
+    if may_be_days and are_serial_numbers(numbers.values):
         if column.options.date_epoch:
             return _as_serial_dates(column)
         column.warn(
             "is read as numbers, but may be serial dates. If it is, set `date_epoch` to sas "
             "or spreadsheet, or `kinds` to date."
         )
-    if looks_like_day(column.name) and not column.stated and are_timestamps(numbers.values):
+    if may_be_days and are_timestamps(numbers.values):
         column.warn(
             "is read as numbers, but may be timestamps, which should not be scored. If it is, "
             "set it aside, or export it as dates."
@@ -281,17 +272,10 @@ def _are_mostly_numbers(column: _Column, numbers: Numbers) -> bool:
 
 def _are_codes(column: _Column, cells: NumberCells, numbers: Numbers) -> bool:
     """Say whether the digits are labels, which would lose something as numbers."""
-    digits = {found.digits: count for found, count in cells.formats.numerals.items()}
-    if any(
-        found.negative or found.unit or not found.digits.isdigit()
-        for found in cells.formats.numerals
-    ):
+    numerals = cells.formats.numerals
+    if any(one.negative or one.unit or not one.digits.isdigit() for one in numerals):
         return False
-    longest = max(map(len, digits))
-    if (
-        longest >= 16
-        and sum(n for d, n in digits.items() if len(d) >= 16) > sum(digits.values()) / 2
-    ):
+    if sum(n for one, n in numerals.items() if len(one.digits) >= 16) > numerals.total() / 2:
         return True
     padded = cells.others.filter(pl.col("shape").str.contains("^01+$"))["position"]
     if padded.is_empty():
@@ -303,7 +287,7 @@ def _are_codes(column: _Column, cells: NumberCells, numbers: Numbers) -> bool:
         not looks_like_code(column.name)
         and values.n_unique() > _FEW_VALUES
         and len(padded) + (values == 0).sum() >= 0.8 * values.count()
-        and (values.min() == 0 or longest >= 7)
+        and (values.min() == 0 or any(len(one.digits) >= 7 for one in numerals))
     )
     column.warn(
         f"has leading zeros, such as {column.examples(padded.head(1))}, and is read as "
@@ -331,11 +315,12 @@ def _settle_mark(column: _Column, cells: NumberCells, unit: str) -> DecimalMark:
             code="ambiguous",
             field="decimal",
         )
+    # Amounts in thousands tend to be like 12.500.
+    round_ones = cells.others["text"].str.contains(r"[1-9]\d*[.,]\d00\D*$").sum()
+    look_round = round_ones > cells.formats.shapes.total() / 2
     if signs != {mark} and (conventions.decimal is None or conventions.delimiter == ";"):
         column.warn(f"has {example}, read as thousands. The `decimal` option can say otherwise.")
-    elif signs == {mark} and (
-        is_currency(unit) or conventions.delimiter == ";" or _look_round(cells)
-    ):
+    elif signs == {mark} and (is_currency(unit) or conventions.delimiter == ";" or look_round):
         column.warn(f"has {example}, read as decimals. The `decimal` option can say otherwise.")
     return mark
 
@@ -352,12 +337,6 @@ def _warn_of_oddities(column: _Column, cells: NumberCells, mark: DecimalMark, un
     zeros = cells.others.filter(pl.col("text").str.contains(r"(?i)^(?:none|nil|[-–—])$"))
     if zeros.height:
         column.warn(f"has {column.examples(zeros['position'])}, read as missing and not as 0.")
-
-
-def _look_round(cells: NumberCells) -> bool:
-    """Say whether most cells are like `12.500`, as amounts in thousands tend to be."""
-    round_ones = cells.others["text"].str.contains(r"[1-9]\d*[.,]\d00\D*$").sum()
-    return round_ones > sum(cells.formats.shapes.values()) / 2
 
 
 def _main_unit(formats: NumberFormats) -> str:

@@ -73,13 +73,12 @@ class DateCells:
 
     def __init__(self, cells: pl.Series, *, named_as_date: bool) -> None:
         """201903 or 032019 is a month only in a column that is `named_as_date`."""
-        self._cells = cells
         distinct = cells.drop_nulls().unique(maintain_order=True)
         text = distinct.str.strip_chars().str.to_lowercase()
         text = text.str.replace(_TIME, "").str.replace(_WEEKDAY, "")
-        filled = ~text.is_in(NO_DATE)
-        self._distinct, self._text = distinct.filter(filled), text.filter(filled)
-        self._days = self._text.unique(maintain_order=True)
+        self._days = text.filter(~text.is_in(NO_DATE)).unique(maintain_order=True)
+        # Each day is parsed once, and a cell holds its day's position, or null if it is missing.
+        self._day_at = _positions(text, self._days).gather(_positions(cells, distinct))
         # 42009 is April 2009 without its zero only beside months of six digits; else a serial date.
         has_months = named_as_date and bool(self._days.str.contains(r"^\d{6}$").any())
         forms = _CERTAIN + _MONTH_IN_DIGITS * has_months
@@ -127,22 +126,12 @@ class DateCells:
             )
 
     def read(self, order: DateOrder, *, is_upload: bool = False) -> Dates:
-        """Read the dates in this order. An upload is long enough to show that it holds no dates of
-        the last century, which a file to be scored may not be.
-        """
+        """Only an upload is taken to be long enough to show that no date is of the last century."""
         reading = self._readings[order]
-        unclear_year = self._in_either_century(reading, is_upload) | are_unreal(reading)
-        dates = self._text.replace_strict(self._days, reading, return_dtype=pl.Date)
-        is_unclear = self._text.is_in(self._days.filter(unclear_year).implode())
-        values = self._cells.replace_strict(
-            self._distinct.filter(~is_unclear),
-            dates.filter(~is_unclear),
-            default=None,
-            return_dtype=pl.Date,
-        )
-        return Dates(
-            values.cast(pl.Date), self._positions(dates.is_null()), self._positions(is_unclear)
-        )
+        unclear = self._in_either_century(reading, is_upload) | are_unreal(reading)
+        values = reading.clone().scatter(unclear.arg_true(), None)
+        strays, unclear = (one.gather(self._day_at) for one in (reading.is_null(), unclear))
+        return Dates(values.gather(self._day_at), strays.arg_true(), unclear.arg_true())
 
     @property
     def _has_short_year(self) -> pl.Series:
@@ -158,9 +147,11 @@ class DateCells:
         )
         return self._has_short_year & unclear_year
 
-    def _positions(self, among_distinct: pl.Series) -> pl.Series:
-        wanted = self._distinct.filter(among_distinct)
-        return (self._cells if len(wanted) else wanted).is_in(wanted.implode()).arg_true()
+
+def _positions(texts: pl.Series, among: pl.Series) -> pl.Series:
+    """Return each text's position `among` some distinct ones, or null."""
+    positions = pl.int_range(len(among), dtype=pl.UInt32, eager=True)
+    return texts.replace_strict(among, positions, default=None).cast(pl.UInt32)
 
 
 def are_unreal(dates: pl.Series) -> pl.Series:

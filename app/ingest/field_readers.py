@@ -39,8 +39,9 @@ Parsed = tuple[pl.Series, dict[int, str]]
 """A column's values, and for each cell that could not be read, its position and the cause."""
 
 
-def read_categories(field: Field, cells: pl.Series, labels: dict[str, str]) -> Parsed:
-    """Replace codes by their value `labels`, unless the model was trained on the codes."""
+def read_categories(field: Field, file: TextTable, column: str, batch: pl.DataFrame) -> Parsed:
+    """Replace codes by their value labels, unless the model was trained on the codes."""
+    cells, labels = file.as_written(batch[column]), file.labels.get(column, {})
 
     def known(words: Iterable[str]) -> int:
         return sum(category_key(word) in field.category_codes for word in words)
@@ -134,7 +135,7 @@ class NumberReader:
         self._field, self._is_plain = field, survey.is_plain
         self._spelling = survey.formats.spelling(mark, unit)
 
-    def read(self, batch: pl.DataFrame, column: str) -> Parsed:
+    def read(self, column: str, batch: pl.DataFrame) -> Parsed:
         values, causes = self._parse(_flags_as_digits(batch[column], self._field))
         if declared_missing(column) in batch.columns:
             # A user-missing value stays null unless it is one of the field's special codes.

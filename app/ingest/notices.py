@@ -1,7 +1,8 @@
 """The warnings that reading a file gives, and the wording that its messages share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -33,21 +34,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Sequence[str], total: int) -> str:
-    more = f" and {total - len(items):,} more" if total > len(items) else ""
-    return ", ".join(items) + more
+def listed(items: Iterable[str], total: int, most: int = _CELLS_LISTED) -> str:
+    """Join the first few of `total` items, and count the rest."""
+    return ", ".join(islice(items, most)) + f" and {total - most:,} more" * (total > most)
 
 
 def names_listed(names: Sequence[str]) -> str:
-    return listed([quoted(name) for name in names[:_ROWS_LISTED]], len(names))
+    return listed(map(quoted, names), len(names), _ROWS_LISTED)
 
 
 def cells_listed(cells: pl.Series, rows: pl.Series, positions: pl.Series) -> str:
     """Return a phrase such as `'abc' in row 7, 'tbc' in row 12 and 3 more`."""
-    first = positions.head(_CELLS_LISTED)
-    return listed(
-        [f"{quoted(cells[at].strip())} in row {rows[at]}" for at in first], len(positions)
-    )
+    found = (f"{quoted(cells[at].strip())} in row {rows[at]}" for at in positions)
+    return listed(found, len(positions))
 
 
 def row_text(cells: Sequence[str | None]) -> str:
@@ -71,7 +70,7 @@ class Notices:
 
     def texts(self) -> list[str]:
         return [
-            f"{lead}: row{'s' * (count > 1)} {listed(list(map(str, sorted(first))), count)}."
+            f"{lead}: row{'s' * (count > 1)} {listed(map(str, sorted(first)), count, len(first))}."
             for lead, (count, first) in self._rows.items()
             if count
         ] + self._messages

@@ -21,8 +21,6 @@ from riskplane.models.parsing.table import INFINITY_SPELLINGS
 _NOT_PLAIN = r"^[-+]?(?:0[0-9]|[1-9][0-9]{0,2}\.[0-9]{3}$|[0-9]{16,}$)"
 _TOO_LONG = 10**15
 _CELLS_SEARCHED = 10_000
-
-
 _MOST_AMBIGUOUS_PER_VOTE = 20
 _TO_PLAIN: dict[DecimalMark, dict[str, str]] = {
     ".": {",": "", " ": "", "'": ""},

@@ -154,9 +154,7 @@ def _read_dates(
     notices: Notices,
     observed_on: date | None,
 ) -> Columns:
-    """Read all the date columns as one, since a month's file may have a single day of observation,
-    such as 1/2, which cannot show its own order.
-    """
+    """Read all date columns as one: a lone day of observation, such as 1/2, shows no order."""
     every_cell = pl.concat([cells.alias("cell") for cells in columns.values()])
     reader, dates = DateReader("booked_on", every_cell, options, notices), {}
     for name, cells in columns.items():

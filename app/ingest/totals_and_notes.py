@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from riskplane.app.ingest.batches import MAYBE_TOTAL, ODD_WIDTH, ROW, Reading, cell_columns
-from riskplane.app.ingest.notices import BLANK_ROWS, Notices, row_text
+from riskplane.app.ingest.notices import BLANK_ROWS, row_text
 from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.parsing.spelling import MISSING_QUANTITY
 
@@ -29,17 +29,25 @@ def only_data_rows(
     Where the caller expects certain columns, as scoring does, the reading is strict: a row that
     could be a loan stays, and is marked so that it fails by itself.
     """
-    notices, strict = reading.notices, bool(reading.expected)
+    named = {str(at): name for at, name in enumerate(header) if name}
+    # Files that were joined end to end, and paged reports, have the header more than once.
+    repeat = {at: rf"^[\s\ufeff]*{pl.escape_regex(name)}\s*$" for at, name in named.items()}
+    patterns = {BLANK_ROWS: dict.fromkeys(cell_columns(len(header)), r"^\s*$")}
+    if len(named) > 1 and not all(map(parse_numeral, named.values())):
+        patterns["Skipped as a repeat of the header"] = repeat
 
     def tidied(batch: pl.DataFrame) -> pl.DataFrame:
-        return _without_subtotals(_without_headings(batch, notices, strict), notices, strict)
+        return _without_subtotals(_without_headings(batch, reading), reading)
 
     # The last batch is held back, with enough rows in it to tell a footer from data.
     held: pl.DataFrame | None = None
     for given in batches:
         batch = given
         if not (header[0][:1].isalpha() and _all_start_with_digits(given["0"])):
-            batch = _without_repeated_header(_without_blanks(given, notices), header, notices)
+            for lead, by_column in patterns.items():
+                found = _matching_rows(batch, by_column)
+                reading.notices.add_rows(lead, found)
+                batch = _dropped(batch, found)
         if held is None:
             held = batch
         elif batch.height < 2 * _LONGEST_FOOTER:
@@ -51,7 +59,7 @@ def only_data_rows(
             yield tidied(held)
             held = batch
     if held is not None:
-        yield tidied(_without_footer(held, notices, strict))
+        yield tidied(_without_footer(held, reading))
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
@@ -67,46 +75,28 @@ def _dropped(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     return batch.filter(~pl.col(ROW).is_in(rows.implode())) if len(rows) else batch
 
 
-def _without_blanks(batch: pl.DataFrame, notices: Notices) -> pl.DataFrame:
-    blank = batch
-    for name in cell_columns(batch.width - 2):
-        if not (empty := _is_blank(blank[name])).any():
-            return batch
-        blank = blank.filter(empty)
-    notices.add_rows(BLANK_ROWS, blank[ROW])
-    return _dropped(batch, blank[ROW])
+def _matching_rows(batch: pl.DataFrame, patterns: dict[str, str]) -> pl.Series:
+    """Return the numbers of the rows in which each of these columns matches its pattern."""
+    for column, pattern in patterns.items():
+        if not (same := batch[column].fill_null("").str.contains(pattern)).any():
+            return batch[ROW].clear()
+        batch = batch.filter(same)
+    return batch[ROW]
 
 
-def _without_repeated_header(
-    batch: pl.DataFrame, header: Sequence[str], notices: Notices
-) -> pl.DataFrame:
-    """Files that were joined end to end, and paged reports, have the header more than once."""
-    named = {str(at): name for at, name in enumerate(header) if name}
-    if len(named) < 2 or all(map(parse_numeral, named.values())):
-        return batch
-    repeats = batch
-    for column, name in named.items():
-        same = repeats[column].str.contains(rf"^[\s\ufeff]*{pl.escape_regex(name)}\s*$")
-        if not same.any():
-            return batch
-        repeats = repeats.filter(same)
-    notices.add_rows("Skipped as a repeat of the header", repeats[ROW])
-    return _dropped(batch, repeats[ROW])
-
-
-def _without_headings(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
+def _without_headings(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """Drop comment lines, and a lone phrase that follows a blank line."""
     if not batch[ODD_WIDTH].count():
         return batch
     first = pl.col("0")
     heading = (pl.col(ROW).diff() > 1) & first.str.contains(r"\p{L} +\S")
     found = batch.filter(pl.col(ODD_WIDTH) == 1, heading | first.str.starts_with("#"))
-    batch, skipped = _set_aside(batch, found, strict)
-    notices.add_rows("Skipped as a heading or comment", skipped[ROW])
+    batch, skipped = _set_aside(batch, found, reading)
+    reading.notices.add_rows("Skipped as a heading or comment", skipped[ROW])
     return batch
 
 
-def _without_subtotals(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
+def _without_subtotals(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if _all_start_with_digits(batch["0"]):
         return batch
     labelled = batch["0"].str.contains(_TOTAL).fill_null(False)
@@ -119,26 +109,28 @@ def _without_subtotals(batch: pl.DataFrame, notices: Notices, strict: bool) -> p
         gaps = pl.any_horizontal(False, *(_is_blank(totals[name]) for name in full))
         if not totals.select(gaps.all()).item():
             return batch
-    batch, skipped = _set_aside(batch, totals, strict)
-    notices.add_rows("Skipped as a total", skipped[ROW])
+    batch, skipped = _set_aside(batch, totals, reading)
+    reading.notices.add_rows("Skipped as a total", skipped[ROW])
     return batch
 
 
-def _without_footer(batch: pl.DataFrame, notices: Notices, strict: bool) -> pl.DataFrame:
+def _without_footer(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     end = batch.height
     while end > max(1, batch.height - _LONGEST_FOOTER) and _is_footer(batch.head(end)):
         end -= 1
-    batch, skipped = _set_aside(batch, batch.slice(end), strict)
+    batch, skipped = _set_aside(batch, batch.slice(end), reading)
     for *cells, number, _ in skipped.iter_rows():
-        notices.add(f"Skipped row {number}, a total or note below the data: {row_text(cells)}.")
+        reading.notices.add(
+            f"Skipped row {number}, a total or note below the data: {row_text(cells)}."
+        )
     return batch
 
 
 def _set_aside(
-    batch: pl.DataFrame, suspects: pl.DataFrame, strict: bool
+    batch: pl.DataFrame, suspects: pl.DataFrame, reading: Reading
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the rest of the batch and the dropped rows. If `strict`, possible loans stay."""
-    if strict and suspects.height:
+    """Return the kept rows and the dropped ones. A strict reading keeps possible loans."""
+    if reading.expected and suspects.height:
         may_be_loans = pl.Series([_may_be_loan(cells) for *cells, _, _ in suspects.iter_rows()])
         stays = pl.col(ROW).is_in(suspects.filter(may_be_loans)[ROW].implode())
         batch = batch.with_columns(pl.col(ODD_WIDTH).fill_null(pl.when(stays).then(MAYBE_TOTAL)))

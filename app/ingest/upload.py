@@ -256,7 +256,7 @@ def _labelled_columns(file: TextTable, options: ReadOptions) -> list[str]:
         if stated == "category" or (not stated and codes <= labels.keys()):
             labelled.append(name)
         elif not stated and (used := [code for code in labels if code in codes]):
-            meanings = [f"{quoted(code)} means {quoted(labels[code])}" for code in used[:5]]
+            meanings = [f"{quoted(code)} means {quoted(labels[code])}" for code in used]
             file.notices.add(
                 f"Column {quoted(name)} has labels for only some values, so it is read as it is "
                 f"stored: {listed(meanings, len(used))}. Name such codes in `special_codes`, or "

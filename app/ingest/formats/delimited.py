@@ -9,7 +9,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -26,8 +26,6 @@ from riskplane.models.errors import InputError
 _CANDIDATES = ("\t", ";", "|", ",", " ")
 _QUOTED = re.compile(r'"[^"]*"')
 _ANOTHER_DELIMITER = re.compile(r"[;|]|(?<![0-9]),|,(?![0-9])")
-
-
 _HEAD_CHARACTERS = 2**22
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([^\w"])"?\s*', re.IGNORECASE)
 _NO_DELIMITER = "\x1f"
@@ -96,9 +94,8 @@ def _evenness(lines: Sequence[str], delimiter: str) -> float:
     header = start > 0 and widths[start - 1] > 1 and abs(widths[start - 1] - width) == 1
     misfits = len(widths) - start - len(fitting)
     unsplit = widths[start:].count(1)
-    if delimiter != " " and unsplit <= len(fitting):
-        return max(len(fitting) + header - misfits / 2, 0.5)
-    return len(fitting) + header - misfits / 2
+    score = len(fitting) + header - misfits / 2
+    return max(score, 0.5) if delimiter != " " and unsplit <= len(fitting) else score
 
 
 def _is_prose(fitting: Sequence[str], widths: Sequence[int]) -> bool:
@@ -108,21 +105,15 @@ def _is_prose(fitting: Sequence[str], widths: Sequence[int]) -> bool:
 
 
 def _split_line(line: str, delimiter: str, width: int | None = None) -> list[str]:
-    if delimiter != " ":
-        return (
-            _quoted_cells([line], delimiter, strict=False) if '"' in line else line.split(delimiter)
-        )
+    bare = line.strip() if delimiter == " " else line
     if '"' in line:
-        cells = _quoted_cells([line.strip()], " ", strict=False)
+        cells = _quoted_cells([bare], delimiter, strict=False)
     else:
-        cells = re.findall(r"[^ \t]+", line)
+        cells = re.findall(r"[^ \t]+", line) if delimiter == " " else line.split(delimiter)
     # Two spaces are usually alignment. They hold an empty cell only if the row needs one.
-    if (
-        width
-        and len(cells) < width
-        and len(single := next(csv.reader([line], delimiter=" "))) == width
-    ):
-        return single
+    if delimiter == " " and width and len(cells) < width:
+        single = next(csv.reader([line], delimiter=" "))
+        return single if len(single) == width else cells
     return cells
 
 
@@ -161,7 +152,8 @@ class _Reader:
                 continue
             try:
                 if line.count('"') % 2:
-                    cells = _quoted_cells(_continued(line, lines), self._delimiter, strict=True)
+                    continued = (one + "\n" for one in chain([line], lines))
+                    cells = _quoted_cells(continued, self._delimiter, strict=True)
                 else:
                     cells = _split_line(line, self._delimiter, width)
             except csv.Error as error:
@@ -196,18 +188,14 @@ class _Reader:
         # A quoted cell may run on into the next block, whose own parse is then of no use.
         self._blocks = (block for block, _ in parsed)
         while True:
-            if rest := self._rest():
+            if self._waiting:  # This is what is left of a block that was begun line by line.
+                rest = "\n".join([*self._waiting, ""])
+                self._waiting.clear()
                 yield rest, parse(rest)
             elif following := next(parsed, None):
                 yield following
             else:
                 return
-
-    def _rest(self) -> str:
-        """Take what is left of a block that was begun line by line."""
-        block = "\n".join([*self._waiting, ""])
-        self._waiting.clear()
-        return block
 
     def _lines(self) -> Iterator[str]:
         while True:
@@ -217,12 +205,6 @@ class _Reader:
                 return
             self._lines_read += 1
             yield self._waiting.popleft()
-
-
-def _continued(line: str, later: Iterator[str]) -> Iterator[str]:
-    yield line + "\n"
-    for following in later:
-        yield following + "\n"
 
 
 def _parse_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:

@@ -18,7 +18,6 @@ from riskplane.app.ingest.formats.arff import is_arff, read_arff
 from riskplane.app.ingest.formats.delimited import read_delimited
 from riskplane.app.ingest.formats.json_records import is_json, read_json
 from riskplane.app.ingest.formats.plain_text import open_text
-from riskplane.app.ingest.formats.workbook import read_workbook
 from riskplane.app.ingest.notices import names_listed
 from riskplane.models.errors import InputError
 
@@ -76,9 +75,11 @@ def open_stream(path: Path, scratch: Path, reading: Reading) -> TableStream:
         if is_json(start):
             return _without_nul(read_json(path, reading))
         return read_delimited(path, reading)
+    # Loading these formats' libraries takes longer than reading most CSV files does.
     if form in ("xlsx", "xls", "ods"):
+        from riskplane.app.ingest.formats.workbook import read_workbook
+
         return _without_nul(read_workbook(path, form, scratch, reading))
-    # Loading Arrow or pyreadstat takes longer than reading most CSV files does.
     if form == "parquet":
         from riskplane.app.ingest.formats.parquet import read_parquet
 

@@ -1,8 +1,7 @@
 """The data files of SAS, Stata and SPSS."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -51,10 +50,6 @@ def _weeks_from_1960(count: pl.Expr) -> pl.Expr:
     return pl.date(1960 + week // 52, 1, 1).cast(pl.Int32) + week % 52 * 7
 
 
-def _years(count: pl.Expr) -> pl.Expr:
-    return _periods_from_1960(12)(count - 1960)
-
-
 _1960 = date(1960, 1, 1)
 _DAYS_FROM_1960, _SECONDS_FROM_1960 = _counted_from(_1960, 1), _counted_from(_1960, 86_400)
 # A date is a number with a display format. pyreadstat's own list lacks monthly ones, such as
@@ -73,40 +68,28 @@ _STATA_DATES = {
     r"%-?t?m": _periods_from_1960(1),
     r"%-?t?q": _periods_from_1960(3),
     r"%-?t?h": _periods_from_1960(6),
-    r"%-?t?y": _years,
+    r"%-?t?y": lambda year: _periods_from_1960(12)(year - 1960),
 }
 _SPSS_DATES = {r"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": _counted_from(date(1582, 10, 14), 86_400)}
-
-
-@dataclass(frozen=True)
-class _StatisticalFormat:
-    name: str
-    read: Callable[..., tuple[Any, Any]]
-    dates: dict[str, Calendar]
-
-    def calendar(self, display: str | None) -> Calendar | None:
-        found = (days for form, days in self.dates.items() if re.match(form, display or ""))
-        return next(found, None)
-
-
-_FORMATS = {
-    "sas7bdat": _StatisticalFormat("SAS", pyreadstat.read_sas7bdat, _SAS_DATES),
-    "xpt": _StatisticalFormat("SAS transport", pyreadstat.read_xport, _SAS_DATES),
-    "dta": _StatisticalFormat("Stata", pyreadstat.read_dta, _STATA_DATES),
-    "sav": _StatisticalFormat("SPSS", partial(pyreadstat.read_sav, user_missing=True), _SPSS_DATES),
+# Each format's name, its reader and its date formats.
+_FORMATS: dict[str, tuple[str, Callable[..., tuple[Any, Any]], dict[str, Calendar]]] = {
+    "sas7bdat": ("SAS", pyreadstat.read_sas7bdat, _SAS_DATES),
+    "xpt": ("SAS transport", pyreadstat.read_xport, _SAS_DATES),
+    "dta": ("Stata", pyreadstat.read_dta, _STATA_DATES),
+    "sav": ("SPSS", partial(pyreadstat.read_sav, user_missing=True), _SPSS_DATES),
 }
 
 
 def read_statistical(path: Path, form: str, reading: Reading) -> TableStream:
-    package, limits = _FORMATS[form], reading.limits
+    (package, read_file, dates), limits = _FORMATS[form], reading.limits
     unreadable = InputError(
-        f"The {package.name} file cannot be read: it is damaged, cut short or encrypted, or its "
+        f"The {package} file cannot be read: it is damaged, cut short or encrypted, or its "
         "text needs the `encoding` option (such as cp1252)."
     )
 
     def read(**part: int) -> tuple[dict[str, list[Any]], Any]:
         try:
-            return package.read(
+            return read_file(
                 path,
                 encoding=reading.options.encoding,
                 output_format="dict",
@@ -122,8 +105,20 @@ def read_statistical(path: Path, form: str, reading: Reading) -> TableStream:
     if not names or (form == "xpt" and path.stat().st_size % _TRANSPORT_RECORD_BYTES):
         raise unreadable
     limits.check_shape(about.number_rows or 0, len(names))
-    types = [_TYPES.get(about.readstat_variable_types[name], pl.Float64) for name in names]
-    calendars = [package.calendar(about.original_variable_types.get(name)) for name in names]
+
+    def cells_of(at: int, name: str, stored: list[Any]) -> list[pl.Series]:
+        """Return the column as text and, if it has any, its user-missing values apart from it."""
+        dtype = _TYPES.get(about.readstat_variable_types[name], pl.Float64)
+        display = about.original_variable_types.get(name) or ""
+        calendar = next((dates[one] for one in dates if re.match(one, display)), None)
+        values = pl.Series("value", stored, dtype)
+        text = _text(values, calendar).alias(str(at))
+        if not (missing := about.missing_ranges.get(name)):
+            return [text]
+        within = (values.is_between(pl.lit(one["lo"]), pl.lit(one["hi"])) for one in missing)
+        is_missing = pl.any_horizontal(within)
+        codes = pl.when(is_missing).then(text).alias(declared_missing(text.name))
+        return pl.select(pl.when(~is_missing).then(text), codes).get_columns()
 
     def batches() -> Iterator[pl.DataFrame]:
         rows = size = 0
@@ -131,13 +126,7 @@ def read_statistical(path: Path, form: str, reading: Reading) -> TableStream:
         while rows % step == 0:
             columns, _ = read(row_offset=rows, row_limit=step)
             cells = pl.DataFrame(
-                column
-                for at, name in enumerate(names)
-                for column in _cells(
-                    pl.Series(str(at), columns[name], types[at]),
-                    calendars[at],
-                    about.missing_ranges.get(name, ()),
-                )
+                one for at, name in enumerate(names) for one in cells_of(at, name, columns[name])
             )
             if cells.is_empty():
                 break
@@ -153,19 +142,6 @@ def read_statistical(path: Path, form: str, reading: Reading) -> TableStream:
         if (named := about.variable_value_labels.get(name))
     }
     return TableStream(names, batches(), labels=labels)
-
-
-def _cells(
-    values: pl.Series, calendar: Calendar | None, missing: Sequence[Mapping[str, Any]]
-) -> list[pl.Series]:
-    """Return the column as text and, if it has any, its user-missing values apart from it."""
-    text = _text(values.alias("value"), calendar).alias(values.name)
-    if not missing:
-        return [text]
-    within = (values.is_between(pl.lit(one["lo"]), pl.lit(one["hi"])) for one in missing)
-    is_missing = pl.any_horizontal(within)
-    codes = pl.when(is_missing).then(text).alias(declared_missing(values.name))
-    return pl.select(pl.when(~is_missing).then(text), codes).get_columns()
 
 
 def _text(column: pl.Series, calendar: Calendar | None) -> pl.Series:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO
 from xml.parsers import expat
 
+import xlrd
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -32,8 +33,11 @@ from riskplane.app.ingest.notices import Notices, names_listed, quoted
 from riskplane.app.ingest.totals_and_notes import only_data_rows
 from riskplane.models.errors import InputError
 
-_UNREADABLE = (
-    "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
+# What the zip, XML and workbook libraries raise for a damaged or encrypted file.
+_READ_ERRORS = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, expat.ExpatError),
+    *(xlrd.XLRDError, xlrd.compdoc.CompDocError, struct.error, CalamineError),
+    *(AssertionError, LookupError, ValueError, ArithmeticError),
 )
 
 # Fewer bytes than any cell takes in a sheet's XML, so a full sheet is never refused for its span.
@@ -56,17 +60,21 @@ ErrorCells = dict[tuple[str, int], dict[int, str]]
 
 def read_workbook(path: Path, form: str, scratch: Path, reading: Reading) -> TableStream:
     options, limits, error_cells = reading.options, reading.limits, ErrorCells()
-    if form == "xls":
-        error_cells = _xls_error_cells(path, limits)
-    else:
-        path = _with_errors_as_text(path, form, scratch, limits)
     try:
+        if form == "xls":
+            error_cells = _xls_error_cells(path, limits)
+        else:
+            path = _with_errors_as_text(path, form, scratch, limits)
         # Given a path, calamine would go by its extension.
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
             sheet = _choose_sheet(book, options.sheet, reading.notices)
-    except CalamineError as error:
-        raise InputError(_UNREADABLE) from error
+    except InputError:
+        raise
+    except _READ_ERRORS as error:
+        raise InputError(
+            "The workbook cannot be opened: it is damaged, has a password or is not a spreadsheet."
+        ) from error
     rows = _rows(sheet, error_cells, limits)
     head = list(islice(rows, min(HEAD_ROWS + (options.header_row or 0), 2**21)))
     header, first_row = find_header(head, reading)
@@ -147,56 +155,38 @@ def _with_errors_as_text(path: Path, form: str, scratch: Path, limits: Limits) -
     Reading every part to its end also proves the sizes that the zip declares.
     """
     copy = scratch / "workbook"
-    try:
-        with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as target:
-            for name in dict.fromkeys(archive.namelist()):
-                with archive.open(name) as part, target.open(name, "w") as written:
-                    blocks = _whole_rows(part)
-                    if form == "xlsx":
-                        blocks = _xlsx_part(blocks, limits)
-                    elif name == "content.xml":
-                        blocks = _ods_content(blocks, limits)
-                    written.writelines(blocks)
-    except InputError:
-        raise
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError),
-        *(expat.ExpatError, ValueError),
-    ) as error:
-        raise InputError(_UNREADABLE) from error
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as target:
+        for name in dict.fromkeys(archive.namelist()):
+            with archive.open(name) as part, target.open(name, "w") as written:
+                blocks = _whole_rows(part)
+                if form == "xlsx":
+                    blocks = _xlsx_part(blocks, limits)
+                elif name == "content.xml":
+                    blocks = _ods_content(blocks, limits)
+                written.writelines(blocks)
     return copy
 
 
 def _xls_error_cells(path: Path, limits: Limits) -> ErrorCells:
     """The old binary format cannot be mended in place, so xlrd finds its errors and its span."""
-    import xlrd
-
     errors: ErrorCells = {}
-    try:
-        book = xlrd.open_workbook(
-            path, io.StringIO(), on_demand=True, ragged_rows=True, ignore_workbook_corruption=True
-        )
-        with book:
-            for sheet in map(book.sheet_by_index, range(book.nsheets)):
-                span = _SheetExtent(sheet.nrows, sheet.ncols)
-                for row in range(sheet.nrows):
-                    types = sheet.row_types(row)
-                    span.filled += len(types) - types.count(xlrd.XL_CELL_EMPTY)
-                    if xlrd.XL_CELL_ERROR in types:
-                        errors[sheet.name, row] = {
-                            column: xlrd.error_text_from_code.get(cell.value, "#ERROR!")
-                            for column, cell in enumerate(sheet.row(row))
-                            if cell.ctype == xlrd.XL_CELL_ERROR
-                        }
-                span.check(limits)
-                book.unload_sheet(sheet.name)
-    except InputError:
-        raise
-    except (
-        *(xlrd.XLRDError, xlrd.compdoc.CompDocError),
-        *(struct.error, AssertionError, LookupError, ValueError, ArithmeticError),
-    ) as error:
-        raise InputError(_UNREADABLE) from error
+    book = xlrd.open_workbook(
+        path, io.StringIO(), on_demand=True, ragged_rows=True, ignore_workbook_corruption=True
+    )
+    with book:
+        for sheet in map(book.sheet_by_index, range(book.nsheets)):
+            span = _SheetExtent(sheet.nrows, sheet.ncols)
+            for row in range(sheet.nrows):
+                types = sheet.row_types(row)
+                span.filled += len(types) - types.count(xlrd.XL_CELL_EMPTY)
+                if xlrd.XL_CELL_ERROR in types:
+                    errors[sheet.name, row] = {
+                        column: xlrd.error_text_from_code.get(cell.value, "#ERROR!")
+                        for column, cell in enumerate(sheet.row(row))
+                        if cell.ctype == xlrd.XL_CELL_ERROR
+                    }
+            span.check(limits)
+            book.unload_sheet(sheet.name)
     return errors
 
 
