@@ -4,7 +4,6 @@ log-odds = constant + sum of weight * column + sum of trees + sum of kernel expa
 """
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -32,12 +31,6 @@ MOST_NUMBERS = 500_000
 _WIDEST_LOG_ODDS = 30.0  # as in `pd_of`
 
 
-@dataclass(frozen=True)
-class Expansion:
-    columns: list[Variable]
-    component: KernelComponent
-
-
 class Arithmetic:
     """A model's formulas. Their inputs are the matrix of `schema.asked`: codes and days."""
 
@@ -50,7 +43,7 @@ class Arithmetic:
         self.constant = float(model.intercept[0])
         self.weights: dict[Variable, float] = {}
         self.trees: list[Formula] = []
-        self.expansions: list[Expansion] = []
+        self.expansions: list[tuple[KernelComponent, list[Variable]]] = []
         for component in model.components:
             columns = [
                 self.definitions.name(_encoded(self.fields[column.field], column))
@@ -66,7 +59,7 @@ class Arithmetic:
                     self.constant += float(component.constant[0])
                     self.trees += tree_formulas(component, columns, self.definitions)
                 case KernelComponent():
-                    self.expansions.append(Expansion(columns, component))
+                    self.expansions.append((component, columns))
                 case _:
                     raise NotImplementedError(component.kind)
         self.prefix = "rp_"

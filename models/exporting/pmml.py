@@ -7,11 +7,12 @@ from xml.etree.ElementTree import Element, indent, tostring
 
 import numpy as np
 
+from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.phrasebook import Phrasebook, worded_values
 from riskplane.models.deciding.reasons import MOST_REASONS
 from riskplane.models.errors import InputError
-from riskplane.models.exporting.arithmetic import Arithmetic, Expansion, outputs
+from riskplane.models.exporting.arithmetic import Arithmetic, outputs
 from riskplane.models.exporting.examples import answers, made_up_applicants
 from riskplane.models.exporting.formulas import Case, Formula, Variable, call, variables_in
 from riskplane.models.exporting.pmml_syntax import (
@@ -22,12 +23,7 @@ from riskplane.models.exporting.pmml_syntax import (
     element,
     inline_table,
 )
-from riskplane.models.exporting.points_table import (
-    Bin,
-    Characteristic,
-    base_points,
-    characteristics,
-)
+from riskplane.models.exporting.points_table import Bin, Characteristic, characteristics
 from riskplane.models.exporting.texts import header_lines, require_writable
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.table import INFINITY
@@ -82,6 +78,8 @@ class _Writer:
         self._model, self._scale = model, scale
         self._arithmetic = Arithmetic(model)
         self._syntax = Syntax(self._arithmetic)
+        self._read: list[Variable] = []
+        """The variables that the segments read."""
         self.target = f"{self._arithmetic.prefix}target"
 
     def scorecard(
@@ -99,43 +97,62 @@ class _Writer:
             for rank in range(1, MOST_REASONS + 1)
         ]
         log_odds = call("/", call("-", scale.offset, _PREDICTED), scale.factor)
-        described = _characteristics(card, arithmetic, self._syntax, wording)
         return element(
             "Scorecard",
-            self._applicant_schema(),
+            self._mining_schema(arithmetic.schema.asked.names),
             element("Output", *self._outputs("score", log_odds), *reasons),
             self._transformations(arithmetic.fields[one.position] for one in card),
-            element("Characteristics", *described),
+            element("Characteristics", *self._characteristics(card, wording)),
             self._verification(),
             functionName="regression",
-            initialScore=base_points(self._model, scale),
+            initialScore=scale.score(arithmetic.constant),
             useReasonCodes="true",
             reasonCodeAlgorithm="pointsBelow",
             baselineMethod="mean",
         )
 
+    def _characteristics(
+        self, card: list[Characteristic], wording: Mapping[str, ReasonWording]
+    ) -> Iterator[Element]:
+        book, fields = Phrasebook(self._model.schema, wording), self._arithmetic.fields
+        for one in card:
+            attributes = []
+            for own in _bins(one, wording.get(one.field.name, ReasonWording())):
+                phrase = one.position
+                if not isinstance(own.value, tuple):
+                    phrase = book.phrases(np.full((1, len(fields)), own.value))[0, phrase]
+                label = element("Extension", name="bin", value=own.label)
+                test, code = _predicate(own, fields[one.position], self._syntax), book.codes[phrase]
+                attributes.append(
+                    element("Attribute", label, test, partialScore=own.points, reasonCode=code)
+                )
+            yield element(
+                "Characteristic",
+                *attributes,
+                name=one.field.name,
+                reasonCode=book.codes[one.position],
+                baselineScore=one.mean_points,
+            )
+
     def mining_model(self) -> Element:
         arithmetic = self._arithmetic
-        parts = [
-            self._regression(),
-            *map(self._tree, arithmetic.trees),
-            *map(self._kernel_machine, arithmetic.expansions),
-        ]
+        parts = [self._regression(), *map(self._tree, arithmetic.trees)]
+        parts += [self._kernel_machine(*expansion) for expansion in arithmetic.expansions]
         segments = [
             element("Segment", element("True"), part, id=number)
-            for number, (part, _) in enumerate(parts, 1)
+            for number, part in enumerate(parts, 1)
         ]
         return element(
             "MiningModel",
-            self._applicant_schema(),
+            self._mining_schema(arithmetic.schema.asked.names),
             element("Output", *self._outputs("log_odds", _PREDICTED)),
-            self._transformations(variable for _, read in parts for variable in read),
+            self._transformations(self._read),
             element("Segmentation", *segments, multipleModelMethod="sum"),
             self._verification(),
             functionName="regression",
         )
 
-    def _regression(self) -> tuple[Element, list[Variable]]:
+    def _regression(self) -> Element:
         weights = self._arithmetic.weights
         predictors = [
             element("NumericPredictor", name=self._syntax.name(column), coefficient=weight)
@@ -144,7 +161,7 @@ class _Writer:
         table = element("RegressionTable", *predictors, intercept=self._arithmetic.constant)
         return self._part("RegressionModel", weights, table)
 
-    def _tree(self, tree: Formula) -> tuple[Element, list[Variable]]:
+    def _tree(self, tree: Formula) -> Element:
         root = self._node(element("True"), tree)
         return self._part("TreeModel", variables_in(tree), root, missingValueStrategy="none")
 
@@ -154,18 +171,17 @@ class _Writer:
         children = [self._node(self._syntax.predicate(test), x) for test, x in tree.branches]
         return element("Node", predicate, *children, self._node(element("True"), tree.otherwise))
 
-    def _kernel_machine(self, expansion: Expansion) -> tuple[Element, list[Variable]]:
-        kernel, count = expansion.component, len(expansion.component.landmarks)
-        columns = [element("FieldRef", field=self._syntax.name(one)) for one in expansion.columns]
+    def _kernel_machine(self, kernel: KernelComponent, read: list[Variable]) -> Element:
+        columns = [element("FieldRef", field=self._syntax.name(one)) for one in read]
         landmarks = [
             element("VectorInstance", array(landmark), id=number)
             for number, landmark in enumerate(kernel.landmarks.tolist())
         ]
-        vectors = [element("SupportVector", vectorId=number) for number in range(count)]
+        vectors = [element("SupportVector", vectorId=number) for number in range(len(landmarks))]
         weights = [element("Coefficient", value=weight) for weight in kernel.weights[:, 0].tolist()]
         return self._part(
             "SupportVectorMachineModel",
-            expansion.columns,
+            read,
             element("RadialBasisKernelType", gamma=float(kernel.gamma)),
             element("VectorDictionary", element("VectorFields", *columns), *landmarks),
             element(
@@ -175,16 +191,11 @@ class _Writer:
             ),
         )
 
-    def _part(
-        self, tag: str, variables: Iterable[Variable], *content: Element, **attributes: str
-    ) -> tuple[Element, list[Variable]]:
-        """Return a segment's model, and the variables that it reads."""
-        read = list(dict.fromkeys(variables))
-        schema = self._mining_schema(map(self._syntax.name, read))
-        return element(tag, schema, *content, functionName="regression", **attributes), read
-
-    def _applicant_schema(self) -> Element:
-        return self._mining_schema(self._model.schema.asked.names)
+    def _part(self, tag: str, read: Iterable[Variable], *content: Element, **own: str) -> Element:
+        """Return a segment's model, and note the variables that it reads."""
+        self._read += (variables := dict.fromkeys(read))
+        schema = self._mining_schema(map(self._syntax.name, variables))
+        return element(tag, schema, *content, functionName="regression", **own)
 
     def _mining_schema(self, names: Iterable[str]) -> Element:
         target = element("MiningField", name=self.target, usageType="target")
@@ -223,37 +234,6 @@ class _Writer:
             inline_table(dict(zip(tags, row, strict=True)) for row in rows),
             recordCount=applicants.height,
             fieldCount=len(fields),
-        )
-
-
-def _characteristics(
-    card: list[Characteristic],
-    arithmetic: Arithmetic,
-    syntax: Syntax,
-    wording: Mapping[str, ReasonWording],
-) -> Iterator[Element]:
-    book = Phrasebook(arithmetic.schema, wording)
-    for one in card:
-        attributes = []
-        for own in _bins(one, wording.get(one.field.name, ReasonWording())):
-            phrase = one.position
-            if not isinstance(own.value, tuple):
-                phrase = book.phrases(np.full((1, len(arithmetic.fields)), own.value))[0, phrase]
-            attributes.append(
-                element(
-                    "Attribute",
-                    element("Extension", name="bin", value=own.label),
-                    _predicate(own, arithmetic.fields[one.position], syntax),
-                    partialScore=own.points,
-                    reasonCode=book.codes[phrase],
-                )
-            )
-        yield element(
-            "Characteristic",
-            *attributes,
-            name=one.field.name,
-            reasonCode=book.codes[one.position],
-            baselineScore=one.mean_points,
         )
 
 

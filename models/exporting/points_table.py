@@ -86,15 +86,12 @@ def characteristics(model: CreditModel, scale: PointsScale) -> list[Characterist
     ]
 
 
-def base_points(model: CreditModel, scale: PointsScale) -> float:
-    return scale.score(float(model.intercept[0]))
-
-
 def points_table(model: CreditModel, scale: PointsScale) -> pl.DataFrame | None:
     """Return the columns `variable`, `bin` and `points`, or None if the model is no scorecard."""
     if (card := characteristics(model, scale)) is None:
         return None
-    rows: list[tuple[str, str | None, float]] = [("basepoints", None, base_points(model, scale))]
+    base = scale.score(float(model.intercept[0]))
+    rows: list[tuple[str, str | None, float]] = [("basepoints", None, base)]
     rows += [(one.field.name, own.label, own.points) for one in card for own in one.bins()]
     schema = {"variable": pl.String, "bin": pl.String, "points": pl.Float64}
     return pl.DataFrame(rows, schema=schema, orient="row")

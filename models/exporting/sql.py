@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.exporting.arithmetic import Arithmetic, Expansion, outputs
+from riskplane.models.exporting.arithmetic import Arithmetic, outputs
 from riskplane.models.exporting.dialects import DIALECTS, Dialect
 from riskplane.models.exporting.formulas import Formula, Variable, call, total, variables_in
 from riskplane.models.exporting.sql_reading import CellReader
@@ -93,14 +93,16 @@ class _Query:
 
     def text(self, scale: PointsScale) -> str:
         source, ctes, working = TABLE, [], list[str]()
+        fields = len(self._arithmetic.schema.asked.fields)
         if self._is_joined:
             numbered: Columns = {self._row: exp.Window(this=exp.RowNumber())}
             ctes.append(self._cte("rows", [f"{TABLE}.*"], numbered, TABLE))
             source = f"{self._arithmetic.prefix}rows AS {TABLE}"
         for number, (kept, columns) in enumerate(self._stages(), 1):
             working += columns
-            self._require_width(len(kept) + len(columns) if self._is_joined else len(working))
             carried = [self._row, *kept] if self._is_joined else [f"{source}.*"]
+            width = len(carried) + len(columns) if self._is_joined else fields + len(working)
+            _require_within(width, self._database.most_columns, "working columns", self._database)
             ctes.append(self._cte(f"step{number}", carried, columns, source))
             source = f"{self._arithmetic.prefix}step{number}"
         _require_within(len(ctes), self._database.most_steps, "steps in one query", self._database)
@@ -123,8 +125,14 @@ class _Query:
             is_field = column in arithmetic.fields
             yield call("*", weight, column if is_field else arithmetic.definitions.formulas[column])
         yield from arithmetic.trees
-        for expansion in arithmetic.expansions:
-            yield from _kernels(expansion)
+        for kernel, columns in arithmetic.expansions:
+            gamma, weights = float(kernel.gamma), kernel.weights[:, 0].tolist()
+            for landmark, weight in zip(kernel.landmarks.tolist(), weights, strict=True):
+                # weight * exp(-gamma |columns - landmark|^2)
+                deltas = [call("-", *pair) for pair in zip(columns, landmark, strict=True)]
+                distance = call("*", gamma, total([call("pow", d, 2.0) for d in deltas]))
+                exponent = call("-", 0.0, call("min", distance, _FARTHEST))
+                yield call("*", weight, call("exp", exponent))
 
     def _stages(self) -> Iterator[tuple[list[str], Columns]]:
         """Yield, for each CTE, the earlier working columns that are still needed, and its own."""
@@ -157,8 +165,7 @@ class _Query:
 
     def _reading(self) -> Iterator[tuple[list[str], Columns]]:
         """Yield two CTEs: the cleaned cells under names of our own, and then their values."""
-        reader = CellReader(self._database, self._syntax)
-        fields = self._arithmetic.schema.asked.fields
+        reader, fields = CellReader(self._syntax), self._arithmetic.schema.asked.fields
         names = map(self._syntax.name, self._arithmetic.definitions.inputs)
         first: Columns = {}
         second: Columns = {}
@@ -184,10 +191,6 @@ class _Query:
             for name in schema.names
         ]
 
-    def _require_width(self, columns: int) -> None:
-        columns += 1 if self._is_joined else len(self._arithmetic.schema.asked.fields)
-        _require_within(columns, self._database.most_columns, "working columns", self._database)
-
     def _cte(self, name: str, carried: list[str], columns: Columns, source: str) -> str:
         # Or the database would put a variable's formula in every place that reads it.
         how = "MATERIALIZED " if self._is_joined else ""
@@ -211,12 +214,3 @@ class _Query:
         """Name the table too, or SQLite would take an absent column's name for a string."""
         column = exp.to_identifier(_column_name(name, self._database), quoted=True)
         return exp.Column(this=column, table=exp.to_identifier(table))
-
-
-def _kernels(expansion: Expansion) -> Iterator[Formula]:
-    """Yield weight * exp(-gamma |columns - landmark|^2) for each landmark."""
-    kernel = expansion.component
-    for point, weight in zip(kernel.landmarks.tolist(), kernel.weights[:, 0].tolist(), strict=True):
-        deltas = [call("-", *pair) for pair in zip(expansion.columns, point, strict=True)]
-        distance = call("*", float(kernel.gamma), total([call("pow", d, 2.0) for d in deltas]))
-        yield call("*", weight, call("exp", call("-", 0.0, call("min", distance, _FARTHEST))))

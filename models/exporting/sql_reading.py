@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import sqlglot
 from sqlglot import exp
 
-from riskplane.models.exporting.dialects import Dialect
 from riskplane.models.exporting.sql_syntax import Syntax, among, case, is_null
 from riskplane.models.exporting.texts import category_spellings, missing_words, spellings
 from riskplane.models.fields.schema import UNSEEN, Field
@@ -21,9 +20,9 @@ _GROUPED_NUMBER = "^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+([.][0-9]*)?$"
 
 
 class CellReader:
-    def __init__(self, dialect: Dialect, syntax: Syntax) -> None:
-        self._dialect, self._syntax = dialect, syntax
-        self._is_sqlite = dialect.sqlglot_name == "sqlite"
+    def __init__(self, syntax: Syntax) -> None:
+        self._dialect, self._syntax = syntax.dialect, syntax
+        self._is_sqlite = syntax.dialect.sqlglot_name == "sqlite"
 
     def plain(self, field: Field, cell: exp.Expr) -> exp.Expr:
         """Return the cell as tidy text, with no unit or thousands mark in a number.
@@ -58,25 +57,19 @@ class CellReader:
                 branches.append((self._among(plain, texts), number(code)))
             return case(branches, number(UNSEEN))
         truths = (0.0, 1.0) if field.flag else ()
-        flags = [(self._among(plain, _flag_words(truth)), number(truth)) for truth in truths]
+        words = [(self._among(plain, _flag_words(truth)), number(truth)) for truth in truths]
         if self._dialect.is_text is None:
             value = self._days(plain) if field.kind == "date" else self._syntax.as_double(plain)
-            return case([*flags, (self._is_missing(plain), null)], value)
+            return case([*words, (self._is_missing(plain), null)], value)
         if field.kind == "date":
             is_date = exp.Like(this=plain, expression=self._syntax.text("____-__-__%"))
             day = exp.Substring(this=plain, start=exp.convert(1), length=exp.convert(10))
             return case([(is_date, self._days(day))], null)
-        infinite = [
-            (
-                self._among(plain, (text for text, x in INFINITY_SPELLINGS.items() if x == code)),
-                number(code),
-            )
-            for code in INFINITIES
-            if code in field.special_codes
-        ]
-        return case(
-            [*flags, *infinite, (self._is_number(plain), self._syntax.as_double(plain))], null
-        )
+        for code in INFINITIES:
+            if code in field.special_codes:
+                texts = [text for text, x in INFINITY_SPELLINGS.items() if x == code]
+                words.append((self._among(plain, texts), number(code)))
+        return case([*words, (self._is_number(plain), self._syntax.as_double(plain))], null)
 
     def zero_if_readable(self, cells: Iterable[tuple[Field, exp.Expr]]) -> exp.Expr:
         """Return 0, or null if any plain cell is neither a value nor a spelling of missing."""

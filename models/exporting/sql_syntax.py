@@ -9,7 +9,7 @@ from riskplane.models.exporting.dialects import Dialect
 from riskplane.models.exporting.formulas import Call, Case, Formula, Variable
 
 _ARITHMETIC = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
-_TESTS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, "=": exp.EQ, "or": exp.Or}
+_OF_TWO = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, "=": exp.EQ, "or": exp.Or, "pow": exp.Pow}
 _OF_ONE = {"abs": exp.Abs, "floor": exp.Floor, "ln": exp.Ln, "exp": exp.Exp}
 _LONGEST_LIST = 1_000  # Oracle refuses a longer IN.
 _LARGEST_DECIMAL = 1e125  # Oracle's NUMBER ends here. Only a split that parts off nulls is larger.
@@ -17,7 +17,7 @@ _LARGEST_DECIMAL = 1e125  # Oracle's NUMBER ends here. Only a split that parts o
 
 class Syntax:
     def __init__(self, dialect: Dialect, prefix: str) -> None:
-        self._dialect, self._prefix = dialect, prefix
+        self.dialect, self._prefix = dialect, prefix
         self._is_sqlite = dialect.sqlglot_name == "sqlite"
         self._double = exp.DataType.build(dialect.double, udt=True)
         own_text = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=dialect.text)
@@ -40,15 +40,15 @@ class Syntax:
         return self.number(formula)
 
     def text(self, text: str) -> exp.Expr:
-        if self._dialect.sqlglot_name == "tsql" and not text.isascii():
+        if self.dialect.sqlglot_name == "tsql" and not text.isascii():
             return exp.National(this=text)
         return exp.Literal.string(text)
 
     def number(self, number: float) -> exp.Expr:
         text = repr(number)
-        if self._dialect.double_literal == "cast text":
+        if self.dialect.double_literal == "cast text":
             return self.as_double(exp.Literal(this=text, is_string=True))
-        if self._dialect.double_literal == "cast decimal":
+        if self.dialect.double_literal == "cast decimal":
             text = repr(min(max(number, -_LARGEST_DECIMAL), _LARGEST_DECIMAL))
             return self.as_double(exp.Literal(this=text, is_string=False))
         if self._is_sqlite and not (number * 16 % 1 == 0 and abs(number) < 1e12):
@@ -60,7 +60,7 @@ class Syntax:
 
     def as_text(self, value: exp.Expr) -> exp.Expr:
         text = exp.Cast(this=value, to=self._text)
-        collation = self._dialect.collation
+        collation = self.dialect.collation
         return exp.Collate(this=text, expression=exp.var(collation)) if collation else text
 
     def _call(self, formula: Call) -> exp.Expr:
@@ -68,8 +68,8 @@ class Syntax:
         first, *rest = parts = list(map(self.formula, formula.arguments))
         if function in _OF_ONE:
             return _OF_ONE[function](this=first)
-        if function in _TESTS:
-            return _TESTS[function](this=first, expression=rest[0])
+        if function in _OF_TWO:
+            return _OF_TWO[function](this=first, expression=rest[0])
         match function:
             case "is null" | "is not null":
                 return is_null(first) if function == "is null" else exp.Not(this=is_null(first))
@@ -78,8 +78,6 @@ class Syntax:
                 return inside if function == "in" else exp.Not(this=inside)
             case "min":
                 return exp.Least(this=first, expressions=rest, ignore_nulls=True)
-            case "pow":
-                return exp.Pow(this=first, expression=rest[0])
         first, *rest = [exp.Paren(this=x) if isinstance(x, exp.Binary) else x for x in parts]
         if function == "/":
             return exp.Div(this=first, expression=rest[0], typed=True)
