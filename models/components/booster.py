@@ -1,6 +1,7 @@
-"""The reader of LightGBM's model text into the arrays of a `TreeComponent`."""
+"""Trees as the arrays of a `TreeComponent`, and the reader of LightGBM's model text."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,47 +26,66 @@ Probe = tuple[int, int, bytes]
 """A column, a rule, and for a categorical split a bit for each category that goes left."""
 
 
+class Tree(NamedTuple):
+    """One tree, with its nodes numbered as in a `TreeComponent`."""
+
+    tests: list[tuple[Probe, float]]
+    children: list[list[int]]
+    right_shares: list[float]
+    leaf_values: list[float]
+
+
+def tree_arrays(trees: Iterable[Tree], outputs: int = 1) -> dict[str, NDArray[Any]]:
+    """Join the trees, which take the outputs in turn. Splits that read alike share a probe."""
+    constant, grown, tree_outputs = np.zeros(outputs), [], []
+    for position, tree in enumerate(trees):
+        if tree.tests:
+            grown.append(tree)
+            tree_outputs.append(position % outputs)
+        else:
+            [value] = tree.leaf_values
+            constant[position % outputs] += value
+    tests = [test for tree in grown for test in tree.tests]
+    numbering: dict[Probe, int] = {}
+    split_probes = [numbering.setdefault(probe, len(numbering)) for probe, _ in tests]
+    rows, sets = [], bytearray()
+    for column, rule, bits in numbering:
+        rows.append((column, rule, 8 * len(sets), 8 * len(bits)))
+        sets += bits
+    return {
+        "constant": constant,
+        "tree_splits": np.array([len(tree.tests) for tree in grown], dtype=np.int64),
+        "tree_outputs": np.array(tree_outputs, dtype=np.int64),
+        "probes": np.array(rows, dtype=np.int64).reshape(-1, 4),
+        "members": np.unpackbits(np.frombuffer(sets, np.uint8), bitorder="little").astype(bool),
+        "split_probes": np.array(split_probes, dtype=np.int64),
+        "thresholds": np.array([threshold for _, threshold in tests]),
+        "children": np.array([x for tree in grown for x in tree.children], np.int64).reshape(-1, 2),
+        "right_shares": np.array([x for tree in grown for x in tree.right_shares]),
+        "leaf_values": np.array([x for tree in grown for x in tree.leaf_values]),
+    }
+
+
 def read_trees(model_text: str) -> dict[str, NDArray[Any]]:
     header, *trees = (
         dict(line.split("=", 1) for line in section.splitlines() if "=" in line)
         for section in model_text.partition("\nend of trees")[0].split("\nTree=")
     )
-    constant = np.zeros(int(header["num_tree_per_iteration"]))
-    numbering: dict[Probe, int] = {}
-    sizes, outputs, split_probes, thresholds = [], [], [], []
-    children: list[list[int]] = []
-    right_shares: list[float] = []
-    leaf_values: list[float] = []
-    for position, tree in enumerate(trees):
-        if tree.get("is_linear", "0") != "0":
-            raise InputError("gbdt: linear_tree is not supported, as it has no exact reasons")
-        output, splits = position % len(constant), int(tree["num_leaves"]) - 1
-        if splits == 0:
-            constant[output] += float(tree["leaf_value"])
-            continue
-        sizes.append(splits)
-        outputs.append(output)
-        for probe, threshold in _probes_and_thresholds(tree):
-            split_probes.append(numbering.setdefault(probe, len(numbering)))
-            thresholds.append(threshold)
-        # LightGBM writes leaf i as ~i. Here the leaves follow the splits.
-        pairs = np.column_stack([_integers(tree, "left_child"), _integers(tree, "right_child")])
-        pairs = np.where(pairs < 0, splits + ~pairs, pairs)
-        children += pairs.tolist()
-        rows = np.array(_integers(tree, "internal_count") + _integers(tree, "leaf_count"))
-        right_shares += (rows[pairs[:, 1]] / np.maximum(rows[:splits], 1)).tolist()
-        leaf_values += map(float, tree["leaf_value"].split())
-    return {
-        "constant": constant,
-        "tree_splits": np.array(sizes, dtype=np.int64),
-        "tree_outputs": np.array(outputs, dtype=np.int64),
-        "split_probes": np.array(split_probes, dtype=np.int64),
-        "thresholds": np.array(thresholds),
-        "children": np.array(children, dtype=np.int64).reshape(-1, 2),
-        "right_shares": np.array(right_shares),
-        "leaf_values": np.array(leaf_values),
-        **probe_arrays(list(numbering)),
-    }
+    return tree_arrays(map(_read_tree, trees), int(header["num_tree_per_iteration"]))
+
+
+def _read_tree(tree: Section) -> Tree:
+    if tree.get("is_linear", "0") != "0":
+        raise InputError("The model has linear trees (linear_tree), which have no exact reasons.")
+    leaf_values = list(map(float, tree["leaf_value"].split()))
+    if (splits := int(tree["num_leaves"]) - 1) == 0:
+        return Tree([], [], [], leaf_values)
+    # LightGBM writes leaf i as ~i. Here the leaves follow the splits.
+    pairs = np.column_stack([_integers(tree, "left_child"), _integers(tree, "right_child")])
+    pairs = np.where(pairs < 0, splits + ~pairs, pairs)
+    rows = np.array(_integers(tree, "internal_count") + _integers(tree, "leaf_count"))
+    right_shares = rows[pairs[:, 1]] / np.maximum(rows[:splits], 1)
+    return Tree(_probes_and_thresholds(tree), pairs.tolist(), right_shares.tolist(), leaf_values)
 
 
 def _integers(tree: Section, key: str) -> list[int]:
@@ -89,15 +109,3 @@ def _probes_and_thresholds(tree: Section) -> list[tuple[Probe, float]]:
         else:
             tests.append(((column, NUMERIC_RULES[decision], b""), threshold))
     return tests
-
-
-def probe_arrays(distinct: list[Probe]) -> dict[str, NDArray[Any]]:
-    rows, sets = [], bytearray()
-    for column, rule, bits in distinct:
-        rows.append((column, rule, 8 * len(sets), 8 * len(bits)))
-        sets += bits
-    members = np.unpackbits(np.frombuffer(sets, dtype=np.uint8), bitorder="little")
-    return {
-        "probes": np.array(rows, dtype=np.int64).reshape(-1, 4),
-        "members": members.astype(np.bool_),
-    }

@@ -44,6 +44,11 @@ class Range(NamedTuple):
     low: float
     high: float
 
+    @property
+    def closed(self) -> tuple[float, float]:
+        """The least and the greatest float that it holds."""
+        return self.low, -after(-self.high)
+
 
 def read_range(label: str, dash: str = "[]") -> Range | None:
     """Parse a range. `dash` says which ends one like `20-30` includes: `[]`, `[)` or `(]`."""
@@ -69,11 +74,6 @@ def _one_range(text: str, dash: str) -> Range | None:
             is_closed = ends.get("closed") or (ends.get("dash") and dash[1] == "]")
             return Range(after(low) if is_open else low, after(high) if is_closed else high)
     return None
-
-
-def before(number: float) -> float:
-    """Return the float for which x < number exactly when x <= before(number)."""
-    return -after(-number)
 
 
 def after(number: float) -> float:

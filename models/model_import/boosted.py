@@ -13,7 +13,7 @@ from riskplane.models.encoding.encoder import EncodedColumn, Encoder
 from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.columns import Columns
-from riskplane.models.model_import.incumbent import check_trees
+from riskplane.models.model_import.incumbent import check_limit
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import INFINITIES
 from riskplane.models.wording import listed
@@ -81,3 +81,16 @@ def boosted_model(
     component = TreeComponent(Encoder(encoded), **arrays).scaled(factor)
     check_trees(component)
     return CreditModel(columns.schema(fields), [component], np.array([intercept]))
+
+
+def check_trees(component: TreeComponent) -> None:
+    trees = len(component.tree_splits)
+    check_limit(trees, "trees")
+    check_limit(2 * len(component.thresholds) + trees, "nodes")
+    children = iter(component.children.tolist())
+    for splits in component.tree_splits.tolist():
+        depths = [0] * (2 * splits + 1)
+        for split in range(splits):
+            left, right = next(children)
+            depths[left] = depths[right] = depths[split] + 1
+        check_limit(max(depths), "levels in a tree")

@@ -13,21 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from riskplane.models.arrays import Floats
-from riskplane.models.binning.field_bins import FieldBins
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.encoding.encoder import EncodedColumn, Encoder
 from riskplane.models.errors import InputError
-from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.schema import Field
-from riskplane.models.model_import.bin_labels import Range, before
+from riskplane.models.model_import.bin_labels import Range
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import IMPORTED_FROM, Incumbent, rounding_of
 from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.policy import PointsScale
-from riskplane.models.report import Scorecard, ScorecardBin
-from riskplane.models.sampling.sample import Sample
 from riskplane.models.wording import listed
 
 _MOST_POINTS = 1e9
@@ -117,7 +113,16 @@ def card_incumbent(
         )
     intercept = (scale.offset - base_points) / scale.factor
     model = CreditModel(schema, [component], np.array([intercept]))
-    _require_base(card, float(pd_of(model.log_odds(matrix)).mean()), scale)
+    # A card with no base row must have shared its base among its fields.
+    mean_pd = pd_of(model.log_odds(matrix)).mean()
+    count_from_zero = len(card.fields) > 1 and sum(min(own.points) for own in card.fields) <= 0
+    if card.base_points is None and count_from_zero and mean_pd > _ABSURD_PD:
+        raise InputError(
+            "The points table has no row of base points, and without one its mean PD is "
+            f"{mean_pd:.0%}, on a scale of {scale_in_words(scale)}. Give `base_points`, which may "
+            "be 0, or the card's own `base_score`, `base_odds` and `points_to_double_odds`.",
+            field="base_points",
+        )
     return Incumbent(
         model,
         "scorecard",
@@ -136,18 +141,6 @@ def scale_in_words(scale: PointsScale) -> str:
     )
 
 
-def _require_base(card: Card, mean_pd: float, scale: PointsScale) -> None:
-    """A card with no base row must have shared its base among its fields."""
-    count_from_zero = len(card.fields) > 1 and sum(min(own.points) for own in card.fields) <= 0
-    if card.base_points is None and count_from_zero and mean_pd > _ABSURD_PD:
-        raise InputError(
-            "The points table has no row of base points, and without one its mean PD is "
-            f"{mean_pd:.0%}, on a scale of {scale_in_words(scale)}. Give `base_points`, which may "
-            "be 0, or the card's own `base_score`, `base_odds` and `points_to_double_odds`.",
-            field="base_points",
-        )
-
-
 def _is_at_one_end(own: FieldPoints, values: Floats) -> bool:
     """Say whether every amount is in the first range, or every one in the last."""
     amounts = values[~np.isnan(values) & ~np.isin(values, list(own.codes))]
@@ -156,19 +149,15 @@ def _is_at_one_end(own: FieldPoints, values: Floats) -> bool:
     return bool(amounts.max() < own.edges[0] or amounts.min() >= own.edges[-1])
 
 
-def _closed(span: Range) -> tuple[float, float]:
-    return span.low, before(span.high)
-
-
 def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, EncodedColumn]:
     """Encode a field. A value with no bin gets the fewest points, and counts as out of range."""
     fewest = min(own.points)
     exact: Mapping[float, float]
     if own.steps:
-        low, high = (end if math.isfinite(end) else None for end in _closed(own.cover))
+        low, high = (end if math.isfinite(end) else None for end in own.cover.closed)
         steps, exact = own.steps, own.codes
         described = columns.number(own.name, own.codes, (low, high))
-        described = described.model_copy(update={"gaps": tuple(map(_closed, own.gaps))})
+        described = described.model_copy(update={"gaps": tuple(gap.closed for gap in own.gaps)})
     else:
         points = own.categories
         if own.other is not None:
@@ -183,55 +172,3 @@ def _field(position: int, own: FieldPoints, columns: Columns) -> tuple[Field, En
         null, described = fewest, Field(**dict(described) | {"nullable": False})
     column = EncodedColumn(position, "steps", np.array(own.edges), np.array(steps), null, exact)
     return described, column
-
-
-def describe_card(model: CreditModel, sample: Sample) -> Scorecard | None:
-    """Return the scorecard, or None unless the model is a sum of one step function a field."""
-    component = model.components[0] if len(model.components) == 1 else None
-    if not isinstance(component, LinearComponent):
-        return None
-    model.output.require_pd("it cannot be a scorecard")
-    columns, fields = component.encoder.columns, {}
-    if sorted(component.encoder.fields) != list(range(len(sample.fields))):
-        return None
-    for column, weight in zip(columns, component.weights[:, 0], strict=True):
-        field = sample.fields[column.field]
-        if column.mode != "steps" or (layout := _layout(field, column)) is None:
-            return None
-        bins = FieldBins(field, layout)
-        # A value for every bin: below the first edge, on each edge, each code, and null.
-        tried = [-np.inf, *column.knots, *column.exact, *field.special_codes, np.nan]
-        tried += [np.nextafter(edge, np.inf) for edge in column.knots if edge in column.exact]
-        matrix = np.zeros((len(tried), column.field + 1))
-        matrix[:, -1] = tried
-        log_odds = np.zeros(bins.count)
-        log_odds[bins.of(matrix[:, -1])] = weight * Encoder([column]).transform(matrix)[:, 0]
-        fields[field.name] = [
-            ScorecardBin(
-                **one.model_dump(exclude={"defaults", "woe"}),
-                default_rate=one.default_rate,
-                weight_of_evidence=one.woe,
-                log_odds=own,
-            )
-            for one, own in zip(
-                bins.evidence(*sample.population.tallies(column.field)).bins, log_odds, strict=True
-            )
-        ]
-    return Scorecard(
-        intercept=model.intercept[0],
-        fields=fields,
-        population_default_rate=sample.population_default_rate,
-    )
-
-
-def _layout(field: Field, column: EncodedColumn) -> BinLayout | None:
-    """Skip validation, since an imported card may have more bins than an analyst may state."""
-    if field.kind == "number" and set(column.exact) <= set(field.special_codes):
-        return BinLayout.model_construct(edges=column.knots.tolist())
-    if len(column.knots):
-        return None
-    groups: dict[float, list[float | str | None]] = {}
-    for value, points in column.exact.items():
-        if (label := field.value_of(value)) is not None:
-            groups.setdefault(points, []).append(label)
-    return BinLayout.model_construct(groups=list(groups.values()))

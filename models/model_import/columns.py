@@ -11,7 +11,7 @@ from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import ALL_NULL
 from riskplane.models.fields.schema import Field, InputSchema, Range
-from riskplane.models.model_import.incumbent import MOST_CATEGORIES, MOST_FEATURES, check_limit
+from riskplane.models.model_import.incumbent import check_limit
 from riskplane.models.parsing.spelling import MISSING, Spelling, category_key, is_flag, read_flag
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.roles.fields import describe_field
@@ -24,7 +24,7 @@ from riskplane.models.wording import listed, suggestion
 class Columns:
     def __init__(self, table: Table, reserved: Collection[str] = ()) -> None:
         """No model may read the `reserved` columns: the outcome, and the incumbent's scores."""
-        self._table, self._reserved = table, reserved
+        self.table, self._reserved = table, reserved
         self._by_letters: dict[str, list[str]] = {}
         for name in table.kinds:
             self._by_letters.setdefault(_letters(name), []).append(name)
@@ -32,20 +32,19 @@ class Columns:
 
     def find(self, feature: str) -> str | None:
         """Find a feature's column. LightGBM writes a space as `_`, so signs and case may differ."""
-        alike = (
-            [feature] if feature in self._table.kinds else self._by_letters.get(_letters(feature))
-        )
-        if alike and len(alike) > 1:
-            alike = [name for name in alike if name.replace(" ", "_") == feature] or alike
-        return alike[0] if alike and len(alike) == 1 else None
+        if feature in self.table.kinds:
+            return feature
+        alike = self._by_letters.get(_letters(feature), [])
+        alike = [name for name in alike if name.replace(" ", "_") == feature] or alike
+        return alike[0] if len(alike) == 1 else None
 
     def require(self, features: Sequence[str]) -> list[str]:
-        check_limit(len(features), MOST_FEATURES, "features")
+        check_limit(len(features), "features")
         if absent := [feature for feature in features if self.find(feature) is None]:
             raise InputError(
                 f"The model reads {listed(absent)}, which the data set has no one column for."
-                f"{suggestion(absent[0], self._table.kinds)} "
-                f"Its columns are {listed(self._table.kinds)}."
+                f"{suggestion(absent[0], self.table.kinds)} "
+                f"Its columns are {listed(self.table.kinds)}."
             )
         names = [name for name in map(self.find, features) if name is not None]
         if taken := [name for name in names if name in self._reserved]:
@@ -61,10 +60,10 @@ class Columns:
 
     def in_order(self, count: int) -> list[str]:
         """Return the columns for a model that was trained on an array, and so names none."""
-        names = [name for name in self._table.kinds if name not in self._reserved]
+        names = [name for name in self.table.kinds if name not in self._reserved]
         for unfit in (("text", "date"), ("category",)):
             if len(names) > count:
-                names = [name for name in names if self._table.kinds[name] not in unfit]
+                names = [name for name in names if self.table.kinds[name] not in unfit]
         if len(names) != count:
             raise InputError(
                 f"The model's {count:,} features have no names, and the data set has "
@@ -77,7 +76,7 @@ class Columns:
         return names
 
     def holds_numbers(self, name: str) -> bool:
-        return self._table.kinds[name] == "number"
+        return self.table.kinds[name] == "number"
 
     def labels(self, name: str) -> list[str]:
         """Return the column's distinct values, in the order that pandas gives its categories."""
@@ -120,7 +119,7 @@ class Columns:
 
     def category(self, name: str, categories: Sequence[str]) -> Field:
         """Describe a field with the model's own categories, in this order. Any other is unseen."""
-        check_limit(len(categories), MOST_CATEGORIES, "categories in a feature")
+        check_limit(len(categories), "categories in a feature")
         keys: dict[str, str] = {}
         for label in categories:
             if (key := category_key(label)) in keys:
@@ -153,13 +152,13 @@ class Columns:
 
     def schema(self, fields: Sequence[Field]) -> InputSchema:
         scored = {field.name for field in fields}
-        unscored = tuple(name for name in self._table.kinds if name not in scored)
+        unscored = tuple(name for name in self.table.kinds if name not in scored)
         return InputSchema(fields=tuple(fields), unscored=unscored)
 
     def matrix(self, schema: InputSchema) -> Floats:
         """Return the matrix of `schema.asked`, with each row read as a request's values are."""
         asked = schema.asked
-        columns = map(self._table.frame.get_column, self.require(asked.names))
+        columns = map(self.table.frame.get_column, self.require(asked.names))
         frame = pl.DataFrame(dict(zip(asked.names, columns, strict=True)))
         read = read_rows(frame, asked.fields, ())
         if causes := [cause for cause in read.causes if cause != ALL_NULL]:
@@ -167,7 +166,7 @@ class Columns:
         return read.matrix
 
     def _column(self, name: str) -> pl.Series:
-        return unnamed(self._table.frame.get_column(name))
+        return unnamed(self.table.frame.get_column(name))
 
     def _filled(self, name: str) -> pl.Series:
         if not (values := self._column(name)).count():
@@ -175,7 +174,7 @@ class Columns:
         return values
 
     def _spelling(self, name: str) -> Spelling:
-        return self._table.spellings.get(name, Spelling())
+        return self.table.spellings.get(name, Spelling())
 
 
 def _letters(name: str) -> str:

@@ -10,15 +10,7 @@ from riskplane.models.components.booster import read_trees
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.boosted import Coding, boosted_model
 from riskplane.models.model_import.columns import Columns
-from riskplane.models.model_import.incumbent import (
-    IMPORTED_FROM,
-    MOST_FEATURES,
-    MOST_NODES,
-    MOST_TREES,
-    Incumbent,
-    check_limit,
-    refusing_damage,
-)
+from riskplane.models.model_import.incumbent import IMPORTED_FROM, Incumbent, check_limit
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
@@ -31,24 +23,18 @@ def read_lightgbm(content: bytes, columns: Columns, missing: float | None) -> In
             "The file is not a LightGBM text model, which begins with `tree`. Write it with "
             "`save_model`: a pickle or a JSON dump is not read."
         )
-    with refusing_damage("LightGBM text model"):
-        return _read(content.decode("utf-8-sig").replace("\r\n", "\n"), columns, missing)
-
-
-def _read(text: str, columns: Columns, missing: float | None) -> Incumbent:
+    text = content.decode("utf-8-sig").replace("\r\n", "\n")
     body, end, tail = text.partition("\nend of trees")
     lines = body.partition("\nTree=")[0].split("\n")
     header = {key: value for key, _, value in (line.partition("=") for line in lines)}
     count, slope = body.count("\nTree="), _sigmoid(header)
-    check_limit(count, MOST_TREES, "trees")
+    check_limit(count, "trees")
     if not end or ("tree_sizes" in header and len(header["tree_sizes"].split()) != count):
         raise ValueError("some of its trees are missing")
     leaves = sum(int(leaves) for leaves in re.findall(r"\nnum_leaves=(\d+)", body))
-    check_limit(2 * leaves - count, MOST_NODES, "nodes")
-    if "\nis_linear=1" in body:
-        raise InputError("The model has linear trees (linear_tree), which have no exact reasons.")
+    check_limit(2 * leaves - count, "nodes")
     features, infos = header["feature_names"].split(" "), header["feature_infos"].split(" ")
-    check_limit(len(features), MOST_FEATURES, "features")
+    check_limit(len(features), "features")
     if features == [f"Column_{at}" for at in range(len(features))] and not columns.find("Column_0"):
         features = columns.in_order(len(features))
 
@@ -58,9 +44,7 @@ def _read(text: str, columns: Columns, missing: float | None) -> Incumbent:
         raise ValueError("its splits and its lists of features do not agree")
     names = dict(zip(used, columns.require([features[at] for at in used]), strict=True))
     stored = _CATEGORIES.validate_json(tail.partition("\npandas_categorical:")[2].strip() or "null")
-    codings = _named_codings(
-        [Coding.by_position(one) for one in stored or ()], features, infos, columns
-    )
+    codings = _named_codings(list(map(Coding.by_position, stored or ())), features, infos, columns)
     for at, name in names.items():
         if at not in codings and _is_categorical(infos[at]):
             codes = {code for code in map(int, infos[at].split(":")) if code >= 0}

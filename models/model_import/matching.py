@@ -2,10 +2,11 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats
@@ -13,24 +14,17 @@ from riskplane.models.catalog import CATALOG
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.definition import DefaultDefinition
 from riskplane.models.errors import InputError
+from riskplane.models.model_import.boosted import check_trees
 from riskplane.models.model_import.card import card_incumbent
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.import_options import ImportSpec
-from riskplane.models.model_import.incumbent import (
-    IMPORTED_FROM,
-    MOST_FEATURES,
-    Incumbent,
-    check_limit,
-    check_trees,
-    refusing_damage,
-)
+from riskplane.models.model_import.incumbent import IMPORTED_FROM, Incumbent, check_limit
 from riskplane.models.model_import.lightgbm_text import read_lightgbm
 from riskplane.models.model_import.missing_values import require_stated_missing
 from riskplane.models.model_import.pmml import read_pmml
 from riskplane.models.model_import.points_table import PointsTable, read_card
-from riskplane.models.model_import.reconciliation import own_answers, reconcile
+from riskplane.models.model_import.reconciliation import reconcile
 from riskplane.models.model_import.xgboost_json import read_xgboost
-from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import Reconciliation
@@ -66,11 +60,11 @@ def read_artifact(content: bytes) -> Incumbent:
         model = artifact.load(content, artifact.checksum(content))
     except artifact.CorruptArtifact as error:
         raise InputError(f"The file cannot be imported: {str(error)[:500]}.") from None
-    check_limit(len(model.schema.known), MOST_FEATURES, "features")
+    check_limit(len(model.schema.known), "features")
     for component in model.components:
         if isinstance(component, TreeComponent):
             check_trees(component)
-    with refusing_damage("artifact"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with _refusing_damage("artifact"), zipfile.ZipFile(io.BytesIO(content)) as archive:
         made = _Manifest.model_validate_json(archive.read(artifact.MANIFEST)).provenance
     if made.algorithm not in CATALOG:
         raise InputError(f"This release knows no algorithm {listed([made.algorithm])}.")
@@ -114,7 +108,7 @@ def match(
                 field=option,
             )
     columns = Columns(table, reserved=[name for name in named.values() if name])
-    incumbent = _read(file, table, spec, columns, policy_scale)
+    incumbent = _read(file, spec, columns, policy_scale)
     as_written = incumbent.model
     if spec.predicts == "good":
         incumbent = replace(incumbent, model=as_written.rescaled(-1.0, 0.0), predicts_good=True)
@@ -130,8 +124,7 @@ def match(
     _refuse_backwards(incumbent, log_odds[rows.positions], rows, spec)
     reconciliation = None
     if column is not None:
-        theirs = own_answers(table, column, incumbent)
-        reconciliation = reconcile(column, theirs, log_odds[:, 0], incumbent, scale)
+        reconciliation = reconcile(table, column, log_odds[:, 0], incumbent, scale)
     is_proven = reconciliation is not None and not reconciliation.differing
     if spec.format == "xgboost" and spec.missing is None and not is_proven:
         require_stated_missing(as_written, sent)
@@ -173,24 +166,37 @@ def _refuse_backwards(incumbent: Incumbent, log_odds: Floats, rows: Rows, spec: 
 
 
 def _read(
-    file: bytes | PointsTable,
-    table: Table,
-    spec: ImportSpec,
-    columns: Columns,
-    policy_scale: PointsScale,
+    file: bytes | PointsTable, spec: ImportSpec, columns: Columns, policy_scale: PointsScale
 ) -> Incumbent:
     missing = None if spec.missing == "blanks" else spec.missing
     if isinstance(file, PointsTable):
-        rows = select_rows(spec.labelling(DEFAULT), table.frame, table.notes)
-        defaulted = np.full(table.frame.height, np.nan)
-        defaulted[rows.positions] = rows.outcome
-        card = read_card(file, columns, spec, defaulted)
+        card = read_card(file, columns, spec)
     elif spec.format == "pmml":
-        card = read_pmml(file, columns, policy_scale)
+        with _refusing_damage("PMML Scorecard"):
+            card = read_pmml(file, columns, policy_scale)
     elif spec.format == "lightgbm":
-        return read_lightgbm(file, columns, missing)
+        with _refusing_damage("LightGBM text model"):
+            return read_lightgbm(file, columns, missing)
     elif spec.format == "xgboost":
-        return read_xgboost(file, columns, missing, all_trees=spec.all_trees)
+        with _refusing_damage("XGBoost JSON model"):
+            return read_xgboost(file, columns, missing, all_trees=spec.all_trees)
     else:
         return read_artifact(file)
     return card_incumbent(card, columns, spec.scale, policy_scale)
+
+
+@contextmanager
+def _refusing_damage(what: str) -> Iterator[None]:
+    """Turn whatever error a truncated or edited file causes in its reader into an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"]))[:200], first["msg"]]))
+        raise InputError(f"The file is not a sound {what}: {cause}.") from None
+    except KeyError as error:
+        raise InputError(f"The file is not a sound {what}: it lacks {error}.") from None
+    except (ValueError, IndexError, TypeError, OverflowError) as error:
+        raise InputError(f"The file is not a sound {what}: {str(error)[:200]}.") from None

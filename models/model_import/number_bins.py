@@ -9,7 +9,7 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.model_import.bin_labels import Range, after, before, read_range
+from riskplane.models.model_import.bin_labels import Range, after, read_range
 from riskplane.models.model_import.card import Bin, FieldPoints
 from riskplane.models.parsing.table import INFINITIES, read_infinity
 from riskplane.models.wording import listed
@@ -87,18 +87,14 @@ def check_units(name: str, bins: list[Bin], values: Floats) -> None:
     codes = [0, *INFINITIES, *(float(one.label) for one in bins if one.label.isdecimal())]
     amounts = values[~np.isnan(values) & ~np.isin(values, codes)]
     dotted = [one.label for one in bins if _DOTTED_THOUSANDS.search(one.label)]
-    if dotted and np.count_nonzero(amounts >= 1000) > len(amounts) / 2 and _all_small(bins):
+    ranges = " ".join(one.label for one in bins if not one.label.isdecimal())
+    has_long_edge = re.search(r"(?<![.\d])\d{4}|\d,\d{3}(?!\.\d{3})", ranges)
+    if dotted and np.count_nonzero(amounts >= 1000) > len(amounts) / 2 and not has_long_edge:
         raise InputError(
             f"The point in the bin {listed(dotted[:1])} of {listed([name])} may mark thousands, "
             "since most of the data set's amounts are 1,000 or more. Write the edges with no "
             "mark between their thousands."
         )
-
-
-def _all_small(bins: list[Bin]) -> bool:
-    """Say whether no range has an edge that is written with four whole digits or more."""
-    ranges = " ".join(one.label for one in bins if not one.label.isdecimal())
-    return not re.search(r"(?<![.\d])\d{4}|\d,\d{3}(?!\.\d{3})", ranges)
 
 
 def read_code(name: str, label: str) -> float:
@@ -159,7 +155,7 @@ def _check_cover(name: str, ranges: list[tuple[Range, Bin]], amounts: Floats) ->
         if first.high > second.low:
             raise InputError(f"{bins} overlap: {pair}. Write each as [low, high).")
         if first.high < second.low and (
-            not _are_consecutive(before(first.high), second.low)
+            not _are_consecutive(first.closed[1], second.low)
             or ((first.high <= amounts) & (amounts < second.low)).any()
         ):
             raise InputError(f"{bins} have a gap between {pair}. Write each as [low, high).")

@@ -18,7 +18,9 @@ from riskplane.models.model_import.card import Bin
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.import_options import Codes, ImportSpec
 from riskplane.models.model_import.incumbent import rounding_of
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.spelling import category_key
+from riskplane.models.sampling.rows import select_rows
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.wording import listed
 
@@ -44,11 +46,11 @@ def lacks_intercept(card: Mapping[str, list[Bin]]) -> bool:
 class SpecialRows:
     """The special rows of a card, whose points go to the codes that they hold."""
 
-    def __init__(
-        self, card: Mapping[str, list[Bin]], columns: Columns, spec: ImportSpec, defaulted: Floats
-    ) -> None:
-        """`defaulted` is 1 or 0 for each row of the data set, or NaN if it has no outcome."""
-        self._card, self._columns, self._spec, self._defaulted = card, columns, spec, defaulted
+    def __init__(self, card: Mapping[str, list[Bin]], columns: Columns, spec: ImportSpec) -> None:
+        self._card, self._columns, self._spec = card, columns, spec
+        rows = select_rows(spec.labelling(DEFAULT), columns.table.frame, columns.table.notes)
+        self._defaulted = np.full(columns.table.frame.height, np.nan)
+        self._defaulted[rows.positions] = rows.outcome
         every = [one for bins in card.values() for one in bins]
         self._rounding = max(2 * rounding_of([one.points for one in every]), 1e-6)
         odd = [*_special_rows(every), *(one for one in every if one.label == "Missing")]

@@ -11,13 +11,7 @@ from scipy.special import logit
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.card import Card
 from riskplane.models.model_import.columns import Columns
-from riskplane.models.model_import.incumbent import (
-    MOST_BINS,
-    MOST_DEPTH,
-    MOST_NODES,
-    check_limit,
-    refusing_damage,
-)
+from riskplane.models.model_import.incumbent import check_limit
 from riskplane.models.model_import.pmml_expressions import Expressions, fields_read, sources_of
 from riskplane.models.model_import.pmml_fields import PmmlField
 from riskplane.models.model_import.pmml_predicates import unsupported
@@ -37,18 +31,16 @@ _INSTEAD = (
     "Import a card as its points table (format scorecard), or a model that Riskplane exported as "
     "its artifact (format artifact)."
 )
-_MOST_DERIVED_FIELDS = 8
 
 
 def read_pmml(content: bytes, columns: Columns, policy_scale: PointsScale) -> Card:
-    with refusing_damage("PMML Scorecard"):
-        root = _parse(content)
-        if root.tag != "PMML":
-            raise InputError(f"The file is not PMML: its first element is {listed([root.tag])}.")
-        _allow(root, {"DataDictionary", "TransformationDictionary", "Scorecard"})
-        if len(cards := root.findall("Scorecard")) != 1:
-            raise InputError(f"The PMML must hold one Scorecard, and has {len(cards)}.")
-        return _card(root, cards[0], columns, policy_scale)
+    root = _parse(content)
+    if root.tag != "PMML":
+        raise InputError(f"The file is not PMML: its first element is {listed([root.tag])}.")
+    _allow(root, {"DataDictionary", "TransformationDictionary", "Scorecard"})
+    if len(cards := root.findall("Scorecard")) != 1:
+        raise InputError(f"The PMML must hold one Scorecard, and has {len(cards)}.")
+    return _card(root, cards[0], columns, policy_scale)
 
 
 def _parse(content: bytes) -> Element:
@@ -58,8 +50,8 @@ def _parse(content: bytes) -> Element:
         parsing = ElementTree.iterparse(io.BytesIO(content), events, forbid_dtd=True)
         for count, (event, element) in enumerate(parsing):
             depth += 1 if event == "start" else -1
-            check_limit(depth, MOST_DEPTH, "levels of XML")
-            check_limit(count // 2, MOST_NODES, "XML elements")
+            check_limit(depth, "levels of XML")
+            check_limit(count // 2, "XML elements")
             if event == "end":
                 element.tag = element.tag.rpartition("}")[2]
                 element[:] = [child for child in element if child.tag not in _REMARKS]
@@ -74,8 +66,8 @@ def _allow(parent: Element, tags: Collection[str]) -> None:
     for child in parent:
         if child.tag not in tags:
             named = f" named {listed([child.get('name')])}" if child.get("name") else ""
-            refusal = unsupported(f"the element {listed([child.tag])}{named} in its {parent.tag}")
-            raise InputError(f"{refusal} {_INSTEAD}")
+            what = f"the element {listed([child.tag])}{named} in its {parent.tag}"
+            raise unsupported(what, _INSTEAD)
 
 
 def _card(root: Element, card: Element, columns: Columns, policy_scale: PointsScale) -> Card:
@@ -85,7 +77,7 @@ def _card(root: Element, card: Element, columns: Columns, policy_scale: PointsSc
     derived = {one.attrib["name"]: one for one in root.iter("DerivedField")}
     if card.get("isScorable") in ("false", "0"):
         raise InputError("The PMML says that its Scorecard is not for scoring (isScorable).")
-    check_limit(len(card.findall(".//Attribute")), MOST_BINS, "bins")
+    check_limit(len(card.findall(".//Attribute")), "bins")
     [characteristics] = card.findall("Characteristics")
     _allow(characteristics, {"Characteristic"})
     by_field: dict[str, list[Element]] = {}
@@ -120,13 +112,11 @@ def _source_of(characteristic: Element, derived: Mapping[str, Element]) -> str:
     """Return the one input field that the characteristic reads, directly or not."""
     traced = [sources_of(name, derived) for name in fields_read(characteristic)]
     for _, steps in traced:
-        check_limit(len(steps), _MOST_DERIVED_FIELDS, "derived fields for one characteristic")
+        check_limit(len(steps), "derived fields for one characteristic")
     if len(read := {name for names, _ in traced for name in names}) != 1:
         name = listed([characteristic.get("name", "")])
-        refusal = unsupported(
-            f"a Characteristic, {name}, that reads {len(read)} fields and not one"
-        )
-        raise InputError(f"{refusal} {_INSTEAD}")
+        what = f"a Characteristic, {name}, that reads {len(read)} fields and not one"
+        raise unsupported(what, _INSTEAD)
     return read.pop()
 
 
@@ -138,11 +128,7 @@ def _scale_of(card: Element, base_points: float, usual: PointsScale) -> PointsSc
     computed = {one.attrib["name"]: one for one in card.iter("OutputField") if len(one)}
     if not (names := [name for name in computed if name.endswith("probability_of_default")]):
         return None
-    scores = {
-        one.get("name")
-        for one in card.iter("OutputField")
-        if one.get("feature") == "predictedValue"
-    }
+    scores = {one.get("name") for one in card.findall(".//OutputField[@feature='predictedValue']")}
     try:
         if not sources_of(names[0], computed)[0] <= scores:
             return None

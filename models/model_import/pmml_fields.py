@@ -29,8 +29,6 @@ from riskplane.models.parsing.spelling import MISSING, category_key, is_flag, re
 from riskplane.models.parsing.table import INFINITY
 from riskplane.models.wording import listed, number_text
 
-_MOST_TRIALS = 20_000_000
-"""Each value that a field names is tried on each of its predicates."""
 _UNNAMED = "\0"
 """Stands for any category that no predicate names. XML cannot hold it."""
 
@@ -74,7 +72,7 @@ class PmmlField:
                 if is_passed_on:
                     self._type.note(text)
         size = sum(1 for own in (*characteristics, *steps) for _ in own.iter())
-        check_limit(size * len(self._type.constants), _MOST_TRIALS, "predicates times values")
+        check_limit(size * len(self._type.constants), "predicates times values")
         replacement = mined.get("missingValueReplacement")
         self._null = None if replacement is None else self._type.read(replacement)
 

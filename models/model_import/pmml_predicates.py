@@ -26,8 +26,8 @@ COMPARISONS = {"equal": operator.eq, "notEqual": operator.ne, **_ORDERINGS}
 _ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
 
 
-def unsupported(what: str) -> InputError:
-    return InputError(f"The PMML has {what}, which cannot be imported exactly.")
+def unsupported(what: str, advice: str = "") -> InputError:
+    return InputError(f"The PMML has {what}, which cannot be imported exactly. {advice}".strip())
 
 
 class DeclaredType:

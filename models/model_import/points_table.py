@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.bin_labels import printed_array, read_range, split_at_commas
 from riskplane.models.model_import.card import Bin, Card, FieldPoints
@@ -60,8 +59,7 @@ class PointsTable(NamedTuple):
     rows: Sequence[PointsRow]
 
 
-def read_card(table: PointsTable, columns: Columns, spec: ImportSpec, defaulted: Floats) -> Card:
-    """Read a card. `defaulted` is 1 or 0 for each row of the data set, or NaN if unknown."""
+def read_card(table: PointsTable, columns: Columns, spec: ImportSpec) -> Card:
     bases, by_variable = [], dict[str, list[Bin]]()
     for row in table.rows:
         if BASE_ROW.fullmatch(row.variable) and not (row.bin and columns.find(row.variable)):
@@ -91,7 +89,7 @@ def read_card(table: PointsTable, columns: Columns, spec: ImportSpec, defaulted:
                 "`intercept_` as `base_points`, or add it in a row named basepoints.",
                 field="base_points",
             )
-        special = SpecialRows(card, columns, spec, defaulted)
+        special = SpecialRows(card, columns, spec)
         card = {name: special.resolved(name) for name in card}
     elif spec.special_codes:
         raise InputError(
@@ -137,7 +135,8 @@ def _field_points(
         read_range(part.label) and (columns.holds_numbers(name) or "inf" in part.label)
         for part in parts
     )
-    if not has_ranges or _names_its_values(name, bins, columns):
+    categories = set() if columns.holds_numbers(name) else set(columns.labels(name))
+    if not has_ranges or any(one.label in categories for one in bins):
         return _category_points(name, bins, source, columns)
     check_units(name, bins, values)
     nulls = {part.points for part in parts if part.label in _NULL_NUMBERS}
@@ -188,12 +187,6 @@ def _catch_all_row(bins: list[Bin], parts: list[Bin], source: str, labels: list[
     spare += [part for part in parts if part.label.lower() == _UNKNOWN]
     # Of two, the category is spelled as in the data set, or else is first, as in our export.
     return min(reversed(spare), key=lambda one: one.label in labels, default=None)
-
-
-def _names_its_values(name: str, bins: list[Bin], columns: Columns) -> bool:
-    if columns.holds_numbers(name):
-        return False
-    return not set(columns.labels(name)).isdisjoint(one.label for one in bins)
 
 
 def _parts(label: str, source: str, known: set[str]) -> list[str]:

@@ -16,8 +16,10 @@ MOST_ROWS_LISTED = 1_000
 _PD_ERROR, _SCORE_ERROR = 2e-6, 1e-3
 
 
-def own_answers(table: Table, column: str, incumbent: Incumbent) -> Floats:
-    """Return the incumbent's scores or PDs, with NaN for a blank."""
+def reconcile(
+    table: Table, column: str, log_odds: Floats, incumbent: Incumbent, scale: PointsScale
+) -> Reconciliation:
+    """Compare each row, allowing for the rounding of the column and of the points."""
     values = unnamed(table.frame.get_column(column))
     if table.kinds[column] != "number" or not values.count():
         raise InputError(
@@ -31,13 +33,8 @@ def own_answers(table: Table, column: str, incumbent: Incumbent) -> Floats:
         )
     incumbent.model.output.require_pd("`reconcile_column` does not apply", field="reconcile_column")
     in_percent = column in table.spellings and table.spellings[column].unit == "%"
-    return values.to_numpy() / (100 if in_percent else 1)
+    theirs = values.to_numpy() / (100 if in_percent else 1)
 
-
-def reconcile(
-    column: str, theirs: Floats, log_odds: Floats, incumbent: Incumbent, scale: PointsScale
-) -> Reconciliation:
-    """Compare each row, allowing for the rounding of the column and of the points."""
     rows = np.flatnonzero(~np.isnan(theirs))
     blanks, theirs, log_odds = len(theirs) - len(rows), theirs[rows], log_odds[rows]
     holds_pds, rounding = bool(0 <= theirs.min() <= theirs.max() <= 1), rounding_of(theirs)

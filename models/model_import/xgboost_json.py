@@ -1,31 +1,25 @@
 """An XGBoost model, as `save_model` writes it to a `.json` file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import AliasPath, BaseModel, Field
 from pydantic_core import from_json
 from scipy.special import logit
 
 from riskplane.models.components import probes
-from riskplane.models.components.booster import Probe, probe_arrays
+from riskplane.models.components.booster import Tree, tree_arrays
 from riskplane.models.errors import InputError
 from riskplane.models.model_import.boosted import Coding, boosted_model
 from riskplane.models.model_import.columns import Columns
 from riskplane.models.model_import.incumbent import (
     IMPORTED_FROM,
-    MOST_CATEGORIES,
-    MOST_FEATURES,
-    MOST_NODES,
-    MOST_TREES,
     Incumbent,
     check_limit,
     largest_below,
-    refusing_damage,
 )
 from riskplane.models.wording import listed
 
@@ -63,66 +57,42 @@ class _Tree(BaseModel):
     @cached_property
     def sets(self) -> dict[int, list[int]]:
         """Map each categorical split to the codes that go right."""
-        check_limit(sum(map(abs, self.categories_sizes)), 10 * MOST_NODES, "categories in a tree")
+        check_limit(sum(map(abs, self.categories_sizes)), "categories in a tree")
         if min(self.categories, default=0) < 0:
             raise ValueError("a category's code is negative")
-        check_limit(max(self.categories, default=0), MOST_CATEGORIES, "categories in a feature")
+        check_limit(max(self.categories, default=0), "categories in a feature")
         spans = self.categories_nodes, self.categories_segments, self.categories_sizes
         return {
             node: self.categories[start : start + size]
             for node, start, size in zip(*spans, strict=True)
         }
 
-
-def _tree_arrays(
-    trees: Sequence[_Tree], weights: Sequence[float], null_codes: Mapping[int, int]
-) -> dict[str, NDArray[Any]]:
-    """Convert the trees. `null_codes` has the spare code for null of each categorical feature."""
-    numbering: dict[Probe, int] = {}
-    constant, sizes, split_probes, thresholds, children, covers = 0.0, [], [], [], [], []
-    leaf_values: list[float] = []
-    for tree, weight in zip(trees, weights, strict=True):
-        splits, leaves = tree.nodes
+    def converted(self, weight: float, null_codes: Mapping[int, int]) -> Tree:
+        """Convert the tree. `null_codes` has each categorical feature's spare code for null."""
+        splits, leaves = self.nodes
         with np.errstate(over="ignore", invalid="ignore"):
-            conditions = np.array(tree.split_conditions, dtype=np.float32)
+            conditions = np.array(self.split_conditions, dtype=np.float32)
             limits = largest_below(conditions).tolist()
-        values = (weight * conditions[leaves].astype(np.float64)).tolist()
-        if not splits:
-            constant += values[0]
-            continue
-        sizes.append(len(splits))
-        leaf_values += values
+        tree = Tree([], [], [], (weight * conditions[leaves].astype(np.float64)).tolist())
         position = {node: at for at, node in enumerate([*splits, *leaves])}
         for node in splits:
-            feature, null_goes_left = tree.split_indices[node], tree.default_left[node]
-            sides = [tree.left_children[node], tree.right_children[node]]
-            if (node in tree.sets) != (feature in null_codes):
+            feature, null_goes_left = self.split_indices[node], self.default_left[node]
+            sides = [self.left_children[node], self.right_children[node]]
+            if (node in self.sets) != (feature in null_codes):
                 raise ValueError("a feature is split both as a number and as a category")
-            if node in tree.sets:
+            if node in self.sets:
                 sides.reverse()  # here the members of a set go left
-                members = tree.sets[node] + [null_codes[feature]] * (not null_goes_left)
+                members = self.sets[node] + [null_codes[feature]] * (not null_goes_left)
                 bits = np.packbits(np.bincount(members, minlength=1) > 0, bitorder="little")
-                probe, threshold = (feature, probes.IN_SET, bits.tobytes()), 0.5
+                tree.tests.append(((feature, probes.IN_SET, bits.tobytes()), 0.5))
             else:
                 rule = probes.NULL_LEFT if null_goes_left else probes.NULL_RIGHT
-                probe, threshold = (feature, rule, b""), limits[node]
-            split_probes.append(numbering.setdefault(probe, len(numbering)))
-            thresholds.append(threshold)
-            children.append([position[side] for side in sides])
-            covers.append([tree.sum_hessian[side] for side in sides])
-    # A side with no cover would have no share, and reasons divide by the shares.
-    cover = np.maximum(np.array(covers).reshape(-1, 2), 1e-6)
-    return {
-        "constant": np.array([constant]),
-        "tree_splits": np.array(sizes, dtype=np.int64),
-        "tree_outputs": np.zeros(len(sizes), dtype=np.int64),
-        "split_probes": np.array(split_probes, dtype=np.int64),
-        "thresholds": np.array(thresholds),
-        "children": np.array(children, dtype=np.int64).reshape(-1, 2),
-        "right_shares": cover[:, 1] / cover.sum(axis=1),
-        "leaf_values": np.array(leaf_values),
-        **probe_arrays(list(numbering)),
-    }
+                tree.tests.append(((feature, rule, b""), limits[node]))
+            tree.children.append([position[side] for side in sides])
+            # A side with no cover would have no share, and reasons divide by the shares.
+            left, right = (max(self.sum_hessian[side], 1e-6) for side in sides)
+            tree.right_shares.append(right / (left + right))
+        return tree
 
 
 class _Names(BaseModel):
@@ -132,14 +102,10 @@ class _Names(BaseModel):
     offsets: list[int] | None = None
 
 
-class _Categories(BaseModel):
-    enc: list[_Names] = []
-
-
 class _Forest(BaseModel):
     trees: list[_Tree]
     gbtree_model_param: dict[str, str]
-    cats: _Categories = _Categories()
+    categories: list[_Names] = Field([], validation_alias=AliasPath("cats", "enc"))
 
 
 class _Learner(BaseModel):
@@ -154,23 +120,28 @@ def read_xgboost(
     content: bytes, columns: Columns, missing: float | None, *, all_trees: bool
 ) -> Incumbent:
     try:
-        learner = from_json(content.removeprefix(b"\xef\xbb\xbf"))["learner"]
+        saved = from_json(content.removeprefix(b"\xef\xbb\xbf"))["learner"]
     except (ValueError, KeyError, TypeError):
         raise InputError(
             "The file is not a whole XGBoost JSON model. Write it with `save_model` to a name that "
             "ends in .json: a pickle, a dump or the binary formats are not read."
         ) from None
-    with refusing_damage("XGBoost JSON model"):
-        return _read(_Learner.model_validate(learner), columns, missing, all_trees)
-
-
-def _read(learner: _Learner, columns: Columns, missing: float | None, all_trees: bool) -> Incumbent:
+    learner = _Learner.model_validate(saved)
     settings, booster = learner.learner_model_param, learner.gradient_booster
-    _check_kind(learner)
+    if (objective := learner.objective["name"]) not in ("binary:logistic", "reg:logistic"):
+        raise InputError(
+            f"The model's objective is {listed([objective])}. Only binary:logistic and "
+            "reg:logistic give a probability of default."
+        )
+    if (kind := booster["name"]) not in ("gbtree", "dart"):
+        raise InputError(f"The model's booster is {listed([kind])}. Only gbtree and dart are read.")
+    if (targets := int(settings.get("num_target", 1))) != 1:
+        raise InputError(f"The model has {targets} targets (num_target), and a PD is one.")
+
     forest = _Forest.model_validate(booster.get("gbtree", booster)["model"])
-    check_limit(len(forest.trees), MOST_TREES, "trees")
-    check_limit(sum(len(tree.left_children) for tree in forest.trees), MOST_NODES, "nodes")
-    check_limit(count := int(settings["num_feature"]), MOST_FEATURES, "features")
+    check_limit(len(forest.trees), "trees")
+    check_limit(sum(len(tree.left_children) for tree in forest.trees), "nodes")
+    check_limit(count := int(settings["num_feature"]), "features")
     trees, warnings = forest.trees, []
     if (best := learner.attributes.get("best_iteration")) is not None and not all_trees:
         a_round = int(forest.gbtree_model_param.get("num_parallel_tree", 1))
@@ -193,10 +164,10 @@ def _read(learner: _Learner, columns: Columns, missing: float | None, all_trees:
     names = dict(zip(used, columns.require([features[at] for at in used]), strict=True))
     codings, null_codes = {}, {}
     for at in sorted(codes.keys() & names.keys()):
-        stored = forest.cats.enc[at] if forest.cats.enc else _Names(values=[])
+        stored = forest.categories[at] if forest.categories else _Names(values=[])
         coding = _coding(columns, names[at], stored, codes[at])
         null_codes[at] = max(*coding.codes, *codes[at], 0) + 1
-        check_limit(null_codes[at], MOST_CATEGORIES, "categories in a feature")
+        check_limit(null_codes[at], "categories in a feature")
         # XGBoost compares a category's code with `missing` too.
         known = [null_codes[at] if code == missing else code for code in coding.codes]
         codings[at] = Coding(coding.labels, known, float(null_codes[at]))
@@ -204,23 +175,12 @@ def _read(learner: _Learner, columns: Columns, missing: float | None, all_trees:
     base_score = float(np.float32(settings["base_score"].strip("[]")))
     if not 0 < base_score < 1:
         raise ValueError("its base_score is not a probability")
-    arrays = _tree_arrays(trees, weights, null_codes)
+    arrays = tree_arrays(
+        tree.converted(w, null_codes) for tree, w in zip(trees, weights, strict=True)
+    )
     model = boosted_model(columns, names, codings, arrays, logit(base_score), missing=missing)
-    objective = learner.objective["name"]
     parameters = {IMPORTED_FROM: "XGBoost", "objective": objective, "trees": len(trees)}
     return Incumbent(model, "gbdt", parameters, warnings)
-
-
-def _check_kind(learner: _Learner) -> None:
-    if (objective := learner.objective["name"]) not in ("binary:logistic", "reg:logistic"):
-        raise InputError(
-            f"The model's objective is {listed([objective])}. Only binary:logistic and "
-            "reg:logistic give a probability of default."
-        )
-    if (kind := learner.gradient_booster["name"]) not in ("gbtree", "dart"):
-        raise InputError(f"The model's booster is {listed([kind])}. Only gbtree and dart are read.")
-    if (targets := int(learner.learner_model_param.get("num_target", 1))) != 1:
-        raise InputError(f"The model has {targets} targets (num_target), and a PD is one.")
 
 
 def _coding(columns: Columns, name: str, stored: _Names, codes: set[int]) -> Coding:

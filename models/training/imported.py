@@ -16,7 +16,6 @@ from riskplane.models.fields.schema import UNSEEN
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.metrics.stability import Reference
-from riskplane.models.model_import.card import describe_card
 from riskplane.models.model_import.matching import Matched
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
@@ -25,6 +24,7 @@ from riskplane.models.sampling.outcomes import read_outcomes
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
 from riskplane.models.training.candidate import Candidate
+from riskplane.models.training.card_report import describe_imported_card
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.evaluating import (
     library_versions,
@@ -83,7 +83,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     audit = audit_shapes(model, shapes, sample.matrix, weight, _SEED) if shapes else None
     keeps_shapes = incumbent.keeps_shapes and not (audit and audit.broken)
     leaks = tuple(_leaks(named, rows.classes))
-    reconciliation = matched.reconciliation
+    reconciliation, is_scorecard = matched.reconciliation, incumbent.algorithm == "scorecard"
 
     levels = metrics.miscalibration(rows.outcome, validation_set.row_weights)
     level_warnings = (
@@ -145,7 +145,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         shape_audit=audit,
         suspected_leaks=leaks,
         no_signal=bool(no_signal),
-        scorecard=describe_card(model, sample) if incumbent.algorithm == "scorecard" else None,
+        scorecard=describe_imported_card(model, sample) if is_scorecard else None,
         imported=Import(
             format=matched.spec.format,
             file_sha256=file_sha256,
