@@ -24,9 +24,18 @@ def promote(
     expected_live_version: ExpectedLive = None,
 ) -> None:
     """Put a version live or, under change control, propose it."""
+    _make_live(model, version, reason, expected_live_version)
+
+
+def rollback(model: str, reason: Reason = None, expected_live_version: ExpectedLive = None) -> None:
+    """Undo the latest promotion that still stands."""
+    _make_live(model, None, reason, expected_live_version)
+
+
+def _make_live(model: str, version: int | None, reason: str | None, live: int | None) -> None:
     settings, engine = connect()
     with engine.begin() as connection:
-        change = promotion.promote(
+        change = promotion.make_live(
             connection,
             model,
             version,
@@ -34,30 +43,7 @@ def promote(
             reason,
             second_approver=settings.require_second_approver,
             change_control=settings.change_control,
-            expected=_expected(expected_live_version),
+            expected=None if live is None else ExpectedVersions(expected_live_version=live or None),
         )
-    _report(change)
-
-
-def rollback(model: str, reason: Reason = None, expected_live_version: ExpectedLive = None) -> None:
-    """Undo the latest promotion that still stands."""
-    settings, engine = connect()
-    with engine.begin() as connection:
-        change = promotion.rollback(
-            connection,
-            model,
-            COMMAND_LINE.name,
-            reason,
-            change_control=settings.change_control,
-            expected=_expected(expected_live_version),
-        )
-    _report(change)
-
-
-def _expected(live: int | None) -> ExpectedVersions | None:
-    return None if live is None else ExpectedVersions(expected_live_version=live or None)
-
-
-def _report(change: promotion.Change) -> None:
     warn(change.warnings)
     results.print(change.summary)

@@ -10,7 +10,7 @@ from riskplane.app import demo
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.demo.applicants import sample_applicants
-from riskplane.app.registry.policies import change_policy
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.registry.versions import get_model, get_version, list_versions, live_or_newest
 from riskplane.app.scoring.scorer_cache import ScorerCache
@@ -85,7 +85,9 @@ def set_up_strategy(engine: sa.Engine) -> None:
             if field in fields
         }
         settings = _STRATEGY | {"reasons": reasons}
-        change_policy(connection, demo.MODEL, settings, ORIGIN.caller, "The demo's own strategy")
+        change_or_propose(
+            connection, demo.MODEL, settings, ORIGIN.caller, "The demo's own strategy"
+        )
         card = next(v for v in list_versions(connection, demo.MODEL) if v.algorithm == "scorecard")
         if get_model(connection, demo.MODEL).live_version not in (None, card.version):
             set_challenger(connection, demo.MODEL, card.version, ORIGIN.caller)

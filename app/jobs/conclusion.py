@@ -12,7 +12,7 @@ from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, end_job, fail_job, failure
 from riskplane.app.registry.job_kinds import JOB_KINDS
 from riskplane.app.registry.policies import get_policy, store_policy
-from riskplane.app.registry.promotion import Promotion, history, promote
+from riskplane.app.registry.promotion import Promotion, history, make_live
 from riskplane.app.registry.strategies import compile_ahead, strategy_mismatch
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
@@ -125,7 +125,7 @@ def _promote(
         # Readers take a succeeded job's `promote` to mean that its version went live.
         connection.execute(jobs.update().where(jobs.c.id == job.id).values(promote=False))
         return [f"Nothing was promoted: {cause}"]
-    return promote(connection, job.model, number, job.created_by, why, job_id=job.id).warnings
+    return make_live(connection, job.model, number, job.created_by, why, job_id=job.id).warnings
 
 
 def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | None:

@@ -19,7 +19,7 @@ from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import check_promotion, enqueue
 from riskplane.app.jobs.text_options import shapes_of, values_from_text
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import get_spec, get_version, live_or_newest
+from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.past import find_columns
 from riskplane.models.artifact import checksum
@@ -109,7 +109,7 @@ def _inherited_weighting(
         version = get_version(connection, request.name, live_or_newest(connection, request.name))
     except NotFound:
         return {}
-    spec, usual = dict(get_spec(connection, version)), []
+    spec, usual = dict(version.spec), []
     if (name := spec.get("weight_column")) and (found := find_columns(dataset, [], [name])):
         spec["weight_column"] = found[name]
         usual += ["weight_column"] if request.weights_are else ["weight_column", "weights_are"]

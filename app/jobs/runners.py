@@ -17,7 +17,7 @@ from riskplane.app.datasets.store import load_table
 from riskplane.app.db.tables import Row, fits
 from riskplane.app.jobs.records import update_fit
 from riskplane.app.registry.policies import performance_window
-from riskplane.app.registry.versions import as_first_learned, get_spec, get_version
+from riskplane.app.registry.versions import as_first_learned, get_version
 from riskplane.models import artifact, training
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.parsing.table import Arithmetic
@@ -61,7 +61,7 @@ def edit_bins(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> Resu
         return train(engine, job, algorithm, threads)
     with engine.connect() as connection:
         first = as_first_learned(connection, get_version(connection, job.model, job.parent))
-        unedited_card = TrainingSpec(**get_spec(connection, first))
+        unedited_card = TrainingSpec(**first.spec)
     return train(engine, job, algorithm, threads, unedited_card)
 
 
@@ -110,7 +110,7 @@ def _inherited_arithmetic(connection: sa.Connection, job: Row) -> Arithmetic | N
     if job.parent is None or not (formulas := job.spec.get("derived")):
         return None
     parent = get_version(connection, job.model, job.parent)
-    inherited = formulas.items() <= get_spec(connection, parent).get("derived", {}).items()
+    inherited = formulas.items() <= parent.spec.get("derived", {}).items()
     has_same_values = inherited and parent.learned_from(job.dataset_id, job.data_hash)
     return parent.input_schema.arithmetic if has_same_values else None
 

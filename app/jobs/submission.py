@@ -18,7 +18,7 @@ from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, end_job, get_job
 from riskplane.app.registry.job_kinds import JOB_KINDS, JobKindName
-from riskplane.app.registry.versions import Version, as_trained, get_spec, get_version
+from riskplane.app.registry.versions import Version, as_trained, get_version
 from riskplane.app.settings import Settings
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Table
@@ -118,7 +118,7 @@ def _enqueue(
             parent = as_trained(connection, get_version(connection, request.name, request.parent))
             if _is_a_card_of(parent, dataset):
                 kind = "bin_edit"
-                request = _with_parents_definition(request, get_spec(connection, parent))
+                request = _with_parents_definition(request, parent.spec)
     options = set(TrainingSpec.model_fields)
     return enqueue(
         engine,

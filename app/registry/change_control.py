@@ -1,7 +1,6 @@
-"""Proposing a change of policy, and carrying out the approved changes of a model."""
+"""Changing a policy or proposing to, and carrying out the approved changes of a model."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,12 +10,10 @@ from riskplane.app.registry import promotion
 from riskplane.app.registry.expectations import ExpectedPolicy, ExpectedVersions, prepare_and_lock
 from riskplane.app.registry.policies import (
     ChangedPolicy,
-    change_policy,
     differences,
     draft_policy,
     get_policy,
     put_in_force,
-    unchanged,
 )
 from riskplane.app.registry.proposals import (
     PolicyProposal,
@@ -35,22 +32,19 @@ def change_or_propose(
     name: str,
     changes: Mapping[str, Any],
     actor: str,
-    reason: str | None,
+    reason: str | None = None,
     *,
-    change_control: bool,
+    change_control: bool = False,
     expected: ExpectedPolicy | None = None,
 ) -> ChangedPolicy | Proposal:
-    """Change the policy or, under change control, propose that. Every route and form uses this."""
-    if not change_control:
-        return change_policy(connection, name, changes, actor, reason, expected=expected)
-    _, (policy, warnings) = prepare_and_lock(
+    """Apply the changes to the policy in force or, under change control, propose that."""
+    _, draft = prepare_and_lock(
         connection, name, expected, lambda _: draft_policy(connection, name, changes)
     )
-    current = get_policy(connection, name)
-    if not differences(current.policy, policy):
-        return unchanged(current)
-    content = policy.model_dump(mode="json")
-    return propose(connection, name, "policy", content, actor, reason, warnings)
+    if change_control and differences(get_policy(connection, name).policy, draft.policy):
+        content = draft.policy.model_dump(mode="json")
+        return propose(connection, name, "policy", content, actor, reason, draft.warnings)
+    return put_in_force(connection, name, draft, actor, reason)
 
 
 def approve_policy(
@@ -84,12 +78,13 @@ def approve_version(
 ) -> promotion.Change:
     """Carry out a promotion or rollback, if the version that its author saw is still live."""
     _refuse_if_stale(connection, proposal)
-    promote = partial(promotion.promote, number=proposal.version, second_approver=second_approver)
-    change = (promote if proposal.kind == "promote" else promotion.rollback)(
+    change = promotion.make_live(
         connection,
         proposal.model,
-        actor=actor,
-        reason=reason,
+        proposal.version if proposal.kind == "promote" else None,
+        actor,
+        reason,
+        second_approver=second_approver,
         expected=ExpectedVersions(expected_live_version=proposal.previous_version),
         **proposal.provenance,
     )

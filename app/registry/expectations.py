@@ -4,7 +4,6 @@ A caller may say what it saw. That is compared with the model while the model is
 callers who saw the same, only one changes it.
 """
 
-from abc import abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
@@ -16,23 +15,11 @@ from riskplane.app.common.errors import Conflict
 from riskplane.app.common.request_values import VersionNumber
 from riskplane.app.registry.versions import ModelState, get_model, lock_model
 
-_REVISIONS = ("promote", "rollback", "set_challenger")
 _Prepared = TypeVar("_Prepared")
 
 
-class Expected(BaseModel):
-    """The state that a caller saw. A field that is left out is not compared."""
-
-    audited_as: ClassVar[tuple[str, ...]]
-    """These audit actions change the state in question."""
-
-    @abstractmethod
-    def difference(self, connection: sa.Connection, model: ModelState) -> str | None:
-        """Describe how the model differs from what was expected, or return None."""
-
-
-class ExpectedVersions(Expected):
-    audited_as = _REVISIONS
+class ExpectedVersions(BaseModel):
+    audited_as: ClassVar[tuple[str, ...]] = ("promote", "rollback", "set_challenger")
 
     expected_live_version: VersionNumber | None = Field(
         None, description="409 unless it is live. Null: unless none is. Omitted: no check."
@@ -63,8 +50,8 @@ class ExpectedVersions(Expected):
         return None
 
 
-class ExpectedPolicy(Expected):
-    audited_as = ("change_policy",)
+class ExpectedPolicy(BaseModel):
+    audited_as: ClassVar[tuple[str, ...]] = ("change_policy",)
 
     expected_policy_version: VersionNumber | None = Field(
         None, description="409 unless it is the policy in force. Omitted: no check."
@@ -82,13 +69,13 @@ def revision(connection: sa.Connection, name: str) -> int:
 
     Read it before the state that it stands for, so that it is never the newer of the two.
     """
-    return audit.count(connection, name, _REVISIONS)
+    return audit.count(connection, name, ExpectedVersions.audited_as)
 
 
 def prepare_and_lock(
     connection: sa.Connection,
     name: str,
-    expected: Expected | None,
+    expected: ExpectedVersions | ExpectedPolicy | None,
     prepare: Callable[[ModelState], _Prepared],
 ) -> tuple[ModelState, _Prepared]:
     """Do the slow, read-only part of a change first, and then lock the model as it was found.
@@ -107,7 +94,7 @@ def prepare_and_lock(
 
 
 def require_expected(
-    connection: sa.Connection, model: ModelState, expected: Expected | None
+    connection: sa.Connection, model: ModelState, expected: ExpectedVersions | ExpectedPolicy | None
 ) -> ModelState:
     """Return the model, or raise Conflict if it is not as the caller expected."""
     if expected is None or not (difference := expected.difference(connection, model)):

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
 from riskplane.app.db.tables import models, policies, versions
-from riskplane.app.registry.expectations import ExpectedPolicy, prepare_and_lock
 from riskplane.app.registry.strategies import Draft, fit_strategy
 from riskplane.app.registry.versions import get_model
 from riskplane.app.registry.wording import check_review_codes, check_wording, refuse_unprintable
@@ -58,12 +57,9 @@ def performance_window(connection: sa.Connection, name: str) -> int | None:
     """
     if months := get_policy(connection, name).policy.performance_window_months:
         return months
-    live = (
-        versions.c.model == name,
-        models.c.name == name,
-        versions.c.version == models.c.live_version,
-    )
-    definition = connection.scalar(sa.select(versions.c.definition).where(*live))
+    live = get_model(connection, name).live_version
+    own = sa.select(versions.c.definition).filter_by(model=name, version=live)
+    definition = connection.scalar(own)
     return definition["window_months"] if definition else None
 
 
@@ -99,22 +95,6 @@ def draft_policy(
     return Draft(policy, [*unreachable_rows(policy), *warnings])
 
 
-def change_policy(
-    connection: sa.Connection,
-    name: str,
-    changes: Mapping[str, Any],
-    actor: str,
-    reason: str | None = None,
-    *,
-    expected: ExpectedPolicy | None = None,
-) -> ChangedPolicy:
-    """Apply the changes to the policy in force."""
-    _, draft = prepare_and_lock(
-        connection, name, expected, lambda _: draft_policy(connection, name, changes)
-    )
-    return put_in_force(connection, name, draft, actor, reason)
-
-
 def put_in_force(
     connection: sa.Connection,
     name: str,
@@ -126,7 +106,8 @@ def put_in_force(
     """Store a draft as a new policy version, if it changes anything. The model must be locked."""
     current, (policy, warnings) = get_policy(connection, name), draft
     if not (altered := differences(current.policy, policy)):
-        return unchanged(current)
+        warning = "Nothing was changed: the policy in force says the same."
+        return ChangedPolicy(**dict(current), warnings=[warning])
     number = current.version + 1
     store_policy(connection, name, number, policy, actor)
     connection.execute(models.update().where(models.c.name == name).values(policy_version=number))
@@ -143,11 +124,6 @@ def put_in_force(
         **audit_details,
     )
     return ChangedPolicy(**dict(get_policy(connection, name)), warnings=warnings)
-
-
-def unchanged(current: PolicyVersion) -> ChangedPolicy:
-    warning = "Nothing was changed: the policy in force says the same."
-    return ChangedPolicy(**dict(current), warnings=[warning])
 
 
 def _merged(current: BaseModel, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,8 +148,5 @@ def store_policy(
     connection: sa.Connection, name: str, number: int, policy: Policy, actor: str
 ) -> None:
     # Stored whole, so that a later release's defaults cannot change a past decision.
-    connection.execute(
-        policies.insert().values(
-            model=name, version=number, policy=policy.model_dump(mode="json"), created_by=actor
-        )
-    )
+    row = {"model": name, "version": number, "policy": policy.model_dump(mode="json")}
+    connection.execute(policies.insert().values(**row, created_by=actor))

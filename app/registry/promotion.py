@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -23,11 +24,6 @@ from riskplane.models.wording import listed
 Move = Literal["promote", "rollback"]
 
 
-def breaking_changes(live: Version, new: Version, inputs: Collection[str] = ()) -> list[str]:
-    """Return how `new` may break the callers of `live`. Both accept the policy's `inputs`."""
-    return [*_changes_to_answers(live, new), *_changes_to_requests(live, new, inputs)]
-
-
 def _changes_to_answers(live: Version, new: Version) -> list[str]:
     before, after = live.output, new.output
     if before == after:
@@ -44,6 +40,7 @@ def _changes_to_answers(live: Version, new: Version) -> list[str]:
 
 
 def _changes_to_requests(live: Version, new: Version, inputs: Collection[str]) -> list[str]:
+    """Return how `new` may break the callers of `live`. Both accept the policy's `inputs`."""
     before, after = live.input_schema.asked, new.input_schema.asked
     kinds = {field.name: field.kind for field in before.fields}
     accepted = {*after.names, *after.unscored, *inputs}
@@ -101,12 +98,6 @@ class Change:
         return self.risks + self.reminders
 
 
-class _Candidate(NamedTuple):
-    version: int
-    risks: list[str]
-    reminders: list[str]
-
-
 def history(connection: sa.Connection, name: str) -> list[Promotion]:
     """Return the promotions and rollbacks, oldest first, as the audit trail has them."""
     events = audit.events(connection, model=name, actions=("promote", "rollback"))
@@ -121,10 +112,10 @@ def rollback_target(moves: list[Promotion]) -> int | None:
     return standing[-2] if len(standing) > 1 else None
 
 
-def promote(
+def make_live(
     connection: sa.Connection,
     name: str,
-    number: int,
+    number: int | None,
     actor: str,
     reason: str | None = None,
     *,
@@ -133,45 +124,35 @@ def promote(
     expected: ExpectedVersions | None = None,
     **audit_details: Any,
 ) -> Change:
-    """Put a version live or, under change control, propose it."""
-    trainer = get_version(connection, name, number).created_by
+    """Promote a version or, with None, roll back. Under change control, only propose that.
+
+    A rollback undoes the latest promotion that still stands. Done again, it goes further back.
+    """
+    action: Move = "rollback" if number is None else "promote"
+    trainer = None if number is None else get_version(connection, name, number).created_by
     if second_approver and trainer == actor:
         raise Forbidden(
             f"{actor!r} trained version {number}, so someone else must promote it "
             "(RISKPLANE_REQUIRE_SECOND_APPROVER is on)."
         )
-    model, candidate = prepare_and_lock(
-        connection, name, expected, lambda seen: _assess(connection, seen, number)
+    model, (number, risks, reminders) = prepare_and_lock(
+        connection, name, expected, partial(_assess, connection, number)
     )
-    if model.live_version == number:
+    previous, warnings = model.live_version, risks + reminders
+    if previous == number:
         return _no_change(f"version {number} of '{name}' is live already")
+    move = {"version": number, "previous_version": previous}
     if change_control:
-        return _propose(connection, model, candidate, "promote", actor, reason)
-    return _make_live(connection, model, candidate, "promote", actor, reason, audit_details)
-
-
-def rollback(
-    connection: sa.Connection,
-    name: str,
-    actor: str,
-    reason: str | None = None,
-    *,
-    change_control: bool = False,
-    expected: ExpectedVersions | None = None,
-    **audit_details: Any,
-) -> Change:
-    """Undo the latest promotion that still stands. Done again, it goes further back."""
-
-    def prepare(seen: ModelState) -> _Candidate:
-        number = rollback_target(history(connection, name))
-        if number is None:
-            raise Conflict(f"Model {name!r} has no earlier live version to roll back to.")
-        return _assess(connection, seen, number)
-
-    model, candidate = prepare_and_lock(connection, name, expected, prepare)
-    if change_control:
-        return _propose(connection, model, candidate, "rollback", actor, reason)
-    return _make_live(connection, model, candidate, "rollback", actor, reason, audit_details)
+        proposal = propose(connection, name, action, move, actor, reason, warnings)
+        summary = f"Version {number} goes live once someone else approves proposal {proposal.id}."
+        return Change(summary, risks, reminders, made=False, proposal=proposal)
+    challenger = None if model.challenger_version == number else model.challenger_version
+    update = models.update().filter_by(name=name)
+    connection.execute(update.values(live_version=number, challenger_version=challenger))
+    details = move | {"warnings": warnings} | audit_details
+    audit.record(connection, actor, action, model=name, reason=reason, **details)
+    replaced = f" It replaces version {previous}." if previous else ""
+    return Change(f"Version {number} of '{name}' is live.{replaced}", risks, reminders)
 
 
 def set_challenger(
@@ -224,16 +205,21 @@ def _require_fit(connection: sa.Connection, name: str, number: int) -> tuple[Ver
     return version, policy
 
 
-def _assess(connection: sa.Connection, model: ModelState, number: int) -> _Candidate:
-    """Check a version that is to go live. This is slow, so it comes before the model is locked."""
+def _assess(
+    connection: sa.Connection, number: int | None, model: ModelState
+) -> tuple[int, list[str], list[str]]:
+    """Return the version that is to go live, with its risks and its reminders."""
+    if (number := number or rollback_target(history(connection, model.name))) is None:
+        raise Conflict(f"Model {model.name!r} has no earlier live version to roll back to.")
     load_model(connection, model.name, number)  # A damaged artifact must never go live.
     version, policy = _require_fit(connection, model.name, number)
     risks = _quality_warnings(version)
     if model.live_version is not None:
         live = get_version(connection, model.name, model.live_version)
-        risks += breaking_changes(live, version, policy.inputs)
+        risks += _changes_to_answers(live, version)
+        risks += _changes_to_requests(live, version, policy.inputs)
     risks += strategy_warnings(version, policy)
-    return _Candidate(number, risks, wording_warnings(version, policy.reasons))
+    return number, risks, wording_warnings(version, policy.reasons)
 
 
 def _no_change(cause: str) -> Change:
@@ -248,53 +234,7 @@ def _quality_warnings(version: Version) -> list[str]:
             "outcome away. If so, it will do much worse on new applicants than its figures say."
         )
     if imported := version.report.imported:
-        warnings += [f"Version {version.version} {doubt}" for doubt in imported.promotion_warnings]
+        warnings += [f"Version {version.version} {one}" for one in imported.promotion_warnings]
     if version.report.no_signal:
         warnings.append(f"Version {version.version} may be no better than chance.")
     return warnings
-
-
-def _propose(
-    connection: sa.Connection,
-    model: ModelState,
-    candidate: _Candidate,
-    action: Move,
-    actor: str,
-    reason: str | None,
-) -> Change:
-    number, risks, reminders = candidate
-    content = {"version": number, "previous_version": model.live_version}
-    proposal = propose(connection, model.name, action, content, actor, reason, risks + reminders)
-    summary = f"Version {number} goes live once someone else approves proposal {proposal.id}."
-    return Change(summary, risks, reminders, made=False, proposal=proposal)
-
-
-def _make_live(
-    connection: sa.Connection,
-    model: ModelState,
-    candidate: _Candidate,
-    action: Move,
-    actor: str,
-    reason: str | None,
-    audit_details: dict[str, Any],
-) -> Change:
-    name, previous = model.name, model.live_version
-    number, risks, reminders = candidate
-    summary = f"Version {number} of '{name}' is live."
-    if previous is not None:
-        summary += f" It replaces version {previous}."
-    challenger = None if model.challenger_version == number else model.challenger_version
-    update = models.update().filter_by(name=name)
-    connection.execute(update.values(live_version=number, challenger_version=challenger))
-    audit.record(
-        connection,
-        actor,
-        action,
-        model=name,
-        reason=reason,
-        version=number,
-        previous_version=previous,
-        warnings=risks + reminders,
-        **audit_details,
-    )
-    return Change(summary, risks, reminders)

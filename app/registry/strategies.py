@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import datasets, jobs
+from riskplane.app.db.tables import datasets
 from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
@@ -96,12 +96,10 @@ def compile_ahead(
 
 def spare_columns(connection: sa.Connection, version: Version) -> dict[str, SpareColumn]:
     """Return the unscored columns but the target, or none if the data set has been erased."""
-    made_from = sa.select(datasets.c.profile, datasets.c.spellings, jobs.c.spec).where(
-        jobs.c.id == version.job_id, datasets.c.id == jobs.c.dataset_id
-    )
+    made_from = sa.select(*datasets.c["profile", "spellings"]).filter_by(id=version.dataset_id)
     if (row := connection.execute(made_from).first()) is None:
         return {}
-    unscored = set(version.input_schema.unscored) - {row.spec.get("target")}
+    unscored = set(version.input_schema.unscored) - {version.spec.get("target")}
     return {
         column["name"]: SpareColumn(
             "category" if column["kind"] == "text" else column["kind"],

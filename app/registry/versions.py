@@ -56,6 +56,9 @@ class Version(VersionSummary):
     data_hash: str
     file_sha256: str | None
     parent: int | None
+    spec: dict[str, Any] = Field(exclude=True)
+    """The training options that its job was given."""
+    kind_options: dict[str, Any] | None = Field(exclude=True)
     artifact_sha256: str
     input_schema: InputSchema
     report: VersionReport
@@ -71,6 +74,7 @@ class Version(VersionSummary):
 
 _METRICS = TypeAdapter[AnyMetrics](AnyMetrics)
 _SUMMARY = [versions.c[name] for name in VersionSummary.model_fields]
+_DETAILS = [(versions if name in versions.c else jobs).c[name] for name in Version.model_fields]
 
 
 def list_models(connection: sa.Connection) -> list[ModelState]:
@@ -117,23 +121,12 @@ def list_versions(
 
 
 def get_version(connection: sa.Connection, name: str, number: int) -> Version:
-    details = versions.c["model", "artifact_sha256", "input_schema", "report"]
-    columns = (
-        *_SUMMARY,
-        *details,
-        *jobs.c["kind", "dataset_id", "data_hash", "file_sha256", "parent"],
-    )
     try:
-        return Version(**_read(connection, name, number, *columns)._asdict())
+        return Version(**_read(connection, name, number, *_DETAILS)._asdict())
     except (JSONDecodeError, ValidationError) as error:
         raise Conflict(
             f"The stored report of version {number} of {name!r} is damaged.", code="damaged"
         ) from error
-
-
-def get_spec(connection: sa.Connection, version: Version) -> dict[str, Any]:
-    """Return the training options that the version's job was given."""
-    return connection.execute(sa.select(jobs.c.spec).filter_by(id=version.job_id)).scalar_one()
 
 
 def as_trained(connection: sa.Connection, version: Version) -> Version:

@@ -19,7 +19,7 @@ from riskplane.app.common.errors import Conflict
 from riskplane.app.common.request_values import LONGEST_LABEL, Reference
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk
 from riskplane.app.ingest.names import find_column, name_key
-from riskplane.app.registry.versions import get_spec, get_version
+from riskplane.app.registry.versions import get_version
 from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import TOO_LONG, Contract, is_too_long, unreadable
@@ -37,7 +37,7 @@ def read_later(
     with suppress(Conflict):  # A damaged report must not stop its version from deciding.
         version = get_version(connection, name, number)
         names.update(version.report.data.protected)
-        names.update(filter(None, [get_spec(connection, version).get("group_column")]))
+        names.update(filter(None, [version.spec.get("group_column")]))
     if challenger is not None:
         with suppress(Conflict):
             names.update(get_version(connection, name, challenger).input_schema.known)

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from riskplane.app.datasets.members import members_of
 from riskplane.app.datasets.store import Dataset, find_dataset, load_table
-from riskplane.app.db.tables import decisions, jobs
+from riskplane.app.db.tables import decisions
 from riskplane.app.ingest.names import find_column
-from riskplane.app.registry.versions import Version, get_spec, get_version, load_validation_set
+from riskplane.app.registry.versions import Version, get_version, load_validation_set
 from riskplane.app.simulation.past_log import in_the_log
 from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.arrays import Integers
@@ -38,13 +38,12 @@ def fits_of(connection: sa.Connection, version: Version) -> list[Fit]:
     """Return the steps that made the version, the latest first."""
     fits = []
     while version.job_kind.adjusts_parent and version.parent:
-        asked = sa.select(jobs.c.kind_options).filter_by(id=version.job_id)
-        stated = connection.execute(asked).scalar_one()
+        stated = version.kind_options or {}
         rows = WhichRows(**{key: stated[key] for key in stated.keys() & WhichRows.model_fields})
         dataset = find_dataset(connection, rows.dataset_id) if rows.dataset_id else None
         fits.append(Fit(version, rows, dataset.data_hash if dataset else None))
         version = get_version(connection, version.model, version.parent)
-    rate = get_spec(connection, version).get("population_default_rate")
+    rate = version.spec.get("population_default_rate")
     rows = WhichRows(dataset_id=version.dataset_id, population_default_rate=rate)
     return [*fits, Fit(version, rows, version.data_hash)]
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid, TooLarge
 from riskplane.app.datasets.store import get_dataset
 from riskplane.app.db.tables import decisions
-from riskplane.app.registry.versions import Version, get_spec, get_version, load_model
+from riskplane.app.registry.versions import Version, get_version, load_model
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.simulation.past import Past, failed_row_warnings, find_columns
 from riskplane.app.simulation.past_dataset import PastDataset
@@ -80,7 +80,7 @@ def check_source(
         if connection.scalar(sa.select(decisions.c.seq).where(*known).limit(1)) is None:
             raise Invalid(f"No decision of {version.model!r} on those days has an outcome.")
         return
-    spec = get_spec(connection, version)
+    spec = version.spec
     needed = [*version.input_schema.asked.names, rows.target or spec.get("target", "")]
     dataset = get_dataset(connection, rows.dataset_id)
     find_columns(dataset, needed)

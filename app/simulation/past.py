@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import Dataset, load_table
 from riskplane.app.ingest.names import find_column
-from riskplane.app.registry.versions import Version, get_spec
+from riskplane.app.registry.versions import Version
 from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Applicants
@@ -78,7 +78,7 @@ def application_days(
     elif dataset.is_of_the_log:
         column = dataset.columns[-1].name
     else:
-        trained_with = get_spec(connection, version).get("date_column") or ""
+        trained_with = version.spec.get("date_column") or ""
         column = find_columns(dataset, [], [trained_with]).get(trained_with, "")
     if column not in dates:
         return None

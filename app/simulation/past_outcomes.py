@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import Dataset, load_table
-from riskplane.app.registry.versions import Version, get_spec
+from riskplane.app.registry.versions import Version
 from riskplane.app.simulation.fitted_rows import fits_of
 from riskplane.app.simulation.oversampling import find_population_rate
 from riskplane.app.simulation.past import find_columns
@@ -69,7 +69,7 @@ class PastOutcomes:
     ) -> None:
         self._dataset, self._rows, self._fits = dataset, rows, fits_of(connection, version)
         self.warnings: list[str] = []
-        spec = get_spec(connection, version)
+        spec = version.spec
         if rows.population_default_rate and not rows.target:
             version.output.require_pd(
                 "`population_default_rate` does not apply to its own target",

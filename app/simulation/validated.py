@@ -15,7 +15,6 @@ from riskplane.app.registry.strategies import strategy_mismatch
 from riskplane.app.registry.versions import (
     Version,
     get_model,
-    get_spec,
     get_version,
     live_version,
     load_validation_set,
@@ -144,7 +143,7 @@ def _columns(
     wanted = strategy.reads.union(*(field.reads for field in derived))
     table = load_table(connection, version.dataset_id, only=wanted)
     if derived:
-        spec = TrainingSpec(**get_spec(connection, version))
+        spec = TrainingSpec(**version.spec)
         formulas = {field.name: field.expression for field in derived}
         table = with_derived(
             table, spec.model_copy(update={"derived": formulas}), version.input_schema

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.datasets.store import find_dataset, load_table
-from riskplane.app.registry.versions import Version, as_trained, get_spec, load_validation_set
+from riskplane.app.registry.versions import Version, as_trained, load_validation_set
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import Scorecard
@@ -32,7 +32,7 @@ class CardRows:
         if (dataset := find_dataset(connection, version.dataset_id)) is None:
             raise Conflict("The data set that it learned from has been erased.")
         self._kinds = {column.name: column.kind for column in dataset.columns}
-        self.given = get_spec(connection, version)
+        self.given = version.spec
         self._spec = TrainingSpec(**self.given)
         self.names = [*self.card.fields, *self.card.dropped]
 

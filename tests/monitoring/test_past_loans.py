@@ -13,7 +13,7 @@ from riskplane.app.db.migrate import migrate
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.recording import record_outcomes
-from riskplane.app.registry.policies import change_policy
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
 from tests.dashboard.pages import view
@@ -31,7 +31,7 @@ def book(sqlite):
 
 def change(book, **settings):
     with book.engine.begin() as connection:
-        change_policy(connection, "loans", settings, "test")
+        change_or_propose(connection, "loans", settings, "test")
 
 
 def settle(book, ids, defaulted):

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from riskplane.app import monitoring
-from riskplane.app.registry.policies import change_policy
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.models.metrics.ranking import compare_auc
 from riskplane.models.outputs.default import binary_metrics
 from tests.monitoring.book import Book
@@ -186,7 +186,7 @@ def test_versions_are_kept_apart_and_dashboard_trials_left_out(book):
 def test_grades_of_an_earlier_policy_stay_in_the_report(book):
     book.score(300)
     with book.engine.begin() as connection:
-        change_policy(connection, "loans", {"grades": [{"name": "any", "max_pd": 1}]}, "test")
+        change_or_propose(connection, "loans", {"grades": [{"name": "any", "max_pd": 1}]}, "test")
     book.score(10)
     assert [grade.grade for grade in book.report().grades] == sorted(set(book.log()["grade"]))
 

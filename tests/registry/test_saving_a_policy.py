@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from riskplane.app.registry.policies import change_policy
+from riskplane.app.registry.change_control import change_or_propose
 from riskplane.models.deciding.strategy import Strategy
 from tests.dashboard.pages import BROWSER
 from tests.support.api import bearer, open_api
@@ -119,7 +119,7 @@ def test_a_change_that_lands_while_another_is_compiled_is_kept(
     def overtaken(*arguments, **options):
         monkeypatch.setattr(Strategy, "__init__", compile_strategy)
         with sqlite.begin() as connection:
-            change_policy(connection, "loans", {"cost_ratio": 9}, "another")
+            change_or_propose(connection, "loans", {"cost_ratio": 9}, "another")
         compile_strategy(*arguments, **options)
 
     monkeypatch.setattr(Strategy, "__init__", overtaken)

@@ -4,8 +4,8 @@ import pytest
 
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions
-from riskplane.app.registry.policies import change_policy
-from riskplane.app.registry.promotion import promote, rollback
+from riskplane.app.registry.change_control import change_or_propose
+from riskplane.app.registry.promotion import make_live
 from tests.dashboard import pages
 from tests.support.api import bearer, open_api, refusal, score
 from tests.support.loans import SAFE, as_csv, candidate, store_version
@@ -18,7 +18,7 @@ def api(sqlite):
     for live in (True, True, False):
         store_version(sqlite, "loans", candidate(), promote=live)
     with sqlite.begin() as connection:
-        rollback(connection, "loans", "test")
+        make_live(connection, "loans", None, "test")
     keys = {role: bearer(sqlite, role, role) for role in ("scorer", "analyst", "admin")}
     with open_api(sqlite, change_control=True) as client:
         client.keys = keys
@@ -79,7 +79,7 @@ def test_the_page_that_tries_an_applicant_logs_only_the_live_versions_answer(api
 
 def replace_the_live_version(api, engine):
     with engine.begin() as connection:
-        promote(connection, "loans", 3, "test")
+        make_live(connection, "loans", 3, "test")
     api.app.state.runtime.scorers.refresh()
     assert score(api, SAFE).json()["version"] == 3
 
@@ -94,7 +94,7 @@ def test_a_retry_gets_its_answers_after_its_version_has_been_replaced(api, sqlit
 
 def replace_the_policy(_api, engine):
     with engine.begin() as connection:
-        change_policy(connection, "loans", {"cost_ratio": 4}, "test", None)
+        change_or_propose(connection, "loans", {"cost_ratio": 4}, "test", None)
 
 
 @pytest.mark.parametrize("replace", [replace_the_live_version, replace_the_policy])

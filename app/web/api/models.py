@@ -171,8 +171,22 @@ def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) ->
 def promote(
     caller: Approver, runtime: Services, name: str, version: PathVersion, why: Why | None = None
 ) -> ChangedModel | Response:
+    return _make_live(runtime, caller, name, version, why)
+
+
+@router.post("/models/{name}/rollback", response_model=ChangedModel, responses=OR_PROPOSED)
+def rollback(
+    caller: Approver, runtime: Services, name: str, why: Why | None = None
+) -> ChangedModel | Response:
+    """Undo the latest promotion that still stands."""
+    return _make_live(runtime, caller, name, None, why)
+
+
+def _make_live(
+    runtime: Services, caller: Approver, name: str, version: int | None, why: Why | None
+) -> ChangedModel | Response:
     with runtime.registry_change() as connection:
-        change = promotion.promote(
+        change = promotion.make_live(
             connection,
             name,
             version,
@@ -182,28 +196,9 @@ def promote(
             change_control=runtime.settings.change_control,
             expected=why,
         )
-        return (
-            proposed(change.proposal)
-            if change.proposal
-            else changed_model(change, connection, name)
-        )
-
-
-@router.post("/models/{name}/rollback", response_model=ChangedModel, responses=OR_PROPOSED)
-def rollback(
-    caller: Approver, runtime: Services, name: str, why: Why | None = None
-) -> ChangedModel | Response:
-    """Undo the latest promotion that still stands."""
-    reason, control = why.reason if why else None, runtime.settings.change_control
-    with runtime.registry_change() as connection:
-        change = promotion.rollback(
-            connection, name, caller.name, reason, change_control=control, expected=why
-        )
-        return (
-            proposed(change.proposal)
-            if change.proposal
-            else changed_model(change, connection, name)
-        )
+        if change.proposal:
+            return proposed(change.proposal)
+        return changed_model(change, connection, name)
 
 
 @router.put("/models/{name}/challenger")

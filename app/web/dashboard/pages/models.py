@@ -28,7 +28,9 @@ def roll_back(
 ) -> Response:
     with form.attempt():
         control = runtime.settings.change_control
-        act = partial(promotion.rollback, name=name, actor=caller.name, change_control=control)
+        act = partial(
+            promotion.make_live, name=name, number=None, actor=caller.name, change_control=control
+        )
         return change_live(request, runtime, name, form, act)
     return _model_page(request, runtime, name, form)
 

@@ -35,7 +35,7 @@ def promote(
 ) -> Response:
     with form.attempt():
         act = partial(
-            promotion.promote,
+            promotion.make_live,
             name=name,
             number=version,
             actor=caller.name,
