@@ -1,13 +1,13 @@
 """The commands that move models in and out: import and export."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
-from riskplane.app.cli.flags import reading_options
+from riskplane.app.cli.flags import reading_options, text_flags
 from riskplane.app.cli.terminal import connect, notices, results, warn
 from riskplane.app.cli.training import wait_for_job
 from riskplane.app.common.errors import Invalid
@@ -21,55 +21,22 @@ from riskplane.app.registry.versions import get_version, load_model
 _ROWS_PRINTED = 20
 
 
-def _option(name: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=ImportRequest.model_fields[name].description)
-
-
 @reading_options()
+@text_flags(ImportRequest, "dataset_id")
 def import_model(
     file: terminal.File,
     reading: ReadOptions,
-    name: Annotated[str, _option("name")],
-    format: Annotated[str, _option("format")],
-    target: Annotated[str, _option("target")],
+    options: list[tuple[str, str]],
     data: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A file of past loans, to store and use."),
     ] = None,
     dataset_id: Annotated[str | None, typer.Option(help="Or a data set that is stored.")] = None,
-    bad_label: Annotated[list[str] | None, _option("bad_label")] = None,
-    good_label: Annotated[list[str] | None, _option("good_label")] = None,
-    indeterminate_label: Annotated[list[str] | None, _option("indeterminate_label")] = None,
-    merge_grades: Annotated[str | None, _option("merge_grades")] = None,
-    weight_column: Annotated[str | None, _option("weight_column")] = None,
-    weights_are: Annotated[str | None, _option("weights_are")] = None,
-    population_default_rate: Annotated[float | None, _option("population_default_rate")] = None,
-    definition: Annotated[str | None, _option("definition")] = None,
-    reconcile_column: Annotated[str | None, _option("reconcile_column")] = None,
-    base_score: Annotated[float | None, _option("base_score")] = None,
-    base_odds: Annotated[float | None, _option("base_odds")] = None,
-    points_to_double_odds: Annotated[float | None, _option("points_to_double_odds")] = None,
-    special_codes: Annotated[str | None, _option("special_codes")] = None,
-    base_points: Annotated[float | None, _option("base_points")] = None,
-    variable_column: Annotated[str | None, _option("variable_column")] = None,
-    bin_column: Annotated[str | None, _option("bin_column")] = None,
-    points_column: Annotated[str | None, _option("points_column")] = None,
-    all_trees: Annotated[bool, _option("all_trees", "--all-trees")] = False,
-    predicts: Annotated[str | None, _option("predicts")] = None,
-    missing: Annotated[str | None, _option("missing")] = None,
-    promote: Annotated[bool, _option("promote", "--promote")] = False,
-    reason: terminal.Reason = None,
 ) -> None:
     """Make a version of a model's file. The reading options are for --data."""
-    flags = locals() | {"dataset_id": dataset_id or "not yet stored"}
     if (data is None) == (dataset_id is None):
         raise Invalid("Give either --data or --dataset-id.")
-    request, _ = import_from_text(
-        (option, str(text))
-        for option in ImportRequest.model_fields
-        for text in (flags[option] if isinstance(flags[option], list) else [flags[option]])
-        if text is not None
-    )
+    request, _ = import_from_text([*options, ("dataset_id", dataset_id or "not yet stored")])
     settings, engine = connect()
     if data is not None:
         table = read_table(data, reading, settings.file_limits)

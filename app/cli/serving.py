@@ -24,7 +24,7 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
 from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import UNFINISHED, list_jobs
-from riskplane.app.registry.versions import get_version, list_models
+from riskplane.app.registry.versions import get_model, get_version, list_models
 from riskplane.app.settings import Settings
 from riskplane.models.fields.contract import Contract
 
@@ -47,7 +47,8 @@ def serve(
     with server.listen(host, port, needs_key) as listener, ExitStack() as workers:
         address = server.address_of(listener)
         greeting = [f"Dashboard: {address}/models"]
-        demo_is_due = with_demo and not _has_demo(engine)
+        with engine.connect() as connection:
+            demo_is_due = with_demo and all(m.name != demo.MODEL for m in list_models(connection))
         if demo_is_due or not no_worker:
             workers.enter_context(embedded_worker(engine, settings.log_level))
         if demo_is_due:
@@ -99,11 +100,6 @@ def backup(
     notices.print(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
 
 
-def _has_demo(engine: sa.Engine) -> bool:
-    with engine.connect() as connection:
-        return any(model.name == demo.MODEL for model in list_models(connection))
-
-
 def _train_demo(engine: sa.Engine, settings: Settings) -> None:
     from riskplane.app.demo.strategy import set_up_strategy  # It loads the engine.
 
@@ -126,7 +122,7 @@ def _train_demo(engine: sa.Engine, settings: Settings) -> None:
 
 def _example_request(engine: sa.Engine, address: str, needs_key: bool) -> list[str]:
     with engine.connect() as connection:
-        [model] = [model for model in list_models(connection) if model.name == demo.MODEL]
+        model = get_model(connection, demo.MODEL)
         if model.live_version is None:
             return [f"'{demo.MODEL}' has no live version. Promote one to score with it."]
         schema = get_version(connection, demo.MODEL, model.live_version).input_schema

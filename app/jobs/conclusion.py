@@ -12,7 +12,7 @@ from riskplane.app.db.tables import Row, fits, jobs, models, now, versions
 from riskplane.app.jobs.records import UNFINISHED, end_job, fail_job, failure
 from riskplane.app.registry.job_kinds import JOB_KINDS
 from riskplane.app.registry.policies import get_policy, store_policy
-from riskplane.app.registry.promotion import Promotion, history, make_live
+from riskplane.app.registry.promotion import history, make_live
 from riskplane.app.registry.strategies import compile_ahead, strategy_mismatch
 from riskplane.app.registry.versions import get_model, get_version, lock_model
 from riskplane.models import training
@@ -135,33 +135,26 @@ def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | No
     if cause := strategy_mismatch(version, get_policy(connection, job.model).policy):
         return cause
     if_wanted = f"Promote version {number} if it is still wanted."
-    if report.imported and (doubts := report.imported.promotion_warnings):
-        return f"version {number} {doubts[0]} {if_wanted}"
+    if report.imported and (risks := report.imported.promotion_warnings):
+        return f"version {number} {risks[0]} {if_wanted}"
     if leaks := report.leaking_fields:
         return (
             f"{listed(leaks)} may give the outcome away. Set aside whatever is not known when an "
             f"applicant is scored, and train again. If all of it is known then, promote version "
             f"{number} yourself; a job that names those columns under `roles` is not held back."
         )
-    if (move := _later_promotion(connection, job)) is not None:
-        did = "rolled back to" if move.action == "rollback" else "promoted"
-        return (
-            f"{move.actor!r} {did} version {move.version} after this job was asked for. {if_wanted}"
-        )
+    # A person's change of the live version since the job was submitted wins.
+    for move in reversed(history(connection, job.model)):
+        if move.job_id is None and move.at > job.created_at:
+            did = "rolled back to" if move.action == "rollback" else "promoted"
+            cause = f"{move.actor!r} {did} version {move.version} after this job was asked for."
+            return f"{cause} {if_wanted}"
     live = get_model(connection, job.model).live_version
     if report.no_signal and live is not None:
         return (
             f"version {number} may be no better than chance, so version {live} stays live. "
             f"{if_wanted}"
         )
-    return None
-
-
-def _later_promotion(connection: sa.Connection, job: Row) -> Promotion | None:
-    """Return a person's change of the live version since the job was submitted, which wins."""
-    for move in reversed(history(connection, job.model)):
-        if move.job_id is None and move.at > job.created_at:
-            return move
     return None
 
 
@@ -174,19 +167,13 @@ def _store_versions(connection: sa.Connection, job: Row, fitted: list[Row]) -> d
         numbers[row.algorithm] = number
         connection.execute(
             versions.insert().values(
+                **{name: value for name, value in row._asdict().items() if name in versions.c},
                 model=job.model,
                 version=number,
-                job_id=job.id,
-                algorithm=row.algorithm,
                 created_by=job.created_by,
                 monotone=row.report.get("monotone", False),
                 metrics=row.report["metrics"],
                 definition=row.report.get("definition"),
-                input_schema=row.input_schema,
-                report=row.report,
-                artifact_sha256=row.artifact_sha256,
-                artifact=row.artifact,
-                evidence=row.evidence,
             )
         )
     return numbers

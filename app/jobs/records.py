@@ -109,11 +109,8 @@ def end_job(connection: sa.Connection, job_id: str, status: Status, **values: An
 
     Its unfinished fits are cancelled, and the results that the others stored are dropped.
     """
-    ended = connection.execute(
-        jobs.update()
-        .where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
-        .values(status=status, finished_at=now(), **values)
-    )
+    unfinished = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
+    ended = connection.execute(unfinished.values(status=status, finished_at=now(), **values))
     if ended.rowcount:
         own = fits.update().where(fits.c.job_id == job_id)
         connection.execute(own.where(fits.c.status.in_(UNFINISHED)).values(status="cancelled"))
@@ -133,14 +130,9 @@ def fail_job(engine: sa.Engine, job_id: str, columns: dict[str, Any]) -> None:
 
 def update_fit(engine: sa.Engine, job_id: str, algorithm: str, **values: Any) -> bool:
     """Update an unfinished fit. Return False if it has ended, as when cancelled or run twice."""
+    own = fits.update().filter_by(job_id=job_id, algorithm=algorithm).values(values)
     with engine.begin() as connection:
-        updated = connection.execute(
-            fits.update()
-            .where(fits.c.job_id == job_id, fits.c.algorithm == algorithm)
-            .where(fits.c.status.in_(UNFINISHED))
-            .values(**values)
-        )
-    return updated.rowcount == 1
+        return connection.execute(own.where(fits.c.status.in_(UNFINISHED))).rowcount == 1
 
 
 def _describe(connection: sa.Connection, row: Row) -> Job:

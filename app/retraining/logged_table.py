@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import isnan
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -13,7 +13,6 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.ingest.upload import ProfiledTable, read_cells
-from riskplane.app.jobs.records import get_job
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_version, list_versions
 from riskplane.app.scoring.scored_csv import may_be_ours
@@ -30,20 +29,9 @@ _ZERO_OR_ONE = {False: "0", True: "1", None: None}  # a new window may have take
 _LOGGED = sa.select(*decisions.c["seq", "version", "created_at", "applicant", "defaulted"])
 
 
-class _AddedColumns(NamedTuple):
-    """The names of the two columns that are added, which end the table in this order."""
-
-    target: str
-    day: str
-
-    @classmethod
-    def beside(cls, fields: Sequence[str]) -> "_AddedColumns":
-        """A bureau's `defaulted` may be a field, and must keep its name."""
-        names = ["defaulted", "decided_on"]
-        for at in range(len(names)):
-            while names[at] in fields:
-                names[at] = "loan_" + names[at]
-        return cls(*names)
+def _unused_name(name: str, fields: Collection[str]) -> str:
+    """Name an added column. A bureau's `defaulted` may be a field, and must keep its name."""
+    return _unused_name(f"loan_{name}", fields) if name in fields else name
 
 
 class LoggedTable:
@@ -56,9 +44,10 @@ class LoggedTable:
         self._fields = inputs | _sent_fields(live)
         self._by_version = {one.version: self._fields | _sent_fields(one) for one in versions}
         self._needed = live.input_schema.asked.names
-        self._added = _AddedColumns.beside([*self._fields])
-        jobs = {one.job_id for one in versions}
-        targets = {get_job(connection, job_id).options["target"] for job_id in jobs}
+        # These two columns end the table, in this order.
+        self._added = [_unused_name(name, self._fields) for name in ("defaulted", "decided_on")]
+        self._target, self._day = self._added
+        targets = {one.spec.get("target") for one in versions}
         self._outcomes = {*targets, *self._added} - self._fields.keys()
 
     def read(
@@ -69,7 +58,7 @@ class LoggedTable:
         cells = pl.concat(parts, how="diagonal")
         kinds: dict[str, Kind] = dict.fromkeys(notes.sent.keys() - notes.texts, "number")
         kinds |= {name: field.kind for name, field in self._fields.items()}
-        kinds |= {self._added.target: "number", self._added.day: "date"}
+        kinds |= {self._target: "number", self._day: "date"}
         # A loan system goes on sending `12%` or `1.234,5` to the next version.
         spellings = {name: field.spelling for name, field in self._fields.items()}
         names, ours = cells.columns, [name for name in self._added if name in cells.columns]
@@ -95,9 +84,9 @@ class LoggedTable:
                     columns[name][at] = _text(name, value, fields.get(name), notes)
         for name in [name for name in columns if self._is_an_answer(name)]:
             del columns[name]
-        columns[self._added.day] = [row.created_at.date().isoformat() for row in rows]
+        columns[self._day] = [row.created_at.date().isoformat() for row in rows]
         if with_outcomes:
-            columns[self._added.target] = [_ZERO_OR_ONE[row.defaulted] for row in rows]
+            columns[self._target] = [_ZERO_OR_ONE[row.defaulted] for row in rows]
         notes.rows += len(rows)
         self._limits.check_shape(notes.rows, len(notes.sent))
         return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))

@@ -10,7 +10,6 @@ from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.registry.versions import Version, as_trained, load_validation_set
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table, unnamed
-from riskplane.models.report import Scorecard
 from riskplane.models.roles.derived import sources_of, with_derived
 from riskplane.models.sampling.columns import with_kinds
 from riskplane.models.sampling.rows import select_rows
@@ -23,7 +22,10 @@ class CardRows:
 
     def __init__(self, connection: sa.Connection, version: Version) -> None:
         self._connection, self.version = connection, version
-        self.card = _editable_card(version)
+        if (card := version.report.scorecard) is None:
+            raise Conflict(f"Version {version.version} is not a scorecard, so it has no bins.")
+        if not card.statistics:
+            raise Conflict("An earlier release trained this card. Train it again to edit its bins.")
         if (trained := as_trained(connection, version)).version != version.version:
             raise Conflict(
                 f"Version {version.version} is a recalibration, which training would undo. Edit "
@@ -32,8 +34,7 @@ class CardRows:
         if (dataset := find_dataset(connection, version.dataset_id)) is None:
             raise Conflict("The data set that it learned from has been erased.")
         self._kinds = {column.name: column.kind for column in dataset.columns}
-        self.given = version.spec
-        self._spec = TrainingSpec(**self.given)
+        self.card, self.given, self._spec = card, version.spec, TrainingSpec(**version.spec)
         self.names = [*self.card.fields, *self.card.dropped]
 
     def samples(self, names: Iterable[str]) -> dict[str, Sample]:
@@ -73,11 +74,3 @@ class CardRows:
         needs_all = spec.weight_column and not spec.weights_are
         table = load_table(self._connection, self.version.dataset_id, None if needs_all else wanted)
         return with_derived(table, spec, self.version.input_schema)
-
-
-def _editable_card(version: Version) -> Scorecard:
-    if (card := version.report.scorecard) is None:
-        raise Conflict(f"Version {version.version} is not a scorecard, so it has no bins.")
-    if not card.statistics:
-        raise Conflict("An earlier release trained this card. Train it again to edit its bins.")
-    return card

@@ -102,11 +102,9 @@ def _field_changes(parent: Version, version: Version) -> list[FieldChange]:
             own.information_value if (own := card.statistics.get(name)) else None
             for card in (old, new)
         ]
+        labels = sorted(before | after, key=lambda label: _sort_key((after | before)[label]))
         bins = [
-            BinChange(label=label, before=before.get(label), after=after.get(label))
-            for label in sorted(
-                before | after, key=lambda label: _sort_key((after | before)[label])
-            )
+            BinChange(label=one, before=before.get(one), after=after.get(one)) for one in labels
         ]
         changes.append(
             FieldChange(

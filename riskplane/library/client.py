@@ -163,15 +163,8 @@ class Client:
             log: False makes it a trial, which is not logged.
             idempotency_key: A later call with the same key and applicant gets this decision back.
         """
-        answer = self._service.request(
-            "POST",
-            "score",
-            query={"explain": explain or None, "log": None if log else False},
-            body=options | {"model": model, "applicant": applicant},
-            idempotency_key=idempotency_key,
-            repeatable=True,
-        )
-        return Decision(**answer.json())
+        body = options | {"model": model, "applicant": applicant}
+        return Decision(**self._score(["score"], body, explain, log, idempotency_key))
 
     def score_batch(
         self,
@@ -190,17 +183,9 @@ class Client:
             applicants: Up to 10,000 mappings, or a pandas or polars frame.
             references: The lender's own id for each. The other arguments are those of `score`.
         """
-        body = {"model": model, "applicants": _rows(applicants)}
-        answer = self._service.request(
-            "POST",
-            "score",
-            "batch",
-            query={"explain": explain or None, "log": None if log else False},
-            body=options | body | {"references": None if references is None else [*references]},
-            idempotency_key=idempotency_key,
-            repeatable=True,
-        )
-        results = answer.json()["results"]
+        body = options | {"model": model, "applicants": _rows(applicants)}
+        body["references"] = None if references is None else [*references]
+        results = self._score(["score", "batch"], body, explain, log, idempotency_key)["results"]
         return [RefusedRow(**one) if "error" in one else Decision(**one) for one in results]
 
     def record_outcomes(
@@ -215,6 +200,14 @@ class Client:
         body = options | {"outcomes": _rows(outcomes)}
         answer = self._service.request("POST", "outcomes", body=body, repeatable=True)
         return OutcomesRecorded(**answer.json())
+
+    def _score(
+        self, path: list[str], body: dict[str, Any], explain: bool, log: bool, key: str | None
+    ) -> Any:
+        query = {"explain": explain or None, "log": None if log else False}
+        return self._service.request(
+            "POST", *path, query=query, body=body, idempotency_key=key, repeatable=True
+        ).json()
 
 
 def _rows(rows: Any) -> Sequence[Mapping[str, Any]]:

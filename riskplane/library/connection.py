@@ -4,6 +4,7 @@ import json
 import math
 import uuid
 from collections.abc import Mapping
+from contextlib import nullcontext
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -61,22 +62,19 @@ class Connection:
         headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
         params = {key: _in_a_query(value) for key, value in _without_none(query or {}).items()}
 
-        def send(content: Any) -> httpx.Response:
-            answer = self.http.request(
-                method, address, params=params, headers=headers, content=content
-            )
+        text = None
+        if isinstance(body, Mapping):
+            headers["Content-Type"] = "application/json"
+            text = json.dumps(_as_json_value(_without_none(body)))
+
+        def attempt() -> httpx.Response:
+            with body.open("rb") if isinstance(body, Path) else nullcontext(text) as content:
+                answer = self.http.request(
+                    method, address, params=params, headers=headers, content=content
+                )
             if not answer.is_success:
                 raise _error_in(answer)
             return answer
-
-        def attempt() -> httpx.Response:
-            if isinstance(body, Path):
-                with body.open("rb") as file:
-                    return send(file)
-            if body is None:
-                return send(None)
-            headers["Content-Type"] = "application/json"
-            return send(json.dumps(_as_json_value(_without_none(body))))
 
         def is_transient(error: BaseException) -> bool:
             if isinstance(error, ServiceError):
