@@ -7,8 +7,7 @@ import psutil
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from riskplane.app.common.limits import Limits
-from riskplane.app.common.tasks import Allowance
+from riskplane.app.common.limits import Allowance, Limits
 
 MIB = 2**20
 

@@ -16,13 +16,13 @@ from riskplane.app.cli.flags import flags_as_argument, flags_of, reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
 from riskplane.app.common.errors import Invalid
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.common.tasks import collect_rarely
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file
+from riskplane.app.tasks.calls import collect_rarely
 
 _OTHER_FORMATS = {
     *(".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip"),

@@ -1,8 +1,17 @@
-"""How large a file may be."""
+"""How large a file may be, and how much a task may use."""
+
+from typing import NamedTuple
 
 from pydantic import BaseModel, PositiveInt
 
 from riskplane.models.errors import InputError
+
+
+class Allowance(NamedTuple):
+    """A limit on a task's memory or time, and the setting that raises it."""
+
+    most: float
+    setting: str
 
 
 class FileTooLarge(InputError):

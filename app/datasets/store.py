@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
@@ -13,9 +14,11 @@ from pydantic import Field, JsonValue
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
+from riskplane.app.common.limits import Limits
 from riskplane.app.db.scrubbing import schedule_scrub, scrub
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
-from riskplane.app.ingest.upload import Profile, ProfiledTable
+from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.upload import Profile, ProfiledTable, read_table
 from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import ReadingNotes, Table
 
@@ -76,6 +79,17 @@ class StoredTable:
             "profile": profile.model_dump(mode="json"),
             "spellings": {key: value.model_dump(mode="json") for key, value in spellings.items()},
         }
+
+
+def store_file(
+    engine: sa.Engine,
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    name: str | None,
+    actor: str,
+) -> Dataset:
+    return store_dataset(engine, read_table(path, options, limits), name, actor)
 
 
 def store_dataset(

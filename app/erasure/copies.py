@@ -4,20 +4,19 @@ A row goes when its decision is no longer logged, whoever erased it and whenever
 finishes what an interrupted erasure, or an earlier release, left behind.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app import audit
-from riskplane.app.common.errors import Conflict, NotFound
-from riskplane.app.common.tasks import Message, answer_of, perform
+from riskplane.app.common.errors import Conflict, NotFound, Unavailable
 from riskplane.app.datasets import members, store
-from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import jobs, versions
 from riskplane.app.ingest.upload import ProfiledTable, only_rows
 from riskplane.app.registry.versions import load_validation_set
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.arrays import Booleans
 
 
@@ -36,9 +35,10 @@ def erase_copies(engine: sa.Engine, actor: str) -> list[ChangedDataset]:
         if dataset.is_small:
             rows = _erase_rows(engine, dataset.id, actor)
         else:
-            orders = {"database_url": url_of(engine), "dataset_id": dataset.id, "actor": actor}
             failure = f"Erased decisions are still in data set {dataset.id}, so ask again"
-            rows = answer_of(__name__, orders, failure)["rows"]
+            rows = call_in_child(
+                _erase_rows, engine, dataset.id, actor, failure=Unavailable(failure)
+            )
         changed.append(ChangedDataset(id=dataset.id, name=dataset.name, rows=rows))
     store.sweep_interrupted_uploads(engine)
     return changed
@@ -122,11 +122,3 @@ def _drop_job_warnings(connection: sa.Connection, quoting: Collection[str]) -> N
     for job in connection.execute(sa.select(jobs.c.id, jobs.c.warnings)).all():
         if (others := [text for text in job.warnings if text not in quoting]) != job.warnings:
             connection.execute(jobs.update().filter_by(id=job.id).values(warnings=others))
-
-
-def _task(database_url: str, dataset_id: str, actor: str) -> Iterator[Message]:
-    yield {"rows": _erase_rows(open_database(database_url), dataset_id, actor)}
-
-
-if __name__ == "__main__":
-    perform(_task)

@@ -8,9 +8,9 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from riskplane.app.common.tasks import Task
+from riskplane.app.common.errors import Unavailable
 from riskplane.app.common.threads import run_periodically
-from riskplane.app.db.engine import url_of
+from riskplane.app.tasks.calls import Task
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 @contextmanager
 def embedded_worker(engine: sa.Engine, log_level: str) -> Iterator[None]:
     """Run a worker in a child process, and restart it if it dies."""
-    orders, env = {"log_level": log_level}, {"RISKPLANE_DATABASE_URL": url_of(engine)}
-    start = partial(Task, "riskplane.app.jobs.worker", orders, env, niceness=5)
+    work, failure = "riskplane.app.jobs.worker:run_embedded", Unavailable("The worker stopped")
+    start = partial(Task, work, engine, log_level, failure=failure, niceness=5)
     stopping = threading.Event()
     with ExitStack() as running:
         task = running.enter_context(start())

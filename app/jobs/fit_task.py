@@ -1,11 +1,8 @@
 """The task that fits one algorithm of one job."""
 
-from collections.abc import Iterable
-
 import sqlalchemy as sa
+from threadpoolctl import threadpool_limits
 
-from riskplane.app.common.tasks import Message, perform
-from riskplane.app.db.engine import open_database
 from riskplane.app.db.tables import jobs
 from riskplane.app.jobs import runners
 from riskplane.app.jobs.records import update_fit
@@ -13,13 +10,14 @@ from riskplane.app.registry.job_kinds import JOB_KINDS
 from riskplane.models import artifact, training
 
 
-def fit(database_url: str, job_id: str, algorithm: str, threads: int) -> Iterable[Message]:
-    engine = open_database(database_url)
+def fit(engine: sa.Engine, job_id: str, algorithm: str, threads: int) -> None:
     with engine.connect() as connection:
         job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
     run: runners.Runner = getattr(runners, JOB_KINDS[job.kind].runner)
-    store_candidate(engine, job_id, job.data_hash, *run(engine, job, algorithm, threads))
-    return ()
+    # The libraries were loaded before this process knew its limit.
+    with threadpool_limits(threads):
+        result = run(engine, job, algorithm, threads)
+    store_candidate(engine, job_id, job.data_hash, *result)
 
 
 def store_candidate(
@@ -44,7 +42,3 @@ def store_candidate(
         evidence=candidate.validation_set.to_bytes(),
         workings=candidate.out_of_fold,
     )
-
-
-if __name__ == "__main__":
-    perform(fit)

@@ -3,8 +3,9 @@
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from riskplane.app.common.errors import Unavailable
 from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.db.child_call import call_in_child
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.binning.field_bins import check_bins
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.parsing.table import Table
@@ -25,9 +26,8 @@ def preview_roles(engine: sa.Engine, dataset_id: str, options: TableOptions) -> 
         dataset = get_dataset(connection, dataset_id)
     if dataset.is_small:
         return _preview(engine, dataset_id, options)
-    own = TableOptions(**options.model_dump(include=set(TableOptions.model_fields)))
-    failure = "The columns could not be examined"
-    return call_in_child(_preview, engine, dataset_id, own, failure=failure)
+    failure = Unavailable("The columns could not be examined")
+    return call_in_child(_preview, engine, dataset_id, options, failure=failure)
 
 
 def preview_of(table: Table, options: TableOptions) -> Preview:

@@ -15,7 +15,7 @@ from dbos import DBOS
 
 from riskplane.app import monitoring
 from riskplane.app.common.errors import DATABASE_DOWN
-from riskplane.app.common.tasks import perform
+from riskplane.app.common.observability import configure_logging
 from riskplane.app.common.threads import run_periodically
 from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.erasure.copies import finish_erasures
@@ -27,7 +27,7 @@ from riskplane.app.scoring.challenger import score_in_shadow
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 
-log = logging.getLogger("riskplane.app.jobs.worker")
+log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 4  # a job only waits for its fits, which are what `fits_per_worker` limits
 
@@ -60,6 +60,12 @@ def run_worker(settings: Settings) -> NoReturn:
     # Unfinished workflows must stay as they are for the next worker, so nothing is unwound. The
     # fits' processes end with this one.
     os._exit(0)
+
+
+def run_embedded(engine: sa.Engine, log_level: str) -> None:
+    """Work as the child of a command, on that command's database."""
+    configure_logging(log_level)
+    run_worker(Settings(database_url=url_of(engine)))
 
 
 def _launch(engine: sa.Engine, settings: Settings, worker_id: str) -> None:
@@ -127,7 +133,3 @@ class _Recovery:
             cause = workflow.error or "its workers kept stopping"
             columns = failure(f"The job could not finish: {cause}", "internal")
             fail_job(self._engine, workflow.workflow_id, columns)
-
-
-if __name__ == "__main__":
-    perform(lambda: run_worker(Settings()))

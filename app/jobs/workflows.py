@@ -8,13 +8,14 @@ from dbos import DBOS
 from dbos import error as dbos_error
 
 from riskplane.app.common.errors import DATABASE_DOWN, InternalError, Refusal, Unavailable
-from riskplane.app.common.tasks import Allowance, Task, TaskDied
-from riskplane.app.db.engine import url_of
+from riskplane.app.common.limits import Allowance
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.jobs.conclusion import conclude_job
 from riskplane.app.jobs.queue import FIT_QUEUE, JOB_WORKFLOW
 from riskplane.app.jobs.records import UNFINISHED, failure, update_fit
 from riskplane.app.settings import Settings
+from riskplane.app.tasks.calls import Task
+from riskplane.models.catalog import CATALOG
 
 log = logging.getLogger(__name__)
 
@@ -71,26 +72,30 @@ def _start_job(engine: sa.Engine, job_id: str) -> list[str]:
 def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str) -> None:
     """The task stores its own result; a failure is stored here, and fails no other fit."""
     threads = settings.threads_per_fit
-    orders = {
-        "database_url": url_of(engine),
-        "job_id": job_id,
-        "algorithm": algorithm,
-        "threads": threads,
-    }
     about = {"fields": {"job_id": job_id, "algorithm": algorithm}}
     log.info("Fit started", extra=about)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
     memory = Allowance(settings.max_fit_memory_bytes, "RISKPLANE_MAX_FIT_MEMORY_BYTES")
-    with Task("riskplane.app.jobs.fit_task", orders, limits, memory=memory) as task:
+    learner = CATALOG[algorithm].learner if algorithm in CATALOG else None
+    with Task(
+        "riskplane.app.jobs.fit_task:fit",
+        engine,
+        job_id,
+        algorithm,
+        threads,
+        failure=InternalError("The fit stopped"),
+        memory=memory,
+        env=limits,
+        preload=[f"riskplane.models.training.learners.{learner}"] if learner else [],
+    ) as task:
         while not task.has_ended(within=0.5):
             if _job_has_ended(engine, job_id):
                 return
         try:
-            list(task.messages())
+            list(task.results())
         except Unavailable:
             raise
-        except (Refusal, TaskDied) as error:
-            refusal = error if isinstance(error, Refusal) else InternalError(str(error))
+        except Refusal as refusal:
             columns = failure(str(refusal).rstrip(".") + ".", refusal.code, refusal.field)
             update_fit(engine, job_id, algorithm, status="failed", **columns)
             log.warning("Fit failed", extra=about)

@@ -1,15 +1,12 @@
 """A version as a file that other software scores, and its validation rows as a table."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 
-from riskplane.app.common.errors import Conflict, Invalid
-from riskplane.app.common.tasks import Message, answer_of, perform
-from riskplane.app.db.engine import open_database, url_of
+from riskplane.app.common.errors import Conflict, Invalid, Unavailable
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import (
@@ -19,6 +16,7 @@ from riskplane.app.registry.versions import (
     load_validation_set,
 )
 from riskplane.app.settings import Settings
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.evaluation.validation_set import ERASED
 from riskplane.models.exporting.arithmetic import require_default_model
 from riskplane.models.exporting.dialects import DIALECTS
@@ -67,9 +65,9 @@ def export_version(
     if options.format in ("sql", "pmml"):  # A large model takes seconds to write.
         with engine.connect() as connection:
             require_default_model(load_model(connection, name, number))
-        orders = {"url": url_of(engine), "name": name, "number": number, "options": options}
-        failure = "The export stopped"
-        content = answer_of(__name__, orders, failure, **settings.file_allowances)["text"].encode()
+        failure, limits = Unavailable("The export stopped"), settings.file_allowances
+        text = call_in_child(_write, engine, name, number, options, failure=failure, **limits)
+        content = text.encode()
     else:
         with engine.connect() as connection:
             content = (
@@ -95,18 +93,17 @@ def _table(
     return points
 
 
-def _write(url: str, name: str, number: int, options: dict[str, Any]) -> Iterator[Message]:
-    with open_database(url).connect() as connection:
+def _write(engine: sa.Engine, name: str, number: int, options: ExportOptions) -> str:
+    with engine.connect() as connection:
         version, stored = get_version(connection, name, number), get_policy(connection, name)
         model, policy = load_model(connection, name, number), stored.policy
     title = (
         f"Version {number} of the Riskplane model {name} ({version.algorithm}), with the scale of "
         f"policy {stored.version}. Its artifact's SHA-256 is {version.artifact_sha256}."
     )
-    if options["format"] == "sql":
-        yield {"text": write_sql(model, policy.scale, options["dialect"], title)}
-    else:
-        yield {"text": write_pmml(model, policy.scale, policy.reasons, title)}
+    if options.format == "sql":
+        return write_sql(model, policy.scale, options.dialect, title)
+    return write_pmml(model, policy.scale, policy.reasons, title)
 
 
 def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.DataFrame:
@@ -128,7 +125,3 @@ def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.Dat
         rows.log_odds, rows.outcome, rows.row_weights
     )
     return pl.DataFrame(columns).sort("row", nulls_last=True, maintain_order=True)
-
-
-if __name__ == "__main__":
-    perform(_write)

@@ -9,12 +9,11 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from riskplane.app import audit
-from riskplane.app.common.errors import Conflict, Invalid
+from riskplane.app.common.errors import Conflict, Invalid, Unavailable
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import Days
 from riskplane.app.datasets.members import LogSource, record_members, still_logged
 from riskplane.app.datasets.store import Dataset, delete_dataset, get_dataset, write_pieces
-from riskplane.app.db.child_call import call_in_child
 from riskplane.app.db.locks import Writes
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import LATEST_DECISION, datasets, decisions, loans
@@ -27,6 +26,7 @@ from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.next_job import options_for
 from riskplane.app.settings import Settings
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.arrays import Integers
 
 _ROWS_AT_A_TIME = 20_000
@@ -98,7 +98,7 @@ def make_datasets(
     arguments = settings.file_limits, model, days, actor
     if is_small:
         return _make(engine, *arguments)
-    failure = "The data set could not be made"
+    failure = Unavailable("The data set could not be made")
     return call_in_child(_make, engine, *arguments, failure=failure, **settings.file_allowances)
 
 

@@ -21,6 +21,7 @@ from riskplane.app.decisions.writing import Entries, Origin, commit, earlier_ent
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk, open_applicants
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.registry.versions import get_version
+from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
 from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.app.scoring.scored_csv import ScoredCsv
@@ -199,3 +200,24 @@ class Portfolio:
         commit(self._engine, take(entries, new) if logged else entries)
         ids = zip(positions, entries["id"], strict=True)
         return [logged[position].id if position in logged else own for position, own in ids]
+
+
+def stream_scored_file(
+    engine: sa.Engine,
+    path: Path,
+    reading: ReadOptions,
+    limits: Limits,
+    options: PortfolioOptions,
+    origin: Origin,
+    change_control: bool,
+) -> Iterator[dict[str, Any]]:
+    """Yield the file's counts and warnings, and then the pieces of the CSV."""
+    scorer = choose_scorer(engine, options, origin)
+    with open_portfolio(path, scorer, options, reading, limits) as file:
+        portfolio = Portfolio(engine, scorer, file, options, origin)
+        errors = portfolio.count_errors()
+        if change_control and options.log:
+            require_live(engine, scorer, origin, lambda: file.rows - errors)
+        yield {"rows": file.rows, "errors": errors, "warnings": file.warnings}
+        for piece in portfolio.score():
+            yield {"csv": piece.csv.decode()}

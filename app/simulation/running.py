@@ -1,7 +1,7 @@
 """Simulating a draft beside the policy in force, with the engine that makes real decisions."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,6 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app.common.errors import Unavailable
-from riskplane.app.common.tasks import Message, Task, TaskDied, perform
-from riskplane.app.db.engine import open_database, url_of
 from riskplane.app.registry.policies import draft_policy, get_policy
 from riskplane.app.registry.versions import get_model, get_version, live_or_newest
 from riskplane.app.scoring.scorer import Scorer
@@ -20,6 +18,7 @@ from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import is_small, open_past
 from riskplane.app.simulation.past import failed_row_warnings
 from riskplane.app.simulation.schemas import Progress, Simulation, SimulationOptions
+from riskplane.app.tasks.calls import Task
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.swap_sets import SideBySide
@@ -55,13 +54,9 @@ def simulate(
     if in_this_process:
         yield from _run(engine, scorers, plan)
         return
-    orders = {"database_url": url_of(engine), "plan": plan}
-    try:
-        with Task(__name__, orders, **settings.file_allowances) as task:
-            for message in task.messages():
-                yield Progress(**message) if "done" in message else Simulation(**message)
-    except TaskDied as error:
-        raise Unavailable(f"The simulation stopped: {error}.") from None
+    failure = Unavailable("The simulation stopped")
+    with Task(_run_alone, engine, plan, failure=failure, **settings.file_allowances) as task:
+        yield from task.results()
 
 
 def _plan(
@@ -134,11 +129,5 @@ def _read_but_absent(scorer: Scorer, absent: list[bool]) -> list[str]:
     return [one.name for one, is_absent in inputs if is_absent and one.name in reads]
 
 
-def _task(database_url: str, plan: dict[str, Any]) -> Iterator[Message]:
-    engine = open_database(database_url)
-    for step in _run(engine, ScorerCache(engine), _Plan(**plan)):
-        yield step.model_dump()
-
-
-if __name__ == "__main__":
-    perform(_task)
+def _run_alone(engine: sa.Engine, plan: _Plan) -> Steps:
+    yield from _run(engine, ScorerCache(engine), plan)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import uvicorn
 
 from riskplane.app.common.errors import Conflict, Forbidden
-from riskplane.app.common.tasks import collect_rarely
 from riskplane.app.settings import Settings
+from riskplane.app.tasks.calls import collect_rarely
 from riskplane.app.web.access import is_loopback
 from riskplane.app.web.application import create_app
 from riskplane.app.web.uvicorn_parts import AnnouncingServer, protocol_with

@@ -1,7 +1,7 @@
 """Receiving a file, and handing it to a task."""
 
 import shutil
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +15,11 @@ from starlette.datastructures import UploadFile
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Invalid
+from riskplane.app.common.limits import Limits
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.common.tasks import Message, Task, TaskDied
-from riskplane.app.datasets.store import Dataset
-from riskplane.app.db.engine import url_of
+from riskplane.app.datasets.store import Dataset, store_file
 from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.tasks.calls import Task
 from riskplane.app.web.dependencies import Services
 from riskplane.app.web.runtime import Runtime
 
@@ -51,27 +51,30 @@ class Upload:
         wanted = {name: text for name, text in self.fields if only is None or name in only}
         return shape.model_validate({name: text for name, text in wanted.items() if text})
 
-    def run(self, module: str, options: ReadOptions, **orders: Any) -> Iterator[Message]:
-        """Run a task on the file, and yield its messages. This blocks, so iterate in a thread."""
-        settings = self._runtime.settings
-        orders |= {
-            "scratch": str(self.path.parent),
-            "database_url": url_of(self._runtime.engine),
-            "path": str(self.path),
-            "options": options.model_dump(include=set(ReadOptions.model_fields)),
-            "limits": settings.file_limits.model_dump(),
-        }
-        task = Task(module, orders, **settings.file_allowances)
-        try:
-            yield from self._cleanup.enter_context(task).messages()
-        except TaskDied as error:
-            raise Invalid(f"The file could not be read: {error}.") from None
+    def run(self, function: Callable[..., object], *arguments: object) -> Iterator[Any]:
+        """Yield the results of `function(engine, path, *arguments)`, run in a child process.
+
+        This blocks, so iterate in a thread.
+        """
+        task = Task(
+            function,
+            self._runtime.engine,
+            self.path,
+            *arguments,
+            failure=Invalid("The file could not be read"),
+            env={"TMPDIR": str(self.path.parent)},  # This folder is removed even after a kill.
+            **self._runtime.settings.file_allowances,
+        )
+        return self._cleanup.enter_context(task).results()
+
+    @property
+    def limits(self) -> Limits:
+        return self._runtime.settings.file_limits
 
     def store(self, options: ReadOptions, name: str | None, caller: Caller) -> Dataset:
         name = name or (self.filename and self.filename.replace("\0", "")[:200])
-        task = "riskplane.app.datasets.upload_task"
-        [dataset] = self.run(task, options, name=name, actor=caller.name)
-        return Dataset(**dataset)
+        [dataset] = self.run(store_file, options, self.limits, name, caller.name)
+        return dataset
 
 
 def is_multipart(request: Request) -> bool:

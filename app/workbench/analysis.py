@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from riskplane.app.common.errors import Invalid
+from riskplane.app.common.errors import Invalid, Unavailable
 from riskplane.app.common.request_values import Label
 from riskplane.app.datasets.store import get_dataset, load_table
-from riskplane.app.db.child_call import call_in_child
 from riskplane.app.settings import Settings
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.analysis.columns import Analysis, analyse
 from riskplane.models.sampling.table_options import EVERY_NUMBER, TableOptions
 from riskplane.models.wording import listed
@@ -47,7 +47,7 @@ def analyse_dataset(
         dataset = get_dataset(connection, dataset_id)
     if dataset.is_small:
         return _analyse(engine, dataset_id, options)
-    failure, limits = "The columns could not be analysed", settings.file_allowances
+    failure, limits = Unavailable("The columns could not be analysed"), settings.file_allowances
     return call_in_child(_analyse, engine, dataset_id, options, failure=failure, **limits)
 
 

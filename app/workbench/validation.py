@@ -4,7 +4,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
-from riskplane.app.db.child_call import call_in_child
+from riskplane.app.common.errors import Unavailable
 from riskplane.app.monitoring import Assessment, assess
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
@@ -12,6 +12,7 @@ from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import OneVersion, is_small
 from riskplane.app.simulation.schemas import WhichRows
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.metrics.results import effective_rows
 from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.outputs.rating import RatingMetrics, RatingOutput
@@ -45,7 +46,7 @@ def validate(
         in_this_process = is_small(connection, name, rows, settings.max_rows)
     if in_this_process:
         return _validate(engine, name, number, rows)
-    failure, limits = "The validation stopped", settings.file_allowances
+    failure, limits = Unavailable("The validation stopped"), settings.file_allowances
     return call_in_child(_validate, engine, name, number, rows, failure=failure, **limits)
 
 

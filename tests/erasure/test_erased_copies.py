@@ -236,7 +236,7 @@ def test_a_damaged_data_set_does_not_keep_the_applicant(log):
 def test_a_job_that_has_read_the_applicant_makes_no_version(log, erased):
     made = log.make()
     job = queued_job(log.api, **request(made))
-    fit_task.fit(url_of(log.engine), job["id"], "logistic", threads=1)
+    fit_task.fit(log.engine, job["id"], "logistic", threads=1)
     with log.engine.begin() as connection:  # four rejects are too few to fit on
         spec = job["spec"] | {"rejects": {"dataset_id": made["declined"]["id"]}}
         connection.execute(jobs.update().filter_by(id=job["id"]).values(spec=spec))

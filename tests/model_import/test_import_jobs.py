@@ -6,7 +6,6 @@ import lightgbm
 import pandas as pd
 import pytest
 
-from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import fits
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
@@ -28,7 +27,7 @@ LABELS = {"target": "bad", "bad_label": "1"}
 
 def finished(api, engine, job_id):
     [fit] = api.get(f"/jobs/{job_id}").json()["fits"]
-    fit_task.fit(url_of(engine), job_id, fit["algorithm"], threads=1)
+    fit_task.fit(engine, job_id, fit["algorithm"], threads=1)
     conclude_job(engine, job_id)
     return api.get(f"/jobs/{job_id}").json()
 

@@ -197,7 +197,7 @@ def test_no_job_promotes(sqlite):
         refused = api.post("/models/loans/import", params=query, content=b"A model")
         assert "change control" in refusal(refused, 403)
 
-        fit_task.fit(url_of(sqlite), earlier, "logistic", threads=1)
+        fit_task.fit(sqlite, earlier, "logistic", threads=1)
         conclude_job(sqlite, earlier, change_control=True)
 
         assert live(api) is None

@@ -2,7 +2,6 @@
 
 import pytest
 
-from riskplane.app.db.engine import url_of
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
 from tests.dashboard.pages import Page
@@ -30,7 +29,7 @@ def card(sqlite):
 
 def made_by(api, engine, response):
     job = response.raise_for_status().json()
-    fit_task.fit(url_of(engine), job["id"], "scorecard", threads=1)
+    fit_task.fit(engine, job["id"], "scorecard", threads=1)
     conclude_job(engine, job["id"])
     [version] = api.get(f"/jobs/{job['id']}").json()["versions"]
     return api.get(f"/models/{job['model']}/versions/{version['version']}").json()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.datasets.store import store_dataset
-from riskplane.app.db.engine import url_of
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import read_table
 from riskplane.app.jobs import fit_task
@@ -32,6 +31,6 @@ def finished_job(api, engine, **body):
 def run_job(api, engine, job_id):
     """Run a queued job's fits, conclude it, and return it as the API then shows it."""
     for fit in api.get(f"/jobs/{job_id}").json()["fits"]:
-        fit_task.fit(url_of(engine), job_id, fit["algorithm"], threads=1)
+        fit_task.fit(engine, job_id, fit["algorithm"], threads=1)
     conclude_job(engine, job_id)
     return api.get(f"/jobs/{job_id}").json()

@@ -1,21 +1,17 @@
 """Reporting which loans defaulted."""
 
 from collections.abc import AsyncIterator
-from datetime import date
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import FileResponse
-from pydantic import Field
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.common.request_values import Label
-from riskplane.app.common.tasks import Message
-from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.loans import upload_task
 from riskplane.app.loans.matching import Unmatched
-from riskplane.app.loans.outcomes import IsCorrection, Outcomes, WhenUnmatched
+from riskplane.app.loans.outcomes import Outcomes
 from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
+from riskplane.app.tasks.calls import Message
 from riskplane.app.web.dependencies import Scoring, Services
 from riskplane.app.web.routing import FILE_BODY, documented_body, make_router
 from riskplane.app.web.uploads import (
@@ -36,11 +32,8 @@ _DOWNLOAD = {"Content-Disposition": 'attachment; filename="unmatched.csv"'}
 _SMALL_BODY = 2**16  # A larger one would hold the GIL for too long, and delay scoring.
 
 
-class OutcomeFileOptions(FileOptions):
-    model: Label | None = Field(None, description="For references whose row names no model.")
-    observed_on: date | None = Field(None, description="For dated rows that have none.")
-    unmatched: WhenUnmatched = "refuse"
-    correct: IsCorrection = False
+class OutcomeFileOptions(upload_task.FileRecording, FileOptions):
+    """How to read a file of outcomes, and how to record them."""
 
 
 async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Upload]:
@@ -61,9 +54,7 @@ def post_outcomes(
     """Record which loans defaulted. A reference is matched to the decision that made the loan."""
     if body.path.stat().st_size <= _SMALL_BODY:
         return _as_response(upload_task.answer_body(runtime.engine, body.path, caller))
-    [answer] = body.run(
-        upload_task.__name__, ReadOptions(), actor=caller.name, role=caller.role, is_body=True
-    )
+    [answer] = body.run(upload_task.answer_body, caller)
     return _as_response(answer)
 
 
@@ -75,10 +66,7 @@ def post_outcomes(
 def upload_outcomes(caller: Scoring, upload: Uploaded) -> OutcomesRecorded | Response:
     """Record outcomes from a table whose columns have the names of an outcome's fields."""
     options = upload.options(OutcomeFileOptions)
-    orders = options.model_dump(include={"model", "observed_on", "unmatched", "correct"})
-    [answer] = upload.run(
-        upload_task.__name__, options, actor=caller.name, role=caller.role, **orders
-    )
+    [answer] = upload.run(upload_task.answer_file, options, upload.limits, options, caller)
     return _as_response(answer)
 
 

@@ -3,7 +3,6 @@
 import itertools
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -19,6 +18,7 @@ from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.channels import Channel
 from riskplane.app.decisions.writing import Origin, earlier_answers
 from riskplane.app.scoring.answering import decide, require_live
+from riskplane.app.scoring.portfolio import stream_scored_file
 from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file, hash_of_json
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.web.api.scoring_schemas import (
@@ -161,13 +161,8 @@ def score_file(
     options = upload.options(ScoreFileOptions)
     request_hash = partial(hash_of_file, upload.path, options)
     origin = _origin(request, caller, "file", options.log, request_hash)
-    pieces = upload.run(
-        "riskplane.app.scoring.portfolio_task",
-        options,
-        scoring=options.model_dump(include=set(PortfolioOptions.model_fields)),
-        origin=asdict(origin),
-        change_control=runtime.settings.change_control,
-    )
+    change_control = runtime.settings.change_control
+    pieces = upload.run(stream_scored_file, options, upload.limits, options, origin, change_control)
     about, first = next(pieces), next(pieces)  # A refusal comes now, and can still set the status.
     return StreamingResponse(
         (piece["csv"] for piece in itertools.chain([first], pieces)),

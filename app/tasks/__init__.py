@@ -1,0 +1,1 @@
+"""Heavy work in child processes, where it can neither stall nor crash the service."""
