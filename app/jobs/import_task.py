@@ -1,15 +1,12 @@
 """The task that reads a model's file against a data set, before its job is queued."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.common.tasks import Message, perform
 from riskplane.app.datasets.store import load_table
-from riskplane.app.db.engine import open_database
 from riskplane.app.ingest.points import read_points
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.model_import.import_options import ImportSpec
@@ -37,15 +34,10 @@ def match_file(engine: sa.Engine, dataset_id: str, content: bytes, orders: Impor
 
 
 def check(
-    database_url: str, dataset_id: str, path: str, orders: dict[str, Any]
-) -> Iterator[Message]:
-    engine, content = open_database(database_url), Path(path).read_bytes()
-    matched = match_file(engine, dataset_id, content, ImportOrders(**orders))
-    yield {
-        "algorithm": matched.incumbent.algorithm,
-        "labelling": matched.labelling.model_dump(mode="json", exclude_unset=True),
-    }
-
-
-if __name__ == "__main__":
-    perform(check)
+    engine: sa.Engine, dataset_id: str, path: Path, orders: ImportOrders
+) -> tuple[str, dict[str, Any]]:
+    """Return the file's algorithm, and the options that label the data set."""
+    matched = match_file(engine, dataset_id, path.read_bytes(), orders)
+    return matched.incumbent.algorithm, matched.labelling.model_dump(
+        mode="json", exclude_unset=True
+    )

@@ -10,9 +10,7 @@ from pydantic import Field
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Invalid, NotFound, TooLarge
 from riskplane.app.common.request_values import Label, Name, Note
-from riskplane.app.common.tasks import Task, TaskDied
 from riskplane.app.datasets.store import Dataset, get_dataset
-from riskplane.app.db.engine import url_of
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs import import_task
 from riskplane.app.jobs.records import Job
@@ -22,6 +20,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.past import find_columns
+from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.artifact import checksum
 from riskplane.models.model_import.import_options import ImportSpec
 from riskplane.models.model_import.incumbent import MOST_BYTES
@@ -71,30 +70,26 @@ def submit_import(
         file_sha256=checksum(content),
         reading=reading,
         policy_scale=scale,
-    ).model_dump(mode="json")
-    asked = {"database_url": url_of(engine), "dataset_id": dataset.id, "path": str(file)}
-    try:
-        with Task(
-            import_task.__name__, asked | {"orders": orders}, **settings.file_allowances
-        ) as task:
-            [found] = task.messages()
-    except TaskDied as error:
-        raise Invalid(f"The model file could not be read: {error}.") from None
+    )
+    failure, limits = Invalid("The model file could not be read"), settings.file_allowances
+    algorithm, labelling = call_in_child(
+        import_task.check, engine, dataset.id, file, orders, failure=failure, **limits
+    )
     return enqueue(
         engine,
         "import",
-        [found["algorithm"]],
+        [algorithm],
         caller,
         {"reason": request.reason, "dataset_id": dataset.id}
-        | {key: orders[key] for key in ("format", "file_sha256")},
+        | orders.model_dump(include={"format", "file_sha256"}),
         model_file=content,
         model=request.name,
         dataset_id=dataset.id,
         data_hash=dataset.data_hash,
         file_sha256=dataset.file_sha256,
-        spec=found["labelling"],
-        options=TrainingSpec(**found["labelling"]).model_dump(mode="json"),
-        kind_options=orders,
+        spec=labelling,
+        options=TrainingSpec(**labelling).model_dump(mode="json"),
+        kind_options=orders.model_dump(mode="json"),
         promote=request.promote,
     )
 
