@@ -6,22 +6,27 @@ import sqlalchemy as sa
 
 from riskplane.app.db.tables import Row
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import Version, get_model, get_output
+from riskplane.app.registry.versions import Version, get_model
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.base import GradeBand
 
 
 class GivenGrades:
-    """Finds what logged decisions' grades meant under the policies that gave them."""
+    """Finds what logged decisions' grades meant under the policies that gave them.
+
+    It reads nothing of the version, whose damage must not stand in the way of an erasure.
+    """
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
-        self._bands: dict[tuple[str, int, int], dict[str, GradeBand]] = {}
+        self._bands: dict[tuple[str, int], dict[str, GradeBand]] = {}
 
     def of(self, row: Row) -> GradeBand:
-        if (key := (row.model, row.version, row.policy_version)) not in self._bands:
-            output = get_output(self._connection, row.model, row.version)
-            policy = get_policy(self._connection, row.model, row.policy_version).policy
-            self._bands[key] = {band.grade: band for band in output.grade_bands(policy)}
+        if row.probability_of_default is None:  # Only a PD is graded by the policy's bands.
+            return GradeBand(row.grade)
+        if (key := (row.model, row.policy_version)) not in self._bands:
+            bands = DEFAULT.grade_bands(get_policy(self._connection, *key).policy)
+            self._bands[key] = {band.grade: band for band in bands}
         return self._bands[key].get(row.grade) or GradeBand(row.grade)
 
 

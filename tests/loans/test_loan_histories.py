@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from riskplane.app.db.tables import decisions, metadata, now
+from riskplane.app.db.tables import decisions, metadata, now, versions
 from riskplane.app.erasure.erasing import count_older, purge, retention_cutoff
 from tests.dashboard.pages import send, view
 from tests.support.api import bearer, open_api, refusal, score
@@ -58,7 +58,9 @@ class Servicer:
         return self.api.get(f"/models/loans/{page}").json()
 
     def tested(self):
-        performance = self.read("monitoring")["performance"]
+        while (report := self.read("monitoring"))["dated_loans"]["recounting"]:
+            pass  # A report recounts only for a moment, and says if that was not enough.
+        performance = report["performance"]
         return (performance["outcomes"], performance["defaults"]) if performance else (0, 0)
 
     def curve(self):
@@ -385,6 +387,21 @@ def test_an_erased_loan_leaves_no_history(book):
     book.api.post("/decisions/erase", json={"reference": "a"}).raise_for_status()
 
     assert (rows_of_loans(book.engine), book.read("vintages")["vintages"]) == ([0, 0, 0], [])
+
+
+@pytest.mark.parametrize("damage", [{}, sa.literal_column("'{'")])
+def test_a_dated_loan_is_erased_though_its_versions_metrics_are_damaged(book, damage):
+    book.report(BAD, ["a", *book.lend("b")])
+    with book.engine.begin() as connection:
+        sound = connection.scalar(sa.select(versions.c.metrics))
+        connection.execute(versions.update().values(metrics=damage))
+
+    book.api.post("/decisions/erase", json={"reference": "a"}).raise_for_status()
+
+    with book.engine.begin() as connection:
+        connection.execute(versions.update().values(metrics=sound))
+    assert [grade["loans"] for grade in book.read("vintages")["grades"]] == [1]
+    assert book.tested() == (1, 1)
 
 
 def test_an_erased_loans_row_is_skipped_and_counted(book):
