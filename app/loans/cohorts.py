@@ -11,11 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from riskplane.app.db.engine import upsert
-from riskplane.app.db.locks import Writes
 from riskplane.app.db.tables import decisions, loan_cohorts, loans
 from riskplane.app.decisions.grades import GivenGrades
-from riskplane.app.registry.policies import performance_window
 from riskplane.models.evaluation.vintages import Cohort, Loan, months_after
 
 DECISIONS_AND_LOANS = sa.select(
@@ -51,15 +48,6 @@ class StoredCohort:
         if self.counts.purged:
             return None
         return loan.outcome(self.window_months, self._reached_when_read)
-
-    def count_purged(self) -> None:
-        if not self.counts.purged:
-            self.recount_after = 0
-        self.counts.purged += 1
-
-    def use_window(self, window_months: int | None) -> None:
-        if window_months != self.window_months:
-            self.window_months, self.recount_after = window_months, 0
 
     def to_columns(self) -> dict[str, Any]:
         return {
@@ -105,31 +93,3 @@ def _count_loans(connection: sa.Connection, model: str, cohort: date) -> Cohort:
         if loan := dated_loan(row):
             counts.count(loan, grades.of(row).key, 1)
     return counts
-
-
-class OpenCohorts:
-    """The cohorts that one transaction changes, each under the performance window in force."""
-
-    def __init__(self, connection: sa.Connection) -> None:
-        self._connection = connection
-        self._open: dict[tuple[str, date], StoredCohort] = {}
-        self._windows: dict[str, int | None] = {}
-
-    def get(self, model: str, cohort: date) -> StoredCohort:
-        if (model, cohort) not in self._open:
-            if model not in self._windows:
-                self._windows[model] = performance_window(self._connection, model)
-            new = StoredCohort(model, cohort, Cohort(), self._windows[model], None)
-            [found] = read_cohorts(self._connection, model, cohort=cohort) or [new]
-            found.use_window(self._windows[model])
-            self._open[model, cohort] = found
-        return self._open[model, cohort]
-
-    def save(self, writes: Writes) -> None:
-        kept = []
-        for one in self._open.values():
-            if one.counts.logged:
-                kept.append(one.to_columns())
-            else:
-                writes.execute(loan_cohorts.delete().filter_by(model=one.model, cohort=one.cohort))
-        writes.execute(upsert(self._connection, loan_cohorts), kept)

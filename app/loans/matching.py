@@ -84,6 +84,7 @@ class Match(NamedTuple):
     model: str
     name: str
     """The reference or the id by which the lender named it."""
+    version: int
     is_declined: bool
     reports: list[Observation]
     """Its distinct reports, the latest last."""
@@ -142,7 +143,9 @@ def match_outcomes(
         if row is None:
             causes[position] = f"{unknown} matches {{!r}}"
             missing += 1
-        elif not _agrees(outcome, model, row):
+        elif (outcome.model or model) not in (None, row.model) or (
+            outcome.reference and row.reference not in _spellings(outcome.reference)
+        ):
             causes[position] = "{!r} has another model or reference"
         else:
             try:
@@ -160,7 +163,7 @@ def match_outcomes(
         else:
             row, outcome = found[seq], outcomes[min(sent)]
             name = outcome.reference or row.id
-            matches[seq] = Match(row.model, name, row.decision == "decline", reports)
+            matches[seq] = Match(row.model, name, row.version, row.decision == "decline", reports)
     # If nothing matches, no model is counted: a refusal then holds back no usable outcome.
     with engine.connect() as connection:
         erased = erased_count(connection, {match.model for match in matches.values()}, caller)
@@ -192,17 +195,6 @@ def _spellings(reference: str | None) -> list[str]:
     return [reference, unicodedata.normalize("NFC", reference.strip())] if reference else []
 
 
-def _keys(outcome: Outcome, model: str | None) -> list[Key]:
-    if outcome.decision_id:
-        return [outcome.decision_id]
-    return [(outcome.model or model, spelling) for spelling in _spellings(outcome.reference)]
-
-
-def _agrees(outcome: Outcome, model: str | None, row: Row) -> bool:
-    same_model = (outcome.model or model) in (None, row.model)
-    return same_model and (not outcome.reference or row.reference in _spellings(outcome.reference))
-
-
 def _decisions_of(
     engine: sa.Engine, outcomes: Sequence[Outcome], model: str | None, caller: str | None
 ) -> Iterator[Row | None]:
@@ -216,7 +208,9 @@ def _decisions_of(
             batch = outcomes[start : start + _ROWS_A_QUERY]
             found = _look_up(connection, batch, promotions, caller)
             for outcome in batch:
-                yield next((found[key] for key in _keys(outcome, model) if key in found), None)
+                by_name = [(outcome.model or model, one) for one in _spellings(outcome.reference)]
+                keys: Sequence[Key] = [outcome.decision_id] if outcome.decision_id else by_name
+                yield next((found[key] for key in keys if key in found), None)
 
 
 def _look_up(

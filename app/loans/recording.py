@@ -1,9 +1,8 @@
 """Recording what became of the loans, and telling the lender what came of it."""
 
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import date
+from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import not_
 from typing import Any
@@ -13,13 +12,13 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid, Unavailable
-from riskplane.app.db.locks import Writes
+from riskplane.app.db.locks import Writes, give_way
+from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.ingest.notices import names_listed
 from riskplane.app.loans.book import recount
-from riskplane.app.loans.history import UNDATED
 from riskplane.app.loans.matching import Match, Unmatched, match_outcomes
 from riskplane.app.loans.outcomes import Outcome
-from riskplane.app.loans.storing import StoredLoan, store_reports
+from riskplane.app.loans.storing import ROWS_A_TRANSACTION, Matches, plan_reports
 from riskplane.app.registry.policies import performance_window
 
 _SECONDS_TO_RECOUNT = 10  # the worker does the rest
@@ -112,7 +111,7 @@ def record_outcomes(
         for upload in uploads:
             upload.store(engine, correct)
     except DATABASE_DOWN as error:
-        stored = sum(upload.tally.by_version.total() for upload in uploads)
+        stored = sum(upload.committed for upload in uploads)
         raise Unavailable(
             f"The database stopped taking outcomes after {stored:,} of {len(matching.matches):,}. "
             "Send them all again: none is counted twice."
@@ -120,9 +119,9 @@ def record_outcomes(
     versions = [
         VersionOutcomes(model=upload.model, version=version, outcomes=count)
         for upload in uploads
-        for version, count in sorted(upload.tally.by_version.items())
+        for version, count in sorted(upload.by_version.items())
     ]
-    findings = sum((upload.tally.findings for upload in uploads), Counter[str]())
+    findings = sum((upload.findings for upload in uploads), Counter[str]())
     return OutcomesRecorded(
         recorded=sum(version.outcomes for version in versions),
         versions=versions,
@@ -134,76 +133,40 @@ def record_outcomes(
     )
 
 
-def _findings(loan: StoredLoan, match: Match) -> Iterator[str]:
-    """Name each count of the answer and of the audit entry that the loan belongs in."""
-    report, before, after = loan.report, loan.before, loan.after
-    is_older = before == after and UNDATED < report.observed_on < (after.observed_on or UNDATED)
-    yield "outdated" if is_older else "recorded"
-    yield from ["outdated"] * (len(match.reports) - 1)
-    if match.is_declined:
-        yield "declined"
-    if after.has_defaulted and not is_older:
-        yield "defaults"
-    if after.has_defaulted and after.booked_on and not after.defaulted_on:
-        yield "default_undated"
-
-    if after.has_defaulted and not report.has_defaulted:
-        yield "kept"
-    elif after.corrected_to(report) != after and (loan.is_overruled or not is_older):
-        yield "overruled" if loan.is_overruled else "other_dates"
-
-    if before and before.has_defaulted != after.has_defaulted:
-        # A default since the last observation is news, and reverses nothing.
-        if (after.defaulted_on or date.min) <= (before.observed_on or date.max):
-            yield "corrected"
-        if before.has_defaulted:
-            yield "cleared"
-        elif loan.was_corrected:
-            yield "restored"
-
-
-@dataclass
-class _Tally:
-    """What came of some loans' outcomes."""
-
-    by_version: Counter[int] = field(default_factory=Counter)
-    findings: Counter[str] = field(default_factory=Counter)
-    named: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-
-    def count(self, loan: StoredLoan, match: Match) -> None:
-        for finding in _findings(loan, match):
-            self.findings[finding] += 1
-            if finding == "recorded":
-                self.by_version[loan.version] += 1
-            elif finding in _WARNINGS:
-                self.named[finding].append(match.name)
-
-    def add(self, other: "_Tally") -> None:
-        self.by_version += other.by_version
-        self.findings += other.findings
-        for finding, names in other.named.items():
-            self.named[finding] += names
-
-
 class _Upload:
     """One model's outcomes, stored in short transactions that leave room for scoring.
 
     Each brings the audit entry up to date, so that it is true wherever the upload is cut short.
     """
 
-    def __init__(self, model: str, matches: Mapping[int, Match], actor: str, skipped: int) -> None:
+    def __init__(self, model: str, matches: Matches, actor: str, skipped: int) -> None:
         self.model = model
-        self.tally = _Tally()
+        self.committed = 0
+        self.by_version: Counter[int] = Counter()
+        self.findings: Counter[str] = Counter()
+        self._named: defaultdict[str, list[str]] = defaultdict(list)
         self._matches, self._actor, self._skipped = matches, actor, skipped
         self._lacks_window = False
         self._entry: int | None = None
 
     def store(self, engine: sa.Engine, correct: bool) -> None:
-        reports = {seq: match.reports for seq, match in self._matches.items()}
-        for tally in store_reports(engine, reports, self._plan_audit, correct=correct):
-            self.tally.add(tally)
+        seqs, done, size = sorted(self._matches), 0, ROWS_A_TRANSACTION
+
+        def plan(connection: sa.Connection, writes: Writes) -> int:
+            wanted = seqs[done : done + size]
+            taken, findings = plan_reports(connection, writes, self._matches, wanted, correct)
+            writes.call(partial(self._audit, findings))
+            return taken
+
+        while done < len(seqs):
+            started = time.monotonic()
+            taken = LOG_LOCK.run(engine, plan)
+            self.committed = self.by_version.total()
+            done, size = done + taken, min(2 * taken, ROWS_A_TRANSACTION)
+            if done < len(seqs):
+                give_way(started)
         recount(engine, _SECONDS_TO_RECOUNT, self.model)
-        if any(report.booked_on for own in reports.values() for report in own):
+        if any(report.booked_on for match in self._matches.values() for report in match.reports):
             with engine.connect() as connection:
                 self._lacks_window = performance_window(connection, self.model) is None
 
@@ -214,16 +177,19 @@ class _Upload:
                 "`performance_window_months`. Set it to the horizon of the model's PD, such as 12."
             )
         for finding, lead in _WARNINGS.items():
-            if names := self.tally.named[finding]:
+            if names := self._named[finding]:
                 yield f"{lead}: {names_listed(names)}."
 
-    def _plan_audit(self, writes: Writes, stored: Sequence[StoredLoan]) -> _Tally:
-        tally = _Tally()
-        for loan in stored:
-            tally.count(loan, self._matches[loan.decision_seq])
-        by_version = self.tally.by_version + tally.by_version
-        findings = self.tally.findings + tally.findings
-        details = {
+    def _audit(self, new: Sequence[tuple[str, Match]], connection: sa.Connection) -> None:
+        """Count a transaction's findings as it is written, since a plan may be made twice."""
+        by_version, findings = self.by_version, self.findings
+        for finding, match in new:
+            findings[finding] += 1
+            if finding == "recorded":
+                by_version[match.version] += 1
+            elif finding in _WARNINGS:
+                self._named[finding].append(match.name)
+        details: dict[str, Any] = {
             "outcomes": by_version.total(),
             "matched": len(self._matches),
             "defaults": findings["defaults"],
@@ -232,10 +198,6 @@ class _Upload:
             "versions": sorted(by_version),
             **{name: findings[name] for name in ("outdated", "kept", "cleared") if findings[name]},
         }
-        writes.call(partial(self._audit, details=details))
-        return tally
-
-    def _audit(self, connection: sa.Connection, details: dict[str, Any]) -> None:
         if self._entry is None:
             self._entry = audit.record(
                 connection, self._actor, "record_outcomes", model=self.model, **details

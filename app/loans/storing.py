@@ -1,99 +1,90 @@
-"""Adding reports to the loans' histories, in transactions so short that scoring hardly waits."""
+"""Adding reports to the loans' histories, a short transaction at a time."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Any
 
 import sqlalchemy as sa
 
 from riskplane.app.db.engine import upsert
-from riskplane.app.db.locks import Writes, give_way
-from riskplane.app.db.tables import (
-    Row,
-    decisions,
-    loan_corrections,
-    loan_observations,
-    loans,
-    now,
-)
-from riskplane.app.decisions.changes import LOG_LOCK
+from riskplane.app.db.locks import Writes
+from riskplane.app.db.tables import Row, decisions, loan_corrections, loan_observations, loans, now
 from riskplane.app.loans.book import BookChange
 from riskplane.app.loans.cohorts import DECISIONS_AND_LOANS, dated_loan
 from riskplane.app.loans.history import UNDATED, History, Observation, Standing
+from riskplane.app.loans.matching import Match
 
-_ROWS_A_TRANSACTION = 600
+ROWS_A_TRANSACTION = 600
 _ROWS_A_STATEMENT = 10  # one more statement takes about as long as writing this many
+_STANDING = attrgetter(*Standing._fields)
 
-Receipt = TypeVar("Receipt")
-Reports = Mapping[int, Sequence[Observation]]
-"""Each loan's reports, the latest last, by its decision's `seq`."""
-
-
-class StoredLoan(NamedTuple):
-    decision_seq: int
-    version: int
-    report: Observation
-    """The latest of those that were sent."""
-    before: Standing | None
-    after: Standing
-    was_corrected: bool
-    """Whether an earlier request had corrected it."""
-    is_overruled: bool
-    """Whether that correction stands against this report."""
+Matches = Mapping[int, Match]
+"""The matched loans, by their decisions' `seq`."""
 
 
-def store_reports(
-    engine: sa.Engine,
-    reports: Reports,
-    plan_receipt: Callable[[Writes, Sequence[StoredLoan]], Receipt],
-    *,
-    correct: bool,
-) -> Iterator[Receipt]:
-    """Yield what `plan_receipt` made of each transaction's loans, once it is committed.
+def plan_reports(
+    connection: sa.Connection, writes: Writes, matches: Matches, seqs: list[int], correct: bool
+) -> tuple[int, list[tuple[str, Match]]]:
+    """Plan to store the reports of the first of these decisions, which are in order.
 
-    It may plan writes of its own in that transaction, and may be called again if that is retried.
+    Return how many fit in one transaction, and each finding with the loan that it is about.
     """
-    seqs, done, size = sorted(reports), 0, _ROWS_A_TRANSACTION
-
-    def plan(connection: sa.Connection, writes: Writes) -> tuple[int, Receipt]:
-        wanted = seqs[done : done + size]
-        query = DECISIONS_AND_LOANS.where(decisions.c.seq.in_(wanted)).order_by(decisions.c.seq)
-        rows = connection.execute(query).all()
-        batch, taken = _Batch(connection, rows, reports, correct), len(wanted)
-        stored = []
-        for row in rows:
-            stored.append(batch.add(row))
-            if batch.is_full:
-                taken = wanted.index(row.seq) + 1
-                break
-        batch.save(writes)
-        return taken, plan_receipt(writes, stored)
-
-    while done < len(seqs):
-        started = time.monotonic()
-        taken, receipt = LOG_LOCK.run(engine, plan)
-        yield receipt
-        done, size = done + taken, min(2 * taken, _ROWS_A_TRANSACTION)
-        if done < len(seqs):
-            give_way(started)
+    query = DECISIONS_AND_LOANS.where(decisions.c.seq.in_(seqs)).order_by(decisions.c.seq)
+    rows = connection.execute(query).all()
+    batch, taken = _Batch(connection, rows, matches, correct), len(seqs)
+    findings = []
+    for row in rows:
+        findings += [(finding, matches[row.seq]) for finding in batch.add(row)]
+        if batch.is_full:
+            taken = seqs.index(row.seq) + 1
+            break
+    batch.save(writes)
+    return taken, findings
 
 
-def _standing(row: Row) -> Standing:
-    return Standing(
-        row.booked_on, row.observed_on, row.has_defaulted, row.defaulted_on, row.closed_on
-    )
+def _findings(
+    match: Match, before: Standing | None, after: Standing, was_corrected: bool, is_overruled: bool
+) -> Iterator[str]:
+    """Name each count of the answer and of the audit entry that the loan belongs in.
+
+    If an earlier request corrected the loan, that correction may overrule the latest report.
+    """
+    report = match.reports[-1]
+    is_older = before == after and UNDATED < report.observed_on < (after.observed_on or UNDATED)
+    yield "outdated" if is_older else "recorded"
+    yield from ["outdated"] * (len(match.reports) - 1)
+    if match.is_declined:
+        yield "declined"
+    if after.has_defaulted and not is_older:
+        yield "defaults"
+    if after.has_defaulted and after.booked_on and not after.defaulted_on:
+        yield "default_undated"
+
+    if after.has_defaulted and not report.has_defaulted:
+        yield "kept"
+    elif after.corrected_to(report) != after and (is_overruled or not is_older):
+        yield "overruled" if is_overruled else "other_dates"
+
+    if before and before.has_defaulted != after.has_defaulted:
+        # A default since the last observation is news, and reverses nothing.
+        if (after.defaulted_on or date.min) <= (before.observed_on or date.max):
+            yield "corrected"
+        if before.has_defaulted:
+            yield "cleared"
+        elif was_corrected:
+            yield "restored"
 
 
 class _Batch:
     """One transaction's changes, gathered so that each kind is written by one statement."""
 
     def __init__(
-        self, connection: sa.Connection, rows: Sequence[Row], reports: Reports, correct: bool
+        self, connection: sa.Connection, rows: Sequence[Row], matches: Matches, correct: bool
     ) -> None:
-        self._connection, self._reports, self._correct = connection, reports, correct
+        self._connection, self._matches, self._correct = connection, matches, correct
         self._book = BookChange(connection)
         known = [row for row in rows if row.loan_seq]
         self._corrected = self._read_corrections(known)
@@ -109,18 +100,19 @@ class _Batch:
     @property
     def is_full(self) -> bool:
         rows = len(self._observations) + len(self._loans) + _ROWS_A_STATEMENT * len(self._aged)
-        return self._book.is_full or rows >= _ROWS_A_TRANSACTION
+        return self._book.is_full or rows >= ROWS_A_TRANSACTION
 
-    def add(self, row: Row) -> StoredLoan:
-        seq, reports = row.loan_seq or next(self._new_seqs), self._reports[row.seq]
-        before = _standing(row) if row.loan_seq else None
+    def add(self, row: Row) -> Iterator[str]:
+        """Add a loan's reports to its history, and return its findings."""
+        seq, match = row.loan_seq or next(self._new_seqs), self._matches[row.seq]
+        before = Standing(*_STANDING(row)) if row.loan_seq else None
         history = self._histories.get(seq) or History(before or Standing())
         stored = dict(history.observations)
-        for report in reports:
+        for report in match.reports:
             history.add(report)
-        latest = reports[-1]
+        latest = match.reports[-1]
         is_overruled = history.observations[latest.observed_on].superseded and not self._correct
-        if self._correct and history.correct(reports):
+        if self._correct and history.correct(match.reports):
             self._corrections.append({"loan_seq": seq, **history.start._asdict()})
         self._observations += [
             {"loan_seq": seq, **seen._asdict()}
@@ -131,8 +123,7 @@ class _Batch:
             self._undated.append(seq)
         after = history.standing()
         self._set_standing(row, seq, before, after)
-        was_corrected = seq in self._corrected
-        return StoredLoan(row.seq, row.version, latest, before, after, was_corrected, is_overruled)
+        return _findings(match, before, after, seq in self._corrected, is_overruled)
 
     def save(self, writes: Writes) -> None:
         writes.execute(upsert(self._connection, loans), self._loans)
@@ -148,7 +139,7 @@ class _Batch:
     def _set_standing(self, row: Row, seq: int, before: Standing | None, after: Standing) -> None:
         loan = dated_loan(after)
         self._book.count(row, loan)
-        self._book.set_outcome(row, loan or after.has_defaulted)
+        self._book.set_outcome(row, loan, after.has_defaulted)
         if before is None or before._replace(observed_on=after.observed_on) != after:
             place = {"seq": seq, "decision_seq": row.seq, "model": row.model}
             place |= {"cohort": loan and loan.cohort, "undated_at": row.undated_at}
@@ -158,7 +149,7 @@ class _Batch:
 
     def _needs_history(self, row: Row) -> bool:
         """Reports that follow all stored ones only carry the fold on from the stored standing."""
-        first = min(report.observed_on for report in self._reports[row.seq])
+        first = min(report.observed_on for report in self._matches[row.seq].reports)
         follows = first > (row.observed_on or UNDATED)
         return self._correct or row.loan_seq in self._corrected or not follows
 
@@ -166,7 +157,7 @@ class _Batch:
         """Return the standing of each loan's last correction."""
         theirs = loan_corrections.c.loan_seq.in_([row.loan_seq for row in rows])
         query = loan_corrections.select().where(theirs).order_by(loan_corrections.c.seq)
-        return {row.loan_seq: _standing(row) for row in self._connection.execute(query)}
+        return {row.loan_seq: Standing(*_STANDING(row)) for row in self._connection.execute(query)}
 
     def _read_histories(self, rows: Sequence[Row]) -> dict[int, History]:
         found = {r.loan_seq: History(self._corrected.get(r.loan_seq, Standing())) for r in rows}
