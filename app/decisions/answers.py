@@ -3,9 +3,11 @@
 These are typed dictionaries and not pydantic models because a portfolio makes a million of them.
 """
 
+from collections.abc import Collection, Sequence
 from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
+from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from riskplane.models.deciding.reasons import Reason
@@ -42,6 +44,19 @@ class Answer(TypedDict):
     base_score: NotRequired[float]
     contributions: NotRequired[dict[str, float]]
     grade_logits: NotRequired[dict[str, GradeLogit]]
+
+
+_ONLY_IN_JSON = "grade_probabilities", "base_score", "contributions", "grade_logits"
+
+
+def csv_columns(declared: type, released: Sequence[str], left_out: Collection[str]) -> list[str]:
+    """Return the released columns, which programs may read by position, and then any new field."""
+    known = {*released, *left_out, *_ONLY_IN_JSON}
+    return [*released, *(name for name in declared.__annotations__ if name not in known)]
+
+
+def csv_cell(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else to_json(value).decode()
 
 
 class StatedReason(TypedDict):

@@ -15,7 +15,7 @@ from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label, VersionNumber
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans
-from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review
+from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review, csv_cell, csv_columns
 from riskplane.app.decisions.channels import Channel
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.models.policy import Decision
@@ -23,6 +23,13 @@ from riskplane.models.policy import Decision
 ENTRIES = sa.select(
     decisions, *loans.c["booked_on", "observed_on", "has_defaulted", "defaulted_on", "closed_on"]
 ).select_from(decisions.outerjoin(loans))
+
+_RELEASED_CSV = (
+    *("decision_id", "created_at", "model", "version", "policy_version", "caller", "channel"),
+    *("reference", "probability_of_default", "score", "grade", "decision", "reasons", "warnings"),
+    *("expected_loss", "defaulted", "challenger", "applicant"),
+    *("rules", "segment", "terms", "final_decision", "review", "loan"),
+)
 
 
 class LoanDates(TypedDict):
@@ -46,6 +53,9 @@ class Record(Answer):
         Literal["approve", "decline"] | None, Field(description="Null while a referral waits.")
     ]
     review: Review | None
+
+
+_AFTER_THE_ANSWER = list(Record.__annotations__)[len(Answer.__annotations__) :]
 
 
 class DecisionFilter(BaseModel):
@@ -113,31 +123,25 @@ def find_entry(connection: sa.Connection, decision_id: str, caller: str | None) 
 
 
 def as_record(row: Row) -> Record:
-    record = json.loads(row.answer) | {
+    """A field that follows the answer is the log's column of that name, unless it is read here."""
+    logged = {name: getattr(row, name, None) for name in _AFTER_THE_ANSWER}
+    record = json.loads(row.answer) | logged
+    record |= {
         "applicant": json.loads(row.applicant),
         "created_at": row.created_at.isoformat(),
-        "caller": row.caller,
-        "channel": row.channel,
         "defaulted": row.has_defaulted,  # at any age, as the lender said
         "challenger": row.challenger_answer and json.loads(row.challenger_answer),
         "final_decision": row.reviewed_decision
         or (None if row.decision == "refer" else row.decision),
         "review": row.review and json.loads(row.review),
     }
-    if row.booked_on:
-        days = {name: getattr(row, name) for name in LoanDates.__annotations__}
-        record["loan"] = {name: day and day.isoformat() for name, day in days.items()}
-        if not row.closed_on:
-            del record["loan"]["closed_on"]
+    days = {name: getattr(row, name) for name in LoanDates.__annotations__}
+    record["loan"] = {name: day and day.isoformat() for name, day in days.items()}
+    if not row.booked_on:
+        del record["loan"]
+    elif not row.closed_on:
+        del record["loan"]["closed_on"]
     return record
-
-
-_CSV_COLUMNS = (
-    *("decision_id", "created_at", "model", "version", "policy_version", "caller", "channel"),
-    *("reference", "probability_of_default", "score", "grade", "decision", "reasons", "warnings"),
-    *("expected_loss", "defaulted", "challenger", "applicant"),
-    *("rules", "segment", "terms", "final_decision", "review", "loan"),
-)
 
 
 def as_json_lines(pages: Iterable[list[Record]]) -> Iterator[bytes]:
@@ -146,11 +150,7 @@ def as_json_lines(pages: Iterable[list[Record]]) -> Iterator[bytes]:
 
 
 def as_csv(pages: Iterable[list[Record]]) -> Iterator[bytes]:
+    names = csv_columns(Record, _RELEASED_CSV, left_out=("exposure", "loss_given_default"))
     for number, page in enumerate(pages):
-        cells = {name: [_cell(record.get(name)) for record in page] for name in _CSV_COLUMNS}
-        frame = pl.DataFrame(cells, schema=dict.fromkeys(_CSV_COLUMNS, pl.String))
-        yield write_csv(frame, header=number == 0)
-
-
-def _cell(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else to_json(value).decode()
+        cells = {name: [csv_cell(record.get(name)) for record in page] for name in names}
+        yield write_csv(pl.DataFrame(cells, dict.fromkeys(names, pl.String)), header=number == 0)

@@ -1,32 +1,39 @@
 """A scored file: the user's own columns, then ours."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 import polars as pl
 
+from riskplane.app.decisions.answers import Answer, csv_cell, csv_columns
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Decisions
-from riskplane.models.deciding.strategy import Shown, shown
+from riskplane.models.deciding.strategy import shown
 from riskplane.models.policy import DECISIONS
 
-# Programs may read these by position: add new ones at the end.
+# The released columns. A field that `Answer` gains comes after them by itself.
 _COLUMNS = (
     *("probability_of_default", "score", "grade", "decision", "reasons", "warnings", "error"),
     *("version", "decision_id", "policy_version", "reason_codes"),
 )
 _LOSS_COLUMNS = ("exposure", "loss_given_default", "expected_loss")
 _STRATEGY_COLUMNS = ("rules", "segment")
+_RELEASED = _COLUMNS + _LOSS_COLUMNS + _STRATEGY_COLUMNS
 _TERM, _OURS = "terms.", "riskplane_"
 _NO_LOSS = "There is no expected loss, since the exposure or the loss given default is blank."
+
+
+def _every_column() -> list[str]:
+    return csv_columns(Answer, _RELEASED, left_out=("model", "reference", "terms"))
 
 
 def may_be_ours(column: str) -> bool:
     """Say whether scoring adds a column of this name, as in a file that is scored again."""
     name = column.casefold()
-    return name.startswith((_OURS, _TERM)) or name in _COLUMNS + _LOSS_COLUMNS + _STRATEGY_COLUMNS
+    return name.startswith((_OURS, _TERM)) or name in _every_column()
 
 
 class ScoredCsv:
@@ -35,7 +42,8 @@ class ScoredCsv:
         ours = [*_COLUMNS, *_LOSS_COLUMNS * with_losses]
         if strategy := scorer.engine.strategy:
             ours += [*_STRATEGY_COLUMNS, *(_TERM + name for name in strategy.terms)]
-        self._headings = _headings(ours, own_columns)
+        self._further = _every_column()[len(_RELEASED) :]
+        self._headings = _headings(ours + self._further, own_columns)
         self._begun = False
 
     def piece(
@@ -73,6 +81,9 @@ class ScoredCsv:
         if decisions.expected_loss is not None:
             for row in np.isnan(decisions.expected_loss).nonzero()[0].tolist():
                 warnings[row] = f"{warnings.get(row, '')} {_NO_LOSS}".lstrip()
+        # The released columns are made straight from the arrays, which is far quicker.
+        whole = self._scorer.answers(decisions, repeat(None)) if self._further else []
+        further = {name: [csv_cell(one.get(name)) for one in whole] for name in self._further}
         return pl.DataFrame(
             {
                 "probability_of_default": numbers(decisions.probability_of_default),
@@ -89,6 +100,7 @@ class ScoredCsv:
                 "loss_given_default": numbers(decisions.applicants.loss_given_default),
                 "expected_loss": numbers(decisions.expected_loss),
                 **_strategy_columns(decisions),
+                **{name: pl.Series(cells, dtype=pl.String) for name, cells in further.items()},
             }
         )
 
@@ -106,14 +118,10 @@ def _strategy_columns(decisions: Decisions) -> dict[str, pl.Series]:
     for (name, term), numbers in terms:
         column = pl.Series(numbers, nan_to_null=True)
         if term.kind != "number":
-            texts = {one: _as_text(shown(term, one)) for one in column.drop_nulls().unique()}
+            texts = {one: csv_cell(shown(term, one)) for one in column.drop_nulls().unique()}
             column = column.replace_strict(texts, default=None, return_dtype=pl.String)
         columns[_TERM + name] = column
     return columns
-
-
-def _as_text(value: Shown) -> Shown:
-    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _texts(count: int, by_row: Mapping[int, str]) -> pl.Series:

@@ -1,14 +1,23 @@
 """What a scored file gives back, and what it leaves in the log."""
 
 import csv
+import json
 
 import pytest
 
+from riskplane.app.common.limits import Limits
 from riskplane.app.db.engine import url_of
 from riskplane.app.db.tables import decisions
+from riskplane.app.decisions import reading
+from riskplane.app.decisions.answers import Answer
+from riskplane.app.decisions.writing import Origin
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.scoring.challenger import score_in_shadow
+from riskplane.app.scoring.portfolio import Portfolio, open_portfolio
+from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models import training
+from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.specification import TrainingSpec
 from tests.support.api import open_api, read_csv, refusal, score
 from tests.support.loans import LABELS, RISKY, SAFE, as_csv, loan_rows, store_version, table_of
@@ -29,6 +38,45 @@ def test_rows_that_fail_are_counted_and_keep_their_places(quick_api):
         (line["decision"], bool(line["error"]), line["policy_version"])
         for line in read_csv(response)
     ] == [("", True, ""), ("decline", False, "1"), ("", True, ""), ("approve", False, "1")]
+
+
+def test_a_field_that_answers_gain_follows_the_released_columns(
+    quick_api, sqlite, monkeypatch, tmp_path
+):
+    def scored():
+        options = PortfolioOptions(model="loans")
+        scorer = ScorerCache(sqlite).find("loans")
+        with open_portfolio(path, scorer, options, ReadOptions(), Limits()) as file:
+            [piece] = Portfolio(sqlite, scorer, file, options, Origin("test", "file")).score()
+        return list(csv.DictReader(piece.csv.decode().splitlines()))
+
+    def exported():
+        with sqlite.connect() as connection:
+            records = list(map(reading.as_record, connection.execute(reading.ENTRIES)))
+        return list(csv.DictReader(b"".join(reading.as_csv([records])).decode().splitlines()))
+
+    def with_a_curve(output, predicted):
+        return usual(output, predicted) | {
+            "curve": [[pd / 2, pd] for pd in predicted[:, 0].tolist()]
+        }
+
+    (path := tmp_path / "book.csv").write_bytes(as_csv([BROKEN, RISKY]))
+    released = [list(rows[0]) for rows in (scored(), exported())]
+    assert [(len(names), names[-1]) for names in released] == [
+        (len(SAFE) + 11, "reason_codes"),
+        (24, "loan"),
+    ]
+    usual = DefaultOutput.answer_fields
+    monkeypatch.setattr(DefaultOutput, "answer_fields", with_a_curve)
+    for declared in (Answer, reading.Record):
+        monkeypatch.setitem(declared.__annotations__, "curve", list[float])
+
+    (failed, row), records = scored(), exported()
+
+    assert [list(row), list(records[0])] == [[*names, "curve"] for names in released]
+    pd = float(row["probability_of_default"])
+    assert (failed["curve"], json.loads(row["curve"])) == ("", [pd / 2, pd])
+    assert records[-1]["curve"] == row["curve"]
 
 
 @pytest.mark.slow("process")
