@@ -30,9 +30,7 @@ from riskplane.models.deciding.phrasebook import (
     describe_value,
     neutral_code,
 )
-from riskplane.models.deciding.reasons import (
-    Reason,
-)
+from riskplane.models.deciding.reasons import Reason
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import NoticeTexts, Policy
 from riskplane.models.wording import listed
@@ -58,10 +56,9 @@ class CaseReasons:
         self._then = get_policy(connection, record["model"], record["policy_version"]).policy
         self.policy_in_force = get_policy(connection, record["model"]).policy
         query = sa.select(versions.c.input_schema, decisions.c.inputs).where(
-            versions.c.model == record["model"],
-            versions.c.version == record["version"],
-            decisions.c.id == record["decision_id"],
             versions.c.model == decisions.c.model,
+            versions.c.version == decisions.c.version,
+            decisions.c.id == record["decision_id"],
         )
         schema, self._matrix_row = connection.execute(query).one()
         self._fields = {field.name: field for field in InputSchema.model_validate(schema).fields}
@@ -167,10 +164,10 @@ class CaseReasons:
             when = f" when it is {code_key(cell)}"
         elif phrase == book.first_neutral:  # No sentence is true of a value that is in doubt.
             return None
+        elif phrase >= book.first_particular:
+            when = f" when it {describe_value(field, cell)}"
         else:
-            when = (
-                f" when it {describe_value(field, cell)}" if phrase >= book.first_particular else ""
-            )
+            when = ""
         return Statement(reason["code"], reason["text"], listed([field.name]) + when)
 
     def _value_of(self, reason: Reason) -> tuple[Field, float]:

@@ -19,13 +19,7 @@ from riskplane.app.decisions.answers import LaterChoice, Review
 from riskplane.app.decisions.changes import LOG_LOCK, amend
 from riskplane.app.decisions.channels import REAL_TRAFFIC, Channel, is_real_traffic
 from riskplane.app.decisions.notices import CaseReasons
-from riskplane.app.decisions.reading import (
-    ENTRIES,
-    DecisionFilter,
-    Record,
-    as_record,
-    get_decision,
-)
+from riskplane.app.decisions.reading import ENTRIES, DecisionFilter, Record, as_record, get_decision
 from riskplane.app.registry import proposals
 from riskplane.app.registry.proposals import OverrideProposal, Proposal
 from riskplane.app.registry.versions import get_version
@@ -79,11 +73,9 @@ class Offer:
         try:
             read: Shown = reader.dump_python(reader.validate_python(value), mode="json")
         except ValidationError:
-            if self.kinds[name] == "number" and isinstance(value, str):
-                raise Invalid(
-                    f"`terms`: {listed([name])}: {what_to_type(value)}.", field="terms"
-                ) from None
-            raise Invalid(f"`terms`: {listed([name])} must be {wanted}.", field="terms") from None
+            is_typed_number = self.kinds[name] == "number" and isinstance(value, str)
+            cause = f": {what_to_type(str(value))}" if is_typed_number else f" must be {wanted}"
+            raise Invalid(f"`terms`: {listed([name])}{cause}.", field="terms") from None
         return read
 
 
@@ -195,7 +187,7 @@ def _lock_case(connection: sa.Connection, decision_id: str) -> Record:
 
 
 def _propose_override(connection: sa.Connection, record: Record, given: Review) -> Proposal:
-    decision_id, actor = record["decision_id"], given["reviewer"]
+    decision_id, model = record["decision_id"], record["model"]
     assert decision_id is not None
     if waiting := proposals.waiting_override(connection, decision_id):
         raise Conflict(
@@ -205,15 +197,9 @@ def _propose_override(connection: sa.Connection, record: Record, given: Review) 
     fired = record.get("rules") if given["decision"] == "approve" else None
     warnings = [f"The approval would set aside these rules: {listed(fired)}."] if fired else []
     content = {"answered": record["decision"], "review": given}
+    actor, reason = given["reviewer"], given["reason"]
     return proposals.propose(
-        connection,
-        record["model"],
-        "override",
-        content,
-        actor,
-        given["reason"],
-        warnings,
-        decision_id,
+        connection, model, "override", content, actor, reason, warnings, decision_id
     )
 
 

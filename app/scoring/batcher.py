@@ -106,14 +106,10 @@ class Batcher:
         self._writer.commit(concatenate(entries))
 
     def _decide_alone(self, request: _Request) -> None:
+        scorer, accepted = request.scorer, {0: request.accepted}
         try:
-            request.result = decide(
-                self._engine,
-                request.scorer,
-                {0: request.accepted},
-                request.origin,
-                request.detail,
-            )[0]
+            answers = decide(self._engine, scorer, accepted, request.origin, request.detail)
+            request.result = answers[0]
         except Exception as error:
             request.result = error
 

@@ -21,6 +21,9 @@ from riskplane.models.fields.contract import MOST_FAULTS_A_ROW
 
 log = logging.getLogger(__name__)
 
+Answers = dict[int, dict[str, Any]]
+"""Each is a `ChallengerAnswer`, by its decision's `seq`."""
+
 _ROWS_AT_A_TIME = 500
 _WAITING = sa.and_(
     decisions.c.challenger_version.is_not(None), decisions.c.challenger_answer.is_(None)
@@ -34,40 +37,31 @@ def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
     waiting = sa.select(*columns, decisions.c.created_at).where(_WAITING).order_by(decisions.c.seq)
     with engine.connect() as connection:
         rows, more = first_rows(connection, waiting, _ROWS_AT_A_TIME)
-    answers: dict[int, dict[str, Any]] = {}
+    answers: Answers = {}
     for key, group in groupby(sorted(rows, key=scorer_of), scorer_of):
         answers |= _answers_or_errors(scorers, key, list(group))
-    if answers:
-        with engine.begin() as connection:
-            amend(connection, {seq: _columns(answer) for seq, answer in answers.items()})
+    with engine.begin() as connection:
+        amend(connection, {seq: _columns(answer) for seq, answer in answers.items()})
     return more
 
 
-def _answers_or_errors(
-    scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]
-) -> dict[int, dict[str, Any]]:
+def _answers_or_errors(scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]) -> Answers:
     """A row that cannot be scored gets an error, or it would stay at the head of the queue."""
     try:
         return _answers(scorers, key, rows)
     except DATABASE_DOWN:
         raise
     except Exception as error:
-        if len(rows) > 1:
-            half = len(rows) // 2
-            first, second = (
-                _answers_or_errors(scorers, key, r) for r in (rows[:half], rows[half:])
-            )
-            return first | second
+        if half := len(rows) // 2:
+            first = _answers_or_errors(scorers, key, rows[:half])
+            return first | _answers_or_errors(scorers, key, rows[half:])
         fields = {"model": key[0], "version": key[1], "error": database_fault(error)}
         log.error("A decision cannot be scored in shadow", extra={"fields": fields})
-        return {
-            rows[0].seq: {"version": key[1], "error": "The challenger failed on this decision."}
-        }
+        failure = {"version": key[1], "error": "The challenger failed on this decision."}
+        return {rows[0].seq: failure}
 
 
-def _answers(
-    scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]
-) -> dict[int, dict[str, Any]]:
+def _answers(scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]) -> Answers:
     answers, accepted = {}, {}
     try:
         scorer = scorers.exact(*key)
@@ -82,12 +76,9 @@ def _answers(
             answers[row.seq] = {"version": scorer.version, "error": str(error)}
     moments = [row.created_at for row in rows if row.seq in accepted]
     decided = scorer.trial(list(accepted.values()), Detail.DECISION, moments)
+    kept = ChallengerAnswer.__annotations__
     for seq, answer in zip(accepted, decided, strict=True):
-        answers[seq] = {
-            name: value
-            for name, value in answer.items()
-            if name in ChallengerAnswer.__annotations__
-        }
+        answers[seq] = {name: value for name, value in answer.items() if name in kept}
     return answers
 
 

@@ -28,15 +28,11 @@ def replay(
     """Score the logged applicant again, with the version, policy and rules of that day."""
     row = find_entry(connection, decision_id, caller)
     original = json.loads(row.answer)
-    scorer = scorers.exact(row.model, row.version, row.policy_version).under_edition(
-        EDITIONS[row.reasons_edition]
-    )
-    accepted = scorer.accept(
-        scorer.contract.own_fields(json.loads(row.applicant)),
-        row.reference,
-        original.get("exposure"),
-        original.get("loss_given_default"),
-    )
+    scorer = scorers.exact(row.model, row.version, row.policy_version)
+    scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
+    applicant = scorer.contract.own_fields(json.loads(row.applicant))
+    losses = original.get("exposure"), original.get("loss_given_default")
+    accepted = scorer.accept(applicant, row.reference, *losses)
     detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
     [replayed] = scorer.trial([accepted], detail, row.created_at)
     replayed["decision_id"] = decision_id

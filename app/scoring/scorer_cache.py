@@ -57,13 +57,8 @@ class ScorerCache:
             with self._engine.connect() as connection:
                 models = list_models(connection)
             for model in models:
-                if model.live_version is not None:
-                    self._swap(
-                        model.name,
-                        model.live_version,
-                        model.policy_version,
-                        model.challenger_version,
-                    )
+                if live := model.live_version:
+                    self._swap(model.name, live, model.policy_version, model.challenger_version)
 
     def _swap(self, name: str, version: int, policy_version: int, challenger: int | None) -> None:
         old = self._live.get(name)
@@ -79,21 +74,17 @@ class ScorerCache:
                 log.error("%s", damage)
         if old and old.policy_version != policy_version:  # It serves on, under today's policy,
             with suppress(Conflict):  # or under its own, if today's needs the damaged version.
-                self._live[name] = self._scorer(name, old.version, old.model, policy_version, None)
+                self._live[name] = self._build(name, old.version, policy_version, model=old.model)
 
     def _build(
-        self, name: str, version: int, policy_version: int, challenger: int | None = None
-    ) -> Scorer:
-        return self._scorer(name, version, self._model(name, version), policy_version, challenger)
-
-    def _scorer(
         self,
         name: str,
         version: int,
-        model: CreditModel,
         policy_version: int,
-        challenger: int | None,
+        challenger: int | None = None,
+        model: CreditModel | None = None,
     ) -> Scorer:
+        model = model or self._model(name, version)
         with self._engine.connect() as connection:
             policy = get_policy(connection, name, policy_version).policy
             others = read_later(connection, name, version, challenger)
