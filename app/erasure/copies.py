@@ -15,9 +15,10 @@ from riskplane.app.datasets import members, store
 from riskplane.app.db.scrubbing import scrub
 from riskplane.app.db.tables import jobs, versions
 from riskplane.app.ingest.upload import ProfiledTable, only_rows
-from riskplane.app.registry.versions import load_validation_set
 from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.arrays import Booleans
+from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.outputs import DEFAULT
 
 
 class ChangedDataset(BaseModel):
@@ -108,9 +109,10 @@ def _rest_of(
 
 def _renumber_validation_rows(connection: sa.Connection, dataset_id: str, kept: Booleans) -> None:
     """Keep the versions' validation rows pointing at the same applicants."""
-    query = sa.select(*versions.c["model", "version"]).join_from(versions, jobs)
+    query = sa.select(*versions.c["model", "version", "evidence"]).join_from(versions, jobs)
     for row in connection.execute(query.where(jobs.c.dataset_id == dataset_id)).all():
-        renumbered = load_validation_set(connection, row.model, row.version).renumbered(kept)
+        # Any output gives the same bytes, and the version's own may be unreadable through damage.
+        renumbered = ValidationSet.from_bytes(row.evidence, DEFAULT).renumbered(kept)
         version = versions.update().filter_by(model=row.model, version=row.version)
         connection.execute(version.values(evidence=renumbered.to_bytes()))
 

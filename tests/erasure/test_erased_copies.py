@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from riskplane.app.datasets import store
 from riskplane.app.db.engine import url_of
-from riskplane.app.db.tables import dataset_pieces, datasets, decisions, jobs, loans, now
+from riskplane.app.db.tables import dataset_pieces, datasets, decisions, jobs, loans, now, versions
 from riskplane.app.erasure.erasing import purge
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
@@ -151,6 +151,17 @@ def test_a_version_keeps_its_hash_and_its_rows_still_mean_the_same_applicants(lo
     most = max(cutoff["approval_rate"] for cutoff in table["cutoffs"])
     assert most == pytest.approx(sum(passing) / len(passing))
     assert f"leave out 2 of the {len(before)} validation rows" in table["warnings"][0]
+
+
+def test_a_version_whose_metrics_are_damaged_does_not_keep_the_applicant(log):
+    made = log.make()
+    train(log, made)
+    with log.engine.begin() as connection:
+        connection.execute(versions.update().values(metrics={}))
+
+    erased = log.erase(3).raise_for_status().json()
+
+    assert [one["rows"] for one in erased["changed_datasets"]] == [made["rows"] - 1]
 
 
 def test_a_card_can_be_edited_and_recalibrated_on_the_rows_that_are_left(log):
