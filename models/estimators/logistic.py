@@ -42,17 +42,7 @@ def fit_logistic(
 ) -> Line:
     """Minimise the objective above, and return b and b0.
 
-    Parameters
-    ----------
-    X : ndarray of shape (n_samples, n_features)
-    y, weight : ndarray of shape (n_samples,)
-        Each row's outcome, which is 1 or 0, and its weight.
-    ridge : float
-    signs : ndarray of shape (n_features,), default=None
-        1 or -1 constrains a coefficient's sign, and 0 leaves it free.
-    centre : float or ndarray of shape (n_features,), default=0.0
-    start : Line, default=None
-        A warm start, which must obey the signs.
+    A sign of 1 or -1 constrains a coefficient, and 0 leaves it free. `start` must obey the signs.
     """
     width = X.shape[1]
     signs = np.append(np.zeros(width, dtype=np.int64) if signs is None else signs, 0)

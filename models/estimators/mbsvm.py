@@ -7,13 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from riskplane.models.arrays import Floats
-from riskplane.models.estimators.svm_base import BaseSVM, TrainingSet
+from riskplane.models.estimators.svm_base import TrainingSet
+from riskplane.models.estimators.twin import TwinSVM
 from riskplane.models.numerics.hinge import HingeProblem, HingeSolver
 from riskplane.models.numerics.solving import Solution
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MBSVM(BaseSVM):
+class MBSVM(TwinSVM):
     """A plane for each class, close to all the other classes. The farthest plane wins.
 
     With B the other classes' rows, a class's plane t minimises
@@ -62,6 +63,3 @@ class MBSVM(BaseSVM):
 
     def _solve(self, problem: HingeProblem, solver: HingeSolver) -> Solution:
         return solver.solve(problem)
-
-    def _votes(self, margins: Floats) -> Floats:
-        return np.abs(margins) / self.expansion_.norms()

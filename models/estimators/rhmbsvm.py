@@ -31,8 +31,8 @@ class RHMBSVM(MBSVM):
     Attributes
     ----------
     discount_ : ndarray of shape (n_samples,)
-        For each training row, the share of the first round's linear loss that the bound forgave, 1
-        - (1 - exp(-eta h)) / (eta h).
+        For each training row, the share of the first round's linear loss that the bound forgave:
+        1 - (1 - exp(-eta h)) / (eta h).
     """
 
     eta: float = 1.0

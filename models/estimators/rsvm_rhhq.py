@@ -58,14 +58,11 @@ class RSVMRHHQ(BaseSVM):
     def _fit_planes(self, training: TrainingSet) -> tuple[Floats, Sequence[Solution]]:
         count = len(training.classes)
         cost = self.c * training.weight * training.class_factors(self.class_weight)
-        solutions = [
-            half_quadratic(
-                HingeProblem.classic(training.design, training.signs(label), cost),
-                HingeSolver(self.solver, self.max_iter, self.tol),
-                self.eta,
-                self.max_rounds,
-                self.weight_tol,
+        solutions = []
+        for label in range(count) if count > 2 else [1]:
+            problem = HingeProblem.classic(training.design, training.signs(label), cost)
+            solver = HingeSolver(self.solver, self.max_iter, self.tol)
+            solutions.append(
+                half_quadratic(problem, solver, self.eta, self.max_rounds, self.weight_tol)
             )
-            for label in (range(count) if count > 2 else [1])
-        ]
         return np.column_stack([solution.plane for solution in solutions]), solutions

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from riskplane.models.arrays import Floats
 from riskplane.models.estimators.svm_base import BaseSVM
+from riskplane.models.estimators.svm_parameters import check_solver_size
 from riskplane.models.numerics.kernel import Expansion
 
 
@@ -31,7 +33,7 @@ def fit_over_grid(
     groups: dict[Any, dict[Any, list[BaseSVM]]] = defaultdict(lambda: defaultdict(list))
     for model in models:
         model.check_parameters()
-        model._check_size(data)
+        check_solver_size(model.get_params().get("solver"), len(data.rows))
         validate_data(model, X, skip_check_array=True)  # records the features' count and names
         landmark_key = (model.kernel, model.landmarks, model.n_landmarks, model.random_state)
         groups[landmark_key][model.gamma].append(model)
@@ -64,12 +66,9 @@ def margins_over_grid(
     margins: dict[int, Floats] = {}
     for expansions in by_kernel.values():
         first = next(iter(expansions))
-        together = Expansion(
-            expansions[first].landmarks,
-            expansions[first].gamma,
-            np.hstack([expansion.weights for expansion in expansions.values()]),
-            np.hstack([expansion.intercepts for expansion in expansions.values()]),
-        )
+        weights = np.hstack([expansion.weights for expansion in expansions.values()])
+        intercepts = np.hstack([expansion.intercepts for expansion in expansions.values()])
+        together = replace(expansions[first], weights=weights, intercepts=intercepts)
         rows = validate_data(models[first], X_new, dtype=np.float64, reset=False)
         parts = np.hsplit(together.margins(rows), len(expansions))
         margins.update(zip(expansions, parts, strict=True))

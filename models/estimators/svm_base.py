@@ -26,8 +26,6 @@ from riskplane.models.numerics.solving import Solution
 
 
 class _CheckedData(NamedTuple):
-    """Training data that has been checked."""
-
     rows: Floats
     classes: NDArray[Any]
     labels: Integers  # positions in `classes`
@@ -134,7 +132,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
         """
         self.check_parameters()
         data = self._check_data(X, y, sample_weight)
-        self._check_size(data)
+        check_solver_size(self.get_params().get("solver"), len(data.rows))
         self._fit_on(self._training_set(data, self._choose_landmarks(data)))
         return self
 
@@ -194,13 +192,17 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
                 f"Only binary classification is supported. y holds {len(classes)} classes: "
                 "use MBSVM, RHMBSVM or RSVMRHHQ."
             )
-        weight = _check_weight(sample_weight, len(rows))
+        given = np.ones(len(rows)) if sample_weight is None else sample_weight
+        weight = check_array(given, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+        if weight.shape != (len(rows),):
+            raise InputError(
+                f"sample_weight has shape {weight.shape}, and there are {len(rows)} rows."
+            )
+        if (weight < 0).any():
+            raise InputError("sample_weight holds a negative weight.")
         if len(weightless := classes[np.bincount(labels, weight) == 0]):
             raise InputError(f"sample_weight is zero for every row of class {weightless[0]}.")
         return _CheckedData(rows, classes, labels, weight)
-
-    def _check_size(self, data: _CheckedData) -> None:
-        check_solver_size(self.get_params().get("solver"), len(data.rows))
 
     def _choose_landmarks(self, data: _CheckedData) -> Floats | None:
         if self.kernel == "linear":
@@ -226,16 +228,3 @@ class BaseSVM(ClassifierMixin, BaseEstimator, ABC):
         self.objective_paths_ = [np.array(solution.objectives) for solution in solutions]
         self.objective_ = sum(solution.objectives[-1] for solution in solutions)
         self.n_iter_ = max(solution.iterations for solution in solutions)
-
-
-def _check_weight(sample_weight: ArrayLike | None, rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(rows)
-    weight = check_array(
-        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
-    )
-    if weight.shape != (rows,):
-        raise InputError(f"sample_weight has shape {weight.shape}, and there are {rows} rows.")
-    if (weight < 0).any():
-        raise InputError("sample_weight holds a negative weight.")
-    return weight

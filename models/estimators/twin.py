@@ -16,7 +16,7 @@ from riskplane.models.numerics.solving import Solution, solve_positive
 
 class TwinSVM(BaseSVM):
     def _votes(self, margins: Floats) -> Floats:
-        # Distance from one class's plane is a vote for the other class.
+        # Each plane is close to every class but one, and distance from it is a vote for that one.
         return np.abs(margins) / self.expansion_.norms()
 
 

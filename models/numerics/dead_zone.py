@@ -7,16 +7,16 @@ the Huber solution.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.numerics.design import Design
-from riskplane.models.numerics.losses import DeadZoneHuber, excess, huber_loss, ramp_loss
+from riskplane.models.numerics.losses import excess, huber_loss, ramp_loss
 from riskplane.models.numerics.newton import Iterate
 from riskplane.models.numerics.qp import DeadZoneDual
-from riskplane.models.numerics.solving import Solution, warn_capped
+from riskplane.models.numerics.solving import Solution, capped_steps
 
 Loss = Callable[[Floats, float, float], Floats]
 
@@ -35,18 +35,26 @@ class DeadZoneProblem:
         losses = loss(scores - self.targets, self.eps, self.t)
         return float(plane @ self.penalty @ plane + self.c * self.weight @ losses) / 2
 
+    def derivative(self, scores: Floats) -> Floats:
+        """Differentiate weight/2 * huber_loss(f - y), which is the loss that Newton steps see."""
+        return self.weight * excess((scores - self.targets).clip(-self.t, self.t), self.eps)
+
+    def pieces(self, scores: Floats) -> tuple[Floats, Floats]:
+        residuals = scores - self.targets
+        size = np.abs(residuals)
+        quadratic = (size >= self.eps) & (size <= self.t)
+        at_zero = -self.weight * (self.targets + np.sign(residuals) * self.eps)
+        return self.weight * quadratic, np.where(quadratic, at_zero, self.derivative(scores))
+
     def huber_by_newton(self, point: Iterate, max_iter: int) -> tuple[Solution, Iterate]:
         # Dividing M by c, and not multiplying the loss, lets another c reuse the iterate's sums.
         penalty = self.penalty / self.c
-        loss = DeadZoneHuber(self.targets, self.weight, self.eps, self.t)
         objectives = [self.objective(huber_loss, point.plane, point.scores)]
-        for _ in range(max_iter):
-            point = point.step(penalty, loss)
+        for _ in capped_steps("Newton's method", max_iter):
+            point = point.step(penalty, self)
             objectives.append(self.objective(huber_loss, point.plane, point.scores))
             if point.optimal:
                 break
-        else:
-            warn_capped("Newton's method", max_iter)
         return Solution(point.plane, objectives, len(objectives) - 1), point
 
     def ramp_by_newton(self, point: Iterate, max_iter: int, tol: float) -> tuple[Solution, Iterate]:
@@ -57,18 +65,15 @@ class DeadZoneProblem:
         """
         penalty = self.penalty / self.c
         objectives = [self.objective(ramp_loss, point.plane, point.scores)]
-        for _ in range(max_iter):
+        for _ in capped_steps("The ramp iteration", max_iter):
             kept = np.abs(point.scores - self.targets) <= self.t
-            bound = DeadZoneHuber(self.targets, self.weight * kept, self.eps, t=np.inf)
-            point = point.step(penalty, bound)
+            point = point.step(penalty, replace(self, weight=self.weight * kept, t=np.inf))
             objectives.append(self.objective(ramp_loss, point.plane, point.scores))
             settled = np.array_equal(kept, np.abs(point.scores - self.targets) <= self.t)
             # In a large table a few rows cross t at every step, long after it has ceased to matter.
             stalled = objectives[-2] - objectives[-1] <= tol * objectives[-1]
             if (point.optimal and settled) or (stalled and not settled):
                 break
-        else:
-            warn_capped("The ramp iteration", max_iter)
         return Solution(point.plane, objectives, len(objectives) - 1), point
 
     def by_cccp(self, *, ramp: bool, max_iter: int, tol: float) -> Solution:
@@ -79,15 +84,13 @@ class DeadZoneProblem:
         def descend(plane: Floats, loss: Loss, slope: Callable[[Floats], Floats]) -> Solution:
             scores = self.design.times(plane)
             objectives = [self.objective(loss, plane, scores)]
-            for _ in range(max_iter):
+            for _ in capped_steps("The concave-convex procedure", max_iter):
                 before = slope(scores - self.targets)
                 plane = dual.plane(theta=cost * before)
                 scores = self.design.times(plane)
                 objectives.append(self.objective(loss, plane, scores))
                 if np.abs(slope(scores - self.targets) - before).max() <= tol:
                     break
-            else:
-                warn_capped("The concave-convex procedure", max_iter)
             return Solution(plane, objectives, len(objectives) - 1)
 
         huber = descend(dual.plane(np.zeros_like(cost)), huber_loss, lambda r: excess(r, self.t))

@@ -10,10 +10,10 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.numerics.design import Design
-from riskplane.models.numerics.losses import AugmentedHinge, hinge_loss, rescaled_hinge_loss
+from riskplane.models.numerics.losses import hinge_loss, rescaled_hinge_loss
 from riskplane.models.numerics.newton import Iterate
 from riskplane.models.numerics.qp import hinge_dual
-from riskplane.models.numerics.solving import Solution, warn_capped
+from riskplane.models.numerics.solving import Solution, capped_steps, warn_capped
 
 # A sharper corner needs fewer multiplier updates, but more Newton steps for each.
 COLD_SHARPNESS = 0.5
@@ -47,6 +47,32 @@ class HingeProblem:
         return hinge_loss(self.design.times(plane), self.signs)
 
 
+@dataclass(frozen=True, eq=False)
+class _AugmentedHinge:
+    """The hinge's augmented Lagrangian: a hinge whose corner is rounded over 1/sharpness.
+
+    max over a in [0, 1] of  cost * (a (1 - y f) - (a - anchor)^2 / (2 sharpness))
+    """
+
+    signs: Floats
+    cost: Floats
+    anchor: Floats
+    sharpness: float
+
+    def multipliers(self, scores: Floats) -> Floats:
+        """Return the a that attains the maximum."""
+        return (self.anchor + self.sharpness * (1 - self.signs * scores)).clip(0.0, 1.0)
+
+    def derivative(self, scores: Floats) -> Floats:
+        return -self.cost * self.signs * self.multipliers(scores)
+
+    def pieces(self, scores: Floats) -> tuple[Floats, Floats]:
+        multipliers = self.multipliers(scores)
+        corner = (multipliers > 0) & (multipliers < 1)
+        at_zero = np.where(corner, self.anchor + self.sharpness, multipliers)
+        return self.cost * self.sharpness * corner, -self.cost * self.signs * at_zero
+
+
 @dataclass(eq=False)
 class HingeSolver:
     """A solver of hinge problems on one design, which warm-starts each from the last."""
@@ -75,7 +101,7 @@ class HingeSolver:
             np.zeros(len(design)),
         )
         sharpness = WARM_SHARPNESS if self._last else COLD_SHARPNESS
-        loss = AugmentedHinge(problem.signs, problem.cost, multipliers, sharpness)
+        loss = _AugmentedHinge(problem.signs, problem.cost, multipliers, sharpness)
         while True:
             point, steps = point.step(problem.penalty, loss), steps + 1
             if not point.optimal and steps < self.max_iter:
@@ -106,7 +132,7 @@ def half_quadratic(
     slope_at_zero = -eta / np.expm1(-eta) if eta else 1.0
     weights = np.ones(len(problem.cost))
     objectives = []
-    for _ in range(max_rounds):
+    for _ in capped_steps("The half-quadratic iteration", max_rounds, "max_rounds"):
         cost = problem.cost * slope_at_zero * np.maximum(weights, 1e-12)
         plane = solver.solve(replace(problem, cost=cost)).plane
         hinges = problem.hinges(plane)
@@ -114,6 +140,4 @@ def half_quadratic(
         previous, weights = weights, np.exp(-eta * hinges)
         if np.abs(weights - previous)[problem.cost > 0].max() < weight_tol:
             break
-    else:
-        warn_capped("The half-quadratic iteration", max_rounds, "max_rounds")
     return Solution(plane, objectives, len(objectives))

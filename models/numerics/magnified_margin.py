@@ -1,4 +1,4 @@
-"""MMSVM's objective and its two solvers.
+"""MMSVM's objective, and its minimisation by Newton's method.
 
     F(t) = |t|^2/2 + C sum weight_i r(u_i)^2,    u_i = m_i - y_i z_i . t
     r(u) = softplus(u) - softplus(u - W)

@@ -1,6 +1,7 @@
 """What every solver shares: its answer, its linear solve and its warning."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,12 @@ def solve_positive(matrix: Floats, right: Floats) -> Floats:
             "or regularise more."
         )
     return solution
+
+
+def capped_steps(solver: str, cap: int, parameter: str = "max_iter") -> Iterator[int]:
+    """Count up to the cap, and warn if the loop has not broken off by then."""
+    yield from range(cap)
+    warn_capped(solver, cap, parameter)
 
 
 def warn_capped(solver: str, cap: int, parameter: str = "max_iter") -> None:
