@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from sqlglot import exp
@@ -89,10 +90,9 @@ class Compiler:
     def _expect(self, kind: Kind, node: exp.Expr) -> Value:
         return _checked(kind, self._value(node), node)
 
-    def _of_one_kind(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
+    def _of_one_kind(self, nodes: Sequence[exp.Expr]) -> list[Value]:
         values = [self._value(node) for node in nodes]
-        kind = shared_kind(values)
-        return kind, [_checked(kind, *pair) for pair in zip(values, nodes, strict=True)]
+        return list(map(partial(_checked, shared_kind(values)), values, nodes))
 
     def _not(self, condition: Value) -> Value:
         return self._steps.apply(Op.SUBTRACT, "condition", self._steps.constant(1), condition)
@@ -100,7 +100,7 @@ class Compiler:
     def _literal(self, node: exp.Literal) -> Value:
         if node.is_string:
             return self._steps.text(node.this)
-        if not math.isfinite(number := _number(node)):
+        if not math.isfinite(number := _number(node.this)):
             raise _fault(node, "This is not a finite number")
         return self._steps.constant(number)
 
@@ -138,36 +138,35 @@ class Compiler:
         if nothing := next((side for side in (left, right) if isinstance(side, exp.Null)), None):
             raise _fault(nothing, "Nothing equals null. Write `is null` or `is not null`")
         subject, word = self._value(left), _written_word(right)
-        if subject.with_codes and subject.field and _is_among(word, subject.field.special_codes):
+        if subject.with_codes and subject.field and _number(word) in subject.field.special_codes:
             subject = subject.with_codes
         if subject.kind != "text" or word is None:
-            return self._steps.apply(
-                Op.EQUAL, "condition", subject, self._expect(subject.kind, right)
-            )
-        try:
-            other = self._steps.text(self._names.spelling(word, subject))
-        except ValueError as error:
-            raise _fault(right, str(error)) from None
+            other = self._expect(subject.kind, right)
+        else:
+            try:
+                other = self._steps.text(self._names.spelling(word, subject))
+            except ValueError as error:
+                raise _fault(right, str(error)) from None
         return self._steps.apply(Op.EQUAL, "condition", subject, other)
 
     def _ordering(self, node: exp.Binary) -> Value:
         op, is_swapped = _ORDERINGS[type(node)]
-        _, sides = self._comparable([node.left, node.right])
+        sides = self._comparable([node.left, node.right])
         return self._steps.apply(op, "condition", *(sides[::-1] if is_swapped else sides))
 
-    def _comparable(self, nodes: Sequence[exp.Expr]) -> tuple[Kind, list[Value]]:
-        kind, values = self._of_one_kind(nodes)
-        if kind in ("text", "condition"):
+    def _comparable(self, nodes: Sequence[exp.Expr]) -> list[Value]:
+        values = self._of_one_kind(nodes)
+        if (kind := shared_kind(values)) in ("text", "condition"):
             raise _fault(
                 nodes[0], f"This is {_A_KIND[kind]}, and only numbers and dates have an order"
             )
         for node in nodes if any(value.is_a_pd for value in values) else ():
-            if isinstance(node, exp.Literal) and _number(node) > 1:
+            if isinstance(node, exp.Literal) and _number(node.this) > 1:
                 raise _fault(node, "Here a PD is a fraction, so that 20% is 0.2")
-        return kind, values
+        return values
 
     def _between(self, node: exp.Between) -> Value:
-        _, (value, low, high) = self._comparable([node.this, node.args["low"], node.args["high"]])
+        value, low, high = self._comparable([node.this, node.args["low"], node.args["high"]])
         above_low = self._steps.apply(Op.AT_MOST, "condition", low, value)
         below_high = self._steps.apply(Op.AT_MOST, "condition", value, high)
         return self._steps.apply(Op.AND, "condition", above_low, below_high)
@@ -186,9 +185,8 @@ class Compiler:
     def _case(self, node: exp.Case) -> Value:
         branches = node.args["ifs"]
         outcomes = [branch.args["true"] for branch in branches]
-        kind, (*values, result) = self._of_one_kind(
-            [*outcomes, node.args.get("default") or exp.Null()]
-        )
+        *values, result = self._of_one_kind([*outcomes, node.args.get("default") or exp.Null()])
+        kind = shared_kind([*values, result])
         for branch, value in zip(branches[::-1], values[::-1], strict=True):
             subject, test = node.this, branch.this
             when = self._equal(subject, test) if subject else self._expect("condition", test)
@@ -203,9 +201,9 @@ class Compiler:
             raise _fault(node, f"{name!r} cannot take {len(nodes)} argument(s)")
         arguments: Sequence[Value | int]
         if function.parameters == "any kind":
-            _, arguments = self._of_one_kind(nodes)
+            arguments = self._of_one_kind(nodes)
         elif function.parameters == "numbers or dates":
-            _, arguments = self._comparable(nodes)
+            arguments = self._comparable(nodes)
         else:
             arguments = list(map(self._argument, function.parameters, nodes))
         first_step = len(self._steps)
@@ -221,18 +219,11 @@ class Compiler:
         return places
 
 
-def _number(node: exp.Literal) -> float:
+def _number(word: str | None) -> float:
     try:
-        return float(node.this)
+        return float(word or "")
     except ValueError:
         return math.nan
-
-
-def _is_among(word: str | None, numbers: Sequence[float]) -> bool:
-    try:
-        return word is not None and float(word) in numbers
-    except ValueError:
-        return False
 
 
 def _written_word(node: exp.Expr) -> str | None:

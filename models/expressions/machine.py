@@ -9,7 +9,6 @@ import hashlib
 import math
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from functools import cached_property
 
 import numpy as np
 
@@ -62,6 +61,7 @@ class Program:
     steps: Integers
     """(steps, 4): an `Op`, and the steps that it reads, or the position of a column or constant."""
     constants: Floats
+    """(constants, 2): each one and its remainder."""
     outputs: Integers
     width: int
     """How many columns it needs."""
@@ -78,12 +78,7 @@ class Program:
         if columns.ndim != 2 or columns.shape[1] < self.width:
             raise ValueError(f"expected rows of {self.width} columns, not {columns.shape}")
         cells, is_decimal = np.ascontiguousarray(columns), self.arithmetic == "decimal"
-        return _run(self.steps, self._constants, self.outputs, cells, is_decimal)
-
-    @cached_property
-    def _constants(self) -> Floats:
-        """Each constant and its remainder, in shape (constants, 2)."""
-        return np.array([(x, decimals.remainder_of_constant(x)) for x in self.constants.tolist()])
+        return _run(self.steps, self.constants, self.outputs, cells, is_decimal)
 
 
 @compiled(error_model="numpy")

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from riskplane.models.expressions.decimals import remainder_of_constant
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.table import Arithmetic
@@ -103,7 +104,7 @@ class Steps:
     def program(self, outputs: Sequence[Value]) -> Program:
         return Program(
             np.array(list(self._steps), dtype=np.int64),
-            np.array(list(self._constants)),
+            np.array([(x, remainder_of_constant(x)) for x in self._constants]),
             np.array([output.step for output in outputs], dtype=np.int64),
             self._width,
             self._arithmetic,
