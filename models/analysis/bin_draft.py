@@ -9,8 +9,7 @@ import numpy as np
 from riskplane.models.arrays import Floats
 from riskplane.models.binning.field_bins import Evidence, FieldBins, fault_of
 from riskplane.models.binning.search import as_stated, roundest
-from riskplane.models.encoding import shape_finding
-from riskplane.models.encoding.shape_finding import BINS
+from riskplane.models.encoding.shape_finding import BINS, fit_trend
 from riskplane.models.errors import InputError
 from riskplane.models.fields.bin_layout import MOST_BINS, BinLayout
 from riskplane.models.fields.shapes import Shape, Trend
@@ -106,7 +105,7 @@ class BinDraft:
         ordinary = self.tallies[0]
         if stated == "free" or len(ordinary.values) < 2:
             return Shape(shape="free")
-        return shape_finding.fit_trend(ordinary.pooled(ordinary.quantile_bins(BINS)), stated).shape
+        return fit_trend(ordinary.pooled(ordinary.quantile_bins(BINS)), stated).shape
 
     def merge(self, first: int) -> None:
         """Merge this bin with the next."""

@@ -59,7 +59,7 @@ class FieldBins:
         self.field, self.layout = field, layout
         self.edges = None if layout.edges is None else np.array(layout.edges, dtype=np.float64)
         self.stated = len(layout.groups or ()) if self.edges is None else len(self.edges) + 1
-        self._other = self.stated
+        """How many bins the layout states. With groups, the next is for every other value."""
         self._exact: dict[float, int] = {}
         odd = dict[float | None, int]() | layout.codes
         odd |= {} if layout.null is None else {None: layout.null}
@@ -82,7 +82,7 @@ class FieldBins:
 
     def of(self, values: Floats) -> Integers:
         """Return each value's bin."""
-        bins = np.full(len(values), self._other)
+        bins = np.full(len(values), self.stated)
         if self.edges is not None:
             bins = np.searchsorted(self.edges, values, side="right")
         if self._exact:
@@ -102,9 +102,8 @@ class FieldBins:
 
     def column(self, position: int, by_bin: Floats) -> EncodedColumn:
         exact = {value: float(by_bin[at]) for value, at in self._exact.items()}
-        knots, steps = np.empty(0), by_bin[[self._other]] if self.edges is None else by_bin[:0]
-        if self.edges is not None:
-            knots, steps = self.edges, by_bin[: self.stated]
+        knots = np.empty(0) if self.edges is None else self.edges
+        steps = by_bin[[self.stated]] if self.edges is None else by_bin[: self.stated]
         return EncodedColumn(position, "steps", knots, steps, float(by_bin[self._null]), exact)
 
     def evidence(self, *by_value: Tally) -> Evidence:
@@ -114,7 +113,7 @@ class FieldBins:
         unnamed = (v for part in by_value if self.edges is None for v in part.values.tolist())
         for value in sorted({*self._exact, *filter(math.isfinite, unnamed)}):
             if self.field.value_of(value) is not None:  # an unseen category has no name
-                held[self._exact.get(value, self._other)].append(value)
+                held[self._exact.get(value, self.stated)].append(value)
         ends = [] if self.edges is None else [*pairwise([None, *self.edges.tolist(), None])]
         ends += [(None, None)] * (self.count - len(ends))
         bins = [
@@ -143,7 +142,7 @@ class FieldBins:
             yield _range_words(low, high) + f" (not {apart})" * bool(apart)
         for value in map(self.field.value_of, held):
             yield _quoted_if_unclear(value) if isinstance(value, str) else _digits(value or 0)
-        if self.edges is None and at == self._other:
+        if self.edges is None and at == self.stated:
             yield OTHER
         if at == self._null:
             yield MISSING

@@ -61,7 +61,7 @@ class Binning:
         if (stated := sample.stated_bins.get(described.name)) is not None:
             return as_stated(FieldBins(described, stated), ordinary, shape)
         if shape.shape == "unused" or not len(ordinary.values):
-            return _one_bin(sample, described, ordinary, special)
+            return _one_bin(sample, described, special)
         if described.kind == "number" and shape.shape != "ordered":
             layout = self._edges(sample, ordinary, shape)
             return as_stated(FieldBins(described, layout), ordinary, shape)
@@ -146,7 +146,7 @@ def as_stated(bins: FieldBins, ordinary: Tally, shape: Shape) -> Binned:
     return Binned(bins, shape, run, int(turn))
 
 
-def _one_bin(sample: Sample, field: Field, ordinary: Tally, special: Tally) -> Binned:
+def _one_bin(sample: Sample, field: Field, special: Tally) -> Binned:
     """Return one bin. Null and special codes join it, unless their rate differs significantly."""
     apart = special.values[transforms.sure_log_odds(sample, special) != 0]
     layout = BinLayout(

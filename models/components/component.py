@@ -51,12 +51,6 @@ class Component(ABC):
     @abstractmethod
     def _add_contributions(self, encoded: Floats, contributions: Floats) -> None: ...
 
-    def values(self, matrix: Floats) -> Floats:
-        """Map a (rows, fields) matrix to the component's (rows, outputs) values."""
-        values = np.zeros((len(matrix), self.outputs))
-        self.add_values(matrix, values)
-        return values
-
     def add_values(self, matrix: Floats, values: Floats) -> None:
         """Add this component's values to a (rows, outputs) array."""
         if values.shape != (len(matrix), self.outputs):
@@ -64,7 +58,7 @@ class Component(ABC):
         self._add_values(self.encoder.transform(matrix), values)
 
     def add_contributions(self, matrix: Floats, contributions: Floats) -> None:
-        """Add each field's part of `values` less `base` to a (rows, outputs, fields) array."""
+        """Add each field's part of the value less `base` to a (rows, outputs, fields) array."""
         if contributions.shape != (len(matrix), self.outputs, matrix.shape[1]):
             raise ValueError(f"contributions do not fit an array of shape {contributions.shape}")
         self._add_contributions(self.encoder.transform(matrix), contributions)
@@ -100,14 +94,17 @@ class Component(ABC):
         if not np.isfinite(getattr(self, name)).all():
             raise ValueError(f"the {self.kind} component's {name} must be finite")
 
+    def _require_finite_encoder(self) -> None:
+        for column in self.encoder.columns:
+            if not np.isfinite([column.missing, *column.values, *column.exact.values()]).all():
+                raise ValueError(
+                    f"a {self.kind} component needs an encoder that gives finite numbers"
+                )
+
     def _require_between(self, name: str, low: Any, high: Any) -> None:
         array = getattr(self, name)
         if not ((low <= array) & (array <= high)).all():
             raise ValueError(f"the {self.kind} component's {name} holds a value out of range")
-
-    def _require_finite_encoder(self) -> None:
-        if not self.encoder.is_finite:
-            raise ValueError(f"a {self.kind} component needs an encoder that gives finite numbers")
 
 
 @cache

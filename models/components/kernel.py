@@ -122,11 +122,8 @@ class KernelComponent(Component):
 
 def _distribution(values: Floats, weight: Floats | None) -> tuple[Floats, Floats]:
     """Return a field's distinct values and their shares, or its quantiles if it has too many."""
-    if weight is None:
-        distinct, mass = np.unique(values, return_counts=True)
-    else:
-        distinct, positions = np.unique(values, return_inverse=True)
-        mass = np.bincount(positions, weight)
+    distinct, positions = np.unique(values, return_inverse=True)
+    mass = np.bincount(positions, weight)
     if len(distinct) <= QUANTILES:
         return distinct, mass / mass.sum()
     levels = (np.arange(QUANTILES) + 0.5) / QUANTILES * mass.sum()
@@ -193,11 +190,8 @@ def _add_shapley_values(
                 store(integrals, j, splat(0.0))
             for column in range(columns):
                 delta = splat(encoded[row, column]) - load(landmarks, group * columns + column)
-                store(
-                    deltas,
-                    players[column],
-                    multiply_add(delta, delta, load(deltas, players[column])),
-                )
+                player = players[column]
+                store(deltas, player, multiply_add(delta, delta, load(deltas, player)))
             steepness = splat(0.0)
             for j in range(count):
                 delta = exp2(splat(rate) * load(deltas, j)) - load(mean_factors, group * count + j)

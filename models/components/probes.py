@@ -23,8 +23,7 @@ def fill_probes(
 ) -> None:
     """Write the value of each probe for one row into `readings`.
 
-    A probe is (column, rule, start, size). Category c is in its set if c < size and members[start +
-    c].
+    A probe is (column, rule, start, size). Its set has each c < size with members[start + c].
     """
     for probe in range(len(probes)):
         x, rule = encoded[row, probes[probe, 0]], probes[probe, 1]

@@ -73,28 +73,21 @@ class TreeComponent(Component):
         self._require_finite("leaf_values", splits + trees)
         self._require_finite("right_shares", splits)
         self._require_between("right_shares", 0, 1)
-        self._check_pairs()
-        self._check_probes()
-        self._check_children()
 
-    def _check_pairs(self) -> None:
         last = len(self.encoder.columns) - 1
         self._require("pairs", np.int64, None, 3)
         self._require_between("pairs", 0, [last, last, len(RULES) - 1])
         self._require("pair_medians", np.float64, len(self.pairs), 2)
 
-    def _check_probes(self) -> None:
         self._require("members", np.bool_, None)
         self._require("probes", np.int64, None, 4)
-        size = len(self.members)
-        self._require_between("probes", 0, [len(self._players) - 1, IN_SET, size, size])
-        if (self.probes[:, 2] + self.probes[:, 3] > size).any():
+        members = len(self.members)
+        self._require_between("probes", 0, [len(self._players) - 1, IN_SET, members, members])
+        if (self.probes[:, 2] + self.probes[:, 3] > members).any():
             raise ValueError("a set of categories runs past the end of its array")
-        self._require("split_probes", np.int64, len(self.thresholds))
+        self._require("split_probes", np.int64, splits)
         self._require_between("split_probes", 0, len(self.probes) - 1)
 
-    def _check_children(self) -> None:
-        splits = len(self.thresholds)
         self._require("children", np.int64, splits, 2)
         first, size = self._by_split(self._first_splits), self._by_split(self.tree_splits)
         self._require_between("children", np.arange(splits)[:, None] - first + 1, 2 * size)

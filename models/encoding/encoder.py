@@ -67,14 +67,6 @@ class Encoder:
         _encode(matrix, self._layout, self._numbers, encoded)
         return encoded
 
-    @property
-    def is_finite(self) -> bool:
-        """Whether nulls and finite numbers always encode to finite numbers."""
-        return all(
-            np.isfinite([column.missing, *column.values, *column.exact.values()]).all()
-            for column in self.columns
-        )
-
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"layout": self._layout, "numbers": self._numbers}
 

@@ -65,10 +65,11 @@ def test_the_kernel_is_accurate_over_its_whole_range_and_vanishes_beyond_it():
     component = KernelComponent.build(plain_encoder([0], 0.0), origin, 1.0, np.ones((1, 1)), origin)
     x = np.linspace(0, 26, 20_001)[:, None]
     # Rounding the exponent alone moves the result by about x^2 units in the last place.
-    assert (abs(component.values(x) / np.exp(-(x**2)) - 1) < 1e-15 * (1 + x**2)).all()
+    model = model_of(component, 1)
+    assert (abs(model.log_odds(x) / np.exp(-(x**2)) - 1) < 1e-15 * (1 + x**2)).all()
     far = np.array([[30.0], [-1e308]])
-    assert component.values(far)[:, 0] == pytest.approx([0, 0], abs=1e-300)
-    assert model_of(component, 1).contributions(far).ravel() == pytest.approx([-1, -1])
+    assert model.log_odds(far)[:, 0] == pytest.approx([0, 0], abs=1e-300)
+    assert model.contributions(far).ravel() == pytest.approx([-1, -1])
 
 
 @pytest.mark.parametrize("rows", [50, 5_000])
@@ -88,4 +89,6 @@ def test_quantiles_stand_in_for_a_field_of_many_values_and_keep_its_nulls():
     background = applicants(50_000)[:, :1]
     encoder, landmark = plain_encoder([0], missing=1.0), np.ones((1, 1))
     component = KernelComponent.build(encoder, landmark, 2.0, np.ones((1, 1)), background)
-    assert component.base[0] == pytest.approx(component.values(background).mean(), abs=1e-3)
+    values = np.zeros((len(background), 1))
+    component.add_values(background, values)
+    assert component.base[0] == pytest.approx(values.mean(), abs=1e-3)
