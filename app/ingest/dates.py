@@ -7,7 +7,8 @@ import polars as pl
 
 from riskplane.app.ingest.notices import AmbiguousColumn, quoted
 from riskplane.app.ingest.read_options import DateEpoch, DateOrder
-from riskplane.models.parsing.spelling import DAY_ZEROS, MISSING_QUANTITY, REAL_DAYS
+from riskplane.models.parsing.spelling import MISSING_QUANTITY
+from riskplane.models.parsing.table import are_unreal
 
 FIRST_SHORT_YEAR = 1941
 """A year of two digits lies in the hundred years from this one."""
@@ -152,10 +153,6 @@ def _positions(texts: pl.Series, among: pl.Series) -> pl.Series:
     """Return each text's position `among` some distinct ones, or null."""
     positions = pl.int_range(len(among), dtype=pl.UInt32, eager=True)
     return texts.replace_strict(among, positions, default=None).cast(pl.UInt32)
-
-
-def are_unreal(dates: pl.Series) -> pl.Series:
-    return ~dates.is_between(*REAL_DAYS) | dates.is_in(DAY_ZEROS)
 
 
 def are_serial_numbers(numbers: pl.Series) -> bool:

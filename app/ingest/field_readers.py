@@ -15,7 +15,7 @@ import polars as pl
 
 from riskplane.app.ingest.batches import declared_missing
 from riskplane.app.ingest.categories import WordColumn
-from riskplane.app.ingest.dates import NO_DATE, DateCells, are_unreal, from_serial_numbers
+from riskplane.app.ingest.dates import NO_DATE, DateCells, from_serial_numbers
 from riskplane.app.ingest.notices import Notices, quoted
 from riskplane.app.ingest.numbers import NumberCells, NumberFormats
 from riskplane.app.ingest.read_options import ReadOptions
@@ -30,7 +30,7 @@ from riskplane.models.parsing.spelling import (
     category_key,
     read_flag,
 )
-from riskplane.models.parsing.table import ReadingNotes, Table, unnamed
+from riskplane.models.parsing.table import ReadingNotes, Table, are_unreal, unnamed
 
 _SAMPLE = 200
 _USUAL_PERCENTAGE = 20

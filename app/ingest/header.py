@@ -137,10 +137,6 @@ def _is_word(cell: str) -> bool:
     return cell.lower() not in MISSING_QUANTITY and not _is_quantity(cell)
 
 
-def _is_unit(cell: str) -> bool:
-    return bool(_UNIT.fullmatch(cell)) or is_currency(cell)
-
-
 def _holds_failed_cells(row: Row) -> bool:
     """Say whether a cell repeats, as in `tbc, tbc`, or is an error. A header has neither."""
     cells = [cell for cell in row.cells if cell]
@@ -158,7 +154,8 @@ class _FirstRows:
         self._rows = rows
         self._width = table_width(len(row.cells) for row in rows)
         self._usual = max(median_low(map(_filled, rows[len(rows) // 2 :])), 1)
-        self._wide = [row for row in rows if self._is_wide(row)] or list(rows)
+        whole = (row for row in rows if len(row.cells) >= self._width - 1)
+        self._wide = [row for row in whole if _filled(row) > self._usual / 2] or list(rows)
         below = self._wide[1:] or self._wide
         self._counts = [
             Counter(row.cells[at] for row in below if at < len(row.cells))
@@ -231,10 +228,6 @@ class _FirstRows:
             joined.append(f"{group} {under}".strip())
         return [upper, lower], joined
 
-    def _is_wide(self, row: Row) -> bool:
-        whole = len(row.cells) >= self._width - 1
-        return whole and _filled(row) > self._usual / 2
-
     def _quantity_cells(self, row: Row) -> list[str]:
         return [row.cells[at] for at in self._quantities if at < len(row.cells)]
 
@@ -250,7 +243,8 @@ class _FirstRows:
         cells = [cell for cell in row.cells if cell.strip("-–—")]
         if any(map(_is_quantity, cells)) or self._recurring(row):
             return False
-        return not cells or sum(map(_is_unit, cells)) > len(cells) / 2
+        units = [cell for cell in cells if _UNIT.fullmatch(cell) or is_currency(cell)]
+        return not cells or len(units) > len(cells) / 2
 
     def _recurring(self, row: Row) -> int:
         """Count the row's words that turn up again further down their own columns."""
@@ -268,10 +262,10 @@ class _FirstRows:
                 self._counts[at][cell] > 3 for at, cell in enumerate(row.cells[: self._width])
             )
             return repeated <= _filled(row) / 2
-        if self._recurring(row) > 0 and not self._words(row):
-            return False
         if self._words(row):
             return len(set(row.cells)) >= _filled(row) and self._recurring(row) <= _filled(row) / 4
+        if self._recurring(row):
+            return False
         cells = [cell for cell in self._quantity_cells(row) if cell]
         if len(cells) < 3 or not all(re.fullmatch("[0-9]{1,4}", cell) for cell in cells):
             return False

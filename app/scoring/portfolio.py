@@ -29,7 +29,7 @@ from riskplane.app.scoring.scorer import Scorer, day_of
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.deciding.engine import Applicants, Decisions, Detail
-from riskplane.models.deciding.inputs import input_matrix
+from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.fields.contract import ALL_NULL, TOO_LONG
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.parsing.spelling import LONGEST_VALUE
@@ -153,7 +153,7 @@ class Portfolio:
         applicants = Applicants(matrix[kept], *(column[kept] for column in losses))
         at = now()
         if self._scorer.engine.strategy:
-            inputs = input_matrix(self._scorer.engine.inputs, chunk.fields)
+            inputs = read_rows(chunk.fields, (), self._scorer.engine.inputs).inputs
             applicants = replace(applicants, inputs=inputs[kept], today=day_of(at))
         return _Rows(errors, kept, applicants, references.gather(kept).to_list(), at)
 

@@ -10,17 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.fields.contract import Contract, Word, read_cell, read_word, unreadable
 from riskplane.models.fields.declared import InputKind
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.parsing.spelling import category_key, read_flag, rough_key
-from riskplane.models.parsing.table import unnamed
 from riskplane.models.policy import Policy
 
 
@@ -48,12 +43,6 @@ class Input:
             return read_cell(self.field, value, self.strict)
         word = read_word(self.field, value, self.strict)
         return math.nan if word is None else self._cached_code(word)
-
-    def column(self, values: pl.Series) -> Floats:
-        if self.kind != "category":
-            return self.field.matrix_column(values)
-        codes = {word: self._code(word) for word in values.drop_nulls().unique()}
-        return values.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
 
     def words(self, value: Any) -> list[str]:
         """Return the text that an expression sees, if it is a category and is not null."""
@@ -127,12 +116,3 @@ def read_inputs(inputs: Sequence[Input], applicant: Mapping[str, Any]) -> list[f
     if faults:
         raise InputError("; ".join(faults) + ".", field="applicant")
     return row
-
-
-def input_matrix(inputs: Sequence[Input], frame: pl.DataFrame) -> Floats:
-    """Return the input matrix of a typed frame. A column that it lacks is null."""
-    matrix = np.full((frame.height, len(inputs)), np.nan)
-    for position, one in enumerate(inputs):
-        if one.name in frame.columns:
-            matrix[:, position] = one.column(unnamed(frame.get_column(one.name)))
-    return matrix

@@ -11,7 +11,7 @@ from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.inputs import Input
 from riskplane.models.fields.contract import ALL_NULL, read_cell, unreadable
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.table import INFINITIES, unnamed
+from riskplane.models.parsing.table import INFINITIES, are_unreal, unnamed
 
 
 class TypedRows(NamedTuple):
@@ -39,7 +39,11 @@ def read_rows(frame: pl.DataFrame, fields: Sequence[Field], inputs: Sequence[Inp
                 cells[at] = values.to_numpy()
                 continue
             values = values.replace(INFINITIES, (-np.inf, np.inf))  # Its rows fail.
-        values = values.cast(pl.String) if values.dtype == pl.Date else values
+        if values.dtype == pl.Date:
+            if one.kind == "date" and not are_unreal(values).any():
+                cells[at] = values.to_physical().cast(pl.Float64).to_numpy()
+                continue
+            values = values.cast(pl.String)
         meanings, faults = {}, {}
         for value in values.drop_nulls().unique().sort().to_list():
             try:

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, Field
 
-from riskplane.models.parsing.spelling import Spelling
+from riskplane.models.parsing.spelling import DAY_ZEROS, REAL_DAYS, Spelling
 
 Kind = Literal["number", "category", "date", "text"]
 Arithmetic = Literal["decimal", "binary"]
@@ -72,6 +72,11 @@ class Table:
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(name for reads in self.derived.values() for name in reads))
+
+
+def are_unreal(dates: pl.Series) -> pl.Series:
+    """Mark the placeholders, such as 9999-12-31, and the dates with an impossible year."""
+    return ~dates.is_between(*REAL_DAYS) | dates.is_in(DAY_ZEROS)
 
 
 def read_infinity(value: object) -> float | None:
