@@ -81,7 +81,7 @@ def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
     table = read_table(data / "credit" / f"{name}.csv", ReadOptions(), Limits()).table
     exclude = [column for column in table.kinds if column.startswith(AFTER_THE_FACT)]
     spec = TrainingSpec.model_validate({"protected": [], "exclude": exclude} | TABLES[name])
-    rows = select_rows(spec, table.frame)
+    rows = select_rows(spec, table.frame, table.notes)
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(rows.outcome, rows.outcome)
     seen, unseen = list(folds)[fold]
     frame = table.frame[rows.positions]

@@ -10,7 +10,7 @@ from riskplane.models.catalog import BLEND, CATALOG, algorithms_for
 from riskplane.models.definition import DefaultDefinition
 from riskplane.models.errors import InputError
 from riskplane.models.outputs import DEFAULT
-from riskplane.models.parsing.table import Kind
+from riskplane.models.parsing.table import Kind, ReadingNotes
 from riskplane.models.sampling.columns import check_columns, check_orders, with_kinds
 from riskplane.models.sampling.rows import select_rows
 from riskplane.models.sampling.table_options import TableOptions
@@ -122,15 +122,18 @@ def check(
     kinds: Mapping[str, Kind],
     frame: pl.DataFrame,
     sources: Collection[str] = (),
+    notes: Mapping[str, ReadingNotes] | None = None,
 ) -> list[str]:
     """Return the algorithms to fit, or raise InputError for a job that is bound to fail.
 
     `kinds` covers the whole table; `frame` needs only `spec.columns_to_check()`. Both hold
-    any derived fields already, and `sources` are the columns that those read.
+    any derived fields already, and `sources` are the columns that those read. `notes` give the
+    codes that the file declares as missing.
     """
     check_columns(spec, kinds, sources)
     _check_algorithms(spec)
-    typed, positions = with_kinds(frame, spec.stated_kinds), select_rows(spec, frame).positions
+    typed = with_kinds(frame, spec.stated_kinds)
+    positions = select_rows(spec, frame, notes or {}).positions
     if spec.stated_orders:
         check_orders(spec, typed[positions])
     for key, given in spec.params.items():

@@ -19,7 +19,7 @@ from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.outputs.target import Label, Labels, matching
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.labels import as_text, read_labels
-from riskplane.models.sampling.outcomes import read_outcomes
+from riskplane.models.sampling.rows import read_outcomes
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
 
@@ -93,17 +93,17 @@ class PastOutcomes:
         if not len(outcomes.outcome):
             raise Invalid(f"No row has a weight above 0 in {options.weight_column!r}.")
         self.warnings += outcomes.notices
-        self.positions = outcomes.weighting.positions
+        self.positions = outcomes.positions
         """These rows have a weight. One that stands for several loans is repeated."""
-        self.defaulted = outcomes.outcome
-        self._weighting = outcomes.weighting
+        self.defaulted = outcomes.outcome_or_nan
+        self._weighted = outcomes
 
     def weigh(self, predict: Callable[[], Floats]) -> tuple[Floats, str | None, float | None]:
         """Return the rows' weights, a sentence on them, and the default rate that they give.
 
         The rate is None if none was imposed. `predict` gives the version's PD for each position.
         """
-        weight, sentences = self._weighting.weight, [self._weighting.sentence]
+        weight, sentences = self._weighted.weight, [self._weighted.weighting]
         rate = self._rows.population_default_rate
         if rate is None and not self._rows.natural_sample:
             rate, warning = find_population_rate(

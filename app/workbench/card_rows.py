@@ -41,7 +41,7 @@ class CardRows:
         """Return a sample of one field for each name, reading only the columns that they need."""
         names, spec = list(names), self._spec
         table = self._table(names)
-        rows = select_rows(spec, table.frame)
+        rows = select_rows(spec, table.frame, table.notes)
         if not spec.refit:
             version = self.version
             held_out = load_validation_set(self._connection, version.model, version.version)

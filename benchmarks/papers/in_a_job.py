@@ -46,7 +46,7 @@ def aucs_by_fold(
     spec = TrainingSpec.model_validate(
         options | {"algorithms": [algorithm], "params": {algorithm: fixed}}
     )
-    rows = select_rows(spec, table.frame)
+    rows = select_rows(spec, table.frame, table.notes)
     drawn = np.sort(np.random.default_rng(0).permutation(len(rows.outcome))[:most_rows])
     frame, outcome = table.frame[rows.positions[drawn]], rows.outcome[drawn]
     for seen, unseen in StratifiedKFold(5, shuffle=True, random_state=0).split(outcome, outcome):

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from riskplane.models.arrays import Integers
-from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.column_names import names_a_reference
 from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import Table, unnamed
-from riskplane.models.roles.derived import refuse_to_read, with_derived
+from riskplane.models.roles.derived import derived_error, refuse_to_read, with_derived
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
 from riskplane.models.roles.leaks import sign_of_leak
@@ -31,8 +30,8 @@ from riskplane.models.sampling.columns import (
     NOT_INCLUDED,
     UNSCORED_KINDS,
     check_columns,
-    columns_with_a_job,
     is_protected,
+    row_column_uses,
     with_kinds,
 )
 from riskplane.models.sampling.rows import Rows, select_rows
@@ -102,16 +101,11 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         columns.append(column)
         kept.append(values)
 
-    with_found_codes = [
-        c.model_copy(update={"special_codes": c.suspected_codes})
-        for c in columns
-        if c.suspected_codes and options.stated_codes(c.name) is None
-    ]
     frame = pl.DataFrame(kept)
     sources = _sources(table, options, frame, columns, fields, source_codes)
     warnings = (
         *leak_warnings(columns),
-        *code_warnings(with_found_codes),
+        *code_warnings(c for c in columns if options.stated_codes(c.name) is None),
         *(warning for column in columns for warning in column.warnings),
         *stated_value_warnings(options, fields, frame),
         *rows.notices,
@@ -149,9 +143,7 @@ def _sources(
     sources = []
     for values in (frame.get_column(name) for name in frame.columns if name in read):
         if not values.count():
-            raise InputError(
-                f"`derived` reads '{values.name}', which no training row has.", field="derived"
-            )
+            raise derived_error(f"`derived` reads '{values.name}', which no training row has.")
         sources.append(_field(table, options, values, codes[values.name].special))
     return tuple(sources)
 
@@ -164,7 +156,7 @@ def _take(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
 class _Adviser:
     def __init__(self, table: Table, options: TableOptions, frame: pl.DataFrame) -> None:
         self._table, self._options, self._frame = table, options, frame
-        self._purposes = columns_with_a_job(options)
+        self._purposes = row_column_uses(options)
         stated = [name for name in table.kinds if is_protected(options, name, suspected=False)]
         others = [column for column in frame.get_columns() if column.name not in self._purposes]
         self._protected_signs = signs_of_protected(pl.DataFrame(others), stated)
@@ -194,9 +186,11 @@ class _Adviser:
         kind: Use = "category" if values.dtype == pl.String else "number"
         if name in options.kinds or name in options.derived:
             return _Choice(kind, _ASKED)
-        is_stated = name in options.monotone or name in options.bins
-        if not is_stated and (sign := self._sign_of_identifier(values)):
-            return _Choice("excluded", sign, _IDENTIFIER, True)
+        if name not in options.monotone and name not in options.bins:
+            group = options.group_column
+            twin = None if group is None else sign_of_twin(values, self._frame.get_column(group))
+            if sign := twin or sign_of_identifier(values):
+                return _Choice("excluded", sign, _IDENTIFIER, True)
         is_an_amount = name in (*self._shaped_or_coded, *options.valid_ranges, *self._table.sources)
         if kind == "number" and not is_an_amount and (sign := sign_of_code(values)):
             return _Choice("category", sign, is_a_finding=True)
@@ -246,11 +240,6 @@ class _Adviser:
             set_aside_as=choice.set_aside_as,
             warnings=tuple(warnings),
         )
-
-    def _sign_of_identifier(self, values: pl.Series) -> str | None:
-        group = self._options.group_column
-        twin = None if group is None else sign_of_twin(values, self._frame.get_column(group))
-        return twin or sign_of_identifier(values)
 
 
 def _why_unusable(values: pl.Series) -> _Choice | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -20,6 +21,8 @@ from riskplane.models.sampling.columns import with_kinds
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed
 
+derived_error = partial(InputError, field="derived")
+
 
 def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
     """Return the columns that derived fields read, refusing any wrong name or kind."""
@@ -29,13 +32,9 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
         try:
             refuse_typed_numbers(expression)
         except ExpressionError as error:
-            raise InputError(
-                f"{listed([name])} under `derived`: {error}.", field="derived"
-            ) from None
+            raise derived_error(f"{listed([name])} under `derived`: {error}.") from None
         if name in kinds:
-            raise InputError(
-                f"`derived` names {listed([name])}, which is a column already.", field="derived"
-            )
+            raise derived_error(f"`derived` names {listed([name])}, which is a column already.")
         if name in options.stated_kinds:
             raise InputError(f"{listed([name])} is derived, so its expression gives its kind.")
     kinds = {**kinds, **options.stated_kinds}
@@ -55,10 +54,9 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
 
 def refuse_to_read(name: str, reads: frozenset[str], forbidden: Mapping[str, str]) -> None:
     for source in sorted(reads & forbidden.keys()):
-        raise InputError(
+        raise derived_error(
             f"{listed([name])} under `derived` reads {listed([source])}, "
-            f"which is {forbidden[source]}.",
-            field="derived",
+            f"which is {forbidden[source]}."
         )
 
 
@@ -75,17 +73,14 @@ def with_derived(table: Table, options: TableOptions, stored: InputSchema | None
     columns = []
     for name in sources:
         if not (values := frame.get_column(name)).count():
-            raise InputError(
-                f"`derived` reads {listed([name])}, in which no row has a value.", field="derived"
-            )
+            raise derived_error(f"`derived` reads {listed([name])}, in which no row has a value.")
         field = stored.known.get(name) if stored else None
         codes = field.special_codes if field else find_codes(table, options, values).special
         columns.append(describe_field(values, Spelling(), codes))
     formulas = Formulas(options.derived, columns, (stored or table).arithmetic)
     for column, word in formulas.strange_words:
-        raise InputError(
-            f"`derived` compares {listed([column])} with {listed([word])}, which no row has.",
-            field="derived",
+        raise derived_error(
+            f"`derived` compares {listed([column])} with {listed([word])}, which no row has."
         )
     results = formulas.run(InputSchema(fields=tuple(formulas.sources)).matrix(frame))
     made = [

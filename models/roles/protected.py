@@ -12,7 +12,7 @@ from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.parsing.column_names import protected_basis, split_off_group, words_of
 from riskplane.models.parsing.spelling import read_flag
 from riskplane.models.parsing.table import unnamed
-from riskplane.models.roles.vocabulary import is_paint, what_a_label_is, what_labels_are
+from riskplane.models.roles.vocabulary import PAINT, what_a_label_is, what_labels_are
 from riskplane.models.wording import listed
 
 _ROWS_READ = 20_000
@@ -38,7 +38,8 @@ def signs_of_protected(frame: pl.DataFrame, stated: Collection[str]) -> dict[str
     for name in [name for name in flags if name in signs or name in stated]:
         sign = f"it is one of a group of flags with '{name}'"
         signs = dict.fromkeys(_siblings(name, flags), sign) | signs
-    codes = {column.name: _codes(column) for column in few_valued}
+    # Each column's values are numbered from 1, with 0 for null.
+    codes = {c.name: unnamed(c).rank("dense").fill_null(0).cast(int).to_numpy() for c in few_valued}
     for name in [name for name in codes if name in signs or name in stated]:
         signs = dict.fromkeys(_recodings(name, codes), f"it follows from '{name}'") | signs
     return signs
@@ -71,7 +72,7 @@ def _flags_named_for_a_group(flags: Mapping[str, Booleans]) -> dict[str, str]:
     """Find flags such as `black` or `is_muslim`, and sets such as `grp_asian`, `grp_white`."""
     signs = {}
     labels = {n: " ".join(w for w in words_of(n) if w not in _FLAG_WORDS) for n in flags}
-    paints = [name for name in flags if is_paint(labels[name])]
+    paints = [name for name in flags if PAINT.fullmatch(labels[name])]
     by_stem: dict[str, dict[str, str]] = {}
     for name, label in labels.items():
         what = what_a_label_is(label)
@@ -122,11 +123,6 @@ def _siblings(name: str, flags: Mapping[str, Booleans]) -> list[str]:
     # With one category left out, as for a regression, the rows are not all covered.
     alike = [other for other in members if other[:3] == name[:3]]
     return [other for other in beyond_chance if len(beyond_chance) > 1 or other in alike]
-
-
-def _codes(column: pl.Series) -> Integers:
-    """Number the column's values from 1, with 0 for null."""
-    return unnamed(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
 
 def _recodings(name: str, codes: Mapping[str, Integers]) -> Iterator[str]:

@@ -38,10 +38,9 @@ def leak_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
             )
 
 
-def code_warnings(columns: Sequence[ColumnRole]) -> Iterator[str]:
+def code_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
     """Warn of the columns whose special codes were found and not stated."""
-    if columns:
-        reasons = {column.name: why_codes(column.special_codes) for column in columns}
+    if reasons := {c.name: why_codes(c.suspected_codes) for c in columns if c.suspected_codes}:
         yield (
             "Suspected special codes, which get effects of their own, free of `monotone`, and are "
             f"no part of the range, in {_with_reasons(reasons)} "

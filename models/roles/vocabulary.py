@@ -13,7 +13,7 @@ from babel.core import get_global
 from riskplane.models.parsing.column_names import any_of, words_of
 
 _MOST_ROWS = 0.6
-_LOCALES = "en es pt fr it de nl pl tr id ru zh ja ko"
+_LOCALES = ("en", "es", "pt", "fr", "it", "de", "nl", "pl", "tr", "id", "ru", "zh", "ja", "ko")
 
 _REVEALING = {
     "sexes": any_of(
@@ -60,7 +60,8 @@ _AS_A_WHOLE = {
         "weiß, schwarz, bianco, nero, wht, blk"
     ),
 }
-_PAINT = any_of(
+# These are colours that no ethnic group is called by.
+PAINT = any_of(
     "red, blue, green, silver, grey, gray, gold, platinum, rojo, azul, gris, plata, prata, "
     "vermelho, rouge, bleu, rot, blau, grau, silber, rosso, blu, grigio"
 )
@@ -100,7 +101,7 @@ def what_labels_are(rows: Mapping[str, int], name: str = "") -> str | None:
             labels[words] = labels.get(words, 0) + count
     if set(labels) in _SEX_INITIALS and not any(map(str.isdigit, "".join(rows))):
         return "sexes"
-    if _THING.search(about) or any(map(_PAINT.fullmatch, labels)):
+    if _THING.search(about) or any(map(PAINT.fullmatch, labels)):
         return None
     if _are_age_bands(list(rows)):
         return "age bands"
@@ -135,11 +136,6 @@ def what_a_label_is(label: str) -> str | None:
     return "nationalities" if words in _peoples(("en",)) else None
 
 
-def is_paint(label: str) -> bool:
-    """Say whether it is a colour that no ethnic group is called by."""
-    return bool(_PAINT.fullmatch(" ".join(words_of(label))))
-
-
 def _is_one_of(what: str, words: str) -> bool:
     whole = _AS_A_WHOLE.get(what)
     return bool(_REVEALING[what].search(words) or (whole and whole.fullmatch(words)))
@@ -157,11 +153,11 @@ def _are_age_bands(labels: list[str]) -> bool:
 
 def _is_a_nationality(words: str) -> bool:
     """Recognise a country, a language (`German`), or either's stem with an ending (`Mexican`)."""
-    locales, words = tuple(_LOCALES.split()), re.sub("^(white|black|asian) ", "", words)
-    if words in _peoples(locales) or words in _countries(locales):
+    words = re.sub("^(white|black|asian) ", "", words)
+    if words in _peoples(_LOCALES) or words in _countries():
         return True
     return any(
-        _PEOPLE_ENDING.fullmatch(words[cut:]) and words[:cut] in _stems(locales)
+        _PEOPLE_ENDING.fullmatch(words[cut:]) and words[:cut] in _stems()
         for cut in range(max(len(words) - 5, 2), len(words))
     )
 
@@ -179,10 +175,10 @@ def _peoples(locales: tuple[str, ...]) -> frozenset[str]:
 
 
 @cache
-def _countries(locales: tuple[str, ...]) -> frozenset[str]:
+def _countries() -> frozenset[str]:
     named = {
         " ".join(words_of(name))
-        for locale in locales
+        for locale in _LOCALES
         for code, name in Locale(locale).territories.items()
         if code.isalpha()  # the others are continents
     }
@@ -197,6 +193,6 @@ def _country_codes() -> frozenset[str]:
 
 
 @cache
-def _stems(locales: tuple[str, ...]) -> frozenset[str]:
-    names = _countries(locales) | _peoples(locales)
+def _stems() -> frozenset[str]:
+    names = _countries() | _peoples(_LOCALES)
     return names | {name[:-cut] for name in names for cut in (1, 2) if len(name) - cut > 3}

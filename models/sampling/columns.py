@@ -37,19 +37,19 @@ def check_columns(
                 f"The columns are {listed(kinds)}.",
                 field=option,
             )
-    jobs = columns_with_a_job(options)
+    uses = row_column_uses(options)
     if options.target in (options.protected or ()):
         raise InputError(f"The target '{options.target}' cannot be protected.")
-    for name, job in jobs.items():
+    for name, use in uses.items():
         if name in options.roles:
-            raise InputError(f"`roles` names '{name}', which is already {job}.", field="roles")
+            raise InputError(f"`roles` names '{name}', which is already {use}.", field="roles")
     kinds = {**kinds, **options.stated_kinds}
     set_aside = {}
     for name, kind in kinds.items():
-        if is_protected(options, name, suspected=name not in jobs and bool(protected_basis(name))):
+        if is_protected(options, name, suspected=name not in uses and bool(protected_basis(name))):
             set_aside[name] = "protected"
-        elif name in jobs:
-            set_aside[name] = jobs[name]
+        elif name in uses:
+            set_aside[name] = uses[name]
         elif name in options.exclude or options.roles.get(name) == "excluded":
             set_aside[name] = "excluded"
         elif not options.includes(name):
@@ -92,14 +92,15 @@ def is_protected(options: TableOptions, name: str, *, suspected: bool) -> bool:
     return suspected if options.protected is None else name in options.protected
 
 
-def columns_with_a_job(options: TableOptions) -> dict[str, str]:
-    jobs: dict[str, str] = {}
+def row_column_uses(options: TableOptions) -> dict[str, str]:
+    """Return the columns that describe the rows, each with its use, such as "the target"."""
+    uses: dict[str, str] = {}
     for option, name in options.row_columns():
-        job = f"the {option.replace('_', ' ')}"
-        if name in jobs:
-            raise InputError(f"'{name}' cannot be both {jobs[name]} and {job}.")
-        jobs[name] = job
-    return jobs
+        use = f"the {option.replace('_', ' ')}"
+        if name in uses:
+            raise InputError(f"'{name}' cannot be both {uses[name]} and {use}.")
+        uses[name] = use
+    return uses
 
 
 def no_fields_message(set_aside: Mapping[str, str]) -> str:

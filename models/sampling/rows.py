@@ -1,4 +1,4 @@
-"""Which rows of a table a job learns from, and whether they are enough."""
+"""Which rows of a table count, with their outcomes and weights, and whether they are enough."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,29 +9,28 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import ReadingNotes, unnamed
-from riskplane.models.sampling.outcomes import left_out_sentences, read_outcomes
+from riskplane.models.parsing.table import INFINITY, ReadingNotes, unnamed
+from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.table_options import TableOptions
+from riskplane.models.sampling.weights import WeightedRows, weigh
 
 MIN_ROWS = 40
 _LATE_SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class Rows:
-    positions: Integers
-    """Each row's position in the table, ascending. A row that counts loans is repeated."""
+@dataclass(frozen=True, kw_only=True)
+class Rows(WeightedRows):
     outcome: Integers
+    """1 for a default, or the grade's position. It is -1 where an unknown outcome was kept."""
     classes: tuple[str, ...]
-    weight: Floats | None
-    weighting: str | None
-    """A sentence on how the weight column was used."""
-    groups: Integers | None
-    late: Booleans | None
-    """The rows of an out-of-time validation set."""
     left_out: dict[str, int]
-    notices: tuple[str, ...]
-    weights_are_relative: bool = False
+    groups: Integers | None = None
+    late: Booleans | None = None
+    """The rows of an out-of-time validation set."""
+
+    @property
+    def outcome_or_nan(self) -> Floats:
+        return np.where(self.outcome < 0, np.nan, self.outcome)
 
     @property
     def distinct_positions(self) -> Integers:
@@ -40,7 +39,7 @@ class Rows:
     def take(self, some: Integers) -> Self:
         """Return some rows, with relative weights rescaled so the other rows cannot affect them."""
         weight = None if self.weight is None else self.weight[some]
-        if weight is not None and self.weights_are_relative:
+        if weight is not None and self.is_relative:
             weight = weight / weight.mean()
         return replace(
             self,
@@ -52,32 +51,80 @@ class Rows:
         )
 
 
-def select_rows(
-    spec: TableOptions, frame: pl.DataFrame, notes: Mapping[str, ReadingNotes] | None = None
+def read_outcomes(
+    options: TableOptions,
+    frame: pl.DataFrame,
+    notes: Mapping[str, ReadingNotes],
+    *,
+    keep_unknown: bool = False,
 ) -> Rows:
+    """Read which rows count, what each weighs and how it turned out.
+
+    With `keep_unknown`, rows without an outcome stay, since they still show who applies. The
+    table may then lack the target altogether.
+    """
+
+    def blank(column: str) -> str:
+        # A cell that could not be read is null too, and must not be called blank.
+        unread = column in notes and notes[column].unread_cells
+        return "a blank or unreadable" if unread else "a blank"
+
+    def stated(column: str) -> pl.Series:
+        # What the file declares as missing is neither an outcome nor a weight.
+        values = frame.get_column(column)
+        codes = notes[column].special_codes if column in notes else []
+        return unnamed(values).replace(codes, None).alias(column) if codes else values
+
+    outcome, causes = np.full(frame.height, -1), dict[str, pl.Series]()
+    classes = notices = tuple[str, ...]()
+    if options.target in frame.columns or not keep_unknown:
+        target = as_text(stated(options.target))
+        labelling = read_labels(options, target)
+        known = target.replace_strict(labelling.outcomes, default=None, return_dtype=pl.Int64)
+        outcome = known.fill_null(-1).to_numpy()
+        classes, notices = labelling.classes, labelling.notices
+        if not keep_unknown:
+            causes[f"{blank(options.target)} target"] = target.is_null()
+            causes["an indeterminate outcome"] = target.is_in(list(labelling.indeterminate))
+            causes["neither label"] = known.is_null()
+    weight = None
+    if options.weight_column is not None:
+        weight = _weights(stated(options.weight_column))
+        causes[f"{blank(options.weight_column)} weight"] = weight.is_null()
+        causes["a zero weight"] = weight == 0
+    if options.date_column is not None:
+        dates = unnamed(frame.get_column(options.date_column))
+        causes[f"{blank(options.date_column)} date"] = dates.is_null()
+
+    kept, left_out = np.ones(frame.height, dtype=bool), {}
+    for cause, marks in causes.items():
+        applies = marks.fill_null(False).to_numpy()
+        if count := int((kept & applies).sum()):
+            left_out[cause] = count
+            kept &= ~applies
+    rows = WeightedRows(np.flatnonzero(kept))
+    if weight is not None and kept.any():
+        rows = weigh(options, frame, rows.positions, weight.to_numpy()[kept], outcome[kept] >= 0)
+    sentences = [
+        f"{count:,} {'row was' if count == 1 else 'rows were'} left out for {cause}."
+        for cause, count in left_out.items()
+    ]
+    rows = replace(rows, notices=(*notices, *sentences, *rows.notices))
+    return Rows(**vars(rows), outcome=outcome[rows.positions], classes=classes, left_out=left_out)
+
+
+def select_rows(spec: TableOptions, frame: pl.DataFrame, notes: Mapping[str, ReadingNotes]) -> Rows:
+    """Return the rows that a job learns from, or raise InputError if they are too few."""
     dates = None if spec.date_column is None else _dates(frame.get_column(spec.date_column), spec)
-    outcomes = read_outcomes(spec, frame, notes)
-    weighting = outcomes.weighting
-    positions = weighting.positions
-    if len(positions) < MIN_ROWS:
-        raise InputError(
-            f"Too few rows: {len(positions)} are usable, and training needs at least {MIN_ROWS}."
-            + "".join(f" {sentence}" for sentence in left_out_sentences(outcomes.left_out))
-            + "".join(f" {notice}" for notice in weighting.notices)
-        )
-    grouping = None if spec.group_column is None else unnamed(frame.get_column(spec.group_column))
-    rows = Rows(
-        positions=positions,
-        outcome=outcomes.outcome.astype(np.int64),
-        classes=outcomes.classes,
-        weight=weighting.weight,
-        weighting=weighting.sentence,
-        groups=None if grouping is None else _group_codes(grouping.gather(positions)),
-        late=None if dates is None else _late(dates.gather(positions), spec),
-        left_out=outcomes.left_out,
-        notices=outcomes.notices,
-        weights_are_relative=weighting.is_relative,
-    )
+    rows = read_outcomes(spec, frame, notes)
+    if (count := len(rows.positions)) < MIN_ROWS:
+        too_few = f"Too few rows: {count} are usable, and training needs at least {MIN_ROWS}."
+        raise InputError(" ".join([too_few, *rows.notices]))
+    if spec.group_column is not None:
+        groups = unnamed(frame.get_column(spec.group_column)).gather(rows.positions)
+        rows = replace(rows, groups=_group_codes(groups))
+    if dates is not None:
+        rows = replace(rows, late=_late(dates.gather(rows.positions), spec))
     if spec.is_labelled:
         _check_enough(spec, rows)
     return rows
@@ -86,6 +133,16 @@ def select_rows(
 def early_rows(late: Booleans, groups: Integers | None) -> Booleans:
     """Mark the rows before the validation period, less those of any customer who is in it."""
     return ~late if groups is None else ~np.isin(groups, groups[late])
+
+
+def _weights(column: pl.Series) -> pl.Series:
+    named, values = f"`weight_column` '{column.name}'", unnamed(column)
+    if not values.dtype.is_numeric():
+        raise InputError(f"{named} must hold numbers.", field="weight_column")
+    for fault, marks in (("negative", values < 0), ("infinite", values == INFINITY)):
+        if len(wrong := marks.arg_true()):
+            raise InputError(f"{named} is {fault} in row {wrong[0] + 1}.", field="weight_column")
+    return values.cast(pl.Float64)
 
 
 def _dates(column: pl.Series, spec: TableOptions) -> pl.Series:

@@ -151,24 +151,18 @@ class Sample:
     def tallies(self, field: int) -> tuple[Tally, Tally]:
         """Return two tallies: the field's ordinary values, ascending, then its codes and null."""
         if field not in self._last_tallies:
+            values, position = np.unique(self.matrix[:, field], return_inverse=True)
+            risk = totals(position, self.weight * self.risk)
+            tally = Tally(values, totals(position, self.weight), risk)
+            special = np.isnan(values) | np.isin(values, self.fields[field].special_codes)
             self._last_tallies.clear()
-            self._last_tallies[field] = self._tallied(field)
+            self._last_tallies[field] = tally[~special], tally[special]
         return self._last_tallies[field]
 
     @cached_property
     def _last_tallies(self) -> dict[int, tuple[Tally, Tally]]:
         """A cache for one field, whose tallies are often asked for several times in a row."""
         return {}
-
-    def _tallied(self, field: int) -> tuple[Tally, Tally]:
-        values, position = np.unique(self.matrix[:, field], return_inverse=True)
-        weight = totals(position, self.weight)
-        risk = totals(position, self.weight * self.risk)
-        odd = np.isnan(values) | np.isin(values, self.fields[field].special_codes)
-        return (
-            Tally(values[~odd], weight[~odd], risk[~odd]),
-            Tally(values[odd], weight[odd], risk[odd]),
-        )
 
     def only(self, *fields: int) -> Self:
         """Return these rows with just these fields, which are counted from 0 again."""

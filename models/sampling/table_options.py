@@ -119,16 +119,11 @@ class TableOptions(TargetOptions):
             if cause := layout.fault():
                 raise InputError(f"the `bins` of '{name}' {cause}", field="bins")
         for name, (low, high) in self.valid_ranges.items():
+            gives = f"`valid_ranges` gives '{name}'"
             if low is None and high is None:
-                raise InputError(
-                    f"`valid_ranges` gives '{name}' neither a low end nor a high one",
-                    field="valid_ranges",
-                )
+                raise InputError(f"{gives} neither a low end nor a high one", field="valid_ranges")
             if low is not None and high is not None and low > high:
-                raise InputError(
-                    f"`valid_ranges` gives '{name}' a low end above its high end",
-                    field="valid_ranges",
-                )
+                raise InputError(f"{gives} a low end above its high end", field="valid_ranges")
         return self
 
     @property

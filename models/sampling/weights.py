@@ -24,13 +24,13 @@ _LEAST_NUMBERED_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Weighting:
+class WeightedRows:
     positions: Integers
     """Each row's position in the table. A row that counts several loans is repeated."""
     weight: Floats | None = None
     """Each position's weight, on the scale of rows that penalties assume. None means all 1."""
-    sentence: str | None = None
-    """How the column was used, to stand beside the figures."""
+    weighting: str | None = None
+    """A sentence on how the column was used, to stand beside the figures."""
     notices: tuple[str, ...] = ()
     is_relative: bool = False
     """Whether the weights were scaled to a mean of 1."""
@@ -38,7 +38,7 @@ class Weighting:
 
 def weigh(
     options: TableOptions, frame: pl.DataFrame, positions: Integers, weight: Floats, known: Booleans
-) -> Weighting:
+) -> WeightedRows:
     """Decide what the weights mean. `weight` holds the column at `positions`, and is above 0.
 
     Only the rows whose outcome is `known` can show that the table is grouped.
@@ -67,7 +67,7 @@ def weigh(
         )
         return replace(_counted(name, positions, weight, frame.width), notices=(notice,))
     if weight.min() == 1 and weight.mean() <= _LARGEST_MEAN_UNSCALED:
-        return Weighting(positions, weight, f"Rates and metrics are weighted by {name}.")
+        return WeightedRows(positions, weight, f"Rates and metrics are weighted by {name}.")
     notice = (
         f"{name} is taken to weigh rows against one another, as an exposure does. "
         "If it counts loans, say so under `weights_are`."
@@ -129,7 +129,7 @@ def _numbers_the_rows(column: pl.Series) -> bool:
     return bool(serial and len(values) >= _LEAST_NUMBERED_ROWS)
 
 
-def _counted(name: str, positions: Integers, counts: Floats, columns: int) -> Weighting:
+def _counted(name: str, positions: Integers, counts: Floats, columns: int) -> WeightedRows:
     """Repeat each row. Past the limit, the largest counts carry their remainder as weight."""
     limit = min(_MOST_REPEATED_ROWS, _MOST_REPEATED_CELLS // columns)
     most = bisect_right(range(1, limit + 1), limit, key=lambda cap: np.minimum(counts, cap).sum())
@@ -137,14 +137,13 @@ def _counted(name: str, positions: Integers, counts: Floats, columns: int) -> We
     repeated = np.repeat(positions, repeats)
     sentence = f"By {name}, the table's {len(counts):,} rows stand for {counts.sum():,.0f} loans"
     if (repeats == counts).all():
-        return Weighting(repeated, None, f"{sentence}, and each loan counts as a row here.")
+        return WeightedRows(repeated, None, f"{sentence}, and each loan counts as a row here.")
     sentence += f", held here as {len(repeated):,} weighted rows. Rates and metrics are the loans'."
-    return Weighting(repeated, np.repeat(counts / repeats, repeats), sentence)
+    return WeightedRows(repeated, np.repeat(counts / repeats, repeats), sentence)
 
 
-def _relative(name: str, positions: Integers, weight: Floats) -> Weighting:
+def _relative(name: str, positions: Integers, weight: Floats) -> WeightedRows:
     weight = weight / weight.max()
+    weight = np.maximum(weight / weight.mean(), 1e-9)
     sentence = f"Rates and metrics are weighted by {name}, scaled to a mean of 1."
-    return Weighting(
-        positions, np.maximum(weight / weight.mean(), 1e-9), sentence, is_relative=True
-    )
+    return WeightedRows(positions, weight, sentence, is_relative=True)

@@ -20,7 +20,7 @@ from riskplane.models.model_import.matching import Matched
 from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
-from riskplane.models.sampling.outcomes import read_outcomes
+from riskplane.models.sampling.rows import read_outcomes
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
 from riskplane.models.training.candidate import Candidate
@@ -177,10 +177,11 @@ def _weighting(matched: Matched) -> list[str]:
 
 def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
     """Build the drift reference. Rows without an outcome also show what applicants look like."""
-    everyone = read_outcomes(matched.labelling, matched.table.frame, keep_unknown=True)
-    rows, weight = everyone.weighting.positions, everyone.weighting.weight
+    table = matched.table
+    everyone = read_outcomes(matched.labelling, table.frame, table.notes, keep_unknown=True)
+    rows, weight = everyone.positions, everyone.weight
     if rate := matched.spec.population_default_rate:
-        weight = at_population_rate(everyone.outcome, weight, rate)
+        weight = at_population_rate(everyone.outcome_or_nan, weight, rate)
     model = matched.incumbent.model
     return model.output.drift_reference(model.schema, matrix[rows], log_odds[rows], weight)
 

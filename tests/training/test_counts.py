@@ -30,7 +30,7 @@ def grouped(size=200, regions=REGIONS):
 
 
 def rows_of(frame, **options):
-    return select_rows(request(weight_column="loans", **options), as_table(frame).frame)
+    return select_rows(request(weight_column="loans", **options), as_table(frame).frame, {})
 
 
 @pytest.mark.parametrize("algorithm", ["scorecard", "logistic", "gbdt", "rls_gnhsvm"])
