@@ -10,11 +10,12 @@ from hypothesis import settings
 # They read the variables as they load, so this comes before anything imports NumPy.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-from tests.support.databases import migrated_postgresql, migrated_sqlite
+from tests.support.databases import migrated_postgresql, migrated_sqlite, speed_up_sqlite
 from tests.support.postgres import Postgres, find_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+speed_up_sqlite()
 
 DATA = Path(os.environ.get("RISKPLANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

@@ -6,8 +6,35 @@ from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
+
+
+class _CompiledStatements(dict):
+    """A cache that engines can share. SQLAlchemy's keys begin with the engine's own dialect."""
+
+    def get(self, key):
+        return super().get(key[1:])
+
+    def __setitem__(self, key, statement):
+        super().__setitem__(key[1:], statement)
+
+
+def speed_up_sqlite():
+    """Let this process's SQLite engines share compiled statements, and commit without fsync.
+
+    Every test has new engines, and fsync guards only against a loss of power. The servers and
+    workers that tests start keep their own settings.
+    """
+    statements = _CompiledStatements()
+
+    @sa.event.listens_for(sa.Engine, "engine_connect")
+    def configure(connection):
+        if connection.dialect.name == "sqlite":
+            connection.execution_options(compiled_cache=statements)
+            connection.connection.driver_connection.execute("PRAGMA synchronous = OFF")
 
 
 def migrated_sqlite(folder):
