@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from riskplane.models.arrays import Floats
 
@@ -16,6 +16,7 @@ SAMPLED_ROWS_PER_CENTRE = 30
 LLOYD_ITERATIONS = 10
 # A smaller cluster's centre would put somebody's record, or nearly that, into the stored model.
 MIN_ROWS_PER_CENTRE = 3
+_OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
 def row_blocks(count: int) -> Iterator[slice]:
@@ -58,7 +59,7 @@ def cluster_centres(
     seeds = seeds[: max(1, min(count, len(rows) // (MIN_ROWS_PER_CENTRE + 1)))]
     clustering = KMeans(len(seeds), init=seeds, max_iter=LLOYD_ITERATIONS)
     # Threads add up their parts in any order, which would change the last bits from run to run.
-    with threadpool_limits(1, user_api="openmp"):
+    with _OPENMP.limit(limits=1):
         cluster = clustering.fit_predict(rows, sample_weight=weight)
 
     # The iteration stops early, so its centres are not yet the means of these clusters.
