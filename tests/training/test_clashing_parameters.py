@@ -33,7 +33,7 @@ def test_two_ways_to_weight_the_classes_are_refused():
 def test_pairs_are_refused_for_a_rating_model():
     table = as_table(loans())
     spec = request(target="home", grades=["own", "rent", "other"], params={"gbdt": {"pairs": 4}})
-    with pytest.raises(InputError, match=r"of 'gbdt': .* not for ratings"):
+    with pytest.raises(InputError, match=r"of 'gbdt': 'pairs' does not apply to a rating model"):
         check(spec, table.kinds, table.frame)
 
 
