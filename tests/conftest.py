@@ -140,9 +140,8 @@ def quick_api(sqlite):
 def serving_loans(engine):
     # These load the whole service, which a run of the tests of `models` alone can do without.
     from tests.support.api import open_api
-    from tests.support.loans import candidate, store_version
+    from tests.support.loans import store_live_and_idle
 
-    store_version(engine, "loans", candidate("logistic"), promote=True)
-    store_version(engine, "loans", candidate("gbdt"))
+    store_live_and_idle(engine, idle="gbdt")
     with open_api(engine) as client:
         yield client

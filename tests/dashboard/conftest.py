@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.dashboard.browser import OFFLINE, PATIENCE, PHONE
 from tests.support.api import open_api
-from tests.support.loans import candidate, store_version
+from tests.support.loans import store_live_and_idle
 
 
 @pytest.fixture
@@ -17,8 +17,7 @@ def api(sqlite):
 @pytest.fixture
 def loans(sqlite):
     """The model `loans`, with version 1 live and version 2 beside it. Returns its address."""
-    store_version(sqlite, "loans", candidate("logistic"), promote=True)
-    store_version(sqlite, "loans", candidate("scorecard"))
+    store_live_and_idle(sqlite, idle="scorecard")
     return "/ui/models/loans"
 
 

@@ -15,7 +15,7 @@ def with_regions(rows):
 
 
 @filled_once
-def train_a_card(api, sqlite):
+def train_a_card(sqlite, api):
     options = {"target": "outcome", "bad_label": "bad", "exclude": ["band"]}
     bins = {"arrears": [1, 2], "product": [["A11"], ["A12", "A13"], ["A14"]], "years": [5]}
     options |= {"special_codes": {"years": [1, 2]}}
@@ -26,7 +26,7 @@ def train_a_card(api, sqlite):
 
 @pytest.fixture
 def card(api, sqlite):
-    train_a_card(api, sqlite)
+    train_a_card(sqlite, api)
     return api.get("/models/loans/versions/1").json()["scorecard"]
 
 

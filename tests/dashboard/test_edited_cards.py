@@ -3,15 +3,14 @@
 import pytest
 
 from tests.dashboard.pages import send, view
-from tests.support.jobs import finished_job, run_job, stored_dataset
+from tests.support.jobs import run_job, train_once
 from tests.support.loans import LABELS, as_csv, loan_rows
 
 ROWS = [row | {f"noise{k}": n * k % 37 for k in (3, 5, 11)} for n, row in enumerate(loan_rows())]
 
 
 def trained(api, engine, **options):
-    job = {"dataset_id": stored_dataset(engine, as_csv(ROWS)), "algorithms": ["scorecard"]}
-    finished_job(api, engine, **job, **LABELS, **options)
+    train_once(engine, api, content=as_csv(ROWS), algorithms=["scorecard"], **LABELS, **options)
     return api.get("/models/loans/versions/1").json()["scorecard"]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.dashboard.pages import view
 from tests.support.api import read_csv, refusal
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.jobs import finished_job, stored_dataset, train_once
 from tests.support.loans import as_csv, loan_rows
 from tests.support.strategies import rule
 
@@ -46,8 +46,10 @@ def train(quick_api, sqlite):
 
 
 @pytest.fixture
-def api(quick_api, train):
-    train(include=["usage"], derived=DERIVED, monotone={"strain": "increasing"}, promote=True)
+def api(quick_api, sqlite):
+    fields = {"include": ["usage"], "derived": DERIVED, "monotone": {"strain": "increasing"}}
+    job = OPTIONS | fields | {"name": "derived", "promote": True}
+    train_once(sqlite, quick_api, content=as_csv(ROWS), **job)
     return quick_api
 
 

@@ -176,7 +176,7 @@ def test_a_declaration_is_stored_published_and_checked(quick_api):
 
 
 @filled_once
-def train_with_a_code_and_a_range(api, sqlite):
+def train_with_a_code_and_a_range(sqlite, api):
     """Promote a version with a code and a range, whose file had a percentage that it left out."""
     rows = [
         row | {"arrears": -9 if at % 20 == 0 else row["arrears"], "ltv": f"{at % 90}%"}
@@ -194,7 +194,7 @@ def train_with_a_code_and_a_range(api, sqlite):
 
 @pytest.fixture
 def trained(quick_api, sqlite):
-    train_with_a_code_and_a_range(quick_api, sqlite)
+    train_with_a_code_and_a_range(sqlite, quick_api)
     change(quick_api, decline_above_pd=0.9)
     return quick_api
 

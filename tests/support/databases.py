@@ -11,6 +11,8 @@ import sqlalchemy as sa
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 
+_HEADER_BYTES = 100
+
 
 class _CompiledStatements(dict):
     """A cache that engines can share. SQLAlchemy's keys begin with the engine's own dialect."""
@@ -51,22 +53,27 @@ def migrated_postgresql(server):
 
 
 def filled_once(fill):
-    """Decorate `fill(api, sqlite)`. Its first call runs, and later ones get a copy of its database.
+    """Decorate `fill(engine, api, **options)`, which stores something and returns nothing.
 
-    The copy replaces the whole database, so call it before anything else is stored.
+    It runs once for the same options and the same SQLite contents. Later calls get a copy of the
+    database that it left.
     """
-    snapshot = None
+    snapshots = {}
 
-    def fill_or_copy(api, engine):
-        nonlocal snapshot
-        if snapshot is None:
-            fill(api, engine)
-            with closing(engine.raw_connection()) as connection:
-                connection.backup(snapshot := sqlite3.connect(":memory:"))
-        else:
-            with closing(engine.raw_connection()) as connection:
-                snapshot.backup(connection.driver_connection)
-        api.app.state.runtime.scorers.refresh()
+    def fill_or_copy(engine, api=None, **options):
+        if engine.dialect.name != "sqlite":
+            fill(engine, api, **options)
+            return
+        with closing(engine.raw_connection()) as connection:
+            # The file's header counts its changes, so it differs between a copy and the original.
+            key = hash(connection.serialize()[_HEADER_BYTES:]), repr(options)
+            if key in snapshots:
+                snapshots[key].backup(connection.driver_connection)
+            else:
+                fill(engine, api, **options)
+                connection.backup(snapshots.setdefault(key, sqlite3.connect(":memory:")))
+        if api:
+            api.app.state.runtime.scorers.refresh()
 
     return fill_or_copy
 

@@ -9,6 +9,7 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import read_table
 from riskplane.app.jobs import fit_task
 from riskplane.app.jobs.conclusion import conclude_job
+from tests.support.databases import filled_once
 
 
 def stored_dataset(engine, content, name="loans"):
@@ -26,6 +27,12 @@ def queued_job(api, **body):
 
 def finished_job(api, engine, **body):
     return run_job(api, engine, queued_job(api, **body)["id"])
+
+
+@filled_once
+def train_once(engine, api, content, **body):
+    """Store a file and train on it. Tests that begin with the same job share its result."""
+    finished_job(api, engine, dataset_id=stored_dataset(engine, content), **body)
 
 
 def run_job(api, engine, job_id):

@@ -18,6 +18,7 @@ from riskplane.app.jobs.fit_task import store_candidate
 from riskplane.app.jobs.records import get_job
 from riskplane.models import training
 from riskplane.models.specification import TrainingSpec
+from tests.support.databases import filled_once
 
 LABELS = {"target": "outcome", "bad_label": "bad", "exclude": ["band"]}
 RATING = {"target": "band", "grades": ["A", "B", "C"], "exclude": ["outcome"]}
@@ -122,3 +123,10 @@ def store_version(
     conclude_job(engine, job_id)
     with engine.connect() as connection:
         return get_job(connection, job_id).versions[0].version
+
+
+@filled_once
+def store_live_and_idle(engine, _api, idle):
+    """Store the model `loans`: a live logistic version 1, and version 2 of the `idle` algorithm."""
+    store_version(engine, "loans", candidate("logistic"), promote=True)
+    store_version(engine, "loans", candidate(idle))

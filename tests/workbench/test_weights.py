@@ -10,7 +10,7 @@ from riskplane.app.db.tables import now
 from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
 from tests.support.api import open_api, refusal
-from tests.support.jobs import finished_job, run_job, stored_dataset
+from tests.support.jobs import run_job, stored_dataset, train_once
 from tests.workbench.test_workbench import leaves, pds, recalibrated
 
 LABELS = {"target": "bad", "bad_label": 1}
@@ -49,8 +49,8 @@ class Desk:
         return stored_dataset(self.engine, frame.to_csv(index=False).encode())
 
     def train(self, frame, algorithm="logistic", **options):
-        job = {"dataset_id": self.stored(frame), "algorithms": [algorithm], "promote": True}
-        return finished_job(self.api, self.engine, **job, **LABELS, **options)
+        job = LABELS | {"algorithms": [algorithm], "promote": True} | options
+        train_once(self.engine, self.api, content=frame.to_csv(index=False).encode(), **job)
 
     def import_card(self, card, **params):
         response = self.api.post("/models/loans/import", params=params, content=card)
