@@ -1,7 +1,9 @@
 """What training says about a version and about a job. Stored as JSON beside the artifact."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from riskplane.models.definition import DefaultDefinition
@@ -11,8 +13,9 @@ from riskplane.models.fields.shapes import Shape
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
 from riskplane.models.metrics.stability import Reference
-from riskplane.models.outputs import AnyMetrics
+from riskplane.models.outputs import AnyMetrics, Output
 from riskplane.models.policy import PointsScale
+from riskplane.models.sampling.rows import Rows
 
 _EARLIER_WARNINGS_OF_FIGURES = (
     *("Its mean PD is", "It ranks the data set backwards", "The points scale was assumed"),
@@ -51,6 +54,20 @@ class DataSummary(Result):
     columns_set_aside: dict[str, str]
     """Every column that is not scored, with why."""
     protected: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, rows: Rows, output: Output, aside: dict[str, str], protected: Sequence[str]
+    ) -> Self:
+        class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
+        return cls(
+            rows=len(rows.outcome),
+            defaults=output.count_defaults(class_rows),
+            class_rows=class_rows,
+            rows_left_out=rows.left_out,
+            columns_set_aside=aside,
+            protected=tuple(protected),
+        )
 
 
 class EffectPoint(Result):

@@ -121,7 +121,5 @@ def validation_rows(connection: sa.Connection, name: str, number: int) -> pl.Dat
             "validation rows' numbers. Train it again."
         )
     numbers = pl.Series(rows.positions).replace(ERASED, None) + 1
-    columns = {"row": numbers} | rows.output.validation_columns(
-        rows.log_odds, rows.outcome, rows.row_weights
-    )
+    columns = {"row": numbers} | rows.output.validation_columns(rows)
     return pl.DataFrame(columns).sort("row", nulls_last=True, maintain_order=True)

@@ -10,7 +10,6 @@ from riskplane.app.db.tables import versions
 from riskplane.app.registry.versions import Version
 from riskplane.models.deciding.phrasebook import code_key, value_named, worded_values
 from riskplane.models.fields.schema import Field, InputSchema
-from riskplane.models.outputs import NoPD
 from riskplane.models.policy import Policy, ReasonWording, Rule, Wording
 from riskplane.models.wording import listed, suggestion
 
@@ -50,16 +49,7 @@ def wording_warnings(version: Version, reasons: Mapping[str, ReasonWording]) -> 
         )
         if names
     ]
-    try:
-        version.output.require_pd("it declines no one")
-    except NoPD:
-        return []
-    if not lacking:
-        return []
-    return [
-        f"No sentence is written for {'; '.join(lacking)}. A notice that gives one of these as a "
-        "reason is not ready to send until you word it, on the Reasons tab."
-    ]
+    return version.output.notice_warnings(lacking)
 
 
 def check_wording(

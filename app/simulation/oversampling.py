@@ -16,7 +16,6 @@ from riskplane.app.datasets.store import Dataset
 from riskplane.app.simulation.fitted_rows import Fit
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.outputs.default import BinaryMetrics
 from riskplane.models.sampling.weights import population_factors
 
 # Two rates differ if their odds do by a quarter, and beyond chance.
@@ -54,9 +53,9 @@ def find_population_rate(
     for fit in fits:
         metrics, stated = fit.version.metrics, fit.rows.population_default_rate
         # A table's own weights already say what the version's weights said of its first table.
-        if not isinstance(metrics, BinaryMetrics) or not (stated or weight is None):
+        if not (stated or weight is None) or not (rates := metrics.reweighting(stated)):
             continue
-        rate, sampled = stated or metrics.default_rate, metrics.defaults / metrics.rows
+        rate, sampled = rates
         if not (_rates_differ(sampled, rate, metrics.rows) and _rates_differ(own, rate, rows)):
             continue
         if (own > rate) != (sampled > rate):

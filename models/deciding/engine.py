@@ -94,7 +94,7 @@ class DecisionEngine:
         self.model = model
         self.policy = policy
         self.edition = edition
-        self.grades = model.output.grade_names(policy)
+        self.grades = tuple(band.grade for band in model.output.grade_bands(policy))
         self.base_score = policy.scale.score(model.base_risk)
         self._out_of_range = OutOfRangeFinder(model)
         self._writer = edition.reason_writer(model, policy.reasons)

@@ -104,8 +104,7 @@ def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIR
         plain = transforms.identity(sample, field)
         if described.kind == "number":
             features += [Feature(plain, sample.directions[field]), *flags.of(field, special)]
-            free = sample.output.link == "logit" and not sample.directions[field]
-            if find_codes and free and transforms.acts_as_codes(ordinary):
+            if find_codes and not sample.directions[field] and transforms.acts_as_codes(ordinary):
                 learn = transforms.value_residuals
                 values = transforms.cross_fitted(learn, sample, field)
                 features.append(Feature(learn(sample, field), training_values=values))

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.evaluation.groups import (
     AGE_EDGES,
     AGE_LABELS,
@@ -151,7 +151,11 @@ def _audit_column(
         for code, label in enumerate(groups.labels)
         if len(rows := np.flatnonzero((groups.codes == code) & (weight > 0)))
     ]
-    audits = [_audit_group(label, rows, validation_set) for label, rows in members]
+    audits = []
+    for label, rows in members:
+        too_small = len(rows) < MIN_GROUP_ROWS
+        metrics = validation_set.output.group_metrics(validation_set.take(rows), too_small)
+        audits.append(GroupAudit(label=label, rows=len(rows), too_small=too_small, **metrics))
     try:
         approved = validation_set.approved(policy)
     except NoPD:  # Nobody is approved or declined, so there is no adverse impact to measure.
@@ -190,14 +194,6 @@ def impact_ratios(
     }
 
 
-def _audit_group(label: str, rows: Integers, everyone: ValidationSet) -> GroupAudit:
-    too_small = len(rows) < MIN_GROUP_ROWS
-    metrics = everyone.output.group_metrics(
-        everyone.log_odds[rows], everyone.outcome[rows], everyone.row_weights[rows], too_small
-    )
-    return GroupAudit(label=label, rows=len(rows), too_small=too_small, **metrics)
-
-
 def _impact_ratio(rate: float, rows: float, base_rate: float, base_rows: float) -> ImpactRatio:
     """Use Katz's interval: ln(p1 / p0) +- z sqrt((1 - p1) / (n1 p1) + (1 - p0) / (n0 p0)).
 
@@ -208,8 +204,5 @@ def _impact_ratio(rate: float, rows: float, base_rate: float, base_rows: float) 
     margin = math.exp(Z_95 * math.sqrt((1 - p1) / (n1 * p1) + (1 - p0) / (n0 * p0)))
     ratio = rate / base_rate
     low, high = min(p1 / p0 / margin, ratio), max(p1 / p0 * margin, ratio)
-    if high < FOUR_FIFTHS:
-        return ImpactRatio(ratio=ratio, low=low, high=high, finding="adverse")
-    return ImpactRatio(
-        ratio=ratio, low=low, high=high, finding="clear" if low >= FOUR_FIFTHS else "inconclusive"
-    )
+    finding = "adverse" if high < FOUR_FIFTHS else "clear" if low >= FOUR_FIFTHS else "inconclusive"
+    return ImpactRatio(ratio=ratio, low=low, high=high, finding=finding)

@@ -78,13 +78,17 @@ class ValidationSet:
         """Return the rows whose fields the data set still has."""
         if self.positions is None or (kept := self.positions != ERASED).all():
             return self
+        return self.take(kept)
+
+    def take(self, rows: Integers | Booleans) -> Self:
+        """Return some of the rows, without the results of any strategy."""
         return type(self)(
             self.output,
-            self.log_odds[kept],
-            self.outcome[kept],
-            None if self.weight is None else self.weight[kept],
-            {name: groups.take(kept) for name, groups in self.groups.items()},
-            self.positions[kept],
+            self.log_odds[rows],
+            self.outcome[rows],
+            None if self.weight is None else self.weight[rows],
+            {name: groups.take(rows) for name, groups in self.groups.items()},
+            None if self.positions is None else self.positions[rows],
         )
 
     def to_bytes(self) -> bytes:

@@ -148,7 +148,7 @@ def _refuse_backwards(incumbent: Incumbent, log_odds: Floats, rows: Rows, spec: 
         weight = at_population_rate(rows.outcome.astype(float), weight, rate)
     # The level of a scorecard's PDs rests on its points scale, and so proves nothing.
     output, is_card = incumbent.model.output, bool(incumbent.scale)
-    auc = output.backward_auc(log_odds, rows.outcome, weight, trust_level=not is_card)
+    auc = output.metrics(log_odds, rows.outcome, weight).backward_auc(trust_level=not is_card)
     if auc is None:
         return
     if spec.predicts == "good":

@@ -18,7 +18,7 @@ from riskplane.models.metrics.backtests import Baseline, Loans, RankedLoans
 from riskplane.models.metrics.bins import Bins
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
-from riskplane.models.metrics.stability import Reference, Stability, with_served_ties
+from riskplane.models.metrics.stability import Reference, Stability
 from riskplane.models.outputs.target import Labelling, TargetOptions
 from riskplane.models.policy import PointsScale, Policy
 
@@ -166,12 +166,12 @@ class Output(ABC):
     # Answers.
 
     @abstractmethod
-    def grade_names(self, policy: Policy) -> tuple[str, ...]:
+    def grade_bands(self, policy: Policy) -> list[GradeBand]:
         """Return the grades that an answer can have, best first."""
 
     @abstractmethod
     def grade(self, predicted: Floats, policy: Policy) -> Integers:
-        """Return each row's position in `grade_names`."""
+        """Return each row's position in `grade_bands`."""
 
     @abstractmethod
     def answer_fields(self, predicted: Floats) -> Columns:
@@ -197,13 +197,11 @@ class Output(ABC):
     def metrics(self, log_odds: Floats, outcome: Integers, weight: Floats | None) -> "Metrics": ...
 
     @abstractmethod
-    def validation_columns(self, log_odds: Floats, outcome: Integers, weight: Floats) -> Columns:
+    def validation_columns(self, rows: ScoredRows) -> Columns:
         """Return the outcome, weight and predictions, for a download of the validation rows."""
 
     @abstractmethod
-    def group_metrics(
-        self, log_odds: Floats, outcome: Integers, weight: Floats, too_small: bool
-    ) -> dict[str, Any]:
+    def group_metrics(self, rows: ScoredRows, too_small: bool) -> dict[str, Any]:
         """Return this kind's figures for one protected group of a fairness audit."""
 
     def compare_ranking(
@@ -212,16 +210,11 @@ class Output(ABC):
         """Test each model's log-odds against the baseline's, if this kind has a paired test."""
         return {}
 
-    def backward_auc(
-        self, log_odds: Floats, outcome: Integers, weight: Floats | None, trust_level: bool
-    ) -> float | None:
-        """Return the AUC of a model that was evidently built to predict the opposite class."""
+    def miscalibration(self, rows: ScoredRows) -> tuple[float, float] | None:
+        """Return the mean PD and the default rate, if they differ by much and beyond chance."""
         return None
 
     # Drift and back-tests.
-
-    def grade_bands(self, policy: Policy) -> list[GradeBand]:
-        return list(map(GradeBand, self.grade_names(policy)))
 
     def backtest(self, loans: Loans, alpha: float) -> dict[str, Any]:
         """Test the predictions against later defaults, alerting at the level `alpha`."""
@@ -241,6 +234,10 @@ class Output(ABC):
             grades.append(answer["grade"] if comparable else None)
             risks.append((scale.offset - answer["score"]) / scale.factor if comparable else np.nan)
         return grades, np.array(risks)
+
+    def notice_warnings(self, unworded: Sequence[str]) -> list[str]:
+        """Return the warnings for reasons that have no sentence, if any notice would need one."""
+        return []
 
     def log_training_warnings(self, subject: str) -> list[str]:
         """Return the warnings for a data set that is made from this model's logged outcomes."""
@@ -263,20 +260,10 @@ class Output(ABC):
         """Test for drift, with the score's bins labelled and ordered for a reader."""
 
     def drift_reference(
-        self,
-        schema: InputSchema,
-        matrix: Floats,
-        log_odds: Floats,
-        weight: Floats | None = None,
-        served: Floats | None = None,
+        self, schema: InputSchema, matrix: Floats, log_odds: Floats, weight: Floats | None = None
     ) -> Reference:
-        """Describe the rows against which drift will be measured.
-
-        If `log_odds` come from the folds' models, give the refitted model's own as `served`.
-        """
-        scores = self.drift_scores(
-            log_odds if served is None else with_served_ties(log_odds, served)
-        )
+        """Describe the rows against which drift will be measured."""
+        scores = self.drift_scores(log_odds)
         return Reference.build(schema, matrix, scores, weight, self.drift_bins(scores))
 
 
@@ -303,7 +290,7 @@ class Metrics(Result):
         """The headline figures by heading, as a plain table prints them."""
 
     @abstractmethod
-    def signs_of_chance(self, log_odds: Floats, outcome: Integers, weight: Floats) -> list[str]:
+    def signs_of_chance(self, rows: ScoredRows) -> list[str]:
         """Return a clause for each sign that the model may be no better than chance."""
 
     def small_sample_warnings(self) -> list[str]:
@@ -318,6 +305,10 @@ class Metrics(Result):
         """The AUC against defaults, if those are what the version was validated on."""
         return None
 
-    def miscalibration(self, outcome: Integers, weight: Floats) -> tuple[float, float] | None:
-        """Return the mean PD and the default rate, if they differ by much and beyond chance."""
+    def backward_auc(self, *, trust_level: bool) -> float | None:
+        """Return the AUC of a model that was evidently built to predict the opposite class."""
+        return None
+
+    def reweighting(self, stated_rate: float | None) -> tuple[float, float] | None:
+        """Return the true and the counted default rate, if weights or `stated_rate` part them."""
         return None

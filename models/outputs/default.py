@@ -59,7 +59,10 @@ class DefaultOutput(Output):
     kind = "default"
     description = "a model of default"
     answer_description = "the policy's grades, and no grade probabilities"
+    classes = ("good", "bad")
     link = "logit"
+    width = 1
+    lightgbm_objective: ClassVar = {"objective": "binary"}
     companion_exports = ("test-applicants",)
     compared_field = "decision"
     algorithms = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt")
@@ -71,10 +74,6 @@ class DefaultOutput(Output):
         self, consequence: str, subject: str = "This", *, field: str | None = None
     ) -> None:
         """Let the caller go on: this is the kind that predicts a PD."""
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return ("good", "bad")
 
     def read_target(
         self, options: TargetOptions, values: Sequence[str], indeterminate: frozenset[str]
@@ -104,7 +103,7 @@ class DefaultOutput(Output):
                     "Add to `indeterminate_label` any that mean that the outcome is not known yet.",
                 )
         outcomes = dict.fromkeys(good, 0) | dict.fromkeys(bad, 1)
-        return Labelling(("good", "bad"), outcomes, indeterminate, notices)
+        return Labelling(self.classes, outcomes, indeterminate, notices)
 
     def describe_shortage(
         self, rare: Mapping[str, int], minimum: int, unit: str, where: str
@@ -115,14 +114,6 @@ class DefaultOutput(Output):
 
     def count_defaults(self, class_rows: Mapping[str, int]) -> int:
         return class_rows["bad"]
-
-    @property
-    def width(self) -> int:
-        return 1
-
-    @property
-    def lightgbm_objective(self) -> dict[str, Any]:
-        return {"objective": "binary"}
 
     def predict(self, log_odds: Floats) -> Floats:
         return pd_of(log_odds)
@@ -137,9 +128,6 @@ class DefaultOutput(Output):
         # ln(1 + exp(z)) - y z, written so that it cannot overflow.
         z = log_odds[:, 0]
         return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - outcome * z
-
-    def grade_names(self, policy: Policy) -> tuple[str, ...]:
-        return tuple(grade.name for grade in policy.grades)
 
     def grade(self, predicted: Floats, policy: Policy) -> Integers:
         return policy.grade_each(predicted[:, 0])
@@ -158,13 +146,13 @@ class DefaultOutput(Output):
     ) -> "BinaryMetrics":
         return binary_metrics(outcome, pd_of(log_odds), weight, Policy().decline_cutoff)
 
-    def validation_columns(self, log_odds: Floats, outcome: Integers, weight: Floats) -> Columns:
-        return {"defaulted": outcome, "weight": weight} | self.prediction_column(pd_of(log_odds))
+    def validation_columns(self, rows: ScoredRows) -> Columns:
+        known = {"defaulted": rows.outcome, "weight": rows.row_weights}
+        return known | self.prediction_column(pd_of(rows.log_odds))
 
-    def group_metrics(
-        self, log_odds: Floats, outcome: Integers, weight: Floats, too_small: bool
-    ) -> dict[str, Any]:
-        pd, loans = pd_of(log_odds[:, 0]), effective_loans(outcome == 1, weight)
+    def group_metrics(self, rows: ScoredRows, too_small: bool) -> dict[str, Any]:
+        pd, outcome, weight = pd_of(rows.log_odds[:, 0]), rows.outcome, rows.row_weights
+        loans = effective_loans(outcome == 1, weight)
         default_rate = float(np.average(outcome, weights=weight))
         low, high = jeffreys_interval(default_rate * loans, loans)
         has_both_outcomes = outcome.min() < outcome.max()
@@ -181,13 +169,15 @@ class DefaultOutput(Output):
     ) -> dict[str, AucComparison]:
         return {name: compare_auc(outcome, own, baseline, weight) for name, own in models.items()}
 
-    def backward_auc(
-        self, log_odds: Floats, outcome: Integers, weight: Floats | None, trust_level: bool
-    ) -> float | None:
-        found = self.metrics(log_odds, outcome, weight)
-        # On few rows the AUC is uncertain, and then the level of the PDs decides.
-        is_mirrored = trust_level and abs(found.mean_pd - found.default_rate) > 0.5
-        return found.auc if found.auc_high < 0.5 or (found.auc < 0.5 and is_mirrored) else None
+    def miscalibration(self, rows: ScoredRows) -> tuple[float, float] | None:
+        is_bad, weight = rows.outcome == 1, rows.row_weights
+        pd = np.average(pd_of(rows.log_odds[:, 0]), weights=weight)
+        rate = np.average(is_bad, weights=weight)
+        odds_ratio = pd * (1 - rate) / (rate * (1 - pd))
+        standard_error = np.sqrt(rate * (1 - rate) / effective_loans(is_bad, weight))
+        by_chance = abs(pd - rate) < _SIGNIFICANT_Z * standard_error
+        is_near = 1 / _FAR_ODDS_RATIO < odds_ratio < _FAR_ODDS_RATIO
+        return None if by_chance or is_near else (pd, rate)
 
     def grade_bands(self, policy: Policy) -> list[GradeBand]:
         floors = [0.0, *(grade.max_pd for grade in policy.grades[:-1])]
@@ -203,6 +193,13 @@ class DefaultOutput(Output):
         self, logged: Mapping[str, Sequence[Any]], scales: Iterable[PointsScale]
     ) -> tuple[Sequence[Any], Floats]:
         return logged["challenger_decision"], logit(np.array(logged["challenger_pd"], np.float64))
+
+    def notice_warnings(self, unworded: Sequence[str]) -> list[str]:
+        warning = (
+            f"No sentence is written for {'; '.join(unworded)}. A notice that gives one of these "
+            "as a reason is not ready to send until you word it, on the Reasons tab."
+        )
+        return [warning] if unworded else []
 
     def log_training_warnings(self, subject: str) -> list[str]:
         return []
@@ -276,7 +273,7 @@ class BinaryMetrics(Metrics):
         with_interval = f"{self.auc:.3f} ({self.auc_low:.3f}-{self.auc_high:.3f})"
         return {"AUC": with_interval} | {name: f"{value:.3f}" for name, value in others.items()}
 
-    def signs_of_chance(self, log_odds: Floats, outcome: Integers, weight: Floats) -> list[str]:
+    def signs_of_chance(self, rows: ScoredRows) -> list[str]:
         where = "reaches" if self.auc_high >= 0.5 else "lies below"
         return [f"The AUC's interval {where} 0.5"] if self.auc_low <= 0.5 else []
 
@@ -295,13 +292,14 @@ class BinaryMetrics(Metrics):
     def default_auc(self) -> float:
         return self.auc
 
-    def miscalibration(self, outcome: Integers, weight: Floats) -> tuple[float, float] | None:
-        pd, rate = self.mean_pd, self.default_rate
-        odds_ratio = pd * (1 - rate) / (rate * (1 - pd))
-        standard_error = np.sqrt(rate * (1 - rate) / effective_loans(outcome == 1, weight))
-        by_chance = abs(pd - rate) < _SIGNIFICANT_Z * standard_error
-        is_near = 1 / _FAR_ODDS_RATIO < odds_ratio < _FAR_ODDS_RATIO
-        return None if by_chance or is_near else (pd, rate)
+    def backward_auc(self, *, trust_level: bool) -> float | None:
+        # On few rows the AUC is uncertain, and then the level of the PDs decides.
+        is_mirrored = trust_level and abs(self.mean_pd - self.default_rate) > 0.5
+        return self.auc if self.auc_high < 0.5 or (self.auc < 0.5 and is_mirrored) else None
+
+    def reweighting(self, stated_rate: float | None) -> tuple[float, float] | None:
+        rates = stated_rate or self.default_rate, self.defaults / self.rows
+        return None if math.isclose(*rates) else rates
 
 
 def binary_metrics(

@@ -17,7 +17,7 @@ from riskplane.models.metrics.bins import Bins
 from riskplane.models.metrics.calibration import clip_probability
 from riskplane.models.metrics.results import Z_95, effective_rows, weights_or_ones
 from riskplane.models.metrics.stability import Reference, Stability
-from riskplane.models.outputs.base import Columns, Metrics, Output
+from riskplane.models.outputs.base import Columns, GradeBand, Metrics, Output, ScoredRows
 from riskplane.models.outputs.target import Label, Labelling, TargetOptions, matching
 from riskplane.models.policy import PointsScale, Policy
 from riskplane.models.wording import listed
@@ -134,8 +134,8 @@ class RatingOutput(Output):
     def row_losses(self, log_odds: Floats, outcome: Integers) -> Floats:
         return -log_softmax(log_odds, axis=1)[np.arange(len(log_odds)), outcome]
 
-    def grade_names(self, policy: Policy) -> tuple[str, ...]:
-        return self.grades
+    def grade_bands(self, policy: Policy) -> list[GradeBand]:
+        return list(map(GradeBand, self.grades))
 
     def grade(self, predicted: Floats, policy: Policy) -> Integers:
         return predicted.argmax(axis=1)
@@ -168,18 +168,16 @@ class RatingOutput(Output):
     ) -> "RatingMetrics":
         return rating_metrics(outcome, softmax(log_odds, axis=1), self.grades, weight)
 
-    def validation_columns(self, log_odds: Floats, outcome: Integers, weight: Floats) -> Columns:
-        by_grade = zip(self.grades, softmax(log_odds, axis=1).T, strict=True)
-        predicted = {f"probability_of_{grade}": column for grade, column in by_grade}
-        return {"grade": pl.Series(self.grades).gather(outcome), "weight": weight} | predicted
+    def validation_columns(self, rows: ScoredRows) -> Columns:
+        by_grade = zip(self.grades, softmax(rows.log_odds, axis=1).T, strict=True)
+        known = {"grade": pl.Series(self.grades).gather(rows.outcome), "weight": rows.row_weights}
+        return known | {f"probability_of_{grade}": column for grade, column in by_grade}
 
-    def group_metrics(
-        self, log_odds: Floats, outcome: Integers, weight: Floats, too_small: bool
-    ) -> dict[str, Any]:
-        error = log_odds.argmax(axis=1) - outcome
+    def group_metrics(self, rows: ScoredRows, too_small: bool) -> dict[str, Any]:
+        error = rows.log_odds.argmax(axis=1) - rows.outcome
         return {
-            "accuracy": np.average(error == 0, weights=weight),
-            "mean_notch_error": np.average(error, weights=weight),
+            "accuracy": np.average(error == 0, weights=rows.row_weights),
+            "mean_notch_error": np.average(error, weights=rows.row_weights),
         }
 
     def drift_scores(self, log_odds: Floats) -> Floats:
@@ -229,10 +227,11 @@ class RatingMetrics(Metrics):
             "Log loss": f"{self.log_loss:.3f}",
         }
 
-    def signs_of_chance(self, log_odds: Floats, outcome: Integers, weight: Floats) -> list[str]:
+    def signs_of_chance(self, rows: ScoredRows) -> list[str]:
+        outcome, weight = rows.outcome, rows.row_weights
         # The 95% interval of the mean of ln p(row's grade) - ln(its share) should lie above 0.
         shares = np.bincount(outcome, weight) / weight.sum()
-        gain = -self.output.row_losses(log_odds, outcome) - np.log(shares[outcome])
+        gain = -self.output.row_losses(rows.log_odds, outcome) - np.log(shares[outcome])
         mean = np.average(gain, weights=weight)
         variance = np.average((gain - mean) ** 2, weights=weight) / effective_rows(weight)
         if mean > Z_95 * np.sqrt(variance):

@@ -9,8 +9,8 @@ from riskplane.models.arrays import Floats
 from riskplane.models.catalog import BLEND
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.training.calibration import TuningOutcomes
 from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
+from riskplane.models.training.links import FITTERS, TuningOutcomes
 from riskplane.models.training.problem import TrainingProblem
 
 _RIDGE = 50.0
@@ -38,17 +38,17 @@ def blend(problem: TrainingProblem, candidates: Sequence[Candidate]) -> Fitted:
         own = [one.tuning[index] for one in out_of_fold]
         weights, shift = _fit_weights(own, fold.outcomes)
         tuning.append(np.stack(own, axis=2) @ weights + shift)
-        validation.append(
-            np.stack([one.validation[index] for one in out_of_fold], axis=2) @ weights + shift
-        )
+        held_out = [one.validation[index] for one in out_of_fold]
+        validation.append(np.stack(held_out, axis=2) @ weights + shift)
 
     # The last outer fold's weights are those of the model that ships.
     models = [member.model.on_fields(problem.schema) for member in members]
-    intercept = shift - problem.population_shift * weights.sum()
+    blended = CreditModel.blend(models, weights, shift - problem.population_shift * weights.sum())
     names = [member.report.algorithm for member in members]
     return Fitted(
-        model=CreditModel.blend(models, weights, intercept),
-        parameters={"members": names},
+        list(blended.components),
+        blended.intercept,
+        {"members": names},
         tuning=tuning,
         validation=validation,
         keeps_shapes=all(_keeps_the_jobs_shapes(member, problem) for member in members),
@@ -79,4 +79,4 @@ def _shrunken_mixture(members: list[Floats], rows: TuningOutcomes) -> tuple[Floa
     """
     losses = np.array([rows.log_loss(member) for member in members])
     prior = softmax(-losses / (losses.min() * _LOSS_SCALE))
-    return rows.fit_mixture(members, prior, _RIDGE)
+    return FITTERS[rows.output.link].mixture(members, rows, prior, _RIDGE)

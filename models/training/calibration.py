@@ -4,26 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskplane.models.arrays import Floats, Integers
-from riskplane.models.outputs import Output
-from riskplane.models.training.links import FITTERS, MARGIN_RIDGE, Coefficients
+from riskplane.models.arrays import Floats
+from riskplane.models.training.links import FITTERS, MARGIN_RIDGE, TuningOutcomes
 
 # This is worth a handful of rows, which keeps a perfectly separated sample's PDs off 0 and 1.
 _SLOPE_RIDGE = 2.0
-
-
-@dataclass(frozen=True)
-class TuningOutcomes:
-    outcome: Integers
-    weight: Floats
-    output: Output
-
-    def log_loss(self, log_odds: Floats) -> float:
-        losses = self.output.row_losses(log_odds, self.outcome)
-        return float(np.average(losses, weights=self.weight))
-
-    def fit_mixture(self, members: list[Floats], prior: Floats, ridge: float) -> Coefficients:
-        return FITTERS[self.output.link].mixture(members, self.outcome, self.weight, prior, ridge)
 
 
 @dataclass(frozen=True)
@@ -44,7 +29,7 @@ class Calibration:
 
 def calibrate_log_odds(margins: Floats, rows: TuningOutcomes) -> Calibration:
     """Fit one slope and a shift to margins that are log-odds already. This keeps their order."""
-    (slope,), shift = rows.fit_mixture([margins], np.ones(1), _SLOPE_RIDGE)
+    (slope,), shift = FITTERS[rows.output.link].mixture([margins], rows, np.ones(1), _SLOPE_RIDGE)
     return Calibration(slope * np.eye(rows.output.width), shift)
 
 
@@ -56,5 +41,5 @@ def calibrate_planes(margins: Floats, rows: TuningOutcomes) -> Calibration:
     spread = max(spread, 1e-9)
     standard = (margins - mean) / spread
     fitter = FITTERS[rows.output.link]
-    [(weights, shift)] = fitter.regressions(standard, rows.outcome, rows.weight, [MARGIN_RIDGE])
+    [(weights, shift)] = fitter.regressions(standard, rows, [MARGIN_RIDGE])
     return Calibration(weights / spread, shift - mean @ weights / spread)

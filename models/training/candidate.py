@@ -1,7 +1,6 @@
 """A trained model before and after it is evaluated."""
 
 import io
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,29 +10,22 @@ from riskplane.models import artifact
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
-from riskplane.models.fields.shapes import Shape
-from riskplane.models.parameters import Setting
-from riskplane.models.report import Scorecard, VersionReport
+from riskplane.models.report import VersionReport
+from riskplane.models.training.learners.base import Refit
 
 _PROVENANCE = {"algorithm", "parameters", "seed", "library_versions"}
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A model before evaluation. Its log-odds are at the sample's default rate."""
+@dataclass(frozen=True, kw_only=True)
+class Fitted(Refit):
+    """A refit with its out-of-fold predictions. Its log-odds are at the sample's default rate."""
 
-    model: CreditModel
-    parameters: Setting
     tuning: list[Floats]
     validation: list[Floats]
     """These two are log-odds by outer fold, as in `OutOfFoldPredictions`."""
-    keeps_shapes: bool = False
-    shapes: Mapping[str, Shape] | None = None
-    """The shapes of its own fields, if it scores only some of the job's."""
-    scorecard: Scorecard | None = None
-    discounts: Floats | None = None
+    keeps_shapes: bool
+    unhonoured_options: tuple[str, ...]
     blend_weights: dict[str, float] | None = None
-    unhonoured_options: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
@@ -44,18 +36,8 @@ class Candidate:
     validation_set: ValidationSet
     job_warnings: list[str]
     """Guards and notices, which are the same for every algorithm of a job."""
-    out_of_fold: bytes
-    """What the blend and the leaderboard need. It can go when the job ends."""
-
-    @classmethod
-    def without_folds(
-        cls, model: CreditModel, report: VersionReport, rows: ValidationSet, warnings: list[str]
-    ) -> Self:
-        """Return an import or a recalibration, whose validation rows stand in for the folds."""
-        by_fold, weight = [rows.log_odds], rows.row_weights
-        loss = np.average(model.output.row_losses(rows.log_odds, rows.outcome), weights=weight)
-        out_of_fold = OutOfFoldPredictions(by_fold, by_fold, float(loss), rows.outcome, weight)
-        return cls(model, report, rows, warnings, out_of_fold.to_bytes())
+    out_of_fold: bytes = b""
+    """What a blend and a choice among models need. An import or a recalibration has none."""
 
     def to_artifact(self, data_hash: str) -> bytes:
         provenance = self.report.model_dump(mode="json", include=_PROVENANCE)

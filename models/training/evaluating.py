@@ -2,14 +2,19 @@
 
 import time
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.metrics.ranking import AucComparison
+from riskplane.models.metrics.stability import with_served_ties
 from riskplane.models.outputs.base import Metrics
 from riskplane.models.report import DoubtfulRow, SuspectedLeak, VersionReport
+from riskplane.models.sampling.rows import Rows
+from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
 from riskplane.models.training.effects import check_scored_age, describe_effects
 from riskplane.models.training.links import FITTERS
@@ -26,98 +31,107 @@ _FLAT = (
     "it cannot tell one from another. Do not lend on it."
 )
 _NO_SIGNAL = "It found no sure signal in the fields, so its scores and reasons may be noise."
+_GIVEN_BINS = (
+    "The bins were given, and not learned inside each fold. If they were chosen on these "
+    "same rows, the figures flatter the card a little."
+)
 
 
 def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: float) -> Candidate:
     """Measure a fitted model. `started` is the fit's first reading of `time.process_time`."""
-    leaks, card = find_suspected_leaks(problem), fitted.scorecard
+    model, leaks, card = problem.model_of(fitted), find_suspected_leaks(problem), fitted.scorecard
     shapes = dict(fitted.shapes or problem.shapes)
     stated = {name: one for name, one in problem.shapes.items() if one.stated} if card else {}
+    has_given_bins = card and problem.spec.refit and (problem.original or problem.spec).bins
+    optimism = [_GIVEN_BINS] if has_given_bins else []
     if card:
         problem = problem.scoring_only(shapes, {n: one.why for n, one in card.dropped.items()})
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
-    model = fitted.model.on_fields(problem.schema).rescaled(1.0, shift).with_shapes(shapes)
-    validation_set = problem.validation_set(model, fitted.validation)
-    metrics = validation_set.metrics()
-    importance, effects = describe_effects(model, sample.population, seed)
-    age_test = check_scored_age(model, sample, seed)
-    no_signal = signs_of_no_signal(metrics, validation_set, importance)
-    metric_warnings = (
-        *no_signal,
-        *metrics.small_sample_warnings(),
-        *_optimism_warnings(problem, fitted),
-    )
-    warnings = [*pair_warnings(leaks), *problem.knock_outs, *metric_warnings, *fitted.warnings]
-    audit = None
-    if shapes:
-        audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed)
-        warnings += [audit.sentence] if audit.broken else []
-    if age_test is not None and age_test.passed is False:
-        warnings.append(age_test.sentence)
-    warnings += [
+    model = model.on_fields(problem.schema).rescaled(1.0, shift).with_shapes(shapes)
+    rows, held_out = problem.validation_set(model, fitted.validation), problem.validation.sample
+    audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed) if shapes else None
+    with_ties = with_served_ties(rows.log_odds, model.log_odds(held_out.matrix))
+    unhonoured = [
         f"{algorithm} cannot honour {option}, so it is not recommended."
         for option in fitted.unhonoured_options
     ]
-    report = VersionReport(
+    report = build_report(
+        model,
+        sample,
+        rows,
+        seed,
+        started,
+        warnings=[*_pair_warnings(leaks), *problem.knock_outs],
+        notes=[*optimism, *fitted.warnings, *unhonoured],
+        of_figures=optimism,
         algorithm=algorithm,
-        metrics=metrics,
         validation=problem.describe_validation(is_blend=fitted.blend_weights is not None),
         parameters=fitted.parameters,
-        seed=seed,
-        library_versions=library_versions(),
         data=problem.summary,
         definition=problem.spec.definition,
-        importance=importance,
-        effects=effects,
         shapes=stated | shapes,
         keeps_shapes=fitted.keeps_shapes,
         monotone=fitted.keeps_shapes and all(one.shape != "free" for one in shapes.values()),
         shape_audit=audit,
         shape_costs=_shape_costs(problem, fitted) if audit and fitted.keeps_shapes else {},
         suspected_leaks=leaks,
-        no_signal=bool(no_signal),
         scorecard=card and card.model_copy(update={"intercept": card.intercept + shift}),
         reject_inference=problem.reject_inference,
         blend_weights=fitted.blend_weights,
-        doubtful_rows=()
-        if fitted.discounts is None
-        else _suspected_wrong_labels(problem, fitted.discounts),
-        age_test=age_test,
+        doubtful_rows=_suspected_wrong_labels(problem.rows, fitted.discounts),
         reference=model.output.drift_reference(
-            problem.schema,
-            problem.validation.sample.matrix,
-            validation_set.log_odds,
-            validation_set.weight,
-            served=model.log_odds(problem.validation.sample.matrix),
+            model.schema, held_out.matrix, with_ties, rows.weight
         ),
         unhonoured_options=fitted.unhonoured_options,
-        warnings=tuple(warnings),
-        warnings_of_figures=metric_warnings,
-        cpu_seconds=time.process_time() - started,
     )
+    loss = problem.folds.tuning_loss(fitted.tuning)
     out_of_fold = OutOfFoldPredictions(
-        fitted.tuning,
-        fitted.validation,
-        problem.folds.tuning_loss(fitted.tuning),
-        validation_set.outcome,
-        validation_set.row_weights,
+        fitted.tuning, fitted.validation, loss, rows.outcome, rows.row_weights
     )
-    job_warnings = [*pair_warnings(leaks), *problem.warnings]
-    return Candidate(model, report, validation_set, job_warnings, out_of_fold.to_bytes())
+    job_warnings = [*_pair_warnings(leaks), *problem.warnings]
+    return Candidate(model, report, rows, job_warnings, out_of_fold.to_bytes())
 
 
-def _optimism_warnings(problem: TrainingProblem, fitted: Fitted) -> list[str]:
-    card = fitted.scorecard
-    if not (card and problem.spec.refit and (problem.original or problem.spec).bins):
-        return []
-    return [
-        "The bins were given, and not learned inside each fold. If they were chosen on these "
-        "same rows, the figures flatter the card a little."
-    ]
+def build_report(
+    model: CreditModel,
+    sample: Sample,
+    rows: ValidationSet,
+    seed: int,
+    started: float,
+    /,
+    *,
+    warnings: list[str],
+    notes: list[str],
+    of_figures: list[str],
+    **own: Any,
+) -> VersionReport:
+    """Measure any model, trained or imported. `own` has the rest of the report's fields.
 
-
-def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+    `warnings` come before those about the metrics, and `notes` after them. `of_figures` lists
+    those of either that a recalibration would outdate.
+    """
+    metrics, audit = rows.metrics(), own["shape_audit"]
+    importance, effects = describe_effects(model, sample.population, seed)
+    age_test = check_scored_age(model, sample, seed)
+    no_signal = signs_of_no_signal(metrics, rows, importance)
+    of_metrics = [*no_signal, *metrics.small_sample_warnings()]
+    warnings = [*warnings, *of_metrics, *notes]
+    if audit and audit.broken:
+        warnings.append(audit.sentence)
+    if age_test and age_test.passed is False:
+        warnings.append(age_test.sentence)
+    versions = {name: version(name) for name in _LIBRARIES}
+    return VersionReport(
+        metrics=metrics,
+        importance=importance,
+        effects=effects,
+        no_signal=bool(no_signal),
+        age_test=age_test,
+        warnings=tuple(warnings),
+        warnings_of_figures=(*of_metrics, *of_figures),
+        cpu_seconds=time.process_time() - started,
+        **{"seed": seed, "library_versions": versions} | own,
+    )
 
 
 def _shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucComparison]:
@@ -132,13 +146,14 @@ def signs_of_no_signal(
 ) -> list[str]:
     warnings = [
         f"{sign}: this model may be no better than chance. {_NO_SIGNAL}"
-        for sign in metrics.signs_of_chance(rows.log_odds, rows.outcome, rows.row_weights)
+        for sign in metrics.signs_of_chance(rows)
     ]
     return [_FLAT, *warnings] if max(importance.values()) < _NO_EFFECT else warnings
 
 
-def _suspected_wrong_labels(problem: TrainingProblem, discounts: Floats) -> tuple[DoubtfulRow, ...]:
-    rows = problem.rows
+def _suspected_wrong_labels(rows: Rows, discounts: Floats | None) -> tuple[DoubtfulRow, ...]:
+    if discounts is None:
+        return ()
     # The loans that one row counts are alike, so the first stands for them all.
     _, firsts = np.unique(rows.positions, return_index=True)
     return tuple(
@@ -167,7 +182,7 @@ def find_suspected_leaks(problem: TrainingProblem) -> tuple[SuspectedLeak, ...]:
     )
 
 
-def pair_warnings(leaks: tuple[SuspectedLeak, ...]) -> list[str]:
+def _pair_warnings(leaks: tuple[SuspectedLeak, ...]) -> list[str]:
     """Return one warning for all the pairs. A single column has its warning from its role."""
     pairs = [leak for leak in leaks if len(leak.fields) == 2]
     if not pairs:

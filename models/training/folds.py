@@ -16,13 +16,13 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from numpy.random import Generator
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.sampling.rows import early_rows
 from riskplane.models.sampling.sample import Sample, borrowers
-from riskplane.models.training.calibration import TuningOutcomes
-from riskplane.models.training.links import FITTERS
+from riskplane.models.training.links import FITTERS, TuningOutcomes
 
 PARTS = 5
 # Tuning needs enough rows to tell settings apart, and no more.
@@ -129,7 +129,7 @@ def _parts(
     units: Integers,
     groups: Integers | None,
     late: Booleans | None,
-    random: np.random.Generator,
+    random: Generator,
 ) -> Integers:
     if late is None:
         return _stratified_parts(units, sample.outcome, PARTS, random)
@@ -142,15 +142,13 @@ def _parts(
 
 def _units(sample: Sample, groups: Integers | None) -> Integers:
     """Return the unit that keeps each row in one part: its customer, or else its duplicates."""
-    return (
-        borrowers(sample.matrix, sample.outcome)
-        if groups is None
-        else np.unique(groups, return_inverse=True)[1]
-    )
+    if groups is None:
+        return borrowers(sample.matrix, sample.outcome)
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _stratified_parts(
-    units: Integers, outcome: Integers, parts: int, random: np.random.Generator
+    units: Integers, outcome: Integers, parts: int, random: Generator
 ) -> Integers:
     """Return each row's part. Units are stratified by the rarest outcome that each holds."""
     units = np.unique(units, return_inverse=True)[1]
@@ -173,9 +171,7 @@ def _tuning_parts(sample: Sample, part: Integers) -> int:
     return PARTS - 1
 
 
-def _split(
-    sample: Sample, part: Integers, pair: tuple[int, int], random: np.random.Generator
-) -> Split:
+def _split(sample: Sample, part: Integers, pair: tuple[int, int], random: Generator) -> Split:
     unseen = np.isin(part, pair)
     train = np.flatnonzero(~unseen & (part >= 0))
     if len(train) > _MOST_SPLIT_ROWS:

@@ -1,7 +1,6 @@
 """An imported model's metrics and report. Nothing is fitted, so its PDs stay as they are."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +12,10 @@ from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import UNSEEN
-from riskplane.models.fields.shapes import Shape
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.metrics.stability import Reference
 from riskplane.models.model_import.matching import Matched
-from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation, VersionReport
+from riskplane.models.report import DataSummary, Import, SuspectedLeak, Validation
 from riskplane.models.roles.leaks import sign_of_leak
 from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.sampling.rows import read_outcomes
@@ -25,11 +23,7 @@ from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
 from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.card_report import describe_imported_card
-from riskplane.models.training.effects import check_scored_age, describe_effects
-from riskplane.models.training.evaluating import (
-    library_versions,
-    signs_of_no_signal,
-)
+from riskplane.models.training.evaluating import build_report
 from riskplane.models.training.links import FITTERS
 from riskplane.models.training.shape_audit import audit_shapes
 from riskplane.models.wording import listed
@@ -43,7 +37,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     model, schema = incumbent.model, incumbent.model.schema
     whole = model.with_derived(matched.sent)
     matrix = whole[:, : len(schema.fields)]
-    log_odds = model.log_odds(matrix)
+    log_odds, rate = model.log_odds(matrix), matched.spec.population_default_rate
     sample = Sample(
         fields=schema.fields,
         directions=(0,) * len(schema.fields),
@@ -52,9 +46,8 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         matrix=matrix[rows.positions],
         outcome=rows.outcome,
         weight=weights_or_ones(rows.weight, len(rows.outcome)),
-        population_default_rate=matched.spec.population_default_rate,
+        population_default_rate=rate,
     )
-    population, weighting = sample.population, _weighting(matched)
     named = _with_unseen_as_null(sample)
     shapes = model.shapes
     if not shapes:
@@ -72,29 +65,28 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     groups = {
         n: groups_of(matched.table.frame.get_column(n).gather(rows.positions)) for n in protected
     }
-    weight = population.weight if weighting else None
+    weighting = [one for one in (rows.weighting, rate and population_sentence(rate)) if one]
+    weight = sample.population.weight if weighting else None
     validation_set = ValidationSet(
         model.output, log_odds[rows.positions], rows.outcome, weight, groups, rows.positions
     )
-    metrics = validation_set.metrics()
-    importance, effects = describe_effects(model, population, _SEED)
-    no_signal = signs_of_no_signal(metrics, validation_set, importance)
-    age_test = check_scored_age(model, sample, _SEED)
     audit = audit_shapes(model, shapes, sample.matrix, weight, _SEED) if shapes else None
     keeps_shapes = incumbent.keeps_shapes and not (audit and audit.broken)
-    leaks = tuple(_leaks(named, rows.classes))
+    leaks = [
+        SuspectedLeak(fields=(field.name,), why=f"{sign[0].upper()}{sign[1:]}.")
+        for at, field in enumerate(named.fields)
+        if (sign := sign_of_leak(named, at, rows.classes))
+    ]
     reconciliation, is_scorecard = matched.reconciliation, incumbent.algorithm == "scorecard"
 
-    levels = metrics.miscalibration(rows.outcome, validation_set.row_weights)
-    level_warnings = (
-        [_miscalibration_warning(*levels, matched, weight is not None)] if levels else []
-    )
+    levels = model.output.miscalibration(validation_set)
+    of_level = [_miscalibration_warning(*levels, matched, bool(weighting))] if levels else []
     # The warning that a scale was assumed always comes first.
     assumed_scale = incumbent.warnings[:1] if incumbent.scale_is_assumed else []
     warnings = [
         *([reconciliation.sentence] if reconciliation and reconciliation.differing else ()),
         *matched.warnings,
-        *level_warnings,
+        *of_level,
         *(f"{listed(leak.fields)} may give the outcome away. {leak.why}" for leak in leaks),
         *_out_of_range_warnings(model, whole),
         *(
@@ -102,49 +94,38 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             for name, sign in suspected.items()
             if name in schema.asked.names
         ),
-        *no_signal,
-        *metrics.small_sample_warnings(),
-        *([audit.sentence] if audit and audit.broken else ()),
-        *([age_test.sentence] if age_test and age_test.passed is False else ()),
     ]
-    class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
     unread = [name for name in matched.table.kinds if name not in schema.names]
-    report = VersionReport(
+    set_aside = dict.fromkeys(unread, "not a field of the model") | dict.fromkeys(
+        protected, "protected"
+    )
+    sentence = (
+        f"Measured on the {len(sample):,} rows of the data set that it was imported with. "
+        "It may have learned from them, and then the figures flatter it."
+    )
+    report = build_report(
+        model,
+        sample,
+        validation_set,
+        _SEED,
+        started,
+        warnings=warnings,
+        notes=[],
+        of_figures=[*assumed_scale, *of_level],
         algorithm=incumbent.algorithm,
-        metrics=metrics,
         validation=Validation(
             method="import",
-            sentence=f"Measured on the {len(sample):,} rows of the data set that it was imported "
-            "with. It may have learned from them, and then the figures flatter it."
-            + "".join(f" {s}" for s in weighting),
+            sentence=" ".join([sentence, *weighting]),
             rows=len(sample),
             refitted=False,
         ),
         parameters=incumbent.parameters,
-        **{
-            "seed": _SEED,
-            "library_versions": library_versions(),
-            "definition": matched.spec.definition,
-        }
-        | incumbent.provenance,
-        data=DataSummary(
-            rows=len(sample),
-            defaults=model.output.count_defaults(class_rows),
-            class_rows=class_rows,
-            rows_left_out=rows.left_out,
-            columns_set_aside=dict.fromkeys(unread, "not a field of the model")
-            | dict.fromkeys(protected, "protected")
-            | reserved,
-            protected=tuple(protected),
-        ),
-        importance=importance,
-        effects=effects,
+        data=DataSummary.of(rows, model.output, set_aside | reserved, protected),
         shapes=shapes,
         keeps_shapes=keeps_shapes,
-        monotone=keeps_shapes and _all_are_constrained(shapes),
+        monotone=keeps_shapes and all(one.shape != "free" for one in shapes.values()),
         shape_audit=audit,
         suspected_leaks=leaks,
-        no_signal=bool(no_signal),
         scorecard=describe_imported_card(model, sample) if is_scorecard else None,
         imported=Import(
             format=matched.spec.format,
@@ -154,25 +135,10 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
             scale_is_doubtful=levels is not None and _blames_the_scale(*levels, matched),
             reconciliation=reconciliation,
         ),
-        age_test=age_test,
         reference=_reference(matched, matrix, log_odds),
-        warnings=tuple(warnings),
-        warnings_of_figures=(
-            *assumed_scale,
-            *level_warnings,
-            *no_signal,
-            *metrics.small_sample_warnings(),
-        ),
-        cpu_seconds=time.process_time() - started,
+        **{"definition": matched.spec.definition} | incumbent.provenance,
     )
-    return Candidate.without_folds(model, report, validation_set, warnings)
-
-
-def _weighting(matched: Matched) -> list[str]:
-    """Return a sentence for each way in which the rows are weighted."""
-    rate = matched.spec.population_default_rate
-    sentences = [matched.rows.weighting, population_sentence(rate) if rate else None]
-    return [sentence for sentence in sentences if sentence]
+    return Candidate(model, report, validation_set, list(report.warnings))
 
 
 def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
@@ -190,19 +156,8 @@ def _with_unseen_as_null(sample: Sample) -> Sample:
     """Turn unseen categories into null, since a shape orders only those that have names."""
     is_category = np.array([field.kind == "category" for field in sample.fields])
     unseen = is_category & (sample.matrix == UNSEEN)
-    return (
-        replace(sample, matrix=np.where(unseen, np.nan, sample.matrix)) if unseen.any() else sample
-    )
-
-
-def _all_are_constrained(shapes: dict[str, Shape]) -> bool:
-    return all(one.shape != "free" for one in shapes.values())
-
-
-def _leaks(sample: Sample, classes: tuple[str, ...]) -> Iterator[SuspectedLeak]:
-    for at, field in enumerate(sample.fields):
-        if sign := sign_of_leak(sample, at, classes):
-            yield SuspectedLeak(fields=(field.name,), why=f"{sign[0].upper()}{sign[1:]}.")
+    matrix = np.where(unseen, np.nan, sample.matrix) if unseen.any() else sample.matrix
+    return replace(sample, matrix=matrix)
 
 
 def _out_of_range_warnings(model: CreditModel, whole: Floats) -> list[str]:

@@ -10,7 +10,6 @@ from pkgutil import resolve_name
 from threadpoolctl import threadpool_limits
 
 from riskplane.models.catalog import BLEND, CATALOG
-from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import Table
 from riskplane.models.report import Leaderboard, Scorecard
@@ -92,9 +91,8 @@ def _fit(
     else:
         fitted = _learn(problem, algorithm, lambda done: progress(0.05 + 0.7 * done), threads)
     if not problem.spec.refit:
-        fitted = replace(
-            fitted, validation=[fitted.model.log_odds(problem.validation.sample.matrix)]
-        )
+        log_odds = problem.model_of(fitted).log_odds(problem.validation.sample.matrix)
+        fitted = replace(fitted, validation=[log_odds])
     progress(0.95)
     candidate = evaluate(problem, algorithm, fitted, started)
     progress(1.0)
@@ -107,9 +105,8 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
     fixed = algorithm.parameters.read(key, spec.params.get(key, {}))
     threads = threads if problem.sample.matrix.size >= _CELLS_WORTH_THREADS else 1
     learner: Learner = family(
-        algorithm, problem.sample, problem.folds.splits, fixed, spec.seed, threads
+        algorithm, problem.sample, problem.folds.splits, fixed, spec.seed, threads, problem.original
     )
-    learner.original = problem.original
     # BLAS splits its sums by thread, so more than one would tie the model's bits to the host.
     with threadpool_limits(1, user_api="blas"), warnings.catch_warnings(record=True) as raised:
         # Only the solvers' own warnings, such as a cap reached, are meant for the caller.
@@ -126,18 +123,9 @@ def _learn(problem: TrainingProblem, key: str, progress: Progress, threads: int)
     if cut_short:
         notes.append("The time budget ended the search early. A longer one may do better.")
     return Fitted(
-        model=CreditModel(
-            problem.schema,
-            refit.components,
-            refit.intercept,
-            problem.sample.output,
-        ),
-        parameters=refit.parameters,
+        **vars(refit),
         tuning=[choice.calibration(choice.tuning_margins) for choice in choices],
         validation=[choice.calibration(choice.validation_margins) for choice in choices],
-        shapes=refit.shapes,
-        scorecard=refit.scorecard,
-        discounts=refit.discounts,
         keeps_shapes=algorithm.keeps_shapes,
         unhonoured_options=() if algorithm.honours(spec.monotone.values()) else ("monotone",),
         warnings=tuple(notes),

@@ -29,7 +29,8 @@ def conclude(
     recommend: Literal["monotone", "any"] = "monotone",
 ) -> Leaderboard:
     by_name = {report.algorithm: report for report in reports}
-    predicted = dict(zip(by_name, map(OutOfFoldPredictions.from_bytes, out_of_fold), strict=True))
+    stored = zip(by_name, out_of_fold, strict=True)
+    predicted = {name: OutOfFoldPredictions.from_bytes(data) for name, data in stored if data}
     versus = {
         name: _compare(predicted[name], predicted[_BASELINE])
         for name in by_name
@@ -48,7 +49,7 @@ def conclude(
         best, why_best = _choose(guaranteed, _GUARANTEED, by_name, predicted)
         rival = max(free, key=lambda name: by_name[name].metrics.quality)
         gap = _compare(predicted[rival], predicted[best])
-        cost = guarantee_cost(by_name[best], by_name[rival], gap)
+        cost = _guarantee_cost(by_name[best], by_name[rival], gap)
         if recommend == "monotone":
             chosen, why = best, why_best
     sentences = [f"{why}.", by_name[chosen].metrics.sentence]
@@ -72,13 +73,21 @@ def _choose(
     predicted: Mapping[str, OutOfFoldPredictions],
 ) -> tuple[str, str]:
     """Return the best eligible model, and why. `qualifier` says what makes a model eligible."""
-    chosen = min(eligible, key=lambda name: (_ranking_loss(reports[name], predicted[name]), name))
-    if len(reports) == 1:
-        return chosen, f"{chosen} is this job's only model, so it was compared with no other"
     if len(eligible) == 1:
-        return chosen, f"{chosen} is the only one of the models {qualifier}"
+        [only] = eligible
+        if len(reports) == 1:
+            return only, f"{only} is this job's only model, so it was compared with no other"
+        return only, f"{only} is the only one of the models {qualifier}"
+    losses = {name: predicted[name].tuning_loss for name in eligible}
+    chosen = min(eligible, key=lambda name: (losses[name] * _handicap(reports[name]), name))
     among = f" among the models {qualifier}" if len(eligible) < len(reports) else ""
-    why = _why_first(chosen, eligible, among, reports, predicted)
+    why = f"{chosen} did about as well as any in cross-validation{among}, and "
+    if losses[chosen] == min(losses.values()):
+        why = f"{chosen} had the lowest log loss in cross-validation{among}"
+    elif _handicap(reports[chosen]) < 1:
+        why += "rests on several models"
+    else:  # A single model is put ahead of a lower loss only where that is a blend of one.
+        why += "the blend combines no two models"
     log_odds = {name: np.concatenate(predicted[name].validation) for name in eligible}
     outcome, weight = predicted[chosen].validation_outcome, predicted[chosen].validation_weight
     output = reports[chosen].metrics.output
@@ -105,34 +114,11 @@ def _limits_of_guarantee(report: VersionReport, job_has_one: bool) -> list[str]:
     return ["No model of this job has guaranteed shapes."]
 
 
-def _why_first(
-    chosen: str,
-    eligible: Sequence[str],
-    among: str,
-    reports: Mapping[str, VersionReport],
-    predicted: Mapping[str, OutOfFoldPredictions],
-) -> str:
-    """Say why cross-validation puts `chosen` ahead of the other eligible models."""
-    lowest = min(eligible, key=lambda name: (predicted[name].tuning_loss, name != chosen))
-    if lowest == chosen:
-        return f"{chosen} had the lowest log loss in cross-validation{among}"
-    about = f"{chosen} did about as well as any in cross-validation{among}"
-    if len(_members(reports[chosen])) > 1:
-        return f"{about}, and rests on several models"
-    # A single model is put ahead of a lower loss only where that is a blend of one, or of none.
-    return f"{about}, and the blend combines no two models"
-
-
-def _members(report: VersionReport) -> list[str]:
-    return [name for name, weight in (report.blend_weights or {}).items() if weight]
-
-
-def _ranking_loss(report: VersionReport, out_of_fold: OutOfFoldPredictions) -> float:
-    """Return the log loss, with a close call given to a true blend and never to a blend of one."""
+def _handicap(report: VersionReport) -> float:
+    """Return a factor on the loss. A close call goes to a true blend, and never to one of one."""
     if report.blend_weights is None:
-        return out_of_fold.tuning_loss
-    several = len(_members(report)) > 1
-    return out_of_fold.tuning_loss * (1 - _CLOSE_CALL if several else 1 + _CLOSE_CALL)
+        return 1
+    return 1 - _CLOSE_CALL if sum(map(bool, report.blend_weights.values())) > 1 else 1 + _CLOSE_CALL
 
 
 def _compare(first: OutOfFoldPredictions, second: OutOfFoldPredictions) -> AucComparison:
@@ -151,7 +137,7 @@ def _against_baseline(gap: AucComparison) -> str:
     )
 
 
-def guarantee_cost(
+def _guarantee_cost(
     guaranteed: VersionReport, rival: VersionReport, gap: AucComparison
 ) -> GuaranteeCost:
     """Describe what monotonic constraints cost. `gap` is the rival's AUC less the other's."""

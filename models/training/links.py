@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,7 +11,7 @@ from scipy.special import log_softmax
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.estimators.logistic import Line, fit_logistic, fit_multinomial
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.outputs.base import Link
+from riskplane.models.outputs.base import Link, Output
 from riskplane.models.roles.leaking_pairs import LeakingPair, find_leaking_pairs
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.shaping import find_shapes
@@ -22,24 +23,34 @@ Coefficients = tuple[Floats, Floats]
 """Weights, and an intercept for each of the output's log-odds."""
 
 
+class TuningOutcomes(NamedTuple):
+    outcome: Integers
+    weight: Floats
+    output: Output
+
+    def log_loss(self, log_odds: Floats) -> float:
+        losses = self.output.row_losses(log_odds, self.outcome)
+        return float(np.average(losses, weights=self.weight))
+
+
+_Rows = Sample | TuningOutcomes
+
+
 class Fitter(ABC):
     max_nested_units: int
     """Nested cross-validation is affordable below this many borrowers."""
+    finds_codes = False
+    """Whether trees may also read a number as a code, by its residual log-odds."""
 
     @abstractmethod
     def regressions(
-        self,
-        columns: Floats,
-        outcome: Integers,
-        weight: Floats,
-        ridges: Iterable[float],
-        signs: Integers | None = None,
+        self, columns: Floats, rows: _Rows, ridges: Iterable[float], signs: Integers | None = None
     ) -> Iterator[Coefficients]:
         """Fit a regression under each ridge penalty. `signs` are monotonic constraints."""
 
     @abstractmethod
     def mixture(
-        self, members: list[Floats], outcome: Integers, weight: Floats, prior: Floats, ridge: float
+        self, members: list[Floats], rows: _Rows, prior: Floats, ridge: float
     ) -> Coefficients:
         """Fit the weights a >= 0 and the shift of log-odds = sum_m a_m members_m + shift.
 
@@ -57,26 +68,24 @@ class Fitter(ABC):
 
 class _Logit(Fitter):
     max_nested_units = 2_500
+    finds_codes = True
 
     def regressions(
-        self,
-        columns: Floats,
-        outcome: Integers,
-        weight: Floats,
-        ridges: Iterable[float],
-        signs: Integers | None = None,
+        self, columns: Floats, rows: _Rows, ridges: Iterable[float], signs: Integers | None = None
     ) -> Iterator[Coefficients]:
         line = None
         for ridge in ridges:  # Each fit starts from the last.
-            line = fit_logistic(columns, outcome, weight, ridge, signs, start=line)
+            line = fit_logistic(columns, rows.outcome, rows.weight, ridge, signs, start=line)
             yield line.coefficients[:, None], np.array([line.intercept])
 
     def mixture(
-        self, members: list[Floats], outcome: Integers, weight: Floats, prior: Floats, ridge: float
+        self, members: list[Floats], rows: _Rows, prior: Floats, ridge: float
     ) -> Coefficients:
         columns, rising = np.hstack(members), np.ones(len(members), dtype=np.int64)
         start = Line(prior, 0.0)
-        line = fit_logistic(columns, outcome, weight, ridge, rising, centre=prior, start=start)
+        line = fit_logistic(
+            columns, rows.outcome, rows.weight, ridge, rising, centre=prior, start=start
+        )
         return line.coefficients, np.array([line.intercept])
 
     def shapes(self, sample: Sample) -> dict[str, Shape]:
@@ -90,21 +99,16 @@ class _Softmax(Fitter):
     max_nested_units = 1_000  # A fit costs about one logistic fit for each class.
 
     def regressions(
-        self,
-        columns: Floats,
-        outcome: Integers,
-        weight: Floats,
-        ridges: Iterable[float],
-        signs: Integers | None = None,
+        self, columns: Floats, rows: _Rows, ridges: Iterable[float], signs: Integers | None = None
     ) -> Iterator[Coefficients]:
-        return (fit_multinomial(columns, outcome, weight, ridge) for ridge in ridges)
+        return (fit_multinomial(columns, rows.outcome, rows.weight, ridge) for ridge in ridges)
 
     def mixture(
-        self, members: list[Floats], outcome: Integers, weight: Floats, prior: Floats, ridge: float
+        self, members: list[Floats], rows: _Rows, prior: Floats, ridge: float
     ) -> Coefficients:
         count, classes = len(members), members[0].shape[1]
         stacked = np.stack(members, axis=2)
-        truth = np.eye(classes)[outcome]
+        truth, weight = np.eye(classes)[rows.outcome], rows.weight
         centre = np.append(prior, np.zeros(classes))
         penalty = np.append(np.full(count, ridge), np.full(classes, MARGIN_RIDGE))
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,13 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.binning.field_bins import check_bins
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.evaluation.groups import groups_of
+from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
-from riskplane.models.roles.decision import decide_roles
+from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.derived import with_derived
 from riskplane.models.roles.sampling import narrowed, schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
@@ -29,11 +29,18 @@ from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import population_factors
 from riskplane.models.specification import TrainingSpec, check
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
+from riskplane.models.training.learners.base import Refit
 from riskplane.models.training.links import FITTERS
 from riskplane.models.training.reject_inference import infer_rejects
 from riskplane.models.training.rejects import knock_out_warnings, read_rejects
 
-Method = Literal["nested_cross_validation", "hold_out", "out_of_time"]
+_HOW_VALIDATED = {
+    "nested_cross_validation": "by nested cross-validation on all {rows:,} rows, "
+    "each with encoders, {learned} that never saw it",
+    "hold_out": "on {rows:,} held-out rows that its encoders, {learned} never saw",
+    "out_of_time": "out of time, on {rows:,} late rows that its encoders, {learned} never saw",
+}
+_NOT_REFITTED = "It was not refitted: the stored version is the one they tested."
 
 
 @dataclass(frozen=True)
@@ -43,32 +50,8 @@ class ValidationRows:
     sample: Sample
     positions: Integers
     """Their row numbers in the table, from 0."""
-    protected: tuple[pl.Series, ...]
-    method: Method
+    groups: dict[str, Groups]
     periods: Periods | None
-
-    def sentence(self, *, is_blend: bool, refitted: bool) -> str:
-        learned = "tuning, calibration and blend weights" if is_blend else "tuning and calibration"
-        rows, unseen = f"{len(self.sample):,}", f"that its encoders, {learned} never saw"
-        how = {
-            "nested_cross_validation": f"by nested cross-validation on all {rows} rows, "
-            f"each with encoders, {learned} that never saw it",
-            "hold_out": f"on {rows} held-out rows {unseen}",
-            "out_of_time": f"out of time, on {rows} late rows {unseen}",
-        }[self.method]
-        if refitted:
-            return f"Validated {how}. The version was then refitted on all rows."
-        return f"Validated {how}. It was not refitted: the stored version is the one they tested."
-
-
-def _periods(dates: pl.Series, rows: Rows) -> Periods | None:
-    """Return the periods of an out-of-time split. `dates` has an entry for each of `rows`."""
-    if rows.late is None:
-        return None
-    early = unnamed(dates).filter(early_rows(rows.late, rows.groups)).sort()
-    late = unnamed(dates).filter(rows.late).sort()
-    ends = as_text(pl.concat([early[[0, -1]], late[[0, -1]]]))
-    return Periods(**dict(zip(Periods.model_fields, ends, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -104,6 +87,9 @@ class TrainingProblem:
             summary=self.summary.model_copy(update={"columns_set_aside": aside}),
         )
 
+    def model_of(self, refit: Refit) -> CreditModel:
+        return CreditModel(self.schema, refit.components, refit.intercept, self.sample.output)
+
     @cached_property
     def shapes(self) -> dict[str, Shape]:
         """The fields' monotonic constraints, as found on the rows that the models learn from."""
@@ -130,21 +116,23 @@ class TrainingProblem:
     def validation_set(self, stored: CreditModel, by_fold: list[Floats]) -> ValidationSet:
         """Return the validation set. Without a refit it has the stored model's exact log-odds."""
         rows = self.validation
-        return ValidationSet(
-            output=stored.output,
-            log_odds=np.concatenate(by_fold) + self.population_shift
-            if self.spec.refit
-            else stored.log_odds(rows.sample.matrix),
-            outcome=rows.sample.outcome,
-            weight=self.validation_weight,
-            groups={column.name: groups_of(column) for column in rows.protected},
-            positions=rows.positions,
-        )
+        log_odds = np.concatenate(by_fold) + self.population_shift
+        if not self.spec.refit:
+            log_odds = stored.log_odds(rows.sample.matrix)
+        outcome, weight = rows.sample.outcome, self.validation_weight
+        return ValidationSet(stored.output, log_odds, outcome, weight, rows.groups, rows.positions)
 
     def describe_validation(self, *, is_blend: bool) -> Validation:
         """Describe the validation, with a sentence for each way in which its rows are weighted."""
         rows, refit, rate = self.validation, self.spec.refit, self.spec.population_default_rate
-        sentences = [rows.sentence(is_blend=is_blend, refitted=refit), self.rows.weighting]
+        method = "hold_out" if self.rows.late is None else "out_of_time"
+        method = "nested_cross_validation" if self.folds.are_nested else method
+        learned = "tuning, calibration and blend weights" if is_blend else "tuning and calibration"
+        sentences = [
+            f"Validated {_HOW_VALIDATED[method].format(rows=len(rows.sample), learned=learned)}.",
+            "The version was then refitted on all rows." if refit else _NOT_REFITTED,
+            self.rows.weighting,
+        ]
         if rate is not None:
             whose = "table's" if refit else "training rows'"
             own = "default rate" if self.rows.weight is None else "weighted default rate"
@@ -157,7 +145,7 @@ class TrainingProblem:
         if self.validation_weight is not None:
             sentences.append("Counts of rows and defaults are not weighted.")
         return Validation(
-            method=rows.method,
+            method=method,
             sentence=" ".join(filter(None, sentences)),
             rows=len(rows.sample),
             refitted=refit,
@@ -180,16 +168,11 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         schema, sample = schema_and_sample(roles, spec)
         folds = plan_tuning(sample, roles.rows.groups, spec.seed)
     rows = roles.rows
-    class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
-    summary = DataSummary(
-        rows=len(sample),
-        defaults=sample.output.count_defaults(class_rows),
-        class_rows=class_rows,
-        rows_left_out=rows.left_out | _unused_rows(whole.rows, len(sample), len(held_out)),
-        columns_set_aside=roles.set_aside,
-        protected=roles.protected,
-    )
-    method: Method = "hold_out" if rows.late is None else "out_of_time"
+    if (unused := len(whole.rows.outcome) - len(sample) - len(held_out)) > 0:
+        # Without a refit, the earlier rows of validation customers are not used.
+        left_out = rows.left_out | {"a customer who is in the validation period": unused}
+        rows = replace(rows, left_out=left_out)
+    summary = DataSummary.of(rows, sample.output, roles.set_aside, roles.protected)
     frame, weight = whole.frame[held_out], whole.rows.weight
     validation = ValidationRows(
         sample=replace(
@@ -200,38 +183,34 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
             groups=None,
         ),
         positions=whole.rows.positions[held_out],
-        protected=tuple(map(frame.get_column, roles.protected)),
-        method="nested_cross_validation" if folds.are_nested else method,
-        periods=None
-        if spec.date_column is None
-        else _periods(whole.frame.get_column(spec.date_column), whole.rows),
+        groups={name: groups_of(frame.get_column(name)) for name in roles.protected},
+        periods=_periods(whole, spec.date_column),
     )
-    warnings, inference, knock_outs = roles.warnings, None, tuple[str, ...]()
-    if spec.rejects is not None:
-        if rejects is None:
-            raise InputError(
-                "`rejects` needs the table of the rejected applicants.", field="rejects"
-            )
-        read = read_rejects(rejects, schema, roles.frame, spec.seed)
-        sample, folds, inference = infer_rejects(sample, folds, read, spec.rejects)
-        knock_outs = tuple(knock_out_warnings(rejects, whole))
-        warnings = (*knock_outs, *warnings, inference.sentence, *read.warnings)
-    return TrainingProblem(
-        spec,
-        schema,
-        rows,
-        sample,
-        folds,
-        validation,
-        roles.columns,
-        summary,
-        warnings,
-        inference,
-        knock_outs,
+    problem = TrainingProblem(
+        spec, schema, rows, sample, folds, validation, roles.columns, summary, roles.warnings
+    )
+    if spec.rejects is None:
+        return problem
+    if rejects is None:
+        raise InputError("`rejects` needs the table of the rejected applicants.", field="rejects")
+    read = read_rejects(rejects, schema, roles.frame, spec.seed)
+    sample, folds, inference = infer_rejects(sample, folds, read, spec.rejects)
+    knock_outs = tuple(knock_out_warnings(rejects, whole))
+    return replace(
+        problem,
+        sample=sample,
+        folds=folds,
+        warnings=(*knock_outs, *roles.warnings, inference.sentence, *read.warnings),
+        reject_inference=inference,
+        knock_outs=knock_outs,
     )
 
 
-def _unused_rows(rows: Rows, learned: int, held_out: int) -> dict[str, int]:
-    """Count the earlier rows of validation customers, which without a refit are not used."""
-    count = len(rows.outcome) - learned - held_out
-    return {"a customer who is in the validation period": count} if count > 0 else {}
+def _periods(roles: Roles, date_column: str | None) -> Periods | None:
+    """Return the periods of an out-of-time split."""
+    if date_column is None or (is_late := roles.rows.late) is None:
+        return None
+    dates = unnamed(roles.frame.get_column(date_column))
+    early = dates.filter(early_rows(is_late, roles.rows.groups)).sort()
+    ends = as_text(pl.concat([early[[0, -1]], dates.filter(is_late).sort()[[0, -1]]]))
+    return Periods(**dict(zip(Periods.model_fields, ends, strict=True)))

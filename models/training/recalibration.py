@@ -20,9 +20,10 @@ from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.metrics.backtests import effective_loans
 from riskplane.models.metrics.results import Z_95, weights_or_ones
 from riskplane.models.report import Recalibration, Validation, VersionReport
-from riskplane.models.training.calibration import TuningOutcomes, calibrate_log_odds
+from riskplane.models.training.calibration import calibrate_log_odds
 from riskplane.models.training.candidate import Candidate
 from riskplane.models.training.evaluating import signs_of_no_signal
+from riskplane.models.training.links import TuningOutcomes
 
 _LEAST_SLOPE = 0.1
 _FEW_DEFAULTS = 100
@@ -104,7 +105,7 @@ def recalibrate(
         "cpu_seconds": time.process_time() - started,
     }
     rescaled = _rescaled(report, slope, intercept).model_copy(update=changes)
-    return Candidate.without_folds(moved, rescaled, validation_set, warnings)
+    return Candidate(moved, rescaled, validation_set, warnings)
 
 
 def _fit_line(

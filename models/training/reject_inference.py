@@ -20,8 +20,8 @@ from riskplane.models.metrics.ranking import auc
 from riskplane.models.report import Assumption, RejectInference
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import Rejects
-from riskplane.models.training.calibration import TuningOutcomes
 from riskplane.models.training.folds import PARTS, Folds, OuterFold, Split
+from riskplane.models.training.links import TuningOutcomes
 from riskplane.models.training.rejects import ReadRejects
 
 _RIDGE = 3.0

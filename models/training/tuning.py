@@ -55,9 +55,8 @@ def tune(
     finalists: list[list[Choice]] = [[] for _ in outer_folds]
     for position, path in enumerate(paths):
         records = [min((one.loss for one in own), default=math.inf) for own in finalists]
-        for own, best in zip(
-            finalists, _best_on_path(learner, path, outer_folds, records, deadline), strict=True
-        ):
+        winners = _best_on_path(learner, path, outer_folds, records, deadline)
+        for own, best in zip(finalists, winners, strict=True):
             own.append(best)
         progress((position + 1) / len(paths))
         if time.monotonic() > deadline:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from riskplane.models.metrics.stability import with_served_ties
 from tests.training.tables import as_table, fitted, loans
 
 
@@ -26,7 +27,9 @@ def test_the_score_drifts_only_when_the_applicants_change(table):
     matrix = model.schema.matrix(as_table(frame).frame)
     served = model.log_odds(matrix)
     by_fold = served + np.random.default_rng(0).normal(0, 0.1, 5)[np.arange(600) % 5, None]
-    reference = model.output.drift_reference(model.schema, matrix, by_fold, served=served)
+    reference = model.output.drift_reference(
+        model.schema, matrix, with_served_ties(by_fold, served)
+    )
 
     def drifted(applicants):
         rows = model.schema.matrix(as_table(applicants).frame)

@@ -13,8 +13,9 @@ from riskplane.models.parameters import Setting
 from riskplane.models.report import Scorecard
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import TrainingSpec
-from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_log_odds
+from riskplane.models.training.calibration import Calibration, calibrate_log_odds
 from riskplane.models.training.folds import Split
+from riskplane.models.training.links import TuningOutcomes
 
 Path = Iterator[tuple[Setting, list[Floats]]]
 """Settings that share work, each with its margins on every split's unseen rows."""

@@ -48,6 +48,5 @@ def logistic_path(
 def fit_in_turn(encoding: Encoding, settings: Sequence[Setting]) -> Iterator[tuple[Floats, Floats]]:
     """Yield the weights and intercepts under each setting's C."""
     sample, ridges = encoding.sample, (1 / setting["C"] for setting in settings)
-    return FITTERS[sample.output.link].regressions(
-        encoding.training_columns(), sample.outcome, sample.weight, ridges, encoding.directions
-    )
+    fitter = FITTERS[sample.output.link]
+    return fitter.regressions(encoding.training_columns(), sample, ridges, encoding.directions)

@@ -1,13 +1,13 @@
 """Any of the SVMs: planes in a kernel's space, calibrated together."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pkgutil import resolve_name
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
-from riskplane.models.components.component import Component
 from riskplane.models.components.kernel import KernelComponent
 from riskplane.models.components.linear import LinearComponent
 from riskplane.models.encoding.encodings import Encoding, smooth_encoding
@@ -16,8 +16,9 @@ from riskplane.models.estimators.search import margins_over_grid
 from riskplane.models.estimators.svm_base import BaseSVM
 from riskplane.models.parameters import Setting
 from riskplane.models.sampling.sample import Sample
-from riskplane.models.training.calibration import Calibration, TuningOutcomes, calibrate_planes
+from riskplane.models.training.calibration import Calibration, calibrate_planes
 from riskplane.models.training.learners.base import Learner, Path, Refit
+from riskplane.models.training.links import TuningOutcomes
 
 # Distances lose their meaning among many weak fields, and reasons cost the square of their count.
 _MOST_KERNEL_FIELDS = 32
@@ -41,24 +42,14 @@ class SvmLearner(Learner):
         )
         planes = model.expansion_
         weights = planes.weights @ calibration.weights
-        component: Component
-        if planes.landmarks is None:
-            component = LinearComponent.build(
-                encoding.encoder, weights, sample.matrix, sample.weight
-            )
-        else:
-            component = KernelComponent.build(
-                encoding.encoder,
-                planes.landmarks,
-                planes.gamma,
-                weights,
-                sample.matrix,
-                sample.weight,
-            )
-        discounts = getattr(model, "discount_", None)
-        return Refit(
-            [component], calibration(planes.intercepts), model.get_params(), None, discounts
+        encoder, rows = encoding.encoder, (sample.matrix, sample.weight)
+        component = (
+            LinearComponent.build(encoder, weights, *rows)
+            if planes.landmarks is None
+            else KernelComponent.build(encoder, planes.landmarks, planes.gamma, weights, *rows)
         )
+        shift, discounts = calibration(planes.intercepts), getattr(model, "discount_", None)
+        return Refit([component], shift, model.get_params(), discounts=discounts)
 
     def _estimator(self, setting: Setting) -> BaseSVM:
         # The landmarks are stored in the artifact, so they must be centres and never applicants'
@@ -70,11 +61,9 @@ class SvmLearner(Learner):
         """Leave out searched values that clash with the caller's, unless all of them do."""
         allowed = []
         for setting in settings:
-            try:
+            with suppress(InputError):
                 self._estimator(setting).check_parameters()
                 allowed.append(setting)
-            except InputError:
-                continue
         return allowed or settings
 
     def _encode(self, sample: Sample) -> Encoding:

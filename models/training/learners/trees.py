@@ -17,6 +17,7 @@ from riskplane.models.parameters import Setting
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.calibration import Calibration
 from riskplane.models.training.learners.base import Learner, Path, Refit
+from riskplane.models.training.links import FITTERS
 from riskplane.models.training.pair_search import find_pairs
 
 _ROUNDS = "num_iterations"
@@ -63,8 +64,7 @@ class TreeLearner(Learner):
             boosters.append(parameters)
             compared |= _named_pairs(encoding)
         described = boosters[0] if len(boosters) == 1 else {"averaged": boosters}
-        described |= compared
-        return Refit(components, calibration.shift, described)
+        return Refit(components, calibration.shift, described | compared)
 
     @cached_property
     def _defaults(self) -> Setting:
@@ -108,11 +108,9 @@ class TreeLearner(Learner):
         if most and (split, most) not in self._found_pairs:
             self._found_pairs[split, most] = find_pairs(sample, most, self.seed)
         # Reading numbers as codes can also overfit, so only some settings do: the search decides.
-        return tree_encoding(
-            sample,
-            find_codes=not setting.get("extra_trees"),
-            pairs=self._found_pairs.get((split, most), NO_PAIRS),
-        )
+        find_codes = FITTERS[sample.output.link].finds_codes and not setting.get("extra_trees")
+        pairs = self._found_pairs.get((split, most), NO_PAIRS)
+        return tree_encoding(sample, find_codes=find_codes, pairs=pairs)
 
     def _training_sample(self, split: int | None) -> Sample:
         return self.sample if split is None else self.training_rows(self.splits[split])
