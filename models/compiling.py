@@ -32,9 +32,10 @@ def compiled(**options: Any) -> Callable[[_Function], _Function]:
 
 @cache
 def _digest(module: str) -> str:
-    """Hash the module's source, and all that it imports from this package, directly or not."""
+    """Hash the module's name, its source, and what it imports from here, directly or not."""
     source = _source_file(module).read_bytes()
-    digest = hashlib.sha256(source)
+    # Cached code imports its module by name, so it must not outlive a move of the file.
+    digest = hashlib.sha256(module.encode() + source)
     for imported in _imports(source):
         if imported.startswith(_PACKAGE) and _source_file(imported).is_file():
             digest.update(_digest(imported).encode())

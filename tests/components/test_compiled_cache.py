@@ -35,6 +35,6 @@ def test_an_edit_in_another_file_is_compiled_in_and_no_edit_is_served_from_the_c
 
     assert share_and_cache_hits() == ["0.75", "0"]
     assert share_and_cache_hits() == ["0.75", "1"]
-    pairs = package / "features" / "pairs.py"
+    pairs = package / "encoding" / "pairs.py"
     pairs.write_text(pairs.read_text().replace("return a - b if", "return a - 3 * b if"))
     assert share_and_cache_hits() == ["0.5", "0"]
