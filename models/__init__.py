@@ -4,7 +4,7 @@ The estimators named here work by themselves, as any scikit-learn classifier doe
 first use, because scoring imports this package and has no need of scikit-learn.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -30,23 +30,13 @@ __all__ = [
     "GaussianSVM",
 ]
 
-_MODULE_OF = {
-    "GaussianSVM": "gaussian_svm",
-    "LSGNHSVM": "ls_gnhsvm",
-    "LSTSVM": "lstsvm",
-    "MBSVM": "mbsvm",
-    "MMSVM": "mmsvm",
-    "NHSVM": "nhsvm",
-    "RHMBSVM": "rhmbsvm",
-    "RLSGNHSVM": "rls_gnhsvm",
-    "RSVMRHHQ": "rsvm_rhhq",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.estimators.{_MODULE_OF[name]}"), name)
+    catalog = resolve_name(f"{__name__}.catalog:CATALOG")
+    [path] = {one.estimator for one in catalog.values() if one.estimator.endswith(f":{name}")}
+    return resolve_name(f"{__name__}.estimators.{path}")
 
 
 def __dir__() -> list[str]:

@@ -30,6 +30,7 @@ from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.outputs import output_for
+from riskplane.models.wording import listed
 
 FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
@@ -42,7 +43,9 @@ class CorruptArtifact(Exception):
     """The bytes are not a model that this release can score with."""
 
 
-class _Manifest(BaseModel):
+class _Manifest(BaseModel, extra="allow"):
+    """Its other keys are the `options` of the output, as `grades` is."""
+
     format_version: int
     provenance: dict[str, Any]
     input_schema: InputSchema
@@ -133,14 +136,10 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
     intercept = _read_folder(archive, ".")["intercept"]
     if intercept.dtype != np.float64:
         raise ValueError(f"the intercept is {intercept.dtype}")
-    return CreditModel(
-        manifest.input_schema,
-        components,
-        intercept,
-        output_for(dict(manifest)),
-        manifest.shapes,
-        manifest.safest,
-    )
+    schema, output = manifest.input_schema, output_for(dict(manifest))
+    if unknown := document.keys() - _Manifest.model_fields.keys() - output.options.keys():
+        raise ValueError(f"its manifest has {listed(sorted(unknown))}, which this release lacks")
+    return CreditModel(schema, components, intercept, output, manifest.shapes, manifest.safest)
 
 
 def _read_folder(archive: zipfile.ZipFile, folder: str) -> dict[str, NDArray[Any]]:

@@ -20,10 +20,10 @@ from riskplane.models.parameters import (
     count,
     dead_zone_leaves_a_loss,
     number,
-    output_supports_the_parameters,
     solver_takes_the_rows,
 )
 from riskplane.models.sampling.table_options import MOST_CARD_FIELDS, StatedShape
+from riskplane.models.wording import listed
 
 BLEND = "blend"
 
@@ -50,7 +50,6 @@ class Algorithm:
 
     @property
     def links(self) -> tuple[Link, ...]:
-        """The links that it can fit."""
         return ("logit", "softmax") if self.rates else ("logit",)
 
     def honours(self, stated: Iterable[StatedShape]) -> bool:
@@ -59,9 +58,11 @@ class Algorithm:
 
     def check(self, key: str, given: Mapping[str, Any], *, rows: int, output: Output) -> None:
         """Raise InputError for parameters that a fit on so many rows would refuse."""
-        search = Search(self.parameters.read(key, given), self.grid, rows, output)
+        search = Search(self.parameters.read(key, given), self.grid, rows)
         try:
-            for rule in (output_supports_the_parameters, *self.parameters.rules):
+            if unfit := list(filter(search.fixed.get, output.unsupported_parameters)):
+                raise InputError(f"{listed(unfit)} does not apply to {output.description}.")
+            for rule in self.parameters.rules:
                 rule(search)
         except InputError as error:
             raise InputError(f"`params` of '{key}': {error}", field="params") from None

@@ -6,13 +6,12 @@ grow trees that an artifact cannot hold, and it ignores names that it does not k
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from riskplane.models.errors import InputError
 from riskplane.models.estimators.svm_parameters import check_dead_zone, check_solver_size
-from riskplane.models.outputs import Output
 from riskplane.models.wording import listed, suggestion
 
 Setting = dict[str, Any]
@@ -29,27 +28,18 @@ def count(least: int, most: int) -> Any:
 POSITIVE = number(ge=1e-9, le=1e9)
 NOT_NEGATIVE = number(ge=0, le=1e9)
 FRACTION = number(gt=0, le=1)
-SEED = count(0, 2**31 - 1)
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """What a job would try, for the rules that look at more than one value."""
 
     fixed: Setting
     grid: tuple[Setting, ...]
     rows: int
-    output: Output
 
 
 Rule = Callable[[Search], None]
 """A check that raises InputError for a search that is bound to fail."""
-
-
-def output_supports_the_parameters(search: Search) -> None:
-    for name in search.output.unsupported_parameters:
-        if search.fixed.get(name):
-            raise InputError(f"'{name}' does not apply to {search.output.description}.")
 
 
 def solver_takes_the_rows(search: Search) -> None:
@@ -129,7 +119,7 @@ _LIGHTGBM = {
     "scale_pos_weight": (number(ge=1e-3, le=1e3), ""),
     "is_unbalance": (bool, "unbalance unbalanced_sets"),
     "boosting": (Literal["gbdt"], "boosting_type boost"),
-    "seed": (SEED, "random_state random_seed"),
+    "seed": (count(0, 2**31 - 1), "random_state random_seed"),
 }
 
 

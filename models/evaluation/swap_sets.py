@@ -11,7 +11,6 @@ from pydantic import Field
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.engine import Decisions
-from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, Groups
 from riskplane.models.metrics.results import Result, ratio
@@ -91,33 +90,35 @@ class SideBySide:
 
     def __init__(self, proposed: Policy) -> None:
         self._policy = proposed
-        self._batches: list[tuple[Integers, Integers, Floats, Floats, Floats, Floats, Floats]] = []
+        self._batches: list[tuple[Integers | Floats, ...]] = []
         # For each rule, of its hits, its sole hits and its nulls: the rows, outcomes and defaults.
         self._rules = np.zeros((len(proposed.rules), 3, 3))
         self._segments = np.zeros((len(proposed.segments), len(DECISIONS)))
 
     def add(
         self,
-        current_side: Decisions,
-        proposed_side: Decisions,
+        current: Decisions,
+        proposed: Decisions,
         defaulted: Floats,
         at_stake: Floats,
         weight: Floats,
     ) -> None:
         """Add a batch. `at_stake` is exposure x LGD. It and `defaulted` are NaN where not known."""
-        pds = current_side.probability_of_default, proposed_side.probability_of_default
-        assert (
-            current_side.decision is not None
-            and proposed_side.decision is not None
-            and proposed_side.by_model is not None
-        )
-        assert pds[0] is not None and pds[1] is not None
-        old, new = current_side.decision.astype(np.int8), proposed_side.decision.astype(np.int8)
-        self._batches.append((old, new, pds[0], pds[1], defaulted, at_stake, weight))
-        if proposed_side.rule_results is not None:
-            self._add_rule_results(
-                proposed_side.rule_results, proposed_side.by_model, new, defaulted, weight
-            )
+        old, new = (np.asarray(side.decision, dtype=np.int8) for side in (current, proposed))
+        pds = [np.asarray(side.probability_of_default) for side in (current, proposed)]
+        self._batches.append((old, new, *pds, defaulted, at_stake, weight))
+        if (results := proposed.rule_results) is None:
+            return
+        assert proposed.by_model is not None
+        figures = weight, weight * ~np.isnan(defaulted), weight * (defaulted == 1)
+        marks = results.fired, results.sole_hits(proposed.by_model), np.isnan(results.rule_cells)
+        for kind, marked in enumerate(marks):
+            rows, rules = marked.nonzero()
+            for figure, values in enumerate(figures):
+                self._rules[:, kind, figure] += np.bincount(rules, values[rows], len(self._rules))
+        inside = results.segment >= 0
+        cells = results.segment[inside].astype(int), new[inside]
+        np.add.at(self._segments, cells, weight[inside])
 
     def result(self, groups: Mapping[str, Groups]) -> SwapSets:
         old, new, old_pd, new_pd, defaulted, at_stake, weight = map(
@@ -130,7 +131,16 @@ class SideBySide:
         current, proposed, kept = moves.sum(axis=1), moves.sum(axis=0), moves[APPROVE, APPROVE]
 
         def book(members: Booleans, rows: int, pd: Floats) -> Book:
-            return _book(rows, pd, defaulted, at_stake, weight * members)
+            own = weight * members
+            with_outcome, defaults = own[~np.isnan(defaulted)].sum(), own * pd
+            return Book(
+                rows=rows,
+                mean_pd=ratio(defaults.sum(), own.sum()),
+                expected_defaults=defaults.sum(),
+                expected_loss=None if np.isnan(at_stake).all() else np.nansum(defaults * at_stake),
+                outcomes=round(rows * (ratio(with_outcome, own.sum()) or 0)),
+                bad_rate=ratio(own[defaulted == 1].sum(), with_outcome),
+            )
 
         books = Books(
             current=book(before, current[APPROVE], old_pd),
@@ -156,28 +166,6 @@ class SideBySide:
             ],
         )
 
-    def _add_rule_results(
-        self,
-        rule_results: RuleResults,
-        by_model: Integers,
-        decision: Integers,
-        defaulted: Floats,
-        weight: Floats,
-    ) -> None:
-        figures = weight, weight * ~np.isnan(defaulted), weight * (defaulted == 1)
-        marks = (
-            rule_results.fired,
-            rule_results.sole_hits(by_model),
-            np.isnan(rule_results.rule_cells),
-        )
-        for kind, marked in enumerate(marks):
-            rows, rules = marked.nonzero()
-            for figure, values in enumerate(figures):
-                self._rules[:, kind, figure] += np.bincount(rules, values[rows], len(self._rules))
-        inside = rule_results.segment >= 0
-        cells = rule_results.segment[inside].astype(int), decision[inside]
-        np.add.at(self._segments, cells, weight[inside])
-
     def _rule_hits(self) -> list[RuleHits]:
         return [
             RuleHits(
@@ -198,19 +186,6 @@ class SideBySide:
 def _whole_numbers(table: Floats) -> Integers:
     """Round the running total, so that the cells still add up to the whole."""
     return np.diff(np.rint(table.cumsum()), prepend=0).astype(np.int64).reshape(table.shape)
-
-
-def _book(rows: int, pd: Floats, defaulted: Floats, at_stake: Floats, weight: Floats) -> Book:
-    """Describe the applicants whose `weight` is not 0."""
-    with_outcome, defaults = weight[~np.isnan(defaulted)].sum(), weight * pd
-    return Book(
-        rows=rows,
-        mean_pd=ratio(defaults.sum(), weight.sum()),
-        expected_defaults=defaults.sum(),
-        expected_loss=None if np.isnan(at_stake).all() else np.nansum(defaults * at_stake),
-        outcomes=round(rows * (ratio(with_outcome, weight.sum()) or 0)),
-        bad_rate=ratio(weight[defaulted == 1].sum(), with_outcome),
-    )
 
 
 def _impact(

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.fields.schema import UNSEEN
+from riskplane.models.fields.schema import UNSEEN, Field
 from riskplane.models.metrics.results import Result
 from riskplane.models.parsing.table import as_written
 from riskplane.models.wording import number_text
@@ -53,7 +53,10 @@ class Bins(Result):
         return cls(kind="number", edges=((distinct[below] + distinct[below + 1]) / 2).tolist())
 
     @classmethod
-    def of_categories(cls, column: Floats) -> Self:
+    def of_field(cls, field: Field, column: Floats) -> Self:
+        """Cut numbers at quantiles, or give each of the commonest categories its own bin."""
+        if field.kind != "category":
+            return cls.of_numbers(column, field.special_codes)
         codes, rows = np.unique(column[column >= 0], return_counts=True)
         commonest = np.argsort(-rows, kind="stable")[:_MAX_NAMED_CATEGORIES]
         named = commonest[rows[commonest] >= _MIN_CATEGORY_ROWS]

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from riskplane.models.arrays import Floats, Integers
-from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.metrics.bins import MISSING_BIN, OTHER_BIN, UNSEEN_BIN, Bins
 from riskplane.models.metrics.results import Result, effective_rows, weights_or_ones
 from riskplane.models.policy import PointsScale
@@ -153,14 +153,13 @@ class Reference(Result):
     ) -> Self:
         """Describe the reference rows. Without `score_bins`, the scores are cut into tenths."""
         weight = weights_or_ones(weight, len(matrix))
-        return cls(
-            rows=effective_rows(weight),
-            score=Distribution.of(score_bins or Bins.of_scores(scores), scores, weight),
-            fields={
-                field.name: _distribution(field, np.ascontiguousarray(column), weight)
-                for field, column in zip(schema.fields, matrix.T, strict=True)
-            },
-        )
+        fields = {}
+        for field, strided in zip(schema.fields, matrix.T, strict=True):
+            column = np.ascontiguousarray(strided)
+            bins = Bins.of_field(field, column)
+            fields[field.name] = Distribution.of(bins, column, weight, field.categories)
+        score = Distribution.of(score_bins or Bins.of_scores(scores), scores, weight)
+        return cls(rows=effective_rows(weight), score=score, fields=fields)
 
     @property
     def size(self) -> int:
@@ -239,9 +238,3 @@ def _g_statistic(expected: Floats, actual: Floats, m: float, n: float) -> float:
 
 def _usable_and_not(shares: Floats) -> Floats:
     return np.array([shares[:UNSEEN_BIN].sum(), shares[UNSEEN_BIN] + shares[MISSING_BIN]])
-
-
-def _distribution(field: Field, column: Floats, weight: Floats) -> Distribution:
-    if field.kind == "category":
-        return Distribution.of(Bins.of_categories(column), column, weight, field.categories)
-    return Distribution.of(Bins.of_numbers(column, field.special_codes), column, weight)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.fairness import AgeTest, age_test
 from riskplane.models.evaluation.groups import AGE_BASES, ELDERLY_FROM, age_units, are_known_ages
@@ -22,7 +22,7 @@ def describe_effects(
     model: CreditModel, sample: Sample, seed: int
 ) -> tuple[dict[str, float], dict[str, list[EffectPoint]]]:
     """Return each field's importance, the largest first, and its mean contribution by value."""
-    drawn = sample.take(_draw(len(sample), _SAMPLED_ROWS, seed))
+    drawn = _drawn(sample, _SAMPLED_ROWS, seed)
     contributions = model.risk(model.contributions(drawn.matrix))
     importance = np.average(np.abs(contributions), axis=0, weights=drawn.weight)
     order = np.argsort(-importance, kind="stable")
@@ -37,7 +37,7 @@ def describe_effects(
 
 def check_scored_age(model: CreditModel, sample: Sample, seed: int) -> AgeTest | None:
     """Run the 62-and-over test if the model scores an age. Of several ages, return the worst."""
-    applicants = sample.take(_draw(len(sample), _ROWS_TRIED_AT_EACH_AGE, seed))
+    applicants = _drawn(sample, _ROWS_TRIED_AT_EACH_AGE, seed)
     tests = []
     for field, described in enumerate(sample.fields):
         if protected_basis(described.name) not in AGE_BASES:
@@ -100,8 +100,8 @@ def _partial_dependence(
     return effects[position]
 
 
-def _draw(rows: int, most: int, seed: int) -> Integers:
-    return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
+def _drawn(sample: Sample, most: int, seed: int) -> Sample:
+    return sample.take(np.sort(np.random.default_rng(seed).permutation(len(sample))[:most]))
 
 
 def _with_short_edges(bins: Bins) -> Bins:
@@ -118,10 +118,7 @@ def _shortened(number: float) -> float:
 def _effect_points(
     field: Field, values: Floats, effect: Floats, weight: Floats
 ) -> list[EffectPoint]:
-    if field.kind == "category":
-        bins = Bins.of_categories(values)
-    else:
-        bins = _with_short_edges(Bins.of_numbers(values, field.special_codes))
+    bins = _with_short_edges(Bins.of_field(field, values))
     assigned, labels = bins.assign(values), bins.labels(field.categories)
     weights = np.bincount(assigned, weight, bins.size)
     sums = np.bincount(assigned, weight * effect, bins.size)

@@ -36,6 +36,8 @@ _MOST_SPLIT_ROWS = 150_000
 class Split:
     train: Integers
     unseen: Integers
+    pair: tuple[int, int]
+    """The two parts that are unseen."""
     weight: Floats | None = None
     """Weights of all the rows, in place of the sample's, since each split infers its rejects."""
 
@@ -93,9 +95,7 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
     pairs = pairs if nested else pairs[: _tuning_parts(sample, part)]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
     validation_parts = range(PARTS if nested else 1)
-    outer_folds = [
-        _outer_fold(sample, part, pairs, splits, number) for number in (*validation_parts, None)
-    ]
+    outer_folds = [_outer_fold(sample, part, splits, one) for one in (*validation_parts, None)]
     rows = np.concatenate([np.flatnonzero(part == number) for number in validation_parts])
     return Folds(splits, tuple(outer_folds), rows)
 
@@ -121,7 +121,7 @@ def plan_tuning(sample: Sample, groups: Integers | None, seed: int) -> Folds:
     part = 1 + _stratified_parts(_units(sample, groups), sample.outcome, PARTS - 1, random)
     pairs = [(0, number + 1) for number in range(_tuning_parts(sample, part))]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
-    return Folds(splits, (_outer_fold(sample, part, pairs, splits, None),), np.arange(0))
+    return Folds(splits, (_outer_fold(sample, part, splits, None),), np.arange(0))
 
 
 def _parts(
@@ -184,17 +184,13 @@ def _split(sample: Sample, part: Integers, pair: tuple[int, int], random: Genera
             "Add rows, or join rare grades with `merge_grades`.",
             field="merge_grades",
         )
-    return Split(train, np.flatnonzero(unseen))
+    return Split(train, np.flatnonzero(unseen), pair)
 
 
 def _outer_fold(
-    sample: Sample,
-    part: Integers,
-    pairs: Sequence[tuple[int, int]],
-    splits: Sequence[Split],
-    validation_part: int | None,
+    sample: Sample, part: Integers, splits: Sequence[Split], validation_part: int | None
 ) -> OuterFold:
-    own = [index for index, pair in enumerate(pairs) if validation_part in (None, *pair)]
+    own = [index for index, split in enumerate(splits) if validation_part in (None, *split.pair)]
     tuning = {index: part[splits[index].unseen] != validation_part for index in own}
     held_out = {} if validation_part is None else {index: ~rows for index, rows in tuning.items()}
     rows = np.concatenate([splits[index].unseen[mask] for index, mask in tuning.items()])

@@ -95,6 +95,7 @@ class _AugmentedSample:
         return Split(
             np.append(split.train, self._rows_of(np.flatnonzero(~is_unseen))),
             np.append(split.unseen, self._rows_of(np.flatnonzero(is_unseen))),
+            split.pair,
             self.weight(self._risks[number], multiplier, each),
         )
 
@@ -112,10 +113,8 @@ class _AugmentedSample:
             own = split.weight_in(self.rows)[added]
             outcomes.append(self.rows.outcome[split.unseen[tuning[index]]])
             weights += [weight, own * weight.sum() / own.sum() * self._rate / (1 - self._rate)]
-        tuning_outcomes = TuningOutcomes(
-            np.concatenate(outcomes), np.concatenate(weights), self.rows.output
-        )
-        return OuterFold(tuning, held_out, tuning_outcomes)
+        outcome, weight = np.concatenate(outcomes), np.concatenate(weights)
+        return OuterFold(tuning, held_out, TuningOutcomes(outcome, weight, self.rows.output))
 
     def try_multiplier(self, multiplier: float, risk: Floats, split: Split) -> Assumption:
         accepted, rate = self._accepted, self._rate

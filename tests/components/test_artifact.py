@@ -87,6 +87,7 @@ def test_a_newer_format_asks_for_an_upgrade(data):
         {"terms": ["forest"]},
         {"terms": ["kernel", "linear", "trees"]},
         {"grades": ["A", "B"]},
+        {"predicts": "a kind of output that this release lacks"},
         {"input_schema": {"fields": []}},
     ],
 )
