@@ -62,7 +62,6 @@ class DefaultOutput(Output):
     classes = ("good", "bad")
     link = "logit"
     width = 1
-    lightgbm_objective: ClassVar = {"objective": "binary"}
     companion_exports = ("test-applicants",)
     compared_field = "decision"
     algorithms = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt")
@@ -114,6 +113,10 @@ class DefaultOutput(Output):
 
     def count_defaults(self, class_rows: Mapping[str, int]) -> int:
         return class_rows["bad"]
+
+    @property
+    def lightgbm_objective(self) -> dict[str, Any]:
+        return {"objective": "binary"}
 
     def predict(self, log_odds: Floats) -> Floats:
         return pd_of(log_odds)
