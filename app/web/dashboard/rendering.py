@@ -12,8 +12,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
 from riskplane.app.auth.roles import LOCAL, Permission
-from riskplane.app.common.errors import Conflict
-from riskplane.app.registry.versions import VersionSummary, get_model
+from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard import addresses, formats, labels
 from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
 from riskplane.app.web.dashboard.forms import Form
@@ -43,15 +42,6 @@ def _asset(name: str) -> str:
     return addresses.address("static", name, v=digest[:8])
 
 
-def pd_refusal(version: VersionSummary, consequence: str) -> str | None:
-    """Return what `require_pd` would say, for a page that shows it in place of its content."""
-    try:
-        version.require_pd(consequence)
-    except Conflict as refusal:
-        return str(refusal)
-    return None
-
-
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
@@ -66,7 +56,6 @@ templates.globals |= {
     "address": addresses.address,
     "ui": addresses.ui,
     "assets": {file.name: _asset(file.name) for file in STATIC.iterdir()},
-    "pd_refusal": pd_refusal,
     "LOCAL": LOCAL,
     **Permission.__members__,
 }

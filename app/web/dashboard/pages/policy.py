@@ -1,7 +1,7 @@
 """The cut-off table and the policy, with a preview of a change before anyone saves it."""
 
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from fastapi import Request, Response
@@ -15,7 +15,7 @@ from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, VersionChoice
 from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS, grade_rows, read_policy
-from riskplane.app.web.dashboard.rendering import page, page_router, pd_refusal
+from riskplane.app.web.dashboard.rendering import page, page_router
 from riskplane.app.web.dependencies import Approver, Reader, Services
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table
@@ -51,8 +51,6 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
                 draft = read_policy(form, current.policy)
         validation_set, left_out = under_strategy(connection, name, choice.number, draft)
         version = get_version(connection, name, choice.number)
-    no_cutoffs = pd_refusal(version, "it makes no decision and only the points scale applies to it")
-    cutoffs = [] if no_cutoffs else cutoff_table(validation_set, draft)
     return page(
         request,
         "policy.html",
@@ -65,11 +63,11 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
         controls=CONTROLS,
         labels=LABELS,
         grade_rows=grade_rows(form, current.policy),
-        cutoffs=cutoffs,
-        no_cutoffs=no_cutoffs,
-        shares=_shares(validation_set, draft) if cutoffs else None,
+        version=version,
         left_out=left_out,
-        charts=_charts(cutoffs) if cutoffs else [],
+        load_cutoffs=cache(partial(cutoff_table, validation_set, draft)),
+        find_shares=partial(_shares, validation_set, draft),
+        draw_charts=_charts,
     )
 
 
