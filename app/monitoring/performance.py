@@ -103,10 +103,10 @@ def _ranking(
     connection: sa.Connection, version: Version, whole: Loans, ranks: RankedLoans
 ) -> dict[str, Any]:
     ranked, variance = ranks.ranked, ranks.variance
-    auc, smaller_class = ranked.ranking.auc, min(whole.defaults, whole.outcomes - whole.defaults)
+    auc, smaller_class = ranked.auc, min(whole.defaults, whole.outcomes - whole.defaults)
     low, high = auc_interval(auc, variance)
     found = {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1}
-    found |= {"ks": ranked.ranking.ks, "tied": ranks.are_tied}
+    found |= {"ks": ranked.ks, "tied": ranks.are_tied}
     load = partial(load_validation_set, connection, version.model, version.version)
     if (baseline := version.report.metrics.auc_baseline(ranks, load)) is None:
         return found

@@ -190,7 +190,7 @@ def _compare(
             approval_rate=ratio(figures[f"{role}_approved"], compared) if has_pd else None,
             mean_pd=ratio(figures[f"{role}_pd"] / SCALE, compared) if has_pd else None,
             brier=ratio(figures[f"{role}_error"] / SCALE, outcomes) if has_pd else None,
-            auc=summary.sketches[f"{role} {challenger}"].ranked().ranking.auc if rankable else None,
+            auc=summary.sketches[f"{role} {challenger}"].ranked().auc if rankable else None,
         )
 
     ours, theirs, gain = contender("champion", champion), contender("challenger", challenger), None

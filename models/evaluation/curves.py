@@ -25,8 +25,8 @@ class ScoreBand(Result):
 
 def roc(validation_set: ValidationSet, points: int = 200) -> list[RocPoint]:
     """Return at most `points` corners of the ROC curve, spread evenly from (0, 0) to (1, 1)."""
-    ranking = _ranked(validation_set).ranking
-    goods, bads = (np.append(0, np.cumsum(w[::-1])) for w in (ranking.goods, ranking.bads))
+    ranked = _ranked(validation_set)
+    goods, bads = (np.append(0, np.cumsum(w[::-1])) for w in (ranked.goods, ranked.bads))
     x, y = goods / goods[-1], bads / bads[-1]
     kept = np.arange(len(x))
     if len(x) > points:
@@ -34,8 +34,8 @@ def roc(validation_set: ValidationSet, points: int = 200) -> list[RocPoint]:
     return [RocPoint(false_positive_rate=x[i], true_positive_rate=y[i]) for i in kept]
 
 
-def calibration(validation_set: ValidationSet, bins: int = 10) -> list[CalibrationBin]:
-    return calibration_bins(_ranked(validation_set), bins)
+def calibration(validation_set: ValidationSet) -> list[CalibrationBin]:
+    return calibration_bins(_ranked(validation_set))
 
 
 def score_distribution(

@@ -71,7 +71,7 @@ class RankedLoans(NamedTuple):
     @property
     def are_tied(self) -> bool:
         """Whether nine in ten of the loans have one score."""
-        at_each_risk = self.ranked.ranking.bads + self.ranked.ranking.goods
+        at_each_risk = self.ranked.bads + self.ranked.goods
         return bool(at_each_risk.max() >= 0.9 * at_each_risk.sum())
 
 
@@ -153,10 +153,8 @@ def matched_baseline(
     if len(np.unique(outcome[kept][weight > 0])) < 2:
         return None
     ranked = RankedRows.of(outcome[kept], risk[kept], weight)
-    low, _ = auc_interval(ranked.ranking.auc, ranked.variance(ranked.influence))
-    return Baseline(
-        auc=ranked.ranking.auc, auc_low=low, min_pd=expit(lowest), max_pd=expit(highest)
-    )
+    low, _ = auc_interval(ranked.auc, ranked.variance(ranked.influence))
+    return Baseline(auc=ranked.auc, auc_low=low, min_pd=expit(lowest), max_pd=expit(highest))
 
 
 def matching_weights(risk: Floats, weight: Floats, loan_risk: Floats, loans: Floats) -> Floats:

@@ -8,6 +8,7 @@ from riskplane.models.metrics.backtests import effective_loans, jeffreys_interva
 from riskplane.models.metrics.ranking import RankedRows
 from riskplane.models.metrics.results import Result
 
+_BINS = 10
 _NEWTON_STEPS = 100
 
 
@@ -26,11 +27,11 @@ def clip_probability(probability: Floats) -> Floats:
     return np.clip(probability, 1e-15, 1 - 1e-15)
 
 
-def calibration_bins(ranked: RankedRows, bins: int = 10) -> list[CalibrationBin]:
+def calibration_bins(ranked: RankedRows) -> list[CalibrationBin]:
     """Return bins of about equal weight, for rows ranked by PD. Equal PDs share a bin."""
-    at_level = ranked.ranking.bads + ranked.ranking.goods
+    at_level = ranked.bads + ranked.goods
     middle = (np.cumsum(at_level) - at_level / 2) / at_level.sum()
-    bin_of_row = np.minimum(middle * bins, bins - 1).astype(int)[ranked.levels]
+    bin_of_row = np.minimum(middle * _BINS, _BINS - 1).astype(int)[ranked.levels]
     weight, pd = ranked.bad_weight + ranked.good_weight, ranked.risks[ranked.levels]
 
     result = []
@@ -57,7 +58,7 @@ def calibration_slope(ranked: RankedRows) -> float | None:
 
     It is None where the PDs separate the classes or are all alike, as no finite b is then best.
     """
-    bads, goods = ranked.ranking.bads, ranked.ranking.goods
+    bads, goods = ranked.bads, ranked.goods
     x = logit(clip_probability(ranked.risks))
     if x[bads > 0].min() >= x[goods > 0].max() or x[goods > 0].min() >= x[bads > 0].max():
         return None

@@ -19,39 +19,14 @@ from riskplane.models.metrics.results import Z_95, Result, weights_or_ones
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """The weight of defaults and of good loans at each distinct risk, from the safest up."""
-
-    bads: Floats
-    goods: Floats
-
-    @cached_property
-    def bad_placements(self) -> Floats:
-        """DeLong's V10: the share of good loans that rank safer. Ties count half."""
-        return (np.cumsum(self.goods) - self.goods / 2) / self.goods.sum()
-
-    @cached_property
-    def good_placements(self) -> Floats:
-        """DeLong's V01: the share of defaults that rank riskier. Ties count half."""
-        return 1 - (np.cumsum(self.bads) - self.bads / 2) / self.bads.sum()
-
-    @cached_property
-    def auc(self) -> float:
-        return float(np.clip(np.average(self.bad_placements, weights=self.bads), 0, 1))
-
-    @property
-    def ks(self) -> float:
-        gaps = np.cumsum(self.goods) / self.goods.sum() - np.cumsum(self.bads) / self.bads.sum()
-        return min(float(np.abs(gaps).max()), 1.0)
-
-
-@dataclass(frozen=True)
 class RankedRows:
-    """A ranking that remembers its rows, as weighted and paired variances need."""
+    """Rows in order of risk. The rows themselves are kept for weighted and paired variances."""
 
-    ranking: Ranking
     risks: Floats
     """The distinct risks, in ascending order."""
+    bads: Floats
+    goods: Floats
+    """These two hold the weight of the defaults and of the good loans at each of `risks`."""
     levels: Integers
     """Each row's position in `risks`."""
     bad_weight: Floats
@@ -68,14 +43,29 @@ class RankedRows:
         if np.isnan(risks[-1]):
             raise ValueError("A risk is NaN, so it has no rank.")
         bads, goods = (np.bincount(levels, w).astype(float) for w in (bad_weight, good_weight))
-        return cls(Ranking(bads, goods), risks, levels, bad_weight, good_weight)
+        return cls(risks, bads, goods, levels, bad_weight, good_weight)
+
+    @cached_property
+    def _bad_placements(self) -> Floats:
+        """DeLong's V10: the share of good loans that rank safer. Ties count half."""
+        return (np.cumsum(self.goods) - self.goods / 2) / self.goods.sum()
+
+    @cached_property
+    def auc(self) -> float:
+        return float(np.clip(np.average(self._bad_placements, weights=self.bads), 0, 1))
+
+    @property
+    def ks(self) -> float:
+        gaps = np.cumsum(self.goods) / self.goods.sum() - np.cumsum(self.bads) / self.bads.sum()
+        return min(float(np.abs(gaps).max()), 1.0)
 
     @property
     def influence(self) -> Floats:
         """How far each row's placement lies from the AUC."""
-        ranking, is_bad = self.ranking, self.bad_weight > 0
-        bad, good = ranking.bad_placements[self.levels], ranking.good_placements[self.levels]
-        return np.where(is_bad, bad, good) - ranking.auc
+        # DeLong's V01: the share of defaults that rank riskier. Ties count half.
+        good_placements = 1 - (np.cumsum(self.bads) - self.bads / 2) / self.bads.sum()
+        bad, good = self._bad_placements[self.levels], good_placements[self.levels]
+        return np.where(self.bad_weight > 0, bad, good) - self.auc
 
     def variance(self, influence: Floats) -> float | None:
         """Return DeLong's variance: over both classes, n / (n - 1) sum (influence w / sum w)^2."""
@@ -107,7 +97,7 @@ def auc_interval(auc: float, variance: float | None) -> tuple[float, float]:
 
 def auc(outcome: ArrayLike, risk: ArrayLike, weight: Floats | None = None) -> float:
     """Return the chance that a default has a higher risk than a good loan. Ties count half."""
-    return RankedRows.of(outcome, risk, weight).ranking.auc
+    return RankedRows.of(outcome, risk, weight).auc
 
 
 class AucComparison(Result):
@@ -124,7 +114,7 @@ def compare_auc(
 ) -> AucComparison:
     """Run DeLong's paired test on two models that were validated on the same rows."""
     a, b = RankedRows.of(outcome, risk_a, weight), RankedRows.of(outcome, risk_b, weight)
-    return auc_comparison(a.ranking.auc - b.ranking.auc, a.variance(a.influence - b.influence))
+    return auc_comparison(a.auc - b.auc, a.variance(a.influence - b.influence))
 
 
 def auc_comparison(difference: float, variance: float | None) -> AucComparison:

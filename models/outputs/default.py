@@ -311,7 +311,7 @@ def binary_metrics(
     is_bad, pd = np.asarray(outcome) == 1, np.ravel(pd).astype(np.float64)
     weight = weights_or_ones(weight, len(pd))
     ranked = RankedRows.of(is_bad, pd, weight)
-    area = ranked.ranking.auc
+    area = ranked.auc
     low, high = auc_interval(area, ranked.variance(ranked.influence))
     bins = calibration_bins(ranked)
     likelihood = clip_probability(np.where(is_bad, pd, 1 - pd))
@@ -324,7 +324,7 @@ def binary_metrics(
         auc_low=low,
         auc_high=high,
         gini=2 * area - 1,
-        ks=ranked.ranking.ks,
+        ks=ranked.ks,
         brier=np.average((pd - is_bad) ** 2, weights=weight),
         log_loss=-np.average(np.log(likelihood), weights=weight),
         mean_pd=np.average(pd, weights=weight),

@@ -254,7 +254,7 @@ def test_a_full_sketch_stays_small_and_close_to_the_exact_figures():
     single, both = without_the_first_half(risk), without_the_first_half(risk, rival)
     rest = [values[100_000:] for values in (bad, risk, rival)]
     assert max(len(single.keys), len(both.keys)) <= MAX_CELLS
-    assert single.ranked().ranking.auc == approx(roc_auc_score(*rest[:2]), abs=1e-5)
+    assert single.ranked().auc == approx(roc_auc_score(*rest[:2]), abs=1e-5)
     first, second, exact = both.ranked(), both.ranked(second=True), compare_auc(*rest)
     error = np.sqrt(first.counted_variance(first.influence - second.influence))
     assert 1.96 * error == approx(exact.high - exact.difference, rel=0.1)
