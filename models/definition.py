@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from riskplane.models.errors import InputError
 from riskplane.models.policy import Months, not_a_boolean
 
 Days = Annotated[int, Field(ge=1, le=3_650), BeforeValidator(not_a_boolean)]
@@ -25,12 +26,11 @@ class DefaultDefinition(BaseModel):
     @model_validator(mode="after")
     def _indeterminate_comes_before_bad(self) -> Self:
         if self.indeterminate_days and self.indeterminate_days >= (self.bad_days or 0):
-            raise ValueError("indeterminate_days needs bad_days, and must be fewer")
+            raise InputError(
+                "`indeterminate_days` needs `bad_days`, and must be fewer",
+                field="indeterminate_days",
+            )
         return self
-
-    def with_window(self, months: int | None) -> Self:
-        """Return the definition over another window, or as it is if `months` is None."""
-        return self.model_copy(update={"window_months": months or self.window_months})
 
     def __str__(self) -> str:
         event = f"{self.bad_days} days past due or written off" if self.bad_days else "In default"
@@ -39,3 +39,8 @@ class DefaultDefinition(BaseModel):
         if self.indeterminate_days:
             sentence += f" From {self.indeterminate_days} days past due, a loan is indeterminate."
         return sentence
+
+
+def over_window(own: DefaultDefinition | None, months: int | None) -> DefaultDefinition | None:
+    """Return the definition for outcomes that were labelled over `months`, if that is known."""
+    return DefaultDefinition(**dict(own or {}) | {"window_months": months}) if months else own

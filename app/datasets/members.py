@@ -8,7 +8,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app.common.errors import NotFound
+from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.tables import datasets, decisions, logged_datasets
+from riskplane.app.ingest.names import find_column
 from riskplane.models.arrays import Booleans, Integers
 
 _ROWS_AT_A_TIME = 20_000
@@ -17,8 +19,10 @@ _ROWS_AT_A_TIME = 20_000
 class LogSource(BaseModel):
     model: str
     has_outcomes: bool
-    declined_id: str | None
+    declined_id: str | None = None
     """The data set of declined applicants that was made with it, unless that is erased."""
+    window_months: int | None = None
+    """The performance window that labelled its dated loans, if it has any."""
 
 
 def record_members(
@@ -32,10 +36,18 @@ def record_members(
 def log_source(connection: sa.Connection, dataset_id: str) -> LogSource | None:
     """Return where in the log a data set came from, or None if it was uploaded."""
     own = logged_datasets.c
-    query = sa.select(own.model, own.has_outcomes, datasets.c.id.label("declined_id"))
+    declined = datasets.c.id.label("declined_id")
+    query = sa.select(own.model, own.has_outcomes, own.window_months, declined)
     query = query.outerjoin_from(logged_datasets, datasets, datasets.c.id == own.declined_id)
     row = connection.execute(query.where(own.dataset_id == dataset_id)).first()
     return row and LogSource(**row._asdict())
+
+
+def labelling_window(connection: sa.Connection, dataset: Dataset, target: str) -> int | None:
+    """Return the window of `target`, if that is the outcome that the log gave this data set."""
+    source = log_source(connection, dataset.id)
+    is_outcome = source and find_column(target, [dataset.columns[-2].name], {target})
+    return source.window_months if source and is_outcome else None
 
 
 def members_of(connection: sa.Connection, dataset_id: str) -> tuple[str, Integers]:

@@ -375,6 +375,7 @@ logged_datasets = sa.Table(
     Column("model", Text, nullable=False),
     Column("declined_id", Text),  # the data set of declined applicants that was made with it
     Column("has_outcomes", Boolean, nullable=False),
+    Column("window_months", Integer),  # the one that labelled its dated loans, if it is known
     Column("members", LargeBinary, nullable=False),  # their `seq`s, as steps in a compressed array
 )
 

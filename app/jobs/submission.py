@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,8 +10,9 @@ from pydantic import Field
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
-from riskplane.app.common.errors import Conflict, Forbidden
+from riskplane.app.common.errors import Conflict, Forbidden, Invalid
 from riskplane.app.common.request_values import Label, Name, Note, VersionNumber
+from riskplane.app.datasets.members import labelling_window
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.ingest.upload import ProfiledTable
@@ -18,8 +20,9 @@ from riskplane.app.jobs.preview import Preview, preview_of, preview_roles
 from riskplane.app.jobs.queue import JobQueue
 from riskplane.app.jobs.records import Job, end_job, get_job
 from riskplane.app.registry.job_kinds import JOB_KINDS, JobKindName
-from riskplane.app.registry.versions import Version, as_trained, get_version
+from riskplane.app.registry.versions import as_trained, get_version
 from riskplane.app.settings import Settings
+from riskplane.models.definition import over_window
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Table
 from riskplane.models.roles.derived import sources_of, with_derived
@@ -46,8 +49,7 @@ def submit_job(
         sources = sources_of(request, {column.name: column.kind for column in dataset.columns})
         only = None if dataset.is_small else [*request.columns_to_check(), *sources]
         table = load_table(connection, dataset.id, only)
-    algorithms = _check(engine, request, table)
-    _check_with_roles(engine, request, lambda: preview_roles(engine, dataset.id, request))
+    algorithms = _check(engine, request, table, partial(preview_roles, engine, dataset.id))
     return _enqueue(engine, request, dataset, algorithms, caller)
 
 
@@ -61,31 +63,28 @@ def store_and_submit(
 ) -> Job:
     """Store a table and queue a training job on it. A refused request stores nothing."""
     check_promotion(settings, caller, wanted=request.promote)
-    algorithms = _check(engine, request, imported.table)
-    _check_with_roles(engine, request, lambda: preview_of(imported.table, request))
+    algorithms = _check(engine, request, imported.table, partial(preview_of, imported.table))
     dataset = store_dataset(engine, imported, file_name, caller.name)
     return _enqueue(engine, request, dataset, algorithms, caller)
 
 
-def _check(engine: sa.Engine, request: TrainingRequest, table: Table) -> list[str]:
+def _check(
+    engine: sa.Engine, request: TrainingRequest, table: Table, preview: Callable[..., Preview]
+) -> list[str]:
+    """Refuse a request that is bound to fail, and return its algorithms."""
     if request.parent is not None:
         with engine.connect() as connection:
             get_version(connection, request.name, request.parent)
     table = with_derived(table, request)
-    return check(request, table.kinds, table.frame, table.sources)
-
-
-def _check_with_roles(
-    engine: sa.Engine, request: TrainingRequest, preview: Callable[[], Preview]
-) -> None:
-    """These options can be checked only once the values have shown which columns are scored."""
-    if not (request.bins or request.derived or request.rejects):
-        return
-    asked = preview().asked
-    if request.rejects:
-        with engine.connect() as connection:
-            rejects = get_dataset(connection, request.rejects.dataset_id)
-        check_reject_columns(asked, [column.name for column in rejects.columns])
+    algorithms = check(request, table.kinds, table.frame, table.sources)
+    # These options can be checked only once the values have shown which columns are scored.
+    if request.bins or request.derived or request.rejects:
+        asked = preview(request).asked
+        if request.rejects:
+            with engine.connect() as connection:
+                rejects = get_dataset(connection, request.rejects.dataset_id)
+            check_reject_columns(asked, [column.name for column in rejects.columns])
+    return algorithms
 
 
 def check_promotion(settings: Settings, caller: Caller, *, wanted: bool) -> None:
@@ -113,12 +112,21 @@ def _enqueue(
     caller: Caller,
 ) -> Job:
     kind: JobKindName = "training"
-    if request.parent is not None and request.bins:
-        with engine.connect() as connection:
+    with engine.connect() as connection:
+        if request.parent is not None and request.bins:
             parent = as_trained(connection, get_version(connection, request.name, request.parent))
-            if _is_a_card_of(parent, dataset):
-                kind = "bin_edit"
-                request = _with_parents_definition(request, parent.spec)
+            card = parent.report.scorecard
+            if card and card.statistics and parent.learned_from(dataset.id, dataset.data_hash):
+                kind, request = "bin_edit", _with_parents_definition(request, parent.spec)
+        if months := labelling_window(connection, dataset, request.target):
+            if request.definition and request.definition.window_months != months:
+                raise Invalid(
+                    f"`definition`: this data set's loans were labelled over a {months}-month "
+                    "window. For another, set it in the policy and make the data set again.",
+                    field="definition.window_months",
+                )
+            definition = over_window(request.definition, months)
+            request = request.model_copy(update={"definition": definition})
     options = set(TrainingSpec.model_fields)
     return enqueue(
         engine,
@@ -135,11 +143,6 @@ def _enqueue(
         parent=request.parent,
         promote=request.promote,
     )
-
-
-def _is_a_card_of(version: Version, dataset: Dataset) -> bool:
-    card = version.report.scorecard
-    return bool(card and card.statistics) and version.learned_from(dataset.id, dataset.data_hash)
 
 
 def _with_parents_definition(request: TrainingRequest, given: dict[str, Any]) -> TrainingRequest:

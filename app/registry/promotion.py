@@ -68,6 +68,19 @@ def _changes_to_requests(live: Version, new: Version, inputs: Collection[str]) -
     return warnings
 
 
+def _changes_to_window(live: Version, new: Version, policy: Policy) -> list[str]:
+    before, after = (
+        f"a {one.definition.window_months}-month" if one.definition else "no" for one in (live, new)
+    )
+    if policy.performance_window_months or before == after:
+        return []
+    return [
+        f"Version {new.version} has {after} performance window, where version {live.version} has "
+        f"{before} window. The policy sets none, so this changes which dated loans count as bad or "
+        "good in every version's back-tests."
+    ]
+
+
 class Promotion(BaseModel):
     action: Move
     version: int
@@ -218,6 +231,7 @@ def _assess(
         live = get_version(connection, model.name, model.live_version)
         risks += _changes_to_answers(live, version)
         risks += _changes_to_requests(live, version, policy.inputs)
+        risks += _changes_to_window(live, version, policy)
     risks += strategy_warnings(version, policy)
     return number, risks, wording_warnings(version, policy.reasons)
 

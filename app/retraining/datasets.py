@@ -47,6 +47,7 @@ class Chosen(NamedTuple):
     with_outcomes: Integers
     declined: Integers
     too_young: int
+    has_dated_loans: bool
 
 
 def _choose_decisions(connection: sa.Connection, model: str, days: Days) -> Chosen:
@@ -79,7 +80,8 @@ def _choose_decisions(connection: sa.Connection, model: str, days: Days) -> Chos
         day.is_between(pl.lit(known_days.min(), pl.Date), pl.lit(known_days.max(), pl.Date)),
     ).filter(reference.is_null() | reference.is_last_distinct())
     too_young = of_those_days.filter(is_booked, ~has_outcome).height
-    return Chosen(known["seq"].to_numpy(), declined["seq"].to_numpy(), too_young)
+    is_dated = known["is_booked"].any()
+    return Chosen(known["seq"].to_numpy(), declined["seq"].to_numpy(), too_young, is_dated)
 
 
 class LoggedDataset(Dataset):
@@ -103,18 +105,17 @@ def make_datasets(
 
 
 def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str) -> LoggedDataset:
+    with engine.connect() as connection:
+        window = performance_window(connection, model)
     while recount(engine, model=model):
         pass
     with engine.connect() as connection:
         live = get_version(connection, model, live_or_newest(connection, model))
-        table, chosen = (
-            LoggedTable(connection, live, limits),
-            _choose_decisions(connection, model, days),
-        )
-        has_window = performance_window(connection, model) is not None
+        table = LoggedTable(connection, live, limits)
+        chosen = _choose_decisions(connection, model, days)
     young = f"{chosen.too_young:,} dated loans " + (
         "are younger than the performance window, or of a month that a purge has thinned."
-        if has_window
+        if window
         else "cannot count until the policy has a performance window."
     )
     if not len(chosen.with_outcomes):
@@ -129,11 +130,11 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     if len(chosen.declined):
         declined = table.read(engine, chosen.declined, [], with_outcomes=False)
         rows.append(write_pieces(engine, declined, _name(model, "declined", declined), actor))
-    own_id, declined_id, *_ = *(row["id"] for row in rows), None
-    sources = (
-        (LogSource(model=model, has_outcomes=True, declined_id=declined_id), chosen.with_outcomes),
-        (LogSource(model=model, has_outcomes=False, declined_id=None), chosen.declined),
-    )
+    declined_id = rows[1]["id"] if len(chosen.declined) else None
+    months = window if chosen.has_dated_loans else None
+    own = LogSource(model=model, has_outcomes=True, declined_id=declined_id, window_months=months)
+    others = LogSource(model=model, has_outcomes=False)
+    sources = (own, chosen.with_outcomes), (others, chosen.declined)
 
     def store(connection: sa.Connection) -> None:
         for row, (source, seqs) in zip(rows, sources, strict=False):
@@ -142,22 +143,24 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
             details = {"dataset_id": row["id"], "name": row["name"]}
             audit.record(connection, actor, "make_dataset", model=model, **details)
 
-    def store_unless_erased(connection: sa.Connection, writes: Writes) -> bool:
+    def store_unless_outdated(connection: sa.Connection, writes: Writes) -> bool:
         everyone = np.concatenate([chosen.with_outcomes, chosen.declined])
-        if is_whole := bool(still_logged(connection, model, everyone).all()):
+        has_same_window = performance_window(connection, model) == window
+        if is_whole := has_same_window and bool(still_logged(connection, model, everyone).all()):
             writes.call(store)
         return is_whole
 
     # An erasure takes the same lock. So either we see it here, or it finds these data sets.
-    if LOG_LOCK.run(engine, store_unless_erased):
+    if LOG_LOCK.run(engine, store_unless_outdated):
         with engine.connect() as connection:
-            return _described(connection, own_id, declined_id)
+            return _described(connection, rows[0]["id"], declined_id)
     with engine.begin() as connection:
         for row in rows:
             delete_dataset(connection, row["id"])
     scrub(engine)
     raise Conflict(
-        "Decisions were erased while the log was being read. Nothing was made: ask again."
+        "Decisions were erased while the log was being read, or the performance window changed. "
+        "Nothing was made: ask again."
     )
 
 

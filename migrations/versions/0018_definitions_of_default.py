@@ -1,4 +1,4 @@
-"""A version may have a definition of default. Earlier ones have only the analyst's notes on it."""
+"""A version may have a definition of default, and a data set of the log has its window."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,3 +9,4 @@ down_revision = "0017"
 
 def upgrade() -> None:
     op.add_column("versions", sa.Column("definition", sa.JSON))
+    op.add_column("logged_datasets", sa.Column("window_months", sa.Integer))

@@ -47,8 +47,11 @@ def test_a_card_goes_live_with_its_own_scores_and_is_a_version_like_any_other(en
     dataset = stored_dataset(engine, as_csv(rows))
     asked = {"format": "scorecard", "dataset_id": dataset, "reconcile_column": "score", **LABELS}
     with open_api(engine) as api:
-        job = import_job(api, engine, CARD, **asked, promote="true")
+        definition = {"bad_days": 90, "window_months": 12, "indeterminate_days": None}
+        stated = json.dumps(definition)
+        job = import_job(api, engine, CARD, **asked, promote="true", definition=stated)
 
+        assert job["versions"][0]["definition"] == definition
         answers = [score(api, applicant(row), explain=True).json() for row in range(8)]
         assert [answer["score"] for answer in answers] == rows["score"][:8].tolist()
         assert all(answer["reasons"] for answer in answers if answer["decision"] != "approve")

@@ -70,10 +70,12 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
     assert within_nine > within_seven and defaults_under(None) is None
     finished_job(api, sqlite, **card, definition=DEFINITION)
     assert defaults_under(None) is None
-    lender.call("POST", VERSION.format(2) + "/promote", {"reason": "RecentApplicants"})
+    promoted = lender.call("POST", VERSION.format(2) + "/promote", {"reason": "Newer"})
+    assert "a 9-month performance window, where version 1 has no" in str(promoted["warnings"])
 
     assert defaults_under(None) == within_nine
-    assert lender.call("POST", "/models/loans/datasets")["request"]["definition"] == DEFINITION
+    over_nine = lender.call("POST", "/models/loans/datasets")
+    assert over_nine["request"]["definition"] == DEFINITION
     assert defaults_under(7) == within_seven
     over_seven = DEFINITION | {"window_months": 7}
     assert lender.call("POST", "/models/loans/datasets")["request"]["definition"] == over_seven
@@ -83,16 +85,28 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
     page = Page(api.get("/ui" + VERSION.format(2)))
     assert "another window for back-tests: 7 months" in page.text
 
+    # The data set keeps its own window, although another is now in force.
+    outcomes = {"dataset_id": over_nine["id"], "target": "defaulted", "bad_label": 1}
+    recalibration = api.post(VERSION.format(3) + "/recalibrate", json=outcomes)
+    assert made_by(api, sqlite, recalibration)["definition"] == DEFINITION
+    training = outcomes | {"name": "loans", "algorithms": ["scorecard"]}
+    assert api.post("/train", json=training).json()["request"]["definition"]["window_months"] == 9
+    another = api.post("/train", json=training | {"definition": over_seven})
+    assert "labelled over a 9-month window" in refusal(another, 422)
+    assert "window" not in str(lender.call("POST", "/models/loans/rollback", {})["warnings"])
+
 
 @pytest.mark.parametrize(
-    ("definition", "cause"),
+    ("definition", "cause", "part"),
     [
-        ({"bad_days": 90}, "window_months"),
-        ({"window_months": True}, "must be a number"),
-        ({"window_months": 12, "indeterminate_days": 30}, "needs bad_days"),
-        (DEFINITION | {"indeterminate_days": 90}, "must be fewer"),
+        ({"bad_days": 90}, "window_months", "window_months"),
+        ({"window_months": True}, "must be a number", "window_months"),
+        ({"window_months": 12, "indeterminate_days": 30}, "needs `bad_days`", "indeterminate_days"),
+        (DEFINITION | {"indeterminate_days": 90}, "must be fewer", "indeterminate_days"),
     ],
 )
-def test_one_that_makes_no_sense_is_refused(quick_api, definition, cause):
+def test_one_that_makes_no_sense_is_refused(quick_api, definition, cause, part):
     request = LABELS | {"name": "loans", "dataset_id": "any", "definition": definition}
-    assert cause in refusal(quick_api.post("/train", json=request), 422)
+    answer = quick_api.post("/train", json=request)
+    assert cause in refusal(answer, 422)
+    assert answer.json()["field"] == f"definition.{part}"
