@@ -69,20 +69,14 @@ def edit_bins(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> Resu
 
 def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
     from riskplane.app.jobs.recalibration import RecalibrationOptions
-    from riskplane.app.simulation.one_version import OneVersion
+    from riskplane.app.simulation.one_version import as_read_by_version
 
     options = RecalibrationOptions(**job.kind_options)
-    past = OneVersion(engine, job.model, job.parent, options)
-    matrix, defaulted, weight = map(np.concatenate, zip(*past.batches(), strict=True))
-    weighting = past.rows.weighting
+    past = as_read_by_version(engine, job.model, job.parent, options)
+    matrix, defaulted, weight = map(np.concatenate, zip(*past.matrices(), strict=True))
+    weights = weight if past.weighting else None
     newer = training.RecentApplicants(
-        matrix,
-        defaulted,
-        past.groups(),
-        past.source,
-        past.warnings,
-        weight if weighting else None,
-        weighting,
+        matrix, defaulted, past.groups(), past.source, past.warnings, weights, past.weighting
     )
     # The new PDs are fitted to these outcomes, so they are over the window that labelled them.
     with engine.connect() as connection:

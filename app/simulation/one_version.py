@@ -1,6 +1,6 @@
-"""Past applicants as one version reads them, with no policy and no decision."""
+"""Checking and opening a source of past applicants: a data set, or some days of the log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -9,13 +9,11 @@ from riskplane.app.datasets.store import get_dataset
 from riskplane.app.db.tables import decisions
 from riskplane.app.registry.versions import Version, get_version, load_model
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.app.simulation.past import Past, failed_row_warnings, find_columns
+from riskplane.app.simulation.past import Past, find_columns
 from riskplane.app.simulation.past_dataset import PastDataset
 from riskplane.app.simulation.past_log import PastLog, in_the_log
 from riskplane.app.simulation.past_outcomes import PastOutcomes
 from riskplane.app.simulation.schemas import SimulationOptions, WhichRows
-from riskplane.models.arrays import Floats
-from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.policy import Policy
 
 _FEW_LOGGED_ROWS = 5_000  # These take less time to score than a process takes to start.
@@ -42,32 +40,12 @@ def open_past(
         return PastDataset(connection, options, sides, version)
 
 
-class OneVersion:
-    def __init__(self, engine: sa.Engine, name: str, number: int, rows: WhichRows) -> None:
-        with engine.connect() as connection:
-            self.version = get_version(connection, name, number)
-            self.model = load_model(connection, name, number)
-            self.source = _describe_source(connection, rows)
-        options = SimulationOptions(**rows.model_dump(include=set(WhichRows.model_fields)))
-        scorer = Scorer(name, number, self.model, 0, Policy())
-        self.rows = open_past(engine, options, [scorer], self.version)
-        self.failed = 0
-        self.warnings = [*self.rows.warnings]
-        """`failed` and `warnings` are complete once the batches have been read."""
-
-    def batches(self) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """Yield the field matrix, the outcomes (NaN where not known) and the weights."""
-        cause = None
-        for batch in self.rows.batches():
-            self.failed += batch.failed
-            cause = cause or next(iter(batch.causes), None)
-            if len(batch.defaulted):
-                matrix = self.model.field_matrix(batch.sides[0].matrix)
-                yield matrix, batch.defaulted, batch.weight
-        self.warnings += failed_row_warnings(self.failed, self.rows.total, cause)
-
-    def groups(self) -> dict[str, Groups]:
-        return {column.name: groups_of(column) for column in self.rows.protected()}
+def as_read_by_version(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Past:
+    with engine.connect() as connection:
+        version = get_version(connection, name, number)
+        scorer = Scorer(name, number, load_model(connection, name, number), 0, Policy())
+    options = SimulationOptions(**rows.model_dump(include=set(WhichRows.model_fields)))
+    return open_past(engine, options, [scorer], version)
 
 
 def check_source(
@@ -80,20 +58,7 @@ def check_source(
         if connection.scalar(sa.select(decisions.c.seq).where(*known).limit(1)) is None:
             raise Invalid(f"No decision of {version.model!r} on those days has an outcome.")
         return
-    spec = version.spec
-    needed = [*version.input_schema.asked.names, rows.target or spec.get("target", "")]
+    needed = [*version.input_schema.asked.names, rows.target or version.spec.get("target", "")]
     dataset = get_dataset(connection, rows.dataset_id)
     find_columns(dataset, needed)
     PastOutcomes(connection, dataset, rows, version, needs_outcomes=True)
-
-
-def _describe_source(connection: sa.Connection, rows: WhichRows) -> str:
-    if rows.dataset_id is None:
-        ends = (f" {word} {day}" for word, day in (("from", rows.since), ("to", rows.until)) if day)
-        return "the decision log" + "".join(ends)
-    dataset = get_dataset(connection, rows.dataset_id)
-    return (
-        f"the data set {dataset.name!r} ({dataset.id})"
-        if dataset.name
-        else f"the data set {dataset.id}"
-    )

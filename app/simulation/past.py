@@ -3,20 +3,22 @@
 A side is a version with a policy. A simulation compares two sides, and a validation has one.
 """
 
+from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
-import polars as pl
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import Dataset, load_table
 from riskplane.app.ingest.names import find_column
 from riskplane.app.registry.versions import Version
+from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Applicants
+from riskplane.models.evaluation.groups import Groups
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.wording import listed
 
@@ -39,18 +41,57 @@ class Batch:
     weight: Floats
 
 
-class Past(Protocol):
+class Past(ABC):
+    """Past applicants, as each side reads them. The last side's version is the one on trial."""
+
+    source: str
+    """Where the rows come from, in words."""
     total: int
-    warnings: list[str]
     weighting: str | None
     """How the rows are weighted, in words. None if each counts once."""
     population_default_rate: float | None
     """The rows were weighted to this default rate, if any."""
 
-    def batches(self) -> Iterator[Batch]: ...
+    def __init__(
+        self, options: SimulationOptions, sides: Sequence[Scorer], version: Version
+    ) -> None:
+        self._options, self._sides, self.version = options, sides, version
+        self.model = sides[-1].engine.model
+        protected = (
+            version.report.data.protected if options.protected is None else options.protected
+        )
+        self._protected = list(dict.fromkeys(protected))
+        self.warnings: list[str] = []
+        self.done = self.failed = 0
 
-    def protected(self) -> list[pl.Series]:
-        """Return the protected columns of the rows that were scored, once all batches are read."""
+    def batches(self) -> Iterator[Batch]:
+        """Yield the rows. Then warn if some could not be scored, or refuse if none could."""
+        causes = Counter[str]()
+        for batch in self._read():
+            self.done += len(batch.defaulted) + batch.failed
+            self.failed += batch.failed
+            causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
+            yield batch
+        example = "".join(f" For example: {cause}" for cause, _ in causes.most_common(1))
+        if self.failed == self.done:
+            raise Invalid(f"None of the {self.done:,} rows could be scored.{example}")
+        if self.failed:
+            self.warnings.append(
+                f"{self.failed:,} of {self.done:,} rows cannot be scored, and are left out.{example}"
+            )
+
+    def matrices(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Yield the version's field matrix, the outcomes (NaN where not known) and the weights."""
+        for batch in self.batches():
+            if len(batch.defaulted):
+                yield self.model.field_matrix(batch.sides[-1].matrix), batch.defaulted, batch.weight
+
+    @abstractmethod
+    def groups(self) -> dict[str, Groups]:
+        """Return the protected groups of the rows that were scored, once all batches are read."""
+
+    @abstractmethod
+    def _read(self) -> Iterator[Batch]: ...
 
 
 def find_columns(
@@ -84,17 +125,3 @@ def application_days(
         return None
     days = unnamed(load_table(connection, dataset.id, only=[column]).frame.to_series())
     return days.to_physical().cast(float).to_numpy()
-
-
-def protected_columns(options: SimulationOptions, version: Version) -> list[str]:
-    stated = options.protected
-    return list(dict.fromkeys(version.report.data.protected if stated is None else stated))
-
-
-def failed_row_warnings(failed: int, total: int, cause: str | None) -> list[str]:
-    """Return a warning if some rows could not be scored, or refuse if none could."""
-    example = f" For example: {cause}" if cause else ""
-    if failed == total:
-        raise Invalid(f"None of the {total:,} rows could be scored.{example}")
-    warning = f"{failed:,} of {total:,} rows cannot be scored, and are left out.{example}"
-    return [warning] if failed else []

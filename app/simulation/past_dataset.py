@@ -12,18 +12,13 @@ from riskplane.app.db.tables import now
 from riskplane.app.ingest.field_readers import as_read_by
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Scorer, day_of
-from riskplane.app.simulation.past import (
-    UNDATED,
-    Batch,
-    application_days,
-    find_columns,
-    protected_columns,
-)
+from riskplane.app.simulation.past import UNDATED, Batch, Past, application_days, find_columns
 from riskplane.app.simulation.past_outcomes import PastOutcomes
 from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
+from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.table import INFINITY, unnamed
 from riskplane.models.wording import listed
@@ -31,7 +26,7 @@ from riskplane.models.wording import listed
 _CELLS_A_BATCH = 2_000_000
 
 
-class PastDataset:
+class PastDataset(Past):
     def __init__(
         self,
         connection: sa.Connection,
@@ -40,12 +35,14 @@ class PastDataset:
         version: Version,
     ) -> None:
         assert options.dataset_id
-        self._options, self._sides = options, sides
-        self._protected = protected_columns(options, version)
+        super().__init__(options, sides, version)
         self._kept: list[Booleans] = []
         dataset = get_dataset(connection, options.dataset_id)
+        named = f"{dataset.name!r} ({dataset.id})" if dataset.name else dataset.id
+        self.source = f"the data set {named}"
         fields = [name for side in sides for name in side.contract.schema.names]
-        inputs = [one.name for side in sides for one in side.engine.inputs]
+        declared = [one for side in sides for one in side.engine.inputs]
+        inputs = [one.name for one in declared]
         asked = [*filter(None, [options.exposure_column, *(options.protected or ())])]
         found = find_columns(dataset, fields + asked, [*inputs, *self._protected])
         outcomes = PastOutcomes(connection, dataset, options, version)
@@ -75,18 +72,14 @@ class PastDataset:
                 f"The upload took some unreadable cells of {listed(unread)} for null. "
                 "Scoring the file itself would refuse those rows."
             )
-        labels = {
-            one.name for side in sides for one in side.engine.inputs if one.kind == "category"
-        }
-        if retyped := [
-            n for n in sorted(labels & found.keys()) if table.kinds[found[n]] == "number"
-        ]:
+        labels = {one.name for one in declared if one.kind == "category" and one.name in found}
+        if retyped := [name for name in sorted(labels) if table.kinds[found[name]] == "number"]:
             self.warnings.append(
                 f"The upload read {listed(retyped)} as numbers, so that a label 1.10 is now 1.1. "
                 "If that matters, upload it again with `kinds` set to category."
             )
 
-    def batches(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[Batch]:
         size = _CELLS_A_BATCH // (self._frame.width + 20) + 1
         for start in range(0, self.total, size):
             frame, part = self._frame.slice(start, size), slice(start, start + size)
@@ -110,19 +103,20 @@ class PastDataset:
                 weight=self._weight[part][kept],
             )
 
-    def protected(self) -> list[pl.Series]:
-        kept, there = np.concatenate(self._kept), self._frame.columns
-        names = [name for name in self._protected if name in there]
-        return [unnamed(self._frame.get_column(name)).filter(kept).alias(name) for name in names]
+    def groups(self) -> dict[str, Groups]:
+        kept, frame = np.concatenate(self._kept), self._frame
+        return {
+            name: groups_of(unnamed(frame.get_column(name)).filter(kept).alias(name))
+            for name in self._protected
+            if name in frame.columns
+        }
 
     def _predict(self) -> Floats:
         """Return the last side's PD for each row, or NaN where it cannot be scored."""
-        model = self._sides[-1].engine.model
-        rows = read_rows(self._frame, model.schema.asked.fields, ())
+        rows = read_rows(self._frame, self.model.schema.asked.fields, ())
+        matrix = self.model.field_matrix(rows.matrix[~rows.failed])
         pd = np.full(self.total, np.nan)
-        pd[~rows.failed] = pd_of(
-            model.log_odds(model.field_matrix(rows.matrix[~rows.failed]))[:, 0]
-        )
+        pd[~rows.failed] = pd_of(self.model.log_odds(matrix)[:, 0])
         return pd
 
     def _losses_at_default(self) -> Floats:

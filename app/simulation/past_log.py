@@ -18,9 +18,10 @@ from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
-from riskplane.app.simulation.past import Batch, protected_columns
+from riskplane.app.simulation.past import Batch, Past
 from riskplane.app.simulation.schemas import SimulationOptions, WhichRows
 from riskplane.models.errors import InputError
+from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.fields.contract import brief, read_cell
 from riskplane.models.fields.declared import declared
 from riskplane.models.parsing.spelling import Spelling, category_key
@@ -37,7 +38,7 @@ def in_the_log(name: str, options: WhichRows) -> list[sa.ColumnElement[bool]]:
     return [*days.conditions(), REAL_TRAFFIC]
 
 
-class PastLog:
+class PastLog(Past):
     def __init__(
         self,
         engine: sa.Engine,
@@ -45,26 +46,33 @@ class PastLog:
         sides: Sequence[Scorer],
         version: Version,
     ) -> None:
-        self._engine, self._options, self._sides = engine, options, sides
-        self._wanted = in_the_log(version.model, options)
+        super().__init__(options, sides, version)
+        self._engine, self._wanted = engine, in_the_log(version.model, options)
+        ends = ("from", options.since), ("to", options.until)
+        self.source = "the decision log" + "".join(f" {word} {day}" for word, day in ends if day)
+        observed_rate = sa.func.avg(sa.cast(decisions.c.defaulted, sa.Integer))
         extent = sa.select(sa.func.count(), sa.func.max(decisions.c.seq)).where(*self._wanted)
+        self.population_default_rate = rate = options.population_default_rate
+        self.weighting, self._factors = None, [1.0, 1.0]
         with engine.connect() as connection:
             self.total, self._last = connection.execute(extent).one()
-        self.warnings: list[str] = []
-        self.population_default_rate = rate = options.population_default_rate
-        self.weighting = None if rate is None else population_sentence(rate)
-        self._factors = (
-            np.ones(2) if rate is None else population_factors(self._observed_default_rate(), rate)
-        )
+            if rate is not None:
+                observed = connection.scalar(sa.select(observed_rate).where(*self._wanted)) or 0
+                if not 0 < observed < 1:
+                    raise Invalid(
+                        "`population_default_rate` needs both defaults and good loans.",
+                        field="population_default_rate",
+                    )
+                self.weighting = population_sentence(rate)
+                self._factors = list(population_factors(float(observed), rate))
         kinds = {one.name: one.kind for side in sides for one in side.engine.inputs}
         kinds |= {one.name: one.kind for side in sides for one in side.contract.schema.fields}
         self._numbers = {name for name, kind in kinds.items() if kind == "number"}
         self._numbers |= {options.exposure_column} if options.exposure_column else set()
         self._never_sent = {*filter(None, [options.exposure_column]), *(options.protected or ())}
-        protected = protected_columns(options, version)
-        self._protected: dict[str, list[str | None]] = {name: [] for name in protected}
+        self._labels: dict[str, list[str | None]] = {name: [] for name in self._protected}
 
-    def batches(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[Batch]:
         columns = decisions.c["seq", "created_at", "applicant", "answer", "defaulted", "channel"]
         query = sa.select(*columns).where(*self._wanted).order_by(decisions.c.seq)
         after, more = 0, bool(self.total)
@@ -80,21 +88,9 @@ class PastLog:
                 f"No applicant of those days was sent with {listed(sorted(self._never_sent))}."
             )
 
-    def protected(self) -> list[pl.Series]:
-        columns = (pl.Series(values, dtype=pl.String) for values in self._protected.values())
-        named = zip(self._protected, columns, strict=True)
-        return [_typed(column).alias(name) for name, column in named if column.count()]
-
-    def _observed_default_rate(self) -> float:
-        query = sa.select(sa.func.avg(sa.cast(decisions.c.defaulted, sa.Integer)))
-        with self._engine.connect() as connection:
-            rate = float(connection.scalar(query.where(*self._wanted)) or 0)
-        if not 0 < rate < 1:
-            raise Invalid(
-                "`population_default_rate` needs both defaults and good loans.",
-                field="population_default_rate",
-            )
-        return rate
+    def groups(self) -> dict[str, Groups]:
+        sent = {name: pl.Series(own, dtype=pl.String) for name, own in self._labels.items()}
+        return {n: groups_of(_typed(words).alias(n)) for n, words in sent.items() if words.count()}
 
     def _batch(self, rows: Sequence[Row]) -> Batch:
         kept, stakes, causes = [], [], []
@@ -112,7 +108,7 @@ class PastLog:
             kept.append(row)
             accepted.append(own)
             stakes.append(self._loss_at_default(sent, row))
-            for name, values in self._protected.items():
+            for name, values in self._labels.items():
                 values.append(_group_label(sent.get(name)))
         moments = [row.created_at for row in kept]
         defaulted = np.array([row.defaulted for row in kept], dtype=np.float64)
@@ -125,7 +121,7 @@ class PastLog:
             np.array(stakes),
             failed=len(causes),
             causes=causes,
-            weight=np.select([defaulted == 0, defaulted == 1], list(self._factors), 1.0),
+            weight=np.select([defaulted == 0, defaulted == 1], self._factors, 1.0),
         )
 
     def _refuse_ambiguous(self, sent: Mapping[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """Simulating a draft beside the policy in force, with the engine that makes real decisions."""
 
-from collections import Counter
 from collections.abc import Generator
 from typing import Any
 
@@ -16,11 +15,9 @@ from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
 from riskplane.app.simulation.one_version import is_small, open_past
-from riskplane.app.simulation.past import failed_row_warnings
 from riskplane.app.simulation.schemas import Progress, Simulation, SimulationOptions
 from riskplane.app.tasks.calls import Task
 from riskplane.models.deciding.engine import Detail
-from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.swap_sets import SideBySide
 from riskplane.models.policy import REFER, Policy
 from riskplane.models.wording import listed
@@ -86,7 +83,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
         version = get_version(connection, plan.model, plan.proposed_version)
         overlaps = overlap_warnings(connection, version, plan.options)
     past = open_past(engine, plan.options, [current, proposed], version)
-    comparison, causes, done, failed = SideBySide(plan.draft), Counter[str](), 0, 0
+    comparison = SideBySide(plan.draft)
     never_sent, unchecked = np.ones(len(proposed.engine.inputs), dtype=bool), 0
     yield Progress(done=0, total=past.total)
     for batch in past.batches():
@@ -98,15 +95,10 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
             if (inputs := batch.sides[1].inputs) is not None:
                 never_sent &= np.isnan(inputs).all(axis=0)
             if then.rule_results is not None:
-                unchecked += int(
-                    (then.rule_results.has_unevaluated & (then.decision == REFER)).sum()
-                )
-        causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
-        done, failed = done + len(batch.defaulted) + batch.failed, failed + batch.failed
-        yield Progress(done=done, total=past.total)
-    commonest = next((cause for cause, _ in causes.most_common(1)), None)
-    left_out = failed_row_warnings(failed, done, commonest)
-    warnings = [*plan.warnings, *past.warnings, *overlaps, *left_out]
+                is_referred = then.decision == REFER
+                unchecked += int((then.rule_results.has_unevaluated & is_referred).sum())
+        yield Progress(done=past.done, total=past.total)
+    warnings = [*plan.warnings, *past.warnings, *overlaps]
     if absent := _read_but_absent(proposed, never_sent.tolist()):
         effect = (
             f"It refers {unchecked:,} of the rows for something that it cannot work out."
@@ -115,9 +107,9 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
         )
         warnings.append(f"No row has {listed(absent)}, so the strategy reads null. {effect}")
     yield Simulation(
-        **dict(comparison.result({one.name: groups_of(one) for one in past.protected()})),
+        **dict(comparison.result(past.groups())),
         **plan.model_dump(include={"current_version", "proposed_version", "policy_version"}),
-        failed_rows=failed,
+        failed_rows=past.failed,
         weighting=past.weighting,
         warnings=warnings,
     )

@@ -10,7 +10,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.fitted_rows import overlap_warnings
-from riskplane.app.simulation.one_version import OneVersion, is_small
+from riskplane.app.simulation.one_version import as_read_by_version, is_small
 from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.metrics.results import effective_rows
@@ -51,10 +51,10 @@ def validate(
 
 
 def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Validated:
-    past = OneVersion(engine, name, number, rows)
+    past = as_read_by_version(engine, name, number, rows)
     reference, output = past.version.report.reference, past.model.output
     bins, parts = np.zeros(reference.size), []
-    for matrix, own_outcomes, own_weights in past.batches():
+    for matrix, own_outcomes, own_weights in past.matrices():
         own = past.model.log_odds(matrix)
         bins += reference.count(matrix, output.drift_scores(own), own_weights)
         parts.append((own, own_outcomes, own_weights))
@@ -86,8 +86,8 @@ def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Val
         mean_pd=tested.mean_pd if tested else mean_pd,
         default_rate=tested.default_rate if tested else None,
         rating=rating,
-        weighting=past.rows.weighting,
-        population_default_rate=past.rows.population_default_rate,
+        weighting=past.weighting,
+        population_default_rate=past.population_default_rate,
         was_fitted_to_these=bool(overlaps),
         warnings=overlaps + past.warnings,
     )
