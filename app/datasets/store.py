@@ -161,13 +161,8 @@ def load_table(
 ) -> Table:
     """Load a data set. With `only`, the frame has just those columns, but the kinds cover all."""
     row = _find(connection, dataset_id)
-    content = b"".join(
-        connection.scalars(
-            sa.select(dataset_pieces.c.content)
-            .where(dataset_pieces.c.dataset_id == dataset_id)
-            .order_by(dataset_pieces.c.position)
-        )
-    )
+    pieces = sa.select(dataset_pieces.c.content).filter_by(dataset_id=dataset_id)
+    content = b"".join(connection.scalars(pieces.order_by(dataset_pieces.c.position)))
     if hashlib.sha256(content).hexdigest() != row.data_hash:
         if _find(connection, dataset_id).data_hash != row.data_hash:  # An erasure changed it.
             return load_table(connection, dataset_id, only)
@@ -220,13 +215,4 @@ def _find(connection: sa.Connection, dataset_id: str) -> Row:
 
 
 def _describe(row: Row) -> Dataset:
-    return Dataset(
-        **row.profile,
-        id=row.id,
-        name=row.name,
-        data_hash=row.data_hash,
-        file_sha256=row.file_sha256,
-        read_options=row.read_options,
-        created_at=row.created_at,
-        created_by=row.created_by,
-    )
+    return Dataset(**row._asdict() | row.profile)
