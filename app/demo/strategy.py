@@ -1,4 +1,4 @@
-"""A small strategy for the demo model, a challenger, and a few referrals to review."""
+"""The demo model's applicants, its strategy and challenger, and a few referrals to review."""
 
 from datetime import timedelta
 from itertools import repeat
@@ -7,9 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from riskplane.app import demo
+from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Origin, commit
-from riskplane.app.demo.applicants import sample_applicants
 from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.registry.versions import get_model, get_version, list_versions, live_or_newest
@@ -102,3 +102,17 @@ def set_up_strategy(engine: sa.Engine) -> None:
         engine,
         scorer.entries(referred, repeat(ORIGIN), repeat(0), now() - timedelta(DAYS_UNTIL_A_REVIEW)),
     )
+
+
+def sample_applicants(engine: sa.Engine, number: int) -> list[dict[str, str | int]]:
+    """Prefer the copy that the version learned from, since an earlier release had other labels."""
+    rows = demo.sample_rows()
+    with engine.connect() as connection:
+        dataset = find_dataset(connection, get_version(connection, demo.MODEL, number).dataset_id)
+        if dataset and [column.name for column in dataset.columns] == list(rows[0]):
+            frame = load_table(connection, dataset.id).frame.drop_nulls().head(len(rows))
+            rows = [
+                {name: str(value).removesuffix(".0") for name, value in row.items()}
+                for row in frame.iter_rows(named=True)
+            ] or rows
+    return list(map(demo.as_applicant, rows))

@@ -15,8 +15,7 @@ from riskplane.app.db.tables import now
 from riskplane.app.decisions.answers import Review, StatedReason
 from riskplane.app.decisions.reviews import store_reviews
 from riskplane.app.decisions.writing import commit
-from riskplane.app.demo.applicants import sample_applicants
-from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN
+from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN, sample_applicants
 from riskplane.app.loans.outcomes import Outcome
 from riskplane.app.loans.recording import record_outcomes
 from riskplane.app.scoring.replay import offer_for
@@ -44,11 +43,6 @@ class _Logged(NamedTuple):
     created_at: datetime
     probability_of_default: float | None
     decision: str | None
-
-
-def undated_outcomes(loans: Sequence[_Logged], draw: random.Random) -> list[Outcome]:
-    bad = _defaulters(loans, draw)
-    return [Outcome(decision_id=loan.id, defaulted=loan.id in bad) for loan in loans]
 
 
 def dated_outcomes(loans: Sequence[_Logged], draw: random.Random, drift: bool) -> list[Outcome]:
@@ -114,8 +108,11 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
         if days_ago >= DAYS_UNTIL_A_REVIEW:
             rows = list(map(_Logged, *(entries[name] for name in _Logged._fields)))
             loans += _approved_after_review(engine, scorers, rows, draw)
-    # In a year or less, no dated loan would be old enough for a back-test.
-    outcomes = dated_outcomes(loans, draw, drift) if days > 365 else undated_outcomes(loans, draw)
+    if days > 365:  # In a year or less, no dated loan would be old enough for a back-test.
+        outcomes = dated_outcomes(loans, draw, drift)
+    else:
+        bad = _defaulters(loans, draw)
+        outcomes = [Outcome(decision_id=loan.id, defaulted=loan.id in bad) for loan in loans]
     record_outcomes(engine, outcomes, ORIGIN.caller, demo.MODEL)
     return logged, len(outcomes)
 
@@ -151,21 +148,17 @@ def _approved_after_review(
         is_overturned = draw.random() < _SHARE_OVERTURNED[entry.decision or "refer"]
         if is_overturned or entry.decision == "refer":
             approves = is_overturned and entry.decision != "approve"
-            reviews[entry.id] = review = _review(entry, approves)
+            reviews[entry.id] = review = Review(
+                decision="approve" if approves else "decline",
+                reason="A simulated review",
+                codes=[] if approves else [_UNVERIFIED["code"]],
+                reasons=[] if approves else [_UNVERIFIED],
+                reviewer=ORIGIN.caller,
+                at=(entry.created_at + timedelta(1)).isoformat(),
+            )
             if approves:
                 review["terms"] = dict(offer_for(engine, scorers, entry.id).terms)
     with engine.begin() as connection:
         store_reviews(connection, reviews)
     final = {decision_id: review["decision"] for decision_id, review in reviews.items()}
     return [entry for entry in entries if final.get(entry.id, entry.decision) == "approve"]
-
-
-def _review(entry: _Logged, approves: bool) -> Review:
-    return Review(
-        decision="approve" if approves else "decline",
-        reason="A simulated review",
-        codes=[] if approves else [_UNVERIFIED["code"]],
-        reasons=[] if approves else [_UNVERIFIED],
-        reviewer=ORIGIN.caller,
-        at=(entry.created_at + timedelta(1)).isoformat(),
-    )

@@ -1,6 +1,7 @@
 """Submitting a job that imports a model's file as a version."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from riskplane.app.jobs.records import Job
 from riskplane.app.jobs.submission import check_promotion, enqueue
 from riskplane.app.jobs.text_options import shapes_of, values_from_text
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import get_version, live_or_newest
+from riskplane.app.registry.versions import Version, get_version, live_or_newest
 from riskplane.app.settings import Settings
 from riskplane.app.simulation.past import find_columns
 from riskplane.app.tasks.calls import call_in_child
@@ -63,8 +64,11 @@ def submit_import(
         raise Invalid("The model file is empty.")
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
-        scale = _policy_scale(connection, request.name)
-        sampling = _inherited_weighting(connection, request, dataset)
+        scale, sampling = PointsScale(), {}
+        with suppress(NotFound):  # The import may be the model's first version.
+            scale = get_policy(connection, request.name).policy.scale
+            live = get_version(connection, request.name, live_or_newest(connection, request.name))
+            sampling = _inherited_weighting(live, request, dataset)
     orders = import_task.ImportOrders(
         **request.model_dump(include=set(ImportSpec.model_fields), exclude_unset=True) | sampling,
         file_sha256=checksum(content),
@@ -95,14 +99,10 @@ def submit_import(
 
 
 def _inherited_weighting(
-    connection: sa.Connection, request: ImportRequest, dataset: Dataset
+    version: Version, request: ImportRequest, dataset: Dataset
 ) -> dict[str, Any]:
     """Weigh the data set as the version that the import will be compared with does."""
     if request.weight_column or request.population_default_rate:
-        return {}
-    try:
-        version = get_version(connection, request.name, live_or_newest(connection, request.name))
-    except NotFound:
         return {}
     spec, usual = dict(version.spec), []
     if (name := spec.get("weight_column")) and (found := find_columns(dataset, [], [name])):
@@ -111,10 +111,3 @@ def _inherited_weighting(
     if version.learned_from(dataset.id, dataset.data_hash) and request.target == spec.get("target"):
         usual.append("population_default_rate")
     return {option: spec[option] for option in usual if spec.get(option)}
-
-
-def _policy_scale(connection: sa.Connection, name: str) -> PointsScale:
-    try:
-        return get_policy(connection, name).policy.scale
-    except NotFound:
-        return PointsScale()

@@ -117,7 +117,7 @@ def awaiting_approval(
     connection: sa.Connection, name: str, proposal_id: str, approver: str
 ) -> Proposal:
     """Return the proposal, if it waits and this person may approve it."""
-    proposal = _waiting(connection, name, proposal_id)
+    proposal = _require_waiting(connection, name, proposal_id)
     if proposal.created_by == approver:
         raise Forbidden(f"{approver!r} made this proposal, so someone else must approve it.")
     return proposal
@@ -127,7 +127,7 @@ def reject(
     connection: sa.Connection, name: str, proposal_id: str, actor: str, reason: str, approver: bool
 ) -> Proposal:
     """Reject it or, for its own author, withdraw it."""
-    proposal = _waiting(connection, name, proposal_id)
+    proposal = _require_waiting(connection, name, proposal_id)
     status: Status = "withdrawn" if proposal.created_by == actor else "rejected"
     if status == "rejected" and not approver:
         raise Forbidden("Only an approver may reject someone else's proposal.")
@@ -155,7 +155,7 @@ def close(
         policy_version=policy_version,
     )
     if not connection.execute(closing).rowcount:
-        raise _closed_already(get_proposal(connection, proposal.model, proposal.id))
+        _require_waiting(connection, proposal.model, proposal.id)
 
 
 def get_proposal(connection: sa.Connection, name: str, proposal_id: str) -> Proposal:
@@ -195,15 +195,11 @@ def _proposal(connection: sa.Connection, row: Row) -> Proposal:
     return VersionProposal(**stored, **content, changes={"live_version": change})
 
 
-def _waiting(connection: sa.Connection, name: str, proposal_id: str) -> Proposal:
+def _require_waiting(connection: sa.Connection, name: str, proposal_id: str) -> Proposal:
     proposal = get_proposal(connection, name, proposal_id)
     if proposal.status != "waiting":
-        raise _closed_already(proposal)
+        raise Conflict(f"This proposal was {proposal.status} already, by {proposal.closed_by!r}.")
     return proposal
-
-
-def _closed_already(proposal: Proposal) -> Conflict:
-    return Conflict(f"This proposal was {proposal.status} already, by {proposal.closed_by!r}.")
 
 
 def _audit(

@@ -76,9 +76,8 @@ class Past(ABC):
         if self.failed == self.done:
             raise Invalid(f"None of the {self.done:,} rows could be scored.{example}")
         if self.failed:
-            self.warnings.append(
-                f"{self.failed:,} of {self.done:,} rows cannot be scored, and are left out.{example}"
-            )
+            rows = f"{self.failed:,} of {self.done:,} rows"
+            self.warnings.append(f"{rows} cannot be scored, and are left out.{example}")
 
     def matrices(self) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Yield the version's field matrix, the outcomes (NaN where not known) and the weights."""

@@ -46,7 +46,21 @@ def simulate(
 ) -> Steps:
     """Yield progress and then the result, for the policy in force with `changes` applied."""
     with engine.connect() as connection:
-        plan = _plan(connection, name, changes, options)
+        proposed = options.version or live_or_newest(connection, name)
+        current = get_model(connection, name).live_version or proposed
+        for number in (current, proposed):
+            get_version(connection, name, number).require_pd("it makes no decision")
+        in_force = get_policy(connection, name).version
+        draft, warnings = draft_policy(connection, name, changes, proposed)
+        plan = _Plan(
+            model=name,
+            current_version=current,
+            proposed_version=proposed,
+            policy_version=in_force,
+            draft=draft,
+            warnings=warnings,
+            options=options,
+        )
         in_this_process = is_small(connection, name, options, settings.max_rows)
     if in_this_process:
         yield from _run(engine, scorers, plan)
@@ -54,26 +68,6 @@ def simulate(
     failure = Unavailable("The simulation stopped")
     with Task(_run_alone, engine, plan, failure=failure, **settings.file_allowances) as task:
         yield from task.results()
-
-
-def _plan(
-    connection: sa.Connection, name: str, changes: dict[str, Any], options: SimulationOptions
-) -> _Plan:
-    proposed = options.version or live_or_newest(connection, name)
-    current = get_model(connection, name).live_version or proposed
-    for number in (current, proposed):
-        get_version(connection, name, number).require_pd("it makes no decision")
-    in_force = get_policy(connection, name).version
-    draft, warnings = draft_policy(connection, name, changes, proposed)
-    return _Plan(
-        model=name,
-        current_version=current,
-        proposed_version=proposed,
-        policy_version=in_force,
-        draft=draft,
-        warnings=warnings,
-        options=options,
-    )
 
 
 def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:

@@ -151,7 +151,7 @@ class Model:
     def _decide(self, frame: Frame, detail: Detail) -> Decisions:
         decided = self._engine.decide(Applicants(self._matrix(as_polars(frame))), detail)
         if row_warnings := {row: " ".join(own) for row, own in decided.warnings.items()}:
-            warnings.warn(_describe_first(row_warnings, "scored with a doubt"), stacklevel=3)
+            warnings.warn(_describe_first(row_warnings, "scored with a warning"), stacklevel=3)
         return decided
 
     def _matrix(self, frame: pl.DataFrame) -> Floats:

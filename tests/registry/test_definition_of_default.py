@@ -87,7 +87,9 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
 
     # The data set keeps its own window, although another is now in force.
     outcomes = {"dataset_id": over_nine["id"], "target": "defaulted", "bad_label": 1}
-    recalibration = api.post(VERSION.format(3) + "/recalibrate", json=outcomes)
+    recalibration = api.post(
+        VERSION.format(3) + "/recalibrate", json=outcomes | {"keep_slope": True}
+    )
     assert made_by(api, sqlite, recalibration)["definition"] == DEFINITION
     training = outcomes | {"name": "loans", "algorithms": ["scorecard"]}
     assert api.post("/train", json=training).json()["request"]["definition"]["window_months"] == 9
