@@ -155,7 +155,7 @@ class TrainingProblem:
 
 def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> TrainingProblem:
     table = with_derived(table, spec)
-    check(spec, table.kinds, table.frame, table.sources)
+    check(spec, table.kinds, table.frame, table.sources, table.notes)
     whole = roles = decide_roles(table, spec)
     schema, sample = schema_and_sample(roles, spec)
     check_bins(sample)

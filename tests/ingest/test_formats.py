@@ -12,6 +12,8 @@ from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.roles.decision import decide_roles
 from riskplane.models.sampling.table_options import TableOptions
+from riskplane.models.specification import TrainingSpec
+from riskplane.models.training.problem import prepare
 from tests.ingest.saved import (
     ods,
     old_workbook,
@@ -200,3 +202,17 @@ def test_a_json_list_is_never_a_category_and_a_name_is_given_once():
     assert warned(imported, "'late'", "list")
     with pytest.raises(InputError, match=r"Line 1: 'a\.b' is given twice"):
         read('{"a": {"b": 1}, "a.b": 2}')
+
+
+def test_a_weight_that_the_file_declares_missing_is_blank_from_the_first_check_on():
+    frame = pl.DataFrame(
+        {
+            "usage": [float(at % 7) for at in range(300)],
+            "weight": [-9.0 if at % 10 == 0 else 1.5 + at % 4 for at in range(300)],
+            "bad": [float(at % 3 == 0) for at in range(300)],
+        }
+    )
+    table = read(statistical("sav", frame, missing_ranges={"weight": [-9]})).table
+    spec = TrainingSpec(target="bad", bad_label=1, weight_column="weight")
+
+    assert prepare(table, spec).rows.left_out == {"a blank weight": 30}
