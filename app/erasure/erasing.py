@@ -13,14 +13,12 @@ from pydantic import BaseModel, Field
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
 from riskplane.app.db.scrubbing import NOT_COMPLETE, schedule_scrub, scrub
-from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, erased_counts, loans, now
 from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.erasure.copies import ChangedDataset, erase_copies
 from riskplane.app.loans.book import forget_loans
-from riskplane.app.loans.retention import count_as_erased, past_retention
 from riskplane.app.monitoring.aggregation import paced_batches, subtract
 
-_ROWS_A_QUERY = 10_000
 _MAY_BE_IN_AN_EXTRACT = LATEST_DECISION.is_distinct_from("decline") | sa.exists().where(
     loans.c.decision_seq == decisions.c.seq
 )
@@ -101,24 +99,31 @@ def retention_cutoff(months: int) -> datetime:
 
 def count_older(engine: sa.Engine, cutoff: datetime) -> int:
     with engine.connect() as connection:
-        query = sa.select(sa.func.count()).select_from(decisions).where(past_retention(cutoff))
+        query = sa.select(sa.func.count()).select_from(decisions).where(_past_retention(cutoff))
         return connection.execute(query).scalar_one()
 
 
 def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
     """Erase the decisions made before `cutoff`, but for those whose loan went on after it."""
-    too_old = sa.select(decisions.c.seq).where(past_retention(cutoff)).order_by("seq")
+    too_old = sa.select(decisions.c.seq).where(_past_retention(cutoff)).order_by("seq")
     # Recorded first, so that a purge that is interrupted still leaves its trace.
     with engine.begin() as connection:
         due = np.fromiter(connection.scalars(too_old), np.int64)
         audit.record(connection, actor, "purge", decisions=len(due), before=cutoff.isoformat())
-    for start in range(0, len(due), _ROWS_A_QUERY):
-        for batch in paced_batches(engine, due[start : start + _ROWS_A_QUERY].tolist()):
-            with engine.begin() as connection:
-                # An extract may have arrived since they were chosen.
-                still_due = decisions.c.seq.in_(batch) & past_retention(cutoff)
-                _delete(connection, still_due, is_purge=True)
+    for batch in paced_batches(engine, due):
+        with engine.begin() as connection:
+            # An extract may have arrived since they were chosen.
+            _delete(connection, decisions.c.seq.in_(batch) & _past_retention(cutoff), is_purge=True)
     return _finish(engine, actor, len(due))
+
+
+def _past_retention(cutoff: datetime) -> sa.ColumnElement[bool]:
+    """Select the decisions made before `cutoff` whose loan, if any, had ended or gone by then."""
+    day = cutoff.date()
+    last_seen_since = (loans.c.observed_on >= day) | (loans.c.undated_at >= cutoff)
+    is_kept = (loans.c.closed_on >= day) | (loans.c.closed_on.is_(None) & last_seen_since)
+    kept_loan = sa.exists().where(loans.c.decision_seq == decisions.c.seq, is_kept)
+    return (decisions.c.created_at < cutoff) & ~kept_loan.correlate(decisions)
 
 
 def _finish(engine: sa.Engine, actor: str, count: int) -> Erased:
@@ -137,7 +142,12 @@ def _delete(
     LOG_LOCK.take(connection)
     subtract(connection, condition)
     forget_loans(connection, condition, is_purge=is_purge)
-    count_as_erased(connection, condition & _MAY_BE_IN_AN_EXTRACT if is_purge else condition)
+    # A servicing system goes on listing an erased loan. Only a count of such loans is kept, since
+    # even a hash of the reference would confirm a guess at who was erased.
+    owner = decisions.c["model", "caller"]
+    counts = sa.select(*owner, sa.func.count()).where(condition).group_by(*owner)
+    counts = counts.where(_MAY_BE_IN_AN_EXTRACT) if is_purge else counts
+    connection.execute(erased_counts.insert().from_select(["model", "caller", "decisions"], counts))
     ids = connection.scalars(decisions.delete().where(condition).returning(decisions.c.id)).all()
     if ids:
         schedule_scrub(connection)

@@ -14,12 +14,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans, now
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, erased_counts, loans, now
 from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
 from riskplane.app.loans.outcomes import Outcome
-from riskplane.app.loans.retention import erased_count
 from riskplane.app.registry.promotion import Promotion, history
 from riskplane.app.registry.versions import get_model
 
@@ -165,8 +164,10 @@ def match_outcomes(
             name = outcome.reference or row.id
             matches[seq] = Match(row.model, name, row.version, row.decision == "decline", reports)
     # If nothing matches, no model is counted: a refusal then holds back no usable outcome.
+    models = erased_counts.c.model.in_({match.model for match in matches.values()})
+    query = sa.select(sa.func.sum(erased_counts.c.decisions)).where(models)
     with engine.connect() as connection:
-        erased = erased_count(connection, {match.model for match in matches.values()}, caller)
+        erased = connection.scalar(query.filter_by(caller=caller) if caller else query) or 0
     return Matching(outcomes, matches, causes, may_be_erased=len(causes) == missing <= erased)
 
 

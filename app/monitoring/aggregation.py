@@ -11,9 +11,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
-from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
@@ -26,7 +26,7 @@ from riskplane.app.monitoring.grouping import WITH_TEXTS, Group, tally_groups
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, Summary, reading_stored
 from riskplane.app.monitoring.tables import TOTALS_LOCK, groups, summaries
 from riskplane.app.monitoring.tally import Batch, tally_by_day
-from riskplane.app.registry.versions import Version, get_version
+from riskplane.models.arrays import Integers
 
 log = logging.getLogger(__name__)
 
@@ -74,28 +74,27 @@ def subtract(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> No
     """
     TOTALS_LOCK.take(connection)
     seqs = connection.scalars(sa.select(decisions.c.seq).where(condition)).all()
-    version_of = attrgetter("model", "version")
     # A whole file may share the reference that is being erased.
     for start in range(0, len(seqs), _ROWS_AT_A_TIME):
         rows = _reversals(connection, seqs[start : start + _ROWS_AT_A_TIME])
-        for key in set(map(version_of, rows)):
-            leaving = [row for row in rows if version_of(row) == key]
+        for key in {(row.model, row.version) for row in rows}:
+            leaving = [row for row in rows if (row.model, row.version) == key]
             try:
-                _plan_totals(connection, writes := Writes(), get_version(connection, *key), leaving)
+                _plan_totals(connection, writes := Writes(), *key, leaving)
                 writes.make(connection)
             except (DamagedSummary, Conflict):  # No damage may stand in the way of an erasure.
                 start_afresh(connection, *key)
 
 
-def paced_batches(engine: sa.Engine, seqs: Sequence[int]) -> Iterator[list[int]]:
+def paced_batches(engine: sa.Engine, seqs: Sequence[int] | Integers) -> Iterator[list[int]]:
     """Yield these decisions in batches that are quick to `subtract`, with a pause between them.
 
     Give each batch a transaction of its own. A decision that is no longer logged is left out.
     """
     query = sa.select(*decisions.c["seq", "version", "model", "created_at"]).order_by("seq")
-    ordered, started = sorted(seqs), time.monotonic()
+    ordered, started = np.sort(seqs), time.monotonic()
     for start in range(0, len(ordered), _ROWS_AT_A_TIME):
-        wanted = decisions.c.seq.in_(ordered[start : start + _ROWS_AT_A_TIME])
+        wanted = decisions.c.seq.in_(ordered[start : start + _ROWS_AT_A_TIME].tolist())
         with engine.connect() as connection:
             rows = connection.execute(query.where(wanted)).all()
         while batch := _first_days(rows):
@@ -130,7 +129,7 @@ def _plan_a_batch(model: str, version: int, connection: sa.Connection, writes: W
     batch = _first_days(rows)
     changes = [*_reversals(connection, [row.seq for row in batch]), *batch]
     try:
-        _plan_totals(connection, writes, get_version(connection, model, version), changes)
+        _plan_totals(connection, writes, model, version, changes)
     except DamagedSummary:
         writes.call(partial(start_afresh, model=model, version=version))
         return True
@@ -153,10 +152,10 @@ def _first_days(rows: Sequence[Row]) -> Sequence[Row]:
 
 
 def _plan_totals(
-    connection: sa.Connection, writes: Writes, version: Version, rows: Sequence[Row]
+    connection: sa.Connection, writes: Writes, model: str, version: int, rows: Sequence[Row]
 ) -> None:
     """Plan to add and subtract rows, by their signs. On DamagedSummary, nothing is planned."""
-    batch, key = Batch(connection, version, rows), version.model_dump(include={"model", "version"})
+    batch, key = Batch(connection, model, version, rows), {"model": model, "version": version}
     by_day, by_group = tally_by_day(batch), tally_groups(batch)
     with reading_stored():
         planned = {

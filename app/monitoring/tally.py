@@ -22,7 +22,7 @@ from riskplane.app.monitoring.figures import Sums, billionths, decision_figures,
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
-from riskplane.app.registry.versions import Version
+from riskplane.app.registry.versions import get_version
 from riskplane.models.arrays import Floats, Integers
 
 LOGGED = sa.select(
@@ -38,8 +38,10 @@ LOGGED = sa.select(
 class Batch:
     """The real traffic among one version's rows of `LOGGED`, and what each adds to the totals."""
 
-    def __init__(self, connection: sa.Connection, version: Version, rows: Sequence[Row]) -> None:
-        self.version = version
+    def __init__(
+        self, connection: sa.Connection, model: str, number: int, rows: Sequence[Row]
+    ) -> None:
+        self.version = version = get_version(connection, model, number)
         self.rows: list[Row] = []
         self.damaged: list[Row] = []
         fields, outputs = len(version.report.reference.fields), version.output.width

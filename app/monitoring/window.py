@@ -131,7 +131,7 @@ def _corrections(
     query = query.where(decisions.c.created_at.between(*moments))
     rows = corrections(query, model=model, version=version)
     for part in connection.execute(rows.execution_options(yield_per=_ROWS_AT_A_TIME)).partitions():
-        yield Batch(connection, get_version(connection, model, version), part)
+        yield Batch(connection, model, version, part)
 
 
 def _cover(since: date, until: date) -> sa.ColumnElement[bool]:
