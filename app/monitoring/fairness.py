@@ -11,8 +11,8 @@ from pydantic import Field
 
 from riskplane.app.monitoring.decision_rates import reviews
 from riskplane.app.monitoring.grouping import TERM_SCALE
-from riskplane.app.monitoring.segments import MOST_GROUPS, ByMonths, GroupFigures, spelling, summed
-from riskplane.app.monitoring.summary import Figures, add_figures
+from riskplane.app.monitoring.segments import MOST_GROUPS, ByMonths, GroupFigures, spelling
+from riskplane.app.monitoring.summary import Figures, add_by_key, add_figures
 from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.models.evaluation.fairness import ImpactRatio, impact_ratios
 from riskplane.models.evaluation.groups import MIN_GROUP_ROWS, MISSING, OTHER, groups_of
@@ -58,9 +58,10 @@ class LiveFairness(ByMonths):
 
 
 def fairness(engine: sa.Engine, model: str, months: Months) -> LiveFairness:
-    found = summed(read_groups(engine, model, "protected", months), lambda g: (g.name, g.label))
+    found = read_groups(engine, model, "protected", months)
+    totals = add_by_key(((group.name, group.label), own) for group, own in found.items())
     by_column: defaultdict[str, dict[str, Figures]] = defaultdict(dict)
-    for (name, label), figures in sorted(found.items()):
+    for (name, label), figures in sorted(totals.items()):
         by_column[name][label] = figures
     columns = [
         _column(name, _banded(name, own)) for name, own in by_column.items() if [*own] != [MISSING]
@@ -88,11 +89,8 @@ def _banded(name: str, by_label: Mapping[str, Figures]) -> dict[str, Figures]:
         names |= dict.fromkeys(
             labels.gather(np.argsort(-counts, kind="stable")[MOST_GROUPS:]), OTHER
         )
-    grouped: defaultdict[str, Figures] = defaultdict(Counter)
-    for label, shown in (*names.items(), (MISSING, MISSING)):
-        if label in by_label:
-            grouped[shown].update(by_label[label])
-    return grouped
+    names[MISSING] = MISSING
+    return add_by_key((shown, by_label[own]) for own, shown in names.items() if own in by_label)
 
 
 def _column(name: str, groups: Mapping[str, Figures]) -> LiveColumn:

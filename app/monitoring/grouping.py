@@ -79,12 +79,9 @@ class _GroupFinder:
 
     def __init__(self, version: Version, policy: Policy) -> None:
         self._has_strategy = policy.has_strategy
-        self._categories = [
-            one.name for one in policy.input_fields.values() if one.kind == "category"
-        ]
-        self._protected = list(
-            dict.fromkeys([*version.report.data.protected, *filter(_basis, policy.inputs)])
-        )
+        inputs = policy.input_fields.values()
+        self._categories = [one.name for one in inputs if one.kind == "category"]
+        self._protected = {*version.report.data.protected, *filter(_basis, policy.inputs)}
         self._read = frozenset((*self._categories, *self._protected))
 
     def groups(self, row: Row) -> Iterator[tuple[Group, Mapping[str, int]]]:
@@ -98,8 +95,7 @@ class _GroupFinder:
         for name in self._categories:
             label, spelling = label_and_spelling(sent.get(name))
             yield Group("input", name, month, label), spelling
-        is_approved = latest_decision(row) == "approve"
-        terms = _term_figures(_final_terms(row, answer)) if is_approved else {}
+        terms = _term_figures(row, answer) if latest_decision(row) == "approve" else {}
         for name in self._protected:
             label, spelling = _protected_group(name, sent.get(name), row.created_at.date())
             yield Group("protected", _storable(name), month, label), spelling | terms
@@ -140,9 +136,9 @@ def _protected_group(name: str, value: Any, day: date) -> tuple[str, dict[str, i
     with suppress(ValueError):
         if (years := _years_of(float(label))) is not None:
             return str(years), {}
-    return (
-        (str(day.year - int(year[0])), {}) if (year := _YEAR.search(label)) else (label, spelling)
-    )
+    if year := _YEAR.search(label):
+        return str(day.year - int(year[0])), {}
+    return label, spelling
 
 
 @lru_cache(maxsize=50_000)
@@ -151,12 +147,9 @@ def _years_of(age: float) -> int | None:
     return None if units is None else math.floor(age / units)
 
 
-def _final_terms(row: Row, answer: Mapping[str, Any]) -> Mapping[str, Any]:
-    review = json.loads(row.review) if row.review else {}
-    return review.get("terms") or answer.get("terms") or {}
-
-
-def _term_figures(terms: Mapping[str, Any]) -> dict[str, int]:
+def _term_figures(row: Row, answer: Mapping[str, Any]) -> dict[str, int]:
+    """Sum the terms that an approval was given: the reviewer's, or else the answer's."""
+    terms = json.loads(row.review or "{}").get("terms") or answer.get("terms") or {}
     figures: dict[str, int] = {}
     for name, value in terms.items():
         if type(value) in (int, float) and abs(value) < 1e15:

@@ -1,6 +1,5 @@
 """What a model committee is shown of a period, across all the versions that decided in it."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Self
@@ -23,7 +22,7 @@ from riskplane.app.monitoring.segments import (
     rule_hits,
     segment_alerts,
 )
-from riskplane.app.monitoring.summary import Figures, add_figures
+from riskplane.app.monitoring.summary import Figures, add_by_key, add_figures
 from riskplane.app.monitoring.version_totals import dated_loans, version_totals
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
 from riskplane.app.monitoring.window import Months, read_window
@@ -118,9 +117,10 @@ def periodic_review(engine: sa.Engine, name: str, period: ReviewPeriod) -> Perio
         book = vintages(connection, name, WhichVintages(until=until))
         versions = [get_version(connection, name, number) for number in sorted(shown)]
         changes = audit.events(connection, model=name, between=moments, without=_ROUTINE)
-    by_month = _by_month(engine, decided, since, until)
+    by_month = _by_month(engine, versions, since, until)
     total, months = add_figures(by_month.values()), Months(since=since, until=until)
-    matured = reviews(add_figures(_by_month(engine, tested, tested_since, until).values()))
+    with_outcomes = [one for one in versions if one.version in {own.version for own in tested}]
+    matured = reviews(add_figures(_by_month(engine, with_outcomes, tested_since, until).values()))
     adds_outcomes = _outcomes_of_approvals(matured) > _outcomes_of_approvals(reviews(total))
     splits = every_split(engine, name, Months(since=tested_since, until=until))
     return PeriodicReview(
@@ -165,13 +165,7 @@ def _alert_texts(reports: list[Report], kinds: tuple[str, ...]) -> list[str]:
 
 
 def _by_month(
-    engine: sa.Engine, reports: list[Report], since: date, until: date
+    engine: sa.Engine, versions: list[Version], since: date, until: date
 ) -> dict[date, Figures]:
-    months: defaultdict[date, Figures] = defaultdict(Counter)
-    for one in reports:
-        with engine.connect() as connection:
-            version = get_version(connection, one.model, one.version)
-        _, days = read_window(engine, version, since, until, by_day=True)
-        for day, figures in days.items():
-            months[day.replace(day=1)].update(figures)
-    return months
+    windows = (read_window(engine, version, since, until, by_day=True) for version in versions)
+    return add_by_key((day.replace(day=1), own) for _, days in windows for day, own in days.items())

@@ -1,9 +1,9 @@
 """Decisions and outcomes by segment or by a logged category, and how often each rule fires."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -14,8 +14,8 @@ from riskplane.app.db.tables import policies
 from riskplane.app.monitoring.alerts import describe_miscalibration
 from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
 from riskplane.app.monitoring.decision_rates import group_backtest, reviews, traffic
-from riskplane.app.monitoring.grouping import Group, Kind, label_and_spelling
-from riskplane.app.monitoring.summary import Figures
+from riskplane.app.monitoring.grouping import Kind, label_and_spelling
+from riskplane.app.monitoring.summary import Figures, add_by_key, add_figures
 from riskplane.app.monitoring.window import Months, read_groups
 from riskplane.app.registry.versions import get_model
 from riskplane.models.metrics.results import Result, ratio
@@ -24,8 +24,6 @@ from riskplane.models.wording import listed
 
 MOST_GROUPS = 500
 _MOST_ALERTS_A_SPLIT = 10
-
-Key = TypeVar("Key")
 
 
 class WhichSegments(Months):
@@ -99,7 +97,7 @@ def segments(engine: sa.Engine, model: str, which: WhichSegments) -> Segments:
     kind: Kind = "segment" if which.by is None else "input"
     found = read_groups(engine, model, kind, which, which.by)
     if which.value is None:
-        by_label = summed(found, lambda group: group.label)
+        by_label = add_by_key((group.label, own) for group, own in found.items())
         rows = [(spelling(label, own), own) for label, own in by_label.items()]
         rows.sort(key=lambda row: (-row[1]["decisions"], row[0]))
     else:
@@ -118,11 +116,9 @@ def segments(engine: sa.Engine, model: str, which: WhichSegments) -> Segments:
 def every_split(engine: sa.Engine, model: str, months: Months) -> list[Segments]:
     """Return the policy's segments and each category input's groups, where there are several."""
     by_policy = segments(engine, model, WhichSegments(**dict(months)))
-    by_input = (
-        segments(engine, model, WhichSegments(**dict(months), by=name))
-        for name in by_policy.categories
-    )
-    return [split for split in (by_policy, *by_input) if len(split.groups) > 1]
+    by_input = (WhichSegments(**dict(months), by=name) for name in by_policy.categories)
+    splits = [by_policy, *(segments(engine, model, which) for which in by_input)]
+    return [split for split in splits if len(split.groups) > 1]
 
 
 def segment_alerts(splits: Sequence[Segments]) -> list[Alert]:
@@ -147,15 +143,13 @@ def _unexpected_defaults(test: Backtest) -> float:
 
 def rule_hits(engine: sa.Engine, model: str, months: Months) -> RuleHits:
     found = read_groups(engine, model, "rule", months)
-    by_month = defaultdict(list)
+    by_rule: defaultdict[str, dict[str, Figures]] = defaultdict(dict)
     for group in sorted(found):
-        by_month[group.label].append(
-            MonthOfHits(month=f"{group.month:%Y-%m}", **_hits(found[group]))
-        )
-    totals = summed(found, lambda group: group.label)
-    rules = [
-        RuleOverTime(code=code, months=by_month[code], **_hits(totals[code])) for code in totals
-    ]
+        by_rule[group.label][f"{group.month:%Y-%m}"] = found[group]
+    rules = []
+    for code, own in by_rule.items():
+        by_month = [MonthOfHits(month=month, **_hits(figures)) for month, figures in own.items()]
+        rules.append(RuleOverTime(code=code, months=by_month, **_hits(add_figures(own.values()))))
     rules.sort(key=lambda rule: (-rule.hits, rule.code))
     return RuleHits(**ByMonths.scope(model, months), rules=rules)
 
@@ -169,13 +163,6 @@ def logged_categories(connection: sa.Connection, model: str) -> list[str]:
     )
     kinds = ((name, given if isinstance(given, str) else given["kind"]) for name, given in inputs)
     return list(dict.fromkeys(name for name, kind in kinds if kind == "category"))
-
-
-def summed(found: Mapping[Group, Figures], key: Callable[[Group], Key]) -> dict[Key, Figures]:
-    totals: defaultdict[Key, Figures] = defaultdict(Counter)
-    for group, figures in found.items():
-        totals[key(group)].update(figures)
-    return totals
 
 
 def spelling(label: str, figures: Figures) -> str:

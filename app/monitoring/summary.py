@@ -22,7 +22,7 @@ Figures = Counter[str]
 SCALE = 10**9
 """Sums of probabilities are kept in billionths."""
 
-Name = TypeVar("Name")
+Key = TypeVar("Key")
 
 
 class DamagedSummary(Exception):
@@ -58,13 +58,17 @@ class Summary:
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
-        sketches = {
-            name: Sketch.total(same) for name, same in _by_name(p.sketches for p in parts).items()
-        }
+        by_name = defaultdict(list)
+        for part in parts:
+            for name, sketch in part.sketches.items():
+                by_name[name].append(sketch)
+        sketches = {name: Sketch.total(same) for name, same in by_name.items()}
+        grades = add_by_key(pair for part in parts for pair in part.grades.items())
+        challengers = add_by_key(pair for part in parts for pair in part.challengers.items())
         return cls(
             np.sum([part.bins for part in parts], axis=0),
-            _add_groups(part.grades for part in parts),
-            _add_groups(part.challengers for part in parts),
+            {band: figures for band, figures in grades.items() if figures["decisions"]},
+            {version: figures for version, figures in challengers.items() if figures["decisions"]},
             {name: sketch for name, sketch in sketches.items() if len(sketch.keys)},
             sum(part.unreadable for part in parts),
         )
@@ -102,14 +106,8 @@ def add_figures(parts: Iterable[Mapping[str, int]]) -> Figures:
     return total
 
 
-def _add_groups(parts: Iterable[Mapping[Name, Figures]]) -> dict[Name, Figures]:
-    groups = {name: add_figures(same) for name, same in _by_name(parts).items()}
-    return {name: figures for name, figures in groups.items() if figures["decisions"]}
-
-
-def _by_name(parts: Iterable[Mapping[Name, Any]]) -> dict[Name, list[Any]]:
-    gathered = defaultdict(list)
-    for part in parts:
-        for name, value in part.items():
-            gathered[name].append(value)
-    return gathered
+def add_by_key(parts: Iterable[tuple[Key, Mapping[str, int]]]) -> defaultdict[Key, Figures]:
+    totals: defaultdict[Key, Figures] = defaultdict(Counter)
+    for key, figures in parts:
+        totals[key].update(figures)
+    return totals

@@ -15,6 +15,7 @@ from riskplane.app.monitoring.answers import Alert, Graded
 from riskplane.app.monitoring.window import Period
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_versions
+from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.vintages import Curve, pooled_rates, running_high
 from riskplane.models.metrics.results import Result
 from riskplane.models.outputs import DEFAULT
@@ -61,7 +62,9 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
     given = {GradeBand.from_key(key) for one in stored for key in one.counts.loans}
     newest_first = _newest_first(connection, model, given)
     is_mixed = len({band.grade for band in given}) < len(given)
-    labels = {band: band.label if is_mixed else band.grade for band in _best_first(newest_first)}
+    # A rating's grades have no PDs, so they keep their order.
+    best_first = sorted(newest_first, key=lambda band: (band.max_pd or 0, -(band.min_pd or 0)))
+    labels = {band: band.label if is_mixed else band.grade for band in best_first}
     wanted = None if which.grade is None else _find(which.grade, newest_first, labels)
     label = labels[wanted] if wanted else None
     first, last = which.first_day or date.min, which.last_day or date.max
@@ -72,8 +75,8 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
     by_grade = {band: [one.curve(band.key) for one in chosen] for band in labels}
     months = max((len(one.curve().defaults) for one in chosen), default=0)
 
-    def padded(rates: Sequence[float]) -> list[float | None]:
-        return [*rates, *[None] * (months - len(rates))]
+    def padded(rates: Floats) -> list[float | None]:
+        return [*rates.tolist(), *[None] * (months - len(rates))]
 
     return Vintages(
         model=model,
@@ -81,11 +84,7 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
         grade=label,
         observed_until=max((one.observed_until for one in chosen), default=None),
         vintages=[
-            Vintage(
-                cohort=name,
-                loans=curve.loans,
-                cumulative_default_rate=padded(curve.rates.tolist()),
-            )
+            Vintage(cohort=name, loans=curve.loans, cumulative_default_rate=padded(curve.rates))
             for name, curve in shown.items()
         ],
         grades=[
@@ -93,7 +92,7 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
                 **band._asdict(),
                 label=labels[band],
                 loans=loans,
-                cumulative_default_rate=padded(pooled_rates(own).tolist()),
+                cumulative_default_rate=padded(pooled_rates(own)),
             )
             for band, own in by_grade.items()
             if (loans := sum(curve.loans for curve in own))
@@ -144,11 +143,6 @@ def _newest_first(connection: sa.Connection, model: str, given: set[GradeBand]) 
         number -= 1
     others = sorted(given - set(known), key=lambda band: band.grade)
     return [band for band in dict.fromkeys(known + others) if band in given]
-
-
-def _best_first(bands: Sequence[GradeBand]) -> list[GradeBand]:
-    """A rating's grades have no PDs, so they keep their order."""
-    return sorted(bands, key=lambda band: (band.max_pd or 0, -(band.min_pd or 0)))
 
 
 def _find(

@@ -120,13 +120,8 @@ class Scorer:
 
     def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
         reasons, warnings, grades = decisions.reasons, decisions.warnings, self.engine.grades
-        columns = zip(
-            references,
-            decisions.score.tolist(),
-            decisions.grade.tolist(),
-            decisions.decision_names(),
-            strict=False,
-        )
+        scores, positions = decisions.score.tolist(), decisions.grade.tolist()
+        columns = zip(references, scores, positions, decisions.decision_names(), strict=False)
         answers: list[Answer] = [
             {
                 "decision_id": None,
@@ -227,15 +222,11 @@ def _stacked(rows: Sequence[Sequence[float]], width: int) -> Floats:
 
 
 def _add_rule_results(answers: Sequence[Answer], decisions: Decisions) -> None:
-    rule_results, decision = decisions.rule_results, decisions.decision
-    if rule_results is None or decision is None:
-        return
-    for row, codes in rule_results.codes().items():
-        answers[row]["rules"] = codes
-    for answer, segment, terms in zip(
-        answers, rule_results.segments(), rule_results.terms(decision), strict=True
-    ):
-        answer["segment"], answer["terms"] = segment, terms
+    results, decision = decisions.rule_results, decisions.decision
+    if results is not None and decision is not None:
+        for row, codes in results.codes().items():
+            answers[row]["rules"] = codes
+        _add_columns(answers, {"segment": results.segments(), "terms": results.terms(decision)})
 
 
 def _add_columns(answers: Sequence[Any], columns: Columns) -> None:
