@@ -76,7 +76,7 @@ def _check(
         with engine.connect() as connection:
             get_version(connection, request.name, request.parent)
     table = with_derived(table, request)
-    algorithms = check(request, table.kinds, table.frame, table.sources)
+    algorithms = check(request, table.kinds, table.frame, table.sources, table.notes)
     # These options can be checked only once the values have shown which columns are scored.
     if request.bins or request.derived or request.rejects:
         asked = preview(request).asked
