@@ -1,6 +1,6 @@
 """The sets of columns that each family of estimators is given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -71,10 +71,10 @@ class Encoding:
 def smooth_encoding(sample: Sample) -> Encoding:
     """Encode for linear and kernel models: bounded columns, in which risk is nearly linear."""
     features: list[Feature] = []
-    flags = _Flags(sample)
+    flagged: set[bytes] = set()
     for field, described in enumerate(sample.fields):
         ordinary, special = sample.tallies(field)
-        indicators = flags.of(field, special)
+        indicators = _flags(sample, field, special, flagged)
         if described.kind == "category":
             features.append(_category_log_odds(sample, field))
             if len(described.categories) <= FEW_CATEGORIES:
@@ -98,12 +98,13 @@ def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIR
     With `find_codes`, a number whose values behave like categories is also encoded as those.
     """
     features: list[Feature] = []
-    flags = _Flags(sample)
+    flagged: set[bytes] = set()
     for field, described in enumerate(sample.fields):
         ordinary, special = sample.tallies(field)
         plain = transforms.identity(sample, field)
         if described.kind == "number":
-            features += [Feature(plain, sample.directions[field]), *flags.of(field, special)]
+            features.append(Feature(plain, sample.directions[field]))
+            features += _flags(sample, field, special, flagged)
             if find_codes and not sample.directions[field] and transforms.acts_as_codes(ordinary):
                 learn = transforms.value_residuals
                 values = transforms.cross_fitted(learn, sample, field)
@@ -118,30 +119,19 @@ def tree_encoding(sample: Sample, *, find_codes: bool, pairs: Integers = NO_PAIR
     return Encoding(sample, features, pairs)
 
 
+def _flags(sample: Sample, field: int, special: Tally, flagged: set[bytes]) -> list[Feature]:
+    """Flag null and each special code, unless `flagged` has a flag of the very same rows."""
+    column, flags = sample.matrix[:, field], []
+    for value in special.values[special.weight >= _LEAST_FLAGGED_ROWS].tolist():
+        has_value = np.isnan(column) if np.isnan(value) else column == value
+        if (rows := np.packbits(has_value).tobytes()) not in flagged:
+            flagged.add(rows)
+            flags.append(Feature(transforms.flag(field, value)))
+    return flags
+
+
 def _category_log_odds(sample: Sample, field: int) -> Feature:
     learn = transforms.category_log_odds
     many = len(sample.fields[field].categories) > FEW_CATEGORIES
     values = transforms.cross_fitted(learn, sample, field) if many else None
     return Feature(learn(sample, field), training_values=values)
-
-
-class _Flags:
-    """Flags for null and special codes. Fields that are null together share the first one's."""
-
-    def __init__(self, sample: Sample) -> None:
-        self._matrix = sample.matrix
-        self._patterns: set[bytes] = set()
-
-    def of(self, field: int, special: Tally) -> list[Feature]:
-        return [
-            Feature(transforms.flag(field, value)) for value in self._new_values(field, special)
-        ]
-
-    def _new_values(self, field: int, special: Tally) -> Iterator[float]:
-        column = self._matrix[:, field]
-        for value in special.values[special.weight >= _LEAST_FLAGGED_ROWS].tolist():
-            has_value = np.isnan(column) if np.isnan(value) else column == value
-            pattern = np.packbits(has_value).tobytes()
-            if pattern not in self._patterns:
-                self._patterns.add(pattern)
-                yield value
