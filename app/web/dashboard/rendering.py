@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
 from riskplane.app.auth.roles import LOCAL, Permission
+from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard import addresses, formats, labels
 from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
@@ -56,6 +57,7 @@ templates.globals |= {
     "address": addresses.address,
     "ui": addresses.ui,
     "assets": {file.name: _asset(file.name) for file in STATIC.iterdir()},
+    "is_real_traffic": is_real_traffic,
     "LOCAL": LOCAL,
     **Permission.__members__,
 }
