@@ -1,6 +1,6 @@
 """Findings in plain words, the gravest first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from riskplane.app.monitoring.answers import Alert, Backtest, Performance
 from riskplane.models.metrics.stability import Drift, Stability
@@ -18,22 +18,18 @@ def alerts(
     performance: Performance | None,
     unreadable: int = 0,
     by_segment: Sequence[Alert] = (),
-) -> list[Alert]:
-    found = [] if performance is None else _performance_alerts(performance)
-    found += by_segment
+) -> Iterator[Alert]:
+    if performance:
+        yield from _performance_alerts(performance)
+    yield from by_segment
     if stability.score.drifted:
-        found.append(
-            Alert(kind="score_drift", text=f"The score {_describe_drift(stability.score)}")
-        )
+        yield Alert(kind="score_drift", text=f"The score {_describe_drift(stability.score)}")
     drifted = [(name, drift) for name, drift in stability.fields.items() if drift.drifted]
     for name, drift in sorted(drifted, key=lambda item: -(item[1].psi or 0)):
-        found.append(
-            Alert(kind="field_drift", subject=name, text=f"{name} {_describe_drift(drift)}")
-        )
+        yield Alert(kind="field_drift", subject=name, text=f"{name} {_describe_drift(drift)}")
     if unreadable:
         text = f"The log has damaged decisions, which these figures leave out: {unreadable:,}."
-        found.append(Alert(kind="damage", text=text))
-    return found
+        yield Alert(kind="damage", text=text)
 
 
 def _describe_drift(drift: Drift) -> str:
@@ -45,35 +41,23 @@ def _describe_drift(drift: Drift) -> str:
     )
 
 
-def _performance_alerts(performance: Performance) -> list[Alert]:
-    found = []
-    if performance.auc_fell and performance.baseline:
-        found.append(
-            Alert(kind="ranking", text=_describe_auc_fall(performance, performance.baseline.auc))
+def _performance_alerts(tested: Performance) -> Iterator[Alert]:
+    if tested.auc_fell and tested.baseline:
+        auc = f"AUC is {tested.auc:.3f} on {tested.outcomes:,} outcomes"
+        text = (
+            f"The model does not rank these loans: {auc}, since all or nearly all got the same PD."
+            if tested.tied
+            else f"The model ranks loans worse than it did: {auc}, against "
+            f"{tested.baseline.auc:.3f} on validation rows with the same PDs."
         )
-    if performance.underestimated or performance.overestimated:
-        found.append(
-            Alert(kind="calibration", text=f"Loans {describe_miscalibration(performance)}")
-        )
-    for grade in performance.grades:
+        yield Alert(kind="ranking", text=text)
+    if tested.underestimated or tested.overestimated:
+        yield Alert(kind="calibration", text=f"Loans {describe_miscalibration(tested)}")
+    for grade in tested.grades:
         if grade.underestimated or grade.overestimated:
             band = GradeBand(grade.grade, grade.min_pd, grade.max_pd)
             text = f"Loans of grade {band.label} {describe_miscalibration(grade)}"
-            found.append(Alert(kind="calibration", subject=grade.grade, text=text))
-    return found
-
-
-def _describe_auc_fall(performance: Performance, baseline: float) -> str:
-    if performance.tied:
-        return (
-            f"The model does not rank these loans: AUC is {performance.auc:.3f} on "
-            f"{performance.outcomes:,} outcomes, since all or nearly all got the same PD."
-        )
-    return (
-        f"The model ranks loans worse than it did: AUC is {performance.auc:.3f} on "
-        f"{performance.outcomes:,} outcomes, against {baseline:.3f} on validation rows "
-        "with the same PDs."
-    )
+            yield Alert(kind="calibration", subject=grade.grade, text=text)
 
 
 def describe_miscalibration(test: Backtest) -> str:

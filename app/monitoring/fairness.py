@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import Field
 
-from riskplane.app.monitoring.decision_rates import reviews
+from riskplane.app.monitoring.figures import reviews
 from riskplane.app.monitoring.grouping import TERM_SCALE
 from riskplane.app.monitoring.segments import MOST_GROUPS, ByMonths, GroupFigures, spelling
 from riskplane.app.monitoring.summary import Figures, add_by_key, add_figures

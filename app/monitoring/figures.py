@@ -1,16 +1,18 @@
-"""What each decision adds to the sums that monitoring keeps."""
+"""What each decision adds to the sums that monitoring keeps, and the rates that they give."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from riskplane.app.db.tables import Row
-from riskplane.app.monitoring.answers import ScoresOnScale
+from riskplane.app.monitoring.answers import Reviews, Route, ScoresOnScale
 from riskplane.app.monitoring.summary import SCALE, Figures
 from riskplane.models.arrays import Floats, Integers
+from riskplane.models.metrics.backtests import Loans
+from riskplane.models.metrics.results import ratio
 from riskplane.models.policy import Decision, PointsScale, Policy
 
 _ON_SCALE, _SCORES = "on_scale:", "score_hundredths:"
@@ -78,7 +80,27 @@ def _key(scale: PointsScale) -> str:
     return json.dumps([float(getattr(scale, name)) for name in PointsScale.model_fields])
 
 
-def scores_by_scale(figures: Figures) -> list[ScoresOnScale]:
+def billionths(values: Floats) -> Integers:
+    return np.rint(np.nan_to_num(values) * SCALE).astype(np.int64)
+
+
+def traffic(figures: Figures) -> dict[str, Any]:
+    count = figures["decisions"]
+    decided = count if _all_have_a_pd(figures) else 0
+    scores = _scores_by_scale(figures)
+    return {
+        "decisions": count,
+        "demo_decisions": figures["demo"],
+        "approval_rate": ratio(figures["approved"], decided),
+        "referral_rate": ratio(figures["referred"], decided),
+        "decline_rate": ratio(figures["declined"], decided),
+        "mean_score": scores[0].mean_score if len(scores) == 1 else None,
+        "scores": scores,
+        "mean_pd": ratio(figures["pd"] / SCALE, decided),
+    }
+
+
+def _scores_by_scale(figures: Figures) -> list[ScoresOnScale]:
     found = []
     for name, count in sorted(figures.items()):
         if name.startswith(_ON_SCALE) and count:
@@ -89,13 +111,44 @@ def scores_by_scale(figures: Figures) -> list[ScoresOnScale]:
     return found
 
 
-def billionths(values: Floats) -> Integers:
-    return np.rint(np.nan_to_num(values) * SCALE).astype(np.int64)
+def loans_in_totals(totals: Figures) -> Loans:
+    outcomes, defaults = totals["outcomes"], totals["defaults"]
+    pd, brier = (totals[name] / SCALE / outcomes for name in ("outcomes_pd", "squared_error"))
+    return Loans(outcomes, defaults, defaults / outcomes, pd, brier, outcomes)
 
 
-def positions(values: Iterable[Hashable]) -> dict[Any, Integers]:
-    """Return the positions at which each distinct value occurs."""
-    found = defaultdict(list)
-    for position, value in enumerate(values):
-        found[value].append(position)
-    return {value: np.array(own) for value, own in found.items()}
+def group_backtest(figures: Figures, alpha: float) -> dict[str, Any]:
+    """Back-test a group of answers, which several versions may have given."""
+    loans = loans_in_totals(figures)
+    return loans.tested_against_pd(alpha) if _all_have_a_pd(figures) else loans.observed()
+
+
+def _all_have_a_pd(figures: Figures) -> bool:
+    """Only an answer with a PD has a decision, so the decisions tell."""
+    return figures["approved"] + figures["referred"] + figures["declined"] == figures["decisions"]
+
+
+def reviews(figures: Figures) -> Reviews:
+    routes = {name: _route(figures, name) for name in ROUTES}
+    count = {name: route.decisions for name, route in routes.items()}
+    low, high = count["low_side_overrides"], count["high_side_overrides"]
+    engine_declines = figures["declined"] - count["referrals_declined"] - high + low
+    return Reviews(
+        **routes,
+        referred=figures["referred"] + count["referrals_approved"] + count["referrals_declined"],
+        waiting=figures["referred"],
+        override_rate=ratio(low + high, engine_declines + count["approved"] + high),
+        low_side_override_rate=ratio(low, engine_declines),
+        high_side_override_rate=ratio(high, count["approved"] + high),
+    )
+
+
+def _route(figures: Figures, name: str) -> Route:
+    outcomes, defaults = figures[f"{name}.outcomes"], figures[f"{name}.defaults"]
+    return Route(
+        decisions=figures[f"{name}.decisions"],
+        outcomes=outcomes,
+        defaults=defaults,
+        default_rate=ratio(defaults, outcomes),
+        mean_pd=ratio(figures[f"{name}.outcomes_pd"] / SCALE, outcomes),
+    )

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from riskplane.app.decisions.grades import best_first
 from riskplane.app.monitoring.answers import GradeBacktest, Performance
-from riskplane.app.monitoring.summary import SCALE, Figures, Summary
+from riskplane.app.monitoring.figures import loans_in_totals
+from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.versions import Version, load_validation_set
 from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.metrics import backtests
@@ -21,12 +22,6 @@ from riskplane.models.outputs.default import pd_of
 from riskplane.models.policy import Policy
 
 _MIN_CLASS_FOR_ALERT = 10  # below it, DeLong's variance is itself too unsure
-
-
-def loans_in_totals(totals: Figures) -> Loans:
-    outcomes, defaults = totals["outcomes"], totals["defaults"]
-    pd, brier = (totals[name] / SCALE / outcomes for name in ("outcomes_pd", "squared_error"))
-    return Loans(outcomes, defaults, defaults / outcomes, pd, brier, outcomes)
 
 
 def _loans_in_rows(is_bad: Booleans, pd: Floats, weight: Floats) -> Loans:
@@ -74,11 +69,9 @@ def performance_of_rows(
     }
     if is_bad.any() and not is_bad.all():
         ranked = RankedRows.of(is_bad, risk, weight)
-        ranks = RankedLoans(
-            ranked, ranked.variance(ranked.influence), risk, np.nextafter(risk, np.inf)
-        )
-    whole = _loans_in_rows(is_bad, pd, weight)
-    return _performance(connection, version, whole, grades, ranks)
+        variance = ranked.variance(ranked.influence)
+        ranks = RankedLoans(ranked, variance, risk, np.nextafter(risk, np.inf))
+    return _performance(connection, version, _loans_in_rows(is_bad, pd, weight), grades, ranks)
 
 
 def _performance(

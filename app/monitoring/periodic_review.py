@@ -12,8 +12,8 @@ from riskplane.app.common.request_values import require_in_order
 from riskplane.app.db.tables import now
 from riskplane.app.loans.cohorts import read_cohorts
 from riskplane.app.monitoring.answers import Comparison, DatedLoans, Report, Reviews, Traffic
-from riskplane.app.monitoring.decision_rates import reviews, traffic
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
+from riskplane.app.monitoring.figures import reviews, traffic
 from riskplane.app.monitoring.reporting import report
 from riskplane.app.monitoring.segments import (
     RuleHits,

@@ -21,7 +21,7 @@ from riskplane.app.monitoring.answers import (
     Health,
     Report,
 )
-from riskplane.app.monitoring.decision_rates import reviews, traffic
+from riskplane.app.monitoring.figures import reviews, traffic
 from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.segments import every_split, segment_alerts
 from riskplane.app.monitoring.summary import SCALE, Summary
@@ -30,11 +30,10 @@ from riskplane.app.monitoring.vintages import latest_alerts
 from riskplane.app.monitoring.window import Months, read_window, snapshot
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import ModelState, Version, get_model, get_version
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Floats
 from riskplane.models.metrics.backtests import concentration
 from riskplane.models.metrics.ranking import auc_comparison
 from riskplane.models.metrics.results import ratio
-from riskplane.models.metrics.stability import Stability
 from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import Policy
 
@@ -64,11 +63,12 @@ def report(
         realised = performance(connection, watched, summary)
         scale = common_scale(connection, watched, summary.grades)
     grades = scale or best_first(watched, summary.grades)
-    stability = _stability(watched, policy, summary.bins)
+    stability = watched.output.stability(watched.report.reference, summary.bins, policy.scale)
     counts = [summary.grades[g]["decisions"] if g in summary.grades else 0 for g in grades]
     is_present = until is None and watched.version == model.live_version
     cohort_alerts = latest_alerts(cohorts) if is_present else []
-    by_segment = _segment_alerts(engine, watched, since, until) if realised else []
+    months = Months(version=watched.version, since=since, until=until)
+    by_segment = segment_alerts(every_split(engine, name, months)) if realised else []
     challengers = sorted(map(int, summary.challengers), reverse=True)
     return Report(
         **traffic(totals),
@@ -76,7 +76,7 @@ def report(
         version=watched.version,
         since=since,
         until=until,
-        alerts=cohort_alerts + alerts(stability, realised, summary.unreadable, by_segment),
+        alerts=[*cohort_alerts, *alerts(stability, realised, summary.unreadable, by_segment)],
         score=stability.score,
         fields=stability.fields,
         days=[Day(day=day, **traffic(days[day])) for day in sorted(days)],
@@ -103,9 +103,10 @@ def assess(
     weight: Floats,
 ) -> Assessment:
     """Test rows that are not in the log. `bins` is as `Reference.compare` takes it."""
-    stability = _stability(version, policy, bins)
+    stability = version.output.stability(version.report.reference, bins, policy.scale)
     realised = performance_of_rows(connection, version, policy, log_odds, defaulted, weight)
-    return Assessment(alerts=alerts(stability, realised), **dict(stability), performance=realised)
+    found = list(alerts(stability, realised))
+    return Assessment(alerts=found, **dict(stability), performance=realised)
 
 
 def health(engine: sa.Engine, name: str) -> Health:
@@ -134,8 +135,8 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
     with engine.connect() as connection:
         realised = performance(connection, watched, ever)
         found = latest_alerts(read_cohorts(connection, name))
-    stability = _stability(watched, policy, recent.bins)
-    by_segment = _segment_alerts(engine, watched, None, None) if realised else []
+    stability = watched.output.stability(watched.report.reference, recent.bins, policy.scale)
+    by_segment = segment_alerts(every_split(engine, name, Months(version=live))) if realised else []
     found += alerts(stability, realised, recent.unreadable, by_segment)
     count = recent.totals["decisions"]
 
@@ -158,23 +159,12 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
     )
 
 
-def _segment_alerts(
-    engine: sa.Engine, version: Version, since: date | None, until: date | None
-) -> list[Alert]:
-    months = Months(version=version.version, since=since, until=until)
-    return segment_alerts(every_split(engine, version.model, months))
-
-
 def _usual_version(connection: sa.Connection, name: str) -> int:
     """Return the live version, or else the last that answered, or else the newest."""
     last = sa.select(decisions.c.version).filter_by(model=name).order_by(decisions.c.seq.desc())
     newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
     live = get_model(connection, name).live_version
     return live or connection.scalar(last.limit(1)) or connection.execute(newest).scalar_one()
-
-
-def _stability(version: Version, policy: Policy, bins: Integers | Floats) -> Stability:
-    return version.output.stability(version.report.reference, bins, policy.scale)
 
 
 def _compare(

@@ -13,7 +13,7 @@ from riskplane.app.common.request_values import Label
 from riskplane.app.db.tables import policies
 from riskplane.app.monitoring.alerts import describe_miscalibration
 from riskplane.app.monitoring.answers import Alert, Backtest, Traffic
-from riskplane.app.monitoring.decision_rates import group_backtest, reviews, traffic
+from riskplane.app.monitoring.figures import group_backtest, reviews, traffic
 from riskplane.app.monitoring.grouping import Kind, label_and_spelling
 from riskplane.app.monitoring.summary import Figures, add_by_key, add_figures
 from riskplane.app.monitoring.window import Months, read_groups

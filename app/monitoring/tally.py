@@ -7,7 +7,7 @@ figure needs a migration that empties the summaries and clears `decisions.summar
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -18,7 +18,7 @@ from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.decisions.grades import GivenGrades
 from riskplane.app.monitoring.backlog import SIGN
-from riskplane.app.monitoring.figures import Sums, billionths, decision_figures, positions
+from riskplane.app.monitoring.figures import Sums, billionths, decision_figures
 from riskplane.app.monitoring.sketch import Sketch
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.policies import get_policy
@@ -87,14 +87,14 @@ def _add_sound_rows(days: Mapping[date, Summary], batch: Batch) -> None:
         own_risks = (one[rows] for one in risks)
         return Sketch.of(defaulted[rows] == 1, *own_risks, signs=batch.signs[rows])
 
-    for day, rows in positions(moment.date() for moment in logged["created_at"]).items():
+    for day, rows in _positions(moment.date() for moment in logged["created_at"]).items():
         summary = days[day]
         np.add.at(summary.bins, bins[rows], batch.signs[rows, None])
-        for grade, members in positions(batch.grades[row] for row in rows).items():
+        for grade, members in _positions(batch.grades[row] for row in rows).items():
             summary.grades[grade] = batch.sums.over(rows[members])
         if len(known := rows[~np.isnan(defaulted[rows])]):
             summary.sketches["all"] = sketch(known, risk)
-        for version, members in positions(challengers[rows]).items():
+        for version, members in _positions(challengers[rows]).items():
             if version is None:
                 continue
             summary.challengers[str(version)] = by_challenger.over(shadowed := rows[members])
@@ -133,3 +133,11 @@ def _challenger_figures(
 
 def _matrix(cells: Sequence[bytes]) -> Floats:
     return np.frombuffer(b"".join(cells), dtype="<f8").reshape(len(cells), -1)
+
+
+def _positions(values: Iterable[Hashable]) -> dict[Any, Integers]:
+    """Return the positions at which each distinct value occurs."""
+    found = defaultdict(list)
+    for position, value in enumerate(values):
+        found[value].append(position)
+    return {value: np.array(own) for value, own in found.items()}
