@@ -21,7 +21,6 @@ class Models(BaseModel):
 def list_models(caller: CaseReader, runtime: Services, request: Request) -> Models | Response:
     """List the models. A browser gets the dashboard, and any other client gets JSON."""
     if dashboard.wants_page(request):
-        return dashboard.overview(request, runtime, caller)
+        return dashboard.overview(caller, request)
     caller.require(Permission.READ)
-    with runtime.engine.connect() as connection:
-        return Models(models=versions.list_models(connection))
+    return Models(models=runtime.read(versions.list_models))

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
@@ -20,6 +21,9 @@ from riskplane.app.web.readiness import Readiness
 
 _REFRESH_SECONDS = 0.5  # A promotion or a revocation takes this long to reach the process.
 _SCRUB_SECONDS = 10
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 
 class Runtime:
@@ -62,6 +66,17 @@ class Runtime:
 
     def refresh_keys(self) -> None:
         self.keys = key_ring(self.engine)
+
+    def read(
+        self,
+        query: Callable[Concatenate[sa.Connection, P], Result],
+        /,
+        *args: P.args,
+        **kw: P.kwargs,
+    ) -> Result:
+        """Call `query` with a connection. One held for a whole request could exhaust the pool."""
+        with self.engine.connect() as connection:
+            return query(connection, *args, **kw)
 
     @contextlib.contextmanager
     def registry_change(self) -> Iterator[sa.Connection]:

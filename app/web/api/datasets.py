@@ -45,14 +45,12 @@ def make_dataset_of_the_log(
 @router.get("/datasets")
 def list_datasets(_: Reader, runtime: Services) -> Datasets:
     """List the latest hundred data sets."""
-    with runtime.engine.connect() as connection:
-        return Datasets(datasets=store.list_datasets(connection))
+    return Datasets(datasets=runtime.read(store.list_datasets))
 
 
 @router.get("/datasets/{dataset_id}")
 def get_dataset(_: Reader, runtime: Services, dataset_id: str) -> Dataset:
-    with runtime.engine.connect() as connection:
-        return store.get_dataset(connection, dataset_id)
+    return runtime.read(store.get_dataset, dataset_id)
 
 
 @router.delete(

@@ -54,8 +54,7 @@ def list_decisions(
     _: Reader, runtime: Services, query: Annotated[DecisionListing, Query()]
 ) -> DecisionPage:
     """List logged decisions, newest first."""
-    with runtime.engine.connect() as connection:
-        return reading.list_decisions(connection, query, query.before, query.limit)
+    return runtime.read(reading.list_decisions, query, query.before, query.limit)
 
 
 @router.get(
@@ -84,15 +83,13 @@ def erase_applicant(caller: Eraser, runtime: Services, wanted: Erasure) -> erasi
 @router.get("/decisions/{decision_id}")
 def get_decision(caller: Anyone, runtime: Services, decision_id: str) -> Record:
     """Get a decision with its applicant. A scorer's key finds only its own decisions."""
-    with runtime.engine.connect() as connection:
-        return reading.get_decision(connection, decision_id, caller.confined_to)
+    return runtime.read(reading.get_decision, decision_id, caller.confined_to)
 
 
 @router.post("/decisions/{decision_id}/replay")
 def replay_decision(caller: Anyone, runtime: Services, decision_id: str) -> Replay:
     """Score it again with the version and policy that decided it. Nothing is logged."""
-    with runtime.engine.connect() as connection:
-        return replay(connection, runtime.scorers, decision_id, caller.confined_to)
+    return runtime.read(replay, runtime.scorers, decision_id, caller.confined_to)
 
 
 @router.get("/audit")
@@ -100,8 +97,7 @@ def list_audit_events(
     _: Reader, runtime: Services, query: Annotated[AuditListing, Query()]
 ) -> AuditPage:
     """List who did what, newest first. For the next page, pass the last `seq` as `before`."""
-    with runtime.engine.connect() as connection:
-        return AuditPage(events=audit.events(connection, **dict(query)))
+    return AuditPage(events=runtime.read(audit.events, **dict(query)))
 
 
 @router.get("/reviews")
@@ -109,8 +105,7 @@ def list_referrals(
     _: CaseReader, runtime: Services, which: Annotated[WhichCases, Query()]
 ) -> ReviewQueue:
     """List the referrals that wait for a review, oldest first."""
-    with runtime.engine.connect() as connection:
-        return reviews.review_queue(connection, which)
+    return runtime.read(reviews.review_queue, which)
 
 
 @router.post("/decisions/{decision_id}/review", response_model=Record, responses=OR_PROPOSED)

@@ -110,8 +110,7 @@ class Challenger(Why):
 
 @router.get("/models/{name}")
 def get_model(_: Reader, runtime: Services, name: str) -> Model:
-    with runtime.engine.connect() as connection:
-        return _describe(connection, name)
+    return runtime.read(_describe, name)
 
 
 @router.get("/models/{name}/versions/{version}")
@@ -144,8 +143,7 @@ def get_version(_: Reader, runtime: Services, name: str, version: PathVersion) -
 )
 def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVersion) -> Response:
     """Get each row behind the version's metrics: its number, outcome, weight and prediction."""
-    with runtime.engine.connect() as connection:
-        content = write_csv(validation_rows(connection, name, version), header=True)
+    content = write_csv(runtime.read(validation_rows, name, version), header=True)
     headers = attachment(f"{name}-v{version}-validation-rows.csv")
     return Response(content, media_type="text/csv", headers=headers)
 

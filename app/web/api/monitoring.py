@@ -37,8 +37,7 @@ def get_vintages(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichVintages, Query()]
 ) -> Vintages:
     """Report the cumulative default rates of dated loans, by month or quarter of booking."""
-    with runtime.engine.connect() as connection:
-        return vintages(connection, name, which)
+    return runtime.read(vintages, name, which)
 
 
 @router.get("/models/{name}/segments")

@@ -102,8 +102,7 @@ def get_policy(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichPolicy, Query()]
 ) -> PolicyVersion:
     """Get the policy in force, or an earlier version of it."""
-    with runtime.engine.connect() as connection:
-        return policies.get_policy(connection, name, which.version)
+    return runtime.read(policies.get_policy, name, which.version)
 
 
 @router.patch("/models/{name}/policy", response_model=ChangedPolicy, responses=OR_PROPOSED)
@@ -117,18 +116,14 @@ def change_policy(
 @router.get("/models/{name}/policy/versions")
 def list_policy_versions(_: Reader, runtime: Services, name: str) -> PolicyHistory:
     """List the policy's versions, newest first."""
-    with runtime.engine.connect() as connection:
-        return PolicyHistory(versions=policies.policy_history(connection, name))
+    return PolicyHistory(versions=runtime.read(policies.policy_history, name))
 
 
 @router.get("/models/{name}/policy/difference")
 def compare_policies(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichTwo, Query()]
 ) -> PolicyDifference:
-    with runtime.engine.connect() as connection:
-        two = [
-            policies.get_policy(connection, name, n).policy for n in (which.earlier, which.later)
-        ]
+    two = [runtime.read(policies.get_policy, name, n).policy for n in (which.earlier, which.later)]
     return PolicyDifference(changes=policies.differences(*two))
 
 
@@ -137,8 +132,7 @@ def restore_policy(
     caller: Approver, runtime: Services, name: str, wanted: Restoration
 ) -> ChangedPolicy | Response:
     """Make a new version of the policy that says what an earlier one did, wording and all."""
-    with runtime.engine.connect() as connection:
-        earlier = policies.get_policy(connection, name, wanted.version).policy
+    earlier = runtime.read(policies.get_policy, name, wanted.version).policy
     return _change(runtime, caller, name, earlier.model_dump(), wanted)
 
 
@@ -173,21 +167,18 @@ def get_cutoffs(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichCutoffs, Query()]
 ) -> CutoffTable:
     """Get the approval rate, bad rate and cost at each cut-off."""
-    with runtime.engine.connect() as connection:
-        return validated.cutoffs(connection, name, which.version, which.cost_ratio)
+    return runtime.read(validated.cutoffs, name, which.version, which.cost_ratio)
 
 
 @router.get("/models/{name}/versions/{version}/fairness")
 def get_fairness(_: Reader, runtime: Services, name: str, version: PathVersion) -> Fairness:
     """Get each protected group's approval rate, adverse impact ratio, AUC and calibration."""
-    with runtime.engine.connect() as connection:
-        return validated.fairness(connection, name, version)
+    return runtime.read(validated.fairness, name, version)
 
 
 def _change(
     runtime: Runtime, caller: Caller, name: str, settings: dict[str, Any], why: _Change
 ) -> ChangedPolicy | Response:
-    control = runtime.settings.change_control
     with runtime.registry_change() as connection:
         result = change_or_propose(
             connection,
@@ -195,7 +186,7 @@ def _change(
             settings,
             caller.name,
             why.reason,
-            change_control=control,
+            change_control=runtime.settings.change_control,
             expected=why,
         )
     return result if isinstance(result, ChangedPolicy) else proposed(result)

@@ -42,14 +42,12 @@ def list_proposals(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichProposals, Query()]
 ) -> Proposals:
     """List the newest 200 proposals."""
-    with runtime.engine.connect() as connection:
-        return Proposals(proposals=proposals.list_proposals(connection, name, which.status))
+    return Proposals(proposals=runtime.read(proposals.list_proposals, name, which.status))
 
 
 @router.get("/models/{name}/proposals/{proposal_id}")
 def get_proposal(_: Reader, runtime: Services, name: str, proposal_id: str) -> Proposal:
-    with runtime.engine.connect() as connection:
-        return proposals.get_proposal(connection, name, proposal_id)
+    return runtime.read(proposals.get_proposal, name, proposal_id)
 
 
 @router.post("/models/{name}/proposals/{proposal_id}/approve")

@@ -69,14 +69,12 @@ def preview_roles(
 @router.get("/jobs")
 def list_jobs(_: Reader, runtime: Services, model: Label | None = None) -> Jobs:
     """List the latest fifty jobs."""
-    with runtime.engine.connect() as connection:
-        return Jobs(jobs=records.list_jobs(connection, model))
+    return Jobs(jobs=runtime.read(records.list_jobs, model))
 
 
 @router.get("/jobs/{job_id}")
 def get_job(_: Reader, runtime: Services, job_id: str) -> Job:
-    with runtime.engine.connect() as connection:
-        job = records.get_job(connection, job_id)
+    job = runtime.read(records.get_job, job_id)
     if job.promote and job.status == "succeeded":
         runtime.scorers.refresh()  # A caller who sees the promotion must be served by it.
     return job

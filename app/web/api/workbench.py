@@ -58,5 +58,4 @@ def compare_with_parent(
     _: Reader, runtime: Services, name: str, version: PathVersion
 ) -> difference.Difference:
     """Compare a version with its parent, in AUC and a scorecard's bins. With none, it is a 409."""
-    with runtime.engine.connect() as connection:
-        return difference.difference(connection, get_version(connection, name, version))
+    return runtime.read(difference.difference, runtime.read(get_version, name, version))

@@ -63,7 +63,7 @@ def _acting_once(endpoint: Callable[..., Response]) -> Callable[..., Response]:
 
     @wraps(endpoint)
     def guarded(**arguments: Any) -> Response:
-        request, act = arguments["request"], partial(endpoint, **arguments)
+        request, act = arguments["page"].request, partial(endpoint, **arguments)
         sent = next((one for one in arguments.values() if isinstance(one, Form | Upload)), None)
         request.state.submission = key = None if sent is None else _submission_key(request, sent)
         return _Submission(request.app.state.runtime.engine, key).answer(act) if key else act()

@@ -33,9 +33,13 @@ class Form:
     """A form's fields. Column names and values go by position, as browsers rewrite line breaks."""
 
     def __init__(self, fields: Iterable[tuple[str, str]] = ()) -> None:
-        self._fields = ImmutableMultiDict(list(fields))
+        self.fill(fields)
         self.refusal: Refusal | None = None
         self.labels = LABELS
+
+    def fill(self, fields: Iterable[tuple[str, str]]) -> Self:
+        self._fields = ImmutableMultiDict(list(fields))
+        return self
 
     @classmethod
     def of(cls, texts: Texts) -> Self:
@@ -111,16 +115,24 @@ def numbers_listed(text: str) -> list[str]:
     return items
 
 
-async def _posted(request: Request) -> Form:
+async def _blank() -> Form:
+    return Form()
+
+
+RequestForm = Annotated[Form, Depends(_blank)]
+"""The one form of a request, which its page shows. It is blank unless `Posted` or `Asked`."""
+
+
+async def _posted(request: Request, form: RequestForm) -> Form:
     async with request.form(max_files=0, max_fields=_MOST_FIELDS) as sent:
         fields = [(name, str(text)) for name, text in sent.multi_items()]
     if any("\0" in text for _, text in fields):  # PostgreSQL can neither store nor seek one
         raise Invalid("The form holds a NUL character, so nothing was done.")
-    return Form(fields)
+    return form.fill(fields)
 
 
-async def _asked(request: Request) -> Form:
-    return Form(request.query_params.multi_items())
+async def _asked(request: Request, form: RequestForm) -> Form:
+    return form.fill(request.query_params.multi_items())
 
 
 Posted = Annotated[Form, Depends(_posted)]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from fastapi import Request, Response
+from fastapi import Response
 from pydantic import BaseModel, ValidationError
 
+from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.common.request_values import VersionNumber
 from riskplane.app.registry.change_control import change_or_propose
@@ -25,8 +26,7 @@ from riskplane.app.web.dashboard.addresses import done, ui
 from riskplane.app.web.dashboard.formats import moment
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.policy_words import changes_in_words
-from riskplane.app.web.dashboard.rendering import page
-from riskplane.app.web.runtime import Runtime
+from riskplane.app.web.dashboard.rendering import ModelPage
 from riskplane.models.policy import Policy
 
 _MOST_CHANGES_NAMED = 8
@@ -44,29 +44,21 @@ class _Seen(BaseModel):
 
 
 def save(
-    runtime: Runtime,
-    name: str,
-    form: Form,
-    actor: str,
-    read: Callable[[Policy], Policy],
-    *,
-    place: str,
-    subject: str = "policy",
+    caller: Caller, page: ModelPage, read: Callable[[Policy], Policy], place: str, subject: str
 ) -> Response:
     """Store or propose what `read` makes of the policy in force, and redirect to `place`."""
-    with runtime.registry_change() as connection:
+    name, form = page.name, page.form
+    with page.runtime.registry_change() as connection:
         seen = require_expected(connection, get_model(connection, name), expected_by(form))
         current = get_policy(connection, name, seen.policy_version).policy
         wanted = read(current)
-        altered = differences(current, wanted)
-        changes, control = wanted.model_dump(include=set(altered)), runtime.settings.change_control
         result = change_or_propose(
             connection,
             name,
-            changes,
-            actor,
+            wanted.model_dump(include=set(differences(current, wanted))),
+            caller.name,
             form.reason(),
-            change_control=control,
+            change_control=page.settings.change_control,
             expected=ExpectedPolicy(expected_policy_version=seen.policy_version),
         )
     if not isinstance(result, ChangedPolicy):
@@ -124,28 +116,22 @@ def basis_of(
 
 
 def change_live(
-    request: Request,
-    runtime: Runtime,
-    name: str,
-    form: Form,
-    act: Callable[..., Change],
+    caller: Caller, page: ModelPage, act: Callable[..., Change], **how: Any
 ) -> Response:
     """Call `act`, a function of `promotion`, asking for confirmation if the change has risks."""
+    name, form = page.name, page.form
     reason, expected = form.reason(), form.read(ExpectedVersions)
-    with runtime.registry_change() as connection:
+    with page.runtime.registry_change() as connection:
         before = {"revision": revision(connection, name), "model": get_model(connection, name)}
-        change = act(connection, reason=reason, expected=expected)
+        change = act(connection, name, actor=caller.name, reason=reason, expected=expected, **how)
         if change.proposal:  # Its page shows the warnings, to both people.
             return proposed(change.proposal)
         if not change.made:
             raise Conflict(change.summary)
         if change.risks and not form.filled("confirmed"):
-            asked = {
-                "number": get_model(connection, name).live_version,
-                "warnings": change.risks,
-            }
+            asked = {"number": get_model(connection, name).live_version, "warnings": change.risks}
             connection.rollback()  # The change was a dry run, to find its risks.
-            action = request.scope["raw_path"].decode("latin-1")
-            return page(request, "confirm.html", form, 200, action=action, **before, **asked)
+            action = page.request.scope["raw_path"].decode("latin-1")
+            return page.render("confirm.html", 200, action=action, **before, **asked)
     text = " ".join([change.summary, *change.reminders])
-    return done(ui("models", name), text, "warn" if change.reminders else "good")
+    return done(page.address(), text, "warn" if change.reminders else "good")

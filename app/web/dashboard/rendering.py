@@ -2,21 +2,27 @@
 
 import base64
 import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import jinja2
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
 from riskplane.app.auth.roles import LOCAL, Permission
+from riskplane.app.db.tables import now
 from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.registry.versions import get_model
 from riskplane.app.web.dashboard import addresses, formats, labels
 from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
-from riskplane.app.web.dashboard.forms import Form
+from riskplane.app.web.dashboard.forms import RequestForm, VersionChoice
+from riskplane.app.web.dependencies import PathVersion
+from riskplane.app.web.runtime import Runtime
 
 STATIC = Path(__file__).with_name("static")
 
@@ -58,6 +64,7 @@ templates.globals |= {
     "ui": addresses.ui,
     "assets": {file.name: _asset(file.name) for file in STATIC.iterdir()},
     "is_real_traffic": is_real_traffic,
+    "release": metadata.version("riskplane"),
     "LOCAL": LOCAL,
     **Permission.__members__,
 }
@@ -67,39 +74,68 @@ def page_router(prefix: str = "") -> APIRouter:
     return APIRouter(prefix=prefix, include_in_schema=False, route_class=PageRoute)
 
 
-def page(
-    request: Request, template: str, form: Form | None = None, status: int = 200, **context: Any
-) -> HTMLResponse:
-    """Render a page. If its form was refused, it shows the cause and has the refusal's status."""
-    form = Form() if form is None else form
-    message = addresses.flash_message(request)
-    common = {
-        "viewer": request.scope["state"].get("caller"),  # `caller` means something else in Jinja
-        "form": form,
-        "message": message,
-        "change_control": request.app.state.runtime.settings.change_control,
-        "posted_from": addresses.way_back(request) if request.method == "POST" else None,
-    }
-    html = with_tokens(templates.get_template(template).render(common | context))
-    status = form.refusal.status if form.refusal else status
-    response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
-    if message:
-        response.delete_cookie(addresses.COOKIE)
-    return response
+@dataclass
+class Page:
+    """The page that a request asks for, with its form and the service behind it."""
+
+    request: Request
+    form: RequestForm
+
+    def __post_init__(self) -> None:
+        self.runtime: Runtime = self.request.app.state.runtime
+        self.engine, self.settings = self.runtime.engine, self.runtime.settings
+        self.read = self.runtime.read
+
+    def render(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+        """If the form was refused, the page shows the cause and has the refusal's status."""
+        request, message = self.request, addresses.flash_message(self.request)
+        common = {
+            "viewer": request.scope["state"].get("caller"),  # Jinja has its own `caller`.
+            "form": self.form,
+            "message": message,
+            "settings": self.settings,
+            "change_control": self.settings.change_control,
+            "posted_from": addresses.way_back(request) if request.method == "POST" else None,
+        }
+        html = with_tokens(templates.get_template(template).render(common | context))
+        status = self.form.refusal.status if self.form.refusal else status
+        response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
+        if message:
+            response.delete_cookie(addresses.COOKIE)
+        return response
 
 
-def model_page(
-    request: Request, name: str, template: str, form: Form | None = None, **context: Any
-) -> HTMLResponse:
-    """Render a page under the tabs of the model `name`."""
-    with request.app.state.runtime.engine.connect() as connection:
-        model = get_model(connection, name)
-    return page(request, template, form, model=model, **context)
+@dataclass
+class _ModelPage(Page):
+    """A page under the tabs of the model `name`."""
+
+    name: str
+
+    @cached_property
+    def choice(self) -> VersionChoice:
+        return self.read(VersionChoice.read, self.name, self.form)
+
+    def address(self, *segments: object, **query: object) -> str:
+        return addresses.ui("models", self.name, *segments, **query)
+
+    def render(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+        model = context.pop("model", None) or self.read(get_model, self.name)
+        return super().render(template, status, model=model, **context)
+
+
+@dataclass
+class _VersionPage(_ModelPage):
+    version: PathVersion
+
+
+SitePage = Annotated[Page, Depends()]
+ModelPage = Annotated[_ModelPage, Depends()]
+VersionPage = Annotated[_VersionPage, Depends()]
 
 
 def document(template: str, filename: str, **context: Any) -> HTMLResponse:
     common = {"style": Markup(_STYLE), "content_policy": _POLICY, "printed": True}
-    html = templates.get_template(template).render(common | context)
+    html = templates.get_template(template).render(common | context, written_at=now())
     headers = {
         "Content-Security-Policy": f"{_POLICY}; frame-ancestors 'none'",
         "Content-Disposition": f"inline; filename*=UTF-8''{quote(filename, safe='')}",

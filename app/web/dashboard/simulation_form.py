@@ -15,7 +15,7 @@ from riskplane.app.registry.versions import get_version
 from riskplane.app.simulation.schemas import Simulation, SimulationOptions
 from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.labels import LABELS as USUAL_LABELS
-from riskplane.app.web.dashboard.rendering import templates
+from riskplane.app.web.dashboard.rendering import ModelPage, templates
 from riskplane.app.web.simulating import Simulator, result_of, streamed
 
 LABELS = {"dataset_id": "Applicants"}
@@ -56,14 +56,14 @@ def chosen_rows(form: Form) -> dict[str, Any]:
 
 def simulate(
     simulator: Simulator,
-    name: str,
+    page: ModelPage,
     changes: dict[str, Any],
-    form: Form,
     whole_page: Callable[[Simulation], Response],
 ) -> Response:
     """Answer with the whole page or, for its script, with progress and then the result's HTML."""
-    options = form.filled("version", "exposure_column", "loss_given_default") | chosen_rows(form)
-    steps = simulator.start(name, changes, SimulationOptions.model_validate(options))
+    how = page.form.filled("version", "exposure_column", "loss_given_default")
+    options = SimulationOptions.model_validate(how | chosen_rows(page.form))
+    steps = simulator.start(page.name, changes, options)
     return streamed(steps, _as_html) if simulator.wants_progress else whole_page(result_of(steps))
 
 

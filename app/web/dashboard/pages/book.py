@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import Response
 
 from riskplane.app.monitoring.fairness import fairness
 from riskplane.app.monitoring.periodic_review import ReviewPeriod
@@ -10,71 +10,56 @@ from riskplane.app.monitoring.segments import WhichSegments, logged_categories, 
 from riskplane.app.monitoring.version_totals import version_totals
 from riskplane.app.monitoring.vintages import WhichVintages, vintages
 from riskplane.app.monitoring.window import Months
-from riskplane.app.registry.versions import get_model, list_versions
+from riskplane.app.registry.versions import list_versions
 from riskplane.app.web.dashboard.addresses import address, see_other
-from riskplane.app.web.dashboard.forms import Asked, Form
+from riskplane.app.web.dashboard.forms import Asked
 from riskplane.app.web.dashboard.monitoring_charts import hit_rate_chart, vintage_charts
-from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dependencies import Reader, Services
-from riskplane.app.web.runtime import Runtime
+from riskplane.app.web.dashboard.rendering import ModelPage, page_router
+from riskplane.app.web.dependencies import Reader
 
 router = page_router("/ui/models/{name}")
 
 
 @router.get("/vintages")
-def show_vintages(
-    _: Reader, runtime: Services, request: Request, name: str, form: Asked
-) -> Response:
+def show_vintages(_: Reader, page: ModelPage, form: Asked) -> Response:
     book = None
-    with (
-        form.attempt({"since": "Booked from", "until": "Booked to"}),
-        runtime.engine.connect() as connection,
-    ):
-        book = vintages(connection, name, form.read(WhichVintages))
-    charts = vintage_charts(book) if book else {}
-    return _page(request, runtime, name, "vintages.html", form, book=book, charts=charts)
+    with form.attempt({"since": "Booked from", "until": "Booked to"}):
+        book = page.read(vintages, page.name, form.read(WhichVintages))
+    return _render(page, "vintages.html", book=book, charts=vintage_charts(book) if book else {})
 
 
 @router.get("/segments")
-def show_segments(
-    _: Reader, runtime: Services, request: Request, name: str, form: Asked
-) -> Response:
-    with runtime.engine.connect() as connection:
-        categories = logged_categories(connection, name)
+def show_segments(_: Reader, page: ModelPage, form: Asked) -> Response:
+    categories = page.read(logged_categories, page.name)
     found = hits = None
     with form.attempt():
-        found = segments(runtime.engine, name, form.read(WhichSegments))
-        hits = rule_hits(runtime.engine, name, form.read(Months))
-    shown = {"found": found, "hits": hits, "chart": hits and hit_rate_chart(hits)}
-    return _page(request, runtime, name, "segments.html", form, categories=categories, **shown)
+        found = segments(page.engine, page.name, form.read(WhichSegments))
+        hits = rule_hits(page.engine, page.name, form.read(Months))
+    chart = hits and hit_rate_chart(hits)
+    return _render(
+        page, "segments.html", categories=categories, found=found, hits=hits, chart=chart
+    )
 
 
 @router.get("/fairness")
-def show_fairness(
-    _: Reader, runtime: Services, request: Request, name: str, form: Asked
-) -> Response:
+def show_fairness(_: Reader, page: ModelPage, form: Asked) -> Response:
     found = None
     with form.attempt():
-        found = fairness(runtime.engine, name, form.read(Months))
-    return _page(request, runtime, name, "fairness.html", form, found=found)
+        found = fairness(page.engine, page.name, form.read(Months))
+    return _render(page, "fairness.html", found=found)
 
 
 @router.get("/periodic-review")
-def ask_for_a_period(
-    _: Reader, runtime: Services, request: Request, name: str, form: Asked
-) -> Response:
+def ask_for_a_period(_: Reader, page: ModelPage, form: Asked) -> Response:
     if form:
         with form.attempt():
             since, until = form.read(ReviewPeriod).days
-            return see_other(address("models", name, "periodic-review", since=since, until=until))
-    return _page(request, runtime, name, "period.html", form, usual=ReviewPeriod().days)
+            place = address("models", page.name, "periodic-review", since=since, until=until)
+            return see_other(place)
+    return _render(page, "period.html", usual=ReviewPeriod().days)
 
 
-def _page(
-    request: Request, runtime: Runtime, name: str, template: str, form: Form, **shown: Any
-) -> Response:
-    with runtime.engine.connect() as connection:
-        model, versions = get_model(connection, name), list_versions(connection, name)
-    held = version_totals(runtime.engine, name)
+def _render(page: ModelPage, template: str, **shown: Any) -> Response:
+    versions, held = page.read(list_versions, page.name), version_totals(page.engine, page.name)
     sample = sum(one.demo_decisions for one in held), sum(one.decisions for one in held)
-    return page(request, template, form, model=model, versions=versions, sample=sample, **shown)
+    return page.render(template, versions=versions, sample=sample, **shown)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from fastapi import Request, Response
+from fastapi import Response
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.decisions import reading
@@ -20,8 +20,8 @@ from riskplane.app.web.dashboard.charts import Waterfall
 from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
 from riskplane.app.web.dashboard.policy_edits import proposed
-from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Services
+from riskplane.app.web.dashboard.rendering import SitePage, page_router
+from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.editions import EDITIONS, Edition
 from riskplane.models.deciding.engine import Detail
@@ -30,68 +30,58 @@ router = page_router("/ui/decisions")
 
 
 @router.get("")
-def list_decisions(_: Reader, runtime: Services, request: Request, form: Asked) -> Response:
+def list_decisions(_: Reader, page: SitePage, form: Asked) -> Response:
     found = DecisionPage(decisions=[], next=None)
-    with runtime.engine.connect() as connection:
-        models = list_models(connection)
-        with form.attempt():
-            if decision_id := form.text("id").strip():
-                reading.get_decision(connection, decision_id)  # a wrong id comes back in the form
-                return see_other(ui("decisions", decision_id))
-            wanted = form.read(DecisionListing)
-            found = reading.list_decisions(connection, wanted, wanted.before, wanted.limit)
-    filters = form.filled(*DecisionFilter.model_fields)
-    return page(request, "decisions.html", form, found=found, models=models, filters=filters)
+    with form.attempt():
+        if decision_id := form.text("id").strip():
+            page.read(reading.get_decision, decision_id)  # A wrong id comes back in the form.
+            return see_other(ui("decisions", decision_id))
+        wanted = form.read(DecisionListing)
+        found = page.read(reading.list_decisions, wanted, wanted.before, wanted.limit)
+    models, filters = page.read(list_models), form.filled(*DecisionFilter.model_fields)
+    return page.render("decisions.html", found=found, models=models, filters=filters)
 
 
 @router.get("/{decision_id}")
-def show_decision(_: CaseReader, runtime: Services, request: Request, decision_id: str) -> Response:
-    return _decision_page(request, runtime, decision_id)
+def show_decision(_: CaseReader, page: SitePage, decision_id: str) -> Response:
+    return _render(page, decision_id)
 
 
 @router.api_route("/{decision_id}/replay", methods=["GET", "POST"])
-def replay_decision(
-    _: CaseReader, runtime: Services, request: Request, decision_id: str
-) -> Response:
+def replay_decision(_: CaseReader, page: SitePage, decision_id: str) -> Response:
     """A replay changes nothing, so the page asks with GET, which Back and Reload can repeat."""
-    form, replayed = Form(), None
-    with form.attempt(), runtime.engine.connect() as connection:
-        replayed = replay(connection, runtime.scorers, decision_id)
-    return _decision_page(request, runtime, decision_id, form, replayed)
+    replayed = None
+    with page.form.attempt():
+        replayed = page.read(replay, page.runtime.scorers, decision_id)
+    return _render(page, decision_id, replayed)
 
 
 @router.post("/{decision_id}/review")
-def review(
-    caller: Reviewer, runtime: Services, request: Request, decision_id: str, form: Posted
-) -> Response:
+def review(caller: Reviewer, page: SitePage, decision_id: str, form: Posted) -> Response:
     labels = {"reason": "Your reason", "codes": "Reasons for the notice", "terms": "Terms"}
     with form.attempt(labels):
-        verdict = _read_verdict(runtime, decision_id, form)
-        if not isinstance(result := review_case(runtime, caller, decision_id, verdict), dict):
+        verdict = _read_verdict(page.runtime, decision_id, form)
+        if not isinstance(result := review_case(page.runtime, caller, decision_id, verdict), dict):
             return proposed(result)
         return done(ui("decisions", decision_id), f"The final decision is {verdict.decision}.")
-    return _decision_page(request, runtime, decision_id, form)
+    return _render(page, decision_id)
 
 
 @router.post("/{decision_id}/erase")
-def erase(
-    caller: Eraser, runtime: Services, request: Request, decision_id: str, form: Posted
-) -> Response:
-    with runtime.engine.connect() as connection:
-        reference = reading.get_decision(connection, decision_id)["reference"]
+def erase(caller: Eraser, page: SitePage, decision_id: str, form: Posted) -> Response:
+    reference = page.read(reading.get_decision, decision_id)["reference"]
     with form.attempt():
         whose: dict[str, str | None] = {"decision_id": decision_id}
         if form.text("extent") == "reference":
             whose = {"reference": reference, "expected": form.text("listed") or None}
-        erased = erase_applicant(runtime.engine, caller.name, reason=form.reason(), **whose)
-        with runtime.engine.connect() as connection:
-            kept = len(with_reference(connection, reference))
+        erased = erase_applicant(page.engine, caller.name, reason=form.reason(), **whose)
+        kept = len(page.read(with_reference, reference))
         text = f"Erased {counted(erased.erased, 'decision')}."
         if kept:
             text += f" The log still holds {kept:,} with the same reference."
         tone: Tone = "warn" if kept or not erased.complete else "good"
         return done(ui("decisions"), text + erased.remarks, tone)
-    return _decision_page(request, runtime, decision_id, form)
+    return _render(page, decision_id)
 
 
 def _read_verdict(runtime: Runtime, decision_id: str, form: Form) -> Verdict:
@@ -101,8 +91,7 @@ def _read_verdict(runtime: Runtime, decision_id: str, form: Form) -> Verdict:
         names = enumerate(offer_for(runtime.engine, runtime.scorers, decision_id).kinds)
         terms = {name: text for at, name in names if (text := form.text(f"term.{at}").strip())}
         return Verdict.model_validate(stated | {"terms": terms})
-    with runtime.engine.connect() as connection:
-        reasons = CaseReasons(connection, reading.get_decision(connection, decision_id))
+    reasons = runtime.read(CaseReasons, runtime.read(reading.get_decision, decision_id))
     if form.filled("wording") and form.text("wording") != reasons.digest:
         raise Conflict(
             "Nothing was changed: the reasons' wording has changed since you opened this case. "
@@ -111,28 +100,20 @@ def _read_verdict(runtime: Runtime, decision_id: str, form: Form) -> Verdict:
     return Verdict.model_validate(stated | {"codes": form.texts("codes")})
 
 
-def _decision_page(
-    request: Request,
-    runtime: Runtime,
-    decision_id: str,
-    form: Form | None = None,
-    replayed: Replay | None = None,
-) -> Response:
-    with runtime.engine.connect() as connection:
+def _render(page: SitePage, decision_id: str, replayed: Replay | None = None) -> Response:
+    with page.engine.connect() as connection:
         record = reading.get_decision(connection, decision_id)
         theirs = with_reference(connection, record["reference"])
         reasons = CaseReasons(connection, record)
         kind = get_output(connection, record["model"], record["version"]).kind
         override = waiting_override(connection, decision_id)
         edition = EDITIONS[reading.find_entry(connection, decision_id, None).reasons_edition]
-    waterfall, trace = _explained(runtime, record, edition)
+    waterfall, trace = _explained(page.runtime, record, edition)
     offer = Offer()
     if trace and record["decision"] != "approve" and not record["review"]:
-        offer = offer_for(runtime.engine, runtime.scorers, decision_id)
-    return page(
-        request,
+        offer = offer_for(page.engine, page.runtime.scorers, decision_id)
+    return page.render(
         "decision.html",
-        form,
         record=record,
         kind=kind,
         override=override,

@@ -10,12 +10,11 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
 from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.api.scoring import score_file
-from riskplane.app.web.dashboard.addresses import Done, done, ui
+from riskplane.app.web.dashboard.addresses import Done, done
 from riskplane.app.web.dashboard.formats import counted
-from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.labels import labelled
-from riskplane.app.web.dashboard.rendering import model_page, page, page_router
-from riskplane.app.web.dependencies import Reader, Scoring, Services
+from riskplane.app.web.dashboard.rendering import ModelPage, page_router
+from riskplane.app.web.dependencies import Reader, Scoring
 from riskplane.app.web.uploads import Uploaded
 
 router = page_router("/ui/models/{name}")
@@ -24,22 +23,18 @@ _SCORING_LABELS = {"log": "This is a trial: log nothing, and leave monitoring as
 
 
 @router.get("/score-file")
-def ask_for_a_portfolio(_: Reader, runtime: Services, request: Request, name: str) -> Response:
-    with runtime.engine.connect() as connection:
-        choice = VersionChoice.read(connection, name, Form())
-    return page(request, "score_file.html", model=choice.model, choice=choice)
+def ask_for_a_portfolio(_: Reader, page: ModelPage) -> Response:
+    return page.render("score_file.html", choice=page.choice)
 
 
 @router.post("/score-file")
-def score_a_portfolio(
-    caller: Scoring, _: Reader, runtime: Services, request: Request, file: Uploaded
-) -> Response:
+def score_a_portfolio(caller: Scoring, _: Reader, page: ModelPage, file: Uploaded) -> Response:
     """Answer the page's script as the API would, but in the form's labels."""
+    request, form = page.request, page.form
     if request.state.submission:  # No scored file is kept, so a repeat is answered from the log.
         MutableHeaders(scope=request.scope)["idempotency-key"] = request.state.submission
-    form = Form()
     with form.attempt(_SCORING_LABELS):
-        response = score_file(caller, runtime, Request(request.scope), file)
+        response = score_file(caller, page.runtime, Request(request.scope), file)
         warnings = json.loads(response.headers["X-Warnings"])
         response.headers["X-Warnings"] = json.dumps([labelled(one).striptags() for one in warnings])
         return response
@@ -49,22 +44,21 @@ def score_a_portfolio(
 
 
 @router.get("/outcomes")
-def ask_for_outcomes(_: Reader, request: Request, name: str) -> Response:
-    return model_page(request, name, "outcomes.html", unmatched=None, recorded=None, warnings=[])
+def ask_for_outcomes(_: Reader, page: ModelPage) -> Response:
+    return page.render("outcomes.html", unmatched=None, recorded=None, warnings=[])
 
 
 @router.post("/outcomes")
-def record_outcomes(
-    caller: Scoring, _: Reader, request: Request, name: str, file: Uploaded
-) -> Response:
-    show = partial(model_page, request, name, "outcomes.html")
-    form, unmatched = Form(file.fields), None
+def record_outcomes(caller: Scoring, _: Reader, page: ModelPage, file: Uploaded) -> Response:
+    show = partial(page.render, "outcomes.html")
+    form, unmatched = page.form.fill(file.fields), None
     with form.attempt():
         answer = upload_outcomes(caller, file)
         if isinstance(answer, Response):
             return answer
-        place, summary = ui("models", name, "outcomes"), _summary(answer, name)
+        place, summary = page.address("outcomes"), _summary(answer, page.name)
         if answer.skipped.count or answer.warnings:  # These are too long to go through a redirect.
+            form.fill(())
             in_full = show(unmatched=answer.skipped, recorded=summary, warnings=answer.warnings)
             return Done(in_full, place, summary, "warn")
         return done(place, summary)
@@ -75,7 +69,7 @@ def record_outcomes(
             "used: see the list below. To record the rest, choose the file again and tick "
             "“Skip rows that cannot be used”."
         )
-    return show(form, unmatched=unmatched, recorded=None, warnings=[])
+    return show(unmatched=unmatched, recorded=None, warnings=[])
 
 
 def _summary(answer: OutcomesRecorded, name: str) -> str:

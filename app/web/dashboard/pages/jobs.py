@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
-from fastapi import Request, Response
+from fastapi import Response
 
 from riskplane.app.jobs import records
 from riskplane.app.jobs.queue import roll_call
@@ -16,11 +16,10 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, get_version, load_validation_set
 from riskplane.app.web.dashboard import formats, validation_charts
 from riskplane.app.web.dashboard.addresses import see_other, ui
-from riskplane.app.web.dashboard.forms import Form, Posted
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.forms import Posted
+from riskplane.app.web.dashboard.rendering import SitePage, page_router
 from riskplane.app.web.dashboard.validation_charts import Curves
-from riskplane.app.web.dependencies import Reader, Services, Trainer
-from riskplane.app.web.runtime import Runtime
+from riskplane.app.web.dependencies import Reader, Trainer
 from riskplane.app.workbench.difference import difference
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.shapes import Shape
@@ -30,35 +29,25 @@ router = page_router("/ui/jobs")
 
 
 @router.get("")
-def list_jobs(_: Reader, runtime: Services, request: Request) -> Response:
-    with runtime.engine.connect() as connection:
-        return page(request, "jobs.html", jobs=records.list_jobs(connection))
+def list_jobs(_: Reader, page: SitePage) -> Response:
+    return page.render("jobs.html", jobs=page.read(records.list_jobs))
 
 
 @router.get("/{job_id}")
-def show_job(_: Reader, runtime: Services, request: Request, job_id: str) -> Response:
-    return _job_page(request, runtime, job_id)
+def show_job(_: Reader, page: SitePage, job_id: str) -> Response:
+    job = page.read(records.get_job, job_id)
+    if job.status == "succeeded":
+        return page.render("leaderboard.html", job=job, **page.read(_leaderboard, job))
+    workers = roll_call(page.engine, page.settings.worker_timeout_seconds)
+    return page.render("job.html", job=job, has_worker=any(workers.values()))
 
 
 @router.post("/{job_id}/cancel")
-def cancel(
-    caller: Trainer, runtime: Services, request: Request, job_id: str, form: Posted
-) -> Response:
+def cancel(caller: Trainer, page: SitePage, job_id: str, form: Posted) -> Response:
     with form.attempt():
-        cancel_job(runtime.engine, job_id, caller)
+        cancel_job(page.engine, job_id, caller)
         return see_other(ui("jobs", job_id))
-    return _job_page(request, runtime, job_id, form)
-
-
-def _job_page(
-    request: Request, runtime: Runtime, job_id: str, form: Form | None = None
-) -> Response:
-    with runtime.engine.connect() as connection:
-        job = records.get_job(connection, job_id)
-        if job.status == "succeeded":
-            return page(request, "leaderboard.html", form, job=job, **_leaderboard(connection, job))
-    workers = roll_call(runtime.engine, runtime.settings.worker_timeout_seconds)
-    return page(request, "job.html", form, job=job, has_worker=any(workers.values()))
+    return show_job(caller, page, job_id)
 
 
 def _leaderboard(connection: sa.Connection, job: Job) -> dict[str, Any]:

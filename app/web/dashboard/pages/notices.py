@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fastapi import Request, Response
+from fastapi import Response
 from fastapi.responses import HTMLResponse
 
 from riskplane.app.common.errors import Invalid
@@ -10,12 +10,10 @@ from riskplane.app.decisions.notices import notice_of
 from riskplane.app.decisions.reading import get_decision
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.web.dashboard import policy_edits
-from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Form, Posted, as_typed
-from riskplane.app.web.dashboard.rendering import document, model_page, page_router
+from riskplane.app.web.dashboard.rendering import ModelPage, document, page_router
 from riskplane.app.web.dependencies import Anyone, Approver, Reader, Services
 from riskplane.app.web.routing import make_router
-from riskplane.app.web.runtime import Runtime
 from riskplane.models.policy import NoticeTexts, Policy
 
 api_router = make_router("Decisions")
@@ -30,28 +28,25 @@ def get_notice(caller: Anyone, runtime: Services, decision_id: str) -> HTMLRespo
 
     Send it only if the header `Notice-Ready` is `true`. If not, the page says what it lacks.
     """
-    with runtime.engine.connect() as connection:
-        notice = notice_of(connection, get_decision(connection, decision_id, caller.confined_to))
+    notice = runtime.read(notice_of, runtime.read(get_decision, decision_id, caller.confined_to))
     response = document("notice.html", f"notice-{decision_id}.html", notice=notice, titles=_TITLES)
     response.headers["Notice-Ready"] = "true" if notice.is_ready else "false"
     return response
 
 
 @router.get("")
-def show_texts(_: Reader, runtime: Services, request: Request, name: str) -> Response:
-    return _texts_page(request, runtime, name, Form())
+def show_texts(_: Reader, page: ModelPage) -> Response:
+    current, read = page.read(get_policy, page.name), partial(_read, page.form)
+    basis = page.read(policy_edits.basis_of, page.name, page.form, current, read)
+    return page.render("notice_texts.html", current=current, basis=basis, titles=_TITLES)
 
 
 @router.post("")
-def save_texts(
-    caller: Approver, runtime: Services, request: Request, name: str, form: Posted
-) -> Response:
+def save_texts(caller: Approver, page: ModelPage, form: Posted) -> Response:
     with form.attempt(_TITLES | {"notice": "Notice", "review_reasons": "Reasons for reviewers"}):
-        read, place = partial(_read, form), ui("models", name, "notice")
-        return policy_edits.save(
-            runtime, name, form, caller.name, read, place=place, subject="notice"
-        )
-    return _texts_page(request, runtime, name, form)
+        read, place = partial(_read, form), page.address("notice")
+        return policy_edits.save(caller, page, read, place, "notice")
+    return show_texts(caller, page)
 
 
 def _read(form: Form, current: Policy) -> Policy:
@@ -85,12 +80,3 @@ def _review_reasons(lines: str) -> dict[str, str]:
         if code:
             reasons[code] = sentence
     return reasons
-
-
-def _texts_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
-    with runtime.engine.connect() as connection:
-        current = get_policy(connection, name)
-        basis = policy_edits.basis_of(connection, name, form, current, partial(_read, form))
-    return model_page(
-        request, name, "notice_texts.html", form, current=current, basis=basis, titles=_TITLES
-    )

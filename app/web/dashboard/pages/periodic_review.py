@@ -1,13 +1,11 @@
 """The periodic review, to print or to hand to a model committee."""
 
-from importlib import metadata
 from typing import Annotated
 
 from fastapi import Query
 from fastapi.responses import HTMLResponse
 
 from riskplane.app.datasets.store import find_dataset
-from riskplane.app.db.tables import now
 from riskplane.app.monitoring.periodic_review import ReviewPeriod, periodic_review
 from riskplane.app.web.dashboard.audit_entries import in_words
 from riskplane.app.web.dashboard.monitoring_charts import vintage_charts
@@ -34,6 +32,4 @@ def get_periodic_review(
         changes=changes,
         sources=sources,
         charts=vintage_charts(review.vintages),
-        written_at=now(),
-        release=metadata.version("riskplane"),
     )

@@ -4,20 +4,18 @@ from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
-from fastapi import Request, Response
+from fastapi import Response
 from pydantic import ValidationError
 
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.simulation.validated import under_strategy
 from riskplane.app.web.dashboard import policy_edits
-from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
-from riskplane.app.web.dashboard.forms import Asked, Form, Posted, VersionChoice
+from riskplane.app.web.dashboard.forms import Asked, Posted
 from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS, grade_rows, read_policy
-from riskplane.app.web.dashboard.rendering import page, page_router
-from riskplane.app.web.dependencies import Approver, Reader, Services
-from riskplane.app.web.runtime import Runtime
+from riskplane.app.web.dashboard.rendering import ModelPage, page_router
+from riskplane.app.web.dependencies import Approver, Reader
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.policy import DECISIONS, Decision, Policy
@@ -25,24 +23,18 @@ from riskplane.models.policy import DECISIONS, Decision, Policy
 router = page_router("/ui/models/{name}/policy")
 
 
-@router.get("")
-def show_policy(_: Reader, runtime: Services, request: Request, name: str, form: Asked) -> Response:
-    return _policy_page(request, runtime, name, form)
-
-
 @router.post("")
-def save_policy(
-    caller: Approver, runtime: Services, request: Request, name: str, form: Posted
-) -> Response:
+def save_policy(caller: Approver, page: ModelPage, form: Posted) -> Response:
     with form.attempt(LABELS):
-        read, place = partial(read_policy, form), ui("models", name, "policy")
-        return policy_edits.save(runtime, name, form, caller.name, read, place=place)
-    return _policy_page(request, runtime, name, form)
+        read, place = partial(read_policy, form), page.address("policy")
+        return policy_edits.save(caller, page, read, place, "policy")
+    return show_policy(caller, page, form)
 
 
-def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> Response:
-    with runtime.engine.connect() as connection:
-        choice = VersionChoice.read(connection, name, form)
+@router.get("")
+def show_policy(_: Reader, page: ModelPage, form: Asked) -> Response:
+    name, choice = page.name, page.choice
+    with page.engine.connect() as connection:
         current = get_policy(connection, name)
         basis = policy_edits.basis_of(connection, name, form, current, partial(read_policy, form))
         draft = current.policy
@@ -51,11 +43,8 @@ def _policy_page(request: Request, runtime: Runtime, name: str, form: Form) -> R
                 draft = read_policy(form, current.policy)
         validation_set, left_out = under_strategy(connection, name, choice.number, draft)
         version = get_version(connection, name, choice.number)
-    return page(
-        request,
+    return page.render(
         "policy.html",
-        form,
-        model=choice.model,
         choice=choice,
         current=current,
         basis=basis,

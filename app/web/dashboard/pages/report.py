@@ -1,19 +1,15 @@
 """The model report, to print or to hand to a validator."""
 
-from importlib import metadata
-
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from riskplane.app import monitoring
-from riskplane.app.db.tables import now
 from riskplane.app.simulation import validated
 from riskplane.app.web.dashboard.policy_words import strategy_in_words
 from riskplane.app.web.dashboard.rendering import document
 from riskplane.app.web.dashboard.version_review import VersionReview
 from riskplane.app.web.dependencies import PathVersion, Reader, Services
 from riskplane.app.web.routing import make_router
-from riskplane.models.evaluation.cutoffs import Cutoff
 
 router = make_router("Models")
 
@@ -23,21 +19,13 @@ def get_report(
     _: Reader, runtime: Services, request: Request, name: str, version: PathVersion
 ) -> HTMLResponse:
     """Get the version's model report, as one self-contained HTML file."""
-    with runtime.engine.connect() as connection:
-        review = VersionReview.load(connection, name, version)
-
-    def load_cutoffs() -> list[Cutoff]:
-        with runtime.engine.connect() as connection:
-            return validated.cutoffs(connection, name, version).cutoffs
-
+    review = runtime.read(VersionReview.load, name, version)
     return document(
         "report.html",
         f"{name}-v{version}-report.html",
         review=review,
         site=str(request.base_url).rstrip("/"),
-        load_cutoffs=load_cutoffs,
+        load_cutoffs=lambda: runtime.read(validated.cutoffs, name, version).cutoffs,
         strategy=strategy_in_words(review.policy.policy),
         traffic=monitoring.report(runtime.engine, name, version),
-        written_at=now(),
-        release=metadata.version("riskplane"),
     )

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import Response
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.db.tables import now
@@ -12,17 +12,16 @@ from riskplane.app.registry.strategies import Draft
 from riskplane.app.scoring.trace import DecisionTrace
 from riskplane.app.simulation.schemas import Simulation
 from riskplane.app.web.dashboard import policy_edits, simulation_form
-from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.applicant_form import ApplicantForm
 from riskplane.app.web.dashboard.charts import Waterfall
 from riskplane.app.web.dashboard.conditions import COMPARISONS
 from riskplane.app.web.dashboard.forms import Form, Posted
 from riskplane.app.web.dashboard.policy_words import changes_between
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.rendering import ModelPage, page_router
 from riskplane.app.web.dashboard.simulation_form import SimulationChoices
 from riskplane.app.web.dashboard.strategy_editor import LABELS, StrategyEditor
 from riskplane.app.web.dashboard.strategy_form import StrategyForm
-from riskplane.app.web.dependencies import Approver, Reader, Services
+from riskplane.app.web.dependencies import Approver, Reader
 from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.simulating import Simulator
 from riskplane.models.deciding.engine import Detail
@@ -34,48 +33,39 @@ _LABELS = LABELS | simulation_form.LABELS
 
 
 @router.get("")
-def show_strategy(_: Reader, runtime: Services, request: Request, name: str) -> Response:
-    return _strategy_page(request, runtime, name, Form())
+def show_strategy(_: Reader, page: ModelPage) -> Response:
+    return _render(page)
 
 
 @router.post("/draft")
-def edit_draft(_: Reader, runtime: Services, request: Request, name: str, form: Posted) -> Response:
+def edit_draft(_: Reader, page: ModelPage, form: Posted) -> Response:
     """Nothing is stored: the draft is in the form."""
-    return _strategy_page(request, runtime, name, form)
+    return _render(page)
 
 
 @router.post("/simulate")
-def simulate_draft(
-    _: Reader, runtime: Services, simulator: Simulator, request: Request, name: str, form: Posted
-) -> Response:
-    show = partial(_strategy_page, request, runtime, name, form)
+def simulate_draft(_: Reader, simulator: Simulator, page: ModelPage, form: Posted) -> Response:
     with form.attempt(_LABELS):
-        with runtime.engine.connect() as connection:
-            current = get_policy(connection, name)
+        current = page.read(get_policy, page.name)
         if policy_edits.expected_by(form).expected_policy_version != current.version:
             raise Conflict("Nothing was simulated, since the policy has changed.")
         changes = StrategyForm.sent(form).changes(current.policy)
-        return simulation_form.simulate(simulator, name, changes, form, show)
-    return show()
+        return simulation_form.simulate(simulator, page, changes, partial(_render, page))
+    return _render(page)
 
 
 @router.post("")
-def save_strategy(
-    caller: Approver, runtime: Services, request: Request, name: str, form: Posted
-) -> Response:
+def save_strategy(caller: Approver, page: ModelPage, form: Posted) -> Response:
     with form.attempt(_LABELS):
-        read, place = StrategyForm.sent(form).applied_to, ui("models", name, "strategy")
-        return policy_edits.save(
-            runtime, name, form, caller.name, read, place=place, subject="strategy"
-        )
-    return _strategy_page(request, runtime, name, form)
+        read = StrategyForm.sent(form).applied_to
+        return policy_edits.save(caller, page, read, page.address("strategy"), "strategy")
+    return _render(page)
 
 
-def _strategy_page(
-    request: Request, runtime: Runtime, name: str, form: Form, simulation: Simulation | None = None
-) -> Response:
+def _render(page: ModelPage, simulation: Simulation | None = None) -> Response:
+    name, form = page.name, page.form
     action, draft, tried = form.text("do"), None, None
-    with runtime.engine.connect() as connection:
+    with page.engine.connect() as connection:
         editor = StrategyEditor(connection, name, form)
         with form.attempt(_LABELS):
             if action in ("", "test"):
@@ -83,14 +73,11 @@ def _strategy_page(
             else:
                 editor.edit(action)
             if draft and action == "test":
-                tried = _trial(runtime, editor, draft, form)
+                tried = _trial(page.runtime, editor, draft, form)
         names, choices = editor.names, SimulationChoices.load(connection, name)
     policy = draft.policy if draft else editor.current.policy
-    return page(
-        request,
+    return page.render(
         "strategy.html",
-        form,
-        model=editor.model,
         editor=editor,
         draft=draft,
         changes=changes_between(editor.current.policy, policy),

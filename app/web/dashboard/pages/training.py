@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 
-from fastapi import Request, Response
+from fastapi import Response
 
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import find_dataset, get_dataset, list_datasets
@@ -14,12 +14,11 @@ from riskplane.app.registry.versions import list_models
 from riskplane.app.retraining.next_job import options_for
 from riskplane.app.web.dashboard.addresses import see_other, ui
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted
-from riskplane.app.web.dashboard.pages.datasets import profile_page
-from riskplane.app.web.dashboard.rendering import page, page_router
+from riskplane.app.web.dashboard.pages.datasets import show_profile
+from riskplane.app.web.dashboard.rendering import Page, SitePage, page_router
 from riskplane.app.web.dashboard.training_again import filled_form
 from riskplane.app.web.dashboard.training_form import TrainingForm, training_form
-from riskplane.app.web.dependencies import BulkSlot, Services, Trainer
-from riskplane.app.web.runtime import Runtime
+from riskplane.app.web.dependencies import BulkSlot, Trainer
 from riskplane.models.catalog import algorithms_for
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.sampling.table_options import TableOptions
@@ -42,84 +41,63 @@ _LABELS = {"name": "Model name", "other": "Other options"}
 
 @router.get("/datasets/{dataset_id}/train")
 def ask_for_options(
-    _: Trainer, __: BulkSlot, runtime: Services, request: Request, dataset_id: str, asked: Asked
+    caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: str, asked: Asked
 ) -> Response:
     with asked.attempt():
-        training = training_form(runtime.engine, dataset_id, asked)
+        training = training_form(page.engine, dataset_id, asked)
         if not asked.filled("analysed"):
-            return _options_page(request, runtime, training)
+            return _render(page, training, Form())
         form = _started_from_the_analysis(training, asked)
-        preview = preview_roles(runtime.engine, dataset_id, training.table_options(form))
-        return _options_page(request, runtime, training, form, preview)
-    return profile_page(request, runtime, dataset_id, asked)
+        preview = preview_roles(page.engine, dataset_id, training.table_options(form))
+        return _render(page, training, form, preview)
+    return show_profile(caller, page, dataset_id)
 
 
 @router.post("/datasets/{dataset_id}/train")
-def train(
-    caller: Trainer, _: BulkSlot, runtime: Services, request: Request, dataset_id: str, form: Posted
-) -> Response:
-    training = training_form(runtime.engine, dataset_id, form)
+def train(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: str, form: Posted) -> Response:
+    training = training_form(page.engine, dataset_id, form)
     preview = None
     with form.attempt(_LABELS):
-        preview = preview_roles(runtime.engine, dataset_id, training.table_options(form))
+        preview = preview_roles(page.engine, dataset_id, training.table_options(form))
         if not form.text("preview"):
             wanted = training.request(form)
             training.require_as_shown(form, preview)
-            job = submit_job(runtime.engine, runtime.settings, wanted, caller)
-            return see_other(ui("jobs", job.id))
-    return _options_page(request, runtime, training, form, preview)
+            return see_other(ui("jobs", submit_job(page.engine, page.settings, wanted, caller).id))
+    return _render(page, training, form, preview)
 
 
 @router.get("/jobs/{job_id}/again")
-def train_again(
-    _: Trainer, __: BulkSlot, runtime: Services, request: Request, job_id: str, asked: Asked
-) -> Response:
+def train_again(_: Trainer, __: BulkSlot, page: SitePage, job_id: str, asked: Asked) -> Response:
     """Show a job's options. If `dataset` is blank or the job's is erased, first ask for one."""
-    with runtime.engine.connect() as connection:
-        job = get_job(connection, job_id)
-        is_erased = find_dataset(connection, job.dataset_id) is None
+    job = page.read(get_job, job_id)
+    is_erased = page.read(find_dataset, job.dataset_id) is None
     if dataset_id := asked.text("dataset", "" if is_erased else job.dataset_id):
         with asked.attempt():
-            return _page_of_job(request, runtime, job, TrainingSpec(**job.options), dataset_id)
-    with runtime.engine.connect() as connection:
-        datasets = list_datasets(connection)
-    return page(request, "train_again.html", asked, job=job, datasets=datasets, is_erased=is_erased)
+            return _render_job(page, dataset_id, job, TrainingSpec(**job.options))
+    datasets = page.read(list_datasets)
+    return page.render("train_again.html", job=job, datasets=datasets, is_erased=is_erased)
 
 
 @router.get("/datasets/{dataset_id}/again")
-def train_again_on_the_log(
-    _: Trainer, __: BulkSlot, runtime: Services, request: Request, dataset_id: str
-) -> Response:
-    form = Form()
-    with form.attempt():
-        with runtime.engine.connect() as connection:
-            job, spec = options_for(connection, dataset_id)
-        return _page_of_job(request, runtime, job, spec, dataset_id)
-    return profile_page(request, runtime, dataset_id, form)
+def train_on_the_log(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: str) -> Response:
+    with page.form.attempt():
+        return _render_job(page, dataset_id, *page.read(options_for, dataset_id))
+    return show_profile(caller, page, dataset_id)
 
 
-def _preview(
-    runtime: Runtime, dataset_id: str, spec: TrainingSpec, without: Collection[str] = ()
-) -> Preview:
-    options = spec.model_dump(include=TableOptions.model_fields.keys() - {*without})
-    return preview_roles(runtime.engine, dataset_id, TableOptions(**options))
-
-
-def _page_of_job(
-    request: Request, runtime: Runtime, job: Job, spec: TrainingSpec, dataset_id: str
-) -> Response:
-    trial = Form()
+def _render_job(page: SitePage, dataset_id: str, job: Job, spec: TrainingSpec) -> Response:
+    options, trial = spec.model_dump(include=set(TableOptions.model_fields)), Form()
     with trial.attempt():
-        preview = _preview(runtime, dataset_id, spec)
+        preview = preview_roles(page.engine, dataset_id, TableOptions(**options))
     if trial.refusal:  # Still show the form, which is where to correct an empty bin, say.
-        preview = _preview(runtime, dataset_id, spec, without=_CHECKED_AGAINST_ROWS)
+        safe = {key: value for key, value in options.items() if key not in _CHECKED_AGAINST_ROWS}
+        preview = preview_roles(page.engine, dataset_id, TableOptions(**safe))
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", spec.output.kind)])
-    training = training_form(runtime.engine, dataset_id, chosen)
+    training = training_form(page.engine, dataset_id, chosen)
     form = filled_form(training, job.model, spec, preview)
     form.refusal = trial.refusal
-    adapted = spec != TrainingSpec(**job.options)
-    return _options_page(request, runtime, training, form, preview, job, adapted)
+    return _render(page, training, form, preview, job, adapted=spec != TrainingSpec(**job.options))
 
 
 def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
@@ -130,39 +108,30 @@ def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
     return Form.of(texts | {"algorithms": [*DEFAULT.algorithms], "other": [other]})
 
 
-def _options_page(
-    request: Request,
-    runtime: Runtime,
+def _render(
+    page: SitePage,
     training: TrainingForm,
-    form: Form | None = None,
+    form: Form,
     preview: Preview | None = None,
     earlier_job: Job | None = None,
     adapted: bool = False,
 ) -> Response:
     """Options that were refused have no preview, so the page falls back on the target alone."""
     bare = TableOptions(target=training.target)
-    preview = preview or preview_roles(runtime.engine, training.dataset_id, bare)
-    with runtime.engine.connect() as connection:
-        dataset = get_dataset(connection, training.dataset_id)
-        models, datasets = list_models(connection), list_datasets(connection)
+    preview = preview or preview_roles(page.engine, training.dataset_id, bare)
     usual, able = training.output.algorithms, algorithms_for(training.output)
-    return page(
-        request,
+    return Page(page.request, form).render(
         "train.html",
-        form,
         training=training,
-        dataset=dataset,
+        dataset=page.read(get_dataset, training.dataset_id),
         preview=preview,
-        changed_uses=training.changed_uses(form) if form else {},
-        models=models,
-        datasets=datasets,
-        algorithms=_in_order(
-            dict.fromkeys([*usual, *able]), form.texts("algorithms") if form else []
-        ),
+        changed_uses=training.changed_uses(form),
+        models=page.read(list_models),
+        datasets=page.read(list_datasets),
+        algorithms=_in_order(dict.fromkeys([*usual, *able]), form.texts("algorithms")),
         usual_algorithms=usual,
         earlier_job=earlier_job,
         adapted=adapted,
-        second_approver=runtime.settings.require_second_approver,
     )
 
 
