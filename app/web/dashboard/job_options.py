@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter
+
 from riskplane.app.web.dashboard.formats import algorithm, cell
 from riskplane.app.web.dashboard.labels import LABELS
-from riskplane.app.web.dashboard.training_controls import BINS, bins_in_words
 from riskplane.models.definition import DefaultDefinition
+from riskplane.models.fields.bin_layout import StatedBins, as_layout
 from riskplane.models.outputs import output_for
 from riskplane.models.sampling.table_options import EVERY_NUMBER
 from riskplane.models.specification import NOTES, TrainingSpec
+
+BINS = TypeAdapter(dict[str, StatedBins])
 
 _TITLES = {
     **LABELS,
@@ -91,7 +95,7 @@ def _lines(name: str, value: Any) -> list[str]:
         case "merge_grades", merges:
             return [f"{rare} joins {cell(grade)}" for rare, grade in merges.items()]
         case "valid_ranges", ranges:
-            return [f"{field}: {valid_range(*ends)}" for field, ends in ranges.items()]
+            return [f"{field}: {_valid_range(*ends)}" for field, ends in ranges.items()]
         case "special_codes", codes:
             every = {EVERY_NUMBER: "Every number"}
             return [f"{every.get(field, field)}: {cell(own)}" for field, own in codes.items()]
@@ -118,7 +122,19 @@ def _lines(name: str, value: Any) -> list[str]:
     return [cell(value)]
 
 
-def valid_range(low: float | None, high: float | None) -> str:
+def bins_in_words(stated: StatedBins) -> str:
+    layout = as_layout(stated)
+    if layout.groups is None:
+        parts = [f"cut at {cell(layout.edges)}" if layout.edges else "one bin"]
+    else:
+        groups = (["missing" if one is None else one for one in group] for group in layout.groups)
+        parts = ["grouped as " + " | ".join(map(cell, groups))]
+    placed = {f"code {cell(code)}": at for code, at in layout.codes.items()}
+    placed |= {} if layout.null is None else {"missing": layout.null}
+    return "; ".join(parts + [f"{what} in bin {at + 1}" for what, at in placed.items()])
+
+
+def _valid_range(low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return f"at least {cell(low)}" if high is None else f"at most {cell(high)}"
     return f"{cell(low)} to {cell(high)}"

@@ -1,14 +1,14 @@
-"""The training form, read as a training request."""
+"""The training form, read as a training request. `training_again` goes the other way."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-import polars as pl
 import sqlalchemy as sa
+from pydantic import BaseModel, TypeAdapter
 
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
@@ -16,21 +16,19 @@ from riskplane.app.jobs.preview import Preview
 from riskplane.app.jobs.submission import TrainingRequest
 from riskplane.app.jobs.text_options import SHAPES, json_option
 from riskplane.app.web.dashboard.forms import Form, as_typed, numbers_listed
-from riskplane.app.web.dashboard.training_controls import (
-    PER_COLUMN,
-    bins_in_words,
-    offered_bins,
-    read_card,
-    read_column,
-)
+from riskplane.app.web.dashboard.job_options import BINS, bins_in_words
 from riskplane.models.definition import DefaultDefinition
+from riskplane.models.fields.bin_layout import StatedBins
 from riskplane.models.outputs import DEFAULT, Output
 from riskplane.models.outputs.rating import RatingOutput
-from riskplane.models.sampling.labels import as_text, read_labels
+from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
 from riskplane.models.specification import NOTES, Rejects, TrainingSpec
 from riskplane.models.wording import listed, suggestion
 
+PER_COLUMN = ("roles", "monotone", "special_codes", "valid_ranges")
+
+_PARAMS = TypeAdapter(dict[str, dict[str, Any]])
 _MOST_TARGET_VALUES = 100
 _SCORED = ("number", "category")
 _OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
@@ -53,27 +51,6 @@ class TrainingForm:
     def offers(self, option: str) -> bool:
         """Return whether the form has controls for this training option."""
         return option not in self.output.unsupported_options
-
-    def filled_labels(self, spec: TableOptions) -> dict[str, list[str]]:
-        """Return the form's texts that label the target's values as an earlier job did."""
-        values = list(self.value_rows)
-        labelling = read_labels(spec, pl.Series(values))
-        left_out = [str(n) for n, value in enumerate(values) if value in labelling.indeterminate]
-        outcomes = {
-            n: labelling.outcomes[v] for n, v in enumerate(values) if v in labelling.outcomes
-        }
-        if not isinstance(self.output, RatingOutput):
-            return {
-                "left_out": left_out,
-                "bad": [str(n) for n, is_bad in outcomes.items() if is_bad],
-            }
-        texts = {"left_out": left_out}
-        for n, grade in outcomes.items():
-            texts |= {
-                f"rank.{n}": [str(grade + 1)],
-                f"grade.{n}": [json.dumps(labelling.classes[grade], ensure_ascii=False)],
-            }
-        return texts
 
     def request(self, form: Form) -> TrainingRequest:
         if not (algorithms := form.texts("algorithms")):
@@ -121,12 +98,12 @@ class TrainingForm:
             for name, text in form.filled(*SHAPES).items()
         }
         options |= {name: options[name].replace("\r\n", "\n") for name in NOTES if name in options}
-        options |= self._chosen_columns(form) | self._column_options(form)
+        options |= self.chosen_columns(form) | self._column_options(form)
         scored = [
             *(c for n, c in self._free_columns(form) if form.text(f"use.{n}") in _SCORED),
             *options.get("derived", ()),
         ]
-        options |= read_card(form, scored, options.get("params", {}))
+        options |= _read_card(form, scored, options.get("params", {}))
         if form.filled("rejects.dataset_id"):
             options["rejects"] = _nested(form, "rejects", Rejects.model_fields)
         if definition := _nested(form, "definition", DefaultDefinition.model_fields):
@@ -145,7 +122,7 @@ class TrainingForm:
         return [row for row in rows if any(row[:2])]
 
     def bin_rows(self, form: Form) -> dict[str, str]:
-        return {name: bins_in_words(stated) for name, stated in offered_bins(form).items()}
+        return {name: bins_in_words(stated) for name, stated in _offered_bins(form).items()}
 
     def other_options(self, form: Form) -> dict[str, Any]:
         """Return the options typed as JSON, less what they say of columns whose use was changed."""
@@ -157,7 +134,7 @@ class TrainingForm:
                 f"`other` names {listed(unknown[:1])}, which is not a training option."
                 + suggestion(unknown[0], TrainingSpec.model_fields)
             )
-        changed = list(self.changed_uses(form))
+        changed = self.changed_uses(form)
         for option in _OTHER_WAYS_TO_A_ROLE:
             match other.get(option):
                 case list(names):
@@ -165,7 +142,7 @@ class TrainingForm:
                 case dict(uses):
                     other[option] = {name: uses[name] for name in uses if name not in changed}
         if isinstance(included := other.get("include"), list):
-            scored = [name for name, use in self.changed_uses(form).items() if use in _SCORED]
+            scored = [name for name, use in changed.items() if use in _SCORED]
             other["include"] = included + [name for name in scored if name not in included]
         return other
 
@@ -201,12 +178,12 @@ class TrainingForm:
             options[name] = value
         return options
 
-    def _chosen_columns(self, form: Form) -> dict[str, str]:
-        return {key: name for key in OF_ONE_COLUMN for name in form.chosen(key, self.columns)}
+    def chosen_columns(self, form: Form, keys: Iterable[str] = OF_ONE_COLUMN) -> dict[str, str]:
+        return {key: name for key in keys for name in form.chosen(key, self.columns)}
 
     def _free_columns(self, form: Form) -> Iterator[tuple[int, str]]:
         """Return the columns that are not the target, the date, the customer or the weight."""
-        taken = self._chosen_columns(form).values()
+        taken = self.chosen_columns(form).values()
         return ((n, name) for n, name in enumerate(self.columns) if name not in taken)
 
     def _column_options(self, form: Form) -> dict[str, Any]:
@@ -216,7 +193,7 @@ class TrainingForm:
         if common_codes := numbers_listed(form.text("common_codes")):
             options["special_codes"][EVERY_NUMBER] = common_codes
         for n, name in self._free_columns(form):
-            for option, value in read_column(form, n, name, common_codes).items():
+            for option, value in _read_column(form, n, name, common_codes).items():
                 options[option][name] = value
         for name, formula, shape in self.derived_rows(form):
             if not name or name in options["derived"]:
@@ -253,6 +230,58 @@ class TrainingForm:
         }
         merges = {one: grade for grade, values in grades.items() for one in values if one != grade}
         return {"grades": list(grades)} | ({"merge_grades": merges} if merges else {})
+
+
+def _read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> dict[str, Any]:
+    """Return the options that the controls of column `n` set. Hidden controls set none."""
+    use = form.text(f"use.{n}")
+    options: dict[str, Any] = {}
+    if use in ("protected", "excluded"):
+        return options
+    shape = form.text(f"free.{n}" if use == "category" else f"direction.{n}")
+    order = [line.strip() for line in form.text(f"order.{n}").splitlines() if line.strip()]
+    if shape and order:
+        raise Invalid(f"Give {name!r} a shape or an order of its values, and not both.")
+    if len(order) == 1:
+        raise Invalid(f"The order of {name!r} needs each of its values on a line of its own.")
+    if shape or order:
+        options["monotone"] = shape or order
+    if use == "category":
+        return options
+    codes = form.texts(f"code.{n}") + numbers_listed(form.text(f"codes.{n}"))
+    # Codes for every number put an end to suspecting any, so the ticked ones must then be stated.
+    if not common_codes and codes != form.texts(f"suspected.{n}"):
+        options["special_codes"] = codes
+    elif common_codes and (own := [code for code in codes if code not in common_codes]):
+        options["special_codes"] = own
+    ends = [form.text(f"{end}.{n}").strip() or None for end in ("low", "high")]
+    if any(ends):
+        options["valid_ranges"] = ends
+    return options
+
+
+class _Size(BaseModel):
+    max_fields: int
+
+
+def _offered_bins(form: Form) -> dict[str, StatedBins]:
+    """Return an earlier job's bins by field. They are in a hidden control, with a tick for each."""
+    return BINS.validate_json(form.text("offered_bins") or "{}")
+
+
+def _read_card(form: Form, scored: Collection[str], params: Any) -> dict[str, Any]:
+    """Return the options that the controls ask for. Bins go with their field, and with the card."""
+    if "scorecard" not in form.texts("algorithms"):
+        return {}
+    offered, options = _offered_bins(form), dict[str, Any]()
+    kept = form.chosen("kept_bins", list(offered))
+    if bins := {name: offered[name] for name in kept if name in scored}:
+        options["bins"] = bins
+    if form.filled("max_fields"):
+        most = form.read(_Size).model_dump()
+        params = _PARAMS.validate_python(params)
+        options["params"] = params | {"scorecard": params.get("scorecard", {}) | most}
+    return options
 
 
 def _nested(form: Form, option: str, parts: Iterable[str]) -> dict[str, str]:

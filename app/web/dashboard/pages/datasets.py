@@ -67,18 +67,13 @@ def show_analysis(
 
 def _options(outcome: TrainingForm, asked: Form) -> AnalysisOptions:
     values = list(outcome.value_rows)
-    columns = {
-        key: name
-        for key in ("date_column", "weight_column")
-        for name in asked.chosen(key, outcome.columns)
-    }
     return AnalysisOptions.model_validate(
         {
             "target": outcome.target,
             "bad_label": asked.chosen("bad", values),
             "indeterminate_label": asked.chosen("left_out", values),
             "special_codes": numbers_listed(asked.text("common_codes")),
-            **columns,
+            **outcome.chosen_columns(asked, ("date_column", "weight_column")),
             **asked.filled("weights_are", "population_default_rate"),
         }
     )
