@@ -161,6 +161,20 @@ def test_old_jobs_get_their_kinds_and_keep_their_options(unmigrated):
             assert after.imported == columns.get("imported")
 
 
+def test_an_old_jobs_warnings_about_one_algorithm_are_told_from_the_rest(unmigrated):
+    jobs = sa.table("jobs", sa.column("id"), sa.column("warnings", sa.JSON))
+    with unmigrated.begin() as connection:
+        job, algorithm = connection.exec_driver_sql("SELECT job_id, algorithm FROM fits").first()
+        own = [f"{algorithm}: PD moves against a shape.", f"{algorithm} failed: no memory."]
+        shared = [f"{algorithm} had the lowest log loss.", "income: it may leak the outcome."]
+        connection.execute(jobs.update().filter_by(id=job).values(warnings=shared + own))
+    migrate(unmigrated)
+
+    with unmigrated.connect() as connection:
+        after = get_job(connection, job)
+    assert (after.warnings, after.fit_warnings) == (shared + own, own)
+
+
 def test_every_old_decision_replays(api):
     logged = api.get("/decisions?limit=1000").json()["decisions"]
     assert len({(record["model"], record["version"]) for record in logged}) > 13

@@ -136,7 +136,7 @@ def test_an_upload_keeps_a_frames_categories_and_a_cancelled_job_raises(client, 
 
     kinds = {column.name: column.kind for column in dataset.columns}
     assert (kinds["arrears"], kinds["product"], kinds["usage"]) == ("category", "text", "number")
-    with pytest.raises(riskplane.ServiceError, match="was cancelled"):
+    with pytest.raises(riskplane.ServiceError, match="was cancelled") as cancelled:
         client.train(
             NAME,
             dataset.id,
@@ -144,6 +144,7 @@ def test_an_upload_keeps_a_frames_categories_and_a_cancelled_job_raises(client, 
             bad_label="bad",
             progress=lambda job: api.post(f"/jobs/{job.id}/cancel"),
         )
+    assert cancelled.value.code == "cancelled"
 
 
 def test_every_field_of_its_answers_is_in_the_openapi_document(api):

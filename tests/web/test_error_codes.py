@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 
 import riskplane
+from riskplane.app.db import tables
 from riskplane.models.errors import ErrorCode
 from tests.support.api import open_api, score
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
@@ -60,6 +61,34 @@ def test_refusals_that_call_for_different_actions_have_different_codes(api):
     }
 
     assert [code_and_field(one)[0] for one in answers.values()] == list(answers)
+
+
+def test_outcomes_that_match_no_loan_have_their_own_code(api):
+    unknown = {"outcomes": [{"decision_id": "unknown", "defaulted": True}]}
+
+    assert code_and_field(api.post("/outcomes", json=unknown))[0] == "unmatched_outcomes"
+
+
+@pytest.mark.parametrize("damage", [{"report": {}}, {"artifact": b"lost"}])
+def test_a_version_that_cannot_be_opened_is_damaged(api, sqlite, damage):
+    with sqlite.begin() as connection:
+        connection.execute(tables.versions.update().filter_by(model="idle").values(damage))
+
+    assert code_and_field(api.post("/models/idle/versions/1/promote")) == ("damaged", None)
+
+
+def test_a_fault_in_the_definition_of_default_names_its_option(api):
+    definition = {"window_months": 12, "bad_days": 30, "indeterminate_days": 60}
+    training = {"name": "loans", "dataset_id": "none", "definition": definition, **LABELS}
+
+    assert code_and_field(api.post("/train", json=training))[1] == "definition.indeterminate_days"
+
+
+@pytest.mark.slow("process")
+def test_a_file_that_can_be_read_in_two_ways_names_the_option_that_settles_it(api):
+    content = "booked,income\n" + "".join(f"0{n}/01/2024,{n}00\n" for n in range(1, 10))
+
+    assert code_and_field(api.post("/datasets", content=content)) == ("ambiguous", "date_order")
 
 
 @pytest.mark.slow("process")
