@@ -6,7 +6,8 @@ from pydantic import BaseModel
 from riskplane.app.auth.roles import Permission
 from riskplane.app.registry import versions
 from riskplane.app.registry.versions import ModelState
-from riskplane.app.web import dashboard
+from riskplane.app.web.dashboard import wants_page
+from riskplane.app.web.dashboard.pages.site import overview
 from riskplane.app.web.dependencies import CaseReader, Services
 from riskplane.app.web.routing import make_router
 
@@ -20,7 +21,7 @@ class Models(BaseModel):
 @router.get("/models", response_model=Models)
 def list_models(caller: CaseReader, runtime: Services, request: Request) -> Models | Response:
     """List the models. A browser gets the dashboard, and any other client gets JSON."""
-    if dashboard.wants_page(request):
-        return dashboard.overview(caller, request)
+    if wants_page(request):
+        return overview(caller, request)
     caller.require(Permission.READ)
     return Models(models=runtime.read(versions.list_models))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -18,19 +18,28 @@ from riskplane.app.web.runtime import Runtime
 
 JSON_LINES = "application/x-ndjson"
 
+LastLine = Callable[[Simulation | Refusal], object]
+
 
 @dataclass
 class _Simulator:
     """One request's simulation. Its process, if it has one, is killed when the request ends."""
 
-    wants_progress: bool
+    _wants_progress: bool
     _runtime: Runtime
     _cleanup: ExitStack
 
-    def start(self, name: str, changes: dict[str, Any], options: SimulationOptions) -> Steps:
+    def run(
+        self, name: str, changes: dict[str, Any], options: SimulationOptions, last_line: LastLine
+    ) -> Simulation | StreamingResponse:
+        """Return the result or, if progress is wanted, a stream that ends with its `last_line`."""
         runtime = self._runtime
         steps = simulate(runtime.engine, runtime.scorers, runtime.settings, name, changes, options)
-        return self._cleanup.enter_context(closing(steps))
+        self._cleanup.callback(steps.close)
+        if self._wants_progress:
+            return _streamed(steps, last_line)
+        [result] = (step for step in steps if isinstance(step, Simulation))
+        return result
 
 
 async def _simulator(request: Request, runtime: Services) -> AsyncIterator[_Simulator]:
@@ -41,14 +50,7 @@ async def _simulator(request: Request, runtime: Services) -> AsyncIterator[_Simu
 Simulator = Annotated[_Simulator, Depends(_simulator)]
 
 
-def result_of(steps: Steps) -> Simulation:
-    [result] = (step for step in steps if isinstance(step, Simulation))
-    return result
-
-
-def streamed(
-    steps: Steps, last_line: Callable[[Simulation | Refusal], object]
-) -> StreamingResponse:
+def _streamed(steps: Steps, last_line: LastLine) -> StreamingResponse:
     first = next(steps)  # Most refusals come now, while they can still set the HTTP status.
 
     def lines() -> Iterator[object]:

@@ -19,7 +19,7 @@ from riskplane.app.simulation.validated import CutoffTable, Fairness
 from riskplane.app.web.dependencies import Approver, PathVersion, Reader, Services, Trainer
 from riskplane.app.web.routing import OR_PROPOSED, make_router, proposed
 from riskplane.app.web.runtime import Runtime
-from riskplane.app.web.simulating import JSON_LINES, Simulator, result_of, streamed
+from riskplane.app.web.simulating import JSON_LINES, Simulator
 from riskplane.models.deciding.phrasebook import USUAL_REASONS
 from riskplane.models.policy import Policy, ReasonWording, Wording
 
@@ -141,10 +141,9 @@ def get_reasons(
     _: Reader, runtime: Services, name: str, which: Annotated[WhichFields, Query()]
 ) -> ReasonsInForce:
     """Get the wording in force, and the fields, nulls and special codes that have none."""
-    with runtime.engine.connect() as connection:
-        current = policies.get_policy(connection, name)
-        number = which.version or versions.live_or_newest(connection, name)
-        schema = versions.get_version(connection, name, number).input_schema
+    current = runtime.read(policies.get_policy, name)
+    number = which.version or runtime.read(versions.live_or_newest, name)
+    schema = runtime.read(versions.get_version, name, number).input_schema
     return ReasonsInForce(
         version=number,
         policy_version=current.version,
@@ -205,8 +204,7 @@ def simulate_policy(
     With `Accept: application/x-ndjson`, lines of `done` and `total` come before the result.
     """
     options = SimulationOptions(**wanted.model_dump(exclude={"policy"}))
-    steps = simulator.start(name, wanted.policy.settings if wanted.policy else {}, options)
-    return streamed(steps, _last_line) if simulator.wants_progress else result_of(steps)
+    return simulator.run(name, wanted.policy.settings if wanted.policy else {}, options, _last_line)
 
 
 def _last_line(end: Simulation | Refusal) -> Simulation | dict[str, Any]:

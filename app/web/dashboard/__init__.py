@@ -8,10 +8,7 @@ from fastapi.staticfiles import StaticFiles
 
 from riskplane.app.web.dashboard import pages
 from riskplane.app.web.dashboard.pages import notices
-from riskplane.app.web.dashboard.pages.site import error_page, overview
 from riskplane.app.web.dashboard.rendering import STATIC
-
-__all__ = ["error_page", "install", "overview", "wants_page"]
 
 
 def wants_page(request: Request) -> bool:

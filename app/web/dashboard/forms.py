@@ -8,7 +8,7 @@ from typing import Annotated, Self, TypeVar
 
 import sqlalchemy as sa
 from fastapi import Depends, Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.datastructures import ImmutableMultiDict
 
 from riskplane.app.common.errors import Invalid, Refusal, as_refusal
@@ -18,15 +18,14 @@ from riskplane.app.web.dashboard.labels import LABELS, Labels, validation_messag
 from riskplane.models.wording import listed
 
 _MOST_FIELDS = 50_000  # the training form has a few for every column
+# A value is validated under its control's name, so that an error names the control.
+_NOTES = TypeAdapter(dict[str, Note])
+_VERSIONS = TypeAdapter(dict[str, VersionNumber])
 
 Item = TypeVar("Item")
 Shape = TypeVar("Shape", bound=BaseModel)
 Texts = dict[str, list[str]]
 """The values of some controls, by the control's name."""
-
-
-class _Why(BaseModel):
-    reason: Note | None = None
 
 
 class Form:
@@ -79,7 +78,10 @@ class Form:
 
     def reason(self) -> str | None:
         """Return the reason to record in the audit trail."""
-        return self.read(_Why).reason
+        return _NOTES.validate_python(self.filled("reason")).get("reason")
+
+    def version_number(self, name: str) -> int | None:
+        return _VERSIONS.validate_python(self.filled(name)).get(name)
 
     @contextmanager
     def attempt(self, labels: Labels | None = None) -> Iterator[None]:
@@ -140,10 +142,6 @@ Asked = Annotated[Form, Depends(_asked)]
 """A form that was sent in the address, such as a filter."""
 
 
-class _Wanted(BaseModel):
-    version: VersionNumber | None = None
-
-
 @dataclass(frozen=True)
 class VersionChoice:
     model: ModelState
@@ -154,5 +152,5 @@ class VersionChoice:
     def read(cls, connection: sa.Connection, name: str, form: Form) -> Self:
         """Choose the version that the form names, or else the live one, or else the newest."""
         model, versions = get_model(connection, name), list_versions(connection, name)
-        number = form.read(_Wanted).version or model.live_version or versions[-1].version
+        number = form.version_number("version") or model.live_version or versions[-1].version
         return cls(model, versions, number)

@@ -31,6 +31,7 @@ _TITLES = {
     "valid_ranges": "Valid ranges",
     "refit": "Refit on all rows",
 }
+_NEEDS = {"test_from": "date_column", "weights_are": "weight_column"}
 # What it means to leave an option unset, where "None" would mislead.
 _UNSET = {
     "good_label": "Every other value",
@@ -55,7 +56,8 @@ class StatedOption(NamedTuple):
 
 def stated_options(options: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[StatedOption]:
     """Describe every option but the notes. `given` are those that the caller sent."""
-    inapplicable = _not_applicable(options)
+    inapplicable = list(output_for(options).unsupported_options)
+    inapplicable += [name for name, column in _NEEDS.items() if options[column] is None]
     for name, value in options.items():
         if name in NOTES:
             continue
@@ -76,12 +78,6 @@ def _among_the_roles(option: str, roles: Mapping[str, str]) -> list[str]:
     wanted = {"exclude": "excluded", "protected": "protected"}.get(option)
     names = [name for name, use in roles.items() if use == wanted]
     return [cell(names)] if names else []
-
-
-def _not_applicable(options: Mapping[str, Any]) -> list[str]:
-    inapplicable = list(output_for(options).unsupported_options)
-    needs = {"test_from": "date_column", "weights_are": "weight_column"}
-    return inapplicable + [name for name, column in needs.items() if options[column] is None]
 
 
 def _lines(name: str, value: Any) -> list[str]:

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from fastapi import Response
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.errors import Conflict, Invalid
-from riskplane.app.common.request_values import VersionNumber
 from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.expectations import (
     ExpectedPolicy,
@@ -37,10 +36,6 @@ class Basis(NamedTuple):
 
     version: int
     missed: list[str]
-
-
-class _Seen(BaseModel):
-    policy_version: VersionNumber | None = None
 
 
 def save(
@@ -82,7 +77,7 @@ def in_force(place: str, subject: str, before: Policy, changed: ChangedPolicy) -
 
 
 def expected_by(form: Form) -> ExpectedPolicy:
-    return ExpectedPolicy(expected_policy_version=form.read(_Seen).policy_version)
+    return ExpectedPolicy(expected_policy_version=form.version_number("policy_version"))
 
 
 def basis_of(
@@ -97,7 +92,7 @@ def basis_of(
     Nothing is merged. A form that would undo one of those changes stays on its old policy, so it
     is refused however often it is sent. Any other moves to `current`, once its user has been told.
     """
-    seen = expected_by(form).expected_policy_version
+    seen = form.version_number("policy_version")
     if seen is None or seen == current.version:
         return Basis(current.version, [])
     numbers = range(seen, max(seen, current.version) + 1)

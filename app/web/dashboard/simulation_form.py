@@ -16,7 +16,7 @@ from riskplane.app.simulation.schemas import Simulation, SimulationOptions
 from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.labels import LABELS as USUAL_LABELS
 from riskplane.app.web.dashboard.rendering import ModelPage, templates
-from riskplane.app.web.simulating import Simulator, result_of, streamed
+from riskplane.app.web.simulating import Simulator
 
 LABELS = {"dataset_id": "Applicants"}
 
@@ -63,8 +63,8 @@ def simulate(
     """Answer with the whole page or, for its script, with progress and then the result's HTML."""
     how = page.form.filled("version", "exposure_column", "loss_given_default")
     options = SimulationOptions.model_validate(how | chosen_rows(page.form))
-    steps = simulator.start(page.name, changes, options)
-    return streamed(steps, _as_html) if simulator.wants_progress else whole_page(result_of(steps))
+    result = simulator.run(page.name, changes, options, _as_html)
+    return whole_page(result) if isinstance(result, Simulation) else result
 
 
 def _as_html(end: Simulation | Refusal) -> dict[str, str]:

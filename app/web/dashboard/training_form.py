@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 
 from riskplane.app.common.errors import Conflict, Invalid
 from riskplane.app.datasets.store import get_dataset, load_table
@@ -29,6 +29,7 @@ from riskplane.models.wording import listed, suggestion
 PER_COLUMN = ("roles", "monotone", "special_codes", "valid_ranges")
 
 _PARAMS = TypeAdapter(dict[str, dict[str, Any]])
+_WHOLE_NUMBERS = TypeAdapter(dict[str, int])
 _MOST_TARGET_VALUES = 100
 _SCORED = ("number", "category")
 _OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
@@ -260,10 +261,6 @@ def _read_column(form: Form, n: int, name: str, common_codes: Sequence[str]) -> 
     return options
 
 
-class _Size(BaseModel):
-    max_fields: int
-
-
 def _offered_bins(form: Form) -> dict[str, StatedBins]:
     """Return an earlier job's bins by field. They are in a hidden control, with a tick for each."""
     return BINS.validate_json(form.text("offered_bins") or "{}")
@@ -277,8 +274,7 @@ def _read_card(form: Form, scored: Collection[str], params: Any) -> dict[str, An
     kept = form.chosen("kept_bins", list(offered))
     if bins := {name: offered[name] for name in kept if name in scored}:
         options["bins"] = bins
-    if form.filled("max_fields"):
-        most = form.read(_Size).model_dump()
+    if most := _WHOLE_NUMBERS.validate_python(form.filled("max_fields")):
         params = _PARAMS.validate_python(params)
         options["params"] = params | {"scorecard": params.get("scorecard", {}) | most}
     return options

@@ -52,7 +52,6 @@ class VersionReview:
     @classmethod
     def load(cls, connection: sa.Connection, name: str, number: int) -> Self:
         version = get_version(connection, name, number)
-        policy = get_policy(connection, name)
         validation_set = load_validation_set(connection, name, number)
         moves = promotion.history(connection, name)
         job = get_job(connection, version.job_id)
@@ -66,7 +65,7 @@ class VersionReview:
             derived_inputs=derived_inputs(connection, version),
             difference=difference(connection, version) if version.parent else None,
             has_row_numbers=validation_set.positions is not None,
-            policy=policy,
+            policy=get_policy(connection, name),
             fairness=validated.fairness(connection, name, number),
             history=[move for move in moves if number in (move.version, move.previous_version)],
             validation_set=validation_set,

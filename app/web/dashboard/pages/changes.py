@@ -36,11 +36,6 @@ router = page_router("/ui/models/{name}")
 _CHANGED = LABELS | {"live_version": "Live version", "decision": "Decision"}
 
 
-class _Compared(BaseModel):
-    earlier: VersionNumber | None = None
-    later: VersionNumber | None = None
-
-
 class _Restored(BaseModel):
     restored: VersionNumber
 
@@ -48,10 +43,10 @@ class _Restored(BaseModel):
 @router.get("/changes")
 def show_changes(_: Reader, page: ModelPage, form: Asked) -> Response:
     """Compare two policies: by default, the one in force and the one before it."""
-    name, wanted = page.name, form.read(_Compared)
+    name, number = page.name, form.version_number
     with page.engine.connect() as connection:
-        later = get_policy(connection, name, wanted.later)
-        earlier = get_policy(connection, name, wanted.earlier or max(later.version - 1, 1))
+        later = get_policy(connection, name, number("later"))
+        earlier = get_policy(connection, name, number("earlier") or max(later.version - 1, 1))
         proposed = proposals.list_proposals(connection, name, "waiting")
         proposed += [one for one in proposals.list_proposals(connection, name) if one.closed_at]
     return page.render(

@@ -47,7 +47,7 @@ def edit_draft(_: Reader, page: ModelPage, form: Posted) -> Response:
 def simulate_draft(_: Reader, simulator: Simulator, page: ModelPage, form: Posted) -> Response:
     with form.attempt(_LABELS):
         current = page.read(get_policy, page.name)
-        if policy_edits.expected_by(form).expected_policy_version != current.version:
+        if form.version_number("policy_version") != current.version:
             raise Conflict("Nothing was simulated, since the policy has changed.")
         changes = StrategyForm.sent(form).changes(current.policy)
         return simulation_form.simulate(simulator, page, changes, partial(_render, page))
