@@ -1,28 +1,21 @@
 """The ASGI application, assembled."""
 
+import pkgutil
 from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from riskplane.app.settings import Settings
-from riskplane.app.web import dashboard, front_page
-from riskplane.app.web.api import (
-    datasets,
-    decisions,
-    model_files,
-    models,
-    monitoring,
-    operations,
-    outcomes,
-    policies,
-    proposals,
-    scoring,
-    training,
-    workbench,
-)
+from riskplane.app.web import api, front_page
+from riskplane.app.web.api import scoring
+from riskplane.app.web.dashboard import pages
+from riskplane.app.web.dashboard.pages import notices
+from riskplane.app.web.dashboard.rendering import STATIC
 from riskplane.app.web.gate import Gate
 from riskplane.app.web.openapi import openapi_document
 from riskplane.app.web.problems import framework_problem
@@ -62,21 +55,14 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Gate, runtime=runtime)
     # Scoring comes first, since routes are tried in order. `include_router` would match twice.
     app.router.routes[:0] = scoring.router.routes
-    for subject in (
-        datasets,
-        training,
-        model_files,
-        front_page,
-        models,
-        policies,
-        proposals,
-        workbench,
-        decisions,
-        outcomes,
-        monitoring,
-        operations,
-    ):
-        app.include_router(subject.router)
-    dashboard.install(app)
+    for package in (api, pages):  # A new module of routes needs only a `router`.
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            module = import_module(found.name)
+            if hasattr(module, "router") and module is not scoring:
+                app.include_router(module.router)
+    app.include_router(front_page.router)
+    app.include_router(notices.api_router)
+    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.mount("/static", StaticFiles(directory=STATIC))
     app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]
     return app

@@ -6,8 +6,7 @@ from pydantic import BaseModel
 from riskplane.app.auth.roles import Permission
 from riskplane.app.registry import versions
 from riskplane.app.registry.versions import ModelState
-from riskplane.app.web.dashboard import wants_page
-from riskplane.app.web.dashboard.pages.site import overview
+from riskplane.app.web.dashboard.pages.site import overview, wants_page
 from riskplane.app.web.dependencies import CaseReader, Services
 from riskplane.app.web.routing import make_router
 

@@ -12,6 +12,7 @@ from riskplane.app.web.problems import MEDIA_TYPE, Problem
 from riskplane.app.web.routing import DOCUMENTED_BODIES
 
 _SCHEMAS = "#/components/schemas/"
+_FIRST_TAGS = ("Scoring", "Data", "Training", "Models", "Policies", "Decisions", "Monitoring")
 
 
 def openapi_document(app: FastAPI) -> dict[str, Any]:
@@ -26,6 +27,7 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
     components = document["components"]
     components["schemas"] |= shapes["$defs"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["tags"] = [{"name": tag} for tag in _FIRST_TAGS]  # Swagger UI keeps this order.
     document["security"] = [{"key": []}]
     for path, body in _demo_bodies().items():
         content = document["paths"][path]["post"]["requestBody"]["content"]

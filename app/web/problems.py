@@ -16,8 +16,7 @@ from riskplane.app.common.errors import (
     as_refusal,
     invalid_fields,
 )
-from riskplane.app.web.dashboard import wants_page
-from riskplane.app.web.dashboard.pages.site import error_page
+from riskplane.app.web.dashboard.pages.site import error_page, wants_page
 from riskplane.app.web.routing import allowed_methods
 from riskplane.models.errors import ErrorCode
 

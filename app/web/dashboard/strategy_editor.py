@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import ValidationError
@@ -57,10 +57,6 @@ class StrategyEditor:
         self.faults: dict[Cell, CellFault] = {}
         self.focus: Cell | None = None
 
-    @cached_property
-    def changes(self) -> dict[str, Any]:
-        return self.shown.changes(self.current.policy)
-
     @property
     def is_altered(self) -> bool:
         return self.shown.without_blanks() != StrategyForm.of(self.current.policy)
@@ -68,9 +64,8 @@ class StrategyEditor:
     def check(self) -> Draft:
         self.shown = self.shown.without_blanks()  # Each fault is then at its row in the policy.
         with self.placing_faults():
-            return draft_policy(
-                self._connection, self.model.name, self.changes, self.version.version
-            )
+            changes = self.shown.changes(self.current.policy)
+            return draft_policy(self._connection, self.model.name, changes, self.version.version)
 
     def edit(self, action: str) -> None:
         """Apply a button to the draft. `action` is its value, such as "remove rules 2"."""

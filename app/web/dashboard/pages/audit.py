@@ -17,7 +17,9 @@ router = page_router("/ui")
 def show_audit_trail(_: Reader, page: SitePage, form: Asked) -> Response:
     wanted = form.read(AuditListing)
     with page.engine.connect() as connection:
-        events = audit.events(connection, **dict(wanted) | {"limit": wanted.limit + 1})
+        events = audit.events(
+            connection, model=wanted.model, before=wanted.before, limit=wanted.limit + 1
+        )
         shown = [(event, in_words(connection, event)) for event in events[: wanted.limit]]
     older = events[wanted.limit - 1].seq if len(events) > wanted.limit else None
     return page.render("audit.html", events=shown, older=older, models=page.read(list_models))

@@ -29,6 +29,10 @@ _HEADINGS = {
 }
 
 
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
 @router.get("/")
 def go_home(_: Anyone) -> Response:
     return see_other(HOME)
