@@ -13,6 +13,8 @@ from riskplane.app.monitoring.summary import SCALE, Figures
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.metrics.backtests import Loans
 from riskplane.models.metrics.results import ratio
+from riskplane.models.outputs import Output
+from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import Decision, PointsScale, Policy
 
 _ON_SCALE, _SCORES = "on_scale:", "score_hundredths:"
@@ -121,6 +123,20 @@ def group_backtest(figures: Figures, alpha: float) -> dict[str, Any]:
     """Back-test a group of answers, which several versions may have given."""
     loans = loans_in_totals(figures)
     return loans.tested_against_pd(alpha) if _all_have_a_pd(figures) else loans.observed()
+
+
+def contender_rates(figures: Figures, role: str, output: Output) -> dict[str, float | None]:
+    """Return one side's rates in a comparison of a challenger with a champion of this output."""
+    rates = {
+        "approval_rate": ratio(figures[f"{role}_approved"], figures["compared"]),
+        "mean_pd": ratio(figures[f"{role}_pd"] / SCALE, figures["compared"]),
+        "brier": ratio(figures[f"{role}_error"] / SCALE, figures["outcomes"]),
+    }
+    return rates if isinstance(output, DefaultOutput) else dict.fromkeys(rates)
+
+
+def version_reviews(figures: Figures, output: Output) -> Reviews | None:
+    return reviews(figures) if isinstance(output, DefaultOutput) else None
 
 
 def _all_have_a_pd(figures: Figures) -> bool:

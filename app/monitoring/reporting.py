@@ -21,10 +21,10 @@ from riskplane.app.monitoring.answers import (
     Health,
     Report,
 )
-from riskplane.app.monitoring.figures import reviews, traffic
+from riskplane.app.monitoring.figures import contender_rates, traffic, version_reviews
 from riskplane.app.monitoring.performance import performance, performance_of_rows
 from riskplane.app.monitoring.segments import every_split, segment_alerts
-from riskplane.app.monitoring.summary import SCALE, Summary
+from riskplane.app.monitoring.summary import Summary
 from riskplane.app.monitoring.version_totals import dated_loans, version_totals
 from riskplane.app.monitoring.vintages import latest_alerts
 from riskplane.app.monitoring.window import Months, read_window, snapshot
@@ -34,7 +34,6 @@ from riskplane.models.arrays import Floats
 from riskplane.models.metrics.backtests import concentration
 from riskplane.models.metrics.ranking import auc_comparison
 from riskplane.models.metrics.results import ratio
-from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import Policy
 
 RECENT_DAYS = 30
@@ -58,7 +57,7 @@ def report(
         cohorts = read_cohorts(connection, name)
         dated = dated_loans(connection, name, cohorts)
     summary, days = read_window(engine, watched, since, until, by_day=True)
-    totals, has_pd = summary.totals, isinstance(watched.output, DefaultOutput)
+    totals = summary.totals
     with engine.connect() as connection:
         realised = performance(connection, watched, summary)
         scale = common_scale(connection, watched, summary.grades)
@@ -86,8 +85,8 @@ def report(
         ],
         concentration=concentration(counts) if scale else None,
         performance=realised,
-        challengers=[_compare(summary, model, watched.version, one, has_pd) for one in challengers],
-        reviews=reviews(totals) if has_pd else None,
+        challengers=[_compare(summary, model, watched, one) for one in challengers],
+        reviews=version_reviews(totals, watched.output),
         versions=version_totals(engine, name),
         dated_loans=dated,
     )
@@ -167,19 +166,15 @@ def _usual_version(connection: sa.Connection, name: str) -> int:
     return live or connection.scalar(last.limit(1)) or connection.execute(newest).scalar_one()
 
 
-def _compare(
-    summary: Summary, model: ModelState, champion: int, challenger: int, has_pd: bool
-) -> Comparison:
-    figures = summary.challengers[str(challenger)]
+def _compare(summary: Summary, model: ModelState, watched: Version, challenger: int) -> Comparison:
+    figures, champion = summary.challengers[str(challenger)], watched.version
     compared, outcomes = figures["compared"], figures["outcomes"]
     rankable = 0 < figures["defaults"] < outcomes
 
     def contender(role: str, version: int) -> Contender:
         return Contender(
             version=version,
-            approval_rate=ratio(figures[f"{role}_approved"], compared) if has_pd else None,
-            mean_pd=ratio(figures[f"{role}_pd"] / SCALE, compared) if has_pd else None,
-            brier=ratio(figures[f"{role}_error"] / SCALE, outcomes) if has_pd else None,
+            **contender_rates(figures, role, watched.output),
             auc=summary.sketches[f"{role} {challenger}"].ranked().auc if rankable else None,
         )
 
