@@ -36,7 +36,9 @@ def speed_up_sqlite():
     def configure(connection):
         if connection.dialect.name == "sqlite":
             connection.execution_options(compiled_cache=statements)
-            connection.connection.driver_connection.execute("PRAGMA synchronous = OFF")
+            if not connection.info.get("skips_fsync"):
+                connection.connection.driver_connection.execute("PRAGMA synchronous = OFF")
+                connection.info["skips_fsync"] = True
 
 
 def migrated_sqlite(folder):
