@@ -36,7 +36,7 @@ from riskplane.models.policy import NoticeTexts, Policy
 from riskplane.models.wording import listed
 
 _USUAL = {reason.code or "": reason.text or "" for reason in USUAL_REASONS}
-_USUAL_FOR_A_DOUBT = {"missing": "INCOMPLETE", "doubtful": "UNVERIFIED"}
+_USUAL_FOR_AN_UNUSABLE_VALUE = {"missing": "INCOMPLETE", "doubtful": "UNVERIFIED"}
 
 
 class Statement(NamedTuple):
@@ -137,7 +137,7 @@ class CaseReasons:
             case "rule":
                 return self._of_a_rule(reason, policies)
             case "missing" | "doubtful":
-                code = _USUAL_FOR_A_DOUBT[kind]
+                code = _USUAL_FOR_AN_UNUSABLE_VALUE[kind]
                 return Statement(code, self.policy_in_force.review_reasons.get(code, _USUAL[code]))
             case "lost_points" | "below_best":
                 return self._of_a_field(reason, policies)

@@ -111,7 +111,7 @@ def _renumber_validation_rows(connection: sa.Connection, dataset_id: str, kept: 
     """Keep the versions' validation rows pointing at the same applicants."""
     query = sa.select(*versions.c["model", "version", "evidence"]).join_from(versions, jobs)
     for row in connection.execute(query.where(jobs.c.dataset_id == dataset_id)).all():
-        # Any output gives the same bytes, and the version's own may be unreadable through damage.
+        # The stored rows do not depend on the output, and the version's own may be damaged.
         renumbered = ValidationSet.from_bytes(row.evidence, DEFAULT).renumbered(kept)
         version = versions.update().filter_by(model=row.model, version=row.version)
         connection.execute(version.values(evidence=renumbered.to_bytes()))

@@ -138,7 +138,7 @@ def _known_as(reference: str | None) -> sa.ColumnElement[bool]:
 def _delete(
     connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool = False
 ) -> Sequence[str]:
-    """Return the ids of those that this transaction took, whoever else is erasing or scoring."""
+    """Return the ids that this transaction deleted, even while others erase or score."""
     LOG_LOCK.take(connection)
     subtract(connection, condition)
     forget_loans(connection, condition, is_purge=is_purge)

@@ -139,7 +139,7 @@ def _set_aside(
 
 
 def _may_be_loan(cells: Sequence[str | None]) -> bool:
-    """Rule out only `Total` with gaps and figures after it, and a remark in a lone cell."""
+    """Return False only for an unmistakable row of totals, or a remark in a lone cell."""
     label, *rest = (cell.strip() for cell in cells if cell and cell.strip())
     if re.match(_TOTAL, label):
         has_gaps = len(rest) < len(cells) - 1

@@ -63,7 +63,7 @@ class Standing(NamedTuple):
         )
 
     def corrected_to(self, seen: Observation) -> "Standing":
-        """Take the report in place of what is known, but for what happened after its day."""
+        """Replace the standing with this report, but keep the events that came after it."""
         if seen.has_defaulted and not seen.defaulted_on:
             return self._replace(has_defaulted=True)
         if seen.is_before(self.closed_on):

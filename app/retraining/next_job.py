@@ -10,15 +10,16 @@ from riskplane.app.datasets.store import get_dataset
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.registry.versions import as_trained, get_version, live_or_newest
 from riskplane.models.definition import over_window
+from riskplane.models.outputs.target import TargetOptions
 from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_SEVERAL_COLUMNS
 from riskplane.models.specification import TrainingSpec
 
 # These describe the first table's outcome, sampling or dates.
 _NOT_CARRIED_OVER = (
-    *("good_label", "indeterminate_label", "grades", "merge_grades", "test_from"),
+    *TargetOptions.model_fields,
     *("weight_column", "weights_are", "population_default_rate", "rejects"),
-    *("default_definition", "performance_window"),
+    *("default_definition", "performance_window", "test_from"),
 )
 
 

@@ -42,8 +42,8 @@ class ScoredCsv:
         ours = [*_COLUMNS, *_LOSS_COLUMNS * with_losses]
         if strategy := scorer.engine.strategy:
             ours += [*_STRATEGY_COLUMNS, *(_TERM + name for name in strategy.terms)]
-        self._further = _every_column()[len(_RELEASED) :]
-        self._headings = _headings(ours + self._further, own_columns)
+        self._added_columns = _every_column()[len(_RELEASED) :]
+        self._headings = _headings(ours + self._added_columns, own_columns)
         self._begun = False
 
     def piece(
@@ -82,8 +82,8 @@ class ScoredCsv:
             for row in np.isnan(decisions.expected_loss).nonzero()[0].tolist():
                 warnings[row] = f"{warnings.get(row, '')} {_NO_LOSS}".lstrip()
         # The released columns are made straight from the arrays, which is far quicker.
-        whole = self._scorer.answers(decisions, repeat(None)) if self._further else []
-        further = {name: [csv_cell(one.get(name)) for one in whole] for name in self._further}
+        whole = self._scorer.answers(decisions, repeat(None)) if self._added_columns else []
+        further = {name: [csv_cell(one.get(name)) for one in whole] for name in self._added_columns}
         return pl.DataFrame(
             {
                 "probability_of_default": numbers(decisions.probability_of_default),

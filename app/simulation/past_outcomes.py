@@ -16,7 +16,7 @@ from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.metrics.results import weights_or_ones
-from riskplane.models.outputs.target import Label, Labels, matching
+from riskplane.models.outputs.target import Label, Labels, TargetOptions, matching
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.rows import read_outcomes
@@ -24,7 +24,7 @@ from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
 
 _LABELS = ("bad_label", "good_label", "indeterminate_label")
-_LABELLING = ("target", *_LABELS, "grades", "merge_grades")
+_LABELLING = tuple(TargetOptions.model_fields)
 
 
 def target_options(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) -> TableOptions:

@@ -1,8 +1,8 @@
-"""Calling a function of the database in a child process.
+"""Running a function in a child process.
 
-The function's first argument is an engine. Its other arguments and its results travel as lines of
-JSON, and are read by its annotations. The child exits when its standard input closes, so it never
-outlives a parent that was killed.
+The function's first argument is a database engine. Its other arguments and its results travel as
+lines of JSON, and are read by its annotations. The child exits when its standard input closes, so
+it never outlives a parent that was killed.
 """
 
 import gc

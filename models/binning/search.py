@@ -51,7 +51,7 @@ class Binning:
     min_bin_rows: float = 20.0
 
     def for_share(self, share: float) -> Self:
-        """Return the limits under which this share of the rows gets bins like the whole's."""
+        """Scale the limits to a subsample that holds this share of the rows."""
         return replace(
             self, min_bin_rows=self.min_bin_rows * share, min_chi_square=self.min_chi_square * share
         )

@@ -129,7 +129,7 @@ class DecisionEngine:
         grade = self.model.output.grade(predicted, self.policy)
         pd = by_model = decision = expected_loss = rule_results = None
         if not isinstance(self.model.output, DefaultOutput):  # Only a PD leads to a decision.
-            owed, held_back = np.arange(len(matrix)), np.zeros(matrix.shape, dtype=bool)
+            adverse, held_back = np.arange(len(matrix)), np.zeros(matrix.shape, dtype=bool)
         else:
             pd = predicted[:, 0]
             rule_results = self._rule(applicants, pd, score, grade)
@@ -142,12 +142,12 @@ class DecisionEngine:
                 by_model if rule_results is None else np.maximum(by_model, rule_results.by_rules)
             )
             # Where a rule alone decides, the model's reasons are not why.
-            owed = ((by_model != APPROVE) & (by_model == decision)).nonzero()[0]
+            adverse = ((by_model != APPROVE) & (by_model == decision)).nonzero()[0]
             if applicants.exposure is not None and applicants.loss_given_default is not None:
                 expected_loss = pd * applicants.loss_given_default * applicants.exposure
                 if self.edition.arithmetic == "decimal":
                     expected_loss = without_noise(expected_loss)
-        reasons, contributions = self._explain(matrix, owed, held_back, detail)
+        reasons, contributions = self._explain(matrix, adverse, held_back, detail)
         warnings = (
             {} if detail is Detail.OUTCOME else self._out_of_range.warnings(cells, out_of_range)
         )
@@ -185,23 +185,23 @@ class DecisionEngine:
         return RuleResults(self.strategy, outputs, applicants.matrix, inputs)
 
     def _explain(
-        self, matrix: Floats, owed: Integers, held_back: Booleans, detail: Detail
+        self, matrix: Floats, adverse: Integers, held_back: Booleans, detail: Detail
     ) -> tuple[dict[int, list[Reason]], Floats | None]:
-        """Return the reasons of the `owed` rows, and all rows' contributions if asked for."""
+        """Return the reasons of the `adverse` rows, and all rows' contributions if asked for."""
         everyone = None
         if detail is Detail.CONTRIBUTIONS:
             everyone = self._in_blocks(self.model.contributions, matrix)
-        if detail < Detail.REASONS or not len(owed):
+        if detail < Detail.REASONS or not len(adverse):
             return {}, everyone
-        cells = matrix[owed]
+        cells = matrix[adverse]
         if everyone is None:
             points = self._in_blocks(
                 lambda rows: self.points(self.model.contributions(rows)), cells
             )
         else:
-            points = self.points(everyone[owed])
-        reasons = self._writer.reasons(cells, points, held_back[owed])
-        return dict(zip(owed.tolist(), reasons, strict=True)), everyone
+            points = self.points(everyone[adverse])
+        reasons = self._writer.reasons(cells, points, held_back[adverse])
+        return dict(zip(adverse.tolist(), reasons, strict=True)), everyone
 
     def _in_blocks(self, by_row: Callable[[Floats], Floats], matrix: Floats) -> Floats:
         """Share the rows among threads, since the model's compiled loops release the GIL."""

@@ -147,7 +147,7 @@ class ReasonWriter:
         return reasons
 
     def _find_best_values(self) -> list[SafestValues]:
-        if not isinstance(self._model.output, DefaultOutput):  # A best value is a lowest PD.
+        if not isinstance(self._model.output, DefaultOutput):  # The best value has the lowest PD.
             return []
         return [trial.best for trial in try_fields(self._model)]
 
@@ -237,5 +237,5 @@ def _merge_groups(groups: Integers, blame: Floats, points: Floats) -> tuple[Floa
 
 
 def general_reasons(model: CreditModel, reason: Reason) -> list[Reason]:
-    """Return the reasons to give when no field is one. Only an adverse decision must have some."""
+    """Return the fallback reasons for when no field is to blame. Only a decision needs some."""
     return [reason] if isinstance(model.output, DefaultOutput) else []

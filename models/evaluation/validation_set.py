@@ -96,7 +96,7 @@ class ValidationSet:
         labels = json.dumps({name: groups.labels for name, groups in self.groups.items()})
         arrays: dict[str, Any] = {
             "log_odds": self.log_odds,
-            "outcome": self.outcome.astype(np.int16),
+            "outcome": self.outcome.astype(np.int16, casting="same_kind"),
             "group_labels": np.frombuffer(labels.encode(), dtype=np.uint8),
             "group_codes": np.array([g.codes for g in self.groups.values()], dtype=np.int16),
         }

@@ -125,10 +125,6 @@ class ImportSpec(BaseModel):
 
     def labelling(self, output: Output) -> TableOptions:
         """Return the options that label the rows. A rating model brings its own `grades`."""
-        if self.bad_label is None and not output.options:
-            raise InputError(
-                "Give `bad_label`, the target value that means default.", field="bad_label"
-            )
         if self.population_default_rate is not None:
             output.require_pd(
                 "`population_default_rate` does not apply", field="population_default_rate"
@@ -137,6 +133,11 @@ class ImportSpec(BaseModel):
             raise InputError("`weights_are` needs `weight_column`.", field="weights_are")
         ignored = {"bad_label", "good_label"} & output.unsupported_options.keys()
         wanted = {"target", *_LABELS, *_SAMPLING} - ignored
-        return TableOptions(
+        options = TableOptions(
             **self.model_dump(include=wanted, exclude_defaults=True), **output.options
         )
+        if not options.is_labelled:
+            raise InputError(
+                "Give `bad_label`, the target value that means default.", field="bad_label"
+            )
+        return options

@@ -183,6 +183,10 @@ class Output(ABC):
         """Return the further fields of an answer that was asked to explain itself."""
         return {}
 
+    def explanation_size(self, fields: int) -> int:
+        """Return how many figures `explanation_fields` adds to each answer."""
+        return 0
+
     @abstractmethod
     def class_probabilities(self, predicted: Floats) -> Floats:
         """Return an array of the shape (rows, classes), as scikit-learn's `predict_proba` does."""

@@ -157,6 +157,9 @@ class RatingOutput(Output):
         ]
         return {"grade_logits": logits}
 
+    def explanation_size(self, fields: int) -> int:
+        return fields * len(self.grades)
+
     def class_probabilities(self, predicted: Floats) -> Floats:
         return predicted
 

@@ -43,7 +43,7 @@ def schema_and_sample(roles: Roles, spec: TableOptions) -> tuple[InputSchema, Sa
     )
 
 
-def narrowed(roles: Roles, learned: Integers, options: TableOptions) -> Roles:
+def restricted_to_rows(roles: Roles, learned: Integers, options: TableOptions) -> Roles:
     """Describe the fields from the `learned` rows alone. What only others hold is then unseen."""
     frame, fields, empty = roles.frame[learned], [], []
     for field in roles.fields:

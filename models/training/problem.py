@@ -21,7 +21,7 @@ from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
 from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.derived import with_derived
-from riskplane.models.roles.sampling import narrowed, schema_and_sample
+from riskplane.models.roles.sampling import restricted_to_rows, schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.rows import Rows, early_rows
@@ -164,7 +164,7 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         held_out = folds.validation_rows
     else:
         learned, held_out = hold_out(sample, roles.rows.groups, roles.rows.late, spec.seed)
-        roles = narrowed(whole, learned, spec)
+        roles = restricted_to_rows(whole, learned, spec)
         schema, sample = schema_and_sample(roles, spec)
         folds = plan_tuning(sample, roles.rows.groups, spec.seed)
     rows = roles.rows

@@ -53,7 +53,7 @@ def test_a_page_of_large_applicants_ends_early_and_loses_none(api, engine):
 
 
 def test_a_batch_too_large_to_explain_by_grade_is_refused(sqlite, monkeypatch):
-    monkeypatch.setattr("riskplane.app.web.api.scoring._MOST_GRADE_LOGITS", 5 * 3 * 2)
+    monkeypatch.setattr("riskplane.app.web.api.scoring._MOST_EXPLAINING_FIGURES", 5 * 3 * 2)
     store_version(sqlite, "loans", candidate(rating=True), promote=True)
     with open_api(sqlite) as api:
         two, three = (

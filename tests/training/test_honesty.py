@@ -45,7 +45,7 @@ def test_validation_rows_outcomes_cannot_move_their_own_predictions(rows, monkey
         outer_folds = []
         for fold in folds.outer_folds:
             tuned = np.concatenate([folds.splits[s].unseen[m] for s, m in fold.tuning.items()])
-            outcomes = replace(fold.outcomes, outcome=sample.outcome[tuned])
+            outcomes = fold.outcomes._replace(outcome=sample.outcome[tuned])
             outer_folds.append(replace(fold, outcomes=outcomes))
         return replace(folds, outer_folds=tuple(outer_folds))
 

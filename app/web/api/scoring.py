@@ -43,7 +43,7 @@ from riskplane.models.fields.contract import MOST_FAULTS_A_ROW
 
 router = make_router("Scoring")
 
-_MOST_GRADE_LOGITS = 5_000_000
+_MOST_EXPLAINING_FIGURES = 5_000_000
 _NO_QUERY = ScoreQuery()
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -141,10 +141,10 @@ def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: b
 
 
 def _limit_explanations(model: CreditModel, applicants: int) -> None:
-    """A rating's explanation has a figure for each field and grade, so it dwarfs its request."""
-    figures = len(model.schema.fields) * len(model.output.grades)
-    if applicants * figures > _MOST_GRADE_LOGITS:
-        most = _MOST_GRADE_LOGITS // figures
+    """Refuse a batch whose explanations would be far larger than its request."""
+    figures = model.output.explanation_size(len(model.schema.fields))
+    if applicants * figures > _MOST_EXPLAINING_FIGURES:
+        most = _MOST_EXPLAINING_FIGURES // figures
         raise TooLarge(f"With explain=true, this model takes up to {most:,} applicants a batch.")
 
 

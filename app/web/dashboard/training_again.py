@@ -11,7 +11,6 @@ from riskplane.app.jobs.text_options import SHAPES
 from riskplane.app.web.dashboard.formats import cell, typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.training_form import PER_COLUMN, TrainingForm
-from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.sampling.labels import read_labels
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN
@@ -65,8 +64,8 @@ def _fill_labels(training: TrainingForm, spec: TrainingSpec) -> Texts:
     labelling = read_labels(spec, pl.Series(values))
     outcomes = {n: labelling.outcomes[v] for n, v in enumerate(values) if v in labelling.outcomes}
     texts = {"left_out": [str(n) for n, v in enumerate(values) if v in labelling.indeterminate]}
-    if not isinstance(training.output, RatingOutput):
-        return texts | {"bad": [str(n) for n, is_bad in outcomes.items() if is_bad]}
+    # The form shows either the ticks or the ranks, whichever its output has.
+    texts["bad"] = [str(n) for n, is_bad in outcomes.items() if is_bad]
     for n, grade in outcomes.items():
         texts[f"rank.{n}"] = [str(grade + 1)]
         texts[f"grade.{n}"] = [json.dumps(labelling.classes[grade], ensure_ascii=False)]
