@@ -91,11 +91,10 @@ def _create_tables() -> None:
         sa.Column("closed_on", sa.Date),
     )
     op.create_table(
-        "erased_counts",
+        "erased_keys",
         sa.Column("seq", _SERIAL, primary_key=True),
-        sa.Column("model", sa.Text, nullable=False),
+        sa.Column("digest", sa.BigInteger, nullable=False, index=True),
         sa.Column("caller", sa.Text, nullable=False),
-        sa.Column("decisions", sa.Integer, nullable=False),
     )
     op.create_table(
         "monitoring_cohorts",

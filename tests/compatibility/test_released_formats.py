@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
+from riskplane.app.db.tables import metadata
 from riskplane.app.jobs.records import get_job
 from riskplane.models import artifact
 from riskplane.models.fields.contract import Contract
@@ -80,6 +81,12 @@ def assert_holds(new, old):
 
 def test_the_current_artifact_format_has_fixtures():
     assert f"format-{artifact.FORMAT_VERSION}" in [folder.name for folder in RELEASES]
+
+
+def test_an_old_database_gets_every_table_and_column_that_the_code_declares(old_database):
+    inspector = sa.inspect(old_database)
+    for name, table in metadata.tables.items():
+        assert {column["name"] for column in inspector.get_columns(name)} == {*table.c.keys()}
 
 
 def test_an_old_database_reads_as_it_did(stored, api, old_database):
