@@ -93,6 +93,8 @@ def _zero(file: BinaryIO, page_size: int, page_numbers: Iterable[int]) -> None:
     has_pointer_maps = any(os.pread(descriptor, 4, 52))  # The header's auto_vacuum field.
     if has_pointer_maps or page_count >= _MOST_PAGES:  # Other pages could pass for b-tree pages.
         sys.exit(f"The file uses auto_vacuum, or has more than {_MOST_PAGES:,} pages.")
+    if any(os.pread(descriptor, 1, 20)):  # An extension keeps a checksum of each page there.
+        sys.exit("The file's pages have reserved bytes.")
     for number in page_numbers:
         if not 1 < number <= page_count:  # The first page holds only the schema.
             continue

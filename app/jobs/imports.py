@@ -77,7 +77,7 @@ def submit_import(
     )
     failure, limits = Invalid("The model file could not be read"), settings.file_allowances
     algorithm, labelling = call_in_child(
-        import_task.check, engine, dataset.id, file, orders, failure=failure, **limits
+        import_task.check, engine, dataset.id, file.resolve(), orders, failure=failure, **limits
     )
     return enqueue(
         engine,

@@ -76,7 +76,7 @@ def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str)
     log.info("Fit started", extra=about)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
     memory = Allowance(settings.max_fit_memory_bytes, "RISKPLANE_MAX_FIT_MEMORY_BYTES")
-    learner = CATALOG[algorithm].learner if algorithm in CATALOG else None
+    learner = CATALOG[algorithm].learner.partition(":")[0] if algorithm in CATALOG else ""
     with Task(
         "riskplane.app.jobs.fit_task:fit",
         engine,

@@ -21,6 +21,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
 from inspect import isgeneratorfunction
+from multiprocessing.connection import wait as wait_for_input
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args, get_type_hints
 
@@ -30,7 +31,6 @@ import psutil
 import sqlalchemy as sa
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
-from setproctitle import setproctitle
 
 from riskplane.app.common import errors
 from riskplane.app.common.limits import Allowance
@@ -44,6 +44,8 @@ Message = dict[str, Any]
 Result = TypeVar("Result")
 
 _WATCH_SECONDS = 0.05
+_SERVER_NICENESS = 5
+_START_SECONDS = 120  # A first task waits for the server's imports, perhaps on a busy machine.
 _FORK_SERVER = ForkServer(f"from {__name__} import serve_tasks; serve_tasks()")
 
 
@@ -81,9 +83,9 @@ class Task:
             "database_url": url_of(engine),
             "arguments": arguments,
             "env": {**os.environ, **(env or {})},
-            "folder": Path.cwd(),
             "niceness": niceness,
         }
+        line = json.dumps(orders, default=to_jsonable_python).encode() + b"\n"
         (stdin, to_child), (from_child, stdout), (report, to_report) = (os.pipe() for _ in range(3))
         self._input, self._output = os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb")
         threading.Thread(target=self._follow, args=(report,), daemon=True).start()
@@ -93,7 +95,7 @@ class Task:
             for descriptor in (stdin, stdout, to_report):
                 os.close(descriptor)
         with suppress(BrokenPipeError):  # `results` will say that it died.
-            self._input.write(json.dumps(orders, default=to_jsonable_python).encode() + b"\n")
+            self._input.write(line)
             self._input.flush()
         if memory or silence:
             threading.Thread(target=self._watch, args=(memory, silence), daemon=True).start()
@@ -126,7 +128,7 @@ class Task:
         if self._overrun:
             raise self._overrun
         if (status := self._status.result()) is None:
-            raise self._died("the process that started it has ended")
+            raise self._died("the process that starts it failed")
         if status == -signal.SIGKILL:
             raise self._died("its process was killed (SIGKILL), most likely for lack of memory")
         if status:
@@ -151,6 +153,8 @@ class Task:
         """Read the child's process id and then its status. If the fork server dies, kill it."""
         with os.fdopen(report, "rb") as lines:
             process = None
+            if not wait_for_input([report], _START_SECONDS):
+                _FORK_SERVER.kill()
             with suppress(ValueError, psutil.NoSuchProcess):  # The server or the child has ended.
                 process = psutil.Process(int(lines.readline()))
             self._process.set_result(process)
@@ -199,16 +203,18 @@ def _result_type(function: Callable[..., object] | str) -> TypeAdapter[Any]:
 
 def serve_tasks() -> None:
     """Run the fork server's process."""
-    setproctitle("riskplane fork server")
+    _set_title("fork server")
+    _yield_session(_SERVER_NICENESS)
     serve(_run_child)
 
 
 def _run_child() -> None:
     orders = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    setproctitle(f"riskplane {orders['function'].replace(':', ' ')}")
-    _put_scoring_first(orders["niceness"])
-    os.chdir(orders["folder"])
+    _set_title(orders["function"].replace(":", " "))
+    os.setsid()
+    os.nice(orders["niceness"])
+    _yield_session(orders["niceness"])
     os.environ.clear()
     os.environ.update(orders["env"])
     # These two have read the environment already.
@@ -247,10 +253,16 @@ def _messages(name: str, database_url: str, arguments: list[Any]) -> Iterator[Me
             yield {"fault": f"{type(error).__name__}: {str(error)[:500]}"}
 
 
-def _put_scoring_first(niceness: int) -> None:
-    """Lower this process's priority, and its session's: Linux may schedule by session first."""
-    os.setsid()
-    os.nice(niceness)
+def _set_title(title: str) -> None:
+    """Name this process for `ps`. On macOS, doing so on both sides of a fork can crash it."""
+    if sys.platform == "linux":
+        from setproctitle import setproctitle
+
+        setproctitle(f"riskplane {title}")
+
+
+def _yield_session(niceness: int) -> None:
+    """Lower this session's priority below scoring's, since Linux may schedule by session first."""
     with suppress(OSError):  # Only Linux has autogroups.
         for _ in range(10):
             with suppress(BlockingIOError):  # Linux allows non-root users one change in 0.1 s.

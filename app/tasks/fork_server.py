@@ -15,9 +15,11 @@ import socket
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 _REQUEST_BYTES = 1024
 
@@ -43,6 +45,10 @@ class ForkServer:
             if self._process is None or self._process.poll() is not None:
                 self._start()
             socket.send_fds(self._socket, [request], [stdin, stdout, 2, report])
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
 
     def _start(self) -> None:
         self._socket, theirs = socket.socketpair()
@@ -77,23 +83,34 @@ def serve(run_child: Callable[[], None]) -> None:
             with suppress(Exception):  # The child meets the same error, and reports it.
                 import_module(module)
         gc.freeze()  # A collection in the child would copy every page that it looks at.
-        if not (pid := os.fork()):
-            try:
+        try:
+            pid = os.fork()
+        except OSError:  # Memory or processes have run out, which must fail only this task.
+            traceback.print_exc()
+            os.close(report)
+        else:
+            if not pid:
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                for number, stream in enumerate(streams):
-                    os.dup2(stream, number)
-                for own in (requests, woken, wake):
-                    os.close(own.detach())
-                for descriptor in (*descriptors, *reports.values()):
-                    os.close(descriptor)
-                run_child()
-            finally:
-                os._exit(1)
-        reports[pid] = report
-        _write_line(report, pid)
+                own = requests.detach(), woken.detach(), wake.detach(), report, *reports.values()
+                _become_child(run_child, streams, own)
+            reports[pid] = report
+            _write_line(report, pid)
         for stream in streams:
             os.close(stream)
+
+
+def _become_child(run: Callable[[], None], streams: list[int], others: Sequence[int]) -> NoReturn:
+    try:
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        for descriptor in (*streams, *others):
+            os.close(descriptor)
+        run()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
 
 
 def _report_exits(reports: dict[int, int]) -> None:

@@ -162,7 +162,8 @@ def test_rating_metrics_match_scikit_learn():
 
 @pytest.mark.slow("process")
 def test_evaluation_loads_no_slow_library():
-    modules = "curves, cutoffs, fairness, rating, stability"
-    code = f"from riskplane.models.evaluation import {modules}; import sys; print(*sys.modules)"
+    modules = "evaluation.curves", "evaluation.cutoffs", "evaluation.fairness", "outputs.rating"
+    imports = [f"riskplane.models.{module}" for module in (*modules, "metrics.stability")]
+    code = f"import sys, {', '.join(imports)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sklearn", "scipy.stats", "numba"}.intersection(loaded)

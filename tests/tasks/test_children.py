@@ -85,6 +85,15 @@ def test_a_refusal_keeps_its_kind_and_field(sqlite):
     assert refusal.value.field == "loan"
 
 
+def test_an_argument_that_cannot_travel_starts_no_child(sqlite):
+    with Task(linger, sqlite, failure=STOPPED) as task:
+        server = psutil.Process(next(task.results())).parent()
+        with pytest.raises(ValueError, match="serialize"):
+            Task(linger, sqlite, object(), failure=STOPPED)
+        call_in_child(remember, sqlite, "", failure=STOPPED)
+        assert len(server.children()) == 1
+
+
 def test_leaving_the_block_kills_the_child(sqlite):
     with Task(linger, sqlite, failure=STOPPED) as task:
         child = psutil.Process(next(task.results()))
@@ -106,6 +115,6 @@ def test_a_dead_fork_server_takes_its_children_along_and_is_replaced(sqlite):
         results = task.results()
         server = psutil.Process(next(results)).parent()
         server.send_signal(signal.SIGKILL)
-        with pytest.raises(Unavailable, match="It stopped: the process that started it"):
+        with pytest.raises(Unavailable, match="It stopped: the process that starts it"):
             next(results)
     assert call_in_child(remember, sqlite, "again", failure=STOPPED)[0] == ["again"]
