@@ -301,3 +301,17 @@ class Policy(_Settings):
                 )
         if len({name for row in self.terms for name in row.set}) > MOST_TERMS:
             yield ("terms",), f"the table may set at most {MOST_TERMS} different terms"
+
+
+class SegmentCutoffs:
+    def __init__(self, policy: Policy) -> None:
+        cutoffs = [policy.cutoffs_of(segment) for segment in policy.segments]
+        own = policy.cutoffs_of(None)
+        # In an unknown segment, a PD counts against the applicant only if it would in every one.
+        unknown = np.max([*cutoffs, own], axis=0)
+        self._table = np.array([*cutoffs, unknown, own])  # so that `NO_MATCH` is the policy's
+
+    def decide(self, pd: Floats, segment: Floats) -> tuple[Floats, Integers]:
+        """Return each row's two cut-offs, and the decision that its PD gets under them."""
+        cutoffs = self._table[np.where(np.isnan(segment), -2, segment).astype(int)]
+        return cutoffs, (pd > cutoffs[:, 0]).astype(np.int64) + (pd > cutoffs[:, 1])

@@ -20,7 +20,7 @@ from riskplane.models.fields.schema import InputSchema
 from riskplane.models.outputs import DEFAULT, NoPD, Output
 from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Arithmetic
-from riskplane.models.policy import DECISIONS, Policy
+from riskplane.models.policy import DECISIONS, Policy, SegmentCutoffs
 
 NO_MATCH = -1.0
 _FAULTS_NAMED = 10
@@ -59,20 +59,6 @@ class Outputs(NamedTuple):
     score: Floats
     grade: Integers
     today: Floats | float
-
-
-class SegmentCutoffs:
-    def __init__(self, policy: Policy) -> None:
-        cutoffs = [policy.cutoffs_of(segment) for segment in policy.segments]
-        own = policy.cutoffs_of(None)
-        # In an unknown segment, a PD counts against the applicant only if it would in every one.
-        unknown = np.max([*cutoffs, own], axis=0)
-        self._table = np.array([*cutoffs, unknown, own])  # so that `NO_MATCH` is the policy's
-
-    def decide(self, pd: Floats, segment: Floats) -> tuple[Floats, Integers]:
-        """Return each row's two cut-offs, and the decision that its PD gets under them."""
-        cutoffs = self._table[np.where(np.isnan(segment), -2, segment).astype(int)]
-        return cutoffs, (pd > cutoffs[:, 0]).astype(np.int64) + (pd > cutoffs[:, 1])
 
 
 class Strategy:

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.deciding.strategy import SegmentCutoffs
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.outputs.base import Metrics, Output
-from riskplane.models.policy import APPROVE, Policy
+from riskplane.models.policy import APPROVE, Policy, SegmentCutoffs
 
 ERASED = -1
 """The position of a row that has been taken out of the data set."""
