@@ -203,7 +203,7 @@ def _result_type(function: Callable[..., object] | str) -> TypeAdapter[Any]:
 
 def serve_tasks() -> None:
     """Run the fork server's process."""
-    _set_title("fork server")
+    _set_title(serve.__module__)
     _yield_session(_SERVER_NICENESS)
     serve(_run_child)
 
@@ -211,7 +211,7 @@ def serve_tasks() -> None:
 def _run_child() -> None:
     orders = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _set_title(orders["function"].replace(":", " "))
+    _set_title(orders["function"].partition(":")[0])
     os.setsid()
     os.nice(orders["niceness"])
     _yield_session(orders["niceness"])
@@ -253,12 +253,12 @@ def _messages(name: str, database_url: str, arguments: list[Any]) -> Iterator[Me
             yield {"fault": f"{type(error).__name__}: {str(error)[:500]}"}
 
 
-def _set_title(title: str) -> None:
+def _set_title(module: str) -> None:
     """Name this process for `ps`. On macOS, doing so on both sides of a fork can crash it."""
     if sys.platform == "linux":
         from setproctitle import setproctitle
 
-        setproctitle(f"riskplane {title}")
+        setproctitle(module)
 
 
 def _yield_session(niceness: int) -> None:
