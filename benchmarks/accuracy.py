@@ -118,7 +118,7 @@ def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
 
 
 def start_up_seconds() -> float:
-    """What the service adds to a job by giving each fit a process of its own."""
+    """Return an upper bound on a job's start-up, as if each fit imported its libraries anew."""
 
     def spent() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
