@@ -1,5 +1,7 @@
-"""The commands that manage keys and erase records: keys, purge and erase."""
+"""The commands that need only the database: migrate, backup, worker and keys."""
 
+from pathlib import Path
+from socket import gethostname
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -10,31 +12,70 @@ from rich.table import Table
 from riskplane.app.auth import keys
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.cli.terminal import Reason, connect, notices, results
-from riskplane.app.common.errors import Invalid
+from riskplane.app.common.errors import Unavailable
 from riskplane.app.common.request_values import Name
-from riskplane.app.datasets.store import erase_dataset
-from riskplane.app.db.scrubbing import NOT_COMPLETE
-from riskplane.app.erasure import erasing
+from riskplane.app.db.backup import back_up
+from riskplane.app.db.engine import open_database
+from riskplane.app.jobs.queue import roll_call
+from riskplane.app.settings import Settings
 
-commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+
+def migrate(
+    first_key: Annotated[
+        bool, typer.Option("--first-key", help="If no key exists, make an admin key and print it.")
+    ] = False,
+) -> None:
+    _, engine = connect()
+    notices.print("The database is up to date.")
+    if first_key and not keys.key_ring(engine).required:
+        _print_new_key(engine, "admin", Role.ADMIN)
 
 
-@commands.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file: SQLite's own, or a pg_dump archive.")],
+) -> None:
+    engine = open_database(Settings().database_url)
+    try:
+        back_up(engine, file)
+    except sa.exc.DBAPIError as error:
+        raise Unavailable(f"No backup was made: {error.orig}") from None
+    notices.print(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
+
+
+def worker(
+    check: Annotated[
+        bool, typer.Option("--check", help="Only test that one is alive on this host.")
+    ] = False,
+) -> None:
+    settings, engine = connect()
+    if check:
+        if not any(roll_call(engine, settings.worker_timeout_seconds, gethostname()).values()):
+            raise Unavailable("No worker on this host has a recent heartbeat.")
+        return
+    from riskplane.app.jobs.worker import run_worker  # A check need not load LightGBM.
+
+    run_worker(settings)
+
+
+key_commands = typer.Typer(no_args_is_help=True)
+
+
+@key_commands.command()
 def create(
     name: Annotated[str, typer.Argument(help="The person or system, as the audit trail says it.")],
     role: Annotated[Role, typer.Option()],
 ) -> None:
     """Make a key and print it. From then on every caller needs one."""
-    print_new_key(connect()[1], TypeAdapter(Name).validate_python(name), role)
+    _print_new_key(connect()[1], TypeAdapter(Name).validate_python(name), role)
 
 
-def print_new_key(engine: sa.Engine, name: str, role: Role) -> None:
+def _print_new_key(engine: sa.Engine, name: str, role: Role) -> None:
     key = keys.create_key(engine, name, role, COMMAND_LINE)
     notices.print(f"The {role} key named '{name}' is shown only this once:")
     results.print(key)
 
 
-@commands.command("list")
+@key_commands.command("list")
 def list_keys() -> None:
     """List the keys' names and roles."""
     table = Table("Name", "Role", "Made", "Revoked", box=None)
@@ -44,44 +85,8 @@ def list_keys() -> None:
     results.print(table)
 
 
-@commands.command()
+@key_commands.command()
 def revoke(name: str, reason: Reason = None) -> None:
     """Revoke a key. It stops working within a second, and so do its browser sessions."""
     keys.revoke_key(connect()[1], name, COMMAND_LINE, reason)
     results.print(f"Revoked the key of {name}.")
-
-
-def purge(
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
-) -> None:
-    """Erase decisions once they, and any loan's end, are older than RISKPLANE_RETENTION_MONTHS."""
-    settings, engine = connect()
-    cutoff = erasing.retention_cutoff(settings.retention_months)
-    if dry_run:
-        verb, done = "Would erase", erasing.Erased(erased=erasing.count_older(engine, cutoff))
-    else:
-        verb, done = "Erased", erasing.purge(engine, cutoff, COMMAND_LINE.name)
-    before = f"{cutoff:%Y-%m-%d %H:%M} UTC"
-    results.print(f"{verb} {done.erased:,} decisions made before {before}.{done.remarks}")
-
-
-def erase(
-    reference: Annotated[str | None, typer.Option(help="Every decision with it.")] = None,
-    decision_id: Annotated[str | None, typer.Option(help="One decision.")] = None,
-    dataset_id: Annotated[str | None, typer.Option(help="One uploaded table.")] = None,
-    reason: Reason = None,
-) -> None:
-    """Erase one applicant's decisions, or one data set."""
-    given = [value for value in (reference, decision_id, dataset_id) if value is not None]
-    if len(given) != 1 or not given[0]:  # an unset shell variable gives an empty one
-        raise Invalid("Give one of --reference, --decision-id and --dataset-id, with a value.")
-    _, engine = connect()
-    if dataset_id is not None:
-        is_complete = erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
-        results.print("Erased the data set." + ("" if is_complete else f" {NOT_COMPLETE}"))
-        return
-    done = erasing.erase_applicant(
-        engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
-    )
-    noun = "decision" if done.erased == 1 else "decisions"
-    results.print(f"Erased {done.erased:,} {noun}.{done.remarks}")

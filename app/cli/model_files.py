@@ -33,7 +33,6 @@ def import_model(
     ] = None,
     dataset_id: Annotated[str | None, typer.Option(help="Or a data set that is stored.")] = None,
 ) -> None:
-    """Make a version of a model's file. The reading options are for --data."""
     if (data is None) == (dataset_id is None):
         raise Invalid("Give either --data or --dataset-id.")
     request, _ = import_from_text([*options, ("dataset_id", dataset_id or "not yet stored")])
@@ -63,7 +62,6 @@ def export(
     ] = ExportOptions.model_fields["dialect"].default,
     folder: Annotated[Path, typer.Option(exists=True, file_okay=False, writable=True)] = Path(),
 ) -> None:
-    """Write a version as a file, beside one of test applicants with their expected PDs."""
     settings, engine = connect()
     with engine.connect() as connection:
         output = load_model(connection, model, version).output

@@ -43,7 +43,6 @@ def score(
         str | None, typer.Option(help="Run again with the same key, and no row is logged twice.")
     ] = None,
 ) -> None:
-    """Score every row of a file, and write the rows back with their answers."""
     if output and output.exists() and output.samefile(file):
         raise Invalid("--output is the file being scored. Choose another name.")
     if output and output.suffix.lower() in _OTHER_FORMATS:
@@ -104,7 +103,6 @@ def demo_traffic(
         bool, typer.Option("--drift", help="Shift the later applicants, and spoil one cohort.")
     ] = False,
 ) -> None:
-    """Replay the bundled sample through the demo model, to see monitoring at work."""
     decisions, outcomes = replay_sample(connect()[1], days, per_day, drift)
     results.print(
         f"Logged {decisions:,} sample decisions for '{demo.MODEL}', dated over the past {days} "

@@ -1,10 +1,8 @@
-"""The commands that run and maintain the service: serve, worker, migrate and backup."""
+"""The command that runs the service, and its demo."""
 
 import json
 import shlex
 from contextlib import ExitStack
-from pathlib import Path
-from socket import gethostname
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -12,20 +10,16 @@ import typer
 
 from riskplane.app import demo
 from riskplane.app.auth.keys import key_ring
-from riskplane.app.auth.roles import Role
-from riskplane.app.cli.administration import print_new_key
 from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.terminal import connect, notices, results
 from riskplane.app.cli.training import submit_file
-from riskplane.app.common.errors import Unavailable
-from riskplane.app.db.backup import back_up
-from riskplane.app.db.engine import open_database
+from riskplane.app.demo.strategy import set_up_strategy
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
-from riskplane.app.jobs.queue import roll_call
 from riskplane.app.jobs.records import UNFINISHED, list_jobs
 from riskplane.app.registry.versions import get_model, get_version, list_models
 from riskplane.app.settings import Settings
+from riskplane.app.web import server
 from riskplane.models.fields.contract import Contract
 
 
@@ -39,9 +33,6 @@ def serve(
     ] = False,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Run only the API.")] = False,
 ) -> None:
-    """Migrate the database, and run the API with one training worker."""
-    from riskplane.app.web import server  # Other commands need not load the web stack.
-
     settings, engine = connect()
     needs_key = key_ring(engine).required
     with server.listen(host, port, needs_key) as listener, ExitStack() as workers:
@@ -60,49 +51,7 @@ def serve(
         server.run(settings, listener, when_ready=lambda: results.print("\n".join(greeting)))
 
 
-def worker(
-    check: Annotated[
-        bool, typer.Option("--check", help="Only test that one is alive on this host.")
-    ] = False,
-) -> None:
-    """Run a training worker. It also scores challengers and keeps monitoring up to date."""
-    settings, engine = connect()
-    if check:
-        if not any(roll_call(engine, settings.worker_timeout_seconds, gethostname()).values()):
-            raise Unavailable("No worker on this host has a recent heartbeat.")
-        return
-    from riskplane.app.jobs.worker import run_worker  # Other commands need not load LightGBM.
-
-    run_worker(settings)
-
-
-def migrate(
-    first_key: Annotated[
-        bool, typer.Option("--first-key", help="If no key exists, make an admin key and print it.")
-    ] = False,
-) -> None:
-    """Bring the database up to this release. Every other command but backup does so too."""
-    _, engine = connect()
-    notices.print("The database is up to date.")
-    if first_key and not key_ring(engine).required:
-        print_new_key(engine, "admin", Role.ADMIN)
-
-
-def backup(
-    file: Annotated[Path, typer.Argument(help="A new file: SQLite's own, or a pg_dump archive.")],
-) -> None:
-    """Copy the database while the service runs. It is not migrated first."""
-    engine = open_database(Settings().database_url)
-    try:
-        back_up(engine, file)
-    except sa.exc.DBAPIError as error:
-        raise Unavailable(f"No backup was made: {error.orig}") from None
-    notices.print(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
-
-
 def _train_demo(engine: sa.Engine, settings: Settings) -> None:
-    from riskplane.app.demo.strategy import set_up_strategy  # It loads the engine.
-
     notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
     with engine.connect() as connection:
         interrupted = [job for job in list_jobs(connection, demo.MODEL) if job.status in UNFINISHED]

@@ -35,7 +35,6 @@ def train(
         typer.Option(metavar="NAME=VALUE", help="An option under its name in POST /train."),
     ] = None,
 ) -> None:
-    """Train on a file and print the leaderboard. Options that take a list can be repeated."""
     options += [_split(pair) for pair in option or ()]
     settings, engine = connect()
     wait_for_job(engine, settings, submit_file(engine, settings, file, options, reading))

@@ -1,5 +1,7 @@
 import csv
+import os
 import stat
+import subprocess
 import sys
 import time
 from datetime import timedelta
@@ -118,3 +120,34 @@ def test_keys_are_made_listed_and_revoked(quick_api, sqlite):
     assert key not in listing
     assert run(url, "keys", "revoke", "[bold]cards").returncode == 0
     assert run(url, "keys", "revoke", "[bold]cards").returncode == 1
+
+
+def test_every_listed_command_has_its_code_and_its_summary():
+    for listed in commands.registered_commands:
+        shown = CliRunner().invoke(commands, [listed.name, "--help"])
+        assert shown.exit_code == 0
+        assert listed.help in " ".join(shown.output.split())
+
+
+@pytest.mark.slow("process")
+@pytest.mark.parametrize(
+    ("arguments", "needless"),
+    [
+        ("--help", "sqlalchemy pydantic numpy polars"),
+        ("keys list", "numpy polars fastapi"),
+        ("score --help", "fastapi lightgbm sklearn pandas"),
+    ],
+)
+def test_a_command_loads_no_heavy_library_that_it_does_not_use(tmp_path, arguments, needless):
+    code = (
+        "import sys; from riskplane.app.cli import commands; "
+        "commands(standalone_mode=False); print(*sys.modules)"
+    )
+    settings = os.environ | {"RISKPLANE_DATABASE_URL": f"sqlite:///{tmp_path}/empty.db"}
+
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code, *arguments.split()], env=settings, text=True
+    )
+
+    loaded = set(printed.splitlines()[-1].split())
+    assert "typer" in loaded and not loaded & set(needless.split())
