@@ -1,5 +1,6 @@
 """How large a file may be, and how much a task may use."""
 
+import sys
 from typing import NamedTuple
 
 from pydantic import BaseModel, PositiveInt
@@ -37,3 +38,7 @@ class Limits(BaseModel, extra="forbid"):
             )
         # Some formats store a huge table in a few bytes. As text, a cell takes one at least.
         self.check_bytes(rows * columns, "Unpacked, the table")
+
+
+NO_LIMITS = Limits(max_bytes=sys.maxsize, max_rows=sys.maxsize, max_columns=sys.maxsize)
+"""For the library, where the data and the memory are the caller's own."""

@@ -1,7 +1,7 @@
 """Read a file to be scored. The model gives each column's name, kind and spelling."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ from riskplane.app.ingest.field_readers import (
     read_categories,
 )
 from riskplane.app.ingest.names import find_column, positional_name
-from riskplane.app.ingest.notices import counted, names_listed, quoted
+from riskplane.app.ingest.notices import Notices, counted, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.text_table import TextTable, open_table
@@ -58,7 +58,7 @@ class ApplicantFile:
     ) -> None:
         self._file = file
         self._options = options
-        sources = _match_fields(file, schema, inputs)
+        sources = match_fields(file.header, file.columns, file.notices, schema, inputs)
         if absent := [name for name in amounts if name not in file.columns]:
             raise InputError(
                 f"The file has no column {names_listed(absent)}. "
@@ -152,23 +152,29 @@ def _row_error(faults: list[str]) -> str:
     return " ".join(dict.fromkeys(faults))
 
 
-def _match_fields(file: TextTable, schema: InputSchema, inputs: Sequence[Field]) -> dict[str, str]:
+def match_fields(
+    header: Sequence[str],
+    columns: Mapping[str, str],
+    notices: Notices,
+    schema: InputSchema,
+    inputs: Sequence[Field] = (),
+) -> dict[str, str]:
     """Return where each field and input is in the batches. An absent input is null."""
-    names = list(file.columns)
+    names = list(columns)
+    given = {name: header[int(at)].strip() for name, at in columns.items()}
     whose = dict.fromkeys(schema.names, "model") | {one.name: "policy" for one in inputs}
     known = {*whose, *schema.unscored}
-    claimed = set(known)
+    claimed, strangers = set(known), set(names) - known
     sources = {}
     for field, owner in whose.items():
         if (name := find_column(field, names, claimed)) is None:
             continue
-        given = file.given_name(name)
-        if given and any(file.given_name(other) == given for other in set(names) - known - {name}):
-            raise InputError(f"The file has more than one column called {quoted(given)}.")
+        if given[name] and any(given[other] == given[name] for other in strangers - {name}):
+            raise InputError(f"The file has more than one column called {quoted(given[name])}.")
         if name != field:
-            file.notices.add(f"Column {quoted(name)} is read as the {owner}'s {quoted(field)}.")
+            notices.add(f"Column {quoted(name)} is read as the {owner}'s {quoted(field)}.")
         claimed.add(name)
-        sources[field] = file.columns[name]
+        sources[field] = columns[name]
     if absent := [field for field in schema.names if field not in sources]:
         raise InputError(
             f"The file lacks columns that the model needs: {names_listed(absent)}. "
@@ -178,11 +184,11 @@ def _match_fields(file: TextTable, schema: InputSchema, inputs: Sequence[Field])
         )
     for one in inputs:
         if one.name not in sources:
-            file.notices.add(
+            notices.add(
                 f"The file has no column for the policy's input {quoted(one.name)}, so it is null. "
                 "An applicant is referred if a rule needs it."
             )
-    if not any(file.header):
+    if not any(header):
         _require_same_positions(len(names), schema)
     return sources
 

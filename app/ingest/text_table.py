@@ -28,7 +28,10 @@ _BYTES_A_CELL = 16
 
 
 class TextTable:
-    def __init__(self, stream: TableStream, reading: Reading, folder: Path, memory: int) -> None:
+    def __init__(
+        self, stream: TableStream, reading: Reading, folder: Path | None = None, memory: int = 0
+    ) -> None:
+        """Batches past the first `memory` bytes go to the `folder`, if there is one."""
         self.header, self.delimiter, self.notices = stream.header, stream.delimiter, reading.notices
         self.kinds, self.labels = stream.kinds, stream.labels
         self.rows = 0
@@ -44,7 +47,7 @@ class TextTable:
             reading.limits.check_shape(self.rows, len(names) - len(empty))
             empty = {name for name in empty if not batch[name].str.contains(r"\S").any()}
             memory -= int(batch.estimated_size()) + _BYTES_A_CELL * batch.height * batch.width
-            if memory >= 0:
+            if folder is None or memory >= 0:
                 self._stored.append(batch)
             else:
                 batch.write_ipc(spilled := folder / f"{len(self._stored)}.arrow")

@@ -1,4 +1,4 @@
-"""A pandas or polars frame as a Parquet file, so that it is read exactly as an upload is."""
+"""A caller's frame as a polars frame to score, or as a Parquet file to train on or upload."""
 
 import os
 from collections import Counter
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
+import pyarrow as pa  # type: ignore[import-untyped]
 
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.ingest.names import unique_names
@@ -40,9 +41,8 @@ def as_polars(frame: Frame) -> pl.DataFrame:
         return frame
     if not hasattr(frame, "iloc") or frame.ndim != 2:
         raise TypeError(f"Expected a pandas or polars DataFrame, not {type(frame).__name__}.")
-    return pl.DataFrame(
-        _as_series(frame.iloc[:, at], name) for at, name in enumerate(column_names(frame))
-    )
+    columns = (column for _, column in frame.items())
+    return pl.DataFrame(list(map(_as_series, columns, column_names(frame))))
 
 
 def column_names(frame: "pd.DataFrame") -> list[str]:
@@ -53,11 +53,16 @@ def column_names(frame: "pd.DataFrame") -> list[str]:
 
 
 def _as_series(column: "pd.Series[Any]", name: str) -> pl.Series:
-    column = (column.sparse.to_dense() if hasattr(column, "sparse") else column).infer_objects()
-    if column.dtype.kind == "O":
-        # Arrow refuses objects of mixed types. As text, each cell is read for itself.
-        column = column.astype("string")
+    import pandas as pd  # It is installed only where a caller uses it.
+
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        column = column.infer_objects()
     try:
+        if column.dtype.kind == "O":
+            # Arrow refuses objects of mixed types. As text, each cell is read for itself.
+            return pl.Series(name, pa.array(column.array.astype(pd.StringDtype(), copy=False)))
         return pl.Series(name, column)
     except (NotImplementedError, TypeError, ValueError):
         raise InputError(

@@ -1,7 +1,6 @@
 """A stored model in the caller's own process."""
 
 import os
-import sys
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,10 +10,8 @@ import jinja2
 import numpy as np
 import polars as pl
 
-from riskplane.app.common.limits import Limits
-from riskplane.app.ingest.applicants import open_applicants
-from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.library.frames import Frame, as_file, as_polars, as_same_type
+from riskplane.app.ingest.frames import FrameReader
+from riskplane.library.frames import Frame, as_polars, as_same_type
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG
@@ -22,10 +19,7 @@ from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisio
 from riskplane.models.deciding.reasons import ReasonWriter
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.points_table import points_table
-from riskplane.models.fields.contract import ALL_NULL
 from riskplane.models.policy import PointsScale, Policy
-
-NO_LIMITS = Limits(max_bytes=sys.maxsize, max_rows=sys.maxsize, max_columns=sys.maxsize)
 
 _TEMPLATE = """
 <h4>{{ title }}</h4>
@@ -148,6 +142,10 @@ class Model:
     def _engine(self) -> DecisionEngine:
         return DecisionEngine(self._model, Policy(scale=self._scale))
 
+    @cached_property
+    def _reader(self) -> FrameReader:
+        return FrameReader(self._model.schema.asked)
+
     def _decide(self, frame: Frame, detail: Detail) -> Decisions:
         decided = self._engine.decide(Applicants(self._matrix(as_polars(frame))), detail)
         if row_warnings := {row: " ".join(own) for row, own in decided.warnings.items()}:
@@ -155,25 +153,14 @@ class Model:
         return decided
 
     def _matrix(self, frame: pl.DataFrame) -> Floats:
-        schema = self._model.schema.asked
-        parts, errors = [np.empty((0, len(schema.fields)))], dict[int, str]()
         if frame.is_empty():
-            return parts[0]
-        with (
-            as_file(frame) as path,
-            open_applicants(path, schema, ReadOptions(), NO_LIMITS) as file,
-        ):
-            for chunk in file.chunks():
-                first, matrix = sum(map(len, parts)), schema.matrix(chunk.fields)
-                empty = np.flatnonzero(np.isnan(matrix).all(axis=1)).tolist()
-                faults = dict.fromkeys(empty, ALL_NULL) | chunk.errors
-                errors |= {first + row: cause for row, cause in faults.items()}
-                parts.append(matrix)
-        if errors:
-            raise InputError(_describe_first(errors, "that cannot be scored"))
-        for notice in file.warnings:
+            return np.empty((0, len(self.fields)))
+        rows = self._reader.read(frame)
+        if rows.errors:
+            raise InputError(_describe_first(rows.errors, "that cannot be scored"))
+        for notice in rows.warnings:
             warnings.warn(notice, stacklevel=4)
-        return np.concatenate(parts)
+        return rows.matrix
 
 
 def _describe_first(by_row: Mapping[int, str], which: str) -> str:

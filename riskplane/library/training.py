@@ -7,11 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from riskplane.app.common.limits import NO_LIMITS
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import ProfiledTable, read_table
 from riskplane.library import model
 from riskplane.library.frames import Data, as_file, declared_categories
-from riskplane.library.model import NO_LIMITS, Model
+from riskplane.library.model import Model
 from riskplane.models import training
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import Kind

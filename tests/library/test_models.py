@@ -1,8 +1,11 @@
 """Training, loading and scoring in the caller's own process."""
 
 import io
+import random
 import subprocess
 import sys
+import tempfile
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,7 +15,7 @@ import pytest
 import riskplane
 from tests.support.api import open_api
 from tests.support.jobs import finished_job, stored_dataset
-from tests.support.loans import LABELS, RATING, as_csv, loan_rows
+from tests.support.loans import LABELS, RATING, as_csv, candidate, loan_rows, store_version
 
 ROWS = loan_rows()
 CSV = as_csv(ROWS)
@@ -46,6 +49,59 @@ def test_a_frame_gives_the_very_model_that_the_service_trains_on_its_file(job, s
         assert own["points.arrears"] == pytest.approx(answer["contributions"]["arrears"], abs=1e-3)
         if answer["decision"] == "decline":
             assert own["reasons"] == [reason["text"] for reason in answer["reasons"]]
+
+
+ODD_VALUES = {
+    "income": [0, -1, 1.234, 1 / 3, 1e9, 2**53 + 1, "52000", " 4e4 ", "n/a", "abc", True, None],
+    "arrears": [40, 0.5, -0.0, "2", "", "12%", False, None],
+    "usage": [45, 12.345, "45.5%", "250%", "$45", None],
+    "product": ["a12", " A13 ", "A15", "NA", 7, "long" * 300, None],
+    "years": [99, 2.5, "?", None],
+}
+
+
+def scored_here(model, frame):
+    """Return the row's PD and its warnings, or the refusal."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            [[_, probability]] = model.predict_proba(frame)
+        except ValueError as refusal:
+            return str(refusal)
+    return probability, [str(one.message).partition("position 0: ")[2] for one in caught]
+
+
+def test_a_row_is_scored_warned_of_and_refused_as_by_the_service(quick_api, sqlite):
+    store_version(sqlite, "loans", candidate("logistic"))
+    exported = quick_api.get("/models/loans/versions/1/export?format=artifact").content
+    model, draw, kinds = riskplane.Model(exported), random.Random(1), set()
+    for row in ROWS[:80]:
+        odd = {name: draw.choice(ODD_VALUES[name]) for name in draw.sample([*ODD_VALUES], 2)}
+        applicant = row | odd
+        body = {"model": "loans", "version": 1, "applicant": applicant}
+        served = quick_api.post("/score?log=false", json=body)
+        answer = served.json()
+
+        found = scored_here(model, draw.choice([pd.DataFrame, pl.DataFrame])([applicant]))
+
+        if served.is_success:
+            warned = [" ".join(answer["warnings"])] if answer["warnings"] else []
+            assert found == (answer["probability_of_default"], warned), odd
+            kinds.add("warned of" if warned else "scored")
+        else:
+            for name in odd:
+                assert (f"'{name}' is " in found) == (f"'{name}' cannot" in answer["detail"]), odd
+            assert "cannot be scored" in found
+            kinds.add("refused")
+    assert kinds == {"scored", "warned of", "refused"}
+
+
+def test_scoring_writes_no_temporary_file(job, tmp_path, monkeypatch):
+    model = job.models["logistic"]
+    expected = model.predict_proba(FRAME)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+
+    assert np.array_equal(model.predict_proba(FRAME.astype({"income": str})), expected)
 
 
 @pytest.mark.parametrize(

@@ -73,23 +73,23 @@ def open_stream(path: Path, scratch: Path, reading: Reading) -> TableStream:
         if is_arff(start):
             return read_arff(path, reading)
         if is_json(start):
-            return _without_nul(read_json(path, reading))
+            return without_nul(read_json(path, reading))
         return read_delimited(path, reading)
     # Loading these formats' libraries takes longer than reading most CSV files does.
     if form in ("xlsx", "xls", "ods"):
         from riskplane.app.ingest.formats.workbook import read_workbook
 
-        return _without_nul(read_workbook(path, form, scratch, reading))
+        return without_nul(read_workbook(path, form, scratch, reading))
     if form == "parquet":
         from riskplane.app.ingest.formats.parquet import read_parquet
 
-        return _without_nul(read_parquet(path, reading))
+        return without_nul(read_parquet(path, reading))
     from riskplane.app.ingest.formats.statistical import read_statistical
 
-    return _without_nul(read_statistical(path, form, reading))
+    return without_nul(read_statistical(path, form, reading))
 
 
-def _without_nul(stream: TableStream) -> TableStream:
+def without_nul(stream: TableStream) -> TableStream:
     """PostgreSQL cannot store NUL. It becomes a space, as it has in the lines of a text file."""
     spaced = pl.col(pl.String).str.replace_all("\0", " ", literal=True)
     return replace(

@@ -16,7 +16,7 @@ from riskplane.app.ingest.batches import (
     numbered,
     numbers_text,
 )
-from riskplane.app.ingest.notices import names_listed
+from riskplane.app.ingest.notices import Notices, names_listed
 from riskplane.models.errors import InputError
 
 _UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encrypted."
@@ -27,15 +27,13 @@ def read_parquet(path: Path, reading: Reading) -> TableStream:
     limits = reading.limits
     try:
         metadata = pq.read_metadata(path)
-        fields = list(_flat(pa.Table.from_batches([], metadata.schema.to_arrow_schema())).schema)
+        empty = _flat(pa.Table.from_batches([], metadata.schema.to_arrow_schema()))
     except _READ_ERRORS as error:
         raise InputError(_UNREADABLE) from error
-    limits.check_shape(metadata.num_rows, len(fields))
+    limits.check_shape(metadata.num_rows, empty.num_columns)
     groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
     limits.check_bytes(sum(group.total_byte_size for group in groups), "Unpacked, the file")
-    if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
-        reading.notices.add(f"Skipped columns that hold lists: {names_listed(nested)}.")
-    names = [field.name for field in fields if not pa.types.is_nested(field.type)]
+    names = plain_columns(empty, reading.notices).column_names
     if not names:
         raise InputError("The Parquet file has no column of plain values.")
     return TableStream(names, _batches(path, names, limits))
@@ -47,18 +45,27 @@ def _batches(path: Path, names: list[str], limits: Limits) -> Iterator[pl.DataFr
         # As dictionaries, long strings that repeat are measured before they are ever copied out.
         with pq.ParquetFile(path, read_dictionary=names, pre_buffer=False) as file:
             for batch in file.iter_batches(BATCH_CELLS // len(names) + 1, use_threads=False):
-                flat = _flat(pa.Table.from_batches([batch]))
-                plain = [
-                    at for at, kind in enumerate(flat.schema.types) if not pa.types.is_nested(kind)
-                ]
-                typed = pl.DataFrame(flat.select(plain).rename_columns(cell_columns(len(plain))))
-                cells = typed.select(_text(name, dtype) for name, dtype in typed.schema.items())
+                plain = plain_columns(pa.Table.from_batches([batch]), Notices())
+                cells = as_cells(pl.DataFrame(plain.rename_columns(cell_columns(len(names)))))
                 size += sum(cells.select(pl.all().str.len_bytes().cast(pl.Int64).sum()).row(0))
                 limits.check_bytes(size, "Unpacked, the file")
                 yield numbered(cells, rows + 1)
                 rows += cells.height
     except _READ_ERRORS as error:
         raise InputError(_UNREADABLE) from error
+
+
+def plain_columns(table: pa.Table, notices: Notices) -> pa.Table:
+    """Return the columns of single values, with those inside records."""
+    flat = _flat(table)
+    if lists := [field.name for field in flat.schema if pa.types.is_nested(field.type)]:
+        notices.add(f"Skipped columns that hold lists: {names_listed(lists)}.")
+    kinds = enumerate(flat.schema.types)
+    return flat.select([at for at, kind in kinds if not pa.types.is_nested(kind)])
+
+
+def as_cells(typed: pl.DataFrame) -> pl.DataFrame:
+    return typed.select(_text(name, dtype) for name, dtype in typed.schema.items())
 
 
 def _flat(table: pa.Table) -> pa.Table:
