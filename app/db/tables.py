@@ -235,8 +235,8 @@ decisions = sa.Table(
     Column("decision", Text),
     Column("log_odds", LargeBinary, nullable=False),  # little-endian float64, one an output
     Column("inputs", LargeBinary, nullable=False),  # its row of the field matrix, likewise
-    Column("applicant", Text, nullable=False),  # JSON, of the columns that something reads
-    Column("answer", Text, nullable=False),  # JSON, as answered
+    Column("applicant", Text, nullable=False),  # JSON, of what `inputs` cannot give back
+    Column("answer", Text, nullable=False),  # JSON, of its fields that have no column
     Column("challenger_version", Integer),
     # The rules that chose its reasons, which a replay must follow.
     Column("reasons_edition", Integer, nullable=False, server_default="1"),

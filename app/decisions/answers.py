@@ -3,13 +3,15 @@
 These are typed dictionaries and not pydantic models because a portfolio makes a million of them.
 """
 
+import json
 from collections.abc import Collection, Sequence
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from pydantic import Field
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from riskplane.app.db.tables import Row, decisions
 from riskplane.models.deciding.reasons import Reason
 from riskplane.models.policy import Decision
 
@@ -44,6 +46,35 @@ class Answer(TypedDict):
     base_score: NotRequired[float]
     contributions: NotRequired[dict[str, float]]
     grade_logits: NotRequired[dict[str, GradeLogit]]
+
+
+Answers = dict[str, list[Any]]
+"""Many answers, as a list for each field. With no `expected_loss`, a row has no `LOSS_FIELDS`."""
+
+LOSS_FIELDS = "exposure", "loss_given_default", "expected_loss"
+ANSWER_COLUMNS = {"decision_id": "id"} | {
+    name: name for name in Answer.__annotations__ if name in decisions.c
+}
+"""The log's column for each field that has one. The column `answer` is JSON of the others."""
+
+
+def as_rows(answers: Answers) -> list[Answer]:
+    rows = [dict(zip(answers, row, strict=False)) for row in zip(*answers.values(), strict=True)]
+    for at, loss in enumerate(answers.get("expected_loss", ())):
+        if loss is None:
+            for name in LOSS_FIELDS:
+                del rows[at][name]
+    return cast(list[Answer], rows)
+
+
+def as_columns(rows: Sequence[Answer]) -> Answers:
+    return {name: [row.get(name) for row in rows] for name in Answer.__annotations__}
+
+
+def logged_answer(row: Row) -> Answer:
+    """Put together the answer of a row with `ANSWER_COLUMNS`. An older row's JSON has it whole."""
+    in_columns = {name: getattr(row, column) for name, column in ANSWER_COLUMNS.items()}
+    return cast(Answer, in_columns | json.loads(row.answer))
 
 
 _ONLY_IN_JSON = "grade_probabilities", "base_score", "contributions", "grade_logits"

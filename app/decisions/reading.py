@@ -1,9 +1,9 @@
 """Looking up and listing logged decisions."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 import polars as pl
 import sqlalchemy as sa
@@ -15,7 +15,15 @@ from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label, VersionNumber
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, loans
-from riskplane.app.decisions.answers import Answer, ChallengerAnswer, Review, csv_cell, csv_columns
+from riskplane.app.decisions.answers import (
+    Answer,
+    ChallengerAnswer,
+    Review,
+    csv_cell,
+    csv_columns,
+    logged_answer,
+)
+from riskplane.app.decisions.applicants import ApplicantReader
 from riskplane.app.decisions.channels import Channel
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.models.policy import Decision
@@ -90,7 +98,7 @@ class DecisionPage(BaseModel):
 
 def get_decision(connection: sa.Connection, decision_id: str, caller: str | None = None) -> Record:
     """With `caller`, only a decision that was made for that caller is found."""
-    return as_record(find_entry(connection, decision_id, caller))
+    return as_records(connection, [find_entry(connection, decision_id, caller)])[0]
 
 
 def list_decisions(
@@ -101,7 +109,7 @@ def list_decisions(
     if before is not None:
         query = query.where(decisions.c.seq < before)
     rows, more = first_rows(connection, query.order_by(decisions.c.seq.desc()), limit)
-    return DecisionPage(decisions=list(map(as_record, rows)), next=rows[-1].seq if more else None)
+    return DecisionPage(decisions=as_records(connection, rows), next=rows[-1].seq if more else None)
 
 
 def pages_of_decisions(engine: sa.Engine, wanted: DecisionFilter) -> Iterator[list[Record]]:
@@ -122,12 +130,17 @@ def find_entry(connection: sa.Connection, decision_id: str, caller: str | None) 
     return row
 
 
-def as_record(row: Row) -> Record:
+def as_records(connection: sa.Connection, rows: Sequence[Row]) -> list[Record]:
+    applicants = ApplicantReader(connection, rows)
+    return [_as_record(row, applicants.read(row)) for row in rows]
+
+
+def _as_record(row: Row, applicant: dict[str, Any]) -> Record:
     """A field that follows the answer is the log's column of that name, unless it is read here."""
     logged = {name: getattr(row, name, None) for name in _AFTER_THE_ANSWER}
-    record = json.loads(row.answer) | logged
+    record: dict[str, Any] = {**logged_answer(row), **logged}
     record |= {
-        "applicant": json.loads(row.applicant),
+        "applicant": applicant,
         "created_at": row.created_at.isoformat(),
         "defaulted": row.has_defaulted,  # at any age, as the lender said
         "challenger": row.challenger_answer and json.loads(row.challenger_answer),
@@ -141,7 +154,7 @@ def as_record(row: Row) -> Record:
         del record["loan"]
     elif not row.closed_on:
         del record["loan"]["closed_on"]
-    return record
+    return cast(Record, record)
 
 
 def as_json_lines(pages: Iterable[list[Record]]) -> Iterator[bytes]:

@@ -19,7 +19,13 @@ from riskplane.app.decisions.answers import LaterChoice, Review
 from riskplane.app.decisions.changes import LOG_LOCK, amend
 from riskplane.app.decisions.channels import REAL_TRAFFIC, Channel, is_real_traffic
 from riskplane.app.decisions.notices import CaseReasons
-from riskplane.app.decisions.reading import ENTRIES, DecisionFilter, Record, as_record, get_decision
+from riskplane.app.decisions.reading import (
+    ENTRIES,
+    DecisionFilter,
+    Record,
+    as_records,
+    get_decision,
+)
 from riskplane.app.registry import proposals
 from riskplane.app.registry.proposals import OverrideProposal, Proposal
 from riskplane.app.registry.versions import get_version
@@ -121,7 +127,7 @@ def review_queue(connection: sa.Connection, which: WhichCases) -> ReviewQueue:
     rows, more = first_rows(connection, query.order_by(decisions.c.seq), which.limit)
     counted = sa.select(sa.func.count()).select_from(decisions).where(wanted)
     return ReviewQueue(
-        decisions=list(map(as_record, rows)),
+        decisions=as_records(connection, rows),
         waiting=connection.execute(counted).scalar_one(),
         next=rows[-1].seq if more else None,
     )

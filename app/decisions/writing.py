@@ -6,15 +6,17 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict
 from riskplane.app.common.observability import decisions_logged
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.answers import ANSWER_COLUMNS, logged_answer
 from riskplane.app.decisions.channels import Channel
 
 Entries = dict[str, list[Any]]
@@ -37,7 +39,17 @@ class Origin:
     request_hash: str | None = None
 
 
+def answers_in(entries: Entries) -> list[str]:
+    """Return each new entry's whole answer as JSON."""
+    in_columns = zip(*(entries[column] for column in ANSWER_COLUMNS.values()), strict=True)
+    heads = (orjson.dumps(dict(zip(ANSWER_COLUMNS, row, strict=False))) for row in in_columns)
+    rests = zip(heads, entries["answer"], strict=True)
+    return [f"{head[:-1].decode()},{rest[1:]}" for head, rest in rests]
+
+
 def take(entries: Entries, rows: Sequence[int]) -> Entries:
+    if isinstance(rows, range):
+        return {name: column[rows.start : rows.stop] for name, column in entries.items()}
     return {name: [column[row] for row in rows] for name, column in entries.items()}
 
 
@@ -122,12 +134,18 @@ def _insert(connection: sa.Connection, entries: Entries) -> None:
     SQLAlchemy's handling of each value would cost more than the insert. And `executemany` releases
     the GIL at every row, so under load it would queue for it again at every row.
     """
-    dialect, names = connection.dialect, tuple(entries)
-    times = list(map(_time_converter(dialect), entries["created_at"]))
-    rows = zip(*(entries | {"created_at": times}).values(), strict=True)
+    dialect = connection.dialect
+    columns = entries | {"created_at": list(map(_time_converter(dialect), entries["created_at"]))}
+    # The sqlite3 module is slow to bind None, so a column with nothing else is left out.
+    names = tuple(name for name, values in columns.items() if _has_a_value(values))
+    rows = zip(*(columns[name] for name in names), strict=True)
     while values := tuple(chain.from_iterable(islice(rows, ROWS_A_STATEMENT))):
         statement = _statement(names, len(values) // len(names), dialect.paramstyle)
         connection.exec_driver_sql(statement, values)
+
+
+def _has_a_value(values: list[Any]) -> bool:
+    return bool(values) and (values[0] is not None or values.count(None) < len(values))
 
 
 @lru_cache(maxsize=8)
@@ -137,7 +155,7 @@ def _time_converter(dialect: sa.Dialect) -> Any:
     return lru_cache(maxsize=1)(convert)  # a group's rows share their time
 
 
-@cache
+@lru_cache(maxsize=1_024)
 def _statement(names: tuple[str, ...], rows: int, paramstyle: str) -> str:
     row = "(" + ", ".join(["?" if paramstyle == "qmark" else "%s"] * len(names)) + ")"
     columns, values = ", ".join(names), ", ".join([row] * rows)
@@ -171,5 +189,5 @@ def earlier_entries(
 
 def earlier_answers(engine: sa.Engine, origin: Origin) -> dict[int, str]:
     # At most a batch, and one more: the key of a larger file is refused by its first row.
-    found = earlier_entries(engine, origin, "answer", limit=10_001)
-    return {position: row.answer for position, row in found.items()}
+    found = earlier_entries(engine, origin, *ANSWER_COLUMNS.values(), "answer", limit=10_001)
+    return {position: orjson.dumps(logged_answer(row)).decode() for position, row in found.items()}

@@ -100,7 +100,7 @@ def set_up_strategy(engine: sa.Engine) -> None:
     referred = [one for one, answer in answers if answer["decision"] == "refer"][:_REFERRALS]
     commit(
         engine,
-        scorer.entries(referred, repeat(ORIGIN), repeat(0), now() - timedelta(DAYS_UNTIL_A_REVIEW)),
+        scorer.entries(referred, repeat(ORIGIN), now() - timedelta(DAYS_UNTIL_A_REVIEW)),
     )
 
 

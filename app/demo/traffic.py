@@ -102,7 +102,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
             for name in inputs:
                 [applicant[name]] = draw.choices([*_INPUTS[name]], [*_INPUTS[name].values()])
             accepted.append(scorer.accept(applicant, reference=f"sample-{uuid.uuid4().hex[:8]}"))
-        entries = scorer.entries(accepted, repeat(ORIGIN), repeat(0), now() - timedelta(days_ago))
+        entries = scorer.entries(accepted, repeat(ORIGIN), now() - timedelta(days_ago))
         commit(engine, entries)
         logged += len(accepted)
         if days_ago >= DAYS_UNTIL_A_REVIEW:

@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.applicants import MatrixRow
 from riskplane.app.monitoring.figures import latest_decision
 from riskplane.app.monitoring.summary import Figures
 from riskplane.app.monitoring.tally import LOGGED, Batch
@@ -79,6 +80,7 @@ class _GroupFinder:
 
     def __init__(self, version: Version, policy: Policy) -> None:
         self._has_strategy = policy.has_strategy
+        self._matrix_row = MatrixRow(version.input_schema)
         inputs = policy.input_fields.values()
         self._categories = [one.name for one in inputs if one.kind == "category"]
         self._protected = {*version.report.data.protected, *filter(_basis, policy.inputs)}
@@ -89,7 +91,7 @@ class _GroupFinder:
         yield Group("segment", "", month, answer.get("segment") or NO_SEGMENT), {}
         for code in answer.get("rules", ()):
             yield Group("rule", "", month, code), {"hits": 1}
-        sent = json.loads(row.applicant) if self._read else {}
+        sent = self._matrix_row.applicant(row) if self._read else {}
         if not self._read <= sent.keys() and any(isinstance(one, dict) for one in sent.values()):
             sent = flattened(sent, self._read)
         for name in self._categories:

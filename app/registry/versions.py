@@ -129,6 +129,16 @@ def get_version(connection: sa.Connection, name: str, number: int) -> Version:
         ) from error
 
 
+def get_input_schema(connection: sa.Connection, name: str, number: int) -> InputSchema:
+    try:
+        stored = _read(connection, name, number, versions.c.input_schema).input_schema
+        return InputSchema.model_validate(stored)
+    except (JSONDecodeError, ValidationError) as error:
+        raise Conflict(
+            f"The stored fields of version {number} of {name!r} are damaged.", code="damaged"
+        ) from error
+
+
 def as_trained(connection: sa.Connection, version: Version) -> Version:
     """Return the version itself or, for a recalibration, the ancestor that was trained."""
     while version.job_kind.adjusts_parent and version.parent:

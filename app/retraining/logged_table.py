@@ -12,10 +12,11 @@ import sqlalchemy as sa
 from riskplane.app.common.limits import Limits
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.applicants import APPLICANT_COLUMNS, MatrixRow
 from riskplane.app.ingest.upload import ProfiledTable, read_cells
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_version, list_versions
-from riskplane.app.scoring.scored_csv import may_be_ours
+from riskplane.app.scoring.scored_columns import may_be_ours
 from riskplane.models.arrays import Integers
 from riskplane.models.fields.contract import read_cell
 from riskplane.models.fields.schema import Field
@@ -26,7 +27,7 @@ from riskplane.models.wording import listed
 
 _ROWS_AT_A_TIME = 2_000
 _ZERO_OR_ONE = {False: "0", True: "1", None: None}  # a new window may have taken one away
-_LOGGED = sa.select(*decisions.c["seq", "version", "created_at", "applicant", "defaulted"])
+_LOGGED = sa.select(*decisions.c["seq", "created_at", "defaulted"], *APPLICANT_COLUMNS)
 
 
 def _unused_name(name: str, fields: Collection[str]) -> str:
@@ -43,6 +44,7 @@ class LoggedTable:
         inputs = get_policy(connection, model).policy.input_fields
         self._fields = inputs | _sent_fields(live)
         self._by_version = {one.version: self._fields | _sent_fields(one) for one in versions}
+        self._matrix_rows = {one.version: MatrixRow(one.input_schema) for one in versions}
         self._needed = live.input_schema.asked.names
         # These two columns end the table, in this order.
         self._added = [_unused_name(name, self._fields) for name in ("defaulted", "decided_on")]
@@ -71,7 +73,10 @@ class LoggedTable:
         known, needed = frozenset(self._fields), frozenset(self._needed)
         categories = {name for name in known if self._fields[name].kind == "category"}
         for at, row in enumerate(rows):
-            fields, sent = self._by_version[row.version], json.loads(row.applicant)
+            fields, sent = (
+                self._by_version[row.version],
+                self._matrix_rows[row.version].applicant(row),
+            )
             if dict in map(type, sent.values()) or not sent.keys() >= needed:
                 sent = flattened(sent, known.union(fields))
             notes.sent.update(sent.keys())

@@ -11,13 +11,18 @@ import threading
 from collections import defaultdict
 from collections.abc import Awaitable
 from dataclasses import dataclass
-from itertools import repeat
 
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Unavailable
 from riskplane.app.db.tables import now
-from riskplane.app.decisions.writing import ROWS_A_STATEMENT, Origin, QuickWriter, concatenate
+from riskplane.app.decisions.writing import (
+    ROWS_A_STATEMENT,
+    Origin,
+    QuickWriter,
+    answers_in,
+    concatenate,
+)
 from riskplane.app.scoring.answering import decide
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.models.deciding.engine import Detail
@@ -99,16 +104,16 @@ class Batcher:
         for (scorer, detail), group in groups.items():
             accepted = [request.accepted for request in group]
             origins = [request.origin for request in group]
-            decided = scorer.entries(accepted, origins, repeat(0), at, detail)
-            for request, answer in zip(group, decided["answer"], strict=True):
+            decided = scorer.entries(accepted, origins, at, detail)
+            for request, answer in zip(group, answers_in(decided), strict=True):
                 request.result = answer
             entries.append(decided)
         self._writer.commit(concatenate(entries))
 
     def _decide_alone(self, request: _Request) -> None:
-        scorer, accepted = request.scorer, {0: request.accepted}
         try:
-            answers = decide(self._engine, scorer, accepted, request.origin, request.detail)
+            rows = request.scorer.gather([request.accepted])
+            answers = decide(self._engine, request.scorer, rows, request.origin, request.detail)
             request.result = answers[0]
         except Exception as error:
             request.result = error

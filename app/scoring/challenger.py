@@ -1,6 +1,5 @@
 """Shadow scoring. The worker reads the log, so a challenger can never slow or fail an answer."""
 
-import json
 import logging
 from itertools import groupby
 from operator import attrgetter
@@ -13,6 +12,7 @@ from riskplane.app.common.errors import DATABASE_DOWN, Conflict, database_fault
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
 from riskplane.app.decisions.answers import ChallengerAnswer
+from riskplane.app.decisions.applicants import APPLICANT_COLUMNS, ApplicantReader
 from riskplane.app.decisions.changes import amend
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.engine import Detail
@@ -33,35 +33,40 @@ _WAITING = sa.and_(
 def score_in_shadow(engine: sa.Engine, scorers: ScorerCache) -> bool:
     """Give some waiting decisions their challenger's answer. Return True if more are waiting."""
     scorer_of = attrgetter("model", "challenger_version", "policy_version")
-    columns = decisions.c["seq", "model", "challenger_version", "policy_version", "applicant"]
-    waiting = sa.select(*columns, decisions.c.created_at).where(_WAITING).order_by(decisions.c.seq)
+    columns = decisions.c["seq", "challenger_version", "policy_version", "created_at"]
+    waiting = sa.select(*columns, *APPLICANT_COLUMNS).where(_WAITING).order_by(decisions.c.seq)
     with engine.connect() as connection:
         rows, more = first_rows(connection, waiting, _ROWS_AT_A_TIME)
+        applicants = ApplicantReader(connection, rows)
     answers: Answers = {}
     for key, group in groupby(sorted(rows, key=scorer_of), scorer_of):
-        answers |= _answers_or_errors(scorers, key, list(group))
+        answers |= _answers_or_errors(scorers, applicants, key, list(group))
     with engine.begin() as connection:
         amend(connection, {seq: _columns(answer) for seq, answer in answers.items()})
     return more
 
 
-def _answers_or_errors(scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]) -> Answers:
+def _answers_or_errors(
+    scorers: ScorerCache, applicants: ApplicantReader, key: tuple[str, int, int], rows: list[Row]
+) -> Answers:
     """A row that cannot be scored gets an error, or it would stay at the head of the queue."""
     try:
-        return _answers(scorers, key, rows)
+        return _answers(scorers, applicants, key, rows)
     except DATABASE_DOWN:
         raise
     except Exception as error:
         if half := len(rows) // 2:
-            first = _answers_or_errors(scorers, key, rows[:half])
-            return first | _answers_or_errors(scorers, key, rows[half:])
+            first = _answers_or_errors(scorers, applicants, key, rows[:half])
+            return first | _answers_or_errors(scorers, applicants, key, rows[half:])
         fields = {"model": key[0], "version": key[1], "error": database_fault(error)}
         log.error("A decision cannot be scored in shadow", extra={"fields": fields})
         failure = {"version": key[1], "error": "The challenger failed on this decision."}
         return {rows[0].seq: failure}
 
 
-def _answers(scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]) -> Answers:
+def _answers(
+    scorers: ScorerCache, applicants: ApplicantReader, key: tuple[str, int, int], rows: list[Row]
+) -> Answers:
     answers, accepted = {}, {}
     try:
         scorer = scorers.exact(*key)
@@ -70,7 +75,7 @@ def _answers(scorers: ScorerCache, key: tuple[str, int, int], rows: list[Row]) -
     for row in rows:
         # The champion may score a field that the challenger never heard of.
         try:
-            own = scorer.contract.own_fields(json.loads(row.applicant))
+            own = scorer.contract.own_fields(applicants.read(row))
             accepted[row.seq] = scorer.accept(own, most_faults=MOST_FAULTS_A_ROW)
         except InputError as error:
             answers[row.seq] = {"version": scorer.version, "error": str(error)}

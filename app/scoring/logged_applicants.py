@@ -4,7 +4,7 @@ They are the version's fields, the policy's inputs, the challenger's fields, the
 that live fairness reads, and the column that keeps a customer in one fold when training again.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from operator import countOf
 from typing import Any
@@ -17,13 +17,14 @@ from pydantic_core import to_json
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.common.request_values import LONGEST_LABEL, Reference
+from riskplane.app.decisions.applicants import MatrixRow
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk
 from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.registry.versions import get_version
-from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import TOO_LONG, Contract, is_too_long, unreadable
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.parsing.table import unnamed
 
 _REFERENCE = "reference"
 _AS_REFERENCE: TypeAdapter[str] = TypeAdapter(Reference)
@@ -53,42 +54,60 @@ def default_reference(columns: Collection[str], schema: InputSchema) -> str | No
 
 
 class LoggedColumns:
-    def __init__(self, contract: Contract, others: Collection[str]) -> None:
+    def __init__(self, contract: Contract, matrix_row: MatrixRow, others: Collection[str]) -> None:
         """Take the contract's columns, and the `others` that `read_later` returns."""
-        self._contract = contract
+        self._contract, self.matrix_row = contract, matrix_row
         checked = {*contract.schema.names, *contract.inputs}
         self.names = frozenset({*checked, *contract.schema.known, *others})
         self._unchecked = sorted((self.names & contract.accepted) - checked)
         self._reference = default_reference(sorted(contract.accepted), contract.schema)
+        self.has_checks = bool(self._unchecked or self._reference)
 
-    def check(self, applicant: Mapping[str, Any]) -> None:
-        """Refuse a value that is too long, in the logged columns that the contract never reads."""
+    def reads(self, name: str) -> bool:
+        return name in self.names or name == self._reference
+
+    def check(self, applicant: Mapping[str, Any], reference: str | None) -> str | None:
+        """Check the logged columns that the contract never reads, and return the reference.
+
+        That is the one given, or else the applicant's own.
+        """
         flat = self._contract.flat(applicant) if self._unchecked else {}
         for name in self._unchecked:
             if is_too_long(str(flat.get(name))):
                 raise InputError(unreadable(name, flat[name], TOO_LONG) + ".")
-
-    def reference_in(self, applicant: Mapping[str, Any]) -> str | None:
-        if self._reference is None or (sent := applicant.get(self._reference)) in (None, ""):
-            return None
+        if (
+            reference
+            or not self._reference
+            or (sent := applicant.get(self._reference)) in (None, "")
+        ):
+            return reference
         try:
             return _AS_REFERENCE.validate_python(sent).strip() or None
         except ValidationError:
             cause = f"a reference is a whole number, or a text of up to {LONGEST_LABEL} characters"
             raise InputError(unreadable(self._reference, sent, cause) + ".") from None
 
-    def as_json(self, applicant: Mapping[str, Any]) -> str:
-        """Return a request's applicant as it was sent, less what nothing reads."""
+    def as_json(self, applicant: Mapping[str, Any], held: Set[str] = frozenset()) -> str:
+        """Return a request's applicant, less what nothing reads and what the matrix gives back.
+
+        The caller may already know that it gives back the fields `held`.
+        """
+        if applicant.keys() <= held:
+            return "{}"
         if not applicant.keys() <= self.names:
             flat = self._contract.flat(applicant)
             if not flat.keys() <= self.names:
                 applicant = {name: value for name, value in flat.items() if name in self.names}
+        holds = self.matrix_row.holds
+        rest = {
+            name: one for name, one in applicant.items() if not (name in held or holds(name, one))
+        }
         # orjson is far quicker, but refuses integers past 64 bits and writes infinity as null.
         with suppress(orjson.JSONEncodeError):
-            nulls = (text := orjson.dumps(applicant)).count(b"null")
-            if not nulls or nulls == countOf(applicant.values(), None):
+            nulls = (text := orjson.dumps(rest)).count(b"null")
+            if not nulls or nulls == countOf(rest.values(), None):
                 return text.decode()
-        return to_json(applicant, inf_nan_mode="strings").decode()
+        return to_json(rest, inf_nan_mode="strings").decode()
 
     def in_file(self, file: ApplicantFile) -> dict[str, str]:
         """Return the logged columns that the file does not read, each with its name there."""
@@ -110,9 +129,10 @@ class LoggedRows:
         file: ApplicantFile,
         as_text: Mapping[str, str],
         schema: InputSchema,
+        matrix_row: MatrixRow,
         challenger: InputSchema | None,
     ) -> None:
-        self._as_text = as_text
+        self._as_text, self._matrix_row = as_text, matrix_row
         self._challengers_chunks: Iterator[Chunk] | None = None
         if challenger and (extra := [f for f in challenger.fields if f.name in as_text]):
             # A challenger never fails a file. Its own entry will say what it lacked.
@@ -120,17 +140,22 @@ class LoggedRows:
                 own = InputSchema(fields=tuple(extra), unscored=schema.names)
                 self._challengers_chunks = file.read_as(own).chunks()
 
-    def as_json(self, chunk: Chunk, positions: Integers) -> list[str]:
+    def as_json(self, chunk: Chunk, positions: Iterable[int]) -> list[str]:
         """Return the rows at these positions as JSON. Call it for each chunk, in order."""
         texts = {name: chunk.original.get_column(there) for name, there in self._as_text.items()}
-        columns = chunk.fields.to_dict() | texts
-        lines = _json_lines(columns)
+        columns = {one.name: one for one in chunk.fields if not self._is_held(one)} | texts
+        lines = _json_lines(columns) if columns else ["{}"] * chunk.fields.height
         if self._challengers_chunks is not None:
             extra, as_text = next(self._challengers_chunks), lines
             lines = _json_lines(columns | extra.fields.to_dict())
             for position in extra.errors:
                 lines[position] = as_text[position]
-        return [lines[position] for position in positions.tolist()]
+        return [lines[position] for position in positions]
+
+    def _is_held(self, column: pl.Series) -> bool:
+        cells = unnamed(column)
+        values = [cells.min(), cells.max()] if cells.dtype == pl.Float64 else cells.unique()
+        return all(self._matrix_row.holds(column.name, value) for value in values)
 
 
 def _json_lines(columns: dict[str, pl.Series]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -17,18 +18,20 @@ from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import LONGEST_LABEL
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.db.tables import now
+from riskplane.app.decisions.answers import Answers
 from riskplane.app.decisions.writing import Entries, Origin, commit, earlier_entries, take
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk, open_applicants
+from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
 from riskplane.app.scoring.requests import PortfolioOptions
-from riskplane.app.scoring.scored_csv import ScoredCsv
-from riskplane.app.scoring.scorer import Scorer, day_of
+from riskplane.app.scoring.scored_columns import ScoredColumns
+from riskplane.app.scoring.scorer import AcceptedRows, Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
-from riskplane.models.arrays import Floats, Integers
-from riskplane.models.deciding.engine import Applicants, Decisions, Detail
+from riskplane.models.arrays import Floats
+from riskplane.models.deciding.engine import Applicants, Decisions
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.fields.contract import ALL_NULL, TOO_LONG
 from riskplane.models.fields.schema import InputSchema
@@ -46,15 +49,13 @@ class ScoredRows:
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """A chunk of the file, split into the rows that can be scored and the errors of the rest."""
+class _Decided:
+    """A chunk of the file, split into the rows that were decided and the errors of the rest."""
 
+    rows: AcceptedRows
     errors: dict[int, str]
-    positions: Integers
-    applicants: Applicants
-    references: list[str | None]
+    decisions: Decisions
     at: datetime
-    """The time of their decisions, from which a replay takes `today`."""
 
 
 def choose_scorer(engine: sa.Engine, options: PortfolioOptions, origin: Origin) -> Scorer:
@@ -101,23 +102,26 @@ class Portfolio:
 
     def count_errors(self) -> int:
         """Count the rows that cannot be scored, in a pass over the file that scores nothing."""
-        return sum(len(self._accept(chunk).errors) for chunk in self._file.chunks())
+        return sum(len(self._accept(chunk)[1]) for chunk in self._file.chunks())
 
     def score(self) -> Iterator[ScoredRows]:
         """Yield the output CSV piece by piece, each once it is in the log."""
-        output = ScoredCsv(self._scorer, self._file.columns, bool(self._options.exposure_column))
-        logged = None
-        if self._options.log:
-            schema = self._scorer.contract.schema
-            logged = LoggedRows(self._file, self._logged_as_text, schema, self._challenger())
+        ours = ScoredColumns(self._scorer, self._file.columns, bool(self._options.exposure_column))
         first_row = 0
-        for chunk, (rows, decisions) in worked_ahead(self._decide, self._file.chunks(), threads=1):
-            ids = None
-            if logged:
-                ids = self._log(rows, decisions, logged.as_json(chunk, rows.positions), first_row)
-            csv = output.piece(chunk.original, rows.errors, rows.positions, decisions, ids)
-            yield ScoredRows(csv, chunk.original.height, len(rows.errors))
-            first_row += chunk.original.height
+        for chunk, decided in worked_ahead(self._decide, self._file.chunks(), threads=1):
+            answers = self._scorer.answers(decided.rows, decided.decisions)
+            if self._options.log:
+                answers["decision_id"] = self._log(decided, answers, first_row)
+            scored = chunk.original.hstack(ours.of(answers, decided.errors))
+            yield ScoredRows(
+                write_csv(scored, header=not first_row), scored.height, len(decided.errors)
+            )
+            first_row += scored.height
+
+    @cached_property
+    def _logged(self) -> LoggedRows:
+        schema, matrix_row = self._scorer.contract.schema, self._scorer.logged.matrix_row
+        return LoggedRows(self._file, self._logged_as_text, schema, matrix_row, self._challenger())
 
     def _challenger(self) -> InputSchema | None:
         if (number := self._scorer.challenger_version) is None:
@@ -125,12 +129,11 @@ class Portfolio:
         with self._engine.connect() as connection:
             return get_version(connection, self._scorer.name, number).input_schema.asked
 
-    def _decide(self, chunk: Chunk) -> tuple[_Rows, Decisions]:
-        rows = self._accept(chunk)
-        detail = Detail.REASONS if self._options.reasons else Detail.DECISION
-        return rows, self._scorer.engine.decide(rows.applicants, detail)
+    def _decide(self, chunk: Chunk) -> _Decided:
+        (rows, errors), at = self._accept(chunk), now()
+        return _Decided(rows, errors, self._scorer.decide(rows, self._options.detail, at), at)
 
-    def _accept(self, chunk: Chunk) -> _Rows:
+    def _accept(self, chunk: Chunk) -> tuple[AcceptedRows, dict[int, str]]:
         matrix = self._scorer.contract.schema.matrix(chunk.fields)
         references, losses = self._references(chunk), self._loss_inputs(chunk)
         checks: dict[str, Any] = {
@@ -151,11 +154,17 @@ class Portfolio:
         } | chunk.errors
         kept = np.delete(np.arange(len(matrix)), list(errors))
         applicants = Applicants(matrix[kept], *(column[kept] for column in losses))
-        at = now()
         if self._scorer.engine.strategy:
             inputs = read_rows(chunk.fields, (), self._scorer.engine.inputs).inputs
-            applicants = replace(applicants, inputs=inputs[kept], today=day_of(at))
-        return _Rows(errors, kept, applicants, references.gather(kept).to_list(), at)
+            applicants = replace(applicants, inputs=inputs[kept])
+        positions = kept.tolist()
+        rows = AcceptedRows(
+            applicants,
+            references.gather(kept).to_list(),
+            positions,
+            lambda: self._logged.as_json(chunk, positions),
+        )
+        return rows, errors
 
     def _references(self, chunk: Chunk) -> pl.Series:
         if self._reference_column is None:
@@ -170,19 +179,12 @@ class Portfolio:
             losses.append(np.full(chunk.original.height, self._options.loss_given_default))
         return losses
 
-    def _log(
-        self, rows: _Rows, decisions: Decisions, as_sent: list[str], first_row: int
-    ) -> list[str]:
+    def _log(self, decided: _Decided, answers: Answers, first_row: int) -> list[str]:
         """Log the decisions, and return their ids."""
-        entries = self._scorer.as_entries(
-            decisions,
-            self._scorer.answers(decisions, rows.references),
-            as_sent,
-            repeat(self._origin),
-            (rows.positions + first_row).tolist(),
-            rows.at,
-        )
-        ids, every_row = [], range(len(as_sent))
+        rows = replace(decided.rows, positions=[first_row + at for at in decided.rows.positions])
+        origins = repeat(self._origin)
+        entries = self._scorer.as_entries(rows, decided.decisions, answers, origins, decided.at)
+        ids, every_row = [], range(len(rows.positions))
         for start in every_row[::_ROWS_A_COMMIT]:
             part = take(entries, every_row[start : start + _ROWS_A_COMMIT])
             try:

@@ -1,11 +1,9 @@
 """Making a logged decision again, to prove it or to work out the terms of a later approval."""
 
-import json
-
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from riskplane.app.decisions.answers import Answer
+from riskplane.app.decisions.answers import Answer, logged_answer
 from riskplane.app.decisions.reading import find_entry
 from riskplane.app.decisions.reviews import Offer
 from riskplane.app.registry.policies import get_policy
@@ -27,10 +25,10 @@ def replay(
 ) -> Replay:
     """Score the logged applicant again, with the version, policy and rules of that day."""
     row = find_entry(connection, decision_id, caller)
-    original = json.loads(row.answer)
+    original = logged_answer(row)
     scorer = scorers.exact(row.model, row.version, row.policy_version)
     scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
-    applicant = scorer.contract.own_fields(json.loads(row.applicant))
+    applicant = scorer.contract.own_fields(scorer.logged.matrix_row.applicant(row))
     losses = original.get("exposure"), original.get("loss_given_default")
     accepted = scorer.accept(applicant, row.reference, *losses)
     detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
@@ -51,8 +49,10 @@ def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offe
             return Offer()
     scorer = scorers.exact(row.model, row.version, row.policy_version)
     scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
-    accepted = scorer.accept(scorer.contract.own_fields(json.loads(row.applicant)))
-    rule_results = scorer.decide([accepted], Detail.OUTCOME, row.created_at).rule_results
+    accepted = scorer.accept(scorer.contract.own_fields(scorer.logged.matrix_row.applicant(row)))
+    rule_results = scorer.decide(
+        scorer.gather([accepted]), Detail.OUTCOME, row.created_at
+    ).rule_results
     assert rule_results is not None
     strategy = rule_results.strategy
     kinds = {name: term.kind for name, term in strategy.terms.items()}

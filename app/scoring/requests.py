@@ -2,18 +2,39 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from riskplane.app.common.request_values import Label, VersionNumber
+from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
 
+MOST_APPLICANTS = 10_000
+"""Of a batch."""
 TRIAL = "Without logging it is a trial: the same answers with no id, and nothing stored."
 
 
-class PortfolioOptions(BaseModel, extra="forbid", allow_inf_nan=False):
+class BulkOptions(BaseModel, extra="forbid"):
+    log: bool = Field(True, description=TRIAL)
+    reasons: bool = Field(True, description="A trial is faster without them.")
+
+    @property
+    def detail(self) -> Detail:
+        return Detail.REASONS if self.reasons else Detail.DECISION
+
+    @model_validator(mode="after")
+    def _logs_reasons(self) -> Self:
+        if self.log and not self.reasons:
+            raise InputError(
+                "Only a trial may leave out the reasons: turn `log` off too", field="reasons"
+            )
+        return self
+
+
+class PortfolioOptions(BulkOptions, allow_inf_nan=False):
     model: Label
     version: VersionNumber | None = Field(None, description="Omitted: the live one.")
     reference_column: Label | None = Field(
@@ -29,8 +50,6 @@ class PortfolioOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     loss_given_default_column: Label | None = Field(
         None, description="Or the column with that share for each row."
     )
-    log: bool = Field(True, description=TRIAL)
-    reasons: bool = Field(True, description="A trial is faster without them.")
 
     @property
     def amount_columns(self) -> list[str]:
@@ -38,10 +57,6 @@ class PortfolioOptions(BaseModel, extra="forbid", allow_inf_nan=False):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if self.log and not self.reasons:
-            raise InputError(
-                "Only a trial may leave out the reasons: turn `log` off too", field="reasons"
-            )
         shares = (self.loss_given_default is not None) + bool(self.loss_given_default_column)
         if shares != bool(self.exposure_column):
             raise InputError(
@@ -58,6 +73,13 @@ def hash_of_json(body: Any) -> str:
 
 def hash_of_file(path: Path, *options: BaseModel) -> str:
     with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
+        return _with_options(hashlib.file_digest(file, "sha256").hexdigest(), options)
+
+
+def hash_of_bytes(content: bytes, *options: BaseModel) -> str:
+    return _with_options(hashlib.sha256(content).hexdigest(), options)
+
+
+def _with_options(digest: str, options: Iterable[BaseModel]) -> str:
     given = [each.model_dump(mode="json", exclude_defaults=True) for each in options]
-    return hash_of_json([content, *given])
+    return hash_of_json([digest, *given])

@@ -1,10 +1,11 @@
 """A version under a policy: it takes applicants as JSON, and gives answers and log entries."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import orjson
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.db import tables
-from riskplane.app.decisions.answers import Answer
+from riskplane.app.decisions.answers import ANSWER_COLUMNS, Answer, Answers, as_rows
+from riskplane.app.decisions.applicants import MatrixRow
 from riskplane.app.decisions.writing import Entries, Origin, new_ids
 from riskplane.app.scoring.logged_applicants import LoggedColumns
 from riskplane.models.arrays import Floats
@@ -21,15 +23,13 @@ from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
-from riskplane.models.outputs.base import Columns
 from riskplane.models.parsing.spelling import day_number
 from riskplane.models.policy import Policy
 
 When = datetime | Sequence[datetime]
 """The moment of the decisions, or of each."""
 
-# A column of the log that is named after a field of the answer or of the origin is filled from it.
-_ANSWER_COLUMNS = [name for name in Answer.__annotations__ if name in tables.decisions.c]
+# A column of the log that is named after a field of the origin is filled from it.
 _ORIGIN_COLUMNS = [field.name for field in fields(Origin)]
 
 
@@ -44,6 +44,18 @@ class Accepted:
     loss_given_default: float | None = None
     inputs: Sequence[float] = ()
     """Its row of the input matrix."""
+
+
+@dataclass(frozen=True, slots=True)
+class AcceptedRows:
+    """Applicants that the contract has accepted, as columns."""
+
+    applicants: Applicants
+    references: list[str | None]
+    positions: Sequence[int]
+    """Each one's place in its request."""
+    as_logged: Callable[[], list[str]]
+    """Return the log's JSON of each. A trial never asks."""
 
 
 class Scorer:
@@ -69,7 +81,7 @@ class Scorer:
             misfit = f"Policy {policy_version} of {name!r} does not fit version {version}."
             raise Conflict(f"{misfit} {faults}") from None
         self.contract = contract_under(model.schema, policy, edition.strict_inputs)
-        self.logged = LoggedColumns(self.contract, also_logged)
+        self.logged = LoggedColumns(self.contract, MatrixRow(model.schema), also_logged)
 
     def under_edition(self, edition: Edition) -> "Scorer":
         """Return the scorer that replays a decision which was logged under that edition."""
@@ -93,106 +105,110 @@ class Scorer:
         wanted = self.engine.inputs
         inputs = read_inputs(wanted, self.contract.flat(applicant)) if wanted else ()
         if self.engine.edition.strict_inputs:
-            self.logged.check(applicant)
-            reference = reference or self.logged.reference_in(applicant)
+            reference = self.logged.check(applicant, reference)
         return Accepted(applicant, row, reference, exposure, loss_given_default, inputs)
+
+    def gather(self, accepted: Sequence[Accepted]) -> AcceptedRows:
+        """Return applicants as columns. Each counts as the only one of its request."""
+        matrix = _stacked([one.row for one in accepted], len(self.contract.schema.fields))
+        exposure = share = inputs = None
+        if any(one.exposure is not None for one in accepted):
+            losses = [(one.exposure, one.loss_given_default) for one in accepted]
+            exposure, share = np.array(losses, np.float64).T
+        if self.engine.strategy:
+            inputs = _stacked([one.inputs for one in accepted], len(self.engine.inputs))
+        return AcceptedRows(
+            Applicants(matrix, exposure, share, inputs),
+            [one.reference for one in accepted],
+            [0] * len(accepted),
+            lambda: [self.logged.as_json(one.applicant) for one in accepted],
+        )
+
+    def dated(self, rows: AcceptedRows, at: When) -> Applicants:
+        """Return the applicants as the engine takes them, for decisions at this time."""
+        if not self.engine.strategy:
+            return rows.applicants
+        today = day_of(at) if isinstance(at, datetime) else np.array([*map(day_of, at)])
+        return replace(rows.applicants, today=today)
+
+    def decide(self, rows: AcceptedRows, detail: Detail, at: When) -> Decisions:
+        return self.engine.decide(self.dated(rows, at), detail)
 
     def trial(
         self, accepted: Sequence[Accepted], detail: Detail = Detail.REASONS, at: When | None = None
     ) -> list[Answer]:
         """Return answers that are not for the log, and so have no id. `at` defaults to now."""
-        decisions = self.decide(accepted, detail, at or tables.now())
-        return self.answers(decisions, [one.reference for one in accepted])
+        rows = self.gather(accepted)
+        return as_rows(self.answers(rows, self.decide(rows, detail, at or tables.now())))
 
     def entries(
         self,
         accepted: Sequence[Accepted],
         origins: Iterable[Origin],
-        positions: Iterable[int],
         at: datetime,
         detail: Detail = Detail.REASONS,
     ) -> Entries:
-        """Decide, and return the decisions ready to be logged."""
-        decisions = self.decide(accepted, detail, at)
-        answers = self.answers(decisions, [one.reference for one in accepted])
-        as_sent = [self.logged.as_json(one.applicant) for one in accepted]
-        return self.as_entries(decisions, answers, as_sent, origins, positions, at)
+        """Decide on single applicants, and return the decisions ready to be logged."""
+        rows = self.gather(accepted)
+        decisions = self.decide(rows, detail, at)
+        return self.as_entries(rows, decisions, self.answers(rows, decisions), origins, at)
 
-    def answers(self, decisions: Decisions, references: Iterable[str | None]) -> list[Answer]:
-        reasons, warnings, grades = decisions.reasons, decisions.warnings, self.engine.grades
-        scores, positions = decisions.score.tolist(), decisions.grade.tolist()
-        columns = zip(references, scores, positions, decisions.decision_names(), strict=False)
-        answers: list[Answer] = [
-            {
-                "decision_id": None,
-                "model": self.name,
-                "version": self.version,
-                "policy_version": self.policy_version,
-                "reference": reference,
-                "probability_of_default": None,
-                "score": score,
-                "grade": grades[grade],
-                "decision": outcome,
-                "reasons": reasons.get(row, []),
-                "warnings": warnings.get(row, []),
-                "rules": [],
-                "segment": None,
-                "terms": {},
-            }
-            for row, (reference, score, grade, outcome) in enumerate(columns)
-        ]
-        _add_columns(answers, self.model.output.answer_fields(decisions.predicted))
-        _add_rule_results(answers, decisions)
-        _add_expected_losses(answers, decisions)
+    def answers(self, rows: AcceptedRows, decisions: Decisions) -> Answers:
+        count, results, decision = len(decisions.score), decisions.rule_results, decisions.decision
+        answers: Answers = {
+            "decision_id": [None] * count,
+            "model": [self.name] * count,
+            "version": [self.version] * count,
+            "policy_version": [self.policy_version] * count,
+            "reference": rows.references,
+            "probability_of_default": [None] * count,
+            "score": decisions.score.tolist(),
+            "grade": list(map(self.engine.grades.__getitem__, decisions.grade.tolist())),
+            "decision": decisions.decision_names(),
+            "reasons": _for_each(count, decisions.reasons),
+            "warnings": _for_each(count, decisions.warnings),
+            "rules": _for_each(count, results.codes() if results else {}),
+            "segment": results.segments() if results else [None] * count,
+            "terms": [{}] * count
+            if results is None or decision is None
+            else results.terms(decision),
+            **self.model.output.answer_fields(decisions.predicted),
+        }
+        if decisions.expected_loss is not None:
+            answers["exposure"] = _with_nulls(decisions.applicants.exposure)
+            answers["loss_given_default"] = _with_nulls(decisions.applicants.loss_given_default)
+            answers["expected_loss"] = _with_nulls(decisions.expected_loss)
         if decisions.contributions is not None:
-            self._add_contributions(answers, decisions.contributions)
+            answers |= self._explanations(decisions.contributions)
         return answers
 
     def as_entries(
         self,
+        rows: AcceptedRows,
         decisions: Decisions,
-        answers: Sequence[Answer],
-        as_sent: list[str],
+        answers: Answers,
         origins: Iterable[Origin],
-        positions: Iterable[int],
         at: datetime,
     ) -> Entries:
-        """Give each answer its `decision_id`, and return the log's columns.
-
-        `origins` and `positions` may repeat for ever.
-        """
-        count = len(answers)
-        ids, senders = new_ids(count), list(islice(origins, count))
-        for answer, decision_id in zip(answers, ids, strict=True):
-            answer["decision_id"] = decision_id
+        """Return the log's columns, with a new id for each decision. `origins` may never end."""
+        count = len(rows.positions)
+        senders = list(islice(origins, count))
+        others = {name: values for name, values in answers.items() if name not in ANSWER_COLUMNS}
         return {
-            **{name: [answer.get(name) for answer in answers] for name in _ANSWER_COLUMNS},
-            **{name: [getattr(origin, name) for origin in senders] for name in _ORIGIN_COLUMNS},
-            "id": ids,
+            **{
+                column: answers.get(name, [None] * count) for name, column in ANSWER_COLUMNS.items()
+            },
+            **{name: list(map(attrgetter(name), senders)) for name in _ORIGIN_COLUMNS},
+            "id": new_ids(count),
             "created_at": [at] * count,
-            "position": list(islice(positions, count)),
+            "position": list(rows.positions),
             "log_odds": _bytes_by_row(decisions.log_odds),
             "inputs": _bytes_by_row(decisions.applicants.matrix),
-            "applicant": as_sent,
-            "answer": [orjson.dumps(answer).decode() for answer in answers],
+            "applicant": rows.as_logged(),
+            "answer": [orjson.dumps(rest).decode() for rest in as_rows(others)],
             "challenger_version": [self.challenger_version] * count,
             "reasons_edition": [self.engine.edition.number] * count,
         }
-
-    def decide(self, accepted: Sequence[Accepted], detail: Detail, at: When) -> Decisions:
-        return self.engine.decide(self.applicants(accepted, at), detail)
-
-    def applicants(self, accepted: Sequence[Accepted], at: When) -> Applicants:
-        matrix = _stacked([one.row for one in accepted], len(self.contract.schema.fields))
-        applicants = Applicants(matrix)
-        if any(one.exposure is not None for one in accepted):
-            losses = [(one.exposure, one.loss_given_default) for one in accepted]
-            applicants = Applicants(matrix, *np.array(losses, np.float64).T)
-        if self.engine.strategy:
-            inputs = _stacked([one.inputs for one in accepted], len(self.engine.inputs))
-            today = day_of(at) if isinstance(at, datetime) else np.array([*map(day_of, at)])
-            applicants = replace(applicants, inputs=inputs, today=today)
-        return applicants
 
     def derived_values(self, accepted: Accepted) -> dict[str, float | str | None]:
         """Return the derived fields that the version computes from this applicant's columns."""
@@ -203,13 +219,13 @@ class Scorer:
             if field.expression
         }
 
-    def _add_contributions(self, answers: Sequence[Answer], contributions: Floats) -> None:
-        names = self.model.schema.names
-        for answer, points in zip(answers, self.engine.points(contributions).tolist(), strict=True):
-            answer["base_score"] = self.engine.base_score
-            answer["contributions"] = dict(zip(names, points, strict=True))
-        further = self.model.output.explanation_fields(self.model.base, contributions, names)
-        _add_columns(answers, further)
+    def _explanations(self, contributions: Floats) -> Answers:
+        names, points = self.model.schema.names, self.engine.points(contributions).tolist()
+        return {
+            "base_score": [self.engine.base_score] * len(points),
+            "contributions": [dict(zip(names, own, strict=True)) for own in points],
+            **self.model.output.explanation_fields(self.model.base, contributions, names),
+        }
 
 
 def day_of(moment: datetime) -> float:
@@ -221,30 +237,14 @@ def _stacked(rows: Sequence[Sequence[float]], width: int) -> Floats:
     return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), width)
 
 
-def _add_rule_results(answers: Sequence[Answer], decisions: Decisions) -> None:
-    results, decision = decisions.rule_results, decisions.decision
-    if results is not None and decision is not None:
-        for row, codes in results.codes().items():
-            answers[row]["rules"] = codes
-        _add_columns(answers, {"segment": results.segments(), "terms": results.terms(decision)})
+def _for_each(count: int, by_row: Mapping[int, list[Any]]) -> list[list[Any]]:
+    """The rows that have nothing share one empty list, since nothing changes an answer's lists."""
+    return list(map(by_row.get, range(count), repeat([])))
 
 
-def _add_columns(answers: Sequence[Any], columns: Columns) -> None:
-    for name, values in columns.items():
-        for answer, value in zip(answers, values, strict=True):
-            answer[name] = value
-
-
-def _add_expected_losses(answers: Sequence[Answer], decisions: Decisions) -> None:
-    if decisions.expected_loss is None:
-        return
-    applicants = decisions.applicants
-    terms = np.array([applicants.exposure, applicants.loss_given_default, decisions.expected_loss])
-    for answer, (exposure, share, loss) in zip(answers, terms.T.tolist(), strict=True):
-        if not math.isnan(loss):
-            answer["exposure"] = exposure
-            answer["loss_given_default"] = share
-            answer["expected_loss"] = loss
+def _with_nulls(numbers: Floats | None) -> list[float | None]:
+    assert numbers is not None
+    return [None if math.isnan(number) else number for number in numbers.tolist()]
 
 
 def _bytes_by_row(array: Floats) -> list[bytearray]:

@@ -25,7 +25,8 @@ class DecisionTrace:
     @classmethod
     def of(cls, scorer: Scorer, accepted: Accepted, at: datetime) -> Self | None:
         """Trace a decision. A model that only grades has no trace."""
-        policy, decided = scorer.engine.policy, scorer.decide([accepted], Detail.OUTCOME, at)
+        policy = scorer.engine.policy
+        decided = scorer.decide(scorer.gather([accepted]), Detail.OUTCOME, at)
         if decided.by_model is None:
             return None
         by_model = DECISIONS[decided.by_model[0]]

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import Row, decisions
+from riskplane.app.decisions.applicants import APPLICANT_COLUMNS, ApplicantReader
 from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.decisions.reading import DecisionFilter
 from riskplane.app.registry.versions import Version
@@ -73,16 +74,19 @@ class PastLog(Past):
         self._labels: dict[str, list[str | None]] = {name: [] for name in self._protected}
 
     def _read(self) -> Iterator[Batch]:
-        columns = decisions.c["seq", "created_at", "applicant", "answer", "defaulted", "channel"]
-        query = sa.select(*columns).where(*self._wanted).order_by(decisions.c.seq)
+        columns = decisions.c["seq", "created_at", "answer", "defaulted", "channel"]
+        query = (
+            sa.select(*columns, *APPLICANT_COLUMNS).where(*self._wanted).order_by(decisions.c.seq)
+        )
         after, more = 0, bool(self.total)
         while more:
             with self._engine.connect() as connection:
                 rest = query.where(decisions.c.seq.between(after + 1, self._last))
                 rows, more = first_rows(connection, rest, _ROWS_A_BATCH)
+                applicants = list(map(ApplicantReader(connection, rows).read, rows))
             if rows:
                 after = rows[-1].seq
-                yield self._batch(rows)
+                yield self._batch(rows, applicants)
         if self._never_sent:
             raise Invalid(
                 f"No applicant of those days was sent with {listed(sorted(self._never_sent))}."
@@ -92,11 +96,11 @@ class PastLog(Past):
         sent = {name: pl.Series(own, dtype=pl.String) for name, own in self._labels.items()}
         return {n: groups_of(_typed(words).alias(n)) for n, words in sent.items() if words.count()}
 
-    def _batch(self, rows: Sequence[Row]) -> Batch:
+    def _batch(self, rows: Sequence[Row], applicants: Sequence[dict[str, Any]]) -> Batch:
         kept, stakes, causes = [], [], []
         accepted: list[list[Accepted]] = []
-        for row in rows:
-            sent = self._sides[-1].contract.flat(json.loads(row.applicant))
+        for row, applicant in zip(rows, applicants, strict=True):
+            sent = self._sides[-1].contract.flat(applicant)
             self._never_sent -= sent.keys()
             try:
                 if row.channel == "file":
@@ -114,7 +118,7 @@ class PastLog(Past):
         defaulted = np.array([row.defaulted for row in kept], dtype=np.float64)
         return Batch(
             [
-                s.applicants([own[at] for own in accepted], moments)
+                s.dated(s.gather([own[at] for own in accepted]), moments)
                 for at, s in enumerate(self._sides)
             ],
             defaulted,

@@ -8,7 +8,7 @@ import polars as pl
 
 from benchmarks.serving.load import Load, Result
 from benchmarks.serving.rounds import interleaved, print_table, ratio, with_range
-from benchmarks.serving.routes import as_csv
+from benchmarks.serving.routes import as_csv, score_routes
 from benchmarks.serving.service import Service, worker
 from benchmarks.taiwan import TARGET
 
@@ -20,7 +20,8 @@ SETTLING_SECONDS = 3
 
 def while_busy(service: Service, table: pl.DataFrame, rounds: int, seconds: int) -> int:
     """Returns the number of requests that failed. A worker runs throughout."""
-    load = Load(service.servers()[0].single, table.drop(TARGET))
+    single, _, _ = score_routes(service.address, "gbdt", service.headers)
+    load = Load(single, table.drop(TARGET))
     content = as_csv(table.sample(UPLOAD_ROWS, with_replacement=True, seed=0))
 
     def training() -> Result:

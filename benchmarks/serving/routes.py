@@ -10,6 +10,7 @@ import polars as pl
 
 JSON = {"Content-Type": "application/json"}
 CSV = {"Content-Type": "text/csv"}
+ARROW = {"Content-Type": "application/vnd.apache.arrow.stream"}
 RISK = "probability_of_default"
 
 # No connection is kept, as a server may close an idle one just as it is reused.
@@ -32,7 +33,7 @@ class Route:
 @dataclass(frozen=True, eq=False)
 class Server:
     title: str
-    single: Route
+    single: Route | None
     batch: Route | None = None
     file: Route | None = None
 
@@ -66,6 +67,15 @@ def score_routes(
         {**CSV, **headers},
     )
     return single, batch, file
+
+
+def arrow_route(address: str, query: str, headers: Mapping[str, str]) -> Route:
+    return Route(
+        f"{address}/score/batch?{query}",
+        lambda rows: rows.write_ipc_stream(None).getvalue(),
+        lambda response: pl.read_ipc_stream(response.content)[RISK].to_list(),
+        {**ARROW, **headers},
+    )
 
 
 def as_csv(rows: pl.DataFrame) -> bytes:

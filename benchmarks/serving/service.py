@@ -14,7 +14,7 @@ import polars as pl
 
 from benchmarks.serving.peers import FOREST
 from benchmarks.serving.processes import HOST, environment, free_port, running
-from benchmarks.serving.routes import Server, as_csv, client, score_routes, succeeded
+from benchmarks.serving.routes import Server, arrow_route, as_csv, client, score_routes, succeeded
 from benchmarks.taiwan import TARGET
 
 RISKPLANE = Path(sys.executable).with_name("riskplane")
@@ -23,6 +23,10 @@ JOBS: dict[str, dict[str, Any]] = {
     "gbdt": {"algorithms": ["gbdt"], "params": {"gbdt": FOREST}},
     "rls_gnhsvm": {"algorithms": ["rls_gnhsvm"]},
     "blend": {},
+}
+_IN_ARROW = {
+    "in Arrow": "model=gbdt",
+    "in Arrow, a trial with no reasons": "model=gbdt&log=false&reasons=false",
 }
 
 
@@ -60,7 +64,18 @@ class Service:
             Server(f"Riskplane, `{model}`", *score_routes(self.address, model, self.headers))
             for model in JOBS
         )
-        return [gbdt, Server("Riskplane, `gbdt`, `explain=true`", explained, batch), *others]
+        in_arrow = [
+            Server(
+                f"Riskplane, `gbdt`, {title}", None, arrow_route(self.address, query, self.headers)
+            )
+            for title, query in _IN_ARROW.items()
+        ]
+        return [
+            gbdt,
+            Server("Riskplane, `gbdt`, `explain=true`", explained, batch),
+            *in_arrow,
+            *others,
+        ]
 
 
 @contextmanager

@@ -19,7 +19,8 @@ def single_requests(
     servers: Sequence[Server], applicants: pl.DataFrame, rounds: int, seconds: int
 ) -> int:
     """Returns the number of requests that failed."""
-    loads = {server: Load(server.single, applicants) for server in servers}
+    loads = {server: Load(server.single, applicants) for server in servers if server.single}
+    servers = list(loads)
     for load in loads.values():
         load.run(max(CONNECTIONS), 1)  # to warm up
     cases = list(product(CONNECTIONS, servers))

@@ -17,6 +17,8 @@ from riskplane.models.wording import number_text
 ALL_NULL = "Every field is null."
 MOST_FAULTS_A_ROW = 20
 """The limit in a batch, where 10,000 empty rows would each name every field of a wide model."""
+LARGEST_EXACT = 2**53
+"""Below it, a float holds every whole number."""
 TOO_LONG = f"it is longer than the limit of {LONGEST_VALUE:,} bytes"
 
 Word = str | float | bool

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import httpx
+
 from riskplane.library.answers import (
     Dataset,
     Decision,
@@ -18,6 +20,7 @@ from riskplane.library.answers import (
 from riskplane.library.connection import Connection, ServiceError, float32_as_decimal
 
 if TYPE_CHECKING:  # a loan system that only scores should not wait for polars
+    from riskplane.library.arrow import SameFrame
     from riskplane.library.frames import Data, Frame
 
 __all__ = ["Client", "ServiceError"]
@@ -164,7 +167,10 @@ class Client:
             idempotency_key: A later call with the same key and applicant gets this decision back.
         """
         body = options | {"model": model, "applicant": applicant}
-        return Decision(**self._score(["score"], body, explain, log, idempotency_key))
+        query = _scoring_query(explain, log)
+        return Decision(
+            **self._score("score", query=query, body=body, idempotency_key=idempotency_key).json()
+        )
 
     def score_batch(
         self,
@@ -183,10 +189,42 @@ class Client:
             applicants: Up to 10,000 mappings, or a pandas or polars frame.
             references: The lender's own id for each. The other arguments are those of `score`.
         """
-        body = options | {"model": model, "applicants": _rows(applicants)}
-        body["references"] = None if references is None else [*references]
-        results = self._score(["score", "batch"], body, explain, log, idempotency_key)["results"]
-        return [RefusedRow(**one) if "error" in one else Decision(**one) for one in results]
+        query = _scoring_query(explain, log) | {"reasons": options.pop("reasons", None)}
+        options |= {"model": model, "references": None if references is None else [*references]}
+        request = _arrow_batch(applicants, query | options) or {
+            "query": query,
+            "body": options | {"applicants": _rows(applicants)},
+        }
+        answer = self._score("score", "batch", idempotency_key=idempotency_key, **request).json()
+        return [
+            RefusedRow(**one) if "error" in one else Decision(**one) for one in answer["results"]
+        ]
+
+    def score_frame(
+        self,
+        model: str,
+        applicants: "SameFrame",
+        *,
+        log: bool = True,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> "SameFrame":
+        """Return a frame with the columns of a scored file after its own. It is the quickest way.
+
+        Args:
+            applicants: A pandas or polars frame of up to 10,000 rows, each column of one type.
+                The other arguments are those of `score`.
+        """
+        from riskplane.library import arrow
+
+        answer = self._score(
+            *("score", "batch"),
+            query=options | {"model": model} | _scoring_query(False, log),
+            body=arrow.as_stream(arrow.as_table(applicants)),
+            headers={"Content-Type": arrow.MEDIA_TYPE},
+            idempotency_key=idempotency_key,
+        )
+        return arrow.with_answers(applicants, answer.content)
 
     def record_outcomes(
         self, outcomes: "Iterable[Mapping[str, Any]] | Frame", **options: Any
@@ -201,13 +239,32 @@ class Client:
         answer = self._service.request("POST", "outcomes", body=body, repeatable=True)
         return OutcomesRecorded(**answer.json())
 
-    def _score(
-        self, path: list[str], body: dict[str, Any], explain: bool, log: bool, key: str | None
-    ) -> Any:
-        query = {"explain": explain or None, "log": None if log else False}
-        return self._service.request(
-            "POST", *path, query=query, body=body, idempotency_key=key, repeatable=True
-        ).json()
+    def _score(self, *path: str, **request: Any) -> httpx.Response:
+        return self._service.request("POST", *path, repeatable=True, **request)
+
+
+def _scoring_query(explain: bool, log: bool) -> dict[str, Any]:
+    return {"explain": explain or None, "log": None if log else False}
+
+
+def _arrow_batch(applicants: Any, options: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the request that sends a frame as Arrow, or None if only JSON can hold the batch."""
+    if not hasattr(applicants, "columns"):
+        return None
+    from riskplane.library import arrow
+
+    query = options.copy()
+    lists = {name: query.pop(f"{name}s", None) for name in ("reference", "exposure")}
+    columns = {f"riskplane_{name}": values for name, values in lists.items() if values is not None}
+    query |= {f"{name.removeprefix('riskplane_')}_column": name for name in columns}
+    try:
+        table = arrow.as_table(applicants, columns)
+    except TypeError:
+        return None
+    if not arrow.is_flat(table):
+        return None
+    headers = {"Content-Type": arrow.MEDIA_TYPE, "Accept": "application/json"}
+    return {"query": query, "body": arrow.as_stream(table), "headers": headers}
 
 
 def _rows(rows: Any) -> Sequence[Mapping[str, Any]]:

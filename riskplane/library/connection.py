@@ -49,7 +49,8 @@ class Connection:
         method: str,
         *path: str | int,
         query: Mapping[str, Any] | None = None,
-        body: Mapping[str, Any] | Path | None = None,
+        body: Mapping[str, Any] | Path | bytes | None = None,
+        headers: Mapping[str, str] | None = None,
         idempotency_key: str | None = None,
         repeatable: bool = False,
     ) -> httpx.Response:
@@ -59,18 +60,18 @@ class Connection:
         is `repeatable`.
         """
         address = "/" + "/".join(quote(str(part), safe="") for part in path)
-        headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
+        sent = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex, **(headers or {})}
         params = {key: _in_a_query(value) for key, value in _without_none(query or {}).items()}
 
-        text = None
+        content = body if isinstance(body, bytes) else None
         if isinstance(body, Mapping):
-            headers["Content-Type"] = "application/json"
-            text = json.dumps(_as_json_value(_without_none(body)))
+            sent["Content-Type"] = "application/json"
+            content = json.dumps(_as_json_value(_without_none(body))).encode()
 
         def attempt() -> httpx.Response:
-            with body.open("rb") if isinstance(body, Path) else nullcontext(text) as content:
+            with body.open("rb") if isinstance(body, Path) else nullcontext(content) as data:
                 answer = self.http.request(
-                    method, address, params=params, headers=headers, content=content
+                    method, address, params=params, headers=sent, content=data
                 )
             if not answer.is_success:
                 raise _error_in(answer)

@@ -171,3 +171,28 @@ def test_nan_given_as_an_option_reaches_the_service(client, tmp_path):
 
     with pytest.raises(riskplane.ServiceError, match="`missing` is only for"):
         client.import_model("cards", file, **asked, missing=np.nan)
+
+
+@pytest.mark.parametrize(
+    "frame", [pd.DataFrame([SAFE, RISKY], index=[9, 4]), pl.DataFrame([SAFE, RISKY])]
+)
+def test_a_frame_comes_back_with_its_answers(client, api, frame):
+    expected = client.score_batch(NAME, [SAFE, RISKY], exposures=[10, 20], loss_given_default=0.5)
+
+    decided = client.score_batch(
+        NAME, frame, references=["a", "b"], exposures=[10, 20], loss_given_default=0.5
+    )
+    scored = client.score_frame(NAME, frame, log=False, reasons=False)
+
+    assert [one.reference for one in decided] == ["a", "b"]
+    assert [one.expected_loss for one in decided] == [one.expected_loss for one in expected]
+    assert type(scored) is type(frame) and scored[list(SAFE)].equals(frame)
+    assert list(scored["score"]) == [one.score for one in expected]
+
+
+def test_a_truth_among_a_frames_numbers_is_not_taken_for_one(client):
+    frame = pd.DataFrame([SAFE, SAFE | {"usage": True}])
+
+    assert "'usage' cannot be true" in client.score_batch(NAME, frame)[1].error
+    with pytest.raises(TypeError, match="'usage'"):
+        client.score_frame(NAME, frame)

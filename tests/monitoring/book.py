@@ -32,7 +32,7 @@ class Book:
         names = scorer.model.schema.names
         accepted = [scorer.accept({name: row[name] for name in names}) for row in rows]
         ages = np.linspace(days - 1, 0, count)
-        decided = scorer.entries(accepted, repeat(Origin("test", channel)), repeat(0), now())
+        decided = scorer.entries(accepted, repeat(Origin("test", channel)), now())
         for decision_id, row in zip(decided["id"], rows, strict=True):
             self.truth[decision_id] = row["outcome"] == "bad"
         return decided | {"created_at": [now() - timedelta(age) for age in ages]}

@@ -237,7 +237,7 @@ def test_a_decision_from_before_the_limits_replays_and_opens(trained, sqlite):
     scorer = trained.app.state.runtime.scorers.find("loans").under_edition(EDITIONS[2])
     sent = SAFE | {"arrears": -9, "flag": "yes", "note": "x" * 2_000, "born": "9999-12-31"}
     now = datetime.datetime.now(datetime.UTC)
-    entries = scorer.entries([scorer.accept(sent)], [Origin("local", "api")], [0], now)
+    entries = scorer.entries([scorer.accept(sent)], [Origin("local", "api")], now)
     logged = json.loads(entries["answer"][0])
     for reason in logged["reasons"]:
         del reason["kind"]  # That edition logged none.

@@ -52,7 +52,7 @@ def test_a_field_that_answers_gain_follows_the_released_columns(
 
     def exported():
         with sqlite.connect() as connection:
-            records = list(map(reading.as_record, connection.execute(reading.ENTRIES)))
+            records = reading.as_records(connection, connection.execute(reading.ENTRIES).all())
         return list(csv.DictReader(b"".join(reading.as_csv([records])).decode().splitlines()))
 
     def with_a_curve(output, predicted):

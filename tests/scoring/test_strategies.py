@@ -124,7 +124,7 @@ def test_today_is_the_day_of_the_decision_in_a_replay_too(quick_api, sqlite):
     accepted = scorer.accept(GOOD | {"born": "2000-03-01"})
     eve = datetime.datetime(2018, 2, 28, 23, 59, tzinfo=datetime.UTC)
     for at, fired in ((eve, ["K2"]), (eve + datetime.timedelta(minutes=1), [])):
-        entries = scorer.entries([accepted], [Origin("local", "api")], [0], at)
+        entries = scorer.entries([accepted], [Origin("local", "api")], at)
         commit(sqlite, entries)
         replay = quick_api.post(f"/decisions/{entries['id'][0]}/replay").json()
         assert replay["identical"] and replay["replayed"]["rules"] == fired

@@ -4,10 +4,11 @@ import itertools
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
@@ -17,12 +18,21 @@ from riskplane.app.common.request_values import parse_json
 from riskplane.app.decisions.answers import Answer
 from riskplane.app.decisions.channels import Channel
 from riskplane.app.decisions.writing import Origin, earlier_answers
-from riskplane.app.scoring.answering import decide, require_live
+from riskplane.app.scoring.answering import BatchResults, decide_batch, require_live, try_batch
+from riskplane.app.scoring.batches import Batch
 from riskplane.app.scoring.portfolio import stream_scored_file
-from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file, hash_of_json
+from riskplane.app.scoring.requests import (
+    PortfolioOptions,
+    hash_of_bytes,
+    hash_of_file,
+    hash_of_json,
+)
+from riskplane.app.scoring.scored_columns import ScoredColumns
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.web.api.scoring_schemas import (
+    ArrowQuery,
     BatchAnswer,
+    BatchQuery,
     BatchRequest,
     ScoreQuery,
     ScoreRequest,
@@ -39,10 +49,14 @@ from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
-from riskplane.models.fields.contract import MOST_FAULTS_A_ROW
 
 router = make_router("Scoring")
 
+Query = TypeVar("Query", bound=BaseModel)
+
+ARROW, _JSON = "application/vnd.apache.arrow.stream", "application/json"
+_ARROW_BODY = {ARROW: {"schema": {"type": "string", "format": "binary"}}}
+_DECIDED_BY = "model", "version", "policy_version"
 _MOST_EXPLAINING_FIGURES = 5_000_000
 _NO_QUERY = ScoreQuery()
 _IDEMPOTENCY_KEY = {
@@ -62,8 +76,13 @@ class ScoreFileOptions(PortfolioOptions, FileOptions):
     pass
 
 
-def _parameters(options: type[ScoreQuery | ScoreFileOptions]) -> dict[str, Any]:
+def _parameters(options: type[BaseModel]) -> dict[str, Any]:
     return {"parameters": [*documented_options(options)["parameters"], _IDEMPOTENCY_KEY]}
+
+
+_BATCH_PARAMETERS = {
+    "parameters": [one | {"required": False} for one in _parameters(ArrowQuery)["parameters"]]
+}
 
 
 @router.post(
@@ -75,14 +94,15 @@ async def score(request: Request) -> Response:
     """Decide on one applicant. The decision is in the log before it is answered."""
     # It reads its own parameters, since FastAPI's dependencies cost more than the model does.
     runtime: Runtime = request.app.state.runtime
-    caller, query = caller_of(request, Permission.SCORE), _query(request)
+    caller = caller_of(request, Permission.SCORE)
+    query = _query(request, ScoreQuery) if request.scope["query_string"] else _NO_QUERY
     body = parse_json(await whole_body(request))
     wanted = ScoreRequest.model_validate(body)
     origin = _origin(request, caller, "api", query.log, partial(hash_of_json, body))
     try:
         scorer = runtime.scorers.live(wanted.model)
         if scorer is None or wanted.version not in (None, scorer.version):
-            scorer = await run_in_threadpool(_scorer, runtime, wanted, origin, query)
+            scorer = await run_in_threadpool(_scorer, runtime, wanted, origin, query.log)
         accepted = scorer.accept(
             wanted.applicant, wanted.reference, wanted.exposure, wanted.loss_given_default
         )
@@ -102,42 +122,75 @@ async def score(request: Request) -> Response:
 @router.post(
     "/score/batch",
     response_model=BatchAnswer,
-    openapi_extra=documented_body(BatchRequest) | _parameters(ScoreQuery),
+    responses={200: {"content": _ARROW_BODY}},
+    openapi_extra=documented_body(BatchRequest, **_ARROW_BODY) | _BATCH_PARAMETERS,
 )
 async def score_batch(
     caller: Scoring, runtime: Services, _: BulkSlot, request: Request
 ) -> Response:
-    """Decide on up to 10,000 applicants, in order. A bad row fails alone."""
+    """Decide on up to 10,000 applicants, in order. A bad row fails alone.
+
+    An Arrow table is answered with the columns of a scored file, unless `Accept` asks for JSON.
+    """
     content = await request.body()
+    is_arrow = request.headers.get("content-type", "").lower().startswith(ARROW)
+    answer = _answer_arrow if is_arrow else _answer_json
     async with runtime.batch_lock:
-        results = await run_in_threadpool(_decide_batch, runtime, request, caller, content)
-    return JsonText(f'{{"results":[{",".join(results)}]}}')
+        return await run_in_threadpool(answer, runtime, request, caller, content)
 
 
-def _decide_batch(runtime: Runtime, request: Request, caller: Caller, content: bytes) -> list[str]:
-    body, query = parse_json(content), _query(request)
+def _answer_json(runtime: Runtime, request: Request, caller: Caller, content: bytes) -> Response:
+    body, query = parse_json(content), _query(request, BatchQuery)
     wanted = BatchRequest.model_validate(body)
     origin = _origin(request, caller, "batch", query.log, partial(hash_of_json, body))
-    scorer = _scorer(runtime, wanted, origin, query)
+    scorer = _scorer(runtime, wanted, origin, query.log)
+    return _as_json(_decide_batch(runtime, scorer, wanted.batch(), origin, query))
+
+
+def _answer_arrow(runtime: Runtime, request: Request, caller: Caller, content: bytes) -> Response:
+    from riskplane.app.scoring.arrow import ArrowApplicants  # PyArrow is large, and few need it.
+
+    query, wants_json = _query(request, ArrowQuery), request.headers.get("accept") == _JSON
+    if query.explain and not wants_json:
+        raise Invalid(
+            f"`explain` needs an answer in JSON: send `Accept: {_JSON}`.", field="explain"
+        )
+    origin = _origin(request, caller, "batch", query.log, partial(hash_of_bytes, content, query))
+    scorer = _scorer(runtime, query, origin, query.log)
+    if with_losses := bool(query.exposure_column and not wants_json):
+        consequence = "`exposure_column` can give no expected loss"
+        scorer.model.output.require_pd(consequence, field="exposure_column")
+    sent = ArrowApplicants(content, runtime.settings.max_batch_bytes)
+    rows, numbers = sent.applicants(scorer, (query.reference_column, query.exposure_column))
+    wanted = BatchRequest(
+        model=query.model,
+        applicants=rows,
+        references=sent.column(query.reference_column, "reference_column"),
+        exposures=sent.column(query.exposure_column, "exposure_column"),
+        loss_given_default=query.loss_given_default,
+    )
+    results = _decide_batch(runtime, scorer, wanted.batch(numbers), origin, query)
+    if wants_json:
+        return _as_json(results)
+    answers = results.as_columns()
+    if origin.idempotency_key and answers["model"]:  # A retry has the terms of its first policy.
+        scorer = runtime.scorers.exact(*(answers[name][0] for name in _DECIDED_BY))
+    ours = ScoredColumns(scorer, sent.table.column_names, with_losses)
+    return Response(sent.answered(ours.of(answers, results.errors)), media_type=ARROW)
+
+
+def _decide_batch(
+    runtime: Runtime, scorer: Scorer, batch: Batch, origin: Origin, query: BatchQuery
+) -> BatchResults:
     if query.explain:
-        _limit_explanations(scorer.model, len(wanted.applicants))
-    accepted, results = {}, {}
-    for position, applicant in enumerate(wanted.applicants):
-        try:
-            if not isinstance(applicant, dict):
-                raise InputError("An applicant must be a JSON object of fields.")
-            terms = wanted.terms(position)
-            accepted[position] = scorer.accept(applicant, *terms, MOST_FAULTS_A_ROW)
-        except InputError as error:
-            results[position] = to_json({"error": str(error)}).decode()
+        _limit_explanations(scorer.model, len(batch.rows))
     if query.log:
-        results |= decide(runtime.engine, scorer, accepted, origin, query.detail)
-    else:
-        answers = scorer.trial(list(accepted.values()), query.detail)
-        results |= zip(accepted, (to_json(answer).decode() for answer in answers), strict=True)
-    # Only on a retry, for a row that the version of the first try refused and this one accepts.
-    refused = '{"error":"This row was refused when the Idempotency-Key was first used."}'
-    return [results.get(position, refused) for position in range(len(wanted.applicants))]
+        return decide_batch(runtime.engine, scorer, batch, origin, query.detail)
+    return try_batch(scorer, batch, query.detail)
+
+
+def _as_json(results: BatchResults) -> Response:
+    return JsonText(f'{{"results":[{",".join(results.as_json())}]}}')
 
 
 def _limit_explanations(model: CreditModel, applicants: int) -> None:
@@ -186,20 +239,18 @@ def _header_json(warnings: list[str], most_bytes: int = 3_000) -> str:
 
 
 def _scorer(
-    runtime: Runtime, wanted: ScoreRequest | BatchRequest, origin: Origin, query: ScoreQuery
+    runtime: Runtime, wanted: ScoreRequest | BatchRequest | ArrowQuery, origin: Origin, log: bool
 ) -> Scorer:
     scorer = runtime.scorers.find(wanted.model, wanted.version)
-    if wanted.version and query.log and runtime.settings.change_control:
+    if wanted.version and log and runtime.settings.change_control:
         require_live(runtime.engine, scorer, origin)
     return scorer
 
 
-def _query(request: Request) -> ScoreQuery:
-    if not request.scope["query_string"]:
-        return _NO_QUERY
-    if unknown := request.query_params.keys() - ScoreQuery.model_fields.keys():
+def _query(request: Request, options: type[Query]) -> Query:
+    if unknown := request.query_params.keys() - options.model_fields.keys():
         raise Invalid(f"{', '.join(unknown)}: no such query parameter. It may belong in the body.")
-    return ScoreQuery.model_validate(dict(request.query_params))
+    return options.model_validate(dict(request.query_params))
 
 
 def _origin(

@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from riskplane.app.common.request_values import Label, Reference
+from riskplane.app.common.request_values import Label, Reference, VersionNumber
 from riskplane.app.decisions.answers import Answer
-from riskplane.app.scoring.requests import TRIAL
+from riskplane.app.scoring.batches import Batch
+from riskplane.app.scoring.requests import MOST_APPLICANTS, TRIAL, BulkOptions
+from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Detail
 from riskplane.models.errors import InputError
 
@@ -23,6 +25,33 @@ class ScoreQuery(BaseModel, extra="forbid", frozen=True):
     @property
     def detail(self) -> Detail:
         return Detail.CONTRIBUTIONS if self.explain else Detail.REASONS
+
+
+class BatchQuery(BulkOptions):
+    explain: bool = Field(False, description="Add `base_score` and `contributions`.")
+
+    @property
+    def detail(self) -> Detail:
+        return Detail.CONTRIBUTIONS if self.explain else super().detail
+
+
+class ArrowQuery(BatchQuery, allow_inf_nan=False):
+    """An Arrow body is only a table, so the query has what a JSON body would say besides."""
+
+    model: Label = Field(description="With Arrow only, as are the rest.")
+    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    reference_column: Label | None = Field(None, description="The column of `references`.")
+    exposure_column: Label | None = Field(None, description="The column of `exposures`.")
+    loss_given_default: LossShare | None = None
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if (self.exposure_column is None) != (self.loss_given_default is None):
+            raise InputError(
+                "expected loss needs both `exposure_column` and `loss_given_default`",
+                field="exposure_column",
+            )
+        return self
 
 
 class _Request(BaseModel):
@@ -48,19 +77,17 @@ class ScoreRequest(_Request):
 
 
 class BatchRequest(_Request):
-    applicants: list[Any] = Field(max_length=10_000)
+    applicants: list[Any] = Field(max_length=MOST_APPLICANTS)
     references: list[Reference | Literal[""] | None] | None = Field(
         None, description="One for each applicant."
     )
     exposures: list[Exposure] | None = Field(None, description="One for each applicant.")
     loss_given_default: LossShare | None = None
 
-    def terms(self, position: int) -> tuple[str | None, float | None, float | None]:
-        """Return an applicant's reference, exposure and loss given default."""
-        return (
-            (self.references[position] or None) if self.references else None,
-            self.exposures[position] if self.exposures else None,
-            self.loss_given_default,
+    def batch(self, numbers: dict[str, Floats] | None = None) -> Batch:
+        references = self.references and [one or None for one in self.references]
+        return Batch(
+            self.applicants, references, self.exposures, self.loss_given_default, numbers or {}
         )
 
     @model_validator(mode="after")

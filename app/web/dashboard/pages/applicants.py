@@ -43,7 +43,9 @@ def try_applicant(caller: Scoring, _: Reader, page: ModelPage, form: Posted) -> 
             [answer] = scorer.trial([accepted], Detail.CONTRIBUTIONS)
             return _render(page, (values, answer))
         origin = Origin(caller.name, "dashboard")
-        answers = decide(page.engine, scorer, {0: accepted}, origin, Detail.CONTRIBUTIONS)
+        answers = decide(
+            page.engine, scorer, scorer.gather([accepted]), origin, Detail.CONTRIBUTIONS
+        )
         tried = json.loads(answers[0])["decision_id"]
         return see_other(page.address("try", version=page.choice.number, tried=tried))
     return _render(page)

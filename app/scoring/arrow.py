@@ -1,0 +1,181 @@
+"""A batch as an Arrow stream. Each value counts as the same value in JSON would."""
+
+import struct
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
+
+from riskplane.app.common.errors import Invalid, TooLarge
+from riskplane.app.scoring.requests import MOST_APPLICANTS
+from riskplane.app.scoring.scorer import Scorer
+from riskplane.models.arrays import Floats
+from riskplane.models.fields.contract import LARGEST_EXACT
+
+_MICROSECONDS_A_DAY = 86_400_000_000
+_TEXTS = pa.string(), pa.large_string(), pa.string_view()
+
+
+class ArrowApplicants:
+    def __init__(self, content: bytes, most_bytes: int) -> None:
+        """Raise TooLarge if the table would unpack to more than `most_bytes`."""
+        self._most_bytes, self._bytes_left = most_bytes, most_bytes
+        try:
+            self._limit_size(_uncompressed_size(content))
+            self.table = flat = pa.ipc.open_stream(content).read_all()
+            if (rows := flat.num_rows) > MOST_APPLICANTS:
+                raise Invalid(f"A batch takes up to {MOST_APPLICANTS:,} applicants, not {rows:,}.")
+            flat.validate(full=True)
+            while any(map(pa.types.is_struct, flat.schema.types)):
+                flat = flat.flatten()
+            names = flat.column_names
+        except (pa.ArrowException, OSError, UnicodeError, struct.error) as error:
+            raise Invalid(f"The body is not an Arrow stream: {str(error)[:200]}") from None
+        self._limit_size(8 * rows * len(names))
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise Invalid(f"The table has more than one column called {repeated[0][:200]!r}.")
+        self._columns = dict(zip(names, flat.columns, strict=True))
+
+    def column(self, name: str | None, option: str) -> list[Any] | None:
+        """Return the values of the column that an option names."""
+        if name is not None and name not in self._columns:
+            raise Invalid(f"`{option}`: the table has no column {name!r}.", field=option)
+        return None if name is None else self._values(name)
+
+    def applicants(
+        self, scorer: Scorer, besides: Collection[str | None]
+    ) -> tuple[list[dict[str, Any]], dict[str, Floats]]:
+        """Return the `rows` and `numbers` of a `Batch`. The columns `besides` may be unknown."""
+        numbers, others = {}, {}
+        for name in self._columns:
+            is_accepted = name in scorer.contract.accepted
+            if not (scorer.logged.reads(name) if is_accepted else name not in besides):
+                continue
+            is_held = name in scorer.logged.matrix_row.numbers
+            if is_held and (cells := _exact_numbers(self._columns[name])) is not None:
+                numbers[name] = cells
+            else:
+                others[name] = self._values(name)
+        if not others:
+            return [{}] * self.table.num_rows, numbers
+        return [
+            dict(zip(others, row, strict=True)) for row in zip(*others.values(), strict=True)
+        ], numbers
+
+    def answered(self, ours: pl.DataFrame) -> bytes:
+        """Return the table as a stream, with these columns after its own."""
+        added = ours.to_arrow(compat_level=pl.CompatLevel.oldest())
+        schema = pa.schema([*self.table.schema, *added.schema])
+        table = pa.Table.from_arrays([*self.table.columns, *added.columns], schema=schema)
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, schema) as writer:
+            writer.write_table(table)
+        return bytes(stream.getvalue())
+
+    def _values(self, name: str) -> list[Any]:
+        column = self._columns[name]
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        try:
+            if kind in _TEXTS:
+                # Any number of cells may point to one long text.
+                self._limit_size(sum(map(_text_bytes, column.chunks)))
+                return list(column.to_pylist())
+            return _as_json_values(column.cast(kind))
+        except (pa.ArrowException, OverflowError, ValueError):
+            raise Invalid(
+                f"Column {name[:200]!r}, of the Arrow type {str(column.type)[:200]}, holds "
+                "something that is no number, text, date or yes-or-no value."
+            ) from None
+
+    def _limit_size(self, more_bytes: int) -> None:
+        self._bytes_left -= more_bytes
+        if self._bytes_left < 0:
+            raise TooLarge(
+                f"Unpacked, the table is larger than the limit of {self._most_bytes:,} bytes "
+                "(RISKPLANE_MAX_BATCH_BYTES)."
+            )
+
+
+def _as_json_values(column: pa.ChunkedArray) -> list[Any]:
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        moments = column.cast(pa.timestamp("us", kind.tz), safe=False).to_pylist()
+        return [one and one.isoformat().removesuffix("T00:00:00") for one in moments]
+    if pa.types.is_date(kind):
+        column = column.cast(pa.string())
+    elif pa.types.is_duration(kind):  # A frame's durations are trained on in days.
+        ticks = column.cast(pa.duration("us"), safe=False).cast(pa.int64()).to_pylist()
+        return [None if one is None else one / _MICROSECONDS_A_DAY for one in ticks]
+    elif _is_number(kind):
+        column = _widened(column)
+    elif kind not in (pa.bool_(), pa.null()):
+        raise ValueError(kind)
+    return list(column.to_pylist())
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def _widened(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Take narrow numbers for the decimals that they show. A plain cast puts 0.8 above 0.8."""
+    is_wide = pa.types.is_integer(numbers.type) or numbers.type == pa.float64()
+    return numbers if is_wide else numbers.cast(pa.string()).cast(pa.float64())
+
+
+def _exact_numbers(column: pa.ChunkedArray) -> Floats | None:
+    if not _is_number(column.type):
+        return None
+    cells: Floats = _widened(column).to_numpy().astype(np.float64, copy=False)
+    others = np.count_nonzero(~(np.abs(cells) < LARGEST_EXACT))
+    return cells if others == column.null_count else None
+
+
+def _text_bytes(texts: pa.Array) -> int:
+    if pa.types.is_dictionary(texts.type):
+        return pc.sum(_lengths(texts.dictionary).take(texts.indices)).as_py() or 0
+    return pc.sum(_lengths(texts)).as_py() or 0
+
+
+def _lengths(texts: pa.Array) -> pa.Array:
+    return pl.Series(texts).str.len_bytes().to_arrow()
+
+
+def _uncompressed_size(content: bytes) -> int:
+    """Return what the stream's compressed buffers say that they hold, before any is unpacked.
+
+    PyArrow does not tell, so this reads the `RecordBatch` tables of Arrow's `Message.fbs`.
+    """
+    size = 0
+    for message in pa.ipc.MessageReader.open_stream(content):
+        if message.metadata_version < pa.ipc.MetadataVersion.V5:
+            raise Invalid("The stream's format is that of a version of Arrow before 1.0.")
+        if message.type not in ("record batch", "dictionary"):
+            continue
+        header = memoryview(message.metadata)
+        batch = _child(header, _number(header, "<I", 0), 2)
+        if message.type == "dictionary":
+            batch = _child(header, batch, 1)
+        if (buffers := _child(header, batch, 2)) and _child(header, batch, 3):
+            for number in range(_number(header, "<I", buffers)):
+                start, length = struct.unpack_from("<qq", header, buffers + 4 + 16 * number)
+                size += max(_number(message.body, "<q", start), 0) if length else 0
+    return size
+
+
+def _child(header: memoryview, table: int, slot: int) -> int:
+    """Return where a FlatBuffers table's field in this slot points to, or 0 if it has none."""
+    slots = table - _number(header, "<i", table)
+    at = 4 + 2 * slot
+    offset = _number(header, "<H", slots + at) if at < _number(header, "<H", slots) else 0
+    return offset and table + offset + _number(header, "<I", table + offset)
+
+
+def _number(buffer: memoryview, layout: str, at: int) -> int:
+    return int(struct.unpack_from(layout, buffer, at)[0])

@@ -1,0 +1,104 @@
+"""The columns that scoring adds to a file or an Arrow table, after the user's own."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+
+from riskplane.app.decisions.answers import LOSS_FIELDS, Answer, Answers, csv_cell, csv_columns
+from riskplane.app.scoring.scorer import Scorer
+from riskplane.models.parsing.table import unnamed
+
+# The released columns. A field that `Answer` gains comes after them by itself.
+_COLUMNS = (
+    *("probability_of_default", "score", "grade", "decision", "reasons", "warnings", "error"),
+    *("version", "decision_id", "policy_version", "reason_codes"),
+)
+_STRATEGY_COLUMNS = ("rules", "segment")
+_RELEASED = _COLUMNS + LOSS_FIELDS + _STRATEGY_COLUMNS
+_TYPES: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(("probability_of_default", "score", *LOSS_FIELDS), pl.Float64),
+    **dict.fromkeys(("version", "policy_version"), pl.Int64),
+    **dict.fromkeys(("grade", "decision", "decision_id", "segment"), pl.String),
+}
+"""The columns that are a field of the answer as it stands."""
+_TERM, _OURS = "terms.", "riskplane_"
+_NO_LOSS = "There is no expected loss, since the exposure or the loss given default is blank."
+
+
+def _every_column() -> list[str]:
+    return csv_columns(Answer, _RELEASED, left_out=("model", "reference", "terms"))
+
+
+def may_be_ours(column: str) -> bool:
+    """Say whether scoring adds a column of this name, as in a file that is scored again."""
+    name = column.casefold()
+    return name.startswith((_OURS, _TERM)) or name in _every_column()
+
+
+class ScoredColumns:
+    def __init__(self, scorer: Scorer, own_columns: Sequence[str], with_losses: bool) -> None:
+        self._with_losses = with_losses
+        ours = [*_COLUMNS, *LOSS_FIELDS * with_losses]
+        self._terms = {}
+        if strategy := scorer.engine.strategy:
+            self._terms = {_TERM + name: term.kind for name, term in strategy.terms.items()}
+            ours += [*_STRATEGY_COLUMNS, *self._terms]
+        self._headings = _headings(ours + _every_column()[len(_RELEASED) :], own_columns)
+
+    def of(self, answers: Answers, errors: Mapping[int, str]) -> pl.DataFrame:
+        """Return a row for each answer and, at its own position among them, for each error."""
+        names = [name for name in self._headings if name != "error"]
+        ours = pl.DataFrame({name: self._column(name, answers) for name in names})
+        error = pl.repeat(None, ours.height, dtype=pl.String, eager=True)
+        if errors:
+            rows, answered = range(ours.height + len(errors)), count()
+            error = _texts(list(map(errors.get, rows)))
+            own = pl.Series(
+                [None if row in errors else next(answered) for row in rows], dtype=pl.Int64
+            )
+            ours = pl.DataFrame([unnamed(one).gather(own).alias(one.name) for one in ours])
+        columns = ours.to_dict() | {"error": error}
+        return pl.DataFrame({heading: columns[name] for name, heading in self._headings.items()})
+
+    def _column(self, name: str, answers: Answers) -> pl.Series:
+        if name in _TYPES:
+            return pl.Series(answers[name], dtype=_TYPES[name])
+        if name in ("reasons", "reason_codes"):
+            part = itemgetter("text" if name == "reasons" else "code")
+            return _texts(
+                ["; ".join(map(part, own)) if own else None for own in answers["reasons"]]
+            )
+        if name == "rules":
+            return _texts(["; ".join(own) if own else None for own in answers[name]])
+        if name == "warnings":
+            warnings = answers[name]
+            if self._with_losses:
+                losses = zip(warnings, answers["expected_loss"], strict=True)
+                warnings = [[*own, _NO_LOSS] if loss is None else own for own, loss in losses]
+            return _texts([" ".join(own) if own else None for own in warnings])
+        if name in self._terms:
+            term = name.removeprefix(_TERM)
+            values = [own.get(term) for own in answers["terms"]]
+            if self._terms[name] == "number":
+                return pl.Series(values, dtype=pl.Float64)
+        else:
+            values = answers.get(name, [None] * len(answers["score"]))
+        return _texts(list(map(csv_cell, values)))
+
+
+def _texts(cells: list[Any]) -> pl.Series:
+    return pl.Series(cells, dtype=pl.String)
+
+
+def _headings(ours: Sequence[str], own_columns: Sequence[str]) -> dict[str, str]:
+    """Loan tables often have a `grade` or a `decision` of their own, which must stay theirs."""
+    taken = {name.casefold() for name in own_columns}
+    headings = {}
+    for name in ours:
+        headings[name] = name
+        while headings[name].casefold() in taken:
+            headings[name] = _OURS + headings[name]
+    return headings
