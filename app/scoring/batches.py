@@ -43,7 +43,8 @@ def accept_batch(scorer: Scorer, batch: Batch) -> tuple[AcceptedRows, dict[int, 
     """Return the rows that the contract accepts, and the errors of the rest by position."""
     reader, count = _ColumnReader(scorer, batch), len(batch.rows)
     matrix, inputs = reader.matrix(), reader.inputs()
-    suspects = np.isinf(matrix).any(axis=1) | np.isinf(inputs).any(axis=1)
+    suspects = np.zeros(count, dtype=bool)
+    suspects |= np.isinf(matrix).any(axis=1) | np.isinf(inputs).any(axis=1)
     suspects |= np.isnan(matrix).all(axis=1)
     suspects[reader.misnamed] = True
     references = list(batch.references or [None] * count)
