@@ -2,7 +2,8 @@
 
 import struct
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,30 +16,27 @@ from riskplane.app.scoring.requests import MOST_APPLICANTS
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.arrays import Floats
 from riskplane.models.fields.contract import LARGEST_EXACT
+from riskplane.models.parsing.nesting import LONGEST_OBJECT_NAME
 
 _MICROSECONDS_A_DAY = 86_400_000_000
 _TEXTS = pa.string(), pa.large_string(), pa.string_view()
 
 
 class ArrowApplicants:
-    def __init__(self, content: bytes, most_bytes: int) -> None:
+    def __init__(self, content: bytes, scorer: Scorer, most_bytes: int) -> None:
         """Raise TooLarge if the table would unpack to more than `most_bytes`."""
-        self._most_bytes, self._bytes_left = most_bytes, most_bytes
+        self._scorer, self._most_bytes = scorer, most_bytes
         try:
-            self._limit_size(_uncompressed_size(content))
-            self.table = flat = pa.ipc.open_stream(content).read_all()
-            if (rows := flat.num_rows) > MOST_APPLICANTS:
-                raise Invalid(f"A batch takes up to {MOST_APPLICANTS:,} applicants, not {rows:,}.")
-            flat.validate(full=True)
-            while any(map(pa.types.is_struct, flat.schema.types)):
-                flat = flat.flatten()
-            names = flat.column_names
+            self.table = table = self._read(content)
+            columns = list(_flat(table.column_names, table.columns, scorer.contract.accepted))
         except (pa.ArrowException, OSError, UnicodeError, struct.error) as error:
             raise Invalid(f"The body is not an Arrow stream: {str(error)[:200]}") from None
-        self._limit_size(8 * rows * len(names))
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        self._value_bytes = 8 * table.num_rows * len(columns)
+        self._limit_size(self._value_bytes)
+        counts = Counter(name for name, _ in columns)
+        if repeated := [name for name, count in counts.items() if count > 1]:
             raise Invalid(f"The table has more than one column called {repeated[0][:200]!r}.")
-        self._columns = dict(zip(names, flat.columns, strict=True))
+        self._columns = dict(columns)
 
     def column(self, name: str | None, option: str) -> list[Any] | None:
         """Return the values of the column that an option names."""
@@ -47,10 +45,10 @@ class ArrowApplicants:
         return None if name is None else self._values(name)
 
     def applicants(
-        self, scorer: Scorer, besides: Collection[str | None]
+        self, besides: Collection[str | None]
     ) -> tuple[list[dict[str, Any]], dict[str, Floats]]:
         """Return the `rows` and `numbers` of a `Batch`. The columns `besides` may be unknown."""
-        numbers, others = {}, {}
+        scorer, numbers, others = self._scorer, {}, {}
         for name in self._columns:
             is_accepted = name in scorer.contract.accepted
             if not (scorer.logged.reads(name) if is_accepted else name not in besides):
@@ -76,42 +74,74 @@ class ArrowApplicants:
             writer.write_table(table)
         return bytes(stream.getvalue())
 
+    def _read(self, content: bytes) -> pa.Table:
+        self._limit_size(_uncompressed_size(content))
+        reader, batches, size = pa.ipc.open_stream(content), [], 0
+        for batch in reader:
+            # A dictionary counts once for each batch, since one that grows is copied for each.
+            size += batch.get_total_buffer_size()
+            self._limit_size(size)
+            if batch.num_rows:
+                batches.append(batch)
+        if (rows := sum(batch.num_rows for batch in batches)) > MOST_APPLICANTS:
+            raise Invalid(f"A batch takes up to {MOST_APPLICANTS:,} applicants, not {rows:,}.")
+        table = pa.Table.from_batches(batches, reader.schema)
+        table.validate(full=True)
+        return table
+
     def _values(self, name: str) -> list[Any]:
         column = self._columns[name]
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         try:
             if kind in _TEXTS:
                 # Any number of cells may point to one long text.
-                self._limit_size(sum(map(_text_bytes, column.chunks)))
+                self._value_bytes += sum(map(_text_bytes, column.chunks))
+                self._limit_size(self._value_bytes)
                 return list(column.to_pylist())
-            return _as_json_values(column.cast(kind))
+            return _as_json_values(column, kind)
         except (pa.ArrowException, OverflowError, ValueError):
             raise Invalid(
                 f"Column {name[:200]!r}, of the Arrow type {str(column.type)[:200]}, holds "
                 "something that is no number, text, date or yes-or-no value."
             ) from None
 
-    def _limit_size(self, more_bytes: int) -> None:
-        self._bytes_left -= more_bytes
-        if self._bytes_left < 0:
+    def _limit_size(self, size: int) -> None:
+        if size > self._most_bytes:
             raise TooLarge(
                 f"Unpacked, the table is larger than the limit of {self._most_bytes:,} bytes "
                 "(RISKPLANE_MAX_BATCH_BYTES)."
             )
 
 
-def _as_json_values(column: pa.ChunkedArray) -> list[Any]:
-    kind = column.type
+def _flat(
+    names: Iterable[str], columns: Iterable[pa.ChunkedArray], known: Collection[str]
+) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """Name the columns inside structs as those of nested JSON are. A known name stays whole."""
+    for name, column in zip(names, columns, strict=True):
+        if name in known or not pa.types.is_struct(column.type):
+            yield name, column
+        elif len(name) > LONGEST_OBJECT_NAME:
+            raise Invalid(
+                f"The struct {name[:40]!r} has a name longer than the limit of "
+                f"{LONGEST_OBJECT_NAME} characters."
+            )
+        else:
+            yield from _flat((f"{name}.{one.name}" for one in column.type), column.flatten(), known)
+
+
+def _as_json_values(column: pa.ChunkedArray, kind: pa.DataType) -> list[Any]:
+    """A dictionary is unpacked only once its values' `kind` is known to be a small one."""
+    # Nanoseconds may be cut off, but an unsafe cast of a coarser unit would overflow unseen.
     if pa.types.is_timestamp(kind):
-        moments = column.cast(pa.timestamp("us", kind.tz), safe=False).to_pylist()
+        moments = column.cast(pa.timestamp("us", kind.tz), safe=kind.unit != "ns").to_pylist()
         return [one and one.isoformat().removesuffix("T00:00:00") for one in moments]
+    if pa.types.is_duration(kind):  # A frame's durations are trained on in days.
+        ticks = column.cast(pa.duration("us"), safe=kind.unit != "ns").cast(pa.int64()).to_pylist()
+        return [None if one is None else one / _MICROSECONDS_A_DAY for one in ticks]
     if pa.types.is_date(kind):
         column = column.cast(pa.string())
-    elif pa.types.is_duration(kind):  # A frame's durations are trained on in days.
-        ticks = column.cast(pa.duration("us"), safe=False).cast(pa.int64()).to_pylist()
-        return [None if one is None else one / _MICROSECONDS_A_DAY for one in ticks]
     elif _is_number(kind):
-        column = _widened(column)
+        column = _widened(column.cast(kind))
     elif kind not in (pa.bool_(), pa.null()):
         raise ValueError(kind)
     return list(column.to_pylist())
@@ -130,11 +160,13 @@ def _widened(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _exact_numbers(column: pa.ChunkedArray) -> Floats | None:
-    if not _is_number(column.type):
-        return None
-    cells: Floats = _widened(column).to_numpy().astype(np.float64, copy=False)
-    others = np.count_nonzero(~(np.abs(cells) < LARGEST_EXACT))
-    return cells if others == column.null_count else None
+    """Return the cells if every value is null or a number that a float holds exactly."""
+    if _is_number(column.type):
+        with suppress(pa.ArrowInvalid):
+            cells: Floats = _widened(column).to_numpy().astype(np.float64, copy=False)
+            if np.count_nonzero(~(np.abs(cells) < LARGEST_EXACT)) == column.null_count:
+                return cells
+    return None
 
 
 def _text_bytes(texts: pa.Array) -> int:

@@ -8,7 +8,7 @@ from riskplane.models.errors import InputError
 
 _DEEPEST = 20
 # Each key inside an object repeats its name, so a long one would multiply the record's size.
-_LONGEST_OBJECT_NAME = 200
+LONGEST_OBJECT_NAME = 200
 
 
 def flattened(record: Mapping[str, Any], known: frozenset[str] = frozenset()) -> dict[str, Any]:
@@ -23,10 +23,10 @@ def flattened(record: Mapping[str, Any], known: frozenset[str] = frozenset()) ->
         if name not in known and value and isinstance(value, dict):
             if depth == _DEEPEST:
                 raise InputError(f"Objects are nested more than {_DEEPEST} deep.")
-            if len(name) > _LONGEST_OBJECT_NAME:
+            if len(name) > LONGEST_OBJECT_NAME:
                 raise InputError(
                     f"The object {name[:40]!r} has a name longer than the limit of "
-                    f"{_LONGEST_OBJECT_NAME} characters."
+                    f"{LONGEST_OBJECT_NAME} characters."
                 )
             for key, inner in value.items():
                 put(f"{name}.{key}", inner, depth + 1)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ def as_table(frame: Any, further: Mapping[str, Iterable[Any]] | None = None) -> 
     own = frame if isinstance(frame, pl.DataFrame) else (values for _, values in frame.items())
     for name, values in [*zip(names, own, strict=True), *(further or {}).items()]:
         try:
-            columns.append(_as_array(values))
+            columns.append(_plain(_as_array(values)))
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise TypeError(f"Column {name!r} does not hold values of one type.") from error
         if len(columns[-1]) != len(frame):
@@ -46,14 +47,27 @@ def is_flat(table: pa.Table) -> bool:
 
 def _as_array(values: Any) -> pa.Array:
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
-        return (values.fill_nan(None) if values.dtype.is_float() else values).to_arrow()
+        return values.to_arrow()
     if str(getattr(values, "dtype", "object")).lower() != "object":
         return pa.array(values, from_pandas=True)
     array = pa.array(values := list(values), from_pandas=True)
-    types = set(map(type, compress(values, array.is_valid().to_pylist())))
+    present = list(compress(values, array.is_valid().to_pylist()))
+    types = set(map(type, present))
     if not any(types <= alike for alike in _UNMIXED):
         raise TypeError(types)
+    # PyArrow would move them all to the first one's zone, and so some to another day.
+    if datetime in types and any(one.tzinfo != present[0].tzinfo for one in present):
+        raise TypeError("several time zones")
     return array
+
+
+def _plain(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Keep only the values, with null for NaN. A slice has the categories of its whole frame."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    return pc.if_else(pc.is_nan(array), None, array) if pa.types.is_floating(array.type) else array
 
 
 def as_stream(table: pa.Table) -> bytes:

@@ -249,7 +249,7 @@ def _scoring_query(explain: bool, log: bool) -> dict[str, Any]:
 
 def _arrow_batch(applicants: Any, options: dict[str, Any]) -> dict[str, Any] | None:
     """Return the request that sends a frame as Arrow, or None if only JSON can hold the batch."""
-    if not hasattr(applicants, "columns"):
+    if not len(getattr(applicants, "columns", ())):  # With no column, Arrow would lose the rows.
         return None
     from riskplane.library import arrow
 

@@ -2,7 +2,7 @@
 
 import io
 import threading
-from datetime import date
+from datetime import date, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import quote
 
@@ -10,11 +10,12 @@ import httpx
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from pydantic import BaseModel
 
 import riskplane
-from riskplane.library import answers
+from riskplane.library import answers, arrow
 from tests.support.api import open_api
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
 
@@ -103,6 +104,34 @@ def test_a_float32_is_sent_as_the_decimal_that_it_was_made_from(client, api):
     ]
     logged = [api.get(f"/decisions/{one.decision_id}").json()["applicant"] for one in answers]
     assert [applicant["income"] for applicant in logged] == [52_000.1] * 4
+
+
+def test_a_frame_is_logged_as_its_rows_would_be(client, api):
+    api.patch(f"/models/{quote(NAME, safe='')}/policy", json={"inputs": {"born": "date"}})
+    frame, years = pd.DataFrame([SAFE, RISKY]), np.array([12, np.nan])
+    born = ["1980-01-01T12:00:00+00:00", "1980-01-01T23:00:00-05:00"]
+
+    def applicants(frame):
+        results = client.score_batch(NAME, frame)
+        return [api.get(f"/decisions/{one.decision_id}").json()["applicant"] for one in results]
+
+    for with_nan in (
+        frame.assign(years=pd.arrays.FloatingArray(years, np.zeros(2, bool))),
+        frame.assign(years=pd.arrays.ArrowExtensionArray(pa.array(years))),
+        pl.DataFrame([SAFE, RISKY]).with_columns(years=years),
+    ):
+        assert applicants(with_nan) == [SAFE, RISKY]
+    zoned = frame.assign(born=pd.Series(map(datetime.fromisoformat, born), dtype=object))
+    assert [one["born"] for one in applicants(zoned)] == born
+    assert ["Absent" in one.error for one in client.score_batch(NAME, frame[[]])] == [True, True]
+
+
+def test_a_slice_of_a_frame_sends_no_other_rows_categories():
+    whole = pd.DataFrame({"name": ["first", "second"]}, dtype="category")
+
+    sent = arrow.as_stream(arrow.as_table(whole[:1]))
+
+    assert b"first" in sent and b"second" not in sent
 
 
 def test_a_refusal_carries_the_services_own_words(client):

@@ -192,18 +192,45 @@ def test_a_compressed_stream_is_read(quick_api, compression):
     assert packed["score"].equals(scored(quick_api, table, "log=false")["score"])
 
 
+def test_a_struct_is_read_as_an_object_in_json_is(quick_api):
+    quick_api.patch("/models/loans/policy", json={"inputs": {"bureau.file.hits": "number"}})
+    rows = [
+        SAFE | {"loan_id": {"branch": 7}, "bureau": one} for one in ({"file": {"hits": 2}}, None)
+    ]
+
+    results = send(quick_api, pa.Table.from_pylist(rows), headers=IN_JSON).json()["results"]
+
+    records = [quick_api.get(f"/decisions/{one['decision_id']}").json() for one in results]
+    assert [one["applicant"] for one in records] == [
+        SAFE | {"bureau.file.hits": n} for n in (2, None)
+    ]
+
+
 def replaced(name, values):
     table = pa.Table.from_pylist([SAFE] * len(values))
     return table.set_column(table.column_names.index(name), name, values)
 
 
+def growing_dictionary():
+    words = pa.array(["x" * 1_000_000, *map(str, range(100))])
+    ids = (pa.DictionaryArray.from_arrays([at], words[: at + 1]) for at in range(100))
+    table = pa.concat_tables(ONE.append_column("loan_id", one) for one in ids)
+    return stream(table, emit_dictionary_deltas=True)
+
+
 ONE = pa.Table.from_pylist([SAFE])
+PAST_A_FLOAT = pa.array([Decimal(1)], pa.decimal128(20, 0)).view(pa.decimal128(20, -400))
 REFUSED = {
     "not an Arrow stream": (lambda: b'{"model": "loans"}', "", 422),
     "is not an Arrow stream": (lambda: stream(ONE)[:-30], "", 422),
     "up to 10,000 applicants": (lambda: pa.table({"income": pa.nulls(10_001)}), "", 422),
     "more than one column called 'income'": (lambda: ONE.append_column("income", [[1]]), "", 422),
     "'product', of the Arrow type binary": (lambda: replaced("product", pa.array([b"A"])), "", 422),
+    "type decimal128": (lambda: replaced("usage", PAST_A_FLOAT), "", 422),
+    "type timestamp": (lambda: replaced("product", pa.array([2**58], pa.timestamp("s"))), "", 422),
+    "type duration": (lambda: replaced("years", pa.array([2**58], pa.duration("s"))), "", 422),
+    "limit of 200 characters": (lambda: ONE.append_column("x" * 201, [[{"a": 1}]]), "", 422),
+    "the table is larger": (growing_dictionary, "", 413),
     "no column 'id'": (lambda: ONE, "reference_column=id", 422),
     "Accept: application/json": (lambda: ONE, "explain=true", 422),
     "Unpacked": (

@@ -160,8 +160,8 @@ def _answer_arrow(runtime: Runtime, request: Request, caller: Caller, content: b
     if with_losses := bool(query.exposure_column and not wants_json):
         consequence = "`exposure_column` can give no expected loss"
         scorer.model.output.require_pd(consequence, field="exposure_column")
-    sent = ArrowApplicants(content, runtime.settings.max_batch_bytes)
-    rows, numbers = sent.applicants(scorer, (query.reference_column, query.exposure_column))
+    sent = ArrowApplicants(content, scorer, runtime.settings.max_batch_bytes)
+    rows, numbers = sent.applicants((query.reference_column, query.exposure_column))
     wanted = BatchRequest(
         model=query.model,
         applicants=rows,
