@@ -10,7 +10,6 @@ one thread. Figures are means over the folds. The peers get the columns that the
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -32,8 +31,8 @@ from sklearn.model_selection import StratifiedKFold
 from riskplane.app.common.limits import Limits
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import read_table
+from riskplane.app.jobs.workflows import late_imports
 from riskplane.models.arrays import Floats
-from riskplane.models.catalog import CATALOG
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.sampling.rows import select_rows
 from riskplane.models.specification import TrainingSpec
@@ -118,21 +117,13 @@ def run_fold(data: Path, peers: Path, name: str, fold: int) -> Scores:
 
 
 def start_up_seconds() -> float:
-    """Return an upper bound on a job's start-up, as if each fit imported its libraries anew."""
-
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = spent()
-    for key in DEFAULT.algorithms:
-        learner = CATALOG[key].learner.partition(":")[0] or "base"
-        modules = f"riskplane.app.jobs.fit_task, riskplane.models.training.learners.{learner}"
-        if CATALOG[key].keeps_shapes:
-            modules += ", riskplane.models.training.shape_costs"
-        # A task ends without unloading its libraries.
-        subprocess.run([sys.executable, "-c", f"import os, {modules}; os._exit(0)"], check=True)
-    return spent() - before
+    """Return the CPU seconds that a worker spends once, before its first job's fits are warm."""
+    modules = ", ".join(["riskplane.app.jobs.fit_task", *late_imports(DEFAULT.algorithms)])
+    program = (
+        f"import time, {modules}; from riskplane.app.tasks.calls import warm_up; "
+        "warm_up(); print(time.process_time())"
+    )
+    return float(subprocess.check_output([sys.executable, "-c", program]))
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
@@ -176,7 +167,7 @@ def report(results: dict[str, Scores], start_up: float) -> None:
         fits = (seconds[0] + start_up) / seconds[1]
         times.append([name, *(f"{x:.1f}" for x in (*seconds, fits))])
     print_table(
-        f"CPU seconds. Riskplane's cover the whole job. Starting its processes adds {start_up:.1f}",
+        f"CPU seconds. Riskplane's cover the whole job. A worker's first job adds {start_up:.1f}",
         [*titles, "Job and start-up, in CatBoost fits"],
         times,
     )
@@ -193,7 +184,6 @@ def main() -> None:
 
     one_thread = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
     os.environ.update(dict.fromkeys(one_thread, "1"))
-    start_up = start_up_seconds()
     run = partial(run_fold, options.data, options.peers)
     with ProcessPoolExecutor(options.processes, mp_context=get_context("spawn")) as pool:
         pending = {
@@ -206,7 +196,7 @@ def main() -> None:
         results[name] = {
             tool: Score(*np.mean([fold[tool] for fold in folds], axis=0)) for tool in folds[0]
         }
-    report(results, start_up)
+    report(results, start_up_seconds())
 
 
 if __name__ == "__main__":

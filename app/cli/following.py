@@ -2,26 +2,32 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 
 import sqlalchemy as sa
 from rich import box
 from rich.table import Column, Table
 
-from riskplane.app.cli.terminal import progress_bars, results, warn
+from riskplane.app.cli.terminal import notices, progress_bars, results, warn
 from riskplane.app.common.errors import Conflict
 from riskplane.app.jobs.records import UNFINISHED, Job, get_job
+
+_COMPILING = "This first run also compiles the scoring code, so it takes longer than later ones."
 
 
 def follow(engine: sa.Engine, job: Job, meanwhile: Callable[[], None] = lambda: None) -> Job:
     """Wait for the job to succeed, with a bar for each algorithm, calling `meanwhile` often."""
+    explain_once = cache(lambda: notices.print(_COMPILING))
     with progress_bars() as bars:
         bar_of = {fit.algorithm: bars.add_task(fit.algorithm, total=1) for fit in job.fits}
         while job.status in UNFINISHED:
             meanwhile()
-            time.sleep(0.2)
+            time.sleep(0.1)
             with engine.connect() as connection:
                 job = get_job(connection, job.id)
             for fit in job.fits:
+                if fit.compiling:
+                    explain_once()
                 label = f"{fit.algorithm} (failed)" if fit.error else fit.algorithm
                 bars.update(bar_of[fit.algorithm], completed=fit.progress, description=label)
     if job.status != "succeeded":

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def embedded_worker(engine: sa.Engine, log_level: str) -> Iterator[None]:
     """Run a worker in a child process, and restart it if it dies."""
     work, failure = "riskplane.app.jobs.worker:run_embedded", Unavailable("The worker stopped")
-    start = partial(Task, work, engine, log_level, failure=failure, niceness=5)
+    start = partial(Task, work, engine, log_level, failure=failure, niceness=5, has_tasks=True)
     stopping = threading.Event()
     with ExitStack() as running:
         task = running.enter_context(start())

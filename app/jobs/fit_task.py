@@ -1,21 +1,30 @@
 """The task that fits one algorithm of one job."""
 
+from contextlib import suppress
+
 import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
+from riskplane.app.common.errors import DATABASE_DOWN
 from riskplane.app.db.tables import jobs
 from riskplane.app.jobs import runners
-from riskplane.app.jobs.records import update_fit
+from riskplane.app.jobs.records import COMPILING, update_fit
 from riskplane.app.registry.job_kinds import JOB_KINDS
 from riskplane.models import artifact, training
+from riskplane.models.compiling import on_compiling
 
 
 def fit(engine: sa.Engine, job_id: str, algorithm: str, threads: int) -> None:
     with engine.connect() as connection:
         job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
     run: runners.Runner = getattr(runners, JOB_KINDS[job.kind].runner)
+
+    def say_so() -> None:
+        with suppress(*DATABASE_DOWN):  # The news is not worth losing the fit for.
+            update_fit(engine, job_id, algorithm, status=COMPILING)
+
     # The libraries were loaded before this process knew its limit.
-    with threadpool_limits(threads):
+    with threadpool_limits(threads), on_compiling(say_so):
         result = run(engine, job, algorithm, threads)
     store_candidate(engine, job_id, job.data_hash, *result)
 

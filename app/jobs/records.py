@@ -16,6 +16,9 @@ from riskplane.models.specification import TrainingSpec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+# Only a fit's row has this status. Callers see a running fit that is `compiling`.
+COMPILING = "compiling"
+_FIT_IS_UNFINISHED = fits.c.status.in_([*UNFINISHED, COMPILING])
 
 # What a fit holds only until its job ends.
 _RESULTS = (
@@ -43,6 +46,7 @@ class Fit(BaseModel):
     error_code: ErrorCode | None
     error_field: str | None
     worker: str | None
+    compiling: bool = Field(False, description="It is running, and has had to compile code.")
 
 
 class Job(BaseModel):
@@ -113,7 +117,7 @@ def end_job(connection: sa.Connection, job_id: str, status: Status, **values: An
     ended = connection.execute(unfinished.values(status=status, finished_at=now(), **values))
     if ended.rowcount:
         own = fits.update().where(fits.c.job_id == job_id)
-        connection.execute(own.where(fits.c.status.in_(UNFINISHED)).values(status="cancelled"))
+        connection.execute(own.where(_FIT_IS_UNFINISHED).values(status="cancelled"))
         connection.execute(own.values(dict.fromkeys(_RESULTS)))
     return ended.rowcount == 1
 
@@ -132,12 +136,21 @@ def update_fit(engine: sa.Engine, job_id: str, algorithm: str, **values: Any) ->
     """Update an unfinished fit. Return False if it has ended, as when cancelled or run twice."""
     own = fits.update().filter_by(job_id=job_id, algorithm=algorithm).values(values)
     with engine.begin() as connection:
-        return connection.execute(own.where(fits.c.status.in_(UNFINISHED))).rowcount == 1
+        return connection.execute(own.where(_FIT_IS_UNFINISHED)).rowcount == 1
+
+
+def _fits_of(connection: sa.Connection, job_id: str) -> list[Fit]:
+    stored = [column for column in fits.c if column.name in Fit.model_fields]
+    own = sa.select(*stored).where(fits.c.job_id == job_id).order_by(fits.c.position)
+    compiling = {"status": "running", "compiling": True}
+    return [
+        Fit(**row._asdict() | (compiling if row.status == COMPILING else {}))
+        for row in connection.execute(own)
+    ]
 
 
 def _describe(connection: sa.Connection, row: Row) -> Job:
-    own = sa.select(*fits.c[*Fit.model_fields]).where(fits.c.job_id == row.id)
-    steps = [Fit(**fit) for fit in connection.execute(own.order_by(fits.c.position)).mappings()]
+    steps = _fits_of(connection, row.id)
     done = sum(1 if fit.status == "failed" else fit.progress for fit in steps) / len(steps)
     succeeded = row.status == "succeeded"
     trains_from_parent = row.parent and not JOB_KINDS[row.kind].adjusts_parent

@@ -133,7 +133,7 @@ def _candidate(row: Row) -> training.Candidate:
 
 
 def _progress_reporter(engine: sa.Engine, job_id: str, algorithm: str) -> Callable[[float], None]:
-    reported_at = 0.0
+    reported_at = time.monotonic()
 
     def report(progress: float) -> None:
         nonlocal reported_at

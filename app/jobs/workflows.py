@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Iterable
 
 import sqlalchemy as sa
 from dbos import DBOS
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _RECOVERIES = 5  # a job that has lost this many workers is given up
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+_RESULT_POLL_SECONDS = 0.1
 
 # These retries outlast a database outage of ten minutes.
 _step = DBOS.step(
@@ -56,17 +58,25 @@ def register_workflows(engine: sa.Engine, settings: Settings, worker_id: str) ->
         for stage in (members, ["blend"] if "blend" in algorithms else []):
             queued = [DBOS.enqueue_workflow(FIT_QUEUE, fit, job_id, key) for key in stage]
             for handle in queued:  # a fit is cancelled only with its job, which is no error
+                DBOS.wake_queue(FIT_QUEUE)  # A fit has just been queued, or has made room.
                 with contextlib.suppress(dbos_error.DBOSAwaitedWorkflowCancelledError):
-                    handle.get_result(polling_interval_sec=0.2)
+                    handle.get_result(polling_interval_sec=_RESULT_POLL_SECONDS)
         conclude(job_id)
 
 
 def _start_job(engine: sa.Engine, job_id: str) -> list[str]:
+    """Return the job's algorithms, the slowest first, so that the quick ones run beside them."""
     with engine.begin() as connection:
         queued = jobs.update().where(jobs.c.id == job_id, jobs.c.status == "queued")
         connection.execute(queued.values(status="running"))
-        own = sa.select(fits.c.algorithm).where(fits.c.job_id == job_id)
-        return list(connection.scalars(own.order_by(fits.c.position)))
+    algorithms = _algorithms_of(engine, job_id)
+    return sorted(algorithms, key=lambda key: -CATALOG[key].effort if key in CATALOG else 0)
+
+
+def _algorithms_of(engine: sa.Engine, job_id: str) -> list[str]:
+    own = sa.select(fits.c.algorithm).where(fits.c.job_id == job_id).order_by(fits.c.position)
+    with engine.connect() as connection:
+        return list(connection.scalars(own))
 
 
 def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str) -> None:
@@ -76,7 +86,6 @@ def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str)
     log.info("Fit started", extra=about)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
     memory = Allowance(settings.max_fit_memory_bytes, "RISKPLANE_MAX_FIT_MEMORY_BYTES")
-    learner = CATALOG[algorithm].learner.partition(":")[0] if algorithm in CATALOG else ""
     with Task(
         "riskplane.app.jobs.fit_task:fit",
         engine,
@@ -86,7 +95,7 @@ def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str)
         failure=InternalError("The fit stopped"),
         memory=memory,
         env=limits,
-        preload=[f"riskplane.models.training.learners.{learner}"] if learner else [],
+        preload=late_imports(_algorithms_of(engine, job_id)),
     ) as task:
         while not task.has_ended(within=0.5):
             if _job_has_ended(engine, job_id):
@@ -99,6 +108,16 @@ def _run_fit(engine: sa.Engine, settings: Settings, job_id: str, algorithm: str)
             columns = failure(str(refusal).rstrip(".") + ".", refusal.code, refusal.field)
             update_fit(engine, job_id, algorithm, status="failed", **columns)
             log.warning("Fit failed", extra=about)
+
+
+def late_imports(algorithms: Iterable[str]) -> list[str]:
+    """Return the large modules that these algorithms' fits import only as they run."""
+    names = []
+    for one in filter(None, map(CATALOG.get, algorithms)):
+        names += [f"training.learners.{one.learner}"] if one.learner else []
+        names += [f"estimators.{one.estimator}"] if one.estimator else []
+        names += ["training.shape_costs"] if one.keeps_shapes else []
+    return sorted({f"riskplane.models.{name.partition(':')[0]}" for name in names})
 
 
 def _job_has_ended(engine: sa.Engine, job_id: str) -> bool:

@@ -47,6 +47,11 @@ _WATCH_SECONDS = 0.05
 _SERVER_NICENESS = 5
 _START_SECONDS = 120  # A first task waits for the server's imports, perhaps on a busy machine.
 _FORK_SERVER = ForkServer(f"from {__name__} import serve_tasks; serve_tasks()")
+# What the fork server calls in each of these modules, once a task has needed the module.
+_WARM_UPS = {
+    "riskplane.models.compiling": "load_cached",
+    "riskplane.models.roles.vocabulary": "load_names",
+}
 
 
 class Task:
@@ -57,6 +62,7 @@ class Task:
 
     A function that the parent should not import is named as "module:function". `preload` names
     the modules that it imports only as it runs, so that later children start with them.
+    `has_tasks` says that the function will start tasks of its own.
     """
 
     def __init__(
@@ -70,6 +76,7 @@ class Task:
         env: Mapping[str, str] | None = None,
         preload: Sequence[str] = (),
         niceness: int = 10,
+        has_tasks: bool = False,
     ) -> None:
         self._function, self._failure = function, failure
         self._awaited_since = math.inf
@@ -89,8 +96,9 @@ class Task:
         (stdin, to_child), (from_child, stdout), (report, to_report) = (os.pipe() for _ in range(3))
         self._input, self._output = os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb")
         threading.Thread(target=self._follow, args=(report,), daemon=True).start()
+        modules = [function.partition(":")[0], *preload]
         try:
-            _FORK_SERVER.fork([function.partition(":")[0], *preload], stdin, stdout, to_report)
+            _FORK_SERVER.fork(modules, stdin, stdout, to_report, has_tasks=has_tasks)
         finally:
             for descriptor in (stdin, stdout, to_report):
                 os.close(descriptor)
@@ -205,10 +213,19 @@ def serve_tasks() -> None:
     """Run the fork server's process."""
     _set_title(serve.__module__)
     _yield_session(_SERVER_NICENESS)
-    serve(_run_child)
+    serve(_run_child, warm_up)
 
 
-def _run_child() -> None:
+def warm_up() -> None:
+    """Load, once for all children, what each would otherwise load as it runs."""
+    for module, function in _WARM_UPS.items():
+        if module in sys.modules:
+            getattr(sys.modules[module], function)()
+
+
+def _run_child(server_socket: int | None = None) -> None:
+    if server_socket is not None:
+        _FORK_SERVER.join(server_socket)
     orders = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _set_title(orders["function"].partition(":")[0])

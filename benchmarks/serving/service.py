@@ -46,13 +46,15 @@ class Service:
         job = {"name": name, "dataset_id": dataset["id"], "target": TARGET, "bad_label": 1}
         return "/jobs/" + self.call("POST", "/train", json=job | {"protected": []} | options)["id"]
 
-    def wait(self, job_path: str, *statuses: str, seconds: float = 3_600) -> Any:
+    def wait(
+        self, job_path: str, *statuses: str, seconds: float = 3_600, pause: float = 0.5
+    ) -> Any:
         """The job, once its status is none of these or the time is up."""
         deadline = time.monotonic() + seconds
         while (job := self.call("GET", job_path))["status"] in statuses:
             if time.monotonic() > deadline:
                 break
-            time.sleep(0.5)
+            time.sleep(pause)
         if job["status"] == "failed":
             raise SystemExit(f"Training failed: {job['error']}")
         return job

@@ -6,8 +6,9 @@ The labels are a category's values, or the names of flags that share out the row
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from typing import NamedTuple
 
-from babel import Locale
+from babel import Locale, localedata
 from babel.core import get_global
 
 from riskplane.models.parsing.column_names import any_of, words_of
@@ -162,26 +163,39 @@ def _is_a_nationality(words: str) -> bool:
     )
 
 
+def load_names() -> None:
+    """Read the names of peoples and countries ahead of need, and drop the rest of Babel's data."""
+    for locale in _LOCALES:
+        _names_in(locale)
+        localedata.clear_caches()
+    _stems()
+
+
+class _Names(NamedTuple):
+    languages: set[str]
+    """Those with two-letter codes, whose names most peoples share."""
+    countries: set[str]
+
+
+@cache
+def _names_in(locale: str) -> _Names:
+    languages, territories = Locale(locale).languages.items(), Locale(locale).territories.items()
+    return _Names(
+        {" ".join(words_of(name)) for code, name in languages if len(code) == 2},
+        # A code of digits is a continent's.
+        {" ".join(words_of(name)) for code, name in territories if code.isalpha()},
+    )
+
+
 @cache
 def _peoples(locales: tuple[str, ...]) -> frozenset[str]:
-    """Return the names of languages with two-letter codes, which most peoples share."""
-    named = {
-        " ".join(words_of(name))
-        for locale in locales
-        for code, name in Locale(locale).languages.items()
-        if len(code) == 2
-    }
-    return frozenset({name for name in named if len(name) > 3} | {"american", "british", "swiss"})
+    named = {name for locale in locales for name in _names_in(locale).languages if len(name) > 3}
+    return frozenset(named | {"american", "british", "swiss"})
 
 
 @cache
 def _countries() -> frozenset[str]:
-    named = {
-        " ".join(words_of(name))
-        for locale in _LOCALES
-        for code, name in Locale(locale).territories.items()
-        if code.isalpha()  # the others are continents
-    }
+    named = {name for locale in _LOCALES for name in _names_in(locale).countries}
     return frozenset(named | {"usa", "us", "uk", "turkey"})
 
 

@@ -38,3 +38,28 @@ def test_an_edit_in_another_file_is_compiled_in_and_no_edit_is_served_from_the_c
     pairs = package / "encoding" / "pairs.py"
     pairs.write_text(pairs.read_text().replace("return a - b if", "return a - 3 * b if"))
     assert share_and_cache_hits() == ["0.5", "0"]
+
+
+COMPILE_ON_CUE = """
+import numpy as np
+from riskplane.models.compiling import on_compiling
+from riskplane.models.encoding.pairs import with_pairs
+
+print("ready", flush=True)
+input()
+with on_compiling(lambda: print("compiled")):
+    print(with_pairs(np.array([[3.0, 1.0]]), np.array([[0, 1, 0]]))[0, 2])
+"""
+
+
+@pytest.mark.slow("process")
+def test_of_two_processes_that_need_a_loop_at_once_only_one_compiles_it(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", COMPILE_ON_CUE]
+    both = [subprocess.Popen(command, env=environment, **pipes) for _ in range(2)]
+    assert [process.stdout.readline() for process in both] == ["ready\n"] * 2
+    for process in both:
+        print(file=process.stdin, flush=True)
+    outputs = sorted(process.communicate()[0].split() for process in both)
+    assert outputs == [["2.0"], ["compiled", "2.0"]]

@@ -18,6 +18,8 @@ from riskplane.app.common.limits import Allowance, Limits
 from riskplane.app.tasks import calls
 from riskplane.app.tasks.calls import Task, call_in_child
 from riskplane.app.tasks.fork_server import ForkServer
+from riskplane.models.encoding.pairs import compare
+from tests.support.processes import is_gone, wait_for
 
 STOPPED = Unavailable("It stopped")
 seen = []
@@ -47,6 +49,15 @@ def linger(_: sa.Engine, megabytes: int = 0) -> Iterator[int]:
     held = b"x" * (megabytes * 2**20)
     time.sleep(600)
     yield len(held)
+
+
+def loaded_signatures(_: sa.Engine) -> int:
+    return len(compare.signatures)
+
+
+def linger_in_a_child(engine: sa.Engine) -> Iterator[int]:
+    with Task(linger, engine, failure=STOPPED) as task:
+        yield from task.results()
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -118,3 +129,18 @@ def test_a_dead_fork_server_takes_its_children_along_and_is_replaced(sqlite):
         with pytest.raises(Unavailable, match="It stopped: the process that starts it"):
             next(results)
     assert call_in_child(remember, sqlite, "again", failure=STOPPED)[0] == ["again"]
+
+
+def test_a_later_child_starts_with_the_cached_loops_loaded(sqlite):
+    compare(3.0, 1.0, 0)
+    call_in_child(loaded_signatures, sqlite, failure=STOPPED)
+    assert call_in_child(loaded_signatures, sqlite, failure=STOPPED) >= 1
+
+
+def test_a_tasks_own_tasks_come_from_the_same_server_and_end_when_it_is_killed(sqlite):
+    with Task(linger, sqlite, failure=STOPPED) as task:
+        server = psutil.Process(next(task.results())).parent()
+    with Task(linger_in_a_child, sqlite, failure=STOPPED, has_tasks=True) as task:
+        grandchild = psutil.Process(next(task.results()))
+        assert grandchild.parent() == server
+    wait_for(lambda: is_gone(grandchild))

@@ -13,7 +13,10 @@ async function followJob(card) {
     const job = await response.json();
     const moved = job.fits.some((fit, n) => fit.status !== rows[n].dataset.fit);
     if (moved || job.status !== card.dataset.status) return location.reload();
-    job.fits.forEach((fit, n) => (rows[n].querySelector("progress").value = fit.progress));
+    job.fits.forEach((fit, n) => {
+      rows[n].querySelector("progress").value = fit.progress;
+      rows[n].querySelector("[data-compiling]").hidden = !fit.compiling;
+    });
   } else if (response && response.status < 500) {
     return location.reload();
   }
