@@ -1,7 +1,9 @@
 """Adverse action reasons: the fields that cost an applicant the most points, in plain words."""
 
 import math
+import struct
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Literal, NotRequired
 
 import numpy as np
@@ -90,6 +92,7 @@ class ReasonWriter:
         self._model, self._fields = model, model.schema.fields
         self._book = Phrasebook(model.schema, wording)
         self._groups = self._book.groups()
+        self._worded = lru_cache(maxsize=2_048)(self._word)
         self._best = self._find_best_values()
         self._is_best = Encoder(
             [best.indicator(at, self._fields[at]) for at, best in enumerate(self._best)]
@@ -118,33 +121,26 @@ class ReasonWriter:
         is_cited = rank[np.arange(len(rank))[:, None], worst] < _LEAST_COST
         cited = rows, columns = is_cited.nonzero()[0], worst[is_cited]
         reasons: list[list[Reason]] = [[] for _ in range(len(matrix))]
-        codes, texts = self._book.codes, self._book.texts
-        for row, column, phrase, cell, total, is_held_back in zip(
-            rows.tolist(),
-            columns.tolist(),
-            phrases[cited].tolist(),
-            matrix[cited].tolist(),
-            rounded(totals[cited], 4).tolist(),
-            held_back[cited].tolist(),
-            strict=True,
-        ):
-            field = self._fields[column]
-            kind = kind_of_unusable_value(cell) if is_held_back else "lost_points"
-            reasons[row].append(
-                {
-                    "code": codes[phrase],
-                    "field": field.name,
-                    "text": texts[phrase] or default_sentence(field, cell, kind),
-                    "points": total,
-                    "kind": kind,
-                }
-            )
+        cells, held = matrix[cited].view(np.int64).tolist(), held_back[cited].tolist()
+        worded = map(self._worded, columns.tolist(), phrases[cited].tolist(), cells, held)
+        costs = rounded(totals[cited], 4).tolist()
+        for row, reason, cost in zip(rows.tolist(), worded, costs, strict=True):
+            reasons[row].append(own := reason.copy())
+            own["points"] = cost
         if not all(reasons):
             blameless = (~is_cited[:, 0]).nonzero()[0]
             found = self._when_nothing_cost_points(matrix[blameless], points[blameless])
             for row, own in zip(blameless.tolist(), found, strict=True):
                 reasons[row] = own
         return reasons
+
+    def _word(self, column: int, phrase: int, bits: int, is_held_back: bool) -> Reason:
+        """Word a reason. Its value comes as bits, so that a cache tells -0.0 from 0."""
+        field, [cell] = self._fields[column], struct.unpack("d", struct.pack("q", bits))
+        kind = kind_of_unusable_value(cell) if is_held_back else "lost_points"
+        text = self._book.texts[phrase] or default_sentence(field, cell, kind)
+        code = self._book.codes[phrase]
+        return {"code": code, "field": field.name, "text": text, "points": 0.0, "kind": kind}
 
     def _find_best_values(self) -> list[SafestValues]:
         if not isinstance(self._model.output, DefaultOutput):  # The best value has the lowest PD.
