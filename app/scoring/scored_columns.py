@@ -9,7 +9,6 @@ import polars as pl
 
 from riskplane.app.decisions.answers import LOSS_FIELDS, Answer, Answers, csv_cell, csv_columns
 from riskplane.app.scoring.scorer import Scorer
-from riskplane.models.parsing.table import unnamed
 
 # The released columns. A field that `Answer` gains comes after them by itself.
 _COLUMNS = (
@@ -50,18 +49,20 @@ class ScoredColumns:
 
     def of(self, answers: Answers, errors: Mapping[int, str]) -> pl.DataFrame:
         """Return a row for each answer and, at its own position among them, for each error."""
-        names = [name for name in self._headings if name != "error"]
-        ours = pl.DataFrame({name: self._column(name, answers) for name in names})
-        error = pl.repeat(None, ours.height, dtype=pl.String, eager=True)
+        rows, own = range(len(answers["score"]) + len(errors)), None
         if errors:
-            rows, answered = range(ours.height + len(errors)), count()
-            error = _texts(list(map(errors.get, rows)))
+            answered = count()
             own = pl.Series(
                 [None if row in errors else next(answered) for row in rows], dtype=pl.Int64
             )
-            ours = pl.DataFrame([unnamed(one).gather(own).alias(one.name) for one in ours])
-        columns = ours.to_dict() | {"error": error}
-        return pl.DataFrame({heading: columns[name] for name, heading in self._headings.items()})
+        columns = {}
+        for name, heading in self._headings.items():
+            if name == "error":
+                columns[heading] = _texts(list(map(errors.get, rows)))
+            else:
+                column = self._column(name, answers)
+                columns[heading] = column if own is None else column.gather(own)
+        return pl.DataFrame(columns)
 
     def _column(self, name: str, answers: Answers) -> pl.Series:
         if name in _TYPES:
