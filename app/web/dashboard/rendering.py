@@ -23,6 +23,7 @@ from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
 from riskplane.app.web.dashboard.forms import RequestForm, VersionChoice
 from riskplane.app.web.dependencies import PathVersion
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.evaluation.rolls import STATES
 
 STATIC = Path(__file__).with_name("static")
 
@@ -66,6 +67,7 @@ templates.globals |= {
     "is_real_traffic": is_real_traffic,
     "release": metadata.version("riskplane"),
     "LOCAL": LOCAL,
+    "ROLL_STATES": STATES,
     **Permission.__members__,
 }
 
