@@ -1,10 +1,12 @@
 """The definition of default: the event that a version's PD is the probability of."""
 
+from dataclasses import replace
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from riskplane.models.errors import InputError
+from riskplane.models.parsing.table import SampleCounts, Table
 from riskplane.models.policy import Months, not_a_boolean
 
 Days = Annotated[int, Field(ge=1, le=3_650), BeforeValidator(not_a_boolean)]
@@ -41,6 +43,32 @@ class DefaultDefinition(BaseModel):
         return sentence
 
 
+class SampleOrigin(BaseModel, frozen=True):
+    """How a loan history labelled a table of applications."""
+
+    definition: DefaultDefinition
+    counts: SampleCounts
+    loan_column: str
+    date_column: str | None = Field(description="When each loan was booked, if a column says.")
+    from_history: list[str] = Field(description="Further columns, which may never be scored.")
+    history: dict[str, JsonValue] = Field(description="How the history was read.")
+
+    def marked(self, table: Table) -> Table:
+        """Return the sample's table with what training must know of it."""
+        never_scored = dict.fromkeys(self.from_history, "from the loan history")
+        never_scored[self.loan_column] = "the loan's key"
+        return replace(table, counts=self.counts, never_scored=never_scored)
+
+
 def over_window(own: DefaultDefinition | None, months: int | None) -> DefaultDefinition | None:
     """Return the definition for outcomes that were labelled over `months`, if that is known."""
     return DefaultDefinition(**dict(own or {}) | {"window_months": months}) if months else own
+
+
+def as_labelled(
+    own: DefaultDefinition | None, labelled: DefaultDefinition | None
+) -> DefaultDefinition | None:
+    """Return the definition that labelled the outcomes, or `own` where that is not known."""
+    if labelled is None or labelled.bad_days is None:
+        return over_window(own, labelled.window_months if labelled else None)
+    return labelled

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from riskplane.models.catalog import BLEND, CATALOG, algorithms_for
-from riskplane.models.definition import DefaultDefinition
+from riskplane.models.definition import DefaultDefinition, as_labelled
 from riskplane.models.errors import InputError
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Kind, ReadingNotes
@@ -102,6 +102,18 @@ class TrainingSpec(TableOptions):
                 field="rejects",
             )
         return self
+
+    def defined_as(self, labelled: DefaultDefinition) -> Self:
+        """Take the definition that labelled the outcomes, and refuse to state another."""
+        definition = as_labelled(self.definition, labelled)
+        for part, stated in self.definition or ():
+            if stated not in (None, getattr(definition, part)):
+                raise InputError(
+                    "`definition` is not the one that labelled this data set's loans: "
+                    f"{labelled} For another, make the data set again.",
+                    field=f"definition.{part}",
+                )
+        return self.model_copy(update={"definition": definition})
 
     def algorithms_to_fit(self) -> list[str]:
         """Return the algorithms in order, with a blend after its members.

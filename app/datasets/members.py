@@ -12,6 +12,8 @@ from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.tables import datasets, decisions, logged_datasets
 from riskplane.app.ingest.names import find_column
 from riskplane.models.arrays import Booleans, Integers
+from riskplane.models.definition import DefaultDefinition, over_window
+from riskplane.models.parsing.table import SAMPLE_TARGET
 
 _ROWS_AT_A_TIME = 20_000
 
@@ -43,11 +45,15 @@ def log_source(connection: sa.Connection, dataset_id: str) -> LogSource | None:
     return row and LogSource(**row._asdict())
 
 
-def labelling_window(connection: sa.Connection, dataset: Dataset, target: str) -> int | None:
-    """Return the window of `target`, if that is the outcome that the log gave this data set."""
+def labelling_definition(
+    connection: sa.Connection, dataset: Dataset, target: str
+) -> DefaultDefinition | None:
+    """Return what is known of the definition of `target`, if we gave the data set that outcome."""
+    if dataset.sample:
+        return dataset.sample.definition if target == SAMPLE_TARGET else None
     source = log_source(connection, dataset.id)
     is_outcome = source and find_column(target, [dataset.columns[-2].name], {target})
-    return source.window_months if source and is_outcome else None
+    return over_window(None, source.window_months) if source and is_outcome else None
 
 
 def members_of(connection: sa.Connection, dataset_id: str) -> tuple[str, Integers]:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import polars as pl
 import sqlalchemy as sa
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, computed_field
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
@@ -19,8 +19,11 @@ from riskplane.app.db.scrubbing import schedule_scrub, scrub
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import Profile, ProfiledTable, read_table
+from riskplane.models.definition import SampleOrigin
 from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import ReadingNotes, Table
+from riskplane.models.parsing.table import ReadingNotes, SampleCounts, Table
+
+Source = Literal["upload", "log", "sample", "join"]
 
 _PIECE_BYTES = 2 * 2**20
 _SMALL_CELLS = 500_000
@@ -32,18 +35,25 @@ class Dataset(Profile):
     name: str | None
     data_hash: str = Field(description="The SHA-256 of the table as it is stored.")
     file_sha256: str | None = Field(
-        description="The SHA-256 of the uploaded file. Null if the data set was made from the log, "
+        description="The SHA-256 of the uploaded file. Null if the data set was never a file, "
         "or an early release stored it."
     )
     read_options: dict[str, JsonValue] | None = Field(
         description="The reading options that were given. Null if an early release stored it."
     )
+    source: Source = Field(description="How it was made.")
+    sample: SampleOrigin | None = Field(description="How a loan history labelled it, if one did.")
     created_at: datetime
     created_by: str
 
+    @computed_field(description="Of a sample, what became of each application.")  # type: ignore[prop-decorator]
+    @property
+    def counts(self) -> SampleCounts | None:
+        return self.sample.counts if self.sample else None
+
     @property
     def is_of_the_log(self) -> bool:
-        return self.file_sha256 is None and self.read_options is not None
+        return self.source == "log"
 
     @property
     def is_small(self) -> bool:
@@ -93,17 +103,23 @@ def store_file(
 
 
 def store_dataset(
-    engine: sa.Engine, profiled: ProfiledTable, name: str | None, actor: str
+    engine: sa.Engine,
+    profiled: ProfiledTable,
+    name: str | None,
+    actor: str,
+    source: Source = "upload",
+    sample: SampleOrigin | None = None,
 ) -> Dataset:
-    row = write_pieces(engine, profiled, name, actor)
+    row = write_pieces(engine, profiled, name, actor, source)
+    row["sample"] = sample and sample.model_dump(mode="json")
     with engine.begin() as connection:
         connection.execute(datasets.insert().values(row))
-        audit.record(connection, actor, "upload", dataset_id=row["id"], name=name)
+        audit.record(connection, actor, source, dataset_id=row["id"], name=name)
         return get_dataset(connection, row["id"])
 
 
 def write_pieces(
-    engine: sa.Engine, profiled: ProfiledTable, name: str | None, actor: str
+    engine: sa.Engine, profiled: ProfiledTable, name: str | None, actor: str, source: Source
 ) -> dict[str, Any]:
     """Store the table's bytes, and return the row of `datasets` that makes them a data set."""
     dataset_id, stored = uuid.uuid4().hex, StoredTable.of(profiled)
@@ -115,6 +131,7 @@ def write_pieces(
         "name": name,
         "file_sha256": profiled.file_sha256,
         "read_options": profiled.options.model_dump(mode="json", exclude_defaults=True),
+        "source": source,
         "created_by": actor,
     }
 
@@ -176,7 +193,8 @@ def load_table(
     spellings = {name: Spelling(**spelling) for name, spelling in row.spellings.items()}
     # A data set of the first release has none stored.
     notes = {c["name"]: ReadingNotes(**c.get("doubts", {})) for c in row.profile["columns"]}
-    return Table(frame, kinds, spellings, notes)
+    table = Table(frame, kinds, spellings, notes)
+    return SampleOrigin(**row.sample).marked(table) if row.sample else table
 
 
 def erase_dataset(

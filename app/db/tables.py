@@ -67,6 +67,8 @@ datasets = sa.Table(
     Column("read_options", JSON(none_as_null=True)),
     Column("profile", JSON, nullable=False),
     Column("spellings", JSON, nullable=False),
+    Column("source", Text, nullable=False, server_default="upload"),
+    Column("sample", JSON(none_as_null=True)),  # how a loan history labelled it, if one did
     *_created(),
 )
 

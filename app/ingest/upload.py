@@ -126,6 +126,20 @@ def read_cells(
     return _profiled(columns, warnings)
 
 
+def profile_table(table: Table, warnings: list[str]) -> ProfiledTable:
+    """Profile a table that was made of others. Its columns keep their spellings and notes."""
+    columns = {
+        name: TypedColumn(
+            table.kinds[name],
+            unnamed(cells),
+            table.spellings.get(name, Spelling()),
+            table.notes.get(name, ReadingNotes()),
+        )
+        for name, cells in zip(table.frame.columns, table.frame, strict=True)
+    }
+    return _profiled(columns, warnings)
+
+
 def only_rows(table: Table, warnings: list[str], kept: Booleans) -> ProfiledTable:
     """Return some rows of a table, with a profile that says nothing of the others."""
     columns, mask = {}, pl.Series(kept)

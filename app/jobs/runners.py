@@ -13,14 +13,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Conflict
-from riskplane.app.datasets.members import labelling_window
+from riskplane.app.datasets.members import labelling_definition
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.tables import Row, fits
 from riskplane.app.jobs.records import update_fit
 from riskplane.app.registry.policies import performance_window
 from riskplane.app.registry.versions import as_first_learned, get_version
 from riskplane.models import artifact, training
-from riskplane.models.definition import over_window
+from riskplane.models.definition import as_labelled, over_window
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.report import VersionReport
@@ -78,16 +78,15 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
     newer = training.RecentApplicants(
         matrix, defaulted, past.groups(), past.source, past.warnings, weights, past.weighting
     )
-    # The new PDs are fitted to these outcomes, so they are over the window that labelled them.
+    # The new PDs are fitted to these outcomes, so they have the definition that labelled them.
     with engine.connect() as connection:
         if options.dataset_id:
             target = options.target or past.version.spec.get("target", "")
-            window = labelling_window(
-                connection, get_dataset(connection, options.dataset_id), target
-            )
+            dataset = get_dataset(connection, options.dataset_id)
+            labelled = labelling_definition(connection, dataset, target)
         else:
-            window = performance_window(connection, job.model)
-    definition = over_window(past.version.definition, window)
+            labelled = over_window(None, performance_window(connection, job.model))
+    definition = as_labelled(past.version.definition, labelled)
     report = past.version.report.model_copy(update={"definition": definition})
     return Result(training.recalibrate(past.model, report, newer, keep_slope=options.keep_slope))
 

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
-from riskplane.app.common.errors import Conflict, Forbidden, Invalid
+from riskplane.app.common.errors import Conflict, Forbidden
 from riskplane.app.common.request_values import Label, Name, Note, VersionNumber
-from riskplane.app.datasets.members import labelling_window
+from riskplane.app.datasets.members import labelling_definition
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
 from riskplane.app.db.tables import fits, jobs
 from riskplane.app.ingest.upload import ProfiledTable
@@ -22,7 +22,6 @@ from riskplane.app.jobs.records import Job, end_job, get_job
 from riskplane.app.registry.job_kinds import JOB_KINDS, JobKindName
 from riskplane.app.registry.versions import as_trained, get_version
 from riskplane.app.settings import Settings
-from riskplane.models.definition import over_window
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Table
 from riskplane.models.roles.derived import sources_of, with_derived
@@ -118,15 +117,8 @@ def _enqueue(
             card = parent.report.scorecard
             if card and card.statistics and parent.learned_from(dataset.id, dataset.data_hash):
                 kind, request = "bin_edit", _with_parents_definition(request, parent.spec)
-        if months := labelling_window(connection, dataset, request.target):
-            if request.definition and request.definition.window_months != months:
-                raise Invalid(
-                    f"`definition`: this data set's loans were labelled over a {months}-month "
-                    "window. For another, set it in the policy and make the data set again.",
-                    field="definition.window_months",
-                )
-            definition = over_window(request.definition, months)
-            request = request.model_copy(update={"definition": definition})
+        if labelled := labelling_definition(connection, dataset, request.target):
+            request = request.defined_as(labelled)
     options = set(TrainingSpec.model_fields)
     return enqueue(
         engine,

@@ -126,10 +126,11 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
     warnings = [f"{young} They are left out."] if chosen.too_young else []
     warnings += live.output.log_training_warnings(f"Version {live.version}")
     known = table.read(engine, chosen.with_outcomes, warnings, with_outcomes=True)
-    rows = [write_pieces(engine, known, _name(model, "outcomes", known), actor)]
+    rows = [write_pieces(engine, known, _name(model, "outcomes", known), actor, "log")]
     if len(chosen.declined):
         declined = table.read(engine, chosen.declined, [], with_outcomes=False)
-        rows.append(write_pieces(engine, declined, _name(model, "declined", declined), actor))
+        name = _name(model, "declined", declined)
+        rows.append(write_pieces(engine, declined, name, actor, "log"))
     declined_id = rows[1]["id"] if len(chosen.declined) else None
     months = window if chosen.has_dated_loans else None
     own = LogSource(model=model, has_outcomes=True, declined_id=declined_id, window_months=months)

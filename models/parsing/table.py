@@ -15,6 +15,7 @@ from riskplane.models.parsing.spelling import DAY_ZEROS, REAL_DAYS, Spelling
 Kind = Literal["number", "category", "date", "text"]
 Arithmetic = Literal["decimal", "binary"]
 """How expressions are worked out. Binary is only for what earlier releases stored."""
+SAMPLE_TARGET = "defaulted"
 INFINITY = 1e38
 """The stand-in for infinity, which JSON and several databases cannot keep.
 
@@ -44,6 +45,27 @@ class ReadingNotes(BaseModel):
     """The numbers in the column that the file declares as missing."""
 
 
+class SampleCounts(BaseModel, frozen=True):
+    """What became of each application when a loan history labelled it."""
+
+    bad: int
+    good: int
+    indeterminate: int = Field(description="Reached `indeterminate_days`, and is not bad.")
+    too_young: int = Field(description="Booked too late to be watched for the whole window.")
+    lost: int = Field(description="Vanished before the window's end, without closing.")
+    unmatched: int = Field(description="Has no history.")
+
+    @property
+    def good_weight(self) -> float:
+        """How many loans each good row stands for, since indeterminates did not default either."""
+        return 1 + self.indeterminate / self.good
+
+    @property
+    def default_rate(self) -> float:
+        """The rate among all the loans that were watched for the whole window."""
+        return self.bad / (self.bad + self.good + self.indeterminate)
+
+
 def unnamed(column: pl.Series) -> pl.Series:
     """Rename a column so that it is safe to compute on: polars takes `^x$` for a pattern."""
     return column.alias("value")
@@ -62,12 +84,19 @@ class Table:
     """The columns that were computed, each with those that it was computed from."""
     arithmetic: Arithmetic = "decimal"
     """How such columns are computed."""
+    counts: SampleCounts | None = None
+    """If a loan history gave it the column `SAMPLE_TARGET`, what became of each application."""
+    never_scored: Mapping[str, str] = field(default_factory=dict)
+    """Columns that no option can make a field of, each with what it is."""
 
     def to_parquet(self) -> memoryview:
         """Return the bytes whose hash a version keeps."""
         file = io.BytesIO()
         self.frame.rechunk().write_parquet(file)
         return file.getbuffer()
+
+    def counts_of(self, target: str) -> SampleCounts | None:
+        return self.counts if target == SAMPLE_TARGET else None
 
     @property
     def sources(self) -> list[str]:

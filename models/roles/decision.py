@@ -172,6 +172,8 @@ class _Adviser:
             return _Choice("protected", sign or _ASKED, "protected", options.protected is None)
         if purpose := self._purposes.get(name):
             return _Choice("excluded", f"it is {purpose}", purpose)
+        if what := self._table.never_scored.get(name):
+            return _Choice("excluded", f"it is {what}", what)
         if name in options.exclude:
             return _Choice("excluded", _ASKED, "excluded")
         if not options.includes(name):
@@ -205,6 +207,8 @@ class _Adviser:
             return replace(suggestion, is_a_finding=False)
         if use in ("protected", "excluded"):
             return _Choice(use, _ASKED, use)
+        if values.name in self._table.never_scored:
+            return replace(suggestion, is_a_finding=True)
         though = f", though {suggestion.why}" if suggestion.is_a_finding else ""
         return _why_unusable(values) or _Choice(use, _ASKED + though)
 

@@ -78,6 +78,8 @@ def with_derived(table: Table, options: TableOptions, stored: InputSchema | None
         codes = field.special_codes if field else find_codes(table, options, values).special
         columns.append(describe_field(values, Spelling(), codes))
     formulas = Formulas(options.derived, columns, (stored or table).arithmetic)
+    for name, value in formulas.values.items():
+        refuse_to_read(name, value.reads, table.never_scored)
     for column, word in formulas.strange_words:
         raise derived_error(
             f"`derived` compares {listed([column])} with {listed([word])}, which no row has."

@@ -94,7 +94,7 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
     training = outcomes | {"name": "loans", "algorithms": ["scorecard"]}
     assert api.post("/train", json=training).json()["request"]["definition"]["window_months"] == 9
     another = api.post("/train", json=training | {"definition": over_seven})
-    assert "labelled over a 9-month window" in refusal(another, 422)
+    assert "within 9 months of booking" in refusal(another, 422)
     assert "window" not in str(lender.call("POST", "/models/loans/rollback", {})["warnings"])
 
 

@@ -28,6 +28,8 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine(
                 f"Uploaded “{details['name']}”" if details["name"] else "Uploaded a table"
             )
+        case "sample":
+            return AuditLine(f"Made the sample “{details['name']}” from a loan history")
         case "make_dataset":
             return AuditLine(f"Made “{details['name']}” of the log")
         case "train":

@@ -72,6 +72,12 @@ def moment(when: datetime | str) -> str:
     return f"{day(when)}, {when:%H:%M} UTC"
 
 
+def made(source: str) -> str:
+    """Say how a data set came to be, in words that "by" can follow."""
+    words = {"log": "made of the log", "sample": "labelled from a loan history", "join": "joined"}
+    return words.get(source, "uploaded")
+
+
 def algorithm(key: str) -> str:
     return CATALOG[key].title if key in CATALOG else key
 
@@ -80,5 +86,8 @@ def _written(value: float | Decimal | None, pattern: str) -> str:
     return _ABSENT if value is None else format(value, pattern).replace("-", "−")
 
 
-_WRITERS = (number, signed, percent, p_value, counted, cell, brief, typed, day, moment, algorithm)
+_WRITERS = (
+    *(number, signed, percent, p_value, counted, cell, brief, typed),
+    *(day, moment, made, algorithm),
+)
 FILTERS = {write.__name__: write for write in _WRITERS}
