@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     retention_months: PositiveInt = 25
 
     max_upload_bytes: PositiveInt = 512 * MIB
-    max_rows: PositiveInt = 5_000_000
+    max_rows: PositiveInt = 20_000_000
     max_columns: PositiveInt = 2_000
     max_body_bytes: PositiveInt = MIB
     max_batch_bytes: PositiveInt = 64 * MIB

@@ -14,6 +14,7 @@ from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
 from riskplane.models.metrics.stability import Reference
 from riskplane.models.outputs import AnyMetrics, Output
+from riskplane.models.parsing.table import SampleCounts
 from riskplane.models.policy import PointsScale
 from riskplane.models.sampling.rows import Rows
 
@@ -54,6 +55,8 @@ class DataSummary(Result):
     columns_set_aside: dict[str, str]
     """Every column that is not scored, with why."""
     protected: tuple[str, ...]
+    counts: SampleCounts | None = None
+    """If a loan history labelled the table, what became of each application."""
 
     @classmethod
     def of(

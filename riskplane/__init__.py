@@ -14,15 +14,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from riskplane.library.client import Client, ServiceError
     from riskplane.library.model import Model, load
+    from riskplane.library.samples import Sample, sample
     from riskplane.library.training import Job, train
 
-__all__ = ["Client", "Job", "Model", "ServiceError", "load", "train"]
+__all__ = ["Client", "Job", "Model", "Sample", "ServiceError", "load", "sample", "train"]
 
 _MODULE_OF = {
     "Client": "client",
     "ServiceError": "client",
     "Model": "model",
     "load": "model",
+    "Sample": "samples",
+    "sample": "samples",
     "Job": "training",
     "train": "training",
 }

@@ -22,7 +22,7 @@ class FileTooLarge(InputError):
 class Limits(BaseModel, extra="forbid"):
     max_bytes: PositiveInt = 512 * 2**20
     """The limit applies both to the file and to what it unpacks to."""
-    max_rows: PositiveInt = 5_000_000
+    max_rows: PositiveInt = 20_000_000
     max_columns: PositiveInt = 2_000
 
     def check_bytes(self, size: int, what: str) -> None:

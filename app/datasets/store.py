@@ -21,7 +21,7 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.upload import Profile, ProfiledTable, read_table
 from riskplane.models.definition import SampleOrigin
 from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import ReadingNotes, SampleCounts, Table
+from riskplane.models.parsing.table import UNREAD, ReadingNotes, SampleCounts, Table
 
 Source = Literal["upload", "log", "sample", "join"]
 
@@ -193,7 +193,12 @@ def load_table(
     spellings = {name: Spelling(**spelling) for name, spelling in row.spellings.items()}
     # A data set of the first release has none stored.
     notes = {c["name"]: ReadingNotes(**c.get("doubts", {})) for c in row.profile["columns"]}
-    table = Table(frame, kinds, spellings, notes)
+    unread = {
+        name.removeprefix(UNREAD): pl.read_parquet(content, columns=[index]).to_series()
+        for index, name in enumerate(pl.read_parquet_schema(content))
+        if index >= len(kinds) and name.removeprefix(UNREAD) in frame.columns
+    }
+    table = Table(frame, kinds, spellings, notes, unread=unread)
     return SampleOrigin(**row.sample).marked(table) if row.sample else table
 
 

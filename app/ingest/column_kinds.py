@@ -1,7 +1,7 @@
 """Infer whether an uploaded column holds numbers, dates, categories or text, and read it so."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 import polars as pl
@@ -75,6 +75,8 @@ class TypedColumn:
     """These two are set where the column itself shows them."""
     counts: pl.DataFrame | None = None
     """How often each value occurs, in a column of words."""
+    unread: pl.Series | None = None
+    """As in `Table.unread`."""
 
 
 def _are_few(strays: int, good: int) -> bool:
@@ -231,7 +233,12 @@ def _as_numbers(column: _Column) -> TypedColumn | None:
         )
     _warn_of_oddities(column, cells, mark or ".", unit)
     spelling = formats.spelling(mark or ".", unit)
-    return TypedColumn("number", numbers.values, spelling, column.notes, decimal=formats.mark)
+    typed = TypedColumn("number", numbers.values, spelling, column.notes, decimal=formats.mark)
+    if numbers.strays.is_empty():
+        return typed
+    is_stray = pl.int_range(pl.len()).is_in(numbers.strays.implode())
+    words = pl.when(is_stray).then(pl.col("cell").str.strip_chars())
+    return replace(typed, unread=column.cells.to_frame("cell").select(words).to_series())
 
 
 def _report_mangled(column: _Column, cells: NumberCells) -> int:

@@ -137,7 +137,7 @@ def profile_table(table: Table, warnings: list[str]) -> ProfiledTable:
         )
         for name, cells in zip(table.frame.columns, table.frame, strict=True)
     }
-    return _profiled(columns, warnings)
+    return replace(_profiled(columns, warnings), table=table)
 
 
 def only_rows(table: Table, warnings: list[str], kept: Booleans) -> ProfiledTable:
@@ -167,6 +167,9 @@ def _profiled(
         kinds={name: column.kind for name, column in columns.items()},
         spellings={name: column.spelling for name, column in columns.items()},
         notes={name: column.notes for name, column in columns.items()},
+        unread={
+            n: c.unread.head(len(c.values)) for n, c in columns.items() if c.unread is not None
+        },
     )
     profiles = worked_ahead(lambda name: _profile_column(name, columns[name]), columns)
     profile = Profile(

@@ -46,6 +46,9 @@ def find_population_rate(
         if fit.was_on(dataset) and (fit.rows.population_default_rate or fit.rows.natural_sample):
             return PopulationRate(fit.rows.population_default_rate)
     known = ~np.isnan(defaulted)
+    if (counts := dataset.counts) and np.nansum(defaulted) == counts.bad and weight is None:
+        # A sample has every bad loan, but lacks the indeterminates, which count as good.
+        return PopulationRate(counts.default_rate if counts.indeterminate else None)
     if dataset.is_of_the_log or not 0 < defaulted[known].sum() < known.sum():
         return PopulationRate()
     rows, counted = int(known.sum()), float(defaulted[known].mean())

@@ -16,6 +16,8 @@ Kind = Literal["number", "category", "date", "text"]
 Arithmetic = Literal["decimal", "binary"]
 """How expressions are worked out. Binary is only for what earlier releases stored."""
 SAMPLE_TARGET = "defaulted"
+UNREAD = "unread\n"
+"""It starts the stored name of a column of `Table.unread`. No other name has a line break."""
 INFINITY = 1e38
 """The stand-in for infinity, which JSON and several databases cannot keep.
 
@@ -88,15 +90,18 @@ class Table:
     """If a loan history gave it the column `SAMPLE_TARGET`, what became of each application."""
     never_scored: Mapping[str, str] = field(default_factory=dict)
     """Columns that no option can make a field of, each with what it is."""
+    unread: Mapping[str, pl.Series] = field(default_factory=dict)
+    """For a column of numbers that had other cells: their text, with null in every other row.
+
+    To a model they are missing, but among a history's days past due such a word is a status.
+    """
 
     def to_parquet(self) -> memoryview:
         """Return the bytes whose hash a version keeps."""
         file = io.BytesIO()
-        self.frame.rechunk().write_parquet(file)
+        unread = [cells.alias(UNREAD + name) for name, cells in self.unread.items()]
+        self.frame.hstack(unread).rechunk().write_parquet(file)
         return file.getbuffer()
-
-    def counts_of(self, target: str) -> SampleCounts | None:
-        return self.counts if target == SAMPLE_TARGET else None
 
     @property
     def sources(self) -> list[str]:

@@ -17,6 +17,7 @@ from riskplane.models.sampling.weights import at_population_rate
 
 _FEW_COPIES = 5
 _MANY_PROFILES, _HARDLY_ANY = 1_000, 0.005
+_MOST_ACCOUNTS_EACH = 10
 
 
 def totals(bins: Integers, values: Floats, size: int = 0) -> Floats:
@@ -191,11 +192,30 @@ def borrowers(matrix: Floats, outcome: Integers) -> Integers:
     )
     # Equal rows are different borrowers, and not copies, where the fields are few and coarse or
     # where one profile, such as an empty credit file, is very common. Copies share their outcome.
+    # A customer's accounts need not, but their fields are too detailed to be equal by chance.
     common = sizes > max(_FEW_COPIES, len(matrix) // 100)
     mixed = np.zeros(len(sizes), dtype=bool)
     mixed[units[outcome != outcome[firsts][units]]] = True
     is_copied_whole = len(sizes) >= _MANY_PROFILES and mixed.mean() < _HARDLY_ANY
     coarse = 3 * len(sizes) < len(matrix) and not is_copied_whole
+    if coarse and len(matrix) <= _MOST_ACCOUNTS_EACH * len(sizes):
+        coarse = not tells_people_apart(matrix)
     apart = (coarse | common & (mixed | (sizes > len(matrix) // 10)))[units]
     units[apart] = len(sizes) + np.arange(apart.sum())
     return np.unique(units, return_inverse=True)[1]
+
+
+def tells_people_apart(matrix: Floats) -> bool:
+    """Say whether the fields are so detailed that equal rows must be the same person's.
+
+    a row's expected twins = rows * product over the fields of the share that has the row's value
+
+    The median row must expect hardly any. Fields are not independent, so one of them must also have
+    many values by itself.
+    """
+    twins, most_values = np.full(len(matrix), float(len(matrix))), 0
+    for column in matrix.T:
+        _, value, counts = np.unique(column, return_inverse=True, return_counts=True)
+        twins *= counts[value] / len(matrix)
+        most_values = max(most_values, len(counts))
+    return most_values >= _MANY_PROFILES and bool(np.median(twins) < _HARDLY_ANY)

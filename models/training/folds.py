@@ -21,7 +21,7 @@ from numpy.random import Generator
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.sampling.rows import early_rows
-from riskplane.models.sampling.sample import Sample, borrowers
+from riskplane.models.sampling.sample import Sample, borrowers, tells_people_apart
 from riskplane.models.training.links import FITTERS, TuningOutcomes
 
 PARTS = 5
@@ -135,6 +135,8 @@ def _parts(
         return _stratified_parts(units, sample.outcome, PARTS, random)
     # A customer's earlier rows would give the late ones away, so they join no part.
     part = np.where(late, 0, -1)
+    if groups is None and units.max() + 1 < len(units) and tells_people_apart(sample.matrix):
+        groups = sample.groups
     early = early_rows(late, groups)
     part[early] = 1 + _stratified_parts(units[early], sample.outcome[early], PARTS - 1, random)
     return part

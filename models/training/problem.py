@@ -17,7 +17,8 @@ from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.parsing.table import Table, unnamed
+from riskplane.models.outputs import DEFAULT
+from riskplane.models.parsing.table import SAMPLE_TARGET, Table, unnamed
 from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
 from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.derived import with_derived
@@ -96,18 +97,26 @@ class TrainingProblem:
         return FITTERS[self.sample.output.link].shapes(self.sample)
 
     @property
+    def population_rate(self) -> float | None:
+        """The true default rate, if it is stated or the sample leaves indeterminate loans out."""
+        counts, own = self.summary.counts, self.sample.mean_risk
+        if self.spec.population_default_rate is None and counts and counts.indeterminate:
+            return own / (own + (1 - own) * counts.good_weight)
+        return self.spec.population_default_rate
+
+    @property
     def population_shift(self) -> float:
         """logit(population rate) - logit(sample rate), for the log-odds of oversampled data.
 
         The sample rate is the weighted one, so weights that already correct it are not doubled.
         """
-        rate = self.spec.population_default_rate
+        rate = self.population_rate
         return 0.0 if rate is None else float(logit(rate) - logit(self.sample.mean_risk))
 
     @property
     def validation_weight(self) -> Floats | None:
         """The weights, if any, under which the validation rows look like the population."""
-        rate, own = self.spec.population_default_rate, self.sample.mean_risk
+        rate, own = self.population_rate, self.sample.mean_risk
         rows = self.validation.sample
         if rate is None:
             return None if self.rows.weight is None else rows.weight
@@ -139,6 +148,11 @@ class TrainingProblem:
             sentences.append(
                 f"PDs, rates and metrics are moved from the {whose} {own} of "
                 f"{100 * self.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
+            )
+        elif (counts := self.summary.counts) and counts.indeterminate:
+            sentences.append(
+                f"The sample's {counts.indeterminate:,} indeterminate loans were left out of "
+                "fitting. PDs, rates and metrics count them as good."
             )
         if self.reject_inference:
             sentences.append("The metrics are of accepted loans alone, whose outcomes are real.")
@@ -173,6 +187,8 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         left_out = rows.left_out | {"a customer who is in the validation period": unused}
         rows = replace(rows, left_out=left_out)
     summary = DataSummary.of(rows, sample.output, roles.set_aside, roles.protected)
+    if spec.target == SAMPLE_TARGET and rows.classes == DEFAULT.classes:
+        summary = summary.model_copy(update={"counts": table.counts})
     frame, weight = whole.frame[held_out], whole.rows.weight
     validation = ValidationRows(
         sample=replace(

@@ -20,6 +20,17 @@ class Dataset(_Answer):
     rows: int
     columns: list[Column]
     warnings: list[str]
+    counts: dict[str, int] | None = None
+    """Of a sample, what became of each application."""
+
+
+class HistoryAnalysis(_Answer):
+    loans: int
+    rolls: list[dict[str, Any]]
+    maturity: list[dict[str, Any]]
+    choices: list[dict[str, Any]]
+    proposal: dict[str, Any] | None
+    warnings: list[str]
 
 
 class Metrics(_Answer):

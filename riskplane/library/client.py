@@ -11,6 +11,7 @@ import httpx
 from riskplane.library.answers import (
     Dataset,
     Decision,
+    HistoryAnalysis,
     JobState,
     ModelState,
     OutcomesRecorded,
@@ -71,6 +72,37 @@ class Client:
             query = options | {"name": name, "kinds": kinds or None}
             answer = self._service.request("POST", "datasets", query=query, body=file)
         return Dataset(**answer.json())
+
+    def analyse_history(self, history: Mapping[str, Any], **options: Any) -> HistoryAnalysis:
+        """Return a history's roll rates, how it matures, and a proposed definition of default.
+
+        Args:
+            history: Its `dataset_id`, and which column is which.
+        """
+        body = options | {"history": history}
+        answer = self._service.request("POST", "histories", "analysis", body=body, repeatable=True)
+        return HistoryAnalysis(**answer.json())
+
+    def sample(
+        self,
+        history: Mapping[str, Any],
+        applications: Mapping[str, Any],
+        definition: Mapping[str, int | None],
+        **options: Any,
+    ) -> Dataset:
+        """Store the applications with the outcomes that their history gives, under `defaulted`.
+
+        Args:
+            history: As in `analyse_history`.
+            applications: Their `dataset_id` and `loan_column`.
+            definition: `bad_days` and `window_months`.
+        """
+        body = options | {
+            "history": history,
+            "applications": applications,
+            "definition": definition,
+        }
+        return Dataset(**self._service.request("POST", "samples", body=body).json())
 
     def train(
         self,

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
 
+from riskplane.app.common.limits import NO_LIMITS
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.ingest.names import unique_names
 from riskplane.app.ingest.notices import Notices
+from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
+from riskplane.models.parsing.table import Kind
 from riskplane.models.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from riskplane.app.ingest.upload import ProfiledTable
 
 Frame: TypeAlias = "pl.DataFrame | pd.DataFrame"
 Data: TypeAlias = "Frame | str | os.PathLike[str]"
@@ -32,6 +37,15 @@ def as_file(data: Data) -> Iterator[Path]:
     with scratch_folder() as folder:
         as_polars(data).write_parquet(file := folder / "frame.parquet")
         yield file
+
+
+def read_data(data: Data, stated: Mapping[str, Kind] | None = None) -> "ProfiledTable":
+    """Read a frame or a file as an upload would be. `stated` has the kinds of some columns."""
+    from riskplane.app.ingest.upload import read_table  # A client that only uploads never needs it.
+
+    with as_file(data) as path:
+        kinds = dict.fromkeys(declared_categories(data), "category") | dict(stated or {})
+        return read_table(path, ReadOptions.model_validate({"kinds": kinds}), NO_LIMITS)
 
 
 def as_polars(frame: Frame) -> pl.DataFrame:

@@ -7,15 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from riskplane.app.common.limits import NO_LIMITS
-from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.upload import ProfiledTable, read_table
 from riskplane.library import model
-from riskplane.library.frames import Data, as_file, declared_categories
+from riskplane.library.frames import Data, read_data
 from riskplane.library.model import Model
+from riskplane.library.samples import Sample
 from riskplane.models import training
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import Kind
+from riskplane.models.parsing.table import SAMPLE_TARGET
 from riskplane.models.report import VersionReport
 from riskplane.models.sampling.table_options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
 from riskplane.models.specification import TrainingSpec
@@ -54,11 +52,11 @@ class Job:
         return model.as_html("Leaderboard", self.leaderboard, [self.why, *self.warnings], 3)
 
 
-def train(data: Data, /, *, target: str | int, **options: Any) -> Job:
+def train(data: "Data | Sample", /, *, target: str | int, **options: Any) -> Job:
     """Train and compare models in this process.
 
     Args:
-        data: A pandas or polars frame, or the path of a file.
+        data: A pandas or polars frame, the path of a file, or the result of `sample`.
         target: The column of outcomes or grades.
         **options: The options of `POST /train`, such as `bad_label` and `algorithms`. Under
             `rejects`, a frame or path in `data` takes the place of `dataset_id`.
@@ -77,9 +75,11 @@ def train(data: Data, /, *, target: str | int, **options: Any) -> Job:
                 "`rejects` needs `data`: the frame or file of the rejected applicants."
             )
         rest = {key: value for key, value in stated.items() if key != "data"}
-        options["rejects"], rejects = rest | {"dataset_id": ""}, _read(stated["data"], {}).table
+        options["rejects"], rejects = rest | {"dataset_id": ""}, read_data(stated["data"]).table
     spec = TrainingSpec(**_with_names_as_text(options | {"target": target}))
-    imported = _read(data, spec.kinds)
+    imported = data.profiled if isinstance(data, Sample) else read_data(data, spec.kinds)
+    if isinstance(data, Sample) and spec.target == SAMPLE_TARGET:
+        spec = spec.defined_as(data.definition)
     failures: list[str] = []
     candidates, leaderboard = training.train(imported.table, spec, rejects, failures)
 
@@ -107,12 +107,6 @@ def _with_names_as_text(options: dict[str, Any]) -> dict[str, Any]:
         elif option in OF_SEVERAL_COLUMNS and isinstance(given, list | tuple):
             named[option] = list(map(str, given))
     return named
-
-
-def _read(data: Data, stated: Mapping[str, Kind]) -> ProfiledTable:
-    with as_file(data) as path:
-        kinds = dict.fromkeys(declared_categories(data), "category") | dict(stated)
-        return read_table(path, ReadOptions.model_validate({"kinds": kinds}), NO_LIMITS)
 
 
 def _ranked(reports: list[VersionReport], recommended: str | None) -> pl.DataFrame:

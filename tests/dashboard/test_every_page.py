@@ -1,4 +1,4 @@
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -15,6 +15,7 @@ from tests.dashboard.pages import (
     Page,
     marked_up_candidate,
     marked_up_rows,
+    send,
     view,
 )
 from tests.support.loans import LABELS, RATING, as_csv, store_version
@@ -68,6 +69,31 @@ def fill(api, engine, algorithms, rating):
     return dataset
 
 
+def add_a_sample(api, applications):
+    """Return the address of a history's analysis, from which a sample has been made."""
+    key = next(iter(marked_up_rows(1)[0]))
+    months = [
+        {COLUMN: row[key], "month": month, "late": CATEGORY if month and at % 3 == 0 else "no"}
+        for at, row in enumerate(marked_up_rows())
+        for month in range(4)
+    ]
+    history = api.post("/datasets", params={"name": COLUMN}, content=as_csv(months)).json()["id"]
+    answers = {
+        "loan_column": 0,
+        "period_column": 1,
+        "arrears_column": 2,
+        "applications": applications,
+    }
+    answers |= {
+        "means.arrears_column.2.0": 90,
+        "means.arrears_column.2.1": 0,
+        f"key.{applications}": 0,
+    }
+    address = f"/ui/datasets/{history}/history"
+    assert "From a loan history" in send(api, address, **answers, bad_days=90, window_months=3).text
+    return f"{address}?{urlencode(answers)}"
+
+
 def crawl(api, *starts):
     """Every page that links lead to, by its address."""
     waiting, found = list(starts), {}
@@ -97,7 +123,9 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     analysis = f"/ui/datasets/{dataset}/analysis?target=7&bad=1"
     review = f"/models/{quote(MODEL)}/periodic-review"
 
-    found = crawl(api, "/", "/models", training, replay, analysis, review)
+    found = crawl(
+        api, "/", "/models", training, replay, analysis, review, add_a_sample(api, dataset)
+    )
 
     paths = {urlsplit(address).path for address in found}
     for route in iter_route_contexts(api.app.routes):

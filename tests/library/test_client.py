@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 import riskplane
 from riskplane.library import answers, arrow
+from tests.history.books import COLUMNS, MEANINGS, made_up_book
 from tests.support.api import open_api
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
 
@@ -132,6 +133,18 @@ def test_a_slice_of_a_frame_sends_no_other_rows_categories():
     sent = arrow.as_stream(arrow.as_table(whole[:1]))
 
     assert b"first" in sent and b"second" not in sent
+
+
+def test_a_history_is_analysed_and_labels_its_applications(client):
+    applications, history = made_up_book(200)
+    given = COLUMNS | MEANINGS | {"dataset_id": client.upload(history).id}
+    applied = {"dataset_id": client.upload(applications).id, "loan_column": "loan"}
+
+    proposal = client.analyse_history(given, applications=applied).proposal
+    sample = client.sample(given, applied, proposal["definition"])
+
+    assert sample.counts == proposal["counts"]
+    assert sum(sample.counts.values()) == len(applications)
 
 
 def test_a_refusal_carries_the_services_own_words(client):

@@ -21,6 +21,7 @@ from riskplane.app.web.dashboard.training_form import TrainingForm, training_for
 from riskplane.app.web.dependencies import BulkSlot, Trainer
 from riskplane.models.catalog import algorithms_for
 from riskplane.models.outputs import DEFAULT
+from riskplane.models.parsing.table import SAMPLE_TARGET
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.specification import TrainingSpec
 
@@ -85,7 +86,23 @@ def train_on_the_log(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: s
     return show_profile(caller, page, dataset_id)
 
 
-def _render_job(page: SitePage, dataset_id: str, job: Job, spec: TrainingSpec) -> Response:
+@router.get("/datasets/{dataset_id}/ready")
+def train_on_a_sample(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: str) -> Response:
+    with page.form.attempt():
+        if not (origin := page.read(get_dataset, dataset_id).sample):
+            raise Invalid("This is not a sample that was made from a loan history.")
+        spec = TrainingSpec(
+            target=SAMPLE_TARGET,
+            bad_label=1,
+            definition=origin.definition,
+            date_column=origin.date_column,
+            refit=origin.date_column is None,
+        )
+        return _render_job(page, dataset_id, None, spec)
+    return show_profile(caller, page, dataset_id)
+
+
+def _render_job(page: SitePage, dataset_id: str, job: Job | None, spec: TrainingSpec) -> Response:
     options, trial = spec.model_dump(include=set(TableOptions.model_fields)), Form()
     with trial.attempt():
         preview = preview_roles(page.engine, dataset_id, TableOptions(**options))
@@ -95,9 +112,10 @@ def _render_job(page: SitePage, dataset_id: str, job: Job, spec: TrainingSpec) -
     target = [column.name for column in preview.columns].index(spec.target)
     chosen = Form([("target", str(target)), ("kind", spec.output.kind)])
     training = training_form(page.engine, dataset_id, chosen)
-    form = filled_form(training, job.model, spec, preview)
+    form = filled_form(training, job.model if job else "", spec, preview)
     form.refusal = trial.refusal
-    return _render(page, training, form, preview, job, adapted=spec != TrainingSpec(**job.options))
+    adapted = job is not None and spec != TrainingSpec(**job.options)
+    return _render(page, training, form, preview, job, adapted)
 
 
 def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:

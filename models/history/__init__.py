@@ -1,0 +1,1 @@
+"""A monthly loan history: its rolls, how it matures, and the sample that it labels."""

@@ -1,0 +1,212 @@
+"""Applications joined to their history, and labelled under a definition of default."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field
+
+from riskplane.models.arrays import Booleans, Integers
+from riskplane.models.definition import DefaultDefinition, SampleOrigin
+from riskplane.models.errors import InputError
+from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
+from riskplane.models.history.columns import Calendar, Columns
+from riskplane.models.history.reading import History, HistoryColumns, read_history
+from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table
+from riskplane.models.sampling.labels import as_text
+from riskplane.models.wording import listed
+
+NEVER = 2**30
+"""The month of something that did not happen."""
+_LABELS = tuple(SampleCounts.model_fields)
+_BAD, _GOOD = _LABELS.index("bad"), _LABELS.index("good")
+_KEYS_SHOWN = 5
+
+
+class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
+    loan_column: str
+    booked_column: str | None = Field(
+        None, description="When the loan was booked. Omitted or blank: its history's first month."
+    )
+    booked_as: str | None = Field(
+        None,
+        pattern=r"^[^\x00-\x1f]{1,100}$",
+        description="Add each loan's month of booking to the sample under this name, for an "
+        "out-of-time split. It is never scored.",
+    )
+
+    def named(self) -> dict[str, str]:
+        return {key: name for key, name in self if key.endswith("_column") and name is not None}
+
+
+class Loans:
+    """The loans to label: those that the applications name, or else all of a history's.
+
+    Each array has a cell for each application that has a history. Ages are in months.
+    """
+
+    def __init__(
+        self, history: History, applications: tuple[Table, ApplicationColumns] | None = None
+    ) -> None:
+        self._history, self._ages_at = history, dict[int, Integers]()
+        self.warnings = list(history.warnings)
+        self._loan: Integers = np.arange(len(history.keys))
+        self.is_matched: Booleans = np.ones(len(history.keys), dtype=bool)
+        """It has a cell for every application."""
+        if applications is None:
+            self.booked = self._first_month(slice(None))
+            return
+        table, options = applications
+        columns = Columns(table, "applications", options.named())
+        self._match(columns)
+        self.booked = self._first_month(slice(None))
+        if options.booked_column is not None:
+            self._read_bookings(columns)
+
+    @cached_property
+    def age(self) -> Integers:
+        """The age at the history's last period."""
+        return self._history.month.max() - self.booked
+
+    @cached_property
+    def watched_until(self) -> Integers:
+        """The age up to which its fate is known. After a loan closes, nothing more can happen."""
+        last = np.full(len(self._history.keys), -NEVER, dtype=np.int32)
+        np.maximum.at(last, self._history.loan, self._history.month)
+        has_closed = self._first_month(self._history.state == CLOSED) < NEVER
+        return np.where(has_closed, self.age, last[self._loan] - self.booked)
+
+    def age_at(self, days: int) -> Integers:
+        """Return the age at which each first reached `days` or was written off, or `NEVER`."""
+        if days not in self._ages_at:
+            history = self._history
+            month = self._first_month((history.days >= days) | (history.state == WRITTEN_OFF))
+            self._ages_at[days] = np.where(month < NEVER, month - self.booked, NEVER)
+        return self._ages_at[days]
+
+    def label(self, definition: DefaultDefinition) -> tuple[Integers, SampleCounts]:
+        """Return each loan's label, as a position among the counts. The first test met decides."""
+        if definition.bad_days is None:
+            raise InputError("A sample needs `bad_days`.", field="definition.bad_days")
+        window = definition.window_months
+        tests = {
+            # A young loan is out even if it is bad already, or the sample would overstate risk.
+            "too_young": self.age < window,
+            "bad": self.age_at(definition.bad_days) <= window,
+            "lost": self.watched_until < window,
+        }
+        if definition.indeterminate_days:
+            tests["indeterminate"] = self.age_at(definition.indeterminate_days) <= window
+        labels = np.select(list(tests.values()), list(map(_LABELS.index, tests)), _GOOD)
+        counts = dict(zip(_LABELS, np.bincount(labels, minlength=len(_LABELS)), strict=True))
+        return labels, SampleCounts(**counts | {"unmatched": (~self.is_matched).sum()})
+
+    def _first_month(self, rows: Booleans | slice) -> Integers:
+        first = np.full(len(self._history.keys), NEVER, dtype=np.int32)
+        np.minimum.at(first, self._history.loan[rows], self._history.month[rows])
+        return first[self._loan]
+
+    def _match(self, columns: Columns) -> None:
+        ours, theirs = columns.values("loan_column"), self._history.keys
+        if len(repeated := ours.filter(ours.is_duplicated()).drop_nulls()):
+            raise columns.error(
+                "loan_column",
+                f"repeats {_some(repeated)}. The applications need one row for each loan.",
+            )
+        if ours.dtype != theirs.dtype:  # One file's keys may all be digits, and the other's not.
+            ours, theirs = as_text(ours), as_text(theirs)
+        loan = ours.replace_strict(theirs, pl.Series(self._loan), default=None)
+        if not loan.count():
+            raise columns.error(
+                "loan_column",
+                f"matches no loan of the history. It has keys such as {_some(ours.drop_nulls())}, "
+                f"and the history has {_some(theirs.sort())}.",
+            )
+        self._loan, self.is_matched = loan.drop_nulls().to_numpy(), loan.is_not_null().to_numpy()
+        if len(unmatched := ours.filter(loan.is_null()).drop_nulls()):
+            self.warnings.append(
+                f"The history lacks {len(unmatched):,} of the applications' keys, such as "
+                f"{_some(unmatched)}."
+            )
+        if blank := ours.null_count():
+            self.warnings.append(f"The key is blank in {blank:,} of the applications.")
+        if len(spare := theirs.filter(~theirs.is_in(ours.implode()))):
+            self.warnings.append(
+                f"No application names {len(spare):,} of the history's loans, such as "
+                f"{_some(spare.sort())}."
+            )
+
+    def _read_bookings(self, columns: Columns) -> None:
+        calendar, months = columns.months("booked_column", may_be_blank=True)
+        if calendar is not self._history.calendar:
+            raise columns.error(
+                "booked_column",
+                f"holds {calendar.value}, but the history has {self._history.calendar.value}.",
+            )
+        first, stated = self.booked, months.filter(self.is_matched)
+        self.booked = stated.fill_null(pl.Series(first)).to_numpy()
+        keys = self._history.keys.gather(self._loan)
+        oddities = {
+            "have no booking date, so their first month in the history stands in": stated.is_null(),
+            "have rows from before their booking, and those count": first < self.booked,
+            "enter the history over a month after their booking, so early arrears may be missed": (
+                first > self.booked + 1
+            ),
+        }
+        for what, marks in oddities.items():
+            if len(odd := keys.filter(marks)):
+                self.warnings.append(f"{len(odd):,} of the loans, such as {_some(odd)}, {what}.")
+
+
+def make_sample(
+    history_table: Table,
+    history_columns: HistoryColumns,
+    applications: Table,
+    columns: ApplicationColumns,
+    definition: DefaultDefinition,
+) -> tuple[Table, SampleOrigin, list[str]]:
+    """Return the bad and good applications with `defaulted`, how they were made, and warnings."""
+    added = [name for name in (columns.booked_as, SAMPLE_TARGET) if name]
+    if taken := [
+        name for at, name in enumerate(added) if name in (*applications.kinds, *added[:at])
+    ]:
+        raise InputError(
+            f"The applications already have a column {listed(taken)}, which the sample adds. "
+            "Give one of them another name.",
+            field="applications",
+        )
+    history = read_history(history_table, history_columns)
+    loans = Loans(history, (applications, columns))
+    labels, counts = loans.label(definition)
+    if not (counts.bad and counts.good):
+        found = ", ".join(f"{count:,} {label.replace('_', ' ')}" for label, count in counts)
+        raise InputError(
+            f"A sample needs both bad and good loans, and this `definition` gives {found}. The "
+            f"oldest loan is {loans.age.max():,} months old, and the most days past due are "
+            f"{max(history.days.max(), 0):,}.",
+            field="definition",
+        )
+    is_kept = np.isin(labels, (_BAD, _GOOD))
+    own = applications.frame[np.flatnonzero(loans.is_matched)[is_kept]]
+    booked = history.calendar.as_column(loans.booked[is_kept])
+    defaulted = pl.Series(labels[is_kept] == _BAD).cast(pl.Float64)
+    values = [booked, defaulted] if columns.booked_as else [defaulted]
+    frame = own.hstack([one.alias(name) for one, name in zip(values, added, strict=True)])
+    kinds = {**applications.kinds}
+    if columns.booked_as:
+        kinds[columns.booked_as] = "date" if history.calendar is Calendar.DATED else "number"
+    kinds[SAMPLE_TARGET] = "number"
+    origin = SampleOrigin(
+        definition=definition,
+        counts=counts,
+        loan_column=columns.loan_column,
+        date_column=columns.booked_as or columns.booked_column,
+        from_history=added[:-1],
+        history=history_columns.model_dump(mode="json", exclude_defaults=True),
+    )
+    table = Table(frame, kinds, applications.spellings, applications.notes)
+    return origin.marked(table), origin, loans.warnings
+
+
+def _some(keys: pl.Series) -> str:
+    return listed(as_text(keys.unique(maintain_order=True).head(_KEYS_SHOWN)))
