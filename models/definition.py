@@ -49,7 +49,7 @@ class SampleOrigin(BaseModel, frozen=True):
     definition: DefaultDefinition
     counts: SampleCounts
     loan_column: str
-    date_column: str | None = Field(description="When each loan was booked, if a column says.")
+    date_column: str | None = Field(description="The column for an out-of-time split, if any.")
     from_history: list[str] = Field(description="Further columns, which may never be scored.")
     history: dict[str, JsonValue] = Field(description="How the history was read.")
 

@@ -200,7 +200,7 @@ def make_sample(
         definition=definition,
         counts=counts,
         loan_column=columns.loan_column,
-        date_column=columns.booked_as or columns.booked_column,
+        date_column=(columns.booked_as or columns.booked_column) if booked.n_unique() > 1 else None,
         from_history=added[:-1],
         history=history_columns.model_dump(mode="json", exclude_defaults=True),
     )
