@@ -10,6 +10,8 @@ import polars as pl
 from riskplane.app.ingest.batches import ERROR_CELL
 from riskplane.models.parsing.spelling import LONGEST_VALUE, MISSING, Spelling, category_key
 
+_PLAIN_CODE = r"^[A-Za-z0-9][A-Za-z0-9_/-]*$"  # Its `category_key` is its lower case.
+
 
 def word_spelling(name: str, cells: pl.Series) -> Spelling:
     """`NA` is Namibia or North America in a column of places that are written in capitals."""
@@ -67,6 +69,9 @@ class WordColumn:
 
     def merged(self) -> tuple["WordColumn", dict[str, str]]:
         """Give each category its commonest spelling, and return the replacements too."""
+        words = self.counts["value"]
+        if words.str.contains(_PLAIN_CODE).all() and words.str.to_lowercase().is_unique().all():
+            return self, {}  # A history has a great many keys, and the loop below is slow.
         commonest: dict[str, str] = {}
         replaced = {}
         for word in commonest_first(self.counts)["value"]:

@@ -180,6 +180,10 @@ def read_column(
         rf"(?i)\d[-/:年m]\d|\d\.\d+\.\d|{MONTH_NAME}|^(19|20)\d{{4,6}}$"
         r"|^[01]?\d(19|20)\d\d$"
     )
+    # Trying every cell of a long column of keys as a number would cost more than all the rest.
+    is_long = len(column.cells) > 100 * _SAMPLE and sample.n_unique() > _SAMPLE / 10
+    if is_long and not dated.any() and not NumberCells(sample).formats.numerals:
+        return column.as_words(None)
     typed = _as_dates(column) if dated.sum() > len(sample) / 2 else None
     return typed or _as_numbers(column) or column.as_words(None)
 

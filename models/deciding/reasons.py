@@ -130,8 +130,8 @@ class ReasonWriter:
         if not all(reasons):
             blameless = (~is_cited[:, 0]).nonzero()[0]
             found = self._when_nothing_cost_points(matrix[blameless], points[blameless])
-            for row, own in zip(blameless.tolist(), found, strict=True):
-                reasons[row] = own
+            for row, fallback in zip(blameless.tolist(), found, strict=True):
+                reasons[row] = fallback
         return reasons
 
     def _word(self, column: int, phrase: int, bits: int, is_held_back: bool) -> Reason:

@@ -146,7 +146,7 @@ class Loans:
         first, stated = self.booked, months.filter(self.is_matched)
         self.booked = stated.fill_null(pl.Series(first)).to_numpy()
         keys = self._history.keys.gather(self._loan)
-        oddities = {
+        oddities: dict[str, pl.Series | Booleans] = {
             "have no booking date, so their first month in the history stands in": stated.is_null(),
             "have rows from before their booking, and those count": first < self.booked,
             "enter the history over a month after their booking, so early arrears may be missed": (

@@ -1,5 +1,7 @@
 """From a loan history and its applications to a sample."""
 
+from typing import Any
+
 from fastapi import Response
 
 from riskplane.app.datasets.store import get_dataset, list_datasets
@@ -29,7 +31,8 @@ def sample(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: str, form: 
 
 
 def _render(page: Page, history: HistoryForm) -> Response:
-    analysis, questions = None, {"arrears": None, "statuses": None, "applications": None}
+    analysis = None
+    questions: dict[str, Any] = dict.fromkeys(("arrears", "statuses", "applications"))
     with page.form.attempt(LABELS):
         questions = {name: getattr(history, name) for name in questions}
         if history.is_answered:
