@@ -16,6 +16,7 @@ from riskplane.models.components.component import Component
 from riskplane.models.encoding.encoder import Encoder
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.expressions.derived import Derivation
+from riskplane.models.fields.records import NO_LISTS, NO_RECORDS, Lists, Records
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.outputs import DEFAULT, Output
@@ -54,6 +55,8 @@ class CreditModel:
         if any(known and known.keys() != set(schema.names) for known in (self.shapes, self.safest)):
             raise ValueError("shapes and safest values must be given for every field, or for none")
         self._derivation = Derivation(schema) if schema.derived else None
+        self.lists = self._derivation.formulas.lists if self._derivation else {}
+        """The lists that it reads, each with the fields that it reads of the records."""
         for component in self.components:
             if component.outputs != self.output.width:
                 raise ValueError(f"a {component.kind} component has {component.outputs} outputs")
@@ -77,13 +80,16 @@ class CreditModel:
         """The `risk` of the average applicant, from which the base score comes."""
         return self.output.base_risk(self.base)
 
-    def with_derived(self, sent: Floats) -> Floats:
-        """Turn the matrix of `schema.asked` into the field matrix, then each source's column."""
-        return sent if self._derivation is None else self._derivation(sent)
+    def records(self, lists: Lists) -> Mapping[str, Records]:
+        return NO_RECORDS if self._derivation is None else self._derivation.formulas.records(lists)
 
-    def field_matrix(self, sent: Floats) -> Floats:
+    def with_derived(self, sent: Floats, records: Mapping[str, Records] = NO_RECORDS) -> Floats:
+        """Turn the matrix of `schema.asked` into the field matrix, then each source's column."""
+        return sent if self._derivation is None else self._derivation(sent, records)
+
+    def field_matrix(self, sent: Floats, lists: Lists = NO_LISTS) -> Floats:
         """Turn the matrix of `schema.asked` into the field matrix, by computing derived fields."""
-        return self.with_derived(sent)[:, : self._fields]
+        return self.with_derived(sent, self.records(lists))[:, : self._fields]
 
     def log_odds(self, matrix: Floats) -> Floats:
         """Score a field matrix (rows, fields), and return the log-odds (rows, output width)."""
@@ -107,7 +113,9 @@ class CreditModel:
         """Compile and prepare everything, so that the first applicant does not wait for it."""
         rows = np.zeros((9, self._fields))  # a block of rows and a lone one, which compile apart
         _ = self.base, self.log_odds(rows), self.contributions(rows)
-        self.with_derived(np.zeros((1, len(self.schema.asked.fields))))
+        self.field_matrix(
+            np.zeros((1, len(self.schema.asked.fields))), {n: [[]] for n in self.lists}
+        )
 
     def on_fields(self, schema: InputSchema) -> Self:
         """Return the same model under another schema, which has every field that it reads."""
@@ -123,6 +131,13 @@ class CreditModel:
         if schema == self.schema:
             return self
         return type(self)(schema, list(map(moved, self.components)), self.intercept, self.output)
+
+    def ready_made(self) -> Self:
+        """Return the model that is sent the fields which this one derives from lists."""
+        if not self.lists:
+            return self
+        schema = self.schema.ready_made()
+        return type(self)(schema, self.components, self.intercept, self.output, self.shapes)
 
     def with_shapes(self, shapes: Mapping[str, Shape]) -> Self:
         return type(self)(self.schema, self.components, self.intercept, self.output, shapes)

@@ -22,7 +22,7 @@ from pydantic_core import InitErrorDetails
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.fields import schema
-from riskplane.models.fields.declared import PolicyInput, declared
+from riskplane.models.fields.declared import PolicyInput, input_fields
 
 Decision = Literal["approve", "refer", "decline"]
 DECISIONS: tuple[Decision, ...] = get_args(Decision)
@@ -217,7 +217,7 @@ class Policy(_Settings):
 
     @property
     def input_fields(self) -> dict[str, schema.Field]:
-        return {name: declared(given).field(name) for name, given in self.inputs.items()}
+        return input_fields(self.inputs)
 
     def cutoffs_of(self, segment: Segment | None) -> tuple[float, float]:
         """Return the highest PD that is approved, and the highest that is not declined."""

@@ -178,24 +178,25 @@ def load_table(
 ) -> Table:
     """Load a data set. With `only`, the frame has just those columns, but the kinds cover all."""
     row = _find(connection, dataset_id)
+    kinds = {column["name"]: column["kind"] for column in row.profile["columns"]}
+    # By position, because polars reads a name such as `^x$` or `*` as a pattern.
+    wanted = [index for index, name in enumerate(kinds) if only is None or name in only]
     pieces = sa.select(dataset_pieces.c.content).filter_by(dataset_id=dataset_id)
-    content = b"".join(connection.scalars(pieces.order_by(dataset_pieces.c.position)))
-    if hashlib.sha256(content).hexdigest() != row.data_hash:
+    pieces = pieces.order_by(dataset_pieces.c.position)
+    content = b"".join(connection.scalars(pieces) if wanted else ())
+    if wanted and hashlib.sha256(content).hexdigest() != row.data_hash:
         if _find(connection, dataset_id).data_hash != row.data_hash:  # An erasure changed it.
             return load_table(connection, dataset_id, only)
         raise Conflict(
             f"Data set {dataset_id!r} fails its checksum. Upload the file again.", code="damaged"
         )
-    kinds = {column["name"]: column["kind"] for column in row.profile["columns"]}
-    # By position, because polars reads a name such as `^x$` or `*` as a pattern.
-    wanted = [index for index, name in enumerate(kinds) if only is None or name in only]
     frame = pl.read_parquet(content, columns=wanted) if wanted else pl.DataFrame()
     spellings = {name: Spelling(**spelling) for name, spelling in row.spellings.items()}
     # A data set of the first release has none stored.
     notes = {c["name"]: ReadingNotes(**c.get("doubts", {})) for c in row.profile["columns"]}
     unread = {
         name.removeprefix(UNREAD): pl.read_parquet(content, columns=[index]).to_series()
-        for index, name in enumerate(pl.read_parquet_schema(content))
+        for index, name in enumerate(pl.read_parquet_schema(content) if wanted else ())
         if index >= len(kinds) and name.removeprefix(UNREAD) in frame.columns
     }
     table = Table(frame, kinds, spellings, notes, unread=unread)

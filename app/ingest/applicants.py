@@ -18,6 +18,7 @@ from riskplane.app.ingest.field_readers import (
     Parsed,
     read_categories,
 )
+from riskplane.app.ingest.lists import faults_in
 from riskplane.app.ingest.names import find_column, positional_name
 from riskplane.app.ingest.notices import Notices, counted, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
@@ -25,6 +26,7 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.text_table import TextTable, open_table
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.parsing.spelling import MISSING
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000
@@ -38,7 +40,10 @@ class Chunk:
     original: pl.DataFrame
     """The user's own cells as text, in every column."""
     fields: pl.DataFrame
-    """The model's fields, then the inputs that the file has: Float64, String or Date."""
+    """The model's fields, then the inputs that the file has: Float64, String or Date.
+
+    A list stays JSON text, and is read as a request's is.
+    """
     errors: dict[int, str]
     """Why the rows at these positions must not be scored."""
     amounts: pl.DataFrame
@@ -82,12 +87,16 @@ class ApplicantFile:
                 return field.name, at, partial(number.read, at)
             if field.kind == "category":
                 return field.name, at, partial(read_categories, field, file, at)
+            if field.kind == "list":
+                return field.name, at, lambda batch: (_lists_or_null(batch[at]), {})
             cells = pl.concat(batch[at].unique() for batch in file.whole_rows([at]))
             dates = DateReader(field.name, cells, options, file.notices)
             return field.name, at, lambda batch: dates.read(batch[at])
 
         self._fields = [reader(field, at) for field, at in fields]
+        self._lists = [field for field, _ in fields if field.kind == "list"]
         self._amounts = [reader(surveys[at].amount_field(n), at) for n, at in of_amounts.items()]
+        self.list_names = [field.name for field in self._lists]
         self.rows = file.rows
         self.columns = list(file.columns)
         self.read_names = list(sources)
@@ -116,6 +125,9 @@ class ApplicantFile:
             return found
 
         fields = {name: values(name, at, read) for name, at, read in self._fields}
+        for field in self._lists:
+            for at, fault in faults_in(field, fields[field.name]).items():
+                faults[at].append(fault)
         amounts = {}
         for name, column, read in self._amounts:
             numbers = values(name, column, read)
@@ -144,6 +156,11 @@ def open_applicants(
     """
     with open_table(path, options, limits, expected=schema.names) as file:
         yield ApplicantFile(file, schema, options, amounts, inputs)
+
+
+def _lists_or_null(cells: pl.Series) -> pl.Series:
+    is_missing = cells.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(False)
+    return cells.clone().scatter(is_missing.arg_true(), None)
 
 
 def _row_error(faults: list[str]) -> str:

@@ -30,7 +30,7 @@ from riskplane.models.parsing.spelling import (
     category_key,
     read_flag,
 )
-from riskplane.models.parsing.table import ReadingNotes, Table, are_unreal, unnamed
+from riskplane.models.parsing.table import ReadingNotes, Table, are_unreal, record_columns, unnamed
 
 _SAMPLE = 200
 _USUAL_PERCENTAGE = 20
@@ -169,15 +169,24 @@ def as_read_by(field: Field, table: Table, column: str) -> pl.Series:
     Raise InputError if its unit is another than the field's.
     """
     values = unnamed(table.frame.get_column(column))
+    if values.dtype == pl.List:
+        units = {one.name: one.spelling.unit for one in table.spellings[column].fields}
+        records = record_columns(values)
+        for one in field.fields:
+            if one.kind == "number" and one.name in units and records[one.name].dtype == pl.Float64:
+                _require_unit(one, f"{column}.{one.name}", units[one.name], records[one.name])
     if field.kind != "number" or values.dtype != pl.Float64:
         return values
-    unit = table.spellings.get(column, Spelling()).unit
-    if not _takes_unit(field, unit, values.drop_nulls().head(_SAMPLE).abs().to_list()):
-        wanted = f"in '{field.spelling.unit}'" if field.spelling.unit else "with no unit"
-        raise InputError(f"The data set has {quoted(column)} in '{unit}', but it is read {wanted}.")
+    _require_unit(field, column, table.spellings.get(column, Spelling()).unit, values)
     declared = table.notes.get(column, ReadingNotes()).special_codes
     unknown = [code for code in declared if code not in field.special_codes]
     return values.replace(unknown, None) if unknown else values
+
+
+def _require_unit(field: Field, column: str, unit: str, values: pl.Series) -> None:
+    if not _takes_unit(field, unit, values.drop_nulls().head(_SAMPLE).abs().to_list()):
+        wanted = f"in '{field.spelling.unit}'" if field.spelling.unit else "with no unit"
+        raise InputError(f"The data set has {quoted(column)} in '{unit}', but it is read {wanted}.")
 
 
 def _flags_as_digits(cells: pl.Series, field: Field) -> pl.Series:

@@ -5,7 +5,7 @@ dates, or categories just as the model spells them. Any other goes through the r
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from riskplane.app.ingest.text_table import TextTable
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import ALL_NULL, read_cell
+from riskplane.models.fields.records import Lists
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.parsing.table import are_unreal, unnamed
 
@@ -31,6 +32,7 @@ class FrameRows(NamedTuple):
     errors: dict[int, str]
     """Why the rows at these positions must not be scored."""
     warnings: list[str]
+    lists: Lists
 
 
 class FrameReader:
@@ -57,12 +59,15 @@ class FrameReader:
                 unclear[at] = column
             else:
                 matrix[:, at] = cells
+        lists: dict[str, list[Any]] = {
+            one.name: [] for one in self._schema.fields if one.kind == "list"
+        }
         if unclear:
-            errors = self._read_as_file(unclear, matrix, notices)
+            errors = self._read_as_file(unclear, matrix, lists, notices)
         empty = np.flatnonzero(np.isnan(matrix).all(axis=1)).tolist()
         # The readers of files match their columns again, and so repeat what was said of the names.
         warnings = list(dict.fromkeys(notices.texts()))
-        return FrameRows(matrix, dict.fromkeys(empty, ALL_NULL) | errors, warnings)
+        return FrameRows(matrix, dict.fromkeys(empty, ALL_NULL) | errors, warnings, lists)
 
     def _columns(self, frame: pl.DataFrame, notices: Notices) -> list[pl.Series]:
         """Return each field's column, under the name that a file would give it."""
@@ -79,6 +84,8 @@ class FrameReader:
     def _as_it_stands(self, field: Field, column: pl.Series) -> Floats | None:
         """Return the column's cells of the matrix, or None if any value needs a closer look."""
         dtype, nulls = column.dtype, column.null_count()
+        if field.kind == "list":
+            return None
         if nulls == len(column):
             return np.full(nulls, np.nan)
         if field.kind == "number":
@@ -102,9 +109,13 @@ class FrameReader:
         return None if words.null_count() > nulls else words.to_physical().to_numpy()
 
     def _read_as_file(
-        self, columns: Mapping[int, pl.Series], matrix: Floats, notices: Notices
+        self,
+        columns: Mapping[int, pl.Series],
+        matrix: Floats,
+        lists: Mapping[str, list[Any]],
+        notices: Notices,
     ) -> dict[int, str]:
-        """Fill in these columns of the matrix, and return the rows' errors.
+        """Fill in these columns of the matrix and the lists, and return the rows' errors.
 
         The other columns cannot change how these are read: typed numbers show no decimal mark.
         """
@@ -118,6 +129,8 @@ class FrameReader:
             end = first + chunk.fields.height
             matrix[first:end, list(columns)] = schema.matrix(chunk.fields)
             errors |= {first + row: cause for row, cause in chunk.errors.items()}
+            for name, own in lists.items():
+                own.extend(chunk.fields.get_column(name))
             first = end
         return errors
 

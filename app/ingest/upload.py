@@ -6,25 +6,35 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from operator import not_
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.threads import worked_ahead
 from riskplane.app.ingest.batches import ROW, as_written
 from riskplane.app.ingest.categories import commonest_first, count_values
-from riskplane.app.ingest.column_kinds import FileConventions, TypedColumn, read_column
+from riskplane.app.ingest.column_kinds import FileConventions, TypedColumn
+from riskplane.app.ingest.lists import read_any_column
 from riskplane.app.ingest.notices import AmbiguousColumn, listed, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.text_table import TextTable, open_table
 from riskplane.models.arrays import Booleans
 from riskplane.models.errors import InputError
+from riskplane.models.parsing.nesting import list_around
 from riskplane.models.parsing.spelling import Spelling
-from riskplane.models.parsing.table import INFINITIES, Kind, ReadingNotes, Table, unnamed
+from riskplane.models.parsing.table import (
+    INFINITIES,
+    Kind,
+    ReadingNotes,
+    Table,
+    record_columns,
+    unnamed,
+)
 
 _TOP_VALUES = 10
 # What pandas, R and readr call an index that has no name.
@@ -50,6 +60,8 @@ class ColumnProfile(BaseModel):
     top_values: list[ValueCount] = []
     """Given for a category, and for a number with so few values that it could be the outcome."""
     doubts: ReadingNotes = ReadingNotes()
+    fields: list["ColumnProfile"] = Field([], exclude_if=not_)
+    """The fields of a list's records. The list's own figures are of how many records it has."""
 
 
 class Profile(BaseModel):
@@ -71,11 +83,10 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTabl
     """Read a file to train on. Each column's kind comes from what it holds."""
     with open_table(path, options, limits, memory=_TEXT_IN_MEMORY) as file:
         file.require_whole_rows()
-        if unknown := [name for name in options.kinds if name not in file.columns]:
-            raise InputError(
-                f"`kinds` names columns that the file lacks: {names_listed(unknown)}.",
-                field="kinds",
-            )
+        if unknown := [
+            n for n in options.kinds if n not in file.columns and not list_around(n, file.columns)
+        ]:
+            raise _unknown_kinds(unknown)
         rows = file.read([ROW])[ROW].rechunk()
         declared = {name: file.kinds[at] for name, at in file.columns.items() if at in file.kinds}
         labelled = _labelled_columns(file, options)
@@ -87,6 +98,9 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTabl
             if (codes := file.missing_codes(name)) is not None and codes.count():
                 columns[name] = _with_declared_codes(name, columns[name], codes)
 
+    inside = {f"{name}.{one.name}" for name, own in columns.items() for one in own.spelling.fields}
+    if unknown := [name for name in options.kinds if name not in (*columns, *inside)]:
+        raise _unknown_kinds(unknown)
     if len(columns) == 1 and file.delimiter and not options.delimiter:
         file.notices.add("The file reads as a single column. If it has more, set `delimiter`.")
     if _ends_in_sums(list(columns.values())):
@@ -95,6 +109,11 @@ def read_table(path: Path, options: ReadOptions, limits: Limits) -> ProfiledTabl
     with path.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()
     return _profiled(columns, file.notices.texts(), digest, options)
+
+
+def _unknown_kinds(names: list[str]) -> InputError:
+    cause = f"`kinds` names columns that the file lacks: {names_listed(names)}."
+    return InputError(cause, field="kinds")
 
 
 def read_cells(
@@ -111,8 +130,9 @@ def read_cells(
     warnings = list(warnings)
 
     def read(name: str, own: pl.Series, kind: Kind | None) -> TypedColumn:
-        options = ReadOptions(kinds={name: kind}, decimal=".") if kind else ReadOptions()
-        return read_column(name, unnamed(own), rows, options, _NO_CONVENTIONS)
+        inside = {n: one for n, one in kinds.items() if kind == "list" and list_around(n, [name])}
+        options = ReadOptions(kinds=inside | {name: kind}, decimal=".") if kind else ReadOptions()
+        return read_any_column(name, unnamed(own), rows, options, _NO_CONVENTIONS)
 
     for name, own in zip(cells.columns, cells, strict=True):
         try:
@@ -122,8 +142,16 @@ def read_cells(
                 f"Column {quoted(name)} can be read in two ways, so it is kept as text."
             )
             column = read(name, own, "text")
-        columns[name] = replace(column, spelling=spellings.get(name, column.spelling))
+        columns[name] = replace(column, spelling=_respelled(name, column.spelling, spellings))
     return _profiled(columns, warnings)
+
+
+def _respelled(name: str, found: Spelling, spellings: Mapping[str, Spelling]) -> Spelling:
+    fields = tuple(
+        one.model_copy(update={"spelling": spellings.get(f"{name}.{one.name}", one.spelling)})
+        for one in found.fields
+    )
+    return Spelling(fields=fields) if fields else spellings.get(name, found)
 
 
 def profile_table(table: Table, warnings: list[str]) -> ProfiledTable:
@@ -145,7 +173,8 @@ def only_rows(table: Table, warnings: list[str], kept: Booleans) -> ProfiledTabl
     columns, mask = {}, pl.Series(kept)
     for name, cells in zip(table.frame.columns, table.frame, strict=True):
         values = unnamed(cells).filter(mask)
-        spelling = table.spellings.get(name, Spelling()) if values.count() else Spelling()
+        is_spelled = values.count() or table.kinds[name] == "list"
+        spelling = table.spellings.get(name, Spelling()) if is_spelled else Spelling()
         # The notes quote cells, which may belong to a removed row. Only their count is kept.
         notes = ReadingNotes(unread_cells=table.notes[name].unread_cells)
         if notes.unread_cells:
@@ -181,6 +210,8 @@ def _profiled(
 
 
 def _profile_column(name: str, column: TypedColumn) -> ColumnProfile:
+    if column.kind == "list":
+        return _profile_lists(name, column)
     values, counts = column.values, column.counts
     distinct = _count_distinct(values) if counts is None else counts.height
     facts = {
@@ -199,6 +230,16 @@ def _profile_column(name: str, column: TypedColumn) -> ColumnProfile:
     return ColumnProfile.model_validate(facts)
 
 
+def _profile_lists(name: str, column: TypedColumn) -> ColumnProfile:
+    lengths, records = column.values.list.len().cast(pl.Float64), record_columns(column.values)
+    fields = [
+        _profile_column(one.name, TypedColumn(one.kind, records[one.name]))
+        for one in column.spelling.fields
+    ]
+    counted = _profile_column(name, TypedColumn("number", lengths, notes=column.notes))
+    return counted.model_copy(update={"kind": "list", "top_values": [], "fields": fields})
+
+
 def _count_distinct(values: pl.Series) -> int:
     """NumPy's vectorised sort counts amounts in about half the time of `n_unique`."""
     ordered = np.sort(values.to_physical().drop_nulls().to_numpy())
@@ -212,7 +253,7 @@ def _read_columns(
 
     def read_alone(named: tuple[str, pl.Series]) -> TypedColumn | None:
         try:
-            return read_column(*named, rows, options, FileConventions(file.delimiter))
+            return read_any_column(*named, rows, options, FileConventions(file.delimiter))
         except AmbiguousColumn:
             return None
 
@@ -227,7 +268,7 @@ def _read_columns(
     )
     ambiguous = [name for name in file.columns if name not in columns]
     for name, cells in _cells(file, ambiguous, labelled):
-        columns[name] = read_column(name, cells, rows, options, conventions)
+        columns[name] = read_any_column(name, cells, rows, options, conventions)
     return {name: columns[name] for name in file.columns}
 
 

@@ -45,7 +45,7 @@ def submit_job(
     check_promotion(settings, caller, wanted=request.promote)
     with engine.connect() as connection:
         dataset = get_dataset(connection, request.dataset_id)
-        sources = sources_of(request, {column.name: column.kind for column in dataset.columns})
+        sources = sources_of(request, load_table(connection, dataset.id, ()))
         only = None if dataset.is_small else [*request.columns_to_check(), *sources]
         table = load_table(connection, dataset.id, only)
     algorithms = _check(engine, request, table, partial(preview_roles, engine, dataset.id))

@@ -46,6 +46,13 @@ def _changes_to_requests(live: Version, new: Version, inputs: Collection[str]) -
     accepted = {*after.names, *after.unscored, *inputs}
     needed = [name for name in after.names if name not in kinds]
     unknown = [name for name in (*before.names, *before.unscored) if name not in accepted]
+    for old in (one for one in before.fields if one.name in after.names and one.kind == "list"):
+        new_list = after.known[old.name]
+        lost = [f"{old.name}.{one}" for one in sorted(old.record_names - new_list.record_names)]
+        unknown += [name for name in lost if name not in inputs]
+        needed += [
+            f"{old.name}.{one.name}" for one in new_list.fields if one.name not in old.record_names
+        ]
     retyped = [
         field.name for field in after.fields if kinds.get(field.name, field.kind) != field.kind
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,11 +14,13 @@ from riskplane.models.fields.declared import DeclaredInput, InputKind
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.outputs import Output
 from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.nesting import list_around
 from riskplane.models.parsing.spelling import Spelling, category_key
 from riskplane.models.policy import Policy
 from riskplane.models.wording import listed, number_text
 
 _MOST_SUBJECTS_NAMED = 5
+_UNLAWFUL = "Deciding or pricing on it may be unlawful."
 
 
 class Draft(NamedTuple):
@@ -55,7 +57,12 @@ def fit_strategy(
     usable = {column: one.as_input for column, one in spare.items()}
     strategy = Strategy(version.input_schema, policy, output=version.output, spare=usable)
     known = {*policy.inputs, *version.input_schema.known}
-    added = [one.name for one in strategy.inputs if one.name not in known]
+    used = [one.name for one in strategy.inputs]
+    # A list comes with all of its fields, since a record with any other is refused.
+    used += [
+        one for one in spare if list_around(one, set(used) - version.input_schema.known.keys())
+    ]
+    added = [name for name in used if name not in known]
     inputs = {column: usable[column] for column in added}
     policy = Policy.model_validate(policy.model_dump() | {"inputs": policy.inputs | inputs})
     warnings = [*_warnings(version, strategy), *_new_input_warnings(added, spare)]
@@ -100,17 +107,20 @@ def spare_columns(connection: sa.Connection, version: Version) -> dict[str, Spar
     if (row := connection.execute(made_from).first()) is None:
         return {}
     unscored = set(version.input_schema.unscored) - {version.spec.get("target")}
-    return {
-        column["name"]: SpareColumn(
-            "category" if column["kind"] == "text" else column["kind"],
-            Spelling(**row.spellings.get(column["name"], {})),
-            frozenset(category_key(top["value"]) for top in column["top_values"])
-            if len(column["top_values"]) == column["distinct"]
-            else None,
-        )
-        for column in row.profile["columns"]
-        if column["name"] in unscored
-    }
+    spare = {}
+    for column in (one for one in row.profile["columns"] if one["name"] in unscored):
+        spelling = Spelling(**row.spellings.get(name := column["name"], {}))
+        spare[name] = _spare_column(column, spelling)
+        for inner, one in zip(column.get("fields", ()), spelling.fields, strict=True):
+            spare[f"{name}.{one.name}"] = _spare_column(inner, one.spelling)
+    return spare
+
+
+def _spare_column(profile: dict[str, Any], spelling: Spelling) -> SpareColumn:
+    values = frozenset(category_key(top["value"]) for top in profile["top_values"])
+    kind: InputKind = "category" if profile["kind"] == "text" else profile["kind"]
+    is_complete = len(profile["top_values"]) == profile["distinct"]
+    return SpareColumn(kind, spelling, values if is_complete else None)
 
 
 @lru_cache(maxsize=8)
@@ -133,7 +143,7 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
     for column, subjects in readers.items():
         used = f"{listed([column])} is used by {_first_few(subjects)}"
         if column in version.report.data.protected or protected_basis(column):
-            yield f"{used}, and is a protected column. Deciding or pricing on it may be unlawful."
+            yield f"{used}, and is a protected column. {_UNLAWFUL}"
         if special := strategy.names.fields[column].special_codes:
             written = ", ".join(map(number_text, special))
             yield (
@@ -141,6 +151,9 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
                 "They are no amounts, so whoever has one is referred, unless the expression "
                 f"allows for it, as with: and {written_name(column)} not in ({written})."
             )
+    for name, (_, one) in strategy.names.in_records.items():
+        if one.name in version.report.data.protected or protected_basis(one.name):
+            yield f"{listed([name])} is used, and is a protected field. {_UNLAWFUL}"
     worded = {
         own.code: field for field, w in strategy.policy.reasons.items() for _, own in w.cases()
     }
@@ -152,6 +165,8 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
             )
     for column, words in strategy.names.compared.items():
         field = version.input_schema.known.get(column)
+        if column in strategy.names.in_records and strategy.names.field(column).categories:
+            field = strategy.names.field(column)
         for word in dict.fromkeys(words):
             if field and category_key(word) not in field.category_codes:
                 strange = f"{listed([word])}, which training never saw"
@@ -176,7 +191,7 @@ def _new_input_warnings(added: list[str], spare: dict[str, SpareColumn]) -> Iter
 
 def _unseen_category_warnings(strategy: Strategy, spare: dict[str, SpareColumn]) -> Iterator[str]:
     for column, words in strategy.names.compared.items():
-        is_listed = column not in spare or strategy.names.fields[column].categories
+        is_listed = column not in spare or strategy.names.field(column).categories
         known = None if is_listed else spare[column].categories
         if strange := [
             one for one in dict.fromkeys(words) if known and category_key(one) not in known

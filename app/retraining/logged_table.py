@@ -20,7 +20,7 @@ from riskplane.app.scoring.scored_columns import may_be_ours
 from riskplane.models.arrays import Integers
 from riskplane.models.fields.contract import read_cell
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.nesting import flattened
+from riskplane.models.parsing.nesting import flattened, records_in
 from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Kind
 from riskplane.models.wording import listed
@@ -59,10 +59,15 @@ class LoggedTable:
         parts = [self._cells(rows, notes, with_outcomes) for rows in _pages(engine, seqs)]
         cells = pl.concat(parts, how="diagonal")
         kinds: dict[str, Kind] = dict.fromkeys(notes.sent.keys() - notes.texts, "number")
-        kinds |= {name: field.kind for name, field in self._fields.items()}
+        fields = self._fields | {
+            f"{name}.{one.name}": one
+            for name, field in self._fields.items()
+            for one in field.fields
+        }
+        kinds |= {name: field.kind for name, field in fields.items()}
         kinds |= {self._target: "number", self._day: "date"}
         # A loan system goes on sending `12%` or `1.234,5` to the next version.
-        spellings = {name: field.spelling for name, field in self._fields.items()}
+        spellings = {name: field.spelling for name, field in fields.items()}
         names, ours = cells.columns, [name for name in self._added if name in cells.columns]
         order = [*(name for name in names if name not in ours), *ours]
         cells = cells[:, [names.index(name) for name in order]]
@@ -139,6 +144,16 @@ def _pages(engine: sa.Engine, seqs: Integers) -> Iterator[list[Row]]:
         yield rows
 
 
+def _list_text(name: str, value: Any, field: Field, notes: _Notes) -> str | None:
+    if (records := records_in(value, field.record_names)) is None:
+        return None
+    for one in field.fields:
+        for record in records:
+            if (cell := record.setdefault(one.name)) is not None:
+                record[one.name] = _text(f"{name}.{one.name}", cell, one, notes)
+    return json.dumps(records, ensure_ascii=False)
+
+
 def _text(name: str, value: Any, field: Field | None, notes: _Notes) -> str | None:
     """Write a number or a date in plain form, and a yes or no in the version's own word."""
     notes.texts.add(name)
@@ -146,6 +161,8 @@ def _text(name: str, value: Any, field: Field | None, notes: _Notes) -> str | No
         value = field.known_spelling(value) if field else value
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     try:
+        if field.kind == "list":
+            return _list_text(name, value, field, notes)
         number = read_cell(field, value)
     except ValueError:
         notes.unread[name] += 1

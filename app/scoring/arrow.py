@@ -4,6 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from riskplane.app.common.errors import Invalid, TooLarge
+from riskplane.app.ingest.formats.parquet import holds_records
 from riskplane.app.scoring.requests import MOST_APPLICANTS
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.models.arrays import Floats
@@ -42,7 +44,7 @@ class ArrowApplicants:
         """Return the values of the column that an option names."""
         if name is not None and name not in self._columns:
             raise Invalid(f"`{option}`: the table has no column {name!r}.", field=option)
-        return None if name is None else self._values(name)
+        return None if name is None else self._values(name, self._columns[name])
 
     def applicants(
         self, besides: Collection[str | None]
@@ -57,7 +59,7 @@ class ArrowApplicants:
             if is_held and (cells := _exact_numbers(self._columns[name])) is not None:
                 numbers[name] = cells
             else:
-                others[name] = self._values(name)
+                others[name] = self._values(name, self._columns[name])
         if not others:
             return [{}] * self.table.num_rows, numbers
         return [
@@ -89,8 +91,9 @@ class ArrowApplicants:
         table.validate(full=True)
         return table
 
-    def _values(self, name: str) -> list[Any]:
-        column = self._columns[name]
+    def _values(self, name: str, column: pa.ChunkedArray) -> list[Any]:
+        if holds_records(column.type):
+            return self._lists(name, column)
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         try:
             if kind in _TEXTS:
@@ -102,8 +105,21 @@ class ArrowApplicants:
         except (pa.ArrowException, OverflowError, ValueError):
             raise Invalid(
                 f"Column {name[:200]!r}, of the Arrow type {str(column.type)[:200]}, holds "
-                "something that is no number, text, date or yes-or-no value."
+                "something that is no number, text, date, yes-or-no value or list of records."
             ) from None
+
+    def _lists(self, name: str, column: pa.ChunkedArray) -> list[Any]:
+        records = pc.list_flatten(column)
+        inside = list(_flat([name], [records], ())) if pa.types.is_struct(records.type) else []
+        self._value_bytes += 8 * len(records) * (len(inside) + 1)
+        self._limit_size(self._value_bytes)
+        fields = {own.removeprefix(f"{name}."): self._values(own, cells) for own, cells in inside}
+        flat = (
+            {field: values[at] for field, values in fields.items()} if is_known else None
+            for at, is_known in enumerate(records.is_valid().to_pylist())
+        )
+        lengths = pc.list_value_length(column).to_pylist()
+        return [None if length is None else list(islice(flat, length)) for length in lengths]
 
     def _limit_size(self, size: int) -> None:
         if size > self._most_bytes:

@@ -15,6 +15,7 @@ from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import LARGEST_EXACT, MOST_FAULTS_A_ROW, read_cell
+from riskplane.models.fields.records import lists_of
 
 _FAULT = math.inf
 """Marks a cell that cannot be read. No value reads as infinity."""
@@ -70,8 +71,11 @@ def accept_batch(scorer: Scorer, batch: Batch) -> tuple[AcceptedRows, dict[int, 
     if batch.exposures is not None:
         exposure = np.array(batch.exposures, np.float64)[kept]
         share = np.full(len(kept), batch.loss_given_default, np.float64)
+    lists = lists_of(
+        (scorer.contract.flat(batch.rows[at]) for at in positions), scorer.engine.lists
+    )
     rows = AcceptedRows(
-        Applicants(matrix[kept], exposure, share, inputs[kept]),
+        Applicants(matrix[kept], exposure, share, inputs[kept], lists=lists),
         [references[position] for position in positions],
         positions,
         lambda: [scorer.logged.as_json(batch.rows[at], reader.held) for at in positions],

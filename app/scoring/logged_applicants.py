@@ -22,8 +22,15 @@ from riskplane.app.ingest.applicants import ApplicantFile, Chunk
 from riskplane.app.ingest.names import find_column, name_key
 from riskplane.app.registry.versions import get_version
 from riskplane.models.errors import InputError
-from riskplane.models.fields.contract import TOO_LONG, Contract, is_too_long, unreadable
+from riskplane.models.fields.contract import (
+    TOO_LONG,
+    Contract,
+    check_records,
+    is_too_long,
+    unreadable,
+)
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.parsing.nesting import records_in
 from riskplane.models.parsing.table import unnamed
 
 _REFERENCE = "reference"
@@ -53,6 +60,16 @@ def default_reference(columns: Collection[str], schema: InputSchema) -> str | No
     return _REFERENCE if _REFERENCE in columns else next(alike, None)
 
 
+def can_be_logged(value: Any) -> bool:
+    """Say whether a value that no contract reads is short, or is a list within the limits."""
+    if not is_too_long(str(value)):
+        return True
+    try:
+        return bool(check_records(value))
+    except ValueError:
+        return False
+
+
 class LoggedColumns:
     def __init__(self, contract: Contract, matrix_row: MatrixRow, others: Collection[str]) -> None:
         """Take the contract's columns, and the `others` that `read_later` returns."""
@@ -61,6 +78,7 @@ class LoggedColumns:
         self.names = frozenset({*checked, *contract.schema.known, *others})
         self._unchecked = sorted((self.names & contract.accepted) - checked)
         self._reference = default_reference(sorted(contract.accepted), contract.schema)
+        self._lists = {one.name for one in contract.lists}
         self.has_checks = bool(self._unchecked or self._reference)
 
     def reads(self, name: str) -> bool:
@@ -73,7 +91,7 @@ class LoggedColumns:
         """
         flat = self._contract.flat(applicant) if self._unchecked else {}
         for name in self._unchecked:
-            if is_too_long(str(flat.get(name))):
+            if not can_be_logged(flat.get(name)):
                 raise InputError(unreadable(name, flat[name], TOO_LONG) + ".")
         if (
             reference
@@ -99,6 +117,10 @@ class LoggedColumns:
             if not flat.keys() <= self.names:
                 applicant = {name: value for name, value in flat.items() if name in self.names}
         holds = self.matrix_row.holds
+        if self._lists:  # One may have been sent as JSON text.
+            applicant = {
+                n: _decoded(one) if n in self._lists else one for n, one in applicant.items()
+            }
         rest = {
             name: one for name, one in applicant.items() if not (name in held or holds(name, one))
         }
@@ -132,7 +154,7 @@ class LoggedRows:
         matrix_row: MatrixRow,
         challenger: InputSchema | None,
     ) -> None:
-        self._as_text, self._matrix_row = as_text, matrix_row
+        self._as_text, self._matrix_row, self._lists = as_text, matrix_row, file.list_names
         self._challengers_chunks: Iterator[Chunk] | None = None
         if challenger and (extra := [f for f in challenger.fields if f.name in as_text]):
             # A challenger never fails a file. Its own entry will say what it lacked.
@@ -150,12 +172,26 @@ class LoggedRows:
             lines = _json_lines(columns | extra.fields.to_dict())
             for position in extra.errors:
                 lines[position] = as_text[position]
+        if self._lists:
+            return [self._with_lists(lines[position]) for position in positions]
         return [lines[position] for position in positions]
+
+    def _with_lists(self, line: str) -> str:
+        """A file has its lists as JSON text, and the log has them as a request would."""
+        applicant = orjson.loads(line)
+        lists = {name: _decoded(applicant[name]) for name in self._lists}
+        return to_json(applicant | lists, inf_nan_mode="strings").decode()
 
     def _is_held(self, column: pl.Series) -> bool:
         cells = unnamed(column)
         values = [cells.min(), cells.max()] if cells.dtype == pl.Float64 else cells.unique()
         return all(self._matrix_row.holds(column.name, value) for value in values)
+
+
+def _decoded(value: Any) -> Any:
+    with suppress(ValueError):
+        return records_in(value) if isinstance(value, str) else value
+    return value
 
 
 def _json_lines(columns: dict[str, pl.Series]) -> list[str]:

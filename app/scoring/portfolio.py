@@ -22,10 +22,11 @@ from riskplane.app.decisions.answers import Answers
 from riskplane.app.decisions.writing import Entries, Origin, commit, earlier_entries, take
 from riskplane.app.ingest.applicants import ApplicantFile, Chunk, open_applicants
 from riskplane.app.ingest.csv_output import write_csv
+from riskplane.app.ingest.lists import faults_in
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.registry.versions import get_version
 from riskplane.app.scoring.answering import require_live
-from riskplane.app.scoring.logged_applicants import LoggedRows, default_reference
+from riskplane.app.scoring.logged_applicants import LoggedRows, can_be_logged, default_reference
 from riskplane.app.scoring.requests import PortfolioOptions
 from riskplane.app.scoring.scored_columns import ScoredColumns
 from riskplane.app.scoring.scorer import AcceptedRows, Scorer
@@ -34,6 +35,7 @@ from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Applicants, Decisions
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.fields.contract import ALL_NULL, TOO_LONG
+from riskplane.models.fields.records import lists_in
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.parsing.spelling import LONGEST_VALUE
 from riskplane.models.parsing.table import unnamed
@@ -143,17 +145,23 @@ class Portfolio:
             ),
         }
         for name in self._logged_as_text.values():
-            lengths = unnamed(chunk.original.get_column(name)).str.len_bytes().fill_null(0)
-            checks[f"{name!r} cannot be logged: {TOO_LONG}."] = (lengths > LONGEST_VALUE).to_numpy()
+            cells = unnamed(chunk.original.get_column(name))
+            is_long = (cells.str.len_bytes().fill_null(0) > LONGEST_VALUE).to_numpy(writable=True)
+            is_long[is_long] = [not can_be_logged(cell) for cell in cells.filter(is_long)]
+            checks[f"{name!r} cannot be logged: {TOO_LONG}."] = is_long
         if losses:
             exposure, share = losses
             checks["The exposure is below 0."] = exposure < 0
             checks["The loss given default must be from 0 to 1."] = (share < 0) | (share > 1)
-        errors = {
-            row: cause for cause, failed in checks.items() for row in failed.nonzero()[0].tolist()
-        } | chunk.errors
+        errors = (
+            {row: cause for cause, failed in checks.items() for row in failed.nonzero()[0].tolist()}
+            | self._faults_in_lists(chunk)
+            | chunk.errors
+        )
         kept = np.delete(np.arange(len(matrix)), list(errors))
-        applicants = Applicants(matrix[kept], *(column[kept] for column in losses))
+        exposures, shares = [column[kept] for column in losses] or (None, None)
+        lists = lists_in(chunk.fields, self._scorer.engine.lists, kept)
+        applicants = Applicants(matrix[kept], exposures, shares, lists=lists)
         if self._scorer.engine.strategy:
             inputs = read_rows(chunk.fields, (), self._scorer.engine.inputs).inputs
             applicants = replace(applicants, inputs=inputs[kept])
@@ -165,6 +173,14 @@ class Portfolio:
             lambda: self._logged.as_json(chunk, positions),
         )
         return rows, errors
+
+    def _faults_in_lists(self, chunk: Chunk) -> dict[int, str]:
+        """The file checks a version's list for the fields that it scores. Rules may read others."""
+        faults: dict[int, str] = {}
+        for one in self._scorer.engine.inputs:
+            if one.name in self._scorer.model.lists:
+                faults |= faults_in(one.field, chunk.fields.get_column(one.name))
+        return faults
 
     def _references(self, chunk: Chunk) -> pl.Series:
         if self._reference_column is None:

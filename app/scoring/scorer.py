@@ -23,6 +23,7 @@ from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.deciding.inputs import contract_under, read_inputs
 from riskplane.models.deciding.strategy import BrokenStrategy
+from riskplane.models.fields.records import Lists, lists_of
 from riskplane.models.parsing.spelling import day_number
 from riskplane.models.policy import Policy
 
@@ -118,7 +119,7 @@ class Scorer:
         if self.engine.strategy:
             inputs = _stacked([one.inputs for one in accepted], len(self.engine.inputs))
         return AcceptedRows(
-            Applicants(matrix, exposure, share, inputs),
+            Applicants(matrix, exposure, share, inputs, lists=self._lists(accepted)),
             [one.reference for one in accepted],
             [0] * len(accepted),
             lambda: [self.logged.as_json(one.applicant) for one in accepted],
@@ -212,12 +213,15 @@ class Scorer:
 
     def derived_values(self, accepted: Accepted) -> dict[str, float | str | None]:
         """Return the derived fields that the version computes from this applicant's columns."""
-        [row] = self.model.field_matrix(np.array([accepted.row])).tolist()
+        [row] = self.model.field_matrix(np.array([accepted.row]), self._lists([accepted])).tolist()
         return {
             field.name: field.value_of(cell)
             for field, cell in zip(self.model.schema.fields, row, strict=True)
             if field.expression
         }
+
+    def _lists(self, accepted: Sequence[Accepted]) -> Lists:
+        return lists_of((self.contract.flat(one.applicant) for one in accepted), self.engine.lists)
 
     def _explanations(self, contributions: Floats) -> Answers:
         names, points = self.model.schema.names, self.engine.points(contributions).tolist()

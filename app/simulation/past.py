@@ -83,7 +83,8 @@ class Past(ABC):
         """Yield the version's field matrix, the outcomes (NaN where not known) and the weights."""
         for batch in self.batches():
             if len(batch.defaulted):
-                yield self.model.field_matrix(batch.sides[-1].matrix), batch.defaulted, batch.weight
+                own = batch.sides[-1]
+                yield self.model.field_matrix(own.matrix, own.lists), batch.defaulted, batch.weight
 
     @abstractmethod
     def groups(self) -> dict[str, Groups]:

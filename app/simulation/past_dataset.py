@@ -19,6 +19,7 @@ from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.evaluation.groups import Groups, groups_of
+from riskplane.models.fields.records import lists_in
 from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.table import INFINITY, unnamed
 from riskplane.models.wording import listed
@@ -94,8 +95,12 @@ class PastDataset(Past):
                 causes.append("Its date is blank, and the strategy needs that for `today`.")
             self._kept.append(kept)
             today = self._days[part][kept]
+            lists = lists_in(frame, {name for s in self._sides for name in s.engine.lists}, kept)
             yield Batch(
-                [Applicants(r.matrix[kept], inputs=r.inputs[kept], today=today) for r in read],
+                [
+                    Applicants(r.matrix[kept], inputs=r.inputs[kept], today=today, lists=lists)
+                    for r in read
+                ],
                 self._defaulted[part][kept],
                 self._at_stake[part][kept],
                 failed=int((~kept).sum()),
@@ -114,7 +119,8 @@ class PastDataset(Past):
     def _predict(self) -> Floats:
         """Return the last side's PD for each row, or NaN where it cannot be scored."""
         rows = read_rows(self._frame, self.model.schema.asked.fields, ())
-        matrix = self.model.field_matrix(rows.matrix[~rows.failed])
+        lists = lists_in(self._frame, self.model.lists, ~rows.failed)
+        matrix = self.model.field_matrix(rows.matrix[~rows.failed], lists)
         pd = np.full(self.total, np.nan)
         pd[~rows.failed] = pd_of(self.model.log_odds(matrix)[:, 0])
         return pd

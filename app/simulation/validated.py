@@ -30,6 +30,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table, with_settings
 from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
 from riskplane.models.evaluation.validation_set import StrategyResults, ValidationSet
+from riskplane.models.fields.records import lists_in, read_typed
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.policy import Policy
 from riskplane.models.roles.derived import with_derived
@@ -154,6 +155,10 @@ def _columns(
             columns[name] = as_read_by(strategy.names.fields[name], table, name)
         except InputError:
             misfits[name] = f"the data set has {listed([name])} in another unit than the input's"
+    for name, one in strategy.lists.items():
+        if name in columns and read_typed(one.field, columns[name], one.read)[2]:
+            del columns[name]
+            misfits[name] = f"the data set's records of {listed([name])} do not fit the input"
     return pl.DataFrame(columns), misfits
 
 
@@ -183,6 +188,7 @@ def _apply_rules(
         own = frame[some] if frame.width else pl.DataFrame(height=len(pd))
         read = read_rows(own, schema.fields, strategy.inputs)
         outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
-        rule_results = RuleResults(strategy, outputs, read.matrix, read.inputs)
+        lists = lists_in(own, strategy.lists, np.arange(len(pd)))
+        rule_results = RuleResults(strategy, outputs, read.matrix, read.inputs, lists)
         parts.append((rule_results.by_rules, rule_results.segment.copy()))
     return StrategyResults(*map(np.concatenate, zip(*parts, strict=True)))

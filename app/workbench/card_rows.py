@@ -33,7 +33,7 @@ class CardRows:
             )
         if (dataset := find_dataset(connection, version.dataset_id)) is None:
             raise Conflict("The data set that it learned from has been erased.")
-        self._kinds = {column.name: column.kind for column in dataset.columns}
+        self._layout = load_table(connection, dataset.id, ())
         self.card, self.given, self._spec = card, version.spec, TrainingSpec(**version.spec)
         self.names = [*self.card.fields, *self.card.dropped]
 
@@ -69,7 +69,11 @@ class CardRows:
     def _table(self, names: list[str]) -> Table:
         derived = {name: text for name, text in self._spec.derived.items() if name in names}
         spec = self._spec.model_copy(update={"derived": derived})
-        wanted = [*names, *sources_of(spec, self._kinds), *(name for _, name in spec.row_columns())]
+        wanted = [
+            *names,
+            *sources_of(spec, self._layout),
+            *(name for _, name in spec.row_columns()),
+        ]
         # It takes every column to tell whether weights are counts.
         needs_all = spec.weight_column and not spec.weights_are
         table = load_table(self._connection, self.version.dataset_id, None if needs_all else wanted)

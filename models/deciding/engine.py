@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -16,6 +16,7 @@ from riskplane.models.deciding.reasons import MOST_REASONS, Reason
 from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.expressions.decimals import rounded, without_noise
+from riskplane.models.fields.records import Lists
 from riskplane.models.outputs.default import DefaultOutput
 from riskplane.models.policy import APPROVE, DECISIONS, REFER, Decision, PointsScale, Policy
 
@@ -48,6 +49,8 @@ class Applicants:
     """The input matrix of the engine's `inputs`, if it has any."""
     today: Floats | float | None = None
     """The `day_number` of the decision, for all or for each. A strategy needs it."""
+    lists: Lists = field(default_factory=dict)
+    """The values of the engine's `lists`, if it has any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +111,8 @@ class DecisionEngine:
                 strict_inputs=edition.strict_inputs,
             )
         self.inputs = self.strategy.inputs if self.strategy else ()
+        self.lists = tuple({**model.lists, **(self.strategy.lists if self.strategy else {})})
+        """The names of the lists that the model or the strategy reads."""
 
     def decide(
         self,
@@ -116,7 +121,8 @@ class DecisionEngine:
         log_odds: Floats | None = None,
     ) -> Decisions:
         """Decide on each applicant. Pass `log_odds` if this model has already scored them."""
-        matrix = cells = self.model.with_derived(applicants.matrix)
+        records = self.model.records(applicants.lists)
+        matrix = cells = self.model.with_derived(applicants.matrix, records)
         if self.model.schema.derived:
             matrix = cells[:, : len(self.model.schema.fields)]
             applicants = replace(applicants, matrix=matrix)
@@ -124,7 +130,7 @@ class DecisionEngine:
             log_odds = self._in_blocks(self.model.log_odds, matrix)
         risk = self.model.risk(log_odds)
         score = score_of(self.policy.scale, risk)
-        out_of_range = self._out_of_range.find(cells)
+        out_of_range = self._out_of_range.find(cells, records)
         predicted = self.model.output.predict(log_odds)
         grade = self.model.output.grade(predicted, self.policy)
         pd = by_model = decision = expected_loss = rule_results = None
@@ -149,7 +155,9 @@ class DecisionEngine:
                     expected_loss = without_noise(expected_loss)
         reasons, contributions = self._explain(matrix, adverse, held_back, detail)
         warnings = (
-            {} if detail is Detail.OUTCOME else self._out_of_range.warnings(cells, out_of_range)
+            {}
+            if detail is Detail.OUTCOME
+            else self._out_of_range.warnings(cells, records, out_of_range)
         )
         if rule_results is not None and decision is not None:
             _add_strategy_findings(rule_results, decision, detail, reasons, warnings)
@@ -182,7 +190,7 @@ class DecisionEngine:
         if inputs.shape[1] != len(self.inputs) or applicants.today is None:
             raise ValueError("a strategy needs the applicants' inputs and the day")
         outputs = Outputs(pd, score, grade, applicants.today)
-        return RuleResults(self.strategy, outputs, applicants.matrix, inputs)
+        return RuleResults(self.strategy, outputs, applicants.matrix, inputs, applicants.lists)
 
     def _explain(
         self, matrix: Floats, adverse: Integers, held_back: Booleans, detail: Detail

@@ -14,6 +14,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.fields.contract import Contract, Word, read_cell, read_word, unreadable
 from riskplane.models.fields.declared import InputKind
+from riskplane.models.fields.records import Lists, Records
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.parsing.spelling import category_key, read_flag, rough_key
 from riskplane.models.policy import Policy
@@ -28,6 +29,8 @@ class Input:
     """The categories that expressions compare it with. A near miss of one is `UNSEEN` too."""
     strict: bool = True
     """This is False only to replay a decision from before the contract had its limits."""
+    inside: tuple["Input", ...] = ()
+    """A list's readers, one for each of `field.fields`."""
 
     @property
     def name(self) -> str:
@@ -43,6 +46,9 @@ class Input:
             return read_cell(self.field, value, self.strict)
         word = read_word(self.field, value, self.strict)
         return math.nan if word is None else self._cached_code(word)
+
+    def records(self, lists: Lists) -> Records:
+        return Records.read(self.field, lists, [one.read for one in self.inside])
 
     def words(self, value: Any) -> list[str]:
         """Return the text that an expression sees, if it is a category and is not null."""
@@ -100,8 +106,7 @@ class Input:
 
 def contract_under(schema: InputSchema, policy: Policy, strict: bool = True) -> Contract:
     """Return the version's contract, which also takes the policy's inputs."""
-    inputs = [one for name, one in policy.input_fields.items() if name not in schema.asked.names]
-    return Contract(schema, inputs, strict)
+    return Contract(schema, list(policy.input_fields.values()), strict)
 
 
 def read_inputs(inputs: Sequence[Input], applicant: Mapping[str, Any]) -> list[float]:

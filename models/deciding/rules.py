@@ -9,7 +9,9 @@ from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.reasons import Reason, ReasonKind
 from riskplane.models.deciding.strategy import NO_MATCH, Outputs, Shown, Strategy, shown
+from riskplane.models.expressions.aggregates import with_aggregates
 from riskplane.models.expressions.steps import Value
+from riskplane.models.fields.records import NO_LISTS, Lists
 from riskplane.models.policy import APPROVE, DECISIONS, DECLINE, REFER, UNCHECKED
 from riskplane.models.wording import number_text
 
@@ -18,15 +20,22 @@ class RuleResults:
     """A strategy's results for some applicants. NaN is null, or what cannot be evaluated."""
 
     def __init__(
-        self, strategy: Strategy, outputs: Outputs, matrix: Floats, inputs: Floats
+        self,
+        strategy: Strategy,
+        outputs: Outputs,
+        matrix: Floats,
+        inputs: Floats,
+        lists: Lists = NO_LISTS,
     ) -> None:
         columns = np.empty((len(matrix), len(BUILT_IN) + matrix.shape[1] + inputs.shape[1]))
         columns[:, 0], columns[:, 1], grade, columns[:, 3] = outputs
         columns[:, 2] = strategy.grade_codes[grade]
         np.concatenate([matrix, inputs], axis=1, out=columns[:, len(BUILT_IN) :])
-        results = strategy.program.run(columns)
+        records = {name: one.records(lists) for name, one in strategy.lists.items()}
+        program = strategy.program
+        results = program.run(with_aggregates(program, strategy.aggregates, columns, records))
         self.strategy, self._columns = strategy, columns
-        self._invalid = strategy.invalid.void(columns, results)
+        self._invalid = strategy.invalid.void(columns, records, results)
 
         terms = 3 + len(strategy.rules)
         values = terms + len(strategy.terms)
@@ -105,10 +114,11 @@ class RuleResults:
         invalid = {} if found is None else dict(self.strategy.invalid.causes(found[row]))
         for name, cause in invalid.items():
             yield _unchecked(f"The strategy cannot use {name!r}, which {cause}", name, "doubtful")
+        columns = set() if found is None else self.strategy.invalid.columns(found[row])
         for what, values in self._unknown_parts(row, outcome):
             if not values:
                 yield _unchecked(what)
-            elif all(value.reads.isdisjoint(invalid) for value in values):
+            elif all(value.reads.isdisjoint(columns) for value in values):
                 yield self._explain_null(row, what, values)
 
     def _unknown_parts(self, row: int, outcome: int) -> Iterator[tuple[str, Sequence[Value]]]:

@@ -106,7 +106,8 @@ class Strategy:
         ]
         known = self._first_match(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
         results = [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
-        self.program = steps.program(results)
+        self.program, self.aggregates = steps.program(results), steps.aggregates()
+        self.lists = {one.name: one for one in self.inputs if one.kind == "list"}
         checked = sorted({*self.names.input_names, *self.reads}) if strict_inputs else ()
         self.invalid = InvalidValues(
             {self.names.position(name): self.names.input(name) for name in checked}, results
@@ -136,6 +137,9 @@ class Strategy:
                 self._refuse(f"{name!r} already names something else", "inputs", name)
             if kinds.get(name, field.kind) != field.kind:
                 self._refuse(f"This version reads it, as a {kinds[name]}", "inputs", name)
+            for inner, one in field.record_fields.items() if name in kinds else ():
+                if (kind := schema.known[name].record_fields.get(inner, one).kind) != one.kind:
+                    self._refuse(f"This version has it as a {kind}", "inputs", f"{name}.{inner}")
         for at, named in enumerate(self.policy.values):
             if named.name in (*kinds, *self.policy.inputs) or named.name.lower() in BUILT_IN:
                 self._refuse(f"{named.name!r} already names something else", "values", at, "name")

@@ -38,6 +38,7 @@ def made_up_applicants(model: CreditModel) -> pl.DataFrame:
 
 def with_answers(model: CreditModel, scale: PointsScale) -> pl.DataFrame:
     """Return the test applicants with `expected_probability_of_default` and `expected_score`."""
+    model = model.ready_made()
     applicants, prefix = made_up_applicants(model), "expected_"
     while any(name.lower().startswith(prefix) for name in applicants.columns):
         prefix = f"rp_{prefix}"

@@ -36,9 +36,10 @@ _PREDICTED = Variable(-1)
 def write_pmml(
     model: CreditModel, scale: PointsScale, wording: Mapping[str, ReasonWording], title: str
 ) -> str:
+    as_trained, model = model.schema, model.ready_made()
     require_writable(model.schema, _NOT_IN_XML, "XML")
     card, writer = characteristics(model, scale), _Writer(model, scale)
-    lines = header_lines(title, scale, has_reasons=bool(card))
+    lines = header_lines(title, scale, as_trained, has_reasons=bool(card))
     fields = [_data_field(field) for field in model.schema.asked.fields]
     fields.append(element("DataField", name=writer.target, **DOUBLE))
     document = element(

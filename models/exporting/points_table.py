@@ -87,14 +87,20 @@ def characteristics(model: CreditModel, scale: PointsScale) -> list[Characterist
 
 
 def points_table(model: CreditModel, scale: PointsScale) -> pl.DataFrame | None:
-    """Return the columns `variable`, `bin` and `points`, or None if the model is no scorecard."""
+    """Return the columns `variable`, `bin` and `points`, or None if the model is no scorecard.
+
+    If a variable is derived from a list, the further column `ready_made` has its expression.
+    """
     if (card := characteristics(model, scale)) is None:
         return None
     base = scale.score(float(model.intercept[0]))
     rows: list[tuple[str, str | None, float]] = [("basepoints", None, base)]
     rows += [(one.field.name, own.label, own.points) for one in card for own in one.bins()]
     schema = {"variable": pl.String, "bin": pl.String, "points": pl.Float64}
-    return pl.DataFrame(rows, schema=schema, orient="row")
+    table = pl.DataFrame(rows, schema=schema, orient="row")
+    if sums := {field.name: field.expression for field in model.schema.summed}:
+        return table.with_columns(ready_made=pl.col("variable").replace_strict(sums, default=None))
+    return table
 
 
 def _step(column: EncodedColumn, x: float) -> float:

@@ -8,7 +8,9 @@ from riskplane.models.parsing.spelling import MISSING, category_key
 from riskplane.models.policy import PointsScale
 
 
-def header_lines(title: str, scale: PointsScale, *, has_reasons: bool) -> list[str]:
+def header_lines(
+    title: str, scale: PointsScale, schema: InputSchema, *, has_reasons: bool
+) -> list[str]:
     return [
         title,
         f"Gives probability_of_default, and an unrounded score: {scale.base_score:.10g} at odds of "
@@ -17,6 +19,10 @@ def header_lines(title: str, scale: PointsScale, *, has_reasons: bool) -> list[s
         "Leaves out the policy: cut-offs, grades, rules, segments and terms.",
         "Leaves out the input checks: it scores values that Riskplane would refuse or refer.",
         *([] if has_reasons else ["Leaves out the adverse action reasons."]),
+        *(
+            f"Reads no list. It expects ready-made: {one.name} = {one.expression}"
+            for one in schema.summed
+        ),
     ]
 
 

@@ -8,12 +8,14 @@ from typing import Any, Protocol
 
 from sqlglot import exp
 
+from riskplane.models.expressions.aggregates import REDUCTIONS, Reduction
 from riskplane.models.expressions.functions import FUNCTIONS, Parameter
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.parser import function_name, parse, position_of
 from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.expressions.syntax import ExpressionError
 from riskplane.models.parsing.spelling import day_number
+from riskplane.models.wording import listed
 
 _MOST_STEPS = 20_000
 _DEEPEST_TREE = 100
@@ -57,15 +59,18 @@ class Compiler:
             exp.Between: self._between,
             exp.Case: self._case,
             exp.Anonymous: self._call,
+            exp.Filter: lambda node: self._aggregate(node.this, node.expression.this),
             **dict.fromkeys((exp.And, exp.Or), self._and_or),
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),
             **dict.fromkeys(_ORDERINGS, self._ordering),
         }
         self._text, self._depth = "", 0
+        self._lists: list[set[str]] = []
+        """For each aggregate that is being compiled, the lists whose records it reads."""
 
     def compile(self, text: str, kind: Kind | None = None) -> Value:
         """Compile an expression, of this kind if one is given, or raise ExpressionError."""
-        self._text, self._depth, tree = text, 0, parse(text)
+        self._text, self._depth, self._lists, tree = text, 0, [], parse(text)
         value = self._value(tree) if kind is None else self._expect(kind, tree)
         if value.kind == "null":
             raise ExpressionError("It is always null")
@@ -112,6 +117,16 @@ class Compiler:
         return self._steps.constant(day_number(day), "date")
 
     def _name(self, node: exp.Column) -> Value:
+        value, name = self._find(node), ".".join(part.name for part in node.parts)
+        if value.kind == "list" and not isinstance(node.parent, exp.Is):
+            raise _fault(node, f"This is a list. Try count({name}), or sum({name}.FIELD)")
+        if value.in_list is not None:
+            if not self._lists:
+                raise _fault(node, "Each record has this. Put it in count, sum, avg, min or max")
+            self._lists[-1].add(value.in_list)
+        return value
+
+    def _find(self, node: exp.Column) -> Value:
         name = ".".join(part.name for part in node.parts)
         try:
             return self._names.find(name, quoted=self._text[position_of(node)] == '"')
@@ -195,6 +210,8 @@ class Compiler:
 
     def _call(self, node: exp.Anonymous) -> Value:
         name, nodes = function_name(node), node.expressions
+        if name in REDUCTIONS:
+            return self._aggregate(node, None)
         if (function := FUNCTIONS.get(name)) is None:  # The parser lets a quoted name through.
             raise _fault(node, f"There is no function {name[:40]!r}")
         if not function.takes(len(nodes)):
@@ -210,6 +227,40 @@ class Compiler:
         result = function.compile(self._steps, *arguments)
         self._steps.attribute(first_step, name)
         return result
+
+    def _aggregate(self, call: exp.Expr, condition: exp.Expr | None) -> Value:
+        name = function_name(call) if isinstance(call, exp.Anonymous) else ""
+        if (reduction := REDUCTIONS.get(name)) is None:
+            raise _fault(
+                call, "One filter may follow count, sum, avg, min or max, and nothing else"
+            )
+        if len(call.expressions) != 1:
+            other = {"min": "least", "max": "greatest"}.get(name)
+            hint = f". To compare values, use {other}" if other else ""
+            raise _fault(call, f"{name!r} takes one argument, which reads a list{hint}")
+        self._lists.append(lists := set[str]())
+        term = self._term(reduction, call.expressions[0])
+        if condition is not None:
+            kept = self._expect("condition", condition)
+            term = self._steps.apply(Op.IF, term.kind, kept, term, self._steps.null)
+        self._lists.pop()
+        if len(lists) != 1:
+            cause = f"reads {listed(sorted(lists))} together" if lists else "reads no list"
+            raise _fault(call, f"{name!r} goes over the records of one list, and this {cause}")
+        return self._steps.aggregate(reduction, lists.pop(), term)
+
+    def _term(self, reduction: Reduction, node: exp.Expr) -> Value:
+        """Compile what an aggregate takes of each record."""
+        if reduction in (Reduction.SUM, Reduction.AVG):
+            return self._expect("number", node)
+        if reduction != Reduction.COUNT:
+            return self._comparable([node])[0]
+        if isinstance(node, exp.Column) and (whole := self._find(node)).kind == "list":
+            self._lists[-1].update(whole.reads)
+            return self._steps.constant(1)
+        if (term := self._value(node)).kind == "condition":  # SQL would count the false ones too.
+            raise _fault(node, "To count the records that meet this, put it in: filter (where …)")
+        return term
 
     def _argument(self, parameter: Parameter, node: exp.Expr) -> Value | int:
         if parameter != "decimal places":

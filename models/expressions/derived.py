@@ -1,20 +1,41 @@
 """Fields that are computed from an applicant's own columns, alike in training and in service."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
+from riskplane.models.expressions.aggregates import with_aggregates
 from riskplane.models.expressions.machine import text_code
 from riskplane.models.expressions.steps import KINDS, Steps, Value
-from riskplane.models.expressions.syntax import ExpressionError, meant_name
+from riskplane.models.expressions.syntax import ExpressionError, meant_name, record_field
+from riskplane.models.fields.records import NO_RECORDS, Lists, Records
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.wording import listed, suggestion
 
 _NO_TEXT = -1.0  # This code of a category that training never saw equals no written text.
+
+
+class _Texts:
+    """Turns categories from their positions into their `text_code`s."""
+
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self._codes = {
+            at: np.array([*map(text_code, field.categories), _NO_TEXT])  # so `UNSEEN` is the last
+            for at, field in enumerate(fields)
+            if field.kind == "category"
+        }
+
+    def coded(self, matrix: Floats) -> Floats:
+        cells = matrix.copy()
+        for at, codes in self._codes.items():
+            known = ~np.isnan(cells[:, at])
+            cells[known, at] = codes[cells[known, at].astype(int)]
+        return cells
 
 
 class Formulas:
@@ -34,20 +55,25 @@ class Formulas:
         """The columns that they read."""
         self.strange_words: list[tuple[str, str]] = []
         """Each category that was written beside a column which does not have it."""
+        self._read_in: dict[str, set[str]] = {}
         self.values = {name: self._compile(name, text) for name, text in expressions.items()}
         self.program = self._steps.program(list(self.values.values()))
-        self._codes = {
-            at: np.array([*map(text_code, source.categories), _NO_TEXT])  # so `UNSEEN` is the last
-            for at, source in enumerate(self.sources)
-            if source.kind == "category"
-        }
+        self._aggregates = self._steps.aggregates()
+        self.lists = {name: self._columns[name].reading(own) for name, own in self._read_in.items()}
+        """The sources that are lists, each with the fields that are read of its records."""
+        self._texts = _Texts(self.sources)
+        self._texts_in = {name: _Texts(field.fields) for name, field in self.lists.items()}
 
-    def run(self, sources: Floats) -> Floats:
+    def records(self, lists: Lists) -> dict[str, Records]:
+        return {name: Records.read(field, lists) for name, field in self.lists.items()}
+
+    def run(self, sources: Floats, records: Mapping[str, Records] = NO_RECORDS) -> Floats:
         """Map the (rows, `sources`) matrix to (rows, `values`), where a text is its `text_code`."""
-        cells = sources.copy()
-        for at, codes in self._codes.items():
-            known = ~np.isnan(cells[:, at])
-            cells[known, at] = codes[cells[known, at].astype(int)]
+        coded = {
+            name: replace(records[name], cells=texts.coded(records[name].cells))
+            for name, texts in self._texts_in.items()
+        }
+        cells = with_aggregates(self.program, self._aggregates, self._texts.coded(sources), coded)
         return self.program.run(cells)
 
     def find(self, name: str, *, quoted: bool) -> Value:
@@ -55,11 +81,13 @@ class Formulas:
         if name in self._derived:
             raise ValueError(f"{listed([name])} is derived too. Write out its expression")
         if (column := self._columns.get(name)) is None:
+            if found := record_field(name, self._columns, quoted=quoted):
+                return self._in_records(*found)
             hint = suggestion(name, self._columns)
             raise ValueError(f"No column is called {listed([name])}.{hint}".rstrip("."))
-        if column not in self.sources:
-            self.sources.append(column)
-        step = self._steps.column(self.sources.index(column))
+        step = self._steps.column(self._position(column))
+        if column.kind == "list":
+            return self._steps.count(name)
         value = Value(step, KINDS[column.kind], frozenset([name]), None, column)
         return self._steps.without_codes(value, column) if self._codes_are_null else value
 
@@ -67,8 +95,23 @@ class Formulas:
         if (column := compared_with.field) is None:
             return word
         if category_key(word) not in column.category_codes:
-            self.strange_words.append((column.name, word))
+            inside = f"{compared_with.in_list}." if compared_with.in_list else ""
+            self.strange_words.append((inside + column.name, word))
         return str(column.known_spelling(word))
+
+    def _position(self, column: Field) -> int:
+        if column not in self.sources:
+            self.sources.append(column)
+            if column.kind == "list":
+                self._read_in[column.name] = set()
+        return self.sources.index(column)
+
+    def _in_records(self, list_name: str, field: Field) -> Value:
+        self._position(self._columns[list_name])
+        self._read_in[list_name].add(field.name)
+        step = self._steps.record_column(field.name)
+        value = Value(step, KINDS[field.kind], frozenset([list_name]), None, field)
+        return replace(self._steps.without_codes(value, field), in_list=list_name)
 
     def _compile(self, name: str, text: str) -> Value:
         # Imported here, so that a process with nothing to derive does not wait for the parser.
@@ -99,9 +142,9 @@ class Derivation:
         made = [*asked, *expressions]
         self._order = [made.index(field.name) for field in (*schema.fields, *schema.sources)]
 
-    def __call__(self, sent: Floats) -> Floats:
+    def __call__(self, sent: Floats, records: Mapping[str, Records] = NO_RECORDS) -> Floats:
         """Map the matrix of `schema.asked` to the field matrix, followed by the source columns."""
-        results = self.formulas.run(sent[:, self._read])
+        results = self.formulas.run(sent[:, self._read], records)
         for cells, field in zip(results.T, self._derived, strict=True):
             if field.kind == "category":
                 positions = np.where(np.isnan(cells), np.nan, UNSEEN)

@@ -98,6 +98,10 @@ def examples_by_topic() -> dict[str, str]:
         "What is not known": ["a is null", "a is not null"],
         "Choices": ["case when a > 1 then 0.05 else 0.08 end"],
         "Dates": ["date '2026-01-31'"],
+        "Lists of records": [
+            "count(trades), sum(trades.balance), avg, min, max",
+            "count(trades) filter (where trades.status = 'open')",
+        ],
     }
     for function in FUNCTIONS.values():
         examples.setdefault(function.topic, []).append(function.example)

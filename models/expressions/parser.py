@@ -6,6 +6,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
 
+from riskplane.models.expressions.aggregates import REDUCTIONS
 from riskplane.models.expressions.functions import FUNCTIONS
 from riskplane.models.expressions.syntax import KEYWORDS, ExpressionError
 from riskplane.models.wording import suggestion
@@ -62,7 +63,7 @@ def _tokens(text: str) -> list[Token]:
     if not tokens:
         raise ExpressionError("It is empty")
     written = [text[token.start : token.end + 1].lower() for token in tokens]
-    depth = 0
+    depth, of_filters = 0, _words_of_filters(tokens, written)
     for token, word, following in zip(tokens, written, [*written[1:], ""], strict=True):
         if token.comments:  # `income --rent` would silently lose its second half
             raise ExpressionError("`--` and `/*` would begin a comment", token.end + 1)
@@ -73,11 +74,23 @@ def _tokens(text: str) -> list[Token]:
         if word in _NEEDS_AN_OPERAND and following in {"", *_CANNOT_BEGIN_AN_OPERAND}:
             hint = ". Equality is a single =" if word == following == "=" else ""
             raise ExpressionError(f"Something is missing after {word!r}{hint}", token.start)
-        if word not in _SIGNS and word not in KEYWORDS:
+        if word not in _SIGNS and word not in KEYWORDS and token.start not in of_filters:
             token.token_type = _type_of_operand(token, word, following)
             if token.token_type is TokenType.IDENTIFIER and word.isidentifier():
                 token.text = _CALL_PREFIX * (following == "(") + text[token.start : token.end + 1]
     return tokens
+
+
+def _words_of_filters(tokens: list[Token], written: list[str]) -> set[int]:
+    """Return where `filter` and `where` are keywords. Anywhere else, either is a name."""
+    starts = set()
+    for at in range(1, len(tokens)):
+        if written[at - 1 : at + 1] == [")", "filter"]:
+            if written[at + 1 : at + 3] != ["(", "where"] or written[at + 3 : at + 4] == [")"]:
+                cause = "A filter is written as: filter (where trades.balance > 0)"
+                raise ExpressionError(cause, tokens[at].start)
+            starts |= {tokens[at].start, tokens[at + 2].start}
+    return starts
 
 
 def _type_of_operand(token: Token, word: str, following: str) -> TokenType:
@@ -88,7 +101,7 @@ def _type_of_operand(token: Token, word: str, following: str) -> TokenType:
         raise ExpressionError(f"{word[:40]!r} is not part of the language{hint}", token.start)
     if word == "date" and following.startswith("'"):
         return TokenType.DATE
-    if following == "(" and word not in FUNCTIONS:
-        cause = f"There is no function {word[:40]!r}.{suggestion(word, FUNCTIONS)}"
+    if following == "(" and word not in (known := [*FUNCTIONS, *REDUCTIONS]):
+        cause = f"There is no function {word[:40]!r}.{suggestion(word, known)}"
         raise ExpressionError(cause.rstrip("."), token.start)
     return TokenType.IDENTIFIER  # so that a field may be called `limit` or `date`

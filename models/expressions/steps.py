@@ -1,21 +1,22 @@
 """A program while it is being written: typed values, and the steps that make them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
 
 import numpy as np
 
+from riskplane.models.expressions.aggregates import Aggregate, Reduction
 from riskplane.models.expressions.decimals import remainder_of_constant
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.table import Arithmetic
 
-Kind = Literal["number", "text", "date", "condition", "null"]
+Kind = Literal["number", "text", "date", "condition", "list", "null"]
 
-KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date"}
+KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date", "list": "list"}
 """The kind that an expression sees for each kind of field."""
 
 
@@ -34,6 +35,8 @@ class Value:
     """The columns in `reads` whose null cannot make it null, as in `coalesce(rent, 0)`."""
     with_codes: "Value | None" = None
     """The same column with its special codes left in, if they are null in this value."""
+    in_list: str | None = None
+    """The list, if the value is just a field of its records."""
 
     @property
     def needs(self) -> frozenset[str]:
@@ -55,6 +58,8 @@ class Steps:
         self._constants: dict[float, int] = {}
         self._width = 0
         self._functions: dict[int, str] = {}
+        # These columns have negative positions until the program's own width is known.
+        self._unplaced: dict[str | tuple[Reduction, str, int], int] = {}
         self.null = self.constant(math.nan, "null")
 
     def __len__(self) -> int:
@@ -63,6 +68,19 @@ class Steps:
     def column(self, position: int) -> int:
         self._width = max(self._width, position + 1)
         return self._add(Op.COLUMN, position, 0, 0)
+
+    def record_column(self, name: str) -> int:
+        """Return the step of a record's field, which only an aggregate's term may read."""
+        return self._unplaced_column(name)
+
+    def aggregate(self, reduction: Reduction, list_name: str, term: Value) -> Value:
+        step = self._unplaced_column((reduction, list_name, term.step))
+        kind: Kind = "date" if term.kind == "date" and reduction != Reduction.COUNT else "number"
+        return Value(step, kind, term.reads | {list_name}, null_safe=term.reads - {list_name})
+
+    def count(self, list_name: str) -> Value:
+        """Return the value that a list's own name has, which is null where the list is."""
+        return replace(self.aggregate(Reduction.COUNT, list_name, self.constant(1)), kind="list")
 
     def constant(self, number: float, kind: Kind = "number") -> Value:
         position = self._constants.setdefault(float(number), len(self._constants))
@@ -102,14 +120,50 @@ class Steps:
         return replace(amount, field=field, with_codes=column)
 
     def program(self, outputs: Sequence[Value]) -> Program:
+        """Return the program. Its last columns are the `aggregates`."""
+        placed = self._aggregate_positions()
+        steps = [output.step for output in outputs]
+        return self._program(steps, lambda at: placed.get(at, at), self._width + len(placed))
+
+    def aggregates(self) -> tuple[Aggregate, ...]:
+        return tuple(self._aggregate(*key) for key in self._unplaced if isinstance(key, tuple))
+
+    def _aggregate(self, reduction: Reduction, list_name: str, term: int) -> Aggregate:
+        used: dict[int, int] = {}
+        program = self._program([term], lambda at: used.setdefault(at, len(used)), 0)
+        fields = {at: key for key, at in self._unplaced.items() if isinstance(key, str)}
+        placed = self._aggregate_positions()
+        reads = tuple(fields[at] if at in fields else placed.get(at, at) for at in used)
+        return Aggregate(reduction, list_name, replace(program, width=len(reads)), reads)
+
+    def _aggregate_positions(self) -> dict[int, int]:
+        unplaced = (at for key, at in self._unplaced.items() if isinstance(key, tuple))
+        return {at: position for position, at in enumerate(unplaced, self._width)}
+
+    def _program(self, outputs: Sequence[int], place: Callable[[int], int], width: int) -> Program:
+        """Keep only the steps that the outputs need. `place` gives each column its position."""
+        steps, needed = list(self._steps), set(outputs)
+        for step in reversed(range(max(outputs, default=0) + 1)):
+            if step in needed and steps[step][0] not in (Op.COLUMN, Op.CONSTANT):
+                needed.update(steps[step][1:])
+        numbers = {step: number for number, step in enumerate(sorted(needed))}
+        kept = []
+        for op, a, b, c in map(steps.__getitem__, numbers):
+            if op in (Op.COLUMN, Op.CONSTANT):
+                kept.append((op, place(a) if op == Op.COLUMN else a, b, c))
+            else:
+                kept.append((op, numbers[a], numbers[b], numbers[c]))
         return Program(
-            np.array(list(self._steps), dtype=np.int64),
+            np.array(kept, dtype=np.int64).reshape(-1, 4),
             np.array([(x, remainder_of_constant(x)) for x in self._constants]),
-            np.array([output.step for output in outputs], dtype=np.int64),
-            self._width,
+            np.array([numbers[step] for step in outputs], dtype=np.int64),
+            width,
             self._arithmetic,
-            dict(self._functions),
+            {numbers[step]: name for step, name in self._functions.items() if step in numbers},
         )
+
+    def _unplaced_column(self, key: str | tuple[Reduction, str, int]) -> int:
+        return self._add(Op.COLUMN, self._unplaced.setdefault(key, -1 - len(self._unplaced)), 0, 0)
 
     def _add(self, op: Op, a: int, b: int, c: int) -> int:
         return self._steps.setdefault((op, a, b, c), len(self._steps))

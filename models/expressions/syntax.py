@@ -5,13 +5,15 @@ much of the world, so the user is told the plain form and makes the choice.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
 from riskplane.models.errors import InputError
+from riskplane.models.fields.schema import Field
+from riskplane.models.parsing.nesting import list_around
 from riskplane.models.parsing.numerals import parse_numeral
-from riskplane.models.wording import listed
+from riskplane.models.wording import listed, suggestion
 
 KEYWORDS = {"and", "or", "not", "in", "between", "is", "null", "true", "false"}
 KEYWORDS |= {"case", "when", "then", "else", "end"}
@@ -34,6 +36,28 @@ def meant_name(name: str, known: Collection[str], *, quoted: bool) -> str:
     """Resolve a name. Without quotes, it may differ in case from its only match."""
     alike = {other for other in known if other.casefold() == name.casefold()}
     return alike.pop() if name not in known and not quoted and len(alike) == 1 else name
+
+
+def record_field(
+    name: str, columns: Mapping[str, Field], *, quoted: bool
+) -> tuple[str, Field] | None:
+    """Resolve a name such as `trades.balance` to its list and field, or None if it has no list.
+
+    Raise ValueError if the list's records have no such field.
+    """
+    lists = [column for column, field in columns.items() if field.kind == "list"]
+    whole = {f"{one}.{inner}": one for one in lists for inner in columns[one].record_fields}
+    name = meant_name(name, whole, quoted=quoted)
+    if (around := whole.get(name) or list_around(name, lists)) is None:
+        return None
+    inner, known = name.removeprefix(f"{around}."), columns[around].record_fields
+    if inner not in known:
+        others = f" They have {listed(known)}" if known else f" Add {listed([name])} to the inputs"
+        hint = suggestion(inner, known) or others
+        raise ValueError(
+            f"The records of {listed([around])} have no field {listed([inner])}.{hint}"
+        )
+    return around, known[inner]
 
 
 def written_name(name: str, taken: Collection[str] = ()) -> str:

@@ -1,18 +1,20 @@
 """The input contract: what an applicant may hold, and what is refused."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import compress, islice
 from typing import Any
 
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema, closed, range_text
 from riskplane.models.fields.shapes import Shape
-from riskplane.models.parsing.nesting import flattened
+from riskplane.models.parsing.nesting import MOST_RECORDS, ListError, flattened, records_in
 from riskplane.models.parsing.spelling import LONGEST_VALUE, category_key, read_day, read_flag
 from riskplane.models.parsing.table import INFINITIES, as_written, read_infinity
-from riskplane.models.wording import number_text
+from riskplane.models.wording import listed, number_text
 
 ALL_NULL = "Every field is null."
 MOST_FAULTS_A_ROW = 20
@@ -35,8 +37,13 @@ class Contract:
         self, schema: InputSchema, inputs: Sequence[Field] = (), strict: bool = True
     ) -> None:
         """`inputs` are the policy's. Only the replay of an old decision is not `strict`."""
-        self.schema = schema = schema.asked
-        self.inputs = {field.name: field for field in inputs}
+        self.schema = schema = _with_declared_records(schema.asked, inputs)
+        self.inputs = {field.name: field for field in inputs if field.name not in schema.names}
+        self.lists = [
+            one
+            for one in (*schema.fields, *schema.optional, *self.inputs.values())
+            if one.kind == "list"
+        ]
         self._strict = strict
         self._required = frozenset(schema.names)
         self.accepted = self._required | frozenset((*schema.unscored, *self.inputs))
@@ -81,14 +88,21 @@ class Contract:
         """Return the fields that count of a logged applicant, perhaps sent to another version."""
         flat = self.flat(applicant)
         names = (*self.schema.names, *(one.name for one in self.schema.optional), *self.inputs)
-        return {name: flat[name] for name in names if name in flat}
+        own = {name: flat[name] for name in names if name in flat}
+        for field in self.lists:
+            with suppress(ValueError):  # Reading it will name the fault.
+                if (known := field.record_names) and (
+                    sent := records_in(own.get(field.name), known)
+                ):
+                    own[field.name] = [{n: one[n] for n in one if n in known} for one in sent]
+        return own
 
     def flat(self, applicant: Mapping[str, Any]) -> Mapping[str, Any]:
         is_flat = applicant.keys() <= self.accepted
         return applicant if is_flat else flattened(applicant, self.accepted)
 
     def example(self) -> dict[str, Any]:
-        return {field.name: _plain(field.example) for field in self.schema.fields}
+        return {field.name: _example(field) for field in self.schema.fields}
 
     def json_schema(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Any]:
         """Return a schema that refuses only what the service does, so not out-of-range values."""
@@ -151,6 +165,23 @@ class Contract:
         return faults
 
 
+def _with_declared_records(schema: InputSchema, inputs: Sequence[Field]) -> InputSchema:
+    """Let the records of the version's lists also have the fields that the policy declares."""
+    declared = {one.name: one for one in inputs if one.kind == "list"}
+    if declared.keys().isdisjoint(schema.names):
+        return schema
+    fields = tuple(with_records_of(one, declared.get(one.name)) for one in schema.fields)
+    return InputSchema(fields=fields, unscored=schema.unscored, dropped=schema.dropped)
+
+
+def with_records_of(field: Field, other: Field | None) -> Field:
+    """Return a list whose records may also have the fields of the other's."""
+    if other is None or field.kind != "list":
+        return field
+    more = [one for name, one in other.record_fields.items() if name not in field.record_names]
+    return field.reading([one.name for one in field.fields], more)
+
+
 def _are_plain(numbers: list[Any]) -> bool:
     """Say whether all are finite ints or floats, as is usual, with no loop in Python."""
     try:
@@ -172,7 +203,7 @@ def usual_range(field: Field) -> tuple[float, float]:
     """
     if field.kind == "category":
         return 0, len(field.categories) - 1
-    if field.kind == "date":  # New applicants' dates are later than any in training.
+    if field.kind in ("date", "list"):  # New applicants' dates are later than any in training.
         return -math.inf, math.inf
     if field.minimum is None or field.maximum is None:
         return math.inf, -math.inf  # The range is empty.
@@ -199,10 +230,35 @@ def read_cell(field: Field, value: Any, strict: bool = True) -> float:
     if field.kind == "category":
         word = read_word(field, value, strict)
         return math.nan if word is None else field.category_codes.get(category_key(word), UNSEEN)
+    if field.kind == "list":
+        return math.nan if check_records(value, field) is None else 0.0
     if field.special_codes and (infinity := read_infinity(value)) in field.special_codes:
         return infinity
     _check_single(field, value, strict)
     return read_day(value, strict) if field.kind == "date" else _read_number(field, value)
+
+
+def check_records(value: Any, field: Field | None = None) -> list[dict[str, Any]] | None:
+    """Return a list's records, or raise ValueError. A record may leave out what is null.
+
+    A list of which no field is known may have any.
+    """
+    known = field.record_names if field else frozenset()
+    records = records_in(value, known)
+    for number, record in enumerate(records or (), 1):
+        if known and not record.keys() <= known:
+            name = next(name for name in record if name not in known)
+            has = f"Its fields are {listed(sorted(known))}"
+            raise ListError(f"record {number} has the unknown field {name[:200]!r}. {has}")
+        for name, cell in record.items():
+            if type(cell) not in _PLAIN_TYPES and is_too_long(str(cell)):
+                raise ListError(f"record {number}: {unreadable(name[:200], cell, TOO_LONG)}")
+        for one in field.fields if field else ():
+            try:
+                read_cell(one, cell := record.get(one.name))
+            except ValueError as cause:
+                raise ListError(f"record {number}: {unreadable(one.name, cell, cause)}") from None
+    return records
 
 
 def read_word(field: Field, value: Any, strict: bool = True) -> Word | None:
@@ -222,6 +278,8 @@ def is_too_long(text: str) -> bool:
 
 
 def unreadable(name: str, value: Any, cause: object) -> str:
+    if isinstance(cause, ListError):
+        return f"In {name!r}, {cause}"
     return f"{name!r} cannot be {brief(value)}: {cause}"
 
 
@@ -259,6 +317,11 @@ def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
         }
     if field.kind == "date":
         return {"type": ["string", "null"], "description": f"A date, as 2026-01-31. {nulls}."}
+    if field.kind == "list":
+        limit = f"Up to {MOST_RECORDS:,} records. A field that one leaves out is null."
+        return _list_property(field, {one.name: _property(one, None) for one in field.fields}) | {
+            "description": f"{limit} {nulls}."
+        }
     low, high = usual_range(field)
     flag = ["boolean"] if field.flag else []
     usual = f"; outside {low:g} to {high:g} it is never approved" if low <= high else ""
@@ -275,12 +338,23 @@ def _property(field: Field, codes: list[float] | None) -> dict[str, Any]:
     return _with_valid_range(described, field)
 
 
+def _list_property(field: Field, read: Mapping[str, Any]) -> dict[str, Any]:
+    record = {
+        "type": "object",
+        "properties": {name: read.get(name, {}) for name in field.record_fields},
+        "additionalProperties": not field.record_fields,
+    }
+    return {"type": ["array", "string", "null"], "maxItems": MOST_RECORDS, "items": record}
+
+
 def _input_property(field: Field) -> dict[str, Any]:
     what = "A date, as 2026-01-31" if field.kind == "date" else f"A {field.kind}"
     described: dict[str, Any] = {
         "type": _property(field, None)["type"],
         "description": f"{what}, for the policy and never scored. If absent, it is null.",
     }
+    if field.kind == "list":
+        described |= _list_property(field, {one.name: _input_property(one) for one in field.fields})
     if field.categories:
         described["description"] += " One not listed here is never approved."
     if examples := [*field.categories, *map(_plain, field.special_codes)]:
@@ -293,6 +367,10 @@ def _with_valid_range(described: dict[str, Any], field: Field) -> dict[str, Any]
         described["description"] += f" Its valid range is {range_text(field.valid_range)}."
         described["x-valid-range"] = [end and _plain(end) for end in field.valid_range]
     return described
+
+
+def _example(field: Field) -> Any:
+    return json.loads(str(field.example)) if field.kind == "list" else _plain(field.example)
 
 
 def _plain(value: float | str) -> int | float | str:

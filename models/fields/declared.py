@@ -1,5 +1,6 @@
 """A policy's input, which declares the contract that a model's field learns from training."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 import pydantic
@@ -7,11 +8,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from riskplane.models.fields.bin_layout import not_a_flag
 from riskplane.models.fields.schema import Field, closed, range_text
+from riskplane.models.parsing.nesting import list_around
 from riskplane.models.parsing.numerals import parse_numeral
 from riskplane.models.parsing.spelling import Spelling, category_key, is_flag
 from riskplane.models.wording import listed, number_text
 
-InputKind = Literal["number", "category", "date"]
+InputKind = Literal["number", "category", "date", "list"]
 
 _Number = Annotated[float, BeforeValidator(not_a_flag)]
 _Category = Annotated[
@@ -93,6 +95,19 @@ class DeclaredInput(BaseModel):
 
 def declared(given: InputKind | DeclaredInput) -> DeclaredInput:
     return given if isinstance(given, DeclaredInput) else DeclaredInput(kind=given)
+
+
+def input_fields(inputs: Mapping[str, InputKind | DeclaredInput]) -> dict[str, Field]:
+    """Return each input's field. Beside a list `trades`, `trades.balance` is of its records."""
+    flat = {name: declared(given) for name, given in inputs.items()}
+    inside: dict[str, list[Field]] = {name: [] for name, one in flat.items() if one.kind == "list"}
+    fields = {}
+    for name, one in flat.items():
+        if one.kind != "list" and (around := list_around(name, inside)):
+            inside[around].append(one.field(name.removeprefix(f"{around}.")))
+        else:
+            fields[name] = one.field(name)
+    return fields | {name: fields[name].reading((), own) for name, own in inside.items()}
 
 
 def _shortest_form(given: object) -> InputKind | DeclaredInput:

@@ -5,12 +5,14 @@ A number is itself, a category is its position in `Field.categories`, a category
 never saw is `UNSEEN`, and null is NaN.
 
 A *derived* field is computed from the applicant's own columns. What the applicant sends is then
-another matrix, that of `InputSchema.asked`, in which a date is its days since 1970.
+another matrix, that of `InputSchema.asked`, in which a date is its days since 1970. A list of
+records has no room there: its cell is 0, or NaN for null, and its `Records` go beside the matrix.
 """
 
 import math
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from operator import not_
 from typing import Literal, Self
 
 import numpy as np
@@ -57,8 +59,8 @@ class Field(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    kind: Literal["number", "category", "date"]
-    """A date is only ever a source of derived fields."""
+    kind: Literal["number", "category", "date", "list"]
+    """A date or a list is only ever a source of derived fields."""
     spelling: Spelling = Spelling()
     nullable: bool
     example: float | str
@@ -81,6 +83,26 @@ class Field(BaseModel):
     """How a derived field is computed, and from which columns."""
     arithmetic: Arithmetic = pydantic.Field("binary", exclude_if=lambda name: name == "binary")
     """How its expression is computed. A field stored before artifact format 4 names none."""
+    fields: tuple["Field", ...] = pydantic.Field((), exclude_if=not_)
+    """The fields of a list's records that are read. Its `example` is JSON of one such record."""
+    unread: tuple["Field", ...] = pydantic.Field((), exclude_if=not_)
+    """The others that a record may have. Of them, only the kind and the spelling are known."""
+
+    @cached_property
+    def record_fields(self) -> dict[str, "Field"]:
+        return {one.name: one for one in (*self.fields, *self.unread)}
+
+    @cached_property
+    def record_names(self) -> frozenset[str]:
+        return frozenset(self.record_fields)
+
+    def reading(self, names: Collection[str], more: Iterable["Field"] = ()) -> "Field":
+        """Return the list with only these of its fields read. Its records may also have `more`."""
+        known = self.record_fields | {one.name: one for one in more}
+        own = {name: getattr(self, name) for name in Field.model_fields}
+        own["fields"] = [one for name, one in known.items() if name in names]
+        own["unread"] = [one for name, one in known.items() if name not in names]
+        return Field(**own)
 
     @cached_property
     def category_codes(self) -> dict[str, float]:
@@ -102,7 +124,13 @@ class Field(BaseModel):
             return None
         return self.categories[int(cell)] if self.categories else cell
 
+    @staticmethod
+    def list_cells(lists: pl.Series) -> Floats:
+        return np.where(lists.is_null().to_numpy(), np.nan, 0.0)
+
     def matrix_column(self, values: pl.Series) -> Floats:
+        if self.kind == "list":
+            return self.list_cells(values)
         if self.kind != "category":
             return values.to_physical().cast(pl.Float64).to_numpy()
         codes = {
@@ -160,6 +188,22 @@ class InputSchema(BaseModel):
     def optional(self) -> tuple[Field, ...]:
         """The dropped fields that an applicant may send."""
         return tuple(field for field in self.dropped if not field.expression)
+
+    @cached_property
+    def summed(self) -> tuple[Field, ...]:
+        """The derived fields that read a list."""
+        lists = {field.name for field in self.sources if field.kind == "list"}
+        return tuple(field for field in self.fields if lists.intersection(field.reads))
+
+    def ready_made(self) -> Self:
+        """Return the schema of an applicant who is sent with the `summed` fields, and no list."""
+        plain = {"expression": None, "reads": ()}
+        fields = [
+            one.model_copy(update=plain) if one in self.summed else one for one in self.fields
+        ]
+        read = {name for field in fields for name in field.reads}
+        sources = tuple(field for field in self.sources if field.name in read)
+        return type(self)(fields=tuple(fields), unscored=self.unscored, sources=sources)
 
     def only(self, names: Collection[str]) -> Self:
         """Return a schema that scores only these fields. A request may still carry the others."""

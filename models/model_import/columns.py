@@ -10,6 +10,7 @@ from riskplane.models.arrays import Floats
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import ALL_NULL
+from riskplane.models.fields.records import Lists
 from riskplane.models.fields.schema import Field, InputSchema, Range
 from riskplane.models.model_import.incumbent import check_limit
 from riskplane.models.parsing.spelling import MISSING, Spelling, category_key, is_flag, read_flag
@@ -164,6 +165,10 @@ class Columns:
         if causes := [cause for cause in read.causes if cause != ALL_NULL]:
             raise InputError(f"The data set does not fit the model: {' '.join(causes[:5])}")
         return read.matrix
+
+    def lists(self, names: Collection[str]) -> Lists:
+        found = zip(names, self.require(list(names)), strict=True)
+        return {name: self.table.frame.get_column(there) for name, there in found}
 
     def _column(self, name: str) -> pl.Series:
         return unnamed(self.table.frame.get_column(name))

@@ -14,6 +14,7 @@ from riskplane.models.catalog import CATALOG
 from riskplane.models.components.trees import TreeComponent
 from riskplane.models.definition import DefaultDefinition
 from riskplane.models.errors import InputError
+from riskplane.models.fields.records import Lists
 from riskplane.models.model_import.boosted import check_trees
 from riskplane.models.model_import.card import card_incumbent
 from riskplane.models.model_import.columns import Columns
@@ -89,6 +90,7 @@ class Matched:
     """The rows that have an outcome."""
     sent: Floats
     """Every row's matrix of `InputSchema.asked`."""
+    lists: Lists
     reconciliation: Reconciliation | None
     scale: PointsScale
     """The scale of the incumbent's scores."""
@@ -119,8 +121,8 @@ def match(
             "`merge_grades` may not merge away a grade that the model gives.", field="merge_grades"
         )
     model, scale = incumbent.model, incumbent.scale or spec.scale or policy_scale
-    sent = columns.matrix(model.schema)
-    log_odds = model.log_odds(model.field_matrix(sent))
+    sent, lists = columns.matrix(model.schema), columns.lists(model.lists)
+    log_odds = model.log_odds(model.field_matrix(sent, lists))
     _refuse_backwards(incumbent, log_odds[rows.positions], rows, spec)
     reconciliation = None
     if column is not None:
@@ -135,6 +137,7 @@ def match(
         labelling,
         rows,
         sent,
+        lists,
         reconciliation,
         scale,
         warnings=[*incumbent.warnings, *columns.warnings, *rows.notices],

@@ -1,6 +1,7 @@
-"""Nested JSON as flat fields, by one rule for files and for requests."""
+"""Nested JSON as flat fields and lists of records, by one rule for files and for requests."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +10,53 @@ from riskplane.models.errors import InputError
 _DEEPEST = 20
 # Each key inside an object repeats its name, so a long one would multiply the record's size.
 LONGEST_OBJECT_NAME = 200
+MOST_RECORDS = 1_000
+"""The limit for one applicant's list."""
+
+_CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+_DECODER = json.JSONDecoder(parse_constant=_CONSTANTS.get)
+
+
+class ListError(ValueError):
+    """A fault inside a list. Its text follows "In 'trades', "."""
+
+
+class TooManyRecords(ListError):
+    def __init__(self, count: int) -> None:
+        super().__init__(f"{count:,} records are more than a list's limit of {MOST_RECORDS:,}")
+
+
+def records_in(value: Any, known: frozenset[str] = frozenset()) -> list[dict[str, Any]] | None:
+    """Return a list's flat records, or None for null. A file's cell holds the list as JSON text.
+
+    Raise ValueError with the cause if it is no such list.
+    """
+    if isinstance(value, str):
+        try:
+            value = _DECODER.decode(value) if value.strip() else None
+        except (ValueError, RecursionError):
+            raise ValueError('it must be a list of records, as in [{"balance": 900}]') from None
+    if value is None:
+        return None
+    if not isinstance(value, list):
+        raise ValueError('it must be a list of records, as in [{"balance": 900}]')
+    if len(value) > MOST_RECORDS:
+        raise TooManyRecords(len(value))
+    records = []
+    for number, record in enumerate(value, 1):
+        if not isinstance(record, dict):
+            raise ListError(f"record {number} is not an object of fields")
+        is_flat = record.keys() <= known if known else dict not in map(type, record.values())
+        try:
+            records.append(record if is_flat else flattened(record, known))
+        except InputError as error:
+            raise ListError(f"record {number}: {str(error).rstrip('.')}") from None
+    return records
+
+
+def list_around(name: str, lists: Iterable[str]) -> str | None:
+    """Return the list of whose records a name such as `trades.balance` would be a field."""
+    return max((one for one in lists if name.startswith(f"{one}.")), key=len, default=None)
 
 
 def flattened(record: Mapping[str, Any], known: frozenset[str] = frozenset()) -> dict[str, Any]:

@@ -5,9 +5,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
+from operator import not_
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from riskplane.models.parsing.numerals import DecimalMark, Numeral, parse_numeral
 
@@ -60,6 +61,8 @@ class Spelling(BaseModel):
     """The currency, `%` or word that came with the numbers. It never rescales them."""
     real_words: tuple[str, ...] = ()
     """Spellings of missing that are categories here, such as `na` among country codes."""
+    fields: tuple["RecordField", ...] = Field((), exclude_if=not_)
+    """In a table's column of lists, the fields of the records."""
 
     def read_number(self, text: str) -> float | None:
         """Read this column's spelling or a plain number. None is missing; ValueError is neither.
@@ -98,6 +101,15 @@ class Spelling(BaseModel):
         name = text.strip()
         word = name.lower()
         return None if word in MISSING and word not in self.real_words else name
+
+
+class RecordField(BaseModel, frozen=True):
+    name: str
+    kind: Literal["number", "category", "date", "text"]
+    spelling: Spelling
+
+
+Spelling.model_rebuild()
 
 
 def category_key(value: str | int | float | bool) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.models.parsing.spelling import DAY_ZEROS, REAL_DAYS, Spelling
 
-Kind = Literal["number", "category", "date", "text"]
+Kind = Literal["number", "category", "date", "text", "list"]
 Arithmetic = Literal["decimal", "binary"]
 """How expressions are worked out. Binary is only for what earlier releases stored."""
 SAMPLE_TARGET = "defaulted"
@@ -73,9 +73,27 @@ def unnamed(column: pl.Series) -> pl.Series:
     return column.alias("value")
 
 
+def record_columns(lists: pl.Series) -> dict[str, pl.Series]:
+    """Return each field of a column of lists, with one row's records after another's."""
+    records = unnamed(lists).explode(empty_as_null=False, keep_nulls=False)
+    return {one.name: unnamed(one) for one in records.struct.unnest()}
+
+
+def as_lists(records: pl.Series, counts: pl.Series) -> pl.Series:
+    """Deal out records in order. `counts` has each list's length, and null for a null list."""
+    import pyarrow as pa  # type: ignore[import-untyped]
+
+    ends = pl.concat([pl.Series([0]), counts.cast(pl.Int64).fill_null(0).cum_sum()]).rechunk()
+    flat, nulls = records.rechunk().to_arrow(), counts.is_null().rechunk().to_arrow()
+    return pl.Series("value", pa.LargeListArray.from_arrays(ends.to_arrow(), flat, mask=nulls))
+
+
 @dataclass(frozen=True)
 class Table:
-    """Numbers are finite Float64, dates are Date, the rest is String. Missing is always null."""
+    """Numbers are finite Float64, dates are Date, and words are String. Missing is always null.
+
+    A list is a List of Structs of those, and its `Spelling` describes their fields.
+    """
 
     frame: pl.DataFrame
     kinds: Mapping[str, Kind]

@@ -11,10 +11,11 @@ from riskplane.models.fields.schema import Field
 from riskplane.models.parsing.column_names import names_a_reference
 from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import Table, unnamed
-from riskplane.models.roles.derived import derived_error, refuse_to_read, with_derived
+from riskplane.models.roles.derived import derived_error, lists_read, refuse_to_read, with_derived
 from riskplane.models.roles.fields import describe_field
 from riskplane.models.roles.identifiers import sign_of_code, sign_of_identifier, sign_of_twin
 from riskplane.models.roles.leaks import sign_of_leak
+from riskplane.models.roles.lists import check_record_options, record_warnings
 from riskplane.models.roles.protected import signs_of_protected
 from riskplane.models.roles.special_codes import Codes, find_codes, stated_value_warnings
 from riskplane.models.roles.verdict import (
@@ -102,12 +103,16 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
         kept.append(values)
 
     frame = pl.DataFrame(kept)
-    sources = _sources(table, options, frame, columns, fields, source_codes)
+    lists = lists_read(table, options)
+    check_record_options(options, lists, table.kinds)
+    sources = _sources(table, options, frame, columns, fields, source_codes, lists)
+    protected = [column.name for column in columns if column.use == "protected"]
     warnings = (
         *leak_warnings(columns),
         *code_warnings(c for c in columns if options.stated_codes(c.name) is None),
         *(warning for column in columns for warning in column.warnings),
         *stated_value_warnings(options, fields, frame),
+        *(text for one in lists for text in record_warnings(table, options, one, protected)),
         *rows.notices,
         *finding_warnings(findings),
     )
@@ -135,6 +140,7 @@ def _sources(
     columns: list[ColumnRole],
     fields: list[Field],
     codes: Mapping[str, Codes],
+    lists: list[Field],
 ) -> tuple[Field, ...]:
     protected = {column.name: "protected" for column in columns if column.use == "protected"}
     for name, reads in table.derived.items():
@@ -144,7 +150,8 @@ def _sources(
     for values in (frame.get_column(name) for name in frame.columns if name in read):
         if not values.count():
             raise derived_error(f"`derived` reads '{values.name}', which no training row has.")
-        sources.append(_field(table, options, values, codes[values.name].special))
+        described = next((one for one in lists if one.name == values.name), None)
+        sources.append(described or _field(table, options, values, codes[values.name].special))
     return tuple(sources)
 
 
@@ -167,6 +174,12 @@ class _Adviser:
     def suggest(self, name: str) -> _Choice:
         """Return the choice that follows from every option but `roles`."""
         options, values = self._options, self._frame.get_column(name)
+        if values.dtype == pl.List:
+            why = f"only a derived field, such as count({name}), can read a list"
+            is_unused = name not in (*self._table.sources, *options.exclude) and options.includes(
+                name
+            )
+            return _Choice("excluded", why, UNSCORED_KINDS["list"], is_unused)
         sign = self._protected_signs.get(name)
         if is_protected(self._options_without_roles, name, suspected=sign is not None):
             return _Choice("protected", sign or _ASKED, "protected", options.protected is None)

@@ -16,18 +16,34 @@ from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import Kind, Table
 from riskplane.models.roles.fields import describe_field
+from riskplane.models.roles.lists import bare_field, describe_list
 from riskplane.models.roles.special_codes import find_codes
-from riskplane.models.sampling.columns import with_kinds
+from riskplane.models.sampling.columns import UNSCORED_KINDS, refuse_list_options, with_kinds
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed
 
 derived_error = partial(InputError, field="derived")
 
 
-def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
-    """Return the columns that derived fields read, refusing any wrong name or kind."""
-    if not options.derived:
+def sources_of(options: TableOptions, table: Table) -> list[str]:
+    """Return the columns that derived fields read. The table's frame need not have been loaded."""
+    return [one.name for one in _checked(options, table).sources] if options.derived else []
+
+
+def lists_read(table: Table, options: TableOptions) -> list[Field]:
+    """Describe the lists that derived fields read."""
+    if not options.derived or "list" not in table.kinds.values():
         return []
+    return [
+        describe_list(table, options, name, [one.name for one in field.fields])
+        for name, field in _checked(options, table).lists.items()
+    ]
+
+
+def _checked(options: TableOptions, table: Table) -> Formulas:
+    """Compile the derived fields without reading a value, refusing any wrong name or kind."""
+    kinds = {name: kind for name, kind in table.kinds.items() if name not in table.derived}
+    refuse_list_options(options, kinds)
     for name, expression in options.derived.items():
         try:
             refuse_typed_numbers(expression)
@@ -38,10 +54,7 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
         if name in options.stated_kinds:
             raise InputError(f"{listed([name])} is derived, so its expression gives its kind.")
     kinds = {**kinds, **options.stated_kinds}
-    columns = [
-        Field(name=name, kind="category" if kind == "text" else kind, nullable=True, example="")
-        for name, kind in kinds.items()
-    ]
+    columns = [bare_field(n, kind, table.spellings.get(n, Spelling())) for n, kind in kinds.items()]
     formulas = Formulas(options.derived, columns)
     forbidden = {
         name: "free text or an identifier" for name, kind in kinds.items() if kind == "text"
@@ -49,7 +62,13 @@ def sources_of(options: TableOptions, kinds: Mapping[str, Kind]) -> list[str]:
     forbidden |= {options.target: "the target", options.weight_column or "": "the weight column"}
     for name, value in formulas.values.items():
         refuse_to_read(name, value.reads, forbidden)
-    return [source.name for source in formulas.sources]
+    for name, field in formulas.lists.items():
+        texts = {one.name for one in table.spellings[name].fields if one.kind == "text"}
+        for text in (f"{name}.{one.name}" for one in field.fields if one.name in texts):
+            raise derived_error(
+                f"`derived` reads {listed([text])}, which is {UNSCORED_KINDS['text']}."
+            )
+    return formulas
 
 
 def refuse_to_read(name: str, reads: frozenset[str], forbidden: Mapping[str, str]) -> None:
@@ -67,14 +86,18 @@ def with_derived(table: Table, options: TableOptions, stored: InputSchema | None
     """
     if table.derived or not options.derived:
         return table
-    sources = sources_of(options, table.kinds)
+    sources = sources_of(options, table)
     stated = {name: kind for name, kind in options.stated_kinds.items() if name in sources}
     frame = with_kinds(table.frame, stated)
+    lists = {one.name: one for one in lists_read(table, options)}
     columns = []
     for name in sources:
         if not (values := frame.get_column(name)).count():
             raise derived_error(f"`derived` reads {listed([name])}, in which no row has a value.")
         field = stored.known.get(name) if stored else None
+        if name in lists:
+            columns.append(_as_stored(lists[name], field))
+            continue
         codes = field.special_codes if field else find_codes(table, options, values).special
         columns.append(describe_field(values, Spelling(), codes))
     formulas = Formulas(options.derived, columns, (stored or table).arithmetic)
@@ -84,7 +107,8 @@ def with_derived(table: Table, options: TableOptions, stored: InputSchema | None
         raise derived_error(
             f"`derived` compares {listed([column])} with {listed([word])}, which no row has."
         )
-    results = formulas.run(InputSchema(fields=tuple(formulas.sources)).matrix(frame))
+    records = formulas.records({name: frame.get_column(name) for name in lists})
+    results = formulas.run(InputSchema(fields=tuple(formulas.sources)).matrix(frame), records)
     made = [
         _column(value, cells).alias(name)
         for (name, value), cells in zip(formulas.values.items(), results.T, strict=True)
@@ -98,6 +122,16 @@ def with_derived(table: Table, options: TableOptions, stored: InputSchema | None
         kinds={**table.kinds, **kinds},
         derived={name: tuple(sorted(value.reads)) for name, value in formulas.values.items()},
     )
+
+
+def _as_stored(described: Field, stored: Field | None) -> Field:
+    """Give a list's fields the special codes that the version has for them."""
+    codes = {one.name: one.special_codes for one in stored.fields} if stored else {}
+    fields = [
+        one.model_copy(update={"special_codes": codes.get(one.name, one.special_codes)})
+        for one in described.fields
+    ]
+    return described.reading([one.name for one in fields], fields)
 
 
 def _column(value: Value, cells: Floats) -> pl.Series:

@@ -26,6 +26,7 @@ _FLAG_WORDS = {"is", "flag", "flg", "ind", "dummy", "yn", "applicant", "borrower
 
 def signs_of_protected(frame: pl.DataFrame, stated: Collection[str]) -> dict[str, str]:
     """Return why each suspected column is suspected. The caller protects the `stated` ones."""
+    frame = pl.DataFrame([column for column in frame.get_columns() if column.dtype != pl.List])
     if frame.height > _ROWS_READ:
         frame = frame[np.random.default_rng(0).choice(frame.height, _ROWS_READ, replace=False)]
     signs = {

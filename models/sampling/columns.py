@@ -8,13 +8,18 @@ import polars as pl
 from riskplane.models.errors import InputError
 from riskplane.models.fields.shapes import SLOPES
 from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.nesting import list_around
 from riskplane.models.parsing.spelling import Spelling, category_key
 from riskplane.models.parsing.table import Kind, read_infinity, unnamed
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.wording import listed, suggestion
 
-UNSCORED_KINDS = {"date": "a date", "text": "free text or an identifier"}
+UNSCORED_KINDS = {
+    "date": "a date",
+    "text": "free text or an identifier",
+    "list": "a list of records",
+}
 NOT_INCLUDED = "not included"
 _HINTS = {
     "monotone": " Give a list of its values, safest first.",
@@ -30,8 +35,10 @@ def check_columns(
 
     `sources` are the columns that derived fields read.
     """
+    refuse_list_options(options, kinds)
+    lists = [name for name in sources if kinds[name] == "list"]
     for option, name in options.named_columns():
-        if name not in kinds:
+        if name not in kinds and not (option in _ALSO_FOR_SOURCES and list_around(name, lists)):
             raise InputError(
                 f"`{option}` names '{name}', which is not a column.{suggestion(name, kinds)} "
                 f"The columns are {listed(kinds)}.",
@@ -46,7 +53,11 @@ def check_columns(
     kinds = {**kinds, **options.stated_kinds}
     set_aside = {}
     for name, kind in kinds.items():
-        if is_protected(options, name, suspected=name not in uses and bool(protected_basis(name))):
+        if kind == "list":
+            set_aside[name] = UNSCORED_KINDS[kind]
+        elif is_protected(
+            options, name, suspected=name not in uses and bool(protected_basis(name))
+        ):
             set_aside[name] = "protected"
         elif name in uses:
             set_aside[name] = uses[name]
@@ -59,6 +70,18 @@ def check_columns(
     _check_number_options(options, kinds, set_aside, sources)
     if len(set_aside) == len(kinds):
         raise InputError(no_fields_message(set_aside))
+
+
+def refuse_list_options(options: TableOptions, kinds: Mapping[str, Kind]) -> None:
+    """A list is only ever read by derived fields."""
+    for option, name in options.named_columns():
+        is_set_aside = option == "roles" and options.roles[name] == "excluded"
+        if kinds.get(name) == "list" and option not in ("include", "exclude") and not is_set_aside:
+            raise InputError(
+                f"`{option}` names '{name}', which is a list of records. Only `derived` can read "
+                f"one, as in count({name}).",
+                field=option,
+            )
 
 
 def _check_number_options(
@@ -79,7 +102,7 @@ def _check_number_options(
                 continue  # It is an order, or "free".
             if option == "bins" and not options.stated_bins[name].edges:
                 continue
-            if kinds[name] != "number":
+            if kinds.get(name, "number") != "number":  # It may be in a list's records.
                 raise InputError(
                     f"`{option}` names '{name}', which is a category.{_HINTS.get(option, '')}",
                     field=option,

@@ -1,6 +1,7 @@
 """An imported model's metrics and report. Nothing is fitted, so its PDs stay as they are."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.out_of_range import OutOfRangeFinder
 from riskplane.models.evaluation.groups import groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.fields.records import Records
 from riskplane.models.fields.schema import UNSEEN
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.metrics.stability import Reference
@@ -35,7 +37,8 @@ _ABSURD_ODDS_RATIO = 100
 def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     started, incumbent, rows = time.process_time(), matched.incumbent, matched.rows
     model, schema = incumbent.model, incumbent.model.schema
-    whole = model.with_derived(matched.sent)
+    records = model.records(matched.lists)
+    whole = model.with_derived(matched.sent, records)
     matrix = whole[:, : len(schema.fields)]
     log_odds, rate = model.log_odds(matrix), matched.spec.population_default_rate
     sample = Sample(
@@ -88,7 +91,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
         *matched.warnings,
         *of_level,
         *(f"{listed(leak.fields)} may give the outcome away. {leak.why}" for leak in leaks),
-        *_out_of_range_warnings(model, whole),
+        *_out_of_range_warnings(model, whole, records),
         *(
             f"The model scores {listed([name])}, which may be protected: {sign}."
             for name, sign in suspected.items()
@@ -160,8 +163,10 @@ def _with_unseen_as_null(sample: Sample) -> Sample:
     return replace(sample, matrix=matrix)
 
 
-def _out_of_range_warnings(model: CreditModel, whole: Floats) -> list[str]:
-    out_of_range = OutOfRangeFinder(model).find(whole)
+def _out_of_range_warnings(
+    model: CreditModel, whole: Floats, records: Mapping[str, Records]
+) -> list[str]:
+    out_of_range = OutOfRangeFinder(model).find(whole, records)
     if not (count := int(out_of_range.any(axis=1).sum())):
         return []
     fields = (*model.schema.fields, *model.schema.sources)

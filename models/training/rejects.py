@@ -5,16 +5,17 @@ teach a model that null is a risk. Each such cell is drawn from an accepted loan
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from riskplane.models.arrays import Floats
+from riskplane.models.arrays import Booleans, Floats
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.derived import Derivation
+from riskplane.models.fields.records import lists_in
 from riskplane.models.fields.schema import UNSEEN, InputSchema
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Table
@@ -51,7 +52,8 @@ def read_rejects(
         )
     # One donor for each reject, so that an amount and a term still go together.
     random = np.random.default_rng(seed)
-    donors = schema.asked.matrix(accepted[random.integers(accepted.height, size=len(matrix))])
+    chosen = random.integers(accepted.height, size=len(matrix))
+    donors = schema.asked.matrix(accepted[chosen])
     null = np.isnan(matrix)
     never_null = np.array([not field.nullable for field in fields])
     is_lacking = null.mean(axis=0) > np.isnan(donors).mean(axis=0) + _LACKING
@@ -73,7 +75,13 @@ def read_rejects(
     if failed := int(read.failed.sum()):
         warnings.append(f"{failed:,} rejects cannot be scored, and are left out. {causes}")
     if schema.derived:
-        matrix = _with_derived(matrix, donors, schema)
+        derive = Derivation(schema)
+        names, records = derive.formulas.lists, derive.formulas.records
+        ours = derive(matrix, records(lists_in(rejects.frame, names, ~read.failed)))
+        theirs = derive(donors, records(lists_in(accepted, names, chosen)))
+        matrix = _filled_in(
+            ours, theirs, schema, dict(zip(schema.asked.names, drawn.T, strict=True))
+        )
     return ReadRejects(matrix, filled, warnings)
 
 
@@ -114,8 +122,13 @@ def _keys(column: pl.Series) -> dict[str, int]:
     return keys
 
 
-def _with_derived(sent: Floats, donors: Floats, schema: InputSchema) -> Floats:
-    derive, scored = Derivation(schema), len(schema.fields)
-    matrix = derive(sent)[:, :scored]
-    unseen = (matrix == UNSEEN) & np.array([field.kind == "category" for field in schema.fields])
-    return np.where(unseen, derive(donors)[:, :scored], matrix)
+def _filled_in(
+    derived: Floats, donors: Floats, schema: InputSchema, drawn: Mapping[str, Booleans]
+) -> Floats:
+    """Take from the donor a derived category that is unseen, and the sums over a drawn list."""
+    matrix = derived[:, : len(schema.fields)]
+    taken = (matrix == UNSEEN) & np.array([field.kind == "category" for field in schema.fields])
+    for at, field in enumerate(schema.fields):
+        for name in (name for name in field.reads if schema.known[name].kind == "list"):
+            taken[:, at] |= drawn[name]
+    return np.where(taken, donors[:, : len(schema.fields)], matrix)

@@ -11,7 +11,7 @@ class _Answer(BaseModel):
 
 class Column(_Answer):
     name: str
-    kind: Literal["number", "category", "date", "text"]
+    kind: Literal["number", "category", "date", "text", "list"]
     missing: int
 
 

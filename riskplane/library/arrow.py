@@ -11,6 +11,8 @@ import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
+from riskplane.library.frames import holds_lists, lists_as_json
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -50,6 +52,8 @@ def _as_array(values: Any) -> pa.Array:
         return values.to_arrow()
     if str(getattr(values, "dtype", "object")).lower() != "object":
         return pa.array(values, from_pandas=True)
+    if hasattr(values, "iloc") and holds_lists(values):
+        return lists_as_json(values).to_arrow()
     array = pa.array(values := list(values), from_pandas=True)
     present = list(compress(values, array.is_valid().to_pylist()))
     types = set(map(type, present))

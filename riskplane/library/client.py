@@ -104,6 +104,20 @@ class Client:
         }
         return Dataset(**self._service.request("POST", "samples", body=body).json())
 
+    def join(
+        self, dataset_id: str, records_id: str, *, on: str, as_: str, **options: Any
+    ) -> Dataset:
+        """Store a copy of a data set in which each row has a list of records, and return it.
+
+        Args:
+            records_id: The data set of records, such as trade lines.
+            on: The column that says whose each row and each record is.
+            as_: The name of the new column.
+        """
+        body = options | {"dataset_id": records_id, "on": on, "as": as_}
+        answer = self._service.request("POST", "datasets", dataset_id, "join", body=body)
+        return Dataset(**answer.json())
+
     def train(
         self,
         name: str,

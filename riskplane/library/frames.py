@@ -1,5 +1,6 @@
 """A caller's frame as a polars frame to score, or as a Parquet file to train on or upload."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,6 +9,7 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
 
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 Frame: TypeAlias = "pl.DataFrame | pd.DataFrame"
 Data: TypeAlias = "Frame | str | os.PathLike[str]"
+
+_LISTS = list, tuple, np.ndarray
 
 
 @contextmanager
@@ -71,6 +75,8 @@ def _as_series(column: "pd.Series[Any]", name: str) -> pl.Series:
 
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    if column.dtype.kind == "O" and holds_lists(column):
+        return lists_as_json(column).alias(name)
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         column = column.infer_objects()
     try:
@@ -82,6 +88,33 @@ def _as_series(column: "pd.Series[Any]", name: str) -> pl.Series:
         raise InputError(
             f"Column {listed([name])} is {column.dtype}, which cannot be read."
         ) from None
+
+
+def holds_lists(column: "pd.Series[Any]") -> bool:
+    return isinstance(next((cell for cell in column.array if not _is_null(cell)), None), _LISTS)
+
+
+def lists_as_json(column: "pd.Series[Any]") -> pl.Series:
+    """Write each list as a file's cell has it. Arrow would want one type for each field."""
+    encode = json.JSONEncoder(ensure_ascii=False, default=_for_json).encode
+    texts = (None if _is_null(cell) else encode(cell) for cell in column.array)
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _is_null(cell: Any) -> bool:
+    import pandas as pd
+
+    return not isinstance(cell, _LISTS) and bool(pd.isna(cell))
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return list(value)
+    if _is_null(value):
+        return None
+    if isinstance(value, np.floating):
+        return float(str(value))  # A float32 is read by its digits.
+    return value.item() if isinstance(value, np.integer | np.bool_) else str(value)
 
 
 def declared_categories(data: Data) -> list[str]:

@@ -147,20 +147,22 @@ class Model:
         return FrameReader(self._model.schema.asked)
 
     def _decide(self, frame: Frame, detail: Detail) -> Decisions:
-        decided = self._engine.decide(Applicants(self._matrix(as_polars(frame))), detail)
+        decided = self._engine.decide(self._applicants(as_polars(frame)), detail)
         if row_warnings := {row: " ".join(own) for row, own in decided.warnings.items()}:
             warnings.warn(_describe_first(row_warnings, "scored with a warning"), stacklevel=3)
         return decided
 
-    def _matrix(self, frame: pl.DataFrame) -> Floats:
+    def _applicants(self, frame: pl.DataFrame) -> Applicants:
         if frame.is_empty():
-            return np.empty((0, len(self.fields)))
+            return Applicants(
+                np.empty((0, len(self.fields))), lists=dict.fromkeys(self._model.lists, ())
+            )
         rows = self._reader.read(frame)
         if rows.errors:
             raise InputError(_describe_first(rows.errors, "that cannot be scored"))
         for notice in rows.warnings:
             warnings.warn(notice, stacklevel=4)
-        return rows.matrix
+        return Applicants(rows.matrix, lists=rows.lists)
 
 
 def _describe_first(by_row: Mapping[int, str], which: str) -> str:

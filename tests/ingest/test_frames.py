@@ -101,7 +101,7 @@ def from_file(frame, schema, path):
 
 def outcome(read, *arguments):
     try:
-        matrix, errors, warnings = read(*arguments)
+        matrix, errors, warnings = read(*arguments)[:3]
     except InputError as refusal:
         return str(refusal)
     return [cell.hex() for cell in matrix.ravel().tolist()], errors, warnings

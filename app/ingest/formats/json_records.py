@@ -39,17 +39,22 @@ def read_json(path: Path, reading: Reading) -> TableStream:
 
     # A key may first appear in the last object, so the columns take a pass of their own.
     types: dict[str, set[type]] = {}
+    of_records = set()
     for rows, (_, record) in enumerate(records(reading.notices), 1):
         for key, value in record.items():
-            types.setdefault(key, set()).add(type(value))
+            types.setdefault(key, set()).add(kind := type(value))
+            if kind is list and value and type(value[0]) is dict:
+                of_records.add(key)
         reading.limits.check_shape(rows, len(types))
     # `"bureau": null` is no column, where other rows have `bureau.arrears`.
     objects = fields_inside(frozenset(types))
     keys = [key for key in types if types[key] != {type(None)} or key not in objects]
     if not keys:
         raise InputError("The file's JSON objects are all empty.")
-    if lists := [key for key in keys if list in types[key] and key not in known]:
-        reading.notices.add(f"Kept as text, since a list cannot be scored: {names_listed(lists)}.")
+    if lists := [key for key in keys if list in types[key] and key not in (*known, *of_records)]:
+        reading.notices.add(
+            f"Kept as text, since their lists hold no records: {names_listed(lists)}."
+        )
     cells = (
         Row(number, [_text(record.get(key)) for key in keys])
         for number, record in records(Notices())
@@ -101,7 +106,7 @@ def _object_at(text: str, start: int, known: frozenset[str], place: str) -> tupl
     if flat is None:
         raise InputError(f"{place} is not a whole JSON object. {_FORMS}")
     escaped = text.find("\\u", start, end) >= 0
-    if escaped and _LONE_SURROGATE.search(json.dumps(flat, ensure_ascii=False)):
+    if escaped and _LONE_SURROGATE.search(_as_json(flat)):
         raise InputError(f"{place} has a \\u escape that is only half of a character.")
     return flat, end
 
@@ -114,12 +119,16 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return record
 
 
-_DECODER = json.JSONDecoder(parse_float=number_text, object_pairs_hook=_without_repeats)
+# A fraction keeps its digits, as bytes so that it is not taken for a text.
+_DECODER = json.JSONDecoder(parse_float=str.encode, object_pairs_hook=_without_repeats)
+_as_json = json.JSONEncoder(ensure_ascii=False, default=float).encode
 
 
 def _text(value: object) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return number_text(value.decode())
     if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
+        return _as_json(value)
     return "" if value is None else typed_text(value)

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from riskplane.app.common.request_values import Days, Label, Note
 from riskplane.app.datasets import store
+from riskplane.app.datasets.joining import Join, join_datasets
 from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.scrubbing import NOT_COMPLETE
 from riskplane.app.retraining.datasets import LoggedDataset, make_datasets
@@ -40,6 +41,14 @@ def make_dataset_of_the_log(
 ) -> LoggedDataset:
     """Store the logged applicants that have an outcome, with a column `defaulted` of 0 and 1."""
     return make_datasets(runtime.engine, runtime.settings, name, days or Days(), caller.name)
+
+
+@router.post("/datasets/{dataset_id}/join", status_code=201)
+def join_records(
+    caller: Trainer, _: BulkSlot, runtime: Services, dataset_id: str, join: Join
+) -> Dataset:
+    """Store a copy of a data set in which each row has the list of the records with its key."""
+    return join_datasets(runtime.engine, runtime.settings, dataset_id, join, caller.name)
 
 
 @router.get("/datasets")

@@ -43,8 +43,8 @@ class ApplicantForm:
             key = f"field.{at}"
             if field.kind == "category" and form.filled(key):
                 applicant[field.name] = form.chosen(key, field.categories)[0]
-            elif field.kind == "date":
-                applicant[field.name] = form.text(key) or None
+            elif field.kind in ("date", "list"):
+                applicant[field.name] = form.text(key).strip() or None
             else:
                 applicant[field.name] = _number(field.name, form.text(key))
         for name, kind in self.inputs.items():

@@ -1,5 +1,6 @@
 """How figures are written. Each is a template filter, and writes None as a dash."""
 
+import json
 import math
 from datetime import UTC, date, datetime
 from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
@@ -51,6 +52,17 @@ def cell(value: Any) -> str:
     return _ABSENT if value is None else str(value)
 
 
+def is_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(one, dict) for one in value)
+
+
+def typed_records(value: list[Any] | str | None) -> str:
+    """Write a list for a form's control, with a record on each line."""
+    if not isinstance(value, list):
+        return value or ""
+    return "[" + ",\n ".join(json.dumps(record, ensure_ascii=False) for record in value) + "]"
+
+
 def brief(value: float) -> str:
     """Write six significant digits, or the whole number if that has more."""
     return _written(value, "z,.0f" if 1e6 <= abs(value) < 1e15 else "z,.6g")
@@ -88,6 +100,6 @@ def _written(value: float | Decimal | None, pattern: str) -> str:
 
 _WRITERS = (
     *(number, signed, percent, p_value, counted, cell, brief, typed),
-    *(day, moment, made, algorithm),
+    *(day, moment, made, algorithm, typed_records),
 )
 FILTERS = {write.__name__: write for write in _WRITERS}

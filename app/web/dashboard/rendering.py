@@ -60,6 +60,7 @@ templates = jinja2.Environment(
     extensions=["jinja2.ext.do"],
 )
 templates.filters |= formats.FILTERS | {"labelled": labels.labelled}
+templates.tests["records"] = formats.is_records
 templates.globals |= {
     "address": addresses.address,
     "ui": addresses.ui,

@@ -3,6 +3,7 @@
 from fastapi import Response
 
 from riskplane.app.datasets import store
+from riskplane.app.datasets.joining import Join, join_datasets
 from riskplane.app.datasets.members import log_source
 from riskplane.app.db.scrubbing import NOT_COMPLETE
 from riskplane.app.web.api.datasets import upload_dataset
@@ -16,6 +17,13 @@ from riskplane.app.web.uploads import Uploaded
 from riskplane.app.workbench.analysis import AnalysisOptions, analyse_dataset
 
 router = page_router("/ui/datasets")
+
+_JOIN_LABELS = {
+    "dataset_id": "Records",
+    "on": "Key column",
+    "records_on": "Key among the records",
+    "as": "Name of the list",
+}
 
 
 @router.get("")
@@ -33,7 +41,23 @@ def upload(caller: Trainer, page: SitePage, file: Uploaded) -> Response:
 @router.get("/{dataset_id}")
 def show_profile(_: Reader, page: SitePage, dataset_id: str) -> Response:
     dataset = page.read(store.get_dataset, dataset_id)
-    return page.render("dataset.html", dataset=dataset, source=page.read(log_source, dataset_id))
+    source = page.read(log_source, dataset_id)
+    others = [one for one in page.read(store.list_datasets) if one.id != dataset_id]
+    joinable = [one for one in others if not one.is_of_the_log]
+    return page.render("dataset.html", dataset=dataset, source=source, joinable=joinable)
+
+
+@router.post("/{dataset_id}/join")
+def join_records(
+    caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: str, form: Posted
+) -> Response:
+    with form.attempt(_JOIN_LABELS):
+        names = [column.name for column in page.read(store.get_dataset, dataset_id).columns]
+        given = form.filled("dataset_id", "records_on", "as")
+        join = Join.model_validate(given | {"on": next(iter(form.chosen("on", names)), None)})
+        joined = join_datasets(page.engine, page.settings, dataset_id, join, caller.name)
+        return see_other(ui("datasets", joined.id))
+    return show_profile(caller, page, dataset_id)
 
 
 @router.post("/{dataset_id}/erase")
