@@ -170,10 +170,11 @@ def test_a_draft_is_simulated_on_a_data_set_and_on_the_log(api):
     batch(api, SENT)
     draft = {"rules": [rule("K1", "max(trades.limit) > 8000")]}
 
-    for rows, source in ((ROWS, {"dataset_id": trained_on(api)}), (SENT, {})):
+    for rows, source in ((ROWS, {"dataset_id": trained_on(api)}), (SENT, {"since": "2020-01-01"})):
         answer = api.post(f"{POLICY}/simulate", json={"policy": draft, **source})
         hits = sum(any(one["limit"] > 8000 for one in row["trades"] or ()) for row in rows)
-        assert answer.raise_for_status().json()["rules"] == {"K1": hits}
+        assert answer.status_code == 200, answer.text
+        assert answer.json()["rules"] == {"K1": hits}
 
 
 def test_the_log_gives_a_challenger_and_a_data_set_their_lists_until_an_erasure(api, sqlite):
