@@ -1,15 +1,13 @@
 """The definition of default: the event that a version's PD is the probability of."""
 
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import SampleCounts, Table
-from riskplane.models.policy import Months, not_a_boolean
-
-Days = Annotated[int, Field(ge=1, le=3_650), BeforeValidator(not_a_boolean)]
+from riskplane.models.policy import Days, Months
 
 
 class DefaultDefinition(BaseModel):
@@ -60,6 +58,11 @@ class SampleOrigin(BaseModel, frozen=True):
         return replace(table, counts=self.counts, never_scored=never_scored)
 
 
+def stated(months: int | None, bad_days: int | None) -> DefaultDefinition | None:
+    """Return the definition with these parts. There is none without a window."""
+    return DefaultDefinition(window_months=months, bad_days=bad_days) if months else None
+
+
 def over_window(own: DefaultDefinition | None, months: int | None) -> DefaultDefinition | None:
     """Return the definition for outcomes that were labelled over `months`, if that is known."""
     return DefaultDefinition(**dict(own or {}) | {"window_months": months}) if months else own
@@ -72,3 +75,12 @@ def as_labelled(
     if labelled is None or labelled.bad_days is None:
         return over_window(own, labelled.window_months if labelled else None)
     return labelled
+
+
+def as_recalibrated(
+    own: DefaultDefinition | None, labelled: DefaultDefinition | None
+) -> DefaultDefinition | None:
+    """Calibration counts indeterminate loans as good, and the fit still left them out."""
+    if own and labelled and own.bad_days == labelled.bad_days and not labelled.indeterminate_days:
+        return over_window(own, labelled.window_months)
+    return as_labelled(own, labelled)

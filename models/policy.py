@@ -38,6 +38,7 @@ def not_a_boolean(value: object) -> object:
 
 Number = Annotated[float, BeforeValidator(not_a_boolean)]
 Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(not_a_boolean)]
+Days = Annotated[int, Field(ge=1, le=3_650), BeforeValidator(not_a_boolean)]
 Months = Annotated[int, Field(ge=1, le=120), BeforeValidator(not_a_boolean)]
 
 
@@ -188,6 +189,12 @@ class Policy(_Settings):
         title="Performance window, in months",
         description="The PD's horizon, such as 12. Back-tests count a dated loan once it is that "
         "old. Not set: the live version's own window, if it has one.",
+    )
+    bad_days: Days | None = Field(
+        None,
+        title="Bad from, in days past due",
+        description="From this many days past due, such as 90, a loan is in default. Not set: the "
+        "live version's own days, if it has any.",
     )
     reasons: dict[str, ReasonWording] = Field({}, title="Reasons", description="Wording, by field.")
     inputs: dict[_Name, PolicyInput] = Field(

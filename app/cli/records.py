@@ -57,7 +57,7 @@ def purge(
     settings, engine = connect()
     cutoff = erasing.retention_cutoff(settings.retention_months)
     if dry_run:
-        verb, done = "Would erase", erasing.Erased(erased=erasing.count_older(engine, cutoff))
+        verb, done = "Would erase", erasing.count_older(engine, cutoff)
     else:
         verb, done = "Erased", erasing.purge(engine, cutoff, COMMAND_LINE.name)
     before = f"{cutoff:%Y-%m-%d %H:%M} UTC"
@@ -67,19 +67,27 @@ def purge(
 def erase(
     reference: Annotated[str | None, typer.Option(help="Every decision with it.")] = None,
     decision_id: Annotated[str | None, typer.Option(help="One decision.")] = None,
+    loan: Annotated[str | None, typer.Option(help="The loan with this number.")] = None,
     dataset_id: Annotated[str | None, typer.Option(help="One uploaded table.")] = None,
     reason: Reason = None,
 ) -> None:
-    given = [value for value in (reference, decision_id, dataset_id) if value is not None]
+    given = [value for value in (reference, decision_id, loan, dataset_id) if value is not None]
     if len(given) != 1 or not given[0]:  # an unset shell variable gives an empty one
-        raise Invalid("Give one of --reference, --decision-id and --dataset-id, with a value.")
+        raise Invalid(
+            "Give one of --reference, --decision-id, --loan and --dataset-id, with a value."
+        )
     _, engine = connect()
     if dataset_id is not None:
         is_complete = erase_dataset(engine, dataset_id, COMMAND_LINE.name, reason)
         results.print("Erased the data set." + ("" if is_complete else f" {NOT_COMPLETE}"))
         return
     done = erasing.erase_applicant(
-        engine, COMMAND_LINE.name, reference=reference, decision_id=decision_id, reason=reason
+        engine,
+        COMMAND_LINE.name,
+        reference=reference,
+        decision_id=decision_id,
+        loan=loan,
+        reason=reason,
     )
     noun = "decision" if done.erased == 1 else "decisions"
     results.print(f"Erased {done.erased:,} {noun}.{done.remarks}")

@@ -103,9 +103,9 @@ def demo_traffic(
         bool, typer.Option("--drift", help="Shift the later applicants, and spoil one cohort.")
     ] = False,
 ) -> None:
-    decisions, outcomes = replay_sample(connect()[1], days, per_day, drift)
+    decisions, loans = replay_sample(connect()[1], days, per_day, drift)
     results.print(
         f"Logged {decisions:,} sample decisions for '{demo.MODEL}', dated over the past {days} "
-        f"days, and {outcomes:,} outcomes. They are marked as demo traffic. Reviews are "
+        f"days, and {loans:,} outcomes. They are marked as demo traffic. Reviews and bookings are "
         "simulated, and outcomes come from the model's own PDs, so they test nothing."
     )

@@ -12,7 +12,7 @@ from riskplane.app.datasets.store import Dataset
 from riskplane.app.db.tables import datasets, decisions, logged_datasets
 from riskplane.app.ingest.names import find_column
 from riskplane.models.arrays import Booleans, Integers
-from riskplane.models.definition import DefaultDefinition, over_window
+from riskplane.models.definition import DefaultDefinition, stated
 from riskplane.models.parsing.table import SAMPLE_TARGET
 
 _ROWS_AT_A_TIME = 20_000
@@ -25,6 +25,8 @@ class LogSource(BaseModel):
     """The data set of declined applicants that was made with it, unless that is erased."""
     window_months: int | None = None
     """The performance window that labelled its dated loans, if it has any."""
+    bad_days: int | None = None
+    """The days past due that were then in force."""
 
 
 def record_members(
@@ -39,7 +41,7 @@ def log_source(connection: sa.Connection, dataset_id: str) -> LogSource | None:
     """Return where in the log a data set came from, or None if it was uploaded."""
     own = logged_datasets.c
     declined = datasets.c.id.label("declined_id")
-    query = sa.select(own.model, own.has_outcomes, own.window_months, declined)
+    query = sa.select(own.model, own.has_outcomes, own.window_months, own.bad_days, declined)
     query = query.outerjoin_from(logged_datasets, datasets, datasets.c.id == own.declined_id)
     row = connection.execute(query.where(own.dataset_id == dataset_id)).first()
     return row and LogSource(**row._asdict())
@@ -53,7 +55,7 @@ def labelling_definition(
         return dataset.sample.definition if target == SAMPLE_TARGET else None
     source = log_source(connection, dataset.id)
     is_outcome = source and find_column(target, [dataset.columns[-2].name], {target})
-    return over_window(None, source.window_months) if source and is_outcome else None
+    return stated(source.window_months, source.bad_days) if source and is_outcome else None
 
 
 def members_of(connection: sa.Connection, dataset_id: str) -> tuple[str, Integers]:

@@ -211,6 +211,8 @@ def _amendable() -> tuple[Column[Any], ...]:
         Column("challenger_answer", Text),  # JSON; null until the worker has scored it
         Column("reviewed_decision", Text),  # a person's, which is then the final one
         Column("review", Text),  # JSON
+        Column("taken_on", Date),  # the day of its booking, if the offer was taken
+        Column("loan_number", Text),  # what its booking calls the loan
     )
 
 
@@ -253,6 +255,12 @@ decisions = sa.Table(
         "decisions_by_applicants_reference",
         "applicants_reference",
         where="applicants_reference IS NOT NULL",
+    ),
+    _partial_index(
+        "decisions_by_loan_number",
+        *("loan_number", "model"),
+        where="loan_number IS NOT NULL",
+        unique=True,
     ),
     _partial_index(
         "decisions_by_idempotency_key",
@@ -315,6 +323,13 @@ loans = sa.Table(
     Column("cohort", Date),  # the first day of the month of booking, if it is in a vintage
     *_standing(),
     Column("undated_at", Timestamp),  # when it was last reported with no dates
+    Column("first_seen_on", Date),  # if it is reported monthly
+    Column("bad_on", Date),  # when it was first seen in default by its cohort's `bad_days`
+    # A loan with no decision is known by its `loan` or, failing that, its reference.
+    Column("name", Text),
+    Column("reference", Text),
+    _partial_index("loans_by_name", "name", "model", where="name IS NOT NULL", unique=True),
+    _partial_index("loans_by_reference", "reference", where="reference IS NOT NULL"),
     sa.Index("loans_by_decision", "decision_seq", unique=True),
     sa.Index("loans_by_cohort", "model", "cohort", "seq"),
 )
@@ -330,6 +345,8 @@ loan_observations = sa.Table(
     Column("defaulted_on", Date),
     Column("status", Text),
     Column("superseded", Boolean, nullable=False),  # by a correction
+    Column("days_past_due", Integer),
+    Column("cents", sa.BigInteger),  # its balance
     sqlite_with_rowid=False,
 )
 
@@ -354,6 +371,35 @@ loan_cohorts = sa.Table(
     Column("counts", Text),  # JSON; null until they have been counted from the loans
     Column("window_months", Integer),  # the one that its loans' outcomes follow
     Column("recount_after", sa.BigInteger),  # later loans may have outcomes that are out of date
+    Column("unscored", Text),  # JSON, as `counts`, of the loans that have no decision
+    Column("bad_days", Integer),  # the one that its loans' `bad_on` follows
+)
+
+# The loans' months, counted by their state of arrears then and a month earlier.
+loan_months = sa.Table(
+    "loan_months",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("cohort", Date, primary_key=True),
+    Column("month", Date, primary_key=True),
+    Column("earlier_state", Integer, primary_key=True),
+    Column("state", Integer, primary_key=True),
+    Column("loans", sa.BigInteger, nullable=False),
+    Column("cents", sa.BigInteger, nullable=False),
+    Column("earlier_cents", sa.BigInteger, nullable=False),
+    Column("new_loans", sa.BigInteger, nullable=False),  # those in their first reported month
+    Column("write_offs", sa.BigInteger, nullable=False),
+    Column("loss_cents", sa.BigInteger, nullable=False),
+    Column("unvalued", sa.BigInteger, nullable=False),  # write-offs with no known balance
+    sqlite_with_rowid=False,
+)
+
+# How a model's servicing extract is read: which column is which, and what its statuses mean.
+extract_layouts = sa.Table(
+    "extract_layouts",
+    metadata,
+    Column("model", Text, ForeignKey("models.name"), primary_key=True),
+    Column("layout", JSON, nullable=False),
 )
 
 # How many decisions each erasure took, so that an extract may still list as many unknown loans.
@@ -378,6 +424,7 @@ logged_datasets = sa.Table(
     Column("declined_id", Text),  # the data set of declined applicants that was made with it
     Column("has_outcomes", Boolean, nullable=False),
     Column("window_months", Integer),  # the one that labelled its dated loans, if it is known
+    Column("bad_days", Integer),  # likewise
     Column("members", LargeBinary, nullable=False),  # their `seq`s, as steps in a compressed array
 )
 

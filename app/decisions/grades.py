@@ -1,14 +1,25 @@
 """The grades of logged decisions. A name means another grade once its PD band has moved."""
 
 from collections.abc import Collection
+from typing import Protocol
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import Row
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import Version, get_model
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.base import GradeBand
+
+
+class GradedDecision(Protocol):
+    @property
+    def model(self) -> str: ...
+    @property
+    def policy_version(self) -> int: ...
+    @property
+    def grade(self) -> str: ...
+    @property
+    def probability_of_default(self) -> float | None: ...
 
 
 class GivenGrades:
@@ -21,7 +32,7 @@ class GivenGrades:
         self._connection = connection
         self._bands: dict[tuple[str, int], dict[str, GradeBand]] = {}
 
-    def of(self, row: Row) -> GradeBand:
+    def of(self, row: GradedDecision) -> GradeBand:
         if row.probability_of_default is None:  # Only a PD is graded by the policy's bands.
             return GradeBand(row.grade)
         if (key := (row.model, row.policy_version)) not in self._bands:

@@ -29,7 +29,9 @@ from riskplane.app.ingest.csv_output import write_csv
 from riskplane.models.policy import Decision
 
 ENTRIES = sa.select(
-    decisions, *loans.c["booked_on", "observed_on", "has_defaulted", "defaulted_on", "closed_on"]
+    decisions,
+    *loans.c["booked_on", "observed_on", "has_defaulted", "defaulted_on", "closed_on"],
+    *loans.c["first_seen_on", "bad_on"],
 ).select_from(decisions.outerjoin(loans))
 
 _RELEASED_CSV = (
@@ -47,6 +49,11 @@ class LoanDates(TypedDict):
     closed_on: NotRequired[Annotated[str, Field(description="When it was first seen closed.")]]
 
 
+class Booked(TypedDict):
+    booked_on: str
+    loan: str | None
+
+
 class Record(Answer):
     """The answer as it was given, with its applicant, its caller and what came afterwards."""
 
@@ -61,6 +68,7 @@ class Record(Answer):
         Literal["approve", "decline"] | None, Field(description="Null while a referral waits.")
     ]
     review: Review | None
+    booking: NotRequired[Annotated[Booked, Field(description="If the offer was taken.")]]
 
 
 _AFTER_THE_ANSWER = list(Record.__annotations__)[len(Answer.__annotations__) :]
@@ -142,18 +150,24 @@ def _as_record(row: Row, applicant: dict[str, Any]) -> Record:
     record |= {
         "applicant": applicant,
         "created_at": row.created_at.isoformat(),
-        "defaulted": row.has_defaulted,  # at any age, as the lender said
+        "defaulted": bool(row.bad_on) or row.has_defaulted,  # at any age
         "challenger": row.challenger_answer and json.loads(row.challenger_answer),
         "final_decision": row.reviewed_decision
         or (None if row.decision == "refer" else row.decision),
         "review": row.review and json.loads(row.review),
     }
     days = {name: getattr(row, name) for name in LoanDates.__annotations__}
+    days["booked_on"] = row.booked_on or row.first_seen_on
+    days["defaulted_on"] = min(filter(None, (row.defaulted_on, row.bad_on)), default=None)
     record["loan"] = {name: day and day.isoformat() for name, day in days.items()}
-    if not row.booked_on:
+    if not days["booked_on"]:
         del record["loan"]
     elif not row.closed_on:
         del record["loan"]["closed_on"]
+    if row.taken_on:
+        record["booking"] = {"booked_on": row.taken_on.isoformat(), "loan": row.loan_number}
+    else:
+        del record["booking"]
     return cast(Record, record)
 
 

@@ -10,6 +10,7 @@ from riskplane.app import demo
 from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Origin, commit
+from riskplane.app.demo.servicing import BAD_DAYS
 from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.registry.promotion import set_challenger
 from riskplane.app.registry.versions import get_model, get_version, list_versions, live_or_newest
@@ -43,6 +44,7 @@ _STRATEGY: dict[str, Any] = {
     "approve_max_pd": 0.2,
     "decline_above_pd": 0.3,
     "performance_window_months": 12,
+    "bad_days": BAD_DAYS,
     "inputs": {"dealer": "category", "channel": "category"},
     "values": [{"name": "monthly", "expression": "round(amount / duration_months, 2)"}],
     "rules": [

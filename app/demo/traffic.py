@@ -4,27 +4,28 @@ import random
 import uuid
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import groupby, repeat
+from itertools import repeat
 from typing import NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app import demo
-from riskplane.app.db.tables import now
+from riskplane.app.db.tables import decisions, now
 from riskplane.app.decisions.answers import Review, StatedReason
+from riskplane.app.decisions.changes import amend
 from riskplane.app.decisions.reviews import store_reviews
 from riskplane.app.decisions.writing import commit
+from riskplane.app.demo.servicing import BAD_DAYS, SampleLoan, defaulters, monthly_reports
 from riskplane.app.demo.strategy import DAYS_UNTIL_A_REVIEW, ORIGIN, sample_applicants
-from riskplane.app.loans.outcomes import Outcome
+from riskplane.app.loans.outcomes import Sent
 from riskplane.app.loans.recording import record_outcomes
+from riskplane.app.registry.policies import definition_in_force
 from riskplane.app.scoring.replay import offer_for
 from riskplane.app.scoring.scorer_cache import ScorerCache
-from riskplane.models.evaluation.vintages import months_after
 
-_BAD_COHORT_MONTHS_AGO = 7
-_BAD_COHORT_TIMES = 3
-_SHARE_REPAID_EARLY = 0.15
+_SHARE_BOOKED = 0.85
+_BOOKINGS_AT_A_TIME = 500
+_BACK_BOOK = timedelta(60)
 
 _SHARE_OVERTURNED = {"refer": 0.4, "decline": 0.03, "approve": 0.01}
 _UNVERIFIED = StatedReason(code="INCOME-PROOF", text="We could not verify your income")
@@ -45,76 +46,78 @@ class _Logged(NamedTuple):
     decision: str | None
 
 
-def dated_outcomes(loans: Sequence[_Logged], draw: random.Random, drift: bool) -> list[Outcome]:
-    """Draw dated outcomes from one-year PDs. With `drift`, one recent cohort does far worse."""
-    today, outcomes = now().date(), []
-    bad_cohort = months_after(today.replace(day=1), -_BAD_COHORT_MONTHS_AGO)
-    for month, own in groupby(loans, lambda loan: loan.created_at.date().replace(day=1)):
-        cohort = list(own)
-        bad = _defaulters(cohort, draw, _BAD_COHORT_TIMES if drift and month == bad_cohort else 1)
-        for loan in cohort:
-            booked = loan.created_at.date()
-            goes_bad = booked + timedelta(round(draw.triangular(30, 360, 120)))
-            defaulted = goes_bad if loan.id in bad and goes_bad <= today else None
-            repaid = booked + timedelta(draw.randint(60, 720))
-            repays_early = loan.id not in bad and draw.random() < _SHARE_REPAID_EARLY
-            is_closed = repays_early and repaid <= today
-            outcomes.append(
-                Outcome(
-                    decision_id=loan.id,
-                    booked_on=booked,
-                    observed_on=repaid if is_closed else today,
-                    defaulted_on=defaulted,
-                    status="closed" if is_closed else "open",
-                )
-            )
-    return outcomes
-
-
-def _defaulters(loans: Sequence[_Logged], draw: random.Random, times: float = 1) -> set[str]:
-    """Draw the loans that default, each with a probability of `times` x its PD.
-
-    This is systematic sampling: in order of PD, a loan defaults where an offset + the running sum
-    of PDs passes a whole number. So every grade is within one default of its prediction.
-    """
-    pds = {loan.id: min(times * (loan.probability_of_default or 0), 1) for loan in loans}
-    ids = sorted(pds, key=pds.__getitem__)
-    defaults = np.diff(np.floor(np.cumsum([draw.random(), *(pds[id] for id in ids)])))
-    return {id for id, count in zip(ids, defaults.tolist(), strict=True) if count}
-
-
 def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tuple[int, int]:
-    """Log decisions dated over the past days, on the `demo` channel, with reviews and outcomes.
+    """Log decisions dated over the past days, on the `demo` channel, and what came of them.
 
-    With `drift`, the later half ask for larger, longer loans. Returns the two counts.
+    With `drift`, the later half ask for larger, longer loans. Returns the decisions and the loans.
     """
     scorers = ScorerCache(engine)
     scorer = scorers.find(demo.MODEL)
     declared = scorer.engine.policy.input_fields
     inputs = [name for name in _INPUTS if name in declared and declared[name].kind == "category"]
     sample, draw = sample_applicants(engine, scorer.version), random.Random(0)
-    logged = 0
-    loans: list[_Logged] = []
+    logged, takes_up = 0, random.Random(1)
+    loans: dict[str, SampleLoan] = {}
     for days_ago in reversed(range(days)):
-        accepted = []
+        applicants, accepted = [], []
         for _ in range(round(per_day * draw.uniform(0.7, 1.3))):
             applicant = _applicant(sample, draw, stretched=drift and days_ago < days / 2)
             for name in inputs:
                 [applicant[name]] = draw.choices([*_INPUTS[name]], [*_INPUTS[name].values()])
+            applicants.append(applicant)
             accepted.append(scorer.accept(applicant, reference=f"sample-{uuid.uuid4().hex[:8]}"))
         entries = scorer.entries(accepted, repeat(ORIGIN), now() - timedelta(days_ago))
         commit(engine, entries)
         logged += len(accepted)
         if days_ago >= DAYS_UNTIL_A_REVIEW:
             rows = list(map(_Logged, *(entries[name] for name in _Logged._fields)))
-            loans += _approved_after_review(engine, scorers, rows, draw)
-    if days > 365:  # In a year or less, no dated loan would be old enough for a back-test.
-        outcomes = dated_outcomes(loans, draw, drift)
-    else:
-        bad = _defaulters(loans, draw)
-        outcomes = [Outcome(decision_id=loan.id, defaulted=loan.id in bad) for loan in loans]
-    record_outcomes(engine, outcomes, ORIGIN.caller, demo.MODEL)
-    return logged, len(outcomes)
+            asked = dict(zip(entries["id"], applicants, strict=True))
+            for row in _approved_after_review(engine, scorers, rows, draw):
+                if takes_up.random() < _SHARE_BOOKED:
+                    loans[row.id] = _loan(row, asked[row.id])
+    _book(engine, loans)
+    _report(engine, list(loans.values()), draw, drift, is_monthly=days > 365)
+    return logged, len(loans)
+
+
+def _loan(row: _Logged, applicant: dict[str, str | int]) -> SampleLoan:
+    amount, months = (int(applicant[name]) for name in _LOAN)
+    pd = row.probability_of_default or 0
+    return SampleLoan(f"sample-loan-{row.id[-12:]}", row.created_at.date(), pd, amount, months)
+
+
+def _book(engine: sa.Engine, loans: dict[str, SampleLoan]) -> None:
+    ids = list(loans)
+    for start in range(0, len(ids), _BOOKINGS_AT_A_TIME):
+        theirs = decisions.c.id.in_(ids[start : start + _BOOKINGS_AT_A_TIME])
+        with engine.begin() as connection:
+            found = connection.execute(sa.select(*decisions.c["seq", "id"]).where(theirs)).all()
+            bookings = {
+                seq: {"taken_on": loans[id].booked_on, "loan_number": loans[id].number}
+                for seq, id in found
+            }
+            amend(connection, bookings)
+
+
+def _report(
+    engine: sa.Engine, loans: list[SampleLoan], draw: random.Random, drift: bool, is_monthly: bool
+) -> None:
+    """Report the loans' months, with a back book. In a year or less, none would be tested."""
+    if not is_monthly:
+        bad = defaulters(loans, draw)
+        undated = [Sent(loan=loan.number, defaulted=loan.number in bad) for loan in loans]
+        record_outcomes(engine, undated, ORIGIN.caller, demo.MODEL)
+        return
+    back_book = [
+        loan._replace(number=f"{loan.number}-old", booked_on=loan.booked_on - _BACK_BOOK)
+        for loan in loans
+        if loan.booked_on < loans[0].booked_on + _BACK_BOOK
+    ]
+    reports = list(monthly_reports(back_book + loans, now().date(), draw, drift))
+    with engine.connect() as connection:
+        if not definition_in_force(connection, demo.MODEL).bad_days:  # as in an older demo
+            reports = [r._replace(defaulted=(r.days_past_due or 0) >= BAD_DAYS) for r in reports]
+    record_outcomes(engine, reports, ORIGIN.caller, demo.MODEL, back_book=True)
 
 
 def _applicant(

@@ -1,9 +1,11 @@
 """Taking decisions out of the log: one applicant's on request, and all that are too old."""
 
 import hashlib
+import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import not_
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,13 +14,16 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, Invalid, NotFound
+from riskplane.app.db.locks import give_way
 from riskplane.app.db.scrubbing import NOT_COMPLETE, schedule_scrub, scrub
 from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, erased_counts, loans, now
 from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.erasure.copies import ChangedDataset, erase_copies
 from riskplane.app.loans.book import forget_loans
+from riskplane.app.loans.cohorts import DECISIONS_AND_LOANS, LOANS_AND_DECISIONS, read_loans
 from riskplane.app.monitoring.aggregation import paced_batches, subtract
 
+_LOANS_AT_A_TIME = 200
 _MAY_BE_IN_AN_EXTRACT = LATEST_DECISION.is_distinct_from("decline") | sa.exists().where(
     loans.c.decision_seq == decisions.c.seq
 )
@@ -26,6 +31,11 @@ _MAY_BE_IN_AN_EXTRACT = LATEST_DECISION.is_distinct_from("decline") | sa.exists(
 
 class Erased(BaseModel):
     erased: int
+    unscored_loans: int = Field(
+        description="The loans of the back book that went too. Absent if none.",
+        exclude_if=not_,
+        default=0,
+    )
     changed_datasets: list[ChangedDataset] = Field(
         description="The data sets of the log that lost rows. Absent if none.",
         exclude_if=not_,
@@ -43,6 +53,8 @@ class Erased(BaseModel):
         """Return the sentences that follow the count, each with a space before it."""
         names = ", ".join(f"'{one.name}'" for one in self.changed_datasets)
         changed = names and f" Their rows were taken out of these data sets: {names}."
+        if self.unscored_loans:
+            changed = f" Loans that were never scored: {self.unscored_loans:,}.{changed}"
         return changed if self.complete else f"{changed} {NOT_COMPLETE}"
 
 
@@ -65,19 +77,24 @@ def erase_applicant(
     *,
     reference: str | None = None,
     decision_id: str | None = None,
+    loan: str | None = None,
     reason: str | None = None,
     expected: str | None = None,
 ) -> Erased:
-    """Erase one decision, or every decision with a reference, in any model.
+    """Erase one decision, or every decision and loan with a reference or number, in any model.
 
     `expected` is the `fingerprint` of those that the caller saw. If it differs, none is erased.
     """
-    if (reference is None) == (decision_id is None):
-        raise Invalid("Give either `reference` or `decision_id`.", field="reference")
-    by_id = decision_id is not None
-    theirs = decisions.c.id == decision_id if by_id else _known_as(reference)
+    if [reference, decision_id, loan].count(None) != 2:
+        raise Invalid("Give one of `reference`, `decision_id` and `loan`.", field="reference")
+    key, theirs, their_loans = "reference", _known_as(reference), loans.c.reference == reference
+    if decision_id is not None:
+        key, theirs, their_loans = "id", decisions.c.id == decision_id, sa.false()
+    elif loan is not None:
+        key, theirs, their_loans = "loan", decisions.c.loan_number == loan, loans.c.name == loan
     with engine.begin() as connection:
-        if ids := _delete(connection, theirs):
+        ids, unscored = _delete(connection, theirs), _delete_unscored(connection, their_loans)
+        if ids or unscored:
             if expected not in (None, fingerprint(ids)):
                 raise Conflict(
                     "Nothing was erased: the applicant's decisions have changed since they were "
@@ -85,11 +102,12 @@ def erase_applicant(
                     code="stale",
                 )
             # The trail names the decisions and not the reference, which may identify the person.
-            audit.record(connection, actor, "erase_applicant", reason=reason, decision_ids=ids)
+            details: dict[str, Any] = {"decision_ids": ids} | _if_any(unscored)
+            audit.record(connection, actor, "erase_applicant", reason=reason, **details)
     # This comes before the refusal, so that asking again finishes an interrupted erasure.
-    erased = _finish(engine, actor, len(ids))
-    if not ids:
-        raise NotFound("No decision has that " + ("id." if by_id else "reference."))
+    erased = _finish(engine, actor, len(ids), unscored)
+    if not (ids or unscored):
+        raise NotFound(f"No decision has that {key}.")
     return erased
 
 
@@ -97,38 +115,65 @@ def retention_cutoff(months: int) -> datetime:
     return now() - relativedelta(months=months)
 
 
-def count_older(engine: sa.Engine, cutoff: datetime) -> int:
+def count_older(engine: sa.Engine, cutoff: datetime) -> Erased:
+    """Count what a purge would erase."""
+    counts = (
+        sa.select(sa.func.count()).select_from(decisions).where(_past_retention(cutoff)),
+        sa.select(sa.func.count()).select_from(loans).where(_unscored_past_retention(cutoff)),
+    )
     with engine.connect() as connection:
-        query = sa.select(sa.func.count()).select_from(decisions).where(_past_retention(cutoff))
-        return connection.execute(query).scalar_one()
+        erased, unscored = (connection.execute(query).scalar_one() for query in counts)
+    return Erased(erased=erased, unscored_loans=unscored)
 
 
 def purge(engine: sa.Engine, cutoff: datetime, actor: str) -> Erased:
     """Erase the decisions made before `cutoff`, but for those whose loan went on after it."""
     too_old = sa.select(decisions.c.seq).where(_past_retention(cutoff)).order_by("seq")
+    ended = _unscored_past_retention(cutoff)
     # Recorded first, so that a purge that is interrupted still leaves its trace.
     with engine.begin() as connection:
         due = np.fromiter(connection.scalars(too_old), np.int64)
-        audit.record(connection, actor, "purge", decisions=len(due), before=cutoff.isoformat())
+        unscored = connection.scalars(sa.select(loans.c.seq).where(ended)).all()
+        details: dict[str, Any] = {"decisions": len(due), "before": cutoff.isoformat()}
+        audit.record(connection, actor, "purge", **details, **_if_any(len(unscored)))
     for batch in paced_batches(engine, due):
         with engine.begin() as connection:
             # An extract may have arrived since they were chosen.
             _delete(connection, decisions.c.seq.in_(batch) & _past_retention(cutoff), is_purge=True)
-    return _finish(engine, actor, len(due))
+    for start in range(0, len(unscored), _LOANS_AT_A_TIME):
+        started, some = time.monotonic(), unscored[start : start + _LOANS_AT_A_TIME]
+        with engine.begin() as connection:
+            _delete_unscored(connection, loans.c.seq.in_(some) & ended, is_purge=True)
+        give_way(started)
+    return _finish(engine, actor, len(due), len(unscored))
 
 
 def _past_retention(cutoff: datetime) -> sa.ColumnElement[bool]:
     """Select the decisions made before `cutoff` whose loan, if any, had ended or gone by then."""
+    kept_loan = sa.exists().where(loans.c.decision_seq == decisions.c.seq, _went_on_after(cutoff))
+    is_newly_booked = decisions.c.taken_on.is_not(None) & (decisions.c.taken_on >= cutoff.date())
+    return (decisions.c.created_at < cutoff) & ~is_newly_booked & ~kept_loan.correlate(decisions)
+
+
+def _unscored_past_retention(cutoff: datetime) -> sa.ColumnElement[bool]:
+    return loans.c.decision_seq.is_(None) & _went_on_after(cutoff).is_not(True)
+
+
+def _went_on_after(cutoff: datetime) -> sa.ColumnElement[bool]:
     day = cutoff.date()
     last_seen_since = (loans.c.observed_on >= day) | (loans.c.undated_at >= cutoff)
-    is_kept = (loans.c.closed_on >= day) | (loans.c.closed_on.is_(None) & last_seen_since)
-    kept_loan = sa.exists().where(loans.c.decision_seq == decisions.c.seq, is_kept)
-    return (decisions.c.created_at < cutoff) & ~kept_loan.correlate(decisions)
+    return (loans.c.closed_on >= day) | (loans.c.closed_on.is_(None) & last_seen_since)
 
 
-def _finish(engine: sa.Engine, actor: str, count: int) -> Erased:
+def _if_any(unscored: int) -> dict[str, Any]:
+    return {"unscored_loans": unscored} if unscored else {}
+
+
+def _finish(engine: sa.Engine, actor: str, count: int, unscored: int) -> Erased:
     changed = erase_copies(engine, actor)
-    return Erased(erased=count, changed_datasets=changed, complete=scrub(engine))
+    return Erased(
+        erased=count, unscored_loans=unscored, changed_datasets=changed, complete=scrub(engine)
+    )
 
 
 def _known_as(reference: str | None) -> sa.ColumnElement[bool]:
@@ -141,7 +186,8 @@ def _delete(
     """Return the ids that this transaction deleted, even while others erase or score."""
     LOG_LOCK.take(connection)
     subtract(connection, condition)
-    forget_loans(connection, condition, is_purge=is_purge)
+    theirs = read_loans(connection, DECISIONS_AND_LOANS.where(condition))
+    forget_loans(connection, theirs, is_purge=is_purge)
     # A servicing system goes on listing an erased loan. Only a count of such loans is kept, since
     # even a hash of the reference would confirm a guess at who was erased.
     owner = decisions.c["model", "caller"]
@@ -152,3 +198,19 @@ def _delete(
     if ids:
         schedule_scrub(connection)
     return ids
+
+
+def _delete_unscored(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], *, is_purge: bool = False
+) -> int:
+    """Delete loans of the back book, and return how many they were."""
+    LOG_LOCK.take(connection)
+    if not (gone := read_loans(connection, LOANS_AND_DECISIONS.where(condition))):
+        return 0
+    forget_loans(connection, gone, is_purge=is_purge)
+    counts = sa.select(loans.c.model, sa.literal(""), sa.func.count()).where(condition)
+    columns = ["model", "caller", "decisions"]
+    connection.execute(erased_counts.insert().from_select(columns, counts.group_by(loans.c.model)))
+    connection.execute(loans.delete().where(condition))
+    schedule_scrub(connection)
+    return len(gone)

@@ -1,4 +1,4 @@
-"""Read a file that says which loans defaulted, and when."""
+"""Read a file that says what became of loans: their defaults, or their state in one month."""
 
 from collections.abc import Collection
 from datetime import date
@@ -8,12 +8,14 @@ from typing import NamedTuple
 import polars as pl
 
 from riskplane.app.common.limits import Limits
+from riskplane.app.common.request_values import LONGEST_LABEL
 from riskplane.app.ingest.batches import ROW
-from riskplane.app.ingest.field_readers import DateReader
-from riskplane.app.ingest.names import find_column, name_key
-from riskplane.app.ingest.notices import Notices, cells_listed, names_listed
+from riskplane.app.ingest.extract_layout import STATUSES, ExtractLayout
+from riskplane.app.ingest.field_readers import DateReader, NumberReader, NumberSurvey
+from riskplane.app.ingest.names import name_key
+from riskplane.app.ingest.notices import cells_listed, names_listed, quoted
 from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.text_table import open_table
+from riskplane.app.ingest.text_table import TextTable, open_table
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.spelling import MISSING
 
@@ -21,17 +23,20 @@ _ANSWERS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", "0.00", "0,00"), False),
 }
-_STATUSES = {name_key(status): status for status in ("open", "closed", "written_off")}
-_KEYS = ("decision_id", "reference")
+_KEYS = ("decision_id", "reference", "loan")
 _DATES = ("booked_on", "observed_on", "defaulted_on")
+_TEXT_IN_MEMORY = 64 * 2**20
+_OWN_NAMES = ExtractLayout()
 
 Columns = dict[str, pl.Series]
 
 
 class OutcomeRows(NamedTuple):
     frame: pl.DataFrame
-    """It has `decision_id` or else `reference`, then `defaulted`, then any optional columns."""
+    """It has its keys, then `defaulted`, then any of an outcome's other fields."""
     warnings: list[str]
+    columns: dict[str, str]
+    """The file's column for each field that was read."""
 
 
 def read_outcomes(
@@ -40,131 +45,183 @@ def read_outcomes(
     limits: Limits,
     observed_on: date | None = None,
     models: Collection[str] = (),
+    layout: ExtractLayout = _OWN_NAMES,
 ) -> OutcomeRows:
     """Read a file of outcomes. `observed_on` is for the dated rows that have none of their own.
 
     A column `model` that names none of `models` is the lender's own, such as the model of a car.
     """
-    with open_table(path, options, limits, expected=["defaulted", *_DATES]) as file:
+    expected = [*layout.columns.values()] if len(layout.columns) > 1 else ["defaulted", *_DATES]
+    with open_table(path, options, limits, expected, _TEXT_IN_MEMORY) as file:
         file.require_whole_rows()
-        names = list(file.columns)
-        named = {
-            wanted: name
-            for wanted in (*_KEYS, "defaulted", "model", "status", *_DATES)
-            if (name := find_column(wanted, names))
-        }
-        found = {
-            wanted: file.read([file.columns[name]]).to_series().fill_null("")
-            for wanted, name in named.items()
-        }
-        rows = file.read([ROW])[ROW]
-    is_dated = _is_dated(found, names, has_day=observed_on is not None or "observed_on" in found)
-    dates = {name: found[name] for name in _DATES if name in found and is_dated}
-    if is_dated:
-        dates = _read_dates(dates, rows, options, file.notices, observed_on)
-    elif observed_on or "observed_on" in found:
-        file.notices.add(
-            "The outcomes are read as undated, since the file has no column 'booked_on'. So each "
-            "counts at once, however young its loan is."
-        )
+        extract = _Extract(file, options, layout)
+        is_dated = extract.is_dated(has_day=observed_on is not None)
+        columns, dated = extract.keys(is_dated), {}
+        if is_dated:
+            dated = extract.dates(observed_on) | extract.state()
+        elif observed_on or "observed_on" in extract.named:
+            file.notices.add(
+                "The outcomes are read as undated, since the file has no column 'booked_on'. So "
+                "each counts at once, however young its loan is."
+            )
+        columns |= {"defaulted": extract.answers(dated)} | dated | extract.models(models)
 
-    # A reference is the lender's own text, spaces and leading zeros included.
-    texts = {name: file.as_written(cells) for name, cells in found.items()}
-    key = _key_column(found, rows)
-    columns = {key: texts[key].str.strip_chars() if key == "decision_id" else texts[key]}
-    columns["defaulted"] = _read_answers(found.get("defaulted"), dates, rows)
-    columns |= dates
-    if "model" in texts and (own := texts["model"].str.strip_chars()).is_in(list(models)).any():
-        columns["model"] = own.replace("", None)
-    if is_dated and "status" in found:
-        columns |= _read_statuses(found["status"], rows, file.notices)
-
-    used = {named.get(name) for name in (*_KEYS, *columns)}
-    if unused := [name for name in names if name not in used]:
+    used = {field: name for field, name in extract.named.items() if field in columns}
+    keys = {extract.named.get(key) for key in _KEYS[:2]}
+    if unused := [name for name in file.columns if name not in {*used.values(), *keys}]:
         file.notices.add(f"These columns were not read, and are not kept: {names_listed(unused)}.")
-    return OutcomeRows(pl.DataFrame(columns), file.notices.texts())
+    return OutcomeRows(pl.DataFrame(columns), file.notices.texts(), used)
 
 
-def _is_dated(found: Columns, names: list[str], *, has_day: bool) -> bool:
-    """Tell by the columns alone, so that every month's file from one system is read alike."""
-    if found.keys().isdisjoint(_KEYS) or found.keys().isdisjoint({"defaulted", "defaulted_on"}):
-        raise InputError(
-            "An outcomes file needs 'decision_id' or 'reference', and the column 'defaulted' or "
-            f"else 'booked_on', 'observed_on' and 'defaulted_on'. This one has "
-            f"{names_listed(names)}."
-        )
-    if found.keys().isdisjoint({"booked_on", "defaulted_on"}):
-        return False
-    if not has_day:
-        raise InputError(
-            "The file has dates, but no day of observation. Give the day of the extract as "
-            "`observed_on`, or add a column 'observed_on'.",
-            field="observed_on",
-        )
-    if "booked_on" not in found:
-        raise InputError("The file has 'defaulted_on', so it needs the column 'booked_on' too.")
-    return True
+class _Extract:
+    """An open file's columns, as the fields of outcomes. A fault names the file's own column."""
 
+    def __init__(self, file: TextTable, options: ReadOptions, layout: ExtractLayout) -> None:
+        self._file, self._options, self._layout = file, options, layout
+        self.named = layout.find(list(file.columns))
+        self._rows = file.read([ROW])[ROW]
+        gives_defaults = not self.named.keys().isdisjoint({"defaulted", "defaulted_on"})
+        self._is_monthly = "days_past_due" in self.named or not gives_defaults
 
-def _read_statuses(cells: pl.Series, rows: pl.Series, notices: Notices) -> Columns:
-    """Read the statuses. A column with none of our words is the lender's own, and is left out."""
-    words = cells.str.strip_chars().str.to_lowercase()
-    meanings = {word: _STATUSES.get(name_key(word)) for word in words.unique()}
-    statuses = words.replace_strict(meanings, return_dtype=pl.String)
-    if not (unread := statuses.is_null() & ~words.is_in(MISSING)).any():
-        return {"status": statuses}
-    wrong = cells_listed(cells, rows, unread.arg_true())
-    fault = f"'status' must be open, closed or written_off. It is {wrong}."
-    if statuses.count():
-        raise InputError(fault)
-    notices.add(f"No loan is taken as closed: {fault}")
-    return {}
+    def is_dated(self, *, has_day: bool) -> bool:
+        """Tell by the columns alone, so that every month's file from one system is read alike."""
+        found, has_day = self.named.keys(), has_day or "observed_on" in self.named
+        outcomes = {"defaulted", "defaulted_on", "days_past_due", "status"}
+        if found.isdisjoint(_KEYS) or found.isdisjoint(outcomes):
+            raise InputError(
+                "An outcomes file needs 'decision_id', 'reference' or 'loan', and one of "
+                "'days_past_due', 'status', 'defaulted_on' and 'defaulted'. This one has "
+                f"{names_listed(list(self._file.columns))}. If it calls them something else, set "
+                "options such as `reference_column` and `days_past_due_column`."
+            )
+        has_dates = not found.isdisjoint({"booked_on", "defaulted_on"})
+        if "defaulted" in found and not has_dates and not (has_day and self._is_monthly):
+            return False
+        if not has_day:
+            raise InputError(
+                f"The file has {'dates' if has_dates else 'the states of loans'}, but no day of "
+                "observation. Give the day of the extract as `observed_on`, or name its column in "
+                "`observed_on_column`.",
+                field="observed_on",
+            )
+        if "booked_on" not in found and not (self._is_monthly or "loan" in found):
+            raise InputError("The file has 'defaulted_on', so it needs the column 'booked_on' too.")
+        return True
 
+    def keys(self, is_dated: bool) -> Columns:
+        """Read the fuller of `decision_id` and `reference`, and a dated file's `loan` beside it.
 
-def _key_column(found: Columns, rows: pl.Series) -> str:
-    blanks = {key: (found[key].str.strip_chars() == "").arg_true() for key in _KEYS if key in found}
-    key = min(blanks, key=lambda name: len(blanks[name]))
-    if len(blanks[key]):
-        raise InputError(f"'{key}' is blank in row {rows[blanks[key][0]]}.")
-    return key
+        A key is the lender's own text, spaces and leading zeros included.
+        """
+        texts = {key: self._key(key) for key in _KEYS[:2] if key in self.named}
+        texts = dict(sorted(texts.items(), key=lambda pair: pair[1].null_count())[:1])
+        if "loan" in self.named and (is_dated or self._layout.loan_column or not texts):
+            texts["loan"] = self._key("loan")
+        if len(blanks := pl.select(pl.coalesce(texts.values())).to_series().is_null().arg_true()):
+            name = quoted(self.named[next(iter(texts))])
+            raise InputError(f"{name} is blank in row {self._rows[blanks[0]]}.")
+        return texts
 
+    def models(self, known: Collection[str]) -> Columns:
+        own = self._key("model").str.strip_chars() if "model" in self.named else None
+        return {"model": own} if own is not None and own.is_in(list(known)).any() else {}
 
-def _read_answers(answers: pl.Series | None, dates: Columns, rows: pl.Series) -> pl.Series:
-    """Read the column `defaulted`, which a row that has a date may leave blank."""
-    has_date = pl.repeat(False, len(rows), eager=True)
-    for days in dates.values():
-        has_date |= days.is_not_null()
-    if answers is None:
-        if not has_date.all():
-            raise InputError(f"Row {rows[(~has_date).arg_true()[0]]} has no date, and no outcome.")
-        return pl.repeat(None, len(rows), dtype=pl.Boolean, eager=True)
-    words = answers.str.strip_chars().str.to_lowercase()
-    defaulted = words.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
-    is_blank = words.is_in(MISSING)
-    if (unread := defaulted.is_null() & ~(has_date & is_blank)).any():
-        wrong = cells_listed(answers, rows, unread.arg_true())
-        raise InputError(f"'defaulted' must be true or false, yes or no, or 1 or 0. It is {wrong}.")
-    return defaulted
+    def dates(self, observed_on: date | None) -> Columns:
+        """Read all date columns as one: a lone day of observation, such as 1/2, shows no order."""
+        cells = {field: self._cells(field) for field in _DATES if field in self.named}
+        dates = {}
+        if cells:
+            every_cell = pl.concat([own.alias("cell") for own in cells.values()])
+            name = self.named[next(iter(cells))]
+            reader = DateReader(name, every_cell, self._options, self._file.notices)
+        for field, own in cells.items():
+            dates[field], faults = reader.read(own)
+            if faults:
+                hint = " If it counts days, set `date_epoch`." * own[min(faults)].strip().isdigit()
+                raise InputError(self._fault(field, "a date, or blank", faults) + hint)
+        if observed_on:
+            day = pl.repeat(observed_on, len(self._rows))
+            if not self._is_monthly and "booked_on" in dates:
+                day = pl.when(dates["booked_on"].is_not_null()).then(day)
+            given = dates.get("observed_on", pl.lit(None, pl.Date))
+            dates["observed_on"] = pl.select(pl.coalesce(given, day)).to_series()
+        return dates
 
+    def state(self) -> Columns:
+        state = self._statuses() if "status" in self.named else {}
+        if "days_past_due" in self.named:
+            days = self._numbers("days_past_due")
+            if len(faults := ((days != days.floor()) | (days.abs() > 2**31)).arg_true()):
+                raise InputError(self._fault("days_past_due", "a whole number, or blank", faults))
+            by_status = state.get("days_past_due", pl.lit(None))
+            state["days_past_due"] = pl.select(days.cast(pl.Int64).fill_null(by_status)).to_series()
+        if "balance" in self.named:
+            state["balance"] = self._numbers("balance")
+        return state
 
-def _read_dates(
-    columns: Columns,
-    rows: pl.Series,
-    options: ReadOptions,
-    notices: Notices,
-    observed_on: date | None,
-) -> Columns:
-    """Read all date columns as one: a lone day of observation, such as 1/2, shows no order."""
-    every_cell = pl.concat([cells.alias("cell") for cells in columns.values()])
-    reader, dates = DateReader("booked_on", every_cell, options, notices), {}
-    for name, cells in columns.items():
-        dates[name], faults = reader.read(cells)
-        if faults:
-            hint = " If it counts days, set `date_epoch`." * cells[min(faults)].strip().isdigit()
-            wrong = cells_listed(cells, rows, pl.Series(list(faults)))
-            raise InputError(f"'{name}' must be a date, or blank. It is {wrong}.{hint}")
-    if observed_on:
-        for_booked_loans = pl.when(dates["booked_on"].is_not_null()).then(observed_on)
-        own = dates.get("observed_on", pl.lit(None, pl.Date))
-        dates["observed_on"] = pl.select(pl.coalesce(own, for_booked_loans)).to_series()
-    return dates
+    def answers(self, dated: Columns) -> pl.Series:
+        """Read the column `defaulted`, which a row that has a date may leave blank."""
+        is_dated = pl.repeat(False, len(self._rows), eager=True)
+        for values in dated.values():
+            is_dated |= values.is_not_null()
+        if "defaulted" not in self.named:
+            if len(blanks := (~is_dated).arg_true()):
+                raise InputError(f"Row {self._rows[blanks[0]]} has no date, and no outcome.")
+            return pl.repeat(None, len(self._rows), dtype=pl.Boolean, eager=True)
+        words = self._cells("defaulted").str.strip_chars().str.to_lowercase()
+        defaulted = words.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+        if len(unread := (defaulted.is_null() & ~(is_dated & words.is_in(MISSING))).arg_true()):
+            raise InputError(
+                self._fault("defaulted", "true or false, yes or no, or 1 or 0", unread)
+            )
+        return defaulted
+
+    def _statuses(self) -> Columns:
+        """Where the file gives defaults, a column with none of our words is left out as its own."""
+        stated = {name_key(word): one for word, one in self._layout.status_values.items()}
+        cells, known = self._file.as_written(self._cells("status")), STATUSES | stated
+        words = cells.unique(maintain_order=True)
+        meanings = {word: known[key] for word in words if (key := name_key(word)) in known}
+        unknown = [w for w in words if w not in meanings and w.strip().lower() not in MISSING]
+        if unknown:
+            firsts = (cells.is_in(unknown) & cells.is_first_distinct()).arg_true()
+            fault = self._fault("status", "open, closed or written_off", firsts)
+            fault += " Say what each means in `status_values`."
+            if meanings or self._is_monthly or self._layout.status_column:
+                raise InputError(fault, field="status_values")
+            self._file.notices.add(f"No loan is taken as closed: {fault}")
+            return {}
+        days = {word: one for word, one in meanings.items() if isinstance(one, int)}
+        statuses = meanings | dict.fromkeys(days, "open")
+        found = {"status": cells.replace_strict(statuses, default=None, return_dtype=pl.String)}
+        if days:
+            found["days_past_due"] = cells.replace_strict(days, default=None, return_dtype=pl.Int64)
+        return found
+
+    def _numbers(self, field: str) -> pl.Series:
+        name, survey = self.named[field], NumberSurvey()
+        column = self._file.read([self._file.columns[name]])
+        survey.add(column.to_series())
+        amounts = survey.amount_field(name)
+        reader = NumberReader(amounts, survey, self._file, self._options.decimal, None)
+        values, causes = reader.read(column.columns[0], column)
+        if causes:
+            fault = self._fault(field, "a number, or blank", sorted(causes))
+            raise InputError(f"{fault} In the first, {causes[min(causes)]}.")
+        return values
+
+    def _key(self, field: str) -> pl.Series:
+        texts = self._file.as_written(self._cells(field))
+        trimmed = texts.str.strip_chars()
+        is_unfit = (texts.str.len_chars() > LONGEST_LABEL) | texts.str.contains("\0", literal=True)
+        if field != "model" and len(faults := is_unfit.arg_true()):
+            wanted = f"at most {LONGEST_LABEL} characters, none of them NUL"
+            raise InputError(self._fault(field, wanted, faults))
+        return (trimmed if field == "decision_id" else texts).set(trimmed == "", None)
+
+    def _cells(self, field: str) -> pl.Series:
+        return self._file.read([self._file.columns[self.named[field]]]).to_series().fill_null("")
+
+    def _fault(self, field: str, wanted: str, positions: Collection[int] | pl.Series) -> str:
+        wrong = cells_listed(self._cells(field), self._rows, pl.Series(list(positions)))
+        return f"{quoted(self.named[field])} must be {wanted}. It is {wrong}."

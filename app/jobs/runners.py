@@ -17,10 +17,10 @@ from riskplane.app.datasets.members import labelling_definition
 from riskplane.app.datasets.store import get_dataset, load_table
 from riskplane.app.db.tables import Row, fits
 from riskplane.app.jobs.records import update_fit
-from riskplane.app.registry.policies import performance_window
+from riskplane.app.registry.policies import definition_in_force
 from riskplane.app.registry.versions import as_first_learned, get_version
 from riskplane.models import artifact, training
-from riskplane.models.definition import as_labelled, over_window
+from riskplane.models.definition import as_recalibrated, stated
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.report import VersionReport
@@ -85,8 +85,8 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
             dataset = get_dataset(connection, options.dataset_id)
             labelled = labelling_definition(connection, dataset, target)
         else:
-            labelled = over_window(None, performance_window(connection, job.model))
-    definition = as_labelled(past.version.definition, labelled)
+            labelled = stated(*definition_in_force(connection, job.model))
+    definition = as_recalibrated(past.version.definition, labelled)
     report = past.version.report.model_copy(update={"definition": definition})
     return Result(training.recalibrate(past.model, report, newer, keep_slope=options.keep_slope))
 

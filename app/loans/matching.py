@@ -1,24 +1,27 @@
-"""Finding the decision that each reported outcome belongs to."""
+"""Finding the decision, or the loan of a back book, that each reported outcome belongs to."""
 
 import unicodedata
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from operator import attrgetter, not_
-from typing import NamedTuple
+from functools import partial
+from itertools import pairwise
+from operator import attrgetter, is_, not_
+from typing import Any, NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from riskplane.app.common.errors import Invalid
-from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, erased_counts, loans, now
+from riskplane.app.common.errors import Forbidden, Invalid
+from riskplane.app.db.tables import LATEST_DECISION, Row, decisions, erased_counts, loans
 from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.loans.history import UNDATED, Observation, Status
-from riskplane.app.loans.outcomes import Outcome
+from riskplane.app.loans.months import month_of
+from riskplane.app.loans.outcomes import Sent, latest_day
 from riskplane.app.registry.promotion import Promotion, history
 from riskplane.app.registry.versions import get_model
 
@@ -26,9 +29,27 @@ from riskplane.app.registry.versions import get_model
 _APPLICATION_PERIOD = timedelta(days=30)
 _ROWS_A_QUERY = 1_000
 _MOST_LISTED_BYTES = 100_000
+_SEQ = attrgetter("seq")
 
-Key = str | tuple[str | None, str | None]
-"""What an outcome names: a decision's id, or a model and a reference."""
+
+class Found(NamedTuple):
+    """A loan that an outcome may name. One that was never scored has only the first four."""
+
+    key: int | str
+    """The `seq` of its decision, or else its name."""
+    model: str
+    reference: str | None
+    loan_number: str | None = None
+    version: int = 0
+    decision: str | None = None
+    taken_on: date | None = None
+
+
+_FOUND = (
+    *decisions.c["seq", "model", "reference", "loan_number", "version"],
+    LATEST_DECISION.label("decision"),
+    decisions.c.taken_on,
+)
 
 
 def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -> Row:
@@ -36,8 +57,7 @@ def originating_decision(rows: Sequence[Row], promotions: Sequence[Promotion]) -
 
     Both lists are oldest first. Each step keeps the decisions that pass it, unless none does.
     """
-    if len(rows) == 1:
-        return rows[0]
+    rows = _prefer(rows, lambda row: row.taken_on is not None)
     rows = _prefer(rows, lambda row: row.has_loan)
     rows = _prefer(rows, lambda row: is_real_traffic(row.channel))
     rows = _prefer(rows, lambda row: _was_live(row, promotions))
@@ -70,6 +90,9 @@ class UnmatchedOutcome(BaseModel):
     observed_on: date | None = Field(None, exclude_if=not_)
     defaulted_on: date | None = Field(None, exclude_if=not_)
     status: Status | None = Field(None, exclude_if=not_)
+    loan: str | None = Field(None, exclude_if=not_)
+    days_past_due: int | None = Field(None, exclude_if=partial(is_, None))
+    balance: float | None = Field(None, exclude_if=partial(is_, None))
 
 
 class Unmatched(BaseModel):
@@ -80,20 +103,25 @@ class Unmatched(BaseModel):
 
 
 class Match(NamedTuple):
+    key: int | str
+    """The `seq` of its decision or, if it was never scored, its name."""
     model: str
     name: str
     """The reference or the id by which the lender named it."""
     version: int
+    """It is 0 for a loan that was never scored."""
     is_declined: bool
     reports: list[Observation]
     """Its distinct reports, the latest last."""
+    reference: str | None = None
+    is_new: bool = False
+    """Whether a back book adds it, since nothing matched."""
 
 
 @dataclass(frozen=True)
 class Matching:
-    outcomes: Sequence[Outcome]
-    matches: dict[int, Match]
-    """By the decision's `seq`."""
+    outcomes: Sequence[Sent]
+    matches: list[Match]
     causes: dict[int, str]
     """Why an outcome has no match, by its position in `outcomes`."""
     may_be_erased: bool
@@ -111,64 +139,90 @@ class Matching:
         """Write all of them as an outcomes file that can be mended and sent again."""
         rows = (tuple(dict(one).values()) for one in self._unmatched())
         kinds = pl.Int64, pl.String, pl.String, pl.Boolean, pl.String, pl.String, *[pl.Date] * 3
-        schema = list(zip(UnmatchedOutcome.model_fields, (*kinds, pl.String), strict=True))
+        optional = pl.String, pl.String, pl.Int64, pl.Float64
+        schema = list(zip(UnmatchedOutcome.model_fields, (*kinds, *optional), strict=True))
         frame = pl.DataFrame(rows, schema, orient="row")
         if not any(outcome.is_dated for outcome in self.outcomes):
             frame = frame.select(pl.exclude(pl.Date))
-        if not any(outcome.status for outcome in self.outcomes):
-            frame = frame.drop("status")
+        for name in ("status", "loan", "days_past_due", "balance"):
+            if all(getattr(outcome, name) is None for outcome in self.outcomes):
+                frame = frame.drop(name)
         return write_csv(frame, header=True)
 
     def _unmatched(self) -> Iterator[UnmatchedOutcome]:
         for position in sorted(self.causes):
             sent = self.outcomes[position]
-            cause = self.causes[position].format(sent.decision_id or sent.reference)
-            yield UnmatchedOutcome(outcome=position + 1, cause=cause, **sent.model_dump())
+            cause = self.causes[position].format(sent.name)
+            yield UnmatchedOutcome(outcome=position + 1, cause=cause, **sent._asdict())
 
 
 def match_outcomes(
-    engine: sa.Engine, outcomes: Sequence[Outcome], model: str | None, caller: str | None
+    engine: sa.Engine,
+    outcomes: Sequence[Sent],
+    model: str | None,
+    caller: str | None,
+    back_book: bool = False,
 ) -> Matching:
-    """Match outcomes to decisions. If two of one loan contradict each other, neither is matched.
+    """Match outcomes to loans. If two of one loan contradict each other, neither is matched.
 
     `model` is for those that name none. With `caller`, only that caller's decisions are found.
     """
-    causes, found, missing = {}, {}, 0
+    if back_book and caller:
+        raise Forbidden("A key that sees only its own decisions may not load a back book.")
+    causes, missing, latest = {}, 0, latest_day()
     unknown = "no decision that was made for this key" if caller else "no decision"
-    by_loan: dict[int, dict[int, Observation]] = defaultdict(dict)
-    latest = now().date() + timedelta(1)  # somewhere it is tomorrow already
-    for position, row in enumerate(_decisions_of(engine, outcomes, model, caller)):
-        outcome = outcomes[position]
-        if row is None:
+    by_loan: dict[tuple[str, int | str], tuple[Found, bool, dict[int, Observation]]] = {}
+    for position, found in enumerate(_loans_of(engine, outcomes, model, caller)):
+        outcome, is_new = outcomes[position], found is None
+        if found is None and back_book and not outcome.decision_id:
+            name, reference = (one and tidy(one) for one in (outcome.name, outcome.reference))
+            found = Found(name or outcome.name, outcome.model or model or "", reference)
+        if found is None:
             causes[position] = f"{unknown} matches {{!r}}"
             missing += 1
-        elif (outcome.model or model) not in (None, row.model) or (
-            outcome.reference and row.reference not in _spellings(outcome.reference)
+        elif (outcome.model or model) not in (None, found.model) or not (
+            _may_be(outcome.reference, found.reference) or not (found.version or found.reference)
         ):
             causes[position] = "{!r} has another model or reference"
+        elif found.loan_number and not _may_be(outcome.loan, found.loan_number):
+            causes[position] = "{!r} matches a decision that was booked as another loan"
+        elif is_new and not outcome.observed_on:
+            causes[position] = "{!r} was never scored, so it needs `observed_on`"
         else:
             try:
-                report = outcome.observation(latest)
+                report = outcome.observation(latest, found.taken_on)
             except ValueError as cause:
                 causes[position] = f"{{!r}} {cause}"
             else:
-                by_loan[row.seq][position], found[row.seq] = report, row
+                key = found.model, found.key
+                by_loan.setdefault(key, (found, is_new, {}))[2][position] = report
 
-    matches = {}
-    for seq, sent in by_loan.items():
-        reports = sorted(set(sent.values()), key=_recency)
-        if contradiction := _contradiction(reports):
-            causes |= dict.fromkeys(sent, f"{{!r}} {contradiction}")
-        else:
-            row, outcome = found[seq], outcomes[min(sent)]
-            name = outcome.reference or row.id
-            matches[seq] = Match(row.model, name, row.version, row.decision == "decline", reports)
+    matches = []
+    for found, is_new, sent in by_loan.values():
+        reports = list(sent.values())
+        if len(reports) > 1:
+            contradiction = _repeated_month(reports)
+            reports = sorted(set(reports), key=_recency)
+            if contradiction := contradiction or _contradiction(reports):
+                causes |= dict.fromkeys(sent, f"{{!r}} {contradiction}")
+                continue
+        outcome = outcomes[next(iter(sent))]
+        name, is_declined = outcome.reference or outcome.name, found.decision == "decline"
+        matches.append(
+            Match(*found[:2], name, found.version, is_declined, reports, found.reference, is_new)
+        )
     # If nothing matches, no model is counted: a refusal then holds back no usable outcome.
-    models = erased_counts.c.model.in_({match.model for match in matches.values()})
+    models = erased_counts.c.model.in_({match.model for match in matches})
     query = sa.select(sa.func.sum(erased_counts.c.decisions)).where(models)
     with engine.connect() as connection:
         erased = connection.scalar(query.filter_by(caller=caller) if caller else query) or 0
     return Matching(outcomes, matches, causes, may_be_erased=len(causes) == missing <= erased)
+
+
+def _repeated_month(reports: Sequence[Observation]) -> str | None:
+    months = sorted(month_of(report.observed_on) for report in reports if report.has_figures)
+    repeated = next((one for one, other in pairwise(months) if one == other), None)
+    return f"is given twice for the month {repeated:%Y-%m}" if repeated else None
 
 
 def _recency(report: Observation) -> tuple[bool, date]:
@@ -191,56 +245,109 @@ def _contradiction(reports: Sequence[Observation]) -> str | None:
     return None
 
 
-def _spellings(reference: str | None) -> list[str]:
-    """Try a reference as written, and then without the padding or split accents of an export."""
-    return [reference, unicodedata.normalize("NFC", reference.strip())] if reference else []
+def tidy(text: str) -> str:
+    """Take off the padding, and join the split accents, that an export may have given a key."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
-def _decisions_of(
-    engine: sa.Engine, outcomes: Sequence[Outcome], model: str | None, caller: str | None
-) -> Iterator[Row | None]:
+def _may_be(sent: str | None, stored: str | None) -> bool:
+    return sent is None or sent == stored or tidy(sent) == stored
+
+
+def _loans_of(
+    engine: sa.Engine, outcomes: Sequence[Sent], model: str | None, caller: str | None
+) -> Iterator[Found | None]:
     promotions = {}
     with engine.connect() as connection:
         for name in {outcome.model or model for outcome in outcomes if not outcome.decision_id}:
             if name is None:
-                raise Invalid("An outcome given by `reference` needs `model` too.", field="model")
+                raise Invalid(
+                    "An outcome given by `reference` or `loan` needs `model` too.", field="model"
+                )
             promotions[name] = history(connection, get_model(connection, name).name)
         for start in range(0, len(outcomes), _ROWS_A_QUERY):
             batch = outcomes[start : start + _ROWS_A_QUERY]
-            found = _look_up(connection, batch, promotions, caller)
-            for outcome in batch:
-                by_name = [(outcome.model or model, one) for one in _spellings(outcome.reference)]
-                keys: Sequence[Key] = [outcome.decision_id] if outcome.decision_id else by_name
-                yield next((found[key] for key in keys if key in found), None)
+            yield from _LookUp(connection, model, promotions, caller).of(batch)
 
 
-def _look_up(
-    connection: sa.Connection,
-    outcomes: Sequence[Outcome],
-    promotions: Mapping[str, Sequence[Promotion]],
-    caller: str | None,
-) -> dict[Key, Row]:
-    ids = [outcome.decision_id for outcome in outcomes if outcome.decision_id]
-    references = {
-        text for one in outcomes if not one.decision_id for text in _spellings(one.reference)
-    }
-    query = sa.select(
-        *decisions.c["seq", "id", "model", "version", "created_at"],
-        *decisions.c["reference", "channel"],
-        loans.c.seq.is_not(None).label("has_loan"),
-        LATEST_DECISION.label("decision"),
-    ).select_from(decisions.outerjoin(loans))
-    if caller:
-        query = query.where(decisions.c.caller == caller)
-    found: dict[Key, Row] = {}
-    if ids:
-        found |= {row.id: row for row in connection.execute(query.where(decisions.c.id.in_(ids)))}
-    if references:
-        shared = defaultdict(list)
-        rows = connection.execute(query.where(decisions.c.reference.in_(references)))
-        for row in sorted(rows, key=attrgetter("seq")):
-            shared[row.model, row.reference].append(row)
-        for (model, reference), candidates in shared.items():
-            if model in promotions:
-                found[model, reference] = originating_decision(candidates, promotions[model])
-    return found
+_Index = dict[tuple[str | None, str | None], Found]
+"""Loans by a model and one of their keys."""
+
+
+@dataclass
+class _LookUp:
+    connection: sa.Connection
+    model: str | None
+    promotions: Mapping[str, Sequence[Promotion]]
+    caller: str | None
+
+    def of(self, outcomes: Sequence[Sent]) -> list[Found | None]:
+        """Try each kind of key in turn, on the outcomes that are still to be found.
+
+        A loan of the back book comes before a decision with its reference, which re-scored it.
+        """
+        by_id = self._by_id([one.decision_id for one in outcomes if one.decision_id])
+        found = [by_id.get(one.decision_id or "") for one in outcomes]
+        waiting = [at for at, one in enumerate(outcomes) if not one.decision_id]
+        for field, look_up in (
+            ("loan", self._booked),
+            ("loan", self._unscored),
+            ("reference", self._unscored),
+            ("reference", self._by_reference),
+            ("reference", self._unscored_by_reference),
+        ):
+            texts = {at: text for at in waiting if (text := getattr(outcomes[at], field))}
+            if not texts or not (index := look_up({*texts.values(), *map(tidy, texts.values())})):
+                continue
+            for at, text in texts.items():
+                model = outcomes[at].model or self.model
+                found[at] = index.get((model, text)) or index.get((model, tidy(text)))
+                if found[at] and outcomes[at].loan and look_up == self._unscored_by_reference:
+                    found[at] = None  # It is another loan of the same customer.
+            waiting = [at for at in waiting if not found[at]]
+        return found
+
+    def _decisions(self, condition: sa.ColumnElement[bool], *more: Any) -> Sequence[Row]:
+        query = sa.select(*_FOUND, *more).where(condition)
+        own = query.where(decisions.c.caller == self.caller) if self.caller else query
+        return self.connection.execute(own).all()
+
+    def _by_id(self, ids: list[str]) -> dict[str, Found]:
+        rows = self._decisions(decisions.c.id.in_(ids), decisions.c.id) if ids else ()
+        return {row[-1]: Found._make(row[:-1]) for row in rows}
+
+    def _booked(self, numbers: set[str]) -> _Index:
+        found = map(Found._make, self._decisions(decisions.c.loan_number.in_(numbers)))
+        return {(one.model, one.loan_number): one for one in found}
+
+    def _by_reference(self, references: set[str]) -> _Index:
+        index: _Index = {}
+        shared = set()
+        for one in map(Found._make, self._decisions(decisions.c.reference.in_(references))):
+            if index.setdefault((one.model, one.reference), one) is not one:
+                shared.add(one.reference)
+        if shared:
+            has_loan = sa.exists().where(loans.c.decision_seq == decisions.c.seq).label("has_loan")
+            more = *decisions.c["created_at", "channel"], has_loan
+            candidates = defaultdict(list)
+            for row in sorted(self._decisions(decisions.c.reference.in_(shared), *more), key=_SEQ):
+                candidates[row.model, row.reference].append(row)
+            for key, rows in candidates.items():
+                chosen = originating_decision(rows, self.promotions.get(key[0], ()))
+                index[key] = Found._make(chosen[: len(_FOUND)])
+        return index
+
+    def _unscored(self, names: set[str]) -> _Index:
+        return {(one.model, str(one.key)): one for one in self._back_book(loans.c.name, names)}
+
+    def _unscored_by_reference(self, references: set[str]) -> _Index:
+        """A reference that several loans share names none of them."""
+        found = self._back_book(loans.c.reference, references)
+        times = Counter((one.model, one.reference) for one in found)
+        return {key: one for one in found if times[key := (one.model, one.reference)] == 1}
+
+    def _back_book(self, column: sa.Column[str], texts: set[str]) -> list[Found]:
+        query = sa.select(*loans.c["name", "model", "reference"])
+        if self.caller or not self.connection.scalar(sa.select(sa.exists().where(column > ""))):
+            return []
+        return [Found(*row) for row in self.connection.execute(query.where(column.in_(texts)))]

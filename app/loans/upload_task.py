@@ -1,21 +1,27 @@
 """Answering a request that holds outcomes. A file or a large body goes to a child process."""
 
+from collections.abc import Callable, Sequence
 from datetime import date
+from itertools import repeat
 from pathlib import Path
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import Label, parse_json
-from riskplane.app.ingest.outcomes import read_outcomes
-from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.ingest.extract_layout import FIELDS, MissingColumn
+from riskplane.app.ingest.outcomes import OutcomeRows, read_outcomes
+from riskplane.app.loans.layouts import ExtractOptions, remember_layout, remembered_layout
 from riskplane.app.loans.matching import match_outcomes
-from riskplane.app.loans.outcomes import IsCorrection, Outcome, Outcomes, WhenUnmatched
+from riskplane.app.loans.outcomes import IsBackBook, IsCorrection, Outcomes, Sent, WhenUnmatched
 from riskplane.app.loans.recording import OutcomesRefused, record_outcomes
 from riskplane.app.registry.versions import list_models
 from riskplane.app.tasks.calls import Message
+from riskplane.models.errors import InputError
+
+_OPENING_OPTIONS = ("encoding", "delimiter", "sheet", "header_row")
 
 
 class FileRecording(BaseModel):
@@ -25,29 +31,37 @@ class FileRecording(BaseModel):
     observed_on: date | None = Field(None, description="For dated rows that have none.")
     unmatched: WhenUnmatched = "refuse"
     correct: IsCorrection = False
+    back_book: IsBackBook = False
 
 
 def answer_body(engine: sa.Engine, path: Path, caller: Caller) -> Message:
-    sent = Outcomes.model_validate(parse_json(path.read_bytes()))
-    return _answer(engine, sent, caller, path.parent)
+    body = Outcomes.model_validate(parse_json(path.read_bytes()))
+    return _answer(engine, [one.as_sent() for one in body.outcomes], body, caller, path.parent)
 
 
-def _answer(engine: sa.Engine, sent: Outcomes, caller: Caller, folder: Path) -> Message:
+def _answer(
+    engine: sa.Engine,
+    outcomes: Sequence[Sent],
+    how: Outcomes | FileRecording,
+    caller: Caller,
+    folder: Path,
+) -> Message:
     """Return `OutcomesRecorded`, or else a message with the key `listing` or `unmatched`."""
-    if sent.unmatched == "list":
-        matching = match_outcomes(engine, sent.outcomes, sent.model, caller.confined_to)
+    if how.unmatched == "list":
+        matching = match_outcomes(engine, outcomes, how.model, caller.confined_to, how.back_book)
         listing = folder / "unmatched.csv"  # it goes when the upload's folder does
         listing.write_bytes(matching.unmatched_csv())
         return {"listing": str(listing)}
     try:
         answer = record_outcomes(
             engine,
-            sent.outcomes,
+            outcomes,
             caller.name,
-            sent.model,
+            how.model,
             confined_to=caller.confined_to,
-            skip_unmatched=sent.unmatched == "skip",
-            correct=sent.correct,
+            skip_unmatched=how.unmatched == "skip",
+            correct=how.correct,
+            back_book=how.back_book,
         )
     except OutcomesRefused as refusal:
         return {"unmatched": refusal.unmatched.model_dump()}
@@ -57,18 +71,47 @@ def _answer(engine: sa.Engine, sent: Outcomes, caller: Caller, folder: Path) -> 
 def answer_file(
     engine: sa.Engine,
     path: Path,
-    options: ReadOptions,
+    given: ExtractOptions,
     limits: Limits,
-    recording: FileRecording,
+    how: FileRecording,
     caller: Caller,
 ) -> Message:
     with engine.connect() as connection:
         names = [known.name for known in list_models(connection)]
-    frame, warnings = read_outcomes(path, options, limits, recording.observed_on, names)
-    outcomes = TypeAdapter(list[Outcome]).validate_python(frame.to_dicts())
-    # A file may hold more outcomes than a body, so the body's limit is not checked.
-    sent = Outcomes.model_construct(
-        outcomes=outcomes, **recording.model_dump(exclude={"observed_on"})
-    )
-    answer = _answer(engine, sent, caller, path.parent)
+        remembered = remembered_layout(connection, how.model)
+
+    def read(options: ExtractOptions) -> OutcomeRows:
+        return read_outcomes(path, options, limits, how.observed_on, names, options)
+
+    options, (frame, warnings, columns) = _read_as_last_time(read, given, remembered)
+    values = (frame[name].to_list() if name in frame else repeat(None) for name in Sent._fields)
+    outcomes = list(map(Sent._make, zip(*values, strict=False)))
+    answer = _answer(engine, outcomes, how, caller, path.parent)
+
+    is_extract = given.columns or not columns.keys().isdisjoint({"days_past_due", "status"})
+    was_stored = answer.get("recorded") or answer.get("outdated")
+    if how.model in names and given.stated and is_extract and was_stored and not caller.confined_to:
+        found = {f"{field}_column": name for field, name in columns.items() if field in FIELDS}
+        remember_layout(engine, how.model, options.model_copy(update=found), caller.name)
     return answer | {"warnings": warnings + answer.get("warnings", [])}
+
+
+def _read_as_last_time(
+    read: Callable[[ExtractOptions], OutcomeRows], given: ExtractOptions, remembered: ExtractOptions
+) -> tuple[ExtractOptions, OutcomeRows]:
+    """A file that lacks a remembered column is of another kind, and takes only the statuses."""
+    as_before = given.over(remembered)
+    afresh = given.over(ExtractOptions(status_values=remembered.status_values))
+    try:
+        return as_before, read(as_before)
+    except InputError as error:
+        is_another_kind = isinstance(error, MissingColumn) or error.field in _OPENING_OPTIONS
+        if as_before == afresh or not is_another_kind:
+            raise
+        difference = f"It could not be read as the model's last extract was: {error}"
+    try:
+        rows = read(afresh)
+    except InputError as error:
+        error.args = (f"{error} {difference}",)
+        raise
+    return afresh, rows

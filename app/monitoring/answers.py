@@ -32,6 +32,8 @@ class Traffic(Result):
     approval_rate: float | None = Field(description="Of final decisions, as the next two are.")
     referral_rate: float | None = Field(description="Those that still wait for a review.")
     decline_rate: float | None
+    booked: int = Field(description="The approvals that have a booking.")
+    booked_rate: float | None = Field(description="Their share of the approvals.")
     mean_score: float | None = Field(description="Null across several points scales.")
     scores: list[ScoresOnScale] = Field(description="The mean score on each scale.")
     mean_pd: float | None
@@ -145,7 +147,9 @@ class Holding(Result):
 
 class DatedLoans(Result):
     loans: int
+    not_scored: int = Field(description="Further loans, of the back book, which are in no test.")
     performance_window_months: int | None
+    bad_days: int | None = Field(description="The days past due that put a loan in default.")
     too_young: int = Field(
         description="Not yet seen at the window's age, and so in no back-test. With no window, all."
     )
@@ -156,7 +160,7 @@ class DatedLoans(Result):
         description="In no back-test, since a purge has taken others of their month of booking."
     )
     recounting: bool = Field(
-        description="Back-tests are still catching up with a new window or file."
+        description="Back-tests are still catching up with a new definition or file."
     )
 
 

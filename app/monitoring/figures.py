@@ -56,6 +56,7 @@ def decision_figures(rows: Sequence[Row], policies: Mapping[int, Policy]) -> dic
     figures = {
         "demo": channel == "demo",
         "approved": latest == "approve",
+        "booked": (latest == "approve") & np.array([bool(row.taken_on) for row in rows], bool),
         "referred": latest == "refer",
         "declined": latest == "decline",
         "decisions": np.ones_like(known),
@@ -96,6 +97,8 @@ def traffic(figures: Figures) -> dict[str, Any]:
         "approval_rate": ratio(figures["approved"], decided),
         "referral_rate": ratio(figures["referred"], decided),
         "decline_rate": ratio(figures["declined"], decided),
+        "booked": figures["booked"],
+        "booked_rate": ratio(figures["booked"], figures["approved"]),
         "mean_score": scores[0].mean_score if len(scores) == 1 else None,
         "scores": scores,
         "mean_pd": ratio(figures["pd"] / SCALE, decided),

@@ -29,7 +29,7 @@ LOGGED = sa.select(
     *decisions.c["seq", "model", "version", "policy_version", "created_at", "channel"],
     *decisions.c["inputs", "log_odds"],
     *decisions.c["probability_of_default", "score", "grade", "decision", "defaulted"],
-    *decisions.c["reviewed_decision", "challenger_version"],
+    *decisions.c["reviewed_decision", "taken_on", "challenger_version"],
     *decisions.c["challenger_pd", "challenger_decision", "challenger_answer"],
     SIGN,
 )

@@ -16,7 +16,7 @@ from riskplane.app.monitoring.answers import DatedLoans, Holding
 from riskplane.app.monitoring.summary import DamagedSummary, Figures, reading_stored
 from riskplane.app.monitoring.tables import summaries
 from riskplane.app.monitoring.window import snapshot
-from riskplane.app.registry.policies import performance_window
+from riskplane.app.registry.policies import definition_in_force
 
 
 def version_totals(engine: sa.Engine, model: str) -> list[Holding]:
@@ -59,11 +59,13 @@ def version_totals(engine: sa.Engine, model: str) -> list[Holding]:
 def dated_loans(
     connection: sa.Connection, model: str, cohorts: Sequence[StoredCohort]
 ) -> DatedLoans:
-    window = performance_window(connection, model)
+    window, bad_days = definition_in_force(connection, model)
     whole = [one.counts for one in cohorts if not one.counts.purged]
     return DatedLoans(
         loans=sum(one.counts.logged for one in cohorts),
+        not_scored=sum(one.unscored.logged for one in cohorts),
         performance_window_months=window,
+        bad_days=bad_days,
         too_young=sum(counts.too_young(window) for counts in whole),
         lost=sum(counts.lost(window) for counts in whole),
         left_by_purge=sum(one.counts.logged for one in cohorts if one.counts.purged),

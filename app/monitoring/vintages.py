@@ -10,7 +10,7 @@ from pydantic import Field
 
 from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label
-from riskplane.app.loans.cohorts import StoredCohort, read_cohorts
+from riskplane.app.loans.cohorts import NOT_SCORED, StoredCohort, read_cohorts
 from riskplane.app.monitoring.answers import Alert, Graded
 from riskplane.app.monitoring.window import Period
 from riskplane.app.registry.policies import get_policy
@@ -59,17 +59,18 @@ class Vintages(Result):
 def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vintages:
     """The cohorts that `which` leaves out still count as the earlier ones of an alert."""
     stored = read_cohorts(connection, model)
-    given = {GradeBand.from_key(key) for one in stored for key in one.counts.loans}
+    given = {GradeBand.from_key(key) for one in stored for key in one.everyone.loans}
     newest_first = _newest_first(connection, model, given)
     is_mixed = len({band.grade for band in given}) < len(given)
     # A rating's grades have no PDs, so they keep their order.
     best_first = sorted(newest_first, key=lambda band: (band.max_pd or 0, -(band.min_pd or 0)))
+    best_first.sort(key=NOT_SCORED.__eq__)
     labels = {band: band.label if is_mixed else band.grade for band in best_first}
     wanted = None if which.grade is None else _find(which.grade, newest_first, labels)
     label = labels[wanted] if wanted else None
     first, last = which.first_day or date.min, which.last_day or date.max
-    asked_for = {_name(one.cohort, which.by) for one in stored if first <= one.cohort <= last}
-    chosen = [one.counts for one in stored if _name(one.cohort, which.by) in asked_for]
+    asked_for = {cohort_name(one.cohort, which.by) for one in stored if first <= one.cohort <= last}
+    chosen = [one.everyone for one in stored if cohort_name(one.cohort, which.by) in asked_for]
     curves = _curves(stored, which.by, wanted)
     shown = {name: curve for name, curve in curves.items() if name in asked_for}
     by_grade = {band: [one.curve(band.key) for one in chosen] for band in labels}
@@ -106,15 +107,15 @@ def latest_alerts(stored: Sequence[StoredCohort], months: int = 12) -> list[Aler
     return [alert for alert in _alerts(curves, None) if alert.subject in list(curves)[-months:]]
 
 
-def _name(month: date, by: str) -> str:
+def cohort_name(month: date, by: str) -> str:
     return f"{month:%Y-%m}" if by == "month" else f"{month.year}-Q{(month.month + 2) // 3}"
 
 
 def _curves(stored: Sequence[StoredCohort], by: str, band: GradeBand | None) -> dict[str, Curve]:
     months = defaultdict(list)
     for one in stored:
-        if (curve := one.counts.curve(band.key if band else None)).loans:
-            months[_name(one.cohort, by)].append(curve)
+        if (curve := one.everyone.curve(band.key if band else None)).loans:
+            months[cohort_name(one.cohort, by)].append(curve)
     return {name: Curve.total(curves) for name, curves in months.items()}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -49,18 +49,27 @@ def get_policy(connection: sa.Connection, name: str, number: int | None = None) 
     return PolicyVersion(**row)
 
 
-def performance_window(connection: sa.Connection, name: str) -> int | None:
-    """Return the months within which a model's dated loans count as bad or good.
+class DefinitionInForce(NamedTuple):
+    window_months: int | None
+    bad_days: int | None
 
-    The log holds one outcome for each loan, so one window serves the back-tests of every version.
-    It is the policy's if that is set, and otherwise the live version's own.
+
+def definition_in_force(connection: sa.Connection, name: str) -> DefinitionInForce:
+    """Return the days past due and the months within which a model's dated loans count as bad.
+
+    The log holds one outcome for each loan, so one definition serves the back-tests of every
+    version. Each part is the policy's if that is set, and otherwise the live version's own.
     """
-    if months := get_policy(connection, name).policy.performance_window_months:
-        return months
-    live = get_model(connection, name).live_version
-    own = sa.select(versions.c.definition).filter_by(model=name, version=live)
-    definition = connection.scalar(own)
-    return definition["window_months"] if definition else None
+    policy, live = get_policy(connection, name).policy, get_model(connection, name).live_version
+    own = connection.scalar(sa.select(versions.c.definition).filter_by(model=name, version=live))
+    return DefinitionInForce(
+        policy.performance_window_months or (own or {}).get("window_months"),
+        policy.bad_days or (own or {}).get("bad_days"),
+    )
+
+
+def performance_window(connection: sa.Connection, name: str) -> int | None:
+    return definition_in_force(connection, name).window_months
 
 
 def policy_history(connection: sa.Connection, name: str) -> list[PolicyEntry]:

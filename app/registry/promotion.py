@@ -1,6 +1,6 @@
 """Changing which version is live, and which one shadows it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -75,17 +75,25 @@ def _changes_to_requests(live: Version, new: Version, inputs: Collection[str]) -
     return warnings
 
 
-def _changes_to_window(live: Version, new: Version, policy: Policy) -> list[str]:
+def _changes_to_definition(live: Version, new: Version, policy: Policy) -> Iterator[str]:
+    effect = (
+        "The policy sets none, so this changes which dated loans count as bad or good in every "
+        "version's back-tests."
+    )
     before, after = (
         f"a {one.definition.window_months}-month" if one.definition else "no" for one in (live, new)
     )
-    if policy.performance_window_months or before == after:
-        return []
-    return [
-        f"Version {new.version} has {after} performance window, where version {live.version} has "
-        f"{before} window. The policy sets none, so this changes which dated loans count as bad or "
-        "good in every version's back-tests."
-    ]
+    if before != after and not policy.performance_window_months:
+        yield (
+            f"Version {new.version} has {after} performance window, where version {live.version} "
+            f"has {before} window. {effect}"
+        )
+    before, after = (str((v.definition and v.definition.bad_days) or "no") for v in (live, new))
+    if before != after and not policy.bad_days:
+        yield (
+            f"Version {new.version} has {after} days past due as its mark of default, where "
+            f"version {live.version} has {before} days. {effect}"
+        )
 
 
 class Promotion(BaseModel):
@@ -238,7 +246,7 @@ def _assess(
         live = get_version(connection, model.name, model.live_version)
         risks += _changes_to_answers(live, version)
         risks += _changes_to_requests(live, version, policy.inputs)
-        risks += _changes_to_window(live, version, policy)
+        risks += _changes_to_definition(live, version, policy)
     risks += strategy_warnings(version, policy)
     return number, risks, wording_warnings(version, policy.reasons)
 

@@ -21,7 +21,7 @@ from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.ingest.upload import ProfiledTable
 from riskplane.app.loans.book import recount
-from riskplane.app.registry.policies import performance_window
+from riskplane.app.registry.policies import definition_in_force
 from riskplane.app.registry.versions import get_version, live_or_newest
 from riskplane.app.retraining.logged_table import LoggedTable
 from riskplane.app.retraining.next_job import options_for
@@ -106,7 +106,7 @@ def make_datasets(
 
 def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str) -> LoggedDataset:
     with engine.connect() as connection:
-        window = performance_window(connection, model)
+        window, bad_days = definition = definition_in_force(connection, model)
     while recount(engine, model=model):
         pass
     with engine.connect() as connection:
@@ -132,8 +132,9 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
         name = _name(model, "declined", declined)
         rows.append(write_pieces(engine, declined, name, actor, "log"))
     declined_id = rows[1]["id"] if len(chosen.declined) else None
-    months = window if chosen.has_dated_loans else None
-    own = LogSource(model=model, has_outcomes=True, declined_id=declined_id, window_months=months)
+    own = LogSource(model=model, has_outcomes=True, declined_id=declined_id)
+    if chosen.has_dated_loans:
+        own.window_months, own.bad_days = window, bad_days
     others = LogSource(model=model, has_outcomes=False)
     sources = (own, chosen.with_outcomes), (others, chosen.declined)
 
@@ -146,8 +147,8 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
 
     def store_unless_outdated(connection: sa.Connection, writes: Writes) -> bool:
         everyone = np.concatenate([chosen.with_outcomes, chosen.declined])
-        has_same_window = performance_window(connection, model) == window
-        if is_whole := has_same_window and bool(still_logged(connection, model, everyone).all()):
+        is_defined_alike = definition_in_force(connection, model) == definition
+        if is_whole := is_defined_alike and bool(still_logged(connection, model, everyone).all()):
             writes.call(store)
         return is_whole
 
@@ -160,8 +161,8 @@ def _make(engine: sa.Engine, limits: Limits, model: str, days: Days, actor: str)
             delete_dataset(connection, row["id"])
     scrub(engine)
     raise Conflict(
-        "Decisions were erased while the log was being read, or the performance window changed. "
-        "Nothing was made: ask again."
+        "Decisions were erased while the log was being read, or the definition of default "
+        "changed. Nothing was made: ask again."
     )
 
 

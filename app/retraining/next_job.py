@@ -9,7 +9,7 @@ from riskplane.app.datasets.members import log_source
 from riskplane.app.datasets.store import get_dataset
 from riskplane.app.jobs.records import Job, get_job
 from riskplane.app.registry.versions import as_trained, get_version, live_or_newest
-from riskplane.models.definition import over_window
+from riskplane.models.definition import as_labelled, stated
 from riskplane.models.outputs.target import TargetOptions
 from riskplane.models.parsing.column_names import protected_basis
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_SEVERAL_COLUMNS
@@ -46,7 +46,8 @@ def options_for(connection: sa.Connection, dataset_id: str) -> tuple[Job, Traini
         elif named:
             options[option] = [name for name in named if name in present]
     options |= {"target": target, "bad_label": 1, "derived": derived}
-    options["definition"] = over_window(live.definition, source.window_months)
+    labelled = stated(source.window_months, source.bad_days)
+    options["definition"] = as_labelled(live.definition, labelled)
     options["date_column"] = earlier.date_column and day
     if earlier.group_column not in columns:
         options["group_column"] = None

@@ -128,8 +128,12 @@ def documented_options(shape: type[BaseModel]) -> dict[str, Any]:
             "in": "query",
             "required": name in schema.get("required", ()),
             "description": field.get("description", ""),
-            "schema": {"type": "string"} if name == "kinds" else field.get("anyOf", [field])[0],
+            "schema": {"type": "string"} if _is_json(field) else field.get("anyOf", [field])[0],
         }
         for name, field in schema["properties"].items()
     ]
     return {"parameters": parameters}
+
+
+def _is_json(field: dict[str, Any]) -> bool:
+    return field.get("type") == "object"

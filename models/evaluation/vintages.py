@@ -8,7 +8,7 @@ A running loan that was last seen before month m is censored there, as by Kaplan
 from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from dateutil.relativedelta import relativedelta
@@ -31,6 +31,7 @@ def months_after(day: date, months: int) -> date:
     return day + relativedelta(months=months)
 
 
+@lru_cache(maxsize=2**16)
 def whole_months(start: date, end: date) -> int:
     months = 12 * (end.year - start.year) + end.month - start.month
     return months - (months_after(start, months) > end)
@@ -147,6 +148,9 @@ class Cohort(BaseModel):
         else:
             self.repaid += times
 
+    def plus(self, other: "Cohort") -> "Cohort":
+        return Cohort(**_summed(dict(self), dict(other)))
+
     @property
     def logged(self) -> int:
         return sum(self.loans.values()) - self.purged
@@ -207,6 +211,13 @@ class Cohort(BaseModel):
 
 def _younger(by_age: dict[int, int], months: int) -> int:
     return sum(loans for age, loans in by_age.items() if age < months)
+
+
+def _summed(one: Any, other: Any) -> Any:
+    """Add two counts, or two tables of them."""
+    if isinstance(one, int):
+        return one + other
+    return one | other | {key: _summed(one[key], other[key]) for key in one if key in other}
 
 
 def _add(counts: dict[Key, int], key: Key, times: int) -> None:

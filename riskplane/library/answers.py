@@ -111,6 +111,8 @@ class RefusedRow(_Answer):
 
 class OutcomesRecorded(_Answer):
     recorded: int
+    not_scored: int = 0
+    """Those of them that are for loans of the back book."""
     kept: int = 0
     """The stored defaults that stay, although their outcome shows none."""
     cleared: int = 0

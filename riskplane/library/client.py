@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -278,12 +279,46 @@ class Client:
         """Record what became of loans, and return the counts and warnings.
 
         Args:
-            outcomes: Mappings or a frame. Each has `defaulted` or dates, and a `decision_id` or
-                a `reference`. References need the option `model`.
+            outcomes: Mappings or a frame. Each has `defaulted`, dates or a month's state, and a
+                `decision_id`, `reference` or `loan`. The last two need the option `model`.
         """
         body = options | {"outcomes": _rows(outcomes)}
         answer = self._service.request("POST", "outcomes", body=body, repeatable=True)
         return OutcomesRecorded(**answer.json())
+
+    def upload_extract(self, model: str, data: "Data", **options: Any) -> OutcomesRecorded:
+        """Record a servicing extract as it is. The model remembers the options that read it.
+
+        Args:
+            data: A pandas or polars frame, or a path. Options such as `days_past_due_column` and
+                `status_values` say what its own columns and statuses mean.
+        """
+        from riskplane.library.frames import as_file
+
+        with as_file(data) as file:
+            request: dict[str, Any] = {"query": options | {"model": model}, "body": file}
+            answer = self._service.request("POST", "outcomes", "file", repeatable=True, **request)
+        return OutcomesRecorded(**answer.json())
+
+    def record_booking(
+        self, decision_id: str, booked_on: date | str, *, loan: str | None = None, **options: Any
+    ) -> Decision:
+        """Say that a decision's offer was taken. Outcomes may then name the number `loan`."""
+        path, body = ("decisions", decision_id, "booking"), {"booked_on": booked_on, "loan": loan}
+        answer = self._service.request("POST", *path, body=options | body, repeatable=True)
+        return Decision(**answer.json())
+
+    def rolls(self, model: str, **options: Any) -> dict[str, Any]:
+        """Return how the model's loans moved between states of arrears from month to month."""
+        return self._report(model, "rolls", options)
+
+    def arrears(self, model: str, **options: Any) -> dict[str, Any]:
+        """Return the arrears and losses of the model's loans, by month and by vintage."""
+        return self._report(model, "arrears", options)
+
+    def _report(self, model: str, name: str, query: dict[str, Any]) -> dict[str, Any]:
+        answer = self._service.request("GET", "models", model, name, query=query, repeatable=True)
+        return dict(answer.json())
 
     def _score(self, *path: str, **request: Any) -> httpx.Response:
         return self._service.request("POST", *path, repeatable=True, **request)

@@ -44,7 +44,7 @@ def test_the_key_is_the_decision_id_unless_it_has_gaps():
         ("reference,defaulted\na,1\nb,\n", "row 3"),
         ("reference,defaulted\na,1\nb,maybe\n", "'maybe' in row 3"),
         ("reference,defaulted\na,1\n,0\n", "'reference' is blank in row 3"),
-        ("loan,defaulted\na,1\n", "'decision_id' or 'reference'"),
+        ("account,defaulted\na,1\n", "'decision_id', 'reference' or 'loan'"),
     ],
 )
 def test_an_outcome_is_never_guessed(text, cause):

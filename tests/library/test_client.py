@@ -171,6 +171,20 @@ def test_a_frames_rows_score_as_json_does_and_get_their_outcomes(client, api):
     assert client.record_outcomes(outcomes, model=NAME).recorded == 2
 
 
+def test_a_booked_loans_extracts_give_its_rolls_and_its_loss(client):
+    client.record_booking(client.score(NAME, SAFE).decision_id, date(2024, 1, 15), loan="N1")
+    may = pd.DataFrame({"Account": ["N1"], "DPD": [160], "balance": [80.15], "status": ["Live"]})
+    words = {"Live": "open", "CO": "written_off"}
+    options = {"loan_column": "Account", "days_past_due_column": "DPD", "status_values": words}
+
+    client.upload_extract(NAME, may, observed_on=date(2024, 5, 31), **options)
+    client.upload_extract(NAME, may.assign(status="CO"), observed_on="2024-06-30")
+
+    [roll] = client.rolls(NAME)["rolls"]
+    assert (roll["from"], roll["to"], roll["loans"]) == ("150+", "written_off", 1)
+    assert client.arrears(NAME)["loss"] == 80.15
+
+
 def test_an_upload_keeps_a_frames_categories_and_a_cancelled_job_raises(client, api):
     frame = pd.read_csv(io.BytesIO(as_csv(loan_rows()))).astype({"arrears": "category"})
 

@@ -57,7 +57,7 @@ def test_dates_that_cannot_all_be_true_are_refused_by_row(api):
         (BAD | {"defaulted": False}, "is given as good"),
         ({"booked_on": "2024-01-31", "defaulted": False}, "no `observed_on`"),
         ({"defaulted_on": "2024-01-31"}, "no `booked_on`"),
-        (GOOD | {"status": "written_off"}, "is written off, but has no `defaulted_on`"),
+        (GOOD | {"status": "written_off", "defaulted": False}, "good, but is written off"),
         ({"defaulted": False, "status": "closed"}, "has a `status`, but no `observed_on`"),
     ):
         detail = refusal(post(api, BAD | {"reference": "b"}, dates), 422)
@@ -157,13 +157,13 @@ def test_a_file_whose_dates_are_in_doubt_is_refused(content, cause):
 
 
 def test_a_file_with_a_flag_for_its_defaults_is_dated_too():
-    frame, _ = read("reference,booked_on,observed_on,defaulted\na,2024-01-13,2024-07-01,0\n")
+    frame, *_ = read("reference,booked_on,observed_on,defaulted\na,2024-01-13,2024-07-01,0\n")
 
     assert frame.rows() == [("a", False, date(2024, 1, 13), date(2024, 7, 1))]
 
 
 def test_a_file_with_no_day_of_booking_is_undated_and_says_so():
-    frame, [warning] = read("reference,defaulted\na,1\n", date(2024, 7, 1))
+    frame, [warning], _ = read("reference,defaulted\na,1\n", date(2024, 7, 1))
 
     assert frame.to_dicts() == [{"reference": "a", "defaulted": True}]
     assert "undated" in warning
@@ -175,11 +175,11 @@ def with_statuses(*statuses):
 
 
 def test_a_status_is_read_in_any_spelling_and_never_guessed():
-    frame, warnings = read(with_statuses("Open", " CLOSED", "Written off", "written-off", ""))
+    frame, warnings, _ = read(with_statuses("Open", " CLOSED", "Written off", "written-off", ""))
     assert frame["status"].to_list() == ["open", "closed", "written_off", "written_off", None]
     assert warnings == []
 
-    frame, warnings = read(with_statuses("Current", "Fully Paid"))
+    frame, warnings, _ = read(with_statuses("Current", "Fully Paid"))
     assert "status" not in frame and "No loan is taken as closed" in warnings[0]
 
     with pytest.raises(InputError, match="'Paid' in row 3"):

@@ -369,7 +369,7 @@ def test_retention_runs_from_a_loans_end_or_last_observation(engine):
         book.report(long_ago, ["gone"])
 
         cutoff = retention_cutoff(25)
-        assert count_older(engine, cutoff) == purge(engine, cutoff, "test").erased == 3
+        assert count_older(engine, cutoff).erased == purge(engine, cutoff, "test").erased == 3
 
         kept = {record["reference"] for record in api.get("/decisions").json()["decisions"]}
         assert kept == {"running", "undated", "just closed"}
@@ -443,12 +443,10 @@ def test_nothing_confirms_a_guess_at_who_was_erased(book):
 
 
 def test_the_columns_that_are_not_kept_are_named(book):
-    answer = book.upload(
-        f"{HEADER},balance,days_past_due\na,2024-01-15,2025-06-30,,900,30\n"
-    ).json()
+    answer = book.upload(f"{HEADER},branch,rate\na,2024-01-15,2025-06-30,,900,30\n").json()
 
-    assert "'balance', 'days_past_due'" in answer["warnings"][0]
-    assert "balance" in refusal(book.post(GOOD | {"balance": 900}), 422)
+    assert "'branch', 'rate'" in answer["warnings"][0]
+    assert "branch" in refusal(book.post(GOOD | {"branch": 900}), 422)
 
 
 def test_an_outcome_for_a_declined_applicant_is_named(book):

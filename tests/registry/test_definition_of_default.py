@@ -75,10 +75,12 @@ def test_the_log_is_labelled_by_the_policys_window_or_else_the_live_versions(api
 
     assert defaults_under(None) == within_nine
     over_nine = lender.call("POST", "/models/loans/datasets")
-    assert over_nine["request"]["definition"] == DEFINITION
+    # The log keeps its indeterminate loans, as good ones.
+    assert over_nine["request"]["definition"] == {"bad_days": 90, "window_months": 9}
     assert defaults_under(7) == within_seven
     over_seven = DEFINITION | {"window_months": 7}
-    assert lender.call("POST", "/models/loans/datasets")["request"]["definition"] == over_seven
+    request = lender.call("POST", "/models/loans/datasets")["request"]
+    assert request["definition"] == {"bad_days": 90, "window_months": 7}
     on_the_log = {"since": "2023-01-01", "keep_slope": True}
     recalibration = api.post(VERSION.format(2) + "/recalibrate", json=on_the_log)
     assert made_by(api, sqlite, recalibration)["definition"] == over_seven

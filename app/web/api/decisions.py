@@ -38,6 +38,7 @@ class DecisionExport(DecisionFilter, extra="forbid"):
 class Erasure(BaseModel, extra="forbid"):
     reference: Reference | None = Field(None, description="Every decision with it, in any model.")
     decision_id: Label | None = None
+    loan: Reference | None = Field(None, description="As a booking or a back book named it.")
     reason: Note | None = None
 
 

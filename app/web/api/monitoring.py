@@ -1,4 +1,4 @@
-"""Monitoring a model: drift, back-tests, vintages, segments and fairness."""
+"""Monitoring a model: drift, back-tests, vintages, arrears, segments and fairness."""
 
 from datetime import date
 from typing import Annotated
@@ -8,10 +8,11 @@ from pydantic import BaseModel, Field
 
 from riskplane.app import monitoring
 from riskplane.app.common.request_values import VersionNumber
+from riskplane.app.monitoring.arrears import Arrears, Rolls, WhichArrears, arrears, rolls
 from riskplane.app.monitoring.fairness import LiveFairness, fairness
 from riskplane.app.monitoring.segments import RuleHits, Segments, WhichSegments, rule_hits, segments
 from riskplane.app.monitoring.vintages import Vintages, WhichVintages, vintages
-from riskplane.app.monitoring.window import Months
+from riskplane.app.monitoring.window import Months, Period
 from riskplane.app.web.dependencies import Reader, Services
 from riskplane.app.web.routing import make_router
 
@@ -38,6 +39,20 @@ def get_vintages(
 ) -> Vintages:
     """Report the cumulative default rates of dated loans, by month or quarter of booking."""
     return runtime.read(vintages, name, which)
+
+
+@router.get("/models/{name}/rolls")
+def get_rolls(_: Reader, runtime: Services, name: str, period: Annotated[Period, Query()]) -> Rolls:
+    """Report how loans moved between states of arrears from one month to the next."""
+    return runtime.read(rolls, name, period)
+
+
+@router.get("/models/{name}/arrears")
+def get_arrears(
+    _: Reader, runtime: Services, name: str, which: Annotated[WhichArrears, Query()]
+) -> Arrears:
+    """Report balances, arrears and losses by month, and early arrears and losses by vintage."""
+    return runtime.read(arrears, name, which)
 
 
 @router.get("/models/{name}/segments")

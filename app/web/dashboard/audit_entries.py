@@ -76,11 +76,16 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine(f"{verb} {case_}", _proposer(details))
         case "record_outcomes":
             return _outcomes(details)
+        case "remember_layout":
+            options = details["layout"].items()
+            notes = [f"{LABELS.get(name, name)}: {cell(value)}" for name, value in options]
+            return AuditLine("Changed how the servicing extract is read", notes)
+        case "correct_booking":
+            return AuditLine("Corrected a booking", [f"Of decision {details['decision_id']}"])
         case "erase_applicant":
             ids = details["decision_ids"]
-            return AuditLine(
-                f"Erased {counted(len(ids), 'decision')}", [listed(ids), *_remaining(details)]
-            )
+            notes = [listed(ids)] * bool(ids) + _remaining(details)
+            return AuditLine(f"Erased {counted(len(ids), 'decision')}{_unscored(details)}", notes)
         case "erase_rows":
             rows, dataset = counted(details["rows"], "row"), details["dataset_id"]
             outcome = "Its SHA-256 is now " + details["data_hash"] if details["data_hash"] else None
@@ -91,14 +96,18 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return AuditLine("Erased a data set")
         case "purge":
             purged = counted(details["decisions"], "decision")
-            return AuditLine(
-                f"Purged {purged} made before {moment(details['before'])}", _remaining(details)
-            )
+            summary = f"Purged {purged} made before {moment(details['before'])}"
+            return AuditLine(summary + _unscored(details), _remaining(details))
         case "create_key":
             return AuditLine(f"Made the {details['role']} key “{details['name']}”")
         case "revoke_key":
             return AuditLine(f"Revoked the key “{details['name']}”")
     return AuditLine(event.action, [cell(details)])
+
+
+def _unscored(details: dict[str, Any]) -> str:
+    loans = details.get("unscored_loans")
+    return f", and {counted(loans, 'loan')} of the back book" if loans else ""
 
 
 def _remaining(details: dict[str, Any]) -> list[str]:
@@ -136,6 +145,7 @@ def _outcomes(details: dict[str, Any]) -> AuditLine:
     part = "" if stored == matched else f"{number(stored)} of "
     titles = {
         "versions": "For decisions by version",
+        "not_scored": "For loans that were never scored",
         "defaults": "Defaults",
         "corrected": "Earlier outcomes reversed",
         "skipped": "Skipped as unmatched",

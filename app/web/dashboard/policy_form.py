@@ -10,9 +10,10 @@ from pydantic import BaseModel
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.labels import PercentLabel
-from riskplane.models.policy import Months, Number, Policy, Probability
+from riskplane.models.policy import Days, Months, Number, Policy, Probability
 
 _SPARE_GRADES = 3
+_SHARES = (Probability, Probability | None)
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ def _controls(shape: type[BaseModel], group: str | None = None) -> Iterator[Cont
     for name, field in shape.model_fields.items():
         if isinstance(field.default, BaseModel):
             yield from _controls(type(field.default), name)
-        elif hints[name] in (Number, Number | None, Months | None, Probability, Probability | None):
-            in_percent = hints[name] in (Probability, Probability | None)
+        elif hints[name] in (Number, Number | None, Months | None, Days | None, *_SHARES):
+            in_percent = hints[name] in _SHARES
             title, hint = field.title or name, field.description or ""
             yield Control(group, name, title, hint, in_percent, field.default is not None)
 

@@ -1,15 +1,17 @@
-"""The loans on the book, whichever version decided them: vintages, segments and fairness."""
+"""The loans on the book, whichever version decided them: vintages, arrears, segments, fairness."""
 
 from typing import Any
 
 from fastapi import Response
 
+from riskplane.app.monitoring.arrears import WhichArrears, arrears, rolls
 from riskplane.app.monitoring.fairness import fairness
 from riskplane.app.monitoring.periodic_review import ReviewPeriod
 from riskplane.app.monitoring.segments import WhichSegments, logged_categories, rule_hits, segments
 from riskplane.app.monitoring.version_totals import version_totals
 from riskplane.app.monitoring.vintages import WhichVintages, vintages
 from riskplane.app.monitoring.window import Months
+from riskplane.app.registry.policies import definition_in_force
 from riskplane.app.registry.versions import list_versions
 from riskplane.app.web.dashboard.addresses import address, see_other
 from riskplane.app.web.dashboard.forms import Asked
@@ -26,6 +28,16 @@ def show_vintages(_: Reader, page: ModelPage, form: Asked) -> Response:
     with form.attempt({"since": "Booked from", "until": "Booked to"}):
         book = page.read(vintages, page.name, form.read(WhichVintages))
     return _render(page, "vintages.html", book=book, charts=vintage_charts(book) if book else {})
+
+
+@router.get("/arrears")
+def show_arrears(_: Reader, page: ModelPage, form: Asked) -> Response:
+    book = rolled = None
+    with form.attempt({"since": "Months from", "until": "Months to"}):
+        which = form.read(WhichArrears)
+        book, rolled = page.read(arrears, page.name, which), page.read(rolls, page.name, which)
+    bad_days = page.read(definition_in_force, page.name).bad_days
+    return _render(page, "arrears.html", book=book, rolls=rolled, bad_days=bad_days)
 
 
 @router.get("/segments")

@@ -10,6 +10,7 @@ from riskplane.app.decisions.notices import CaseReasons
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.decisions.reviews import Offer, Verdict
 from riskplane.app.erasure.erasing import erase_applicant, fingerprint, with_reference
+from riskplane.app.loans.bookings import Booking, record_booking
 from riskplane.app.registry.proposals import waiting_override
 from riskplane.app.registry.versions import get_output, list_models
 from riskplane.app.scoring.replay import Replay, offer_for, replay
@@ -21,7 +22,7 @@ from riskplane.app.web.dashboard.formats import counted
 from riskplane.app.web.dashboard.forms import Asked, Form, Posted, as_typed
 from riskplane.app.web.dashboard.policy_edits import proposed
 from riskplane.app.web.dashboard.rendering import SitePage, page_router
-from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer
+from riskplane.app.web.dependencies import CaseReader, Eraser, Reader, Reviewer, Scoring
 from riskplane.app.web.runtime import Runtime
 from riskplane.models.deciding.editions import EDITIONS, Edition
 from riskplane.models.deciding.engine import Detail
@@ -64,6 +65,16 @@ def review(caller: Reviewer, page: SitePage, decision_id: str, form: Posted) -> 
         if not isinstance(result := review_case(page.runtime, caller, decision_id, verdict), dict):
             return proposed(result)
         return done(ui("decisions", decision_id), f"The final decision is {verdict.decision}.")
+    return _render(page, decision_id)
+
+
+@router.post("/{decision_id}/booking")
+def book(
+    caller: Scoring, _: CaseReader, page: SitePage, decision_id: str, form: Posted
+) -> Response:
+    with form.attempt({"correct": "Correct the booking"}):
+        record_booking(page.engine, decision_id, form.read(Booking), caller)
+        return done(ui("decisions", decision_id), "Recorded the booking.")
     return _render(page, decision_id)
 
 

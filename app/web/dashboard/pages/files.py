@@ -2,11 +2,13 @@
 
 import json
 from functools import partial
+from typing import Any
 
 from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 
 from riskplane.app.common.errors import Invalid
+from riskplane.app.loans.layouts import remembered_layout
 from riskplane.app.loans.recording import OutcomesRecorded, OutcomesRefused
 from riskplane.app.web.api.outcomes import upload_outcomes
 from riskplane.app.web.api.scoring import score_file
@@ -45,12 +47,16 @@ def score_a_portfolio(caller: Scoring, _: Reader, page: ModelPage, file: Uploade
 
 @router.get("/outcomes")
 def ask_for_outcomes(_: Reader, page: ModelPage) -> Response:
-    return page.render("outcomes.html", unmatched=None, recorded=None, warnings=[])
+    return _outcomes_page(page, unmatched=None, recorded=None, warnings=[])
+
+
+def _outcomes_page(page: ModelPage, **shown: Any) -> Response:
+    return page.render("outcomes.html", layout=page.read(remembered_layout, page.name), **shown)
 
 
 @router.post("/outcomes")
 def record_outcomes(caller: Scoring, _: Reader, page: ModelPage, file: Uploaded) -> Response:
-    show = partial(page.render, "outcomes.html")
+    show = partial(_outcomes_page, page)
     form, unmatched = page.form.fill(file.fields), None
     with form.attempt():
         answer = upload_outcomes(caller, file)
@@ -67,7 +73,8 @@ def record_outcomes(caller: Scoring, _: Reader, page: ModelPage, file: Uploaded)
         form.refusal = Invalid(
             f"Nothing was recorded, because {counted(unmatched.count, 'outcome')} could not be "
             "used: see the list below. To record the rest, choose the file again and tick "
-            "“Skip rows that cannot be used”."
+            "“Skip rows that cannot be used”. For loans that were never scored, tick "
+            "“This is a back book”."
         )
     return show(unmatched=unmatched, recorded=None, warnings=[])
 
@@ -77,6 +84,8 @@ def _summary(answer: OutcomesRecorded, name: str) -> str:
         f"{one.outcomes:,} for version {one.version}" + f" of '{one.model}'" * (one.model != name)
         for one in answer.versions
     )
+    if answer.not_scored:
+        shares += f"{shares and ', '}{answer.not_scored:,} for the back book"
     text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
     if answer.outdated:
         text += f" Another {answer.outdated:,} had a later report of the same loan."
