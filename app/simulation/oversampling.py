@@ -16,6 +16,7 @@ from riskplane.app.datasets.store import Dataset
 from riskplane.app.simulation.fitted_rows import Fit
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
+from riskplane.models.parsing.table import SampleCounts
 from riskplane.models.sampling.weights import population_factors
 
 # Two rates differ if their odds do by a quarter, and beyond chance.
@@ -33,26 +34,26 @@ class PopulationRate(NamedTuple):
 def find_population_rate(
     fits: Sequence[Fit],
     dataset: Dataset,
+    counts: SampleCounts | None,
     defaulted: Floats,
     weight: Floats | None,
     predict: Callable[[], Floats],
 ) -> PopulationRate:
     """Return the default rate at which to read the table.
 
-    `defaulted` is NaN where the outcome is not known. `predict` gives the version's PD for each
-    row, and NaN for one that it cannot score.
+    `counts` are given if a loan history made the outcomes. `defaulted` is NaN where the outcome is
+    not known. `predict` gives the version's PD for each row, and NaN for one that it cannot score.
     """
     for fit in fits:
         if fit.was_on(dataset) and (fit.rows.population_default_rate or fit.rows.natural_sample):
             return PopulationRate(fit.rows.population_default_rate)
     known = ~np.isnan(defaulted)
-    if (counts := dataset.counts) and np.nansum(defaulted) == counts.bad and weight is None:
-        # A sample has every bad loan, but lacks the indeterminates, which count as good.
-        return PopulationRate(counts.default_rate if counts.indeterminate else None)
     if dataset.is_of_the_log or not 0 < defaulted[known].sum() < known.sum():
         return PopulationRate()
     rows, counted = int(known.sum()), float(defaulted[known].mean())
     own = float(np.average(defaulted[known], weights=None if weight is None else weight[known]))
+    if counts:  # A sample has every bad loan, but lacks the indeterminates, which count as good.
+        return PopulationRate(counts.with_indeterminates(own))
     for fit in fits:
         metrics, stated = fit.version.metrics, fit.rows.population_default_rate
         # A table's own weights already say what the version's weights said of its first table.

@@ -96,7 +96,7 @@ class PastOutcomes:
         self.positions = outcomes.positions
         """These rows have a weight. One that stands for several loans is repeated."""
         self.defaulted = outcomes.outcome_or_nan
-        self._weighted = outcomes
+        self._weighted, self._counts = outcomes, table.counts_of(options.target)
 
     def weigh(self, predict: Callable[[], Floats]) -> tuple[Floats, str | None, float | None]:
         """Return the rows' weights, a sentence on them, and the default rate that they give.
@@ -107,7 +107,7 @@ class PastOutcomes:
         rate = self._rows.population_default_rate
         if rate is None and not self._rows.natural_sample:
             rate, warning = find_population_rate(
-                self._fits, self._dataset, self.defaulted, weight, predict
+                self._fits, self._dataset, self._counts, self.defaulted, weight, predict
             )
             self.warnings += [warning] if warning else []
         if rate is not None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from riskplane.models import artifact
@@ -26,6 +27,7 @@ from riskplane.models.model_import.pmml import read_pmml
 from riskplane.models.model_import.points_table import PointsTable, read_card
 from riskplane.models.model_import.reconciliation import reconcile
 from riskplane.models.model_import.xgboost_json import read_xgboost
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table
 from riskplane.models.policy import PointsScale
 from riskplane.models.report import Reconciliation
@@ -95,6 +97,15 @@ class Matched:
     scale: PointsScale
     """The scale of the incumbent's scores."""
     warnings: list[str]
+
+    @property
+    def population_rate(self) -> float | None:
+        """The true default rate, if it is stated or a sample leaves indeterminate loans out."""
+        stated, counts = self.spec.population_default_rate, self.table.counts_of(self.spec.target)
+        if stated is None and counts and self.rows.classes == DEFAULT.classes:
+            own = np.average(self.rows.outcome, weights=self.rows.weight)
+            return counts.with_indeterminates(float(own))
+        return stated
 
 
 def match(

@@ -57,15 +57,10 @@ class SampleCounts(BaseModel, frozen=True):
     lost: int = Field(description="Vanished before the window's end, without closing.")
     unmatched: int = Field(description="Has no history.")
 
-    @property
-    def good_weight(self) -> float:
-        """How many loans each good row stands for, since indeterminates did not default either."""
-        return 1 + self.indeterminate / self.good
-
-    @property
-    def default_rate(self) -> float:
-        """The rate among all the loans that were watched for the whole window."""
-        return self.bad / (self.bad + self.good + self.indeterminate)
+    def with_indeterminates(self, rate: float) -> float | None:
+        """Return the sample's default `rate` with its indeterminates as good, if it has any."""
+        good_weight = 1 + self.indeterminate / self.good
+        return rate / (rate + (1 - rate) * good_weight) if self.indeterminate else None
 
 
 def unnamed(column: pl.Series) -> pl.Series:
@@ -113,6 +108,9 @@ class Table:
 
     To a model they are missing, but among a history's days past due such a word is a status.
     """
+
+    def counts_of(self, target: str | None) -> SampleCounts | None:
+        return self.counts if target == SAMPLE_TARGET else None
 
     def to_parquet(self) -> memoryview:
         """Return the bytes whose hash a version keeps."""

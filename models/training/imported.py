@@ -40,7 +40,7 @@ def evaluate_import(matched: Matched, file_sha256: str) -> Candidate:
     records = model.records(matched.lists)
     whole = model.with_derived(matched.sent, records)
     matrix = whole[:, : len(schema.fields)]
-    log_odds, rate = model.log_odds(matrix), matched.spec.population_default_rate
+    log_odds, rate = model.log_odds(matrix), matched.population_rate
     sample = Sample(
         fields=schema.fields,
         directions=(0,) * len(schema.fields),
@@ -149,7 +149,7 @@ def _reference(matched: Matched, matrix: Floats, log_odds: Floats) -> Reference:
     table = matched.table
     everyone = read_outcomes(matched.labelling, table.frame, table.notes, keep_unknown=True)
     rows, weight = everyone.positions, everyone.weight
-    if rate := matched.spec.population_default_rate:
+    if rate := matched.population_rate:
         weight = at_population_rate(everyone.outcome_or_nan, weight, rate)
     model = matched.incumbent.model
     return model.output.drift_reference(model.schema, matrix[rows], log_odds[rows], weight)

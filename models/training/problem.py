@@ -18,7 +18,7 @@ from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.outputs import DEFAULT
-from riskplane.models.parsing.table import SAMPLE_TARGET, Table, unnamed
+from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
 from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.derived import with_derived
@@ -99,9 +99,8 @@ class TrainingProblem:
     @property
     def population_rate(self) -> float | None:
         """The true default rate, if it is stated or the sample leaves indeterminate loans out."""
-        counts, own = self.summary.counts, self.sample.mean_risk
-        if self.spec.population_default_rate is None and counts and counts.indeterminate:
-            return own / (own + (1 - own) * counts.good_weight)
+        if self.spec.population_default_rate is None and (counts := self.summary.counts):
+            return counts.with_indeterminates(self.sample.mean_risk)
         return self.spec.population_default_rate
 
     @property
@@ -187,8 +186,8 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         left_out = rows.left_out | {"a customer who is in the validation period": unused}
         rows = replace(rows, left_out=left_out)
     summary = DataSummary.of(rows, sample.output, roles.set_aside, roles.protected)
-    if spec.target == SAMPLE_TARGET and rows.classes == DEFAULT.classes:
-        summary = summary.model_copy(update={"counts": table.counts})
+    if rows.classes == DEFAULT.classes:
+        summary = summary.model_copy(update={"counts": table.counts_of(spec.target)})
     frame, weight = whole.frame[held_out], whole.rows.weight
     validation = ValidationRows(
         sample=replace(
