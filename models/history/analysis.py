@@ -64,7 +64,9 @@ def analyse_history(
         for window in _WINDOWS
         if window <= loans.age.max()
     ]
-    warnings = list(loans.warnings)
+    proposal = _propose(rolls, maturity, choices)
+    shown = definition or (proposal.definition if proposal else None)
+    warnings = loans.warnings_under(shown) if shown else list(loans.warnings)
     if not rolls:
         warnings.append("No loan has a known state in two months in a row, so there are no rolls.")
     if 0 < (most := history.days.max()) < _BAD_DAYS[0]:
@@ -79,7 +81,7 @@ def analyse_history(
         rolls=rolls,
         maturity=maturity,
         choices=choices,
-        proposal=_propose(rolls, maturity, choices),
+        proposal=proposal,
         chosen=definition and choice(definition),
         warnings=warnings,
     )
@@ -111,7 +113,10 @@ def _maturity(loans: Loans, bad_days: int) -> Maturity:
     leaves_at = np.where(is_bad, age_at, loans.watched_until).clip(0)
     ages = min(max(int(loans.age.max()), 0), _OLDEST_AGE) + 1
     went_bad = np.bincount(leaves_at[is_bad], minlength=ages)[:ages]
-    at_risk = np.bincount(leaves_at, minlength=ages)[::-1].cumsum()[::-1][:ages]
+    # A first row usually comes a month after booking. A later one says nothing of earlier ages.
+    enters_at = np.where(loans.watched_from > 1, loans.watched_from, 0).clip(max=leaves_at + 1)
+    entered = np.bincount(enters_at, minlength=ages)[:ages].cumsum()
+    at_risk = entered - np.bincount(leaves_at + 1, minlength=ages)[:ages].cumsum()
     # cumulative rate(t) = 1 - product over ages s <= t of (1 - went bad(s) / at risk(s))
     rate = 1 - np.cumprod(1 - went_bad / at_risk.clip(1))
     return Maturity(

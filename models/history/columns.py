@@ -12,6 +12,7 @@ from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed, suggestion
 
 _LONGEST_SPAN = 1_200
+_LONGEST_HOLE = 60
 _LARGEST_COUNT = 30_000  # A spreadsheet's count of days has been above this since 1982.
 _YEAR_MONTHS = 1800_01, 2199_12
 _MAY_HOLD_WORDS = ("loan_column", "arrears_column", "status_column")
@@ -88,6 +89,15 @@ class Columns:
         if months[-1] - months[0] > _LONGEST_SPAN:
             ends = listed(as_text(distinct[[0, -1]]))
             raise self.error(option, f"spans more than {_LONGEST_SPAN:,} months: {ends}.")
+        # Read as counts, 2112 and 2201 are 89 months apart. Bookings may really be so sparse.
+        after_hole = (months.diff() > _LONGEST_HOLE).arg_true()
+        if option == "period_column" and calendar is Calendar.COUNTED and len(after_hole):
+            ends = listed(as_text(distinct.slice(after_hole[0] - 1, 2)))
+            raise self.error(
+                option,
+                f"has no month between {ends}. If these are years and months, write them as "
+                "dates, or as numbers such as 202403.",
+            )
         return calendar, values.replace_strict(distinct, months.cast(pl.Int32), default=None)
 
     def _as_months(self, option: str, values: pl.Series) -> tuple[Calendar, pl.Series]:

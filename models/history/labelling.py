@@ -11,7 +11,7 @@ from riskplane.models.definition import DefaultDefinition, SampleOrigin
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
 from riskplane.models.history.columns import Calendar, Columns
-from riskplane.models.history.reading import History, HistoryColumns, read_history
+from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
 from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed
@@ -21,6 +21,7 @@ NEVER = 2**30
 _LABELS = tuple(SampleCounts.model_fields)
 _BAD, _GOOD = _LABELS.index("bad"), _LABELS.index("good")
 _KEYS_SHOWN = 5
+_MANY_LOST = 0.1
 
 
 class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
@@ -69,6 +70,11 @@ class Loans:
         return self._history.month.max() - self.booked
 
     @cached_property
+    def watched_from(self) -> Integers:
+        """The age at which its state was first known."""
+        return self._first_month(self._history.state != UNKNOWN) - self.booked
+
+    @cached_property
     def watched_until(self) -> Integers:
         """The age up to which its fate is known. After a loan closes, nothing more can happen."""
         last = np.full(len(self._history.keys), -NEVER, dtype=np.int32)
@@ -101,6 +107,26 @@ class Loans:
         counts = dict(zip(_LABELS, np.bincount(labels, minlength=len(_LABELS)), strict=True))
         return labels, SampleCounts(**counts | {"unmatched": (~self.is_matched).sum()})
 
+    def warnings_under(self, definition: DefaultDefinition) -> list[str]:
+        """Return all the warnings, with those on what biases this definition's default rate."""
+        (labels, counts), warnings = self.label(definition), list(self.warnings)
+        if counts.lost > _MANY_LOST * (len(labels) - counts.too_young):
+            last = self._history.calendar.written(self._history.month.max())
+            warnings.append(
+                f"{counts.lost:,} loans are lost, but those that went bad before they vanished are "
+                "kept, so the sample may overstate risk. Check that repaid loans are marked as "
+                "closed, that the months are of the calendar and not of each loan's age, and that "
+                f"the history really ends in month {last}."
+            )
+        is_unseen = (labels == _GOOD) & (self.watched_from > definition.window_months)
+        if len(unseen := self._history.keys.gather(self._loan[is_unseen])):
+            warnings.append(
+                f"{len(unseen):,} of the good loans, such as {_some(unseen)}, have no known month "
+                "within the window, so the sample may understate risk. Leave them out of the "
+                "applications."
+            )
+        return warnings
+
     def _first_month(self, rows: Booleans | slice) -> Integers:
         first = np.full(len(self._history.keys), NEVER, dtype=np.int32)
         np.minimum.at(first, self._history.loan[rows], self._history.month[rows])
@@ -115,7 +141,10 @@ class Loans:
             )
         if ours.dtype != theirs.dtype:  # One file's keys may all be digits, and the other's not.
             ours, theirs = as_text(ours), as_text(theirs)
-        loan = ours.replace_strict(theirs, pl.Series(self._loan), default=None)
+        wanted, offered = _in_one_case(ours, theirs)
+        loan = wanted.replace_strict(offered, pl.Series(self._loan), default=None)
+        if not ours.count():
+            raise columns.error("loan_column", "is empty.")
         if not loan.count():
             raise columns.error(
                 "loan_column",
@@ -130,7 +159,7 @@ class Loans:
             )
         if blank := ours.null_count():
             self.warnings.append(f"The key is blank in {blank:,} of the applications.")
-        if len(spare := theirs.filter(~theirs.is_in(ours.implode()))):
+        if len(spare := theirs.filter(~offered.is_in(wanted.implode()))):
             self.warnings.append(
                 f"No application names {len(spare):,} of the history's loans, such as "
                 f"{_some(spare.sort())}."
@@ -205,7 +234,15 @@ def make_sample(
         history=history_columns.model_dump(mode="json", exclude_defaults=True),
     )
     table = Table(frame, kinds, applications.spellings, applications.notes)
-    return origin.marked(table), origin, loans.warnings
+    return origin.marked(table), origin, loans.warnings_under(definition)
+
+
+def _in_one_case(*sides: pl.Series) -> tuple[pl.Series, ...]:
+    """An upload gives each key its commonest spelling, which two files need not agree on."""
+    if sides[0].dtype != pl.String:
+        return sides
+    lower = tuple(keys.str.to_lowercase() for keys in sides)
+    return lower if all(keys.drop_nulls().is_unique().all() for keys in lower) else sides
 
 
 def _some(keys: pl.Series) -> str:

@@ -12,7 +12,7 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF, bucket_of
 from riskplane.models.history.columns import Calendar, Columns
-from riskplane.models.parsing.spelling import category_key
+from riskplane.models.parsing.spelling import MISSING_QUANTITY, category_key
 from riskplane.models.parsing.table import INFINITY, Table
 from riskplane.models.policy import not_a_boolean
 from riskplane.models.sampling.labels import as_text
@@ -157,6 +157,13 @@ def _translated(
         raise InputError(
             f"{columns.title(f'{what}_column')} holds {listed(unknown)}, whose meaning is not "
             f"known. Say under `{what}_values` what each value means.",
+            field=field,
+        )
+    unseen = (codes.keys() & MISSING_QUANTITY) - set(map(category_key, found))
+    if values.has_nulls() and (blanked := sorted(one for one in unseen if codes[one] != UNKNOWN)):
+        raise InputError(
+            f"`{what}_values` gives {listed(blanked)} a meaning, but such cells are read as blank, "
+            "and so as not known. Write another word or a number in the file.",
             field=field,
         )
     meant = pl.Series(list(found.values()), dtype=pl.Int16)

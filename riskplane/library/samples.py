@@ -51,7 +51,9 @@ def sample(
     keys, wanted = ApplicationColumns(**_options(applications)), DefaultDefinition(**definition)
     months, applied = read_data(history["data"]), read_data(applications["data"])
     table, origin, warnings = make_sample(months.table, columns, applied.table, keys, wanted)
-    of_columns = {text for notes in table.notes.values() for text in notes.warnings}
+    # The words among a history's numbers were read after all, and the sample repeats its own notes.
+    notes = [*table.notes.values(), *(months.table.notes[name] for name in months.table.unread)]
+    of_columns = {text for one in notes for text in one.warnings}
     of_files = [
         text
         for text in months.profile.warnings + applied.profile.warnings

@@ -18,7 +18,7 @@ from tests.history.books import (
     rolls_by_pandas,
 )
 from tests.support.api import refusal
-from tests.support.jobs import finished_job, stored_dataset
+from tests.support.jobs import finished_job, run_job, stored_dataset
 
 DEFINITION = {"bad_days": 60, "window_months": 9, "indeterminate_days": 30}
 WORDS = MEANINGS["arrears_values"]
@@ -165,6 +165,8 @@ FAULTS = {
     "whole numbers of months, and not '2.5'": (A, changed(H, month=2.5)),
     "seems to count days": (A, H.assign(month=H["month"] * 30)),
     "whole numbers of months, and not '45000'": (A, H.assign(month=H["month"] * 30 + 45_000)),
+    "no month between '2112', '2201'": (A, H.assign(month=as_dates(H["month"], "%y%m"))),
+    "'loan' is empty": (A.assign(loan=None), H),
     "holds counts of months, but the history has dates": (A, H.assign(month=as_dates(H["month"]))),
     "'loan' repeats 'L00006'": (changed(A, loan="L00006"), H),
     "matches no loan of the history. It has keys such as 'XL00005'": (
@@ -191,6 +193,46 @@ def test_a_bucket_that_the_meanings_leave_out_is_not_taken_for_days(api, sqlite)
     assert "holds '2', whose" in refusal(api.post("/samples", json=asked), 422)
 
 
+def test_a_meaning_for_what_is_read_as_blank_is_refused(api, sqlite):
+    history = H.assign(arrears=H["arrears"].replace("w/o", "-"))
+    meanings = MEANINGS | {"arrears_values": WORDS | {"-": "written_off"}}
+    asked = request(sqlite, A, history, meanings)
+    assert "gives '-' a meaning, but" in refusal(api.post("/samples", json=asked), 422)
+
+
+def test_keys_match_in_any_letter_case(api, sqlite):
+    respelt = H.assign(loan=H["loan"].where(H["month"] < 20, H["loan"].str.lower()))
+
+    clean, mixed = (api.post("/samples", json=request(sqlite, A, h)).json() for h in (H, respelt))
+
+    assert mixed["counts"] == clean["counts"]
+
+
+def test_ages_in_the_place_of_months_are_warned_of(api, sqlite):
+    ages = H.assign(month=H["month"] - H.groupby("loan")["month"].transform("min"))
+
+    for route in ("/histories/analysis", "/samples"):
+        for history in (H, ages):
+            warnings = api.post(route, json=request(sqlite, A, history)).json()["warnings"]
+            assert ("may overstate risk" in " ".join(warnings)) == (history is ages)
+
+
+def test_a_loan_says_nothing_of_the_ages_before_it_enters_the_history(api, sqlite):
+    applications = pd.DataFrame({"loan": ["bad", "good", "old"], "booked": [0, 0, -20]})
+    rows = [
+        (loan, month, 60 * (loan == "bad" and month > 1))
+        for loan in applications["loan"]
+        for month in range(10)
+    ]
+    history = pd.DataFrame(rows, columns=[*COLUMNS.values()])
+    asked = request(sqlite, applications, history, booked_column="booked")
+
+    analysis = api.post("/histories/analysis", json=asked).json()
+
+    assert analysis["maturity"][1]["cumulative_default_rate"][:3] == [0, 0, 0.5]
+    assert "such as 'old', have no known month within the window" in " ".join(analysis["warnings"])
+
+
 @pytest.fixture
 def sample(api, sqlite):
     applications, history = made_up_book(1_500)
@@ -215,6 +257,29 @@ def test_a_version_carries_the_definition_and_counts_indeterminates_as_good(api,
     assert counts["bad"] / sample["rows"] > 1.1 * true_rate
     report = Page(api.get("/models/loans/versions/1/report")).text
     assert f"too young: {counts['too_young']}" in report and "count them as good" in report
+
+
+def test_a_weighted_back_test_counts_indeterminates_as_good(api, sqlite, sample):
+    on_it = {"dataset_id": sample["id"]}
+    weighted = on_it | {"weight_column": "income", "weights_are": "relative"}
+    finished_job(api, sqlite, **weighted, target="defaulted", bad_label=1, algorithms=["logistic"])
+
+    tested = api.post("/models/loans/versions/1/validate", json=on_it).raise_for_status().json()
+
+    trained = api.get("/models/loans/versions/1").json()["metrics"]
+    assert tested["default_rate"] == pytest.approx(trained["default_rate"])
+
+
+def test_an_import_counts_indeterminates_as_good(api, sqlite, sample):
+    job = {"dataset_id": sample["id"], "target": "defaulted", "bad_label": 1}
+    finished_job(api, sqlite, **job, algorithms=["logistic"])
+    file = api.get("/models/loans/versions/1/export?format=artifact").raise_for_status().content
+
+    queued = api.post("/models/loans/import", params=job | {"format": "artifact"}, content=file)
+    run_job(api, sqlite, queued.raise_for_status().json()["id"])
+
+    trained, imported = (api.get(f"/models/loans/versions/{n}").json()["metrics"] for n in (1, 2))
+    assert imported["default_rate"] == pytest.approx(trained["default_rate"])
 
 
 def test_a_job_can_neither_restate_the_definition_nor_read_the_history(api, sample):
@@ -245,7 +310,7 @@ def test_the_library_trains_on_a_sample_as_the_service_does(api, sqlite, sample)
 
     applicant = {"usage": 0.5, "income": 40}
     served = api.post("/score", json={"model": "loans", "version": 1, "applicant": applicant})
-    assert own.counts == sample["counts"]
+    assert (own.counts, own.warnings) == (sample["counts"], sample["warnings"])
     assert (
         model.predict_proba(pd.DataFrame([applicant]))[0, 1]
         == served.json()["probability_of_default"]
