@@ -203,7 +203,7 @@ class Cohort(BaseModel):
         return Curve(sum(self.loans.get(own, 0) for own in grades), defaults, unseen)
 
     def _age(self) -> int:
-        return max(whole_months(max(self.booked), self.observed_until), 0)
+        return max(whole_months(max(self.booked), self.observed_until), 0) if self.booked else 0
 
     def _running_younger(self, months: int) -> int:
         return sum(_younger(ages, months) for ages in self.running_ages.values())

@@ -1,8 +1,12 @@
 """The bundled sample, and the demo model that learns from it."""
 
+import random
+from datetime import date
+
 import pandas as pd
 
 from riskplane.app import demo
+from riskplane.app.demo.servicing import BAD_DAYS, SampleLoan, monthly_reports
 from riskplane.app.demo.strategy import set_up_strategy
 from riskplane.app.demo.traffic import replay_sample
 from tests.support.api import open_api
@@ -23,6 +27,16 @@ def test_the_samples_labels_rank_risk_as_a_lender_would_expect():
     assert SAMPLE["foreign_worker"].value_counts().to_dict() == {"no": 963, "yes": 37}
 
 
+def test_simulated_loans_go_bad_within_a_year_as_often_as_their_pds_say():
+    loans = [SampleLoan(str(n), date(2024, 1, 20), 0.2, 1_000, 6 + n % 30) for n in range(500)]
+
+    months = pd.DataFrame(monthly_reports(loans, date(2026, 6, 15), random.Random(0), False))
+
+    first_bad = months[months["days_past_due"] >= BAD_DAYS].groupby("loan")["observed_on"].min()
+    assert len(first_bad) == 100 and first_bad.max() <= date(2025, 1, 31)
+    assert months.query("status == 'written_off'")["balance"].gt(0).sum() == 100
+
+
 def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite):
     earlier = SAMPLE.assign(
         instalment_rate=SAMPLE["instalment_rate"].factorize()[0] + 1,
@@ -38,3 +52,4 @@ def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite):
 
         report = api.get(f"/models/{demo.MODEL}/monitoring").json()
     assert report["approval_rate"] > 0.4 and report["alerts"] == []
+    assert 0 < report["booked_rate"] < 1

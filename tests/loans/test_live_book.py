@@ -239,11 +239,13 @@ def test_a_back_book_is_loaded_only_when_asked_and_is_in_no_back_test(book):
     assert "`back_book`" in refusal(book.post(first, ["a", "old"]), 422)
 
     assert book.report(first, ["a", "old"], back_book=True)["not_scored"] == 1
+    book.report(first | {"booked_on": "2019-03-01"}, ["alone in its month"], back_book=True)
     score(book.api, RISKY, reference="old")
     book.month(7, 90, ["a", "old"])
 
     assert book.rolls() == {("60-89", "90-119"): (2, 0)} and book.tested() == (1, 1)
     assert book.read("vintages")["grades"][-1]["label"] == "Not scored"
+    assert book.api.get("/models/loans/periodic-review").status_code == 200
     assert "'olf'" in refusal(book.post(first, ["a", "olf"]), 422)
     scorer = bearer(book.engine, "scorer", "scorer")
     book.api.app.state.runtime.refresh_keys()
