@@ -11,14 +11,13 @@ from riskplane.app.common.errors import Conflict, Invalid, Unavailable
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import LONGEST_LABEL, Label
 from riskplane.app.datasets.store import Dataset, get_dataset, load_table, store_dataset
-from riskplane.app.ingest.lists import MOST_FIELDS
 from riskplane.app.ingest.names import find_column
 from riskplane.app.ingest.notices import counted
 from riskplane.app.ingest.upload import profile_table
 from riskplane.app.settings import Settings
 from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.history.columns import with_its_words
-from riskplane.models.parsing.nesting import MOST_RECORDS
+from riskplane.models.parsing.nesting import MOST_FIELDS, MOST_RECORDS
 from riskplane.models.parsing.spelling import RecordField, Spelling
 from riskplane.models.parsing.table import ReadingNotes, Table, as_lists
 from riskplane.models.sampling.labels import as_text

@@ -18,7 +18,7 @@ from riskplane.app.ingest.field_readers import (
     Parsed,
     read_categories,
 )
-from riskplane.app.ingest.lists import faults_in
+from riskplane.app.ingest.lists import faults_in, lists_or_null
 from riskplane.app.ingest.names import find_column, positional_name
 from riskplane.app.ingest.notices import Notices, counted, names_listed, quoted
 from riskplane.app.ingest.numbers import shared_mark
@@ -26,7 +26,6 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.text_table import TextTable, open_table
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field, InputSchema
-from riskplane.models.parsing.spelling import MISSING
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 1_000_000
@@ -88,7 +87,7 @@ class ApplicantFile:
             if field.kind == "category":
                 return field.name, at, partial(read_categories, field, file, at)
             if field.kind == "list":
-                return field.name, at, lambda batch: (_lists_or_null(batch[at]), {})
+                return field.name, at, lambda batch: (lists_or_null(batch[at]), {})
             cells = pl.concat(batch[at].unique() for batch in file.whole_rows([at]))
             dates = DateReader(field.name, cells, options, file.notices)
             return field.name, at, lambda batch: dates.read(batch[at])
@@ -156,11 +155,6 @@ def open_applicants(
     """
     with open_table(path, options, limits, expected=schema.names) as file:
         yield ApplicantFile(file, schema, options, amounts, inputs)
-
-
-def _lists_or_null(cells: pl.Series) -> pl.Series:
-    is_missing = cells.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(False)
-    return cells.clone().scatter(is_missing.arg_true(), None)
 
 
 def _row_error(faults: list[str]) -> str:

@@ -13,11 +13,10 @@ from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import check_records, unreadable
 from riskplane.models.fields.schema import Field
-from riskplane.models.parsing.nesting import TooManyRecords, fields_inside, records_in
-from riskplane.models.parsing.spelling import RecordField, Spelling
+from riskplane.models.parsing.nesting import MOST_FIELDS, TooManyRecords, fields_inside, records_in
+from riskplane.models.parsing.spelling import MISSING_QUANTITY, RecordField, Spelling
 from riskplane.models.parsing.table import ReadingNotes, as_lists
 
-MOST_FIELDS = 500
 _BEGINS_RECORDS = r'^\s*\[\s*\{\s*"'
 _ROWS_LOOKED_AT = 1_000
 _RECORDS_AT_A_TIME = 50_000
@@ -58,16 +57,22 @@ def faults_in(field: Field, cells: pl.Series) -> dict[int, str]:
     return faults
 
 
+def lists_or_null(cells: pl.Series) -> pl.Series:
+    is_missing = cells.str.strip_chars().str.to_lowercase().is_in(MISSING_QUANTITY)
+    return cells.clone().scatter(is_missing.arg_true(), None)
+
+
 def _seems_lists(cells: pl.Series) -> bool:
-    filled = cells.head(_ROWS_LOOKED_AT).drop_nulls().str.strip_chars()
-    filled = filled.filter(filled != "")
-    return bool(filled.str.starts_with("[").all() and cells.str.contains(_BEGINS_RECORDS).any())
+    """The first rows spare nearly every other column a search of the whole."""
+    filled = lists_or_null(cells.head(_ROWS_LOOKED_AT)).drop_nulls()
+    may_be = filled.is_empty() or filled.str.contains(r"^\s*\[").any()
+    return bool(may_be and cells.str.contains(_BEGINS_RECORDS).any())
 
 
 def _read_lists(
     name: str, cells: pl.Series, rows: pl.Series, options: ReadOptions, conventions: FileConventions
 ) -> TypedColumn:
-    texts, counts = _record_cells(name, cells, rows)
+    texts, counts = _record_cells(name, lists_or_null(cells), rows)
     record_rows = rows.repeat_by(counts.fill_null(0)).explode(empty_as_null=False)
     # JSON has types of its own, so the file's delimiter says nothing of its numbers.
     conventions = replace(conventions, delimiter=None)

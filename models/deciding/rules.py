@@ -151,7 +151,9 @@ class RuleResults:
                 cause = f"{name!r} is {number_text(cell)}, a special code"
                 return _unchecked(f"{what} cannot be worked out, since {cause}", name, "doubtful")
         source = f" from {', '.join(map(repr, names))}" if names else ""
-        return _unchecked(f"{what} cannot be worked out{source}, as when dividing by zero")
+        has_list = not self.strategy.lists.keys().isdisjoint(needed)
+        example = "no record has a value for an avg, min or max" if has_list else "dividing by zero"
+        return _unchecked(f"{what} cannot be worked out{source}, as when {example}")
 
 
 def _unchecked(text: str, field: str | None = None, kind: ReasonKind = "unchecked") -> Reason:

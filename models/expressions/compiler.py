@@ -247,7 +247,10 @@ class Compiler:
         if len(lists) != 1:
             cause = f"reads {listed(sorted(lists))} together" if lists else "reads no list"
             raise _fault(call, f"{name!r} goes over the records of one list, and this {cause}")
-        return self._steps.aggregate(reduction, lists.pop(), term)
+        try:
+            return self._steps.aggregate(reduction, lists.pop(), term)
+        except ValueError as error:
+            raise _fault(call, str(error)) from None
 
     def _term(self, reduction: Reduction, node: exp.Expr) -> Value:
         """Compile what an aggregate takes of each record."""

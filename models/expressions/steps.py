@@ -19,6 +19,8 @@ Kind = Literal["number", "text", "date", "condition", "list", "null"]
 KINDS: dict[str, Kind] = {"number": "number", "category": "text", "date": "date", "list": "list"}
 """The kind that an expression sees for each kind of field."""
 
+_MOST_AGGREGATES = 200
+
 
 @dataclass(frozen=True)
 class Value:
@@ -74,7 +76,11 @@ class Steps:
         return self._unplaced_column(name)
 
     def aggregate(self, reduction: Reduction, list_name: str, term: Value) -> Value:
-        step = self._unplaced_column((reduction, list_name, term.step))
+        """Raise ValueError if there are too many, since each is a pass over all the records."""
+        key = reduction, list_name, term.step
+        if key not in self._unplaced and len(self._aggregate_positions()) == _MOST_AGGREGATES:
+            raise ValueError(f"All the expressions together pass {_MOST_AGGREGATES} aggregates")
+        step = self._unplaced_column(key)
         kind: Kind = "date" if term.kind == "date" and reduction != Reduction.COUNT else "number"
         return Value(step, kind, term.reads | {list_name}, null_safe=term.reads - {list_name})
 
@@ -147,15 +153,18 @@ class Steps:
             if step in needed and steps[step][0] not in (Op.COLUMN, Op.CONSTANT):
                 needed.update(steps[step][1:])
         numbers = {step: number for number, step in enumerate(sorted(needed))}
-        kept = []
+        kept, constants, used = [], list(self._constants), list[float]()
         for op, a, b, c in map(steps.__getitem__, numbers):
-            if op in (Op.COLUMN, Op.CONSTANT):
-                kept.append((op, place(a) if op == Op.COLUMN else a, b, c))
+            if op == Op.COLUMN:
+                kept.append((op, place(a), b, c))
+            elif op == Op.CONSTANT:
+                kept.append((op, len(used), b, c))
+                used.append(constants[a])
             else:
                 kept.append((op, numbers[a], numbers[b], numbers[c]))
         return Program(
             np.array(kept, dtype=np.int64).reshape(-1, 4),
-            np.array([(x, remainder_of_constant(x)) for x in self._constants]),
+            np.array([(x, remainder_of_constant(x)) for x in used]).reshape(-1, 2),
             np.array([numbers[step] for step in outputs], dtype=np.int64),
             width,
             self._arithmetic,

@@ -12,6 +12,8 @@ _DEEPEST = 20
 LONGEST_OBJECT_NAME = 200
 MOST_RECORDS = 1_000
 """The limit for one applicant's list."""
+MOST_FIELDS = 500
+"""The limit for all the records of a list together."""
 
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 _DECODER = json.JSONDecoder(parse_constant=_CONSTANTS.get)
@@ -51,6 +53,8 @@ def records_in(value: Any, known: frozenset[str] = frozenset()) -> list[dict[str
             records.append(record if is_flat else flattened(record, known))
         except InputError as error:
             raise ListError(f"record {number}: {str(error).rstrip('.')}") from None
+    if not known and len(set().union(*records)) > MOST_FIELDS:
+        raise ListError(f"the records have more than the limit of {MOST_FIELDS} fields")
     return records
 
 

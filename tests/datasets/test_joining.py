@@ -1,7 +1,10 @@
 """Joining a table of records onto a data set, and lists that a file nests."""
 
+import datetime
 import io
 import json
+import math
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -9,6 +12,7 @@ import pytest
 
 from riskplane.app.datasets.store import load_table
 from riskplane.models.errors import InputError
+from riskplane.models.parsing.table import INFINITY
 from tests.dashboard.pages import send, view
 from tests.support.api import refusal
 from tests.support.jobs import finished_job, stored_dataset
@@ -83,7 +87,7 @@ def test_a_page_joins_and_shows_the_fields_of_the_records(quick_api, sqlite):
 
 def test_every_format_that_nests_gives_the_same_lists():
     rows = applicants_with_trades(60)
-    rows[0]["trades"] = [{"balance": 1.234, "terms": {"apr": 0.5}}, {"terms": None}]
+    rows[0]["trades"] = [{"balance": 1.234, "terms": {"apr": 0.5}}, {"terms": None, "^x$": "y"}]
     frame, parquet = pl.DataFrame(rows, infer_schema_length=None), io.BytesIO()
     frame.write_parquet(parquet)
     cells = [None if row["trades"] is None else json.dumps(row["trades"]) for row in rows]
@@ -99,6 +103,15 @@ def test_every_format_that_nests_gives_the_same_lists():
     assert all(one.frame["trades"].to_list() == first.frame["trades"].to_list() for one in others)
 
 
+def test_parquets_own_types_keep_their_values_inside_a_list():
+    record = {"exact": Decimal("1.234"), "ratio": math.inf, "late": datetime.timedelta(2)}
+    pl.DataFrame({"n": [1], "trades": [[record]]}).write_parquet(file := io.BytesIO())
+
+    [[read]] = table_of(file.getvalue()).frame["trades"].to_list()
+
+    assert read == {"exact": 1.234, "ratio": INFINITY, "late": 2}
+
+
 def test_a_file_is_told_of_a_wrong_type_and_of_a_long_list():
     rows = applicants_with_trades(60)
     rows[2]["trades"] = [{"balance": "lots"}]
@@ -108,6 +121,24 @@ def test_a_file_is_told_of_a_wrong_type_and_of_a_long_list():
     assert all(part in warning for part in ("'trades.balance'", "'lots'", "row 3"))
     with pytest.raises(InputError, match="Row 5: In 'trades', 1,001 records are more than"):
         table_of(as_json_lines(rows))
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "said"),
+    [
+        ("NA", "list", ""),
+        ("lots", "text", "Row 3: 'trades' cannot be 'lots': it must be a list of records"),
+        ({"balance": 5}, "text", "a list in some rows and one object in others: 'trades'"),
+    ],
+)
+def test_a_cell_that_is_no_list_is_null_or_is_named(quick_api, cell, kind, said):
+    rows = applicants_with_trades(20)
+    rows[2]["trades"] = cell
+
+    profile = quick_api.post("/datasets", content=as_json_lines(rows)).json()
+
+    assert {one["name"]: one["kind"] for one in profile["columns"]}["trades"] == kind
+    assert said in " ".join(profile["warnings"])
 
 
 def test_a_model_on_sums_over_earlier_loans_equals_one_on_sums_from_pandas(

@@ -252,3 +252,12 @@ def test_a_truth_among_a_frames_numbers_is_not_taken_for_one(client):
     assert "'usage' cannot be true" in client.score_batch(NAME, frame)[1].error
     with pytest.raises(TypeError, match="'usage'"):
         client.score_frame(NAME, frame)
+
+
+def test_it_joins_records_onto_a_data_set(client):
+    people = client.upload(pd.DataFrame({"customer": [1, 2], "income": [10, 20]}))
+    trades = client.upload(pd.DataFrame({"holder": [2, 2], "balance": [5, 6]}))
+
+    joined = client.join(people.id, trades.id, on="customer", as_="trades", records_on="holder")
+
+    assert (joined.columns[-1].kind, joined.columns[-1].maximum) == ("list", 2)

@@ -152,6 +152,26 @@ def test_a_policy_declares_a_list_and_its_rules_may_use_today_and_values(api):
     assert "'searches' have no field 'size'" in refusal(wrong, 422)
 
 
+def test_a_policy_may_not_have_too_many_aggregates(api):
+    sums = [f"count(trades) filter (where trades.limit > {n})" for n in range(201)]
+    rules = [rule(f"K{n}", " + ".join(sums[n::20]) + " > 9") for n in range(20)]
+
+    assert "pass 200 aggregates" in refusal(api.patch(POLICY, json={"rules": rules}), 422)
+
+
+def test_a_policy_adds_a_field_to_the_records_of_a_versions_list(api):
+    inputs = {"trades": "list", "trades.gender": "category"}
+    women = rule("K1", "count(trades) filter (where trades.gender = 'f') > 0")
+    before = score(api, SAFE).json()
+
+    saved = change(api, inputs=inputs, rules=[women])
+
+    assert "'trades.gender' is used, and is a protected field" in " ".join(saved["warnings"])
+    after = score(api, with_trades({"gender": "F"})).json()
+    assert (after[PD], after["rules"]) == (before[PD], ["K1"])
+    assert api.post(f"/decisions/{after['decision_id']}/replay").json()["identical"]
+
+
 def test_a_rule_reads_a_list_that_the_version_does_not_score(api, sqlite):
     finished_job(api, sqlite, **TRAINING | {"derived": {}}, dataset_id=trained_on(api))
     api.post("/models/loans/versions/2/promote").raise_for_status()

@@ -55,12 +55,17 @@ def read_json(path: Path, reading: Reading) -> TableStream:
         reading.notices.add(
             f"Kept as text, since their lists hold no records: {names_listed(lists)}."
         )
+    if mixed := sorted(of_records.intersection(objects) - known):
+        reading.notices.add(
+            f"Kept as text, since it is a list in some rows and one object in others: "
+            f"{names_listed(mixed)}. Put a lone record in a list too."
+        )
     cells = (
         Row(number, [_text(record.get(key)) for key in keys])
         for number, record in records(Notices())
     )
     return TableStream(
-        keys, batched(cells, len(keys)), kinds={str(keys.index(k)): "text" for k in lists}
+        keys, batched(cells, len(keys)), kinds={str(keys.index(k)): "text" for k in lists + mixed}
     )
 
 

@@ -18,7 +18,7 @@ from riskplane.app.ingest.batches import (
 )
 from riskplane.app.ingest.notices import Notices, names_listed
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import as_lists
+from riskplane.models.parsing.table import as_lists, unnamed
 
 _UNREADABLE = "The Parquet file cannot be read: it is damaged, cut short or encrypted."
 _READ_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError)
@@ -100,7 +100,9 @@ def _json_bytes(values: pl.Series) -> int:
     if values.dtype in (pl.List, pl.Array):
         return _json_bytes(values.explode(empty_as_null=False, keep_nulls=False))
     if values.dtype == pl.Struct:
-        return sum(len(one.name) * len(one) + _json_bytes(one) for one in values.struct.unnest())
+        return sum(
+            len(one.name) * len(one) + _json_bytes(unnamed(one)) for one in values.struct.unnest()
+        )
     if values.dtype not in (pl.String, pl.Categorical, pl.Binary):
         return 0
     return int(values.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
@@ -117,14 +119,14 @@ def _lists_as_json(lists: pl.Series) -> pl.Series:
 def _for_json(values: pl.Series) -> pl.Series:
     """Write as a cell's text whatever JSON would lose, as it makes null of infinity."""
     if values.dtype == pl.Struct:
-        fields = pl.DataFrame([_for_json(one) for one in values.struct.unnest()])
-        return pl.select(
-            pl.when(values.is_not_null()).then(fields.to_struct(values.name))
-        ).to_series()
+        fields = pl.DataFrame({one.name: _for_json(unnamed(one)) for one in values.struct.unnest()})
+        return pl.select(pl.when(values.is_not_null()).then(fields.to_struct())).to_series()
+    if values.dtype.is_decimal():  # It would be written as a text.
+        return values.cast(pl.String).cast(pl.Float64)
     if values.dtype in (pl.Duration, pl.Binary) or (
         values.dtype.is_float() and values.is_infinite().any()
     ):
-        return as_cells(values.to_frame("0")).to_series().alias(values.name)
+        return as_cells(values.to_frame("0")).to_series()
     return values
 
 

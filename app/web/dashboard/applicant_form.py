@@ -9,7 +9,7 @@ from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import what_to_type
 from riskplane.models.fields.declared import InputKind
-from riskplane.models.fields.schema import InputSchema
+from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.policy import Policy
 
 
@@ -31,6 +31,9 @@ class ApplicantForm:
                     one.name: one.kind for one in Strategy(self.version_schema, self.policy).inputs
                 }
         return {name: kind for name, kind in kinds.items() if name not in self.schema.names}
+
+    def list_input(self, name: str) -> Field:
+        return (self.policy.input_fields | self.version_schema.known)[name]
 
     @property
     def typical(self) -> dict[str, Any]:
