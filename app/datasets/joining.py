@@ -55,6 +55,9 @@ def _check(ours: Dataset, theirs: Dataset, join: Join) -> None:
             "A data set made of the log cannot be joined, since erasing an applicant would not "
             "reach the copy. Send the lists with the applicants, and the log keeps them."
         )
+    if ours.sample and ours.sample.history.get("dataset_id") == theirs.id:
+        cause = "That history gave the sample its outcomes, so nothing in it may be a field."
+        raise Invalid(cause, field="dataset_id")
     name = join.list_name
     if taken := [one.name for one in ours.columns if f"{one.name}.".startswith(f"{name}.")]:
         raise Invalid(f"`as`: the data set has a column {listed(taken[:1])} already.", field="as")

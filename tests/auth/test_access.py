@@ -25,6 +25,8 @@ ALLOWED = {
     "POST /outcomes/file": SCORE,
     "POST /datasets": TRAIN,
     "POST /datasets/{dataset_id}/roles": TRAIN,
+    "POST /datasets/{dataset_id}/join": TRAIN,
+    "POST /ui/datasets/{dataset_id}/join": TRAIN,
     "POST /train": TRAIN,
     "POST /models/{name}/datasets": TRAIN,
     "POST /ui/models/{name}/datasets": TRAIN,

@@ -14,6 +14,7 @@ from riskplane.app.datasets.store import load_table
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.table import INFINITY
 from tests.dashboard.pages import send, view
+from tests.history.books import COLUMNS, MEANINGS, made_up_book
 from tests.support.api import refusal
 from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import table_of
@@ -73,6 +74,25 @@ def test_a_join_that_cannot_be_right_is_refused(join, change, cause):
     assert cause in refusal(join(**change), 422)
 
 
+def test_a_sample_stays_one_and_cannot_be_joined_with_its_history(quick_api, sqlite):
+    applications, history = (
+        stored_dataset(sqlite, frame.to_csv(index=False).encode()) for frame in made_up_book(seed=0)
+    )
+    asked = {
+        "history": COLUMNS | MEANINGS | {"dataset_id": history},
+        "applications": {"dataset_id": applications, "loan_column": "loan"},
+        "definition": {"bad_days": 60, "window_months": 9},
+    }
+    sample = quick_api.post("/samples", json=asked).json()
+
+    def join(records):
+        body = {"dataset_id": records, "on": "loan", "as": "more"}
+        return quick_api.post(f"/datasets/{sample['id']}/join", json=body)
+
+    assert join(applications).json()["sample"] == sample["sample"]
+    assert "gave the sample its outcomes" in refusal(join(history), 422)
+
+
 def test_a_page_joins_and_shows_the_fields_of_the_records(quick_api, sqlite):
     ours, theirs = stored_dataset(sqlite, PEOPLE), stored_dataset(sqlite, TRADES)
     address, form = f"/ui/datasets/{ours}", {"dataset_id": theirs, "on": "0"}
@@ -105,9 +125,11 @@ def test_every_format_that_nests_gives_the_same_lists():
 
 def test_parquets_own_types_keep_their_values_inside_a_list():
     record = {"exact": Decimal("1.234"), "ratio": math.inf, "late": datetime.timedelta(2)}
-    pl.DataFrame({"n": [1], "trades": [[record]]}).write_parquet(file := io.BytesIO())
+    pl.DataFrame({"n": [1], "trades": [[record, {"ratio": 0.5}]]}).write_parquet(
+        file := io.BytesIO()
+    )
 
-    [[read]] = table_of(file.getvalue()).frame["trades"].to_list()
+    [[read, _]] = table_of(file.getvalue()).frame["trades"].to_list()
 
     assert read == {"exact": 1.234, "ratio": INFINITY, "late": 2}
 
