@@ -18,6 +18,7 @@ from riskplane.models.sampling.weights import at_population_rate
 _FEW_COPIES = 5
 _MANY_PROFILES, _HARDLY_ANY = 1_000, 0.005
 _MOST_ACCOUNTS_EACH = 10
+_LAST_BITS = np.uint64(2**18 - 1)  # Without them, a number still has ten digits.
 
 
 def totals(bins: Integers, values: Floats, size: int = 0) -> Floats:
@@ -184,7 +185,9 @@ def borrowers(matrix: Floats, outcome: Integers) -> Integers:
     # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
     key = np.zeros(len(matrix), dtype=np.uint64)
     for column in matrix.T:
-        key ^= np.nan_to_num(column, nan=np.inf).view(np.uint64)
+        # The folds follow from the hash, and must not hang on how a sum was rounded.
+        bits = np.nan_to_num(column, nan=np.inf).view(np.uint64)
+        key ^= (bits + _LAST_BITS // 2) & ~_LAST_BITS
         key *= np.uint64(0x9E3779B97F4A7C15)
         key ^= key >> np.uint64(29)
     _, firsts, units, sizes = np.unique(
