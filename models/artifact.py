@@ -1,7 +1,7 @@
 """A model as bytes: one zip of a JSON manifest and plain arrays, which holds no code.
 
 manifest.json                 format version, provenance, input schema, grades, kinds of
-                              components (as "terms"), and each field's shape and safest values
+                              components (as "terms"), each field's shape and safest values, curves
 intercept.npy
 terms/N/NAME.npy              the arrays of component N
 terms/N/encoder/NAME.npy      and of its encoder
@@ -12,12 +12,13 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
+from operator import not_
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from riskplane.models.components.component import Component
 from riskplane.models.components.kernel import KernelComponent
@@ -29,6 +30,7 @@ from riskplane.models.encoding.pairs import NO_PAIR_MEDIANS, NO_PAIRS
 from riskplane.models.encoding.value_sets import SafestValues
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.outputs import output_for
 from riskplane.models.wording import listed
 
@@ -53,6 +55,7 @@ class _Manifest(BaseModel, extra="allow"):
     terms: list[str]
     shapes: dict[str, Shape] = {}  # these two came with format 3
     safest: dict[str, SafestValues] = {}
+    curves: Curves | None = Field(None, exclude_if=not_)  # and this with format 4
 
 
 def checksum(data: bytes) -> str:
@@ -72,6 +75,7 @@ def dump(model: CreditModel, provenance: Mapping[str, Any]) -> bytes:
         terms=[component.kind for component in model.components],
         shapes=model.shapes,
         safest=model.safest,
+        curves=model.curves,
         **model.output.options,
     )
     text = json.dumps(manifest.model_dump(mode="json"), indent=1, sort_keys=True)
@@ -139,7 +143,8 @@ def _read_model(archive: zipfile.ZipFile) -> CreditModel:
     schema, output = manifest.input_schema, output_for(dict(manifest))
     if unknown := document.keys() - _Manifest.model_fields.keys() - output.options.keys():
         raise ValueError(f"its manifest has {listed(sorted(unknown))}, which this release lacks")
-    return CreditModel(schema, components, intercept, output, manifest.shapes, manifest.safest)
+    parts = schema, components, intercept, output
+    return CreditModel(*parts, manifest.shapes, manifest.safest, manifest.curves)
 
 
 def _read_folder(archive: zipfile.ZipFile, folder: str) -> dict[str, NDArray[Any]]:

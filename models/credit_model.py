@@ -19,6 +19,7 @@ from riskplane.models.expressions.derived import Derivation
 from riskplane.models.fields.records import NO_LISTS, NO_RECORDS, Lists, Records
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.outputs import DEFAULT, Output
 
 
@@ -31,7 +32,8 @@ class CreditModel:
     `schema` describes the fields, and `intercept` has one number for each of the output's log-odds.
     `shapes` are the fields' monotonic constraints, and play no part in the log-odds. A rating model
     has none, nor has one from an artifact before format 3. `safest` holds the best values that
-    format 3 stored, which only the replay of a decision of the second edition reads.
+    format 3 stored, which only the replay of a decision of the second edition reads. `curves`
+    spread the PD over a loan's life, if the model has them.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class CreditModel:
         output: Output = DEFAULT,
         shapes: Mapping[str, Shape] | None = None,
         safest: Mapping[str, SafestValues] | None = None,
+        curves: Curves | None = None,
     ) -> None:
         self.schema = schema
         self.components = tuple(components)
@@ -49,6 +52,7 @@ class CreditModel:
         self.output = output
         self.shapes = dict(shapes or {})
         self.safest = dict(safest or {})
+        self.curves = curves
         self._fields = len(schema.fields)
         if self.intercept.shape != (self.output.width,) or not np.isfinite(self.intercept).all():
             raise ValueError(f"the intercept must be {self.output.width} finite number(s)")
@@ -130,7 +134,8 @@ class CreditModel:
 
         if schema == self.schema:
             return self
-        return type(self)(schema, list(map(moved, self.components)), self.intercept, self.output)
+        components = list(map(moved, self.components))
+        return type(self)(schema, components, self.intercept, self.output, curves=self.curves)
 
     def ready_made(self) -> Self:
         """Return the model that is sent the fields which this one derives from lists."""
@@ -140,13 +145,18 @@ class CreditModel:
         return type(self)(schema, self.components, self.intercept, self.output, self.shapes)
 
     def with_shapes(self, shapes: Mapping[str, Shape]) -> Self:
-        return type(self)(self.schema, self.components, self.intercept, self.output, shapes)
+        parts = self.schema, self.components, self.intercept, self.output
+        return type(self)(*parts, shapes, curves=self.curves)
+
+    def with_curves(self, curves: Curves | None) -> Self:
+        parts = self.schema, self.components, self.intercept, self.output
+        return type(self)(*parts, self.shapes, self.safest, curves)
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """Return the model whose log-odds are slope * this model's + shift."""
         moved = self.blend([self], [slope], shift)
         if slope > 0:
-            moved.shapes = self.shapes
+            moved.shapes, moved.curves = self.shapes, self.curves
         return moved
 
     @classmethod

@@ -10,6 +10,7 @@ from riskplane.models.definition import DefaultDefinition
 from riskplane.models.evaluation.fairness import AgeTest
 from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.results import Result
 from riskplane.models.metrics.stability import Reference
@@ -264,6 +265,7 @@ class VersionReport(Result):
     library_versions: dict[str, str]
     data: DataSummary
     definition: DefaultDefinition | None = None
+    curves: Curves | None = None
     importance: dict[str, float]
     """Each field's mean absolute contribution in log-odds, the largest first."""
     effects: dict[str, list[EffectPoint]]

@@ -103,6 +103,14 @@ class TrainingSpec(TableOptions):
             )
         return self
 
+    @model_validator(mode="after")
+    def _has_one_window(self) -> Self:
+        if len({one.window_months for one in (self.lifetime, self.definition) if one}) > 1:
+            raise InputError(
+                "`lifetime` and `definition` must have the same `window_months`", field="lifetime"
+            )
+        return self
+
     def defined_as(self, labelled: DefaultDefinition) -> Self:
         """Take the definition that labelled the outcomes, and refuse to state another."""
         definition = as_labelled(self.definition, labelled)

@@ -20,7 +20,7 @@ from riskplane.app.jobs.records import update_fit
 from riskplane.app.registry.policies import definition_in_force
 from riskplane.app.registry.versions import as_first_learned, get_version
 from riskplane.models import artifact, training
-from riskplane.models.definition import as_recalibrated, stated
+from riskplane.models.definition import as_recalibrated, over_window, stated
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.report import VersionReport
@@ -76,7 +76,14 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
     matrix, defaulted, weight = map(np.concatenate, zip(*past.matrices(), strict=True))
     weights = weight if past.weighting else None
     newer = training.RecentApplicants(
-        matrix, defaulted, past.groups(), past.source, past.warnings, weights, past.weighting
+        matrix,
+        defaulted,
+        past.groups(),
+        past.source,
+        past.warnings,
+        weights,
+        past.weighting,
+        past.lifetimes(),
     )
     # The new PDs are fitted to these outcomes, so they have the definition that labelled them.
     with engine.connect() as connection:
@@ -87,8 +94,14 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
         else:
             labelled = stated(*definition_in_force(connection, job.model))
     definition = as_recalibrated(past.version.definition, labelled)
+    model, curves = past.model, past.model.curves
+    if newer.lifetimes:
+        definition = over_window(definition, newer.lifetimes[0].window_months)
+    elif curves and definition and definition.window_months != curves.window_months:
+        model = model.with_curves(None)
+        newer.warnings.append("It has no curves, since its parent's are for another window.")
     report = past.version.report.model_copy(update={"definition": definition})
-    return Result(training.recalibrate(past.model, report, newer, keep_slope=options.keep_slope))
+    return Result(training.recalibrate(model, report, newer, keep_slope=options.keep_slope))
 
 
 def import_model(engine: sa.Engine, job: Row, *_: object) -> Result:

@@ -19,6 +19,8 @@ from riskplane.app.simulation.schemas import SimulationOptions
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import Applicants
 from riskplane.models.evaluation.groups import Groups
+from riskplane.models.lifetime.observed import Lifetimes
+from riskplane.models.outputs.target import LifetimeOptions
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.wording import listed
 
@@ -85,6 +87,10 @@ class Past(ABC):
             if len(batch.defaulted):
                 own = batch.sides[-1]
                 yield self.model.field_matrix(own.matrix, own.lists), batch.defaulted, batch.weight
+
+    def lifetimes(self) -> tuple[LifetimeOptions, Lifetimes] | None:
+        """Return the ages and endings of the rows that were scored, if the source has them."""
+        return None
 
     @abstractmethod
     def groups(self) -> dict[str, Groups]:

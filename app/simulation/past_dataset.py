@@ -20,7 +20,9 @@ from riskplane.models.deciding.engine import Applicants
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.fields.records import lists_in
+from riskplane.models.lifetime.observed import Lifetimes
 from riskplane.models.outputs.default import pd_of
+from riskplane.models.outputs.target import LifetimeOptions
 from riskplane.models.parsing.table import INFINITY, unnamed
 from riskplane.models.wording import listed
 
@@ -59,7 +61,7 @@ class PastDataset(Past):
         self.total = self._frame.height
         self._defaulted, self._at_stake = outcomes.defaulted, self._losses_at_default()
         self._weight, self.weighting, self.population_default_rate = outcomes.weigh(self._predict)
-        self.warnings = outcomes.warnings
+        self.warnings, self._lifetimes = outcomes.warnings, outcomes.lifetimes
         self._days = np.full(self.total, day_of(now()))
         if any(side.engine.strategy and side.engine.strategy.names.reads_today for side in sides):
             days = application_days(connection, dataset, version, options.date_column)
@@ -107,6 +109,12 @@ class PastDataset(Past):
                 causes=causes,
                 weight=self._weight[part][kept],
             )
+
+    def lifetimes(self) -> tuple[LifetimeOptions, Lifetimes] | None:
+        if not self._lifetimes:
+            return None
+        options, every_row = self._lifetimes
+        return options, every_row[np.concatenate(self._kept)]
 
     def groups(self) -> dict[str, Groups]:
         kept, frame = np.concatenate(self._kept), self._frame

@@ -1,6 +1,6 @@
 """The outcomes and weights of a data set that a version is tried on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -9,19 +9,20 @@ import sqlalchemy as sa
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import Dataset, load_table
 from riskplane.app.registry.versions import Version
-from riskplane.app.simulation.fitted_rows import fits_of
+from riskplane.app.simulation.fitted_rows import Fit, fits_of
 from riskplane.app.simulation.oversampling import find_population_rate
 from riskplane.app.simulation.past import find_columns
 from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.metrics.results import weights_or_ones
-from riskplane.models.outputs.target import Label, Labels, TargetOptions, matching
+from riskplane.models.outputs.target import Label, Labels, LifetimeOptions, TargetOptions, matching
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.rows import read_outcomes
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
+from riskplane.models.wording import listed
 
 _LABELS = ("bad_label", "good_label", "indeterminate_label")
 _LABELLING = tuple(TargetOptions.model_fields)
@@ -35,7 +36,7 @@ def target_options(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) 
         raise InputError(f"Every outcome is {values[0]!r}, so there is nothing to tell apart.")
     own = {key: spec[key] for key in _LABELLING if spec.get(key) is not None}
     same_bad = _keys(rows.bad_label) == _keys(own.get("bad_label"))
-    if stated and not (same_bad and rows.target == own.get("target")):
+    if rows.target and not (same_bad and rows.target == own.get("target")):
         return TableOptions.model_validate(stated)
     # Newer loans need not show every status that the job named: all may have matured.
     for key in own.keys() & _LABELS:
@@ -44,7 +45,21 @@ def target_options(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) 
         elif key == "indeterminate_label":
             del own[key]
     stated.pop("bad_label", None)
+    if rows.lifetime:
+        own.pop("good_label", None)
     return TableOptions.model_validate(own | stated)
+
+
+def _lifetime_in(
+    dataset: Dataset, rows: WhichRows, spec: Mapping[str, Any], fits: Sequence[Fit]
+) -> LifetimeOptions | None:
+    """Return the options as stated, or else the version's, unless the target is of another kind."""
+    known = [rows.lifetime, *(fit.rows.lifetime for fit in fits), spec.get("lifetime")]
+    if not (latest := next(filter(None, known), None)):
+        return None
+    lifetime = LifetimeOptions.model_validate(latest)
+    has_ages = any(column.name == lifetime.months_column for column in dataset.columns)
+    return lifetime if rows.lifetime or has_ages or not rows.target else None
 
 
 def _each(labels: Labels | None) -> list[Label]:
@@ -80,7 +95,11 @@ class PastOutcomes:
         weights = self._weight_options(spec)
         # It takes every column to tell whether weights are counts.
         needs_all = weights and not weights["weights_are"]
-        wanted = [name for name in (found, weights.get("weight_column")) if name]
+        lifetime = _lifetime_in(dataset, rows, spec, self._fits)
+        months = [lifetime.months_column, lifetime.term_column] if lifetime else []
+        months = [name for name in months if name in {column.name for column in dataset.columns}]
+        wanted = [name for name in (found, *months, weights.get("weight_column")) if name]
+        spec = {**spec, "lifetime": lifetime}
         table = load_table(
             connection, dataset.id, None if needs_all else wanted or [dataset.columns[0].name]
         )
@@ -96,6 +115,10 @@ class PastOutcomes:
         self.positions = outcomes.positions
         """These rows have a weight. One that stands for several loans is repeated."""
         self.defaulted = outcomes.outcome_or_nan
+        self.lifetimes = (
+            outcomes.watched and options.lifetime and (options.lifetime, outcomes.watched.lifetimes)
+        )
+        """Each position's age and ending, if the target says how loans ended."""
         self._weighted, self._counts = outcomes, table.counts_of(options.target)
 
     def weigh(self, predict: Callable[[], Floats]) -> tuple[Floats, str | None, float | None]:
@@ -141,6 +164,15 @@ class PastOutcomes:
             try:
                 options = target_options(self._rows, spec, values)
                 read_labels(options, values)
+                if absent := [
+                    n
+                    for _, n in options.named_columns()
+                    if n not in (*frame.columns, options.target)
+                ]:
+                    raise InputError(
+                        f"`lifetime` needs a column that the data set lacks: {listed(absent)}.",
+                        field="lifetime",
+                    )
                 return options.model_copy(update={"target": column})
             except InputError as cause:
                 if is_needed:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from riskplane.app.common.request_values import Label, VersionNumber, require_in_order
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.swap_sets import SwapSets
-from riskplane.models.outputs.target import Labels
+from riskplane.models.outputs.target import Labels, LifetimeOptions
 
 
 class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -23,6 +23,9 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
     bad_label: Labels | None = None
     good_label: Labels | None = None
     indeterminate_label: Labels | None = None
+    lifetime: LifetimeOptions | None = Field(
+        None, description="As in training. Omitted: as the version was trained."
+    )
     weight_column: Label | None = Field(
         None, description="The data set's weights. Omitted: the version's column, if it is there."
     )
@@ -54,6 +57,8 @@ class WhichRows(BaseModel, extra="forbid", allow_inf_nan=False):
             raise InputError(
                 "`target` is for a data set. The log has its own outcomes", field="target"
             )
+        if self.lifetime and not self.dataset_id:
+            raise InputError("`lifetime` is for a data set, and not for the log", field="lifetime")
         if (self.weight_column or self.weights_are) and not self.dataset_id:
             raise InputError(
                 "`weight_column` is for a data set. The log has no weights", field="weight_column"

@@ -6,7 +6,7 @@ It holds predictions, outcomes and audit groups, and none of the scored fields.
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.groups import Groups
+from riskplane.models.lifetime.observed import Lifetimes, ScoredLoans
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.outputs.base import Metrics, Output
 from riskplane.models.policy import APPROVE, Policy, SegmentCutoffs
@@ -42,6 +43,8 @@ class ValidationSet:
     """Row numbers from 0, repeated for counted loans. Early releases did not keep them."""
     strategy_results: StrategyResults | None = None
     """This is never stored. It is computed for one policy, from the data set."""
+    loans: ScoredLoans | None = None
+    """The loans behind the version's curves, which need not be these rows."""
 
     @cached_property
     def pd(self) -> Floats:
@@ -103,6 +106,9 @@ class ValidationSet:
             arrays["weight"] = self.weight
         if self.positions is not None:
             arrays["positions"] = self.positions
+        if self.loans:
+            arrays["loan_pd"] = self.loans.pd
+            arrays |= {f"loan_{name}": own for name, own in vars(self.loans.lifetimes).items()}
         buffer = io.BytesIO()
         np.savez_compressed(buffer, allow_pickle=False, **arrays)
         return buffer.getvalue()
@@ -116,4 +122,8 @@ class ValidationSet:
                 for name, codes in zip(labels, arrays["group_codes"], strict=True)
             }
             weight, positions = arrays.get("weight"), arrays.get("positions")
-            return cls(output, arrays["log_odds"], arrays["outcome"], weight, groups, positions)
+            rows = cls(output, arrays["log_odds"], arrays["outcome"], weight, groups, positions)
+            if "loan_pd" not in arrays:
+                return rows
+            lifetimes = Lifetimes(*(arrays[f"loan_{one.name}"] for one in fields(Lifetimes)))
+            return replace(rows, loans=ScoredLoans(arrays["loan_pd"], lifetimes))

@@ -96,7 +96,7 @@ class DefaultOutput(Output):
                     "Add it to `bad_label` or to `indeterminate_label`.",
                     field="indeterminate_label",
                 )
-            if len(good) > 1:
+            if len(good) > 1 and not options.lifetime:
                 notices = (
                     f"The target values {listed(sorted(good))} all count as good. "
                     "Add to `indeterminate_label` any that mean that the outcome is not known yet.",

@@ -33,7 +33,15 @@ class RatingOutput(Output):
     link = "softmax"
     algorithms = ("logistic", "gbdt", "rhmbsvm", "blend")
     unsupported_options: ClassVar = dict.fromkeys(
-        ("bad_label", "good_label", "population_default_rate", "monotone", "bins", "rejects"),
+        (
+            "bad_label",
+            "good_label",
+            "population_default_rate",
+            "monotone",
+            "bins",
+            "rejects",
+            "lifetime",
+        ),
         "does not apply to a rating model (`grades`)",
     )
     unsupported_parameters = ("pairs",)

@@ -8,10 +8,20 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from riskplane.models.errors import InputError
 from riskplane.models.parsing.spelling import category_key
+from riskplane.models.policy import Months
 from riskplane.models.wording import listed
 
 Label = str | bool | int | float
 Labels = Label | Annotated[list[Label], Field(min_length=1, max_length=100)]
+
+
+class LifetimeOptions(BaseModel, frozen=True, extra="forbid"):
+    """The target says how each loan ended. One that neither defaulted nor was repaid is open."""
+
+    months_column: str = Field(description="Its age when it ended, or when it was last seen open.")
+    term_column: str = Field(description="Its term, in months.")
+    repaid_label: Labels = Field(description="The target value, or values, that mean repaid.")
+    window_months: Months = Field(description="The PD is that of default within these months.")
 
 
 class TargetOptions(BaseModel):
@@ -37,6 +47,9 @@ class TargetOptions(BaseModel):
     )
     merge_grades: dict[str, Label] = Field(
         {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
+    )
+    lifetime: LifetimeOptions | None = Field(
+        None, description="Also fit curves of default and prepayment over each loan's life."
     )
 
 

@@ -207,6 +207,7 @@ class _Adviser:
             if sign := twin or sign_of_identifier(values):
                 return _Choice("excluded", sign, _IDENTIFIER, True)
         is_an_amount = name in (*self._shaped_or_coded, *options.valid_ranges, *self._table.sources)
+        is_an_amount |= bool(options.lifetime and name == options.lifetime.term_column)
         if kind == "number" and not is_an_amount and (sign := sign_of_code(values)):
             return _Choice("category", sign, is_a_finding=True)
         if kind == "number":

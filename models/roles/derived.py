@@ -60,6 +60,8 @@ def _checked(options: TableOptions, table: Table) -> Formulas:
         name: "free text or an identifier" for name, kind in kinds.items() if kind == "text"
     }
     forbidden |= {options.target: "the target", options.weight_column or "": "the weight column"}
+    if options.lifetime:
+        forbidden[options.lifetime.months_column] = "the months column"
     for name, value in formulas.values.items():
         refuse_to_read(name, value.reads, forbidden)
     for name, field in formulas.lists.items():

@@ -9,8 +9,11 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
+from riskplane.models.lifetime.observed import Lifetimes
+from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.parsing.table import INFINITY, ReadingNotes, unnamed
 from riskplane.models.sampling.labels import as_text, read_labels
+from riskplane.models.sampling.lifetimes import WatchedLoans, label_weights, read_lifetimes
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import WeightedRows, weigh
 
@@ -27,6 +30,8 @@ class Rows(WeightedRows):
     groups: Integers | None = None
     late: Booleans | None = None
     """The rows of an out-of-time validation set."""
+    watched: WatchedLoans | None = None
+    """The loans for the curves, if the options ask for those. `take` leaves them whole."""
 
     @property
     def outcome_or_nan(self) -> Floats:
@@ -77,6 +82,7 @@ def read_outcomes(
 
     outcome, causes = np.full(frame.height, -1), dict[str, pl.Series]()
     classes = notices = tuple[str, ...]()
+    lifetimes = None
     if options.target in frame.columns or not keep_unknown:
         target = as_text(stated(options.target))
         labelling = read_labels(options, target)
@@ -87,6 +93,12 @@ def read_outcomes(
             causes[f"{blank(options.target)} target"] = target.is_null()
             causes["an indeterminate outcome"] = target.is_in(list(labelling.indeterminate))
             causes["neither label"] = known.is_null()
+        if asked := options.lifetime:
+            ages, terms = stated(asked.months_column), stated(asked.term_column)
+            lifetimes = read_lifetimes(asked, ages, terms, target, labelling, options.target)
+            if not keep_unknown:
+                causes[f"{blank(asked.months_column)} age"] = ages.is_null()
+                causes[f"{blank(asked.term_column)} term"] = terms.is_null()
     weight = None
     if options.weight_column is not None:
         weight = _weights(stated(options.weight_column))
@@ -110,7 +122,43 @@ def read_outcomes(
         for cause, count in left_out.items()
     ]
     rows = replace(rows, notices=(*notices, *sentences, *rows.notices))
-    return Rows(**vars(rows), outcome=outcome[rows.positions], classes=classes, left_out=left_out)
+    found = Rows(**vars(rows), outcome=outcome[rows.positions], classes=classes, left_out=left_out)
+    if lifetimes is None or not kept.any():
+        return found
+    booked = None if options.date_column is None else dates.to_physical().to_numpy()
+    return _within_the_window(found, lifetimes, booked, options, keep_unknown)
+
+
+def _within_the_window(
+    rows: Rows, table: Lifetimes, booked: Floats | None, options: TableOptions, keep_unknown: bool
+) -> Rows:
+    """Turn how each loan ended into whether it defaulted within the window."""
+    assert options.lifetime
+    window, positions = options.lifetime.window_months, rows.positions
+    loans = replace(table[positions], weight=weights_or_ones(rows.weight, len(positions)))
+    factor = label_weights(loans, window, None if booked is None else booked[positions])
+    is_known = factor > 0
+    outcome = np.where(is_known, loans.defaulted_within(window), -1).astype(np.int64)
+    rows = replace(rows, outcome=outcome, watched=WatchedLoans(positions, loans))
+    if is_known.any() and factor[is_known].max() > factor[is_known].min():
+        factor = np.where(is_known, factor / factor[is_known].mean(), 1)
+        sentence = (
+            f"Some loans are open and younger than {window} months, so each outcome is weighted by "
+            "the inverse of its chance of having shown."
+        )
+        weighting = " ".join(filter(None, [rows.weighting, sentence]))
+        rows = replace(rows, weight=loans.weight * factor, weighting=weighting)
+    if keep_unknown or is_known.all():
+        return rows
+    young = int((~is_known).sum())
+    notice = (
+        f"{young:,} loans are too young for a {window}-month outcome. Only the curves use them."
+    )
+    return replace(
+        rows.take(np.flatnonzero(is_known)),
+        left_out=rows.left_out | {"being too young for an outcome": young},
+        notices=(*rows.notices, notice),
+    )
 
 
 def select_rows(spec: TableOptions, frame: pl.DataFrame, notes: Mapping[str, ReadingNotes]) -> Rows:

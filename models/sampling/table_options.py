@@ -103,6 +103,9 @@ class TableOptions(TargetOptions):
                 raise InputError(f"`{option}` {why}", field=option)
         if self.test_from is not None and self.date_column is None:
             raise InputError("`test_from` needs `date_column`", field="test_from")
+        for option in ("good_label", "population_default_rate"):
+            if self.lifetime and getattr(self, option) is not None:
+                raise InputError(f"`{option}` cannot go with `lifetime`", field=option)
         if self.weights_are is not None and self.weight_column is None:
             raise InputError("`weights_are` needs `weight_column`", field="weights_are")
         for option in ("exclude", "protected", "kinds"):
@@ -164,10 +167,14 @@ class TableOptions(TargetOptions):
         for option in OF_ONE_COLUMN:
             if (name := getattr(self, option)) is not None:
                 yield option, name
+        if self.lifetime:
+            yield "months_column", self.lifetime.months_column
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Yield each option with every column that it names."""
         yield from self.row_columns()
+        if self.lifetime:
+            yield "term_column", self.lifetime.term_column
         for option in OF_SEVERAL_COLUMNS:
             yield from ((option, name) for name in self.columns_under(option))
 
@@ -179,4 +186,5 @@ class TableOptions(TargetOptions):
     def columns_to_check(self) -> list[str]:
         """Return the columns whose values `check` reads. Some may be absent from the table."""
         of_rows = [name for _, name in self.row_columns()]
+        of_rows += [self.lifetime.term_column] if self.lifetime else []
         return list(dict.fromkeys([*of_rows, *self.stated_kinds, *self.stated_orders, *self.bins]))

@@ -1,6 +1,7 @@
 """A fitted model's metrics and report."""
 
 import time
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from riskplane.models.arrays import Floats
 from riskplane.models.credit_model import CreditModel
+from riskplane.models.definition import over_window
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.lifetime.fitting import fit_curves
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.stability import with_served_ties
 from riskplane.models.outputs.base import Metrics
@@ -44,6 +47,10 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     stated = {name: one for name, one in problem.shapes.items() if one.stated} if card else {}
     has_given_bins = card and problem.spec.refit and (problem.original or problem.spec).bins
     optimism = [_GIVEN_BINS] if has_given_bins else []
+    loans, definition = problem.scored_loans(fitted), problem.spec.definition
+    if loans and (asked := problem.spec.lifetime):
+        model = model.with_curves(fit_curves(loans, asked.window_months, asked.term_column))
+        definition = over_window(definition, asked.window_months)
     if card:
         problem = problem.scoring_only(shapes, {n: one.why for n, one in card.dropped.items()})
     sample, seed, shift = problem.sample, problem.spec.seed, problem.population_shift
@@ -68,7 +75,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         validation=problem.describe_validation(is_blend=fitted.blend_weights is not None),
         parameters=fitted.parameters,
         data=problem.summary,
-        definition=problem.spec.definition,
+        definition=definition,
         shapes=stated | shapes,
         keeps_shapes=fitted.keeps_shapes,
         monotone=fitted.keeps_shapes and all(one.shape != "free" for one in shapes.values()),
@@ -89,7 +96,9 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         fitted.tuning, fitted.validation, loss, rows.outcome, rows.row_weights
     )
     job_warnings = [*_pair_warnings(leaks), *problem.warnings]
-    return Candidate(model, report, rows, job_warnings, out_of_fold.to_bytes())
+    return Candidate(
+        model, report, replace(rows, loans=loans), job_warnings, out_of_fold.to_bytes()
+    )
 
 
 def build_report(
@@ -123,6 +132,7 @@ def build_report(
     versions = {name: version(name) for name in _LIBRARIES}
     return VersionReport(
         metrics=metrics,
+        curves=model.curves,
         importance=importance,
         effects=effects,
         no_signal=bool(no_signal),

@@ -79,6 +79,12 @@ class Folds:
     def are_nested(self) -> bool:
         return len(self.outer_folds) > PARTS
 
+    @property
+    def tuning_rows(self) -> Integers:
+        """The rows of the last outer fold's tuning predictions, in their order."""
+        tuning = self.outer_folds[-1].tuning.items()
+        return np.concatenate([self.splits[split].unseen[rows] for split, rows in tuning])
+
     def tuning_loss(self, log_odds: Sequence[Floats]) -> float:
         """Return the mean log loss on the tuning rows, which no validation row has influenced."""
         folds = self.outer_folds[:-1] or self.outer_folds

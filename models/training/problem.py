@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.binning.field_bins import check_bins
@@ -17,6 +17,7 @@ from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.lifetime.observed import ScoredLoans
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
@@ -24,11 +25,13 @@ from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.derived import with_derived
 from riskplane.models.roles.sampling import restricted_to_rows, schema_and_sample
 from riskplane.models.roles.verdict import ColumnRole
+from riskplane.models.sampling.columns import with_kinds
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.rows import Rows, early_rows
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import population_factors
 from riskplane.models.specification import TrainingSpec, check
+from riskplane.models.training.candidate import Fitted
 from riskplane.models.training.folds import Folds, hold_out, plan_folds, plan_tuning
 from riskplane.models.training.learners.base import Refit
 from riskplane.models.training.links import FITTERS
@@ -73,6 +76,8 @@ class TrainingProblem:
     """Warnings of values that only rejects have. They hold for as long as the model is used."""
     original: TrainingSpec | None = None
     """If the job edits a scorecard: the options of the first card in that line of edits."""
+    watched_matrix: Floats | None = None
+    """The field matrix of `rows.watched`, if the job fits curves."""
 
     def scoring_only(self, names: Collection[str], dropped: Mapping[str, str]) -> Self:
         """Narrow the problem to these fields. `dropped` says why each other one was left out."""
@@ -129,6 +134,19 @@ class TrainingProblem:
             log_odds = stored.log_odds(rows.sample.matrix)
         outcome, weight = rows.sample.outcome, self.validation_weight
         return ValidationSet(stored.output, log_odds, outcome, weight, rows.groups, rows.positions)
+
+    def scored_loans(self, fitted: Fitted) -> ScoredLoans | None:
+        """Return the loans for the curves, each with its out-of-fold PD if it has one."""
+        if self.rows.watched is None or self.watched_matrix is None:
+            return None
+        positions, lifetimes = self.rows.watched
+        log_odds = np.empty(positions.max() + 1)
+        log_odds[positions] = self.model_of(fitted).log_odds(self.watched_matrix)[:, 0]
+        tuned = self.folds.tuning_rows
+        is_real = tuned < len(self.rows.positions)  # The others are rejected applicants.
+        log_odds[self.rows.positions[tuned[is_real]]] = fitted.tuning[-1][is_real, 0]
+        log_odds[self.validation.positions] = np.concatenate(fitted.validation)[:, 0]
+        return ScoredLoans(expit(log_odds[positions]), lifetimes).were_seen()
 
     def describe_validation(self, *, is_blend: bool) -> Validation:
         """Describe the validation, with a sentence for each way in which its rows are weighted."""
@@ -204,6 +222,10 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
     problem = TrainingProblem(
         spec, schema, rows, sample, folds, validation, roles.columns, summary, roles.warnings
     )
+    if rows.watched:
+        kinds = spec.stated_kinds | {f.name: f.kind for f in schema.fields if f.kind == "category"}
+        watched = with_kinds(table.frame, kinds)[rows.watched.positions]
+        problem = replace(problem, watched_matrix=schema.matrix(watched))
     if spec.rejects is None:
         return problem
     if rejects is None:

@@ -17,8 +17,11 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.lifetime.fitting import fit_curves
+from riskplane.models.lifetime.observed import Lifetimes, ScoredLoans
 from riskplane.models.metrics.backtests import effective_loans
 from riskplane.models.metrics.results import Z_95, weights_or_ones
+from riskplane.models.outputs.target import LifetimeOptions
 from riskplane.models.report import Recalibration, Validation, VersionReport
 from riskplane.models.training.calibration import calibrate_log_odds
 from riskplane.models.training.candidate import Candidate
@@ -44,6 +47,8 @@ class RecentApplicants:
     """The weights under which they look like the population."""
     weighting: str | None = None
     """A sentence on those weights."""
+    lifetimes: tuple[LifetimeOptions, Lifetimes] | None = None
+    """Each row's age and ending, if curves are to be fitted."""
 
 
 def recalibrate(
@@ -69,8 +74,15 @@ def recalibrate(
 
     moved = model.rescaled(slope, intercept)
     everyone = moved.log_odds(newer.matrix)
+    loans = None
+    if newer.lifetimes:
+        asked, lifetimes = newer.lifetimes
+        loans = ScoredLoans(expit(everyone[:, 0]), lifetimes).were_seen()
+        moved = moved.with_curves(fit_curves(loans, asked.window_months, asked.term_column))
     groups = {name: own.take(known) for name, own in newer.groups.items()}
-    validation_set = ValidationSet(model.output, everyone[known], outcome, weight, groups)
+    validation_set = ValidationSet(
+        model.output, everyone[known], outcome, weight, groups, loans=loans
+    )
     metrics = validation_set.metrics()
     metric_warnings = no_signal = tuple(
         signs_of_no_signal(metrics, validation_set, report.importance)
@@ -85,6 +97,7 @@ def recalibrate(
     ).strip()
     changes = {
         "metrics": metrics,
+        "curves": moved.curves,
         "no_signal": bool(no_signal),
         "warnings": tuple(dict.fromkeys([*metric_warnings, *inherited])),
         "warnings_of_figures": metric_warnings,

@@ -102,6 +102,8 @@ def _lines(name: str, value: Any) -> list[str]:
             ]
         case "definition", definition:
             return [str(DefaultDefinition(**definition))]
+        case "lifetime", lifetime:
+            return [f"{LABELS[part]}: {cell(stated)}" for part, stated in lifetime.items()]
         case "rejects", rejects:
             rate = rejects["rejection_rate"]
             return [
