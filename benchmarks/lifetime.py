@@ -2,9 +2,9 @@
 
     python -m benchmarks.lifetime DATA_FOLDER --peers PYTHON
 
-PYTHON is the interpreter of an environment that has lifelines. A random 30% of the loans are held
-out. Both sides get the same fields, which leave out the interest rate and LendingClub's own grades.
-A default is dated to the month after the last payment.
+PYTHON is the interpreter of an environment that has lifelines. Each loan is held out once, in four
+random folds. Both sides get the same fields, which leave out the interest rate and LendingClub's
+own grades. A default is dated to the month after the last payment.
 """
 
 import argparse
@@ -31,6 +31,7 @@ FIELDS = [
 ]
 WINDOW, LONGEST, FUNDING_RATE, CUT_OFF = 12, 60, 0.05, 12 * 2011 + 12
 LIFETIME = {"months_column": "age", "term_column": "term", "repaid_label": "Fully Paid"}
+FOLDS = 4
 IS_BAD = pl.col("loan_status") == "Charged Off"
 
 
@@ -82,11 +83,11 @@ def ask_peer(python: Path, **tables: pl.DataFrame) -> dict[str, Floats]:
         return dict(np.load(Path(folder) / "peer.npz"))
 
 
-def integrated_brier(test: pl.DataFrame, default_curves: Floats) -> float:
-    """Every test loan has ended, so this is the mean squared error over the months of each term."""
+def squared_errors(test: pl.DataFrame, default_curves: Floats) -> Floats:
+    """Every test loan has ended, so the Brier score needs only the months of each one's term."""
     months, term = np.arange(1, LONGEST + 1), test["term"].to_numpy()[:, None]
     went_bad_at = test.select(pl.when(IS_BAD).then(pl.min_horizontal("age", "term"))).to_numpy()
-    return float(((default_curves - (went_bad_at <= months)) ** 2)[months <= term].mean())
+    return ((default_curves - (went_bad_at <= months)) ** 2 * (months <= term)).sum(axis=1)
 
 
 def gap_without_fields(young: pl.DataFrame, theirs: Floats) -> float:
@@ -129,6 +130,27 @@ def with_realised(loans: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def held_out(
+    loans: pl.DataFrame, fold: int, python: Path, algorithm: str
+) -> tuple[pl.DataFrame, float]:
+    """Return one fold's loans with what was expected of each, and `gap_without_fields`."""
+    is_tested = pl.int_range(pl.len()) % FOLDS == fold
+    test, train = loans.filter(is_tested), loans.filter(~is_tested)
+    young = as_at_the_cut_off(train)
+    short = young.filter(pl.col("term") == 36, pl.col("age") > 0)
+    peer = ask_peer(python, train=train, test=test, young=short)
+    curves, pd = trained(train, test, algorithm)
+    ours = [curves.of(*loan).default for loan in zip(pd, test["term"], strict=True)]
+    padded = np.array([np.pad(one, (0, LONGEST - len(one)), "edge") for one in ours])
+    test = with_expectations(test, curves, pd, train["lost"].sum() / train["owed"].sum())
+    test = test.with_columns(
+        errors=squared_errors(test, padded),
+        cox=squared_errors(test, peer["cox"]),
+        young_pd=trained(young, test, algorithm)[1],
+    )
+    return test, gap_without_fields(short, peer["no_fields"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -138,23 +160,16 @@ def main() -> None:
     parser.add_argument("--algorithm", default="monotone_gbdt", help="default: monotone_gbdt")
     options = parser.parse_args()
     loans = with_realised(read_loans(options.data_folder))
-    test, train = loans[: len(loans) * 3 // 10], loans[len(loans) * 3 // 10 :]
-    young = as_at_the_cut_off(train)
-    short = young.filter(pl.col("term") == 36, pl.col("age") > 0)
-    peer = ask_peer(options.peers, train=train, test=test, young=short)
-    curves, pd = trained(train, test, options.algorithm)
-    _, young_pd = trained(young, test, options.algorithm)
-    ours = [curves.of(*loan).default for loan in zip(pd, test["term"], strict=True)]
-    padded = np.array([np.pad(one, (0, LONGEST - len(one)), "edge") for one in ours])
-    test = with_expectations(test, curves, pd, train["lost"].sum() / train["owed"].sum())
+    folds = [held_out(loans, fold, options.peers, options.algorithm) for fold in range(FOLDS)]
+    test = pl.concat(tested for tested, _ in folds)
     true_pd = test.select((IS_BAD & (pl.col("age") <= WINDOW)).mean()).item()
-    gap = gap_without_fields(short, peer["no_fields"])
+    young_pd = test["young_pd"].mean()
     figures = {
-        "Integrated Brier score": f"{integrated_brier(test, padded):.5f}",
-        "The same, of a two-cause Cox model": f"{integrated_brier(test, peer['cox']):.5f}",
+        "Integrated Brier score": f"{test['errors'].sum() / test['term'].sum():.5f}",
+        "The same, of a two-cause Cox model": f"{test['cox'].sum() / test['term'].sum():.5f}",
         "Expected loss over realised loss": f"{test['loss'].sum() / test['lost'].sum():.3f}",
-        "Cut off at December 2011: mean PD over the truth": f"{young_pd.mean() / true_pd:.3f}",
-        "With no fields: largest gap from Aalen-Johansen": f"{gap:.5f}",
+        "Cut off at December 2011: mean PD over the truth": f"{young_pd / true_pd:.3f}",
+        "With no fields: largest gap from Aalen-Johansen": f"{max(gap for _, gap in folds):.5f}",
     }
     print_table(f"`{options.algorithm}`", ["Figure", "Value"], figures.items())
 

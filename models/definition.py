@@ -1,13 +1,17 @@
 """The definition of default: the event that a version's PD is the probability of."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import SampleCounts, Table
+from riskplane.models.outputs.target import LifetimeOptions
+from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table
 from riskplane.models.policy import Days, Months
+
+SAMPLE_ENDING, SAMPLE_AGE = "ending", "months_seen"
+"""The further columns of a sample that was made for curves."""
 
 
 class DefaultDefinition(BaseModel):
@@ -48,8 +52,30 @@ class SampleOrigin(BaseModel, frozen=True):
     counts: SampleCounts
     loan_column: str
     date_column: str | None = Field(description="The column for an out-of-time split, if any.")
+    term_column: str | None = Field(None, description="It is given if the sample is for curves.")
     from_history: list[str] = Field(description="Further columns, which may never be scored.")
     history: dict[str, JsonValue] = Field(description="How the history was read.")
+
+    @property
+    def outcome_options(self) -> dict[str, Any]:
+        """The training options that say what the sample's outcomes mean."""
+        if self.term_column is None:
+            return {"target": SAMPLE_TARGET, "bad_label": 1}
+        lifetime = LifetimeOptions(
+            months_column=SAMPLE_AGE,
+            term_column=self.term_column,
+            repaid_label="repaid",
+            window_months=self.definition.window_months,
+        )
+        return {"target": SAMPLE_ENDING, "bad_label": "defaulted", "lifetime": lifetime}
+
+    def definition_of(
+        self, target: str, lifetime: LifetimeOptions | None
+    ) -> DefaultDefinition | None:
+        """Return the definition of default that a job with these options learns."""
+        if self.term_column and lifetime and target == SAMPLE_ENDING:
+            return stated(lifetime.window_months, self.definition.bad_days)
+        return self.definition if target == SAMPLE_TARGET else None
 
     def marked(self, table: Table) -> Table:
         """Return the sample's table with what training must know of it."""

@@ -13,7 +13,7 @@ from riskplane.app.db.tables import datasets, decisions, logged_datasets
 from riskplane.app.ingest.names import find_column
 from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.definition import DefaultDefinition, stated
-from riskplane.models.parsing.table import SAMPLE_TARGET
+from riskplane.models.outputs.target import LifetimeOptions
 
 _ROWS_AT_A_TIME = 20_000
 
@@ -48,11 +48,11 @@ def log_source(connection: sa.Connection, dataset_id: str) -> LogSource | None:
 
 
 def labelling_definition(
-    connection: sa.Connection, dataset: Dataset, target: str
+    connection: sa.Connection, dataset: Dataset, target: str, lifetime: LifetimeOptions | None
 ) -> DefaultDefinition | None:
     """Return what is known of the definition of `target`, if we gave the data set that outcome."""
     if dataset.sample:
-        return dataset.sample.definition if target == SAMPLE_TARGET else None
+        return dataset.sample.definition_of(target, lifetime)
     source = log_source(connection, dataset.id)
     is_outcome = source and find_column(target, [dataset.columns[-2].name], {target})
     return stated(source.window_months, source.bad_days) if source and is_outcome else None

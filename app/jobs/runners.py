@@ -90,7 +90,8 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
         if options.dataset_id:
             target = options.target or past.version.spec.get("target", "")
             dataset = get_dataset(connection, options.dataset_id)
-            labelled = labelling_definition(connection, dataset, target)
+            lifetime = newer.lifetimes[0] if newer.lifetimes else None
+            labelled = labelling_definition(connection, dataset, target, lifetime)
         else:
             labelled = stated(*definition_in_force(connection, job.model))
     definition = as_recalibrated(past.version.definition, labelled)

@@ -117,7 +117,7 @@ def _enqueue(
             card = parent.report.scorecard
             if card and card.statistics and parent.learned_from(dataset.id, dataset.data_hash):
                 kind, request = "bin_edit", _with_parents_definition(request, parent.spec)
-        if labelled := labelling_definition(connection, dataset, request.target):
+        if labelled := labelling_definition(connection, dataset, request.target, request.lifetime):
             request = request.defined_as(labelled)
     options = set(TrainingSpec.model_fields)
     return enqueue(

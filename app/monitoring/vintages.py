@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Literal
 
+import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
@@ -12,6 +13,7 @@ from riskplane.app.common.errors import NotFound
 from riskplane.app.common.request_values import Label
 from riskplane.app.loans.cohorts import NOT_SCORED, StoredCohort, read_cohorts
 from riskplane.app.monitoring.answers import Alert, Graded
+from riskplane.app.monitoring.expected_curves import expected_curves
 from riskplane.app.monitoring.window import Period
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_model, list_versions
@@ -35,6 +37,9 @@ class Vintage(Result):
     loans: int
     cumulative_default_rate: list[float | None] = Field(
         description="At month 1, 2 and so on. Null until the cohort has reached that age."
+    )
+    expected_default_rate: list[float] | None = Field(
+        description="The same, by the curves of the versions that decided. Null if they have none."
     )
 
 
@@ -79,13 +84,20 @@ def vintages(connection: sa.Connection, model: str, which: WhichVintages) -> Vin
     def padded(rates: Floats) -> list[float | None]:
         return [*rates.tolist(), *[None] * (months - len(rates))]
 
+    own = [one for one in stored if cohort_name(one.cohort, which.by) in shown]
+    expected = _expected(connection, model, own, which.by, wanted, months)
     return Vintages(
         model=model,
         by=which.by,
         grade=label,
         observed_until=max((one.observed_until for one in chosen), default=None),
         vintages=[
-            Vintage(cohort=name, loans=curve.loans, cumulative_default_rate=padded(curve.rates))
+            Vintage(
+                cohort=name,
+                loans=curve.loans,
+                cumulative_default_rate=padded(curve.rates),
+                expected_default_rate=expected.get(name),
+            )
             for name, curve in shown.items()
         ],
         grades=[
@@ -117,6 +129,26 @@ def _curves(stored: Sequence[StoredCohort], by: str, band: GradeBand | None) -> 
         if (curve := one.everyone.curve(band.key if band else None)).loans:
             months[cohort_name(one.cohort, by)].append(curve)
     return {name: Curve.total(curves) for name, curves in months.items()}
+
+
+def _expected(
+    connection: sa.Connection,
+    model: str,
+    cohorts: Sequence[StoredCohort],
+    by: str,
+    band: GradeBand | None,
+    months: int,
+) -> dict[str, list[float]]:
+    curves = expected_curves(connection, model, cohorts, band)
+    parts: defaultdict[str, dict[date, int]] = defaultdict(dict)
+    for one in cohorts:
+        if loans := one.everyone.curve(band.key if band else None).loans:
+            parts[cohort_name(one.cohort, by)][one.cohort] = loans
+    return {
+        name: np.average([curves[month][:months] for month in own], 0, [*own.values()]).tolist()
+        for name, own in parts.items()
+        if own.keys() <= curves.keys()
+    }
 
 
 def _alerts(curves: dict[str, Curve], grade: str | None) -> list[Alert]:

@@ -65,6 +65,7 @@ class Past(ABC):
         self._protected = list(dict.fromkeys(protected))
         self.warnings: list[str] = []
         self.done = self.failed = 0
+        self.example_of_failure = ""
 
     def batches(self) -> Iterator[Batch]:
         """Yield the rows. Then warn if some could not be scored, or refuse if none could."""
@@ -75,6 +76,7 @@ class Past(ABC):
             causes = Counter(dict((causes + Counter(batch.causes)).most_common(10)))
             yield batch
         example = "".join(f" For example: {cause}" for cause, _ in causes.most_common(1))
+        self.example_of_failure = example
         if self.failed == self.done:
             raise Invalid(f"None of the {self.done:,} rows could be scored.{example}")
         if self.failed:

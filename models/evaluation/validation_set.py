@@ -14,6 +14,8 @@ import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.evaluation.groups import Groups
+from riskplane.models.lifetime.comparison import Comparison, compare
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.lifetime.observed import Lifetimes, ScoredLoans
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.outputs.base import Metrics, Output
@@ -60,6 +62,13 @@ class ValidationSet:
             return policy.decide_each(self.pd)
         _, by_cutoffs = SegmentCutoffs(policy).decide(self.pd, self.strategy_results.segment)
         return np.maximum(by_cutoffs, self.strategy_results.by_rules)
+
+    def compare_curves(self, curves: Curves | None, policy: Policy) -> Comparison | None:
+        """Return the version's curves beside what happened, by the policy's grades and by term."""
+        if curves is None or self.loans is None:
+            return None
+        grade = self.output.grade(self.loans.pd[:, None], policy)
+        return compare(curves, self.loans, grade, [one.name for one in policy.grades])
 
     def approved(self, policy: Policy) -> Booleans:
         return self.decisions(policy) == APPROVE

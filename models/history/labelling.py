@@ -7,12 +7,12 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from riskplane.models.arrays import Booleans, Integers
-from riskplane.models.definition import DefaultDefinition, SampleOrigin
+from riskplane.models.definition import SAMPLE_AGE, SAMPLE_ENDING, DefaultDefinition, SampleOrigin
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
-from riskplane.models.history.columns import Calendar, Columns
+from riskplane.models.history.columns import Columns
 from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
-from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table
+from riskplane.models.parsing.table import SAMPLE_TARGET, Kind, SampleCounts, Table
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed
 
@@ -22,6 +22,7 @@ _LABELS = tuple(SampleCounts.model_fields)
 _BAD, _GOOD = _LABELS.index("bad"), _LABELS.index("good")
 _KEYS_SHOWN = 5
 _MANY_LOST = 0.1
+_KINDS: dict[object, Kind] = {pl.Float64: "number", pl.Date: "date", pl.String: "category"}
 
 
 class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
@@ -34,6 +35,11 @@ class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
         pattern=r"^[^\x00-\x1f]{1,100}$",
         description="Add each loan's month of booking to the sample under this name, for an "
         "out-of-time split. It is never scored.",
+    )
+    term_column: str | None = Field(
+        None,
+        description="For curves. The sample then has every loan of the history, with its `ending` "
+        "and its `months_seen`, and `defaulted` is blank unless the loan is bad or good.",
     )
 
     def named(self) -> dict[str, str]:
@@ -106,6 +112,13 @@ class Loans:
         labels = np.select(list(tests.values()), list(map(_LABELS.index, tests)), _GOOD)
         counts = dict(zip(_LABELS, np.bincount(labels, minlength=len(_LABELS)), strict=True))
         return labels, SampleCounts(**counts | {"unmatched": (~self.is_matched).sum()})
+
+    def endings(self, bad_days: int) -> tuple[pl.Series, pl.Series]:
+        """Return how each loan ended and its age then, or `open` and its age when last seen."""
+        bad_at, closed_in = self.age_at(bad_days), self._first_month(self._history.state == CLOSED)
+        ends = [bad_at < NEVER, closed_in < NEVER]
+        age = np.select(ends, [bad_at, closed_in - self.booked], self.watched_until).clip(0)
+        return pl.Series(np.select(ends, ["defaulted", "repaid"], "open")), pl.Series(age * 1.0)
 
     def warnings_under(self, definition: DefaultDefinition) -> list[str]:
         """Return all the warnings, with those on what biases this definition's default rate."""
@@ -195,7 +208,8 @@ def make_sample(
     definition: DefaultDefinition,
 ) -> tuple[Table, SampleOrigin, list[str]]:
     """Return the bad and good applications with `defaulted`, how they were made, and warnings."""
-    added = [name for name in (columns.booked_as, SAMPLE_TARGET) if name]
+    endings = [SAMPLE_ENDING, SAMPLE_AGE] if columns.term_column else []
+    added = [name for name in (columns.booked_as, *endings, SAMPLE_TARGET) if name]
     if taken := [
         name for at, name in enumerate(added) if name in (*applications.kinds, *added[:at])
     ]:
@@ -215,22 +229,28 @@ def make_sample(
             f"{max(history.days.max(), 0):,}.",
             field="definition",
         )
-    is_kept = np.isin(labels, (_BAD, _GOOD))
-    own = applications.frame[np.flatnonzero(loans.is_matched)[is_kept]]
-    booked = history.calendar.as_column(loans.booked[is_kept])
-    defaulted = pl.Series(labels[is_kept] == _BAD).cast(pl.Float64)
-    values = [booked, defaulted] if columns.booked_as else [defaulted]
-    frame = own.hstack([one.alias(name) for one, name in zip(values, added, strict=True)])
-    kinds = {**applications.kinds}
+    is_labelled, booked = np.isin(labels, (_BAD, _GOOD)), history.calendar.as_column(loans.booked)
+    made = {
+        SAMPLE_TARGET: pl.Series(np.where(is_labelled, labels == _BAD, np.nan), nan_to_null=True)
+    }
     if columns.booked_as:
-        kinds[columns.booked_as] = "date" if history.calendar is Calendar.DATED else "number"
-    kinds[SAMPLE_TARGET] = "number"
+        made[columns.booked_as] = booked
+    if columns.term_column and definition.bad_days:
+        made[SAMPLE_ENDING], made[SAMPLE_AGE] = loans.endings(definition.bad_days)
+    # Curves learn from young, lost and indeterminate loans too.
+    kept = np.flatnonzero(is_labelled | bool(columns.term_column))
+    own = applications.frame[np.flatnonzero(loans.is_matched)[kept]]
+    frame = own.hstack([made[name].gather(kept).alias(name) for name in added])
+    kinds = {**applications.kinds, **{name: _KINDS[made[name].dtype.base_type()] for name in added}}
     origin = SampleOrigin(
         definition=definition,
         counts=counts,
         loan_column=columns.loan_column,
-        date_column=(columns.booked_as or columns.booked_column) if booked.n_unique() > 1 else None,
-        from_history=added[:-1],
+        date_column=(columns.booked_as or columns.booked_column)
+        if booked[kept].n_unique() > 1
+        else None,
+        term_column=columns.term_column,
+        from_history=added,
         history=history_columns.model_dump(mode="json", exclude_defaults=True),
     )
     table = Table(frame, kinds, applications.spellings, applications.notes)

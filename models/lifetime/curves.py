@@ -33,6 +33,10 @@ class TermGroup(BaseModel, frozen=True, allow_inf_nan=False):
     default: tuple[Annotated[float, Field(ge=0, le=1e12)], ...] = Field(min_length=1)
     prepayment: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(min_length=1)
 
+    @property
+    def label(self) -> str:
+        return " to ".join(map(str, dict.fromkeys((self.terms[0], self.terms[-1])))) + " months"
+
 
 class Tables(NamedTuple):
     """`Curves` in the form that compiled code takes."""
@@ -115,8 +119,8 @@ def fill_hazards(tables: Tables, pd: float, term: int, default: Floats, prepayme
 
 @compiled(error_model="numpy")
 def _multiplier(pd: float, base: Floats, prepayment: Floats) -> float:
-    """Solve for m by Newton's method. The curve is concave in m, so the steps rise to the root."""
-    multiplier = -math.log1p(-pd) / base.sum()
+    """Solve for m by Newton's method, and bisect where a step would pass the known bounds."""
+    multiplier, low, high = -math.log1p(-pd) / base.sum(), 0.0, math.inf
     for _ in range(200):
         # Each rate below is the derivative, by m, of the figure that it is named after.
         alive, alive_rate, reached, reached_rate = 1.0, 0.0, 0.0, 0.0
@@ -129,9 +133,15 @@ def _multiplier(pd: float, base: Floats, prepayment: Floats) -> float:
             if stays <= 0:
                 break
             alive, alive_rate = alive * stays, alive_rate * stays - alive * hazard_rate
-        if abs(pd - reached) <= 1e-14 * pd or not reached_rate > 0:
+        if abs(pd - reached) <= 1e-14 * pd:
             break
-        multiplier = max(multiplier + (pd - reached) / reached_rate, multiplier / 2)
+        if reached < pd:
+            low = multiplier
+        else:
+            high = multiplier
+        multiplier += (pd - reached) / reached_rate
+        if not low < multiplier < high:
+            multiplier = min((low + high) / 2, 10 * low) if low else high / 2
     return multiplier
 
 

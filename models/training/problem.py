@@ -19,7 +19,7 @@ from riskplane.models.fields.schema import InputSchema
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.lifetime.observed import ScoredLoans
 from riskplane.models.outputs import DEFAULT
-from riskplane.models.parsing.table import Table, unnamed
+from riskplane.models.parsing.table import SampleCounts, Table, unnamed
 from riskplane.models.report import DataSummary, Periods, RejectInference, Validation
 from riskplane.models.roles.decision import Roles, decide_roles
 from riskplane.models.roles.derived import with_derived
@@ -102,9 +102,14 @@ class TrainingProblem:
         return FITTERS[self.sample.output.link].shapes(self.sample)
 
     @property
+    def _left_out(self) -> SampleCounts | None:
+        """A sample's counts, unless the job reads endings, which indeterminate loans have too."""
+        return None if self.spec.lifetime else self.summary.counts
+
+    @property
     def population_rate(self) -> float | None:
         """The true default rate, if it is stated or the sample leaves indeterminate loans out."""
-        if self.spec.population_default_rate is None and (counts := self.summary.counts):
+        if self.spec.population_default_rate is None and (counts := self._left_out):
             return counts.with_indeterminates(self.sample.mean_risk)
         return self.spec.population_default_rate
 
@@ -166,7 +171,7 @@ class TrainingProblem:
                 f"PDs, rates and metrics are moved from the {whose} {own} of "
                 f"{100 * self.sample.mean_risk:.3g}% to the stated true rate of {100 * rate:.3g}%."
             )
-        elif (counts := self.summary.counts) and counts.indeterminate:
+        elif (counts := self._left_out) and counts.indeterminate:
             sentences.append(
                 f"The sample's {counts.indeterminate:,} indeterminate loans were left out of "
                 "fitting. PDs, rates and metrics count them as good."
@@ -205,7 +210,8 @@ def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> T
         rows = replace(rows, left_out=left_out)
     summary = DataSummary.of(rows, sample.output, roles.set_aside, roles.protected)
     if rows.classes == DEFAULT.classes:
-        summary = summary.model_copy(update={"counts": table.counts_of(spec.target)})
+        counts = table.counts if spec.lifetime else table.counts_of(spec.target)
+        summary = summary.model_copy(update={"counts": counts})
     frame, weight = whole.frame[held_out], whole.rows.weight
     validation = ValidationRows(
         sample=replace(

@@ -33,6 +33,14 @@ class HistoryAnalysis(_Answer):
     warnings: list[str]
 
 
+class Forecast(_Answer):
+    loans: int
+    loss_12_months: float
+    loss_lifetime: float
+    by_month: list[dict[str, float]]
+    warnings: list[str]
+
+
 class Metrics(_Answer):
     """A version's validation metrics. A rating model has others in place of these."""
 

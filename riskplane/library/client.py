@@ -12,6 +12,7 @@ import httpx
 from riskplane.library.answers import (
     Dataset,
     Decision,
+    Forecast,
     HistoryAnalysis,
     JobState,
     ModelState,
@@ -181,6 +182,14 @@ class Client:
         """Return the bytes of a version's export in `format`, such as "sql" or "artifact"."""
         path, query = ("models", name, "versions", version, "export"), options | {"format": format}
         return self._service.request("GET", *path, query=query, repeatable=True).content
+
+    def forecast(self, name: str, version: int, dataset_id: str, **options: Any) -> Forecast:
+        """Return the losses that a version's curves expect on a data set of open loans."""
+        path, body = (
+            ("models", name, "versions", version, "forecast"),
+            options | {"dataset_id": dataset_id},
+        )
+        return Forecast(**self._service.request("POST", *path, body=body, repeatable=True).json())
 
     def promote(self, name: str, version: int, **options: Any) -> ModelState | Proposal:
         """Put a version live and return the model or, under change control, return a proposal."""

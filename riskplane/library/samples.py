@@ -8,7 +8,7 @@ import polars as pl
 
 from riskplane.app.ingest.upload import ProfiledTable, profile_table
 from riskplane.library.frames import read_data
-from riskplane.models.definition import DefaultDefinition
+from riskplane.models.definition import DefaultDefinition, SampleOrigin
 from riskplane.models.errors import InputError
 from riskplane.models.history.labelling import ApplicationColumns, make_sample
 from riskplane.models.history.reading import HistoryColumns
@@ -18,10 +18,22 @@ from riskplane.models.history.reading import HistoryColumns
 class Sample:
     """The result of `sample`. Given to `train`, it brings its definition and its counts along."""
 
-    counts: dict[str, int]
-    """What became of each application."""
-    definition: DefaultDefinition
+    origin: SampleOrigin
     profiled: ProfiledTable = field(repr=False)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """What became of each application."""
+        return dict(self.origin.counts)
+
+    @property
+    def definition(self) -> DefaultDefinition:
+        return self.origin.definition
+
+    @property
+    def outcome_options(self) -> dict[str, Any]:
+        """The options of `train` that say what its outcomes mean."""
+        return self.origin.outcome_options
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -59,7 +71,7 @@ def sample(
         for text in months.profile.warnings + applied.profile.warnings
         if text not in of_columns
     ]
-    return Sample(dict(origin.counts), wanted, profile_table(table, of_files + warnings))
+    return Sample(origin, profile_table(table, of_files + warnings))
 
 
 def _options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from riskplane.library.model import Model
 from riskplane.library.samples import Sample
 from riskplane.models import training
 from riskplane.models.errors import InputError
-from riskplane.models.parsing.table import SAMPLE_TARGET
 from riskplane.models.report import VersionReport
 from riskplane.models.sampling.table_options import OF_ONE_COLUMN, OF_SEVERAL_COLUMNS
 from riskplane.models.specification import TrainingSpec
@@ -78,8 +77,8 @@ def train(data: "Data | Sample", /, *, target: str | int, **options: Any) -> Job
         options["rejects"], rejects = rest | {"dataset_id": ""}, read_data(stated["data"]).table
     spec = TrainingSpec(**_with_names_as_text(options | {"target": target}))
     imported = data.profiled if isinstance(data, Sample) else read_data(data, spec.kinds)
-    if isinstance(data, Sample) and spec.target == SAMPLE_TARGET:
-        spec = spec.defined_as(data.definition)
+    if isinstance(data, Sample) and (own := data.origin.definition_of(spec.target, spec.lifetime)):
+        spec = spec.defined_as(own)
     failures: list[str] = []
     candidates, leaderboard = training.train(imported.table, spec, rejects, failures)
 

@@ -29,6 +29,8 @@ ALLOWED = {
     "POST /ui/datasets/{dataset_id}/join": TRAIN,
     "POST /histories/analysis": READ,
     "POST /samples": TRAIN,
+    "POST /models/{name}/versions/{version}/forecast": READ,
+    "POST /models/{name}/versions/{version}/forecast/loans": READ,
     "POST /ui/datasets/{dataset_id}/history": TRAIN,
     "GET /ui/datasets/{dataset_id}/ready": TRAIN,
     "POST /train": TRAIN,

@@ -121,10 +121,19 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     [decision] = api.get("/decisions?limit=1").json()["decisions"]
     replay = f"/ui/decisions/{decision['decision_id']}/replay"
     analysis = f"/ui/datasets/{dataset}/analysis?target=7&bad=1"
+    forecast = f"{AT_MODEL}/versions/1/forecast"
     review = f"/models/{quote(MODEL)}/periodic-review"
 
     found = crawl(
-        api, "/", "/models", training, replay, analysis, review, add_a_sample(api, dataset)
+        api,
+        "/",
+        "/models",
+        training,
+        replay,
+        analysis,
+        review,
+        forecast,
+        add_a_sample(api, dataset),
     )
 
     paths = {urlsplit(address).path for address in found}

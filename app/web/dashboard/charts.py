@@ -14,7 +14,7 @@ from riskplane.app.web.dashboard import formats
 from riskplane.models.deciding.reasons import MOST_REASONS
 
 Point = tuple[float, float]
-Mark = Literal["line", "dotted_line", "area", "columns", "guide"]
+Mark = Literal["line", "dotted_line", "dashed_line", "area", "columns", "guide"]
 _MOST_STEPS = 5  # more labels than this collide on a phone
 _MOST_FIELDS = 12
 

@@ -91,7 +91,7 @@ class HistoryForm:
     @property
     def answers(self) -> list[tuple[str, str]]:
         """What a link or another form must repeat, besides the definition of default."""
-        own = (*_COLUMN_OPTIONS, "applications", "means.", "key.", "booked.")
+        own = (*_COLUMN_OPTIONS, "applications", "means.", "key.", "booked.", "term.")
         return [(name, text) for name, text in self.form.fields if name.startswith(own)]
 
     def request(self) -> dict[str, Any]:
@@ -141,7 +141,8 @@ class HistoryForm:
 
     def _application_columns(self, applications: Dataset) -> dict[str, str]:
         names, options = [one.name for one in applications.columns], {"dataset_id": applications.id}
-        for option, control in {"loan_column": "key", "booked_column": "booked"}.items():
+        controls = {"loan_column": "key", "booked_column": "booked", "term_column": "term"}
+        for option, control in controls.items():
             for name in self.form.chosen(f"{control}.{applications.id}", names):
                 options[option] = name
         if "booked_column" not in options:

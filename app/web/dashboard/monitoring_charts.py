@@ -84,6 +84,12 @@ def vintage_charts(book: Vintages) -> dict[str, Chart]:
         Series(name + " (alert)" * (name in alerted), curves[name], at, "dotted_line")
         for at, name in enumerate(coloured)
     ]
+    expected = {one.cohort: one.expected_default_rate for one in book.vintages}
+    cohorts += [
+        Series("", _curve(own), at, "dashed_line")
+        for at, name in enumerate(coloured)
+        if (own := expected[name])
+    ]
     cohorts += [
         Series("" if at else "Other cohorts", curves[name], "muted")
         for at, name in enumerate(grey[:_MOST_GREY_LINES])

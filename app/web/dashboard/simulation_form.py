@@ -17,6 +17,7 @@ from riskplane.app.web.dashboard.forms import Form, VersionChoice
 from riskplane.app.web.dashboard.labels import LABELS as USUAL_LABELS
 from riskplane.app.web.dashboard.rendering import ModelPage, templates
 from riskplane.app.web.simulating import Simulator
+from riskplane.models.outputs.target import LifetimeOptions
 
 LABELS = {"dataset_id": "Applicants"}
 
@@ -50,7 +51,8 @@ class SimulationChoices:
 def chosen_rows(form: Form) -> dict[str, Any]:
     """Return the options that choose past applicants, from the controls that are on show."""
     if form.filled("dataset_id"):
-        return form.filled(*_DATASET_CONTROLS)
+        lifetime = form.filled(*LifetimeOptions.model_fields)
+        return {**form.filled(*_DATASET_CONTROLS), **({"lifetime": lifetime} if lifetime else {})}
     return form.filled("since", "until", "population_default_rate")
 
 

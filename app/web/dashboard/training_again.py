@@ -11,6 +11,7 @@ from riskplane.app.jobs.text_options import SHAPES
 from riskplane.app.web.dashboard.formats import cell, typed
 from riskplane.app.web.dashboard.forms import Form, Texts
 from riskplane.app.web.dashboard.training_form import PER_COLUMN, TrainingForm
+from riskplane.models.outputs.target import find_labels
 from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.sampling.labels import read_labels
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN
@@ -38,6 +39,13 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     if "recommend" in asked and training.offers("monotone"):
         texts["recommend"] = [spec.recommend]
     texts |= _fill_labels(training, spec)
+    if lifetime := spec.lifetime:
+        values = list(training.value_rows)
+        repaid = find_labels("repaid_label", lifetime.repaid_label, spec.target, values)
+        texts["repaid"] = [str(n) for n, value in enumerate(values) if value in repaid]
+        texts["months_column"] = [str(training.columns.index(lifetime.months_column))]
+        texts["term_column"] = [str(training.columns.index(lifetime.term_column))]
+        texts["lifetime.window_months"] = [str(lifetime.window_months)]
     shapes = [spec.monotone.get(name) for name in spec.derived]
     texts["derived.name"], texts["derived.formula"] = [*spec.derived], [*spec.derived.values()]
     texts["derived.shape"] = [shape if isinstance(shape, str) else "" for shape in shapes]

@@ -109,6 +109,8 @@ class TrainingForm:
             options["rejects"] = _nested(form, "rejects", Rejects.model_fields)
         if definition := _nested(form, "definition", DefaultDefinition.model_fields):
             options["definition"] = definition
+        if lifetime := self._lifetime(form):
+            options["lifetime"] = lifetime
         # With a date column, the page shows this control in place of the other.
         if "date_column" in options and form.texts("refit_out_of_time"):
             options.pop("refit", None)
@@ -163,6 +165,8 @@ class TrainingForm:
 
     def _options(self, form: Form, *, with_labels: bool) -> dict[str, Any]:
         options = self.controls(form)
+        if not with_labels:
+            options.pop("lifetime", None)
         if left_out := form.chosen("left_out", list(self.value_rows)):
             options["indeterminate_label"] = left_out
         if with_labels:
@@ -183,9 +187,15 @@ class TrainingForm:
         return {key: name for key in keys for name in form.chosen(key, self.columns)}
 
     def _free_columns(self, form: Form) -> Iterator[tuple[int, str]]:
-        """Return the columns that are not the target, the date, the customer or the weight."""
-        taken = self.chosen_columns(form).values()
+        """Return the columns that are not the target, and do not describe the rows."""
+        taken = [*self.chosen_columns(form).values(), *form.chosen("months_column", self.columns)]
         return ((n, name) for n, name in enumerate(self.columns) if name not in taken)
+
+    def _lifetime(self, form: Form) -> dict[str, Any]:
+        options: dict[str, Any] = self.chosen_columns(form, ("months_column", "term_column"))
+        if repaid := form.chosen("repaid", list(self.value_rows)):
+            options["repaid_label"] = repaid
+        return options | _nested(form, "lifetime", ["window_months"])
 
     def _column_options(self, form: Form) -> dict[str, Any]:
         options: defaultdict[str, dict[str, Any]] = defaultdict(dict)

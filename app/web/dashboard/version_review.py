@@ -21,11 +21,13 @@ from riskplane.app.registry.versions import (
 from riskplane.app.simulation import validated
 from riskplane.app.web.dashboard import validation_charts
 from riskplane.app.web.dashboard.charts import Chart
+from riskplane.app.web.dashboard.curve_charts import comparison_charts
 from riskplane.app.web.dashboard.job_options import StatedOption, stated_options
 from riskplane.app.web.dashboard.validation_charts import Curves
 from riskplane.app.workbench.difference import Difference, difference
 from riskplane.models.catalog import CATALOG
 from riskplane.models.evaluation.validation_set import ValidationSet
+from riskplane.models.lifetime.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,14 @@ class VersionReview:
         """Return the algorithm's key, or `svm` for any SVM."""
         key = self.version.algorithm
         return "svm" if key in CATALOG and CATALOG[key].estimator else key
+
+    @cached_property
+    def lifetime_comparison(self) -> Comparison | None:
+        return self.validation_set.compare_curves(self.version.report.curves, self.policy.policy)
+
+    @property
+    def lifetime_charts(self) -> list[Chart]:
+        return comparison_charts(self.lifetime_comparison) if self.lifetime_comparison else []
 
     @cached_property
     def curves(self) -> Curves:

@@ -21,7 +21,6 @@ from riskplane.app.web.dashboard.training_form import TrainingForm, training_for
 from riskplane.app.web.dependencies import BulkSlot, Trainer
 from riskplane.models.catalog import algorithms_for
 from riskplane.models.outputs import DEFAULT
-from riskplane.models.parsing.table import SAMPLE_TARGET
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.specification import TrainingSpec
 
@@ -91,10 +90,10 @@ def train_on_a_sample(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: 
     with page.form.attempt():
         if not (origin := page.read(get_dataset, dataset_id).sample):
             raise Invalid("This is not a sample that was made from a loan history.")
+        outcome = origin.outcome_options
         spec = TrainingSpec(
-            target=SAMPLE_TARGET,
-            bad_label=1,
-            definition=origin.definition,
+            **outcome,
+            definition=origin.definition_of(outcome["target"], outcome.get("lifetime")),
             date_column=origin.date_column,
             refit=origin.date_column is None,
         )
