@@ -41,6 +41,8 @@ class Algorithm:
     """The settings to search. Of two that do equally well, the earlier wins."""
     rates: bool = False
     """Whether it can fit more than two classes, as a rating model needs."""
+    fractions: bool = False
+    """Whether it can fit a target from 0 to 1, as a model of the loss rate needs."""
     monotone: bool = False
     """Whether it can keep a number field increasing or decreasing (a monotonic constraint)."""
     keeps_shapes: bool = False
@@ -50,7 +52,8 @@ class Algorithm:
 
     @property
     def links(self) -> tuple[Link, ...]:
-        return ("logit", "softmax") if self.rates else ("logit",)
+        able: dict[Link, bool] = {"fractional_logit": self.fractions, "softmax": self.rates}
+        return ("logit", *(link for link in able if able[link]))
 
     def honours(self, stated: Iterable[StatedShape]) -> bool:
         kept = ("free", "increasing", "decreasing") if self.monotone else ("free",)
@@ -143,6 +146,7 @@ CATALOG = {
         "logistic:LogisticLearner",
         parameters=Parameters({"C": POSITIVE}),
         grid=grid(C=[0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0]),
+        fractions=True,
         rates=True,
         monotone=True,
     ),
@@ -176,6 +180,7 @@ CATALOG = {
         "trees:TreeLearner",
         parameters=LIGHTGBM,
         grid=_FREE_TREES,
+        fractions=True,
         rates=True,
         monotone=True,
         effort=10,
@@ -185,6 +190,7 @@ CATALOG = {
         "monotone_trees:MonotoneTreeLearner",
         parameters=MONOTONE_LIGHTGBM,
         grid=_MONOTONE_TREES,
+        fractions=True,
         monotone=True,
         keeps_shapes=True,
         effort=8,
@@ -262,7 +268,7 @@ CATALOG = {
         class_weight=Literal["balanced"] | None,
         **_SOLVER | _ROUNDS,
     ),
-    BLEND: Algorithm("Blend", rates=True, monotone=True, effort=0),
+    BLEND: Algorithm("Blend", rates=True, fractions=True, monotone=True, effort=0),
 }
 
 

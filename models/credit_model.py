@@ -71,7 +71,7 @@ class CreditModel:
 
     @property
     def grades(self) -> tuple[str, ...] | None:
-        """A rating model's grades, best first. None for any other model."""
+        """The grades that the model itself gives, best first. None if a policy gives them."""
         return self.output.grades or None
 
     @cached_property

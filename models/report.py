@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from riskplane.models.definition import DefaultDefinition
@@ -49,7 +48,7 @@ class DataSummary(Result):
     rows: int
     """The rows that the model learned from."""
     defaults: int | None
-    """None for a rating model."""
+    """None unless it is a model of default."""
     class_rows: dict[str, int]
     rows_left_out: dict[str, int]
     """The counts by cause. Each cause completes "left out for ..."."""
@@ -63,7 +62,7 @@ class DataSummary(Result):
     def of(
         cls, rows: Rows, output: Output, aside: dict[str, str], protected: Sequence[str]
     ) -> Self:
-        class_rows = dict(zip(rows.classes, np.bincount(rows.outcome).tolist(), strict=True))
+        class_rows = output.count_rows(rows.outcome)
         return cls(
             rows=len(rows.outcome),
             defaults=output.count_defaults(class_rows),

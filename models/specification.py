@@ -88,7 +88,7 @@ class TrainingSpec(TableOptions):
         if not self.is_labelled:
             raise InputError(
                 "give `bad_label`, the target value that means default, "
-                "or `grades` for a rating model",
+                "or `grades` for a rating model, or `predicts` for a model of the loss rate",
                 field="bad_label",
             )
         return self

@@ -15,7 +15,7 @@ from riskplane.app.db.tables import Row, decisions
 from riskplane.models.deciding.reasons import Reason
 from riskplane.models.policy import Decision
 
-_NULL_FOR_A_RATING = Field(description="Null from a rating model.")
+_ONLY_WITH_A_PD = Field(description="Null from a model of ratings or of the loss rate.")
 
 
 class GradeLogit(TypedDict):
@@ -29,10 +29,10 @@ class Answer(TypedDict):
     version: int
     policy_version: int
     reference: str | None
-    probability_of_default: Annotated[float | None, _NULL_FOR_A_RATING]
+    probability_of_default: Annotated[float | None, _ONLY_WITH_A_PD]
     score: float
     grade: str
-    decision: Annotated[Decision | None, _NULL_FOR_A_RATING]
+    decision: Annotated[Decision | None, _ONLY_WITH_A_PD]
     reasons: list[Reason]
     warnings: list[str]
     # Answers that were logged before there were strategies lack these three.
@@ -40,6 +40,7 @@ class Answer(TypedDict):
     segment: NotRequired[str | None]
     terms: NotRequired[dict[str, float | bool | str | None]]
     grade_probabilities: NotRequired[dict[str, float]]
+    loss_rate: NotRequired[float]
     exposure: NotRequired[float]
     loss_given_default: NotRequired[float]
     expected_loss: NotRequired[float]
@@ -126,6 +127,7 @@ class ChallengerAnswer(TypedDict):
 
     version: int
     probability_of_default: NotRequired[float | None]
+    loss_rate: NotRequired[float]
     score: NotRequired[float]
     grade: NotRequired[str]
     decision: NotRequired[Decision | None]

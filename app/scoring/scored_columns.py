@@ -5,6 +5,7 @@ from itertools import count
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from riskplane.app.decisions.answers import LOSS_FIELDS, Answer, Answers, csv_cell, csv_columns
@@ -17,8 +18,9 @@ _COLUMNS = (
 )
 _STRATEGY_COLUMNS = ("rules", "segment")
 _RELEASED = _COLUMNS + LOSS_FIELDS + _STRATEGY_COLUMNS
+_OF_ONE_KIND = {"loss_rate"}
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("probability_of_default", "score", *LOSS_FIELDS), pl.Float64),
+    **dict.fromkeys(("probability_of_default", "loss_rate", "score", *LOSS_FIELDS), pl.Float64),
     **dict.fromkeys(("version", "policy_version"), pl.Int64),
     **dict.fromkeys(("grade", "decision", "decision_id", "segment"), pl.String),
 }
@@ -45,7 +47,10 @@ class ScoredColumns:
         if strategy := scorer.engine.strategy:
             self._terms = {_TERM + name: term.kind for name, term in strategy.terms.items()}
             ours += [*_STRATEGY_COLUMNS, *self._terms]
-        self._headings = _headings(ours + _every_column()[len(_RELEASED) :], own_columns)
+        output = scorer.model.output
+        absent = _OF_ONE_KIND - output.answer_fields(np.empty((0, output.width))).keys()
+        ours += [name for name in _every_column()[len(_RELEASED) :] if name not in absent]
+        self._headings = _headings(ours, own_columns)
 
     def of(self, answers: Answers, errors: Mapping[int, str]) -> pl.DataFrame:
         """Return a row for each answer and, at its own position among them, for each error."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from riskplane.app.common.errors import Unavailable
 from riskplane.app.monitoring import Assessment, assess
+from riskplane.app.monitoring.answers import Alert
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.settings import Settings
@@ -15,7 +16,8 @@ from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.metrics.results import effective_rows
 from riskplane.models.outputs.default import DefaultOutput
-from riskplane.models.outputs.rating import RatingMetrics, RatingOutput
+from riskplane.models.outputs.loss_rate import LossRateMetrics
+from riskplane.models.outputs.rating import RatingMetrics
 
 
 class Validated(Assessment):
@@ -28,6 +30,7 @@ class Validated(Assessment):
     mean_pd: float | None = Field(description="Of the rows with an outcome, or of all if none has.")
     default_rate: float | None
     rating: RatingMetrics | None = Field(description="Of a rating model, against the real grades.")
+    loss_rate: LossRateMetrics | None = Field(description="Of such a model, against real losses.")
     weighting: str | None = Field(
         description="How the rows were weighted, if they were. Counts of rows and defaults are not."
     )
@@ -60,17 +63,20 @@ def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Val
         parts.append((own, own_outcomes, own_weights))
     log_odds, outcome, weight = map(np.concatenate, zip(*parts, strict=True))
     bins *= effective_rows(weight) / weight.sum()
-    known, rating = ~np.isnan(outcome), None
+    known, own_metrics = ~np.isnan(outcome), None
     outcomes = int(known.sum())
-    if isinstance(output, RatingOutput) and rows.dataset_id and not rows.target:
-        # The outcomes are then grades, which the tests of defaults must not see.
+    if not isinstance(output, DefaultOutput) and rows.dataset_id and not rows.target:
+        # The outcomes are then grades or rates, which the tests of defaults must not see.
         if outcomes:
-            rating = output.metrics(log_odds[known], outcome[known].astype(np.int64), weight[known])
+            own_metrics = output.metrics(log_odds[known], outcome[known], weight[known])
         outcome, known = np.full(len(outcome), np.nan), np.zeros_like(known)
     with engine.connect() as connection:
         policy = get_policy(connection, name).policy
         tests = assess(connection, past.version, policy, bins, log_odds, outcome, weight)
         overlaps = overlap_warnings(connection, past.version, rows)
+    if own_metrics:
+        failed = [Alert(kind=kind, text=text) for kind, text in own_metrics.alerts().items()]
+        tests = tests.model_copy(update={"alerts": [*failed, *tests.alerts]})
     tested = tests.performance
     mean_pd = None
     if isinstance(output, DefaultOutput):
@@ -85,7 +91,8 @@ def _validate(engine: sa.Engine, name: str, number: int, rows: WhichRows) -> Val
         auc=tested.auc if tested else None,
         mean_pd=tested.mean_pd if tested else mean_pd,
         default_rate=tested.default_rate if tested else None,
-        rating=rating,
+        rating=own_metrics if isinstance(own_metrics, RatingMetrics) else None,
+        loss_rate=own_metrics if isinstance(own_metrics, LossRateMetrics) else None,
         weighting=past.weighting,
         population_default_rate=past.population_default_rate,
         was_fitted_to_these=bool(overlaps),

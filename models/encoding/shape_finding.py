@@ -118,11 +118,12 @@ def find_shape(sample: Sample, field: int) -> Shape:
     if len(ordinary.values) < 2:
         return _UNUSED
     # Uneven weights and repeated customers would otherwise make noise look like a turn or a code.
-    tested = ordinary.discounted(sample.design_effect_by_value(field))
+    tested = ordinary.discounted(sample.design_effect_by_value(field) * sample.dispersion)
     if described.kind == "category":
         chance = chdtrc(len(tested.values) - 1, _chi_square(tested))
         return _if_significant(order_by_risk(sample, field, ordinary), -ndtri(chance / 2), tested)
-    bins = ordinary.pooled(ordinary.quantile_bins(BINS)).discounted(sample.design_effect)
+    bins = ordinary.pooled(ordinary.quantile_bins(BINS))
+    bins = bins.discounted(sample.design_effect * sample.dispersion)
     if stated is not None:
         return fit_trend(bins, stated).shape.model_copy(update={"stated": True})
     shape, evidence = own_trend(bins)

@@ -37,7 +37,7 @@ class ImpactRatio(Result):
 
 
 class GroupAudit(Result):
-    """One group's figures. A rating model has only `accuracy` and `mean_notch_error`."""
+    """One group's figures. Each kind of output has its own."""
 
     label: str
     rows: int
@@ -52,6 +52,8 @@ class GroupAudit(Result):
     accuracy: float | None = None
     mean_notch_error: float | None = None
     """Above 0, the group is graded worse than it should be."""
+    mean_predicted: float | None = None
+    mean_loss_rate: float | None = None
 
 
 class ColumnAudit(Result):

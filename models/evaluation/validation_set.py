@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers, Outcomes
 from riskplane.models.evaluation.groups import Groups
 from riskplane.models.lifetime.comparison import Comparison, compare
 from riskplane.models.lifetime.curves import Curves
@@ -37,8 +37,8 @@ class ValidationSet:
     output: Output
     log_odds: Floats
     """The predictions, of the shape (rows, output width)."""
-    outcome: Integers
-    """Each row's position in the output's classes, so 1 for a default."""
+    outcome: Outcomes
+    """Each row's position in the output's classes, so 1 for a default, or else its rate."""
     weight: Floats | None = None
     groups: Mapping[str, Groups] = field(default_factory=dict)
     positions: Integers | None = None
@@ -105,9 +105,10 @@ class ValidationSet:
     def to_bytes(self) -> bytes:
         # Column names are the user's text, so they go in JSON and never name a zip member.
         labels = json.dumps({name: groups.labels for name, groups in self.groups.items()})
+        is_rate = self.outcome.dtype.kind == "f"
         arrays: dict[str, Any] = {
             "log_odds": self.log_odds,
-            "outcome": self.outcome.astype(np.int16, casting="same_kind"),
+            "outcome": self.outcome if is_rate else self.outcome.astype(np.int16),
             "group_labels": np.frombuffer(labels.encode(), dtype=np.uint8),
             "group_codes": np.array([g.codes for g in self.groups.values()], dtype=np.int16),
         }

@@ -78,15 +78,14 @@ class Shape(BaseModel):
         down = isotonic_regression(slope * risks[turn:], weights=weight[turn:], increasing=False).x
         return slope * np.concatenate([up[:-1], [max(up[-1], down[0])], down[1:]])
 
-    @property
-    def phrase(self) -> str:
+    def phrase(self, quantity: str = "PD") -> str:
         turn = number_text(self.turn or 0)
         return {
-            "increasing": "PD rises with it",
-            "decreasing": "PD falls as it rises",
-            "peak": f"PD is highest at {turn}",
-            "valley": f"PD is lowest at {turn}",
-            "ordered": "PD follows the order of its values",
+            "increasing": f"{quantity} rises with it",
+            "decreasing": f"{quantity} falls as it rises",
+            "peak": f"{quantity} is highest at {turn}",
+            "valley": f"{quantity} is lowest at {turn}",
+            "ordered": f"{quantity} follows the order of its values",
             "unused": "No real trend, so its value is left out",
             "free": "Left free, so nothing is guaranteed",
         }[self.shape]

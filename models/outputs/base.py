@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Floats, Integers, Outcomes
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import InputSchema
 from riskplane.models.metrics.backtests import Baseline, Loans, RankedLoans
@@ -22,7 +23,7 @@ from riskplane.models.metrics.stability import Reference, Stability
 from riskplane.models.outputs.target import Labelling, TargetOptions
 from riskplane.models.policy import PointsScale, Policy
 
-Link = Literal["logit", "softmax"]
+Link = Literal["logit", "fractional_logit", "softmax"]
 Columns = dict[str, Any]
 """Named arrays or lists, each with one value for each row."""
 
@@ -33,7 +34,7 @@ class ScoredRows(Protocol):
     @property
     def log_odds(self) -> Floats: ...
     @property
-    def outcome(self) -> Integers: ...
+    def outcome(self) -> Outcomes: ...
     @property
     def row_weights(self) -> Floats: ...
 
@@ -68,7 +69,8 @@ class GradeBand(NamedTuple):
 class Output(ABC):
     """What a model predicts, with the formulas that follow from it.
 
-    `log_odds` always has the shape (rows, `width`), and `outcome` holds positions in `classes`.
+    `log_odds` always has the shape (rows, `width`). `outcome` holds positions in `classes`, unless
+    the target is a rate: then it holds the share of the second class.
     """
 
     kind: ClassVar[str]
@@ -76,6 +78,10 @@ class Output(ABC):
     """Completes "Version 3 is ..."."""
     answer_description: ClassVar[str]
     """Completes "Answers will have ..."."""
+    quantity: ClassVar[str] = "PD"
+    """What a shape constrains, as the subject of a sentence."""
+    has_classes: ClassVar[bool] = True
+    """Whether the target's values are classes, which need labels, and not rates."""
     link: ClassVar[Link]
     algorithms: ClassVar[tuple[str, ...]]
     """The algorithms that a job trains unless it names others."""
@@ -120,6 +126,17 @@ class Output(ABC):
     ) -> Labelling:
         """Give each of the target's distinct values its outcome, or raise InputError."""
 
+    def review_target(self, name: str, known: pl.Series) -> tuple[str, ...]:
+        """Return notices on the values, as text, of the rows with an outcome, or refuse them."""
+        return ()
+
+    def strata(self, outcome: Outcomes) -> Integers:
+        """Return the position in `classes` by which each row is dealt into folds."""
+        return outcome
+
+    def count_rows(self, outcome: Outcomes) -> dict[str, int]:
+        return dict(zip(self.classes, np.bincount(outcome).tolist(), strict=True))
+
     def with_classes(self, classes: tuple[str, ...]) -> "Output":
         """Return the output for the classes that `read_target` found."""
         return self
@@ -160,7 +177,7 @@ class Output(ABC):
         """Return the risk of the average applicant, whose log-odds are `base`."""
 
     @abstractmethod
-    def row_losses(self, log_odds: Floats, outcome: Integers) -> Floats:
+    def row_losses(self, log_odds: Floats, outcome: Outcomes) -> Floats:
         """Return each row's negative log-likelihood."""
 
     # Answers.
@@ -198,7 +215,7 @@ class Output(ABC):
     # Validation.
 
     @abstractmethod
-    def metrics(self, log_odds: Floats, outcome: Integers, weight: Floats | None) -> "Metrics": ...
+    def metrics(self, log_odds: Floats, outcome: Outcomes, weight: Floats | None) -> "Metrics": ...
 
     @abstractmethod
     def validation_columns(self, rows: ScoredRows) -> Columns:
@@ -209,7 +226,7 @@ class Output(ABC):
         """Return this kind's figures for one protected group of a fairness audit."""
 
     def compare_ranking(
-        self, models: Mapping[str, Floats], baseline: Floats, outcome: Integers, weight: Floats
+        self, models: Mapping[str, Floats], baseline: Floats, outcome: Outcomes, weight: Floats
     ) -> dict[str, AucComparison]:
         """Test each model's log-odds against the baseline's, if this kind has a paired test."""
         return {}
@@ -296,6 +313,10 @@ class Metrics(Result):
     @abstractmethod
     def signs_of_chance(self, rows: ScoredRows) -> list[str]:
         """Return a clause for each sign that the model may be no better than chance."""
+
+    def alerts(self) -> dict[Literal["ranking", "calibration"], str]:
+        """Return what these figures show to be wrong, if they are of a newer data set."""
+        return {}
 
     def small_sample_warnings(self) -> list[str]:
         return []

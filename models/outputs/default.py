@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import computed_field
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
@@ -23,7 +23,6 @@ from riskplane.models.metrics.backtests import (
     jeffreys_interval,
     matched_baseline,
 )
-from riskplane.models.metrics.bins import Bins
 from riskplane.models.metrics.calibration import (
     calibration_bins,
     calibration_slope,
@@ -37,8 +36,8 @@ from riskplane.models.metrics.ranking import (
     compare_auc,
 )
 from riskplane.models.metrics.results import ratio, weights_or_ones
-from riskplane.models.metrics.stability import Reference, Stability
-from riskplane.models.outputs.base import Columns, GradeBand, Metrics, Output, ScoredRows
+from riskplane.models.outputs.base import Columns, GradeBand, Metrics, ScoredRows
+from riskplane.models.outputs.logit import LogitOutput, inverse_logit
 from riskplane.models.outputs.target import Labelling, TargetOptions, find_labels
 from riskplane.models.parsing.spelling import category_key, read_flag
 from riskplane.models.policy import PointsScale, Policy
@@ -49,19 +48,16 @@ _FEW_VALIDATION_DEFAULTS = 30
 _FAR_ODDS_RATIO, _SIGNIFICANT_Z = 1.5, 3.0
 
 
-def pd_of(log_odds: Floats) -> Floats:
-    """PD = 1 / (1 + exp(-log-odds)), held strictly between 0 and 1 in floating point."""
-    return expit(np.minimum(np.maximum(log_odds, -30.0), 30.0))
+pd_of = inverse_logit
 
 
 @dataclass(frozen=True)
-class DefaultOutput(Output):
+class DefaultOutput(LogitOutput):
     kind = "default"
     description = "a model of default"
     answer_description = "the policy's grades, and no grade probabilities"
     classes = ("good", "bad")
     link = "logit"
-    width = 1
     companion_exports = ("test-applicants",)
     compared_field = "decision"
     algorithms = ("scorecard", "logistic", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt")
@@ -118,28 +114,11 @@ class DefaultOutput(Output):
     def lightgbm_objective(self) -> dict[str, Any]:
         return {"objective": "binary"}
 
-    def predict(self, log_odds: Floats) -> Floats:
-        return pd_of(log_odds)
-
-    def risk(self, values: Floats) -> Floats:
-        return values[:, 0]
-
-    def base_risk(self, base: Floats) -> float:
-        return float(base.sum())
-
-    def row_losses(self, log_odds: Floats, outcome: Integers) -> Floats:
-        # ln(1 + exp(z)) - y z, written so that it cannot overflow.
-        z = log_odds[:, 0]
-        return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - outcome * z
-
     def grade(self, predicted: Floats, policy: Policy) -> Integers:
         return policy.grade_each(predicted[:, 0])
 
     def answer_fields(self, predicted: Floats) -> Columns:
         return {"probability_of_default": predicted[:, 0].tolist()}
-
-    def class_probabilities(self, predicted: Floats) -> Floats:
-        return np.hstack([1 - predicted, predicted])
 
     def prediction_column(self, predicted: Floats) -> Columns:
         return {"probability_of_default": predicted[:, 0]}
@@ -206,20 +185,6 @@ class DefaultOutput(Output):
 
     def log_training_warnings(self, subject: str) -> list[str]:
         return []
-
-    def drift_scores(self, log_odds: Floats) -> Floats:
-        return log_odds[:, 0]
-
-    def drift_bins(self, scores: Floats) -> Bins:
-        return Bins.of_scores(scores)
-
-    def stability(
-        self, reference: Reference, counts: Integers | Floats, scale: PointsScale
-    ) -> Stability:
-        stability = reference.in_points(scale).compare(counts)
-        # Log-odds of default rise as points fall, and a chart of points should rise.
-        score = stability.score.model_copy(update={"bins": stability.score.bins[::-1]})
-        return stability.model_copy(update={"score": score})
 
 
 DEFAULT = DefaultOutput()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -30,6 +30,9 @@ class TargetOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     target: str = Field(description="The column that holds the outcome.")
+    predicts: Literal["loss_rate"] | None = Field(
+        None, description="`loss_rate`: the target is a share from 0 to 1, and takes no labels."
+    )
     bad_label: Labels | None = Field(
         None, description="The target value, or values, that mean default. Never guessed."
     )
@@ -57,7 +60,7 @@ class TargetOptions(BaseModel):
 class Labelling:
     classes: tuple[str, ...]
     """The outcomes' names. Until the caller has given labels, each target value is an outcome."""
-    outcomes: Mapping[str, int]
+    outcomes: Mapping[str, float]
     """The outcome of each target value. A value that is absent here is left out of training."""
     indeterminate: frozenset[str]
     notices: tuple[str, ...] = ()

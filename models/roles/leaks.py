@@ -10,6 +10,7 @@ from riskplane.models.sampling.sample import Sample, Tally
 SUSPECT_AUC = 0.92
 _SUSPECT_PURITY = 0.99
 _SUSPECT_COVERAGE = 0.15
+_SUSPECT_SHARE_OF_GRADES, _SUSPECT_SHARE_OF_RATES = 0.95, 0.8
 _CHANCE = 1e-9
 LEAST_ROWS_PER_VALUE = 20
 
@@ -18,10 +19,12 @@ def sign_of_leak(sample: Sample, field: int, classes: Sequence[str]) -> str | No
     """Say why the field seems to have been recorded after the outcome, if it does."""
     ordinary, special = sample.tallies(field)
     if sample.output.link == "softmax":
-        return _predicts_grade(sample, ordinary) if len(ordinary.values) else None
+        return _explains(sample, ordinary, _SUSPECT_SHARE_OF_GRADES, "the grades")
     for where, rows, defaults in _subsets(sample, field, ordinary, special):
         if sign := _one_sided(sample, rows, defaults, classes):
             return f"where it is {where}, {sign}"
+    if not sample.output.has_classes:
+        return _explains(sample, ordinary, _SUSPECT_SHARE_OF_RATES, "the variance of the rates")
     if not len(ordinary.values):
         return None
     if sample.fields[field].kind == "number":
@@ -84,9 +87,11 @@ def _category_auc(ordinary: Tally, special: Tally) -> float:
     return _auc(weight[order], risk[order])
 
 
-def _predicts_grade(sample: Sample, ordinary: Tally) -> str | None:
-    """Test the share of the grades' variance between bins too large to fit it by chance."""
+def _explains(sample: Sample, ordinary: Tally, suspect: float, what: str) -> str | None:
+    """Test the share of the outcome's variance between bins too large to fit it by chance."""
+    if not len(ordinary.values):
+        return None
     tally = ordinary.pooled(ordinary.quantile_bins(min(len(sample) // 5, 100)))
     between = tally.weight @ (tally.risk / tally.weight - sample.mean_risk) ** 2
     explained = between / (sample.weight.sum() * sample.risk_variance)
-    return f"by itself it explains {explained:.0%} of the grades" if explained > 0.95 else None
+    return f"by itself it explains {explained:.0%} of {what}" if explained > suspect else None

@@ -1,4 +1,4 @@
-"""The target's values as outcomes: 1 for default and 0 otherwise, or a grade's position."""
+"""The target's values as outcomes: 1 for default and 0 otherwise, a grade's position, or a rate."""
 
 import math
 
@@ -27,14 +27,15 @@ def read_labels(spec: TableOptions, target: pl.Series) -> Labelling:
     if not values:
         raise InputError(f"The target '{spec.target}' is empty.")
     if len(values) == 1:
+        what = "class" if spec.output.has_classes else "value"
         raise InputError(
-            f"The target '{spec.target}' has only one class, {listed(values)}. "
+            f"The target '{spec.target}' has only one {what}, {listed(values)}. "
             "Training needs at least two."
         )
-    if len(values) > _MOST_TARGET_VALUES:
+    if len(values) > _MOST_TARGET_VALUES and spec.output.has_classes:
         raise InputError(
             f"The target '{spec.target}' has {len(values):,} different values, "
-            "so it does not hold classes."
+            "so it does not hold classes. If they are loss rates, say so under `predicts`."
         )
     indeterminate = find_labels(
         "indeterminate_label", spec.indeterminate_label, spec.target, values

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers, Outcomes
 from riskplane.models.errors import InputError
 from riskplane.models.lifetime.observed import Lifetimes
 from riskplane.models.metrics.results import weights_or_ones
@@ -23,8 +23,8 @@ _LATE_SHARE = 0.2
 
 @dataclass(frozen=True, kw_only=True)
 class Rows(WeightedRows):
-    outcome: Integers
-    """1 for a default, or the grade's position. It is -1 where an unknown outcome was kept."""
+    outcome: Outcomes
+    """1 for a default, a grade's position or a rate. It is -1 where an unknown one was kept."""
     classes: tuple[str, ...]
     left_out: dict[str, int]
     groups: Integers | None = None
@@ -86,9 +86,11 @@ def read_outcomes(
     if options.target in frame.columns or not keep_unknown:
         target = as_text(stated(options.target))
         labelling = read_labels(options, target)
-        known = target.replace_strict(labelling.outcomes, default=None, return_dtype=pl.Int64)
+        dtype = pl.Int64 if options.output.has_classes else pl.Float64
+        known = target.replace_strict(labelling.outcomes, default=None, return_dtype=dtype)
         outcome = known.fill_null(-1).to_numpy()
         classes, notices = labelling.classes, labelling.notices
+        notices += options.output.review_target(options.target, target.filter(known.is_not_null()))
         if not keep_unknown:
             causes[f"{blank(options.target)} target"] = target.is_null()
             causes["an indeterminate outcome"] = target.is_in(list(labelling.indeterminate))
@@ -246,9 +248,8 @@ def _require(spec: TableOptions, rows: Rows, among: Booleans, least: int, where:
         return int(members.sum()) if rows.groups is None else len(np.unique(rows.groups[members]))
 
     unit = "rows" if rows.groups is None else f"groups of '{spec.group_column}'"
-    counts = {
-        name: count(among & (rows.outcome == outcome)) for outcome, name in enumerate(rows.classes)
-    }
+    strata = spec.output.strata(rows.outcome)
+    counts = {name: count(among & (strata == at)) for at, name in enumerate(rows.classes)}
     if rare := {name: count for name, count in counts.items() if count < least}:
         output = spec.output.with_classes(rows.classes)
         raise InputError(output.describe_shortage(rare, least, unit, where))

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.arrays import Booleans, Floats, Integers, Outcomes
 from riskplane.models.fields.bin_layout import BinLayout
 from riskplane.models.fields.schema import Field
 from riskplane.models.outputs import Output
@@ -71,7 +71,7 @@ class Sample:
     classes: int
     output: Output
     matrix: Floats
-    outcome: Integers
+    outcome: Outcomes
     weight: Floats
     stated_shapes: Mapping[str, StatedShape] = dataclass_field(default_factory=dict)
     """The analyst's shapes, by field. `directions` holds the monotonic ones among them."""
@@ -114,12 +114,27 @@ class Sample:
         return self.outcome / (self.classes - 1)
 
     @cached_property
+    def strata(self) -> Integers:
+        return self.output.strata(self.outcome)
+
+    @cached_property
     def mean_risk(self) -> float:
         return float(np.average(self.risk, weights=self.weight))
 
     @cached_property
     def risk_variance(self) -> float:
         return float(np.average((self.risk - self.mean_risk) ** 2, weights=self.weight))
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The risk's variance over that of defaults with its mean p: 1 for those, less for rates.
+
+        A test that is made for defaults allows for it, or it would miss a real trend in rates.
+
+        variance = p (1 - p) - the mean of risk (1 - risk)
+        """
+        within = float(np.average(self.risk * (1 - self.risk), weights=self.weight))
+        return max(1 - within / max(self.mean_risk * (1 - self.mean_risk), 1e-12), 1e-6)
 
     @cached_property
     def rarer_weight(self) -> float:
@@ -176,7 +191,7 @@ class Sample:
         )
 
 
-def borrowers(matrix: Floats, outcome: Integers) -> Integers:
+def borrowers(matrix: Floats, outcome: Outcomes) -> Integers:
     """Return a number for each row, from 0, which the row's copies share.
 
     Copies count as one borrower. Otherwise they would be validated on themselves, and their shared

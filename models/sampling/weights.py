@@ -54,7 +54,8 @@ def weigh(
                 field="weights_are",
             )
         return _counted(name, positions, weight, frame.width)
-    if options.weights_are == "relative" or not countable.all():
+    # Rates differ from loan to loan, so they cannot show that a table is grouped.
+    if options.weights_are == "relative" or not (countable.all() and options.output.has_classes):
         return _relative(name, positions, weight)
 
     # An excluded column may be part of the profile, or a sum that differs in every row.

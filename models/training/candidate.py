@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from riskplane.models import artifact
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Floats, Outcomes
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.report import VersionReport
@@ -55,7 +55,7 @@ class OutOfFoldPredictions:
     """These two hold each outer fold's log-odds, on its tuning and its validation rows."""
     tuning_loss: float
     """The log loss by which algorithms are ranked, without a look at the validation rows."""
-    validation_outcome: Integers
+    validation_outcome: Outcomes
     validation_weight: Floats
 
     def to_bytes(self) -> bytes:

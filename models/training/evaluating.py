@@ -145,6 +145,8 @@ def build_report(
 
 
 def _shape_costs(problem: TrainingProblem, fitted: Fitted) -> dict[str, AucComparison]:
+    if not FITTERS[problem.sample.output.link].has_auc:
+        return {}
     # Imported here, since LightGBM takes longer to load than the fits that need none take to run.
     from riskplane.models.training.shape_costs import find_shape_costs
 

@@ -111,7 +111,7 @@ def hold_out(
 ) -> tuple[Integers, Integers]:
     """Return the training and the validation rows, as a single outer fold divides them."""
     part = _parts(sample, _units(sample, groups), groups, late, np.random.default_rng(seed))
-    absent = sample.classes - len(np.unique(sample.outcome[part == 0]))
+    absent = sample.classes - len(np.unique(sample.strata[part == 0]))
     if absent and sample.output.min_validation_rows_per_class:
         raise InputError(
             "One outcome has too few distinct borrowers to appear among the validation rows. "
@@ -124,7 +124,7 @@ def hold_out(
 def plan_tuning(sample: Sample, groups: Integers | None, seed: int) -> Folds:
     """Plan folds that hold nothing out, for the training rows that `hold_out` left."""
     random = np.random.default_rng(seed)
-    part = 1 + _stratified_parts(_units(sample, groups), sample.outcome, PARTS - 1, random)
+    part = 1 + _stratified_parts(_units(sample, groups), sample.strata, PARTS - 1, random)
     pairs = [(0, number + 1) for number in range(_tuning_parts(sample, part))]
     splits = tuple(_split(sample, part, pair, random) for pair in pairs)
     return Folds(splits, (_outer_fold(sample, part, splits, None),), np.arange(0))
@@ -138,13 +138,13 @@ def _parts(
     random: Generator,
 ) -> Integers:
     if late is None:
-        return _stratified_parts(units, sample.outcome, PARTS, random)
+        return _stratified_parts(units, sample.strata, PARTS, random)
     # A customer's earlier rows would give the late ones away, so they join no part.
     part = np.where(late, 0, -1)
     if groups is None and units.max() + 1 < len(units) and tells_people_apart(sample.matrix):
         groups = sample.groups
     early = early_rows(late, groups)
-    part[early] = 1 + _stratified_parts(units[early], sample.outcome[early], PARTS - 1, random)
+    part[early] = 1 + _stratified_parts(units[early], sample.strata[early], PARTS - 1, random)
     return part
 
 
@@ -172,7 +172,7 @@ def _stratified_parts(
 def _tuning_parts(sample: Sample, part: Integers) -> int:
     """Return how many of a single outer fold's four parts it takes to tell settings apart."""
     for parts in range(1, PARTS - 1):
-        counts = np.bincount(sample.outcome[(part > 0) & (part <= parts)], minlength=sample.classes)
+        counts = np.bincount(sample.strata[(part > 0) & (part <= parts)], minlength=sample.classes)
         plenty = counts.sum() >= _ENOUGH_TUNING_ROWS and counts.min() >= _FEW_OF_AN_OUTCOME
         if plenty or counts.min() >= _ENOUGH_OF_EACH_OUTCOME:
             return parts
@@ -185,8 +185,8 @@ def _split(sample: Sample, part: Integers, pair: tuple[int, int], random: Genera
     if len(train) > _MOST_SPLIT_ROWS:
         # The subsample is stratified, so that a rare outcome keeps its share.
         shares = int(np.ceil(len(train) / _MOST_SPLIT_ROWS))
-        train = train[_stratified_parts(train, sample.outcome[train], shares, random) == 0]
-    if np.bincount(sample.outcome[train], minlength=sample.classes).min() < 2:
+        train = train[_stratified_parts(train, sample.strata[train], shares, random) == 0]
+    if np.bincount(sample.strata[train], minlength=sample.classes).min() < 2:
         raise InputError(
             "One outcome has too few distinct borrowers to appear in every fold. "
             "Add rows, or join rare grades with `merge_grades`.",

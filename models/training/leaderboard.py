@@ -12,6 +12,7 @@ import numpy as np
 from riskplane.models.metrics.ranking import AucComparison, compare_auc
 from riskplane.models.report import GuaranteeCost, Leaderboard, VersionReport
 from riskplane.models.training.candidate import OutOfFoldPredictions
+from riskplane.models.training.links import FITTERS
 from riskplane.models.wording import listed
 
 _BASELINE = "scorecard"
@@ -48,8 +49,9 @@ def conclude(
     if guaranteed and (free := [name for name in by_name if name not in guaranteed]):
         best, why_best = _choose(guaranteed, _GUARANTEED, by_name, predicted)
         rival = max(free, key=lambda name: by_name[name].metrics.quality)
-        gap = _compare(predicted[rival], predicted[best])
-        cost = _guarantee_cost(by_name[best], by_name[rival], gap)
+        if FITTERS[by_name[best].metrics.output.link].has_auc:
+            gap = _compare(predicted[rival], predicted[best])
+            cost = _guarantee_cost(by_name[best], by_name[rival], gap)
         if recommend == "monotone":
             chosen, why = best, why_best
     sentences = [f"{why}.", by_name[chosen].metrics.sentence]
@@ -208,8 +210,9 @@ def job_warnings(
     ]
     if audits:
         worst = dict.fromkeys(audit.broken[0] for audit in audits.values())
+        quantity = reports[0].metrics.output.quantity
         own.append(
-            f"{', '.join(audits)}: PD can move against the shapes of fields such as "
+            f"{', '.join(audits)}: {quantity} can move against the shapes of fields such as "
             f"{listed(worst)}. Each version's audit says for how many applicants."
         )
     return [*shared, *own]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from riskplane.models.arrays import Floats, Integers
+from riskplane.models.arrays import Floats, Integers, Outcomes
 from riskplane.models.estimators.logistic import Line, fit_logistic, fit_multinomial
 from riskplane.models.fields.shapes import Shape
 from riskplane.models.outputs.base import Link, Output
@@ -24,7 +24,7 @@ Coefficients = tuple[Floats, Floats]
 
 
 class TuningOutcomes(NamedTuple):
-    outcome: Integers
+    outcome: Outcomes
     weight: Floats
     output: Output
 
@@ -41,6 +41,8 @@ class Fitter(ABC):
     """Nested cross-validation is affordable below this many borrowers."""
     finds_codes = False
     """Whether trees may also read a number as a code, by its residual log-odds."""
+    has_auc = False
+    """Whether the outcome is good or bad, so that the cost of a shape can be measured in AUC."""
 
     @abstractmethod
     def regressions(
@@ -69,6 +71,7 @@ class Fitter(ABC):
 class _Logit(Fitter):
     max_nested_units = 2_500
     finds_codes = True
+    has_auc = True
 
     def regressions(
         self, columns: Floats, rows: _Rows, ridges: Iterable[float], signs: Integers | None = None
@@ -93,6 +96,15 @@ class _Logit(Fitter):
 
     def leaking_pairs(self, sample: Sample, known: Sequence[str], seed: int) -> list[LeakingPair]:
         return find_leaking_pairs(sample, known, seed)
+
+
+class _FractionalLogit(_Logit):
+    """The same fits take a rate for an outcome. The tests that rest on an AUC do not."""
+
+    has_auc = False
+
+    def leaking_pairs(self, sample: Sample, known: Sequence[str], seed: int) -> list[LeakingPair]:
+        return []
 
 
 class _Softmax(Fitter):
@@ -124,4 +136,8 @@ class _Softmax(Fitter):
         return point[:count], point[count:]
 
 
-FITTERS: dict[Link, Fitter] = {"logit": _Logit(), "softmax": _Softmax()}
+FITTERS: dict[Link, Fitter] = {
+    "logit": _Logit(),
+    "fractional_logit": _FractionalLogit(),
+    "softmax": _Softmax(),
+}

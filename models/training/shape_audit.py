@@ -67,7 +67,7 @@ def audit_shapes(
     ranked = sorted(found, key=lambda name: (-found[name].share, -found[name].largest_log_odds))
     against = {name: found[name] for name in ranked if shapes[name].shape != "unused"}
     unused = {name: found[name] for name in ranked if name not in against}
-    sentence = _sentence(against, unused, len(drawn))
+    sentence = _sentence(against, unused, len(drawn), model.output.quantity)
     if len(columns) < len(shaped):
         sentence += f" Only the {len(columns)} most influential of {len(shaped):,} were tried."
     return ShapeAudit(applicants=len(drawn), against=against, unused=unused, sentence=sentence)
@@ -117,7 +117,10 @@ def _deepest_falls(
 
 
 def _sentence(
-    against: Mapping[str, FieldAudit], unused: Mapping[str, FieldAudit], applicants: int
+    against: Mapping[str, FieldAudit],
+    unused: Mapping[str, FieldAudit],
+    applicants: int,
+    quantity: str,
 ) -> str:
     broken = [name for name, found in against.items() if found.share]
     tried = f"{applicants} sampled applicants"
@@ -128,7 +131,10 @@ def _sentence(
         ]
         most = ", most often" if len(broken) > _NAMED_FIELDS else ":"
         fields = "1 field" if len(broken) == 1 else f"{len(broken)} fields"
-        sentence = f"PD can move against the shape of {fields}{most} {', '.join(named)} of {tried}."
+        sentence = (
+            f"{quantity} can move against the shape of {fields}{most} "
+            f"{', '.join(named)} of {tried}."
+        )
     else:
         slightly = any(found.largest_log_odds for found in against.values())
         by = " by more than half a point" if slightly else ""

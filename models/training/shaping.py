@@ -64,7 +64,9 @@ def _masked_turning_point(sample: Sample, field: int, pd: Floats) -> Shape | Non
     # 4 v rows at an even rate have the variance v, so these bins hold the same evidence.
     own, rows = ordinary.pooled(bin_of_value), 4 * variance
     beside = Tally(own.values, rows, np.clip(rows / 2 + surplus, 0, rows))
-    own, beside = own.discounted(sample.design_effect), beside.discounted(sample.design_effect)
+    own, beside = (
+        one.discounted(sample.design_effect * sample.dispersion) for one in (own, beside)
+    )
     needed = max(
         shape_finding.best_direction(beside).evidence + _GAIN_OVER_A_DIRECTION, _LEAST_EVIDENCE
     )

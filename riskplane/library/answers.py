@@ -42,11 +42,12 @@ class Forecast(_Answer):
 
 
 class Metrics(_Answer):
-    """A version's validation metrics. A rating model has others in place of these."""
+    """A version's validation metrics. Each kind of model has its own."""
 
     auc: float | None = None
     ks: float | None = None
     brier: float | None = None
+    r2: float | None = None
 
 
 class Version(_Answer):
@@ -108,6 +109,7 @@ class Decision(_Answer):
     segment: str | None = None
     terms: dict[str, Any] = {}
     grade_probabilities: dict[str, float] | None = None
+    loss_rate: float | None = None
     expected_loss: float | None = None
     base_score: float | None = None
     contributions: dict[str, float] | None = None

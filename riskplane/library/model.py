@@ -77,7 +77,8 @@ class Model:
             frame: A pandas or polars frame with the columns in `fields`.
 
         Returns:
-            An array of shape (rows, classes). For a model of default, column 1 is the PD.
+            An array of shape (rows, classes). For a model of default, column 1 is the PD. For
+            one of the loss rate, the columns are the shares recovered and lost.
 
         Raises:
             ValueError: A column is missing, or the service would refuse a row. A row that it
@@ -90,9 +91,9 @@ class Model:
         """Return each row's score with its reasons. It takes and refuses what `predict_proba` does.
 
         Returns:
-            A frame of the given type, with `probability_of_default` (or a rating's `grade`),
-            `score`, `reasons`, `base_score` and `points.FIELD` for each field. The base score
-            and the points add up to the score.
+            A frame of the given type, with `probability_of_default` (or `loss_rate`, or a
+            rating's `grade`), `score`, `reasons`, `base_score` and `points.FIELD` for each field.
+            The base score and the points add up to the score.
         """
         decided = self._decide(frame, Detail.CONTRIBUTIONS)
         assert decided.contributions is not None
@@ -133,7 +134,8 @@ class Model:
         fields, shapes = self._model.schema.fields, self._model.shapes
         table = pl.DataFrame({"field": self._model.schema.names, "kind": [f.kind for f in fields]})
         if shapes:
-            table = table.with_columns(shape=pl.Series(shapes[f.name].phrase for f in fields))
+            phrases = (shapes[f.name].phrase(self._model.output.quantity) for f in fields)
+            table = table.with_columns(shape=pl.Series(phrases))
         kept = self.algorithm in CATALOG and CATALOG[self.algorithm].keeps_shapes
         notes = [] if kept or not shapes else ["It may move against these shapes."]
         return as_html(self.algorithm, table, notes, digits=3)

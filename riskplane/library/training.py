@@ -18,7 +18,10 @@ from riskplane.models.sampling.table_options import OF_ONE_COLUMN, OF_SEVERAL_CO
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.training.leaderboard import job_warnings
 
-_FIGURES = {"auc", "auc_low", "auc_high", "ks", "brier", "log_loss", "accuracy", "within_one_notch"}
+_FIGURES = {
+    *("auc", "auc_low", "auc_high", "ks", "brier", "log_loss", "accuracy", "within_one_notch"),
+    *("r2", "r2_low", "r2_high", "mean_loss_rate", "rmse"),
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def train(data: "Data | Sample", /, *, target: str | int, **options: Any) -> Job
 
     Args:
         data: A pandas or polars frame, the path of a file, or the result of `sample`.
-        target: The column of outcomes or grades.
+        target: The column of outcomes, grades or loss rates.
         **options: The options of `POST /train`, such as `bad_label` and `algorithms`. Under
             `rejects`, a frame or path in `data` takes the place of `dataset_id`.
 

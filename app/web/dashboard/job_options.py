@@ -17,6 +17,7 @@ BINS = TypeAdapter(dict[str, StatedBins])
 
 _TITLES = {
     **LABELS,
+    "predicts": "Predicts",
     "bad_label": "Values that mean default",
     "good_label": "Values that mean good",
     "indeterminate_label": "Values left out",
@@ -34,6 +35,7 @@ _TITLES = {
 _NEEDS = {"test_from": "date_column", "weights_are": "weight_column"}
 # What it means to leave an option unset, where "None" would mislead.
 _UNSET = {
+    "predicts": "What the labels or grades say",
     "good_label": "Every other value",
     "grades": "Does not apply",
     "definition": "Not stated",

@@ -30,6 +30,7 @@ LABELS: Labels = {
     # Training
     "name": "Name",
     "target": "Outcome column",
+    "predicts": "It holds",
     "bad_label": "Means default",
     "indeterminate_label": "Leave out",
     "grades": "Rank",

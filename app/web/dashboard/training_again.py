@@ -21,7 +21,7 @@ _TYPED_AS_THEY_ARE = (
     *("test_from", "weights_are", "population_default_rate", "time_budget_seconds", "seed"),
     *NOTES,
 )
-_ALWAYS_HELD = ("bad_label", "indeterminate_label", "grades", "merge_grades", "algorithms", "bins")
+_ALWAYS_HELD = ("predicts", "bad_label", "grades", "merge_grades", "algorithms", "bins")
 
 
 def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: Preview) -> Form:
@@ -38,7 +38,10 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
     texts |= _fill_card(options)
     if "recommend" in asked and training.offers("monotone"):
         texts["recommend"] = [spec.recommend]
-    texts |= _fill_labels(training, spec)
+    held = {*_ALWAYS_HELD}
+    if training.value_rows:
+        texts |= _fill_labels(training, spec)
+        held.add("indeterminate_label")
     if lifetime := spec.lifetime:
         values = list(training.value_rows)
         repaid = find_labels("repaid_label", lifetime.repaid_label, spec.target, values)
@@ -55,9 +58,7 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
         texts |= _fill_column(n, column, options)
 
     controlled = training.controls(Form.of(texts))
-    other = {
-        key: asked[key] for key in SHAPES if key in asked.keys() - {*controlled, *_ALWAYS_HELD}
-    }
+    other = {key: asked[key] for key in SHAPES if key in asked.keys() - {*controlled, *held}}
     for key in PER_COLUMN:
         if key in controlled and (
             rest := {c: v for c, v in options[key].items() if c not in controlled[key]}

@@ -20,6 +20,7 @@ from riskplane.app.web.dashboard.job_options import BINS, bins_in_words
 from riskplane.models.definition import DefaultDefinition
 from riskplane.models.fields.bin_layout import StatedBins
 from riskplane.models.outputs import DEFAULT, Output
+from riskplane.models.outputs.loss_rate import LOSS_RATE
 from riskplane.models.outputs.rating import RatingOutput
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.sampling.table_options import EVERY_NUMBER, OF_ONE_COLUMN, TableOptions
@@ -31,6 +32,7 @@ PER_COLUMN = ("roles", "monotone", "special_codes", "valid_ranges")
 _PARAMS = TypeAdapter(dict[str, dict[str, Any]])
 _WHOLE_NUMBERS = TypeAdapter(dict[str, int])
 _MOST_TARGET_VALUES = 100
+_OUTPUTS = {output.kind: output for output in (RatingOutput(()), LOSS_RATE)}
 _SCORED = ("number", "category")
 _OTHER_WAYS_TO_A_ROLE = ("exclude", "protected", "kinds", "roles")
 
@@ -46,8 +48,13 @@ class TrainingForm:
     columns: Sequence[str]
     target: str
     value_rows: dict[str, int]
-    """The target's values, commonest first."""
+    """The target's values, commonest first. Rates need no labels, so they are not listed."""
     output: Output
+
+    @property
+    def fixed_options(self) -> dict[str, Any]:
+        """The options that ask for a kind of output whose target takes no labels."""
+        return {} if self.output.has_classes else self.output.options
 
     def offers(self, option: str) -> bool:
         """Return whether the form has controls for this training option."""
@@ -169,7 +176,8 @@ class TrainingForm:
             options.pop("lifetime", None)
         if left_out := form.chosen("left_out", list(self.value_rows)):
             options["indeterminate_label"] = left_out
-        if with_labels:
+        options |= self.fixed_options
+        if with_labels and self.value_rows:
             options |= (
                 self._grades(form, left_out)
                 if isinstance(self.output, RatingOutput)
@@ -301,7 +309,9 @@ def training_form(engine: sa.Engine, dataset_id: str, form: Form) -> TrainingFor
         columns = get_dataset(connection, dataset_id).columns
         if not (chosen := form.chosen("target", columns)):
             raise Invalid("Choose the column that holds the outcome.")
-        target = chosen[0]
+        target, names = chosen[0], [column.name for column in columns]
+        if not (output := _OUTPUTS.get(form.text("kind"), DEFAULT)).has_classes:
+            return TrainingForm(dataset_id, names, target.name, {}, output)
         if not 2 <= target.distinct <= _MOST_TARGET_VALUES:
             raise Invalid(
                 f"The outcome needs from 2 to {_MOST_TARGET_VALUES} different values, "
@@ -311,9 +321,9 @@ def training_form(engine: sa.Engine, dataset_id: str, form: Form) -> TrainingFor
     counts = as_text(values).drop_nulls().value_counts(name=f"{target.name} rows").rows()
     return TrainingForm(
         dataset_id=dataset_id,
-        columns=[column.name for column in columns],
+        columns=names,
         target=target.name,
         # Ties are broken by name, since the form refers to a value by its position.
         value_rows=dict(sorted(counts, key=lambda count: (-count[1], count[0]))),
-        output=RatingOutput(()) if form.text("kind") == RatingOutput.kind else DEFAULT,
+        output=output,
     )

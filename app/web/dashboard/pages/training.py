@@ -134,7 +134,7 @@ def _render(
     adapted: bool = False,
 ) -> Response:
     """Options that were refused have no preview, so the page falls back on the target alone."""
-    bare = TableOptions(target=training.target)
+    bare = TableOptions(target=training.target, **training.fixed_options)
     preview = preview or preview_roles(page.engine, training.dataset_id, bare)
     usual, able = training.output.algorithms, algorithms_for(training.output)
     return Page(page.request, form).render(
