@@ -62,7 +62,9 @@ class LossRateOutput(LogitOutput):
     def read_target(
         self, options: TargetOptions, values: Sequence[str], indeterminate: frozenset[str]
     ) -> Labelling:
-        texts = pl.Series([value for value in values if value not in indeterminate], dtype=str)
+        texts = pl.Series(
+            [value for value in values if value not in indeterminate], dtype=pl.String
+        )
         rates = texts.cast(pl.Float64, strict=False)
         if len(others := texts.filter(~rates.is_finite().fill_null(False))):
             raise InputError(
@@ -235,8 +237,8 @@ def _measure(actual: Floats, predicted: Floats, share: Floats) -> LossRateMetric
     """
     mean, error = share @ actual, predicted - actual
     of_model, of_mean = error**2, (actual - mean) ** 2
-    variance = max(share @ of_mean, 1e-12)
-    unexplained = share @ of_model / variance
+    variance = max(float(share @ of_mean), 1e-12)
+    unexplained = float(share @ of_model) / variance
     margin = Z_95 * np.linalg.norm(share * (of_model - unexplained * of_mean)) / variance
     edges = np.quantile(predicted, np.arange(1, _FIFTHS) / _FIFTHS)
     fifth = np.searchsorted(edges, predicted)

@@ -77,7 +77,7 @@ def _fill_labels(training: TrainingForm, spec: TrainingSpec) -> Texts:
     texts["bad"] = [str(n) for n, is_bad in outcomes.items() if is_bad]
     for n, grade in outcomes.items():
         texts[f"rank.{n}"] = [str(grade + 1)]
-        texts[f"grade.{n}"] = [json.dumps(labelling.classes[grade], ensure_ascii=False)]
+        texts[f"grade.{n}"] = [json.dumps(labelling.classes[int(grade)], ensure_ascii=False)]
     return texts
 
 
