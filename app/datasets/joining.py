@@ -16,7 +16,8 @@ from riskplane.app.ingest.notices import counted
 from riskplane.app.ingest.upload import profile_table
 from riskplane.app.settings import Settings
 from riskplane.app.tasks.calls import call_in_child
-from riskplane.models.history.columns import with_its_words
+from riskplane.models.fields.contract import LARGEST_EXACT
+from riskplane.models.history.columns import in_one_case, with_its_words
 from riskplane.models.parsing.nesting import MOST_FIELDS, MOST_RECORDS
 from riskplane.models.parsing.spelling import RecordField, Spelling
 from riskplane.models.parsing.table import ReadingNotes, Table, as_lists
@@ -24,6 +25,8 @@ from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed, suggestion
 
 _KEYS_NAMED = 3
+_PLAIN_NUMBER = r"^-?\d+(\.\d+)?$"
+_READ_AS_TEXT = "Upload both files again, with the key set to text under `kinds`."
 
 
 class Join(BaseModel, extra="forbid", validate_by_name=True):
@@ -142,12 +145,30 @@ def _joined(table: Table, records: Table, join: Join, limits: Limits) -> tuple[T
     return joined, list(_warnings(join, given, given.filter(counts == 0), unowned))
 
 
-def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, ...]:
     """Each file was read alone, so the key 007 may be a text in one and a number in the other."""
-    if ours.dtype == theirs.dtype:
-        return ours, theirs
-    kind = pl.Float64 if {ours.dtype, theirs.dtype} == {pl.Float64, pl.String} else pl.String
-    return ours.cast(kind, strict=False), theirs.cast(kind, strict=False)
+    for keys in (ours, theirs):
+        if keys.dtype == pl.Float64 and (keys.abs() >= LARGEST_EXACT).any():
+            cause = "Some keys were read as numbers, and are too long to have kept their digits."
+            raise Invalid(f"{cause} {_READ_AS_TEXT}", field="on")
+    if {ours.dtype, theirs.dtype} == {pl.Float64, pl.String}:
+        return _as_numbers(ours, theirs), _as_numbers(theirs, ours)
+    if ours.dtype != theirs.dtype:
+        ours, theirs = as_text(ours), as_text(theirs)
+    return in_one_case(ours, theirs)
+
+
+def _as_numbers(keys: pl.Series, others: pl.Series) -> pl.Series:
+    """Read texts as the numbers that the other file has, unless two would then share records."""
+    if keys.dtype == pl.Float64:
+        return keys
+    numbers = keys.str.extract(_PLAIN_NUMBER, 0).cast(pl.Float64, strict=False)
+    pairs = pl.DataFrame({"key": keys, "number": numbers}).unique(maintain_order=True)
+    is_shared = pairs["number"].is_duplicated() & pairs["number"].is_in(others.implode())
+    if len(alike := pairs["key"].filter(is_shared)):
+        cause = f"The other file has numbers for keys, which cannot tell apart {_some(alike)}."
+        raise Invalid(f"{cause} {_READ_AS_TEXT}", field="on")
+    return numbers
 
 
 def _warnings(join: Join, keys: pl.Series, alone: pl.Series, unowned: pl.Series) -> Iterator[str]:

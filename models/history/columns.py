@@ -41,6 +41,18 @@ def with_its_words(table: Table, name: str) -> pl.Series:
     return as_text(values).fill_null(table.unread[name]) if name in table.unread else values
 
 
+def in_one_case(*sides: pl.Series) -> tuple[pl.Series, ...]:
+    """Return keys in lower case, unless case alone tells two keys of one side apart.
+
+    An upload gives each key its commonest spelling, which two files need not agree on.
+    """
+    if sides[0].dtype != pl.String:
+        return sides
+    lower = tuple(keys.str.to_lowercase() for keys in sides)
+    are_apart = (a.n_unique() == b.n_unique() for a, b in zip(sides, lower, strict=True))
+    return lower if all(are_apart) else sides
+
+
 class Columns:
     """A table's columns, by the option that names each. `part` is that of the request."""
 

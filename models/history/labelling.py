@@ -10,7 +10,7 @@ from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.definition import DefaultDefinition, SampleOrigin
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
-from riskplane.models.history.columns import Calendar, Columns
+from riskplane.models.history.columns import Calendar, Columns, in_one_case
 from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
 from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table
 from riskplane.models.sampling.labels import as_text
@@ -141,7 +141,7 @@ class Loans:
             )
         if ours.dtype != theirs.dtype:  # One file's keys may all be digits, and the other's not.
             ours, theirs = as_text(ours), as_text(theirs)
-        wanted, offered = _in_one_case(ours, theirs)
+        wanted, offered = in_one_case(ours, theirs)
         loan = wanted.replace_strict(offered, pl.Series(self._loan), default=None)
         if not ours.count():
             raise columns.error("loan_column", "is empty.")
@@ -235,14 +235,6 @@ def make_sample(
     )
     table = Table(frame, kinds, applications.spellings, applications.notes)
     return origin.marked(table), origin, loans.warnings_under(definition)
-
-
-def _in_one_case(*sides: pl.Series) -> tuple[pl.Series, ...]:
-    """An upload gives each key its commonest spelling, which two files need not agree on."""
-    if sides[0].dtype != pl.String:
-        return sides
-    lower = tuple(keys.str.to_lowercase() for keys in sides)
-    return lower if all(keys.drop_nulls().is_unique().all() for keys in lower) else sides
 
 
 def _some(keys: pl.Series) -> str:

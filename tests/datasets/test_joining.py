@@ -49,6 +49,21 @@ def test_each_row_gets_its_records_and_the_rest_are_accounted_for(join, sqlite):
     assert "Left out 1 record whose 'id' matches no row: '11'" in warnings
 
 
+@pytest.mark.parametrize(
+    ("people", "trades", "counts"),
+    [("AB AB cd", "ab AB ab cd", [3, 3, 1]), ("1E3 1000 A B", "1000 1000 5", [0, 2, 0, 0])],
+)
+def test_a_key_finds_its_own_records_however_each_file_was_read(
+    join, sqlite, people, trades, counts
+):
+    files = ("id,n\n" + "".join(f"{key},5\n" for key in keys.split()) for keys in (people, trades))
+
+    joined = join(*map(str.encode, files)).json()["id"]
+
+    with sqlite.connect() as connection:
+        assert load_table(connection, joined).frame["trades"].list.len().to_list() == counts
+
+
 def test_a_word_among_numbered_keys_is_still_a_key(join):
     people = "\n".join(["id,income", *(f"{n},5" for n in range(100)), "T1,6"]).encode()
 
@@ -65,6 +80,8 @@ def test_a_word_among_numbered_keys_is_still_a_key(join):
             "No value of 'id' matches. The data set has '007'",
         ),
         ({"trades": b"key,balance\n7,5\n8,6\n"}, "The records have no column 'id'"),
+        ({"people": b"id,n\n07,1\n7,2\nA,3\n"}, "cannot tell apart '07', '7'"),
+        ({"trades": b"id,n\n7,1\n9,2\n9007199254740993,3\n"}, "too long to have kept their digits"),
         ({"on": "idd"}, "no key 'idd'. Did you mean 'id'?"),
         ({"as": "income"}, "has a column 'income' already"),
         ({"trades": b"id,n\n" + b"8,1\n" * 1001}, "'008' has 1,001 records, and a list's limit"),
