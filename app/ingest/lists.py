@@ -18,6 +18,8 @@ from riskplane.models.parsing.spelling import MISSING_QUANTITY, RecordField, Spe
 from riskplane.models.parsing.table import ReadingNotes, as_lists
 
 _BEGINS_RECORDS = r'^\s*\[\s*\{\s*"'
+# An outer join in SQL writes `[null]` where there are no records, so it is no sign of a null list.
+_MISSING_LIST = MISSING_QUANTITY - {"[null]"}
 _ROWS_LOOKED_AT = 1_000
 _RECORDS_AT_A_TIME = 50_000
 
@@ -58,7 +60,7 @@ def faults_in(field: Field, cells: pl.Series) -> dict[int, str]:
 
 
 def lists_or_null(cells: pl.Series) -> pl.Series:
-    is_missing = cells.str.strip_chars().str.to_lowercase().is_in(MISSING_QUANTITY)
+    is_missing = cells.str.strip_chars().str.to_lowercase().is_in(_MISSING_LIST)
     return cells.clone().scatter(is_missing.arg_true(), None)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+import jiter
+
 from riskplane.models.errors import InputError
 
 _DEEPEST = 20
@@ -15,6 +17,7 @@ MOST_RECORDS = 1_000
 MOST_FIELDS = 500
 """The limit for all the records of a list together."""
 
+_NO_LIST = 'it must be a list of records, as in [{"balance": 900}]'
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 _DECODER = json.JSONDecoder(parse_constant=_CONSTANTS.get)
 
@@ -34,14 +37,11 @@ def records_in(value: Any, known: frozenset[str] = frozenset()) -> list[dict[str
     Raise ValueError with the cause if it is no such list.
     """
     if isinstance(value, str):
-        try:
-            value = _DECODER.decode(value) if value.strip() else None
-        except (ValueError, RecursionError):
-            raise ValueError('it must be a list of records, as in [{"balance": 900}]') from None
+        value = _decoded(value) if value.strip() else None
     if value is None:
         return None
     if not isinstance(value, list):
-        raise ValueError('it must be a list of records, as in [{"balance": 900}]')
+        raise ValueError(_NO_LIST)
     if len(value) > MOST_RECORDS:
         raise TooManyRecords(len(value))
     records = []
@@ -56,6 +56,18 @@ def records_in(value: Any, known: frozenset[str] = frozenset()) -> list[dict[str
     if not known and len(set().union(*records)) > MOST_FIELDS:
         raise ListError(f"the records have more than the limit of {MOST_FIELDS} fields")
     return records
+
+
+def _decoded(text: str) -> Any:
+    try:
+        value = _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        raise ValueError(_NO_LIST) from None
+    try:  # As in a request, a repeated key or half of a surrogate pair is refused.
+        jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError as cause:
+        raise ListError(f"the JSON is not valid: {str(cause)[:200]}") from None
+    return value
 
 
 def list_around(name: str, lists: Iterable[str]) -> str | None:
