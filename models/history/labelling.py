@@ -1,5 +1,6 @@
 """Applications joined to their history, and labelled under a definition of default."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
 from riskplane.models.history.columns import Calendar, Columns, in_one_case
 from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
-from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table
+from riskplane.models.parsing.table import SAMPLE_TARGET, SampleCounts, Table, record_columns
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed
 
@@ -205,6 +206,7 @@ def make_sample(
             field="applications",
         )
     history = read_history(history_table, history_columns)
+    _refuse_lists_of_history(applications, history_table, history_columns)
     loans = Loans(history, (applications, columns))
     labels, counts = loans.label(definition)
     if not (counts.bad and counts.good):
@@ -235,6 +237,25 @@ def make_sample(
     )
     table = Table(frame, kinds, applications.spellings, applications.notes)
     return origin.marked(table), origin, loans.warnings_under(definition)
+
+
+def _refuse_lists_of_history(applications: Table, history: Table, columns: HistoryColumns) -> None:
+    """A history that was joined on as a list would let derived fields read the outcome."""
+    keys = columns.loan_column, columns.period_column
+
+    def months(cells: Mapping[str, pl.Series]) -> pl.DataFrame:
+        return pl.DataFrame({"loan": as_text(cells[keys[0]]), "month": as_text(cells[keys[1]])})
+
+    for name in (name for name, kind in applications.kinds.items() if kind == "list"):
+        records = record_columns(applications.frame.get_column(name))
+        if records.keys() >= set(columns.named().values()) and len(
+            months(records).join(months(history.frame.to_dict()), ["loan", "month"], "semi")
+        ):
+            raise InputError(
+                f"The applications' list {listed([name])} holds months of the history that gives "
+                "the outcomes, so it may not be a field. Use the applications without it.",
+                field="applications",
+            )
 
 
 def _some(keys: pl.Series) -> str:

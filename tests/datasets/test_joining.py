@@ -108,6 +108,12 @@ def test_a_sample_stays_one_and_cannot_be_joined_with_its_history(quick_api, sql
 
     assert join(applications).json()["sample"] == sample["sample"]
     assert "gave the sample its outcomes" in refusal(join(history), 422)
+    body = {"dataset_id": history, "on": "loan", "as": "months"}
+    joined_first = quick_api.post(f"/datasets/{applications}/join", json=body).json()["id"]
+    asked["applications"]["dataset_id"] = joined_first
+    assert "'months' holds months of the history" in refusal(
+        quick_api.post("/samples", json=asked), 422
+    )
 
 
 def test_a_page_joins_and_shows_the_fields_of_the_records(quick_api, sqlite):
