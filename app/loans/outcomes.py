@@ -1,20 +1,21 @@
 """What a lender says became of its loans."""
 
 from datetime import date, timedelta
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from riskplane.app.common.request_values import Label, Reference
 from riskplane.app.db.tables import now
+from riskplane.app.ingest.notices import quoted
 from riskplane.app.loans.history import UNDATED, Observation, Status
-from riskplane.models.policy import not_a_boolean
+from riskplane.models.policy import Number, not_a_boolean
 
 EARLIEST = date(1971, 1, 1)  # before it are the days that systems write for "none"
 _MOST_DAYS = 36_500
 _LARGEST_BALANCE = 1e12  # Beyond it, a sum of cents could overflow.
 
-_Figure = BeforeValidator(not_a_boolean)
+_Count = Annotated[int, Field(gt=-(2**31), lt=2**31), BeforeValidator(not_a_boolean)]
 
 
 WhenUnmatched = Annotated[
@@ -59,8 +60,15 @@ class Outcome(BaseModel):
     status: Status | None = Field(
         None, description="On the day of observation. A closed loan need not be reported again."
     )
-    days_past_due: Annotated[int, _Figure] | None = Field(None, description="On that day.")
-    balance: Annotated[float, _Figure] | None = Field(None, description="What it owed that day.")
+    days_past_due: _Count | None = Field(None, description="On that day.")
+    balance: Number | None = Field(None, description="What it owed that day.")
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _is_known(cls, status: object) -> object:
+        if isinstance(status, str) and status not in get_args(Status):
+            raise ValueError(f"{quoted(status)} is not open, closed or written_off")
+        return status
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

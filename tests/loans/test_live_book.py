@@ -174,6 +174,8 @@ def test_an_extract_is_read_as_it_is_and_the_next_needs_no_options(book):
     assert "no column 'Bal'" in refusal(book.upload(unknown.replace("Bal", "Owed")), 422)
     assert book.upload("reference,defaulted\na,1\n").json()["recorded"] == 1
     assert "Acct Status" in view(book.api, "/ui/models/loans/outcomes").text
+    assert "Status column: Acct Status" in view(book.api, "/ui/audit").text
+    assert "'Paid up'" in refusal(book.post(BOOKED | {"status": "Paid up"}), 422)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from riskplane.app.audit import AuditEvent
 from riskplane.app.registry.policies import get_policy
+from riskplane.app.web.dashboard import labels
 from riskplane.app.web.dashboard.formats import cell, counted, moment, number
 from riskplane.app.web.dashboard.policy_form import LABELS
 from riskplane.app.web.dashboard.policy_words import changes_in_words
@@ -78,7 +79,7 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
             return _outcomes(details)
         case "remember_layout":
             options = details["layout"].items()
-            notes = [f"{LABELS.get(name, name)}: {cell(value)}" for name, value in options]
+            notes = [f"{labels.LABELS.get(name, name)}: {cell(value)}" for name, value in options]
             return AuditLine("Changed how the servicing extract is read", notes)
         case "correct_booking":
             return AuditLine("Corrected a booking", [f"Of decision {details['decision_id']}"])
