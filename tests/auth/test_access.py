@@ -23,6 +23,8 @@ ALLOWED = {
     "POST /score/file": SCORE,
     "POST /outcomes": SCORE,
     "POST /outcomes/file": SCORE,
+    "POST /decisions/{decision_id}/booking": SCORE,
+    "POST /ui/decisions/{decision_id}/booking": SCORE & CASES,
     "POST /datasets": TRAIN,
     "POST /datasets/{dataset_id}/roles": TRAIN,
     "POST /datasets/{dataset_id}/join": TRAIN,

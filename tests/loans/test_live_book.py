@@ -1,7 +1,8 @@
 """Monthly extracts: their rolls, labels and losses, the back book, and bookings."""
 
 import json
-from datetime import timedelta
+import random
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from riskplane.app.db.tables import decisions, metadata, now
 from riskplane.app.erasure.erasing import count_older, purge, retention_cutoff
 from riskplane.app.loans.book import recount
 from riskplane.app.loans.layouts import ExtractOptions
+from riskplane.app.loans.outcomes import Sent
+from riskplane.app.loans.recording import record_outcomes
 from riskplane.app.loans.upload_task import FileRecording, answer_file
 from tests.dashboard.pages import send, view
 from tests.ingest.saved import with_file
@@ -130,6 +133,42 @@ def test_the_book_equals_a_count_in_pandas(either_book, order):
     for reference in gone:
         book.erase(reference=reference)
     book.assert_equals(history[~history["reference"].isin(gone)])
+
+
+def any_report(draw, reference):
+    days = [date(2024, month, day) for month in range(2, 7) for day in (10, 28)]
+    observed_on, booked_on = draw.choice(days), date(2024, draw.choice([1, 1, 1, 2]), 5)
+    if draw.random() < 0.1:
+        return Sent(reference=reference, defaulted=draw.random() < 0.3)
+    return Sent(
+        reference=reference,
+        booked_on=draw.choice([booked_on, booked_on, None]),
+        observed_on=observed_on,
+        defaulted_on=draw.choice([observed_on - timedelta(3), *[None] * 8]),
+        status=draw.choice([None, "open", "open", "open", "closed", "written_off"]),
+        days_past_due=draw.choice([None, 0, 30, 90]),
+        balance=draw.choice([None, 0, 10.01, 25]),
+    )
+
+
+def test_whatever_was_reported_and_corrected_an_erasure_takes_back_just_what_was_counted(book):
+    draw, loans = random.Random(0), book.lend_many(40)
+    book.define(performance_window_months=3)
+    for month in 1, 2:  # These keep both cohorts in the book.
+        dates = {"booked_on": f"2024-0{month}-05", "observed_on": "2024-06-30"}
+        book.report(dates, book.lend(f"stays {month}"))
+    before = book.read("vintages"), book.read("arrears"), book.tested()
+
+    for step in range(12):
+        sent = [any_report(draw, loan) for loan in loans]
+        options = {"skip_unmatched": True, "correct": step % 4 == 3}
+        record_outcomes(book.engine, sent, "test", "loans", **options)
+        book.define(bad_days=draw.choice([30, 90]))
+    assert len(book.rolls()) > 10
+    for loan in loans:
+        book.erase(reference=loan)
+
+    assert (book.read("vintages"), book.read("arrears"), book.tested()) == before
 
 
 def test_the_card_accounts_as_they_were_published(either_book, data_dir):

@@ -88,7 +88,9 @@ def _summary(answer: OutcomesRecorded, name: str) -> str:
         shares += f"{shares and ', '}{answer.not_scored:,} for the back book"
     text = f"Recorded {counted(answer.recorded, 'outcome')}{shares and ': '}{shares}."
     if answer.outdated:
-        text += f" Another {answer.outdated:,} had a later report, and went into the loan's history."
+        text += (
+            f" Another {answer.outdated:,} had a later report, and went into the loan's history."
+        )
     if answer.kept:
         text += f" Kept {counted(answer.kept, 'default')} that the file does not show."
     if answer.cleared:
