@@ -1,5 +1,6 @@
 """Applications joined to their history, and labelled under a definition of default."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +11,9 @@ from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.definition import SAMPLE_AGE, SAMPLE_ENDING, DefaultDefinition, SampleOrigin
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
-from riskplane.models.history.columns import Columns
+from riskplane.models.history.columns import Columns, in_one_case
 from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
-from riskplane.models.parsing.table import SAMPLE_TARGET, Kind, SampleCounts, Table
+from riskplane.models.parsing.table import SAMPLE_TARGET, Kind, SampleCounts, Table, record_columns
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed
 
@@ -154,7 +155,7 @@ class Loans:
             )
         if ours.dtype != theirs.dtype:  # One file's keys may all be digits, and the other's not.
             ours, theirs = as_text(ours), as_text(theirs)
-        wanted, offered = _in_one_case(ours, theirs)
+        wanted, offered = in_one_case(ours, theirs)
         loan = wanted.replace_strict(offered, pl.Series(self._loan), default=None)
         if not ours.count():
             raise columns.error("loan_column", "is empty.")
@@ -219,6 +220,7 @@ def make_sample(
             field="applications",
         )
     history = read_history(history_table, history_columns)
+    _refuse_lists_of_history(applications, history_table, history_columns)
     loans = Loans(history, (applications, columns))
     labels, counts = loans.label(definition)
     if not (counts.bad and counts.good):
@@ -257,12 +259,23 @@ def make_sample(
     return origin.marked(table), origin, loans.warnings_under(definition)
 
 
-def _in_one_case(*sides: pl.Series) -> tuple[pl.Series, ...]:
-    """An upload gives each key its commonest spelling, which two files need not agree on."""
-    if sides[0].dtype != pl.String:
-        return sides
-    lower = tuple(keys.str.to_lowercase() for keys in sides)
-    return lower if all(keys.drop_nulls().is_unique().all() for keys in lower) else sides
+def _refuse_lists_of_history(applications: Table, history: Table, columns: HistoryColumns) -> None:
+    """A history that was joined on as a list would let derived fields read the outcome."""
+    keys = columns.loan_column, columns.period_column
+
+    def months(cells: Mapping[str, pl.Series]) -> pl.DataFrame:
+        return pl.DataFrame({"loan": as_text(cells[keys[0]]), "month": as_text(cells[keys[1]])})
+
+    for name in (name for name, kind in applications.kinds.items() if kind == "list"):
+        records = record_columns(applications.frame.get_column(name))
+        if records.keys() >= set(columns.named().values()) and len(
+            months(records).join(months(history.frame.to_dict()), ["loan", "month"], "semi")
+        ):
+            raise InputError(
+                f"The applications' list {listed([name])} holds months of the history that gives "
+                "the outcomes, so it may not be a field. Use the applications without it.",
+                field="applications",
+            )
 
 
 def _some(keys: pl.Series) -> str:
