@@ -21,6 +21,7 @@ from riskplane.app.decisions.changes import LOG_LOCK
 from riskplane.app.erasure.copies import ChangedDataset, erase_copies
 from riskplane.app.loans.book import forget_loans
 from riskplane.app.loans.cohorts import DECISIONS_AND_LOANS, LOANS_AND_DECISIONS, read_loans
+from riskplane.app.loans.matching import tidy
 from riskplane.app.monitoring.aggregation import paced_batches, subtract
 
 _LOANS_AT_A_TIME = 200
@@ -87,11 +88,17 @@ def erase_applicant(
     """
     if [reference, decision_id, loan].count(None) != 2:
         raise Invalid("Give one of `reference`, `decision_id` and `loan`.", field="reference")
-    key, theirs, their_loans = "reference", _known_as(reference), loans.c.reference == reference
+    # A loan's keys were tidied when they were stored.
+    texts = {text := reference or loan or "", tidy(text)}
+    key, theirs, their_loans = "reference", _known_as(reference), loans.c.reference.in_(texts)
     if decision_id is not None:
         key, theirs, their_loans = "id", decisions.c.id == decision_id, sa.false()
     elif loan is not None:
-        key, theirs, their_loans = "loan", decisions.c.loan_number == loan, loans.c.name == loan
+        key, theirs, their_loans = (
+            "loan",
+            decisions.c.loan_number.in_(texts),
+            loans.c.name.in_(texts),
+        )
     with engine.begin() as connection:
         ids, unscored = _delete(connection, theirs), _delete_unscored(connection, their_loans)
         if ids or unscored:

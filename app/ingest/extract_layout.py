@@ -1,6 +1,6 @@
 """A lender's own names for the columns and the statuses of its servicing extract."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 import jiter
@@ -56,6 +56,21 @@ class ExtractLayout(BaseModel):
     def columns(self) -> dict[str, str]:
         """The columns that it names, by field."""
         return {field: name for field in FIELDS if (name := getattr(self, f"{field}_column"))}
+
+    def meanings(self, words: Iterable[str]) -> dict[str, Meaning]:
+        """Look up statuses. Another spelling will do, unless it could mean two things."""
+        alike: dict[str, set[Meaning]] = {}
+        for word, meaning in self.status_values.items():
+            alike.setdefault(name_key(word), set()).add(meaning)
+        # A status such as `-` has an empty key, and must not be taken for a blank cell.
+        known = STATUSES | {key: own.pop() for key, own in alike.items() if key and len(own) == 1}
+        found = {}
+        for word in words:
+            if (exact := word.strip()) in self.status_values:
+                found[word] = self.status_values[exact]
+            elif (key := name_key(word)) in known:
+                found[word] = known[key]
+        return found
 
     def find(self, names: Sequence[str]) -> dict[str, str]:
         """Return the file's column for each field: the one named here, or else its namesake."""

@@ -10,9 +10,8 @@ import polars as pl
 from riskplane.app.common.limits import Limits
 from riskplane.app.common.request_values import LONGEST_LABEL
 from riskplane.app.ingest.batches import ROW
-from riskplane.app.ingest.extract_layout import STATUSES, ExtractLayout
+from riskplane.app.ingest.extract_layout import ExtractLayout
 from riskplane.app.ingest.field_readers import DateReader, NumberReader, NumberSurvey
-from riskplane.app.ingest.names import name_key
 from riskplane.app.ingest.notices import cells_listed, names_listed, quoted
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.ingest.text_table import TextTable, open_table
@@ -178,10 +177,9 @@ class _Extract:
 
     def _statuses(self) -> Columns:
         """Where the file gives defaults, a column with none of our words is left out as its own."""
-        stated = {name_key(word): one for word, one in self._layout.status_values.items()}
-        cells, known = self._file.as_written(self._cells("status")), STATUSES | stated
+        cells = self._file.as_written(self._cells("status"))
         words = cells.unique(maintain_order=True)
-        meanings = {word: known[key] for word in words if (key := name_key(word)) in known}
+        meanings = self._layout.meanings(words)
         unknown = [w for w in words if w not in meanings and w.strip().lower() not in MISSING]
         if unknown:
             firsts = (cells.is_in(unknown) & cells.is_first_distinct()).arg_true()

@@ -89,7 +89,7 @@ def _take_over_loan(
         if caller:
             found = read_loans(connection, theirs.where(decisions.c.caller == caller))
         else:
-            unscored = query.where(loans.c.name == row.reference)
+            unscored = query.where(loans.c.name == row.reference, loans.c.reference == loans.c.name)
             found = read_loans(connection, theirs) + read_loans(connection, unscored)
         found = [one for one in found if _may_have_begun(one, day)]
     if len(found) != 1:
@@ -111,11 +111,18 @@ def _may_have_begun(stored: StoredLoan, day: date) -> bool:
 
 
 def _date_loan(connection: sa.Connection, row: Row, day: date) -> None:
-    """Give the day of booking to a loan whose monthly reports have come without one."""
+    """Give the day to a loan whose reports had none, or had that of the booking it corrects."""
     [stored] = read_loans(connection, DECISIONS_AND_LOANS.where(decisions.c.seq == row.seq))
+    booked_on, observed_on, has_defaulted, defaulted_on, _ = stored.standing
     seen_on = stored.track.first_seen_on
-    if seen_on and not stored.standing.booked_on:
+    if seen_on and not booked_on:
         report = Observation(seen_on, day, False, None)
-        match = Match(row.seq, row.model, row.id, row.version, False, [report])
-        plan_reports(connection, writes := Writes(), [match], correct=False)
-        writes.make(connection)
+    elif booked_on and observed_on and booked_on == row.taken_on != day:
+        if (known_on := seen_on or defaulted_on or observed_on) < month_of(day):
+            raise Conflict(f"The loan was already running on {known_on}.", field="booked_on")
+        report = Observation(observed_on, day, has_defaulted, defaulted_on)
+    else:
+        return
+    match = Match(row.seq, row.model, row.id, row.version, False, [report])
+    plan_reports(connection, writes := Writes(), [match], correct=booked_on is not None)
+    writes.make(connection)

@@ -1,5 +1,6 @@
 """Remembering how a model's servicing extract is read, so that next month's needs no options."""
 
+from collections import Counter
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ from riskplane.app import audit
 from riskplane.app.db.engine import upsert
 from riskplane.app.db.tables import extract_layouts
 from riskplane.app.ingest.extract_layout import ExtractLayout
+from riskplane.app.ingest.names import name_key
 from riskplane.app.ingest.read_options import ReadOptions
 
 
@@ -20,7 +22,11 @@ class ExtractOptions(ExtractLayout, ReadOptions):
 
     def over(self, earlier: "ExtractOptions") -> "ExtractOptions":
         """Fill in what is not stated here from `earlier`, and add to its statuses."""
-        statuses = {"status_values": earlier.status_values | self.status_values}
+        # A status that is stated again may be spelt otherwise, unless spelling tells it apart.
+        times = Counter(map(name_key, earlier.status_values))
+        restated = {key for key in map(name_key, self.status_values) if times[key] == 1}
+        others = {w: one for w, one in earlier.status_values.items() if name_key(w) not in restated}
+        statuses = {"status_values": others | self.status_values}
         # A column that now has another meaning has lost its earlier one.
         taken = {f"{field}_column" for field, n in earlier.columns.items() if n in self._names}
         kept = {name: value for name, value in earlier.stated.items() if name not in taken}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from operator import attrgetter, is_, not_
 from typing import Any, NamedTuple
 
@@ -43,6 +43,8 @@ class Found(NamedTuple):
     version: int = 0
     decision: str | None = None
     taken_on: date | None = None
+    bookings: tuple["Found", ...] = ()
+    """The booked decisions with its reference, while there are several to choose from."""
 
 
 _FOUND = (
@@ -77,6 +79,19 @@ def _prefer(rows: Sequence[Row], passes: Callable[[Row], bool]) -> Sequence[Row]
 def _was_live(row: Row, promotions: Sequence[Promotion]) -> bool:
     before = bisect_right(promotions, row.created_at, key=attrgetter("at"))
     return before > 0 and promotions[before - 1].version == row.version
+
+
+def _among_bookings(found: Found, outcome: Sent) -> Found:
+    """Return the one booking that the outcome fits, or else `found` with its choice still open."""
+    left = [
+        one
+        for one in found.bookings
+        if (month := one.taken_on and month_of(one.taken_on))
+        and month == month_of(outcome.booked_on or month)
+        and month <= (outcome.observed_on or month)
+        and not (outcome.loan and one.loan_number)
+    ]
+    return left[0] if len(left) == 1 else found
 
 
 class UnmatchedOutcome(BaseModel):
@@ -184,6 +199,8 @@ def match_outcomes(
             _may_be(outcome.reference, found.reference) or not (found.version or found.reference)
         ):
             causes[position] = "{!r} has another model or reference"
+        elif found.bookings:
+            causes[position] = "{!r} has several bookings, so give its `loan` or `decision_id`"
         elif found.loan_number and not _may_be(outcome.loan, found.loan_number):
             causes[position] = "{!r} matches a decision that was booked as another loan"
         elif is_new and not outcome.observed_on:
@@ -285,6 +302,7 @@ class _LookUp:
         """Try each kind of key in turn, on the outcomes that are still to be found.
 
         A loan of the back book comes before a decision with its reference, which re-scored it.
+        One that only has that number comes last, since references may be numbered alike.
         """
         by_id = self._by_id([one.decision_id for one in outcomes if one.decision_id])
         found = [by_id.get(one.decision_id or "") for one in outcomes]
@@ -292,9 +310,10 @@ class _LookUp:
         for field, look_up in (
             ("loan", self._booked),
             ("loan", self._unscored),
-            ("reference", self._unscored),
+            ("reference", self._unscored_named_by_reference),
             ("reference", self._by_reference),
             ("reference", self._unscored_by_reference),
+            ("reference", self._unscored),
         ):
             texts = {at: text for at in waiting if (text := getattr(outcomes[at], field))}
             if not texts or not (index := look_up({*texts.values(), *map(tidy, texts.values())})):
@@ -302,6 +321,8 @@ class _LookUp:
             for at, text in texts.items():
                 model = outcomes[at].model or self.model
                 found[at] = index.get((model, text)) or index.get((model, tidy(text)))
+                if (shared := found[at]) and shared.bookings:
+                    found[at] = _among_bookings(shared, outcomes[at])
                 if found[at] and outcomes[at].loan and look_up == self._unscored_by_reference:
                     found[at] = None  # It is another loan of the same customer.
             waiting = [at for at in waiting if not found[at]]
@@ -314,16 +335,16 @@ class _LookUp:
 
     def _by_id(self, ids: list[str]) -> dict[str, Found]:
         rows = self._decisions(decisions.c.id.in_(ids), decisions.c.id) if ids else ()
-        return {row[-1]: Found._make(row[:-1]) for row in rows}
+        return {row[-1]: Found(*row[:-1]) for row in rows}
 
     def _booked(self, numbers: set[str]) -> _Index:
-        found = map(Found._make, self._decisions(decisions.c.loan_number.in_(numbers)))
+        found = starmap(Found, self._decisions(decisions.c.loan_number.in_(numbers)))
         return {(one.model, one.loan_number): one for one in found}
 
     def _by_reference(self, references: set[str]) -> _Index:
         index: _Index = {}
         shared = set()
-        for one in map(Found._make, self._decisions(decisions.c.reference.in_(references))):
+        for one in starmap(Found, self._decisions(decisions.c.reference.in_(references))):
             if index.setdefault((one.model, one.reference), one) is not one:
                 shared.add(one.reference)
         if shared:
@@ -334,11 +355,18 @@ class _LookUp:
                 candidates[row.model, row.reference].append(row)
             for key, rows in candidates.items():
                 chosen = originating_decision(rows, self.promotions.get(key[0], ()))
-                index[key] = Found._make(chosen[: len(_FOUND)])
+                index[key] = Found(*chosen[: len(_FOUND)])
+                booked = tuple(Found(*row[: len(_FOUND)]) for row in rows if row.taken_on)
+                if len(booked) > 1:
+                    index[key] = index[key]._replace(bookings=booked)
         return index
 
     def _unscored(self, names: set[str]) -> _Index:
         return {(one.model, str(one.key)): one for one in self._back_book(loans.c.name, names)}
+
+    def _unscored_named_by_reference(self, references: set[str]) -> _Index:
+        found = self._unscored(references)
+        return {key: one for key, one in found.items() if one.reference == one.key}
 
     def _unscored_by_reference(self, references: set[str]) -> _Index:
         """A reference that several loans share names none of them."""

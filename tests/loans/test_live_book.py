@@ -353,3 +353,72 @@ def test_a_purge_reaches_the_months_the_bookings_and_the_back_book(either_book):
     with book.engine.connect() as connection:
         for name in ("decisions", "loans", "loan_observations", "loan_months", "loan_cohorts"):
             assert connection.execute(metadata.tables[name].select()).all() == []
+
+
+def test_a_corrected_booking_moves_the_loan_that_took_its_day(book):
+    decision = book.record()["decision_id"]
+    book.book(decision, booked_on="2023-01-15").raise_for_status()
+    for month, days in (6, 60), (7, 90):
+        book.report({"observed_on": f"2024-0{month}-28", "days_past_due": days})
+    assert book.tested() == (1, 0)
+
+    assert "2024-06-28" in refusal(book.book(decision, booked_on="2024-07-01", correct=True), 409)
+    book.book(decision, correct=True).raise_for_status()
+
+    assert book.tested() == (1, 1) and book.rolls() == {("60-89", "90-119"): (1, 0)}
+    assert [one["cohort"] for one in book.read("arrears")["vintages"]] == ["2024-01"]
+    assert "warnings" not in book.report({"observed_on": "2024-08-28", "days_past_due": 0})
+
+
+def test_a_reference_with_two_bookings_is_not_guessed_at(book):
+    first, second = (score(book.api, SAFE, reference="b").json()["decision_id"] for _ in "12")
+    book.book(first).raise_for_status()
+    book.book(second, booked_on="2024-05-02").raise_for_status()
+    late = {"observed_on": "2024-11-28", "days_past_due": 90}
+
+    book.report({"observed_on": "2024-04-28", "status": "closed"}, ["b"])
+    assert "several bookings" in refusal(book.post(late, ["b"]), 422)
+    book.report(late | {"booked_on": "2024-05-02"}, ["b"])
+
+    records = (book.api.get(f"/decisions/{one}").json() for one in (first, second))
+    assert [one["defaulted"] for one in records] == [False, True]
+
+
+def test_a_reference_is_not_taken_for_the_number_of_another_loan(book):
+    book.lend("1001")
+    numbered = "loan,booked_on,observed_on,days_past_due\n1001,2024-01-15,2024-06-28,0\n"
+    book.upload(numbered, back_book=True).raise_for_status()
+
+    assert "not_scored" not in book.month(7, 90, ["1001"])
+    assert book.tested() == (1, 1) and book.rolls() == {}
+
+
+def test_a_booking_does_not_take_the_loan_whose_number_is_its_reference(book):
+    numbered = "loan,booked_on,observed_on,days_past_due\na,2024-01-15,2024-07-28,90\n"
+    book.upload(numbered, back_book=True).raise_for_status()
+
+    book.book(book.record()["decision_id"]).raise_for_status()
+
+    assert book.tested() == (0, 0)
+
+
+def test_an_erasure_finds_a_loan_by_the_key_as_it_was_sent(book):
+    name = "Jose\u0301 "
+    book.month(7, 0, [name], back_book=True)
+    book.book(book.record()["decision_id"], loan=name + "2").raise_for_status()
+
+    assert book.erase(reference=name)["unscored_loans"] == 1
+    assert book.erase(loan=name + "2")["erased"] == 1
+
+
+def test_statuses_that_look_alike_keep_their_own_meanings(book):
+    head = "reference,observed_on,status\n"
+    content = head + "a,2024-02-28,C\na,2024-03-28,C-\na,2024-04-28,\n"
+    meanings = {"C": 0, "C-": 30, "-": "closed", "Gone": "open"}
+
+    book.upload(content, status_values=json.dumps(meanings)).raise_for_status()
+
+    assert book.rolls() == {("current", "30-59"): (1, 0)}
+    assert "'c'" in refusal(book.upload(head + "a,2024-05-28,c\n"), 422)
+    book.upload(head + "a,2024-06-28,Gone\n", status_values="GONE = written off")
+    assert book.read("arrears")["written_off"] == 1
