@@ -90,6 +90,7 @@ def erase_applicant(
         raise Invalid("Give one of `reference`, `decision_id` and `loan`.", field="reference")
     # A loan's keys were tidied when they were stored.
     texts = {text := reference or loan or "", tidy(text)}
+    their_loans: sa.ColumnElement[bool]
     key, theirs, their_loans = "reference", _known_as(reference), loans.c.reference.in_(texts)
     if decision_id is not None:
         key, theirs, their_loans = "id", decisions.c.id == decision_id, sa.false()

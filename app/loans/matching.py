@@ -44,7 +44,7 @@ class Found(NamedTuple):
     decision: str | None = None
     taken_on: date | None = None
     bookings: tuple["Found", ...] = ()
-    """The booked decisions with its reference, while there are several to choose from."""
+    """The booked decisions with its reference, while an outcome may be for one of them."""
 
 
 _FOUND = (
@@ -82,7 +82,10 @@ def _was_live(row: Row, promotions: Sequence[Promotion]) -> bool:
 
 
 def _among_bookings(found: Found, outcome: Sent) -> Found:
-    """Return the one booking that the outcome fits, or else `found` with its choice still open."""
+    """Return the one booking that the outcome fits, or else `found` with its choice still open.
+
+    A loan of the back book keeps the outcomes that fit none.
+    """
     left = [
         one
         for one in found.bookings
@@ -91,6 +94,8 @@ def _among_bookings(found: Found, outcome: Sent) -> Found:
         and month <= (outcome.observed_on or month)
         and not (outcome.loan and one.loan_number)
     ]
+    if not (left or found.version):
+        return found._replace(bookings=())
     return left[0] if len(left) == 1 else found
 
 
@@ -365,8 +370,13 @@ class _LookUp:
         return {(one.model, str(one.key)): one for one in self._back_book(loans.c.name, names)}
 
     def _unscored_named_by_reference(self, references: set[str]) -> _Index:
-        found = self._unscored(references)
-        return {key: one for key, one in found.items() if one.reference == one.key}
+        unscored = self._unscored(references)
+        index = {key: one for key, one in unscored.items() if one.reference == one.key}
+        is_booked = decisions.c.reference.in_(references) & decisions.c.taken_on.is_not(None)
+        for booked in starmap(Found, self._decisions(is_booked) if index else ()):
+            if old := index.get(key := (booked.model, booked.reference)):
+                index[key] = old._replace(bookings=(*old.bookings, booked))
+        return index
 
     def _unscored_by_reference(self, references: set[str]) -> _Index:
         """A reference that several loans share names none of them."""

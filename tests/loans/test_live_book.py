@@ -422,3 +422,14 @@ def test_statuses_that_look_alike_keep_their_own_meanings(book):
     assert "'c'" in refusal(book.upload(head + "a,2024-05-28,c\n"), 422)
     book.upload(head + "a,2024-06-28,Gone\n", status_values="GONE = written off")
     assert book.read("arrears")["written_off"] == 1
+
+
+def test_a_returning_customers_booking_comes_before_their_loan_in_the_back_book(book):
+    old = {"booked_on": "2019-03-01", "observed_on": "2022-03-31", "status": "closed"}
+    book.report(old, ["b"], back_book=True)
+    book.book(score(book.api, SAFE, reference="b").json()["decision_id"]).raise_for_status()
+
+    book.report({"observed_on": "2024-07-28", "days_past_due": 90}, ["b"])
+
+    assert book.tested() == (1, 1)
+    assert book.report(old, ["b"])["not_scored"] == 1
