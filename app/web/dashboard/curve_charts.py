@@ -43,6 +43,6 @@ def loss_chart(forecast: Forecast) -> Chart:
         (one for one in (("Millions", 1e6), ("Thousands", 1e3)) if highest >= 10 * one[1]), ("", 1)
     )
     points = [(month, loss / size) for month, loss in points]
-    x = Axis.covering("Months from now", (0, max(len(points) + 1, 5)))
+    x = Axis.covering("Months from now", (0, max(len(points), 5)))
     y = Axis.covering(unit, (0, highest / size))
     return Chart("Loss in each month", x, y, [Series("Loss", points, mark="columns")])
