@@ -62,10 +62,8 @@ def test_a_field_that_answers_gain_follows_the_released_columns(
 
     (path := tmp_path / "book.csv").write_bytes(as_csv([BROKEN, RISKY]))
     released = [list(rows[0]) for rows in (scored(), exported())]
-    assert [(len(names), names[-1]) for names in released] == [
-        (len(SAFE) + 11, "reason_codes"),
-        (24, "loan"),
-    ]
+    assert released[0][len(SAFE) + 10 :] == ["reason_codes"]
+    assert released[1][23:] == ["loan", "loss_rate", "booking"]
     usual = DefaultOutput.answer_fields
     monkeypatch.setattr(DefaultOutput, "answer_fields", with_a_curve)
     for declared in (Answer, reading.Record):

@@ -7,6 +7,7 @@ import pytest
 
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.fields.shapes import Shape
+from riskplane.models.outputs import DEFAULT
 from riskplane.models.training.shape_audit import audit_shapes
 
 RISING = Shape(shape="increasing")
@@ -19,6 +20,7 @@ def model_of(formula, *names, **details):
     return SimpleNamespace(
         schema=InputSchema(fields=fields),
         components=(),
+        output=DEFAULT,
         log_odds=lambda matrix: formula(*matrix.T)[:, None],
         contributions=lambda matrix: matrix[:, None, :],
     )
