@@ -149,8 +149,14 @@ class CreditModel:
         return type(self)(*parts, shapes, curves=self.curves)
 
     def with_curves(self, curves: Curves | None) -> Self:
-        parts = self.schema, self.components, self.intercept, self.output
-        return type(self)(*parts, self.shapes, self.safest, curves)
+        """Return the model with these curves. A request may then carry their term's column."""
+        schema = self.schema
+        if curves and curves.term_column not in (*schema.known, *schema.unscored):
+            parts = {name: getattr(schema, name) for name in InputSchema.model_fields}
+            schema = InputSchema(**parts | {"unscored": (*schema.unscored, curves.term_column)})
+        return type(self)(
+            schema, self.components, self.intercept, self.output, self.shapes, self.safest, curves
+        )
 
     def rescaled(self, slope: float, shift: float | Floats) -> Self:
         """Return the model whose log-odds are slope * this model's + shift."""

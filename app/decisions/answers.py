@@ -44,15 +44,18 @@ class Answer(TypedDict):
     exposure: NotRequired[float]
     loss_given_default: NotRequired[float]
     expected_loss: NotRequired[float]
+    default_curve: NotRequired[list[float]]
+    prepayment_curve: NotRequired[list[float]]
     base_score: NotRequired[float]
     contributions: NotRequired[dict[str, float]]
     grade_logits: NotRequired[dict[str, GradeLogit]]
 
 
 Answers = dict[str, list[Any]]
-"""Many answers, as a list for each field. With no `expected_loss`, a row has no `LOSS_FIELDS`."""
+"""Many answers, as a list for each field. A row leaves out a loss or curves that are None."""
 
 LOSS_FIELDS = "exposure", "loss_given_default", "expected_loss"
+CURVE_FIELDS = "default_curve", "prepayment_curve"
 ANSWER_COLUMNS = {"decision_id": "id"} | {
     name: name for name in Answer.__annotations__ if name in decisions.c
 }
@@ -61,10 +64,11 @@ ANSWER_COLUMNS = {"decision_id": "id"} | {
 
 def as_rows(answers: Answers) -> list[Answer]:
     rows = [dict(zip(answers, row, strict=False)) for row in zip(*answers.values(), strict=True)]
-    for at, loss in enumerate(answers.get("expected_loss", ())):
-        if loss is None:
-            for name in LOSS_FIELDS:
-                del rows[at][name]
+    for optional in (LOSS_FIELDS, CURVE_FIELDS):
+        for at, value in enumerate(answers.get(optional[-1], ())):
+            if value is None:
+                for name in optional:
+                    del rows[at][name]
     return cast(list[Answer], rows)
 
 
@@ -78,7 +82,7 @@ def logged_answer(row: Row) -> Answer:
     return cast(Answer, in_columns | json.loads(row.answer))
 
 
-_ONLY_IN_JSON = "grade_probabilities", "base_score", "contributions", "grade_logits"
+_ONLY_IN_JSON = "grade_probabilities", "base_score", "contributions", "grade_logits", *CURVE_FIELDS
 
 
 def csv_columns(declared: type, released: Sequence[str], left_out: Collection[str]) -> list[str]:

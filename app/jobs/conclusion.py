@@ -79,8 +79,7 @@ def _prepare_promotion(connection: sa.Connection, name: str, fit: Row) -> None:
     """Compile the strategy for the new version now, before the first write takes the lock."""
     with suppress(NotFound):  # The job may be the model's first.
         policy = get_policy(connection, name).policy
-        output = VersionReport(**fit.report).metrics.output
-        compile_ahead(InputSchema(**fit.input_schema), policy, output=output)
+        compile_ahead(InputSchema(**fit.input_schema), VersionReport(**fit.report), policy)
 
 
 def _read_erased_rows(connection: sa.Connection, job: Row) -> bool:

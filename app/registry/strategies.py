@@ -8,18 +8,22 @@ import sqlalchemy as sa
 
 from riskplane.app.db.tables import datasets
 from riskplane.app.registry.versions import Version, get_model, get_version, live_or_newest
+from riskplane.models.deciding.loan_term import IN_MONTHS
 from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import written_name
 from riskplane.models.fields.declared import DeclaredInput, InputKind
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.outputs import Output
-from riskplane.models.parsing.column_names import protected_basis
+from riskplane.models.parsing.column_names import names_a_price, protected_basis
 from riskplane.models.parsing.nesting import list_around
 from riskplane.models.parsing.spelling import Spelling, category_key
 from riskplane.models.policy import Policy
+from riskplane.models.report import VersionReport
 from riskplane.models.wording import listed, number_text
 
 _MOST_SUBJECTS_NAMED = 5
+_PRICING = frozenset({"break_even_apr", "expected_profit"})
 _UNLAWFUL = "Deciding or pricing on it may be unlawful."
 
 
@@ -55,7 +59,13 @@ def fit_strategy(
     version = get_version(connection, name, number or live_or_newest(connection, name))
     spare = spare_columns(connection, version)
     usable = {column: one.as_input for column, one in spare.items()}
-    strategy = Strategy(version.input_schema, policy, output=version.output, spare=usable)
+    strategy = Strategy(
+        version.input_schema,
+        policy,
+        output=version.output,
+        curves=version.report.curves,
+        spare=usable,
+    )
     known = {*policy.inputs, *version.input_schema.known}
     used = [one.name for one in strategy.inputs]
     # A list comes with all of its fields, since a record with any other is refused.
@@ -77,7 +87,7 @@ def fit_strategy(
 
 def strategy_mismatch(version: Version, policy: Policy) -> str | None:
     """Return why the version cannot decide under the policy, or None if it can."""
-    compiled = compile_ahead(version.input_schema, policy, output=version.output)
+    compiled = compile_ahead(version.input_schema, version.report, policy)
     if isinstance(compiled, BrokenStrategy):
         return f"version {version.version} does not fit the policy's strategy. {compiled}"
     return None
@@ -85,12 +95,12 @@ def strategy_mismatch(version: Version, policy: Policy) -> str | None:
 
 def strategy_warnings(version: Version, policy: Policy) -> list[str]:
     """Return the warnings for a strategy that compiles against this version."""
-    compiled = compile_ahead(version.input_schema, policy, output=version.output)
+    compiled = compile_ahead(version.input_schema, version.report, policy)
     return list(_warnings(version, compiled)) if isinstance(compiled, Strategy) else []
 
 
 def compile_ahead(
-    schema: InputSchema, policy: Policy, *, output: Output
+    schema: InputSchema, report: VersionReport, policy: Policy
 ) -> Strategy | BrokenStrategy | None:
     """Compile the policy's strategy, if it has one, and cache the result or the error.
 
@@ -98,16 +108,19 @@ def compile_ahead(
     """
     if not policy.has_strategy:
         return None
-    return _compiled(schema.model_dump_json(), policy.model_dump_json(), output)
+    output, curves = report.metrics.output, report.curves and report.curves.model_dump_json()
+    return _compiled(schema.model_dump_json(), policy.model_dump_json(), output, curves)
 
 
 def spare_columns(connection: sa.Connection, version: Version) -> dict[str, SpareColumn]:
-    """Return the unscored columns but the target, or none if the data set has been erased."""
+    """Return the unscored columns but the target. Only the term's outlasts an erased data set."""
+    spare, curves = {}, version.report.curves
+    if curves and curves.term_column not in version.input_schema.known:
+        spare[curves.term_column] = SpareColumn("number", Spelling(unit=IN_MONTHS.unit), None)
     made_from = sa.select(*datasets.c["profile", "spellings"]).filter_by(id=version.dataset_id)
     if (row := connection.execute(made_from).first()) is None:
-        return {}
+        return spare
     unscored = set(version.input_schema.unscored) - {version.spec.get("target")}
-    spare = {}
     for column in (one for one in row.profile["columns"] if one["name"] in unscored):
         spelling = Spelling(**row.spellings.get(name := column["name"], {}))
         spare[name] = _spare_column(column, spelling)
@@ -124,12 +137,15 @@ def _spare_column(profile: dict[str, Any], spelling: Spelling) -> SpareColumn:
 
 
 @lru_cache(maxsize=8)
-def _compiled(schema: str, policy: str, output: Output) -> Strategy | BrokenStrategy:
+def _compiled(
+    schema: str, policy: str, output: Output, curves: str | None
+) -> Strategy | BrokenStrategy:
     try:
         return Strategy(
             InputSchema.model_validate_json(schema),
             Policy.model_validate_json(policy),
             output=output,
+            curves=Curves.model_validate_json(curves) if curves else None,
         )
     except BrokenStrategy as faults:
         return faults
@@ -154,6 +170,12 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
     for name, (_, one) in strategy.names.in_records.items():
         if one.name in version.report.data.protected or protected_basis(one.name):
             yield f"{listed([name])} is used, and is a protected field. {_UNLAWFUL}"
+    if prices := _scored_prices(version.input_schema, strategy):
+        yield (
+            f"The strategy prices loans, and version {version.version} scores {listed(prices)}, "
+            "which looks like a loan's price. The PD then hangs on the price that it should set "
+            "or judge. Price with a version that leaves it out."
+        )
     worded = {
         own.code: field for field, w in strategy.policy.reasons.items() for _, own in w.cases()
     }
@@ -171,6 +193,17 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
             if field and category_key(word) not in field.category_codes:
                 strange = f"{listed([word])}, which training never saw"
                 yield f"{listed([column])} is compared with {strange}."
+
+
+def _scored_prices(schema: InputSchema, strategy: Strategy) -> list[str]:
+    """Return the version's columns that hold an interest rate, if the strategy prices."""
+    values = [*strategy.names.values.values(), *(value for _, value in strategy.parts())]
+    if not any(map(names_a_price, strategy.terms)) and not any(
+        one.calls & _PRICING for one in values
+    ):
+        return []
+    scored = (one.name for one in (*schema.fields, *schema.sources))
+    return [name for name in scored if names_a_price(name) or name in strategy.rate_columns]
 
 
 def _new_input_warnings(added: list[str], spare: dict[str, SpareColumn]) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """What the log keeps of an applicant: only the columns that something will read.
 
 They are the version's fields, the policy's inputs, the challenger's fields, the protected columns
-that live fairness reads, and the column that keeps a customer in one fold when training again.
+that live fairness reads, the term that the curves need, and the column that keeps a customer in
+one fold when training again.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
@@ -46,6 +47,8 @@ def read_later(
         version = get_version(connection, name, number)
         names.update(version.report.data.protected)
         names.update(filter(None, [version.spec.get("group_column")]))
+        if curves := version.report.curves:
+            names.add(curves.term_column)
     if challenger is not None:
         with suppress(Conflict):
             names.update(get_version(connection, name, challenger).input_schema.known)

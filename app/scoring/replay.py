@@ -28,9 +28,11 @@ def replay(
     original = logged_answer(row)
     scorer = scorers.exact(row.model, row.version, row.policy_version)
     scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
-    applicant = scorer.contract.own_fields(scorer.logged.matrix_row.applicant(row))
+    logged = scorer.logged.matrix_row.applicant(row)
     losses = original.get("exposure"), original.get("loss_given_default")
-    accepted = scorer.accept(applicant, row.reference, *losses)
+    accepted = scorer.accept(scorer.contract.own_fields(logged), row.reference, *losses)
+    if "default_curve" in original:
+        accepted.term = scorer.term_of(logged)
     detail = Detail.CONTRIBUTIONS if "contributions" in original else Detail.REASONS
     [replayed] = scorer.trial([accepted], detail, row.created_at)
     replayed["decision_id"] = decision_id

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any
@@ -13,7 +14,7 @@ import orjson
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.db import tables
-from riskplane.app.decisions.answers import ANSWER_COLUMNS, Answer, Answers, as_rows
+from riskplane.app.decisions.answers import ANSWER_COLUMNS, CURVE_FIELDS, Answer, Answers, as_rows
 from riskplane.app.decisions.applicants import MatrixRow
 from riskplane.app.decisions.writing import Entries, Origin, new_ids
 from riskplane.app.scoring.logged_applicants import LoggedColumns
@@ -22,6 +23,7 @@ from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.editions import LATEST_EDITION, Edition
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
 from riskplane.models.deciding.inputs import contract_under, read_inputs
+from riskplane.models.deciding.loan_term import TermReader, unseen_term_warning
 from riskplane.models.deciding.strategy import BrokenStrategy
 from riskplane.models.fields.records import Lists, lists_of
 from riskplane.models.parsing.spelling import day_number
@@ -31,7 +33,7 @@ When = datetime | Sequence[datetime]
 """The moment of the decisions, or of each."""
 
 # A column of the log that is named after a field of the origin is filled from it.
-_ORIGIN_COLUMNS = [field.name for field in fields(Origin)]
+_ORIGIN_COLUMNS = [one.name for one in fields(Origin)]
 
 
 @dataclass(slots=True)
@@ -45,6 +47,8 @@ class Accepted:
     loss_given_default: float | None = None
     inputs: Sequence[float] = ()
     """Its row of the input matrix."""
+    term: int | None = None
+    """The months of the curves, if the request asks for those."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,8 @@ class AcceptedRows:
     """Each one's place in its request."""
     as_logged: Callable[[], list[str]]
     """Return the log's JSON of each. A trial never asks."""
+    terms: Mapping[int, int] = field(default_factory=dict)
+    """The term of each row that asks for curves."""
 
 
 class Scorer:
@@ -109,6 +115,10 @@ class Scorer:
             reference = self.logged.check(applicant, reference)
         return Accepted(applicant, row, reference, exposure, loss_given_default, inputs)
 
+    def term_of(self, applicant: Mapping[str, Any]) -> int:
+        """Raise InputError if the version has no curves, or the applicant no term."""
+        return self._term_reader.read(self.contract.flat(applicant))
+
     def gather(self, accepted: Sequence[Accepted]) -> AcceptedRows:
         """Return applicants as columns. Each counts as the only one of its request."""
         matrix = _stacked([one.row for one in accepted], len(self.contract.schema.fields))
@@ -123,6 +133,7 @@ class Scorer:
             [one.reference for one in accepted],
             [0] * len(accepted),
             lambda: [self.logged.as_json(one.applicant) for one in accepted],
+            {row: one.term for row, one in enumerate(accepted) if one.term},
         )
 
     def dated(self, rows: AcceptedRows, at: When) -> Applicants:
@@ -181,6 +192,8 @@ class Scorer:
             answers["expected_loss"] = _with_nulls(decisions.expected_loss)
         if decisions.contributions is not None:
             answers |= self._explanations(decisions.contributions)
+        if rows.terms:
+            answers |= self._curves(rows.terms, answers)
         return answers
 
     def as_entries(
@@ -215,10 +228,27 @@ class Scorer:
         """Return the derived fields that the version computes from this applicant's columns."""
         [row] = self.model.field_matrix(np.array([accepted.row]), self._lists([accepted])).tolist()
         return {
-            field.name: field.value_of(cell)
-            for field, cell in zip(self.model.schema.fields, row, strict=True)
-            if field.expression
+            one.name: one.value_of(cell)
+            for one, cell in zip(self.model.schema.fields, row, strict=True)
+            if one.expression
         }
+
+    @cached_property
+    def _term_reader(self) -> TermReader:
+        return TermReader(self.model)
+
+    def _curves(self, terms: Mapping[int, int], answers: Answers) -> Answers:
+        curves, warnings = self._term_reader.curves, answers["warnings"].copy()
+        added: Answers = {name: [None] * len(warnings) for name in CURVE_FIELDS}
+        for row, term in terms.items():
+            own = curves.of(answers["probability_of_default"][row], term)
+            for name, curve in zip(CURVE_FIELDS, own, strict=True):
+                added[name][row] = curve.tolist()
+            if term not in curves.terms:
+                warnings[row] = [
+                    *dict.fromkeys([*warnings[row], unseen_term_warning(curves, term)])
+                ]
+        return added | {"warnings": warnings}
 
     def _lists(self, accepted: Sequence[Accepted]) -> Lists:
         return lists_of((self.contract.flat(one.applicant) for one in accepted), self.engine.lists)

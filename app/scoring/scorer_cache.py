@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 
+import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import Conflict
@@ -88,7 +89,12 @@ class ScorerCache:
         with self._engine.connect() as connection:
             policy = get_policy(connection, name, policy_version).policy
             others = read_later(connection, name, version, challenger)
-        return Scorer(name, version, model, policy_version, policy, challenger, also_logged=others)
+        scorer = Scorer(
+            name, version, model, policy_version, policy, challenger, also_logged=others
+        )
+        if strategy := scorer.engine.strategy:  # No applicant should wait for its loop to compile.
+            strategy.program.run(np.empty((0, strategy.program.width)))
+        return scorer
 
     def _load_model(self, name: str, version: int) -> CreditModel:
         with self._engine.connect() as connection:

@@ -41,6 +41,8 @@ class Batch:
     failed: int
     causes: Collection[str]
     weight: Floats
+    unshown_factor: Floats | float = 1.0
+    """The part of `weight` that stands for outcomes which have not shown yet, and not for loans."""
 
 
 class Past(ABC):

@@ -62,6 +62,7 @@ class PastDataset(Past):
         self._defaulted, self._at_stake = outcomes.defaulted, self._losses_at_default()
         self._weight, self.weighting, self.population_default_rate = outcomes.weigh(self._predict)
         self.warnings, self._lifetimes = outcomes.warnings, outcomes.lifetimes
+        self._unshown_factor = outcomes.unshown_factor
         self._days = np.full(self.total, day_of(now()))
         if any(side.engine.strategy and side.engine.strategy.names.reads_today for side in sides):
             days = application_days(connection, dataset, version, options.date_column)
@@ -108,6 +109,7 @@ class PastDataset(Past):
                 failed=int((~kept).sum()),
                 causes=causes,
                 weight=self._weight[part][kept],
+                unshown_factor=self._unshown_factor[part][kept],
             )
 
     def lifetimes(self) -> tuple[LifetimeOptions, Lifetimes] | None:

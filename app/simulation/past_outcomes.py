@@ -119,6 +119,10 @@ class PastOutcomes:
             outcomes.watched and options.lifetime and (options.lifetime, outcomes.watched.lifetimes)
         )
         """Each position's age and ending, if the target says how loans ended."""
+        weight = weights_or_ones(outcomes.weight, len(self.positions))
+        loans = outcomes.watched.lifetimes.weight if outcomes.watched else weight
+        self.unshown_factor = weight / loans
+        """See `Batch.unshown_factor`."""
         self._weighted, self._counts = outcomes, table.counts_of(options.target)
 
     def weigh(self, predict: Callable[[], Floats]) -> tuple[Floats, str | None, float | None]:

@@ -85,7 +85,8 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
             now = current.engine.decide(batch.sides[0], Detail.OUTCOME)
             known = now.log_odds if current.version == proposed.version else None
             then = proposed.engine.decide(batch.sides[1], Detail.OUTCOME, known)
-            comparison.add(now, then, batch.defaulted, batch.at_stake, batch.weight)
+            loans = batch.weight / batch.unshown_factor
+            comparison.add(now, then, batch.defaulted, batch.at_stake, batch.weight, loans)
             if (inputs := batch.sides[1].inputs) is not None:
                 never_sent &= np.isnan(inputs).all(axis=0)
             if then.rule_results is not None:

@@ -24,7 +24,7 @@ from riskplane.app.simulation.past import UNDATED, application_days
 from riskplane.models.arrays import Floats
 from riskplane.models.deciding.engine import score_of
 from riskplane.models.deciding.rules import RuleResults
-from riskplane.models.deciding.strategy import Outputs, Strategy
+from riskplane.models.deciding.strategy import MONEY, Outputs, Strategy
 from riskplane.models.deciding.typed_rows import read_rows
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.cutoffs import Cutoff, cutoff_table, with_settings
@@ -32,7 +32,7 @@ from riskplane.models.evaluation.fairness import AgeTest, ColumnAudit, audit
 from riskplane.models.evaluation.validation_set import StrategyResults, ValidationSet
 from riskplane.models.fields.records import lists_in, read_typed
 from riskplane.models.fields.schema import InputSchema
-from riskplane.models.policy import Policy
+from riskplane.models.policy import APPROVE, Policy
 from riskplane.models.roles.derived import with_derived
 from riskplane.models.specification import TrainingSpec
 from riskplane.models.wording import listed
@@ -67,7 +67,7 @@ def cutoffs(
     version = version or live_version(get_model(connection, name))
     current = get_policy(connection, name)
     policy = current.policy
-    validation_set, warnings = under_strategy(connection, name, version, policy)
+    validation_set, warnings = under_strategy(connection, name, version, policy, with_money=True)
     get_version(connection, name, version).require_pd("it has no cut-off")
     if cost_ratio is not None:
         tried = Policy(cost_ratio=cost_ratio).cost_ratio
@@ -94,19 +94,23 @@ def fairness(connection: sa.Connection, name: str, version: int) -> Fairness:
 
 
 def under_strategy(
-    connection: sa.Connection, name: str, number: int, policy: Policy
+    connection: sa.Connection, name: str, number: int, policy: Policy, *, with_money: bool = False
 ) -> tuple[ValidationSet, list[str]]:
     """Return the validation set with the strategy applied, and warnings about what is left out.
 
     A part of the strategy is left out if the data set lacks a column that it reads.
     """
     rows = load_validation_set(connection, name, number)
-    if not (policy.rules or policy.segments or policy.terms):
+    has_money = with_money and any(value.name in MONEY for value in policy.values)
+    if not (policy.rules or policy.segments or policy.terms or has_money):
         return rows, []
     version = get_version(connection, name, number)
     if cause := strategy_mismatch(version, policy):
         return rows, [f"These figures leave out the strategy, since {cause}"]
-    schema, whole = version.input_schema, Strategy(version.input_schema, policy)
+    schema, curves = version.input_schema, version.report.curves
+    whole = Strategy(schema, policy, curves=curves)
+    money = whole.money if with_money else {}
+    reads = whole.reads.union(*(value.reads for value in money.values()))
     frame, why = pl.DataFrame(), "the fields of this version's validation rows are not kept"
     kept, notes = rows.without_erased(), []
     days = None
@@ -119,29 +123,37 @@ def under_strategy(
                 "since their applicants were erased."
             )
         rows = kept
-        frame, misfits = _columns(connection, version, whole)
+        frame, misfits = _columns(connection, version, whole, reads)
         frame = frame[kept.positions] if frame.width else frame
-        absent = sorted(whole.reads - {*frame.columns, *misfits})
+        absent = sorted(reads - {*frame.columns, *misfits})
         causes = [f"the data set has no column {listed(absent)}"] * bool(absent)
         why = ", and ".join([*causes, *misfits.values()])
         if (days := application_days(connection, dataset, version)) is not None:
             days = days[kept.positions]
     usable, left_out = _usable_part(whole, frozenset(frame.columns))
-    strategy = Strategy(schema, usable)
+    strategy = Strategy(schema, usable, curves=curves)
+    summed = [name for name, value in money.items() if value.reads <= set(frame.columns)]
+    summed = [name for name in summed if usable.terms or name not in whole.terms]
+    left_out += [listed([name]) for name in money if name not in summed]
     if days is None:
         days = np.full(len(rows.pd), day_of(now()))
         notes += [UNDATED] if strategy.names.reads_today else []
-    ruled = _apply_rules(strategy, schema, rows, frame, days)
+    ruled = _apply_rules(strategy, schema, rows, frame, days, summed)
+    for figure, cells in ruled.money.items():
+        if unknown := int((np.isnan(cells) & (ruled.by_rules == APPROVE)).sum()):
+            notes.append(
+                f"{listed([figure])} is null for {unknown:,} rows, which add nothing to it."
+            )
     warning = f"These figures leave out {', '.join(left_out)}, since {why}."
     return replace(rows, strategy_results=ruled), notes + [warning] * bool(left_out)
 
 
 def _columns(
-    connection: sa.Connection, version: Version, strategy: Strategy
+    connection: sa.Connection, version: Version, strategy: Strategy, reads: frozenset[str]
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Return what the strategy reads of the version's data set, and why any column is unfit."""
-    derived = [field for field in version.input_schema.derived if field.name in strategy.reads]
-    wanted = strategy.reads.union(*(field.reads for field in derived))
+    """Return these columns of the version's data set as inputs read them, and why any is unfit."""
+    derived = [field for field in version.input_schema.derived if field.name in reads]
+    wanted = reads.union(*(field.reads for field in derived))
     table = load_table(connection, version.dataset_id, only=wanted)
     if derived:
         spec = TrainingSpec(**version.spec)
@@ -150,7 +162,7 @@ def _columns(
             table, spec.model_copy(update={"derived": formulas}), version.input_schema
         )
     columns, misfits = {}, {}
-    for name in sorted(strategy.reads.intersection(table.frame.columns)):
+    for name in sorted(reads.intersection(table.frame.columns)):
         try:
             columns[name] = as_read_by(strategy.names.fields[name], table, name)
         except InputError:
@@ -178,7 +190,12 @@ def _usable_part(strategy: Strategy, columns: frozenset[str]) -> tuple[Policy, l
 
 
 def _apply_rules(
-    strategy: Strategy, schema: InputSchema, rows: ValidationSet, frame: pl.DataFrame, days: Floats
+    strategy: Strategy,
+    schema: InputSchema,
+    rows: ValidationSet,
+    frame: pl.DataFrame,
+    days: Floats,
+    summed: list[str],
 ) -> StrategyResults:
     """Apply the rules and segments, with the PDs that the rows got while they were held out."""
     policy, parts = strategy.policy, []
@@ -190,5 +207,7 @@ def _apply_rules(
         outputs = Outputs(pd, score, policy.grade_each(pd), days[some])
         lists = lists_in(own, strategy.lists, np.arange(len(pd)))
         rule_results = RuleResults(strategy, outputs, read.matrix, read.inputs, lists)
-        parts.append((rule_results.by_rules, rule_results.segment.copy()))
-    return StrategyResults(*map(np.concatenate, zip(*parts, strict=True)))
+        money = map(rule_results.numbers, summed)
+        parts.append((rule_results.by_rules, rule_results.segment.copy(), *money))
+    by_rules, segment, *sums = map(np.concatenate, zip(*parts, strict=True))
+    return StrategyResults(by_rules, segment, dict(zip(summed, sums, strict=True)))

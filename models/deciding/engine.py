@@ -107,6 +107,7 @@ class DecisionEngine:
                 model.schema,
                 policy,
                 output=model.output,
+                curves=model.curves,
                 arithmetic=edition.arithmetic,
                 strict_inputs=edition.strict_inputs,
             )
@@ -235,6 +236,8 @@ def _add_strategy_findings(
         for row in rule_results.has_unevaluated.nonzero()[0].tolist():
             for unevaluated in rule_results.unevaluated(row, decision[row]):
                 warnings.setdefault(row, []).append(unevaluated["text"] + ".")
+        for row, warning in rule_results.unseen_terms():
+            warnings.setdefault(row, []).append(warning)
     if detail >= Detail.REASONS:
         for row, own in rule_results.reasons(decision).items():
             reasons[row] = _without_duplicates(own + reasons.get(row, []))[:MOST_REASONS]

@@ -99,6 +99,14 @@ class PolicyNames:
                 self.compared.setdefault(name, []).append(spelled)
         return spelled
 
+    def pd_for_curves(self) -> Value:
+        if self._steps.curves is None:
+            raise ValueError(
+                "needs curves of default, and this version has none. Train or recalibrate one "
+                "with `lifetime`"
+            )
+        return self._built_in("model.pd")
+
     def position(self, name: str) -> int:
         """Return where one of the applicant's columns is, among the program's."""
         if name in self.input_names:

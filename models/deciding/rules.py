@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from riskplane.models.arrays import Booleans, Floats, Integers
+from riskplane.models.deciding.loan_term import unseen_term_warning
 from riskplane.models.deciding.names import BUILT_IN
 from riskplane.models.deciding.reasons import Reason, ReasonKind
 from riskplane.models.deciding.strategy import NO_MATCH, Outputs, Shown, Strategy, shown
 from riskplane.models.expressions.aggregates import with_aggregates
+from riskplane.models.expressions.functions import OF_LOANS
+from riskplane.models.expressions.loans import NONSENSE
 from riskplane.models.expressions.steps import Value
 from riskplane.models.fields.records import NO_LISTS, Lists
 from riskplane.models.policy import APPROVE, DECISIONS, DECLINE, REFER, UNCHECKED
@@ -44,7 +47,9 @@ class RuleResults:
         self._terms_known = results[:, 2] == 1
         self.rule_cells = results[:, 3:terms]
         """(rows, rules): 1 where a rule fires."""
-        self.term_cells, self.value_cells = results[:, terms:values], results[:, values:]
+        loans = values + len(strategy.names.values)
+        self.term_cells, self.value_cells = results[:, terms:values], results[:, values:loans]
+        self._loan_terms = results[:, loans:]
         self.fired = self.rule_cells == 1
         self.cutoffs, self.by_cutoffs = strategy.cutoffs.decide(outputs.pd, self.segment)
         """Each row's two cut-offs, and the position in `DECISIONS` that its PD alone gives."""
@@ -96,6 +101,12 @@ class RuleResults:
         named = zip(self.strategy.names.values.items(), self.value_cells[row].tolist(), strict=True)
         return {name: shown(value, number, own_words) for (name, value), number in named}
 
+    def numbers(self, name: str) -> Floats:
+        """Return every applicant's term of this name, or else their value."""
+        if name in self.strategy.terms:
+            return self.term_cells[:, list(self.strategy.terms).index(name)].copy()
+        return self.value_cells[:, list(self.strategy.names.values).index(name)].copy()
+
     def reasons(self, decision: Integers) -> dict[int, list[Reason]]:
         """Return the rules that decided and then, for a referral, what could not be evaluated."""
         reasons: dict[int, list[Reason]] = {}
@@ -120,6 +131,14 @@ class RuleResults:
                 yield _unchecked(what)
             elif all(value.reads.isdisjoint(columns) for value in values):
                 yield self._explain_null(row, what, values)
+
+    def unseen_terms(self) -> Iterator[tuple[int, str]]:
+        """Yield a row and a warning wherever the curves were read for a term that they lack."""
+        if self._loan_terms.size and (curves := self.strategy.curves):
+            for row, terms in enumerate(self._loan_terms.tolist()):
+                for term in dict.fromkeys(terms):
+                    if term not in curves.terms and not math.isnan(term):
+                        yield row, unseen_term_warning(curves, int(term))
 
     def _unknown_parts(self, row: int, outcome: int) -> Iterator[tuple[str, Sequence[Value]]]:
         strategy = self.strategy
@@ -153,6 +172,8 @@ class RuleResults:
         source = f" from {', '.join(map(repr, names))}" if names else ""
         has_list = not self.strategy.lists.keys().isdisjoint(needed)
         example = "no record has a value for an avg, min or max" if has_list else "dividing by zero"
+        if any(value.calls & OF_LOANS for value in values):
+            example = NONSENSE
         return _unchecked(f"{what} cannot be worked out{source}, as when {example}")
 
 

@@ -17,12 +17,15 @@ from riskplane.models.expressions.steps import Kind, Steps, Value, shared_kind
 from riskplane.models.expressions.syntax import ExpressionError
 from riskplane.models.fields.declared import DeclaredInput
 from riskplane.models.fields.schema import InputSchema
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.outputs import DEFAULT, NoPD, Output
 from riskplane.models.parsing.spelling import date_of
 from riskplane.models.parsing.table import Arithmetic
 from riskplane.models.policy import DECISIONS, Policy, SegmentCutoffs
 
 NO_MATCH = -1.0
+MONEY = "profit", "lifetime_loss", "volume"
+"""A term or a value with one of these names is added up for each cut-off."""
 _FAULTS_NAMED = 10
 
 Shown = float | bool | str | None
@@ -73,12 +76,13 @@ class Strategy:
         policy: Policy,
         *,
         output: Output = DEFAULT,
+        curves: Curves | None = None,
         spare: Mapping[str, DeclaredInput] | None = None,
         arithmetic: Arithmetic = "decimal",
         strict_inputs: bool = True,
     ) -> None:
-        self.policy = policy
-        self._steps = steps = Steps(arithmetic)
+        self.policy, self.curves = policy, curves
+        self._steps = steps = Steps(arithmetic, curves)
         self.names = PolicyNames(steps, schema, policy, spare or {}, strict_inputs)
         self._compiler = Compiler(steps, self.names)
         self._faults: list[Fault] = []
@@ -106,6 +110,8 @@ class Strategy:
         ]
         known = self._first_match(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
         results = [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
+        results += steps.loan_terms.values()
+        self.rate_columns = steps.rate_columns
         self.program, self.aggregates = steps.program(results), steps.aggregates()
         self.lists = {one.name: one for one in self.inputs if one.kind == "list"}
         checked = sorted({*self.names.input_names, *self.reads}) if strict_inputs else ()
@@ -129,6 +135,13 @@ class Strategy:
     def reads(self) -> frozenset[str]:
         """The applicant's columns that a decision depends on, besides through the model."""
         return frozenset().union(*(value.reads for _, value in self.parts()))
+
+    @property
+    def money(self) -> dict[str, Value]:
+        named = self.names.values | self.terms
+        return {
+            name: named[name] for name in MONEY if name in named and named[name].kind == "number"
+        }
 
     def _check_names(self, schema: InputSchema) -> None:
         kinds = {name: field.kind for name, field in schema.known.items()}

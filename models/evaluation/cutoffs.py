@@ -25,6 +25,8 @@ class Cutoff(Result):
     """The share of all defaults that is declined."""
     cost: float
     """The cost per applicant, in earnings of one good loan."""
+    totals: dict[str, float]
+    """The sum over the approved of the strategy's `profit`, `lifetime_loss` and `volume`."""
     marks: tuple[Mark, ...]
     """Which of the policy's cut-offs this is, and whether it is the table's cheapest row."""
 
@@ -61,6 +63,7 @@ def _cut_at(limit: float, validation_set: ValidationSet, policy: Policy) -> Cuto
     approved = validation_set.approved(with_settings(policy, **cutoffs))
     weight, bad = validation_set.row_weights, validation_set.outcome == 1
     bads_approved, goods_declined = weight[approved & bad].sum(), weight[~approved & ~bad].sum()
+    money = validation_set.strategy_results.money if validation_set.strategy_results else {}
     return Cutoff(
         max_pd=limit,
         min_score=policy.scale.score(logit(limit)) if 0 < limit < 1 else None,
@@ -69,5 +72,6 @@ def _cut_at(limit: float, validation_set: ValidationSet, policy: Policy) -> Cuto
         defaults_avoided=1 - bads_approved / weight[bad].sum(),
         # cost = (cost_ratio * defaults approved + good loans declined) / applicants
         cost=(policy.cost_ratio * bads_approved + goods_declined) / weight.sum(),
+        totals={name: np.nansum((weight * own)[approved]) for name, own in money.items()},
         marks=(),
     )

@@ -3,6 +3,8 @@
 Under weights, every count is a sum of weights, rounded. Tests rest on the effective number of rows.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal, Self
 
@@ -25,6 +27,12 @@ class Counts(Result):
     @classmethod
     def of(cls, by_decision: Integers) -> Self:
         return cls(**dict(zip(DECISIONS, by_decision.tolist(), strict=True)))
+
+
+class Side(Counts):
+    totals: dict[str, float | None] = Field(
+        description="The sum over the approved of each term that is a number."
+    )
 
 
 class Book(Result):
@@ -73,8 +81,11 @@ class ColumnImpact(Result):
 
 class SwapSets(Result):
     rows: int = Field(description="Those that both sides could decide.")
-    current: Counts
-    proposed: Counts
+    current: Side
+    proposed: Side
+    term_means: dict[Literal["current", "proposed"], dict[str, float | None]] = Field(
+        description="Each side's mean terms, over the approved who have them."
+    )
     swapped_in: int = Field(description="Approved only as proposed.")
     swapped_out: int = Field(description="Approved only as it is now.")
     moves: dict[Decision, Counts] = Field(description="By today's decision, the proposed ones.")
@@ -83,6 +94,45 @@ class SwapSets(Result):
     segments: dict[str, Counts] = Field(description="The proposed decisions in each.")
     books: Books
     adverse_impact: list[ColumnImpact]
+
+
+class _TermTotals:
+    """One side's terms, added up over its approvals."""
+
+    def __init__(self) -> None:
+        self._sums: defaultdict[str, list[float]] = defaultdict(list)
+        self._loans: defaultdict[str, float] = defaultdict(float)
+
+    def add(self, side: Decisions, loans: Floats) -> None:
+        if (results := side.rule_results) is None:
+            return
+        terms = results.strategy.terms.items()
+        for (name, term), cells in zip(terms, results.term_cells.T, strict=True):
+            if term.kind == "number":
+                has_it = (side.decision == APPROVE) & ~np.isnan(cells)
+                self._sums[name].append(_exact_sum((cells * loans)[has_it].tolist()))
+                self._loans[name] += loans[has_it].sum()
+
+    def totals(self) -> dict[str, float | None]:
+        return {name: _as_typed(_exact_sum(sums)) for name, sums in self._sums.items()}
+
+    def means(self) -> dict[str, float | None]:
+        return {
+            name: _as_typed(_exact_sum(self._sums[name]) / loans) if loans else None
+            for name, loans in self._loans.items()
+        }
+
+
+def _exact_sum(numbers: list[float]) -> float:
+    try:
+        return math.fsum(numbers)
+    except (OverflowError, ValueError):
+        return math.nan
+
+
+def _as_typed(number: float) -> float | None:
+    """Keep 15 digits. The rest is what the floats of decimal amounts miss of them."""
+    return float(f"{number:.15g}") if math.isfinite(number) else None
 
 
 class SideBySide:
@@ -94,6 +144,7 @@ class SideBySide:
         # For each rule, of its hits, its sole hits and its nulls: the rows, outcomes and defaults.
         self._rules = np.zeros((len(proposed.rules), 3, 3))
         self._segments = np.zeros((len(proposed.segments), len(DECISIONS)))
+        self._current_terms, self._proposed_terms = _TermTotals(), _TermTotals()
 
     def add(
         self,
@@ -102,8 +153,14 @@ class SideBySide:
         defaulted: Floats,
         at_stake: Floats,
         weight: Floats,
+        loans: Floats,
     ) -> None:
-        """Add a batch. `at_stake` is exposure x LGD. It and `defaulted` are NaN where not known."""
+        """Add a batch. `at_stake` is exposure x LGD. It and `defaulted` are NaN where not known.
+
+        `loans` is how many loans each row stands for in the totals of the terms.
+        """
+        self._current_terms.add(current, loans)
+        self._proposed_terms.add(proposed, loans)
         old, new = (np.asarray(side.decision, dtype=np.int8) for side in (current, proposed))
         pds = [np.asarray(side.probability_of_default) for side in (current, proposed)]
         self._batches.append((old, new, *pds, defaulted, at_stake, weight))
@@ -152,8 +209,12 @@ class SideBySide:
         segments = zip(self._policy.segments, _whole_numbers(self._segments), strict=True)
         return SwapSets(
             rows=moves.sum(),
-            current=Counts.of(current),
-            proposed=Counts.of(proposed),
+            current=Side(**dict(Counts.of(current)), totals=self._current_terms.totals()),
+            proposed=Side(**dict(Counts.of(proposed)), totals=self._proposed_terms.totals()),
+            term_means={
+                "current": self._current_terms.means(),
+                "proposed": self._proposed_terms.means(),
+            },
             swapped_in=books.swapped_in.rows,
             swapped_out=books.swapped_out.rows,
             moves={name: Counts.of(moves[at]) for at, name in enumerate(DECISIONS)},

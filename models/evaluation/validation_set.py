@@ -30,6 +30,8 @@ class StrategyResults(NamedTuple):
 
     by_rules: Integers
     segment: Floats
+    money: Mapping[str, Floats]
+    """The strategy's `money`, with NaN where it cannot be worked out."""
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from riskplane.models.exporting.formulas import (
     lookup,
     quotient,
 )
+from riskplane.models.expressions.decimals import MOST_FACTORS
 from riskplane.models.expressions.derived import Derivation
-from riskplane.models.expressions.machine import Op, Program, text_code
+from riskplane.models.expressions.machine import LARGEST_EXPONENT, Op, Program, text_code
 from riskplane.models.fields.schema import UNSEEN, Field, InputSchema
 from riskplane.models.parsing.table import INFINITY
 
@@ -104,6 +105,8 @@ def _in_decimals(
             return decimals.multiply(a, b)
         case Op.DIVIDE if b.value != 0:
             return decimals.divide(a, b, quotient=value)
+        case Op.POWER if isinstance(b.value, float) and a.value is not None:
+            return _multiplied_out(value, a, b.value, definitions)
         case Op.IF | Op.IF_KNOWN:
             rest = _step(Op.IF, a.value, b.remainder, c.remainder, definitions)
         case Op.COALESCE | Op.LEAST | Op.GREATEST:
@@ -119,6 +122,28 @@ def _in_decimals(
         case _:
             return Number(value)
     return Number(value, definitions.name(rest))
+
+
+def _multiplied_out(value: Formula, a: Number, exponent: float, definitions: Definitions) -> Number:
+    """Follow `decimals.power`. That takes a constant exponent, so any other stays in binary."""
+    if not (exponent.is_integer() and 0 < abs(exponent) <= MOST_FACTORS):
+        return Number(value)
+    decimals, name, bits = Decimals(definitions), definitions.name, int(abs(exponent))
+    # Where the result is null or 0, no factor may reach a database that would fail on it.
+    is_plain = call(">", call("abs", _or_else(value, 0.0)), 0.0)
+    square = Number(
+        name(case((is_plain, a.value), otherwise=1.0)),
+        name(case((is_plain, a.remainder), otherwise=0.0)),
+    )
+    if exponent < 0:
+        square = decimals.divide(Number(1.0), square, quotient=name(call("/", 1.0, square.value)))
+    result = None
+    while bits:
+        if bits & 1:
+            result = decimals.multiply(result, square) if result else square
+        square, bits = decimals.multiply(square, square), bits >> 1
+    assert result
+    return Number(name(case((is_plain, result.value), otherwise=value)), result.remainder)
 
 
 def _if_null(values: Iterable[Formula], result: Formula) -> list[tuple[Call, Formula]]:
@@ -154,6 +179,20 @@ def _indicator(test: Call) -> Formula:
 
 def _divide(a: Formula, b: Formula) -> Formula:
     return None if b == 0 else case((call("=", b, 0.0), None), otherwise=call("/", a, b))
+
+
+def _bounded(logarithm: Formula, result: Formula) -> Formula:
+    too_small = call("<", logarithm, -LARGEST_EXPONENT)
+    return case((call(">", logarithm, LARGEST_EXPONENT), None), (too_small, 0.0), otherwise=result)
+
+
+def _power(a: Formula, b: Formula) -> Formula:
+    of_zero = case((call("<", b, 0.0), None), otherwise=_indicator(call("=", b, 0.0)))
+    if a == 0:
+        return of_zero
+    fraction = case((call("<", a, 0.0), call("-", b, _floor(b))), otherwise=0.0)
+    bounded = _bounded(call("*", b, call("ln", call("abs", a))), call("pow", a, b))
+    return case((call("=", a, 0.0), of_zero), (call(">", fraction, 0.0), None), otherwise=bounded)
 
 
 def _round(x: Formula) -> Formula:
@@ -218,5 +257,7 @@ _NUMERIC: dict[Op, Callable[..., Formula]] = {
     Op.FLOOR: lambda a, *_: _floor(a),
     Op.ROUND: lambda a, *_: _round(a),
     Op.LN: lambda a, *_: case((call(">", a, 0.0), call("ln", a)), otherwise=None),
+    Op.EXP: lambda a, *_: _bounded(a, call("exp", a)),
+    Op.POWER: lambda a, b, *_: _power(a, b),
     Op.MONTHS: _months,
 }

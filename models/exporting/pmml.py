@@ -36,7 +36,7 @@ _PREDICTED = Variable(-1)
 def write_pmml(
     model: CreditModel, scale: PointsScale, wording: Mapping[str, ReasonWording], title: str
 ) -> str:
-    as_trained, model = model.schema, model.ready_made()
+    as_trained, model = model, model.ready_made()
     require_writable(model.schema, _NOT_IN_XML, "XML")
     card, writer = characteristics(model, scale), _Writer(model, scale)
     lines = header_lines(title, scale, as_trained, has_reasons=bool(card))

@@ -31,7 +31,7 @@ Columns = dict[str, exp.Expr]
 
 def write_sql(model: CreditModel, scale: PointsScale, dialect: str, title: str) -> str:
     """Return the query, under a header that begins with the one-line `title`."""
-    database, about = DIALECTS[dialect], header_lines(title, scale, model.schema, has_reasons=False)
+    database, about = DIALECTS[dialect], header_lines(title, scale, model, has_reasons=False)
     model = model.ready_made()
     require_writable(model.schema, _NOT_IN_SQL, "SQL")
     _require_usable_names(model.schema, database)

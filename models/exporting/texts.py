@@ -2,6 +2,7 @@
 
 import re
 
+from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
 from riskplane.models.fields.schema import Field, InputSchema
 from riskplane.models.parsing.spelling import MISSING, category_key
@@ -9,8 +10,9 @@ from riskplane.models.policy import PointsScale
 
 
 def header_lines(
-    title: str, scale: PointsScale, schema: InputSchema, *, has_reasons: bool
+    title: str, scale: PointsScale, model: CreditModel, *, has_reasons: bool
 ) -> list[str]:
+    curves = "Leaves out the curves of default and prepayment, which only the artifact keeps."
     return [
         title,
         f"Gives probability_of_default, and an unrounded score: {scale.base_score:.10g} at odds of "
@@ -18,10 +20,11 @@ def header_lines(
         "the odds.",
         "Leaves out the policy: cut-offs, grades, rules, segments and terms.",
         "Leaves out the input checks: it scores values that Riskplane would refuse or refer.",
+        *([curves] if model.curves else []),
         *([] if has_reasons else ["Leaves out the adverse action reasons."]),
         *(
             f"Reads no list. It expects ready-made: {one.name} = {one.expression}"
-            for one in schema.summed
+            for one in model.schema.summed
         ),
     ]
 

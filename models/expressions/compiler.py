@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -32,12 +33,15 @@ _ORDERINGS = {
 
 
 class Names(Protocol):
-    """The names that an expression can read. Either method raises ValueError with a cause."""
+    """The names that an expression can read. Each method raises ValueError with a cause."""
 
     def find(self, name: str, *, quoted: bool) -> Value: ...
 
     def spelling(self, word: str, compared_with: Value) -> str:
         """Return a text literal as the value that it is compared with would spell it."""
+
+    def pd_for_curves(self) -> Value:
+        """Return the PD that the curves pass through. The cause follows a function's name."""
 
 
 class Compiler:
@@ -215,7 +219,8 @@ class Compiler:
         if (function := FUNCTIONS.get(name)) is None:  # The parser lets a quoted name through.
             raise _fault(node, f"There is no function {name[:40]!r}")
         if not function.takes(len(nodes)):
-            raise _fault(node, f"{name!r} cannot take {len(nodes)} argument(s)")
+            usage = f"It is written as {function.example}"
+            raise _fault(node, f"{name!r} cannot take {len(nodes)} argument(s). {usage}")
         arguments: Sequence[Value | int]
         if function.parameters == "any kind":
             arguments = self._of_one_kind(nodes)
@@ -223,10 +228,21 @@ class Compiler:
             arguments = self._comparable(nodes)
         else:
             arguments = list(map(self._argument, function.parameters, nodes))
+        if function.needs_curves:
+            arguments = [self._pd_for_curves(node), *arguments]
         first_step = len(self._steps)
         result = function.compile(self._steps, *arguments)
         self._steps.attribute(first_step, name)
-        return result
+        return replace(result, calls=result.calls | {name})
+
+    def _pd_for_curves(self, call: exp.Anonymous) -> Value:
+        name = function_name(call)
+        if self._lists:
+            raise _fault(call, f"{name!r} is of the loan that is applied for, and not of a record")
+        try:
+            return self._names.pd_for_curves()
+        except ValueError as cause:
+            raise _fault(call, f"{name!r} {cause}") from None
 
     def _aggregate(self, call: exp.Expr, condition: exp.Expr | None) -> Value:
         name = function_name(call) if isinstance(call, exp.Anonymous) else ""

@@ -28,6 +28,8 @@ ALL_WHOLE = 2.0**52
 """From here up every float is whole, so adding it to a smaller number rounds that number."""
 LEAST_REMAINDER = 1e-9
 """A larger remainder is made of real digits that a long number's float has no room for."""
+MOST_FACTORS = 1_000
+"""A higher power is worked out in binary."""
 
 _DECADES, _SCALES = np.array(DECADES), np.array(SCALES)
 _SCALES_TO_14_DIGITS = np.maximum(_SCALES / 10, 1)
@@ -72,6 +74,18 @@ def divide(a: float, rest_of_a: float, b: float, rest_of_b: float) -> Number:
     quotient = a / b
     left_over = _residual(a, quotient, b) + (rest_of_a - quotient * rest_of_b)
     return _corrected(quotient, left_over / b)
+
+
+@compiled(error_model="numpy")
+def power(a: float, rest_of_a: float, exponent: float) -> Number:
+    """Raise to a whole power by repeated squaring."""
+    square = divide(1.0, 0.0, a, rest_of_a) if exponent < 0 else (a, rest_of_a)
+    result, bits = (1.0, 0.0), int(abs(exponent))
+    while bits:
+        if bits & 1:
+            result = multiply(*result, *square)
+        square, bits = multiply(*square, *square), bits >> 1
+    return result
 
 
 @compiled(error_model="numpy")

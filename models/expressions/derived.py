@@ -99,6 +99,9 @@ class Formulas:
             self.strange_words.append((inside + column.name, word))
         return str(column.known_spelling(word))
 
+    def pd_for_curves(self) -> Value:
+        raise ValueError("starts from the model's PD, so only a policy can use it")
+
     def _position(self, column: Field) -> int:
         if column not in self.sources:
             self.sources.append(column)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from riskplane.models.expressions import loans
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import Steps, Value, shared_kind
 
@@ -30,6 +31,8 @@ class Function:
     """Takes the `Steps` and the checked arguments, and returns the result."""
     optional: int = 0
     """How many of the last arguments may be left out."""
+    needs_curves: bool = False
+    """Whether it reads the version's curves. The PD is then passed before its arguments."""
 
     @property
     def name(self) -> str:
@@ -72,6 +75,12 @@ def _periods(months: int) -> Callable[..., Value]:
     return lambda steps, *dates: steps.apply(Op.MONTHS, "number", *dates, steps.constant(months))
 
 
+def _of_a_loan(example: str, compile: Callable[..., Value], needs_curves: bool = True) -> Function:
+    parameters: tuple[Parameter, ...] = ("number",) * (example.count(",") + 1)
+    return Function(example, _LOANS, parameters, compile, needs_curves=needs_curves)
+
+
+_LOANS = "Loans"
 FUNCTIONS = {
     function.name: function
     for function in (
@@ -82,12 +91,20 @@ FUNCTIONS = {
         Function("floor(a)", "Arithmetic", ("number",), _operation(Op.FLOOR)),
         Function("ceil(a)", "Arithmetic", ("number",), _ceil),
         Function("ln(a)", "Arithmetic", ("number",), _operation(Op.LN)),
+        Function("exp(a)", "Arithmetic", ("number",), _operation(Op.EXP)),
+        Function("power(a, b)", "Arithmetic", ("number", "number"), _operation(Op.POWER)),
         Function("coalesce(a, 0)", "What is not known", "any kind", _folded(Op.COALESCE)),
         Function("days_between(a, today)", "Dates", ("date", "date"), _days),
         Function("months_between(a, b)", "Dates", ("date", "date"), _periods(months=1)),
         Function("years_between(a, b)", "Dates", ("date", "date"), _periods(months=12)),
+        _of_a_loan("payment(amount, apr, term)", loans.payment, needs_curves=False),
+        _of_a_loan("lifetime_pd(term)", loans.lifetime_pd),
+        _of_a_loan("expected_loss(amount, apr, term, lgd)", loans.expected_loss),
+        _of_a_loan("expected_profit(amount, apr, term, lgd, funding_rate)", loans.expected_profit),
+        _of_a_loan("break_even_apr(term, lgd, funding_rate)", loans.break_even_apr),
     )
 }
+OF_LOANS = frozenset(name for name, function in FUNCTIONS.items() if function.topic == _LOANS)
 
 
 def examples_by_topic() -> dict[str, str]:

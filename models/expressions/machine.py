@@ -15,11 +15,15 @@ import numpy as np
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
 from riskplane.models.expressions import decimals
+from riskplane.models.lifetime import money
+from riskplane.models.lifetime.curves import LONGEST_TERM, Tables, fill_hazards, is_a_term
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Arithmetic
 
 _BLOCK_ROWS = 128
 _FARTHEST_DAY = 3_000_000.0
+LARGEST_EXPONENT = 700.0
+"""Above e to this power a result is null, and below its inverse 0. Databases fail out there."""
 
 
 class Op(IntEnum):
@@ -48,6 +52,15 @@ class Op(IntEnum):
     LN = auto()
     MONTHS = auto()
     """The whole periods between two dates. The third operand is a period's length in months."""
+    EXP = auto()
+    POWER = auto()
+    LOAN = auto()
+    """A PD, a term and an APR, held together as the first operand of each operation below."""
+    LIFETIME_PD = auto()
+    EXPOSURE = auto()
+    PROFIT = auto()
+    """This and the next also take an LGD and a funding rate."""
+    BREAK_EVEN = auto()
 
 
 def text_code(value: str | float | bool) -> float:
@@ -68,6 +81,8 @@ class Program:
     arithmetic: Arithmetic
     functions: dict[int, str]
     """The name of the function that made each step, for those that no operator made."""
+    curves: Tables | None
+    """None unless it has a `LOAN`, so that other programs do not wait for that code to compile."""
 
     def run(self, columns: Floats) -> Floats:
         """Map (rows, width) columns to (rows, outputs) results."""
@@ -78,21 +93,39 @@ class Program:
         if columns.ndim != 2 or columns.shape[1] < self.width:
             raise ValueError(f"expected rows of {self.width} columns, not {columns.shape}")
         cells, is_decimal = np.ascontiguousarray(columns), self.arithmetic == "decimal"
-        return _run(self.steps, self.constants, self.outputs, cells, is_decimal)
+        return _run(self.steps, self.constants, self.outputs, cells, is_decimal, self.curves)
 
 
 @compiled(error_model="numpy")
 def _run(
-    steps: Integers, constants: Floats, outputs: Integers, columns: Floats, is_decimal: bool
+    steps: Integers,
+    constants: Floats,
+    outputs: Integers,
+    columns: Floats,
+    is_decimal: bool,
+    curves: Tables | None,
 ) -> tuple[Floats, Floats]:
     results = np.empty((len(columns), len(outputs)))
     remainders = np.empty_like(results)
     cells = np.zeros((len(steps), min(len(columns), _BLOCK_ROWS)))
     rests = np.zeros_like(cells)
+    # Each row of a block keeps its latest hazards, with the PD and the term that they are for.
+    hazards = np.empty((0 if curves is None else 2 * cells.shape[1], LONGEST_TERM))
+    held_for = np.zeros((cells.shape[1], 2))
     for first in range(0, len(columns), _BLOCK_ROWS):
         rows = min(len(columns) - first, _BLOCK_ROWS)
         for step in range(len(steps)):
             op, a, b, c = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+            if curves is not None and op > Op.LOAN:
+                pd, term, apr = cells[steps[a, 1]], cells[steps[a, 2]], cells[steps[a, 3]]
+                for row in range(rows):
+                    cells[step, row] = _over_a_life(
+                        op,
+                        curves,
+                        (pd[row], term[row], apr[row], cells[b, row], cells[c, row]),
+                        (hazards[2 * row], hazards[2 * row + 1], held_for[row]),
+                    )
+                continue
             for row in range(rows):
                 if op == Op.COLUMN:
                     value = columns[first + row, a]
@@ -116,6 +149,31 @@ def _run(
     return results, remainders
 
 
+@compiled(error_model="numpy")
+def _over_a_life(
+    op: int,
+    curves: Tables,
+    figures: tuple[float, float, float, float, float],
+    kept: tuple[Floats, Floats, Floats],
+) -> float:
+    """Return a figure for each unit that is lent. An unused LGD or funding rate repeats the PD."""
+    pd, term, apr, lgd, funding_rate = figures
+    default, prepayment, held_for = kept
+    if not is_a_term(term) or math.isnan(pd + apr + lgd + funding_rate):
+        return math.nan
+    if held_for[0] != pd or held_for[1] != term:
+        fill_hazards(curves, pd, int(term), default, prepayment)
+        held_for[0], held_for[1] = pd, term
+    default, prepayment = default[: int(term)], prepayment[: int(term)]
+    if op == Op.LIFETIME_PD:
+        return money.lifetime_pd(default, prepayment)
+    if op == Op.EXPOSURE:
+        return money.exposure_at_default(default, prepayment, apr)
+    if op == Op.PROFIT:
+        return money.expected_profit(default, prepayment, apr, lgd, funding_rate)
+    return money.break_even_apr(default, prepayment, lgd, funding_rate)
+
+
 @compiled(error_model="numpy", inline="always")
 def _in_decimals(
     op: int, value: float, a: float, rest_of_a: float, b: float, rest_of_b: float, rest_of_c: float
@@ -129,6 +187,8 @@ def _in_decimals(
         return decimals.multiply(a, rest_of_a, b, rest_of_b)
     if op == Op.DIVIDE:
         return decimals.divide(a, rest_of_a, b, rest_of_b)
+    if op == Op.POWER and abs(value) > 0 and abs(np.floor(b)) == abs(b) <= decimals.MOST_FACTORS:
+        return decimals.power(a, rest_of_a, b)
     if op in (Op.IF, Op.IF_KNOWN):
         return value, rest_of_b if a == 1 else rest_of_c
     if op in (Op.COALESCE, Op.LEAST, Op.GREATEST):
@@ -186,6 +246,12 @@ def _apply(op: int, a: float, b: float, c: float) -> float:
         return whole + math.copysign(1.0, a) if abs(a - whole) >= 0.5 else whole
     if op == Op.LN:
         return math.log(a) if a > 0 else math.nan
+    if op == Op.EXP:
+        return math.nan if a > LARGEST_EXPONENT else math.exp(a) if a >= -LARGEST_EXPONENT else 0.0
+    if op == Op.POWER:
+        return _power(a, b)
+    if op == Op.LOAN:
+        return a
     if op == Op.MONTHS:
         if max(abs(a), abs(b)) > _FARTHEST_DAY:
             return math.nan
@@ -193,6 +259,16 @@ def _apply(op: int, a: float, b: float, c: float) -> float:
         months = int((_month_and_day(b) - _month_and_day(a)) / 32)
         return float(int(months / c))
     raise NotImplementedError("an operation has no arithmetic")
+
+
+@compiled(error_model="numpy")
+def _power(a: float, b: float) -> float:
+    if a == 0:
+        return math.nan if b < 0 else 0.0 if b > 0 else 1.0
+    size = b * math.log(abs(a))
+    if size > LARGEST_EXPONENT or (a < 0 and b != np.floor(b)):
+        return math.nan
+    return a**b if size >= -LARGEST_EXPONENT else 0.0
 
 
 @compiled()

@@ -12,6 +12,7 @@ from riskplane.models.expressions.aggregates import Aggregate, Reduction
 from riskplane.models.expressions.decimals import remainder_of_constant
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.fields.schema import Field
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.parsing.table import Arithmetic
 
 Kind = Literal["number", "text", "date", "condition", "list", "null"]
@@ -39,6 +40,8 @@ class Value:
     """The same column with its special codes left in, if they are null in this value."""
     in_list: str | None = None
     """The list, if the value is just a field of its records."""
+    calls: frozenset[str] = frozenset()
+    """The functions that it depends on."""
 
     @property
     def needs(self) -> frozenset[str]:
@@ -54,8 +57,12 @@ def shared_kind(values: Sequence[Value]) -> Kind:
 class Steps:
     """A builder of a `Program`. Equal steps are shared, so each is computed once."""
 
-    def __init__(self, arithmetic: Arithmetic = "decimal") -> None:
-        self._arithmetic = arithmetic
+    def __init__(self, arithmetic: Arithmetic = "decimal", curves: Curves | None = None) -> None:
+        self._arithmetic, self.curves = arithmetic, curves
+        self.loan_terms: dict[int, Value] = {}
+        """Each term that the curves are read for, by its step."""
+        self.rate_columns: set[str] = set()
+        """The applicant's columns that were given as a loan's APR."""
         self._steps: dict[tuple[int, int, int, int], int] = {}
         self._constants: dict[float, int] = {}
         self._width = 0
@@ -105,7 +112,8 @@ class Steps:
         if op is Op.IS_NULL or (op is Op.COALESCE and not b.needs):
             needs = frozenset()
         step = self._add(op, a.step, b.step, c.step)
-        return Value(step, kind, reads, words, null_safe=reads - needs)
+        calls = a.calls | b.calls | c.calls
+        return Value(step, kind, reads, words, null_safe=reads - needs, calls=calls)
 
     def fold(self, op: Op, kind: Kind, values: Sequence[Value]) -> Value:
         return reduce(lambda a, b: self.apply(op, kind, a, b), values)
@@ -169,6 +177,7 @@ class Steps:
             width,
             self._arithmetic,
             {numbers[step]: name for step, name in self._functions.items() if step in numbers},
+            self.curves.tables if self.curves and any(op == Op.LOAN for op, *_ in kept) else None,
         )
 
     def _unplaced_column(self, key: str | tuple[Reduction, str, int]) -> int:

@@ -12,8 +12,7 @@ import math
 from riskplane.models.arrays import Floats
 from riskplane.models.compiling import compiled
 
-HIGHEST_RATE = 10.0
-"""A rate of 1,000% a year. A higher one is taken for a mistake, such as 12 for 12%."""
+_HIGHEST_BREAK_EVEN = 10.0
 
 
 @compiled(error_model="numpy")
@@ -68,7 +67,7 @@ def expected_profit(
 
 @compiled(error_model="numpy")
 def break_even_apr(default: Floats, prepayment: Floats, lgd: float, funding_rate: float) -> float:
-    """Return the rate at which the expected profit is 0, or NaN if it is above `HIGHEST_RATE`.
+    """Return the rate at which the expected profit is 0, or NaN if it is above 1,000%.
 
     Profit is nearly linear in the rate, so the secant method needs only a few steps.
     """
@@ -77,7 +76,7 @@ def break_even_apr(default: Floats, prepayment: Floats, lgd: float, funding_rate
     for _ in range(50):
         profit = expected_profit(default, prepayment, apr, lgd, funding_rate)
         if abs(profit) < 1e-13 or abs(apr - earlier) < 1e-14:
-            return apr if apr <= HIGHEST_RATE else math.nan
+            return max(apr, 0.0) if apr <= _HIGHEST_BREAK_EVEN else math.nan
         step = profit * (apr - earlier) / (profit - earlier_profit)
         apr, earlier, earlier_profit = apr - step, apr, profit
     return math.nan

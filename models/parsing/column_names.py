@@ -68,6 +68,10 @@ def any_of(phrases: str) -> re.Pattern[str]:
     return re.compile("|".join(map(_pattern, dict.fromkeys(spellings))))
 
 
+_PRICE = re.compile(
+    r"^((loan|offered|borrower) )?(apr|rate|interest)( pct| percent)?$"
+    r"|\b(int|interest|note|lending|contract) ?rate\b"
+)
 _PATTERNS = {basis: any_of(phrases) for basis, phrases in _PHRASES.items()}
 # Lenders who may not ask for race or sex estimate them, and name the result `prob_black` or
 # `api_pct`. These words mean a group only beside a measure, and only if they describe nothing else:
@@ -151,6 +155,11 @@ def names_an_identifier(name: str, *, anywhere: bool) -> bool:
     return not {"id", "uid", "uuid", "guid"}.isdisjoint(
         words if anywhere else words[:1] + words[-1:]
     )
+
+
+def names_a_price(name: str) -> bool:
+    """Match `apr`, `int_rate` and `InterestRate`, but not `instalment_rate` or `balance_apr`."""
+    return bool(_PRICE.search(" ".join(words_of(name))))
 
 
 def names_a_reference(name: str) -> bool:

@@ -111,6 +111,8 @@ class Decision(_Answer):
     grade_probabilities: dict[str, float] | None = None
     loss_rate: float | None = None
     expected_loss: float | None = None
+    default_curve: list[float] | None = None
+    prepayment_curve: list[float] | None = None
     base_score: float | None = None
     contributions: dict[str, float] | None = None
 

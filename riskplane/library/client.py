@@ -209,6 +209,7 @@ class Client:
         applicant: Mapping[str, Any],
         *,
         explain: bool = False,
+        curves: bool = False,
         log: bool = True,
         idempotency_key: str | None = None,
         **options: Any,
@@ -219,11 +220,12 @@ class Client:
             model: The model's name. Its live version decides, unless `version` is given.
             applicant: The value of each field. NaN is sent as null.
             explain: Whether to add `base_score` and each field's `contributions`.
+            curves: Whether to add `default_curve` and `prepayment_curve`, to the applicant's term.
             log: False makes it a trial, which is not logged.
             idempotency_key: A later call with the same key and applicant gets this decision back.
         """
         body = options | {"model": model, "applicant": applicant}
-        query = _scoring_query(explain, log)
+        query = _scoring_query(explain, log) | {"curves": curves or None}
         return Decision(
             **self._score("score", query=query, body=body, idempotency_key=idempotency_key).json()
         )

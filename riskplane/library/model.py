@@ -16,9 +16,11 @@ from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.catalog import CATALOG
 from riskplane.models.deciding.engine import Applicants, DecisionEngine, Decisions, Detail
+from riskplane.models.deciding.loan_term import A_TERM, TermReader, unseen_term_warning
 from riskplane.models.deciding.reasons import ReasonWriter
 from riskplane.models.errors import InputError
 from riskplane.models.exporting.points_table import points_table
+from riskplane.models.fields.schema import InputSchema
 from riskplane.models.policy import PointsScale, Policy
 
 _TEMPLATE = """
@@ -112,6 +114,33 @@ class Model:
         }
         return as_same_type(frame, pl.DataFrame(columns))
 
+    def curves(self, frame: Frame) -> Frame:
+        """Return each row's chance of having defaulted, and of having prepaid, by each month.
+
+        Args:
+            frame: As for `predict_proba`, with the column of each loan's term too.
+
+        Returns:
+            A frame of the given type. Its `default_curve` and `prepayment_curve` hold a list for
+            each row, for months 1 to its term.
+
+        Raises:
+            ValueError: The model was trained without `lifetime`, or a row has no term.
+        """
+        reader, table = TermReader(self._model), as_polars(frame)
+        pds, terms = self._decide(table, Detail.DECISION).predicted[:, 0], _terms(reader, table)
+        curves = reader.curves
+        if unseen := {
+            row: unseen_term_warning(curves, term)
+            for row, term in enumerate(terms)
+            if term not in curves.terms
+        }:
+            warnings.warn(_describe_first(unseen, "with a new term"), stacklevel=2)
+        columns = ["default_curve", "prepayment_curve"]
+        rows = [[one.tolist() for one in curves.of(*loan)] for loan in zip(pds, terms, strict=True)]
+        schema = dict.fromkeys(columns, pl.List(pl.Float64))
+        return as_same_type(frame, pl.DataFrame(rows, schema, orient="row"))
+
     @property
     def points_table(self) -> pl.DataFrame | None:
         """Return a scorecard's bins and their points, or None for any other model."""
@@ -165,6 +194,18 @@ class Model:
         for notice in rows.warnings:
             warnings.warn(notice, stacklevel=4)
         return Applicants(rows.matrix, lists=rows.lists)
+
+
+def _terms(reader: TermReader, frame: pl.DataFrame) -> list[int]:
+    if frame.is_empty():
+        return []
+    rows = FrameReader(InputSchema(fields=(reader.field,))).read(frame)
+    cells = rows.matrix[:, 0].tolist()
+    wrong = rows.errors or [row for row, cell in enumerate(cells) if not reader.is_a_term(cell)]
+    if wrong:
+        faults = dict.fromkeys(wrong, f"{A_TERM}.")
+        raise InputError(_describe_first(faults, f"with no term in {reader.field.name!r}"))
+    return list(map(int, cells))
 
 
 def _describe_first(by_row: Mapping[int, str], which: str) -> str:

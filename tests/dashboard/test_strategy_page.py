@@ -4,9 +4,10 @@ import pytest
 
 from riskplane.app.web.dashboard.conditions import Name, condition
 from tests.dashboard.pages import BROWSER, Page, send, view
-from tests.support.api import bearer, score
+from tests.support.api import bearer, open_api, score
 from tests.support.jobs import stored_dataset
 from tests.support.loans import as_csv
+from tests.support.pricing import train_with_curves
 from tests.support.strategies import GOOD, POLICY, STRATEGY, change, rows_with_inputs, rule
 
 
@@ -213,3 +214,27 @@ def test_a_built_rule_does_not_take_a_special_code_for_an_amount():
     score = Name("score", "number", "Scored", special_codes=(-9.0, 999.0))
     assert condition(score, "<", "500") == "score < 500 and score not in (-9, 999)"
     assert condition(score, "=", "-9") == "score = -9"
+
+
+def test_ready_made_values_price_a_loan_and_the_policy_page_draws_them(sqlite):
+    here, policy = "/ui/models/loans/strategy", "/ui/models/loans/policy"
+    loan = {"loan_amount": "amount", "loan_term": "term", "loan_margin": "2.5"}
+    with open_api(sqlite) as api:
+        train_with_curves(sqlite, api)
+        page = press(api, here, view(api, here), "ready profit", 422, **loan)
+        assert "“Loss given default (%)”: give a percentage" in page.text
+
+        page = press(api, here, page, "ready profit", loan_lgd="60", loan_funding="5%")
+        send(api, here, **press(api, here, page, "ready lifetime_loss").controls())
+
+        saved = api.get(POLICY).json()["policy"]["values"]
+        assert {one["name"]: one["expression"] for one in saved} == {
+            "price": "round(break_even_apr(term, 0.6, 0.05) + 0.025, 4)",
+            "volume": "amount",
+            "profit": "round(expected_profit(amount, price, term, 0.6, 0.05), 2)",
+            "lifetime_loss": "round(expected_loss(amount, price, term, 0.6), 2)",
+        }
+        drawn = view(api, policy).text
+        assert all(
+            f"{one} of the approved" in drawn for one in ("Profit", "Lifetime loss", "Volume")
+        )

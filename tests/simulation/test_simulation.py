@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from unittest.mock import ANY
 
 import pytest
 
@@ -38,7 +39,8 @@ def assert_agrees(simulation, before, after):
         (old["decision"] == "approve", new["decision"] == "approve")
         for old, new in zip(before, after, strict=True)
     )
-    assert (simulation["current"], simulation["proposed"]) == (counts(before), counts(after))
+    assert simulation["current"] == counts(before) | {"totals": ANY}
+    assert simulation["proposed"] == counts(after) | {"totals": ANY}
     assert simulation["swapped_in"] == swaps[False, True]
     assert simulation["swapped_out"] == swaps[True, False] > 0
     assert simulation["rules"] == Counter(code for answer in after for code in answer["rules"])
@@ -146,7 +148,7 @@ def test_a_large_one_shows_progress_and_agrees_with_the_scored_file(quick_api, s
     assert len(steps) > 2 and steps[-1] == {"done": 80_000, "total": 80_000}
     change(quick_api, **STRATEGY)
     scored = read_csv(quick_api.post("/score/file?model=loans&log=false", content=content))
-    assert found["proposed"] == counts(scored)
+    assert found["proposed"] == counts(scored) | {"totals": ANY}
 
 
 def test_the_log_is_never_misread_and_a_name_that_no_row_has_is_refused(quick_api):

@@ -186,6 +186,7 @@ def test_a_stated_rate_weighs_a_simulation_of_a_data_set_or_of_the_log(desk):
 
     for source in ({"population_default_rate": 0.1}, today | {"dataset_id": None}):
         found = desk.simulate(frame, **source)
+        assert found["proposed"].pop("totals") == {}
         assert found["rows"] == sum(found["proposed"].values()) == 600
         assert found["proposed"]["approve"] == pytest.approx(weight[approved].sum(), abs=2)
         assert found["books"]["proposed"]["bad_rate"] == pytest.approx(

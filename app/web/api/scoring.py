@@ -106,6 +106,8 @@ async def score(request: Request) -> Response:
         accepted = scorer.accept(
             wanted.applicant, wanted.reference, wanted.exposure, wanted.loss_given_default
         )
+        if query.curves:
+            accepted.term = scorer.term_of(wanted.applicant)
     except (Refusal, InputError):
         # A retry gets its first answer, even if the version that is live now would refuse it.
         if origin.idempotency_key and (

@@ -20,6 +20,9 @@ LossShare = Annotated[
 
 class ScoreQuery(BaseModel, extra="forbid", frozen=True):
     explain: bool = Field(False, description="Add `base_score` and `contributions`.")
+    curves: bool = Field(
+        False, description="Add `default_curve` and `prepayment_curve`, to the applicant's term."
+    )
     log: bool = Field(True, description=TRIAL)
 
     @property

@@ -10,6 +10,7 @@ from riskplane.models.deciding.strategy import BrokenStrategy, Strategy
 from riskplane.models.expressions.syntax import what_to_type
 from riskplane.models.fields.declared import InputKind
 from riskplane.models.fields.schema import Field, InputSchema
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.policy import Policy
 
 
@@ -17,6 +18,7 @@ from riskplane.models.policy import Policy
 class ApplicantForm:
     version_schema: InputSchema
     policy: Policy
+    curves: Curves | None
 
     @property
     def schema(self) -> InputSchema:
@@ -27,9 +29,8 @@ class ApplicantForm:
         kinds = {name: field.kind for name, field in self.policy.input_fields.items()}
         if self.schema.optional and self.policy.has_strategy:
             with suppress(BrokenStrategy):  # a draft's faults are shown at their own places
-                kinds |= {
-                    one.name: one.kind for one in Strategy(self.version_schema, self.policy).inputs
-                }
+                strategy = Strategy(self.version_schema, self.policy, curves=self.curves)
+                kinds |= {one.name: one.kind for one in strategy.inputs}
         return {name: kind for name, kind in kinds.items() if name not in self.schema.names}
 
     def list_input(self, name: str) -> Field:

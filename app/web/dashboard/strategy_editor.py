@@ -12,7 +12,7 @@ from riskplane.app.common.errors import Invalid
 from riskplane.app.registry.policies import draft_policy, get_policy
 from riskplane.app.registry.strategies import Draft, fit_strategy, spare_columns
 from riskplane.app.registry.versions import get_model, get_version, live_or_newest
-from riskplane.app.web.dashboard import policy_edits
+from riskplane.app.web.dashboard import loan_values, policy_edits
 from riskplane.app.web.dashboard.conditions import BUILT_IN_SOURCE, Name, condition
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.labels import PercentLabel, cell_cause, located_cause
@@ -34,6 +34,7 @@ LABELS = {
     "subject": "When",
     "comparison": "Comparison",
     "value": "Value",
+    **loan_values.LABELS,
 }
 
 Cell = tuple[str, int, int]
@@ -79,6 +80,11 @@ class StrategyEditor:
                 self._move(part, int(at), remove=verb == "remove")
             case ["build"]:
                 self._build()
+            case ["ready", wanted] if wanted in loan_values.TITLES:
+                values = self.shown.rows["values"]
+                taken = [row[0] for row in values]
+                values += loan_values.ready_made(wanted, self._form, self.names, taken)
+                self.focus = "values", len(values) - 1, 1
             case _:
                 raise Invalid("That is not one of this page's buttons.")
 
@@ -139,7 +145,8 @@ class StrategyEditor:
             own = self.shown.changes(Policy())
             alone = Policy(inputs=own.get("inputs", {}), values=own.get("values", ()))
             fitted = fit_strategy(self._connection, self.model.name, alone).policy
-            values = Strategy(self.version.input_schema, fitted).names.values
+            schema, curves = self.version.input_schema, self.version.report.curves
+            values = Strategy(schema, fitted, curves=curves).names.values
             return [Name(name, value.kind, "Value") for name, value in values.items()]
         return []
 

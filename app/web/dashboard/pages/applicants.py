@@ -37,7 +37,8 @@ def ask_for_an_applicant(_: Reader, page: ModelPage, form: Asked) -> Response:
 def try_applicant(caller: Scoring, _: Reader, page: ModelPage, form: Posted) -> Response:
     with form.attempt():
         scorer = page.runtime.scorers.find(page.name, page.choice.number)
-        values = ApplicantForm(scorer.model.schema, scorer.engine.policy).read(form)
+        model = scorer.model
+        values = ApplicantForm(model.schema, scorer.engine.policy, model.curves).read(form)
         accepted = scorer.accept(values)
         if _is_a_trial(page):
             [answer] = scorer.trial([accepted], Detail.CONTRIBUTIONS)
@@ -58,7 +59,8 @@ def _is_a_trial(page: ModelPage) -> bool:
 
 def _render(page: ModelPage, tried: tuple[dict[str, Any], Answer] | None = None) -> Response:
     version = page.read(get_version, page.name, page.choice.number)
-    applicant = ApplicantForm(version.input_schema, page.read(get_policy, page.name).policy)
+    policy = page.read(get_policy, page.name).policy
+    applicant = ApplicantForm(version.input_schema, policy, version.report.curves)
     values, answer = tried or (applicant.typical, None)
     waterfall = None
     if answer is not None:

@@ -41,7 +41,9 @@ def show_policy(_: Reader, page: ModelPage, form: Asked) -> Response:
         if form.refusal or form.filled("preview"):
             with suppress(ValidationError) if form.refusal else form.attempt(LABELS):
                 draft = read_policy(form, current.policy)
-        validation_set, left_out = under_strategy(connection, name, choice.number, draft)
+        validation_set, left_out = under_strategy(
+            connection, name, choice.number, draft, with_money=True
+        )
         version = get_version(connection, name, choice.number)
     return page.render(
         "policy.html",
@@ -79,7 +81,14 @@ def _charts(cutoffs: list[Cutoff]) -> list[Chart]:
         cutoff = Series("Approval cut-off", [(approved, y.low), (approved, y.high)], mark="guide")
         return Chart(title, x, y, [Series(axis, points), cutoff])
 
+    titles = {name: name.replace("_", " ").capitalize() for name in cutoffs[0].totals}
+    money = [
+        chart(f"{title} of the approved", title, "", [row.totals[name] for row in cutoffs])
+        for name, title in titles.items()
+    ]
     return [
+        *money[:1],
         chart("Bad rate of the approved", "Bad rate", "%", [row.bad_rate for row in cutoffs]),
+        *money[1:],
         chart("Cost of mistakes", "Cost per applicant", "", [row.cost for row in cutoffs]),
     ]

@@ -11,7 +11,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.strategies import Draft
 from riskplane.app.scoring.trace import DecisionTrace
 from riskplane.app.simulation.schemas import Simulation
-from riskplane.app.web.dashboard import policy_edits, simulation_form
+from riskplane.app.web.dashboard import loan_values, policy_edits, simulation_form
 from riskplane.app.web.dashboard.applicant_form import ApplicantForm
 from riskplane.app.web.dashboard.charts import Waterfall
 from riskplane.app.web.dashboard.conditions import COMPARISONS
@@ -83,8 +83,10 @@ def _render(page: ModelPage, simulation: Simulation | None = None) -> Response:
         changes=changes_between(editor.current.policy, policy),
         names=names,
         comparisons=COMPARISONS,
+        loan_labels=loan_values.LABELS,
+        loan_values=loan_values.TITLES,
         language=examples_by_topic(),
-        applicant=ApplicantForm(editor.version.input_schema, policy),
+        applicant=ApplicantForm(editor.version.input_schema, policy, editor.version.report.curves),
         tried=tried,
         simulation=simulation,
         simulation_choices=choices,
@@ -93,7 +95,8 @@ def _render(page: ModelPage, simulation: Simulation | None = None) -> Response:
 
 def _trial(runtime: Runtime, editor: StrategyEditor, draft: Draft, form: Form) -> dict[str, Any]:
     scorer = runtime.scorers.drafted(editor.model.name, editor.version.version, draft.policy)
-    values, at = ApplicantForm(scorer.model.schema, draft.policy).read(form), now()
+    applicant = ApplicantForm(scorer.model.schema, draft.policy, scorer.model.curves)
+    values, at = applicant.read(form), now()
     accepted = scorer.accept(values)
     [answer] = scorer.trial([accepted], Detail.CONTRIBUTIONS, at)
     return {

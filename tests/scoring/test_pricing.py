@@ -1,0 +1,157 @@
+"""Deciding in money through the API: curves in an answer, priced terms, and their totals."""
+
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+import riskplane
+from tests.support.api import open_api, refusal, score
+from tests.support.jobs import finished_job, run_job, stored_dataset
+from tests.support.loans import as_csv
+from tests.support.pricing import (
+    APPLICANT,
+    JOB,
+    LIFETIME,
+    PRICING,
+    loans_with_terms,
+    train_with_curves,
+)
+from tests.support.strategies import POLICY, change
+
+VERSIONS = "/models/loans/versions"
+
+
+@pytest.fixture
+def api(sqlite):
+    with open_api(sqlite) as client:
+        train_with_curves(sqlite, client)
+        yield client
+
+
+def with_curves(api, applicant, **body):
+    return api.post("/score?curves=true", json={"model": "loans", "applicant": applicant, **body})
+
+
+def assert_replays(api, answer):
+    replayed = api.post(f"/decisions/{answer['decision_id']}/replay").json()
+    assert replayed["identical"] and replayed["replayed"] == answer
+
+
+def trained_on(api):
+    return api.get(f"{VERSIONS}/1").json()["dataset_id"]
+
+
+def train_without_curves(api, engine):
+    """The table has no term."""
+    rows = [
+        {"usage": one["usage"], "amount": one["amount"], "status": one["status"]}
+        for one in loans_with_terms()
+        if one["status"] != "open"
+    ]
+    job = {name: value for name, value in JOB.items() if name != "lifetime"}
+    finished_job(api, engine, dataset_id=stored_dataset(engine, as_csv(rows)), **job)
+
+
+def test_curves_run_to_a_term_that_is_not_scored(api, tmp_path):
+    answer = with_curves(api, APPLICANT).json()
+
+    assert len(answer["default_curve"]) == len(answer["prepayment_curve"]) == 36
+    assert answer["default_curve"][11] == pytest.approx(answer["probability_of_default"])
+    assert answer["warnings"] == [] and "default_curve" not in score(api, APPLICANT).json()
+    assert_replays(api, answer)
+    (file := tmp_path / "a.zip").write_bytes(
+        api.get(f"{VERSIONS}/1/export?format=artifact").content
+    )
+    [offline] = riskplane.load(file).curves(pl.DataFrame([APPLICANT])).to_dicts()
+    assert offline == {name: answer[name] for name in ("default_curve", "prepayment_curve")}
+    for term in (None, 36.5):
+        assert "'term'" in refusal(with_curves(api, APPLICANT | {"term": term}), 422)
+        with pytest.raises(ValueError, match="no term in 'term'"):
+            riskplane.load(file).curves(pl.DataFrame([APPLICANT, APPLICANT | {"term": term}]))
+    for kind in ("sql", "pmml"):
+        assert "Leaves out the curves" in api.get(f"{VERSIONS}/1/export?format={kind}").text
+
+
+def test_a_priced_decision_replays_and_a_strange_term_is_pointed_out(api):
+    assert not any("price" in warning for warning in change(api, **PRICING)["warnings"])
+
+    usual, new, wrong = (score(api, APPLICANT | {"term": n}).json() for n in (36, 48, 36.5))
+
+    assert usual["decision"] == new["decision"] == "approve" and usual["warnings"] == []
+    assert usual["terms"]["apr"] > 0.07 and usual["terms"]["profit"] > 0
+    assert ["term of 48 months" in warning for warning in new["warnings"]] == [True]
+    assert with_curves(api, APPLICANT | {"term": 48}).json()["warnings"] == new["warnings"]
+    assert (wrong["decision"], wrong["terms"]) == ("refer", {})
+    assert "not a whole number of months" in wrong["warnings"][0]
+    for answer in (usual, new, wrong):
+        assert_replays(api, answer)
+
+
+def test_a_strategy_keeps_its_curves(api, sqlite):
+    train_without_curves(api, sqlite)
+    plain = {"usage": 0.2, "amount": 9_000}
+    assert "has no curves" in refusal(with_curves(api, plain, version=2), 422)
+    api.post(f"{VERSIONS}/2/promote")
+    assert "needs curves" in refusal(
+        api.patch(POLICY, json=PRICING | {"inputs": {"term": "number"}}), 422
+    )
+    api.post(f"{VERSIONS}/1/promote")
+    change(api, **PRICING)
+
+    for attempt in (
+        api.post(f"{VERSIONS}/2/promote"),
+        api.post("/models/loans/rollback"),
+        api.put("/models/loans/challenger", json={"version": 2}),
+        score(api, APPLICANT, version=2),
+    ):
+        assert "'break_even_apr' needs curves" in refusal(attempt, 409)
+
+
+def test_curves_that_are_added_later_bring_their_term(api, sqlite):
+    train_without_curves(api, sqlite)
+    asked = {"dataset_id": trained_on(api), "lifetime": LIFETIME}
+    run_job(api, sqlite, api.post(f"{VERSIONS}/2/recalibrate", json=asked).json()["id"])
+    api.post(f"{VERSIONS}/3/promote")
+    applicant = {"usage": 0.2, "amount": 9_000, "term": "60 months"}
+
+    assert_replays(api, with_curves(api, applicant).json())
+    change(api, **PRICING)
+    assert score(api, applicant).json()["terms"]["instalment"] > 150
+
+
+def test_pricing_with_a_model_that_scores_the_price_is_warned_of(api, sqlite):
+    finished_job(api, sqlite, dataset_id=trained_on(api), **JOB, promote=True)
+
+    assert any("scores 'int_rate'" in one for one in change(api, **PRICING)["warnings"])
+
+
+def test_a_simulation_totals_each_term_to_the_cent(api):
+    """The book has young loans, whose outcomes are weighted. Their money is not."""
+    change(api, **PRICING)
+    dearer = {"terms": [{"set": {"apr": "0.36", "fee": "amount * 0.0101", "band": "'x'"}}]}
+    asked = {"policy": dearer, "dataset_id": trained_on(api)}
+
+    found = api.post(POLICY + "/simulate", json=asked).json()
+
+    assert found["weighting"] and found["term_means"]["proposed"]["apr"] == 0.36
+    for side, names in (("current", ["apr", "instalment", "profit"]), ("proposed", ["apr", "fee"])):
+        sent = {"model": "loans", "applicants": loans_with_terms()}
+        answers = api.post("/score/batch?log=false", json=sent).json()["results"]
+        offers = [one["terms"] for one in answers if one["decision"] == "approve"]
+        exact = {name: float(sum(Decimal(str(one[name])) for one in offers)) for name in names}
+        assert found[side]["totals"] == exact
+        change(api, **dearer)
+
+
+def test_each_cutoff_has_its_profit_and_volume(api):
+    change(
+        api, **PRICING | {"values": [PRICING["values"][0], {"name": "volume", "expression": "1"}]}
+    )
+
+    rows = api.get("/models/loans/cutoffs").json()["cutoffs"]
+
+    everyone = rows[-1]["totals"]["volume"] / rows[-1]["approval_rate"]
+    for row in rows:
+        assert row["totals"]["volume"] == pytest.approx(row["approval_rate"] * everyone)
+    assert 0 < rows[0]["totals"]["profit"] < rows[-1]["totals"]["profit"]
