@@ -1,4 +1,4 @@
-"""What a large strategy costs `/score`, and a simulation beside a trial of the same rows."""
+"""What rules and pricing cost `/score`, and a simulation beside a trial of the same rows."""
 
 import datetime
 import time
@@ -12,13 +12,14 @@ import polars as pl
 from benchmarks.serving.load import Load, Result
 from benchmarks.serving.rounds import interleaved, print_table, ratio, with_range
 from benchmarks.serving.routes import as_csv, score_routes
-from benchmarks.serving.service import Service
+from benchmarks.serving.service import Service, worker
 from benchmarks.taiwan import TARGET
 
 POLICY = "/models/gbdt/policy"
 ROWS = 1_000_000
 CONNECTIONS = 32
 WITHOUT, WITH = "None", "30 rules, 5 segments, 20 rows of terms"
+PRICED = "A rule on profit, and a price from the break-even rate"
 TRIAL = "A trial of the file without reasons, under the strategy"
 
 _PAYMENTS = ("PAY_0", "PAY_2", "PAY_3", "PAY_4", "PAY_5", "PAY_6")
@@ -52,6 +53,27 @@ STRATEGY: dict[str, Any] = {
     ],
 }
 NO_STRATEGY = {setting: type(value)() for setting, value in STRATEGY.items()}
+PRICING = NO_STRATEGY | {
+    "inputs": {"term": "number"},
+    "values": [
+        {"name": "price", "expression": "least(break_even_apr(term, 0.6, 0.05) + 0.03, 0.36)"},
+        {"name": "profit", "expression": "expected_profit(LIMIT_BAL, price, term, 0.6, 0.05)"},
+    ],
+    "rules": [{"code": "P", "when": "profit < 0", "decision": "decline", "text": "Unprofitable"}],
+    "terms": [
+        {
+            "set": {
+                "apr": "price",
+                "instalment": "payment(LIMIT_BAL, price, term)",
+                "profit": "profit",
+            }
+        }
+    ],
+}
+
+
+def with_terms(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(term=np.random.default_rng(0).choice([36, 60], len(table)))
 
 
 def with_inputs(table: pl.DataFrame) -> pl.DataFrame:
@@ -66,10 +88,31 @@ def with_inputs(table: pl.DataFrame) -> pl.DataFrame:
 
 def strategy_costs(service: Service, table: pl.DataFrame, rounds: int, seconds: int) -> int:
     """Returns the number of requests that failed."""
+    _add_curves(service, table)
     failures = _requests(service, table.drop(TARGET), rounds, seconds)
     _simulations(service, with_inputs(table.sample(ROWS, with_replacement=True, seed=0)), rounds)
     _put_in_force(service, NO_STRATEGY)
     return failures
+
+
+def _add_curves(service: Service, table: pl.DataFrame) -> None:
+    """Put live a version with curves. The months are made up, since only speed is measured."""
+    month = pl.Series(np.random.default_rng(1).integers(1, 13, len(table)))
+    loans = with_terms(table).with_columns(
+        months=pl.when(pl.col(TARGET) == 1).then(month).otherwise(pl.col("term") - month + 1)
+    )
+    lifetime = {"months_column": "months", "term_column": "term", "repaid_label": 0}
+    asked = {
+        "dataset_id": service.call("POST", "/datasets", content=as_csv(loans))["id"],
+        "lifetime": lifetime | {"window_months": 12},
+        "keep_slope": True,
+    }
+    versions = "/models/gbdt/versions"
+    live = service.call("GET", "/models/gbdt")["live_version"]
+    with worker(service):
+        job = service.call("POST", f"{versions}/{live}/recalibrate", json=asked)
+        [made] = service.wait(f"/jobs/{job['id']}", "queued", "running")["versions"]
+    service.call("POST", f"{versions}/{made['version']}/promote")
 
 
 def _put_in_force(service: Service, settings: dict[str, Any]) -> None:
@@ -78,7 +121,11 @@ def _put_in_force(service: Service, settings: dict[str, Any]) -> None:
 
 def _requests(service: Service, applicants: pl.DataFrame, rounds: int, seconds: int) -> int:
     single, batch, _ = score_routes(service.address, "gbdt", service.headers)
-    cases = {WITHOUT: (NO_STRATEGY, applicants), WITH: (STRATEGY, with_inputs(applicants))}
+    cases = {
+        WITHOUT: (NO_STRATEGY, applicants),
+        WITH: (STRATEGY, with_inputs(applicants)),
+        PRICED: (PRICING, with_terms(applicants)),
+    }
     loads, approved = {}, {}
     for name, (settings, rows) in cases.items():
         _put_in_force(service, settings)
