@@ -13,6 +13,8 @@ from riskplane.app.auth.keys import key_ring
 from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.terminal import connect, notices, results
 from riskplane.app.cli.training import submit_file
+from riskplane.app.common.scratch import scratch_folder
+from riskplane.app.demo.servicing import write_training_file
 from riskplane.app.demo.strategy import set_up_strategy
 from riskplane.app.ingest.read_options import ReadOptions
 from riskplane.app.jobs.embedded import embedded_worker
@@ -53,6 +55,7 @@ def serve(
 
 def _train_demo(engine: sa.Engine, settings: Settings) -> None:
     notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
+    notices.print("Its outcomes are real. The month of each, and so the curves, are simulated.")
     with engine.connect() as connection:
         interrupted = [job for job in list_jobs(connection, demo.MODEL) if job.status in UNFINISHED]
     needs_two = settings.require_second_approver or settings.change_control
@@ -60,11 +63,13 @@ def _train_demo(engine: sa.Engine, settings: Settings) -> None:
         "name": demo.MODEL,
         "target": demo.TARGET,
         "bad_label": demo.BAD_LABEL,
+        "lifetime": json.dumps(demo.LIFETIME),
         "promote": "false" if needs_two else "true",
     }
-    job = next(iter(interrupted), None) or submit_file(
-        engine, settings, demo.SAMPLE, list(options.items()), ReadOptions()
-    )
+    with scratch_folder() as folder:
+        job = next(iter(interrupted), None) or submit_file(
+            engine, settings, write_training_file(folder), list(options.items()), ReadOptions()
+        )
     print_leaderboard(follow(engine, job))
     set_up_strategy(engine)
 

@@ -1,13 +1,16 @@
 """Simulated loans, month by month, as a servicing system would report them."""
 
+import csv
 import random
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from itertools import count, groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from riskplane.app import demo
 from riskplane.app.loans.history import Status
 from riskplane.app.loans.outcomes import Sent
 from riskplane.models.evaluation.vintages import months_after
@@ -28,6 +31,26 @@ class SampleLoan(NamedTuple):
     probability_of_default: float
     amount: float
     months: int
+
+
+def write_training_file(folder: Path) -> Path:
+    """Write the sample with each loan's age at its end, drawn as the sample traffic's is.
+
+    Every default falls within the PD's window, so the PD is learned from the real outcomes alone.
+    """
+    rows, draw = demo.sample_rows(), random.Random(0)
+    for row in rows:
+        if row[demo.TARGET] == demo.BAD_LABEL:
+            age = _first_missed_payment(draw) + BAD_DAYS // 30
+        else:
+            age = 1 + int(draw.expovariate(_REPAID_EARLY_A_MONTH))
+        row[demo.MONTHS] = str(min(age, int(row[demo.TERM])))
+    path = folder / "german_credit_with_simulated_months.csv"
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
 
 
 def defaulters(loans: Sequence[SampleLoan], draw: random.Random, times: float = 1) -> set[str]:
@@ -54,9 +77,13 @@ def monthly_reports(
             yield from _history(loan, loan.number in bad, today, draw)
 
 
+def _first_missed_payment(draw: random.Random) -> int:
+    return round(draw.triangular(1, 9, 2))
+
+
 def _history(loan: SampleLoan, is_bad: bool, today: date, draw: random.Random) -> Iterator[Sent]:
     """A bad loan stops paying in time to be `BAD_DAYS` late within a year. A good one cures."""
-    stops_at = min(round(draw.triangular(1, 9, 2)), loan.months) if is_bad else None
+    stops_at = min(_first_missed_payment(draw), loan.months) if is_bad else None
     behind = 0
     for age in count():
         month = months_after(loan.booked_on.replace(day=1), age)

@@ -40,13 +40,22 @@ _SENTENCES = {
     "dependants": "The number of people who depend on you",
     "telephone": "Whether a telephone is registered in your name",
 }
+# Half of a defaulted balance is lost, money costs 4%, and the margin is 3 points.
+_VALUES = {
+    "price": "round(least(break_even_apr(duration_months, 0.5, 0.04) + 0.03, 0.36), 3)",
+    "instalment": "round(payment(amount, price, duration_months), 2)",
+    "lifetime_loss": "round(expected_loss(amount, price, duration_months, 0.5), 2)",
+    "profit": "round(expected_profit(amount, price, duration_months, 0.5, 0.04), 2)",
+    "volume": "amount",
+}
+_OFFER = {"apr": "price", "instalment": "instalment", "profit": "profit"}
 _STRATEGY: dict[str, Any] = {
     "approve_max_pd": 0.2,
     "decline_above_pd": 0.3,
     "performance_window_months": 12,
     "bad_days": BAD_DAYS,
     "inputs": {"dealer": "category", "channel": "category"},
-    "values": [{"name": "monthly", "expression": "round(amount / duration_months, 2)"}],
+    "values": [{"name": name, "expression": text} for name, text in _VALUES.items()],
     "rules": [
         {
             "code": "TERM",
@@ -56,7 +65,7 @@ _STRATEGY: dict[str, Any] = {
         },
         {
             "code": "PAYMENT",
-            "when": "monthly > 400 and savings = 'unknown or no account'",
+            "when": "instalment > 450 and savings = 'unknown or no account'",
             "decision": "refer",
             "text": "The monthly payment is high, and we know of no savings",
         },
@@ -70,9 +79,9 @@ _STRATEGY: dict[str, Any] = {
         }
     ],
     "terms": [
-        {"when": "model.grade in ('A', 'B')", "set": {"apr": "0.069", "limit": "20000"}},
-        {"when": "model.grade = 'C'", "set": {"apr": "0.089", "limit": "12000"}},
-        {"set": {"apr": "0.129", "limit": "least(amount, 6000)"}},
+        {"when": "model.grade in ('A', 'B')", "set": _OFFER | {"limit": "20000"}},
+        {"when": "model.grade = 'C'", "set": _OFFER | {"limit": "12000"}},
+        {"set": _OFFER | {"limit": "least(amount, 6000)"}},
     ],
 }
 
@@ -87,9 +96,8 @@ def set_up_strategy(engine: sa.Engine) -> None:
             if field in fields
         }
         settings = _STRATEGY | {"reasons": reasons}
-        change_or_propose(
-            connection, demo.MODEL, settings, ORIGIN.caller, "The demo's own strategy"
-        )
+        reason = "The demo's own strategy, which prices on simulated curves"
+        change_or_propose(connection, demo.MODEL, settings, ORIGIN.caller, reason)
         card = next(v for v in list_versions(connection, demo.MODEL) if v.algorithm == "scorecard")
         if get_model(connection, demo.MODEL).live_version not in (None, card.version):
             set_challenger(connection, demo.MODEL, card.version, ORIGIN.caller)
@@ -111,8 +119,9 @@ def sample_applicants(engine: sa.Engine, number: int) -> list[dict[str, str | in
     rows = demo.sample_rows()
     with engine.connect() as connection:
         dataset = find_dataset(connection, get_version(connection, demo.MODEL, number).dataset_id)
-        if dataset and [column.name for column in dataset.columns] == list(rows[0]):
-            frame = load_table(connection, dataset.id).frame.drop_nulls().head(len(rows))
+        if dataset and {column.name for column in dataset.columns} >= rows[0].keys():
+            table = load_table(connection, dataset.id, only=list(rows[0]))
+            frame = table.frame.drop_nulls().head(len(rows))
             rows = [
                 {name: str(value).removesuffix(".0") for name, value in row.items()}
                 for row in frame.iter_rows(named=True)

@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 
 from riskplane.app import demo
-from riskplane.app.demo.servicing import BAD_DAYS, SampleLoan, monthly_reports
+from riskplane.app.demo.servicing import BAD_DAYS, SampleLoan, monthly_reports, write_training_file
 from riskplane.app.demo.strategy import set_up_strategy
 from riskplane.app.demo.traffic import replay_sample
 from tests.support.api import open_api
@@ -37,15 +37,16 @@ def test_simulated_loans_go_bad_within_a_year_as_often_as_their_pds_say():
     assert months.query("status == 'written_off'")["balance"].gt(0).sum() == 100
 
 
-def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite):
-    earlier = SAMPLE.assign(
+def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite, tmp_path):
+    earlier = pd.read_csv(write_training_file(tmp_path), keep_default_na=False).assign(
         instalment_rate=SAMPLE["instalment_rate"].factorize()[0] + 1,
         checking_account=SAMPLE["checking_account"] + " as it was",
     )
     job = {"name": demo.MODEL, "target": demo.TARGET, "bad_label": demo.BAD_LABEL, "promote": True}
     with open_api(sqlite) as api:
         dataset = stored_dataset(sqlite, earlier.to_csv(index=False).encode())
-        finished_job(api, sqlite, **job, dataset_id=dataset, algorithms=["scorecard"])
+        job |= {"dataset_id": dataset, "lifetime": demo.LIFETIME, "algorithms": ["scorecard"]}
+        assert finished_job(api, sqlite, **job)["versions"][0]["metrics"]["rows"] == len(SAMPLE)
         set_up_strategy(sqlite)
 
         replay_sample(sqlite, days=5, per_day=40, drift=False)
