@@ -76,7 +76,8 @@ def _periods(months: int) -> Callable[..., Value]:
 
 
 def _of_a_loan(example: str, compile: Callable[..., Value], needs_curves: bool = True) -> Function:
-    parameters: tuple[Parameter, ...] = ("number",) * (example.count(",") + 1)
+    number: Parameter = "number"
+    parameters = (number,) * (example.count(",") + 1)
     return Function(example, _LOANS, parameters, compile, needs_curves=needs_curves)
 
 

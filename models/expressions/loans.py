@@ -8,9 +8,8 @@ from dataclasses import replace
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import Steps, Value
 from riskplane.models.lifetime.curves import LONGEST_TERM
+from riskplane.models.lifetime.money import HIGHEST_RATE
 
-HIGHEST_RATE = 1.0
-"""100% a year. A higher rate is taken for a mistake, such as 7.9 for 7.9%."""
 NONSENSE = (
     f"a term is not a whole number of months from 1 to {LONGEST_TERM}, an amount is negative, or "
     "a rate or an LGD is not a fraction from 0 to 1"

@@ -12,6 +12,8 @@ import math
 from riskplane.models.arrays import Floats
 from riskplane.models.compiling import compiled
 
+HIGHEST_RATE = 1.0
+"""100% a year. A higher rate is taken for a mistake, such as 7.9 for 7.9%."""
 _HIGHEST_BREAK_EVEN = 10.0
 
 
