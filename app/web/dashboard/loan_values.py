@@ -12,7 +12,7 @@ from riskplane.app.web.dashboard.policy_form import share
 LABELS = {
     "loan_amount": "Amount",
     "loan_term": "Term in months",
-    "loan_apr": "APR",
+    "loan_apr": "APR (%)",
     "loan_lgd": "Loss given default (%)",
     "loan_funding": "Funding rate (%)",
     "loan_margin": "Margin (%)",
@@ -52,7 +52,7 @@ def _filled(formula: str, form: Form, names: Sequence[Name]) -> str:
 
 def _argument(control: str, form: Form, names: Sequence[Name]) -> str:
     text = form.text(control).strip()
-    if control == "loan_apr":
+    if control == "loan_apr" and not isinstance(share(text), float):
         return text or "price"
     if control in ("loan_amount", "loan_term"):
         if (chosen := next((one for one in names if one.key == text), None)) is None:

@@ -22,6 +22,8 @@ from riskplane.models.policy import DECISIONS, Decision, Policy
 
 router = page_router("/ui/models/{name}/policy")
 
+_SIZES = {1: "", 10**3: ", in thousands", 10**6: ", in millions", 10**9: ", in billions"}
+
 
 @router.post("")
 def save_policy(caller: Approver, page: ModelPage, form: Posted) -> Response:
@@ -81,11 +83,13 @@ def _charts(cutoffs: list[Cutoff]) -> list[Chart]:
         cutoff = Series("Approval cut-off", [(approved, y.low), (approved, y.high)], mark="guide")
         return Chart(title, x, y, [Series(axis, points), cutoff])
 
-    titles = {name: name.replace("_", " ").capitalize() for name in cutoffs[0].totals}
-    money = [
-        chart(f"{title} of the approved", title, "", [row.totals[name] for row in cutoffs])
-        for name, title in titles.items()
-    ]
+    def of_money(name: str) -> Chart:
+        title, sums = name.replace("_", " ").capitalize(), [row.totals[name] for row in cutoffs]
+        size = max((size for size in _SIZES if size <= max(map(abs, sums)) / 10), default=1)
+        heights: list[float | None] = [total / size for total in sums]
+        return chart(f"{title} of the approved", title + _SIZES[size], "", heights)
+
+    money = list(map(of_money, cutoffs[0].totals))
     return [
         *money[:1],
         chart("Bad rate of the approved", "Bad rate", "%", [row.bad_rate for row in cutoffs]),
