@@ -92,7 +92,9 @@ def answer_file(
     was_stored = answer.get("recorded") or answer.get("outdated")
     if how.model in names and given.stated and is_extract and was_stored and not caller.confined_to:
         found = {f"{field}_column": name for field, name in columns.items() if field in FIELDS}
-        remember_layout(engine, how.model, options.model_copy(update=found), caller.name)
+        # A workbook may keep last month's sheet beside the new one.
+        layout = options.model_copy(update=found | {"sheet": None})
+        remember_layout(engine, how.model, layout, caller.name)
     return answer | {"warnings": warnings + answer.get("warnings", [])}
 
 
