@@ -18,7 +18,6 @@ from riskplane.models.sampling.weights import at_population_rate
 _FEW_COPIES = 5
 _MANY_PROFILES, _HARDLY_ANY = 1_000, 0.005
 _MOST_ACCOUNTS_EACH = 10
-_LAST_BITS = np.uint64(2**18 - 1)  # Without them, a number still has ten digits.
 
 
 def totals(bins: Integers, values: Floats, size: int = 0) -> Floats:
@@ -185,9 +184,7 @@ def borrowers(matrix: Floats, outcome: Integers) -> Integers:
     # Any fixed odd multipliers make a hash of the bits; one column at a time keeps memory flat.
     key = np.zeros(len(matrix), dtype=np.uint64)
     for column in matrix.T:
-        # The folds follow from the hash, and must not hang on how a sum was rounded.
-        bits = np.nan_to_num(column, nan=np.inf).view(np.uint64)
-        key ^= (bits + _LAST_BITS // 2) & ~_LAST_BITS
+        key ^= np.nan_to_num(_to_twelve_digits(column), nan=np.inf).view(np.uint64)
         key *= np.uint64(0x9E3779B97F4A7C15)
         key ^= key >> np.uint64(29)
     _, firsts, units, sizes = np.unique(
@@ -206,6 +203,13 @@ def borrowers(matrix: Floats, outcome: Integers) -> Integers:
     apart = (coarse | common & (mixed | (sizes > len(matrix) // 10)))[units]
     units[apart] = len(sizes) + np.arange(apart.sum())
     return np.unique(units, return_inverse=True)[1]
+
+
+def _to_twelve_digits(values: Floats) -> Floats:
+    """The folds follow from a hash of the rows, and must not hang on how a sum was rounded."""
+    digits = np.floor(np.log10(np.abs(np.nan_to_num(values)).clip(1e-11, 1e11)))
+    scale = 10.0 ** (11 - digits)
+    return np.round(values * scale) / scale
 
 
 def tells_people_apart(matrix: Floats) -> bool:

@@ -285,7 +285,7 @@ def doubts(matched, *applicants):
         OutOfRangeFinder(model),
         np.array([*map(Contract(model.schema).read, applicants)]),
     )
-    return finder.warnings(sent, finder.find(sent))
+    return finder.warnings(sent, {}, finder.find(sent, {}))
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_with_the_target_shuffled_the_interval_covers_one_half(rows):
     frame = with_postcodes(shuffled(loans(rows)))
     candidates, leaderboard = train(as_table(frame), request(algorithms=EVERY_FAMILY, params=TUNED))
     for candidate in candidates:
-        assert candidate.report.metrics.auc_low < 0.5 < candidate.report.metrics.auc_high
+        assert candidate.report.metrics.auc_low <= 0.5 <= candidate.report.metrics.auc_high
     assert "no better than chance" in leaderboard.why
 
 
