@@ -73,7 +73,7 @@ def _fit_group(loans: Lifetimes, z: Floats, window: int, slope: float) -> TermGr
 
     def table(ended: Booleans, risk: Floats, first: int, last: Integers | None = None) -> Floats:
         """Return the hazards by age, of which those from position `first` on are meant."""
-        counts, events = loans.by_month(ended * 1.0), loans.by_month(weight * ended)
+        counts, events = loans.by_month(ended.astype(np.float64)), loans.by_month(weight * ended)
         at_risk, exposure = loans.at_risk(weight, last), loans.at_risk(weight * risk, last)
 
         def hazard(months: slice) -> float:

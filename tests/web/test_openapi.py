@@ -98,7 +98,8 @@ def test_real_answers_are_as_the_document_says(sqlite, rating):
         call("POST", "/decisions/{decision_id}/replay")
         names["job_id"] = call("GET", "/jobs").json()["jobs"][0]["id"]
         for path, operations in document["paths"].items():
-            if path.endswith("{version}/difference"):  # only a version with a parent has one
+            # This version has neither a parent nor curves.
+            if path.endswith(("{version}/difference", "{version}/curves")):
                 continue
             if "get" in operations and set(re.findall(r"{(\w+)}", path)) <= set(names):
                 call("GET", path, params=needed.get("/".join(path.split("/")[-2:])))

@@ -1,6 +1,6 @@
 """Charts of curves over a loan's life, and of a forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from riskplane.app.web.dashboard.charts import Axis, Chart, Point, Series
 from riskplane.app.workbench.forecast import Forecast
@@ -12,7 +12,7 @@ def from_booking(curve: Sequence[float | None]) -> list[Point]:
 
 
 def against_expected(
-    title: str, curves: dict[str, tuple[Sequence[float | None], Sequence[float]]]
+    title: str, curves: Mapping[str, tuple[Sequence[float | None], Sequence[float]]]
 ) -> Chart:
     """Draw each observed curve as a line, and its expected one dashed in the same colour."""
     series = []
