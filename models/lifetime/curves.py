@@ -55,6 +55,10 @@ class Curves(BaseModel, frozen=True, allow_inf_nan=False):
     groups: tuple[TermGroup, ...] = Field(min_length=1)
     """The shortest terms come first."""
 
+    def __eq__(self, other: object) -> bool:
+        """Pydantic's own would also compare the cached arrays, which raises an error."""
+        return isinstance(other, Curves) and self.model_dump() == other.model_dump()
+
     @cached_property
     def tables(self) -> Tables:
         def padded(tables: list[tuple[float, ...]]) -> Floats:
@@ -108,8 +112,8 @@ def fill_hazards(tables: Tables, pd: float, term: int, default: Floats, prepayme
     """Write a loan's hazards for ages 1 to `term` at the start of `default` and `prepayment`."""
     group, window = tables.group_of_term[term], min(tables.window, term)
     base, pd = tables.default[group], min(max(pd, _LEAST_PD), 1 - _LEAST_PD)
-    prepayment[:term] = tables.prepayment[group, :term]
-    prepayment[term - 1] = 0.0  # To pay the last instalment is not to prepay.
+    for month in range(term):  # To pay the last instalment is not to prepay.
+        prepayment[month] = tables.prepayment[group, month] if month < term - 1 else 0.0
     inside = _multiplier(pd, base[:window], prepayment)
     later = (-math.log1p(-pd)) ** tables.slope
     for month in range(term):

@@ -47,7 +47,6 @@ class Metrics(_Answer):
     auc: float | None = None
     ks: float | None = None
     brier: float | None = None
-    r2: float | None = None
 
 
 class Version(_Answer):
