@@ -176,6 +176,11 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
             "which looks like a loan's price. The PD then hangs on the price that it should set "
             "or judge. Price with a version that leaves it out."
         )
+    if senseless := sorted(strategy.senseless_fractions):
+        yield (
+            f"A rate or an LGD is given as {', '.join(map(number_text, senseless))}, so its "
+            "function is always null. Write a fraction from 0 to 1, such as 0.079 for 7.9%."
+        )
     worded = {
         own.code: field for field, w in strategy.policy.reasons.items() for _, own in w.cases()
     }

@@ -48,6 +48,10 @@ def unseen_term_warning(curves: Curves, term: int) -> str:
     borrowed = curves.groups[curves.tables.group_of_term[term]].terms
     nearest = min(borrowed, key=lambda seen: abs(seen - term))
     return (
-        f"Training saw no loan with a term of {term} months, so its curves are borrowed from "
-        f"those of {nearest} months."
+        f"Training saw no loan with a term of {_months(term)}, so its curves are borrowed from "
+        f"those of {_months(nearest)}."
     )
+
+
+def _months(count: int) -> str:
+    return f"{count} month{'s' * (count != 1)}"

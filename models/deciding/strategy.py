@@ -111,7 +111,7 @@ class Strategy:
         known = self._first_match(self.terms_rows, [self._all_known(row) for row in self.cells], 0)
         results = [*chosen, known, *self.rules, *self.terms.values(), *self.names.values.values()]
         results += steps.loan_terms.values()
-        self.rate_columns = steps.rate_columns
+        self.rate_columns, self.senseless_fractions = steps.rate_columns, steps.senseless_fractions
         self.program, self.aggregates = steps.program(results), steps.aggregates()
         self.lists = {one.name: one for one in self.inputs if one.kind == "list"}
         checked = sorted({*self.names.input_names, *self.reads}) if strict_inputs else ()

@@ -41,7 +41,7 @@ def expected_loss(
     steps: Steps, pd: Value, amount: Value, apr: Value, term: Value, lgd: Value
 ) -> Value:
     exposure = steps.apply(Op.EXPOSURE, "number", _loan(steps, pd, term, _apr(steps, apr)))
-    factors = exposure, _within(steps, lgd, 0, 1), _amount(steps, amount)
+    factors = exposure, _fraction(steps, lgd, 1), _amount(steps, amount)
     return steps.fold(Op.MULTIPLY, "number", factors)
 
 
@@ -65,7 +65,7 @@ def _loan(steps: Steps, pd: Value, term: Value, apr: Value) -> Value:
 
 
 def _costs(steps: Steps, lgd: Value, funding: Value) -> tuple[Value, Value]:
-    return _within(steps, lgd, 0, 1), _within(steps, funding, 0, HIGHEST_RATE)
+    return _fraction(steps, lgd, 1), _fraction(steps, funding, HIGHEST_RATE)
 
 
 def _amount(steps: Steps, amount: Value) -> Value:
@@ -74,9 +74,15 @@ def _amount(steps: Steps, amount: Value) -> Value:
 
 
 def _apr(steps: Steps, apr: Value) -> Value:
-    if len(apr.reads) == 1 and not apr.calls:
+    if apr.field or apr.is_from_percent:
         steps.rate_columns |= apr.reads
-    return _within(steps, apr, 0, HIGHEST_RATE)
+    return _fraction(steps, apr, HIGHEST_RATE)
+
+
+def _fraction(steps: Steps, number: Value, highest: float) -> Value:
+    if number.literal is not None and not 0 <= number.literal <= highest:
+        steps.senseless_fractions.add(number.literal)
+    return _within(steps, number, 0, highest)
 
 
 def _term(steps: Steps, term: Value) -> Value:

@@ -42,6 +42,10 @@ class Value:
     """The list, if the value is just a field of its records."""
     calls: frozenset[str] = frozenset()
     """The functions that it depends on."""
+    literal: float | None = None
+    """The number, if the value is just a constant."""
+    is_from_percent: bool = False
+    """Whether it is just a column over 100."""
 
     @property
     def needs(self) -> frozenset[str]:
@@ -63,6 +67,8 @@ class Steps:
         """Each term that the curves are read for, by its step."""
         self.rate_columns: set[str] = set()
         """The applicant's columns that were given as a loan's APR."""
+        self.senseless_fractions: set[float] = set()
+        """The constants that were given as a rate or an LGD, and cannot be one."""
         self._steps: dict[tuple[int, int, int, int], int] = {}
         self._constants: dict[float, int] = {}
         self._width = 0
@@ -97,7 +103,8 @@ class Steps:
 
     def constant(self, number: float, kind: Kind = "number") -> Value:
         position = self._constants.setdefault(float(number), len(self._constants))
-        return Value(self._add(Op.CONSTANT, position, 0, 0), kind)
+        step = self._add(Op.CONSTANT, position, 0, 0)
+        return Value(step, kind, literal=None if math.isnan(number) else number)
 
     def text(self, word: str) -> Value:
         return Value(self.constant(text_code(word)).step, "text", words=(word,))
@@ -113,7 +120,10 @@ class Steps:
             needs = frozenset()
         step = self._add(op, a.step, b.step, c.step)
         calls = a.calls | b.calls | c.calls
-        return Value(step, kind, reads, words, null_safe=reads - needs, calls=calls)
+        value = Value(step, kind, reads, words, null_safe=reads - needs, calls=calls)
+        if op is Op.DIVIDE and a.field and b.literal == 100:
+            return replace(value, is_from_percent=True)
+        return value
 
     def fold(self, op: Op, kind: Kind, values: Sequence[Value]) -> Value:
         return reduce(lambda a, b: self.apply(op, kind, a, b), values)

@@ -126,6 +126,30 @@ def test_pricing_with_a_model_that_scores_the_price_is_warned_of(api, sqlite):
     assert any("scores 'int_rate'" in one for one in change(api, **PRICING)["warnings"])
 
 
+@pytest.mark.parametrize(
+    ("apr", "is_a_price"),
+    [
+        ("usage", True),
+        ("usage / 100", True),
+        ("case when usage > 0.5 then 0.2 else 0.1 end", False),
+        ("0.05 + usage / 10", False),
+    ],
+)
+def test_a_field_that_only_sets_the_rate_is_not_taken_for_a_price(api, apr, is_a_price):
+    terms = [{"set": {"profit": f"expected_profit(amount, {apr}, term, 0.6, 0.05)"}}]
+
+    warnings = change(api, terms=terms)["warnings"]
+
+    assert any("scores 'usage'" in one for one in warnings) == is_a_price
+
+
+def test_a_percentage_in_place_of_a_fraction_is_warned_of_on_saving(api):
+    terms = [{"set": {"profit": "expected_profit(amount, 7.9, term, 60, 0.05)"}}]
+
+    assert any("given as 7.9, 60," in one for one in change(api, terms=terms)["warnings"])
+    assert not any("given as" in one for one in change(api, **PRICING)["warnings"])
+
+
 def test_a_simulation_totals_each_term_to_the_cent(api):
     """The book has young loans, whose outcomes are weighted. Their money is not."""
     change(api, **PRICING)
