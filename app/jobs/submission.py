@@ -25,6 +25,7 @@ from riskplane.app.settings import Settings
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Table
 from riskplane.models.roles.derived import sources_of, with_derived
+from riskplane.models.sampling.lifetimes import check_months
 from riskplane.models.specification import TrainingSpec, check, check_reject_columns
 
 
@@ -75,6 +76,8 @@ def _check(
         with engine.connect() as connection:
             get_version(connection, request.name, request.parent)
     table = with_derived(table, request)
+    if request.lifetime:
+        check_months(request.lifetime.columns, table.spellings)
     algorithms = check(request, table.kinds, table.frame, table.sources, table.notes)
     # These options can be checked only once the values have shown which columns are scored.
     if request.bins or request.derived or request.rejects:

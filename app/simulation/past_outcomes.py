@@ -16,9 +16,17 @@ from riskplane.app.simulation.schemas import WhichRows
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
 from riskplane.models.metrics.results import weights_or_ones
-from riskplane.models.outputs.target import Label, Labels, LifetimeOptions, TargetOptions, matching
+from riskplane.models.outputs.target import (
+    Label,
+    Labels,
+    LifetimeOptions,
+    TargetOptions,
+    find_labels,
+    matching,
+)
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.sampling.labels import as_text, read_labels
+from riskplane.models.sampling.lifetimes import check_months
 from riskplane.models.sampling.rows import read_outcomes
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import at_population_rate, population_sentence
@@ -44,6 +52,10 @@ def target_options(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) 
             own[key] = there
         elif key == "indeterminate_label":
             del own[key]
+    if lifetime := own.get("lifetime"):
+        lifetime = LifetimeOptions.model_validate(lifetime)
+        if there := [label for label in _each(lifetime.repaid_label) if matching(label, values)]:
+            own["lifetime"] = lifetime.model_copy(update={"repaid_label": there})
     stated.pop("bad_label", None)
     if rows.lifetime:
         own.pop("good_label", None)
@@ -96,8 +108,8 @@ class PastOutcomes:
         # It takes every column to tell whether weights are counts.
         needs_all = weights and not weights["weights_are"]
         lifetime = _lifetime_in(dataset, rows, spec, self._fits)
-        months = [lifetime.months_column, lifetime.term_column] if lifetime else []
-        months = [name for name in months if name in {column.name for column in dataset.columns}]
+        present = {column.name for column in dataset.columns}
+        months = [name for name in lifetime.columns if name in present] if lifetime else []
         wanted = [name for name in (found, *months, weights.get("weight_column")) if name]
         spec = {**spec, "lifetime": lifetime}
         table = load_table(
@@ -108,6 +120,8 @@ class PastOutcomes:
             weights = {}  # A natural sample may keep the column, and leave it blank.
         labels = self._labels(spec, frame, found, needs_outcomes or bool(rows.target))
         options = labels.model_copy(update={"exclude": spec.get("exclude", [])} | weights)
+        if options.lifetime:
+            check_months(months, table.spellings)
         outcomes = read_outcomes(options, frame, table.notes, keep_unknown=True)
         if not len(outcomes.outcome):
             raise Invalid(f"No row has a weight above 0 in {options.weight_column!r}.")
@@ -167,7 +181,9 @@ class PastOutcomes:
             values = as_text(frame.get_column(column))
             try:
                 options = target_options(self._rows, spec, values)
-                read_labels(options, values)
+                known = read_labels(options, values).outcomes
+                if options.lifetime:
+                    find_labels("repaid_label", options.lifetime.repaid_label, column, [*known])
                 if absent := [
                     n
                     for _, n in options.named_columns()

@@ -72,7 +72,7 @@ class CardRows:
         wanted = [
             *names,
             *sources_of(spec, self._layout),
-            *(name for _, name in spec.row_columns()),
+            *spec.columns_to_check(),
         ]
         # It takes every column to tell whether weights are counts.
         needs_all = spec.weight_column and not spec.weights_are

@@ -30,6 +30,7 @@ from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.table import Table, unnamed
 from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.lifetimes import check_months
 from riskplane.models.wording import listed, number_text
 
 NOT_AN_ALLOWANCE = (
@@ -160,6 +161,7 @@ def _forecast(
         named["term_column"] = curves.term_column
         found = find_columns(get_dataset(connection, options.dataset_id), list(named.values()))
         table = load_table(connection, options.dataset_id, found.values())
+    check_months([found[options.age_column], found[curves.term_column]], table.spellings)
     cells = {key: _numbers(table, key, found[named[key]]) for key in _RANGES if key in named}
     loans = _open_loans(_pds(engine, name, number, options.dataset_id), cells, options)
     scenarios = options.scenarios or [Scenario(name="Base", weight=1, default_multiplier=1)]
@@ -212,6 +214,8 @@ def _numbers(table: Table, option: str, column: str) -> Floats:
     must = f"{title} {listed([column])} must hold {what}"
     if not values.dtype.is_numeric():
         raise Invalid(f"{must}, and not {listed(values.drop_nulls().head(1))}.", field=option)
+    if table.spellings[column].unit == "%" and most <= 1:
+        values /= 100
     is_right = values.is_between(least, most) & ((values % 1 == 0) | (not is_whole))
     if len(wrong := (~is_right.fill_null(False)).arg_true()):
         held = "no number" if (first := values[wrong[0]]) is None else number_text(first)

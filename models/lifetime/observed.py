@@ -63,11 +63,13 @@ class Lifetimes:
         return Curve((alive * default).cumsum(), (alive * prepayment).cumsum())
 
     def defaulted_within(self, window: int) -> Floats:
-        """Return 1 or 0, or NaN for a loan that is still open and younger than the window."""
+        """Return 1 or 0, or NaN for an open loan that may yet default within the window.
+
+        One that is open after its term is overdue, so its term's end does not make it good.
+        """
         is_bad = (self.ending == DEFAULTED) & (self.last_month <= window)
-        return np.where(
-            (self.ending == OPEN) & (self.age < self.term.clip(max=window)), np.nan, is_bad
-        )
+        is_young = (self.ending == OPEN) & (self.age < window) & (self.age != self.term)
+        return np.where(is_young, np.nan, is_bad)
 
     def chance_of_a_label(self, window: int) -> Floats:
         """Return each loan's chance of being watched for as long as its outcome took to show.
@@ -76,7 +78,7 @@ class Lifetimes:
 
             G(t) = product over ages s < t of (1 - lost from sight at s / running after s)
         """
-        shown_at = self.last_month.clip(max=window)
+        shown_at = self.age.clip(max=window)
         is_lost = np.isnan(self.defaulted_within(window))
         lost = np.bincount(shown_at, self.weight * is_lost, window + 1)
         older = self.weight.sum() - np.bincount(shown_at, self.weight, window + 1).cumsum()

@@ -23,6 +23,10 @@ class LifetimeOptions(BaseModel, frozen=True, extra="forbid"):
     repaid_label: Labels = Field(description="The target value, or values, that mean repaid.")
     window_months: Months = Field(description="The PD is that of default within these months.")
 
+    @property
+    def columns(self) -> tuple[str, str]:
+        return self.months_column, self.term_column
+
 
 class TargetOptions(BaseModel):
     """The options of a job that say what the target's values mean."""

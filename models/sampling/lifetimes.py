@@ -1,5 +1,6 @@
 """A table's loans with their ages and endings, and the PD's outcomes that follow from those."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,13 @@ from riskplane.models.errors import InputError
 from riskplane.models.lifetime.curves import LONGEST_TERM
 from riskplane.models.lifetime.observed import DEFAULTED, OPEN, REPAID, Lifetimes
 from riskplane.models.outputs.target import Labelling, LifetimeOptions, find_labels
+from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import unnamed
 from riskplane.models.wording import listed, number_text
 
 _LOANS_A_STRATUM = 500
 _LEAST_CHANCE = 0.05
+_OTHER_UNITS = ("day", "week", "year", "yr", "天", "年")
 
 
 class WatchedLoans(NamedTuple):
@@ -22,6 +25,13 @@ class WatchedLoans(NamedTuple):
 
     positions: Integers
     lifetimes: Lifetimes
+
+
+def check_months(columns: Iterable[str], spellings: Mapping[str, Spelling]) -> None:
+    """A unit never rescales a column, so a term of `3 years` would pass for 3 months."""
+    for name in columns:
+        if name in spellings and (unit := spellings[name].unit) in _OTHER_UNITS:
+            raise InputError(f"The column '{name}' must hold months, and its unit is '{unit}'.")
 
 
 def read_lifetimes(
@@ -78,9 +88,13 @@ def label_weights(loans: Lifetimes, window: int, booked: Floats | None) -> Float
     """
     is_labelled = ~np.isnan(loans.defaulted_within(window))
     is_usable: Booleans = np.ones(len(loans), dtype=bool)
-    has_lasted = (loans.last_month >= loans.term.clip(max=window)) & (loans.ending != DEFAULTED)
+    needed = loans.term.clip(max=window)
+    has_lasted = (loans.last_month >= needed) & (loans.ending != DEFAULTED)
     if booked is not None and has_lasted.any() and not is_labelled.all():
-        is_usable = booked <= booked[has_lasted].max()
+        # A short loan that has run its term says nothing of the longer ones booked with it.
+        for months in np.unique(needed):
+            lasted_as_long = booked[has_lasted & (needed >= months)].astype(np.float64)
+            is_usable &= (needed != months) | (booked <= lasted_as_long.max(initial=-np.inf))
     weights = np.zeros(len(loans))
     stratum = np.where(np.bincount(loans.term)[loans.term] >= _LOANS_A_STRATUM, loans.term, 0)
     for term in np.unique(stratum[is_usable]):

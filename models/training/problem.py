@@ -27,6 +27,7 @@ from riskplane.models.roles.sampling import restricted_to_rows, schema_and_sampl
 from riskplane.models.roles.verdict import ColumnRole
 from riskplane.models.sampling.columns import with_kinds
 from riskplane.models.sampling.labels import as_text
+from riskplane.models.sampling.lifetimes import check_months
 from riskplane.models.sampling.rows import Rows, early_rows
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.weights import population_factors
@@ -191,6 +192,8 @@ class TrainingProblem:
 
 def prepare(table: Table, spec: TrainingSpec, rejects: Table | None = None) -> TrainingProblem:
     table = with_derived(table, spec)
+    if spec.lifetime:
+        check_months(spec.lifetime.columns, table.spellings)
     check(spec, table.kinds, table.frame, table.sources, table.notes)
     whole = roles = decide_roles(table, spec)
     schema, sample = schema_and_sample(roles, spec)

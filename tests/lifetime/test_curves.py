@@ -8,6 +8,7 @@ import riskplane
 from riskplane.app.registry.versions import load_model
 from riskplane.models.lifetime.fitting import fit_curves
 from riskplane.models.lifetime.observed import DEFAULTED, OPEN, REPAID, Lifetimes, ScoredLoans
+from riskplane.models.sampling.lifetimes import label_weights
 from tests.dashboard.pages import Page, send, view
 from tests.history.books import COLUMNS, MEANINGS, in_plain_terms, made_up_book
 from tests.lifetime.books import LIFETIME, OPTIONS, aalen_johansen, made_up_loans, true_default
@@ -67,6 +68,45 @@ def test_a_young_book_gives_the_true_pd_and_its_last_hazard_goes_on(api, sqlite)
     assert "the months after 10 are extrapolated" in view(api, "/ui" + VERSION.format(1)).text
 
 
+def cut_off_book(term, default_at):
+    """Of each month's ten loans, one defaults and the others are repaid at their term."""
+    seen, is_bad = np.repeat(np.arange(1, 25), 10), np.arange(240) % 10 == 0
+    end = np.where(is_bad, default_at, term)
+    ending = np.where(end > seen, OPEN, np.where(is_bad, DEFAULTED, REPAID))
+    return np.array([np.minimum(end, seen), ending, np.full(240, term), -seen])
+
+
+def weighted_rate(book, among=slice(None), *, is_dated=False):
+    loans = Lifetimes(*book[:3], np.ones(book.shape[1]))
+    weight = label_weights(loans, 12, book[3] if is_dated else None)
+    return np.average(np.nan_to_num(loans.defaulted_within(12))[among], weights=weight[among])
+
+
+def test_a_short_loan_that_is_overdue_is_not_taken_for_good():
+    book = cut_off_book(term=1, default_at=6)
+    assert weighted_rate(book[:, book[3] < -1]) == pytest.approx(0.1)
+
+
+def test_short_loans_do_not_make_a_young_cohort_of_long_ones_look_complete():
+    book = np.hstack([cut_off_book(term=3, default_at=2), cut_off_book(term=36, default_at=2)])
+    is_late_and_long = (book[3] >= -13) & (book[2] == 36)
+    assert weighted_rate(book, is_late_and_long, is_dated=True) == pytest.approx(0.1)
+
+
+def test_newer_loans_need_not_show_every_way_of_being_repaid(api, sqlite):
+    loans = made_up_loans(1_000)
+    older = loans.with_columns(loans["status"].scatter(0, "sold"))
+    options = OPTIONS | {"lifetime": LIFETIME | {"repaid_label": ["paid", "sold"]}}
+    finished_job(api, sqlite, dataset_id=stored(sqlite, older), algorithms=["logistic"], **options)
+
+    def validated(newer):
+        return api.post(VERSION.format(1) + "/validate", json={"dataset_id": stored(sqlite, newer)})
+
+    assert validated(loans).json()["auc"] > 0.5
+    none_repaid = validated(loans.filter(pl.col("status") != "paid")).json()
+    assert "There are no bad rates. `repaid_label` 'paid'" in none_repaid["warnings"][-1]
+
+
 @pytest.mark.parametrize("more", [{}, {"refit": False, "date_column": "booked"}])
 def test_every_algorithm_of_a_job_gets_curves_that_hold_by_grade_and_term(api, sqlite, more):
     loans = made_up_loans()
@@ -115,6 +155,18 @@ def test_recalibration_gives_curves_to_a_version_and_later_jobs_keep_them(api, s
     assert "no loans here" in view(api, "/ui/models/copy/versions/1").text
 
 
+def test_a_card_whose_bins_are_edited_has_curves_too(api, sqlite):
+    dataset, editor = stored(sqlite, made_up_loans(1_000)), f"/ui{VERSION.format(1)}/bins"
+    finished_job(
+        api, sqlite, dataset_id=dataset, algorithms=["scorecard"], exclude=["term"], **OPTIONS
+    )
+
+    send(api, editor, **view(api, editor).controls() | {"do": "save"})
+    run_job(api, sqlite, api.get("/jobs").json()["jobs"][0]["id"])
+
+    assert api.get(VERSION.format(2)).json()["curves"]["window_months"] == 6
+
+
 FAULTS = {
     "`term_column` 'term' must hold whole numbers of months, from 1 to 600. Row 1 has 0": (
         {"term": 0},
@@ -130,6 +182,10 @@ FAULTS = {
     ),
     "reads 'age', which is the months column": ({}, {"derived": {"left": "term - age"}}),
     "must have the same `window_months`": ({}, {"definition": {"window_months": 12}}),
+    "'term' must hold months, and its unit is 'year'": (
+        {"term": pl.format("{} years", pl.col("term") // 12)},
+        {},
+    ),
     "too young for a 90-month": ({"term": 120}, {"lifetime": LIFETIME | {"window_months": 90}}),
 }
 

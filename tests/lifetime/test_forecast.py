@@ -101,7 +101,19 @@ def test_the_page_shows_the_same_forecast_and_links_to_its_file(api, sqlite, cur
     assert len(read_csv(api.get(link))) == 4
 
 
+@pytest.mark.parametrize("scale", [1, 0.01])
+def test_rates_with_a_percent_sign_and_a_status_column_change_nothing(api, sqlite, curve_of, scale):
+    plain = BOOK.with_columns(pl.col("apr", "lgd") * scale)
+    saved = plain.with_columns(
+        (pl.col("apr", "lgd") * 100).round(6).cast(pl.String) + "%",
+        status=pl.Series(["running"] * 3 + ["lost"]),
+    )
+    first, second = (api.post(ROUTE, json=request(sqlite, one)) for one in (plain, saved))
+    assert second.json() == first.raise_for_status().json()
+
+
 FAULTS = {
+    "'age' must hold months, and its unit is 'day'": ({"age": pl.format("{} days", "age")}, {}),
     "'apr' must hold yearly fractions, such as 0.12 for 12%. Row 1 has 12": (
         {"apr": pl.col("apr") * 100},
         {},
