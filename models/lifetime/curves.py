@@ -35,7 +35,8 @@ class TermGroup(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def label(self) -> str:
-        return " to ".join(map(str, dict.fromkeys((self.terms[0], self.terms[-1])))) + " months"
+        span = " to ".join(map(str, dict.fromkeys((self.terms[0], self.terms[-1]))))
+        return "1 month" if span == "1" else f"{span} months"
 
 
 class Tables(NamedTuple):
