@@ -20,8 +20,9 @@ from benchmarks.serving.rounds import print_table
 from riskplane.models import artifact
 from riskplane.models.arrays import Floats
 from riskplane.models.lifetime import money
-from riskplane.models.lifetime.curves import Curves, fill_hazards
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.lifetime.fitting import fit_curves
+from riskplane.models.lifetime.hazards import fill_hazards
 from riskplane.models.lifetime.observed import DEFAULTED, OPEN, REPAID, Lifetimes, ScoredLoans
 
 FIELDS = [

@@ -14,7 +14,8 @@ from riskplane.app.decisions.applicants import APPLICANT_COLUMNS, ApplicantReade
 from riskplane.app.decisions.grades import GivenGrades
 from riskplane.app.loans.cohorts import StoredCohort
 from riskplane.models.arrays import Floats
-from riskplane.models.lifetime.curves import LONGEST_TERM, Curves
+from riskplane.models.lifetime.curves import Curves
+from riskplane.models.lifetime.tables import LONGEST_TERM
 from riskplane.models.outputs.base import GradeBand
 from riskplane.models.parsing.spelling import Spelling
 

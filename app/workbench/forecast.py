@@ -23,9 +23,10 @@ from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
-from riskplane.models.lifetime.curves import LONGEST_TERM, Curves
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.lifetime.forecast import OpenLoans, forecast_losses
 from riskplane.models.lifetime.money import HIGHEST_RATE
+from riskplane.models.lifetime.tables import LONGEST_TERM
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.outputs.default import pd_of
 from riskplane.models.parsing.table import Table, unnamed

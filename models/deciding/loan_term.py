@@ -8,7 +8,8 @@ from riskplane.models.errors import InputError
 from riskplane.models.fields.contract import read_cell, unreadable
 from riskplane.models.fields.declared import DeclaredInput
 from riskplane.models.fields.schema import Field
-from riskplane.models.lifetime.curves import LONGEST_TERM, Curves
+from riskplane.models.lifetime.curves import Curves
+from riskplane.models.lifetime.tables import LONGEST_TERM
 
 IN_MONTHS = DeclaredInput(kind="number", unit="months")
 A_TERM = f"a term is a whole number of months from 1 to {LONGEST_TERM}"

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from riskplane.models.expressions.machine import Op
 from riskplane.models.expressions.steps import Steps, Value
-from riskplane.models.lifetime.curves import LONGEST_TERM
 from riskplane.models.lifetime.money import HIGHEST_RATE
+from riskplane.models.lifetime.tables import LONGEST_TERM
 
 NONSENSE = (
     f"a term is not a whole number of months from 1 to {LONGEST_TERM}, an amount is negative, or "

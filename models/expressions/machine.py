@@ -16,7 +16,8 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
 from riskplane.models.expressions import decimals
 from riskplane.models.lifetime import money
-from riskplane.models.lifetime.curves import LONGEST_TERM, Tables, fill_hazards, is_a_term
+from riskplane.models.lifetime.hazards import fill_hazards, is_a_term
+from riskplane.models.lifetime.tables import LONGEST_TERM, Tables
 from riskplane.models.parsing.spelling import category_key
 from riskplane.models.parsing.table import Arithmetic
 

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
-from scipy.optimize import isotonic_regression
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.fields.schema import Field
@@ -68,6 +67,8 @@ class Shape(BaseModel):
 
     def nearest(self, risks: Floats, weight: Floats, turn: int = 0) -> Floats:
         """Fit this shape to the bins' risks by isotonic regression, turning at bin `turn`."""
+        from scipy.optimize import isotonic_regression  # Reading a file must not wait for SciPy.
+
         if self.shape == "free":
             return risks
         slope = SLOPES.get(self.shape, (1,))[0]

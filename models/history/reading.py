@@ -120,9 +120,13 @@ def read_history(table: Table, options: HistoryColumns) -> History:
 
 def _numbered(keys: pl.Series) -> tuple[pl.Series, Integers]:
     """Return the distinct keys, and each row's position among them."""
-    distinct = keys.unique()
-    positions = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
-    return distinct, keys.replace_strict(distinct, positions).to_numpy()
+    # Hashing the keys is most of the work, and this does it only once.
+    rows = keys.to_frame("key").with_row_index()
+    first_row = rows.select(pl.col("index").first().over("key")).to_series()
+    is_first = first_row == rows["index"]
+    return keys.filter(is_first), (is_first.cum_sum() - 1).cast(pl.Int32).gather(
+        first_row
+    ).to_numpy()
 
 
 def _arrears(columns: Columns, options: HistoryColumns) -> Integers:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from riskplane.models.arrays import Booleans, Floats, Integers
-from riskplane.models.lifetime.curves import Curves, TermGroup
+from riskplane.models.lifetime.curves import Curves
 from riskplane.models.lifetime.observed import DEFAULTED, Lifetimes, ScoredLoans
+from riskplane.models.lifetime.tables import TermGroup
 
 _DEFAULTS_A_GROUP = 100
 _EVENTS_A_BLOCK = 10

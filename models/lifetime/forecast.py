@@ -11,8 +11,9 @@ import numpy as np
 
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.compiling import compiled
-from riskplane.models.lifetime.curves import LONGEST_TERM, Tables, fill_hazards
+from riskplane.models.lifetime.hazards import fill_hazards
 from riskplane.models.lifetime.money import fill_balances
+from riskplane.models.lifetime.tables import LONGEST_TERM, Tables
 
 
 class OpenLoans(NamedTuple):

@@ -8,8 +8,8 @@ import polars as pl
 
 from riskplane.models.arrays import Booleans, Floats, Integers
 from riskplane.models.errors import InputError
-from riskplane.models.lifetime.curves import LONGEST_TERM
 from riskplane.models.lifetime.observed import DEFAULTED, OPEN, REPAID, Lifetimes
+from riskplane.models.lifetime.tables import LONGEST_TERM
 from riskplane.models.outputs.target import Labelling, LifetimeOptions, find_labels
 from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.parsing.table import unnamed

@@ -1,5 +1,6 @@
 """A risk manager, an approver and an underwriter, each in turn in a real browser."""
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -10,7 +11,7 @@ from tests.dashboard.browser import follow, press, see
 from tests.support.api import bearer, score
 from tests.support.jobs import stored_dataset
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
-from tests.support.processes import Service
+from tests.support.processes import Service, wait_for
 
 REASON = "Your income is <b>too low</b> for this product"
 CREDITOR = "Example Bank, 1 High Street"
@@ -86,6 +87,7 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
             ("desk", Role.UNDERWRITER),
         )
     )
+    wait_for(lambda: httpx.get(f"{service.url}/models").status_code == 401)
     sign_in(page, manager, "/ui/models/loans/strategy")
     write_a_rule(page)
     simulate(page, "draft")

@@ -13,7 +13,8 @@ from riskplane.models.deciding.strategy import Outputs, Strategy
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.derived import Formulas
 from riskplane.models.fields.schema import Field, InputSchema
-from riskplane.models.lifetime.curves import Curves, TermGroup
+from riskplane.models.lifetime.curves import Curves
+from riskplane.models.lifetime.tables import TermGroup
 from riskplane.models.policy import Policy
 
 NAMES = "amount", "apr", "term", "lgd", "funding"
