@@ -50,7 +50,7 @@ def test_a_quoted_name_is_no_function():
 
 
 def test_an_export_refuses_by_name_a_function_that_it_cannot_write(log_ratio, monkeypatch):
-    derived = {"strain": "abs(log_ratio(round(rent), pay))"}
+    derived = {"strain": "abs(log_ratio(round(100 * (rent + debts) - 43 * pay + 3), 1))"}
     spec = TrainingSpec(**LABELS, derived=derived, algorithms=["logistic"])
     table = table_of(as_csv(rows_around_the_limit()))
     model = training.fit(table, spec, "logistic", lambda _: None).model
