@@ -10,6 +10,7 @@ and no reasons. Peak memory is that of the largest process.
 import argparse
 import shutil
 from collections import defaultdict
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,9 @@ def main() -> None:
         trial = f"{service.address}/score/file?model=loans&log=false&reasons=false"
         content, headers = as_csv(book[FIELDS]), CSV | service.headers
         work = {
-            "A trial": lambda: succeeded(client.post(trial, content=content, headers=headers)),
+            "A trial": lambda: succeeded(
+                client.post(trial, content=BytesIO(content), headers=headers)
+            ),
             "A forecast": lambda: service.call(
                 "POST", "/models/loans/versions/1/forecast", json=request
             ),

@@ -94,8 +94,12 @@ def measured(work: Callable[[], Any]) -> tuple[Any, float, int]:
 
 
 def upload(service: Service, folder: Path) -> list[str]:
-    files = (folder / f"{name}.csv" for name in ("history", "applications"))
-    return [service.call("POST", "/datasets", content=file.read_bytes())["id"] for file in files]
+    """Stream each file, as the client does. httpx is slow to send so many bytes in one piece."""
+    ids = []
+    for name in ("history", "applications"):
+        with (folder / f"{name}.csv").open("rb") as file:
+            ids.append(service.call("POST", "/datasets", content=file)["id"])
+    return ids
 
 
 def make_sample(service: Service, history_id: str, applications_id: str) -> dict[str, int]:
