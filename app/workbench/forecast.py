@@ -23,6 +23,8 @@ from riskplane.app.simulation.schemas import WhichRows
 from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.arrays import Floats
 from riskplane.models.errors import InputError
+from riskplane.models.history.columns import named_columns
+from riskplane.models.history.reading import MOST_DAYS
 from riskplane.models.lifetime.curves import Curves
 from riskplane.models.lifetime.forecast import OpenLoans, forecast_losses
 from riskplane.models.lifetime.money import HIGHEST_RATE
@@ -45,7 +47,7 @@ _RANGES = {
     "age_column": ("whole numbers of months", 0, 2 * LONGEST_TERM, True),
     "term_column": (f"whole numbers of months, from 1 to {LONGEST_TERM}", 1, LONGEST_TERM, True),
     "loss_given_default_column": ("fractions from 0 to 1", 0, 1, False),
-    "arrears_column": ("days past due", 0, 7_300, True),
+    "arrears_column": ("days past due", 0, MOST_DAYS, True),
 }
 
 
@@ -64,7 +66,7 @@ class ForecastOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     loss_given_default_column: Label | None = None
     scenarios: list[Scenario] = Field([], max_length=10, description="Their weights add up to 1.")
     arrears_column: Label | None = Field(None, description="Days past due.")
-    arrears_multipliers: dict[Annotated[int, Field(ge=1, le=7_300)], _Multiplier] = Field(
+    arrears_multipliers: dict[Annotated[int, Field(ge=1, le=MOST_DAYS)], _Multiplier] = Field(
         {}, max_length=20, description="From so many days past due, the hazards' multiplier."
     )
     loan_column: Label | None = Field(None, description="A key to repeat in the file of loans.")
@@ -158,8 +160,7 @@ def _forecast(
             get_policy(connection, name).policy,
         )
         assert curves
-        named = {key: one for key, one in options if key.endswith("_column") and one}
-        named["term_column"] = curves.term_column
+        named = named_columns(options) | {"term_column": curves.term_column}
         found = find_columns(get_dataset(connection, options.dataset_id), list(named.values()))
         table = load_table(connection, options.dataset_id, found.values())
     check_months([found[options.age_column], found[curves.term_column]], table.spellings)

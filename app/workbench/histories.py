@@ -15,6 +15,7 @@ from riskplane.app.tasks.calls import call_in_child
 from riskplane.models.definition import DefaultDefinition
 from riskplane.models.history import labelling
 from riskplane.models.history.analysis import HistoryAnalysis, analyse_history
+from riskplane.models.history.columns import named_columns
 from riskplane.models.history.labelling import ApplicationColumns, Loans
 from riskplane.models.history.reading import HistoryColumns, read_history
 
@@ -100,9 +101,9 @@ def _run(
 def _analyse(engine: sa.Engine, request: AnalysisRequest) -> HistoryAnalysis:
     given, applications = request.history, None
     with engine.connect() as connection:
-        table = load_table(connection, given.dataset_id, given.named().values())
+        table = load_table(connection, given.dataset_id, named_columns(given).values())
         if columns := request.applications:
-            keys = load_table(connection, columns.dataset_id, columns.named().values())
+            keys = load_table(connection, columns.dataset_id, named_columns(columns).values())
             applications = keys, columns
     history = read_history(table, given)
     return analyse_history(history, Loans(history, applications), request.definition)
@@ -111,7 +112,7 @@ def _analyse(engine: sa.Engine, request: AnalysisRequest) -> HistoryAnalysis:
 def _make_sample(engine: sa.Engine, request: SampleRequest, name: str, actor: str) -> Dataset:
     given = request.history
     with engine.connect() as connection:
-        history = load_table(connection, given.dataset_id, given.named().values())
+        history = load_table(connection, given.dataset_id, named_columns(given).values())
         applications = load_table(connection, request.applications.dataset_id)
     table, origin, warnings = labelling.make_sample(
         history, given, applications, request.applications, request.definition

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import Enum
 
 import polars as pl
+from pydantic import BaseModel
 
 from riskplane.models.arrays import Integers
 from riskplane.models.errors import InputError
@@ -51,6 +52,11 @@ def in_one_case(*sides: pl.Series) -> tuple[pl.Series, ...]:
     lower = tuple(keys.str.to_lowercase() for keys in sides)
     are_apart = (a.n_unique() == b.n_unique() for a, b in zip(sides, lower, strict=True))
     return lower if all(are_apart) else sides
+
+
+def named_columns(options: BaseModel) -> dict[str, str]:
+    """Return each option that names a column, with that column."""
+    return {key: name for key, name in options if key.endswith("_column") and name is not None}
 
 
 class Columns:

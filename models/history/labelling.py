@@ -11,7 +11,7 @@ from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.definition import SAMPLE_AGE, SAMPLE_ENDING, DefaultDefinition, SampleOrigin
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
-from riskplane.models.history.columns import Columns, in_one_case
+from riskplane.models.history.columns import Columns, in_one_case, named_columns
 from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
 from riskplane.models.parsing.table import SAMPLE_TARGET, Kind, SampleCounts, Table, record_columns
 from riskplane.models.sampling.labels import as_text
@@ -43,9 +43,6 @@ class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
         "and its `months_seen`, and `defaulted` is blank unless the loan is bad or good.",
     )
 
-    def named(self) -> dict[str, str]:
-        return {key: name for key, name in self if key.endswith("_column") and name is not None}
-
 
 class Loans:
     """The loans to label: those that the applications name, or else all of a history's.
@@ -65,7 +62,7 @@ class Loans:
             self.booked = self._first_month(slice(None))
             return
         table, options = applications
-        columns = Columns(table, "applications", options.named())
+        columns = Columns(table, "applications", named_columns(options))
         self._match(columns)
         self.booked = self._first_month(slice(None))
         if options.booked_column is not None:
@@ -268,7 +265,7 @@ def _refuse_lists_of_history(applications: Table, history: Table, columns: Histo
 
     for name in (name for name, kind in applications.kinds.items() if kind == "list"):
         records = record_columns(applications.frame.get_column(name))
-        if records.keys() >= set(columns.named().values()) and len(
+        if records.keys() >= set(named_columns(columns).values()) and len(
             months(records).join(months(history.frame.to_dict()), ["loan", "month"], "semi")
         ):
             raise InputError(

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF, bucket_of
-from riskplane.models.history.columns import Calendar, Columns
+from riskplane.models.history.columns import Calendar, Columns, named_columns
 from riskplane.models.parsing.spelling import MISSING_QUANTITY, category_key
 from riskplane.models.parsing.table import INFINITY, Table
 from riskplane.models.policy import not_a_boolean
@@ -64,10 +64,6 @@ class HistoryColumns(BaseModel, frozen=True, extra="forbid"):
             raise InputError("`status_values` needs `status_column`", field="status_values")
         return self
 
-    def named(self) -> dict[str, str]:
-        """Return each option that names a column, with that column."""
-        return {key: name for key, name in self if key.endswith("_column") and name is not None}
-
 
 @dataclass(frozen=True)
 class History:
@@ -94,7 +90,7 @@ class History:
 
 def read_history(table: Table, options: HistoryColumns) -> History:
     """`table` needs only the columns that `options` names."""
-    columns = Columns(table, "history", options.named())
+    columns = Columns(table, "history", named_columns(options))
     keys, loan = _numbered(columns.filled("loan_column"))
     calendar, month = columns.months("period_column")
     days = _arrears(columns, options)

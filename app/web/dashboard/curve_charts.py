@@ -8,7 +8,8 @@ from riskplane.models.lifetime.comparison import Comparison
 
 
 def from_booking(curve: Sequence[float | None]) -> list[Point]:
-    return [(0, 0), *((at + 1, rate) for at, rate in enumerate(curve) if rate is not None)]
+    points = [(float(month), rate) for month, rate in enumerate(curve, 1) if rate is not None]
+    return points and [(0, 0), *points]
 
 
 def against_expected(

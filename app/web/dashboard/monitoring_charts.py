@@ -10,6 +10,7 @@ from riskplane.app.monitoring.answers import Day
 from riskplane.app.monitoring.segments import RuleHits
 from riskplane.app.monitoring.vintages import Vintages
 from riskplane.app.web.dashboard.charts import Axis, Chart, Mark, Point, Series
+from riskplane.app.web.dashboard.curve_charts import from_booking
 from riskplane.models.model_import.card import scale_in_words
 from riskplane.models.policy import PointsScale
 
@@ -73,7 +74,9 @@ def _score_chart(spans: Sequence[Sequence[Day]], x: Axis, unit: str, mark: Mark)
 
 def vintage_charts(book: Vintages) -> dict[str, Chart]:
     """Draw default curves, in colour for the newest cohorts and for any with an alert."""
-    curves = {one.cohort: _curve(one.cumulative_default_rate) for one in reversed(book.vintages)}
+    curves = {
+        one.cohort: from_booking(one.cumulative_default_rate) for one in reversed(book.vintages)
+    }
     curves = {cohort: points for cohort, points in curves.items() if points}
     if not curves:
         return {}
@@ -86,7 +89,7 @@ def vintage_charts(book: Vintages) -> dict[str, Chart]:
     ]
     expected = {one.cohort: one.expected_default_rate for one in book.vintages}
     cohorts += [
-        Series("", _curve(own), at, "dashed_line")
+        Series("", from_booking(own), at, "dashed_line")
         for at, name in enumerate(coloured)
         if (own := expected[name])
     ]
@@ -95,7 +98,7 @@ def vintage_charts(book: Vintages) -> dict[str, Chart]:
         for at, name in enumerate(grey[:_MOST_GREY_LINES])
     ]
     grades = [
-        Series(one.label, _curve(one.cumulative_default_rate), at)
+        Series(one.label, from_booking(one.cumulative_default_rate), at)
         for at, one in enumerate(book.grades)
     ]
     return {
@@ -125,11 +128,6 @@ def hit_rate_chart(hits: RuleHits) -> Chart | None:
 
 def _first_day(month: str) -> date:
     return date.fromisoformat(f"{month}-01")
-
-
-def _curve(rates: Sequence[float | None]) -> list[Point]:
-    points = [(float(month), rate) for month, rate in enumerate(rates, 1) if rate is not None]
-    return points and [(0, 0), *points]
 
 
 def _by_age(title: str, series: Sequence[Series]) -> Chart:
