@@ -39,8 +39,8 @@ class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
     )
     term_column: str | None = Field(
         None,
-        description="For curves. The sample then has every loan of the history, with its `ending` "
-        "and its `months_seen`, and `defaulted` is blank unless the loan is bad or good.",
+        description="For curves. The sample then has every loan seen in the window, with its "
+        "`ending` and its `months_seen`, and `defaulted` is blank unless the loan is bad or good.",
     )
 
 
@@ -74,6 +74,11 @@ class Loans:
         return self._history.month.max() - self.booked
 
     @cached_property
+    def first_age(self) -> Integers:
+        """The age at its first row. A loan that enters after the window shows nothing of it."""
+        return self._first_month(slice(None)) - self.booked
+
+    @cached_property
     def watched_from(self) -> Integers:
         """The age at which its state was first known."""
         return self._first_month(self._history.state != UNKNOWN) - self.booked
@@ -103,7 +108,7 @@ class Loans:
             # A young loan is out even if it is bad already, or the sample would overstate risk.
             "too_young": self.age < window,
             "bad": self.age_at(definition.bad_days) <= window,
-            "lost": self.watched_until < window,
+            "lost": (self.watched_until < window) | (self.first_age > window),
         }
         if definition.indeterminate_days:
             tests["indeterminate"] = self.age_at(definition.indeterminate_days) <= window
@@ -127,7 +132,8 @@ class Loans:
                 f"{counts.lost:,} loans are lost, but those that went bad before they vanished are "
                 "kept, so the sample may overstate risk. Check that repaid loans are marked as "
                 "closed, that the months are of the calendar and not of each loan's age, and that "
-                f"the history really ends in month {last}."
+                f"the history really ends in month {last}. Loans that enter it after the window "
+                "are lost too."
             )
         is_unseen = (labels == _GOOD) & (self.watched_from > definition.window_months)
         if len(unseen := self._history.keys.gather(self._loan[is_unseen])):
@@ -237,7 +243,8 @@ def make_sample(
     if columns.term_column and definition.bad_days:
         made[SAMPLE_ENDING], made[SAMPLE_AGE] = loans.endings(definition.bad_days)
     # Curves learn from young, lost and indeterminate loans too.
-    kept = np.flatnonzero(is_labelled | bool(columns.term_column))
+    is_for_curves = bool(columns.term_column) & (loans.first_age <= definition.window_months)
+    kept = np.flatnonzero(is_labelled | is_for_curves)
     own = applications.frame[np.flatnonzero(loans.is_matched)[kept]]
     frame = own.hstack([made[name].gather(kept).alias(name) for name in added])
     kinds = {**applications.kinds, **{name: _KINDS[made[name].dtype.base_type()] for name in added}}

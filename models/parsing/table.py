@@ -54,7 +54,7 @@ class SampleCounts(BaseModel, frozen=True):
     good: int
     indeterminate: int = Field(description="Reached `indeterminate_days`, and is not bad.")
     too_young: int = Field(description="Booked too late to be watched for the whole window.")
-    lost: int = Field(description="Vanished before the window's end, without closing.")
+    lost: int = Field(description="Vanished before the window's end, or first seen after it.")
     unmatched: int = Field(description="Has no history.")
 
     def with_indeterminates(self, rate: float) -> float | None:

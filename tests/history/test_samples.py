@@ -218,9 +218,9 @@ def test_ages_in_the_place_of_months_are_warned_of(api, sqlite):
 
 
 def test_a_loan_says_nothing_of_the_ages_before_it_enters_the_history(api, sqlite):
-    applications = pd.DataFrame({"loan": ["bad", "good", "old"], "booked": [0, 0, -20]})
+    applications = pd.DataFrame({"loan": ["bad", "good", "old", "blank"], "booked": [0, 0, -20, 0]})
     rows = [
-        (loan, month, 60 * (loan == "bad" and month > 1))
+        (loan, month, None if loan == "blank" else 60 * (loan == "bad" and month > 1))
         for loan in applications["loan"]
         for month in range(10)
     ]
@@ -230,7 +230,10 @@ def test_a_loan_says_nothing_of_the_ages_before_it_enters_the_history(api, sqlit
     analysis = api.post("/histories/analysis", json=asked).json()
 
     assert analysis["maturity"][1]["cumulative_default_rate"][:3] == [0, 0, 0.5]
-    assert "such as 'old', have no known month within the window" in " ".join(analysis["warnings"])
+    assert analysis["chosen"]["counts"]["lost"] == 1
+    assert "such as 'blank', have no known month within the window" in " ".join(
+        analysis["warnings"]
+    )
 
 
 @pytest.fixture
@@ -342,3 +345,16 @@ def test_a_customers_accounts_are_not_validated_on_one_another(split):
     )
 
     assert job.leaderboard["auc"][0] < 0.58
+
+
+@pytest.mark.parametrize("for_curves", [{}, {"term_column": "term"}])
+def test_a_loan_that_enters_the_history_after_its_window_is_lost_and_not_good(for_curves):
+    rows = [("bad", 1, 90), ("good", 0, 0), ("good", 12, 0), ("late", 10, 0), ("late", 12, 0)]
+    history = pd.DataFrame(rows, columns=[*COLUMNS.values()])
+    applications = pd.DataFrame({"loan": ["bad", "good", "late"], "booked": 0, "term": 24})
+    keys = {"loan_column": "loan", "booked_column": "booked"} | for_curves
+
+    made = riskplane.sample(COLUMNS | {"data": history}, keys | {"data": applications}, DEFINITION)
+
+    assert (made.counts["good"], made.counts["lost"]) == (1, 1)
+    assert made.frame["loan"].to_list() == ["bad", "good"]
