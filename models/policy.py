@@ -23,6 +23,7 @@ from riskplane.models.arrays import Floats, Integers
 from riskplane.models.errors import InputError
 from riskplane.models.fields import schema
 from riskplane.models.fields.declared import PolicyInput, input_fields
+from riskplane.models.parsing.spelling import category_key
 from riskplane.models.wording import listed
 
 Decision = Literal["approve", "refer", "decline"]
@@ -219,6 +220,17 @@ class OfferWording(_Settings):
     label: _Sentence | None = Field(None, title="Label")
     unit: _Sentence | None = Field(None, title="Unit", description="Such as $, % or months.")
     left_out: bool = Field(False, title="Leave it out")
+    categories: dict[_Sentence, _Sentence] = Field(
+        {},
+        max_length=1_000,
+        title="Labels of categories",
+        description="What the applicant reads for each. Any other is printed as it is sent.",
+        exclude_if=not_,
+    )
+
+    def label_of(self, category: str) -> str:
+        labels = {category_key(code): label for code, label in self.categories.items()}
+        return labels.get(category_key(category), category)
 
 
 class NoticeSettings(NoticeTexts):

@@ -212,8 +212,8 @@ def _offer(offer: Counteroffer, applicant: _Applicant, settings: NoticeSettings)
                 name=name,
                 label=own.label or ("APR" if name == "apr" else words[0].upper() + words[1:]),
                 value=value,
-                text=_written(value, unit, times),
-                asked=None if asked is None else _written(asked, unit, times),
+                text=_written(value, own, unit, times),
+                asked=None if asked is None else _written(asked, own, unit, times),
             )
 
     return NoticeOffer(
@@ -223,12 +223,12 @@ def _offer(offer: Counteroffer, applicant: _Applicant, settings: NoticeSettings)
     )
 
 
-def _written(value: Shown, unit: str, times: int) -> str:
+def _written(value: Shown, wording: OfferWording, unit: str, times: int) -> str:
     """Write every digit, since this is the offer. A currency's sign goes in front."""
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if value is None or isinstance(value, str):
-        return str(value)
+        return wording.label_of(str(value))
     number = (Decimal(str(value)) * times).normalize()
     if unit and unicodedata.category(unit[-1]) == "Sc":
         has_tenths = number.as_tuple().exponent == -1

@@ -34,6 +34,7 @@ class Scored(NamedTuple):
     probability_of_default: float | None
     counteroffer_pd: float | None
     offer_taken: str | None
+    taken_on: date | None
     defaulted: bool | None
 
 

@@ -42,6 +42,8 @@ _WARNINGS = {
     "counteroffer": "Loans that are taken as made on their counter-offer, since the request was "
     "declined (if one was not, `correct` its `offer` to request)",
     "other_offer": "Loans that keep another `offer` (to replace it, use `correct`)",
+    "booked_offer": "Loans that keep the `offer` of their booking (to replace it, correct the "
+    "booking)",
 }
 
 

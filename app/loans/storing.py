@@ -173,10 +173,16 @@ class _Batch:
         self._book.save(writes)
 
     def _settle_offer(self, stored: StoredLoan, match: Match) -> Generator[str, None, StoredLoan]:
-        """Where there was a counter-offer, the loan's first outcome says which offer was taken."""
+        """Where there was a counter-offer, the booking says which offer was taken.
+
+        With no booking, the loan's first outcome says so, and a correction can change that.
+        """
         if not stored.decision or stored.decision.counteroffer_pd is None:
             return stored
         settled = stored.decision.offer_taken
+        if stored.decision.taken_on and match.offer not in (None, settled):
+            yield "booked_offer"
+            return stored
         if match.offer and (self._correct or not settled):
             return self._book.take_offer(stored, match.offer)
         if not settled:  # It alone stands, or the outcome would not have matched.

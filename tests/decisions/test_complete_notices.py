@@ -166,6 +166,22 @@ def test_what_was_asked_for_is_spelt_as_the_offer_is(quick_api):
     assert "Product A12 Usage" in _tidy(quick_api, logged(quick_api, SAFE | {"product": "a12"}))
 
 
+def test_an_offered_category_is_printed_by_its_label(quick_api):
+    api, address, box = quick_api, "/ui/models/loans/notice", "offer.product.categories"
+    offer = {"set": {"product": "'A12'", "usage": "5"}}
+    change(api, rules=[rule("K1", "usage > 10")], counteroffers=[offer])
+    case = logged(api, SAFE | {"product": "A13"})
+
+    form = view(api, address).controls()
+    assert "Line 2" in send(api, address, 422, **form | {box: "A12: Loan\r\nCard"}).text
+    send(api, address, **form | {box: "a12: Secured loan\r\nA13: Credit card"})
+
+    assert "Product Secured loan, in place of Credit card" in _tidy(api, case)
+    assert parts(api, case)["counteroffer"]["changes"][0]["value"] == "A12"
+    change(api, notice={"offer": {"product": {"categories": {"A:1": "Loan", "A:2": "Card"}}}})
+    assert "no change" in send(api, address, 422, **view(api, address).controls()).text
+
+
 def _tidy(api, case):
     return printed(api, case).replace(" ,", ",")
 

@@ -110,6 +110,19 @@ def test_an_extract_names_the_offer_and_only_a_correction_changes_it(book):
     assert taken() == ["counteroffer", "request", "request"]
 
 
+@pytest.mark.parametrize("overridden", [False, True])
+def test_a_corrected_outcome_keeps_the_offer_that_was_booked(book, overridden):
+    answer = countered(book, overridden=overridden)
+    book.book(answer["decision_id"], offer="counteroffer").raise_for_status()
+    extract = "reference,booked_on,observed_on,days_past_due,offer\n"
+
+    corrected = book.upload(extract + "a,2024-01-15,2024-12-31,0,request\n", correct=True).json()
+
+    assert corrected["recorded"] == 1
+    assert "correct the booking" in " ".join(corrected["warnings"])
+    assert book.record("a")["offer_taken"] == "counteroffer"
+
+
 def test_a_counteroffers_outcome_is_not_the_requests(either_book):
     book, days = either_book, {"since": str(now().date())}
     version = "/models/loans/versions/1/"

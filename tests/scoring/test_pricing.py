@@ -53,6 +53,17 @@ def train_without_curves(api, engine):
     finished_job(api, engine, dataset_id=stored_dataset(engine, as_csv(rows)), **job)
 
 
+def test_a_batch_says_where_to_ask_for_curves(api):
+    def hint(query):
+        batch = {"model": "loans", "applicants": [APPLICANT]}
+        return refusal(api.post(f"/score/batch?{query}", json=batch), 422)
+
+    assert "Only `POST /score` gives curves" in hint("curves=true")
+    assert "belongs in the body" in hint("version=1")
+    assert "'explain'" in hint("explian=true")
+    assert "body" not in hint("curves=true") + hint("explian=true")
+
+
 def test_curves_run_to_a_term_that_is_not_scored(api, tmp_path):
     answer = with_curves(api, APPLICANT).json()
 

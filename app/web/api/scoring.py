@@ -49,6 +49,7 @@ from riskplane.app.web.runtime import Runtime
 from riskplane.app.web.uploads import FileOptions, Uploaded, documented_options
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.errors import InputError
+from riskplane.models.wording import listed
 
 router = make_router("Scoring")
 
@@ -59,6 +60,10 @@ _ARROW_BODY = {ARROW: {"schema": {"type": "string", "format": "binary"}}}
 _DECIDED_BY = "model", "version", "policy_version"
 _MOST_EXPLAINING_FIGURES = 5_000_000
 _NO_QUERY = ScoreQuery()
+_BODIES: dict[type[BaseModel], set[str]] = {
+    ScoreQuery: set(ScoreRequest.model_fields),
+    BatchQuery: set(BatchRequest.model_fields),
+}
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -251,7 +256,12 @@ def _scorer(
 
 def _query(request: Request, options: type[Query]) -> Query:
     if unknown := request.query_params.keys() - options.model_fields.keys():
-        raise Invalid(f"{', '.join(unknown)}: no such query parameter. It may belong in the body.")
+        hint = f"This route takes {listed(list(options.model_fields))}."
+        if "curves" in unknown:
+            hint = "Only `POST /score` gives curves, for one applicant at a time."
+        elif unknown <= _BODIES.get(options, set()):
+            hint = "It belongs in the body."
+        raise Invalid(f"{', '.join(sorted(unknown))}: no such query parameter. {hint}")
     return options.model_validate(dict(request.query_params))
 
 

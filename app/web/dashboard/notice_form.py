@@ -61,13 +61,13 @@ def read(form: Form, current: Policy) -> Policy:
         "acceptance": as_typed(form.text("acceptance", current.notice.acceptance)),
         "offer": {
             name: own
-            for name in offered(current)
-            if (own := _row(form, f"offer.{name}", OfferWording.model_fields))
+            for name, stored in offered(current).items()
+            if (own := _offer_wording(form, name, stored))
         },
     }
     changes = {
         "notice": notice,
-        "review_reasons": _review_reasons(form.text("review_reasons")),
+        "review_reasons": _texts_by_code(form.text("review_reasons"), "`review_reasons`"),
         "review_limits": _review_limits(form, current),
     }
     return Policy.model_validate(current.model_dump() | changes)
@@ -79,6 +79,16 @@ def _names(form: Form, setting: str) -> list[str]:
 
 def _row(form: Form, row: str, parts: Iterable[str]) -> dict[str, str]:
     return {part: text for part in parts if (text := as_typed(form.text(f"{row}.{part}")))}
+
+
+def _offer_wording(form: Form, name: str, stored: OfferWording) -> dict[str, Any]:
+    typed: dict[str, Any] = _row(form, f"offer.{name}", OfferWording.model_fields)
+    if lines := typed.get("categories"):
+        # A stored category may hold a colon, so untouched lines are not parsed again.
+        is_untouched = lines == as_typed("\n".join(map(": ".join, stored.categories.items())))
+        box = f"the labels of {listed([name])}"
+        typed["categories"] = stored.categories if is_untouched else _texts_by_code(lines, box)
+    return typed
 
 
 def _credit_score(form: Form) -> dict[str, Any] | None:
@@ -113,16 +123,14 @@ def _fixed_text(form: Form, name: str, stored: str | None) -> str | None:
     return ""
 
 
-def _review_reasons(lines: str) -> dict[str, str]:
-    reasons: dict[str, str] = {}
+def _texts_by_code(lines: str, box: str) -> dict[str, str]:
+    texts: dict[str, str] = {}
     for number, line in enumerate(lines.replace("\r\n", "\n").split("\n"), 1):
         code, colon, sentence = (part.strip() for part in line.partition(":"))
         if line.strip() and not (code and colon and sentence):
-            raise Invalid(
-                f"Line {number} of `review_reasons` needs a code, a colon and a sentence."
-            )
-        if code in reasons:
-            raise Invalid(f"`review_reasons` gives the code {code!r} twice.")
+            raise Invalid(f"Line {number} of {box} needs a code, a colon and a sentence.")
+        if code in texts:
+            raise Invalid(f"Line {number} of {box} gives the code {code!r} twice.")
         if code:
-            reasons[code] = sentence
-    return reasons
+            texts[code] = sentence
+    return texts

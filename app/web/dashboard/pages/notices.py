@@ -56,12 +56,14 @@ def get_notice(
 def show_texts(_: Reader, page: ModelPage) -> Response:
     current, read = page.read(get_policy, page.name), partial(notice_form.read, page.form)
     version = page.read(get_version, page.name, page.choice.number)
+    kinds = page.read(logged_columns, version, current.policy)
     return page.render(
         "notice_texts.html",
         current=current,
         basis=page.read(policy_edits.basis_of, page.name, page.form, current, read),
         titles=TITLES,
-        choices=partial(notice_form.choices, page.read(logged_columns, version, current.policy)),
+        choices=partial(notice_form.choices, kinds),
+        kinds=kinds,
         offered=notice_form.offered(current.policy),
         limits=notice_form.limits(current.policy),
     )
