@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 # The tests start hundreds of interpreters, and without its bytecode each would compile every module.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-oldest lint image constraints
+.PHONY: run test test-slow test-oldest lint docs reference image constraints
 
 run: .venv/.run
 	$(BIN)/riskplane serve --demo $(ARGS)
@@ -32,6 +32,17 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Build the manual as a site. A warning, a dead link or a stale reference page fails it.
+docs: .venv/.dev
+	$(BIN)/python docs/generate.py --check
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --nitpicky --conf-dir docs . build/site
+	@echo "Open build/site/index.html"
+
+# Write the reference pages of the settings, the commands and the Python library from the code.
+reference: .venv/.dev
+	$(BIN)/python docs/generate.py
 
 # Build the container image with buildah, which needs no daemon, and score an applicant in it.
 # Inside another container, set BUILDAH_ISOLATION=chroot and BUILDAH="buildah --storage-driver vfs".

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from riskplane.library.samples import Sample, sample
     from riskplane.library.training import Job, train
 
-__all__ = ["Client", "Job", "Model", "Sample", "ServiceError", "load", "sample", "train"]
+# The reference page lists them in this order.
+__all__ = ["train", "Job", "load", "Model", "sample", "Sample", "Client", "ServiceError"]  # noqa: RUF022
 
 _MODULE_OF = {
     "Client": "client",

@@ -2,7 +2,7 @@
 
 import sys
 from pkgutil import resolve_name
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -25,7 +25,7 @@ _COMMANDS = {
     ),
     "train": (
         "training:train",
-        "Train on a file and print the leaderboard. Options that take a list can be repeated.",
+        "Train on a file and print the leaderboard. It starts a worker if none is running.",
     ),
     "promote": ("records:promote", "Put a version live or, under change control, propose it."),
     "rollback": ("records:rollback", "Undo the latest promotion that still stands."),
@@ -48,7 +48,7 @@ _COMMANDS = {
     ),
     "import": (
         "model_files:import_model",
-        "Make a version of a model's file. The reading options are for --data.",
+        "Import a model's file as a new version, and measure it on a table of past loans.",
     ),
     "compile": (
         "compiling:compile_loops",
@@ -84,6 +84,23 @@ commands = typer.Typer(
 )
 for _name, (_, _summary) in _COMMANDS.items():
     commands.command(_name, help=_summary)(lambda: None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"riskplane {version('riskplane')}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ key_commands = typer.Typer(no_args_is_help=True)
 @key_commands.command()
 def create(
     name: Annotated[str, typer.Argument(help="The key's name, as the decision log says it.")],
-    role: Annotated[Role, typer.Option()],
+    role: Annotated[Role, typer.Option(help=f"What it may do: {', '.join(Role)}.")],
     owner: Annotated[
         str | None, typer.Option(help="Whose it is: the name that they sign in under.")
     ] = None,
@@ -92,7 +92,9 @@ def list_keys() -> None:
 
 
 @key_commands.command()
-def revoke(name: str, reason: Reason = None) -> None:
+def revoke(
+    name: Annotated[str, typer.Argument(help="The key's name.")], reason: Reason = None
+) -> None:
     """Revoke a key. It stops working within a second, and so do its browser sessions."""
     keys.revoke_key(connect()[1], name, COMMAND_LINE, reason)
     results.print(f"Revoked the key of {name}.")

@@ -17,11 +17,11 @@ Command = Callable[..., None]
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 _READING_OPTIONS = {
-    "encoding": (str, "Such as gbk or latin-1, if it is not UTF-8."),
-    "delimiter": (str, "What separates the cells."),
-    "decimal": (str, "The decimal mark: . or ,"),
-    "header_row": (int, "The row of names, from 1; 0 if there is none."),
-    "sheet": (str, "A workbook's sheet."),
+    "encoding": (str, "The encoding, such as gbk or latin-1, if it is not UTF-8."),
+    "delimiter": (str, "The character between the cells."),
+    "decimal": (str, "The decimal mark, which is a point or a comma."),
+    "header_row": (int, "The row of column names, counted from 1. Give 0 if there is none."),
+    "sheet": (str, "The sheet of a workbook to read."),
     "date_order": (str, "Whether the day or the month comes first."),
     "date_epoch": (str, "Whose serial dates it has: sas or spreadsheet."),
 }

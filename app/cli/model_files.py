@@ -29,9 +29,15 @@ def import_model(
     options: list[tuple[str, str]],
     data: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A file of past loans, to store and use."),
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="A file of past loans, to which the reading options apply.",
+        ),
     ] = None,
-    dataset_id: Annotated[str | None, typer.Option(help="Or a data set that is stored.")] = None,
+    dataset_id: Annotated[
+        str | None, typer.Option(help="A stored data set, in place of `--data`.")
+    ] = None,
 ) -> None:
     if (data is None) == (dataset_id is None):
         raise Invalid("Give either --data or --dataset-id.")
@@ -54,13 +60,18 @@ def import_model(
 
 
 def export(
-    model: str,
-    version: Annotated[int, typer.Argument(min=1, max=terminal.LAST_VERSION)],
+    model: terminal.ModelName,
+    version: terminal.Version,
     format: Annotated[str, typer.Option(help=ExportOptions.model_fields["format"].description)],
     dialect: Annotated[
         str, typer.Option(help=ExportOptions.model_fields["dialect"].description)
     ] = ExportOptions.model_fields["dialect"].default,
-    folder: Annotated[Path, typer.Option(exists=True, file_okay=False, writable=True)] = Path(),
+    folder: Annotated[
+        Path,
+        typer.Option(
+            exists=True, file_okay=False, writable=True, help="Where the files are written."
+        ),
+    ] = Path(),
 ) -> None:
     settings, engine = connect()
     with engine.connect() as connection:

@@ -5,7 +5,15 @@ from typing import Annotated
 import typer
 
 from riskplane.app.auth.roles import COMMAND_LINE
-from riskplane.app.cli.terminal import LAST_VERSION, Reason, connect, results, warn
+from riskplane.app.cli.terminal import (
+    LAST_VERSION,
+    ModelName,
+    Reason,
+    Version,
+    connect,
+    results,
+    warn,
+)
 from riskplane.app.common.errors import Invalid
 from riskplane.app.datasets.store import erase_dataset
 from riskplane.app.db.scrubbing import NOT_COMPLETE
@@ -22,15 +30,17 @@ ExpectedLive = Annotated[
 
 
 def promote(
-    model: str,
-    version: Annotated[int, typer.Argument(min=1, max=LAST_VERSION)],
+    model: ModelName,
+    version: Version,
     reason: Reason = None,
     expected_live_version: ExpectedLive = None,
 ) -> None:
     _make_live(model, version, reason, expected_live_version)
 
 
-def rollback(model: str, reason: Reason = None, expected_live_version: ExpectedLive = None) -> None:
+def rollback(
+    model: ModelName, reason: Reason = None, expected_live_version: ExpectedLive = None
+) -> None:
     _make_live(model, None, reason, expected_live_version)
 
 
@@ -52,7 +62,9 @@ def _make_live(model: str, version: int | None, reason: str | None, live: int | 
 
 
 def purge(
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count the decisions, and erase none.")
+    ] = False,
 ) -> None:
     settings, engine = connect()
     cutoff = erasing.retention_cutoff(settings.retention_months)
@@ -65,10 +77,12 @@ def purge(
 
 
 def erase(
-    reference: Annotated[str | None, typer.Option(help="Every decision with it.")] = None,
-    decision_id: Annotated[str | None, typer.Option(help="One decision.")] = None,
-    loan: Annotated[str | None, typer.Option(help="The loan with this number.")] = None,
-    dataset_id: Annotated[str | None, typer.Option(help="One uploaded table.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="Erase every decision with this reference.")
+    ] = None,
+    decision_id: Annotated[str | None, typer.Option(help="Erase this decision.")] = None,
+    loan: Annotated[str | None, typer.Option(help="Erase the loan with this number.")] = None,
+    dataset_id: Annotated[str | None, typer.Option(help="Erase this data set.")] = None,
     reason: Reason = None,
 ) -> None:
     given = [value for value in (reference, decision_id, loan, dataset_id) if value is not None]

@@ -97,8 +97,12 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
 
 
 def demo_traffic(
-    days: Annotated[int, typer.Option(min=1, max=730)] = 600,
-    per_day: Annotated[int, typer.Option(min=1, max=10_000)] = 25,
+    days: Annotated[
+        int, typer.Option(min=1, max=730, help="How many past days get traffic.")
+    ] = 600,
+    per_day: Annotated[
+        int, typer.Option(min=1, max=10_000, help="About how many apply each day.")
+    ] = 25,
     drift: Annotated[
         bool, typer.Option("--drift", help="Shift the later applicants, and spoil one cohort.")
     ] = False,

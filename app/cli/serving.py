@@ -27,9 +27,12 @@ from riskplane.models.fields.contract import Contract
 
 def serve(
     host: Annotated[
-        str, typer.Option(help="Beyond loopback, an API key or company sign-in must exist.")
+        str,
+        typer.Option(
+            help="The address to listen on. Any but loopback needs an API key or company sign-in."
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on.")] = 8000,
     with_demo: Annotated[
         bool, typer.Option("--demo", help="Train and promote a model on the bundled sample.")
     ] = False,

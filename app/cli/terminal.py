@@ -20,9 +20,13 @@ _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False, "
 results = Console(**_PLAIN)
 notices = Console(stderr=True, **_PLAIN)
 
-File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, readable=True)]
-Reason = Annotated[str | None, typer.Option(help="Kept in the audit trail.")]
+File = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, readable=True, help="The file to read.")
+]
+Reason = Annotated[str | None, typer.Option(help="Why you do this. The audit trail keeps it.")]
 LAST_VERSION = 2**31 - 1  # The database's integers hold no more.
+ModelName = Annotated[str, typer.Argument(help="The model's name.")]
+Version = Annotated[int, typer.Argument(min=1, max=LAST_VERSION, help="The version's number.")]
 
 
 def connect() -> tuple[Settings, sa.Engine]:

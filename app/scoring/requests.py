@@ -19,7 +19,7 @@ TRIAL = "Without logging it is a trial: the same answers with no id, and nothing
 
 class BulkOptions(BaseModel, extra="forbid"):
     log: bool = Field(True, description=TRIAL)
-    reasons: bool = Field(True, description="A trial is faster without them.")
+    reasons: bool = Field(True, description="Whether to give reasons. A trial is faster without.")
 
     @property
     def detail(self) -> Detail:
@@ -35,7 +35,7 @@ class BulkOptions(BaseModel, extra="forbid"):
 
 
 class PortfolioOptions(BulkOptions, allow_inf_nan=False):
-    model: Label
+    model: Label = Field(description="The model's name.")
     version: VersionNumber | None = Field(None, description="Omitted: the live one.")
     reference_column: Label | None = Field(
         None,

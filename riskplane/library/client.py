@@ -53,6 +53,7 @@ class Client:
         self._service = Connection(url, key, timeout, retries)
 
     def close(self) -> None:
+        """Close the connections. Leaving a `with` block does so too."""
         self._service.http.close()
 
     def __enter__(self) -> Self:

@@ -68,6 +68,7 @@ class Model:
         provenance = artifact.provenance(content)
         self._scale = PointsScale.model_validate(scale or provenance.get("whole_points", {}))
         self.algorithm: str = provenance.get("algorithm", "unknown")
+        """The algorithm that made it, such as `scorecard`."""
         self.fields: tuple[str, ...] = self._model.schema.asked.names
         """The columns that a frame must have."""
         self.classes: tuple[str, ...] = self._model.output.classes
@@ -144,7 +145,7 @@ class Model:
 
     @property
     def points_table(self) -> pl.DataFrame | None:
-        """Return a scorecard's bins and their points, or None for any other model."""
+        """A scorecard's bins and their points, or None for any other model."""
         return points_table(self._model, self._scale)
 
     def save(self, path: str | os.PathLike[str]) -> None:

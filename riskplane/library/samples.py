@@ -28,6 +28,7 @@ class Sample:
 
     @property
     def definition(self) -> DefaultDefinition:
+        """The definition of default that labelled them."""
         return self.origin.definition
 
     @property
@@ -42,6 +43,7 @@ class Sample:
 
     @property
     def warnings(self) -> list[str]:
+        """What to check in the files and in the sample."""
         return self.profiled.profile.warnings
 
 

@@ -29,17 +29,18 @@ class Job:
     """The result of `train`: a model for each algorithm, and their comparison."""
 
     models: dict[str, Model]
-    """The keys are the algorithms' names."""
+    """Each algorithm's model, by the algorithm's name."""
     leaderboard: pl.DataFrame
     """Each algorithm's figures on rows that it had not learned from, the best first."""
     why: str
     """The reason for the recommendation."""
     warnings: list[str]
+    """What to check before you use a model, such as a suspected leak."""
     _recommended: str | None = field(repr=False)
 
     @property
     def recommended(self) -> Model:
-        """Return the model to use, or raise ValueError if none can be recommended."""
+        """The model to use. It raises `ValueError` if none can be recommended."""
         if self._recommended is None:
             raise InputError(f"No model is recommended. {self.why}")
         return self.models[self._recommended]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
+from importlib import metadata
 
 import pytest
 from typer.testing import CliRunner
@@ -120,6 +121,13 @@ def test_keys_are_made_listed_and_revoked(quick_api, sqlite):
     assert key not in listing
     assert run(url, "keys", "revoke", "[bold]cards").returncode == 0
     assert run(url, "keys", "revoke", "[bold]cards").returncode == 1
+
+
+def test_the_command_and_the_openapi_page_show_the_installed_version(quick_api):
+    shown, installed = CliRunner().invoke(commands, ["--version"]), metadata.version("riskplane")
+
+    assert (shown.exit_code, shown.output) == (0, f"riskplane {installed}\n")
+    assert quick_api.get("/openapi.json").json()["info"]["version"] == installed
 
 
 def test_every_listed_command_has_its_code_and_its_summary():
