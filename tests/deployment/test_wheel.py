@@ -39,7 +39,7 @@ def home(tmp_path_factory):
 def test_the_wheel_serves_the_demo_and_five_lines_give_a_model_that_it_imports(home, tmp_path):
     rows = loan_rows(300)
     (tmp_path / "loans.csv").write_bytes(as_csv([row | {"band": "A"} for row in rows]))
-    five_lines = blocks_of("python.md")[0]
+    five_lines = blocks_of("guides/python.md")[0]
     pds = (
         "print(riskplane.load('cards.zip').predict_proba(loans)[:, 1].tolist(), riskplane.__file__)"
     )
