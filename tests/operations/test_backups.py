@@ -43,7 +43,7 @@ def site(request, tmp_path, monkeypatch):
     def restore():
         engine.dispose()
         subprocess.run(
-            block_under("backups.md", request.param), shell=True, cwd=tmp_path, check=True
+            block_under("guides/operations.md", request.param), shell=True, cwd=tmp_path, check=True
         )
         migrate(engine)
 

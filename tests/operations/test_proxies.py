@@ -27,7 +27,7 @@ def nginx(program, folder, upstream, source):
     files = ["-out", certificate, "-keyout", folder / "key.pem"]
     subprocess.run([program("openssl"), *signing.split(), *files], check=True, capture_output=True)
     server = (
-        block_under("proxies.md", "TLS")
+        block_under("guides/operations.md", "TLS")
         .replace("443", f"127.0.0.1:{port}")
         .replace("/etc/ssl/riskplane", str(folder))
         .replace("http://127.0.0.1:8000", upstream)
