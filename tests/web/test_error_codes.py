@@ -113,6 +113,8 @@ def test_code_and_field_reach_the_client_from_a_child_process_and_a_failed_job(t
 
 def test_the_manual_lists_every_code():
     docs = Path(__file__).parents[2] / "docs"
-    manual = "".join((docs / page).read_text("utf-8") for page in ("api.md", "guides/python.md"))
+    manual = "".join(
+        (docs / page).read_text("utf-8") for page in ("reference/api.md", "guides/python.md")
+    )
 
     assert set(get_args(ErrorCode)) <= set(re.findall(r"`(\w+)`", manual))

@@ -97,7 +97,22 @@ def replay_decision(caller: Anyone, runtime: Services, decision_id: str) -> Repl
 def list_audit_events(
     _: Reader, runtime: Services, query: Annotated[AuditListing, Query()]
 ) -> AuditPage:
-    """List who did what, newest first. For the next page, pass the last `seq` as `before`."""
+    """List who did what, newest first. For the next page, pass the last `seq` as `before`.
+
+    | `action` | Its `details` include |
+    |---|---|
+    | `promote`, `rollback` | `version`, `previous_version`, `warnings` |
+    | `set_challenger` | `version`, which is null if it was stopped, and `previous_version` |
+    | `change_policy` | `policy_version`, the settings that `changed`, and their `values` |
+    | `propose_policy`, `propose_promote`, `propose_rollback`, `propose_override` | `proposal_id` |
+    | `reject_proposal` | `proposal_id`, `status` |
+    | `review` | `decision_id`, what was `answered`, and the final `decision` |
+    | `record_outcomes` | The `outcomes` stored, of how many `matched`, and their `versions` |
+    | `erase_applicant` | `decision_ids` |
+    | `erase_rows` | `dataset_id`, `rows`, `previous_data_hash`, `data_hash` |
+
+    An approved proposal adds `proposal_id` and `proposed_by` to the entry of its change.
+    """
     return AuditPage(events=runtime.read(audit.events, **dict(query)))
 
 

@@ -20,7 +20,9 @@ router = make_router("Monitoring")
 
 
 class Scope(BaseModel, extra="forbid"):
-    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    version: VersionNumber | None = Field(
+        None, description="Omitted: the live one or, with none live, the last that answered."
+    )
     since: date | None = Field(None, description="The first day, in UTC.")
     until: date | None = Field(None, description="The last day, in UTC.")
 
@@ -29,7 +31,11 @@ class Scope(BaseModel, extra="forbid"):
 def get_monitoring(
     _: Reader, runtime: Services, name: str, scope: Annotated[Scope, Query()]
 ) -> monitoring.Report:
-    """Report traffic, drift and, where outcomes are known, back-tests."""
+    """Report traffic, drift and, where outcomes are known, back-tests.
+
+    It includes every decision and outcome that has been answered. A version whose stored report
+    is damaged gets 409, and the model's other versions can still be monitored.
+    """
     return monitoring.report(runtime.engine, name, scope.version, scope.since, scope.until)
 
 

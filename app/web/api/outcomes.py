@@ -54,7 +54,13 @@ async def _json_on_disk(request: Request, runtime: Services) -> AsyncIterator[Up
 def post_outcomes(
     caller: Scoring, runtime: Services, body: Annotated[Upload, Depends(_json_on_disk)]
 ) -> OutcomesRecorded | Response:
-    """Record what became of loans. A reference is matched to the decision that made the loan."""
+    """Record what became of loans. A reference is matched to the decision that made the loan.
+
+    Of all a loan's reports, the earliest default counts. The latest observation gives its age,
+    status and booking, though a loan with days past due or a balance keeps its first booking.
+    Of two reports for one day, the earlier default, the later booking, and the higher days and
+    balance count. A default that you learn of late may leave out `observed_on`.
+    """
     if body.path.stat().st_size <= _SMALL_BODY:
         return _as_response(upload_task.answer_body(runtime.engine, body.path, caller))
     [answer] = body.run(upload_task.answer_body, caller)
@@ -67,7 +73,11 @@ def post_outcomes(
     **_ANSWERS,
 )
 def upload_outcomes(caller: Scoring, upload: Uploaded) -> OutcomesRecorded | Response:
-    """Record outcomes from a table. The model remembers the options that read its extract."""
+    """Record outcomes from a table. The model remembers the options that read its extract.
+
+    The columns are the fields of `POST /outcomes`. A column `model` comes before the option of
+    that name. A file that lacks a remembered column is read afresh, with only the statuses.
+    """
     options = upload.options(OutcomeFileOptions)
     [answer] = upload.run(upload_task.answer_file, options, upload.limits, options, caller)
     return _as_response(answer)
@@ -75,7 +85,11 @@ def upload_outcomes(caller: Scoring, upload: Uploaded) -> OutcomesRecorded | Res
 
 @router.post("/decisions/{decision_id}/booking")
 def post_booking(caller: Scoring, runtime: Services, decision_id: str, booking: Booking) -> Record:
-    """Say that the offer was taken. This decision then gets the loan's outcomes."""
+    """Say that the offer was taken. This decision then gets the loan's outcomes.
+
+    It takes over a loan of the back book with that number. It also takes over a loan of the same
+    month that its reference had given to the back book, or to a decision with no booking.
+    """
     return record_booking(runtime.engine, decision_id, booking, caller)
 
 
