@@ -1,9 +1,10 @@
 """Every function of the language: its name, its arguments, and the steps that it compiles to.
 
 The parser, the type checker and the Strategy page's help all read `FUNCTIONS`. A function that is
-built from existing operations needs only an entry there and a mention in `docs/expressions.md`.
-A new operation also needs its arithmetic in `machine.py`. SQL and PMML refuse a function by name
-until `exporting/derived_fields.py` has a formula for each of its operations.
+built from existing operations needs only an entry there and a mention in
+`docs/reference/expressions.md`. A new operation also needs its arithmetic in `machine.py`. SQL and
+PMML refuse a function by name until `exporting/derived_fields.py` has a formula for each of its
+operations.
 """
 
 from collections.abc import Callable

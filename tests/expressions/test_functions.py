@@ -20,7 +20,7 @@ from riskplane.models.specification import TrainingSpec
 from tests.support.limits import LABELS, rows_around_the_limit
 from tests.support.loans import as_csv, table_of
 
-MANUAL = Path(__file__).parents[2] / "docs" / "expressions.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "expressions.md"
 COLUMNS = [Field(name=name, kind="number", nullable=True, example=1) for name in ("a", "b")]
 
 
