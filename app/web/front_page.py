@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from riskplane.app.auth.roles import Permission
 from riskplane.app.registry import versions
 from riskplane.app.registry.versions import ModelState
-from riskplane.app.web.dashboard.pages.site import overview, wants_page
+from riskplane.app.web.dashboard.pages.site import home, wants_page
 from riskplane.app.web.dependencies import CaseReader, Services
 from riskplane.app.web.routing import make_router
 
@@ -21,6 +21,6 @@ class Models(BaseModel):
 def list_models(caller: CaseReader, runtime: Services, request: Request) -> Models | Response:
     """List the models. A browser gets the dashboard, and any other client gets JSON."""
     if wants_page(request):
-        return overview(caller, request)
+        return home(caller, request)
     caller.require(Permission.READ)
     return Models(models=runtime.read(versions.list_models))

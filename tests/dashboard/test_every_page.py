@@ -1,3 +1,4 @@
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -48,9 +49,21 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
     assert "Champion against challenger" in Page(found[AT_MODEL + "/monitoring"]).text
 
 
-def test_a_new_installation_says_what_to_do_first(api):
-    texts = {address: Page(response).text for address, response in crawl(api, "/models").items()}
+def dead_ends(found):
+    """The addresses whose empty state links to nowhere. A form's unanswered side needs no link."""
+    return [
+        address
+        for address, response in found.items()
+        for empty in re.findall(r'(?s)<div class="empty">.*?</div>', response.text)
+        if "<a " not in empty and "appears here" not in empty
+    ]
 
+
+def test_a_new_installation_says_what_to_do_first(api):
+    found = crawl(api, "/models")
+    texts = {address: Page(response).text for address, response in found.items()}
+
+    assert dead_ends(found) == []
     assert "No models yet" in texts["/models"]
     assert "No jobs yet" in texts["/ui/jobs"]
     assert "No decisions yet" in texts["/ui/decisions"]
@@ -62,6 +75,7 @@ def test_a_model_with_no_live_version_has_all_its_pages(api, sqlite):
 
     found = crawl(api, "/models")
 
+    assert dead_ends(found) == []
     assert "No version is live" in Page(found[AT_MODEL]).text
     assert "No decisions by version 1 yet" in Page(found[AT_MODEL + "/monitoring"]).text
 

@@ -113,7 +113,8 @@ def test_its_pages_speak_of_loss(api):
         assert f"Its R² is {version['metrics']['r2']:.3f}" in text
         assert "PD" not in text
     assert "LGD rises with it" in view(api, f"/ui{VERSION}").text
-    for address in ("/ui/decisions", *(f"/ui{MODEL}{tab}" for tab in ("", "/policy", "/strategy"))):
+    tabs = "", "/overview", "/policy", "/strategy"
+    for address in ("/ui/decisions", *(f"/ui{MODEL}{tab}" for tab in tabs)):
         view(api, address)
     rows = read_csv(api.get(f"{VERSION}/validation-rows"))
     actual, predicted = (

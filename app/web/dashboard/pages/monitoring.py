@@ -40,7 +40,7 @@ def show_monitoring(_: Reader, page: ModelPage, form: Asked) -> Response:
 def _recent_alerts_missed_by(
     report: monitoring.Report, page: ModelPage
 ) -> monitoring.Health | None:
-    """Return the overview's alerts that are lost in the whole history, so that the pages agree."""
+    """Return the Overview's alerts that are lost in the whole history, so that the pages agree."""
     if report.since or report.until or report.version != page.choice.model.live_version:
         return None
     health = monitoring.health(page.engine, report.model)

@@ -1,4 +1,4 @@
-"""The pages that belong to no model: the overview, signing in, errors and the API reference."""
+"""The pages that belong to no model: the home page, signing in, errors and the API reference."""
 
 from http import HTTPStatus
 
@@ -38,7 +38,7 @@ def go_home(_: Anyone) -> Response:
     return see_other(HOME)
 
 
-def overview(caller: Caller, request: Request) -> Response:
+def home(caller: Caller, request: Request) -> Response:
     if not caller.may(Permission.READ):  # an underwriter, whose home is the queue
         return see_other(ui("reviews"))
     page = Page(request, Form())
@@ -48,7 +48,7 @@ def overview(caller: Caller, request: Request) -> Response:
         jobs = [get_job(connection, job_id) for job_id in unfinished_jobs(connection)]
     health = {model.name: monitoring.health(page.engine, model.name) for model in models}
     models.sort(key=lambda model: _GRAVEST_FIRST.index(health[model.name].status))
-    return page.render("overview.html", models=models, versions=versions, health=health, jobs=jobs)
+    return page.render("models.html", models=models, versions=versions, health=health, jobs=jobs)
 
 
 @router.get("/docs")
