@@ -26,7 +26,7 @@ def test_each_next_step_goes_once_it_is_done(api, sqlite):
     store_version(sqlite, "loans", candidate())
     assert "No version is live" in view(api, OVERVIEW).text
 
-    api.post("/models/loans/promote", json={"version": 1}).raise_for_status()
+    api.post("/models/loans/versions/1/promote").raise_for_status()
     text = view(api, OVERVIEW).text
     assert "Choose the cut-offs" in text and "Monitoring starts once" in text
 
@@ -68,7 +68,7 @@ def test_a_later_and_better_version_is_offered_until_it_has_been_tried(api, sqli
     store_version(sqlite, "loans", better)
     assert "Version 2 validated better" in view(api, OVERVIEW).text
 
-    api.post("/models/loans/promote", json={"version": 2}).raise_for_status()
+    api.post("/models/loans/versions/2/promote").raise_for_status()
     api.post("/models/loans/rollback", json={}).raise_for_status()
 
     assert "validated better" not in view(api, OVERVIEW).text
