@@ -25,7 +25,7 @@ def test_the_page_runs(tmp_path, monkeypatch, capsys):
 
     with Service(f"sqlite:///{tmp_path / 'riskplane.db'}") as service:
         monkeypatch.setenv("RISKPLANE_URL", service.url)
-        exec("\n".join(blocks_of("moving-in.md")), names := {})
+        exec("\n".join(blocks_of("guides/moving-models.md")), names := {})
         model = service.client.get("/models/cards").json()
         monitored = service.client.get("/models/cards/monitoring?version=1").json()
 
