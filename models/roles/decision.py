@@ -35,7 +35,7 @@ from riskplane.models.sampling.columns import (
     row_column_uses,
     with_kinds,
 )
-from riskplane.models.sampling.rows import Rows, select_rows
+from riskplane.models.sampling.rows import Rows, select_rows, without_interpolated
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.sampling.table_options import TableOptions, Use
 
@@ -76,7 +76,14 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
     """Decide each column's role. Without labels, leaks are sought only for a binary target."""
     table = with_derived(table, options)
     check_columns(options, table.kinds, table.sources)
-    rows = select_rows(options, table.frame, table.notes)
+    roles = _roles_among(table, options, select_rows(options, table.frame, table.notes))
+    # Identifiers are known only now. Like derived fields, they were not interpolated.
+    numbers = [f.name for f in roles.fields if f.kind == "number" and f.name not in table.derived]
+    real = without_interpolated(options, roles.rows, roles.frame[numbers])
+    return roles if real is roles.rows else _roles_among(table, options, real)
+
+
+def _roles_among(table: Table, options: TableOptions, rows: Rows) -> Roles:
     every_row = with_kinds(table.frame, options.stated_kinds)
     as_stated = _take(every_row, rows.positions)
     # The derived fields were computed with the codes that the whole table shows.

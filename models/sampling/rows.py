@@ -12,6 +12,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.lifetime.observed import Lifetimes
 from riskplane.models.metrics.results import weights_or_ones
 from riskplane.models.parsing.table import INFINITY, ReadingNotes, unnamed
+from riskplane.models.sampling.interpolated import interpolated_rows
 from riskplane.models.sampling.labels import as_text, read_labels
 from riskplane.models.sampling.lifetimes import WatchedLoans, label_weights, read_lifetimes
 from riskplane.models.sampling.table_options import TableOptions
@@ -182,6 +183,31 @@ def select_rows(spec: TableOptions, frame: pl.DataFrame, notes: Mapping[str, Rea
     if spec.is_labelled:
         _check_enough(spec, rows)
     return rows
+
+
+def without_interpolated(spec: TableOptions, rows: Rows, numbers: pl.DataFrame) -> Rows:
+    """Leave out the rows that an oversampler made up. `numbers` holds their scored numbers."""
+    # Stated weights, customers or lifetimes say that the analyst has accounted for each row.
+    is_accounted_for = spec.weight_column or spec.group_column or spec.lifetime
+    if is_accounted_for or not spec.output.has_classes or numbers.is_empty():
+        return rows
+    made_up = interpolated_rows(numbers.cast(pl.Float64).to_numpy(), rows.outcome)
+    if not (count := int(made_up.sum())):
+        return rows
+    notice = (
+        f"{count:,} rows were left out, since each lies on the line between two others with its "
+        "outcome, as rows made up by SMOTE do. Riskplane needs no oversampling."
+    )
+    real = replace(
+        rows.take(np.flatnonzero(~made_up)),
+        left_out=rows.left_out | {"being made up by oversampling": count},
+        notices=(*rows.notices, notice),
+    )
+    try:
+        _check_enough(spec, real)
+    except InputError as shortage:
+        raise InputError(f"{shortage} {notice}") from shortage
+    return real
 
 
 def early_rows(late: Booleans, groups: Integers | None) -> Booleans:
