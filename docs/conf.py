@@ -24,3 +24,5 @@ html_css_files = ["manual.css"]
 html_copy_source = False
 html_show_copyright = False
 html_use_index = False
+# A result's summary is fetched, which a browser refuses for a site that was opened from disk.
+html_show_search_summary = False
