@@ -26,8 +26,8 @@ def test_the_page_runs(tmp_path, monkeypatch, data_dir):
         service.client.patch("/models/cards/policy", json=PRICING).raise_for_status()
         (applicant,) = service.client.get("/models/cards/schema").json()["examples"]
         with names["client"] as client:
-            answer = client.score("cards", applicant | {"amount": 5000, "term": 36}, curves=True)
+            answer = client.score("cards", applicant | {"amount": 5000, "term": 60}, curves=True)
 
-    assert len(answer.default_curve) == 36
+    assert len(answer.default_curve) == 60
     assert answer.default_curve[11] == pytest.approx(answer.probability_of_default)
     assert 0 < answer.terms["loss"] < 5000 * 0.6 * answer.default_curve[-1]
