@@ -12,6 +12,8 @@ from riskplane.models.policy import Days, Months
 
 SAMPLE_ENDING, SAMPLE_AGE, SAMPLE_ENTRY = "ending", "months_seen", "months_at_entry"
 """The further columns of a sample that was made for curves."""
+SAMPLE_TERM = "term"
+"""The column that holds the horizon, for credit with no term of its own."""
 
 
 class DefaultDefinition(BaseModel):

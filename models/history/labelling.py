@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from riskplane.models.arrays import Booleans, Integers
 from riskplane.models.definition import (
     SAMPLE_AGE,
     SAMPLE_ENDING,
     SAMPLE_ENTRY,
+    SAMPLE_TERM,
     DefaultDefinition,
     SampleOrigin,
 )
@@ -19,6 +21,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.evaluation.rolls import CLOSED, WRITTEN_OFF
 from riskplane.models.history.columns import Columns, in_one_case, named_columns
 from riskplane.models.history.reading import UNKNOWN, History, HistoryColumns, read_history
+from riskplane.models.lifetime.tables import LONGEST_TERM
 from riskplane.models.parsing.table import SAMPLE_TARGET, Kind, SampleCounts, Table, record_columns
 from riskplane.models.sampling.labels import as_text
 from riskplane.models.wording import listed
@@ -49,6 +52,21 @@ class ApplicationColumns(BaseModel, frozen=True, extra="forbid"):
         "`ending`, `months_seen` and `months_at_entry`. `defaulted` is blank unless the loan is "
         "bad or good.",
     )
+    horizon_months: int | None = Field(
+        None,
+        ge=1,
+        le=LONGEST_TERM,
+        description="In place of `term_column`, for credit with no term, such as cards: the months "
+        "to price over. The sample gets a column `term` of it, and later months are left out.",
+    )
+
+    @model_validator(mode="after")
+    def _has_one_term(self) -> Self:
+        if self.term_column and self.horizon_months:
+            raise InputError(
+                "Give `term_column` or `horizon_months`, and not both.", field="horizon_months"
+            )
+        return self
 
 
 class Loans:
@@ -118,12 +136,17 @@ class Loans:
         counts = dict(zip(_LABELS, np.bincount(labels, minlength=len(_LABELS)), strict=True))
         return labels, SampleCounts(**counts | {"unmatched": (~self.is_matched).sum()})
 
-    def endings(self, bad_days: int) -> tuple[pl.Series, pl.Series]:
-        """Return how each loan ended and its age then, or `open` and its age when last seen."""
+    def endings(self, bad_days: int, horizon: int | None) -> tuple[pl.Series, pl.Series]:
+        """Return how each loan ended and its age then, or `open` and its age when last seen.
+
+        A loan that outlasts the horizon is open at that age, whatever became of it.
+        """
         bad_at, closed_in = self.age_at(bad_days), self._first_month(self._history.state == CLOSED)
         ends = [bad_at < NEVER, closed_in < NEVER]
         age = np.select(ends, [bad_at, closed_in - self.booked], self.watched_until).clip(0)
-        return pl.Series(np.select(ends, ["defaulted", "repaid"], "open")), pl.Series(age * 1.0)
+        last = horizon or NEVER
+        ending = np.select([age > last, *ends], ["open", "defaulted", "repaid"], "open")
+        return pl.Series(ending), pl.Series(age.clip(max=last) * 1.0)
 
     def entries(self) -> pl.Series:
         """Return the age at which each was first seen, or 0 if that was as early as any can be.
@@ -215,8 +238,16 @@ def make_sample(
     definition: DefaultDefinition,
 ) -> tuple[Table, SampleOrigin, list[str]]:
     """Return the bad and good applications with `defaulted`, how they were made, and warnings."""
-    endings = [SAMPLE_ENDING, SAMPLE_AGE, SAMPLE_ENTRY] if columns.term_column else []
-    added = [name for name in (columns.booked_as, *endings, SAMPLE_TARGET) if name]
+    horizon = columns.horizon_months
+    if horizon and horizon < definition.window_months:
+        raise InputError(
+            f"`horizon_months` must be at least the window of {definition.window_months} months.",
+            field="applications.horizon_months",
+        )
+    term_column = SAMPLE_TERM if horizon else columns.term_column
+    endings = [SAMPLE_ENDING, SAMPLE_AGE, SAMPLE_ENTRY] if term_column else []
+    terms = [SAMPLE_TERM] if horizon else []
+    added = [name for name in (columns.booked_as, *terms, *endings, SAMPLE_TARGET) if name]
     if taken := [
         name for at, name in enumerate(added) if name in (*applications.kinds, *added[:at])
     ]:
@@ -243,11 +274,13 @@ def make_sample(
     }
     if columns.booked_as:
         made[columns.booked_as] = booked
-    if columns.term_column and definition.bad_days:
-        made[SAMPLE_ENDING], made[SAMPLE_AGE] = loans.endings(definition.bad_days)
+    if horizon:
+        made[SAMPLE_TERM] = pl.Series(np.full(len(labels), float(horizon)))
+    if term_column and definition.bad_days:
+        made[SAMPLE_ENDING], made[SAMPLE_AGE] = loans.endings(definition.bad_days, horizon)
         made[SAMPLE_ENTRY] = loans.entries()
     # Curves learn from young, lost and indeterminate loans too.
-    is_for_curves = bool(columns.term_column) & (loans.watched_from <= definition.window_months)
+    is_for_curves = bool(term_column) & (loans.watched_from <= definition.window_months)
     kept = np.flatnonzero(is_labelled | is_for_curves)
     own = applications.frame[np.flatnonzero(loans.is_matched)[kept]]
     frame = own.hstack([made[name].gather(kept).alias(name) for name in added])
@@ -259,7 +292,7 @@ def make_sample(
         date_column=(columns.booked_as or columns.booked_column)
         if booked[kept].n_unique() > 1
         else None,
-        term_column=columns.term_column,
+        term_column=term_column,
         from_history=added,
         history=history_columns.model_dump(mode="json", exclude_defaults=True),
     )

@@ -356,3 +356,34 @@ def test_a_loan_with_no_known_month_in_its_window_is_lost_and_not_good(for_curve
 
     assert (made.counts["good"], made.counts["lost"]) == (1, 2)
     assert made.frame["loan"].to_list() == ["bad", "good"]
+
+
+def with_a_horizon(**keys):
+    rows = [("early", 3, 90), ("last", 12, 90), ("late", 13, 90), ("good", 20, 0)]
+    history = pd.DataFrame([(row[0], 0, 0) for row in rows] + rows, columns=[*COLUMNS.values()])
+    applications = {"data": pd.DataFrame({"loan": [row[0] for row in rows]}), "loan_column": "loan"}
+    return riskplane.sample(COLUMNS | {"data": history}, applications | keys, DEFINITION)
+
+
+def test_a_horizon_is_every_accounts_term_and_what_came_later_is_left_out():
+    made = with_a_horizon(horizon_months=12)
+
+    assert made.frame.select("loan", "term", "ending", "months_seen").rows() == [
+        ("early", 12, "defaulted", 3),
+        ("last", 12, "defaulted", 12),
+        ("late", 12, "open", 12),
+        ("good", 12, "open", 12),
+    ]
+    assert made.outcome_options["lifetime"].term_column == "term"
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"horizon_months": 6}, "at least the window of 9 months"),
+        ({"horizon_months": 12, "term_column": "loan"}, "not both"),
+    ],
+)
+def test_a_horizon_that_cannot_hold_is_refused(keys, cause):
+    with pytest.raises(ValueError, match=cause):
+        with_a_horizon(**keys)

@@ -145,6 +145,8 @@ class HistoryForm:
         for option, control in controls.items():
             for name in self.form.chosen(f"{control}.{applications.id}", names):
                 options[option] = name
+        if horizon := self.form.text("horizon_months"):
+            options["horizon_months"] = horizon
         if "booked_column" not in options:
             options["booked_as"] = _BOOKED_AS + "_in_history" * (_BOOKED_AS in names)
         return options

@@ -68,6 +68,7 @@ LABELS: Labels = {
     "months_column": "Age column",
     "entry_column": "Entry age column",
     "term_column": "Term column",
+    "horizon_months": "Horizon",
     "repaid_label": "Means repaid",
     "purpose": "Purpose",
     "default_definition": "Definition of default",
