@@ -7,11 +7,11 @@ _MOST_NAMES = 25
 _LONGEST_NAME = 60
 
 
-def listed(names: Iterable[object]) -> str:
+def listed(names: Iterable[object], most: int = _MOST_NAMES) -> str:
     """Quote and join names, cut short so that a wide table does not flood a message."""
     quoted = [f"'{str(name)[:_LONGEST_NAME]}'" for name in names]
-    more = len(quoted) - _MOST_NAMES
-    return ", ".join(quoted[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(quoted) - most
+    return ", ".join(quoted[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

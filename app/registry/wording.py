@@ -63,7 +63,7 @@ def wording_warnings(connection: sa.Connection, version: Version, policy: Policy
     """Name what a version may give as a reason, and no notice could yet print."""
     unworded = find_unworded(giving_reasons(connection, version, policy), policy.reasons)
     lacking = [
-        which.format(listed(names))
+        which.format(listed(names, most=3))
         for which, names in (
             ("{}", unworded.fields),
             ("null in {}", unworded.when_missing),

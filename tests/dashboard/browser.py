@@ -17,6 +17,12 @@ def follow(page, name):
     page.get_by_role("link", name=name, exact=True).first.click()
 
 
+def unfold(page, title):
+    page.locator("details:not([open]) > summary").get_by_role(
+        "heading", name=title, exact=True
+    ).click()
+
+
 def read(page, *texts, picture=None):
     """Wait until the page has the texts. A `picture` names a screenshot in `page.pictures`."""
     for text in texts:

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
-from tests.dashboard.browser import follow, press, read
+from tests.dashboard.browser import follow, press, read, unfold
 from tests.support.api import bearer, open_api
 from tests.support.databases import migrated_sqlite
 from tests.support.jobs import finished_job, stored_dataset
@@ -102,6 +102,7 @@ def test_double_clicks_act_once_without_javascript(open_page, service):
 
 def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
     page = open_page(LOANS + "/strategy")
+    unfold(page, "Terms")
     press(page, "Add a row of terms")
     expect(page.locator(".of-terms tbody tr")).to_have_count(3)
     page.wait_for_load_state()
@@ -113,6 +114,7 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
     read(page, "Type '13.9%' as 0.139", picture="told-what-to-type")
     page.get_by_label("apr, row of terms 2").fill("0.139")
 
+    unfold(page, "Inputs")
     press(page, "Add an input")
     page.get_by_label("Name, input 4").fill("Deposit paid")
     page.get_by_text("Build a condition from choices").click()
@@ -176,6 +178,8 @@ def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, serv
     segments = [*STRATEGY["segments"], {"name": "Renters", "when": "rent > 1000"}]
     change(service.client, segments=segments)
     first, second = open_page(LOANS + "/strategy"), open_page(LOANS + "/strategy")
+    for page in (first, second):
+        unfold(page, "Cut-offs by segment")
     press(first, "Move segment 2 up")
     read(first, "This is a draft")
     press(first, "Save the strategy")
@@ -196,6 +200,7 @@ def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, serv
 def test_a_second_press_does_not_undo_anothers_notice_texts(open_page, service):
     change(service.client, review_reasons={})
     first, second = open_page(LOANS + "/notice"), open_page(LOANS + "/notice")
+    unfold(first, "Reviews")
     first.get_by_label("Reasons for reviewers").fill("PAY: Your payslips differ")
     press(first, "Save the texts")
     read(first, "The new notice is in force")

@@ -74,7 +74,7 @@ def edit(page):
     usage.get_by_label("Missing").select_option(label="Bin 3")
     expect(usage).to_contain_text("70 and over, (missing)")
     see(page)
-    press(page, "Drop thousands")
+    press(page, "Drop the field thousands")
     press(page, "Save as a new version")
     see(page, "Difference from version 1", "42.5 to under 70", "Dropped")
 

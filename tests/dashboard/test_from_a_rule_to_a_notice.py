@@ -8,7 +8,7 @@ from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
 from riskplane.app.registry.change_control import change_or_propose
-from tests.dashboard.browser import follow, press, see
+from tests.dashboard.browser import follow, press, see, unfold
 from tests.support.api import bearer, score
 from tests.support.jobs import stored_dataset
 from tests.support.loans import RISKY, SAFE, as_csv, candidate, loan_rows, store_version
@@ -141,6 +141,7 @@ def test_from_a_rule_to_a_printed_notice(page, service, sqlite):
 
 
 def borrow_and_offer(page):
+    unfold(page, "Borrowed models")
     page.get_by_label("Version to borrow").select_option("1 fraud")
     press(page, "Borrow it")
     page.get_by_label("When", exact=True).select_option("fraud.pd")
@@ -148,6 +149,7 @@ def borrow_and_offer(page):
     press(page, "Add the condition")
     page.get_by_label("Reason that the applicant reads, rule 1").fill("We cannot verify you")
     page.get_by_label("Give, rule 1").select_option(label="fraud's reasons")
+    unfold(page, "Counter-offers")
     press(page, "Add a counter-offer")
     page.get_by_label("Field 1 to change").select_option("usage")
     page.get_by_label("Field 1, counter-offer 1").fill("usage / 10")

@@ -13,8 +13,8 @@ from riskplane.app.jobs.imports import READING
 from riskplane.models import artifact
 from riskplane.models.errors import InputError
 from riskplane.models.training.imported import evaluate_import
+from tests.dashboard.crawling import crawl
 from tests.dashboard.pages import BROWSER, Page, view
-from tests.dashboard.test_every_page import crawl
 from tests.model_import.files import CARDS, ROWS, as_csv, imported, with_answers
 from tests.support import loans
 from tests.support.api import open_api, refusal, score

@@ -89,6 +89,20 @@ class StrategyEditor:
     def is_altered(self) -> bool:
         return self.shown.without_blanks() != self._in_force()
 
+    @cached_property
+    def open_parts(self) -> set[str]:
+        """The parts that the page unfolds: those that were edited, and the one with the focus."""
+        draft, in_force = self.shown, self._in_force()
+        focused = self.focus[0] if self.focus else None
+        return {
+            part
+            for part, rows in draft.rows.items()
+            if rows != in_force.rows[part]
+            or draft.headings.get(part) != in_force.headings.get(part)
+            or (focused and focused in (part, GRIDS.get(part)))
+            or (part == "segments" and draft.cutoffs != in_force.cutoffs)
+        }
+
     def check(self) -> Draft:
         self.shown = self.shown.without_blanks()  # Each fault is then at its row in the policy.
         with self.placing_faults():

@@ -49,6 +49,18 @@ function guardDraft(form) {
   addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 }
 
+/** Not every browser opens a fold for an anchor, and none does for a field that it finds invalid. */
+function unfold(element) {
+  for (let fold = element?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+}
+
+function showAnchor() {
+  const target = document.getElementById(location.hash.slice(1));
+  if (!target?.closest("details:not([open])")) return;
+  unfold(target);
+  target.scrollIntoView();
+}
+
 // The first click of a double click may redraw the page, and put another row's button under the second.
 function ignoreSecondClick(event) {
   if (event.detail < 2 || !event.target.closest("main form button")) return;
@@ -57,6 +69,10 @@ function ignoreSecondClick(event) {
 }
 
 document.addEventListener("click", ignoreSecondClick, { capture: true });
+
+document.addEventListener("invalid", (event) => unfold(event.target), { capture: true });
+addEventListener("hashchange", showAnchor);
+showAnchor();
 
 document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || !event.submitter?.dataset.busy) return;
