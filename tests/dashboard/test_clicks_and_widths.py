@@ -146,6 +146,19 @@ def test_a_second_press_does_not_bring_back_a_rule_that_another_deleted(open_pag
     assert [rule["code"] for rule in policy(service)["rules"]] == ["K2", "R1"]
 
 
+def test_a_fold_opens_for_a_link_and_for_a_refusal(open_page):
+    page = open_page(LOANS + "/strategy#terms")
+    price, applicants = page.get_by_label("apr, row of terms 2"), page.locator("#dataset_id")
+    expect(price).to_be_visible()
+    expect(applicants).to_be_hidden()
+    follow(page, "simulate the draft")
+    expect(applicants).to_be_visible()
+
+    price.fill("13.9%")
+    press(page, "Save the strategy")
+    expect(page.locator(".fault")).to_be_visible()
+
+
 def test_the_roles_are_updated_after_train_again(open_page):
     page = open_page(LOANS + "/versions/2")
     follow(page, "Train again")
