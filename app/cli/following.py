@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from rich import box
 from rich.table import Column, Table
 
-from riskplane.app.cli.terminal import notices, progress_bars, results, warn
+from riskplane.app.cli.terminal import notices, progress_bars, results
 from riskplane.app.common.errors import Conflict
 from riskplane.app.jobs.records import UNFINISHED, Job, get_job
 
@@ -36,7 +36,6 @@ def follow(engine: sa.Engine, job: Job, meanwhile: Callable[[], None] = lambda: 
 
 
 def print_leaderboard(job: Job) -> None:
-    warn(job.warnings)
     headings = job.versions[0].metrics.cells
     figures = [Column(heading, justify="right", no_wrap=True) for heading in headings]
     table = Table("Version", Column("Algorithm", no_wrap=True), *figures, box=box.SIMPLE_HEAD)

@@ -14,11 +14,12 @@ from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli import terminal
 from riskplane.app.cli.flags import flags_as_argument, flags_of, reading_options
 from riskplane.app.cli.terminal import connect, notices, progress_bars, results, warn
-from riskplane.app.common.errors import Invalid
+from riskplane.app.common.errors import Invalid, NotFound
 from riskplane.app.common.scratch import scratch_folder
 from riskplane.app.decisions.writing import Origin
 from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.registry.versions import list_models
 from riskplane.app.scoring.answering import require_live
 from riskplane.app.scoring.portfolio import Portfolio, choose_scorer, open_portfolio
 from riskplane.app.scoring.requests import PortfolioOptions, hash_of_file
@@ -74,9 +75,8 @@ def score(
     if errors == applicants.rows:
         raise Invalid(f"None of the {errors:,} rows was scored. The error column says why.")
     trial = "" if options.log else " This was a trial: nothing was logged."
-    notices.print(f"Scored {applicants.rows - errors:,} of {applicants.rows:,} rows.{trial}")
-    if errors:
-        warn([f"{errors:,} rows were not scored. The error column says why."])
+    rest = " The error column says why the rest were not." if errors else ""
+    notices.print(f"Scored {applicants.rows - errors:,} of {applicants.rows:,} rows.{rest}{trial}")
 
 
 @contextmanager
@@ -107,9 +107,13 @@ def demo_traffic(
         bool, typer.Option("--drift", help="Shift the later applicants, and spoil one cohort.")
     ] = False,
 ) -> None:
-    decisions, loans = replay_sample(connect()[1], days, per_day, drift)
+    _, engine = connect()
+    with engine.connect() as connection:
+        if all(model.name != demo.MODEL for model in list_models(connection)):
+            raise NotFound("There is no demo model yet. Run `riskplane serve --demo` first.")
+    with notices.status("Scoring simulated applicants"):
+        decisions, loans = replay_sample(engine, days, per_day, drift)
     results.print(
-        f"Logged {decisions:,} sample decisions for '{demo.MODEL}', dated over the past {days} "
-        f"days, and {loans:,} outcomes. They are marked as demo traffic. Reviews and bookings are "
-        "simulated, and outcomes come from the model's own PDs, so they test nothing."
+        f"Logged {decisions:,} simulated decisions and {loans:,} loans over the past {days} days. "
+        f"See the Overview of '{demo.MODEL}'."
     )

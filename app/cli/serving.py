@@ -10,15 +10,15 @@ import typer
 
 from riskplane.app import demo
 from riskplane.app.auth.keys import key_ring
+from riskplane.app.auth.roles import COMMAND_LINE
 from riskplane.app.cli.following import follow, print_leaderboard
 from riskplane.app.cli.terminal import connect, notices, results
-from riskplane.app.cli.training import submit_file
-from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.demo.servicing import write_training_file
+from riskplane.app.demo.datasets import store_datasets
 from riskplane.app.demo.strategy import set_up_strategy
-from riskplane.app.ingest.read_options import ReadOptions
+from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.jobs.embedded import embedded_worker
-from riskplane.app.jobs.records import UNFINISHED, list_jobs
+from riskplane.app.jobs.records import UNFINISHED, Job, list_jobs
+from riskplane.app.jobs.submission import TrainingRequest, submit_job
 from riskplane.app.registry.versions import get_model, get_version, list_models
 from riskplane.app.settings import Settings
 from riskplane.app.web import server
@@ -45,36 +45,41 @@ def serve(
         greeting = [f"Dashboard: {address}/models"]
         with engine.connect() as connection:
             demo_is_due = with_demo and all(m.name != demo.MODEL for m in list_models(connection))
-        if demo_is_due or not no_worker:
-            workers.enter_context(embedded_worker(engine, settings.log_level))
         if demo_is_due:
-            _train_demo(engine, settings)
-        if no_worker:
-            workers.close()
+            _set_up_demo(engine, settings)
+        if not no_worker:
+            workers.enter_context(embedded_worker(engine, settings.log_level))
         if with_demo:
             greeting += _example_request(engine, address, needs_key)
         server.run(settings, listener, when_ready=lambda: results.print("\n".join(greeting)))
 
 
-def _train_demo(engine: sa.Engine, settings: Settings) -> None:
-    notices.print("Training the demo model on the German credit sample (Hofmann 1994, UCI).")
-    notices.print("Its outcomes are real. The month of each, and so the curves, are simulated.")
-    with engine.connect() as connection:
-        interrupted = [job for job in list_jobs(connection, demo.MODEL) if job.status in UNFINISHED]
+def _set_up_demo(engine: sa.Engine, settings: Settings) -> None:
+    notices.print("Training the demo model on 1,000 German loans (Hofmann 1994, UCI).")
+    with embedded_worker(engine, "warning"):
+        job = follow(engine, _demo_job(engine, settings))
+    print_leaderboard(job)
+    version = job.recommended_version or job.versions[0].version
     needs_two = settings.require_second_approver or settings.change_control
-    options = {
-        "name": demo.MODEL,
-        "target": demo.TARGET,
-        "bad_label": demo.BAD_LABEL,
-        "lifetime": json.dumps(demo.LIFETIME),
-        "promote": "false" if needs_two else "true",
-    }
-    with scratch_folder() as folder:
-        job = next(iter(interrupted), None) or submit_file(
-            engine, settings, write_training_file(folder), list(options.items()), ReadOptions()
-        )
-    print_leaderboard(follow(engine, job))
-    set_up_strategy(engine)
+    set_up_strategy(engine, version, promote=not needs_two)
+    if not needs_two:
+        # One day a week is quick to log, and long enough for vintages and back-tests.
+        decisions, _ = replay_sample(engine, days=600, per_day=15, drift=False, days_apart=7)
+        results.print(f"Version {version} is live, with {decisions:,} simulated past decisions.")
+    notices.print("The demo's outcomes are real. Their months, and so its prices, are simulated.")
+
+
+def _demo_job(engine: sa.Engine, settings: Settings) -> Job:
+    """Return the job that an interrupted start left unfinished, or else submit one."""
+    with engine.connect() as connection:
+        for job in list_jobs(connection, demo.MODEL):
+            if job.status in UNFINISHED:
+                return job
+    sample = store_datasets(engine, settings)
+    assert sample.sample is not None
+    options = sample.sample.outcome_options
+    request = TrainingRequest(name=demo.MODEL, dataset_id=sample.id, **options)
+    return submit_job(engine, settings, request, COMMAND_LINE)
 
 
 def _example_request(engine: sa.Engine, address: str, needs_key: bool) -> list[str]:

@@ -55,6 +55,7 @@ def wait_for_job(engine: sa.Engine, settings: Settings, job: Job) -> Job:
             cancel_job(engine, job.id, COMMAND_LINE)
             notices.print("The job was cancelled.")
             raise
+    warn(job.warnings)
     print_leaderboard(job)
     return job
 

@@ -8,14 +8,6 @@ SAMPLE = Path(__file__).with_name("german_credit.csv")
 TARGET = "outcome"
 BAD_LABEL = "bad"
 TERM = "duration_months"
-MONTHS = "simulated_months"
-"""The sample does not say when a loan ended. `servicing.write_training_file` makes that up."""
-LIFETIME = {
-    "months_column": MONTHS,
-    "term_column": TERM,
-    "repaid_label": "good",
-    "window_months": 12,
-}
 
 
 def sample_rows() -> list[dict[str, str]]:

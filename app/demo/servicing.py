@@ -1,16 +1,13 @@
 """Simulated loans, month by month, as a servicing system would report them."""
 
-import csv
 import random
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from itertools import count, groupby
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from riskplane.app import demo
 from riskplane.app.loans.history import Status
 from riskplane.app.loans.outcomes import Sent
 from riskplane.models.evaluation.vintages import months_after
@@ -33,24 +30,10 @@ class SampleLoan(NamedTuple):
     months: int
 
 
-def write_training_file(folder: Path) -> Path:
-    """Write the sample with each loan's age at its end, drawn as the sample traffic's is.
-
-    Every default falls within the PD's window, so the PD is learned from the real outcomes alone.
-    """
-    rows, draw = demo.sample_rows(), random.Random(0)
-    for row in rows:
-        if row[demo.TARGET] == demo.BAD_LABEL:
-            age = _first_missed_payment(draw) + BAD_DAYS // 30
-        else:
-            age = 1 + int(draw.expovariate(_REPAID_EARLY_A_MONTH))
-        row[demo.MONTHS] = str(min(age, int(row[demo.TERM])))
-    path = folder / "german_credit_with_simulated_months.csv"
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
+class Ending(NamedTuple):
+    is_bad: bool
+    age: int
+    """The months until it is `BAD_DAYS` late, or else until it is repaid."""
 
 
 def defaulters(loans: Sequence[SampleLoan], draw: random.Random, times: float = 1) -> set[str]:
@@ -74,29 +57,35 @@ def monthly_reports(
         cohort = list(own)
         bad = defaulters(cohort, draw, _BAD_COHORT_TIMES if drift and month == bad_cohort else 1)
         for loan in cohort:
-            yield from _history(loan, loan.number in bad, today, draw)
+            yield from loan_months(loan, draw_ending(loan, loan.number in bad, draw), today, draw)
 
 
-def _first_missed_payment(draw: random.Random) -> int:
-    return round(draw.triangular(1, 9, 2))
+def draw_ending(loan: SampleLoan, is_bad: bool, draw: random.Random) -> Ending:
+    """A bad loan defaults within a year, and a few good ones are repaid early."""
+    if is_bad:
+        age = round(draw.triangular(1, 9, 2)) + BAD_DAYS // 30
+    else:
+        age = 1 + int(draw.expovariate(_REPAID_EARLY_A_MONTH))
+    return Ending(is_bad, min(age, loan.months))
 
 
-def _history(loan: SampleLoan, is_bad: bool, today: date, draw: random.Random) -> Iterator[Sent]:
-    """A bad loan stops paying in time to be `BAD_DAYS` late within a year. A good one cures."""
-    stops_at = min(_first_missed_payment(draw), loan.months) if is_bad else None
-    behind = 0
+def loan_months(
+    loan: SampleLoan, ending: Ending, today: date, draw: random.Random
+) -> Iterator[Sent]:
+    """Yield a report for each month. A bad loan stops paying, and a good one's arrears cure."""
+    behind, due_day = 0, min(loan.booked_on.day, 28)
     for age in count():
         month = months_after(loan.booked_on.replace(day=1), age)
         if month > today:
             return
-        if stops_at:
-            behind = max(age - stops_at + 1, 0)
+        if ending.is_bad:
+            behind = max(age - ending.age + BAD_DAYS // 30 + 1, 0)
         elif age:
             behind = behind + 1 if draw.random() < _MISSES_A_PAYMENT[behind] else 0
-        days, owed = max(30 * behind - 15, 0), loan.amount * (1 - (age - behind) / loan.months)
+        days, owed = max(30 * behind - due_day, 0), loan.amount * (1 - (age - behind) / loan.months)
         status: Status = "written_off" if days >= _WRITTEN_OFF_AT_DAYS else "open"
-        if not (is_bad or behind) and (owed <= 0 or draw.random() < _REPAID_EARLY_A_MONTH):
-            status, owed = "closed", 0
+        if not ending.is_bad and age == ending.age:
+            status, days, owed = "closed", 0, 0
         yield Sent(
             loan=loan.number,
             booked_on=loan.booked_on,

@@ -12,8 +12,8 @@ from riskplane.app.db.tables import now
 from riskplane.app.decisions.writing import Origin, commit
 from riskplane.app.demo.servicing import BAD_DAYS
 from riskplane.app.registry.change_control import change_or_propose
-from riskplane.app.registry.promotion import set_challenger
-from riskplane.app.registry.versions import get_model, get_version, list_versions, live_or_newest
+from riskplane.app.registry.promotion import make_live, set_challenger
+from riskplane.app.registry.versions import get_version, list_versions
 from riskplane.app.scoring.scorer_cache import ScorerCache
 
 ORIGIN = Origin(caller="demo", channel="demo")
@@ -98,9 +98,8 @@ _STRATEGY: dict[str, Any] = {
 }
 
 
-def set_up_strategy(engine: sa.Engine) -> None:
+def set_up_strategy(engine: sa.Engine, version: int, *, promote: bool) -> None:
     with engine.begin() as connection:
-        version = live_or_newest(connection, demo.MODEL)
         fields = get_version(connection, demo.MODEL, version).input_schema.names
         reasons = {
             field: {"code": f"D{number:02}", "text": text}
@@ -113,7 +112,9 @@ def set_up_strategy(engine: sa.Engine) -> None:
         settings = _STRATEGY | {"reasons": reasons, "models": borrowed}
         reason = "The demo's own strategy, which prices on simulated curves"
         change_or_propose(connection, demo.MODEL, settings, ORIGIN.caller, reason)
-        if get_model(connection, demo.MODEL).live_version not in (None, card.version):
+        if promote:
+            make_live(connection, demo.MODEL, version, ORIGIN.caller, "Training recommended it")
+        if promote and version != card.version:
             set_challenger(connection, demo.MODEL, card.version, ORIGIN.caller)
     scorer = ScorerCache(engine).find(demo.MODEL, version)
     sample = [

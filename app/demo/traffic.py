@@ -46,7 +46,9 @@ class _Logged(NamedTuple):
     decision: str | None
 
 
-def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tuple[int, int]:
+def replay_sample(
+    engine: sa.Engine, days: int, per_day: int, drift: bool, days_apart: int = 1
+) -> tuple[int, int]:
     """Log decisions dated over the past days, on the `demo` channel, and what came of them.
 
     With `drift`, the later half ask for larger, longer loans. Returns the decisions and the loans.
@@ -58,7 +60,7 @@ def replay_sample(engine: sa.Engine, days: int, per_day: int, drift: bool) -> tu
     sample, draw = sample_applicants(engine, scorer.version), random.Random(0)
     logged, takes_up = 0, random.Random(1)
     loans: dict[str, SampleLoan] = {}
-    for days_ago in reversed(range(days)):
+    for days_ago in range(days - 1, -1, -days_apart):
         applicants, accepted = [], []
         for _ in range(round(per_day * draw.uniform(0.7, 1.3))):
             applicant = _applicant(sample, draw, stretched=drift and days_ago < days / 2)

@@ -4,13 +4,14 @@ from http import HTTPStatus
 
 from fastapi import Request, Response
 
-from riskplane.app import monitoring
+from riskplane.app import demo, monitoring
 from riskplane.app.auth import sessions
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Unauthorized
 from riskplane.app.jobs.records import get_job, unfinished_jobs
 from riskplane.app.registry.versions import list_models, list_versions
 from riskplane.app.web.dashboard.addresses import HOME, done, on_this_site, see_other, ui, way_back
+from riskplane.app.web.dashboard.demo_tour import demo_tour
 from riskplane.app.web.dashboard.forms import Form, Posted
 from riskplane.app.web.dashboard.rendering import Page, SitePage, page_router
 from riskplane.app.web.dependencies import Anyone
@@ -46,9 +47,12 @@ def home(caller: Caller, request: Request) -> Response:
         models = list_models(connection)
         versions = {model.name: list_versions(connection, model.name) for model in models}
         jobs = [get_job(connection, job_id) for job_id in unfinished_jobs(connection)]
+        tour = demo_tour(connection) if demo.MODEL in versions else {}
     health = {model.name: monitoring.health(page.engine, model.name) for model in models}
     models.sort(key=lambda model: _GRAVEST_FIRST.index(health[model.name].status))
-    return page.render("models.html", models=models, versions=versions, health=health, jobs=jobs)
+    return page.render(
+        "models.html", models=models, versions=versions, health=health, jobs=jobs, tour=tour
+    )
 
 
 @router.get("/docs")
