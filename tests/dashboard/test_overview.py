@@ -2,6 +2,7 @@
 
 from riskplane.app.registry.change_control import change_or_propose
 from riskplane.app.web.dashboard.pages import overview
+from riskplane.models.policy import NoticeTexts
 from tests.dashboard.pages import BROWSER, view
 from tests.support.api import bearer, score
 from tests.support.loans import SAFE, candidate, loan_rows, store_version
@@ -36,11 +37,13 @@ def test_each_next_step_goes_once_it_is_done(api, sqlite):
     text = view(api, OVERVIEW).text
     assert "Decisions 40 " in text and f"Approved {approved:.1%}" in text and "up to 30.0%" in text
     assert "Choose the cut-offs" not in text and "Monitoring starts once" not in text
-    assert "Upload outcomes" in text
+    assert "Upload outcomes" in text and "Complete the notice" in text
+    change(api, notice=dict.fromkeys(NoticeTexts.model_fields, ""))
 
     report(api, answers[:10], lambda one: one is answers[0])
     text = view(api, OVERVIEW).text
     assert "Default rate 10.0%" in text and "Upload outcomes" not in text
+    assert "Complete the notice" not in text
 
 
 def test_what_waits_is_listed_for_every_reader_with_who_may_act(loans, api, sqlite):

@@ -24,6 +24,7 @@ from riskplane.app.simulation import validated
 from riskplane.app.web.dashboard.rendering import ModelPage, Page, page_router
 from riskplane.app.web.dependencies import Reader
 from riskplane.models.deciding.strategy import MONEY
+from riskplane.models.policy import NoticeTexts
 
 router = page_router("/ui/models/{name}")
 
@@ -96,6 +97,12 @@ class Live:
     @property
     def lacks_wording(self) -> bool:
         return bool(self.page.read(wording_warnings, self.version, self.standing.policy))
+
+    @property
+    def lacks_notice_texts(self) -> bool:
+        return any(
+            getattr(self.standing.policy.notice, name) is None for name in NoticeTexts.model_fields
+        )
 
     def may_be_replaced_by(self, other: VersionSummary) -> bool:
         """Say whether a later version validated better, and has not been live and taken off."""
