@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from riskplane.app import demo
 from riskplane.app.cli.terminal import notices
-from riskplane.app.common.limits import Limits
 from riskplane.app.common.scratch import scratch_folder
-from riskplane.app.demo.servicing import write_training_file
-from riskplane.app.ingest.read_options import ReadOptions
-from riskplane.app.ingest.upload import read_table
+from riskplane.app.datasets.store import load_table
+from riskplane.app.db.engine import open_database
+from riskplane.app.db.migrate import migrate
+from riskplane.app.demo.datasets import store_datasets
+from riskplane.app.settings import Settings
 from riskplane.models import artifact, training
 from riskplane.models.credit_model import CreditModel
 from riskplane.models.deciding.engine import Applicants, DecisionEngine
@@ -22,8 +22,13 @@ _EXPRESSIONS = "lifetime_pd(12)", "count(trades)"
 
 def compile_loops() -> None:
     with scratch_folder() as folder:
-        table = read_table(write_training_file(folder), ReadOptions(), Limits()).table
-    options = {"target": demo.TARGET, "bad_label": demo.BAD_LABEL, "lifetime": demo.LIFETIME}
+        migrate(engine := open_database(f"sqlite:///{folder / 'demo.db'}"))
+        sample = store_datasets(engine, Settings())
+        with engine.connect() as connection:
+            table = load_table(connection, sample.id)
+        engine.dispose()
+    assert sample.sample is not None
+    options = sample.sample.outcome_options
     candidates, _ = training.train(table, TrainingSpec.model_validate(options))
     for candidate in candidates:
         stored = artifact.dump(candidate.model, {})

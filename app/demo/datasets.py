@@ -63,11 +63,9 @@ def _tables() -> tuple[list[dict[str, Any]], ...]:
         loan = SampleLoan(f"L{number:04}", booked_on, 0, int(row["amount"]), int(row[demo.TERM]))
         applications.append(application := {"loan": loan.number, **demo.as_applicant(row)})
         ending = draw_ending(loan, row[demo.TARGET] == demo.BAD_LABEL, endings)
-        history += [
-            dict(zip(HISTORY_COLUMNS.values(), cells, strict=True))
-            for one in loan_months(loan, ending, date.max, draw)
-            for cells in [(one.loan, one.observed_on, one.days_past_due, one.balance, one.status)]
-        ]
+        for one in loan_months(loan, ending, date.max, draw):
+            cells = one.loan, one.observed_on, one.days_past_due, one.balance, one.status
+            history.append(dict(zip(HISTORY_COLUMNS.values(), cells, strict=True)))
         if number % 4 == 0:
             age = draw.randrange(loan.months)
             balance = round(loan.amount * (1 - age / loan.months), 2)
