@@ -20,6 +20,7 @@ HISTORY = "Demo loan history (simulated months)"
 SAMPLE = "Demo sample (real outcomes, simulated months)"
 OPEN_LOANS = "Demo open loans (simulated)"
 
+DEFINITION = {"bad_days": BAD_DAYS, "window_months": 12}
 HISTORY_COLUMNS = {
     "loan_column": "loan",
     "period_column": "month",
@@ -49,7 +50,7 @@ def store_datasets(engine: sa.Engine, settings: Settings) -> Dataset:
     request = {
         "history": HISTORY_COLUMNS | {"dataset_id": store(HISTORY, history)},
         "applications": keys | {"dataset_id": store(APPLICATIONS, applications)},
-        "definition": {"bad_days": BAD_DAYS, "window_months": 12},
+        "definition": DEFINITION,
         "name": SAMPLE,
     }
     return make_sample(engine, settings, SampleRequest.model_validate(request), "demo")

@@ -67,4 +67,5 @@ def _answers(history: Dataset) -> dict[str, object]:
     chosen = {option: names.index(name) for option, name in datasets.HISTORY_COLUMNS.items()}
     prefix = f"means.status_column.{chosen['status_column']}"
     statuses = enumerate(sorted(get_args(Status)))
-    return {**chosen, **{f"{prefix}.{at}": status for at, status in statuses}}
+    meanings = {f"{prefix}.{at}": status for at, status in statuses}
+    return {**chosen, **meanings, **datasets.DEFINITION}
