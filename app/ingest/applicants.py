@@ -193,12 +193,11 @@ def match_fields(
             "`delimiter`.",
             field="header_row",
         )
-    for one in inputs:
-        if one.name not in sources:
-            notices.add(
-                f"The file has no column for the policy's input {quoted(one.name)}, so it is null. "
-                "An applicant is referred if a rule needs it."
-            )
+    if absent := [quoted(one.name) for one in inputs if one.name not in sources]:
+        notices.add(
+            f"The file has no column for the policy's input {' or '.join(absent)}. "
+            "An applicant is referred if a rule needs such a value."
+        )
     if not any(header):
         _require_same_positions(len(names), schema)
     return sources

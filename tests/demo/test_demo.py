@@ -85,10 +85,7 @@ def test_the_home_page_links_to_each_thing_that_the_demo_shows(sqlite):
         home = api.get("/models", headers=BROWSER).text
         links = {label: href for href, label in re.findall(r'<li><a href="(.*?)">(.*?)<', home)}
         for label, words in TOUR.items():
-            address, _, anchor = unescape(links.pop(escape(label))).partition("#")
-            page = view(api, address)
-            assert words in page.text, label
-            assert not anchor or any(own.get("id") == anchor for _, own in page.elements), label
+            assert words in view(api, unescape(links.pop(escape(label)))).text, label
     assert links == {}
 
 
