@@ -1,4 +1,4 @@
-"""The tables. A change here needs a migration; a test compares the two."""
+"""The tables that rooms share. A change here needs a migration; a test compares the two."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -32,11 +32,11 @@ class Timestamp(sa.TypeDecorator[datetime]):
 _SERIAL = sa.BigInteger().with_variant(Integer, "sqlite")
 
 
-def _serial() -> Column[int]:
+def serial_column() -> Column[int]:
     return Column("seq", _SERIAL, primary_key=True)
 
 
-def _created() -> tuple[Column[datetime], Column[str]]:
+def creation_columns() -> tuple[Column[datetime], Column[str]]:
     return (
         Column("created_at", Timestamp, nullable=False, default=now),
         Column("created_by", Text, nullable=False),
@@ -70,7 +70,7 @@ datasets = sa.Table(
     Column("source", Text, nullable=False, server_default="upload"),
     Column("sample", JSON(none_as_null=True)),  # how a loan history labelled it, if one did
     Column("query", JSON(none_as_null=True)),  # the source's name and the SQL, if a query made it
-    *_created(),
+    *creation_columns(),
 )
 
 # One Parquet file in pieces, so that no single write holds SQLite's lock for long. The pieces are
@@ -91,7 +91,7 @@ models = sa.Table(
     Column("live_version", Integer),
     Column("challenger_version", Integer),
     Column("policy_version", Integer, nullable=False),
-    *_created(),
+    *creation_columns(),
 )
 
 policies = sa.Table(
@@ -100,7 +100,7 @@ policies = sa.Table(
     Column("model", ForeignKey("models.name"), primary_key=True),
     Column("version", Integer, primary_key=True),
     Column("policy", JSON, nullable=False),
-    *_created(),
+    *creation_columns(),
 )
 
 # A change to live decisions that waits for a second person, under change control.
@@ -115,7 +115,7 @@ proposals = sa.Table(
     Column("decision_id", ForeignKey("decisions.id", ondelete="CASCADE"), index=True),
     Column("warnings", JSON, nullable=False),
     Column("reason", Text),
-    *_created(),
+    *creation_columns(),
     Column("status", Text, nullable=False),
     Column("closed_at", Timestamp),
     Column("closed_by", Text),
@@ -147,7 +147,7 @@ jobs = sa.Table(
     Column("leaderboard", JSON(none_as_null=True)),
     Column("search", JSON(none_as_null=True)),  # the record of a search for an alternative
     Column("finished_at", Timestamp),
-    *_created(),
+    *creation_columns(),
 )
 
 # One algorithm of one job. Its results wait here until the job ends and they become a version.
@@ -180,7 +180,7 @@ versions = sa.Table(
     Column("version", Integer, primary_key=True),
     Column("job_id", ForeignKey("jobs.id"), nullable=False),
     Column("algorithm", Text, nullable=False),
-    *_created(),
+    *creation_columns(),
     Column("monotone", Boolean, nullable=False, server_default=sa.false()),
     Column("metrics", JSON, nullable=False),
     Column("definition", JSON(none_as_null=True)),  # of default, if it was stated
@@ -224,7 +224,7 @@ AMENDABLE = tuple(column.name for column in _amendable())
 decisions = sa.Table(
     "decisions",
     metadata,
-    _serial(),
+    serial_column(),
     Column("id", Text, nullable=False),
     Column("created_at", Timestamp, nullable=False),
     Column("model", Text, nullable=False),
@@ -294,7 +294,7 @@ LATEST_DECISION = sa.func.coalesce(decisions.c.reviewed_decision, decisions.c.de
 decision_changes = sa.Table(
     "decision_changes",
     metadata,
-    _serial(),
+    serial_column(),
     Column(
         "decision_seq", _SERIAL, ForeignKey("decisions.seq", ondelete="CASCADE"), nullable=False
     ),
@@ -359,7 +359,7 @@ loan_observations = sa.Table(
 loan_corrections = sa.Table(
     "loan_corrections",
     metadata,
-    _serial(),
+    serial_column(),
     Column(
         "loan_seq", _SERIAL, ForeignKey("loans.seq", ondelete="CASCADE"), nullable=False, index=True
     ),
@@ -411,14 +411,14 @@ extract_layouts = sa.Table(
 erased_counts = sa.Table(
     "erased_counts",
     metadata,
-    _serial(),
+    serial_column(),
     Column("model", Text, nullable=False),
     Column("caller", Text, nullable=False),
     Column("decisions", Integer, nullable=False),
 )
 
 # A row for each erasure whose copies may still be in SQLite's files.
-pending_scrubs = sa.Table("pending_scrubs", metadata, _serial())
+pending_scrubs = sa.Table("pending_scrubs", metadata, serial_column())
 
 # Which decisions a data set was made of, so that an erasure can name it.
 logged_datasets = sa.Table(
@@ -442,7 +442,7 @@ api_keys = sa.Table(
     Column("owner", Text),  # without one, the key is a person of its own
     Column("expires_at", Timestamp),
     Column("revoked_at", Timestamp),
-    *_created(),
+    *creation_columns(),
     _partial_index("api_keys_by_name", "name", where="revoked_at IS NULL", unique=True),
 )
 
@@ -485,45 +485,10 @@ form_submissions = sa.Table(
     Column("tone", Text),
 )
 
-webhooks = sa.Table(
-    "webhooks",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("url", Text, nullable=False),
-    Column("events", JSON, nullable=False),
-    Column("secret", Text, nullable=False),  # whole, since it signs
-    *_created(),
-)
-
-# It has no foreign key, or removing a webhook could fail a review that was being stored.
-webhook_deliveries = sa.Table(
-    "webhook_deliveries",
-    metadata,
-    _serial(),
-    Column("webhook_id", Text, nullable=False),
-    Column("id", Text, nullable=False),
-    Column("body", Text, nullable=False),
-    Column("created_at", Timestamp, nullable=False),
-    Column("status", Text, nullable=False, default="waiting"),
-    Column("attempts", Integer, nullable=False, default=0),
-    Column("result", Text),
-    Column("due_at", Timestamp),  # null unless it waits
-    sa.Index("deliveries_by_id", "webhook_id", "id", unique=True),
-    sa.Index("deliveries_due", "webhook_id", "due_at"),
-)
-
-announced_alerts = sa.Table(
-    "announced_alerts",
-    metadata,
-    Column("webhook_id", Text, primary_key=True),
-    Column("sha256", Text, primary_key=True),
-    Column("seen_at", Timestamp, nullable=False, default=now),
-)
-
 audit_events = sa.Table(
     "audit_events",
     metadata,
-    _serial(),
+    serial_column(),
     Column("at", Timestamp, nullable=False, default=now),
     Column("actor", Text, nullable=False),
     Column("key", Text),  # the name of the one that the actor used

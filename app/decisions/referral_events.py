@@ -6,9 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from riskplane.app.db.tables import AWAITING_REVIEW, Row, decisions, now, webhook_deliveries
+from riskplane.app.db.tables import AWAITING_REVIEW, Row, decisions, now
 from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.webhooks.events import enqueue, listeners, message
+from riskplane.app.webhooks.tables import webhook_deliveries
 
 _AT_ONCE = 500
 # Its delivery is what marks a referral as announced, so this must end before that is pruned.

@@ -7,11 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from riskplane.app.db.engine import insert_if_new
-from riskplane.app.db.tables import announced_alerts, now
+from riskplane.app.db.tables import now
 from riskplane.app.monitoring.answers import Alert
 from riskplane.app.monitoring.reporting import health
 from riskplane.app.registry.versions import list_models
 from riskplane.app.webhooks.events import enqueue, listeners, message
+from riskplane.app.webhooks.tables import announced_alerts
 
 # A figure that hovers at its threshold is one alert, and not a new one at each crossing.
 _FORGOTTEN_AFTER = timedelta(days=1)

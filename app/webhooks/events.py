@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from riskplane.app.db.engine import insert_if_new
-from riskplane.app.db.tables import Row, now, webhook_deliveries, webhooks
+from riskplane.app.db.tables import Row, now
+from riskplane.app.webhooks.tables import webhook_deliveries, webhooks
 
 EventType = Literal[
     "decision.referred", "decision.reviewed", "job.finished", "version.promoted", "alert.raised"

@@ -12,9 +12,10 @@ from pydantic import BaseModel, Field, Json
 
 from riskplane.app import audit
 from riskplane.app.common.errors import NotFound
-from riskplane.app.db.tables import now, webhook_deliveries, webhooks
+from riskplane.app.db.tables import now
 from riskplane.app.webhooks.events import EventType
 from riskplane.app.webhooks.hosts import allowed_url
+from riskplane.app.webhooks.tables import webhook_deliveries, webhooks
 
 SECRET_PREFIX = "whsec_"
 

@@ -20,10 +20,11 @@ import httpx
 import sqlalchemy as sa
 
 from riskplane.app.common.errors import DATABASE_DOWN, Invalid
-from riskplane.app.db.tables import Row, now, webhook_deliveries, webhooks
+from riskplane.app.db.tables import Row, now
 from riskplane.app.settings import Settings
 from riskplane.app.webhooks.hosts import allowed_url
 from riskplane.app.webhooks.records import SECRET_PREFIX
+from riskplane.app.webhooks.tables import webhook_deliveries, webhooks
 
 log = logging.getLogger(__name__)
 

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -6,10 +8,12 @@ from alembic.runtime.migration import MigrationContext
 from riskplane.app.common.errors import Conflict
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import metadata
-from riskplane.app.monitoring import tables  # noqa: F401  (adds its tables to the metadata)
 
 
 def test_the_migrations_build_the_tables_that_the_code_declares(engine):
+    for room in ("monitoring", "webhooks"):  # Each adds its own tables to the metadata.
+        import_module(f"riskplane.app.{room}.tables")
+
     def ours(name, kind, _parents):
         return kind != "table" or name in metadata.tables  # DBOS keeps its own beside them
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from riskplane.app.db.engine import url_of
-from riskplane.app.db.tables import announced_alerts, now, webhook_deliveries
+from riskplane.app.db.tables import now
 from riskplane.app.decisions import referral_events
 from riskplane.app.decisions.referral_events import ReferralAnnouncer
 from riskplane.app.jobs.records import fail_job, failure
@@ -12,6 +12,7 @@ from riskplane.app.monitoring.alert_events import announce_alerts
 from riskplane.app.registry.promotion import make_live
 from riskplane.app.settings import Settings
 from riskplane.app.webhooks.sending import Dispatcher, _system_trust, prune
+from riskplane.app.webhooks.tables import announced_alerts, webhook_deliveries
 from tests.dashboard.pages import send, view
 from tests.support.api import at_once, open_api, refusal, score
 from tests.support.cases import DECLINED, REFERRED, cases, decide
