@@ -110,12 +110,15 @@ class _Recovery:
 
     def __call__(self) -> None:
         alive: dict[str, bool] = {}
+        asked_at = time.monotonic()
         try:
             # List these first: a worker sends a heartbeat before it takes any workflow.
             pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
             alive = queue.roll_call(self._engine, self._timeout)
         finally:
-            if not alive.get(self._worker_id):
+            # DBOS sits out an outage without raising, so a long wait is a sign of one too.
+            has_waited = time.monotonic() - asked_at > self._timeout / 2
+            if has_waited or not alive.get(self._worker_id):
                 # After an outage every heartbeat is old. Give live workers time to send one.
                 self._quiet_until = time.monotonic() + self._timeout
         if time.monotonic() >= self._quiet_until:

@@ -1,8 +1,9 @@
 """Real workers and their fits, killed."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import psutil
+import psycopg
 import pytest
 
 from riskplane.app.db.engine import open_database, url_of
@@ -73,14 +74,17 @@ def test_a_killed_fit_fails_alone_and_a_cancelled_one_is_stopped(engine):
 
 def test_a_jobs_fits_spread_over_workers_and_outlast_a_database_crash(postgres):
     with Postgres() as own, ExitStack() as running:
-        engine = open_database(own.new_database())
+        engine = open_database(url := own.new_database())
         running.callback(engine.dispose)
         migrate(engine)
         api = running.enter_context(open_api(engine))
+        job_id = queue(api, "logistic", "scorecard")
+        # The fits wait here for their data until the crash, so neither can end unseen.
+        gate = running.enter_context(closing(psycopg.connect(url)))
+        gate.execute("LOCK TABLE dataset_pieces")
         workers = [running.enter_context(worker(engine)) for _ in range(2)]
         for each in workers:
             each.expect("Worker started")
-        job_id = queue(api, "logistic", "scorecard")
         fits = [running_fit(each) for each in workers]
         own.crash()
         wait_for(lambda: all(map(is_gone, fits)))
