@@ -151,7 +151,7 @@ class Scorecard(Result):
         ]
 
 
-class DoubtfulRow(Result):
+class SuspectedWrongLabel(Result):
     """A training row whose label is suspected to be wrong."""
 
     row: int
@@ -308,7 +308,7 @@ class VersionReport(Result):
     imported: Import | None = None
     """A recalibration of an import keeps its parent's."""
     blend_weights: dict[str, float] | None = None
-    doubtful_rows: tuple[DoubtfulRow, ...] = ()
+    doubtful_rows: tuple[SuspectedWrongLabel, ...] = ()
     age_test: AgeTest | None = None
     reference: Reference
     unhonoured_options: tuple[str, ...] = ()

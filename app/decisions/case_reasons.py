@@ -169,7 +169,7 @@ class CaseReasons:
             when = " when it is missing"
         elif cell in field.special_codes:
             when = f" when it is {code_key(cell)}"
-        elif phrase == book.first_neutral:  # No sentence is true of a value that is in doubt.
+        elif phrase == book.first_neutral:  # No sentence is true of an out-of-range value.
             return None
         elif phrase >= book.first_particular:
             when = f" when it {describe_value(field, cell)}"

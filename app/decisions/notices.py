@@ -60,7 +60,7 @@ class NoticeOffer(BaseModel):
     acceptance: str
 
 
-class Gap(BaseModel):
+class MissingPart(BaseModel):
     part: Literal["addressee", "texts", "reasons", "credit_score"]
     remedy: str
 
@@ -74,7 +74,7 @@ class Notice(BaseModel):
     reasons: list[NoticeReason] = Field(description="The principal ones, in order.")
     counteroffer: NoticeOffer | None
     credit_score: CreditScore | None = Field(description="Null if none was used.")
-    missing: list[Gap]
+    missing: list[MissingPart]
 
     @computed_field(description="Send it only if this is true.")  # type: ignore[prop-decorator]
     @property
@@ -241,19 +241,19 @@ def _gaps(
     case: CaseReasons,
     texts: NoticeTexts,
     score: CreditScore | None,
-) -> Iterator[Gap]:
+) -> Iterator[MissingPart]:
     if unsent := [name for name, line in lines.items() if line is None]:
         remedy = f"Add the address yourself: the application came without {listed(unsent)}."
-        yield Gap(part="addressee", remedy=remedy)
+        yield MissingPart(part="addressee", remedy=remedy)
     for subject in filter(None, (one.to_word for one in case.for_the_notice)):
         remedy = f"Write a sentence for {subject}, under Policy › Reasons."
-        yield Gap(part="reasons", remedy=remedy)
+        yield MissingPart(part="reasons", remedy=remedy)
     if not case.for_the_notice:
         remedy = "A person has to choose its reasons, on the decision's page."
-        yield Gap(part="reasons", remedy=remedy)
+        yield MissingPart(part="reasons", remedy=remedy)
     if lacking := [name for name, value in score or () if value in (None, [])]:
         remedy = f"Complete the credit score yourself: it has no usable {listed(lacking)}."
-        yield Gap(part="credit_score", remedy=remedy)
+        yield MissingPart(part="credit_score", remedy=remedy)
     if unset := [name for name, text in texts if text is None]:
         remedy = f"Set the texts {listed(unset)}, under Policy › Notice."
-        yield Gap(part="texts", remedy=remedy)
+        yield MissingPart(part="texts", remedy=remedy)

@@ -84,12 +84,12 @@ def _read_lists(
         own = options if values.count() else options.model_copy(update={"kinds": {}})
         try:
             column = read_column(whole, values.alias("value"), record_rows, own, conventions)
-        except AmbiguousColumn as doubt:
+        except AmbiguousColumn as ambiguity:
             if not conventions.known:
                 raise
             own = ReadOptions(kinds={whole: "text"})
             column = read_column(whole, values.alias("value"), record_rows, own, conventions)
-            column.notes.warnings.append(f"{doubt} Until then, it is kept as text.")
+            column.notes.warnings.append(f"{ambiguity} Until then, it is kept as text.")
         columns[values.name] = column
         notes.warnings += column.notes.warnings
         notes.unread_cells += column.notes.unread_cells

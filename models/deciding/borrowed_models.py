@@ -63,7 +63,7 @@ class BorrowedScores:
         self._score = score_of(borrowed.policy.scale, model.risk(log_odds))
         self._out_of_range = borrowed.finder.find(self._cells, self._records)
         self._is_blank = np.asarray(np.isnan(own).all(axis=1))
-        self.is_doubtful: Booleans = self._out_of_range.any(axis=1) | self._is_blank
+        self.has_unusable_value: Booleans = self._out_of_range.any(axis=1) | self._is_blank
 
     @property
     def columns(self) -> tuple[Floats, Floats]:
@@ -82,14 +82,16 @@ class BorrowedScores:
             return fields | {"grade": [output.grades[at] for at in self._grades().tolist()]}
         return fields | dict(output.answer_fields(self._predicted))
 
-    def doubts(self, row: int) -> list[tuple[str | None, str]]:
+    def unusable_values(self, row: int) -> list[tuple[str | None, str]]:
         """Return a field and a sentence for each value of the row that the model cannot trust."""
         start = f"For the model {self.alias!r},"
         if self._is_blank[row]:
             return [(None, f"{start} {ALL_NULL.lower().removesuffix('.')}")]
         schema = self._borrowed.model.schema
         field = (*schema.fields, *schema.sources)[self._out_of_range[row].argmax()]
-        sentences = (one.replace("In a", "in a", 1).removesuffix(".") for one in self._doubts[row])
+        sentences = (
+            one.replace("In a", "in a", 1).removesuffix(".") for one in self._range_warnings[row]
+        )
         return [(field.name, f"{start} {sentence}") for sentence in sentences]
 
     def reasons(self, rows: Integers) -> list[list[Reason]]:
@@ -102,7 +104,7 @@ class BorrowedScores:
         return [[reason for reason in own if reason["field"]] for own in found]
 
     @cached_property
-    def _doubts(self) -> dict[int, list[str]]:
+    def _range_warnings(self) -> dict[int, list[str]]:
         return self._borrowed.finder.warnings(self._cells, self._records, self._out_of_range)
 
     def _grades(self) -> Integers:

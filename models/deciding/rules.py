@@ -69,7 +69,7 @@ class RuleResults:
         if self._invalid is not None:
             self.has_unevaluated |= self._invalid.any(axis=1)
         for one in borrowed:
-            self.has_unevaluated |= one.is_doubtful
+            self.has_unevaluated |= one.has_unusable_value
         worst = (self.fired * strategy.rule_decisions).max(axis=1, initial=APPROVE)
         self.by_rules: Integers = np.maximum(worst, self.has_unevaluated * REFER)
 
@@ -144,7 +144,7 @@ class RuleResults:
     def unevaluated(self, row: int, outcome: int) -> Iterator[Reason]:
         """Yield each invalid value, and then whatever else could not be worked out."""
         for one in self.borrowed:
-            for field, text in one.doubts(row) if one.is_doubtful[row] else ():
+            for field, text in one.unusable_values(row) if one.has_unusable_value[row] else ():
                 yield _unchecked(text, field, "doubtful")
         found = self._invalid
         invalid = {} if found is None else dict(self.strategy.invalid.causes(found[row]))

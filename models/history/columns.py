@@ -128,12 +128,12 @@ class Columns:
                 values.is_between(*_YEAR_MONTHS) & (values % 100).is_in([*map(float, range(1, 13))])
             ).all():
                 return Calendar.DATED, 12 * (values // 100) + values % 100 - 1
-            values_in_doubt = values.filter((values % 1 != 0) | (values.abs() > _LARGEST_COUNT))
-            if values_in_doubt.is_empty():
+            not_month_counts = values.filter((values % 1 != 0) | (values.abs() > _LARGEST_COUNT))
+            if not_month_counts.is_empty():
                 if len(values) > 1 and (values.diff().drop_nulls() >= 28).all():
                     raise self.error(option, "seems to count days. It must count months.")
                 return Calendar.COUNTED, values
-            values = values_in_doubt
+            values = not_month_counts
         raise self.error(
             option,
             f"must hold dates or whole numbers of months, and not {listed(as_text(values[:3]))}. "

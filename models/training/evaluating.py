@@ -15,7 +15,7 @@ from riskplane.models.lifetime.fitting import fit_curves
 from riskplane.models.metrics.ranking import AucComparison
 from riskplane.models.metrics.stability import with_served_ties
 from riskplane.models.outputs.base import Metrics
-from riskplane.models.report import DoubtfulRow, SuspectedLeak, VersionReport
+from riskplane.models.report import SuspectedLeak, SuspectedWrongLabel, VersionReport
 from riskplane.models.sampling.rows import Rows
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.training.candidate import Candidate, Fitted, OutOfFoldPredictions
@@ -163,13 +163,15 @@ def signs_of_no_signal(
     return [_FLAT, *warnings] if max(importance.values()) < _NO_EFFECT else warnings
 
 
-def _suspected_wrong_labels(rows: Rows, discounts: Floats | None) -> tuple[DoubtfulRow, ...]:
+def _suspected_wrong_labels(
+    rows: Rows, discounts: Floats | None
+) -> tuple[SuspectedWrongLabel, ...]:
     if discounts is None:
         return ()
     # The loans that one row counts are alike, so the first stands for them all.
     _, firsts = np.unique(rows.positions, return_index=True)
     return tuple(
-        DoubtfulRow(
+        SuspectedWrongLabel(
             row=rows.positions[index] + 1,
             label=rows.classes[rows.outcome[index]],
             discount=discounts[index],

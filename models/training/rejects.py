@@ -67,8 +67,8 @@ def read_rejects(
             f"Some rejects lack {listed(filled)}, or hold a category that no accepted loan has. "
             "Those cells were drawn from accepted loans, so that they do not mark a reject."
         )
-    doubted = [name for name, notes in rejects.notes.items() if notes.unread_cells]
-    if unread := [name for name in schema.asked.names if name in doubted]:
+    partly_unread = [name for name, notes in rejects.notes.items() if notes.unread_cells]
+    if unread := [name for name in schema.asked.names if name in partly_unread]:
         warnings.append(
             f"The upload took some unreadable cells of the rejects' {listed(unread)} for null."
         )

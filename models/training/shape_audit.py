@@ -139,7 +139,7 @@ def _sentence(
         slightly = any(found.largest_log_odds for found in against.values())
         by = " by more than half a point" if slightly else ""
         sentence = f"None of {tried} had a score that moved against a field's shape{by}."
-    if moving := sum(bool(found.share) for found in unused.values()):
-        fields = "1 field that has" if moving == 1 else f"{moving} fields that have"
+    if affecting_pd := sum(bool(found.share) for found in unused.values()):
+        fields = "1 field that has" if affecting_pd == 1 else f"{affecting_pd} fields that have"
         sentence += f" Scores move with {fields} no real trend."
     return sentence
