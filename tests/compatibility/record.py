@@ -12,11 +12,17 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
+
 from riskplane.models.catalog import CATALOG
+from tests.compatibility import lending
+from tests.support import offers
 from tests.support.api import score
-from tests.support.loans import LABELS, RATING, RISKY, SAFE, as_csv, loan_rows
+from tests.support.loans import LABELS, RATING, RISKY, SAFE, as_csv, loan_rows, short_search
 from tests.support.postgres import Postgres, find_programs
 from tests.support.processes import Service, finished, run, start_job, wait_for
+from tests.support.provider import running_provider
+from tests.webhooks.receiver import HOSTS, Receiver
 
 APPLICANTS = [SAFE, RISKY, SAFE | {"product": "A99", "arrears": None}]
 RANGES = {"usage": [0, 100]}
@@ -39,18 +45,28 @@ POLICY = {
 PAGES = (
     *("/models", "/models/loans", "/models/loans/policy", "/datasets", "/jobs"),
     *("/decisions?limit=1000", "/audit?model=loans", "/models/loans/versions/4"),
+    *("/models/priced/policy", "/models/priced/versions/1/curves", "/models/priced/experiments"),
+    *("/models/priced/rolls", "/models/priced/arrears", "/models/priced/vintages"),
+    *("/models/priced/experiments/bolder", "/models/sampled/versions/1", "/models/fair/versions/2"),
+    *(f"/models/{name}/proposals" for name in ("loans", "priced", "fair")),
+    *("/audit?model=priced", "/webhooks", "/deliveries"),
 )
 ARTIFACTS = {
     "loans": ("logistic", "scorecard", "gbdt", "rls_gnhsvm", "blend", "monotone_gbdt"),
     "ratings": ("gbdt",),
+    "losses": ("logistic", "monotone_gbdt"),
+    "priced": ("logistic",),
+    "trades": ("scorecard",),
+    "fair": ("monotone_gbdt",),
 }
 
 
 def use_the_service(api):
     table = as_csv(loan_rows(200))
     for options in (
-        {"name": "loans", "algorithms": list(CATALOG), "valid_ranges": RANGES, **LABELS},
-        {"name": "ratings", **RATING},
+        {"name": "loans", "algorithms": list(CATALOG), "valid_ranges": RANGES, **LABELS}
+        | {"params": short_search(CATALOG, rating=False)},
+        {"name": "ratings", **RATING, "params": short_search(["gbdt"], rating=True)},
     ):
         job = finished(api, start_job(api, table, promote=True, **options))
         assert len(job["versions"]) == len(job["fits"]), job
@@ -99,10 +115,32 @@ def edit_recalibrate_and_import(api, table):
 
 
 def fill(url, answers):
-    with Service(url) as service:
-        use_the_service(service.client)
-        answers.write_text(json.dumps({page: service.client.get(page).json() for page in PAGES}))
-    run(url, "keys", "create", "loan-system", "--role", "scorer").check_returncode()
+    with tempfile.TemporaryDirectory() as scratch, Receiver() as receiver:
+        warehouse = f"sqlite:///{scratch}/warehouse.db"
+        pd.DataFrame(offers.applicants(400)).to_sql("cases", warehouse)
+        sources = json.dumps({"warehouse": warehouse})
+        with Service(url, sources=sources, webhook_hosts=HOSTS) as service:
+            api = service.client
+            receiver.listen_to(api)
+            use_the_service(api)
+            lending.train_on_lists(api)
+            lending.train_on_a_history(api)
+            lending.find_a_fairer_model(api)
+            lending.train_models_to_borrow(api)
+            lending.price_and_experiment(api)
+            lending.keep_the_book(api)
+            wait_for(lambda: not api.get("/deliveries?status=waiting").json()["deliveries"])
+    made = run(url, "keys", "create", "operator", "--role", "admin", "--owner", "ops@example.com")
+    made.check_returncode()
+    # Nothing may change once the answers are read, so this service has no worker.
+    with (
+        running_provider() as provider,
+        Service(url, "--no-worker", change_control=True, **provider.settings) as service,
+    ):
+        api = service.client
+        api.headers["Authorization"] = f"Bearer {made.stdout.strip()}"
+        lending.propose_changes(api, provider)
+        answers.write_text(json.dumps({page: lending.answer(api.get(page)) for page in PAGES}))
 
 
 def record_sqlite(folder):

@@ -5,19 +5,19 @@ import lzma
 import subprocess
 from pathlib import Path
 
-import numpy as np
+import polars as pl
 import pytest
 import sqlalchemy as sa
 
+import riskplane
 from riskplane.app.datasets.store import load_table
 from riskplane.app.db.engine import open_database
 from riskplane.app.db.migrate import migrate
 from riskplane.app.db.tables import metadata
 from riskplane.app.jobs.records import get_job
 from riskplane.models import artifact
-from riskplane.models.fields.contract import Contract
 from tests.dashboard.pages import Page
-from tests.support.api import bearer, open_api, refusal
+from tests.support.api import bearer, open_api, refusal, score
 from tests.support.postgres import find_programs
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
@@ -31,6 +31,7 @@ DATABASES = [
     )
     if (file := folder / name).exists()
 ]
+NEWEST = [one for one in DATABASES if one.id.startswith(RELEASES[-1].name)]
 
 
 @pytest.fixture(params=DATABASES)
@@ -196,19 +197,56 @@ def test_every_old_decision_replays(api):
 @pytest.mark.parametrize(
     "stored", [one / "riskplane.db.xz" for one in RELEASES], ids=lambda f: f.parent.name
 )
+@pytest.mark.filterwarnings("ignore:.*scored with a warning")
 def test_an_old_artifact_scores_as_it_did(stored, api):
     files = sorted(stored.parent.glob("*.zip"))
-    assert len(files) == (6 if stored.parent.name in ("format-1", "format-2") else 7)
+    assert len(files) == {"format-3": 7, "format-4": 12}.get(stored.parent.name, 6)
     for file in files:
         name, algorithm = file.stem.split("-")
         versions = api.get(f"/models/{name}").json()["versions"]
         [number] = [each["version"] for each in versions if each["algorithm"] == algorithm]
         checksum = api.get(f"/models/{name}/versions/{number}").json()["artifact_sha256"]
-        model = artifact.load(file.read_bytes(), checksum)
-        record = api.get(f"/decisions?model={name}&version={number}").json()["decisions"][-1]
-        row = Contract(model.schema).read(record["applicant"])
-        odds = np.exp(model.log_odds(np.array([row], dtype=float))[0])
-        if model.grades:
-            assert_holds(list(odds / odds.sum()), list(record["grade_probabilities"].values()))
-        else:
-            assert_holds(odds[0] / (1 + odds[0]), record["probability_of_default"])
+        assert artifact.checksum(file.read_bytes()) == checksum
+        model = riskplane.load(file)
+        for record in api.get(f"/decisions?model={name}&version={number}").json()["decisions"][-3:]:
+            frame = pl.DataFrame([record["applicant"]])
+            [predicted] = model.predict_proba(frame).tolist()
+            if "grade_probabilities" in record:
+                assert_holds(predicted, list(record["grade_probabilities"].values()))
+            else:
+                assert_holds(
+                    predicted[1], record.get("loss_rate", record["probability_of_default"])
+                )
+            if "default_curve" in record:
+                assert_holds(record, model.curves(frame).row(0, named=True))
+
+
+@pytest.mark.parametrize("stored", NEWEST)
+def test_the_newest_fixtures_have_rows_in_every_table(unmigrated):
+    tables = sa.MetaData()
+    tables.reflect(unmigrated, only=lambda name, _: name in metadata.tables)
+    with unmigrated.connect() as connection:
+        empty = {t.name for t in tables.sorted_tables if not connection.execute(t.select()).first()}
+    assert empty <= {"workers", "pending_scrubs", "decision_changes", "form_submissions"}
+
+
+@pytest.mark.parametrize("stored", [one for one in DATABASES if one.id.startswith("format-4")])
+def test_work_that_was_under_way_goes_on(api):
+    """An experiment runs, proposals wait, and the next extract has the remembered layout."""
+    for model, kind in (("fair", "promote"), ("loans", "override")):
+        [waiting] = api.get(f"/models/{model}/proposals?status=waiting").json()["proposals"]
+        assert waiting["kind"] == kind
+        address = f"/models/{model}/proposals/{waiting['id']}/approve"
+        api.post(address, json={"reason": "Agreed"}).raise_for_status()
+    assert api.get("/models/fair").json()["live_version"] == 2
+
+    logged = api.get("/decisions?model=priced").json()["decisions"]
+    assert any(one["offer_taken"] == "counteroffer" for one in logged)
+    for record in logged[:5]:
+        again = score(api, record["applicant"], model="priced", reference=record["reference"])
+        parts = ("arm", "decision", "terms", "models", "counteroffer")
+        assert_holds(again.json(), {part: record[part] for part in parts})
+
+    extract = "Case,booked_on,observed_on,DPD,balance,status\nOLD-1,2024-01-15,2024-10-28,0,0,Paid"
+    reported = api.post("/outcomes/file?model=priced", content=extract)
+    assert reported.json().get("not_scored") == 1, reported.text
