@@ -169,6 +169,7 @@ def test_old_jobs_get_their_kinds_and_keep_their_options(unmigrated):
             assert after.imported == columns.get("imported")
 
 
+@pytest.mark.parametrize("stored", [one for one in DATABASES if one.id < "format-4"])
 def test_an_old_jobs_warnings_about_one_algorithm_are_told_from_the_rest(unmigrated):
     jobs = sa.table("jobs", sa.column("id"), sa.column("warnings", sa.JSON))
     with unmigrated.begin() as connection:
