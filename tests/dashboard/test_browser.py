@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
-from tests.dashboard.browser import choose_file, follow, press, see, unfold
+from tests.dashboard.browser import choose_file, follow, press, see
 from tests.dashboard.pages import CATEGORY, COLUMN, MODEL, marked_up_rows
 from tests.support.processes import Service
 
@@ -40,7 +40,6 @@ def upload_and_train(page):
     page.get_by_label("Model name").fill(MODEL)
     for slow in ("Gradient-boosted trees", "RLS-GNHSVM", "Blend"):
         page.get_by_label(slow, exact=True).uncheck()
-    unfold(page, "How each column is used")
     page.get_by_label("Use of band").get_by_label("Set aside").check()
     see(page, COLUMN)
     press(page, "Start training")

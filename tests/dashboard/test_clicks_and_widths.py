@@ -147,7 +147,8 @@ def test_a_second_press_does_not_bring_back_a_rule_that_another_deleted(open_pag
 
 
 def test_a_fold_opens_for_a_link_and_for_a_refusal(open_page):
-    page = open_page(LOANS + "/strategy#terms")
+    page = open_page(LOANS)
+    page.goto(LOANS + "/strategy#terms")
     price, applicants = page.get_by_label("apr, row of terms 2"), page.locator("#dataset_id")
     expect(price).to_be_visible()
     expect(applicants).to_be_hidden()
