@@ -114,7 +114,6 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
     read(page, "Type '13.9%' as 0.139", picture="told-what-to-type")
     page.get_by_label("apr, row of terms 2").fill("0.139")
 
-    unfold(page, "Inputs")
     press(page, "Add an input")
     page.get_by_label("Name, input 4").fill("Deposit paid")
     page.get_by_text("Build a condition from choices").click()

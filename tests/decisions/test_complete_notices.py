@@ -191,7 +191,8 @@ def test_a_borrowed_models_reasons_are_worded_and_told(quick_api, sqlite):
     store_fraud_model(sqlite)
     change(api, **BORROWING, inputs={"rent": "number"}, notice=TEXTS)
     assert "velocity" not in api.get("/models/loans/reasons").json()["unworded"]["fields"]
-    assert "'velocity'" in " ".join(change(api, rules=rules)["warnings"])
+    # The model has five fields of its own, and borrows two.
+    assert "'usage' and 4 more" in " ".join(change(api, rules=rules)["warnings"])
     case = logged(api, SAFE | HONEST | {"velocity": 6, "device": "new"})
 
     assert "velocity" in api.get("/models/loans/reasons").json()["unworded"]["fields"]
