@@ -180,6 +180,7 @@ def test_a_validation_outlives_a_reload(open_page):
 @pytest.mark.parametrize("tab", ["segments?by=dealer", "fairness"])
 def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
     page = open_page(f"{LOANS}/{tab}")
+    page.locator(".fold").evaluate_all("folds => folds.forEach((fold) => (fold.open = true))")
     read(page, "Decisions", picture="groups")
     edges = page.locator("tbody tr > *:visible").evaluate_all(
         "cells => cells.map((cell) => cell.getBoundingClientRect().right)"
