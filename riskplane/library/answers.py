@@ -17,6 +17,7 @@ class Column(_Answer):
 
 class Dataset(_Answer):
     id: str
+    name: str | None
     rows: int
     columns: list[Column]
     warnings: list[str]
@@ -76,6 +77,12 @@ class ModelState(_Answer):
     live_version: int | None
     challenger_version: int | None
     versions: list[Version]
+    warnings: list[str]
+
+
+class ChangedPolicy(_Answer):
+    version: int
+    policy: dict[str, Any]
     warnings: list[str]
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import httpx
 
 from riskplane.library.answers import (
+    ChangedPolicy,
     Dataset,
     Decision,
     Forecast,
@@ -76,6 +77,11 @@ class Client:
             query = options | {"name": name, "kinds": kinds or None}
             answer = self._service.request("POST", "datasets", query=query, body=file)
         return Dataset(**answer.json())
+
+    def datasets(self) -> list[Dataset]:
+        """Return the latest hundred data sets, newest first."""
+        answer = self._service.request("GET", "datasets", repeatable=True)
+        return [Dataset(**one) for one in answer.json()["datasets"]]
 
     def sources(self) -> list[str]:
         """Return the names of the databases that `query` can read."""
@@ -207,6 +213,14 @@ class Client:
             options | {"dataset_id": dataset_id},
         )
         return Forecast(**self._service.request("POST", *path, body=body, repeatable=True).json())
+
+    def change_policy(self, name: str, **settings: Any) -> ChangedPolicy | Proposal:
+        """Put these settings in force and return the policy or, if it needs approval, a proposal.
+
+        Each setting, such as `approve_max_pd` or `rules`, replaces the one in force.
+        """
+        answer = self._service.request("PATCH", "models", name, "policy", body=settings)
+        return (Proposal if answer.status_code == 202 else ChangedPolicy)(**answer.json())
 
     def simulate(self, name: str, **options: Any) -> dict[str, Any]:
         """Return what a `policy` or a `version` would do to past applicants, beside today's."""

@@ -12,6 +12,7 @@ def block_under(page, heading):
     return re.search(pattern, (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)[1]
 
 
-def blocks_of(page):
-    """All of its Python."""
-    return re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+def blocks_of(page, language="python"):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE
+    )
