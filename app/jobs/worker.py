@@ -33,6 +33,7 @@ from riskplane.app.webhooks.sending import Dispatcher, prune
 log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 4  # a job only waits for its fits, which are what `fits_per_worker` limits
+_ROLL_CALL_SECONDS = 1
 
 
 def run_worker(settings: Settings) -> NoReturn:
@@ -48,7 +49,8 @@ def run_worker(settings: Settings) -> NoReturn:
         "send a heartbeat", partial(queue.beat, engine, worker_id), 1, stopping
     )
     _launch(engine, settings, worker_id)
-    run_periodically("recover jobs", _Recovery(engine, worker_id, timeout), 1, stopping)
+    recovery = _Recovery(engine, worker_id, timeout)
+    run_periodically("recover jobs", recovery, _ROLL_CALL_SECONDS, stopping)
     run_periodically(
         "score in shadow", partial(score_in_shadow, engine, ScorerCache(engine)), 0.5, stopping
     )
@@ -107,18 +109,18 @@ class _Recovery:
         self._worker_id = worker_id
         self._timeout = timeout
         self._quiet_until = 0.0
+        self._called_at = time.monotonic()
 
     def __call__(self) -> None:
         alive: dict[str, bool] = {}
-        asked_at = time.monotonic()
         try:
             # List these first: a worker sends a heartbeat before it takes any workflow.
             pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
             alive = queue.roll_call(self._engine, self._timeout)
         finally:
-            # DBOS sits out an outage without raising, so a long wait is a sign of one too.
-            has_waited = time.monotonic() - asked_at > self._timeout / 2
-            if has_waited or not alive.get(self._worker_id):
+            # DBOS sits out an outage without raising, so a late roll call is a sign of one too.
+            due, self._called_at = self._called_at + _ROLL_CALL_SECONDS, time.monotonic()
+            if self._called_at - due > self._timeout / 2 or not alive.get(self._worker_id):
                 # After an outage every heartbeat is old. Give live workers time to send one.
                 self._quiet_until = time.monotonic() + self._timeout
         if time.monotonic() >= self._quiet_until:

@@ -9,8 +9,11 @@ from riskplane.app.jobs import queue, worker
 TIMEOUT = 30
 
 
-@pytest.mark.parametrize("outage", [0, 2 * TIMEOUT])
-def test_after_an_outage_a_silent_worker_gets_time_for_a_heartbeat(sqlite, monkeypatch, outage):
+@pytest.mark.parametrize(("outage", "earlier"), [(0, 0), (2 * TIMEOUT, 0), (0, 2 * TIMEOUT)])
+def test_after_an_outage_a_silent_worker_gets_time_for_a_heartbeat(
+    sqlite, monkeypatch, outage, earlier
+):
+    """DBOS may sit out the outage in this round's first call, or in the last round's later ones."""
     clock, waits, taken = SimpleNamespace(now=0), [outage], []
 
     def list_workflows(**_):
@@ -23,8 +26,10 @@ def test_after_an_outage_a_silent_worker_gets_time_for_a_heartbeat(sqlite, monke
     queue.beat(sqlite, "own")
     recover = worker._Recovery(sqlite, "own", TIMEOUT)
 
+    clock.now += earlier
     recover()
-    assert taken == ([] if outage else ["other"])
-    clock.now += TIMEOUT
-    recover()
+    assert taken == ([] if outage or earlier else ["other"])
+    for _ in range(TIMEOUT):
+        clock.now += 1
+        recover()
     assert taken[-1] == "other"
