@@ -17,7 +17,7 @@ from riskplane.models.fields.shapes import Shape
 from riskplane.models.metrics.collinearity import correlations
 from riskplane.models.metrics.results import Result
 from riskplane.models.parsing.table import Table
-from riskplane.models.roles.decision import Roles, decide_roles
+from riskplane.models.roles.decision import Roles, decide_roles, roles_among
 from riskplane.models.roles.sampling import schema_and_sample
 from riskplane.models.roles.verdict import Role
 from riskplane.models.sampling.sample import Sample, Tally
@@ -116,7 +116,7 @@ def _with_the_protected(table: Table, options: TableOptions, roles: Roles) -> Ro
     if all(table.kinds[name] in ("date", "text") for name in roles.protected):
         return roles
     unprotected = options.model_copy(update={"protected": [], "group_probabilities": {}})
-    extra = decide_roles(narrow, unprotected)
+    extra = roles_among(narrow, unprotected, roles.rows)
     columns = {column.name: column for column in (*roles.columns, *extra.columns)}
     typed = [extra.frame.get_column(field.name) for field in extra.fields]
     return replace(

@@ -76,14 +76,15 @@ def decide_roles(table: Table, options: TableOptions) -> Roles:
     """Decide each column's role. Without labels, leaks are sought only for a binary target."""
     table = with_derived(table, options)
     check_columns(options, table.kinds, table.sources)
-    roles = _roles_among(table, options, select_rows(options, table.frame, table.notes))
+    roles = roles_among(table, options, select_rows(options, table.frame, table.notes))
     # Identifiers are known only now. Like derived fields, they were not interpolated.
     numbers = [f.name for f in roles.fields if f.kind == "number" and f.name not in table.derived]
     real = without_interpolated(options, roles.rows, roles.frame[numbers])
-    return roles if real is roles.rows else _roles_among(table, options, real)
+    return roles if real is roles.rows else roles_among(table, options, real)
 
 
-def _roles_among(table: Table, options: TableOptions, rows: Rows) -> Roles:
+def roles_among(table: Table, options: TableOptions, rows: Rows) -> Roles:
+    """Decide the roles on rows that are chosen already."""
     every_row = with_kinds(table.frame, options.stated_kinds)
     as_stated = _take(every_row, rows.positions)
     # The derived fields were computed with the codes that the whole table shows.

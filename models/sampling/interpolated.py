@@ -8,9 +8,11 @@ they cannot be kept in one fold as copies are: they must be left out.
 import numpy as np
 from scipy.spatial import KDTree
 
-from riskplane.models.arrays import Booleans, Floats, Outcomes
+from riskplane.models.arrays import Booleans, Floats, Integers, Outcomes
+from riskplane.models.parsing.table import INFINITY
 
-_LEAST_ROWS, _LEAST_FIELDS = 100, 4
+_LEAST_ROWS, _LEAST_FIELDS, _MOST_FIELDS = 100, 4, 100
+_COMPARED_ROWS, _SAME_ORDER = 2_000, 0.999
 _MOST_PADDING = 1.1
 """Oversampling stops when a class is about as large as the largest other one."""
 _SURE, _LIKELY = 4.0, 0.25
@@ -29,14 +31,19 @@ def interpolated_rows(numbers: Floats, outcome: Outcomes) -> Booleans:
     real loans costs little.
     """
     found = np.zeros(len(outcome), dtype=bool)
-    columns = np.flatnonzero(np.isfinite(numbers).all(axis=0))  # SMOTE accepts no missing values
+    # SMOTE accepts no missing values, and it would make an ordinary number of an infinity.
+    complete = np.flatnonzero((numbers.max(axis=0) < INFINITY) & (numbers.min(axis=0) > -INFINITY))
     classes = [np.flatnonzero(outcome == value) for value in np.unique(outcome)]
     classes = sorted((rows for rows in classes if len(rows) >= _LEAST_ROWS), key=len)
-    if len(columns) < _LEAST_FIELDS or len(classes) < 2:
+    if len(complete) < _LEAST_FIELDS or len(classes) < 2:
         return found
     for rows in classes:
         others = [other for other in classes if other is not rows]
         if len(rows) > _MOST_PADDING * len(others[-1]):
+            continue
+        some = np.random.default_rng(0).permutation(rows)[:_COMPARED_ROWS]
+        columns = complete[_telling_columns(numbers[np.ix_(some, complete)])]
+        if len(columns) < _LEAST_FIELDS:
             continue
         own = numbers[np.ix_(rows, columns)]
         rounding = _rounding(own)
@@ -49,6 +56,20 @@ def interpolated_rows(numbers: Floats, outcome: Outcomes) -> Booleans:
             enough = max(_LIKELY, float(np.quantile(control, 1 - _FALSE_FINDS)))
             found[rows] = _all_between(own, rounding, enough)
     return found
+
+
+def _telling_columns(numbers: Floats) -> Integers:
+    """Choose the columns that spread most, less any that only follows the order of another.
+
+    An amount, its fee and its instalment put real loans on one line, so they count as one.
+    """
+    varying = np.flatnonzero(np.ptp(numbers, axis=0))
+    widest = varying[np.argsort(-numbers.std(axis=0)[varying], kind="stable")[:_MOST_FIELDS]]
+    if len(widest) < _LEAST_FIELDS:
+        return widest
+    ranks = [np.unique(numbers[:, column], return_inverse=True)[1] for column in widest]
+    follows = np.abs(np.corrcoef(ranks)) > _SAME_ORDER
+    return np.sort(widest[~np.tril(follows, -1).any(axis=1)])
 
 
 def _all_between(numbers: Floats, rounding: Floats, enough: float) -> Booleans:

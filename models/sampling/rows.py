@@ -196,7 +196,8 @@ def without_interpolated(spec: TableOptions, rows: Rows, numbers: pl.DataFrame) 
         return rows
     notice = (
         f"{count:,} rows were left out, since each lies on the line between two others with its "
-        "outcome, as rows made up by SMOTE do. Riskplane needs no oversampling."
+        "outcome, as rows made up by SMOTE do. Riskplane needs no oversampling. If they are real, "
+        "such as the months of one loan, name the loan as `group_column`."
     )
     real = replace(
         rows.take(np.flatnonzero(~made_up)),

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from imblearn.over_sampling import ADASYN, SMOTE
 
+from riskplane.models.analysis.columns import analyse
 from riskplane.models.sampling.interpolated import interpolated_rows
 from riskplane.models.training.problem import prepare
 from tests.training.tables import as_table, fitted, imported, request
@@ -54,6 +55,30 @@ def test_the_months_of_a_loan_line_up_but_are_real():
     status = np.where(random.random(300) < 0.3, "bad", "good").repeat(6)
     frame = pl.DataFrame(months).with_columns(status=status)
     assert len(prepare(as_table(frame), request()).sample) == len(frame)
+
+
+def test_formulas_of_the_amount_line_up_but_are_real():
+    """Only the good loans have the last two columns, so they are no control for the bad."""
+    random = np.random.default_rng(0)
+    amount, is_bad = random.uniform(1_000, 30_000, (REAL, 1)), random.random(REAL) < 0.2
+    savings = random.lognormal(7, 1, (REAL, 2)) * ~is_bad[:, None]
+    numbers = np.hstack([amount * [1, 0.03, 0.0321, 1.2], savings]).round(2)
+    assert not interpolated_rows(numbers, is_bad.astype(int)).any()
+
+
+def test_a_huge_number_hides_nothing():
+    frame = padded(*noise())
+    numbers, is_bad = frame.select("^x.*$").to_numpy(), (frame["status"] == "bad").to_numpy()
+    numbers = np.column_stack([numbers, np.arange(len(frame)) * 1e200])
+    assert interpolated_rows(numbers, is_bad.astype(int))[REAL:].mean() > 0.99
+
+
+def test_a_protected_column_is_analysed_on_the_real_rows_too():
+    frame = padded(*noise())
+    frame = frame.with_columns(sex=np.resize(["F", "M"], len(frame)))
+    analysis = analyse(as_table(frame), request())
+    assert analysis.rows == pytest.approx(REAL, rel=0.02)
+    assert "sex" in [column.name for column in analysis.columns]
 
 
 def test_rows_with_stated_weights_are_all_kept():
