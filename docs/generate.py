@@ -8,6 +8,7 @@ import ast
 import inspect
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +24,7 @@ from riskplane.app.cli import commands
 from riskplane.app.settings import MIB, Settings
 
 REFERENCE = Path(__file__).parent / "reference"
+_MOST_REPEATS = 2  # An option that more commands share is described once, at the end.
 
 # Each section runs from the setting that is named here to the first of the next section.
 SETTINGS_SECTIONS = {
@@ -88,28 +90,33 @@ def _required(text: str | None, subject: str) -> str:
 
 
 def commands_page() -> Iterator[str]:
-    group = get_group(commands)
+    every = dict(_commands_under(get_group(commands), "riskplane"))
+    uses = Counter(_option(one) for command in every.values() for one in command.params)
     yield "# Commands"
     yield (
         "Every command works directly on the database that the [settings](settings.md) name, and "
         "needs no running server. `riskplane COMMAND --help` prints what this page says, and "
         "`riskplane --version` prints the release. An option that ends in … here can be repeated."
     )
-    shared: dict[str, dict[str, Any]] = {}
-    for path, command in _commands_under(group, "riskplane"):
+    shared: dict[str, None] = {}
+    for path, command in every.items():
         arguments = [one for one in command.params if one.param_type_name == "argument"]
+        own, also = [], {}
+        for one in sorted(command.params, key=lambda one: not one.required):
+            entry = _option(one)
+            if one.rich_help_panel:
+                also["the [reading options](files.md#reading-options)"] = None
+            elif uses[entry] <= _MOST_REPEATS:
+                own.append(entry)
+            else:
+                shared[entry] = None
+                if one not in arguments:
+                    also[f"[`{one.opts[0]}`](#shared-arguments-and-options)"] = None
         yield f"## {' '.join([path, *(one.name.upper() for one in arguments)])}"
-        panels = [one for one in command.params if one.rich_help_panel]
-        for one in panels:
-            shared.setdefault(one.rich_help_panel, {})[one.name] = one
-        yield _required(command.help, path) + "".join(
-            f" It also takes the options for [{title.lower()}](#{title.lower().replace(' ', '-')})."
-            for title in dict.fromkeys(one.rich_help_panel for one in panels)
-        )
-        if own := [one for one in command.params if one not in panels]:
-            yield _options_table(own)
-    for title, options in shared.items():
-        yield from (f"## {title}", _options_table(options.values()))
+        yield _required(command.help, path) + f" It takes {' and '.join(also)}." * bool(also)
+        if own:
+            yield "\n".join(own)
+    yield from ("## Shared arguments and options", "\n".join(shared))
 
 
 def _commands_under(group: Any, path: str) -> Iterator[tuple[str, Any]]:
@@ -122,22 +129,19 @@ def _commands_under(group: Any, path: str) -> Iterator[tuple[str, Any]]:
             yield f"{path} {name}", command
 
 
-def _options_table(options: Iterable[Any]) -> str:
-    rows = []
-    for one in sorted(options, key=lambda one: not one.required):
-        names = [" ".join(filter(None, [flag, one.metavar])) for flag in one.opts]
-        meaning = render(_required(one.help, one.name)).plain
-        if one.param_type_name == "argument":
-            names = [one.name.upper()]
-        elif one.required:
-            meaning = f"Required. {meaning}"
-        elif one.default is True:
-            meaning += " It is on by default."
-        elif one.default:
-            meaning += f" The default is `{one.default}`."
-        label = ", ".join(f"`{name}`" for name in [*names, *one.secondary_opts])
-        rows.append((label + " …" * one.multiple, meaning))
-    return table(("Option", "Meaning"), rows)
+def _option(one: Any) -> str:
+    names = [" ".join(filter(None, [flag, one.metavar])) for flag in one.opts]
+    meaning = render(_required(one.help, one.name)).plain
+    if one.param_type_name == "argument":
+        names = [one.name.upper()]
+    elif one.required:
+        meaning = f"Required. {meaning}"
+    elif one.default is True:
+        meaning += " It is on by default."
+    elif one.default:
+        meaning += f" The default is `{one.default}`."
+    label = ", ".join(f"`{name}`" for name in [*names, *one.secondary_opts])
+    return f"- {label}{'…' * one.multiple}: {meaning}"
 
 
 def python_page() -> Iterator[str]:
@@ -163,10 +167,9 @@ def _class(node: ast.ClassDef) -> Iterator[str]:
     properties = [one for one in public if "property" in map(ast.unparse, one.decorator_list)]
     attributes += [(one.name, " ".join(_docstring(one))) for one in properties]
     if attributes:
-        yield table(("Attribute", "Meaning"), ((f"`{name}`", text) for name, text in attributes))
+        yield "\n".join(f"- `{name}`: {text}" for name, text in attributes)
     for one in public:
         if one not in properties:
-            yield f"### {one.name}"
             yield from _function(one, node.name.lower())
 
 
@@ -175,8 +178,8 @@ def _function(node: ast.FunctionDef, owner: str) -> Iterator[str]:
         if isinstance(one, ast.arg):
             one.annotation = None
     parameters = re.sub(r"^self(, )?", "", ast.unparse(node.args))
-    yield f"```python\n{owner}.{node.name}({parameters})\n```"
-    yield from _docstring(node)
+    summary, *details = _docstring(node)
+    yield from (f"**`{owner}.{node.name}({parameters})`**\\\n{summary}", *details)
 
 
 def _docstring(node: ast.FunctionDef | ast.ClassDef) -> Iterator[str]:
