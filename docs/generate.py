@@ -113,7 +113,7 @@ def commands_page() -> Iterator[str]:
                 if one not in arguments:
                     also[f"[`{one.opts[0]}`](#shared-arguments-and-options)"] = None
         yield f"## {' '.join([path, *(one.name.upper() for one in arguments)])}"
-        yield _required(command.help, path) + f" It takes {' and '.join(also)}." * bool(also)
+        yield _required(command.help, path) + f" It also takes {' and '.join(also)}." * bool(also)
         if own:
             yield "\n".join(own)
     yield from ("## Shared arguments and options", "\n".join(shared))
