@@ -10,9 +10,10 @@ from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.registry.versions import Version, as_trained, load_validation_set
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.parsing.table import Table, unnamed
+from riskplane.models.roles.decision import decide_roles
 from riskplane.models.roles.derived import sources_of, with_derived
 from riskplane.models.sampling.columns import with_kinds
-from riskplane.models.sampling.rows import select_rows
+from riskplane.models.sampling.rows import MADE_UP, select_rows
 from riskplane.models.sampling.sample import Sample
 from riskplane.models.specification import TrainingSpec
 
@@ -41,7 +42,11 @@ class CardRows:
         """Return a sample of one field for each name, reading only the columns that they need."""
         names, spec = list(names), self._spec
         table = self._table(names)
-        rows = select_rows(spec, table.frame, table.notes)
+        if MADE_UP in self.version.report.data.rows_left_out:
+            # It takes every field to tell which rows those were.
+            rows = decide_roles(load_table(self._connection, self.version.dataset_id), spec).rows
+        else:
+            rows = select_rows(spec, table.frame, table.notes)
         if not spec.refit:
             version = self.version
             held_out = load_validation_set(self._connection, version.model, version.version)

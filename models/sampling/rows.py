@@ -19,6 +19,7 @@ from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.sampling.weights import WeightedRows, weigh
 
 MIN_ROWS = 40
+MADE_UP = "being made up by oversampling"
 _LATE_SHARE = 0.2
 
 
@@ -201,7 +202,7 @@ def without_interpolated(spec: TableOptions, rows: Rows, numbers: pl.DataFrame) 
     )
     real = replace(
         rows.take(np.flatnonzero(~made_up)),
-        left_out=rows.left_out | {"being made up by oversampling": count},
+        left_out=rows.left_out | {MADE_UP: count},
         notices=(*rows.notices, notice),
     )
     try:

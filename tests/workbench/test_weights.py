@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -11,6 +12,7 @@ from riskplane.models.errors import InputError
 from tests.dashboard.pages import send, view
 from tests.support.api import open_api, refusal
 from tests.support.jobs import run_job, stored_dataset, train_once
+from tests.training.test_oversampled_tables import REAL, noise
 from tests.workbench.test_workbench import leaves, pds, recalibrated
 
 LABELS = {"target": "bad", "bad_label": 1}
@@ -236,6 +238,17 @@ def test_bins_show_the_populations_default_rate(desk):
     assert analysis["default_rate"] == pytest.approx(RATE)
     for column in analysis["columns"]:
         assert sum(one["defaults"] for one in column["bins"]) / len(frame) == pytest.approx(RATE)
+
+
+def test_bins_leave_out_the_rows_that_smote_made_up(desk):
+    cells, is_bad = noise()
+    cells.loc[is_bad, "x0"] += 1
+    cells, is_bad = SMOTE(random_state=0).fit_resample(cells, is_bad)
+    desk.train(cells.assign(bad=is_bad * 1), "scorecard")
+    bins = desk.api.get(VERSION.format(1)).json()["scorecard"]["fields"]["x0"]
+
+    assert sum(one["rows"] for one in bins) < REAL * 1.01
+    assert f"{bins[-2]['default_rate']:.1%}" in view(desk.api, f"/ui{VERSION.format(1)}/bins").text
 
 
 def test_other_weights_can_be_named_and_bad_ones_are_refused_or_counted(desk):
