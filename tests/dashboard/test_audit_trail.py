@@ -1,7 +1,7 @@
 from riskplane.app import audit
 from tests.dashboard.pages import view
 from tests.support.api import score
-from tests.support.loans import SAFE
+from tests.support.loans import SAFE, as_csv, loan_rows
 
 
 def test_the_trail_says_what_was_done_from_what_to_what(loans, api):
@@ -63,3 +63,17 @@ def test_entries_with_fewer_details_still_read_well(sqlite, loans, api):
             audit.record(connection, "risk", action, model="loans", **details)
 
         assert said in view(api, "/ui/audit?limit=1").text
+
+
+def test_the_trail_links_only_to_what_is_still_stored(loans, api):
+    kept, erased = (
+        api.post("/datasets", content=as_csv(loan_rows(50, seed))).json()["id"] for seed in (1, 2)
+    )
+    api.delete(f"/datasets/{erased}")
+
+    page = view(api, "/ui/audit")
+
+    links = {link["href"] for link in page.all("a")}
+    assert f"/ui/datasets/{kept}" in links
+    assert f"/ui/datasets/{erased}" not in links
+    assert f"Data set {erased[:8]}, no longer stored" in page.text
