@@ -159,12 +159,12 @@ def _within_the_window(
         return rows
     young = int((~is_known).sum())
     notice = (
-        f"{young:,} loans are too young for a {window}-month outcome{or_late}. "
+        f"{young:,} loans were not watched long enough for a {window}-month outcome{or_late}. "
         "Only the curves use them."
     )
     return replace(
         rows.take(np.flatnonzero(is_known)),
-        left_out=rows.left_out | {"being too young for an outcome": young},
+        left_out=rows.left_out | {"being watched too briefly for an outcome": young},
         notices=(*rows.notices, notice),
     )
 

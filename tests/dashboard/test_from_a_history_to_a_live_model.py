@@ -1,10 +1,10 @@
-"""An analyst in a real browser: from the two card files to a sample, a model and its promotion."""
+"""An analyst in a real browser: from the two card files to a sample, a live model and a price."""
 
 import pytest
 from playwright.sync_api import expect
 
 from riskplane.app.db.engine import url_of
-from tests.dashboard.browser import follow, press, see
+from tests.dashboard.browser import follow, press, see, unfold
 from tests.support.processes import Service
 
 MEANINGS = {
@@ -42,6 +42,11 @@ def describe(page):
     for value, meaning in MEANINGS.items():
         page.get_by_label(f"“{value}” means").select_option(meaning)
     press(page, "Analyse")
+    see(page, "no curves for pricing")
+    unfold(page, "Which column is which")
+    page.get_by_label("Horizon, in months").fill("36")
+    press(page, "Analyse")
+    see(page, "The curves for pricing also learn")
     see(page, "45,985 loans", "Roll rates", "Proposed: 90 days past due")
 
 
@@ -55,12 +60,13 @@ def define(page):
     press(page, "Count again")
     see(page, "2,394")
     press(page, "Make the sample")
-    see(page, "From a loan history", "21,825 rows", "36,457")
+    see(page, "From a loan history", "36,457 rows", "The curves for pricing also learn")
 
 
 def train(page):
     follow(page, "Train a model on it")
-    expect(page.get_by_label("1 means default")).to_be_checked()
+    expect(page.get_by_label("defaulted means default")).to_be_checked()
+    see(page, "Keep the loans that are still open")
     expect(page.get_by_label("Date column").locator(":checked")).to_have_text("booked_month")
     page.get_by_label("Model name").fill("cards")
     for box in page.locator("[name=algorithms]").all():
@@ -70,8 +76,35 @@ def train(page):
     see(page, "Leaderboard")
 
 
+def price(page):
+    follow(page, "Overview")
+    follow(page, "Price the loans")
+    expect(page.get_by_label("Margin (%)")).to_be_visible()
+    amount = page.get_by_label("Amount", exact=True)
+    expect(amount).to_contain_text("AMT_INCOME_TOTAL")
+    expect(amount).not_to_contain_text("defaulted")
+    press(page, "Add a value")
+    page.get_by_label("Name, value 1").fill("volume")
+    page.get_by_label("Formula, value 1").fill("least(round(AMT_INCOME_TOTAL / 20, -2), 10000)")
+    amount.select_option("volume")
+    for label, percent in {"Loss given default": "60", "Funding rate": "5", "Margin": "6"}.items():
+        page.get_by_label(f"{label} (%)").fill(percent)
+    press(page, "Profit")
+    see(page, "break_even_apr(36, 0.6, 0.05)")
+    unfold(page, "Terms")
+    press(page, "Add a row of terms")
+    page.get_by_label("Name of term 1").fill("apr")
+    page.get_by_label("Term 1, row of terms 1").fill("price")
+    press(page, "Save the strategy")
+    see(page, "The new strategy is in force")
+    follow(page, "Try an applicant")
+    page.get_by_label("AMT_INCOME_TOTAL").fill("135000")
+    press(page, "Score this applicant")
+    see(page, "0.1194")  # The manual's Python gives the same rate.
+
+
 @pytest.mark.slow("browser")
-def test_from_the_card_files_to_a_live_model(page, service, data_dir):
+def test_from_the_card_files_to_a_priced_applicant(page, service, data_dir):
     for name in ("applications", "history"):
         upload(page, data_dir / "loans" / f"card_{name}.csv.gz")
     describe(page)
@@ -80,7 +113,8 @@ def test_from_the_card_files_to_a_live_model(page, service, data_dir):
 
     page.goto("/ui/models/cards/versions/1")
     see(page, "Live", "60 days past due or written off within 12 months", "too young: 8,819")
-    see(page, "out of time")
+    see(page, "out of time", "12,238 loans were not watched long enough")
+    price(page)
     # The refused definition is the only thing that the browser may complain of.
     assert ["422" in fault for fault in page.faults] == [True]
     page.faults.clear()

@@ -1,5 +1,6 @@
 """The manual's way from the two card files to a priced decision, run as it is written."""
 
+import ast
 import gzip
 import subprocess
 
@@ -29,7 +30,8 @@ def test_the_pages_run(tmp_path, monkeypatch, data_dir):
         subprocess.run(saving.replace("localhost:8000", service.url), shell=True, check=True)
         answer = run("guides/pricing.md")["answer"]
 
-    assert answer.decision == "approve"
-    assert answer.terms["limit"] == 6_800
+    (code,) = blocks_of("guides/pricing.md")
+    decision, terms = code.rpartition("# ")[2].split(maxsplit=1)
+    assert answer.decision == decision == "approve"
+    assert answer.terms == pytest.approx(ast.literal_eval(terms), rel=0.002)
     assert 0.11 < answer.terms["apr"] < 0.13  # funding and the margin make 11%
-    assert answer.terms["profit"] > 0

@@ -186,7 +186,7 @@ FAULTS = {
         {"term": pl.format("{} years", pl.col("term") // 12)},
         {},
     ),
-    "too young for a 90-month": ({"term": 120}, {"lifetime": LIFETIME | {"window_months": 90}}),
+    "long enough for a 90-month": ({"term": 120}, {"lifetime": LIFETIME | {"window_months": 90}}),
 }
 
 

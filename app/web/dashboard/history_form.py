@@ -79,6 +79,12 @@ class HistoryForm:
         return next((at for at, one in enumerate(theirs) if name_key(one.name) in ours), "")
 
     @property
+    def is_for_curves(self) -> bool:
+        if not self.applications:
+            return False
+        return bool(self.form.filled(f"term.{self.applications.id}", "horizon_months"))
+
+    @property
     def is_answered(self) -> bool:
         """Whether the page has shown every question that the answers so far lead to."""
         controls = ["arrears_column"]
@@ -91,7 +97,8 @@ class HistoryForm:
     @property
     def answers(self) -> list[tuple[str, str]]:
         """What a link or another form must repeat, besides the definition of default."""
-        own = (*_COLUMN_OPTIONS, "applications", "means.", "key.", "booked.", "term.")
+        of_applications = ("applications", "key.", "booked.", "term.", "horizon_months")
+        own = (*_COLUMN_OPTIONS, "means.", *of_applications)
         return [(name, text) for name, text in self.form.fields if name.startswith(own)]
 
     def request(self) -> dict[str, Any]:

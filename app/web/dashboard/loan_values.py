@@ -55,9 +55,11 @@ def _argument(control: str, form: Form, names: Sequence[Name]) -> str:
     if control == "loan_apr" and not isinstance(share(text), float):
         return text or "price"
     if control in ("loan_amount", "loan_term"):
-        if (chosen := next((one for one in names if one.key == text), None)) is None:
-            raise Invalid(f"`{control}`: choose the name that holds it.")
-        return chosen.written
+        if chosen := next((one for one in names if one.key == text), None):
+            return chosen.written
+        if control == "loan_term" and text.isdecimal():
+            return text
+        raise Invalid(f"`{control}`: choose the name that holds it.")
     if not isinstance(fraction := share(text), float) or not 0 <= fraction <= 1:
         raise Invalid(f"`{control}`: give a percentage from 0 to 100.")
     return typed(fraction)

@@ -12,9 +12,11 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.store import find_dataset
 from riskplane.app.registry.policies import draft_policy, get_policy
 from riskplane.app.registry.strategies import (
     Draft,
+    SpareColumn,
     borrowed_signatures,
     fit_strategy,
     spare_columns,
@@ -180,7 +182,7 @@ class StrategyEditor:
             names.setdefault(one.name, Name(one.name, *about))
         for row in self.shown.rows["inputs"]:
             names.setdefault(row[0], _input_name(row))
-        for name, column in spare_columns(self._connection, self.version).items():
+        for name, column in self._spare_columns().items():
             names.setdefault(name, Name(name, KINDS[column.kind], "In the training file"))
         grades = tuple(grade.name for grade in self.current.policy.grades)
         built_in = [
@@ -218,6 +220,13 @@ class StrategyEditor:
         self.focus = next(iter(self.faults), None)
         marked = ["The strategy cannot be used yet. Its faults are marked."] * bool(self.faults)
         raise Invalid(" ".join(marked + elsewhere[:10]))
+
+    def _spare_columns(self) -> dict[str, SpareColumn]:
+        """Leave out what a loan history added to the sample, since no applicant has that."""
+        dataset = find_dataset(self._connection, self.version.dataset_id)
+        added = dataset.sample.from_history if dataset and dataset.sample else []
+        spare = spare_columns(self._connection, self.version)
+        return {name: column for name, column in spare.items() if name not in added}
 
     def _in_force(self) -> StrategyForm:
         return StrategyForm.of(self.current.policy, test_arm=self.is_test_arm)

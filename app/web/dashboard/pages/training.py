@@ -95,7 +95,6 @@ def train_on_a_sample(caller: Trainer, _: BulkSlot, page: SitePage, dataset_id: 
             **outcome,
             definition=origin.definition_of(outcome["target"], outcome.get("lifetime")),
             date_column=origin.date_column,
-            refit=origin.date_column is None,
         )
         return _render_job(page, dataset_id, None, spec)
     return show_profile(caller, page, dataset_id)

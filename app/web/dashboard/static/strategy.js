@@ -1,17 +1,17 @@
-// Offers an input or a value in the condition builder as soon as it is named.
+// Offers an input or a value in the condition builder and the ready-made values as soon as it is named.
 "use strict";
 
-const subjects = document.getElementById("subject");
+const choices = document.querySelectorAll("#subject, #loan_amount, #loan_term");
 
-function offerTypedNames() {
-  const chosen = subjects.value;
-  for (const option of subjects.querySelectorAll("[data-typed]")) option.remove();
+function offerTypedNames(choice) {
+  const chosen = choice.value;
+  for (const option of choice.querySelectorAll("[data-typed]")) option.remove();
   for (const cell of document.querySelectorAll(":is(.of-inputs, .of-values) td:first-child input")) {
     const name = cell.value.trim();
-    if (!name || [...subjects.options].some((option) => option.value === name)) continue;
-    subjects.add(new Option(name, name, false, name === chosen));
-    subjects.lastElementChild.dataset.typed = "";
+    if (!name || [...choice.options].some((option) => option.value === name)) continue;
+    choice.add(new Option(name, name, false, name === chosen));
+    choice.lastElementChild.dataset.typed = "";
   }
 }
 
-subjects?.form.addEventListener("input", (event) => event.target.closest(".of-inputs, .of-values") && offerTypedNames());
+document.addEventListener("input", (event) => event.target.closest(".of-inputs, .of-values") && choices.forEach(offerTypedNames));
