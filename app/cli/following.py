@@ -50,10 +50,12 @@ def print_leaderboard(job: Job) -> None:
         table.add_row(number, name, *cells, style="bold" if best else None)
     results.print(table)
     if job.leaderboard:
-        mark = "* Recommended. " if job.recommended_version else ""
-        results.print(f"\n{mark}{job.leaderboard.why}")
-        if guaranteed:
-            cost = job.leaderboard.guarantee_cost
-            results.print(f"+ Shapes guaranteed. {cost.sentence if cost else ''}".strip())
+        why, cost = job.leaderboard.why, job.leaderboard.guarantee_cost
+        cause = why.partition(". ")[0]  # The rest gives figures that the table has.
+        results.print(f"\n* Recommended: {cause}." if job.recommended_version else f"\n{why}")
+        if cost and cost.auc.low > 0:
+            results.print(f"+ Shapes guaranteed, at a cost of {cost.auc.difference:.3f} in AUC.")
+        elif guaranteed:
+            results.print("+ Shapes guaranteed.")
     if job.promote and job.recommended_version:
         results.print(f"Version {job.recommended_version} of '{job.model}' is live.")

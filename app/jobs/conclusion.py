@@ -135,7 +135,8 @@ def _promote(
         # Readers take a succeeded job's `promote` to mean that its version went live.
         connection.execute(jobs.update().where(jobs.c.id == job.id).values(promote=False))
         return [f"Nothing was promoted: {cause}"]
-    return make_live(connection, job.model, number, job.created_by, why, job_id=job.id).warnings
+    # A job's warnings are kept for good, and a reminder would outlast what it asks for.
+    return make_live(connection, job.model, number, job.created_by, why, job_id=job.id).risks
 
 
 def _why_held_back(connection: sa.Connection, job: Row, number: int) -> str | None:

@@ -220,6 +220,7 @@ class Health(Result):
     since: date
     decisions: int = 0
     demo_decisions: int = 0
+    approval_rate: float | None = None
     score_psi: float | None = None
     field_psi: dict[str, float] = Field(default_factory=dict)
     borrowed: list[BorrowedDrift] = Field(default_factory=list)

@@ -157,6 +157,7 @@ def _health(engine: sa.Engine, name: str, live: int, since: date) -> Health:
         since=since,
         decisions=count,
         demo_decisions=recent.totals["demo"],
+        approval_rate=traffic(recent.totals)["approval_rate"],
         score_psi=stability.score.psi,
         field_psi={field: d.psi for field, d in stability.fields.items() if d.psi is not None},
         borrowed=borrowed,

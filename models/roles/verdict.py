@@ -43,7 +43,7 @@ def code_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
     if reasons := {c.name: why_codes(c.suspected_codes) for c in columns if c.suspected_codes}:
         yield (
             "Suspected special codes, which get effects of their own, free of `monotone`, and are "
-            f"no part of the range, in {_with_reasons(reasons)} "
+            f"no part of the range, in {_with_reasons(reasons)}. "
             "If one is an amount, say so under `special_codes`."
         )
 
@@ -54,13 +54,13 @@ def finding_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
     for column in columns:
         causes[column.set_aside_as][column.name] = column.why
     for cause, reasons in causes.items():
-        named = _with_reasons(reasons)
+        # A reason such as "it was read as a date" only repeats the cause.
+        is_said = cause and all(why.endswith(f"{cause}.") for why in reasons.values())
+        named = listed(reasons) if is_said else _with_reasons(reasons)
         if cause is None:
-            yield f"Scored as a category: {named} If they are amounts, say so under `roles`."
-        elif cause == "protected":
-            yield f"Set aside as protected, and used only to audit the model: {named}"
+            yield f"Scored as a category: {named}. If they are amounts, say so under `roles`."
         else:
-            yield f"Set aside as {cause}: {named}"
+            yield f"Set aside as {cause}: {named}."
 
 
 def why_codes(codes: Sequence[float]) -> str:
@@ -78,7 +78,7 @@ def _with_reasons(reasons: Mapping[str, str]) -> str:
     for name, why in reasons.items():
         sharing[why].append(name)
     explained = list(sharing)[:_MOST_REASONS]
-    parts = [f"{listed(sharing[why])}. {why}" for why in explained]
+    parts = [f"{listed(sharing[why])} ({why[0].lower()}{why[1:-1]})" for why in explained]
     if others := [name for name, why in reasons.items() if why not in explained]:
-        parts.append(f"Also {listed(others)}.")
-    return " ".join(parts)
+        parts.append(f"also {listed(others)}")
+    return "; ".join(parts)

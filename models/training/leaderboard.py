@@ -114,7 +114,7 @@ def _choose(
             f"which was the choice of cross-validation{among}"
         )
     if round(gap.difference, 4) > 0:
-        why += f", and {best}'s lead of {gap.difference:.4f} in AUC is within noise"
+        why += f", and the lead of {best}, {gap.difference:.4f} in AUC, is within noise"
     return chosen, why
 
 

@@ -103,7 +103,7 @@ def test_the_job_says_what_the_route_previewed(api, sqlite, dataset):
     assert scored == {field.name: field.kind for field in job.schema.fields}
     for column in preview["columns"]:
         if column["role"] not in ("number", "category", "set_aside"):
-            assert column["why"] in " ".join(job.warnings)
+            assert column["why"].lower().rstrip(".") in " ".join(job.warnings).lower()
 
 
 @pytest.mark.slow("large table")

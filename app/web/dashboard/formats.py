@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from datetime import UTC, date, datetime
 from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
@@ -11,6 +12,10 @@ from riskplane.models.parsing.table import as_written
 
 _ABSENT = "–"
 _AS_A_CALCULATOR = Context(prec=MAX_PREC, rounding=ROUND_HALF_UP)
+# Quoted text is the user's. After an article, "scorecard" and "blend" are plain words.
+_QUOTED_OR_ALGORITHM = re.compile(
+    rf"(?<!\w)'[^']*'|\b(?:[Tt]he|[Aa]|simpler) (?:scorecard|blend)|\b(?:{'|'.join(CATALOG)})\b"
+)
 
 
 def number(value: float | None, decimals: int = 0) -> str:
@@ -99,12 +104,17 @@ def algorithm(key: str) -> str:
     return CATALOG[key].title if key in CATALOG else key
 
 
+def titled(sentences: str) -> str:
+    """Call each algorithm in a leaderboard's sentences by its title, as the table does."""
+    return _QUOTED_OR_ALGORITHM.sub(lambda found: algorithm(found[0]), sentences)
+
+
 def _written(value: float | Decimal | None, pattern: str) -> str:
     return _ABSENT if value is None else format(value, pattern).replace("-", "−")
 
 
 _WRITERS = (
     *(number, signed, percent, p_value, counted, cell, brief, typed),
-    *(day, moment, made, algorithm, typed_records),
+    *(day, moment, made, algorithm, titled, typed_records),
 )
 FILTERS = {write.__name__: write for write in _WRITERS}

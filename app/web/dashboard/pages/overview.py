@@ -43,7 +43,7 @@ def show_overview(_: Reader, page: ModelPage) -> Response:
     if model.live_version and health.status != "unknown":
         version = page.read(get_version, page.name, model.live_version)
         policy = page.read(get_policy, page.name, model.policy_version)
-        live = Live(page, model, version, policy, health)
+        live = Live(page, model, version, policy)
     return page.render(
         "overview.html",
         model=model,
@@ -62,12 +62,6 @@ class Live:
     model: ModelState
     version: Version
     standing: PolicyVersion
-    health: monitoring.Health
-
-    @cached_property
-    def recent(self) -> monitoring.Report:
-        since = self.health.since
-        return monitoring.report(self.page.engine, self.model.name, self.version.version, since)
 
     @cached_property
     def ever(self) -> monitoring.Report:

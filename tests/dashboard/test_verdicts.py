@@ -1,0 +1,95 @@
+"""What a page says first is true, with few decisions, of any kind of model, and later on."""
+
+import re
+
+from riskplane.app.web.dashboard.formats import titled
+from tests.dashboard.pages import BROWSER, view
+from tests.support.api import score
+from tests.support.jobs import finished_job, stored_dataset
+from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
+
+MODEL = "/ui/models/loans"
+
+
+def verdict(api, address):
+    """Return the tone and the finding."""
+    pattern = r'class="lead (\w+)">\s*<p class="finding">(.*?)</p>'
+    tone, finding = re.search(pattern, api.get(address, headers=BROWSER).text, re.DOTALL).groups()
+    return tone, " ".join(re.sub("<.*?>", "", finding).split())
+
+
+def apply(api, applicants):
+    api.post("/score/batch", json={"model": "loans", "applicants": applicants}).raise_for_status()
+
+
+def train(api, engine, rows, **options):
+    options = LABELS | {"algorithms": ["logistic"], "promote": True} | options
+    return finished_job(api, engine, dataset_id=stored_dataset(engine, as_csv(rows)), **options)
+
+
+def test_a_psi_is_given_only_once_it_means_something(loans, api):
+    places = "/models", f"{MODEL}/overview", f"{MODEL}/monitoring"
+    apply(api, loan_rows(2, seed=2))
+    for place in places:
+        assert "Score drift – too few decisions to tell" in view(api, place).text
+
+    apply(api, [SAFE] * 60)
+    for place in places:
+        assert re.search(r"Score drift [\d.]+ PSI: drifted", view(api, place).text)
+
+
+def test_groups_too_small_to_test_are_not_called_fair(loans, api):
+    apply(api, loan_rows(6, seed=2))
+
+    assert verdict(api, f"{MODEL}/fairness") == ("info", "No two groups can be compared.")
+
+
+def test_a_rating_model_has_no_approvals_to_compare(api, sqlite):
+    store_version(sqlite, "loans", candidate(rating=True), promote=True)
+    score(api, SAFE).raise_for_status()
+
+    assert "have no PD and no approval" in verdict(api, f"{MODEL}/segments")[1]
+
+
+def test_a_version_with_no_fault_opens_calmly(loans, api):
+    tone, finding = verdict(api, f"{MODEL}/versions/1")
+
+    assert tone == "info" and finding.startswith("It ranks a loan that defaulted")
+
+
+def test_an_adverse_impact_is_the_verdict_for_known_and_probable_groups(api, sqlite):
+    rows = [
+        row | {"sex": "female" if row["arrears"] else "male", "p": 0.95 if row["arrears"] else 0.05}
+        for row in loan_rows(600)
+    ]
+    train(api, sqlite, rows, group_probabilities={"race": {"Black": "p"}})
+    apply(api, rows)
+
+    finding = "The impact ratio is under 0.80 for sex: female and race: probably Black."
+    for place in ("versions/1", "fairness"):
+        assert verdict(api, f"{MODEL}/{place}") == ("bad", finding)
+
+
+def test_a_job_keeps_short_notes_and_no_reminder(api, sqlite):
+    rows = [row | {"age": 20 + at % 50, "bank": "ours"} for at, row in enumerate(loan_rows(300))]
+
+    job = train(api, sqlite, rows)
+
+    assert [one for one in job["warnings"] if one.startswith("Set aside")] == [
+        "Set aside as an identifier: 'loan_id' (its name says so, and it has 300 different values "
+        "in 300 rows).",
+        "Set aside as protected: 'sex' (its name points to sex); 'age' (its name points to age).",
+        "Set aside as constant: 'bank' (every row has the same value).",
+    ]
+    leaderboard = view(api, f"/ui/jobs/{job['id']}").text
+    assert "Logistic regression is this job's only model" in leaderboard
+    assert "No sentence is written" not in leaderboard + view(api, f"{MODEL}/versions/1").text
+    assert "Word the reasons" in view(api, f"{MODEL}/overview").text
+
+
+def test_an_algorithm_is_given_its_title_but_a_field_or_a_plain_word_is_not():
+    said = "monotone_gbdt beats blend on 'gbdt', but the simpler scorecard will do."
+
+    assert titled(said) == (
+        "Monotone boosted trees beats Blend on 'gbdt', but the simpler scorecard will do."
+    )
