@@ -251,9 +251,9 @@ def _gaps(
     if not case.for_the_notice:
         remedy = "A person has to choose its reasons, on the decision's page."
         yield MissingPart(part="reasons", remedy=remedy)
-    if lacking := [name for name, value in score or () if value in (None, [])]:
-        remedy = f"Complete the credit score yourself: it has no usable {listed(lacking)}."
+    if lacking := [f"`{name}`" for name, value in score or () if value in (None, [])]:
+        remedy = f"Complete the credit score yourself: it has no usable {', '.join(lacking)}."
         yield MissingPart(part="credit_score", remedy=remedy)
-    if unset := [name for name, text in texts if text is None]:
-        remedy = f"Set the texts {listed(unset)}, under Policy › Notice."
+    if unset := [f"`{name}`" for name, text in texts if text is None]:
+        remedy = f"Set the texts {', '.join(unset)}, under Policy › Notice."
         yield MissingPart(part="texts", remedy=remedy)

@@ -42,8 +42,7 @@ def code_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
     """Warn of the columns whose special codes were found and not stated."""
     if reasons := {c.name: why_codes(c.suspected_codes) for c in columns if c.suspected_codes}:
         yield (
-            "Suspected special codes, which get effects of their own, free of `monotone`, and are "
-            f"no part of the range, in {_with_reasons(reasons)}. "
+            f"Scored as special codes, not as amounts: {_with_reasons(reasons)}. "
             "If one is an amount, say so under `special_codes`."
         )
 

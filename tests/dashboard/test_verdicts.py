@@ -3,10 +3,11 @@
 import re
 
 from riskplane.app.web.dashboard.formats import titled
-from tests.dashboard.pages import BROWSER, view
+from tests.dashboard.pages import BROWSER, send, view
 from tests.support.api import score
 from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
+from tests.support.strategies import change, rule
 
 MODEL = "/ui/models/loans"
 
@@ -55,6 +56,56 @@ def test_a_version_with_no_fault_opens_calmly(loans, api):
     tone, finding = verdict(api, f"{MODEL}/versions/1")
 
     assert tone == "info" and finding.startswith("It ranks a loan that defaulted")
+
+
+def test_pds_that_were_far_off_out_of_time_are_the_verdict(api, sqlite):
+    early = [row | {"opened": "2020-01-15"} for row in loan_rows(500)]
+    late = [row | {"opened": "2021-01-15"} for row in loan_rows(700, seed=1)]
+    late = [row for at, row in enumerate(late) if row["outcome"] == "good" or at % 4 == 0]
+    rows = [row | {"loan_id": f"L{at}", "sex": "F"} for at, row in enumerate(early + late)]
+    train(api, sqlite, rows, date_column="opened", test_from="2021-01-01")
+
+    tone, finding = verdict(api, f"{MODEL}/versions/1")
+
+    rate = sum(row["outcome"] == "bad" for row in late) / len(late)
+    assert tone == "warn" and finding.startswith("Its PDs were too high in validation")
+    assert finding.endswith(f"where {rate:.1%} defaulted.")
+    assert "Press “Validate or recalibrate”" in view(api, f"{MODEL}/versions/1").text
+
+
+def test_a_cut_off_that_declines_no_one_says_so(loans, api):
+    assert verdict(api, f"{MODEL}/policy")[0] == "info"
+    change(api, decline_above_pd=1)
+
+    tone, finding = verdict(api, f"{MODEL}/policy")
+
+    assert tone == "warn" and finding.startswith("The cut-off declines no one.")
+    assert "type it in “Decline above a PD of (%)”" in view(api, f"{MODEL}/policy").text
+
+
+def test_trying_fills_or_asks_for_each_input_and_shows_the_apr_both_ways(api, sqlite):
+    rows = loan_rows()
+    train(api, sqlite, rows, algorithms=["scorecard"], params={"scorecard": {"max_fields": 2}})
+    rules = [rule("K1", "years > 90"), rule("K2", "rent > 5000")]
+    terms = [{"set": {"apr": "0.1237", "fee": "0.5"}}]
+    change(api, decline_above_pd=1, inputs={"rent": "number"}, rules=rules, terms=terms)
+
+    page = view(api, f"{MODEL}/try")
+
+    years = sorted(row["years"] for row in rows if row["years"] is not None)
+    assert page.controls()["input.years"] == [str(years[(len(years) - 1) // 2])]
+    assert "Fill in rent, which the policy needs" in page.text
+    answer = send(api, f"{MODEL}/try", **page.controls() | {"input.rent": "900"}).text
+    assert "apr 0.1237 (12.37%)" in answer and "(50%)" not in answer and "Fill in" not in answer
+
+
+def test_an_unready_notice_names_what_it_lacks_as_the_form_does(loans, api):
+    change(api, decline_above_pd=0, notice={"credit_score": {"lowest": 300}})
+
+    text = view(api, f"/decisions/{score(api, SAFE).json()['decision_id']}/notice").text
+
+    assert "“Equal credit opportunity statement”" in text and "“Key factors”" in text
+    assert "equal_credit" not in text and "key_factors" not in text
 
 
 def test_an_adverse_impact_is_the_verdict_for_known_and_probable_groups(api, sqlite):

@@ -234,6 +234,7 @@ def test_stated_special_codes_are_kept_exactly_and_checked_against_the_rows():
     assert field(mistyped, "months").special_codes == (9999,)
     assert "No row of 'months' has the special code 9999" in said(mistyped)
     assert "999 stands apart" in said(mistyped)
+    assert "Scored as special codes, not as amounts: 'months' (999 stands" in said(prepared(months))
     assert prepared(months, special_codes={"months": [999]}).warnings == ()
     assert field(prepared(months, special_codes={"months": []}), "months").maximum == 999
 

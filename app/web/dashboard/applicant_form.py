@@ -61,7 +61,10 @@ class ApplicantForm:
 
     @property
     def typical(self) -> dict[str, Any]:
-        return {field.name: field.example for field in self.fields.values()}
+        """An input has an example only if training read it, and the version left it out."""
+        inputs = self.inputs
+        dropped = (one for one in self.version_schema.optional if inputs.get(one.name) == one.kind)
+        return {field.name: field.example for field in (*dropped, *self.fields.values())}
 
     def read(self, form: Form) -> dict[str, Any]:
         """Return the applicant that was typed. A blank control is null."""

@@ -90,6 +90,10 @@ class VersionReview:
         return self.weighted and self.job.spec.get("weight_column") is not None
 
     @property
+    def miscalibration(self) -> tuple[float, float] | None:
+        return self.validation_set.output.miscalibration(self.validation_set)
+
+    @property
     def family(self) -> str:
         """Return the algorithm's key, or `svm` for any SVM."""
         key = self.version.algorithm
