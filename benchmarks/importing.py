@@ -96,8 +96,8 @@ def main() -> None:
     for name, (seconds, cpu_seconds, mebibytes) in medians.items():
         print(f"| {name} | {seconds:.2f} | {cpu_seconds:.2f} | {mebibytes:,.0f} |")
     for name, ratios in (
-        ("Riskplane over pandas (aim: 3 in time)", large / peer),
-        ("Ten times the rows (aim: 12)", large / small),
+        ("Riskplane over pandas", large / peer),
+        ("Ten times the rows", large / small),
     ):
         print(f"| {name} | " + " | ".join(f"{ratio:.1f}x" for ratio in ratios) + " |")
 
