@@ -8,7 +8,7 @@ import ast
 import inspect
 import re
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -24,7 +24,6 @@ from riskplane.app.cli import commands
 from riskplane.app.settings import MIB, Settings
 
 REFERENCE = Path(__file__).parent / "reference"
-_MOST_REPEATS = 2  # An option that more commands share is described once, at the end.
 
 # Each section runs from the setting that is named here to the first of the next section.
 SETTINGS_SECTIONS = {
@@ -37,7 +36,8 @@ SETTINGS_SECTIONS = {
     "require_second_approver": ("Controls", "See [access](../guides/access.md) for their use."),
     "sources": (
         "Other systems",
-        "These serve [SQL sources](../guides/data.md) and [webhooks](api.md).",
+        "These serve [SQL sources](../guides/data.md#query-a-database) "
+        "and [webhooks](api.md#webhooks).",
     ),
     "fits_per_worker": ("Workers", "A fit is the training of one algorithm."),
     "max_upload_bytes": (
@@ -90,33 +90,38 @@ def _required(text: str | None, subject: str) -> str:
 
 
 def commands_page() -> Iterator[str]:
-    every = dict(_commands_under(get_group(commands), "riskplane"))
-    uses = Counter(_option(one) for command in every.values() for one in command.params)
     yield "# Commands"
     yield (
         "Every command works directly on the database that the [settings](settings.md) name, and "
         "needs no running server. `riskplane COMMAND --help` prints what this page says, and "
         "`riskplane --version` prints the release. An option that ends in … here can be repeated."
     )
-    shared: dict[str, None] = {}
-    for path, command in every.items():
+    # An option that several commands share is described under the first, and the others link there.
+    described_under: dict[str, str] = {}
+    for path, command in _commands_under(get_group(commands), "riskplane"):
         arguments = [one for one in command.params if one.param_type_name == "argument"]
-        own, also = [], {}
+        heading = " ".join([path, *(one.name.upper() for one in arguments)])
+        link = f"[`{path}`](#{heading.lower().replace(' ', '-')})"
+        own, shared = [], defaultdict(list)
         for one in sorted(command.params, key=lambda one: not one.required):
-            entry = _option(one)
             if one.rich_help_panel:
-                also["the [reading options](files.md#reading-options)"] = None
-            elif uses[entry] <= _MOST_REPEATS:
+                continue
+            entry = _option(one)
+            if described_under.setdefault(entry, link) == link:
                 own.append(entry)
-            else:
-                shared[entry] = None
-                if one not in arguments:
-                    also[f"[`{one.opts[0]}`](#shared-arguments-and-options)"] = None
-        yield f"## {' '.join([path, *(one.name.upper() for one in arguments)])}"
-        yield _required(command.help, path) + f" It also takes {' and '.join(also)}." * bool(also)
+            elif one not in arguments:
+                shared[described_under[entry]].append(f"`{one.opts[0]}`")
+        sentences = [_required(command.help, path)]
+        sentences += [f"Like {first}, it takes {_and(flags)}." for first, flags in shared.items()]
+        if any(one.rich_help_panel for one in command.params):
+            sentences.append("It also takes the [reading options](files.md#reading-options).")
+        yield from (f"## {heading}", " ".join(sentences))
         if own:
             yield "\n".join(own)
-    yield from ("## Shared arguments and options", "\n".join(shared))
+
+
+def _and(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _commands_under(group: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -47,35 +47,42 @@ class TrainingSpec(TableOptions):
         None,
         min_length=1,
         max_length=50,
-        description=f"Any of {', '.join(CATALOG)}. Omitted: {', '.join(DEFAULT.algorithms)}.",
+        description=f"Any of {', '.join(CATALOG)}. By default: {', '.join(DEFAULT.algorithms)}.",
     )
     params: dict[str, dict[str, Any]] = Field(
         {}, description="Per algorithm, hyperparameters to fix. `gbdt` uses LightGBM's names."
     )
     whole_points: bool | PointsScale = Field(
         False,
-        description="Round the scorecard's points to whole numbers. `true`: on the scale of the "
-        "model's policy. Or a scale of `base_score`, `base_odds` and `points_to_double_odds`.",
+        description="Round the scorecard's points to whole numbers. Give `true` for the "
+        "policy's scale, or give `base_score`, `base_odds` and "
+        "`points_to_double_odds`.",
     )
     rejects: Rejects | None = Field(
-        None, description="Reject inference: the models also learn from assumed outcomes of these."
+        None, description="Rejected applicants, from whose assumed outcomes the models also learn."
     )
     recommend: Literal["monotone", "any"] = Field(
         "monotone",
-        description="`monotone`: the best version whose shapes are guaranteed, if the job has "
-        "one. `any`: the most accurate.",
+        description="`monotone`, the default, prefers the best version whose shapes are "
+        "guaranteed. `any` recommends the most accurate.",
     )
     refit: bool = Field(
         True,
         description="Whether each version is refitted on all rows once it is validated. If not, "
         "it is the very model that the validation rows tested.",
     )
-    seed: int = Field(0, ge=0, lt=2**31, description="Seeds the folds and every algorithm.")
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**31,
+        description="The seed of the folds and every algorithm. The default is 0.",
+    )
     time_budget_seconds: float | None = Field(
         None,
         gt=0,
-        description="Roughly how long the job may spend on tuning. With a budget, the model "
-        "can depend on the machine's speed. Omitted: the full search.",
+        description="Roughly how long the job may spend on tuning. Each algorithm still "
+        "finishes its current step and its refit. The model can then depend on the "
+        "machine's speed.",
     )
     definition: DefaultDefinition | None = Field(
         None,

@@ -60,10 +60,10 @@ key_commands = typer.Typer(no_args_is_help=True)
 
 @key_commands.command()
 def create(
-    name: Annotated[str, typer.Argument(help="The key's name, as the decision log says it.")],
+    name: Annotated[str, typer.Argument(help="The key's name, which the decision log records.")],
     role: Annotated[Role, typer.Option(help=f"What it may do: {', '.join(Role)}.")],
     owner: Annotated[
-        str | None, typer.Option(help="Whose it is: the name that they sign in under.")
+        str | None, typer.Option(help="The name under which its owner signs in.")
     ] = None,
     expires_at: Annotated[
         str | None, typer.Option(help="A day or a time in UTC, such as 2030-01-31.")

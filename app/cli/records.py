@@ -24,7 +24,9 @@ from riskplane.app.registry.expectations import ExpectedVersions
 ExpectedLive = Annotated[
     int | None,
     typer.Option(
-        min=0, max=LAST_VERSION, help="Change nothing unless this version is live; 0 for none."
+        min=0,
+        max=LAST_VERSION,
+        help="Change nothing unless this version is live. Give 0 to expect none.",
     ),
 ]
 

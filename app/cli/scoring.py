@@ -38,7 +38,8 @@ def score(
     reading: ReadOptions,
     options: PortfolioOptions,
     output: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="A CSV file. Omitted: standard output.")
+        Path | None,
+        typer.Option(dir_okay=False, help="The CSV file to write. The default is standard output."),
     ] = None,
     idempotency_key: Annotated[
         str | None, typer.Option(help="Run again with the same key, and no row is logged twice.")

@@ -34,7 +34,7 @@ class AlternativeOptions(BaseModel, extra="forbid", allow_inf_nan=False):
         "cut-off approves, or 0.8 if that is nearly all or none.",
     )
     max_auc_loss: float = Field(0.005, ge=0, le=0.1, description="Against this version.")
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
+    reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 
 
 def submit_search(

@@ -36,7 +36,7 @@ class ImportRequest(ImportSpec):
     name: Name = Field(description="The model. The import becomes its next version.")
     dataset_id: Label = Field(description="Past loans, for the metrics and the input contract.")
     promote: bool = Field(False, description="Put it live, unless it fails to reconcile.")
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
+    reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 
 
 _SHAPES = shapes_of(ImportRequest)

@@ -20,7 +20,7 @@ class RecalibrationOptions(WhichRows):
         description="Move only the level, and keep the points as they are. Omitted: the slope "
         "is kept if the outcomes are too few to show another, or if the card has whole points.",
     )
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
+    reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 
 
 def submit_recalibration(

@@ -39,7 +39,7 @@ class TrainingRequest(TrainingSpec):
         None, description="An earlier version of the model, which the new ones are compared with."
     )
     promote: bool = Field(False, description="Put the recommended version live at the end.")
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
+    reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 
 
 def submit_job(

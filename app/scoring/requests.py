@@ -36,10 +36,10 @@ class BulkOptions(BaseModel, extra="forbid"):
 
 class PortfolioOptions(BulkOptions, allow_inf_nan=False):
     model: Label = Field(description="The model's name.")
-    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    version: VersionNumber | None = Field(None, description="The default is the live version.")
     reference_column: Label | None = Field(
         None,
-        description="The column with your own id for each row. Omitted: `reference`.",
+        description="The column with your own id for each row. The default is `reference`.",
     )
     exposure_column: Label | None = Field(
         None, description="The column with what would be owed at default, for expected loss."
@@ -48,7 +48,7 @@ class PortfolioOptions(BulkOptions, allow_inf_nan=False):
         None, ge=0, le=1, description="The share of the exposure that would be lost, for all rows."
     )
     loss_given_default_column: Label | None = Field(
-        None, description="Or the column with that share for each row."
+        None, description="The column with each row's own loss given default."
     )
 
     @property

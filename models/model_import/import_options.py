@@ -38,29 +38,35 @@ class ImportSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format: Format = Field(description="lightgbm, xgboost, scorecard, pmml or artifact.")
-    target: str = Field(description="The data set's column that holds the outcome.")
+    target: str = Field(description="The column that holds the outcome.")
     bad_label: Labels | None = Field(
-        None, description="The target value, or values, that mean default. Not for a rating model."
+        None,
+        description="The target value, or values, that mean default. They are never guessed. "
+        "A rating model takes none.",
     )
     good_label: Labels | None = Field(
-        None, description="If given, rows with neither label are left out and counted."
+        None,
+        description="The target values that mean good. Rows with neither label are then left "
+        "out and counted. By default, every value with no other label is good.",
     )
     indeterminate_label: Labels | None = Field(
-        None, description="Target values that are neither good nor bad: left out and counted."
+        None,
+        description="Target values that are neither good nor bad. Their rows are left out and "
+        "counted.",
     )
     merge_grades: dict[str, Label] = Field(
-        {}, description="For a rating model: the grade that each of the target's others joins."
+        {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'
     )
     weight_column: str | None = Field(
         None,
-        description="The data set's sample weights. Omitted: the column that the model's live "
-        "version was weighted by, if it is there.",
+        description="The data set's sample weights. The default is the live version's weight "
+        "column, if the data set has it.",
     )
     weights_are: Literal["counts", "relative"] | None = Field(
         None, description=TableOptions.model_fields["weights_are"].description
     )
     population_default_rate: float | None = Field(
-        None, gt=0, lt=1, description="The true default rate, if the data set is oversampled."
+        None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."
     )
     definition: DefaultDefinition | None = Field(
         None, description="The model's definition of default. An artifact brings its own."
@@ -70,10 +76,13 @@ class ImportSpec(BaseModel):
     )
     base_score: float | None = Field(None, description="The incumbent's score at `base_odds`.")
     base_odds: float | None = Field(None, description="Good loans per default at that score.")
-    points_to_double_odds: float | None = Field(None, description="The incumbent's PDO.")
+    points_to_double_odds: float | None = Field(
+        None, description="The points by which the incumbent's score rises as the odds double."
+    )
     special_codes: dict[str, Codes | dict[str, Codes]] = Field(
         {},
-        description="Per field, the values of optbinning's Special row, or of each named one. "
+        description="The values of each field's Special row in an optbinning table, as in "
+        '`{"field": [-9, -8]}`, or `{"field": {"no file": [-9]}}` for named rows. '
         'The key "*" stands for every other number field.',
     )
     base_points: float | None = Field(
@@ -84,12 +93,14 @@ class ImportSpec(BaseModel):
     points_column: str | None = Field(None, description="Its column of points.")
     all_trees: bool = Field(False, description="Score XGBoost's trees past its best iteration too.")
     predicts: Literal["default", "good"] = Field(
-        "default", description="Whose probability the model gives: default, or good."
+        "default",
+        description="Give `good` if the model gives the chance of repaying, and not that of "
+        "`default`.",
     )
     missing: float | Literal["blanks"] | None = Field(
         None,
-        description="The number that boosted trees took for missing in training, such as 0 for a "
-        "sparse matrix. The word blanks says that only blanks were.",
+        description="The number that boosted trees took for missing in training, such as 0 for "
+        "a sparse matrix. Give `blanks` if no number was.",
     )
 
     @field_validator("missing", mode="before")

@@ -41,22 +41,29 @@ class TargetOptions(BaseModel):
 
     target: str = Field(description="The column that holds the outcome.")
     predicts: Literal["loss_rate"] | None = Field(
-        None, description="`loss_rate`: the target is a share from 0 to 1, and takes no labels."
+        None,
+        description="Give `loss_rate` if the target is a share from 0 to 1, which takes no labels.",
     )
     bad_label: Labels | None = Field(
-        None, description="The target value, or values, that mean default. Never guessed."
+        None,
+        description="The target value, or values, that mean default. They are never guessed. "
+        "A rating model takes none.",
     )
     good_label: Labels | None = Field(
-        None, description="If given, rows with neither label are left out and counted."
+        None,
+        description="The target values that mean good. Rows with neither label are then left "
+        "out and counted. By default, every value with no other label is good.",
     )
     indeterminate_label: Labels | None = Field(
-        None, description="Target values that are neither good nor bad: left out and counted."
+        None,
+        description="Target values that are neither good nor bad. Their rows are left out and "
+        "counted.",
     )
     grades: list[Label] | None = Field(
         None,
         min_length=2,
         max_length=30,
-        description="In place of `bad_label`: the target's classes from best to worst.",
+        description="A rating's grades from best to worst, in place of `bad_label`.",
     )
     merge_grades: dict[str, Label] = Field(
         {}, description='Rare grades and the grade that each joins, such as {"CC": "CCC"}.'

@@ -38,13 +38,13 @@ class TableOptions(TargetOptions):
     derived: dict[_Name, _Expression] = Field(
         {},
         max_length=100,
-        description="By name, further fields: each an expression in the applicant's own columns.",
+        description="Further fields by name, each an expression in the applicant's own columns.",
     )
     exclude: list[str] = Field([], description="Columns not to use.")
     protected: list[str] | None = Field(
         None,
-        description="Columns kept out of the model and used only to audit it. "
-        "Omitted: those found by their names or values, with a notice. `[]`: none.",
+        description="Columns kept out of the model and used only to audit it. By default, they "
+        "are found by their names or values. Give `[]` for none.",
     )
     group_probabilities: dict[
         _Name, Annotated[dict[_Name, str], Field(min_length=1, max_length=12)]
@@ -64,19 +64,21 @@ class TableOptions(TargetOptions):
     )
     monotone: dict[str, StatedShape] = Field(
         {},
-        description="Per field, a shape in place of the one that the data gives. For a number, how "
-        "PD moves as it rises. For a category or a code, all of its values, safest first.",
+        description="Each field's shape, in place of the one that the data gives. For a number, "
+        "say how the PD moves as it rises. For a category, list all its values, "
+        "safest first.",
     )
     special_codes: dict[str, Annotated[list[float], Field(max_length=20)]] = Field(
         {},
-        description="Per number field, values such as -9 that are codes and not amounts. "
-        'The key "*" stands for every number field, and a field\'s own list adds to it. '
-        "A field that is not named gets its suspected codes. `[]`: none.",
+        description="Each number field's values, such as -9, that are codes and not amounts. "
+        'The key "*" stands for every number field, and a field\'s own list adds to '
+        "it. A field that is not named gets its suspected codes, so give `[]` for "
+        "none.",
     )
     valid_ranges: dict[str, tuple[_End, _End]] = Field(
         {},
-        description="Per number field, `[low, high]`, either end null. A value outside it is "
-        "never approved. Special codes are exempt.",
+        description="Each number field's `[low, high]`, of which either may be null. A value "
+        "outside it is never approved, unless it is a special code.",
     )
     bins: dict[str, StatedBins] = Field(
         {},
@@ -88,7 +90,8 @@ class TableOptions(TargetOptions):
         None, description="Validate the models on the latest rows by this column, out of time."
     )
     test_from: datetime.date | None = Field(
-        None, description="The first date of the validation rows. Omitted: the latest fifth."
+        None,
+        description="The first date of the validation rows. By default, they are the latest fifth.",
     )
     group_column: str | None = Field(
         None, description="Rows that share a value here, such as a customer, stay in one fold."
@@ -98,8 +101,8 @@ class TableOptions(TargetOptions):
     )
     weights_are: Literal["counts", "relative"] | None = Field(
         None,
-        description="Whether `weight_column` counts loans, or only weighs rows against one "
-        "another. Omitted: counts if the table has one row for each profile and outcome.",
+        description="`counts` if `weight_column` counts loans, or else `relative`. By default, "
+        "it counts loans if the table has one row for each profile and outcome.",
     )
     population_default_rate: float | None = Field(
         None, gt=0, lt=1, description="The true default rate, if defaults were oversampled."

@@ -57,7 +57,7 @@ def load(path: str | os.PathLike[str], *, scale: Mapping[str, float] | None = No
 
 
 class Model:
-    """A model that gives the service's PDs to the last bit. It has no policy, so no decisions.
+    """A model that gives the service's PDs to the last bit. It makes no decisions.
 
     Get one from `train` or `load`. A frame's columns are found by name, and others are ignored.
     """

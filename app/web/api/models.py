@@ -102,7 +102,7 @@ class VersionDetail(VersionReport):
 
 
 class Why(ExpectedVersions, extra="forbid"):
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
+    reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 
 
 class Challenger(Why):

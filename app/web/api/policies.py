@@ -41,12 +41,12 @@ class WhichArm(BaseModel, extra="forbid"):
 
 
 class WhichCutoffs(WhichArm):
-    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    version: VersionNumber | None = Field(None, description="The default is the live version.")
     cost_ratio: float | None = Field(None, description="Try another than the policy's.")
 
 
 class ChangeRequest(ExpectedPolicy, extra="forbid"):
-    reason: Note | None = Field(None, description="Kept in the audit trail.")
+    reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 
 
 # These have no defaults, since a generated client would send them in place of the values in force.

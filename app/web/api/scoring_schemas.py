@@ -42,7 +42,7 @@ class ArrowQuery(BatchQuery, allow_inf_nan=False):
     """An Arrow body is only a table, so the query has what a JSON body would say besides."""
 
     model: Label = Field(description="With Arrow only, as are the rest.")
-    version: VersionNumber | None = Field(None, description="Omitted: the live one.")
+    version: VersionNumber | None = Field(None, description="The default is the live version.")
     reference_column: Label | None = Field(None, description="The column of `references`.")
     exposure_column: Label | None = Field(None, description="The column of `exposures`.")
     loss_given_default: LossShare | None = None
@@ -61,7 +61,9 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     model: Label
-    version: int | None = Field(None, ge=1, lt=2**31, description="Omitted: the live one.")
+    version: int | None = Field(
+        None, ge=1, lt=2**31, description="The default is the live version."
+    )
 
 
 class ScoreRequest(_Request):
