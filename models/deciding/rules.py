@@ -63,7 +63,10 @@ class RuleResults:
         """Each row's two cut-offs, and the position in `DECISIONS` that its PD alone gives."""
 
         self.has_unevaluated = np.isnan(self.segment) | np.isnan(self.rule_cells).any(axis=1)
-        """Whether a rule, the segment or the terms are unknown, or a value is invalid."""
+        """Whether a rule, the segment, the terms or the money are null, or a value is invalid."""
+        self._unknown_money = {name: np.isnan(self.numbers(name)) for name in strategy.loan_figures}
+        for is_unknown in self._unknown_money.values():
+            self.has_unevaluated |= is_unknown
         if strategy.terms_rows:
             self.has_unevaluated |= ~self._terms_known
         if self._invalid is not None:
@@ -171,9 +174,13 @@ class RuleResults:
             yield f"Rule {strategy.policy.rules[at].code}", [strategy.rules[at]]
         if math.isnan(self.segment[row]):
             yield "The segment", strategy.segments
-        if not strategy.terms_rows or self._terms_known[row] or outcome == DECLINE:
+        if outcome == DECLINE:
             return
-        if (match := self.terms_row[row]) == NO_MATCH:
+        if not strategy.terms_rows or self._terms_known[row]:
+            for name, is_unknown in self._unknown_money.items():
+                if is_unknown[row]:
+                    yield f"The value {name!r}", [strategy.loan_figures[name]]
+        elif (match := self.terms_row[row]) == NO_MATCH:
             yield "No row of the table of terms matches", ()
         else:
             used = strategy.terms_rows if math.isnan(match) else strategy.cells[int(match)].values()

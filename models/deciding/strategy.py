@@ -13,6 +13,7 @@ from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.deciding.out_of_range import InvalidValues
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
+from riskplane.models.expressions.functions import OF_LOANS
 from riskplane.models.expressions.machine import Op, text_code
 from riskplane.models.expressions.steps import KINDS, Kind, Steps, Value, shared_kind
 from riskplane.models.expressions.syntax import ExpressionError
@@ -113,6 +114,12 @@ class Strategy:
         """Each counter-offer's new values, by the applicant's column."""
         if self._faults:
             raise BrokenStrategy(self._faults)
+        self.loan_figures = {
+            name: value
+            for name, value in self.money.items()
+            if name not in self.terms and value.calls & OF_LOANS
+        }
+        """The values among `money` that a loan function gives. An approval needs them all."""
         self.inputs = tuple(map(self.names.input, self.names.input_names))
         chosen = [
             self._first_match(own, list(map(steps.constant, range(len(own)))), NO_MATCH)
@@ -140,6 +147,8 @@ class Strategy:
         for at, (when, cells) in enumerate(zip(self.terms_rows, self.cells, strict=True)):
             for value in (when, *cells.values()):
                 yield subject_at(self.policy, "terms", at), value
+        for name, value in self.loan_figures.items():
+            yield f"Value {name!r}", value
 
     @property
     def reads(self) -> frozenset[str]:

@@ -99,6 +99,22 @@ def test_a_priced_decision_replays_and_a_strange_term_is_pointed_out(api):
         assert_replays(api, answer)
 
 
+def test_nobody_is_approved_whose_profit_cannot_be_worked_out(api):
+    values = [
+        {"name": "volume", "expression": "amount - 1000"},
+        {"name": "earned", "expression": "expected_profit(volume, 0.1, term, 0.6, 0.05)"},
+        {"name": "profit", "expression": "earned - 50"},
+    ]
+    change(api, decline_above_pd=0.5, values=values, terms=[{"set": {"limit": "volume"}}])
+
+    usual, negative = (score(api, APPLICANT | {"amount": n}).json() for n in (9_000, 900))
+
+    assert (usual["decision"], negative["decision"]) == ("approve", "refer")
+    assert "'profit' cannot be worked out" in negative["reasons"][0]["text"]
+    assert "an amount is negative" in negative["reasons"][0]["text"]
+    assert_replays(api, negative)
+
+
 def test_a_strategy_keeps_its_curves(api, sqlite):
     train_without_curves(api, sqlite)
     plain = {"usage": 0.2, "amount": 9_000}
