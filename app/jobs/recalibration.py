@@ -18,7 +18,8 @@ class RecalibrationOptions(WhichRows):
     keep_slope: bool | None = Field(
         None,
         description="Move only the level, and keep the points as they are. Omitted: the slope "
-        "is kept if the outcomes are too few to show another, or if the card has whole points.",
+        "is kept if the outcomes are too few to show another, if the version learned from them, "
+        "or if the card has whole points.",
     )
     reason: Note | None = Field(None, description="Why you do this. The audit trail keeps it.")
 

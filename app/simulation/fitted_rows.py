@@ -65,6 +65,12 @@ def overlap_warnings(connection: sa.Connection, version: Version, rows: WhichRow
     return warnings
 
 
+def rows_learned_from(connection: sa.Connection, version: Version, rows: WhichRows) -> str | None:
+    """Say in words which of `rows` the version's ranking was trained on here, if any."""
+    first = fits_of(connection, version)[-1]
+    return None if first.version.kind == "import" else _shared_rows(connection, first, rows)
+
+
 def _shared_rows(connection: sa.Connection, fit: Fit, rows: WhichRows) -> str | None:
     """Say in words which of `rows` the step was fitted to, if any."""
     model, some = fit.version.model, "some of these rows"

@@ -182,6 +182,24 @@ def test_few_outcomes_move_only_the_level_unless_the_slope_is_asked_for(quick_ap
     assert usual["metrics"]["mean_pd"] == pytest.approx(usual["metrics"]["default_rate"])
 
 
+def test_the_rows_that_a_version_learned_from_move_only_its_level(quick_api, sqlite):
+    own = {"dataset_id": stored_dataset(sqlite, as_csv(NEWER)), **OUTCOMES}
+    job = finished_job(quick_api, sqlite, **own, exclude=["band"], algorithms=["gbdt"])
+    address = VERSION.format(job["versions"][0]["version"]) + "/recalibrate"
+
+    usual, asked = (
+        run_job(quick_api, sqlite, quick_api.post(address, json=own | how).json()["id"])
+        for how in ({}, {"keep_slope": False})
+    )
+
+    slopes = [
+        quick_api.get(VERSION.format(one["recommended_version"])).json()["recalibration"]["slope"]
+        for one in (usual, asked)
+    ]
+    assert slopes[0] == 1 < slopes[1]
+    assert all("learned from these rows" in " ".join(one["warnings"]) for one in (usual, asked))
+
+
 def test_what_cannot_be_validated_or_recalibrated_is_named(quick_api, sqlite):
     lacking = stored_dataset(
         sqlite, as_csv([{k: v for k, v in r.items() if k != "income"} for r in NEWER])
