@@ -1,7 +1,6 @@
 """How a version's predictions have turned out. Only decisions with an outcome enter into it."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from riskplane.app.monitoring.figures import loans_in_totals
 from riskplane.app.monitoring.summary import Summary
 from riskplane.app.registry.versions import Version, load_validation_set
 from riskplane.models.arrays import Booleans, Floats
+from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.metrics import backtests
 from riskplane.models.metrics.backtests import Loans, RankedLoans
 from riskplane.models.metrics.ranking import RankedRows, auc_interval
@@ -100,7 +100,10 @@ def _ranking(
     low, high = auc_interval(auc, variance)
     found = {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1}
     found |= {"ks": ranked.ks, "tied": ranks.are_tied}
-    load = partial(load_validation_set, connection, version.model, version.version)
+
+    def load() -> ValidationSet:
+        return load_validation_set(connection, version.model, version.version).as_served()
+
     if (baseline := version.report.metrics.auc_baseline(ranks, load)) is None:
         return found
     # The published test takes the first AUC as exact. An alert allows for its uncertainty too.

@@ -1,4 +1,4 @@
-"""A version's validation rows, put through the engine with the PDs that they got while held out."""
+"""A version's validation rows, put through the engine in their held-out order of risk."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from riskplane.app.datasets.store import find_dataset, load_table
 from riskplane.app.db.tables import now
 from riskplane.app.ingest.field_readers import as_read_by
 from riskplane.app.registry.strategies import strategy_mismatch
-from riskplane.app.registry.versions import get_version, load_model, load_validation_set
+from riskplane.app.registry.versions import Version, get_version, load_model, load_validation_set
 from riskplane.app.scoring.scorer import day_of
 from riskplane.app.simulation.past import UNDATED, application_days
 from riskplane.models.arrays import Floats
@@ -35,6 +35,10 @@ from riskplane.models.policy import APPROVE, Policy
 from riskplane.models.wording import listed
 
 _ROWS_AT_A_TIME = 20_000
+_BEFORE_THE_REFIT = (
+    "These figures use the predictions from before this version's refit, which may be far from "
+    "its own. Simulate it, or train it again."
+)
 
 
 def under_strategy(
@@ -44,16 +48,30 @@ def under_strategy(
 
     A part of the strategy is left out if the data set lacks a column that it needs.
     """
-    rows = load_validation_set(connection, name, number)
+    version = get_version(connection, name, number)
+    stored, validation = load_validation_set(connection, name, number), version.report.validation
+    rows, notes = _decided(connection, version, stored.as_served(), policy, with_money)
+    has_moved = validation.method == "out_of_time" and validation.refitted
+    if has_moved and stored.refitted_log_odds is None:
+        notes.append(_BEFORE_THE_REFIT)
+    return rows, notes
+
+
+def _decided(
+    connection: sa.Connection,
+    version: Version,
+    rows: ValidationSet,
+    policy: Policy,
+    with_money: bool,
+) -> tuple[ValidationSet, list[str]]:
     has_money = with_money and any(value.name in MONEY for value in policy.values)
     deciding = policy.models, policy.rules, policy.segments, policy.terms, policy.counteroffers
     if not (has_money or any(deciding)):
         return rows, []
-    version = get_version(connection, name, number)
     if cause := strategy_mismatch(connection, version, policy):
         return rows, [f"These figures leave out the strategy, since {cause}"]
     try:
-        model = load_model(connection, name, number)
+        model = load_model(connection, version.model, version.version)
         borrowed = {one: load_model(connection, one.model, one.version) for one in policy.borrowed}
     except Conflict as damage:
         return rows, [f"These figures leave out the strategy. {damage}"]

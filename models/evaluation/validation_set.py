@@ -62,11 +62,32 @@ class ValidationSet:
     """The loans behind the version's curves, which need not be these rows."""
     probabilities: Mapping[str, GroupProbabilities] = field(default_factory=dict)
     """By characteristic. Their columns are not among the `groups`."""
+    refitted_log_odds: Floats | None = None
+    """The stored model's own, if it was refitted on these rows. Format 3 and earlier have none."""
 
     @cached_property
     def pd(self) -> Floats:
         self.output.require_pd("it has no cut-off, approval rate or ROC curve")
         return self.output.predict(self.log_odds)[:, 0]
+
+    def as_served(self) -> Self:
+        """Return the rows in their held-out order of risk, with the stored model's spread of PDs.
+
+        A refit moves the PDs, most of all after validation out of time, so only the stored model
+        shows how many a cut-off approves. But it has seen these outcomes, so its own order would
+        flatter the bad rate. A row at the quantile q of the held-out log-odds gets the quantile q
+        of the refitted ones.
+        """
+        if self.refitted_log_odds is None or self.output.width > 1:
+            return self
+        # Ties are shuffled, since a table may be sorted by its outcome.
+        shuffled = np.random.default_rng(0).permutation(len(self.outcome))
+        order = np.lexsort((shuffled, self.log_odds[:, 0]))
+        weight, served = self.row_weights[order], np.empty_like(self.log_odds)
+        refitted, so_far = self.refitted_log_odds[order, 0], weight.cumsum()
+        quantiles = (so_far - weight / 2) / so_far[-1]
+        served[order, 0] = np.quantile(refitted, quantiles, weights=weight, method="inverted_cdf")
+        return replace(self, log_odds=served, refitted_log_odds=None)
 
     def metrics(self) -> Metrics:
         return self.output.metrics(self.log_odds, self.outcome, self.weight)
@@ -116,6 +137,7 @@ class ValidationSet:
 
     def take(self, rows: Integers | Booleans) -> Self:
         """Return some of the rows, without the results of any strategy."""
+        refitted = self.refitted_log_odds
         return type(self)(
             self.output,
             self.log_odds[rows],
@@ -124,6 +146,7 @@ class ValidationSet:
             {name: groups.take(rows) for name, groups in self.groups.items()},
             None if self.positions is None else self.positions[rows],
             probabilities={name: own.take(rows) for name, own in self.probabilities.items()},
+            refitted_log_odds=None if refitted is None else refitted[rows],
         )
 
     def to_bytes(self) -> bytes:
@@ -140,6 +163,8 @@ class ValidationSet:
             arrays["weight"] = self.weight
         if self.positions is not None:
             arrays["positions"] = self.positions
+        if self.refitted_log_odds is not None:
+            arrays["refitted_log_odds"] = self.refitted_log_odds
         if self.probabilities:
             named = json.dumps({name: own.labels for name, own in self.probabilities.items()})
             arrays["probability_labels"] = np.frombuffer(named.encode(), dtype=np.uint8)
@@ -162,6 +187,7 @@ class ValidationSet:
             }
             weight, positions = arrays.get("weight"), arrays.get("positions")
             rows = cls(output, arrays["log_odds"], arrays["outcome"], weight, groups, positions)
+            rows = replace(rows, refitted_log_odds=arrays.get("refitted_log_odds"))
             if "probability_labels" in arrays:
                 named = json.loads(arrays["probability_labels"].tobytes())
                 probabilities = {

@@ -25,7 +25,6 @@ FALSE_ALERT_RATE = 0.01
 """The chance of any false alert, over all of a model's columns together."""
 _MATERIAL_LOSS_OF_VALUES = 0.25
 """The share of a field's usable values whose loss is by itself an alert."""
-_COMMON_SCORE_SHARE = 0.01
 
 
 class BinShare(Result):
@@ -205,18 +204,6 @@ class Reference(Result):
     @property
     def _starts(self) -> Integers:
         return np.cumsum([0, *(column.bins.size for column in self._columns[:-1])])
-
-
-def with_served_ties(log_odds: Floats, served: Floats) -> Floats:
-    """Give rows that share a served score, such as those with an empty credit file, that score.
-
-    The folds scatter such a block over several bins or put it in the next one, while in service
-    it all falls in one, which would look like drift. Other rows keep the folds' scores, since a
-    model is too sure of the single rows that it was fitted on.
-    """
-    _, block, sizes = np.unique(served, axis=0, return_inverse=True, return_counts=True)
-    common = sizes > max(2, _COMMON_SCORE_SHARE * len(served))
-    return np.where(common[block, None], served, log_odds)
 
 
 def psi_terms(expected: Floats, actual: Floats, m: float, n: float) -> Floats:

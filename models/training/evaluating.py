@@ -13,7 +13,6 @@ from riskplane.models.definition import over_window
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.lifetime.fitting import fit_curves
 from riskplane.models.metrics.ranking import AucComparison
-from riskplane.models.metrics.stability import with_served_ties
 from riskplane.models.outputs.base import Metrics
 from riskplane.models.report import SuspectedLeak, SuspectedWrongLabel, VersionReport
 from riskplane.models.sampling.rows import Rows
@@ -57,7 +56,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
     model = model.on_fields(problem.schema).rescaled(1.0, shift).with_shapes(shapes)
     rows, held_out = problem.validation_set(model, fitted.validation), problem.validation.sample
     audit = audit_shapes(model, shapes, sample.matrix, sample.weight, seed) if shapes else None
-    with_ties = with_served_ties(rows.log_odds, model.log_odds(held_out.matrix))
+    served = model.log_odds(held_out.matrix)
     unhonoured = [
         f"{algorithm} cannot honour {option}, so it is not recommended."
         for option in fitted.unhonoured_options
@@ -86,9 +85,7 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         reject_inference=problem.reject_inference,
         blend_weights=fitted.blend_weights,
         doubtful_rows=_suspected_wrong_labels(problem.rows, fitted.discounts),
-        reference=model.output.drift_reference(
-            model.schema, held_out.matrix, with_ties, rows.weight
-        ),
+        reference=model.output.drift_reference(model.schema, held_out.matrix, served, rows.weight),
         unhonoured_options=fitted.unhonoured_options,
     )
     loss = problem.folds.tuning_loss(fitted.tuning)
@@ -96,9 +93,8 @@ def evaluate(problem: TrainingProblem, algorithm: str, fitted: Fitted, started: 
         fitted.tuning, fitted.validation, loss, rows.outcome, rows.row_weights
     )
     job_warnings = [*_pair_warnings(leaks), *problem.warnings]
-    return Candidate(
-        model, report, replace(rows, loans=loans), job_warnings, out_of_fold.to_bytes()
-    )
+    rows = replace(rows, loans=loans, refitted_log_odds=served if problem.spec.refit else None)
+    return Candidate(model, report, rows, job_warnings, out_of_fold.to_bytes())
 
 
 def build_report(

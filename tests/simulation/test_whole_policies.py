@@ -91,7 +91,7 @@ def promote_on(sqlite, rows, offset=0.0):
     held_out, model = fitted.validation_set, fitted.model
     contract = Contract(model.schema)
     matrix = np.array([contract.read({n: rows[at][n] for n in SAFE}) for at in held_out.positions])
-    held_out = replace(held_out, log_odds=model.log_odds(matrix) + offset)
+    held_out = replace(held_out, log_odds=model.log_odds(matrix) + offset, refitted_log_odds=None)
     dataset = stored_dataset(sqlite, as_csv(rows))
     fitted = replace(fitted, validation_set=held_out)
     assert len(held_out.positions) == len(rows)
