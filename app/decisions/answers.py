@@ -134,6 +134,15 @@ class Review(TypedDict):
     table_terms: NotRequired[
         Annotated[dict[str, Shown], Field(description="What the table of terms gave.")]
     ]
+    reworked_terms: NotRequired[
+        Annotated[
+            dict[str, Shown],
+            Field(
+                description="What the table gives differently once the reviewer's terms are put "
+                "in. A null cannot be worked out again, and is in `terms` only if it was given."
+            ),
+        ]
+    ]
     conditions: NotRequired[
         Annotated[list[str], Field(description="What must hold before the loan is made.")]
     ]

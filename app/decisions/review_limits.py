@@ -1,19 +1,17 @@
 """The terms that each role may approve."""
 
-import re
-from collections.abc import Mapping
 from decimal import Decimal
 from typing import TypeGuard
 
 from riskplane.app.auth.roles import Caller, Permission
 from riskplane.app.common.errors import Forbidden
+from riskplane.app.decisions.answers import Review
 from riskplane.models.deciding.strategy import Shown
-from riskplane.models.parsing.column_names import names_a_price, words_of
+from riskplane.models.parsing.column_names import names_a_price, names_what_is_lent
 from riskplane.models.policy import LimitedRole, Policy, TermLimit
 from riskplane.models.wording import listed
 
 _ANY = TermLimit()
-_WHAT_IS_LENT = re.compile("((loan|credit|approved|max) )?(amount|limit)")
 
 
 def _allowed(
@@ -50,13 +48,15 @@ def limit_in_words(policy: Policy, caller: Caller, name: str, of_the_table: Show
     return f"{low} or more" if low else high and f"up to {high}"
 
 
-def require_within_limits(
-    policy: Policy, caller: Caller, terms: Mapping[str, Shown], of_the_table: Mapping[str, Shown]
-) -> None:
-    """Refuse an approval with any term outside the caller's limits, even if it is the table's."""
+def require_within_limits(policy: Policy, caller: Caller, approval: Review) -> None:
+    """Refuse an approval with any term outside the caller's limits, even if it is the table's.
+
+    A term that was worked out again is measured from its new value.
+    """
     faults = []
-    for name, value in terms.items():
-        usual = of_the_table.get(name)
+    for name, value in approval.get("terms", {}).items():
+        if (usual := approval.get("reworked_terms", {}).get(name)) is None:
+            usual = approval.get("table_terms", {}).get(name)
         if (ends := _allowed(policy, caller, name, usual)) is None:
             continue
         if _is_a_number(value):
@@ -80,7 +80,7 @@ def _only_more_cautious(name: str, of_the_table: Shown) -> TermLimit:
     if names_a_price(name) and _is_a_number(of_the_table):
         # A rate that is a fraction stays one, so that 7.9 is never taken for 7.9%.
         return TermLimit(most_below=0, highest=1 if of_the_table < 1 else None)
-    if _WHAT_IS_LENT.fullmatch(" ".join(words_of(name))):
+    if names_what_is_lent(name):
         return TermLimit(lowest=0, most_above=0)
     return TermLimit(most_below=0, most_above=0)
 

@@ -1,12 +1,11 @@
 """A person's decision on a case. It stands beside the answer, which never changes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, Literal, cast
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field, FiniteFloat, StrictBool, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, StrictBool
 from pydantic_core import to_json
 
 from riskplane.app import audit
@@ -16,6 +15,7 @@ from riskplane.app.common.request_values import Grounds, Label
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import AWAITING_REVIEW, decisions, now
 from riskplane.app.decisions.answers import LaterChoice, Review
+from riskplane.app.decisions.approved_terms import Amended, Offer
 from riskplane.app.decisions.case_reasons import CaseReasons
 from riskplane.app.decisions.changes import LOG_LOCK, amend
 from riskplane.app.decisions.channels import REAL_TRAFFIC, Channel, is_real_traffic
@@ -33,59 +33,8 @@ from riskplane.app.registry.proposals import OverrideProposal, Proposal
 from riskplane.app.registry.versions import get_version
 from riskplane.app.webhooks.events import announce
 from riskplane.models.deciding.reasons import MOST_REASONS
-from riskplane.models.deciding.strategy import Shown
-from riskplane.models.expressions.steps import Kind
-from riskplane.models.expressions.syntax import what_to_type
-from riskplane.models.policy import MOST_TERMS, Number
+from riskplane.models.policy import MOST_TERMS
 from riskplane.models.wording import listed
-
-_READERS: dict[Kind, tuple[TypeAdapter[Any], str]] = {
-    "number": (TypeAdapter(Annotated[Number, Field(allow_inf_nan=False)]), "a plain number"),
-    "text": (TypeAdapter(str), "a text"),
-    "date": (TypeAdapter(date), "a date, such as 2026-01-31"),
-    "condition": (TypeAdapter(bool), "true or false"),
-}
-
-
-@dataclass(frozen=True)
-class Offer:
-    """What the table of terms gives one applicant, whatever the decision. Empty with no table."""
-
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
-    """The type of each term that the table can set."""
-    terms: Mapping[str, Shown] = field(default_factory=dict)
-    """This applicant's terms, with None for each that could not be worked out."""
-
-    def amended(self, given: Mapping[str, Shown]) -> dict[str, Shown]:
-        """Put a reviewer's terms in place of the table's. No term may be left unknown."""
-        if not self.kinds:
-            return dict(given)
-        if unknown := [name for name in given if name not in self.kinds]:
-            raise Invalid(
-                f"`terms`: the policy has no term {listed(unknown)}. It has {listed(self.kinds)}.",
-                field="terms",
-            )
-        terms = {**self.terms, **{name: self._read(name, one) for name, one in given.items()}}
-        if not terms or None in terms.values():
-            lacking = [name for name, value in terms.items() if value is None] or self.kinds
-            raise Invalid(
-                f"An approval needs `terms` here: the table of terms gives this applicant no "
-                f"{listed(lacking)}.",
-                field="terms",
-            )
-        return terms
-
-    def _read(self, name: str, value: Shown) -> Shown:
-        if self.kinds[name] == "null":
-            return value
-        reader, wanted = _READERS[self.kinds[name]]
-        try:
-            read: Shown = reader.dump_python(reader.validate_python(value), mode="json")
-        except ValidationError:
-            is_typed_number = self.kinds[name] == "number" and isinstance(value, str)
-            cause = f": {what_to_type(str(value))}" if is_typed_number else f" must be {wanted}"
-            raise Invalid(f"`terms`: {listed([name])}{cause}.", field="terms") from None
-        return read
 
 
 class Verdict(BaseModel, extra="forbid"):
@@ -101,7 +50,8 @@ class Verdict(BaseModel, extra="forbid"):
         {},
         max_length=MOST_TERMS,
         description="For an approval, in place of those that the table of terms gives. They are "
-        "needed where it gives none, and must be within the policy's limits for your role.",
+        "needed where it gives none, and must be within the policy's limits for your role. The "
+        "terms that depend on them are worked out again, or else left out.",
     )
     conditions: list[Grounds] = Field(
         [], max_length=20, description="For an approval: what must hold before the loan is made."
@@ -153,13 +103,14 @@ def review(
     A decline whose notice has no reason may be declined again, to give it some. Under change
     control, an override is only proposed.
     """
+    amended = offer.amended(verdict.terms)  # It may compile a strategy, so no lock is held yet.
     with engine.begin() as connection:
         record = _lock_case(connection, decision_id)
         version = get_version(connection, record["model"], record["version"])
         version.require_pd("it makes no decision to review")
         reasons = CaseReasons(connection, record)
         _check(record, verdict, caller, reasons)
-        given = _as_review(verdict, caller, reasons, offer)
+        given = _as_review(verdict, caller, reasons, amended)
         if earlier := record["review"]:
             later = LaterChoice(reviewer=caller.name, reason=verdict.reason, at=given["at"])
             given = earlier | {"codes": given["codes"], "reasons": given["reasons"]}
@@ -183,7 +134,7 @@ def approve_override(
         raise _reviewed_already(earlier)
     given = cast(Review, proposal.review | {"approved_by": caller.name, "at": now().isoformat()})
     policy = get_policy(connection, record["model"]).policy
-    require_within_limits(policy, caller, given.get("terms", {}), given.get("table_terms", {}))
+    require_within_limits(policy, caller, given)
     return _store(connection, record, given, caller, **proposal.provenance)
 
 
@@ -268,7 +219,7 @@ def _check(record: Record, verdict: Verdict, caller: Caller, reasons: CaseReason
         raise Conflict(f"Nothing was changed: the decision is {verdict.decision} already.")
 
 
-def _as_review(verdict: Verdict, caller: Caller, reasons: CaseReasons, offer: Offer) -> Review:
+def _as_review(verdict: Verdict, caller: Caller, reasons: CaseReasons, amended: Amended) -> Review:
     given = Review(
         decision=verdict.decision,
         reason=verdict.reason,
@@ -282,9 +233,9 @@ def _as_review(verdict: Verdict, caller: Caller, reasons: CaseReasons, offer: Of
             raise Invalid(
                 "`codes` are the reasons for a decline. An approval takes none.", field="codes"
             )
-        terms, table = offer.amended(verdict.terms), dict(offer.terms)
-        require_within_limits(reasons.today, caller, terms, table)
-        return given | {"terms": terms, "table_terms": table, "conditions": verdict.conditions}
+        given["terms"], given["table_terms"], given["reworked_terms"] = amended
+        require_within_limits(reasons.today, caller, given)
+        return given | {"conditions": verdict.conditions}
     for part in ("terms", "conditions"):
         if getattr(verdict, part):
             raise Invalid(f"`{part}` are those of an approval. A decline takes none.", field=part)

@@ -42,13 +42,15 @@ _SENTENCES = {
 }
 # Half of a defaulted balance is lost, money costs 4%, and the margin is 3 points.
 _VALUES = {
+    "ceiling": "case when model.grade in ('A', 'B') then 20000 when model.grade = 'C' then 12000 "
+    "else 6000 end",
+    "volume": "least(amount, ceiling)",
     "price": "round(least(break_even_apr(duration_months, 0.5, 0.04) + 0.03, 0.36), 3)",
-    "instalment": "round(payment(amount, price, duration_months), 2)",
-    "lifetime_loss": "round(expected_loss(amount, price, duration_months, 0.5), 2)",
-    "profit": "round(expected_profit(amount, price, duration_months, 0.5, 0.04), 2)",
-    "volume": "amount",
+    "instalment": "round(payment(volume, price, duration_months), 2)",
+    "lifetime_loss": "round(expected_loss(volume, price, duration_months, 0.5), 2)",
+    "profit": "round(expected_profit(volume, price, duration_months, 0.5, 0.04), 2)",
 }
-_OFFER = {"apr": "price", "instalment": "instalment", "profit": "profit"}
+_OFFER = {"limit": "volume", "apr": "price", "instalment": "instalment", "profit": "profit"}
 _STRATEGY: dict[str, Any] = {
     "approve_max_pd": 0.2,
     "decline_above_pd": 0.3,
@@ -85,11 +87,7 @@ _STRATEGY: dict[str, Any] = {
             "decline_above_pd": 0.35,
         }
     ],
-    "terms": [
-        {"when": "model.grade in ('A', 'B')", "set": _OFFER | {"limit": "20000"}},
-        {"when": "model.grade = 'C'", "set": _OFFER | {"limit": "12000"}},
-        {"set": _OFFER | {"limit": "least(amount, 6000)"}},
-    ],
+    "terms": [{"set": _OFFER}],
     "counteroffers": [
         {"set": {"duration_months": "least(duration_months, 24)"}},
         {"set": {"duration_months": "least(duration_months, 12)", "amount": "floor(amount / 2)"}},

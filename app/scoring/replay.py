@@ -4,13 +4,17 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from riskplane.app.decisions.answers import Answer, logged_answer
+from riskplane.app.decisions.approved_terms import Offer
 from riskplane.app.decisions.reading import find_entry
-from riskplane.app.decisions.reviews import Offer
 from riskplane.app.registry.policies import get_policy
+from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.editions import EDITIONS
 from riskplane.models.deciding.engine import Detail
+from riskplane.models.deciding.reworked_terms import RowOfTerms, Terms
+from riskplane.models.deciding.rules import RuleResults
 from riskplane.models.deciding.strategy import shown
+from riskplane.models.policy import Policy
 
 
 class Replay(BaseModel):
@@ -52,14 +56,29 @@ def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offe
     scorer = scorers.exact(row.model, row.version, row.policy_version)
     scorer = scorer.under_edition(EDITIONS[row.reasons_edition])
     applicant = scorer.contract.own_fields(scorer.logged.matrix_row.applicant(row))
-    decided = scorer.decide_one(scorer.accept(applicant, row.reference), row.created_at)
-    rule_results = decided.decisions.rule_results
-    assert rule_results is not None
+
+    def results_of(one: Scorer) -> RuleResults:
+        decided = one.decide_one(one.accept(applicant, row.reference), row.created_at)
+        assert decided.decisions.rule_results is not None
+        return decided.decisions.rule_results
+
+    def terms_under(policy: Policy) -> Terms:
+        which = row.model, row.version, scorer.model, row.policy_version, policy
+        other = Scorer(*which, edition=scorer.engine.edition, borrowed=scorer.borrowed)
+        return _matched_terms(results_of(other))
+
+    rule_results = results_of(scorer)
     strategy = rule_results.strategy
     kinds = {name: term.kind for name, term in strategy.terms.items()}
     if (match := rule_results.terms_row[0]) >= 0:
-        numbers = dict(zip(kinds, rule_results.term_cells[0].tolist(), strict=True))
-        cells = strategy.cells[int(match)].items()
-        return Offer(kinds, {name: shown(cell, numbers[name]) for name, cell in cells})
+        terms = _matched_terms(rule_results)
+        return Offer(kinds, terms, RowOfTerms(strategy, int(match), terms, terms_under))
     in_every_row = [name for name in kinds if all(name in cells for cells in strategy.cells)]
     return Offer(kinds, dict.fromkeys(in_every_row))
+
+
+def _matched_terms(results: RuleResults) -> Terms:
+    """Return the terms of the row that one applicant matched, whatever the decision."""
+    numbers = dict(zip(results.strategy.terms, results.term_cells[0].tolist(), strict=True))
+    cells = results.strategy.cells[int(results.terms_row[0])]
+    return {name: shown(cell, numbers[name]) for name, cell in cells.items()}

@@ -72,6 +72,8 @@ _PRICE = re.compile(
     r"^((loan|offered|borrower) )?(apr|rate|interest)( pct| percent)?$"
     r"|\b(int|interest|note|lending|contract) ?rate\b"
 )
+_WHAT_IS_LENT = re.compile("((loan|credit|approved|max) )?(amount|limit|principal)")
+_MONTHS = re.compile("((loan|max) )?((term|tenor|duration)( months)?|months)")
 _PATTERNS = {basis: any_of(phrases) for basis, phrases in _PHRASES.items()}
 # Lenders who may not ask for race or sex estimate them, and name the result `prob_black` or
 # `api_pct`. These words mean a group only beside a measure, and only if they describe nothing else:
@@ -160,6 +162,17 @@ def names_an_identifier(name: str, *, anywhere: bool) -> bool:
 def names_a_price(name: str) -> bool:
     """Match `apr`, `int_rate` and `InterestRate`, but not `instalment_rate` or `balance_apr`."""
     return bool(_PRICE.search(" ".join(words_of(name))))
+
+
+def names_what_is_lent(name: str) -> bool:
+    """Match `amount` and `CreditLimit`, but not `fee_amount`."""
+    return bool(_WHAT_IS_LENT.fullmatch(" ".join(words_of(name))))
+
+
+def names_a_loans_part(name: str) -> bool:
+    """Match a loan's amount, its rate and its months."""
+    names_months = _MONTHS.fullmatch(" ".join(words_of(name)))
+    return bool(names_months) or names_a_price(name) or names_what_is_lent(name)
 
 
 def names_a_reference(name: str) -> bool:

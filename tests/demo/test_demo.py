@@ -18,6 +18,7 @@ from riskplane.app.demo.traffic import replay_sample
 from riskplane.app.settings import Settings
 from tests.dashboard.pages import BROWSER, view
 from tests.support.api import open_api
+from tests.support.cases import review
 from tests.support.jobs import finished_job, stored_dataset
 
 SAMPLE = pd.read_csv(demo.SAMPLE, keep_default_na=False)
@@ -86,7 +87,13 @@ def test_the_home_page_links_to_each_thing_that_the_demo_shows(sqlite):
         links = {label: href for href, label in re.findall(r'<li><a href="(.*?)">(.*?)<', home)}
         for label, words in TOUR.items():
             assert words in view(api, unescape(links.pop(escape(label)))).text, label
+
+        case = api.get("/reviews").json()["decisions"][0]
+        less = review(api, case["decision_id"], "approve", terms={"limit": 100}).json()
     assert links == {}
+    rate, months = case["terms"]["apr"] / 12, case["applicant"]["duration_months"]
+    instalment = round(100 * rate / (1 - (1 + rate) ** -months), 2)
+    assert less["review"]["terms"]["instalment"] == instalment
 
 
 def test_a_demo_that_learned_other_labels_gets_traffic_in_those(sqlite):

@@ -10,8 +10,9 @@ from riskplane.app import audit
 from riskplane.app.auth.roles import Caller
 from riskplane.app.common.request_values import Label, Note, Reference
 from riskplane.app.decisions import reading, reviews
+from riskplane.app.decisions.approved_terms import Offer
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
-from riskplane.app.decisions.reviews import Offer, ReviewQueue, Verdict, WhichCases
+from riskplane.app.decisions.reviews import ReviewQueue, Verdict, WhichCases
 from riskplane.app.erasure import erasing
 from riskplane.app.registry.proposals import Proposal
 from riskplane.app.scoring.replay import Replay, offer_for, replay

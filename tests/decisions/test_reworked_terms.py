@@ -1,0 +1,132 @@
+"""A reviewer's terms never leave beside them a term that was worked out from the table's."""
+
+import pytest
+
+from tests.support.api import bearer, open_api, refusal, score
+from tests.support.cases import review
+from tests.support.pricing import APPLICANT, train_with_curves
+from tests.support.strategies import change, rule
+
+VALUES = {
+    "volume": "least(amount, 8000)",
+    "price": "case when volume < 1000 then 0.24 else 0.12 end",
+    "instalment": "round(payment(volume, price, term), 2)",
+}
+TERMS = {
+    "limit": "volume",
+    "apr": "Price",
+    "instalment": "instalment",
+    "profit": "round(expected_profit(volume, price, term, 0.6, 0.05), 2)",
+    "fee": "volume * 0.01",
+    "deposit": "0.12",
+}
+
+
+@pytest.fixture
+def api(sqlite):
+    with open_api(sqlite) as client:
+        train_with_curves(sqlite, client)
+        client.headers.update(bearer(sqlite, "chief", "admin"))
+        client.desk = bearer(sqlite, "desk", "underwriter")
+        client.app.state.runtime.refresh_keys()
+        put_in_force(client)
+        yield client
+
+
+def put_in_force(api, terms=TERMS, **values):
+    named = [{"name": name, "expression": text} for name, text in (VALUES | values).items()]
+    referral = rule("SEEN", "usage > 0", "refer")
+    change(api, values=named, terms=[{"set": terms}], rules=[referral], decline_above_pd=0.9)
+
+
+def approve(api, headers=None, **terms):
+    case = score(api, APPLICANT).json()["decision_id"]
+    return review(api, case, "approve", headers, terms=terms)
+
+
+def annuity(amount, apr):
+    return round(amount / sum((1 + apr / 12) ** -month for month in range(1, 37)), 2)
+
+
+@pytest.mark.parametrize(
+    ("given", "limit", "apr"),
+    [
+        ({"limit": 5_000}, 5_000, 0.12),
+        ({"apr": 0.15}, 8_000, 0.15),
+        ({"limit": 100}, 100, 0.24),
+        ({"limit": 100, "apr": 0.3}, 100, 0.3),
+        ({"limit": 1e-07}, 1e-07, 0.24),
+    ],
+)
+def test_the_other_terms_are_worked_out_from_an_underwriters(api, given, limit, apr):
+    case = score(api, APPLICANT).json()
+    put_in_force(api, volume=str(limit), price=str(apr))
+    profit = score(api, APPLICANT).json()["terms"]["profit"]
+    put_in_force(api, instalment="1")
+
+    found = review(api, case["decision_id"], "approve", api.desk, terms=given).json()["review"]
+
+    assert found["table_terms"] == case["terms"] and profit != case["terms"]["profit"]
+    assert found["terms"] == {
+        "limit": limit,
+        "apr": apr,
+        "instalment": annuity(limit, apr),
+        "profit": profit,
+        "fee": pytest.approx(limit / 100),
+        "deposit": 0.12,
+    }
+    assert api.post(f"/decisions/{case['decision_id']}/replay").json()["identical"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "apr"),
+    [("amount", "int_rate"), ("least(amount, 9500)", "int_rate + 0"), ("20000", "0.11")],
+)
+def test_a_term_that_cannot_be_worked_out_again_is_left_out(api, limit, apr):
+    figures = {"instalment": f"round(payment(amount, {apr}, term), 2)", "fee": "amount * 0.01"}
+    put_in_force(api, figures | {"limit": limit, "apr": apr, "deposit": "50"})
+    table = approve(api).json()["review"]["terms"]
+
+    less, dearer = (approve(api, api.desk, **t).json() for t in ({"limit": 100}, {"apr": 0.2}))
+
+    assert less["review"]["terms"] == {"limit": 100, "apr": 0.11, "deposit": 50}
+    assert less["review"]["reworked_terms"] == {"instalment": None, "fee": None}
+    assert dearer["review"]["terms"].keys() == table.keys() - {"instalment"}
+    assert approve(api, deposit=0).json()["review"]["terms"] == table | {"deposit": 0}
+    assert "'instalment'" in refusal(approve(api, **table | {"limit": 100}), 422)
+    own = {"limit": 100, "instalment": annuity(100, 0.11)}
+    assert approve(api, **own).json()["review"]["terms"].items() >= own.items()
+
+
+def test_nobody_may_give_an_instalment_that_the_other_terms_contradict(api):
+    table, right = score(api, APPLICANT).json()["terms"], annuity(5_000, 0.12)
+
+    assert f"is {right}" in refusal(approve(api, limit=5_000, instalment=table["instalment"]), 422)
+    assert f"is {table['instalment']}" in refusal(approve(api, instalment=1), 422)
+    assert "no 'instalment', 'profit'" in refusal(approve(api, apr=7.9), 422)
+    approve(api, api.desk, limit=5_000, instalment=right).raise_for_status()
+    assert approve(api, api.desk, **table).json()["review"]["terms"] == table
+
+
+def test_a_roles_limits_hold_for_terms_that_are_worked_out_again(api):
+    assert "'fee', only 50" in refusal(approve(api, api.desk, limit=5_000, fee=0), 403)
+    assert approve(api, limit=5_000, fee=0).json()["review"]["terms"]["fee"] == 0
+    assert "'limit', from 0 to 8000" in refusal(approve(api, api.desk, limit=8_001), 403)
+    assert "'apr', from 0.24" in refusal(approve(api, api.desk, limit=100, apr=0.12), 403)
+    change(api, review_limits={"underwriter": {"instalment": {"highest": 270}}})
+    assert "'instalment', up to 270" in refusal(approve(api, api.desk, apr=0.2), 403)
+
+
+def test_a_term_that_the_table_lacks_gives_those_that_follow_from_it(api):
+    put_in_force(api, price="0.1 / (usage - usage)")
+
+    assert approve(api, api.desk, apr=0.2).json()["review"]["terms"]["instalment"] == annuity(
+        8_000, 0.2
+    )
+
+
+def test_two_terms_of_one_value_do_not_raise_each_others_limit(api):
+    put_in_force(api, TERMS | {"amount": "volume"})
+
+    assert "from 0 to 8000" in refusal(approve(api, api.desk, limit=9_000, amount=9_000), 403)
+    assert approve(api, api.desk, limit=5_000).json()["review"]["terms"]["amount"] == 5_000
