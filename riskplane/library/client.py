@@ -38,8 +38,8 @@ _POLL_SECONDS = 0.25
 class Client:
     """A connection to the service, which threads may share.
 
-    Each method passes its further keywords to its route as options. It raises `ServiceError` if
-    the service refuses, and httpx's own error if the service cannot be reached.
+    Each method passes its further keywords to its route as options, and None is JSON's null. It
+    raises `ServiceError` if the service refuses, and httpx's own error if it cannot be reached.
 
     Args:
         url: The service's address, such as "http://127.0.0.1:8000".
@@ -217,7 +217,8 @@ class Client:
     def change_policy(self, name: str, **settings: Any) -> ChangedPolicy | Proposal:
         """Put these settings in force and return the policy or, if it needs approval, a proposal.
 
-        Each setting, such as `approve_max_pd` or `rules`, replaces the one in force.
+        Each setting, such as `approve_max_pd` or `rules`, replaces the one in force. A cut-off of
+        None goes back to its default.
         """
         answer = self._service.request("PATCH", "models", name, "policy", body=settings)
         return (Proposal if answer.status_code == 202 else ChangedPolicy)(**answer.json())
@@ -261,8 +262,11 @@ class Client:
         answer = self._service.request("POST", *path, body=options)
         return (Proposal if answer.status_code == 202 else ModelState)(**answer.json())
 
-    def challenge(self, name: str, version: int, **options: Any) -> ModelState:
-        """Have this version score the live traffic in shadow, and return the model."""
+    def challenge(self, name: str, version: int | None, **options: Any) -> ModelState:
+        """Have this version score the live traffic in shadow, and return the model.
+
+        A version of None stops the challenger.
+        """
         body = options | {"version": version}
         answer = self._service.request("PUT", "models", name, "challenger", body=body)
         return ModelState(**answer.json())

@@ -62,12 +62,13 @@ class Connection:
         """
         address = "/" + "/".join(quote(str(part), safe="") for part in path)
         sent = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex, **(headers or {})}
-        params = {key: _in_a_query(value) for key, value in _without_none(query or {}).items()}
+        # A query cannot hold a null, and no option in one means anything by it but its default.
+        params = {key: _in_a_query(one) for key, one in (query or {}).items() if one is not None}
 
         content = body if isinstance(body, bytes) else None
         if isinstance(body, Mapping):
             sent["Content-Type"] = "application/json"
-            content = json.dumps(_as_json_value(_without_none(body))).encode()
+            content = json.dumps(_as_json_value(body)).encode()
 
         def attempt() -> httpx.Response:
             with body.open("rb") if isinstance(body, Path) else nullcontext(content) as data:
@@ -98,10 +99,6 @@ def _error_in(answer: httpx.Response) -> ServiceError:
         problem = answer.json()
         return ServiceError(problem["detail"], status, problem.get("code"), problem.get("field"))
     return ServiceError(f"{status} {answer.reason_phrase}", status)  # a proxy's own page
-
-
-def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
 
 
 def _in_a_query(value: Any) -> Any:

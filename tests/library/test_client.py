@@ -49,7 +49,7 @@ def client(api, faults):
                 self.end_headers()
                 self.wfile.write(answer.content)
 
-        do_GET = do_PUT = do_POST
+        do_GET = do_PUT = do_PATCH = do_POST
 
     with HTTPServer(("127.0.0.1", 0), Gateway) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -305,3 +305,18 @@ def test_it_joins_records_onto_a_data_set(client):
     joined = client.join(people.id, trades.id, on="customer", as_="trades", records_on="holder")
 
     assert (joined.columns[-1].kind, joined.columns[-1].maximum) == ("list", 2)
+
+
+def test_none_is_sent_as_null(client, api, sqlite):
+    store_version(sqlite, NAME, candidate("logistic"))
+    assert client.change_policy(NAME, approve_max_pd=0.01).policy["approve_max_pd"] == 0.01
+    assert client.challenge(NAME, 2).challenger_version == 2
+
+    assert client.change_policy(NAME, approve_max_pd=None).policy["approve_max_pd"] is None
+    for guard in ("expected_live_version", "expected_challenger_version"):
+        with pytest.raises(riskplane.ServiceError) as refused:
+            client.promote(NAME, 2, **{guard: None})
+        assert (refused.value.status, refused.value.code) == (409, "stale")
+    assert client.challenge(NAME, None).challenger_version is None
+    assert client.score(NAME, SAFE, version=None, reference=None).version == 1
+    assert client.cutoffs(NAME, version=None) == client.cutoffs(NAME)
