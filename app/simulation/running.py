@@ -100,7 +100,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
                 is_referred = then.decision == REFER
                 unchecked += int((then.rule_results.has_unevaluated & is_referred).sum())
         yield Progress(done=past.done, total=past.total)
-    warnings = [*plan.warnings, *overlaps, *past.warnings]
+    warnings = [*plan.warnings, *overlaps, *past.warnings, *comparison.warnings()]
     if absent := _read_but_absent(proposed, never_sent.tolist()):
         effect = (
             f"It refers {unchecked:,} of the rows for something that it cannot work out."

@@ -4,7 +4,7 @@ Under weights, every count is a sum of weights, rounded. Tests rest on the effec
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
@@ -37,7 +37,8 @@ class Counts(Result):
 
 class Side(Counts):
     totals: dict[str, float | None] = Field(
-        description="The sum over the approved of each term that is a number."
+        description="The sum over the approved of each term that is a number, and of any named "
+        "value `profit`, `lifetime_loss` or `volume`. For a rate, read `term_means`."
     )
 
 
@@ -99,7 +100,7 @@ class SwapSets(Result):
     current: Side
     proposed: Side
     term_means: dict[Literal["current", "proposed"], dict[str, float | None]] = Field(
-        description="Each side's mean terms, over the approved who have them."
+        description="The mean of each of a side's `totals`, over the approved who have it."
     )
     counteroffers: dict[Literal["current", "proposed"], Offered] = Field(
         description="They are among each side's declines, and in no book."
@@ -118,21 +119,26 @@ class SwapSets(Result):
 
 
 class _TermTotals:
-    """One side's terms, added up over its approvals."""
+    """One side's terms and money, added up over its approvals."""
 
     def __init__(self) -> None:
         self._sums: defaultdict[str, list[float]] = defaultdict(list)
         self._loans: defaultdict[str, float] = defaultdict(float)
+        self.nulls = Counter[str]()
+        """The approved rows that lack each sum of money."""
 
     def add(self, side: Decisions, loans: Floats) -> None:
         if (results := side.rule_results) is None:
             return
-        terms = results.strategy.terms.items()
-        for (name, term), cells in zip(terms, results.term_cells.T, strict=True):
-            if term.kind == "number":
-                has_it = (side.decision == APPROVE) & ~np.isnan(cells)
+        strategy, approved = results.strategy, side.decision == APPROVE
+        for name, value in (strategy.terms | strategy.money).items():
+            if value.kind == "number":
+                cells = results.numbers(name)
+                has_it = approved & ~np.isnan(cells)
                 self._sums[name].append(_exact_sum((cells * loans)[has_it].tolist()))
                 self._loans[name] += loans[has_it].sum()
+                if name in strategy.money:
+                    self.nulls[name] += int((approved & ~has_it).sum())
 
     def totals(self) -> dict[str, float | None]:
         return {name: _as_typed(_exact_sum(sums)) for name, sums in self._sums.items()}
@@ -268,6 +274,15 @@ class SideBySide:
             ],
             probabilities={"current": estimated(before), "proposed": estimated(after)},
         )
+
+    def warnings(self) -> list[str]:
+        sides = {"in force": self._current_terms, "as proposed": self._proposed_terms}
+        return [
+            f"{name!r} is null for {rows:,} of the rows that are approved {side}, so its total "
+            "leaves them out."
+            for side, totals in sides.items()
+            for name, rows in (+totals.nulls).items()
+        ]
 
     def _rule_hits(self) -> list[RuleHits]:
         return [

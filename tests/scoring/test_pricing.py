@@ -191,8 +191,33 @@ def test_a_simulation_totals_each_term_to_the_cent(api):
         answers = api.post("/score/batch?log=false", json=sent).json()["results"]
         offers = [one["terms"] for one in answers if one["decision"] == "approve"]
         exact = {name: float(sum(Decimal(str(one[name])) for one in offers)) for name in names}
-        assert found[side]["totals"] == exact
+        approved = zip(loans_with_terms(), answers, strict=True)
+        volume = sum(loan["amount"] for loan, one in approved if one["decision"] == "approve")
+        assert found[side]["totals"] == exact | {"volume": volume}
         change(api, **dearer)
+
+
+def test_a_simulation_totals_money_alike_as_values_and_as_terms(api):
+    money = {
+        "profit": "round(expected_profit(amount, 0.2, term, 0.6, 0.05), 2)",
+        "lifetime_loss": "round(expected_loss(amount, 0.2, term, 0.6), 2)",
+        "volume": "amount",
+    }
+    change(api, decline_above_pd=0.2, terms=[{"set": money}])
+
+    def simulated(**values):
+        named = [{"name": name, "expression": text} for name, text in values.items()]
+        asked = {"policy": {"terms": [], "values": named}, "dataset_id": trained_on(api)}
+        return api.post(POLICY + "/simulate", json=asked).json()
+
+    found = simulated(**money, other="1")
+    partly = simulated(volume="case when term = 36 then amount end")
+
+    assert found["proposed"] == found["current"]
+    assert found["proposed"]["totals"].keys() == money.keys()
+    assert 0 < partly["proposed"]["totals"]["volume"] < partly["current"]["totals"]["volume"]
+    assert sum("'volume' is null" in one for one in partly["warnings"]) == 1
+    assert not any("is null" in one for one in found["warnings"])
 
 
 def test_each_cutoff_has_its_profit_and_volume(api):
