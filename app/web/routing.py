@@ -1,5 +1,6 @@
 """What the API's routes share: strict JSON, OpenAPI bodies, HEAD requests and common answers."""
 
+import re
 from collections.abc import Callable, Coroutine
 from inspect import iscoroutinefunction
 from operator import attrgetter
@@ -59,7 +60,14 @@ class JsonText(Response):
 
 def attachment(file_name: str) -> dict[str, str]:
     """Return the header that makes a browser save the answer. The name may be a user's text."""
-    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file_name, safe='')}"}
+    return {"Content-Disposition": f"attachment; {named_file(file_name)}"}
+
+
+def named_file(file_name: str) -> str:
+    """Return the parameters of Content-Disposition. curl reads only the first, which is ASCII."""
+    # A leading dot would hide the file, and a leading hyphen would make it a command's option.
+    plain = re.sub(r"[^A-Za-z0-9._-]+", "_", file_name).lstrip(".-")
+    return f"filename=\"{plain}\"; filename*=UTF-8''{quote(file_name, safe='')}"
 
 
 class _StrictRequest(Request):

@@ -1,4 +1,5 @@
 import io
+from urllib.parse import quote
 
 import polars as pl
 import pytest
@@ -64,7 +65,19 @@ def test_the_artifact_is_the_stored_bytes(api):
 
     version = api.get("/models/loans/versions/1").json()
     assert artifact.checksum(response.content) == version["artifact_sha256"]
-    assert "loans-v1.zip" in response.headers["content-disposition"]
+    assert 'filename="loans-v1.zip"' in response.headers["content-disposition"]
+
+
+def test_a_download_has_a_plain_name_beside_its_own(api, sqlite):
+    name = '-Prêt "A"; 5%\\$x'
+    loans.store_version(sqlite, name, loans.candidate())
+
+    response = api.get(f"/models/{quote(name, safe='')}/versions/1/export?format=artifact")
+
+    assert response.headers["content-disposition"] == (
+        'attachment; filename="Pr_t_A_5_x-v1.zip"; '
+        "filename*=UTF-8''-Pr%C3%AAt%20%22A%22%3B%205%25%5C%24x-v1.zip"
+    )
 
 
 def test_what_cannot_be_exported_is_refused(api, sqlite):
