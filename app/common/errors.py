@@ -118,11 +118,11 @@ def database_fault(error: BaseException) -> str:
 def invalid_fields(errors: Sequence[Mapping[str, Any]], *, skip: int = 0) -> Invalid:
     """Return pydantic's errors as one refusal, whose message names each field.
 
-    Its `field` leaves out the first `skip` parts of the path, such as FastAPI's "body".
+    A field's name leaves out the first `skip` parts of its path, such as FastAPI's "body".
     """
     causes = []
     for error in errors[:_MOST_FIELDS_NAMED]:
-        place = ".".join(map(str, error["loc"]))
+        place = ".".join(map(str, error["loc"][skip:] or error["loc"]))
         cause = "No such field" if error["type"] == "extra_forbidden" else validation_cause(error)
         causes.append(f"{place}: {cause}" if place else cause)
     more = f" (and {len(errors) - len(causes)} more)" * (len(errors) > len(causes))

@@ -118,3 +118,16 @@ def test_the_manual_lists_every_code():
     )
 
     assert set(get_args(ErrorCode)) <= set(re.findall(r"`(\w+)`", manual))
+
+
+def test_a_message_names_the_option_as_the_caller_wrote_it(api):
+    answers = {
+        "cost_ratio: Input should be greater than 0": api.patch(POLICY, json={"cost_ratio": 0}),
+        "body: No such field": api.patch(POLICY, json={"body": 0}),
+        "limit: ": api.get("/decisions", params={"limit": "many"}),
+        "version: ": api.get("/models/loans/versions/first"),
+        "body: Field required": api.patch(POLICY),
+    }
+
+    for start, answer in answers.items():
+        assert answer.json()["detail"].startswith(start)
