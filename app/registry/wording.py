@@ -66,8 +66,8 @@ def wording_warnings(connection: sa.Connection, version: Version, policy: Policy
         which.format(listed(names, most=3))
         for which, names in (
             ("{}", unworded.fields),
-            ("null in {}", unworded.when_missing),
-            ("special codes of {}", list(unworded.when_value)),
+            ("a missing value in {}", unworded.when_missing),
+            ("the special codes of {}", list(unworded.when_value)),
         )
         if names
     ]

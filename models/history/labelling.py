@@ -204,7 +204,7 @@ class Loans:
             self.warnings.append(f"The key is blank in {blank:,} of the applications.")
         if len(spare := theirs.filter(~offered.is_in(wanted.implode()))):
             self.warnings.append(
-                f"No application names {len(spare):,} of the history's loans, such as "
+                f"No application was found for {len(spare):,} of the history's loans, such as "
                 f"{_some(spare.sort())}."
             )
 

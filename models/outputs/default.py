@@ -179,8 +179,9 @@ class DefaultOutput(LogitOutput):
 
     def notice_warnings(self, unworded: Sequence[str]) -> list[str]:
         warning = (
-            f"No sentence is written for {'; '.join(unworded)}. A notice that gives one of these "
-            "as a reason is not ready to send until you word it, under Policy › Reasons."
+            f"No sentence is written for {'. Nor is there one for '.join(unworded)}. A notice "
+            "that gives one of these as a reason is not ready to send until you word it, under "
+            "Policy › Reasons."
         )
         return [warning] if unworded else []
 

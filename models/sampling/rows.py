@@ -150,8 +150,8 @@ def _within_the_window(
     if is_known.any() and factor[is_known].max() > factor[is_known].min():
         factor = np.where(is_known, factor / factor[is_known].mean(), 1)
         sentence = (
-            f"Some loans are open and younger than {window} months{or_late}, so each outcome is "
-            "weighted by the inverse of its chance of having shown."
+            f"Some loans are open and younger than {window} months{or_late}, so their outcomes "
+            "are not known. The loans with known outcomes are weighted to make up for them."
         )
         weighting = " ".join(filter(None, [rows.weighting, sentence]))
         rows = replace(rows, weight=loans.weight * factor, weighting=weighting)

@@ -41,7 +41,10 @@ def test_fields_that_no_notice_could_give_as_a_reason_are_named(quick_api):
     [warning] = quick_api.post("/models/loans/versions/2/promote").json()["warnings"]
     page = send(quick_api, "/ui/models/loans/rollback")
 
-    assert "No sentence is written for 'usage', 'years'; null in 'years'." in warning
+    assert warning.startswith(
+        "No sentence is written for 'usage', 'years'. "
+        "Nor is there one for a missing value in 'years'."
+    )
     assert warning in page.text and score(quick_api, SAFE).json()["version"] == 1
 
 
