@@ -7,7 +7,7 @@ from tests.dashboard.pages import BROWSER, send, view
 from tests.support.api import score
 from tests.support.jobs import finished_job, stored_dataset
 from tests.support.loans import LABELS, SAFE, as_csv, candidate, loan_rows, store_version
-from tests.support.strategies import change, rule
+from tests.support.strategies import STRATEGY, change, rows_with_inputs, rule
 
 MODEL = "/ui/models/loans"
 
@@ -97,6 +97,28 @@ def test_trying_fills_or_asks_for_each_input_and_shows_the_apr_both_ways(api, sq
     assert "Fill in rent, which the policy needs" in page.text
     answer = send(api, f"{MODEL}/try", **page.controls() | {"input.rent": "900"}).text
     assert "apr 0.1237 (12.37%)" in answer and "(50%)" not in answer and "Fill in" not in answer
+
+
+def test_the_first_try_has_the_inputs_that_training_excluded(api, sqlite):
+    rows = rows_with_inputs(600)
+    train(api, sqlite, rows, exclude=["band", *STRATEGY["inputs"]])
+    declared = {
+        "rent": {"kind": "number", "valid_range": [None, 500]},
+        "dealer": {"kind": "category", "categories": ["D1", "D8", "D9"]},
+        "loan_id": "category",
+    }
+    rules = [rule("K1", "rti > 0.5"), rule("K2", "age < 18"), rule("K3", "dealer is null")]
+    inputs = STRATEGY["inputs"] | declared
+    change(api, decline_above_pd=1, inputs=inputs, values=STRATEGY["values"], rules=rules)
+    rents = sorted(row["rent"] for row in rows if row["rent"] and row["rent"] <= 500)
+
+    for tab in ("strategy", "try"):
+        page = view(api, f"{MODEL}/{tab}")
+        assert page.controls()["input.rent"] == [str(rents[(len(rents) - 1) // 2])]
+        assert "Fill in loan_id, which" in page.text  # An id is one borrower's own.
+
+    send(api, f"{MODEL}/try", **page.controls())
+    assert api.get("/decisions").json()["decisions"][0]["decision"] == "approve"
 
 
 def test_an_unready_notice_names_what_it_lacks_as_the_form_does(loans, api):

@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 from zlib import crc32
 
+import sqlalchemy as sa
+
 from riskplane.app.common.errors import Invalid
+from riskplane.app.datasets.typical import typical_values
 from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.models.deciding.borrowed_fields import Signatures, asked_by_all, signatures_of
@@ -59,12 +62,13 @@ class ApplicantForm:
     def list_input(self, name: str) -> Field:
         return (self.policy.input_fields | self.version_schema.known)[name]
 
-    @property
-    def typical(self) -> dict[str, Any]:
-        """An input has an example only if training read it, and the version left it out."""
+    def typical(self, engine: sa.Engine, dataset_id: str) -> dict[str, Any]:
+        """Return an example applicant. It lacks any input that the training data did not have."""
         inputs = self.inputs
         dropped = (one for one in self.version_schema.optional if inputs.get(one.name) == one.kind)
-        return {field.name: field.example for field in (*dropped, *self.fields.values())}
+        known = {field.name: field.example for field in (*dropped, *self.fields.values())}
+        others = [one for name, one in self.policy.input_fields.items() if name not in known]
+        return known | typical_values(engine, dataset_id, others)
 
     def read(self, form: Form) -> dict[str, Any]:
         """Return the applicant that was typed. A blank control is null."""

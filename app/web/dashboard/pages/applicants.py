@@ -71,7 +71,7 @@ def _render(page: ModelPage, tried: tuple[dict[str, Any], Answer] | None = None)
     policy = page.read(get_policy, page.name).policy
     borrowed = page.read(borrowed_signatures, policy)
     applicant = ApplicantForm(version.input_schema, policy, version.report.curves, borrowed)
-    values, answer = tried or (applicant.typical, None)
+    values, answer = tried or (applicant.typical(page.engine, version.dataset_id), None)
     waterfall = trace = None
     if answer is not None:
         scorer = page.runtime.scorers.exact(page.name, version.version, answer["policy_version"])

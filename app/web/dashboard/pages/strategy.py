@@ -86,6 +86,7 @@ def _render(page: ModelPage, simulation: Simulation | None = None) -> Response:
         choices = SimulationChoices.load(connection, name)
         policy, version = draft.policy if draft else editor.current.policy, editor.version
         borrowed = {**borrowed_signatures(connection, policy), **dict(editor.borrowed.values())}
+    applicant = ApplicantForm(version.input_schema, policy, version.report.curves, borrowed)
     return page.render(
         "strategy.html",
         editor=editor,
@@ -98,7 +99,8 @@ def _render(page: ModelPage, simulation: Simulation | None = None) -> Response:
         loan_labels=loan_values.LABELS,
         loan_values=loan_values.TITLES,
         language=examples_by_topic(),
-        applicant=ApplicantForm(version.input_schema, policy, version.report.curves, borrowed),
+        applicant=applicant,
+        typical=applicant.typical(page.engine, version.dataset_id),
         tried=tried,
         simulation=simulation,
         simulation_choices=choices,
