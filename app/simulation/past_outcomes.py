@@ -62,12 +62,32 @@ def target_options(rows: WhichRows, spec: Mapping[str, Any], target: pl.Series) 
     return TableOptions.model_validate(own | stated)
 
 
-def _lifetime_in(
+def _spec_for(
     dataset: Dataset, rows: WhichRows, spec: Mapping[str, Any], fits: Sequence[Fit]
+) -> Mapping[str, Any]:
+    """Return the job's options, with the labels of a recalibration whose columns are there.
+
+    Its `lifetime` names values of its own target, so it says nothing of the one trained on.
+    """
+    for stated in (fit.rows for fit in fits):
+        target = stated.target or spec.get("target", "")
+        if stated.lifetime and rows.target in (None, target):
+            needed = {target, (rows.lifetime or stated.lifetime).months_column}
+            if find_columns(dataset, [], [*needed]).keys() == needed:
+                replaced = _LABELLING if stated.target else ("lifetime", "good_label")
+                return {**spec, **dict.fromkeys(replaced), **stated.model_dump(include={*replaced})}
+    return spec
+
+
+def _recalibrated_window(fits: Sequence[Fit]) -> int | None:
+    return next((fit.rows.lifetime.window_months for fit in fits if fit.rows.lifetime), None)
+
+
+def _lifetime_in(
+    dataset: Dataset, rows: WhichRows, spec: Mapping[str, Any]
 ) -> LifetimeOptions | None:
     """Return the options as stated, or else the version's, unless the target is of another kind."""
-    known = [rows.lifetime, *(fit.rows.lifetime for fit in fits), spec.get("lifetime")]
-    if not (latest := next(filter(None, known), None)):
+    if not (latest := rows.lifetime or spec.get("lifetime")):
         return None
     lifetime = LifetimeOptions.model_validate(latest)
     present = {column.name for column in dataset.columns}
@@ -99,7 +119,7 @@ class PastOutcomes:
     ) -> None:
         self._dataset, self._rows, self._fits = dataset, rows, fits_of(connection, version)
         self.warnings: list[str] = []
-        spec = version.spec
+        spec = _spec_for(dataset, rows, version.spec, self._fits)
         if rows.population_default_rate and not rows.target:
             version.output.require_pd(
                 "`population_default_rate` does not apply to its own target",
@@ -110,7 +130,7 @@ class PastOutcomes:
         weights = self._weight_options(spec)
         # It takes every column to tell whether weights are counts.
         needs_all = weights and not weights["weights_are"]
-        lifetime = _lifetime_in(dataset, rows, spec, self._fits)
+        lifetime = _lifetime_in(dataset, rows, spec)
         present = {column.name for column in dataset.columns}
         months = [name for name in lifetime.columns if name in present] if lifetime else []
         wanted = [name for name in (found, *months, weights.get("weight_column")) if name]
@@ -125,6 +145,11 @@ class PastOutcomes:
         options = labels.model_copy(update={"exclude": spec.get("exclude", [])} | weights)
         if options.lifetime:
             check_months(months, table.spellings)
+        elif options.target and not rows.target and (window := _recalibrated_window(self._fits)):
+            self.warnings.append(
+                f"Bad rates count every default in {listed([options.target])}, as in training. "
+                f"This version's PDs are of default within {window} months."
+            )
         outcomes = read_outcomes(options, frame, table.notes, keep_unknown=True)
         if not len(outcomes.outcome):
             raise Invalid(f"No row has a weight above 0 in {options.weight_column!r}.")

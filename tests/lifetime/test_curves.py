@@ -155,6 +155,28 @@ def test_recalibration_gives_curves_to_a_version_and_later_jobs_keep_them(api, s
     assert "no loans here" in view(api, "/ui/models/copy/versions/1").text
 
 
+@pytest.mark.parametrize("target", ["status", "outcome"])
+def test_a_recalibrations_lifetime_goes_only_with_its_own_target(api, sqlite, target):
+    ended = made_up_loans(2_000, seed=1, oldest=500)
+    flag = ended["status"].replace_strict({"lost": "bad"}, default="good").alias(target)
+    trained_on = stored(sqlite, ended.drop("age", "status").with_columns(flag))
+    plain = {"target": target, "bad_label": "bad", "algorithms": ["logistic"]}
+    finished_job(api, sqlite, dataset_id=trained_on, **plain)
+    newer = stored(sqlite, made_up_loans())
+    job = api.post(VERSION.format(1) + "/recalibrate", json={"dataset_id": newer} | OPTIONS)
+    run_job(api, sqlite, job.raise_for_status().json()["id"])
+
+    def validated(**rows):
+        return api.post(VERSION.format(2) + "/validate", json=rows).raise_for_status().json()
+
+    asked = {"version": 2, "dataset_id": trained_on, "policy": {"approve_max_pd": 0.1}}
+    said = " ".join(api.post("/models/loans/policy/simulate", json=asked).json()["warnings"])
+
+    assert "repaid_label" not in said and "PDs are of default within 6 months" in said
+    assert validated(dataset_id=trained_on)["default_rate"] == pytest.approx((flag == "bad").mean())
+    assert validated(dataset_id=newer) == validated(dataset_id=newer, **OPTIONS)
+
+
 def test_a_card_whose_bins_are_edited_has_curves_too(api, sqlite):
     dataset, editor = stored(sqlite, made_up_loans(1_000)), f"/ui{VERSION.format(1)}/bins"
     finished_job(
