@@ -207,16 +207,10 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
         for column in sorted(value.reads):
             readers.setdefault(column, []).append(subject)
     for column, subjects in readers.items():
-        used = f"{listed([column])} is used by {_first_few(subjects)}"
         if column in version.report.data.protected or protected_basis(column):
+            used = f"{listed([column])} is used by {_first_few(subjects)}"
             yield f"{used}, and is a protected column. {_UNLAWFUL}"
-        if special := strategy.names.fields[column].special_codes:
-            written = ", ".join(map(number_text, special))
-            yield (
-                f"{used}, and has the special codes {written}. "
-                "They are no amounts, so whoever has one is referred, unless the expression "
-                f"allows for it, as with: and {written_name(column)} not in ({written})."
-            )
+        yield from _special_code_warnings(strategy, column)
     for alias, borrowed in strategy.borrowed.items():
         for column in borrowed.schema.asked.names:
             if column in version.report.data.protected or protected_basis(column):
@@ -256,6 +250,17 @@ def _warnings(version: Version, strategy: Strategy) -> Iterator[str]:
             if field and category_key(word) not in field.category_codes:
                 strange = f"{listed([word])}, which training never saw"
                 yield f"{listed([column])} is compared with {strange}."
+
+
+def _special_code_warnings(strategy: Strategy, column: str) -> Iterator[str]:
+    codes = strategy.names.fields[column].special_codes
+    if stopped := {code: own for code in codes if (own := [*strategy.stopped_by(column, code)])}:
+        written = ", ".join(map(number_text, stopped))
+        yield (
+            f"{listed([column])} is used by {_first_few([*chain(*stopped.values())])}, and has the "
+            f"special codes {written}. They are no amounts, so whoever has one is referred, unless "
+            f"the expression allows for it, as with: and {written_name(column)} not in ({written})."
+        )
 
 
 def _scored_prices(schema: InputSchema, strategy: Strategy) -> list[str]:

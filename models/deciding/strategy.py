@@ -13,6 +13,7 @@ from riskplane.models.deciding.names import BUILT_IN, PolicyNames
 from riskplane.models.deciding.out_of_range import InvalidValues
 from riskplane.models.errors import InputError
 from riskplane.models.expressions.compiler import Compiler
+from riskplane.models.expressions.foresight import NULLS
 from riskplane.models.expressions.functions import OF_LOANS
 from riskplane.models.expressions.machine import Op, text_code
 from riskplane.models.expressions.steps import KINDS, Kind, Steps, Value, shared_kind
@@ -149,6 +150,21 @@ class Strategy:
                 yield subject_at(self.policy, "terms", at), value
         for name, value in self.loan_figures.items():
             yield f"Value {name!r}", value
+
+    def stopped_by(self, column: str, code: float) -> Iterator[str]:
+        """Yield the name of each rule, row or value that a column's special code can make null."""
+        known = self._steps.foreseen(self.names.position(column), code)
+        tables = {"rules": self.rules, "segments": self.segments, "terms": self.terms_rows}
+        for part, whens in tables.items():
+            for at, when in enumerate(whens):
+                cells = self.cells[at].values() if part == "terms" and known[when.step] else ()
+                if any(column in one.reads and known[one.step] in NULLS for one in (when, *cells)):
+                    yield subject_at(self.policy, part, at)
+                if part != "rules" and known[when.step] == 1:
+                    break  # The first row that matches wins.
+        for name, value in self.loan_figures.items():
+            if column in value.reads and known[value.step] in NULLS:
+                yield f"Value {name!r}"
 
     @property
     def reads(self) -> frozenset[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from riskplane.models.expressions.aggregates import Aggregate, Reduction
 from riskplane.models.expressions.decimals import remainder_of_constant
+from riskplane.models.expressions.foresight import Foreseen, Unsettled, foresee, foreseen_constant
 from riskplane.models.expressions.machine import Op, Program, text_code
 from riskplane.models.fields.schema import Field
 from riskplane.models.lifetime.curves import Curves
@@ -147,6 +148,18 @@ class Steps:
             is_code = self.apply(Op.EQUAL, "condition", column, self.constant(code))
             amount = self.apply(Op.IF, "number", is_code, self.null, amount)
         return replace(amount, field=field, with_codes=column)
+
+    def foreseen(self, position: int, cell: float) -> list[Foreseen]:
+        """Return what is known of each step when one column holds `cell`."""
+        constants, known = list(self._constants), list[Foreseen]()
+        for op, a, b, c in self._steps:
+            if op == Op.COLUMN:
+                known.append(cell if a == position else Unsettled.OPEN)
+            elif op == Op.CONSTANT:
+                known.append(foreseen_constant(constants[a]))
+            else:
+                known.append(foresee(Op(op), known[a], known[b], known[c]))
+        return known
 
     def program(self, outputs: Sequence[Value]) -> Program:
         """Return the program. Its last columns are the `aggregates`."""
