@@ -46,7 +46,9 @@ def test_every_page_shows_names_as_text_and_loads_only_its_own_files(
         text = Page(found[AT_MODEL + tab]).text
         assert MODEL in text and COLUMN in text
     assert CATEGORY in Page(found[AT_MODEL + "/versions/1"]).text
-    assert "Champion against challenger" in Page(found[AT_MODEL + "/monitoring"]).text
+    monitoring = Page(found[AT_MODEL + "/monitoring"]).text
+    assert "Champion against challenger" in monitoring
+    assert ("AUC against defaults" in monitoring) == rating != ("Realised AUC" in monitoring)
 
 
 def dead_ends(found):

@@ -78,6 +78,21 @@ def test_monitoring_sees_drift_and_the_challenger(api, sqlite):
     assert "loss 40-60%" in view(api, f"/ui{MODEL}/monitoring").text
 
 
+def test_monitoring_does_not_pass_defaults_off_as_a_test_of_losses(api, sqlite):
+    api.put(f"{MODEL}/challenger", json={"version": 2}).raise_for_status()
+    batch = {"model": "loans", "applicants": workouts(60, seed=2).drop("lgd").to_dicts()}
+    answers = api.post("/score/batch", json=batch).json()["results"]
+    score_in_shadow(sqlite, ScorerCache(sqlite))
+    outcomes = [{"decision_id": a["decision_id"], "defaulted": a["score"] < 510} for a in answers]
+    api.post("/outcomes", json={"outcomes": outcomes}).raise_for_status()
+
+    text = view(api, f"/ui{MODEL}/monitoring").text
+    assert "AUC" not in text and "defaulted" not in text and "gave the same grade" in text
+    assert "validate it on a newer data set" in text
+    report = view(api, f"{VERSION}/report").text
+    assert "the AUC of its score against defaults" in report and "Defaulted 95%" in report
+
+
 def test_newer_loans_are_held_against_their_real_losses(api, sqlite):
     def validated(frame):
         body = {"dataset_id": stored_dataset(sqlite, as_file(frame))}
