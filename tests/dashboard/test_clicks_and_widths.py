@@ -188,6 +188,17 @@ def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
     assert edges and max(edges) <= page.viewport_size["width"]
 
 
+def test_the_decisions_fit_a_small_laptop(open_page):
+    page = open_page(LOANS + "/try")
+    press(page, "Score this applicant")
+    read(page, "Logged as")
+    page.set_viewport_size({"width": 1024, "height": 800})
+    page.goto("/ui/decisions")
+    read(page, "Dashboard trial", picture="decisions")
+    table = page.get_by_role("region", name="Decisions")
+    assert table.evaluate("table => table.scrollWidth - table.clientWidth") == 0
+
+
 def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, service):
     segments = [*STRATEGY["segments"], {"name": "Renters", "when": "rent > 1000"}]
     change(service.client, segments=segments)
