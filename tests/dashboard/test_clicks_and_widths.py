@@ -3,11 +3,13 @@
 import re
 
 import pytest
+import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from riskplane.app.auth.keys import create_key
 from riskplane.app.auth.roles import COMMAND_LINE, Role
 from riskplane.app.db.engine import url_of
+from riskplane.app.db.tables import decisions
 from tests.dashboard.browser import follow, press, read, unfold
 from tests.support.api import bearer, open_api
 from tests.support.databases import migrated_sqlite
@@ -46,7 +48,7 @@ def service(tmp_path_factory):
         headers = bearer(engine, "loan system", "admin")
         with Service(url_of(engine), "--no-worker") as running:
             running.client.headers.update(headers)
-            running.keys = keys
+            running.keys, running.engine = keys, engine
             yield running
 
 
@@ -188,13 +190,13 @@ def test_names_figures_and_verdicts_are_on_the_screen(open_page, tab):
     assert edges and max(edges) <= page.viewport_size["width"]
 
 
-def test_the_decisions_fit_a_small_laptop(open_page):
-    page = open_page(LOANS + "/try")
-    press(page, "Score this applicant")
-    read(page, "Logged as")
+def test_the_decisions_fit_a_small_laptop(open_page, service):
+    newest = sa.select(sa.func.max(decisions.c.seq)).scalar_subquery()
+    with service.engine.begin() as connection:
+        connection.execute(decisions.update().filter_by(seq=newest).values(channel="demo"))
+    page = open_page("/ui/decisions")
     page.set_viewport_size({"width": 1024, "height": 800})
-    page.goto("/ui/decisions")
-    read(page, "Dashboard trial", picture="decisions")
+    read(page, "Replayed sample traffic", picture="decisions")
     table = page.get_by_role("region", name="Decisions")
     assert table.evaluate("table => table.scrollWidth - table.clientWidth") == 0
 
