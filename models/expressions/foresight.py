@@ -13,6 +13,8 @@ class Unsettled(Enum):
     MAYBE_NULL = auto()
     OPEN = auto()
     """It depends on other columns, and the known one does not make it null."""
+    WRITTEN_NULL = auto()
+    """The constant. It counts as null only where the known column leads to it."""
 
 
 Foreseen = float | Unsettled
@@ -28,11 +30,13 @@ _OF_NUMBERS: dict[Op, Callable[[float, float], float]] = {
 
 
 def foreseen_constant(number: float) -> Foreseen:
-    return Unsettled.NULL if math.isnan(number) else number
+    return Unsettled.WRITTEN_NULL if math.isnan(number) else number
 
 
 def foresee(op: Op, a: Foreseen, b: Foreseen, c: Foreseen) -> Foreseen:
     """Apply an operation, with the machine's rules for null."""
+    if a is not Unsettled.OPEN:
+        b, c = (Unsettled.NULL if one is Unsettled.WRITTEN_NULL else one for one in (b, c))
     if op in (Op.IF, Op.IF_KNOWN):
         if op is Op.IF_KNOWN and a in NULLS:
             return a

@@ -32,6 +32,8 @@ def when(condition):
         (when("coalesce(x, y) > 3"), []),
         (when(f"case when {CODED} then 0 else x end > 3"), []),
         (when("case when y > 0 then x else 0 end > 3"), [-9, -8]),
+        (when("case when x > 0 then 1 end > 3"), [-9, -8]),
+        (when("case when y > 0 then coalesce(x, 0) end > 3"), []),
         ({"terms": [{"set": TWICE}]}, [-9, -8]),
         ({"terms": [{"when": CODED, "set": {"limit": "0"}}, {"set": TWICE}]}, []),
         ({"terms": [{"when": f"not {CODED}", "set": TWICE}, {"set": {"limit": "0"}}]}, []),
@@ -54,6 +56,6 @@ def test_a_code_that_leaves_the_loss_unknown_is_warned_of(sqlite):
         return " ".join(change(api, inputs=INPUTS, values=[loss])["warnings"])
 
     with open_api(sqlite) as api:
-        train_with_curves(api, sqlite)
+        train_with_curves(sqlite, api)
         assert "value 'lifetime_loss', and has the special codes -9, -8" in warnings("x")
         assert "special codes" not in warnings("coalesce(x, 0)")
