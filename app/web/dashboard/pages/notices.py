@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 from fastapi import Header, Query, Response
 from fastapi.responses import HTMLResponse
 
+from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.decisions.notices import Notice, notice_of
 from riskplane.app.decisions.reading import get_decision
 from riskplane.app.registry.notice_columns import logged_columns
 from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.versions import get_version
 from riskplane.app.web.dashboard import notice_form, policy_edits
+from riskplane.app.web.dashboard.addresses import ui
 from riskplane.app.web.dashboard.forms import Posted
 from riskplane.app.web.dashboard.notice_form import TITLES
 from riskplane.app.web.dashboard.rendering import ModelPage, document, page_router
@@ -41,13 +43,24 @@ def get_notice(
     With `format=json`, or if the request accepts only JSON, get its parts for your own letter.
     Send it only if the header `Notice-Ready` is `true`. If not, it says what it lacks.
     """
-    notice = runtime.read(notice_of, runtime.read(get_decision, decision_id, caller.confined_to))
+    record = runtime.read(get_decision, decision_id, caller.confined_to)
+    notice = runtime.read(notice_of, record)
     if format == "json" or (format is None and accept == _JSON):
         response = Response(notice.model_dump_json(), media_type=_JSON)
         response.headers["Cache-Control"] = "no-store"
     else:
-        filename = f"notice-{decision_id}.html"
-        response = document("notice.html", filename, notice=notice, titles=TITLES)
+        response = document(
+            "notice.html",
+            f"notice-{decision_id}.html",
+            notice=notice,
+            titles=TITLES,
+            is_trial=not is_real_traffic(record["channel"]),
+            places={
+                "Policy › Reasons": ui("models", record["model"], "reasons"),
+                "Policy › Notice": ui("models", record["model"], "notice"),
+                "the decision's page": ui("decisions", decision_id),
+            },
+        )
     response.headers["Notice-Ready"] = "true" if notice.ready else "false"
     return response
 
