@@ -125,6 +125,7 @@ def test_a_large_table_gets_the_same_answers_from_another_process(api, sqlite, t
         ({"population_default_rate": 5}, "“True default rate” must be below 1"),
         ({"params": "{"}, "“Fixed hyperparameters” must be a JSON object"),
         ({"params": '{"gbdt": {"num_leaves": 1}}'}, "“Fixed hyperparameters” of 'gbdt'"),
+        ({"months_column": AT["years"]}, "“Window, in months” must be filled in"),
         ({"name": ""}, "“Model name” must be filled in"),
         ({"left_out": 1}, "'bad' is given more than one of the meanings"),
         ({f"use.{AT['product']}": "number"}, "You made 'product' a number"),

@@ -50,7 +50,7 @@ def filled_form(training: TrainingForm, name: str, spec: TrainingSpec, preview: 
         for key in ("months_column", "term_column", "entry_column"):
             if name := getattr(lifetime, key):
                 texts[key] = [str(training.columns.index(name))]
-        texts["lifetime.window_months"] = [str(lifetime.window_months)]
+        texts["definition.window_months"] = [str(lifetime.window_months)]
     shapes = [spec.monotone.get(name) for name in spec.derived]
     texts["derived.name"], texts["derived.formula"] = [*spec.derived], [*spec.derived.values()]
     texts["derived.shape"] = [shape if isinstance(shape, str) else "" for shape in shapes]

@@ -219,7 +219,10 @@ class TrainingForm:
         )
         if repaid := form.chosen("repaid", list(self.value_rows)):
             options["repaid_label"] = repaid
-        return options | _nested(form, "lifetime", ["window_months"])
+        if options:  # The form asks for the window once, as part of the definition.
+            definition = _nested(form, "definition", DefaultDefinition.model_fields)
+            options["window_months"] = DefaultDefinition.model_validate(definition).window_months
+        return options
 
     def _column_options(self, form: Form) -> dict[str, Any]:
         options: defaultdict[str, dict[str, Any]] = defaultdict(dict)

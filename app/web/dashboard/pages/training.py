@@ -20,6 +20,7 @@ from riskplane.app.web.dashboard.training_again import filled_form
 from riskplane.app.web.dashboard.training_form import TrainingForm, training_form
 from riskplane.app.web.dependencies import BulkSlot, Trainer
 from riskplane.models.catalog import algorithms_for
+from riskplane.models.definition import DefaultDefinition
 from riskplane.models.outputs import DEFAULT
 from riskplane.models.sampling.table_options import TableOptions
 from riskplane.models.specification import TrainingSpec
@@ -113,7 +114,10 @@ def _render_job(page: SitePage, dataset_id: str, job: Job | None, spec: Training
     form = filled_form(training, job.model if job else "", spec, preview)
     form.refusal = trial.refusal
     adapted = job is not None and spec != TrainingSpec(**job.options)
-    return _render(page, training, form, preview, job, adapted)
+    is_ready = job is None and not form.refusal
+    return _render(
+        page, training, form, preview, job, adapted, spec.definition if is_ready else None
+    )
 
 
 def _started_from_the_analysis(training: TrainingForm, asked: Form) -> Form:
@@ -131,6 +135,7 @@ def _render(
     preview: Preview | None = None,
     earlier_job: Job | None = None,
     adapted: bool = False,
+    ready_definition: DefaultDefinition | None = None,
 ) -> Response:
     """Options that were refused have no preview, so the page falls back on the target alone."""
     bare = TableOptions(target=training.target, **training.fixed_options)
@@ -148,6 +153,7 @@ def _render(
         usual_algorithms=usual,
         earlier_job=earlier_job,
         adapted=adapted,
+        ready_definition=ready_definition,
     )
 
 
