@@ -150,8 +150,8 @@ def _point_of_no_return(rolls: list[Roll]) -> tuple[int, str]:
         cured = sum(roll.share for roll in own if roll.direction == "better")
         if (count := sum(roll.loans for roll in own)) >= _FEWEST_ROLLS and cured < 0.5:
             return days, (
-                f"From {days} days past due, most loans do not recover: a month later, "
-                f"{cured:.0%} of {count:,} were any better."
+                f"From {days} days past due, most loans do not recover: loans were that late "
+                f"{count:,} times, and only {cured:.0%} of the time were they better a month later."
             )
     return _USUAL_BAD_DAYS, (
         f"The rolls show no point from which most loans do not recover, and {_USUAL_BAD_DAYS} days "

@@ -88,10 +88,12 @@ class Bins(Result):
             ]
         return (*known, "(unseen)", "(missing)")
 
-    def reading_order(self) -> list[int]:
-        """Return the bins with each single value among the ranges, where a reader expects it."""
-        tops = [*self.values, *self.edges, np.inf, np.inf, np.inf]
-        return sorted(range(self.size), key=lambda bin: (tops[bin], bin < len(self.values)))
+    def reading_order(self, special_codes: Sequence[float] = ()) -> list[int]:
+        """Return the bins with each single amount among the ranges, and the codes after them."""
+        tops = [np.inf if value in special_codes else value for value in self.values]
+        tops += [*self.edges, np.inf]
+        known = sorted(range(len(tops)), key=lambda bin: (tops[bin], bin < len(self.values)))
+        return [*known, self.size + UNSEEN_BIN, self.size + MISSING_BIN]
 
     def _range_text(self, low: float | None, high: float | None) -> str:
         parts = [] if low is None else [f"over {number_text(low)}"]

@@ -111,7 +111,8 @@ def stated_value_warnings(
             yield (
                 f"{rows} '{field.name}' outside its valid range, {range_text(field.valid_range)}, "
                 f"such as {written(np.unique(outside)[:_MOST_EXAMPLES])}. The model learned from "
-                "them as they are. If they are codes, say so under `special_codes`."
+                "them as they are. If they are codes, add them to `special_codes`, which the "
+                "training form has under the column's “Adjust”."
             )
     if unmet:
         yield f"No number field has the special code {written(sorted(unmet))}. Is it a typo?"

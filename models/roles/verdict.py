@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from riskplane.models.parsing.table import as_written
 from riskplane.models.sampling.table_options import Use
-from riskplane.models.wording import listed
+from riskplane.models.wording import listed, number_text
 
 _MOST_REASONS = 25
 
@@ -40,10 +40,13 @@ def leak_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
 
 def code_warnings(columns: Iterable[ColumnRole]) -> Iterator[str]:
     """Warn of the columns whose special codes were found and not stated."""
-    if reasons := {c.name: why_codes(c.suspected_codes) for c in columns if c.suspected_codes}:
+    if found := {c.name: c.suspected_codes for c in columns if c.suspected_codes}:
+        reasons = {name: why_codes(codes) for name, codes in found.items()}
+        example = number_text(as_written(next(iter(found.values()))[0]))
         yield (
             f"Scored as special codes, not as amounts: {_with_reasons(reasons)}. "
-            "If one is an amount, say so under `special_codes`."
+            f"If one is an amount, train again and untick its box, such as “{example} is a code”, "
+            "under “How each column is used”. The API takes `special_codes: {column: []}`."
         )
 
 

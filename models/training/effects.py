@@ -128,6 +128,6 @@ def _effect_points(
             share=weights[index] / weights.sum(),
             log_odds=sums[index] / weights[index],
         )
-        for index in bins.reading_order()
+        for index in bins.reading_order(field.special_codes)
         if weights[index] > 0
     ]

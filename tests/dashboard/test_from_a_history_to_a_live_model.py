@@ -33,12 +33,12 @@ def upload(page, file):
 
 
 def describe(page):
-    follow(page, "read it as a loan history")
+    follow(page, "Read it as a loan history")
     for label, column in {"Loan": "ID", "Month": "MONTHS_BALANCE", "Arrears": "STATUS"}.items():
         page.get_by_label(label, exact=True).select_option(label=column)
     page.get_by_label("Applications", exact=True).select_option(index=1)
     press(page, "Continue")
-    see(page, "The values of “STATUS”")
+    see(page, "The values of “STATUS”", "A month with no balance is “Current”")
     for value, meaning in MEANINGS.items():
         page.get_by_label(f"“{value}” means").select_option(meaning)
     press(page, "Analyse")
@@ -47,7 +47,7 @@ def describe(page):
     page.get_by_label("Horizon, in months").fill("36")
     press(page, "Analyse")
     see(page, "The curves for pricing also learn")
-    see(page, "45,985 loans", "Roll rates", "Proposed: 90 days past due")
+    see(page, "45,985 loans", "Roll rates", "Proposed: 90 days past due", "that late 314 times")
 
 
 def define(page):
@@ -66,7 +66,11 @@ def define(page):
 def train(page):
     follow(page, "Train a model on it")
     expect(page.get_by_label("defaulted means default")).to_be_checked()
-    see(page, "Keep the loans that are still open")
+    see(page, "Keep the loans that are still open", "607 defaults at any age", "394 bad")
+    expect(page.locator("main details[open]")).to_have_count(0)
+    expect(page.get_by_label("Validate from")).to_have_count(0)
+    expect(page.locator("[name$=window_months]")).to_have_value("12")
+    expect(page.locator("label:has([name=repaid])")).to_have_text(["open", "repaid"])
     expect(page.get_by_label("Date column").locator(":checked")).to_have_text("booked_month")
     page.get_by_label("Model name").fill("cards")
     for box in page.locator("[name=algorithms]").all():
@@ -114,6 +118,9 @@ def test_from_the_card_files_to_a_priced_applicant(page, service, data_dir):
     page.goto("/ui/models/cards/versions/1")
     see(page, "Live", "60 days past due or written off within 12 months", "too young: 8,819")
     see(page, "out of time", "12,238 loans were not watched long enough")
+    see(page, "untick its box, such as “365243 is a code”")
+    effect = page.get_by_label("The effect of DAYS_EMPLOYED").locator("tbody th")
+    expect(effect.last).to_have_text("365243")
     price(page)
     # The refused definition is the only thing that the browser may complain of.
     assert ["422" in fault for fault in page.faults] == [True]

@@ -58,19 +58,39 @@ def test_a_version_with_no_fault_opens_calmly(loans, api):
     assert tone == "info" and finding.startswith("It ranks a loan that defaulted")
 
 
-def test_pds_that_were_far_off_out_of_time_are_the_verdict(api, sqlite):
+def train_before_a_calm_year(api, sqlite, **options):
+    """Return the rows of the later year, in which far fewer defaulted, and their default rate."""
     early = [row | {"opened": "2020-01-15"} for row in loan_rows(500)]
     late = [row | {"opened": "2021-01-15"} for row in loan_rows(700, seed=1)]
     late = [row for at, row in enumerate(late) if row["outcome"] == "good" or at % 4 == 0]
     rows = [row | {"loan_id": f"L{at}", "sex": "F"} for at, row in enumerate(early + late)]
-    train(api, sqlite, rows, date_column="opened", test_from="2021-01-01")
+    train(api, sqlite, rows, date_column="opened", test_from="2021-01-01", **options)
+    return late, sum(row["outcome"] == "bad" for row in late) / len(late)
+
+
+def test_pds_that_were_far_off_out_of_time_are_the_verdict(api, sqlite):
+    _, rate = train_before_a_calm_year(api, sqlite, refit=False)
 
     tone, finding = verdict(api, f"{MODEL}/versions/1")
 
-    rate = sum(row["outcome"] == "bad" for row in late) / len(late)
     assert tone == "warn" and finding.startswith("Its PDs were too high in validation")
     assert finding.endswith(f"where {rate:.1%} defaulted.")
     assert "Press “Validate or recalibrate”" in view(api, f"{MODEL}/versions/1").text
+
+
+def test_a_refitted_version_gives_its_own_pds_beside_those_before_the_refit(api, sqlite):
+    late, _ = train_before_a_calm_year(api, sqlite)
+    applicants = [{name: row[name] for name in SAFE} for row in late]
+    asked = {"model": "loans", "version": 1, "applicants": applicants}
+    answers = api.post("/score/batch", json=asked).raise_for_status().json()["results"]
+    mean_pd = sum(one["probability_of_default"] for one in answers) / len(late)
+
+    page, report = view(api, f"{MODEL}/versions/1"), view(api, "/models/loans/versions/1/report")
+
+    assert "Before its refit, its PDs were too high" in page.text and "Press “Val" not in page.text
+    assert "Before the refit, the mean PD was" in report.text
+    for one in (page, report):
+        assert f"learned from those loans, and gives them {mean_pd:.1%}." in one.text
 
 
 def test_a_cut_off_that_declines_no_one_says_so(loans, api):
@@ -128,6 +148,19 @@ def test_an_unready_notice_names_what_it_lacks_as_the_form_does(loans, api):
 
     assert "“Equal credit opportunity statement”" in text and "“Key factors”" in text
     assert "equal_credit" not in text and "key_factors" not in text
+
+
+def test_an_unready_notice_links_to_its_remedies_and_only_a_trials_says_trial(loans, api):
+    change(api, decline_above_pd=0)
+    real = score(api, SAFE).json()["decision_id"]
+    send(api, f"{MODEL}/try", **view(api, f"{MODEL}/try").controls())
+    [tried] = {one["decision_id"] for one in api.get("/decisions").json()["decisions"]} - {real}
+
+    notice = view(api, f"/decisions/{real}/notice")
+
+    assert {link["href"] for link in notice.all("a")} == {f"{MODEL}/reasons", f"{MODEL}/notice"}
+    assert "trial" not in notice.text.lower()
+    assert "This is a trial, so do not send it" in view(api, f"/decisions/{tried}/notice").text
 
 
 def test_an_adverse_impact_is_the_verdict_for_known_and_probable_groups(api, sqlite):

@@ -29,6 +29,12 @@ def test_a_stated_population_rate_is_told_from_the_tables_own(sqlite, api):
     assert "to the stated true rate of 5%" in version["validation"]["sentence"]
 
 
+def test_weights_that_leave_the_default_rate_as_it_is_get_no_note(sqlite, api):
+    frame = LOANS.with_columns(exposure=np.where(is_bad(LOANS), 1.5001, 1.5))
+    version, pages = shown(sqlite, api, frame, weight_column="exposure")
+    assert version["metrics"]["weighted"] and not any("As counted" in text for text in pages)
+
+
 def test_sums_of_weights_are_not_called_rows(sqlite, api):
     frame = LOANS.with_columns(exposure=np.where(is_bad(LOANS), 0.5, 2.5))
     version, pages = shown(sqlite, api, frame, weight_column="exposure")

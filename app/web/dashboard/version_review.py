@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import sqlalchemy as sa
 
 from riskplane.app.datasets.store import Dataset, find_dataset
@@ -92,6 +93,14 @@ class VersionReview:
     @property
     def miscalibration(self) -> tuple[float, float] | None:
         return self.validation_set.output.miscalibration(self.validation_set)
+
+    @property
+    def refitted_mean_pd(self) -> float | None:
+        """Return the stored model's mean PD of the validation rows, if a refit recorded it."""
+        rows = self.validation_set
+        if rows.refitted_log_odds is None:
+            return None
+        return float(np.average(rows.as_served().pd, weights=rows.row_weights))
 
     @property
     def family(self) -> str:
