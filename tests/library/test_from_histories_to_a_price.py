@@ -25,11 +25,16 @@ def test_the_pages_run(tmp_path, monkeypatch, data_dir):
             names["client"].close()
             return names
 
-        run("guides/histories.md")
+        sample = run("guides/histories.md")["sample"]
         saving = block_under("guides/pricing.md", "2. Save the strategy")
         subprocess.run(saving.replace("localhost:8000", service.url), shell=True, check=True)
         answer = run("guides/pricing.md")["answer"]
+        everyone = {"dataset_id": sample.id, "version": 1}
+        simulated = service.client.post("/models/cards/policy/simulate", json=everyone).json()
 
+    [rule] = simulated["rule_details"]
+    assert simulated["proposed"]["refer"] > 0
+    assert rule["sole_hits"] > 0 and rule["hits"] < simulated["proposed"]["decline"]
     (code,) = blocks_of("guides/pricing.md")
     decision, terms = code.rpartition("# ")[2].split(maxsplit=1)
     assert answer.decision == decision == "approve"
