@@ -53,11 +53,17 @@ class Offer:
         given = {name: self._read(name, one) for name, one in given.items()}
         others, stale = self._reworked(given)
         terms = {name: value for name, value in others.items() if name not in stale} | given
-        if not terms or None in terms.values():
-            lacking = [name for name, value in terms.items() if value is None] or self.kinds
+        lacking = [name for name, value in terms.items() if value is None]
+        if spoilt := [name for name in lacking if self.terms.get(name) is not None]:
+            raise Invalid(
+                f"`terms`: {listed(spoilt)} cannot be worked out from yours. Check each, and "
+                "give a rate as a fraction, such as 0.079.",
+                field="terms",
+            )
+        if lacking or not terms:
             raise Invalid(
                 f"An approval needs `terms` here: the table of terms gives this applicant no "
-                f"{listed(lacking)}.",
+                f"{listed(lacking or self.kinds)}.",
                 field="terms",
             )
         reworked = {name: value for name, value in others.items() if value != self.terms[name]}

@@ -133,7 +133,7 @@ def test_the_strategy_page_acts_on_the_row_that_was_clicked(open_page, service):
 def test_a_second_press_does_not_bring_back_a_rule_that_another_deleted(open_page, service):
     first, second = open_page(LOANS + "/strategy"), open_page(LOANS + "/strategy")
     press(first, "Remove rule 1")
-    read(first, "This is a draft")
+    expect(first.get_by_text("This is a draft")).to_be_visible()
     press(first, "Save the strategy")
     read(first, "Rule K1 removed")
 
@@ -208,7 +208,7 @@ def test_a_second_press_does_not_undo_anothers_order_of_segments(open_page, serv
     for page in (first, second):
         unfold(page, "Cut-offs by segment")
     press(first, "Move segment 2 up")
-    read(first, "This is a draft")
+    expect(first.get_by_text("This is a draft")).to_be_visible()
     press(first, "Save the strategy")
     read(first, "The new strategy is in force")
 

@@ -1,10 +1,13 @@
 """An analyst in a real browser: from the two card files to a sample, a live model and a price."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from riskplane.app.db.engine import url_of
 from tests.dashboard.browser import follow, press, see, unfold
+from tests.support.manual import block_under
 from tests.support.processes import Service
 
 MEANINGS = {
@@ -86,25 +89,41 @@ def price(page):
     expect(page.get_by_label("Margin (%)")).to_be_visible()
     amount = page.get_by_label("Amount", exact=True)
     expect(amount).to_contain_text("AMT_INCOME_TOTAL")
-    expect(amount).not_to_contain_text("defaulted")
+    offered = amount.locator("option").all_inner_texts()
+    assert {"defaulted", "ID", "DAYS_BIRTH"}.isdisjoint(offered)
     press(page, "Add a value")
+    expect(page.get_by_label("Name, value 1")).to_be_focused()
+    expect(page.get_by_text("This is a draft")).to_be_hidden()
     page.get_by_label("Name, value 1").fill("volume")
+    expect(page.get_by_text("This is a draft")).to_be_visible()
     page.get_by_label("Formula, value 1").fill("least(round(AMT_INCOME_TOTAL / 20, -2), 10000)")
     amount.select_option("volume")
     for label, percent in {"Loss given default": "60", "Funding rate": "5", "Margin": "6"}.items():
         page.get_by_label(f"{label} (%)").fill(percent)
     press(page, "Profit")
     see(page, "break_even_apr(36, 0.6, 0.05)")
+    press(page, "Lifetime loss")
+    see(page, "expected_loss(volume, price")
+    profit = page.get_by_label("Formula, value 3")
+    profit.fill(profit.input_value().replace(", 2)", " - 150, 2)"))
+    press(page, "Add a rule")
+    page.get_by_label("Code, rule 1").fill("P1")
+    page.get_by_label("When, rule 1").fill("profit < 0")
+    page.get_by_label("reads, rule 1").fill("Your income is too low for the credit that we offer")
     unfold(page, "Terms")
-    press(page, "Add a row of terms")
-    page.get_by_label("Name of term 1").fill("apr")
-    page.get_by_label("Term 1, row of terms 1").fill("price")
+    for at, term in enumerate({"limit": "volume", "apr": "price", "profit": "profit"}.items(), 1):
+        press(page, "Add a term" if at > 1 else "Add a row of terms")
+        page.get_by_label(f"Name of term {at}").fill(term[0])
+        page.get_by_label(f"Term {at}, row of terms 1").fill(term[1])
+    unfold(page, "Cut-offs by segment")
+    page.get_by_label("Approve everyone else up to").fill("2.5")
+    page.get_by_label("Decline everyone else above").fill("3")
     press(page, "Save the strategy")
     see(page, "The new strategy is in force")
     follow(page, "Try an applicant")
     page.get_by_label("AMT_INCOME_TOTAL").fill("135000")
     press(page, "Score this applicant")
-    see(page, "0.1194")  # The manual's Python gives the same rate.
+    see(page, "6,800", "0.1194", "244.10")  # The manual's Python gives the same terms.
 
 
 @pytest.mark.slow("browser")
@@ -122,6 +141,12 @@ def test_from_the_card_files_to_a_priced_applicant(page, service, data_dir):
     effect = page.get_by_label("The effect of DAYS_EMPLOYED").locator("tbody th")
     expect(effect.last).to_have_text("365243")
     price(page)
+    saved = service.client.get("/models/cards/policy").json()["policy"]
+    by_curl = json.loads(
+        block_under("guides/pricing.md", "2. Save the strategy").split("END")[1][1:]
+    )
+    after = service.client.patch("/models/cards/policy", json=by_curl).json()["policy"]
+    assert after == saved
     # The refused definition is the only thing that the browser may complain of.
     assert ["422" in fault for fault in page.faults] == [True]
     page.faults.clear()

@@ -42,7 +42,8 @@ def test_the_untouched_form_holds_no_change(api, here):
     odd = [rule("K1", " income > 1\nand usage < 5 ")]
     change(api, **STRATEGY | {"rules": odd, "terms": [{"set": {"b": "1"}}, {"set": {"a": "2"}}]})
     page = send(api, here, 422, **view(api, here).controls())
-    assert "no change to save" in page.text and "This is a draft" not in page.text
+    assert "no change to save" in page.text
+    assert "hidden" in next(one for one in page.all("p") if one.get("id") == "unsaved")
 
 
 @pytest.mark.parametrize(

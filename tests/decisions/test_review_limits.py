@@ -73,7 +73,7 @@ def test_limits_are_set_and_kept_to_on_the_pages(quick_api, desk):
     assert "up to 6000" in send(api, f"{case}/review", 403, **form | {"term.1": "6001"}).text
     done = send(api, f"{case}/review", **form | {"term.1": "6000"}).text
 
-    assert "Conditions Proof of ID A guarantor" in done and "where the table gave 5000" in done
+    assert "Conditions Proof of ID A guarantor" in done and "where the table gave 5,000" in done
 
 
 def test_conditions_are_for_an_approval_and_stay_out_of_the_audit_trail(quick_api, desk):
@@ -104,7 +104,7 @@ def test_the_second_person_sees_the_terms_and_is_bound_by_todays_limits(sqlite):
         case = score(api, KNOCKED_OUT).json()["decision_id"]
         override = review(api, case, "approve", terms={"limit": 7_000}, conditions=["A guarantor"])
         page = view(api, f"/ui/models/loans/proposals/{override.json()['id']}").text
-        assert "limit 5000 7000" in page and "A guarantor" in page
+        assert "limit 5,000 7,000" in page and "A guarantor" in page
 
         put_in_force(review_limits={"approver": {"limit": {"most_above": 1_000}}})
         assert "up to 6000" in refusal(agree(override), 403)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.dashboard.pages import send, view
 from tests.support.api import bearer, open_api, refusal, score
 from tests.support.cases import review
 from tests.support.pricing import APPLICANT, train_with_curves
@@ -103,7 +104,7 @@ def test_nobody_may_give_an_instalment_that_the_other_terms_contradict(api):
 
     assert f"is {right}" in refusal(approve(api, limit=5_000, instalment=table["instalment"]), 422)
     assert f"is {table['instalment']}" in refusal(approve(api, instalment=1), 422)
-    assert "no 'instalment', 'profit'" in refusal(approve(api, apr=7.9), 422)
+    assert "'profit' cannot be worked out from yours" in refusal(approve(api, apr=7.9), 422)
     approve(api, api.desk, limit=5_000, instalment=right).raise_for_status()
     assert approve(api, api.desk, **table).json()["review"]["terms"] == table
 
@@ -130,3 +131,42 @@ def test_two_terms_of_one_value_do_not_raise_each_others_limit(api):
 
     assert "from 0 to 8000" in refusal(approve(api, api.desk, limit=9_000, amount=9_000), 403)
     assert approve(api, api.desk, limit=5_000).json()["review"]["terms"]["amount"] == 5_000
+
+
+def test_the_test_arms_terms_are_worked_out_by_its_own_values(api):
+    values = [{"name": n, "expression": text} for n, text in (VALUES | {"price": "0.2"}).items()]
+    change(api, experiment={"name": "dear", "share": 1, "policy": {"values": values}})
+    case = score(api, APPLICANT, reference="A-1").json()["decision_id"]
+
+    found = review(api, case, "approve", terms={"limit": 5_000}).json()["review"]
+
+    assert found["terms"]["instalment"] == annuity(5_000, 0.2)
+
+
+def test_the_cases_page_says_whose_each_term_is(api):
+    put_in_force(api, TERMS | {"insurance": "amount * 0.02"})
+    case = f"/ui/decisions/{score(api, APPLICANT).json()['decision_id']}"
+    page = view(api, case)
+    boxes = [one["for"] for one in page.all("label") if one.get("for", "").startswith("term.")]
+    assert len(boxes) == 5 and "instalment and profit follow the other terms" in page.text
+    typed = {"term.0": "100", "term.1": "0.12"}
+
+    text = send(api, f"{case}/review", decision="approve", reason="Seen", **typed).text
+
+    assert "Their limit 100, where the table gave 8,000" in text
+    assert "Their apr 0.12, where their other terms gave 0.24" in text
+    assert f"instalment {annuity(100, 0.12)}, worked out again" in text
+    assert "insurance Left out" in text and "Their instalment" not in text
+
+
+def test_a_proposed_override_says_what_follows_from_its_terms(api, sqlite):
+    put_in_force(api, TERMS | {"insurance": "amount * 0.02"})
+    change(api, rules=[rule("K1", "usage > 0")])
+    case = score(api, APPLICANT).json()["decision_id"]
+    with open_api(sqlite, change_control=True) as controlled:
+        controlled.headers.update(api.headers)
+        proposal = review(controlled, case, "approve", terms={"limit": 5_000}).json()
+        text = view(controlled, f"/ui/models/loans/proposals/{proposal['id']}").text
+
+    assert "limit 8,000 5,000 " in text and "fee 80 50, worked out again" in text
+    assert f"insurance {APPLICANT['amount'] * 0.02:.0f} Left out" in text

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
@@ -36,6 +37,14 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return _written(share, f"z.{decimals}%")
 
 
+def distinct_percents(shares: Sequence[float]) -> list[str]:
+    """Write two decimals, or up to six if it takes more to tell the shares apart."""
+    for decimals in range(2, 7):
+        if len(set(written := [percent(share, decimals) for share in shares])) == len(set(shares)):
+            break
+    return written
+
+
 def p_value(chance: float | None) -> str:
     return "< 0.001" if chance is not None and chance < 0.001 else number(chance, 3)
 
@@ -55,6 +64,15 @@ def cell(value: Any) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{key}: {cell(inner)}" for key, inner in value.items()) or "none"
     return _ABSENT if value is None else str(value)
+
+
+def figure(value: Any) -> str:
+    """Write a strategy's result with all its digits, as 6,800, 394.10 or 0.1194."""
+    written = cell(value)
+    if isinstance(value, str) or not re.fullmatch(r"-?\d+(\.\d+)?", written):
+        return written
+    decimals = len(written.partition(".")[2])
+    return number(float(written), decimals and max(decimals, 2))
 
 
 def is_records(value: Any) -> bool:
@@ -114,7 +132,7 @@ def _written(value: float | Decimal | None, pattern: str) -> str:
 
 
 _WRITERS = (
-    *(number, signed, percent, p_value, counted, cell, brief, typed),
+    *(number, signed, percent, distinct_percents, p_value, counted, cell, figure, brief, typed),
     *(day, moment, made, algorithm, titled, typed_records),
 )
 FILTERS = {write.__name__: write for write in _WRITERS}

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from string import Formatter
 
 from riskplane.app.common.errors import Invalid
-from riskplane.app.web.dashboard.conditions import Name
+from riskplane.app.web.dashboard.conditions import BUILT_IN_SOURCE, Name
 from riskplane.app.web.dashboard.formats import typed
 from riskplane.app.web.dashboard.forms import Form
 from riskplane.app.web.dashboard.policy_form import share
+from riskplane.models.deciding.strategy import MONEY
+from riskplane.models.parsing.column_names import names_an_identifier, protected_basis
+from riskplane.models.policy import Policy
 
 LABELS = {
     "loan_amount": "Amount",
@@ -30,6 +33,23 @@ _FORMULAS = {
     "price": "round(break_even_apr({term}, {lgd}, {funding}) + {margin}, 4)",
     "volume": "{amount}",
 }
+
+
+def is_priced(policy: Policy) -> bool:
+    names = {value.name for value in policy.values}.union(*(row.set for row in policy.terms))
+    return not names.isdisjoint(MONEY)
+
+
+def on_offer(names: Sequence[Name]) -> dict[str, str]:
+    """Return the numbers that could be a loan's amount or its term, by their keys."""
+
+    def is_of_the_person(one: Name) -> bool:
+        is_a_column = one.source not in ("Value", "Input")
+        is_a_key = names_an_identifier(one.name, anywhere=False)
+        return is_a_column and bool(is_a_key or protected_basis(one.name))
+
+    numbers = (one for one in names if one.kind == "number" and one.source != BUILT_IN_SOURCE)
+    return {one.key: one.name for one in numbers if not is_of_the_person(one)}
 
 
 def ready_made(

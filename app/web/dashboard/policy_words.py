@@ -81,7 +81,9 @@ def strategy_in_words(policy: Policy) -> dict[str, str]:
         own = "".join(f", {how} {typed(pd, 100)}%" for how, pd in cutoffs.items() if pd is not None)
         words[subject_at(policy, "segments", at)] = f"when {segment.when}{own}"
     for at, row in enumerate(policy.terms):
-        words[subject_at(policy, "terms", at)] = f"when {row.when}, {_setting(row.set)}"
+        everyone = "for everyone else" if at else "for every applicant"
+        whom = everyone if row.when.strip().lower() == "true" else f"when {row.when}"
+        words[subject_at(policy, "terms", at)] = f"{whom}, {_setting(row.set)}"
     for at, offer in enumerate(policy.counteroffers):
         words[subject_at(policy, "counteroffers", at)] = _setting(offer.set)
     if running := policy.experiment:

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import jinja2
 from fastapi import APIRouter, Depends, Request
@@ -24,7 +23,9 @@ from riskplane.app.web.dashboard import addresses, formats, labels
 from riskplane.app.web.dashboard.acting_once import PageRoute, with_tokens
 from riskplane.app.web.dashboard.forms import RequestForm, VersionChoice
 from riskplane.app.web.dependencies import PathVersion
+from riskplane.app.web.routing import named_file
 from riskplane.app.web.runtime import Runtime
+from riskplane.models.deciding.strategy import MONEY
 from riskplane.models.evaluation.rolls import STATES
 
 STATIC = Path(__file__).with_name("static")
@@ -70,6 +71,7 @@ templates.globals |= {
     "is_real_traffic": is_real_traffic,
     "release": metadata.version("riskplane"),
     "LOCAL": LOCAL,
+    "MONEY": MONEY,
     "ROLL_STATES": STATES,
     **Permission.__members__,
 }
@@ -151,7 +153,7 @@ def document(template: str, filename: str, **context: Any) -> HTMLResponse:
     html = templates.get_template(template).render(common | context, written_at=now())
     headers = {
         "Content-Security-Policy": f"{_POLICY}; frame-ancestors 'none'",
-        "Content-Disposition": f"inline; filename*=UTF-8''{quote(filename, safe='')}",
+        "Content-Disposition": f"inline; {named_file(filename)}",
         "Cache-Control": "no-store",
     }
     return HTMLResponse(html.encode(errors="replace"), headers=headers)

@@ -80,7 +80,7 @@ class StrategyEditor:
         self.version = get_version(connection, name, live_or_newest(connection, name))
         self.is_test_arm = form.text("arm") == "test" and bool(self.current.policy.experiment)
         """Whether the draft is of a running experiment's test arm."""
-        self.shown = StrategyForm.sent(form) if form.filled("policy_version") else self._in_force()
+        self.shown = StrategyForm.sent(form) if form.filled("policy_version") else self.in_force
         self.basis = policy_edits.basis_of(
             connection, name, form, self.current, self.shown.applied_to
         )
@@ -88,13 +88,17 @@ class StrategyEditor:
         self.focus: Cell | None = None
 
     @property
+    def in_force(self) -> StrategyForm:
+        return StrategyForm.of(self.current.policy, test_arm=self.is_test_arm)
+
+    @property
     def is_altered(self) -> bool:
-        return self.shown.without_blanks() != self._in_force()
+        return self.shown.without_blanks() != self.in_force
 
     @cached_property
     def open_parts(self) -> set[str]:
         """The parts that the page unfolds: those that were edited, and the one with the focus."""
-        draft, in_force = self.shown, self._in_force()
+        draft, in_force = self.shown, self.in_force
         focused = self.focus[0] if self.focus else None
         return {
             part
@@ -227,9 +231,6 @@ class StrategyEditor:
         added = dataset.sample.from_history if dataset and dataset.sample else []
         spare = spare_columns(self._connection, self.version)
         return {name: column for name, column in spare.items() if name not in added}
-
-    def _in_force(self) -> StrategyForm:
-        return StrategyForm.of(self.current.policy, test_arm=self.is_test_arm)
 
     def _borrow(self, choice: str) -> None:
         """Add the version, under an alias that is made of its model's name."""

@@ -1,6 +1,8 @@
 """A policy's versions, how any two differ, and the proposals that wait for a second person."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 from fastapi import Response
@@ -24,7 +26,7 @@ from riskplane.app.simulation.schemas import Simulation
 from riskplane.app.web.api.proposals import Rejection, reject_proposal
 from riskplane.app.web.dashboard import policy_edits, simulation_form
 from riskplane.app.web.dashboard.addresses import done, ui
-from riskplane.app.web.dashboard.formats import algorithm, cell
+from riskplane.app.web.dashboard.formats import algorithm, figure
 from riskplane.app.web.dashboard.forms import Asked, Posted
 from riskplane.app.web.dashboard.policy_form import LABELS
 from riskplane.app.web.dashboard.policy_words import Change, changes_between
@@ -132,16 +134,23 @@ def _changes_of(connection: sa.Connection, proposal: Proposal) -> list[Change]:
             for n in (proposal.previous_version, proposal.version)
         )
         return [Change(_CHANGED["live_version"], before, after)]
-    review, table = proposal.review, proposal.review.get("table_terms", {})
+    review = proposal.review
     return [
         Change(_CHANGED["decision"], proposal.answered.title(), review["decision"].title()),
-        *(
-            Change(name, None if table.get(name) in (None, own) else cell(table[name]), cell(own))
-            for name, own in review.get("terms", {}).items()
-        ),
+        *_terms_of(review),
         *(Change("Condition", None, text) for text in review.get("conditions", ())),
         *(Change(f"Reason {one['code']}", None, one["text"]) for one in review["reasons"]),
     ]
+
+
+def _terms_of(review: dict[str, Any]) -> Iterator[Change]:
+    terms, table = review.get("terms", {}), review.get("table_terms", {})
+    for name in terms | table:
+        own, usual = terms.get(name), table.get(name)
+        after = "Left out" if own is None else figure(own)
+        if own is not None and review.get("reworked_terms", {}).get(name) == own:
+            after += ", worked out again"
+        yield Change(name, None if usual in (None, own) else figure(usual), after)
 
 
 def _render_proposal(

@@ -6,10 +6,11 @@ from fastapi import Response
 
 from riskplane.app.common.errors import Conflict
 from riskplane.app.decisions import reading
+from riskplane.app.decisions.approved_terms import Offer
 from riskplane.app.decisions.case_reasons import CaseReasons
 from riskplane.app.decisions.reading import DecisionFilter, DecisionPage, Record
 from riskplane.app.decisions.review_limits import limit_in_words
-from riskplane.app.decisions.reviews import Offer, Verdict
+from riskplane.app.decisions.reviews import Verdict
 from riskplane.app.erasure.erasing import erase_applicant, fingerprint, with_reference
 from riskplane.app.loans.bookings import Booking, record_booking
 from riskplane.app.registry.proposals import waiting_override

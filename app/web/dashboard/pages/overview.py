@@ -21,9 +21,9 @@ from riskplane.app.registry.versions import (
 )
 from riskplane.app.registry.wording import wording_warnings
 from riskplane.app.simulation import validated
+from riskplane.app.web.dashboard.loan_values import is_priced
 from riskplane.app.web.dashboard.rendering import ModelPage, Page, page_router
 from riskplane.app.web.dependencies import Reader
-from riskplane.models.deciding.strategy import MONEY
 from riskplane.models.policy import NoticeTexts
 
 router = page_router("/ui/models/{name}")
@@ -69,7 +69,7 @@ class Live:
 
     @property
     def is_priced(self) -> bool:
-        return any(value.name in MONEY for value in self.standing.policy.values)
+        return is_priced(self.standing.policy)
 
     @property
     def money(self) -> dict[str, float]:

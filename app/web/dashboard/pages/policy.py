@@ -14,6 +14,7 @@ from riskplane.app.simulation.schemas import shown_arm
 from riskplane.app.web.dashboard import policy_edits
 from riskplane.app.web.dashboard.charts import Axis, Chart, Series
 from riskplane.app.web.dashboard.forms import Asked, Posted
+from riskplane.app.web.dashboard.loan_values import is_priced
 from riskplane.app.web.dashboard.policy_form import CONTROLS, LABELS, grade_rows, read_policy
 from riskplane.app.web.dashboard.rendering import ModelPage, page_router
 from riskplane.app.web.dependencies import Proposer, Reader
@@ -63,6 +64,8 @@ def show_policy(_: Reader, page: ModelPage, form: Asked) -> Response:
         grade_rows=grade_rows(form, current.policy),
         version=version,
         left_out=left_out,
+        is_priced=is_priced(shown),
+        keeps_fields=validation_set.positions is not None,
         load_cutoffs=cache(partial(cutoff_table, validation_set, shown)),
         find_shares=partial(_shares, validation_set, shown),
         draw_charts=_charts,

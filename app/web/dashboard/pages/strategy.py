@@ -97,6 +97,7 @@ def _render(page: ModelPage, simulation: Simulation | None = None) -> Response:
         versions=versions,
         comparisons=COMPARISONS,
         loan_labels=loan_values.LABELS,
+        loan_numbers=loan_values.on_offer(names),
         loan_values=loan_values.TITLES,
         language=examples_by_topic(),
         applicant=applicant,

@@ -1,4 +1,4 @@
-// Offers an input or a value in the condition builder and the ready-made values as soon as it is named.
+// Follows the typing of a draft: says that it is not saved, and offers each new name in the lists.
 "use strict";
 
 const choices = document.querySelectorAll("#subject, #loan_amount, #loan_term");
@@ -15,3 +15,6 @@ function offerTypedNames(choice) {
 }
 
 document.addEventListener("input", (event) => event.target.closest(".of-inputs, .of-values") && choices.forEach(offerTypedNames));
+document.addEventListener("input", (event) => {
+  if (event.target.closest(".editable, #save > .inline :is(#experiment, #share)")) document.getElementById("unsaved").hidden = false;
+});
