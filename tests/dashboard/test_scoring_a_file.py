@@ -75,8 +75,10 @@ def test_the_page_says_what_became_of_the_file(page, service):
     assert "needs “Exposure column”, and one of “Loss given default”" in send(page, "bad")
     page.get_by_label("Loss given default", exact=True).fill("0.5")
     with page.expect_download() as download:
-        assert "Scored 1 of 1 row, as a trial" in send(page, "good")
+        said = send(page, "good")
     [row] = csv.DictReader(download.value.path().read_text().splitlines())
+    assert "Scored 1 of 1 row, as a trial" in said and row["decision"] == "approve"
+    assert "1 approved, 0 referred, 0 declined" in said
     loss = 500 * float(row["probability_of_default"])
     assert float(row["expected_loss"]) == pytest.approx(loss, abs=0.01)
     assert logged() == 2

@@ -3,6 +3,8 @@
 
 const QUOTE = 34;
 const NEWLINE = 10;
+const COMMA = 44;
+const DECIDED = { approve: "approved", refer: "referred", decline: "declined" };
 
 const scoreForm = document.querySelector("[data-score-file]");
 const result = scoreForm.querySelector("[data-result]");
@@ -30,21 +32,29 @@ function showProgress(text, share) {
   else bar.value = share;
 }
 
-/** Return the response's body, moving the progress bar as the rows come. */
+/** Return the response's body and its count of each decision, moving the progress bar as rows come. */
 async function download(response, total) {
   const reader = response.body.getReader();
   const pieces = [];
   let [received, quoted] = [-1, false]; // the first line is the header
+  let [column, decisionColumn, cell] = [0, -1, ""];
+  const decisions = { approve: 0, refer: 0, decline: 0 };
   for (let piece; !(piece = await reader.read()).done; ) {
     pieces.push(piece.value);
     for (const byte of piece.value) {
       if (byte === QUOTE) quoted = !quoted;
-      else if (byte === NEWLINE && !quoted) received++;
+      else if (!quoted && (byte === COMMA || byte === NEWLINE)) {
+        // Our columns come last, and get a prefix if the file has one of the same name.
+        if (received < 0 && /^(riskplane_)*decision$/.test(cell)) decisionColumn = column;
+        else if (received >= 0 && cell in decisions) decisions[cell]++;
+        [column, cell] = [byte === COMMA ? column + 1 : 0, ""];
+        if (byte === NEWLINE) received++;
+      } else if (received < 0 || column === decisionColumn) cell += String.fromCharCode(byte);
     }
     showProgress(`${counted(Math.max(received, 0))} of ${rows(total)}`, received / total);
   }
   if (received < total) throw new Error("Cut short"); // a proxy may end it as if it were whole
-  return new Blob(pieces, { type: "text/csv" });
+  return [new Blob(pieces, { type: "text/csv" }), decisions];
 }
 
 function summary(total, failed, trial) {
@@ -71,11 +81,14 @@ async function scorePortfolio() {
   const total = Number(response.headers.get("X-Total-Rows"));
   const failed = Number(response.headers.get("X-Failed-Rows"));
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await download(response, total));
+  const [file, decisions] = await download(response, total);
+  link.href = URL.createObjectURL(file);
   link.download = link.textContent = "scored.csv";
   link.click();
   sessionStorage.removeItem(scoreForm.action);
   const done = summary(total, failed, body.get("log") === "false");
+  const counts = Object.entries(decisions).map(([name, count]) => `${counted(count)} ${DECIDED[name]}`);
+  if (Object.values(decisions).some(Boolean)) done.append(`${counts.join(", ")}. `);
   done.append(failed ? "The causes are in the error column of " : "The answers are in ", link, ".");
   const warnings = JSON.parse(response.headers.get("X-Warnings"));
   return [done, ...warnings.map((warning) => notice("warn", warning))];
