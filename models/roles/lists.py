@@ -85,7 +85,7 @@ def record_warnings(
         if one.special_codes and options.stated_codes(whole) is None:
             yield (
                 f"In '{whole}', {why_codes(one.special_codes)} A special code counts as null. "
-                "If it is an amount, say so under `special_codes`."
+                "If it is an amount, train through the API with `special_codes: {field: []}`."
             )
     if basis := protected_basis(field.name):
         yield f"The name '{field.name}' points to {basis}, and a derived field reads that list."

@@ -266,7 +266,7 @@ def _check_enough(spec: TableOptions, rows: Rows) -> None:
     everyone = np.ones(len(rows.outcome), dtype=bool)
     _require(spec, rows, everyone, least, "")
     if rows.late is not None:
-        advice = f" by '{spec.date_column}' (move `test_from`)"
+        advice = f" by '{spec.date_column}' (unset it or, if it holds dates, move `test_from`)"
         early = early_rows(rows.late, rows.groups)
         _require(spec, rows, early, least, f" before the validation period{advice}")
         least = spec.output.min_validation_rows_per_class
