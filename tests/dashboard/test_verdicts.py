@@ -55,7 +55,7 @@ def test_a_rating_model_has_no_approvals_to_compare(api, sqlite):
 def test_a_version_with_no_fault_opens_calmly(loans, api):
     tone, finding = verdict(api, f"{MODEL}/versions/1")
 
-    assert tone == "info" and finding.startswith("It ranks a loan that defaulted")
+    assert tone == "info" and finding.startswith("The model ranks a loan that defaulted")
 
 
 def train_before_a_calm_year(api, sqlite, **options):
