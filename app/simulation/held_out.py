@@ -64,7 +64,8 @@ def _decided(
     policy: Policy,
     with_money: bool,
 ) -> tuple[ValidationSet, list[str]]:
-    has_money = with_money and any(value.name in MONEY for value in policy.values)
+    # A null profit or loss refers, so the money bears on the decisions even if it is not summed.
+    has_money = any(value.name in MONEY for value in policy.values)
     deciding = policy.models, policy.rules, policy.segments, policy.terms, policy.counteroffers
     if not (has_money or any(deciding)):
         return rows, []
@@ -119,7 +120,7 @@ class _Needs:
         self._sources = {one.name: one.reads for one in engine.model.schema.derived}
         self._own = {*engine.model.schema.known, *strategy.policy.inputs}
         self._models = {a: set(one.schema.asked.names) for a, one in strategy.borrowed.items()}
-        self._money = strategy.money if with_money else {}
+        self._money = strategy.money if with_money else strategy.loan_figures
         # A candidate is scored again, which takes all of the model's fields.
         self._offers = [
             self._of(offer.values()).union(offer, engine.model.schema.asked.names)

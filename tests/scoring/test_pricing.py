@@ -115,6 +115,25 @@ def test_nobody_is_approved_whose_profit_cannot_be_worked_out(api):
     assert_replays(api, negative)
 
 
+def test_the_audit_and_the_cutoffs_count_a_null_profit_as_a_referral(api, sqlite):
+    loans = [one | {"sex": "FM"[at % 2]} for at, one in enumerate(loans_with_terms())]
+    job = JOB | {"exclude": ["term", "int_rate"], "protected": ["sex"], "promote": True}
+    finished_job(api, sqlite, dataset_id=stored_dataset(sqlite, as_csv(loans)), **job)
+    profit = "expected_profit(amount - 5000, 0.1, term, 0.6, 0.05)"
+    change(api, decline_above_pd=0.9, values=[{"name": "profit", "expression": profit}])
+
+    [audit] = api.get(f"{VERSIONS}/2/fairness").json()["columns"]
+    everyone = api.get("/models/loans/cutoffs").json()["cutoffs"][-1]
+
+    rows = pl.read_csv(api.get(f"{VERSIONS}/2/validation-rows").content)
+    rows = rows.join(pl.DataFrame(loans).with_row_index("row", 1), on="row")
+    approved = pl.col("weight").filter(pl.col("amount") >= 5_000).sum() / pl.col("weight").sum()
+    assert everyone["approval_rate"] == pytest.approx(rows.select(approved).item())
+    assert {one["label"]: one["approval_rate"] for one in audit["groups"]} == pytest.approx(
+        dict(rows.group_by("sex").agg(approved).rows())
+    )
+
+
 def test_a_strategy_keeps_its_curves(api, sqlite):
     train_without_curves(api, sqlite)
     plain = {"usage": 0.2, "amount": 9_000}
