@@ -76,6 +76,8 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
     past = as_read_by_version(engine, job.model, job.parent, options)
     matrix, defaulted, weight = map(np.concatenate, zip(*past.matrices(), strict=True))
     weights = weight if past.weighting else None
+    with engine.connect() as connection:
+        learned_from = rows_learned_from(connection, past.version, options)
     newer = training.RecentApplicants(
         matrix,
         defaulted,
@@ -86,17 +88,10 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
         past.weighting,
         past.lifetimes(),
         past.probabilities(),
+        learned_from,
     )
-    keep_slope = options.keep_slope
+    # The new PDs are fitted to these outcomes, so they have the definition that labelled them.
     with engine.connect() as connection:
-        if which := rows_learned_from(connection, past.version, options):
-            # A slope that is fitted to the training rows makes any model too sure of itself.
-            keep_slope = keep_slope is not False
-            newer.warnings.append(
-                f"Version {job.parent} learned from {which}, so the figures flatter its ranking"
-                f"{', and only the level of its PDs was fitted' * keep_slope}."
-            )
-        # The new PDs are fitted to these outcomes, so they have the definition that labelled them.
         if options.dataset_id:
             target = options.target or past.version.spec.get("target", "")
             dataset = get_dataset(connection, options.dataset_id)
@@ -112,7 +107,7 @@ def recalibrate(engine: sa.Engine, job: Row, *_: object) -> Result:
         model = model.with_curves(None)
         newer.warnings.append("It has no curves, since its parent's are for another window.")
     report = past.version.report.model_copy(update={"definition": definition})
-    return Result(training.recalibrate(model, report, newer, keep_slope=keep_slope))
+    return Result(training.recalibrate(model, report, newer, keep_slope=options.keep_slope))
 
 
 def search_for_alternative(engine: sa.Engine, job: Row, algorithm: str, threads: int) -> Result:

@@ -56,6 +56,8 @@ class RecentApplicants:
     lifetimes: tuple[LifetimeOptions, Lifetimes] | None = None
     """Each row's age and ending, if curves are to be fitted."""
     probabilities: Mapping[str, GroupProbabilities] = field(default_factory=dict)
+    learned_from: str | None = None
+    """Which of these rows the model was trained on, in words, if any."""
 
 
 def recalibrate(
@@ -77,6 +79,8 @@ def recalibrate(
     weight = None if newer.weight is None else newer.weight[known] / newer.weight[known].mean()
     rows = TuningOutcomes(outcome, weights_or_ones(weight, len(outcome)), model.output)
     before = model.log_odds(newer.matrix[known])
+    if newer.learned_from and keep_slope is None:
+        keep_slope = True  # A slope that is fitted to the training rows makes a model too sure.
     if (card := report.scorecard) and (scale := card.whole_points):
         slope, intercept = _fit_line(before, rows, keep_slope is not False)
         if keep_slope is False:
@@ -111,11 +115,18 @@ def recalibrate(
     )
     if counts[1] < _FEW_DEFAULTS:
         metric_warnings += (f"It rests on only {counts[1]} defaults, so the new PDs are rough.",)
+    tested = "test its ranking, and not its calibration"
+    if newer.learned_from:
+        tested = "are no fair test of it"
+        metric_warnings += (
+            f"The model learned from {newer.learned_from}, so the figures flatter its ranking"
+            f"{', and only the level of its PDs was fitted' if keep_slope else ''}.",
+        )
     inherited = [one for one in report.warnings if one not in report.warnings_of_figures]
     warnings = [*newer.warnings, *of_points, *metric_warnings]
     sentence = (
         f"Measured on the {len(outcome):,} outcomes of {newer.source}, to which its PDs were "
-        f"fitted. So the figures test its ranking, and not its calibration. {newer.weighting or ''}"
+        f"fitted. So the figures {tested}. {newer.weighting or ''}"
     ).strip()
     changes = {
         "metrics": metrics,
