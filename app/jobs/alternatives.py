@@ -64,7 +64,7 @@ def submit_search(
 
 
 def approval_rate_in_force(connection: sa.Connection, name: str, number: int) -> float:
-    rows = load_validation_set(connection, name, number).as_served()
+    rows = load_validation_set(connection, name, number)
     approved = rows.approved(get_policy(connection, name).policy)
     rate = round(float(np.average(approved, weights=rows.row_weights)), 2)
     return rate if _LEAST_RATE <= rate <= _MOST_RATE else _USUAL_RATE

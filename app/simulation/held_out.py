@@ -1,4 +1,4 @@
-"""A version's validation rows, put through the engine in their held-out order of risk."""
+"""A version's validation rows, put through the engine under a policy's strategy."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -42,15 +42,19 @@ _BEFORE_THE_REFIT = (
 
 
 def under_strategy(
-    connection: sa.Connection, name: str, number: int, policy: Policy, *, with_money: bool = False
+    connection: sa.Connection, name: str, number: int, policy: Policy, *, for_cutoffs: bool = False
 ) -> tuple[ValidationSet, list[str]]:
     """Return the validation set under one arm's strategy, and warnings about what is left out.
 
     A part of the strategy is left out if the data set lacks a column that it needs.
+
+    An audit asks whom the stored model approves, so each row is decided on its own PD. A table of
+    cut-offs also asks how many of them default, so it takes the rows `as_served`, with their money.
     """
     version = get_version(connection, name, number)
     stored, validation = load_validation_set(connection, name, number), version.report.validation
-    rows, notes = _decided(connection, version, stored.as_served(), policy, with_money)
+    rows = stored.as_served() if for_cutoffs else stored
+    rows, notes = _decided(connection, version, rows, policy, with_money=for_cutoffs)
     has_moved = validation.method == "out_of_time" and validation.refitted
     if has_moved and stored.refitted_log_odds is None:
         notes.append(_BEFORE_THE_REFIT)
@@ -100,7 +104,7 @@ def _decided(
         if days is None:
             days = np.full(len(rows.pd), day_of(now()))
             notes += [UNDATED] if engine.strategy.names.reads_today else []
-        ruled = _decide(engine, rows.log_odds, frame, days, summed)
+        ruled = _decide(engine, rows.stored_log_odds, frame, days, summed)
         for figure, cells in ruled.money.items():
             if unknown := int((np.isnan(cells) & (ruled.by_rules == APPROVE)).sum()):
                 notes.append(

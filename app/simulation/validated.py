@@ -46,7 +46,7 @@ def cutoffs(
     version = version or live_version(get_model(connection, name))
     current = get_policy(connection, name)
     policy = current.policy.of_arm(arm := shown_arm(current.policy, arm))
-    validation_set, warnings = under_strategy(connection, name, version, policy, with_money=True)
+    validation_set, warnings = under_strategy(connection, name, version, policy, for_cutoffs=True)
     get_version(connection, name, version).require_pd("it has no cut-off")
     if cost_ratio is not None:
         tried = Policy(cost_ratio=cost_ratio).cost_ratio

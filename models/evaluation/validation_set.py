@@ -70,6 +70,15 @@ class ValidationSet:
         self.output.require_pd("it has no cut-off, approval rate or ROC curve")
         return self.output.predict(self.log_odds)[:, 0]
 
+    @property
+    def stored_log_odds(self) -> Floats:
+        """The stored model's own predictions, which are the ones that a policy decides on."""
+        return self.log_odds if self.refitted_log_odds is None else self.refitted_log_odds
+
+    @cached_property
+    def _stored_pd(self) -> Floats:
+        return replace(self, log_odds=self.stored_log_odds).pd
+
     def as_served(self) -> Self:
         """Return the rows in their held-out order of risk, with the stored model's spread of PDs.
 
@@ -95,8 +104,10 @@ class ValidationSet:
     def decisions(self, policy: Policy) -> Integers:
         """Return each row's position in `DECISIONS`. No value is taken to be out of range."""
         if self.strategy_results is None:
-            return policy.decide_each(self.pd)
-        _, by_cutoffs = SegmentCutoffs(policy).decide(self.pd, self.strategy_results.segment)
+            return policy.decide_each(self._stored_pd)
+        _, by_cutoffs = SegmentCutoffs(policy).decide(
+            self._stored_pd, self.strategy_results.segment
+        )
         return np.maximum(by_cutoffs, self.strategy_results.by_rules)
 
     def compare_curves(self, curves: Curves | None, policy: Policy) -> Comparison | None:

@@ -75,6 +75,8 @@ class Folds:
     """The last holds nothing out. It tunes the model that ships, on every unseen row."""
     validation_rows: Integers
     """The outer folds' validation rows, end to end."""
+    unused_rows: int = 0
+    """Out of time, the earlier rows of the validation rows' customers are in no split."""
 
     @property
     def are_nested(self) -> bool:
@@ -104,7 +106,7 @@ def plan_folds(sample: Sample, groups: Integers | None, late: Booleans | None, s
     validation_parts = range(PARTS if nested else 1)
     outer_folds = [_outer_fold(sample, part, splits, one) for one in (*validation_parts, None)]
     rows = np.concatenate([np.flatnonzero(part == number) for number in validation_parts])
-    return Folds(splits, tuple(outer_folds), rows)
+    return Folds(splits, tuple(outer_folds), rows, int((part < 0).sum()))
 
 
 def hold_out(

@@ -173,8 +173,10 @@ class TrainingProblem:
         method = "hold_out" if self.rows.late is None else "out_of_time"
         method = "nested_cross_validation" if self.folds.are_nested else method
         learned = "tuning, calibration and blend weights" if is_blend else "tuning and calibration"
+        unused = self.folds.unused_rows
         sentences = [
             f"Validated {_HOW_VALIDATED[method].format(rows=len(rows.sample), learned=learned)}.",
+            f"Nor did they see {unused:,} earlier rows of the same customers." if unused else None,
             "The version was then refitted on all rows." if refit else _NOT_REFITTED,
             self.rows.weighting,
         ]

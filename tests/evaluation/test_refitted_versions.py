@@ -8,7 +8,7 @@ from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.outputs import DEFAULT
 from tests.support.api import open_api
 from tests.support.jobs import finished_job, stored_dataset
-from tests.support.strategies import change
+from tests.support.strategies import change, rule
 from tests.training.tables import fitted, loans, log_odds_of
 
 
@@ -57,22 +57,42 @@ def test_the_score_drifts_only_when_the_applicants_change(table, algorithm, opti
     assert drifted(fresh.with_columns(pl.col("arrears") + 1))
 
 
-def test_the_cutoff_table_approves_as_many_as_the_version_does(sqlite):
-    frame = better_times(3_000, seed=0)
+def latest_answers(api, engine, frame, **strategy):
+    """Train out of time, and score the validation rows with the stored version."""
     job = {"target": "status", "bad_label": "bad", "date_column": "month", "promote": True}
-    latest = frame.filter(pl.col("month") >= 8).drop("month", "status")
+    dataset = stored_dataset(engine, frame.write_csv().encode())
+    finished_job(api, engine, dataset_id=dataset, algorithms=["scorecard"], **job)
+    change(api, decline_above_pd=0.15, **strategy)
+    latest = frame.filter(pl.col("month") >= 8).select("arrears", "debt", "income", "home")
+    batch = {"model": "loans", "applicants": latest.to_dicts()}
+    return api.post("/score/batch?log=false", json=batch).json()["results"]
+
+
+def test_the_cutoff_table_approves_as_many_as_the_version_does(sqlite):
     with open_api(sqlite) as api:
-        dataset = stored_dataset(sqlite, frame.write_csv().encode())
-        finished_job(api, sqlite, dataset_id=dataset, algorithms=["logistic"], **job)
-        change(api, decline_above_pd=0.15)
+        answers = latest_answers(api, sqlite, better_times(3_000, seed=0))
         table = api.get("/models/loans/cutoffs").json()
-        batch = {"model": "loans", "applicants": latest.to_dicts()}
-        answers = api.post("/score/batch?log=false", json=batch).json()["results"]
 
     pd = np.array([answer["probability_of_default"] for answer in answers])
     assert table["warnings"] == []
     for row in table["cutoffs"]:
         assert row["approval_rate"] == pytest.approx(np.mean(pd <= row["max_pd"]), abs=0.002)
+
+
+@pytest.mark.parametrize("rules", [[], [rule("D1", "debt > 0.6 and model.pd > 0.1")]])
+def test_the_fairness_audit_approves_whom_the_version_does(sqlite, rules):
+    frame = better_times(3_000, seed=0).with_columns(
+        sex=pl.when(pl.col("home") == "rent").then(pl.lit("F")).otherwise(pl.lit("M"))
+    )
+    with open_api(sqlite) as api:
+        answers = latest_answers(api, sqlite, frame, rules=rules)
+        [audit] = api.get("/models/loans/versions/1/fairness").json()["columns"]
+
+    approved = np.array([answer["decision"] == "approve" for answer in answers])
+    sex = frame.filter(pl.col("month") >= 8)["sex"].to_numpy()
+    assert {one["label"]: one["approval_rate"] for one in audit["groups"]} == pytest.approx(
+        {label: approved[sex == label].mean() for label in "FM"}
+    )
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ class Curves:
         return cls(
             curves.roc(validation_set, points=120),
             curves.calibration(validation_set),
-            curves.score_distribution(validation_set, scale, bands=14),
+            curves.score_distribution(validation_set.as_served(), scale, bands=14),
         )
 
     def caught_at(self, share_of_goods: float) -> float:

@@ -48,7 +48,7 @@ def show_policy(_: Reader, page: ModelPage, form: Asked) -> Response:
         arm = shown_arm(draft, "test" if draft.experiment and form.text("arm") == "test" else None)
         shown = draft.of_arm(arm)
         validation_set, left_out = under_strategy(
-            connection, name, choice.number, shown, with_money=True
+            connection, name, choice.number, shown, for_cutoffs=True
         )
         version = get_version(connection, name, choice.number)
     return page.render(
