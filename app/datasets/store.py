@@ -1,6 +1,7 @@
 """Storing, loading and erasing data sets."""
 
 import hashlib
+import time
 import uuid
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pydantic import BaseModel, Field, JsonValue, computed_field
 from riskplane.app import audit
 from riskplane.app.common.errors import Conflict, NotFound
 from riskplane.app.common.limits import Limits
+from riskplane.app.db.locks import give_way
 from riskplane.app.db.scrubbing import schedule_scrub, scrub
 from riskplane.app.db.tables import Row, dataset_pieces, datasets, jobs, now
 from riskplane.app.ingest.read_options import ReadOptions
@@ -132,8 +134,11 @@ def write_pieces(
     """Store the table's bytes, and return the row of `datasets` that makes them a data set."""
     dataset_id, stored = uuid.uuid4().hex, StoredTable.of(profiled)
     for piece in stored.pieces(dataset_id):
+        started = time.monotonic()
         with engine.begin() as connection:
             connection.execute(dataset_pieces.insert().values(piece))
+        if engine.dialect.name == "sqlite":
+            give_way(started)
     return stored.description() | {
         "id": dataset_id,
         "name": name,
