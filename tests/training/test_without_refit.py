@@ -79,6 +79,8 @@ def test_the_earlier_rows_of_a_late_customer_are_left_out_and_counted():
         "validation_from": "2021-01-01",
         "validation_to": "2021-04-04",
     }
+    refitted = fitted(frame, group_column="customer", **LATE | {"refit": True}).report
+    assert "60 earlier rows of the same customers" in refitted.validation.sentence
 
 
 def test_a_column_that_only_the_validation_rows_fill_is_not_scored():
