@@ -75,11 +75,12 @@ class Notice(BaseModel):
     counteroffer: NoticeOffer | None
     credit_score: CreditScore | None = Field(description="Null if none was used.")
     missing: list[MissingPart]
+    trial: bool = Field(description="The applicant was only tried in the dashboard.")
 
     @computed_field(description="Send it only if this is true.")  # type: ignore[prop-decorator]
     @property
     def ready(self) -> bool:
-        return not self.missing
+        return not self.missing and not self.trial
 
 
 class _Applicant:
@@ -151,6 +152,7 @@ def notice_of(connection: sa.Connection, record: Record) -> Notice:
         counteroffer=_offer(offer, applicant, today) if offer else None,
         credit_score=score,
         missing=list(_gaps(lines, case, texts, score)),
+        trial=not is_real_traffic(record["channel"]),
     )
 
 

@@ -130,6 +130,7 @@ class Decision(_Answer):
 
 class Notice(_Answer):
     ready: bool
+    trial: bool
     missing: list[dict[str, str]]
     addressee: list[str | None]
     texts: dict[str, str | None]

@@ -93,6 +93,19 @@ def test_whatever_is_missing_is_marked(lender):
         assert lender.get(f"/decisions/{case}/notice").headers["Notice-Ready"] == "false"
 
 
+def test_a_trials_notice_is_never_ready_to_send(lender):
+    word(lender, **{name: {"text": name} for name in ("home", "arrears", "months_since")})
+    page = "/ui/models/loans/try"
+    typed = {f"input.{name}": POOR[name] for name in INPUTS if name in POOR}
+    send(lender, page, **view(lender, page).controls() | typed)
+    [tried] = lender.get("/decisions").json()["decisions"]
+
+    notice = lender.get(f"/decisions/{tried['decision_id']}/notice?format=json")
+
+    assert (notice.json()["missing"], notice.json()["trial"]) == ([], True)
+    assert (notice.json()["ready"], notice.headers["Notice-Ready"]) == (False, "false")
+
+
 @pytest.mark.parametrize("no_score", [-9, None])
 def test_an_applicant_with_no_score_gets_no_disclosure(lender, no_score):
     case = logged(lender, POOR | {"score": no_score, "factor1": None, "factor3": None})

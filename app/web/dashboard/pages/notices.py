@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from fastapi import Header, Query, Response
 from fastapi.responses import HTMLResponse
 
-from riskplane.app.decisions.channels import is_real_traffic
 from riskplane.app.decisions.notices import Notice, notice_of
 from riskplane.app.decisions.reading import get_decision
 from riskplane.app.registry.notice_columns import logged_columns
@@ -41,7 +40,7 @@ def get_notice(
     """Get a final decline's adverse action notice, as one HTML file. Any other decision gives 409.
 
     With `format=json`, or if the request accepts only JSON, get its parts for your own letter.
-    Send it only if the header `Notice-Ready` is `true`. If not, it says what it lacks.
+    Send it only if the header `Notice-Ready` is `true`. If not, it says why.
     """
     record = runtime.read(get_decision, decision_id, caller.confined_to)
     notice = runtime.read(notice_of, record)
@@ -54,7 +53,6 @@ def get_notice(
             f"notice-{decision_id}.html",
             notice=notice,
             titles=TITLES,
-            is_trial=not is_real_traffic(record["channel"]),
             places={
                 "Policy › Reasons": ui("models", record["model"], "reasons"),
                 "Policy › Notice": ui("models", record["model"], "notice"),
