@@ -18,6 +18,7 @@ from riskplane.app.decisions.applicants import APPLICANT_COLUMNS, ApplicantReade
 from riskplane.app.decisions.channels import REAL_TRAFFIC
 from riskplane.app.decisions.offers import REQUEST_DEFAULTED, TOOK_COUNTEROFFER
 from riskplane.app.decisions.reading import DecisionFilter
+from riskplane.app.ingest.categories import WordColumn
 from riskplane.app.registry.versions import Version
 from riskplane.app.scoring.scorer import Accepted, Scorer
 from riskplane.app.simulation.past import Batch, Past
@@ -26,7 +27,7 @@ from riskplane.models.errors import InputError
 from riskplane.models.evaluation.groups import Groups, groups_of
 from riskplane.models.fields.contract import brief, read_cell
 from riskplane.models.fields.declared import declared
-from riskplane.models.parsing.spelling import Spelling, category_key
+from riskplane.models.parsing.spelling import Spelling
 from riskplane.models.sampling.group_probabilities import GroupProbabilities
 from riskplane.models.sampling.weights import population_factors, population_sentence
 from riskplane.models.wording import listed
@@ -103,7 +104,7 @@ class PastLog(Past):
             raise Invalid(f"No applicant of those days was sent with {listed(absent)}.")
 
     def groups(self) -> dict[str, Groups]:
-        sent = {name: pl.Series(own, dtype=pl.String) for name, own in self._labels.items()}
+        sent = {name: _commonest_spellings(own) for name, own in self._labels.items()}
         return {n: groups_of(_typed(words).alias(n)) for n, words in sent.items() if words.count()}
 
     def probabilities(self) -> dict[str, GroupProbabilities]:
@@ -130,7 +131,7 @@ class PastLog(Past):
             accepted.append(own)
             stakes.append(self._loss_at_default(sent, row))
             for name, values in self._labels.items():
-                values.append(_group_label(sent.get(name)))
+                values.append(None if sent.get(name) is None else str(sent[name]))
             for name, stated in self._stated.items():
                 stated.append(sent.get(name))
         moments = [row.created_at for row in kept]
@@ -167,10 +168,10 @@ class PastLog(Past):
         return math.nan
 
 
-def _group_label(value: Any) -> str | None:
-    """Return one spelling for each protected group, since callers spell them differently."""
-    word = None if value is None else Spelling().read_category(str(value))
-    return word and category_key(word)
+def _commonest_spellings(labels: Sequence[str | None]) -> pl.Series:
+    """Give each group one spelling, as an upload does, since callers spell them differently."""
+    merged, _ = WordColumn.read(pl.Series(labels, dtype=pl.String), Spelling()).merged()
+    return merged.values
 
 
 def _typed(words: pl.Series) -> pl.Series:

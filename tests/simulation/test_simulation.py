@@ -95,6 +95,17 @@ def test_past_days_of_the_log_are_decided_again_with_their_outcomes(api):
     assert len(api.get("/decisions?limit=1000").json()["decisions"]) == len(rows)
 
 
+def test_a_group_of_the_log_has_its_commonest_spelling(api):
+    spellings = ["Non-EU", "Non-EU", " non-eu", "EU", "n/a", None]
+    change(api, inputs={"origin": "category"})
+    really(api, [SAFE | {"origin": word} for word in spellings], log="true")
+
+    found = simulate(api, policy={}, since=str(now().date()), protected=["origin"])
+
+    groups = {one["label"]: one["rows"] for one in found["adverse_impact"][0]["groups"]}
+    assert groups == {"EU": 1, "Non-EU": 3, "(missing)": 2}
+
+
 def test_what_cannot_be_simulated_is_named(quick_api, sqlite):
     rows = rows_with_inputs(50)
     whole = stored_dataset(sqlite, as_csv(rows))
