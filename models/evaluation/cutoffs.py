@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import logit
 
+from riskplane.models.arrays import Floats
 from riskplane.models.evaluation.validation_set import ValidationSet
 from riskplane.models.metrics.results import Result, ratio
 from riskplane.models.policy import Policy
@@ -39,7 +40,7 @@ def cutoff_table(validation_set: ValidationSet, policy: Policy, steps: int = 20)
     stepped = np.quantile(
         validation_set.pd, rates, weights=validation_set.row_weights, method="inverted_cdf"
     )
-    limits = np.union1d(stepped, [policy.approve_cutoff, policy.decline_cutoff, 1.0])
+    limits = np.union1d(_typeable(stepped), [policy.approve_cutoff, policy.decline_cutoff, 1.0])
     rows = [_cut_at(limit, validation_set, policy) for limit in limits.tolist()]
     marked: dict[Mark, float] = {
         "approve": policy.approve_cutoff,
@@ -56,6 +57,19 @@ def with_settings(policy: Policy, **settings: Any) -> Policy:
     """Return a what-if policy. It is not validated, as a tried cut-off may cross a segment's."""
     own = {name: getattr(policy, name) for name in Policy.model_fields}
     return Policy.model_construct(**own | settings)
+
+
+def _typeable(limits: Floats) -> Floats:
+    """Round PDs up, to the fewest decimals that keep them apart.
+
+    A person types a row's PD into the policy, so the row must be that of the PD as it is written.
+    Rounding down would lose every applicant who is tied at the limit, as many are on a scorecard.
+    """
+    for decimals in range(4, 9):
+        rounded = np.ceil(limits * 10**decimals) / 10**decimals
+        if len(set(rounded)) == len(set(limits)):
+            break
+    return rounded
 
 
 def _cut_at(limit: float, validation_set: ValidationSet, policy: Policy) -> Cutoff:

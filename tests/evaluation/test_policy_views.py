@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
+from riskplane.app.web.dashboard.formats import distinct_percents
 from riskplane.models.errors import InputError
 from riskplane.models.evaluation import curves
 from riskplane.models.evaluation.cutoffs import cutoff_table
@@ -104,6 +105,19 @@ def test_each_cutoff_row_is_what_that_policy_would_have_done():
     marked = {mark: row for row in table for mark in row.marks}
     assert (marked["approve"].max_pd, marked["decline"].max_pd) == (0.1, 0.2)
     assert marked["lowest_cost"].cost == min(row.cost for row in table)
+
+
+@pytest.mark.parametrize("spread", [1, 0.01])
+def test_a_cutoff_typed_as_the_page_writes_it_approves_what_its_row_says(spread):
+    rng = np.random.default_rng(0)
+    tied = rng.choice(rng.normal(-4, spread, 12), (500, 1))
+    validation_set = ValidationSet(DEFAULT, tied, np.arange(500) % 2)
+    table = cutoff_table(validation_set, Policy(decline_above_pd=0.2))
+
+    assert len(table) > 10
+    for row, written in zip(table, distinct_percents([one.max_pd for one in table]), strict=True):
+        typed = float(written.removesuffix("%")) / 100
+        assert row.approval_rate == approx((validation_set.pd <= typed).mean())
 
 
 def test_a_policy_that_approves_nobody_has_no_bad_rate():

@@ -38,9 +38,12 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 
 def distinct_percents(shares: Sequence[float]) -> list[str]:
-    """Write two decimals, or up to six if it takes more to tell the shares apart."""
+    """Write two to six decimals: enough to tell the shares apart, and all of any that end there."""
+    ending = [share for share in shares if round(share, 8) == share]
     for decimals in range(2, 7):
-        if len(set(written := [percent(share, decimals) for share in shares])) == len(set(shares)):
+        written = [percent(share, decimals) for share in shares]
+        are_exact = all(round(share, decimals + 2) == share for share in ending)
+        if are_exact and len(set(written)) == len(set(shares)):
             break
     return written
 
