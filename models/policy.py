@@ -105,6 +105,7 @@ class ReasonWording(Wording):
             yield f" when {value!r}", wording
 
 
+MOST_RULES = 200
 MOST_TERMS = 20
 UNCHECKED = "UNCHECKED"
 """The reason code of a referral for an expression that could not be evaluated."""
@@ -314,7 +315,7 @@ class Policy(_Settings):
     values: tuple[NamedValue, ...] = Field(
         (), max_length=100, title="Values", description="Each may use those before it."
     )
-    rules: tuple[Rule, ...] = Field((), max_length=200, title="Rules")
+    rules: tuple[Rule, ...] = Field((), max_length=MOST_RULES, title="Rules")
     segments: tuple[Segment, ...] = Field(
         (), max_length=50, title="Segments", description="The first that matches applies."
     )

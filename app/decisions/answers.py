@@ -143,6 +143,9 @@ class Review(TypedDict):
             ),
         ]
     ]
+    sets_aside: NotRequired[
+        Annotated[list[str], Field(description="The rules that the reviewer's terms break.")]
+    ]
     conditions: NotRequired[
         Annotated[list[str], Field(description="What must hold before the loan is made.")]
     ]

@@ -1,6 +1,6 @@
 """The terms of an approval: the table's, the reviewer's, and those that follow from theirs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, NamedTuple
@@ -12,7 +12,7 @@ from riskplane.models.deciding.reworked_terms import Reworked, RowOfTerms, Terms
 from riskplane.models.deciding.strategy import Shown
 from riskplane.models.expressions.steps import Kind
 from riskplane.models.expressions.syntax import what_to_type
-from riskplane.models.policy import Number
+from riskplane.models.policy import Number, Rule
 from riskplane.models.wording import listed
 
 _READERS: dict[Kind, tuple[TypeAdapter[Any], str]] = {
@@ -28,6 +28,8 @@ class Amended(NamedTuple):
     table: Terms
     reworked: Terms
     """What the table gives differently under the reviewer's terms, or None if it cannot say."""
+    broken_rules: Sequence[Rule] = ()
+    """The rules that decline the loan only because of the reviewer's terms."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Offer:
                 field="terms",
             )
         reworked = {name: value for name, value in others.items() if value != self.terms[name]}
-        return Amended(terms, dict(self.terms), reworked | dict.fromkeys(stale))
+        broken = self.row.broken_rules(given) if self.row else []
+        return Amended(terms, dict(self.terms), reworked | dict.fromkeys(stale), broken)
 
     def _reworked(self, given: Terms) -> Reworked:
         """Refuse a figure, such as an instalment, that the other terms contradict."""

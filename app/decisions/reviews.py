@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from riskplane.app import audit
 from riskplane.app.auth.roles import Caller, Permission
-from riskplane.app.common.errors import Conflict, Invalid
+from riskplane.app.common.errors import Conflict, Forbidden, Invalid
 from riskplane.app.common.request_values import Grounds, Label
 from riskplane.app.db.paging import first_rows
 from riskplane.app.db.tables import AWAITING_REVIEW, decisions, now
@@ -33,7 +33,7 @@ from riskplane.app.registry.proposals import OverrideProposal, Proposal
 from riskplane.app.registry.versions import get_version
 from riskplane.app.webhooks.events import announce
 from riskplane.models.deciding.reasons import MOST_REASONS
-from riskplane.models.policy import MOST_TERMS
+from riskplane.models.policy import MOST_RULES, MOST_TERMS
 from riskplane.models.wording import listed
 
 
@@ -53,9 +53,23 @@ class Verdict(BaseModel, extra="forbid"):
         "needed where it gives none, and must be within the policy's limits for your role. The "
         "terms that depend on them are worked out again, or else left out.",
     )
+    sets_aside: list[Annotated[str, Field(max_length=50)]] = Field(
+        [],
+        max_length=MOST_RULES,
+        description="For an approver: the code of each rule that would decline the loan on your "
+        "`terms`, to lend all the same. That is an override.",
+    )
     conditions: list[Grounds] = Field(
         [], max_length=20, description="For an approval: what must hold before the loan is made."
     )
+
+
+class BreaksRules(Invalid):
+    """An approver's terms break rules that they have not set aside."""
+
+    def __init__(self, message: str, rules: list[str]) -> None:
+        super().__init__(message, field="sets_aside")
+        self.rules = rules
 
 
 class WhichCases(BaseModel, extra="forbid"):
@@ -115,7 +129,7 @@ def review(
             later = LaterChoice(reviewer=caller.name, reason=verdict.reason, at=given["at"])
             given = earlier | {"codes": given["codes"], "reasons": given["reasons"]}
             given["codes_chosen"] = later
-        elif change_control and record["decision"] not in ("refer", verdict.decision):
+        elif change_control and _is_override(record, given):
             return _propose_override(connection, record, given)
         return _store(connection, record, given, caller)
 
@@ -154,6 +168,10 @@ def _lock_case(connection: sa.Connection, decision_id: str) -> Record:
     return get_decision(connection, decision_id)
 
 
+def _is_override(record: Record, given: Review) -> bool:
+    return record["decision"] not in ("refer", given["decision"]) or "sets_aside" in given
+
+
 def _propose_override(connection: sa.Connection, record: Record, given: Review) -> Proposal:
     decision_id, model = record["decision_id"], record["model"]
     assert decision_id is not None
@@ -162,7 +180,8 @@ def _propose_override(connection: sa.Connection, record: Record, given: Review) 
             f"Nothing was changed: {waiting.created_by!r} has proposed an override already, "
             "which waits for approval."
         )
-    fired = record.get("rules") if given["decision"] == "approve" else None
+    approves = given["decision"] == "approve"
+    fired = [*record.get("rules", ()), *given.get("sets_aside", ())] if approves else []
     warnings = [f"The approval would set aside these rules: {listed(fired)}."] if fired else []
     content = {"answered": record["decision"], "review": given}
     actor, reason = given["reviewer"], given["reason"]
@@ -233,10 +252,28 @@ def _as_review(verdict: Verdict, caller: Caller, reasons: CaseReasons, amended: 
             raise Invalid(
                 "`codes` are the reasons for a decline. An approval takes none.", field="codes"
             )
-        given["terms"], given["table_terms"], given["reworked_terms"] = amended
+        given["terms"], given["table_terms"], given["reworked_terms"], broken = amended
         require_within_limits(reasons.today, caller, given)
+        if broken:
+            given["sets_aside"] = _set_aside(verdict, caller, amended)
         return given | {"conditions": verdict.conditions}
-    for part in ("terms", "conditions"):
+    for part in ("terms", "sets_aside", "conditions"):
         if getattr(verdict, part):
             raise Invalid(f"`{part}` are those of an approval. A decline takes none.", field=part)
     return given | {"reasons": reasons.choose(verdict.codes)}
+
+
+def _set_aside(verdict: Verdict, caller: Caller, amended: Amended) -> list[str]:
+    """Return the codes of the broken rules, if an approver has named each of them."""
+    codes = [rule.code for rule in amended.broken_rules]
+    rules = " and ".join(f"{rule.code} ({rule.when})" for rule in amended.broken_rules)
+    changed = [
+        f"{name} {amended.terms[name]}" for name in amended.reworked if name in amended.terms
+    ]
+    figures = f" They give {', '.join(changed)}." if changed else ""
+    cause = f"Nothing was changed: on your terms, the policy declines by {rules}.{figures}"
+    if not caller.may(Permission.OVERRIDE):
+        raise Forbidden(f"{cause} Change them, or leave the case to an approver.", field="terms")
+    if not set(codes) <= set(verdict.sets_aside):
+        raise BreaksRules(f"{cause} Change them, or choose each rule in `sets_aside`.", codes)
+    return codes

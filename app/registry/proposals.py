@@ -65,7 +65,7 @@ class VersionProposal(_Proposal):
 class OverrideProposal(_Proposal):
     kind: Literal["override"]
     decision_id: str
-    answered: Literal["approve", "decline"]
+    answered: Literal["approve", "refer", "decline"]
     review: dict[str, Any] = Field(description="The review that approval would record.")
 
 

@@ -11,9 +11,8 @@ from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.scoring.scorer_cache import ScorerCache
 from riskplane.models.deciding.editions import EDITIONS
 from riskplane.models.deciding.engine import Detail
-from riskplane.models.deciding.reworked_terms import RowOfTerms, Terms
+from riskplane.models.deciding.reworked_terms import RowOfTerms
 from riskplane.models.deciding.rules import RuleResults
-from riskplane.models.deciding.strategy import shown
 from riskplane.models.policy import Policy
 
 
@@ -62,23 +61,16 @@ def offer_for(engine: sa.Engine, scorers: ScorerCache, decision_id: str) -> Offe
         assert decided.decisions.rule_results is not None
         return decided.decisions.rule_results
 
-    def terms_under(policy: Policy) -> Terms:
+    def results_under(policy: Policy) -> RuleResults:
         which = row.model, row.version, scorer.model, row.policy_version, policy
         other = Scorer(*which, edition=scorer.engine.edition, borrowed=scorer.borrowed)
-        return _matched_terms(results_of(other))
+        return results_of(other)
 
     rule_results = results_of(scorer)
     strategy = rule_results.strategy
     kinds = {name: term.kind for name, term in strategy.terms.items()}
-    if (match := rule_results.terms_row[0]) >= 0:
-        terms = _matched_terms(rule_results)
-        return Offer(kinds, terms, RowOfTerms(strategy, int(match), terms, terms_under))
+    if rule_results.terms_row[0] >= 0:
+        matched = RowOfTerms(rule_results, results_under)
+        return Offer(kinds, matched.terms, matched)
     in_every_row = [name for name in kinds if all(name in cells for cells in strategy.cells)]
     return Offer(kinds, dict.fromkeys(in_every_row))
-
-
-def _matched_terms(results: RuleResults) -> Terms:
-    """Return the terms of the row that one applicant matched, whatever the decision."""
-    numbers = dict(zip(results.strategy.terms, results.term_cells[0].tolist(), strict=True))
-    cells = results.strategy.cells[int(results.terms_row[0])]
-    return {name: shown(cell, numbers[name]) for name, cell in cells.items()}

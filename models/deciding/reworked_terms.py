@@ -8,15 +8,17 @@ an expression has no right value any more.
 
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
+from itertools import compress
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from riskplane.models.deciding.strategy import Shown, Strategy
+from riskplane.models.deciding.rules import RuleResults
+from riskplane.models.deciding.strategy import Shown, shown
 from riskplane.models.expressions.parser import parse
 from riskplane.models.expressions.syntax import meant_name
 from riskplane.models.parsing.column_names import names_a_loans_part, names_what_is_lent
-from riskplane.models.policy import NamedValue, Policy, TermsRow
+from riskplane.models.policy import NamedValue, Policy, Rule, TermsRow
 
 Terms = dict[str, Shown]
 
@@ -33,13 +35,13 @@ class Reworked(NamedTuple):
 class RowOfTerms:
     """The row of the table of terms that an applicant matched, and what it gave them.
 
-    `work_out` returns the same applicant's terms under another policy.
+    `work_out` returns the same applicant's results under another policy.
     """
 
-    def __init__(
-        self, strategy: Strategy, row: int, terms: Terms, work_out: Callable[[Policy], Terms]
-    ) -> None:
-        self._policy, self._table, self._work_out = strategy.policy, terms, work_out
+    def __init__(self, results: RuleResults, work_out: Callable[[Policy], RuleResults]) -> None:
+        strategy, row = results.strategy, int(results.terms_row[0])
+        self._policy, self._results, self._work_out = strategy.policy, results, work_out
+        self.terms = _matched_terms(results)
         self._cells, self._texts = strategy.cells[row], strategy.policy.terms[row].set
         self.figures = [
             name
@@ -49,18 +51,18 @@ class RowOfTerms:
         """The terms that follow from the loan and are nobody's choice, such as its instalment."""
 
     def reworked(self, given: Mapping[str, Shown]) -> Reworked:
-        own = self._value_of
-        values = {own[name]: value for name, value in given.items() if name in own}
+        own, values = self._value_of, self._values_set_by(given)
 
         @cache
         def without(value: str | None) -> Terms:
-            return self._with_values({name: one for name, one in values.items() if name != value})
+            others = {name: one for name, one in values.items() if name != value}
+            return _matched_terms(self._with_values(others))
 
         worked_out = without(None)
         terms = worked_out | {name: without(own[name])[name] for name in given if name in own}
         final = worked_out | dict(given)
         changed = [
-            name for name in final if not final[name] == worked_out[name] == self._table[name]
+            name for name in final if not final[name] == worked_out[name] == self.terms[name]
         ]
         parts = self._parts(values)
 
@@ -81,6 +83,15 @@ class RowOfTerms:
         stale = [n for n in followers if any(is_stale(n, one) for one in changed if one != n)]
         return Reworked(terms, stale)
 
+    def broken_rules(self, given: Mapping[str, Shown]) -> list[Rule]:
+        """Return the rules that decline on the reviewer's terms, but not on the table's."""
+        fired = self._with_values(self._values_set_by(given)).fired[0] & ~self._results.fired[0]
+        return [rule for rule in compress(self._policy.rules, fired) if rule.decision == "decline"]
+
+    def _values_set_by(self, given: Mapping[str, Shown]) -> Terms:
+        own = self._value_of
+        return {own[name]: value for name, value in given.items() if name in own}
+
     @cached_property
     def _value_of(self) -> dict[str, str]:
         """The named value of each term that is just that value, and that a reviewer may set."""
@@ -92,15 +103,15 @@ class RowOfTerms:
                 found[name] = meant_name(written, values, quoted='"' in text)
         return {name: value for name, value in found.items() if value in values}
 
-    def _with_values(self, values: Mapping[str, Shown]) -> Terms:
+    def _with_values(self, values: Mapping[str, Shown]) -> RuleResults:
         if not values:
-            return self._table
+            return self._results
         named = tuple(
             NamedValue(name=one.name, expression=str(values.get(one.name, one.expression)))
             for one in self._policy.values
         )
         only_the_row = {"values": named, "terms": (TermsRow(set=self._texts),)}
-        only_the_row |= dict.fromkeys(("rules", "segments", "counteroffers"), ())
+        only_the_row |= dict.fromkeys(("segments", "counteroffers"), ())
         return self._work_out(self._policy.model_copy(update=only_the_row))
 
     def _parts(self, replaced: Mapping[str, Shown]) -> dict[str, set[str]]:
@@ -115,6 +126,13 @@ class RowOfTerms:
             if one.name not in replaced:
                 of_values[one.name.lower()] = parts_of(one.expression)
         return {name: parts_of(text) for name, text in self._texts.items()}
+
+
+def _matched_terms(results: RuleResults) -> Terms:
+    """Return the terms of the row that one applicant matched, whatever the decision."""
+    numbers = dict(zip(results.strategy.terms, results.term_cells[0].tolist(), strict=True))
+    cells = results.strategy.cells[int(results.terms_row[0])]
+    return {name: shown(cell, numbers[name]) for name, cell in cells.items()}
 
 
 def _tree(text: str) -> exp.Expr:

@@ -159,6 +159,61 @@ def test_the_cases_page_says_whose_each_term_is(api):
     assert "insurance Left out" in text and "Their instalment" not in text
 
 
+def case_under_a_floor(api):
+    """A referral for 8,000, under a rule that declines an instalment under 50."""
+    rules = [rule("SEEN", "usage > 0", "refer"), rule("SMALL", "instalment < 50")]
+    change(api, rules=[*rules, rule("ODD", "volume < 5000", "refer")])
+    return score(api, APPLICANT).json()["decision_id"]
+
+
+def test_terms_that_a_rule_declines_need_an_approver_who_names_it(api):
+    case, small = case_under_a_floor(api), {"terms": {"limit": 1_000}}
+
+    by_the_desk = review(api, case, "approve", api.desk, sets_aside=["SMALL"], **small)
+    unnamed = review(api, case, "approve", sets_aside=["SEEN"], **small)
+    named = review(api, case, "approve", sets_aside=["SMALL"], **small)
+
+    assert "SMALL (instalment < 50)" in refusal(by_the_desk, 403)
+    assert f"instalment {annuity(1_000, 0.12)}" in refusal(unnamed, 422)
+    assert named.json()["review"]["sets_aside"] == ["SMALL"]
+
+
+def test_a_rule_that_only_refers_or_had_already_fired_stops_no_review(api):
+    less = review(api, case_under_a_floor(api), "approve", api.desk, terms={"limit": 4_000})
+    declined = score(api, APPLICANT | {"amount": 1_200}).json()
+    overridden = review(api, declined["decision_id"], "approve", terms={"limit": 1_000})
+
+    assert "SMALL" in declined["rules"]
+    assert all("sets_aside" not in one.json()["review"] for one in (less, overridden))
+
+
+def test_the_cases_page_asks_before_it_sets_a_rule_aside(api):
+    case = f"/ui/decisions/{case_under_a_floor(api)}"
+    form = {"decision": "approve", "reason": "Seen", "term.0": "1000"}
+    assert "Rules to set aside" not in view(api, case).text
+
+    asked = send(api, f"{case}/review", 422, **form)
+    done = send(api, f"{case}/review", **form, sets_aside="SMALL")
+
+    assert "Lend on these terms in spite of SMALL" in asked.text
+    assert "Rules set aside SMALL" in done.text
+
+
+def test_setting_a_rule_aside_takes_a_second_person_under_change_control(api, sqlite):
+    case, second = case_under_a_floor(api), bearer(sqlite, "second", "approver")
+    with open_api(sqlite, change_control=True) as controlled:
+        controlled.headers.update(api.headers)
+        asked = review(controlled, case, "approve", terms={"limit": 1_000}, sets_aside=["SMALL"])
+        assert asked.status_code == 202 and "'SMALL'" in asked.json()["warnings"][0]
+        assert controlled.get(f"/decisions/{case}").json()["review"] is None
+        proposal = f"/models/loans/proposals/{asked.json()['id']}"
+        assert "Override a rule" in view(controlled, f"/ui{proposal}").text
+
+        controlled.post(f"{proposal}/approve", json={"reason": "Agreed"}, headers=second)
+
+        assert controlled.get(f"/decisions/{case}").json()["final_decision"] == "approve"
+
+
 def test_a_proposed_override_says_what_follows_from_its_terms(api, sqlite):
     put_in_force(api, TERMS | {"insurance": "amount * 0.02"})
     change(api, rules=[rule("K1", "usage > 0")])

@@ -62,7 +62,7 @@ def replay_decision(_: CaseReader, page: SitePage, decision_id: str) -> Response
 @router.post("/{decision_id}/review")
 def review(caller: Reviewer, page: SitePage, decision_id: str, form: Posted) -> Response:
     labels = {"reason": "Your reason", "codes": "Reasons for the notice", "terms": "Terms"}
-    with form.attempt(labels | {"conditions": "Conditions"}):
+    with form.attempt(labels | {"sets_aside": "Rules to set aside", "conditions": "Conditions"}):
         verdict = _read_verdict(page.runtime, decision_id, form)
         if not isinstance(result := review_case(page.runtime, caller, decision_id, verdict), dict):
             return proposed(result)
@@ -104,7 +104,8 @@ def _read_verdict(runtime: Runtime, decision_id: str, form: Form) -> Verdict:
         names = enumerate(offer_for(runtime.engine, runtime.scorers, decision_id).kinds)
         terms = {name: text for at, name in names if (text := form.text(f"term.{at}").strip())}
         conditions = [line.strip() for line in form.text("conditions").splitlines() if line.strip()]
-        return Verdict.model_validate(stated | {"terms": terms, "conditions": conditions})
+        approval = {"terms": terms, "sets_aside": form.texts("sets_aside")}
+        return Verdict.model_validate(stated | approval | {"conditions": conditions})
     reasons = runtime.read(CaseReasons, runtime.read(reading.get_decision, decision_id))
     if form.filled("wording") and form.text("wording") != reasons.digest:
         raise Conflict(
