@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress, islice
 from typing import Any
@@ -119,9 +119,17 @@ class Contract:
     def example(self) -> dict[str, Any]:
         return {field.name: _example(field) for field in self.schema.fields}
 
-    def json_schema(self, shapes: Mapping[str, Shape] | None = None) -> dict[str, Any]:
-        """Return a schema that refuses only what the service does, so not out-of-range values."""
+    def json_schema(
+        self, shapes: Mapping[str, Shape] | None = None, read: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Return a schema that refuses only what the service does, so not out-of-range values.
+
+        `read` names the columns that the strategy reads. The example has those that training saw.
+        """
+        unrequired = {*read} - self._required
+        spare = [one for one in self.schema.optional if one.name in unrequired]
         unscored = {"description": "In the training file; accepted and never scored."}
+        for_the_policy = {"description": "The strategy needs it. If absent, it is null."}
         return {
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             "type": "object",
@@ -130,10 +138,11 @@ class Contract:
                 for field in self.schema.fields
             }
             | dict.fromkeys(self.schema.unscored, unscored)
+            | {one.name: for_the_policy for one in spare}
             | {name: _input_property(field) for name, field in self.inputs.items()},
             "required": list(self.schema.names),
             "additionalProperties": False,
-            "examples": [self.example()],
+            "examples": [self.example() | {one.name: _example(one) for one in spare}],
         }
 
     def _row_of(self, applicant: Mapping[str, Any]) -> list[Any] | None:
@@ -214,7 +223,8 @@ def usual_range(field: Field) -> tuple[float, float]:
 
     For a number it is the training range, half as wide again on each side. Where training had
     nothing below zero it stops at half the minimum, since a new 0 or -1 is usually some system's
-    way to say "unknown". It never goes beyond the valid range.
+    way to say "unknown". A field that counts back stops at half its maximum, which also catches a
+    lost minus sign. It never goes beyond the valid range.
     """
     if field.kind == "category":
         return 0, len(field.categories) - 1
@@ -223,11 +233,13 @@ def usual_range(field: Field) -> tuple[float, float]:
     if field.minimum is None or field.maximum is None:
         return math.inf, -math.inf  # The range is empty.
     margin = field.maximum / 2 - field.minimum / 2
-    low = field.minimum - margin
+    low, high = field.minimum - margin, field.maximum + margin
     if field.minimum >= 0:
         low = max(low, field.minimum / 2)
+    if field.counts_back:
+        high = min(high, field.maximum / 2)
     least, most = closed(field.valid_range)
-    return max(low, least), min(field.maximum + margin, most)
+    return max(low, least), min(high, most)
 
 
 def known_codes(field: Field, shapes: Mapping[str, Shape]) -> list[float] | None:

@@ -68,6 +68,9 @@ class Field(BaseModel):
     minimum: float | None = None
     maximum: float | None = None
     """The range of a number, special codes left out."""
+    counts_back: bool = pydantic.Field(False, exclude_if=not_)
+    """Whether that range is all below zero or at it, as for days before today. Before artifact
+    format 4, no field says so."""
     special_codes: tuple[float, ...] = ()
     valid_range: Range = (None, None)
     """The range that the analyst allows. Any other number but a special code is out of range."""

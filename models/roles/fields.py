@@ -54,6 +54,7 @@ def describe_field(
         example=float(np.quantile(amounts, 0.5, method="lower")),
         minimum=amounts.min(),
         maximum=amounts.max(),
+        counts_back=amounts.min() < 0 and amounts.max() <= 0,
         special_codes=codes,
         valid_range=valid_range,
         suspected_codes=tuple(nines),

@@ -30,6 +30,16 @@ def test_a_run_of_nines_is_doubtful_and_a_slightly_larger_amount_is_not():
     assert answer(model, score=860) == answer(model, score=1000) == ("approve",)
 
 
+def test_a_count_back_from_today_is_doubtful_without_its_minus_sign():
+    rows = [row | {"days": -40 - 7 * at} for at, row in enumerate(bureau_rows())]
+    model = fit_bureau(rows, "logistic").model
+
+    assert answer(model, days=-200) == answer(model, days=-20) == ("approve",)
+    for days in (200, 0):
+        decision, warning = answer(model, days=days)
+        assert decision == "refer" and "'days' is far outside the training range" in warning
+
+
 def test_a_number_outside_its_valid_range_is_doubtful_unless_it_is_a_special_code():
     model = with_valid_ranges().model
     warning = "'score' is outside its valid range, 300 to 850."

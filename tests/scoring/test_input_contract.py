@@ -3,8 +3,11 @@ import json
 import jsonschema_rs
 import pytest
 
+from riskplane.models.specification import TrainingSpec
+from riskplane.models.training import fit
 from tests.support.api import refusal, score, without_id
-from tests.support.loans import RISKY, SAFE
+from tests.support.loans import LABELS, RISKY, SAFE, as_csv, loan_rows, store_version, table_of
+from tests.support.strategies import change
 
 
 def test_spellings_of_one_applicant_get_one_answer(quick_api):
@@ -91,6 +94,18 @@ def test_the_published_schema_has_an_example_that_works(quick_api):
     assert jsonschema_rs.is_valid(schema, example)
     assert not jsonschema_rs.is_valid(schema, example | {"colour": 1})
     assert score(quick_api, example).json()["warnings"] == []
+
+
+def test_the_example_has_an_unscored_column_that_the_strategy_needs(api, sqlite):
+    rows = [row | {"rent": rent} for row in loan_rows() for rent in (800, 900, 1_000)]
+    spec = TrainingSpec(**LABELS, algorithms=["scorecard"])
+    store_version(sqlite, "loans", fit(table_of(as_csv(rows)), spec, "scorecard"), promote=True)
+    change(api, decline_above_pd=1, terms=[{"set": {"limit": "rent * 2"}}])
+
+    schema = api.get("/models/loans/schema").json()
+
+    assert "The strategy needs it" in schema["properties"]["rent"]["description"]
+    assert score(api, schema["examples"][0]).json()["terms"] == {"limit": 1_800}
 
 
 def test_a_wrong_request_names_its_cause(quick_api):

@@ -153,7 +153,8 @@ def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVe
 def get_live_schema(_: Anyone, runtime: Services, name: str) -> ApplicantSchema:
     """Get the JSON Schema of the live version's applicant, with a working example."""
     scorer = runtime.scorers.find(name)
-    return ApplicantSchema(**scorer.contract.json_schema(scorer.model.shapes))
+    read = {one.name for one in scorer.arms.inputs}
+    return ApplicantSchema(**scorer.contract.json_schema(scorer.model.shapes, read))
 
 
 @router.get("/models/{name}/versions/{version}/schema")
