@@ -157,9 +157,8 @@ class PastOutcomes:
         self.positions = outcomes.positions
         """These rows have a weight. One that stands for several loans is repeated."""
         self.defaulted = outcomes.outcome_or_nan
-        self.lifetimes = (
-            outcomes.watched and options.lifetime and (options.lifetime, outcomes.watched.lifetimes)
-        )
+        watched, lifetime = outcomes.watched, options.lifetime
+        self.lifetimes = (lifetime, watched.lifetimes) if watched and lifetime else None
         """Each position's age and ending, if the target says how loans ended."""
         weight = weights_or_ones(outcomes.weight, len(self.positions))
         loans = outcomes.watched.lifetimes.weight if outcomes.watched else weight

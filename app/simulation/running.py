@@ -86,6 +86,7 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
     past = open_past(engine, plan.options, [current, proposed], version)
     comparison = SideBySide(plan.draft)
     never_sent, unchecked = np.ones(len(proposed.engine.inputs), dtype=bool), 0
+    has_outcomes = False
     yield Progress(done=0, total=past.total)
     for batch in past.batches():
         if len(batch.defaulted):
@@ -94,13 +95,15 @@ def _run(engine: sa.Engine, scorers: ScorerCache, plan: _Plan) -> Steps:
             then = proposed.engine.decide(batch.sides[1], Detail.OUTCOME, known)
             loans = batch.weight / batch.unshown_factor
             comparison.add(now, then, batch.defaulted, batch.at_stake, batch.weight, loans)
+            has_outcomes |= not np.isnan(batch.defaulted).all()
             if (inputs := batch.sides[1].inputs) is not None:
                 never_sent &= np.isnan(inputs).all(axis=0)
             if then.rule_results is not None:
                 is_referred = then.decision == REFER
                 unchecked += int((then.rule_results.has_unevaluated & is_referred).sum())
         yield Progress(done=past.done, total=past.total)
-    warnings = [*plan.warnings, *overlaps, *past.warnings, *comparison.warnings()]
+    flattered = overlaps if has_outcomes else []
+    warnings = [*plan.warnings, *flattered, *past.warnings, *comparison.warnings()]
     if absent := _read_but_absent(proposed, never_sent.tolist()):
         effect = (
             f"It refers {unchecked:,} of the rows for something that it cannot work out."

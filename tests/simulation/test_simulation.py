@@ -8,8 +8,8 @@ import pytest
 
 from riskplane.app.db.tables import now
 from tests.support.api import read_csv, refusal
-from tests.support.jobs import stored_dataset
-from tests.support.loans import SAFE, as_csv
+from tests.support.jobs import finished_job, stored_dataset
+from tests.support.loans import LABELS, SAFE, as_csv, loan_rows
 from tests.support.strategies import INPUTS, POLICY, STRATEGY, change, rows_with_inputs, rule
 
 SIMULATE = POLICY + "/simulate"
@@ -104,6 +104,18 @@ def test_a_group_of_the_log_has_its_commonest_spelling(api):
 
     groups = {one["label"]: one["rows"] for one in found["adverse_impact"][0]["groups"]}
     assert groups == {"EU": 1, "Non-EU": 3, "(missing)": 2}
+
+
+def test_rows_that_were_learned_from_flatter_only_where_they_have_outcomes(api, sqlite):
+    rows = loan_rows(300)
+    dataset = stored_dataset(sqlite, as_csv(rows))
+    finished_job(api, sqlite, dataset_id=dataset, name="loans", algorithms=["logistic"], **LABELS)
+    applicants = [{name: row[name] for name in ("loan_id", *SAFE)} for row in rows]
+    version = max(one["version"] for one in api.get("/models/loans").json()["versions"])
+
+    for one, is_warned in ((dataset, True), (stored_dataset(sqlite, as_csv(applicants)), False)):
+        found = simulate(api, policy={}, version=version, dataset_id=one)
+        assert ("flatter" in str(found["warnings"])) == is_warned
 
 
 def test_what_cannot_be_simulated_is_named(quick_api, sqlite):
