@@ -99,11 +99,13 @@ def test_the_published_schema_has_an_example_that_works(quick_api):
 def test_the_example_has_an_unscored_column_that_the_strategy_needs(api, sqlite):
     rows = [row | {"rent": rent} for row in loan_rows() for rent in (800, 900, 1_000)]
     spec = TrainingSpec(**LABELS, algorithms=["scorecard"])
-    store_version(sqlite, "loans", fit(table_of(as_csv(rows)), spec, "scorecard"), promote=True)
+    card = fit(table_of(as_csv(rows)), spec, "scorecard")
+    version = store_version(sqlite, "loans", card, promote=True)
     change(api, decline_above_pd=1, terms=[{"set": {"limit": "rent * 2"}}])
 
     schema = api.get("/models/loans/schema").json()
 
+    assert schema == api.get(f"/models/loans/versions/{version}/schema").json()
     assert "The strategy needs it" in schema["properties"]["rent"]["description"]
     assert score(api, schema["examples"][0]).json()["terms"] == {"limit": 1_800}
 

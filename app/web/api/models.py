@@ -1,11 +1,13 @@
 """The registry: models, versions, promotion and the challenger."""
 
+from contextlib import suppress
 from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import Response
 from pydantic import BaseModel, Field, JsonValue
 
+from riskplane.app.common.errors import Conflict
 from riskplane.app.common.request_values import Note, VersionNumber
 from riskplane.app.ingest.csv_output import write_csv
 from riskplane.app.jobs.records import get_job
@@ -17,6 +19,7 @@ from riskplane.app.registry.policies import get_policy
 from riskplane.app.registry.promotion import Change, Promotion
 from riskplane.app.registry.strategies import borrowed_signatures
 from riskplane.app.registry.versions import ModelState, VersionSummary
+from riskplane.app.scoring.scorer import Scorer
 from riskplane.app.web.dependencies import Anyone, Approver, PathVersion, Reader, Services
 from riskplane.app.web.routing import OR_PROPOSED, attachment, make_router, proposed
 from riskplane.models.deciding.inputs import contract_under
@@ -153,8 +156,7 @@ def get_validation_rows(_: Reader, runtime: Services, name: str, version: PathVe
 def get_live_schema(_: Anyone, runtime: Services, name: str) -> ApplicantSchema:
     """Get the JSON Schema of the live version's applicant, with a working example."""
     scorer = runtime.scorers.find(name)
-    read = {one.name for one in scorer.arms.inputs}
-    return ApplicantSchema(**scorer.contract.json_schema(scorer.model.shapes, read))
+    return ApplicantSchema(**scorer.contract.json_schema(scorer.model.shapes, _read_by(scorer)))
 
 
 @router.get("/models/{name}/versions/{version}/schema")
@@ -164,7 +166,14 @@ def get_schema(_: Anyone, runtime: Services, name: str, version: PathVersion) ->
         policy = get_policy(connection, name).policy
         borrowed = borrowed_signatures(connection, policy)
         contract = contract_under(stored.input_schema, policy, borrowed)
-    return ApplicantSchema(**contract.json_schema(stored.report.shapes))
+    read: set[str] = set()
+    with suppress(Conflict):  # A version that the policy does not fit still has a schema.
+        read = _read_by(runtime.scorers.find(name, version))
+    return ApplicantSchema(**contract.json_schema(stored.report.shapes, read))
+
+
+def _read_by(scorer: Scorer) -> set[str]:
+    return {one.name for one in scorer.arms.inputs}
 
 
 @router.post(
