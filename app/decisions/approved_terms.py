@@ -8,11 +8,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 
 from riskplane.app.common.errors import Invalid
-from riskplane.models.deciding.reworked_terms import Reworked, RowOfTerms, Terms
+from riskplane.models.deciding.reworked_terms import BrokenRule, Reworked, RowOfTerms, Terms
 from riskplane.models.deciding.strategy import Shown
 from riskplane.models.expressions.steps import Kind
 from riskplane.models.expressions.syntax import what_to_type
-from riskplane.models.policy import Number, Rule
+from riskplane.models.policy import Number
 from riskplane.models.wording import listed
 
 _READERS: dict[Kind, tuple[TypeAdapter[Any], str]] = {
@@ -28,8 +28,7 @@ class Amended(NamedTuple):
     table: Terms
     reworked: Terms
     """What the table gives differently under the reviewer's terms, or None if it cannot say."""
-    broken_rules: Sequence[Rule] = ()
-    """The rules that decline the loan only because of the reviewer's terms."""
+    broken_rules: Sequence[BrokenRule] = ()
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Offer:
                 field="terms",
             )
         reworked = {name: value for name, value in others.items() if value != self.terms[name]}
-        broken = self.row.broken_rules(given) if self.row else []
+        broken = list(self.row.broken_rules(given)) if self.row else []
         return Amended(terms, dict(self.terms), reworked | dict.fromkeys(stale), broken)
 
     def _reworked(self, given: Terms) -> Reworked:

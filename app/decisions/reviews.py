@@ -56,8 +56,8 @@ class Verdict(BaseModel, extra="forbid"):
     sets_aside: list[Annotated[str, Field(max_length=50)]] = Field(
         [],
         max_length=MOST_RULES,
-        description="For an approver: the code of each rule that would decline the loan on your "
-        "`terms`, to lend all the same. That is an override.",
+        description="For an approver who lends all the same: the code of each decline rule that "
+        "fires on your `terms`, or cannot be checked on them.",
     )
     conditions: list[Grounds] = Field(
         [], max_length=20, description="For an approval: what must hold before the loan is made."
@@ -115,7 +115,7 @@ def review(
     """An underwriter decides a referral, and an approver may override any decision. Only once.
 
     A decline whose notice has no reason may be declined again, to give it some. Under change
-    control, an override is only proposed.
+    control, an override or the setting aside of a rule is only proposed.
     """
     amended = offer.amended(verdict.terms)  # It may compile a strategy, so no lock is held yet.
     with engine.begin() as connection:
@@ -129,8 +129,10 @@ def review(
             later = LaterChoice(reviewer=caller.name, reason=verdict.reason, at=given["at"])
             given = earlier | {"codes": given["codes"], "reasons": given["reasons"]}
             given["codes_chosen"] = later
-        elif change_control and _is_override(record, given):
-            return _propose_override(connection, record, given)
+        elif change_control:
+            _require_no_proposal(connection, decision_id)
+            if record["decision"] not in ("refer", verdict.decision) or "sets_aside" in given:
+                return _propose_override(connection, record, given)
         return _store(connection, record, given, caller)
 
 
@@ -168,18 +170,17 @@ def _lock_case(connection: sa.Connection, decision_id: str) -> Record:
     return get_decision(connection, decision_id)
 
 
-def _is_override(record: Record, given: Review) -> bool:
-    return record["decision"] not in ("refer", given["decision"]) or "sets_aside" in given
-
-
-def _propose_override(connection: sa.Connection, record: Record, given: Review) -> Proposal:
-    decision_id, model = record["decision_id"], record["model"]
-    assert decision_id is not None
+def _require_no_proposal(connection: sa.Connection, decision_id: str) -> None:
     if waiting := proposals.waiting_override(connection, decision_id):
         raise Conflict(
             f"Nothing was changed: {waiting.created_by!r} has proposed an override already, "
             "which waits for approval."
         )
+
+
+def _propose_override(connection: sa.Connection, record: Record, given: Review) -> Proposal:
+    decision_id, model = record["decision_id"], record["model"]
+    assert decision_id is not None
     approves = given["decision"] == "approve"
     fired = [*record.get("rules", ()), *given.get("sets_aside", ())] if approves else []
     warnings = [f"The approval would set aside these rules: {listed(fired)}."] if fired else []
@@ -196,6 +197,8 @@ def _store(
     decision_id = record["decision_id"]
     assert decision_id is not None
     store_reviews(connection, {decision_id: given})
+    if "sets_aside" in given:
+        noted["sets_aside"] = given["sets_aside"]
     # The reason may describe the applicant, so it is kept where an erasure will reach it.
     audit.record(
         connection,
@@ -265,13 +268,16 @@ def _as_review(verdict: Verdict, caller: Caller, reasons: CaseReasons, amended: 
 
 def _set_aside(verdict: Verdict, caller: Caller, amended: Amended) -> list[str]:
     """Return the codes of the broken rules, if an approver has named each of them."""
-    codes = [rule.code for rule in amended.broken_rules]
-    rules = " and ".join(f"{rule.code} ({rule.when})" for rule in amended.broken_rules)
+    codes = [rule.code for rule, _ in amended.broken_rules]
+    findings = " and ".join(
+        f"{rule.code} ({rule.when}) {'declines' if is_certain else 'cannot be checked'}"
+        for rule, is_certain in amended.broken_rules
+    )
     changed = [
         f"{name} {amended.terms[name]}" for name in amended.reworked if name in amended.terms
     ]
-    figures = f" They give {', '.join(changed)}." if changed else ""
-    cause = f"Nothing was changed: on your terms, the policy declines by {rules}.{figures}"
+    figures = f", which give {', '.join(changed)}" if changed else ""
+    cause = f"Nothing was changed. On your terms{figures}, the rule {findings}."
     if not caller.may(Permission.OVERRIDE):
         raise Forbidden(f"{cause} Change them, or leave the case to an approver.", field="terms")
     if not set(codes) <= set(verdict.sets_aside):

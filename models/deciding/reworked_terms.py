@@ -6,9 +6,9 @@ change: a limit of `least(amount, 6000)` may or may not be what is lent. A term 
 an expression has no right value any more.
 """
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
-from itertools import compress
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -30,6 +30,12 @@ class Reworked(NamedTuple):
     """What the row gives for each term, under the reviewer's other terms."""
     stale: list[str]
     """The terms that rest on a replaced one, and cannot be worked out from it."""
+
+
+class BrokenRule(NamedTuple):
+    rule: Rule
+    is_certain: bool
+    """False if the rule cannot be worked out for the reviewer's terms."""
 
 
 class RowOfTerms:
@@ -83,10 +89,25 @@ class RowOfTerms:
         stale = [n for n in followers if any(is_stale(n, one) for one in changed if one != n)]
         return Reworked(terms, stale)
 
-    def broken_rules(self, given: Mapping[str, Shown]) -> list[Rule]:
-        """Return the rules that decline on the reviewer's terms, but not on the table's."""
-        fired = self._with_values(self._values_set_by(given)).fired[0] & ~self._results.fired[0]
-        return [rule for rule in compress(self._policy.rules, fired) if rule.decision == "decline"]
+    def broken_rules(self, given: Mapping[str, Shown]) -> Iterator[BrokenRule]:
+        """Yield each decline rule that the reviewer's terms make fire, or put beyond checking."""
+        results = self._with_values(self._values_set_by(given))
+        worked_out = _matched_terms(results)
+        # An amount, a rate or a length that is no named value does not reach the rules.
+        is_another_loan = any(
+            names_a_loans_part(name) and value != worked_out.get(name, value)
+            for name, value in given.items()
+        )
+        cells = self._results.rule_cells[0].tolist(), results.rule_cells[0].tolist()
+        rules = zip(self._policy.rules, self._results.strategy.rules, *cells, strict=True)
+        for rule, when, was, now in rules:
+            if rule.decision != "decline" or was == 1:
+                continue
+            is_stale = is_another_loan and bool(when.calls & _OF_AMOUNT_AND_RATE)
+            # Lending less is cautious, except that it can turn a profit into a loss.
+            may_lose = is_stale and "expected_profit" in when.calls
+            if now == 1 or (was == 0 and (math.isnan(now) or may_lose)):
+                yield BrokenRule(rule, is_certain=now == 1 and not is_stale)
 
     def _values_set_by(self, given: Mapping[str, Shown]) -> Terms:
         own = self._value_of

@@ -173,9 +173,29 @@ def test_terms_that_a_rule_declines_need_an_approver_who_names_it(api):
     unnamed = review(api, case, "approve", sets_aside=["SEEN"], **small)
     named = review(api, case, "approve", sets_aside=["SMALL"], **small)
 
-    assert "SMALL (instalment < 50)" in refusal(by_the_desk, 403)
+    assert "SMALL (instalment < 50) declines" in refusal(by_the_desk, 403)
     assert f"instalment {annuity(1_000, 0.12)}" in refusal(unnamed, 422)
     assert named.json()["review"]["sets_aside"] == ["SMALL"]
+    assert "Approved a referral, in spite of SMALL" in view(api, "/ui/audit").text
+
+
+@pytest.mark.parametrize(
+    ("limit", "when", "given", "is_stopped"),
+    [
+        ("volume", "payment(volume, price, term) > 900", {"apr": 12}, True),
+        ("volume + 0", "expected_profit(volume, price, term, 0.6, 0) < 0", {"limit": 100}, True),
+        ("volume + 0", "expected_profit(volume, price, term, 0.6, 0) < 0", {"apr": 0.2}, False),
+        ("volume + 0", "payment(volume, price, term) > 900", {"limit": 100}, False),
+    ],
+)
+def test_a_rule_that_cannot_be_checked_is_not_passed(api, limit, when, given, is_stopped):
+    put_in_force(api, {"limit": limit, "apr": "price"})
+    change(api, rules=[rule("SEEN", "usage > 0", "refer"), rule("K1", when)])
+
+    answer = approve(api, **given)
+
+    assert answer.status_code == (422 if is_stopped else 200)
+    assert ("cannot be checked" in answer.text) == is_stopped
 
 
 def test_a_rule_that_only_refers_or_had_already_fired_stops_no_review(api):
@@ -193,9 +213,10 @@ def test_the_cases_page_asks_before_it_sets_a_rule_aside(api):
     assert "Rules to set aside" not in view(api, case).text
 
     asked = send(api, f"{case}/review", 422, **form)
+    mistyped = send(api, f"{case}/review", 422, **form | {"term.0": "x"}, sets_aside="SMALL")
     done = send(api, f"{case}/review", **form, sets_aside="SMALL")
 
-    assert "Lend on these terms in spite of SMALL" in asked.text
+    assert all("Lend on these terms in spite of SMALL" in one.text for one in (asked, mistyped))
     assert "Rules set aside SMALL" in done.text
 
 
@@ -203,9 +224,13 @@ def test_setting_a_rule_aside_takes_a_second_person_under_change_control(api, sq
     case, second = case_under_a_floor(api), bearer(sqlite, "second", "approver")
     with open_api(sqlite, change_control=True) as controlled:
         controlled.headers.update(api.headers)
+        form = {"decision": "approve", "reason": "Seen", "term.0": "1000"}
+        page = send(controlled, f"/ui/decisions/{case}/review", 422, **form)
+        assert "Propose to approve" in page.text
         asked = review(controlled, case, "approve", terms={"limit": 1_000}, sets_aside=["SMALL"])
         assert asked.status_code == 202 and "'SMALL'" in asked.json()["warnings"][0]
         assert controlled.get(f"/decisions/{case}").json()["review"] is None
+        assert "waits for approval" in refusal(review(controlled, case, "approve", api.desk), 409)
         proposal = f"/models/loans/proposals/{asked.json()['id']}"
         assert "Override a rule" in view(controlled, f"/ui{proposal}").text
 

@@ -78,6 +78,8 @@ def in_words(connection: sa.Connection, event: AuditEvent) -> AuditLine:
         case "review":
             verb = "Approved" if details["decision"] == "approve" else "Declined"
             case_ = "a referral" if details["answered"] == "refer" else "a case, as an override"
+            if rules := details.get("sets_aside"):
+                case_ += f", in spite of {', '.join(rules)}"
             return AuditLine(f"{verb} {case_}", _proposer(details))
         case "record_outcomes":
             return _outcomes(details)
