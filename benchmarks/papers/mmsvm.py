@@ -17,6 +17,7 @@ from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.papers.report import mean_and_error, parser, print_header, print_row
 from benchmarks.papers.selection import Search, auc, f_score, folds, prepared
@@ -65,7 +66,9 @@ def print_accuracy(tables: dict[str, Rows]) -> None:
         print_row([method, *scores[:, position].mean(axis=0), *cells])
 
 
+@threadpool_limits.wrap(1)
 def print_times(tables: dict[str, Rows]) -> None:
+    """Fit on one thread, since an idle BLAS thread spins, and that would count as CPU time."""
     size = {"n_landmarks": LANDMARKS}
     models = {
         "MMSVM, Newton": MMSVM(**size),
