@@ -96,11 +96,11 @@ def test_the_published_schema_has_an_example_that_works(quick_api):
     assert score(quick_api, example).json()["warnings"] == []
 
 
-def test_the_example_has_an_unscored_column_that_the_strategy_needs(api, sqlite):
+def test_the_example_has_an_unscored_column_that_the_strategy_needs(api, engine):
     rows = [row | {"rent": rent} for row in loan_rows() for rent in (800, 900, 1_000)]
     spec = TrainingSpec(**LABELS, algorithms=["scorecard"])
     card = fit(table_of(as_csv(rows)), spec, "scorecard")
-    version = store_version(sqlite, "loans", card, promote=True)
+    version = store_version(engine, "loans", card, promote=True)
     change(api, decline_above_pd=1, terms=[{"set": {"limit": "rent * 2"}}])
 
     schema = api.get("/models/loans/schema").json()

@@ -106,14 +106,14 @@ def test_a_group_of_the_log_has_its_commonest_spelling(api):
     assert groups == {"EU": 1, "Non-EU": 3, "(missing)": 2}
 
 
-def test_rows_that_were_learned_from_flatter_only_where_they_have_outcomes(api, sqlite):
+def test_rows_that_were_learned_from_flatter_only_where_they_have_outcomes(api, engine):
     rows = loan_rows(300)
-    dataset = stored_dataset(sqlite, as_csv(rows))
-    finished_job(api, sqlite, dataset_id=dataset, name="loans", algorithms=["logistic"], **LABELS)
+    dataset = stored_dataset(engine, as_csv(rows))
+    finished_job(api, engine, dataset_id=dataset, name="loans", algorithms=["logistic"], **LABELS)
     applicants = [{name: row[name] for name in ("loan_id", *SAFE)} for row in rows]
     version = max(one["version"] for one in api.get("/models/loans").json()["versions"])
 
-    for one, is_warned in ((dataset, True), (stored_dataset(sqlite, as_csv(applicants)), False)):
+    for one, is_warned in ((dataset, True), (stored_dataset(engine, as_csv(applicants)), False)):
         found = simulate(api, policy={}, version=version, dataset_id=one)
         assert ("flatter" in str(found["warnings"])) == is_warned
 
