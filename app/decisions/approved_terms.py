@@ -52,7 +52,7 @@ class Offer:
                 field="terms",
             )
         given = {name: self._read(name, one) for name, one in given.items()}
-        others, stale = self._reworked(given)
+        others, stale, broken = self._reworked(given)
         terms = {name: value for name, value in others.items() if name not in stale} | given
         lacking = [name for name, value in terms.items() if value is None]
         if spoilt := [name for name in lacking if self.terms.get(name) is not None]:
@@ -68,13 +68,12 @@ class Offer:
                 field="terms",
             )
         reworked = {name: value for name, value in others.items() if value != self.terms[name]}
-        broken = list(self.row.broken_rules(given)) if self.row else []
         return Amended(terms, dict(self.terms), reworked | dict.fromkeys(stale), broken)
 
     def _reworked(self, given: Terms) -> Reworked:
         """Refuse a figure, such as an instalment, that the other terms contradict."""
         if self.row is None or not given:
-            return Reworked(dict(self.terms), [])
+            return Reworked(dict(self.terms), [], [])
         reworked = self.row.reworked({name: given[name] for name in given if name in self.terms})
         for name in filter(given.__contains__, self.row.figures):
             right = reworked.terms[name]

@@ -8,7 +8,7 @@ an expression has no right value any more.
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -25,17 +25,18 @@ Terms = dict[str, Shown]
 _OF_AMOUNT_AND_RATE = frozenset(["payment", "expected_loss", "expected_profit"])
 
 
+class BrokenRule(NamedTuple):
+    rule: Rule
+    is_certain: bool
+    """False if the rule cannot be worked out for the reviewer's terms."""
+
+
 class Reworked(NamedTuple):
     terms: Terms
     """What the row gives for each term, under the reviewer's other terms."""
     stale: list[str]
     """The terms that rest on a replaced one, and cannot be worked out from it."""
-
-
-class BrokenRule(NamedTuple):
-    rule: Rule
-    is_certain: bool
-    """False if the rule cannot be worked out for the reviewer's terms."""
+    broken_rules: list[BrokenRule]
 
 
 class RowOfTerms:
@@ -57,14 +58,15 @@ class RowOfTerms:
         """The terms that follow from the loan and are nobody's choice, such as its instalment."""
 
     def reworked(self, given: Mapping[str, Shown]) -> Reworked:
-        own, values = self._value_of, self._values_set_by(given)
+        own = self._value_of
+        values = {own[name]: value for name, value in given.items() if name in own}
 
-        @cache
-        def without(value: str | None) -> Terms:
+        def without(value: str) -> Terms:
             others = {name: one for name, one in values.items() if name != value}
             return _matched_terms(self._with_values(others))
 
-        worked_out = without(None)
+        results = self._with_values(values)
+        worked_out = _matched_terms(results)
         terms = worked_out | {name: without(own[name])[name] for name in given if name in own}
         final = worked_out | dict(given)
         changed = [
@@ -87,16 +89,16 @@ class RowOfTerms:
         # The amount, the rate and the months are the loan itself, and so they always stand.
         followers = [name for name in terms if not names_a_loans_part(name)]
         stale = [n for n in followers if any(is_stale(n, one) for one in changed if one != n)]
-        return Reworked(terms, stale)
+        return Reworked(terms, stale, list(self._broken_rules(given, results)))
 
-    def broken_rules(self, given: Mapping[str, Shown]) -> Iterator[BrokenRule]:
+    def _broken_rules(
+        self, given: Mapping[str, Shown], results: RuleResults
+    ) -> Iterator[BrokenRule]:
         """Yield each decline rule that the reviewer's terms make fire, or put beyond checking."""
-        results = self._with_values(self._values_set_by(given))
         worked_out = _matched_terms(results)
         # An amount, a rate or a length that is no named value does not reach the rules.
         is_another_loan = any(
-            names_a_loans_part(name) and value != worked_out.get(name, value)
-            for name, value in given.items()
+            names_a_loans_part(name) and value != worked_out[name] for name, value in given.items()
         )
         cells = self._results.rule_cells[0].tolist(), results.rule_cells[0].tolist()
         rules = zip(self._policy.rules, self._results.strategy.rules, *cells, strict=True)
@@ -108,10 +110,6 @@ class RowOfTerms:
             may_lose = is_stale and "expected_profit" in when.calls
             if now == 1 or (was == 0 and (math.isnan(now) or may_lose)):
                 yield BrokenRule(rule, is_certain=now == 1 and not is_stale)
-
-    def _values_set_by(self, given: Mapping[str, Shown]) -> Terms:
-        own = self._value_of
-        return {own[name]: value for name, value in given.items() if name in own}
 
     @cached_property
     def _value_of(self) -> dict[str, str]:
