@@ -97,18 +97,17 @@ class RowOfTerms:
         """Yield each decline rule that the reviewer's terms make fire, or put beyond checking."""
         worked_out = _matched_terms(results)
         # An amount, a rate or a length that is no named value does not reach the rules.
-        is_another_loan = any(
-            names_a_loans_part(name) and value != worked_out[name] for name, value in given.items()
-        )
+        unseen = [n for n in given if names_a_loans_part(n) and given[n] != worked_out[n]]
+        only_lends_less = all(_lends_less(name, given[name], worked_out[name]) for name in unseen)
         cells = self._results.rule_cells[0].tolist(), results.rule_cells[0].tolist()
         rules = zip(self._policy.rules, self._results.strategy.rules, *cells, strict=True)
         for rule, when, was, now in rules:
             if rule.decision != "decline" or was == 1:
                 continue
-            is_stale = is_another_loan and bool(when.calls & _OF_AMOUNT_AND_RATE)
+            is_stale = bool(unseen and when.calls & _OF_AMOUNT_AND_RATE)
             # Lending less is cautious, except that it can turn a profit into a loss.
-            may_lose = is_stale and "expected_profit" in when.calls
-            if now == 1 or (was == 0 and (math.isnan(now) or may_lose)):
+            may_fire = is_stale and (not only_lends_less or "expected_profit" in when.calls)
+            if now == 1 or (was == 0 and (math.isnan(now) or may_fire)):
                 yield BrokenRule(rule, is_certain=now == 1 and not is_stale)
 
     @cached_property
@@ -145,6 +144,12 @@ class RowOfTerms:
             if one.name not in replaced:
                 of_values[one.name.lower()] = parts_of(one.expression)
         return {name: parts_of(text) for name, text in self._texts.items()}
+
+
+def _lends_less(term: str, given: Shown, usual: Shown) -> bool:
+    if isinstance(given, int | float) and isinstance(usual, int | float):
+        return names_what_is_lent(term) and given < usual
+    return False
 
 
 def _matched_terms(results: RuleResults) -> Terms:

@@ -186,6 +186,7 @@ def test_terms_that_a_rule_declines_need_an_approver_who_names_it(api):
         ("volume + 0", "expected_profit(volume, price, term, 0.6, 0) < 0", {"limit": 100}, True),
         ("volume + 0", "expected_profit(volume, price, term, 0.6, 0) < 0", {"apr": 0.2}, False),
         ("volume + 0", "payment(volume, price, term) > 900", {"limit": 100}, False),
+        ("volume + 0", "payment(volume, price, term) > 900", {"limit": 50_000}, True),
     ],
 )
 def test_a_rule_that_cannot_be_checked_is_not_passed(api, limit, when, given, is_stopped):
@@ -196,6 +197,14 @@ def test_a_rule_that_cannot_be_checked_is_not_passed(api, limit, when, given, is
 
     assert answer.status_code == (422 if is_stopped else 200)
     assert ("cannot be checked" in answer.text) == is_stopped
+
+
+def test_a_higher_rate_that_no_rule_sees_is_not_an_underwriters_to_give(api):
+    put_in_force(api, {"limit": "volume", "apr": "least(price, 0.3)"})
+    dear = rule("K1", "payment(volume, price, term) > 400")
+    change(api, rules=[rule("SEEN", "usage > 0", "refer"), dear])
+
+    assert "cannot be checked" in refusal(approve(api, api.desk, apr=0.9), 403)
 
 
 def test_a_rule_that_only_refers_or_had_already_fired_stops_no_review(api):
